@@ -1,0 +1,20 @@
+"""Echolume takes the speckle out of ultrasound, on the GPU or the CPU."""
+
+from echolume.errors import BackendError, EcholumeError, InputError
+from echolume.formats import Clip, Region, read_clip
+from echolume.speckle.despeckler import Despeckler, despeckle
+from echolume.speckle.settings import SpeckleSettings
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "Clip",
+    "Despeckler",
+    "EcholumeError",
+    "InputError",
+    "Region",
+    "SpeckleSettings",
+    "despeckle",
+    "read_clip",
+]

@@ -1,0 +1,3 @@
+from echolume.cli.main import main
+
+main()

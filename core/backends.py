@@ -1,0 +1,45 @@
+"""Choosing between the CPU and the GPU."""
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from echolume.errors import BackendError, InputError
+from echolume.gpu.device import probe_gpu
+
+BACKENDS = ("auto", "cpu", "cuda")
+
+
+def resolve_backend(backend: str) -> str:
+    """Return "cpu" or "cuda". Asking for a GPU that does not work is an error."""
+    if backend not in BACKENDS:
+        raise InputError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}")
+    if backend == "cpu":
+        return "cpu"
+    gpu = probe_gpu()
+    if gpu.works:
+        return "cuda"
+    if backend == "cuda":
+        raise BackendError(f"the cuda backend cannot run: {gpu.problem} {gpu.remedy}")
+    return "cpu"
+
+
+def backend_module(backend: str, name: str) -> ModuleType:
+    """Import one of a pair of twin modules. Numba and CuPy load only when they are needed."""
+    return importlib.import_module(f"echolume.{'gpu' if backend == 'cuda' else 'cpu'}.{name}")
+
+
+def device_name(backend: str) -> str:
+    """Name the hardware behind a resolved backend."""
+    if backend == "cuda":
+        return probe_gpu().name
+    from echolume.cpu.threads import thread_count
+
+    threads = thread_count()
+    return f"CPU, {threads} thread{'s' * (threads > 1)}"
+
+
+def is_device_array(array: Any) -> bool:
+    """Tell whether this is a CuPy array, without importing CuPy."""
+    return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))

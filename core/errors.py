@@ -1,0 +1,13 @@
+"""The errors that Echolume raises on purpose. Their text is written for the user."""
+
+
+class EcholumeError(Exception):
+    """Base of every error whose message can be shown as it stands."""
+
+
+class InputError(EcholumeError, ValueError):
+    """A file, array or setting cannot be used."""
+
+
+class BackendError(EcholumeError, RuntimeError):
+    """The requested device is missing or cannot do the work."""

@@ -1,0 +1,1 @@
+"""Speckle reduction by semi-implicit nonlinear diffusion."""

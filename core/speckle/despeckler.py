@@ -1,0 +1,188 @@
+"""The public speckle filter."""
+
+import collections
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import is_device_array, resolve_backend
+from echolume.errors import InputError
+from echolume.speckle.engine import Engine
+from echolume.speckle.frames import as_pixels, data_range, frame_shape, kernel_type
+from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
+
+
+class Despeckler:
+    """Filter a stream of frames, keeping the buffers and the CUDA graph between calls.
+
+    Parameters
+    ----------
+    preset : str
+        "balanced" or "classic".
+    backend : str
+        "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
+    **settings
+        Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 frames span
+        0 to 255, and any others what the first frame with some contrast spans.
+
+    Attributes
+    ----------
+    backend : str
+        "cpu" or "cuda".
+    settings : SpeckleSettings
+        May be replaced between frames.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> despeckler = Despeckler("classic")
+    >>> despeckler(np.array([[90, 110], [110, 90]], np.uint8))
+    array([[100, 100],
+           [100, 100]], dtype=uint8)
+    """
+
+    def __init__(self, preset: str = DEFAULT_PRESET, *, backend: str = "auto", **settings: Any) -> None:
+        self.settings = SpeckleSettings.from_preset(preset, **settings)
+        self.backend = resolve_backend(backend)
+        self._lock = threading.Lock()
+        self._engine = Engine(self.backend)
+
+    def __call__(self, frame: Any, *, out: Any = None) -> Any:
+        """Filter one (rows, columns) or (rows, columns, 3 or 4) frame.
+
+        The result has the frame's shape, type and kind (NumPy or CuPy). Give `out`, a contiguous array
+        just like it, to have the result written there.
+        """
+        with self._lock:
+            return _finish(*self._start(frame, out))
+
+    def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
+        """Filter frames in order. On the GPU, each is uploaded while the one before it is filtered."""
+        started: collections.deque[Any] = collections.deque()
+        for frame in frames:
+            with self._lock:
+                started.append(self._start(frame, None))
+                if self.backend == "cuda" and len(started) == 1:
+                    continue
+                result = _finish(*started.popleft())
+            yield result
+        if started:
+            with self._lock:
+                result = _finish(*started.pop())
+            yield result
+
+    def _start(self, frame: Any, out: Any) -> tuple[Any, Any, Any]:
+        frame = as_pixels(frame)
+        shape, on_device = frame_shape(frame.shape), is_device_array(frame)
+        if out is None:
+            out = _empty_like(frame, frame.dtype)
+        else:
+            _check_output(out, frame)
+        pixels, pixel = frame, kernel_type(frame.dtype)
+        if on_device and self.backend == "cpu":
+            pixels = frame.get()
+        result = out
+        if pixel != frame.dtype or pixels is not frame:
+            pixels = pixels.astype(pixel, copy=False)
+            result = _empty_like(pixels, pixel)
+        job, _ = self._engine.submit(pixels.reshape(shape), self.settings, result.reshape(shape))
+        return job, result, out
+
+
+def _empty_like(frame: Any, dtype: np.dtype) -> Any:
+    return (type(frame) if is_device_array(frame) else np.ndarray)(frame.shape, dtype)
+
+
+def _check_output(out: Any, frame: Any) -> None:
+    same_kind = is_device_array(out) if is_device_array(frame) else isinstance(out, np.ndarray)
+    if not (same_kind and out.shape == frame.shape and out.dtype == frame.dtype and out.flags.c_contiguous):
+        raise InputError("out must be a contiguous array of the frame's shape, type and kind")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise InputError("out is read-only")
+
+
+def _finish(job: Any, result: Any, out: Any) -> Any:
+    if isinstance(result, np.ndarray):
+        job.wait()
+    if result is not out:
+        if out.dtype.kind != "f" and result.dtype.kind == "f":
+            result = result.round()
+        if is_device_array(out) and isinstance(result, np.ndarray):
+            out.set(result.astype(out.dtype))
+        else:
+            out[...] = result
+    return out
+
+
+def despeckle(
+    image: Any,
+    *,
+    preset: str = DEFAULT_PRESET,
+    channel_axis: int | None = None,
+    backend: str = "auto",
+    **settings: Any,
+) -> Any:
+    """Take the speckle out of a frame, or out of each frame of a stack.
+
+    Parameters
+    ----------
+    image : NumPy or CuPy array
+        Integers or floats. Apart from `channel_axis`, the last two axes are rows and columns, and any
+        before them count frames.
+    preset : str
+        "balanced" or "classic".
+    channel_axis : int, optional
+        The axis of a colour image that holds RGB or RGBA. Luma is filtered; colour and alpha are kept.
+    backend : str
+        "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
+    **settings
+        Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 spans 0 to 255,
+        and any other type what the whole of `image` spans.
+
+    Returns
+    -------
+    array
+        A new array of the same shape, type and kind. Values are not rescaled.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noisy = np.random.default_rng(0).normal(100, 10, (64, 64)).astype(np.uint8)
+    >>> bool(despeckle(noisy, preset="classic").std() < noisy.std() / 4)
+    True
+    """
+    despeckler = Despeckler(preset, backend=backend, **settings)
+    image = as_pixels(image)
+    frames = _channels_last(image, channel_axis)
+    frame_shape(frames.shape[-3:])
+    out = _empty_like(image, image.dtype)
+    if image.size == 0:
+        raise InputError(f"the stack has no frames: its shape is {image.shape}")
+    if despeckler.settings.value_range is None and image.dtype != np.uint8:
+        low, high = data_range(frames[..., :3])
+        if low < high:
+            despeckler.settings = despeckler.settings.changed(value_range=(low, high))
+    results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
+    places = list(np.ndindex(frames.shape[:-3]))
+    for place, result in zip(places, despeckler.stream(frames[place] for place in places), strict=True):
+        results[place] = result
+    return out
+
+
+def _channels_last(image: Any, channel_axis: int | None) -> Any:
+    if image.ndim < (2 if channel_axis is None else 3):
+        colour = "" if channel_axis is None else " besides its channels"
+        raise InputError(f"the image needs rows and columns{colour}, but its shape is {image.shape}")
+    if channel_axis is None:
+        if image.ndim > 2 and image.shape[-1] in (3, 4) and min(image.shape[-3:-1]) >= 32:
+            message = f"treating {image.shape} as a stack of narrow frames; for colour, pass channel_axis=-1"
+            warnings.warn(message, stacklevel=3)
+        return image[..., None]
+    if not isinstance(channel_axis, int | np.integer) or not -image.ndim <= channel_axis < image.ndim:
+        raise InputError(f"channel_axis {channel_axis!r} is not an axis of an image of shape {image.shape}")
+    if image.shape[channel_axis] not in (1, 3, 4):
+        raise InputError(f"a colour image has 3 or 4 channels, not {image.shape[channel_axis]}")
+    return np.moveaxis(image, channel_axis, -1)

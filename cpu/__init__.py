@@ -1,0 +1,1 @@
+"""Numba twins of `echolume.gpu`: the same module names and signatures."""

@@ -1,0 +1,43 @@
+"""The one way in which CPU kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+
+def kernel(
+    *, parallel: bool = False, inner: bool = False, inline: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """Compile on first use, release the GIL, and keep the machine code on disk.
+
+    An `inner` kernel is called by other kernels only and allocates nothing. It skips reference counting,
+    and is stored as part of its caller.
+    """
+    options = {
+        "nogil": True,
+        "parallel": parallel,
+        "forceinline": inline,
+        # Without a check for division by zero, loops that divide can be vectorised.
+        "error_model": "numpy",
+        # Fused multiply-add only: the rounding tricks rely on the order of operations.
+        "fastmath": {"contract"},
+    }
+
+    def compiled(function: Callable[..., Any]) -> Any:
+        if inner:
+            return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # No folder is writable, so compile in each process.
+            return numba.njit(**options)(function)
+
+    return compiled
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return a contiguous read-only view, so that every input shares one compiled signature."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

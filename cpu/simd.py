@@ -1,0 +1,174 @@
+"""A vector of LANES numbers for Numba kernels.
+
+LLVM's own vectoriser keeps a recurrence's state in memory and finds no transposes. With explicit vectors
+the state stays in registers, and LLVM still splits them to suit any processor. Nothing here checks
+bounds: arrays are padded to whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 32
+BLOCK = 8
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], lanes: int) -> Any:
+    fields = context.make_array(kind)(context, builder, array)
+    pointer = cgutils.get_item_pointer(context, builder, kind, fields, index)
+    return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if kind == vector:
+        return value
+    empty = context.get_value_type(vector)(ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), cgutils.int32_t(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+
+@intrinsic
+def splat(typing_context: Any, like: Any, value: Any) -> Any:
+    """A vector of `like`'s element type with `value` in every lane."""
+    vector = Vector(like.dtype)
+    return vector(like, value), lambda context, builder, _, args: _as_vector(
+        context, builder, args[1], value, vector
+    )
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1:], LANES), align=4)
+
+    return Vector(array.dtype)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[3], _address(context, builder, array, args[0], args[1:3], LANES), align=4)
+
+    return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+
+
+@intrinsic
+def look_up(typing_context: Any, table: Any, positions: Any) -> Any:
+    """The entries of a flat table at whole-number positions."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(table)(context, builder, args[0]).data
+        offsets = builder.fptosi(args[1], ir.VectorType(cgutils.int32_t, LANES))
+        entries = args[1].type(ir.Undefined)
+        for lane in map(cgutils.int32_t, range(LANES)):
+            entry = builder.load(builder.gep(data, [builder.extract_element(offsets, lane)]))
+            entries = builder.insert_element(entries, entry, lane)
+        return entries
+
+    return positions(table, positions), generate
+
+
+def _elementwise(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make a function of two vectors. Either may be a scalar, which takes the other's type."""
+
+    @intrinsic
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        vector = left if isinstance(left, Vector) else right
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pairs = zip(args, signature.args, strict=True)
+            return emit(builder, *(_as_vector(context, builder, *pair, vector) for pair in pairs))
+
+        return vector(left, right), generate
+
+    return apply
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    bits = 32 if vector.type.element == ir.FloatType() else 64
+    kind = ir.FunctionType(vector.type, [vector.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
+    return builder.call(function, [vector])
+
+
+def _flush(builder: Any, value: Any, floor: Any) -> Any:
+    large = builder.fcmp_ordered(">", _call(builder, "fabs", value), floor)
+    return builder.select(large, value, value.type(None))
+
+
+def _clamp(builder: Any, value: Any, limit: Any) -> Any:
+    for comparison, bound in (("<", limit), (">", builder.fneg(limit))):
+        value = builder.select(builder.fcmp_ordered(comparison, value, bound), value, bound)
+    return value
+
+
+# flush(value, floor) zeroes what is no larger than `floor`; clamp(value, limit) brings anything, NaN
+# included, within ±limit.
+flush = _elementwise(_flush)
+clamp = _elementwise(_clamp)
+
+
+@intrinsic
+def rint(typing_context: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _call(builder, "rint", args[0])
+
+
+def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+    apply = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+
+    def select(left: Any, right: Any) -> Any:
+        if isinstance(left, Vector) or isinstance(right, Vector):
+            return lambda left, right: apply(left, right)
+        return None
+
+    for symbol in symbols:
+        overload(symbol, strict=False, jit_options={"forceinline": True})(select)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub,), "fsub")
+_define_operator((operator.mul,), "fmul")
+_define_operator((operator.truediv,), "fdiv")
+
+
+@intrinsic
+def transpose_block(
+    typing_context: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
+) -> Any:
+    """Copy a BLOCK × BLOCK square of `source` into `target`, transposed."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def block_rows(kind: Any, array: Any, top: Any, left: Any) -> list[Any]:
+            starts = ([builder.add(top, top.type(offset)), left] for offset in range(BLOCK))
+            return [_address(context, builder, kind, array, start, BLOCK) for start in starts]
+
+        mask = ir.VectorType(cgutils.int32_t, BLOCK)
+        rows = [builder.load(address, align=4) for address in block_rows(source, *args[:3])]
+        for size in (4, 2, 1):  # Swap the off-diagonal corners of ever smaller squares.
+            upper = mask([BLOCK + lane - size if lane & size else lane for lane in range(BLOCK)])
+            lower = mask([BLOCK + lane if lane & size else lane + size for lane in range(BLOCK)])
+            for index in (index for index in range(BLOCK) if not index & size):
+                pair = rows[index], rows[index + size]
+                rows[index] = builder.shuffle_vector(*pair, upper)
+                rows[index + size] = builder.shuffle_vector(*pair, lower)
+        for values, address in zip(rows, block_rows(target, *args[3:]), strict=True):
+            builder.store(values, address, align=4)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate

@@ -1,0 +1,209 @@
+"""A sequence of frames that are decoded on demand."""
+
+import contextlib
+import functools
+import math
+import operator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from echolume.errors import InputError
+
+MAX_SIDE = 8192
+MAX_FRAMES = 2_000_000
+_FRAMES_FOR_RANGE = 16
+
+
+def check_frame_size(rows: int, columns: int) -> None:
+    if min(rows, columns) < 1:
+        raise InputError(f"a frame of {columns} × {rows} pixels is empty")
+    if max(rows, columns) > MAX_SIDE:
+        raise InputError(f"a frame of {columns} × {rows} pixels is past the limit of {MAX_SIDE} × {MAX_SIDE}")
+
+
+def check_frame_count(count: int) -> None:
+    if count < 1:
+        raise InputError("it holds no frames")
+    if count > MAX_FRAMES:
+        raise InputError(f"{count:,} frames are past the limit of {MAX_FRAMES:,}")
+
+
+def cut_short(present: int, needed: int) -> InputError:
+    return InputError(f"the file is cut short: it has {present:,} bytes and needs at least {needed:,}")
+
+
+@contextlib.contextmanager
+def blamed_on(subject: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading into one line that starts with the subject."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error.__cause__
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # Decoders raise every kind of exception on damaged data.
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"{subject}: {error.strerror}") from error
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{subject}: it is damaged or cut short ({detail})") from error
+
+
+def positive(value: Any) -> float | None:
+    """A header's number if it is finite and above zero. Headers hold all sorts of placeholders."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if 0 < number < math.inf else None
+
+
+@dataclass(frozen=True)
+class Region:
+    """One of a DICOM file's ultrasound regions. Pairs are (row, column), as for arrays.
+
+    Attributes
+    ----------
+    box : (left, top, right, bottom) in pixels, inclusive, as the file gives it.
+    layout : "2d", "m-mode", "spectral", "waveform", "graphics" or "none".
+    data_type : DICOM's Region Data Type code: 1 is tissue, 2 colour flow.
+    units : such as "cm", "s" or "cm/s"; "" where there are none.
+    deltas : the step from one pixel to the next, in `units`.
+    fits : whether the box lies in the frame. If not, the picture was resized and the deltas are stale.
+    """
+
+    box: tuple[int, int, int, int]
+    layout: str
+    data_type: int
+    units: tuple[str, str]
+    deltas: tuple[float, float]
+    fits: bool
+
+    @property
+    def spacing(self) -> tuple[float, float] | None:
+        """Millimetres per pixel, if both axes are lengths that can be trusted."""
+        row, column = (positive(abs(delta) * 10) for delta in self.deltas)
+        return (row, column) if self.fits and self.units == ("cm", "cm") and row and column else None
+
+
+class Clip:
+    """Frames of one shape and type. `clip[i]` is (rows, columns), or (rows, columns, 3) in RGB.
+
+    A clip may be read from several threads. Close it, or use it in a `with`, to release its file.
+
+    Attributes
+    ----------
+    name : the file's name.
+    shape, dtype : those of every frame.
+    times : seconds from the first frame, one for each, or None if the file has no timing.
+    spacing : (row, column) in mm, or None unless the file really is calibrated.
+    aspect : a pixel's height over its width.
+    regions : the DICOM ultrasound regions.
+    stated_range : the values of black and white if the file gives them; see `value_range`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        count: int,
+        decode: Callable[[int], np.ndarray],
+        *,
+        times: Sequence[float] | np.ndarray | None = None,
+        spacing: tuple[float, float] | None = None,
+        aspect: float | None = None,
+        regions: Sequence[Region] = (),
+        value_range: tuple[float, float] | None = None,
+        sequential: bool = False,
+        close: Callable[[], Any] = lambda: None,
+    ) -> None:
+        """`sequential` says that a late frame can only be reached by decoding those before it."""
+        check_frame_count(count)
+        self.name = name
+        self.times = _relative_times(times, count)
+        self.spacing = spacing
+        self.aspect = spacing[0] / spacing[1] if spacing else aspect or 1.0
+        self.regions = tuple(regions)
+        self._count, self._decode, self._close = count, decode, close
+        self.stated_range, self._sequential = value_range, sequential
+        self._lock = threading.Lock()
+        self._closed = False
+        first = self._decoded(0)
+        check_frame_size(*first.shape[:2])
+        self.shape: tuple[int, ...] = first.shape
+        self.dtype: np.dtype = first.dtype
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        index = range(self._count)[operator.index(index)]
+        with self._lock, blamed_on(f"{self.name}, frame {index + 1}"):
+            if self._closed:
+                raise InputError("the clip has been closed")
+            frame = self._decoded(index)
+            if (frame.shape, frame.dtype) != (self.shape, self.dtype):
+                raise InputError(
+                    f"it is {describe_frame(frame.shape, frame.dtype)}, "
+                    f"but the first frame is {describe_frame(self.shape, self.dtype)}"
+                )
+        return frame
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[index] for index in range(self._count))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Clip of {self._count} × {describe_frame(self.shape, self.dtype)}>"
+
+    @functools.cached_property
+    def value_range(self) -> tuple[float, float]:
+        """The values of black and white: what the file states, or else what a few frames span."""
+        if self.stated_range:
+            return self.stated_range
+        if self.dtype == np.uint8:
+            return 0.0, 255.0
+        few = min(self._count, _FRAMES_FOR_RANGE)
+        low, high = math.inf, -math.inf
+        for index in np.linspace(0, (few if self._sequential else self._count) - 1, few).round():
+            frame = self[int(index)]
+            if not np.isfinite(frame).all():
+                raise InputError(f"{self.name}, frame {index + 1:.0f}: it holds NaN or infinite values")
+            low, high = min(low, float(frame.min())), max(high, float(frame.max()))
+        return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._close()
+
+    def _decoded(self, index: int) -> np.ndarray:
+        frame = self._decode(index)
+        if frame.dtype == bool:
+            frame = frame * np.uint8(255)
+        if frame.dtype.kind not in "uif":
+            raise InputError(f"its pixels are {frame.dtype}, not integers or floats")
+        if frame.ndim == 3:  # Alpha is dropped.
+            frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
+        return np.require(frame, frame.dtype.newbyteorder("="), "CWE")
+
+
+def describe_frame(shape: tuple[int, ...], dtype: np.dtype) -> str:
+    return f"{shape[1]} × {shape[0]} {'colour' if len(shape) == 3 else 'grey'} {dtype}"
+
+
+def _relative_times(times: Sequence[float] | np.ndarray | None, count: int) -> np.ndarray | None:
+    """Timing that is incomplete, runs backwards or stands still is no timing."""
+    if times is None or count < 2 or len(times) != count:
+        return None
+    seconds = np.asarray(times, np.float64)
+    if not (np.isfinite(seconds).all() and (np.diff(seconds) >= 0).all() and seconds[-1] > seconds[0]):
+        return None
+    return seconds - seconds[0]

@@ -1,0 +1,56 @@
+"""From a DICOM frame's stored values to grey or RGB, with bright meaning a strong echo."""
+
+import numpy as np
+from PIL import Image
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut
+
+from echolume.errors import InputError
+
+# Rows for R, G and B; columns for Y, Cb and Cr.
+_FULL = np.array([[1, 0, 1.402], [1, -0.114 * 1.772 / 0.587, -0.299 * 1.402 / 0.587], [1, 1.772, 0]])
+_PARTIAL = _FULL * [255 / 219, 255 / 224, 255 / 224]
+
+
+class Presentation:
+    def __init__(self, header: Dataset) -> None:
+        self._bits = int(header.get("BitsStored") or header.BitsAllocated)
+        if not 1 <= self._bits <= header.BitsAllocated <= 32:
+            raise InputError(f"pixels of {self._bits} bits in {header.BitsAllocated} are not supported")
+        low = -(2 ** (self._bits - 1)) if header.get("PixelRepresentation") else 0
+        self._stored_range = (low, low + 2**self._bits - 1)
+        self._palette = None
+        self.value_range = (float(low), float(self._stored_range[1]))
+        if header.PhotometricInterpretation == "PALETTE COLOR":
+            self._palette = _palette(header, self._stored_range)
+            self.value_range = (0.0, 255.0)
+
+    def apply(self, stored: np.ndarray, photometric: str) -> np.ndarray:
+        if self._palette is not None:
+            return self._palette.take(stored.astype(np.intp) - self._stored_range[0], axis=0, mode="clip")
+        if photometric == "MONOCHROME1":
+            return sum(self._stored_range) - stored
+        if photometric.startswith(("YBR_FULL", "YBR_PARTIAL")):
+            return self._from_ybr(stored, partial="PARTIAL" in photometric)
+        if photometric not in ("MONOCHROME2", "RGB"):
+            raise InputError(f"the photometric interpretation {photometric!r} is not supported")
+        return stored
+
+    def _from_ybr(self, stored: np.ndarray, *, partial: bool) -> np.ndarray:
+        matrix = _PARTIAL if partial else _FULL
+        zero = np.array([16 * partial, 128, 128]) * 2.0 ** (self._bits - 8)
+        if stored.dtype == np.uint8:  # Several times quicker than NumPy, which a cine needs.
+            affine = tuple(np.column_stack([matrix, -matrix @ zero]).ravel())
+            return np.asarray(Image.fromarray(stored).convert("RGB", affine))
+        return np.clip(np.rint((stored - zero) @ matrix.T), *self._stored_range).astype(stored.dtype)
+
+
+def _palette(header: Dataset, stored_range: tuple[int, int]) -> np.ndarray:
+    """The 8-bit colour of every stored value."""
+    if stored_range[1] - stored_range[0] >= 2**16:
+        raise InputError("a palette for more than 16 bits is not supported")
+    colours = apply_color_lut(np.arange(stored_range[0], stored_range[1] + 1), header)[:, :3]
+    if "RedPaletteColorLookupTableData" in header and not header.original_encoding[1]:
+        colours = colours.byteswap()  # pydicom reads a plain table as little endian.
+    # Some files declare 16-bit entries and fill only the low byte.
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)

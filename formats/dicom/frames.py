@@ -1,0 +1,114 @@
+"""Finding and decoding one frame of a DICOM file's pixel data, without reading the others."""
+
+import itertools
+import struct
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pydicom
+from pydicom import uid
+from pydicom.encaps import encapsulate
+from pydicom.pixels import as_pixel_options
+
+from echolume.errors import InputError
+from echolume.formats.clip import cut_short
+from echolume.formats.dicom.codecs import decoder_for
+
+_ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+_FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
+
+Span = tuple[int, int]
+
+
+def _transfer_syntax(header: pydicom.Dataset) -> uid.UID:
+    if syntax := header.file_meta.get("TransferSyntaxUID"):
+        return syntax
+    implicit, little_endian = header.original_encoding
+    if implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
+class StoredFrames:
+    def __init__(self, path: Path, header: pydicom.Dataset, element: int, count: int) -> None:
+        """`element` is where the Pixel Data element starts in the file."""
+        self._path, self._syntax = path, _transfer_syntax(header)
+        self._decoder = decoder_for(self._syntax)
+        for keyword, usual in (
+            ("SamplesPerPixel", 1),
+            ("PlanarConfiguration", 0),
+            ("PixelRepresentation", 0),
+            ("BitsStored", header.BitsAllocated),
+        ):
+            if header.get(keyword) is None:
+                setattr(header, keyword, usual)
+        self._options: dict[str, Any] = as_pixel_options(header, pixel_keyword="PixelData", raw=True)
+        self._options.pop("extended_offsets", None)
+        self._inflated: pydicom.Dataset | None = None
+        if self._syntax.is_deflated:  # The whole data set is one stream, so it has to be in memory.
+            self._inflated = pydicom.dcmread(path)
+            return
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            file.seek(element)
+            head = file.read(12)
+            if len(head) < 8:
+                raise InputError("the file is cut short: it ends before its pixel data")
+            explicit = head[4:6] in (b"OB", b"OW", b"UN")
+            self._options["pixel_vr"] = "OW" if head[4:6] == b"OW" else "OB"
+            self._start = element + (12 if explicit else 8)
+            if self._syntax.is_encapsulated:
+                self._frames = _group_fragments(file, _fragments(file, self._start, size), count)
+                return
+        samples = 2 if header.PhotometricInterpretation == "YBR_FULL_422" else header.SamplesPerPixel
+        needed = self._start + count * header.Rows * header.Columns * samples * header.BitsAllocated // 8
+        if size < needed:
+            raise cut_short(size, needed)
+
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        """A frame's stored values, and the photometric interpretation that they really have."""
+        if self._inflated is not None:
+            frame, found = self._decoder.as_array(self._inflated, index=index, raw=True)
+        elif self._syntax.is_encapsulated:
+            with self._path.open("rb") as file:
+                packed = b"".join(_read(file, *span) for span in self._frames[index])
+            alone = self._options | {"number_of_frames": 1}
+            frame, found = self._decoder.as_array(encapsulate([packed]), index=0, **alone)
+        else:
+            with self._path.open("rb") as file:
+                file.seek(self._start)
+                frame, found = self._decoder.as_array(file, index=index, **self._options)
+        return frame, str(found["photometric_interpretation"])
+
+
+def _read(file: BinaryIO, start: int, length: int) -> bytes:
+    file.seek(start)
+    return file.read(length)
+
+
+def _fragments(file: BinaryIO, position: int, size: int) -> list[Span]:
+    """Every item after the offset table. That table is often empty or wrong, so it is not used."""
+    spans = []
+    while position + 8 <= size:
+        tag, length = struct.unpack("<4sI", _read(file, position, 8))
+        if tag == _END_OF_ITEMS:
+            break
+        if tag != _ITEM:
+            raise InputError("its compressed pixel data is damaged")
+        spans.append((position + 8, length))
+        position += 8 + length
+    if position > size:
+        raise cut_short(size, position)
+    return spans[1:]
+
+
+def _group_fragments(file: BinaryIO, fragments: list[Span], count: int) -> list[list[Span]]:
+    if len(fragments) == count:
+        return [[fragment] for fragment in fragments]
+    starts = [i for i, (start, _) in enumerate(fragments) if _read(file, start, 8).startswith(_FRAME_STARTS)]
+    if count == 1 and fragments and len(starts) < 2:
+        return [fragments]
+    if len(starts) < count:
+        raise InputError(f"the file is cut short: it has {len(starts) or len(fragments)} of its {count} frames")
+    return [fragments[start:stop] for start, stop in itertools.pairwise([*starts, len(fragments)])]

@@ -1,0 +1,86 @@
+"""A DICOM image's timing, scale and ultrasound regions. A malformed element counts as absent."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+
+from echolume.formats.clip import Region, positive
+
+_LAYOUTS = {1: "2d", 2: "m-mode", 3: "spectral", 4: "waveform", 5: "graphics"}
+_UNITS = dict(enumerate(("", "%", "dB", "cm", "s", "Hz", "dB/s", "cm/s", "cm²", "cm²/s", "cm³", "cm³/s", "°")))
+_CORNERS = ("RegionLocationMinX0", "RegionLocationMinY0", "RegionLocationMaxX1", "RegionLocationMaxY1")
+
+
+def _numbers(item: Dataset, keyword: str) -> list[float]:
+    try:
+        value = item.get(keyword)
+        values = [value] if isinstance(value, str | int | float) else list(value)
+        return [float(str(number).replace(",", ".")) for number in values]
+    except Exception:  # pydicom converts an element on first use, and fails in many ways.
+        return []
+
+
+def _number(item: Dataset, keyword: str) -> float:
+    return next(iter(_numbers(item, keyword)), 0.0)
+
+
+def _pair(item: Dataset, keyword: str) -> tuple[float, float] | None:
+    values = _numbers(item, keyword)
+    return (values[0], values[1]) if len(values) == 2 and all(map(positive, values)) else None
+
+
+def frame_times(header: Dataset, count: int) -> np.ndarray | None:
+    gaps = _numbers(header, "FrameTimeVector")
+    interval = positive(_number(header, "FrameTime") / 1000)
+    points_at_interval = header.get("FrameIncrementPointer") == 0x00181063
+    if len(gaps) in (count, count - 1) and sum(gaps) > 0 and not (interval and points_at_interval):
+        # The first entry belongs to the first frame and should be 0. Some scanners leave it out.
+        return np.cumsum([0, *gaps[len(gaps) - count + 1 :]]) / 1000
+    rate = positive(_number(header, "CineRate")) or positive(_number(header, "RecommendedDisplayFrameRate"))
+    if interval:
+        return np.arange(count) * interval
+    return np.arange(count) / rate if rate else None
+
+
+def ultrasound_regions(header: Dataset) -> list[Region]:
+    regions = []
+    for item in header.get("SequenceOfUltrasoundRegions") or []:
+        left, top, right, bottom = (int(_number(item, corner)) for corner in _CORNERS)
+        down, across = (_UNITS.get(int(_number(item, f"PhysicalUnits{axis}Direction")), "") for axis in "YX")
+        region = Region(
+            box=(left, top, right, bottom),
+            layout=_LAYOUTS.get(int(_number(item, "RegionSpatialFormat")), "none"),
+            data_type=int(_number(item, "RegionDataType")),
+            units=(down, across),
+            deltas=(_number(item, "PhysicalDeltaY"), _number(item, "PhysicalDeltaX")),
+            # Many scanners write the size where the last pixel belongs.
+            fits=right <= header.Columns and bottom <= header.Rows,
+        )
+        regions.append(region)
+    return regions
+
+
+def _agreed(values: Sequence[Any]) -> Any:
+    return values[0] if values and np.allclose(values, values[0], rtol=1e-4, atol=0) else None
+
+
+def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, float] | None:
+    """One scale for the frame. Regions that are stale, or that disagree, give none."""
+    measured = [region for region in regions if region.units == ("cm", "cm")]
+    if not all(region.fits for region in measured):
+        return None
+    if spacings := [region.spacing for region in measured if region.spacing]:
+        return _agreed(spacings)
+    for shared in header.get("SharedFunctionalGroupsSequence") or []:
+        for measures in shared.get("PixelMeasuresSequence") or []:
+            return _pair(measures, "PixelSpacing")
+    spacing = _pair(header, "PixelSpacing")
+    return None if spacing == (1, 1) and header.get("Modality") == "US" else spacing  # A placeholder.
+
+
+def pixel_aspect(header: Dataset, regions: Sequence[Region]) -> float | None:
+    if ratio := _pair(header, "PixelAspectRatio"):
+        return ratio[0] / ratio[1]
+    return _agreed([spacing[0] / spacing[1] for region in regions if (spacing := region.spacing)])

@@ -1,0 +1,81 @@
+"""MetaImage (.mha, and .mhd beside its data), PLUS sequences included."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import Clip, cut_short
+from echolume.formats.plus import calibration, frame_times
+from echolume.formats.raw import Decode, DeflatedFrames, frames_at
+
+_TYPES = {
+    "MET_UCHAR": "u1",
+    "MET_CHAR": "i1",
+    "MET_USHORT": "u2",
+    "MET_SHORT": "i2",
+    "MET_UINT": "u4",
+    "MET_INT": "i4",
+    "MET_ULONG": "u4",
+    "MET_LONG": "i4",
+    "MET_FLOAT": "f4",
+    "MET_DOUBLE": "f8",
+}
+_MAX_LINE = 1 << 16
+
+
+def _read_header(path: Path) -> tuple[dict[str, str], int]:
+    """The fields by lower-case name, and where they end. Tracking data, which is most of them, is left."""
+    header = {}
+    with path.open("rb") as file:
+        while line := file.readline(_MAX_LINE):
+            key, _, value = line.decode("utf-8-sig", "surrogateescape").partition("=")
+            key = key.strip().lower()
+            if not key.startswith("seq_frame") or key.endswith("_timestamp"):
+                header[key] = value.strip()
+            if key == "elementdatafile":
+                return header, file.tell()
+            if b"\0" in line:
+                break
+    raise InputError("the header is cut short: it has no ElementDataFile line")
+
+
+def open_clip(path: Path) -> Clip:
+    header, offset = _read_header(path)
+
+    def is_true(key: str) -> bool:
+        return header.get(key, "").lower() in ("true", "1")
+
+    sizes = [int(size) for size in header.get("dimsize", "").split()]
+    if len(sizes) < 2 or sum(size > 1 for size in sizes[2:]) > 1:
+        raise InputError(f"DimSize {sizes} is neither a frame nor a sequence of frames")
+    code = _TYPES.get(header.get("elementtype", "").upper().removesuffix("_ARRAY"))
+    if code is None:
+        raise InputError(f"the ElementType {header.get('elementtype')!r} is not supported")
+    if "binarydata" in header and not is_true("binarydata"):
+        raise InputError("pixels written as text are not supported")
+    big_endian = is_true("binarydatabyteordermsb") or is_true("elementbyteordermsb")
+    dtype = np.dtype("<>"[big_endian] + code)
+    count, shape = math.prod(sizes[2:]), (sizes[1], sizes[0], int(header.get("elementnumberofchannels", 1)))
+
+    data, name = path, header["elementdatafile"]
+    if name.upper() != "LOCAL":
+        data, offset = path.parent / name, int(header.get("headersize", 0))
+        if not data.is_file():
+            raise InputError(f"its data file {name!r} is missing")
+    size, compressed = data.stat().st_size, is_true("compresseddata")
+    decode: Decode
+    if compressed:
+        decode = deflated = DeflatedFrames(data, offset, count, shape, dtype)
+        packed = int(header.get("compresseddatasize") or 0)
+        if not packed:
+            deflated.check_complete()
+        elif size < offset + packed:
+            raise cut_short(size, offset + packed)
+    else:
+        if offset < 0:  # The data is at the end of its file.
+            offset = size - count * math.prod(shape) * dtype.itemsize
+        decode = frames_at(data, offset, count, shape, dtype)
+    spacing = calibration(header.get("elementspacing", "").split())
+    return Clip(path.name, count, decode, times=frame_times(header), spacing=spacing, sequential=compressed)

@@ -1,0 +1,75 @@
+"""NRRD (.nrrd, and .nhdr beside its data), PLUS sequences included."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import Clip
+from echolume.formats.plus import calibration, frame_times
+from echolume.formats.raw import Decode, DeflatedFrames, frames_at
+
+_TYPES = {
+    "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
+    "i1": ("signed char", "int8", "int8_t"),
+    "u2": ("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"),
+    "i2": ("short", "short int", "signed short", "signed short int", "int16", "int16_t"),
+    "u4": ("uint", "unsigned int", "uint32", "uint32_t"),
+    "i4": ("int", "signed int", "int32", "int32_t"),
+    "f4": ("float",),
+    "f8": ("double",),
+}
+_SPATIAL_KINDS = ("domain", "space")
+
+
+def _steps(header: dict[str, Any], axes: slice) -> list[float]:
+    if "space directions" in header:
+        return [float(np.linalg.norm(direction)) for direction in header["space directions"][axes]]
+    return list(header.get("spacings", [])[axes])
+
+
+def open_clip(path: Path) -> Clip:
+    with path.open("rb") as file:
+        # Pixels are read here, a frame at a time: pynrrd would load them all.
+        header = nrrd.read_header(file)
+        offset = file.tell()
+    for field in ("type", "sizes", "encoding"):
+        if field not in header:
+            raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
+    code = next((code for code, names in _TYPES.items() if header["type"].lower() in names), None)
+    if code is None:
+        raise InputError(f"the pixel type {header['type']!r} is not supported")
+    dtype = np.dtype("<>"[header.get("endian") == "big"] + code)
+
+    sizes = [int(size) for size in header["sizes"]]
+    first_kind = header.get("kinds", ["domain"])[0].lower()
+    first = int(len(sizes) > 2 and first_kind not in _SPATIAL_KINDS)  # The first axis holds channels.
+    if len(sizes) < 2 or sum(size > 1 for size in sizes[first + 2 :]) > 1:
+        raise InputError(f"sizes {sizes} are neither a frame nor a sequence of frames")
+    if first and first_kind in ("list", "time") and sizes[0] > 1:
+        raise InputError("its frames are interleaved; save it with time as the last axis")
+    count, shape = math.prod(sizes[first + 2 :]), (sizes[first + 1], sizes[first], sizes[0] if first else 1)
+
+    data = path
+    if name := header.get("data file", header.get("datafile")):
+        data, offset = path.parent / name, 0
+        if not data.is_file():
+            raise InputError(f"its data file {name!r} is missing")
+    encoding, skip = header["encoding"].lower(), header.get("byte skip", header.get("byteskip", 0))
+    if header.get("line skip", header.get("lineskip")) or (skip and encoding != "raw"):
+        raise InputError("skipping lines, or bytes of compressed data, is not supported")
+    decode: Decode
+    if encoding in ("gz", "gzip"):
+        decode = deflated = DeflatedFrames(data, offset, count, shape, dtype)
+        deflated.check_complete()
+    elif encoding == "raw":
+        at_end = data.stat().st_size - count * math.prod(shape) * dtype.itemsize
+        decode = frames_at(data, at_end if skip < 0 else offset + skip, count, shape, dtype)
+    else:
+        raise InputError(f"the encoding {encoding!r} is not supported; save it as raw or gzip")
+    spacing = calibration(_steps(header, slice(first, first + 2)))
+    times = frame_times(header)
+    return Clip(path.name, count, decode, times=times, spacing=spacing, sequential=encoding != "raw")

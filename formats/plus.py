@@ -1,0 +1,23 @@
+"""What the PLUS toolkit adds to a MetaImage or NRRD header."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from echolume.formats.clip import positive
+
+_TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
+
+
+def frame_times(header: Mapping[str, Any]) -> list[float] | None:
+    stamps = {int(match[1]): value for key, value in header.items() if (match := _TIMESTAMP.fullmatch(key))}
+    try:
+        return [float(stamps[index]) for index in range(len(stamps))]
+    except (KeyError, ValueError):
+        return None
+
+
+def calibration(steps: Sequence[Any]) -> tuple[float, float] | None:
+    """(row, column) spacing from a header's (x, y) steps. Writers put 1 where they do not know."""
+    across, down = (positive(step) for step in [*steps, None, None][:2])
+    return (down, across) if across and down and (across, down) != (1, 1) else None

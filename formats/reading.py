@@ -1,0 +1,82 @@
+"""Recognising a file by its content, and handing it to its format's module."""
+
+import importlib
+import os
+import re
+from pathlib import Path
+
+from echolume.errors import InputError
+from echolume.formats.clip import Clip, blamed_on
+
+_SIGNATURES = {
+    "dicom": rb".{128}DICM|(\x02\x00|\x08\x00)[\x00-\x18]\x00|\x00\x08\x00[\x00-\x18][A-Z]{2}",
+    "still": rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+    "tiff": rb"II[*+]\x00|MM\x00[*+]",
+    "npy": rb"\x93NUMPY",
+    "nrrd": rb"NRRD000\d",
+    "metaimage": rb"(?im)([^\x00]*\n)?\s*(ObjectType|NDims)\s*=",
+}
+# FFmpeg is told the container. Left to guess, it would follow playlists to other files and hosts.
+_VIDEO_SIGNATURES = {
+    "mov": rb".{4}(ftyp|moov|mdat|wide|free|skip)",
+    "avi": rb"RIFF.{4}AVI ",
+    "matroska": rb"\x1a\x45\xdf\xa3",
+    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
+    "mpeg": rb"\x00\x00\x01\xba",
+    "mpegts": rb"(\x47.{187}){2}\x47.*\x00|(.{4}\x47.{187}){2}.{4}\x47.*\x00",
+    "flv": rb"FLV\x01",
+    "ogg": rb"OggS\x00",
+    "gif": rb"GIF8[79]a",
+}
+
+
+def recognise(path: Path) -> str | None:
+    """Name the format module, or the video container, that a file's first bytes call for."""
+    with path.open("rb") as file:
+        head = file.read(512)
+    signatures = _SIGNATURES | _VIDEO_SIGNATURES
+    return next((name for name, pattern in signatures.items() if re.match(pattern, head, re.DOTALL)), None)
+
+
+def read_clip(path: str | os.PathLike[str]) -> Clip:
+    """Open a still, a cine or a folder of frames. Frames are decoded when they are asked for.
+
+    Parameters
+    ----------
+    path : path-like
+        DICOM, video, PNG, JPEG, BMP, TIFF, .npy, MetaImage or NRRD, whatever its name; or a folder.
+
+    Raises
+    ------
+    InputError
+        With the file's name and the cause, if it is missing, empty, cut short, foreign or too large.
+
+    Examples
+    --------
+    >>> import pydicom.examples
+    >>> with read_clip(pydicom.examples.get_path("ybr_color")) as clip:
+    ...     len(clip), clip[0].shape, round(float(clip.times[1]), 3)
+    (30, (240, 320, 3), 0.033)
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a path is needed, not {type(path).__name__}")
+    with blamed_on(os.fspath(path)):
+        path = Path(path).absolute()
+        if path.is_dir():
+            from echolume.formats.folder import open_folder
+
+            return open_folder(path, recognise, _open_file)
+        return _open_file(path)
+
+
+def _open_file(path: Path) -> Clip:
+    if path.stat().st_size == 0:
+        raise InputError("the file is empty")
+    kind = recognise(path)
+    if kind is None:
+        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, MetaImage or NRRD")
+    if kind in _VIDEO_SIGNATURES:
+        from echolume.formats.video import open_video
+
+        return open_video(path, kind)
+    return importlib.import_module(f"echolume.formats.{kind}").open_clip(path)

@@ -1,0 +1,28 @@
+"""PNG, JPEG and BMP."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import BmpImagePlugin, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
+
+from echolume.formats.clip import Clip, check_frame_size
+
+_READERS: dict[bytes, type[ImageFile.ImageFile]] = {
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
+_PLAIN_MODES = {"L", "RGB", "I", "I;16"}
+
+
+def open_clip(path: Path) -> Clip:
+    with path.open("rb") as file:
+        reader = _READERS[file.read(2)]
+    # Image.open would answer a huge header with its own limit and its own words.
+    with reader(path) as stored:
+        check_frame_size(stored.height, stored.width)
+        image = ImageOps.exif_transpose(stored)
+    if image.mode not in _PLAIN_MODES:
+        image = image.convert("L" if image.mode in ("1", "LA") else "RGBA")
+    frame = np.asarray(image)
+    return Clip(path.name, 1, lambda _: frame.copy())

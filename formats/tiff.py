@@ -1,0 +1,79 @@
+"""TIFF stills and stacks."""
+
+import contextlib
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from echolume.errors import InputError
+from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut_short, positive
+from echolume.formats.raw import frames_at
+
+_MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3}
+
+
+def open_clip(path: Path) -> Clip:
+    with contextlib.ExitStack() as on_failure:
+        tiff = on_failure.enter_context(tifffile.TiffFile(path))
+        first, count = tiff.pages.first, len(tiff.pages)
+        check_frame_size(first.imagelength, first.imagewidth)
+        _check_complete(tiff)
+        # A plain TIFF's resolution is a printer's. Only ImageJ's, which names its unit, is a calibration.
+        imagej = tiff.imagej_metadata or {}
+        stated = int(imagej.get("images", count))
+        check_frame_count(stated)
+
+        def decode(index: int) -> np.ndarray:
+            return _pixels(tiff.pages[index].aspage())
+
+        if count == 1 < stated:  # Past 4 GB, ImageJ writes one page and then bare frames.
+            dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
+            decode = frames_at(path, first.dataoffsets[0], stated, first.shape, dtype)  # type: ignore[assignment]
+        elif count < stated:
+            raise InputError(f"the file is cut short: it has {count} of its {stated} frames")
+        unit, interval = _MM_PER_UNIT.get(imagej.get("unit", "")), positive(imagej.get("finterval"))
+        across, down = map(positive, first.resolution)
+        clip = Clip(
+            path.name,
+            stated,
+            decode,
+            times=np.arange(stated) * interval if interval else None,
+            spacing=(unit / down, unit / across) if unit and down and across else None,
+            aspect=across / down if down and across else None,
+            close=tiff.close,
+        )
+        on_failure.pop_all()
+    return clip
+
+
+def _check_complete(tiff: Any) -> None:
+    """tifffile only logs a broken chain of pages, and goes on with those that it found."""
+    size, last = tiff.filehandle.size, tiff.pages[-1]
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    following = int.from_bytes(
+        tiff.filehandle.read(tiff.tiff.offsetsize), "little" if tiff.byteorder == "<" else "big"
+    )
+    needed = max(following + 1, *map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)))
+    if needed > size:
+        raise cut_short(size, needed)
+
+
+def _pixels(page: Any) -> np.ndarray:
+    check_frame_size(page.imagelength, page.imagewidth)
+    if math.prod(page.shape) > 4 * page.imagelength * page.imagewidth:
+        raise InputError(f"a page of shape {page.shape} is neither a grey nor a colour picture")
+    pixels = page.asarray().reshape(page.shaped)  # (planes, depth, rows, columns, samples)
+    pixels = np.moveaxis(pixels[:, 0, :, :, 0], 0, -1) if len(pixels) > 1 else pixels[0, 0]
+    kind = page.photometric
+    if kind == tifffile.PHOTOMETRIC.PALETTE:
+        palette = page.colormap.T
+        return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)[pixels[..., 0].astype(int)]
+    if kind == tifffile.PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "ub":
+        return ~pixels if pixels.dtype == bool else 2**page.bitspersample - 1 - pixels
+    decoded_to_rgb = kind == tifffile.PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
+    if kind > tifffile.PHOTOMETRIC.RGB and not decoded_to_rgb:
+        raise InputError(f"the colour space {getattr(kind, 'name', kind)} is not supported; save it as RGB")
+    return pixels

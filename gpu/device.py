@@ -1,0 +1,41 @@
+"""Finding out whether there is a GPU that works."""
+
+import functools
+import warnings
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+
+@dataclass(frozen=True)
+class GpuStatus:
+    name: str = ""
+    problem: str = ""
+    remedy: str = ""
+
+    @property
+    def works(self) -> bool:
+        return not self.problem
+
+
+@functools.cache
+def probe_gpu() -> GpuStatus:
+    """CuPy imports without a driver, so the only proof is to compile and run something."""
+    if find_spec("cupy") is None:
+        return GpuStatus(
+            problem="CuPy is not installed.",
+            remedy="With an NVIDIA card, install Echolume's cuda12 or cuda13 extra.",
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import cupy
+
+            (cupy.arange(2) + 1).get()
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+    except Exception as error:  # The driver, the runtime and the compiler each raise their own kinds.
+        cause = next((line for line in str(error).splitlines() if line.strip(" =")), type(error).__name__)
+        return GpuStatus(
+            problem=f"CUDA does not start ({cause.strip().rstrip('.')}).",
+            remedy="Check that nvidia-smi works, and that the extra (cuda12 or cuda13) matches the CUDA "
+            "version that it shows.",
+        )
+    return GpuStatus(name=properties["name"].decode())

@@ -1,0 +1,32 @@
+// Put in front of every other kernel file. The launcher defines REAL, the type of the arithmetic, and
+// where a frame is read, PIXEL and CHANNELS.
+
+typedef REAL real;
+
+constexpr int TABLE_SIDE = 511;
+
+// Adding and subtracting these rounds a double to a multiple of 2^-36 and of 2^-28.
+constexpr double GRADIENT_SNAP = 1.5 * (1 << 16);
+constexpr double PIXEL_SNAP = 1.5 * (1 << 24);
+
+// Rounds half to even. Ramps and steps give values that lie exactly half way. The CPU's solver and this
+// one miss them by different rounding errors, so a double is first put back on the half.
+__device__ inline float nearest(float value, double) { return rintf(value); }
+__device__ inline double nearest(double value, double snap) { return rint((value + snap) - snap); }
+
+template <typename T>
+__device__ inline T texel(cudaTextureObject_t texture, int x, int y) {
+    return tex2D<T>(texture, x, y);
+}
+
+// Textures have no 64-bit format, so a double is kept as two integers.
+template <>
+__device__ inline double texel<double>(cudaTextureObject_t texture, int x, int y) {
+    const int2 halves = tex2D<int2>(texture, x, y);
+    return __hiloint2double(halves.y, halves.x);
+}
+
+// BT.601, arranged so that a grey pixel keeps its exact value.
+__device__ inline real luma(real red, real green, real blue) {
+    return green + real(0.299) * (red - green) + real(0.114) * (blue - green);
+}

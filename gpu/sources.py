@@ -1,0 +1,24 @@
+"""The text of the CUDA kernels, specialised for the types at hand."""
+
+from pathlib import Path
+
+import numpy as np
+
+KERNEL_FOLDER = Path(__file__).parent / "kernels"
+_C_TYPES = {
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "int16": "short",
+    "float32": "float",
+    "float64": "double",
+}
+
+
+def kernel_source(name: str, **definitions: np.dtype | int) -> str:
+    """Join the files here, because CuPy's cache does not notice a change in an included one."""
+    lines = [
+        f"#define {macro} {_C_TYPES[value.name] if isinstance(value, np.dtype) else value}"
+        for macro, value in definitions.items()
+    ]
+    lines += [(KERNEL_FOLDER / f"{part}.cu").read_text(encoding="utf-8") for part in ("common", name)]
+    return "\n".join(lines)
