@@ -15,12 +15,13 @@ class Number:
 
     label: str
     help: str
-    unit: str
+    unit: str = ""
     limits: tuple[float, float]
     useful: tuple[float, float]
     whole: bool = False
     odd: bool = False
     logarithmic: bool = False
+    shown_as_percent: bool = False
 
     def checked(self, name: str, value: Any) -> float:
         low, high = self.limits

@@ -40,7 +40,9 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     if kind == vector:
         return value
     empty = context.get_value_type(vector)(ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), cgutils.int32_t(0))
+    first = builder.insert_element(
+        empty, context.cast(builder, value, kind, vector.dtype), cgutils.int32_t(0)
+    )
     return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, LANES)(None))
 
 

@@ -10,8 +10,8 @@ from echolume.cpu.compile import read_only
 from echolume.cpu.conductance import MARGIN, diffusivity_table
 from echolume.cpu.diffusion import diffuse
 from echolume.cpu.pixels import load_luma, store_result
-from echolume.cpu.threads import pool_lock, thread_count
 from echolume.cpu.simd import LANES
+from echolume.cpu.threads import pool_lock, thread_count
 from echolume.cpu.tridiagonal import SUMMARY_ROWS
 
 _CACHE_LINE = 64

@@ -109,7 +109,9 @@ def _turn_band(plane: Any, top: int, width: int, turned: Any) -> None:
 
 
 @kernel(inner=True)
-def advance_band(u: Any, g: Any, band: int, height: int, width: int, step: Any, summaries: Any, scratch: Any) -> None:
+def advance_band(
+    u: Any, g: Any, band: int, height: int, width: int, step: Any, summaries: Any, scratch: Any
+) -> None:
     """Solve a band's rows and its part of every column, and move `u` by the mean of both changes."""
     top = band * LANES
     rows = min(LANES, height - top)
@@ -117,7 +119,9 @@ def advance_band(u: Any, g: Any, band: int, height: int, width: int, step: Any, 
     along_x, shares, along_y, tile = scratch[0], scratch[1], scratch[2], scratch[2, LANES:]
     _turn_band(u, top, width, along_x)
     _turn_band(g, top, width, shares)
-    mass, pull = _sweep_down(along_x, shares, 0, 0, width - 1, step, splat(u, 1), splat(u, 0), along_x, shares)
+    mass, pull = _sweep_down(
+        along_x, shares, 0, 0, width - 1, step, splat(u, 1), splat(u, 0), along_x, shares
+    )
     _sweep_up(width - 1, pull / mass, along_x, shares)
 
     for x in range(0, width, LANES):

@@ -174,8 +174,6 @@ class Clip:
         low, high = math.inf, -math.inf
         for index in np.linspace(0, (few if self._sequential else self._count) - 1, few).round():
             frame = self[int(index)]
-            if not np.isfinite(frame).all():
-                raise InputError(f"{self.name}, frame {index + 1:.0f}: it holds NaN or infinite values")
             low, high = min(low, float(frame.min())), max(high, float(frame.max()))
         return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
 
@@ -190,6 +188,8 @@ class Clip:
             frame = frame * np.uint8(255)
         if frame.dtype.kind not in "uif":
             raise InputError(f"its pixels are {frame.dtype}, not integers or floats")
+        if frame.dtype.kind == "f" and not np.isfinite(frame).all():
+            raise InputError("it holds NaN or infinite values")
         if frame.ndim == 3:  # Alpha is dropped.
             frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
         return np.require(frame, frame.dtype.newbyteorder("="), "CWE")

@@ -132,7 +132,9 @@ def open_video(path: Path, container: str) -> Clip:
         check_frame_size(codec.height or 1, codec.width or 1)
         stored, width_over_height = (codec.height, codec.width), float(video.stream.sample_aspect_ratio or 1)
         video.list_frames()
-        clip = Clip(path.name, video.count, video.decode, times=video.times, sequential=True, close=video.close)
+        clip = Clip(
+            path.name, video.count, video.decode, times=video.times, sequential=True, close=video.close
+        )
         clip.aspect = 1 / width_over_height if clip.shape[:2] == stored else width_over_height
         on_failure.pop_all()
     return clip

@@ -12,18 +12,18 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip, describe_frame
 
 _TIFF_SUFFIXES = (".tif", ".tiff")
+OUTPUT_SUFFIXES = (".png", *_TIFF_SUFFIXES)
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 
 
 def output_paths(target: Path, source: Clip) -> list[Path]:
     """The files that a clip's frames go to: one TIFF, or a PNG for each, numbered if there are several."""
-    suffix = target.suffix.lower()
-    if suffix in _TIFF_SUFFIXES:
+    if target.suffix.lower() in _TIFF_SUFFIXES:
         return [target]
-    if suffix != ".png":
-        raise InputError(f"{target}: the output must end in .png, .tif or .tiff")
     if source.dtype != np.uint8 and (source.dtype != np.uint16 or len(source.shape) == 3):
-        raise InputError(f"{target}: PNG cannot hold {describe_frame(source.shape, source.dtype)}; write .tif")
+        raise InputError(
+            f"{target}: PNG cannot hold {describe_frame(source.shape, source.dtype)}; write .tif"
+        )
     if len(source) == 1:
         return [target]
     digits = max(4, len(str(len(source))))

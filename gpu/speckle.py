@@ -25,7 +25,9 @@ def _room_for(shape: tuple[int, ...]) -> Iterator[None]:
     try:
         yield
     except (cupy.cuda.memory.OutOfMemoryError, runtime.CUDARuntimeError) as error:
-        raise BackendError(f"the GPU cannot take a frame of {shape[1]} × {shape[0]} pixels: {error}") from error
+        raise BackendError(
+            f"the GPU cannot take a frame of {shape[1]} × {shape[0]} pixels: {error}"
+        ) from error
 
 
 class Job:
@@ -60,7 +62,9 @@ class Job:
         target, rows = self.source.padded, len(frame)
         row = frame.nbytes // rows
         kind = runtime.memcpyDeviceToDevice
-        runtime.memcpy2DAsync(target.data.ptr, target.strides[0], frame.data.ptr, row, row, rows, kind, stream.ptr)
+        runtime.memcpy2DAsync(
+            target.data.ptr, target.strides[0], frame.data.ptr, row, row, rows, kind, stream.ptr
+        )
 
     def give_to(self, out: Any, stream: Any) -> None:
         if isinstance(out, np.ndarray):
@@ -135,7 +139,9 @@ class FrameFilter:
             self._upload(job, frame)
         else:
             if frame.data.device_id != self._device:
-                raise InputError(f"the frame is on GPU {frame.data.device_id}, but GPU {self._device} is in use")
+                raise InputError(
+                    f"the frame is on GPU {frame.data.device_id}, but GPU {self._device} is in use"
+                )
             stream = cupy.cuda.get_current_stream()
         if previous.stream is not stream:  # The slots share their working planes.
             stream.wait_event(previous.finished)

@@ -27,7 +27,9 @@ def as_pixels(image: Any) -> Any:
 def frame_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Check the shape of one frame, and return it as (rows, columns, channels)."""
     if len(shape) != 2 and not (len(shape) == 3 and shape[2] in (1, 3, 4)):
-        raise InputError(f"a frame must be (rows, columns), or (rows, columns, 3 or 4) in colour, not {shape}")
+        raise InputError(
+            f"a frame must be (rows, columns), or (rows, columns, 3 or 4) in colour, not {shape}"
+        )
     check_frame_size(shape[0], shape[1])
     return shape[0], shape[1], shape[2] if len(shape) == 3 else 1
 

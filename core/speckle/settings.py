@@ -70,9 +70,9 @@ class SpeckleSettings:
         Number(
             label="Blend",
             help="Share of the original that is mixed back in, so that tissue keeps some texture.",
-            unit="%",
             limits=(0, 1),
             useful=(0, 1),
+            shown_as_percent=True,
         ),
     )
     diffusivity: str = setting(

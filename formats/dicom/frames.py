@@ -110,5 +110,7 @@ def _group_fragments(file: BinaryIO, fragments: list[Span], count: int) -> list[
     if count == 1 and fragments and len(starts) < 2:
         return [fragments]
     if len(starts) < count:
-        raise InputError(f"the file is cut short: it has {len(starts) or len(fragments)} of its {count} frames")
+        raise InputError(
+            f"the file is cut short: it has {len(starts) or len(fragments)} of its {count} frames"
+        )
     return [fragments[start:stop] for start, stop in itertools.pairwise([*starts, len(fragments)])]

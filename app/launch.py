@@ -1,0 +1,44 @@
+"""Starting the program."""
+
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QCoreApplication, Qt
+from PySide6.QtGui import QSurfaceFormat
+from PySide6.QtWidgets import QApplication
+
+from echolume.app.main_window import MainWindow
+from echolume.app.theme import apply_theme
+
+
+def configure_qt() -> None:
+    """What has to be settled before there is an application."""
+    QCoreApplication.setOrganizationName("Echolume")
+    QCoreApplication.setApplicationName("Echolume")
+    QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
+    surface = QSurfaceFormat()
+    surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
+    surface.setVersion(3, 3)
+    surface.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
+    QSurfaceFormat.setDefaultFormat(surface)
+    # A frame passes through three threads. By default, each could wait 5 ms for the interpreter.
+    sys.setswitchinterval(0.0005)
+
+
+def create_application() -> QApplication:
+    configure_qt()
+    application = QApplication(sys.argv[:1])
+    apply_theme(application)
+    return application
+
+
+def run_window(path: Path | None, backend: str) -> int:
+    application = create_application()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
+    window = MainWindow(backend=backend)
+    window.show()
+    window.start(path)
+    status = application.exec()
+    window.wait_for_threads()
+    return status

@@ -1,0 +1,41 @@
+"""The dark look."""
+
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication, QWidget
+
+from echolume.resources import resource_path, resource_text
+
+_Role = QPalette.ColorRole
+_COLOURS = {
+    "#171b20": (_Role.Window,),
+    "#222830": (_Role.Base, _Role.AlternateBase, _Role.Button, _Role.ToolTipBase),
+    "#dde3ea": (_Role.WindowText, _Role.Text, _Role.ButtonText, _Role.ToolTipText),
+    "#8793a0": (_Role.PlaceholderText,),
+    "#24627f": (_Role.Highlight,),
+    "#ffffff": (_Role.HighlightedText,),
+    "#4fb3d9": (_Role.Link, _Role.Accent),
+}
+
+
+def icon(name: str) -> QIcon:
+    return QIcon(str(resource_path(f"icons/{name}.svg")))
+
+
+def apply_theme(application: QApplication) -> None:
+    application.setStyle("Fusion")
+    palette = QPalette(QColor("#222830"), QColor("#171b20"))
+    for colour, roles in _COLOURS.items():
+        for role in roles:
+            palette.setColor(role, QColor(colour))
+    for role in (_Role.WindowText, _Role.Text, _Role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#59636e"))
+    application.setPalette(palette)
+    application.setStyleSheet(resource_text("theme.qss").replace("@icons", resource_path("icons").as_posix()))
+    application.setWindowIcon(icon("echolume"))
+
+
+def set_tone(widget: QWidget, tone: str) -> None:
+    """Switch between the style sheet's `[tone=...]` rules."""
+    if widget.property("tone") != tone:
+        widget.setProperty("tone", tone)
+        widget.style().polish(widget)

@@ -1,0 +1,80 @@
+"""The Ultrasound tab's commands, which its menus, buttons and shortcuts share."""
+
+import functools
+
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QMenu, QWidget
+
+from echolume.app.theme import icon
+from echolume.app.ultrasound.display import ViewMode
+from echolume.app.ultrasound.image_view import ZOOM_STEP, ImageView
+from echolume.app.ultrasound.session import Session
+from echolume.app.widgets.actions import make_action
+
+GESTURES = (
+    ("Hold O", "Show the original"),
+    ("Wheel", "Zoom at the pointer"),
+    ("Drag", "Pan, or move the split"),
+    ("Double-click", "Fit"),
+)
+_MODES = {
+    ViewMode.FILTERED: ("&Filtered", "The filtered picture; hold O for the original"),
+    ViewMode.ORIGINAL: ("&Original", "The picture as it came"),
+    ViewMode.SIDE_BY_SIDE: ("Side &by Side", "The original beside the filtered picture"),
+    ViewMode.SPLIT: ("&Split", "Original on the left, filtered on the right; drag the line"),
+    ViewMode.DIFFERENCE: ("&Difference", "What the filter removes; mid-grey is no change"),
+}
+
+
+class Commands:
+    def __init__(self, owner: QWidget, session: Session, view: ImageView, panel: QWidget) -> None:
+        action = functools.partial(make_action, owner)
+        self.modes: dict[ViewMode, QAction] = {}
+        group = QActionGroup(owner)
+        for number, (mode, (text, tip)) in enumerate(_MODES.items(), 1):
+            self.modes[mode] = group.addAction(
+                action(text, functools.partial(view.set_mode, mode), str(number), tip=tip)
+            )
+            self.modes[mode].setCheckable(True)
+        self.modes[view.mode].setChecked(True)
+
+        self.zoom_in = action("Zoom &In", lambda: view.set_zoom(view.zoom * ZOOM_STEP), "+", "=")
+        self.zoom_out = action("Zoom Ou&t", lambda: view.set_zoom(view.zoom / ZOOM_STEP), "-")
+        self.fit = action("Fit to &Window", view.fit, "F")
+        self.actual_size = action("&Actual Pixels", lambda: view.set_zoom(1), "0")
+        for zooming, brief in (
+            (self.zoom_in, "+"),
+            (self.zoom_out, "−"),
+            (self.fit, "Fit"),
+            (self.actual_size, "1:1"),
+        ):
+            zooming.setIconText(brief)
+        self.smooth = action("S&mooth When Enlarged", lambda: view.set_smooth(self.smooth.isChecked()))
+        self.controls = action("&Controls", lambda: panel.setVisible(self.controls.isChecked()), "C")
+        for switch in (self.smooth, self.controls):
+            switch.setCheckable(True)
+            switch.setChecked(True)
+
+        self.freeze = action("&Freeze or Play", session.toggle_freeze, "Space")
+        self.previous = action("&Previous Frame", lambda: session.step(-1), "Left")
+        self.next = action("&Next Frame", lambda: session.step(1), "Right")
+        self.first = action("Fi&rst Frame", lambda: session.seek(0), "Home")
+        self.last = action("&Last Frame", lambda: session.seek(-1), "End")
+        self._playback = (self.freeze, self.previous, self.next, self.first, self.last)
+        self.previous.setIcon(icon("previous"))
+        self.next.setIcon(icon("next"))
+        self.freeze.setAutoRepeat(False)
+        self.show_playback(playing=False, possible=False)
+
+    def show_playback(self, *, playing: bool, possible: bool) -> None:
+        self.freeze.setIcon(icon("freeze" if playing else "play"))
+        for action in self._playback:
+            action.setEnabled(possible)
+
+    def fill_menus(self, view: QMenu, playback: QMenu) -> None:
+        view.addActions(list(self.modes.values()))
+        view.addSeparator()
+        view.addActions([self.zoom_in, self.zoom_out, self.fit, self.actual_size, self.smooth])
+        view.addSeparator()
+        view.addAction(self.controls)
+        playback.addActions(self._playback)

@@ -1,0 +1,151 @@
+"""The image: its views, and zooming, panning and splitting with the mouse."""
+
+from PySide6.QtCore import QEvent, QPointF, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
+
+from echolume.app.ultrasound.display import Tone, ViewMode
+from echolume.app.ultrasound.picture_surface import PictureSurface
+from echolume.app.ultrasound.viewport import Viewport
+from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
+from echolume.live.frame import Picture
+
+ZOOM_STEP = 1.25
+_GRIP_REACH = 10  # Logical pixels to either side of the split.
+
+
+class ImageView(PictureSurface):
+    changed = Signal()  # The view or the zoom.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mode = ViewMode.FILTERED
+        self.split = 0.5
+        self._viewport = Viewport()
+        self._tone = Tone()
+        self._smooth = True
+        self._peeking = False
+        self._dragged_from: QPointF | None = None
+        self._dragging_split = False
+        self.setAccessibleName("Ultrasound image")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setMinimumSize(240, 180)
+
+    @property
+    def contents(self) -> tuple[Content, ...]:
+        return tuple(Content.ORIGINAL if self._peeking else content for content in self.mode.contents)
+
+    @property
+    def zoom(self) -> float:
+        return self._viewport.zoom(self._panes()[0])
+
+    def frame_boxes(self) -> list[Box]:
+        """Where the whole frame lies for each of `contents`, in device pixels."""
+        return [self._viewport.frame_box(pane) for pane in self._panes()]
+
+    def show_picture(self, picture: Picture) -> None:
+        clip, earlier = picture.frame.clip, self.picture
+        super().show_picture(picture)
+        if earlier is None or earlier.frame.clip is not clip:
+            self._viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
+            self.fit()
+
+    def set_mode(self, mode: ViewMode) -> None:
+        self.mode = mode
+        self._refresh()
+
+    def set_tone(self, tone: Tone) -> None:
+        self._tone = tone
+        self.update()
+
+    def set_smooth(self, smooth: bool) -> None:
+        self._smooth = smooth
+        self.update()
+
+    def set_peeking(self, peeking: bool) -> None:
+        """Show the original in place of whatever is on show."""
+        self._peeking = peeking
+        self._refresh()
+
+    def fit(self) -> None:
+        self._viewport.fit()
+        self._refresh()
+
+    def set_zoom(self, zoom: float, about: QPointF | None = None) -> None:
+        point = None if about is None else self._in_device_pixels(about)
+        panes = self._panes()
+        pane = panes[-1] if point and point[0] >= panes[-1].left else panes[0]
+        self._viewport.set_zoom(zoom, pane, point)
+        self._refresh()
+
+    def draw(self, renderer: FrameRenderer) -> None:
+        width, height = self.device_size()
+        visible, line = self._panes(), max(1, round(self.devicePixelRatioF()))
+        divide = round(self.split * width)
+        if self.mode is ViewMode.SPLIT:
+            visible = [Box(0, 0, divide, height), Box(divide, 0, width - divide, height)]
+        tone = (self._tone.brightness, self._tone.contrast, self._tone.gamma)
+        for content, frame, part in zip(self.contents, self.frame_boxes(), visible, strict=True):
+            renderer.draw(content, frame, part, tone, self._smooth)
+        if self.mode is ViewMode.SPLIT:
+            renderer.fill(Box(divide, 0, line, height), 0.75)
+            renderer.fill(Box(divide - 4 * line, height // 2 - 19 * line, 9 * line, 38 * line), 0.1)
+            renderer.fill(Box(divide - 3 * line, height // 2 - 18 * line, 7 * line, 36 * line), 0.85)
+
+    def _panes(self) -> list[Box]:
+        width, height = self.device_size()
+        if self.mode is not ViewMode.SIDE_BY_SIDE:
+            return [Box(0, 0, width, height)] * len(self.mode.contents)
+        half = width // 2 - round(2 * self.devicePixelRatioF())
+        return [Box(0, 0, half, height), Box(width - half, 0, half, height)]
+
+    def _in_device_pixels(self, point: QPointF) -> tuple[float, float]:
+        return point.x() * self.devicePixelRatioF(), point.y() * self.devicePixelRatioF()
+
+    def _is_on_split(self, point: QPointF) -> bool:
+        return self.mode is ViewMode.SPLIT and abs(point.x() - self.split * self.width()) <= _GRIP_REACH
+
+    def _refresh(self) -> None:
+        self.update()
+        self.changed.emit()
+
+    def resizeGL(self, width: int, height: int) -> None:
+        self.changed.emit()
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
+            self.set_zoom(self.zoom * (1 + event.value()), event.position())
+            return True
+        return super().event(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.set_zoom(self.zoom * ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._dragged_from, self._dragging_split = event.position(), self._is_on_split(event.position())
+        if not self._dragging_split:
+            self.setCursor(Qt.CursorShape.ClosedHandCursor)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position()
+        if self._dragged_from is None:
+            self.setCursor(
+                Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor
+            )
+            return
+        if self._dragging_split:
+            self.split = min(max(point.x() / self.width(), 0.01), 0.99)
+        else:
+            self._viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
+        self._dragged_from = point
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._dragged_from = None
+        self.unsetCursor()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.fit()

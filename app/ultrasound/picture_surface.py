@@ -1,0 +1,89 @@
+"""The OpenGL surface that holds the newest picture. What is drawn of it is left to a subclass."""
+
+import numpy as np
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtOpenGLWidgets import QOpenGLWidget
+
+from echolume.errors import BackendError
+from echolume.gl_interop.cuda_link import InteropError
+from echolume.gl_interop.frame_renderer import FrameRenderer
+from echolume.live.frame import Picture
+
+_NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
+
+
+class PictureSurface(QOpenGLWidget):
+    drawn = Signal(object)  # A picture, the first time that it is drawn.
+    interop_failed = Signal()
+    failed = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture: Picture | None = None
+        self.through_interop = False
+        self.interop_problem = ""
+        self._renderer: FrameRenderer | None = None
+        self._loaded: Picture | None = None
+
+    def show_picture(self, picture: Picture) -> None:
+        """The picture is kept until the next one, in case the context has to be rebuilt."""
+        if self.picture is not None:
+            self.picture.release()
+        self.picture = picture
+        self.update()
+
+    def draw(self, renderer: FrameRenderer) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        QTimer.singleShot(0, self, self._check_context)
+
+    def _check_context(self) -> None:
+        if self.isVisible() and not self.isValid():
+            self.failed.emit(BackendError(_NO_OPENGL.format("no context could be made")))
+
+    def initializeGL(self) -> None:
+        self.context().aboutToBeDestroyed.connect(self.release_gl)
+        try:
+            self._renderer = FrameRenderer()
+        except Exception as error:  # Qt would swallow it.
+            self.failed.emit(BackendError(_NO_OPENGL.format(str(error).partition("\n")[0][:120])))
+
+    def release_gl(self) -> None:
+        """CUDA must let go of the texture while its context still exists."""
+        if self._renderer is not None:
+            self.makeCurrent()
+            self._renderer.close()
+            self._renderer = self._loaded = None
+            self.doneCurrent()
+
+    def paintGL(self) -> None:
+        renderer, picture = self._renderer, self.picture
+        if renderer is None:
+            return
+        fresh = picture is not self._loaded
+        try:
+            renderer.begin(*self.device_size())
+            if picture is not None and (not fresh or self._load(renderer, picture)):
+                self.draw(renderer)
+        except Exception as error:
+            self.failed.emit(error)
+        finally:
+            renderer.end()
+        if fresh and picture is self._loaded:
+            self.drawn.emit(picture)
+
+    def device_size(self) -> tuple[int, int]:
+        return (self.size() * self.devicePixelRatioF()).toTuple()  # type: ignore[return-value]
+
+    def _load(self, renderer: FrameRenderer, picture: Picture) -> bool:
+        try:
+            renderer.load(picture.layers)
+        except InteropError as error:
+            self.interop_problem = str(error)
+            self.interop_failed.emit()
+            return False
+        self._loaded, self.through_interop = picture, not isinstance(picture.layers, np.ndarray)
+        return True

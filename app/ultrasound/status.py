@@ -1,0 +1,67 @@
+"""The Ultrasound tab's part of the status bar."""
+
+import time
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+
+from echolume.app.ultrasound.picture_surface import PictureSurface
+from echolume.app.ultrasound.session import Session
+from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.formats.clip import Clip, describe_frame
+from echolume.live.timeline import UNTIMED_FRAME_RATE
+
+
+def _describe(clip: Clip) -> str:
+    parts = [describe_frame(clip.shape, clip.dtype)]
+    if clip.spacing:
+        parts.append(" × ".join(dict.fromkeys(f"{mm:.3g}" for mm in reversed(clip.spacing))) + " mm/px")
+    else:
+        parts.append("uncalibrated")
+    if len(clip) > 1 and clip.times is None:
+        parts.append(f"no timing, played at {UNTIMED_FRAME_RATE:g} fps")
+    return " · ".join(parts)
+
+
+class Status(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        self.clip = ElidedLabel()
+        layout.addWidget(self.clip, 1)
+
+        def field(tip: str, widest: str = "") -> QLabel:
+            label = QLabel(textFormat=Qt.TextFormat.PlainText)
+            label.setToolTip(tip)
+            label.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 24)  # So that nothing jumps.
+            layout.addWidget(label)
+            return label
+
+        self.device = field("The device that filters")
+        self.route = field("")
+        self.rate = field("Frames drawn each second", "00.0 fps")
+        self.filter_time = field("Time to filter one frame", "filter 00.00 ms")
+        self.dropped = field("Frames of this clip that were skipped to keep to the clock", "00 dropped")
+
+    def refresh(self, session: Session, surface: PictureSurface) -> None:
+        if surface.picture is None:
+            return
+        statistics = session.statistics
+        self.clip.setText(_describe(surface.picture.frame.clip))
+        self.device.setText(session.pipeline.device)
+        if surface.through_interop:
+            route, why = "CUDA–OpenGL interop", "The result goes to the screen without leaving the GPU"
+        elif surface.interop_problem:
+            route, why = "Host upload (no interop)", f"Interop cannot work here: {surface.interop_problem}"
+        else:
+            route, why = "Host upload", "The result is uploaded to OpenGL from main memory"
+        self.route.setText(route)
+        self.route.setToolTip(why)
+        self.rate.setText(
+            f"{statistics.frames_per_second(time.perf_counter()):.1f} fps" if session.playing else "– fps"
+        )
+        seconds = statistics.filter_seconds()
+        self.filter_time.setText("" if seconds is None else f"filter {seconds * 1000:.2f} ms")
+        self.dropped.setText(f"{statistics.dropped} dropped")

@@ -1,0 +1,189 @@
+"""The Ultrasound tab: its parts, and how they are wired together."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QSplitter, QVBoxLayout, QWidget
+
+from echolume.app.preferences import Preferences
+from echolume.app.ultrasound.actions import Commands
+from echolume.app.ultrasound.captions import Captions
+from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.opener import Opener, example_cine, simulated_scanner
+from echolume.app.ultrasound.session import Session
+from echolume.app.ultrasound.side_panel import SidePanel
+from echolume.app.ultrasound.status import Status
+from echolume.app.ultrasound.transport import Transport
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.errors import EcholumeError
+from echolume.formats import Clip, read_clip
+from echolume.live.frame import Picture
+from echolume.speckle.settings import SpeckleSettings
+
+_PEEK_KEY = Qt.Key.Key_O
+_STATUS_INTERVAL_MS = 250
+_STUCK_FILE_SECONDS = 2.0
+
+
+class UltrasoundTab(QSplitter):
+    opened = Signal(str, object)  # The clip's name, and its path if it has one.
+
+    def __init__(self, backend: str) -> None:
+        super().__init__(childrenCollapsible=False, handleWidth=1)
+        settings = SpeckleSettings.from_preset()
+        self.session = Session(self, settings, backend)
+        self.view = ImageView()
+        self.panel = SidePanel(settings)
+        self.commands = Commands(self, self.session, self.view, self.panel)
+        self.transport = Transport(self.commands)
+        self.captions, self.banner, self.status = Captions(), Banner(), Status()
+        self.title, self.zoom_label = ElidedLabel(), QLabel(objectName="quiet")
+        self._opener = Opener(self)
+        self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
+        self._lay_out()
+        self._wire()
+        self._status_timer.start()
+        self.view.setFocus()
+
+    def open_path(self, path: Path) -> None:
+        self._open(path.name, lambda: read_clip(path), path)
+
+    def open_simulator(self) -> None:
+        self._open("the simulated scanner", simulated_scanner, None)
+
+    def open_example_cine(self) -> None:
+        self._open("the example", example_cine, None)
+
+    def save_layout(self, preferences: Preferences) -> None:
+        preferences.set("ultrasound/splitter", self.saveState())
+        preferences.set("ultrasound/view", self.view.mode.value)
+        preferences.set("ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden")
+
+    def restore_layout(self, preferences: Preferences) -> None:
+        self.restoreState(preferences.get("ultrasound/splitter", QByteArray()))
+        for mode, action in self.commands.modes.items():
+            if mode.value == preferences.get("ultrasound/view", ""):
+                action.trigger()
+        if preferences.get("ultrasound/controls", "") == "hidden":
+            self.commands.controls.trigger()
+
+    def stop(self) -> None:
+        self._status_timer.stop()
+        self._opener.cancel()
+        self.session.stop()
+        self.view.release_gl()
+
+    def join(self) -> None:
+        self.session.join()
+        self._opener.join(_STUCK_FILE_SECONDS)
+
+    def _lay_out(self) -> None:
+        commands = self.commands
+        toolbar = QFrame(objectName="bar")
+        tools = QHBoxLayout(toolbar)
+        tools.setContentsMargins(8, 4, 8, 4)
+        tools.setSpacing(2)
+        for action in commands.modes.values():
+            tools.addWidget(action_button(action))
+        self.title.setObjectName("quiet")
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        tools.addWidget(self.title, 1)
+        self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.zoom_label.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%") + 4)
+        tools.addWidget(action_button(commands.zoom_out))
+        tools.addWidget(self.zoom_label)
+        for action in (commands.zoom_in, commands.fit, commands.actual_size):
+            tools.addWidget(action_button(action))
+
+        stage = QWidget()
+        layout = QVBoxLayout(stage)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for part in (toolbar, self.banner, self.captions, self.view, self.transport):
+            layout.addWidget(part, int(part is self.view))
+        self.addWidget(stage)
+        self.addWidget(self.panel)
+        self.setStretchFactor(0, 1)
+
+    def _wire(self) -> None:
+        session, view, scrubber = self.session, self.view, self.transport.scrubber
+        self._opener.opened.connect(self._play)
+        for source in (self._opener, session, view):
+            source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        session.picture_ready.connect(self._show)
+        session.state_changed.connect(self._show_playback)
+        view.drawn.connect(session.note_drawn)
+        view.changed.connect(self._describe_view)
+        view.interop_failed.connect(session.pipeline.deliver_on_host)
+        self.panel.filter.changed.connect(session.pipeline.change_settings)
+        self.panel.tone.changed.connect(view.set_tone)
+        for form in (self.panel.filter, self.panel.tone):
+            form.entered.connect(view.setFocus)
+        scrubber.valueChanged.connect(session.seek)
+        scrubber.sliderPressed.connect(lambda: session.seek(scrubber.value()))
+        self.transport.speed.currentIndexChanged.connect(
+            lambda: session.set_speed(self.transport.speed.currentData())
+        )
+        self._status_timer.timeout.connect(lambda: self.status.refresh(session, view))
+
+    def _open(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
+        self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
+        self._opener.open(load, path)
+
+    def _play(self, clip: Clip, path: Path | None) -> None:
+        self.banner.show_busy("Preparing the filter. The first time takes a few seconds.")
+        self.transport.set_clip(clip)
+        self.session.open(clip)
+        self.opened.emit(clip.name, path)
+
+    def _show(self, picture: Picture) -> None:
+        earlier, clip = self.view.picture, picture.frame.clip
+        self.view.show_picture(picture)
+        self.transport.set_index(clip, self.session.index)
+        if earlier is None or earlier.frame.clip is not clip:
+            self.title.setText(clip.name)
+            if not self._opener.busy:
+                self.banner.end_busy()
+        elif earlier.settings is not picture.settings:
+            self._describe_view()
+
+    def _describe_view(self) -> None:
+        if self.view.picture is not None:
+            self.captions.describe(self.view.contents, self.view.picture.settings)
+            self.zoom_label.setText(f"{self.view.zoom:.0%}")
+
+    def _show_playback(self) -> None:
+        clip, playing = self.session.clip, self.session.playing
+        moving = clip is not None and len(clip) > 1
+        self.commands.show_playback(playing=playing, possible=moving)
+        self.captions.set_frozen(moving and not playing)
+
+    def _report(self, error: Exception) -> None:
+        expected = isinstance(error, EcholumeError)
+        text = str(error) if expected else f"Something went wrong: {type(error).__name__}: {error}"
+        self.banner.show_error(text)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self._peek(event, True)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        self._peek(event, False)
+
+    def _peek(self, event: QKeyEvent, held: bool) -> None:
+        if event.key() != _PEEK_KEY:
+            event.ignore()
+        elif not event.isAutoRepeat():
+            self.view.set_peeking(held)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange:  # The key's release may go to another window.
+            self.view.set_peeking(False)
+        super().changeEvent(event)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.session.statistics.overlook_gap()
+        super().showEvent(event)

@@ -1,0 +1,55 @@
+"""The playback bar."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
+
+from echolume.app.ultrasound.actions import Commands
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.slider import Slider
+from echolume.formats import Clip
+
+_SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
+
+
+class Transport(QFrame):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__(objectName="bar")
+        self.scrubber = Slider("Frame")
+        self.scrubber.setToolTip("Drag to go through the frames")
+        self.position = QLabel(objectName="quiet")
+        self.position.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.speed = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.speed.setToolTip("Playback speed")
+        self.speed.setAccessibleName("Playback speed")
+        for label, speed in _SPEEDS.items():
+            self.speed.addItem(label, speed)
+        self.speed.setCurrentText("1×")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 4, 8, 4)
+        for action in (commands.previous, commands.freeze, commands.next):
+            layout.addWidget(action_button(action))
+        layout.addWidget(self.scrubber, 1)
+        layout.addWidget(self.position)
+        layout.addWidget(self.speed)
+        self.setEnabled(False)
+
+    def set_clip(self, clip: Clip) -> None:
+        self.setEnabled(len(clip) > 1)
+        with QSignalBlocker(self.scrubber):
+            self.scrubber.setRange(0, len(clip) - 1)
+            self.scrubber.setPageStep(max(1, len(clip) // 10))
+        # A fixed width keeps the scrubber still, and spares a new layout for every frame.
+        self.position.setFixedWidth(self.fontMetrics().horizontalAdvance(_position(clip, len(clip) - 1)) + 12)
+        self.set_index(clip, 0)
+
+    def set_index(self, clip: Clip, index: int) -> None:
+        self.position.setText(_position(clip, index))
+        if not self.scrubber.isSliderDown():
+            with QSignalBlocker(self.scrubber):
+                self.scrubber.setValue(index)
+
+
+def _position(clip: Clip, index: int) -> str:
+    if len(clip) == 1:
+        return "Still"
+    return f"{index + 1} / {len(clip)}" + ("" if clip.times is None else f" · {clip.times[index]:.2f} s")

@@ -1,0 +1,57 @@
+"""Where the frame lies in its pane, given zoom and pan. Lengths on the screen are device pixels."""
+
+from echolume.gl_interop.frame_renderer import Box
+
+_MAX_ZOOM = 64.0
+
+
+class Viewport:
+    """Zoom is device pixels per frame pixel along that pixel's shorter side."""
+
+    def __init__(self) -> None:
+        self._size = (1.0, 1.0)
+        self._zoom: float | None = None  # None follows the pane's size.
+        self._centre = (0.5, 0.5)
+
+    def set_frame(self, rows: int, columns: int, aspect: float) -> None:
+        """`aspect` is a pixel's height over its width. A frame of another size starts fitted."""
+        size = (columns * max(1, 1 / aspect), rows * max(1, aspect))
+        if size != self._size:
+            self._size = size
+            self.fit()
+
+    def fit(self) -> None:
+        self._zoom, self._centre = None, (0.5, 0.5)
+
+    def zoom(self, pane: Box) -> float:
+        return self._fitting_zoom(pane) if self._zoom is None else self._zoom
+
+    def set_zoom(self, zoom: float, pane: Box, about: tuple[float, float] | None = None) -> None:
+        """The point `about` stays over the same spot of the frame."""
+        x, y = about or (pane.left + pane.width / 2, pane.top + pane.height / 2)
+        before = self.frame_box(pane)
+        self._zoom = min(
+            max(zoom, min(self._fitting_zoom(pane), 1) / 2), max(_MAX_ZOOM, self._fitting_zoom(pane))
+        )
+        width, height = (side * self._zoom for side in self._size)
+        self._move_centre(
+            (x - before.left) / before.width + (pane.left + pane.width / 2 - x) / width,
+            (y - before.top) / before.height + (pane.top + pane.height / 2 - y) / height,
+        )
+
+    def pan(self, dx: float, dy: float, pane: Box) -> None:
+        box = self.frame_box(pane)
+        self._move_centre(self._centre[0] - dx / box.width, self._centre[1] - dy / box.height)
+
+    def frame_box(self, pane: Box) -> Box:
+        width, height = (side * self.zoom(pane) for side in self._size)
+        # On whole pixels, so that 100% shows the frame's own values.
+        left = round(pane.width / 2 - self._centre[0] * width) + pane.left
+        top = round(pane.height / 2 - self._centre[1] * height) + pane.top
+        return Box(left, top, width, height)
+
+    def _fitting_zoom(self, pane: Box) -> float:
+        return min(max(pane.width, 1) / self._size[0], max(pane.height, 1) / self._size[1])
+
+    def _move_centre(self, x: float, y: float) -> None:
+        self._centre = (min(max(x, 0), 1), min(max(y, 0), 1))  # The frame cannot be lost off the edge.

@@ -1,0 +1,61 @@
+"""A strip for messages, which never blocks the window as a dialog would."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QSizePolicy
+
+from echolume.app.theme import set_tone
+
+_PATIENCE_MS = 400  # Work that ends sooner is not announced.
+
+
+class Banner(QFrame):
+    def __init__(self) -> None:
+        super().__init__(objectName="banner")
+        self.label = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._progress = QProgressBar(minimum=0, maximum=0, textVisible=False)
+        self._progress.setFixedWidth(120)
+        self.button = QPushButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.button.clicked.connect(self._dismiss)
+        self._cancel: Callable[[], None] | None = None
+        self._busy = False
+        self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._delay.timeout.connect(self.show)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(12, 6, 8, 6)
+        layout.addWidget(self.label, 1)
+        layout.addWidget(self._progress)
+        layout.addWidget(self.button)
+        self.hide()
+
+    def show_error(self, text: str) -> None:
+        self._fill(text, busy=False, cancel=None)
+        self._delay.stop()
+        self.show()
+
+    def show_busy(self, text: str, cancel: Callable[[], None] | None = None) -> None:
+        self._fill(text, busy=True, cancel=cancel)
+        if self.isHidden() and not self._delay.isActive():
+            self._delay.start()
+
+    def end_busy(self) -> None:
+        """An error that came in the meantime stays."""
+        if self._busy:
+            self._busy = False
+            self._delay.stop()
+            self.hide()
+
+    def _fill(self, text: str, *, busy: bool, cancel: Callable[[], None] | None) -> None:
+        self._busy, self._cancel = busy, cancel
+        self.label.setText(text)
+        self._progress.setVisible(busy)
+        self.button.setText("Cancel" if cancel else "Dismiss")
+        set_tone(self, "busy" if busy else "error")
+
+    def _dismiss(self) -> None:
+        self.hide()
+        if self._cancel is not None:
+            self._cancel()

@@ -1,0 +1,147 @@
+"""Sliders, number boxes and lists, made from a settings dataclass."""
+
+import dataclasses
+import html
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QVBoxLayout,
+    QWidget,
+)
+
+from echolume.app.widgets.slider import Slider
+from echolume.parameters import Choice, Number, parameters_of
+
+_POSITIONS = 200
+
+
+def _tooltip(parameter: Number | Choice) -> str:
+    return f"<p>{html.escape(parameter.help)}</p>"  # Rich text is wrapped; plain text is not.
+
+
+class NumberControl(QWidget):
+    changed = Signal(object)
+    entered = Signal()
+
+    def __init__(self, number: Number) -> None:
+        super().__init__()
+        self._number, self._factor = number, 100 if number.shown_as_percent else 1
+        self._stride = 2 if number.odd else 1
+        low, high = number.useful
+        self.slider = Slider(number.label)
+        self.slider.setRange(0, int(high - low) // self._stride if number.whole else _POSITIONS)
+        self.slider.setPageStep(max(1, self.slider.maximum() // 10))
+        self.box = QDoubleSpinBox(keyboardTracking=False)
+        self.box.setAccessibleName(number.label)
+        self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+        self.box.setCorrectionMode(QDoubleSpinBox.CorrectionMode.CorrectToNearestValue)
+        self.box.setDecimals(0 if number.whole or number.shown_as_percent else 2)
+        self.box.setRange(low * self._factor, high * self._factor)
+        self.box.setSingleStep(0.1 if self.box.decimals() else self._stride)
+        self.box.setSuffix(f" {'%' if number.shown_as_percent else number.unit}".rstrip())
+        self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("40.00 grey/px") + 20)
+        self.setToolTip(_tooltip(number))
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setVerticalSpacing(0)
+        layout.addWidget(QLabel(number.label), 0, 0)
+        layout.addWidget(self.box, 0, 1)
+        layout.addWidget(self.slider, 1, 0, 1, 2)
+        self.slider.valueChanged.connect(self._slide)
+        self.box.valueChanged.connect(self._announce)
+        self.box.returnPressed.connect(self.entered)
+
+    def set_value(self, value: float) -> None:
+        with QSignalBlocker(self.box), QSignalBlocker(self.slider):
+            self.box.setValue(value * self._factor)
+            if self._value_at(self.slider.value()) != value:
+                self.slider.setValue(self._position_of(value))
+
+    def _position_of(self, value: float) -> int:
+        low, high = self._number.useful
+        share = (
+            math.log(value / low, high / low) if self._number.logarithmic else (value - low) / (high - low)
+        )
+        return round(share * self.slider.maximum())
+
+    def _value_at(self, position: int) -> float:
+        (low, high), share = self._number.useful, position / self.slider.maximum()
+        value = low * (high / low) ** share if self._number.logarithmic else low + (high - low) * share
+        return round(value * self._factor, self.box.decimals()) / self._factor
+
+    def _slide(self, position: int) -> None:
+        self.box.setValue(self._value_at(position) * self._factor)
+
+    def _announce(self, shown: float) -> None:
+        value = shown / self._factor
+        self.changed.emit(round(value) | self._number.odd if self._number.whole else value)
+
+
+class ChoiceControl(QWidget):
+    changed = Signal(object)
+
+    def __init__(self, choice: Choice) -> None:
+        super().__init__()
+        self.box = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.box.setAccessibleName(choice.label)
+        for value, label in choice.options.items():
+            self.box.addItem(label, value)
+        self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 40)
+        self.setToolTip(_tooltip(choice))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(QLabel(choice.label), 1)
+        layout.addWidget(self.box)
+        self.box.currentIndexChanged.connect(lambda: self.changed.emit(self.box.currentData()))
+
+    def set_value(self, value: str | None) -> None:
+        with QSignalBlocker(self.box):
+            self.box.setCurrentIndex(self.box.findData(value))
+
+
+class SettingsForm(QWidget):
+    """`changed` carries the new settings. `entered` says that a typed number was confirmed."""
+
+    changed = Signal(object)
+    entered = Signal()
+
+    def __init__(self, settings: Any, names: Iterable[str]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.controls: dict[str, NumberControl | ChoiceControl] = {}
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(6)
+        for name in names:
+            parameter = parameters_of(settings)[name]
+            control: NumberControl | ChoiceControl
+            if isinstance(parameter, Number):
+                control = NumberControl(parameter)
+                control.entered.connect(self.entered)
+            elif isinstance(parameter, Choice):
+                control = ChoiceControl(parameter)
+            else:
+                raise TypeError(f"there is no control for {name}")
+            control.set_value(getattr(settings, name))
+            control.changed.connect(lambda value, name=name: self._change(name, value))
+            self.controls[name] = control
+            layout.addWidget(control)
+
+    def set_settings(self, settings: Any) -> None:
+        for name, control in self.controls.items():
+            control.set_value(getattr(settings, name))
+        if settings != self.settings:
+            self.settings = settings
+            self.changed.emit(settings)
+
+    def _change(self, name: str, value: object) -> None:
+        self.set_settings(dataclasses.replace(self.settings, **{name: value}))

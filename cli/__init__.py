@@ -1,0 +1,1 @@
+"""The `echolume` command: a module per subcommand."""

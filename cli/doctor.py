@@ -1,0 +1,107 @@
+"""`echolume doctor`."""
+
+import importlib
+import platform
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import typer
+
+from echolume import __version__
+from echolume.backends import device_name
+from echolume.cli.window import screen_problem
+from echolume.gpu.device import probe_gpu
+from echolume.speckle.despeckler import despeckle
+
+_OK, _ABSENT, _FAILED = "ok", "absent", "FAILED"
+_REINSTALL = "Install Echolume again, so that pip brings what is missing."
+_LIBRARIES = {
+    "DICOM": ("pydicom", "PIL.Image"),
+    "JPEG lossless, JPEG-LS, JPEG 2000": ("imagecodecs",),
+    "Video": ("av",),
+    "PNG, JPEG, BMP, TIFF": ("PIL.Image", "tifffile"),
+    "NRRD": ("nrrd",),
+}
+
+
+class Finding(NamedTuple):
+    subject: str
+    verdict: str
+    detail: str
+    remedy: str = ""
+
+
+def _filter(backend: str) -> Finding:
+    """Run the filter: one bright pixel must spread out, and keep its total."""
+    subject, frame = f"Filter ({backend})", np.zeros((9, 9), np.float32)
+    frame[4, 4] = 81
+    try:
+        result = despeckle(frame, preset="classic", threshold=1000, backend=backend)
+    except Exception as error:
+        return Finding(subject, _FAILED, f"{type(error).__name__}: {error}", _REINSTALL)
+    if not (np.isclose(result.sum(), 81) and result.max() < 20):
+        return Finding(subject, _FAILED, "it gave a wrong result", _REINSTALL)
+    return Finding(subject, _OK, device_name(backend))
+
+
+def _display(with_gpu: bool) -> Iterator[Finding]:
+    if problem := screen_problem():
+        yield Finding(
+            "OpenGL", _ABSENT, problem, "The window needs a desktop. `echolume despeckle` does not."
+        )
+        return
+    # In a process of its own, because Qt aborts when one of its libraries is missing.
+    command = [sys.executable, "-m", "echolume.app.gl_probe", *["interop"] * with_gpu]
+    probe = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    answers = dict(line.split(": ", 1) for line in probe.stdout.splitlines() if ": " in line)
+    if "renderer" not in answers:
+        cause = answers.get("problem") or next(
+            iter(probe.stderr.strip().splitlines()[:1]), "Qt did not start"
+        )
+        remedy = "Install the graphics driver, and on Linux Qt's system libraries, as ./run does."
+        yield Finding("OpenGL", _FAILED, cause, remedy)
+        return
+    yield Finding("OpenGL", _OK, answers["renderer"])
+    if answers.get("interop") == "works":
+        yield Finding("CUDA–OpenGL interop", _OK, "frames reach the screen without leaving the GPU")
+    elif with_gpu:
+        remedy = (
+            "Frames go through the host instead. On a laptop, have the NVIDIA card draw: on Linux, set "
+            "__NV_PRIME_RENDER_OFFLOAD=1 and __GLX_VENDOR_LIBRARY_NAME=nvidia."
+        )
+        yield Finding("CUDA–OpenGL interop", _ABSENT, answers.get("interop", "the test crashed"), remedy)
+    else:
+        yield Finding("CUDA–OpenGL interop", _ABSENT, "it needs the GPU")
+
+
+def _codecs() -> Iterator[Finding]:
+    for subject, modules in _LIBRARIES.items():
+        try:
+            found = [importlib.import_module(module) for module in modules]
+        except ImportError as error:
+            yield Finding(subject, _FAILED, str(error), _REINSTALL)
+        else:
+            yield Finding(
+                subject, _OK, ", ".join(f"{module.__package__} {module.__version__}" for module in found)
+            )
+
+
+def _findings() -> Iterator[Finding]:
+    yield _filter("cpu")
+    gpu = probe_gpu()
+    yield _filter("cuda") if gpu.works else Finding("Filter (cuda)", _ABSENT, gpu.problem, gpu.remedy)
+    yield from _display(gpu.works)
+    yield from _codecs()
+
+
+def doctor() -> None:
+    """Check the GPU, OpenGL, interop and codecs, and say how to mend what does not work."""
+    print(f"Echolume {__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}\n")
+    failed = False
+    for subject, verdict, detail, remedy in _findings():
+        print(f"{verdict:8}{subject}: {detail}" + (f"\n{'':8}{remedy}" if remedy else ""), flush=True)
+        failed |= verdict == _FAILED
+    raise typer.Exit(int(failed))

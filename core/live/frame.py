@@ -1,0 +1,42 @@
+"""What travels along the live path."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echolume.formats import Clip
+from echolume.speckle.settings import SpeckleSettings
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A frame as it leaves its source.
+
+    `run` is shared by the frames of one uninterrupted stretch of play, in which `tick` counts up by one
+    for every frame that was due. A gap in the ticks that reach the screen is therefore a dropped frame,
+    wherever it was lost. `arrived` is on `time.perf_counter`'s clock.
+    """
+
+    pixels: np.ndarray
+    clip: Clip
+    index: int
+    run: object
+    tick: int
+    arrived: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A frame and its filtered version, ready to become a texture.
+
+    `layers` is (2, rows, columns, 1 or 4), the original first, on the host or the GPU. It is borrowed:
+    call `release` once when it is no longer needed.
+    """
+
+    layers: Any
+    frame: Frame
+    settings: SpeckleSettings
+    filter_seconds: float
+    release: Callable[[], None]

@@ -1,0 +1,141 @@
+"""The thread that turns the newest frame into a picture."""
+
+import collections
+import dataclasses
+import functools
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echolume.backends import backend_module, device_name, resolve_backend
+from echolume.live.frame import Frame, Picture
+from echolume.live.mailbox import Mailbox
+from echolume.speckle.engine import Engine
+from echolume.speckle.frames import frame_shape, kernel_type
+from echolume.speckle.settings import SpeckleSettings
+
+
+class _Started(NamedTuple):
+    job: Any
+    layers: Any
+    frame: Frame
+    settings: SpeckleSettings
+
+
+@functools.lru_cache(maxsize=1)
+def _with_range(settings: SpeckleSettings, value_range: tuple[float, float]) -> SpeckleSettings:
+    return settings if settings.value_range else settings.changed(value_range=value_range)
+
+
+class Pipeline:
+    """Frames and pictures each wait in a mailbox, so a slow stage drops frames and never lags.
+
+    `ready` is called, on the pipeline's thread, when there is a picture to take. No method but `join` blocks.
+    """
+
+    def __init__(
+        self,
+        settings: SpeckleSettings,
+        backend: str,
+        ready: Callable[[], None],
+        fail: Callable[[Exception], None],
+    ) -> None:
+        self._settings, self._ready, self._fail = settings, ready, fail
+        self.backend = ""  # These two are known before the first picture.
+        self.device = ""
+        self._on_host = False
+        self._frames: Mailbox[Frame] = Mailbox()
+        self._pictures: Mailbox[Picture] = Mailbox()
+        self._spare_layers: collections.deque[Any] = collections.deque()
+        self._latest: Frame | None = None
+        self._lock = threading.Lock()
+        self._thread = threading.Thread(
+            target=self._serve, args=(backend,), name="echolume-filter", daemon=True
+        )
+        self._thread.start()
+
+    def submit(self, frame: Frame) -> None:
+        with self._lock:
+            self._latest = frame
+            self._frames.put(frame)
+
+    def take_picture(self) -> Picture | None:
+        return self._pictures.take()
+
+    def change_settings(self, settings: SpeckleSettings) -> None:
+        """The latest frame is filtered again, so that a frozen one changes too."""
+        self._settings = settings
+        self._repeat_latest()
+
+    def deliver_on_host(self) -> None:
+        """Download pictures from now on, for a display that cannot take them from the GPU."""
+        self._on_host = True
+        self._repeat_latest()
+
+    def stop(self) -> None:
+        self._frames.close()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _repeat_latest(self) -> None:
+        with self._lock:
+            if self._latest is not None:
+                self._frames.put(dataclasses.replace(self._latest, arrived=time.perf_counter()))
+
+    def _serve(self, backend: str) -> None:
+        try:
+            self.backend = resolve_backend(backend)
+            self.device = device_name(self.backend)
+            self._packer = backend_module(self.backend, "picture")
+        except Exception as error:
+            self._fail(error)
+            return
+        engine = Engine(self.backend)
+        running: _Started | None = None
+        while not self._frames.closed:
+            # A frame that is already waiting goes up to the GPU while the one before it is filtered.
+            frame = self._frames.take(wait=running is None)
+            earlier, running = running, None
+            try:
+                if frame is not None:
+                    running = self._start(engine, frame)
+                if earlier is not None:
+                    self._publish(earlier)
+                if running is not None and running.job.done():
+                    earlier, running = running, None
+                    self._publish(earlier)
+            except Exception as error:
+                self._fail(error)
+
+    def _start(self, engine: Engine, frame: Frame) -> _Started:
+        settings = self._settings
+        height, width, channels = shape = frame_shape(frame.pixels.shape)
+        pixels = frame.pixels.astype(kernel_type(frame.pixels.dtype), copy=False).reshape(shape)
+        job, value_range = engine.submit(pixels, _with_range(settings, frame.clip.value_range), timed=True)
+        texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
+        layers = self._borrow_layers((2, height, width, 1 if channels == 1 else 4), texel)
+        self._packer.pack_picture(job, value_range, layers)
+        return _Started(job, layers, frame, settings)
+
+    def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Any:
+        while self._spare_layers:
+            layers = self._spare_layers.pop()
+            if (layers.shape, layers.dtype) == (shape, texel):
+                return layers
+        return self._packer.new_layers(shape, texel)
+
+    def _publish(self, started: _Started) -> None:
+        job, layers, frame, settings = started
+        job.wait()
+        release = functools.partial(self._spare_layers.append, layers)
+        if self._on_host and self.backend == "cuda":
+            layers = layers.get()
+        displaced = self._pictures.put(Picture(layers, frame, settings, job.seconds(), release))
+        if displaced is None:
+            self._ready()
+        else:
+            displaced.release()

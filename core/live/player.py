@@ -1,0 +1,104 @@
+"""Playing a clip by the clock, on a thread of its own."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from echolume.formats import Clip
+from echolume.live.frame import Frame
+from echolume.live.timeline import Timeline
+
+# After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
+# draw it do not have to compete for the interpreter.
+_COURTESY_SECONDS = 0.005
+
+
+class Player:
+    """Decodes ahead and sends each frame when it is due. A frame whose time has passed is skipped.
+
+    The player owns the clip and closes it when stopped. No method but `join` blocks.
+    """
+
+    def __init__(
+        self, clip: Clip, deliver: Callable[[Frame], None], fail: Callable[[Exception], None]
+    ) -> None:
+        self.clip = clip
+        self._timeline = Timeline(len(clip), clip.times)
+        self._deliver, self._fail = deliver, fail
+        self._changed = threading.Condition()
+        self._run = object()
+        self._start_index: int | None = None
+        self._speed = 1.0
+        self._stopped = False
+        self.playing = False
+        self._thread = threading.Thread(target=self._serve, name="echolume-player", daemon=True)
+        self._thread.start()
+
+    def play(self, index: int = 0, speed: float = 1.0) -> None:
+        """Loop from this frame on. A still is just shown."""
+        self._begin(index, len(self.clip) > 1, speed)
+
+    def show(self, index: int) -> None:
+        """Freeze on this frame."""
+        self._begin(index, False, 1.0)
+
+    def is_playing(self, frame: Frame) -> bool:
+        """Tell whether a frame belongs to the present stretch of play, and is no straggler."""
+        return self.playing and frame.run is self._run
+
+    def stop(self) -> None:
+        """Nothing is delivered once this has returned."""
+        with self._changed:
+            self._stopped, self._run, self.playing = True, object(), False
+            self._changed.notify()
+
+    def join(self, timeout: float | None = None) -> bool:
+        """Wait for a stopped player's thread, and tell whether it has ended."""
+        self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def _begin(self, index: int, playing: bool, speed: float) -> None:
+        with self._changed:
+            self._run, self._start_index = object(), index % len(self.clip)
+            self.playing, self._speed = playing, speed
+            self._changed.notify()
+
+    def _serve(self) -> None:
+        with self.clip:
+            while True:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._stopped or self._start_index is not None)
+                    if self._stopped or self._start_index is None:
+                        return
+                    request = (self._run, self._start_index, self.playing, self._speed)
+                    self._start_index = None
+                try:
+                    self._send_run(*request)
+                except Exception as error:
+                    with self._changed:
+                        if self._run is not request[0]:
+                            continue
+                        self.playing = False
+                    self._fail(error)
+
+    def _send_run(self, run: object, tick: int, playing: bool, speed: float) -> None:
+        timeline, count = self._timeline, len(self.clip)
+        pixels = self.clip[tick]
+        origin = time.perf_counter() - timeline.time_of(tick) / speed
+        while True:
+            with self._changed:
+                # While scrubbing, a frame that is already decoded is better than none.
+                if self._stopped or (playing and self._run is not run):
+                    return
+                self._deliver(Frame(pixels, self.clip, tick % count, run, tick, time.perf_counter()))
+            spare = origin + timeline.time_of(tick + 1) / speed - time.perf_counter()
+            if not playing or not self._sleep(run, min(_COURTESY_SECONDS, spare / 4)):
+                return
+            tick = max(tick + 1, timeline.tick_at((time.perf_counter() - origin) * speed))
+            pixels = self.clip[tick % count]
+            self._sleep(run, origin + timeline.time_of(tick) / speed - time.perf_counter())
+
+    def _sleep(self, run: object, seconds: float) -> bool:
+        """Tell whether the run is still wanted afterwards."""
+        with self._changed:
+            return not self._changed.wait_for(lambda: self._run is not run, max(seconds, 0))

@@ -1,0 +1,113 @@
+"""A simulated convex-array scanner. Its speckle is the interference of a pulse's echoes from scatterers."""
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from echolume.formats import Clip
+from echolume.live import anatomy
+
+FRAME_RATE = 30
+_FRAMES = 360  # Three breaths and fifteen heartbeats, so that the loop has no seam.
+_BREATHS, _HEARTBEATS = 3, 15
+
+_SHAPE = (600, 800)
+_MM_PER_PIXEL = 0.27
+_TOP_MM = -12.0
+_PROBE_RADIUS_MM, _DEPTH_MM, _HALF_ANGLE = 50.0, 145.0, np.radians(32)
+_SAMPLES, _BEAMS = 500, 256
+_WAVELENGTH_MM = 0.44  # 3.5 MHz
+_PULSE_WIDTH = (1.15, 1.35)  # Standard deviations in samples and beams.
+_SCATTERERS = 170_000
+_MARGIN = 24  # Scatterers also fill this many cells around the grid, from where they move in.
+_NOISE = 0.03
+_DYNAMIC_RANGE_DB, _WHITE_DB = 52.0, 25.0
+
+
+def _to_grid(x: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """(sample, beam) coordinates of places in the body."""
+    below_skin = np.hypot(x, depth + _PROBE_RADIUS_MM) - _PROBE_RADIUS_MM
+    angle = np.arctan2(x, depth + _PROBE_RADIUS_MM)
+    return np.array([below_skin / _DEPTH_MM * (_SAMPLES - 1), (angle / _HALF_ANGLE + 1) / 2 * (_BEAMS - 1)])
+
+
+def _to_body(sample: np.ndarray, beam: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """x, depth and distance below the skin of places on the grid."""
+    below_skin, angle = sample / (_SAMPLES - 1) * _DEPTH_MM, (2 * beam / (_BEAMS - 1) - 1) * _HALF_ANGLE
+    radius = below_skin + _PROBE_RADIUS_MM
+    return radius * np.sin(angle), radius * np.cos(angle) - _PROBE_RADIUS_MM, below_skin
+
+
+def pixel_of(x: float, depth: float) -> tuple[int, int]:
+    """The (row, column) at which a place in the body appears in the first frame."""
+    return round((depth - _TOP_MM) / _MM_PER_PIXEL), round(x / _MM_PER_PIXEL + (_SHAPE[1] - 1) / 2)
+
+
+def _scan_converter() -> sparse.csr_array:
+    """The bilinear map from the grid of beams to the fan on the screen."""
+    rows, columns = np.indices(_SHAPE).reshape(2, -1)
+    sample, beam = _to_grid((columns - (_SHAPE[1] - 1) / 2) * _MM_PER_PIXEL, rows * _MM_PER_PIXEL + _TOP_MM)
+    inside = (sample >= 0) & (sample < _SAMPLES - 1) & (beam >= 0) & (beam < _BEAMS - 1)
+    (down, top), (across, left) = np.modf(sample[inside]), np.modf(beam[inside])
+    weights = np.array([(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across])
+    cells = (top * _BEAMS + left).astype(np.int32)[:, None] + np.array([0, 1, _BEAMS, _BEAMS + 1], np.int32)
+    starts = np.concatenate([[0], 4 * np.cumsum(inside)]).astype(np.int32)
+    entries = (weights.T.astype(np.float32).ravel(), cells.ravel(), starts)
+    return sparse.csr_array(entries, shape=(len(inside), _SAMPLES * _BEAMS))
+
+
+class _Scanner:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        random = np.random.default_rng(seed)
+        # In the grid's order, so that their echoes are added up in the order of memory.
+        sample = np.sort(random.uniform(0, _SAMPLES, _SCATTERERS)).astype(np.float32)
+        beam = random.uniform(-_MARGIN, _BEAMS + _MARGIN, _SCATTERERS).astype(np.float32)
+        x, depth, below_skin = _to_body(sample, beam)
+        amplitude = anatomy.echo_strength(x, depth, below_skin) * self._transmission(sample, beam)
+
+        targets = np.array(anatomy.POINT_TARGETS).T
+        x, depth = np.concatenate([x, targets[0]]), np.concatenate([depth, targets[1]])
+        self._amplitude = np.concatenate([amplitude, np.full(targets.shape[1], 110)]).astype(np.float32)
+        rest = _to_grid(x, depth)
+        shifts = anatomy.breathing_shift(_to_body(*rest)[2]), anatomy.pulse_shift(x, depth)
+        self._breath, self._pulse = (
+            (_to_grid(x + dx, depth + dz) - rest).astype(np.float32) for dx, dz in shifts
+        )
+        self._rest = rest.astype(np.float32)
+        self._converter = _scan_converter()
+        # The level of liver's echoes after the pulse has summed them.
+        density = _SCATTERERS / (_SAMPLES * (_BEAMS + 2 * _MARGIN))
+        self._liver_power = density / (4 * np.pi * _PULSE_WIDTH[0] * _PULSE_WIDTH[1])
+
+    @staticmethod
+    def _transmission(sample: np.ndarray, beam: np.ndarray) -> np.ndarray:
+        """Gain makes up for most attenuation, so tissue behind fluid is bright and deep tissue fades."""
+        x, depth, below_skin = _to_body(*np.indices((_SAMPLES, _BEAMS), np.float32))
+        fluid_mm = np.cumsum(anatomy.is_fluid(x, depth), axis=0) * _DEPTH_MM / _SAMPLES
+        decibels = 0.2 * fluid_mm - 5 * (below_skin / _DEPTH_MM) ** 2
+        return 10 ** (ndimage.map_coordinates(decibels, [sample, beam], order=0, mode="nearest") / 20)
+
+    def scan(self, index: int) -> np.ndarray:
+        turn = 2 * np.pi * index / _FRAMES
+        breath, pulse = float(np.sin(_BREATHS * turn)), float(np.sin(_HEARTBEATS * turn / 2) ** 6)
+        sample, beam = self._rest + breath * self._breath + pulse * self._pulse
+        phase = sample * np.float32(4 * np.pi / _WAVELENGTH_MM * _DEPTH_MM / (_SAMPLES - 1))
+        # Scatterers off the grid fall on a rim that is then cut away.
+        rows, columns = np.clip(sample + 1.5, 0, _SAMPLES + 1), np.clip(beam + 1.5, 0, _BEAMS + 1)
+        cells = rows.astype(np.intp) * (_BEAMS + 2) + columns.astype(np.intp)
+        random = np.random.default_rng([self._seed, index])
+        power = np.zeros((_SAMPLES, _BEAMS), np.float32)
+        for wave in (np.cos, np.sin):
+            sums = np.bincount(cells, self._amplitude * wave(phase), (_SAMPLES + 2) * (_BEAMS + 2))
+            echoes = sums.reshape(_SAMPLES + 2, -1)[1:-1, 1:-1].astype(np.float32)
+            echoes += (random.random(power.shape, np.float32) - 0.5) * np.float32(_NOISE * 12**0.5)
+            power += ndimage.gaussian_filter(echoes, _PULSE_WIDTH, truncate=3) ** 2
+        decibels = 10 * np.log10(power / np.float32(self._liver_power) + 1e-12)
+        grey = 255 * np.clip(1 + (decibels - _WHITE_DB) / _DYNAMIC_RANGE_DB, 0, 1) ** 1.35
+        return (self._converter @ grey.ravel() + 0.5).astype(np.uint8).reshape(_SHAPE)
+
+
+def simulated_clip(seed: int = 0) -> Clip:
+    """Twelve seconds of a breathing abdomen. Each frame is simulated when it is asked for."""
+    times, spacing = np.arange(_FRAMES) / FRAME_RATE, (_MM_PER_PIXEL, _MM_PER_PIXEL)
+    return Clip("Simulated scanner", _FRAMES, _Scanner(seed).scan, times=times, spacing=spacing)

@@ -1,0 +1,24 @@
+"""When each frame of a looping clip is due."""
+
+import numpy as np
+
+UNTIMED_FRAME_RATE = 25.0
+
+
+class Timeline:
+    """Ticks count frames from the start of the first loop, and go on counting through later ones."""
+
+    def __init__(self, count: int, times: np.ndarray | None) -> None:
+        self._times = np.arange(count) / UNTIMED_FRAME_RATE if times is None else times
+        # The last frame stays for as long as an average one.
+        last_stays = 1 / UNTIMED_FRAME_RATE if times is None else times[-1] / (count - 1)
+        self.period = float(self._times[-1] + last_stays)
+
+    def time_of(self, tick: int) -> float:
+        loops, index = divmod(tick, len(self._times))
+        return loops * self.period + float(self._times[index])
+
+    def tick_at(self, seconds: float) -> int:
+        """The latest tick that is due by then."""
+        loops, within = divmod(seconds, self.period)
+        return int(loops) * len(self._times) + int(np.searchsorted(self._times, within, side="right")) - 1

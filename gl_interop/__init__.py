@@ -1,0 +1,1 @@
+"""OpenGL textures and shader programs, and the hand-over from CUDA."""

@@ -1,0 +1,76 @@
+"""Copying from CUDA memory into an OpenGL texture without a visit to the host.
+
+Everything here needs the texture's OpenGL context to be current.
+"""
+
+from typing import Any
+
+from echolume.errors import BackendError
+
+
+class InteropError(BackendError):
+    """CUDA cannot write to this context's textures."""
+
+
+def _runtime() -> Any:
+    try:
+        from cuda.bindings import runtime
+    except ImportError as error:
+        raise InteropError("the cuda-bindings package is not installed") from error
+    return runtime
+
+
+def _checked(answer: tuple[Any, ...]) -> Any:
+    """Unpack a runtime call's status and result."""
+    status, *results = answer
+    if int(status):
+        _runtime().cudaGetLastError()  # Clear it, or the next call would report it again.
+        raise InteropError(f"CUDA answered {status.name}")
+    return results[0] if results else None
+
+
+def check_same_device(device: int) -> None:
+    """Laptops and remote desktops often draw on another GPU than the one that computes."""
+    runtime = _runtime()
+    status, count, devices = runtime.cudaGLGetDevices(8, runtime.cudaGLDeviceList.cudaGLDeviceListAll)
+    runtime.cudaGetLastError()
+    if int(status) or device not in devices[:count]:
+        raise InteropError("OpenGL does not run on the GPU that filters")
+
+
+class CudaLink:
+    """A texture that is registered with CUDA. Close it before the texture or its context goes."""
+
+    def __init__(self, texture: int, target: int, device: int) -> None:
+        check_same_device(device)
+        runtime = self._runtime = _runtime()
+        discard = runtime.cudaGraphicsRegisterFlags.cudaGraphicsRegisterFlagsWriteDiscard
+        self._resource = _checked(
+            runtime.cudaGraphicsGLRegisterImage(int(texture), int(target), int(discard))
+        )
+        self._stream = _checked(runtime.cudaStreamCreateWithFlags(runtime.cudaStreamNonBlocking))
+
+    def copy_layers(self, layers: Any) -> None:
+        """Fill an array texture from a finished, contiguous (layers, rows, columns, channels) CuPy array."""
+        runtime, resource, stream = self._runtime, self._resource, self._stream
+        count, rows = layers.shape[:2]
+        row_bytes = layers.nbytes // (count * rows)
+        kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
+        _checked(runtime.cudaGraphicsMapResources(1, resource, stream))
+        try:
+            for layer in range(count):
+                array = _checked(runtime.cudaGraphicsSubResourceGetMappedArray(resource, layer, 0))
+                source = layers.data.ptr + layer * rows * row_bytes
+                _checked(
+                    runtime.cudaMemcpy2DToArrayAsync(
+                        array, 0, 0, source, row_bytes, row_bytes, rows, kind, stream
+                    )
+                )
+        finally:
+            _checked(runtime.cudaGraphicsUnmapResources(1, resource, stream))
+        # The caller may hand the array back for reuse as soon as this returns.
+        _checked(runtime.cudaStreamSynchronize(stream))
+
+    def close(self) -> None:
+        self._runtime.cudaGraphicsUnregisterResource(self._resource)
+        self._runtime.cudaStreamDestroy(self._stream)

@@ -1,0 +1,113 @@
+"""Drawing a frame's two layers, the original and the filtered one."""
+
+import enum
+import math
+from typing import Any, NamedTuple
+
+from OpenGL import GL
+
+from echolume.gl_interop.program import Program
+from echolume.gl_interop.texture import LayeredTexture
+
+DIFFERENCE_GAIN = 4
+_MAX_TAPS = 8
+
+
+class Content(enum.IntEnum):
+    ORIGINAL = 0
+    FILTERED = 1
+    DIFFERENCE = 2
+
+
+class Box(NamedTuple):
+    """In device pixels, from the top left of the surface."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+class FrameRenderer:
+    """Every method needs the context current."""
+
+    def __init__(self) -> None:
+        self._programs: dict[tuple[bool, bool], Program] = {}
+        self._program(difference=False, shrunk=False)  # A driver that is too old fails here.
+        self._vertices = GL.glGenVertexArrays(1)  # Empty, but a core profile wants one.
+        self._texture: LayeredTexture | None = None
+        self._surface = (1, 1)
+
+    def load(self, layers: Any) -> None:
+        texture = self._texture
+        if texture is None or (texture.shape, texture.texel) != (layers.shape, layers.dtype):
+            self._drop_texture()
+            texture = self._texture = LayeredTexture(layers.shape, layers.dtype)
+        texture.fill(layers)
+
+    def begin(self, width: int, height: int) -> None:
+        self._surface = (width, height)
+        GL.glViewport(0, 0, width, height)
+        GL.glEnable(GL.GL_SCISSOR_TEST)
+        self.fill(Box(0, 0, width, height), 0.0)
+
+    def end(self) -> None:
+        GL.glDisable(GL.GL_SCISSOR_TEST)
+
+    def fill(self, box: Box, grey: float) -> None:
+        self._clip_to(box)
+        GL.glClearColor(grey, grey, grey, 1.0)
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT)
+
+    def draw(
+        self, content: Content, frame: Box, visible: Box, tone: tuple[float, float, float], smooth: bool
+    ) -> None:
+        """Stretch the frame over `frame`, within `visible`. `tone` is (brightness, contrast, gamma)."""
+        if self._texture is None:
+            return
+        _, rows, columns, _ = self._texture.shape
+        # Bilinear sampling alone covers a little more than one texel.
+        taps = [
+            min(max(math.ceil(ratio - 0.5), 1), _MAX_TAPS)
+            for ratio in (columns / frame.width, rows / frame.height)
+        ]
+        program = self._program(difference=content is Content.DIFFERENCE, shrunk=max(taps) > 1)
+        width, height = self._surface
+        left, top = 2 * frame.left / width - 1, 1 - 2 * frame.top / height
+        program.use()
+        GL.glUniform4f(
+            program.location("edges"),
+            left,
+            top,
+            left + 2 * frame.width / width,
+            top - 2 * frame.height / height,
+        )
+        GL.glUniform1f(program.location("layer"), float(content))
+        GL.glUniform3f(program.location("tone"), tone[0], tone[1], 1 / tone[2])
+        GL.glUniform2i(program.location("taps"), *taps)
+        GL.glUniform2f(program.location("footprint"), 1 / frame.width, 1 / frame.height)
+        GL.glUniform1f(program.location("difference_gain"), DIFFERENCE_GAIN)
+        self._texture.bind(smooth=smooth)
+        self._clip_to(visible)
+        GL.glBindVertexArray(self._vertices)
+        GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
+
+    def close(self) -> None:
+        self._drop_texture()
+        for program in self._programs.values():
+            program.close()
+        GL.glDeleteVertexArrays(1, [self._vertices])
+
+    def _program(self, *, difference: bool, shrunk: bool) -> Program:
+        if (difference, shrunk) not in self._programs:
+            self._programs[difference, shrunk] = Program("frame", DIFFERENCE=difference, SHRUNK=shrunk)
+        return self._programs[difference, shrunk]
+
+    def _clip_to(self, box: Box) -> None:
+        left, top, width, height = map(round, box)
+        GL.glScissor(left, self._surface[1] - top - height, max(width, 0), max(height, 0))
+
+    def _drop_texture(self) -> None:
+        if self._texture is not None:
+            self._texture.close()
+            self._texture = None
