@@ -1,5 +1,6 @@
 """Starting the program."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -24,6 +25,8 @@ def configure_qt() -> None:
     QSurfaceFormat.setDefaultFormat(surface)
     # A frame passes through three threads. By default, each could wait 5 ms for the interpreter.
     sys.setswitchinterval(0.0005)
+    # Between frames the filter's threads would spin, on the cores that decode and draw.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 def create_application() -> QApplication:

@@ -10,4 +10,4 @@ class InputError(EcholumeError, ValueError):
 
 
 class BackendError(EcholumeError, RuntimeError):
-    """The requested device is missing or cannot do the work."""
+    """A device or library that the work needs is missing, or cannot do it."""

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from echolume.errors import InputError
+from echolume.errors import BackendError, InputError
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
@@ -43,8 +43,10 @@ def blamed_on(subject: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error.__cause__
-    except (ImportError, MemoryError):
+    except (BackendError, MemoryError):
         raise
+    except ImportError as error:
+        raise BackendError(f"{subject}: a library that reads it is missing ({error})") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged data.
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{subject}: {error.strerror}") from error
@@ -192,7 +194,7 @@ class Clip:
             raise InputError("it holds NaN or infinite values")
         if frame.ndim == 3:  # Alpha is dropped.
             frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
-        return np.require(frame, frame.dtype.newbyteorder("="), "CWE")
+        return np.require(frame, frame.dtype.newbyteorder("="), ["C", "W", "E"])
 
 
 def describe_frame(shape: tuple[int, ...], dtype: np.dtype) -> str:

@@ -48,6 +48,7 @@ class DeflatedFrames:
         self._frame_bytes = checked_frame_bytes(count, shape, dtype)
         self._gap = max(-(-count // _MAX_BOOKMARKS), -(-_MIN_BOOKMARK_GAP // self._frame_bytes))
         self._bookmarks: list[tuple[int, Any]] = [(offset, zlib.decompressobj(_EITHER_HEADER))]
+        self._next: int  # The frame that the stream is about to give.
         self._go_to_bookmark(0)
 
     def check_complete(self) -> None:

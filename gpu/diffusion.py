@@ -48,7 +48,7 @@ class Diffusion:
         self._build_table = load_kernel("table", "build_table", REAL=real)
         self._of_frame = load_kernel("conductance", "conductance_of_frame", **types)
         self._of_solves = load_kernel("conductance", "conductance_of_solves", **types)
-        self._solve = load_kernel("tridiagonal", "solve_lines", REAL=real, THREADS=self._layout[0])
+        self._solve = load_kernel("tridiagonal", "solve_lines", REAL=real, THREADS_PER_BLOCK=self._layout[0])
         self._store = load_kernel("pixels", "store_result", **types)
 
     def configure(

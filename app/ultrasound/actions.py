@@ -49,8 +49,10 @@ class Commands:
             (self.actual_size, "1:1"),
         ):
             zooming.setIconText(brief)
-        self.smooth = action("S&mooth When Enlarged", lambda: view.set_smooth(self.smooth.isChecked()))
-        self.controls = action("&Controls", lambda: panel.setVisible(self.controls.isChecked()), "C")
+        self.smooth: QAction = action(
+            "S&mooth When Enlarged", lambda: view.set_smooth(self.smooth.isChecked())
+        )
+        self.controls: QAction = action("&Controls", lambda: panel.setVisible(self.controls.isChecked()), "C")
         for switch in (self.smooth, self.controls):
             switch.setCheckable(True)
             switch.setChecked(True)

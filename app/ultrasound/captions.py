@@ -10,7 +10,8 @@ from echolume.speckle.settings import SpeckleSettings, matching_preset
 
 class Captions(QFrame):
     def __init__(self) -> None:
-        super().__init__(objectName="captions")
+        super().__init__()
+        self.setObjectName("captions")
         self.left, self.state, self.right = QLabel(), QLabel(), QLabel()
         self.right.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         set_tone(self.state, "frozen")

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QToolBut
 
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
+from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names
 
@@ -13,7 +14,8 @@ _FILTER_FIELDS = ("iterations", "step", "threshold", "window", "blend", "diffusi
 
 class SidePanel(QScrollArea):
     def __init__(self, settings: SpeckleSettings) -> None:
-        super().__init__(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.preset = ChoiceControl(
             Choice(
@@ -25,18 +27,18 @@ class SidePanel(QScrollArea):
         self.preset.box.setPlaceholderText("Custom")
         self.filter = SettingsForm(settings, _FILTER_FIELDS)
         self.tone = SettingsForm(Tone(), parameters_of(Tone))
-        self.reset_tone = QToolButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.reset_tone = focus_by_tab(QToolButton())
         self.reset_tone.setText("Reset")
         self.reset_tone.setToolTip("Show the picture's own greys")
 
         display = QHBoxLayout()
-        display.addWidget(QLabel("DISPLAY", objectName="heading"), 1)
+        display.addWidget(styled(QLabel("DISPLAY"), "heading"), 1)
         display.addWidget(self.reset_tone)
-        content = QFrame(objectName="panel")
+        content = styled(QFrame(), "panel")
         layout = QVBoxLayout(content)
         layout.setContentsMargins(14, 12, 14, 8)
         layout.setSpacing(8)
-        layout.addWidget(QLabel("SPECKLE FILTER", objectName="heading"))
+        layout.addWidget(styled(QLabel("SPECKLE FILTER"), "heading"))
         layout.addWidget(self.preset)
         layout.addWidget(self.filter)
         layout.addSpacing(6)

@@ -19,6 +19,7 @@ from echolume.app.ultrasound.transport import Transport
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.traits import styled
 from echolume.errors import EcholumeError
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
@@ -41,7 +42,7 @@ class UltrasoundTab(QSplitter):
         self.commands = Commands(self, self.session, self.view, self.panel)
         self.transport = Transport(self.commands)
         self.captions, self.banner, self.status = Captions(), Banner(), Status()
-        self.title, self.zoom_label = ElidedLabel(), QLabel(objectName="quiet")
+        self.title, self.zoom_label = ElidedLabel(), styled(QLabel(), "quiet")
         self._opener = Opener(self)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
         self._lay_out()
@@ -83,7 +84,7 @@ class UltrasoundTab(QSplitter):
 
     def _lay_out(self) -> None:
         commands = self.commands
-        toolbar = QFrame(objectName="bar")
+        toolbar = styled(QFrame(), "bar")
         tools = QHBoxLayout(toolbar)
         tools.setContentsMargins(8, 4, 8, 4)
         tools.setSpacing(2)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 from echolume.app.ultrasound.actions import Commands
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.slider import Slider
+from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.formats import Clip
 
 _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
@@ -13,12 +14,13 @@ _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
 
 class Transport(QFrame):
     def __init__(self, commands: Commands) -> None:
-        super().__init__(objectName="bar")
+        super().__init__()
+        self.setObjectName("bar")
         self.scrubber = Slider("Frame")
         self.scrubber.setToolTip("Drag to go through the frames")
-        self.position = QLabel(objectName="quiet")
+        self.position = styled(QLabel(), "quiet")
         self.position.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.speed = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.speed = focus_by_tab(QComboBox())
         self.speed.setToolTip("Playback speed")
         self.speed.setAccessibleName("Playback speed")
         for label, speed in _SPEEDS.items():

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QToolButton, QWidget
+
+from echolume.app.widgets.traits import focus_by_tab
 
 
 def make_action(owner: QWidget, text: str, run: Callable[[], object], *keys: str, tip: str = "") -> QAction:
@@ -17,7 +18,6 @@ def make_action(owner: QWidget, text: str, run: Callable[[], object], *keys: str
 
 
 def action_button(action: QAction) -> QToolButton:
-    """A click leaves the focus where it was, so that Space and the arrows go on driving playback."""
-    button = QToolButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+    button = focus_by_tab(QToolButton())
     button.setDefaultAction(action)
     return button

@@ -6,19 +6,21 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QSizePolicy
 
 from echolume.app.theme import set_tone
+from echolume.app.widgets.traits import focus_by_tab
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
 
 
 class Banner(QFrame):
     def __init__(self) -> None:
-        super().__init__(objectName="banner")
+        super().__init__()
+        self.setObjectName("banner")
         self.label = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._progress = QProgressBar(minimum=0, maximum=0, textVisible=False)
         self._progress.setFixedWidth(120)
-        self.button = QPushButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.button = focus_by_tab(QPushButton())
         self.button.clicked.connect(self._dismiss)
         self._cancel: Callable[[], None] | None = None
         self._busy = False

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.widgets.slider import Slider
+from echolume.app.widgets.traits import focus_by_tab
 from echolume.parameters import Choice, Number, parameters_of
 
 _POSITIONS = 200
@@ -39,7 +40,8 @@ class NumberControl(QWidget):
         self.slider = Slider(number.label)
         self.slider.setRange(0, int(high - low) // self._stride if number.whole else _POSITIONS)
         self.slider.setPageStep(max(1, self.slider.maximum() // 10))
-        self.box = QDoubleSpinBox(keyboardTracking=False)
+        self.box = QDoubleSpinBox()
+        self.box.setKeyboardTracking(False)
         self.box.setAccessibleName(number.label)
         self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
@@ -91,7 +93,7 @@ class ChoiceControl(QWidget):
 
     def __init__(self, choice: Choice) -> None:
         super().__init__()
-        self.box = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.box = focus_by_tab(QComboBox())
         self.box.setAccessibleName(choice.label)
         for value, label in choice.options.items():
             self.box.addItem(label, value)

@@ -1,13 +1,15 @@
 """A simulated convex-array scanner. Its speckle is the interference of a pulse's echoes from scatterers."""
 
+import math
+
 import numpy as np
 from scipy import ndimage, sparse
 
 from echolume.formats import Clip
 from echolume.live import anatomy
 
-FRAME_RATE = 30
-_FRAMES = 360  # Three breaths and fifteen heartbeats, so that the loop has no seam.
+FRAME_RATE = 25
+_FRAMES = 300  # Three breaths and fifteen heartbeats, so that the loop has no seam.
 _BREATHS, _HEARTBEATS = 3, 15
 
 _SHAPE = (600, 800)
@@ -16,10 +18,11 @@ _TOP_MM = -12.0
 _PROBE_RADIUS_MM, _DEPTH_MM, _HALF_ANGLE = 50.0, 145.0, np.radians(32)
 _SAMPLES, _BEAMS = 500, 256
 _WAVELENGTH_MM = 0.44  # 3.5 MHz
-_PULSE_WIDTH = (1.15, 1.35)  # Standard deviations in samples and beams.
-_SCATTERERS = 170_000
+_PULSE_ORDER = 6  # The envelope and the beam are binomial, close to a Gaussian of 1.2 cells.
+_SCATTERERS = 120_000
 _MARGIN = 24  # Scatterers also fill this many cells around the grid, from where they move in.
-_NOISE = 0.03
+_NOISE = 0.025
+_PADDED = (_SAMPLES + _PULSE_ORDER + 2, _BEAMS + _PULSE_ORDER + 2)
 _DYNAMIC_RANGE_DB, _WHITE_DB = 52.0, 25.0
 
 
@@ -55,6 +58,13 @@ def _scan_converter() -> sparse.csr_array:
     return sparse.csr_array(entries, shape=(len(inside), _SAMPLES * _BEAMS))
 
 
+def _with_pulse(echoes: np.ndarray) -> np.ndarray:
+    for _ in range(_PULSE_ORDER):
+        echoes = echoes[1:] + echoes[:-1]
+        echoes = echoes[:, 1:] + echoes[:, :-1]
+    return echoes
+
+
 class _Scanner:
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -75,9 +85,10 @@ class _Scanner:
         )
         self._rest = rest.astype(np.float32)
         self._converter = _scan_converter()
+        self._noise = _NOISE * random.standard_normal(4 * math.prod(_PADDED), np.float32)
         # The level of liver's echoes after the pulse has summed them.
         density = _SCATTERERS / (_SAMPLES * (_BEAMS + 2 * _MARGIN))
-        self._liver_power = density / (4 * np.pi * _PULSE_WIDTH[0] * _PULSE_WIDTH[1])
+        self._liver_power = density * math.comb(2 * _PULSE_ORDER, _PULSE_ORDER) ** 2
 
     @staticmethod
     def _transmission(sample: np.ndarray, beam: np.ndarray) -> np.ndarray:
@@ -92,16 +103,17 @@ class _Scanner:
         breath, pulse = float(np.sin(_BREATHS * turn)), float(np.sin(_HEARTBEATS * turn / 2) ** 6)
         sample, beam = self._rest + breath * self._breath + pulse * self._pulse
         phase = sample * np.float32(4 * np.pi / _WAVELENGTH_MM * _DEPTH_MM / (_SAMPLES - 1))
-        # Scatterers off the grid fall on a rim that is then cut away.
-        rows, columns = np.clip(sample + 1.5, 0, _SAMPLES + 1), np.clip(beam + 1.5, 0, _BEAMS + 1)
-        cells = rows.astype(np.intp) * (_BEAMS + 2) + columns.astype(np.intp)
-        random = np.random.default_rng([self._seed, index])
+        # The pulse needs some cells around the grid. Scatterers beyond fall on a rim that is cut away.
+        inset = _PULSE_ORDER // 2 + 1.5
+        rows, columns = np.clip(sample + inset, 0, _PADDED[0] - 1), np.clip(beam + inset, 0, _PADDED[1] - 1)
+        cells = (rows.astype(np.int32) * _PADDED[1] + columns.astype(np.int32)).astype(np.intp)
+        size = math.prod(_PADDED)
         power = np.zeros((_SAMPLES, _BEAMS), np.float32)
-        for wave in (np.cos, np.sin):
-            sums = np.bincount(cells, self._amplitude * wave(phase), (_SAMPLES + 2) * (_BEAMS + 2))
-            echoes = sums.reshape(_SAMPLES + 2, -1)[1:-1, 1:-1].astype(np.float32)
-            echoes += (random.random(power.shape, np.float32) - 0.5) * np.float32(_NOISE * 12**0.5)
-            power += ndimage.gaussian_filter(echoes, _PULSE_WIDTH, truncate=3) ** 2
+        noise_starts = np.random.default_rng([self._seed, index]).integers(len(self._noise) - size, size=2)
+        for wave, start in zip((np.cos, np.sin), noise_starts, strict=True):
+            echoes = self._noise[start : start + size].copy()
+            np.add.at(echoes, cells, self._amplitude * wave(phase))
+            power += _with_pulse(echoes.reshape(_PADDED)[1:-1, 1:-1]) ** 2
         decibels = 10 * np.log10(power / np.float32(self._liver_power) + 1e-12)
         grey = 255 * np.clip(1 + (decibels - _WHITE_DB) / _DYNAMIC_RANGE_DB, 0, 1) ** 1.35
         return (self._converter @ grey.ravel() + 0.5).astype(np.uint8).reshape(_SHAPE)

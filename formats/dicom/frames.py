@@ -73,7 +73,7 @@ class StoredFrames:
         elif self._syntax.is_encapsulated:
             with self._path.open("rb") as file:
                 packed = b"".join(_read(file, *span) for span in self._frames[index])
-            alone = self._options | {"number_of_frames": 1}
+            alone: dict[str, Any] = self._options | {"number_of_frames": 1}
             frame, found = self._decoder.as_array(encapsulate([packed]), index=0, **alone)
         else:
             with self._path.open("rb") as file:

@@ -5,7 +5,7 @@
 //
 // An equation is kept as its links to either side, its mass (the row sum) and its pull (the right-hand
 // side, measured from the anchor's value). No two large numbers are ever subtracted, so single precision
-// holds at any step, and a flat line stays exactly flat. The launcher defines THREADS.
+// holds at any step, and a flat line stays exactly flat. The launcher defines THREADS_PER_BLOCK.
 
 constexpr int CHUNK = 8;
 
@@ -18,11 +18,11 @@ __device__ inline double reciprocal(double value) { return 1 / value; }
 
 // Blocks below `row_blocks` take `rows_per_block` rows each; the others `columns_per_block` columns.
 // Beyond `reach` pixels an unknown's influence is below rounding, so the reduction stops there.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
 solve_lines(const real* __restrict__ u, const real* __restrict__ g, real* __restrict__ along_x,
             real* __restrict__ along_y, int width, int height, int pitch, real step, int reach,
             int row_blocks, int rows_per_block, int columns_per_block) {
-    __shared__ real anchors[THREADS], lefts[THREADS], rights[THREADS], masses[THREADS], pulls[THREADS];
+    __shared__ real anchors[THREADS_PER_BLOCK], lefts[THREADS_PER_BLOCK], rights[THREADS_PER_BLOCK], masses[THREADS_PER_BLOCK], pulls[THREADS_PER_BLOCK];
 
     // Neighbouring threads read neighbouring memory: along a row, or across columns.
     const int me = threadIdx.x;

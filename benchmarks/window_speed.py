@@ -1,0 +1,101 @@
+"""The real window: from a frame's arrival to the screen, and memory over a long run."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+from common import report, tissue
+from OpenGL import GL
+from PySide6.QtCore import QEventLoop
+
+from echolume import Clip, SpeckleSettings
+from echolume.app.launch import create_application
+from echolume.app.main_window import MainWindow
+from echolume.app.preferences import Preferences
+from echolume.live.frame import Picture
+
+_WARM_UP, _SOAK_FRAMES = 30, 10_000
+
+
+def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Picture], None]) -> None:
+    frames, loop, drawn = [tissue(512, index) for index in range(4)], QEventLoop(), 0
+
+    def note(picture: Picture) -> None:
+        nonlocal drawn
+        drawn += 1
+        if drawn > _WARM_UP:
+            on_drawn(picture)
+        if drawn == _WARM_UP + count:
+            loop.quit()
+
+    tab = window.ultrasound
+    tab.view.drawn.connect(note)
+    tab.session.open(Clip("benchmark", 4, lambda index: frames[index].copy(), times=np.arange(4) / rate))
+    loop.exec()
+    tab.view.drawn.disconnect(note)
+
+
+def _latency(window: MainWindow) -> None:
+    view, drawn, swapped = window.ultrasound.view, [], []
+
+    def note_drawn(picture: Picture) -> None:
+        GL.glFinish()
+        drawn.append((picture.frame.arrived, time.perf_counter()))
+
+    def note_swapped() -> None:
+        if len(swapped) < len(drawn):
+            swapped.append((drawn[-1][0], time.perf_counter()))
+
+    view.frameSwapped.connect(note_swapped)
+    _play(window, 30, 300, note_drawn)
+    view.frameSwapped.disconnect(note_swapped)
+    status = window.ultrasound.status
+    print(f"512 × 512 at 30 fps in a 1366 × 768 window: {status.device.text()}, {status.route.text()}")
+    for what, moments in (("drawn", drawn), ("handed to the window system", swapped)):
+        median, tail = np.percentile(1000 * np.diff(moments), (50, 95))
+        report(f"from arrival to {what}", f"{median:8.2f} ms, 95% within {tail:.2f}")
+
+
+def _memory(window: MainWindow) -> None:
+    process, marks, drawn = psutil.Process(), [], 0
+
+    def note(_: Picture) -> None:
+        nonlocal drawn
+        drawn += 1
+        if drawn in (1, _SOAK_FRAMES // 2, _SOAK_FRAMES):
+            marks.append((process.memory_info().rss, _free_gpu_bytes(window)))
+
+    window.resize(640, 360)  # Software OpenGL gets through the frames sooner.
+    _play(window, 400, _SOAK_FRAMES, note)
+    resident = ", ".join(f"{host / 2**20:.1f}" for host, _ in marks)
+    report(f"memory at frames 1, {_SOAK_FRAMES // 2:,} and {_SOAK_FRAMES:,}", f"{resident} MiB")
+    if marks[0][1]:
+        report("growth of GPU memory", f"{(marks[0][1] - marks[-1][1]) / 2**20:8.1f} MiB")
+
+
+def _free_gpu_bytes(window: MainWindow) -> int:
+    if window.ultrasound.session.pipeline.backend != "cuda":
+        return 0
+    import cupy
+
+    return cupy.cuda.runtime.memGetInfo()[0]
+
+
+def main() -> None:
+    _application = create_application()
+    with tempfile.TemporaryDirectory() as folder:
+        window = MainWindow(preferences=Preferences(Path(folder, "window.ini")))
+        window.ultrasound.panel.filter.set_settings(SpeckleSettings.from_preset("classic"))
+        window.resize(1366, 768)
+        window.show()
+        _latency(window)
+        _memory(window)
+        window.close()
+        window.wait_for_threads()
+
+
+if __name__ == "__main__":
+    main()

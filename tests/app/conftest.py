@@ -1,0 +1,76 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
+
+from echolume.app.launch import configure_qt
+from echolume.app.main_window import MainWindow
+from echolume.app.preferences import Preferences
+from echolume.app.theme import apply_theme
+from support.frames import stack
+from support.window import Driver
+
+
+@pytest.fixture(scope="session")
+def qapp_args():
+    """pytest-qt asks for this just before it makes the application."""
+    if sys.platform == "linux":
+        if not os.environ.get("DISPLAY"):
+            pytest.skip("needs a screen or Xvfb")
+        os.environ["QT_QPA_PLATFORM"] = "xcb"
+    configure_qt()
+    return ["echolume"]
+
+
+@pytest.fixture(scope="session")
+def themed(qapp):
+    apply_theme(qapp)
+
+
+@pytest.fixture
+def make_window(themed, qtbot, tmp_path):
+    windows = []
+
+    def make(backend="cpu"):
+        window = MainWindow(backend=backend, preferences=Preferences(tmp_path / "window.ini"))
+        windows.append(window)
+        with qtbot.waitExposed(window):
+            window.show()
+        window.activateWindow()
+        qtbot.waitUntil(window.isActiveWindow)
+        return Driver(window, qtbot)
+
+    yield make
+    for window in windows:
+        window.close()
+        window.wait_for_threads()
+        window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def app(make_window, backend):
+    """A window on each back end."""
+    return make_window(backend)
+
+
+@pytest.fixture
+def frames():
+    return stack(6, (101, 150))
+
+
+@pytest.fixture
+def cine(tmp_path, frames):
+    np.save(tmp_path / "cine.npy", frames)
+    return tmp_path / "cine.npy"
+
+
+@pytest.fixture
+def frozen(app, cine):
+    """A window frozen on the cine's first frame, at its own size."""
+    app.open(cine)
+    app.freeze_on(0)
+    app.press("0")
+    return app

@@ -1,0 +1,103 @@
+"""Playback and the filter's controls."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from echolume import despeckle, read_clip
+from support.reference import assert_same_pixels, reference
+
+
+def test_the_doppler_cine_plays_despeckled_by_its_own_clock(app, sample, backend):
+    path, drawn = sample("echo_doppler_cine_palette_rle"), []
+    app.view.drawn.connect(lambda picture: drawn.append(picture.frame))
+    app.open(path)
+    app.wait_until(lambda: drawn and drawn[-1].tick >= drawn[0].tick + 15)
+    assert all(frame.index == frame.tick % 10 for frame in drawn)
+    assert app.session.statistics.dropped == drawn[-1].tick - drawn[0].tick + 1 - len(drawn)
+    # How late a frame is depends on the machine. None may be early.
+    assert drawn[-1].arrived - drawn[0].arrived > 0.076 * (drawn[-1].tick - drawn[0].tick - 4)
+    app.press("Space")
+    app.settle()
+    app.press("0")
+    with read_clip(path) as clip:
+        expected = despeckle(clip[app.session.index], channel_axis=-1, backend=backend)
+    np.testing.assert_array_equal(app.shown(), expected)
+
+
+def test_the_status_bar_reports_playback(app, cine, backend):
+    app.open(cine)
+    status = app.tab.status
+    app.wait_until(lambda: status.rate.text()[:1] in list("123456789"))
+    assert status.device.text().startswith("CPU") == (backend == "cpu")
+    assert status.route.text() in ("Host upload", "Host upload (no interop)", "CUDA–OpenGL interop")
+    assert float(status.filter_time.text().split()[1]) > 0
+    assert status.dropped.text().endswith(" dropped")
+    assert status.clip.text() == "150 × 101 grey uint8 · uncalibrated · no timing, played at 25 fps"
+
+
+def test_freeze_step_scrub_and_play(frozen, frames):
+    assert frozen.tab.captions.state.text() == "FROZEN"
+    for key, index in (("Right", 1), ("Right", 2), ("End", 5), ("Right", 0), ("Left", 5), ("Home", 0)):
+        frozen.press(key)
+        frozen.settle()
+        assert_same_pixels(frozen.shown(), reference(frames[index], blend=0.25))
+        assert frozen.tab.transport.position.text() == f"{index + 1} / 6"
+    frozen.tab.transport.scrubber.setValue(4)
+    frozen.settle()
+    assert_same_pixels(frozen.shown(), reference(frames[4], blend=0.25))
+    frozen.press("Space")
+    assert frozen.tab.captions.state.text() == ""
+    frozen.wait_until(lambda: frozen.view.picture.frame.tick > 6)
+    frozen.press("Space")
+    frozen.settle()
+    held = frozen.view.picture.frame.index
+    frozen.idle(150)
+    assert frozen.view.picture.frame.index == held
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "value"),
+    [
+        ("iterations", "9", 9),
+        ("step", "6.5", 6.5),
+        ("threshold", "12", 12),
+        ("window", "8", 9),
+        ("blend", "60", 0.6),
+    ],
+)
+def test_a_typed_number_acts_on_the_frozen_frame(frozen, frames, name, typed, value):
+    control = frozen.tab.panel.filter.controls[name]
+    frozen.type_number(control, typed)
+    frozen.settle()
+    assert_same_pixels(frozen.shown(), reference(frames[0], **{"blend": 0.25, name: value}))
+    assert frozen.tab.captions.left.text() == "PROCESSED · custom"
+    assert frozen.tab.panel.preset.box.currentIndex() == -1
+    assert control.toolTip() and control.box.suffix()
+    assert frozen.view.hasFocus()
+
+
+def test_sliders_act_and_keep_the_arrow_keys_when_focused(frozen, frames):
+    controls = frozen.tab.panel.filter.controls
+    controls["window"].slider.setFocus()
+    frozen.press("Right")
+    controls["threshold"].slider.setValue(controls["threshold"].slider.maximum())
+    frozen.settle()
+    assert (controls["window"].box.value(), controls["threshold"].box.value()) == (7, 40)
+    assert_same_pixels(frozen.shown(), reference(frames[0], blend=0.25, window=7, threshold=40))
+
+
+def test_choices_and_presets(frozen, frames):
+    panel = frozen.tab.panel
+    panel.filter.controls["diffusivity"].box.setCurrentText("Weickert")
+    QTest.keyClick(panel.filter.controls["smoothing"].box, Qt.Key.Key_Down)
+    frozen.settle()
+    assert_same_pixels(
+        frozen.shown(), reference(frames[0], blend=0.25, diffusivity="weickert", smoothing="gaussian")
+    )
+    panel.preset.box.setCurrentText("Classic")
+    frozen.settle()
+    assert_same_pixels(frozen.shown(), reference(frames[0]))
+    assert panel.filter.controls["blend"].box.value() == 0
+    assert frozen.tab.captions.left.text() == "PROCESSED · classic"

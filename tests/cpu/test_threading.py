@@ -1,0 +1,59 @@
+"""Numba's thread pool under the conditions in which it is known to kill a process."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from echolume import despeckle
+from echolume.cpu import speckle
+from support.frames import speckled
+
+PRELUDE = """
+import numpy as np
+from echolume import despeckle
+frame = np.random.default_rng(0).integers(0, 256, (256, 256), np.uint8)
+run = lambda _=0: despeckle(frame, backend="cpu").tobytes()
+expected = run()
+"""
+
+
+def run_python(code, **environment):
+    subprocess.run([sys.executable, "-c", PRELUDE + code], env=os.environ | environment, check=True)
+
+
+@pytest.mark.parametrize("parts", [1, 3, 7])
+def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch, parts):
+    frame = speckled((451, 333), np.float32)
+    expected = despeckle(frame, backend="cpu")
+    monkeypatch.setattr(speckle, "thread_count", lambda: parts)
+    np.testing.assert_array_equal(despeckle(frame, backend="cpu"), expected)
+
+
+def test_several_callers_on_the_portable_pool():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+assert set(ThreadPoolExecutor(4).map(run, range(200))) == {expected}
+"""
+    run_python(code, NUMBA_THREADING_LAYER="workqueue")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+def test_a_forked_child_can_filter():
+    code = """
+import os
+if os.fork() == 0:
+    os._exit(run() != expected)
+assert os.wait()[1] == 0
+"""
+    run_python(code)
+
+
+def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
+    from echolume.cpu.compile import kernel
+
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+    assert kernel()(lambda value: value + 1)(2) == 3

@@ -1,0 +1,21 @@
+"""Runs every kernel on awkward sizes, for compute-sanitizer to watch."""
+
+import cupy
+import numpy as np
+
+from echolume import SpeckleSettings
+from echolume.gpu.picture import new_layers, pack_picture
+from echolume.speckle.engine import Engine
+
+cupy.cuda.set_allocator(None)  # In a pool, an overrun would land in a neighbour and go unseen.
+for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (8192, 2, 1), (1, 8192, 4)]:
+    for dtype, window, step in [(np.uint8, 5, 1.5), (np.float64, 31, 1e5)]:
+        frame = np.random.default_rng(0).uniform(0, 255, shape).astype(dtype)
+        engine = Engine("cuda")
+        job, value_range = engine.submit(frame, SpeckleSettings(iterations=2, window=window, step=step))
+        layers = new_layers(
+            (2, *shape[:2], 1 if shape[2] == 1 else 4), np.dtype("B" if dtype is np.uint8 else "f")
+        )
+        pack_picture(job, value_range, layers)
+        job.wait()
+print("workload finished")

@@ -1,0 +1,91 @@
+"""CuPy arrays, streams and memory."""
+
+import numpy as np
+import pytest
+
+from echolume import BackendError, Despeckler, InputError, despeckle
+from support.frames import speckled, stack
+from support.reference import assert_same_pixels, reference
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def cupy():
+    import cupy
+
+    return cupy
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int32])
+@pytest.mark.parametrize("shape", [(1, 1), (45, 67), (45, 67, 3)])
+def test_a_device_frame_gives_a_device_result(cupy, backend, shape, dtype):
+    frame = speckled(shape, dtype)
+    result = Despeckler("classic", backend=backend)(cupy.asarray(frame))
+    assert isinstance(result, cupy.ndarray)
+    assert_same_pixels(result.get(), reference(frame))
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize("view", [lambda a: a[::2, 1::3], lambda a: a[::-1], lambda a: a.swapaxes(0, 1)])
+def test_device_views_are_read_by_their_strides(cupy, view, channels):
+    frame = speckled((90, 120, *channels))
+    assert_same_pixels(Despeckler("classic")(view(cupy.asarray(frame))).get(), reference(view(frame)))
+
+
+def test_a_device_stack_with_channels_first(cupy):
+    frames = np.moveaxis(stack(5, (24, 34, 3), np.float64), 3, 1)
+    result = despeckle(cupy.asarray(frames), channel_axis=1)
+    np.testing.assert_allclose(result.get(), despeckle(frames, channel_axis=1, backend="cpu"), atol=1e-9)
+
+
+def test_nan_on_the_device_is_refused(cupy):
+    with pytest.raises(InputError, match="NaN"):
+        despeckle(cupy.array([[1, np.nan, 3]]))
+
+
+def test_frames_may_come_from_the_host_and_from_several_streams(cupy):
+    frames, filtering = stack(12, (500, 700)), Despeckler("classic")
+    on_device = cupy.asarray(frames)
+    cupy.cuda.Device().synchronize()
+    streams, results = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)], []
+    for index, frame in enumerate(frames):
+        with streams[index % 3]:
+            results.append(filtering(frame if index % 4 == 3 else on_device[index]))
+    cupy.cuda.Device().synchronize()
+    for frame, result in zip(frames, results, strict=True):
+        assert_same_pixels(cupy.asnumpy(result), reference(frame))
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_warm_filter_allocates_nothing_and_launches_only_its_graph(cupy, monkeypatch, on_device):
+    from echolume.gpu import diffusion, speckle
+
+    frame = cupy.asarray(speckled((64, 64))) if on_device else speckled((64, 64))
+    filtering, out = Despeckler("classic"), frame.copy()
+    for _ in range(speckle.SLOTS):
+        filtering(frame, out=out)
+    monkeypatch.delattr(diffusion.Diffusion, "launch")
+    monkeypatch.delattr(speckle, "pinned_array")
+    out[...] = 0
+    with cupy.cuda.using_allocator(lambda size: pytest.fail(f"{size} bytes were allocated")):
+        for _ in range(10):
+            filtering(frame, out=out)
+    assert_same_pixels(cupy.asnumpy(out), reference(cupy.asnumpy(frame)))
+
+
+def test_upload_slots_are_write_combined(cupy):
+    from cuda.bindings import runtime
+
+    from echolume.gpu.memory import pinned_array
+
+    slot = pinned_array((16, 128), np.dtype(np.uint8), write_combined=True)
+    assert runtime.cudaHostGetFlags(slot.ctypes.data)[1] & runtime.cudaHostAllocWriteCombined
+
+
+def test_running_out_of_memory_is_explained_and_survived(cupy):
+    filtering, pool = Despeckler("classic"), cupy.cuda.MemoryPool()
+    pool.set_limit(size=32 << 20)
+    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(BackendError, match="4000 × 3000"):
+        filtering(np.zeros((3000, 4000), np.uint8))
+    assert_same_pixels(filtering(speckled((20, 20))), reference(speckled((20, 20))))

@@ -1,0 +1,24 @@
+"""The kernels compile for an old card. This needs nvcc, but no GPU."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from echolume.gpu.sources import KERNEL_FOLDER, kernel_source
+
+FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem != "common")
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.parametrize(("real", "pixel", "channels"), [("float32", "uint8", 1), ("float64", "float64", 3)])
+@pytest.mark.parametrize("name", FILES)
+def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
+    types = {"REAL": np.dtype(real), "PIXEL": np.dtype(pixel), "TEXEL": np.dtype("float32")}
+    (tmp_path / "kernel.cu").write_text(
+        kernel_source(name, **types, CHANNELS=channels, THREADS_PER_BLOCK=1024)
+    )
+    command = ["nvcc", "-std=c++17", "-arch=sm_75", "-cubin", "kernel.cu"]
+    outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert outcome.returncode == 0, outcome.stderr

@@ -1,0 +1,18 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    workload = Path(__file__).with_name("sanitized_workload.py")
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", sys.executable, workload]
+    outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    assert "workload finished" in outcome.stdout
+    assert "0 errors" in outcome.stdout

@@ -1,0 +1,89 @@
+"""Driving the real window as a user would."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
+from PySide6.QtGui import QImage, QKeySequence, QMouseEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+PATIENCE_MS = 60_000  # The first frame of a kind waits for the compiler.
+
+
+def pixels_of(image):
+    image = image.convertToFormat(QImage.Format.Format_RGBX8888)
+    return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
+
+
+class Driver:
+    def __init__(self, window, qtbot):
+        self.window, self.qtbot, self.tab = window, qtbot, window.ultrasound
+        self.view, self.session = self.tab.view, self.tab.session
+
+    def wait_until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def idle(self, milliseconds):
+        loop = QEventLoop()
+        QTimer.singleShot(milliseconds, loop.quit)
+        loop.exec()
+
+    def wait_for_clip(self, name):
+        self.wait_until(
+            lambda: self.error() or (self.view.picture and self.view.picture.frame.clip.name == name)
+        )
+        assert not self.error()
+
+    def open(self, path):
+        self.window.open_path(path)
+        self.wait_for_clip(path.name)
+
+    def error(self):
+        banner = self.tab.banner
+        return banner.label.text() if banner.isVisible() and banner.property("tone") == "error" else ""
+
+    def press(self, key):
+        combination = QKeySequence(key)[0]
+        target = QApplication.focusWidget() or self.view
+        QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def freeze_on(self, index):
+        self.session.seek(index)
+        self.settle()
+
+    def settle(self):
+        """Wait until the frozen frame is on show with the panel's settings."""
+        self.idle(30)
+        self.wait_until(
+            lambda: (
+                self.view.picture.frame.index == self.session.index
+                and self.view.picture.settings == self.tab.panel.filter.settings
+            )
+        )
+
+    def type_number(self, control, text):
+        control.box.setFocus()
+        control.box.selectAll()
+        QTest.keyClicks(control.box, text)
+        QTest.keyClick(control.box, Qt.Key.Key_Return)
+
+    def drag(self, start, end):
+        left = Qt.MouseButton.LeftButton
+        for kind, point in (
+            (QEvent.Type.MouseButtonPress, start),
+            (QEvent.Type.MouseMove, end),
+            (QEvent.Type.MouseButtonRelease, end),
+        ):
+            point = QPointF(*point)
+            QApplication.sendEvent(
+                self.view, QMouseEvent(kind, point, point, left, left, Qt.KeyboardModifier.NoModifier)
+            )
+
+    def framebuffer(self):
+        return pixels_of(self.view.grabFramebuffer())
+
+    def shown(self, pane=0):
+        """The framebuffer's pixels where the frame lies: grey if they all are, else RGB."""
+        screen = self.framebuffer()
+        left, top, width, height = map(round, self.view.frame_boxes()[pane])
+        part = screen[top : top + height, left : left + width]
+        return part[..., 0] if (part == part[..., :1]).all() else part
