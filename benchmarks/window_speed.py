@@ -1,5 +1,6 @@
 """The real window: from a frame's arrival to the screen, and memory over a long run."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -33,6 +34,8 @@ def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Pictu
 
     tab = window.ultrasound
     tab.view.drawn.connect(note)
+    for source in (tab.session, tab.view):
+        source.failed.connect(lambda error: sys.exit(str(error)))
     tab.session.open(Clip("benchmark", 4, lambda index: frames[index].copy(), times=np.arange(4) / rate))
     loop.exec()
     tab.view.drawn.disconnect(note)

@@ -17,8 +17,10 @@ _C_TYPES = {
 def kernel_source(name: str, **definitions: np.dtype | int) -> str:
     """Join the files here, because CuPy's cache does not notice a change in an included one."""
     lines = [
-        f"#define {macro} {_C_TYPES[value.name] if isinstance(value, np.dtype) else value}"
-        for macro, value in definitions.items()
+        f"typedef {_C_TYPES[value.name]} {key};"
+        if isinstance(value, np.dtype)
+        else f"constexpr int {key} = {value};"
+        for key, value in definitions.items()
     ]
     lines += [(KERNEL_FOLDER / f"{part}.cu").read_text(encoding="utf-8") for part in ("common", name)]
     return "\n".join(lines)

@@ -1,6 +1,6 @@
 // From the filtered luma back to the frame's own pixels. The levels are described in cpu/pixels.py.
 
-constexpr bool WHOLE_PIXELS = static_cast<PIXEL>(0.5) == 0;
+constexpr bool WHOLE_PIXELS = PIXEL(0.5) == 0;
 
 __device__ inline real as_pixel(real value) { return WHOLE_PIXELS ? nearest(value, PIXEL_SNAP) : value; }
 

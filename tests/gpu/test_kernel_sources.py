@@ -15,7 +15,11 @@ FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem != 
 @pytest.mark.parametrize(("real", "pixel", "channels"), [("float32", "uint8", 1), ("float64", "float64", 3)])
 @pytest.mark.parametrize("name", FILES)
 def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
-    types = {"REAL": np.dtype(real), "PIXEL": np.dtype(pixel), "TEXEL": np.dtype("float32")}
+    types = {
+        "REAL": np.dtype(real),
+        "PIXEL": np.dtype(pixel),
+        "TEXEL": np.dtype("uint8" if pixel == "uint8" else "float32"),
+    }
     (tmp_path / "kernel.cu").write_text(
         kernel_source(name, **types, CHANNELS=channels, THREADS_PER_BLOCK=1024)
     )

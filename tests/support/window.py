@@ -31,7 +31,7 @@ class Driver:
         self.wait_until(
             lambda: self.error() or (self.view.picture and self.view.picture.frame.clip.name == name)
         )
-        assert not self.error()
+        assert not self.error(), self.error()
 
     def open(self, path):
         self.window.open_path(path)
