@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 from common import report, tissue
-from OpenGL import GL
 from PySide6.QtCore import QEventLoop
 
 from echolume import Clip, SpeckleSettings
@@ -42,6 +41,8 @@ def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Pictu
 
 
 def _latency(window: MainWindow) -> None:
+    from OpenGL import GL  # Only now, so that the program has set it up.
+
     view, drawn, swapped = window.ultrasound.view, [], []
 
     def note_drawn(picture: Picture) -> None:

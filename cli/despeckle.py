@@ -94,7 +94,7 @@ class _Outputs:
             # The last number of a file that is named by a UID is no extension.
             stem = clip.name if source.is_dir() or source.suffix[1:].isdigit() else source.stem
             target = target / f"{stem}.{kind[:3]}"
-        if target.parent.exists() and _identity(target.parent) in self._inputs:
+        if target.parent.is_dir() and _identity(target.parent) in self._inputs:
             raise InputError(
                 f"{target}: it would land among the frames of an input folder; choose another output"
             )

@@ -10,7 +10,7 @@ from echolume.formats.clip import Clip, blamed_on
 
 _SIGNATURES = {
     "dicom": rb".{128}DICM|(\x02\x00|\x08\x00)[\x00-\x18]\x00|\x00\x08\x00[\x00-\x18][A-Z]{2}",
-    "still": rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+    "still": rb"\x89PNG\r\n\x1a\n(?!.*\x08acTL)|\xff\xd8\xff|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
     "tiff": rb"II[*+]\x00|MM\x00[*+]",
     "npy": rb"\x93NUMPY",
     "nrrd": rb"NRRD000\d",
@@ -26,6 +26,7 @@ _VIDEO_SIGNATURES = {
     "mpegts": rb"(\x47.{187}){2}\x47.*\x00|(.{4}\x47.{187}){2}.{4}\x47.*\x00",
     "flv": rb"FLV\x01",
     "ogg": rb"OggS\x00",
+    "apng": rb"\x89PNG\r\n\x1a\n",
     "gif": rb"GIF8[79]a",
 }
 

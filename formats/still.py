@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from echolume.formats.clip import Clip, check_frame_size
+from echolume.formats.clip import Clip, check_frame_size, positive
 
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
@@ -25,4 +25,6 @@ def open_clip(path: Path) -> Clip:
     if image.mode not in _PLAIN_MODES:
         image = image.convert("L" if image.mode in ("1", "LA") else "RGBA")
     frame = np.asarray(image)
-    return Clip(path.name, 1, lambda _: frame.copy())
+    # A PNG's density says something about its pixels' shape, though nothing about the anatomy's size.
+    across, down = map(positive, image.info.get("dpi", (0, 0)) if stored.format == "PNG" else (0, 0))
+    return Clip(path.name, 1, lambda _: frame.copy(), aspect=across / down if across and down else None)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,16 @@ _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, 
 def open_clip(path: Path) -> Clip:
     with contextlib.ExitStack() as on_failure:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
-        first, count = tiff.pages.first, len(tiff.pages)
+        pages = _frame_pages(tiff)
+        first, count = tiff.pages[pages[0]].aspage(), len(pages)
         check_frame_size(first.imagelength, first.imagewidth)
-        _check_complete(tiff)
         # A plain TIFF's resolution is a printer's. Only ImageJ's, which names its unit, is a calibration.
         imagej = tiff.imagej_metadata or {}
         stated = int(imagej.get("images", count))
         check_frame_count(stated)
 
         def decode(index: int) -> np.ndarray:
-            return _pixels(tiff.pages[index].aspage())
+            return _pixels(tiff.pages[pages[index]].aspage())
 
         if count == 1 < stated:  # Past 4 GB, ImageJ writes one page and then bare frames.
             dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
@@ -47,6 +48,16 @@ def open_clip(path: Path) -> Clip:
         )
         on_failure.pop_all()
     return clip
+
+
+def _frame_pages(tiff: Any) -> Sequence[int]:
+    """The pages that are frames, and not thumbnails."""
+    if not len(tiff.pages):
+        raise InputError("the file is cut short: it ends before its first page")
+    _check_complete(tiff)
+    if tiff.pages[0].shape == tiff.pages[-1].shape:
+        return range(len(tiff.pages))
+    return [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
 
 
 def _check_complete(tiff: Any) -> None:

@@ -61,7 +61,8 @@ class _Video:
             self._timed_by_index = False
         check_frame_count(len(frames))
         self.count, self.times = len(frames), None
-        if all(stamp is not None for stamp, _ in frames):
+        # A program stream stamps only some of its frames, and FFmpeg's guesses for the rest can be off.
+        if self._kind != "mpeg" and all(stamp is not None for stamp, _ in frames):
             frames.sort()
             self.times = np.array([stamp for stamp, _ in frames]) * float(stream.time_base)
             self._check_duration(self.times)

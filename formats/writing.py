@@ -55,7 +55,7 @@ def write_frames(frames: Iterable[np.ndarray], target: Path, source: Clip) -> li
             from PIL import Image
 
             for frame, path in zip(frames, temporary, strict=True):
-                Image.fromarray(frame).save(path, "PNG", compress_level=3)
+                Image.fromarray(frame).save(path, "PNG", compress_level=3, dpi=(96 * source.aspect, 96))
     return paths
 
 

@@ -68,8 +68,10 @@ class CudaLink:
                 )
         finally:
             _checked(runtime.cudaGraphicsUnmapResources(1, resource, stream))
-        # The caller may hand the array back for reuse as soon as this returns.
-        _checked(runtime.cudaStreamSynchronize(stream))
+
+    def wait(self) -> None:
+        """Return when the copied array may be written to again. OpenGL needs no such wait."""
+        _checked(self._runtime.cudaStreamSynchronize(self._stream))
 
     def close(self) -> None:
         self._runtime.cudaGraphicsUnregisterResource(self._resource)

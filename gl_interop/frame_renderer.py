@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from OpenGL import GL
 
+from echolume.errors import BackendError
 from echolume.gl_interop.program import Program
 from echolume.gl_interop.texture import LayeredTexture
 
@@ -52,7 +53,14 @@ class FrameRenderer:
         self.fill(Box(0, 0, width, height), 0.0)
 
     def end(self) -> None:
+        """Afterwards, the array given to `load` may be written to again."""
         GL.glDisable(GL.GL_SCISSOR_TEST)
+        GL.glFlush()
+        if self._texture is not None:
+            self._texture.wait()
+        if code := GL.glGetError():
+            cause = "it is out of memory" if code == GL.GL_OUT_OF_MEMORY else f"error {code:#06x}"
+            raise BackendError(f"OpenGL could not draw the frame: {cause}")
 
     def fill(self, box: Box, grey: float) -> None:
         self._clip_to(box)

@@ -60,6 +60,11 @@ class LayeredTexture:
             self._link = CudaLink(self._name, _TARGET, layers.device.id)
         self._link.copy_layers(layers)
 
+    def wait(self) -> None:
+        """Return when the array given to `fill` may be written to again."""
+        if self._link is not None:
+            self._link.wait()
+
     def close(self) -> None:
         if self._link is not None:
             self._link.close()

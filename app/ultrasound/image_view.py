@@ -44,11 +44,10 @@ class ImageView(PictureSurface):
         return [self._viewport.frame_box(pane) for pane in self._panes()]
 
     def show_picture(self, picture: Picture) -> None:
-        clip, earlier = picture.frame.clip, self.picture
-        super().show_picture(picture)
-        if earlier is None or earlier.frame.clip is not clip:
+        clip = picture.frame.clip
+        if self.picture is None or self.picture.frame.clip is not clip:
             self._viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
-            self.fit()
+        super().show_picture(picture)
 
     def set_mode(self, mode: ViewMode) -> None:
         self.mode = mode
@@ -56,11 +55,11 @@ class ImageView(PictureSurface):
 
     def set_tone(self, tone: Tone) -> None:
         self._tone = tone
-        self.update()
+        self.redraw()
 
     def set_smooth(self, smooth: bool) -> None:
         self._smooth = smooth
-        self.update()
+        self.redraw()
 
     def set_peeking(self, peeking: bool) -> None:
         """Show the original in place of whatever is on show."""
@@ -106,10 +105,11 @@ class ImageView(PictureSurface):
         return self.mode is ViewMode.SPLIT and abs(point.x() - self.split * self.width()) <= _GRIP_REACH
 
     def _refresh(self) -> None:
-        self.update()
+        self.redraw()
         self.changed.emit()
 
     def resizeGL(self, width: int, height: int) -> None:
+        super().resizeGL(width, height)
         self.changed.emit()
 
     def event(self, event: QEvent) -> bool:
@@ -141,7 +141,7 @@ class ImageView(PictureSurface):
         else:
             self._viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
         self._dragged_from = point
-        self.update()
+        self.redraw()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._dragged_from = None

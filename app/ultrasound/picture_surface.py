@@ -1,7 +1,7 @@
 """The OpenGL surface that holds the newest picture. What is drawn of it is left to a subclass."""
 
 import numpy as np
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 
@@ -25,12 +25,28 @@ class PictureSurface(QOpenGLWidget):
         self.interop_problem = ""
         self._renderer: FrameRenderer | None = None
         self._loaded: Picture | None = None
+        self._paint_due = False
+        self._drawn_ahead = False
+        self.setUpdateBehavior(QOpenGLWidget.UpdateBehavior.PartialUpdate)  # Keep what is drawn ahead.
+        # Switching contexts takes half a millisecond, which is better spent between frames.
+        self.frameSwapped.connect(self.makeCurrent, Qt.ConnectionType.QueuedConnection)
 
     def show_picture(self, picture: Picture) -> None:
         """The picture is kept until the next one, in case the context has to be rebuilt."""
         if self.picture is not None:
             self.picture.release()
         self.picture = picture
+        # Qt repaints other widgets before it calls paintGL. Drawing now lets the GPU work meanwhile.
+        ahead = not self._paint_due and self._renderer is not None and not self.window().isMinimized()
+        self.redraw()
+        if ahead:
+            self.makeCurrent()
+            self._render()
+            self._drawn_ahead = True
+
+    def redraw(self) -> None:
+        """Call this when anything that `draw` uses has changed."""
+        self._paint_due, self._drawn_ahead = True, False
         self.update()
 
     def draw(self, renderer: FrameRenderer) -> None:
@@ -57,21 +73,31 @@ class PictureSurface(QOpenGLWidget):
             self.makeCurrent()
             self._renderer.close()
             self._renderer = self._loaded = None
+            self._drawn_ahead = False
             self.doneCurrent()
 
+    def resizeGL(self, width: int, height: int) -> None:
+        self._drawn_ahead = False
+
     def paintGL(self) -> None:
+        if not self._drawn_ahead:
+            self._render()
+        self._paint_due = self._drawn_ahead = False
+
+    def _render(self) -> None:
         renderer, picture = self._renderer, self.picture
         if renderer is None:
             return
         fresh = picture is not self._loaded
         try:
+            # Loading comes first: any OpenGL work before it would cost the GPU two more context switches.
+            loaded = picture is not None and (not fresh or self._load(renderer, picture))
             renderer.begin(*self.device_size())
-            if picture is not None and (not fresh or self._load(renderer, picture)):
+            if loaded:
                 self.draw(renderer)
+            renderer.end()
         except Exception as error:
             self.failed.emit(error)
-        finally:
-            renderer.end()
         if fresh and picture is self._loaded:
             self.drawn.emit(picture)
 

@@ -91,6 +91,7 @@ class UltrasoundTab(QSplitter):
         for action in commands.modes.values():
             tools.addWidget(action_button(action))
         self.title.setObjectName("quiet")
+        self.title.setText("Open a file, or drop one here")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         tools.addWidget(self.title, 1)
         self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -147,6 +148,7 @@ class UltrasoundTab(QSplitter):
         self.transport.set_index(clip, self.session.index)
         if earlier is None or earlier.frame.clip is not clip:
             self.title.setText(clip.name)
+            self._describe_view()
             if not self._opener.busy:
                 self.banner.end_busy()
         elif earlier.settings is not picture.settings:

@@ -41,7 +41,10 @@ class Transport(QFrame):
             self.scrubber.setRange(0, len(clip) - 1)
             self.scrubber.setPageStep(max(1, len(clip) // 10))
         # A fixed width keeps the scrubber still, and spares a new layout for every frame.
-        self.position.setFixedWidth(self.fontMetrics().horizontalAdvance(_position(clip, len(clip) - 1)) + 12)
+        metrics = self.fontMetrics()
+        self.position.setFixedSize(
+            metrics.horizontalAdvance(_position(clip, len(clip) - 1)) + 12, metrics.height()
+        )
         self.set_index(clip, 0)
 
     def set_index(self, clip: Clip, index: int) -> None:

@@ -14,11 +14,9 @@ class Viewport:
         self._centre = (0.5, 0.5)
 
     def set_frame(self, rows: int, columns: int, aspect: float) -> None:
-        """`aspect` is a pixel's height over its width. A frame of another size starts fitted."""
-        size = (columns * max(1, 1 / aspect), rows * max(1, aspect))
-        if size != self._size:
-            self._size = size
-            self.fit()
+        """`aspect` is a pixel's height over its width. The frame starts fitted."""
+        self._size = (columns * max(1, 1 / aspect), rows * max(1, aspect))
+        self.fit()
 
     def fit(self) -> None:
         self._zoom, self._centre = None, (0.5, 0.5)

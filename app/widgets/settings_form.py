@@ -42,6 +42,7 @@ class NumberControl(QWidget):
         self.slider.setPageStep(max(1, self.slider.maximum() // 10))
         self.box = QDoubleSpinBox()
         self.box.setKeyboardTracking(False)
+        self.box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.box.setAccessibleName(number.label)
         self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
@@ -61,6 +62,7 @@ class NumberControl(QWidget):
         self.slider.valueChanged.connect(self._slide)
         self.box.valueChanged.connect(self._announce)
         self.box.returnPressed.connect(self.entered)
+        self.slider.sliderPressed.connect(self.entered)
 
     def set_value(self, value: float) -> None:
         with QSignalBlocker(self.box), QSignalBlocker(self.slider):
@@ -111,7 +113,7 @@ class ChoiceControl(QWidget):
 
 
 class SettingsForm(QWidget):
-    """`changed` carries the new settings. `entered` says that a typed number was confirmed."""
+    """`changed` carries the new settings. `entered` says that the form is done with the keyboard."""
 
     changed = Signal(object)
     entered = Signal()

@@ -49,8 +49,17 @@ def _palette(header: Dataset, stored_range: tuple[int, int]) -> np.ndarray:
     """The 8-bit colour of every stored value."""
     if stored_range[1] - stored_range[0] >= 2**16:
         raise InputError("a palette for more than 16 bits is not supported")
-    colours = apply_color_lut(np.arange(stored_range[0], stored_range[1] + 1), header)[:, :3]
-    if "RedPaletteColorLookupTableData" in header and not header.original_encoding[1]:
-        colours = colours.byteswap()  # pydicom reads a plain table as little endian.
+    values = np.arange(stored_range[0], stored_range[1] + 1)
+    if "RedPaletteColorLookupTableData" in header:
+        # pydicom misreads a plain table that is big endian, or that has many 8-bit entries.
+        count, first, _ = header.RedPaletteColorLookupTableDescriptor
+        tables = [header[f"{name}PaletteColorLookupTableData"].value for name in ("Red", "Green", "Blue")]
+        wide = len(tables[0]) >= 2 * (count or 2**16)
+        entry = "><"[bool(header.original_encoding[1])] + ("u2" if wide else "u1")
+        colours = np.stack(
+            [np.frombuffer(table, entry).take(values - first, mode="clip") for table in tables], 1
+        )
+    else:
+        colours = apply_color_lut(values, header)[:, :3]
     # Some files declare 16-bit entries and fill only the low byte.
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)

@@ -16,6 +16,7 @@ from echolume.formats.clip import cut_short
 from echolume.formats.dicom.codecs import decoder_for
 
 _ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+_PIXEL_DATA = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
 _FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
 
 Span = tuple[int, int]
@@ -55,6 +56,8 @@ class StoredFrames:
             head = file.read(12)
             if len(head) < 8:
                 raise InputError("the file is cut short: it ends before its pixel data")
+            if head[:4] not in _PIXEL_DATA:
+                raise InputError("floating-point DICOM pixels are not supported")
             explicit = head[4:6] in (b"OB", b"OW", b"UN")
             self._options["pixel_vr"] = "OW" if head[4:6] == b"OW" else "OB"
             self._start = element + (12 if explicit else 8)

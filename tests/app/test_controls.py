@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from echolume import despeckle, read_clip
@@ -86,6 +86,19 @@ def test_sliders_act_and_keep_the_arrow_keys_when_focused(frozen, frames):
     frozen.settle()
     assert (controls["window"].box.value(), controls["threshold"].box.value()) == (7, 40)
     assert_same_pixels(frozen.shown(), reference(frames[0], blend=0.25, window=7, threshold=40))
+
+
+def test_a_click_on_the_scrubber_goes_straight_there(frozen):
+    scrubber = frozen.tab.transport.scrubber
+    QTest.mouseClick(scrubber, Qt.MouseButton.LeftButton, pos=QPoint(int(scrubber.width() * 0.8), 9))
+    frozen.settle()
+    assert frozen.view.picture.frame.index == 4
+    assert not scrubber.isSliderDown()
+    QTest.mousePress(scrubber, Qt.MouseButton.LeftButton, pos=QPoint(8, 9))
+    QTest.mouseMove(scrubber, QPoint(int(scrubber.width() * 0.4), 9))
+    frozen.settle()
+    assert frozen.view.picture.frame.index == 2
+    QTest.mouseRelease(scrubber, Qt.MouseButton.LeftButton)
 
 
 def test_choices_and_presets(frozen, frames):

@@ -1,0 +1,119 @@
+"""MetaImage and NRRD, as PLUS and others write them."""
+
+import gzip
+import tracemalloc
+import zlib
+
+import numpy as np
+import pytest
+
+from echolume import InputError, read_clip
+from echolume.formats import raw
+from support.frames import stack
+
+TIMES = [100.5, 100.6, 100.8, 100.9, 101.25]
+
+
+def metaimage(path, frames, compressed=False, ending="\n", **fields):
+    data = zlib.compress(frames.tobytes(), 1) if compressed else frames.tobytes()
+    header = {
+        "ObjectType": "Image",
+        "NDims": 3,
+        "BinaryDataByteOrderMSB": frames.dtype.byteorder == ">",
+        "CompressedData": compressed,
+        "DimSize": "{2} {1} {0}".format(*frames.shape),
+        "ElementNumberOfChannels": 3 if frames.ndim == 4 else 1,
+        "ElementSpacing": "1 1 1",
+        "ElementType": {"B": "MET_UCHAR", "H": "MET_USHORT", "f": "MET_FLOAT"}[frames.dtype.char],
+        **{f"Seq_Frame{index:04}_Timestamp": time for index, time in enumerate(TIMES)},
+        "ElementDataFile": "LOCAL",
+    }
+    header = {key: value for key, value in (header | fields).items() if key != "ElementDataFile"}
+    header["ElementDataFile"] = fields.get("ElementDataFile", "LOCAL")
+    path.write_bytes("".join(f"{key} = {value}{ending}" for key, value in header.items()).encode())
+    with (path if header["ElementDataFile"] == "LOCAL" else path.with_name(header["ElementDataFile"])).open(
+        "ab"
+    ) as file:
+        file.write(data)
+    return path
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(
+    "frames", [stack(5), stack(5, dtype=">u2"), stack(5, dtype="f4"), stack(5, (24, 34, 3))]
+)
+def test_plus_metaimage(tmp_path, frames, compressed):
+    clip = read_clip(metaimage(tmp_path / "sweep.igs.mha", frames, compressed))
+    np.testing.assert_array_equal(list(clip), frames)
+    assert clip.times == pytest.approx([0, 0.1, 0.3, 0.4, 0.75])
+    assert clip.spacing is None
+
+
+def test_a_detached_metaimage_with_windows_line_ends_and_a_real_spacing(tmp_path):
+    fields = {"ElementDataFile": "my data.raw", "ElementSpacing": "0.2 0.1 1"}
+    clip = read_clip(metaimage(tmp_path / "sweep.mhd", stack(5), ending="\r\n", **fields))
+    np.testing.assert_array_equal(list(clip), stack(5))
+    assert (clip.spacing, clip.aspect) == ((0.1, 0.2), 0.5)
+    (tmp_path / "my data.raw").unlink()
+    with pytest.raises(InputError, match=r"'my data\.raw' is missing"):
+        read_clip(tmp_path / "sweep.mhd")
+
+
+@pytest.mark.parametrize("stamp", ["99", "nan", "unknown"])
+def test_unusable_timestamps_are_no_timing(tmp_path, stamp):
+    assert read_clip(metaimage(tmp_path / "a.mha", stack(5), Seq_Frame0003_Timestamp=stamp)).times is None
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_metaimage_that_is_cut_or_claims_too_much(tmp_path, compressed):
+    path = metaimage(tmp_path / "a.mha", stack(5), compressed)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut short"):
+        read_clip(path)
+    with pytest.raises(InputError, match="past the limit"):
+        read_clip(metaimage(path, stack(5), compressed, DimSize="99999 99999 5"))
+
+
+@pytest.mark.parametrize("name", ["sweep.nrrd", "sweep.nhdr"])
+@pytest.mark.parametrize("encoding", ["raw", "gzip"])
+@pytest.mark.parametrize("frames", [stack(5), stack(5, dtype=">i2"), stack(5, (24, 34, 3))])
+def test_plus_nrrd(tmp_path, frames, encoding, name):
+    nrrd = pytest.importorskip("nrrd")
+    colour = frames.ndim == 4
+    header = {
+        "encoding": encoding,
+        "kinds": ["RGB-color"] * colour + ["domain", "domain", "list"],
+        "space dimension": 2,
+        "space directions": [[np.nan] * 2] * colour + [[0.2, 0], [0, 0.1], [np.nan] * 2],
+        **{f"Seq_Frame{index:04}_Timestamp": str(time) for index, time in enumerate(TIMES)},
+    }
+    nrrd.write(str(tmp_path / name), frames, header, index_order="C")
+    clip = read_clip(tmp_path / name)
+    np.testing.assert_array_equal(list(clip), frames)
+    assert clip.times == pytest.approx([0, 0.1, 0.3, 0.4, 0.75])
+    assert clip.spacing == pytest.approx((0.1, 0.2))
+
+
+def test_compressed_frames_in_any_order_across_gzip_members(tmp_path, monkeypatch):
+    monkeypatch.setattr(raw, "_MIN_BOOKMARK_GAP", 2000)
+    monkeypatch.setattr(raw, "_READ_SIZE", 333)
+    frames = stack(40)
+    (tmp_path / "data").write_bytes(
+        gzip.compress(frames.tobytes()[:10_001]) + gzip.compress(frames.tobytes()[10_001:])
+    )
+    decode = raw.DeflatedFrames(tmp_path / "data", 0, 40, (24, 34), frames.dtype)
+    decode.check_complete()
+    for index in np.random.default_rng(0).integers(40, size=100):
+        np.testing.assert_array_equal(decode(index), frames[index])
+
+
+def test_a_long_compressed_clip_is_never_held_whole(tmp_path):
+    frames = np.broadcast_to(np.arange(200, dtype=np.uint8)[:, None, None], (200, 500, 500))
+    path = metaimage(tmp_path / "long.mha", frames, compressed=True)
+    tracemalloc.start()
+    clip = read_clip(path)
+    values = [clip[index][0, 0] for index in (199, 3, 120)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values == [199, 3, 120]
+    assert peak < frames.size / 10
