@@ -10,7 +10,8 @@ from echolume.formats.clip import Clip, blamed_on
 
 _SIGNATURES = {
     "dicom": rb".{128}DICM|(\x02\x00|\x08\x00)[\x00-\x18]\x00|\x00\x08\x00[\x00-\x18][A-Z]{2}",
-    "still": rb"\x89PNG\r\n\x1a\n(?!.*\x08acTL)|\xff\xd8\xff|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+    "still": rb"\x89PNG\r\n\x1a\n(?!.*\x08acTL)|\xff\xd8\xff"
+    rb"|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
     "tiff": rb"II[*+]\x00|MM\x00[*+]",
     "npy": rb"\x93NUMPY",
     "nrrd": rb"NRRD000\d",

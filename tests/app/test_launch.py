@@ -18,7 +18,8 @@ def show(window, plain_show=MainWindow.show, drawn=[]):
     def note(picture):
         drawn.append(picture)
         if len(drawn) == 12:
-            QTimer.singleShot(0, lambda: (window.ultrasound.view.grabFramebuffer().save("seen.png"), window.close()))
+            QTimer.singleShot(0, lambda: window.ultrasound.view.grabFramebuffer().save("seen.png"))
+            QTimer.singleShot(0, window.close)
     window.ultrasound.view.drawn.connect(note)
     plain_show(window)
 
