@@ -1,11 +1,12 @@
 """The dark look."""
 
-from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtGui import QColor, QIcon, QPainter, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
 from echolume.resources import resource_path, resource_text
 
 _Role = QPalette.ColorRole
+_DISABLED = "#59636e"
 _COLOURS = {
     "#171b20": (_Role.Window,),
     "#222830": (_Role.Base, _Role.AlternateBase, _Role.Button, _Role.ToolTipBase),
@@ -18,7 +19,14 @@ _COLOURS = {
 
 
 def icon(name: str) -> QIcon:
-    return QIcon(str(resource_path(f"icons/{name}.svg")))
+    drawing = QIcon(str(resource_path(f"icons/{name}.svg")))
+    # Qt's own disabled look is made for light themes, and leaves the icon bright.
+    faded = drawing.pixmap(64)
+    with QPainter(faded) as painter:
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
+        painter.fillRect(faded.rect(), QColor(_DISABLED))
+    drawing.addPixmap(faded, QIcon.Mode.Disabled)
+    return drawing
 
 
 def apply_theme(application: QApplication) -> None:
@@ -28,7 +36,7 @@ def apply_theme(application: QApplication) -> None:
         for role in roles:
             palette.setColor(role, QColor(colour))
     for role in (_Role.WindowText, _Role.Text, _Role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#59636e"))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(_DISABLED))
     application.setPalette(palette)
     application.setStyleSheet(resource_text("theme.qss").replace("@icons", resource_path("icons").as_posix()))
     application.setWindowIcon(icon("echolume"))

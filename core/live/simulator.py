@@ -70,7 +70,7 @@ class _Scanner:
         self._seed = seed
         random = np.random.default_rng(seed)
         # In the grid's order, so that their echoes are added up in the order of memory.
-        sample = np.sort(random.uniform(0, _SAMPLES, _SCATTERERS)).astype(np.float32)
+        sample = np.sort(random.uniform(0, _SAMPLES + _MARGIN, _SCATTERERS)).astype(np.float32)
         beam = random.uniform(-_MARGIN, _BEAMS + _MARGIN, _SCATTERERS).astype(np.float32)
         x, depth, below_skin = _to_body(sample, beam)
         amplitude = anatomy.echo_strength(x, depth, below_skin) * self._transmission(sample, beam)
@@ -87,7 +87,7 @@ class _Scanner:
         self._converter = _scan_converter()
         self._noise = _NOISE * random.standard_normal(4 * math.prod(_PADDED), np.float32)
         # The level of liver's echoes after the pulse has summed them.
-        density = _SCATTERERS / (_SAMPLES * (_BEAMS + 2 * _MARGIN))
+        density = _SCATTERERS / ((_SAMPLES + _MARGIN) * (_BEAMS + 2 * _MARGIN))
         self._liver_power = density * math.comb(2 * _PULSE_ORDER, _PULSE_ORDER) ** 2
 
     @staticmethod
