@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, Qt
+from PySide6.QtCore import QCoreApplication, Qt, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
@@ -29,9 +29,19 @@ def configure_qt() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
+def _explain_failed_start(kind: QtMsgType, _: object, message: str) -> None:
+    if kind == QtMsgType.QtFatalMsg:  # Qt would abort as soon as this returns.
+        advice = "echolume: the window cannot open: Qt lacks a screen or a library; run `echolume doctor`"
+        print(advice, file=sys.stderr, flush=True)
+        os._exit(2)
+    print(message, file=sys.stderr)
+
+
 def create_application() -> QApplication:
     configure_qt()
+    earlier = qInstallMessageHandler(_explain_failed_start)
     application = QApplication(sys.argv[:1])
+    qInstallMessageHandler(earlier)
     apply_theme(application)
     return application
 

@@ -19,14 +19,15 @@ _COLOURS = {
 
 
 def icon(name: str) -> QIcon:
-    drawing = QIcon(str(resource_path(f"icons/{name}.svg")))
+    drawing = QIcon(str(resource_path(f"icons/{name}.svg"))).pixmap(64)
     # Qt's own disabled look is made for light themes, and leaves the icon bright.
-    faded = drawing.pixmap(64)
+    faded = drawing.copy()
     with QPainter(faded) as painter:
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
         painter.fillRect(faded.rect(), QColor(_DISABLED))
-    drawing.addPixmap(faded, QIcon.Mode.Disabled)
-    return drawing
+    both = QIcon(drawing)
+    both.addPixmap(faded, QIcon.Mode.Disabled)
+    return both
 
 
 def apply_theme(application: QApplication) -> None:

@@ -1,5 +1,6 @@
 """`echolume despeckle`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,10 +21,11 @@ def despeckle(
         list[Path], typer.Argument(metavar="INPUT...", help="Stills, cines or folders of frames.")
     ],
     output: Annotated[
-        Path,
+        str,
         typer.Option(
             "--output",
             "-o",
+            metavar="PATH",
             help="A .png or .tif file, or a folder. A clip becomes one TIFF, or numbered PNGs.",
         ),
     ],
@@ -75,16 +77,19 @@ def _filter_clip(despeckler: Despeckler, clip: Clip, target: Path) -> list[Path]
 class _Outputs:
     """Names each input's output, and keeps it off the inputs and the other outputs."""
 
-    def __init__(self, inputs: list[Path], output: Path, file_format: str | None) -> None:
+    def __init__(self, inputs: list[Path], name: str, file_format: str | None) -> None:
         if file_format not in (None, "png", "tif", "tiff"):
             raise InputError(f"--format must be png or tiff, not {file_format!r}")
-        self._output, self._format = output, file_format
-        self._is_folder = output.is_dir() or not output.suffix
+        output = self._output = Path(name)
+        self._format = file_format
+        self._is_folder = name.endswith(("/", os.sep)) or not output.suffix or os.path.isdir(output)  # noqa: PTH112
         if not self._is_folder and output.suffix.lower() not in OUTPUT_SUFFIXES:
             raise InputError(f"{output}: the output must end in .png, .tif or .tiff, or be a folder")
+        if not self._is_folder and file_format and file_format[:3] != output.suffix[1:4].lower():
+            raise InputError(f"{output}: its extension does not match --format {file_format}")
         if not self._is_folder and len(inputs) > 1:
             raise InputError(f"{output}: several inputs need a folder as their output")
-        self._inputs = {_identity(path) for path in inputs if path.exists()}
+        self._inputs = {_identity(path) for path in inputs} - {None}
         self._claimed: set[str] = set()
 
     def claim(self, source: Path, clip: Clip) -> Path:
@@ -94,13 +99,13 @@ class _Outputs:
             # The last number of a file that is named by a UID is no extension.
             stem = clip.name if source.is_dir() or source.suffix[1:].isdigit() else source.stem
             target = target / f"{stem}.{kind[:3]}"
-        if target.parent.is_dir() and _identity(target.parent) in self._inputs:
+        if _identity(target.parent) in self._inputs and target.parent.is_dir():
             raise InputError(
                 f"{target}: it would land among the frames of an input folder; choose another output"
             )
         paths = output_paths(target, clip)
         for path in paths:
-            if path.exists() and _identity(path) in self._inputs:
+            if _identity(path) in self._inputs:
                 raise InputError(f"{path}: it is an input, and is never written over; choose another output")
             if path.name.casefold() in self._claimed:
                 raise InputError(f"{source}: another input of the same name has been written to {path}")
@@ -108,7 +113,10 @@ class _Outputs:
         return target
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name, link and spelling of a file."""
-    status = path.stat()
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name, link and spelling of a file; None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
     return status.st_dev, status.st_ino

@@ -105,6 +105,7 @@ class Clip:
     aspect : a pixel's height over its width.
     regions : the DICOM ultrasound regions.
     stated_range : the values of black and white if the file gives them; see `value_range`.
+    keyframes : the frames that decode without those before them, from 0 up; None if all do.
     """
 
     def __init__(
@@ -118,10 +119,9 @@ class Clip:
         aspect: float | None = None,
         regions: Sequence[Region] = (),
         value_range: tuple[float, float] | None = None,
-        sequential: bool = False,
+        keyframes: Sequence[int] | None = None,
         close: Callable[[], Any] = lambda: None,
     ) -> None:
-        """`sequential` says that a late frame can only be reached by decoding those before it."""
         check_frame_count(count)
         self.name = name
         self.times = _relative_times(times, count)
@@ -129,7 +129,7 @@ class Clip:
         self.aspect = spacing[0] / spacing[1] if spacing else aspect or 1.0
         self.regions = tuple(regions)
         self._count, self._decode, self._close = count, decode, close
-        self.stated_range, self._sequential = value_range, sequential
+        self.stated_range, self.keyframes = value_range, keyframes
         self._lock = threading.Lock()
         self._closed = False
         first = self._decoded(0)
@@ -174,7 +174,7 @@ class Clip:
             return 0.0, 255.0
         few = min(self._count, _FRAMES_FOR_RANGE)
         low, high = math.inf, -math.inf
-        for index in np.linspace(0, (few if self._sequential else self._count) - 1, few).round():
+        for index in np.linspace(0, self._count - 1, few).round():
             frame = self[int(index)]
             low, high = min(low, float(frame.min())), max(high, float(frame.max()))
         return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))

@@ -20,6 +20,11 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
+def _scale(still: Clip) -> tuple[object, ...]:
+    spacing = still.spacing and [f"{mm:.4g}" for mm in still.spacing]
+    return spacing, round(still.aspect, 3), still.stated_range or (still.dtype == np.uint8 and (0, 255))
+
+
 def open_folder(
     folder: Path, recognise: Callable[[Path], str | None], open_file: Callable[[Path], Clip]
 ) -> Clip:
@@ -32,6 +37,8 @@ def open_folder(
         with blamed_on(paths[index].name), open_file(paths[index]) as still:
             if len(still) > 1:
                 raise InputError(f"it is a clip of {len(still)} frames; open it on its own")
+            if _scale(still) != _scale(first):
+                raise InputError("its scale or bit depth is not the first frame's; open it on its own")
             return still[0]
 
     paths = sorted(filter(is_frame, folder.iterdir()), key=_natural_order)

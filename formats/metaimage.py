@@ -78,4 +78,11 @@ def open_clip(path: Path) -> Clip:
             offset = size - count * math.prod(shape) * dtype.itemsize
         decode = frames_at(data, offset, count, shape, dtype)
     spacing = calibration(header.get("elementspacing", "").split())
-    return Clip(path.name, count, decode, times=frame_times(header), spacing=spacing, sequential=compressed)
+    return Clip(
+        path.name,
+        count,
+        decode,
+        times=frame_times(header),
+        spacing=spacing,
+        keyframes=[0] if compressed else None,
+    )

@@ -14,6 +14,7 @@ from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut
 from echolume.formats.raw import frames_at
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3}
+_SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 
 
 def open_clip(path: Path) -> Clip:
@@ -26,6 +27,8 @@ def open_clip(path: Path) -> Clip:
         imagej = tiff.imagej_metadata or {}
         stated = int(imagej.get("images", count))
         check_frame_count(stated)
+        if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
+            raise InputError("it is a hyperstack; save one channel and one slice of it, or save it as RGB")
 
         def decode(index: int) -> np.ndarray:
             return _pixels(tiff.pages[pages[index]].aspage())
@@ -35,19 +38,29 @@ def open_clip(path: Path) -> Clip:
             decode = frames_at(path, first.dataoffsets[0], stated, first.shape, dtype)  # type: ignore[assignment]
         elif count < stated:
             raise InputError(f"the file is cut short: it has {count} of its {stated} frames")
-        unit, interval = _MM_PER_UNIT.get(imagej.get("unit", "")), positive(imagej.get("finterval"))
+        interval = _frame_interval(imagej)
+        x_unit = _MM_PER_UNIT.get(imagej.get("unit", ""))
+        y_unit = _MM_PER_UNIT.get(imagej["yunit"]) if "yunit" in imagej else x_unit
         across, down = map(positive, first.resolution)
         clip = Clip(
             path.name,
             stated,
             decode,
             times=np.arange(stated) * interval if interval else None,
-            spacing=(unit / down, unit / across) if unit and down and across else None,
+            spacing=(y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None,
             aspect=across / down if down and across else None,
             close=tiff.close,
         )
         on_failure.pop_all()
     return clip
+
+
+def _frame_interval(imagej: dict[str, Any]) -> float | None:
+    interval, rate = positive(imagej.get("finterval")), positive(imagej.get("fps"))
+    unit = _SECONDS_PER_UNIT.get(imagej.get("tunit", "s"))
+    if interval and unit:
+        return interval * unit
+    return 1 / rate if rate else None
 
 
 def _frame_pages(tiff: Any) -> Sequence[int]:

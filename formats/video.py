@@ -14,12 +14,16 @@ from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut
 
 # Other containers may store no presentation times, or cannot seek to an exact frame.
 _SEEKS_EXACTLY = ("mov", "matroska")
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_RECENT_FRAMES, _RECENT_BYTES = 32, 96 << 20
 _NO_FRAMES = "the video is cut short or damaged"
 
 
 class _Video:
     def __init__(self, path: Path, container: str) -> None:
         self._path, self._kind = path, container
+        self._recent: dict[int, Any] = {}
         self._open()
 
     def _open(self) -> None:
@@ -31,6 +35,8 @@ class _Video:
             self.close()
             raise InputError("the file holds no video")
         self.stream: Any = self._container.streams.video[0]
+        if self.stream.codec_context is not None:
+            self.stream.thread_type = "AUTO"
         self._frames: Iterator[Any] = self._container.decode(self.stream)
         self._next = 0
 
@@ -51,67 +57,81 @@ class _Video:
         reorders = stream.codec_context.has_b_frames
         if self._kind in ("mov", "avi") and 0 < len(entries) == stream.frames and not reorders:
             frames = [(entry.timestamp, entry.is_keyframe) for entry in entries if not entry.is_discard]
-            self._timed_by_index = True
         else:
             frames = [
                 (packet.dts if packet.pts is None or self._kind == "avi" else packet.pts, packet.is_keyframe)
                 for packet in self._container.demux(stream)
                 if packet.size and not packet.is_discard
             ]
-            self._timed_by_index = False
         check_frame_count(len(frames))
         self.count, self.times = len(frames), None
         # A program stream stamps only some of its frames, and FFmpeg's guesses for the rest can be off.
         if self._kind != "mpeg" and all(stamp is not None for stamp, _ in frames):
             frames.sort()
             self.times = np.array([stamp for stamp, _ in frames]) * float(stream.time_base)
-            self._check_duration(self.times)
         elif stream.guessed_rate:
             self.times = np.arange(self.count) / float(stream.guessed_rate)
         self._stamps = [stamp for stamp, _ in frames]
-        self._keyframes = [0] + [index for index, (_, is_key) in enumerate(frames) if is_key]
-        self._seekable = self._kind in _SEEKS_EXACTLY or (self._kind == "avi" and not reorders)
+        seekable = self._kind in _SEEKS_EXACTLY or (self._kind == "avi" and not reorders)
+        self.keyframes = [0] + [index for index, (_, is_key) in enumerate(frames) if is_key and seekable]
         self._rewind()
 
-    def _check_duration(self, times: np.ndarray) -> None:
-        """AVI and Matroska keep their index at the end, so only the header's length betrays a cut."""
-        if self._kind == "avi" and not self._timed_by_index:
-            stated = self.stream.frames * float(self.stream.time_base)
-        elif self._kind == "matroska" and len(self._container.streams) == 1:
-            stated = (self._container.duration or 0) / av.time_base
-        else:
-            return
-        longest_gap = np.diff(times).max() if len(times) > 1 else 1.0
-        if times[-1] + 3 * longest_gap < stated:
-            raise InputError(f"the video is cut short: it has {times[-1]:.1f} of its {stated:.1f} seconds")
-
     def decode(self, index: int) -> np.ndarray:
-        position, self._next = self._next, self.count  # After a failure, seek afresh.
-        keyframe = self._keyframes[bisect.bisect_right(self._keyframes, index) - 1] if self._seekable else 0
-        frame = None
-        if not keyframe <= position <= index:
-            position, frame = self._seek(keyframe)
-        while position <= index:
-            position, frame = position + 1, next(self._frames, None)
-            if frame is None:
-                raise InputError(f"{_NO_FRAMES}: it ends after {position - 1} of its {self.count} frames")
-        self._next = position
-        return _pixels(frame)
+        if index not in self._recent:
+            self._decode_up_to(index)
+        return _pixels(self._recent[index])
 
-    def _seek(self, keyframe: int) -> tuple[int, Any]:
-        """Go to a keyframe, or to the start. Return how many frames lie behind, and the last of them."""
+    def _decode_up_to(self, index: int) -> None:
+        position, self._next = self._next, self.count  # After a failure, seek afresh.
+        keyframe = self.keyframes[bisect.bisect_right(self.keyframes, index) - 1]
+        if not keyframe <= position <= index:
+            position = self._seek(keyframe)
+        for number in range(position, index + 1):
+            frame = next(self._frames, None)
+            if frame is None:
+                raise InputError(f"{_NO_FRAMES}: it ends after {number} of its {self.count} frames")
+            self._remember(number, frame)
+        self._next = index + 1
+
+    def _remember(self, index: int, frame: Any) -> None:
+        """Keep the last frames, so that stepping back does not start from a keyframe every time."""
+        self._recent.pop(index, None)
+        self._recent[index] = frame
+        room = min(_RECENT_FRAMES, max(1, _RECENT_BYTES // sum(plane.buffer_size for plane in frame.planes)))
+        while len(self._recent) > room:
+            del self._recent[next(iter(self._recent))]
+
+    def _seek(self, keyframe: int) -> int:
+        """Go to a keyframe, or else to the start. Return the index of the frame that comes next."""
         if keyframe:
             stamp = self._stamps[keyframe]
             self._container.seek(stamp, stream=self.stream)
             self._frames = self._container.decode(self.stream)
             for frame in self._frames:
                 if frame.pts == stamp:
-                    return keyframe + 1, frame
+                    self._remember(keyframe, frame)
+                    return keyframe + 1
                 if frame.pts is None or frame.pts > stamp:
                     break
         self._rewind()
         self._next = self.count
-        return 0, None
+        return 0
+
+
+def _stated_size(path: Path, container: str) -> int:
+    """The file's length by its own header, or 0. FFmpeg plays a cut file as far as it goes, in silence."""
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    if container == "avi" and head[4:8] != b"\xff" * 4:
+        return 8 + int.from_bytes(head[4:8], "little")
+    if container == "asf" and (start := head.find(_ASF_FILE_PROPERTIES)) >= 0:
+        return int.from_bytes(head[start + 40 : start + 48], "little")
+    if container == "matroska" and (start := head.find(_MATROSKA_SEGMENT) + 4) in range(4, len(head)):
+        width = 9 - head[start].bit_length()
+        unknown = 2 ** (7 * width) - 1  # What a live recorder writes.
+        length = int.from_bytes(head[start : start + width], "big") & unknown
+        return 0 if length == unknown else start + width + length
+    return 0
 
 
 def _pixels(frame: Any) -> np.ndarray:
@@ -120,10 +140,13 @@ def _pixels(frame: Any) -> np.ndarray:
         pixels = frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
     else:
         pixels = frame.to_ndarray(format="rgb24")
-    return np.rot90(pixels, round(frame.rotation / 90))
+    return np.rot90(pixels, round(frame.rotation / 90)).copy()  # It may be a view of a kept frame.
 
 
 def open_video(path: Path, container: str) -> Clip:
+    size, needed = path.stat().st_size, _stated_size(path, container)
+    if size < needed:
+        raise cut_short(size, needed)
     with contextlib.ExitStack() as on_failure:
         video = _Video(path, container)
         on_failure.callback(video.close)
@@ -134,7 +157,12 @@ def open_video(path: Path, container: str) -> Clip:
         stored, width_over_height = (codec.height, codec.width), float(video.stream.sample_aspect_ratio or 1)
         video.list_frames()
         clip = Clip(
-            path.name, video.count, video.decode, times=video.times, sequential=True, close=video.close
+            path.name,
+            video.count,
+            video.decode,
+            times=video.times,
+            keyframes=video.keyframes,
+            close=video.close,
         )
         clip.aspect = 1 / width_over_height if clip.shape[:2] == stored else width_over_height
         on_failure.pop_all()

@@ -26,8 +26,11 @@ def output_paths(target: Path, source: Clip) -> list[Path]:
         )
     if len(source) == 1:
         return [target]
-    digits = max(4, len(str(len(source))))
-    return [target.with_stem(f"{target.stem}_{number:0{digits}}") for number in range(1, len(source) + 1)]
+    return [_numbered(target, number, len(source)) for number in range(1, len(source) + 1)]
+
+
+def _numbered(target: Path, number: int, count: int) -> Path:
+    return target.with_stem(f"{target.stem}_{number:0{max(4, len(str(count)))}}")
 
 
 @contextlib.contextmanager
@@ -49,6 +52,10 @@ def write_frames(frames: Iterable[np.ndarray], target: Path, source: Clip) -> li
     """Write frames that are like the source's, one at a time. Return the files."""
     paths = output_paths(target, source)
     with _staged(paths) as temporary:
+        if len(paths) > 1 and (leftover := _numbered(target, len(paths) + 1, len(paths))).exists():
+            raise InputError(
+                f"{leftover}: it would look like part of this clip; remove it or choose another name"
+            )
         if target.suffix.lower() in _TIFF_SUFFIXES:
             _write_tiff(frames, temporary[0], source)
         else:

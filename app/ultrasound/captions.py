@@ -31,6 +31,3 @@ class Captions(QFrame):
         for label, content in zip((self.left, self.right), contents, strict=False):
             label.setText(texts[content])
             set_tone(label, "plain" if content is Content.ORIGINAL else "processed")
-
-    def set_frozen(self, frozen: bool) -> None:
-        self.state.setText("FROZEN" if frozen else "")

@@ -23,6 +23,7 @@ class PictureSurface(QOpenGLWidget):
         self.picture: Picture | None = None
         self.through_interop = False
         self.interop_problem = ""
+        self.broken = False
         self._renderer: FrameRenderer | None = None
         self._loaded: Picture | None = None
         self._paint_due = False
@@ -58,14 +59,18 @@ class PictureSurface(QOpenGLWidget):
 
     def _check_context(self) -> None:
         if self.isVisible() and not self.isValid():
-            self.failed.emit(BackendError(_NO_OPENGL.format("no context could be made")))
+            self._give_up("no context could be made")
+
+    def _give_up(self, cause: str) -> None:
+        self.broken = True
+        self.failed.emit(BackendError(_NO_OPENGL.format(cause)))
 
     def initializeGL(self) -> None:
         self.context().aboutToBeDestroyed.connect(self.release_gl)
         try:
             self._renderer = FrameRenderer()
         except Exception as error:  # Qt would swallow it.
-            self.failed.emit(BackendError(_NO_OPENGL.format(str(error).partition("\n")[0][:120])))
+            self._give_up(str(error).partition("\n")[0][:120])
 
     def release_gl(self) -> None:
         """CUDA must let go of the texture while its context still exists."""

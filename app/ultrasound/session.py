@@ -16,17 +16,21 @@ class Session(QObject):
     picture_ready = Signal(object)
     state_changed = Signal()
     failed = Signal(object)
-    # These two cross from the worker threads.
+    # These cross from the worker threads.
     _ready = Signal()
-    _failed = Signal(object)
+    _filter_failed = Signal(object)
+    _player_failed = Signal(object)
 
     def __init__(self, parent: QObject, settings: SpeckleSettings, backend: str) -> None:
         super().__init__(parent)
         self._ready.connect(self._take_picture, Qt.ConnectionType.QueuedConnection)
-        self._failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        self.pipeline = Pipeline(settings, backend, self._ready.emit, self._failed.emit)
+        self._filter_failed.connect(self._halt, Qt.ConnectionType.QueuedConnection)
+        self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        self.pipeline = Pipeline(settings, backend, self._ready.emit, self._filter_failed.emit)
         self.statistics = LiveStatistics()
         self.index = 0  # The frame on show, or the one that has been asked for.
+        self.seeking = False
+        self._starting = False
         self._player: Player | None = None
         self._retired: list[Player] = []
         self._speed = 1.0
@@ -37,16 +41,24 @@ class Session(QObject):
 
     @property
     def playing(self) -> bool:
-        return self._player is not None and self._player.playing
+        return self._player is not None and (self._player.playing or self._starting)
+
+    @property
+    def has_motion(self) -> bool:
+        return self._player is not None and len(self._player.clip) > 1
 
     def open(self, clip: Clip) -> None:
         self._retire_player()
-        self._player = Player(clip, self.pipeline.submit, self._failed.emit)
+        self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
         self.statistics, self.index = LiveStatistics(), 0
-        self.play()
+        # The clock starts once the first frame is drawn, because that one may wait for the compiler.
+        self._starting, self.seeking = True, False
+        self._player.show(0)
+        self.state_changed.emit()
 
     def play(self) -> None:
         if self._player is not None:
+            self._starting = self.seeking = False
             self._player.play(self.index, self._speed)
             self.state_changed.emit()
 
@@ -54,6 +66,7 @@ class Session(QObject):
         """Freeze on a frame. The index wraps round."""
         if self._player is not None:
             self.index = index % len(self._player.clip)
+            self._starting, self.seeking = False, True
             self._player.show(self.index)
             self.state_changed.emit()
 
@@ -73,6 +86,8 @@ class Session(QObject):
 
     def note_drawn(self, picture: Picture) -> None:
         self.statistics.record(picture, time.perf_counter())
+        if self._starting and picture.frame.clip is self.clip:
+            self.play()
 
     def stop(self) -> None:
         self._retire_player()
@@ -99,10 +114,15 @@ class Session(QObject):
             return
         if self._player is not None and self._player.is_playing(picture.frame):
             self.index = picture.frame.index
+        self.seeking &= picture.frame.index != self.index
         self.picture_ready.emit(picture)
 
-    def _report(self, error: Exception) -> None:
-        if self.playing:  # Going on would repeat the error with every loop.
+    def _halt(self, error: Exception) -> None:
+        if self.playing:  # Going on would repeat the error with every frame.
             self.step(0)
+        self._report(error)
+
+    def _report(self, error: Exception) -> None:
+        self._starting = self.seeking = False
         self.state_changed.emit()
         self.failed.emit(error)

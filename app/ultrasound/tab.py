@@ -131,6 +131,7 @@ class UltrasoundTab(QSplitter):
             lambda: session.set_speed(self.transport.speed.currentData())
         )
         self._status_timer.timeout.connect(lambda: self.status.refresh(session, view))
+        self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
 
     def _open(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
         self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
@@ -145,7 +146,8 @@ class UltrasoundTab(QSplitter):
     def _show(self, picture: Picture) -> None:
         earlier, clip = self.view.picture, picture.frame.clip
         self.view.show_picture(picture)
-        self.transport.set_index(clip, self.session.index)
+        self.transport.set_position(picture.frame, self.session.index)
+        self._describe_playback()
         if earlier is None or earlier.frame.clip is not clip:
             self.title.setText(clip.name)
             self._describe_view()
@@ -160,15 +162,21 @@ class UltrasoundTab(QSplitter):
             self.zoom_label.setText(f"{self.view.zoom:.0%}")
 
     def _show_playback(self) -> None:
-        clip, playing = self.session.clip, self.session.playing
-        moving = clip is not None and len(clip) > 1
-        self.commands.show_playback(playing=playing, possible=moving)
-        self.captions.set_frozen(moving and not playing)
+        self.commands.show_playback(playing=self.session.playing, possible=self.session.has_motion)
+        self._describe_playback()
+
+    def _describe_playback(self, *, slow: bool = False) -> None:
+        """Seeking is announced only by the timer, so that a quick step does not make the caption flicker."""
+        session = self.session
+        if session.playing or not session.has_motion:
+            self.captions.state.clear()
+        elif slow or not session.seeking:
+            self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 
     def _report(self, error: Exception) -> None:
         expected = isinstance(error, EcholumeError)
         text = str(error) if expected else f"Something went wrong: {type(error).__name__}: {error}"
-        self.banner.show_error(text)
+        self.banner.show_error(text, lasting=self.view.broken or self.session.pipeline.broken)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self._peek(event, True)

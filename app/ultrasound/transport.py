@@ -8,6 +8,7 @@ from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.formats import Clip
+from echolume.live.frame import Frame
 
 _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
 
@@ -45,13 +46,13 @@ class Transport(QFrame):
         self.position.setFixedSize(
             metrics.horizontalAdvance(_position(clip, len(clip) - 1)) + 12, metrics.height()
         )
-        self.set_index(clip, 0)
 
-    def set_index(self, clip: Clip, index: int) -> None:
-        self.position.setText(_position(clip, index))
+    def set_position(self, shown: Frame, wanted: int) -> None:
+        """The label always names the frame on show. The handle may be ahead of it."""
+        self.position.setText(_position(shown.clip, shown.index))
         if not self.scrubber.isSliderDown():
             with QSignalBlocker(self.scrubber):
-                self.scrubber.setValue(index)
+                self.scrubber.setValue(wanted)
 
 
 def _position(clip: Clip, index: int) -> str:

@@ -24,6 +24,7 @@ class Banner(QFrame):
         self.button.clicked.connect(self._dismiss)
         self._cancel: Callable[[], None] | None = None
         self._busy = False
+        self._lasting_error = ""
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._delay.timeout.connect(self.show)
         layout = QHBoxLayout(self)
@@ -33,12 +34,18 @@ class Banner(QFrame):
         layout.addWidget(self.button)
         self.hide()
 
-    def show_error(self, text: str) -> None:
+    def show_error(self, text: str, *, lasting: bool = False) -> None:
+        """A lasting error means that no work can succeed, so it comes back in place of progress."""
+        if lasting:
+            self._lasting_error = text
         self._fill(text, busy=False, cancel=None)
         self._delay.stop()
         self.show()
 
     def show_busy(self, text: str, cancel: Callable[[], None] | None = None) -> None:
+        if self._lasting_error:
+            self.show_error(self._lasting_error)
+            return
         self._fill(text, busy=True, cancel=cancel)
         if self.isHidden() and not self._delay.isActive():
             self._delay.start()

@@ -6,10 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import (
     QComboBox,
-    QDoubleSpinBox,
     QGridLayout,
     QHBoxLayout,
     QLabel,
@@ -17,8 +16,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
 from echolume.parameters import Choice, Number, parameters_of
 
 _POSITIONS = 200
@@ -40,15 +40,11 @@ class NumberControl(QWidget):
         self.slider = Slider(number.label)
         self.slider.setRange(0, int(high - low) // self._stride if number.whole else _POSITIONS)
         self.slider.setPageStep(max(1, self.slider.maximum() // 10))
-        self.box = QDoubleSpinBox()
-        self.box.setKeyboardTracking(False)
-        self.box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.box = NumberBox()
         self.box.setAccessibleName(number.label)
-        self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
-        self.box.setCorrectionMode(QDoubleSpinBox.CorrectionMode.CorrectToNearestValue)
         self.box.setDecimals(0 if number.whole or number.shown_as_percent else 2)
-        self.box.setRange(low * self._factor, high * self._factor)
+        lowest, highest = (limit * self._factor for limit in number.limits)
+        self.box.setRange(max(lowest, 0.01) if lowest > 0 else lowest, highest)  # Never rounded to zero.
         self.box.setSingleStep(0.1 if self.box.decimals() else self._stride)
         self.box.setSuffix(f" {'%' if number.shown_as_percent else number.unit}".rstrip())
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("40.00 grey/px") + 20)
@@ -59,9 +55,11 @@ class NumberControl(QWidget):
         layout.addWidget(QLabel(number.label), 0, 0)
         layout.addWidget(self.box, 0, 1)
         layout.addWidget(self.slider, 1, 0, 1, 2)
+        ignore_passing_wheel(self.slider)
+        ignore_passing_wheel(self.box)
         self.slider.valueChanged.connect(self._slide)
         self.box.valueChanged.connect(self._announce)
-        self.box.returnPressed.connect(self.entered)
+        self.box.finished.connect(self.entered)
         self.slider.sliderPressed.connect(self.entered)
 
     def set_value(self, value: float) -> None:
@@ -75,7 +73,7 @@ class NumberControl(QWidget):
         share = (
             math.log(value / low, high / low) if self._number.logarithmic else (value - low) / (high - low)
         )
-        return round(share * self.slider.maximum())
+        return round(min(max(share, 0), 1) * self.slider.maximum())
 
     def _value_at(self, position: int) -> float:
         (low, high), share = self._number.useful, position / self.slider.maximum()
@@ -97,6 +95,7 @@ class ChoiceControl(QWidget):
         super().__init__()
         self.box = focus_by_tab(QComboBox())
         self.box.setAccessibleName(choice.label)
+        ignore_passing_wheel(self.box)
         for value, label in choice.options.items():
             self.box.addItem(label, value)
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 40)

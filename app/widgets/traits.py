@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QWidget
 
 Widget = TypeVar("Widget", bound=QWidget)
@@ -18,3 +18,16 @@ def focus_by_tab(widget: Widget) -> Widget:
     """A click leaves the focus where it was, so that Space and the arrows go on driving playback."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return widget
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and isinstance(watched, QWidget) and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
+
+
+def ignore_passing_wheel(widget: QWidget) -> None:
+    """Scrolling a panel must not change the settings that pass under the pointer."""
+    widget.installEventFilter(_WheelGuard(widget))

@@ -46,6 +46,7 @@ class Pipeline:
         self._settings, self._ready, self._fail = settings, ready, fail
         self.backend = ""  # These two are known before the first picture.
         self.device = ""
+        self.broken = False
         self._on_host = False
         self._frames: Mailbox[Frame] = Mailbox()
         self._pictures: Mailbox[Picture] = Mailbox()
@@ -92,6 +93,7 @@ class Pipeline:
             self.device = device_name(self.backend)
             self._packer = backend_module(self.backend, "picture")
         except Exception as error:
+            self.broken = True
             self._fail(error)
             return
         engine = Engine(self.backend)

@@ -11,6 +11,7 @@ from echolume.live.timeline import Timeline
 # After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
 # draw it do not have to compete for the interpreter.
 _COURTESY_SECONDS = 0.005
+_MAX_FAILURES = 25
 
 
 class Player:
@@ -23,7 +24,7 @@ class Player:
         self, clip: Clip, deliver: Callable[[Frame], None], fail: Callable[[Exception], None]
     ) -> None:
         self.clip = clip
-        self._timeline = Timeline(len(clip), clip.times)
+        self._timeline = Timeline(len(clip), clip.times, clip.keyframes)
         self._deliver, self._fail = deliver, fail
         self._changed = threading.Condition()
         self._run = object()
@@ -72,20 +73,33 @@ class Player:
                         return
                     request = (self._run, self._start_index, self.playing, self._speed)
                     self._start_index = None
-                try:
-                    self._send_run(*request)
-                except Exception as error:
-                    with self._changed:
-                        if self._run is not request[0]:
-                            continue
-                        self.playing = False
-                    self._fail(error)
+                self._send_run(*request)
 
     def _send_run(self, run: object, tick: int, playing: bool, speed: float) -> None:
         timeline, count = self._timeline, len(self.clip)
-        pixels = self.clip[tick]
-        origin = time.perf_counter() - timeline.time_of(tick) / speed
+        origin: float | None = None
+        failures, reported = 0, False
         while True:
+            try:
+                pixels = self.clip[tick % count]
+            except Exception as error:
+                # A damaged frame is passed over. Many in a row mean that the file is gone.
+                failures += 1
+                ending = not playing or failures >= min(count, _MAX_FAILURES)
+                with self._changed:
+                    if self._run is not run:
+                        return
+                    self.playing = not ending
+                if ending or not reported:
+                    self._fail(error)
+                if ending:
+                    return
+                tick, reported = tick + 1, True
+                continue
+            failures = 0
+            if origin is None:
+                origin = time.perf_counter() - timeline.time_of(tick) / speed
+            self._sleep(run, origin + timeline.time_of(tick) / speed - time.perf_counter())
             with self._changed:
                 # While scrubbing, a frame that is already decoded is better than none.
                 if self._stopped or (playing and self._run is not run):
@@ -94,9 +108,7 @@ class Player:
             spare = origin + timeline.time_of(tick + 1) / speed - time.perf_counter()
             if not playing or not self._sleep(run, min(_COURTESY_SECONDS, spare / 4)):
                 return
-            tick = max(tick + 1, timeline.tick_at((time.perf_counter() - origin) * speed))
-            pixels = self.clip[tick % count]
-            self._sleep(run, origin + timeline.time_of(tick) / speed - time.perf_counter())
+            tick = timeline.next_tick(tick, (time.perf_counter() - origin) * speed)
 
     def _sleep(self, run: object, seconds: float) -> bool:
         """Tell whether the run is still wanted afterwards."""

@@ -38,4 +38,5 @@ class LiveStatistics:
         return (len(recent) - 1) / (recent[-1] - recent[0]) if len(recent) > 1 else 0.0
 
     def filter_seconds(self) -> float | None:
-        return statistics.median(self._filter_seconds) if self._filter_seconds else None
+        # The lower median, because the first frame's time includes loading the kernels.
+        return statistics.median_low(self._filter_seconds) if self._filter_seconds else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
 from echolume import despeckle, read_clip
@@ -11,11 +11,13 @@ from support.reference import assert_same_pixels, reference
 
 def test_the_doppler_cine_plays_despeckled_by_its_own_clock(app, sample, backend):
     path, drawn = sample("echo_doppler_cine_palette_rle"), []
-    app.view.drawn.connect(lambda picture: drawn.append(picture.frame))
+    # The first frame is shown once before the clock starts.
+    app.view.drawn.connect(lambda picture: drawn.append(picture.frame) if picture.frame.tick else None)
     app.open(path)
     app.wait_until(lambda: drawn and drawn[-1].tick >= drawn[0].tick + 15)
     assert all(frame.index == frame.tick % 10 for frame in drawn)
-    assert app.session.statistics.dropped == drawn[-1].tick - drawn[0].tick + 1 - len(drawn)
+    missing = drawn[-1].tick - len(drawn)
+    assert missing - (drawn[0].tick - 1) <= app.session.statistics.dropped <= missing
     # How late a frame is depends on the machine. None may be early.
     assert drawn[-1].arrived - drawn[0].arrived > 0.076 * (drawn[-1].tick - drawn[0].tick - 4)
     app.press("Space")
@@ -60,8 +62,10 @@ def test_freeze_step_scrub_and_play(frozen, frames):
 @pytest.mark.parametrize(
     ("name", "typed", "value"),
     [
-        ("iterations", "9", 9),
+        ("iterations", "50", 50),
         ("step", "6.5", 6.5),
+        ("threshold", "2,5", 2.5),
+        ("window", "50", 31),
         ("threshold", "12", 12),
         ("window", "8", 9),
         ("blend", "60", 0.6),
@@ -99,6 +103,30 @@ def test_a_click_on_the_scrubber_goes_straight_there(frozen):
     frozen.settle()
     assert frozen.view.picture.frame.index == 2
     QTest.mouseRelease(scrubber, Qt.MouseButton.LeftButton)
+
+
+def test_a_number_box_leaves_letters_and_space_to_the_window(frozen, frames):
+    box = frozen.tab.panel.filter.controls["step"].box
+    box.setFocus()
+    QTest.keyPress(box, Qt.Key.Key_O)
+    np.testing.assert_array_equal(frozen.shown(), frames[0])
+    QTest.keyRelease(box, Qt.Key.Key_O)
+    assert frozen.tab.captions.left.text().startswith("PROCESSED")
+    frozen.press("Space")
+    assert frozen.session.playing
+    box.selectAll()
+    QTest.keyClicks(box, "9")
+    frozen.press("Esc")
+    assert frozen.view.hasFocus()
+    assert frozen.tab.panel.filter.settings.step == 1.5
+
+
+def test_a_passing_wheel_changes_no_setting(frozen):
+    form = frozen.tab.panel.filter
+    before = form.settings
+    for widget in (form.controls["step"].box, form.controls["step"].slider, form.controls["diffusivity"].box):
+        frozen.scroll(widget, QPointF(5, 5), -1)
+    assert form.settings == before
 
 
 def test_choices_and_presets(frozen, frames):

@@ -37,3 +37,12 @@ def test_echolume_file_plays_and_exits_cleanly(themed, tmp_path, cine, backend):
     assert outcome.returncode == 0, outcome.stderr
     assert "Traceback" not in outcome.stderr
     assert np.array(Image.open(tmp_path / "seen.png").convert("L")).mean() > 20
+
+
+def test_a_qt_that_cannot_start_points_to_the_doctor():
+    environment = os.environ | {"QT_QPA_PLATFORM": "broken"}
+    outcome = subprocess.run(
+        [sys.executable, "-m", "echolume"], env=environment, capture_output=True, text=True
+    )
+    assert outcome.returncode == 2
+    assert "echolume doctor" in outcome.stderr

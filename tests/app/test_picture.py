@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 
 from echolume import despeckle
 from echolume.gl_interop import cuda_link
@@ -102,8 +100,7 @@ def test_the_wheel_zooms_at_the_pointer_and_dragging_pans(frozen):
     view, ratio = frozen.view, frozen.view.devicePixelRatioF()
     before = view.frame_boxes()[0]
     pointer = QPointF(before.left + 30, before.top + 20) / ratio
-    nothing = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False)
-    QApplication.sendEvent(view, QWheelEvent(pointer, pointer, QPoint(), QPoint(0, 240), *nothing))
+    frozen.scroll(view, pointer, 2)
     zoomed = view.frame_boxes()[0]
     assert zoomed.width == pytest.approx(150 * 1.25**2)
     assert (zoomed.left, zoomed.top) == pytest.approx(
@@ -176,8 +173,9 @@ def test_without_interop_the_host_route_is_taken_and_named(make_window, cine, fr
     assert "does not run on the GPU" in app.tab.status.route.toolTip()
 
 
-def test_a_failure_to_set_up_opengl_is_shown(make_window, monkeypatch):
+def test_a_failure_to_set_up_opengl_is_shown_and_stays(make_window, monkeypatch, cine):
     monkeypatch.setattr("echolume.gl_interop.program.resource_text", lambda name: "#version 330\nnonsense")
     app = make_window()
-    app.wait_until(app.error)
+    app.window.open_path(cine)
+    app.wait_until(lambda: app.view.picture)
     assert "OpenGL 3.3" in app.error()

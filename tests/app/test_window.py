@@ -78,7 +78,21 @@ def test_a_file_that_vanishes_while_playing_is_reported(app, cine):
     cine.unlink()
     app.wait_until(app.error)
     assert "cine.npy, frame" in app.error()
-    assert app.tab.captions.state.text() == "FROZEN"
+    app.wait_until(lambda: app.tab.captions.state.text() == "FROZEN")
+    app.press("Right")
+    app.idle(100)
+    app.type_number(app.tab.panel.filter.controls["step"], "3")
+    app.wait_until(lambda: app.view.picture.settings.step == 3)
+    assert app.tab.transport.position.text() == f"{app.view.picture.frame.index + 1} / 6"
+
+
+def test_a_back_end_that_cannot_load_stays_reported(make_window, cine, monkeypatch):
+    monkeypatch.setattr("echolume.live.pipeline.backend_module", lambda *_: __import__("no_such_library"))
+    app = make_window()
+    app.window.open_path(cine)
+    app.wait_until(lambda: app.session.clip and app.session.pipeline.broken)
+    app.idle(50)
+    assert "no_such_library" in app.error()
 
 
 def test_slow_opening_shows_progress_and_can_be_cancelled(frozen, cine, monkeypatch):

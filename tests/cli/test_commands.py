@@ -83,6 +83,8 @@ def test_several_inputs_go_to_a_folder_and_a_bad_one_does_not_stop_the_rest(run,
         ("despeckle in.png -o out.png --window 4", "odd"),
         ("despeckle in.png -o out.png --preset best", "preset must be"),
         ("despeckle in.png -o out --format gif", "png or tiff"),
+        ("despeckle in.png -o out.png --format tiff", "does not match"),
+        pytest.param(f"despeckle in.png -o {'x' * 300}.png", "cannot be written", id="long name"),
         ("missing.dcm", "missing.dcm: No such file"),
     ],
 )
@@ -109,6 +111,18 @@ def test_a_failure_half_way_leaves_the_old_output_and_no_litter(run, tmp_path, o
     assert "frames, frame 4" in run(f"despeckle frames -o {output}")[1]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["frames", "in.png", output]
     assert (tmp_path / output).read_text() == "old"
+
+
+def test_numbered_frames_are_not_mixed_with_an_older_clips(run):
+    np.save("long.npy", stack(5))
+    np.save("short.npy", stack(2))
+    assert run("despeckle long.npy -o f.png")[0] == 0
+    assert "f_0003.png" in run("despeckle short.npy -o f.png")[1]
+
+
+def test_a_trailing_slash_means_a_folder(run, tmp_path):
+    assert run("despeckle in.png -o new.v2/")[0] == 0
+    assert (tmp_path / "new.v2" / "in.png").exists()
 
 
 def test_floats_are_not_squeezed_into_png(run):

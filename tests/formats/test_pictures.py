@@ -159,3 +159,35 @@ def test_missing_empty_and_foreign_files(tmp_path, content, cause):
         (tmp_path / "scan.mp4").write_bytes(content)
     with pytest.raises(InputError, match=rf"scan\.mp4: .*{cause}"):
         read_clip(tmp_path / "scan.mp4")
+
+
+def test_a_16_bit_colour_png_keeps_its_low_bytes(tmp_path):
+    frame = speckled((24, 34, 3), np.uint16) >> 6
+    (tmp_path / "deep.png").write_bytes(pytest.importorskip("imagecodecs").png_encode(frame))
+    np.testing.assert_array_equal(read_clip(tmp_path / "deep.png")[0], frame)
+
+
+@pytest.mark.parametrize("timing", [{"finterval": 40, "tunit": "ms"}, {"finterval": 0.04}, {"fps": 25}])
+def test_imagej_units(tmp_path, timing):
+    metadata = {"axes": "TYX", "unit": "mm", "yunit": "cm", **timing}
+    tifffile.imwrite(tmp_path / "a.tif", stack(2), imagej=True, resolution=(10, 50), metadata=metadata)
+    with read_clip(tmp_path / "a.tif") as clip:
+        assert clip.times == pytest.approx([0, 0.04])
+        assert clip.spacing == pytest.approx((0.2, 0.1))
+
+
+def test_a_hyperstack_is_not_played_as_a_cine(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", stack(6).reshape(2, 3, 24, 34), imagej=True, metadata={"axes": "TCYX"}
+    )
+    with pytest.raises(InputError, match="hyperstack"):
+        read_clip(tmp_path / "a.tif")
+
+
+def test_a_folder_never_gives_a_frame_another_frames_scale(tmp_path):
+    for name, mm in (("1", 0.1), ("2", 0.1), ("3", 0.3)):
+        dicom.save(dicom.dataset(GREY[None], PixelSpacing=[mm, mm]), tmp_path / name)
+    clip = read_clip(tmp_path)
+    assert clip.spacing == (0.1, 0.1) and clip[1].shape == GREY.shape
+    with pytest.raises(InputError, match="frame 3: 3: its scale"):
+        clip[2]

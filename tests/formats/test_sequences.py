@@ -117,3 +117,8 @@ def test_a_long_compressed_clip_is_never_held_whole(tmp_path):
     tracemalloc.stop()
     assert values == [199, 3, 120]
     assert peak < frames.size / 10
+
+
+def test_the_range_of_a_clip_that_starts_dim(tmp_path):
+    frames = np.arange(60, dtype=np.uint16)[:, None, None] * np.full((4, 4), 50, np.uint16)
+    assert read_clip(metaimage(tmp_path / "a.mha", frames, compressed=True)).value_range == (0, 2950)

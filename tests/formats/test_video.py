@@ -37,7 +37,8 @@ def write_video(path, codec, pixels, frames=FRAMES, stamps=None, aspect=None, **
 
 
 @pytest.mark.parametrize(("suffix", "codec", "pixels"), FORMS)
-def test_any_frame_is_the_one_that_plain_decoding_gives(tmp_path, suffix, codec, pixels):
+def test_any_frame_is_the_one_that_plain_decoding_gives(tmp_path, monkeypatch, suffix, codec, pixels):
+    monkeypatch.setattr("echolume.formats.video._RECENT_FRAMES", 4)
     path = write_video(tmp_path / f"clip.{suffix}", codec, pixels)
     with av.open(str(path)) as container:
         expected = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
@@ -68,6 +69,7 @@ def test_wide_pixels(tmp_path):
         ("mp4", "libx264", {"movflags": "faststart"}),
         ("mkv", "libx264", {}),
         ("avi", "mpeg4", {}),
+        ("wmv", "wmv2", {}),
     ],
 )
 def test_a_cut_video_is_refused(tmp_path, suffix, codec, options):
@@ -75,3 +77,8 @@ def test_a_cut_video_is_refused(tmp_path, suffix, codec, options):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match="cut short"):
         read_clip(path)
+
+
+def test_a_live_recording_that_states_no_length(tmp_path):
+    with read_clip(write_video(tmp_path / "live.mkv", "libx264", "yuv420p", live="1")) as clip:
+        assert len(list(clip)) == 40

@@ -1,8 +1,8 @@
 """Driving the real window as a user would."""
 
 import numpy as np
-from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
-from PySide6.QtGui import QImage, QKeySequence, QMouseEvent
+from PySide6.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QImage, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -77,6 +77,17 @@ class Driver:
             QApplication.sendEvent(
                 self.view, QMouseEvent(kind, point, point, left, left, Qt.KeyboardModifier.NoModifier)
             )
+
+    def scroll(self, widget, point, notches):
+        nothing = (
+            Qt.MouseButton.NoButton,
+            Qt.KeyboardModifier.NoModifier,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
+        QApplication.sendEvent(
+            widget, QWheelEvent(point, point, QPoint(), QPoint(0, 120 * notches), *nothing)
+        )
 
     def framebuffer(self):
         return pixels_of(self.view.grabFramebuffer())

@@ -96,18 +96,35 @@ def test_a_slow_source_skips_frames_and_does_not_lag(play):
     assert [receive().tick for _ in range(6)][-1] >= 12
 
 
-def test_a_damaged_frame_stops_playback_and_the_rest_can_still_be_seen(play):
+def test_between_keyframes_catching_up_goes_in_short_strides():
+    timeline = Timeline(100, np.arange(100) / 10, keyframes=[0, 50])
+    late = [timeline.next_tick(10, seconds) for seconds in (0.5, 1.25, 4.0, 6.0, 10.9)]
+    assert late == [11, 12, 14, 50, 100]
+
+
+def failing_clip(count, damaged):
     def decode(index):
-        if index:
+        if index in damaged:
             raise ValueError("bad marker")
         return np.zeros((2, 2), np.uint8)
 
-    player, receive = play(Clip("cine", 500, decode))
-    player.play()
-    assert receive().index == 0
+    return Clip("cine", count, decode)
+
+
+def test_a_damaged_frame_is_reported_once_and_passed_over(play):
+    player, receive = play(failing_clip(3, {1}))
+    player.play(1)
     error = receive()
     assert isinstance(error, InputError)
-    assert "cine, frame" in str(error) and "bad marker" in str(error)
+    assert "cine, frame 2" in str(error) and "bad marker" in str(error)
+    assert {receive().index for _ in range(8)} <= {0, 2}
+    assert player.playing
+
+
+def test_playback_ends_when_no_frame_can_be_read(play):
+    player, receive = play(failing_clip(500, range(1, 500)))
+    player.play(1)
+    assert all(isinstance(receive(), InputError) for _ in range(2))
     assert not player.playing
     player.show(0)
     assert receive().index == 0
