@@ -17,6 +17,10 @@ _SEEKS_EXACTLY = ("mov", "matroska")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _RECENT_FRAMES, _RECENT_BYTES = 32, 96 << 20
+# Older PyAV refuses a file whose title is not UTF-8. Newer PyAV accepts it, and lacks the option.
+_OPEN_OPTIONS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _NO_FRAMES = "the video is cut short or damaged"
 
 
@@ -28,7 +32,7 @@ class _Video:
 
     def _open(self) -> None:
         try:
-            self._container = av.open(f"file:{self._path}", format=self._kind, metadata_errors="replace")
+            self._container = av.open(f"file:{self._path}", format=self._kind, **_OPEN_OPTIONS)
         except (av.error.InvalidDataError, av.error.EOFError) as error:
             raise InputError(f"{_NO_FRAMES}: its header or index is missing") from error
         if not self._container.streams.video:

@@ -82,3 +82,11 @@ def test_a_cut_video_is_refused(tmp_path, suffix, codec, options):
 def test_a_live_recording_that_states_no_length(tmp_path):
     with read_clip(write_video(tmp_path / "live.mkv", "libx264", "yuv420p", live="1")) as clip:
         assert len(list(clip)) == 40
+
+
+def test_metadata_in_another_encoding(tmp_path):
+    path = write_video(tmp_path / "clip.avi", "mpeg4", "yuv420p")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    with read_clip(path) as clip:
+        assert len(clip) == 40
