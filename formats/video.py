@@ -40,7 +40,7 @@ class _Video:
             raise InputError("the file holds no video")
         self.stream: Any = self._container.streams.video[0]
         if self.stream.codec_context is not None:
-            self.stream.thread_type = "AUTO"
+            self.stream.codec_context.thread_type = "AUTO"
         self._frames: Iterator[Any] = self._container.decode(self.stream)
         self._next = 0
 
