@@ -131,24 +131,10 @@ class FrameFilter:
 
         A CuPy frame is filtered on the current stream, like any CuPy operation. For a NumPy one, `wait`.
         """
-        job, previous = next(self._ring), self._previous
+        job = next(self._ring)
         if job.graph is None:
             self._capture(job)
-        if isinstance(frame, np.ndarray):
-            stream = self._compute
-            self._upload(job, frame)
-        else:
-            if frame.data.device_id != self._device:
-                raise InputError(
-                    f"the frame is on GPU {frame.data.device_id}, but GPU {self._device} is in use"
-                )
-            stream = cupy.cuda.get_current_stream()
-        if previous.stream is not stream:  # The slots share their working planes.
-            stream.wait_event(previous.finished)
-        if not isinstance(frame, np.ndarray):
-            if job.destination is not None:
-                job.wait()
-            job.take_from_device(frame, stream)
+        stream = self._upload(job, frame) if isinstance(frame, np.ndarray) else self._copy_in(job, frame)
         if timed:
             job.stopwatch[0].record(stream)
         job.graph.launch(stream)
@@ -160,7 +146,13 @@ class FrameFilter:
         job.stream, self._previous = stream, job
         return job
 
-    def _upload(self, job: Job, frame: np.ndarray) -> None:
+    def _follow_previous(self, stream: Any) -> Any:
+        if self._previous.stream is not stream:  # The slots share their working planes.
+            stream.wait_event(self._previous.finished)
+        return stream
+
+    def _upload(self, job: Job, frame: np.ndarray) -> Any:
+        """Fill the slot from the host, and return the stream to filter it on."""
         if not self._pinned:
             with _room_for(frame.shape):
                 for slot in self._jobs:
@@ -173,6 +165,17 @@ class FrameFilter:
             job.take_from_host(frame, self._transfer)
             job.uploaded.record(self._transfer)
             self._compute.wait_event(job.uploaded)
+        return self._follow_previous(self._compute)
+
+    def _copy_in(self, job: Job, frame: Any) -> Any:
+        """Fill the slot from the device, and return the stream to filter it on."""
+        if frame.data.device_id != self._device:
+            raise InputError(f"the frame is on GPU {frame.data.device_id}, but GPU {self._device} is in use")
+        if job.destination is not None:
+            job.wait()
+        stream = self._follow_previous(cupy.cuda.get_current_stream())
+        job.take_from_device(frame, stream)
+        return stream
 
     def _capture(self, job: Job) -> None:
         with self._compute as stream:
