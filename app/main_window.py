@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QTabWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox, QTabWidget
 
 from echolume.app.about import show_about, show_shortcuts
 from echolume.app.preferences import Preferences
@@ -28,9 +28,10 @@ class MainWindow(QMainWindow):
     def __init__(self, *, backend: str = "auto", preferences: Preferences | None = None) -> None:
         super().__init__()
         self._preferences = preferences or Preferences()
+        self._quit_confirmed = False
         self.setWindowTitle("Echolume")
         self.setAcceptDrops(True)
-        self.ultrasound = UltrasoundTab(backend)
+        self.ultrasound = UltrasoundTab(backend, self._preferences)
         self.ultrasound.opened.connect(self._note_opened)
         tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
         tabs.addTab(self.ultrasound, "Ultrasound")
@@ -51,6 +52,11 @@ class MainWindow(QMainWindow):
     def open_path(self, path: Path) -> None:
         self.ultrasound.open_path(Path(path).absolute())
 
+    def quit(self) -> None:
+        """Close without asking about unfinished work."""
+        self._quit_confirmed = True
+        self.close()
+
     def wait_for_threads(self) -> None:
         """After closing: block until the work in progress has ended."""
         self.ultrasound.join()
@@ -68,15 +74,23 @@ class MainWindow(QMainWindow):
         self.examples_menu.addAction(action("&Simulated Scanner", self.ultrasound.open_simulator))
         self.examples_menu.addAction(action("&Heart Cine (from pydicom)", self.ultrasound.open_example_cine))
         file.addSeparator()
+        self.ultrasound.saving.fill_menu(file)
+        file.addSeparator()
         file.addAction(action("&Quit", self.close, "Ctrl+Q"))
 
         view, playback = self.menuBar().addMenu("&View"), self.menuBar().addMenu("&Playback")
         self.ultrasound.commands.fill_menus(view, playback)
         view.addAction(action("F&ull Screen", self._toggle_full_screen, "F11"))
 
+        live, measure = self.menuBar().addMenu("&Live"), self.menuBar().addMenu("&Measure")
+        self.ultrasound.live.fill_menu(live)
+        self.ultrasound.measuring.fill_menu(measure)
+
         help_menu = self.menuBar().addMenu("&Help")
         help_menu.addAction(
-            action("&Keyboard and Mouse", lambda: self._show_shortcuts(file, view, playback), "F1")
+            action(
+                "&Keyboard and Mouse", lambda: self._show_shortcuts(file, view, playback, live, measure), "F1"
+            )
         )
         self.about_action = action("&About Echolume", lambda: show_about(self))
         self.about_action.setMenuRole(QAction.MenuRole.AboutRole)
@@ -122,6 +136,14 @@ class MainWindow(QMainWindow):
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
+    def _confirm_quit(self, unfinished: str) -> None:
+        box = QMessageBox(QMessageBox.Icon.Warning, "Quit Echolume?", unfinished, parent=self)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.addButton("Quit Anyway", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(self.quit)
+        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+        box.open()
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
             event.acceptProposedAction()
@@ -135,6 +157,13 @@ class MainWindow(QMainWindow):
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        unfinished = " ".join(
+            filter(None, (feature.unfinished_work() for feature in self.ultrasound.features))
+        )
+        if unfinished and not self._quit_confirmed:
+            event.ignore()
+            self._confirm_quit(unfinished)
+            return
         self._preferences.set("geometry", self.saveGeometry())
         self.ultrasound.save_layout(self._preferences)
         self.ultrasound.stop()

@@ -4,6 +4,7 @@ from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, read_clip
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.settings import SpeckleSettings
+from echolume.speckle.settings_file import load_settings, save_settings
 
 __version__ = "0.1.0"
 
@@ -16,5 +17,7 @@ __all__ = [
     "Region",
     "SpeckleSettings",
     "despeckle",
+    "load_settings",
     "read_clip",
+    "save_settings",
 ]

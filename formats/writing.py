@@ -1,15 +1,14 @@
 """Writing frames as PNG or TIFF. A file appears whole or not at all."""
 
-import contextlib
 import math
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, describe_frame
+from echolume.formats.staging import staged
 
 _TIFF_SUFFIXES = (".tif", ".tiff")
 OUTPUT_SUFFIXES = (".png", *_TIFF_SUFFIXES)
@@ -33,25 +32,10 @@ def _numbered(target: Path, number: int, count: int) -> Path:
     return target.with_stem(f"{target.stem}_{number:0{max(4, len(str(count)))}}")
 
 
-@contextlib.contextmanager
-def _staged(paths: list[Path]) -> Iterator[list[Path]]:
-    """Give temporary paths beside the real ones, and rename them if all goes well."""
-    folder = paths[0].parent
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".echolume-", dir=folder) as staging:
-            temporary = [Path(staging, path.name) for path in paths]
-            yield temporary
-            for written, path in zip(temporary, paths, strict=True):
-                written.replace(path)
-    except OSError as error:
-        raise InputError(f"{paths[0]}: it cannot be written: {error.strerror or error}") from error
-
-
 def write_frames(frames: Iterable[np.ndarray], target: Path, source: Clip) -> list[Path]:
     """Write frames that are like the source's, one at a time. Return the files."""
     paths = output_paths(target, source)
-    with _staged(paths) as temporary:
+    with staged(paths) as temporary:
         if len(paths) > 1 and (leftover := _numbered(target, len(paths) + 1, len(paths))).exists():
             raise InputError(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"

@@ -4,10 +4,12 @@ import enum
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from OpenGL import GL
 
 from echolume.errors import BackendError
 from echolume.gl_interop.program import Program
+from echolume.gl_interop.sheet import Sheet
 from echolume.gl_interop.texture import LayeredTexture
 
 DIFFERENCE_GAIN = 4
@@ -38,6 +40,7 @@ class FrameRenderer:
         self._vertices = GL.glGenVertexArrays(1)  # Empty, but a core profile wants one.
         self._texture: LayeredTexture | None = None
         self._surface = (1, 1)
+        self._sheet = Sheet()
 
     def load(self, layers: Any) -> None:
         texture = self._texture
@@ -100,8 +103,15 @@ class FrameRenderer:
         GL.glBindVertexArray(self._vertices)
         GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
 
+    def cover(self, sheet: np.ndarray) -> None:
+        """Lay premultiplied RGBA of the surface's size over what has been drawn."""
+        self._clip_to(Box(0, 0, *self._surface))
+        GL.glBindVertexArray(self._vertices)
+        self._sheet.draw(sheet)
+
     def close(self) -> None:
         self._drop_texture()
+        self._sheet.close()
         for program in self._programs.values():
             program.close()
         GL.glDeleteVertexArrays(1, [self._vertices])

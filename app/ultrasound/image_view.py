@@ -1,16 +1,25 @@
 """The image: its views, and zooming, panning and splitting with the mouse."""
 
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
+from collections.abc import Iterator
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from echolume.app.ultrasound.display import Tone, ViewMode
+from echolume.app.ultrasound.layer_stack import LayerStack
+from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.ultrasound.viewport import Viewport
+from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
 from echolume.live.frame import Picture
 
 ZOOM_STEP = 1.25
 _GRIP_REACH = 10  # Logical pixels to either side of the split.
+
+
+def _layout(clip: Clip) -> tuple[object, ...]:
+    return clip.name, clip.shape[:2], clip.aspect
 
 
 class ImageView(PictureSurface):
@@ -26,6 +35,8 @@ class ImageView(PictureSurface):
         self._peeking = False
         self._dragged_from: QPointF | None = None
         self._dragging_split = False
+        self._layers = LayerStack()
+        self._grab: tuple[Layer, int] | None = None  # The layer that has the mouse, and its pane.
         self.setAccessibleName("Ultrasound image")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
@@ -43,9 +54,31 @@ class ImageView(PictureSurface):
         """Where the whole frame lies for each of `contents`, in device pixels."""
         return [self._viewport.frame_box(pane) for pane in self._panes()]
 
+    def placements(self) -> list[Placement]:
+        """One for each pane. A split view is one pane."""
+        if self.picture is None:
+            return []
+        ratio, panes = self.devicePixelRatioF(), dict.fromkeys(self._panes())
+
+        def logical(box: Box) -> QRectF:
+            return QRectF(*(length / ratio for length in box))
+
+        rows, columns = self.picture.frame.pixels.shape[:2]
+        return [
+            Placement(logical(self._viewport.frame_box(pane)), logical(pane), rows, columns) for pane in panes
+        ]
+
+    def add_layer(self, layer: Layer) -> None:
+        """Put it on top of the others."""
+        self._layers.add(layer)
+        layer.changed.connect(self._layers.invalidate)
+        layer.changed.connect(self.redraw)
+
     def show_picture(self, picture: Picture) -> None:
         clip = picture.frame.clip
-        if self.picture is None or self.picture.frame.clip is not clip:
+        earlier = self.picture.frame.clip if self.picture else None
+        # Freezing a stream replaces its clip, and must not lose the zoom.
+        if earlier is None or _layout(earlier) != _layout(clip):
             self._viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
         super().show_picture(picture)
 
@@ -90,6 +123,9 @@ class ImageView(PictureSurface):
             renderer.fill(Box(divide, 0, line, height), 0.75)
             renderer.fill(Box(divide - 4 * line, height // 2 - 19 * line, 9 * line, 38 * line), 0.1)
             renderer.fill(Box(divide - 3 * line, height // 2 - 18 * line, 7 * line, 36 * line), 0.85)
+        if not self._layers.is_blank():
+            ratio = self.devicePixelRatioF()
+            renderer.cover(self._layers.sheet((width, height), ratio, self.font(), self.placements()))
 
     def _panes(self) -> list[Box]:
         width, height = self.device_size()
@@ -103,6 +139,15 @@ class ImageView(PictureSurface):
 
     def _is_on_split(self, point: QPointF) -> bool:
         return self.mode is ViewMode.SPLIT and abs(point.x() - self.split * self.width()) <= _GRIP_REACH
+
+    def _layers_under(self, event: QMouseEvent) -> Iterator[tuple[Layer, int, Placement]]:
+        places = self.placements()
+        pane = len(places) - 1 if places and event.position().x() >= places[-1].pane.left() else 0
+        return ((layer, pane, places[pane]) for layer in self._layers.from_top if places)
+
+    def _grabbed(self) -> tuple[Layer, Placement] | None:
+        places = self.placements()
+        return self._grab and (self._grab[0], places[min(self._grab[1], len(places) - 1)])
 
     def _refresh(self) -> None:
         self.redraw()
@@ -125,16 +170,23 @@ class ImageView(PictureSurface):
         self.set_zoom(self.zoom * ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        for layer, pane, placement in self._layers_under(event):
+            if layer.press(event, placement):
+                self._grab = (layer, pane)
+                return
         self._dragged_from, self._dragging_split = event.position(), self._is_on_split(event.position())
         if not self._dragging_split:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
+        if grabbed := self._grabbed():
+            grabbed[0].drag(event, grabbed[1])
+            return
         if self._dragged_from is None:
-            self.setCursor(
-                Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor
-            )
+            own = Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor
+            shapes = [layer.hover(event, placement) for layer, _, placement in self._layers_under(event)]
+            self.setCursor(next((shape for shape in shapes if shape is not None), own))
             return
         if self._dragging_split:
             self.split = min(max(point.x() / self.width(), 0.01), 0.99)
@@ -144,8 +196,16 @@ class ImageView(PictureSurface):
         self.redraw()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self._dragged_from = None
-        self.unsetCursor()
+        grabbed, self._grab, self._dragged_from = self._grabbed(), None, None
+        if grabbed:
+            grabbed[0].release(event, grabbed[1])
+        else:
+            self.unsetCursor()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.fit()
+        if not any(layer.double_click(event, placement) for layer, _, placement in self._layers_under(event)):
+            self.fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not any(layer.key(event) for layer in self._layers.from_top):
+            super().keyPressEvent(event)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QToolButton, QVBoxLayout
 
 from echolume.app.ultrasound.display import Tone
-from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
+from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names
@@ -25,8 +25,9 @@ class SidePanel(QScrollArea):
             )
         )
         self.preset.box.setPlaceholderText("Custom")
-        self.filter = SettingsForm(settings, _FILTER_FIELDS)
-        self.tone = SettingsForm(Tone(), parameters_of(Tone))
+        self.filter, self.tone = SettingsModel(self, settings), SettingsModel(self, Tone())
+        self.forms = (SettingsForm(self.filter, _FILTER_FIELDS), SettingsForm(self.tone, parameters_of(Tone)))
+        self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
         self.reset_tone = focus_by_tab(QToolButton())
         self.reset_tone.setText("Reset")
         self.reset_tone.setToolTip("Show the picture's own greys")
@@ -40,10 +41,10 @@ class SidePanel(QScrollArea):
         layout.setSpacing(8)
         layout.addWidget(styled(QLabel("SPECKLE FILTER"), "heading"))
         layout.addWidget(self.preset)
-        layout.addWidget(self.filter)
+        layout.addWidget(self.forms[0])
         layout.addSpacing(6)
         layout.addLayout(display)
-        layout.addWidget(self.tone)
+        layout.addWidget(self.forms[1])
         layout.addStretch()
         self.setWidget(content)
         self.setMinimumWidth(content.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width())

@@ -5,13 +5,17 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.actions import Commands
 from echolume.app.ultrasound.captions import Captions
+from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.live.feature import Live
+from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.opener import Opener, example_cine, simulated_scanner
+from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.ultrasound.status import Status
@@ -33,18 +37,24 @@ _STUCK_FILE_SECONDS = 2.0
 class UltrasoundTab(QSplitter):
     opened = Signal(str, object)  # The clip's name, and its path if it has one.
 
-    def __init__(self, backend: str) -> None:
+    def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
         settings = SpeckleSettings.from_preset()
         self.session = Session(self, settings, backend)
         self.view = ImageView()
         self.panel = SidePanel(settings)
-        self.commands = Commands(self, self.session, self.view, self.panel)
+        self.pages = QTabWidget(documentMode=True)
+        self.pages.addTab(self.panel, "Filter")
+        self.commands = Commands(self, self.session, self.view, self.pages)
         self.transport = Transport(self.commands)
         self.captions, self.banner, self.status = Captions(), Banner(), Status()
         self.title, self.zoom_label = ElidedLabel(), styled(QLabel(), "quiet")
         self._opener = Opener(self)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
+        parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
+        workspace = Workspace(self, *parts, preferences, backend)
+        self.measuring, self.saving, self.live = Measuring(workspace), Saving(workspace), Live(workspace)
+        self.features = (self.measuring, self.saving, self.live)
         self._lay_out()
         self._wire()
         self._status_timer.start()
@@ -75,10 +85,14 @@ class UltrasoundTab(QSplitter):
     def stop(self) -> None:
         self._status_timer.stop()
         self._opener.cancel()
+        for feature in self.features:
+            feature.stop()
         self.session.stop()
         self.view.release_gl()
 
     def join(self) -> None:
+        for feature in self.features:
+            feature.join()
         self.session.join()
         self._opener.join(_STUCK_FILE_SECONDS)
 
@@ -108,13 +122,13 @@ class UltrasoundTab(QSplitter):
         for part in (toolbar, self.banner, self.captions, self.view, self.transport):
             layout.addWidget(part, int(part is self.view))
         self.addWidget(stage)
-        self.addWidget(self.panel)
+        self.addWidget(self.pages)
         self.setStretchFactor(0, 1)
 
     def _wire(self) -> None:
         session, view, scrubber = self.session, self.view, self.transport.scrubber
         self._opener.opened.connect(self._play)
-        for source in (self._opener, session, view):
+        for source in (self._opener, session, view, *self.features):
             source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
         session.picture_ready.connect(self._show)
         session.state_changed.connect(self._show_playback)
@@ -123,7 +137,7 @@ class UltrasoundTab(QSplitter):
         view.interop_failed.connect(session.pipeline.deliver_on_host)
         self.panel.filter.changed.connect(session.pipeline.change_settings)
         self.panel.tone.changed.connect(view.set_tone)
-        for form in (self.panel.filter, self.panel.tone):
+        for form in self.panel.forms:
             form.entered.connect(view.setFocus)
         scrubber.valueChanged.connect(session.seek)
         scrubber.sliderPressed.connect(lambda: session.seek(scrubber.value()))

@@ -34,10 +34,16 @@ class Transport(QFrame):
         layout.addWidget(self.scrubber, 1)
         layout.addWidget(self.position)
         layout.addWidget(self.speed)
-        self.setEnabled(False)
+        self.buttons = QHBoxLayout()
+        layout.addLayout(self.buttons)
+        self._enable(False)
+
+    def _enable(self, enabled: bool) -> None:
+        for control in (self.scrubber, self.speed):
+            control.setEnabled(enabled)
 
     def set_clip(self, clip: Clip) -> None:
-        self.setEnabled(len(clip) > 1)
+        self._enable(len(clip) > 1)
         with QSignalBlocker(self.scrubber):
             self.scrubber.setRange(0, len(clip) - 1)
             self.scrubber.setPageStep(max(1, len(clip) // 10))

@@ -50,6 +50,17 @@ class Banner(QFrame):
         if self.isHidden() and not self._delay.isActive():
             self._delay.start()
 
+    def set_progress(self, done: int, total: int) -> None:
+        """Turn the busy bar into a measure of progress."""
+        self._progress.setRange(0, total)
+        self._progress.setValue(done)
+
+    def show_notice(self, text: str) -> None:
+        self._fill(text, busy=False, cancel=None)
+        set_tone(self, "notice")
+        self._delay.stop()
+        self.show()
+
     def end_busy(self) -> None:
         """An error that came in the meantime stays."""
         if self._busy:
@@ -60,6 +71,7 @@ class Banner(QFrame):
     def _fill(self, text: str, *, busy: bool, cancel: Callable[[], None] | None) -> None:
         self._busy, self._cancel = busy, cancel
         self.label.setText(text)
+        self._progress.setRange(0, 0)
         self._progress.setVisible(busy)
         self.button.setText("Cancel" if cancel else "Dismiss")
         set_tone(self, "busy" if busy else "error")

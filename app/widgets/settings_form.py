@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QGridLayout,
@@ -111,21 +111,38 @@ class ChoiceControl(QWidget):
             self.box.setCurrentIndex(self.box.findData(value))
 
 
-class SettingsForm(QWidget):
-    """`changed` carries the new settings. `entered` says that the form is done with the keyboard."""
+class SettingsModel(QObject):
+    """The present value of a settings dataclass, which any number of forms can show."""
 
     changed = Signal(object)
+
+    def __init__(self, parent: QObject, settings: Any) -> None:
+        super().__init__(parent)
+        self.settings = settings
+
+    def set_settings(self, settings: Any) -> None:
+        if settings != self.settings:
+            self.settings = settings
+            self.changed.emit(settings)
+
+    def change(self, **fields: Any) -> None:
+        self.set_settings(dataclasses.replace(self.settings, **fields))
+
+
+class SettingsForm(QWidget):
+    """`entered` says that the form is done with the keyboard."""
+
     entered = Signal()
 
-    def __init__(self, settings: Any, names: Iterable[str]) -> None:
+    def __init__(self, model: SettingsModel, names: Iterable[str]) -> None:
         super().__init__()
-        self.settings = settings
+        self._model = model
         self.controls: dict[str, NumberControl | ChoiceControl] = {}
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(6)
         for name in names:
-            parameter = parameters_of(settings)[name]
+            parameter = parameters_of(model.settings)[name]
             control: NumberControl | ChoiceControl
             if isinstance(parameter, Number):
                 control = NumberControl(parameter)
@@ -134,17 +151,16 @@ class SettingsForm(QWidget):
                 control = ChoiceControl(parameter)
             else:
                 raise TypeError(f"there is no control for {name}")
-            control.set_value(getattr(settings, name))
             control.changed.connect(lambda value, name=name: self._change(name, value))
             self.controls[name] = control
             layout.addWidget(control)
+        model.changed.connect(self._show)
+        self._show(model.settings)
 
-    def set_settings(self, settings: Any) -> None:
+    def _show(self, settings: Any) -> None:
         for name, control in self.controls.items():
             control.set_value(getattr(settings, name))
-        if settings != self.settings:
-            self.settings = settings
-            self.changed.emit(settings)
 
     def _change(self, name: str, value: object) -> None:
-        self.set_settings(dataclasses.replace(self.settings, **{name: value}))
+        self._model.change(**{name: value})
+        self._show(self._model.settings)  # A number that was rounded may have changed nothing.

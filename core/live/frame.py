@@ -17,6 +17,9 @@ class Frame:
     `run` is shared by the frames of one uninterrupted stretch of play, in which `tick` counts up by one
     for every frame that was due. A gap in the ticks that reach the screen is therefore a dropped frame,
     wherever it was lost. `arrived` is on `time.perf_counter`'s clock.
+
+    A `live` frame comes from a stream. Its clip only describes it (name, shape, scale and value range),
+    and is replaced when any of those changes.
     """
 
     pixels: np.ndarray
@@ -25,6 +28,16 @@ class Frame:
     run: object
     tick: int
     arrived: float
+    live: bool = False
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """A frame and its result on the host, in the frame's shape and type. Neither may be written to."""
+
+    frame: Frame
+    pixels: np.ndarray
+    settings: SpeckleSettings
 
 
 @dataclass(frozen=True)

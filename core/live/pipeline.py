@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echolume.backends import backend_module, device_name, resolve_backend
-from echolume.live.frame import Frame, Picture
+from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
 from echolume.speckle.engine import Engine
 from echolume.speckle.frames import frame_shape, kernel_type
@@ -48,6 +48,7 @@ class Pipeline:
         self.device = ""
         self.broken = False
         self._on_host = False
+        self._listeners: tuple[Callable[[Filtered], None], ...] = ()
         self._frames: Mailbox[Frame] = Mailbox()
         self._pictures: Mailbox[Picture] = Mailbox()
         self._spare_layers: collections.deque[Any] = collections.deque()
@@ -75,6 +76,18 @@ class Pipeline:
         """Download pictures from now on, for a display that cannot take them from the GPU."""
         self._on_host = True
         self._repeat_latest()
+
+    def listen(self, listener: Callable[[Filtered], None]) -> None:
+        """Have each result passed on, from the latest frame's on.
+
+        The listener is called on the pipeline's thread and must return at once. On the GPU, results are
+        downloaded only while something listens.
+        """
+        self._listeners += (listener,)
+        self._repeat_latest()
+
+    def stop_listening(self, listener: Callable[[Filtered], None]) -> None:
+        self._listeners = tuple(other for other in self._listeners if other != listener)
 
     def stop(self) -> None:
         self._frames.close()
@@ -141,3 +154,8 @@ class Pipeline:
             self._ready()
         else:
             displaced.release()
+        if listeners := self._listeners:
+            result = job.result.get() if self.backend == "cuda" else job.result
+            filtered = Filtered(frame, result.reshape(frame.pixels.shape), settings)
+            for listener in listeners:
+                listener(filtered)

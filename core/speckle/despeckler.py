@@ -10,6 +10,7 @@ import numpy as np
 
 from echolume.backends import is_device_array, resolve_backend
 from echolume.errors import InputError
+from echolume.formats import Clip
 from echolume.speckle.engine import Engine
 from echolume.speckle.frames import as_pixels, data_range, frame_shape, kernel_type
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
@@ -44,7 +45,9 @@ class Despeckler:
            [100, 100]], dtype=uint8)
     """
 
-    def __init__(self, preset: str = DEFAULT_PRESET, *, backend: str = "auto", **settings: Any) -> None:
+    def __init__(
+        self, preset: str | SpeckleSettings = DEFAULT_PRESET, *, backend: str = "auto", **settings: Any
+    ) -> None:
         self.settings = SpeckleSettings.from_preset(preset, **settings)
         self.backend = resolve_backend(backend)
         self._lock = threading.Lock()
@@ -73,6 +76,18 @@ class Despeckler:
             with self._lock:
                 result = _finish(*started.pop())
             yield result
+
+    def filter_clip(self, clip: Clip, frames: Iterable[np.ndarray] | None = None) -> Iterator[np.ndarray]:
+        """Filter a clip as the window and the command do, with the value range that its file states.
+
+        `frames` are the clip's frames, or a run of them, where the caller decodes them itself.
+        """
+        settings = self.settings
+        self.settings = settings.changed(value_range=settings.value_range or clip.value_range)
+        try:
+            yield from self.stream(clip if frames is None else frames)
+        finally:
+            self.settings = settings
 
     def _start(self, frame: Any, out: Any) -> tuple[Any, Any, Any]:
         frame = as_pixels(frame)
@@ -120,7 +135,7 @@ def _finish(job: Any, result: Any, out: Any) -> Any:
 def despeckle(
     image: Any,
     *,
-    preset: str = DEFAULT_PRESET,
+    preset: str | SpeckleSettings = DEFAULT_PRESET,
     channel_axis: int | None = None,
     backend: str = "auto",
     **settings: Any,

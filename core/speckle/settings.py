@@ -117,13 +117,17 @@ class SpeckleSettings:
         check_fields(self)
 
     @classmethod
-    def from_preset(cls, preset: str = DEFAULT_PRESET, **changes: Any) -> Self:
-        """Start from a preset and change some of its fields."""
+    def from_preset(
+        cls, preset: "str | SpeckleSettings" = DEFAULT_PRESET, **changes: Any
+    ) -> "SpeckleSettings":
+        """Start from a preset, or from other settings, and change some fields."""
+        if isinstance(preset, SpeckleSettings):
+            return preset.changed(**changes)
         if preset not in preset_names():
             raise InputError(f"preset must be one of {', '.join(preset_names())}, not {preset!r}")
         return cls(**_presets()[preset]).changed(**changes)
 
-    def changed(self, **changes: Any) -> Self:
+    def changed(self, /, **changes: Any) -> Self:
         """Return a copy with some fields changed."""
         known = parameters_of(self)
         for name in changes:

@@ -44,7 +44,7 @@ def make_window(themed, qtbot, tmp_path):
 
     yield make
     for window in windows:
-        window.close()
+        window.quit()
         window.wait_for_threads()
         window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -72,7 +72,7 @@ def test_freeze_step_scrub_and_play(frozen, frames):
     ],
 )
 def test_a_typed_number_acts_on_the_frozen_frame(frozen, frames, name, typed, value):
-    control = frozen.tab.panel.filter.controls[name]
+    control = frozen.tab.panel.controls[name]
     frozen.type_number(control, typed)
     frozen.settle()
     assert_same_pixels(frozen.shown(), reference(frames[0], **{"blend": 0.25, name: value}))
@@ -83,7 +83,7 @@ def test_a_typed_number_acts_on_the_frozen_frame(frozen, frames, name, typed, va
 
 
 def test_sliders_act_and_keep_the_arrow_keys_when_focused(frozen, frames):
-    controls = frozen.tab.panel.filter.controls
+    controls = frozen.tab.panel.controls
     controls["window"].slider.setFocus()
     frozen.press("Right")
     controls["threshold"].slider.setValue(controls["threshold"].slider.maximum())
@@ -106,7 +106,7 @@ def test_a_click_on_the_scrubber_goes_straight_there(frozen):
 
 
 def test_a_number_box_leaves_letters_and_space_to_the_window(frozen, frames):
-    box = frozen.tab.panel.filter.controls["step"].box
+    box = frozen.tab.panel.controls["step"].box
     box.setFocus()
     QTest.keyPress(box, Qt.Key.Key_O)
     np.testing.assert_array_equal(frozen.shown(), frames[0])
@@ -122,17 +122,17 @@ def test_a_number_box_leaves_letters_and_space_to_the_window(frozen, frames):
 
 
 def test_a_passing_wheel_changes_no_setting(frozen):
-    form = frozen.tab.panel.filter
-    before = form.settings
-    for widget in (form.controls["step"].box, form.controls["step"].slider, form.controls["diffusivity"].box):
+    model, controls = frozen.tab.panel.filter, frozen.tab.panel.controls
+    before = model.settings
+    for widget in (controls["step"].box, controls["step"].slider, controls["diffusivity"].box):
         frozen.scroll(widget, QPointF(5, 5), -1)
-    assert form.settings == before
+    assert model.settings == before
 
 
 def test_choices_and_presets(frozen, frames):
     panel = frozen.tab.panel
-    panel.filter.controls["diffusivity"].box.setCurrentText("Weickert")
-    QTest.keyClick(panel.filter.controls["smoothing"].box, Qt.Key.Key_Down)
+    panel.controls["diffusivity"].box.setCurrentText("Weickert")
+    QTest.keyClick(panel.controls["smoothing"].box, Qt.Key.Key_Down)
     frozen.settle()
     assert_same_pixels(
         frozen.shown(), reference(frames[0], blend=0.25, diffusivity="weickert", smoothing="gaussian")
@@ -140,5 +140,5 @@ def test_choices_and_presets(frozen, frames):
     panel.preset.box.setCurrentText("Classic")
     frozen.settle()
     assert_same_pixels(frozen.shown(), reference(frames[0]))
-    assert panel.filter.controls["blend"].box.value() == 0
+    assert panel.controls["blend"].box.value() == 0
     assert frozen.tab.captions.left.text() == "PROCESSED · classic"

@@ -87,7 +87,7 @@ def test_difference(frozen, frames):
 
 
 def test_brightness_contrast_and_gamma(frozen):
-    plain, controls = frozen.shown(), frozen.tab.panel.tone.controls
+    plain, controls = frozen.shown(), frozen.tab.panel.controls
     for name, text in (("brightness", "20"), ("contrast", "1.5"), ("gamma", "2")):
         frozen.type_number(controls[name], text)
     expected = 255 * np.clip((plain / 255 - 0.5) * 1.5 + 0.7, 0, 1) ** 0.5

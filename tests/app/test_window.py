@@ -81,7 +81,7 @@ def test_a_file_that_vanishes_while_playing_is_reported(app, cine):
     app.wait_until(lambda: app.tab.captions.state.text() == "FROZEN")
     app.press("Right")
     app.idle(100)
-    app.type_number(app.tab.panel.filter.controls["step"], "3")
+    app.type_number(app.tab.panel.controls["step"], "3")
     app.wait_until(lambda: app.view.picture.settings.step == 3)
     assert app.tab.transport.position.text() == f"{app.view.picture.frame.index + 1} / 6"
 

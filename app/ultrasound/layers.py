@@ -1,0 +1,67 @@
+"""What is drawn over the image, and may take the mouse from it."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+
+
+class Placement(NamedTuple):
+    """Where the frame lies in one pane, in the view's logical pixels.
+
+    Frame coordinates are (x, y), with the centres of pixels at whole numbers.
+    """
+
+    frame: QRectF
+    pane: QRectF
+    rows: int
+    columns: int
+
+    def to_screen(self, x: float, y: float) -> QPointF:
+        box = self.frame
+        return box.topLeft() + QPointF(
+            (x + 0.5) * box.width() / self.columns, (y + 0.5) * box.height() / self.rows
+        )
+
+    def to_frame(self, point: QPointF) -> tuple[float, float]:
+        box = self.frame
+        return (
+            (point.x() - box.left()) * self.columns / box.width() - 0.5,
+            (point.y() - box.top()) * self.rows / box.height() - 0.5,
+        )
+
+
+class Layer(QObject):
+    """A layer is painted again only when it emits `changed`, or when the frame moves in the view.
+
+    Input goes to the top layer first. A handler returns True to keep the event from those below and
+    from the view. The layer that keeps a press gets the drag and the release, in the same pane.
+    """
+
+    changed = Signal()
+
+    def is_blank(self) -> bool:
+        """While every layer is blank, they cost the frames nothing."""
+        return False
+
+    def paint(self, painter: QPainter, placement: Placement) -> None:
+        """Called for each pane, with the painter clipped to it."""
+
+    def press(self, event: QMouseEvent, placement: Placement) -> bool:
+        return False
+
+    def drag(self, event: QMouseEvent, placement: Placement) -> None:
+        pass
+
+    def release(self, event: QMouseEvent, placement: Placement) -> None:
+        pass
+
+    def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
+        """The pointer moves with no button down. Return its shape, if a press here would be kept."""
+        return None
+
+    def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
+        return False
+
+    def key(self, event: QKeyEvent) -> bool:
+        return False

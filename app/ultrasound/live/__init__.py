@@ -1,0 +1,1 @@
+"""Scanners and capture cards in the window."""

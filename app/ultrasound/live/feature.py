@@ -1,0 +1,7 @@
+"""Connecting to scanners, recording and serving."""
+
+from echolume.app.ultrasound.feature import Feature
+
+
+class Live(Feature):
+    pass

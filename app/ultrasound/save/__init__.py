@@ -1,0 +1,1 @@
+"""Saving and batches in the window."""

@@ -1,0 +1,1 @@
+"""Filtering clips into files, one or many."""
