@@ -47,7 +47,7 @@ def test_a_cine_to_tiff_uses_the_files_range(run, tmp_path, shape, dtype, count)
     frames = stack(count, shape, dtype) >> (5 if bits == 12 else 0)
     data = dicom.dataset(frames, "RGB" if len(shape) == 3 else "MONOCHROME2", BitsStored=bits)
     dicom.save(data, tmp_path / "cine")
-    assert run("despeckle cine -o out.tiff")[0] == 0
+    assert run("despeckle cine -o out.tiff --preset classic --blend 0.25")[0] == 0
     for frame, result in zip(frames, tifffile.imread("out.tiff").reshape(frames.shape), strict=True):
         assert_same_pixels(result, reference(frame, (0, 2**bits - 1), blend=0.25))
 
