@@ -47,6 +47,10 @@ class Session(QObject):
     def has_motion(self) -> bool:
         return self._player is not None and len(self._player.clip) > 1
 
+    def clip_to_save(self) -> Clip | None:
+        """The open file's clip, or a stream's last seconds. It stays the session's, so do not close it."""
+        return self.clip
+
     def open(self, clip: Clip) -> None:
         self._retire_player()
         self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
