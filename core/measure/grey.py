@@ -1,0 +1,35 @@
+"""The values that are measured: a picture's own greys, or the luma of its colours."""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import is_device_array
+from echolume.errors import InputError
+from echolume.speckle.frames import as_pixels, frame_shape
+
+
+def on_host(array: Any) -> np.ndarray:
+    array = as_pixels(array)
+    return array.get() if is_device_array(array) else array
+
+
+def as_frame(image: Any) -> np.ndarray:
+    """A (rows, columns, channels) view of one frame."""
+    image = on_host(image)
+    return image.reshape(frame_shape(image.shape))
+
+
+def as_values(values: Any) -> np.ndarray:
+    values = on_host(values).astype(np.float64, copy=False)
+    if not np.isfinite(values).all():
+        raise InputError("the image holds NaN or infinite values")
+    return values
+
+
+def luma(pixels: np.ndarray) -> np.ndarray:
+    """BT.601 over the last axis, as in the filter. A grey pixel keeps its exact value."""
+    if pixels.shape[-1] == 1:
+        return as_values(pixels[..., 0])
+    red, green, blue = (as_values(pixels[..., channel]) for channel in range(3))
+    return green + 0.299 * (red - green) + 0.114 * (blue - green)

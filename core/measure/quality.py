@@ -1,0 +1,83 @@
+"""How close a picture is to a known truth."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import positive
+from echolume.measure.grey import as_frame, luma
+
+_SIGMA, _RADIUS = 1.5, 5
+SSIM_WINDOW = 2 * _RADIUS + 1
+_STRIP_ROWS = 256  # Working in strips keeps the float copies small.
+
+
+def psnr(image: Any, truth: Any, *, data_range: float | None = None) -> float:
+    """The peak signal-to-noise ratio in dB, which is infinite for equal pictures.
+
+    Parameters
+    ----------
+    image, truth : NumPy or CuPy arrays
+        Frames of one size, in the same units. Colour counts by its luma.
+    data_range : float, optional
+        White minus black. It is 255 if either frame is uint8, and must be given otherwise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> round(psnr(np.full((4, 4), 0.6), np.full((4, 4), 0.5), data_range=1), 6)
+    20.0
+    """
+    image, truth, peak = _checked(image, truth, data_range)
+    error = sum(float(np.square(ours - true).sum()) for ours, true in _strips(image, truth, 0))
+    return 10 * math.log10(peak**2 * math.prod(image.shape[:2]) / error) if error else math.inf
+
+
+def ssim(image: Any, truth: Any, *, data_range: float | None = None) -> float:
+    """The mean structural similarity, in an 11 × 11 Gaussian window of σ = 1.5. Equal pictures give 1.
+
+    The parameters are those of `psnr`. Only windows that lie wholly in the frame count.
+    """
+    from scipy import ndimage
+
+    def local_mean(values: np.ndarray) -> np.ndarray:
+        return ndimage.gaussian_filter(values, _SIGMA, radius=_RADIUS)[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+
+    image, truth, peak = _checked(image, truth, data_range)
+    if min(image.shape[:2]) < SSIM_WINDOW:
+        raise InputError(f"SSIM needs a frame of at least {SSIM_WINDOW} × {SSIM_WINDOW} pixels")
+    c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
+    total, count = 0.0, 0
+    for x, y in _strips(image, truth, 2 * _RADIUS):
+        mean_x, mean_y = local_mean(x), local_mean(y)
+        product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+        covariance, variances = local_mean(x * y) - product, local_mean(x * x + y * y) - squares
+        similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+        total, count = total + float(similarity.sum()), count + similarity.size
+    return total / count
+
+
+def check_same_size(frame: tuple[int, ...], truth: tuple[int, ...]) -> None:
+    if frame[:2] != truth[:2]:
+        raise InputError(
+            f"the truth has {truth[1]} × {truth[0]} pixels, but the frame has {frame[1]} × {frame[0]}"
+        )
+
+
+def _checked(image: Any, truth: Any, data_range: float | None) -> tuple[np.ndarray, np.ndarray, float]:
+    image, truth = as_frame(image), as_frame(truth)
+    check_same_size(image.shape, truth.shape)
+    if data_range is None and np.uint8 in (image.dtype, truth.dtype):
+        data_range = 255
+    if not (peak := positive(data_range)):
+        raise InputError(f"data_range must be white minus black, a number above 0, not {data_range!r}")
+    return image, truth, peak
+
+
+def _strips(image: np.ndarray, truth: np.ndarray, overlap: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for top in range(0, len(image) - overlap, _STRIP_ROWS):
+        rows = slice(top, top + _STRIP_ROWS + overlap)
+        yield luma(image[rows]), luma(truth[rows])
