@@ -14,6 +14,7 @@ _SIGNATURES = {
     rb"|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
     "tiff": rb"II[*+]\x00|MM\x00[*+]",
     "npy": rb"\x93NUMPY",
+    "npz": rb"PK\x03\x04",
     "nrrd": rb"NRRD000\d",
     "metaimage": rb"(?im)([^\x00]*\n)?\s*(ObjectType|NDims)\s*=",
 }
@@ -46,7 +47,7 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     Parameters
     ----------
     path : path-like
-        DICOM, video, PNG, JPEG, BMP, TIFF, .npy, MetaImage or NRRD, whatever its name; or a folder.
+        DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage or NRRD, whatever its name; or a folder.
 
     Raises
     ------
@@ -76,7 +77,7 @@ def _open_file(path: Path) -> Clip:
         raise InputError("the file is empty")
     kind = recognise(path)
     if kind is None:
-        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, MetaImage or NRRD")
+        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage or NRRD")
     if kind in _VIDEO_SIGNATURES:
         from echolume.formats.video import open_video
 
