@@ -19,11 +19,11 @@ class Mailbox(Generic[Item]):
             self._changed.notify()
         return displaced
 
-    def take(self, *, wait: bool = False) -> Item | None:
-        """Empty the box. With `wait`, None means that it was closed."""
+    def take(self, *, wait: bool = False, timeout: float | None = None) -> Item | None:
+        """Empty the box. With `wait`, None means that it was closed, or that time ran out."""
         with self._changed:
             if wait:
-                self._changed.wait_for(lambda: self._item is not None or self.closed)
+                self._changed.wait_for(lambda: self._item is not None or self.closed, timeout)
             item, self._item = self._item, None
         return item
 

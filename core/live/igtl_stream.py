@@ -1,0 +1,65 @@
+"""Receiving frames from an OpenIGTLink server, such as PLUS or 3D Slicer."""
+
+import functools
+import socket
+import time
+from collections.abc import Generator
+
+from echolume.errors import InputError
+from echolume.formats.igtl.image import Image
+from echolume.formats.igtl.reader import ImageReader
+from echolume.live.address import Address
+from echolume.live.stream import Stream
+
+_CONNECT_SECONDS = 2.0
+_POLL_SECONDS = 0.1
+_CUT_SECONDS = 5.0
+# A frozen scanner may rightly be silent for minutes, so it is TCP that finds a peer gone without a word.
+# macOS has another name for the idle time.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 2, "TCP_KEEPALIVE": 2, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 3}
+
+
+class IgtlStream(Stream):
+    """The IMAGE messages of one device.
+
+    Parameters
+    ----------
+    address : str or Address
+        `igtl://HOST[:PORT][/DEVICE]`. The server need not be running yet.
+    """
+
+    def __init__(self, address: str | Address) -> None:
+        self.address = Address.parse(address) if isinstance(address, str) else address
+        super().__init__(str(self.address))
+        self._device = self.address.device or None
+        self._reader: ImageReader | None = None
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return self._reader.devices if self._reader else ()
+
+    def _read(self) -> Generator[Image | InputError, None, None]:
+        if self._reader and len(self._reader.devices) > 1:  # Chance must not pick another after a break.
+            self._device = self._reader.device
+        with socket.create_connection((self.address.host, self.address.port), _CONNECT_SECONDS) as peer:
+            peer.settimeout(_POLL_SECONDS)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+            for option in _KEEP_ALIVE.keys() & vars(socket):
+                peer.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), _KEEP_ALIVE[option])
+            self._reader = ImageReader(functools.partial(self._read_into, peer), self._device)
+            self._note_connected()
+            yield from self._reader
+
+    def _read_into(self, peer: socket.socket, view: memoryview) -> int:
+        deadline = time.monotonic() + _CUT_SECONDS
+        while not self._stopped.is_set():
+            try:
+                if count := peer.recv_into(view):
+                    return count
+                raise ConnectionError("the server closed the connection")
+            except TimeoutError as error:
+                if error.errno:  # TCP's own verdict, and not the end of a poll.
+                    raise
+                if self._reader and self._reader.within_message and time.monotonic() > deadline:
+                    raise ConnectionError("the server fell silent within a message") from error
+        raise ConnectionError("the stream was stopped")

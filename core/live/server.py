@@ -1,0 +1,177 @@
+"""Sending frames to OpenIGTLink clients."""
+
+import asyncio
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from echolume.backends import is_device_array
+from echolume.errors import InputError
+from echolume.formats.clip import positive
+from echolume.formats.igtl.image import Pose, encode_image, sendable_type
+from echolume.formats.igtl.message import check_stamp, pack_message
+from echolume.live.address import LOOPBACK, SERVING_PORT
+from echolume.live.frame import Filtered, Frame
+from echolume.live.mailbox import Mailbox
+from echolume.live.stream import STALE_SECONDS, StreamFrame
+from echolume.speckle.frames import as_pixels, frame_shape
+
+LIVE_DEVICE = "Echolume"
+PLAYBACK_DEVICE = "Echolume_Playback"
+MAX_CLIENTS = 16
+
+
+class _Client(asyncio.Protocol):
+    """What it sends is read and ignored. While it is behind, only the newest message waits for it."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, clients: set["_Client"]) -> None:
+        self._clients = clients
+        self._behind = False
+        self._waiting = b""
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport = transport
+        if len(self._clients) == MAX_CLIENTS:
+            transport.abort()
+            return
+        transport.set_write_buffer_limits(0)
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self._clients.add(self)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._clients.discard(self)
+
+    def offer(self, message: bytes) -> None:
+        self._waiting = message if self._behind else b""
+        if not self._behind:
+            self.transport.write(message)
+
+    def pause_writing(self) -> None:
+        self._behind = True
+
+    def resume_writing(self) -> None:
+        self._behind = False
+        self.offer(self._waiting)
+
+
+class IgtlServer:
+    """Listens from the moment that it is made. Use it in a `with`, or call `stop` and `join`.
+
+    A client gets the frames sent after it connected. One that falls behind misses some, and holds nobody up.
+
+    Parameters
+    ----------
+    port : int
+        0 takes any free one; `port` then tells which.
+    host : str
+        The address to listen on. "0.0.0.0" lets every computer that can reach this one see the frames.
+    """
+
+    def __init__(self, port: int = SERVING_PORT, host: str = LOOPBACK) -> None:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family)
+        except (OSError, OverflowError) as error:
+            cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+            raise InputError(f"port {port} cannot be served: {cause}") from error
+        self.host, self.port = self._socket.getsockname()[:2]
+        self._clients: set[_Client] = set()
+        self._newest: Mailbox[tuple[str, float, np.ndarray, Pose]] = Mailbox()
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        self._lock = threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="echolume-serve", daemon=True)
+        self._thread.start()
+
+    @property
+    def clients(self) -> int:
+        return len(self._clients)
+
+    def send(
+        self,
+        pixels: Any,
+        *,
+        spacing: tuple[float, float] | None = None,
+        timestamp: float | None = None,
+        pose: Pose | None = None,
+        device: str = LIVE_DEVICE,
+    ) -> None:
+        """Send a copy of a grey or colour frame, without waiting.
+
+        `spacing` is (row, column) in mm. A received frame's `pose` takes its place, and keeps the position
+        too. `timestamp` is in seconds since 1970, and now by default.
+        """
+        pixels, timestamp = as_pixels(pixels), time.time() if timestamp is None else timestamp
+        frame_shape(pixels.shape)
+        check_stamp(device, timestamp)
+        if spacing is not None and not (len(spacing) == 2 and all(map(positive, spacing))):
+            raise InputError(f"the spacing must be two lengths above zero, not {spacing}")
+        if not self._clients:
+            return
+        copy = np.array(pixels.get() if is_device_array(pixels) else pixels, sendable_type(pixels.dtype))
+        image = (device, timestamp, copy, pose or Pose.upright(pixels.shape, spacing))
+        with self._lock:
+            if not self._newest.closed and self._newest.put(image) is None:
+                self._loop.call_soon_threadsafe(self._send_newest)
+
+    def stop(self) -> None:
+        with self._lock:
+            if not self._newest.closed:
+                self._newest.close()
+                self._loop.call_soon_threadsafe(self._stopping.set)
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.join()
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve())
+
+    async def _serve(self) -> None:
+        server = await self._loop.create_server(lambda: _Client(self._clients), sock=self._socket)
+        await self._stopping.wait()
+        server.close()
+        for client in list(self._clients):
+            client.transport.abort()
+
+    def _send_newest(self) -> None:
+        if newest := self._newest.take():
+            device, timestamp, pixels, pose = newest
+            message = pack_message("IMAGE", device, timestamp, encode_image(pixels, pose))
+            for client in list(self._clients):
+                client.offer(message)
+
+
+class Relay:
+    """A pipeline's listener, which serves each moving frame once. Frozen frames are not served.
+
+    What is played from a clip goes out under another device name, so that it cannot pass for live.
+    """
+
+    def __init__(self, server: IgtlServer, is_playing: Callable[[Frame], bool]) -> None:
+        self.server, self._is_playing = server, is_playing
+        self._last: dict[str, tuple[object, int]] = {}
+
+    def __call__(self, filtered: Filtered) -> None:
+        frame = filtered.frame
+        device, identity = LIVE_DEVICE if frame.live else PLAYBACK_DEVICE, (frame.run, frame.tick)
+        if self._last.get(device) == identity:
+            return
+        self._last[device] = identity
+        if isinstance(frame, StreamFrame):
+            if frame.arrived - frame.received < STALE_SECONDS:  # Else it is an old one, filtered again.
+                self.server.send(filtered.pixels, timestamp=frame.timestamp, pose=frame.pose)
+        elif self._is_playing(frame):
+            self.server.send(filtered.pixels, spacing=frame.clip.spacing, device=device)

@@ -1,0 +1,202 @@
+"""A live source, read on a thread of its own and opened again whenever it is lost."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats import Clip
+from echolume.formats.igtl.image import Image, Pose
+from echolume.live.frame import Frame
+from echolume.live.mailbox import Mailbox
+
+STALE_SECONDS = 0.7  # A frame older than this is not live.
+
+_RETRY_SECONDS = 0.25
+_STUCK_SECONDS = 3.0  # Name look-ups and device drivers cannot be interrupted.
+_MAX_CLOCK_JUMP = 5.0
+_SPACING_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamFrame(Frame):
+    """A frame from a stream. Its `run` is one connection, and its `tick` also counts rejected frames.
+
+    Attributes
+    ----------
+    timestamp : seconds since 1970 by the sender's clock, or by ours if the sender gives none.
+    time : the same while the sender's clock is sane. It always rises, and never by much more than ours.
+    received : on `time.perf_counter`'s clock. Unlike `arrived`, it stays when the frame is filtered again.
+    pose : where the frame lies in the sender's world, if it says.
+    """
+
+    source: "Stream"
+    timestamp: float
+    time: float
+    received: float
+    pose: Pose | None
+
+    @property
+    def spacing(self) -> tuple[float, float] | None:
+        """(row, column) in mm, or None unless the stream is calibrated."""
+        return self.clip.spacing
+
+    @property
+    def age(self) -> float:
+        return time.perf_counter() - self.received
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """Frames can share a clip if this is equal."""
+        return self.pixels.shape, self.pixels.dtype, self.spacing
+
+
+def _covering_range(pixels: np.ndarray) -> tuple[float, float]:
+    """Black and white at powers of two, so that they seldom have to move."""
+    if pixels.dtype == np.uint8:
+        return 0.0, 255.0
+    whole = pixels.dtype.kind != "f"
+    below, above = (
+        2.0 ** min(math.ceil(math.log2(reach)), 1023) if reach > 0 else 0.0
+        for reach in (-float(pixels.min()), float(pixels.max()) + whole)
+    )
+    return 0.0 - below, max(above - whole, 0.0)
+
+
+class Stream:
+    """Frames from a source that may come and go. Use it in a `with`, or call `start`, `stop` and `join`.
+
+    Attributes
+    ----------
+    connected : whether the source is open. It may still be silent: see `latest.age`.
+    latest : the newest frame, however old.
+    rejected, rejection : how many frames were damaged or unusable, and why the last one was.
+    problem : what has gone wrong since the newest frame, if anything.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.connected = False
+        self.latest: StreamFrame | None = None
+        self.rejected = 0
+        self.rejection = self.problem = ""
+        self._tick = 0
+        self._clock_offset = 0.0
+        self._range = (0.0, 0.0)
+        self._listeners: tuple[Callable[[StreamFrame], None], ...] = ()
+        self._newest: Mailbox[StreamFrame] = Mailbox()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="echolume-stream", daemon=True)
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """The names under which images come, where a source has several."""
+        return ()
+
+    def receive(self, timeout: float | None = None) -> StreamFrame | None:
+        """The newest frame that has not been taken. None means that time ran out, or the stream stopped."""
+        return self._newest.take(wait=True, timeout=timeout)
+
+    def listen(self, listener: Callable[[StreamFrame], None]) -> None:
+        """Have every frame passed on. The listener runs on the stream's thread, and must return at once."""
+        self._listeners += (listener,)
+
+    def stop_listening(self, listener: Callable[[StreamFrame], None]) -> None:
+        self._listeners = tuple(other for other in self._listeners if other != listener)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Wake whoever waits for a frame. This does not block."""
+        self._stopped.set()
+        self._newest.close()
+
+    def join(self, timeout: float = _STUCK_SECONDS) -> bool:
+        """Wait for a stopped stream's thread, and tell whether it has ended."""
+        self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def __iter__(self) -> Iterator[StreamFrame]:
+        return iter(self.receive, None)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.join()
+
+    def _read(self) -> Generator[Image | InputError, None, None]:
+        """Open the source, call `_note_connected`, and yield each image or the reason to reject it."""
+        raise NotImplementedError
+
+    def _note_connected(self) -> None:
+        self.connected, self.problem = True, ""
+
+    def _serve(self) -> None:
+        while not self._stopped.is_set():
+            run = object()
+            try:
+                with contextlib.closing(self._read()) as images:
+                    for image in images:
+                        if self._stopped.is_set():
+                            break
+                        self._pass_on(image, run)
+            except Exception as error:  # Sockets and drivers fail in many ways, and all may mend.
+                self.problem = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            self.connected = False
+            self._stopped.wait(_RETRY_SECONDS)
+
+    def _pass_on(self, image: Image | InputError, run: object) -> None:
+        tick, self._tick = self._tick, self._tick + 1
+        if isinstance(image, InputError):
+            self.rejection = self.problem = str(image)
+            self.rejected += 1
+            return
+        now, timestamp = time.perf_counter(), image.timestamp or time.time()
+        frame = StreamFrame(
+            *(image.pixels, self._describe(image), 0, run, tick, now),
+            live=True,
+            source=self,
+            timestamp=timestamp,
+            time=self._steady_time(timestamp, now),
+            received=now,
+            pose=image.pose,
+        )
+        self.latest, self.problem = frame, ""
+        for listener in self._listeners:
+            listener(frame)
+        self._newest.put(frame)
+
+    def _describe(self, image: Image) -> Clip:
+        pixels, spacing = image.pixels, image.pose.spacing if image.pose else None
+        clip, (low, high) = self.latest.clip if self.latest else None, _covering_range(pixels)
+        if clip and spacing and clip.spacing and np.allclose(spacing, clip.spacing, _SPACING_TOLERANCE, 0):
+            spacing = clip.spacing
+        if clip and clip.dtype == pixels.dtype:
+            low, high = min(low, self._range[0]), max(high, self._range[1])
+        self._range, value_range = (low, high), (low, high) if low < high else (0.0, 1.0)
+        wanted = (pixels.shape, pixels.dtype, spacing, value_range)
+        if clip and (clip.shape, clip.dtype, clip.spacing, clip.value_range) == wanted:
+            return clip
+        return Clip(self.name, 1, lambda _: pixels, spacing=spacing, value_range=value_range)
+
+    def _steady_time(self, timestamp: float, now: float) -> float:
+        """A sender's clock may stand still, be set, or begin again with the sender."""
+        last, stated = self.latest, timestamp + self._clock_offset
+        if last is None:
+            return stated
+        waited = now - last.received
+        if 0 < stated - last.time <= waited + _MAX_CLOCK_JUMP:
+            return stated
+        if timestamp != last.timestamp:
+            self._clock_offset = last.time + waited - timestamp
+        return last.time + waited

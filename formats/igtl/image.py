@@ -1,0 +1,99 @@
+"""The content of an IMAGE message."""
+
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.plus import calibration
+from echolume.formats.raw import checked_frame_bytes
+
+MAX_MESSAGE_BYTES = 256 << 20
+
+_FIELDS = struct.Struct(">H4B3H12f6H")
+_TYPES = {2: "i1", 3: "u1", 4: "i2", 5: "u2", 6: "i4", 7: "u4", 10: "f4", 11: "f8"}
+_CODES = {np.dtype(name): code for code, name in _TYPES.items()}
+_BIG_ENDIAN, _LITTLE_ENDIAN = 1, 2
+_LPS = 2
+
+
+class Pose(NamedTuple):
+    """Where a frame lies in the sender's world.
+
+    `vectors` is (4, 3), in mm: the steps to the next column, row and slice, and the frame's centre.
+    `system` is 1 for RAS and 2 for LPS.
+    """
+
+    vectors: np.ndarray
+    system: int
+
+    @classmethod
+    def upright(cls, shape: tuple[int, ...], spacing: tuple[float, float] | None) -> "Pose":
+        """With the first pixel at the origin."""
+        down, across = spacing or (1, 1)
+        centre = across * (shape[1] - 1) / 2, down * (shape[0] - 1) / 2, 0
+        return cls(np.vstack([np.diag([across, down, 1.0]), centre]), _LPS)
+
+    @property
+    def spacing(self) -> tuple[float, float] | None:
+        # Six digits are what float32 keeps of a vector's length as a tracked probe turns it.
+        return calibration([f"{math.hypot(*step):.6g}" for step in self.vectors[:2]])
+
+
+class Image(NamedTuple):
+    pixels: np.ndarray
+    timestamp: float
+    pose: Pose | None = None
+
+
+def too_large(size: int) -> InputError:
+    return InputError(f"a message of {size:,} bytes is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+
+
+def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tuple[np.ndarray, Pose]:
+    """A message may hold only part of its frame. The rest is then `earlier`'s if that fits, or black."""
+    if len(content) < _FIELDS.size:
+        raise InputError("an image's header is cut short")
+    _, channels, code, endian, system, *numbers = _FIELDS.unpack_from(content)
+    size, vectors, start, extent = numbers[:3], numbers[3:15], numbers[15:18], numbers[18:]
+    if code not in _TYPES:
+        raise InputError(f"an image has the unknown scalar type {code}")
+    dtype = np.dtype(_TYPES[code])
+    # Any axis may be the flat one: pyigtl sends a two-dimensional array as 1 × columns × rows.
+    flat = next((axis for axis in (2, 0, 1) if size[axis] == 1), None)
+    if flat is None:
+        raise InputError(f"an image of {' × '.join(map(str, size))} voxels is a volume, not a frame")
+    across, down = (axis for axis in range(3) if axis != flat)
+    if (whole := checked_frame_bytes(1, (size[down], size[across], channels), dtype)) > MAX_MESSAGE_BYTES:
+        raise too_large(whole)
+    if any(not 0 < count <= limit - first for first, count, limit in zip(start, extent, size, strict=True)):
+        raise InputError("an image's sub-volume lies outside it")
+    data, needed = content[_FIELDS.size :], math.prod(extent) * channels * dtype.itemsize
+    if len(data) != needed:
+        raise InputError(f"an image has {len(data):,} bytes of pixels and needs {needed:,}")
+
+    part = np.frombuffer(data, dtype.newbyteorder(">" if endian == _BIG_ENDIAN else "<"))
+    part = part.reshape(extent[down], extent[across], channels)
+    part = part[..., :3] if channels >= 3 else part[..., 0]  # Alpha is dropped.
+    if dtype.kind == "f" and not np.isfinite(part).all():
+        raise InputError("an image holds NaN or infinite values")
+    pixels = np.zeros((size[down], size[across], *part.shape[2:]), dtype)
+    if extent != size and earlier is not None and (earlier.shape, earlier.dtype) == (pixels.shape, dtype):
+        pixels[:] = earlier
+    pixels[start[down] : start[down] + extent[down], start[across] : start[across] + extent[across]] = part
+    return pixels, Pose(np.reshape(vectors, (4, 3))[[across, down, flat, 3]], system)
+
+
+def sendable_type(dtype: np.dtype) -> np.dtype:
+    """The protocol has no half floats and no 64-bit integers."""
+    native = dtype.newbyteorder("=")
+    return native if native in _CODES else np.dtype(np.float32 if dtype.itemsize < 4 else np.float64)
+
+
+def encode_image(pixels: np.ndarray, pose: Pose) -> bytes:
+    size, channels = (pixels.shape[1], pixels.shape[0], 1), math.prod(pixels.shape[2:])
+    kind = (1, channels, _CODES[pixels.dtype], _LITTLE_ENDIAN, pose.system)
+    fields = _FIELDS.pack(*kind, *size, *pose.vectors.flat, 0, 0, 0, *size)
+    return fields + pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
