@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
+from echolume.live.address import Address
 
 
 def configure_qt() -> None:
@@ -46,12 +47,15 @@ def create_application() -> QApplication:
     return application
 
 
-def run_window(path: Path | None, backend: str) -> int:
+def run_window(source: Path | Address | None, backend: str) -> int:
     application = create_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
     window = MainWindow(backend=backend)
     window.show()
-    window.start(path)
+    if isinstance(source, Address):
+        window.ultrasound.live.connect_to(source)
+    else:
+        window.start(source)
     status = application.exec()
     window.wait_for_threads()
     return status

@@ -1,4 +1,4 @@
-"""`echolume [FILE]`."""
+"""`echolume [FILE]` and `echolume igtl://HOST:PORT`."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ import typer
 from echolume.backends import resolve_backend
 from echolume.cli.options import Backend
 from echolume.errors import BackendError, InputError
+from echolume.live.address import SCHEME, Address
 
 
 def screen_problem() -> str:
@@ -20,19 +21,29 @@ def screen_problem() -> str:
     return ""
 
 
+def _source(text: str) -> Path | Address:
+    if text.lower().startswith(SCHEME):
+        return Address.parse(text)
+    if not Path(text).exists():
+        raise InputError(f"{text}: No such file or directory")
+    return Path(text)
+
+
 def window(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A still, a cine or a folder of frames.")
+        str | None,
+        typer.Argument(
+            metavar="[FILE]", help="A still, a cine, a folder of frames, or a scanner as igtl://HOST:PORT."
+        ),
     ] = None,
     backend: Backend = "auto",
 ) -> None:
     """Open the window, on FILE or on the simulated scanner."""
-    if file is not None and not file.exists():
-        raise InputError(f"{file}: No such file or directory")
+    source = None if file is None else _source(file)
     if backend != "auto":
         resolve_backend(backend)
     if problem := screen_problem():
         raise BackendError(f"the window cannot open: {problem}; `echolume despeckle` needs none")
     from echolume.app.launch import run_window
 
-    raise typer.Exit(run_window(file, backend))
+    raise typer.Exit(run_window(source, backend))

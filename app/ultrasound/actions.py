@@ -28,6 +28,7 @@ _MODES = {
 
 class Commands:
     def __init__(self, owner: QWidget, session: Session, view: ImageView, panel: QWidget) -> None:
+        self.session = session
         action = functools.partial(make_action, owner)
         self.modes: dict[ViewMode, QAction] = {}
         group = QActionGroup(owner)

@@ -1,20 +1,28 @@
-"""The clip that is open, and the threads that play and filter it, as the GUI thread sees them."""
+"""The clip or stream that is open, and the threads that play and filter it, as the GUI thread sees them."""
 
 import time
 
+import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.formats import Clip
-from echolume.live.frame import Picture
+from echolume.live.cine import CineBuffer
+from echolume.live.frame import Frame, Picture
 from echolume.live.pipeline import Pipeline
 from echolume.live.player import Player
 from echolume.live.statistics import LiveStatistics
+from echolume.live.stream import Stream, StreamFrame
 from echolume.speckle.settings import SpeckleSettings
+
+_BLANK_SHAPE = (480, 640)
 
 
 class Session(QObject):
+    """A player plays a clip. A stream has one only while it is frozen, for its cine buffer."""
+
     picture_ready = Signal(object)
     state_changed = Signal()
+    source_changed = Signal()  # A clip or a stream was opened, or a stream was frozen, resumed or closed.
     failed = Signal(object)
     # These cross from the worker threads.
     _ready = Signal()
@@ -28,39 +36,89 @@ class Session(QObject):
         self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
         self.pipeline = Pipeline(settings, backend, self._ready.emit, self._filter_failed.emit)
         self.statistics = LiveStatistics()
-        self.index = 0  # The frame on show, or the one that has been asked for.
+        self.index = (
+            0  # The frame on show, or the one that has been asked for. It is -1, the last, while live.
+        )
+        self.stream: Stream | None = None
+        self.waiting = False  # A stream was opened, and none of its frames has been on show.
         self.seeking = False
         self._starting = False
         self._player: Player | None = None
-        self._retired: list[Player] = []
+        self._buffer = CineBuffer(self.pipeline.submit)
+        self._live_frame: StreamFrame | None = None  # The last to be on show.
+        self._blank: Frame | None = None
+        self._retired: list[Player | Stream] = []
         self._speed = 1.0
 
     @property
+    def live(self) -> bool:
+        """Whether a stream is open and not frozen. It may have stalled."""
+        return self.stream is not None and self._player is None
+
+    @property
     def clip(self) -> Clip | None:
-        return self._player.clip if self._player else None
+        """The open file's clip, or a frozen stream's buffer. While live, it only describes the frames."""
+        if self._player is not None:
+            return self._player.clip
+        return self._live_frame.clip if self._live_frame else None
 
     @property
     def playing(self) -> bool:
-        return self._player is not None and (self._player.playing or self._starting)
+        return self.live or (self._player is not None and (self._player.playing or self._starting))
 
     @property
     def has_motion(self) -> bool:
+        if self.stream is not None:
+            return self.stream.latest is not None
         return self._player is not None and len(self._player.clip) > 1
 
+    def is_playing(self, frame: Frame) -> bool:
+        """Whether a frame is a playing clip's, and neither frozen nor a straggler. Any thread may ask."""
+        player = self._player
+        return player is not None and player.is_playing(frame)
+
     def clip_to_save(self) -> Clip | None:
-        """The open file's clip, or a stream's last seconds. It stays the session's, so do not close it."""
+        """The open file's clip, or a stream's last seconds. It stays the session's, so do not close it.
+
+        `index` finds the frame on show in it.
+        """
+        if self.live and self._live_frame:
+            return self._buffer.snapshot(self._live_frame.tick)
         return self.clip
 
     def open(self, clip: Clip) -> None:
-        self._retire_player()
+        self._retire_source()
         self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
         self.statistics, self.index = LiveStatistics(), 0
         # The clock starts once the first frame is drawn, because that one may wait for the compiler.
         self._starting, self.seeking = True, False
         self._player.show(0)
-        self.state_changed.emit()
+        self._announce_source()
+
+    def open_stream(self, stream: Stream) -> None:
+        """Start it and show it. A blank frame replaces the earlier picture, and wakes the compiler."""
+        self._retire_source()
+        self.stream, self.statistics, self.index = stream, LiveStatistics(), -1
+        self.waiting, self._starting, self.seeking = True, False, False
+        black = np.zeros(_BLANK_SHAPE, np.uint8)
+        clip = Clip(stream.name, 1, lambda _: black)
+        self._blank = Frame(black, clip, 0, object(), 0, time.perf_counter())
+        self.pipeline.submit(self._blank)
+        stream.listen(self._buffer.add)
+        stream.start()
+        self._announce_source()
+
+    def close_stream(self) -> None:
+        """Its last seconds stay open as a clip."""
+        if self.live:
+            self.seek(-1)
+        self._retire_stream()
+        self._announce_source()
 
     def play(self) -> None:
+        """Play the clip, or replay a stream's buffer."""
+        if self.live:
+            self.seek(0)
         if self._player is not None:
             self._starting = self.seeking = False
             self._player.play(self.index, self._speed)
@@ -68,24 +126,35 @@ class Session(QObject):
 
     def seek(self, index: int) -> None:
         """Freeze on a frame. The index wraps round."""
+        freezing = self.live and self._freeze_stream()
         if self._player is not None:
             self.index = index % len(self._player.clip)
             self._starting, self.seeking = False, True
             self._player.show(self.index)
+            if freezing:
+                self.source_changed.emit()
             self.state_changed.emit()
 
     def step(self, frames: int) -> None:
-        self.seek(self.index + frames)
+        self.seek(self.index + (min(frames, 0) if self.live else frames))
 
     def toggle_freeze(self) -> None:
         if self.playing:
+            self.step(0)
+        elif self.stream is not None:
+            self._resume_stream()
+        else:
+            self.play()
+
+    def toggle_replay(self) -> None:
+        if self.playing and not self.live:
             self.step(0)
         else:
             self.play()
 
     def set_speed(self, speed: float) -> None:
         self._speed = speed
-        if self.playing:
+        if self.playing and not self.live:
             self.play()
 
     def note_drawn(self, picture: Picture) -> None:
@@ -94,32 +163,72 @@ class Session(QObject):
             self.play()
 
     def stop(self) -> None:
-        self._retire_player()
+        self._retire_source()
         self.pipeline.stop()
 
     def join(self) -> None:
-        for player in self._retired:
-            player.join()
+        for source in self._retired:
+            source.join()
         self.pipeline.join()
 
-    def _retire_player(self) -> None:
-        self._retired = [player for player in self._retired if not player.join(0)]
+    def _announce_source(self) -> None:
+        self.source_changed.emit()
+        self.state_changed.emit()
+
+    def _freeze_stream(self) -> bool:
+        if cine := self._buffer.freeze():
+            self._player = Player(cine, self.pipeline.submit, self._player_failed.emit)
+        return cine is not None
+
+    def _resume_stream(self) -> None:
+        self._retire(self._player)
+        self._player, self.index, self.seeking = None, -1, False
+        self.statistics.overlook_gap()
+        self._buffer.resume()
+        self._announce_source()
+
+    def _retire(self, source: Player | Stream | None) -> None:
+        self._retired = [earlier for earlier in self._retired if not earlier.join(0)]
+        if source is not None:
+            source.stop()
+            self._retired.append(source)
+
+    def _retire_stream(self) -> None:
+        if self.stream is not None:
+            self._retire(self.stream)
+            self._buffer.close()
+            self.stream, self._live_frame, self._buffer = None, None, CineBuffer(self.pipeline.submit)
+
+    def _retire_source(self) -> None:
+        self._retire_stream()
+        self._retire(self._player)
+        self._player = self._blank = None
+
+    def _is_wanted(self, frame: Frame) -> bool:
+        if isinstance(frame, StreamFrame):
+            return self.live and frame.source is self.stream
         if self._player is not None:
-            self._player.stop()
-            self._retired.append(self._player)
-            self._player = None
+            return frame.clip is self._player.clip
+        return self._blank is not None and frame.clip is self._blank.clip
 
     def _take_picture(self) -> None:
         picture = self.pipeline.take_picture()
         if picture is None:
             return
-        if picture.frame.clip is not self.clip:
+        frame = picture.frame
+        if not self._is_wanted(frame):
             picture.release()
             return
-        if self._player is not None and self._player.is_playing(picture.frame):
-            self.index = picture.frame.index
-        self.seeking &= picture.frame.index != self.index
+        if isinstance(frame, StreamFrame):
+            self._live_frame = frame
+        elif self.is_playing(frame):
+            self.index = frame.index
+        self.seeking &= frame.index != self.index
+        first = self.waiting and self.clip is not None
+        self.waiting &= not first
         self.picture_ready.emit(picture)
+        if first:
+            self.state_changed.emit()
 
     def _halt(self, error: Exception) -> None:
         if self.playing:  # Going on would repeat the error with every frame.

@@ -43,13 +43,20 @@ class Status(QWidget):
         self.route = field("")
         self.rate = field("Frames drawn each second", "00.0 fps")
         self.filter_time = field("Time to filter one frame", "filter 00.00 ms")
-        self.dropped = field("Frames of this clip that were skipped to keep to the clock", "00 dropped")
+        self.dropped = field("Frames that were due and not drawn", "00 dropped")
+        self.rejected = field("")
+        self.rejected.hide()
 
     def refresh(self, session: Session, surface: PictureSurface) -> None:
+        stream = session.stream
+        self.rejected.setVisible(bool(stream and stream.rejected))
+        if stream is not None:
+            self.rejected.setText(f"{stream.rejected} rejected")
+            self.rejected.setToolTip(f"Frames that came damaged or unusable. The last: {stream.rejection}")
         if surface.picture is None:
             return
         statistics = session.statistics
-        self.clip.setText(_describe(surface.picture.frame.clip))
+        self.clip.setText("No frame yet" if session.waiting else _describe(surface.picture.frame.clip))
         self.device.setText(session.pipeline.device)
         if surface.through_interop:
             route, why = "CUDA–OpenGL interop", "The result goes to the screen without leaving the GPU"
@@ -63,5 +70,7 @@ class Status(QWidget):
             f"{statistics.frames_per_second(time.perf_counter()):.1f} fps" if session.playing else "– fps"
         )
         seconds = statistics.filter_seconds()
-        self.filter_time.setText("" if seconds is None else f"filter {seconds * 1000:.2f} ms")
+        self.filter_time.setText(
+            "" if seconds is None or session.waiting else f"filter {seconds * 1000:.2f} ms"
+        )
         self.dropped.setText(f"{statistics.dropped} dropped")

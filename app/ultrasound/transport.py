@@ -4,10 +4,12 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 
 from echolume.app.ultrasound.actions import Commands
+from echolume.app.ultrasound.live.marks import Badge
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.formats import Clip
+from echolume.live.cine import Cine
 from echolume.live.frame import Frame
 
 _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
@@ -17,6 +19,9 @@ class Transport(QFrame):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
         self.setObjectName("bar")
+        self._session = commands.session
+        self._session.source_changed.connect(self._follow_stream)
+        self.badge = Badge()
         self.scrubber = Slider("Frame")
         self.scrubber.setToolTip("Drag to go through the frames")
         self.position = styled(QLabel(), "quiet")
@@ -31,6 +36,7 @@ class Transport(QFrame):
         layout.setContentsMargins(8, 4, 8, 4)
         for action in (commands.previous, commands.freeze, commands.next):
             layout.addWidget(action_button(action))
+        layout.addWidget(self.badge)
         layout.addWidget(self.scrubber, 1)
         layout.addWidget(self.position)
         layout.addWidget(self.speed)
@@ -42,8 +48,20 @@ class Transport(QFrame):
         for control in (self.scrubber, self.speed):
             control.setEnabled(enabled)
 
+    def _follow_stream(self) -> None:
+        if self._session.live:
+            self._enable(False)
+            self.position.hide()
+            with QSignalBlocker(self.scrubber):
+                self.scrubber.setValue(0)
+        elif isinstance(cine := self._session.clip, Cine):
+            self.set_clip(cine)
+            self.position.clear()
+            self._move_handle(self._session.index)
+
     def set_clip(self, clip: Clip) -> None:
         self._enable(len(clip) > 1)
+        self.position.show()
         with QSignalBlocker(self.scrubber):
             self.scrubber.setRange(0, len(clip) - 1)
             self.scrubber.setPageStep(max(1, len(clip) // 10))
@@ -56,9 +74,12 @@ class Transport(QFrame):
     def set_position(self, shown: Frame, wanted: int) -> None:
         """The label always names the frame on show. The handle may be ahead of it."""
         self.position.setText(_position(shown.clip, shown.index))
+        self._move_handle(wanted)
+
+    def _move_handle(self, index: int) -> None:
         if not self.scrubber.isSliderDown():
             with QSignalBlocker(self.scrubber):
-                self.scrubber.setValue(wanted)
+                self.scrubber.setValue(index)
 
 
 def _position(clip: Clip, index: int) -> str:

@@ -1,0 +1,163 @@
+"""Asking what to connect to, what to capture from, and where to serve."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from echolume.app.widgets.traits import styled
+from echolume.errors import InputError
+from echolume.formats.clip import positive
+from echolume.live.address import LOOPBACK, SCHEME, Address
+from echolume.live.capture import CaptureDevice, CaptureStream
+
+_WIDTH = 430
+_EVERY_INTERFACE = "0.0.0.0"
+_SIZES = ("640 × 480", "720 × 576", "1024 × 768", "1280 × 720", "1280 × 1024", "1920 × 1080")
+_RATES = ("25", "30", "50", "60")
+
+
+def _paragraph(text: str = "") -> QLabel:
+    return QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+
+
+def _port_box(port: int) -> QSpinBox:
+    box = QSpinBox(minimum=1, maximum=65535, value=port)
+    box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    return box
+
+
+def _choice_box(choices: Sequence[str], placeholder: str) -> QComboBox:
+    box = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+    box.addItems(choices)
+    box.setCurrentIndex(-1)
+    box.setLineEdit(QLineEdit(placeholderText=placeholder))
+    return box
+
+
+class _Form(QDialog):
+    """It stays open, and says why, for as long as `apply` refuses what was typed."""
+
+    def __init__(self, parent: QWidget, title: str, purpose: str, verb: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(_WIDTH)
+        self.purpose, self.problem = styled(_paragraph(purpose), "quiet"), _paragraph()
+        self.problem.setStyleSheet("color: #f58b90")
+        self.problem.hide()
+        self._rows = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, self)
+        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(12)
+        layout.addWidget(self.purpose)
+        layout.addLayout(self._rows)
+        layout.addWidget(self.problem)
+        layout.addWidget(buttons)
+
+    def add_rows(self, rows: dict[str, QWidget]) -> None:
+        for label, field in rows.items():
+            self._rows.addRow(label, field)
+        next(iter(rows.values())).setFocus()
+
+    def apply(self) -> None:
+        raise NotImplementedError
+
+    def accept(self) -> None:
+        try:
+            self.apply()
+        except InputError as error:
+            self.problem.setText(f"{str(error)[:1].upper()}{str(error)[1:]}.")
+            self.problem.show()
+            self.adjustSize()
+        else:
+            super().accept()
+
+
+class ConnectDialog(_Form):
+    def __init__(
+        self, parent: QWidget, last: Address, devices: Sequence[str], connect: Callable[[Address], None]
+    ) -> None:
+        purpose = "Receive images from an OpenIGTLink server, such as PLUS or 3D Slicer."
+        super().__init__(parent, "Connect to a scanner", purpose, "Connect")
+        self._connect = connect
+        self.host, self.port = QLineEdit(last.host), _port_box(last.port)
+        self.host.selectAll()
+        self.device = _choice_box(devices, "The first that sends images")
+        self.device.setEditText(last.device)
+        self.device.setToolTip("The name under which the images come, if the server sends several kinds")
+        self.add_rows({"&Host": self.host, "&Port": self.port, "&Device": self.device})
+
+    def apply(self) -> None:
+        host = self.host.text().strip()
+        if host.lower().startswith(SCHEME):
+            self._connect(Address.parse(host))
+        else:
+            self._connect(Address(host.strip("[]"), self.port.value(), self.device.currentText().strip()))
+
+
+class CaptureDialog(_Form):
+    def __init__(self, parent: QWidget, capture: Callable[[CaptureStream], None]) -> None:
+        super().__init__(parent, "Capture from a card or camera", "Looking for devices…", "Capture")
+        self._capture = capture
+        self.device = _choice_box((), "Its name, or its path")
+        self.frame_size = _choice_box(_SIZES, "The device's own")
+        self.rate = _choice_box(_RATES, "The device's own")
+        self.add_rows({"&Device": self.device, "&Size": self.frame_size, "Frames a s&econd": self.rate})
+
+    def list_devices(self, devices: list[CaptureDevice] | Exception) -> None:
+        if isinstance(devices, Exception):
+            self.purpose.setText(f"The devices cannot be listed: {devices}")
+            return
+        typed = self.device.currentText()
+        for name, description in devices:
+            twins = sum(other.description == description for other in devices) > 1
+            self.device.addItem(f"{description} ({name})" if twins else description, name)
+        self.device.setEditText(typed or self.device.itemText(0))
+        self.purpose.setText(
+            "A captured picture has no scale: calibrate it before measuring."
+            if devices
+            else "No device was found. Plug one in and open this again, or type its name."
+        )
+
+    def apply(self) -> None:
+        label, size, rate = (box.currentText().strip() for box in (self.device, self.frame_size, self.rate))
+        sides = re.fullmatch(r"(\d{1,9})\s*[x×X*]\s*(\d{1,9})", size)
+        if size and not sides:
+            raise InputError("the size must be a width and a height, such as 1280 × 720")
+        if rate and not positive(rate):
+            raise InputError("the frame rate must be a number above zero")
+        device = self.device.itemData(self.device.findText(label)) or label
+        wanted = (int(sides[1]), int(sides[2])) if sides else None
+        self._capture(CaptureStream(device, size=wanted, rate=positive(rate), name=label))
+
+
+class ServeDialog(_Form):
+    def __init__(self, parent: QWidget, port: int, serve: Callable[[int, str], None]) -> None:
+        purpose = (
+            "Send the filtered frames to OpenIGTLink clients, such as 3D Slicer. Only programs on this "
+            "computer can connect, unless you let others: they then need no password, and see any name "
+            "that is in the picture."
+        )
+        super().__init__(parent, "Serve the filtered stream", purpose, "Serve")
+        self._serve = serve
+        self.port, self.public = _port_box(port), QCheckBox("&Let other computers connect")
+        self.add_rows({"&Port": self.port, "": self.public})
+
+    def apply(self) -> None:
+        self._serve(self.port.value(), _EVERY_INTERFACE if self.public.isChecked() else LOOPBACK)

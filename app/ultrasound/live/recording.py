@@ -1,0 +1,123 @@
+"""The Record button."""
+
+import datetime
+import functools
+from pathlib import Path
+
+from PySide6.QtCore import QDir, Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QMenu
+
+from echolume.app.theme import icon
+from echolume.app.ultrasound.feature import Feature, Workspace
+from echolume.app.widgets.actions import action_button, make_action
+from echolume.errors import InputError
+from echolume.live.recorder import Recorder
+
+_FOLDER_KEY = "live/recordings"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _summary(recorder: Recorder) -> str:
+    files, lost = recorder.files, f"{_counted(recorder.lost, 'frame')} lost" if recorder.lost else "none lost"
+    if not files:
+        return f"No frame was recorded; {lost}."
+    text = f"Recorded {_counted(recorder.written, 'frame')}, {lost}, to {files[0]}"
+    if len(files) > 1:
+        text += f" and, as the size or scale changed, {_counted(len(files) - 1, 'more file')}"
+    return text + (
+        f". The source dropped out {_counted(recorder.breaks, 'time')}." if recorder.breaks else "."
+    )
+
+
+class Recording(Feature):
+    """One key starts it. The folder is asked for only the first time."""
+
+    _finished = Signal(object)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.recorder: Recorder | None = None
+        self._unfinished: list[Recorder] = []
+        action = functools.partial(make_action, workspace.tab)
+        self.action = action("&Record", self._toggle, "Ctrl+R", tip="Record the unfiltered stream, or stop")
+        self.action.setAutoRepeat(False)
+        self._folder_action = action("Recordings &Folder…", self._choose_folder)
+        self.button = action_button(self.action)
+        self.button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        workspace.buttons.addWidget(self.button)
+        self._finished.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        workspace.session.source_changed.connect(self._follow_source)
+        self._follow_source()
+
+    def fill_menu(self, menu: QMenu) -> None:
+        menu.addActions([self.action, self._folder_action])
+
+    def unfinished_work(self) -> str:
+        return "A recording is running. Quitting ends it, and keeps what it has." if self.recorder else ""
+
+    def stop(self) -> None:
+        if self.recorder is not None:
+            self.recorder.stop()
+        self._set_recorder(None)
+
+    def join(self) -> None:
+        for recorder in self._unfinished:
+            recorder.join()
+
+    def refresh(self) -> None:
+        text = "Record"
+        if recorder := self.recorder:
+            minutes, seconds = divmod(int(recorder.seconds), 60)
+            text = f"{minutes}:{seconds:02} · {recorder.lost:,} lost"
+        self.action.setIconText(text)
+
+    def _set_recorder(self, recorder: Recorder | None) -> None:
+        self.recorder = recorder
+        self.action.setText("Stop &Recording" if recorder else "&Record")
+        self.action.setIcon(icon("stop" if recorder else "record"))
+        self.refresh()
+
+    def _follow_source(self) -> None:
+        stream = self.workspace.session.stream
+        if self.recorder is None or self.recorder.stream is not stream:
+            self.stop()
+        self.action.setEnabled(stream is not None)
+        self.button.setVisible(stream is not None)
+
+    def _toggle(self) -> None:
+        if self.recorder is not None:
+            self.stop()
+        elif self.workspace.preferences.get(_FOLDER_KEY, ""):
+            self._start()
+        else:
+            self._choose_folder().accepted.connect(self._start)
+
+    def _choose_folder(self) -> QFileDialog:
+        preferences = self.workspace.preferences
+        folder = preferences.get(_FOLDER_KEY, QDir.homePath())
+        dialog = QFileDialog(self.workspace.tab, "Choose a folder for recordings", folder)
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(lambda name: preferences.set(_FOLDER_KEY, name))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+        return dialog
+
+    def _start(self) -> None:
+        if stream := self.workspace.session.stream:
+            folder, now = self.workspace.preferences.get(_FOLDER_KEY, ""), datetime.datetime.now()
+            recorder = Recorder(stream, Path(folder, f"recording-{now:%Y%m%d-%H%M%S}"), self._finished.emit)
+            self._unfinished.append(recorder)
+            self._set_recorder(recorder)
+
+    def _report(self, recorder: Recorder) -> None:
+        recorder.join()  # This was its last act.
+        self._unfinished.remove(recorder)
+        if recorder is self.recorder:
+            self._set_recorder(None)
+        if recorder.error is None:
+            self.workspace.banner.show_notice(_summary(recorder))
+        else:
+            self.failed.emit(InputError(f"The recording stopped. {recorder.error}. {_summary(recorder)}"))
