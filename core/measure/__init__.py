@@ -1,5 +1,34 @@
 """Measuring: lengths and areas, the statistics of regions, and likeness to a known truth."""
 
+from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim
+from echolume.measure.scale import Calibration, Scale, Size, scale_of, size_of
+from echolume.measure.shapes import Area, Distance, Ellipse, Polygon, Shape
+from echolume.measure.statistics import Statistics, cnr, gcnr, histograms, line_profile, region_statistics
+from echolume.measure.table import write_csv
+from echolume.measure.worksheet import Measurement, Worksheet
 
-__all__ = ["psnr", "ssim"]
+__all__ = [
+    "Area",
+    "Calibration",
+    "Distance",
+    "Ellipse",
+    "Measurement",
+    "Polygon",
+    "Scale",
+    "Shape",
+    "Size",
+    "Statistics",
+    "Worksheet",
+    "cnr",
+    "gcnr",
+    "histograms",
+    "line_profile",
+    "psnr",
+    "region_statistics",
+    "scale_of",
+    "size_of",
+    "speckle_phantom",
+    "ssim",
+    "write_csv",
+]

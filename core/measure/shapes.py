@@ -1,0 +1,201 @@
+"""What is drawn on a frame. Points are (x, y) in pixels, with the centres of pixels at whole numbers."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.measure import planar
+from echolume.measure.grey import as_frame, luma
+
+Point = tuple[float, float]
+Spacing = tuple[float, float]  # (row, column)
+
+MAX_CORNERS = 10_000
+MAX_COORDINATE = 100_000
+_ELLIPSE_SEGMENTS = 360
+
+
+@dataclass(frozen=True, init=False)
+class Shape:
+    """It never changes: an edit gives a new one. The points may also be given as one sequence."""
+
+    points: tuple[Point, ...]
+    kind: ClassVar[str]
+    _counts: ClassVar[range]
+
+    def __init__(self, *points: Any) -> None:
+        try:
+            array = np.array(points[0] if len(points) == 1 else points, np.float64)
+        except (TypeError, ValueError):
+            array = np.empty(0)
+        if array.ndim != 2 or array.shape[1] != 2 or len(array) not in self._counts:
+            count = " to ".join(f"{end:,}" for end in sorted({self._counts[0], self._counts[-1]}))
+            raise InputError(f"the {self.kind} needs {count} points, each (x, y)")
+        if not (np.abs(array) <= MAX_COORDINATE).all():
+            raise InputError(f"a point's x and y must be numbers within ±{MAX_COORDINATE:,}")
+        object.__setattr__(self, "points", tuple((x, y) for x, y in array.tolist()))
+
+    @property
+    def handles(self) -> tuple[Point, ...]:
+        """The points by which it is edited."""
+        return self.points
+
+    @property
+    def outline(self) -> np.ndarray:
+        """Points along it. A closed one ends where it began."""
+        return np.array(self.points)
+
+    def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
+        """Its lengths, and its "area" if it has one, in the units of `spacing`."""
+        raise NotImplementedError
+
+    def dragged(
+        self, handle: int | None, dx: float, dy: float, frame: tuple[int, ...], aspect: float = 1.0
+    ) -> Self:
+        """Shift a handle, or with None the whole shape. What moves stops at the edge of a frame's shape."""
+        moving = self.outline if handle is None else np.array([self.handles[handle]])
+        least, most = -0.5 - moving.min(axis=0), np.array(frame[1::-1]) - 0.5 - moving.max(axis=0)
+        shift = np.clip((dx, dy), np.minimum(least, 0), np.maximum(most, 0))
+        if handle is None:
+            return type(self)(self.points + shift)
+        return self.with_handle(handle, moving[0] + shift, aspect)
+
+    def with_handle(self, index: int, point: Point, aspect: float = 1.0) -> Self:
+        """Move one of `handles`. `aspect` is a pixel's height over its width."""
+        return type(self)(*self.points[:index], point, *self.points[index + 1 :])
+
+    def nearest_edge(self, point: Point, spacing: Spacing = (1, 1)) -> tuple[int, float]:
+        """The segment of `outline` that lies nearest to a point, and its distance."""
+        return planar.nearest_segment(self.outline * spacing[::-1], np.multiply(point, spacing[::-1]))
+
+
+class Distance(Shape):
+    """`Distance(start, end)`."""
+
+    kind, _counts = "distance", range(2, 3)
+
+    def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
+        return {"length": math.dist(*(self.outline * spacing[::-1]))}
+
+
+class Area(Shape):
+    """A region of interest. A pixel belongs to it if its centre does."""
+
+    def contains(self, point: Point) -> bool:
+        return bool(self._fill(point, 1, 1)[0, 0])
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        """True at its pixels, in a frame of this shape."""
+        return self._fill((0, 0), shape[0], shape[1])
+
+    def values(self, image: Any) -> np.ndarray:
+        """The greys of its pixels in a frame, as float64. Colour counts by its luma."""
+        image = as_frame(image)
+        left, top = np.maximum(np.floor(self.outline.min(axis=0)), 0).astype(int)
+        right, bottom = np.maximum(np.ceil(self.outline.max(axis=0)) + 2, 0).astype(int)
+        part = image[top:bottom, left:right]
+        return luma(part[self._fill((left, top), *part.shape[:2])])
+
+    def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Ellipse(Area):
+    """`Ellipse(start, end, side)`: the ends of one axis, and one end of the other.
+
+    Axes that are square on the patient are skew in pixels that are not, so any conjugate diameters will do.
+    """
+
+    kind, _counts = "ellipse", range(3, 4)
+
+    @classmethod
+    def around(cls, centre: Point, radii: tuple[float, float], angle: float = 0.0) -> Self:
+        """`radii` are in pixels, along x and y before it is turned clockwise by `angle` degrees."""
+        cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+        along, across = np.multiply(radii[0], (cos, sin)), np.multiply(radii[1], (-sin, cos))
+        return cls(centre - along, centre + along, centre + across)
+
+    @classmethod
+    def on_axis(cls, start: Point, end: Point, aspect: float = 1.0, width: float | None = None) -> Self:
+        """`width` is the other axis, in pixel widths. Without it, this is a circle on the patient."""
+        dx, dy = (end[0] - start[0]) / 2, (end[1] - start[1]) / 2 * aspect
+        share = 1.0 if width is None else width / 2 / (math.hypot(dx, dy) or math.inf)
+        return cls(start, end, np.add(start, end) / 2 + (-dy * share, dx * share / aspect))
+
+    @functools.cached_property
+    def _centre(self) -> np.ndarray:
+        return np.mean(self.points[:2], axis=0)
+
+    @functools.cached_property
+    def _radii(self) -> np.ndarray:
+        """The two conjugate radii, as rows."""
+        return np.array(self.points[1:]) - self._centre
+
+    @property
+    def handles(self) -> tuple[Point, ...]:
+        x, y = (self._centre - self._radii[1]).tolist()
+        return (*self.points, (x, y))
+
+    @functools.cached_property
+    def outline(self) -> np.ndarray:  # type: ignore[override]
+        turn = np.linspace(0, 2 * np.pi, _ELLIPSE_SEGMENTS + 1)
+        return self._centre + np.column_stack([np.cos(turn), np.sin(turn)]) @ self._radii
+
+    def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
+        major, minor = np.linalg.svd(self._radii * spacing[::-1], compute_uv=False).tolist()
+        return {
+            "area": math.pi * major * minor,
+            "perimeter": planar.ellipse_circumference(major, minor),
+            "major_axis": 2 * major,
+            "minor_axis": 2 * minor,
+        }
+
+    def with_handle(self, index: int, point: Point, aspect: float = 1.0) -> Self:
+        """The first two handles stretch and turn it, and the others set its width."""
+        ends = list(self.points[:2])
+        along, across = self._radii * (1, aspect)
+        if index < 2:
+            ends[index] = point
+        else:
+            across = (point - self._centre) * (1, aspect)
+        # Signed, so that each handle stays on its side.
+        width = 2 * float(planar.cross(along, across)) / (math.hypot(*along) or math.inf)
+        return self.on_axis(ends[0], ends[1], aspect, -width if index == 3 else width)
+
+    def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
+        (ux, uy), (vx, vy) = self._radii
+        left, top = origin - self._centre
+        x, y, determinant = np.arange(columns) + left, np.arange(rows)[:, None] + top, ux * vy - uy * vx
+        # Without the margin, rounding would decide about the centres that lie on the outline.
+        return (x * vy - y * vx) ** 2 + (y * ux - x * uy) ** 2 < determinant**2 * (1 + 1e-12)
+
+
+class Polygon(Area):
+    """`Polygon(corners)`. One that crosses itself has no area; its pixels follow the even-odd rule."""
+
+    kind, _counts = "polygon", range(3, MAX_CORNERS + 1)
+
+    @classmethod
+    def whole_frame(cls, shape: tuple[int, ...]) -> Self:
+        right, bottom = shape[1] - 0.5, shape[0] - 0.5
+        return cls((-0.5, -0.5), (right, -0.5), (right, bottom), (-0.5, bottom))
+
+    @functools.cached_property
+    def outline(self) -> np.ndarray:  # type: ignore[override]
+        return np.array([*self.points, self.points[0]])
+
+    @functools.cached_property
+    def crosses_itself(self) -> bool:
+        return planar.crosses_itself(self.outline[:-1])
+
+    def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
+        corners = self.outline[:-1] * spacing[::-1]
+        area = {} if self.crosses_itself else {"area": planar.enclosed_area(corners)}
+        return area | {"perimeter": float(np.hypot(*planar.edges(corners).T).sum())}
+
+    def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
+        return planar.fill_polygon(self.outline[:-1] - origin, rows, columns)

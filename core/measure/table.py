@@ -1,0 +1,134 @@
+"""Measurements as one CSV table, with a row for each."""
+
+import csv
+import dataclasses
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on
+from echolume.formats.reading import recognise
+from echolume.formats.staging import staged
+from echolume.measure.scale import Size
+from echolume.measure.worksheet import Measurement, Worksheet
+from echolume.speckle.despeckler import Despeckler
+from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, matching_preset
+from echolume.speckle.settings_file import settings_to_json
+
+VERSION = 1
+_LENGTHS = ("length", "perimeter", "major_axis", "minor_axis")
+_FIGURES = ("mean", "std", "snr", "cnr", "gcnr", "psnr", "ssim")
+COLUMNS = (
+    *("file", "name", "shape", "frame", *_LENGTHS, "length_unit", "area", "area_unit"),
+    *("scale_source", "mm_per_pixel_x", "mm_per_pixel_y", "note", "points", "pixels", "background"),
+    *(f"{figure}_{when}" for figure in _FIGURES for when in ("before", "after")),
+    *("preset", "settings", "version"),
+)
+# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+_NOT_LEFT_AS_TEXT = re.compile(r"\s*[-=+@]|[\t\r]|[\s.]*\d[-+\d\s.,:/%e]*$|(true|false)$", re.IGNORECASE)
+_LONGEST_CELL = 32_767  # Excel spills a longer one into the next row.
+
+Row = dict[str, Any]
+
+
+def write_csv(
+    path: str | os.PathLike[str],
+    sheets: Worksheet | Iterable[Worksheet],
+    *,
+    preset: str | SpeckleSettings = DEFAULT_PRESET,
+    backend: str = "auto",
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> None:
+    """Write a row for each measurement. The file appears whole or not at all.
+
+    Statistics are those of the frame that a measurement was made on, before and after that one frame is
+    filtered with `preset`. `progress` is called after each row, and may raise to give up.
+    """
+    path, sheets = Path(path), [sheets] if isinstance(sheets, Worksheet) else list(sheets)
+    settings, total = SpeckleSettings.from_preset(preset), sum(len(sheet.measurements) for sheet in sheets)
+    with blamed_on(os.fspath(path)):
+        if path.suffix.lower() != ".csv":
+            raise InputError("the table's name must end in .csv")
+        if path.is_file() and recognise(path):
+            raise InputError("it holds pictures, and is not replaced; choose another name")
+    rows = (row for sheet in sheets for row in _rows(sheet, settings, backend))
+    # Excel takes a file for UTF-8 only if it starts with the byte-order mark.
+    with (
+        staged([path]) as (temporary,),
+        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
+        csv.writer(file).writerow(COLUMNS)
+        for done, row in enumerate(rows, 1):
+            writer.writerow({column: _cell(value) for column, value in row.items()})
+            progress(done, total)
+
+
+def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
+    shared = {
+        "file": sheet.title or sheet.clip.name,
+        "preset": matching_preset(settings) or "custom",
+        "settings": settings_to_json(settings),
+        "version": VERSION,
+    }
+    images: dict[str, np.ndarray] = {}
+    for measurement, size in zip(sheet.measurements, sheet.sizes, strict=True):
+        frame = _frame_of(measurement, sheet)
+        if not images or not np.array_equal(frame, images["before"]):
+            (filtered,) = Despeckler(settings, backend=backend).filter_clip(sheet.clip, [frame])
+            images = {"before": frame, "after": filtered}
+            scores = {when: sheet.truth_figures(image) for when, image in images.items()}
+        row = shared | _geometry(measurement, size)
+        for when, image in images.items():
+            figures = sheet.region_figures(measurement, image) | scores[when]
+            row["pixels"] = figures.pop("count", None)
+            row |= {f"{name}_{when}": value for name, value in figures.items()}
+        if sheet.background and "cnr_before" in row:
+            row["background"] = sheet.background.name
+        yield row
+
+
+def _frame_of(measurement: Measurement, sheet: Worksheet) -> np.ndarray:
+    if measurement.pixels is not None:
+        return measurement.pixels
+    if measurement.frame not in range(len(sheet.clip)):
+        raise InputError(f"{measurement.name}: {sheet.clip.name} has no frame of index {measurement.frame}")
+    return sheet.clip[measurement.frame]
+
+
+def _geometry(measurement: Measurement, size: Size) -> Row:
+    scale = size.scale
+    notes = {
+        scale.description if scale.spacing else f"in pixels: {scale.description}": True,
+        "this is the known length": measurement.known_length,
+        "this is the background": measurement.background,
+        "it crosses itself, so it has no area": size.crosses_itself,
+    }
+    down, across = scale.spacing or (None, None)
+    return {name: value for name, value in dataclasses.asdict(size).items() if name in COLUMNS} | {
+        "name": measurement.name,
+        "shape": measurement.shape.kind,
+        "frame": measurement.frame + 1,
+        "length_unit": size.unit,
+        "area_unit": None if size.area is None else f"{size.unit}²",
+        "scale_source": scale.source,
+        "mm_per_pixel_x": across,
+        "mm_per_pixel_y": down,
+        "note": "; ".join(note for note, applies in notes.items() if applies),
+        "points": " ".join(f"({round(x, 3):.10g}, {round(y, 3):.10g})" for x, y in measurement.shape.points),
+    }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        text = f"'{value}" if _NOT_LEFT_AS_TEXT.match(value) else value
+        return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+    if isinstance(value, float):
+        return float(f"{value:.8g}") if math.isfinite(value) else None
+    return value

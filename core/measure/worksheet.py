@@ -1,0 +1,119 @@
+"""A clip's measurements, and what they read on a frame."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from echolume.formats import Clip
+from echolume.measure.quality import SSIM_WINDOW, check_same_size, psnr, ssim
+from echolume.measure.scale import Calibration, Size, size_of
+from echolume.measure.shapes import Area, Distance, Shape
+from echolume.measure.statistics import cnr, gcnr, region_statistics
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A named shape.
+
+    Attributes
+    ----------
+    frame : the index of the frame that it was made on.
+    background : whether this is the region that CNR and gCNR compare the others with.
+    known_length : a distance's true length in mm, which then calibrates the whole worksheet.
+    pixels : that frame itself, where the clip may not be able to give it again.
+    """
+
+    name: str
+    shape: Shape
+    frame: int = 0
+    background: bool = False
+    known_length: float | None = None
+    pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    def values(self, image: np.ndarray) -> np.ndarray:
+        """The greys that it encloses. A distance has none."""
+        return self.shape.values(image) if isinstance(self.shape, Area) else np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Worksheet:
+    """It never changes: an edit gives a new one.
+
+    Attributes
+    ----------
+    truth : the picture that the frames would be without speckle, if it is known.
+    title : what a table calls the clip, if not by its name.
+    """
+
+    clip: Clip
+    measurements: tuple[Measurement, ...] = ()
+    truth: np.ndarray | None = None
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "measurements", tuple(self.measurements))
+        if self.calibration:
+            self.calibration.spacing(self.clip)  # Refuses a line that cannot calibrate.
+        if self.truth is not None:
+            check_same_size(self.clip.shape, self.truth.shape)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        for each in self.measurements:
+            if each.known_length is not None and isinstance(each.shape, Distance):
+                return Calibration(each.shape, each.known_length)
+        return None
+
+    @property
+    def background(self) -> Measurement | None:
+        return next((each for each in self.measurements if each.background), None)
+
+    @functools.cached_property
+    def sizes(self) -> tuple[Size, ...]:
+        """One for each measurement."""
+        calibration = self.calibration
+        return tuple(size_of(each.shape, self.clip, calibration) for each in self.measurements)
+
+    def changed(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def with_measurement(self, index: int, new: Measurement | None) -> Self:
+        """Replace one, add one at the end, or with None remove one. A role passes to the new one."""
+
+        def outranked(other: Measurement) -> Measurement:
+            return dataclasses.replace(
+                other,
+                background=other.background and not (new and new.background),
+                known_length=None if new and new.known_length is not None else other.known_length,
+            )
+
+        measurements = [outranked(other) for other in self.measurements]
+        measurements[index : index + 1] = [new] if new else []
+        return self.changed(measurements=measurements)
+
+    def background_values(self, measurement: Measurement, image: np.ndarray) -> np.ndarray:
+        """What a measurement is compared with. It is empty for the background itself."""
+        return (
+            self.background.values(image) if self.background and not measurement.background else np.empty(0)
+        )
+
+    def region_figures(self, measurement: Measurement, image: np.ndarray) -> dict[str, float]:
+        """Those of count, mean, std, snr, cnr and gcnr that a measurement has on this frame."""
+        values = measurement.values(image)
+        if not values.size:
+            return {}
+        figures = dataclasses.asdict(region_statistics(values))
+        if (background := self.background_values(measurement, image)).size:
+            figures |= {"cnr": cnr(values, background), "gcnr": gcnr(values, background)}
+        return figures
+
+    def truth_figures(self, image: np.ndarray) -> dict[str, float]:
+        """The whole frame's psnr and ssim, if the truth is known."""
+        if self.truth is None:
+            return {}
+        black, white = self.clip.value_range
+        scores = (psnr, ssim) if min(image.shape[:2]) >= SSIM_WINDOW else (psnr,)
+        return {score.__name__: score(image, self.truth, data_range=white - black) for score in scores}
