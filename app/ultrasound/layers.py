@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QTransform
 
 
 class Placement(NamedTuple):
@@ -17,11 +17,21 @@ class Placement(NamedTuple):
     rows: int
     columns: int
 
+    @property
+    def pixel_size(self) -> tuple[float, float]:
+        """The height and width of a frame's pixel."""
+        return self.frame.height() / self.rows, self.frame.width() / self.columns
+
     def to_screen(self, x: float, y: float) -> QPointF:
         box = self.frame
         return box.topLeft() + QPointF(
             (x + 0.5) * box.width() / self.columns, (y + 0.5) * box.height() / self.rows
         )
+
+    def transform(self) -> QTransform:
+        """`to_screen`, for whole paths."""
+        (down, across), origin = self.pixel_size, self.to_screen(0, 0)
+        return QTransform(across, 0, 0, down, origin.x(), origin.y())
 
     def to_frame(self, point: QPointF) -> tuple[float, float]:
         box = self.frame
@@ -29,6 +39,10 @@ class Placement(NamedTuple):
             (point.x() - box.left()) * self.columns / box.width() - 0.5,
             (point.y() - box.top()) * self.rows / box.height() - 0.5,
         )
+
+    def nearest_in_frame(self, point: QPointF) -> tuple[float, float]:
+        x, y = self.to_frame(point)
+        return min(max(x, -0.5), self.columns - 0.5), min(max(y, -0.5), self.rows - 0.5)
 
 
 class Layer(QObject):

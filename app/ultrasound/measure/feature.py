@@ -1,7 +1,288 @@
-"""The measuring tools and their page."""
+"""The measuring tools and their page: the commands, and how the parts are wired together."""
 
-from echolume.app.ultrasound.feature import Feature
+import functools
+import weakref
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu
+
+from echolume.app.theme import icon
+from echolume.app.ultrasound.feature import Feature, Workspace
+from echolume.app.ultrasound.measure import wording
+from echolume.app.ultrasound.measure.analyst import Analyst, Question
+from echolume.app.ultrasound.measure.dialogs import LengthDialog, ask_for_file
+from echolume.app.ultrasound.measure.exporter import Exporter
+from echolume.app.ultrasound.measure.layer import MeasureLayer
+from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.app.ultrasound.measure.page import Page
+from echolume.app.ultrasound.measure.sketch import Tool
+from echolume.app.ultrasound.opener import Opener
+from echolume.app.widgets.actions import make_action
+from echolume.errors import InputError
+from echolume.formats import Clip
+from echolume.live.frame import Picture
+from echolume.measure import Distance, Polygon, speckle_phantom
+from echolume.measure.truth import read_truth
+
+_TOOLS = {
+    Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),
+    Tool.ELLIPSE: ("&Ellipse", "E", "Measure an ellipse, and the greys in it"),
+    Tool.POLYGON: ("&Polygon", "P", "Measure any outline, and the greys in it"),
+    Tool.CALIBRATE: ("&Calibrate by Hand", "K", "Set the scale from a length that you know"),
+}
+_STUCK_FILE_SECONDS = 2.0
 
 
 class Measuring(Feature):
-    pass
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._tab: Any = workspace.tab
+        self._paths: weakref.WeakKeyDictionary[Clip, Path | None] = weakref.WeakKeyDictionary()
+        self._subject: object = None  # What the readout is about.
+        self.notebook = Notebook(self)
+        self.layer = MeasureLayer(workspace.view, self.notebook)
+        self.analyst, self.exporter = Analyst(self, workspace.session.pipeline), Exporter(self, workspace)
+        self._truth_opener = Opener(self)
+        self._truth_for: Record | None = None
+        self._make_actions()
+        edits = [self.undo, self.redo, self.delete, self.export]
+        self.page = Page(self.notebook, self.layer, self.tools.values(), edits)
+        self.page.listing.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
+        workspace.pages.addTab(self.page, "Measure")
+        workspace.view.add_layer(self.layer)
+        self._wire()
+        self._refresh()
+
+    def fill_menu(self, menu: QMenu) -> None:
+        for group in (
+            [*self.tools.values(), self.set_length, self.remove_calibration],
+            [self.undo, self.redo],
+            [self.select_next, self.rename, self.go_to_frame, self.delete, self.delete_all, self.show_shapes],
+            [self.load_truth, self.forget_truth, self.phantom],
+            [self.export, self.export_all],
+        ):
+            menu.addSeparator()
+            menu.addActions(group)
+
+    def unfinished_work(self) -> str:
+        unsaved = [record for record in self.notebook.records if record.sheet.measurements != record.exported]
+        names = ", ".join(record.clip.name for record in unsaved[:3]) + " and others" * (len(unsaved) > 3)
+        return f"The measurements on {names} have not been exported." if unsaved else ""
+
+    def stop(self) -> None:
+        self.page.visibility_changed.disconnect(self._ask)
+        self.analyst.stop()
+        self.exporter.cancel()
+        self._truth_opener.cancel()
+
+    def join(self) -> None:
+        self.analyst.join()
+        self.exporter.join()
+        self._truth_opener.join(_STUCK_FILE_SECONDS)
+
+    def _make_actions(self) -> None:
+        action, notebook = functools.partial(make_action, self.workspace.tab), self.notebook
+        self.tools: dict[Tool, QAction] = {}
+        for tool, (text, key, tip) in _TOOLS.items():
+            self.tools[tool] = action(text, functools.partial(self._toggle_tool, tool), key, tip=tip)
+            self.tools[tool].setCheckable(True)
+            self.tools[tool].setAutoRepeat(False)
+            self.tools[tool].setIconText(tool.value)
+        self.set_length = action("Set &Known Length…", self._ask_length)
+        self.remove_calibration = action("Remove Cali&bration", self._remove_calibration)
+        self.undo = action("&Undo", self._undo, "Ctrl+Z")
+        self.redo = action("&Redo", notebook.redo, "Ctrl+Shift+Z")
+        self.select_next = action("Select &Next", self._select_next, "N")
+        self.rename = action("Rena&me", self._rename, "F2")
+        self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
+        self.delete = action("De&lete", self._delete, "Delete", tip="Delete the selected measurement")
+        self.delete_all = action("Delete &All", lambda: notebook.change_sheet("Delete All", measurements=()))
+        self.show_shapes: QAction = action(
+            "&Show Measurements", lambda: self.layer.set_shown(self.show_shapes.isChecked()), "L"
+        )
+        self.show_shapes.setCheckable(True)
+        self.show_shapes.setChecked(True)
+        self.load_truth = action("Load &Truth…", self._ask_truth)
+        self.forget_truth = action("&Forget Truth", lambda: notebook.change_sheet("Forget Truth", truth=None))
+        self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
+        self.export = action("E&xport as CSV…", self._export, "Ctrl+E", tip="Write this clip's table as CSV")
+        self.export.setIconText("Export CSV…")
+        self.export_all = action("Export Ever&y Clip's as CSV…", lambda: self._ask_table(notebook.records))
+        pictured = {tool.name.lower(): each for tool, each in self.tools.items()}
+        for name, each in (pictured | {"undo": self.undo, "redo": self.redo, "delete": self.delete}).items():
+            each.setIcon(icon(name))
+            each.setIconVisibleInMenu(False)
+
+    def _wire(self) -> None:
+        session, sketch = self.workspace.session, self.layer.sketch
+        self._tab.opened.connect(self._note_path)
+        # This comes before the view gets the picture, so that no frame is drawn with another clip's shapes.
+        session.picture_ready.connect(self._follow)
+        session.state_changed.connect(self._note_frame)
+        for changed in (self.notebook.changed, sketch.tool_changed, self.exporter.changed):
+            changed.connect(self._refresh)
+        self.notebook.set_aside.connect(self._tell_of_rescaling)
+        sketch.known_length_drawn.connect(self._ask_length)
+        self.page.visibility_changed.connect(self._ask)
+        self.page.listing.frame_wanted.connect(self._go_to_frame)
+        self.analyst.ready.connect(self.page.readout.show_reading)
+        self._truth_opener.opened.connect(self._take_truth)
+        for source in (self.analyst, self.exporter, self._truth_opener):
+            source.failed.connect(self.failed)
+
+    def _note_path(self, name: str, path: Path | None) -> None:
+        if (clip := self.workspace.session.clip) is not None:
+            self._paths[clip] = path
+
+    def _follow(self, picture: Picture) -> None:
+        self.notebook.show(picture.frame, self._paths.get(picture.frame.clip))
+        self._note_frame()
+
+    def _note_frame(self) -> None:
+        frame = self.notebook.frame
+        self.layer.note_frame(playing=self.workspace.session.playing or bool(frame and frame.live))
+
+    def _refresh(self) -> None:
+        notebook, sketch = self.notebook, self.layer.sketch
+        sheet, history = notebook.sheet, notebook.record and notebook.record.history
+        current = None if notebook.proposing else notebook.current
+        has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.busy
+        needs: dict[tuple[QAction, ...], object] = {
+            (*self.tools.values(), self.load_truth): sheet,
+            (self.rename, self.go_to_frame, self.delete): current,
+            (self.set_length,): current and isinstance(current.shape, Distance),
+            (self.remove_calibration,): sheet and sheet.calibration,
+            (self.undo,): notebook.proposing or (history and history.canUndo()),
+            (self.redo,): history and history.canRedo(),
+            (self.select_next, self.delete_all): notebook.measurements,
+            (self.forget_truth,): has_truth,
+            (self.export,): idle and (notebook.measurements or has_truth),
+            (self.export_all,): idle and notebook.records,
+        }
+        for actions, need in needs.items():
+            for action in actions:
+                action.setEnabled(bool(need))
+        self.undo.setText(f"&Undo {history.undoText() if history else ''}".strip())
+        self.redo.setText(f"&Redo {history.redoText() if history else ''}".strip())
+        for tool, action in self.tools.items():
+            action.setChecked(tool is sketch.tool)
+        self.page.refresh()
+        self._ask()
+
+    def _ask(self) -> None:
+        sheet, frame, selected = self.notebook.sheet, self.notebook.frame, self.notebook.selected
+        question = None
+        if sheet and frame and self.page.isVisible() and (selected is not None or sheet.truth is not None):
+            question = Question(frame.clip, sheet, selected)
+        subject = question and (self.notebook.record, selected)
+        if subject != self._subject:
+            self._subject = subject
+            self.page.readout.clear()
+        self.analyst.ask(question)
+
+    def _tell_of_rescaling(self, record: Record) -> None:
+        now = self.notebook.record
+        if now and record.path is now.path is None and record.clip.name == now.clip.name:
+            self.workspace.banner.show_notice(
+                f"The stream's size or scale changed, so {wording.count(len(record.sheet.measurements))} "
+                "had to be put aside. Measure > Export Every Clip's as CSV includes them."
+            )
+
+    def _show_page(self) -> None:
+        self.workspace.pages.setCurrentWidget(self.page)
+
+    def _toggle_tool(self, tool: Tool) -> None:
+        self.layer.sketch.choose(None if tool is self.layer.sketch.tool else tool)
+        if not self.show_shapes.isChecked():
+            self.show_shapes.trigger()
+        self._show_page()
+        self.workspace.view.setFocus()
+
+    def _undo(self) -> None:
+        if self.notebook.proposing:
+            self.layer.sketch.take_back()
+        else:
+            self.notebook.undo()
+
+    def _select_next(self) -> None:
+        self.notebook.withdraw()
+        if count := len(self.notebook.measurements):
+            self.notebook.select(
+                0 if self.notebook.selected is None else (self.notebook.selected + 1) % count
+            )
+
+    def _rename(self) -> None:
+        self._show_page()
+        self.page.listing.start_renaming()
+
+    def _go_to_frame(self) -> None:
+        session, current = self.workspace.session, self.notebook.current
+        if current and session.clip is not None and current.frame < len(session.clip):
+            session.seek(current.frame)
+
+    def _delete(self) -> None:
+        self.notebook.remove("Delete", self.notebook.selected)
+
+    def _remove_calibration(self) -> None:
+        self.notebook.withdraw()
+        for index, measurement in enumerate(self.notebook.measurements):
+            if measurement.known_length:
+                self.notebook.change("Remove Calibration", index, known_length=None)
+
+    def _ask_length(self) -> None:
+        notebook = self.notebook
+        dialog = LengthDialog(self.workspace.tab, (notebook.current and notebook.current.known_length) or 10)
+
+        def finish(accepted: int) -> None:
+            notebook.interrupted.disconnect(dialog.reject)
+            try:
+                if accepted:
+                    notebook.calibrate(dialog.length.value())
+            except InputError as error:
+                self.failed.emit(error)
+            notebook.withdraw()
+
+        notebook.interrupted.connect(dialog.reject)
+        dialog.finished.connect(finish)
+        dialog.open()
+
+    def _folder(self) -> Path:
+        path = self.notebook.record and self.notebook.record.path
+        return path.parent if path else Path()
+
+    def _ask_truth(self) -> None:
+        def load(path: Path) -> None:
+            if sheet := self.notebook.sheet:
+                self._truth_for = self.notebook.record
+                self.workspace.banner.show_busy(f"Opening {path.name}…", self._truth_opener.cancel)
+                self._truth_opener.open(lambda: read_truth(path, sheet.clip), path)
+
+        ask_for_file(self.workspace.tab, "Load the truth", self._folder(), load, csv=False)
+
+    def _take_truth(self, truth: Clip) -> None:
+        self.workspace.banner.end_busy()
+        if self.notebook.record is self._truth_for:
+            self.notebook.change_sheet("Load Truth", truth=truth[0])
+            self._show_page()
+
+    def _open_phantom(self) -> None:
+        self._tab._open("the phantom", speckle_phantom, None)
+        self._show_page()
+
+    def _export(self) -> None:
+        notebook = self.notebook
+        notebook.withdraw()
+        if notebook.record and not notebook.measurements:  # The truth's scores need a row to stand in.
+            notebook.propose(Polygon.whole_frame(notebook.record.clip.shape), new=True)
+            notebook.accept("Whole Frame", name="Whole frame")
+        self._ask_table([notebook.record] if notebook.record else [])
+
+    def _ask_table(self, records: list[Record]) -> None:
+        sheets = {record: record.sheet for record in records}
+        stem = f"{Path(records[0].clip.name).stem}_measurements" if len(records) == 1 else "measurements"
+        start = functools.partial(self.exporter.start, sheets=sheets)
+        ask_for_file(
+            self.workspace.tab, "Export measurements", self._folder() / f"{stem}.csv", start, csv=True
+        )

@@ -1,0 +1,129 @@
+"""Calipers, outlines and labels. A dark edge keeps each readable on white as well as on black."""
+
+import functools
+import math
+
+from PySide6.QtCore import QLineF, QMarginsF, QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
+
+from echolume.app.ultrasound.layers import Placement
+from echolume.app.ultrasound.measure import wording
+from echolume.measure import Distance, Measurement, Shape, Size, Worksheet
+
+PLAIN, SELECTED, BACKGROUND, KNOWN_LENGTH = map(QColor, ("#5fe3c0", "#ffe14d", "#c9a2ff", "#ff9d6b"))
+_EDGE = QColor(0, 0, 0, 200)
+_ARM, _HANDLE, _GAP = 6, 3, 10
+_PADDING = QMarginsF(5, 1, 5, 1)
+_WIDEST_NAME = 140
+
+
+def colour_of(measurement: Measurement) -> QColor:
+    return KNOWN_LENGTH if measurement.known_length else BACKGROUND if measurement.background else PLAIN
+
+
+def paint_shape(
+    painter: QPainter, placement: Placement, shape: Shape, colour: QColor, *, dashed: bool, handles: bool
+) -> None:
+    ratio = painter.device().devicePixelRatioF()
+    outline, marks = QPainterPath(), QPainterPath()
+    points = [_on_device_pixel(placement.to_screen(*point), ratio) for point in shape.handles]
+    if isinstance(shape, Distance):
+        for point in points:
+            for arm in (QPointF(_ARM, 0), QPointF(0, _ARM)):
+                marks.addPolygon(QPolygonF([point - arm, point + arm]))
+        line = QLineF(*points)
+        if line.length() > 2 * _GAP:  # It stops short, to leave the edges that are measured in sight.
+            share = _GAP / line.length()
+            outline.addPolygon(QPolygonF([line.pointAt(share), line.pointAt(1 - share)]))
+    else:
+        outline.addPolygon(_on_screen(shape, placement))
+    thin = max(1, round(ratio)) / ratio
+    for paint, extra in ((_EDGE, 2), (colour, 0)):
+        pen = QPen(paint, 1.4 + extra, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.RoundJoin)
+        if dashed:
+            pen.setDashPattern([5 / pen.widthF()] * 2)
+        painter.strokePath(outline, pen)
+        painter.strokePath(marks, QPen(paint, thin + extra))
+    if handles and not isinstance(shape, Distance):
+        painter.setPen(QPen(_EDGE, thin))
+        painter.setBrush(colour)
+        for point in points:
+            painter.drawRect(QRectF(point, point).adjusted(-_HANDLE, -_HANDLE, _HANDLE, _HANDLE))
+
+
+def paint_ring(painter: QPainter, centre: QPointF) -> None:
+    """Marks the handle that the keys move."""
+    ring = QPainterPath()
+    ring.addEllipse(centre, _GAP - 1, _GAP - 1)
+    painter.strokePath(ring, QPen(_EDGE, 3))
+    painter.strokePath(ring, QPen(SELECTED, 1))
+
+
+def paint_label(painter: QPainter, text: str, box: QRectF, colour: QColor) -> None:
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(_EDGE)
+    painter.drawRoundedRect(box, 3, 3)
+    painter.setPen(colour)
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> dict[int, tuple[str, QRectF]]:
+    """The text and box for each measurement that is in sight, where it covers least of the others."""
+    extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
+    taken = [extent.adjusted(-_ARM, -_ARM, _ARM, _ARM) for extent in extents]
+    placed = {}
+    for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
+        if taken[index].intersects(placement.pane):
+            text = _label_text(measurement, size, metrics)
+            room = metrics.size(0, text).grownBy(_PADDING)
+            boxes = [_pushed_into(box, placement.pane) for box in _beside(extents[index], room)]
+            best = min(boxes, key=lambda box: sum(_overlap(box, other) for other in taken))
+            placed[index] = (text, best)
+            taken += [best] * 10  # Hiding a value is worse than hiding an outline.
+    return placed
+
+
+def _label_text(measurement: Measurement, size: Size, metrics: QFontMetricsF) -> str:
+    name = metrics.elidedText(measurement.name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
+    if measurement.known_length:
+        return f"{name}  {wording.value(size)} (known length)".strip()
+    return f"{name}  {wording.marked_value(size)}{' · background' * measurement.background}".strip()
+
+
+def _beside(extent: QRectF, room: QSizeF) -> list[QRectF]:
+    left, top = extent.center().x() - room.width() / 2, extent.center().y() - room.height() / 2
+    corners = (
+        (left, extent.bottom() + _GAP),
+        (left, extent.top() - _GAP - room.height()),
+        (extent.right() + _GAP, top),
+        (extent.left() - _GAP - room.width(), top),
+        (left, extent.bottom() + _GAP + room.height() + 2),
+    )
+    return [QRectF(QPointF(round(x), round(y)), room) for x, y in corners]
+
+
+def _pushed_into(box: QRectF, pane: QRectF) -> QRectF:
+    left = max(min(box.left(), pane.right() - box.width()), pane.left())
+    top = max(min(box.top(), pane.bottom() - box.height()), pane.top())
+    return QRectF(QPointF(left, top), box.size())
+
+
+def _overlap(first: QRectF, second: QRectF) -> float:
+    shared = first.intersected(second)
+    return shared.width() * shared.height()
+
+
+def _on_screen(shape: Shape, placement: Placement) -> QPolygonF:
+    return placement.transform().map(_polygon(shape))
+
+
+@functools.lru_cache(maxsize=1024)
+def _polygon(shape: Shape) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in shape.outline.tolist()])
+
+
+def _on_device_pixel(point: QPointF, ratio: float) -> QPointF:
+    """The nearest place at which a thin upright or level line fills whole device pixels."""
+    half = max(1, round(ratio)) % 2 / 2
+    x, y = ((math.floor(length * ratio - half + 0.5) + half) / ratio for length in (point.x(), point.y()))
+    return QPointF(x, y)

@@ -1,0 +1,100 @@
+"""Changing the selected shape, with the mouse or the keys."""
+
+import contextlib
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, QPointF, Signal
+
+from echolume.app.ultrasound.layers import Placement
+from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.sketch import REACH
+from echolume.errors import InputError
+from echolume.measure import Polygon, Shape
+from echolume.measure.shapes import MAX_CORNERS, Point
+
+_SLACK = 3  # A click that selects may slip by less than this, and moves nothing.
+
+
+class _Grab(NamedTuple):
+    shape: Shape
+    position: QPointF
+    point: Point
+
+
+class Editor(QObject):
+    """A drag or a nudge moves the chosen handle, and with none the whole shape."""
+
+    changed = Signal()
+
+    def __init__(self, notebook: Notebook) -> None:
+        super().__init__(notebook)
+        self._notebook = notebook
+        self._handle: int | None = None
+        self._grab: _Grab | None = None
+        notebook.interrupted.connect(self._let_go)
+
+    @property
+    def handle_point(self) -> Point | None:
+        current = self._notebook.current
+        return current.shape.handles[self._handle] if current and self._handle is not None else None
+
+    def grab(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
+        self._notebook.select(index)
+        self._grab = _Grab(self._notebook.measurements[index].shape, position, placement.to_frame(position))
+        self._choose(handle)
+
+    def drag(self, position: QPointF, placement: Placement) -> None:
+        grab = self._grab
+        if grab and (self._notebook.proposing or (position - grab.position).manhattanLength() >= _SLACK):
+            x, y = placement.to_frame(position)
+            self._shift(grab.shape, x - grab.point[0], y - grab.point[1])
+
+    def release(self, position: QPointF, placement: Placement) -> None:
+        self.drag(position, placement)
+        if self._grab:
+            self._grab = None
+            self._accept("Move" if self._handle is None else "Edit")
+
+    def nudge(self, dx: int, dy: int) -> None:
+        if (current := self._notebook.current) and not self._grab:
+            self._shift(current.shape, dx, dy)
+            self._accept("Nudge", series=(self._notebook.selected, self._handle))
+
+    def next_handle(self) -> None:
+        if current := self._notebook.current:
+            following = 0 if self._handle is None else self._handle + 1
+            self._choose(following if following < len(current.shape.handles) else None)
+
+    def toggle_corner(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
+        """Remove a polygon's corner, or put one on an edge."""
+        shape, point = self._notebook.measurements[index].shape, placement.nearest_in_frame(position)
+        corners, (edge, gap) = list(shape.points), shape.nearest_edge(point, placement.pixel_size)
+        if not isinstance(shape, Polygon) or gap > REACH:
+            return
+        if handle is None:
+            corners.insert(edge + 1, point)
+        else:
+            del corners[handle]
+        if 3 <= len(corners) <= MAX_CORNERS:
+            self._notebook.select(index)
+            self._let_go()
+            self._notebook.propose(Polygon(corners))
+            self._notebook.accept("Add Corner" if handle is None else "Remove Corner")
+
+    def _shift(self, shape: Shape, dx: float, dy: float) -> None:
+        assert self._notebook.sheet
+        clip = self._notebook.sheet.clip
+        with contextlib.suppress(InputError):  # A known length stays where it can calibrate.
+            self._notebook.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
+
+    def _accept(self, text: str, series: object = None) -> None:
+        handle = self._handle
+        self._notebook.accept(text, series=series)
+        self._choose(handle)
+
+    def _choose(self, handle: int | None) -> None:
+        self._handle = handle
+        self.changed.emit()
+
+    def _let_go(self) -> None:
+        self._grab = self._handle = None

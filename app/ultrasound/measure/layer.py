@@ -1,0 +1,170 @@
+"""The measurements over the image: what is painted, and where the mouse and the keys go."""
+
+from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtGui import QFontMetricsF, QKeyEvent, QMouseEvent, QPainter
+
+from echolume.app.ultrasound.display import ViewMode
+from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.layers import Layer, Placement
+from echolume.app.ultrasound.measure import drawing
+from echolume.app.ultrasound.measure.editor import Editor
+from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.sketch import REACH, Sketch
+from echolume.measure import Area
+from echolume.measure.shapes import Point
+
+_LEFT = Qt.MouseButton.LeftButton
+_ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+_SPLIT_REACH = 10
+
+
+class MeasureLayer(Layer):
+    """With a tool chosen, the left button draws. Without, it edits what it hits, and leaves the rest."""
+
+    def __init__(self, view: ImageView, notebook: Notebook) -> None:
+        super().__init__(notebook)
+        self.sketch, self.editor = Sketch(notebook), Editor(notebook)
+        self.shown = True
+        self._view, self._notebook = view, notebook
+        self._playing = False
+        self._elsewhere: set[int] = set()  # Those that were made on another frame than the frozen one.
+        self._drew = False  # Whether the last press went to a tool.
+        notebook.changed.connect(self._refresh)
+        self.editor.changed.connect(self.changed)
+
+    def set_shown(self, shown: bool) -> None:
+        self.shown = shown
+        self.changed.emit()
+
+    def note_frame(self, *, playing: bool) -> None:
+        """Most frames change nothing here, and so are drawn without painting."""
+        self._playing, earlier = playing, self._elsewhere
+        self._elsewhere = self._made_elsewhere()
+        if self._elsewhere != earlier:
+            self.changed.emit()
+
+    def is_blank(self) -> bool:
+        return not (self.shown and self._notebook.measurements)
+
+    def paint(self, painter: QPainter, placement: Placement) -> None:
+        sheet, selected = self._notebook.sheet, self._notebook.selected
+        assert sheet
+        colours = [
+            drawing.SELECTED if index == selected else drawing.colour_of(measurement)
+            for index, measurement in enumerate(sheet.measurements)
+        ]
+        for index, (measurement, colour) in enumerate(zip(sheet.measurements, colours, strict=True)):
+            dashed, handles = index in self._elsewhere, index == selected
+            drawing.paint_shape(painter, placement, measurement.shape, colour, dashed=dashed, handles=handles)
+        if (handle := self.editor.handle_point) is not None:
+            drawing.paint_ring(painter, placement.to_screen(*handle))
+        for index, label in drawing.labels(sheet, placement, QFontMetricsF(painter.font())).items():
+            drawing.paint_label(painter, *label, colours[index])
+
+    def press(self, event: QMouseEvent, placement: Placement) -> bool:
+        if event.button() != _LEFT:
+            return False
+        self._drew = self.sketch.tool is not None
+        if self._drew:
+            self.sketch.press(event.position(), placement)
+        elif hit := self._hit(event.position(), placement):
+            self.editor.grab(*hit, event.position(), placement)
+        else:
+            return False
+        return True
+
+    def drag(self, event: QMouseEvent, placement: Placement) -> None:
+        (self.sketch if self._drew else self.editor).drag(event.position(), placement)
+
+    def release(self, event: QMouseEvent, placement: Placement) -> None:
+        (self.sketch if self._drew else self.editor).release(event.position(), placement)
+
+    def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
+        if self.sketch.tool:
+            self.sketch.follow(event.position(), placement)
+            return Qt.CursorShape.CrossCursor
+        hit = self._hit(event.position(), placement)
+        return hit and (Qt.CursorShape.SizeAllCursor if hit[1] is None else Qt.CursorShape.CrossCursor)
+
+    def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
+        if self._drew or self.sketch.tool:
+            self.sketch.close()
+        elif hit := self._hit(event.position(), placement):
+            self.editor.toggle_corner(*hit, event.position(), placement)
+        else:
+            return False
+        return True
+
+    def key(self, event: QKeyEvent) -> bool:
+        key = Qt.Key(event.key())
+        if key == Qt.Key.Key_Escape:
+            return self._back_out()
+        if self.sketch.started and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.sketch.close()
+        elif self.sketch.started and key == Qt.Key.Key_Backspace:
+            self.sketch.take_back()
+        elif self.sketch.started or self.is_blank():
+            return False
+        elif key == Qt.Key.Key_Period:
+            self.editor.next_handle()
+        elif key in _ARROWS and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.editor.nudge(*_ARROWS[key])
+        else:
+            return False
+        return True
+
+    def _back_out(self) -> bool:
+        if self._notebook.proposing:
+            self._notebook.withdraw()
+        elif self.sketch.tool:
+            self.sketch.choose(None)
+        elif self._notebook.current:
+            self._notebook.select(None)
+        else:
+            return False
+        return True
+
+    def _refresh(self) -> None:
+        self._elsewhere = self._made_elsewhere()
+        self.changed.emit()
+
+    def _made_elsewhere(self) -> set[int]:
+        measurements = () if self._playing else self._notebook.measurements
+        return {index for index, each in enumerate(measurements) if not self._notebook.is_made_on_frame(each)}
+
+    def _hit(self, position: QPointF, placement: Placement) -> tuple[int, int | None] | None:
+        """The measurement at a place, and the handle if it is on one. The selected one goes first."""
+        sheet, selected = self._notebook.sheet, self._notebook.selected
+        if sheet is None or self.is_blank():
+            return None
+
+        def away(point: Point) -> float:
+            return QLineF(placement.to_screen(*point), position).length()
+
+        shapes = {index: each.shape for index, each in enumerate(sheet.measurements)}
+        order = sorted(shapes, key=lambda index: (index != selected, -index))
+        for index in order:
+            gap, handle = min((away(point), number) for number, point in enumerate(shapes[index].handles))
+            # A region's handles are in sight only while it is selected.
+            if gap <= REACH and (index == selected or not isinstance(shapes[index], Area)):
+                return index, handle
+        point, labels = placement.to_frame(position), drawing.labels(sheet, placement, self._metrics())
+        for index in order:
+            on_label = index in labels and labels[index][1].contains(position)
+            if on_label or shapes[index].nearest_edge(point, placement.pixel_size)[1] <= REACH:
+                return index, None
+        view, region = self._view, shapes.get(selected)  # type: ignore[arg-type]
+        on_split = (
+            view.mode is ViewMode.SPLIT and abs(position.x() - view.split * view.width()) <= _SPLIT_REACH
+        )
+        if selected is not None and isinstance(region, Area) and region.contains(point) and not on_split:
+            return selected, None
+        return None
+
+    def _metrics(self) -> QFontMetricsF:
+        return QFontMetricsF(self._view.font())

@@ -1,0 +1,85 @@
+"""The list of a clip's measurements."""
+
+from PySide6.QtCore import QModelIndex, Qt, Signal
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from echolume.app.ultrasound.measure import drawing, wording
+from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.widgets.traits import focus_by_tab
+
+_NAME, _VALUE, _FRAME = range(3)
+_FEWEST_ROWS, _MOST_ROWS = 3, 5
+_LONGEST_NAME = 200
+
+
+class Listing(QTreeWidget):
+    frame_wanted = Signal()
+
+    def __init__(self, notebook: Notebook) -> None:
+        super().__init__()
+        self._notebook = notebook
+        self._filling = False
+        self.setHeaderLabels(["Name", "Size", "Frame"])
+        self.setRootIsDecorated(False)
+        self.setAccessibleName("Measurements")
+        self.setToolTip("Double-click a name to change it, or a frame to go there")
+        self.setFrameShape(QTreeWidget.Shape.NoFrame)
+        self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        focus_by_tab(self)
+        header = self.header()
+        header.setStretchLastSection(False)
+        header.setSectionsMovable(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
+        self.itemSelectionChanged.connect(self._select)
+        self.itemChanged.connect(self._rename)
+        self.doubleClicked.connect(self._activate)
+
+    def refresh(self) -> None:
+        sheet, selected = self._notebook.sheet, self._notebook.selected
+        rows = list(zip(sheet.measurements, sheet.sizes, strict=True)) if sheet else []
+        self._filling = True
+        while self.topLevelItemCount() > len(rows):
+            self.takeTopLevelItem(len(rows))
+        for index, (measurement, size) in enumerate(rows):
+            item = self.topLevelItem(index) or QTreeWidgetItem(self)
+            item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+            mark = " (hand)" * (size.scale.source == "hand" and not size.crosses_itself)
+            for column, text in enumerate(
+                (measurement.name, wording.value(size) + mark, measurement.frame + 1)
+            ):
+                item.setText(column, str(text))
+            item.setForeground(_NAME, drawing.colour_of(measurement))
+            item.setToolTip(_VALUE, wording.scale(size))
+        self.setCurrentIndex(QModelIndex() if selected is None else self.model().index(selected, _NAME))
+        if selected is None:
+            self.clearSelection()
+        self._filling = False
+        row = max(self.sizeHintForRow(0), self.fontMetrics().height() + 4)
+        shown = min(max(len(rows), _FEWEST_ROWS), _MOST_ROWS)
+        self.setFixedHeight(self.header().sizeHint().height() + shown * row + 2)
+
+    def start_renaming(self) -> None:
+        if item := self.currentItem():
+            self.editItem(item, _NAME)
+
+    def _select(self) -> None:
+        if not self._filling:
+            self._notebook.select(next((index.row() for index in self.selectedIndexes()), None))
+
+    def _rename(self, item: QTreeWidgetItem) -> None:
+        if self._filling:
+            return
+        index, name = self.indexOfTopLevelItem(item), " ".join(item.text(_NAME).split())[:_LONGEST_NAME]
+        if name and name != self._notebook.measurements[index].name:
+            self._notebook.change("Rename", index, name=name)
+        else:
+            self.refresh()
+
+    def _activate(self, index: QModelIndex) -> None:
+        if index.column() == _NAME:
+            self.start_renaming()
+        else:
+            self.frame_wanted.emit()

@@ -1,0 +1,45 @@
+"""The histogram and the line profile. Importing this loads pyqtgraph."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy
+
+from echolume.app.ultrasound.measure.readout import AFTER, BEFORE
+from echolume.measure.curves import Curves
+
+_AXES = "#8793a0"
+
+
+class Plot(pg.PlotWidget):
+    """`lines` are before and after, and then the same for the background."""
+
+    def __init__(self) -> None:
+        super().__init__(background=None, enableMenu=False)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setMinimumHeight(120)
+        self.setMaximumHeight(260)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        for side in ("left", "bottom"):
+            axis = self.getAxis(side)
+            axis.setPen("#3a434e")
+            axis.setTextPen(_AXES)
+            axis.setStyle(tickFont=font, maxTickLevel=1)
+        self.lines = []
+        for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
+            for colour in (BEFORE, AFTER):
+                self.lines.append(pg.PlotCurveItem(pen=pg.mkPen(colour, style=style), antialias=True))
+                self.addItem(self.lines[-1])
+        for line, colour in zip(self.lines, (BEFORE, AFTER), strict=False):
+            line.setBrush(f"{colour}40")
+
+    def show_curves(self, curves: Curves) -> None:
+        histogram = curves.unit is None
+        for index, line in enumerate(self.lines):
+            line.setVisible(index < len(curves.ys))
+            if index < len(curves.ys):
+                steps, floor = ("center", 0 if index < 2 else None) if histogram else (None, None)
+                line.setData(curves.x, curves.ys[index], stepMode=steps, fillLevel=floor, connect="finite")

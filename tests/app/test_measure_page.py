@@ -1,0 +1,202 @@
+"""The Measure page's figures, the table, and whose the measurements are."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QMessageBox
+
+from echolume import Clip, Despeckler
+from echolume.app.ultrasound.measure.wording import figure
+from echolume.measure import gcnr, psnr, ssim
+from support.frames import speckled
+from support.measuring import Measurer
+
+LESION, LIVER = np.s_[10:40, 20:60], np.s_[50:90, 80:140]
+
+
+@pytest.fixture
+def user(frozen):
+    frozen.tab.panel.preset.changed.emit("classic")
+    frozen.settle()
+    return Measurer(frozen)
+
+
+def both(frame):
+    return frame, Despeckler("classic", backend="cpu")(frame)
+
+
+def wait_for(user, name, values):
+    def agrees():
+        shown = [float(text.replace("–", "nan")) for text in user.figures(name)]
+        return shown == pytest.approx(values, rel=2e-3, abs=2e-3)
+
+    user.app.wait_until(agrees)
+
+
+def test_a_regions_figures_before_and_after(user, frames):
+    user.box(80, 50, 140, 90)
+    user.box(20, 10, 60, 40)
+    user.choose_background("P1")
+    for index in (0, 4):
+        user.app.freeze_on(index)
+        regions = [(image[LESION], image[LIVER]) for image in both(frames[index])]
+        wait_for(user, "mean", [a.mean() for a, _ in regions])
+        wait_for(user, "std", [a.std() for a, _ in regions])
+        wait_for(user, "snr", [a.mean() / a.std() for a, _ in regions])
+        wait_for(user, "cnr", [abs(a.mean() - b.mean()) / np.hypot(a.std(), b.std()) for a, b in regions])
+        wait_for(user, "gcnr", [gcnr(a, b) for a, b in regions])
+    edges, shares = user.page.readout.plot.lines[0].getData()
+    np.testing.assert_allclose(shares, np.histogram(frames[4][LESION], edges)[0] / 12)
+    user.choose_background("None")
+    user.app.wait_until(lambda: user.figures("cnr") == ["–", "–"])
+
+
+def test_figures_follow_playback_only_while_they_are_in_sight(user):
+    seen, pipeline = set(), user.app.session.pipeline
+    user.draw("E", (20, 20), (60, 60))
+    user.app.press("Space")
+    user.app.wait_until(lambda: seen.add(user.figures("mean")[0]) or len(seen) > 3)
+    assert pipeline._listeners
+    user.app.tab.pages.setCurrentIndex(0)
+    assert not pipeline._listeners
+    user.app.tab.pages.setCurrentWidget(user.page)
+    user.app.press("Esc")
+    assert not pipeline._listeners
+
+
+def test_a_distance_has_a_profile(user, frames):
+    user.draw("D", (10, 30), (110, 30))
+    user.app.wait_until(lambda: user.page.readout.plot)
+    for line, image in zip(user.page.readout.plot.lines, both(frames[0]), strict=False):
+        along, greys = line.getData()
+        np.testing.assert_allclose(along, np.arange(101), atol=1e-6)
+        np.testing.assert_allclose(greys, image[30, 10:111], atol=1.001)
+
+
+def test_a_phantom_file_brings_its_truth(user, tmp_path):
+    noisy, truth = speckled((60, 80)), np.full((60, 80), 50, np.float32)
+    np.savez(tmp_path / "phantom.npz", noisy=noisy, truth=truth)
+    user.app.open(tmp_path / "phantom.npz")
+    user.app.tab.pages.setCurrentWidget(user.page)
+    wait_for(user, "psnr", [psnr(image, truth) for image in both(noisy)])
+    wait_for(user, "ssim", [ssim(image, truth) for image in both(noisy)])
+    (row,) = user.export(tmp_path / "scores.csv")
+    assert (row["pixels"], float(row["psnr_before"])) == ("4800", pytest.approx(psnr(noisy, truth)))
+
+
+def test_a_truth_is_loaded_checked_and_undone(user, frames, cine, tmp_path):
+    Image.fromarray(frames[0, 1:]).save(tmp_path / "small.png")
+    Image.fromarray(frames[0]).save(tmp_path / "truth.png")
+    for path, cause in ((tmp_path / "small.png", "150 × 100 pixels"), (cine, "one picture")):
+        user.choose_file(user.feature.load_truth, path)
+        user.app.wait_until(lambda cause=cause: cause in user.app.error())
+    user.choose_file(user.feature.load_truth, tmp_path / "truth.png")
+    user.app.wait_until(lambda: user.figures("psnr")[:1] == ["∞"])
+    user.app.press("Ctrl+Z")
+    assert user.figures("psnr") == []
+
+
+def test_the_generated_phantom_fills_the_page_without_widening_it(user):
+    app = user.app
+    app.window.resize(1366, 768)
+    app.wait_until(lambda: app.tab.width() == 1366)
+    width = app.tab.pages.width()
+    user.feature.phantom.trigger()
+    app.wait_for_clip("Speckle phantom")
+    user.draw("E", (35, 95), (125, 95))
+    user.notebook.change("Rename", name="cyst " * 40)
+    app.wait_until(lambda: user.page.readout.plot)
+    app.idle(50)
+    before, after = map(float, user.figures("psnr"))
+    assert user.sizes() == ["63.62 mm²"] and after > before + 3
+    assert app.tab.pages.width() == width
+    assert user.page.widget().size() == user.page.viewport().size()
+
+
+def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_path):
+    user.app.freeze_on(2)
+    user.box(20, 10, 60, 40)
+    user.app.freeze_on(5)
+    user.draw("D", (70, 50), (100, 90))
+    user.notebook.change("Rename", name="=cmd")
+    assert "cine.npy" in user.feature.unfinished_work()
+    region, line = user.export(tmp_path / "out.csv")
+    means = [float(region[f"mean_{when}"]) for when in ("before", "after")]
+    assert means == pytest.approx([image[LESION].mean() for image in both(frames[2])], abs=0.01)
+    assert (region["frame"], region["area"], region["area_unit"]) == ("3", "1200.0", "px²")
+    assert (line["name"], line["frame"], line["length"]) == ("'=cmd", "6", "50.0")
+    assert not user.feature.unfinished_work()
+    user.app.press("Shift+Down")
+    user.app.window.close()
+    assert "not been exported" in user.dialog(QMessageBox).text()
+
+
+def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_path):
+    user.draw("D", (70, 50), (100, 90))
+    user.choose_file(user.feature.export, tmp_path / "out.png")
+    user.app.wait_until(lambda: ".csv" in user.app.error())
+    assert user.feature.unfinished_work() and user.feature.export.isEnabled()
+
+
+def test_each_file_keeps_its_own_even_under_the_same_name(user, cine, frames, tmp_path):
+    def switch_to(path):
+        earlier = user.notebook.record
+        user.app.open(path)
+        user.app.wait_until(lambda: user.notebook.record is not earlier)
+
+    namesake = tmp_path / "other" / cine.name
+    namesake.parent.mkdir()
+    np.save(namesake, frames[::-1])
+    user.box(20, 10, 60, 40)
+    switch_to(namesake)
+    assert not user.rows() and user.feature.layer.is_blank() and user.feature.unfinished_work()
+    user.draw("D", (10, 10), (10, 40))
+    first, second = user.export(tmp_path / "all.csv", user.feature.export_all)
+    assert (first["file"], second["file"]) == (str(cine), str(namesake))
+    assert float(first["mean_before"]) == pytest.approx(frames[0][LESION].mean())
+    switch_to(cine)
+    assert user.sizes() == ["1200 px²"]
+    user.app.press("Ctrl+Z")
+    assert not user.rows()
+
+
+def test_a_replaced_clip_keeps_its_shapes_only_at_the_same_scale(user, frames):
+    def replace(count, millimetres):
+        clip = Clip("Probe", count, frames.__getitem__, spacing=(millimetres, millimetres))
+        user.app.session.open(clip)
+        user.app.wait_until(lambda: user.app.view.picture.frame.clip is clip)
+
+    replace(1, 0.2)
+    user.draw("D", (10, 10), (60, 10))
+    replace(6, 0.2)
+    assert user.sizes() == ["10.00 mm"]
+    user.drag((60, 10), (90, 10), release=False)
+    replace(1, 0.3)
+    user.drag((90, 10), (99, 10))
+    assert not user.rows() and "put aside" in user.app.tab.banner.label.text()
+    replace(1, 0.2)
+    assert user.sizes() == ["10.00 mm"]
+
+
+def test_the_window_loads_no_plots_until_one_is_shown():
+    program = "import sys, echolume.app.main_window; sys.exit('pyqtgraph' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0, "0.000"),
+        (10.628, "10.63"),
+        (99.9999, "100.0"),
+        (123456.7, "123457"),
+        (-0.5, "-0.500"),
+        (2.5e-5, "2.5e-05"),
+        (None, "–"),
+    ],
+)
+def test_figures_keep_their_digits(value, text):
+    assert figure(value) == text
