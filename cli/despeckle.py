@@ -1,32 +1,43 @@
 """`echolume despeckle`."""
 
+import contextlib
 import os
-import sys
+import signal
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from echolume.backends import resolve_backend
+from echolume.batch.api import recorded_settings
+from echolume.batch.export import identities
+from echolume.batch.plan import Job, Plan, plan_batch
+from echolume.batch.ranks import Ranks, shares
+from echolume.batch.recipe import Recipe
+from echolume.batch.runner import Batch
+from echolume.cli.batch_report import Report, tell, tell_passed_over
 from echolume.cli.options import Backend, with_flags_for
-from echolume.errors import InputError
-from echolume.formats import Clip, read_clip
-from echolume.formats.writing import OUTPUT_SUFFIXES, output_paths, write_frames
-from echolume.speckle.despeckler import Despeckler
+from echolume.errors import EcholumeError, InputError
+from echolume.formats.writing import FORMATS
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_names
+from echolume.speckle.settings_file import save_settings
+
+BAD_INPUT = 2
 
 
 @with_flags_for(SpeckleSettings)
 def despeckle(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Stills, cines or folders of frames.")
-    ],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Stills, cines or folders.")],
     output: Annotated[
         str,
         typer.Option(
             "--output",
             "-o",
             metavar="PATH",
-            help="A .png or .tif file, or a folder. A clip becomes one TIFF, or numbered PNGs.",
+            help="A .dcm, .mp4, .tif, .png or .npy file, or a folder. MP4 is lossy; "
+            "a clip as PNG is numbered files.",
         ),
     ],
     file_format: Annotated[
@@ -34,89 +45,117 @@ def despeckle(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="png or tiff, for files in a folder. By default, 8-bit stills are PNG and the rest TIFF.",
+            help=f"For files in a folder: {', '.join(FORMATS)}. "
+            "By default, 8-bit stills are PNG and the rest TIFF.",
         ),
     ] = None,
+    crop: Annotated[bool, typer.Option("--crop", help="Keep only the box around the scan region.")] = False,
+    folders: Annotated[
+        str,
+        typer.Option(
+            metavar="RULE",
+            help="auto: a folder of numbered stills of one size is one clip, and any other is a batch whose "
+            "tree is mirrored. files or clip forces either.",
+        ),
+    ] = "auto",
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="Skip outputs that are whole and made from the same input and settings."
+        ),
+    ] = False,
     preset: Annotated[
-        str, typer.Option(metavar="NAME", help=f"One of {', '.join(preset_names())}.")
-    ] = DEFAULT_PRESET,
+        str | None,
+        typer.Option(
+            metavar="NAME", help=f"One of {', '.join(preset_names())}.", show_default=DEFAULT_PRESET
+        ),
+    ] = None,
+    settings_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--settings", metavar="FILE", help="In place of a preset: a settings file, or an earlier output."
+        ),
+    ] = None,
+    settings_copy: Annotated[
+        Path | None,
+        typer.Option("--save-settings", metavar="FILE", help="Write the settings, flags included, as JSON."),
+    ] = None,
     backend: Backend = "auto",
     **changes: Any,
 ) -> None:
-    """Filter files and write them as PNG or TIFF."""
-    despeckler = Despeckler(
-        preset, backend=backend, **{name: value for name, value in changes.items() if value is not None}
-    )
-    settings, outputs, failures = despeckler.settings, _Outputs(inputs, output, file_format), 0
-    for path in inputs:
-        try:
-            with read_clip(path) as clip:
-                target = outputs.claim(path, clip)
-                despeckler.settings = settings.changed(value_range=settings.value_range or clip.value_range)
-                written = _filter_clip(despeckler, clip, target)
-        except InputError as error:
-            print(f"echolume: {error}", file=sys.stderr)
-            failures += 1
-        else:
-            print(written[0] if len(written) == 1 else f"{written[0]} to {written[-1].name}")
-    if failures:
-        raise typer.Exit(2)
+    """Filter files and folders into DICOM, MP4, TIFF, PNG or .npy.
 
+    Export does not de-identify: DICOM keeps the patient's details, and text in the picture stays.
 
-def _filter_clip(despeckler: Despeckler, clip: Clip, target: Path) -> list[Path]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
+    Under mpiexec, the ranks share the files.
+    """
+    ranks = Ranks()
+    # Between frames the filter's threads would spin, on the cores that decode and write.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        frames = progress.track(clip, len(clip), description=escape(clip.name))
-        return write_frames(despeckler.stream(frames), target, clip)
-
-
-class _Outputs:
-    """Names each input's output, and keeps it off the inputs and the other outputs."""
-
-    def __init__(self, inputs: list[Path], name: str, file_format: str | None) -> None:
-        if file_format not in (None, "png", "tif", "tiff"):
-            raise InputError(f"--format must be png or tiff, not {file_format!r}")
-        output = self._output = Path(name)
-        self._format = file_format
-        self._is_folder = name.endswith(("/", os.sep)) or not output.suffix or os.path.isdir(output)  # noqa: PTH112
-        if not self._is_folder and output.suffix.lower() not in OUTPUT_SUFFIXES:
-            raise InputError(f"{output}: the output must end in .png, .tif or .tiff, or be a folder")
-        if not self._is_folder and file_format and file_format[:3] != output.suffix[1:4].lower():
-            raise InputError(f"{output}: its extension does not match --format {file_format}")
-        if not self._is_folder and len(inputs) > 1:
-            raise InputError(f"{output}: several inputs need a folder as their output")
-        self._inputs = {_identity(path) for path in inputs} - {None}
-        self._claimed: set[str] = set()
-
-    def claim(self, source: Path, clip: Clip) -> Path:
-        target = self._output
-        if self._is_folder:
-            kind = self._format or ("png" if len(clip) == 1 and clip.dtype == "uint8" else "tif")
-            # The last number of a file that is named by a UID is no extension.
-            stem = clip.name if source.is_dir() or source.suffix[1:].isdigit() else source.stem
-            target = target / f"{stem}.{kind[:3]}"
-        if _identity(target.parent) in self._inputs and target.parent.is_dir():
+    def prepare() -> tuple[SpeckleSettings, Plan, list[list[Job]]]:
+        if preset and settings_file:
             raise InputError(
-                f"{target}: it would land among the frames of an input folder; choose another output"
+                "--settings and --preset each give all the settings; use one, and flags to change it"
             )
-        paths = output_paths(target, clip)
-        for path in paths:
-            if _identity(path) in self._inputs:
-                raise InputError(f"{path}: it is an input, and is never written over; choose another output")
-            if path.name.casefold() in self._claimed:
-                raise InputError(f"{source}: another input of the same name has been written to {path}")
-        self._claimed.update(path.name.casefold() for path in paths)
-        return target
+        start = recorded_settings(settings_file) if settings_file else preset or DEFAULT_PRESET
+        flags = {name: value for name, value in changes.items() if value is not None}
+        settings = SpeckleSettings.from_preset(start, **flags)
+        plan = plan_batch(inputs, output, file_format, folders)
+        resolve_backend(backend)
+        if settings_copy:
+            _save_settings(settings, settings_copy, plan)
+        tell_passed_over(plan.passed_over)
+        return settings, plan, shares(plan.jobs, ranks.size)
 
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name, link and spelling of a file; None if there is no such file."""
     try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+        settings, plan, jobs = ranks.agree(prepare)
+    except EcholumeError:
+        if ranks.rank == 0:
+            raise
+        raise typer.Exit(BAD_INPUT) from None
+    raise typer.Exit(_run(plan, jobs[ranks.rank], Recipe(settings, backend, crop), resume, ranks))
+
+
+def _save_settings(settings: SpeckleSettings, path: Path, plan: Plan) -> None:
+    if path.suffix.lower() != ".json" or identities([path]) & identities(job.source for job in plan.jobs):
+        raise InputError(f"{path}: the settings need a .json file that is no input")
+    save_settings(settings, path)
+
+
+def _run(plan: Plan, jobs: list[Job], recipe: Recipe, resume: bool, ranks: Ranks) -> int:
+    """Do this rank's share. Every rank returns the same status, so that any launcher reports it."""
+    cancel, report = threading.Event(), Report(len(jobs), bars=ranks.size == 1)
+    with _signals_setting(cancel) as caught:
+        try:
+            batch = Batch(plan, recipe, resume=resume, progress=report.show_frames, cancel=cancel)
+            with report, contextlib.closing(batch.run(jobs)) as outcomes:
+                for outcome in outcomes:
+                    report.show_outcome(outcome)
+        finally:  # The others wait for this rank, whatever has happened to it.
+            everyone = ranks.gather((report.counts, caught))
+    left = len(plan.jobs) - sum(counts.total() for counts, _ in everyone)
+    signals = [number for _, numbers in everyone for number in numbers]
+    if left and signals:
+        if ranks.rank == 0:
+            tell(f"stopped with {left} of {len(plan.jobs)} to do; run it again with --resume to go on")
+        return 128 + signals[0]
+    return BAD_INPUT if left or any(counts["failed"] for counts, _ in everyone) else 0
+
+
+@contextlib.contextmanager
+def _signals_setting(cancel: threading.Event) -> Iterator[list[int]]:
+    """Ctrl+C or SIGTERM stops the work at the next frame, and a second one at once. Give those that came."""
+    caught: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        caught.append(number)
+        cancel.set()
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield caught
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

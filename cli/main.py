@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from echolume import __version__
-from echolume.cli.despeckle import despeckle
+from echolume.cli.batch_report import tell
+from echolume.cli.despeckle import BAD_INPUT, despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.window import window
 from echolume.errors import EcholumeError
 
-BAD_INPUT = 2
 _COMMANDS = {"open": window, "despeckle": despeckle, "doctor": doctor}
 _OWN_FLAGS = ("--help", "-h", "--version")
 
@@ -56,5 +56,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         application(arguments, prog_name="echolume")
     except EcholumeError as error:
-        print(f"echolume: {error}", file=sys.stderr)
+        tell(str(error))
         sys.exit(BAD_INPUT)

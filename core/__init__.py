@@ -1,5 +1,6 @@
 """Echolume takes the speckle out of ultrasound, on the GPU or the CPU."""
 
+from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, read_clip
 from echolume.speckle.despeckler import Despeckler, despeckle
@@ -17,7 +18,10 @@ __all__ = [
     "Region",
     "SpeckleSettings",
     "despeckle",
+    "despeckle_file",
+    "despeckle_files",
     "load_settings",
     "read_clip",
+    "recorded_settings",
     "save_settings",
 ]

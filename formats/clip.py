@@ -1,12 +1,14 @@
 """A sequence of frames that are decoded on demand."""
 
 import contextlib
+import copy
 import functools
 import math
 import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -106,6 +108,9 @@ class Clip:
     regions : the DICOM ultrasound regions.
     stated_range : the values of black and white if the file gives them; see `value_range`.
     keyframes : the frames that decode without those before them, from 0 up; None if all do.
+    lossy : the lossy codec that the pixels have been through, such as "jpeg" or "h264"; "" if none.
+    path : the file or folder that `read_clip` opened, or None.
+    files : the files that hold its frames.
     """
 
     def __init__(
@@ -120,6 +125,8 @@ class Clip:
         regions: Sequence[Region] = (),
         value_range: tuple[float, float] | None = None,
         keyframes: Sequence[int] | None = None,
+        lossy: str = "",
+        files: Sequence[Path] = (),
         close: Callable[[], Any] = lambda: None,
     ) -> None:
         check_frame_count(count)
@@ -130,6 +137,8 @@ class Clip:
         self.regions = tuple(regions)
         self._count, self._decode, self._close = count, decode, close
         self.stated_range, self.keyframes = value_range, keyframes
+        self.lossy, self.files = lossy, tuple(files)
+        self.path: Path | None = None
         self._lock = threading.Lock()
         self._closed = False
         first = self._decoded(0)
@@ -178,6 +187,15 @@ class Clip:
             frame = self[int(index)]
             low, high = min(low, float(frame.min())), max(high, float(frame.max()))
         return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
+
+    def borrowed(self) -> Self:
+        """The same frames, for a reader that neither waits for this clip nor ends when it is closed.
+
+        Only for frames that are in memory or computed. For a file's, use `reading.reopen`.
+        """
+        twin = copy.copy(self)
+        twin._lock, twin._closed, twin._close = threading.Lock(), False, lambda: None
+        return twin
 
     def close(self) -> None:
         with self._lock:

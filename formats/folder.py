@@ -14,7 +14,7 @@ _FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".n
 _FRAME_FORMATS = {"dicom", "still", "tiff", "npy", "metaimage", "nrrd"}
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
     # The suffix counts too: DICOM files are often named by a UID, whose last number is no suffix.
     parts = re.split(r"([0-9]+)", path.name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
@@ -41,7 +41,7 @@ def open_folder(
                 raise InputError("its scale or bit depth is not the first frame's; open it on its own")
             return still[0]
 
-    paths = sorted(filter(is_frame, folder.iterdir()), key=_natural_order)
+    paths = sorted(filter(is_frame, folder.iterdir()), key=natural_order)
     if not paths:
         raise InputError("the folder holds no pictures")
     with blamed_on(paths[0].name):
@@ -55,4 +55,6 @@ def open_folder(
         aspect=first.aspect,
         regions=first.regions,
         value_range=first.stated_range,
+        lossy="jpeg" if any(path.suffix.lower() in (".jpg", ".jpeg") for path in paths) else first.lossy,
+        files=paths,
     )

@@ -85,4 +85,5 @@ def open_clip(path: Path) -> Clip:
         times=frame_times(header),
         spacing=spacing,
         keyframes=[0] if compressed else None,
+        files=[data],
     )

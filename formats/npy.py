@@ -1,20 +1,27 @@
 """NumPy's .npy files."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip
+from echolume.formats.excerpt import Excerpt
 from echolume.formats.raw import frames_at
+from echolume.formats.record import MAX_RECORD_BYTES, Record
+
+
+def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+    old = np.lib.format.read_magic(file) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
 
 
 def open_clip(path: Path) -> Clip:
     with path.open("rb") as file:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        shape, column_major, dtype = read_header(file)
+        shape, column_major, dtype = _read_header(file)
         offset = file.tell()
     if dtype.kind not in "uifb":
         raise InputError(f"the array holds {dtype}, not integers or floats")
@@ -29,3 +36,23 @@ def open_clip(path: Path) -> Clip:
         return np.array(np.memmap(path, dtype, "r", offset, (count, *frame_shape), "F")[index])
 
     return Clip(path.name, count, decode_interleaved if column_major else decode)
+
+
+def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+    """The record is a second array in the file, as NumPy allows. `numpy.load` gives the first."""
+    header = {"descr": excerpt.dtype.str, "fortran_order": False, "shape": excerpt.stack_shape}
+    with paths[0].open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for frame in frames:
+            file.write(frame.tobytes())
+        np.save(file, np.array(record.to_text().encode()))
+    return []
+
+
+def record_text(path: Path) -> str:
+    with path.open("rb") as file:
+        shape, _, dtype = _read_header(file)
+        if file.seek(math.prod(shape) * dtype.itemsize, 1) >= path.stat().st_size:
+            return ""
+        _read_header(file)
+        return file.read(MAX_RECORD_BYTES).decode(errors="replace")

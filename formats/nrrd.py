@@ -72,6 +72,5 @@ def open_clip(path: Path) -> Clip:
         raise InputError(f"the encoding {encoding!r} is not supported; save it as raw or gzip")
     spacing = calibration(_steps(header, slice(first, first + 2)))
     times = frame_times(header)
-    return Clip(
-        path.name, count, decode, times=times, spacing=spacing, keyframes=None if encoding == "raw" else [0]
-    )
+    keyframes = None if encoding == "raw" else [0]
+    return Clip(path.name, count, decode, times=times, spacing=spacing, keyframes=keyframes, files=[data])

@@ -68,8 +68,23 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
         if path.is_dir():
             from echolume.formats.folder import open_folder
 
-            return open_folder(path, recognise, _open_file)
-        return _open_file(path)
+            clip = open_folder(path, recognise, _open_file)
+        else:
+            clip = _open_file(path)
+            clip.files = tuple(dict.fromkeys((path, *clip.files)))
+    clip.path = path
+    return clip
+
+
+def reopen(clip: Clip) -> Clip:
+    """A second clip of the same frames, with a decoder and a life of its own."""
+    if clip.path is None:
+        return clip.borrowed()
+    twin = read_clip(clip.path)
+    if (len(twin), twin.shape, twin.dtype) != (len(clip), clip.shape, clip.dtype):
+        twin.close()
+        raise InputError(f"{clip.name}: it has changed since it was opened; open it again")
+    return twin
 
 
 def _open_file(path: Path) -> Clip:

@@ -1,23 +1,65 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from echolume.errors import InputError
 
+_PREFIX = ".echolume-"
+_CLAIM = ".claim"
+
 
 @contextlib.contextmanager
-def staged(paths: list[Path]) -> Iterator[list[Path]]:
-    """Give temporary paths beside the real ones, and rename them if all goes well."""
+def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]]:
+    """Give paths in a hidden folder beside the real ones, and rename them if all goes well.
+
+    Without `keep_names` they are bare numbers, so that not even a search of the tree finds a half file.
+    """
     folder = paths[0].parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".echolume-", dir=folder) as staging:
-            temporary = [Path(staging, path.name) for path in paths]
+        with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=folder) as staging, _claimed(Path(staging)):
+            temporary = [Path(staging, path.name if keep_names else str(n)) for n, path in enumerate(paths)]
             yield temporary
+            for written in temporary:
+                with written.open("r+b") as file:
+                    os.fsync(file.fileno())  # Or a power cut could keep the name and lose the content.
             for written, path in zip(temporary, paths, strict=True):
                 written.replace(path)
     except OSError as error:
         raise InputError(f"{paths[0]}: it cannot be written: {error.strerror or error}") from error
+
+
+def clear_litter(folder: Path) -> None:
+    """Remove what killed processes were staging in a folder. The work of living ones is left."""
+    for staging in folder.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            with (staging / _CLAIM).open("r+b") as claim:
+                if not claim.read(1):
+                    continue
+                _lock(claim)
+            (staging / _CLAIM).unlink()  # Windows refuses this while the owner has it open.
+            shutil.rmtree(staging)
+
+
+@contextlib.contextmanager
+def _claimed(staging: Path) -> Iterator[None]:
+    """Hold a lock that the system drops however the process ends. The byte says that it has been taken."""
+    with (staging / _CLAIM).open("wb", buffering=0) as claim:
+        with contextlib.suppress(OSError):  # On a file system without locks, litter is never cleared.
+            _lock(claim)
+            claim.write(b"1")
+        yield
+
+
+def _lock(file: BinaryIO) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

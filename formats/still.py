@@ -1,11 +1,15 @@
-"""PNG, JPEG and BMP."""
+"""PNG, JPEG and BMP. Only PNG is written."""
 
+import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import BmpImagePlugin, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from echolume.formats.clip import Clip, check_frame_size, positive
+from echolume.formats.excerpt import Excerpt
+from echolume.formats.record import Record
 
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
@@ -13,6 +17,7 @@ _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"BM": BmpImagePlugin.BmpImageFile,
 }
 _PLAIN_MODES = {"L", "RGB", "I", "I;16"}
+_RECORD_KEY = "Echolume"
 
 
 def open_clip(path: Path) -> Clip:
@@ -34,4 +39,20 @@ def open_clip(path: Path) -> Clip:
         frame = imagecodecs.png_decode(path.read_bytes())
     # A PNG's density says something about its pixels' shape, though nothing about the anatomy's size.
     across, down = map(positive, image.info.get("dpi", (0, 0)) if stored.format == "PNG" else (0, 0))
-    return Clip(path.name, 1, lambda _: frame.copy(), aspect=across / down if across and down else None)
+    aspect, lossy = across / down if across and down else None, "jpeg" if stored.format == "JPEG" else ""
+    return Clip(path.name, 1, lambda _: frame.copy(), aspect=aspect, lossy=lossy)
+
+
+def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+    for frame, path in zip(frames, paths, strict=True):
+        text = PngImagePlugin.PngInfo()
+        text.add_text(_RECORD_KEY, record.to_text())
+        density = (96 * excerpt.source.aspect, 96)
+        Image.fromarray(frame).save(path, "PNG", compress_level=3, dpi=density, pnginfo=text)
+        record = dataclasses.replace(record, settings=None)  # A drawn mask can outweigh a frame.
+    return []
+
+
+def record_text(path: Path) -> str:
+    with Image.open(path) as image:
+        return image.info.get(_RECORD_KEY, "")

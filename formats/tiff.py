@@ -1,8 +1,9 @@
 """TIFF stills and stacks."""
 
 import contextlib
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,15 @@ import tifffile
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut_short, positive
+from echolume.formats.excerpt import Excerpt
 from echolume.formats.raw import frames_at
+from echolume.formats.record import Record
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3}
 _SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_PAGE_BYTES = 256  # Room for the tags of one.
+_RECORD_TAG = 65371  # From the range that is free for private use.
 
 
 def open_clip(path: Path) -> Clip:
@@ -24,7 +30,8 @@ def open_clip(path: Path) -> Clip:
         first, count = tiff.pages[pages[0]].aspage(), len(pages)
         check_frame_size(first.imagelength, first.imagewidth)
         # A plain TIFF's resolution is a printer's. Only ImageJ's, which names its unit, is a calibration.
-        imagej = tiff.imagej_metadata or {}
+        # Types and sizes that ImageJ's flavour cannot hold are written with the same entries as JSON.
+        imagej = tiff.imagej_metadata or (json.loads(first.description) if _is_own(first) else {})
         stated = int(imagej.get("images", count))
         check_frame_count(stated)
         if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
@@ -49,10 +56,17 @@ def open_clip(path: Path) -> Clip:
             times=np.arange(stated) * interval if interval else None,
             spacing=(y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None,
             aspect=across / down if down and across else None,
+            lossy="jpeg"
+            if first.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
+            else "",
             close=tiff.close,
         )
         on_failure.pop_all()
     return clip
+
+
+def _is_own(page: Any) -> bool:
+    return _RECORD_TAG in page.tags and page.is_shaped
 
 
 def _frame_interval(imagej: dict[str, Any]) -> float | None:
@@ -101,3 +115,36 @@ def _pixels(page: Any) -> np.ndarray:
     if kind > tifffile.PHOTOMETRIC.RGB and not decoded_to_rgb:
         raise InputError(f"the colour space {getattr(kind, 'name', kind)} is not supported; save it as RGB")
     return pixels
+
+
+def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+    source, count, colour = excerpt.source, len(excerpt), len(excerpt.shape) == 3
+    # ImageJ's flavour carries the scale and the frame interval, but only for these types.
+    imagej = excerpt.dtype.name in (("uint8",) if colour else ("uint8", "uint16", "float32"))
+    big = excerpt.size_in_bytes + count * _PAGE_BYTES > _CLASSIC_TIFF_BYTES
+    metadata: dict[str, object] = {"axes": "T" * (count > 1) + "YX" + "S" * colour}
+    if excerpt.times is not None:
+        metadata["finterval"] = float(excerpt.times[-1]) / (count - 1)
+    if source.spacing:
+        metadata["unit"] = "mm"
+    down, across = source.spacing or (source.aspect, 1.0)
+    tifffile.imwrite(
+        paths[0],
+        iter(frames),
+        shape=excerpt.stack_shape,
+        dtype=excerpt.dtype,
+        photometric="rgb" if colour else "minisblack",
+        imagej=imagej and not big,
+        bigtiff=big,
+        resolution=(1 / across, 1 / down),
+        resolutionunit="none",
+        metadata=metadata,
+        software=record.software,
+        extratags=[(_RECORD_TAG, "s", 0, record.to_text(), True)],
+    )
+    return []
+
+
+def record_text(path: Path) -> str:
+    with tifffile.TiffFile(path) as tiff:
+        return tiff.pages.first.tags.valueof(_RECORD_TAG, "")

@@ -18,7 +18,7 @@ _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _RECENT_FRAMES, _RECENT_BYTES = 32, 96 << 20
 # Older PyAV refuses a file whose title is not UTF-8. Newer PyAV accepts it, and lacks the option.
-_OPEN_OPTIONS: dict[str, Any] = (
+OPEN_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
 _NO_FRAMES = "the video is cut short or damaged"
@@ -32,7 +32,7 @@ class _Video:
 
     def _open(self) -> None:
         try:
-            self._container = av.open(f"file:{self._path}", format=self._kind, **_OPEN_OPTIONS)
+            self._container = av.open(f"file:{self._path}", format=self._kind, **OPEN_OPTIONS)
         except (av.error.InvalidDataError, av.error.EOFError) as error:
             raise InputError(f"{_NO_FRAMES}: its header or index is missing") from error
         if not self._container.streams.video:
@@ -159,6 +159,7 @@ def open_video(path: Path, container: str) -> Clip:
             raise InputError("its video codec is not supported")
         check_frame_size(codec.height or 1, codec.width or 1)
         stored, width_over_height = (codec.height, codec.width), float(video.stream.sample_aspect_ratio or 1)
+        lossy = codec.codec.canonical_name if codec.codec.lossy else ""
         video.list_frames()
         clip = Clip(
             path.name,
@@ -166,6 +167,7 @@ def open_video(path: Path, container: str) -> Clip:
             video.decode,
             times=video.times,
             keyframes=video.keyframes,
+            lossy=lossy,
             close=video.close,
         )
         clip.aspect = 1 / width_over_height if clip.shape[:2] == stored else width_over_height

@@ -1,79 +1,111 @@
-"""Writing frames as PNG or TIFF. A file appears whole or not at all."""
+"""The formats that can be written, and handing frames to their modules."""
 
-import math
+import importlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
-from echolume.errors import InputError
-from echolume.formats.clip import Clip, describe_frame
+from echolume.errors import BackendError, InputError
+from echolume.formats.clip import Clip, blamed_on, describe_frame
+from echolume.formats.excerpt import Excerpt
+from echolume.formats.reading import recognise
+from echolume.formats.record import Record
 from echolume.formats.staging import staged
 
-_TIFF_SUFFIXES = (".tif", ".tiff")
-OUTPUT_SUFFIXES = (".png", *_TIFF_SUFFIXES)
-_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+NOT_DEIDENTIFIED = (
+    "Export does not de-identify: DICOM keeps the patient's details, "
+    "and text in the picture stays in every format."
+)
 
 
-def output_paths(target: Path, source: Clip) -> list[Path]:
-    """The files that a clip's frames go to: one TIFF, or a PNG for each, numbered if there are several."""
-    if target.suffix.lower() in _TIFF_SUFFIXES:
+@dataclass(frozen=True)
+class Format:
+    """`module` has `write` and `record_text`. `kind` is what `recognise` calls such a file."""
+
+    label: str
+    suffixes: tuple[str, ...]
+    module: str
+    kind: str
+    help: str
+
+    def holds(self, clip: Clip) -> bool:
+        if self.label == "PNG":
+            return clip.dtype == np.uint8 or (clip.dtype == np.uint16 and len(clip.shape) == 2)
+        return self.label != "DICOM" or (clip.dtype.kind in "ui" and clip.dtype.itemsize <= 2)
+
+    def load(self) -> ModuleType:
+        try:
+            return importlib.import_module(f"echolume.formats.{self.module}")
+        except ImportError as error:
+            raise BackendError(f"a library that writes {self.label} is missing ({error})") from error
+
+
+FORMATS = {
+    "dicom": Format(
+        "DICOM",
+        (".dcm", ".dicom"),
+        "dicom.writer",
+        "dicom",
+        "Lossless. A derived image in the same study, with its regions and timing.",
+    ),
+    "mp4": Format("MP4", (".mp4",), "mp4", "mov", "Lossy: for showing, not for measuring. Plays everywhere."),
+    "tiff": Format(
+        "TIFF", (".tif", ".tiff"), "tiff", "tiff", "Lossless. One file, with scale and frame rate."
+    ),
+    "png": Format(
+        "PNG", (".png",), "still", "still", "Lossless. A numbered file for each frame, with no scale."
+    ),
+    "npy": Format("NumPy", (".npy",), "npy", "npy", "Lossless. One array, with no scale or timing."),
+}
+
+
+def format_named(name: str) -> Format:
+    """By its name or its extension."""
+    for key, known in FORMATS.items():
+        if name.lower() == key or f".{name.lower()}" in known.suffixes:
+            return known
+    raise InputError(f"the format must be dicom, mp4, npy, png or tiff, not {name!r}")
+
+
+def format_of(target: Path) -> Format:
+    for known in FORMATS.values():
+        if target.suffix.lower() in known.suffixes:
+            return known
+    raise InputError(f"{target}: the output must end in .png, .tif, .dcm, .mp4 or .npy")
+
+
+def output_paths(target: Path, count: int) -> list[Path]:
+    """The files that so many frames go to. Only PNG needs several, which are numbered."""
+    if count == 1 or format_of(target) is not FORMATS["png"]:
         return [target]
-    if source.dtype != np.uint8 and (source.dtype != np.uint16 or len(source.shape) == 3):
-        raise InputError(
-            f"{target}: PNG cannot hold {describe_frame(source.shape, source.dtype)}; write .tif"
-        )
-    if len(source) == 1:
-        return [target]
-    return [_numbered(target, number, len(source)) for number in range(1, len(source) + 1)]
+    return [_numbered(target, number, count) for number in range(1, count + 1)]
 
 
 def _numbered(target: Path, number: int, count: int) -> Path:
     return target.with_stem(f"{target.stem}_{number:0{max(4, len(str(count)))}}")
 
 
-def write_frames(frames: Iterable[np.ndarray], target: Path, source: Clip) -> list[Path]:
-    """Write frames that are like the source's, one at a time. Return the files."""
-    paths = output_paths(target, source)
-    with staged(paths) as temporary:
+def write_frames(frames: Iterable[np.ndarray], target: Path, excerpt: Excerpt, record: Record) -> list[str]:
+    """Write an excerpt's frames one at a time, whole or not at all. Return notices on what was left out."""
+    file_format, source, paths = format_of(target), excerpt.source, output_paths(target, len(excerpt))
+    if not file_format.holds(source):
+        pixels = describe_frame(source.shape, source.dtype)
+        raise InputError(f"{target}: {file_format.label} cannot hold {pixels}; write .tif or .npy")
+    writer = file_format.load()
+    with staged(paths, keep_names=False) as temporary:
         if len(paths) > 1 and (leftover := _numbered(target, len(paths) + 1, len(paths))).exists():
             raise InputError(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"
             )
-        if target.suffix.lower() in _TIFF_SUFFIXES:
-            _write_tiff(frames, temporary[0], source)
-        else:
-            from PIL import Image
-
-            for frame, path in zip(frames, temporary, strict=True):
-                Image.fromarray(frame).save(path, "PNG", compress_level=3, dpi=(96 * source.aspect, 96))
-    return paths
+        return writer.write(frames, temporary, excerpt, record)
 
 
-def _write_tiff(frames: Iterable[np.ndarray], path: Path, source: Clip) -> None:
-    import tifffile
-
-    colour = len(source.shape) == 3
-    shape = (len(source),) * (len(source) > 1) + source.shape
-    # ImageJ's flavour carries the scale and the frame interval, but only for these types.
-    imagej = source.dtype.name in (("uint8",) if colour else ("uint8", "uint16", "float32"))
-    big = math.prod(shape) * source.dtype.itemsize > _CLASSIC_TIFF_BYTES
-    metadata: dict[str, object] = {"axes": "T" * (len(source) > 1) + "YX" + "S" * colour}
-    if source.times is not None:
-        metadata["finterval"] = float(source.times[-1]) / (len(source) - 1)
-    if source.spacing:
-        metadata["unit"] = "mm"
-    down, across = source.spacing or (source.aspect, 1.0)
-    tifffile.imwrite(
-        path,
-        iter(frames),
-        shape=shape,
-        dtype=source.dtype,
-        photometric="rgb" if colour else "minisblack",
-        imagej=imagej and not big,
-        bigtiff=big,
-        resolution=(1 / across, 1 / down),
-        resolutionunit="none",
-        metadata=metadata,
-        software="Echolume",
-    )
+def read_record(path: Path) -> Record | None:
+    """How a file was made, if Echolume wrote it."""
+    with blamed_on(str(path)):
+        kind = recognise(path)
+        texts = (known.load().record_text(path) for known in FORMATS.values() if known.kind == kind)
+        return Record.from_text(next(texts, ""))

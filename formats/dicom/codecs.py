@@ -7,7 +7,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import Decoder
 
@@ -25,6 +25,16 @@ _CODECS = {
     uid.HTJ2KLosslessRPCL: "jpeg2k",
     uid.HTJ2K: "jpeg2k",
 }
+_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", uid.HTJ2K: "htj2k"}
+
+
+def lossy_codec(header: Dataset) -> str:
+    """The header's own flag is believed only where the transfer syntax leaves it open."""
+    syntax, flag = header.file_meta.get("TransferSyntaxUID"), header.get("LossyImageCompression")
+    if syntax in _ALWAYS_LOSSY:
+        return "jpeg"
+    return "" if flag == "00" else _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")
 
 
 @functools.cache

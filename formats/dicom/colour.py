@@ -10,6 +10,15 @@ from echolume.errors import InputError
 # Rows for R, G and B; columns for Y, Cb and Cr.
 _FULL = np.array([[1, 0, 1.402], [1, -0.114 * 1.772 / 0.587, -0.299 * 1.402 / 0.587], [1, 1.772, 0]])
 _PARTIAL = _FULL * [255 / 219, 255 / 224, 255 / 224]
+# Echolume stores a signed cine this much higher, and marks it in the Rescale Type.
+SHIFT, SHIFT_MARK = 2**15, "SIGNED VALUES"
+
+
+def is_shifted(header: Dataset) -> bool:
+    mark = getattr(
+        header.get_item("RescaleType"), "value", None
+    )  # Not converted, because it may be malformed.
+    return mark in (SHIFT_MARK, f"{SHIFT_MARK} ".encode()) and header.BitsAllocated == 16
 
 
 class Presentation:
@@ -17,7 +26,8 @@ class Presentation:
         self._bits = int(header.get("BitsStored") or header.BitsAllocated)
         if not 1 <= self._bits <= header.BitsAllocated <= 32:
             raise InputError(f"pixels of {self._bits} bits in {header.BitsAllocated} are not supported")
-        low = -(2 ** (self._bits - 1)) if header.get("PixelRepresentation") else 0
+        self._shifted = is_shifted(header)
+        low = -(2 ** (self._bits - 1)) if header.get("PixelRepresentation") or self._shifted else 0
         self._stored_range = (low, low + 2**self._bits - 1)
         self._palette = None
         self.value_range = (float(low), float(self._stored_range[1]))
@@ -28,6 +38,8 @@ class Presentation:
     def apply(self, stored: np.ndarray, photometric: str) -> np.ndarray:
         if self._palette is not None:
             return self._palette.take(stored.astype(np.intp) - self._stored_range[0], axis=0, mode="clip")
+        if self._shifted:
+            return (stored.astype(np.uint16) ^ SHIFT).view(np.int16)
         if photometric == "MONOCHROME1":
             return sum(self._stored_range) - stored
         if photometric.startswith(("YBR_FULL", "YBR_PARTIAL")):

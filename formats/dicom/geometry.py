@@ -18,6 +18,8 @@ _CORNERS = ("RegionLocationMinX0", "RegionLocationMinY0", "RegionLocationMaxX1",
 def _numbers(item: Dataset, keyword: str) -> list[float]:
     try:
         value = item.get(keyword)
+        if isinstance(value, bytes):  # Past 64 kB, a list has to be stored with an unknown VR.
+            value = value.decode().split("\\")
         values = [value] if isinstance(value, str | int | float) else list(value)
         return [float(str(number).replace(",", ".")) for number in values]
     except Exception:  # pydicom converts an element on first use, and fails in many ways.

@@ -7,6 +7,7 @@ import pydicom
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size
+from echolume.formats.dicom.codecs import lossy_codec
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.frames import StoredFrames
 from echolume.formats.dicom.geometry import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
@@ -39,4 +40,5 @@ def open_clip(path: Path) -> Clip:
         aspect=pixel_aspect(header, regions),
         regions=regions,
         value_range=presentation.value_range,
+        lossy=lossy_codec(header),
     )

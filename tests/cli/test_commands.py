@@ -8,7 +8,6 @@ import tifffile
 from PIL import Image
 
 from echolume import read_clip
-from echolume.cli.main import main
 from support import dicom
 from support.frames import speckled, stack
 from support.reference import assert_same_pixels, reference
@@ -16,19 +15,9 @@ from support.reference import assert_same_pixels, reference
 FRAME = speckled((24, 34))
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Run a command line in a folder that holds in.png. Give its status, and its output or its errors."""
-    monkeypatch.chdir(tmp_path)
-    Image.fromarray(FRAME).save("in.png")
-
-    def run_line(line):
-        with pytest.raises(SystemExit) as stopped:
-            main(line.split())
-        printed = capsys.readouterr()
-        return stopped.value.code, printed.err or printed.out
-
-    return run_line
+@pytest.fixture(autouse=True)
+def in_png(tmp_path):
+    Image.fromarray(FRAME).save(tmp_path / "in.png")
 
 
 def test_a_still_to_png_with_flags(run, backend):
@@ -85,6 +74,14 @@ def test_several_inputs_go_to_a_folder_and_a_bad_one_does_not_stop_the_rest(run,
         ("despeckle in.png -o out --format gif", "png or tiff"),
         ("despeckle in.png -o out.png --format tiff", "does not match"),
         pytest.param(f"despeckle in.png -o {'x' * 300}.png", "cannot be written", id="long name"),
+        ("despeckle . -o .", "is an input folder"),
+        ("despeckle in.png -o in.png/", "must be a folder"),
+        ("despeckle in.png -o out --folders all", "auto, files, clip"),
+        ("despeckle . -o out.tif --folders files", "need a folder"),
+        ("despeckle in.png -o out.png --settings missing.json", "missing.json: No such file"),
+        ("despeckle in.png -o out.png --settings in.png", "records no settings"),
+        ("despeckle in.png -o out.png --settings in.png --preset classic", "use one"),
+        ("despeckle in.png -o out.png --save-settings in.png", "no input"),
         ("missing.dcm", "missing.dcm: No such file"),
     ],
 )
@@ -99,7 +96,7 @@ def test_bad_input_is_one_line_and_status_two(run, tmp_path, line, cause):
 def test_two_inputs_of_one_name_do_not_overwrite_each_other(run):
     Image.fromarray(FRAME.T).save("in.bmp")
     assert "same name" in run("despeckle in.png in.bmp -o out")[1]
-    assert Image.open("out/in.png").size == (34, 24)
+    assert (Image.open("out/in.png").size, Image.open("out/in_bmp.png").size) == ((34, 24), (24, 34))
 
 
 @pytest.mark.parametrize("output", ["out.tif", "out.png"])
@@ -161,4 +158,4 @@ def test_the_command_line_loads_no_heavy_library_until_it_needs_it():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"PySide6", "numba", "cupy", "pydicom", "av", "scipy"} & set(loaded)
+    assert not {"PySide6", "numba", "cupy", "pydicom", "av", "scipy", "mpi4py"} & set(loaded)

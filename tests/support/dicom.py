@@ -1,9 +1,15 @@
 """Small DICOM files."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pydicom
+import pytest
 from pydicom import uid
+from pydicom.dataelem import RawDataElement
 from pydicom.encaps import encapsulate
+from pydicom.tag import Tag
 
 
 def dataset(frames, photometric="MONOCHROME2", syntax=uid.ExplicitVRLittleEndian, **elements):
@@ -50,3 +56,23 @@ def region(box, deltas=(0.02, 0.01), units=(3, 3), layout=1):
     item.PhysicalUnitsXDirection, item.PhysicalUnitsYDirection = units
     item.PhysicalDeltaX, item.PhysicalDeltaY = deltas
     return item
+
+
+def save_with_raw(data, path, **elements):
+    """Each keyword is (VR, bytes), written as it is."""
+    data = pydicom.dcmread(save(data, path))
+    for keyword, (vr, value) in elements.items():
+        value += b" " * (len(value) % 2)
+        data[Tag(keyword)] = RawDataElement(Tag(keyword), vr, len(value), value, 0, False, True)
+    data.save_as(path)
+    return path
+
+
+def errors_in(path):
+    """The errors that dciodvfy finds."""
+    if not shutil.which("dciodvfy"):
+        pytest.skip("needs dciodvfy, from dicom3tools")
+    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace", check=False)
+    errors = {line for line in report.stderr.splitlines() if "Error" in line or "Abort" in line}
+    assert errors or report.returncode == 0, report.stderr
+    return errors

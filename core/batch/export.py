@@ -1,0 +1,138 @@
+"""Filtering one clip into one output. Decoding, filtering and writing each have a thread."""
+
+import contextlib
+import itertools
+import math
+import operator
+import threading
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echolume.batch.overlap import Frames, ahead
+from echolume.batch.recipe import Recipe
+from echolume.errors import EcholumeError, InputError
+from echolume.formats import Clip
+from echolume.formats.excerpt import Excerpt
+from echolume.formats.writing import output_paths, write_frames
+from echolume.speckle.despeckler import Despeckler
+from echolume.speckle.masks import scan_region
+
+_PAST_FRAMES = 3  # With persistence, a result depends on this many frames before it.
+_QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
+
+Identity = tuple[int, int]
+
+
+class Cancelled(EcholumeError):
+    """The work was stopped on request. Nothing of it is left."""
+
+
+class Saved(NamedTuple):
+    """The files that were written, and notices on what the source had that they lack."""
+
+    paths: list[Path]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """`progress` gets the frames written and their total, on the thread that writes."""
+
+    progress: Callable[[int, int], object] = lambda done, total: None
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    def check(self) -> None:
+        if self.cancel.is_set():
+            raise Cancelled("it was cancelled")
+
+
+@dataclass(frozen=True)
+class BatchPlace:
+    """What a file in a batch has that a lone one lacks. It holds `turn` while it is being filtered."""
+
+    batch: str = ""
+    fingerprint: str = ""
+    inputs: Set[Identity] = frozenset()
+    turn: contextlib.AbstractContextManager[Any] = field(default_factory=contextlib.nullcontext)
+
+
+def export(
+    clip: Clip,
+    target: Path,
+    recipe: Recipe,
+    watch: Watch,
+    *,
+    frame: int | None = None,
+    place: BatchPlace | None = None,
+) -> Saved:
+    """Write every frame, or one. The target's extension decides the format."""
+    place, indices = place or BatchPlace(), _indices(clip, frame)
+    paths = output_paths(target, len(indices))
+    keep_off_inputs(paths, clip, place.inputs)
+    value_range = recipe.settings.value_range or clip.value_range
+    excerpt = Excerpt(clip, indices, _box(clip, recipe), value_range, place.batch)
+    depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
+    run_up = min(indices.start, _PAST_FRAMES) if recipe.filtered else 0
+
+    def filtered() -> Frames:
+        decoded = (clip[index] for index in range(indices.start - run_up, indices.stop))
+        with ahead(decoded, "decode", depth) as frames, place.turn:
+            watch.check()
+            results: Iterable[np.ndarray] = frames
+            if recipe.filtered:
+                results = Despeckler(recipe.settings, backend=recipe.backend).filter_clip(clip, frames)
+            yield from map(excerpt.cut, itertools.islice(results, run_up, None))
+
+    def watched(frames: Frames) -> Frames:
+        for done, result in enumerate(frames, 1):
+            watch.progress(done, len(excerpt))
+            watch.check()
+            yield result
+
+    with ahead(filtered(), "export", depth) as results:
+        return Saved(
+            paths, write_frames(watched(results), target, excerpt, recipe.record(excerpt, place.fingerprint))
+        )
+
+
+def identities(paths: Iterable[Path]) -> set[Identity]:
+    """The same for every name, link and spelling of a file. A path that does not exist has none."""
+    found = set()
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def keep_off_inputs(paths: list[Path], clip: Clip, others: Set[Identity] = frozenset()) -> None:
+    if clip.path and identities([clip.path]) & identities([paths[0].parent]) and clip.path.is_dir():
+        raise InputError(
+            f"{paths[0]}: it would land among the frames of an input folder; choose another output"
+        )
+    own = identities(clip.files)
+    for path in paths:
+        if any(identity in own or identity in others for identity in identities([path])):
+            raise InputError(f"{path}: it is an input, and is never written over; choose another output")
+
+
+def _indices(clip: Clip, frame: int | None) -> range:
+    if frame is None:
+        return range(len(clip))
+    try:
+        index = range(len(clip))[operator.index(frame)]
+    except (IndexError, TypeError):
+        raise InputError(f"{clip.name}: frame must be from 0 to {len(clip) - 1}, not {frame!r}") from None
+    return range(index, index + 1)
+
+
+def _box(clip: Clip, recipe: Recipe) -> tuple[int, int, int, int]:
+    if not recipe.crop:
+        return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
+    region = scan_region(clip, recipe.settings)
+    rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))
+    return int(columns[0]), int(rows[0]), int(columns[-1]), int(rows[-1])

@@ -1,0 +1,38 @@
+"""What is to be done to a clip, and how an output records it."""
+
+import json
+from dataclasses import dataclass
+from importlib import metadata
+
+from echolume.formats.excerpt import Excerpt
+from echolume.formats.record import Record
+from echolume.speckle.settings import SpeckleSettings
+from echolume.speckle.settings_file import settings_to_json
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Without `filtered`, the pixels are written as they came, and the settings only find the scan region."""
+
+    settings: SpeckleSettings
+    backend: str = "auto"
+    crop: bool = False
+    filtered: bool = True
+
+    def to_text(self) -> str:
+        """All that decides the result. The back end is left out: the two agree to a grey level."""
+        return json.dumps([_software(), settings_to_json(self.settings), self.crop, self.filtered])
+
+    def record(self, excerpt: Excerpt, fingerprint: str) -> Record:
+        document = json.loads(settings_to_json(self.settings))
+        plain = [f"{name}={value}" for name, value in document["settings"].items() if len(str(value)) < 64]
+        summary = f"Speckle reduced by {_software()} ({', '.join(plain)})."
+        if not self.filtered:
+            document, summary = None, f"Saved unfiltered by {_software()}."
+        if excerpt.is_cropped:
+            summary += " Cropped to columns {0} to {2} and rows {1} to {3}.".format(*excerpt.box)
+        return Record(_software(), summary, document, list(excerpt.box), fingerprint)
+
+
+def _software() -> str:
+    return f"Echolume {metadata.version('echolume')}"

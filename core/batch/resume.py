@@ -1,0 +1,39 @@
+"""Telling whether an output needs to be made again. The output itself holds the evidence."""
+
+import hashlib
+from pathlib import Path
+
+from echolume.batch.export import Watch
+from echolume.batch.recipe import Recipe
+from echolume.errors import InputError
+from echolume.formats import Clip, read_clip
+from echolume.formats.clip import blamed_on
+from echolume.formats.writing import read_record
+
+_CHUNK_BYTES = 1 << 20
+
+
+def fingerprint(clip: Clip, recipe: Recipe, watch: Watch) -> str:
+    """By content, because copying a file changes its date and editing one need not."""
+    digest = hashlib.sha256(recipe.to_text().encode())
+    for path in clip.files:
+        with blamed_on(str(path)), path.open("rb") as file:
+            while not watch.cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
+                digest.update(chunk)
+    watch.check()
+    return digest.hexdigest()
+
+
+def is_done(paths: list[Path], frames: int, wanted: str) -> bool:
+    """Each file must carry the fingerprint and be whole: reading refuses one that is cut short."""
+    try:
+        for path in paths:
+            record = read_record(path)
+            if record is None or record.fingerprint != wanted:
+                return False
+            with read_clip(path) as written:
+                if len(written) * len(paths) != frames:
+                    return False
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,111 @@
+"""Running a batch's jobs. While one file is filtered, the next is opened and the last is written."""
+
+import contextlib
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from echolume.batch.export import BatchPlace, Cancelled, Watch, export, identities
+from echolume.batch.plan import Job, Plan
+from echolume.batch.recipe import Recipe
+from echolume.batch.resume import fingerprint, is_done
+from echolume.errors import EcholumeError
+from echolume.formats import read_clip
+from echolume.formats.staging import clear_litter
+from echolume.formats.writing import output_paths
+
+_FILES_AT_ONCE = 3
+
+Progress = Callable[[Path, int, int], object]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one input. "skipped" means that it was done already; `error` names file and cause."""
+
+    source: Path
+    state: Literal["written", "skipped", "failed"]
+    paths: list[Path] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    error: str = ""
+
+
+class _Turn:
+    """Files use the filter one after the other, in the batch's order."""
+
+    def __init__(self, before: threading.Event, over: threading.Event) -> None:
+        self._before, self._over = before, over
+
+    @contextlib.contextmanager
+    def taken(self) -> Iterator[None]:
+        self._before.wait()
+        try:
+            yield
+        finally:
+            self._over.set()
+
+    def give_up(self) -> None:
+        self._before.wait()
+        self._over.set()
+
+
+class Batch:
+    """`progress` gets an input, its frames written and their total. It is called on worker threads."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        recipe: Recipe,
+        *,
+        resume: bool = False,
+        progress: Progress | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        self._plan, self._recipe, self._resume = plan, recipe, resume
+        self._progress = progress or (lambda *_: None)
+        self._cancel = cancel or threading.Event()
+        self._inputs = identities(job.source for job in plan.jobs)
+
+    def run(self, jobs: Sequence[Job] | None = None) -> Generator[Outcome, None, None]:
+        """Do all the plan's jobs, or a share. Those that a cancellation stops have no outcome."""
+        jobs = self._plan.jobs if jobs is None else jobs
+        for folder in {job.stem.parent for job in jobs}:
+            clear_litter(folder)
+        gates = [threading.Event() for _ in range(len(jobs) + 1)]
+        gates[0].set()
+        turns = itertools.starmap(_Turn, itertools.pairwise(gates))
+        with ThreadPoolExecutor(_FILES_AT_ONCE, "echolume-batch") as pool:
+            try:
+                yield from filter(None, pool.map(self._attempt, jobs, turns))
+            except BaseException:  # Such as Ctrl+C, or a caller that leaves early.
+                self._cancel.set()
+                raise
+
+    def _attempt(self, job: Job, turn: _Turn) -> Outcome | None:
+        try:
+            return self._do(job, turn)
+        except Cancelled:
+            return None
+        except EcholumeError as error:
+            return Outcome(job.source, "failed", error=str(error))
+        except Exception as error:  # Whatever one file does, the rest go on.
+            return Outcome(job.source, "failed", error=f"{job.source}: {type(error).__name__}: {error}")
+        finally:
+            turn.give_up()
+
+    def _do(self, job: Job, turn: _Turn) -> Outcome:
+        watch = Watch(functools.partial(self._progress, job.source), self._cancel)
+        watch.check()
+        with read_clip(job.source) as clip:
+            target, digest = job.target(clip), fingerprint(clip, self._recipe, watch)
+            paths = output_paths(target, len(clip))
+            if self._resume and is_done(paths, len(clip), digest):
+                return Outcome(job.source, "skipped", paths)
+            place = BatchPlace(self._plan.name, digest, self._inputs, turn.taken())
+            saved = export(clip, target, self._recipe, watch, place=place)
+        return Outcome(job.source, "written", paths, [*job.notices, *saved.notices])

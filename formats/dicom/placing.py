@@ -1,0 +1,89 @@
+"""Writing scale, ultrasound regions and timing: the reverse of `geometry`."""
+
+from fractions import Fraction
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.tag import Tag
+
+from echolume.formats.dicom.geometry import ultrasound_regions
+from echolume.formats.excerpt import Excerpt
+
+_CENTIMETRES = 3
+_EVEN_MS = 1e-6
+# What a region says about the meaning of stored values, which the filter changes.
+_PIXEL_COMPONENTS = slice(0x0018_6044, 0x0041_0000)
+_PIXEL_SPACING, _SPACING_CALIBRATION = slice(0x0028_0030, 0x0028_0031), slice(0x0028_0A02, 0x0028_0A05)
+
+
+def decimal(number: float) -> str:
+    """Within the 16 characters of a decimal string."""
+    return f"{number:.9g}"
+
+
+def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list[str]:
+    """The header has its source's regions and size. Return notices."""
+    source, notices = excerpt.source, []
+    regions = list(header.get("SequenceOfUltrasoundRegions") or [])
+    if excerpt.is_cropped:
+        # Clipped to the crop, a stale region would fit, and its scale would be believed.
+        fitting = [
+            item for item, found in zip(regions, ultrasound_regions(header), strict=True) if found.fits
+        ]
+        if len(fitting) < len(regions):
+            notices.append("Regions that do not fit the picture are left out, because their scale is stale.")
+        regions = [item for item in fitting if _crop_region(item, excerpt.box)]
+    for region in regions:
+        del region[_PIXEL_COMPONENTS]
+    if not source.spacing:  # Any that the source states is a placeholder, or is contradicted.
+        del header[_PIXEL_SPACING]
+        del header[_SPACING_CALIBRATION]
+    elif not (header.get("PixelSpacing") or any(region.spacing for region in source.regions)):
+        regions.append(_whole_region(excerpt.shape, source.spacing))
+    header.SequenceOfUltrasoundRegions = regions
+    if not regions:
+        del header.SequenceOfUltrasoundRegions
+    if source.spacing and not is_ultrasound:  # Viewers look for regions only in ultrasound objects.
+        header.PixelSpacing = [decimal(mm) for mm in source.spacing]
+    ratio = Fraction(source.aspect).limit_denominator(10_000)
+    header.PixelAspectRatio = [ratio.numerator, ratio.denominator]
+    if ratio == 1 or header.get("PixelSpacing"):
+        del header.PixelAspectRatio
+    return notices
+
+
+def _crop_region(region: Dataset, box: tuple[int, int, int, int]) -> bool:
+    """Move a region into the box's coordinates, and tell whether any of it is left."""
+    for axis, start, end in (("X", box[0], box[2]), ("Y", box[1], box[3])):
+        low, high = region[f"RegionLocationMin{axis}0"], region[f"RegionLocationMax{axis}1"]
+        if high.value < start or low.value > end:
+            return False
+        # The reference pixel counts from the region's corner, which moves if the region is clipped.
+        if (reference := region.get(f"ReferencePixel{axis}0")) is not None:
+            setattr(region, f"ReferencePixel{axis}0", reference - max(start - low.value, 0))
+        low.value, high.value = max(low.value - start, 0), min(high.value, end) - start
+    return True
+
+
+def _whole_region(shape: tuple[int, ...], spacing: tuple[float, float]) -> Dataset:
+    region = Dataset()
+    region.RegionSpatialFormat, region.RegionDataType, region.RegionFlags = 1, 1, 0  # 2D tissue.
+    region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
+    region.RegionLocationMaxX1, region.RegionLocationMaxY1 = shape[1] - 1, shape[0] - 1
+    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = _CENTIMETRES
+    region.PhysicalDeltaY, region.PhysicalDeltaX = spacing[0] / 10, spacing[1] / 10
+    return region
+
+
+def set_timing(header: Dataset, excerpt: Excerpt) -> None:
+    """A multi-frame object must state its timing. Where there is none, it states an interval of zero."""
+    gaps = np.zeros(1) if excerpt.times is None else np.diff(excerpt.times) * 1000
+    had_vector = header.pop("FrameTimeVector", None) is not None
+    had_interval = header.pop("FrameTime", None) is not None
+    header.NumberOfFrames = len(excerpt)
+    if np.ptp(gaps) > _EVEN_MS or (had_vector and not had_interval and gaps.any()):
+        header.FrameIncrementPointer = Tag("FrameTimeVector")
+        header.FrameTimeVector = [decimal(gap) for gap in (0, *gaps)]
+    else:
+        header.FrameIncrementPointer = Tag("FrameTime")
+        header.FrameTime = decimal(gaps.mean())

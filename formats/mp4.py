@@ -1,0 +1,77 @@
+"""Writing MP4 in the one flavour that every player has: H.264, 8-bit 4:2:0, even sides."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from echolume.formats.excerpt import Excerpt
+from echolume.formats.record import Record
+from echolume.formats.video import OPEN_OPTIONS
+
+_TICKS_PER_SECOND = 90_000
+_UNTIMED_RATE = 25
+# Without B-frames, each frame's duration is the true one even when the timing is uneven.
+_ENCODER_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
+# FFmpeg converts RGB by BT.601. Unless that is stated, players assume BT.709 for a large frame.
+_COLOUR_OPTIONS = {
+    "colorspace": "smpte170m",
+    "color_primaries": "bt709",
+    "color_trc": "bt709",
+    "color_range": "tv",
+}
+
+
+def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+    source, ticks = excerpt.source, _ticks(excerpt)
+    with av.open(f"file:{paths[0]}", "w", format="mp4", options={"movflags": "+faststart"}) as container:
+        container.metadata["comment"] = record.to_text()
+        rate = Fraction(_TICKS_PER_SECOND * len(excerpt), int(ticks[-1])).limit_denominator(1001)
+        stream: Any = container.add_stream("libx264", rate or 1, _ENCODER_OPTIONS | _COLOUR_OPTIONS)
+        stream.height, stream.width = (side + side % 2 for side in excerpt.shape[:2])
+        stream.pix_fmt = "yuv420p"
+        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_SECOND)
+        stream.codec_context.sample_aspect_ratio = Fraction(1 / source.aspect).limit_denominator(1000)
+
+        def encode(picture: av.VideoFrame | None) -> None:
+            for packet in stream.encode(picture):
+                packet.duration = int(ticks[np.searchsorted(ticks, packet.pts) + 1]) - packet.pts
+                container.mux(packet)
+
+        for frame, tick in zip(frames, ticks[:-1], strict=True):
+            picture = av.VideoFrame.from_ndarray(_as_rgb(frame, excerpt.value_range), "rgb24")
+            picture.pts, picture.time_base = int(tick), stream.codec_context.time_base
+            encode(picture)
+        encode(None)
+    untimed = excerpt.times is None and len(excerpt) > 1
+    return [f"It has no timing, so the video plays at {_UNTIMED_RATE} frames a second."] if untimed else []
+
+
+def record_text(path: Path) -> str:
+    with av.open(f"file:{path}", format="mov", **OPEN_OPTIONS) as container:
+        return container.metadata.get("comment", "")
+
+
+def _ticks(excerpt: Excerpt) -> np.ndarray:
+    """When each frame starts, and then when the last one ends. No two may be equal."""
+    count, times = len(excerpt), excerpt.times
+    if times is None:
+        times = np.arange(count + 1) / _UNTIMED_RATE
+    else:
+        times = np.append(times, times[-1] * count / (count - 1))
+    steps = np.arange(count + 1)
+    return np.maximum.accumulate(np.rint(times * _TICKS_PER_SECOND).astype(np.int64) - steps) + steps
+
+
+def _as_rgb(frame: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:
+    black, white = value_range
+    if (frame.dtype, black, white) != (np.uint8, 0, 255):
+        frame = np.rint(np.clip((frame - np.float64(black)) * (255 / (white - black)), 0, 255)).astype(
+            np.uint8
+        )
+    frame = np.atleast_3d(frame)
+    even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), mode="edge")
+    return even if even.shape[2] == 3 else np.repeat(even, 3, axis=2)

@@ -1,0 +1,45 @@
+"""What an output says about how it was made. Every written format carries it, as JSON."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+_FORMAT, _VERSION = "echolume-record", 1
+MAX_RECORD_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Record:
+    """How an output was made.
+
+    Attributes
+    ----------
+    software : the program and its version.
+    summary : a sentence for people.
+    settings : what a settings file would hold; None if the pixels are not filtered.
+    box : the part of the source that was kept, as (left, top, right, bottom), inclusive.
+    fingerprint : a batch's digest of the input's content and of all that decides the result.
+    """
+
+    software: str
+    summary: str = ""
+    settings: dict[str, Any] | None = None
+    box: list[int] | None = None
+    fingerprint: str = ""
+
+    def to_text(self) -> str:
+        return json.dumps({"format": _FORMAT, "version": _VERSION} | dataclasses.asdict(self))
+
+    @classmethod
+    def from_text(cls, text: str | bytes) -> Self | None:
+        """None for any text but a whole record of this version."""
+        try:
+            fields = dict(json.loads(text))
+            return (
+                cls(**fields)
+                if (fields.pop("format"), fields.pop("version")) == (_FORMAT, _VERSION)
+                else None
+            )
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return None

@@ -1,0 +1,186 @@
+"""`echolume despeckle` on many files: settings, interruptions, and MPI."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from echolume import SpeckleSettings, load_settings, save_settings
+from echolume.batch.ranks import take_one_gpu
+from support import dicom
+from support.frames import stack
+from support.outputs import filtered, frames_of, tree
+
+COMMAND = [sys.executable, "-m", "echolume", "despeckle"]
+# The same, but the clip named `slow` stops half-way until the run is cancelled.
+HELD = """
+import sys
+from echolume.batch import runner
+from echolume.cli.main import main
+
+def held(clip, target, recipe, watch, export=runner.export, **options):
+    def progress(done, total):
+        if clip.name == "slow.npy" and done == 2:
+            print("held", flush=True)
+            watch.cancel.wait()
+    return export(clip, target, recipe, runner.Watch(progress, watch.cancel), **options)
+
+runner.export = held
+main(["despeckle", *sys.argv[1:]])
+"""
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    (tmp_path / "in" / "sub").mkdir(parents=True)
+    names = ["a.npy", "b.npy", "slow.npy", "sub/a.npy"]
+    for seed, name in enumerate(names):
+        np.save(tmp_path / "in" / name, stack(4) + seed)
+    return names
+
+
+def test_a_settings_file_is_changed_by_flags_and_can_be_saved(run, inputs):
+    save_settings(SpeckleSettings.from_preset(blend=0.4, iterations=2), "mine.json")
+    assert (
+        run("despeckle in/a.npy -o a.dcm --settings mine.json --blend 0.1 --save-settings used.json")[0] == 0
+    )
+    settings = SpeckleSettings.from_preset(blend=0.1, iterations=2)
+    assert load_settings("used.json") == settings
+    np.testing.assert_array_equal(frames_of("a.dcm"), filtered("in/a.npy", settings))
+    assert run("despeckle in/b.npy -o b.npy --settings a.dcm")[0] == 0
+    np.testing.assert_array_equal(np.load("b.npy"), filtered("in/b.npy", settings))
+
+
+def test_notices_are_told_and_are_no_failure(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    dicom.save_with_raw(dicom.dataset(stack(1)), tmp_path / "in" / "scan", PatientSex=("CS", b"Male"))
+    (tmp_path / "in" / "read\nme.txt").write_text("notes")
+    status, told = run("despeckle in -o out --format dicom")
+    assert (status, told.splitlines()) == (
+        0,
+        [
+            f"echolume: passed over what is no picture: in{os.sep}read\\nme.txt",
+            f"echolume: in{os.sep}scan: Left out as malformed: Patient's Sex (0010,0040).",
+        ],
+    )
+
+
+def test_the_help_warns(run):
+    words = " ".join(run("despeckle --help")[1].replace("│", " ").split())
+    assert "does not de-identify" in words and "MP4 is lossy" in words
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_an_interrupted_run_leaves_no_half_file_and_resumes(run, tmp_path, inputs, name, status):
+    line = "in -o out --format npy --preset classic"
+    with subprocess.Popen(
+        [sys.executable, "-c", HELD, *line.split()], stdout=subprocess.PIPE, text=True
+    ) as first:
+        awaited = {"held\n", "out/a.npy\n", "out/b.npy\n"}
+        while awaited and (printed := first.stdout.readline()):
+            awaited.discard(printed)
+        first.send_signal(getattr(signal, name))
+    assert first.returncode == status
+    whole = [name for name in tree(tmp_path / "out") if ".echolume-" not in name]
+    assert "slow.npy" not in whole and len(list(tmp_path.glob("out/**/*.npy"))) == len(whole)
+    assert bool(list(tmp_path.glob("out/.*"))) == (name == "SIGKILL")
+    status, printed = run(f"despeckle {line} --resume")
+    assert (status, printed.count("skipped")) == (0, len(whole))
+    assert tree(tmp_path / "out") == inputs
+    for name in inputs:
+        np.testing.assert_array_equal(np.load(f"out/{name}"), filtered(f"in/{name}", "classic"))
+
+
+@pytest.fixture
+def mpiexec(tmp_path):
+    pytest.importorskip("mpi4py")
+    program = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    if program is None:
+        pytest.skip("needs mpiexec")
+    open_mpi = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+
+    def launch(ranks, *command, **variables):
+        inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_NUM_THREADS"}
+        return subprocess.run(
+            [program, "-n", str(ranks), *command],
+            cwd=tmp_path,
+            env=inherited | open_mpi | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+
+    return launch
+
+
+@pytest.mark.parametrize(("ranks", "status"), [(2, 0), (3, 2)])
+def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status):
+    dicom.save(dicom.dataset(stack(2)), tmp_path / "in" / "a")  # Its name clashes with a.npy's.
+    if status:
+        (tmp_path / "in" / "bad.dcm").touch()
+    done = mpiexec(ranks, *COMMAND, "in", "-o", "out", "--format", "npy", "--backend", backend)
+    assert done.returncode == status, done.stderr
+    sources = {"a.npy": "a", "a_npy.npy": "a.npy"} | {name: name for name in inputs[1:]}
+    assert sorted(line for line in done.stdout.splitlines() if line.startswith("out/")) == [
+        f"out/{name}" for name in sources
+    ]
+    assert tree(tmp_path / "out") == list(sources)
+    assert done.stderr.count("the file is empty") == bool(status)
+    for name, source in sources.items():
+        np.testing.assert_array_equal(
+            np.load(tmp_path / "out" / name), filtered(tmp_path / "in" / source, backend=backend)
+        )
+
+
+def test_ranks_that_have_nothing_to_do_end_well_and_a_refusal_is_told_once(mpiexec, tmp_path, inputs):
+    assert mpiexec(2, *COMMAND, "in/a.npy", "-o", "a.tif", "--preset", "classic").returncode == 0
+    np.testing.assert_array_equal(frames_of(tmp_path / "a.tif"), filtered(tmp_path / "in/a.npy", "classic"))
+    refused = mpiexec(2, *COMMAND, "in", "-o", "out.jpg")
+    assert (refused.returncode, refused.stderr.count("must end in")) == (2, 1)
+
+
+def test_ranks_share_the_gpus_and_the_cores(mpiexec):
+    code = (
+        "import os; from echolume.batch.ranks import Ranks; ranks = Ranks(); import numba;"
+        "mine = os.environ['CUDA_VISIBLE_DEVICES'], numba.config.NUMBA_NUM_THREADS;"
+        "gpus, threads = zip(*ranks.gather(mine)); ranks.rank or print(*gpus, sum(threads))"
+    )
+    *gpus, threads = mpiexec(3, sys.executable, "-c", code, CUDA_VISIBLE_DEVICES="4,7").stdout.split()[-4:]
+    assert gpus == ["4", "7", "4"]
+    assert 3 <= int(threads) <= max(3, os.cpu_count())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in is a shell script")
+def test_the_driver_is_asked_for_the_gpus_unless_some_are_named(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-aa\necho GPU-bb\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    take_one_gpu(1)
+    assert os.environ.pop("CUDA_VISIBLE_DEVICES") == ""
+    take_one_gpu(1)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-bb"
+
+
+def test_without_mpi4py_the_ranks_say_so_and_write_nothing(run, tmp_path, inputs, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+    monkeypatch.setenv("PMI_SIZE", "2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    status, message = run("despeckle in -o out")
+    assert (status, "install Echolume's mpi extra" in message, (tmp_path / "out").exists()) == (
+        2,
+        True,
+        False,
+    )

@@ -1,0 +1,158 @@
+"""Many inputs into a folder."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from echolume import despeckle_files
+from echolume.batch.plan import plan_batch
+from echolume.formats.writing import output_paths
+from support import dicom
+from support.frames import speckled, stack
+from support.outputs import filtered, frames_of, tree
+
+
+@pytest.fixture
+def make(tmp_path, monkeypatch):
+    """Make inputs by name: .npy is a cine, .txt is text, .png a still, and no extension a DICOM still."""
+    monkeypatch.chdir(tmp_path)
+
+    def make_files(*names, shape=(24, 34)):
+        for seed, path in enumerate(map(Path, names)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.suffix == ".npy":
+                np.save(path, stack(3, shape) + seed)
+            elif path.suffix == ".png":
+                Image.fromarray(speckled(shape, seed=seed)).save(path)
+            elif path.suffix:
+                path.write_text("notes")
+            else:
+                dicom.save(dicom.dataset(stack(1, shape) + seed), path)
+
+    return make_files
+
+
+def states(*arguments, **options):
+    return [outcome.state for outcome in despeckle_files(*arguments, **options)]
+
+
+def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(make, backend):
+    make(
+        "in/a.npy",
+        "in/bad.dcm",
+        "in/c.png",
+        "in/notes.txt",
+        "in/.hidden.png",
+        "in/deep/er/IM1",
+        "in/deep/er/IM2",
+    )
+    Path("in/deep/loop").symlink_to(Path("in").absolute())
+    outcomes = despeckle_files("in", "out", format="npy", backend=backend)
+    assert [outcome.state for outcome in outcomes] == ["written", "failed", "written", "written", "written"]
+    assert outcomes[1].error.startswith(f"in{os.sep}bad.dcm: it is not DICOM")
+    assert tree(Path("out")) == ["a.npy", "c.npy", "deep/er/IM1.npy", "deep/er/IM2.npy"]
+    for outcome in outcomes[:1] + outcomes[2:]:
+        np.testing.assert_array_equal(frames_of(outcome.paths[0]), filtered(outcome.source, backend=backend))
+
+
+@pytest.mark.parametrize(
+    ("names", "rule", "written"),
+    [
+        (["f1.png", "f2.png", "notes.txt"], "auto", ["in.tif"]),
+        (["f1.png", "f2.png"], "files", ["f1.png", "f2.png"]),
+        (["liver.png", "kidney.png"], "auto", ["kidney.png", "liver.png"]),
+        (["liver.png", "kidney.png"], "clip", ["in.tif"]),
+        (["IM1", "IM2"], "auto", ["IM1.png", "IM2.png"]),
+        (["f1.npy", "f2.npy"], "auto", ["f1.tif", "f2.tif"]),
+        (["a/1.png", "a/2.png", "b/c/1.png", "b/c/2.png", "1.png"], "auto", ["1.png", "a.tif", "b/c.tif"]),
+    ],
+)
+def test_which_folders_are_one_clip(make, names, rule, written):
+    make(*(f"in/{name}" for name in names))
+    despeckle_files("in", "out", folders=rule)
+    assert tree(Path("out")) == written
+
+
+def test_numbered_stills_that_disagree_are_separate(make):
+    make("in/f1.png", "in/f2.png")
+    make("in/f3.png", shape=(30, 30))
+    assert states("in", "out") == ["written"] * 3
+    Path("in/f3.png").write_bytes(b"")
+    assert states("in", "out") == ["written", "written", "failed"]
+
+
+def test_several_folders_keep_their_names_and_an_empty_one_is_reported(make):
+    make("a/x.png", "b/x.png", "c/notes.txt")
+    outcomes = despeckle_files(["a", "b", "c", "a/x.png"], "out")
+    assert [outcome.error for outcome in outcomes] == ["", "", "c: the folder holds no pictures"]
+    assert tree(Path("out")) == ["a/x.png", "b/x.png"]
+
+
+def test_results_inside_the_input_folder_are_no_inputs_but_its_own_files_are(make):
+    make("in/a.npy", "in/b.png")
+    for _ in range(2):
+        assert states("in", "in/out") == ["written"] * 2
+    make("in/out/b.png")
+    original = Path("in/out/b.png").read_bytes()
+    assert states("in", "in/out") == ["written", "failed", "written"]
+    assert Path("in/out/b.png").read_bytes() == original
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("xy"),
+            st.sampled_from(["a", "A", "a_0001", "a_png", "x_a", "a-2"]),
+            st.sampled_from([".png", ".npy"]),
+        ),
+        unique=True,
+    )
+)
+def test_no_two_inputs_share_an_output(tmp_path, parts):
+    sources = [tmp_path / folder / (stem + suffix) for folder, stem, suffix in parts]
+    jobs = plan_batch(sources, tmp_path / "out", "png").jobs
+    names = [
+        path.name.casefold()
+        for job in jobs
+        for count in (1, 2)
+        for path in output_paths(job.stem.with_name(job.stem.name + job.suffix), count)
+    ]
+    assert len(set(names)) == 3 * len(sources)
+
+
+@pytest.mark.parametrize("file_format", ["dicom", "mp4", "tiff", "png", "npy"])
+def test_resuming_skips_only_what_is_whole_and_made_from_the_same(make, file_format):
+    if file_format == "mp4":
+        pytest.importorskip("av")
+    make(*(f"in/{name}.npy" for name in "abcde"))
+    options = {"format": file_format, "resume": True}
+    _, cut, gone, foreign, edited = despeckle_files("in", "out", **options)
+    cut.paths[-1].write_bytes(cut.paths[-1].read_bytes()[:-40])
+    gone.paths[-1].unlink()
+    foreign.paths[-1].write_bytes(edited.paths[-1].read_bytes())
+    before = edited.source.stat()
+    np.save(edited.source, 255 - np.load(edited.source))
+    os.utime(edited.source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.utime("in/a.npy", (0, 0))
+    assert states("in", "out", **options) == ["skipped", *["written"] * 4]
+    assert set(states("in", "out", **options)) == {"skipped"}
+    for change in ({"resume": False}, {"crop": True}, {"crop": True, "blend": 0.77}):
+        assert set(states("in", "out", **options | change)) == {"written"}
+
+
+def test_the_next_file_is_filtered_while_the_last_is_still_being_written(make):
+    make("in/a.png", "in/b.png")
+    second_began = threading.Event()
+
+    def writing(source, done, total):
+        if source.name == "b.png":
+            second_began.set()
+        assert second_began.wait(60)
+
+    assert states("in", "out", progress=writing) == ["written"] * 2
