@@ -9,6 +9,7 @@ from echolume.app.theme import set_tone
 from echolume.app.widgets.traits import focus_by_tab
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
+_NOTICE_MS = 6000
 
 
 class Banner(QFrame):
@@ -27,6 +28,8 @@ class Banner(QFrame):
         self._lasting_error = ""
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._delay.timeout.connect(self.show)
+        self._expiry = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self._expiry.timeout.connect(self.hide)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(12, 6, 8, 6)
         layout.addWidget(self.label, 1)
@@ -55,11 +58,14 @@ class Banner(QFrame):
         self._progress.setRange(0, total)
         self._progress.setValue(done)
 
-    def show_notice(self, text: str) -> None:
+    def show_notice(self, text: str, *, passing: bool = False) -> None:
+        """A passing notice needs no answer, and goes by itself."""
         self._fill(text, busy=False, cancel=None)
         set_tone(self, "notice")
         self._delay.stop()
         self.show()
+        if passing:
+            self._expiry.start()
 
     def end_busy(self) -> None:
         """An error that came in the meantime stays."""
@@ -70,6 +76,7 @@ class Banner(QFrame):
 
     def _fill(self, text: str, *, busy: bool, cancel: Callable[[], None] | None) -> None:
         self._busy, self._cancel = busy, cancel
+        self._expiry.stop()
         self.label.setText(text)
         self._progress.setRange(0, 0)
         self._progress.setVisible(busy)

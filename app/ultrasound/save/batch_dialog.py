@@ -1,0 +1,219 @@
+"""Filtering many files. The window stays usable meanwhile, and closing the dialog stops nothing."""
+
+import collections
+import functools
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from echolume.app.ultrasound.feature import Workspace
+from echolume.app.ultrasound.save.batch_list import BatchList
+from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
+from echolume.app.ultrasound.save.worker import Worker
+from echolume.app.widgets.file_chooser import choose_to_read
+from echolume.app.widgets.traits import styled
+from echolume.batch.finding import FOLDER_RULES
+from echolume.batch.plan import Plan, plan_batch
+from echolume.batch.recipe import Recipe
+from echolume.batch.runner import Batch, Outcome
+from echolume.errors import InputError
+
+_STEPS_PER_FILE = 100
+_WORDS = {"written": "written", "skipped": "done already", "failed": "failed"}
+
+
+def _button(text: str, run: Callable[[], object]) -> QPushButton:
+    button = QPushButton(text, autoDefault=False)
+    button.clicked.connect(lambda: run())
+    return button
+
+
+def _row(*widgets: QWidget, stretching: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget, int(widget is stretching))
+    return row
+
+
+class BatchDialog(QDialog):
+    ended = Signal(str)  # A summary.
+
+    def __init__(self, workspace: Workspace, worker: Worker, usual_folder: Callable[[], Path]) -> None:
+        super().__init__(workspace.tab)
+        self.setWindowTitle("Batch")
+        self.setAcceptDrops(True)
+        self._workspace, self._worker, self._usual_folder = workspace, worker, usual_folder
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._files, self._problem = 0, ""
+        self.list, self.folder, self.rule = BatchList(), QLineEdit(), QComboBox()
+        self.folder.setPlaceholderText("Where the results go")
+        self.folder.setToolTip(
+            "Input folders are mirrored here. A file of the same name is replaced; an input never."
+        )
+        for name, label in FOLDER_RULES.items():
+            self.rule.addItem(label, name)
+        self.rule.setToolTip(
+            "Whether the stills in a folder are the frames of one clip, or separate pictures"
+        )
+        self.resume = QCheckBox("S&kip files that are done already")
+        self.resume.setToolTip("An output counts if it is whole, and made from the same input and settings.")
+        self.resume.setChecked(True)
+        self.filter_note = styled(
+            QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter), "quiet"
+        )
+        self.summary = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.progress = QProgressBar(textVisible=False)
+        self.remove = _button("Remo&ve", self._remove)
+        self.start, self.stop = _button("&Start", self._start), _button("S&top", worker.cancel)
+        self.stop.setToolTip("Finished files are kept, and Start goes on from there.")
+        self._lay_out()
+        QShortcut(QKeySequence.StandardKey.Delete, self.list, self.remove.click).setContext(
+            Qt.ShortcutContext.WidgetShortcut
+        )
+        for change in (self.list.itemSelectionChanged, self.folder.textChanged, workspace.filter.changed):
+            change.connect(self._refresh)
+        worker.failed.connect(self._note_problem)
+        worker.idle.connect(self._end)
+        self._refresh()
+        self.resize(860, 600)
+
+    def add(self, paths: list[Path]) -> None:
+        self.list.add(paths)
+        self._refresh()
+
+    def _lay_out(self) -> None:
+        mode = QFileDialog.FileMode
+        add_files = _button("Add &Files…", lambda: self._choose("Add files", mode.ExistingFiles, self.add))
+        add_folder = _button("Add F&older…", lambda: self._choose("Add a folder", mode.Directory, self.add))
+        choose = _button(
+            "C&hoose…",
+            lambda: self._choose(
+                "Output folder", mode.Directory, lambda paths: self.folder.setText(str(paths[0]))
+            ),
+        )
+        self._options, label = QWidget(), QLabel("O&utput folder")
+        label.setBuddy(self.folder)
+        form = QFormLayout(self._options)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Fol&ders", self.rule)
+        form.addRow(label, _row(self.folder, choose, stretching=self.folder))
+        self.output = OutputOptions(form, self._workspace.preferences)
+        form.addRow("", self.resume)
+        self._editing = (add_files, add_folder, self._options)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        layout.addLayout(
+            _row(add_files, add_folder, self.remove, self.filter_note, stretching=self.filter_note)
+        )
+        layout.addWidget(self.list, 1)
+        for part in (self._options, privacy_note(), self.progress):
+            layout.addWidget(part)
+        close = _button("&Close", self.close)
+        close.setToolTip("A running batch goes on.")
+        layout.addLayout(_row(self.summary, self.start, self.stop, close, stretching=self.summary))
+
+    def _choose(self, title: str, mode: QFileDialog.FileMode, chosen: Callable[[list[Path]], object]) -> None:
+        inputs = self.list.inputs
+        choose_to_read(self, title, inputs[-1].parent if inputs else self._usual_folder(), mode, chosen)
+
+    def _remove(self) -> None:
+        self.list.remove_selected()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        running = self._worker.busy
+        for widget in self._editing:
+            widget.setEnabled(not running)
+        self.remove.setEnabled(not running and any(row.parent() is None for row in self.list.selectedItems()))
+        self.start.setEnabled(not running and bool(self.list.inputs and self.folder.text().strip()))
+        self.stop.setEnabled(running)
+        if not running:
+            self.filter_note.setText(
+                f"Filters with {describe_filter(self._workspace.filter.settings)}, as in the window"
+            )
+
+    def _start(self) -> None:
+        workspace, post = self._workspace, self._worker.post
+        recipe = Recipe(workspace.filter.settings, workspace.backend, self.output.crop.isChecked())
+        inputs, folder = self.list.inputs, self.folder.text().strip()
+        choices, resume = (self.output.format.currentData(), self.rule.currentData()), self.resume.isChecked()
+
+        def run(cancel: threading.Event) -> None:
+            output = Path(folder).expanduser()
+            if not output.is_absolute():
+                raise InputError("Give the output folder's whole path, or choose it.")
+            plan = plan_batch(inputs, f"{output}{os.sep}", *choices)
+            post(self._show_plan, plan)
+            progress = functools.partial(post, self._show_progress)
+            for outcome in Batch(plan, recipe, resume=resume, progress=progress, cancel=cancel).run():
+                post(self._show_outcome, outcome)
+
+        self.output.remember()
+        self._counts.clear()
+        self._files, self._problem = 0, ""
+        self.summary.setText("Looking for files…")
+        self.progress.setRange(0, 0)
+        self._worker.start(run, lambda _: None)
+        self._refresh()
+        self.stop.setFocus()
+
+    def _show_plan(self, plan: Plan) -> None:
+        self._files = len(plan.jobs)
+        self.list.show_plan(plan)
+        self.progress.setRange(0, self._files * _STEPS_PER_FILE)
+        self.progress.setValue(0)
+        self._advance(0)
+
+    def _show_progress(self, source: Path, done: int, total: int) -> None:
+        self.list.show_progress(source, done, total)
+        self._advance(done / total)
+
+    def _show_outcome(self, outcome: Outcome) -> None:
+        self._counts[outcome.state] += 1
+        self.list.show_outcome(outcome)
+        self._advance(0)
+
+    def _advance(self, share_of_file: float) -> None:
+        done = self._counts.total()
+        self.progress.setValue(max(self.progress.value(), int((done + share_of_file) * _STEPS_PER_FILE)))
+        self.summary.setText(f"{done:,} of {self._files:,} finished")
+
+    def _note_problem(self, error: Exception) -> None:
+        self._problem = str(error)
+        self.progress.setRange(0, 1)
+        self.progress.reset()
+
+    def _end(self) -> None:
+        self.list.show_stopped()
+        parts = [f"{self._counts[state]:,} {word}" for state, word in _WORDS.items() if self._counts[state]]
+        if left := self._files - self._counts.total():
+            parts.append(f"{left:,} not done")
+        self.summary.setText(self._problem or f"{'Stopped' if left else 'Finished'}: {', '.join(parts)}.")
+        self._refresh()
+        self.ended.emit(self.summary.text())
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if not self._worker.busy and any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.add([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        event.acceptProposedAction()

@@ -1,0 +1,96 @@
+"""A batch's inputs, the files found in its folders, and what became of each."""
+
+import html
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from echolume.batch.plan import Plan
+from echolume.batch.runner import Outcome
+
+_INPUT, _STATE, _RESULT = range(3)
+_STATES = {"written": "Written", "skipped": "Done already", "failed": "Failed"}
+_FAILED, _NOTED = QColor("#f08c8c"), QColor("#e6b45a")
+
+
+def _write(row: QTreeWidgetItem, column: int, text: str, tip: str = "", colour: QColor | None = None) -> None:
+    row.setText(column, text)
+    row.setToolTip(column, f"<p>{html.escape(tip or text)}</p>" if text else "")
+    row.setData(column, Qt.ItemDataRole.ForegroundRole, colour)
+
+
+class BatchList(QTreeWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._inputs: dict[Path, QTreeWidgetItem] = {}
+        self._unfinished: dict[Path, QTreeWidgetItem] = {}
+        self.setAccessibleName("Inputs")
+        self.setHeaderLabels(["Input", "State", "Result"])
+        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        self.setUniformRowHeights(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
+        self.setColumnWidth(_INPUT, 36 * self.fontMetrics().averageCharWidth())
+        self.setColumnWidth(_STATE, self.fontMetrics().horizontalAdvance("Written, with notes") + 16)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return list(self._inputs)
+
+    def add(self, paths: list[Path]) -> None:
+        for path in paths:
+            if path not in self._inputs:
+                self._inputs[path] = QTreeWidgetItem(self)
+                _write(self._inputs[path], _INPUT, path.name, str(path))
+
+    def remove_selected(self) -> None:
+        for path, row in list(self._inputs.items()):
+            if row.isSelected():
+                self.takeTopLevelItem(self.indexOfTopLevelItem(self._inputs.pop(path)))
+
+    def show_plan(self, plan: Plan) -> None:
+        for row in self._inputs.values():
+            row.takeChildren()
+            for column in (_STATE, _RESULT):
+                _write(row, column, "")
+        self._unfinished = {job.source: self._row_for(job.source, "Waiting") for job in plan.jobs}
+        for path in plan.passed_over:
+            _write(self._row_for(path, "Passed over"), _RESULT, "It is no picture.")
+        self.expandAll()
+
+    def show_progress(self, source: Path, done: int, total: int) -> None:
+        _write(self._unfinished[source], _STATE, f"{done:,} of {total:,}")
+
+    def show_outcome(self, outcome: Outcome) -> None:
+        row, names = self._unfinished.pop(outcome.source), [path.name for path in outcome.paths]
+        colour = _FAILED if outcome.error else _NOTED if outcome.notices else None
+        _write(row, _STATE, _STATES[outcome.state] + ", with notes" * bool(outcome.notices), colour=colour)
+        written = " to ".join(names[:: max(1, len(names) - 1)])
+        cause = outcome.error.removeprefix(f"{outcome.source}: ")
+        _write(row, _RESULT, cause or " — ".join([written, *outcome.notices]))
+        if not self.selectedItems():
+            self.scrollToItem(row)
+
+    def show_stopped(self) -> None:
+        while self._unfinished:
+            _write(self._unfinished.popitem()[1], _STATE, "Not done")
+
+    def _row_for(self, source: Path, state: str) -> QTreeWidgetItem:
+        row = self._inputs.get(source)
+        if row is None:
+            folder = next(folder for folder in source.parents if folder in self._inputs)
+            row = QTreeWidgetItem(self._inputs[folder])
+            _write(row, _INPUT, str(source.relative_to(folder)), str(source))
+        _write(row, _STATE, state)
+        return row
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self._inputs:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(self.palette().placeholderText().color())
+                painter.drawText(
+                    self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, "Drop files and folders here"
+                )

@@ -1,0 +1,65 @@
+"""What to save of the open clip, and as what."""
+
+import re
+from pathlib import PurePath
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLayout, QVBoxLayout, QWidget
+
+from echolume.app.preferences import Preferences
+from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
+from echolume.formats import Clip
+from echolume.formats.writing import FORMATS, Format
+from echolume.speckle.settings import SpeckleSettings
+
+
+def file_stem(clip: Clip) -> str:
+    """A stream's name is no file name, and may hold what one cannot."""
+    stem = PurePath(clip.name).stem if len(clip.files) == 1 else clip.name
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", stem)
+
+
+class SaveDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, clip: Clip, index: int, settings: SpeckleSettings, preferences: Preferences
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Save")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._clip = clip
+        self.frames, self.pixels = QComboBox(), QComboBox()
+        self.frames.addItem(f"The whole clip ({len(clip):,} frames)", None)
+        self.frames.addItem(f"This frame ({index + 1:,})", index)
+        self.pixels.addItem(f"Filtered with {describe_filter(settings)}", True)
+        self.pixels.addItem("Original, not filtered", False)
+        self.pixels.setToolTip("Brightness, contrast and gamma change only the display, and are not saved.")
+        form = QFormLayout()
+        form.addRow("&Frames", self.frames)
+        form.setRowVisible(self.frames, len(clip) > 1)
+        form.addRow("&Pixels", self.pixels)
+        self.output = OutputOptions(form, preferences, clip)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.save = buttons.addButton("&Save As…", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.save.setDefault(True)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.accepted.connect(self.output.remember)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(12)
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        layout.addLayout(form)
+        layout.addWidget(privacy_note())
+        layout.addWidget(buttons)
+
+    @property
+    def format(self) -> Format:
+        return FORMATS[self.output.format.currentData()]
+
+    @property
+    def frame(self) -> int | None:
+        return self.frames.currentData()
+
+    def offered_name(self) -> str:
+        number = "" if self.frame is None else f"_frame{self.frame + 1}"
+        kind = "despeckled" if self.pixels.currentData() else "original"
+        return f"{file_stem(self._clip)}{number}_{kind}{self.format.suffixes[0]}"
