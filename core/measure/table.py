@@ -1,7 +1,10 @@
 """Measurements as one CSV table, with a row for each."""
 
+import collections
+import contextlib
 import csv
 import dataclasses
+import itertools
 import math
 import os
 import re
@@ -12,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import Clip, blamed_on
 from echolume.formats.reading import recognise
 from echolume.formats.staging import staged
 from echolume.measure.scale import Size
@@ -32,6 +35,7 @@ COLUMNS = (
 )
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_LEFT_AS_TEXT = re.compile(r"\s*[-=+@]|[\t\r]|[\s.]*\d[-+\d\s.,:/%e]*$|(true|false)$", re.IGNORECASE)
+_LEAD_IN = 8  # More frames than the filter remembers.
 _LONGEST_CELL = 32_767  # Excel spills a longer one into the next row.
 
 Row = dict[str, Any]
@@ -47,8 +51,8 @@ def write_csv(
 ) -> None:
     """Write a row for each measurement. The file appears whole or not at all.
 
-    Statistics are those of the frame that a measurement was made on, before and after that one frame is
-    filtered with `preset`. `progress` is called after each row, and may raise to give up.
+    Statistics are those of the frame that a measurement was made on, before and after the filter.
+    `progress` is called after each row, and may raise to give up.
     """
     path, sheets = Path(path), [sheets] if isinstance(sheets, Worksheet) else list(sheets)
     settings, total = SpeckleSettings.from_preset(preset), sum(len(sheet.measurements) for sheet in sheets)
@@ -77,12 +81,10 @@ def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator
         "settings": settings_to_json(settings),
         "version": VERSION,
     }
-    images: dict[str, np.ndarray] = {}
+    filtered_for: object = None
     for measurement, size in zip(sheet.measurements, sheet.sizes, strict=True):
-        frame = _frame_of(measurement, sheet)
-        if not images or not np.array_equal(frame, images["before"]):
-            (filtered,) = Despeckler(settings, backend=backend).filter_clip(sheet.clip, [frame])
-            images = {"before": frame, "after": filtered}
+        if filtered_for != (frame := (measurement.frame, id(measurement.pixels))):
+            images, filtered_for = _images(measurement, sheet, Despeckler(settings, backend=backend)), frame
             scores = {when: sheet.truth_figures(image) for when, image in images.items()}
         row = shared | _geometry(measurement, size)
         for when, image in images.items():
@@ -94,12 +96,24 @@ def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator
         yield row
 
 
-def _frame_of(measurement: Measurement, sheet: Worksheet) -> np.ndarray:
-    if measurement.pixels is not None:
-        return measurement.pixels
-    if measurement.frame not in range(len(sheet.clip)):
-        raise InputError(f"{measurement.name}: {sheet.clip.name} has no frame of index {measurement.frame}")
-    return sheet.clip[measurement.frame]
+def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) -> dict[str, np.ndarray]:
+    """A measurement's frame, and its result as part of the clip, or by itself if the clip has lost it."""
+    clip, index, frame = sheet.source or sheet.clip, measurement.frame, measurement.pixels
+    if frame is None:
+        if index not in range(len(clip)):
+            raise InputError(f"{measurement.name}: {clip.name} has no frame of index {index}")
+        frame = clip[index]
+    if any(np.array_equal(frame, stored) for stored in _readable(clip, [index])):
+        run = itertools.chain(_readable(clip, range(index)[-_LEAD_IN:]), [frame])
+    else:
+        clip, run = sheet.clip, itertools.chain([frame])
+    return {"before": frame, "after": collections.deque(despeckler.filter_clip(clip, run), maxlen=1)[0]}
+
+
+def _readable(clip: Clip, indices: Iterable[int]) -> Iterator[np.ndarray]:
+    for index in indices:
+        with contextlib.suppress(InputError, IndexError):
+            yield clip[index]
 
 
 def _geometry(measurement: Measurement, size: Size) -> Row:

@@ -46,12 +46,14 @@ class Worksheet:
     ----------
     truth : the picture that the frames would be without speckle, if it is known.
     title : what a table calls the clip, if not by its name.
+    source : where a table reads frames, if `clip` only stands in for the real one.
     """
 
     clip: Clip
     measurements: tuple[Measurement, ...] = ()
     truth: np.ndarray | None = None
     title: str = ""
+    source: Clip | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "measurements", tuple(self.measurements))

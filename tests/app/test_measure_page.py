@@ -1,25 +1,31 @@
 """The Measure page's figures, the table, and whose the measurements are."""
 
+import contextlib
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QMessageBox
 
-from echolume import Clip, Despeckler
+from echolume import Despeckler, SpeckleSettings
 from echolume.app.ultrasound.measure.wording import figure
+from echolume.live.address import Address
 from echolume.measure import gcnr, psnr, ssim
+from echolume.speckle.settings import preset_names
 from support.frames import speckled
 from support.measuring import Measurer
+from support.scanner import Scanner
+from support.scanner import image as image_message
 
 LESION, LIVER = np.s_[10:40, 20:60], np.s_[50:90, 80:140]
 
 
 @pytest.fixture
 def user(frozen):
-    frozen.tab.panel.preset.changed.emit("classic")
+    frozen.tab.panel.filter.set_settings(SpeckleSettings.from_preset("classic"))
     frozen.settle()
     return Measurer(frozen)
 
@@ -163,22 +169,51 @@ def test_each_file_keeps_its_own_even_under_the_same_name(user, cine, frames, tm
     assert not user.rows()
 
 
-def test_a_replaced_clip_keeps_its_shapes_only_at_the_same_scale(user, frames):
-    def replace(count, millimetres):
-        clip = Clip("Probe", count, frames.__getitem__, spacing=(millimetres, millimetres))
-        user.app.session.open(clip)
-        user.app.wait_until(lambda: user.app.view.picture.frame.clip is clip)
+def test_a_stream_keeps_its_shapes_only_at_the_same_scale(user, frames, tmp_path):
+    app = user.app
 
-    replace(1, 0.2)
-    user.draw("D", (10, 10), (60, 10))
-    replace(6, 0.2)
-    assert user.sizes() == ["10.00 mm"]
-    user.drag((60, 10), (90, 10), release=False)
-    replace(1, 0.3)
-    user.drag((90, 10), (99, 10))
-    assert not user.rows() and "put aside" in user.app.tab.banner.label.text()
-    replace(1, 0.2)
-    assert user.sizes() == ["10.00 mm"]
+    def send(pixels, millimetres):
+        scanner.send(image_message(pixels, (millimetres, millimetres)))
+        app.wait_until(lambda: np.array_equal(app.view.picture.frame.pixels, pixels))
+
+    with contextlib.closing(Scanner()) as scanner:
+        app.tab.live.connect_to(Address.parse(scanner.url))
+        assert not any(tool.isEnabled() for tool in user.feature.tools.values())
+        send(frames[1], 0.25)
+        user.box(20, 10, 60, 40)
+        send(frames[2], 0.25)
+        wait_for(user, "mean", [picture[LESION].mean() for picture in both(frames[2])])
+        for live in (False, True):
+            app.press("Space")
+            app.wait_until(lambda live=live: app.view.picture.frame.live == live)
+            assert user.sizes() == ["75.00 mm²"]
+        user.drag((19.5, 9.5), (9, 9), release=False)
+        send(frames[3], 0.5)
+        user.mouse(QEvent.Type.MouseButtonRelease, (5, 5))
+        assert not user.rows() and "put aside" in app.tab.banner.label.text()
+        (row,) = user.export(tmp_path / "live.csv", user.feature.export_all)
+        assert (row["area"], float(row["mean_before"])) == ("75.0", pytest.approx(frames[1][LESION].mean()))
+        send(frames[4], 0.25)
+        assert user.sizes() == ["75.00 mm²"]
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_the_table_says_what_the_page_does(user, tmp_path, preset):
+    user.app.tab.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
+    user.app.freeze_on(4)
+    user.box(20, 10, 60, 40)
+    (row,) = user.export(tmp_path / "out.csv")
+    wait_for(user, "std", [float(row["std_before"]), float(row["std_after"])])
+
+
+def test_measurements_outlive_their_file(user, cine, frames, tmp_path):
+    user.app.freeze_on(4)
+    user.box(20, 10, 60, 40)
+    user.feature.phantom.trigger()
+    user.app.wait_for_clip("Speckle phantom")
+    cine.unlink()
+    (row,) = user.export(tmp_path / "all.csv", user.feature.export_all)
+    assert float(row["std_after"]) == pytest.approx(both(frames[4])[1][LESION].std(), abs=0.01)
 
 
 def test_the_window_loads_no_plots_until_one_is_shown():

@@ -1,5 +1,7 @@
 """Writing the table off the GUI thread."""
 
+import contextlib
+import functools
 import threading
 from collections import Counter
 from concurrent.futures import CancelledError
@@ -9,9 +11,19 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure import wording
-from echolume.app.ultrasound.measure.notebook import Record
-from echolume.measure import Worksheet, write_csv
+from echolume.app.ultrasound.measure.dialogs import ask_for_file
+from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.errors import InputError
+from echolume.formats import Clip, read_clip
+from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
+
+
+def _source(record: Record, files: contextlib.ExitStack) -> Clip | None:
+    """The filter adapts to a whole clip. If that is gone, each measurement still has its own frame."""
+    with contextlib.suppress(InputError):
+        return files.enter_context(read_clip(record.path)) if record.path else record.original()
+    return None
 
 
 class Exporter(QObject):
@@ -20,9 +32,9 @@ class Exporter(QObject):
     _progressed = Signal(int, int)
     _ended = Signal(object)
 
-    def __init__(self, parent: QObject, workspace: Workspace) -> None:
-        super().__init__(parent)
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
+        super().__init__(notebook)
+        self._workspace, self._notebook = workspace, notebook
         self._thread: threading.Thread | None = None
         self._writing: dict[Record, Worksheet] = {}
         self._cancelled = threading.Event()
@@ -33,17 +45,30 @@ class Exporter(QObject):
     def busy(self) -> bool:
         return bool(self._writing)
 
-    def start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
-        # Scanners give the same few names to every patient's files.
-        names = Counter(record.clip.name for record in sheets)
-        titled = [
-            sheet.changed(title=str(record.path)) if record.path and names[record.clip.name] > 1 else sheet
-            for record, sheet in sheets.items()
-        ]
+    def ask(self) -> None:
+        record, frame = self._notebook.record, self._notebook.frame
+        assert record and frame
+        # Without measurements, the truth's scores need a row to stand in.
+        whole = Measurement(
+            "Whole frame", Polygon.whole_frame(frame.clip.shape), frame.index, pixels=frame.pixels
+        )
+        sheet = record.sheet.changed(measurements=record.sheet.measurements or [whole])
+        self._ask_table({record: sheet}, f"{Path(record.clip.name).stem}_measurements.csv")
+
+    def ask_for_all(self) -> None:
+        self._ask_table({record: record.sheet for record in self._notebook.records}, "measurements.csv")
+
+    def _ask_table(self, sheets: dict[Record, Worksheet], name: str) -> None:
+        start = functools.partial(self._start, sheets=sheets)
+        ask_for_file(
+            self._workspace.tab, "Export measurements", self._notebook.folder / name, start, csv=True
+        )
+
+    def _start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
         self._writing = sheets
         self._cancelled.clear()
         self._workspace.banner.show_busy(f"Writing {path.name}…", self.cancel)
-        work = (path, titled, self._workspace.filter.settings)
+        work = (path, sheets, self._workspace.filter.settings)
         self._thread = threading.Thread(target=self._write, args=work, name="echolume-table", daemon=True)
         self._thread.start()
         self.changed.emit()
@@ -55,9 +80,17 @@ class Exporter(QObject):
         if self._thread:
             self._thread.join()
 
-    def _write(self, path: Path, sheets: list[Worksheet], settings: SpeckleSettings) -> None:
+    def _write(self, path: Path, sheets: dict[Record, Worksheet], settings: SpeckleSettings) -> None:
+        names = Counter(record.clip.name for record in sheets)
         try:
-            write_csv(path, sheets, preset=settings, backend=self._workspace.backend, progress=self._progress)
+            with contextlib.ExitStack() as files:
+                ready = []
+                for record, sheet in sheets.items():
+                    # Scanners give the same few names to every patient's files.
+                    title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
+                    ready.append(sheet.changed(title=title, source=_source(record, files)))
+                backend = self._workspace.backend
+                write_csv(path, ready, preset=settings, backend=backend, progress=self._progress)
             self._ended.emit(path)
         except Exception as error:
             self._ended.emit(error)

@@ -12,19 +12,18 @@ from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.analyst import Analyst, Question
-from echolume.app.ultrasound.measure.dialogs import LengthDialog, ask_for_file
+from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.notebook import Notebook, Record
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
-from echolume.app.ultrasound.opener import Opener
+from echolume.app.ultrasound.measure.truth_loader import TruthLoader
 from echolume.app.widgets.actions import make_action
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.live.frame import Picture
-from echolume.measure import Distance, Polygon, speckle_phantom
-from echolume.measure.truth import read_truth
+from echolume.measure import Distance, speckle_phantom
 
 _TOOLS = {
     Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),
@@ -43,9 +42,9 @@ class Measuring(Feature):
         self._subject: object = None  # What the readout is about.
         self.notebook = Notebook(self)
         self.layer = MeasureLayer(workspace.view, self.notebook)
-        self.analyst, self.exporter = Analyst(self, workspace.session.pipeline), Exporter(self, workspace)
-        self._truth_opener = Opener(self)
-        self._truth_for: Record | None = None
+        self.analyst = Analyst(self, workspace.session.pipeline)
+        self.exporter = Exporter(workspace, self.notebook)
+        self._truth = TruthLoader(workspace, self.notebook)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
         self.page = Page(self.notebook, self.layer, self.tools.values(), edits)
@@ -72,15 +71,15 @@ class Measuring(Feature):
         return f"The measurements on {names} have not been exported." if unsaved else ""
 
     def stop(self) -> None:
-        self.page.visibility_changed.disconnect(self._ask)
+        self.page.blockSignals(True)
         self.analyst.stop()
         self.exporter.cancel()
-        self._truth_opener.cancel()
+        self._truth.cancel()
 
     def join(self) -> None:
         self.analyst.join()
         self.exporter.join()
-        self._truth_opener.join(_STUCK_FILE_SECONDS)
+        self._truth.join(_STUCK_FILE_SECONDS)
 
     def _make_actions(self) -> None:
         action, notebook = functools.partial(make_action, self.workspace.tab), self.notebook
@@ -104,12 +103,14 @@ class Measuring(Feature):
         )
         self.show_shapes.setCheckable(True)
         self.show_shapes.setChecked(True)
-        self.load_truth = action("Load &Truth…", self._ask_truth)
+        self.load_truth = action("Load &Truth…", self._truth.ask)
         self.forget_truth = action("&Forget Truth", lambda: notebook.change_sheet("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
-        self.export = action("E&xport as CSV…", self._export, "Ctrl+E", tip="Write this clip's table as CSV")
+        self.export = action(
+            "E&xport as CSV…", self.exporter.ask, "Ctrl+E", tip="Write this clip's table as CSV"
+        )
         self.export.setIconText("Export CSV…")
-        self.export_all = action("Export Ever&y Clip's as CSV…", lambda: self._ask_table(notebook.records))
+        self.export_all = action("Export Ever&y Clip's as CSV…", self.exporter.ask_for_all)
         pictured = {tool.name.lower(): each for tool, each in self.tools.items()}
         for name, each in (pictured | {"undo": self.undo, "redo": self.redo, "delete": self.delete}).items():
             each.setIcon(icon(name))
@@ -121,6 +122,7 @@ class Measuring(Feature):
         # This comes before the view gets the picture, so that no frame is drawn with another clip's shapes.
         session.picture_ready.connect(self._follow)
         session.state_changed.connect(self._note_frame)
+        session.source_changed.connect(self._put_tool_down_if_waiting)
         for changed in (self.notebook.changed, sketch.tool_changed, self.exporter.changed):
             changed.connect(self._refresh)
         self.notebook.set_aside.connect(self._tell_of_rescaling)
@@ -128,17 +130,22 @@ class Measuring(Feature):
         self.page.visibility_changed.connect(self._ask)
         self.page.listing.frame_wanted.connect(self._go_to_frame)
         self.analyst.ready.connect(self.page.readout.show_reading)
-        self._truth_opener.opened.connect(self._take_truth)
-        for source in (self.analyst, self.exporter, self._truth_opener):
+        self._truth.loaded.connect(self._show_page)
+        for source in (self.analyst, self.exporter, self._truth):
             source.failed.connect(self.failed)
 
     def _note_path(self, name: str, path: Path | None) -> None:
         if (clip := self.workspace.session.clip) is not None:
-            self._paths[clip] = path
+            self._paths.setdefault(clip, path)
 
     def _follow(self, picture: Picture) -> None:
         self.notebook.show(picture.frame, self._paths.get(picture.frame.clip))
         self._note_frame()
+
+    def _put_tool_down_if_waiting(self) -> None:
+        """Until a stream's first frame comes, a blank one is on show."""
+        if self.workspace.session.waiting:
+            self.layer.sketch.choose(None)
 
     def _note_frame(self) -> None:
         frame = self.notebook.frame
@@ -150,7 +157,7 @@ class Measuring(Feature):
         current = None if notebook.proposing else notebook.current
         has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.busy
         needs: dict[tuple[QAction, ...], object] = {
-            (*self.tools.values(), self.load_truth): sheet,
+            (*self.tools.values(), self.load_truth): sheet and not self.workspace.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
             (self.set_length,): current and isinstance(current.shape, Distance),
             (self.remove_calibration,): sheet and sheet.calibration,
@@ -184,7 +191,8 @@ class Measuring(Feature):
 
     def _tell_of_rescaling(self, record: Record) -> None:
         now = self.notebook.record
-        if now and record.path is now.path is None and record.clip.name == now.clip.name:
+        same_stream = now and record.path is now.path is None and record.clip.name == now.clip.name
+        if same_stream and not self.workspace.session.waiting:
             self.workspace.banner.show_notice(
                 f"The stream's size or scale changed, so {wording.count(len(record.sheet.measurements))} "
                 "had to be put aside. Measure > Export Every Clip's as CSV includes them."
@@ -248,41 +256,6 @@ class Measuring(Feature):
         dialog.finished.connect(finish)
         dialog.open()
 
-    def _folder(self) -> Path:
-        path = self.notebook.record and self.notebook.record.path
-        return path.parent if path else Path()
-
-    def _ask_truth(self) -> None:
-        def load(path: Path) -> None:
-            if sheet := self.notebook.sheet:
-                self._truth_for = self.notebook.record
-                self.workspace.banner.show_busy(f"Opening {path.name}…", self._truth_opener.cancel)
-                self._truth_opener.open(lambda: read_truth(path, sheet.clip), path)
-
-        ask_for_file(self.workspace.tab, "Load the truth", self._folder(), load, csv=False)
-
-    def _take_truth(self, truth: Clip) -> None:
-        self.workspace.banner.end_busy()
-        if self.notebook.record is self._truth_for:
-            self.notebook.change_sheet("Load Truth", truth=truth[0])
-            self._show_page()
-
     def _open_phantom(self) -> None:
         self._tab._open("the phantom", speckle_phantom, None)
         self._show_page()
-
-    def _export(self) -> None:
-        notebook = self.notebook
-        notebook.withdraw()
-        if notebook.record and not notebook.measurements:  # The truth's scores need a row to stand in.
-            notebook.propose(Polygon.whole_frame(notebook.record.clip.shape), new=True)
-            notebook.accept("Whole Frame", name="Whole frame")
-        self._ask_table([notebook.record] if notebook.record else [])
-
-    def _ask_table(self, records: list[Record]) -> None:
-        sheets = {record: record.sheet for record in records}
-        stem = f"{Path(records[0].clip.name).stem}_measurements" if len(records) == 1 else "measurements"
-        start = functools.partial(self.exporter.start, sheets=sheets)
-        ask_for_file(
-            self.workspace.tab, "Export measurements", self._folder() / f"{stem}.csv", start, csv=True
-        )

@@ -134,8 +134,12 @@ class MeasureLayer(Layer):
         self.changed.emit()
 
     def _made_elsewhere(self) -> set[int]:
-        measurements = () if self._playing else self._notebook.measurements
-        return {index for index, each in enumerate(measurements) if not self._notebook.is_made_on_frame(each)}
+        notebook = self._notebook
+        keys = [] if self._playing else [(each.frame, id(each.pixels)) for each in notebook.measurements]
+        # Those of one frame share its pixels, which are then compared once.
+        one_of_each = dict(zip(keys, notebook.measurements, strict=False))
+        others = {key for key, each in one_of_each.items() if not notebook.is_made_on_frame(each)}
+        return {index for index, key in enumerate(keys) if key in others}
 
     def _hit(self, position: QPointF, placement: Placement) -> tuple[int, int | None] | None:
         """The measurement at a place, and the handle if it is on one. The selected one goes first."""

@@ -1,6 +1,7 @@
 """The list of a clip's measurements."""
 
 from PySide6.QtCore import QModelIndex, Qt, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from echolume.app.ultrasound.measure import drawing, wording
@@ -64,6 +65,12 @@ class Listing(QTreeWidget):
     def start_renaming(self) -> None:
         if item := self.currentItem():
             self.editItem(item, _NAME)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier or event.key() == Qt.Key.Key_Period:
+            event.ignore()  # These go on to nudge the shape.
+        else:
+            super().keyPressEvent(event)
 
     def _select(self) -> None:
         if not self._filling:

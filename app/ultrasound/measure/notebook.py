@@ -2,7 +2,9 @@
 
 import dataclasses
 import itertools
+import weakref
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ class Record:
 
     def __init__(self, clip: Clip, path: Path | None, truth: np.ndarray | None, history: QUndoStack) -> None:
         self.clip, self.path, self.history = clip, path, history
+        self.original: Callable[[], Clip | None] = lambda: None
         self.state = _State(Worksheet(clip, truth=truth), None)
         self.exported: tuple[Measurement, ...] = ()
         self.numbers = itertools.count(1)
@@ -102,6 +105,11 @@ class Notebook(QObject):
         """Those that hold measurements."""
         return [record for record in self._records.values() if record.sheet.measurements]
 
+    @property
+    def folder(self) -> Path:
+        """Where file dialogs start."""
+        return self.record.path.parent if self.record and self.record.path else Path()
+
     def show(self, frame: Frame, path: Path | None) -> None:
         """Follow the frame on show. A clip of another size or scale has measurements of its own."""
         earlier, self.frame, clip = self.frame, frame, frame.clip
@@ -117,7 +125,7 @@ class Notebook(QObject):
         if key not in self._records:
             self._records[key] = Record(likeness, path, truth, QUndoStack(self))
         self.record = self._records[key]
-        self.record.clip = likeness
+        self.record.clip, self.record.original = likeness, weakref.ref(clip)
         if self.record is left and self._proposal:  # Freezing does not end a drag.
             self.changed.emit()
         else:

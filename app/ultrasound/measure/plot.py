@@ -31,7 +31,8 @@ class Plot(pg.PlotWidget):
         self.lines = []
         for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
             for colour in (BEFORE, AFTER):
-                self.lines.append(pg.PlotCurveItem(pen=pg.mkPen(colour, style=style), antialias=True))
+                pen = pg.mkPen(colour, style=style, width=self.devicePixelRatioF())
+                self.lines.append(pg.PlotCurveItem(pen=pen, antialias=True))
                 self.addItem(self.lines[-1])
         for line, colour in zip(self.lines, (BEFORE, AFTER), strict=False):
             line.setBrush(f"{colour}40")

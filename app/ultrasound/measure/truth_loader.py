@@ -1,0 +1,37 @@
+"""Loading a clip's truth off the GUI thread."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+
+from echolume.app.ultrasound.feature import Workspace
+from echolume.app.ultrasound.measure.dialogs import ask_for_file
+from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.app.ultrasound.opener import Opener
+from echolume.formats import Clip
+from echolume.measure.truth import read_truth
+
+
+class TruthLoader(Opener):
+    loaded = Signal()
+
+    def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
+        super().__init__(notebook)
+        self._workspace, self._notebook = workspace, notebook
+        self._record: Record | None = None
+        self.opened.connect(self._take)
+
+    def ask(self) -> None:
+        ask_for_file(self._workspace.tab, "Load the truth", self._notebook.folder, self._start, csv=False)
+
+    def _start(self, path: Path) -> None:
+        if record := self._notebook.record:
+            self._record = record
+            self._workspace.banner.show_busy(f"Opening {path.name}…", self.cancel)
+            self.open(lambda: read_truth(path, record.clip), path)
+
+    def _take(self, truth: Clip) -> None:
+        self._workspace.banner.end_busy()
+        if self._notebook.record is self._record:
+            self._notebook.change_sheet("Load Truth", truth=truth[0])
+            self.loaded.emit()
