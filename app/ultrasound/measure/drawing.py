@@ -39,7 +39,7 @@ def paint_shape(
         outline.addPolygon(_on_screen(shape, placement))
     thin = max(1, round(ratio)) / ratio
     for paint, extra in ((_EDGE, 2), (colour, 0)):
-        pen = QPen(paint, 1.4 + extra, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.RoundJoin)
+        pen = QPen(paint, 1.4 + extra, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.BevelJoin)
         if dashed:
             pen.setDashPattern([5 / pen.widthF()] * 2)
         painter.strokePath(outline, pen)
@@ -70,16 +70,18 @@ def paint_label(painter: QPainter, text: str, box: QRectF, colour: QColor) -> No
 def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> dict[int, tuple[str, QRectF]]:
     """The text and box for each measurement that is in sight, where it covers least of the others."""
     extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
-    taken = [extent.adjusted(-_ARM, -_ARM, _ARM, _ARM) for extent in extents]
+    taken = [(extent.adjusted(-_ARM, -_ARM, _ARM, _ARM), 1) for extent in extents]
     placed = {}
     for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
-        if taken[index].intersects(placement.pane):
+        if taken[index][0].intersects(placement.pane):
             text = _label_text(measurement, size, metrics)
             room = metrics.size(0, text).grownBy(_PADDING)
             boxes = [_pushed_into(box, placement.pane) for box in _beside(extents[index], room)]
-            best = min(boxes, key=lambda box: sum(_overlap(box, other) for other in taken))
+            around = functools.reduce(QRectF.united, boxes)
+            near = [(other, weight) for other, weight in taken if around.intersects(other)]
+            best = min(boxes, key=lambda box: sum(weight * _overlap(box, other) for other, weight in near))
             placed[index] = (text, best)
-            taken += [best] * 10  # Hiding a value is worse than hiding an outline.
+            taken.append((best, 10))  # Hiding a value is worse than hiding an outline.
     return placed
 
 
