@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -89,12 +90,21 @@ def _codecs() -> Iterator[Finding]:
             )
 
 
+def _mpi() -> Finding:
+    if find_spec("mpi4py") is None:  # Importing it would start MPI.
+        return Finding(
+            "MPI", _ABSENT, "mpi4py is not installed", "Only mpiexec needs it: install the mpi extra."
+        )
+    return Finding("MPI", _OK, "mpi4py is installed")
+
+
 def _findings() -> Iterator[Finding]:
     yield _filter("cpu")
     gpu = probe_gpu()
     yield _filter("cuda") if gpu.works else Finding("Filter (cuda)", _ABSENT, gpu.problem, gpu.remedy)
     yield from _display(gpu.works)
     yield from _codecs()
+    yield _mpi()
 
 
 def doctor() -> None:

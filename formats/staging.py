@@ -33,7 +33,8 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
             for written, path in zip(temporary, paths, strict=True):
                 written.replace(path)
     except OSError as error:
-        raise InputError(f"{paths[0]}: it cannot be written: {error.strerror or error}") from error
+        cause = error.strerror or f"the disk may be full ({error})"  # NumPy gives only a count of bytes.
+        raise InputError(f"{paths[0]}: it cannot be written: {cause}") from error
 
 
 def clear_litter(folder: Path) -> None:

@@ -5,13 +5,14 @@ import heapq
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from echolume.batch.plan import Job
-from echolume.errors import BackendError
+from echolume.errors import BackendError, InputError
 
 # What Open MPI, MPICH's family and Slurm tell a rank before MPI starts.
 _SIZE = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
@@ -43,6 +44,8 @@ class Ranks:
                 "mpi4py uses another MPI library than this mpiexec; start it with its own mpiexec"
             )
         self.rank = self._world.rank
+        if len(set(self.gather(tuple(sys.argv[1:])))) > 1:
+            raise InputError("the ranks share one batch, so all must be given the same arguments")
         host, cores = socket.gethostname(), _cores()
         rivals = sum(where == host and bool(theirs & cores) for where, theirs in self.gather((host, cores)))
         os.environ.setdefault("NUMBA_NUM_THREADS", str(max(1, len(cores) // rivals)))

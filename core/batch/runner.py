@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import itertools
+import re
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -20,6 +21,7 @@ from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
 
 _FILES_AT_ONCE = 3
+_SIGNAL_SECONDS = 0.1  # On Windows, a wait without an end is deaf to Ctrl+C.
 
 Progress = Callable[[Path, int, int], object]
 
@@ -81,7 +83,11 @@ class Batch:
         turns = itertools.starmap(_Turn, itertools.pairwise(gates))
         with ThreadPoolExecutor(_FILES_AT_ONCE, "echolume-batch") as pool:
             try:
-                yield from filter(None, pool.map(self._attempt, jobs, turns))
+                for future in [pool.submit(self._attempt, *task) for task in zip(jobs, turns, strict=True)]:
+                    while not wait([future], _SIGNAL_SECONDS).done:
+                        pass
+                    if outcome := future.result():
+                        yield outcome
             except BaseException:  # Such as Ctrl+C, or a caller that leaves early.
                 self._cancel.set()
                 raise
@@ -92,7 +98,9 @@ class Batch:
         except Cancelled:
             return None
         except EcholumeError as error:
-            return Outcome(job.source, "failed", error=str(error))
+            # A clip knows itself by its name alone, which many files of a tree may share.
+            cause = re.sub(rf"^{re.escape(job.source.name)}(?=[:,])", lambda _: str(job.source), str(error))
+            return Outcome(job.source, "failed", error=cause)
         except Exception as error:  # Whatever one file does, the rest go on.
             return Outcome(job.source, "failed", error=f"{job.source}: {type(error).__name__}: {error}")
         finally:

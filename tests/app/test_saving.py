@@ -1,5 +1,6 @@
 """Saving and batches, through the window."""
 
+import contextlib
 import threading
 
 import numpy as np
@@ -19,14 +20,16 @@ from PySide6.QtWidgets import (
     QTreeWidgetItemIterator,
 )
 
-from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings, save_settings
-from echolume.app.ultrasound.layers import Layer
+from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings, read_clip, save_settings
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.batch import export
 from echolume.cli.main import main
+from echolume.live.address import Address
 from support import dicom
 from support.frames import stack
+from support.measuring import Measurer
 from support.outputs import filtered, frames_of, in_memory, tree
+from support.scanner import Scanner, image
 
 
 def shown(app, kind):
@@ -169,6 +172,23 @@ def test_saving_a_clip_with_no_file_outlives_it_and_playback_goes_on(
     np.testing.assert_array_equal(frames_of(tmp_path / "out.dcm"), expected)
 
 
+@pytest.mark.parametrize("freeze", [False, True])
+def test_a_streams_last_seconds_are_saved_with_their_scale_and_timing(app, frames, tmp_path, freeze):
+    pytest.importorskip("fastcrc")
+    with contextlib.closing(Scanner()) as scanner:
+        app.tab.live.connect_to(Address.parse(scanner.url))
+        for number, pixels in enumerate(frames):
+            scanner.send(image(pixels, (0.25, 0.25), stamp=1000 + number / 8))
+        app.wait_until(lambda: app.view.picture and np.array_equal(app.view.picture.frame.pixels, frames[-1]))
+        if freeze:
+            app.press("Space")
+        offered = start_saving(app, tmp_path / "live.dcm", "DICOM", original=True)
+        assert "Saved" in answer(app) and ":" not in offered and app.session.live != freeze
+    with read_clip(tmp_path / "live.dcm") as clip:
+        np.testing.assert_array_equal(list(clip), frames)
+        assert (clip.spacing, clip.times) == ((0.25, 0.25), pytest.approx(np.arange(6) / 8))
+
+
 def test_quitting_asks_first_and_cancelling_leaves_nothing(frozen, tmp_path, gate):
     (tmp_path / "out").mkdir()
     start_saving(frozen, tmp_path / "out" / "clip.tif", "TIFF")
@@ -207,17 +227,14 @@ def test_bad_settings_and_an_empty_window_are_explained(app, tmp_path):
     assert "bad.json: it is not JSON" in answer(app)
 
 
-class Mark(Layer):
-    def paint(self, painter, placement):
-        painter.fillRect(5, 5, 10, 10, Qt.GlobalColor.green)
-
-
 @pytest.mark.parametrize(
     ("view", "processed"), [("1", [True, False]), ("2", [False, False]), ("3", [False, True])]
 )
 def test_the_view_is_saved_as_shown_and_says_what_is_processed(frozen, tmp_path, view, processed):
-    frozen.view.add_layer(Mark())
     frozen.press(view)
+    bare = frozen.framebuffer()
+    frozen.press("D")
+    Measurer(frozen).drag((20, 20), (120, 80))
     frozen.idle(30)
     on_show = frozen.framebuffer()
     frozen.press("Ctrl+Shift+S")
@@ -225,7 +242,7 @@ def test_the_view_is_saved_as_shown_and_says_what_is_processed(frozen, tmp_path,
     answer(frozen)
     saved = np.asarray(Image.open(tmp_path / "view.png").convert("RGB")).astype(int)
     np.testing.assert_array_equal(saved[-len(on_show) :], on_show)
-    assert tuple(on_show[10, 10]) == (0, 255, 0)
+    assert np.ptp(bare, axis=2).max() < 60 < np.ptp(on_show, axis=2).max()  # The caliper has a colour.
     amber = (np.abs(saved[: -len(on_show)] - (0xE6, 0xB4, 0x5A)) < 8).all(axis=2)
     assert [half.any() for half in np.array_split(amber, 2, axis=1)] == processed
 

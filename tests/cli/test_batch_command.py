@@ -151,6 +151,27 @@ def test_ranks_that_have_nothing_to_do_end_well_and_a_refusal_is_told_once(mpiex
     assert (refused.returncode, refused.stderr.count("must end in")) == (2, 1)
 
 
+def test_ranks_with_different_arguments_are_refused(mpiexec, tmp_path, inputs):
+    done = mpiexec(1, *COMMAND, "in/a.npy", "-o", "out", ":", "-n", "1", *COMMAND, "in/b.npy", "-o", "out")
+    assert (done.returncode, "same arguments" in done.stderr, (tmp_path / "out").exists()) == (2, True, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file sizes")
+@pytest.mark.parametrize("file_format", ["dicom", "tiff", "npy"])
+def test_a_full_disk_is_reported_and_leaves_nothing(run, tmp_path, file_format):
+    import resource
+
+    np.save("big.npy", stack(20, (100, 100)))
+    filtered("big.npy", "classic")  # The compiler may need to write its cache.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))
+    try:
+        status, message = run(f"despeckle big.npy -o out --preset classic --format {file_format}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, "cannot be written" in message, list((tmp_path / "out").iterdir())) == (2, True, [])
+
+
 def test_ranks_share_the_gpus_and_the_cores(mpiexec):
     code = (
         "import os; from echolume.batch.ranks import Ranks; ranks = Ranks(); import numba;"

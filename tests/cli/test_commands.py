@@ -135,7 +135,7 @@ def test_doctor_checks_everything(run):
     drawing = ["OpenGL:"] if os.environ.get("DISPLAY") else []
     for subject in ("Filter (cpu)", "DICOM", "JPEG lossless", "Video", *drawing):
         assert any(line.startswith(f"ok      {subject}") for line in lines), report
-    assert "Filter (cuda)" in report and "interop" in report
+    assert "Filter (cuda)" in report and "interop" in report and "MPI:" in report
 
 
 def test_doctor_survives_a_qt_that_cannot_start(run, monkeypatch):

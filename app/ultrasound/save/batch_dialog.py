@@ -144,10 +144,11 @@ class BatchDialog(QDialog):
             widget.setEnabled(not running)
         self.remove.setEnabled(not running and any(row.parent() is None for row in self.list.selectedItems()))
         self.start.setEnabled(not running and bool(self.list.inputs and self.folder.text().strip()))
-        self.stop.setEnabled(running)
+        self.start.setVisible(not running)
+        self.stop.setVisible(running)
         if not running:
             self.filter_note.setText(
-                f"Filters with {describe_filter(self._workspace.filter.settings)}, as in the window"
+                f"The window's filter: {describe_filter(self._workspace.filter.settings)}"
             )
 
     def _start(self) -> None:
@@ -208,6 +209,7 @@ class BatchDialog(QDialog):
             parts.append(f"{left:,} not done")
         self.summary.setText(self._problem or f"{'Stopped' if left else 'Finished'}: {', '.join(parts)}.")
         self._refresh()
+        self.start.setFocus()
         self.ended.emit(self.summary.text())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from echolume.batch.plan import Plan
 from echolume.batch.runner import Outcome
@@ -31,9 +31,9 @@ class BatchList(QTreeWidget):
         self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setUniformRowHeights(True)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.header().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        self.setColumnWidth(_INPUT, 36 * self.fontMetrics().averageCharWidth())
-        self.setColumnWidth(_STATE, self.fontMetrics().horizontalAdvance("Written, with notes") + 16)
+        self.setStyleSheet("QTreeView::item { padding: 2px; }")
+        self.setColumnWidth(_INPUT, 44 * self.fontMetrics().averageCharWidth())
+        self.setColumnWidth(_STATE, self.fontMetrics().horizontalAdvance("Written, with notes") + 24)
 
     @property
     def inputs(self) -> list[Path]:
@@ -67,9 +67,13 @@ class BatchList(QTreeWidget):
         row, names = self._unfinished.pop(outcome.source), [path.name for path in outcome.paths]
         colour = _FAILED if outcome.error else _NOTED if outcome.notices else None
         _write(row, _STATE, _STATES[outcome.state] + ", with notes" * bool(outcome.notices), colour=colour)
-        written = " to ".join(names[:: max(1, len(names) - 1)])
-        cause = outcome.error.removeprefix(f"{outcome.source}: ")
-        _write(row, _RESULT, cause or " — ".join([written, *outcome.notices]))
+        written = f"{names[0]} to {names[-1]}" if len(names) > 1 else "".join(names)
+        _write(row, _RESULT, written or outcome.error.removeprefix(str(outcome.source)).lstrip(":, "))
+        for notice in outcome.notices:
+            line = QTreeWidgetItem(row)
+            line.setFirstColumnSpanned(True)
+            _write(line, _INPUT, notice, colour=_NOTED)
+        row.setExpanded(True)
         if not self.selectedItems():
             self.scrollToItem(row)
 

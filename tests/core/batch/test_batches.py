@@ -79,6 +79,14 @@ def test_which_folders_are_one_clip(make, names, rule, written):
     assert tree(Path("out")) == written
 
 
+def test_damage_half_way_names_the_files_path(make):
+    make("in/deep/z.png")
+    np.save("in/deep/a.npy", np.array([[[1.0] * 8] * 8, [[np.nan] * 8] * 8]))
+    bad, good = despeckle_files("in", "out", value_range=(0, 255))
+    assert bad.error.startswith(f"{Path('in/deep/a.npy')}, frame 2: ")
+    assert good.state == "written" and tree(Path("out")) == ["deep/z.png"]
+
+
 def test_numbered_stills_that_disagree_are_separate(make):
     make("in/f1.png", "in/f2.png")
     make("in/f3.png", shape=(30, 30))

@@ -10,8 +10,11 @@ from PIL import Image
 from echolume import Clip, InputError, SpeckleSettings, despeckle_file, read_clip, recorded_settings
 from echolume.batch.export import Cancelled, Watch, export
 from echolume.batch.recipe import Recipe
+from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import reopen
+from echolume.formats.record import Record
 from echolume.formats.staging import clear_litter, staged
+from echolume.formats.writing import read_record, write_frames
 from echolume.speckle.masks import scan_region
 from echolume.speckle.settings import preset_names
 from support import dicom
@@ -56,6 +59,10 @@ def test_every_format_records_its_settings(tmp_path, cine, suffix):
     settings = SpeckleSettings.from_preset(threshold=1 / 3, value_range=(3, 250))
     first, *_ = despeckle_file(cine, tmp_path / f"out{suffix}", preset=settings).paths
     assert recorded_settings(first) == settings
+    large = Record("Echolume", settings={"mask": "é\\\n" * 300_000})  # As with a drawn mask.
+    with read_clip(cine) as clip:
+        write_frames([clip[0]], first, Excerpt(clip, range(1), (0, 0, 60, 44), (0, 255)), large)
+    assert read_record(first) == large and len(frames_of(first)) == 1
 
 
 @pytest.mark.parametrize("preset", preset_names())
