@@ -56,11 +56,12 @@ def content_of(header: Header, body: memoryview) -> memoryview:
 def check_stamp(device: str, timestamp: float) -> None:
     if not (device.isascii() and device.isprintable() and len(device) <= _NAME_BYTES):
         raise InputError(f"the device name {device!r} must be at most {_NAME_BYTES} ASCII characters")
-    if not 0 <= timestamp < 2**32:
+    if not 0 <= timestamp <= 2**32:
         raise InputError(f"the timestamp {timestamp} is not a number of seconds from 1970 to 2106")
 
 
 def pack_message(kind: str, device: str, timestamp: float, content: bytes) -> bytes:
     """Header version 1, which every peer reads."""
-    stamp, crc = int(timestamp * _STAMPS_PER_SECOND), crc64.ecma_182(content)
+    stamp = min(int(timestamp * _STAMPS_PER_SECOND), 2**64 - 1)  # The very last ones round up as floats.
+    crc = crc64.ecma_182(content)
     return _HEADER.pack(1, kind.encode(), device.encode(), stamp, len(content), crc) + content

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from echolume import InputError
 from echolume.formats.igtl.image import MAX_MESSAGE_BYTES, encode_image
-from echolume.formats.igtl.message import pack_message
+from echolume.formats.igtl.message import check_stamp, pack_message
 from echolume.formats.igtl.reader import ImageReader
 from support.frames import speckled, stack
 from support.scanner import SCALAR_TYPES, crc64, damaged, image, image_content, message
@@ -160,6 +160,13 @@ def test_any_image_header_gives_a_frame_or_a_rejection(changes):
     found = read(image(A), message(bytes(content)), image(C))
     assert len(found) == 3
     assert_frames(found[::2], A, C)
+
+
+def test_a_timestamp_of_all_ones_can_be_passed_on():
+    stamped = image(A)[:34] + b"\xff" * 8 + image(A)[42:]
+    (found,) = read(stamped)
+    check_stamp("Probe", found.timestamp)
+    assert pack_message("IMAGE", "Probe", found.timestamp, encode_image(found.pixels, found.pose)) == stamped
 
 
 @pytest.mark.parametrize("pixels", [A, speckled((5, 7, 3)), speckled((5, 7), np.int16)])
