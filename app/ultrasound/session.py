@@ -12,6 +12,7 @@ from echolume.live.pipeline import Pipeline
 from echolume.live.player import Player
 from echolume.live.statistics import LiveStatistics
 from echolume.live.stream import Stream, StreamFrame
+from echolume.live.worker import Worker
 from echolume.speckle.settings import SpeckleSettings
 
 _BLANK_SHAPE = (480, 640)
@@ -47,7 +48,7 @@ class Session(QObject):
         self._buffer = CineBuffer(self.pipeline.submit)
         self._live_frame: StreamFrame | None = None  # The last to be on show.
         self._blank: Frame | None = None
-        self._retired: list[Player | Stream] = []
+        self._retired: list[Worker] = []
         self._speed = 1.0
 
     @property
@@ -187,8 +188,7 @@ class Session(QObject):
         self._buffer.resume()
         self._announce_source()
 
-    def _retire(self, source: Player | Stream | None) -> None:
-        self._retired = [earlier for earlier in self._retired if not earlier.join(0)]
+    def _retire(self, source: Worker | None) -> None:
         if source is not None:
             source.stop()
             self._retired.append(source)
@@ -216,6 +216,7 @@ class Session(QObject):
         if picture is None:
             return
         frame = picture.frame
+        self._retired = [source for source in self._retired if not source.join(0)]  # One may hold a cine.
         if not self._is_wanted(frame):
             picture.release()
             return

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from echolume.formats import Clip
 from echolume.live.frame import Frame
 from echolume.live.timeline import Timeline
+from echolume.live.worker import Worker
 
 # After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
 # draw it do not have to compete for the interpreter.
@@ -14,7 +15,7 @@ _COURTESY_SECONDS = 0.005
 _MAX_FAILURES = 25
 
 
-class Player:
+class Player(Worker):
     """Decodes ahead and sends each frame when it is due. A frame whose time has passed is skipped.
 
     The player owns the clip and closes it when stopped. No method but `join` blocks.
@@ -23,6 +24,7 @@ class Player:
     def __init__(
         self, clip: Clip, deliver: Callable[[Frame], None], fail: Callable[[Exception], None]
     ) -> None:
+        super().__init__("player", self._serve)
         self.clip = clip
         self._timeline = Timeline(len(clip), clip.times, clip.keyframes)
         self._deliver, self._fail = deliver, fail
@@ -32,7 +34,6 @@ class Player:
         self._speed = 1.0
         self._stopped = False
         self.playing = False
-        self._thread = threading.Thread(target=self._serve, name="echolume-player", daemon=True)
         self._thread.start()
 
     def play(self, index: int = 0, speed: float = 1.0) -> None:
@@ -52,11 +53,6 @@ class Player:
         with self._changed:
             self._stopped, self._run, self.playing = True, object(), False
             self._changed.notify()
-
-    def join(self, timeout: float | None = None) -> bool:
-        """Wait for a stopped player's thread, and tell whether it has ended."""
-        self._thread.join(timeout)
-        return not self._thread.is_alive()
 
     def _begin(self, index: int, playing: bool, speed: float) -> None:
         with self._changed:

@@ -6,18 +6,18 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self
 
 from echolume.errors import InputError
 from echolume.formats.clip import MAX_FRAMES
 from echolume.formats.sequence_writer import sequence_files, write_sequence
 from echolume.live.cine import frame_cost
 from echolume.live.stream import Stream, StreamFrame
+from echolume.live.worker import Worker
 
 QUEUE_BYTES = 256 << 20
 
 
-class Recorder:
+class Recorder(Worker):
     """Writes every frame of a stream, unfiltered, until it is stopped. No method but `join` blocks.
 
     A change of size, type or spacing begins another file. No file is ever replaced: the name gains -2, -3…
@@ -43,6 +43,7 @@ class Recorder:
         path: str | os.PathLike[str],
         finished: Callable[["Recorder"], None] = lambda _: None,
     ) -> None:
+        super().__init__("record", self._serve)
         self._path = Path(path).absolute()
         # The name goes into the header, where % makes it a pattern and LIST a list.
         if not self._path.name.isprintable() or "%" in self._path.name or self._path.name.startswith("LIST"):
@@ -58,7 +59,6 @@ class Recorder:
         self._queued_bytes = self._accepted = 0
         self._stopped = False
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._serve, name="echolume-record", daemon=True)
         stream.listen(self._add)
         self._thread.start()
 
@@ -76,15 +76,8 @@ class Recorder:
                 self._rejected_at_end, self._stopped = self.stream.rejected, True
                 self._changed.notify()
 
-    def join(self) -> None:
-        self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.join()
+        super().__exit__()
         if self.error is not None:
             raise self.error
 

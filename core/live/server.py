@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from echolume.live.address import LOOPBACK, SERVING_PORT
 from echolume.live.frame import Filtered, Frame
 from echolume.live.mailbox import Mailbox
 from echolume.live.stream import STALE_SECONDS, StreamFrame
+from echolume.live.worker import Worker
 from echolume.speckle.frames import as_pixels, frame_shape
 
 LIVE_DEVICE = "Echolume"
@@ -60,7 +61,7 @@ class _Client(asyncio.Protocol):
         self.offer(self._waiting)
 
 
-class IgtlServer:
+class IgtlServer(Worker):
     """Listens from the moment that it is made. Use it in a `with`, or call `stop` and `join`.
 
     A client gets the frames sent after it connected. One that falls behind misses some, and holds nobody up.
@@ -74,6 +75,7 @@ class IgtlServer:
     """
 
     def __init__(self, port: int = SERVING_PORT, host: str = LOOPBACK) -> None:
+        super().__init__("serve", self._run)
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family)
@@ -85,7 +87,6 @@ class IgtlServer:
         self._newest: Mailbox[tuple[str, float, np.ndarray, Pose]] = Mailbox()
         self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self._lock = threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="echolume-serve", daemon=True)
         self._thread.start()
 
     @property
@@ -124,16 +125,6 @@ class IgtlServer:
             if not self._newest.closed:
                 self._newest.close()
                 self._loop.call_soon_threadsafe(self._stopping.set)
-
-    def join(self) -> None:
-        self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.join()
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

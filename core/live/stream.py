@@ -15,8 +15,9 @@ from echolume.formats import Clip
 from echolume.formats.igtl.image import Image, Pose
 from echolume.live.frame import Frame
 from echolume.live.mailbox import Mailbox
+from echolume.live.worker import Worker
 
-STALE_SECONDS = 0.7  # A frame older than this is not live.
+STALE_SECONDS = 0.6  # A frame older than this is not live.
 
 _RETRY_SECONDS = 0.25
 _STUCK_SECONDS = 3.0  # Name look-ups and device drivers cannot be interrupted.
@@ -69,7 +70,7 @@ def _covering_range(pixels: np.ndarray) -> tuple[float, float]:
     return 0.0 - below, max(above - whole, 0.0)
 
 
-class Stream:
+class Stream(Worker):
     """Frames from a source that may come and go. Use it in a `with`, or call `start`, `stop` and `join`.
 
     Attributes
@@ -81,6 +82,7 @@ class Stream:
     """
 
     def __init__(self, name: str) -> None:
+        super().__init__("stream", self._serve)
         self.name = name
         self.connected = False
         self.latest: StreamFrame | None = None
@@ -92,7 +94,6 @@ class Stream:
         self._listeners: tuple[Callable[[StreamFrame], None], ...] = ()
         self._newest: Mailbox[StreamFrame] = Mailbox()
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="echolume-stream", daemon=True)
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -118,10 +119,8 @@ class Stream:
         self._stopped.set()
         self._newest.close()
 
-    def join(self, timeout: float = _STUCK_SECONDS) -> bool:
-        """Wait for a stopped stream's thread, and tell whether it has ended."""
-        self._thread.join(timeout)
-        return not self._thread.is_alive()
+    def join(self, timeout: float | None = _STUCK_SECONDS) -> bool:
+        return super().join(timeout)
 
     def __iter__(self) -> Iterator[StreamFrame]:
         return iter(self.receive, None)
@@ -129,10 +128,6 @@ class Stream:
     def __enter__(self) -> Self:
         self.start()
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.join()
 
     def _read(self) -> Generator[Image | InputError, None, None]:
         """Open the source, call `_note_connected`, and yield each image or the reason to reject it."""

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ class Rig:
     def __init__(self, app, scanner):
         self.app, self.scanner, self.live, self.session = app, scanner, app.tab.live, app.session
         self.stamp = 1000.0
-        app.session.pipeline.change_settings(SpeckleSettings.from_preset("classic"))
+        app.tab.panel.filter.set_settings(SpeckleSettings.from_preset("classic"))
 
     def connect(self):
         self.live.connect_to(Address.parse(self.scanner.url))
@@ -173,7 +174,7 @@ def test_an_earlier_picture_is_gone_at_once_and_the_wait_is_explained(rig, cine,
 def test_a_stall_and_a_loss_are_marked_on_the_image_and_mend_by_themselves(running, frames, monkeypatch):
     assert running.painted(State.STALLED) == 0
     with monkeypatch.context() as patch:
-        patch.setattr(STALE, 0.7)
+        patch.setattr(STALE, 0.6)
         assert "STALLED · this frame is" in running.wait_for(State.STALLED)
         assert running.painted(State.STALLED) > 5000
         first = running.wait_for(State.STALLED)
@@ -227,6 +228,14 @@ def test_freeze_scrub_replay_and_resume(running, frames):
     assert not transport.scrubber.isEnabled() and app.tab.captions.state.text() == ""
     np.testing.assert_array_equal(list(cine), frames)  # It can still be saved.
     np.testing.assert_array_equal(cine.times, np.arange(6) / 8)
+
+
+def test_resuming_lets_go_of_the_frozen_frames(running, frames):
+    running.press("Space")
+    running.wait_for(State.FROZEN)
+    cine = weakref.ref(running.session.clip)
+    running.press("Space")
+    running.app.wait_until(lambda: running.send(frames[0]) or cine() is None)
 
 
 def test_a_running_stream_gives_a_snapshot_to_save_and_steps_back_from_its_newest_frame(running, frames):
@@ -378,21 +387,17 @@ def test_capture_from_a_listed_device(rig, monkeypatch):
 
 # Prints the first live frame's sum, and closes the window as a user would.
 PROGRAM = """
-import sys
-from PySide6.QtCore import QTimer
+from PySide6 import QtCore, QtWidgets
+from echolume.app.ultrasound.session import Session
 from echolume.cli.main import main
-from echolume.app.main_window import MainWindow
 
-def show(window, plain_show=MainWindow.show):
-    def note(picture):
-        if picture.frame.live:
-            print(picture.frame.pixels.sum())
-            QTimer.singleShot(0, window.close)
-    window.ultrasound.view.drawn.connect(note)
-    plain_show(window)
+def note_drawn(session, picture):
+    if picture.frame.live:
+        print(picture.frame.pixels.sum())
+        QtCore.QTimer.singleShot(0, QtWidgets.QApplication.closeAllWindows)
 
-MainWindow.show = show
-main(sys.argv[1:])
+Session.note_drawn = note_drawn
+main()
 """
 
 
