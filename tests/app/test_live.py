@@ -17,6 +17,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 from echolume import SpeckleSettings, read_clip
 from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog, ServeDialog
 from echolume.app.ultrasound.live.marks import State
+from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.cli.main import main
 from echolume.live.address import Address
 from echolume.live.capture import CaptureDevice
@@ -247,6 +248,28 @@ def test_a_running_stream_gives_a_snapshot_to_save_and_steps_back_from_its_newes
     running.wait_for(State.FROZEN, frames[5])
 
 
+@pytest.mark.parametrize("frozen", [False, True], ids=["running", "frozen"])
+def test_the_last_seconds_are_saved_with_their_times_and_scale(running, frames, tmp_path, frozen):
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    if frozen:
+        running.press("Space")
+    running.press("Ctrl+S")
+    dialog = running.dialog(SaveDialog)
+    dialog.output.format.setCurrentText("DICOM")
+    dialog.save.click()
+    chooser = running.dialog(QFileDialog)
+    name = chooser.findChild(object, "fileNameEdit")
+    assert not set(name.text()) & set(":/")  # The stream's name is an address.
+    name.setText(str(tmp_path / "saved.dcm"))
+    chooser.accept()
+    running.app.wait_until((tmp_path / "saved.dcm").exists)
+    with read_clip(tmp_path / "saved.dcm") as saved:
+        assert saved.spacing == pytest.approx((0.25, 0.25))
+        np.testing.assert_allclose(saved.times, np.arange(6) / 8)
+        for result, pixels in zip(saved, frames, strict=True):
+            assert_same_pixels(result, reference(pixels))
+
+
 def test_disconnecting_leaves_the_last_seconds_and_a_file_replaces_them(running, frames, cine):
     running.live.disconnect_action.trigger()
     running.scanner.wait_for_hang_up()
@@ -263,7 +286,7 @@ def test_record_by_button_through_a_freeze_a_bad_frame_and_a_new_size(running, f
     folder.mkdir()
     QTest.mouseClick(recording.button, Qt.MouseButton.LeftButton)
     dialog = running.dialog(QFileDialog)
-    dialog.findChild(object, "fileNameEdit").setText(str(folder))
+    dialog.setDirectory(str(folder))
     dialog.accept()
     running.send(*frames[:3])
     running.press("Space")
