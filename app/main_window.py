@@ -20,7 +20,7 @@ _FILE_FILTERS = (
     "DICOM (*.dcm *.dicom)",
     "Video (*.mp4 *.mov *.avi *.mkv *.webm *.wmv *.mpg)",
     "Pictures (*.png *.jpg *.jpeg *.bmp *.tif *.tiff)",
-    "Arrays and sequences (*.npy *.mha *.mhd *.nrrd *.nhdr)",
+    "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr)",
 )
 
 
@@ -81,6 +81,8 @@ class MainWindow(QMainWindow):
         view, playback = self.menuBar().addMenu("&View"), self.menuBar().addMenu("&Playback")
         self.ultrasound.commands.fill_menus(view, playback)
         view.addAction(action("F&ull Screen", self._toggle_full_screen, "F11"))
+        view.addSeparator()
+        self.ultrasound.masking.fill_menu(view)
 
         live, measure = self.menuBar().addMenu("&Live"), self.menuBar().addMenu("&Measure")
         self.ultrasound.live.fill_menu(live)

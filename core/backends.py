@@ -43,3 +43,7 @@ def device_name(backend: str) -> str:
 def is_device_array(array: Any) -> bool:
     """Tell whether this is a CuPy array, without importing CuPy."""
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def on_host(array: Any) -> Any:
+    return array.get() if is_device_array(array) else array

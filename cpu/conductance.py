@@ -1,4 +1,9 @@
-"""How freely each pixel diffuses: window average, gradient, table look-up."""
+"""How freely each pixel diffuses: window average, gradient, table look-up.
+
+Under a mask, `u` is 0 outside the tissue, and the average is taken over the tissue alone. `cover` is one over
+the window's share of tissue, negated outside the tissue; without a mask it has no rows. A pixel outside gets
+a conductance so far below zero that no link to it is positive. Pairs are (y, x).
+"""
 
 import functools
 from typing import Any
@@ -7,19 +12,21 @@ import numpy as np
 
 from echolume.cpu.compile import kernel, read_only
 from echolume.cpu.rounding import GRADIENT_SNAP, nearest
-from echolume.cpu.simd import LANES, clamp, load, look_up, splat, store
+from echolume.cpu.simd import LANES, clamp, larger, load, look_up, signed_like, splat, store
 
 TABLE_SIDE = 511
 # A scratch row starts this far into its array, which leaves room for its mirrored end.
 MARGIN = 16
 _SUMS = 3  # The scratch row for column sums. The three before it are a ring of averaged rows.
+_LEAST_COVER = 1e-6
+_WALL = 2
 
 
 @functools.lru_cache(maxsize=2)
-def diffusivity_table(diffusivity: str, threshold: float, real: np.dtype) -> np.ndarray:
-    """The conductance for every rounded gradient (dy, dx), flattened."""
+def diffusivity_table(diffusivity: str, threshold: float, cross_weight: float, real: np.dtype) -> np.ndarray:
+    """The conductance for every rounded gradient (across, along), flattened."""
     squares = np.arange(256.0) ** 2
-    q = (squares[:, None] + squares) / 4 / threshold**2
+    q = (cross_weight * squares[:, None] + squares) / 4 / threshold**2
     with np.errstate(divide="ignore", under="ignore"):
         quadrant = {
             "rational": lambda: 1 / (1 + q),
@@ -39,40 +46,68 @@ def _mirror(index: int, size: int) -> int:
 
 
 @kernel(inner=True)
-def _average_row(u: Any, y: int, height: int, width: int, weights: Any, rows: Any, slot: int) -> None:
+def _average_row(u: Any, y: int, size: Any, weights: Any, cover: Any, rows: Any, slot: int) -> None:
     """Put row `y` of the window average in `rows[slot]`, with a mirrored value at each end."""
-    radius = len(weights) // 2
+    (height, width), (down, across) = size, weights
+    radius = len(down) // 2
     near_border = y < radius or y + radius >= height
     for x in range(0, width, LANES):
         total = splat(u, 0)
-        for tap in range(len(weights)):
+        for tap in range(len(down)):
             source = y - radius + tap
-            total += weights[tap] * load(u, _mirror(source, height) if near_border else source, x)
+            total += down[tap] * load(u, _mirror(source, height) if near_border else source, x)
         store(rows, _SUMS, MARGIN + x, total)
+    radius = len(across) // 2
     for beyond in range(radius):
         rows[_SUMS, MARGIN - 1 - beyond] = rows[_SUMS, MARGIN + _mirror(-1 - beyond, width)]
         rows[_SUMS, MARGIN + width + beyond] = rows[_SUMS, MARGIN + _mirror(width + beyond, width)]
     for x in range(MARGIN, MARGIN + width, LANES):
         total = splat(u, 0)
-        for tap in range(len(weights)):
-            total += weights[tap] * load(rows, _SUMS, x - radius + tap)
+        for tap in range(len(across)):
+            total += across[tap] * load(rows, _SUMS, x - radius + tap)
+        if len(cover):
+            inverse = load(cover, y, x - MARGIN)
+            total = total * signed_like(inverse, inverse)
         store(rows, slot, x, total)
     rows[slot, MARGIN - 1] = rows[slot, MARGIN]
     rows[slot, MARGIN + width] = rows[slot, MARGIN + width - 1]
 
 
 @kernel(inner=True)
-def conductance_rows(
-    u: Any, g: Any, top: int, bottom: int, height: int, width: int, weights: Any, table: Any, rows: Any
-) -> None:
-    """Fill rows `top` to `bottom` of `g`. `rows` is four rows of scratch."""
+def cover_rows(tissue: Any, cover: Any, top: int, bottom: int, size: Any, weights: Any, rows: Any) -> None:
+    """Fill rows of `cover` from a plane that is 1 in tissue and 0 elsewhere."""
+    for y in range(top, bottom):
+        _average_row(tissue, y, size, weights, cover[:0], rows, 0)
+        for x in range(0, size[1], LANES):
+            inverse = 1 / larger(load(rows, 0, MARGIN + x), _LEAST_COVER)
+            store(cover, y, x, signed_like(inverse, load(tissue, y, x)))
+
+
+@kernel(inner=True, inline=True)
+def _conductance(table: Any, along: Any, across: Any, cover: Any, y: int, x: int) -> Any:
+    g = look_up(table, (across + 255) * TABLE_SIDE + (along + 255))
+    if len(cover):
+        wall = signed_like(splat(table, _WALL), load(cover, y, x))
+        g = g + (wall - _WALL)
+    return g
+
+
+@kernel(inner=True)
+def conductance_rows(planes: Any, top: int, bottom: int, size: Any, setup: Any, rows: Any) -> None:
+    """Fill rows `top` to `bottom` of the conductances. `rows` is four rows of scratch."""
+    u, g_y, g_x, cover = planes
+    _, weights, gains, table, per_axis = setup
+    height, width = size
     for y in range(top - 2, bottom):
         above, level, below = (y + 2) % 3, (y + 3) % 3, (y + 4) % 3
-        _average_row(u, _mirror(y + 1, height), height, width, weights, rows, below)
+        _average_row(u, _mirror(y + 1, height), size, weights, cover, rows, below)
         if y < top:
             continue
         for x in range(0, width, LANES):
             at = MARGIN + x
-            dx = clamp(nearest(load(rows, level, at + 1) - load(rows, level, at - 1), GRADIENT_SNAP), 255)
-            dy = clamp(nearest(load(rows, below, at) - load(rows, above, at), GRADIENT_SNAP), 255)
-            store(g, y, x, look_up(table, (dy + 255) * TABLE_SIDE + (dx + 255)))
+            dx = gains[1] * (load(rows, level, at + 1) - load(rows, level, at - 1))
+            dy = gains[0] * (load(rows, below, at) - load(rows, above, at))
+            dx, dy = clamp(nearest(dx, GRADIENT_SNAP), 255), clamp(nearest(dy, GRADIENT_SNAP), 255)
+            store(g_x, y, x, _conductance(table, dx, dy, cover, y, x))
+            if per_axis:
+                store(g_y, y, x, _conductance(table, dy, dx, cover, y, x))

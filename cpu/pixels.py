@@ -1,12 +1,14 @@
 """From a frame's pixels to luma on the 0-255 scale, and back.
 
 A frame is (rows, columns * channels) here. `levels` holds, in the arithmetic's type: black, the scale
-to 0-255, the gain from a filtered change back to pixel values, and the lowest and highest pixel value.
+to 0-255, the gain from a filtered change back to pixel values, the lowest and highest pixel value, and
+the blend. Without a mask or a tint, those arrays have no rows.
 """
 
 from typing import Any
 
 from echolume.cpu.compile import kernel
+from echolume.cpu.mask import TISSUE
 from echolume.cpu.rounding import PIXEL_SNAP, nearest
 
 
@@ -57,8 +59,68 @@ def _store_colour(row: Any, luma: Any, out: Any, width: int, channels: int, leve
             out[channels * x + 3] = row[channels * x + 3]
 
 
+@kernel(inner=True, inline=True)
+def _tint_at(tint: Any, level: Any, real: Any) -> tuple[Any, Any]:
+    level = min(max(level, real(0)), real(255))
+    below = min(int(level), 254)
+    share = level - real(below)
+    return (
+        tint[below, 0] + share * (real(tint[below + 1, 0]) - tint[below, 0]),
+        tint[below, 1] + share * (real(tint[below + 1, 1]) - tint[below, 1]),
+    )
+
+
+@kernel(inner=True)
+def _store_tinted(row: Any, luma: Any, out: Any, channels: int, levels: Any, tint: Any, whole: bool) -> None:
+    """A tint follows the grey level, so the colour has speckle too. It moves along the curve."""
+    real = luma.dtype.type
+    black, scale, gain, lowest, highest, blend = (
+        levels[0],
+        levels[1],
+        levels[2],
+        levels[3],
+        levels[4],
+        levels[5],
+    )
+    for x in range(len(row) // channels):
+        red, green, blue = real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2])
+        value = _luma(real, red, green, blue)
+        level = (value - black) * scale
+        target = value + gain * (luma[x] - level)
+        old, new = _tint_at(tint, level, real), _tint_at(tint, (target - black) * scale, real)
+        redness = (new[0] - blend * old[0]) / scale + blend * (red - green)
+        blueness = (new[1] - blend * old[1]) / scale + blend * (blue - green)
+        base = target - real(0.299) * redness - real(0.114) * blueness
+        for channel, mixed in enumerate((base + redness, base, base + blueness)):
+            held = min(max(mixed, min(lowest, red, green, blue)), max(highest, red, green, blue))
+            out[channels * x + channel] = nearest(held, PIXEL_SNAP) if whole else held
+        if channels == 4:
+            out[channels * x + 3] = row[channels * x + 3]
+
+
+@kernel(inner=True, inline=True)
+def _restore(row: Any, kinds: Any, channels: int, out: Any) -> None:
+    for x in range(len(kinds)):
+        for at in range(channels * x, channels * (x + 1)):
+            kept, filtered = row[at], out[at]
+            out[at] = filtered if kinds[x] == TISSUE else kept
+
+
 @kernel()
-def store_result(frame: Any, channels: int, levels: Any, u: Any, whole: bool, result: Any) -> None:
+def clear_beyond_tissue(mask: Any, u: Any, tissue: Any) -> None:
+    """Also sets `tissue` to 1 within it and 0 beyond."""
+    real = u.dtype.type
+    for y in range(mask.shape[0]):
+        kinds, luma, out = mask[y], u[y], tissue[y]
+        for x in range(len(kinds)):
+            out[x] = real(kinds[x] == TISSUE)
+            luma[x] *= out[x]
+
+
+@kernel()
+def store_result(
+    frame: Any, channels: int, levels: Any, u: Any, mask: Any, tint: Any, whole: bool, result: Any
+) -> None:
     real, width = u.dtype.type, frame.shape[1] // channels
     black, scale, gain = levels[0], levels[1], levels[2]
     for y in range(frame.shape[0]):
@@ -68,7 +130,15 @@ def store_result(frame: Any, channels: int, levels: Any, u: Any, whole: bool, re
                 value = real(row[x])
                 value += gain * (luma[x] - (value - black) * scale)
                 out[x] = nearest(value, PIXEL_SNAP) if whole else value
+        elif len(tint):
+            _store_tinted(row, luma, out, channels, levels, tint, whole)
         elif channels == 3:
             _store_colour(row, luma, out, width, 3, levels, whole)
         else:
             _store_colour(row, luma, out, width, 4, levels, whole)
+        if len(mask) and channels == 1:
+            _restore(row, mask[y], 1, out)
+        elif len(mask) and channels == 3:
+            _restore(row, mask[y], 3, out)
+        elif len(mask):
+            _restore(row, mask[y], 4, out)

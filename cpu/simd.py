@@ -121,10 +121,20 @@ def _clamp(builder: Any, value: Any, limit: Any) -> Any:
     return value
 
 
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _signed_like(builder: Any, value: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", other, other.type(None)), value, builder.fneg(value))
+
+
 # flush(value, floor) zeroes what is no larger than `floor`; clamp(value, limit) brings anything, NaN
 # included, within ±limit.
 flush = _elementwise(_flush)
 clamp = _elementwise(_clamp)
+larger = _elementwise(_larger)
+signed_like = _elementwise(_signed_like)  # Negates the first where the second is not positive.
 
 
 @intrinsic

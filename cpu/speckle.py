@@ -3,19 +3,23 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from echolume.cpu.compile import read_only
 from echolume.cpu.conductance import MARGIN, diffusivity_table
 from echolume.cpu.diffusion import diffuse
-from echolume.cpu.pixels import load_luma, store_result
+from echolume.cpu.mask import Masker
+from echolume.cpu.persistence import Persistence
+from echolume.cpu.pixels import clear_beyond_tissue, load_luma, store_result
 from echolume.cpu.simd import LANES
 from echolume.cpu.threads import pool_lock, thread_count
 from echolume.cpu.tridiagonal import SUMMARY_ROWS
 
 _CACHE_LINE = 64
 _PIXELS_PER_THREAD = 16_384  # Below this, waking a thread costs more than it saves.
+_NO_MASK, _NO_TINT = np.zeros((0, 0), np.uint8), read_only(np.zeros((0, 2), np.float32))
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Job:
 
     source: np.ndarray
     result: np.ndarray
+    mask: np.ndarray | None
     elapsed: float
 
     def done(self) -> bool:
@@ -54,39 +59,76 @@ class FrameFilter:
         pitch = padded_width + _CACHE_LINE // real.itemsize
         self._parts = max(1, min(thread_count(), bands, height * width // _PIXELS_PER_THREAD))
         shapes = (
-            (bands * LANES, pitch),
-            (bands * LANES, pitch),
             (bands, SUMMARY_ROWS, pitch),
             (self._parts, 4, padded_width + 2 * MARGIN),
             (self._parts, 3, max(padded_width, 2 * LANES), LANES),
         )
         self._buffers = tuple(_aligned_zeros(shape, real) for shape in shapes)
+        # A plane that goes unused is never touched, so it takes no memory.
+        self._all_planes = tuple(_aligned_zeros((bands * LANES, pitch), real) for _ in range(4))
+        self._persistence: Persistence | None = None
 
     def configure(
         self,
         *,
+        levels: tuple[float, ...],
+        diffusion: dict[str, Any],
+        mask: dict[str, Any] | None,
+        persistence: dict[str, Any] | None,
+    ) -> None:
+        """Set the filter up. `echolume.speckle.plan` makes the arguments."""
+        self._levels = np.array(levels, self._real)
+        self._masker = Masker(**mask) if mask else None
+        self._tint = self._masker.tint if self._masker and self._masker.tint.any() else _NO_TINT
+        self._configure_diffusion(**diffusion)
+        if persistence:
+            self._persistence = self._persistence or Persistence(*self._shape[:2], self._real)
+            self._persistence.configure(levels[5], **persistence)
+        else:
+            self._persistence = None
+
+    def _configure_diffusion(
+        self,
+        *,
         iterations: int,
-        step: float,
-        weights: np.ndarray,
+        steps: tuple[float, float],
+        weights: tuple[np.ndarray, np.ndarray],
+        gains: tuple[float, float],
         diffusivity: str,
         threshold: float,
-        levels: tuple[float, float, float, float, float],
+        cross_weight: float,
     ) -> None:
-        """Set the filter up. `levels` is described in `echolume.cpu.pixels`."""
-        table = diffusivity_table(diffusivity, threshold, self._real)
+        real, per_axis = self._real, cross_weight != 1
+        table = diffusivity_table(diffusivity, threshold, cross_weight, real)
+        taps = tuple(along.astype(real) for along in weights)
         self._iterations = iterations
-        self._setup = (self._real.type(step), weights.astype(self._real), table)
-        self._levels = np.array(levels, self._real)
+        self._setup = (tuple(map(real.type, steps)), taps, tuple(map(real.type, gains)), table, per_axis)
+        u, g_y, g_x, cover = self._all_planes
+        self._planes = (u, g_y if per_axis else g_x, g_x, cover if self._masker else cover[:0])
+
+    def forget_frames(self) -> None:
+        if self._persistence:
+            self._persistence.forget()
 
     def submit(self, frame: np.ndarray, out: np.ndarray | None = None, *, timed: bool = False) -> Job:
         """Filter a frame into `out`, which must be contiguous."""
         started = time.perf_counter()
         height, width, channels = self._shape
         result = np.empty(self._shape, self._pixel) if out is None else out
-        rows, luma = read_only(frame).reshape(height, -1), self._buffers[0]
+        rows, luma, mask = read_only(frame).reshape(height, -1), self._planes[0], _NO_MASK
         load_luma(rows, channels, self._levels, luma)
+        if self._masker:
+            mask = self._masker.find(rows, channels, self._levels)
+            clear_beyond_tissue(mask, luma, self._planes[2])
+            if np.may_share_memory(rows, result):  # The kept pixels are copied back after the store.
+                rows = read_only(rows.copy())
+        if self._persistence:
+            self._persistence.note_original(luma)
         threaded = min(self._parts, thread_count()) > 1
         with pool_lock():
-            diffuse(self._iterations, threaded, (height, width), self._setup, self._buffers)
-        store_result(rows, channels, self._levels, luma, self._pixel.kind != "f", result.reshape(height, -1))
-        return Job(frame, result, time.perf_counter() - started)
+            diffuse(self._iterations, threaded, (height, width), self._setup, self._planes, self._buffers)
+        if self._persistence:
+            self._persistence.apply(luma)
+        whole = self._pixel.kind != "f"
+        store_result(rows, channels, self._levels, luma, mask, self._tint, whole, result.reshape(height, -1))
+        return Job(frame, result, mask if self._masker else None, time.perf_counter() - started)

@@ -12,7 +12,7 @@ precision holds at any step, and a flat line stays exactly flat.
 from typing import Any
 
 from echolume.cpu.compile import kernel
-from echolume.cpu.simd import BLOCK, LANES, flush, load, splat, store, transpose_block
+from echolume.cpu.simd import BLOCK, LANES, flush, larger, load, splat, store, transpose_block
 
 # A disturbance decays geometrically into a black border, and subnormal numbers are very slow.
 _TINY = 1e-15
@@ -21,6 +21,11 @@ _TINY = 1e-15
 # band adds to the mass and pull of the anchor above; and the anchor's change, once it is solved.
 _VALUE, _LINK, _MASS, _PULL, _MASS_ABOVE, _PULL_ABOVE, _CHANGE = range(7)
 SUMMARY_ROWS = 7
+
+
+@kernel(inner=True, inline=True)
+def _link(step: Any, first: Any, second: Any) -> Any:
+    return larger(step * (first + second), 0)
 
 
 @kernel(inner=True, inline=True)
@@ -38,7 +43,7 @@ def _sweep_down(
     value, conductance = load(u, top, x), load(g, top, x)
     for index in range(count):
         next_value, next_conductance = load(u, top + index + 1, x), load(g, top + index + 1, x)
-        link = step * (conductance + next_conductance)
+        link = _link(step, conductance, next_conductance)
         own, share, gained, pull = _eliminate(mass, pull, link, next_value - value)
         store(changes, index, 0, own)
         store(shares, index, 0, share)
@@ -60,11 +65,11 @@ def condense_band(u: Any, g: Any, top: int, bottom: int, width: int, step: Any, 
     for x in range(0, width, LANES):
         value, conductance = load(u, top, x), load(g, top, x)
         above = load(u, max(top - 1, 0), x)
-        tie = step * (load(g, top - 1, x) + conductance) if top else splat(u, 0)
+        tie = _link(step, load(g, top - 1, x), conductance) if top else splat(u, 0)
         mass, pull, mass_above, pull_above = splat(u, 1), splat(u, 0), splat(u, 0), splat(u, 0)
         for y in range(top + 1, bottom):
             next_value, next_conductance = load(u, y, x), load(g, y, x)
-            link = step * (conductance + next_conductance)
+            link = _link(step, conductance, next_conductance)
             inverse = 1 / (mass + tie + link)
             upward, downward = tie * inverse, link * inverse
             mass_above += upward * mass
@@ -109,18 +114,17 @@ def _turn_band(plane: Any, top: int, width: int, turned: Any) -> None:
 
 
 @kernel(inner=True)
-def advance_band(
-    u: Any, g: Any, band: int, height: int, width: int, step: Any, summaries: Any, scratch: Any
-) -> None:
+def advance_band(planes: Any, band: int, size: Any, steps: Any, summaries: Any, scratch: Any) -> None:
     """Solve a band's rows and its part of every column, and move `u` by the mean of both changes."""
+    (u, g, g_x, _), (height, width), (step, step_x) = planes, size, steps
     top = band * LANES
     rows = min(LANES, height - top)
     # The sweep overwrites the turned band with its own factors, one entry behind its reading.
     along_x, shares, along_y, tile = scratch[0], scratch[1], scratch[2], scratch[2, LANES:]
     _turn_band(u, top, width, along_x)
-    _turn_band(g, top, width, shares)
+    _turn_band(g_x, top, width, shares)
     mass, pull = _sweep_down(
-        along_x, shares, 0, 0, width - 1, step, splat(u, 1), splat(u, 0), along_x, shares
+        along_x, shares, 0, 0, width - 1, step_x, splat(u, 1), splat(u, 0), along_x, shares
     )
     _sweep_up(width - 1, pull / mass, along_x, shares)
 
@@ -128,7 +132,7 @@ def advance_band(
         mass, pull = splat(u, 1), splat(u, 0)
         if band:
             above = summaries[band - 1]
-            tie = step * (load(g, top - 1, x) + load(g, top, x))
+            tie = _link(step, load(g, top - 1, x), load(g, top, x))
             mass += tie
             pull = tie * (load(above, _VALUE, x) - load(u, top, x) + load(above, _CHANGE, x))
         _sweep_down(u, g, top, x, rows - 1, step, mass, pull, along_y, tile)

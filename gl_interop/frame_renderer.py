@@ -1,4 +1,4 @@
-"""Drawing a frame's two layers, the original and the filtered one."""
+"""Drawing a frame's layers: the original, the filtered one and perhaps a mask, which tints what it keeps."""
 
 import enum
 import math
@@ -35,8 +35,8 @@ class FrameRenderer:
     """Every method needs the context current."""
 
     def __init__(self) -> None:
-        self._programs: dict[tuple[bool, bool], Program] = {}
-        self._program(difference=False, shrunk=False)  # A driver that is too old fails here.
+        self._programs: dict[tuple[bool, bool, bool], Program] = {}
+        self._program(difference=False, shrunk=False, masked=False)  # A driver that is too old fails here.
         self._vertices = GL.glGenVertexArrays(1)  # Empty, but a core profile wants one.
         self._texture: LayeredTexture | None = None
         self._surface = (1, 1)
@@ -76,13 +76,15 @@ class FrameRenderer:
         """Stretch the frame over `frame`, within `visible`. `tone` is (brightness, contrast, gamma)."""
         if self._texture is None:
             return
-        _, rows, columns, _ = self._texture.shape
+        count, rows, columns, _ = self._texture.shape
         # Bilinear sampling alone covers a little more than one texel.
         taps = [
             min(max(math.ceil(ratio - 0.5), 1), _MAX_TAPS)
             for ratio in (columns / frame.width, rows / frame.height)
         ]
-        program = self._program(difference=content is Content.DIFFERENCE, shrunk=max(taps) > 1)
+        program = self._program(
+            difference=content is Content.DIFFERENCE, shrunk=max(taps) > 1, masked=count > 2
+        )
         width, height = self._surface
         left, top = 2 * frame.left / width - 1, 1 - 2 * frame.top / height
         program.use()
@@ -116,10 +118,11 @@ class FrameRenderer:
             program.close()
         GL.glDeleteVertexArrays(1, [self._vertices])
 
-    def _program(self, *, difference: bool, shrunk: bool) -> Program:
-        if (difference, shrunk) not in self._programs:
-            self._programs[difference, shrunk] = Program("frame", DIFFERENCE=difference, SHRUNK=shrunk)
-        return self._programs[difference, shrunk]
+    def _program(self, *, difference: bool, shrunk: bool, masked: bool) -> Program:
+        variant = (difference, shrunk, masked)
+        if variant not in self._programs:
+            self._programs[variant] = Program("frame", DIFFERENCE=difference, SHRUNK=shrunk, MASKED=masked)
+        return self._programs[variant]
 
     def _clip_to(self, box: Box) -> None:
         left, top, width, height = map(round, box)

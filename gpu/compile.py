@@ -9,6 +9,7 @@ import numpy as np
 from echolume.gpu.sources import kernel_source
 
 PIXEL_BLOCK = (32, 8)
+TILE, TILE_THREADS = (32, 16), 256  # As in the kernels that work in shared memory.
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""The kernel launches that filter one frame, and the working planes that they share."""
+"""The launches that diffuse one frame, and the working planes that they share. Pairs are (y, x)."""
 
 import math
 from typing import Any
@@ -6,14 +6,12 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
+from echolume.gpu.compile import PIXEL_BLOCK, TILE, TILE_THREADS, grid_over, load_kernel
 from echolume.gpu.memory import Pitched
 
 # These repeat the kernels' own constants.
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "weickert")
 _TABLE_SIDE = 511
-_TILE = (32, 16)
-_TILE_THREADS = 256
 _CHUNK = 8
 
 _SECTOR = 32  # The bytes of one memory transaction.
@@ -32,64 +30,80 @@ def _solver_layout(height: int, width: int, real: np.dtype) -> tuple[int, int, i
 
 def _reach(step: float, real: np.dtype) -> int:
     """The distance in pixels at which one pixel's influence on another falls below rounding."""
-    decay_per_pixel = math.acosh(1 + 1 / (4 * step))
+    decay_per_pixel = 2 * math.asinh(math.sqrt(1 / (8 * step)))
     return math.ceil(-math.log(np.finfo(real).eps) / decay_per_pixel)
 
 
 class Diffusion:
-    def __init__(self, shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype) -> None:
-        height, width, channels = shape
+    def __init__(self, height: int, width: int, real: np.dtype) -> None:
         self._height, self._width, self._real = height, width, real
         self._u, self._g, self._along_x, self._along_y = (Pitched(height, width, real) for _ in range(4))
+        self._optional: dict[str, Any] = {}
+        self._size = (np.int32(width), np.int32(height), self._u.pitch)
+        self.solved = (self._along_x.padded, self._along_y.padded, *self._size)
         self._table = Pitched(_TABLE_SIDE, _TABLE_SIDE, real)
-        self._table_settings: tuple[str, float] | None = None
+        self._table_settings: tuple[str, float, float] | None = None
         self._layout = _solver_layout(height, width, real)
-        types: dict[str, Any] = {"REAL": real, "PIXEL": pixel, "CHANNELS": channels}
         self._build_table = load_kernel("table", "build_table", REAL=real)
-        self._of_frame = load_kernel("conductance", "conductance_of_frame", **types)
-        self._of_solves = load_kernel("conductance", "conductance_of_solves", **types)
         self._solve = load_kernel("tridiagonal", "solve_lines", REAL=real, THREADS_PER_BLOCK=self._layout[0])
-        self._store = load_kernel("pixels", "store_result", **types)
 
     def configure(
         self,
+        types: dict[str, Any],
+        *,
         iterations: int,
-        step: float,
-        weights: np.ndarray,
+        steps: tuple[float, float],
+        weights: tuple[np.ndarray, np.ndarray],
+        gains: tuple[float, float],
         diffusivity: str,
         threshold: float,
-        levels: tuple[float, ...],
+        cross_weight: float,
     ) -> None:
-        self._iterations, self._step = iterations, step
-        self._weights = cupy.asarray(weights.astype(self._real))
-        self._levels = tuple(np.array(levels, self._real))
-        if self._table_settings != (diffusivity, threshold):
+        real, per_axis = self._real, cross_weight != 1
+        self._iterations, self._masked = iterations, types["MASKED"]
+        self._find_cover, self._of_frame, self._of_solves = (
+            load_kernel("conductance", name, **types, PER_AXIS=per_axis)
+            for name in ("find_cover", "conductance_of_frame", "conductance_of_solves")
+        )
+        if self._table_settings != (diffusivity, threshold, cross_weight):
             choice = np.int32(_DIFFUSIVITIES.index(diffusivity))
-            arguments = (self._table.padded, self._table.pitch, choice, np.float64(threshold))
+            arguments = (
+                self._table.padded,
+                self._table.pitch,
+                choice,
+                *np.array([threshold, cross_weight], "d"),
+            )
             self._build_table(grid_over(_TABLE_SIDE, _TABLE_SIDE), PIXEL_BLOCK, arguments)
-            self._table_settings = (diffusivity, threshold)
+            self._table_settings = (diffusivity, threshold, cross_weight)
 
-    def launch(self, frame: Pitched, result: Any) -> None:
-        """Queue the whole filter on the current stream. Nothing is allocated, so it can be captured."""
-        width, height = self._width, self._height
-        size = (np.int32(width), np.int32(height), self._u.pitch)
-        working = (self._u.padded, self._g.padded)
-        solved = (self._along_x.padded, self._along_y.padded)
+        radii = np.array([len(taps) // 2 for taps in weights], np.int32)
+        self._window = (*(cupy.asarray(taps.astype(real)) for taps in weights), *radii)
+        rows, columns = (int(side + 2 * radius + 2) for side, radius in zip(TILE[::-1], radii, strict=True))
+        self._shared = rows * (columns + TILE[0] + 2) * real.itemsize
+        self._cover = self._plane("cover", self._masked)
+        working = (self._u.padded, self._plane("g_y", per_axis), self._g.padded)
+        looking_up = (self._table.texture, *np.array(gains, real))
+        self._conducting = (self._cover, *self._window, *looking_up, *working, *self._size)
 
-        radius = len(self._weights) // 2
-        tile_rows, tile_columns = _TILE[1] + 2 * radius + 2, _TILE[0] + 2 * radius + 2
-        shared = tile_rows * (tile_columns + _TILE[0] + 2) * self._real.itemsize
-        conducting = (self._table.texture, self._weights, np.int32(radius), *working, *size)
+        _, rows, columns = self._layout
+        row_blocks = -(-self._height // rows)
+        self._solver_blocks = row_blocks + -(-self._width // columns)
+        sharing = np.array([*(_reach(step, real) for step in steps), row_blocks, rows, columns], np.int32)
+        self._solving = (*working, *self.solved, *np.array(steps, real), *sharing)
 
-        threads, rows, columns = self._layout
-        row_blocks, column_blocks = -(-height // rows), -(-width // columns)
-        sharing = np.array([_reach(self._step, self._real), row_blocks, rows, columns], np.int32)
-        solving = (*working, *solved, *size, self._real.type(self._step), *sharing)
+    def _plane(self, name: str, needed: bool) -> Any:
+        """A plane that only some settings use. For the others, the conductance stands in."""
+        if needed and name not in self._optional:
+            self._optional[name] = cupy.zeros_like(self._g.padded)
+        return self._optional[name] if needed else self._g.padded
 
-        conduct, source = self._of_frame, (frame.texture, *self._levels[:2])
+    def launch(self, frame: Pitched, mask: Any, levels: tuple[Any, ...]) -> None:
+        """Leave two solves, whose mean is the result. Nothing is allocated, so this can be captured."""
+        tiles = (grid_over(self._width, self._height, TILE), (TILE_THREADS,))
+        if self._masked:
+            self._find_cover(*tiles, (mask, *self._window, self._cover, *self._size), shared_mem=self._shared)
+        conduct, source = self._of_frame, (frame.texture, *levels[:2])
         for _ in range(self._iterations):
-            conduct(grid_over(width, height, _TILE), (_TILE_THREADS,), source + conducting, shared_mem=shared)
-            self._solve((row_blocks + column_blocks,), (threads,), solving)
+            conduct(*tiles, source + self._conducting, shared_mem=self._shared)
+            self._solve((self._solver_blocks,), (self._layout[0],), self._solving)
             conduct, source = self._of_solves, (self._along_x.texture, self._along_y.texture)
-        storing = (frame.padded, frame.pitch, *solved, *size, *self._levels, result)
-        self._store(grid_over(width, height), PIXEL_BLOCK, storing)

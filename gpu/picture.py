@@ -28,7 +28,8 @@ def pack_picture(job: Job, value_range: tuple[float, float], layers: Any) -> Non
     )
     black, white = np.array(value_range, np.float64)
     size = np.int32(width), np.int32(height)
-    arguments = (job.source.padded, job.source.pitch, job.result, *size, black, 1 / (white - black), layers)
+    frames = (job.source.padded, job.source.pitch, job.result)
+    arguments = (*frames, *size, black, 1 / (white - black), job.kinds, layers)
     with job.stream:
-        kernel((*grid_over(width, height), 2), PIXEL_BLOCK, arguments)
+        kernel((*grid_over(width, height), len(layers)), PIXEL_BLOCK, arguments)
         job.finished.record()

@@ -19,7 +19,7 @@ def kernel_source(name: str, **definitions: np.dtype | int) -> str:
     lines = [
         f"typedef {_C_TYPES[value.name]} {key};"
         if isinstance(value, np.dtype)
-        else f"constexpr int {key} = {value};"
+        else f"constexpr int {key} = {value:d};"
         for key, value in definitions.items()
     ]
     lines += [(KERNEL_FOLDER / f"{part}.cu").read_text(encoding="utf-8") for part in ("common", name)]

@@ -14,8 +14,8 @@ import numpy as np
 from cupy.cuda import runtime
 
 from echolume.errors import BackendError, InputError
-from echolume.gpu.diffusion import Diffusion
 from echolume.gpu.memory import Pitched, pinned_array
+from echolume.gpu.stages import Stages
 
 SLOTS = 3
 
@@ -36,6 +36,8 @@ class Job:
     def __init__(self, shape: tuple[int, int, int], pixel: np.dtype) -> None:
         self.source = Pitched(shape[0], shape[1] * shape[2], pixel)
         self.result = cupy.empty(shape, pixel)
+        self.kinds = cupy.empty(shape[:2], np.uint8)
+        self.mask: Any = None  # The kinds, if the frame was masked.
         self.graph: Any = None
         self.stream: Any = None
         self.uploaded = cupy.cuda.Event(disable_timing=True)
@@ -99,7 +101,7 @@ class FrameFilter:
     def __init__(self, shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype) -> None:
         self._device = runtime.getDevice()
         with _room_for(shape):
-            self._diffusion = Diffusion(shape, pixel, real)
+            self._stages = Stages(shape, pixel, real)
             self._jobs = [Job(shape, pixel) for _ in range(SLOTS)]
         self._ring = itertools.cycle(self._jobs)
         self._previous = self._jobs[-1]
@@ -109,22 +111,20 @@ class FrameFilter:
         # Textures and graphs must outlive the work that uses them.
         weakref.finalize(self, _wait_for, self._jobs)
 
-    def configure(
-        self,
-        *,
-        iterations: int,
-        step: float,
-        weights: np.ndarray,
-        diffusivity: str,
-        threshold: float,
-        levels: tuple[float, float, float, float, float],
-    ) -> None:
-        """Set the filter up. `levels` is described in `echolume.cpu.pixels`."""
+    def configure(self, **plan: Any) -> None:
+        """Set the filter up. `echolume.speckle.plan` makes the arguments."""
         _wait_for(self._jobs)
-        self._diffusion.configure(iterations, step, weights, diffusivity, threshold, levels)
-        cupy.cuda.get_current_stream().synchronize()
         for job in self._jobs:
             job.graph = None
+        with _room_for(self._previous.result.shape):
+            self._stages.configure(**plan)
+        cupy.cuda.get_current_stream().synchronize()
+
+    def forget_frames(self) -> None:
+        if self._stages.persistence:
+            _wait_for(self._jobs)
+            self._stages.persistence.forget()
+            cupy.cuda.get_current_stream().synchronize()
 
     def submit(self, frame: Any, out: Any = None, *, timed: bool = False) -> Job:
         """Queue a frame, and its copy to `out`, a contiguous array of the same kind.
@@ -181,7 +181,7 @@ class FrameFilter:
         with self._compute as stream:
             stream.begin_capture()
             try:
-                self._diffusion.launch(job.source, job.result)
+                self._stages.launch(job.source, job.kinds, job.result)
             finally:
                 graph = stream.end_capture()
-        job.graph = graph
+        job.graph, job.mask = graph, job.kinds if self._stages.masker else None

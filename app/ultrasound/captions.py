@@ -22,9 +22,12 @@ class Captions(QFrame):
 
     def describe(self, contents: tuple[Content, ...], settings: SpeckleSettings) -> None:
         filtering = matching_preset(settings) or "custom"
+        extras = " · drawn mask" * (not isinstance(settings.mask, str))
+        extras += " · no mask" * (settings.mask == "off" and filtering != "classic")
+        extras += " · persistence" * bool(settings.persistence)
         texts = {
             Content.ORIGINAL: "ORIGINAL",
-            Content.FILTERED: f"PROCESSED · {filtering}",
+            Content.FILTERED: f"PROCESSED · {filtering}{extras}",
             Content.DIFFERENCE: f"PROCESSED · what {filtering} removes, ×{DIFFERENCE_GAIN}",
         }
         self.right.clear()

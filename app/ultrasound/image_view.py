@@ -74,6 +74,10 @@ class ImageView(PictureSurface):
         layer.changed.connect(self._layers.invalidate)
         layer.changed.connect(self.redraw)
 
+    def raise_layer(self, layer: Layer) -> None:
+        self._layers.from_top.remove(layer)
+        self._layers.add(layer)
+
     def show_picture(self, picture: Picture) -> None:
         clip = picture.frame.clip
         earlier = self.picture.frame.clip if self.picture else None

@@ -1,15 +1,34 @@
 """The filter's and the display's controls."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QToolButton, QVBoxLayout
 
+from echolume.app.theme import icon
 from echolume.app.ultrasound.display import Tone
+from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
-from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names
+from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
 
-_FILTER_FIELDS = ("iterations", "step", "threshold", "window", "blend", "diffusivity", "smoothing")
+_ADVANCED = (
+    *("iterations", "step", "threshold", "window", "blend"),
+    *("scale", "diffusivity", "smoothing", "conductance"),
+)
+_PRESET = Choice(
+    label="Preset",
+    help="Light, balanced and strong leave some texture, as tissue is usually read. Flat is for "
+    "segmentation. Classic is the plain filter, with fixed settings and no mask.",
+    options={name: name.capitalize() for name in preset_names()},
+)
+
+
+def _button(text: str, tip: str) -> QToolButton:
+    button = focus_by_tab(QToolButton())
+    button.setText(text)
+    button.setToolTip(tip)
+    return button
 
 
 class SidePanel(QScrollArea):
@@ -17,21 +36,39 @@ class SidePanel(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.preset = ChoiceControl(
-            Choice(
-                label="Preset",
-                help="Balanced leaves some texture, as tissue is usually read. Classic is the plain filter.",
-                options={name: name.capitalize() for name in preset_names()},
-            )
-        )
-        self.preset.box.setPlaceholderText("Custom")
         self.filter, self.tone = SettingsModel(self, settings), SettingsModel(self, Tone())
-        self.forms = (SettingsForm(self.filter, _FILTER_FIELDS), SettingsForm(self.tone, parameters_of(Tone)))
+        self.preset = ChoiceControl(_PRESET)
+        self.preset.box.setPlaceholderText("Custom")
+        groups = (("strength",), ("persistence", "mask"), _ADVANCED)
+        self.forms = (
+            *(SettingsForm(self.filter, names) for names in groups),
+            SettingsForm(self.tone, parameters_of(Tone)),
+        )
         self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
-        self.reset_tone = focus_by_tab(QToolButton())
-        self.reset_tone.setText("Reset")
-        self.reset_tone.setToolTip("Show the picture's own greys")
+        self.controls["mask"].box.setPlaceholderText("Drawn")  # type: ignore[union-attr]
+        self.advanced = styled(_button("Advanced", "The diffusion's own settings"), "fold")
+        self.advanced.setCheckable(True)
+        self.advanced.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.reset_tone = _button("Reset", "Show the picture's own greys")
+        self._mask_buttons = QHBoxLayout()
+        self._lay_out()
 
+        self.preset.changed.connect(
+            lambda name: self.filter.set_settings(with_preset(self.filter.settings, name))
+        )
+        self.filter.changed.connect(self._name_preset)
+        self.advanced.toggled.connect(self._unfold)
+        self.reset_tone.clicked.connect(lambda: self.tone.set_settings(Tone()))
+        self._name_preset(settings)
+        self._unfold(False)
+
+    def add_mask_actions(self, *actions: QAction) -> None:
+        for action in actions:
+            self._mask_buttons.addWidget(styled(action_button(action), "outlined"))
+
+    def _lay_out(self) -> None:
+        strength, tissue, advanced, tone = self.forms
+        self._mask_buttons.addStretch()
         display = QHBoxLayout()
         display.addWidget(styled(QLabel("DISPLAY"), "heading"), 1)
         display.addWidget(self.reset_tone)
@@ -39,20 +76,21 @@ class SidePanel(QScrollArea):
         layout = QVBoxLayout(content)
         layout.setContentsMargins(14, 12, 14, 8)
         layout.setSpacing(8)
-        layout.addWidget(styled(QLabel("SPECKLE FILTER"), "heading"))
-        layout.addWidget(self.preset)
-        layout.addWidget(self.forms[0])
+        for part in (strength, self.preset, tissue):
+            layout.addWidget(part)
+        layout.addLayout(self._mask_buttons)
+        layout.addWidget(self.advanced)
+        layout.addWidget(advanced)
         layout.addSpacing(6)
         layout.addLayout(display)
-        layout.addWidget(self.forms[1])
+        layout.addWidget(tone)
         layout.addStretch()
         self.setWidget(content)
         self.setMinimumWidth(content.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width())
 
-        self.preset.changed.connect(lambda name: self.filter.set_settings(SpeckleSettings.from_preset(name)))
-        self.filter.changed.connect(self._name_preset)
-        self.reset_tone.clicked.connect(lambda: self.tone.set_settings(Tone()))
-        self._name_preset(settings)
+    def _unfold(self, unfolded: bool) -> None:
+        self.forms[2].setVisible(unfolded)
+        self.advanced.setIcon(icon("chevron" if unfolded else "chevron-right"))
 
     def _name_preset(self, settings: SpeckleSettings) -> None:
         self.preset.set_value(matching_preset(settings))

@@ -13,6 +13,7 @@ from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.live.feature import Live
+from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.opener import Opener, example_cine, simulated_scanner
 from echolume.app.ultrasound.save.feature import Saving
@@ -54,25 +55,28 @@ class UltrasoundTab(QSplitter):
         parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
         workspace = Workspace(self, *parts, preferences, backend)
         self.measuring, self.saving, self.live = Measuring(workspace), Saving(workspace), Live(workspace)
-        self.features = (self.measuring, self.saving, self.live)
+        self.masking = Masking(workspace)
+        self.panel.add_mask_actions(self.masking.show, self.masking.draw)
+        self.features = (self.masking, self.measuring, self.saving, self.live)
         self._lay_out()
         self._wire()
         self._status_timer.start()
         self.view.setFocus()
 
     def open_path(self, path: Path) -> None:
-        self._open(path.name, lambda: read_clip(path), path)
+        self.open_clip(path.name, lambda: read_clip(path), path)
 
     def open_simulator(self) -> None:
-        self._open("the simulated scanner", simulated_scanner, None)
+        self.open_clip("the simulated scanner", simulated_scanner, None)
 
     def open_example_cine(self) -> None:
-        self._open("the example", example_cine, None)
+        self.open_clip("the example", example_cine, None)
 
     def save_layout(self, preferences: Preferences) -> None:
         preferences.set("ultrasound/splitter", self.saveState())
         preferences.set("ultrasound/view", self.view.mode.value)
         preferences.set("ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden")
+        preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self, preferences: Preferences) -> None:
         self.restoreState(preferences.get("ultrasound/splitter", QByteArray()))
@@ -81,6 +85,7 @@ class UltrasoundTab(QSplitter):
                 action.trigger()
         if preferences.get("ultrasound/controls", "") == "hidden":
             self.commands.controls.trigger()
+        self.panel.advanced.setChecked(preferences.get("ultrasound/advanced", "") == "shown")
 
     def stop(self) -> None:
         self._status_timer.stop()
@@ -147,13 +152,14 @@ class UltrasoundTab(QSplitter):
         self._status_timer.timeout.connect(lambda: self.status.refresh(session, view))
         self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
 
-    def _open(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
+    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
         self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
         self._opener.open(load, path)
 
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy("Preparing the filter. The first time takes a few seconds.")
         self.transport.set_clip(clip)
+        self.masking.suit_frames(clip.shape)
         self.session.open(clip)
         self.opened.emit(clip.name, path)
 

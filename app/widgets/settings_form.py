@@ -106,9 +106,10 @@ class ChoiceControl(QWidget):
         layout.addWidget(self.box)
         self.box.currentIndexChanged.connect(lambda: self.changed.emit(self.box.currentData()))
 
-    def set_value(self, value: str | None) -> None:
+    def set_value(self, value: object) -> None:
+        """A value that is none of the options shows as the box's placeholder."""
         with QSignalBlocker(self.box):
-            self.box.setCurrentIndex(self.box.findData(value))
+            self.box.setCurrentIndex(self.box.findData(value) if isinstance(value, str) else -1)
 
 
 class SettingsModel(QObject):

@@ -44,8 +44,8 @@ class Filtered:
 class Picture:
     """A frame and its filtered version, ready to become a texture.
 
-    `layers` is (2, rows, columns, 1 or 4), the original first, on the host or the GPU. It is borrowed:
-    call `release` once when it is no longer needed.
+    `layers` is (2, rows, columns, 1 or 4), the original first, on the host or the GPU; a third layer, if any,
+    is the mask. It is borrowed: call `release` once when it is no longer needed.
     """
 
     layers: Any

@@ -1,6 +1,7 @@
 """The thread that turns the newest frame into a picture."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import threading
@@ -10,12 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echolume.backends import backend_module, device_name, resolve_backend
+from echolume.backends import backend_module, device_name, on_host, resolve_backend
+from echolume.errors import InputError
 from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
-from echolume.speckle.engine import Engine
+from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
 from echolume.speckle.frames import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
+from echolume.tissue.survey import Survey, survey_clip
 
 
 class _Started(NamedTuple):
@@ -28,6 +31,10 @@ class _Started(NamedTuple):
 @functools.lru_cache(maxsize=1)
 def _with_range(settings: SpeckleSettings, value_range: tuple[float, float]) -> SpeckleSettings:
     return settings if settings.value_range else settings.changed(value_range=value_range)
+
+
+def _for_kernels(pixels: np.ndarray) -> np.ndarray:
+    return pixels.astype(kernel_type(pixels.dtype), copy=False).reshape(frame_shape(pixels.shape))
 
 
 class Pipeline:
@@ -47,7 +54,9 @@ class Pipeline:
         self.backend = ""  # These two are known before the first picture.
         self.device = ""
         self.broken = False
-        self._on_host = False
+        self._on_host = self._with_mask = False
+        self._survey: tuple[tuple[object, ...], Survey] | None = None
+        self._previous: Frame | None = None
         self._listeners: tuple[Callable[[Filtered], None], ...] = ()
         self._frames: Mailbox[Frame] = Mailbox()
         self._pictures: Mailbox[Picture] = Mailbox()
@@ -75,6 +84,11 @@ class Pipeline:
     def deliver_on_host(self) -> None:
         """Download pictures from now on, for a display that cannot take them from the GPU."""
         self._on_host = True
+        self._repeat_latest()
+
+    def include_mask(self, wanted: bool) -> None:
+        """Give pictures a third layer with the mask, where there is one."""
+        self._with_mask = wanted
         self._repeat_latest()
 
     def listen(self, listener: Callable[[Filtered], None]) -> None:
@@ -116,6 +130,9 @@ class Pipeline:
             frame = self._frames.take(wait=running is None)
             earlier, running = running, None
             try:
+                if frame is not None and earlier is not None and not self._follows_on(frame):
+                    finished, earlier = earlier, None  # The frames that lead up to it would take its slot.
+                    self._publish(finished)
                 if frame is not None:
                     running = self._start(engine, frame)
                 if earlier is not None:
@@ -128,13 +145,37 @@ class Pipeline:
 
     def _start(self, engine: Engine, frame: Frame) -> _Started:
         settings = self._settings
-        height, width, channels = shape = frame_shape(frame.pixels.shape)
-        pixels = frame.pixels.astype(kernel_type(frame.pixels.dtype), copy=False).reshape(shape)
-        job, value_range = engine.submit(pixels, _with_range(settings, frame.clip.value_range), timed=True)
+        ranged = _with_range(settings, frame.clip.value_range)
+        survey = self._survey_of(frame, ranged)
+        if settings.persistence and not self._follows_on(frame):
+            # Without the frames before it, a frozen frame would differ from the same frame in an export.
+            engine.forget_frames()
+            for index in range(0 if frame.live else frame.index)[-REMEMBERED_FRAMES:]:
+                with contextlib.suppress(InputError):
+                    engine.submit(_for_kernels(frame.clip[index]), ranged, survey=survey)
+        self._previous, pixels = frame, _for_kernels(frame.pixels)
+        height, width, channels = pixels.shape
+        job, value_range = engine.submit(pixels, ranged, survey=survey, timed=True)
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
-        layers = self._borrow_layers((2, height, width, 1 if channels == 1 else 4), texel)
+        count = 2 + (self._with_mask and job.mask is not None)
+        layers = self._borrow_layers((count, height, width, 1 if channels == 1 else 4), texel)
         self._packer.pack_picture(job, value_range, layers)
         return _Started(job, layers, frame, settings)
+
+    def _follows_on(self, frame: Frame) -> bool:
+        last = self._previous
+        if last is None or last.run is not frame.run or last.clip is not frame.clip:
+            return False
+        return frame.live or (last.tick < frame.tick and last.index < frame.index)
+
+    def _survey_of(self, frame: Frame, settings: SpeckleSettings) -> Survey | None:
+        """A clip is surveyed once. A stream is left to the engine, which watches it."""
+        if frame.live or not settings.needs_survey:
+            return None
+        subject = (frame.clip, settings.value_range, settings.mask)
+        if self._survey is None or self._survey[0] != subject:
+            self._survey = (subject, survey_clip(*subject, fallback=frame.pixels))
+        return self._survey[1]
 
     def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Any:
         while self._spare_layers:
@@ -155,7 +196,6 @@ class Pipeline:
         else:
             displaced.release()
         if listeners := self._listeners:
-            result = job.result.get() if self.backend == "cuda" else job.result
-            filtered = Filtered(frame, result.reshape(frame.pixels.shape), settings)
+            filtered = Filtered(frame, on_host(job.result).reshape(frame.pixels.shape), settings)
             for listener in listeners:
                 listener(filtered)

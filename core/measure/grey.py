@@ -4,24 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import is_device_array
+from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.speckle.frames import as_pixels, frame_shape
 
 
-def on_host(array: Any) -> np.ndarray:
-    array = as_pixels(array)
-    return array.get() if is_device_array(array) else array
-
-
 def as_frame(image: Any) -> np.ndarray:
     """A (rows, columns, channels) view of one frame."""
-    image = on_host(image)
+    image = on_host(as_pixels(image))
     return image.reshape(frame_shape(image.shape))
 
 
 def as_values(values: Any) -> np.ndarray:
-    values = on_host(values).astype(np.float64, copy=False)
+    values = on_host(as_pixels(values)).astype(np.float64, copy=False)
     if not np.isfinite(values).all():
         raise InputError("the image holds NaN or infinite values")
     return values

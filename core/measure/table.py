@@ -21,6 +21,7 @@ from echolume.formats.staging import staged
 from echolume.measure.scale import Size
 from echolume.measure.worksheet import Measurement, Worksheet
 from echolume.speckle.despeckler import Despeckler
+from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, matching_preset
 from echolume.speckle.settings_file import settings_to_json
 
@@ -35,7 +36,6 @@ COLUMNS = (
 )
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_LEFT_AS_TEXT = re.compile(r"\s*[-=+@]|[\t\r]|[\s.]*\d[-+\d\s.,:/%e]*$|(true|false)$", re.IGNORECASE)
-_LEAD_IN = 8  # More frames than the filter remembers.
 _LONGEST_CELL = 32_767  # Excel spills a longer one into the next row.
 
 Row = dict[str, Any]
@@ -104,7 +104,7 @@ def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) 
             raise InputError(f"{measurement.name}: {clip.name} has no frame of index {index}")
         frame = clip[index]
     if any(np.array_equal(frame, stored) for stored in _readable(clip, [index])):
-        run = itertools.chain(_readable(clip, range(index)[-_LEAD_IN:]), [frame])
+        run = itertools.chain(_readable(clip, range(index)[-REMEMBERED_FRAMES:]), [frame])
     else:
         clip, run = sheet.clip, itertools.chain([frame])
     return {"before": frame, "after": collections.deque(despeckler.filter_clip(clip, run), maxlen=1)[0]}

@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import is_device_array, resolve_backend
+from echolume.backends import is_device_array, on_host, resolve_backend
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.speckle.engine import Engine
 from echolume.speckle.frames import as_pixels, data_range, frame_shape, kernel_type
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
+from echolume.tissue.levels import levels_of
+from echolume.tissue.survey import Survey, survey, survey_clip, surveyed_indices
+
+_TISSUE = 2  # In a job's mask.
 
 
 class Despeckler:
@@ -21,13 +25,14 @@ class Despeckler:
 
     Parameters
     ----------
-    preset : str
-        "balanced" or "classic".
+    preset : str or SpeckleSettings
+        "light", "balanced", "strong", "flat" or "classic"; or settings, as from `load_settings`.
     backend : str
         "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
     **settings
         Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 frames span
-        0 to 255, and any others what the first frame with some contrast spans.
+        0 to 255, and any others what the first frame with some contrast spans. The scan region
+        and the speckle are surveyed in the first frame, and again whenever the picture changes much.
 
     Attributes
     ----------
@@ -52,6 +57,7 @@ class Despeckler:
         self.backend = resolve_backend(backend)
         self._lock = threading.Lock()
         self._engine = Engine(self.backend)
+        self._last_job: Any = None
 
     def __call__(self, frame: Any, *, out: Any = None) -> Any:
         """Filter one (rows, columns) or (rows, columns, 3 or 4) frame.
@@ -60,14 +66,43 @@ class Despeckler:
         just like it, to have the result written there.
         """
         with self._lock:
-            return _finish(*self._start(frame, out))
+            return _finish(*self._start(frame, out, self.settings, None))
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
         """Filter frames in order. On the GPU, each is uploaded while the one before it is filtered."""
+        return self.filter_clip(frames) if isinstance(frames, Clip) else self._stream(frames, None, None)
+
+    def filter_clip(self, clip: Clip, frames: Iterable[np.ndarray] | None = None) -> Iterator[np.ndarray]:
+        """Filter a clip as the window and the command do: with its value range, its regions, and one survey.
+
+        `frames` are the clip's frames, or a run of them, where the caller decodes them itself.
+        """
+        value_range = self.settings.value_range or clip.value_range
+        settings = self.settings.changed(value_range=value_range)
+        found = survey_clip(clip, value_range, settings.mask) if settings.needs_survey else None
+        self.forget_frames()
+        yield from self._stream(clip if frames is None else frames, settings, found)
+
+    def forget_frames(self) -> None:
+        """Keep the frames so far from persisting into the next, as after a cut."""
+        with self._lock:
+            self._engine.forget_frames()
+
+    def last_mask(self) -> np.ndarray:
+        """True at the pixels of the latest frame that counted as tissue."""
+        with self._lock:
+            if (job := self._last_job) is None:
+                raise InputError("no frame has been filtered yet")
+            job.wait()
+            return np.ones(job.result.shape[:2], bool) if job.mask is None else on_host(job.mask) == _TISSUE
+
+    def _stream(
+        self, frames: Iterable[Any], settings: SpeckleSettings | None, found: Survey | None
+    ) -> Iterator[Any]:
         started: collections.deque[Any] = collections.deque()
         for frame in frames:
             with self._lock:
-                started.append(self._start(frame, None))
+                started.append(self._start(frame, None, settings or self.settings, found))
                 if self.backend == "cuda" and len(started) == 1:
                     continue
                 result = _finish(*started.popleft())
@@ -77,19 +112,9 @@ class Despeckler:
                 result = _finish(*started.pop())
             yield result
 
-    def filter_clip(self, clip: Clip, frames: Iterable[np.ndarray] | None = None) -> Iterator[np.ndarray]:
-        """Filter a clip as the window and the command do, with the value range that its file states.
-
-        `frames` are the clip's frames, or a run of them, where the caller decodes them itself.
-        """
-        settings = self.settings
-        self.settings = settings.changed(value_range=settings.value_range or clip.value_range)
-        try:
-            yield from self.stream(clip if frames is None else frames)
-        finally:
-            self.settings = settings
-
-    def _start(self, frame: Any, out: Any) -> tuple[Any, Any, Any]:
+    def _start(
+        self, frame: Any, out: Any, settings: SpeckleSettings, found: Survey | None
+    ) -> tuple[Any, Any, Any]:
         frame = as_pixels(frame)
         shape, on_device = frame_shape(frame.shape), is_device_array(frame)
         if out is None:
@@ -103,7 +128,8 @@ class Despeckler:
         if pixel != frame.dtype or pixels is not frame:
             pixels = pixels.astype(pixel, copy=False)
             result = _empty_like(pixels, pixel)
-        job, _ = self._engine.submit(pixels.reshape(shape), self.settings, result.reshape(shape))
+        job, _ = self._engine.submit(pixels.reshape(shape), settings, result.reshape(shape), survey=found)
+        self._last_job = job
         return job, result, out
 
 
@@ -146,16 +172,17 @@ def despeckle(
     ----------
     image : NumPy or CuPy array
         Integers or floats. Apart from `channel_axis`, the last two axes are rows and columns, and any
-        before them count frames.
-    preset : str
-        "balanced" or "classic".
+        before them count frames. They share one scan region, and the last such axis is time.
+    preset : str or SpeckleSettings
+        "light", "balanced", "strong", "flat" or "classic"; or settings, as from `load_settings`.
     channel_axis : int, optional
         The axis of a colour image that holds RGB or RGBA. Luma is filtered; colour and alpha are kept.
     backend : str
         "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
     **settings
         Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 spans 0 to 255,
-        and any other type what the whole of `image` spans.
+        and any other type what the whole of `image` spans. `mask` is "auto", "off", an `Outline`,
+        or an array that is True at the pixels to filter.
 
     Returns
     -------
@@ -176,13 +203,23 @@ def despeckle(
     out = _empty_like(image, image.dtype)
     if image.size == 0:
         raise InputError(f"the stack has no frames: its shape is {image.shape}")
-    if despeckler.settings.value_range is None and image.dtype != np.uint8:
-        low, high = data_range(frames[..., :3])
-        if low < high:
-            despeckler.settings = despeckler.settings.changed(value_range=(low, high))
+    chosen, found = despeckler.settings, None
+    low, high = (0.0, 255.0) if image.dtype == np.uint8 else data_range(frames[..., :3])
+    value_range = chosen.value_range or ((low, high) if low < high else (min(low, 0.0), max(high, 1.0)))
     results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
     places = list(np.ndindex(frames.shape[:-3]))
-    for place, result in zip(places, despeckler.stream(frames[place] for place in places), strict=True):
+    if chosen.needs_survey:
+        some = (frames[places[index]] for index in surveyed_indices(len(places), frames.shape[-3:]))
+        found = survey([levels_of(on_host(frame), value_range) for frame in some], chosen.mask)
+    chosen = chosen.changed(value_range=value_range)
+
+    def in_order() -> Iterator[Any]:
+        for place in places:
+            if place[-1:] == (0,):
+                despeckler.forget_frames()
+            yield frames[place]
+
+    for place, result in zip(places, despeckler._stream(in_order(), chosen, found), strict=True):
         results[place] = result
     return out
 

@@ -1,15 +1,18 @@
 """Keeping a back end's filter in step with the frames and settings that reach it."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from echolume.backends import backend_module
 from echolume.speckle.frames import data_range
+from echolume.speckle.plan import diffusion_plan, mask_plan, persistence_plan, pixel_levels
 from echolume.speckle.settings import SpeckleSettings
+from echolume.tissue.survey import Survey
+from echolume.tissue.watch import Watch
 
 ValueRange = tuple[float, float]
+REMEMBERED_FRAMES = 3
 
 
 class Engine:
@@ -20,19 +23,43 @@ class Engine:
         self._filter: Any = None
         self._built_for: tuple[Any, ...] = ()
         self._configured_for: tuple[Any, ...] = ()
+        self._watch: Watch | None = None
+        self._watching: tuple[Any, ...] = ()
         self._ranges: dict[np.dtype, ValueRange] = {np.dtype(np.uint8): (0.0, 255.0)}
 
     def submit(
-        self, pixels: Any, settings: SpeckleSettings, out: Any = None, *, timed: bool = False
+        self,
+        pixels: Any,
+        settings: SpeckleSettings,
+        out: Any = None,
+        *,
+        survey: Survey | None = None,
+        timed: bool = False,
     ) -> tuple[Any, ValueRange]:
-        """Queue (rows, columns, channels) pixels of a kernel type. Return the job and its value range."""
+        """Queue (rows, columns, channels) pixels of a kernel type. Return the job and its value range.
+
+        Without a `survey` of their clip, the frames are watched as a stream.
+        """
         value_range = self._value_range(pixels, settings)
-        wanted = (pixels.shape, pixels.dtype, settings, value_range)
+        if survey is None and settings.needs_survey:
+            survey = self._watched(pixels, value_range, settings)
+        wanted = (pixels.shape, pixels.dtype, settings, value_range, survey)
         if wanted != self._configured_for:
             self._configured_for = ()
             self._configure(*wanted)
             self._configured_for = wanted
         return self._filter.submit(pixels, out, timed=timed), value_range
+
+    def forget_frames(self) -> None:
+        """Keep the frames so far from persisting into the next."""
+        if self._filter is not None:
+            self._filter.forget_frames()
+
+    def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> Survey:
+        watching = (pixels.shape, value_range, settings.mask)
+        if self._watch is None or watching != self._watching:
+            self._watch, self._watching = Watch(value_range, settings.mask), watching
+        return self._watch.survey_for(pixels)
 
     def _value_range(self, pixels: Any, settings: SpeckleSettings) -> ValueRange:
         """One range serves a whole stream, or the picture would flicker."""
@@ -48,9 +75,14 @@ class Engine:
         return low, high
 
     def _configure(
-        self, shape: tuple[int, ...], pixel: np.dtype, settings: SpeckleSettings, value_range: ValueRange
+        self,
+        shape: tuple[int, ...],
+        pixel: np.dtype,
+        settings: SpeckleSettings,
+        value_range: ValueRange,
+        survey: Survey | None,
     ) -> None:
-        black, white = lowest, highest = value_range
+        black, white = value_range
         real = settings.arithmetic_for(pixel)
         if not 1e-30 < white - black < 1e30:  # Its scale would overflow a single.
             real = np.dtype(np.float64)
@@ -58,15 +90,9 @@ class Engine:
             self._filter, self._built_for = None, ()  # Free the old buffers first.
             self._filter = backend_module(self._backend, "speckle").FrameFilter(shape, pixel, real)
             self._built_for = (shape, pixel, real)
-        if pixel.kind != "f":
-            limits = np.iinfo(pixel)
-            lowest, highest = max(math.ceil(black), limits.min), min(math.floor(white), limits.max)
-        scale = 255 / (white - black)
         self._filter.configure(
-            iterations=settings.iterations,
-            step=settings.step,
-            weights=settings.window_weights(),
-            diffusivity=settings.diffusivity,
-            threshold=settings.threshold,
-            levels=(black, scale, (1 - settings.blend) / scale, lowest, highest),
+            levels=pixel_levels(settings, pixel, value_range),
+            diffusion=diffusion_plan(settings, survey),
+            mask=mask_plan(settings, survey),
+            persistence=persistence_plan(settings, survey),
         )

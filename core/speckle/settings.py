@@ -8,17 +8,77 @@ from typing import Any, Self
 
 import numpy as np
 
+from echolume.backends import is_device_array
 from echolume.errors import InputError
 from echolume.parameters import Choice, Interval, Number, check_fields, parameters_of, setting
 from echolume.resources import resource_text
+from echolume.tissue.marks import Mask, Outline, PixelMask, mark_from_json
 
 DEFAULT_PRESET = "balanced"
+WIDEST_WINDOW = 31
+
+
+class _MaskChoice(Choice):
+    """Besides its named values, it takes an outline or an array."""
+
+    def checked(self, name: str, value: Any) -> Any:
+        if isinstance(value, str):
+            return super().checked(name, value)
+        if value is None or isinstance(value, bool):
+            return "auto" if value else "off"
+        if isinstance(value, Outline | PixelMask):
+            return value
+        if isinstance(value, dict):
+            return mark_from_json(value)
+        pixels = value.get() if is_device_array(value) else value
+        if not isinstance(pixels, np.ndarray) or pixels.ndim != 2 or pixels.dtype.kind not in "bui":
+            raise InputError(
+                f'{name} must be "auto", "off", an Outline, or a (rows, columns) array of booleans'
+            )
+        return PixelMask.of(pixels)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpeckleSettings:
     """Everything that decides the filter's result. The defaults are the `classic` preset."""
 
+    strength: float = setting(
+        1.0,
+        Number(
+            label="Strength",
+            help="How far the filter goes, from the original at 0. It scales the step and the blend.",
+            limits=(0, 4),
+            useful=(0, 2),
+            shown_as_percent=True,
+        ),
+    )
+    persistence: float = setting(
+        0.0,
+        Number(
+            label="Persistence",
+            help="Averages each frame with the three before it, except where something moves.",
+            limits=(0, 1),
+            useful=(0, 1),
+            shown_as_percent=True,
+        ),
+    )
+    mask: Mask = setting(
+        "off",
+        _MaskChoice(
+            label="Tissue mask",
+            help="Finds the scan, and leaves text, calipers, traces and colour Doppler exactly as they are.",
+            options={"auto": "Automatic", "off": "Off"},
+        ),
+    )
+    scale: str = setting(
+        "fixed",
+        Choice(
+            label="Scale",
+            help="Whether step, threshold and window are used as they stand, or are fitted to the width and "
+            "contrast of the picture's speckle.",
+            options={"speckle": "Fit the speckle", "fixed": "Fixed"},
+        ),
+    )
     iterations: int = setting(
         4,
         Number(
@@ -37,7 +97,7 @@ class SpeckleSettings:
             help="Diffusion time of each iteration. A larger step smooths further at no extra cost.",
             unit="px²",
             limits=(1e-6, 1e9),
-            useful=(0.1, 20),
+            useful=(0.1, 200),
             logarithmic=True,
         ),
     )
@@ -49,7 +109,7 @@ class SpeckleSettings:
             "kept. Lower it to keep faint edges.",
             unit="grey/px",
             limits=(1e-6, 1e9),
-            useful=(0.5, 40),
+            useful=(0.2, 40),
             logarithmic=True,
         ),
     )
@@ -59,8 +119,8 @@ class SpeckleSettings:
             label="Window",
             help="Width of the average in which edges are looked for. Widen it for coarse speckle.",
             unit="px",
-            limits=(1, 31),
-            useful=(1, 31),
+            limits=(1, WIDEST_WINDOW),
+            useful=(1, WIDEST_WINDOW),
             whole=True,
             odd=True,
         ),
@@ -95,6 +155,14 @@ class SpeckleSettings:
             label="Window shape",
             help="How the pixels in the window are weighted.",
             options={"box": "Box", "gaussian": "Gaussian"},
+        ),
+    )
+    conductance: str = setting(
+        "shared",
+        Choice(
+            label="Conductance",
+            help="Whether an edge stops smoothing in every direction, or lets it go on along the edge.",
+            options={"shared": "Shared", "per-axis": "Per axis"},
         ),
     )
     precision: str = setting(
@@ -135,12 +203,9 @@ class SpeckleSettings:
                 raise InputError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
         return dataclasses.replace(self, **changes)
 
-    def window_weights(self) -> np.ndarray:
-        """The taps of the separable average, summing to one."""
-        offsets = np.arange(self.window) - self.window // 2
-        sigma = self.window / 4 if self.smoothing == "gaussian" else np.inf
-        weights = np.exp(-0.5 * (offsets / sigma) ** 2)
-        return weights / weights.sum()
+    @property
+    def needs_survey(self) -> bool:
+        return self.mask != "off" or self.scale == "speckle"
 
     def arithmetic_for(self, pixel: np.dtype) -> np.dtype:
         """The floating-point type in which pixels of this type are filtered."""
@@ -160,9 +225,15 @@ def preset_names() -> list[str]:
     return list(_presets())
 
 
+def with_preset(settings: SpeckleSettings, preset: str) -> SpeckleSettings:
+    """Change to a preset, keeping the user's mask and persistence. `classic` has neither."""
+    wanted = SpeckleSettings.from_preset(preset, value_range=settings.value_range)
+    if not wanted.needs_survey:
+        return wanted
+    keeps_mask = settings.scale == "speckle" or settings.mask != "off"
+    return wanted.changed(persistence=settings.persistence, mask=settings.mask if keeps_mask else wanted.mask)
+
+
 def matching_preset(settings: SpeckleSettings) -> str | None:
     """Name the preset that these settings amount to, if there is one."""
-    for name in preset_names():
-        if SpeckleSettings.from_preset(name, value_range=settings.value_range) == settings:
-            return name
-    return None
+    return next((name for name in preset_names() if with_preset(settings, name) == settings), None)

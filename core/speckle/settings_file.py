@@ -43,8 +43,9 @@ def settings_from_json(text: str | bytes) -> SpeckleSettings:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for name, value in pairs:
-        if entries.setdefault(name, value) != value:
+        if name in entries and entries[name] != value:
             raise InputError(f"{name!r} is given twice, with different values")
+        entries[name] = value
     return entries
 
 

@@ -1,9 +1,12 @@
 // Put in front of every other kernel file. The launcher defines REAL, the type of the arithmetic, and
-// where a frame is read, PIXEL and CHANNELS.
+// where a frame is read, PIXEL, CHANNELS and whether it is MASKED.
 
 typedef REAL real;
 
 constexpr int TABLE_SIDE = 511;
+
+// What a pixel is in the mask: see cpu/mask.py.
+constexpr int KEPT = 0, EMPTY = 1, TISSUE = 2;
 
 // Adding and subtracting these rounds a double to a multiple of 2^-36 and of 2^-28.
 constexpr double GRADIENT_SNAP = 1.5 * (1 << 16);

@@ -1,11 +1,37 @@
 // One pass from the picture so far to `u` and its conductance `g`: a tile is read through a texture,
-// averaged along x and then y in shared memory, and its gradient is looked up in the table.
+// averaged along x and then y in shared memory, and its gradient is looked up in the table. The
+// launcher defines PER_AXIS, which gives each axis a conductance of its own.
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
 constexpr int AVERAGE_WIDTH = TILE_WIDTH + 2;
+constexpr real WALL = -3;  // No link to a pixel of this conductance is positive.
+
+__device__ inline int mirror(int index, int size) {
+    while (index < 0 || index >= size) index = index < 0 ? -1 - index : 2 * size - 1 - index;
+    return index;
+}
+
+struct MaskSource {
+    const unsigned char* mask;
+    int pitch;
+
+    __device__ real operator()(int x, int y) const { return mask[y * pitch + x] == TISSUE; }
+};
+
+// Under a mask, the average is taken over tissue alone. `cover` is described in cpu/conductance.py.
+struct Covered {
+    const real* cover;
+    int pitch;
+
+    __device__ bool is_tissue(int x, int y) const { return !MASKED || __ldg(cover + y * pitch + x) > 0; }
+    __device__ real weight(int x, int y, int width, int height) const {
+        return MASKED && cover ? fabs(__ldg(cover + mirror(y, height) * pitch + mirror(x, width))) : real(1);
+    }
+};
 
 // The first iteration starts from the frame itself.
 struct FrameSource {
+    Covered under;
     cudaTextureObject_t frame;
     real black, scale;
 
@@ -14,12 +40,13 @@ struct FrameSource {
         if (CHANNELS > 1) {
             value = luma(value, texel<PIXEL>(frame, x * CHANNELS + 1, y), texel<PIXEL>(frame, x * CHANNELS + 2, y));
         }
-        return (value - black) * scale;
+        return under.is_tissue(x, y) ? (value - black) * scale : 0;
     }
 };
 
 // Later ones start from the mean of the two solves before them.
 struct SolvedSource {
+    Covered under;
     cudaTextureObject_t along_x, along_y;
 
     __device__ real operator()(int x, int y) const {
@@ -27,23 +54,24 @@ struct SolvedSource {
     }
 };
 
-__device__ inline int mirror(int index, int size) {
-    while (index < 0 || index >= size) index = index < 0 ? -1 - index : 2 * size - 1 - index;
-    return index;
-}
-
 // fmin and fmax drop NaN, so that anything lands inside the table.
 __device__ inline int table_index(real difference) {
     return int(fmax(fmin(nearest(difference, GRADIENT_SNAP), real(255)), real(-255))) + 255;
 }
 
+// Pairs of arguments are (y, x).
+struct Window {
+    const real *down, *across;
+    int radius_y, radius_x;
+};
+
+// Returns the tile's average, with a border of one pixel, in shared memory. The tile goes to `u`, if given.
 template <typename Source>
-__device__ __forceinline__ void conduct_tile(Source source, cudaTextureObject_t table,
-                                             const real* __restrict__ weights, int radius,
-                                             real* __restrict__ u, real* __restrict__ g, int width,
-                                             int height, int pitch) {
+__device__ __forceinline__ real* average_tile(Source source, Window window, Covered under, real* __restrict__ u,
+                                              int width, int height, int pitch) {
     extern __shared__ real shared[];
-    const int halo = radius + 1, span = TILE_WIDTH + 2 * halo, rows = TILE_HEIGHT + 2 * halo;
+    const int halo_x = window.radius_x + 1, halo_y = window.radius_y + 1;
+    const int span = TILE_WIDTH + 2 * halo_x, rows = TILE_HEIGHT + 2 * halo_y;
     real* const tile = shared;
     real* const row_means = shared + rows * span;
     real* const average = tile;  // The tile is spent by then.
@@ -56,7 +84,7 @@ __device__ __forceinline__ void conduct_tile(Source source, cudaTextureObject_t 
 #pragma unroll
         for (int k = 0; k < BATCH; ++k) {
             const int i = min(first + k * THREADS, rows * span - 1);
-            values[k] = source(mirror(left - halo + i % span, width), mirror(top - halo + i / span, height));
+            values[k] = source(mirror(left - halo_x + i % span, width), mirror(top - halo_y + i / span, height));
         }
 #pragma unroll
         for (int k = 0; k < BATCH; ++k) {
@@ -65,56 +93,80 @@ __device__ __forceinline__ void conduct_tile(Source source, cudaTextureObject_t 
     }
     __syncthreads();
 
-    for (int i = threadIdx.x; i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
+    for (int i = threadIdx.x; u && i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
         const int x = i % TILE_WIDTH, y = i / TILE_WIDTH;
-        if (left + x < width && top + y < height) u[(top + y) * pitch + left + x] = tile[(y + halo) * span + x + halo];
+        if (left + x < width && top + y < height) {
+            u[(top + y) * pitch + left + x] = tile[(y + halo_y) * span + x + halo_x];
+        }
     }
     for (int i = threadIdx.x; i < rows * AVERAGE_WIDTH; i += THREADS) {
         const real* taps = tile + i / AVERAGE_WIDTH * span + i % AVERAGE_WIDTH;
         real sum = 0;
-        for (int tap = 0; tap <= 2 * radius; ++tap) sum += weights[tap] * taps[tap];
+        for (int tap = 0; tap <= 2 * window.radius_x; ++tap) sum += __ldg(window.across + tap) * taps[tap];
         row_means[i] = sum;
     }
     __syncthreads();
 
     for (int i = threadIdx.x; i < (TILE_HEIGHT + 2) * AVERAGE_WIDTH; i += THREADS) {
         real sum = 0;
-        for (int tap = 0; tap <= 2 * radius; ++tap) sum += weights[tap] * row_means[i + tap * AVERAGE_WIDTH];
-        average[i] = sum;
+        for (int tap = 0; tap <= 2 * window.radius_y; ++tap) {
+            sum += __ldg(window.down + tap) * row_means[i + tap * AVERAGE_WIDTH];
+        }
+        average[i] = sum * under.weight(left - 1 + i % AVERAGE_WIDTH, top - 1 + i / AVERAGE_WIDTH, width, height);
     }
     __syncthreads();
+    return average;
+}
 
+template <typename Source>
+__device__ __forceinline__ void conduct(Source source, Window window, cudaTextureObject_t table, real gain_y,
+                                        real gain_x, real* __restrict__ u, real* g_y, real* g_x, int width,
+                                        int height, int pitch) {
+    // The usual window gets a copy of its own with constant loop bounds.
+    const real* average =
+        window.radius_y == 2 && window.radius_x == 2
+            ? average_tile(source, {window.down, window.across, 2, 2}, source.under, u, width, height, pitch)
+            : average_tile(source, window, source.under, u, width, height, pitch);
 #pragma unroll
     for (int first = 0; first < TILE_HEIGHT * TILE_WIDTH; first += THREADS) {
-        const int x = (first + threadIdx.x) % TILE_WIDTH, y = (first + threadIdx.x) / TILE_WIDTH;
-        const real* v = average + (y + 1) * AVERAGE_WIDTH + x + 1;
-        const real value =
-            texel<real>(table, table_index(v[1] - v[-1]), table_index(v[AVERAGE_WIDTH] - v[-AVERAGE_WIDTH]));
-        if (left + x < width && top + y < height) g[(top + y) * pitch + left + x] = value;
-    }
-}
-
-// The usual window gets a copy of its own with constant loop bounds.
-template <typename Source>
-__device__ __forceinline__ void conduct(Source source, cudaTextureObject_t table, const real* weights,
-                                        int radius, real* u, real* g, int width, int height, int pitch) {
-    if (radius == 2) {
-        conduct_tile(source, table, weights, 2, u, g, width, height, pitch);
-    } else {
-        conduct_tile(source, table, weights, radius, u, g, width, height, pitch);
+        const int column = (first + threadIdx.x) % TILE_WIDTH, row = (first + threadIdx.x) / TILE_WIDTH;
+        const int x = blockIdx.x * TILE_WIDTH + column, y = blockIdx.y * TILE_HEIGHT + row;
+        const real* v = average + (row + 1) * AVERAGE_WIDTH + column + 1;
+        const int dx = table_index(gain_x * (v[1] - v[-1]));
+        const int dy = table_index(gain_y * (v[AVERAGE_WIDTH] - v[-AVERAGE_WIDTH]));
+        if (x >= width || y >= height) continue;
+        const bool walled = !source.under.is_tissue(x, y);
+        g_x[y * pitch + x] = walled ? WALL : texel<real>(table, dx, dy);
+        if (PER_AXIS) g_y[y * pitch + x] = walled ? WALL : texel<real>(table, dy, dx);
     }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-conductance_of_frame(cudaTextureObject_t frame, real black, real scale, cudaTextureObject_t table,
-                     const real* __restrict__ weights, int radius, real* __restrict__ u,
-                     real* __restrict__ g, int width, int height, int pitch) {
-    conduct(FrameSource{frame, black, scale}, table, weights, radius, u, g, width, height, pitch);
+find_cover(const unsigned char* __restrict__ mask, const real* down, const real* across, int radius_y,
+           int radius_x, real* __restrict__ cover, int width, int height, int pitch) {
+    const MaskSource source{mask, width};
+    const real* average =
+        average_tile(source, {down, across, radius_y, radius_x}, {nullptr, 0}, nullptr, width, height, pitch);
+    for (int i = threadIdx.x; i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
+        const int x = blockIdx.x * TILE_WIDTH + i % TILE_WIDTH, y = blockIdx.y * TILE_HEIGHT + i / TILE_WIDTH;
+        const real share = fmax(average[(i / TILE_WIDTH + 1) * AVERAGE_WIDTH + i % TILE_WIDTH + 1], real(1e-6));
+        if (x < width && y < height) cover[y * pitch + x] = (source(x, y) > 0 ? 1 : -1) / share;
+    }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-conductance_of_solves(cudaTextureObject_t along_x, cudaTextureObject_t along_y, cudaTextureObject_t table,
-                      const real* __restrict__ weights, int radius, real* __restrict__ u,
-                      real* __restrict__ g, int width, int height, int pitch) {
-    conduct(SolvedSource{along_x, along_y}, table, weights, radius, u, g, width, height, pitch);
+conductance_of_frame(cudaTextureObject_t frame, real black, real scale, const real* cover, const real* down,
+                     const real* across, int radius_y, int radius_x, cudaTextureObject_t table, real gain_y,
+                     real gain_x, real* __restrict__ u, real* g_y, real* g_x, int width, int height, int pitch) {
+    conduct(FrameSource{{cover, pitch}, frame, black, scale}, {down, across, radius_y, radius_x}, table, gain_y,
+            gain_x, u, g_y, g_x, width, height, pitch);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+conductance_of_solves(cudaTextureObject_t along_x, cudaTextureObject_t along_y, const real* cover,
+                      const real* down, const real* across, int radius_y, int radius_x,
+                      cudaTextureObject_t table, real gain_y, real gain_x, real* __restrict__ u, real* g_y,
+                      real* g_x, int width, int height, int pitch) {
+    conduct(SolvedSource{{cover, pitch}, along_x, along_y}, {down, across, radius_y, radius_x}, table, gain_y,
+            gain_x, u, g_y, g_x, width, height, pitch);
 }

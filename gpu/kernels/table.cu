@@ -1,12 +1,12 @@
-// The conductance for every rounded gradient (dy, dx).
+// The conductance for every rounded gradient (across, along).
 
 enum Diffusivity { RATIONAL, COHERENCE, EXPONENTIAL, WEICKERT };
 
-extern "C" __global__ void build_table(real* table, int pitch, int diffusivity, double threshold) {
+extern "C" __global__ void build_table(real* table, int pitch, int diffusivity, double threshold, double cross_weight) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= TABLE_SIDE || y >= TABLE_SIDE) return;
     const double dx = x - 255, dy = y - 255;
-    const double q = (dx * dx + dy * dy) / 4 / (threshold * threshold);
+    const double q = (dx * dx + cross_weight * dy * dy) / 4 / (threshold * threshold);
     double g;
     switch (diffusivity) {
         case RATIONAL: g = 1 / (1 + q); break;

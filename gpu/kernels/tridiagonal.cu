@@ -16,17 +16,26 @@ struct __align__(16) Chunk {
 __device__ inline float reciprocal(float value) { return __fdividef(1.0f, value); }
 __device__ inline double reciprocal(double value) { return 1 / value; }
 
+// A pixel outside the mask has a conductance far below zero.
+__device__ inline real link_between(real first, real second, real step) {
+    return fmax(step * (first + second), real(0));
+}
+
 // Blocks below `row_blocks` take `rows_per_block` rows each; the others `columns_per_block` columns.
 // Beyond `reach` pixels an unknown's influence is below rounding, so the reduction stops there.
 extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
-solve_lines(const real* __restrict__ u, const real* __restrict__ g, real* __restrict__ along_x,
-            real* __restrict__ along_y, int width, int height, int pitch, real step, int reach,
-            int row_blocks, int rows_per_block, int columns_per_block) {
+solve_lines(const real* __restrict__ u, const real* __restrict__ g_y, const real* __restrict__ g_x,
+            real* __restrict__ along_x, real* __restrict__ along_y, int width, int height, int pitch,
+            real step_y, real step_x, int reach_y, int reach_x, int row_blocks,
+            int rows_per_block, int columns_per_block) {
     __shared__ real anchors[THREADS_PER_BLOCK], lefts[THREADS_PER_BLOCK], rights[THREADS_PER_BLOCK], masses[THREADS_PER_BLOCK], pulls[THREADS_PER_BLOCK];
 
     // Neighbouring threads read neighbouring memory: along a row, or across columns.
     const int me = threadIdx.x;
     const bool is_row = blockIdx.x < row_blocks;
+    const real* const g = is_row ? g_x : g_y;
+    const real step = is_row ? step_x : step_y;
+    const int reach = is_row ? reach_x : reach_y;
     const int length = is_row ? width : height, chunks = (length + CHUNK - 1) / CHUNK;
     const int apart = is_row ? 1 : columns_per_block;
     const int chunk = is_row ? me % chunks : me / columns_per_block;
@@ -60,11 +69,11 @@ solve_lines(const real* __restrict__ u, const real* __restrict__ g, real* __rest
 
     // Unknown i becomes own[i] + from_left[i] * (the anchor before) + from_right[i] * (unknown i + 1).
     real own[CHUNK - 1], from_left[CHUNK - 1], from_right[CHUNK - 1];
-    real left = active && chunk > 0 ? step * (before + conductances.at[0]) : 0;
+    real left = active && chunk > 0 ? link_between(before, conductances.at[0], step) : 0;
     real mass = 1, pull = values.at[0] - anchor, mass_before = 0, pull_before = 0;
 #pragma unroll
     for (int i = 0; i < CHUNK - 1; ++i) {
-        const real link = i + 1 < count ? step * (conductances.at[i] + conductances.at[i + 1]) : 0;
+        const real link = i + 1 < count ? link_between(conductances.at[i], conductances.at[i + 1], step) : 0;
         const real inverse = reciprocal(mass + left + link);
         own[i] = pull * inverse;
         from_left[i] = left * inverse;

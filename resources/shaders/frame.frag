@@ -1,6 +1,6 @@
 #version 330 core
 
-// The renderer defines DIFFERENCE and SHRUNK. Software OpenGL pays for a branch even when it is not taken.
+// The renderer defines DIFFERENCE, SHRUNK and MASKED. Software OpenGL pays even for a branch not taken.
 
 uniform sampler2DArray layers;
 uniform float layer;
@@ -35,5 +35,9 @@ void main() {
     vec3 value = value_at(position);
 #endif
     value = clamp((value - 0.5) * tone.y + 0.5 + tone.x, 0.0, 1.0);
-    colour = vec4(pow(value, vec3(tone.z)), 1.0);
+    value = pow(value, vec3(tone.z));
+#if MASKED
+    value = mix(0.6 * value + vec3(0.0, 0.17, 0.26), value, texture(layers, vec3(position, 2.0)).r);
+#endif
+    colour = vec4(value, 1.0);
 }

@@ -68,8 +68,17 @@ def cine(tmp_path, frames):
 
 
 @pytest.fixture
-def frozen(app, cine):
-    """A window frozen on the cine's first frame, at its own size."""
+def classic(app):
+    """A window on the preset that the reference knows."""
+    app.tab.panel.preset.box.setCurrentText("Classic")
+    app.tab.panel.advanced.setChecked(True)
+    return app
+
+
+@pytest.fixture
+def frozen(classic, cine):
+    """A classic window frozen on the cine's first frame, at its own size."""
+    app = classic
     app.open(cine)
     app.freeze_on(0)
     app.press("0")

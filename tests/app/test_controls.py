@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
-from echolume import despeckle, read_clip
+from echolume import Despeckler, read_clip
 from support.reference import assert_same_pixels, reference
 
 
@@ -24,7 +24,7 @@ def test_the_doppler_cine_plays_despeckled_by_its_own_clock(app, sample, backend
     app.settle()
     app.press("0")
     with read_clip(path) as clip:
-        expected = despeckle(clip[app.session.index], channel_axis=-1, backend=backend)
+        expected = list(Despeckler(backend=backend).filter_clip(clip))[app.session.index]
     np.testing.assert_array_equal(app.shown(), expected)
 
 
@@ -44,11 +44,11 @@ def test_freeze_step_scrub_and_play(frozen, frames):
     for key, index in (("Right", 1), ("Right", 2), ("End", 5), ("Right", 0), ("Left", 5), ("Home", 0)):
         frozen.press(key)
         frozen.settle()
-        assert_same_pixels(frozen.shown(), reference(frames[index], blend=0.25))
+        assert_same_pixels(frozen.shown(), reference(frames[index]))
         assert frozen.tab.transport.position.text() == f"{index + 1} / 6"
     frozen.tab.transport.scrubber.setValue(4)
     frozen.settle()
-    assert_same_pixels(frozen.shown(), reference(frames[4], blend=0.25))
+    assert_same_pixels(frozen.shown(), reference(frames[4]))
     frozen.press("Space")
     assert frozen.tab.captions.state.text() == ""
     frozen.wait_until(lambda: frozen.view.picture.frame.tick > 6)
@@ -75,8 +75,8 @@ def test_a_typed_number_acts_on_the_frozen_frame(frozen, frames, name, typed, va
     control = frozen.tab.panel.controls[name]
     frozen.type_number(control, typed)
     frozen.settle()
-    assert_same_pixels(frozen.shown(), reference(frames[0], **{"blend": 0.25, name: value}))
-    assert frozen.tab.captions.left.text() == "PROCESSED · custom"
+    assert_same_pixels(frozen.shown(), reference(frames[0], **{name: value}))
+    assert frozen.tab.captions.left.text() == "PROCESSED · custom · no mask"
     assert frozen.tab.panel.preset.box.currentIndex() == -1
     assert control.toolTip() and control.box.suffix()
     assert frozen.view.hasFocus()
@@ -89,7 +89,7 @@ def test_sliders_act_and_keep_the_arrow_keys_when_focused(frozen, frames):
     controls["threshold"].slider.setValue(controls["threshold"].slider.maximum())
     frozen.settle()
     assert (controls["window"].box.value(), controls["threshold"].box.value()) == (7, 40)
-    assert_same_pixels(frozen.shown(), reference(frames[0], blend=0.25, window=7, threshold=40))
+    assert_same_pixels(frozen.shown(), reference(frames[0], window=7, threshold=40))
 
 
 def test_a_click_on_the_scrubber_goes_straight_there(frozen):
@@ -134,9 +134,7 @@ def test_choices_and_presets(frozen, frames):
     panel.controls["diffusivity"].box.setCurrentText("Weickert")
     QTest.keyClick(panel.controls["smoothing"].box, Qt.Key.Key_Down)
     frozen.settle()
-    assert_same_pixels(
-        frozen.shown(), reference(frames[0], blend=0.25, diffusivity="weickert", smoothing="gaussian")
-    )
+    assert_same_pixels(frozen.shown(), reference(frames[0], diffusivity="weickert", smoothing="gaussian"))
     panel.preset.box.setCurrentText("Classic")
     frozen.settle()
     assert_same_pixels(frozen.shown(), reference(frames[0]))

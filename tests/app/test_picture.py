@@ -17,14 +17,10 @@ from support.frames import speckled
 from support.reference import assert_same_pixels, reference
 
 
-def balanced(frame, **settings):
-    return reference(frame, blend=0.25, **settings)
-
-
 def test_the_framebuffer_holds_the_filters_pixels(frozen, frames, backend):
-    np.testing.assert_array_equal(frozen.shown(), despeckle(frames[0], backend=backend))
-    assert_same_pixels(frozen.shown(), balanced(frames[0]))
-    assert frozen.tab.captions.left.text() == "PROCESSED · balanced"
+    np.testing.assert_array_equal(frozen.shown(), despeckle(frames[0], preset="classic", backend=backend))
+    assert_same_pixels(frozen.shown(), reference(frames[0]))
+    assert frozen.tab.captions.left.text() == "PROCESSED · classic"
 
 
 def test_the_pixels_are_right_on_a_hidpi_screen(themed):
@@ -39,13 +35,13 @@ def test_the_pixels_are_right_on_a_hidpi_screen(themed):
 
 @pytest.mark.parametrize("shape", [(1, 1), (37, 51, 3), (37, 51)])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
-def test_every_kind_of_frame_is_drawn(app, tmp_path, shape, dtype):
-    frame = speckled(shape, dtype)
+def test_every_kind_of_frame_is_drawn(classic, tmp_path, shape, dtype):
+    app, frame = classic, speckled(shape, dtype)
     np.save(tmp_path / "frame.npy", frame)
     app.open(tmp_path / "frame.npy")
     app.press("0")
     low, high = app.session.clip.value_range
-    expected = (balanced(frame).astype(float) - low) / (high - low) * 255
+    expected = (reference(frame).astype(float) - low) / (high - low) * 255
     np.testing.assert_allclose(app.shown(), expected, atol=1)
 
 
@@ -54,7 +50,7 @@ def test_original_view_and_holding_the_key(frozen, frames):
     np.testing.assert_array_equal(frozen.shown(), frames[0])
     assert frozen.tab.captions.left.text() == "ORIGINAL"
     QTest.keyRelease(frozen.view, Qt.Key.Key_O)
-    assert_same_pixels(frozen.shown(), balanced(frames[0]))
+    assert_same_pixels(frozen.shown(), reference(frames[0]))
     frozen.press("2")
     np.testing.assert_array_equal(frozen.shown(), frames[0])
 
@@ -62,11 +58,11 @@ def test_original_view_and_holding_the_key(frozen, frames):
 def test_side_by_side(frozen, frames):
     frozen.press("3")
     np.testing.assert_array_equal(frozen.shown(0), frames[0])
-    assert_same_pixels(frozen.shown(1), balanced(frames[0]))
+    assert_same_pixels(frozen.shown(1), reference(frames[0]))
     assert frozen.view.frame_boxes()[0].left < frozen.view.frame_boxes()[1].left
     assert (frozen.tab.captions.left.text(), frozen.tab.captions.right.text()) == (
         "ORIGINAL",
-        "PROCESSED · balanced",
+        "PROCESSED · classic",
     )
 
 
@@ -76,7 +72,7 @@ def test_the_split_can_be_dragged(frozen, frames):
     frozen.drag((middle, 20), (middle + 40 / ratio, 20))
     shown = frozen.shown()
     np.testing.assert_array_equal(shown[:, :105], frames[0][:, :105])
-    assert_same_pixels(shown[:, 127:], balanced(frames[0])[:, 127:])
+    assert_same_pixels(shown[:, 127:], reference(frames[0])[:, 127:])
 
 
 def test_difference(frozen, frames):
@@ -143,6 +139,7 @@ def test_interop_draws_the_result_without_a_visit_to_the_host(make_window, cine,
     from OpenGL import GL
 
     app = make_window("cuda")
+    app.tab.panel.preset.box.setCurrentText("Classic")
     app.view.makeCurrent()
     if b"NVIDIA" not in GL.glGetString(GL.GL_VENDOR):
         pytest.skip("needs a screen that the NVIDIA card draws; try --no-xvfb")
@@ -151,7 +148,7 @@ def test_interop_draws_the_result_without_a_visit_to_the_host(make_window, cine,
     app.press("0")
     for index in (0, 3, 5):
         app.freeze_on(index)
-        assert_same_pixels(app.shown(), balanced(frames[index]))
+        assert_same_pixels(app.shown(), reference(frames[index]))
     assert not isinstance(app.view.picture.layers, np.ndarray)
     app.wait_until(lambda: app.tab.status.route.text() == "CUDA–OpenGL interop")
     assert "NVIDIA" in app.tab.status.device.text()
@@ -164,11 +161,12 @@ def test_without_interop_the_host_route_is_taken_and_named(make_window, cine, fr
 
     monkeypatch.setattr(cuda_link, "check_same_device", refuse)
     app = make_window("cuda")
+    app.tab.panel.preset.box.setCurrentText("Classic")
     app.open(cine)
     app.wait_until(lambda: isinstance(app.view.picture.layers, np.ndarray))
     app.freeze_on(2)
     app.press("0")
-    assert_same_pixels(app.shown(), balanced(frames[2]))
+    assert_same_pixels(app.shown(), reference(frames[2]))
     app.wait_until(lambda: app.tab.status.route.text() == "Host upload (no interop)")
     assert "does not run on the GPU" in app.tab.status.route.toolTip()
 

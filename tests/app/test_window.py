@@ -69,7 +69,7 @@ def test_a_bad_file_is_explained_and_what_was_open_stays(frozen, cine, frames, t
     assert frozen.tab.banner.label.textFormat() == Qt.TextFormat.PlainText
     frozen.press("Right")
     frozen.settle()
-    assert_same_pixels(frozen.shown(), reference(frames[1], blend=0.25))
+    assert_same_pixels(frozen.shown(), reference(frames[1]))
     assert frozen.window.windowTitle() == "cine.npy — Echolume"
 
 

@@ -9,12 +9,19 @@ from echolume.speckle.engine import Engine
 
 cupy.cuda.set_allocator(None)  # In a pool, an overrun would land in a neighbour and go unseen.
 for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (8192, 2, 1), (1, 8192, 4)]:
-    for dtype, window, step in [(np.uint8, 5, 1.5), (np.float64, 31, 1e5)]:
+    for dtype, changes in [
+        (np.uint8, {}),
+        (
+            np.float64,
+            {"window": 31, "step": 1e5, "mask": "auto", "conductance": "per-axis", "persistence": 0.5},
+        ),
+    ]:
         frame = np.random.default_rng(0).uniform(0, 255, shape).astype(dtype)
         engine = Engine("cuda")
-        job, value_range = engine.submit(frame, SpeckleSettings(iterations=2, window=window, step=step))
+        job, value_range = engine.submit(frame, SpeckleSettings(iterations=2, **changes))
         layers = new_layers(
-            (2, *shape[:2], 1 if shape[2] == 1 else 4), np.dtype("B" if dtype is np.uint8 else "f")
+            (2 + bool(changes), *shape[:2], 1 if shape[2] == 1 else 4),
+            np.dtype("B" if dtype is np.uint8 else "f"),
         )
         pack_picture(job, value_range, layers)
         job.wait()

@@ -21,7 +21,14 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
         "TEXEL": np.dtype("uint8" if pixel == "uint8" else "float32"),
     }
     (tmp_path / "kernel.cu").write_text(
-        kernel_source(name, **types, CHANNELS=channels, THREADS_PER_BLOCK=1024)
+        kernel_source(
+            name,
+            **types,
+            CHANNELS=channels,
+            MASKED=channels > 1,
+            PER_AXIS=channels > 1,
+            THREADS_PER_BLOCK=1024,
+        )
     )
     command = ["nvcc", "-std=c++17", "-arch=sm_75", "-cubin", "kernel.cu"]
     outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)

@@ -11,26 +11,75 @@ DIFFUSIVITIES = {
 }
 
 
-def _solve_rows(u, g, step):
+def _solve_rows(u, g, step, tissue):
     """All rows as one banded system, with no link from one row to the next."""
     links = np.zeros(u.shape)
-    links[:, :-1] = 2 * step * (g[:, :-1] + g[:, 1:]) / 2
+    links[:, :-1] = 2 * step * (g[:, :-1] + g[:, 1:]) / 2 * (tissue[:, :-1] & tissue[:, 1:])
     after = links.ravel()
     before = np.roll(after, 1)
     return linalg.solve_banded((1, 1), [-before, 1 + before + after, -after], u.ravel()).reshape(u.shape)
 
 
-def diffuse(u, iterations=4, step=1.5, threshold=4, window=5, diffusivity="rational", smoothing="box"):
-    for _ in range(iterations):
-        if smoothing == "box":
-            v = ndimage.uniform_filter(u, window, mode="reflect")
-        else:
-            v = ndimage.gaussian_filter(u, window / 4, radius=window // 2, mode="reflect")
-        v = np.pad(v, 1, mode="symmetric")
-        dx, dy = np.rint(v[1:-1, 2:] - v[1:-1, :-2]), np.rint(v[2:, 1:-1] - v[:-2, 1:-1])
-        g = DIFFUSIVITIES[diffusivity]((dx**2 + dy**2) / 4 / threshold**2)
-        u = (_solve_rows(u, g, step) + _solve_rows(u.T, g.T, step).T) / 2
+def _average(u, widths, smoothing):
+    for axis, width in enumerate(np.clip(widths, 1, 31)):
+        offsets = np.arange(-15, 16)
+        # Each pixel counts as far as the window overlaps it.
+        taps = (np.minimum(offsets + 0.5, width / 2) - np.maximum(offsets - 0.5, -width / 2)).clip(0)
+        if smoothing == "gaussian":
+            taps *= np.exp(-8 * (offsets / width) ** 2)
+        padded = np.pad(u, [(15 * (axis == other),) * 2 for other in range(2)], mode="symmetric")
+        u = ndimage.correlate1d(padded, taps / taps.sum(), axis).take(range(15, 15 + u.shape[axis]), axis)
     return u
+
+
+def diffuse(
+    u,
+    iterations=4,
+    step=1.5,
+    threshold=4,
+    window=5,
+    diffusivity="rational",
+    smoothing="box",
+    conductance="shared",
+    mask=None,
+    grain=((2, 2), 16),
+):
+    tissue = np.ones(u.shape, bool) if mask is None else mask
+    zoom, fade = np.divide(grain[0], 2), 16 / grain[1]
+    cross = 0.15 if conductance == "per-axis" else 1
+    share = np.maximum(_average(tissue.astype(float), window * zoom, smoothing), 1e-6)
+    for _ in range(iterations):
+        v = np.pad(_average(u * tissue, window * zoom, smoothing) / share, 1, mode="symmetric")
+        dy = np.rint(fade * zoom[0] * (v[2:, 1:-1] - v[:-2, 1:-1])).clip(-255, 255)
+        dx = np.rint(fade * zoom[1] * (v[1:-1, 2:] - v[1:-1, :-2])).clip(-255, 255)
+        g_y, g_x = (
+            DIFFUSIVITIES[diffusivity]((along**2 + cross * across**2) / 4 / threshold**2)
+            for along, across in ((dy, dx), (dx, dy))
+        )
+        step_y, step_x = step * zoom**2
+        u = (_solve_rows(u, g_x, step_x, tissue) + _solve_rows(u.T, g_y.T, step_y, tissue.T).T) / 2
+    return u
+
+
+def persist(frames, weight, blend=0.0, limit=32, reach=2):
+    """`classic` with persistence, for float frames from 0 to 255."""
+    guides = np.array([diffuse(frame) for frame in frames])
+    pictures = guides + blend * (frames - guides)
+    cross = np.zeros((2 * reach + 1,) * 2, bool)
+    cross[reach, ::reach] = cross[::reach, reach] = True
+    results = []
+    for now in range(len(frames)):
+        then = range(max(now - 3, 0), now + 1)
+        motion = [
+            ndimage.maximum_filter(abs(guides[now] - guides[t]), footprint=cross, mode="nearest")
+            for t in then
+        ]
+        weights = [
+            weight ** (now - t) * (1 - (m / limit) ** 2).clip(0) ** 2
+            for t, m in zip(then, motion, strict=True)
+        ]
+        results.append(np.average(pictures[then], 0, np.array(weights)))
+    return np.array(results)
 
 
 def reference(frame, value_range=None, blend=0.0, **settings):

@@ -257,5 +257,5 @@ class Measuring(Feature):
         dialog.open()
 
     def _open_phantom(self) -> None:
-        self._tab._open("the phantom", speckle_phantom, None)
+        self._tab.open_clip("the phantom", speckle_phantom, None)
         self._show_page()

@@ -82,14 +82,20 @@ def test_views_are_read_by_their_strides(backend, view):
             "blend": st.floats(0, 1),
             "diffusivity": st.sampled_from(list(DIFFUSIVITIES)),
             "smoothing": st.sampled_from(["box", "gaussian"]),
+            "conductance": st.sampled_from(["shared", "per-axis"]),
         }
     ),
     colour=st.booleans(),
+    masked=st.booleans(),
 )
-def test_any_settings_match_the_reference(backend, shape, settings, colour):
+def test_any_settings_match_the_reference(backend, shape, settings, colour, masked):
     frame = speckled(shape + (3,) * colour, np.float64)
+    if masked:
+        settings["mask"] = speckled(shape, seed=1) > 20
     settings["value_range"] = (0, 256.1)  # So that no clipped pixel puts a gradient exactly on a half.
-    result = despeckle(frame, channel_axis=2 if colour else None, backend=backend, **settings)
+    result = despeckle(
+        frame, preset="classic", channel_axis=2 if colour else None, backend=backend, **settings
+    )
     np.testing.assert_allclose(result, reference(frame, **settings), rtol=0, atol=1e-9)
 
 
@@ -127,7 +133,9 @@ def test_extreme_ranges_do_not_overflow(backend, scale):
 def test_values_far_outside_the_range_count_as_edges(backend):
     frame = np.zeros((20, 20))
     frame[:, 10:] = 1e6
-    result = despeckle(frame, value_range=(0, 1), diffusivity="exponential", backend=backend)
+    result = despeckle(
+        frame, preset="classic", value_range=(0, 1), diffusivity="exponential", backend=backend
+    )
     np.testing.assert_allclose(result, frame, atol=1e-6)
 
 

@@ -1,6 +1,7 @@
 """What `despeckle` and `Despeckler` promise beyond their arithmetic."""
 
 import doctest
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,20 +10,19 @@ import pytest
 from echolume import BackendError, Despeckler, InputError, SpeckleSettings, despeckle
 from echolume.formats import reading
 from echolume.gpu.device import GpuStatus
-from echolume.speckle import despeckler
+from echolume.speckle import despeckler, masks
 from support.frames import speckled, stack
 from support.reference import assert_same_pixels, reference
 
 
-@pytest.mark.parametrize("module", [despeckler, reading])
+@pytest.mark.parametrize("module", [despeckler, masks, reading])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed
 
 
-def test_balanced_is_the_default_and_keeps_a_quarter_of_the_original(backend):
-    frame = speckled((50, 60))
-    assert_same_pixels(despeckle(frame, backend=backend), reference(frame, blend=0.25))
+def test_balanced_is_the_default():
+    assert Despeckler().settings == SpeckleSettings.from_preset("balanced") != SpeckleSettings()
 
 
 def test_the_input_is_left_alone(backend):
@@ -45,7 +45,7 @@ def test_a_stack_is_filtered_frame_by_frame_on_one_scale(backend):
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_colour_differences_and_alpha_are_kept(backend, dtype):
     frame = speckled((40, 50, 4), dtype)
-    result = despeckle(frame, channel_axis=-1, backend=backend)
+    result = despeckle(frame, preset="classic", blend=0.25, channel_axis=-1, backend=backend)
     np.testing.assert_array_equal(np.diff(result[..., :3].astype(int)), np.diff(frame[..., :3].astype(int)))
     np.testing.assert_array_equal(result[..., 3], frame[..., 3])
     assert_same_pixels(result[..., :3], reference(frame[..., :3], blend=0.25))
@@ -106,12 +106,11 @@ def test_out_receives_the_result(backend):
 
 @pytest.mark.parametrize("shared", [True, False])
 def test_threads_may_filter_at_once(backend, shared):
-    frames, filtering = stack(12, (200, 210)), Despeckler(backend=backend)
+    frames, filtering = stack(12, (200, 210)), Despeckler("classic", backend=backend)
+    alone = functools.partial(despeckle, preset="classic", backend=backend)
     with ThreadPoolExecutor(4) as pool:
-        results = list(
-            pool.map(filtering if shared else lambda frame: despeckle(frame, backend=backend), frames)
-        )
-    np.testing.assert_array_equal(results, despeckle(frames, backend=backend))
+        results = list(pool.map(filtering if shared else alone, frames))
+    np.testing.assert_array_equal(results, alone(frames))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +127,7 @@ def test_threads_may_filter_at_once(backend, shared):
         (np.broadcast_to(np.uint8(0), (100_000, 100_000)), {}, "limit of 8192"),
         (np.zeros((4, 4, 5)), {"channel_axis": 2}, "3 or 4 channels"),
         (np.zeros((4, 4, 3)), {"channel_axis": 3}, "not an axis"),
-        (np.zeros((4, 4)), {"preset": "best"}, "classic, balanced"),
+        (np.zeros((4, 4)), {"preset": "best"}, "light, balanced, strong, flat, classic"),
         (np.zeros((4, 4)), {"backend": "opencl"}, "auto, cpu, cuda"),
         (np.zeros((4, 4)), {"treshold": 3}, "unknown setting 'treshold'"),
         (np.zeros((4, 4)), {"window": 4}, "odd"),
@@ -137,6 +136,9 @@ def test_threads_may_filter_at_once(backend, shared):
         (np.zeros((4, 4)), {"blend": 25}, "from 0 to 1"),
         (np.zeros((4, 4)), {"diffusivity": "linear"}, "rational"),
         (np.zeros((4, 4)), {"value_range": (5, 5)}, "lower first"),
+        (np.zeros((4, 4)), {"mask": np.ones((4, 5), bool)}, "frames of 5 × 4 pixels, not 4 × 4"),
+        (np.zeros((4, 4)), {"mask": np.ones((4, 4))}, "array of booleans"),
+        (np.zeros((4, 4)), {"mask": "fan"}, "auto, off"),
     ],
 )
 def test_bad_input_names_its_cause(image, options, cause):

@@ -1,0 +1,87 @@
+"""From settings and a survey to the numbers that the kernels take. Pairs are (y, x)."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings
+from echolume.tissue.grain import REFERENCE, Grain
+from echolume.tissue.marks import PixelMask
+from echolume.tissue.survey import Survey
+
+# With a conductance per axis, the share of the other axis's gradient that still counts.
+_CROSS_WEIGHT = 0.15
+_MOTION_LIMIT = 2.0  # In units of the speckle's contrast.
+_SMALLEST_STEP = 1e-12
+
+
+def window_weights(width: float, smoothing: str) -> np.ndarray:
+    """The taps of an average along one axis, summing to one. The width need not be whole."""
+    width = min(max(width, 1), WIDEST_WINDOW)
+    radius = math.ceil((width - 1) / 2)
+    offsets = np.abs(np.arange(-radius, radius + 1))
+    weights = np.clip((width + 1) / 2 - offsets, 0, 1)
+    if smoothing == "gaussian":
+        weights *= np.exp(-0.5 * (offsets / (width / 4)) ** 2)
+    return weights / weights.sum()
+
+
+def _grain(settings: SpeckleSettings, survey: Survey | None) -> Grain:
+    return survey.grain if survey and settings.scale == "speckle" else REFERENCE
+
+
+def _blend(settings: SpeckleSettings) -> float:
+    return float(settings.blend**settings.strength)
+
+
+def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any]:
+    grain = _grain(settings, survey)
+    zooms = np.divide(grain.width, REFERENCE.width)
+    return {
+        "iterations": settings.iterations,
+        "steps": tuple(np.maximum(settings.step * (settings.strength * zooms) ** 2, _SMALLEST_STEP)),
+        "weights": tuple(window_weights(settings.window * zoom, settings.smoothing) for zoom in zooms),
+        "gains": tuple(zooms * REFERENCE.contrast / grain.contrast),
+        "diffusivity": settings.diffusivity,
+        "threshold": settings.threshold,
+        "cross_weight": _CROSS_WEIGHT if settings.conductance == "per-axis" else 1.0,
+    }
+
+
+def pixel_levels(
+    settings: SpeckleSettings, pixel: np.dtype, value_range: tuple[float, float]
+) -> tuple[float, ...]:
+    """Described in `echolume.cpu.pixels`."""
+    black, white = lowest, highest = value_range
+    if pixel.kind != "f":
+        limits = np.iinfo(pixel)
+        lowest, highest = max(math.ceil(black), limits.min), min(math.floor(white), limits.max)
+    scale, blend = 255 / (white - black), _blend(settings)
+    # Persistence does the blending itself, since it steadies the blended picture.
+    return black, scale, (1 if settings.persistence else 1 - blend) / scale, lowest, highest, blend
+
+
+def mask_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+    """Described in `echolume.cpu.mask`."""
+    if survey is None or settings.mask == "off":
+        return None
+    ink = survey.ink
+    return {
+        "margin": survey.region.margin,
+        "limits": (survey.region.background, *ink.step, *ink.ridge, ink.gap, round(survey.tint.tolerance)),
+        "tint": survey.tint.curve,
+        "find_overlays": not isinstance(settings.mask, PixelMask),
+    }
+
+
+def persistence_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+    """Described in `echolume.cpu.persistence`."""
+    if not settings.persistence:
+        return None
+    grain = _grain(settings, survey)
+    return {
+        "weight": settings.persistence,
+        "limit": _MOTION_LIMIT * grain.contrast,
+        "reach": tuple(math.ceil(width) for width in grain.width),
+    }

@@ -1,0 +1,69 @@
+"""The speckle's width and contrast, and the steps that are too hard to be speckle. Pairs are (y, x)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 16, 23, 32])
+_KNEE = 0.75  # The slope, log against log, at which the roughness counts as levelling off.
+_LONGEST = 3.5  # Grains are seldom longer than this many times their height. Fibres are.
+_FEWEST_SAMPLES = 200
+_ROOT_MEAN = 0.8222  # The mean square root of a standard normal's magnitude.
+_ROUNDING_POWER = 1 / 6
+
+
+class Grain(NamedTuple):
+    """`width` is in pixels, and `contrast` is the speckle's standard deviation in grey levels."""
+
+    width: tuple[float, float]
+    contrast: float
+
+    def is_like(self, other: "Grain") -> bool:
+        ratios = np.divide((*self.width, self.contrast), (*other.width, other.contrast))
+        return bool(np.abs(np.log(ratios)).max() < 0.2)
+
+
+class InkLimits(NamedTuple):
+    """In grey levels: a step over one pixel, a ridge over two, and the gap below a flat stroke."""
+
+    step: tuple[int, int]
+    ridge: tuple[int, int]
+    gap: int
+
+
+# The settings are stated for this speckle.
+REFERENCE = Grain((2.0, 2.0), 16.0)
+LEAST_INK = InkLimits((112, 64), (128, 72), 40)
+
+
+def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
+    """`crosses` is (axis, side, lag, sample): how far the pixel at that lag lies below the sample, or NaN.
+
+    The second difference grows with its lag until the lag spans a grain. After that only anatomy adds to
+    it, slowly. The width is the lag at that knee, but no more than `widest`.
+    """
+    roots = np.sqrt(np.abs(crosses.sum(axis=1)))
+    counts = np.count_nonzero(roots == roots, axis=-1)
+    usable = counts.min(axis=0) >= max(_FEWEST_SAMPLES, counts.max() / 3)
+    if usable.sum() < 3:
+        return REFERENCE
+    power = (np.nansum(roots, axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
+    roughness, lags = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01)), LAGS[usable]
+    scores = roughness / lags**_KNEE
+    weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * np.gradient(np.log(lags))
+    width = np.exp(weights @ np.log(lags) / weights.sum(axis=1))
+    width = np.minimum(width, min(_LONGEST * width.min(), widest))
+    levelled = [np.interp(2 * along, lags, curve) for along, curve in zip(width, roughness, strict=True)]
+    return Grain((float(width[0]), float(width[1])), max(0.5, float(np.sqrt(np.prod(levelled)))))
+
+
+def measure_ink_limits(crosses: np.ndarray) -> InkLimits:
+    """A scanner blurs its echoes, most of all across the beam. It does not blur what it draws on them."""
+    near = crosses[:, :, :2, np.isfinite(crosses[:, :, :2]).all(axis=(0, 1, 2))]
+    if near.shape[-1] < _FEWEST_SAMPLES:
+        return LEAST_INK
+    steps = np.percentile(np.abs(near[:, 0, 0]), 90, axis=-1)
+    usual, rare = np.percentile(near[:, :, 1].min(axis=1), (95, 99), axis=-1)
+    step_y, step_x = map(int, np.maximum(LEAST_INK.step, 7 * steps))
+    ridge_y, ridge_x = map(int, np.maximum(LEAST_INK.ridge, np.clip(2.5 * rare, 4.5 * usual, 7 * usual)))
+    return InkLimits((step_y, step_x), (ridge_y, ridge_x), max(LEAST_INK.gap, int(steps.min())))

@@ -1,0 +1,90 @@
+"""Operations on masks. With squares and plain slices they are many times quicker than SciPy's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def grown(values: np.ndarray, reach: int, pick: np.ufunc = np.maximum) -> np.ndarray:
+    """The largest value within `reach` along both axes."""
+    for _ in range(2):
+        covered = 0
+        while covered < reach:
+            stride = min(covered + 1, reach - covered)
+            source, values = values, values.copy("K")
+            pick(values[stride:], source[:-stride], out=values[stride:])
+            pick(values[:-stride], source[stride:], out=values[:-stride])
+            covered += stride
+        values = values.T
+    return values
+
+
+def shrunk(mask: np.ndarray, reach: int) -> np.ndarray:
+    """The frame's own border does not eat into the mask."""
+    return grown(mask, reach, np.minimum)
+
+
+def opened(mask: np.ndarray, reach: int) -> np.ndarray:
+    """Without the parts that are narrower than 2 × `reach` + 1."""
+    return grown(shrunk(mask, reach), reach)
+
+
+def labelled(mask: np.ndarray) -> np.ndarray:
+    """Each connected piece gets a number from 1 up."""
+    from scipy import ndimage
+
+    return ndimage.label(mask)[0]
+
+
+def joined_to(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected pieces of the mask that hold a seed."""
+    numbers = labelled(mask)
+    wanted = np.zeros(numbers.max() + 1, bool)
+    wanted[numbers[seeds & mask]] = True
+    return wanted.take(numbers)
+
+
+def pieces_of(mask: np.ndarray, border: int = 0) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+    """Each connected piece's box, with a border, and its pixels within that box."""
+    from scipy import ndimage
+
+    numbers = labelled(mask)
+    for number, box in enumerate(ndimage.find_objects(numbers), 1):
+        around = tuple(slice(max(side.start - border, 0), side.stop + border) for side in box)
+        yield around, numbers[around] == number
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    from scipy.spatial import ConvexHull
+
+    rows = np.flatnonzero(mask.any(axis=1))
+    hull = np.zeros(mask.shape, bool)
+    if len(rows) == 0:
+        return hull
+    height, width = mask.shape
+    spanned, columns = np.arange(rows[0], rows[-1] + 1), np.arange(width, dtype=np.int16)
+    sides = []
+    for part in (mask[rows], mask[rows, ::-1]):
+        # Two points past the far side leave only this side's corners, and keep the hull from being flat.
+        far = [(rows[0] - 0.25, 4 * width * height), (rows[-1] + 0.25, 4 * width * height)]
+        points = np.vstack([np.column_stack([rows, part.argmax(axis=1)]), far])
+        corners = points[np.sort(ConvexHull(points).vertices)[:-2]]
+        sides.append(np.ceil(np.interp(spanned, *corners.T) - 1e-6).astype(np.int16)[:, None])
+    hull[spanned] = (columns >= sides[0]) & (columns < width - sides[1])
+    return hull
+
+
+def cell_sums(values: np.ndarray, cell: int) -> np.ndarray:
+    """Totals over whole squares of `cell` pixels."""
+    rows, columns = values.shape[0] // cell, values.shape[1] // cell
+    bands = values[: rows * cell, : columns * cell].reshape(rows, cell, -1).sum(axis=1, dtype=np.uint16)
+    return sum((bands[:, offset::cell] for offset in range(cell)), np.zeros((rows, columns), np.int32))
+
+
+def to_pixels(cells: np.ndarray, cell: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The inverse of `cell_sums`. The last cells also cover what is left over."""
+    for axis in (1, 0):
+        counts = np.full(cells.shape[axis], cell)
+        counts[-1] += shape[axis] % cell
+        cells = cells.repeat(counts, axis)
+    return cells

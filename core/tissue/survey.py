@@ -1,0 +1,131 @@
+"""Everything that the filter learns from a few frames, and then keeps for a whole clip."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats import Clip, Region
+from echolume.tissue.grain import LAGS, Grain, InkLimits, measure_grain, measure_ink_limits
+from echolume.tissue.levels import Levels, distance, levels_of
+from echolume.tissue.marks import Mask, Outline, PixelMask
+from echolume.tissue.scan_region import OUTSIDE, ScanRegion, find_scan_region, region_of
+from echolume.tissue.tint import NEUTRAL, Tint, find_tint
+
+_FRAMES = 8
+_PIXELS = 32 << 20  # Fewer frames are looked at if they are huge.
+_SAMPLES = 6000
+_PAST_KEYFRAME = 64
+_FEWEST_GRAINS = 64
+_AROUND = np.array([[0, -4, 4, 0, 0], [0, 0, 0, -4, 4]])  # Where a sample is checked for colour.
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    region: ScanRegion
+    tint: Tint
+    grain: Grain
+    ink: InkLimits
+
+
+def surveyed_indices(count: int, shape: tuple[int, ...]) -> list[int]:
+    wanted = min(count, _FRAMES, max(1, _PIXELS // (shape[0] * shape[1])))
+    return [int(index) for index in np.linspace(0, count - 1, wanted).round()]
+
+
+def survey_clip(
+    clip: Clip, value_range: tuple[float, float] | None, mask: Mask, fallback: np.ndarray | None = None
+) -> Survey:
+    """`fallback` is a frame to go by if none can be read, as when the clip has just been closed."""
+    indices = np.array(surveyed_indices(len(clip), clip.shape))
+    if clip.keyframes is not None:  # Far from a keyframe, a frame takes long to reach.
+        keyframes = np.array(clip.keyframes)
+        starts = keyframes[np.searchsorted(keyframes, indices, "right") - 1]
+        indices = np.unique(starts + (indices - starts) % _PAST_KEYFRAME)
+    frames = []
+    for index in indices:
+        with contextlib.suppress(InputError):  # Damage is reported when the frame's turn comes.
+            frames.append(clip[index])
+    frames, value_range = (
+        frames or [clip[0] if fallback is None else fallback],
+        value_range or clip.value_range,
+    )
+    return survey([levels_of(np.atleast_3d(frame), value_range) for frame in frames], mask, clip.regions)
+
+
+def survey(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> Survey:
+    greys = [frame.grey for frame in frames]
+    if not isinstance(mask, str) and mask.shape != greys[0].shape:
+        sizes = (f"{columns} × {rows}" for rows, columns in (mask.shape, greys[0].shape))
+        raise InputError("the mask is for frames of {} pixels, not {}".format(*sizes))
+    if isinstance(mask, PixelMask):
+        region = region_of(mask.pixels())
+    else:
+        region = find_scan_region(greys, regions, mask.pixels() if isinstance(mask, Outline) else None)
+    places = _places(region, max(_SAMPLES // len(frames), _SAMPLES // 3))
+    tint = _tint(frames, region)
+    crosses = np.concatenate([_crosses(frame, region, tint, places) for frame in frames], axis=-1)
+    return Survey(
+        region, tint, measure_grain(crosses, _widest_grain(region, mask)), measure_ink_limits(crosses)
+    )
+
+
+def _widest_grain(region: ScanRegion, mask: Mask) -> float:
+    """A whole scan is many grains across. In a small, smooth one, anatomy would pass for coarse speckle."""
+    inside = region.margin != OUTSIDE
+    if inside.all() or not isinstance(mask, str):
+        return np.inf
+    return max(3.0, *(np.count_nonzero(inside.any(axis)) / _FEWEST_GRAINS for axis in (0, 1)))
+
+
+@functools.cache
+def _scatter(count: int) -> np.ndarray:
+    """Points spread evenly over the unit square, in no pattern that a picture could share."""
+    return np.outer((0.7548776662466927, 0.5698402909980532), np.arange(count)) % 1
+
+
+def _places(region: ScanRegion, count: int) -> tuple[np.ndarray, ...]:
+    inside = region.margin != OUTSIDE
+    share = max(np.count_nonzero(inside) / inside.size, 1 / 16)
+    total = min(count * round(1 / share), inside.size)
+    rows, columns = (_scatter(total) * np.array(inside.shape)[:, None]).astype(np.intp)
+    return rows[inside[rows, columns]], columns[inside[rows, columns]]
+
+
+def _tint(frames: Sequence[Levels], region: ScanRegion) -> Tint:
+    """Bright tissue is rare, so this takes many more samples than the grain does."""
+    if frames[0].colour is None:
+        return NEUTRAL
+    at = _places(region, 4 * _SAMPLES // len(frames))
+    grey, colour = (np.concatenate([plane[at] for plane in planes]) for planes in zip(*frames, strict=True))
+    lit = distance(grey, np.uint8(region.background)) > 2
+    return find_tint(grey[lit], colour[lit])
+
+
+def _crosses(frame: Levels, region: ScanRegion, tint: Tint, places: tuple[np.ndarray, ...]) -> np.ndarray:
+    """The input of `measure_grain`, from those places that lie in tissue of some brightness."""
+    reach = int(LAGS[-1])
+    values = frame.grey.astype(np.float32)
+    excluded = (distance(frame.grey, np.uint8(region.background)) < region.margin) | (
+        region.margin == OUTSIDE
+    )
+    values[excluded] = np.nan
+    if frame.colour is not None:
+        near = np.clip(
+            np.array(places)[:, None] + _AROUND[..., None], 0, np.array(values.shape)[:, None, None] - 1
+        )
+        clear = ~tint.rejects(frame.grey[*near], frame.colour[*near]).any(axis=0)
+        places = tuple(axis[clear] for axis in places)
+    padded = np.pad(values, reach, constant_values=np.nan)
+    pitch = padded.shape[1]
+    centres = (places[0] + reach) * pitch + places[1] + reach
+    offsets = np.multiply.outer(np.outer((pitch, 1), (-1, 1)), LAGS)
+    arms, centre = padded.take(offsets[..., None] + centres), padded.take(centres)
+    # Where the echoes are too weak for the display, the speckle is squeezed flat.
+    brightness = arms[:, :, :4].mean(axis=(0, 1, 2))
+    known = brightness == brightness
+    bright = brightness >= (brightness[known].mean() / 2 if known.any() else 0)
+    return (centre - arms)[..., bright]

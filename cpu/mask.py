@@ -1,0 +1,142 @@
+"""Deciding, frame by frame, which pixels are tissue.
+
+`margin` is the scan region, as in `echolume.tissue.scan_region`. `limits` holds the background's level; the
+step and the ridge that mark ink, each along y and x; the gap below a flat stroke; and how far a colour may
+lie from the `tint` curve. All of this is done in whole grey levels, so the GPU's mask is the very same.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.cpu.compile import kernel, read_only
+
+# What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
+KEPT, EMPTY, TISSUE = 0, 1, 2
+_OUTSIDE = 255
+_REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
+_BRIGHT, _WHITE = 176, 250
+
+
+@kernel(inner=True, inline=True)
+def _level(real: Any, value: Any, black: Any, scale: Any) -> Any:
+    return np.int16(np.rint(min(max((real(value) - black) * scale, real(0)), real(255))))
+
+
+@kernel(inner=True, inline=True)
+def _judge_colour(
+    row: Any, channels: int, levels: Any, tint: Any, tolerance: Any, grey: Any, seeds: Any
+) -> None:
+    real, black, scale = levels.dtype.type, levels[0], levels[1]
+    for x in range(len(grey)):
+        red = _level(real, row[channels * x], black, scale)
+        green = _level(real, row[channels * x + 1], black, scale)
+        blue = _level(real, row[channels * x + 2], black, scale)
+        level = np.uint8((77 * red + 150 * green + 29 * blue + 128) >> 8)
+        off_red = abs(np.float32(red - green) - tint[level, 0]) > tolerance
+        off_blue = abs(np.float32(blue - green) - tint[level, 1]) > tolerance
+        grey[x], seeds[x] = level, off_red | off_blue
+
+
+@kernel(inner=True, inline=True)
+def _drop(value: Any, other: Any) -> Any:
+    """A neighbour outside the scan, which is negative, makes no step."""
+    return np.int16(value - other) if other >= 0 else np.int16(0)
+
+
+@kernel(inner=True, inline=True)
+def _is_level_with(drop: Any, gap: Any) -> Any:
+    return np.int16((drop != 0) & (drop < gap))
+
+
+@kernel(inner=True)
+def _screen_row(grey: Any, y: int, limits: Any, suspects: Any) -> None:
+    """The quick part of the test for ink: 1 for a hard edge, and 2 for what may be a flat stroke."""
+    step_y, step_x, ridge_y, ridge_x, gap = limits[1], limits[2], limits[3], limits[4], limits[5]
+    higher, above, row, below, lower = grey[y], grey[y + 1], grey[y + 2], grey[y + 3], grey[y + 4]
+    for x in range(len(suspects)):
+        value = row[x + 2]
+        up, down = _drop(value, above[x + 2]), _drop(value, below[x + 2])
+        left, right = _drop(value, row[x + 1]), _drop(value, row[x + 3])
+        hard = (max(up, down) >= step_y) | (max(left, right) >= step_x)
+        hard |= min(_drop(value, higher[x + 2]), _drop(value, lower[x + 2])) >= ridge_y
+        hard |= min(_drop(value, row[x]), _drop(value, row[x + 4])) >= ridge_x
+        blurred = _is_level_with(up, gap) + _is_level_with(down, gap)
+        blurred += _is_level_with(left, gap) + _is_level_with(right, gap)
+        suspects[x] = np.uint8(hard) | np.uint8((blurred <= 1) & (max(up, down, left, right) >= gap)) << 1
+
+
+@kernel(inner=True)
+def _is_ink(grey: Any, y: int, x: int, suspicion: int, gap: int) -> bool:
+    """Ink stands above much of its window. A dark speck of speckle gives a hard edge, but not that."""
+    value, same, near, darker = grey[y + _REACH, x + _REACH], 0, 0, 0
+    for row in range(y, y + 2 * _REACH + 1):
+        for column in range(x, x + 2 * _REACH + 1):
+            other = grey[row, column]
+            same += other == value
+            darker += (other >= 0) & (value - other >= gap)
+            near += (other >= 0) & (other != value) & (value - other < gap)
+    # What is not bright must also be thin, or it could be the end of a wall.
+    if suspicion & 1 and darker >= (10 if value >= _BRIGHT else 15):
+        return True
+    # Strong echoes clip to white, so there being level proves less.
+    return suspicion >= 2 and darker >= 6 and near <= ((same - 1) // 3 if value >= _WHITE else same - 3)
+
+
+@kernel()
+def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: Any, mask: Any) -> None:
+    margin, limits, tint, find_overlays = rules
+    grey, seeds, line = scratch
+    height, width = mask.shape
+    real, black, scale = levels.dtype.type, levels[0], levels[1]
+    background, tolerance = limits[0], np.float32(limits[6])
+    for y in range(height):
+        row, least, kinds = frame[y], margin[y], mask[y]
+        values, found = grey[y + _REACH, _REACH : _REACH + width], seeds[y + _REACH, _REACH : _REACH + width]
+        if channels == 1:
+            for x in range(width):
+                values[x], found[x] = _level(real, row[x], black, scale), 0
+        elif channels == 3:
+            _judge_colour(row, 3, levels, tint, tolerance, values, found)
+        else:
+            _judge_colour(row, 4, levels, tint, tolerance, values, found)
+        for x in range(width):
+            kind = TISSUE if abs(values[x] - background) >= least[x] else EMPTY
+            kinds[x] = KEPT if least[x] == _OUTSIDE else kind
+            values[x] = -1 if least[x] == _OUTSIDE else values[x]
+            found[x] &= kinds[x] == TISSUE
+    if not find_overlays:
+        return
+
+    suspects = line[:width]
+    for y in range(height):
+        _screen_row(grey, y, limits, suspects)
+        for x in range(width):
+            if suspects[x] and _is_ink(grey, y, x, suspects[x], limits[5]):
+                seeds[y + _REACH, x + _REACH] = 1
+    for y in range(height):
+        higher, above, row, below, lower = seeds[y], seeds[y + 1], seeds[y + 2], seeds[y + 3], seeds[y + 4]
+        kinds = mask[y]
+        for x in range(len(line)):
+            line[x] = higher[x] | above[x] | row[x] | below[x] | lower[x]
+        for x in range(width):
+            kinds[x] = KEPT if line[x] | line[x + 1] | line[x + 2] | line[x + 3] | line[x + 4] else kinds[x]
+
+
+class Masker:
+    def __init__(
+        self, *, margin: np.ndarray, limits: tuple[int, ...], tint: np.ndarray, find_overlays: bool
+    ) -> None:
+        self.tint = read_only(tint)
+        self._rules = (read_only(margin), np.array(limits, np.int16), self.tint, find_overlays)
+        padded = tuple(side + 2 * _REACH for side in margin.shape)
+        self._scratch = (
+            np.full(padded, -1, np.int16),
+            np.zeros(padded, np.uint8),
+            np.zeros(padded[1], np.uint8),
+        )
+
+    def find(self, frame: np.ndarray, channels: int, levels: np.ndarray) -> np.ndarray:
+        mask = np.empty(self._rules[0].shape, np.uint8)
+        _find_tissue(frame, channels, levels, self._rules, self._scratch, mask)
+        return mask
