@@ -35,7 +35,8 @@ def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Pictu
     tab.view.drawn.connect(note)
     for source in (tab.session, tab.view):
         source.failed.connect(lambda error: sys.exit(str(error)))
-    tab.session.open(Clip("benchmark", 4, lambda index: frames[index].copy(), times=np.arange(4) / rate))
+    clip = Clip("benchmark", 4, lambda index: frames[index].copy(), times=np.arange(4) / rate)
+    tab.open_clip(clip.name, lambda: clip, None)
     loop.exec()
     tab.view.drawn.disconnect(note)
 

@@ -79,7 +79,7 @@ class Diffusion:
         radii = np.array([len(taps) // 2 for taps in weights], np.int32)
         self._window = (*(cupy.asarray(taps.astype(real)) for taps in weights), *radii)
         rows, columns = (int(side + 2 * radius + 2) for side, radius in zip(TILE[::-1], radii, strict=True))
-        self._shared = rows * (columns + TILE[0] + 2) * real.itemsize
+        self._shared = rows * (columns + TILE[0] + 4) * real.itemsize
         self._cover = self._plane("cover", self._masked)
         working = (self._u.padded, self._plane("g_y", per_axis), self._g.padded)
         looking_up = (self._table.texture, *np.array(gains, real))

@@ -189,7 +189,7 @@ class UltrasoundTab(QSplitter):
         """Seeking is announced only by the timer, so that a quick step does not make the caption flicker."""
         session = self.session
         if session.playing or not session.has_motion:
-            self.captions.state.clear()
+            self.captions.state.setText("")  # Unlike clear(), this lays nothing out if it is empty already.
         elif slow or not session.seeking:
             self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 

@@ -56,7 +56,7 @@ class Engine:
             self._filter.forget_frames()
 
     def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> Survey:
-        watching = (pixels.shape, value_range, settings.mask)
+        watching = (pixels.shape, pixels.dtype, value_range, settings.mask)
         if self._watch is None or watching != self._watching:
             self._watch, self._watching = Watch(value_range, settings.mask), watching
         return self._watch.survey_for(pixels)

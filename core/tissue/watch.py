@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import on_host
+from echolume.backends import backend_module, on_host
 from echolume.tissue.levels import Levels, distance, levels_of
 from echolume.tissue.marks import Mask
 from echolume.tissue.scan_region import OUTSIDE, ScanRegion
@@ -17,23 +17,28 @@ _KEPT_FRAMES = 4
 _CHANGE = 16  # Grey levels.
 # Shares of the watched pixels that call for a new survey, and for one that forgets the frames before.
 _DRIFT, _NEW_SCENE = 0.004, 0.08
-_ROUGHER = 1.3
+_ROUGHER, _BLANK_ROUGHNESS = 1.3, 1 / 16
+_LEAST_TINT = 4
 
 
 class _Change(enum.Enum):
     NONE, DRIFT, NEW_SCENE = range(3)
 
 
-def _columns_of(pixels: Any) -> Any:
-    stride = max(1, pixels.shape[1] // _COLUMNS)
-    return pixels[:, stride // 2 :: stride]
-
-
 class _Expectation:
     """What the watched columns look like for as long as a survey holds."""
 
-    def __init__(self, seen: Levels, region: ScanRegion, earlier: "_Expectation | None") -> None:
-        outside, grey = _columns_of(region.margin) == OUTSIDE, seen.grey.astype(np.int16)
+    def __init__(
+        self,
+        frame: Levels,
+        region: ScanRegion,
+        value_range: tuple[float, float],
+        earlier: "_Expectation | None",
+    ) -> None:
+        stride = max(1, frame.grey.shape[1] // _COLUMNS)
+        self._columns, self._value_range = slice(stride // 2, None, stride), value_range
+        seen = Levels(*(plane if plane is None else plane[:, self._columns] for plane in frame))  # type: ignore[arg-type]
+        outside, grey = region.margin[:, self._columns] == OUTSIDE, seen.grey.astype(np.int16)
         echoing = ~outside & (grey > region.background + 2 * _CHANGE)
         # What has changed before and is still no tissue, such as a trace, is not watched again.
         self._restless: np.ndarray = (
@@ -44,25 +49,43 @@ class _Expectation:
         self._lowest: np.ndarray = (lowest * ~self._restless).clip(0, 255).astype(np.uint8)
         self._highest: np.ndarray = highest.clip(0, 255).astype(np.uint8)
         self._inside = ~(outside[1:] | outside[:-1])
-        self._area, self._tinted = max(int(echoing.sum()), 64), _tinted(seen)
-        usual = (self._roughness(seen), *(earlier._usual_roughness if earlier else ()))
-        self._usual_roughness: tuple[float, float] = (min(usual), max(usual))
+        self._glance: Any = None
+        _, steps, self._tinted = self._counts(seen)
+        self._area = max(int(echoing.sum()), 64)
+        usual = (steps, *(earlier._usual_steps if earlier else ()))
+        self._usual_steps: tuple[int, int] = (min(usual), max(usual))
 
-    def change_in(self, seen: Levels) -> _Change:
-        strays = np.count_nonzero(self._strays(seen)) / seen.grey.size
-        roughness, (smoothest, roughest) = self._roughness(seen), self._usual_roughness
+    def change_in(self, pixels: Any) -> _Change:
+        if isinstance(pixels, np.ndarray):
+            strays, steps, tinted = self._counts(
+                levels_of(pixels[:, self._columns].copy(), self._value_range)
+            )
+        else:
+            self._glance = self._glance or backend_module("cuda", "glance").Glance(
+                pixels, self._value_range, self._columns, (self._lowest, self._highest, self._inside)
+            )
+            strays, steps, tinted = self._glance(pixels)
+        size = self._lowest.size
+        roughness, smoothest, roughest = (
+            total / size + _BLANK_ROUGHNESS for total in (steps, *self._usual_steps)
+        )
         ratio = max(smoothest / roughness, roughness / roughest)
-        if strays > _NEW_SCENE or ratio > _ROUGHER**2 or abs(_tinted(seen) - self._tinted) > self._area / 2:
+        if strays > _NEW_SCENE * size or ratio > _ROUGHER**2 or abs(tinted - self._tinted) > self._area / 2:
             return _Change.NEW_SCENE
-        return _Change.DRIFT if strays > _DRIFT or ratio > _ROUGHER else _Change.NONE
+        return _Change.DRIFT if strays > _DRIFT * size or ratio > _ROUGHER else _Change.NONE
 
     def _strays(self, seen: Levels) -> np.ndarray:
         """Echoes outside the region, and background where there were echoes."""
         return (seen.grey < self._lowest) | (seen.grey > self._highest)
 
-    def _roughness(self, seen: Levels) -> float:
-        steps = distance(seen.grey[1:], seen.grey[:-1]) * self._inside
-        return int(steps.sum(dtype=np.uint32)) + seen.grey.size / 16
+    def _counts(self, seen: Levels) -> tuple[int, int, int]:
+        """The strays, the sum of the steps down the columns, and the tinted pixels."""
+        grey, colour = seen
+        steps = (distance(grey[1:], grey[:-1]) * self._inside).sum(dtype=np.uint32)
+        tinted = (
+            0 if colour is None else np.count_nonzero(distance(colour[..., 0], colour[..., 2]) > _LEAST_TINT)
+        )
+        return int(np.count_nonzero(self._strays(seen))), int(steps), int(tinted)
 
 
 class Watch:
@@ -79,9 +102,8 @@ class Watch:
 
     def survey_for(self, pixels: Any) -> Survey:
         """`pixels` is (rows, columns, channels), on the host or the GPU."""
-        seen, known = levels_of(on_host(_columns_of(pixels).copy()), self._value_range), self._known
-        if known:
-            change = known[1].change_in(seen)
+        if known := self._known:
+            change = known[1].change_in(pixels)
             if change is _Change.NONE:
                 return known[0]
             known = known if change is _Change.DRIFT else None
@@ -89,14 +111,8 @@ class Watch:
         self._kept = [*self._kept[1 - _KEPT_FRAMES :], frame] if known else [frame]
         found = survey(self._kept, self._mask)
         found = _merged(known[0], found) if known else found
-        self._known = found, _Expectation(seen, found.region, known[1] if known else None)
+        self._known = found, _Expectation(frame, found.region, self._value_range, known[1] if known else None)
         return found
-
-
-def _tinted(seen: Levels) -> int:
-    if seen.colour is None:
-        return 0
-    return int(np.count_nonzero(distance(seen.colour[..., 0], seen.colour[..., 2]) > 4))
 
 
 def _merged(earlier: Survey, later: Survey) -> Survey:

@@ -33,3 +33,12 @@ __device__ inline double texel<double>(cudaTextureObject_t texture, int x, int y
 __device__ inline real luma(real red, real green, real blue) {
     return green + real(0.299) * (red - green) + real(0.114) * (blue - green);
 }
+
+// Whole grey levels, as in core/tissue/levels.py.
+__device__ inline int level_of(real value, real black, real scale) {
+    return int(rint(fmin(fmax((value - black) * scale, real(0)), real(255))));
+}
+
+__device__ inline int grey_level(int red, int green, int blue) {
+    return (77 * red + 150 * green + 29 * blue + 128) >> 8;
+}

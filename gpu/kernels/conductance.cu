@@ -3,7 +3,7 @@
 // launcher defines PER_AXIS, which gives each axis a conductance of its own.
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
-constexpr int AVERAGE_WIDTH = TILE_WIDTH + 2;
+constexpr int AVERAGE_WIDTH = TILE_WIDTH + 2, AVERAGE_HEIGHT = TILE_HEIGHT + 2, GROUP = 4;
 constexpr real WALL = -3;  // No link to a pixel of this conductance is positive.
 
 __device__ inline int mirror(int index, int size) {
@@ -65,6 +65,29 @@ struct Window {
     int radius_y, radius_x;
 };
 
+// Averages GROUP neighbours along a line, which share their reads. A line's last group steps back to fit.
+template <typename Store>
+__device__ __forceinline__ void average_group(const real* line, int stride, int group, int length,
+                                              const real* weights, int radius, Store store) {
+    const int start = min(group * GROUP, length - GROUP);
+    real sums[GROUP] = {}, values[GROUP];
+#pragma unroll
+    for (int k = 1; k < GROUP; ++k) values[k] = line[(start + k - 1) * stride];
+#pragma unroll 5
+    for (int tap = 0; tap <= 2 * radius; ++tap) {
+        const real weight = __ldg(weights + tap);
+#pragma unroll
+        for (int k = 0; k < GROUP; ++k) {
+            values[k] = k + 1 < GROUP ? values[(k + 1) % GROUP] : line[(start + tap + k) * stride];
+            sums[k] += weight * values[k];
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < GROUP; ++k) {
+        if (start + k >= group * GROUP) store(start + k, sums[k]);
+    }
+}
+
 // Returns the tile's average, with a border of one pixel, in shared memory. The tile goes to `u`, if given.
 template <typename Source>
 __device__ __forceinline__ real* average_tile(Source source, Window window, Covered under, real* __restrict__ u,
@@ -72,47 +95,52 @@ __device__ __forceinline__ real* average_tile(Source source, Window window, Cove
     extern __shared__ real shared[];
     const int halo_x = window.radius_x + 1, halo_y = window.radius_y + 1;
     const int span = TILE_WIDTH + 2 * halo_x, rows = TILE_HEIGHT + 2 * halo_y;
+    // Odd pitches put the rows of a column in different banks.
+    const int tile_pitch = span + 1;
+    constexpr int MEANS_PITCH = AVERAGE_WIDTH + 1;
     real* const tile = shared;
-    real* const row_means = shared + rows * span;
+    real* const row_means = shared + rows * tile_pitch;
     real* const average = tile;  // The tile is spent by then.
     const int left = blockIdx.x * TILE_WIDTH, top = blockIdx.y * TILE_HEIGHT;
 
-    // Several reads are in flight before the first is needed.
-    constexpr int BATCH = 4;
-    for (int first = threadIdx.x; first < rows * span; first += BATCH * THREADS) {
-        real values[BATCH];
+    // A warp takes whole rows, of at most 64 pixels. Several reads are in flight before the first is needed.
+    constexpr int WARPS = THREADS / 32, BATCH = 3;
+    const int lane = threadIdx.x % 32, far_lane = min(lane + 32, span - 1);
+    const int near_x = mirror(left - halo_x + lane, width), far_x = mirror(left - halo_x + far_lane, width);
+    for (int first = threadIdx.x / 32; first < rows; first += BATCH * WARPS) {
+        real nears[BATCH], fars[BATCH];
 #pragma unroll
         for (int k = 0; k < BATCH; ++k) {
-            const int i = min(first + k * THREADS, rows * span - 1);
-            values[k] = source(mirror(left - halo_x + i % span, width), mirror(top - halo_y + i / span, height));
+            const int y = mirror(top - halo_y + min(first + k * WARPS, rows - 1), height);
+            nears[k] = source(near_x, y);
+            fars[k] = source(far_x, y);
         }
 #pragma unroll
         for (int k = 0; k < BATCH; ++k) {
-            if (first + k * THREADS < rows * span) tile[first + k * THREADS] = values[k];
+            const int row = first + k * WARPS;
+            if (row < rows) tile[row * tile_pitch + lane] = nears[k];
+            if (row < rows && lane + 32 < span) tile[row * tile_pitch + far_lane] = fars[k];
         }
     }
     __syncthreads();
 
-    for (int i = threadIdx.x; u && i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
-        const int x = i % TILE_WIDTH, y = i / TILE_WIDTH;
-        if (left + x < width && top + y < height) {
-            u[(top + y) * pitch + left + x] = tile[(y + halo_y) * span + x + halo_x];
+    for (int y = threadIdx.x / 32; u && y < TILE_HEIGHT; y += WARPS) {
+        if (left + lane < width && top + y < height) {
+            u[(top + y) * pitch + left + lane] = tile[(y + halo_y) * tile_pitch + lane + halo_x];
         }
     }
-    for (int i = threadIdx.x; i < rows * AVERAGE_WIDTH; i += THREADS) {
-        const real* taps = tile + i / AVERAGE_WIDTH * span + i % AVERAGE_WIDTH;
-        real sum = 0;
-        for (int tap = 0; tap <= 2 * window.radius_x; ++tap) sum += __ldg(window.across + tap) * taps[tap];
-        row_means[i] = sum;
+    for (int i = threadIdx.x; i < rows * ((AVERAGE_WIDTH + GROUP - 1) / GROUP); i += THREADS) {
+        const int row = i % rows;
+        average_group(tile + row * tile_pitch, 1, i / rows, AVERAGE_WIDTH, window.across, window.radius_x,
+                      [=](int x, real mean) { row_means[row * MEANS_PITCH + x] = mean; });
     }
     __syncthreads();
 
-    for (int i = threadIdx.x; i < (TILE_HEIGHT + 2) * AVERAGE_WIDTH; i += THREADS) {
-        real sum = 0;
-        for (int tap = 0; tap <= 2 * window.radius_y; ++tap) {
-            sum += __ldg(window.down + tap) * row_means[i + tap * AVERAGE_WIDTH];
-        }
-        average[i] = sum * under.weight(left - 1 + i % AVERAGE_WIDTH, top - 1 + i / AVERAGE_WIDTH, width, height);
+    if (const int x = threadIdx.x % AVERAGE_WIDTH, group = threadIdx.x / AVERAGE_WIDTH; group * GROUP < AVERAGE_HEIGHT) {
+        average_group(row_means + x, MEANS_PITCH, group, AVERAGE_HEIGHT, window.down, window.radius_y,
+                      [=](int y, real mean) {
+                          average[y * AVERAGE_WIDTH + x] = mean * under.weight(left - 1 + x, top - 1 + y, width, height);
+                      });
     }
     __syncthreads();
     return average;

@@ -39,7 +39,6 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
     __shared__ short grey[ROWS * SPAN];
     __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN];
     const int left = blockIdx.x * TILE_WIDTH - 2 * REACH, top = blockIdx.y * TILE_HEIGHT - 2 * REACH;
-    const auto level_of = [=](real value) { return int(rint(fmin(fmax((value - black) * scale, real(0)), real(255)))); };
 
     for (int i = threadIdx.x; i < ROWS * SPAN; i += THREADS) {
         const int x = left + i % SPAN, y = top + i / SPAN;
@@ -48,10 +47,10 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
         bool coloured = false;
         if (least != OUTSIDE) {
             const PIXEL* in = frame + y * frame_pitch + x * CHANNELS;
-            level = level_of(in[0]);
+            level = level_of(in[0], black, scale);
             if (CHANNELS > 1) {
-                const int red = level, green = level_of(in[1]), blue = level_of(in[2]);
-                level = (77 * red + 150 * green + 29 * blue + 128) >> 8;
+                const int red = level, green = level_of(in[1], black, scale), blue = level_of(in[2], black, scale);
+                level = grey_level(red, green, blue);
                 const float2 usual = tint[level];
                 coloured = fmaxf(fabsf(red - green - usual.x), fabsf(blue - green - usual.y)) > tolerance;
             }

@@ -23,6 +23,7 @@ def app(make_window):
 def test_with_no_file_the_simulated_scanner_runs(app):
     app.window.start(None)
     app.wait_for_clip("Simulated scanner")
+    app.idle(50)  # The banner makes way.
     first, tick = app.framebuffer(), app.view.picture.frame.tick
     assert 15 < first.mean() < 80
     app.wait_until(lambda: app.view.picture.frame.tick > tick)

@@ -18,11 +18,13 @@ for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (819
     ]:
         frame = np.random.default_rng(0).uniform(0, 255, shape).astype(dtype)
         engine = Engine("cuda")
-        job, value_range = engine.submit(frame, SpeckleSettings(iterations=2, **changes))
+        settings = SpeckleSettings(iterations=2, **changes)
+        job, value_range = engine.submit(frame, settings)
         layers = new_layers(
             (2 + bool(changes), *shape[:2], 1 if shape[2] == 1 else 4),
             np.dtype("B" if dtype is np.uint8 else "f"),
         )
         pack_picture(job, value_range, layers)
         job.wait()
+        engine.submit(cupy.asarray(frame), settings)[0].wait()
 print("workload finished")

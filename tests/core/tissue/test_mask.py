@@ -227,6 +227,23 @@ def test_a_stream_is_surveyed_seldom(monkeypatch):
     assert 1 <= settled == len(surveys) <= 6
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("colour", [False, True])
+def test_frames_on_the_gpu_are_watched_just_as_on_the_host(colour):
+    import cupy
+
+    frames = [frame for frame, _ in beating(8)] + [screen(kind)[0] for kind in KINDS] + [screen()[0] // 2]
+    if colour:
+        frames = [
+            (frame[..., None] * [1, 1, 1 - 0.4 * (index > 9)]).astype("B")
+            for index, frame in enumerate(frames)
+        ]
+    on_host, on_device = Despeckler(backend="cuda"), Despeckler(backend="cuda")
+    for frame in frames:
+        mirrored = cupy.asarray(frame[:, ::-1].copy())[:, ::-1]  # So that it has to go by the strides.
+        np.testing.assert_array_equal(on_device(mirrored).get(), on_host(frame))
+
+
 def test_a_frame_can_be_filtered_in_place():
     frame, *_ = screen(inside=[(150, 120)])
     expected = despeckle(frame)

@@ -1,0 +1,35 @@
+"""Checking a frame that is already on the GPU against a stream's survey, without downloading it."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from echolume.gpu.compile import load_kernel
+from echolume.gpu.memory import pinned_array
+
+_THREADS = 1024
+
+
+class Glance:
+    """For frames of the shape and type of `like`. The arrays cover the watched `columns`."""
+
+    def __init__(
+        self, like: Any, value_range: tuple[float, float], columns: slice, expected: tuple[np.ndarray, ...]
+    ) -> None:
+        self._kernel = load_kernel(
+            "glance", "glance", REAL=np.dtype("d"), PIXEL=like.dtype, CHANNELS=like.shape[2]
+        )
+        self._counts = pinned_array((3,), np.dtype(np.int32), write_combined=False)  # The kernel writes here.
+        black, white = np.array(value_range, np.float64)
+        self._arguments = (
+            *(black, 255 / (white - black)),
+            *(cupy.asarray(np.ascontiguousarray(plane)) for plane in expected),
+            *np.array([*expected[0].shape, columns.start, columns.step], np.int32),
+            np.uint64(self._counts.ctypes.data),
+        )
+
+    def __call__(self, frame: Any) -> list[int]:
+        self._kernel((1,), (_THREADS,), (frame, *frame.strides, *self._arguments))
+        cupy.cuda.get_current_stream().synchronize()
+        return self._counts.tolist()
