@@ -20,11 +20,14 @@ class Captions(QFrame):
         for label, stretch in ((self.left, 1), (self.state, 0), (self.right, 1)):
             layout.addWidget(label, stretch)
 
-    def describe(self, contents: tuple[Content, ...], settings: SpeckleSettings) -> None:
+    def describe(
+        self, contents: tuple[Content, ...], settings: SpeckleSettings, *, tinted: bool = False
+    ) -> None:
         filtering = matching_preset(settings) or "custom"
         extras = " · drawn mask" * (not isinstance(settings.mask, str))
         extras += " · no mask" * (settings.mask == "off" and filtering != "classic")
         extras += " · persistence" * bool(settings.persistence)
+        extras += " · the blue tint marks what is left as it is" * tinted
         texts = {
             Content.ORIGINAL: "ORIGINAL",
             Content.FILTERED: f"PROCESSED · {filtering}{extras}",

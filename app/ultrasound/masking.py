@@ -5,12 +5,8 @@ from PySide6.QtWidgets import QMenu
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.outline_layer import OutlineLayer, Point
 from echolume.app.widgets.actions import make_action
+from echolume.live.frame import Picture
 from echolume.tissue.marks import Outline
-
-_HINT = (
-    "Click the corners of the scan, or drag round it. Enter or a double-click closes the outline, Backspace "
-    "takes a corner back, and Esc cancels."
-)
 
 
 class Masking(Feature):
@@ -30,16 +26,17 @@ class Masking(Feature):
         self._layer.finished.connect(self._take_outline)
         self._included = False
         workspace.view.add_layer(self._layer)
+        workspace.session.picture_ready.connect(self._suit_frame)
         workspace.filter.changed.connect(self._refresh)
         self._refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
         menu.addActions([self.show, self.draw])
 
-    def suit_frames(self, shape: tuple[int, ...]) -> None:
+    def _suit_frame(self, picture: Picture) -> None:
         """A mask that was made for frames of another size gives way to the automatic one."""
-        mask = self.workspace.filter.settings.mask
-        if not isinstance(mask, str) and mask.shape != shape[:2]:
+        settings = self.workspace.filter.settings
+        if not settings.suits(picture.frame.pixels.shape) and not self.workspace.session.waiting:
             self.workspace.filter.change(mask="auto")
             self.workspace.banner.show_notice(
                 "The drawn mask was for another frame size, so it is automatic again."
@@ -52,7 +49,6 @@ class Masking(Feature):
         self._layer.begin()
         self.workspace.view.raise_layer(self._layer)
         self.workspace.view.setFocus()
-        self.workspace.banner.show_notice(_HINT)
 
     def _take_outline(self, points: tuple[Point, ...] | None) -> None:
         self.draw.setChecked(False)
@@ -68,8 +64,6 @@ class Masking(Feature):
         self.show.setEnabled(mask != "off")
         if not self.draw.isChecked():
             self._layer.show_points(mask.points if shown and isinstance(mask, Outline) else ())
-            if workspace.banner.label.text() == _HINT:
-                workspace.banner.hide()
         if shown != self._included:
             self._included = shown
             workspace.session.pipeline.include_mask(shown)

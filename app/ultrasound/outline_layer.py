@@ -8,6 +8,7 @@ from echolume.app.ultrasound.layers import Layer, Placement
 Point = tuple[float, float]
 
 _COLOUR = QColor("#6cc4e6")
+_HINT = "Click the scan's corners, or drag round it. Enter closes, Backspace goes back, Esc cancels."
 _GRIP = 8  # Logical pixels.
 _FREEHAND_SPACING = 14
 
@@ -27,13 +28,23 @@ class OutlineLayer(Layer):
         self.changed.emit()
 
     def begin(self) -> None:
-        self.show_points(())
-        self.drawing = True
+        self.drawing, self._points, self._pointer = True, [], None
+        self.changed.emit()
 
     def is_blank(self) -> bool:
-        return not self._points
+        return not self._points and not self.drawing
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
+        if self.drawing:  # Not in the banner, which would move the image from under the pointer.
+            flags = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
+            room = placement.pane.adjusted(16, 0, -16, -12)
+            painter.fillRect(
+                painter.boundingRect(room, flags, _HINT).adjusted(-8, -4, 8, 4), QColor("#1f303c")
+            )
+            painter.setPen(Qt.GlobalColor.white)
+            painter.drawText(room, flags, _HINT)
+        if not self._points:
+            return
         corners = [placement.to_screen(*point) for point in self._points]
         last = placement.to_screen(*self._pointer) if self.drawing and self._pointer else corners[0]
         for pen in (QPen(Qt.GlobalColor.black, 3), QPen(_COLOUR, 1.5)):

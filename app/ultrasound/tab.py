@@ -159,7 +159,6 @@ class UltrasoundTab(QSplitter):
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy("Preparing the filter. The first time takes a few seconds.")
         self.transport.set_clip(clip)
-        self.masking.suit_frames(clip.shape)
         self.session.open(clip)
         self.opened.emit(clip.name, path)
 
@@ -173,12 +172,12 @@ class UltrasoundTab(QSplitter):
             self._describe_view()
             if not self._opener.busy:
                 self.banner.end_busy()
-        elif earlier.settings is not picture.settings:
+        elif earlier.settings != picture.settings or len(earlier.layers) != len(picture.layers):
             self._describe_view()
 
     def _describe_view(self) -> None:
-        if self.view.picture is not None:
-            self.captions.describe(self.view.contents, self.view.picture.settings)
+        if (picture := self.view.picture) is not None:
+            self.captions.describe(self.view.contents, picture.settings, tinted=len(picture.layers) > 2)
             self.zoom_label.setText(f"{self.view.zoom:.0%}")
 
     def _show_playback(self) -> None:

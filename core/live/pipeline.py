@@ -145,6 +145,8 @@ class Pipeline:
 
     def _start(self, engine: Engine, frame: Frame) -> _Started:
         settings = self._settings
+        if not settings.suits(frame.pixels.shape):  # A stream must not stop because its size has changed.
+            settings = settings.changed(mask="auto")
         ranged = _with_range(settings, frame.clip.value_range)
         survey = self._survey_of(frame, ranged)
         if settings.persistence and not self._follows_on(frame):

@@ -207,6 +207,10 @@ class SpeckleSettings:
     def needs_survey(self) -> bool:
         return self.mask != "off" or self.scale == "speckle"
 
+    def suits(self, shape: tuple[int, ...]) -> bool:
+        """Tell whether the mask can be used on frames of this shape."""
+        return isinstance(self.mask, str) or self.mask.shape == shape[:2]
+
     def arithmetic_for(self, pixel: np.dtype) -> np.dtype:
         """The floating-point type in which pixels of this type are filtered."""
         if self.precision != "auto":

@@ -27,7 +27,7 @@ OUTSIDE = 255
 _CELLS_ACROSS = 128
 _DARK = 24
 _HARD_STEP = 96
-_SMALLEST_PATCH = 0.02  # Of the largest.
+_SMALLEST_PATCH, _SMALLEST_ASIDE = 0.02, 0.25  # Of the largest.
 _LEAST_TISSUE = 0.01  # A smaller share of the frame says nothing about the scan's shape.
 _OTHER_LAYOUTS = ("m-mode", "spectral", "waveform")
 
@@ -142,7 +142,12 @@ def _tissue_cells(speckled: np.ndarray, soft: np.ndarray, lit: np.ndarray) -> np
     patches = labelled(solid & ~_strips(lit, solid))
     sizes = np.bincount(patches.ravel())
     sizes[0] = 0
-    large = (sizes >= max(1, _SMALLEST_PATCH * sizes.max()))[patches]
+    # A small patch counts if it lies above or below the main one. Colour bars stand to the side.
+    in_line = np.zeros(len(sizes), bool)
+    in_line[patches[:, (patches == sizes.argmax()).any(axis=0)]] = True
+    large = (sizes >= np.maximum(1, np.where(in_line, _SMALLEST_PATCH, _SMALLEST_ASIDE) * sizes.max()))[
+        patches
+    ]
     likely = opened(soft | speckled, 1) | solid | speckled & soft
     return grown(joined_to(likely, large), 1) & (speckled | soft)
 

@@ -8,6 +8,8 @@ _BAND = 8  # Grey levels that are judged together.
 _GATE = 10  # How far from the curve so far a colour may lie, and still continue it.
 _LEAST_TOLERANCE = 8
 _FEWEST_SAMPLES = 100
+_ROUNDING = 1.2
+_BLURRED_LEVELS = 80
 
 
 class Tint(NamedTuple):
@@ -35,37 +37,46 @@ def _smoothed(curve: np.ndarray) -> np.ndarray:
 
 
 def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
-    """Follow the colour of these pixels from dark to bright.
-
-    Doppler may outnumber tissue among the bright pixels, but it does not continue the curve.
-    """
+    """The tint of these pixels, which are mostly tissue."""
     chroma = chroma_of(colour)
     if len(grey) < _FEWEST_SAMPLES or np.mean(np.abs(chroma).max(axis=1) <= 1) > 0.6:
         return NEUTRAL
     order = np.argsort(grey, kind="stable")
-    grey, chroma = grey[order], chroma[order]
+    curve = _follow_curve(grey[order], chroma[order])
+    misses = np.abs(chroma - curve[grey]).max(axis=1)
+    if np.mean(misses <= _GATE) < 0.3:
+        return NEUTRAL  # The colours follow no curve.
+    spread = float(np.percentile(misses[misses <= _GATE], 80))
+    tolerance = max(_LEAST_TOLERANCE, 4 * spread)
+    if np.percentile(np.abs(curve[grey]), 95) <= tolerance / 6:
+        return Tint(NEUTRAL.curve, tolerance)
+    if (
+        spread > _ROUNDING
+    ):  # Compression blurs colour, so that a pixel takes the tint of its neighbours' level.
+        tolerance += _BLURRED_LEVELS * float(
+            np.percentile(np.abs(np.diff(curve, axis=0))[grey.clip(0, 254)], 75)
+        )
+    return Tint(curve, tolerance)
+
+
+def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+    """Follow the colour of sorted pixels outwards from the dark ones.
+
+    Doppler may outnumber tissue among the bright pixels, but it does not continue the curve.
+    """
     darkest = slice(len(grey) // 50, len(grey) // 5 + 1)
-    expected, slope = np.median(chroma[darkest], axis=0), np.zeros(2)
-    start = float(np.median(grey[darkest]))
-    knots, strays = [(start, *expected)], []
-    for direction in (-1, 1):
-        level, value, slope = start, expected, -slope
-        for middle in np.arange(
-            start + direction * _BAND, 128 + direction * (128 + _BAND), direction * _BAND
-        ):
+    start, first = float(np.median(grey[darkest])), np.median(chroma[darkest], axis=0)
+    knots, slope = [(start, *first)], np.zeros(2)
+    for stride in (-_BAND, _BAND):
+        level, value, slope = start, first, -slope
+        for middle in np.arange(start + stride, 256 + _BAND if stride > 0 else -_BAND, stride):
             band = slice(*np.searchsorted(grey, (middle - _BAND / 2, middle + _BAND / 2)))
             guess = value + slope * abs(middle - level)
             misses = chroma[band] - guess
             near = misses[np.abs(misses).max(axis=1) <= _GATE]
             if len(near) >= 3:
-                offset = np.median(near, axis=0)
-                strays.append(np.abs(near - offset).max(axis=1))
-                guess = guess + offset
+                guess = guess + np.median(near, axis=0)
                 level, value, slope = middle, guess, (slope + (guess - value) / abs(middle - level)) / 2
             knots.append((middle, *guess))
-    if sum(map(len, strays)) < 0.3 * len(grey):
-        return NEUTRAL  # The colours follow no curve.
     levels, *curves = np.array(sorted(knots)).T
-    curve = np.stack([_smoothed(np.interp(np.arange(256), levels, values)) for values in curves], 1)
-    tolerance = max(_LEAST_TOLERANCE, 3 * float(np.percentile(np.concatenate(strays), 80)))
-    return Tint(curve if np.percentile(np.abs(curve[grey]), 95) > tolerance / 5 else NEUTRAL.curve, tolerance)
+    return np.stack([_smoothed(np.interp(np.arange(256), levels, values)) for values in curves], 1)

@@ -74,7 +74,7 @@ def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tupl
     if len(data) != needed:
         raise InputError(f"an image has {len(data):,} bytes of pixels and needs {needed:,}")
 
-    part = np.frombuffer(data, dtype.newbyteorder(">" if endian == _BIG_ENDIAN else "<"))
+    part: np.ndarray = np.frombuffer(data, dtype.newbyteorder(">" if endian == _BIG_ENDIAN else "<"))
     part = part.reshape(extent[down], extent[across], channels)
     part = part[..., :3] if channels >= 3 else part[..., 0]  # Alpha is dropped.
     if dtype.kind == "f" and not np.isfinite(part).all():

@@ -96,7 +96,7 @@ def test_the_mask_can_be_redrawn_and_reshaped(scanning, scan, cine):
     scanning.press("Shift+M")
     click(scanning, 10, 10)
     scanning.press("Esc")
-    assert model.settings.mask == "auto" and not scanning.tab.banner.isVisible()
+    assert model.settings.mask == "auto" and not scanning.tab.masking.draw.isChecked()
 
     scanning.press("Shift+M")
     for corner in ((150, 100), (250, 100), (300, 20)):

@@ -4,6 +4,8 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
@@ -137,6 +139,26 @@ def test_tinted_grey_is_tissue_and_keeps_its_tint(backend, name):
     assert (result[plain].std(axis=0) < 0.7 * frame[plain].std(axis=0)).all()
     palette = tinted(np.arange(256)).astype(int)
     assert np.abs(result[plain][::20, None] - palette).max(axis=2).min(axis=1).max() <= 3
+
+
+def test_compressed_sepia_is_still_tissue():
+    grey, scan, _ = screen()
+    assert (
+        find_mask(compressed((grey[..., None] * [1, 0.82, 0.6]).astype("B"), 85))[inner(scan)].mean() > 0.995
+    )
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.integers(0, 40), st.booleans(), st.integers(0, 99))
+def test_any_small_picture_can_be_surveyed(rows, columns, border, colour, seed):
+    frame = np.pad(
+        np.random.default_rng(seed).integers(seed + 1, size=(rows, columns), dtype=np.uint8), border
+    )
+    frame = np.dstack([frame, frame, frame // 2]) if colour else frame
+    despeckler = Despeckler(persistence=0.5)
+    for shown in (frame, frame[::-1] // 2, frame):
+        result = despeckler(shown)
+        np.testing.assert_array_equal(result[~despeckler.last_mask()], shown[~despeckler.last_mask()])
+        assert result.max() <= frame.max() + 4
 
 
 def test_dicom_regions_keep_the_filter_off_a_spectrum():
