@@ -47,6 +47,8 @@ _TIMING = _tags(
     """FrameTime FrameTimeVector CineRate RecommendedDisplayFrameRate FrameDelay ImageTriggerDelay StartTrim
     StopTrim EffectiveDuration ActualFrameDuration PreferredPlaybackSequencing RWaveTimeVector"""
 )
+# Other elements call for these, and an empty one will do.
+_NEEDED_IF_EVER_THERE = _tags("Laterality NumberOfStages NumberOfViewsInStage")
 _PLACE = _tags("ImagePositionPatient ImageOrientationPatient")
 _SHUTTERS = range(0x0018_1600, 0x0018_1625)
 _OVERLAYS = range(0x5000_0000, 0x5200_0000), range(0x6000_0000, 0x6100_0000)  # The first are curves.
@@ -95,6 +97,8 @@ def inherited(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]]:
         return int(tag) in _DATA_SET and tag not in stale and not (is_partial and is_drawn_over(tag))
 
     header, notices = cleaned(source, is_wanted)
+    for tag in _NEEDED_IF_EVER_THERE & source.keys():
+        header.setdefault(tag, None)
     for scale in _GREY_SCALES:
         if not all(tag in header and not header[tag].is_empty for tag in scale):
             for tag in scale:

@@ -35,6 +35,8 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
         regions = [item for item in fitting if _crop_region(item, excerpt.box)]
     for region in regions:
         del region[_PIXEL_COMPONENTS]
+        for required in ("RegionSpatialFormat", "RegionDataType", "RegionFlags"):
+            setattr(region, required, region.get(required) or 0)  # 0 says nothing.
     if not source.spacing:  # Any that the source states is a placeholder, or is contradicted.
         del header[_PIXEL_SPACING]
         del header[_SPACING_CALIBRATION]

@@ -258,6 +258,18 @@ def test_no_bytes_in_an_element_stop_the_export(tmp_path, out, keyword, value):
     assert dicom.errors_in(out) <= dicom.errors_in(source)
 
 
+def test_dropping_an_element_does_not_leave_a_required_one_missing(tmp_path, out):
+    regions = [dicom.region((0, 0, 33, 23))]  # It lacks its flags.
+    data = dicom.dataset(
+        stack(1), StageNumber=1, BodyPartExamined="BREAST", SequenceOfUltrasoundRegions=regions
+    )
+    data.NumberOfViewsInStage = 1
+    bad = {"NumberOfStages": ("IS", b"two"), "Laterality": ("CS", b"left")}
+    _, notices = export(dicom.save_with_raw(data, tmp_path / "in.dcm", **bad), out)
+    assert "Number of Stages" in notices and "Laterality" in notices
+    assert not dicom.errors_in(out)
+
+
 def test_what_can_be_read_is_kept(tmp_path, out):
     elements = {
         "StudyDate": ("DA", b"1994.11.05"),

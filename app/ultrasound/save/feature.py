@@ -126,14 +126,9 @@ class Saving(Feature):
         def job(cancel: threading.Event) -> Saved:
             post(self.banner.show_busy, f"Saving {chosen.name}…", cancel.set)
             target = _target(chosen, suffixes, clip, len(clip) if frame is None else 1)
+            watch = Watch(functools.partial(post, self.banner.set_progress), cancel)
             with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
-                return export(
-                    own,
-                    target,
-                    recipe,
-                    Watch(functools.partial(post, self.banner.set_progress), cancel),
-                    frame=frame,
-                )
+                return export(own, target, recipe, watch, frame=frame)
 
         self._clips.start(job, self._announce)
 
