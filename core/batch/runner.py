@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import re
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -97,12 +96,8 @@ class Batch:
             return self._do(job, turn)
         except Cancelled:
             return None
-        except EcholumeError as error:
-            # A clip knows itself by its name alone, which many files of a tree may share.
-            cause = re.sub(rf"^{re.escape(job.source.name)}(?=[:,])", lambda _: str(job.source), str(error))
-            return Outcome(job.source, "failed", error=cause)
         except Exception as error:  # Whatever one file does, the rest go on.
-            return Outcome(job.source, "failed", error=f"{job.source}: {type(error).__name__}: {error}")
+            return Outcome(job.source, "failed", error=_blame(job.source, error))
         finally:
             turn.give_up()
 
@@ -117,3 +112,12 @@ class Batch:
             place = BatchPlace(self._plan.name, digest, self._inputs, turn.taken())
             saved = export(clip, target, self._recipe, watch, place=place)
         return Outcome(job.source, "written", paths, [*job.notices, *saved.notices])
+
+
+def _blame(source: Path, error: Exception) -> str:
+    """Start with the input's path. A clip knows only its name, which many files of a tree may share."""
+    cause = str(error) if isinstance(error, EcholumeError) else f"{type(error).__name__}: {error}"
+    for subject in (str(source), source.name):
+        if cause.startswith((f"{subject}:", f"{subject},")):
+            return f"{source}{cause.removeprefix(subject)}"
+    return f"{source}: {cause}"

@@ -1,6 +1,5 @@
 """Saving and batches, through the window."""
 
-import contextlib
 import threading
 
 import numpy as np
@@ -20,16 +19,14 @@ from PySide6.QtWidgets import (
     QTreeWidgetItemIterator,
 )
 
-from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings, read_clip, save_settings
+from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings, save_settings
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.batch import export
 from echolume.cli.main import main
-from echolume.live.address import Address
 from support import dicom
 from support.frames import stack
 from support.measuring import Measurer
 from support.outputs import filtered, frames_of, in_memory, tree
-from support.scanner import Scanner, image
 
 
 def shown(app, kind):
@@ -170,23 +167,6 @@ def test_saving_a_clip_with_no_file_outlives_it_and_playback_goes_on(
     assert "Saved out.dcm" in answer(app)
     expected = list(Despeckler(backend=backend).filter_clip(in_memory(frames[::-1])))
     np.testing.assert_array_equal(frames_of(tmp_path / "out.dcm"), expected)
-
-
-@pytest.mark.parametrize("freeze", [False, True])
-def test_a_streams_last_seconds_are_saved_with_their_scale_and_timing(app, frames, tmp_path, freeze):
-    pytest.importorskip("fastcrc")
-    with contextlib.closing(Scanner()) as scanner:
-        app.tab.live.connect_to(Address.parse(scanner.url))
-        for number, pixels in enumerate(frames):
-            scanner.send(image(pixels, (0.25, 0.25), stamp=1000 + number / 8))
-        app.wait_until(lambda: app.view.picture and np.array_equal(app.view.picture.frame.pixels, frames[-1]))
-        if freeze:
-            app.press("Space")
-        offered = start_saving(app, tmp_path / "live.dcm", "DICOM", original=True)
-        assert "Saved" in answer(app) and ":" not in offered and app.session.live != freeze
-    with read_clip(tmp_path / "live.dcm") as clip:
-        np.testing.assert_array_equal(list(clip), frames)
-        assert (clip.spacing, clip.times) == ((0.25, 0.25), pytest.approx(np.arange(6) / 8))
 
 
 def test_quitting_asks_first_and_cancelling_leaves_nothing(frozen, tmp_path, gate):

@@ -87,6 +87,13 @@ def test_damage_half_way_names_the_files_path(make):
     assert good.state == "written" and tree(Path("out")) == ["deep/z.png"]
 
 
+def test_a_mask_that_fits_only_some_files_names_the_others(make):
+    make("in/fits.npy")
+    make("in/other.npy", shape=(30, 30))
+    fits, other = despeckle_files("in", "out", mask=np.ones((24, 34), bool))
+    assert fits.state == "written" and other.error.startswith(f"{Path('in/other.npy')}: ")
+
+
 def test_numbered_stills_that_disagree_are_separate(make):
     make("in/f1.png", "in/f2.png")
     make("in/f3.png", shape=(30, 30))

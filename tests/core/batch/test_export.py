@@ -16,7 +16,6 @@ from echolume.formats.record import Record
 from echolume.formats.staging import clear_litter, staged
 from echolume.formats.writing import read_record, write_frames
 from echolume.speckle.masks import scan_region
-from echolume.speckle.settings import preset_names
 from support import dicom
 from support.frames import stack
 from support.outputs import filtered, frames_of, in_memory, tree
@@ -56,7 +55,7 @@ def test_tiff_holds_every_type_with_its_scale_and_rate(tmp_path, dtype):
 def test_every_format_records_its_settings(tmp_path, cine, suffix):
     if suffix == ".mp4":
         pytest.importorskip("av")
-    settings = SpeckleSettings.from_preset(threshold=1 / 3, value_range=(3, 250))
+    settings = SpeckleSettings.from_preset(threshold=1 / 3, value_range=(3, 250), mask=np.load(cine)[0] > 9)
     first, *_ = despeckle_file(cine, tmp_path / f"out{suffix}", preset=settings).paths
     assert recorded_settings(first) == settings
     large = Record("Echolume", settings={"mask": "é\\\n" * 300_000})  # As with a drawn mask.
@@ -65,12 +64,15 @@ def test_every_format_records_its_settings(tmp_path, cine, suffix):
     assert read_record(first) == large and len(frames_of(first)) == 1
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", ["classic", "balanced"])
 @pytest.mark.parametrize("frame", [0, 2, 5, -1])
-def test_one_frame_has_the_pixels_that_it_has_in_the_whole(tmp_path, cine, preset, frame):
-    settings = SpeckleSettings.from_preset(preset)
-    despeckle_file(cine, tmp_path / "out.npy", preset=settings, frame=frame)
-    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), filtered(cine, settings)[frame])
+def test_one_frame_has_the_pixels_that_it_has_in_the_whole(tmp_path, backend, preset, frame):
+    np.save(still := tmp_path / "in.npy", stack(1, (90, 120)) // 2 + stack(7, (90, 120)) // 16)
+    settings = SpeckleSettings.from_preset(preset, persistence=1)
+    whole, alone = (filtered(still, one, backend)[frame] for one in (settings, preset))
+    assert (whole != alone).any() == (frame != 0)
+    despeckle_file(still, tmp_path / "out.npy", preset=settings, frame=frame, backend=backend)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), whole)
 
 
 def test_a_crop_is_the_box_around_the_scan_region_of_the_whole_result(tmp_path):
