@@ -29,6 +29,14 @@ from support.measuring import Measurer
 from support.outputs import filtered, frames_of, in_memory, tree
 
 
+@pytest.fixture(autouse=True)
+def own_file_dialogs(themed):
+    """Qt starts a dialog where the last one ended, so a later test would meet this one's files."""
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    yield
+    QFileDialog().setDirectory(".")
+
+
 def shown(app, kind):
     app.wait_until(lambda: any(found.isVisible() for found in app.window.findChildren(kind)))
     return next(found for found in app.window.findChildren(kind) if found.isVisible())
