@@ -1,11 +1,14 @@
 """Echolume takes the speckle out of ultrasound, on the GPU or the CPU."""
 
+from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, read_clip
 from echolume.speckle.despeckler import Despeckler, despeckle
+from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import load_settings, save_settings
+from echolume.tissue.marks import Outline
 
 __version__ = "0.1.0"
 
@@ -15,12 +18,15 @@ __all__ = [
     "Despeckler",
     "EcholumeError",
     "InputError",
+    "Outline",
     "Region",
     "SpeckleSettings",
     "despeckle",
     "despeckle_file",
     "despeckle_files",
+    "find_mask",
     "load_settings",
+    "measure",
     "read_clip",
     "recorded_settings",
     "save_settings",

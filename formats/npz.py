@@ -43,11 +43,13 @@ def open_clip(path: Path) -> Clip:
         archive = files.enter_context(zipfile.ZipFile(path))
         arrays = _picture_arrays(archive)
         frames, truth = _choose(arrays), arrays.get("truth")
-        decode = _decoder(frames, files.enter_context(archive.open(frames.member)))
-        size = frames.frame_shape[:2]
+        size, picture = frames.frame_shape[:2], None
         if truth and truth is not frames and (truth.length, *truth.frame_shape[:2]) == (1, *size):
             with archive.open(truth.member) as file:
                 picture = Clip("truth", 1, _decoder(truth, file))[0]
+        # Opened last: Python 3.12 seeks to the wrong place in a member after another has been read.
+        decode = _decoder(frames, files.enter_context(archive.open(frames.member)))
+        if picture is not None:
             clip: Clip = ClipWithTruth(path.name, frames.length, decode, picture, close=kept.close)
         else:
             clip = Clip(path.name, frames.length, decode, close=kept.close)
