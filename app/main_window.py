@@ -12,6 +12,7 @@ from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.actions import GESTURES
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.file_chooser import choose_to_read
 
 _FIRST_SIZE = QSize(1280, 800)
 _FILE_FILTERS = (
@@ -124,16 +125,9 @@ class MainWindow(QMainWindow):
 
     def _choose(self, mode: QFileDialog.FileMode) -> None:
         recent = self._preferences.recent_files()
-        folder = mode is QFileDialog.FileMode.Directory
-        dialog = QFileDialog(
-            self, "Open a folder of frames" if folder else "Open", str(recent[0].parent) if recent else ""
-        )
-        dialog.setFileMode(mode)
-        if not folder:
-            dialog.setNameFilters(_FILE_FILTERS)
-        dialog.fileSelected.connect(lambda name: self.open_path(Path(name)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        start, of_frames = recent[0].parent if recent else Path(), mode is QFileDialog.FileMode.Directory
+        title, filters = ("Open a folder of frames", ()) if of_frames else ("Open", _FILE_FILTERS)
+        choose_to_read(self, title, start, mode, lambda paths: self.open_path(paths[0]), filters)
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)

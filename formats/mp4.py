@@ -31,10 +31,11 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
         container.metadata["comment"] = record.to_text()
         rate = Fraction(_TICKS_PER_SECOND * len(excerpt), int(ticks[-1])).limit_denominator(1001)
         stream: Any = container.add_stream("libx264", rate or 1, _ENCODER_OPTIONS | _COLOUR_OPTIONS)
-        stream.height, stream.width = (side + side % 2 for side in excerpt.shape[:2])
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_SECOND)
-        stream.codec_context.sample_aspect_ratio = Fraction(1 / source.aspect).limit_denominator(1000)
+        codec = stream.codec_context
+        codec.height, codec.width = (side + side % 2 for side in excerpt.shape[:2])
+        codec.pix_fmt = "yuv420p"
+        stream.time_base = codec.time_base = Fraction(1, _TICKS_PER_SECOND)
+        codec.sample_aspect_ratio = Fraction(1 / source.aspect).limit_denominator(1000)
 
         def encode(picture: av.VideoFrame | None) -> None:
             for packet in stream.encode(picture):

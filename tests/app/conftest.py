@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 
 from echolume.app.launch import configure_qt
 from echolume.app.main_window import MainWindow
@@ -21,6 +21,7 @@ def qapp_args():
             pytest.skip("needs a screen or Xvfb")
         os.environ["QT_QPA_PLATFORM"] = "xcb"
     configure_qt()
+    QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     return ["echolume"]
 
 

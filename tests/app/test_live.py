@@ -12,7 +12,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from echolume import SpeckleSettings, read_clip
 from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog, ServeDialog
@@ -250,7 +250,6 @@ def test_a_running_stream_gives_a_snapshot_to_save_and_steps_back_from_its_newes
 
 @pytest.mark.parametrize("frozen", [False, True], ids=["running", "frozen"])
 def test_the_last_seconds_are_saved_with_their_times_and_scale(running, frames, tmp_path, frozen):
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     if frozen:
         running.press("Space")
     running.press("Ctrl+S")
@@ -281,7 +280,6 @@ def test_disconnecting_leaves_the_last_seconds_and_a_file_replaces_them(running,
 
 
 def test_record_by_button_through_a_freeze_a_bad_frame_and_a_new_size(running, frames, tmp_path):
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     recording, folder, small = running.live.recording, tmp_path / "recordings", speckled((40, 50))
     folder.mkdir()
     QTest.mouseClick(recording.button, Qt.MouseButton.LeftButton)

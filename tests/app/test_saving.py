@@ -13,7 +13,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QFileDialog,
     QLabel,
-    QLineEdit,
     QMenu,
     QMessageBox,
     QTreeWidgetItemIterator,
@@ -29,29 +28,6 @@ from support.measuring import Measurer
 from support.outputs import filtered, frames_of, in_memory, tree
 
 
-@pytest.fixture(autouse=True)
-def own_file_dialogs(themed):
-    """Qt starts a dialog where the last one ended, so a later test would meet this one's files."""
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
-    yield
-    QFileDialog().setDirectory(".")
-
-
-def shown(app, kind):
-    app.wait_until(lambda: any(found.isVisible() for found in app.window.findChildren(kind)))
-    return next(found for found in app.window.findChildren(kind) if found.isVisible())
-
-
-def choose(app, path):
-    """Answer the file dialog. Give the name that it offered."""
-    dialog = shown(app, QFileDialog)
-    name = dialog.findChild(QLineEdit, "fileNameEdit")
-    offered = name.text()
-    name.setText(str(path))
-    dialog.accept()
-    return offered
-
-
 def command(app, text):
     actions = [action for menu in app.window.findChildren(QMenu) for action in menu.actions()]
     next(action for action in actions if action.text().replace("&", "") == text).trigger()
@@ -59,13 +35,13 @@ def command(app, text):
 
 def start_saving(app, path, file_format, *, this_frame=False, crop=False, original=False):
     command(app, "Save…")
-    dialog = shown(app, SaveDialog)
+    dialog = app.dialog(SaveDialog)
     dialog.output.format.setCurrentText(file_format)
     dialog.output.crop.setChecked(crop)
     dialog.frames.setCurrentIndex(this_frame)
     dialog.pixels.setCurrentIndex(original)
     dialog.save.click()
-    return choose(app, path)
+    return app.choose_file(path)
 
 
 def answer(app):
@@ -100,10 +76,10 @@ def test_window_command_and_python_give_the_same_pixels_from_one_settings_file(
     settings = SpeckleSettings.from_preset(blend=0.37, iterations=3)
     save_settings(settings, tmp_path / "theirs.json")
     command(frozen, "Load Settings…")
-    choose(frozen, tmp_path / "theirs.json")
+    frozen.choose_file(tmp_path / "theirs.json")
     assert "theirs.json" in answer(frozen)
     command(frozen, "Save Settings…")
-    choose(frozen, tmp_path / "mine")
+    frozen.choose_file(tmp_path / "mine")
     assert "Saved mine.json" in answer(frozen)
     mine = tmp_path / "mine.json"
     assert load_settings(mine) == frozen.tab.panel.filter.settings == settings
@@ -140,7 +116,7 @@ def test_the_dialog_freezes_the_clip_warns_and_offers_only_formats_that_fit(app,
     np.save(tmp_path / "deep.npy", stack(9, dtype=np.float32))
     app.open(tmp_path / "deep.npy")
     app.press("Ctrl+S")
-    dialog = shown(app, SaveDialog)
+    dialog = app.dialog(SaveDialog)
     formats = dialog.output.format
     assert not app.session.playing and formats.currentText() == "TIFF"
     assert [formats.model().item(row).isEnabled() for row in range(5)] == [False, True, True, False, True]
@@ -182,7 +158,7 @@ def test_quitting_asks_first_and_cancelling_leaves_nothing(frozen, tmp_path, gat
     start_saving(frozen, tmp_path / "out" / "clip.tif", "TIFF")
     frozen.wait_until(lambda: tree(tmp_path / "out") and frozen.tab.saving.banner.isVisible())
     assert not frozen.window.close()
-    question = shown(frozen, QMessageBox)
+    question = frozen.dialog(QMessageBox)
     assert "being saved" in question.text()
     question.reject()
     frozen.tab.saving.banner.button.click()
@@ -196,10 +172,10 @@ def test_nothing_is_replaced_unasked(frozen, cine, frames, tmp_path):
     start_saving(frozen, tmp_path / "f.png", "PNG")
     assert "f_0002.png: it exists already" in answer(frozen)
     command(frozen, "Save…")
-    shown(frozen, SaveDialog).output.format.setCurrentText("NumPy")
-    shown(frozen, SaveDialog).save.click()
-    shown(frozen, QFileDialog).setOption(QFileDialog.Option.DontConfirmOverwrite)
-    choose(frozen, cine)
+    frozen.dialog(SaveDialog).output.format.setCurrentText("NumPy")
+    frozen.dialog(SaveDialog).save.click()
+    frozen.dialog(QFileDialog).setOption(QFileDialog.Option.DontConfirmOverwrite)
+    frozen.choose_file(cine)
     assert "never written over" in answer(frozen)
     assert (tmp_path / "f_0002.png").read_text() == "old"
     np.testing.assert_array_equal(np.load(cine), frames)
@@ -211,7 +187,7 @@ def test_bad_settings_and_an_empty_window_are_explained(app, tmp_path):
         assert "Open a file first" in answer(app)
     (tmp_path / "bad.json").write_text("{")
     command(app, "Load Settings…")
-    choose(app, tmp_path / "bad.json")
+    app.choose_file(tmp_path / "bad.json")
     assert "bad.json: it is not JSON" in answer(app)
 
 
@@ -226,7 +202,7 @@ def test_the_view_is_saved_as_shown_and_says_what_is_processed(frozen, tmp_path,
     frozen.idle(30)
     on_show = frozen.framebuffer()
     frozen.press("Ctrl+Shift+S")
-    assert choose(frozen, tmp_path / "view.png") == "cine_view.png"
+    assert frozen.choose_file(tmp_path / "view.png") == "cine_view.png"
     answer(frozen)
     saved = np.asarray(Image.open(tmp_path / "view.png").convert("RGB")).astype(int)
     np.testing.assert_array_equal(saved[-len(on_show) :], on_show)

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from echolume import read_clip
 from echolume.app.ultrasound.display import ViewMode
@@ -38,12 +38,8 @@ def test_the_examples_menu_offers_a_real_cine(app):
 
 
 def test_open_by_dialog(app, cine):
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     app.press("Ctrl+O")
-    dialog = app.window.findChild(QFileDialog)
-    app.wait_until(dialog.isVisible)
-    dialog.findChild(object, "fileNameEdit").setText(str(cine))
-    dialog.accept()
+    app.choose_file(cine)
     app.wait_for_clip("cine.npy")
     assert app.window.windowTitle() == "cine.npy — Echolume"
 

@@ -5,7 +5,7 @@ import csv
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication
 
 from echolume.app.ultrasound.measure.dialogs import LengthDialog
 
@@ -70,11 +70,8 @@ class Measurer:
         self.back_to_window()
 
     def choose_file(self, action, path):
-        QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
         action.trigger()
-        dialog = self.dialog(QFileDialog)
-        dialog.findChild(object, "fileNameEdit").setText(str(path))
-        dialog.accept()
+        self.app.choose_file(path)
         self.back_to_window()
 
     def export(self, path, action=None):

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QImage, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 PATIENCE_MS = 60_000  # The first frame of a kind waits for the compiler.
 
@@ -45,6 +45,20 @@ class Driver:
         combination = QKeySequence(key)[0]
         target = QApplication.focusWidget() or self.view
         QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def dialog(self, kind):
+        self.wait_until(lambda: any(found.isVisible() for found in self.window.findChildren(kind)))
+        return next(found for found in self.window.findChildren(kind) if found.isVisible())
+
+    def choose_file(self, path):
+        """Answer the file dialog. Give the name that it offered."""
+        dialog = self.dialog(QFileDialog)
+        name = dialog.findChild(QLineEdit, "fileNameEdit")
+        offered = name.text()
+        dialog.setDirectory(str(path.parent))  # Qt may look the bare name up in the folder on show.
+        name.setText(str(path))
+        dialog.accept()
+        return offered
 
     def freeze_on(self, index):
         self.session.seek(index)

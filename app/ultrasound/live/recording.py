@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QDir, Qt, Signal
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.actions import action_button, make_action
+from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.errors import InputError
 from echolume.live.recorder import Recorder
 
@@ -93,17 +95,17 @@ class Recording(Feature):
         elif self.workspace.preferences.get(_FOLDER_KEY, ""):
             self._start()
         else:
-            self._choose_folder().accepted.connect(self._start)
+            self._choose_folder(self._start)
 
-    def _choose_folder(self) -> QFileDialog:
+    def _choose_folder(self, then: Callable[[], None] = lambda: None) -> None:
         preferences = self.workspace.preferences
-        folder = preferences.get(_FOLDER_KEY, QDir.homePath())
-        dialog = QFileDialog(self.workspace.tab, "Choose a folder for recordings", folder)
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(lambda name: preferences.set(_FOLDER_KEY, name))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
-        return dialog
+
+        def remember(paths: list[Path]) -> None:
+            preferences.set(_FOLDER_KEY, str(paths[0]))
+            then()
+
+        folder, mode = Path(preferences.get(_FOLDER_KEY, QDir.homePath())), QFileDialog.FileMode.Directory
+        choose_to_read(self.workspace.tab, "Choose a folder for recordings", folder, mode, remember)
 
     def _start(self) -> None:
         if stream := self.workspace.session.stream:

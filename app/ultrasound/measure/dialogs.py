@@ -1,11 +1,8 @@
-"""The questions that measuring asks. None blocks."""
-
-from collections.abc import Callable
-from pathlib import Path
+"""Asking for a known length."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QLabel, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QWidget
 
 from echolume.app.widgets.number_box import NumberBox
 
@@ -30,19 +27,3 @@ class LengthDialog(QDialog):
         layout.addRow(QLabel("It sets the scale of this clip's measurements."))
         layout.addRow(buttons)
         QShortcut(QKeySequence.StandardKey.Cancel, self, self.reject)  # The box would keep Esc to itself.
-
-
-def ask_for_file(
-    parent: QWidget, title: str, start: Path, chosen: Callable[[Path], None], *, csv: bool
-) -> None:
-    """A table to write, or else a picture to read."""
-    dialog = QFileDialog(parent, title, str(start))
-    if csv:
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilter("CSV table (*.csv)")
-        dialog.setDefaultSuffix("csv")
-    else:
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()

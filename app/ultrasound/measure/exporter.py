@@ -11,8 +11,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure import wording
-from echolume.app.ultrasound.measure.dialogs import ask_for_file
 from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.app.widgets.file_chooser import choose_to_write
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
@@ -60,8 +60,8 @@ class Exporter(QObject):
 
     def _ask_table(self, sheets: dict[Record, Worksheet], name: str) -> None:
         start = functools.partial(self._start, sheets=sheets)
-        ask_for_file(
-            self._workspace.tab, "Export measurements", self._notebook.folder / name, start, csv=True
+        choose_to_write(
+            self._workspace.tab, "Export measurements", self._notebook.folder / name, "CSV table", start
         )
 
     def _start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFileDialog
 
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.measure.dialogs import ask_for_file
 from echolume.app.ultrasound.measure.notebook import Notebook, Record
 from echolume.app.ultrasound.opener import Opener
+from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.formats import Clip
 from echolume.measure.truth import read_truth
 
@@ -22,7 +23,10 @@ class TruthLoader(Opener):
         self.opened.connect(self._take)
 
     def ask(self) -> None:
-        ask_for_file(self._workspace.tab, "Load the truth", self._notebook.folder, self._start, csv=False)
+        mode, folder = QFileDialog.FileMode.ExistingFile, self._notebook.folder
+        choose_to_read(
+            self._workspace.tab, "Load the truth", folder, mode, lambda paths: self._start(paths[0])
+        )
 
     def _start(self, path: Path) -> None:
         if record := self._notebook.record:
