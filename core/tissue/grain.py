@@ -42,12 +42,12 @@ def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
     The second difference grows with its lag until the lag spans a grain. After that only anatomy adds to
     it, slowly. The width is the lag at that knee, but no more than `widest`.
     """
-    roots = np.sqrt(np.abs(crosses.sum(axis=1)))
-    counts = np.count_nonzero(roots == roots, axis=-1)
+    roots = np.sqrt(np.abs(crosses[:, 0] + crosses[:, 1]))
+    counts = np.isfinite(roots).sum(axis=-1)
     usable = counts.min(axis=0) >= max(_FEWEST_SAMPLES, counts.max() / 3)
     if usable.sum() < 3:
         return REFERENCE
-    power = (np.nansum(roots, axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
+    power = (np.fmax(roots, 0).sum(axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
     roughness, lags = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01)), LAGS[usable]
     scores = roughness / lags**_KNEE
     weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * np.gradient(np.log(lags))
@@ -59,11 +59,11 @@ def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
 
 def measure_ink_limits(crosses: np.ndarray) -> InkLimits:
     """A scanner blurs its echoes, most of all across the beam. It does not blur what it draws on them."""
-    near = crosses[:, :, :2, np.isfinite(crosses[:, :, :2]).all(axis=(0, 1, 2))]
+    near = crosses[:, :, :2].compress(np.isfinite(crosses[:, :, :2].sum(axis=(0, 1, 2))), -1)
     if near.shape[-1] < _FEWEST_SAMPLES:
         return LEAST_INK
-    steps = np.percentile(np.abs(near[:, 0, 0]), 90, axis=-1)
-    usual, rare = np.percentile(near[:, :, 1].min(axis=1), (95, 99), axis=-1)
+    steps = np.sort(np.abs(near[:, 0, 0]))[:, near.shape[-1] * 9 // 10]
+    usual, rare = np.sort(near[:, :, 1].min(axis=1)).T[near.shape[-1] * np.array([95, 99]) // 100]
     step_y, step_x = map(int, np.maximum(LEAST_INK.step, 7 * steps))
     ridge_y, ridge_x = map(int, np.maximum(LEAST_INK.ridge, np.clip(2.5 * rare, 4.5 * usual, 7 * usual)))
     return InkLimits((step_y, step_x), (ridge_y, ridge_x), max(LEAST_INK.gap, int(steps.min())))

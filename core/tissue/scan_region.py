@@ -11,12 +11,12 @@ import numpy as np
 
 from echolume.formats import Region
 from echolume.tissue.levels import distance
+from echolume.tissue.patches import DARK, tissue_cells
 from echolume.tissue.shapes import (
     cell_sums,
     convex_hull,
     grown,
     joined_to,
-    labelled,
     opened,
     pieces_of,
     shrunk,
@@ -25,9 +25,6 @@ from echolume.tissue.shapes import (
 
 OUTSIDE = 255
 _CELLS_ACROSS = 128
-_DARK = 24
-_HARD_STEP = 96
-_SMALLEST_PATCH, _SMALLEST_ASIDE = 0.02, 0.25  # Of the largest.
 _LEAST_TISSUE = 0.01  # A smaller share of the frame says nothing about the scan's shape.
 _OTHER_LAYOUTS = ("m-mode", "spectral", "waveform")
 
@@ -44,7 +41,7 @@ class ScanRegion(NamedTuple):
 
 
 def region_of(mask: np.ndarray) -> ScanRegion:
-    return ScanRegion(np.where(mask, np.uint8(0), np.uint8(OUTSIDE)), 0)
+    return ScanRegion(~mask * np.uint8(OUTSIDE), 0)
 
 
 def find_scan_region(
@@ -60,9 +57,7 @@ def find_scan_region(
     background, noise = found
     away = [distance(frame, np.uint8(background)) for frame in frames]
     most, least = np.maximum.reduce(away), np.minimum.reduce(away)
-    kinds = [_classify(frame, apart > noise, cell) for frame, apart in zip(frames, away, strict=True)]
-    speckled, soft = np.logical_or.reduce(kinds) & (cell_sums(allowed, cell) > cell**2 // 2)
-    tissue = _tissue_cells(speckled, soft, cell_sums(most > noise, cell) >= 0.8 * cell**2)
+    tissue = tissue_cells(frames, away, noise, allowed, cell)
 
     # An edge lies where the picture falls to a quarter of the tissue beside it. Compression rings below that.
     brightness = grown(tissue * (cell_sums(least, cell) // cell**2).astype(np.uint8), 2)
@@ -72,12 +67,12 @@ def find_scan_region(
     if drawn is not None:
         hull = drawn
     elif tissue.mean() < _LEAST_TISSUE * len(frames) ** 0.5 or not hull.any():
-        return ScanRegion(np.where(allowed, margin, np.uint8(OUTSIDE)), background)
+        return ScanRegion(margin | region_of(allowed).margin, background)
 
-    hollows = _hollows(opened((least < margin) | ~hull, cell // 2 + 1), hull, scan)
+    hollows = _hollows(least < margin, hull, scan, cell)
     margin *= hollows
-    margin[~hull] = OUTSIDE
-    if drawn is None and hollows.any():
+    margin |= region_of(hull).margin
+    if drawn is None:
         margin[_clean_hollows(hollows & ~scan, hull, most, cell)] = OUTSIDE
     return ScanRegion(margin, background)
 
@@ -95,7 +90,7 @@ def _allowed_by(regions: Sequence[Region], shape: tuple[int, ...]) -> np.ndarray
             mask[max(top, 0) : bottom + 1, max(left, 0) : right + 1] = True
         return mask
 
-    if not all(region.fits for region in regions):
+    if not regions or not all(region.fits for region in regions):
         return np.ones(shape, bool)
     pictures = covered(("2d",))
     return (pictures if pictures.any() else ~pictures) & ~covered(_OTHER_LAYOUTS)
@@ -119,71 +114,31 @@ def _background(frames: Sequence[np.ndarray]) -> tuple[int, int] | None:
     return level, spread + (spread > 0)
 
 
-def _classify(frame: np.ndarray, lit: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cells that hold speckle, and those that could be a dark or smooth part of a scan.
+def _hollows(empty: np.ndarray, hull: np.ndarray, scan: np.ndarray, cell: int) -> np.ndarray:
+    """The empty parts of the hull that open to the outside, with their banks and any lettering in them.
 
-    Speckle varies both ways. Text has gaps and hard steps; bars and panels are level one way or both.
+    Every other pixel is enough for this, since a hollow's margin draws its exact edge.
     """
-    area, stride = cell**2, max(1, cell // 3)
-    steps = [distance(frame, np.roll(frame, stride, axis)) for axis in (0, 1)]
-    down, across = (cell_sums(step > 0, cell) >= 0.4 * area for step in steps)
-    hard, filled = cell_sums(np.maximum(*steps) >= _HARD_STEP, cell), cell_sums(lit, cell)
-    speckled = down & across & (hard <= area / 4) & (filled >= 0.8 * area)
-    return speckled, (down | across | (cell_sums(frame, cell) <= _DARK * area)) & (hard == 0) & (
-        filled == area
-    )
-
-
-def _tissue_cells(speckled: np.ndarray, soft: np.ndarray, lit: np.ndarray) -> np.ndarray:
-    """The large patches of speckle, with what adjoins them."""
-    votes = np.pad(speckled.view(np.uint8), 1, "edge")
-    votes = votes[2:] + votes[1:-1] + votes[:-2]
-    solid = opened(votes[:, 2:] + votes[:, 1:-1] + votes[:, :-2] >= 7, 1)
-    patches = labelled(solid & ~_strips(lit, solid))
-    sizes = np.bincount(patches.ravel())
-    sizes[0] = 0
-    # A small patch counts if it lies above or below the main one. Colour bars stand to the side.
-    in_line = np.zeros(len(sizes), bool)
-    in_line[patches[:, (patches == sizes.argmax()).any(axis=0)]] = True
-    large = (sizes >= np.maximum(1, np.where(in_line, _SMALLEST_PATCH, _SMALLEST_ASIDE) * sizes.max()))[
-        patches
-    ]
-    likely = opened(soft | speckled, 1) | solid | speckled & soft
-    return grown(joined_to(likely, large), 1) & (speckled | soft)
-
-
-def _strips(lit: np.ndarray, speckled: np.ndarray) -> np.ndarray:
-    """Narrow rectangles apart from the scan. Once compressed, a toolbar's lettering passes for speckle."""
-    strips = np.zeros_like(lit)
-    for box, piece in pieces_of(opened(lit, 1)):
-        narrow = min(piece.shape) < min(max(piece.shape) / 4, np.sqrt(lit.size) / 8)
-        if narrow and piece.mean() > 0.75 and speckled[box].sum() < speckled.sum() / 2:
-            strips[box] = True
-    return strips
-
-
-def _hollows(empty: np.ndarray, hull: np.ndarray, scan: np.ndarray) -> np.ndarray:
-    """The empty parts of the hull that open to the outside, with their banks and any lettering in them."""
-    if not (empty & hull).any():
-        return np.zeros_like(hull)
-    outside = ~hull
+    within = hull[::2, ::2]
+    outside = ~within
     outside[[0, -1]] = outside[:, [0, -1]] = True
-    hollows = joined_to(empty | ~hull, outside)
-    return grown(~joined_to(~hollows, scan) & hull, 1) & hull
+    hollows = joined_to(opened(empty[::2, ::2] | ~within, cell // 4 + 1) | ~within, outside)
+    hollows = grown(~joined_to(~hollows, scan[::2, ::2]) & within, 2)
+    return hollows.repeat(2, 1).repeat(2, 0)[: len(hull), : hull.shape[1]] & hull
 
 
 def _clean_hollows(hollows: np.ndarray, hull: np.ndarray, away: np.ndarray, cell: int) -> np.ndarray:
     """The probe's face, or the gap between two scans: central and convex, with a sharp, bright bank."""
     left, right = np.flatnonzero(hull.any(axis=0))[[0, -1]]
     clean = np.zeros_like(hollows)
-    for around, piece in pieces_of(opened(hollows, 1), 3):
+    rows = np.flatnonzero(hollows[:, (left + right) // 2])
+    band = slice(max(rows[0] - 8, 0), rows[-1] + 8) if len(rows) else slice(0)
+    for around, piece in pieces_of(opened(hollows[band], 1), 3) if len(rows) else ():
         off_centre = abs(around[1].start + piece.shape[1] / 2 - (left + right) / 2)
         if max(piece.shape) < 8 * cell or off_centre > (right - left) / 20:
             continue
-        bank = away[around][grown(piece, 3) & ~grown(piece, 1) & hull[around]]
-        if (
-            np.count_nonzero(bank >= _DARK) > 0.85 * len(bank)
-            and piece.sum() > 0.92 * convex_hull(piece).sum()
-        ):
-            clean[around] |= grown(piece, 2)
+        bank = away[band][around][grown(piece, 3) & ~grown(piece, 1) & hull[band][around]]
+        is_sharp = np.count_nonzero(bank >= DARK) > 0.85 * len(bank)
+        if is_sharp and piece.sum() > 0.92 * convex_hull(piece).sum():
+            clean[band][around] |= grown(piece, 2)
     return clean

@@ -17,10 +17,11 @@ from echolume.tissue.tint import NEUTRAL, Tint, find_tint
 
 _FRAMES = 8
 _PIXELS = 32 << 20  # Fewer frames are looked at if they are huge.
-_SAMPLES = 6000
+_SAMPLES = 5000
 _PAST_KEYFRAME = 64
 _FEWEST_GRAINS = 64
-_AROUND = np.array([[0, -4, 4, 0, 0], [0, 0, 0, -4, 4]])  # Where a sample is checked for colour.
+_CLEAR_OF_COLOUR = 4  # Pixels.
+_OR_NAN = np.array([np.nan, *range(256)], np.float32)  # From a level plus one, or 0 for none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,8 @@ def survey_clip(
     for index in indices:
         with contextlib.suppress(InputError):  # Damage is reported when the frame's turn comes.
             frames.append(clip[index])
-    frames, value_range = (
-        frames or [clip[0] if fallback is None else fallback],
-        value_range or clip.value_range,
-    )
+    frames = frames or [clip[0] if fallback is None else fallback]
+    value_range = value_range or clip.value_range
     return survey([levels_of(np.atleast_3d(frame), value_range) for frame in frames], mask, clip.regions)
 
 
@@ -82,50 +81,48 @@ def _widest_grain(region: ScanRegion, mask: Mask) -> float:
 
 
 @functools.cache
-def _scatter(count: int) -> np.ndarray:
+def _scatter() -> np.ndarray:
     """Points spread evenly over the unit square, in no pattern that a picture could share."""
-    return np.outer((0.7548776662466927, 0.5698402909980532), np.arange(count)) % 1
+    return np.outer((0.7548776662466927, 0.5698402909980532), np.arange(16 * 3 * _SAMPLES)) % 1
 
 
-def _places(region: ScanRegion, count: int) -> tuple[np.ndarray, ...]:
-    inside = region.margin != OUTSIDE
+def _places(region: ScanRegion, count: int) -> np.ndarray:
+    """About this many flat indices within the region."""
+    inside, (height, width) = region.margin != OUTSIDE, region.margin.shape
     share = max(np.count_nonzero(inside) / inside.size, 1 / 16)
-    total = min(count * round(1 / share), inside.size)
-    rows, columns = (_scatter(total) * np.array(inside.shape)[:, None]).astype(np.intp)
-    return rows[inside[rows, columns]], columns[inside[rows, columns]]
+    down, across = _scatter()[:, : min(round(count / share), inside.size)]
+    places = (down * height).astype(np.intp) * width + (across * width).astype(np.intp)
+    return places[inside.take(places)]
+
+
+def _pixels_at(frame: Levels, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    assert frame.colour is not None
+    return frame.grey.take(places, mode="clip"), frame.colour.reshape(-1, 3).take(places, 0, mode="clip")
 
 
 def _tint(frames: Sequence[Levels], region: ScanRegion) -> Tint:
-    """Bright tissue is rare, so this takes many more samples than the grain does."""
+    """Bright tissue is rare, so this takes more samples than the grain does."""
     if frames[0].colour is None:
         return NEUTRAL
-    at = _places(region, 4 * _SAMPLES // len(frames))
-    grey, colour = (np.concatenate([plane[at] for plane in planes]) for planes in zip(*frames, strict=True))
-    lit = distance(grey, np.uint8(region.background)) > 2
-    return find_tint(grey[lit], colour[lit])
+    places = _places(region, 3 * _SAMPLES // len(frames))
+    grey, colour = map(np.concatenate, zip(*(_pixels_at(frame, places) for frame in frames), strict=True))
+    lit = np.flatnonzero(distance(grey, np.uint8(region.background)) > 2)
+    return find_tint(grey[lit], colour.take(lit, 0))
 
 
-def _crosses(frame: Levels, region: ScanRegion, tint: Tint, places: tuple[np.ndarray, ...]) -> np.ndarray:
+def _crosses(frame: Levels, region: ScanRegion, tint: Tint, places: np.ndarray) -> np.ndarray:
     """The input of `measure_grain`, from those places that lie in tissue of some brightness."""
-    reach = int(LAGS[-1])
-    values = frame.grey.astype(np.float32)
-    excluded = (distance(frame.grey, np.uint8(region.background)) < region.margin) | (
-        region.margin == OUTSIDE
-    )
-    values[excluded] = np.nan
+    reach, width = int(LAGS[-1]), frame.grey.shape[1]
     if frame.colour is not None:
-        near = np.clip(
-            np.array(places)[:, None] + _AROUND[..., None], 0, np.array(values.shape)[:, None, None] - 1
-        )
-        clear = ~tint.rejects(frame.grey[*near], frame.colour[*near]).any(axis=0)
-        places = tuple(axis[clear] for axis in places)
-    padded = np.pad(values, reach, constant_values=np.nan)
-    pitch = padded.shape[1]
-    centres = (places[0] + reach) * pitch + places[1] + reach
+        around = np.array([0, -1, 1, -width, width])[:, None] * _CLEAR_OF_COLOUR
+        places = places[~tint.rejects(*_pixels_at(frame, places + around)).any(axis=0)]
+    counts = (distance(frame.grey, np.uint8(region.background)) >= region.margin) & (region.margin != OUTSIDE)
+    padded, pitch = np.pad((frame.grey + np.int16(1)) * counts, reach), width + 2 * reach
+    centres = places + places // width * 2 * reach + reach * (pitch + 1)
     offsets = np.multiply.outer(np.outer((pitch, 1), (-1, 1)), LAGS)
-    arms, centre = padded.take(offsets[..., None] + centres), padded.take(centres)
+    arms, centre = (_OR_NAN.take(padded.take(at)) for at in (offsets[..., None] + centres, centres))
     # Where the echoes are too weak for the display, the speckle is squeezed flat.
     brightness = arms[:, :, :4].mean(axis=(0, 1, 2))
-    known = brightness == brightness
+    known = np.isfinite(brightness)
     bright = brightness >= (brightness[known].mean() / 2 if known.any() else 0)
-    return (centre - arms)[..., bright]
+    return (centre - arms).compress(bright, -1)

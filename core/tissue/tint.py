@@ -19,14 +19,19 @@ class Tint(NamedTuple):
     tolerance: float
 
     def rejects(self, grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
-        return np.abs(chroma_of(colour) - self.curve[grey]).max(axis=-1) > self.tolerance
+        return _length(chroma_of(colour) - self.curve.take(grey, 0)) > self.tolerance
 
 
 NEUTRAL = Tint(np.zeros((256, 2), np.float32), _LEAST_TOLERANCE)
 
 
 def chroma_of(colour: np.ndarray) -> np.ndarray:
-    return colour[..., ::2].astype(np.int16) - colour[..., 1:2]
+    green = colour[..., 1].astype(np.int16)
+    return np.stack([colour[..., 0] - green, colour[..., 2] - green], -1)
+
+
+def _length(chroma: np.ndarray) -> np.ndarray:
+    return np.maximum(np.abs(chroma[..., 0]), np.abs(chroma[..., 1]))
 
 
 def _smoothed(curve: np.ndarray) -> np.ndarray:
@@ -39,11 +44,11 @@ def _smoothed(curve: np.ndarray) -> np.ndarray:
 def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
     """The tint of these pixels, which are mostly tissue."""
     chroma = chroma_of(colour)
-    if len(grey) < _FEWEST_SAMPLES or np.mean(np.abs(chroma).max(axis=1) <= 1) > 0.6:
+    if len(grey) < _FEWEST_SAMPLES or np.mean(_length(chroma) <= 1) > 0.6:
         return NEUTRAL
     order = np.argsort(grey, kind="stable")
     curve = _follow_curve(grey[order], chroma[order])
-    misses = np.abs(chroma - curve[grey]).max(axis=1)
+    misses = _length(chroma - curve.take(grey, 0))
     if np.mean(misses <= _GATE) < 0.3:
         return NEUTRAL  # The colours follow no curve.
     spread = float(np.percentile(misses[misses <= _GATE], 80))
@@ -73,7 +78,7 @@ def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
             band = slice(*np.searchsorted(grey, (middle - _BAND / 2, middle + _BAND / 2)))
             guess = value + slope * abs(middle - level)
             misses = chroma[band] - guess
-            near = misses[np.abs(misses).max(axis=1) <= _GATE]
+            near = misses[_length(misses) <= _GATE]
             if len(near) >= 3:
                 guess = guess + np.median(near, axis=0)
                 level, value, slope = middle, guess, (slope + (guess - value) / abs(middle - level)) / 2

@@ -61,6 +61,14 @@ def test_the_scan_is_found_through_compression_and_noise(kind):
         assert mask[inner(scan)].mean() > 0.99
 
 
+def test_bright_speckle_of_single_pixels_is_tissue():
+    _, scan, ink = screen()
+    gain = np.where(np.arange(SHAPE[0])[:, None] < 150, 20, 90)
+    frame = (scan * gain * np.random.default_rng(0).rayleigh(1, SHAPE) + 255 * ink).clip(0, 255).astype("B")
+    mask = find_mask(frame)
+    assert mask[inner(scan)].mean() > 0.97 and not mask[~scan].any()
+
+
 def test_two_scans_side_by_side_keep_the_label_between_them():
     scan = np.zeros(SHAPE, bool)
     scan[40:260, 10:150] = scan[40:260, 250:390] = True
