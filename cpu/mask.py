@@ -15,6 +15,7 @@ from echolume.cpu.compile import kernel, read_only
 KEPT, EMPTY, TISSUE = 0, 1, 2
 _OUTSIDE = 255
 _REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
+_SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
 _BRIGHT, _WHITE = 176, 250
 
 
@@ -83,10 +84,32 @@ def _is_ink(grey: Any, y: int, x: int, suspicion: int, gap: int) -> bool:
     return suspicion >= 2 and darker >= 6 and near <= ((same - 1) // 3 if value >= _WHITE else same - 3)
 
 
+@kernel(inner=True, inline=True)
+def _sum_down(plane: Any, y: int, line: Any) -> None:
+    higher, above, row, below, lower = plane[y], plane[y + 1], plane[y + 2], plane[y + 3], plane[y + 4]
+    for x in range(len(line)):
+        line[x] = higher[x] + above[x] + row[x] + below[x] + lower[x]
+
+
+@kernel(inner=True, inline=True)
+def _sum_across(line: Any, x: int) -> Any:
+    return np.uint8(line[x] + line[x + 1] + line[x + 2] + line[x + 3] + line[x + 4])
+
+
+@kernel(inner=True)
+def _fill_pinholes(tissue: Any, mask: Any, line: Any) -> None:
+    """Background with tissue all round it is dark speckle. Left alone, it would stand out as a dot."""
+    for y in range(len(mask)):
+        kinds = mask[y]
+        _sum_down(tissue, y, line)
+        for x in range(len(kinds)):
+            kinds[x] = TISSUE if (kinds[x] == EMPTY) & (_sum_across(line, x) >= _SURROUNDED) else kinds[x]
+
+
 @kernel()
 def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: Any, mask: Any) -> None:
     margin, limits, tint, find_overlays = rules
-    grey, seeds, line = scratch
+    grey, seeds, tissue, line = scratch
     height, width = mask.shape
     real, black, scale = levels.dtype.type, levels[0], levels[1]
     background, tolerance = limits[0], np.float32(limits[6])
@@ -104,9 +127,13 @@ def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: An
             kind = TISSUE if abs(values[x] - background) >= least[x] else EMPTY
             kinds[x] = KEPT if least[x] == _OUTSIDE else kind
             values[x] = -1 if least[x] == _OUTSIDE else values[x]
-            found[x] &= kinds[x] == TISSUE
+        counted = tissue[y + _REACH, _REACH : _REACH + width]
+        for x in range(width):
+            counted[x] = kinds[x] == TISSUE
+            found[x] &= counted[x]
     if not find_overlays:
         return
+    _fill_pinholes(tissue, mask, line)
 
     suspects = line[:width]
     for y in range(height):
@@ -115,12 +142,10 @@ def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: An
             if suspects[x] and _is_ink(grey, y, x, suspects[x], limits[5]):
                 seeds[y + _REACH, x + _REACH] = 1
     for y in range(height):
-        higher, above, row, below, lower = seeds[y], seeds[y + 1], seeds[y + 2], seeds[y + 3], seeds[y + 4]
         kinds = mask[y]
-        for x in range(len(line)):
-            line[x] = higher[x] | above[x] | row[x] | below[x] | lower[x]
+        _sum_down(seeds, y, line)
         for x in range(width):
-            kinds[x] = KEPT if line[x] | line[x + 1] | line[x + 2] | line[x + 3] | line[x + 4] else kinds[x]
+            kinds[x] = KEPT if _sum_across(line, x) else kinds[x]
 
 
 class Masker:
@@ -132,6 +157,7 @@ class Masker:
         padded = tuple(side + 2 * _REACH for side in margin.shape)
         self._scratch = (
             np.full(padded, -1, np.int16),
+            np.zeros(padded, np.uint8),
             np.zeros(padded, np.uint8),
             np.zeros(padded[1], np.uint8),
         )

@@ -1,7 +1,7 @@
 // Decides which pixels of a frame are tissue. The rules, and their numbers, are described in cpu/mask.py.
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
-constexpr int REACH = 2, OUTSIDE = 255, BRIGHT = 176, WHITE = 250;
+constexpr int REACH = 2, OUTSIDE = 255, BRIGHT = 176, WHITE = 250, SURROUNDED = 17;
 constexpr int SEED_WIDTH = TILE_WIDTH + 2 * REACH, SEED_HEIGHT = TILE_HEIGHT + 2 * REACH;
 constexpr int SPAN = SEED_WIDTH + 2 * REACH, ROWS = SEED_HEIGHT + 2 * REACH;
 
@@ -70,13 +70,17 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
 
     for (int i = threadIdx.x; i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
         const int column = i % TILE_WIDTH + 2 * REACH, row = i / TILE_WIDTH + 2 * REACH;
-        int covered = 0;
+        int covered = 0, around = 0;
 #pragma unroll
         for (int k = 0; k < (2 * REACH + 1) * (2 * REACH + 1); ++k) {
-            covered |= seeds[(row + k / (2 * REACH + 1) - REACH) * SPAN + column + k % (2 * REACH + 1) - REACH];
+            const int at = (row + k / (2 * REACH + 1) - REACH) * SPAN + column + k % (2 * REACH + 1) - REACH;
+            covered |= seeds[at];
+            around += kinds[at] == TISSUE;
         }
+        int kind = kinds[row * SPAN + column];
+        if (kind == EMPTY && around >= SURROUNDED) kind = TISSUE;
         if (left + column < width && top + row < height) {
-            mask[(top + row) * width + left + column] = covered ? KEPT : kinds[row * SPAN + column];
+            mask[(top + row) * width + left + column] = covered ? KEPT : kind;
         }
     }
 }

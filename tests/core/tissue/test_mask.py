@@ -204,6 +204,12 @@ def test_a_loose_outline_leaves_the_background_black():
     np.testing.assert_array_equal(result[~scan], frame[~scan])
 
 
+def test_dark_specks_in_tissue_that_moves_into_a_hollow_are_filtered(backend):
+    frames = np.array([frame for frame, _ in beating(6)])
+    frames[5, 160:180:4, 172:186:4] = 0
+    assert despeckle(frames, backend=backend)[5, 160:180:4, 172:186:4].min() > 25
+
+
 def beating(count):
     """A sector with a black chamber that opens onto its side, and a trace that runs below."""
     y, x = np.indices(SHAPE)
