@@ -27,10 +27,10 @@ class Captions(QFrame):
         extras = " · drawn mask" * (not isinstance(settings.mask, str))
         extras += " · no mask" * (settings.mask == "off" and filtering != "classic")
         extras += " · persistence" * bool(settings.persistence)
-        extras += " · the blue tint marks what is left as it is" * tinted
+        tint = " · the blue tint marks what is left as it is" * tinted
         texts = {
-            Content.ORIGINAL: "ORIGINAL",
-            Content.FILTERED: f"PROCESSED · {filtering}{extras}",
+            Content.ORIGINAL: "ORIGINAL" + tint * (Content.FILTERED not in contents),
+            Content.FILTERED: f"PROCESSED · {filtering}{extras}{tint}",
             Content.DIFFERENCE: f"PROCESSED · what {filtering} removes, ×{DIFFERENCE_GAIN}",
         }
         self.right.clear()

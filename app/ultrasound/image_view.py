@@ -36,6 +36,7 @@ class ImageView(PictureSurface):
         self._dragged_from: QPointF | None = None
         self._dragging_split = False
         self._layers = LayerStack()
+        self._by_claim: list[Layer] = []  # The order in which they get input.
         self._grab: tuple[Layer, int] | None = None  # The layer that has the mouse, and its pane.
         self.setAccessibleName("Ultrasound image")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -71,12 +72,16 @@ class ImageView(PictureSurface):
     def add_layer(self, layer: Layer) -> None:
         """Put it on top of the others."""
         self._layers.add(layer)
+        self._by_claim.insert(0, layer)
         layer.changed.connect(self._layers.invalidate)
         layer.changed.connect(self.redraw)
 
-    def raise_layer(self, layer: Layer) -> None:
-        self._layers.from_top.remove(layer)
-        self._layers.add(layer)
+    def claim_input(self, layer: Layer) -> None:
+        """Give it the mouse and the keys ahead of the others, so that only one tool is ever up."""
+        self._by_claim.sort(key=lambda other: other is not layer)
+        for other in self._by_claim[1:]:
+            other.give_way()
+        self.setFocus()
 
     def show_picture(self, picture: Picture) -> None:
         clip = picture.frame.clip
@@ -147,7 +152,7 @@ class ImageView(PictureSurface):
     def _layers_under(self, event: QMouseEvent) -> Iterator[tuple[Layer, int, Placement]]:
         places = self.placements()
         pane = len(places) - 1 if places and event.position().x() >= places[-1].pane.left() else 0
-        return ((layer, pane, places[pane]) for layer in self._layers.from_top if places)
+        return ((layer, pane, places[pane]) for layer in self._by_claim if places)
 
     def _grabbed(self) -> tuple[Layer, Placement] | None:
         places = self.placements()
@@ -211,5 +216,5 @@ class ImageView(PictureSurface):
             self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not any(layer.key(event) for layer in self._layers.from_top):
+        if not any(layer.key(event) for layer in self._by_claim):
             super().keyPressEvent(event)

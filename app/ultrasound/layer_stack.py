@@ -8,19 +8,19 @@ from echolume.app.ultrasound.layers import Layer, Placement
 
 class LayerStack:
     def __init__(self) -> None:
-        self.from_top: list[Layer] = []
+        self._layers: list[Layer] = []
         self._painted_for: object = None
         self._sheet: np.ndarray | None = None
 
     def add(self, layer: Layer) -> None:
-        self.from_top.insert(0, layer)
+        self._layers.append(layer)
         self.invalidate()
 
     def invalidate(self) -> None:
         self._painted_for = None
 
     def is_blank(self) -> bool:
-        return all(layer.is_blank() for layer in self.from_top)
+        return all(layer.is_blank() for layer in self._layers)
 
     def sheet(self, size: tuple[int, int], ratio: float, font: QFont, places: list[Placement]) -> np.ndarray:
         """Premultiplied RGBA in device pixels. It is the same array for as long as nothing changes."""
@@ -32,7 +32,7 @@ class LayerStack:
             with QPainter(image) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setFont(font)
-                for layer in reversed(self.from_top):
+                for layer in self._layers:
                     for placement in places if not layer.is_blank() else ():
                         painter.save()
                         painter.setClipRect(placement.pane)

@@ -48,8 +48,8 @@ class Placement(NamedTuple):
 class Layer(QObject):
     """A layer is painted again only when it emits `changed`, or when the frame moves in the view.
 
-    Input goes to the top layer first. A handler returns True to keep the event from those below and
-    from the view. The layer that keeps a press gets the drag and the release, in the same pane.
+    Input goes first to the layer that claimed it last. A handler returns True to keep the event from the
+    others and from the view. The layer that keeps a press gets the drag and the release, in the same pane.
     """
 
     changed = Signal()
@@ -60,6 +60,9 @@ class Layer(QObject):
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
         """Called for each pane, with the painter clipped to it."""
+
+    def give_way(self) -> None:
+        """Another layer has claimed the input. Put down any tool."""
 
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
         return False

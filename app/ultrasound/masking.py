@@ -9,6 +9,11 @@ from echolume.live.frame import Picture
 from echolume.tissue.marks import Outline
 
 
+def _subject(picture: Picture) -> tuple[object, ...]:
+    """Corners fit for as long as this stays. Freezing a stream does not change it."""
+    return picture.frame.clip.name, picture.frame.pixels.shape[:2]
+
+
 class Masking(Feature):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -25,8 +30,10 @@ class Masking(Feature):
         self._layer = OutlineLayer()
         self._layer.finished.connect(self._take_outline)
         self._included = False
+        self._drawing_on: tuple[object, ...] = ()
         workspace.view.add_layer(self._layer)
         workspace.session.picture_ready.connect(self._suit_frame)
+        workspace.session.source_changed.connect(self._follow_source)
         workspace.filter.changed.connect(self._refresh)
         self._refresh()
 
@@ -35,6 +42,8 @@ class Masking(Feature):
 
     def _suit_frame(self, picture: Picture) -> None:
         """A mask that was made for frames of another size gives way to the automatic one."""
+        if self._layer.drawing and _subject(picture) != self._drawing_on:
+            self._layer.give_way()
         settings = self.workspace.filter.settings
         if not settings.suits(picture.frame.pixels.shape) and not self.workspace.session.waiting:
             self.workspace.filter.change(mask="auto")
@@ -42,13 +51,19 @@ class Masking(Feature):
                 "The drawn mask was for another frame size, so it is automatic again."
             )
 
+    def _follow_source(self) -> None:
+        if self.workspace.session.waiting:
+            self._layer.give_way()
+
     def _toggle_drawing(self) -> None:
-        if not self.draw.isChecked() or self.workspace.view.picture is None:
+        view = self.workspace.view
+        # Until a stream's first frame comes, a blank one is on show.
+        if not self.draw.isChecked() or view.picture is None or self.workspace.session.waiting:
             self._take_outline(None)
             return
+        self._drawing_on = _subject(view.picture)
         self._layer.begin()
-        self.workspace.view.raise_layer(self._layer)
-        self.workspace.view.setFocus()
+        view.claim_input(self._layer)
 
     def _take_outline(self, points: tuple[Point, ...] | None) -> None:
         self.draw.setChecked(False)

@@ -55,6 +55,10 @@ class OutlineLayer(Layer):
         for corner in corners:
             painter.drawEllipse(corner, 3.5, 3.5)
 
+    def give_way(self) -> None:
+        if self.drawing:
+            self.finished.emit(None)
+
     def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
         if not self.drawing:
             return (
@@ -105,7 +109,7 @@ class OutlineLayer(Layer):
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._finish()
         elif event.key() == Qt.Key.Key_Escape:
-            self.finished.emit(None)
+            self.give_way()
         elif event.key() == Qt.Key.Key_Backspace:
             del self._points[-1:]
             self.changed.emit()

@@ -54,8 +54,8 @@ class UltrasoundTab(QSplitter):
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
         parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
         workspace = Workspace(self, *parts, preferences, backend)
-        self.measuring, self.saving, self.live = Measuring(workspace), Saving(workspace), Live(workspace)
-        self.masking = Masking(workspace)
+        self.masking, self.measuring = Masking(workspace), Measuring(workspace)
+        self.saving, self.live = Saving(workspace), Live(workspace)  # Last, so that nothing covers its marks.
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
         self.features = (self.masking, self.measuring, self.saving, self.live)
         self._lay_out()

@@ -10,6 +10,7 @@ from echolume.app.widgets.traits import focus_by_tab
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
 _NOTICE_MS = 6000
+_MOST_LINES = 3
 
 
 class Banner(QFrame):
@@ -59,12 +60,17 @@ class Banner(QFrame):
         self._progress.setValue(done)
 
     def show_notice(self, text: str, *, passing: bool = False) -> None:
-        """A passing notice needs no answer, and goes by itself."""
-        self._fill(text, busy=False, cancel=None)
-        set_tone(self, "notice")
+        """A passing notice needs no answer, and goes by itself. Messages that wait for one stay above it."""
+        waiting = not (self.isHidden() or self._busy or self._expiry.isActive())
+        lines = [line for line in self.label.text().split("\n") if waiting and line != text]
+        tone = self.property("tone") if lines else "notice"
+        if len(lines) >= _MOST_LINES:
+            del lines[int(tone == "error")]
+        self._fill("\n".join([*lines, text]), busy=False, cancel=None)
+        set_tone(self, tone)
         self._delay.stop()
         self.show()
-        if passing:
+        if passing and not lines:
             self._expiry.start()
 
     def end_busy(self) -> None:

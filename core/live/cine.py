@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from echolume.formats import Clip
 from echolume.live.frame import Frame
 from echolume.live.stream import StreamFrame
@@ -24,7 +26,7 @@ class Cine(Clip):
     """Frames that a stream sent, as a clip."""
 
     def __init__(self, frames: Sequence[StreamFrame]) -> None:
-        newest = frames[-1].clip
+        self._frames, newest = frames, frames[-1].clip
         super().__init__(
             newest.name,
             len(frames),
@@ -33,6 +35,15 @@ class Cine(Clip):
             spacing=newest.spacing,
             value_range=newest.value_range,
         )
+
+    def find(self, pixels: np.ndarray) -> int | None:
+        """The index of the newest frame with these pixels. One row rules out most of the others."""
+        row = len(pixels) // 2
+        for index in reversed(range(len(self)) if pixels.shape == self.shape else ()):
+            kept = self._frames[index].pixels
+            if np.array_equal(kept[row], pixels[row]) and np.array_equal(kept, pixels):
+                return index
+        return None
 
     def close(self) -> None:
         """There is no file to release, and it may still be being saved when the stream resumes."""

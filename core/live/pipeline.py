@@ -173,6 +173,7 @@ class Pipeline:
     def _survey_of(self, frame: Frame, settings: SpeckleSettings) -> Survey | None:
         """A clip is surveyed once. A stream is left to the engine, which watches it."""
         if frame.live or not settings.needs_survey:
+            self._survey = None  # It names its clip, which may be a whole cine buffer.
             return None
         subject = (frame.clip, settings.value_range, settings.mask)
         if self._survey is None or self._survey[0] != subject:

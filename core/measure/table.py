@@ -19,7 +19,7 @@ from echolume.formats.clip import Clip, blamed_on
 from echolume.formats.reading import recognise
 from echolume.formats.staging import staged
 from echolume.measure.scale import Size
-from echolume.measure.worksheet import Measurement, Worksheet
+from echolume.measure.worksheet import Measurement, Worksheet, clip_of
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, matching_preset
@@ -75,7 +75,9 @@ def write_csv(
 
 
 def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
-    shared = {
+    if misfit := not settings.suits(sheet.clip.shape):  # One table may hold clips of several sizes.
+        settings = settings.changed(mask="auto")
+    shared: Row = {
         "file": sheet.title or sheet.clip.name,
         "preset": matching_preset(settings) or "custom",
         "settings": settings_to_json(settings),
@@ -87,6 +89,7 @@ def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator
             images, filtered_for = _images(measurement, sheet, Despeckler(settings, backend=backend)), frame
             scores = {when: sheet.truth_figures(image) for when, image in images.items()}
         row = shared | _geometry(measurement, size)
+        row["note"] += "; the given mask is for another frame size, so the automatic one was used" * misfit
         for when, image in images.items():
             figures = sheet.region_figures(measurement, image) | scores[when]
             row["pixels"] = figures.pop("count", None)
@@ -100,13 +103,13 @@ def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) 
     """A measurement's frame, and its result as part of the clip, or by itself if the clip has lost it."""
     clip, index, frame = sheet.source or sheet.clip, measurement.frame, measurement.pixels
     if frame is None:
-        if index not in range(len(clip)):
+        if index is None or index not in range(len(clip)):
             raise InputError(f"{measurement.name}: {clip.name} has no frame of index {index}")
         frame = clip[index]
-    if any(np.array_equal(frame, stored) for stored in _readable(clip, [index])):
+    if index is not None and any(np.array_equal(frame, stored) for stored in _readable(clip, [index])):
         run = itertools.chain(_readable(clip, range(index)[-REMEMBERED_FRAMES:]), [frame])
     else:
-        clip, run = sheet.clip, itertools.chain([frame])
+        clip, run = clip_of(frame, sheet.clip), itertools.chain([frame])
     return {"before": frame, "after": collections.deque(despeckler.filter_clip(clip, run), maxlen=1)[0]}
 
 
@@ -128,7 +131,7 @@ def _geometry(measurement: Measurement, size: Size) -> Row:
     return {name: value for name, value in dataclasses.asdict(size).items() if name in COLUMNS} | {
         "name": measurement.name,
         "shape": measurement.shape.kind,
-        "frame": measurement.frame + 1,
+        "frame": None if measurement.frame is None else measurement.frame + 1,
         "length_unit": size.unit,
         "area_unit": None if size.area is None else f"{size.unit}²",
         "scale_source": scale.source,

@@ -14,13 +14,19 @@ from echolume.measure.shapes import Area, Distance, Shape
 from echolume.measure.statistics import cnr, gcnr, region_statistics
 
 
+def clip_of(pixels: np.ndarray, like: Clip) -> Clip:
+    """One frame with another clip's name, scale and range. It keeps no file or cine buffer alive."""
+    details = {name: getattr(like, name) for name in ("spacing", "aspect", "regions", "value_range")}
+    return Clip(like.name, 1, lambda _: pixels, **details)
+
+
 @dataclass(frozen=True)
 class Measurement:
     """A named shape.
 
     Attributes
     ----------
-    frame : the index of the frame that it was made on.
+    frame : the index of the frame that it was made on, or None for a live frame, which has none.
     background : whether this is the region that CNR and gCNR compare the others with.
     known_length : a distance's true length in mm, which then calibrates the whole worksheet.
     pixels : that frame itself, where the clip may not be able to give it again.
@@ -28,7 +34,7 @@ class Measurement:
 
     name: str
     shape: Shape
-    frame: int = 0
+    frame: int | None = 0
     background: bool = False
     known_length: float | None = None
     pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
@@ -94,7 +100,12 @@ class Worksheet:
 
         measurements = [outranked(other) for other in self.measurements]
         measurements[index : index + 1] = [new] if new else []
-        return self.changed(measurements=measurements)
+        sheet = self.changed(measurements=measurements)
+        calibration = sheet.calibration
+        if new and calibration == self.calibration:  # Each step of a drag then measures only one shape.
+            size = size_of(new.shape, self.clip, calibration)
+            vars(sheet)["sizes"] = (*self.sizes[:index], size, *self.sizes[index + 1 :])
+        return sheet
 
     def background_values(self, measurement: Measurement, image: np.ndarray) -> np.ndarray:
         """What a measurement is compared with. It is empty for the background itself."""

@@ -80,8 +80,9 @@ class Analyst(QObject):
             self._hurry.clear()
             question, filtered, began = self._question, self._filtered, time.perf_counter()
             if question is None or filtered is None or filtered.frame.clip is not question.clip:
+                scored = (None, None)  # Its frame may keep a whole cine buffer alive.
                 continue
-            _, sheet, selected = question
+            sheet, selected = question.sheet, question.selected
             images = (filtered.frame.pixels, filtered.pixels)
             try:
                 # The scores take longest, and do not change while a shape is dragged.

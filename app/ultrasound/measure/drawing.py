@@ -15,6 +15,9 @@ _EDGE = QColor(0, 0, 0, 200)
 _ARM, _HANDLE, _GAP = 6, 3, 10
 _PADDING = QMarginsF(5, 1, 5, 1)
 _WIDEST_NAME = 140
+_LABEL_WEIGHT = 10  # Hiding a value is worse than hiding an outline.
+
+Labels = dict[int, tuple[str, QRectF]]  # The text and its box, by the measurement's index.
 
 
 def colour_of(measurement: Measurement) -> QColor:
@@ -67,13 +70,14 @@ def paint_label(painter: QPainter, text: str, box: QRectF, colour: QColor) -> No
     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> dict[int, tuple[str, QRectF]]:
-    """The text and box for each measurement that is in sight, where it covers least of the others."""
+def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept: Labels) -> Labels:
+    """Add those in sight to `kept`, each where it covers least of the others."""
     extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
     taken = [(extent.adjusted(-_ARM, -_ARM, _ARM, _ARM), 1) for extent in extents]
-    placed = {}
+    taken += [(box, _LABEL_WEIGHT) for _, box in kept.values()]
+    placed = dict(kept)
     for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
-        if taken[index][0].intersects(placement.pane):
+        if index not in kept and taken[index][0].intersects(placement.pane):
             text = _label_text(measurement, size, metrics)
             room = metrics.size(0, text).grownBy(_PADDING)
             boxes = [_pushed_into(box, placement.pane) for box in _beside(extents[index], room)]
@@ -81,7 +85,7 @@ def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> di
             near = [(other, weight) for other, weight in taken if around.intersects(other)]
             best = min(boxes, key=lambda box: sum(weight * _overlap(box, other) for other, weight in near))
             placed[index] = (text, best)
-            taken.append((best, 10))  # Hiding a value is worse than hiding an outline.
+            taken.append((best, _LABEL_WEIGHT))
     return placed
 
 

@@ -49,9 +49,8 @@ class Exporter(QObject):
         record, frame = self._notebook.record, self._notebook.frame
         assert record and frame
         # Without measurements, the truth's scores need a row to stand in.
-        whole = Measurement(
-            "Whole frame", Polygon.whole_frame(frame.clip.shape), frame.index, pixels=frame.pixels
-        )
+        outline = Polygon.whole_frame(frame.clip.shape)
+        whole = Measurement("Whole frame", outline, self._notebook.frame_index, pixels=frame.pixels)
         sheet = record.sheet.changed(measurements=record.sheet.measurements or [whole])
         self._ask_table({record: sheet}, f"{Path(record.clip.name).stem}_measurements.csv")
 
@@ -108,7 +107,7 @@ class Exporter(QObject):
             for record, sheet in written.items():
                 record.exported = sheet.measurements
             count = sum(len(sheet.measurements) for sheet in written.values())
-            self._workspace.banner.show_notice(f"Wrote {wording.count(count)} to {outcome}.")
+            self._workspace.banner.show_notice(f"Wrote {wording.count(count)} to {outcome}.", passing=True)
         elif not isinstance(outcome, CancelledError):
             self.failed.emit(outcome)
         self.changed.emit()

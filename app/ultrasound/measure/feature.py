@@ -22,8 +22,9 @@ from echolume.app.ultrasound.measure.truth_loader import TruthLoader
 from echolume.app.widgets.actions import make_action
 from echolume.errors import InputError
 from echolume.formats import Clip
+from echolume.live.cine import Cine
 from echolume.live.frame import Picture
-from echolume.measure import Distance, speckle_phantom
+from echolume.measure import Distance, Measurement, speckle_phantom
 
 _TOOLS = {
     Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),
@@ -32,6 +33,12 @@ _TOOLS = {
     Tool.CALIBRATE: ("&Calibrate by Hand", "K", "Set the scale from a length that you know"),
 }
 _STUCK_FILE_SECONDS = 2.0
+
+
+def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
+    if isinstance(clip, Cine) and measurement.pixels is not None:  # Each freeze numbers its frames anew.
+        return clip.find(measurement.pixels)
+    return measurement.frame if clip and measurement.frame in range(len(clip)) else None
 
 
 class Measuring(Feature):
@@ -206,7 +213,7 @@ class Measuring(Feature):
         if not self.show_shapes.isChecked():
             self.show_shapes.trigger()
         self._show_page()
-        self.workspace.view.setFocus()
+        self.workspace.view.claim_input(self.layer)
 
     def _undo(self) -> None:
         if self.notebook.proposing:
@@ -227,8 +234,15 @@ class Measuring(Feature):
 
     def _go_to_frame(self) -> None:
         session, current = self.workspace.session, self.notebook.current
-        if current and session.clip is not None and current.frame < len(session.clip):
-            session.seek(current.frame)
+        if current is None:
+            return
+        if session.live and _index_of(current, session.clip_to_save()) is not None:
+            session.step(0)
+        if not session.live and (index := _index_of(current, session.clip)) is not None:
+            session.seek(index)
+        else:
+            notice = f"The frame of {current.name} is no longer among the stream's last seconds."
+            self.workspace.banner.show_notice(notice, passing=True)
 
     def _delete(self) -> None:
         self.notebook.remove("Delete", self.notebook.selected)

@@ -9,6 +9,7 @@ from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
 from echolume.app.ultrasound.measure.editor import Editor
 from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.scenery import Figure, Scenery
 from echolume.app.ultrasound.measure.sketch import REACH, Sketch
 from echolume.measure import Area
 from echolume.measure.shapes import Point
@@ -31,6 +32,7 @@ class MeasureLayer(Layer):
         self.sketch, self.editor = Sketch(notebook), Editor(notebook)
         self.shown = True
         self._view, self._notebook = view, notebook
+        self._scenery = Scenery()
         self._playing = False
         self._elsewhere: set[int] = set()  # Those that were made on another frame than the frozen one.
         self._drew = False  # Whether the last press went to a tool.
@@ -39,6 +41,8 @@ class MeasureLayer(Layer):
 
     def set_shown(self, shown: bool) -> None:
         self.shown = shown
+        if not shown:  # A tool would draw unseen.
+            self.give_way()
         self.changed.emit()
 
     def note_frame(self, *, playing: bool) -> None:
@@ -54,17 +58,22 @@ class MeasureLayer(Layer):
     def paint(self, painter: QPainter, placement: Placement) -> None:
         sheet, selected = self._notebook.sheet, self._notebook.selected
         assert sheet
-        colours = [
-            drawing.SELECTED if index == selected else drawing.colour_of(measurement)
-            for index, measurement in enumerate(sheet.measurements)
+        figures = [
+            Figure(each.shape, drawing.colour_of(each), index in self._elsewhere)
+            for index, each in enumerate(sheet.measurements)
         ]
-        for index, (measurement, colour) in enumerate(zip(sheet.measurements, colours, strict=True)):
-            dashed, handles = index in self._elsewhere, index == selected
-            drawing.paint_shape(painter, placement, measurement.shape, colour, dashed=dashed, handles=handles)
+        self._scenery.paint(painter, placement, [each for at, each in enumerate(figures) if at != selected])
+        if selected is not None:
+            shape, _, dashed = figures[selected]
+            drawing.paint_shape(painter, placement, shape, drawing.SELECTED, dashed=dashed, handles=True)
         if (handle := self.editor.handle_point) is not None:
             drawing.paint_ring(painter, placement.to_screen(*handle))
-        for index, label in drawing.labels(sheet, placement, QFontMetricsF(painter.font())).items():
-            drawing.paint_label(painter, *label, colours[index])
+        for index, (text, box) in self._labels(placement).items():
+            colour = drawing.SELECTED if index == selected else figures[index].colour
+            drawing.paint_label(painter, text, box, colour)
+
+    def give_way(self) -> None:
+        self.sketch.choose(None)
 
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
         if event.button() != _LEFT:
@@ -157,7 +166,7 @@ class MeasureLayer(Layer):
             # A region's handles are in sight only while it is selected.
             if gap <= REACH and (index == selected or not isinstance(shapes[index], Area)):
                 return index, handle
-        point, labels = placement.to_frame(position), drawing.labels(sheet, placement, self._metrics())
+        point, labels = placement.to_frame(position), self._labels(placement)
         for index in order:
             on_label = index in labels and labels[index][1].contains(position)
             if on_label or shapes[index].nearest_edge(point, placement.pixel_size)[1] <= REACH:
@@ -170,5 +179,15 @@ class MeasureLayer(Layer):
             return selected, None
         return None
 
-    def _metrics(self) -> QFontMetricsF:
-        return QFontMetricsF(self._view.font())
+    def _labels(self, placement: Placement) -> drawing.Labels:
+        """While a shape is drawn or dragged, the others' stay where they are."""
+        notebook, metrics = self._notebook, QFontMetricsF(self._view.font())
+        sheet, record = notebook.sheet, notebook.record
+        assert sheet and record
+        # Dragging the known length changes every value.
+        settled = record.sheet if sheet.calibration == record.sheet.calibration else sheet
+        labels = self._scenery.labels(settled, placement, metrics)
+        if settled is sheet:
+            return labels
+        others = {index: label for index, label in labels.items() if index != notebook.selected}
+        return drawing.labels(sheet, placement, metrics, others)

@@ -45,12 +45,12 @@ class Listing(QTreeWidget):
         while self.topLevelItemCount() > len(rows):
             self.takeTopLevelItem(len(rows))
         for index, (measurement, size) in enumerate(rows):
-            item = self.topLevelItem(index) or QTreeWidgetItem(self)
-            item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+            if (item := self.topLevelItem(index)) is None:
+                item = QTreeWidgetItem(self)
+                item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)  # Slow: it lays out every row.
             mark = " (hand)" * (size.scale.source == "hand" and not size.crosses_itself)
-            for column, text in enumerate(
-                (measurement.name, wording.value(size) + mark, measurement.frame + 1)
-            ):
+            frame = "live" if measurement.frame is None else measurement.frame + 1
+            for column, text in enumerate((measurement.name, wording.value(size) + mark, frame)):
                 item.setText(column, str(text))
             item.setForeground(_NAME, drawing.colour_of(measurement))
             item.setToolTip(_VALUE, wording.scale(size))

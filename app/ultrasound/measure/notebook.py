@@ -13,8 +13,10 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from echolume.formats import Clip
+from echolume.live.cine import Cine
 from echolume.live.frame import Frame
 from echolume.measure import Measurement, Shape, Worksheet
+from echolume.measure.worksheet import clip_of
 
 
 class _State(NamedTuple):
@@ -60,12 +62,6 @@ class _Edit(QUndoCommand):
         return False
 
 
-def _likeness(frame: Frame) -> Clip:
-    clip, pixels = frame.clip, frame.pixels.copy()
-    details = {name: getattr(clip, name) for name in ("spacing", "aspect", "regions", "value_range")}
-    return Clip(clip.name, 1, lambda _: pixels, **details)
-
-
 class Notebook(QObject):
     """A shape that is being drawn or dragged is a proposal: it shows in `sheet`, but is not yet history."""
 
@@ -101,6 +97,11 @@ class Notebook(QObject):
         return None if self.selected is None else self.measurements[self.selected]
 
     @property
+    def frame_index(self) -> int | None:
+        """That of the frame on show. A live one has none."""
+        return None if self.frame is None or self.frame.live else self.frame.index
+
+    @property
     def records(self) -> list[Record]:
         """Those that hold measurements."""
         return [record for record in self._records.values() if record.sheet.measurements]
@@ -118,7 +119,7 @@ class Notebook(QObject):
         truth = getattr(clip, "truth", None)
         key: object = (path, clip.name, clip.shape[:2], clip.spacing, clip.aspect, repr(clip.regions))
         key = key if truth is None else (key, zlib.crc32(truth))
-        left, likeness = self.record, _likeness(frame)
+        left, likeness = self.record, clip_of(frame.pixels.copy(), clip)
         for known, record in list(self._records.items()):
             if known != key and not record.history.count():
                 self._records.pop(known).history.deleteLater()
@@ -142,9 +143,9 @@ class Notebook(QObject):
         assert self.record and self.frame
         sheet, index = self.record.state
         if new or index is None:
-            index, measurement = len(sheet.measurements), Measurement("", shape, self.frame.index)
+            index, measurement = len(sheet.measurements), Measurement("", shape, self.frame_index)
         else:
-            measurement = dataclasses.replace(sheet.measurements[index], shape=shape, frame=self.frame.index)
+            measurement = dataclasses.replace(sheet.measurements[index], shape=shape, frame=self.frame_index)
         measurement = dataclasses.replace(measurement, pixels=None)
         self._proposal = _State(sheet.with_measurement(index, measurement), index)
         self.changed.emit()
@@ -157,7 +158,7 @@ class Notebook(QObject):
         """Make the proposal history. It now belongs to the frame on show."""
         if self.record and self.frame and self._proposal and (proposed := self.current):
             name = proposed.name or f"{proposed.shape.kind[0].upper()}{next(self.record.numbers)}"
-            made: dict[str, Any] = {"name": name, "frame": self.frame.index, "pixels": self._kept_pixels()}
+            made: dict[str, Any] = {"name": name, "frame": self.frame_index, "pixels": self._kept_pixels()}
             self.change(text, series=series, **made | fields)
 
     def calibrate(self, length: float) -> None:
@@ -196,11 +197,12 @@ class Notebook(QObject):
             self._adopt(self.record.state)
 
     def is_made_on_frame(self, measurement: Measurement) -> bool:
-        """The index alone does not tell: each freeze of a stream numbers its frames anew."""
+        """In a stream only the pixels tell, since each freeze numbers its frames anew."""
         frame, pixels = self.frame, measurement.pixels
         if frame is None or pixels is None:
             return True
-        return measurement.frame == frame.index and np.array_equal(pixels, frame.pixels)
+        streamed = frame.live or isinstance(frame.clip, Cine)
+        return (streamed or measurement.frame == frame.index) and np.array_equal(pixels, frame.pixels)
 
     def _kept_pixels(self) -> np.ndarray:
         """One copy serves all that are made on a frame."""
