@@ -36,7 +36,9 @@ class MainWindow(QMainWindow):
         self.ultrasound.opened.connect(self._note_opened)
         tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
         tabs.addTab(self.ultrasound, "Ultrasound")
+        tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Its bar is hidden, and Tab would get stuck on it.
         self.setCentralWidget(tabs)
+        self.ultrasound.view.setFocus()
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addPermanentWidget(self.ultrasound.status, 1)
         self._build_menus()

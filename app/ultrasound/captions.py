@@ -27,7 +27,7 @@ class Captions(QFrame):
         extras = " · drawn mask" * (not isinstance(settings.mask, str))
         extras += " · no mask" * (settings.mask == "off" and filtering != "classic")
         extras += " · persistence" * bool(settings.persistence)
-        tint = " · the blue tint marks what is left as it is" * tinted
+        tint = " · blue tint: unfiltered" * tinted
         texts = {
             Content.ORIGINAL: "ORIGINAL" + tint * (Content.FILTERED not in contents),
             Content.FILTERED: f"PROCESSED · {filtering}{extras}{tint}",

@@ -173,6 +173,9 @@ class ImageView(PictureSurface):
         ):
             self.set_zoom(self.zoom * (1 + event.value()), event.position())
             return True
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            event.setAccepted(any(layer.overrides_shortcut(event) for layer in self._by_claim))
+            return event.isAccepted()
         return super().event(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:

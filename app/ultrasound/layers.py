@@ -80,5 +80,9 @@ class Layer(QObject):
     def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
         return False
 
+    def overrides_shortcut(self, event: QKeyEvent) -> bool:
+        """Whether a key that is a command's should come to `key` for now."""
+        return False
+
     def key(self, event: QKeyEvent) -> bool:
         return False

@@ -1,7 +1,7 @@
 """Drawing the scan region by hand, and moving its corners."""
 
 from PySide6.QtCore import QLineF, QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPen, QPolygonF
 
 from echolume.app.ultrasound.layers import Layer, Placement
 
@@ -103,6 +103,9 @@ class OutlineLayer(Layer):
             self._finish()
         return drawing
 
+    def overrides_shortcut(self, event: QKeyEvent) -> bool:
+        return self.drawing and event.matches(QKeySequence.StandardKey.Undo)
+
     def key(self, event: QKeyEvent) -> bool:
         if not self.drawing:
             return False
@@ -110,7 +113,7 @@ class OutlineLayer(Layer):
             self._finish()
         elif event.key() == Qt.Key.Key_Escape:
             self.give_way()
-        elif event.key() == Qt.Key.Key_Backspace:
+        elif event.key() == Qt.Key.Key_Backspace or self.overrides_shortcut(event):
             del self._points[-1:]
             self.changed.emit()
         else:

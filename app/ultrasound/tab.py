@@ -61,7 +61,6 @@ class UltrasoundTab(QSplitter):
         self._lay_out()
         self._wire()
         self._status_timer.start()
-        self.view.setFocus()
 
     def open_path(self, path: Path) -> None:
         self.open_clip(path.name, lambda: read_clip(path), path)

@@ -6,6 +6,8 @@ import weakref
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent
+from PySide6.QtGui import QFontMetricsF
+from PySide6.QtWidgets import QApplication
 
 from echolume import despeckle
 from echolume.app.ultrasound.live.marks import State
@@ -219,4 +221,43 @@ def test_a_step_of_a_drag_paints_and_measures_only_the_dragged_shape(user, monke
 def test_the_tint_is_explained_over_the_original_too(user):
     user.app.press("M")
     user.app.press("2")
-    user.app.wait_until(lambda: user.app.tab.captions.left.text().startswith("ORIGINAL · the blue tint"))
+    user.app.wait_until(lambda: user.app.tab.captions.left.text().startswith("ORIGINAL · blue tint"))
+
+
+def test_tab_goes_all_the_way_round(user):
+    user.box(20, 10, 60, 40)
+    for key in ("Tab", "Shift+Backtab"):
+        visited = []
+        while user.app.view not in visited:
+            user.app.press(key)
+            assert QApplication.focusWidget() not in visited
+            visited.append(QApplication.focusWidget())
+        assert {user.page.listing, user.app.tab.live.recording.button} < set(visited)
+
+
+def test_a_new_window_gives_its_keys_to_the_image(make_window):
+    app = make_window()
+    app.wait_until(app.view.hasFocus)
+
+
+def test_undo_takes_back_a_corner_of_the_mask_and_no_measurement(user):
+    user.draw("D", (10, 50), (50, 50))
+    user.app.press("Shift+M")
+    user.click(*CORNERS, (10, 90))
+    user.app.press("Ctrl+Z")
+    user.app.press("Return")
+    assert (user.mask.points, user.sizes()) == (CORNERS, ["10.00 mm"])
+    user.app.press("Ctrl+Z")
+    assert not user.rows()
+
+
+def test_a_label_that_is_crowded_away_from_its_shape_points_back_at_it(user):
+    for _ in range(5):
+        user.draw("D", (70, 50), (80, 50))
+    place, metrics = user.app.view.placements()[0], QFontMetricsF(user.app.view.font())
+    *near, far = drawing.labels(user.notebook.sheet, place, metrics, {}).values()
+    assert not any(label.leader for label in near)
+    assert far.leader.p2() in (place.to_screen(70, 50), place.to_screen(80, 50))
+    x, y = far.leader.pointAt(0.2).toPoint().toTuple()
+    around = user.app.framebuffer()[y - 2 : y + 3, x - 2 : x + 3].astype(int)
+    assert (around[..., 0] - around[..., 2] > 40).any()

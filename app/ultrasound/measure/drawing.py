@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QMarginsF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
@@ -17,7 +18,14 @@ _PADDING = QMarginsF(5, 1, 5, 1)
 _WIDEST_NAME = 140
 _LABEL_WEIGHT = 10  # Hiding a value is worse than hiding an outline.
 
-Labels = dict[int, tuple[str, QRectF]]  # The text and its box, by the measurement's index.
+
+class Label(NamedTuple):
+    text: str
+    box: QRectF
+    leader: QLineF | None  # To its shape, if it lies so far off that it could be taken for another's.
+
+
+Labels = dict[int, Label]  # By the measurement's index.
 
 
 def colour_of(measurement: Measurement) -> QColor:
@@ -62,7 +70,11 @@ def paint_ring(painter: QPainter, centre: QPointF) -> None:
     painter.strokePath(ring, QPen(SELECTED, 1))
 
 
-def paint_label(painter: QPainter, text: str, box: QRectF, colour: QColor) -> None:
+def paint_label(painter: QPainter, label: Label, colour: QColor) -> None:
+    text, box, leader = label
+    if leader is not None:
+        painter.setPen(QPen(colour, 1, Qt.PenStyle.DotLine))
+        painter.drawLine(leader)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(_EDGE)
     painter.drawRoundedRect(box, 3, 3)
@@ -74,7 +86,7 @@ def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept:
     """Add those in sight to `kept`, each where it covers least of the others."""
     extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
     taken = [(extent.adjusted(-_ARM, -_ARM, _ARM, _ARM), 1) for extent in extents]
-    taken += [(box, _LABEL_WEIGHT) for _, box in kept.values()]
+    taken += [(label.box, _LABEL_WEIGHT) for label in kept.values()]
     placed = dict(kept)
     for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
         if index not in kept and taken[index][0].intersects(placement.pane):
@@ -84,7 +96,8 @@ def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept:
             around = functools.reduce(QRectF.united, boxes)
             near = [(other, weight) for other, weight in taken if around.intersects(other)]
             best = min(boxes, key=lambda box: sum(weight * _overlap(box, other) for other, weight in near))
-            placed[index] = (text, best)
+            leader = _leader(best, measurement.shape, placement) if best is boxes[-1] else None
+            placed[index] = Label(text, best, leader)
             taken.append((best, _LABEL_WEIGHT))
     return placed
 
@@ -96,7 +109,13 @@ def _label_text(measurement: Measurement, size: Size, metrics: QFontMetricsF) ->
     return f"{name}  {wording.marked_value(size)}{' · background' * measurement.background}".strip()
 
 
+def _leader(box: QRectF, shape: Shape, placement: Placement) -> QLineF:
+    start = QPointF(box.center().x(), box.top())
+    return min((QLineF(start, placement.to_screen(*point)) for point in shape.handles), key=QLineF.length)
+
+
 def _beside(extent: QRectF, room: QSizeF) -> list[QRectF]:
+    """The last is a row further down."""
     left, top = extent.center().x() - room.width() / 2, extent.center().y() - room.height() / 2
     corners = (
         (left, extent.bottom() + _GAP),

@@ -68,9 +68,9 @@ class MeasureLayer(Layer):
             drawing.paint_shape(painter, placement, shape, drawing.SELECTED, dashed=dashed, handles=True)
         if (handle := self.editor.handle_point) is not None:
             drawing.paint_ring(painter, placement.to_screen(*handle))
-        for index, (text, box) in self._labels(placement).items():
+        for index, label in self._labels(placement).items():
             colour = drawing.SELECTED if index == selected else figures[index].colour
-            drawing.paint_label(painter, text, box, colour)
+            drawing.paint_label(painter, label, colour)
 
     def give_way(self) -> None:
         self.sketch.choose(None)
@@ -168,7 +168,7 @@ class MeasureLayer(Layer):
                 return index, handle
         point, labels = placement.to_frame(position), self._labels(placement)
         for index in order:
-            on_label = index in labels and labels[index][1].contains(position)
+            on_label = index in labels and labels[index].box.contains(position)
             if on_label or shapes[index].nearest_edge(point, placement.pixel_size)[1] <= REACH:
                 return index, None
         view, region = self._view, shapes.get(selected)  # type: ignore[arg-type]
