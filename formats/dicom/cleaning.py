@@ -14,18 +14,19 @@ from pydicom.datadict import dictionary_description, dictionary_has_tag, diction
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import STR_VR, TEXT_VR_DELIMS, validate_value
 
-_CHARACTER_SET, _STUDY, _REGIONS = map(
-    Tag, ("SpecificCharacterSet", "StudyInstanceUID", "SequenceOfUltrasoundRegions")
+_CHARACTER_SET, _STUDY, _REGIONS, _LOSSY = map(
+    Tag, ("SpecificCharacterSet", "StudyInstanceUID", "SequenceOfUltrasoundRegions", "LossyImageCompression")
 )
 _ONE_TEXT = ("LT", "ST", "UT", "UR")  # In these, a backslash separates no values.
-_CONTROL_CODES = re.compile(r"[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
+# Control codes, and the mark that pydicom puts for bytes that it cannot decode.
+_NOT_TEXT = re.compile(r"[\x00-\x1a\x1c-\x1f\x7f-\x9f\ufffd]")
 _NUMBERS = {"US", "SS", "UL", "SL", "FL", "FD"}
 _OLD_SEPARATORS = {"DA": ".", "TM": ":"}  # Dates and times as they were written before 1993.
 _CHOICES = {
     Tag("PatientSex"): ("M", "F", "O"),
     Tag("Laterality"): ("L", "R"),
     Tag("BurnedInAnnotation"): ("YES", "NO"),
-    Tag("LossyImageCompression"): ("00", "01"),
+    _LOSSY: ("00", "01"),
 }
 _REGION_NEEDS = (
     "RegionLocationMinX0",
@@ -39,11 +40,20 @@ _REGION_NEEDS = (
 )
 
 
+def _letters(term: str) -> str:
+    return re.sub("[^A-Z0-9]", "", term.upper())
+
+
+# Scanners misspell these, as in "ISO-IR 144". Taken for Latin-1, the patient's name would be another.
+_CHARACTER_SETS = {_letters(term): term for term in python_encoding} | {"UTF8": "ISO_IR 192"}
+
+
 def cleaned(source: Dataset, is_wanted: Callable[[BaseTag], bool]) -> tuple[Dataset, list[str]]:
     """The wanted public elements that are well formed, and a notice on the others."""
     names = source.get(_CHARACTER_SET)
     terms = [] if names is None else [names.value] if names.VM < 2 else list(names.value)
-    known = all(term in python_encoding for term in terms)
+    terms = [_CHARACTER_SETS.get(_letters(str(term))) for term in terms]
+    known = None not in terms
     cleaner = _Cleaner(convert_encodings(terms if known and terms else None))
     header = cleaner.copy(source, lambda tag: tag != _CHARACTER_SET and is_wanted(tag))
     # Latin-1 is how text is read when the file names no character set.
@@ -109,11 +119,13 @@ class _Cleaner:
         text = decode_bytes(stored, self._encodings, TEXT_VR_DELIMS).rstrip("\0 ")
         if tag == _STUDY and re.fullmatch(r"[!-\[\]-~]{1,64}", text):
             return text  # However ill formed, it is what ties the result to its study.
-        if _CONTROL_CODES.search(re.sub(r"[\n\f\r]", "", text) if vr in _ONE_TEXT else text):
+        if _NOT_TEXT.search(re.sub(r"[\n\f\r]", "", text) if vr in _ONE_TEXT else text):
             raise ValueError
         values = [text] if vr in _ONE_TEXT else [value.strip() for value in text.split("\\")]
         if vr in _OLD_SEPARATORS:
             values = [value.replace(_OLD_SEPARATORS[vr], "") for value in values]
+        if tag == _LOSSY:
+            values = [value and value.zfill(2) for value in values]
         if vr == "DS":  # A number that is merely too long, or has a decimal comma, is still the number.
             values = [_decimal(value) for value in values]
         for value in filter(None, values):

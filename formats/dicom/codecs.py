@@ -31,7 +31,8 @@ _USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", ui
 
 def lossy_codec(header: Dataset) -> str:
     """The header's own flag is believed only where the transfer syntax leaves it open."""
-    syntax, flag = header.file_meta.get("TransferSyntaxUID"), header.get("LossyImageCompression")
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    flag = str(header.get("LossyImageCompression") or "unstated").strip().zfill(2)  # Some write "1".
     if syntax in _ALWAYS_LOSSY:
         return "jpeg"
     return "" if flag == "00" else _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from pydicom import Dataset, uid
+from pydicom.charset import convert_encodings, encode_string
 
 from echolume.formats.dicom.cleaning import cleaned
 from echolume.formats.dicom.inheritance import inherited, source_headers
@@ -18,6 +19,7 @@ RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x0009, "ECHOLUME", 0x01
 # These must be present, and may be empty.
 _REQUIRED = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName
     StudyID AccessionNumber Manufacturer PatientOrientation""".split()  # noqa: SIM905
+_DESCRIPTION_BYTES = 64
 _LOSSY_METHODS = {
     "jpeg": "ISO_10918_1",
     "mjpeg": "ISO_10918_1",
@@ -91,12 +93,20 @@ def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     header.StudyInstanceUID = header.get("StudyInstanceUID") or uid.generate_uid(None)
     header.SeriesNumber = 1000 + int(header.get("SeriesNumber") or 0) % 1_000_000
     header.InstanceNumber = header.get("InstanceNumber") or 1
-    mark = "despeckled" if record.settings else "copy"
-    header.SeriesDescription = f"{(header.get('SeriesDescription') or 'Echolume')[:50]} ({mark})"
+    header.SeriesDescription = _marked_description(header, " (despeckled)" if record.settings else " (copy)")
     for keyword in _REQUIRED:
         header.setdefault(keyword, "")
     if not (header.get("BodyPartExamined") or "ImageLaterality" in header):
         header.setdefault("Laterality", "")
+
+
+def _marked_description(header: Dataset, mark: str) -> str:
+    """Validators and archives count its bytes, and a letter may take several."""
+    text = (header.get("SeriesDescription") or "Echolume").removesuffix(mark)
+    encodings = convert_encodings(header.get("SpecificCharacterSet"))
+    while len(encode_string(text + mark, encodings)) > _DESCRIPTION_BYTES:
+        text = text[:-1]
+    return text + mark
 
 
 def _record_derivation(header: Dataset, excerpt: Excerpt, record: Record) -> None:

@@ -45,7 +45,7 @@ def describe_pixels(header: Dataset, excerpt: Excerpt, original: Dataset | None)
 def _choose_class(header: Dataset, excerpt: Excerpt, original: Dataset | None) -> None:
     """Ultrasound objects hold only 8 unsigned bits. Other pixels make a secondary capture."""
     cine = _CAPTURED_CINES.get((excerpt.dtype.name, header.SamplesPerPixel))
-    if header.Modality == "US" and excerpt.dtype == np.uint8 and header.BitsStored == 8:
+    if header.Modality in ("US", "IVUS") and excerpt.dtype == np.uint8 and header.BitsStored == 8:
         header.SOPClassUID = ULTRASOUND[len(excerpt) > 1]
     elif len(excerpt) == 1:
         header.SOPClassUID, header.ConversionType = uid.SecondaryCaptureImageStorage, "WSD"

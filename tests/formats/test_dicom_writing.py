@@ -298,6 +298,62 @@ def test_names_keep_their_letters(tmp_path, out, characters, name):
     assert (str(result.PatientName), notices) == (name, "")
 
 
+@pytest.mark.parametrize(
+    ("term", "stored", "name"),
+    [
+        (b"ISO-IR 144", "Иванов".encode("iso8859_5"), "Иванов"),
+        (b"ISO IR 192", "王^小東".encode(), "王^小東"),
+        (b"utf-8     ", "Müller ".encode(), "Müller"),
+        (b"ISO_IR 192", "Müller".encode("latin1"), ""),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
+def test_a_wrong_character_set_never_changes_a_name_in_silence(tmp_path, out, term, stored, name):
+    blank = "x" * len(stored)
+    data = dicom.dataset(stack(1), SpecificCharacterSet="ISO_IR 100", PatientName=blank)
+    source = dicom.save(data, tmp_path / "in.dcm")
+    source.write_bytes(source.read_bytes().replace(b"ISO_IR 100", term).replace(blank.encode(), stored))
+    result, notices = export(source, out)
+    assert (str(result.PatientName), "Patient's Name" in notices) == (name, not name)
+    assert not dicom.errors_in(out)
+
+
+def test_a_marked_description_fits_its_element_in_any_script(tmp_path, out):
+    data = dicom.dataset(stack(1), SpecificCharacterSet="ISO_IR 192", SeriesDescription="Щ" * 32)
+    export(dicom.save(data, tmp_path / "in.dcm"), once := tmp_path / "once.dcm")
+    assert export(once, out)[0].SeriesDescription == "Щ" * 25 + " (despeckled)"
+    assert not dicom.errors_in(once)
+
+
+@pytest.mark.parametrize(("stored", "flag"), [(b"1", "01"), (b" 01", "01"), (b"0", "00"), (b"", "")])
+def test_a_carelessly_written_lossy_flag_is_kept(tmp_path, out, stored, flag):
+    elements = {"LossyImageCompression": ("CS", stored)}
+    source = dicom.save_with_raw(dicom.dataset(stack(1)), tmp_path / "in.dcm", **elements)
+    assert export(source, out)[0].LossyImageCompression == flag
+    with read_clip(source) as clip:
+        assert bool(clip.lossy) == (flag == "01")
+
+
+def test_intravascular_ultrasound_stays_ultrasound(tmp_path, out):
+    source = dicom.save(dicom.dataset(stack(3), Modality="IVUS"), tmp_path / "in.dcm")
+    assert export(source, out)[0].SOPClassUID == uid.UltrasoundMultiFrameImageStorage
+    assert dicom.errors_in(out) <= dicom.errors_in(source)
+
+
+def test_a_resumed_batch_goes_on_with_its_series_and_another_batch_starts_one(tmp_path):
+    def series(output, **options):
+        outcomes = despeckle_files(tmp_path / "in", tmp_path / output, resume=True, **options)
+        return {pydicom.dcmread(outcome.paths[0]).SeriesInstanceUID for outcome in outcomes}
+
+    (tmp_path / "in").mkdir()
+    for number in range(2):
+        dicom.save(dicom.dataset(stack(1), **STUDY), tmp_path / "in" / f"IM{number}")
+    first = series("out")
+    (tmp_path / "out" / "IM1.dcm").unlink()
+    assert series("out") == first
+    assert len(first | series("elsewhere") | series("out", strength=0.5)) == 3
+
+
 def test_one_frame_of_a_cine_is_a_still_that_names_its_frame(tmp_path, out):
     source = dicom.save(dicom.dataset(stack(5), FrameTime=40, CineRate=25, **STUDY), tmp_path / "in.dcm")
     result, _ = export(source, out, frame=3)
