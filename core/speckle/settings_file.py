@@ -9,7 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import staged
 from echolume.parameters import parameters_of
-from echolume.speckle.settings import SpeckleSettings
+from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 
 FORMAT = "echolume-speckle-settings"
 VERSION = 1
@@ -25,7 +25,7 @@ def settings_to_json(settings: SpeckleSettings, *, indent: int | None = None) ->
 
 def settings_from_json(text: str | bytes) -> SpeckleSettings:
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"it is not JSON ({error})") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -37,7 +37,13 @@ def settings_from_json(text: str | bytes) -> SpeckleSettings:
     fields = document.get("settings", {})
     if not isinstance(fields, dict):
         raise InputError('"settings" must map names to values')
-    return SpeckleSettings.from_preset(document.get("preset", "classic")).changed(**fields)
+    return SpeckleSettings.from_preset(document.get("preset", DEFAULT_PRESET)).changed(**fields)
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number, and other programs write a count as 4.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

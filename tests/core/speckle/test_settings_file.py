@@ -32,6 +32,11 @@ def test_a_typed_file_may_start_from_a_preset(tmp_path, encoding):
     assert load_settings(tmp_path / "typed.json") == SpeckleSettings.from_preset("strong", iterations=6)
 
 
+def test_what_a_file_leaves_out_is_as_in_the_default_preset_and_a_count_may_have_a_point(tmp_path):
+    (tmp_path / "typed.json").write_text(f'{{{HEAD}, "settings": {{"iterations": 6.0}}}}')
+    assert load_settings(tmp_path / "typed.json") == SpeckleSettings.from_preset(iterations=6)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
