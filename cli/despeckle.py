@@ -46,7 +46,7 @@ def despeckle(
             "--format",
             metavar="NAME",
             help=f"For files in a folder: {', '.join(FORMATS)}. "
-            "By default, 8-bit stills are PNG and the rest TIFF.",
+            "By default, DICOM stays DICOM, uncalibrated 8-bit stills are PNG, and the rest TIFF.",
         ),
     ] = None,
     crop: Annotated[bool, typer.Option("--crop", help="Keep only the box around the scan region.")] = False,
@@ -54,10 +54,10 @@ def despeckle(
         str,
         typer.Option(
             metavar="RULE",
-            help="auto: a folder of numbered stills of one size is one clip, and any other is a batch whose "
-            "tree is mirrored. files or clip forces either.",
+            help="files: every file on its own, in a mirror of the tree. clip: the stills in each folder are "
+            "one clip, as they are when the output is one file.",
         ),
-    ] = "auto",
+    ] = "files",
     resume: Annotated[
         bool,
         typer.Option(

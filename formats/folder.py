@@ -25,14 +25,15 @@ def _scale(still: Clip) -> tuple[object, ...]:
     return spacing, round(still.aspect, 3), still.stated_range or (still.dtype == np.uint8 and (0, 255))
 
 
+def is_frame(path: Path, recognise: Callable[[Path], str | None]) -> bool:
+    if path.name.startswith(".") or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    return path.suffix.lower() in _FRAME_SUFFIXES or recognise(path) in _FRAME_FORMATS
+
+
 def open_folder(
     folder: Path, recognise: Callable[[Path], str | None], open_file: Callable[[Path], Clip]
 ) -> Clip:
-    def is_frame(path: Path) -> bool:
-        if path.name.startswith(".") or path.name.upper() == "DICOMDIR" or not path.is_file():
-            return False
-        return path.suffix.lower() in _FRAME_SUFFIXES or recognise(path) in _FRAME_FORMATS
-
     def decode(index: int) -> np.ndarray:
         with blamed_on(paths[index].name), open_file(paths[index]) as still:
             if len(still) > 1:
@@ -41,7 +42,7 @@ def open_folder(
                 raise InputError("its scale or bit depth is not the first frame's; open it on its own")
             return still[0]
 
-    paths = sorted(filter(is_frame, folder.iterdir()), key=natural_order)
+    paths = sorted((path for path in folder.iterdir() if is_frame(path, recognise)), key=natural_order)
     if not paths:
         raise InputError("the folder holds no pictures")
     with blamed_on(paths[0].name):

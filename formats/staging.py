@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import glob
 import os
 import shutil
 import sys
@@ -39,7 +40,8 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
 
 def clear_litter(folder: Path) -> None:
     """Remove what killed processes were staging in a folder. The work of living ones is left."""
-    for staging in folder.glob(f"{_PREFIX}*"):
+    for name in glob.glob(f"{_PREFIX}*", root_dir=folder):  # noqa: PTH207  Path.glob raises in a closed folder.
+        staging = folder / name
         with contextlib.suppress(OSError):
             with (staging / _CLAIM).open("r+b") as claim:
                 if not claim.read(1):

@@ -70,7 +70,7 @@ def despeckle_files(
     preset: str | SpeckleSettings = DEFAULT_PRESET,
     format: str | None = None,
     crop: bool = False,
-    folders: str = "auto",
+    folders: str = "files",
     resume: bool = False,
     backend: str = "auto",
     progress: Progress | None = None,
@@ -81,9 +81,10 @@ def despeckle_files(
     Parameters
     ----------
     format : str, optional
-        "dicom", "mp4", "tiff", "png" or "npy". By default, 8-bit stills are PNG and the rest TIFF.
+        "dicom", "mp4", "tiff", "png" or "npy". By default, DICOM stays DICOM, uncalibrated 8-bit stills
+        are PNG, and the rest TIFF.
     folders : str
-        "auto" takes a folder of numbered stills of one size as one clip. "files" and "clip" force either.
+        "files" filters every file on its own. "clip" takes the stills in each folder as one clip.
     resume : bool
         Skip outputs that are whole, and were made from the same input and settings.
     progress : callable, optional

@@ -19,9 +19,9 @@ from echolume.formats import Clip
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.writing import output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
+from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.speckle.masks import scan_region
 
-_PAST_FRAMES = 3  # With persistence, a result depends on this many frames before it.
 _QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
 
 Identity = tuple[int, int]
@@ -76,7 +76,7 @@ def export(
     value_range = recipe.settings.value_range or clip.value_range
     excerpt = Excerpt(clip, indices, _box(clip, recipe), value_range, place.batch)
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
-    run_up = min(indices.start, _PAST_FRAMES) if recipe.filtered else 0
+    run_up = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
 
     def filtered() -> Frames:
         decoded = (clip[index] for index in range(indices.start - run_up, indices.stop))

@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.folder import natural_order
+from echolume.formats.folder import is_frame, natural_order
 from echolume.formats.reading import recognise
 from echolume.formats.writing import read_record
 
-FOLDER_RULES = {
-    "auto": "Numbered stills are a clip",
-    "files": "Every file on its own",
-    "clip": "Each folder is one clip",
-}
-_STILL_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
+FOLDER_RULES = {"files": "Every file on its own", "clip": "The stills in each folder are one clip"}
 # A file with such a name is an input even when it is damaged, so that it is reported.
-_INPUT_SUFFIXES = _STILL_SUFFIXES | {
+_INPUT_SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"),
     *(".dcm", ".dicom", ".npy", ".npz", ".mha", ".mhd", ".nrrd", ".nhdr"),
     *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".gif"),
 }
@@ -32,29 +28,38 @@ class Finder:
         self.passed_over: list[Path] = []
 
     def inputs_in(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-        """Files, and folders that are one clip. A folder that cannot be listed is given, to be reported."""
+        """Files, and folders that are one clip. A folder that cannot be read is given, to be reported."""
         real = folder.resolve()
         if real in above:  # A link back up the tree.
             return
+        above += (real,)
         try:
             entries = sorted((path for path in folder.iterdir() if path.name[0] != "."), key=natural_order)
+            folders = [path for path in entries if path.is_dir()]
+            files = [path for path in entries if not path.is_dir() and self._is_wanted(path, above)]
+            frames = {path for path in files if self._rule == "clip" and is_frame(path, recognise)}
         except OSError:
             yield folder
             return
-        above += (real,)
-        files, folders = [], []
-        for path in entries:
-            if path.is_dir():
-                folders.append(path)
-            elif not _is_input(path):
-                self.passed_over.append(path)
-            elif not (self._output in above and _is_result(path)):
-                files.append(path)
-        if files and (self._rule == "clip" or (self._rule == "auto" and _are_frames(files))):
-            files = [folder]
-        yield from files
+        if frames:
+            yield folder
+        yield from (path for path in files if path not in frames)
         for inner in folders:
             yield from self.inputs_in(inner, above)
+
+    def _is_wanted(self, path: Path, above: tuple[Path, ...]) -> bool:
+        if _is_input(path):
+            return not (self._output in above and _is_result(path))
+        self.passed_over.append(path)
+        return False
+
+
+def files_of(source: Path) -> list[Path]:
+    """A job's file, or what lies in its folder."""
+    try:
+        return list(source.iterdir())
+    except OSError:
+        return [source]
 
 
 def _is_input(path: Path) -> bool:
@@ -74,22 +79,3 @@ def _is_result(path: Path) -> bool:
         return read_record(path) is not None
     except InputError:
         return True  # One that was cut short.
-
-
-def _are_frames(files: list[Path]) -> bool:
-    """Two or more stills of one size and kind, whose names differ only in their numbers."""
-    from PIL import Image
-
-    names = {re.sub("[0-9]+", "0", path.name.casefold()) for path in files}
-    if len(files) < 2 or len(names) > 1 or files[0].suffix.lower() not in _STILL_SUFFIXES:
-        return False
-    kinds = set()
-    for path in files:
-        try:
-            with Image.open(path) as image:  # This reads only the header.
-                kinds.add((image.size, image.mode))
-                if len(kinds) > 1 or getattr(image, "is_animated", False):
-                    return False
-        except Exception:  # On its own it will be reported, and the rest will go on.
-            return False
-    return True

@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from echolume.batch.export import identities
 from echolume.batch.finding import Finder
 from echolume.errors import InputError
 from echolume.formats import Clip
+from echolume.formats.reading import recognise
 from echolume.formats.writing import FORMATS, Format, format_named, format_of
 
 
@@ -25,34 +25,42 @@ class Job:
     notices: tuple[str, ...] = ()
 
     def target(self, clip: Clip) -> Path:
-        usual = ".png" if len(clip) == 1 and clip.dtype == "uint8" else ".tif"
-        return self.stem.with_name(self.stem.name + (self.suffix or usual))
+        return self.stem.with_name(self.stem.name + (self.suffix or _usual_suffix(clip)))
+
+
+def _usual_suffix(clip: Clip) -> str:
+    """Always lossless. DICOM stays DICOM, because no other format keeps its study and its regions."""
+    if recognise(clip.files[0]) == "dicom" and FORMATS["dicom"].holds(clip):
+        return ".dcm"
+    return ".png" if len(clip) == 1 and clip.dtype == "uint8" and not clip.spacing else ".tif"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`passed_over` are the files in input folders that are no pictures."""
+    """`passed_over` are the files in input folders that are no pictures. `folder` is the output folder."""
 
     jobs: list[Job]
     passed_over: list[Path] = field(default_factory=list)
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    folder: str = ""
 
 
 def plan_batch(
     inputs: Sequence[Path],
     output: str | os.PathLike[str],
     file_format: str | None = None,
-    folders: str = "auto",
+    folders: str = "files",
 ) -> Plan:
     """An output that has no extension, ends in a slash or is a folder already is a folder."""
     chosen, target = format_named(file_format) if file_format else None, Path(output)
     finder = Finder(folders, target)
     if os.fspath(output).endswith(("/", os.sep)) or not target.suffix or os.path.isdir(target):  # noqa: PTH112
         return _plan_folder(inputs, target, chosen, finder)
+    if len(inputs) > 1:
+        raise InputError(
+            f"{target}: several inputs need a folder as their output; end its name with {os.sep}"
+        )
     if chosen not in (None, format_of(target)):
         raise InputError(f"{target}: its extension does not match the format {file_format}")
-    if len(inputs) > 1 or (folders == "files" and inputs[0].is_dir()):
-        raise InputError(f"{target}: several inputs need a folder as their output")
     return Plan([Job(inputs[0], target.with_suffix(""), target.suffix)])
 
 
@@ -71,7 +79,7 @@ def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, fi
             places.setdefault(Path(os.path.realpath(source)), (source, folder))
     suffix = chosen.suffixes[0] if chosen else ""
     jobs = list(_named(list(places.values()), suffix, numbered=chosen is FORMATS["png"]))
-    return Plan(jobs, finder.passed_over)
+    return Plan(jobs, finder.passed_over, os.path.realpath(output))
 
 
 def _name(path: Path) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from echolume.batch.finding import files_of
 from echolume.batch.plan import Job
 from echolume.errors import BackendError, InputError
 
@@ -105,6 +106,6 @@ def _cores() -> set[int]:
 
 def _bytes_in(source: Path) -> int:
     try:
-        return sum(path.stat().st_size for path in (source.iterdir() if source.is_dir() else [source]))
+        return sum(path.stat().st_size for path in files_of(source))
     except OSError:
         return 0

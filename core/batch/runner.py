@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from echolume.batch.export import BatchPlace, Cancelled, Watch, export, identities
+from echolume.batch.finding import files_of
 from echolume.batch.plan import Job, Plan
 from echolume.batch.recipe import Recipe
 from echolume.batch.resume import fingerprint, is_done
@@ -70,7 +71,7 @@ class Batch:
         self._plan, self._recipe, self._resume = plan, recipe, resume
         self._progress = progress or (lambda *_: None)
         self._cancel = cancel or threading.Event()
-        self._inputs = identities(job.source for job in plan.jobs)
+        self._inputs = identities(path for job in plan.jobs for path in files_of(job.source))
 
     def run(self, jobs: Sequence[Job] | None = None) -> Generator[Outcome, None, None]:
         """Do all the plan's jobs, or a share. Those that a cancellation stops have no outcome."""
@@ -109,7 +110,9 @@ class Batch:
             paths = output_paths(target, len(clip))
             if self._resume and is_done(paths, len(clip), digest):
                 return Outcome(job.source, "skipped", paths)
-            place = BatchPlace(self._plan.name, digest, self._inputs, turn.taken())
+            # A resumed batch is the same batch, or it would split a DICOM series in two.
+            name = f"{self._plan.folder!a} {self._recipe.to_text()}" if self._plan.folder else ""
+            place = BatchPlace(name, digest, self._inputs, turn.taken())
             saved = export(clip, target, self._recipe, watch, place=place)
         return Outcome(job.source, "written", paths, [*job.notices, *saved.notices])
 

@@ -1,5 +1,6 @@
 """Many inputs into a folder."""
 
+import errno
 import os
 import threading
 from pathlib import Path
@@ -10,12 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from echolume import despeckle_files
-from echolume.batch.plan import plan_batch
+from echolume import SpeckleSettings, despeckle_file, despeckle_files, read_clip
+from echolume.batch.plan import Job, Plan, plan_batch
+from echolume.batch.recipe import Recipe
+from echolume.batch.runner import Batch
+from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
 from support import dicom
 from support.frames import speckled, stack
-from support.outputs import filtered, frames_of, tree
+from support.outputs import filtered, frames_of, in_memory, tree
 
 
 @pytest.fixture
@@ -62,21 +66,55 @@ def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(make, backend):
 
 
 @pytest.mark.parametrize(
-    ("names", "rule", "written"),
+    ("names", "options", "written"),
     [
-        (["f1.png", "f2.png", "notes.txt"], "auto", ["in.tif"]),
-        (["f1.png", "f2.png"], "files", ["f1.png", "f2.png"]),
-        (["liver.png", "kidney.png"], "auto", ["kidney.png", "liver.png"]),
-        (["liver.png", "kidney.png"], "clip", ["in.tif"]),
-        (["IM1", "IM2"], "auto", ["IM1.png", "IM2.png"]),
-        (["f1.npy", "f2.npy"], "auto", ["f1.tif", "f2.tif"]),
-        (["a/1.png", "a/2.png", "b/c/1.png", "b/c/2.png", "1.png"], "auto", ["1.png", "a.tif", "b/c.tif"]),
+        (["patient1.png", "patient2.png"], {}, ["patient1.png", "patient2.png"]),
+        (["IM1", "IM2", "f1.npy"], {}, ["IM1.dcm", "IM2.dcm", "f1.tif"]),
+        (["liver.png", "kidney.png", "notes.txt"], {"folders": "clip"}, ["in.tif"]),
+        (["a/1.png", "a/2.png", "b/c/IM1", "b/c/IM2"], {"folders": "clip"}, ["a.tif", "b/c.dcm"]),
     ],
 )
-def test_which_folders_are_one_clip(make, names, rule, written):
+def test_a_folder_is_one_clip_only_on_request(make, names, options, written):
     make(*(f"in/{name}" for name in names))
-    despeckle_files("in", "out", folders=rule)
+    despeckle_files("in", "out", **options)
     assert tree(Path("out")) == written
+
+
+def test_a_video_beside_a_clips_frames_is_not_forgotten(make):
+    pytest.importorskip("av")
+    make("in/f1.png", "in/f2.png", "cine.npy")
+    despeckle_file("cine.npy", "in/talk.mp4", preset="classic")
+    despeckle_files("in", "out", folders="clip", preset="classic")
+    assert [len(frames_of(path)) for path in ("out/in.tif", "out/talk.tif")] == [2, 3]
+
+
+def test_a_calibrated_still_keeps_its_scale_unless_told_otherwise(make):
+    despeckle_file(in_memory(stack(1), spacing=(0.3, 0.2)), "in/scan.tif", preset="classic")
+    (outcome,) = despeckle_files("in", "out", preset="classic")
+    with read_clip(outcome.paths[0]) as clip:
+        assert clip.spacing == pytest.approx((0.3, 0.2))
+
+
+def test_the_frames_of_another_input_are_never_written_over(make):
+    make("f1.png", "frames/f1.png", "frames/f2.png")
+    original = Path("frames/f1.png").read_bytes()
+    plan = Plan([Job(Path("f1.png"), Path("frames/f1")), Job(Path("frames"), Path("clip"))])
+    refused, written = Batch(plan, Recipe(SpeckleSettings())).run()
+    assert "never written over" in refused.error and written.state == "written"
+    assert Path("frames/f1.png").read_bytes() == original
+
+
+def test_a_folder_that_may_be_listed_but_not_entered_stops_nothing(make, monkeypatch):
+    make("in/closed/a.png", "in/open/b.png")
+
+    def stat(path, real=os.stat, **options):  # Permissions would not hold against an administrator.
+        if "closed" in Path(str(path)).parent.parts:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path, **options)
+
+    monkeypatch.setattr(os, "stat", stat)
+    assert states("in", "out") == ["failed", "written"]
+    clear_litter(Path("in/closed/out"))
 
 
 def test_damage_half_way_names_the_files_path(make):
@@ -92,14 +130,6 @@ def test_a_mask_that_fits_only_some_files_names_the_others(make):
     make("in/other.npy", shape=(30, 30))
     fits, other = despeckle_files("in", "out", mask=np.ones((24, 34), bool))
     assert fits.state == "written" and other.error.startswith(f"{Path('in/other.npy')}: ")
-
-
-def test_numbered_stills_that_disagree_are_separate(make):
-    make("in/f1.png", "in/f2.png")
-    make("in/f3.png", shape=(30, 30))
-    assert states("in", "out") == ["written"] * 3
-    Path("in/f3.png").write_bytes(b"")
-    assert states("in", "out") == ["written", "written", "failed"]
 
 
 def test_several_folders_keep_their_names_and_an_empty_one_is_reported(make):
