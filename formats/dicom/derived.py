@@ -87,7 +87,11 @@ def _reference(source: Dataset, excerpt: Excerpt) -> Dataset | None:
 
 def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     old_series = header.get("SeriesInstanceUID")
-    shared = [excerpt.batch, old_series] if excerpt.batch and old_series else None
+    shared = (
+        [excerpt.batch, header.get("StudyInstanceUID", ""), old_series]
+        if excerpt.batch and old_series
+        else None
+    )
     header.SeriesInstanceUID = uid.generate_uid(entropy_srcs=shared) if shared else uid.generate_uid(None)
     header.SOPInstanceUID = uid.generate_uid(None)
     header.StudyInstanceUID = header.get("StudyInstanceUID") or uid.generate_uid(None)
@@ -96,7 +100,11 @@ def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     header.SeriesDescription = _marked_description(header, " (despeckled)" if record.settings else " (copy)")
     for keyword in _REQUIRED:
         header.setdefault(keyword, "")
-    if not (header.get("BodyPartExamined") or "ImageLaterality" in header):
+    # It is required of a part that is paired or unknown, and forbidden for any other.
+    if (
+        not any(map(header.get, ("BodyPartExamined", "AnatomicRegionSequence")))
+        and "ImageLaterality" not in header
+    ):
         header.setdefault("Laterality", "")
 
 

@@ -48,7 +48,17 @@ _TIMING = _tags(
     StopTrim EffectiveDuration ActualFrameDuration PreferredPlaybackSequencing RWaveTimeVector"""
 )
 # Other elements call for these, and an empty one will do.
-_NEEDED_IF_EVER_THERE = _tags("Laterality NumberOfStages NumberOfViewsInStage")
+_NEEDED_IF_EVER_THERE = _tags(
+    """Laterality NumberOfStages NumberOfViewsInStage PositionReferenceIndicator ContrastBolusAgent
+    PatientBreedDescription PatientSexNeutered ResponsiblePerson ResponsibleOrganization
+    ClinicalTrialProtocolName ClinicalTrialSiteID ClinicalTrialSiteName ClinicalTrialTimePointID"""
+)
+# The first cannot stay once all of the second that the source had are lost.
+_DEPENDENTS = {
+    Tag("PositionReferenceIndicator"): _tags("FrameOfReferenceUID"),
+    Tag("PatientIdentityRemoved"): _tags("DeidentificationMethod DeidentificationMethodCodeSequence"),
+    Tag("VOILUTFunction"): _tags("WindowCenter VOILUTSequence"),
+}
 _PLACE = _tags("ImagePositionPatient ImageOrientationPatient")
 _SHUTTERS = range(0x0018_1600, 0x0018_1625)
 _OVERLAYS = range(0x5000_0000, 0x5200_0000), range(0x6000_0000, 0x6100_0000)  # The first are curves.
@@ -103,6 +113,9 @@ def inherited(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]]:
         if not all(tag in header and not header[tag].is_empty for tag in scale):
             for tag in scale:
                 header.pop(tag, None)
+    for dependent, needs in _DEPENDENTS.items():
+        if needs & source.keys() and not needs & header.keys():
+            header.pop(dependent, None)
     if is_partial and any(map(is_drawn_over, source.keys())):
         notices.append("Its overlays and shutters are left out, because they describe the whole image.")
     return header, notices

@@ -22,6 +22,7 @@ from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings,
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.batch import export
 from echolume.cli.main import main
+from echolume.tissue.marks import Outline
 from support import dicom
 from support.frames import stack
 from support.measuring import Measurer
@@ -73,7 +74,8 @@ def gate(monkeypatch):
 def test_window_command_and_python_give_the_same_pixels_from_one_settings_file(
     frozen, cine, tmp_path, backend
 ):
-    settings = SpeckleSettings.from_preset(blend=0.37, iterations=3)
+    outline = Outline([(10, 5), (140.5, 12), (70, 95)], (101, 150))
+    settings = SpeckleSettings.from_preset(blend=0.37, persistence=0.7, mask=outline)
     save_settings(settings, tmp_path / "theirs.json")
     command(frozen, "Load Settings…")
     frozen.choose_file(tmp_path / "theirs.json")

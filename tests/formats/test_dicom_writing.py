@@ -270,6 +270,33 @@ def test_dropping_an_element_does_not_leave_a_required_one_missing(tmp_path, out
     assert not dicom.errors_in(out)
 
 
+TRIAL = {
+    f"ClinicalTrial{name}": "1" for name in ("SponsorName", "ProtocolID", "SiteID", "SiteName", "SubjectID")
+}
+
+
+@pytest.mark.parametrize(
+    ("good", "keyword", "value"),
+    [
+        ({"PositionReferenceIndicator": ""}, "FrameOfReferenceUID", b"1.2.03"),
+        ({"PatientIdentityRemoved": "YES"}, "DeidentificationMethod", b"long" * 20),
+        ({"WindowCenter": 100, "VOILUTFunction": "LINEAR"}, "WindowWidth", b"wide"),
+        (TRIAL, "ClinicalTrialProtocolName", b"long" * 20),
+    ],
+)
+def test_what_depends_on_a_dropped_element_stays_valid(tmp_path, out, good, keyword, value):
+    bad = {keyword: (pydicom.datadict.dictionary_VR(keyword), value)}
+    _, notices = export(dicom.save_with_raw(dicom.dataset(stack(1), **good), tmp_path / "in.dcm", **bad), out)
+    assert pydicom.datadict.dictionary_description(keyword) in notices and not dicom.errors_in(out)
+
+
+def test_an_organ_that_has_no_side_is_given_none(tmp_path, out):
+    liver = pydicom.Dataset()
+    liver.CodeValue, liver.CodingSchemeDesignator, liver.CodeMeaning = "10200004", "SCT", "Liver"
+    source = dicom.save(dicom.dataset(stack(1), AnatomicRegionSequence=[liver]), tmp_path / "in.dcm")
+    assert "Laterality" not in export(source, out)[0] and not dicom.errors_in(out)
+
+
 def test_what_can_be_read_is_kept(tmp_path, out):
     elements = {
         "StudyDate": ("DA", b"1994.11.05"),
