@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from echolume.cpu.compile import kernel, read_only
+from echolume.cpu.ink import REACH, mark_ink
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2
 _OUTSIDE = 255
-_REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
 _SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
-_BRIGHT, _WHITE = 176, 250
 
 
 @kernel(inner=True, inline=True)
@@ -37,51 +36,6 @@ def _judge_colour(
         off_red = abs(np.float32(red - green) - tint[level, 0]) > tolerance
         off_blue = abs(np.float32(blue - green) - tint[level, 1]) > tolerance
         grey[x], seeds[x] = level, off_red | off_blue
-
-
-@kernel(inner=True, inline=True)
-def _drop(value: Any, other: Any) -> Any:
-    """A neighbour outside the scan, which is negative, makes no step."""
-    return np.int16(value - other) if other >= 0 else np.int16(0)
-
-
-@kernel(inner=True, inline=True)
-def _is_level_with(drop: Any, gap: Any) -> Any:
-    return np.int16((drop != 0) & (drop < gap))
-
-
-@kernel(inner=True)
-def _screen_row(grey: Any, y: int, limits: Any, suspects: Any) -> None:
-    """The quick part of the test for ink: 1 for a hard edge, and 2 for what may be a flat stroke."""
-    step_y, step_x, ridge_y, ridge_x, gap = limits[1], limits[2], limits[3], limits[4], limits[5]
-    higher, above, row, below, lower = grey[y], grey[y + 1], grey[y + 2], grey[y + 3], grey[y + 4]
-    for x in range(len(suspects)):
-        value = row[x + 2]
-        up, down = _drop(value, above[x + 2]), _drop(value, below[x + 2])
-        left, right = _drop(value, row[x + 1]), _drop(value, row[x + 3])
-        hard = (max(up, down) >= step_y) | (max(left, right) >= step_x)
-        hard |= min(_drop(value, higher[x + 2]), _drop(value, lower[x + 2])) >= ridge_y
-        hard |= min(_drop(value, row[x]), _drop(value, row[x + 4])) >= ridge_x
-        blurred = _is_level_with(up, gap) + _is_level_with(down, gap)
-        blurred += _is_level_with(left, gap) + _is_level_with(right, gap)
-        suspects[x] = np.uint8(hard) | np.uint8((blurred <= 1) & (max(up, down, left, right) >= gap)) << 1
-
-
-@kernel(inner=True)
-def _is_ink(grey: Any, y: int, x: int, suspicion: int, gap: int) -> bool:
-    """Ink stands above much of its window. A dark speck of speckle gives a hard edge, but not that."""
-    value, same, near, darker = grey[y + _REACH, x + _REACH], 0, 0, 0
-    for row in range(y, y + 2 * _REACH + 1):
-        for column in range(x, x + 2 * _REACH + 1):
-            other = grey[row, column]
-            same += other == value
-            darker += (other >= 0) & (value - other >= gap)
-            near += (other >= 0) & (other != value) & (value - other < gap)
-    # What is not bright must also be thin, or it could be the end of a wall.
-    if suspicion & 1 and darker >= (10 if value >= _BRIGHT else 15):
-        return True
-    # Strong echoes clip to white, so there being level proves less.
-    return suspicion >= 2 and darker >= 6 and near <= ((same - 1) // 3 if value >= _WHITE else same - 3)
 
 
 @kernel(inner=True, inline=True)
@@ -109,13 +63,13 @@ def _fill_pinholes(tissue: Any, mask: Any, line: Any) -> None:
 @kernel()
 def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: Any, mask: Any) -> None:
     margin, limits, tint, find_overlays = rules
-    grey, seeds, tissue, line = scratch
+    grey, (seeds, tissue, votes), line = scratch
     height, width = mask.shape
     real, black, scale = levels.dtype.type, levels[0], levels[1]
     background, tolerance = limits[0], np.float32(limits[6])
     for y in range(height):
         row, least, kinds = frame[y], margin[y], mask[y]
-        values, found = grey[y + _REACH, _REACH : _REACH + width], seeds[y + _REACH, _REACH : _REACH + width]
+        values, found = grey[y + REACH, REACH : REACH + width], seeds[y + REACH, REACH : REACH + width]
         if channels == 1:
             for x in range(width):
                 values[x], found[x] = _level(real, row[x], black, scale), 0
@@ -127,20 +81,16 @@ def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: An
             kind = TISSUE if abs(values[x] - background) >= least[x] else EMPTY
             kinds[x] = KEPT if least[x] == _OUTSIDE else kind
             values[x] = -1 if least[x] == _OUTSIDE else values[x]
-        counted = tissue[y + _REACH, _REACH : _REACH + width]
+        counted = tissue[y + REACH, REACH : REACH + width]
         for x in range(width):
             counted[x] = kinds[x] == TISSUE
             found[x] &= counted[x]
+            values[x] = -1 if found[x] else values[x]  # An edge of colour says nothing about ink.
     if not find_overlays:
         return
     _fill_pinholes(tissue, mask, line)
 
-    suspects = line[:width]
-    for y in range(height):
-        _screen_row(grey, y, limits, suspects)
-        for x in range(width):
-            if suspects[x] and _is_ink(grey, y, x, suspects[x], limits[5]):
-                seeds[y + _REACH, x + _REACH] = 1
+    mark_ink(grey, limits, seeds, votes, line[:width])
     for y in range(height):
         kinds = mask[y]
         _sum_down(seeds, y, line)
@@ -154,11 +104,10 @@ class Masker:
     ) -> None:
         self.tint = read_only(tint)
         self._rules = (read_only(margin), np.array(limits, np.int16), self.tint, find_overlays)
-        padded = tuple(side + 2 * _REACH for side in margin.shape)
+        padded = tuple(side + 2 * REACH for side in margin.shape)
         self._scratch = (
             np.full(padded, -1, np.int16),
-            np.zeros(padded, np.uint8),
-            np.zeros(padded, np.uint8),
+            tuple(np.zeros(padded, np.uint8) for _ in range(3)),
             np.zeros(padded[1], np.uint8),
         )
 

@@ -36,7 +36,7 @@ def _classify(frame: np.ndarray, away: np.ndarray, noise: int, cell: int) -> tup
     def share(pixels: np.ndarray) -> np.ndarray:
         return cell_sums(pixels, cell) / np.float32(cell**2)
 
-    steps = [distance(frame, np.roll(frame, max(1, cell // 3), axis)) for axis in (0, 1)]
+    steps = [distance(frame, np.roll(frame, max(1, cell * 2 // 3 - 1), axis)) for axis in (0, 1)]
     down, across = (share(step > noise // 2) for step in steps)
     hard, lit, varied = share(np.maximum(*steps) >= _HARD_STEP), share(away > noise), np.minimum(down, across)
     # Bright speckle that is a pixel wide has hard steps too, but neither gaps nor level strokes.

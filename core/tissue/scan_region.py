@@ -57,6 +57,8 @@ def find_scan_region(
     background, noise = found
     away = [distance(frame, np.uint8(background)) for frame in frames]
     most, least = np.maximum.reduce(away), np.minimum.reduce(away)
+    if noise and np.count_nonzero(most > 2 * noise) < most.size / 500:
+        return region_of(allowed)  # The picture is faint all over, and that was no background.
     tissue = tissue_cells(frames, away, noise, allowed, cell)
 
     # An edge lies where the picture falls to a quarter of the tissue beside it. Compression rings below that.
@@ -100,16 +102,19 @@ def _background(frames: Sequence[np.ndarray]) -> tuple[int, int] | None:
     """The level that runs along the frames' borders, and how far it strays. None if the scan fills them."""
     border = np.concatenate([_border(frame) for frame in frames]).astype(int)
     runs = np.lib.stride_tricks.sliding_window_view(border, 16)[::4]
-    quiet = runs[np.ptp(runs, axis=1) <= 8]
+    spans = np.ptp(runs, axis=1)
+    # An analogue grabber's noise is dark and white. Dark tissue is as faint, but smooth.
+    hissing = (spans <= 24) & (runs.mean(axis=1) <= 32) & (np.abs(np.diff(runs)).mean(axis=1) >= spans / 4.5)
+    quiet = runs[(spans <= 8) | hissing]
     if len(quiet) < len(runs) / 20:
         return None
     # A banner along the top may be as long as what shows of a black background, and is never darker.
     counts = np.bincount(quiet.ravel())
     level = int(np.argmax(counts >= counts.max() / 3))
-    level += int(counts[level : level + 5].argmax())
-    strays = np.abs(quiet - level)
-    spread = int(np.percentile(strays[strays <= 8], 95))
-    if spread and np.count_nonzero(strays.max(axis=1) <= 2 * spread) < len(runs) / 4:
+    level += int(counts[level : level + 8].argmax())
+    level_runs = quiet[np.abs(quiet.mean(axis=1) - level) <= 2 + np.ptp(quiet, axis=1) / 4]
+    spread = int(np.percentile(np.abs(level_runs - level), 95)) if len(level_runs) else 1
+    if spread and len(level_runs) < len(runs) / 4:
         return None  # Smooth tissue is level here and there too.
     return level, spread + (spread > 0)
 

@@ -8,6 +8,7 @@ _BAND = 8  # Grey levels that are judged together.
 _GATE = 10  # How far from the curve so far a colour may lie, and still continue it.
 _LEAST_TOLERANCE = 8
 _FEWEST_SAMPLES = 100
+_PALE = 0.12
 _ROUNDING = 1.2
 _BLURRED_LEVELS = 80
 
@@ -44,10 +45,12 @@ def _smoothed(curve: np.ndarray) -> np.ndarray:
 def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
     """The tint of these pixels, which are mostly tissue."""
     chroma = chroma_of(colour)
-    if len(grey) < _FEWEST_SAMPLES or np.mean(_length(chroma) <= 1) > 0.6:
+    if len(grey) < _FEWEST_SAMPLES:
         return NEUTRAL
-    order = np.argsort(grey, kind="stable")
-    curve = _follow_curve(grey[order], chroma[order])
+    curve = NEUTRAL.curve
+    if not _has_plain_grey(grey, chroma):
+        order = np.argsort(grey, kind="stable")
+        curve = _follow_curve(grey[order], chroma[order])
     misses = _length(chroma - curve.take(grey, 0))
     if np.mean(misses <= _GATE) < 0.3:
         return NEUTRAL  # The colours follow no curve.
@@ -64,13 +67,23 @@ def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
     return Tint(curve, tolerance)
 
 
-def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
-    """Follow the colour of sorted pixels outwards from the dark ones.
+def _has_plain_grey(grey: np.ndarray, chroma: np.ndarray) -> bool:
+    """Any tint is faint in the dark, and white lettering has few levels."""
+    bright = grey >= min(4 * _BAND, grey.mean())
+    plain = grey[bright & (_length(chroma) <= 1)]
+    share = len(plain) / np.count_nonzero(bright)
+    return bool(share > 0.3 or (share > 0.03 and np.count_nonzero(np.bincount(plain) > 2) >= 5 * _BAND))
 
-    Doppler may outnumber tissue among the bright pixels, but it does not continue the curve.
+
+def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+    """Follow the colour of sorted pixels outwards from the palest ones.
+
+    Doppler may outnumber tissue, but it is more vivid, and does not continue the curve.
     """
-    darkest = slice(len(grey) // 50, len(grey) // 5 + 1)
-    start, first = float(np.median(grey[darkest])), np.median(chroma[darkest], axis=0)
+    vividness = _length(chroma) / (grey + np.float32(2 * _BAND))
+    pale = np.flatnonzero(vividness <= np.percentile(vividness, 10) + _PALE)
+    typical = pale[len(pale) * 2 // 5 : len(pale) * 3 // 5 + 1]
+    start, first = float(np.median(grey[typical])), np.median(chroma[typical], axis=0)
     knots, slope = [(start, *first)], np.zeros(2)
     for stride in (-_BAND, _BAND):
         level, value, slope = start, first, -slope

@@ -16,7 +16,7 @@ _COLUMNS = 16
 _KEPT_FRAMES = 4
 _CHANGE = 16  # Grey levels.
 # Shares of the watched pixels that call for a new survey, and for one that forgets the frames before.
-_DRIFT, _NEW_SCENE = 0.004, 0.08
+_DRIFT, _NEW_SCENE = 0.004, 0.05
 _ROUGHER, _BLANK_ROUGHNESS = 1.3, 1 / 16
 _LEAST_TINT = 4
 
@@ -40,11 +40,13 @@ class _Expectation:
         seen = Levels(*(plane if plane is None else plane[:, self._columns] for plane in frame))  # type: ignore[arg-type]
         outside, grey = region.margin[:, self._columns] == OUTSIDE, seen.grey.astype(np.int16)
         echoing = ~outside & (grey > region.background + 2 * _CHANGE)
+        # Walls and flow come and go by themselves, so echoes that vanish count less than those that appear.
+        steady = echoing & (region.margin[:, self._columns] == 0) & (np.arange(len(grey)) % 4 == 0)[:, None]
         # What has changed before and is still no tissue, such as a trace, is not watched again.
         self._restless: np.ndarray = (
             np.zeros_like(outside) if earlier is None else earlier._strays(seen) | earlier._restless
         )
-        lowest = np.where(outside, grey - _CHANGE, echoing * (region.background + 1))
+        lowest = np.where(outside, grey - _CHANGE, steady * (region.background + 1))
         highest = np.where(outside & ~self._restless, grey + _CHANGE, 255)
         self._lowest: np.ndarray = (lowest * ~self._restless).clip(0, 255).astype(np.uint8)
         self._highest: np.ndarray = highest.clip(0, 255).astype(np.uint8)

@@ -1,34 +1,62 @@
-// Decides which pixels of a frame are tissue. The rules, and their numbers, are described in cpu/mask.py.
+// Decides which pixels of a frame are tissue. The rules, and their numbers, are described in cpu/mask.py
+// and cpu/ink.py.
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
-constexpr int REACH = 2, OUTSIDE = 255, BRIGHT = 176, WHITE = 250, SURROUNDED = 17;
-constexpr int SEED_WIDTH = TILE_WIDTH + 2 * REACH, SEED_HEIGHT = TILE_HEIGHT + 2 * REACH;
-constexpr int SPAN = SEED_WIDTH + 2 * REACH, ROWS = SEED_HEIGHT + 2 * REACH;
+constexpr int REACH = 2, LETTER = 5, VOTES = 2, OUTSIDE = 255, SURROUNDED = 17;
+constexpr int LIGHT = 150, BRIGHT = 176, WHITE = 250;
+// Around the tile lie the seeds that cover it, the ink that completes those, and that ink's windows.
+constexpr int HALO = REACH + LETTER + REACH, SPAN = TILE_WIDTH + 2 * HALO, ROWS = TILE_HEIGHT + 2 * HALO;
+
+// Visits the tile and a border of this width, by index into the shared planes.
+template <int BORDER, typename Visit>
+__device__ inline void over_tile(Visit visit) {
+    constexpr int WIDTH = TILE_WIDTH + 2 * BORDER;
+    for (int i = threadIdx.x; i < WIDTH * (TILE_HEIGHT + 2 * BORDER); i += THREADS) {
+        visit((i / WIDTH + HALO - BORDER) * SPAN + i % WIDTH + HALO - BORDER);
+    }
+}
+
+// Visits the offsets of a square window.
+template <int RADIUS, typename Visit>
+__device__ inline void over_window(Visit visit) {
+    for (int y = -RADIUS; y <= RADIUS; ++y) {
+#pragma unroll
+        for (int x = -RADIUS; x <= RADIUS; ++x) visit(y * SPAN + x);
+    }
+}
 
 // A neighbour outside the scan, which is negative, makes no step.
-__device__ inline int drop(int value, int other) { return other >= 0 ? value - other : 0; }
+__device__ inline int drop(const short* at, int offset) { return at[offset] >= 0 ? *at - at[offset] : 0; }
+
+__device__ inline int steepest_drop(const short* at) {
+    return max(max(drop(at, -SPAN), drop(at, SPAN)), max(drop(at, -1), drop(at, 1)));
+}
 
 __device__ inline bool is_ink(const short* at, int step_y, int step_x, int ridge_y, int ridge_x, int gap) {
-    const int value = *at;
-    const int up = drop(value, at[-SPAN]), down = drop(value, at[SPAN]);
-    const int left = drop(value, at[-1]), right = drop(value, at[1]);
+    const auto is_blurred = [=](int fall) { return fall != 0 && abs(fall) < gap; };
+    const int value = *at, up = drop(at, -SPAN), down = drop(at, SPAN), left = drop(at, -1), right = drop(at, 1);
     const bool hard = max(up, down) >= step_y || max(left, right) >= step_x ||
-                      min(drop(value, at[-2 * SPAN]), drop(value, at[2 * SPAN])) >= ridge_y ||
-                      min(drop(value, at[-2]), drop(value, at[2])) >= ridge_x;
-    const int blurred = (up && up < gap) + (down && down < gap) + (left && left < gap) + (right && right < gap);
-    const bool flat = blurred <= 1 && max(max(up, down), max(left, right)) >= gap;
+                      min(drop(at, -2 * SPAN), drop(at, 2 * SPAN)) >= ridge_y ||
+                      min(drop(at, -2), drop(at, 2)) >= ridge_x;
+    const int blurred = is_blurred(up) + is_blurred(down) + is_blurred(left) + is_blurred(right);
+    const bool stands_out = steepest_drop(at) >= gap || min(min(up, down), min(left, right)) <= -gap;
+    const bool joined = !up || !down || !left || !right || value >= WHITE;
+    const bool flat = value >= 0 && blurred <= 1 && stands_out && joined;
     if (!hard && !flat) return false;
 
-    int same = 0, near = 0, darker = 0;
-#pragma unroll
-    for (int i = 0; i < (2 * REACH + 1) * (2 * REACH + 1); ++i) {
-        const int other = at[(i / (2 * REACH + 1) - REACH) * SPAN + i % (2 * REACH + 1) - REACH];
-        same += other == value;
-        darker += other >= 0 && value - other >= gap;
-        near += other >= 0 && other != value && value - other < gap;
-    }
+    int same = 0, near = 0, darker = 0, brighter = 0, glaring = 0;
+    over_window<REACH>([&](int offset) {
+        const int fall = drop(at, offset);
+        same += at[offset] == value;
+        near += is_blurred(fall);
+        darker += fall >= gap;
+        brighter += fall <= -gap;
+        glaring += fall <= -2 * gap;
+    });
     if (hard && darker >= (value >= BRIGHT ? 10 : 15)) return true;
-    return flat && darker >= 6 && near <= (value >= WHITE ? (same - 1) / 3 : same - 3);
+    if (!flat) return false;
+    if (darker >= 6) return near + brighter <= (value >= WHITE ? (same - 1) / 3 : same - 3);
+    return glaring >= 14 && same >= 5 && near + darker == 0;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -37,8 +65,8 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
             int step_x, int ridge_y, int ridge_x, int gap, int tolerance, int find_overlays, int width,
             int height, unsigned char* __restrict__ mask) {
     __shared__ short grey[ROWS * SPAN];
-    __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN];
-    const int left = blockIdx.x * TILE_WIDTH - 2 * REACH, top = blockIdx.y * TILE_HEIGHT - 2 * REACH;
+    __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN], inked[ROWS * SPAN];
+    const int left = blockIdx.x * TILE_WIDTH - HALO, top = blockIdx.y * TILE_HEIGHT - HALO;
 
     for (int i = threadIdx.x; i < ROWS * SPAN; i += THREADS) {
         const int x = left + i % SPAN, y = top + i / SPAN;
@@ -56,31 +84,36 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
             }
             kind = abs(level - background) >= least ? TISSUE : EMPTY;
         }
-        grey[i] = level;
+        coloured &= find_overlays && kind == TISSUE;
+        grey[i] = coloured ? -1 : level;
         kinds[i] = kind;
-        seeds[i] = find_overlays && coloured && kind == TISSUE;
+        seeds[i] = coloured;
     }
     __syncthreads();
 
-    for (int i = threadIdx.x; find_overlays && i < SEED_HEIGHT * SEED_WIDTH; i += THREADS) {
-        const int at = (i / SEED_WIDTH + REACH) * SPAN + i % SEED_WIDTH + REACH;
-        if (is_ink(grey + at, step_y, step_x, ridge_y, ridge_x, gap)) seeds[at] = 1;
+    bool found = false;
+    over_tile<REACH + LETTER>([&](int at) {
+        found |= inked[at] = find_overlays && is_ink(grey + at, step_y, step_x, ridge_y, ridge_x, gap);
+    });
+    if (__syncthreads_or(found)) {
+        over_tile<REACH>([&](int at) {
+            int votes = 0;
+            if (!inked[at] && grey[at] >= LIGHT && steepest_drop(grey + at) >= gap) {
+                over_window<LETTER>([&](int offset) { votes += inked[at + offset]; });
+            }
+            seeds[at] |= inked[at] || votes >= VOTES;
+        });
+        __syncthreads();
     }
-    __syncthreads();
 
-    for (int i = threadIdx.x; i < TILE_HEIGHT * TILE_WIDTH; i += THREADS) {
-        const int column = i % TILE_WIDTH + 2 * REACH, row = i / TILE_WIDTH + 2 * REACH;
+    over_tile<0>([&](int at) {
         int covered = 0, around = 0;
-#pragma unroll
-        for (int k = 0; k < (2 * REACH + 1) * (2 * REACH + 1); ++k) {
-            const int at = (row + k / (2 * REACH + 1) - REACH) * SPAN + column + k % (2 * REACH + 1) - REACH;
-            covered |= seeds[at];
-            around += kinds[at] == TISSUE;
-        }
-        int kind = kinds[row * SPAN + column];
-        if (kind == EMPTY && around >= SURROUNDED) kind = TISSUE;
-        if (left + column < width && top + row < height) {
-            mask[(top + row) * width + left + column] = covered ? KEPT : kind;
-        }
-    }
+        over_window<REACH>([&](int offset) {
+            covered |= seeds[at + offset];
+            around += kinds[at + offset] == TISSUE;
+        });
+        const int x = left + at % SPAN, y = top + at / SPAN;
+        const int kind = kinds[at] == EMPTY && around >= SURROUNDED ? TISSUE : kinds[at];
+        if (x < width && y < height) mask[y * width + x] = covered ? KEPT : kind;
+    });
 }

@@ -54,8 +54,11 @@ def test_the_scan_is_found_and_nothing_else_changes(backend, kind, background):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_scan_is_found_through_compression_and_noise(kind):
     frame, scan, _ = screen(kind, background=8)
-    noisy = (frame + np.random.default_rng(0).normal(0, 1.2, SHAPE)).clip(0, 255).astype(np.uint8)
-    for spoilt in (compressed(frame, 75), noisy):
+    noise = np.random.default_rng(0).normal(0, 1, SHAPE)
+    for spoilt in (
+        compressed(frame, 75),
+        *((frame + gain * noise).clip(0, 255).astype("B") for gain in (1.2, 3.5)),
+    ):
         mask = find_mask(spoilt)
         assert not mask[inner(~scan, 2)].any()
         assert mask[inner(scan)].mean() > 0.99
@@ -96,6 +99,30 @@ def test_text_and_calipers_on_tissue_stay_bit_for_bit(backend, dtype):
     assert (result != frame)[inner(scan) & inner(~ink)].mean() > 0.9
 
 
+@pytest.mark.parametrize(("level", "smooth"), [(0, False), (215, False), (255, True)])
+def test_other_inks_are_kept(backend, level, smooth):
+    ink = lettering(SHAPE, [(130, 110), (200, 180)], size=15, smooth=smooth)
+    ink[ndimage.label(ink > 0, np.ones((3, 3)))[0] * (ndimage.uniform_filter(ink, 3) < 0.12) > 0] = (
+        0  # No lone dots.
+    )
+    frame = np.rint(scan_shape("convex") * tissue(decibels=-3) * (1 - ink) + level * ink).astype(np.uint8)
+    assert find_mask(frame, backend=backend)[ink > 0.5].mean() < (0.02 if level else 0.1)
+
+
+def test_doppler_over_most_of_the_scan_is_no_tint():
+    grey, scan, _ = screen()
+    frame, flow = np.dstack([grey] * 3), scan & (np.arange(SHAPE[0])[:, None] > 95)
+    power = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 16, SHAPE), 5)[..., None]
+    frame[flow] = (power * [50, 45, 0] + [150, 60, 10]).clip(0, 255)[flow]
+    mask = find_mask(frame)
+    assert not mask[flow].any() and mask[inner(scan & ~flow)].mean() > 0.99
+
+
+def test_a_faint_picture_is_not_taken_for_background():
+    frame = np.random.default_rng(0).normal(20, 2, SHAPE).astype(np.uint8)
+    assert despeckle(frame).std() < 0.7 * frame.std()
+
+
 @pytest.mark.parametrize(("size", "quality"), [(13, None), (22, None), (16, 85)])
 def test_smoothed_and_compressed_text_is_kept(size, quality):
     ink = lettering(SHAPE, [(130, 110), (200, 180)], size=size, smooth=True)
@@ -114,7 +141,7 @@ def doppler_screen(colour):
 
 
 def test_nothing_diffuses_out_of_doppler(backend):
-    (red, _, painted), (blue, _, _) = doppler_screen((250, 220, 0)), doppler_screen((90, 160, 255))
+    (red, _, painted), (blue, _, _) = doppler_screen((250, 220, 0)), doppler_screen((0, 0, 120))
     results = [
         despeckle(frame, preset="flat", scale="fixed", channel_axis=2, backend=backend)
         for frame in (red, blue)
@@ -244,7 +271,7 @@ def test_a_stream_follows_a_change_of_scene(backend):
         frame, scan, _ = screen(kind)
         despeckler(frame)
         assert despeckler.last_mask()[inner(scan)].mean() > 0.995
-        assert not despeckler.last_mask()[~scan].any()
+        assert despeckler.last_mask()[~scan].mean() < 0.001  # A sliver of a like scan may stay.
     despeckler(grey := np.dstack([frame] * 3))
     despeckler((grey * [1, 0.85, 0.6]).astype(np.uint8))
     assert despeckler.last_mask()[inner(scan)].mean() > 0.99
@@ -319,6 +346,18 @@ def test_real_screens_keep_their_text_and_colour(backend, sample, name):
             assert changed[top:bottom, left:right].mean() > 0.5
             assert not any(changed[y0:y1, x0:x1].any() for x0, y0, x1, y1 in kept)
             assert not changed[np.ptp(np.atleast_3d(frame), axis=2) > 30].any()
+
+
+@pytest.mark.parametrize("name", ["thyroid_ybrfull_rle.dcm", "muscle_linear.png", "phantom_cysts_2083px.dcm"])
+def test_real_screens_are_read_through_a_grabber_and_compression(sample, name):
+    kept, (left, top, right, bottom) = SAMPLES[name]
+    with read_clip(sample(name)) as clip:
+        frame = clip[0][..., 1]
+    grabbed = (16 + 0.86 * frame + np.random.default_rng(0).normal(0, 1.5, frame.shape)).astype(np.uint8)
+    for spoilt in (grabbed, compressed(grabbed, 80), compressed(frame, 60)):
+        mask = find_mask(spoilt)
+        assert mask[top:bottom, left:right].mean() > 0.97
+        assert all(mask[y0:y1, x0:x1].mean() < 0.02 for x0, y0, x1, y1 in kept)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,96 @@
+"""Finding grey text, calipers and lines that were drawn over tissue.
+
+Planes have a border of REACH pixels, and `grey` is negative there, outside the scan and under
+colour. `limits` is described in `echolume.cpu.mask`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.cpu.compile import kernel
+
+REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
+_LETTER, _VOTES = 5, 2  # A doubtful part of a letter needs this many certain pixels, this near.
+_LIGHT, _BRIGHT, _WHITE = 150, 176, 250
+_HARD, _FLAT = 1, 2
+
+
+@kernel(inner=True, inline=True)
+def _drop(value: Any, other: Any) -> Any:
+    """A neighbour outside the scan makes no step."""
+    return np.int16(value - other) if other >= 0 else np.int16(0)
+
+
+@kernel(inner=True, inline=True)
+def _is_blurred(drop: Any, gap: Any) -> Any:
+    return np.int16((drop != 0) & (abs(drop) < gap))
+
+
+@kernel(inner=True)
+def _screen_row(grey: Any, y: int, limits: Any, suspects: Any) -> None:
+    """The quick part of the test: a hard edge, or what may be a flat stroke."""
+    step_y, step_x, ridge_y, ridge_x, gap = limits[1], limits[2], limits[3], limits[4], limits[5]
+    higher, above, row, below, lower = grey[y], grey[y + 1], grey[y + 2], grey[y + 3], grey[y + 4]
+    for x in range(len(suspects)):
+        value = row[x + 2]
+        up, down = _drop(value, above[x + 2]), _drop(value, below[x + 2])
+        left, right = _drop(value, row[x + 1]), _drop(value, row[x + 3])
+        hard = (max(up, down) >= step_y) | (max(left, right) >= step_x)
+        hard |= min(_drop(value, higher[x + 2]), _drop(value, lower[x + 2])) >= ridge_y
+        hard |= min(_drop(value, row[x]), _drop(value, row[x + 4])) >= ridge_x
+        blurred = (
+            _is_blurred(up, gap) + _is_blurred(down, gap) + _is_blurred(left, gap) + _is_blurred(right, gap)
+        )
+        stands_out = (max(up, down, left, right) >= gap) | (min(up, down, left, right) <= -gap)
+        joined = (up == 0) | (down == 0) | (left == 0) | (right == 0) | (value >= _WHITE)
+        suspects[x] = np.uint8(hard) | np.uint8((value >= 0) & (blurred <= 1) & stands_out & joined) << 1
+
+
+@kernel(inner=True)
+def _is_ink(grey: Any, y: int, x: int, suspicion: int, gap: int) -> bool:
+    """Ink stands out from much of its window. A dark speck of speckle gives a hard edge, but not that."""
+    value, same, near, darker, brighter, glaring = grey[y + REACH, x + REACH], 0, 0, 0, 0, 0
+    for row in range(y, y + 2 * REACH + 1):
+        for column in range(x, x + 2 * REACH + 1):
+            drop = _drop(value, grey[row, column])
+            same += grey[row, column] == value
+            near += _is_blurred(drop, gap)
+            darker += drop >= gap
+            brighter += drop <= -gap
+            glaring += drop <= -2 * gap
+    # What is not bright must also be thin, or it could be the end of a wall.
+    if suspicion & _HARD and darker >= (10 if value >= _BRIGHT else 15):
+        return True
+    if not suspicion & _FLAT:
+        return False
+    # Echoes clip to white and to black, so being level proves less there.
+    if darker >= 6:
+        return near + brighter <= ((same - 1) // 3 if value >= _WHITE else same - 3)
+    return glaring >= 14 and same >= 5 and near + darker == 0
+
+
+@kernel(inner=True)
+def _complete_letter(grey: Any, y: int, x: int, gap: int, votes: Any, seeds: Any) -> None:
+    """Near enough certain ink, any light pixel at a step is ink too."""
+    rows, columns = grey.shape
+    for row in range(max(y - _LETTER, REACH), min(y + _LETTER + 1, rows - REACH)):
+        for column in range(max(x - _LETTER, REACH), min(x + _LETTER + 1, columns - REACH)):
+            value = grey[row, column]
+            votes[row, column] += 1
+            if votes[row, column] == _VOTES and value >= _LIGHT and not seeds[row, column]:
+                up, down = _drop(value, grey[row - 1, column]), _drop(value, grey[row + 1, column])
+                left, right = _drop(value, grey[row, column - 1]), _drop(value, grey[row, column + 1])
+                seeds[row, column] = max(up, down, left, right) >= gap
+
+
+@kernel(inner=True)
+def mark_ink(grey: Any, limits: Any, seeds: Any, votes: Any, suspects: Any) -> None:
+    """Set `seeds` to 1 at ink. `votes` is a plane of scratch, and `suspects` a row without the border."""
+    votes[:] = 0
+    for y in range(len(grey) - 2 * REACH):
+        _screen_row(grey, y, limits, suspects)
+        for x in range(len(suspects)):
+            if suspects[x] and _is_ink(grey, y, x, suspects[x], limits[5]):
+                seeds[y + REACH, x + REACH] = 1
+                _complete_letter(grey, y + REACH, x + REACH, limits[5], votes, seeds)
