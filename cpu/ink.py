@@ -84,13 +84,34 @@ def _complete_letter(grey: Any, y: int, x: int, gap: int, votes: Any, seeds: Any
                 seeds[row, column] = max(up, down, left, right) >= gap
 
 
+@kernel(inner=True, inline=True)
+def _any(values: Any) -> bool:
+    found = np.uint8(0)
+    for x in range(len(values)):
+        found |= values[x]
+    return found != 0
+
+
 @kernel(inner=True)
-def mark_ink(grey: Any, limits: Any, seeds: Any, votes: Any, suspects: Any) -> None:
-    """Set `seeds` to 1 at ink. `votes` is a plane of scratch, and `suspects` a row without the border."""
-    votes[:] = 0
-    for y in range(len(grey) - 2 * REACH):
-        _screen_row(grey, y, limits, suspects)
-        for x in range(len(suspects)):
-            if suspects[x] and _is_ink(grey, y, x, suspects[x], limits[5]):
-                seeds[y + REACH, x + REACH] = 1
-                _complete_letter(grey, y + REACH, x + REACH, limits[5], votes, seeds)
+def find_ink(grey: Any, y: int, limits: Any, inked: Any) -> None:
+    """Set row `y` of `inked` to 1 at certain ink."""
+    found = inked[y + REACH, REACH : inked.shape[1] - REACH]
+    _screen_row(grey, y, limits, found)
+    for x in range(len(found) if _any(found) else 0):
+        if found[x]:
+            found[x] = _is_ink(grey, y, x, found[x], limits[5])
+
+
+@kernel(inner=True)
+def complete_letters(grey: Any, inked: Any, gap: int, votes: Any, seeds: Any) -> None:
+    """Add the certain ink to `seeds`, and the doubtful ink near it. `votes` is scratch."""
+    for y in range(len(votes)):
+        row = votes[y]
+        for x in range(len(row)):
+            row[x] = 0
+    for y in range(len(inked)):
+        row = inked[y]
+        for x in range(len(row) if _any(row) else 0):
+            if row[x]:
+                seeds[y, x] = 1
+                _complete_letter(grey, y, x, gap, votes, seeds)

@@ -8,34 +8,76 @@ lie from the `tint` curve. All of this is done in whole grey levels, so the GPU'
 from typing import Any
 
 import numpy as np
+from numba import prange
 
 from echolume.cpu.compile import kernel, read_only
-from echolume.cpu.ink import REACH, mark_ink
+from echolume.cpu.ink import REACH, complete_letters, find_ink
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2
 _OUTSIDE = 255
+_CLASSIFY, _FIND_INK, _SETTLE = range(3)
 _SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
 
 
 @kernel(inner=True, inline=True)
-def _level(real: Any, value: Any, black: Any, scale: Any) -> Any:
-    return np.int16(np.rint(min(max((real(value) - black) * scale, real(0)), real(255))))
-
-
-@kernel(inner=True, inline=True)
-def _judge_colour(
-    row: Any, channels: int, levels: Any, tint: Any, tolerance: Any, grey: Any, seeds: Any
-) -> None:
+def _split_levels(row: Any, channels: int, levels: Any, planes: Any) -> None:
+    """A row's channels as whole levels, each in a row of `planes`."""
     real, black, scale = levels.dtype.type, levels[0], levels[1]
+    plain = (row.itemsize == 1) & (black == 0) & (scale == 1)
+    for channel in range(min(channels, 3)):
+        out = planes[channel]
+        if plain:
+            for x in range(len(row) // channels):
+                out[x] = row[channels * x + channel]
+        else:
+            for x in range(len(row) // channels):
+                value = (real(row[channels * x + channel]) - black) * scale
+                out[x] = np.rint(min(max(value, real(0)), real(255)))
+
+
+@kernel(inner=True)
+def _judge_colour(planes: Any, tint: Any, tolerance: Any, grey: Any, seeds: Any) -> None:
+    red, green, blue = planes[0], planes[1], planes[2]
     for x in range(len(grey)):
-        red = _level(real, row[channels * x], black, scale)
-        green = _level(real, row[channels * x + 1], black, scale)
-        blue = _level(real, row[channels * x + 2], black, scale)
-        level = np.uint8((77 * red + 150 * green + 29 * blue + 128) >> 8)
-        off_red = abs(np.float32(red - green) - tint[level, 0]) > tolerance
-        off_blue = abs(np.float32(blue - green) - tint[level, 1]) > tolerance
-        grey[x], seeds[x] = level, off_red | off_blue
+        grey[x] = np.uint16(77 * red[x] + 150 * green[x] + 29 * blue[x] + 128) >> 8
+        redness, blueness = np.int16(np.int16(red[x]) - green[x]), np.int16(np.int16(blue[x]) - green[x])
+        seeds[x] = max(abs(redness), abs(blueness)) > tolerance
+    for x in range(len(grey) if len(tint) else 0):
+        redness, blueness = np.int16(np.int16(red[x]) - green[x]), np.int16(np.int16(blue[x]) - green[x])
+        level = np.uint8(grey[x])
+        off = max(abs(np.float32(redness) - tint[level, 0]), abs(np.float32(blueness) - tint[level, 1]))
+        seeds[x] = off > tolerance
+
+
+@kernel(inner=True)
+def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines: Any, kinds: Any) -> None:
+    (margin, limits, tint), width = rules, len(kinds)
+    inner, least, background = slice(REACH, REACH + width), margin[y], limits[0]
+    grey, seeds, tissue = (
+        planes[0][y + REACH, inner],
+        planes[1][y + REACH, inner],
+        planes[2][y + REACH, inner],
+    )
+    if len(row) == width:
+        _split_levels(row, 1, levels, lines)
+        level = lines[0]
+        for x in range(width):
+            grey[x], seeds[x] = level[x], 0
+    else:
+        if len(row) == 3 * width:  # A constant stride lets the loop vectorise.
+            _split_levels(row, 3, levels, lines)
+        else:
+            _split_levels(row, 4, levels, lines)
+        _judge_colour(lines, tint, limits[6], grey, seeds)
+    for x in range(width):
+        kind = TISSUE if abs(np.int16(grey[x] - background)) >= least[x] else EMPTY
+        kinds[x] = KEPT if least[x] == _OUTSIDE else kind
+    for x in range(width):
+        tissue[x] = kinds[x] == TISSUE
+        seeds[x] &= tissue[x]
+    for x in range(width):
+        grey[x] = -1 if (kinds[x] == KEPT) | (seeds[x] != 0) else grey[x]  # Colour says nothing about ink.
 
 
 @kernel(inner=True, inline=True)
@@ -51,67 +93,71 @@ def _sum_across(line: Any, x: int) -> Any:
 
 
 @kernel(inner=True)
-def _fill_pinholes(tissue: Any, mask: Any, line: Any) -> None:
-    """Background with tissue all round it is dark speckle. Left alone, it would stand out as a dot."""
-    for y in range(len(mask)):
-        kinds = mask[y]
-        _sum_down(tissue, y, line)
-        for x in range(len(kinds)):
-            kinds[x] = TISSUE if (kinds[x] == EMPTY) & (_sum_across(line, x) >= _SURROUNDED) else kinds[x]
+def _settle_row(y: int, seeds: Any, tissue: Any, line: Any, kinds: Any) -> None:
+    # Background with tissue all round it is dark speckle. Left alone, it would stand out as a dot.
+    _sum_down(tissue, y, line)
+    for x in range(len(kinds)):
+        kinds[x] += (kinds[x] == EMPTY) & (_sum_across(line, x) >= _SURROUNDED)
+    _sum_down(seeds, y, line)
+    for x in range(len(kinds)):
+        kinds[x] *= _sum_across(line, x) == 0
+
+
+@kernel(inner=True)
+def _pass(
+    stage: int, part: int, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
+) -> None:
+    grey, seeds, tissue, inked, _ = planes
+    for y in range(len(mask) * part // len(lines), len(mask) * (part + 1) // len(lines)):
+        if stage == _CLASSIFY:
+            _classify_row(frame[y], y, levels, rules, (grey, seeds, tissue), lines[part], mask[y])
+        elif stage == _FIND_INK:
+            find_ink(grey, y, rules[1], inked)
+        else:
+            _settle_row(y, seeds, tissue, lines[part, 0], mask[y])
+
+
+@kernel(parallel=True)
+def _threaded_pass(
+    stage: int, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
+) -> None:
+    for part in prange(len(lines)):
+        _pass(stage, np.intp(part), frame, levels, rules, planes, lines, mask)
 
 
 @kernel()
-def _find_tissue(frame: Any, channels: int, levels: Any, rules: Any, scratch: Any, mask: Any) -> None:
-    margin, limits, tint, find_overlays = rules
-    grey, (seeds, tissue, votes), line = scratch
-    height, width = mask.shape
-    real, black, scale = levels.dtype.type, levels[0], levels[1]
-    background, tolerance = limits[0], np.float32(limits[6])
-    for y in range(height):
-        row, least, kinds = frame[y], margin[y], mask[y]
-        values, found = grey[y + REACH, REACH : REACH + width], seeds[y + REACH, REACH : REACH + width]
-        if channels == 1:
-            for x in range(width):
-                values[x], found[x] = _level(real, row[x], black, scale), 0
-        elif channels == 3:
-            _judge_colour(row, 3, levels, tint, tolerance, values, found)
+def _find_tissue(
+    stages: int, threaded: bool, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
+) -> None:
+    for stage in range(stages):
+        if stage == _SETTLE:
+            complete_letters(planes[0], planes[3], rules[1][5], planes[4], planes[1])
+        if threaded:
+            _threaded_pass(stage, frame, levels, rules, planes, lines, mask)
         else:
-            _judge_colour(row, 4, levels, tint, tolerance, values, found)
-        for x in range(width):
-            kind = TISSUE if abs(values[x] - background) >= least[x] else EMPTY
-            kinds[x] = KEPT if least[x] == _OUTSIDE else kind
-            values[x] = -1 if least[x] == _OUTSIDE else values[x]
-        counted = tissue[y + REACH, REACH : REACH + width]
-        for x in range(width):
-            counted[x] = kinds[x] == TISSUE
-            found[x] &= counted[x]
-            values[x] = -1 if found[x] else values[x]  # An edge of colour says nothing about ink.
-    if not find_overlays:
-        return
-    _fill_pinholes(tissue, mask, line)
-
-    mark_ink(grey, limits, seeds, votes, line[:width])
-    for y in range(height):
-        kinds = mask[y]
-        _sum_down(seeds, y, line)
-        for x in range(width):
-            kinds[x] = KEPT if _sum_across(line, x) else kinds[x]
+            for part in range(len(lines)):
+                _pass(stage, part, frame, levels, rules, planes, lines, mask)
 
 
 class Masker:
     def __init__(
-        self, *, margin: np.ndarray, limits: tuple[int, ...], tint: np.ndarray, find_overlays: bool
+        self,
+        parts: int,
+        *,
+        margin: np.ndarray,
+        limits: tuple[int, ...],
+        tint: np.ndarray,
+        find_overlays: bool,
     ) -> None:
-        self.tint = read_only(tint)
-        self._rules = (read_only(margin), np.array(limits, np.int16), self.tint, find_overlays)
+        self.tint = read_only(tint if tint.any() else tint[:0])
+        self._rules = (read_only(margin), np.array(limits, np.int16), self.tint)
+        self._stages = (_SETTLE if find_overlays else _CLASSIFY) + 1
         padded = tuple(side + 2 * REACH for side in margin.shape)
-        self._scratch = (
-            np.full(padded, -1, np.int16),
-            tuple(np.zeros(padded, np.uint8) for _ in range(3)),
-            np.zeros(padded[1], np.uint8),
-        )
+        # Grey levels; the seeds of overlays; tissue; certain ink; and its votes.
+        self._planes = (np.full(padded, -1, np.int16), *(np.zeros(padded, np.uint8) for _ in range(4)))
+        self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
 
-    def find(self, frame: np.ndarray, channels: int, levels: np.ndarray) -> np.ndarray:
+    def find(self, frame: np.ndarray, levels: np.ndarray, *, threaded: bool) -> np.ndarray:
         mask = np.empty(self._rules[0].shape, np.uint8)
-        _find_tissue(frame, channels, levels, self._rules, self._scratch, mask)
+        _find_tissue(self._stages, threaded, frame, levels, self._rules, self._planes, self._lines, mask)
         return mask

@@ -7,6 +7,9 @@ the blend. Without a mask or a tint, those arrays have no rows.
 
 from typing import Any
 
+import numpy as np
+from numba import prange
+
 from echolume.cpu.compile import kernel
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.rounding import PIXEL_SNAP, nearest
@@ -62,40 +65,49 @@ def _store_colour(row: Any, luma: Any, out: Any, width: int, channels: int, leve
 @kernel(inner=True, inline=True)
 def _tint_at(tint: Any, level: Any, real: Any) -> tuple[Any, Any]:
     level = min(max(level, real(0)), real(255))
-    below = min(int(level), 254)
-    share = level - real(below)
+    whole = np.int32(min(level, real(254)))
+    below, above, share = np.uint8(whole), np.uint8(whole + 1), level - real(whole)
     return (
-        tint[below, 0] + share * (real(tint[below + 1, 0]) - tint[below, 0]),
-        tint[below, 1] + share * (real(tint[below + 1, 1]) - tint[below, 1]),
+        tint[below, 0] + share * (real(tint[above, 0]) - tint[below, 0]),
+        tint[below, 1] + share * (real(tint[above, 1]) - tint[below, 1]),
     )
 
 
-@kernel(inner=True)
-def _store_tinted(row: Any, luma: Any, out: Any, channels: int, levels: Any, tint: Any, whole: bool) -> None:
-    """A tint follows the grey level, so the colour has speckle too. It moves along the curve."""
-    real = luma.dtype.type
-    black, scale, gain, lowest, highest, blend = (
-        levels[0],
-        levels[1],
-        levels[2],
-        levels[3],
-        levels[4],
-        levels[5],
-    )
-    for x in range(len(row) // channels):
+@kernel(inner=True, inline=True)
+def _store_tinted(
+    row: Any, luma: Any, out: Any, channels: int, levels: Any, tint: Any, whole: bool, line: Any
+) -> None:
+    """A tint follows the grey level, so the colour has speckle too. It moves along the curve.
+
+    The look-ups have a loop of their own, so that the other two vectorise.
+    """
+    real, width = luma.dtype.type, len(row) // channels
+    black, scale, gain = levels[0], levels[1], levels[2]
+    lowest, highest, blend = levels[3], levels[4], levels[5]
+    targets, reds, blues = line[0], line[1], line[2]
+    for x in range(width):
+        value = _luma(real, real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2]))
+        reds[x] = level = (value - black) * scale
+        targets[x] = value + gain * (luma[x] - level)
+    for x in range(width):
+        old, new = _tint_at(tint, reds[x], real), _tint_at(tint, (targets[x] - black) * scale, real)
+        reds[x], blues[x] = new[0] - blend * old[0], new[1] - blend * old[1]
+    for x in range(width):
         red, green, blue = real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2])
-        value = _luma(real, red, green, blue)
-        level = (value - black) * scale
-        target = value + gain * (luma[x] - level)
-        old, new = _tint_at(tint, level, real), _tint_at(tint, (target - black) * scale, real)
-        redness = (new[0] - blend * old[0]) / scale + blend * (red - green)
-        blueness = (new[1] - blend * old[1]) / scale + blend * (blue - green)
-        base = target - real(0.299) * redness - real(0.114) * blueness
-        for channel, mixed in enumerate((base + redness, base, base + blueness)):
-            held = min(max(mixed, min(lowest, red, green, blue)), max(highest, red, green, blue))
-            out[channels * x + channel] = nearest(held, PIXEL_SNAP) if whole else held
+        redness, blueness = reds[x] / scale + blend * (red - green), blues[x] / scale + blend * (blue - green)
+        base = targets[x] - real(0.299) * redness - real(0.114) * blueness
+        floor, ceiling = min(min(lowest, red), min(green, blue)), max(max(highest, red), max(green, blue))
+        out[channels * x] = _as_pixel(base + redness, floor, ceiling, whole)
+        out[channels * x + 1] = _as_pixel(base, floor, ceiling, whole)
+        out[channels * x + 2] = _as_pixel(base + blueness, floor, ceiling, whole)
         if channels == 4:
             out[channels * x + 3] = row[channels * x + 3]
+
+
+@kernel(inner=True, inline=True)
+def _as_pixel(value: Any, floor: Any, ceiling: Any, whole: bool) -> Any:
+    value = min(max(value, floor), ceiling)
+    return nearest(value, PIXEL_SNAP) if whole else value
 
 
 @kernel(inner=True, inline=True)
@@ -117,21 +129,23 @@ def clear_beyond_tissue(mask: Any, u: Any, tissue: Any) -> None:
             luma[x] *= out[x]
 
 
-@kernel()
-def store_result(
-    frame: Any, channels: int, levels: Any, u: Any, mask: Any, tint: Any, whole: bool, result: Any
+@kernel(inner=True)
+def _store_rows(
+    part: int, frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
 ) -> None:
-    real, width = u.dtype.type, frame.shape[1] // channels
-    black, scale, gain = levels[0], levels[1], levels[2]
-    for y in range(frame.shape[0]):
+    real, (mask, tint), width = u.dtype.type, masking, lines.shape[2]
+    black, scale, gain, channels = levels[0], levels[1], levels[2], frame.shape[1] // width
+    for y in range(len(frame) * part // len(lines), len(frame) * (part + 1) // len(lines)):
         row, luma, out = frame[y], u[y], result[y]
         if channels == 1:
             for x in range(width):
                 value = real(row[x])
                 value += gain * (luma[x] - (value - black) * scale)
                 out[x] = nearest(value, PIXEL_SNAP) if whole else value
+        elif len(tint) and channels == 3:
+            _store_tinted(row, luma, out, 3, levels, tint, whole, lines[part])
         elif len(tint):
-            _store_tinted(row, luma, out, channels, levels, tint, whole)
+            _store_tinted(row, luma, out, 4, levels, tint, whole, lines[part])
         elif channels == 3:
             _store_colour(row, luma, out, width, 3, levels, whole)
         else:
@@ -142,3 +156,22 @@ def store_result(
             _restore(row, mask[y], 3, out)
         elif len(mask):
             _restore(row, mask[y], 4, out)
+
+
+@kernel(parallel=True)
+def _store_threaded(
+    frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
+) -> None:
+    for part in prange(len(lines)):
+        _store_rows(np.intp(part), frame, levels, u, masking, whole, lines, result)
+
+
+@kernel()
+def store_result(
+    threaded: bool, frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
+) -> None:
+    """`masking` is (mask, tint). `lines` is three rows of scratch for each part of the work."""
+    if threaded:
+        _store_threaded(frame, levels, u, masking, whole, lines, result)
+    else:
+        _store_rows(0, frame, levels, u, masking, whole, lines[:1], result)

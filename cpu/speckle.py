@@ -66,6 +66,7 @@ class FrameFilter:
         self._buffers = tuple(_aligned_zeros(shape, real) for shape in shapes)
         # A plane that goes unused is never touched, so it takes no memory.
         self._all_planes = tuple(_aligned_zeros((bands * LANES, pitch), real) for _ in range(4))
+        self._lines = np.zeros((self._parts, 3, width), real)
         self._persistence: Persistence | None = None
 
     def configure(
@@ -78,8 +79,8 @@ class FrameFilter:
     ) -> None:
         """Set the filter up. `echolume.speckle.plan` makes the arguments."""
         self._levels = np.array(levels, self._real)
-        self._masker = Masker(**mask) if mask else None
-        self._tint = self._masker.tint if self._masker and self._masker.tint.any() else _NO_TINT
+        self._masker = Masker(self._parts, **mask) if mask else None
+        self._tint = self._masker.tint if self._masker else _NO_TINT
         self._configure_diffusion(**diffusion)
         if persistence:
             self._persistence = self._persistence or Persistence(*self._shape[:2], self._real)
@@ -116,19 +117,22 @@ class FrameFilter:
         height, width, channels = self._shape
         result = np.empty(self._shape, self._pixel) if out is None else out
         rows, luma, mask = read_only(frame).reshape(height, -1), self._planes[0], _NO_MASK
+        threaded = min(self._parts, thread_count()) > 1
         load_luma(rows, channels, self._levels, luma)
         if self._masker:
-            mask = self._masker.find(rows, channels, self._levels)
+            with pool_lock():
+                mask = self._masker.find(rows, self._levels, threaded=threaded)
             clear_beyond_tissue(mask, luma, self._planes[2])
             if np.may_share_memory(rows, result):  # The kept pixels are copied back after the store.
                 rows = read_only(rows.copy())
         if self._persistence:
             self._persistence.note_original(luma)
-        threaded = min(self._parts, thread_count()) > 1
         with pool_lock():
             diffuse(self._iterations, threaded, (height, width), self._setup, self._planes, self._buffers)
         if self._persistence:
             self._persistence.apply(luma)
         whole = self._pixel.kind != "f"
-        store_result(rows, channels, self._levels, luma, mask, self._tint, whole, result.reshape(height, -1))
+        masking, target = (mask, self._tint), result.reshape(height, -1)
+        with pool_lock():
+            store_result(threaded, rows, self._levels, luma, masking, whole, self._lines, target)
         return Job(frame, result, mask if self._masker else None, time.perf_counter() - started)

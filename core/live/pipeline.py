@@ -126,22 +126,25 @@ class Pipeline:
         engine = Engine(self.backend)
         running: _Started | None = None
         while not self._frames.closed:
-            # A frame that is already waiting goes up to the GPU while the one before it is filtered.
-            frame = self._frames.take(wait=running is None)
-            earlier, running = running, None
-            try:
-                if frame is not None and earlier is not None and not self._follows_on(frame):
-                    finished, earlier = earlier, None  # The frames that lead up to it would take its slot.
-                    self._publish(finished)
-                if frame is not None:
-                    running = self._start(engine, frame)
-                if earlier is not None:
-                    self._publish(earlier)
-                if running is not None and running.job.done():
-                    earlier, running = running, None
-                    self._publish(earlier)
-            except Exception as error:
-                self._fail(error)
+            running = self._advance(engine, running)
+
+    def _advance(self, engine: Engine, earlier: _Started | None) -> _Started | None:
+        """A frame that is already waiting goes up to the GPU while the one before it is filtered."""
+        frame, running = self._frames.take(wait=earlier is None), None
+        try:
+            if frame is not None and earlier is not None and not self._follows_on(frame):
+                self._publish(earlier)  # The frames that lead up to the new one would take its slot.
+                earlier = None
+            if frame is not None:
+                running = self._start(engine, frame)
+            if earlier is not None:
+                self._publish(earlier)
+            if running is not None and running.job.done():
+                finished, running = running, None
+                self._publish(finished)
+        except Exception as error:
+            self._fail(error)
+        return running
 
     def _start(self, engine: Engine, frame: Frame) -> _Started:
         settings = self._settings
