@@ -8,6 +8,7 @@ from numba import prange
 from echolume.cpu.compile import kernel
 from echolume.cpu.conductance import conductance_rows, cover_rows
 from echolume.cpu.simd import LANES
+from echolume.cpu.threads import threaded_kernel
 from echolume.cpu.tridiagonal import advance_band, condense_band, solve_anchors
 
 _COVER, _CONDENSE, _ADVANCE = range(3)
@@ -31,27 +32,20 @@ def _pass(stage: int, part: int, size: Any, setup: Any, planes: Any, buffers: An
             condense_band(u, g_y, top, bottom, width, steps[0], summaries[band])
 
 
-@kernel(parallel=True)
-def _threaded_pass(stage: int, size: Any, setup: Any, planes: Any, buffers: Any) -> None:
-    steps, (down, across), gains, table, per_axis = setup  # A parallel loop takes no nested tuples.
-    for part in prange(len(buffers[2])):
-        _pass(stage, np.intp(part), size, (steps, (down, across), gains, table, per_axis), planes, buffers)
-
-
-@kernel()
-def diffuse(iterations: int, threaded: bool, size: Any, setup: Any, planes: Any, buffers: Any) -> None:
+@threaded_kernel
+def diffuse(iterations: int, size: Any, setup: Any, planes: Any, buffers: Any) -> None:
     """Advance `u` in place.
 
     `setup` is (steps, weights, gains, table, per_axis), and `planes` is (u, g_y, g_x, cover). Under a mask,
     `g_x` arrives as 1 in tissue and 0 elsewhere. `buffers` is (summaries, averages, scratch); the last two
     have an entry for each part of the work.
     """
+    steps, (down, across), gains, table, per_axis = setup  # A parallel loop takes no nested tuples.
     for index in range(-1 if len(planes[3]) else 0, 2 * iterations):
         stage = _COVER if index < 0 else _CONDENSE + index % 2
         if stage == _ADVANCE:
             solve_anchors(buffers[0], size[1])
-        if threaded:
-            _threaded_pass(stage, size, setup, planes, buffers)
-        else:
-            for part in range(len(buffers[2])):
-                _pass(stage, part, size, setup, planes, buffers)
+        for part in prange(len(buffers[2])):
+            _pass(
+                stage, np.intp(part), size, (steps, (down, across), gains, table, per_axis), planes, buffers
+            )

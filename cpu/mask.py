@@ -12,11 +12,11 @@ from numba import prange
 
 from echolume.cpu.compile import kernel, read_only
 from echolume.cpu.ink import REACH, complete_letters, find_ink
+from echolume.cpu.threads import threaded_kernel
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2
 _OUTSIDE = 255
-_CLASSIFY, _FIND_INK, _SETTLE = range(3)
 _SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
 
 
@@ -103,40 +103,26 @@ def _settle_row(y: int, seeds: Any, tissue: Any, line: Any, kinds: Any) -> None:
         kinds[x] *= _sum_across(line, x) == 0
 
 
-@kernel(inner=True)
-def _pass(
-    stage: int, part: int, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
-) -> None:
-    grey, seeds, tissue, inked, _ = planes
-    for y in range(len(mask) * part // len(lines), len(mask) * (part + 1) // len(lines)):
-        if stage == _CLASSIFY:
-            _classify_row(frame[y], y, levels, rules, (grey, seeds, tissue), lines[part], mask[y])
-        elif stage == _FIND_INK:
-            find_ink(grey, y, rules[1], inked)
-        else:
-            _settle_row(y, seeds, tissue, lines[part, 0], mask[y])
+@threaded_kernel
+def _classify(frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any) -> None:
+    parts = len(lines)
+    for part in prange(parts):
+        for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
+            _classify_row(frame[y], y, levels, rules, planes, lines[part], mask[y])
 
 
-@kernel(parallel=True)
-def _threaded_pass(
-    stage: int, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
-) -> None:
-    for part in prange(len(lines)):
-        _pass(stage, np.intp(part), frame, levels, rules, planes, lines, mask)
-
-
-@kernel()
-def _find_tissue(
-    stages: int, threaded: bool, frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any
-) -> None:
-    for stage in range(stages):
-        if stage == _SETTLE:
-            complete_letters(planes[0], planes[3], rules[1][5], planes[4], planes[1])
-        if threaded:
-            _threaded_pass(stage, frame, levels, rules, planes, lines, mask)
-        else:
-            for part in range(len(lines)):
-                _pass(stage, part, frame, levels, rules, planes, lines, mask)
+@threaded_kernel
+def _keep_overlays(limits: Any, planes: Any, lines: Any, mask: Any) -> None:
+    (grey, seeds, tissue, inked, votes), parts = planes, len(lines)
+    for settling in (False, True):
+        if settling:
+            complete_letters(grey, inked, limits[5], votes, seeds)
+        for part in prange(parts):
+            for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
+                if settling:
+                    _settle_row(y, seeds, tissue, lines[part, 0], mask[y])
+                else:
+                    find_ink(grey, y, limits, inked)
 
 
 class Masker:
@@ -151,13 +137,15 @@ class Masker:
     ) -> None:
         self.tint = read_only(tint if tint.any() else tint[:0])
         self._rules = (read_only(margin), np.array(limits, np.int16), self.tint)
-        self._stages = (_SETTLE if find_overlays else _CLASSIFY) + 1
+        self._find_overlays = find_overlays
         padded = tuple(side + 2 * REACH for side in margin.shape)
         # Grey levels; the seeds of overlays; tissue; certain ink; and its votes.
         self._planes = (np.full(padded, -1, np.int16), *(np.zeros(padded, np.uint8) for _ in range(4)))
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
 
-    def find(self, frame: np.ndarray, levels: np.ndarray, *, threaded: bool) -> np.ndarray:
+    def find(self, frame: np.ndarray, levels: np.ndarray) -> np.ndarray:
         mask = np.empty(self._rules[0].shape, np.uint8)
-        _find_tissue(self._stages, threaded, frame, levels, self._rules, self._planes, self._lines, mask)
+        _classify(frame, levels, self._rules, self._planes, self._lines, mask)
+        if self._find_overlays:
+            _keep_overlays(self._rules[1], self._planes, self._lines, mask)
         return mask

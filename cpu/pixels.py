@@ -13,6 +13,7 @@ from numba import prange
 from echolume.cpu.compile import kernel
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.rounding import PIXEL_SNAP, nearest
+from echolume.cpu.threads import threaded_kernel
 
 
 @kernel(inner=True, inline=True)
@@ -158,20 +159,8 @@ def _store_rows(
             _restore(row, mask[y], 4, out)
 
 
-@kernel(parallel=True)
-def _store_threaded(
-    frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
-) -> None:
+@threaded_kernel
+def store_result(frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any) -> None:
+    """`masking` is (mask, tint). `lines` is three rows of scratch for each part of the work."""
     for part in prange(len(lines)):
         _store_rows(np.intp(part), frame, levels, u, masking, whole, lines, result)
-
-
-@kernel()
-def store_result(
-    threaded: bool, frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
-) -> None:
-    """`masking` is (mask, tint). `lines` is three rows of scratch for each part of the work."""
-    if threaded:
-        _store_threaded(frame, levels, u, masking, whole, lines, result)
-    else:
-        _store_rows(0, frame, levels, u, masking, whole, lines[:1], result)

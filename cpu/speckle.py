@@ -14,7 +14,7 @@ from echolume.cpu.mask import Masker
 from echolume.cpu.persistence import Persistence
 from echolume.cpu.pixels import clear_beyond_tissue, load_luma, store_result
 from echolume.cpu.simd import LANES
-from echolume.cpu.threads import pool_lock, thread_count
+from echolume.cpu.threads import thread_count
 from echolume.cpu.tridiagonal import SUMMARY_ROWS
 
 _CACHE_LINE = 64
@@ -117,22 +117,18 @@ class FrameFilter:
         height, width, channels = self._shape
         result = np.empty(self._shape, self._pixel) if out is None else out
         rows, luma, mask = read_only(frame).reshape(height, -1), self._planes[0], _NO_MASK
-        threaded = min(self._parts, thread_count()) > 1
         load_luma(rows, channels, self._levels, luma)
         if self._masker:
-            with pool_lock():
-                mask = self._masker.find(rows, self._levels, threaded=threaded)
+            mask = self._masker.find(rows, self._levels)
             clear_beyond_tissue(mask, luma, self._planes[2])
             if np.may_share_memory(rows, result):  # The kept pixels are copied back after the store.
                 rows = read_only(rows.copy())
         if self._persistence:
             self._persistence.note_original(luma)
-        with pool_lock():
-            diffuse(self._iterations, threaded, (height, width), self._setup, self._planes, self._buffers)
+        diffuse(self._iterations, (height, width), self._setup, self._planes, self._buffers)
         if self._persistence:
             self._persistence.apply(luma)
         whole = self._pixel.kind != "f"
         masking, target = (mask, self._tint), result.reshape(height, -1)
-        with pool_lock():
-            store_result(threaded, rows, self._levels, luma, masking, whole, self._lines, target)
+        store_result(rows, self._levels, luma, masking, whole, self._lines, target)
         return Job(frame, result, mask if self._masker else None, time.perf_counter() - started)

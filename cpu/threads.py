@@ -2,20 +2,33 @@
 
 import os
 import threading
+import types
+from collections.abc import Callable
+from typing import Any
 
 import numba
+
+from echolume.cpu.compile import kernel
 
 _lock = threading.Lock()
 _forked = False
 
 
-def pool_lock() -> threading.Lock:
-    """Hold this around parallel kernels: Numba's portable pool aborts if two threads enter it."""
-    return _lock
+def threaded_kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """A kernel whose `prange` loops run on the pool. A forked child gets a serial twin, compiled for it."""
+    twin = types.FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ = f"{function.__qualname__}_serial"  # The cache on disk goes by name.
+    parallel, serial = kernel(parallel=True)(function), kernel()(twin)
+
+    def run(*arguments: Any) -> None:
+        with _lock:  # Numba's portable pool aborts if two threads enter it.
+            (serial if _forked else parallel)(*arguments)
+
+    return run
 
 
 def thread_count() -> int:
-    """How many threads a kernel may use. With one, it must stay out of the pool."""
+    """How many threads a kernel may use."""
     return 1 if _forked else numba.get_num_threads()
 
 

@@ -156,7 +156,7 @@ class UltrasoundTab(QSplitter):
         self._opener.open(load, path)
 
     def _play(self, clip: Clip, path: Path | None) -> None:
-        self.banner.show_busy("Preparing the filter. The first time takes a few seconds.")
+        self.banner.show_busy("Preparing the filter. The first time can take half a minute.")
         self.transport.set_clip(clip)
         self.session.open(clip)
         self.opened.emit(clip.name, path)

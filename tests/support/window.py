@@ -6,7 +6,7 @@ from PySide6.QtGui import QImage, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
-PATIENCE_MS = 60_000  # The first frame of a kind waits for the compiler.
+PATIENCE_MS = 180_000  # The first frame of a kind waits for the compiler.
 
 
 def pixels_of(image):
