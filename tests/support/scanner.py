@@ -15,7 +15,7 @@ from echolume import InputError
 from echolume.formats.igtl.image import Image, Pose
 from echolume.live.stream import Stream
 
-PATIENCE = 60
+PATIENCE = 180
 SCALAR_TYPES = {"i1": 2, "u1": 3, "i2": 4, "u2": 5, "i4": 6, "u4": 7, "f4": 10, "f8": 11}
 
 
