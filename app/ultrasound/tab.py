@@ -136,6 +136,7 @@ class UltrasoundTab(QSplitter):
             source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
         session.picture_ready.connect(self._show)
         session.state_changed.connect(self._show_playback)
+        view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
         view.drawn.connect(session.note_drawn)
         view.changed.connect(self._describe_view)
         view.interop_failed.connect(session.pipeline.deliver_on_host)

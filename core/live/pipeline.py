@@ -63,12 +63,19 @@ class Pipeline:
         self._spare_layers: collections.deque[Any] = collections.deque()
         self._latest: Frame | None = None
         self._lock = threading.Lock()
+        self._awake = threading.Event()
         self._thread = threading.Thread(
             target=self._serve, args=(backend,), name="echolume-filter", daemon=True
         )
         self._thread.start()
 
+    def wake(self) -> None:
+        """Load the back end without waiting for a frame. Any sooner, that would hold up the window."""
+        self._awake.set()
+
     def submit(self, frame: Frame) -> None:
+        if self._latest is None:
+            self.wake()
         with self._lock:
             self._latest = frame
             self._frames.put(frame)
@@ -105,6 +112,7 @@ class Pipeline:
 
     def stop(self) -> None:
         self._frames.close()
+        self.wake()
 
     def join(self) -> None:
         self._thread.join()
@@ -115,6 +123,9 @@ class Pipeline:
                 self._frames.put(dataclasses.replace(self._latest, arrived=time.perf_counter()))
 
     def _serve(self, backend: str) -> None:
+        self._awake.wait()
+        if self._frames.closed:
+            return
         try:
             self.backend = resolve_backend(backend)
             self.device = device_name(self.backend)
