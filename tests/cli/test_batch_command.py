@@ -26,8 +26,8 @@ from echolume.cli.main import main
 def held(clip, target, recipe, watch, export=runner.export, **options):
     def progress(done, total):
         if clip.name == "slow.npy" and done == 2:
-            print("held", flush=True)
-            watch.cancel.wait()
+            print("held\\n", end="", flush=True)  # In one piece, since another thread prints too.
+            watch.cancel.wait(300)
     return export(clip, target, recipe, runner.Watch(progress, watch.cancel), **options)
 
 runner.export = held
