@@ -65,6 +65,11 @@ def positive(value: Any) -> float | None:
     return number if 0 < number < math.inf else None
 
 
+def range_spanning(low: float, high: float) -> tuple[float, float]:
+    """Black and white for data with these extremes. Blank data needs some width too."""
+    return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
+
+
 @dataclass(frozen=True)
 class Region:
     """One of a DICOM file's ultrasound regions. Pairs are (row, column), as for arrays.
@@ -186,7 +191,7 @@ class Clip:
         for index in np.linspace(0, self._count - 1, few).round():
             frame = self[int(index)]
             low, high = min(low, float(frame.min())), max(high, float(frame.max()))
-        return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
+        return range_spanning(low, high)
 
     def borrowed(self) -> Self:
         """The same frames, for a reader that neither waits for this clip nor ends when it is closed.

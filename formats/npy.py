@@ -14,14 +14,14 @@ from echolume.formats.raw import frames_at
 from echolume.formats.record import MAX_RECORD_BYTES, Record
 
 
-def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+def read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
     old = np.lib.format.read_magic(file) == (1, 0)
     return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
 
 
 def open_clip(path: Path) -> Clip:
     with path.open("rb") as file:
-        shape, column_major, dtype = _read_header(file)
+        shape, column_major, dtype = read_header(file)
         offset = file.tell()
     if dtype.kind not in "uifb":
         raise InputError(f"the array holds {dtype}, not integers or floats")
@@ -51,8 +51,8 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
 
 def record_text(path: Path) -> str:
     with path.open("rb") as file:
-        shape, _, dtype = _read_header(file)
+        shape, _, dtype = read_header(file)
         if file.seek(math.prod(shape) * dtype.itemsize, 1) >= path.stat().st_size:
             return ""
-        _read_header(file)
+        read_header(file)
         return file.read(MAX_RECORD_BYTES).decode(errors="replace")

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from numpy.lib import format as npy
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, cut_short
+from echolume.formats.npy import read_header
 from echolume.formats.raw import Decode, checked_frame_bytes
 
 MAX_ARRAYS = 1000
@@ -68,8 +68,7 @@ def _picture_arrays(archive: zipfile.ZipFile) -> dict[str, _Array]:
     for member in members:
         with archive.open(member) as file:
             head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
-        old = npy.read_magic(head) == (1, 0)
-        shape, column_major, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(head)
+        shape, column_major, dtype = read_header(head)
         axes = 3 if len(shape) == 4 or (len(shape) == 3 and shape[2] in (3, 4)) else 2
         if dtype.kind in "uifb" and len(shape) - axes in (0, 1):
             layout = (math.prod(shape[:-axes]), shape[-axes:], dtype, column_major)

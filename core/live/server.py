@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import is_device_array
+from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.clip import positive
 from echolume.formats.igtl.image import Pose, encode_image, sendable_type
@@ -114,7 +114,7 @@ class IgtlServer(Worker):
             raise InputError(f"the spacing must be two lengths above zero, not {spacing}")
         if not self._clients:
             return
-        copy = np.array(pixels.get() if is_device_array(pixels) else pixels, sendable_type(pixels.dtype))
+        copy = np.array(on_host(pixels), sendable_type(pixels.dtype))
         image = (device, timestamp, copy, pose or Pose.upright(pixels.shape, spacing))
         with self._lock:
             if not self._newest.closed and self._newest.put(image) is None:

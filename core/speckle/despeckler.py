@@ -11,6 +11,7 @@ import numpy as np
 from echolume.backends import is_device_array, on_host, resolve_backend
 from echolume.errors import InputError
 from echolume.formats import Clip
+from echolume.formats.clip import range_spanning
 from echolume.speckle.engine import Engine
 from echolume.speckle.frames import as_pixels, data_range, frame_shape, kernel_type
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
@@ -205,7 +206,7 @@ def despeckle(
         raise InputError(f"the stack has no frames: its shape is {image.shape}")
     chosen, found = despeckler.settings, None
     low, high = (0.0, 255.0) if image.dtype == np.uint8 else data_range(frames[..., :3])
-    value_range = chosen.value_range or ((low, high) if low < high else (min(low, 0.0), max(high, 1.0)))
+    value_range = chosen.value_range or range_spanning(low, high)
     results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
     places = list(np.ndindex(frames.shape[:-3]))
     if chosen.needs_survey:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import backend_module
+from echolume.formats.clip import range_spanning
 from echolume.speckle.frames import data_range
 from echolume.speckle.plan import diffusion_plan, mask_plan, persistence_plan, pixel_levels
 from echolume.speckle.settings import SpeckleSettings
@@ -70,7 +71,7 @@ class Engine:
         if known:
             return known
         if low == high:  # A blank frame says nothing about those to come.
-            return min(low, 0.0), max(high, 1.0)
+            return range_spanning(low, high)
         self._ranges[pixels.dtype] = (low, high)
         return low, high
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from echolume.backends import is_device_array
+from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.parameters import Choice, Interval, Number, check_fields, parameters_of, setting
 from echolume.resources import resource_text
@@ -30,7 +30,7 @@ class _MaskChoice(Choice):
             return value
         if isinstance(value, dict):
             return mark_from_json(value)
-        pixels = value.get() if is_device_array(value) else value
+        pixels = on_host(value)
         if not isinstance(pixels, np.ndarray) or pixels.ndim != 2 or pixels.dtype.kind not in "bui":
             raise InputError(
                 f'{name} must be "auto", "off", an Outline, or a (rows, columns) array of booleans'

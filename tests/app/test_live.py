@@ -82,10 +82,6 @@ class Rig:
         self.app.view.set_zoom(1)
         assert_same_pixels(self.app.shown(), reference(pixels))
 
-    def dialog(self, kind):
-        self.app.wait_until(lambda: any(dialog.isVisible() for dialog in self.app.window.findChildren(kind)))
-        return next(dialog for dialog in self.app.window.findChildren(kind) if dialog.isVisible())
-
     def press(self, key):
         self.app.window.activateWindow()
         self.app.wait_until(self.app.window.isActiveWindow)
@@ -125,7 +121,7 @@ def test_connect_by_dialog_to_pyigtl(rig, frames):
     with pyigtl_server() as server:
         port = server.server_address[1]
         rig.press("Ctrl+L")
-        dialog = rig.dialog(ConnectDialog)
+        dialog = rig.app.dialog(ConnectDialog)
         dialog.port.setValue(port)
         dialog.host.setText("no such host")
         dialog.accept()
@@ -152,7 +148,7 @@ def test_the_address_is_remembered_but_nothing_connects_or_listens_unasked(runni
     assert again.session.stream is None and again.live.serving.relay is None
     assert not again.live.recording.action.isEnabled()
     again.press("Ctrl+L")
-    dialog = again.dialog(ConnectDialog)
+    dialog = again.app.dialog(ConnectDialog)
     assert (dialog.host.text(), dialog.port.value()) == ("127.0.0.1", running.scanner.port)
 
 
@@ -253,14 +249,11 @@ def test_the_last_seconds_are_saved_with_their_times_and_scale(running, frames, 
     if frozen:
         running.press("Space")
     running.press("Ctrl+S")
-    dialog = running.dialog(SaveDialog)
+    dialog = running.app.dialog(SaveDialog)
     dialog.output.format.setCurrentText("DICOM")
     dialog.save.click()
-    chooser = running.dialog(QFileDialog)
-    name = chooser.findChild(object, "fileNameEdit")
-    assert not set(name.text()) & set(":/")  # The stream's name is an address.
-    name.setText(str(tmp_path / "saved.dcm"))
-    chooser.accept()
+    offered = running.app.choose_file(tmp_path / "saved.dcm")
+    assert not set(offered) & set(":/")  # The stream's name is an address.
     running.app.wait_until((tmp_path / "saved.dcm").exists)
     with read_clip(tmp_path / "saved.dcm") as saved:
         assert saved.spacing == pytest.approx((0.25, 0.25))
@@ -283,7 +276,7 @@ def test_record_by_button_through_a_freeze_a_bad_frame_and_a_new_size(running, f
     recording, folder, small = running.live.recording, tmp_path / "recordings", speckled((40, 50))
     folder.mkdir()
     QTest.mouseClick(recording.button, Qt.MouseButton.LeftButton)
-    dialog = running.dialog(QFileDialog)
+    dialog = running.app.dialog(QFileDialog)
     dialog.setDirectory(str(folder))
     dialog.accept()
     running.send(*frames[:3])
@@ -317,7 +310,7 @@ def test_whatever_ends_the_stream_keeps_the_recording(running, frames, cine, tmp
     running.send(*frames)
     if ending == "quit":
         running.app.window.close()
-        box = running.dialog(QMessageBox)
+        box = running.app.dialog(QMessageBox)
         next(button for button in box.buttons() if button.text() == "Quit Anyway").click()
         running.app.window.wait_for_threads()
     else:
@@ -331,7 +324,7 @@ def test_pyigtl_gets_the_filtered_stream_where_and_when_the_scanner_put_it(runni
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         serving.action.trigger()
-        dialog = running.dialog(ServeDialog)
+        dialog = running.app.dialog(ServeDialog)
         dialog.port.setValue(port)
         dialog.accept()
         assert f"Port {port} cannot be served" in dialog.problem.text()
@@ -391,7 +384,7 @@ def test_capture_from_a_listed_device(rig, monkeypatch):
     monkeypatch.setattr("echolume.live.capture.SYSTEM_DRIVER", "lavfi")
     monkeypatch.setattr("echolume.app.ultrasound.live.feature.capture_devices", lambda: [card])
     rig.live.capture_action.trigger()
-    dialog = rig.dialog(CaptureDialog)
+    dialog = rig.app.dialog(CaptureDialog)
     rig.app.wait_until(lambda: dialog.device.currentText() == "Grabber")
     dialog.frame_size.setEditText("large")
     dialog.accept()

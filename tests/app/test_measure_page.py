@@ -137,7 +137,7 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
     assert not user.feature.unfinished_work()
     user.app.press("Shift+Down")
     user.app.window.close()
-    assert "not been exported" in user.dialog(QMessageBox).text()
+    assert "not been exported" in user.app.dialog(QMessageBox).text()
 
 
 def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_path):

@@ -222,7 +222,7 @@ def test_calibration_by_hand(app, tmp_path):
 
 def test_a_calibration_that_is_cancelled_or_impossible_leaves_nothing(user):
     user.draw("K", (10, 10), (40, 40))
-    dialog = user.dialog(LengthDialog)
+    dialog = user.app.dialog(LengthDialog)
     dialog.activateWindow()
     user.app.wait_until(lambda: QApplication.focusWidget() is dialog.length)
     user.app.press("Esc")

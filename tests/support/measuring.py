@@ -55,16 +55,12 @@ class Measurer:
         self.click(*((x - 0.5, y - 0.5) for x, y in corners))
         self.app.press("Return")
 
-    def dialog(self, kind):
-        self.app.wait_until(lambda: any(each.isVisible() for each in self.app.window.findChildren(kind)))
-        return next(each for each in self.app.window.findChildren(kind) if each.isVisible())
-
     def back_to_window(self):
         self.app.window.activateWindow()
         self.app.wait_until(self.app.window.isActiveWindow)
 
     def type_length(self, text):
-        box = self.dialog(LengthDialog).length
+        box = self.app.dialog(LengthDialog).length
         QTest.keyClicks(box, text)
         QTest.keyClick(box, Qt.Key.Key_Return)
         self.back_to_window()
