@@ -11,3 +11,7 @@ class InputError(EcholumeError, ValueError):
 
 class BackendError(EcholumeError, RuntimeError):
     """A device or library that the work needs is missing, or cannot do it."""
+
+
+class Cancelled(EcholumeError):
+    """The user stopped the work."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from echolume.batch.overlap import Frames, ahead
 from echolume.batch.recipe import Recipe
-from echolume.errors import EcholumeError, InputError
+from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.writing import output_paths, write_frames
@@ -25,10 +25,6 @@ from echolume.speckle.masks import scan_region
 _QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
 
 Identity = tuple[int, int]
-
-
-class Cancelled(EcholumeError):
-    """The work was stopped on request. Nothing of it is left."""
 
 
 class Saved(NamedTuple):

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from echolume.batch.export import BatchPlace, Cancelled, Watch, export, identities
+from echolume.batch.export import BatchPlace, Watch, export, identities
 from echolume.batch.finding import files_of
 from echolume.batch.plan import Job, Plan
 from echolume.batch.recipe import Recipe
 from echolume.batch.resume import fingerprint, is_done
-from echolume.errors import EcholumeError
+from echolume.errors import Cancelled, EcholumeError
 from echolume.formats import read_clip
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths

@@ -8,8 +8,9 @@ import tifffile
 from PIL import Image
 
 from echolume import Clip, InputError, SpeckleSettings, despeckle_file, read_clip, recorded_settings
-from echolume.batch.export import Cancelled, Watch, export
+from echolume.batch.export import Watch, export
 from echolume.batch.recipe import Recipe
+from echolume.errors import Cancelled
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import reopen
 from echolume.formats.record import Record

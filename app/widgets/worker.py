@@ -1,4 +1,4 @@
-"""Work on files, off the GUI thread."""
+"""Work off the GUI thread."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from echolume.batch.export import Cancelled
+from echolume.errors import Cancelled
 
 
 class Worker(QObject):

@@ -1,0 +1,1 @@
+"""Smoothing one volume on many MPI ranks."""

@@ -1,0 +1,1 @@
+"""What is seen of a volume: the camera, the colours and the slices. No Qt."""

@@ -1,0 +1,1 @@
+"""Unfolding gamma spectra, and calibrating them."""

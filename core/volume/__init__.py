@@ -1,0 +1,1 @@
+"""Mean-curvature flow on tricubic B-splines."""

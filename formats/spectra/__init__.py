@@ -1,0 +1,1 @@
+"""Gamma spectra: a module per format."""

@@ -1,0 +1,1 @@
+"""Volumes: a module per format."""
