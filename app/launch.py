@@ -47,7 +47,7 @@ def create_application() -> QApplication:
     return application
 
 
-def run_window(source: Path | Address | None, backend: str) -> int:
+def run_window(source: Path | Address | None, backend: str, tab: str | None = None) -> int:
     application = create_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
     window = MainWindow(backend=backend)
@@ -55,7 +55,7 @@ def run_window(source: Path | Address | None, backend: str) -> int:
     if isinstance(source, Address):
         window.ultrasound.live.connect_to(source)
     else:
-        window.start(source)
+        window.start(source, tab)
     status = application.exec()
     window.wait_for_threads()
     return status

@@ -2,27 +2,24 @@
 
 import functools
 from pathlib import Path
+from typing import cast
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox, QTabWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
 from echolume.app.about import show_about, show_shortcuts
 from echolume.app.preferences import Preferences
-from echolume.app.ultrasound.actions import GESTURES
+from echolume.app.tab import Tab
+from echolume.app.tab_book import TabBook
+from echolume.app.tab_list import TABS
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.file_chooser import choose_to_read
+from echolume.app.widgets.opener import Opener
+from echolume.formats.purpose import purposes
 
 _FIRST_SIZE = QSize(1280, 800)
-_FILE_FILTERS = (
-    # DICOM files often have no extension, so this one comes first.
-    "All files (*)",
-    "DICOM (*.dcm *.dicom)",
-    "Video (*.mp4 *.mov *.avi *.mkv *.webm *.wmv *.mpg)",
-    "Pictures (*.png *.jpg *.jpeg *.bmp *.tif *.tiff)",
-    "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr)",
-)
 
 
 class MainWindow(QMainWindow):
@@ -30,30 +27,39 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._preferences = preferences or Preferences()
         self._quit_confirmed = False
-        self.setWindowTitle("Echolume")
+        self._titles: dict[Tab, str] = {}
+        self._menus: dict[Tab, list[QMenu]] = {}
+        self._router = Opener(self)
         self.setAcceptDrops(True)
-        self.ultrasound = UltrasoundTab(backend, self._preferences)
-        self.ultrasound.opened.connect(self._note_opened)
-        tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
-        tabs.addTab(self.ultrasound, "Ultrasound")
-        tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Its bar is hidden, and Tab would get stuck on it.
-        self.setCentralWidget(tabs)
-        self.ultrasound.view.setFocus()
+        self._build_shared_menus()
+        self.tabs = TabBook(backend, self._preferences)
+        self.tabs.made.connect(self._adopt)
+        self.tabs.shown.connect(self._present)
+        self.setCentralWidget(self.tabs)
         self.statusBar().setSizeGripEnabled(False)
-        self.statusBar().addPermanentWidget(self.ultrasound.status, 1)
-        self._build_menus()
+        self.ultrasound = cast(UltrasoundTab, self.show_tab("ultrasound"))
         if not self.restoreGeometry(self._preferences.get("geometry", QByteArray())):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(40, 60)))
-        self.ultrasound.restore_layout(self._preferences)
 
-    def start(self, path: Path | None) -> None:
+    def tab(self, name: str) -> Tab:
+        return self.tabs.tab(name)
+
+    def show_tab(self, name: str) -> Tab:
+        return self.tabs.show_tab(name)
+
+    def start(self, path: Path | None, tab: str | None = None) -> None:
+        """Open a file on the named tab, or else on the one that suits it best."""
         if path is None:
-            self.ultrasound.open_simulator()
+            if self.show_tab(tab or "ultrasound") is self.ultrasound:
+                self.ultrasound.open_simulator()
+        elif tab is None:
+            self._route(path, "")
         else:
-            self.open_path(path)
+            self.show_tab(tab).open_path(Path(path).absolute())
 
     def open_path(self, path: Path) -> None:
-        self.ultrasound.open_path(Path(path).absolute())
+        """Stay on the present tab, unless the file is for another."""
+        self._route(path, self.tabs.current_name)
 
     def quit(self) -> None:
         """Close without asking about unfinished work."""
@@ -62,47 +68,80 @@ class MainWindow(QMainWindow):
 
     def wait_for_threads(self) -> None:
         """After closing: block until the work in progress has ended."""
-        self.ultrasound.join()
+        self._router.join()
+        for tab in self.tabs.existing:
+            tab.join()
 
-    def _build_menus(self) -> None:
+    def _route(self, path: Path, preferred: str) -> None:
+        path, banner = Path(path).absolute(), self.tabs.current.banner
+
+        def hand_over(suitable: tuple[str, ...]) -> None:
+            banner.end_busy()
+            name = preferred if preferred in suitable else next(filter(TABS.__contains__, suitable), "")
+            self.show_tab(name or self.tabs.current_name).open_path(path)
+
+        banner.show_busy(f"Opening {path.name}…", self._router.cancel)
+        self._router.open(lambda _: purposes(path), hand_over)
+
+    def _build_shared_menus(self) -> None:
         action = functools.partial(make_action, self)
-        file = self.menuBar().addMenu("&File")
-        file.addAction(action("&Open…", lambda: self._choose(QFileDialog.FileMode.ExistingFile), "Ctrl+O"))
-        file.addAction(
-            action("Open &Folder…", lambda: self._choose(QFileDialog.FileMode.Directory), "Ctrl+Shift+O")
-        )
-        self.recent_menu = file.addMenu("Open &Recent")
+        self._open_actions = [
+            action("&Open…", lambda: self._choose(QFileDialog.FileMode.ExistingFile), "Ctrl+O"),
+            action("Open &Folder…", lambda: self._choose(QFileDialog.FileMode.Directory), "Ctrl+Shift+O"),
+        ]
+        self.recent_menu = QMenu("Open &Recent", self)
         self._list_recent_files()
-        self.examples_menu = file.addMenu("&Examples")
-        self.examples_menu.addAction(action("&Simulated Scanner", self.ultrasound.open_simulator))
-        self.examples_menu.addAction(action("&Heart Cine (from pydicom)", self.ultrasound.open_example_cine))
-        file.addSeparator()
-        self.ultrasound.saving.fill_menu(file)
-        file.addSeparator()
-        file.addAction(action("&Quit", self.close, "Ctrl+Q"))
-
-        view, playback = self.menuBar().addMenu("&View"), self.menuBar().addMenu("&Playback")
-        self.ultrasound.commands.fill_menus(view, playback)
-        view.addAction(action("F&ull Screen", self._toggle_full_screen, "F11"))
-        view.addSeparator()
-        self.ultrasound.masking.fill_menu(view)
-
-        live, measure = self.menuBar().addMenu("&Live"), self.menuBar().addMenu("&Measure")
-        self.ultrasound.live.fill_menu(live)
-        self.ultrasound.measuring.fill_menu(measure)
-
-        help_menu = self.menuBar().addMenu("&Help")
-        help_menu.addAction(
-            action(
-                "&Keyboard and Mouse", lambda: self._show_shortcuts(file, view, playback, live, measure), "F1"
-            )
-        )
+        self._quit_action = action("&Quit", self.close, "Ctrl+Q")
+        self._view_actions = [action("F&ull Screen", self._toggle_full_screen, "F11")]
+        for number, (name, entry) in enumerate(TABS.items(), 1):
+            show = functools.partial(self.show_tab, name)
+            self._view_actions.append(action(f"{entry.title} Tab", show, f"Ctrl+{number}"))
+        self._help_menu = QMenu("&Help", self)
+        self._help_menu.addAction(action("&Keyboard and Mouse", self._show_shortcuts, "F1"))
         self.about_action = action("&About Echolume", lambda: show_about(self))
         self.about_action.setMenuRole(QAction.MenuRole.AboutRole)
-        help_menu.addAction(self.about_action)
+        self._help_menu.addAction(self.about_action)
 
-    def _show_shortcuts(self, *menus: QMenu) -> None:
-        show_shortcuts(self, [action for menu in menus for action in menu.actions()], GESTURES)
+    @property
+    def examples_menu(self) -> QMenu:
+        return cast(QMenu, self._menus[self.tabs.current][0].findChild(QMenu, "examples"))
+
+    def _adopt(self, tab: Tab) -> None:
+        file = QMenu("&File", self)
+        file.addActions(self._open_actions)
+        file.addMenu(self.recent_menu)
+        examples = file.addMenu("&Examples")
+        examples.setObjectName("examples")
+        tab.fill_examples(examples)
+        file.addSeparator()
+        tab.fill_file_menu(file)
+        file.addSeparator()
+        file.addAction(self._quit_action)
+        view, *others = tab.make_menus()
+        view.addSeparator()
+        view.addActions(self._view_actions)
+        self._menus[tab] = [file, view, *others, self._help_menu]
+        tab.opened.connect(functools.partial(self._note_opened, tab))
+        self.statusBar().addPermanentWidget(tab.status, 1)
+        tab.status.hide()
+        tab.restore_layout(self._preferences)
+
+    def _present(self, tab: Tab) -> None:
+        self.menuBar().clear()
+        for menu in self._menus[tab]:
+            self.menuBar().addMenu(menu)
+        for other in self.tabs.existing:
+            other.status.setVisible(other is tab)
+        self._show_title()
+        tab.setFocus()
+
+    def _show_shortcuts(self) -> None:
+        tab = self.tabs.current
+        show_shortcuts(self, [action for menu in self._menus[tab] for action in menu.actions()], tab.gestures)
+
+    def _show_title(self) -> None:
+        title = self._titles.get(self.tabs.current, "Echolume")
+        self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's mark for unsaved changes.
 
     def _list_recent_files(self) -> None:
         self.recent_menu.clear()
@@ -119,16 +158,21 @@ class MainWindow(QMainWindow):
         self._preferences.clear_recent_files()
         self.recent_menu.setEnabled(False)
 
-    def _note_opened(self, name: str, path: Path | None) -> None:
-        self.setWindowTitle(f"{name} — Echolume".replace("[*]", "[*][*]"))  # Qt's mark for unsaved changes.
+    def _note_opened(self, tab: Tab, name: str, path: Path | None) -> None:
+        self._titles[tab] = f"{name} — Echolume"
+        self._show_title()
         if path is not None:
             self._preferences.add_recent_file(path)
             self._list_recent_files()
 
     def _choose(self, mode: QFileDialog.FileMode) -> None:
         recent = self._preferences.recent_files()
-        start, of_frames = recent[0].parent if recent else Path(), mode is QFileDialog.FileMode.Directory
-        title, filters = ("Open a folder of frames", ()) if of_frames else ("Open", _FILE_FILTERS)
+        start = recent[0].parent if recent else Path()
+        # DICOM files often have no extension, so that filter comes first.
+        filters: tuple[str, ...] = ("All files (*)", *self.tabs.current.file_filters)
+        title = "Open"
+        if mode is QFileDialog.FileMode.Directory:
+            title, filters = "Open a folder of frames or slices", ()
         choose_to_read(self, title, start, mode, lambda paths: self.open_path(paths[0]), filters)
 
     def _toggle_full_screen(self) -> None:
@@ -151,18 +195,18 @@ class MainWindow(QMainWindow):
         if len(files) == 1:
             self.open_path(Path(files[0]))
         elif files:
-            self.ultrasound.banner.show_error("Drop one file at a time, or the folder that holds the frames.")
+            self.tabs.current.banner.show_error("Drop one file at a time, or the folder that holds them.")
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        unfinished = " ".join(
-            filter(None, (feature.unfinished_work() for feature in self.ultrasound.features))
-        )
+        unfinished = " ".join(filter(None, (tab.unfinished_work() for tab in self.tabs.existing)))
         if unfinished and not self._quit_confirmed:
             event.ignore()
             self._confirm_quit(unfinished)
             return
         self._preferences.set("geometry", self.saveGeometry())
-        self.ultrasound.save_layout(self._preferences)
-        self.ultrasound.stop()
+        self._router.cancel()
+        for tab in self.tabs.existing:
+            tab.save_layout(self._preferences)
+            tab.stop()
         super().closeEvent(event)

@@ -27,7 +27,7 @@ from echolume.speckle.settings_file import save_settings
 BAD_INPUT = 2
 
 
-@with_flags_for(SpeckleSettings)
+@with_flags_for(SpeckleSettings, "Changes to the preset")
 def despeckle(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Stills, cines or folders.")],
     output: Annotated[

@@ -7,13 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from echolume.backends import BACKENDS
-from echolume.parameters import Choice, Number, Parameter, parameters_of
+from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
 Backend = Annotated[str, typer.Option(metavar="NAME", help=f"Where to compute: {', '.join(BACKENDS)}.")]
 
 
-def _flag(parameter: Parameter) -> Any:
+def _flag(parameter: Parameter, panel: str) -> Any:
     kind: Any
+    if isinstance(parameter, Switch):
+        return Annotated[bool | None, typer.Option(help=parameter.help, rich_help_panel=panel)]
     if isinstance(parameter, Number):
         kind, metavar = (int, "N") if parameter.whole else (float, "X")
         detail = " From {:g} to {:g}".format(*parameter.limits) + f" {parameter.unit}".rstrip() + "."
@@ -21,20 +23,22 @@ def _flag(parameter: Parameter) -> Any:
         kind, metavar, detail = str, "NAME", f" One of {', '.join(parameter.options)}."
     else:
         kind, metavar, detail = tuple[float, float], "LOW HIGH", ""
-    option = typer.Option(
-        help=parameter.help + detail, metavar=metavar, rich_help_panel="Changes to the preset"
-    )
+    option = typer.Option(help=parameter.help + detail, metavar=metavar, rich_help_panel=panel)
     return Annotated[kind | None, option]
 
 
-def with_flags_for(settings: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_flags_for(
+    settings: type, panel: str = "Settings"
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Replace a command's `**settings` by a flag for each field. A flag that is not given arrives as None."""
 
     def add_flags(command: Callable[..., None]) -> Callable[..., None]:
         signature = inspect.signature(command)
         own = [value for value in signature.parameters.values() if value.kind is not value.VAR_KEYWORD]
         flags = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(parameter))
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(parameter, panel)
+            )
             for name, parameter in parameters_of(settings).items()
         ]
         command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from echolume.app.tab_list import TABS
 from echolume.backends import resolve_backend
 from echolume.cli.options import Backend
 from echolume.errors import BackendError, InputError
@@ -33,17 +34,23 @@ def window(
     file: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE]", help="A still, a cine, a folder of frames, or a scanner as igtl://HOST:PORT."
+            metavar="[FILE]", help="A clip, a volume, a spectrum, a folder, or a scanner as igtl://HOST:PORT."
         ),
+    ] = None,
+    tab: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"One of {', '.join(TABS)}. By default, the tab that suits FILE."),
     ] = None,
     backend: Backend = "auto",
 ) -> None:
     """Open the window, on FILE or on the simulated scanner."""
     source = None if file is None else _source(file)
+    if tab is not None and tab not in TABS:
+        raise InputError(f"--tab must be one of {', '.join(TABS)}, not {tab!r}")
     if backend != "auto":
         resolve_backend(backend)
     if problem := screen_problem():
         raise BackendError(f"the window cannot open: {problem}; `echolume despeckle` needs none")
     from echolume.app.launch import run_window
 
-    raise typer.Exit(run_window(source, backend))
+    raise typer.Exit(run_window(source, backend, tab))

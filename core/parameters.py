@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from echolume.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Number:
-    """A numeric setting. `limits` is what is accepted, `useful` what a slider spans."""
+    """A numeric setting. `limits` is what is accepted, `useful` what a slider spans.
+
+    An `optional` one may be None, which leaves the choice to the program.
+    """
 
     label: str
     help: str
@@ -22,8 +27,11 @@ class Number:
     odd: bool = False
     logarithmic: bool = False
     shown_as_percent: bool = False
+    optional: bool = False
 
-    def checked(self, name: str, value: Any) -> float:
+    def checked(self, name: str, value: Any) -> float | None:
+        if value is None and self.optional:
+            return None
         low, high = self.limits
         right_type = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
         if not (right_type and low <= value <= high and (not self.odd or value % 2)):
@@ -66,7 +74,20 @@ class Interval:
         return low, high
 
 
-Parameter = Number | Choice | Interval
+@dataclass(frozen=True, kw_only=True)
+class Switch:
+    """A setting that is on or off."""
+
+    label: str
+    help: str
+
+    def checked(self, name: str, value: Any) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}")
+        return bool(value)
+
+
+Parameter = Number | Choice | Interval | Switch
 
 
 def setting(default: Any, parameter: Parameter) -> Any:

@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QBoxLayout, QMenu, QTabWidget, QWidget
 
 from echolume.app.preferences import Preferences
+from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.banner import Banner
@@ -23,6 +24,7 @@ class Workspace:
     pages: QTabWidget
     buttons: QBoxLayout
     filter: SettingsModel
+    captions: Captions
     preferences: Preferences
     backend: str
 

@@ -3,43 +3,49 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QSplitter, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
-from echolume.app.ultrasound.actions import Commands
+from echolume.app.tab import Tab
+from echolume.app.ultrasound.actions import GESTURES, Commands
 from echolume.app.ultrasound.captions import Captions
+from echolume.app.ultrasound.clips import example_cine, ready_to_play, simulated_scanner
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
-from echolume.app.ultrasound.opener import Opener, example_cine, simulated_scanner
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.ultrasound.status import Status
 from echolume.app.ultrasound.transport import Transport
-from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.actions import action_button, make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.opener import Opener
 from echolume.app.widgets.traits import styled
-from echolume.errors import EcholumeError
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
 from echolume.speckle.settings import SpeckleSettings
 
 _PEEK_KEY = Qt.Key.Key_O
 _STATUS_INTERVAL_MS = 250
-_STUCK_FILE_SECONDS = 2.0
 
 
-class UltrasoundTab(QSplitter):
-    opened = Signal(str, object)  # The clip's name, and its path if it has one.
+class UltrasoundTab(Tab):
+    gestures = GESTURES
+    file_filters = (
+        "DICOM (*.dcm *.dicom)",
+        "Video (*.mp4 *.mov *.avi *.mkv *.webm *.wmv *.mpg)",
+        "Pictures (*.png *.jpg *.jpeg *.bmp *.tif *.tiff)",
+        "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr)",
+    )
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__(childrenCollapsible=False, handleWidth=1)
+        super().__init__()
         settings = SpeckleSettings.from_preset()
         self.session = Session(self, settings, backend)
         self.view = ImageView()
@@ -48,18 +54,20 @@ class UltrasoundTab(QSplitter):
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
         self.transport = Transport(self.commands)
-        self.captions, self.banner, self.status = Captions(), Banner(), Status()
+        self.captions, self.banner = Captions(), Banner()
+        self.status: Status = Status()
         self.title, self.zoom_label = ElidedLabel(), styled(QLabel(), "quiet")
-        self._opener = Opener(self)
+        self._opener = Opener(self, Clip.close)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
         parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
-        workspace = Workspace(self, *parts, preferences, backend)
+        workspace = Workspace(self, *parts, self.captions, preferences, backend)
         self.masking, self.measuring = Masking(workspace), Measuring(workspace)
         self.saving, self.live = Saving(workspace), Live(workspace)  # Last, so that nothing covers its marks.
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
         self.features = (self.masking, self.measuring, self.saving, self.live)
         self._lay_out()
         self._wire()
+        self.setFocusProxy(self.view)
         self._status_timer.start()
 
     def open_path(self, path: Path) -> None:
@@ -70,6 +78,26 @@ class UltrasoundTab(QSplitter):
 
     def open_example_cine(self) -> None:
         self.open_clip("the example", example_cine, None)
+
+    def fill_examples(self, menu: QMenu) -> None:
+        menu.addAction(make_action(self, "&Simulated Scanner", self.open_simulator))
+        menu.addAction(make_action(self, "&Heart Cine (from pydicom)", self.open_example_cine))
+
+    def fill_file_menu(self, menu: QMenu) -> None:
+        self.saving.fill_menu(menu)
+
+    def make_menus(self) -> list[QMenu]:
+        menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]
+        view, playback, live, measure = menus
+        self.commands.fill_menus(view, playback)
+        view.addSeparator()
+        self.masking.fill_menu(view)
+        self.live.fill_menu(live)
+        self.measuring.fill_menu(measure)
+        return menus
+
+    def unfinished_work(self) -> str:
+        return " ".join(filter(None, (feature.unfinished_work() for feature in self.features)))
 
     def save_layout(self, preferences: Preferences) -> None:
         preferences.set("ultrasound/splitter", self.saveState())
@@ -98,7 +126,7 @@ class UltrasoundTab(QSplitter):
         for feature in self.features:
             feature.join()
         self.session.join()
-        self._opener.join(_STUCK_FILE_SECONDS)
+        self._opener.join()
 
     def _lay_out(self) -> None:
         commands = self.commands
@@ -123,7 +151,7 @@ class UltrasoundTab(QSplitter):
         layout = QVBoxLayout(stage)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for part in (toolbar, self.banner, self.captions, self.view, self.transport):
+        for part in (toolbar, self.banner, self.saving.banner, self.captions, self.view, self.transport):
             layout.addWidget(part, int(part is self.view))
         self.addWidget(stage)
         self.addWidget(self.pages)
@@ -131,7 +159,6 @@ class UltrasoundTab(QSplitter):
 
     def _wire(self) -> None:
         session, view, scrubber = self.session, self.view, self.transport.scrubber
-        self._opener.opened.connect(self._play)
         for source in (self._opener, session, view, *self.features):
             source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
         session.picture_ready.connect(self._show)
@@ -154,7 +181,7 @@ class UltrasoundTab(QSplitter):
 
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
         self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
-        self._opener.open(load, path)
+        self._opener.open(lambda _: ready_to_play(load), lambda clip: self._play(clip, path))
 
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy("Preparing the filter. The first time can take half a minute.")
@@ -193,9 +220,7 @@ class UltrasoundTab(QSplitter):
             self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 
     def _report(self, error: Exception) -> None:
-        expected = isinstance(error, EcholumeError)
-        text = str(error) if expected else f"Something went wrong: {type(error).__name__}: {error}"
-        self.banner.show_error(text, lasting=self.view.broken or self.session.pipeline.broken)
+        self.banner.show_failure(error, lasting=self.view.broken or self.session.pipeline.broken)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self._peek(event, True)

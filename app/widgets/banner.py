@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushBu
 
 from echolume.app.theme import set_tone
 from echolume.app.widgets.traits import focus_by_tab
+from echolume.errors import EcholumeError
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
 _NOTICE_MS = 6000
@@ -45,6 +46,11 @@ class Banner(QFrame):
         self._fill(text, busy=False, cancel=None)
         self._delay.stop()
         self.show()
+
+    def show_failure(self, error: Exception, *, lasting: bool = False) -> None:
+        expected = isinstance(error, EcholumeError)
+        text = str(error) if expected else f"Something went wrong: {type(error).__name__}: {error}"
+        self.show_error(text, lasting=lasting)
 
     def show_busy(self, text: str, cancel: Callable[[], None] | None = None) -> None:
         if self._lasting_error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QGridLayout,
     QHBoxLayout,
@@ -19,12 +20,12 @@ from PySide6.QtWidgets import (
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
-from echolume.parameters import Choice, Number, parameters_of
+from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
 _POSITIONS = 200
 
 
-def _tooltip(parameter: Number | Choice) -> str:
+def _tooltip(parameter: Parameter) -> str:
     return f"<p>{html.escape(parameter.help)}</p>"  # Rich text is wrapped; plain text is not.
 
 
@@ -112,6 +113,19 @@ class ChoiceControl(QWidget):
             self.box.setCurrentIndex(self.box.findData(value) if isinstance(value, str) else -1)
 
 
+class SwitchControl(QCheckBox):
+    changed = Signal(object)
+
+    def __init__(self, switch: Switch) -> None:
+        super().__init__(switch.label)
+        focus_by_tab(self).setToolTip(_tooltip(switch))
+        self.toggled.connect(self.changed)
+
+    def set_value(self, value: bool) -> None:
+        with QSignalBlocker(self):
+            self.setChecked(value)
+
+
 class SettingsModel(QObject):
     """The present value of a settings dataclass, which any number of forms can show."""
 
@@ -138,18 +152,20 @@ class SettingsForm(QWidget):
     def __init__(self, model: SettingsModel, names: Iterable[str]) -> None:
         super().__init__()
         self._model = model
-        self.controls: dict[str, NumberControl | ChoiceControl] = {}
+        self.controls: dict[str, NumberControl | ChoiceControl | SwitchControl] = {}
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(6)
         for name in names:
             parameter = parameters_of(model.settings)[name]
-            control: NumberControl | ChoiceControl
+            control: NumberControl | ChoiceControl | SwitchControl
             if isinstance(parameter, Number):
                 control = NumberControl(parameter)
                 control.entered.connect(self.entered)
             elif isinstance(parameter, Choice):
                 control = ChoiceControl(parameter)
+            elif isinstance(parameter, Switch):
+                control = SwitchControl(parameter)
             else:
                 raise TypeError(f"there is no control for {name}")
             control.changed.connect(lambda value, name=name: self._change(name, value))

@@ -12,8 +12,8 @@ from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog
 from echolume.app.ultrasound.live.marks import MarkLayer, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
-from echolume.app.ultrasound.opener import Opener
 from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.opener import Opener
 from echolume.errors import InputError
 from echolume.live.address import LOOPBACK, Address
 from echolume.live.capture import capture_devices

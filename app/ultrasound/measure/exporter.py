@@ -4,16 +4,16 @@ import contextlib
 import functools
 import threading
 from collections import Counter
-from concurrent.futures import CancelledError
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.notebook import Notebook, Record
 from echolume.app.widgets.file_chooser import choose_to_write
-from echolume.errors import InputError
+from echolume.app.widgets.worker import Worker
+from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip, read_clip
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
@@ -29,21 +29,18 @@ def _source(record: Record, files: contextlib.ExitStack) -> Clip | None:
 class Exporter(QObject):
     changed = Signal()  # It began or ended.
     failed = Signal(object)
-    _progressed = Signal(int, int)
-    _ended = Signal(object)
 
     def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
         super().__init__(notebook)
         self._workspace, self._notebook = workspace, notebook
-        self._thread: threading.Thread | None = None
-        self._writing: dict[Record, Worksheet] = {}
-        self._cancelled = threading.Event()
-        self._progressed.connect(workspace.banner.set_progress, Qt.ConnectionType.QueuedConnection)
-        self._ended.connect(self._end, Qt.ConnectionType.QueuedConnection)
+        self.worker = Worker(self, "table")
+        self.worker.failed.connect(self.failed)
+        self.worker.idle.connect(workspace.banner.end_busy)
+        self.worker.idle.connect(self.changed)
 
     @property
     def busy(self) -> bool:
-        return bool(self._writing)
+        return self.worker.busy
 
     def ask(self) -> None:
         record, frame = self._notebook.record, self._notebook.frame
@@ -64,50 +61,30 @@ class Exporter(QObject):
         )
 
     def _start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
-        self._writing = sheets
-        self._cancelled.clear()
-        self._workspace.banner.show_busy(f"Writing {path.name}…", self.cancel)
-        work = (path, sheets, self._workspace.filter.settings)
-        self._thread = threading.Thread(target=self._write, args=work, name="echolume-table", daemon=True)
-        self._thread.start()
+        self._workspace.banner.show_busy(f"Writing {path.name}…", self.worker.cancel)
+        write = functools.partial(self._write, path, sheets, self._workspace.filter.settings)
+        self.worker.start(write, lambda _: self._note_written(path, sheets))
         self.changed.emit()
 
-    def cancel(self) -> None:
-        self._cancelled.set()
+    def _write(
+        self, path: Path, sheets: dict[Record, Worksheet], settings: SpeckleSettings, cancel: threading.Event
+    ) -> None:
+        def progress(done: int, total: int) -> None:
+            if cancel.is_set():
+                raise Cancelled("it was cancelled")
+            self.worker.post(self._workspace.banner.set_progress, done, total)
 
-    def join(self) -> None:
-        if self._thread:
-            self._thread.join()
-
-    def _write(self, path: Path, sheets: dict[Record, Worksheet], settings: SpeckleSettings) -> None:
         names = Counter(record.clip.name for record in sheets)
-        try:
-            with contextlib.ExitStack() as files:
-                ready = []
-                for record, sheet in sheets.items():
-                    # Scanners give the same few names to every patient's files.
-                    title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
-                    ready.append(sheet.changed(title=title, source=_source(record, files)))
-                backend = self._workspace.backend
-                write_csv(path, ready, preset=settings, backend=backend, progress=self._progress)
-            self._ended.emit(path)
-        except Exception as error:
-            self._ended.emit(error)
+        with contextlib.ExitStack() as files:
+            ready = []
+            for record, sheet in sheets.items():
+                # Scanners give the same few names to every patient's files.
+                title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
+                ready.append(sheet.changed(title=title, source=_source(record, files)))
+            write_csv(path, ready, preset=settings, backend=self._workspace.backend, progress=progress)
 
-    def _progress(self, done: int, total: int) -> None:
-        if self._cancelled.is_set():
-            raise CancelledError
-        self._progressed.emit(done, total)
-
-    def _end(self, outcome: Path | Exception) -> None:
-        self.join()
-        written, self._writing = self._writing, {}
-        self._workspace.banner.end_busy()
-        if isinstance(outcome, Path):
-            for record, sheet in written.items():
-                record.exported = sheet.measurements
-            count = sum(len(sheet.measurements) for sheet in written.values())
-            self._workspace.banner.show_notice(f"Wrote {wording.count(count)} to {outcome}.", passing=True)
-        elif not isinstance(outcome, CancelledError):
-            self.failed.emit(outcome)
-        self.changed.emit()
+    def _note_written(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
+        for record, sheet in sheets.items():
+            record.exported = sheet.measurements
+        count = sum(len(sheet.measurements) for sheet in sheets.values())
+        self._workspace.banner.show_notice(f"Wrote {wording.count(count)} to {path}.", passing=True)

@@ -80,12 +80,12 @@ class Measuring(Feature):
     def stop(self) -> None:
         self.page.blockSignals(True)
         self.analyst.stop()
-        self.exporter.cancel()
+        self.exporter.worker.stop()
         self._truth.cancel()
 
     def join(self) -> None:
         self.analyst.join()
-        self.exporter.join()
+        self.exporter.worker.join()
         self._truth.join(_STUCK_FILE_SECONDS)
 
     def _make_actions(self) -> None:

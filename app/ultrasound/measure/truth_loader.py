@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure.notebook import Notebook, Record
-from echolume.app.ultrasound.opener import Opener
 from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.formats import Clip
+from echolume.app.widgets.opener import Opener
 from echolume.measure.truth import read_truth
 
 
@@ -19,8 +19,6 @@ class TruthLoader(Opener):
     def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
         super().__init__(notebook)
         self._workspace, self._notebook = workspace, notebook
-        self._record: Record | None = None
-        self.opened.connect(self._take)
 
     def ask(self) -> None:
         mode, folder = QFileDialog.FileMode.ExistingFile, self._notebook.folder
@@ -30,12 +28,11 @@ class TruthLoader(Opener):
 
     def _start(self, path: Path) -> None:
         if record := self._notebook.record:
-            self._record = record
             self._workspace.banner.show_busy(f"Opening {path.name}…", self.cancel)
-            self.open(lambda: read_truth(path, record.clip), path)
+            self.open(lambda _: read_truth(path, record.clip)[0], lambda truth: self._take(truth, record))
 
-    def _take(self, truth: Clip) -> None:
+    def _take(self, truth: np.ndarray, record: Record) -> None:
         self._workspace.banner.end_busy()
-        if self._notebook.record is self._record:
-            self._notebook.change_sheet("Load Truth", truth=truth[0])
+        if self._notebook.record is record:
+            self._notebook.change_sheet("Load Truth", truth=truth)
             self.loaded.emit()

@@ -5,11 +5,9 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
 
-from PySide6.QtWidgets import QBoxLayout, QFileDialog, QMenu, QWidget
+from PySide6.QtWidgets import QFileDialog, QMenu
 
-from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
@@ -66,12 +64,6 @@ class Saving(Feature):
         menu.addSeparator()
         menu.addAction(action("Save Se&ttings…", self._save_settings))
         menu.addAction(action("&Load Settings…", self._load_settings))
-        self._place_banner()  # The tab has been laid out by now.
-
-    def _place_banner(self) -> None:
-        main = self.workspace.banner
-        stage = cast(QBoxLayout, cast(QWidget, main.parentWidget()).layout())
-        stage.insertWidget(stage.indexOf(main) + 1, self.banner)
 
     def unfinished_work(self) -> str:
         saving = ["A file is being saved, and would be lost."] * self._clips.busy
@@ -161,7 +153,7 @@ class Saving(Feature):
         if view.picture is None:
             self.failed.emit(InputError("There is nothing on show to save. Open a file first."))
             return
-        picture = take_snapshot(view, cast(Captions, self.workspace.tab.findChild(Captions)))
+        picture = take_snapshot(view, self.workspace.captions)
         name = f"{file_stem(view.picture.frame.clip)}_view.png"
         self._save_small_file("Save the view", name, "PNG", functools.partial(write_snapshot, picture))
 

@@ -1,0 +1,54 @@
+"""The tab bar, which makes each tab when it is first needed."""
+
+import pkgutil
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QStackedLayout, QTabWidget, QWidget
+
+from echolume.app.preferences import Preferences
+from echolume.app.tab import Tab
+from echolume.app.tab_list import TABS
+
+
+class TabBook(QTabWidget):
+    made = Signal(object)
+    shown = Signal(object)
+
+    def __init__(self, backend: str, preferences: Preferences) -> None:
+        super().__init__(documentMode=True)
+        self._arguments = (backend, preferences)
+        self._tabs: dict[str, Tab] = {}
+        self._pages = {name: QStackedLayout(QWidget(self)) for name in TABS}
+        for name, entry in TABS.items():
+            self.addTab(self._pages[name].parentWidget(), entry.title)
+        self.tabBar().setObjectName("sections")
+        self.setFocusPolicy(
+            Qt.FocusPolicy.NoFocus
+        )  # Ctrl and a digit choose a tab; the arrows are the tab's.
+        self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.currentChanged.connect(lambda: self.shown.emit(self.current))
+
+    @property
+    def current_name(self) -> str:
+        return list(TABS)[self.currentIndex()]
+
+    @property
+    def current(self) -> Tab:
+        return self.tab(self.current_name)
+
+    @property
+    def existing(self) -> list[Tab]:
+        return list(self._tabs.values())
+
+    def tab(self, name: str) -> Tab:
+        if name not in self._tabs:
+            tab = self._tabs[name] = pkgutil.resolve_name(TABS[name].maker)(*self._arguments)
+            self._pages[name].addWidget(tab)
+            self.made.emit(tab)
+        return self._tabs[name]
+
+    def show_tab(self, name: str) -> Tab:
+        if name == self.current_name and name not in self._tabs:  # The first, which no change announces.
+            self.shown.emit(self.current)
+        self.setCurrentIndex(list(TABS).index(name))
+        return self.tab(name)

@@ -1,0 +1,13 @@
+"""The window's tabs. This needs no Qt, and a tab's code loads when it is first shown."""
+
+from typing import NamedTuple
+
+
+class TabEntry(NamedTuple):
+    title: str
+    maker: str  # As module:class.
+
+
+TABS = {
+    "ultrasound": TabEntry("Ultrasound", "echolume.app.ultrasound.tab:UltrasoundTab"),
+}
