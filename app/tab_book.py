@@ -3,7 +3,7 @@
 import pkgutil
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QStackedLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -18,13 +18,11 @@ class TabBook(QTabWidget):
         super().__init__(documentMode=True)
         self._arguments = (backend, preferences)
         self._tabs: dict[str, Tab] = {}
-        self._pages = {name: QStackedLayout(QWidget(self)) for name in TABS}
+        self._pages = {name: QStackedWidget() for name in TABS}
         for name, entry in TABS.items():
-            self.addTab(self._pages[name].parentWidget(), entry.title)
+            self.addTab(self._pages[name], entry.title)
         self.tabBar().setObjectName("sections")
-        self.setFocusPolicy(
-            Qt.FocusPolicy.NoFocus
-        )  # Ctrl and a digit choose a tab; the arrows are the tab's.
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Ctrl and a digit choose a tab.
         self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.currentChanged.connect(lambda: self.shown.emit(self.current))
 

@@ -32,7 +32,6 @@ _TOOLS = {
     Tool.POLYGON: ("&Polygon", "P", "Measure any outline, and the greys in it"),
     Tool.CALIBRATE: ("&Calibrate by Hand", "K", "Set the scale from a length that you know"),
 }
-_STUCK_FILE_SECONDS = 2.0
 
 
 def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
@@ -86,7 +85,7 @@ class Measuring(Feature):
     def join(self) -> None:
         self.analyst.join()
         self.exporter.worker.join()
-        self._truth.join(_STUCK_FILE_SECONDS)
+        self._truth.join()
 
     def _make_actions(self) -> None:
         action, notebook = functools.partial(make_action, self.workspace.tab), self.notebook
