@@ -9,7 +9,7 @@ from echolume.app.ultrasound.display import Tone, ViewMode
 from echolume.app.ultrasound.layer_stack import LayerStack
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
-from echolume.app.ultrasound.viewport import Viewport
+from echolume.app.widgets.viewport import Viewport
 from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
 from echolume.live.frame import Picture

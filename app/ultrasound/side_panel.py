@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QToolButton, QVBoxLayout
 
-from echolume.app.theme import icon
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.fold import Fold
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
@@ -46,9 +46,7 @@ class SidePanel(QScrollArea):
         )
         self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
         self.controls["mask"].box.setPlaceholderText("Drawn")  # type: ignore[union-attr]
-        self.advanced = styled(_button("Advanced", "The diffusion's own settings"), "fold")
-        self.advanced.setCheckable(True)
-        self.advanced.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.advanced = Fold("Advanced", "The diffusion's own settings", self.forms[2])
         self.reset_tone = _button("Reset", "Show the picture's own greys")
         self._mask_buttons = QHBoxLayout()
         self._lay_out()
@@ -57,10 +55,8 @@ class SidePanel(QScrollArea):
             lambda name: self.filter.set_settings(with_preset(self.filter.settings, name))
         )
         self.filter.changed.connect(self._name_preset)
-        self.advanced.toggled.connect(self._unfold)
         self.reset_tone.clicked.connect(lambda: self.tone.set_settings(Tone()))
         self._name_preset(settings)
-        self._unfold(False)
 
     def add_mask_actions(self, *actions: QAction) -> None:
         for action in actions:
@@ -87,10 +83,6 @@ class SidePanel(QScrollArea):
         layout.addStretch()
         self.setWidget(content)
         self.setMinimumWidth(content.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width())
-
-    def _unfold(self, unfolded: bool) -> None:
-        self.forms[2].setVisible(unfolded)
-        self.advanced.setIcon(icon("chevron" if unfolded else "chevron-right"))
 
     def _name_preset(self, settings: SpeckleSettings) -> None:
         self.preset.set_value(matching_preset(settings))

@@ -6,35 +6,45 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QValidator
 from PySide6.QtWidgets import QDoubleSpinBox
 
-
-def _is_command(event: QEvent) -> bool:
-    """Letters and Space are no part of a number, so they go on to drive the window."""
-    return isinstance(event, QKeyEvent) and (event.text().isalpha() or event.text() == " ")
+_ALL_DECIMALS = 60  # Qt rounds every value to its decimals.
 
 
 class NumberBox(QDoubleSpinBox):
     """Takes a decimal point or comma, and brings a number that is out of range to the nearest end.
 
     Qt's own box drops the keys that it dislikes, which turns 2,5 into 25 and 50 into 5.
+    With `figures`, it shows that many significant figures in place of fixed decimals, and takes 1e-4.
     """
 
     finished = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, figures: int = 0) -> None:
         super().__init__()
+        self._figures = figures
+        if figures:
+            self.setDecimals(_ALL_DECIMALS)
         self.setKeyboardTracking(False)
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def _is_command(self, event: QEvent) -> bool:
+        """Letters and Space are no part of a number, so they go on to drive the window."""
+        if not isinstance(event, QKeyEvent) or (self._figures and event.text().lower() == "e"):
+            return False
+        return event.text().isalpha() or event.text() == " "
+
+    def textFromValue(self, value: float) -> str:
+        return f"{value:.{self._figures}g}" if self._figures else super().textFromValue(value)
 
     def _digits(self, text: str) -> str:
         return text.removesuffix(self.suffix()).strip().replace(",", ".").replace("−", "-")
 
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         digits = self._digits(text)
-        if not re.fullmatch(r"[-+]?\d*\.?\d*", digits):
+        if not re.fullmatch(r"[-+]?\d*\.?\d*" + r"([eE][-+]?\d*)?" * bool(self._figures), digits):
             return QValidator.State.Invalid, text, position
-        complete = any(map(str.isdigit, digits))
+        complete = re.fullmatch(r"[-+]?(\d+\.?|\d*\.\d+)([eE][-+]?\d+)?", digits)
         return QValidator.State.Acceptable if complete else QValidator.State.Intermediate, text, position
 
     def valueFromText(self, text: str) -> float:
@@ -45,12 +55,12 @@ class NumberBox(QDoubleSpinBox):
         return min(max(typed, self.minimum()), self.maximum())
 
     def event(self, event: QEvent) -> bool:
-        if _is_command(event) and event.type() == QEvent.Type.ShortcutOverride:
+        if self._is_command(event) and event.type() == QEvent.Type.ShortcutOverride:
             return False
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if _is_command(event):
+        if self._is_command(event):
             event.ignore()
             return
         if event.key() == Qt.Key.Key_Escape:

@@ -23,6 +23,7 @@ from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
 _POSITIONS = 200
+_FIGURES = 6
 
 
 def _tooltip(parameter: Parameter) -> str:
@@ -33,7 +34,8 @@ class NumberControl(QWidget):
     changed = Signal(object)
     entered = Signal()
 
-    def __init__(self, number: Number) -> None:
+    def __init__(self, number: Number, *, fine: bool = False) -> None:
+        """A `fine` number, like one too small for two decimals, is shown to significant figures."""
         super().__init__()
         self._number, self._factor = number, 100 if number.shown_as_percent else 1
         self._stride = 2 if number.odd else 1
@@ -41,12 +43,17 @@ class NumberControl(QWidget):
         self.slider = Slider(number.label)
         self.slider.setRange(0, int(high - low) // self._stride if number.whole else _POSITIONS)
         self.slider.setPageStep(max(1, self.slider.maximum() // 10))
-        self.box = NumberBox()
+        self._fine = fine or (number.logarithmic and low * self._factor < 0.01)
+        self.box = NumberBox(_FIGURES * self._fine)
         self.box.setAccessibleName(number.label)
-        self.box.setDecimals(0 if number.whole or number.shown_as_percent else 2)
         lowest, highest = (limit * self._factor for limit in number.limits)
-        self.box.setRange(max(lowest, 0.01) if lowest > 0 else lowest, highest)  # Never rounded to zero.
-        self.box.setSingleStep(0.1 if self.box.decimals() else self._stride)
+        if self._fine:
+            self.box.setRange(lowest, highest)
+            self.box.setStepType(NumberBox.StepType.AdaptiveDecimalStepType)
+        else:
+            self.box.setDecimals(0 if number.whole or number.shown_as_percent else 2)
+            self.box.setRange(max(lowest, 0.01) if lowest > 0 else lowest, highest)  # Never rounded to zero.
+            self.box.setSingleStep(0.1 if self.box.decimals() else self._stride)
         self.box.setSuffix(f" {'%' if number.shown_as_percent else number.unit}".rstrip())
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("40.00 grey/px") + 20)
         self.setToolTip(_tooltip(number))
@@ -71,15 +78,20 @@ class NumberControl(QWidget):
 
     def _position_of(self, value: float) -> int:
         low, high = self._number.useful
+        value = min(max(value, low), high)
         share = (
             math.log(value / low, high / low) if self._number.logarithmic else (value - low) / (high - low)
         )
-        return round(min(max(share, 0), 1) * self.slider.maximum())
+        return round(share * self.slider.maximum())
 
     def _value_at(self, position: int) -> float:
         (low, high), share = self._number.useful, position / self.slider.maximum()
         value = low * (high / low) ** share if self._number.logarithmic else low + (high - low) * share
-        return round(value * self._factor, self.box.decimals()) / self._factor
+        decimals = self.box.decimals()
+        if self._fine:  # As many as tell one position of the slider from the next.
+            reach = value * math.log(high / low) if self._number.logarithmic else high - low
+            decimals = -math.floor(math.log10(reach * self._factor / _POSITIONS))
+        return round(value * self._factor, decimals) / self._factor
 
     def _slide(self, position: int) -> None:
         self.box.setValue(self._value_at(position) * self._factor)

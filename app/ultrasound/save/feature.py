@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
-from echolume.app.ultrasound.save.snapshot import take_snapshot, write_snapshot
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read, choose_to_write
+from echolume.app.widgets.snapshot import take_snapshot, write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import Saved, Watch, export, keep_off_inputs
