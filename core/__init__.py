@@ -3,7 +3,7 @@
 from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
 from echolume.errors import BackendError, EcholumeError, InputError
-from echolume.formats import Clip, Region, read_clip
+from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
@@ -21,6 +21,7 @@ __all__ = [
     "Outline",
     "Region",
     "SpeckleSettings",
+    "Spectrum",
     "despeckle",
     "despeckle_file",
     "despeckle_files",
@@ -28,6 +29,7 @@ __all__ = [
     "load_settings",
     "measure",
     "read_clip",
+    "read_spectrum",
     "recorded_settings",
     "save_settings",
 ]

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from echolume.errors import InputError
+
+MIN_CHANNELS = 8
 MAX_CHANNELS = 16_384
 
 
@@ -20,6 +23,7 @@ class Spectrum:
     name : the file's name.
     records : a label for each record of the file, if it has several.
     record : which of those this is, or "sum".
+    background_record : which of those is the background that was stored with this one, or None.
     notices : what the user should be told about how it was read.
     path : the file, or None.
     """
@@ -31,5 +35,19 @@ class Spectrum:
     name: str = ""
     records: tuple[str, ...] = ()
     record: int | str = 0
+    background_record: int | None = None
     notices: tuple[str, ...] = ()
     path: Path | None = None
+
+
+def check_channel_count(count: int) -> None:
+    if count > MAX_CHANNELS:
+        raise InputError(f"{count:,} channels are past the limit of {MAX_CHANNELS:,}")
+    if count < MIN_CHANNELS:
+        raise InputError(f"a spectrum has at least {MIN_CHANNELS} channels, and this has {count}")
+
+
+def rebinned(counts: np.ndarray, edges: np.ndarray, new_edges: np.ndarray) -> np.ndarray:
+    """Share each channel's counts among the new channels that it overlaps."""
+    below = np.concatenate([[0.0], np.cumsum(counts)])
+    return np.diff(np.interp(new_edges, edges, below)).clip(min=0)

@@ -1,0 +1,102 @@
+"""The records of a spectrum file, and choosing or summing them."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
+
+FOREGROUND, BACKGROUND, OTHER = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A file may hold thousands, so each is read when it is wanted. A group shares a background."""
+
+    label: str
+    read: Callable[[], Spectrum]
+    kind: int = FOREGROUND
+    group: object = None
+
+
+def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
+    """Measurements come first, in the file's order, so that record 0 is never just the background."""
+    if not records:
+        raise InputError("it holds no gamma spectrum")
+    records = sorted(records, key=lambda record: record.kind)
+    backgrounds = [index for index, record in enumerate(records) if record.kind == BACKGROUND]
+    if wanted == "background":
+        if not backgrounds:
+            raise InputError("it holds no background record")
+        wanted = backgrounds[0]
+    if wanted == "sum":
+        chosen = records[0]
+        spectrum = _sum([record for record in records if record.kind == chosen.kind])
+    elif isinstance(wanted, Integral) and not isinstance(wanted, bool) and 0 <= int(wanted) < len(records):
+        wanted = int(wanted)
+        chosen = records[wanted]
+        spectrum = _checked(chosen.read())
+    else:
+        held = f"0 to {len(records) - 1}, or sum" if len(records) > 1 else "only record 0"
+        raise InputError(f"it has no record {wanted!r}: it has {held}")
+    if not spectrum.counts.any():
+        where = f" in record {wanted}" * (len(records) > 1)
+        raise InputError(f"every channel{where} holds zero counts")
+    own = [index for index in backgrounds if records[index].group == chosen.group] or backgrounds
+    return dataclasses.replace(
+        spectrum,
+        records=tuple(record.label for record in records) if len(records) > 1 else (),
+        record=wanted,
+        background_record=own[0] if own and chosen.kind != BACKGROUND else None,
+    )
+
+
+def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:
+    check_channel_count(len(counts))
+    for wrong, rule in ((~np.isfinite(counts), "must be finite"), (counts < 0, "cannot be negative")):
+        if wrong.any():
+            first, others = int(wrong.argmax()), int(wrong.sum()) - 1
+            also = f" (and {others:,} more)" * (others > 0)
+            advice = "; give the spectrum before subtraction, and its background apart" * (counts[first] < 0)
+            raise InputError(f"counts {rule}, and {place(first)} holds {counts[first]:g}{also}{advice}")
+
+
+def _checked(spectrum: Spectrum) -> Spectrum:
+    check_counts(spectrum.counts)
+    edges = spectrum.edges
+    if edges is None or (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
+        return spectrum
+    notice = "The stored energy calibration does not rise with the channel, so it is not used."
+    return dataclasses.replace(spectrum, edges=None, notices=(*spectrum.notices, notice))
+
+
+def _sum(records: Sequence[Record]) -> Spectrum:
+    first = _checked(records[0].read())
+    counts, notices = first.counts.copy(), dict.fromkeys(first.notices)
+    live, real = [first.live_time], [first.real_time]
+    for record in records[1:]:
+        part = _checked(record.read())
+        if first.edges is not None and part.edges is not None and not np.array_equal(first.edges, part.edges):
+            # The end channels take what lies beyond them, so that no count is lost.
+            counts += rebinned(part.counts, part.edges, np.r_[-np.inf, first.edges[1:-1], np.inf])
+            notices["The records' calibrations differ, so they were rebinned to the first one's."] = None
+        elif len(part.counts) == len(counts):
+            counts += part.counts
+        else:
+            raise InputError(
+                f"records of {len(counts):,} and {len(part.counts):,} channels cannot be summed "
+                "without energy calibrations; choose one record"
+            )
+        live.append(part.live_time)
+        real.append(part.real_time)
+    return dataclasses.replace(
+        first, counts=counts, live_time=_total(live), real_time=_total(real), notices=tuple(notices)
+    )
+
+
+def _total(times: Sequence[float | None]) -> float | None:
+    return None if None in times else sum(time or 0 for time in times)
