@@ -4,6 +4,10 @@ from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
+from echolume.formats.volume import Volume
+from echolume.formats.volumes.raw import RawLayout
+from echolume.formats.volumes.reading import read_volume
+from echolume.formats.volumes.writing import write_volume
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
@@ -19,9 +23,11 @@ __all__ = [
     "EcholumeError",
     "InputError",
     "Outline",
+    "RawLayout",
     "Region",
     "SpeckleSettings",
     "Spectrum",
+    "Volume",
     "despeckle",
     "despeckle_file",
     "despeckle_files",
@@ -30,6 +36,8 @@ __all__ = [
     "measure",
     "read_clip",
     "read_spectrum",
+    "read_volume",
     "recorded_settings",
     "save_settings",
+    "write_volume",
 ]

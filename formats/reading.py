@@ -64,14 +64,18 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not {type(path).__name__}")
     with blamed_on(os.fspath(path)):
-        path = Path(path).absolute()
-        if path.is_dir():
-            from echolume.formats.folder import open_folder
+        return open_clip(Path(path).absolute())
 
-            clip = open_folder(path, recognise, _open_file)
-        else:
-            clip = _open_file(path)
-            clip.files = tuple(dict.fromkeys((path, *clip.files)))
+
+def open_clip(path: Path) -> Clip:
+    """As `read_clip`, for a caller that puts the file's name to errors itself."""
+    if path.is_dir():
+        from echolume.formats.folder import open_folder
+
+        clip = open_folder(path, recognise, _open_file)
+    else:
+        clip = _open_file(path)
+        clip.files = tuple(dict.fromkeys((path, *clip.files)))
     clip.path = path
     return clip
 

@@ -1,13 +1,29 @@
 """A volume in memory, and one that is still in its file."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from echolume.errors import InputError
+
 Box = tuple[slice, slice, slice]
+Progress = Callable[[int, int], object]
+
+
+def spaced(spacing: Sequence[float]) -> np.ndarray:
+    """The affine of an upright grid with this spacing along (k, j, i)."""
+    return np.diag([*map(float, spacing[::-1]), 1.0])
+
+
+def spans_space(affine: np.ndarray) -> bool:
+    """Whether an affine is finite and gives voxels some volume, at whatever scale."""
+    if affine.shape != (4, 4) or not np.isfinite(affine).all() or np.abs(affine).max() > 1e30:
+        return False
+    lengths = np.linalg.norm(affine[:3, :3], axis=0)
+    return bool(lengths.min() > 1e-30 and abs(np.linalg.det(affine[:3, :3] / lengths)) > 1e-4)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +44,7 @@ class VolumeHeader:
     index : which of those this is.
     notices : what the user should be told about how it was read.
     path, files : what was opened, and every file that it took.
+    record : the settings that Echolume saved with it, or None.
     """
 
     name: str
@@ -44,6 +61,7 @@ class VolumeHeader:
     notices: tuple[str, ...] = ()
     path: Path | None = None
     files: tuple[Path, ...] = ()
+    record: dict[str, Any] | None = None
 
     @property
     def spacing(self) -> tuple[float, float, float]:
@@ -58,6 +76,60 @@ class Volume:
 
     data: np.ndarray
     header: VolumeHeader
+
+    @classmethod
+    def from_array(
+        cls, data: Any, *, spacing: Sequence[float] | None = None, affine: Any = None, name: str = "array"
+    ) -> Self:
+        """Give `spacing` in mm along (k, j, i), or an `affine` to RAS mm, or neither."""
+        data = np.asarray(data)
+        if data.ndim != 3 or not data.size or data.dtype.kind not in "uifb":
+            raise InputError(f"a volume is a 3D array of real numbers, not {data.shape} of {data.dtype}")
+        if spacing is not None and (affine is not None or len(spacing) != 3 or not min(spacing) > 0):
+            raise InputError("give either an affine or a spacing of three lengths above zero")
+        grid = (
+            np.array(affine, float)
+            if affine is not None
+            else spaced((1, 1, 1) if spacing is None else spacing)
+        )
+        if not spans_space(grid):
+            raise InputError("the affine must be a finite 4 × 4 matrix that is not singular")
+        header = VolumeHeader(
+            name=name,
+            shape=data.shape,
+            dtype=data.dtype.newbyteorder("="),
+            affine=grid,
+            calibrated=affine is not None or spacing is not None,
+            oriented=affine is not None,
+        )
+        return cls(data, header)
+
+    def with_data(self, data: Any) -> Self:
+        """Other values on the same grid. They are still saved in the file's type unless asked."""
+        data = np.asarray(data)
+        if data.shape != self.data.shape:
+            raise InputError(f"the new data's shape {data.shape} is not the volume's, {self.data.shape}")
+        return replace(self, data=data)
+
+    def __repr__(self) -> str:
+        size = " × ".join(map(str, self.data.shape[::-1]))
+        return f"<Volume {self.name!r} of {size} {self.data.dtype}>"
+
+    @property
+    def name(self) -> str:
+        return self.header.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.header.choices
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.header.notices
 
     @property
     def affine(self) -> np.ndarray:

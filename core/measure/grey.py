@@ -6,6 +6,7 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
+from echolume.formats.luma import luma_of
 from echolume.speckle.frames import as_pixels, frame_shape
 
 
@@ -26,5 +27,4 @@ def luma(pixels: np.ndarray) -> np.ndarray:
     """BT.601 over the last axis, as in the filter. A grey pixel keeps its exact value."""
     if pixels.shape[-1] == 1:
         return as_values(pixels[..., 0])
-    red, green, blue = (as_values(pixels[..., channel]) for channel in range(3))
-    return green + 0.299 * (red - green) + 0.114 * (blue - green)
+    return luma_of(*(as_values(pixels[..., channel]) for channel in range(3)))

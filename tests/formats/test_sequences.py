@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_clip
-from echolume.formats import raw
+from echolume.formats import raw, streams
 from support.frames import stack
 
 TIMES = [100.5, 100.6, 100.8, 100.9, 101.25]
@@ -95,8 +95,8 @@ def test_plus_nrrd(tmp_path, frames, encoding, name):
 
 
 def test_compressed_frames_in_any_order_across_gzip_members(tmp_path, monkeypatch):
-    monkeypatch.setattr(raw, "_MIN_BOOKMARK_GAP", 2000)
-    monkeypatch.setattr(raw, "_READ_SIZE", 333)
+    monkeypatch.setattr(streams, "_MIN_BOOKMARK_GAP", 2000)
+    monkeypatch.setattr(streams, "_READ_SIZE", 333)
     frames = stack(40)
     (tmp_path / "data").write_bytes(
         gzip.compress(frames.tobytes()[:10_001]) + gzip.compress(frames.tobytes()[10_001:])

@@ -1,0 +1,105 @@
+"""Bytes at any offset of a file: bare, or as its compressed stream unpacks. No file stays open."""
+
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+from echolume.errors import InputError
+from echolume.formats.clip import cut_short
+
+_READ_SIZE = 1 << 16
+_MAX_BOOKMARKS = 256  # About 50 kB each.
+_MIN_BOOKMARK_GAP = 4 << 20
+_EITHER_HEADER = zlib.MAX_WBITS | 32
+_BEST_DEFLATE_RATIO = 1032
+
+
+def ends_early() -> InputError:
+    return InputError("the file is cut short: its compressed data ends early")
+
+
+class Stream(Protocol):
+    def read(self, offset: int, count: int) -> bytes | bytearray: ...
+
+
+class Bare:
+    """`size` bytes from `start` on. Unlike a memory map, this survives a file that shrinks meanwhile."""
+
+    def __init__(self, path: Path, start: int, size: int) -> None:
+        self._path, self._start, self._end = path, start, max(start, 0) + size
+        self._check()
+
+    def _check(self) -> None:
+        if (present := self._path.stat().st_size) < self._end:
+            raise cut_short(present, self._end)
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(self._start + offset)
+            data = file.read(count)
+        if len(data) < count:
+            self._check()
+        return data
+
+
+class Inflated:
+    """A zlib or gzip stream of `size` bytes. Bookmarks of the decompressor's state make going back cheap."""
+
+    def __init__(self, path: Path, start: int, size: int) -> None:
+        self._path, self._size = path, size
+        self._gap = max(-(-size // _MAX_BOOKMARKS), _MIN_BOOKMARK_GAP)
+        self._bookmarks: list[tuple[int, Any]] = [(start, zlib.decompressobj(_EITHER_HEADER))]
+        self._next: int  # The byte that the stream is about to give.
+        self._go_to_bookmark(0)
+
+    def read(self, offset: int, count: int) -> bytearray:
+        bookmark = min(offset // self._gap, len(self._bookmarks) - 1)
+        if not bookmark * self._gap <= self._next <= offset:
+            self._go_to_bookmark(bookmark)
+        data = bytearray()
+        with self._path.open("rb") as file:
+            while (at := self._next) < offset + count:
+                if at == len(self._bookmarks) * self._gap:
+                    self._bookmarks.append((self._position, self._stream.copy()))
+                stop = min(offset if at < offset else offset + count, (at // self._gap + 1) * self._gap)
+                self._next = -1  # After a failure, start from a bookmark.
+                part = self._inflate(file, min(stop - at, 8 * _READ_SIZE))
+                self._next = at + len(part)
+                if at >= offset:
+                    data += part
+        return data
+
+    def _go_to_bookmark(self, bookmark: int) -> None:
+        self._position, stream = self._bookmarks[bookmark]
+        self._stream, self._next = stream.copy(), bookmark * self._gap
+
+    def _inflate(self, file: BinaryIO, most: int) -> bytes:
+        if self._stream.eof:  # gzip allows several members in a row.
+            self._stream = zlib.decompressobj(_EITHER_HEADER)
+        file.seek(self._position)
+        packed = file.read(_READ_SIZE)
+        part = self._stream.decompress(packed, most)
+        if not packed and not part:
+            raise ends_early()
+        unused = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+        self._position += len(packed) - len(unused)
+        return part
+
+
+class CheckedInflated(Inflated):
+    """Refuses a size that the file cannot unpack to, and tests the checksum that follows the last byte."""
+
+    def __init__(self, path: Path, start: int, size: int) -> None:
+        present, needed = path.stat().st_size, start + size // _BEST_DEFLATE_RATIO
+        if present < needed:
+            raise cut_short(present, needed)
+        super().__init__(path, start, size)
+
+    def read(self, offset: int, count: int) -> bytearray:
+        data = super().read(offset, count)
+        if offset + count == self._size:
+            self._next = -1
+            with self._path.open("rb") as file:
+                while not self._stream.eof and not self._inflate(file, 1):
+                    pass
+        return data

@@ -1,0 +1,113 @@
+"""Bare voxels, whose layout the user gives."""
+
+import math
+import operator
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import positive
+from echolume.formats.streams import Bare
+from echolume.formats.volumes.kinds import SIZES_IN_NAME
+from echolume.formats.volumes.packed import packed_array
+from echolume.formats.volumes.stored import StoredVolume, check_shape, grid_of, volume_in
+
+RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+_USUAL_TYPES = {1: "uint8", 2: "uint16", 4: "float32", 8: "float64"}
+_TYPE_IN_NAME = re.compile(r"(?<![a-z])(u?int|float|[uif])(8|16|32|64)(?!\d)")
+_SAMPLE_VOXELS = 1 << 16
+
+
+@dataclass(frozen=True)
+class RawLayout:
+    """How to read a file of bare voxels.
+
+    Attributes
+    ----------
+    shape : voxels along (k, j, i), which is (z, y, x): the last changes fastest in the file.
+    dtype : such as "uint16", or ">u2" for big endian.
+    offset : the bytes to skip first.
+    spacing : millimetres along (k, j, i), if known.
+    """
+
+    shape: tuple[int, int, int]
+    dtype: Any
+    offset: int = 0
+    spacing: tuple[float, float, float] | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            shape, offset = tuple(map(operator.index, self.shape)), operator.index(self.offset)
+            spacing = None if self.spacing is None else tuple(map(positive, self.spacing))
+        except TypeError:
+            raise InputError("a raw shape is three whole numbers, and an offset is one") from None
+        try:
+            dtype = np.dtype(self.dtype)
+        except (TypeError, ValueError, SyntaxError):
+            dtype = np.dtype(object)
+        if dtype.kind not in "uif":
+            raise InputError(f"the raw type must be one of {', '.join(RAW_TYPES)}, not {self.dtype!r}")
+        if len(shape) != 3 or offset < 0:
+            raise InputError("a raw shape is three whole numbers, and an offset is not negative")
+        check_shape(shape)
+        if spacing is not None and (len(spacing) != 3 or not all(spacing)):
+            raise InputError("a raw spacing is three lengths above zero")
+        for name, value in (("shape", shape), ("dtype", dtype), ("offset", offset), ("spacing", spacing)):
+            object.__setattr__(self, name, value)
+
+    @property
+    def file_size(self) -> int:
+        """The bytes of a file with just this layout."""
+        return self.offset + math.prod(self.shape) * self.dtype.itemsize
+
+
+class LayoutNeeded(InputError):
+    """A file has no header, and may be raw. `size` is its length in bytes; `guess` fits that, or is None."""
+
+    def __init__(self, message: str, size: int = 0, guess: RawLayout | None = None) -> None:
+        super().__init__(message)
+        self.size, self.guess = size, guess
+
+
+def open_raw(path: Path, index: int, layout: RawLayout) -> StoredVolume:
+    size = path.stat().st_size
+    if size < layout.file_size:
+        raise InputError(f"that layout needs {layout.file_size:,} bytes, and the file has {size:,}")
+    array = packed_array(Bare(path, 0, layout.file_size), layout.shape, layout.dtype, layout.offset)
+    fields = grid_of(layout.spacing[::-1] if layout.spacing else ())
+    if spare := size - layout.file_size:
+        fields["notices"] = (f"The layout leaves {spare:,} bytes of the file unread; check it.",)
+    return volume_in(array, "kji", index, **fields)
+
+
+def guess_layout(path: Path) -> RawLayout | None:
+    """From a name such as foot_256x256x256_uint8.raw, or else a cube or square slices of the file's size."""
+    size, name = path.stat().st_size, path.name.lower()
+    types = list(_USUAL_TYPES.values())
+    if named := _TYPE_IN_NAME.search(name):
+        kind = {"u": "uint", "i": "int", "f": "float"}[named[1][0]] + named[2]
+        types = [kind] if kind in RAW_TYPES else types
+    found = SIZES_IN_NAME.search(name) or re.search(r"(?<!\d)(\d{1,7})[_-](\d{1,7})[_-](\d{1,7})(?!\d)", name)
+    counts = {dtype: size // np.dtype(dtype).itemsize for dtype in types}
+    stated = [((int(found[3]), int(found[2]), int(found[1])), dtype) for dtype in types] if found else []
+    cubes = [((round(count ** (1 / 3)),) * 3, dtype) for dtype, count in counts.items()]
+    squares = [((counts[dtype] // side**2, side, side), dtype) for side in (512, 256, 128) for dtype in types]
+    for shape, dtype in stated + cubes + squares:
+        if 1 < min(shape) <= max(shape) < 10_000 and math.prod(shape) * np.dtype(dtype).itemsize == size:
+            return with_likely_byte_order(path, RawLayout(shape, dtype))
+    return None
+
+
+def with_likely_byte_order(path: Path, layout: RawLayout) -> RawLayout:
+    """Neighbours differ least when their bytes are in the right order."""
+    count, item = math.prod(layout.shape), layout.dtype.itemsize
+    start = layout.offset + max(count - _SAMPLE_VOXELS, 0) // 2 * item
+    bits = np.fromfile(
+        path, f"<{'u' if layout.dtype.kind == 'u' else 'i'}{item}", _SAMPLE_VOXELS, offset=start
+    )
+    little, big = (np.log1p(np.abs(np.diff(words.astype(float)))).sum() for words in (bits, bits.byteswap()))
+    return replace(layout, dtype=layout.dtype.newbyteorder(">" if big < 0.95 * little else "<"))

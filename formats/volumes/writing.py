@@ -1,0 +1,171 @@
+"""The formats that a volume can be saved in, and handing its slabs to their modules."""
+
+import importlib
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echolume.errors import BackendError, InputError
+from echolume.formats.clip import blamed_on
+from echolume.formats.memory import check_fits
+from echolume.formats.staging import staged
+from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
+from echolume.formats.volumes.encoding import Encoding, choose_encoding
+from echolume.formats.volumes.npy import sidecar_of
+from echolume.formats.volumes.output import Output
+
+_SLAB_VOXELS = 1 << 18
+_INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32")
+_ALL_TYPES = (*_INTEGERS, "uint64", "int64", "float32", "float64")
+
+
+@dataclass(frozen=True)
+class VolumeFormat:
+    """`module` has `write(output)`, which returns notices. The first suffix is the usual one."""
+
+    label: str
+    suffixes: tuple[str, ...]
+    module: str
+    types: tuple[str, ...]
+
+
+VOLUME_FORMATS = (
+    VolumeFormat("NIfTI", (".nii.gz", ".nii"), "nifti", _ALL_TYPES),
+    VolumeFormat("NRRD", (".nrrd",), "nrrd", _ALL_TYPES),
+    VolumeFormat("MRC", (".mrc", ".map"), "mrc", ("int8", "uint16", "int16", "float16", "float32")),
+    VolumeFormat("TIFF", (".tif", ".tiff"), "tiff_writer", (*_INTEGERS, "float32", "float64")),
+    VolumeFormat("NumPy", (".npy",), "npy", (*_INTEGERS, "uint64", "int64", "float16", "float32", "float64")),
+)
+
+
+def volume_format_of(target: Path) -> VolumeFormat:
+    for known in VOLUME_FORMATS:
+        if target.name.lower().endswith(known.suffixes):
+            return known
+    raise InputError("the output must end in .nii, .nii.gz, .nrrd, .mrc, .map, .tif, .tiff or .npy")
+
+
+def check_output(path: str | os.PathLike[str], header: VolumeHeader, dtype: Any = None) -> None:
+    """Raise the `InputError` that writing would, as far as it can be known before the work is done."""
+    _plan(path, header, dtype)
+
+
+def write_volume(
+    path: str | os.PathLike[str],
+    volume: Volume,
+    *,
+    dtype: Any = None,
+    record: dict[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> tuple[str, ...]:
+    """Save a volume with its geometry, whole or not at all, and never over a file that it came from.
+
+    Parameters
+    ----------
+    path : path-like
+        Ends in .nii, .nii.gz, .nrrd, .mrc, .map, .tif, .tiff or .npy.
+    dtype : data type, optional
+        The input file's by default. Integers are rounded and clipped, and NaN becomes 0 in them.
+    record : dict, optional
+        Settings to keep in the file, as JSON. They come back as `header.record`.
+    progress : callable, optional
+        Called with (planes done, planes). What it raises stops the work.
+
+    Returns
+    -------
+    tuple of str
+        Notices for the user, such as how many voxels were clipped.
+    """
+    if not isinstance(volume, Volume):
+        raise InputError(f"a Volume is needed, not {type(volume).__name__}; see Volume.from_array")
+
+    def slabs() -> Iterator[np.ndarray]:
+        done = 0
+        for slab in _thin(volume.data):
+            yield slab
+            done += len(slab)
+            if progress:
+                progress(done, len(volume.data))
+
+    return write_slabs(path, volume.header, slabs(), dtype=dtype, record=record)
+
+
+def write_slabs(
+    path: str | os.PathLike[str],
+    header: VolumeHeader,
+    slabs: Iterable[np.ndarray],
+    *,
+    dtype: Any = None,
+    record: dict[str, Any] | None = None,
+) -> tuple[str, ...]:
+    """As `write_volume`, from consecutive (planes, j, i) arrays in real units, which are taken one by one."""
+    paths, file_format, encoding = _plan(path, header, dtype)
+    try:
+        writer = importlib.import_module(f"echolume.formats.volumes.{file_format.module}")
+    except ImportError as error:
+        raise BackendError(f"a library that writes {file_format.label} is missing ({error})") from error
+    encoded = map(encoding, _checked(slabs, header, paths[0]))
+    with staged(paths, keep_names=False) as temporary:
+        name = paths[0].name.lower()
+        notices = writer.write(
+            Output(name, temporary, header, encoding.dtype, encoding.rescale, record, encoded)
+        )
+        next(encoded, None)  # A writer may stop at the last plane, before the source has had its say.
+    return (*encoding.notices, *notices)
+
+
+def _thin(slab: np.ndarray) -> Iterator[np.ndarray]:
+    planes = max(_SLAB_VOXELS // max(math.prod(slab.shape[1:]), 1), 1)
+    return (slab[first : first + planes] for first in range(0, len(slab), planes))
+
+
+def _checked(slabs: Iterable[np.ndarray], header: VolumeHeader, target: Path) -> Iterator[np.ndarray]:
+    done, shape = 0, tuple(header.shape)
+    for slab in map(np.asarray, slabs):
+        if slab.shape[1:] != shape[1:] or done + len(slab) > shape[0] or slab.dtype.kind not in "uifb":
+            raise InputError(f"{target}: {slab.shape} of {slab.dtype} does not fit a volume of shape {shape}")
+        done += len(slab)
+        yield from _thin(slab)
+    if done < shape[0]:
+        raise InputError(f"{target}: only {done} of its {shape[0]} planes were given")
+
+
+def _plan(
+    path: str | os.PathLike[str], header: VolumeHeader, dtype: Any
+) -> tuple[list[Path], VolumeFormat, Encoding]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a path is needed, not {type(path).__name__}")
+    target = Path(path)
+    with blamed_on(str(target)):
+        known = volume_format_of(target)
+        encoding = choose_encoding(header, dtype, known.label, known.types, rescales=known.module == "nifti")
+        if not spans_space(header.affine):
+            raise InputError("the volume's affine is singular or not finite")
+        paths = [target, sidecar_of(target)] if known.module == "npy" else [target]
+        inputs = [file for file in (header.path, *header.files) if file and file.exists()]
+        for written in filter(Path.exists, paths):
+            if written.is_dir():
+                raise InputError("it is a folder; name a file")
+            if any(map(written.samefile, inputs)):
+                raise InputError("it is an input, and is never overwritten; choose another name")
+        packed = target.suffix.lower() == ".gz"
+        _check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
+    return paths, known, encoding
+
+
+def _check_place(target: Path, size: int) -> None:
+    folder = next(filter(Path.exists, target.absolute().parents))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"it cannot be written: {error.strerror}") from error
+    disk = shutil.disk_usage(folder)
+    if disk.total:  # Some network file systems report nothing.
+        check_fits(size, "it", free=disk.free, where="disk space")
