@@ -1,33 +1,38 @@
 """Numbers as people spell them: a decimal point or comma, grouped thousands, a typographer's minus."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
 from echolume.errors import InputError
 
-_GAPS = " '’\u00a0\u202f\u2009"  # Between groups of three digits.
-NUMBER = (
-    rf"[-+−]?(?:(?:(?:[1-9][0-9]{{0,2}}(?:[{_GAPS[1:]}][0-9]{{3}})++(?:[.,][0-9]*+)?|[.,]?[0-9][0-9.,]*+)"
-    r"(?:[eEdD][-+−]?[0-9]++)?)|(?i:nan|inf(?:inity)?))"
-)
-_PLAIN = str.maketrans("−dD", "-ee", _GAPS)
+NUMBER = r"[-+]?(?:[.,]?[0-9][0-9.,]*+(?:[eEdD][-+]?[0-9]++)?|(?i:nan|inf(?:inity)?))"
+_GAP_IN_NUMBER = re.compile(r"(?<=\d)['’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
+_FORTRAN_EXPONENT = str.maketrans("dD", "ee")
 _NAMES = {".": "point", ",": "comma"}
 
 
 def _spelling(decimal: str, group: str) -> re.Pattern[str]:
     """Matches the first cell of a row that is no number in this spelling."""
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*+)"
-    return re.compile(rf"(?:^|(?<=\t))(?![-+]?{whole}(?:[{decimal}]\d*+)?(?:[^\d.,]|$))[^\t]+")
+    return re.compile(rf"(?:^|(?<=\t))(?![-+]?+{whole}(?:[{decimal}]\d*+)?(?:[^\d.,]|$))[^\t]+")
 
 
 _MISSPELT = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 
+def plain_signs(text: str) -> str:
+    """Close the gaps between thousands, and use ASCII's digits and minus."""
+    if text.isascii() and "'" not in text:
+        return text
+    return unicodedata.normalize("NFKC", _GAP_IN_NUMBER.sub("", text)).replace("−", "-")
+
+
 def plain_numbers(rows: Sequence[str], lines: np.ndarray, separator: str) -> list[str]:
     """Respell rows of tab-separated numbers for NumPy. One spelling must explain them all."""
-    rows = [row.translate(_PLAIN) for row in rows]
+    rows = [row.translate(_FORTRAN_EXPONENT) for row in rows]
     if _decimal_mark(rows, lines, separator) == ".":
         return [row.replace(",", "") for row in rows]
     return [row.replace(".", "").replace(",", ".") for row in rows]
@@ -48,11 +53,14 @@ def _decimal_mark(rows: Sequence[str], lines: np.ndarray, separator: str) -> str
     if objections:
         return "," if "." in objections else "."
     # Every marked number has three digits after its mark. Among whole numbers, they may be thousands.
-    cells_by_column = zip(*(row.split("\t") for row in rows), strict=True)
-    uniform = all(len({"." in cell for cell in column}) == 1 for column in cells_by_column)
-    if marks == ["."] and (separator == "," or uniform):
-        return "."
     mark = marks[-1]
+    columns = zip(*(row.split("\t") for row in rows), strict=True)
+    mixed = [column for column in columns if len({mark in cell for cell in column}) > 1]
+    if mark == "." and (separator == "," or not mixed):
+        return "."
+    # A program that writes 12 for twelve would not write 1.790 for a fraction.
+    if any(mark in cell and cell.endswith("0") for column in mixed for cell in column):
+        return "," if mark == "." else "."
     line, row = next((line, row) for line, row in zip(lines, rows, strict=True) if mark in row)
     cell = next(cell for cell in row.split("\t") if mark in cell)
     raise InputError(

@@ -3,7 +3,7 @@
 import collections
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +12,22 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.memory import check_fits, describe_bytes
-from echolume.formats.numerals import NUMBER, plain_numbers
+from echolume.formats.numerals import NUMBER, plain_numbers, plain_signs
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.
-_SEPARATORS = "\t;|, "  # The earlier wins a tie.
-_SAMPLED_LINES = 60
+_SAMPLED_LINES = 300
 _SAMPLED_CHARACTERS = 2000
 _COMMENT = re.compile(r'\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//)+\s*')  # Not a spreadsheet's #N/A or #DIV/0!.
 _IS_NUMBER = re.compile(NUMBER).fullmatch
 _ARE_NUMBERS = re.compile(rf"(?:{NUMBER}\t)*+{NUMBER}").fullmatch
+_HAS_DIGIT = re.compile(r"\d").search
+_ONLY_NUMBERS = re.compile(r"[-+−\d.,;|\s\"eE]+").fullmatch
+_ONE_DECIMAL_COMMA = re.compile(r"\s*([-+]?\d+),(\d+)([eE][-+]?\d+)?\s*").fullmatch
+_NO_VALUE = re.compile(r"(?i)n/?a|null|none|\?+|#[A-Z/0]+[!?]?").fullmatch
 _UNIT_APART = re.compile(r"[(\[].*[)\]]")
+
+_Columns = tuple[int, ...] | range
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class Table:
 class _Row(NamedTuple):
     line: int
     cells: str  # Joined by tabs: a list for each row would take ten times the memory.
-    numeric: tuple[int, ...] | range
+    numeric: _Columns
 
 
 def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_BYTES) -> Table:
@@ -63,7 +68,7 @@ def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_
 def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     if "\0" in text:
         raise InputError("it is not plain text; save a table as CSV in UTF-8")
-    lines = text.removesuffix("\x1a").split("\n")
+    lines = plain_signs(text).removesuffix("\x1a").split("\n")
     separator = _separator(lines)
     rows = list(_rows(lines, separator, max_rows))
     shapes = collections.Counter(row.numeric for row in rows if row.numeric)
@@ -72,8 +77,8 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     columns = shapes.most_common(1)[0][0]
     fitting = [index for index, row in enumerate(rows) if _fits(row, columns)]
     above, body, below = rows[: fitting[0]], rows[fitting[0] : fitting[-1] + 1], rows[fitting[-1] + 1 :]
-    # Beside the block, a row that starts with a number is a damaged row and no title.
-    beside = [row for row in above[-1:] + below[:1] if columns[0] in row.numeric]
+    beside = [row for row in above[-1:] if _is_damaged(row, columns, above[-2:-1])]
+    beside += [row for row in below[:1] if _is_damaged(row, columns, [])]
     for row in body + beside:
         if not _fits(row, columns):
             raise InputError(_misfit(row, columns))
@@ -83,9 +88,16 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     values = np.loadtxt(block, delimiter="\t", ndmin=2, comments=None)
     preamble = tuple(_COMMENT.sub("", line, 1).strip() for line in lines[: body[0].line - 1] if line.strip())
     names = _names(preamble, separator, columns)
-    if not names[0] and any(names) and np.array_equal(values[:, 0] - values[0, 0], np.arange(len(values))):
+    if (
+        not names[0]
+        and len(names) > 1
+        and all(names[1:])
+        and np.array_equal(values[:, 0] - values[0, 0], np.arange(len(values)))
+    ):
         values, names = values[:, 1:], names[1:]  # The row labels of pandas and R.
     notices = [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
+    if len(columns) == 1 and len(above) > 1 and _HAS_DIGIT(above[-1].cells):
+        notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
     return Table(values, names, numbers, preamble, tuple(notices))
 
 
@@ -98,23 +110,25 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one under which the most lines are the same number of numbers."""
-    filled = [line for line in lines if line.strip(_SEPARATORS) and not _COMMENT.match(line)]
-    sample = [line[:_SAMPLED_CHARACTERS] for line in filled[:: max(1, len(filled) // _SAMPLED_LINES)]]
-    sample += [line[:_SAMPLED_CHARACTERS] for line in filled[:3]]
+    """The first that most rows of numbers have. A comma may be a decimal mark, so it needs more care."""
+    filled = [line for line in lines if _HAS_DIGIT(line) and not _COMMENT.match(line)]
+    sample = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in filled[:: len(filled) // _SAMPLED_LINES + 1]]
+    sample = [line for line in sample if _ONLY_NUMBERS(line)] or sample
 
-    def merit(separator: str) -> tuple[int, int, int]:
-        split = [[cell for cell in _cells(line, separator) if cell] for line in sample]
-        if separator == " " and any(cells[0][-1] in _SEPARATORS for cells in split if cells):
-            split = [cells for cells in split if cells and cells[0][-1] not in _SEPARATORS]
-        widths = [sum(bool(_IS_NUMBER(cell)) for cell in cells) for cells in split]
-        width, rows = (collections.Counter(min(w, 9) for w in widths if w).most_common(1) or [(0, 0)])[0]
-        whole = sum(0 < count == len(cells) for count, cells in zip(widths, split, strict=True))
-        # "1,5" is two numbers, unless the heading is one word or other rows are one number.
-        headed = bool(filled) and not _IS_NUMBER(filled[0].strip()) and "," not in filled[0]
-        return rows, whole, width * (not headed or width > 2 or separator != ",")
+    def common(test: Callable[[str], object], share: float = 0.5) -> bool:
+        return sum(bool(test(line)) for line in sample) > share * len(sample)
 
-    return max(_SEPARATORS, key=merit)
+    for separator in "\t;|":
+        if common(re.compile(re.escape(separator)).search):
+            return separator
+    if common(re.compile(r"[^\s,] +[^\s,]").search) and not common(re.compile(r', |,"|",|,\S*,\S* ').search):
+        return " "
+    if not common(re.compile(",").search, 0.9):
+        return " "
+    # In one column of decimal commas, some fractions begin with a zero. Whole parts repeat; channels do not.
+    halves = [pair for line in filled if (pair := _ONE_DECIMAL_COMMA(line))]
+    decimal = len(halves) > 0.9 * len(filled) and any(re.match(r"0\d", pair[2]) for pair in halves)
+    return " " if decimal and len({pair[1] for pair in halves}) < len(halves) else ","
 
 
 def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_Row]:
@@ -126,7 +140,7 @@ def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_R
         joined = "\t".join(cells).rstrip("\t")
         if not joined:
             continue
-        numeric: tuple[int, ...] | range
+        numeric: _Columns
         if _ARE_NUMBERS(joined):
             numeric = range(joined.count("\t") + 1)
         else:
@@ -138,21 +152,35 @@ def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_R
         yield _Row(number, joined, numeric)
 
 
-def _fits(row: _Row, columns: tuple[int, ...] | range) -> bool:
+def _fits(row: _Row, columns: _Columns) -> bool:
     """Notes may stand beside the table, but a number that touches it belongs to it."""
     if row.numeric == columns:
         return True
     return set(columns) <= set(row.numeric) and not {columns[0] - 1, columns[-1] + 1} & set(row.numeric)
 
 
-def _kept(row: _Row, columns: tuple[int, ...] | range) -> str:
+def _is_damaged(row: _Row, columns: _Columns, before: list[_Row]) -> bool:
+    """Whether a row next to the block is one of its own, rather than a heading, a setting or a total."""
+    cells = row.cells.split("\t")
+    first = cells[columns[0]] if columns[0] < len(cells) else None
+    if columns[0] in row.numeric or (first and _NO_VALUE(first) and len(columns) == 1):
+        return True
+    if first is None or not set(columns[1:]) & set(row.numeric):
+        return False
+    if not first:  # pandas numbers its columns above the row labels.
+        return bool(before) or cells[1:] != [str(number) for number in range(len(cells) - 1)]
+    headed = any(not other.numeric and other.cells.count("\t") >= columns[-1] for other in before)
+    return bool(headed or _NO_VALUE(first) or _HAS_DIGIT(first))
+
+
+def _kept(row: _Row, columns: _Columns) -> str:
     if row.cells.count("\t") + 1 == len(columns):
         return row.cells
     cells = row.cells.split("\t")
     return "\t".join(cells[column] for column in columns)
 
 
-def _misfit(row: _Row, columns: tuple[int, ...] | range) -> str:
+def _misfit(row: _Row, columns: _Columns) -> str:
     cells, numeric = row.cells.split("\t"), set(row.numeric)
     column = next((column for column in columns if column not in numeric), None)
     if column is None:
@@ -167,7 +195,7 @@ def _shown(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
-def _names(preamble: tuple[str, ...], separator: str, columns: tuple[int, ...] | range) -> tuple[str, ...]:
+def _names(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tuple[str, ...]:
     """The last heading that spans the columns, with a row of units beneath it if there is one."""
     headings = []
     for line in preamble[-3:]:
@@ -178,8 +206,6 @@ def _names(preamble: tuple[str, ...], separator: str, columns: tuple[int, ...] |
                     cells[index - 1 : index + 1] = [" ".join(cells[index - 1 : index + 1])]
             if len(cells) != columns[-1] + 1:
                 cells = re.split(r"\s{2,}|\s*[,;\t]\s*", line)
-        elif len(cells) == columns[-1] and line != preamble[-1]:
-            continue
         if len(cells) > columns[-1] and any(re.search(r"\w", cells[column]) for column in columns):
             headings.append([cells[column] for column in columns])
     if not headings:

@@ -8,12 +8,11 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
-from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record, check_counts
+from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, KEV_IN, Record, check_counts
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
 from echolume.formats.table import Table, read_table
 
 _MAX_BYTES = 32_000_000
-_MAX_UNNAMED_COLUMNS = 3
 # The first that matches a heading is its meaning.
 _HEADINGS = {
     "other": r"err|uncert|sigma|std|unfolded|continuum|refolded|residual|fwhm",
@@ -23,7 +22,6 @@ _HEADINGS = {
     "channel": r"chan|^chn?\b|[ck]anal|\bbin|index|adc|^#$|^no\b",
     "unnamed": r"^(x|[a-d]|(col|column|v|var|field|unnamed)?\W*\d*)$",
 }
-_KEV_IN = {"mev": 1e3, "ev": 1e-3}
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.
 _SECONDS_IN = {"ms": 1e-3, "min": 60, "h": 3600}
 
@@ -74,18 +72,21 @@ def _meanings(table: Table) -> list[str]:
         for heading in (name.lower().replace("_", " ") for name in table.names)
     ]
     if len(meanings) == 1:
-        if meanings[0] in ("energy", "channel") and _runs_one_way(table.values[:, 0]):
-            raise InputError(f"its only column, {table.names[0]!r}, holds no counts")
+        values = table.values[:, 0]
+        if meanings[0] != "counts" and _runs_one_way(values) and values[-1] > values[0]:
+            raise InputError(
+                "its only column rises steadily, as channels or energies do; the counts are missing"
+            )
         return ["counts"]
     for column, values in enumerate(table.values.T):
         if meanings[column] in ("unnamed", "unknown") and _runs_one_way(values):
-            numbers = (abs(np.diff(values)) == 1).all() and values[0] == round(values[0])
+            numbers = np.median(abs(np.diff(values))) == 1 and values[0] == round(values[0])
             meanings[column] = "channel" if numbers else "axis"
     if "counts" not in meanings:
         left = [column for column, meaning in enumerate(meanings) if meaning in ("unnamed", "unknown")]
         has_axis = bool({"energy", "channel", "axis"} & set(meanings))
         named = all(meanings[column] == "unknown" for column in left)
-        if has_axis and (len(left) == 1 or (named and len(meanings) <= _MAX_UNNAMED_COLUMNS + 5)):
+        if has_axis and (len(left) == 1 or named):
             meanings = ["counts" if column in left else meaning for column, meaning in enumerate(meanings)]
     if not {"counts", "background"} & set(meanings):
         raise InputError(
@@ -116,6 +117,8 @@ def _spectrum(table: Table, column: int, axis: int | None, meaning: str) -> Spec
             notices.append(f"Column {axis + 1} is not known to be in keV. If it is, head it 'energy (keV)'.")
         elif values[0] != 0:
             notices.append(f"The table's channel {values[0]:g} is channel 0 here.")
+    elif 0 < len(gaps := np.flatnonzero(np.diff(table.lines) > 1)) < len(counts) - 1:
+        notices.append(f"Line {table.lines[gaps[0]] + 1} is empty, and is not counted as a channel.")
     if counts.max() < 100 and (counts != np.round(counts)).any():
         notices.append("The values are not whole counts. Errors are right only for counts, not for rates.")
     live, real = (_time(table.preamble, word) for word in ("live", "real"))
@@ -149,7 +152,7 @@ def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray
     if unit is None and np.array_equal(energies, np.arange(len(energies))):
         notices.append("The energies are just the channel numbers, so the spectrum is taken as uncalibrated.")
         return None
-    energies = energies * _KEV_IN.get(unit[0] if unit else "", 1)
+    energies = energies * KEV_IN[unit[0] if unit else "kev"]
     padded = np.r_[2 * energies[0] - energies[1], energies, 2 * energies[-1] - energies[-2]]
     return padded[1:] if re.search("low|edge", heading.lower()) else (padded[:-1] + padded[1:]) / 2
 

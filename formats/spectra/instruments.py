@@ -1,8 +1,9 @@
 """The formats of spectrometers, through SandiaSpecUtils."""
 
+import dataclasses
 import functools
 import re
-import struct
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,15 @@ import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.clip import cut_short, positive
-from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record
-from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
+from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record, counts_from_text
+from echolume.formats.spectrum import Spectrum, check_channel_count
 
 # Left to guess, the library tries every parser, prints their complaints and finds spectra in any text.
-PARSERS = {
+_PARSERS = {
     "SPE": "SpeIaea",
     "CHN": "Chn",
     "CNF": "Cnf",
     "N42": "N42_2012",  # It reads the 2006 schema too.
-    "MCA": "AmptekMca",
     "RadiaCode XML": "RadiaCode",
 }
 _KINDS = {"Background": BACKGROUND, "Calibration": OTHER, "IntrinsicActivity": OTHER}
@@ -32,36 +32,67 @@ def read_records(path: Path, kind: str) -> list[Record]:
     except ImportError as error:
         raise BackendError(
             f"{path}: {kind} files need SandiaSpecUtils, which is missing or has no build for this machine. "
-            "Install it with pip, or save the spectrum as CSV, TKA or NPES JSON."
+            "Install it with pip, or save the spectrum as CSV, MCA, TKA or NPES JSON."
         ) from error
-    channels = _declared_channels(path, kind)
+    counts = _CHECKS[kind](path.read_bytes()) if kind in _CHECKS else None
     file = SpecUtils.SpecFile()
     try:
-        file.loadFile(str(path), getattr(SpecUtils.ParserType, PARSERS[kind]))
+        file.loadFile(str(path), getattr(SpecUtils.ParserType, _PARSERS[kind]))
     except RuntimeError as error:
         raise InputError(f"it begins as {kind} does, but is damaged, cut short or holds no counts") from error
     # Neutron and dose records have a channel or none.
     measurements = [each for each in file.measurements() if each.numGammaChannels() > 1]
-    if channels and len(measurements) == 1 and (held := measurements[0].numGammaChannels()) < channels:
-        raise InputError(f"it declares {channels:,} channels, and only {held:,} can be read")
+    if counts is not None and len(measurements) == 1:
+        return [Record("", functools.partial(_with_own_counts, measurements[0], counts))]
     several_detectors = len({_text(each.detectorName) for each in measurements}) > 1
     return [_record(each, several_detectors) for each in measurements]
 
 
-def _declared_channels(path: Path, kind: str) -> int | None:
-    """The library reads what there is of a file that was cut short, and says nothing."""
-    with path.open("rb") as file:
-        head = file.read(1 << 16)
-    channels = None
-    if kind == "SPE" and (found := re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)", head)):
-        channels = int(found[2]) - int(found[1])  # Some programs give the count, not the last channel.
-    elif kind == "CHN":
-        (channels,) = struct.unpack_from("<H", head, _CHN_HEADER - 2)
-        if (size := path.stat().st_size) < (needed := _CHN_HEADER + 4 * channels):
-            raise cut_short(size, needed)
-    if channels and channels > MAX_CHANNELS:
-        check_channel_count(channels)
-    return channels
+def _spe_counts(content: bytes) -> np.ndarray:
+    block = re.search(r"(?i)\$DATA:\s+(\d+)[ \t]+(\d+)([^$\x1a]*)", content.decode("latin-1"))
+    if block is None:
+        raise InputError("it has no $DATA block that starts with its first and last channel")
+    counts, first, last = counts_from_text(block[3]), int(block[1]), int(block[2])
+    # Some programs give the number of channels in place of the last.
+    if len(counts) < last - first + (last.bit_count() > 1):
+        raise InputError(f"it is cut short: it has {len(counts):,} of its {last - first + 1:,} channels")
+    return counts
+
+
+def _check_chn(content: bytes) -> None:
+    channels = int.from_bytes(content[_CHN_HEADER - 2 : _CHN_HEADER], "little")
+    if len(content) < (needed := _CHN_HEADER + 4 * channels):
+        raise cut_short(len(content), needed)
+    check_channel_count(channels)
+
+
+def _check_xml(content: bytes) -> None:
+    if not re.search(rb"</(\w+:)?(RadInstrumentData|N42InstrumentData|ResultDataFile)\s*>", content):
+        raise InputError("it is cut short: its XML does not end")
+    for block in re.finditer(rb"<(?:\w+:)?(?:ChannelData|DataPoint)\b[^>]*>([^<]*)", content):
+        if word := re.search(rb"[^-+.,\deE\s]\S{0,19}", re.sub(rb"&#\w+;", b" ", block[1])):
+            raise InputError(f"counts must be finite numbers, and it holds {word[0].decode('latin-1')!r}")
+
+
+# The library skips what is no number, and reads what there is of half a file.
+_CHECKS: dict[str, Callable[[bytes], np.ndarray | None]] = {
+    "SPE": _spe_counts,
+    "CHN": _check_chn,
+    "N42": _check_xml,
+    "RadiaCode XML": _check_xml,
+}
+
+
+def _with_own_counts(measurement: Any, counts: np.ndarray) -> Spectrum:
+    spectrum = _spectrum(measurement)
+    if len(counts) != len(spectrum.counts):
+        raise InputError(f"it declares {len(spectrum.counts):,} channels and holds {len(counts):,}")
+    if spectrum.edges is not None and np.array_equal(spectrum.edges, np.arange(len(counts) + 1)):
+        notice = "The stored calibration is 1 keV to the channel from 0, as uncalibrated analysers write."
+        return dataclasses.replace(
+            spectrum, counts=counts, edges=None, notices=(f"{notice} It is not used.",)
+        )
+    return dataclasses.replace(spectrum, counts=counts)
 
 
 def _record(measurement: Any, name_detector: bool) -> Record:

@@ -9,7 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.memory import describe_bytes
 from echolume.formats.reading import recognise
-from echolume.formats.spectra import columns, instruments, npes
+from echolume.formats.spectra import amptek, columns, instruments, npes
 from echolume.formats.spectra.records import Record, choose
 from echolume.formats.spectrum import MIN_CHANNELS, Spectrum
 from echolume.formats.table import parse_table
@@ -17,7 +17,7 @@ from echolume.formats.table import parse_table
 MAX_BYTES = 256_000_000
 _HEAD = 8192
 _SIGNATURES = {
-    "CHN": rb"\A\xff\xff(?!\xff\xff).{6}.{8}[ \d]\d[A-Za-z]{3}",
+    "CHN": rb"\A\xff\xff.{14}[ \d]\d[A-Za-z]{3}",
     "SPE": rb"\A(\xef\xbb\xbf)?\s*\$[A-Z_]+:",
     "MCA": rb"<<PMCA SPECTRUM>>",
     "N42": rb"<(\w+:)?(RadInstrumentData|N42InstrumentData)\b",
@@ -100,6 +100,5 @@ def _records(path: Path) -> list[Record]:
     kind = _kind(path, head)
     if kind is None:
         raise InputError(f"it is not {FORMATS} in UTF-8")
-    if kind == "table":
-        return columns.read_records(path)
-    return npes.read_records(path) if kind == "NPES JSON" else instruments.read_records(path, kind)
+    own = {"table": columns, "MCA": amptek, "NPES JSON": npes}.get(kind)
+    return own.read_records(path) if own else instruments.read_records(path, kind)

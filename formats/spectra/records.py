@@ -11,6 +11,7 @@ from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
 
 FOREGROUND, BACKGROUND, OTHER = range(3)
+KEV_IN = {"ev": 1e-3, "kev": 1.0, "mev": 1e3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,27 @@ def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
     )
 
 
+def counts_from_text(text: str) -> np.ndarray:
+    """Counts between white space. What is no number is an error, since skipping it would shift the rest."""
+    words = text.split()
+    check_channel_count(len(words))
+    counts = np.empty(len(words))
+    for channel, word in enumerate(words):
+        try:
+            counts[channel] = float(word)
+        except ValueError:
+            raise InputError(f"channel {channel} holds {word[:20]!r}, which is no number") from None
+    check_counts(counts)
+    return counts
+
+
 def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:
     check_channel_count(len(counts))
     for wrong, rule in ((~np.isfinite(counts), "must be finite"), (counts < 0, "cannot be negative")):
         if wrong.any():
             first, others = int(wrong.argmax()), int(wrong.sum()) - 1
             also = f" (and {others:,} more)" * (others > 0)
-            advice = "; give the spectrum before subtraction, and its background apart" * (counts[first] < 0)
+            advice = "; give the gross spectrum, and its background apart" * rule.endswith("negative")
             raise InputError(f"counts {rule}, and {place(first)} holds {counts[first]:g}{also}{advice}")
 
 

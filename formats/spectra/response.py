@@ -1,0 +1,69 @@
+"""A detector's response matrix, from .npy or a table."""
+
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.memory import check_fits
+from echolume.formats.npy import read_header
+from echolume.formats.reading import recognise
+from echolume.formats.spectrum import MAX_CHANNELS
+from echolume.formats.table import read_table
+
+
+def read_response(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read a response matrix: a row for each measured channel, and a column for each line.
+
+    Raises
+    ------
+    InputError
+        With the file's name and the cause, unless it is a matrix of finite numbers, none negative.
+    """
+    with blamed_on(os.fspath(path)):
+        path = Path(path)
+        matrix = _from_npy(path) if recognise(path) == "npy" else _from_table(path)
+        low, high = matrix.min(), matrix.max()
+        if not 0 <= low <= high < math.inf:
+            row, column = np.unravel_index((np.isfinite(matrix) & (matrix >= 0)).argmin(), matrix.shape)
+            raise InputError(
+                f"a response is finite and never negative, and row {row + 1}, column {column + 1} "
+                f"holds {matrix[row, column]:g}"
+            )
+        if high == 0:
+            raise InputError("the response is zero everywhere")
+        return matrix
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or shape[0] < 2 or shape[1] < 1:
+        raise InputError(f"a response is a matrix of channels × lines, and this has shape {shape}")
+    if max(shape) > MAX_CHANNELS:
+        raise InputError(
+            f"a response of {shape[0]:,} × {shape[1]:,} is past the limit of {MAX_CHANNELS:,} a side"
+        )
+
+
+def _from_npy(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        shape, _, dtype = read_header(file)
+        needed = file.tell() + math.prod(shape) * dtype.itemsize
+    if dtype.kind not in "uifb":
+        raise InputError(f"the array holds {dtype}, not integers or floats")
+    _check_shape(shape)
+    if (size := path.stat().st_size) < needed:
+        raise cut_short(size, needed)
+    check_fits(needed + 8 * math.prod(shape), "the response")
+    return np.load(path).astype(np.result_type(dtype, np.float32).newbyteorder("="), copy=False)
+
+
+def _from_table(path: Path) -> np.ndarray:
+    matrix = read_table(path, max_rows=MAX_CHANNELS + 1).values
+    # pandas heads the columns with their numbers.
+    if matrix.shape[1] > 2 and np.array_equal(matrix[0], np.arange(matrix.shape[1])):
+        matrix = matrix[1:]
+    _check_shape(matrix.shape)
+    return matrix
