@@ -2,12 +2,9 @@
 
 import collections
 import contextlib
-import csv
 import dataclasses
 import itertools
-import math
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +14,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, blamed_on
 from echolume.formats.reading import recognise
-from echolume.formats.staging import staged
+from echolume.formats.spreadsheet import write_rows
 from echolume.measure.scale import Size
 from echolume.measure.worksheet import Measurement, Worksheet, clip_of
 from echolume.speckle.despeckler import Despeckler
@@ -34,9 +31,6 @@ COLUMNS = (
     *(f"{figure}_{when}" for figure in _FIGURES for when in ("before", "after")),
     *("preset", "settings", "version"),
 )
-# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_NOT_LEFT_AS_TEXT = re.compile(r"\s*[-=+@]|[\t\r]|[\s.]*\d[-+\d\s.,:/%e]*$|(true|false)$", re.IGNORECASE)
-_LONGEST_CELL = 32_767  # Excel spills a longer one into the next row.
 
 Row = dict[str, Any]
 
@@ -61,17 +55,13 @@ def write_csv(
             raise InputError("the table's name must end in .csv")
         if path.is_file() and recognise(path):
             raise InputError("it holds pictures, and is not replaced; choose another name")
-    rows = (row for sheet in sheets for row in _rows(sheet, settings, backend))
-    # Excel takes a file for UTF-8 only if it starts with the byte-order mark.
-    with (
-        staged([path]) as (temporary,),
-        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-    ):
-        writer = csv.DictWriter(file, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
-        csv.writer(file).writerow(COLUMNS)
-        for done, row in enumerate(rows, 1):
-            writer.writerow({column: _cell(value) for column, value in row.items()})
+
+    def rows() -> Iterator[Row]:
+        for done, row in enumerate((row for sheet in sheets for row in _rows(sheet, settings, backend)), 1):
+            yield row
             progress(done, total)
+
+    write_rows(path, COLUMNS, rows())
 
 
 def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
@@ -140,12 +130,3 @@ def _geometry(measurement: Measurement, size: Size) -> Row:
         "note": "; ".join(note for note, applies in notes.items() if applies),
         "points": " ".join(f"({round(x, 3):.10g}, {round(y, 3):.10g})" for x, y in measurement.shape.points),
     }
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        text = f"'{value}" if _NOT_LEFT_AS_TEXT.match(value) else value
-        return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
-    if isinstance(value, float):
-        return float(f"{value:.8g}") if math.isfinite(value) else None
-    return value

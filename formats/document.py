@@ -1,0 +1,63 @@
+"""Echolume's own JSON files, which name their format and its version."""
+
+import json
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on
+from echolume.formats.staging import staged
+
+_MAX_BYTES = 16 << 20  # Room for a mask of the largest frame.
+
+Content = TypeVar("Content")
+
+
+def parse_document(
+    text: str | bytes, format_name: str, version: int, holds: str, entries: Collection[str]
+) -> dict[str, Any]:
+    """`holds` names the content, for messages. `entries` are those allowed beside format and version."""
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"it is not JSON ({error})") from error
+    if not isinstance(document, dict) or document.get("format") != format_name:
+        raise InputError(f'it holds no {holds}: "format" must be "{format_name}"')
+    if document.get("version") != version:
+        raise InputError(f"its version is {document.get('version')!r}, and this Echolume reads {version}")
+    if unknown := document.keys() - {"format", "version", *entries}:
+        hint = 'settings belong under "settings"' if "settings" in entries else f"it has {', '.join(entries)}"
+        raise InputError(f"unknown entry {min(unknown)!r}; {hint}")
+    if not isinstance(document.get("settings", {}), dict):
+        raise InputError('"settings" must map names to values')
+    return document
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number, and other programs write a count as 4.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in entries and entries[name] != value:
+            raise InputError(f"{name!r} is given twice, with different values")
+        entries[name] = value
+    return entries
+
+
+def load_document(path: str | os.PathLike[str], parse: Callable[[bytes], Content]) -> Content:
+    with blamed_on(os.fspath(path)), Path(path).open("rb") as file:
+        text = file.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
+            raise InputError(f"a settings file is at most {_MAX_BYTES >> 20} MiB")
+        return parse(text)
+
+
+def save_document(text: str, path: str | os.PathLike[str]) -> None:
+    with staged([Path(path)]) as (temporary,):
+        temporary.write_text(text + "\n", encoding="utf-8")
