@@ -30,6 +30,11 @@ def backend_module(backend: str, name: str) -> ModuleType:
     return importlib.import_module(f"echolume.{'gpu' if backend == 'cuda' else 'cpu'}.{name}")
 
 
+def array_module(backend: str) -> ModuleType:
+    """NumPy or CuPy, for a resolved backend."""
+    return importlib.import_module("cupy" if backend == "cuda" else "numpy")
+
+
 def device_name(backend: str) -> str:
     """Name the hardware behind a resolved backend."""
     if backend == "cuda":

@@ -49,3 +49,8 @@ def pinned_array(shape: tuple[int, ...], dtype: np.dtype, *, write_combined: boo
     count = math.prod(shape)
     memory = cupy.cuda.PinnedMemory(count * dtype.itemsize, _WRITE_COMBINED if write_combined else 0)
     return np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), dtype, count).reshape(shape)
+
+
+def free_bytes() -> int:
+    """What CuPy could still allocate on the current device."""
+    return runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()

@@ -1,0 +1,50 @@
+"""Voxels that hold no number. One would reach every other in a step, so they are filled, and put back."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import backend_module
+
+REACH = 8  # Even, so that the last pass ends in the volume's own array.
+
+# NumPy hands these functions to CuPy when it is given CuPy's arrays.
+
+
+def finite_extremes(values: Any) -> tuple[float, float, bool]:
+    """The lowest and highest finite value, and whether there are gaps. With no value they are ∞ and −∞."""
+    low, high = float(values.min()), float(values.max())
+    if math.isfinite(low) and math.isfinite(high):
+        return low, high, False
+    low, high = math.inf, -math.inf
+    planes = max(1, len(values) // 16)
+    for first in range(0, len(values), planes):
+        slab = values[first : first + planes]
+        finite = np.isfinite(slab)
+        low = min(low, float(np.where(finite, slab, math.inf).min()))
+        high = max(high, float(np.where(finite, slab, -math.inf).max()))
+    return low, high, True
+
+
+class Gaps:
+    """Where a volume is NaN or infinite, and which of these it is."""
+
+    def __init__(self, values: Any) -> None:
+        self._where = ~np.isfinite(values)
+        self._marks = values[self._where].astype(np.float16)
+
+    def put_back(self, values: Any) -> None:
+        values[self._where] = self._marks
+
+
+def fill_gaps(values: Any, level: float, backend: str) -> None:
+    """Grow the known voxels into the gaps, in place. What lies more than REACH inside a gap gets `level`.
+
+    Only voxels within REACH matter, so a block with that margin is filled as the whole volume would be.
+    """
+    grow, other = backend_module(backend, "gaps").grow, np.empty_like(values)
+    for _ in range(REACH // 2):
+        grow(values, other)
+        grow(other, values)
+    np.copyto(values, level, where=~np.isfinite(values))

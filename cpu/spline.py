@@ -1,0 +1,101 @@
+"""The tridiagonal solves that give a volume's B-spline coefficients."""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from echolume.cpu.compile import kernel
+from echolume.cpu.threads import threaded_kernel
+
+
+def prepare_pivots(pivots: np.ndarray) -> np.ndarray:
+    return pivots
+
+
+def solve_rows(
+    values: np.ndarray,
+    storage: np.ndarray,
+    corner: tuple[int, ...],
+    pivots: np.ndarray,
+    scale: float,
+    offset: float,
+    entering: np.ndarray | None,
+    leaving: np.ndarray | None,
+) -> None:
+    """Solve along the last axis of `values` × `scale` + `offset`, into `storage` from `corner` on."""
+    real = values.dtype.type
+    ends = (_plane(end, values.shape[:2], real) for end in (entering, leaving))
+    _solve_rows(values, storage, corner, pivots, real(scale), real(offset), *ends)
+
+
+def solve_across(
+    storage: np.ndarray,
+    corner: tuple[int, ...],
+    shape: tuple[int, ...],
+    axis: int,
+    pivots: np.ndarray,
+    entering: np.ndarray | None,
+    leaving: np.ndarray | None,
+) -> None:
+    """Solve along axis 0 or 1 of the block at `corner`, in place."""
+    strides = [stride // storage.itemsize for stride in storage.strides]
+    first = sum(index * stride for index, stride in zip(corner, strides, strict=True))
+    ends = (_plane(end, (shape[1 - axis], shape[2]), storage.dtype) for end in (entering, leaving))
+    _solve_across(storage.reshape(-1), first, strides[axis], strides[1 - axis], pivots, *ends)
+
+
+def _plane(end: np.ndarray | None, shape: tuple[int, ...], real: Any) -> np.ndarray:
+    return np.zeros(shape, real) if end is None else end
+
+
+@threaded_kernel
+def _solve_rows(
+    values: Any, storage: Any, corner: Any, pivots: Any, scale: Any, offset: Any, entering: Any, leaving: Any
+) -> None:
+    """Each sweep is a chain of dependent steps, so four rows go together. The last row may go repeatedly."""
+    depth, rows, columns = values.shape
+    front, top, left = corner
+    groups = (rows + 3) // 4
+    for task in prange(depth * groups):
+        k, ja = np.intp(task) // groups, np.intp(task) % groups * 4
+        jb, jc, jd = min(ja + 1, rows - 1), min(ja + 2, rows - 1), min(ja + 3, rows - 1)
+        source, target = values[k], storage[front + k, top:]
+        in_a, in_b, in_c, in_d = source[ja], source[jb], source[jc], source[jd]
+        out_a, out_b, out_c, out_d = target[ja, left:], target[jb, left:], target[jc, left:], target[jd, left:]
+        a, b, c, d = entering[k, ja], entering[k, jb], entering[k, jc], entering[k, jd]
+        for i in range(columns):
+            p = pivots[i]
+            a, b = _forward(in_a[i] * scale + offset, a, p), _forward(in_b[i] * scale + offset, b, p)
+            c, d = _forward(in_c[i] * scale + offset, c, p), _forward(in_d[i] * scale + offset, d, p)
+            out_a[i], out_b[i], out_c[i], out_d[i] = a, b, c, d
+        a, b, c, d = leaving[k, ja], leaving[k, jb], leaving[k, jc], leaving[k, jd]
+        for done in range(columns):
+            at = np.uintp(columns - 1 - done)  # An unsigned index is not checked for wrapping around.
+            p = pivots[at]
+            a, b, c, d = out_a[at] - p * a, out_b[at] - p * b, out_c[at] - p * c, out_d[at] - p * d
+            out_a[at], out_b[at], out_c[at], out_d[at] = a, b, c, d
+
+
+@kernel(inner=True, inline=True)
+def _forward(value: Any, earlier: Any, pivot: Any) -> Any:
+    return (value - earlier) * pivot
+
+
+@threaded_kernel
+def _solve_across(flat: Any, first: int, step: int, apart: int, pivots: Any, entering: Any, leaving: Any) -> None:
+    sheets, columns = entering.shape
+    for sheet in prange(sheets):
+        start = first + np.intp(sheet) * apart
+        other = entering[sheet]
+        for n in range(len(pivots)):
+            row, p = flat[start + n * step :], pivots[n]
+            for i in range(columns):
+                row[i] = _forward(row[i], other[i], p)
+            other = row
+        other = leaving[sheet]
+        for n in range(len(pivots) - 1, -1, -1):
+            row, p = flat[start + n * step :], pivots[n]
+            for i in range(columns):
+                row[i] -= p * other[i]
+            other = row

@@ -1,0 +1,59 @@
+"""The tridiagonal solves that give a volume's B-spline coefficients. See the CPU's twin."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from echolume.gpu.compile import load_kernel
+
+_WARP = _CHUNK = 32
+
+
+def prepare_pivots(pivots: np.ndarray) -> Any:
+    """The kernels look up to two chunks past the end."""
+    return cupy.asarray(np.pad(pivots, (0, 2 * _CHUNK), constant_values=-1))
+
+
+def solve_rows(
+    values: Any,
+    storage: Any,
+    corner: tuple[int, ...],
+    pivots: Any,
+    scale: float,
+    offset: float,
+    entering: Any,
+    leaving: Any,
+) -> None:
+    (depth, rows, columns), real = values.shape, values.dtype.type
+    block, (plane_stride, row_stride) = _located(storage, corner)
+    sizes = (np.int64(depth * rows), np.int32(rows), plane_stride, row_stride, np.int32(columns))
+    arguments = (values, block, *sizes, real(scale), real(offset), pivots, entering, leaving)
+    _launch("solve_rows", values.dtype, depth * rows, arguments)
+
+
+def solve_across(
+    storage: Any,
+    corner: tuple[int, ...],
+    shape: tuple[int, ...],
+    axis: int,
+    pivots: Any,
+    entering: Any,
+    leaving: Any,
+) -> None:
+    block, strides = _located(storage, corner)
+    lines = shape[1 - axis] * shape[2]
+    sizes = (np.int64(lines), np.int32(shape[2]), strides[1 - axis], strides[axis], np.int32(shape[axis]))
+    _launch("solve_across", storage.dtype, lines, (block, *sizes, pivots, entering, leaving))
+
+
+def _located(storage: Any, corner: tuple[int, ...]) -> tuple[np.uintp, list[np.int64]]:
+    """The address of a corner, and the elements from plane to plane and from row to row."""
+    offset = sum(index * stride for index, stride in zip(corner, storage.strides, strict=True))
+    strides = [np.int64(stride // storage.itemsize) for stride in storage.strides[:2]]
+    return np.uintp(storage.data.ptr + offset), strides
+
+
+def _launch(name: str, real: np.dtype, lines: int, arguments: tuple[Any, ...]) -> None:
+    arguments = tuple(np.uintp(0) if argument is None else argument for argument in arguments)
+    load_kernel("spline", name, REAL=real)((-(-lines // _WARP),), (_WARP,), arguments)
