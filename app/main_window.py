@@ -17,6 +17,7 @@ from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.opener import Opener
+from echolume.formats.purpose import purposes
 
 _FIRST_SIZE = QSize(1280, 800)
 
@@ -80,7 +81,7 @@ class MainWindow(QMainWindow):
             self.show_tab(name or self.tabs.current_name).open_path(path)
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
-        self._router.open(lambda _: (), hand_over)
+        self._router.open(lambda _: purposes(path), hand_over)
 
     def _build_shared_menus(self) -> None:
         action = functools.partial(make_action, self)

@@ -13,6 +13,7 @@ from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import load_settings, save_settings
 from echolume.tissue.marks import Outline
+from echolume.volume.smooth import smooth_volume
 
 __version__ = "0.1.0"
 
@@ -39,5 +40,6 @@ __all__ = [
     "read_volume",
     "recorded_settings",
     "save_settings",
+    "smooth_volume",
     "write_volume",
 ]

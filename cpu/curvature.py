@@ -32,8 +32,8 @@ def add_curvature(
     """`extent` is the part of `storage` that holds coefficients, and `corner` where the block lies in it."""
     targets, bases, weights = zip(updates[0], updates[-1], strict=True)
     rows = storage.reshape(-1, storage.shape[2])
-    weights = np.array(weights[: len(updates)], storage.dtype)
-    _add_curvature(rows, storage.shape[1], extent, corner, stencil, *targets, *bases, weights, thread_count())
+    factors = np.array(weights[: len(updates)], storage.dtype)
+    _add_curvature(rows, storage.shape[1], extent, corner, stencil, *targets, *bases, factors, thread_count())
 
 
 @threaded_kernel
@@ -94,7 +94,9 @@ def _second(far_before: Any, before: Any, here: Any, after: Any, far_after: Any,
 
 
 @kernel(inner=True)
-def _along_z(spline: Any, plane_rows: int, extent: Any, k: int, j: int, wide: Any, scratch: Any, slot: int) -> None:
+def _along_z(
+    spline: Any, plane_rows: int, extent: Any, k: int, j: int, wide: Any, scratch: Any, slot: int
+) -> None:
     depth = extent[0]
     ka, kb = _mirrored(k - 2, depth) * plane_rows + j, _mirrored(k - 1, depth) * plane_rows + j
     kd, ke = _mirrored(k + 1, depth) * plane_rows + j, _mirrored(k + 2, depth) * plane_rows + j

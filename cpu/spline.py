@@ -62,7 +62,12 @@ def _solve_rows(
         jb, jc, jd = min(ja + 1, rows - 1), min(ja + 2, rows - 1), min(ja + 3, rows - 1)
         source, target = values[k], storage[front + k, top:]
         in_a, in_b, in_c, in_d = source[ja], source[jb], source[jc], source[jd]
-        out_a, out_b, out_c, out_d = target[ja, left:], target[jb, left:], target[jc, left:], target[jd, left:]
+        out_a, out_b, out_c, out_d = (
+            target[ja, left:],
+            target[jb, left:],
+            target[jc, left:],
+            target[jd, left:],
+        )
         a, b, c, d = entering[k, ja], entering[k, jb], entering[k, jc], entering[k, jd]
         for i in range(columns):
             p = pivots[i]
@@ -83,7 +88,9 @@ def _forward(value: Any, earlier: Any, pivot: Any) -> Any:
 
 
 @threaded_kernel
-def _solve_across(flat: Any, first: int, step: int, apart: int, pivots: Any, entering: Any, leaving: Any) -> None:
+def _solve_across(
+    flat: Any, first: int, step: int, apart: int, pivots: Any, entering: Any, leaving: Any
+) -> None:
     sheets, columns = entering.shape
     for sheet in prange(sheets):
         start = first + np.intp(sheet) * apart

@@ -25,7 +25,8 @@ def bytes_needed(shape: Sequence[int], settings: FlowSettings) -> int:
 
 def check_room(shape: Sequence[int], settings: FlowSettings, backend: str, *, sharers: int = 1) -> None:
     """`sharers` processes want as much of the same memory."""
-    what = f"smoothing {' × '.join(map(str, reversed(shape)))} voxels{f' on each of {sharers} ranks' * (sharers > 1)}"
+    what = f"smoothing {' × '.join(map(str, reversed(shape)))} voxels"
+    what += f" on each of {sharers} ranks" * (sharers > 1)
     needed = sharers * bytes_needed(shape, settings)
     try:
         if backend == "cuda":
@@ -33,7 +34,9 @@ def check_room(shape: Sequence[int], settings: FlowSettings, backend: str, *, sh
         else:
             check_fits(needed, what)
     except InputError as error:
-        raise InputError(f"{error}; Euler steps and float32 each halve that, and mpiexec divides it") from None
+        raise InputError(
+            f"{error}; Euler steps and float32 each halve that, and mpiexec divides it"
+        ) from None
 
 
 def check_extremes(low: float, high: float, settings: FlowSettings) -> None:

@@ -32,7 +32,7 @@ class FlowSettings:
         "rk4",
         Choice(
             label="Integrator",
-            help="The time steps. Euler's take a quarter of the work and half the memory, and are less exact.",
+            help="Euler steps take a quarter of the work and half the memory, and are less exact.",
             options={"rk4": "Runge–Kutta 4", "euler": "Euler"},
         ),
     )

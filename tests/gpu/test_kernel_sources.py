@@ -28,6 +28,7 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
             MASKED=channels > 1,
             PER_AXIS=channels > 1,
             THREADS_PER_BLOCK=1024,
+            UPDATES=1 + (channels > 1),
         )
     )
     command = ["nvcc", "-std=c++17", "-arch=sm_75", "-cubin", "kernel.cu"]

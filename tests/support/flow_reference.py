@@ -36,7 +36,9 @@ def speed(values, h, scheme, epsilon):
     return (total + 2 / 3 * epsilon**2 * (xx + yy + zz)) / (x * x + y * y + z * z + epsilon**2)
 
 
-def reference_flow(values, steps, dt, spacing=(1, 1, 1), scheme="fourth-order", integrator="rk4", epsilon=1e-4):
+def reference_flow(
+    values, steps, dt, spacing=(1, 1, 1), scheme="fourth-order", integrator="rk4", epsilon=1e-4
+):
     values = values.astype(np.float64)
     arguments = (np.divide(spacing, min(spacing)), scheme, epsilon * np.ptp(values))
     for _ in range(steps):
