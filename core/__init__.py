@@ -12,6 +12,12 @@ from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import load_settings, save_settings
+from echolume.spectrum.api import unfold
+from echolume.spectrum.result import Peak, Unfolding
+from echolume.spectrum.settings import UnfoldSettings
+from echolume.spectrum.single_peak import fit_peak
+from echolume.spectrum.width_search import estimate_widths
+from echolume.spectrum.widths import WidthModel
 from echolume.tissue.marks import Outline
 from echolume.volume.smooth import smooth_volume
 
@@ -24,15 +30,21 @@ __all__ = [
     "EcholumeError",
     "InputError",
     "Outline",
+    "Peak",
     "RawLayout",
     "Region",
     "SpeckleSettings",
     "Spectrum",
+    "UnfoldSettings",
+    "Unfolding",
     "Volume",
+    "WidthModel",
     "despeckle",
     "despeckle_file",
     "despeckle_files",
+    "estimate_widths",
     "find_mask",
+    "fit_peak",
     "load_settings",
     "measure",
     "read_clip",
@@ -41,5 +53,6 @@ __all__ = [
     "recorded_settings",
     "save_settings",
     "smooth_volume",
+    "unfold",
     "write_volume",
 ]

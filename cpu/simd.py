@@ -142,6 +142,21 @@ def rint(typing_context: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, _, args: _call(builder, "rint", args[0])
 
 
+@intrinsic
+def total(typing_context: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        value, lanes = args[0], LANES
+        while lanes := lanes // 2:
+            mask = ir.VectorType(cgutils.int32_t, lanes)
+            halves = (mask(list(range(start, start + lanes))) for start in (0, lanes))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in halves))
+        return builder.extract_element(value, cgutils.int32_t(0))
+
+    return vector.dtype(vector), generate
+
+
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
     apply = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
 

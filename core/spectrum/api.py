@@ -1,0 +1,120 @@
+"""Unfolding a gamma spectrum into its lines."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import is_device_array, resolve_backend
+from echolume.errors import InputError
+from echolume.spectrum import inputs
+from echolume.spectrum.response import Response, gaussian_response, matrix_response
+from echolume.spectrum.result import Progress, Unfolding
+from echolume.spectrum.settings import UnfoldSettings
+from echolume.spectrum.width_search import estimate_widths
+from echolume.spectrum.widths import WidthModel
+
+
+def unfold(
+    counts: Any,
+    *,
+    fwhm: Any = None,
+    response: Any = None,
+    iterations: int | None = None,
+    accelerate: bool = True,
+    continuum: bool = True,
+    backend: str = "auto",
+    background: Any = None,
+    background_scale: Any = 1.0,
+    live_time: Any = None,
+    channels: tuple[float, float] | None = None,
+    width_scale: float = UnfoldSettings.width_scale,
+    significance: float = UnfoldSettings.significance,
+    progress: Callable[[Progress], object] | None = None,
+) -> Unfolding:
+    """Unfold a spectrum, or each of a batch, by Richardson–Lucy iteration, and list its peaks.
+
+    Parameters
+    ----------
+    counts : NumPy or CuPy array, (channels,) or (spectra, channels). Channel i is centred on i.
+    fwhm : the peaks' width in channels: one number, one for each channel, or a `WidthModel`. With neither
+        this nor `response`, it is estimated from the counts.
+    response : a (channels, lines) matrix to use in place of Gaussian peaks.
+    iterations, accelerate, continuum, channels, width_scale, significance : see `UnfoldSettings`.
+        With `accelerate=False, continuum=False` it is the plain iteration, from a flat start.
+    backend : "auto", "cpu" or "cuda".
+    background : the counts of a background spectrum, for all spectra or for each.
+    background_scale : the spectrum's live time over the background's.
+    live_time : seconds, for the peaks' count rates.
+    progress : called now and then with a `Progress`. It may raise `Cancelled`.
+
+    Examples
+    --------
+    >>> x = np.arange(200)
+    >>> counts = 50 + 2000 * sum(np.exp(-2.773 * ((x - line) / 12) ** 2) for line in (96, 104))
+    >>> [round(peak.position) for peak in unfold(counts, fwhm=12).peaks]
+    [96, 104]
+    """
+    from echolume.spectrum.job import Job
+
+    settings = UnfoldSettings(
+        iterations=iterations,
+        accelerate=accelerate,
+        continuum=continuum,
+        channels=channels,
+        width_scale=width_scale,
+        significance=significance,
+    )
+    if backend != "auto":
+        resolve_backend(backend)
+    if fwhm is not None and response is not None:
+        raise InputError("give fwhm or response, not both")
+    given = inputs.checked_counts(counts)
+    spectra = np.atleast_2d(given)
+    size = spectra.shape[1]
+    part = inputs.checked_range(settings.channels, size)
+    inputs.check_not_empty(given[..., part], f"counts in channels {part.start} to {part.stop - 1}")
+    scales = inputs.checked_factors(background_scale, "background_scale", len(spectra))
+    under = (
+        np.zeros(size) if background is None else inputs.checked_counts(background, "background", empty=True)
+    )
+    if under.shape not in ((size,), spectra.shape):
+        raise InputError(f"background must have the counts' shape, {given.shape}, not {under.shape}")
+    times = None if live_time is None else inputs.checked_factors(live_time, "live_time", len(spectra))
+    if fwhm is None and response is None:
+        fwhm = estimate_widths(spectra.sum(axis=0))
+    model, widths = _response_for(fwhm, response, settings, size, part)
+    return Job(
+        counts=spectra[:, part],
+        background=under[..., part] * scales[:, None],
+        background_scales=scales,
+        live_times=times,
+        response=model,
+        fwhm=widths,
+        widths=fwhm
+        if isinstance(fwhm, WidthModel)
+        else WidthModel(0, floor=float(fwhm))
+        if isinstance(fwhm, Real)
+        else None,
+        part=part,
+        size=size,
+        single=given.ndim == 1,
+        on_device=is_device_array(counts),
+        backend=backend,
+        settings=settings,
+    ).run(settings.iterations, progress)
+
+
+def _response_for(
+    fwhm: Any, matrix: Any, settings: UnfoldSettings, size: int, part: slice
+) -> tuple[Response, np.ndarray]:
+    """The response over the channels `part`, and the width at all `size` of them."""
+    if matrix is None:
+        widths = inputs.checked_fwhm(fwhm, size) * settings.width_scale
+        return gaussian_response(widths[part], thinned=settings.continuum or settings.accelerate), widths
+    rows = inputs.checked_response(matrix, size)[part]
+    if not rows.any():
+        raise InputError(f"response is all zero in channels {part.start} to {part.stop - 1}")
+    response = matrix_response(rows)
+    return response, np.pad(response.fwhm, (part.start, size - part.stop), mode="edge")

@@ -1,0 +1,105 @@
+"""Checking the arrays and numbers that an unfolding is given."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import on_host
+from echolume.errors import InputError
+from echolume.formats.memory import check_fits
+from echolume.formats.spectrum import MAX_CHANNELS
+from echolume.spectrum.widths import WidthModel
+
+_FEWEST_CHANNELS = 4
+_MOST_COUNTS = 1e15
+_BYTES_PER_CHANNEL = 160
+
+
+def checked_counts(
+    counts: Any, name: str = "counts", *, batch: bool = True, empty: bool = False
+) -> np.ndarray:
+    """Return float64 on the host. `empty` allows a spectrum with nothing in it."""
+    values = _numbers(counts, name)
+    if values.ndim != 1 and not (batch and values.ndim == 2 and len(values)):
+        shapes = "(channels,) or (spectra, channels)" if batch else "(channels,)"
+        raise InputError(f"{name} must have the shape {shapes}, not {values.shape}")
+    if not _FEWEST_CHANNELS <= values.shape[-1] <= MAX_CHANNELS:
+        raise InputError(
+            f"{name} must have from {_FEWEST_CHANNELS} to {MAX_CHANNELS:,} channels, not {values.shape[-1]:,}"
+        )
+    check_fits(_BYTES_PER_CHANNEL * values.size, f"a batch of {len(values):,} spectra")
+    values = values.astype(np.float64)
+    for wrong, problem in (
+        (~np.isfinite(values), "not finite"),
+        (values < 0, "negative"),
+        (values > _MOST_COUNTS, f"above {_MOST_COUNTS:g}"),
+    ):
+        if wrong.any():
+            *spectrum, channel = np.unravel_index(wrong.argmax(), wrong.shape)
+            raise InputError(f"{name}: channel {channel}{_of(spectrum)} is {problem}")
+    if not empty:
+        check_not_empty(values, name)
+    return values
+
+
+def check_not_empty(counts: np.ndarray, name: str) -> None:
+    blank = ~counts.any(axis=-1)
+    if blank.any():
+        raise InputError(f"the {name}{_of([blank.argmax()] if blank.ndim else [])} are all zero")
+
+
+def checked_range(channels: tuple[float, float] | None, size: int) -> slice:
+    """A range that runs past either end is cut back."""
+    if channels is None:
+        return slice(0, size)
+    first, last = max(round(channels[0]), 0), min(round(channels[1]), size - 1)
+    if last + 1 - first < _FEWEST_CHANNELS:
+        raise InputError(f"channels must span at least {_FEWEST_CHANNELS} of the channels 0 to {size - 1}")
+    return slice(first, last + 1)
+
+
+def checked_fwhm(fwhm: Any, size: int) -> np.ndarray:
+    """Return one width for each channel."""
+    widths = fwhm.at(np.arange(size)) if isinstance(fwhm, WidthModel) else _numbers(fwhm, "fwhm")
+    if widths.shape not in ((), (size,)):
+        raise InputError(f"fwhm must be one number, or one for each of {size:,} channels, not {widths.shape}")
+    if not np.all((widths >= 0.01) & (widths <= max(size, 1000))):
+        raise InputError(f"fwhm must be from 0.01 to {max(size, 1000):,} channels throughout")
+    return np.broadcast_to(widths, size).astype(np.float64)
+
+
+def checked_response(response: Any, size: int) -> np.ndarray:
+    matrix = _numbers(response, "response")
+    if matrix.ndim != 2 or len(matrix) != size or not 1 <= matrix.shape[1] <= MAX_CHANNELS:
+        turned = "; try its transpose" if matrix.ndim == 2 and matrix.shape[1] == size != len(matrix) else ""
+        raise InputError(
+            f"response must have a row for each of {size:,} channels and 1 to {MAX_CHANNELS:,} columns, "
+            f"not the shape {matrix.shape}{turned}"
+        )
+    if not (matrix.min() >= 0 and np.isfinite(matrix.max())):
+        raise InputError("response must be finite, and never negative")
+    return matrix
+
+
+def checked_factors(value: Any, name: str, spectra: int) -> np.ndarray:
+    """One positive number for each spectrum, from one for all or one each."""
+    factors = _numbers(value, name) if not isinstance(value, Real) else np.array(float(value))
+    if factors.shape not in ((), (spectra,)) or not np.all((factors > 0) & (factors <= _MOST_COUNTS)):
+        each = ", or one for each spectrum" if spectra > 1 else ""
+        raise InputError(f"{name} must be a finite number above zero{each}")
+    return np.broadcast_to(factors, spectra).astype(np.float64)
+
+
+def _numbers(array: Any, name: str) -> np.ndarray:
+    try:
+        values = np.asarray(on_host(array))
+    except ValueError:
+        raise InputError(f"{name} must have rows of one length") from None
+    if values.dtype.kind not in "uif":
+        raise InputError(f"{name} must hold real numbers, not {values.dtype}")
+    return values
+
+
+def _of(spectrum: list[Any]) -> str:
+    return f" of spectrum {spectrum[0]}" if spectrum else ""

@@ -1,0 +1,125 @@
+"""The detector's response: Gaussian peaks, or the user's own matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echolume.spectrum.band import Band
+from echolume.spectrum.widths import FWHM_PER_SIGMA
+
+# A Gaussian has 6e-7 of its area beyond this many sigmas.
+_REACH = 5.0
+# Lines are tried at this many places to a FWHM or more. Any closer would cost time and show nothing.
+_PLACES_PER_FWHM = 12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Response:
+    """The columns that the iteration mixes. An amount of one is one count recorded in the range.
+
+    Attributes
+    ----------
+    positions : where each column's line lies in the unfolded spectrum, from the start of the range.
+    centres, spans : where each column peaks among the channels, and its FWHM there.
+    fwhm : the FWHM at each channel.
+    gaussian : False for the user's matrix, whose lines are counted at the source.
+    hats : shares the amounts out among the channels, if there are fewer columns than channels.
+    """
+
+    band: Band
+    positions: np.ndarray
+    centres: np.ndarray
+    spans: np.ndarray
+    fwhm: np.ndarray
+    gaussian: bool
+    hats: Band | None = None
+
+    def lines(self, amounts: np.ndarray) -> np.ndarray:
+        """The unfolded spectrum for these amounts."""
+        if self.gaussian:
+            return amounts if self.hats is None else self.hats.fold(amounts)
+        sums = self.band.sums
+        return np.divide(amounts, sums, out=np.zeros(amounts.shape), where=sums > 0)
+
+
+def gaussian_response(fwhm: np.ndarray, *, thinned: bool) -> Response:
+    """One column for each channel or, if `thinned`, only as many as the widths call for."""
+    channels = np.arange(len(fwhm))
+    edges = bin_edges(fwhm / _PLACES_PER_FWHM) if thinned else np.arange(len(fwhm) + 1)
+    positions = (edges[:-1] + edges[1:] - 1) / 2
+    spans = np.interp(positions, channels, fwhm)
+    steps = np.diff(edges)
+
+    def hat(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.maximum(steps[columns] - np.abs(rows - positions[columns]), 0)
+
+    return Response(
+        band=gaussian_band(len(fwhm), positions, spans),
+        positions=positions,
+        centres=positions,
+        spans=spans,
+        fwhm=fwhm,
+        gaussian=True,
+        hats=Band(len(fwhm), edges[:-1] - steps, edges[1:] + steps, hat) if steps.max() > 1 else None,
+    )
+
+
+def gaussian_band(rows: int, positions: np.ndarray, fwhms: np.ndarray) -> Band:
+    """Gaussians integrated over each channel."""
+    from scipy.special import ndtr
+
+    sigmas = fwhms / FWHM_PER_SIGMA
+
+    def entries(channels: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        distance, sigma = np.abs(channels - positions[columns]), sigmas[columns]
+        return ndtr((0.5 - distance) / sigma) - ndtr((-0.5 - distance) / sigma)
+
+    return Band(
+        rows, np.floor(positions - _REACH * sigmas), np.ceil(positions + _REACH * sigmas) + 1, entries
+    )
+
+
+def matrix_response(matrix: np.ndarray) -> Response:
+    """`matrix[i, j]` is the chance that a photon of line j is recorded in channel i."""
+    rows, columns = matrix.shape
+    low, high, centres, spans = np.zeros((4, columns))
+    for start in range(0, columns, 256):
+        part = slice(start, start + 256)
+        low[part], high[part], centres[part], spans[part] = _survey(matrix[:, part].astype(np.float64))
+    band = Band(rows, low, high, lambda channels, lines: matrix[channels, lines])
+    seen = np.flatnonzero(band.sums > 0)
+    seen = seen[np.argsort(centres[seen])]
+    fwhm = np.interp(np.arange(rows), centres[seen], spans[seen])
+    return Response(
+        band=band,
+        positions=np.arange(columns, dtype=float),
+        centres=centres,
+        spans=spans,
+        fwhm=fwhm,
+        gaussian=False,
+    )
+
+
+def _survey(columns: np.ndarray) -> tuple[Any, ...]:
+    """Each column's extent, and the middle and width of its full-energy peak: the last that stands out."""
+    rows = len(columns)
+    channels = np.arange(rows)[:, None]
+    tallest = columns.max(axis=0)
+    kept = columns > 1e-9 * tallest
+    low, high = kept.argmax(axis=0), np.where(tallest > 0, rows - kept[::-1].argmax(axis=0), 0)
+    rising = np.diff(columns, axis=0, prepend=0) > 0
+    top = rows - 1 - (rising & (columns >= 0.1 * tallest))[::-1].argmax(axis=0)
+    below = columns < columns[top, np.arange(len(top))] / 2
+    left = np.where(below & (channels < top), channels, -1).max(axis=0)
+    right = np.where(below & (channels > top), channels, rows).min(axis=0)
+    return low, high, top, np.maximum(right - left - 1, 1)
+
+
+def bin_edges(widths: np.ndarray) -> np.ndarray:
+    """Cut the channels into bins of whole channels, each as near the width there as it can be from below."""
+    steps = np.maximum(widths, 1).astype(int).tolist()
+    edges = [0]
+    while edges[-1] < len(steps):
+        edges.append(min(edges[-1] + steps[edges[-1]], len(steps)))
+    return np.array(edges)

@@ -1,0 +1,70 @@
+"""How the width of a detector's peaks varies along the spectrum."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from echolume.errors import InputError
+
+FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
+
+
+@dataclass(frozen=True)
+class WidthModel:
+    """FWHM² = a + b·x + c·x², with x and the FWHM in channels. The FWHM is never less than `floor`."""
+
+    a: float
+    b: float = 0.0
+    c: float = 0.0
+    floor: float = 1.0
+
+    def __post_init__(self) -> None:
+        try:
+            values = {name: float(value) for name, value in vars(self).items()}
+        except (TypeError, ValueError, OverflowError):
+            raise InputError("a width model's a, b, c and floor must be numbers") from None
+        if not all(map(math.isfinite, values.values())) or values["floor"] <= 0:
+            raise InputError("a width model's a, b and c must be finite, and its floor above zero")
+        vars(self).update(values)
+
+    def at(self, channels: Any) -> Any:
+        """The FWHM at a channel, or at each of an array of them."""
+        x = np.asarray(channels, np.float64)
+        return np.maximum(np.sqrt(np.maximum(self.a + x * (self.b + x * self.c), 0)), self.floor)
+
+    def scaled(self, factor: float) -> Self:
+        """The model whose every width is `factor` times this one's."""
+        return type(self)(self.a * factor**2, self.b * factor**2, self.c * factor**2, self.floor * factor)
+
+    @classmethod
+    def through(cls, positions: Any, fwhms: Any, errors: Any = None) -> Self:
+        """Fit measured widths, with their 1σ errors if known.
+
+        One peak gives a width that grows as the root of the channel. Two give a and b. More give c too, as
+        far as they call for it, and unless the width would then fall with energy.
+        """
+        x, widths = np.atleast_1d(np.asarray(positions, float), np.asarray(fwhms, float))
+        spread = 0.01 * widths if errors is None else np.atleast_1d(np.asarray(errors, float))
+        if not (x.ndim == 1 and x.size and x.shape == widths.shape == spread.shape):
+            raise InputError("a width model needs at least one peak, and a width for each")
+        if not (np.isfinite([x, widths, spread]).all() and widths.min() > 0 and spread.min() >= 0):
+            raise InputError("the peaks' positions must be finite, and their widths above zero")
+        reach = max(np.abs(x).max(), 1.0)
+        weights = 1 / (2 * widths * np.hypot(spread, 1e-3 * widths))
+        design = np.vander(x / reach, 3, increasing=True) * weights[:, None]
+        target = widths**2 * weights
+        # Peaks that lie within a width of each other say nothing about a slope.
+        places = 1 + np.count_nonzero(np.diff(np.sort(x)) > widths.min())
+        best, least = np.zeros(3), np.inf
+        for terms in ([1], [0], [0, 1], [1, 2], [0, 1, 2]):
+            if len(terms) > places or (places == 2 and 2 in terms):
+                continue
+            trial = np.zeros(3)
+            trial[terms] = np.linalg.lstsq(design[:, terms], target)[0]
+            misfit = np.sum((design @ trial - target) ** 2) + 1e-6 * len(terms) + 2 * (2 in terms)
+            rises = min(trial[1], trial[1] + 4 * trial[2]) >= 0  # Up to twice the last peak's channel.
+            if rises and misfit < least - 1e-9 and (places > 1 or not best.any()):
+                best, least = trial, misfit
+        return cls(best[0], best[1] / reach, best[2] / reach**2, floor=widths.min() / 2)

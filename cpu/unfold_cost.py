@@ -1,0 +1,161 @@
+"""The cost of Gaussian lines and a continuum as a model of binned counts, and its normal equations.
+
+`bins` is (edges, counts, offset, weights, first spline of each bin, the four splines' values there).
+`coefficients` are those of the continuum's logarithm, and `calm` is the usual bend at each, squared.
+`lines` has a row of (area, position, log of the width over the model's, the model's sigma) for each line.
+A `window` is (first bin, end, first coefficient, end). Only what it holds is fitted.
+`places` gives the index of each coefficient and line among the parameters, or -1 for one held fixed.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echolume.cpu.compile import kernel
+
+REACH = 4.5  # Sigmas.
+MARGIN = 8  # Fixed coefficients this far outside a window share a pool with its own.
+# A bend is the second difference of the coefficients. Bends are pooled with these weights, and each pool
+# costs ROUGHNESS × log(1 + pool / calm), so that the continuum is stiff except where it has to turn.
+POOL = np.array([1.0, 2.0, 3.0, 2.0, 1.0]) / 9
+ROUGHNESS = 0.5
+SHARPEST_BEND = 0.2
+# Scattering only takes energy away. A continuum may drop as fast as a peak does, but it climbs slowly.
+FREE_RISE, RISE_SPREAD = 0.08, 0.5
+# How fast the widths of neighbours may drift apart, for each sigma between them, and how far that holds.
+WIDTH_DRIFT, NEIGHBOURHOOD = 0.005, 10.0
+
+
+@kernel(inner=True, inline=True)
+def _add_square(system: Any, indices: Any, slopes: Any, count: int, weight: float, residual: float) -> None:
+    """Add weight × (residual − slopes·step)² to the normal equations. Index -1 is a fixed parameter."""
+    normal, pull, starts = system
+    for one in range(count):
+        row = indices[one]
+        if row < 0:
+            continue
+        weighted = weight * slopes[one]
+        pull[row] += weighted * residual
+        for other in range(count):
+            column = indices[other]
+            if column >= 0 and 0 <= row - column < normal.shape[1]:
+                normal[row, row - column] += weighted * slopes[other]
+                starts[row] = min(starts[row], column)
+
+
+@kernel()
+def shapes_of(edges: Any, lines: Any) -> tuple[Any, Any, Any]:
+    """Each line's first bin and end, and in those bins its slopes by area, position and log width."""
+    low = np.maximum(np.searchsorted(edges, lines[:, 1] - REACH * lines[:, 3] * np.exp(lines[:, 2])) - 1, 0)
+    high = np.searchsorted(edges[:-1], lines[:, 1] + REACH * lines[:, 3] * np.exp(lines[:, 2]))
+    longest = 0
+    for line in range(len(lines)):
+        longest = max(longest, high[line] - low[line])
+    shapes = np.empty((len(lines), longest, 3))
+    for line in range(len(lines)):
+        area, position, sigma = lines[line, 0], lines[line, 1], lines[line, 3] * math.exp(lines[line, 2])
+        below = density = moment = 0.0
+        for edge in range(low[line], high[line] + 1):
+            z = (edges[edge] - position) / sigma
+            share, height = 0.5 * math.erf(z / math.sqrt(2)), math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+            if edge > low[line]:
+                at = edge - 1 - low[line]
+                shapes[line, at, 0] = share - below
+                shapes[line, at, 1] = area * (density - height) / sigma
+                shapes[line, at, 2] = area * (moment - z * height)
+            below, density, moment = share, height, z * height
+    return low, high, shapes
+
+
+@kernel()
+def counts_cost(
+    bins: Any, window: Any, coefficients: Any, lines: Any, places: Any, system: Any, model: Any
+) -> float:
+    """The weighted deviance of the window's bins. Their expected counts go to `model`."""
+    edges, counts, offset, weights, firsts, basis = bins
+    start, stop, first, _ = window
+    coefficient_places, line_places = places
+    low, high, shapes = shapes_of(edges, lines)
+    indices, slopes = np.empty(4 + 3 * len(lines), np.int64), np.empty(4 + 3 * len(lines))
+    cost, earliest = 0.0, 0
+    for at in range(start, stop):
+        count, level = 0, 0.0
+        if len(coefficients):
+            for count in range(4):
+                level += basis[at, count] * coefficients[firsts[at] + count]
+            level = math.exp(min(level, 50.0)) * (edges[at + 1] - edges[at])
+            for count in range(4):
+                indices[count] = coefficient_places[firsts[at] + count - first + MARGIN]
+                slopes[count] = level * basis[at, count]
+            count = 4
+        expected = level + offset[at]
+        while earliest < len(lines) and high[earliest] <= at:
+            earliest += 1
+        for line in range(earliest, len(lines)):
+            if low[line] > at + shapes.shape[1]:
+                break
+            if low[line] <= at < high[line]:
+                expected += lines[line, 0] * shapes[line, at - low[line], 0]
+                if line_places[line] >= 0:
+                    for part in range(3):
+                        indices[count], slopes[count] = (
+                            line_places[line] + part,
+                            shapes[line, at - low[line], part],
+                        )
+                        count += 1
+        model[at] = expected
+        seen = counts[at]
+        cost += 2 * weights[at] * (expected - seen + seen * math.log(max(abs(seen), 1e-300) / expected))
+        _add_square(system, indices, slopes, count, weights[at] / expected, seen - expected)
+    return cost
+
+
+@kernel()
+def continuum_cost(calm: Any, window: Any, coefficients: Any, places: Any, system: Any) -> float:
+    _, _, first, end = window
+    low, high = max(first - MARGIN + 1, 1), min(end + MARGIN - 1, len(coefficients) - 1)
+    if high <= low:
+        return 0.0
+    bends = np.empty(high - low)
+    for at in range(low, high):
+        bends[at - low] = coefficients[at - 1] - 2 * coefficients[at] + coefficients[at + 1]
+    stiffness = np.full(high - low, 1 / SHARPEST_BEND**2)
+    cost, half = 0.0, len(POOL) // 2
+    for middle in range(high - low):
+        members = range(max(middle - half, 0), min(middle + half + 1, high - low))
+        pool = 0.0
+        for member in members:
+            pool += POOL[member - middle + half] * bends[member] ** 2
+        cost += ROUGHNESS * math.log1p(pool / calm[low + middle]) + (bends[middle] / SHARPEST_BEND) ** 2
+        for member in members:
+            stiffness[member] += ROUGHNESS * POOL[member - middle + half] / (calm[low + middle] + pool)
+    bend, step = np.array([1.0, -2.0, 1.0]), np.array([-1.0, 1.0])
+    for at in range(low, high):
+        indices = places[0][at - 1 - first + MARGIN :]
+        _add_square(system, indices, bend, 3, stiffness[at - low], -bends[at - low])
+        excess = coefficients[at] - coefficients[at - 1] - FREE_RISE
+        if excess > 0:
+            cost += (excess / RISE_SPREAD) ** 2
+            _add_square(system, indices, step, 2, 1 / RISE_SPREAD**2, -excess)
+    return cost
+
+
+@kernel()
+def widths_cost(spread: float, lines: Any, places: Any, system: Any) -> float:
+    """Each width may stray from the model's by about `spread`, and neighbours stray together."""
+    indices, slopes, cost = np.empty(2, np.int64), np.array([1.0, -1.0]), 0.0
+    for line in range(len(lines)):
+        indices[0] = places[1][line] + 2 if places[1][line] >= 0 else -1
+        weight, stray = 1 / spread**2, lines[line, 2]
+        if line:
+            # An Ornstein–Uhlenbeck chain: only what a line does not share with the one before costs more.
+            distance = max(abs(lines[line, 1] - lines[line - 1, 1]) / lines[line, 3], 1.0)
+            shared = max(1 - (distance / NEIGHBOURHOOD) ** 4, 0.0)
+            weight = 1 / (spread**2 * (1 - shared) ** 2 + (WIDTH_DRIFT * distance * shared) ** 2)
+            slopes[1] = -shared
+            stray -= shared * lines[line - 1, 2]
+            indices[1] = places[1][line - 1] + 2 if places[1][line - 1] >= 0 and shared > 0 else -1
+        cost += weight * stray**2
+        _add_square(system, indices, slopes, 2 if line else 1, weight, -stray)
+    return cost
