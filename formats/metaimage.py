@@ -8,9 +8,9 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, cut_short
 from echolume.formats.plus import calibration, frame_times
-from echolume.formats.raw import Decode, DeflatedFrames, frames_at
+from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
 
-_TYPES = {
+TYPES = {
     "MET_UCHAR": "u1",
     "MET_CHAR": "i1",
     "MET_USHORT": "u2",
@@ -25,7 +25,7 @@ _TYPES = {
 _MAX_LINE = 1 << 16
 
 
-def _read_header(path: Path) -> tuple[dict[str, str], int]:
+def read_header(path: Path) -> tuple[dict[str, str], int]:
     """The fields by lower-case name, and where they end. Tracking data, which is most of them, is left."""
     header = {}
     with path.open("rb") as file:
@@ -41,30 +41,32 @@ def _read_header(path: Path) -> tuple[dict[str, str], int]:
     raise InputError("the header is cut short: it has no ElementDataFile line")
 
 
+def is_true(header: dict[str, str], key: str) -> bool:
+    return header.get(key, "").lower() in ("true", "1")
+
+
+def element_type(header: dict[str, str], types: dict[str, str]) -> np.dtype:
+    code = types.get(header.get("elementtype", "").upper().removesuffix("_ARRAY"))
+    if code is None:
+        raise InputError(f"the ElementType {header.get('elementtype')!r} is not supported")
+    big_endian = is_true(header, "binarydatabyteordermsb") or is_true(header, "elementbyteordermsb")
+    return np.dtype("<>"[big_endian] + code)
+
+
 def open_clip(path: Path) -> Clip:
-    header, offset = _read_header(path)
-
-    def is_true(key: str) -> bool:
-        return header.get(key, "").lower() in ("true", "1")
-
+    header, offset = read_header(path)
     sizes = [int(size) for size in header.get("dimsize", "").split()]
     if len(sizes) < 2 or sum(size > 1 for size in sizes[2:]) > 1:
         raise InputError(f"DimSize {sizes} is neither a frame nor a sequence of frames")
-    code = _TYPES.get(header.get("elementtype", "").upper().removesuffix("_ARRAY"))
-    if code is None:
-        raise InputError(f"the ElementType {header.get('elementtype')!r} is not supported")
-    if "binarydata" in header and not is_true("binarydata"):
+    dtype = element_type(header, TYPES)
+    if "binarydata" in header and not is_true(header, "binarydata"):
         raise InputError("pixels written as text are not supported")
-    big_endian = is_true("binarydatabyteordermsb") or is_true("elementbyteordermsb")
-    dtype = np.dtype("<>"[big_endian] + code)
     count, shape = math.prod(sizes[2:]), (sizes[1], sizes[0], int(header.get("elementnumberofchannels", 1)))
 
     data, name = path, header["elementdatafile"]
     if name.upper() != "LOCAL":
-        data, offset = path.parent / name, int(header.get("headersize", 0))
-        if not data.is_file():
-            raise InputError(f"its data file {name!r} is missing")
-    size, compressed = data.stat().st_size, is_true("compresseddata")
+        data, offset = data_file(path, name), int(header.get("headersize", 0))
+    size, compressed = data.stat().st_size, is_true(header, "compresseddata")
     decode: Decode
     if compressed:
         decode = deflated = DeflatedFrames(data, offset, count, shape, dtype)

@@ -10,9 +10,9 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.plus import calibration, frame_times
-from echolume.formats.raw import Decode, DeflatedFrames, frames_at
+from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
 
-_TYPES = {
+TYPES: dict[str, tuple[str, ...]] = {
     "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
     "i1": ("signed char", "int8", "int8_t"),
     "u2": ("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"),
@@ -31,18 +31,23 @@ def _steps(header: dict[str, Any], axes: slice) -> list[float]:
     return list(header.get("spacings", [])[axes])
 
 
+def checked_type(header: dict[str, Any], types: dict[str, tuple[str, ...]]) -> np.dtype:
+    """The values' type, from a header that has the fields that every one needs."""
+    for field in ("type", "sizes", "encoding"):
+        if field not in header:
+            raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
+    code = next((code for code, names in types.items() if header["type"].lower() in names), None)
+    if code is None:
+        raise InputError(f"the pixel type {header['type']!r} is not supported")
+    return np.dtype("<>"[header.get("endian") == "big"] + code)
+
+
 def open_clip(path: Path) -> Clip:
     with path.open("rb") as file:
         # Pixels are read here, a frame at a time: pynrrd would load them all.
         header = nrrd.read_header(file)
         offset = file.tell()
-    for field in ("type", "sizes", "encoding"):
-        if field not in header:
-            raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
-    code = next((code for code, names in _TYPES.items() if header["type"].lower() in names), None)
-    if code is None:
-        raise InputError(f"the pixel type {header['type']!r} is not supported")
-    dtype = np.dtype("<>"[header.get("endian") == "big"] + code)
+    dtype = checked_type(header, TYPES)
 
     sizes = [int(size) for size in header["sizes"]]
     first_kind = header.get("kinds", ["domain"])[0].lower()
@@ -55,9 +60,7 @@ def open_clip(path: Path) -> Clip:
 
     data = path
     if name := header.get("data file", header.get("datafile")):
-        data, offset = path.parent / name, 0
-        if not data.is_file():
-            raise InputError(f"its data file {name!r} is missing")
+        data, offset = data_file(path, name), 0
     encoding, skip = header["encoding"].lower(), header.get("byte skip", header.get("byteskip", 0))
     if header.get("line skip", header.get("lineskip")) or (skip and encoding != "raw"):
         raise InputError("skipping lines, or bytes of compressed data, is not supported")

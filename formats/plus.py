@@ -1,12 +1,17 @@
 """What the PLUS toolkit adds to a MetaImage or NRRD header."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from echolume.formats.clip import positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
+
+
+def is_sequence(keys: Iterable[str]) -> bool:
+    """Whether a header's fields say that its third axis is time."""
+    return any(key.lower().startswith("seq_frame") for key in keys)
 
 
 def frame_times(header: Mapping[str, Any]) -> list[float] | None:

@@ -1,5 +1,7 @@
 """Which tabs suit a file or folder, judged by its headers."""
 
+import contextlib
+import itertools
 import os
 from pathlib import Path
 
@@ -8,9 +10,14 @@ from echolume.formats.clip import blamed_on
 from echolume.formats.folder import is_frame
 from echolume.formats.reading import recognise
 from echolume.formats.spectra.reading import looks_like_spectrum
+from echolume.formats.volumes.folder import files_in, holds_pictures, is_dicom, is_dicomdir
 from echolume.formats.volumes.kinds import volume_kind
+from echolume.formats.volumes.reading import reader_of
+from echolume.formats.volumes.stored import COLOUR_NOTICE, TIME_NOTICE, OnlyAPicture
 
 ULTRASOUND, VOLUME, SPECTRUM = "ultrasound", "volume", "spectrum"
+_CLIP_FIRST, _VOLUME_FIRST = (ULTRASOUND, VOLUME), (VOLUME, ULTRASOUND)
+_FILES_SEEN, _IMAGES_SEEN = 2000, 8
 
 
 def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
@@ -19,14 +26,65 @@ def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
         with blamed_on(""):
             path = Path(path)
             if path.is_dir():
-                return (
-                    (ULTRASOUND, VOLUME) if any(is_frame(file, recognise) for file in path.iterdir()) else ()
-                )
-            kind = volume_kind(path)
-            if kind in (None, "raw") and looks_like_spectrum(path):
-                return (SPECTRUM,)
-            if kind in ("nifti", "mrc", "raw"):
-                return (VOLUME,)
-            return (ULTRASOUND, VOLUME) if kind else ()
+                return _of_folder(path)
+            return _of_file(path) if path.is_file() else ()
     except (EcholumeError, MemoryError):
         return ()
+
+
+def _of_file(path: Path) -> tuple[str, ...]:
+    kind = volume_kind(path)
+    if kind in ("nifti", "mrc") or is_dicomdir(path):
+        return (VOLUME,)
+    if kind in ("nrrd", "metaimage", "tiff", "npy"):
+        return _of_array(path, kind)
+    # Some spectra start like DICOM without its preamble.
+    if kind in (None, "raw", "dicom") and looks_like_spectrum(path):
+        return (SPECTRUM,)
+    if kind == "dicom":
+        return _of_dicom(path)
+    return {None: (), "raw": (VOLUME,)}.get(kind, (ULTRASOUND,))
+
+
+def _of_array(path: Path, kind: str) -> tuple[str, ...]:
+    try:
+        with contextlib.closing(reader_of(kind).open_stored(path, 0)) as stored:
+            header = stored.header
+    except OnlyAPicture:
+        return (ULTRASOUND,)
+    if TIME_NOTICE in header.notices:
+        return _CLIP_FIRST
+    if header.choices:
+        return (VOLUME,)
+    if kind in ("nrrd", "metaimage") or header.calibrated or (kind == "npy" and header.files):
+        return _VOLUME_FIRST
+    depth, rows, columns = header.shape
+    if COLOUR_NOTICE in header.notices or (kind == "npy" and columns in (3, 4)):
+        return _CLIP_FIRST
+    # Only the shape is left to go by. A scanner's frames are wide, and a clip is seldom as long as that.
+    return _VOLUME_FIRST if 4 * depth >= min(rows, columns) and columns <= 512 else _CLIP_FIRST
+
+
+def _of_dicom(path: Path) -> tuple[str, ...]:
+    from echolume.formats.volumes.dicom_planes import planes_in
+
+    planes = planes_in(path)
+    first = planes[0]
+    if first.modality in ("US", "IVUS"):
+        swept = first.spacing and not first.timed and first.position != planes[-1].position
+        return _VOLUME_FIRST if swept else _CLIP_FIRST if len(planes) > 1 else (ULTRASOUND,)
+    if first.position is not None or (first.modality in ("CT", "MR", "PT", "NM") and not first.timed):
+        return _VOLUME_FIRST
+    return _CLIP_FIRST if len(planes) > 1 else (ULTRASOUND,)
+
+
+def _of_folder(folder: Path) -> tuple[str, ...]:
+    if holds_pictures(folder):  # Scanners export frames as PNG or JPEG, and microscopes slices as TIFF.
+        first = next(path for path in files_in(folder, deep=False) if is_frame(path, recognise))
+        return _VOLUME_FIRST if recognise(first) == "tiff" else _CLIP_FIRST
+    has_frames = any(is_frame(path, recognise) for path in files_in(folder, deep=False))
+    images = filter(is_dicom, itertools.islice(files_in(folder, deep=True), _FILES_SEEN))
+    verdicts = [purposes(path)[:1] for path in itertools.islice(images, _IMAGES_SEEN)]
+    if (VOLUME,) in verdicts:
+        return _VOLUME_FIRST if has_frames else (VOLUME,)
+    return () if not has_frames else _CLIP_FIRST if len(verdicts) > 1 else (ULTRASOUND,)

@@ -13,6 +13,14 @@ from echolume.formats.streams import Inflated
 Decode = Callable[[int], np.ndarray]
 
 
+def data_file(header: Path, name: str) -> Path:
+    """The file that a detached header names. Devices and pipes count as missing."""
+    data = header.parent / name
+    if not data.is_file():
+        raise InputError(f"its data file {name!r} is missing")
+    return data
+
+
 def checked_frame_bytes(count: int, shape: tuple[int, ...], dtype: np.dtype) -> int:
     check_frame_size(*shape[:2])
     check_frame_count(count)

@@ -30,8 +30,7 @@ def open_clip(path: Path) -> Clip:
         first, count = tiff.pages[pages[0]].aspage(), len(pages)
         check_frame_size(first.imagelength, first.imagewidth)
         # A plain TIFF's resolution is a printer's. Only ImageJ's, which names its unit, is a calibration.
-        # Types and sizes that ImageJ's flavour cannot hold are written with the same entries as JSON.
-        imagej = tiff.imagej_metadata or (json.loads(first.description) if _is_own(first) else {})
+        imagej = imagej_entries(tiff, first)
         stated = int(imagej.get("images", count))
         check_frame_count(stated)
         if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
@@ -65,8 +64,14 @@ def open_clip(path: Path) -> Clip:
     return clip
 
 
-def _is_own(page: Any) -> bool:
-    return _RECORD_TAG in page.tags and page.is_shaped
+def imagej_entries(tiff: Any, first: Any) -> dict[str, Any]:
+    """Types and sizes that ImageJ's flavour cannot hold are written with the same entries as JSON."""
+    is_own = _RECORD_TAG in first.tags and first.is_shaped
+    return tiff.imagej_metadata or (json.loads(first.description) if is_own else {})
+
+
+def needs_bigtiff(size: int, pages: int) -> bool:
+    return size + pages * _PAGE_BYTES > _CLASSIC_TIFF_BYTES
 
 
 def _frame_interval(imagej: dict[str, Any]) -> float | None:
@@ -79,16 +84,16 @@ def _frame_interval(imagej: dict[str, Any]) -> float | None:
 
 def _frame_pages(tiff: Any) -> Sequence[int]:
     """The pages that are frames, and not thumbnails."""
-    if not len(tiff.pages):
-        raise InputError("the file is cut short: it ends before its first page")
-    _check_complete(tiff)
+    check_complete(tiff)
     if tiff.pages[0].shape == tiff.pages[-1].shape:
         return range(len(tiff.pages))
     return [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
 
 
-def _check_complete(tiff: Any) -> None:
+def check_complete(tiff: Any) -> None:
     """tifffile only logs a broken chain of pages, and goes on with those that it found."""
+    if not len(tiff.pages):
+        raise InputError("the file is cut short: it ends before its first page")
     size, last = tiff.filehandle.size, tiff.pages[-1]
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     following = int.from_bytes(
@@ -121,7 +126,7 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
     source, count, colour = excerpt.source, len(excerpt), len(excerpt.shape) == 3
     # ImageJ's flavour carries the scale and the frame interval, but only for these types.
     imagej = excerpt.dtype.name in (("uint8",) if colour else ("uint8", "uint16", "float32"))
-    big = excerpt.size_in_bytes + count * _PAGE_BYTES > _CLASSIC_TIFF_BYTES
+    big = needs_bigtiff(excerpt.size_in_bytes, count)
     metadata: dict[str, object] = {"axes": "T" * (count > 1) + "YX" + "S" * colour}
     if excerpt.times is not None:
         metadata["finterval"] = float(excerpt.times[-1]) / (count - 1)

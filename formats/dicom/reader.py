@@ -15,7 +15,8 @@ from echolume.formats.dicom.geometry import frame_times, pixel_aspect, pixel_spa
 _REQUIRED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 
 
-def open_clip(path: Path) -> Clip:
+def read_image_header(path: Path) -> tuple[pydicom.Dataset, int, int]:
+    """The data set without its pixels, where those start in the file, and the number of frames."""
     with path.open("rb") as file:
         header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         pixel_element = file.tell()
@@ -24,6 +25,11 @@ def open_clip(path: Path) -> Clip:
     check_frame_size(header.Rows, header.Columns)
     count = int(header.get("NumberOfFrames") or 1)
     check_frame_count(count)
+    return header, pixel_element, count
+
+
+def open_clip(path: Path) -> Clip:
+    header, pixel_element, count = read_image_header(path)
     frames = StoredFrames(path, header, pixel_element, count)
     presentation = Presentation(header)
     regions = ultrasound_regions(header)

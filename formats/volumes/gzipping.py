@@ -1,17 +1,15 @@
 """One gzip stream, packed on several cores."""
 
-import collections
-import os
 import struct
 import zlib
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
+
+from echolume.formats.volumes.parallel import in_order
 
 _HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x04\xff"  # No name and no date, so the bytes can be repeated.
 _LAST_BLOCK = b"\x03\x00"
 _BLOCK_BYTES = 1 << 20
-_MAX_THREADS = 8
 
 
 def _packed(block: memoryview) -> bytes:
@@ -21,16 +19,16 @@ def _packed(block: memoryview) -> bytes:
 
 
 def write_gzip(file: BinaryIO, parts: Iterable[bytes]) -> None:
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    pending: collections.deque[Future[bytes]] = collections.deque()
     checksum = size = 0
-    file.write(_HEADER)
-    with ThreadPoolExecutor(threads, "echolume-gzip") as pool:
+
+    def blocks() -> Iterator[memoryview]:
+        nonlocal checksum, size
         for part in parts:
             checksum, size = zlib.crc32(part, checksum), size + len(part)
             for start in range(0, len(part), _BLOCK_BYTES):
-                pending.append(pool.submit(_packed, memoryview(part)[start : start + _BLOCK_BYTES]))
-                if len(pending) > 2 * threads:
-                    file.write(pending.popleft().result())
-        file.writelines(block.result() for block in pending)
+                yield memoryview(part)[start : start + _BLOCK_BYTES]
+
+    file.write(_HEADER)
+    with in_order(_packed, blocks()) as packed:
+        file.writelines(packed)
     file.write(_LAST_BLOCK + struct.pack("<II", checksum, size % 2**32))

@@ -11,7 +11,7 @@ from echolume.formats.streams import Bare
 from echolume.formats.volumes.note import MAX_NOTE_BYTES, note_text, noted
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.packed import packed_array, packed_bytes
-from echolume.formats.volumes.stored import COLOUR, StoredVolume, only_a_picture, volume_in
+from echolume.formats.volumes.stored import COLOUR, OnlyAPicture, StoredVolume, volume_in
 
 
 def sidecar_of(path: Path) -> Path:
@@ -23,7 +23,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
         shape, column_major, dtype = read_header(file)
         offset = file.tell()
     if len(shape) == 2:
-        raise only_a_picture()
+        raise OnlyAPicture
     if len(shape) < 3:
         raise InputError(f"an array of shape {shape} is not a volume")
     colour = len(shape) > 3 and shape[-1] in (3, 4) and dtype == np.uint8 and not column_major

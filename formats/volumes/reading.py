@@ -6,9 +6,10 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -85,16 +86,17 @@ def _gather(stored: StoredVolume, box: Box, subject: str, progress: Progress | N
         check_fits(math.prod(shape) * header.dtype.itemsize, f"a volume of {size} {header.dtype}")
     block = np.empty(shape, header.dtype)
 
-    def parts() -> Iterator[tuple[Selection, np.ndarray]]:
+    def parts() -> Generator[tuple[Selection, np.ndarray], None, None]:
         with blamed_on(subject):
             yield from stored.parts(tuple(slice(span.start, span.stop) for span in spans))
 
     done = 0
-    for where, values in parts() if block.size else ():
-        block[where] = values
-        done += values.size
-        if progress:
-            progress(done * len(block) // block.size, len(block))
+    with contextlib.closing(parts()) as coming:
+        for where, values in coming if block.size else ():
+            block[where] = values
+            done += values.size
+            if progress:
+                progress(done * len(block) // block.size, len(block))
     return block
 
 
@@ -135,7 +137,12 @@ def _open_any(path: Path, index: int, raw: RawLayout | None) -> StoredVolume | N
         )
     else:
         module = kind if kind in _OWN_MODULES else "stack"
-    return importlib.import_module(f"echolume.formats.volumes.{module}").open_stored(path, index)
+    return reader_of(module).open_stored(path, index)
+
+
+def reader_of(kind: str) -> ModuleType:
+    """The module whose `open_stored(path, index)` reads this kind of file."""
+    return importlib.import_module(f"echolume.formats.volumes.{kind}")
 
 
 def _layout_needed(path: Path, subject: str) -> LayoutNeeded:

@@ -15,10 +15,11 @@ from echolume.formats.volume import Box, Progress, Volume, VolumeHeader, spaced
 from echolume.formats.volumes.stored import (
     COLOUR_NOTICE,
     TIME_NOTICE,
+    OnlyAPicture,
     Selection,
     StoredVolume,
     check_index,
-    only_a_picture,
+    spacing_assumed,
 )
 
 
@@ -40,7 +41,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     clip = open_clip(path)
     if len(clip) < 2:
         clip.close()
-        raise only_a_picture()
+        raise OnlyAPicture
 
     def parts(box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
         for n, k in enumerate(range(len(clip))[box[0]]):
@@ -59,7 +60,7 @@ def _header_of(clip: Clip, *, is_timed: bool) -> VolumeHeader:
     if is_timed and len(clip) > 1:
         notices.append(TIME_NOTICE)
     elif clip.spacing and len(clip) > 1:
-        notices.append(f"The slices' distance is not given; {across:g} mm is assumed.")
+        notices.append(spacing_assumed(across))
     return VolumeHeader(
         name=clip.name,
         shape=(len(clip), clip.shape[0], clip.shape[1]),

@@ -60,8 +60,9 @@ def check_index(index: int, count: int) -> None:
         raise InputError(f"there is no volume {index}: it holds {held}")
 
 
-def only_a_picture() -> InputError:
-    return InputError("it holds one flat picture, not a volume; for a stack of files, open their folder")
+class OnlyAPicture(InputError):
+    def __init__(self) -> None:
+        super().__init__("it holds one flat picture, not a volume; for a stack of files, open their folder")
 
 
 def real_type(stored: np.dtype, rescales: Sequence[tuple[float, float]], bits: int = 0) -> np.dtype:
@@ -92,6 +93,10 @@ def rescaled(values: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
     return real
 
 
+def spacing_assumed(millimetres: float) -> str:
+    return f"The spacing along an axis is not given; {millimetres:g} mm is assumed."
+
+
 def grid_of(steps: Sequence[Any]) -> dict[str, Any]:
     """The header's fields for an upright grid with steps along (i, j, k), some of which may be unknown."""
     known = [positive(step) for step in [*steps, None, None, None][:3]]
@@ -99,7 +104,7 @@ def grid_of(steps: Sequence[Any]) -> dict[str, Any]:
     affine = spaced([step or fallback for step in known[::-1]])
     if not any(known) or not spans_space(affine):
         return {"affine": np.eye(4), "calibrated": False}
-    notices = () if all(known) else (f"The file gives no spacing for an axis; {fallback:g} mm is assumed.",)
+    notices = () if all(known) else (spacing_assumed(fallback),)
     return {"affine": affine, "calibrated": True, "notices": notices}
 
 

@@ -1,0 +1,153 @@
+"""DICOM volumes: a series of files, or the frames of one."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on
+from echolume.formats.dicom.colour import Presentation
+from echolume.formats.dicom.frames import StoredFrames
+from echolume.formats.dicom.reader import read_image_header
+from echolume.formats.luma import to_grey
+from echolume.formats.volume import Box, VolumeHeader, spans_space
+from echolume.formats.volumes.dicom_grid import Grid, grid_for
+from echolume.formats.volumes.dicom_planes import Plane, planes_in
+from echolume.formats.volumes.dicom_series import Series, series_among
+from echolume.formats.volumes.folder import dicom_files, is_dicomdir
+from echolume.formats.volumes.parallel import in_order
+from echolume.formats.volumes.stored import (
+    COLOUR_NOTICE,
+    NO_RESCALE,
+    OnlyAPicture,
+    Selection,
+    StoredVolume,
+    check_index,
+    real_type,
+    rescaled,
+)
+
+
+def open_stored(path: Path, index: int) -> StoredVolume:
+    """A single slice brings in its folder, and its own volume comes first."""
+    if is_dicomdir(path):
+        return open_files(dicom_files(path.parent, deep=True), index, path.parent)
+    own = planes_in(path)
+    if len(own) > 1:
+        return _open(series_among(own), index, path.name, [], ())
+    if own[0].position is None and own[0].modality == "US":
+        raise OnlyAPicture
+    beside = (file for file in dicom_files(path.parent, deep=False) if file != path)
+    return open_files(beside, index, path.parent, own[0])
+
+
+def open_files(files: Iterable[Path], index: int, folder: Path, opened: Plane | None = None) -> StoredVolume:
+    planes, failures, seen = [], [], []
+    for file in files:
+        seen.append(file)
+        try:
+            with blamed_on(file.name):
+                planes += planes_in(file)
+        except InputError as error:
+            failures.append(error)
+    planes += [opened] if opened else []  # Last, because the last of several copies is kept.
+    if not planes:
+        raise failures[0] if failures else InputError("the folder holds no DICOM images")
+    found = series_among(planes)
+    volumes = [series for series in found if len(series.planes) > 1 and not series.is_localiser] or found
+    if own := [series for series in found if any(plane is opened for plane in series.planes)]:
+        volumes = own + [series for series in volumes if series is not own[0] and len(series.planes) > 1]
+    notices = []
+    if others := sum(len(series.planes) for series in found) - sum(len(series.planes) for series in volumes):
+        notices.append(f"Left out as localisers or single pictures: {_count(others, 'image')}.")
+    if failures:
+        notices.append(f"Left out as damaged, or as holding no image: {_count(len(failures), 'DICOM file')}.")
+    return _open(volumes, index, folder.name, notices, tuple(seen))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _open(
+    volumes: list[Series], index: int, name: str, notices: list[str], files: tuple[Path, ...]
+) -> StoredVolume:
+    check_index(index, len(volumes))
+    series = volumes[index]
+    planes, first = series.planes, series.planes[0]
+    if len(planes) == 1 and first.position is None:
+        raise OnlyAPicture
+    grid = grid_for(series)
+    if not spans_space(grid.affine):
+        raise InputError("its slices' positions and directions do not make a volume")
+    rescales = sorted({plane.rescale for plane in planes})
+    kinds = {(plane.dtype, plane.bits) for plane in planes}
+    dtype = np.result_type(*(real_type(stored, rescales, bits) for stored, bits in kinds))
+    uniform = len(rescales) == 1 and len({stored for stored, _ in kinds}) == 1
+    notices = [*grid.notices, *notices, *[COLOUR_NOTICE] * first.colour]
+    if series.repeats:
+        notices.append(f"Left out as duplicates: {_count(series.repeats, 'slice')}.")
+    if "MOSAIC" in first.image_type:
+        notices.append("These are mosaics of slices, which are not unpacked; convert them to NIfTI first.")
+    header = VolumeHeader(
+        name=name,
+        shape=(len(grid.sources), *first.shape),
+        dtype=np.promote_types(dtype, np.float32) if grid.blends else dtype,
+        affine=grid.affine,
+        calibrated=first.spacing is not None,
+        oriented=first.oriented and series.placed,
+        stored_dtype=first.dtype if uniform else dtype,
+        rescale=rescales[0] if uniform else NO_RESCALE,
+        modality=first.modality if first.modality in ("CT", "MR", "US") else "",
+        choices=tuple(volume.label for volume in volumes) if len(volumes) > 1 else (),
+        notices=tuple(notices),
+        files=files,
+    )
+    return StoredVolume(header, functools.partial(_parts, planes, grid))
+
+
+def _decoder(path: Path, colour: bool) -> Callable[[int], np.ndarray]:
+    header, element, count = read_image_header(path)
+    frames = StoredFrames(path, header, element, count)
+    if not colour:
+        return lambda frame: frames.decode(frame)[0]
+    presentation = Presentation(header)
+    return lambda frame: to_grey(presentation.apply(*frames.decode(frame)))
+
+
+def _parts(planes: list[Plane], grid: Grid, box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
+    sources = grid.sources[box[0]].tolist()
+    needed = sorted({bound(source) for source in sources for bound in (math.floor, math.ceil)})
+    decoder = functools.lru_cache(16)(_decoder)
+
+    def blame(plane: Plane) -> contextlib.AbstractContextManager[None]:
+        return blamed_on(plane.path.name if plane.frames == 1 else f"frame {plane.frame + 1}")
+
+    def jobs() -> Iterator[tuple[Plane, Callable[[int], np.ndarray]]]:
+        for plane in (planes[number] for number in needed):
+            with blame(plane):
+                decode = decoder(plane.path, plane.colour)
+            yield plane, decode
+
+    def values_of(job: tuple[Plane, Callable[[int], np.ndarray]]) -> np.ndarray:
+        plane, decode = job
+        with blame(plane):
+            return rescaled(decode(plane.frame).reshape(plane.shape)[box[1:]], plane.rescale)
+
+    with in_order(values_of, jobs()) as decoded:
+        coming, held = zip(needed, decoded, strict=True), dict[int, np.ndarray]()
+        for k, source in enumerate(sources):
+            below, above = math.floor(source), math.ceil(source)
+            while above not in held:
+                held = {number: values for number, values in held.items() if number >= below} | dict(
+                    [next(coming)]
+                )
+            weight = source - below
+            yield (
+                (slice(k, k + 1),),
+                held[below] * (1 - weight) + held[above] * weight if weight else held[below],
+            )

@@ -1,0 +1,175 @@
+"""NRRD volumes. pynrrd parses the fields; it cannot read blocks, lists of files or numbered ones."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.nrrd import TYPES, checked_type
+from echolume.formats.plus import is_sequence
+from echolume.formats.volumes.note import note_text, noted, same_grid
+from echolume.formats.volumes.output import Output
+from echolume.formats.volumes.packed import packed_array
+from echolume.formats.volumes.payload import data_files, lines_of, payload
+from echolume.formats.volumes.placement import padded, placed
+from echolume.formats.volumes.stored import (
+    COLOUR,
+    LPS_TO_RAS,
+    TIME_NOTICE,
+    OnlyAPicture,
+    StoredVolume,
+    check_shape,
+    volume_in,
+)
+from echolume.formats.volumes.units import millimetres_in
+
+_TYPES = TYPES | {
+    "i8": (
+        "longlong",
+        "long long",
+        "long long int",
+        "signed long long",
+        "signed long long int",
+        "int64",
+        "int64_t",
+    ),
+    "u8": ("ulonglong", "unsigned long long", "unsigned long long int", "uint64", "uint64_t"),
+}
+_ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
+    dict.fromkeys(("txt", "text", "ascii"), "text")
+)
+_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centers", "centerings", "axis mins")
+_SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
+_DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
+_FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
+_FLOAT_NAMES = {"float32": "float", "float64": "double"}
+_PATIENT_SPACES = {"ras": np.eye(4), "las": np.diag([-1.0, 1, 1, 1]), "lps": LPS_TO_RAS}
+_COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
+_NOTE_KEY = "echolume"
+_MAX_LINE = 1 << 20
+
+
+def _read_header(path: Path) -> tuple[dict[str, Any], dict[str, str], str, int]:
+    """The fields, the key and value pairs, the data file's entry, and where the header ends."""
+    fields, pairs, entry = [], {}, ""
+    with path.open("rb") as file:
+        for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
+            if not line:
+                break
+            key, _, value = line.partition(":")
+            name = key.lower().replace(" ", "")
+            if value.startswith("="):
+                pairs[key] = value[1:].replace("\\\\", "\\")
+            elif name == "datafile":
+                entry = value.strip()
+                if re.fullmatch(r"LIST(\s+\d)?", entry):
+                    break
+            elif name in _FIELDS:
+                value = re.sub(r"(?<=[(,])\s+|\s+(?=[,)])", "", value.strip().lower())
+                fields.append(f"{_FIELDS[name]}: {value}")
+        return nrrd.read_header(["NRRD0005", *fields]), pairs, entry, file.tell()
+
+
+def open_stored(path: Path, index: int) -> StoredVolume:
+    header, pairs, entry, end = _read_header(path)
+    dtype, sizes = checked_type(header, _TYPES), [int(size) for size in header["sizes"]]
+    check_shape(shape := sizes[::-1])
+    encoding = _ENCODINGS.get(header["encoding"])
+    if encoding is None:
+        raise InputError(f"the encoding {header['encoding']!r} is not supported; save it as raw or gzip")
+    roles, timed = _roles(header, sizes, is_sequence(pairs))
+    files = data_files(path, entry, end, sizes[-1]) if entry else [path]
+    skips = header.get("line skip", 0), header.get("byte skip", 0)
+    array = packed_array(payload(files, shape, dtype, encoding, 0 if entry else end, *skips), shape, dtype)
+    grid = [roles.index(role) for role in "ijk"]
+    fields = _geometry(header, grid)
+    if timed:
+        fields |= {"notices": (TIME_NOTICE,), "oriented": False, "modality": "US" * is_sequence(pairs)}
+    volume_shape = tuple(sizes[axis] for axis in grid[::-1])
+    fields |= noted(
+        pairs.get(_NOTE_KEY, ""), volume_shape, lambda affine: same_grid(affine, fields["affine"])
+    )
+    return volume_in(array, roles[::-1], index, files=tuple(files), **fields)
+
+
+def _roles(header: dict[str, Any], sizes: list[int], is_plus: bool) -> tuple[list[str], bool]:
+    """Each axis's role, fastest first, and whether time has to serve as the third."""
+    axes = range(len(sizes))
+    kinds = [*header.get("kinds", []), *["none"] * len(sizes)]
+    spatial = [axis for axis in axes if kinds[axis] in ("domain", "space", "none", "???")]
+    measured = [axis for axis in axes if np.nan_to_num(_step(header, axis, 0)).any()]
+    spatial = (measured if len(measured) >= 3 else spatial)[:3]
+    roles = [{"time": "Time point", "list": "Volume"}.get(kinds[axis], "Component") for axis in axes]
+    if 0 not in spatial and sizes[0] <= 4 and (kinds[0] in _COLOUR_KINDS or is_plus):
+        roles[0] = COLOUR
+    timed = len(spatial) == 2
+    if timed:
+        spatial += [axis for axis in axes if roles[axis] in ("Time point", "Volume")][-1:]
+    if len(spatial) < 3:
+        raise OnlyAPicture
+    for axis, role in zip(spatial, "ijk", strict=True):
+        roles[axis] = role
+    return roles, timed or is_plus
+
+
+def _entry(header: dict[str, Any], field: str, axis: int) -> Any:
+    values = header.get(field, [])
+    return values[axis] if axis < len(values) else None
+
+
+def _step(header: dict[str, Any], axis: int, along: int) -> np.ndarray:
+    """From one sample to the next, in mm. Without directions, the axis lies `along` x, y or z."""
+    if (direction := _entry(header, "space directions", axis)) is not None:
+        return padded(direction) * _space_unit(header)
+    spacing = _entry(header, "spacings", axis)
+    return np.eye(3)[along] * (np.nan if spacing is None else spacing) * _axis_unit(header, axis)
+
+
+def _space_unit(header: dict[str, Any]) -> np.ndarray:
+    return padded([millimetres_in(unit) or 1.0 for unit in header.get("space units", [])], 1.0)
+
+
+def _axis_unit(header: dict[str, Any], axis: int) -> float:
+    return millimetres_in(_entry(header, "units", axis)) or 1.0
+
+
+def _geometry(header: dict[str, Any], grid: list[int]) -> dict[str, Any]:
+    """A space without anatomy is taken as LPS, as ITK takes it."""
+    steps = np.array([_step(header, axis, along) for along, axis in enumerate(grid)])
+    origin = padded(header.get("space origin", [])) * _space_unit(header)
+    for along, axis in enumerate(grid):
+        if (edge := _entry(header, "axis mins", axis)) is not None and "space origin" not in header:
+            on_node = "node" in (_entry(header, "centers", axis), _entry(header, "centerings", axis))
+            origin[along] = edge * _axis_unit(header, axis) + (0 if on_node else steps[along, along] / 2)
+    space = header.get("space", "")
+    initials = ("".join(word[:1] for word in space.split("-")) if "-" in space else space)[:3]
+    other = np.diag([-1.0, -1, -1, 1]) if space.startswith("3d-left") else LPS_TO_RAS
+    to_ras = _PATIENT_SPACES.get(initials, other)
+    return placed(
+        steps, origin, to_ras, oriented=initials in _PATIENT_SPACES and "space directions" in header
+    )
+
+
+def write(output: Output) -> list[str]:
+    volume = output.header
+    i, j, k, origin = (nrrd.format_vector(column + 0.0) for column in volume.affine[:3].T)
+    note = note_text(volume, output.record).replace("\\", "\\\\")
+    lines = [
+        "NRRD0004",
+        f"type: {_FLOAT_NAMES.get(output.dtype.name, output.dtype.name)}",
+        "dimension: 3",
+        "space: right-anterior-superior",
+        f"sizes: {' '.join(map(str, volume.shape[::-1]))}",
+        f"space directions: {i} {j} {k}",
+        "kinds: domain domain domain",
+        "endian: little",
+        "encoding: raw",
+        *['space units: "mm" "mm" "mm"'] * volume.calibrated,
+        f"space origin: {origin}",
+        f"{_NOTE_KEY}:={note}",
+    ]
+    output.write_after("\n".join([*lines, "", ""]).encode())
+    return []

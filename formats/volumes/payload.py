@@ -1,0 +1,168 @@
+"""The data behind an NRRD or MetaImage header: in one file or many, bare, compressed or as text."""
+
+import bz2
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.raw import data_file
+from echolume.formats.streams import Bare, CheckedInflated, Stream
+from echolume.formats.volumes.stored import MAX_SIDE
+
+_NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
+_CHUNK = 1 << 18
+_MAX_NAME = 4096
+
+
+def data_files(header: Path, entry: str, end: int, slices: int) -> list[Path]:
+    """The files of an entry that is a name, a numbered pattern, or LIST with a name a line from `end` on."""
+    if re.fullmatch(r"(?i)LIST(\s+\dD?)?", entry):
+        with header.open("rb") as file:
+            file.seek(end)
+            lines = (line.decode("utf-8", "surrogateescape").strip() for line in lines_of(file, _MAX_NAME))
+            files = [data_file(header, name) for name in lines if name]
+    elif (numbered := _NUMBERED.fullmatch(entry)) and not (header.parent / entry).is_file():
+        given = [int(number) for number in numbered[2].split()]
+        first = given[0] if given else 1
+        last, step = [*given[1:2], first + slices - 1][0], [*given[2:3], 1][0] or 1
+        numbers = range(first, last + (1 if step > 0 else -1), step)
+        files = [data_file(header, numbered[1] % number) for number in numbers[:MAX_SIDE]]
+    else:
+        files = [data_file(header, entry)]
+    if not files:
+        raise InputError("its header names no data files")
+    return files
+
+
+def lines_of(file: BinaryIO, longest: int) -> Iterator[bytes]:
+    return iter(lambda: file.readline(longest), b"")
+
+
+def payload(
+    files: Sequence[Path],
+    shape: Sequence[int],
+    dtype: np.dtype,
+    encoding: str,
+    start: int,
+    lines: int,
+    skip: int,
+) -> Stream:
+    """The array's bytes.
+
+    `encoding` is "raw", "gzip", "bzip2", "hex" or "text". In each file the data follows `start` bytes, then
+    so many `lines`, then `skip` bytes, which count after decompression. A `skip` of -1 puts it at the end.
+    """
+    counts = np.cumprod(shape, dtype=object)
+    if counts[-1] % len(files) or not any(count % len(files) == 0 for count in counts[:-1]):
+        raise InputError(f"its {len(files)} data files do not match its sizes, {list(shape[::-1])}")
+    size = counts[-1] * dtype.itemsize // len(files)
+    if skip < 0 and encoding != "raw":
+        raise InputError("only raw data can be found from the end of its file")
+
+    def open_one(path: Path) -> tuple[Stream, int]:
+        at = _after_lines(path, start, lines)
+        if encoding == "gzip":
+            return CheckedInflated(path, at, skip + size), skip
+        if encoding == "bzip2":
+            return _Forward(lambda: _unbzipped(path, at)), skip
+        if encoding == "raw":
+            return Bare(path, max(at, path.stat().st_size - size) if skip < 0 else at + skip, size), 0
+        needed = at + skip + 2 * (size if encoding == "hex" else size // dtype.itemsize) - 1
+        if path.stat().st_size < needed:
+            raise cut_short(path.stat().st_size, needed)
+        return _Forward(lambda: _parsed(path, at + skip, None if encoding == "hex" else dtype)), 0
+
+    return _Joined(files, size, open_one)
+
+
+class _Joined:
+    """Files of `size` bytes each. All are checked at once, but only one's decoder is kept."""
+
+    def __init__(
+        self, files: Sequence[Path], size: int, open_one: Callable[[Path], tuple[Stream, int]]
+    ) -> None:
+        self._files, self._size, self._open_one = files, size, open_one
+        self._current = -1
+        for number in reversed(range(len(files))):
+            self._read_in(number, 0, 0)
+
+    def read(self, offset: int, count: int) -> bytes | bytearray:
+        parts = []
+        while count:
+            number, within = divmod(offset, self._size)
+            length = min(count, self._size - within)
+            parts.append(self._read_in(number, within, length))
+            offset, count = offset + length, count - length
+        return parts[0] if len(parts) == 1 else b"".join(parts)
+
+    def _read_in(self, number: int, offset: int, count: int) -> bytes | bytearray:
+        path = self._files[number]
+        with blamed_on(path.name) if len(self._files) > 1 else contextlib.nullcontext():
+            if number != self._current:
+                (self._stream, self._skip), self._current = self._open_one(path), number
+            return self._stream.read(self._skip + offset, count) if count else b""
+
+
+class _Forward:
+    """A stream that has to start again to go back."""
+
+    def __init__(self, chunks: Callable[[], Iterator[bytes]]) -> None:
+        self._restart = chunks
+        self._chunks, self._held, self._at = chunks(), b"", 0
+
+    def read(self, offset: int, count: int) -> bytearray:
+        if offset < self._at:
+            self._chunks, self._held, self._at = self._restart(), b"", 0
+        data = bytearray()
+        while True:
+            first = offset + len(data) - self._at
+            data += self._held[first : first + count - len(data)]
+            if len(data) == count:
+                return data
+            if (chunk := next(self._chunks, None)) is None:
+                raise InputError("the file is cut short: its data ends early")
+            self._held, self._at = chunk, self._at + len(self._held)
+
+
+def _after_lines(path: Path, start: int, lines: int) -> int:
+    if lines <= 0:
+        return start
+    with path.open("rb") as file:
+        file.seek(start)
+        for part in lines_of(file, _CHUNK):
+            lines -= part.endswith(b"\n")
+            if not lines:
+                break
+        return file.tell()
+
+
+def _unbzipped(path: Path, start: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(start)
+        with bz2.open(file) as stream:
+            yield from iter(lambda: stream.read(_CHUNK), b"")
+
+
+def _parsed(path: Path, start: int, dtype: np.dtype | None) -> Iterator[bytes]:
+    """Numbers in decimal, or without a type, bytes in hexadecimal."""
+    with path.open("rb") as file:
+        file.seek(start)
+        rest = b""
+        while text := rest + (chunk := file.read(_CHUNK)):
+            if dtype is None:
+                digits = b"".join(text.split())
+                whole = len(digits) // 2 * 2 if chunk else len(digits)
+                rest = digits[whole:]
+                yield bytes.fromhex(digits[:whole].decode())
+                continue
+            words = text.replace(b",", b" ").split()
+            rest = words.pop() if chunk and words and text.endswith(words[-1]) else b""
+            if len(rest) > _MAX_NAME:
+                raise InputError("its data is not numbers written as text")
+            yield np.array([(float if dtype.kind == "f" else int)(word) for word in words], dtype).tobytes()
