@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from OpenGL import GL
 
-from echolume.errors import BackendError
 from echolume.gl_interop.program import Program
 from echolume.gl_interop.sheet import Sheet
+from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import LayeredTexture
 
 DIFFERENCE_GAIN = 4
@@ -61,9 +61,7 @@ class FrameRenderer:
         GL.glFlush()
         if self._texture is not None:
             self._texture.wait()
-        if code := GL.glGetError():
-            cause = "it is out of memory" if code == GL.GL_OUT_OF_MEMORY else f"error {code:#06x}"
-            raise BackendError(f"OpenGL could not draw the frame: {cause}")
+        check_gl("draw the frame")
 
     def fill(self, box: Box, grey: float) -> None:
         self._clip_to(box)

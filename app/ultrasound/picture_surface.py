@@ -1,29 +1,19 @@
 """The OpenGL surface that holds the newest picture. What is drawn of it is left to a subclass."""
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtCore import Qt
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 
-from echolume.errors import BackendError
+from echolume.app.widgets.gl_surface import GlSurface
 from echolume.gl_interop.cuda_link import InteropError
 from echolume.gl_interop.frame_renderer import FrameRenderer
 from echolume.live.frame import Picture
 
-_NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
 
-
-class PictureSurface(QOpenGLWidget):
-    drawn = Signal(object)  # A picture, the first time that it is drawn.
-    interop_failed = Signal()
-    failed = Signal(object)
-
+class PictureSurface(GlSurface):
     def __init__(self) -> None:
         super().__init__()
         self.picture: Picture | None = None
-        self.through_interop = False
-        self.interop_problem = ""
-        self.broken = False
         self._renderer: FrameRenderer | None = None
         self._loaded: Picture | None = None
         self._paint_due = False
@@ -53,27 +43,10 @@ class PictureSurface(QOpenGLWidget):
     def draw(self, renderer: FrameRenderer) -> None:
         raise NotImplementedError
 
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        QTimer.singleShot(0, self, self._check_context)
-
-    def _check_context(self) -> None:
-        if self.isVisible() and not self.isValid():
-            self._give_up("no context could be made")
-
-    def _give_up(self, cause: str) -> None:
-        self.broken = True
-        self.failed.emit(BackendError(_NO_OPENGL.format(cause)))
-
-    def initializeGL(self) -> None:
-        self.context().aboutToBeDestroyed.connect(self.release_gl)
-        try:
-            self._renderer = FrameRenderer()
-        except Exception as error:  # Qt would swallow it.
-            self._give_up(str(error).partition("\n")[0][:120])
+    def set_up_gl(self) -> None:
+        self._renderer = FrameRenderer()
 
     def release_gl(self) -> None:
-        """CUDA must let go of the texture while its context still exists."""
         if self._renderer is not None:
             self.makeCurrent()
             self._renderer.close()
@@ -105,9 +78,6 @@ class PictureSurface(QOpenGLWidget):
             self.failed.emit(error)
         if fresh and picture is self._loaded:
             self.drawn.emit(picture)
-
-    def device_size(self) -> tuple[int, int]:
-        return (self.size() * self.devicePixelRatioF()).toTuple()  # type: ignore[return-value]
 
     def _load(self, renderer: FrameRenderer, picture: Picture) -> bool:
         try:
