@@ -3,6 +3,8 @@
 Everything here needs the texture's OpenGL context to be current.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from echolume.errors import BackendError
@@ -56,8 +58,7 @@ class CudaLink:
         count, rows = layers.shape[:2]
         row_bytes = layers.nbytes // (count * rows)
         kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
-        _checked(runtime.cudaGraphicsMapResources(1, resource, stream))
-        try:
+        with self._mapped():
             for layer in range(count):
                 array = _checked(runtime.cudaGraphicsSubResourceGetMappedArray(resource, layer, 0))
                 source = layers.data.ptr + layer * rows * row_bytes
@@ -66,8 +67,26 @@ class CudaLink:
                         array, 0, 0, source, row_bytes, row_bytes, rows, kind, stream
                     )
                 )
+
+    def copy_volume(self, texels: Any) -> None:
+        """Fill a 3D texture from a finished, contiguous CuPy array: (k, j, i), and perhaps channels."""
+        runtime = self._runtime
+        depth, rows, columns = texels.shape[:3]
+        copy = runtime.cudaMemcpy3DParms()
+        copy.srcPtr = runtime.make_cudaPitchedPtr(texels.data.ptr, texels.nbytes // (depth * rows), columns, rows)
+        copy.extent = runtime.make_cudaExtent(columns, rows, depth)  # In texels, as one side is an array.
+        copy.kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
+        with self._mapped():
+            copy.dstArray = _checked(runtime.cudaGraphicsSubResourceGetMappedArray(self._resource, 0, 0))
+            _checked(runtime.cudaMemcpy3DAsync(copy, self._stream))
+
+    @contextlib.contextmanager
+    def _mapped(self) -> Iterator[None]:
+        _checked(self._runtime.cudaGraphicsMapResources(1, self._resource, self._stream))
+        try:
+            yield
         finally:
-            _checked(runtime.cudaGraphicsUnmapResources(1, resource, stream))
+            _checked(self._runtime.cudaGraphicsUnmapResources(1, self._resource, self._stream))
 
     def wait(self) -> None:
         """Return when the copied array may be written to again. OpenGL needs no such wait."""

@@ -1,19 +1,29 @@
 """Shader programs from the resources."""
 
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 from OpenGL import GL
 from OpenGL.GL import shaders
 
 from echolume.resources import resource_text
 
+_INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+
 
 class Program:
     """`shaders/<name>.vert` and `.frag`, with some macros defined."""
 
+    _STAGES: tuple[tuple[str, int], ...] = (("vert", GL.GL_VERTEX_SHADER), ("frag", GL.GL_FRAGMENT_SHADER))
+
     def __init__(self, name: str, **definitions: int) -> None:
         macros = "".join(f"#define {macro} {value:d}\n" for macro, value in definitions.items())
         stages = []
-        for suffix, kind in (("vert", GL.GL_VERTEX_SHADER), ("frag", GL.GL_FRAGMENT_SHADER)):
+        for suffix, kind in self._STAGES:
             version, body = resource_text(f"shaders/{name}.{suffix}").split("\n", 1)
+            body = _INCLUDE.sub(lambda line: resource_text(f"shaders/{line[1]}"), body)
             stages.append(shaders.compileShader(f"{version}\n{macros}{body}", kind))
         self._name = shaders.compileProgram(*stages, validate=False)
         self._locations: dict[str, int] = {}
@@ -26,5 +36,20 @@ class Program:
             self._locations[uniform] = GL.glGetUniformLocation(self._name, uniform)
         return self._locations[uniform]
 
+    def set_floats(self, uniforms: Mapping[str, Any]) -> None:
+        """Give the program in use its numbers, vectors and 3 × 3 matrices."""
+        for uniform, given in uniforms.items():
+            value = np.ascontiguousarray(given, np.float32)
+            if value.ndim == 2:
+                GL.glUniformMatrix3fv(self.location(uniform), 1, True, value)
+            else:
+                getattr(GL, f"glUniform{value.size}f")(self.location(uniform), *value.tolist())
+
     def close(self) -> None:
         GL.glDeleteProgram(self._name)
+
+
+class ComputeProgram(Program):
+    """`shaders/<name>.comp`."""
+
+    _STAGES = (("comp", GL.GL_COMPUTE_SHADER),)

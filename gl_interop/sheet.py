@@ -1,4 +1,4 @@
-"""A see-through picture that is blended over the whole surface."""
+"""A see-through picture that is blended over the whole viewport."""
 
 import numpy as np
 from OpenGL import GL
@@ -15,8 +15,11 @@ class Sheet:
         self._texture: LayeredTexture | None = None
         self._loaded: np.ndarray | None = None
 
-    def draw(self, pixels: np.ndarray) -> None:
-        """`pixels` is premultiplied RGBA. It is uploaded only when it is another array than last time."""
+    def draw(self, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> None:
+        """`pixels` is premultiplied RGBA. It is uploaded only when it is another array than last time.
+
+        `corner` is the viewport's bottom left.
+        """
         self._program = self._program or Program("sheet")
         if self._texture is None or self._texture.shape[1:] != pixels.shape:
             if self._texture is not None:
@@ -26,6 +29,7 @@ class Sheet:
             self._texture.fill(pixels[None])
             self._loaded = pixels
         self._program.use()
+        self._program.set_floats({"corner": corner})
         self._texture.bind(smooth=False)
         GL.glEnable(GL.GL_BLEND)
         GL.glBlendFunc(GL.GL_ONE, GL.GL_ONE_MINUS_SRC_ALPHA)

@@ -1,11 +1,13 @@
 #version 330 core
 
-// As large as the surface, with its first row at the top.
+// As large as the viewport, with its first row at the top.
 uniform sampler2DArray sheet;
+uniform vec2 corner;
 
 out vec4 colour;
 
 void main() {
     int last_row = textureSize(sheet, 0).y - 1;
-    colour = texelFetch(sheet, ivec3(gl_FragCoord.x, last_row - int(gl_FragCoord.y), 0), 0);
+    ivec2 pixel = ivec2(gl_FragCoord.xy - corner);
+    colour = texelFetch(sheet, ivec3(pixel.x, last_row - pixel.y, 0), 0);
 }

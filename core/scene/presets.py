@@ -1,0 +1,58 @@
+"""Ready-made transfer functions, fitted to a volume."""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+
+from echolume.resources import resource_text
+from echolume.scene.appearance import Appearance
+from echolume.scene.survey import VolumeSurvey
+from echolume.scene.transfer import Point, TransferFunction
+
+# Where a CT's landmarks usually lie, for one that has been rescaled: air, skin, soft tissue and dense bone.
+_CT_LANDMARKS = (-1000, -500, 40, 1200)
+
+
+@functools.cache
+def _presets() -> dict[str, Any]:
+    """A preset's values are Hounsfield units, or count the landmarks from 0 to 3."""
+    return json.loads(resource_text("volume_presets.json"))["presets"]
+
+
+def preset_labels() -> dict[str, str]:
+    return {name: preset["label"] for name, preset in _presets().items()}
+
+
+def fit_preset(name: str, survey: VolumeSurvey) -> tuple[TransferFunction, float]:
+    """Return the preset's transfer function, and its level for an isosurface."""
+    preset = _presets()[name]
+
+    def real(value: float) -> float:
+        if preset["scale"] == "hounsfield" and survey.hounsfield:
+            return float(value)
+        anchors = _CT_LANDMARKS if preset["scale"] == "hounsfield" else range(4)
+        return float(np.interp(value, anchors, survey.landmarks))
+
+    points = []
+    for value, opacity, colour in preset["points"]:
+        red, green, blue = (byte / 255 for byte in bytes.fromhex(colour[1:]))
+        points.append(Point(real(value), opacity, (red, green, blue)))
+    return TransferFunction(tuple(points)), real(preset["level"])
+
+
+def first_preset(survey: VolumeSurvey) -> str:
+    if survey.hounsfield:
+        has_bone = survey.histogram[survey.bin_edges[:-1] > 250].sum() > 0.002 * survey.histogram.sum()
+        return "ct-bone" if has_bone else "ct-skin"
+    return {"MR": "mri", "US": "ultrasound"}.get(survey.header.modality, "automatic")
+
+
+def first_appearance(survey: VolumeSurvey) -> Appearance:
+    transfer, level = fit_preset(first_preset(survey), survey)
+    # The maximum along a ray is far above a slice's values, so a slice's window would burn out.
+    marks = survey.landmarks
+    white = max(marks.top, min(survey.shown_range[1], marks.top + (marks.top - marks.body) / 2))
+    black = -200.0 if survey.hounsfield and white > 200 else marks.background
+    return Appearance(transfer=transfer, window=(black, white), level=level)

@@ -1,0 +1,113 @@
+"""Running the ray shader over a canvas."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from OpenGL import GL
+
+from echolume.gl_interop.canvas import Canvas
+from echolume.gl_interop.program import ComputeProgram, Program
+from echolume.gl_interop.status import check_gl
+from echolume.gl_interop.volume_texture import VolumeTextures, new_texture
+
+_GROUP = 8
+_SAMPLERS = ("codes", "ranges", "table")
+
+Region = tuple[int, int, int, int]  # Left, bottom, right and top, in a canvas's pixels.
+Rays = tuple[Mapping[str, int], Mapping[str, Any], np.ndarray | None]  # Macros, uniforms and the table.
+
+
+def _prefers_compute() -> bool:
+    """NVIDIA's data-centre cards run fragment shaders on a few of their cores, and compute shaders on all."""
+    count = int(GL.glGetIntegerv(GL.GL_NUM_EXTENSIONS))
+    extensions = {GL.glGetStringi(GL.GL_EXTENSIONS, index) for index in range(count)}
+    return b"NVIDIA" in GL.glGetString(GL.GL_VENDOR) and b"GL_ARB_compute_shader" in extensions
+
+
+class Raycaster:
+    """The same ray runs as an OpenGL 3.3 fragment shader, or as a compute shader.
+
+    Every method needs the context current.
+    """
+
+    def __init__(self) -> None:
+        self.compute = _prefers_compute()
+        self.skipping = True
+        self._programs: dict[tuple[object, ...], Program] = {}
+        self._vertices = GL.glGenVertexArrays(1)
+        self._table_texture = new_texture(GL.GL_TEXTURE_2D)
+        self._table: np.ndarray | None = None
+
+    def prepare(self, rays: Rays) -> None:
+        """Do the slow things that `trace` would do first. Some drivers compile only once a shader runs."""
+        if self._variant(rays[0]) not in self._programs:
+            canvas, volume = Canvas(), VolumeTextures()
+            canvas.resize(1, 1)
+            list(volume.fill(np.zeros((2, 2, 2), np.uint16), np.zeros((1, 1, 1, 2), np.uint16)))
+            self.trace(canvas, (0, 0, 1, 1), volume, (rays[0], {**rays[1], "last_brick": (0, 0, 0)}, rays[2]))
+            self.finish()
+            canvas.close()
+            volume.close()
+
+    def trace(self, canvas: Canvas, region: Region, volume: VolumeTextures, rays: Rays) -> None:
+        macros, uniforms, table = rays
+        left, bottom, right, top = region
+        if right <= left or top <= bottom:
+            return
+        program = self._program(macros)
+        program.use()
+        program.set_floats(uniforms)
+        self._bind(volume, table)
+        if self.compute:
+            program.set_floats({"region": region})
+            GL.glBindImageTexture(0, canvas.texture, 0, False, 0, GL.GL_WRITE_ONLY, canvas.format)
+            GL.glDispatchCompute(-((left - right) // _GROUP), -((bottom - top) // _GROUP), 1)
+            GL.glMemoryBarrier(GL.GL_FRAMEBUFFER_BARRIER_BIT | GL.GL_TEXTURE_UPDATE_BARRIER_BIT)
+        else:
+            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, canvas.framebuffer)
+            GL.glViewport(left, bottom, right - left, top - bottom)
+            GL.glBindVertexArray(self._vertices)
+            GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
+
+    def finish(self) -> None:
+        """Wait until all is drawn."""
+        GL.glFinish()
+        check_gl("draw the volume")
+
+    def close(self) -> None:
+        for program in self._programs.values():
+            program.close()
+        GL.glDeleteTextures([self._table_texture])
+        GL.glDeleteVertexArrays(1, [self._vertices])
+
+    def _bind(self, volume: VolumeTextures, table: np.ndarray | None) -> None:
+        GL.glActiveTexture(GL.GL_TEXTURE2)
+        GL.glBindTexture(GL.GL_TEXTURE_2D, self._table_texture)
+        if table is not None and table is not self._table:
+            side = len(table)
+            GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA16F, side, side, 0, GL.GL_RGBA, GL.GL_FLOAT, table)
+            self._table = table
+        for unit, texture in ((GL.GL_TEXTURE1, volume.ranges), (GL.GL_TEXTURE0, volume.codes)):
+            GL.glActiveTexture(unit)
+            GL.glBindTexture(GL.GL_TEXTURE_3D, texture.name)
+
+    def _variant(self, macros: Mapping[str, int]) -> tuple[object, ...]:
+        return self.compute, self.skipping, *macros.items()
+
+    def _program(self, macros: Mapping[str, int]) -> Program:
+        variant = self._variant(macros)
+        if variant not in self._programs:
+            kind = ComputeProgram if self.compute else Program
+            try:
+                program = kind("raycast", SKIPPING=self.skipping, GROUP=_GROUP, **macros)
+            except RuntimeError:
+                if not self.compute:
+                    raise
+                self.compute = False  # The driver has the extension, but not the language that goes with it.
+                return self._program(macros)
+            program.use()
+            for unit, sampler in enumerate(_SAMPLERS):
+                GL.glUniform1i(program.location(sampler), unit)
+            self._programs[variant] = program
+        return self._programs[variant]
