@@ -7,7 +7,7 @@ from echolume.gl_interop.volume_texture import new_texture
 
 
 class Canvas:
-    """RGBA, as bytes or `exact` floats. Rows count from the bottom. Every method needs the context current."""
+    """RGBA, as bytes or `exact` floats. Every method needs the context current."""
 
     def __init__(self, *, exact: bool = False) -> None:
         self.size = (0, 0)

@@ -73,7 +73,9 @@ class CudaLink:
         runtime = self._runtime
         depth, rows, columns = texels.shape[:3]
         copy = runtime.cudaMemcpy3DParms()
-        copy.srcPtr = runtime.make_cudaPitchedPtr(texels.data.ptr, texels.nbytes // (depth * rows), columns, rows)
+        copy.srcPtr = runtime.make_cudaPitchedPtr(
+            texels.data.ptr, texels.nbytes // (depth * rows), columns, rows
+        )
         copy.extent = runtime.make_cudaExtent(columns, rows, depth)  # In texels, as one side is an array.
         copy.kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
         with self._mapped():

@@ -1,8 +1,12 @@
 """How a volume is drawn. None of this changes its voxels."""
 
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from echolume.parameters import Number, check_fields, setting
+from echolume.scene.camera import Camera, Vector
 from echolume.scene.stage import WHOLE, Crop
 from echolume.scene.transfer import TransferFunction
 
@@ -13,12 +17,18 @@ MODES = {"composite": "Shaded volume", "maximum": "Maximum intensity", "isosurfa
 class ClipPlane:
     """It removes what lies further than `offset` along the unit vector `normal`, on the stage."""
 
-    normal: tuple[float, float, float]
+    normal: Vector
     offset: float = 0.0
 
-    def flipped(self) -> "ClipPlane":
+    @classmethod
+    def facing(cls, camera: Camera, axis: Vector) -> Self:
+        """Through the camera's target and across `axis`, removing the side that the eye is on."""
+        plane = cls(axis, float(np.dot(axis, camera.target)))
+        return plane if np.dot(axis, camera.back) >= 0 else plane.flipped()
+
+    def flipped(self) -> Self:
         x, y, z = self.normal
-        return ClipPlane((-x, -y, -z), -self.offset)
+        return type(self)((-x, -y, -z), -self.offset)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,3 +56,12 @@ def first_appearance(survey: VolumeSurvey) -> Appearance:
     white = max(marks.top, min(survey.shown_range[1], marks.top + (marks.top - marks.body) / 2))
     black = -200.0 if survey.hounsfield and white > 200 else marks.background
     return Appearance(transfer=transfer, window=(black, white), level=level)
+
+
+def matching_preset(look: Appearance, survey: VolumeSurvey) -> str | None:
+    """The preset that is in force, if nothing that the mode uses has been changed since."""
+    for name in _presets():
+        transfer, level = fit_preset(name, survey)
+        if transfer == look.transfer and (level == look.level or look.mode != "isosurface"):
+            return name
+    return None

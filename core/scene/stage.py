@@ -33,6 +33,10 @@ class Stage:
         """Eight rows. Two of them share an edge if their numbers differ in one bit."""
         return self.place(np.array(list(itertools.product(*crop))) * self.size - 0.5)
 
+    def reach_along(self, direction: tuple[float, float, float]) -> float:
+        """How far the volume goes from its middle."""
+        return float((self.corners() @ direction).max())
+
     def ends_of(self, axis: int) -> tuple[str, str]:
         """The names of the directions nearest to where a voxel axis (0 for i) begins and ends."""
         nearest = int(np.abs(self.axes[:, axis]).argmax())

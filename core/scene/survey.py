@@ -42,6 +42,12 @@ class VolumeSurvey:
     centre: tuple[float, float, float]
     radius: float
 
+    @property
+    def busy_range(self) -> tuple[float, float]:
+        """`shown_range` without a long thin tail, for a slider or a scale to span."""
+        (low, high), (black, white) = self.shown_range, self.window
+        return max(low, black - (white - black)), min(high, white + (white - black))
+
 
 def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
     """Read every voxel once for the range, and about a million for all else."""

@@ -61,7 +61,9 @@ def _marker_pixels(camera: Camera, ends: tuple[tuple[str, str], ...], ratio: flo
 
 def marker(scene: Scene, ratio: float) -> Stamp:
     """It stands in the bottom left corner."""
-    return Stamp(0, 0, _marker_pixels(Camera(back=scene.camera.back, up=scene.camera.up), scene.stage.ends, ratio))
+    return Stamp(
+        0, 0, _marker_pixels(Camera(back=scene.camera.back, up=scene.camera.up), scene.stage.ends, ratio)
+    )
 
 
 def crop_lines(scene: Scene, pane: Pane, ratio: float) -> list[Line]:

@@ -11,7 +11,7 @@ from echolume.gl_interop.annotator import Annotator
 from echolume.gl_interop.canvas import Canvas
 from echolume.gl_interop.raycaster import Raycaster
 from echolume.scene.pacing import Pacing
-from echolume.scene.rays import Pane, Scene, picking_rays, picked_voxel, plan_rays
+from echolume.scene.rays import Pane, Scene, picked_voxel, picking_rays, plan_rays
 
 
 class Part(NamedTuple):
@@ -34,7 +34,7 @@ class Renderer:
     def frame(
         self, scene: Scene, parts: Sequence[Part], surface: tuple[int, int], size: tuple[int, int]
     ) -> Iterator[None]:
-        """Draw the surface's picture with `size` pixels. It pauses between bands, and may be dropped there."""
+        """Draw the surface with `size` pixels. It pauses between bands, and may be dropped there."""
         (width, height), canvas = size, self._spare
         canvas.resize(width, height)
         scale = surface[0] / width, surface[1] / height
@@ -51,7 +51,12 @@ class Renderer:
                 yield
             started = time.perf_counter()
             for part, rays in plans:
-                region = round(part.left / scale[0]), bottom, round(part.right / scale[0]), min(bottom + rows, height)
+                region = (
+                    round(part.left / scale[0]),
+                    bottom,
+                    round(part.right / scale[0]),
+                    min(bottom + rows, height),
+                )
                 self.raycaster.trace(canvas, region, part.slot.textures, rays)
             self.raycaster.finish()
             seconds += time.perf_counter() - started

@@ -20,7 +20,12 @@ ZOOM_STEP = 1.2
 _TURN = math.pi / 2  # For a drag from the middle to the edge.
 _KEY_TURN, _KEY_PAN = math.radians(10), 0.1
 _GRIP_REACH = 10  # Logical pixels to either side of the split.
-_ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, 1), Qt.Key.Key_Down: (0, -1)}
+_ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, 1),
+    Qt.Key.Key_Down: (0, -1),
+}
 _SHIFT, _CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 
 
@@ -76,7 +81,7 @@ class RaycastView(RaycastSurface):
 
     def scene(self) -> Scene | None:
         models = (self.camera, self.appearance, self.lighting)
-        return self.survey and Scene(self.survey.stage, *(model.settings for model in models))
+        return Scene(self.survey.stage, *(model.settings for model in models)) if self.survey else None
 
     def parts(self) -> list[Part]:
         width, height = self.device_size()
@@ -97,14 +102,23 @@ class RaycastView(RaycastSurface):
             lines += overlay.cursor_lines(scene, pane, ratio, self._cursor) if self._cursor else []
         if len(parts) > 1:
             last = parts[1]
-            lines += overlay.divider_lines(last.left, last.pane.height, ratio, movable=self.comparison == "split")
+            lines += overlay.divider_lines(
+                last.left, last.pane.height, ratio, movable=self.comparison == "split"
+            )
         return lines, [overlay.marker(scene, ratio)]
 
     def event(self, event: QEvent) -> bool:
-        if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
             self.zoom_by(1 + event.value(), event.position())
             return True
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride and event.key() in _ARROWS:
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.ShortcutOverride
+            and event.key() in _ARROWS
+        ):
             event.accept()
             return True
         return super().event(event)
@@ -130,7 +144,9 @@ class RaycastView(RaycastSurface):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point, before = event.position(), self._dragged_from
         if before is None:
-            self.setCursor(Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor)
+            self.setCursor(
+                Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor
+            )
             return
         self._dragged_from, camera, part = point, self.camera.settings, self._part_at(before)
         (x, y), (from_x, from_y) = self._on_screen(point, part), self._on_screen(before, part)

@@ -1,0 +1,88 @@
+"""The page of controls for the 3D view."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout
+
+from echolume.app.volume.raycast.cutting import Cutting
+from echolume.app.volume.raycast.mode_pages import ModePages
+from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
+from echolume.app.widgets.traits import styled
+from echolume.parameters import Choice, parameters_of
+from echolume.scene.appearance import MODES, Lighting
+from echolume.scene.presets import fit_preset, matching_preset, preset_labels
+
+_MODE = Choice(
+    label="Show as",
+    help="A shaded volume gives each value a colour and an opacity. Maximum intensity shows the brightest "
+    "value along each line of sight. An isosurface is where the value reaches a level.",
+    options=MODES,
+)
+_PRESET = Choice(
+    label="Preset",
+    help="The CT presets are in Hounsfield units where the volume is. Otherwise a preset is fitted to the "
+    "volume's histogram.",
+    options=preset_labels(),
+)
+
+
+class AppearancePanel(QScrollArea):
+    def __init__(self, view: RaycastView) -> None:
+        super().__init__(widgetResizable=True)
+        self._view = view
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.mode, self.preset = ChoiceControl(_MODE), ChoiceControl(_PRESET)
+        self.preset.box.setPlaceholderText("Custom")
+        for choice in (self.mode, self.preset):
+            choice.box.setFixedWidth(self.fontMetrics().horizontalAdvance(MODES["maximum"]) + 40)
+        self.pages: ModePages | None = None
+        self.cutting: Cutting | None = None
+        self.lighting = SettingsForm(view.lighting, parameters_of(Lighting))
+        self.lighting_fold = Fold("Lighting", "How surfaces are lit", self.lighting)
+        content = styled(QFrame(), "panel")
+        self._layout = QVBoxLayout(content)
+        self._layout.setContentsMargins(14, 12, 14, 8)
+        self._layout.setSpacing(8)
+        for part in (self.mode, self.preset, self.lighting_fold, self.lighting):
+            self._layout.addWidget(part)
+        self._layout.addStretch()
+        self.setWidget(content)
+
+        self.mode.changed.connect(lambda mode: view.appearance.change(mode=mode))
+        self.preset.changed.connect(self._apply_preset)
+        view.volume_changed.connect(self._rebuild)
+        view.appearance.changed.connect(self._refresh)
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        view = self._view
+        self.setEnabled(view.survey is not None)
+        if view.survey is None:
+            return
+        for part in (self.pages, self.cutting):
+            if part is not None:
+                part.hide()
+                part.deleteLater()
+        self.pages, self.cutting = ModePages(view.appearance, view.survey), Cutting(view, view.survey)
+        self._layout.insertWidget(2, self.pages)
+        self._layout.insertWidget(3, self.cutting)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        survey, look = self._view.survey, self._view.appearance.settings
+        if survey and self.pages and self.cutting:
+            self.mode.set_value(look.mode)
+            self.preset.set_value(matching_preset(look, survey))
+            self.preset.setVisible(look.mode != "maximum")
+            for part in (self.lighting_fold, self.lighting):
+                part.setEnabled(look.mode != "maximum")
+            self.pages.show_appearance(look)
+            self.cutting.show_appearance(look)
+
+    def _apply_preset(self, name: str) -> None:
+        if self._view.survey and self.pages:
+            transfer, level = fit_preset(name, self._view.survey)
+            self._view.appearance.change(transfer=transfer, level=level)
+            self.pages.editor.fit_axis()
