@@ -9,7 +9,7 @@ from echolume.app.theme import icon
 from echolume.app.ultrasound.display import ViewMode
 from echolume.app.ultrasound.image_view import ZOOM_STEP, ImageView
 from echolume.app.ultrasound.session import Session
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import make_action, make_switch
 
 GESTURES = (
     ("Hold O", "Show the original"),
@@ -50,13 +50,8 @@ class Commands:
             (self.actual_size, "1:1"),
         ):
             zooming.setIconText(brief)
-        self.smooth: QAction = action(
-            "S&mooth When Enlarged", lambda: view.set_smooth(self.smooth.isChecked())
-        )
-        self.controls: QAction = action("&Controls", lambda: panel.setVisible(self.controls.isChecked()), "C")
-        for switch in (self.smooth, self.controls):
-            switch.setCheckable(True)
-            switch.setChecked(True)
+        self.smooth = make_switch(owner, "S&mooth When Enlarged", view.set_smooth, on=True)
+        self.controls = make_switch(owner, "&Controls", panel.setVisible, "C", on=True)
 
         self.freeze = action("&Freeze or Play", session.toggle_freeze, "Space")
         self.previous = action("&Previous Frame", lambda: session.step(-1), "Left")

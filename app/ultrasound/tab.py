@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer
-from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
@@ -26,12 +26,12 @@ from echolume.app.widgets.actions import action_button, make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.app.widgets.opener import Opener
+from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.traits import styled
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
 from echolume.speckle.settings import SpeckleSettings
 
-_PEEK_KEY = Qt.Key.Key_O
 _STATUS_INTERVAL_MS = 250
 
 
@@ -165,6 +165,7 @@ class UltrasoundTab(Tab):
         session.state_changed.connect(self._show_playback)
         view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
         view.drawn.connect(session.note_drawn)
+        PeekKey(self, view.set_peeking)
         view.changed.connect(self._describe_view)
         view.interop_failed.connect(session.pipeline.deliver_on_host)
         self.panel.filter.changed.connect(session.pipeline.change_settings)
@@ -221,23 +222,6 @@ class UltrasoundTab(Tab):
 
     def _report(self, error: Exception) -> None:
         self.banner.show_failure(error, lasting=self.view.broken or self.session.pipeline.broken)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        self._peek(event, True)
-
-    def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        self._peek(event, False)
-
-    def _peek(self, event: QKeyEvent, held: bool) -> None:
-        if event.key() != _PEEK_KEY:
-            event.ignore()
-        elif not event.isAutoRepeat():
-            self.view.set_peeking(held)
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.ActivationChange:  # The key's release may go to another window.
-            self.view.set_peeking(False)
-        super().changeEvent(event)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.session.statistics.overlook_gap()

@@ -17,6 +17,15 @@ def make_action(owner: QWidget, text: str, run: Callable[[], object], *keys: str
     return action
 
 
+def make_switch(
+    owner: QWidget, text: str, turn: Callable[[bool], object], *keys: str, on: bool = False
+) -> QAction:
+    switch: QAction = make_action(owner, text, lambda: turn(switch.isChecked()), *keys)
+    switch.setCheckable(True)
+    switch.setChecked(on)
+    return switch
+
+
 def action_button(action: QAction) -> QToolButton:
     button = focus_by_tab(QToolButton())
     button.setDefaultAction(action)

@@ -1,9 +1,13 @@
 """File dialogs that leave the window running."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
+
+from echolume.errors import InputError
 
 
 def choose_to_read(
@@ -21,15 +25,36 @@ def choose_to_read(
 
 
 def choose_to_write(
-    parent: QWidget, title: str, offer: Path, kind: str, chosen: Callable[[Path], object]
+    parent: QWidget,
+    title: str,
+    offer: Path,
+    kind: str,
+    chosen: Callable[[Path], object],
+    suffixes: Sequence[str] = (),
 ) -> None:
     """The dialog asks before it gives the name of a file that exists."""
-    dialog = _dialog(parent, title, offer.parent, [f"{kind} (*{offer.suffix})"])
+    suffixes = suffixes or [offer.suffix]
+    dialog = _dialog(parent, title, offer.parent, [f"{kind} (*{' *'.join(suffixes)})"])
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(offer.suffix)
+    dialog.setDefaultSuffix(suffixes[0])
     dialog.selectFile(offer.name)
     dialog.fileSelected.connect(lambda name: chosen(Path(name)))
     dialog.open()
+
+
+def with_ending(chosen: Path, suffixes: tuple[str, ...]) -> Path:
+    """Add the first suffix to a name that has none of them. The dialog has not asked about that name."""
+    if chosen.name.lower().endswith(suffixes):
+        return chosen
+    target = chosen.with_name(chosen.name + suffixes[0])
+    if os.path.lexists(target):
+        raise InputError(f"{target}: it exists already; choose another name")
+    return target
+
+
+def safe_name(text: str) -> str:
+    """Without the characters that some file system forbids."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)
 
 
 def _dialog(parent: QWidget, title: str, folder: Path, filters: Sequence[str]) -> QFileDialog:

@@ -4,15 +4,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QIODevice
 from PySide6.QtGui import QImage, QPainter
-from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QWidget
 
 from echolume.formats.staging import staged
 
 
-def take_snapshot(view: QOpenGLWidget, captions: QWidget) -> QImage:
+def take_snapshot(view: QImage, captions: QWidget) -> QImage:
     """The captions go above the view, so that the picture says what in it is processed."""
-    parts = (captions.grab().toImage(), view.grabFramebuffer())
+    parts = (captions.grab().toImage(), view)
     picture = QImage(parts[1].width(), sum(part.height() for part in parts), QImage.Format.Format_RGB32)
     picture.fill("black")
     with QPainter(picture) as painter:

@@ -13,7 +13,7 @@ class Viewport:
         self._zoom: float | None = None  # None follows the pane's size.
         self._centre = (0.5, 0.5)
 
-    def set_frame(self, rows: int, columns: int, aspect: float) -> None:
+    def set_frame(self, rows: float, columns: float, aspect: float) -> None:
         """`aspect` is a pixel's height over its width. The frame starts fitted."""
         self._size = (columns * max(1, 1 / aspect), rows * max(1, aspect))
         self.fit()

@@ -13,7 +13,7 @@ from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.file_chooser import choose_to_read, choose_to_write
+from echolume.app.widgets.file_chooser import choose_to_read, choose_to_write, with_ending
 from echolume.app.widgets.snapshot import take_snapshot, write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.batch.api import recorded_settings
@@ -32,7 +32,7 @@ _SETTINGS_FILTERS = ("Settings (*.json)", "A file that Echolume saved (*)")
 
 def _target(chosen: Path, suffixes: tuple[str, ...], clip: Clip | None, frames: int = 1) -> Path:
     """The name to write to. Of the files that exist, only the one that the dialog asked about is replaced."""
-    target = chosen if chosen.suffix.lower() in suffixes else chosen.with_name(chosen.name + suffixes[0])
+    target = with_ending(chosen, suffixes)
     paths = output_paths(target, frames)
     if clip is not None:
         keep_off_inputs(paths, clip)
@@ -153,7 +153,7 @@ class Saving(Feature):
         if view.picture is None:
             self.failed.emit(InputError("There is nothing on show to save. Open a file first."))
             return
-        picture = take_snapshot(view, self.workspace.captions)
+        picture = take_snapshot(view.grabFramebuffer(), self.workspace.captions)
         name = f"{file_stem(view.picture.frame.clip)}_view.png"
         self._save_small_file("Save the view", name, "PNG", functools.partial(write_snapshot, picture))
 

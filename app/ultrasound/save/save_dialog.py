@@ -1,6 +1,5 @@
 """What to save of the open clip, and as what."""
 
-import re
 from pathlib import PurePath
 
 from PySide6.QtCore import Qt
@@ -8,6 +7,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout,
 
 from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
+from echolume.app.widgets.file_chooser import safe_name
 from echolume.formats import Clip
 from echolume.formats.writing import FORMATS, Format
 from echolume.speckle.settings import SpeckleSettings
@@ -16,7 +16,7 @@ from echolume.speckle.settings import SpeckleSettings
 def file_stem(clip: Clip) -> str:
     """A stream's name is no file name, and may hold what one cannot."""
     stem = PurePath(clip.name).stem if len(clip.files) == 1 else clip.name
-    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", stem)
+    return safe_name(stem)
 
 
 class SaveDialog(QDialog):
