@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
@@ -18,6 +18,9 @@ from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.opener import Opener
 from echolume.formats.purpose import purposes
+
+if TYPE_CHECKING:
+    from echolume.app.volume.tab import VolumeTab
 
 _FIRST_SIZE = QSize(1280, 800)
 
@@ -38,6 +41,9 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self.tabs)
         self.statusBar().setSizeGripEnabled(False)
         self.ultrasound = cast(UltrasoundTab, self.show_tab("ultrasound"))
+        self.ultrasound.clip_sent.connect(
+            lambda clip: cast("VolumeTab", self.show_tab("volume")).open_clip(clip)
+        )
         if not self.restoreGeometry(self._preferences.get("geometry", QByteArray())):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(40, 60)))
 

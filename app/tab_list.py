@@ -10,4 +10,5 @@ class TabEntry(NamedTuple):
 
 TABS = {
     "ultrasound": TabEntry("Ultrasound", "echolume.app.ultrasound.tab:UltrasoundTab"),
+    "volume": TabEntry("Volume", "echolume.app.volume.tab:VolumeTab"),
 }

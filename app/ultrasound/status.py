@@ -1,13 +1,14 @@
 """The Ultrasound tab's part of the status bar."""
 
+import functools
 import time
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.status_fields import add_field, describe_route
 from echolume.formats.clip import Clip, describe_frame
 from echolume.live.timeline import UNTIMED_FRAME_RATE
 
@@ -32,13 +33,7 @@ class Status(QWidget):
         self.clip = ElidedLabel()
         layout.addWidget(self.clip, 1)
 
-        def field(tip: str, widest: str = "") -> QLabel:
-            label = QLabel(textFormat=Qt.TextFormat.PlainText)
-            label.setToolTip(tip)
-            label.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 24)  # So that nothing jumps.
-            layout.addWidget(label)
-            return label
-
+        field = functools.partial(add_field, layout)
         self.device = field("The device that filters")
         self.route = field("")
         self.rate = field("Frames drawn each second", "00.0 fps")
@@ -58,14 +53,7 @@ class Status(QWidget):
         statistics = session.statistics
         self.clip.setText("No frame yet" if session.waiting else _describe(surface.picture.frame.clip))
         self.device.setText(session.pipeline.device)
-        if surface.through_interop:
-            route, why = "CUDA–OpenGL interop", "The result goes to the screen without leaving the GPU"
-        elif surface.interop_problem:
-            route, why = "Host upload (no interop)", f"Interop cannot work here: {surface.interop_problem}"
-        else:
-            route, why = "Host upload", "The result is uploaded to OpenGL from main memory"
-        self.route.setText(route)
-        self.route.setToolTip(why)
+        describe_route(self.route, surface)
         self.rate.setText(
             f"{statistics.frames_per_second(time.perf_counter()):.1f} fps" if session.playing else "– fps"
         )

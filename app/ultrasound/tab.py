@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
@@ -36,6 +36,8 @@ _STATUS_INTERVAL_MS = 250
 
 
 class UltrasoundTab(Tab):
+    clip_sent = Signal(object)  # For the Volume tab.
+
     gestures = GESTURES
     file_filters = (
         "DICOM (*.dcm *.dicom)",
@@ -85,6 +87,8 @@ class UltrasoundTab(Tab):
 
     def fill_file_menu(self, menu: QMenu) -> None:
         self.saving.fill_menu(menu)
+        menu.addSeparator()
+        menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
 
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]
@@ -127,6 +131,15 @@ class UltrasoundTab(Tab):
             feature.join()
         self.session.join()
         self._opener.join()
+
+    def _send_clip(self) -> None:
+        clip = self.session.clip_to_save()
+        if clip is None or len(clip) < 2:
+            self.banner.show_error("A volume needs a clip of two frames or more.")
+            return
+        if self.session.playing and not self.session.live:  # Unseen, it would only slow the other tab.
+            self.session.toggle_freeze()
+        self.clip_sent.emit(clip)
 
     def _lay_out(self) -> None:
         commands = self.commands

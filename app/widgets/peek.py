@@ -9,6 +9,10 @@ from PySide6.QtWidgets import QWidget
 _Type = QEvent.Type
 
 
+def _is_peek_key(event: QEvent) -> bool:
+    return isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_O and not event.isAutoRepeat()
+
+
 class PeekKey(QObject):
     """Tells `peek` whether the key is held anywhere in a tab."""
 
@@ -21,9 +25,8 @@ class PeekKey(QObject):
         kind = event.type()
         if kind in (_Type.ActivationChange, _Type.Hide):  # The key's release may go elsewhere.
             self._hold(False)
-        elif kind in (_Type.KeyPress, _Type.KeyRelease) and isinstance(event, QKeyEvent):
-            if event.key() == Qt.Key.Key_O and not event.isAutoRepeat():
-                self._hold(kind == _Type.KeyPress)
+        elif kind in (_Type.KeyPress, _Type.KeyRelease) and _is_peek_key(event):
+            self._hold(kind == _Type.KeyPress)
         return False
 
     def _hold(self, held: bool) -> None:

@@ -1,0 +1,113 @@
+"""The Volume tab's commands, which its menus, buttons and shortcuts share."""
+
+import functools
+
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QMenu, QWidget
+
+from echolume.app.theme import icon
+from echolume.app.volume.comparison import Comparison
+from echolume.app.volume.raycast.commands import ViewCommands
+from echolume.app.volume.session import Session
+from echolume.app.volume.slices.model import SliceModel
+from echolume.app.volume.slices.view import ZOOM_STEP
+from echolume.app.volume.stage import Arrangement, Stage
+from echolume.app.widgets.actions import make_action, make_switch
+
+_COMPARISONS = {
+    Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
+    Comparison.ORIGINAL: ("&Original", "The volume as it came"),
+    Comparison.SIDE_BY_SIDE: ("Side &by Side", "The original beside the smoothed volume"),
+    Comparison.SPLIT: ("&Split", "Original on the left, smoothed on the right; drag the line"),
+    Comparison.DIFFERENCE: ("&Difference", "What smoothing removes, in the slices; mid-grey is no change"),
+}
+_ARRANGEMENTS = {
+    Arrangement.ALL: ("3D &and Slices", "F5"),
+    Arrangement.SOLID: ("&3D", "F6"),
+    Arrangement.SLICES: ("S&lices", "F7"),
+}
+_PAGE = 10
+
+
+class Commands:
+    def __init__(
+        self, owner: QWidget, session: Session, slices: SliceModel, stage: Stage, panel: QWidget
+    ) -> None:
+        self._session, self._slices, self._stage = session, slices, stage
+        action, switch = functools.partial(make_action, owner), functools.partial(make_switch, owner)
+        self.solid = ViewCommands(owner, stage.solid)
+        self.comparisons = {
+            way: action(text, functools.partial(slices.change, comparison=way), key, tip=tip)
+            for key, (way, (text, tip)) in zip("1234D", _COMPARISONS.items(), strict=True)
+        }
+        self.arrangements = {
+            way: action(text, functools.partial(stage.arrange, way), key)
+            for way, (text, key) in _ARRANGEMENTS.items()
+        }
+        self._group(owner, list(self.comparisons.values()))
+        self._group(owner, list(self.arrangements.values()))
+        self.controls = switch("&Controls", panel.setVisible, "C", on=True)
+        self.crosshair = switch("Cross&hair", lambda on: slices.change(crosshair=on), "H", on=True)
+        self.interpolate = switch("&Interpolate When Enlarged", lambda on: slices.change(interpolated=on))
+        self._paging = [
+            action("&Next Slice", lambda: self._page(1), "Up"),
+            action("&Previous Slice", lambda: self._page(-1), "Down"),
+            action("Ten Slices &On", lambda: self._page(_PAGE), "PgUp"),
+            action("Ten Slices &Back", lambda: self._page(-_PAGE), "PgDown"),
+        ]
+        self._zooming = [
+            action("&Enlarge the Slice, or Go Back", stage.toggle_enlarged, "F8"),
+            action("&Zoom the Slices In", lambda: self._zoom(ZOOM_STEP), "+", "="),
+            action("Zoom the Slices Ou&t", lambda: self._zoom(1 / ZOOM_STEP), "-"),
+            action("&Fit the Slices", self._fit, "F"),
+        ]
+
+        self.run = action("&Run or Pause", session.toggle, "Space")
+        self.previous = action("Step &Back", lambda: session.seek(session.step - 1), "Left")
+        self.next = action("Step &On", lambda: session.seek(session.step + 1), "Right")
+        self.reset = action("Reset to the &Start", session.reset, "Home", "R")
+        self.finish = action("Jump to the &End", session.finish, "End")
+        self._playback = [self.run, self.previous, self.next, self.reset, self.finish]
+        for command, name in ((self.previous, "previous"), (self.next, "next"), (self.reset, "undo")):
+            command.setIcon(icon(name))
+        self.run.setAutoRepeat(False)
+        self._run_icons, self._stoppable = (icon("play"), icon("freeze")), True
+        session.changed.connect(self._refresh)
+        stage.rearranged.connect(lambda: self.arrangements[stage.arrangement].setChecked(True))
+        self._refresh()
+
+    def fill_menus(self, view: QMenu, solid: QMenu, slices: QMenu, smoothing: QMenu) -> None:
+        self.solid.fill_menu(solid)
+        for menu, groups in (
+            (view, (self.comparisons.values(), self.arrangements.values(), [self.controls])),
+            (slices, (self._paging, self._zooming, [self.crosshair, self.interpolate])),
+            (smoothing, (self._playback,)),
+        ):
+            for group in groups:
+                menu.addSeparator()
+                menu.addActions(list(group))
+
+    @staticmethod
+    def _group(owner: QWidget, actions: list[QAction]) -> None:
+        group = QActionGroup(owner)
+        for action in actions:
+            group.addAction(action).setCheckable(True)
+        actions[0].setChecked(True)
+
+    def _page(self, count: int) -> None:
+        self._slices.page(self._stage.active.plane, count)
+
+    def _zoom(self, factor: float) -> None:
+        for view in self._stage.slices:
+            view.zoom_by(factor)
+
+    def _fit(self) -> None:
+        for view in self._stage.slices:
+            view.fit()
+
+    def _refresh(self) -> None:
+        if self._stoppable != self._session.stoppable:
+            self._stoppable = not self._stoppable
+            self.run.setIcon(self._run_icons[self._stoppable])
+        for action in (*self._playback, *self._paging, *self._zooming):
+            action.setEnabled(self._session.volume is not None)

@@ -1,0 +1,75 @@
+"""Keeps the 3D view in step with the session and the slices."""
+
+import time
+
+from PySide6.QtCore import QEvent, QObject, Qt
+
+from echolume.app.volume.comparison import Comparison
+from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.volume.session import Session
+from echolume.app.volume.slices.model import SliceModel
+from echolume.app.widgets.banner import Banner
+from echolume.scene.evolution import Moment
+from echolume.scene.picture import VolumePicture
+from echolume.scene.survey import VolumeSurvey
+
+_SLICES_SECONDS = 0.005  # About what it takes to draw them.
+_UNKNOWN_SECONDS = 0.5  # Assumed while a picture is being drawn, so that the next does not come too soon.
+
+
+class SolidLink(QObject):
+    """No pictures are made while the view is out of sight."""
+
+    def __init__(self, view: RaycastView, session: Session, slices: SliceModel, banner: Banner) -> None:
+        super().__init__(view)
+        self._view, self._session, self._slices, self._banner = view, session, slices, banner
+        self._picture: VolumePicture | None = None
+        self._given, self._drawing_seconds = 0.0, 0.0
+        view.installEventFilter(self)
+        view.interop_failed.connect(self._ask_for_pictures)
+        view.failed.connect(self._ask_for_pictures, Qt.ConnectionType.QueuedConnection)
+        view.drawn.connect(self._note_drawn)
+        view.picked.connect(lambda *voxel: slices.set_cursor(voxel))
+        session.moment_ready.connect(self._show)
+        slices.changed.connect(self._follow_slices)
+
+    def set_volume(self, survey: VolumeSurvey) -> None:
+        self._picture = None
+        self._view.set_volume(survey)
+        self._ask_for_pictures()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+            self._ask_for_pictures()
+        return False
+
+    def _ask_for_pictures(self) -> None:
+        view, evolution = self._view, self._session.evolution
+        if evolution is not None:
+            side = view.max_side if view.isVisible() and not view.broken else 0
+            evolution.want_pictures(side, on_host=bool(view.interop_problem))
+            evolution.drawing_seconds = _SLICES_SECONDS
+
+    def _show(self, moment: Moment) -> None:
+        evolution = self._session.evolution
+        if evolution is None or moment.picture is None or moment.original is None:
+            return
+        if self._picture is None:
+            self._view.set_original(moment.original)
+            if evolution.notice:
+                self._banner.show_notice(evolution.notice)
+        if moment.picture is not self._picture:
+            self._picture, self._given = moment.picture, time.perf_counter()
+            evolution.drawing_seconds = max(self._drawing_seconds, _UNKNOWN_SECONDS)
+            self._view.show_picture(moment.picture)
+
+    def _note_drawn(self, picture: VolumePicture) -> None:
+        if picture is self._picture and self._session.evolution is not None:
+            self._drawing_seconds = time.perf_counter() - self._given + _SLICES_SECONDS
+            self._session.evolution.drawing_seconds = self._drawing_seconds
+
+    def _follow_slices(self) -> None:
+        slices = self._slices
+        way = Comparison.ORIGINAL if slices.peeking else slices.comparison
+        self._view.set_comparison((Comparison.SMOOTHED if way is Comparison.DIFFERENCE else way).value)
+        self._view.set_cursor(slices.cursor if slices.crosshair and slices.volume else None)

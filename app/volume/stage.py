@@ -1,0 +1,81 @@
+"""The 3D view and the slices, in their layouts."""
+
+import enum
+import functools
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QFrame, QGridLayout
+
+from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.volume.slices.model import SliceModel
+from echolume.app.volume.slices.view import SliceView
+
+
+class Arrangement(enum.Enum):
+    ALL = "all"
+    SOLID = "3d"
+    SLICES = "slices"
+
+
+# For the 3D view and then each slice: row, column and rows spanned.
+_CELLS = {
+    Arrangement.ALL: ((0, 0, 1), (0, 1, 1), (1, 0, 1), (1, 1, 1)),
+    Arrangement.SOLID: ((0, 0, 1), None, None, None),
+    Arrangement.SLICES: (None, (0, 0, 2), (0, 1, 1), (1, 1, 1)),
+}
+
+
+class Stage(QFrame):
+    """`active` is the slice that the keys drive: the last one that the mouse was used on."""
+
+    rearranged = Signal()
+
+    def __init__(self, solid: RaycastView, model: SliceModel) -> None:
+        super().__init__()
+        self.setObjectName("stage")
+        self.solid, self.slices = solid, [SliceView(model, number) for number in range(3)]
+        self.arrangement = Arrangement.ALL
+        self.enlarged: SliceView | None = None
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(1)
+        for view in (solid, *self.slices):
+            view.setParent(self)  # For good: another parent could cost the 3D view its context.
+        for view in self.slices:
+            view.used.connect(functools.partial(self._activate, view))
+            view.enlarge_asked.connect(self.toggle_enlarged)
+        self._activate(self.slices[0])
+        self.arrange(self.arrangement)
+
+    def arrange(self, arrangement: Arrangement, enlarged: SliceView | None = None) -> None:
+        self.arrangement, self.enlarged = arrangement, enlarged
+        views, grid = (self.solid, *self.slices), self._grid
+        cells = (
+            [(0, 0, 1) if view is enlarged else None for view in views] if enlarged else _CELLS[arrangement]
+        )
+        for view, cell in zip(views, cells, strict=True):
+            grid.removeWidget(view)
+            if cell is not None:
+                grid.addWidget(view, *cell, 1)
+            view.setVisible(cell is not None)
+        several = sum(cell is not None for cell in cells) > 1
+        for index, stretch in enumerate((1, int(several))):
+            grid.setRowStretch(index, stretch)
+        grid.setColumnStretch(0, 3)
+        grid.setColumnStretch(1, several * (2 if arrangement is Arrangement.SLICES else 3))
+        self.rearranged.emit()
+
+    def toggle_enlarged(self) -> None:
+        self.arrange(self.arrangement, None if self.enlarged else self.active)
+
+    def picture(self) -> QImage:
+        """The views as they are laid out, with the 3D view at full quality."""
+        if self.solid.isVisible():
+            self.solid.screenshot()
+        return self.grab().toImage()
+
+    def _activate(self, view: SliceView) -> None:
+        self.active = view
+        for other in self.slices:
+            other.set_active(other is view)

@@ -1,0 +1,73 @@
+"""Driving the Volume tab as a user would."""
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from echolume.backends import on_host
+from support.window import Driver, pixels_of
+
+LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class VolumeDriver(Driver):
+    def __init__(self, window, qtbot):
+        self.window, self.qtbot, self.tab = window, qtbot, window.show_tab("volume")
+        self.view, self.session, self.slices = self.tab.view, self.tab.session, self.tab.slices
+        self.axial, self.coronal, self.sagittal = self.tab.stage.slices
+
+    def error(self):
+        banners = (self.tab.banner, self.tab.solver_banner, self.tab.saving.banner)
+        return " ".join(b.label.text() for b in banners if b.isVisible() and b.property("tone") == "error")
+
+    def open(self, path):
+        self.tab.open_path(path)
+        self.settle()
+        assert self.session.volume.header.path == path
+
+    def wait(self):
+        """Until nothing is being opened, smoothed or saved."""
+        tab = self.tab
+        self.wait_until(lambda: not (tab.opening.busy or self.session.working or tab.saving.worker.busy))
+
+    def settle(self):
+        self.wait()
+        assert not self.error(), self.error()
+
+    def press_and_settle(self, *keys):
+        for key in keys:
+            self.press(key)
+            self.settle()
+
+    def solid(self):
+        """The 3D view's pixels, once it has the picture of the step on show."""
+        self.wait_until(lambda: self.session.moment.picture is not None and self.view.settled)
+        return pixels_of(self.view.screenshot())
+
+    def values(self):
+        return on_host(self.session.moment.values)
+
+    def pixels(self, view):
+        return pixels_of(view.grab().toImage())
+
+    def point_of(self, view, voxel, pane=0):
+        return view.point_of(voxel, view.panes()[pane])
+
+    def greys(self, view, voxels, pane=0):
+        """What the screen shows in the middle of each voxel."""
+        pixels, points = self.pixels(view), [self.point_of(view, voxel, pane) for voxel in voxels]
+        return [int(pixels[int(point.y()), int(point.x()), 0]) for point in points]
+
+    def mouse(self, view, kind, point, button=LEFT, keys=NO_KEY):
+        QApplication.sendEvent(view, QMouseEvent(kind, point, point, button, button, keys))
+
+    def drag_on(self, view, start, end, button=LEFT, keys=NO_KEY):
+        kinds = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseMove, QEvent.Type.MouseButtonRelease)
+        for kind, point in zip(kinds, (start, end, end), strict=True):
+            self.mouse(view, kind, QPointF(point), button, keys)
+
+    def wheel(self, view, point, notches, keys=NO_KEY):
+        rest = (Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False)
+        QApplication.sendEvent(
+            view, QWheelEvent(point, point, QPoint(), QPoint(0, round(120 * notches)), *rest)
+        )
