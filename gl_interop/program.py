@@ -13,6 +13,10 @@ from echolume.resources import resource_text
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
+def _source(file: str) -> str:
+    return _INCLUDE.sub(lambda line: _source(line[1]), resource_text(f"shaders/{file}"))
+
+
 class Program:
     """`shaders/<name>.vert` and `.frag`, with some macros defined."""
 
@@ -22,8 +26,7 @@ class Program:
         macros = "".join(f"#define {macro} {value:d}\n" for macro, value in definitions.items())
         stages = []
         for suffix, kind in self._STAGES:
-            version, body = resource_text(f"shaders/{name}.{suffix}").split("\n", 1)
-            body = _INCLUDE.sub(lambda line: resource_text(f"shaders/{line[1]}"), body)
+            version, body = _source(f"{name}.{suffix}").split("\n", 1)
             stages.append(shaders.compileShader(f"{version}\n{macros}{body}", kind))
         self._name = shaders.compileProgram(*stages, validate=False)
         self._locations: dict[str, int] = {}

@@ -1,0 +1,120 @@
+"""The 3D view: full-quality frames off the screen, and a volume's way into its texture."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from common import backends, median_ms, report
+
+from echolume.app.launch import create_application
+from echolume.app.volume.raycast.renderer import Part, Renderer
+from echolume.app.volume.raycast.slot import Slot
+from echolume.formats.volume import VolumeHeader
+from echolume.scene.appearance import Appearance, Lighting
+from echolume.scene.camera import first_camera
+from echolume.scene.picture import Packer
+from echolume.scene.presets import first_appearance
+from echolume.scene.rays import Pane, Scene
+from echolume.scene.survey import VolumeSurvey, survey_volume
+from echolume.scene.transfer import Point, TransferFunction
+
+_FILLING_ZOOM = 2.8  # The volume then covers the whole frame.
+
+
+def _noisy_head(side: int) -> np.ndarray:
+    """A bright shell around folded tissue, nearly touching the sides, with noise in every voxel."""
+    random, volume = np.random.default_rng(1), np.empty((side,) * 3, np.float32)
+    y, x = np.meshgrid(*[np.linspace(-1, 1, side, dtype=np.float32)] * 2, indexing="ij")
+    folds = np.sin(17 * x) * np.sin(19 * y)
+    for plane, z in zip(volume, x[0].tolist(), strict=True):
+        radius = np.sqrt((x / 0.9) ** 2 + (y / 0.98) ** 2 + (z / 0.95) ** 2)
+        plane[:] = np.select([radius < 0.9, radius < 1], [100 + 30 * folds * math.sin(15 * z), 200], 0)
+        plane += 10 * random.standard_normal(plane.shape, np.float32)
+    return volume
+
+
+def _looks(survey: VolumeSurvey) -> Iterator[tuple[str, Appearance]]:
+    first = first_appearance(survey)
+
+    def ramp(low: float, opacity: float) -> Appearance:
+        points = (Point(low, 0, (0.8, 0.4, 0.2)), Point(low + 40, opacity, (1, 0.9, 0.8)))
+        return dataclasses.replace(first, transfer=TransferFunction(points))
+
+    yield "first view, dense", first
+    yield "semi-transparent", ramp(50, 0.01)
+    yield "fog: no skip or early end", ramp(-100, 0.004)
+    yield "maximum intensity", dataclasses.replace(first, mode="maximum", window=(0, 300))
+    yield "isosurface", dataclasses.replace(first, mode="isosurface")
+
+
+def _frame_ms(renderer: Renderer, slot: Slot, scene: Scene, size: tuple[int, int]) -> float:
+    """The camera orbits, since the way that rays cross the texture's memory matters."""
+    parts, turns = [Part(slot, Pane(0, *size), 0, size[0])], itertools.count()
+
+    def draw() -> None:
+        camera = scene.camera.orbited(0.37 * next(turns), 0)
+        list(renderer.frame(dataclasses.replace(scene, camera=camera), parts, size, size))
+
+    return median_ms(draw, seconds=0.5)
+
+
+def _time_frames(renderer: Renderer, slot: Slot, survey: VolumeSurvey, size: tuple[int, int]) -> None:
+    caster = renderer.raycaster
+    cameras = {"whole": first_camera(survey), "filling": first_camera(survey).zoomed(_FILLING_ZOOM)}
+    for (name, look), (framing, camera) in itertools.product(_looks(survey), cameras.items()):
+        scene, times = Scene(survey.stage, camera, look, Lighting()), []
+        for caster.skipping in (False, True):
+            times.append(_frame_ms(renderer, slot, scene, size))
+        figure = f"{times[1]:8.2f} ms, {1000 / times[1]:7.1f} fps; {times[0]:8.2f} ms without skipping"
+        report(f"{name}, {framing}", figure)
+    if caster.compute:
+        caster.compute = False
+        scene = Scene(survey.stage, cameras["whole"], first_appearance(survey), Lighting())
+        report("first view as a fragment shader", f"{_frame_ms(renderer, slot, scene, size):8.2f} ms")
+
+
+def _time_loading(renderer: Renderer, slot: Slot, packer: Packer, values: Any, where: str) -> None:
+    picture = packer.pack(values)
+
+    def load() -> None:
+        slot.wanted = dataclasses.replace(picture)
+        slot.load(math.inf)
+        renderer.raycaster.finish()
+
+    report(f"pack {values.dtype} on the {where}", f"{median_ms(lambda: packer.pack(values), 0.5):8.2f} ms")
+    upload = median_ms(load, 0.5)
+    report(f"into the texture {'through interop' if slot.through_interop else 'from the host'}", f"{upload:8.2f} ms")
+
+
+def main() -> None:
+    from OpenGL import GL  # Only now, so that the program has set it up.
+    from PySide6.QtGui import QOffscreenSurface, QOpenGLContext
+
+    _application = create_application()
+    surface, context = QOffscreenSurface(), QOpenGLContext()
+    surface.create()
+    if not (context.create() and context.makeCurrent(surface)):
+        raise SystemExit("no OpenGL context could be made")
+    name = GL.glGetString(GL.GL_RENDERER).decode()
+    side, size = (128, (640, 360)) if "llvmpipe" in name else (512, (1920, 1080))
+    volume = _noisy_head(side)
+    header = VolumeHeader(name="head", shape=(side, side, side), dtype=volume.dtype)
+    renderer, slot, survey = Renderer(), Slot(print), survey_volume(volume, header)
+    print(f"{side}³ at {size[0]} × {size[1]} on {name}")
+    report("survey", f"{median_ms(lambda: survey_volume(volume, header), 0.1):8.2f} ms")
+    _time_loading(renderer, slot, Packer(survey, "cpu", side), volume, "CPU")
+    if "cuda" in backends():
+        import cupy
+
+        _time_loading(renderer, slot, Packer(survey, "cuda", side), cupy.asarray(volume).astype("d"), "GPU")
+    print(f"frames, as {'compute' if renderer.raycaster.compute else 'fragment'} shaders")
+    _time_frames(renderer, slot, survey, size)
+    slot.release_gl()
+    renderer.close()
+
+
+if __name__ == "__main__":
+    main()
