@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import signal
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,17 +12,18 @@ from echolume.backends import resolve_backend
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import identities
 from echolume.batch.plan import Job, Plan, plan_batch
-from echolume.batch.ranks import Ranks, shares
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch
-from echolume.cli.batch_report import Report, tell, tell_passed_over
+from echolume.batch.shares import shares
+from echolume.cli.batch_report import Report, tell_passed_over
 from echolume.cli.options import Backend, with_flags_for
+from echolume.cli.signals import signals_setting
+from echolume.cli.terminal import BAD_INPUT, tell
 from echolume.errors import EcholumeError, InputError
 from echolume.formats.writing import FORMATS
+from echolume.ranks import Ranks
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_names
 from echolume.speckle.settings_file import save_settings
-
-BAD_INPUT = 2
 
 
 @with_flags_for(SpeckleSettings, "Changes to the preset")
@@ -126,7 +125,7 @@ def _save_settings(settings: SpeckleSettings, path: Path, plan: Plan) -> None:
 def _run(plan: Plan, jobs: list[Job], recipe: Recipe, resume: bool, ranks: Ranks) -> int:
     """Do this rank's share. Every rank returns the same status, so that any launcher reports it."""
     cancel, report = threading.Event(), Report(len(jobs), bars=ranks.size == 1)
-    with _signals_setting(cancel) as caught:
+    with signals_setting(cancel) as caught:
         try:
             batch = Batch(plan, recipe, resume=resume, progress=report.show_frames, cancel=cancel)
             with report, contextlib.closing(batch.run(jobs)) as outcomes:
@@ -141,21 +140,3 @@ def _run(plan: Plan, jobs: list[Job], recipe: Recipe, resume: bool, ranks: Ranks
             tell(f"stopped with {left} of {len(plan.jobs)} to do; run it again with --resume to go on")
         return 128 + signals[0]
     return BAD_INPUT if left or any(counts["failed"] for counts, _ in everyone) else 0
-
-
-@contextlib.contextmanager
-def _signals_setting(cancel: threading.Event) -> Iterator[list[int]]:
-    """Ctrl+C or SIGTERM stops the work at the next frame, and a second one at once. Give those that came."""
-    caught: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        caught.append(number)
-        cancel.set()
-
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield caught
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -45,3 +45,8 @@ def with_flags_for(
         return command
 
     return add_flags
+
+
+def settings_from(settings: type, flags: dict[str, Any]) -> Any:
+    """An instance with those of its flags that were given."""
+    return settings(**{name: flags[name] for name in parameters_of(settings) if flags[name] is not None})

@@ -1,17 +1,15 @@
 """`echolume despeckle` on many files: settings, interruptions, and MPI."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from echolume import SpeckleSettings, load_settings, save_settings
-from echolume.batch.ranks import take_one_gpu
+from echolume.ranks import take_one_gpu
 from support import dicom
 from support.frames import stack
 from support.outputs import filtered, frames_of, tree
@@ -97,34 +95,6 @@ def test_an_interrupted_run_leaves_no_half_file_and_resumes(run, tmp_path, input
         np.testing.assert_array_equal(np.load(f"out/{name}"), filtered(f"in/{name}", "classic"))
 
 
-@pytest.fixture
-def mpiexec(tmp_path):
-    pytest.importorskip("mpi4py")
-    program = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    if program is None:
-        pytest.skip("needs mpiexec")
-    open_mpi = {
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    }
-
-    def launch(ranks, *command, **variables):
-        inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_NUM_THREADS"}
-        return subprocess.run(
-            [program, "-n", str(ranks), *command],
-            cwd=tmp_path,
-            env=inherited | open_mpi | variables,
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-
-    return launch
-
-
 @pytest.mark.parametrize(("ranks", "status"), [(2, 0), (3, 2)])
 def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status):
     dicom.save(dicom.dataset(stack(2)), tmp_path / "in" / "a")  # Its name clashes with a.npy's.
@@ -174,7 +144,7 @@ def test_a_full_disk_is_reported_and_leaves_nothing(run, tmp_path, file_format):
 
 def test_ranks_share_the_gpus_and_the_cores(mpiexec):
     code = (
-        "import os; from echolume.batch.ranks import Ranks; ranks = Ranks(); import numba;"
+        "import os; from echolume.ranks import Ranks; ranks = Ranks(); import numba;"
         "mine = os.environ['CUDA_VISIBLE_DEVICES'], numba.config.NUMBA_NUM_THREADS;"
         "gpus, threads = zip(*ranks.gather(mine)); ranks.rank or print(*gpus, sum(threads))"
     )

@@ -124,7 +124,9 @@ def test_the_defaults_are_twenty_times_as_exact_as_simpleitk(backend):
 
 @pytest.mark.parametrize(("scheme", "integrator"), METHODS)
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (3, 1, 1.2), (4, 4, 1)])
-def test_the_largest_step_is_stable_on_noisy_ramps_and_a_third_more_is_not(backend, scheme, integrator, spacing):
+def test_the_largest_step_is_stable_on_noisy_ramps_and_a_third_more_is_not(
+    backend, scheme, integrator, spacing
+):
     settings, ripple = FlowSettings(scheme=scheme, integrator=integrator), 1e-3 * noise((20, 20, 20))
 
     def growth(slope, dt):

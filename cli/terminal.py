@@ -1,0 +1,35 @@
+"""What every command says, and how."""
+
+import sys
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+BAD_INPUT = 2
+
+
+def tell(message: str) -> None:
+    # One write, so that the lines of several ranks do not mix.
+    sys.stderr.write(f"echolume: {printable(message)}\n")
+
+
+def printable(text: str) -> str:
+    """A file's name may hold line breaks, a terminal's codes or bytes that are not text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def progress_bars(wanted: bool) -> Progress:
+    """They show on a terminal only, and leave nothing behind."""
+    console = Console(stderr=True)
+    shown = wanted and console.is_terminal
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        # Even when it is disabled, it would end with an empty line.
+        console=console if shown else Console(quiet=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not shown,
+    )

@@ -1,0 +1,100 @@
+"""The state of a long run, in a folder beside its output. Any number of ranks can take it up."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echolume.cluster.split import Split, overlap, shape_of, within
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on
+from echolume.formats.document import load_document, parse_document, save_document
+from echolume.formats.staging import clear_litter, staged
+from echolume.ranks import Ranks
+from echolume.volume.spline import Triple
+
+FORMAT = "echolume-smoothing-checkpoint"
+VERSION = 1
+
+
+class Checkpoint:
+    """A block for each rank, and an index. The index changes last, so a kill leaves the state before."""
+
+    def __init__(self, output: Path, ranks: Ranks, split: Split) -> None:
+        self.folder = output.with_name(f"{output.name}.checkpoint")
+        self._index = self.folder / "checkpoint.json"
+        self._ranks, self._split = ranks, split
+
+    def exists(self) -> bool:
+        return self._ranks.agree(lambda: os.path.lexists(self._index))
+
+    def save(self, job: dict[str, Any], step: int, values: np.ndarray) -> None:
+        """`job` describes all that the result depends on."""
+
+        def write_block() -> None:
+            with staged([self._block(step, self._ranks.rank)]) as (temporary,):
+                np.save(temporary, values)
+
+        def commit() -> None:
+            index = {
+                "format": FORMAT,
+                "version": VERSION,
+                "job": job,
+                "step": step,
+                "parts": self._split.parts,
+            }
+            save_document(json.dumps(index, indent=2), self._index)
+            self._remove_blocks(keep={self._block(step, rank) for rank in range(self._ranks.size)})
+
+        self._ranks.together(write_block)
+        self._ranks.agree(commit)
+
+    def load(self, job: dict[str, Any]) -> tuple[int, np.ndarray]:
+        """The steps that are done, and this rank's block after them."""
+        step, parts = self._ranks.agree(lambda: load_document(self._index, lambda text: _parse(text, job)))
+        earlier = Split(self._split.shape, parts)
+        return step, self._ranks.together(lambda: self._assemble(step, earlier, np.dtype(job["precision"])))
+
+    def remove(self) -> None:
+        """Only the first rank does. What else was put in the folder stays."""
+        with contextlib.suppress(OSError):
+            self._index.unlink(missing_ok=True)
+            self._remove_blocks(keep=set())
+            self.folder.rmdir()
+
+    def _block(self, step: int, rank: int) -> Path:
+        return self.folder / f"step-{step}-block-{rank}.npy"
+
+    def _remove_blocks(self, keep: set[Path]) -> None:
+        clear_litter(self.folder)
+        for path in set(self.folder.glob("step-*-block-*.npy")) - keep:
+            path.unlink()
+
+    def _assemble(self, step: int, earlier: Split, dtype: np.dtype) -> np.ndarray:
+        box = self._split.box(self._ranks.rank)
+        values = np.empty(shape_of(box), dtype)
+        for rank in range(int(np.prod(earlier.parts))):
+            if shared := overlap(box, theirs := earlier.box(rank)):
+                with blamed_on(str(self._block(step, rank))):
+                    block = np.load(self._block(step, rank), mmap_mode="r")
+                    if block.shape != shape_of(theirs) or block.dtype.name != dtype.name:
+                        raise InputError("it is not the block that the checkpoint names")
+                    values[within(shared, box)] = block[within(shared, theirs)]
+        return values
+
+
+def _parse(text: bytes, job: dict[str, Any]) -> tuple[int, Triple]:
+    index = parse_document(text, FORMAT, VERSION, "checkpoint", ("job", "step", "parts"))
+    for name, value in job.items():
+        if index["job"][name] != value:
+            cause = "another volume" if name == "voxels" else f"{name} {index['job'][name]}, not {value}"
+            raise InputError(
+                f"it is of a run with {cause}; repeat that run's arguments, or delete its folder"
+            )
+    step, k, j, i = map(int, (index["step"], *index["parts"]))
+    if not 0 <= step <= job["steps"] or min(k, j, i) < 1:
+        raise InputError("it is damaged")
+    return step, (k, j, i)
