@@ -106,7 +106,7 @@ def _survey(columns: np.ndarray) -> tuple[Any, ...]:
     rows = len(columns)
     channels = np.arange(rows)[:, None]
     tallest = columns.max(axis=0)
-    kept = columns > 1e-9 * tallest
+    kept = columns > 1e-12 * tallest
     low, high = kept.argmax(axis=0), np.where(tallest > 0, rows - kept[::-1].argmax(axis=0), 0)
     rising = np.diff(columns, axis=0, prepend=0) > 0
     top = rows - 1 - (rising & (columns >= 0.1 * tallest))[::-1].argmax(axis=0)

@@ -3,7 +3,7 @@
 import cupy
 import numpy as np
 
-from echolume import SpeckleSettings
+from echolume import SpeckleSettings, unfold
 from echolume.gpu.picture import new_layers, pack_picture
 from echolume.speckle.engine import Engine
 
@@ -27,4 +27,6 @@ for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (819
         pack_picture(job, value_range, layers)
         job.wait()
         engine.submit(cupy.asarray(frame), settings)[0].wait()
+for shape, fwhm in [((5,), 1), ((333,), 20), ((3, 1000), 300), ((301, 70), 4), ((1001, 33), 2)]:
+    unfold(np.ones(shape), fwhm=fwhm, iterations=3, continuum=False, backend="cuda")
 print("workload finished")

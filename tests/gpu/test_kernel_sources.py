@@ -32,6 +32,7 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
             ROWS=2,
             BLOCKS=4,
             UNROLL=1,
+            SPECTRA_PER_BLOCK=1 + 7 * (channels > 1),
             UPDATES=1 + (channels > 1),
         )
     )

@@ -1,0 +1,117 @@
+"""The Richardson–Lucy iteration: the twin of cpu/unfold.py. Arrays come and go as NumPy's."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from echolume.gpu.compile import load_kernel
+
+_WARP = 32
+_BLOCK_THREADS, _TEAM_THREADS = 1024, 256
+_SPECTRA_PER_BLOCK = (1, 4, 8)
+_SMALLEST_TEAM = 4  # Fewer blocks gain less than they lose by talking through L2.
+_STATIC_SHARED = 2048  # Bytes: more than iterate_in_blocks declares.
+
+
+class Iteration:
+    """Unfolds each row of `counts`, over a known `offset`, from the amounts `start`."""
+
+    def __init__(
+        self, band: Any, counts: Any, offset: Any, start: Any, gains: Any, *, accelerate: bool
+    ) -> None:
+        self._shape, self._accelerate = band.shape, np.int32(accelerate)
+        self._rows, self._columns = (-(-size // _WARP) * _WARP for size in band.shape)
+        self._folding, self._projecting = _tiled(band, self._rows, self._columns)
+        self._counts, self._offset = (_uploaded(plane, self._rows) for plane in (counts, offset))
+        self._gains, self._amounts = (_uploaded(plane, self._columns) for plane in (gains, start))
+        self._ahead, self._ages = self._amounts.copy(), cupy.zeros(len(counts), np.int32)
+        attributes = cupy.cuda.Device().attributes
+        self._processors = attributes["MultiProcessorCount"]
+        self._shared_limit = attributes["MaxSharedMemoryPerBlockOptin"] - _STATIC_SHARED
+
+    def amounts(self) -> np.ndarray:
+        return self._amounts.get()[:, : self._shape[1]]
+
+    def folded(self) -> np.ndarray:
+        """The amounts folded with the band, without the offset."""
+        return self._fold().get()[:, : self._shape[0]]
+
+    def deviance(self) -> np.ndarray:
+        """Twice the log-likelihood by which each spectrum falls short of a perfect fit."""
+        seen = self._counts.astype(np.float64)
+        expected = cupy.maximum(self._fold().astype(np.float64) + self._offset, 1e-25)
+        return (
+            2 * (expected - seen + seen * cupy.log(cupy.maximum(seen / expected, 1e-300))).sum(axis=1).get()
+        )
+
+    def run(self, iterations: int, spectra: np.ndarray) -> None:
+        """Go on with these rows of the batch."""
+        state = self._counts, self._offset, self._gains, self._amounts, self._ahead, self._ages
+        arguments = (*self._folding, *self._projecting, *state, self._accelerate, np.int32(iterations))
+        chosen = cupy.asarray(spectra.astype(np.int32))
+        # The launch bounds of iterate_in_teams leave room for two blocks on each processor.
+        team = min(max(self._rows, self._columns) // _WARP, 2 * self._processors // len(spectra))
+        each = 4 * (self._rows + self._columns)
+        fitting = [count for count in _SPECTRA_PER_BLOCK if count * each <= self._shared_limit]
+        if team >= _SMALLEST_TEAM or not fitting:
+            self._run_teams(arguments, chosen, max(team, 1))
+            return
+        count = next((count for count in fitting if count * self._processors >= len(spectra)), fitting[-1])
+        kernel = _kernel("iterate_in_blocks", _BLOCK_THREADS, count)
+        kernel.max_dynamic_shared_size_bytes = self._shared_limit
+        grid = (-(-len(spectra) // count),)
+        kernel(grid, (_BLOCK_THREADS,), (*arguments, chosen, np.int32(len(spectra))), shared_mem=count * each)
+
+    def _run_teams(self, arguments: tuple[Any, ...], spectra: Any, team: int) -> None:
+        # The function under the RawKernel takes a cooperative launch without the device runtime's library.
+        launch = _kernel("iterate_in_teams", _TEAM_THREADS).kernel
+        at_once = 2 * self._processors // team
+        for start in range(0, len(spectra), at_once):
+            wave = spectra[start : start + at_once]
+            mail = cupy.zeros((len(wave), self._rows + self._columns + 2 * team), np.uint64)
+            launch(
+                (team, len(wave)), (_TEAM_THREADS,), (*arguments, wave, mail), enable_cooperative_groups=True
+            )
+
+    def _fold(self) -> Any:
+        folded = cupy.empty(self._counts.shape, np.float32)
+        grid = len(folded), -(-self._rows // _TEAM_THREADS)
+        arguments = *self._folding, np.int32(self._columns), self._amounts, folded
+        _kernel("fold", _TEAM_THREADS)(grid, (_TEAM_THREADS,), arguments)
+        return folded
+
+
+def _kernel(name: str, threads: int, spectra: int = 1) -> Any:
+    return load_kernel(
+        "unfold", name, REAL=np.dtype("f"), THREADS_PER_BLOCK=threads, SPECTRA_PER_BLOCK=spectra
+    )
+
+
+def _uploaded(plane: np.ndarray, length: int) -> Any:
+    padded = np.zeros((len(plane), length), np.float32)
+    padded[:, : plane.shape[1]] = plane
+    return cupy.asarray(padded)
+
+
+def _tiled(band: Any, rows: int, columns: int) -> list[tuple[Any, ...]]:
+    """The band as the kernels' `Matrix`: for folding, and for projecting back."""
+    stored = [cupy.asarray(array) for array in (band.first.astype(np.int32), band.offsets, band.weights)]
+    leaders = np.arange(0, band.shape[1], _WARP)
+    by_columns = np.minimum.reduceat(band.low, leaders), np.maximum.reduceat(band.high, leaders)
+    tops = np.arange(0, rows, _WARP)[:, None]
+    touches = (band.low < tops + _WARP) & (band.high > tops)
+    ends = np.where(touches.any(axis=1), band.shape[1] - touches[:, ::-1].argmax(axis=1), 0)
+    matrices = []
+    for outputs, are_rows, (low, high) in (
+        (rows, 1, (touches.argmax(axis=1), ends)),
+        (columns, 0, by_columns),
+    ):
+        groups = -(-high // 4) - low // 4
+        entries = np.column_stack([low // 4 * 4, groups, np.cumsum(groups) - groups, np.zeros_like(groups)])
+        tiles = cupy.asarray(np.ascontiguousarray(entries, np.int32))
+        weights = cupy.empty(4 * _WARP * int(groups.sum()), np.float32)
+        arguments = *stored, np.int32(len(band.first)), np.int32(are_rows), tiles, weights
+        _kernel("make_tiles", _TEAM_THREADS)((len(groups),), (_TEAM_THREADS,), arguments)
+        matrices.append((tiles, weights, np.int32(outputs)))
+    return matrices
