@@ -12,10 +12,11 @@ from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.smooth import smooth
 from echolume.cli.terminal import BAD_INPUT, tell
+from echolume.cli.unfold import unfold
 from echolume.cli.window import window
 from echolume.errors import EcholumeError
 
-_COMMANDS = {"open": window, "despeckle": despeckle, "smooth": smooth, "doctor": doctor}
+_COMMANDS = {"open": window, "despeckle": despeckle, "smooth": smooth, "unfold": unfold, "doctor": doctor}
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 # A traceback's local variables could hold patient details, so Typer's own is off.

@@ -70,11 +70,14 @@ def n42_2012(*records):
 
 def n42_2006(counts, calibration, live=100):
     return (
-        '<?xml version="1.0"?><N42InstrumentData xmlns="http://physics.nist.gov/Divisions/Div846/Gp4/ANSIN4242/'
-        f'2005/ANSIN4242"><Measurement><Spectrum><RealTime>PT{live + 5}S</RealTime><LiveTime>PT{live}S</LiveTime>'
-        '<Calibration Type="Energy" EnergyUnits="keV"><Equation Model="Polynomial"><Coefficients>'
+        '<?xml version="1.0"?>'
+        '<N42InstrumentData xmlns="http://physics.nist.gov/Divisions/Div846/Gp4/ANSIN4242/'
+        f'2005/ANSIN4242"><Measurement><Spectrum><RealTime>PT{live + 5}S</RealTime>'
+        f'<LiveTime>PT{live}S</LiveTime><Calibration Type="Energy" EnergyUnits="keV">'
+        '<Equation Model="Polynomial"><Coefficients>'
         f"{' '.join(map(str, calibration))}</Coefficients></Equation></Calibration>"
-        f"<ChannelData>{' '.join(map(str, counts))}</ChannelData></Spectrum></Measurement></N42InstrumentData>"
+        f"<ChannelData>{' '.join(map(str, counts))}</ChannelData>"
+        "</Spectrum></Measurement></N42InstrumentData>"
     ).encode()
 
 

@@ -1,0 +1,164 @@
+"""`echolume unfold`."""
+
+import collections
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from echolume.backends import resolve_backend
+from echolume.cli.options import Backend, with_flags_for
+from echolume.cli.terminal import BAD_INPUT, printable, tell
+from echolume.errors import EcholumeError, InputError
+from echolume.formats import read_response, read_spectrum
+from echolume.formats.spreadsheet import write_rows
+from echolume.spectrum import tables, width_text
+from echolume.spectrum.analysis import Analysis, NoWidths, Request, analyse
+from echolume.spectrum.background import NoScale
+from echolume.spectrum.settings import UnfoldSettings
+from echolume.spectrum.settings_file import load_calibration, load_unfold_settings, save_unfold_settings
+
+_OWN = "own"
+_REMEDIES: dict[type, str] = {
+    NoWidths: "; give it with --fwhm, as in --fwhm 12 for channels or --fwhm 7% at 662 keV",
+    NoScale: "; give the ratio of the live times with --background-scale",
+}
+
+
+def _file(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="FILE", help=text)
+
+
+@with_flags_for(UnfoldSettings)
+def unfold(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="SPECTRUM...", help="SPE, CHN, CNF, N42, MCA, TKA, XML, JSON or a table."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="PEAKS.csv", help="Gets a row for each peak.")
+    ],
+    curves: Annotated[Path | None, _file("--curves", "A CSV table with a row for each channel.")] = None,
+    record: Annotated[
+        str, typer.Option(metavar="N", help="Which record of each file, counted from 0; or sum.")
+    ] = "0",
+    fwhm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WIDTH", help=f"{width_text.HELP} Unless given, it is estimated."),
+    ] = None,
+    response: Annotated[
+        Path | None, _file("--response", "Your detector's matrix, channels × lines, as .npy or CSV.")
+    ] = None,
+    background: Annotated[
+        Path | None, _file("--background", f"A background spectrum, or {_OWN} for each file's own record.")
+    ] = None,
+    background_scale: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="In place of the spectrum's live time over the background's."),
+    ] = None,
+    calibration: Annotated[
+        Path | None, _file("--calibration", "A calibration saved from the window.")
+    ] = None,
+    energies: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="The range to unfold, in keV.")
+    ] = None,
+    settings_file: Annotated[
+        Path | None, _file("--settings", "Saved settings, which flags then change.")
+    ] = None,
+    settings_copy: Annotated[Path | None, _file("--save-settings", "Write the settings as JSON.")] = None,
+    backend: Backend = "auto",
+    **changes: Any,
+) -> None:
+    """Unfold gamma spectra into their lines, and list the peaks.
+
+    A file that cannot be used is reported, and the rest are done.
+    """
+    for clash, problem in (
+        (fwhm and response, "--fwhm and --response each give the peaks' shape; use one"),
+        (energies and changes["channels"], "--energies and --channels each give the range; use one"),
+        (background_scale is not None and not background, "--background-scale needs --background"),
+        (curves and curves.resolve() == output.resolve(), "--curves and --output need different names"),
+    ):
+        if clash:
+            raise InputError(problem)
+    for path, suffix in ((output, ".csv"), (curves, ".csv"), (settings_copy, ".json")):
+        if path:
+            tables.check_output(path, [suffix], [*inputs, response, background, calibration, settings_file])
+    settings, widths = load_unfold_settings(settings_file) if settings_file else (UnfoldSettings(), "")
+    settings = settings.changed(**{name: value for name, value in changes.items() if value is not None})
+    widths = " ".join(fwhm) if fwhm else widths
+    width_text.stated_widths(widths)
+    if backend != "auto":
+        resolve_backend(backend)
+    shared = {
+        "settings": settings,
+        "fwhm": widths,
+        "calibration": calibration and load_calibration(calibration),
+        "response": response and read_response(response),
+        "background_scale": background_scale,
+    }
+    under = read_spectrum(background) if background and str(background) != _OWN else None
+
+    def analyse_file(path: Path) -> Analysis:
+        spectrum = read_spectrum(path, int(record) if record.isdecimal() else record.lower())
+        own = under
+        if background and under is None:
+            own = read_spectrum(path, spectrum.background_record or "background")
+        try:
+            request = Request(spectrum=spectrum, background=own, **shared)  # type: ignore[arg-type]
+            return analyse(request.between(*energies) if energies else request, backend=backend)
+        except InputError as error:
+            raise InputError(f"{path}: {error}{_REMEDIES.get(type(error), '')}") from error
+
+    done = _write(list(dict.fromkeys(inputs)), analyse_file, output, curves)
+    if settings_copy:
+        save_unfold_settings(settings, widths, settings_copy)
+    raise typer.Exit(0 if done else BAD_INPUT)
+
+
+def _write(
+    inputs: list[Path], analyse_file: Callable[[Path], Analysis], output: Path, curves: Path | None
+) -> bool:
+    """Say whether every file was done. Curves are written as they come, so that no analysis is kept."""
+    names = collections.Counter(path.name for path in inputs)
+    peaks: list[tables.Row] = []
+    done = 0
+
+    def analyses() -> Iterator[tuple[Analysis, str]]:
+        nonlocal done
+        for path in inputs:
+            try:
+                analysis = analyse_file(path)
+            except EcholumeError as error:
+                tell(str(error))
+                continue
+            for notice in _notices(analysis):
+                tell(f"{path}: {notice}")
+            title = str(path) if names[path.name] > 1 else path.name
+            peaks.extend(tables.peak_rows(analysis, title))
+            done += 1
+            yield analysis, title
+        if not done:  # Earlier outputs stay as they are.
+            raise typer.Exit(BAD_INPUT)
+
+    if curves:
+        write_rows(
+            curves, tables.CURVE_COLUMNS, (row for each in analyses() for row in tables.curve_rows(*each))
+        )
+    else:
+        collections.deque(analyses(), maxlen=0)
+    write_rows(output, tables.PEAK_COLUMNS, peaks)
+    print(f"{printable(str(output))}: {len(peaks):,} peak{'s' * (len(peaks) != 1)}")
+    return done == len(inputs)
+
+
+def _notices(analysis: Analysis) -> Iterator[str]:
+    request, spectrum = analysis.request, analysis.request.spectrum
+    yield from spectrum.notices + analysis.notices
+    if spectrum.records and spectrum.record == 0:
+        yield f"This is the first of {len(spectrum.records):,} records. Choose with --record."
+    if request.axis is None:
+        yield "It has no energy calibration, so energy_keV is empty. Give one with --calibration."
+    if not analysis.findings:
+        yield "No peak was found."

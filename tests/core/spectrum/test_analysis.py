@@ -1,0 +1,70 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from echolume import InputError, Spectrum, UnfoldSettings
+from echolume.spectrum import example
+from echolume.spectrum.analysis import Request, analyse
+from echolume.spectrum.background import fitted_background
+from echolume.spectrum.calibration import Calibration
+from support.spectrum_files import peaked
+
+
+def test_the_examples_doublets_come_apart(backend):
+    findings = analyse(Request(spectrum=example.example_spectrum()), backend=backend).findings
+    lines = sorted(line for group in (*example.DOUBLETS, example.SINGLES) for line in group.items())
+    assert [finding.energy for finding in findings] == pytest.approx([energy for energy, _ in lines], abs=2)
+    assert [finding.peak.area for finding in findings] == pytest.approx([area for _, area in lines], rel=0.08)
+    assert findings[-1].peak.rate == pytest.approx(findings[-1].peak.area / 600)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"settings": UnfoldSettings(iterations=9)},
+        {"settings": UnfoldSettings(width_scale=1.1)},
+        {"settings": UnfoldSettings(channels=(400, 700))},
+        {"calibration": Calibration(channels=1024, energy=(5, 3))},
+        {"fwhm": "7%"},
+        {"background": example.example_spectrum(1), "background_scale": 0.5},
+        {"spectrum": example.example_spectrum(2)},
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_earlier_work_never_changes_the_result(changes, backend):
+    earlier = analyse(Request(spectrum=example.example_spectrum()), backend=backend)
+    request = earlier.request.changed(**changes)
+    quick, afresh = analyse(request, backend=backend, earlier=earlier), analyse(request, backend=backend)
+    assert quick.findings == afresh.findings
+    np.testing.assert_array_equal(quick.lines, afresh.lines)
+    assert quick.findings != earlier.findings or not np.array_equal(quick.lines, earlier.lines)
+
+
+def test_a_background_is_rebinned_scaled_and_leaves_no_peak(backend):
+    counts = peaked({300: 2e4, 700: 1e4}, floor=60)
+    spectrum = Spectrum(counts=counts * 1.0, edges=2.0 * np.arange(1025), live_time=100)
+    # Counted five times as long, in channels half as wide.
+    under = peaked({1400.5: 5e4}, channels=2048, fwhm=24, floor=100, seed=2)
+    background = Spectrum(counts=under * 1.0, edges=np.arange(2049.0), live_time=500)
+    analysis = analyse(Request(spectrum=spectrum, background=background), backend=backend)
+    np.testing.assert_allclose(analysis.unfolding.background, under.reshape(-1, 2).sum(axis=1) / 5)
+    assert [round(finding.peak.position) for finding in analysis.findings] == [300]
+    assert "rebinned" in analysis.notices[0]
+    with pytest.raises(InputError, match="the background has no live time"):
+        fitted_background(spectrum, dataclasses.replace(background, live_time=None), None)
+    with pytest.raises(InputError, match="cannot be matched"):
+        fitted_background(spectrum, dataclasses.replace(background, edges=None), None)
+
+
+def test_a_rectangular_responses_columns_are_placed_at_their_photopeaks(backend):
+    x, centres = np.arange(512)[:, None], 40 + 4 * np.arange(110)
+    response = np.exp(-0.5 * ((x - centres) / 5) ** 2) + 0.3 * (x < 0.7 * centres)
+    response /= response.sum(axis=0)
+    counts = np.random.default_rng(0).poisson(response[:, [30, 80]] @ [2e5, 1e5]).astype(float)
+    spectrum = Spectrum(counts=counts, edges=3.0 * np.arange(513))
+    request = Request(spectrum=spectrum, response=response, settings=UnfoldSettings(continuum=False))
+    analysis = analyse(request, backend=backend)
+    assert [finding.energy for finding in analysis.findings] == pytest.approx([481.5, 1081.5], abs=1.5)
+    assert (len(analysis.lines), analysis.lines.argmax()) == (512, 160)
+    assert analysis.lines.sum() == pytest.approx(3e5, rel=0.01)
