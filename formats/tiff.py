@@ -90,8 +90,8 @@ def _frame_pages(tiff: Any) -> Sequence[int]:
     return [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
 
 
-def check_complete(tiff: Any) -> None:
-    """tifffile only logs a broken chain of pages, and goes on with those that it found."""
+def check_complete(tiff: Any) -> int:
+    """tifffile only logs a broken chain of pages, and goes on. Returns where the last page points."""
     if not len(tiff.pages):
         raise InputError("the file is cut short: it ends before its first page")
     size, last = tiff.filehandle.size, tiff.pages[-1]
@@ -102,6 +102,7 @@ def check_complete(tiff: Any) -> None:
     needed = max(following + 1, *map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)))
     if needed > size:
         raise cut_short(size, needed)
+    return following
 
 
 def _pixels(page: Any) -> np.ndarray:

@@ -18,6 +18,10 @@ def spaced(spacing: Sequence[float]) -> np.ndarray:
     return np.diag([*map(float, spacing[::-1]), 1.0])
 
 
+def _in_memory(data: Any) -> np.ndarray:
+    return np.asarray(data.get() if hasattr(data, "__cuda_array_interface__") else data)
+
+
 def spans_space(affine: np.ndarray) -> bool:
     """Whether an affine is finite and gives voxels some volume, at whatever scale."""
     if affine.shape != (4, 4) or not np.isfinite(affine).all() or np.abs(affine).max() > 1e30:
@@ -82,7 +86,7 @@ class Volume:
         cls, data: Any, *, spacing: Sequence[float] | None = None, affine: Any = None, name: str = "array"
     ) -> Self:
         """Give `spacing` in mm along (k, j, i), or an `affine` to RAS mm, or neither."""
-        data = np.asarray(data)
+        data = _in_memory(data)
         if data.ndim != 3 or not data.size or data.dtype.kind not in "uifb":
             raise InputError(f"a volume is a 3D array of real numbers, not {data.shape} of {data.dtype}")
         if spacing is not None and (affine is not None or len(spacing) != 3 or not min(spacing) > 0):
@@ -106,7 +110,7 @@ class Volume:
 
     def with_data(self, data: Any) -> Self:
         """Other values on the same grid. They are still saved in the file's type unless asked."""
-        data = np.asarray(data)
+        data = _in_memory(data)
         if data.shape != self.data.shape:
             raise InputError(f"the new data's shape {data.shape} is not the volume's, {self.data.shape}")
         return replace(self, data=data)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 
+from echolume.errors import InputError
 from echolume.formats.clip import positive
 from echolume.formats.dicom.frames import StoredFrames
 from echolume.formats.dicom.geometry import (
@@ -21,6 +22,7 @@ from echolume.formats.dicom.geometry import (
 from echolume.formats.dicom.reader import read_image_header
 from echolume.formats.volumes.stored import NO_RESCALE
 
+MAX_FRAMES = 200_000
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -79,6 +81,8 @@ class Plane:
 
 def planes_in(path: Path) -> list[Plane]:
     header, element, count = read_image_header(path)
+    if count > MAX_FRAMES:
+        raise InputError(f"{count:,} frames are past the limit of {MAX_FRAMES:,} for a volume")
     if count > 1:
         StoredFrames(path, header, element, count)  # Refuses a count that the file cannot hold.
     regions = ultrasound_regions(header)

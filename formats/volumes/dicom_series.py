@@ -11,6 +11,7 @@ from echolume.formats.volumes.dicom_planes import Plane
 
 _SAME_PLACE = 0.02  # Of a pixel's height.
 _SAME_DIRECTION = 2e-3
+_MOST_INTERLEAVED = 64  # Stacks. A rotating projection has a direction for every frame.
 _TRAITS = ("echo", "image type", "b-value", "time point", "acquisition")
 
 
@@ -53,7 +54,8 @@ def _parallel_groups(planes: list[Plane]) -> list[list[Plane]]:
         alone = plane.path if plane.position is None and plane.frames > 1 else None
         kind = (plane.shape, plane.colour, plane.position is None, "LOCALIZER" in plane.image_type)
         alike = groups[plane.series, alone, kind]
-        if group := next((group for group in reversed(alike) if _share_a_grid(group[0], plane)), None):
+        recent = reversed(alike[-_MOST_INTERLEAVED:])
+        if group := next((group for group in recent if _share_a_grid(group[0], plane)), None):
             group.append(plane)
         else:
             alike.append([plane])

@@ -76,6 +76,6 @@ def _geometry(header: dict[str, str]) -> dict[str, Any]:
     given = side >= 3 and side**2 == len(matrix)
     directions = np.reshape(matrix, (side, side))[:3, :3] if given else np.eye(3)
     unit = millimetres_in(header.get("distanceunits")) or 1.0
-    steps = padded(_numbers(header, "elementspacing", "elementsize"), np.nan) * unit
+    steps = padded(_numbers(header, "elementspacing", "elementsize") or [1, 1, 1], np.nan) * unit
     origin = padded(_numbers(header, "offset", "position", "origin")) * unit
     return placed(directions * steps[:, None], origin, LPS_TO_RAS, oriented=given)

@@ -41,10 +41,11 @@ _TYPES = TYPES | {
 _ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
     dict.fromkeys(("txt", "text", "ascii"), "text")
 )
-_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centers", "centerings", "axis mins")
+_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centerings", "axis mins")
 _SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
 _DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
 _FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
+_FIELDS["centers"] = "centerings"
 _FLOAT_NAMES = {"float32": "float", "float64": "double"}
 _PATIENT_SPACES = {"ras": np.eye(4), "las": np.diag([-1.0, 1, 1, 1]), "lps": LPS_TO_RAS}
 _COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
@@ -142,7 +143,7 @@ def _geometry(header: dict[str, Any], grid: list[int]) -> dict[str, Any]:
     origin = padded(header.get("space origin", [])) * _space_unit(header)
     for along, axis in enumerate(grid):
         if (edge := _entry(header, "axis mins", axis)) is not None and "space origin" not in header:
-            on_node = "node" in (_entry(header, "centers", axis), _entry(header, "centerings", axis))
+            on_node = _entry(header, "centerings", axis) == "node"
             origin[along] = edge * _axis_unit(header, axis) + (0 if on_node else steps[along, along] / 2)
     space = header.get("space", "")
     initials = ("".join(word[:1] for word in space.split("-")) if "-" in space else space)[:3]

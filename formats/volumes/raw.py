@@ -46,7 +46,7 @@ class RawLayout:
         except TypeError:
             raise InputError("a raw shape is three whole numbers, and an offset is one") from None
         try:
-            dtype = np.dtype(self.dtype)
+            dtype = np.dtype(object if self.dtype is None else self.dtype)
         except (TypeError, ValueError, SyntaxError):
             dtype = np.dtype(object)
         if dtype.kind not in "uif":
@@ -103,11 +103,16 @@ def guess_layout(path: Path) -> RawLayout | None:
 
 
 def with_likely_byte_order(path: Path, layout: RawLayout) -> RawLayout:
-    """Neighbours differ least when their bytes are in the right order."""
-    count, item = math.prod(layout.shape), layout.dtype.itemsize
-    start = layout.offset + max(count - _SAMPLE_VOXELS, 0) // 2 * item
-    bits = np.fromfile(
-        path, f"<{'u' if layout.dtype.kind == 'u' else 'i'}{item}", _SAMPLE_VOXELS, offset=start
-    )
-    little, big = (np.log1p(np.abs(np.diff(words.astype(float)))).sum() for words in (bits, bits.byteswap()))
-    return replace(layout, dtype=layout.dtype.newbyteorder(">" if big < 0.95 * little else "<"))
+    little = layout.dtype.newbyteorder("<")
+    start = layout.offset + max(math.prod(layout.shape) - _SAMPLE_VOXELS, 0) // 2 * little.itemsize
+    sample = np.fromfile(path, little, _SAMPLE_VOXELS, offset=start)
+    is_big = _oddness(sample.byteswap()) < 0.95 * _oddness(sample)
+    return replace(layout, dtype=little.newbyteorder(">" if is_big else "<"))
+
+
+def _oddness(values: np.ndarray) -> float:
+    """With their bytes the wrong way round, floats take wild sizes, and neighbouring integers leap."""
+    if values.dtype.kind != "f":
+        return np.log1p(np.abs(np.diff(values.astype(float)))).sum()
+    with np.errstate(invalid="ignore"):
+        return np.abs(np.frexp(values)[1]).sum(dtype=float)

@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import math
+import struct
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +15,7 @@ import numpy as np
 import tifffile
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.clip import cut_short, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.streams import Bare
 from echolume.formats.tiff import check_complete, imagej_entries
@@ -36,6 +38,7 @@ from echolume.formats.volumes.stored import (
 from echolume.formats.volumes.units import millimetres_in
 
 NOTE_TAG = 65372  # From the range that is free for private use.
+_DESCRIPTION_TAG = 270
 _ROLES = {"T": "Time point", "C": "Channel", "S": "Channel"}
 _THIRD_AXES = "ZIQTCS"  # Those that can serve as depth, best first.
 _COLOURED = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
@@ -68,7 +71,7 @@ class _Stack:
 def open_stored(path: Path, index: int) -> StoredVolume:
     with contextlib.ExitStack() as on_failure:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
-        check_complete(tiff)
+        _check_directories(tiff)
         note = tiff.pages.first.tags.valueof(NOTE_TAG, "")
         stacks = [stack for stack in _stacks(tiff) if note or stack.depth_axis is not None]
         if not stacks:
@@ -82,6 +85,19 @@ def open_stored(path: Path, index: int) -> StoredVolume:
             stored = replace(stored, header=replace(stored.header, choices=names))
         on_failure.pop_all()
     return replace(stored, close=tiff.close)
+
+
+def _check_directories(tiff: Any) -> None:
+    """OME's description comes last, and tifffile takes a file that has lost it for a plain stack."""
+    file, form, first = tiff.filehandle, tiff.tiff, tiff.pages.first
+    needed = max(check_complete(tiff) + form.tagnosize, tiff.pages.next_page_offset + form.offsetsize)
+    if file.size < needed:
+        raise cut_short(file.size, needed)
+    file.seek(first.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    codes = [struct.unpack_from(f"{tiff.byteorder}H", file.read(form.tagsize))[0] for _ in range(count)]
+    if _DESCRIPTION_TAG in codes and _DESCRIPTION_TAG not in first.tags:
+        raise InputError("the file is cut short: it ends before its description")
 
 
 def _stacks(tiff: Any) -> list[_Stack]:
@@ -118,7 +134,7 @@ def _volume(tiff: Any, stack: _Stack, index: int, note: str) -> StoredVolume:
         if any(page is None for page in stack.pages) or len(stack.pages) < math.prod(stack.sizes):
             raise InputError("some of its slices are missing, or are in a file that is")
         files |= {Path(page.parent.filehandle.path) for page in stack.pages}
-        array = _paged(stack)
+        array = _paged(tiff, stack)
     else:
         dtype = first.dtype.newbyteorder(tiff.byteorder)
         array = packed_array(
@@ -140,17 +156,23 @@ def _volume(tiff: Any, stack: _Stack, index: int, note: str) -> StoredVolume:
     return volume_in(array, roles, index, rescale=rescale, files=tuple(sorted(files)), **fields)
 
 
-def _paged(stack: _Stack) -> StoredArray:
-    outer = len(stack.sizes)
+def _paged(tiff: Any, stack: _Stack) -> StoredArray:
+    outer, elsewhere = len(stack.sizes), threading.Lock()
+    tiff.filehandle.set_lock(True)
+
+    def decode(page: Any) -> np.ndarray:
+        if page.parent is tiff:
+            return page.asarray(maxworkers=1)
+        with elsewhere, contextlib.closing(page.parent.filehandle) as file:  # An OME set may have thousands.
+            file.open()
+            return page.asarray(maxworkers=1)
 
     def parts(selection: Selection) -> Iterator[tuple[Selection, np.ndarray]]:
         check_fits(2 * stack.first.nbytes, "decoding a slice")
         spans, inner = selection[:outer], selection[outer:]
         places = list(itertools.product(*(range(span.start, span.stop) for span in spans)))
         pages = [stack.pages[int(np.ravel_multi_index(at, stack.sizes)) if at else 0] for at in places]
-        for page in pages:
-            page.parent.filehandle.set_lock(True)
-        with in_order(lambda page: page.asarray(maxworkers=1), pages) as decoded:
+        with in_order(decode, pages) as decoded:
             for at, pixels in zip(places, decoded, strict=True):
                 values = pixels.reshape(stack.first.shaped)[inner]
                 where = [slice(n - span.start, n - span.start + 1) for n, span in zip(at, spans, strict=True)]

@@ -19,7 +19,8 @@ _UNITS = (("mm", "mm", 1.0), ("um", "µm", 1e-3), ("nm", "nm", 1e-6))  # ImageJ'
 def write(output: Output) -> list[str]:
     volume = output.header
     big = needs_bigtiff(math.prod(volume.shape) * output.dtype.itemsize, volume.shape[0])
-    ome = big or output.dtype.name not in _IMAGEJ_TYPES or ".ome." in output.name
+    # tifffile drops a last axis of 1 from ImageJ's flavour.
+    ome = big or output.dtype.name not in _IMAGEJ_TYPES or ".ome." in output.name or volume.shape[2] == 1
     suitable = (unit for unit in _UNITS if not volume.calibrated or min(volume.spacing) >= unit[2] / 100)
     imagej_unit, ome_unit, millimetres = next(suitable, _UNITS[-1])
     steps = [step / millimetres for step in volume.spacing[::-1]]

@@ -149,11 +149,12 @@ def _plan(
         if not spans_space(header.affine):
             raise InputError("the volume's affine is singular or not finite")
         paths = [target, sidecar_of(target)] if known.module == "npy" else [target]
-        inputs = [file for file in (header.path, *header.files) if file and file.exists()]
         for written in filter(Path.exists, paths):
             if written.is_dir():
                 raise InputError("it is a folder; name a file")
-            if any(map(written.samefile, inputs)):
+            if any(
+                file and file.exists() and written.samefile(file) for file in (header.path, *header.files)
+            ):
                 raise InputError("it is an input, and is never overwritten; choose another name")
         packed = target.suffix.lower() == ".gz"
         _check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
