@@ -12,7 +12,7 @@ Vector = tuple[float, float, float]
 
 DISTANCE = 4.0  # From the eye to the target, on the stage. Zooming narrows the view and leaves this.
 _REACHES = (0.002, 8.0)
-_MARGIN = 1.06
+_MARGIN = 1.1
 # The direction towards the eye, and the one that is up on the screen, in RAS.
 STANDARD_VIEWS: dict[str, tuple[Vector, Vector]] = {
     "anterior": ((0, 1, 0), (0, 0, 1)),

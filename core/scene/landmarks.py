@@ -32,14 +32,9 @@ def find_landmarks(ordered: np.ndarray, low: float, high: float) -> Landmarks:
     """`ordered` is sorted, and (low, high) is a range that is not empty."""
     shares = np.clip((ordered - low) / (high - low), 0, 1)
     edge = _best_split(shares)
-    below = shares[: np.searchsorted(shares, edge)]
-    if not 0 < len(below) < len(shares):  # It is all one value, which should be seen.
+    if not shares[0] < edge <= shares[-1]:  # It is all one value, which should be seen.
         return Landmarks(*(float(ordered[0] + share * (high - low)) for share in (-0.4, -0.2, 0, 0.2)))
-    middle, lower = _at(shares, 0.5), _at(shares, 0.16)
-    noise_end = middle + _NOISE_WIDTHS * (middle - lower)
-    # Where noise fills most of the volume, as in a cryo-EM map, the best split only halves the noise.
-    if lower < edge < noise_end < _at(shares, 0.997):
-        edge = noise_end
+    edge = max(edge, _noise_end(shares))
     first = np.searchsorted(shares, edge)
     background, body, top = _at(shares[:first], 0.5), _at(shares[first:], 0.5), _at(shares[first:], 0.995)
     body = max(body, edge + 1 / _BINS)
@@ -49,6 +44,20 @@ def find_landmarks(ordered: np.ndarray, low: float, high: float) -> Landmarks:
 
 def _at(ordered: np.ndarray, quantile: float) -> float:
     return float(ordered[int(quantile * (len(ordered) - 1))])
+
+
+def _noise_end(shares: np.ndarray) -> float:
+    """Where noise fills most of the volume, as in a cryo-EM map, the best split only halves the noise.
+
+    Such noise is a peak that falls like a Gaussian on its low side, with a longer tail on its high side.
+    """
+    quarter = len(shares) // 4
+    densest = int((shares[quarter:] - shares[: len(shares) - quarter]).argmin())
+    peak = float(shares[densest + quarter // 2])
+    width = peak - _at(shares[: np.searchsorted(shares, peak, "right")], 0.32)
+    below, above = peak - _at(shares, 0.001), _at(shares, 0.999) - peak
+    end = peak + _NOISE_WIDTHS * width
+    return end if below < 4 * width and above > 1.3 * below and end < _at(shares, 0.999) else 0.0
 
 
 def _best_split(shares: np.ndarray) -> float:

@@ -13,11 +13,12 @@ from echolume.scene.transfer import Point, TransferFunction
 
 # Where a CT's landmarks usually lie, for one that has been rescaled: air, skin, soft tissue and dense bone.
 _CT_LANDMARKS = (-1000, -500, 40, 1200)
+_UNDERSHOOT = 0.2  # Of the range. Smoothing goes below the least value by nearly this much.
 
 
 @functools.cache
 def _presets() -> dict[str, Any]:
-    """A preset's values are Hounsfield units, or count the landmarks from 0 to 3."""
+    """A preset's values are Hounsfield units, or count the landmarks from 0 to 3; −1 is below every value."""
     return json.loads(resource_text("volume_presets.json"))["presets"]
 
 
@@ -32,8 +33,11 @@ def fit_preset(name: str, survey: VolumeSurvey) -> tuple[TransferFunction, float
     def real(value: float) -> float:
         if preset["scale"] == "hounsfield" and survey.hounsfield:
             return float(value)
-        anchors = _CT_LANDMARKS if preset["scale"] == "hounsfield" else range(4)
-        return float(np.interp(value, anchors, survey.landmarks))
+        if preset["scale"] == "hounsfield":
+            return float(np.interp(value, _CT_LANDMARKS, survey.landmarks))
+        low, high = survey.shown_range
+        floor = min(low, survey.landmarks.background) - _UNDERSHOOT * (high - low)
+        return float(np.interp(value, range(-1, 4), (floor, *survey.landmarks)))
 
     points = []
     for value, opacity, colour in preset["points"]:
@@ -46,15 +50,17 @@ def first_preset(survey: VolumeSurvey) -> str:
     if survey.hounsfield:
         has_bone = survey.histogram[survey.bin_edges[:-1] > 250].sum() > 0.002 * survey.histogram.sum()
         return "ct-bone" if has_bone else "ct-skin"
-    return {"MR": "mri", "US": "ultrasound"}.get(survey.header.modality, "automatic")
+    if survey.dark_object:
+        return "dark"
+    otherwise = "translucent" if survey.bright_core else "automatic"
+    return {"MR": "mri", "US": "ultrasound"}.get(survey.header.modality, otherwise)
 
 
 def first_appearance(survey: VolumeSurvey) -> Appearance:
     transfer, level = fit_preset(first_preset(survey), survey)
     # The maximum along a ray is far above a slice's values, so a slice's window would burn out.
-    marks = survey.landmarks
-    white = max(marks.top, min(survey.shown_range[1], marks.top + (marks.top - marks.body) / 2))
-    black = -200.0 if survey.hounsfield and white > 200 else marks.background
+    marks, white = survey.landmarks, max(survey.landmarks.top, survey.peak)
+    black = -200.0 if survey.hounsfield and white > 200 else (marks.background + marks.edge) / 2
     return Appearance(transfer=transfer, window=(black, white), level=level)
 
 

@@ -26,7 +26,10 @@ class VolumeSurvey:
     shown_range : the same without far outliers, and never empty.
     histogram, bin_edges : counts in an even sample of the voxels, over `shown_range`.
     window : the values to show as black and white at first.
+    peak : the greatest value but for a few.
     hounsfield : whether the values look like a CT's.
+    dark_object : whether something dark lies in a bright ground, as in a bright-field stack.
+    bright_core : whether the object hides something much brighter than the rest of it.
     centre, radius : a ball on the stage that holds the object.
     """
 
@@ -38,7 +41,10 @@ class VolumeSurvey:
     bin_edges: np.ndarray
     window: tuple[float, float]
     landmarks: Landmarks
+    peak: float
     hounsfield: bool
+    dark_object: bool
+    bright_core: bool
     centre: tuple[float, float, float]
     radius: float
 
@@ -69,7 +75,9 @@ def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
     landmarks = find_landmarks(ordered, low, high)
     histogram, bin_edges = np.histogram(ordered, _bin_edges(ordered, *shown))
     stage = Stage(header)
-    centre, radius = _ball_around(sample >= landmarks.edge, picks, stage)
+    dark = sample < landmarks.edge
+    dark_object = not hounsfield and _is_enclosed(dark)
+    centre, radius = _ball_around(dark if dark_object else sample >= landmarks.edge, picks, stage)
     black = min(float(ordered[len(ordered) // 200]), landmarks.background)
     return VolumeSurvey(
         header=header,
@@ -80,7 +88,10 @@ def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
         bin_edges=bin_edges,
         window=(max(black, low), min(landmarks.top, high)),
         landmarks=landmarks,
+        peak=high,
         hounsfield=hounsfield,
+        dark_object=dark_object,
+        bright_core=_has_bright_core(sample, landmarks),
         centre=centre,
         radius=radius,
     )
@@ -113,6 +124,23 @@ def _is_hounsfield(ordered: np.ndarray, modality: str) -> bool:
         return modality == "CT" and tissue > fat and ordered[0] < -50
     # Noise about zero also reaches −1000, but has no peak there.
     return bool(air - padding > max(0.05, fat - air) and tissue - fat > 0.005)
+
+
+def _is_enclosed(chosen: np.ndarray) -> bool:
+    """Whether these voxels keep away from the volume's sides."""
+    on_sides = max(np.take(chosen, (0, -1), axis).mean() for axis in range(3))
+    return bool(on_sides < min(0.05, chosen.mean() / 3))
+
+
+def _has_bright_core(sample: np.ndarray, marks: Landmarks) -> bool:
+    if marks.top - marks.body < 2 * (marks.body - marks.edge):
+        return False
+    body, core = sample >= marks.edge, sample >= (marks.body + marks.top) / 2
+    for others in ((0, 1), (0, 2), (1, 2)):
+        outer, inner = (np.flatnonzero(counts > 0.05 * counts.max()) for counts in (body.sum(others), core.sum(others)))
+        if not len(inner) or min(inner[0] - outer[0], outer[-1] - inner[-1]) <= 0.05 * (outer[-1] - outer[0]):
+            return False
+    return True
 
 
 def _bin_edges(ordered: np.ndarray, low: float, high: float) -> np.ndarray:

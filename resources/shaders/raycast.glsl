@@ -50,6 +50,11 @@ vec2 lighting(vec3 normal) {
     return vec2(light.x + light.y * diffuse, light.z * gloss);
 }
 
+// The same for the side that the ray enters by, where that cuts through matter. It is matt and never dark.
+vec2 cut_lighting(float brightness) {
+    return vec2(light.x + brightness * (0.65 * light.y + 0.35 * (lighting(face).x - light.x)), 0.0);
+}
+
 // Interleaved gradient noise: neighbours get unlike offsets, so what error is left has no pattern.
 float jitter_at(vec2 pixel) { return fract(52.9829189 * fract(dot(pixel, vec2(0.06711056, 0.00583715)))); }
 

@@ -35,9 +35,9 @@ vec2 lighting_at(float t) {
 vec4 march() {
     beyond = texelFetch(table, ivec2(TABLE_SIDE - 1.0), 0);
     float layers = length(to_view * heading), front = value_at(0.0);
-    // Where a side cuts through matter, it is that side which is lit.
+    // Where a side cuts through matter, it is that side which is lit, and more for higher values, like a slice.
     float cut = smoothstep(0.0, 0.1, classify(front, front).a * layers);
-    vec2 cut_light = lighting(face);
+    vec2 cut_light = cut_lighting(mix(0.25, 1.2, clamp((front - span.x) / (span.y - span.x), 0.0, 1.0)));
     vec3 colour = vec3(0.0);
     float n = 0.0, stride = 1.0, clear = 1.0, heaviest = 0.0, shown = -1.0;
     while (n < count && clear > CLEAR) {

@@ -1,7 +1,7 @@
 // The first place where the value reaches a level.
 
 const vec3 SURFACE_COLOUR = vec3(0.93, 0.86, 0.75);
-const float CUT_SHADE = 0.8;  // A side that cuts through the inside is closed, and a little darker.
+const float CUT_SHADE = 0.7;  // A side that cuts through the inside is closed, and a little darker.
 
 bool is_empty(vec2 range) { return range.y < span.x; }
 
@@ -20,6 +20,6 @@ vec4 march() {
         float middle = 0.5 * (outside + inside);
         if (value_at(middle) >= span.x) inside = middle; else outside = middle;
     }
-    vec2 lit = lighting(cut ? face : gradient_at(inside));
-    return vec4(SURFACE_COLOUR * (cut ? CUT_SHADE : 1.0) * lit.x + lit.y, inside);
+    vec2 lit = cut ? cut_lighting(CUT_SHADE) : lighting(gradient_at(inside));
+    return vec4(SURFACE_COLOUR * lit.x + lit.y, inside);
 }
