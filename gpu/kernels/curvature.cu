@@ -1,9 +1,9 @@
 // The mean-curvature speed H from B-spline coefficients: see `stencil_for` in core/volume/spline.py.
 //
 // A block marches along z under a tile. It applies the stencils' x and y parts to each plane once, in shared
-// memory, and keeps what the z parts need in registers. The launcher defines WARPS, and the ROWS of a thread.
+// memory, and keeps what the z parts need in registers.
 
-constexpr int THREADS = 32 * WARPS, TILE_ROWS = WARPS * ROWS;
+constexpr int THREADS = 128, ROWS = 4, TILE_ROWS = THREADS / 32 * ROWS;  // A thread has ROWS voxels of a plane.
 constexpr int SPAN = 32 + 4, CELLS = SPAN * (TILE_ROWS + 4), FETCHES = (CELLS + THREADS - 1) / THREADS;
 
 struct Stencil {
@@ -71,7 +71,7 @@ struct Column {
 };
 
 // Sets target = base + weight * H, and the second target likewise if there are two UPDATES.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
 add_curvature(const real* __restrict__ spline, long long plane_stride, int3 extent, int3 corner, int3 size,
               int planes, Stencil stencil, real* target, const real* base, real weight, real* second_target,
               const real* second_base, real second_weight) {
@@ -97,7 +97,7 @@ add_curvature(const real* __restrict__ spline, long long plane_stride, int3 exte
 
     Column columns[ROWS] = {};
     fetch(front - 2);
-#pragma unroll UNROLL
+#pragma unroll 2
     for (int k = front - 4; k < back; ++k) {
         real* const tile = tiles[k & 1];
 #pragma unroll

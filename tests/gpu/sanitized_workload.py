@@ -3,9 +3,10 @@
 import cupy
 import numpy as np
 
-from echolume import SpeckleSettings, unfold
+from echolume import SpeckleSettings, smooth_volume, unfold
 from echolume.gpu.picture import new_layers, pack_picture
 from echolume.speckle.engine import Engine
+from echolume.volume.spline import Spline
 
 cupy.cuda.set_allocator(None)  # In a pool, an overrun would land in a neighbour and go unseen.
 for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (8192, 2, 1), (1, 8192, 4)]:
@@ -29,4 +30,13 @@ for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (819
         engine.submit(cupy.asarray(frame), settings)[0].wait()
 for shape, fwhm in [((5,), 1), ((333,), 20), ((3, 1000), 300), ((301, 70), 4), ((1001, 33), 2)]:
     unfold(np.ones(shape), fwhm=fwhm, iterations=3, continuum=False, backend="cuda")
+for shape in [(1, 1, 2), (3, 33, 65), (70, 2, 3), (9, 17, 32)]:
+    for precision in ("float64", "float32"):
+        volume = np.random.default_rng(0).random(shape)
+        volume[0, 0, 0] = np.nan
+        smooth_volume(np.dstack([volume, volume + 1]), time=0.1, precision=precision, backend="cuda")
+        block = Spline(shape, np.dtype(precision), "cuda", start=(5, 5, 5), whole=(99, 99, 99))
+        values = cupy.ones(shape, precision)
+        block.fit(values)
+        block.add_curvature(np.ones(8, precision), [(values, values, 0.1)])
 print("workload finished")

@@ -28,10 +28,6 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
             MASKED=channels > 1,
             PER_AXIS=channels > 1,
             THREADS_PER_BLOCK=1024,
-            WARPS=4,
-            ROWS=2,
-            BLOCKS=4,
-            UNROLL=1,
             SPECTRA_PER_BLOCK=1 + 7 * (channels > 1),
             UPDATES=1 + (channels > 1),
         )
