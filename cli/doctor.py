@@ -25,6 +25,7 @@ _LIBRARIES = {
     "Video": ("av",),
     "PNG, JPEG, BMP, TIFF": ("PIL.Image", "tifffile"),
     "NRRD": ("nrrd",),
+    "NIfTI, MRC": ("nibabel", "mrcfile"),
 }
 
 
@@ -51,7 +52,7 @@ def _filter(backend: str) -> Finding:
 def _display(with_gpu: bool) -> Iterator[Finding]:
     if problem := screen_problem():
         yield Finding(
-            "OpenGL", _ABSENT, problem, "The window needs a desktop. `echolume despeckle` does not."
+            "OpenGL", _ABSENT, problem, "The window needs a desktop. The other commands do not."
         )
         return
     # In a process of its own, because Qt aborts when one of its libraries is missing.
@@ -90,6 +91,14 @@ def _codecs() -> Iterator[Finding]:
             )
 
 
+def _spectra() -> Finding:
+    subject = "SPE, CHN, CNF, N42"
+    if find_spec("SpecUtils") is None:
+        remedy = "Install it, or save spectra as tables. It has no wheel for Linux on ARM."
+        return Finding(subject, _ABSENT, "SandiaSpecUtils is not installed", remedy)
+    return Finding(subject, _OK, "SandiaSpecUtils is installed")
+
+
 def _mpi() -> Finding:
     if find_spec("mpi4py") is None:  # Importing it would start MPI.
         return Finding(
@@ -104,6 +113,7 @@ def _findings() -> Iterator[Finding]:
     yield _filter("cuda") if gpu.works else Finding("Filter (cuda)", _ABSENT, gpu.problem, gpu.remedy)
     yield from _display(gpu.works)
     yield from _codecs()
+    yield _spectra()
     yield _mpi()
 
 
