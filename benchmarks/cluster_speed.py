@@ -9,7 +9,7 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from common import backends, report
+from common import backends, median_ms, report
 
 from echolume.cluster.block import Block
 from echolume.cluster.settings import ClusterSettings
@@ -72,11 +72,12 @@ def measure(backend: str, layouts: list[tuple[int, str]]) -> float:
 def model(seconds_a_voxel: float) -> None:
     """An inner block sends 12 messages an evaluation, and 6 planes along each axis."""
     print(f"A model, not a measurement: an Euler step of {MODEL_SIDE}³ on ranks as fast as this host's one")
+    planes = np.ones((256, 256, 256))[:, :, : ClusterSettings.width]
+    seconds_to_weigh = median_ms(lambda: planes @ planes[0, 0], 0.2) / 1000 / planes.size
     for parts in (4, 8, 16, 32):
         side = MODEL_SIDE // parts
         sent, weighed = 18 * side**2 * 8, 6 * ClusterSettings.width * side**2
-        # Weighing a voxel costs about a tenth of its whole step.
-        seconds = seconds_a_voxel * (side**3 + weighed / 10) + 12 * LATENCY + sent / BANDWIDTH
+        seconds = seconds_a_voxel * side**3 + seconds_to_weigh * weighed + 12 * LATENCY + sent / BANDWIDTH
         gain = seconds_a_voxel * MODEL_SIDE**3 / seconds
         report(
             f"{parts**3} ranks; 12 messages, {sent / 1e6:.2f} MB",

@@ -86,7 +86,10 @@ def _time_loading(renderer: Renderer, slot: Slot, packer: Packer, values: Any, w
 
     report(f"pack {values.dtype} on the {where}", f"{median_ms(lambda: packer.pack(values), 0.5):8.2f} ms")
     upload = median_ms(load, 0.5)
-    report(f"into the texture {'through interop' if slot.through_interop else 'from the host'}", f"{upload:8.2f} ms")
+    report(
+        f"into the texture {'through interop' if slot.through_interop else 'from the host'}",
+        f"{upload:8.2f} ms",
+    )
 
 
 def main() -> None:

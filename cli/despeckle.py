@@ -26,7 +26,7 @@ from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_na
 from echolume.speckle.settings_file import save_settings
 
 
-@with_flags_for(SpeckleSettings, "Changes to the preset")
+@with_flags_for(SpeckleSettings, "Changes to the preset", show_defaults=False)
 def despeckle(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Stills, cines or folders.")],
     output: Annotated[

@@ -51,9 +51,7 @@ def _filter(backend: str) -> Finding:
 
 def _display(with_gpu: bool) -> Iterator[Finding]:
     if problem := screen_problem():
-        yield Finding(
-            "OpenGL", _ABSENT, problem, "The window needs a desktop. The other commands do not."
-        )
+        yield Finding("OpenGL", _ABSENT, problem, "The window needs a desktop. The other commands do not.")
         return
     # In a process of its own, because Qt aborts when one of its libraries is missing.
     command = [sys.executable, "-m", "echolume.app.gl_probe", *["interop"] * with_gpu]

@@ -12,23 +12,25 @@ from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 Backend = Annotated[str, typer.Option(metavar="NAME", help=f"Where to compute: {', '.join(BACKENDS)}.")]
 
 
-def _flag(parameter: Parameter, panel: str) -> Any:
+def _flag(parameter: Parameter, panel: str, default: Any) -> Any:
     kind: Any
     if isinstance(parameter, Switch):
-        return Annotated[bool | None, typer.Option(help=parameter.help, rich_help_panel=panel)]
-    if isinstance(parameter, Number):
+        kind, metavar, detail = bool, "", ""
+        default = {True: "on", False: "off"}.get(default)
+    elif isinstance(parameter, Number):
         kind, metavar = (int, "N") if parameter.whole else (float, "X")
         detail = " From {:g} to {:g}".format(*parameter.limits) + f" {parameter.unit}".rstrip() + "."
     elif isinstance(parameter, Choice):
         kind, metavar, detail = str, "NAME", f" One of {', '.join(parameter.options)}."
     else:
         kind, metavar, detail = tuple[float, float], "LOW HIGH", ""
+    detail += "" if default is None else f" By default {default}."
     option = typer.Option(help=parameter.help + detail, metavar=metavar, rich_help_panel=panel)
     return Annotated[kind | None, option]
 
 
 def with_flags_for(
-    settings: type, panel: str = "Settings"
+    settings: type, panel: str = "Settings", *, show_defaults: bool = True
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Replace a command's `**settings` by a flag for each field. A flag that is not given arrives as None."""
 
@@ -37,7 +39,10 @@ def with_flags_for(
         own = [value for value in signature.parameters.values() if value.kind is not value.VAR_KEYWORD]
         flags = [
             inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(parameter, panel)
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=_flag(parameter, panel, getattr(settings, name) if show_defaults else None),
             )
             for name, parameter in parameters_of(settings).items()
         ]

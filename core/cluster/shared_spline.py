@@ -77,7 +77,7 @@ class SharedSpline(Spline):
     def _weighed(self, axis: int, side: int, values: Any, scale: float, offset: float) -> np.ndarray:
         weights = self._weights[axis, side]
         planes = values[_along(axis, slice(-len(weights), None) if side == UP else slice(len(weights)))]
-        total = self._arrays.einsum(planes, [0, 1, 2], weights, [axis], [n for n in range(3) if n != axis])
+        total = self._arrays.moveaxis(planes, axis, -1) @ weights
         return np.ascontiguousarray(on_host(total * scale + offset * weights.sum()))
 
     def _fill_ghosts(self) -> None:
