@@ -22,7 +22,7 @@ _FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
 Span = tuple[int, int]
 
 
-def _transfer_syntax(header: pydicom.Dataset) -> uid.UID:
+def transfer_syntax(header: pydicom.Dataset) -> uid.UID:
     if syntax := header.file_meta.get("TransferSyntaxUID"):
         return syntax
     implicit, little_endian = header.original_encoding
@@ -31,10 +31,21 @@ def _transfer_syntax(header: pydicom.Dataset) -> uid.UID:
     return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
 
 
+def find_pixels(file: BinaryIO, element: int) -> tuple[int, str]:
+    """Where the value of the Pixel Data element starts, and its representation."""
+    head = _read(file, element, 12)
+    if len(head) < 8:
+        raise InputError("the file is cut short: it ends before its pixel data")
+    if head[:4] not in _PIXEL_DATA:
+        raise InputError("floating-point DICOM pixels are not supported")
+    explicit = head[4:6] in (b"OB", b"OW", b"UN")
+    return element + (12 if explicit else 8), "OW" if head[4:6] == b"OW" else "OB"
+
+
 class StoredFrames:
     def __init__(self, path: Path, header: pydicom.Dataset, element: int, count: int) -> None:
         """`element` is where the Pixel Data element starts in the file."""
-        self._path, self._syntax = path, _transfer_syntax(header)
+        self._path, self._syntax = path, transfer_syntax(header)
         self._decoder = decoder_for(self._syntax)
         for keyword, usual in (
             ("SamplesPerPixel", 1),
@@ -52,15 +63,7 @@ class StoredFrames:
             return
         size = path.stat().st_size
         with path.open("rb") as file:
-            file.seek(element)
-            head = file.read(12)
-            if len(head) < 8:
-                raise InputError("the file is cut short: it ends before its pixel data")
-            if head[:4] not in _PIXEL_DATA:
-                raise InputError("floating-point DICOM pixels are not supported")
-            explicit = head[4:6] in (b"OB", b"OW", b"UN")
-            self._options["pixel_vr"] = "OW" if head[4:6] == b"OW" else "OB"
-            self._start = element + (12 if explicit else 8)
+            self._start, self._options["pixel_vr"] = find_pixels(file, element)
             if self._syntax.is_encapsulated:
                 self._frames = _group_fragments(file, _fragments(file, self._start, size), count)
                 return

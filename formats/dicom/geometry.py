@@ -26,7 +26,7 @@ def numbers_in(item: Dataset, keyword: str) -> list[float]:
         return []
 
 
-def number_in(item: Dataset, keyword: str) -> float:
+def _number(item: Dataset, keyword: str) -> float:
     return next(iter(numbers_in(item, keyword)), 0.0)
 
 
@@ -37,14 +37,12 @@ def _pair(item: Dataset, keyword: str) -> tuple[float, float] | None:
 
 def frame_times(header: Dataset, count: int) -> np.ndarray | None:
     gaps = numbers_in(header, "FrameTimeVector")
-    interval = positive(number_in(header, "FrameTime") / 1000)
+    interval = positive(_number(header, "FrameTime") / 1000)
     points_at_interval = header.get("FrameIncrementPointer") == 0x00181063
     if len(gaps) in (count, count - 1) and sum(gaps) > 0 and not (interval and points_at_interval):
         # The first entry belongs to the first frame and should be 0. Some scanners leave it out.
         return np.cumsum([0, *gaps[len(gaps) - count + 1 :]]) / 1000
-    rate = positive(number_in(header, "CineRate")) or positive(
-        number_in(header, "RecommendedDisplayFrameRate")
-    )
+    rate = positive(_number(header, "CineRate")) or positive(_number(header, "RecommendedDisplayFrameRate"))
     if interval:
         return np.arange(count) * interval
     return np.arange(count) / rate if rate else None
@@ -53,16 +51,14 @@ def frame_times(header: Dataset, count: int) -> np.ndarray | None:
 def ultrasound_regions(header: Dataset) -> list[Region]:
     regions = []
     for item in header.get("SequenceOfUltrasoundRegions") or []:
-        left, top, right, bottom = (int(number_in(item, corner)) for corner in _CORNERS)
-        down, across = (
-            _UNITS.get(int(number_in(item, f"PhysicalUnits{axis}Direction")), "") for axis in "YX"
-        )
+        left, top, right, bottom = (int(_number(item, corner)) for corner in _CORNERS)
+        down, across = (_UNITS.get(int(_number(item, f"PhysicalUnits{axis}Direction")), "") for axis in "YX")
         region = Region(
             box=(left, top, right, bottom),
-            layout=_LAYOUTS.get(int(number_in(item, "RegionSpatialFormat")), "none"),
-            data_type=int(number_in(item, "RegionDataType")),
+            layout=_LAYOUTS.get(int(_number(item, "RegionSpatialFormat")), "none"),
+            data_type=int(_number(item, "RegionDataType")),
             units=(down, across),
-            deltas=(number_in(item, "PhysicalDeltaY"), number_in(item, "PhysicalDeltaX")),
+            deltas=(_number(item, "PhysicalDeltaY"), number_in(item, "PhysicalDeltaX")),
             # Many scanners write the size where the last pixel belongs.
             fits=right <= header.Columns and bottom <= header.Rows,
         )

@@ -1,34 +1,26 @@
 """DICOM volumes: a series of files, or the frames of one."""
 
-import contextlib
 import functools
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
-from echolume.formats.dicom.colour import Presentation
-from echolume.formats.dicom.frames import StoredFrames
-from echolume.formats.dicom.reader import read_image_header
-from echolume.formats.luma import to_grey
-from echolume.formats.volume import Box, VolumeHeader, spans_space
-from echolume.formats.volumes.dicom_grid import Grid, grid_for
+from echolume.formats.volume import VolumeHeader, spans_space
+from echolume.formats.volumes.dicom_grid import grid_for
 from echolume.formats.volumes.dicom_planes import Plane, planes_in
 from echolume.formats.volumes.dicom_series import Series, series_among
+from echolume.formats.volumes.dicom_voxels import series_parts
 from echolume.formats.volumes.folder import dicom_files, is_dicomdir
-from echolume.formats.volumes.parallel import in_order
 from echolume.formats.volumes.stored import (
     COLOUR_NOTICE,
     NO_RESCALE,
     OnlyAPicture,
-    Selection,
     StoredVolume,
     check_index,
     real_type,
-    rescaled,
 )
 
 
@@ -107,47 +99,4 @@ def _open(
         notices=tuple(notices),
         files=files,
     )
-    return StoredVolume(header, functools.partial(_parts, planes, grid))
-
-
-def _decoder(path: Path, colour: bool) -> Callable[[int], np.ndarray]:
-    header, element, count = read_image_header(path)
-    frames = StoredFrames(path, header, element, count)
-    if not colour:
-        return lambda frame: frames.decode(frame)[0]
-    presentation = Presentation(header)
-    return lambda frame: to_grey(presentation.apply(*frames.decode(frame)))
-
-
-def _parts(planes: list[Plane], grid: Grid, box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
-    sources = grid.sources[box[0]].tolist()
-    needed = sorted({bound(source) for source in sources for bound in (math.floor, math.ceil)})
-    decoder = functools.lru_cache(16)(_decoder)
-
-    def blame(plane: Plane) -> contextlib.AbstractContextManager[None]:
-        return blamed_on(plane.path.name if plane.frames == 1 else f"frame {plane.frame + 1}")
-
-    def jobs() -> Iterator[tuple[Plane, Callable[[int], np.ndarray]]]:
-        for plane in (planes[number] for number in needed):
-            with blame(plane):
-                decode = decoder(plane.path, plane.colour)
-            yield plane, decode
-
-    def values_of(job: tuple[Plane, Callable[[int], np.ndarray]]) -> np.ndarray:
-        plane, decode = job
-        with blame(plane):
-            return rescaled(decode(plane.frame).reshape(plane.shape)[box[1:]], plane.rescale)
-
-    with in_order(values_of, jobs()) as decoded:
-        coming, held = zip(needed, decoded, strict=True), dict[int, np.ndarray]()
-        for k, source in enumerate(sources):
-            below, above = math.floor(source), math.ceil(source)
-            while above not in held:
-                held = {number: values for number, values in held.items() if number >= below} | dict(
-                    [next(coming)]
-                )
-            weight = source - below
-            yield (
-                (slice(k, k + 1),),
-                held[below] * (1 - weight) + held[above] * weight if weight else held[below],
-            )
+    return StoredVolume(header, functools.partial(series_parts, planes, grid, dtype))

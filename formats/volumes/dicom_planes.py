@@ -1,40 +1,29 @@
 """Where each frame of a DICOM file lies, and what its values mean. Nothing here names a patient."""
 
 import math
+import operator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
-from echolume.formats.dicom.frames import StoredFrames
+from echolume.formats.dicom.frames import StoredFrames, transfer_syntax
 from echolume.formats.dicom.geometry import (
     frame_times,
-    number_in,
-    numbers_in,
     pixel_aspect,
     pixel_spacing,
     ultrasound_regions,
 )
 from echolume.formats.dicom.reader import read_image_header
+from echolume.formats.volumes.dicom_elements import decimal, decimals, grouped, merged, words
 from echolume.formats.volumes.stored import NO_RESCALE
 
 MAX_FRAMES = 200_000
-_GROUPS = (
-    "PlanePositionSequence",
-    "PlaneOrientationSequence",
-    "PlanePositionVolumeSequence",
-    "PlaneOrientationVolumeSequence",
-    "PixelMeasuresSequence",
-    "PixelValueTransformationSequence",
-    "FrameContentSequence",
-    "MREchoSequence",
-    "MRDiffusionSequence",
-    "MRImageFrameTypeSequence",
-)
+_LITTLE_ENDIAN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
@@ -44,6 +33,7 @@ class Plane:
 
     Attributes
     ----------
+    bare_at : where the Pixel Data element starts, if it holds plain greys that need no decoder.
     directions : those of a row and of a column, in LPS.
     position : the first pixel's, or None.
     oriented : whether those two are the patient's, and not a frame of the file's own.
@@ -53,6 +43,7 @@ class Plane:
     path: Path
     frame: int
     frames: int
+    bare_at: int | None
     series: str
     series_number: int
     instance: str
@@ -85,92 +76,75 @@ def planes_in(path: Path) -> list[Plane]:
         raise InputError(f"{count:,} frames are past the limit of {MAX_FRAMES:,} for a volume")
     if count > 1:
         StoredFrames(path, header, element, count)  # Refuses a count that the file cannot hold.
-    regions = ultrasound_regions(header)
     palette = header.PhotometricInterpretation == "PALETTE COLOR"
+    colour = palette or (header.get("SamplesPerPixel") or 1) > 1
+    bare = transfer_syntax(header) in _LITTLE_ENDIAN and header.BitsAllocated in (8, 16, 32)
     size = 1 if palette else max(header.BitsAllocated // 8, 1)
     modality = str(header.get("Modality") or "").strip().upper()
+    regions = ultrasound_regions(header)
+    spacing = pixel_spacing(header, regions) if regions or modality == "US" else None
     first = Plane(
         path=path,
         frame=0,
         frames=count,
+        bare_at=element if bare and not colour else None,
         series=str(header.get("SeriesInstanceUID") or ""),
-        series_number=int(np.nan_to_num(number_in(header, "SeriesNumber"))),
+        series_number=int(decimal(header, "SeriesNumber")),
         instance=str(header.get("SOPInstanceUID") or path),
-        instance_number=number_in(header, "InstanceNumber"),
+        instance_number=decimal(header, "InstanceNumber"),
         modality=modality if modality.isalpha() and len(modality) <= 8 else "",
-        image_type=_words(header, "ImageType"),
+        image_type=words(header, "ImageType"),
         shape=(header.Rows, header.Columns),
         dtype=np.dtype(f"{'i' if header.get('PixelRepresentation') and not palette else 'u'}{size}"),
         bits=8 if palette else min(int(header.get("BitsStored") or 8 * size), 8 * size),
-        colour=palette or (header.get("SamplesPerPixel") or 1) > 1,
+        colour=colour,
         timed=count > 1 and frame_times(header, count) is not None,
-        spacing=pixel_spacing(header, regions),
+        spacing=spacing,
         aspect=pixel_aspect(header, regions) or 1.0,
         thickness=None,
         directions=_UPRIGHT,
         position=None,
         oriented=False,
-        rescale=(positive(number_in(header, "DoseGridScaling")) or 1.0, 0.0),
+        rescale=(positive(decimal(header, "DoseGridScaling")) or 1.0, 0.0),
         traits={},
     )
     detectors = list(header.get("DetectorInformationSequence") or [])[:1]
-    shared = _grouped(next(iter(header.get("SharedFunctionalGroupsSequence") or []), Dataset()))
-    first = _described(first, _merged(header, *detectors, *shared) if detectors or shared else header)
+    shared = grouped(next(iter(header.get("SharedFunctionalGroupsSequence") or []), Dataset()))
+    first = _described(first, merged(header, *detectors, *shared) if detectors or shared else header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or []
     if len(groups) == count:
-        return [_described(replace(first, frame=n), _merged(*_grouped(one))) for n, one in enumerate(groups)]
+        return [_described(replace(first, frame=n), merged(*grouped(one))) for n, one in enumerate(groups)]
     return [first] if count == 1 else _stepped(first, header)
-
-
-def _grouped(groups: Dataset) -> list[Dataset]:
-    return [item for name in _GROUPS for item in list(groups.get(name) or [])[:1]]
-
-
-def _merged(*items: Dataset) -> Dataset:
-    merged = Dataset()
-    for item in items:
-        merged.update(item)
-    return merged
-
-
-def _words(item: Dataset, keyword: str) -> tuple[str, ...]:
-    value = item.get(keyword) or ()
-    return tuple(str(word).strip().upper() for word in ([value] if isinstance(value, str) else value))
-
-
-def _finite(item: Dataset, count: int, *keywords: str) -> tuple[float, ...] | None:
-    found = (numbers_in(item, keyword) for keyword in keywords)
-    return next((tuple(one) for one in found if len(one) == count and all(map(math.isfinite, one))), None)
 
 
 def _described(plane: Plane, item: Dataset) -> Plane:
     """With whatever the item says."""
     changes: dict[str, Any] = {}
-    if directions := _finite(item, 6, "ImageOrientationPatient", "ImageOrientationVolume"):
+    if directions := decimals(item, 6, "ImageOrientationPatient", "ImageOrientationVolume"):
         row, column = directions[:3], directions[3:]
         lengths = math.hypot(*row), math.hypot(*column)
-        if min(lengths) > 0.5 and abs(np.dot(row, column)) < 0.5:
+        if min(lengths) > 0.5 and abs(sum(map(operator.mul, row, column))) < 0.5:
             changes["directions"] = tuple(value / lengths[n // 3] for n, value in enumerate(directions))
             changes["oriented"] = "ImageOrientationPatient" in item
-    if position := _finite(item, 3, "ImagePositionPatient", "ImagePositionVolume"):
+    if position := decimals(item, 3, "ImagePositionPatient", "ImagePositionVolume"):
         changes["position"] = position
-    elif not plane.position and plane.frames == 1 and (location := _finite(item, 1, "SliceLocation")):
+    elif not plane.position and plane.frames == 1 and (location := decimals(item, 1, "SliceLocation")):
         changes["position"] = tuple(replace(plane, **changes).normal * location[0])
-    if plane.modality != "US" and (spacing := _finite(item, 2, "PixelSpacing")) and min(spacing) > 0:
+    if plane.modality != "US" and (spacing := decimals(item, 2, "PixelSpacing")) and min(spacing) > 0:
         changes["spacing"] = spacing
-    steps = (positive(abs(number_in(item, name))) for name in ("SpacingBetweenSlices", "SliceThickness"))
+    steps = (positive(abs(decimal(item, name))) for name in ("SpacingBetweenSlices", "SliceThickness"))
     changes["thickness"] = next(filter(None, steps), plane.thickness)
-    slope, intercept = _finite(item, 1, "RescaleSlope"), _finite(item, 1, "RescaleIntercept")
+    slope, intercept = decimals(item, 1, "RescaleSlope"), decimals(item, 1, "RescaleIntercept")
     if slope or intercept:
         changes["rescale"] = ((slope or (0,))[0] or 1.0, (intercept or (0.0,))[0])
     if plane.colour:
         changes["rescale"] = NO_RESCALE
     traits = {
-        "echo": _finite(item, 1, "EchoTime", "EffectiveEchoTime", "EchoNumbers"),
-        "image type": _words(item, "FrameType") or plane.traits.get("image type") or plane.image_type,
-        "b-value": _finite(item, 1, "DiffusionBValue"),
-        "time point": _finite(item, 1, "TemporalPositionIndex", "TemporalPositionIdentifier"),
-        "acquisition": _finite(item, 1, "AcquisitionNumber"),
+        "echo": decimals(item, 1, "EchoTime", "EffectiveEchoTime", "EchoNumbers"),
+        "image type": words(item, "FrameType") or plane.traits.get("image type") or plane.image_type,
+        "b-value": decimals(item, 1, "DiffusionBValue"),
+        "time point": decimals(item, 1, "TemporalPositionIndex", "TemporalPositionIdentifier"),
+        "acquisition": decimals(item, 1, "AcquisitionNumber"),
     }
     return replace(plane, traits=plane.traits | {word: one for word, one in traits.items() if one}, **changes)
 
@@ -178,11 +152,11 @@ def _described(plane: Plane, item: Dataset) -> Plane:
 def _stepped(first: Plane, header: Dataset) -> list[Plane]:
     """The frames of a file from before functional groups: a dose, a SPECT volume, a capture or a cine."""
     count = first.frames
-    offsets = _finite(header, count, "GridFrameOffsetVector", "SliceLocationVector")
+    offsets = decimals(header, count, "GridFrameOffsetVector", "SliceLocationVector")
     if offsets is None and first.thickness and not first.timed:
-        step = math.copysign(first.thickness, number_in(header, "SpacingBetweenSlices"))
+        step = math.copysign(first.thickness, decimal(header, "SpacingBetweenSlices"))
         # A gated study goes through its slices again and again.
-        offsets = tuple(step * n for n in _finite(header, count, "SliceVector") or range(count))
+        offsets = tuple(step * n for n in decimals(header, count, "SliceVector") or range(count))
     if offsets is None:
         return [replace(first, frame=n, position=None) for n in range(count)]
     positions = np.add(first.position or (0, 0, 0), np.outer(np.subtract(offsets, offsets[0]), first.normal))

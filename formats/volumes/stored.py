@@ -80,14 +80,19 @@ def real_type(stored: np.dtype, rescales: Sequence[tuple[float, float]], bits: i
             if np.iinfo(whole).min <= min(ends) and max(ends) <= np.iinfo(whole).max:
                 return np.dtype(whole)
     # float32 will do if it tells neighbouring levels well apart.
-    reach = max(map(abs, ends))
-    fine = reach < 1e38 and all(1e-30 < abs(slope) > reach * 2.0**-20 for slope, _ in rescales)
-    return np.dtype(np.float32 if fine or (levels <= 2**16 and len(rescales) > 1) else np.float64)
+    fine = all(
+        1e-30 < abs(slope) < 1e30 and levels + abs(shift / slope) <= 2**20 for slope, shift in rescales
+    )
+    return np.dtype(np.float32 if fine else np.float64)
 
 
-def rescaled(values: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
+def rescaled(values: np.ndarray, rescale: tuple[float, float], dtype: np.dtype) -> np.ndarray:
+    """`dtype` is what `real_type` gave. Floats are left in double precision, for the caller to round once."""
     if rescale == NO_RESCALE:
         return values
+    if dtype.kind != "f":  # Integers may wrap round on the way, because the result is known to fit.
+        slope, intercept = np.array(rescale, np.int64).astype(dtype)
+        return values.astype(dtype) * slope + intercept
     real = np.multiply(values, rescale[0], dtype=np.float64)
     real += rescale[1]
     return real
@@ -131,6 +136,7 @@ def volume_in(
     chosen = dict(zip(others, map(int, np.unravel_index(index, counts or 1)), strict=False))
     colour, is_complex = roles[-1] == COLOUR, array.dtype.kind == "c"
     stored = np.empty(0, array.dtype).real.dtype.newbyteorder("=")
+    dtype = real_type(stored, [rescale])
 
     def parts(box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
         selection = [slice(0, size) for size in array.shape]
@@ -139,9 +145,8 @@ def volume_in(
         for axis, at in chosen.items():
             selection[axis] = slice(at, at + 1)
         for where, values in array.parts(tuple(selection)):
-            values = (
-                rescaled(to_grey(values) if colour else values, rescale) if not is_complex else abs(values)
-            )
+            values = abs(values) if is_complex else to_grey(values) if colour else values
+            values = rescaled(values, rescale, dtype)
             yield tuple(where[axis] for axis in grid), values.transpose(others + grid)[(0,) * len(others)]
 
     labels = [[f"{roles[a]} {n + 1}" for n in range(array.shape[a])] for a in others if array.shape[a] > 1]
@@ -149,7 +154,7 @@ def volume_in(
     header = VolumeHeader(
         name="",
         shape=(depth, rows, columns),
-        dtype=real_type(stored, [rescale]),
+        dtype=dtype,
         stored_dtype=stored,
         rescale=rescale,
         choices=tuple(", ".join(words).capitalize() for words in itertools.product(*labels))

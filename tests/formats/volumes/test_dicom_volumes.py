@@ -5,7 +5,7 @@ import pydicom.examples
 import pytest
 from pydicom import Dataset, uid
 
-from echolume import read_volume
+from echolume import InputError, read_volume
 from echolume.errors import Cancelled
 from echolume.formats.purpose import purposes
 from support.dicom import dataset, save, with_streams
@@ -176,6 +176,31 @@ def test_compressed_series(tmp_path, syntax):
 
     with pytest.raises(Cancelled):
         read_volume(tmp_path, progress=cancel)
+
+
+@pytest.mark.parametrize("syntax", uid.UncompressedTransferSyntaxes)
+@pytest.mark.parametrize("dtype", ["i2", "u2"])
+def test_spare_bits_are_ignored_in_every_plain_syntax(tmp_path, syntax, dtype):
+    values = DATA.astype(int) * 30 - 1800 * (dtype == "i2")
+    stored = (values & 0xFFF | 0x5000).astype(dtype)
+    series(tmp_path, stored, syntax=syntax, BitsStored=12, RescaleSlope=-3, RescaleIntercept="-1024.0")
+    assert assert_reads(tmp_path, values * -3 - 1024, oblique()).data.dtype == np.int16
+
+
+def test_damaged_headers_raise_nothing_else(tmp_path):
+    path, random = series(tmp_path, DATA[:3])[1], np.random.default_rng(0)
+    content = np.frombuffer(path.read_bytes(), "u1")
+    for _ in range(300):
+        damaged = content.copy()
+        damaged[random.integers(128, len(content), size=2)] = random.choice(list(b"\0\xff09-.e"), size=2)
+        path.write_bytes(damaged)
+        assert set(purposes(path)) <= {"ultrasound", "volume"}
+        try:
+            volume = read_volume(tmp_path)
+        except InputError as error:
+            assert "Doe" not in str(error)
+        else:
+            assert np.isfinite(volume.affine).all() and "Doe" not in str(volume.choices + volume.notices)
 
 
 def test_a_slice_that_is_cut_short_is_named(tmp_path):

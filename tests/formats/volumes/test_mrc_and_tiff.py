@@ -133,13 +133,16 @@ def test_ome_images_have_their_own_sizes(tmp_path):
 
 def test_an_ome_stack_in_several_files(tmp_path):
     parts = "".join(
-        f'<TiffData FirstZ="{k}" IFD="0" PlaneCount="1"><UUID FileName="{k}.ome.tif">urn:uuid:{k}</UUID></TiffData>'
+        f'<TiffData FirstZ="{k}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{k}.ome.tif">urn:uuid:{k}</UUID></TiffData>'
         for k in range(5)
     )
-    sizes = 'SizeX="7" SizeY="6" SizeZ="5" SizeC="1" SizeT="1" PhysicalSizeX="2" PhysicalSizeY="2" PhysicalSizeZ="5"'
+    sizes = 'SizeX="7" SizeY="6" SizeZ="5" SizeC="1" SizeT="1" '
+    sizes += 'PhysicalSizeX="2" PhysicalSizeY="2" PhysicalSizeZ="5"'
     for k, plane in enumerate(DATA):
         xml = (
-            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{k}">'
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{k}">'
             f'<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint16" {sizes}>'
             f'<Channel ID="Channel:0:0" SamplesPerPixel="1"/>{parts}</Pixels></Image></OME>'
         )
