@@ -58,7 +58,7 @@ def ultrasound_regions(header: Dataset) -> list[Region]:
             layout=_LAYOUTS.get(int(_number(item, "RegionSpatialFormat")), "none"),
             data_type=int(_number(item, "RegionDataType")),
             units=(down, across),
-            deltas=(_number(item, "PhysicalDeltaY"), number_in(item, "PhysicalDeltaX")),
+            deltas=(_number(item, "PhysicalDeltaY"), _number(item, "PhysicalDeltaX")),
             # Many scanners write the size where the last pixel belongs.
             fits=right <= header.Columns and bottom <= header.Rows,
         )
