@@ -69,7 +69,6 @@ class UltrasoundTab(Tab):
         self.features = (self.masking, self.measuring, self.saving, self.live)
         self._lay_out()
         self._wire()
-        self.setFocusProxy(self.view)
         self._status_timer.start()
 
     def open_path(self, path: Path) -> None:
@@ -164,8 +163,10 @@ class UltrasoundTab(Tab):
         layout = QVBoxLayout(stage)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for part in (toolbar, self.banner, self.saving.banner, self.captions, self.view, self.transport):
-            layout.addWidget(part, int(part is self.view))
+        view = self.view.for_layout()
+        for part in (toolbar, self.banner, self.saving.banner, self.captions, view, self.transport):
+            layout.addWidget(part, int(part is view))
+        self.setFocusProxy(view)
         self.addWidget(stage)
         self.addWidget(self.pages)
         self.setStretchFactor(0, 1)

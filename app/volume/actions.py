@@ -2,6 +2,7 @@
 
 import functools
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -49,12 +50,14 @@ class Commands:
         self.controls = switch("&Controls", panel.setVisible, "C", on=True)
         self.crosshair = switch("Cross&hair", lambda on: slices.change(crosshair=on), "H", on=True)
         self.interpolate = switch("&Interpolate When Enlarged", lambda on: slices.change(interpolated=on))
-        self._paging = [
+        self.paging = [
             action("&Next Slice", lambda: self._page(1), "Up"),
             action("&Previous Slice", lambda: self._page(-1), "Down"),
             action("Ten Slices &On", lambda: self._page(_PAGE), "PgUp"),
             action("Ten Slices &Back", lambda: self._page(-_PAGE), "PgDown"),
         ]
+        for command in self.paging:  # Lists and number boxes need these keys too.
+            command.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         self._zooming = [
             action("&Enlarge the Slice, or Go Back", stage.toggle_enlarged, "F8"),
             action("&Zoom the Slices In", lambda: self._zoom(ZOOM_STEP), "+", "="),
@@ -80,7 +83,7 @@ class Commands:
         self.solid.fill_menu(solid)
         for menu, groups in (
             (view, (self.comparisons.values(), self.arrangements.values(), [self.controls])),
-            (slices, (self._paging, self._zooming, [self.crosshair, self.interpolate])),
+            (slices, (self.paging, self._zooming, [self.crosshair, self.interpolate])),
             (smoothing, (self._playback,)),
         ):
             for group in groups:
@@ -109,5 +112,5 @@ class Commands:
         if self._stoppable != self._session.stoppable:
             self._stoppable = not self._stoppable
             self.run.setIcon(self._run_icons[self._stoppable])
-        for action in (*self._playback, *self._paging, *self._zooming):
+        for action in (*self._playback, *self.paging, *self._zooming):
             action.setEnabled(self._session.volume is not None)

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.theme import set_tone
+from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.traits import styled
@@ -74,6 +75,7 @@ class RawDialog(QDialog):
         self.confirm.setDefault(True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
+        self.addAction(make_action(self, "Cancel", self.reject, "Esc"))  # A number box would keep that key.
         self._lay_out(name, "These values are a guess." if guess else "Say how it is laid out.", buttons)
         for box in (*self.sides, *self.steps, self.offset):
             box.setKeyboardTracking(True)

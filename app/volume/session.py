@@ -8,7 +8,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.errors import InputError
 from echolume.formats.volume import Volume
-from echolume.scene.evolution import Evolution, Moment, Order
+from echolume.scene.evolution import Evolution
+from echolume.scene.evolution_moment import Moment, Order
 from echolume.scene.history import Course
 from echolume.scene.survey import VolumeSurvey
 from echolume.volume.settings import FlowSettings
@@ -22,6 +23,7 @@ class Session(QObject):
 
     moment_ready = Signal(object)
     changed = Signal()  # Also now and then while it works.
+    begun = Signal()  # A run or a jump.
     failed = Signal(object)
     # These cross from the thread.
     _ready = Signal()
@@ -147,6 +149,8 @@ class Session(QObject):
         self._order, self._began = order, time.perf_counter()
         self._ticker.start()
         self.evolution.order(order)
+        if order.goal is not None:
+            self.begun.emit()
         self.changed.emit()
 
     def _end(self, order: Order | None) -> None:
@@ -161,7 +165,7 @@ class Session(QObject):
             self.moment_ready.emit(moment)
             self._end(moment.fulfils)
 
-    def _report(self, volume: Volume, error: Exception, order: Order) -> None:
+    def _report(self, volume: Volume, error: Exception, order: Order | None) -> None:
         if volume is self.volume:
             self._end(order)
             self.failed.emit(error)

@@ -9,7 +9,7 @@ from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.banner import Banner
-from echolume.scene.evolution import Moment
+from echolume.scene.evolution_moment import Moment, Wish
 from echolume.scene.picture import VolumePicture
 from echolume.scene.survey import VolumeSurvey
 
@@ -33,9 +33,11 @@ class SolidLink(QObject):
         session.moment_ready.connect(self._show)
         slices.changed.connect(self._follow_slices)
 
-    def set_volume(self, survey: VolumeSurvey) -> None:
-        self._picture = None
+    def set_volume(self, survey: VolumeSurvey, *, keep_place: bool) -> None:
+        self._picture, camera = None, self._view.camera.settings
         self._view.set_volume(survey)
+        if keep_place:
+            self._view.move_camera(camera)
         self._ask_for_pictures()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -47,7 +49,7 @@ class SolidLink(QObject):
         view, evolution = self._view, self._session.evolution
         if evolution is not None:
             side = view.max_side if view.isVisible() and not view.broken else 0
-            evolution.want_pictures(side, on_host=bool(view.interop_problem))
+            evolution.want_pictures(Wish(side, on_host=bool(view.interop_problem)))
             evolution.drawing_seconds = _SLICES_SECONDS
 
     def _show(self, moment: Moment) -> None:

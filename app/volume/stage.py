@@ -4,7 +4,7 @@ import enum
 import functools
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from echolume.app.volume.raycast.view import RaycastView
@@ -40,7 +40,8 @@ class Stage(QFrame):
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(1)
-        for view in (solid, *self.slices):
+        self._views = (solid.for_layout(), *self.slices)
+        for view in self._views:
             view.setParent(self)  # For good: another parent could cost the 3D view its context.
         for view in self.slices:
             view.used.connect(functools.partial(self._activate, view))
@@ -50,7 +51,7 @@ class Stage(QFrame):
 
     def arrange(self, arrangement: Arrangement, enlarged: SliceView | None = None) -> None:
         self.arrangement, self.enlarged = arrangement, enlarged
-        views, grid = (self.solid, *self.slices), self._grid
+        views, grid = self._views, self._grid
         cells = (
             [(0, 0, 1) if view is enlarged else None for view in views] if enlarged else _CELLS[arrangement]
         )
@@ -71,9 +72,12 @@ class Stage(QFrame):
 
     def picture(self) -> QImage:
         """The views as they are laid out, with the 3D view at full quality."""
+        picture = self.grab().toImage()
         if self.solid.isVisible():
-            self.solid.screenshot()
-        return self.grab().toImage()
+            solid = self.solid.screenshot()
+            with QPainter(picture) as painter:
+                painter.drawImage(self.solid.geometry(), solid)
+        return picture
 
     def _activate(self, view: SliceView) -> None:
         self.active = view

@@ -33,7 +33,8 @@ from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.snapshot import take_snapshot
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
-from echolume.scene.evolution import Moment
+from echolume.scene.evolution_moment import Moment
+from echolume.scene.slices import are_siblings
 from echolume.scene.survey import VolumeSurvey
 
 
@@ -142,6 +143,7 @@ class VolumeTab(Tab):
         # A click on a view leaves the keys to the tab. Reached with Tab, the 3D view keeps the arrows.
         self.view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._centre.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._centre.addActions(self.commands.paging)
         self.setFocusProxy(self._centre)
 
     def _wire(self) -> None:
@@ -149,6 +151,7 @@ class VolumeTab(Tab):
         self.opening.abandoned.connect(self._describe_volume)
         self.session.moment_ready.connect(self._show)
         self.session.changed.connect(self._announce_preparing)
+        self.session.begun.connect(self._forget_failure)
         self.session.failed.connect(self.solver_banner.show_failure)
         self.view.failed.connect(self._report_view, Qt.ConnectionType.QueuedConnection)
         self.toolbar.choices.activated.connect(self._choose)
@@ -169,13 +172,16 @@ class VolumeTab(Tab):
             self.opening.open_path(path, index)
 
     def _take_volume(self, volume: Volume, survey: VolumeSurvey, path: Path | None) -> None:
-        self.solver_banner.hide()
+        keep_place = self.session.volume is not None and are_siblings(
+            self.session.volume.header, volume.header
+        )
+        self._forget_failure()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
         self.session.open(volume, survey)
         self.captions.set_moment(None)
-        self._solid.set_volume(survey)
-        self.slices.set_volume(volume, survey)
+        self._solid.set_volume(survey, keep_place=keep_place)
+        self.slices.set_volume(volume, survey, keep_place=keep_place)
         self._centre.setCurrentWidget(self.stage)
         self._describe_volume()
         self.opened.emit(volume.header.name, path)
@@ -187,6 +193,10 @@ class VolumeTab(Tab):
     def _show(self, moment: Moment) -> None:
         self.slices.set_smoothed(moment.values)
         self.captions.set_moment(moment)
+
+    def _forget_failure(self) -> None:
+        if not self._preparing:
+            self.solver_banner.hide()
 
     def _announce_preparing(self) -> None:
         evolution = self.session.evolution

@@ -1,8 +1,9 @@
 """An OpenGL widget that says so when it cannot draw, and lets go of its textures in time."""
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QOpenGLContext, QShowEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
+from PySide6.QtWidgets import QWidget
 
 from echolume.errors import BackendError
 
@@ -27,6 +28,14 @@ class GlSurface(QOpenGLWidget):
     def release_gl(self) -> None:
         """CUDA must let go of a texture while its context still exists."""
         raise NotImplementedError
+
+    def for_layout(self) -> QWidget:
+        """Itself, or a blank if there is no OpenGL at all. Qt then draws nothing in a window that holds it."""
+        shared = QOpenGLContext.globalShareContext()
+        if shared is None or shared.isValid():
+            return self
+        QTimer.singleShot(0, self, lambda: self._give_up("no context could be made"))
+        return QWidget()
 
     def device_size(self) -> tuple[int, int]:
         return (self.size() * self.devicePixelRatioF()).toTuple()  # type: ignore[return-value]

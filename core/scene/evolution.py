@@ -4,56 +4,25 @@ import dataclasses
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from echolume.backends import array_module, device_name, resolve_backend
 from echolume.formats.volume import Volume
+from echolume.scene.evolution_moment import Moment, Order, Pictures, Wish
 from echolume.scene.evolution_pace import Pace
-from echolume.scene.history import Course, History
-from echolume.scene.picture import Packer, VolumePicture
+from echolume.scene.history import History
+from echolume.scene.slices import planes_of
 from echolume.scene.survey import VolumeSurvey
-
-
-@dataclass(frozen=True, eq=False)
-class Order:
-    """Go to step `goal`, or without one stay. With `watch_from`, show the steps from that one on."""
-
-    course: Course | None = None
-    goal: int | None = None
-    watch_from: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Moment:
-    """The volume at one step. `values` stays on its device and never changes. It may fulfil an order."""
-
-    values: Any
-    step: int = 0
-    course: Course | None = None
-    fulfils: Order | None = None
-    picture: VolumePicture | None = None
-    original: VolumePicture | None = None
-
-    @property
-    def time(self) -> float:
-        return self.course.time_at(self.step) if self.course else 0.0
-
-    def record(self) -> dict[str, Any] | None:
-        """The arguments with which `smooth_volume` gives these values."""
-        if self.course is None or not self.step:
-            return None
-        return dataclasses.asdict(self.course.settings) | {"time": self.time, "dt": self.course.dt}
 
 
 class Evolution:
     """The latest order wins. `ready` and `fail` are called on the thread. No method but `join` blocks.
 
+    `fail` gets the error, and the order that it has ended, if any.
+
     Attributes
     ----------
     device, step, step_seconds, preparing : how the work stands.
     drawing_seconds : set this to what it takes to draw a picture, and long runs will show fewer.
-    notice : what to tell the user about the pictures.
     """
 
     def __init__(
@@ -62,34 +31,36 @@ class Evolution:
         survey: VolumeSurvey,
         backend: str,
         ready: Callable[[], None],
-        fail: Callable[[Exception, Order], None],
+        fail: Callable[[Exception, Order | None], None],
     ) -> None:
-        self._volume, self._survey, self._backend = volume, survey, backend
+        self._volume, self._backend = volume, backend
         self._ready, self._fail = ready, fail
-        self.device = self.notice = ""
+        self.device = ""
         self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
         self.preparing = False
         self.moment = Moment(volume.data)  # The latest.
         self._changed = threading.Condition()
         self._order = self._ended = Order()
-        self._wanted = self._packed = (0, False)  # The pictures' longest side, and whether on the host.
+        self._wanted, self._pictures = Wish(), Pictures(volume.data, survey)
         self._stopped = False
         self._history: History | None = None
-        self._packer: Packer | None = None
-        self._original: VolumePicture | None = None
         self._packing_seconds = 0.0
         self._thread = threading.Thread(target=self._serve, name="echolume-smooth", daemon=True)
         self._thread.start()
+
+    @property
+    def notice(self) -> str:
+        """What to tell the user about the pictures."""
+        return self._pictures.notice
 
     def order(self, order: Order) -> None:
         with self._changed:
             self._order = order
             self._changed.notify()
 
-    def want_pictures(self, max_side: int, *, on_host: bool) -> None:
-        """With a side of 0, none are made."""
+    def want_pictures(self, wish: Wish) -> None:
         with self._changed:
-            self._wanted = (max_side, on_host)
+            self._wanted = wish
             self._changed.notify()
 
     def stop(self) -> None:
@@ -104,17 +75,19 @@ class Evolution:
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._is_over(self._ended) or self._wanted != self._packed)
+                self._changed.wait_for(
+                    lambda: self._is_over(self._ended) or self._wanted != self._pictures.wish
+                )
                 order = self._order
             if self._stopped:
                 break
             try:
                 self._follow(order)
             except Exception as error:
-                self._history, self._packed, self.preparing = None, self._wanted, False
+                self._history, self._pictures.wish, self.preparing = None, self._wanted, False
                 self._fail(error.with_traceback(None), order)  # Its frames would hold the memory.
             self._ended = order
-        self._history = self._original = None
+        self._history = self._pictures.original = None
         self.moment = Moment(None)
         if self.device and self._backend == "cuda":  # OpenGL cannot use what lies in CuPy's pool.
             array_module("cuda").get_default_memory_pool().free_all_blocks()
@@ -140,15 +113,20 @@ class Evolution:
         if not self._stopped and (not self._is_over(order) or self.step == order.goal):
             self._show_history(order)
 
+    def _prepare(self, history: History) -> None:
+        if not history.is_prepared:
+            self.preparing, self.step_seconds = True, 0.0
+            history.prepare()
+            self.preparing = False
+
     def _reach(self, history: History, goal: int, order: Order) -> None:
         history.approach(goal)
         self.step = history.step
+        if history.step < goal:
+            self._prepare(history)
         while history.step < goal and not self._is_over(order):
-            if not history.is_prepared:
-                self.preparing, self.step_seconds = True, 0.0
-                history.prepare()
-                self.preparing = False
-                continue
+            if self._wanted != self._pictures.wish:
+                self._show(self.moment)
             started = time.perf_counter()
             history.advance()
             seconds = time.perf_counter() - started
@@ -157,40 +135,41 @@ class Evolution:
 
     def _run(self, history: History, first: int, goal: int, order: Order) -> None:
         self._reach(history, first, order)
-        pace = None
-        while not self._is_over(order) and history.step < goal:
-            if pace is None and history.step > first:  # The first step may have waited for the compiler.
-                pace = Pace(goal, history.step, time.perf_counter())
-            if pace is not None:
-                cost = self._packing_seconds + self.drawing_seconds
-                if pace.is_worth_showing(history.step, time.perf_counter(), cost):
-                    self._show_history(None)
-                    pace.note_shown(time.perf_counter())
-                with self._changed:
-                    delay = pace.delay(history.step + 1, time.perf_counter()) - self.step_seconds
-                    if self._changed.wait_for(lambda: self._is_over(order), max(delay, 0)):
-                        return
+        if self._is_over(order) or first == goal:
+            return
+        self._show_history(None)
+        self._prepare(history)
+        pace = Pace(goal, first, time.perf_counter())
+        while history.step < goal:
+            with self._changed:
+                delay = pace.delay(history.step + 1, time.perf_counter()) - self.step_seconds
+                if self._changed.wait_for(lambda: self._is_over(order), max(delay, 0)):
+                    return
             self._reach(history, history.step + 1, order)
+            cost = self._packing_seconds + self.drawing_seconds
+            if history.step < goal and pace.is_worth_showing(history.step, time.perf_counter(), cost):
+                self._show_history(None)
+                pace.note_shown(time.perf_counter())
 
     def _show_history(self, fulfils: Order | None) -> None:
         history, last, started = self._history, self.moment, time.perf_counter()
         if history is None or (history.course, history.step) == (last.course, last.step):
             self._show(dataclasses.replace(last, fulfils=fulfils))
             return
-        self._show(Moment(history.values(), history.step, history.course, fulfils))
+        values = history.values()
+        if type(values) is not type(last.values) or values.dtype != last.values.dtype:
+            for plane in planes_of(self._volume.header):  # CuPy compiles its copying here, not in the window.
+                plane.cut(values, (0, 0, 0))
+        self._show(Moment(values, history.step, history.course, fulfils))
         self._packing_seconds = time.perf_counter() - started
 
     def _show(self, moment: Moment) -> None:
-        max_side, on_host = wanted = self._wanted
-        picture = moment.picture if wanted == self._packed else None
-        if max_side:
-            if self._packer is None:
-                self._packer = Packer(self._survey, self._backend, max_side)
-                self.notice = self._packer.notice
-            if on_host:
-                self._packer.deliver_on_host()
-            self._original = self._original or self._packer.pack(self._volume.data)
-            picture = picture or (self._packer.pack(moment.values) if moment.step else self._original)
-        self._packed = wanted
-        self.moment = dataclasses.replace(moment, picture=picture, original=self._original)
+        pictures, picture, wanted = self._pictures, moment.picture, self._wanted
+        if picture is None or wanted != pictures.wish:
+            try:
+                picture = pictures.make(moment.values, wanted, self._backend)
+            except Exception as error:  # The slices and the run can do without.
+                picture = None
+                self._fail(error.with_traceback(None), None)
+        self.moment = dataclasses.replace(moment, picture=picture, original=pictures.original)
         self._ready()

@@ -93,6 +93,12 @@ def planes_of(header: VolumeHeader) -> tuple[Plane, ...]:
     return tuple(_plane(header, steps, *both) for both in zip(standpoints, roles, strict=True))
 
 
+def are_siblings(one: VolumeHeader, other: VolumeHeader) -> bool:
+    """Whether they are volumes of one file on one grid, such as two time points."""
+    same_file = bool(one.choices) and (one.path, one.shape) == (other.path, other.shape)
+    return same_file and np.allclose(one.affine, other.affine)
+
+
 def value_at(values: Any, voxel: Voxel) -> float:
     k, j, i = voxel
     return _fetch(values[k, j, i : i + 1]).item()

@@ -52,20 +52,17 @@ class SliceModel(QObject):
         low, high = self.value_range
         return low - (high - low) * _FURTHEST, high + (high - low) * _FURTHEST
 
-    def set_volume(self, volume: Volume, survey: VolumeSurvey) -> None:
-        """Going from one volume of a 4D file to the next keeps the place."""
-        old, new = self.volume and self.volume.header, volume.header
-        same_grid = bool(old and new.choices and (old.path, old.shape) == (new.path, new.shape))
-        self.volume, self.smoothed, self.planes = volume, volume.data, planes_of(new)
+    def set_volume(self, volume: Volume, survey: VolumeSurvey, *, keep_place: bool) -> None:
+        self.volume, self.smoothed, self.planes = volume, volume.data, planes_of(volume.header)
         black, white = survey.window if survey.window[0] < survey.window[1] else survey.shown_range
         self.value_range, self.first_window = (
             survey.shown_range,
             rounded_window((black + white) / 2, white - black),
         )
         self.hounsfield = survey.hounsfield
-        if not same_grid:
-            self.cursor = nearest_inside([side // 2 for side in new.shape], new.shape)
-        self.volume_changed.emit(not same_grid)
+        if not keep_place:
+            self.cursor = nearest_inside([side // 2 for side in volume.header.shape], volume.header.shape)
+        self.volume_changed.emit(not keep_place)
         self.set_window(*self.first_window)
         self.cursor_moved.emit()
 
