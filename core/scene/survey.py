@@ -137,7 +137,9 @@ def _has_bright_core(sample: np.ndarray, marks: Landmarks) -> bool:
         return False
     body, core = sample >= marks.edge, sample >= (marks.body + marks.top) / 2
     for others in ((0, 1), (0, 2), (1, 2)):
-        outer, inner = (np.flatnonzero(counts > 0.05 * counts.max()) for counts in (body.sum(others), core.sum(others)))
+        outer, inner = (
+            np.flatnonzero(counts > 0.05 * counts.max()) for counts in (body.sum(others), core.sum(others))
+        )
         if not len(inner) or min(inner[0] - outer[0], outer[-1] - inner[-1]) <= 0.05 * (outer[-1] - outer[0]):
             return False
     return True
