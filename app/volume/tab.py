@@ -25,7 +25,7 @@ from echolume.app.volume.stage import Arrangement, Stage
 from echolume.app.volume.status import Status
 from echolume.app.volume.toolbar import Toolbar
 from echolume.app.volume.transport import Transport
-from echolume.app.volume.welcome import Welcome
+from echolume.app.widgets.welcome import Welcome
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
@@ -36,6 +36,13 @@ from echolume.formats.volume import Volume
 from echolume.scene.evolution_moment import Moment
 from echolume.scene.slices import are_siblings
 from echolume.scene.survey import VolumeSurvey
+
+_WELCOME = (
+    "Remove a volume’s noise, and keep its edges",
+    "NIfTI, NRRD, MetaImage, MRC, TIFF, DICOM, .npy or raw. A file or a folder can be dropped here.",
+    "Try the Noisy Phantom",
+    "Open a Volume…",
+)
 
 
 class VolumeTab(Tab):
@@ -53,7 +60,7 @@ class VolumeTab(Tab):
         super().__init__()
         self._preferences = preferences
         self.session, self.slices, self.view = Session(self, backend), SliceModel(self), RaycastView()
-        self.stage, self.welcome, self._centre = Stage(self.view, self.slices), Welcome(), QStackedWidget()
+        self.stage, self.welcome, self._centre = Stage(self.view, self.slices), Welcome(*_WELCOME), QStackedWidget()
         self.panel, self.pages = SidePanel(self.session, self.slices), QTabWidget(documentMode=True)
         self.appearance = AppearancePanel(self.view)
         self.commands = Commands(self, self.session, self.slices, self.stage, self.pages)
@@ -155,7 +162,7 @@ class VolumeTab(Tab):
         self.session.failed.connect(self.solver_banner.show_failure)
         self.view.failed.connect(self._report_view, Qt.ConnectionType.QueuedConnection)
         self.toolbar.choices.activated.connect(self._choose)
-        self.welcome.phantom.clicked.connect(self.opening.open_phantom)
+        self.welcome.example.clicked.connect(self.opening.open_phantom)
         self.welcome.browse.clicked.connect(lambda: self._browse("Open a volume", self.open_path))
         self.panel.entered.connect(self.setFocus)
         for view in self.stage.slices:
