@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import backends, median_ms, report
+from common import backends, report
 
 from echolume import read_spectrum, unfold
 from echolume.spectrum.response import gaussian_band
@@ -25,9 +25,9 @@ def spectra(count: int, fwhm: np.ndarray = FWHM) -> np.ndarray:
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
-    """The best of three calls, the first of which compiles."""
-    times = []
-    for _ in range(3):
+    """The best of a few calls, the first of which compiles."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < 0.5 and len(times) < 4):
         started = time.perf_counter()
         work(*arguments, **options)
         times.append(time.perf_counter() - started)
@@ -65,10 +65,10 @@ def plain(backend: str) -> None:
 
 def batches(backend: str) -> None:
     batch = spectra(1000)
-    own = seconds(unfold, batch, fwhm=FWHM, iterations=1000, backend=backend, **PLAIN)
-    report("a batch of 1,000, with 1,000 plain iterations each", f"{1000 / own:,.0f} spectra/s")
-    own = seconds(unfold, batch[:100], fwhm=FWHM, backend=backend)
-    report("a batch of 100 at the defaults, with peaks", f"{100 / own:,.0f} spectra/s")
+    own = seconds(unfold, batch, fwhm=FWHM, iterations=200, backend=backend, **PLAIN)
+    report("a batch of 1,000, with 200 plain iterations each", f"{1000 / own:,.0f} spectra/s")
+    own = seconds(unfold, batch[:50], fwhm=FWHM, backend=backend)
+    report("a batch of 50 at the defaults, with peaks", f"{50 / own:,.0f} spectra/s")
 
 
 def samples() -> None:
@@ -76,11 +76,11 @@ def samples() -> None:
     for path in sorted(folder.glob("*")):
         if path.name != "MANIFEST.tsv":
             counts = read_spectrum(path).counts
-            report(path.name, f"{median_ms(lambda counts=counts: unfold(counts).peaks, 0):.0f} ms")
+            report(path.name, f"{1000 * seconds(unfold, counts):.0f} ms")
 
 
 if __name__ == "__main__":
-    for name in backends():
+    for name in reversed(backends()):
         print(f"{name}: 1,024 channels, FWHM 8 to 39")
         plain(name)
         batches(name)

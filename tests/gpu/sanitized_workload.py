@@ -30,6 +30,9 @@ for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (819
         engine.submit(cupy.asarray(frame), settings)[0].wait()
 for shape, fwhm in [((5,), 1), ((333,), 20), ((3, 1000), 300), ((301, 70), 4), ((1001, 33), 2)]:
     unfold(np.ones(shape), fwhm=fwhm, iterations=3, continuum=False, backend="cuda")
+for spectra, shape in [(1, (200, 45)), (40, (45, 300)), (70, (130, 1)), (70, (33, 1100))]:
+    response = np.random.default_rng(0).random(shape)
+    unfold(np.ones((spectra, shape[0])), response=response, iterations=2, continuum=False, backend="cuda")
 for shape in [(1, 1, 2), (3, 33, 65), (70, 2, 3), (9, 17, 32)]:
     for precision in ("float64", "float32"):
         volume = np.random.default_rng(0).random(shape)

@@ -23,6 +23,19 @@ def plain_iteration(matrix, counts, iterations, background=0.0):
     return lines
 
 
+def accelerated_iteration(matrix, counts, iterations):
+    """With Nesterov's momentum on the lines' growth, which starts again when it leads uphill."""
+    lines = ahead = np.full(matrix.shape[1], counts.sum() / matrix.sum())
+    age = 0
+    for _ in range(iterations):
+        updated = ahead * (matrix.T @ (counts / (matrix @ ahead)))
+        growth = np.minimum(updated / lines, 2)
+        agreement = np.sum((updated - ahead) * (growth - 1))
+        lines, ahead = updated, updated * (1 + (np.maximum(growth, 0.5) - 1) * age / (age + 3))
+        age = age + 1 if agreement >= 0 else 0
+    return lines
+
+
 def deviance(counts, expected):
     return 2 * np.sum(expected - counts + xlogy(counts, counts) - xlogy(counts, expected), axis=-1)
 

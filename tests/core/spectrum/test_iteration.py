@@ -6,7 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echolume import unfold
-from support.unfolding import dense_response, deviance, gaussians, noisy_lines, plain_iteration, rising_widths
+from support.unfolding import (
+    accelerated_iteration,
+    dense_response,
+    deviance,
+    gaussians,
+    noisy_lines,
+    plain_iteration,
+    rising_widths,
+)
 
 PLAIN = {"accelerate": False, "continuum": False}
 
@@ -115,15 +123,34 @@ def test_acceleration_does_the_work_of_many_plain_iterations(backend, spectra):
     assert deviance(counts, result.refolded).max() < wanted
 
 
-@pytest.mark.parametrize("spectra", [2, 7, 70, 301, 1001])
+# On a large card these take teams with one tile to a block and with several, and then blocks of 1, 4 and 8
+# spectra. The longest need more than the 48 KB of shared memory that a block has without asking.
+@pytest.mark.parametrize(
+    ("spectra", "channels"),
+    [(1, 1500), (7, 150), (40, 1100), (70, 150), (301, 150), (1001, 150), (601, 1100)],
+)
 @pytest.mark.parametrize("accelerate", [False, True])
-def test_a_batch_gives_what_each_spectrum_gives_alone(backend, spectra, accelerate):
-    fwhm = rising_widths(150, 4, 12)
-    counts = np.array([noisy_lines(fwhm, seed, level=1 + seed) for seed in range(spectra)])
-    options = {"fwhm": fwhm, "iterations": 20, "accelerate": accelerate, "continuum": False}
-    together = unfold(counts, backend=backend, **options)
-    for index in (0, spectra // 2, spectra - 1):
-        assert_close(together.lines[index], unfold(counts[index], backend="cpu", **options).lines, 1e-3)
+def test_each_spectrum_of_a_batch_matches_the_reference(backend, spectra, channels, accelerate):
+    fwhm = rising_widths(channels, 4, 12)
+    matrix, random = dense_response(fwhm), np.random.default_rng(3)
+    counts = random.poisson(noisy_lines(fwhm) + random.uniform(0, 900, (spectra, 1))).astype(float)
+    together = unfold(
+        counts, fwhm=fwhm, iterations=20, accelerate=accelerate, continuum=False, backend=backend
+    )
+    for index in {0, spectra // 2, spectra - 1}:
+        wanted = (accelerated_iteration if accelerate else plain_iteration)(matrix, counts[index], 20)
+        assert_close(together.lines[index], wanted, 1e-3)
+
+
+@pytest.mark.parametrize("shape", [(200, 45), (45, 200), (1300, 70)])
+@pytest.mark.parametrize("spectra", [3, 301])
+def test_a_batch_with_a_dense_response_matches_the_reference(backend, shape, spectra):
+    random = np.random.default_rng(4)
+    matrix = random.uniform(0.1, 1, shape) ** 8
+    counts = random.poisson(random.uniform(0, 500, (spectra, shape[1])) @ matrix.T + 1).astype(float)
+    result = unfold(counts, response=matrix, iterations=30, backend=backend, **PLAIN)
+    for index in (0, spectra - 1):
+        assert_close(result.lines[index], plain_iteration(matrix, counts[index], 30))
 
 
 def test_each_spectrum_of_a_batch_stops_by_itself(backend):
@@ -136,7 +163,7 @@ def test_each_spectrum_of_a_batch_stops_by_itself(backend):
         assert_close(together.refolded[index], alone.refolded, 2e-3)
 
 
-@pytest.mark.parametrize("spectra", [1, 3])
+@pytest.mark.parametrize("spectra", [1, 70])
 def test_the_most_channels_with_wide_peaks(backend, spectra):
     from scipy.signal import fftconvolve
 
