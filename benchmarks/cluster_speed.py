@@ -63,7 +63,7 @@ def measure(backend: str, layouts: list[tuple[int, str]]) -> float:
     for ranks, layout in layouts:
         got = launch(ranks, backend, layout)
         report(
-            f"{ranks} ranks as {got['split']}; at most {got['messages']} messages, {got['bytes'] / 1e6:.1f} MB",
+            f"{ranks} ranks as {got['split']}; ≤ {got['messages']} messages, {got['bytes'] / 1e6:.1f} MB",
             f"{got['two-round']:.1f} ms: {alone / got['two-round']:.1f} times; naive {got['naive']:.1f} ms",
         )
     return alone

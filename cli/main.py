@@ -41,9 +41,9 @@ def _about(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Take the speckle out of ultrasound. `echolume FILE` is short for `echolume open FILE`.
+    """Take the speckle out of ultrasound, smooth volumes and unfold gamma spectra.
 
-    Research software, not a medical device.
+    `echolume FILE` is short for `echolume open FILE`. Research software, not a medical device.
     """
 
 

@@ -1,12 +1,12 @@
 """The filter's and the display's controls."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton
 
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
@@ -31,11 +31,9 @@ def _button(text: str, tip: str) -> QToolButton:
     return button
 
 
-class SidePanel(QScrollArea):
+class SidePanel(ScrollPanel):
     def __init__(self, settings: SpeckleSettings) -> None:
-        super().__init__(widgetResizable=True)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        super().__init__()
         self.filter, self.tone = SettingsModel(self, settings), SettingsModel(self, Tone())
         self.preset = ChoiceControl(_PRESET)
         self.preset.box.setPlaceholderText("Custom")
@@ -68,10 +66,7 @@ class SidePanel(QScrollArea):
         display = QHBoxLayout()
         display.addWidget(styled(QLabel("DISPLAY"), "heading"), 1)
         display.addWidget(self.reset_tone)
-        content = styled(QFrame(), "panel")
-        layout = QVBoxLayout(content)
-        layout.setContentsMargins(14, 12, 14, 8)
-        layout.setSpacing(8)
+        layout = self.column
         for part in (strength, self.preset, tissue):
             layout.addWidget(part)
         layout.addLayout(self._mask_buttons)
@@ -81,8 +76,7 @@ class SidePanel(QScrollArea):
         layout.addLayout(display)
         layout.addWidget(tone)
         layout.addStretch()
-        self.setWidget(content)
-        self.setMinimumWidth(content.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width())
+        self.widen()
 
     def _name_preset(self, settings: SpeckleSettings) -> None:
         self.preset.set_value(matching_preset(settings))

@@ -1,7 +1,7 @@
 """The controls of the smoothing and of the slices."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from echolume.app.theme import set_tone
 from echolume.app.volume.session import Session
@@ -9,6 +9,7 @@ from echolume.app.volume.slices.controls import WindowControls
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.fold import Fold
 from echolume.app.widgets.number_box import NumberBox
+from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Choice, Number, parameters_of
@@ -59,13 +60,11 @@ class StepControl(QWidget):
             self.box.setValue(settings.dt or 0)
 
 
-class SidePanel(QScrollArea):
+class SidePanel(ScrollPanel):
     entered = Signal()  # A control is done with the keyboard.
 
     def __init__(self, session: Session, slices: SliceModel) -> None:
-        super().__init__(widgetResizable=True)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        super().__init__()
         self._session = session
         groups = (("time", "scheme"), ("integrator",), ("epsilon", "precision"))
         main, integrator, rest = forms = [SettingsForm(session.settings, names) for names in groups]
@@ -80,18 +79,14 @@ class SidePanel(QScrollArea):
         for part in (integrator, self.dt, rest):
             inner.addWidget(part)
         self.advanced = Fold("Advanced", "The solver's own settings", folded)
-        content = styled(QFrame(), "panel")
-        layout = QVBoxLayout(content)
-        layout.setContentsMargins(14, 12, 14, 8)
-        layout.setSpacing(8)
+        layout = self.column
         for widget in (main, self.button, self.plan, self.advanced, folded):
             layout.addWidget(widget)
         layout.addSpacing(6)
         layout.addWidget(styled(QLabel("SLICES"), "heading"))
         layout.addWidget(self.greys)
         layout.addStretch()
-        self.setWidget(content)
-        self.setMinimumWidth(content.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width())
+        self.widen()
 
         for done in (main.entered, rest.entered, self.greys.entered, self.dt.box.finished):
             done.connect(self.entered)

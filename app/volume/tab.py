@@ -25,12 +25,12 @@ from echolume.app.volume.stage import Arrangement, Stage
 from echolume.app.volume.status import Status
 from echolume.app.volume.toolbar import Toolbar
 from echolume.app.volume.transport import Transport
-from echolume.app.widgets.welcome import Welcome
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.snapshot import take_snapshot
+from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
 from echolume.scene.evolution_moment import Moment
@@ -60,7 +60,11 @@ class VolumeTab(Tab):
         super().__init__()
         self._preferences = preferences
         self.session, self.slices, self.view = Session(self, backend), SliceModel(self), RaycastView()
-        self.stage, self.welcome, self._centre = Stage(self.view, self.slices), Welcome(*_WELCOME), QStackedWidget()
+        self.stage, self.welcome, self._centre = (
+            Stage(self.view, self.slices),
+            Welcome(*_WELCOME),
+            QStackedWidget(),
+        )
         self.panel, self.pages = SidePanel(self.session, self.slices), QTabWidget(documentMode=True)
         self.appearance = AppearancePanel(self.view)
         self.commands = Commands(self, self.session, self.slices, self.stage, self.pages)

@@ -30,7 +30,7 @@ class GlSurface(QOpenGLWidget):
         raise NotImplementedError
 
     def for_layout(self) -> QWidget:
-        """Itself, or a blank if there is no OpenGL at all. Qt then draws nothing in a window that holds it."""
+        """Itself, or a blank where there is no OpenGL: Qt would draw nothing in a window that held it."""
         shared = QOpenGLContext.globalShareContext()
         if shared is None or shared.isValid():
             return self

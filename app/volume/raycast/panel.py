@@ -1,14 +1,11 @@
 """The page of controls for the 3D view."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout
-
 from echolume.app.volume.raycast.cutting import Cutting
 from echolume.app.volume.raycast.mode_pages import ModePages
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
-from echolume.app.widgets.traits import styled
 from echolume.parameters import Choice, parameters_of
 from echolume.scene.appearance import MODES, Lighting
 from echolume.scene.presets import fit_preset, matching_preset, preset_labels
@@ -27,12 +24,10 @@ _PRESET = Choice(
 )
 
 
-class AppearancePanel(QScrollArea):
+class AppearancePanel(ScrollPanel):
     def __init__(self, view: RaycastView) -> None:
-        super().__init__(widgetResizable=True)
+        super().__init__()
         self._view = view
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.mode, self.preset = ChoiceControl(_MODE), ChoiceControl(_PRESET)
         self.preset.box.setPlaceholderText("Custom")
         for choice in (self.mode, self.preset):
@@ -41,14 +36,9 @@ class AppearancePanel(QScrollArea):
         self.cutting: Cutting | None = None
         self.lighting = SettingsForm(view.lighting, parameters_of(Lighting))
         self.lighting_fold = Fold("Lighting", "How surfaces are lit", self.lighting)
-        content = styled(QFrame(), "panel")
-        self._layout = QVBoxLayout(content)
-        self._layout.setContentsMargins(14, 12, 14, 8)
-        self._layout.setSpacing(8)
         for part in (self.mode, self.preset, self.lighting_fold, self.lighting):
-            self._layout.addWidget(part)
-        self._layout.addStretch()
-        self.setWidget(content)
+            self.column.addWidget(part)
+        self.column.addStretch()
 
         self.mode.changed.connect(lambda mode: view.appearance.change(mode=mode))
         self.preset.changed.connect(self._apply_preset)
@@ -66,9 +56,10 @@ class AppearancePanel(QScrollArea):
                 part.hide()
                 part.deleteLater()
         self.pages, self.cutting = ModePages(view.appearance, view.survey), Cutting(view, view.survey)
-        self._layout.insertWidget(2, self.pages)
-        self._layout.insertWidget(3, self.cutting)
+        self.column.insertWidget(2, self.pages)
+        self.column.insertWidget(3, self.cutting)
         self._refresh()
+        self.widen()
 
     def _refresh(self) -> None:
         survey, look = self._view.survey, self._view.appearance.settings

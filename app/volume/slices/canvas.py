@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPolygonF, QTransform
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.volume.comparison import Comparison
@@ -118,7 +118,8 @@ class SliceCanvas(QWidget):
     def _draw_slice(self, painter: QPainter, image: QImage, pane: Box) -> None:
         placing = QTransform(*self.plane.placing[:2].T.ravel().tolist()) * self._onto(pane)
         columns, rows = image.width(), image.height()
-        painter.setPen(QColor(marks.BORDER))  # Or a slice with dark edges would have no shape.
+        # Or a slice with dark edges would have no shape. The picture covers the line's inner half.
+        painter.setPen(QPen(QColor(marks.BORDER), 2))
         painter.drawPolygon(placing.map(QPolygonF(QRectF(0, 0, columns, rows))))
         painter.save()
         painter.setTransform(placing, combine=True)

@@ -27,7 +27,7 @@ def opacity_of(data, survey):
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e12, -3e13), (1, 1e6), (-1, 0)])
 @pytest.mark.parametrize(("radius", "noise"), [(20, 0), (20, 0.1), (8, 0.1), (5, 0.15)])
 def test_the_first_view_shows_the_object_and_not_its_ground(radius, noise, scale, offset):
-    ball = DISTANCE < radius
+    ball = radius > DISTANCE
     data = (ball + noise * NOISE) * scale + offset
     survey = survey_of(data)
     opacity = opacity_of(data, survey)
