@@ -45,6 +45,7 @@ class Session(QObject):
         self.seeking = False
         self._starting = False
         self._player: Player | None = None
+        self._resting: Player | None = None
         self._buffer = CineBuffer(self.pipeline.submit)
         self._live_frame: StreamFrame | None = None  # The last to be on show.
         self._blank: Frame | None = None
@@ -151,6 +152,17 @@ class Session(QObject):
         if self.playing and not self.live:
             self.step(0)
         else:
+            self.play()
+
+    def rest(self) -> None:
+        """Hold a playing clip until `wake`. A stream goes on."""
+        if self._player is not None and self._player.playing:
+            self.step(0)
+            self._resting = self._player
+
+    def wake(self) -> None:
+        resting, self._resting = self._resting, None
+        if resting is not None and resting is self._player:
             self.play()
 
     def set_speed(self, speed: float) -> None:

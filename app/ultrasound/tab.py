@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
@@ -136,8 +136,6 @@ class UltrasoundTab(Tab):
         if clip is None or len(clip) < 2:
             self.banner.show_error("A volume needs a clip of two frames or more.")
             return
-        if self.session.playing and not self.session.live:  # Unseen, it would only slow the other tab.
-            self.session.toggle_freeze()
         self.clip_sent.emit(clip)
 
     def _lay_out(self) -> None:
@@ -239,4 +237,10 @@ class UltrasoundTab(Tab):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.session.statistics.overlook_gap()
+        self.session.wake()
         super().showEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.live.serving.relay is None:  # Unseen and unserved, a clip would only slow the other tabs.
+            self.session.rest()
+        super().hideEvent(event)

@@ -34,7 +34,7 @@ def find_landmarks(ordered: np.ndarray, low: float, high: float) -> Landmarks:
     edge = _best_split(shares)
     if not shares[0] < edge <= shares[-1]:  # It is all one value, which should be seen.
         return Landmarks(*(float(ordered[0] + share * (high - low)) for share in (-0.4, -0.2, 0, 0.2)))
-    edge = max(edge, _noise_end(shares))
+    edge = min(max(edge, _noise_end(shares)), 1 - _noise_end(1 - shares[::-1]))  # Or a dark object's tail.
     first = np.searchsorted(shares, edge)
     background, body, top = _at(shares[:first], 0.5), _at(shares[first:], 0.5), _at(shares[first:], 0.995)
     body = max(body, edge + 1 / _BINS)

@@ -76,7 +76,7 @@ def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
     histogram, bin_edges = np.histogram(ordered, _bin_edges(ordered, *shown))
     stage = Stage(header)
     dark = sample < landmarks.edge
-    dark_object = not hounsfield and _is_enclosed(dark)
+    dark_object = not hounsfield and _is_enclosed(sample < (landmarks.background + landmarks.edge) / 2)
     centre, radius = _ball_around(dark if dark_object else sample >= landmarks.edge, picks, stage)
     black = min(float(ordered[len(ordered) // 200]), landmarks.background)
     return VolumeSurvey(

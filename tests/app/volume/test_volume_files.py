@@ -46,7 +46,7 @@ def test_with_no_file_the_phantom_is_offered(ui):
     for key in ("Space", "Up", "Right", "F8", "F8", "3", "1", "+", "Ctrl+S"):
         ui.press(key)
     assert ui.tab.welcome.isVisible()
-    ui.tab.welcome.phantom.click()
+    ui.tab.welcome.example.click()
     ui.settle()
     assert ui.window.windowTitle() == "Noisy phantom — Echolume" and not ui.tab.welcome.isVisible()
     assert ui.pixels(ui.axial).std() > 30 and ui.solid().max() > 100
@@ -192,15 +192,15 @@ def test_saving_holds_up_closing_and_can_be_cancelled(ui, noisy_file, tmp_path, 
 def test_a_screenshot_has_the_caption_and_every_view(opened, tmp_path):
     ui = opened
     ui.press_and_settle("End")
+    shown = [(ui.view.geometry(), ui.solid()), (ui.sagittal.geometry(), ui.pixels(ui.sagittal))]
     ui.press("Ctrl+Shift+S")
     assert ui.choose_file(tmp_path / "shot.png") == "noisy_view.png"
     ui.settle()
     picture, top = np.array(Image.open(tmp_path / "shot.png").convert("RGB")), ui.tab.captions.height()
     assert (picture[:top] == (0xE6, 0xB4, 0x5A)).all(axis=2).any()
-    for view, expected in ((ui.view, ui.solid()), (ui.sagittal, ui.pixels(ui.sagittal))):
-        np.testing.assert_array_equal(
-            picture[top + view.y() :, view.x() :][: view.height(), : view.width()], expected
-        )
+    for place, expected in shown:
+        part = picture[top + place.y() :, place.x() :][: place.height(), : place.width()]
+        np.testing.assert_array_equal(part, expected)
 
 
 WITHOUT_OPENGL = """
