@@ -54,7 +54,9 @@ def launch(ranks: int, backend: str, layout: str = "best") -> dict:
     }
     command = [mpiexec, "-n", str(ranks), sys.executable, __file__, backend, layout]
     done = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(
+        next(line for line in done.stdout.splitlines() if line.startswith(b"{"))
+    )  # MPI talks too.
 
 
 def measure(backend: str, layouts: list[tuple[int, str]]) -> float:

@@ -1,4 +1,4 @@
-"""The 3D view: full-quality frames off the screen, and a volume's way into its texture."""
+"""The 3D view: full-size frames off the screen, and a volume's way into its texture."""
 
 import dataclasses
 import itertools
@@ -50,15 +50,17 @@ def _looks(survey: VolumeSurvey) -> Iterator[tuple[str, Appearance]]:
     yield "isosurface", dataclasses.replace(first, mode="isosurface")
 
 
-def _frame_ms(renderer: Renderer, slot: Slot, scene: Scene, size: tuple[int, int]) -> float:
+def _frame_ms(
+    renderer: Renderer, slot: Slot, scene: Scene, size: tuple[int, int], *, moving: bool = True
+) -> float:
     """The camera orbits, since the way that rays cross the texture's memory matters."""
     parts, turns = [Part(slot, Pane(0, *size), 0, size[0])], itertools.count()
 
     def draw() -> None:
         camera = scene.camera.orbited(0.37 * next(turns), 0)
-        list(renderer.frame(dataclasses.replace(scene, camera=camera), parts, size, size))
+        list(renderer.frame(dataclasses.replace(scene, camera=camera), parts, size, size, moving=moving))
 
-    return median_ms(draw, seconds=0.5)
+    return median_ms(draw, seconds=0.3)
 
 
 def _time_frames(renderer: Renderer, slot: Slot, survey: VolumeSurvey, size: tuple[int, int]) -> None:
@@ -68,8 +70,9 @@ def _time_frames(renderer: Renderer, slot: Slot, survey: VolumeSurvey, size: tup
         scene, times = Scene(survey.stage, camera, look, Lighting()), []
         for caster.skipping in (False, True):
             times.append(_frame_ms(renderer, slot, scene, size))
-        figure = f"{times[1]:8.2f} ms, {1000 / times[1]:7.1f} fps; {times[0]:8.2f} ms without skipping"
-        report(f"{name}, {framing}", figure)
+        still = _frame_ms(renderer, slot, scene, size, moving=False)
+        figure = f"{times[1]:7.2f} ms, {1000 / times[1]:6.1f} fps; without skipping {times[0]:.2f} ms"
+        report(f"{name}, {framing}", f"{figure}; at rest {still:.2f} ms")
     if caster.compute:
         caster.compute = False
         scene = Scene(survey.stage, cameras["whole"], first_appearance(survey), Lighting())

@@ -14,6 +14,9 @@ from echolume.scene.transfer import LAYER, segment_table
 
 _LEAST_CODE = 0.5 / 65535  # Below this a voxel is empty.
 _NARROWEST = 1e-5
+# A segment's length in voxels, and how many faint ones share one lighting. Texture reads bound a long ray,
+# and a gradient takes six.
+_STILL, _MOVING, _SEARCHING = (0.75, 3), (0.98, 8), (0.5, 1)
 
 _table = functools.lru_cache(maxsize=1)(segment_table)
 
@@ -52,7 +55,12 @@ class Rays(NamedTuple):
 
 
 def plan_rays(
-    scene: Scene, picture: VolumePicture, to_screen: np.ndarray, scale: tuple[float, float] = (1, 1)
+    scene: Scene,
+    picture: VolumePicture,
+    to_screen: np.ndarray,
+    scale: tuple[float, float] = (1, 1),
+    *,
+    moving: bool = False,
 ) -> Rays:
     """A ray for every `scale` pixels. They run in the texture's voxels, where the first spans 0 to 1."""
     stage, camera, look = scene.stage, scene.camera, scene.appearance
@@ -78,6 +86,7 @@ def plan_rays(
     if look.mode == "composite":
         span = span[0], max(min(span[1], 1.0), span[0] + _NARROWEST)
         table = _table(look.transfer, *(zero + code * (full - zero) for code in span))
+    spacing, sharing = _SEARCHING if table is None else _MOVING if moving else _STILL
     uniforms = {
         "origins": origins,
         "directions": directions,
@@ -89,6 +98,8 @@ def plan_rays(
         "to_view": camera.axes @ axes / LAYER,
         "gradient_to_view": camera.axes @ to_texels.T * np.cbrt(abs(np.linalg.det(axes))),
         "span": span,
+        "spacing": spacing,
+        "sharing": sharing,
         "picking": 0,
         "light": (scene.lighting.ambient, scene.lighting.diffuse, scene.lighting.specular),
     }

@@ -15,10 +15,10 @@ uniform mat3 to_view;  // Its unit of length is the layer that opacities refer t
 uniform mat3 gradient_to_view;
 uniform vec2 span;   // The table's ends, or black and white, or the surface's level.
 uniform vec3 light;  // Ambient, diffuse and specular.
+// A segment's length. Below 1, so that it reads nothing outside the range of the brick that holds its middle.
+uniform float spacing;
 uniform float picking;  // If set, the result is the place that the ray shows, and not its colour.
 
-// Below 1, so that a segment reads nothing outside the range of the brick that holds its middle.
-const float STEP = MODE == COMPOSITE ? 0.75 : 0.5;
 const float RUN = 16.0;  // Segments between two looks at the bricks. Neighbouring rays keep in step.
 const vec3 KEY_LIGHT = vec3(-0.42, 0.52, 0.7438);
 
@@ -27,7 +27,7 @@ float extent, jitter, count;  // Its length inside what is shown, its offset, an
 vec3 to_eye, halfway, face;  // In the view's axes. `face` is the normal of the side that the ray enters by.
 
 // Where segment n begins, whether or not others are skipped.
-float mark(float n) { return clamp((n - jitter) * STEP, 0.0, extent); }
+float mark(float n) { return clamp((n - jitter) * spacing, 0.0, extent); }
 
 float value_at(float t) { return textureLod(codes, (start + t * heading) * texel, 0.0).r; }
 
@@ -82,7 +82,7 @@ void enter(vec2 pixel) {
     halfway = normalize(KEY_LIGHT + to_eye);
     extent = far - near;
     jitter = jitter_at(pixel);
-    count = ceil(extent / STEP + jitter);
+    count = ceil(extent / spacing + jitter);
 }
 
 bool is_empty(vec2 range);
@@ -91,11 +91,11 @@ bool is_empty(vec2 range);
 float skip_from(float n) {
 #if SKIPPING
     while (n < count) {
-        vec3 middle = start + (n + 0.5 - jitter) * STEP * heading;
+        vec3 middle = start + (n + 0.5 - jitter) * spacing * heading;
         vec3 brick = clamp(floor(middle / float(BRICK)), vec3(0.0), last_brick);
         if (!is_empty(texelFetch(ranges, ivec3(brick), 0).rg)) break;
         vec3 exits = ((brick + step(0.0, heading)) * float(BRICK) - start) / heading;
-        n = max(floor(min(min(exits.x, exits.y), exits.z) / STEP + jitter + 0.5), n + 1.0);
+        n = max(floor(min(min(exits.x, exits.y), exits.z) / spacing + jitter + 0.5), n + 1.0);
     }
 #endif
     return n;

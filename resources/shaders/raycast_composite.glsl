@@ -7,7 +7,7 @@ const float CLEAR = 1.0 / 512.0;  // A ray ends when less light than this gets t
 const float THICK = 0.25;         // A segment of this optical depth is taken in parts.
 const float PART = 0.5;           // A power of two, so that parts add up exactly.
 const float FAINT = 0.02;         // Segments share their lighting until they add this much,
-const float SHARED = 3.0;         // or are this many.
+uniform float sharing;            // or are this many.
 
 vec4 beyond;  // What values above the table meet.
 
@@ -56,7 +56,7 @@ vec4 march() {
                 } else {
                     float weight = clear * (1.0 - exp(-depth));
                     if (depth > 0.0 && weight > 0.0) {
-                        stop = gathered.a > 0.0 ? stop : min(n + SHARED, count);
+                        stop = gathered.a > 0.0 ? stop : min(n + sharing, count);
                         gathered += weight * vec4(met.rgb / met.a, 1.0);
                         moment += weight * 0.5 * (near + far);
                         clear -= weight;

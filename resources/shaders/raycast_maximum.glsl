@@ -18,7 +18,7 @@ vec4 march() {
     }
     if (shown < 0.0) return vec4(-1.0);
     // The peak lies between samples. Without this search the jitter would show as grain.
-    for (float reach = 0.5 * STEP; reach > 0.04 * STEP; reach *= 0.5) {
+    for (float reach = 0.5 * spacing; reach > 0.04 * spacing; reach *= 0.5) {
         vec2 places = clamp(shown + vec2(-reach, reach), 0.0, extent);
         vec2 found = vec2(value_at(places.x), value_at(places.y));
         float higher = max(found.x, found.y);

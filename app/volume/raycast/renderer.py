@@ -32,14 +32,20 @@ class Renderer:
         self.seconds = 0.0  # What the frame on show took.
 
     def frame(
-        self, scene: Scene, parts: Sequence[Part], surface: tuple[int, int], size: tuple[int, int]
+        self,
+        scene: Scene,
+        parts: Sequence[Part],
+        surface: tuple[int, int],
+        size: tuple[int, int],
+        *,
+        moving: bool,
     ) -> Iterator[None]:
         """Draw the surface with `size` pixels. It pauses between bands, and may be dropped there."""
         (width, height), canvas = size, self._spare
         canvas.resize(width, height)
         scale = surface[0] / width, surface[1] / height
         plans = [
-            (part, plan_rays(scene, part.slot.loaded, part.pane.to_screen, scale))
+            (part, plan_rays(scene, part.slot.loaded, part.pane.to_screen, scale, moving=moving))
             for part in parts
             if part.slot.loaded
         ]

@@ -153,12 +153,12 @@ class RaycastSurface(GlSurface):
                 return
             surface = self.device_size()
             size = renderer.pacing.draft_size(*surface) if self._stale else surface
-            self._bands = renderer.frame(scene, self.parts(), surface, size)
+            self._bands = renderer.frame(scene, self.parts(), surface, size, moving=self._stale)
         for _ in self._bands:
             if not self._stale:
                 self._timer.start(0)
                 return
-        self._bands, self._stale, self._rough = None, False, renderer.shown.size != self.device_size()
+        self._bands, self._stale, self._rough = None, False, self._stale
         # Resting after a slow frame leaves the processor to the solver half of the time.
         rest = renderer.seconds if renderer.seconds > _SLOW_SECONDS else 0
         self._timer.start(_SETTLE_MS if self._rough else round(1000 * min(rest, 1)))

@@ -52,6 +52,15 @@ def test_a_sheared_cut_volume_matches_the_reference(rig, mode, perspective):
     assert np.quantile(error, 0.995) < 4
 
 
+def test_a_moving_frame_is_close_to_the_one_at_rest(rig):
+    rig.load(clouds((40, 40, 40), blur=3), SHEARED)
+    rig.view.appearance.change(transfer=RAMP)
+    still, view, size = rig.frame(), rig.view, rig.view.device_size()
+    list(view.renderer.frame(view.scene(), view.parts(), size, size, moving=True))
+    error = abs(view.renderer.shown.read()[..., :3] - still)[still.any(axis=-1)]
+    assert 0 < error.mean() < 2
+
+
 def test_the_isosurface_covers_what_the_reference_hits(rig):
     data = clouds()
     rig.load(data, SHEARED)
