@@ -11,4 +11,5 @@ class TabEntry(NamedTuple):
 TABS = {
     "ultrasound": TabEntry("Ultrasound", "echolume.app.ultrasound.tab:UltrasoundTab"),
     "volume": TabEntry("Volume", "echolume.app.volume.tab:VolumeTab"),
+    "spectrum": TabEntry("Spectrum", "echolume.app.spectrum.tab:SpectrumTab"),
 }

@@ -131,7 +131,7 @@ class SwitchControl(QCheckBox):
     def __init__(self, switch: Switch) -> None:
         super().__init__(switch.label)
         focus_by_tab(self).setToolTip(_tooltip(switch))
-        self.toggled.connect(self.changed)
+        self.toggled.connect(self.changed.emit)
 
     def set_value(self, value: bool) -> None:
         with QSignalBlocker(self):

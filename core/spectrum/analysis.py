@@ -20,6 +20,8 @@ from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.width_text import widths_from_text
 from echolume.spectrum.widths import WidthModel
 
+Listener = Callable[[Progress], object]
+
 
 class NoWidths(InputError):
     """The user can mend this by giving the peaks' width."""
@@ -79,6 +81,7 @@ class Analysis:
     widths: WidthModel | None
     estimated: bool
     columns: Columns
+    background_scale: float
     notices: tuple[str, ...]
 
     @property
@@ -86,12 +89,22 @@ class Analysis:
         """The unfolded spectrum, with a value for each channel even if the response is not square."""
         return self.columns.spread(self.unfolding.lines)
 
+    def replay(self, progress: Listener) -> None:
+        """Do the iterations again, and report each stage of them."""
+        self.unfolding.after(self.unfolding.iterations, progress=_in_channels(progress, self.columns))
+
+    def residuals_of(self, refolded: np.ndarray) -> np.ndarray:
+        """Those of a stage on the way, in the result's standard deviations."""
+        result = self.unfolding
+        variance = np.maximum(result.refolded + self.background_scale * result.background, 1)
+        return result.residuals + (result.refolded - refolded) / np.sqrt(variance)
+
 
 def analyse(
     request: Request,
     *,
     backend: str = "auto",
-    progress: Callable[[Progress], object] | None = None,
+    progress: Listener | None = None,
     earlier: Analysis | None = None,
 ) -> Analysis:
     """Unfold a spectrum, and give its peaks their energies and likely nuclides.
@@ -109,16 +122,7 @@ def analyse(
     columns = (
         earlier.columns if earlier and same_response else Columns.of(request.response, len(spectrum.counts))
     )
-
-    def report(state: Progress) -> None:
-        if progress:
-            progress(
-                state
-                if state.lines is None
-                else dataclasses.replace(state, lines=columns.spread(state.lines))
-            )
-
-    listener = report if progress else None
+    listener = _in_channels(progress, columns) if progress else None
     if (
         earlier
         and same_response
@@ -150,7 +154,14 @@ def analyse(
         widths=widths,
         estimated=estimated,
         columns=columns,
+        background_scale=scale,
         notices=tuple(notices),
+    )
+
+
+def _in_channels(progress: Listener, columns: Columns) -> Listener:
+    return lambda state: progress(
+        state if state.lines is None else dataclasses.replace(state, lines=columns.spread(state.lines))
     )
 
 

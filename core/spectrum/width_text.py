@@ -10,7 +10,7 @@ HELP = (
     "The peaks' FWHM: 12 for that many channels throughout, 12@300 for that at channel 300, 45keV@662, "
     "or 7% (at 662 keV unless you say). List several to set how it grows."
 )
-_USUAL_KEV = 661.657  # Where data sheets quote a resolution.
+USUAL_KEV = 661.657  # Where data sheets quote a resolution.
 _AMOUNT = r"(\d+(?:[.,]\d+)?|\.\d+)\s*(kev|%|ch(?:annels?)?)?"
 _ONE = re.compile(rf"{_AMOUNT}(?:\s*(?:@|at)\s*{_AMOUNT})?(?:[\s,;]+|$)")
 
@@ -23,7 +23,7 @@ def stated_widths(text: str) -> list[tuple[float, str, float | None, str]]:
         if not found or found[4] == "%" or not float(found[1].replace(",", ".")):
             raise InputError(f"{text!r} is no width; write it as 12, 12@300, 45keV@662 or 7%")
         width, unit = float(found[1].replace(",", ".")), found[2] if found[2] in ("kev", "%") else ""
-        place = float(found[3].replace(",", ".")) if found[3] else _USUAL_KEV if unit == "%" else None
+        place = float(found[3].replace(",", ".")) if found[3] else USUAL_KEV if unit == "%" else None
         stated.append((width, unit, place, "kev" if (found[4] or unit) in ("kev", "%") else ""))
         rest = rest[found.end() :]
     if len(stated) > 1 and any(place is None for _, _, place, _ in stated):

@@ -1,0 +1,129 @@
+"""The strips around the plot: the toolbar, the legend with the read-out, and the status bar's part."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QWidget
+
+from echolume.app.spectrum import wording
+from echolume.app.spectrum.actions import Commands
+from echolume.app.spectrum.chart import Chart
+from echolume.app.spectrum.session import Session
+from echolume.app.theme import set_tone
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.status_fields import add_field
+from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
+from echolume.formats.spectrum import Spectrum
+
+_LEGEND_STYLE = """
+QToolButton { color: #59636e; padding: 2px 4px; }
+QToolButton:checked { background: transparent; color: #c3cbd4; }
+QToolButton:hover { background: #2a313a; }
+"""
+
+
+class Toolbar(QFrame):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__()
+        self.setObjectName("bar")
+        self.title, self.records = styled(ElidedLabel(), "quiet"), focus_by_tab(QComboBox())
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.records.setAccessibleName("Record")
+        self.records.setToolTip("The records that this file holds")
+        self.records.setFixedWidth(self.fontMetrics().averageCharWidth() * 40)
+        self.records.setStyleSheet("QComboBox { combobox-popup: 0; }")  # A list that scrolls.
+        self.records.setMaxVisibleItems(20)
+        self.records.hide()
+        ignore_passing_wheel(self.records)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 4, 8, 4)
+        layout.setSpacing(2)
+        for group in (commands.scales, commands.units):
+            for action in group:
+                layout.addWidget(action_button(action))
+            layout.addSpacing(14)
+        layout.addWidget(self.title, 1)
+        layout.addWidget(self.records)
+        layout.addSpacing(8)
+        for action in (commands.zoom_out, commands.zoom_in, commands.fit):
+            layout.addWidget(action_button(action))
+
+    def describe(self, spectrum: Spectrum) -> None:
+        self.title.setText(spectrum.name)
+        self.records.clear()
+        self.records.setVisible(bool(spectrum.records))
+        if spectrum.records:
+            self.records.addItem("Sum of the measurements", "sum")
+            for index, label in enumerate(spectrum.records):
+                self.records.addItem(f"{index}: {label}", index)
+            self.records.setCurrentIndex(self.records.findData(spectrum.record))
+            self.records.view().setMinimumWidth(min(self.records.view().sizeHintForColumn(0) + 24, 700))
+
+
+class Legend(QFrame):
+    """A click on a curve's name hides or shows it."""
+
+    def __init__(self, commands: Commands, session: Session, chart: Chart) -> None:
+        super().__init__()
+        self.setObjectName("captions")
+        self.setStyleSheet(_LEGEND_STYLE)
+        self._session, self._chart = session, chart
+        self._channel: int | None = None
+        self.readout = ElidedLabel()
+        self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        set_tone(self.readout, "reading")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 2, 14, 0)
+        layout.setSpacing(0)
+        self._buttons = {name: action_button(action) for name, action in commands.curves.items()}
+        for button in self._buttons.values():
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            layout.addWidget(button)
+        layout.addWidget(self.readout, 1)
+
+    def read_out(self, channel: int | None) -> None:
+        self._channel = channel
+        self.refresh()
+
+    def refresh(self) -> None:
+        request, values, channel = self._session.request, self._chart.values, self._channel
+        self._buttons["background"].setVisible(bool(request and request.background))
+        parts = []
+        if request and channel is not None and channel < len(request.spectrum.counts):
+            parts = [f"{axis.energy(channel):.1f} keV"] if (axis := request.axis) else []
+            parts += [f"channel {channel}", f"{request.spectrum.counts[channel]:,.10g} counts"]
+            if "residuals" in values and values["refolded"][channel] > 0:
+                refolded = values["refolded"][channel]
+                parts += [
+                    f"refolded {refolded:,.{int(refolded < 100)}f}",
+                    f"{values['residuals'][channel]:+z.1f} σ",
+                ]
+        self.readout.setText(" · ".join(parts))
+
+
+class Status(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        self.spectrum = ElidedLabel()
+        layout.addWidget(self.spectrum, 1)
+        self.calibration = add_field(layout, "Where the energies come from")
+        self.peaks = add_field(layout, "The peaks that were found", "000 peaks")
+        self.device = add_field(layout, "The device that unfolds")
+        self.time = add_field(layout, "Time for the last unfolding", "0,000 ms")
+        session.analysed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        session, done = self._session, self._session.analysis is not None
+        if (request := session.request) is None:
+            return
+        self.spectrum.setText(wording.summary(request.spectrum))
+        own = request.calibration and request.calibration.energy
+        self.calibration.setText(
+            "Your calibration" if own else "The file’s calibration" if request.axis else "Uncalibrated"
+        )
+        self.peaks.setText(wording.counted(len(session.findings), "peak") * done)
+        self.device.setText(session.device * done)
+        self.time.setText(f"{session.seconds * 1000:,.0f} ms" * done)

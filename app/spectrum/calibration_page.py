@@ -1,0 +1,248 @@
+"""The page on which peaks are assigned to known lines."""
+
+import math
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QComboBox,
+    QCompleter,
+    QHeaderView,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from echolume.app.spectrum import wording
+from echolume.app.spectrum.actions import Commands
+from echolume.app.spectrum.calibrator import Calibrator
+from echolume.app.spectrum.look import SCREEN
+from echolume.app.spectrum.page import Page, heading, note, row
+from echolume.app.spectrum.peak_table import STYLE
+from echolume.app.spectrum.session import Session
+from echolume.app.spectrum.small_plots import ResidualPlot
+from echolume.app.theme import set_tone
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.settings_form import ChoiceControl, SwitchControl
+from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
+from echolume.errors import InputError
+from echolume.parameters import Choice, Switch
+from echolume.spectrum.analysis import Request
+from echolume.spectrum.calibration import Point, width_residual
+from echolume.spectrum.nuclides import all_lines
+
+_DEGREE = Choice(
+    label="",
+    help="Automatic is a straight line, and a parabola from four lines on.",
+    options={"0": "Automatic", "1": "Straight line", "2": "Parabola"},
+)
+_WIDTHS = Switch(
+    label="Fit to these peaks",
+    help="Unfold with the widths measured here, and save them with the calibration.",
+)
+_COLUMNS = {
+    "Channel": "The peak's place",
+    "Line": "The known line, in keV",
+    "Δ keV": "The fitted energy less the known one",
+    "FWHM": "The measured width in channels. Only a peak that stands alone has one",
+    "Δ %": "The width in use less the measured one",
+}
+_LINE = 1
+_DOUBTFUL = 0.25  # Of a peak's width: a line that is further off is likely the wrong one.
+
+
+class CalibrationPage(Page):
+    def __init__(self, session: Session, calibrator: Calibrator, commands: Commands) -> None:
+        super().__init__()
+        self._session, self._calibrator = session, calibrator
+        self._offered: Point | None = None
+        self.hint, self.energy, self.widths = note(), note(), note()
+        self.table, self.line = self._make_table(), self._make_line_box()
+        self.degree, self.fit_widths = ChoiceControl(_DEGREE), SwitchControl(_WIDTHS)
+        self.degree.box.setAccessibleName("Energy curve")
+        self.energy_plot = ResidualPlot("The fitted energy less the known one, in keV, against the channel.")
+        self.width_plot = ResidualPlot("The width in use less the measured one, in %, against the channel.")
+        edits = [action_button(action) for action in (commands.remove, commands.undo, commands.redo)]
+        files = [styled(action_button(action), "outlined") for action in commands.calibration_files]
+        self._unsaved = note()
+        set_tone(self._unsaved, "warning")
+        self._plots: list[QWidget] = [self.energy_plot, self.width_plot]
+        self.fill(
+            (
+                (self.hint, row(self.line, *edits), self.table),
+                (row(heading("ENERGY"), self.degree), self.energy, self.energy_plot),
+                (row(heading("WIDTH"), self.fit_widths), self.widths, self.width_plot),
+                (row(self._unsaved, *files),),
+            ),
+            growing=[self.table, *self._plots],
+        )
+        self.degree.changed.connect(lambda value: self._edit(degree=int(value) or None))
+        self.fit_widths.changed.connect(lambda on: self._edit(widths=on))
+        for signal in (calibrator.changed, session.analysed):
+            signal.connect(self._refresh)
+        calibrator.picked.connect(self._ask_for_line)
+        self._refresh()
+
+    def _make_table(self) -> QTreeWidget:
+        table = focus_by_tab(QTreeWidget())
+        table.setRootIsDecorated(False)
+        table.setAccessibleName("Calibration peaks")
+        table.setStyleSheet(
+            STYLE + "QHeaderView::section { padding: 3px; } QTreeView::item { padding: 1px 0; }"
+        )
+        table.setHeaderLabels(list(_COLUMNS))
+        table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        table.setMinimumHeight(9 * self.fontMetrics().height() + 20)
+        table.setMaximumHeight(18 * self.fontMetrics().height())
+        table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        table.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        header = table.header()
+        header.setStretchLastSection(False)
+        header.setSectionsMovable(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(_LINE, QHeaderView.ResizeMode.Stretch)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignRight)
+        for column, tip in enumerate(_COLUMNS.values()):
+            table.headerItem().setToolTip(column, tip)
+        table.itemSelectionChanged.connect(self._choose)
+        table.itemActivated.connect(self._ask_for_line)
+        return table
+
+    def _make_line_box(self) -> QComboBox:
+        box = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert, maxVisibleItems=16)
+        box.setAccessibleName("Known line")
+        box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        box.setStyleSheet("QComboBox { combobox-popup: 0; }")
+        ignore_passing_wheel(box)
+        field, completer = box.lineEdit(), QCompleter([str(line) for line in all_lines()], box)
+        assert field is not None
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        box.setCompleter(completer)
+        field.setPlaceholderText("Cs-137, or keV")
+        field.returnPressed.connect(self._assign)
+        box.view().pressed.connect(lambda index: self._assign(index.data()))
+        completer.activated.connect(self._assign)
+        return box
+
+    def _edit(self, **changes: object) -> None:
+        self._calibrator.edit(self._calibrator.sheet.draft.changed(**changes))
+
+    def _choose(self) -> None:
+        points = self._calibrator.sheet.draft.points
+        self._calibrator.choose(next((points[index.row()] for index in self.table.selectedIndexes()), None))
+
+    def _ask_for_line(self) -> None:
+        """The suggested line stands ready, so that Enter accepts it."""
+        point = self._calibrator.current
+        if point and point.energy is None and (index := self._session.peak_near(point.channel)) is not None:
+            self.line.setEditText(str(next(iter(self._session.findings[index].suggestions), "")))
+        self.line.setFocus()
+        if field := self.line.lineEdit():
+            field.selectAll()
+
+    def _assign(self, text: str | None = None) -> None:
+        try:
+            self._calibrator.assign(self.line.currentText() if text is None else text)
+        except InputError as error:
+            self.hint.setText(wording.sentence(str(error)))
+            set_tone(self.hint, "error")
+        else:
+            self._refresh()
+            self.entered.emit()
+
+    def _refresh(self) -> None:
+        sheet, request, current = self._calibrator.sheet, self._session.request, self._calibrator.current
+        self.setEnabled(request is not None)
+        waiting = current is not None and current.energy is None
+        self.hint.setText(
+            "Type or choose this peak’s line, and press Enter. Without one, it serves only the widths."
+            if waiting
+            else "Click a peak that you know, and give its line. Lines far apart make the best calibration."
+        )
+        set_tone(self.hint, "plain")
+        self.degree.set_value(str(sheet.draft.degree or 0))
+        self.fit_widths.set_value(sheet.draft.widths)
+        self._unsaved.setText("Not saved" * sheet.unsaved)
+        self.line.setEnabled(current is not None)
+        if request is None:
+            return
+        if current != self._offered or not self.line.hasFocus():
+            self._offer_lines(request, current)
+        self._show_points(request)
+
+    def _offer_lines(self, request: Request, point: Point | None) -> None:
+        """Those nearest to the peak come first, if there is any calibration to go by."""
+        if point != self._offered or not self.line.count():
+            lines, axis = all_lines(), request.axis
+            if point and axis:
+                energy = axis.energy(point.channel)
+                lines.sort(key=lambda line: abs(line.energy - energy))
+            self.line.clear()
+            self.line.addItems([str(line) for line in lines])
+        self._offered = point
+        self.line.setCurrentIndex(-1)
+        self.line.setEditText(wording.line_of(point) if point else "")
+
+    def _show_points(self, request: Request) -> None:
+        sheet, analysis, axis = self._calibrator.sheet, self._session.analysis, request.axis
+        calibration = sheet.calibration
+        model = (calibration and calibration.widths) or (analysis.widths if analysis else None)
+        energies, widths = [], []
+        with QSignalBlocker(self.table):
+            self.table.clear()
+            for point in sheet.draft.points:
+                off = calibration.energy_residual(point) if calibration else None
+                wider = width_residual(model, point)
+                cells = [f"{point.channel:.1f}", wording.line_of(point) or "?", _signed(off, 2)]
+                cells += [f"{point.fwhm:.3g}" if point.fwhm else "", _signed(wider and 100 * wider, 0)]
+                item = QTreeWidgetItem(self.table, cells)
+                for column in range(len(cells)):
+                    item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+                if point == self._calibrator.current:
+                    self.table.setCurrentItem(item)
+                if off is not None and axis:
+                    gain = float(axis.gain(point.channel))
+                    energies.append((point.channel, off, point.channel_error * gain))
+                    if model and abs(off) > _DOUBTFUL * gain * model.at(point.channel):
+                        item.setForeground(2, QColor(SCREEN.unfolded))
+                        item.setToolTip(
+                            2, "This is far off for so narrow a peak. Is every line the right one?"
+                        )
+                if wider is not None and point.fwhm:
+                    widths.append((point.channel, 100 * wider, 100 * point.fwhm_error / point.fwhm))
+        last = len(request.spectrum.counts)
+        span = (0, min(1.15 * max((point.channel for point in sheet.draft.points), default=last) + 1, last))
+        self.energy_plot.show_residuals(energies, span)
+        self.width_plot.show_residuals(widths, span)
+        self.energy.setText(self._energy_text(request, [off for _, off, _ in energies]))
+        set_tone(self.energy, "error" if sheet.problem else "plain")
+        text = wording.widths(analysis) if analysis else ""
+        if sheet.draft.widths and (request.fwhm or request.response is not None):
+            text = "Not in use: the Unfold page gives the peaks’ shape."
+        self.widths.setText(text or "No widths are in use.")
+
+    def _energy_text(self, request: Request, residuals: list[float]) -> str:
+        sheet, stored = self._calibrator.sheet, request.spectrum.edges is not None
+        if sheet.problem:
+            return f"Not in use: {sheet.problem}."
+        if not (sheet.calibration and sheet.calibration.energy):
+            return "The file’s own calibration is in use." if stored else "The file has no calibration."
+        coefficients = sheet.calibration.energy
+        if not residuals:
+            quality = "As loaded."
+        elif len(residuals) == 1:
+            quality = (
+                f"One line sets only the gain; {'the rest is the file’s' if stored else 'zero is assumed'}."
+            )
+        elif len(residuals) <= len(coefficients):
+            quality = "It passes through each line. One more would test it."
+        else:
+            spread = math.hypot(*residuals) / math.sqrt(len(residuals))
+            quality = f"{len(residuals)} lines, {spread:.2g} keV off (rms)."
+        return f"keV = {wording.polynomial(coefficients)}\n{quality}"
+
+
+def _signed(value: float | None, decimals: int) -> str:
+    return "" if value is None else f"{value:+z.{decimals}f}"

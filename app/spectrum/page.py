@@ -1,0 +1,58 @@
+"""What the side panel's pages share."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+
+from echolume.app.widgets.scroll_panel import ScrollPanel
+from echolume.app.widgets.traits import styled
+
+_STYLE = """
+#typed { background: #222830; border: 1px solid #313943; border-radius: 4px; padding: 2px 4px; }
+#typed:focus { border-color: #4fb3d9; }
+#typed[tone="error"] { border-color: #f08a8e; }
+"""
+
+
+def heading(text: str) -> QLabel:
+    return styled(QLabel(text), "heading")
+
+
+def note() -> QLabel:
+    label = styled(QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText), "quiet")
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return label
+
+
+def row(first: str | QWidget, *others: QWidget) -> QWidget:
+    """The first takes the room that is left."""
+    widget = QWidget()
+    layout = QHBoxLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    layout.addWidget(QLabel(first) if isinstance(first, str) else first, 1)
+    for other in others:
+        layout.addWidget(other)
+    return widget
+
+
+class Page(ScrollPanel):
+    entered = Signal()  # A control is done with the keyboard.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setStyleSheet(_STYLE)
+        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 48)
+        self.field_width = self.fontMetrics().horizontalAdvance("Ratio of the live times") + 36
+
+    def fill(self, groups: Sequence[Sequence[QWidget]], growing: Sequence[QWidget]) -> None:
+        self.column.setSpacing(5)
+        self.column.setContentsMargins(14, 10, 14, 0)
+        for group in groups:
+            for widget in group:
+                self.column.addWidget(widget, 100 * (widget in growing))
+            self.column.addSpacing(5)
+        self.column.addStretch(1)
+        self.widen()
