@@ -122,7 +122,7 @@ class Status(QWidget):
         self.spectrum.setText(wording.summary(request.spectrum))
         own = request.calibration and request.calibration.energy
         self.calibration.setText(
-            "Your calibration" if own else "The file’s calibration" if request.axis else "Uncalibrated"
+            "Your calibration" if own else "Stored calibration" if request.axis else "Uncalibrated"
         )
         self.peaks.setText(wording.counted(len(session.findings), "peak") * done)
         self.device.setText(session.device * done)

@@ -1,8 +1,9 @@
 """The page on which peaks are assigned to known lines."""
 
+import html
 import math
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QComboBox,
@@ -61,8 +62,8 @@ class CalibrationPage(Page):
         self.table, self.line = self._make_table(), self._make_line_box()
         self.degree, self.fit_widths = ChoiceControl(_DEGREE), SwitchControl(_WIDTHS)
         self.degree.box.setAccessibleName("Energy curve")
-        self.energy_plot = ResidualPlot("The fitted energy less the known one, in keV, against the channel.")
-        self.width_plot = ResidualPlot("The width in use less the measured one, in %, against the channel.")
+        self.energy_plot = ResidualPlot("Δ keV by channel", _COLUMNS["Δ keV"])
+        self.width_plot = ResidualPlot("Δ % by channel", _COLUMNS["Δ %"])
         edits = [action_button(action) for action in (commands.remove, commands.undo, commands.redo)]
         files = [styled(action_button(action), "outlined") for action in commands.calibration_files]
         self._unsaved = note()
@@ -89,7 +90,7 @@ class CalibrationPage(Page):
         table.setRootIsDecorated(False)
         table.setAccessibleName("Calibration peaks")
         table.setStyleSheet(
-            STYLE + "QHeaderView::section { padding: 3px; } QTreeView::item { padding: 1px 0; }"
+            STYLE + "QHeaderView::section { padding: 3px 2px; } QTreeView::item { padding: 1px 0; }"
         )
         table.setHeaderLabels(list(_COLUMNS))
         table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -150,7 +151,7 @@ class CalibrationPage(Page):
             set_tone(self.hint, "error")
         else:
             self._refresh()
-            self.entered.emit()
+            QTimer.singleShot(0, self, self.entered.emit)  # The list, as it closes, takes the focus back.
 
     def _refresh(self) -> None:
         sheet, request, current = self._calibrator.sheet, self._session.request, self._calibrator.current
@@ -200,6 +201,7 @@ class CalibrationPage(Page):
                 item = QTreeWidgetItem(self.table, cells)
                 for column in range(len(cells)):
                     item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+                item.setToolTip(_LINE, html.escape(cells[_LINE]))
                 if point == self._calibrator.current:
                     self.table.setCurrentItem(item)
                 if off is not None and axis:

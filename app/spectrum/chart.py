@@ -50,6 +50,8 @@ class Chart(pg.GraphicsLayoutWidget):
             plot.setMouseEnabled(False, False)
             plot.disableAutoRange()
         self.main.getAxis("bottom").setStyle(showValues=False)
+        for plot in (self.main, self.below):
+            plot.getAxis("bottom").setTickDensity(1.5)
         self.below.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 10)
 
         self._band = self._add_band(self.main, _tint(look.strong, 34))
@@ -61,9 +63,10 @@ class Chart(pg.GraphicsLayoutWidget):
             name: pg.PlotCurveItem(pen=look.pen(name), antialias=name not in ("measured", "background"))
             for name in _DRAWING_ORDER
         }
+        self.curves["measured"].setBrush(_tint(look.measured, 45))
         for curve in self.curves.values():
             self.main.addItem(curve)
-        self._add_band(self.below, _tint(look.rule, 90), "horizontal").setRegion((-_NOISE, _NOISE))
+        self._add_band(self.below, _tint(look.rule, 110), "horizontal").setRegion((-_NOISE, _NOISE))
         self.curves["residuals"] = pg.PlotCurveItem(pen=look.pen("text"))
         self.below.addItem(self.curves["residuals"])
         self._shades = [self._add_band(self.main, _tint(look.ground, 150)) for _ in range(2)]
@@ -110,6 +113,7 @@ class Chart(pg.GraphicsLayoutWidget):
                     curve.setData(np.repeat(edges, 2)[1:-1], np.repeat(y, 2), connect="finite")
                 else:
                     curve.setData(centres, y, connect="finite")
+        self.curves["measured"].setFillLevel(bottom)
         self._fill_lines(part, centres, bottom, top)
         residuals = np.abs(self.values.get("residuals", np.zeros(part.stop))[part])
         worst = np.quantile(np.nan_to_num(residuals), 0.995)

@@ -1,5 +1,7 @@
 """The peaks' ticks and labels, drawn over the plot."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from echolume.app.spectrum.look import Look
 
 HEADROOM = 46  # Pixels that a label needs above the tallest curve.
 _TICK = 7
+_LIFTS = (0, 0.6, 1.2)  # In heights of the label.
 
 
 class Mark(NamedTuple):
@@ -41,35 +44,36 @@ class Marks(pg.GraphicsWidget):
         self.update()
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        frame, metrics = self._box.rect(), QFontMetricsF(self._font)
-        painter.setFont(self._font)
-        self.labels = {}
         ground = QColor(self._look.ground)
         ground.setAlpha(170)
-        tops = [self._box.mapFromView(QPointF(mark.x, mark.y)) for mark in self._marks]
-        for index, mark in sorted(enumerate(self._marks), key=lambda pair: -pair[1].weight):
-            x, y = tops[index].x(), tops[index].y() - 3
-            if not frame.left() <= x <= frame.right():
-                continue
-            label = metrics.boundingRect(QRectF(), Qt.AlignmentFlag.AlignCenter, mark.text).adjusted(
-                -2, 0, 2, 0
-            )
-            y = max(y, label.height() + _TICK)
+        painter.setFont(self._font)
+        tops = {index: self._box.mapFromView(QPointF(it.x, it.y)) for index, it in enumerate(self._marks)}
+        tops = {index: top for index, top in tops.items() if 0 <= top.x() <= self._box.width()}
+        self.labels = {}
+        for index in sorted(tops, key=lambda index: -self._marks[index].weight):
+            mark, x = self._marks[index], tops[index].x()
+            label = QFontMetricsF(self._font).boundingRect(QRectF(), Qt.AlignmentFlag.AlignCenter, mark.text)
+            label.adjust(-2, 0, 2, 0)
+            foot = max(tops[index].y() - 3, label.height() + _TICK)
+            others = [top for other, top in tops.items() if other != index and abs(top.x() - x) < label.width()]
             painter.setPen(QColor(getattr(self._look, mark.colour)))
-            painter.drawLine(QPointF(x, y), QPointF(x, y - _TICK))
-            others = [top for top in tops if top is not tops[index]]
-            # Beside its tick, a label may find the room that a neighbour denies it above.
-            for share in (0.5, 0.95, 0.05) * bool(mark.text):
-                label.moveLeft(min(max(x - share * label.width(), 2), frame.right() - label.width()))
-                label.moveBottom(y - _TICK)
-                crossed = any(
-                    label.left() < top.x() < label.right() and top.y() < label.bottom() for top in others
-                )
-                if (crossed and mark.weight < float("inf")) or any(
-                    map(label.intersects, self.labels.values())
-                ):
-                    continue
-                self.labels[index] = QRectF(label)
+            if mark.text and self._find_room(label, x, foot - _TICK, others, forced=mark.weight == math.inf):
+                self.labels[index] = label
                 painter.fillRect(label, ground)
                 painter.drawText(label, Qt.AlignmentFlag.AlignCenter, mark.text)
-                break
+            head = label.bottom() if index in self.labels else foot - _TICK
+            painter.drawLine(QPointF(x, foot), QPointF(x, head))
+
+    def _find_room(self, label: QRectF, x: float, y: float, others: list[QPointF], *, forced: bool) -> bool:
+        """Move a label to a free place above its tick. Two close peaks share the room above them."""
+        sides = {top.x() > x for top in others if top.y() < y + label.height() + _TICK}
+        shares = (0.5, 0.9, 0.1) if len(sides) != 1 else (0.9, 0.5) if True in sides else (0.1, 0.5)
+        for lift, share in itertools.product(_LIFTS, shares):
+            label.moveLeft(min(max(x - share * label.width(), 2), self._box.width() - label.width()))
+            label.moveBottom(y - lift * label.height())
+            crossed = any(
+                label.left() < top.x() < label.right() and top.y() - _TICK < label.bottom() for top in others
+            )
+            if label.top() >= 0 and (forced or not crossed) and not any(map(label.intersects, self.labels.values())):
+                return True
+        return False

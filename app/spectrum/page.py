@@ -44,7 +44,7 @@ class Page(ScrollPanel):
     def __init__(self) -> None:
         super().__init__()
         self.setStyleSheet(_STYLE)
-        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 48)
+        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 52)
         self.field_width = self.fontMetrics().horizontalAdvance("Ratio of the live times") + 36
 
     def fill(self, groups: Sequence[Sequence[QWidget]], growing: Sequence[QWidget]) -> None:

@@ -1,5 +1,6 @@
 """The list of peaks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSortFilterProxyModel, Qt
@@ -37,19 +38,23 @@ ENERGY, CHANNEL, AREA, RATE, FWHM, SUGGESTED = 0, 2, 4, 6, 8, 9
 _Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
 
 
-def _row(finding: Finding) -> list[tuple[str, Any]]:
+def _rows(findings: Sequence[Finding]) -> list[list[tuple[str, Any]]]:
     """Each cell's text, and what it is sorted by."""
-    peak, cells = finding.peak, list[tuple[str, Any]]()
-    for pair in (
-        (finding.energy, finding.energy_error),
-        (peak.position, peak.position_error),
-        (peak.area, peak.area_error),
-        (peak.rate, peak.rate_error),
+    rows: list[list[tuple[str, Any]]] = [[] for _ in findings]
+    peaks = [finding.peak for finding in findings]
+    for pairs, grouped in (
+        ([(finding.energy, finding.energy_error) for finding in findings], False),
+        ([(peak.position, peak.position_error) for peak in peaks], False),
+        ([(peak.area, peak.area_error) for peak in peaks], True),
+        ([(peak.rate, peak.rate_error) for peak in peaks], True),
     ):
-        cells += zip(wording.with_error(*pair), (float(number or 0) for number in pair), strict=True)
-    width = f"{peak.fwhm:.3g} ch" if finding.fwhm is None else f"{finding.fwhm:.3g} keV"
-    lines = " or ".join(map(str, finding.suggestions))
-    return [*cells, (width, float(peak.fwhm)), (lines, lines or "~")]
+        for row, texts, pair in zip(rows, wording.with_errors(pairs, grouped=grouped), pairs, strict=True):
+            row += zip(texts, (float(number or 0) for number in pair), strict=True)
+    for row, finding in zip(rows, findings, strict=True):
+        width, unit = (finding.peak.fwhm, "ch") if finding.fwhm is None else (finding.fwhm, "keV")
+        lines = " or ".join(map(str, finding.suggestions))
+        row += [(f"{width:.{1 + int(width < 10)}f} {unit}", float(width)), (lines, lines or "~")]
+    return rows
 
 
 class _Peaks(QAbstractTableModel):
@@ -135,7 +140,7 @@ class PeakTable(QTreeView):
                 painter.drawText(self.viewport().rect(), _Align.AlignCenter, text)
 
     def _fill(self) -> None:
-        rows = [_row(finding) for finding in self._session.findings]
+        rows = _rows(self._session.findings)
         if rows != self._peaks.rows:
             place, self._following = self.verticalScrollBar().value(), True
             self._peaks.beginResetModel()

@@ -16,7 +16,7 @@ from echolume.app.spectrum.session import Session
 class _SmallPlot(pg.PlotWidget):
     """With a dashed line at the height that a perfect fit would have."""
 
-    def __init__(self, tip: str, heights: tuple[int, int], **options: Any) -> None:
+    def __init__(self, caption: str, tip: str, heights: tuple[int, int], **options: Any) -> None:
         super().__init__(background=None, enableMenu=False, **options)
         self.setToolTip(f"<p>{tip}</p>")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -27,6 +27,9 @@ class _SmallPlot(pg.PlotWidget):
         SCREEN.style_axes(self.getPlotItem(), self.font())
         self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("-0.00") + 6)
         self.addItem(pg.InfiniteLine(0, angle=0, pen=SCREEN.pen("rule", dashed=True)))
+        label = pg.LabelItem(caption, color=SCREEN.text, size=f"{0.85 * self.font().pointSizeF():.0f}pt")
+        label.setParentItem(self.getViewBox())
+        label.anchor((1, 0), (1, 0), (0, -4))
         self.dots = pg.ScatterPlotItem(pen=None, brush=SCREEN.unfolded, size=7)
         self.dots.setZValue(1)
         self.addItem(self.dots)
@@ -39,7 +42,7 @@ class ConvergencePlot(_SmallPlot):
     def __init__(self, session: Session) -> None:
         tip = "The Poisson deviance per channel against the iterations. Near 1, only noise is left."
         axes = {side: CountAxis(side, logarithmic=True) for side in ("left", "bottom")}
-        super().__init__(tip, (96, 220), axisItems=axes)
+        super().__init__("Deviance by iteration", tip, (96, 220), axisItems=axes)
         self._session = session
         self.curve = pg.PlotCurveItem(pen=SCREEN.pen("refolded"), antialias=True)
         self.addItem(self.curve)
@@ -59,8 +62,8 @@ class ConvergencePlot(_SmallPlot):
 
 
 class ResidualPlot(_SmallPlot):
-    def __init__(self, tip: str) -> None:
-        super().__init__(tip, (72, 170))
+    def __init__(self, caption: str, tip: str) -> None:
+        super().__init__(caption, tip, (72, 170))
         self._bars = pg.ErrorBarItem(x=np.zeros(0), y=np.zeros(0), pen=SCREEN.pen("text"))
         self.addItem(self._bars)
 
@@ -71,4 +74,4 @@ class ResidualPlot(_SmallPlot):
         self._bars.setData(x=x, y=y, height=2 * errors)
         reach = float(f"{(np.abs(y) + errors).max(initial=0) or 1:.1g}")
         self.getAxis("left").setTicks([[(value, f"{value:g}") for value in (-reach, 0, reach)]])
-        self.setRange(xRange=span, yRange=(-1.7 * reach, 1.7 * reach), padding=0)
+        self.setRange(xRange=span, yRange=(-1.6 * reach, 2.1 * reach), padding=0)

@@ -1,6 +1,7 @@
 """Numbers and states as the Spectrum tab words them."""
 
 import math
+from collections.abc import Sequence
 
 from echolume.errors import EcholumeError
 from echolume.formats.spectrum import Spectrum
@@ -30,14 +31,14 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-def with_error(value: float | None, error: float | None) -> tuple[str, str]:
-    """Both to the error's second figure."""
-    if value is None or error is None:
-        return "", ""
-    if not 0 < error < math.inf:
-        return f"{value:,.6g}", ""
-    decimals = min(max(1 - math.floor(math.log10(error)), 0), 8)
-    return f"{value:,.{decimals}f}", f"± {error:,.{decimals}f}"
+def with_errors(pairs: Sequence[tuple[float | None, float | None]], *, grouped: bool) -> list[tuple[str, str]]:
+    """Values and their errors for one column. All get the decimals that the least error needs."""
+    least = min((error for _, error in pairs if error and error < math.inf), default=1)
+    style = f"{',' * grouped}.{min(max(-math.floor(math.log10(least / 2)), 0), 8)}f"
+    return [
+        ("", "") if value is None or error is None else (format(value, style), f"± {error:{style}}")
+        for value, error in pairs
+    ]
 
 
 def peak_label(finding: Finding, in_energy: bool, *, named: bool) -> str:

@@ -22,6 +22,7 @@ _LEAST_SCORE = -1.0
 _MOST_MISFIT = 4.5  # Three standard deviations.
 _MOST_BEHIND = 2.0
 _MOST_SUGGESTIONS = 3
+_RIVAL = 0.25  # Of the strongest line. With one above this, a nuclide's name alone is ambiguous.
 
 
 class Line(NamedTuple):
@@ -64,13 +65,19 @@ def line_from_text(text: str) -> tuple[float, str]:
             rest, lines = rest.replace(named[0], ""), its_lines
             break
     if lines and not rest.strip():
-        line = max(lines, key=lambda line: (not line.x_ray, line.intensity))
-        return line.energy, line.nuclide
+        gammas = [line for line in lines if not line.x_ray]
+        strong = [line for line in gammas if line.intensity > _RIVAL * max(it.intensity for it in gammas)]
+        if len(strong) > 1:
+            energies = ", ".join(f"{line.energy:g}" for line in strong)
+            raise InputError(f"{strong[0].nuclide} has several strong lines; add the one you mean: {energies}")
+        return strong[0].energy, strong[0].nuclide
     number = re.fullmatch(r"\s*(\d+\.?\d*)\s*(kev|mev)?\s*x?\s*", rest)
     if not number or not float(number[1]):
         raise InputError(
             f"{text.strip()!r} is neither an energy in keV nor a line in the table, such as Cs-137"
         )
+    if re.search(r"(?<![\d.])\d,\d{3}(?!\d)", text) and number[2] != "mev":
+        raise InputError(f"the comma of {text.strip()!r} may mark decimals or thousands; write it without")
     energy = float(number[1]) * (1000 if number[2] == "mev" else 1)
     if not lines:
         return energy, ""
