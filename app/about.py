@@ -1,39 +1,74 @@
 """The Help menu's dialogs."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFrame,
+    QMenu,
+    QMessageBox,
+    QTextBrowser,
+    QVBoxLayout,
+    QWidget,
+)
 
 from echolume import __version__
 
 
-def _show(parent: QWidget, title: str, text: str) -> None:
-    box = QMessageBox(QMessageBox.Icon.NoIcon, title, text, QMessageBox.StandardButton.Close, parent)
+def show_about(parent: QWidget) -> None:
+    text = (
+        f"<h3>Echolume {__version__}</h3><p>Live speckle reduction for ultrasound.</p>"
+        "<p><b>This is research software, not a medical device.</b> Do not base a diagnosis or a treatment "
+        "on it. Filtering can hide real detail, so compare with the original.</p>"
+    )
+    box = QMessageBox(
+        QMessageBox.Icon.NoIcon, "About Echolume", text, QMessageBox.StandardButton.Close, parent
+    )
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 
 
-def show_about(parent: QWidget) -> None:
-    _show(
-        parent,
-        "About Echolume",
-        f"<h3>Echolume {__version__}</h3><p>Live speckle reduction for ultrasound.</p>"
-        "<p><b>This is research software, not a medical device.</b> Do not base a diagnosis or a treatment "
-        "on it. Filtering can hide real detail, so compare with the original.</p>",
-    )
+def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[tuple[str, str]]) -> None:
+    sections = {"Mouse and held keys": list(gestures)}
+    sections |= {menu.title().replace("&", ""): list(_keys(menu)) for menu in menus}
+    half = sum(len(rows) + 1 for rows in sections.values()) / 2
+    columns, placed = ["", ""], 0
+    for title, rows in sections.items():
+        if rows:
+            columns[placed + len(rows) / 2 > half] += _section(title, rows)
+            placed += len(rows) + 1
+    cells = "".join(f"<td><table style='white-space: nowrap'>{rows}</table></td>" for rows in columns)
+    text = QTextBrowser(frameShape=QFrame.Shape.NoFrame)
+    text.setHtml(f"<table cellpadding=8><tr>{cells}</tr></table>")
+    text.document().adjustSize()
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+    dialog = QDialog(parent)
+    dialog.setWindowTitle("Keyboard and mouse")
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    buttons.rejected.connect(dialog.reject)
+    layout = QVBoxLayout(dialog)
+    layout.addWidget(text)
+    layout.addWidget(buttons)
+    wanted = text.document().size().toSize() + QSize(60, 70)
+    dialog.resize(wanted.boundedTo(parent.screen().availableSize() - QSize(40, 80)))
+    dialog.open()
 
 
-def show_shortcuts(parent: QWidget, actions: Iterable[QAction], gestures: Iterable[tuple[str, str]]) -> None:
-    keys = [
-        (action.shortcut().toString(QKeySequence.SequenceFormat.NativeText), action.text().replace("&", ""))
-        for action in actions
-        if not action.shortcut().isEmpty()
-    ]
-    rows = "".join(
+def _keys(menu: QMenu) -> Iterator[tuple[str, str]]:
+    for action in menu.actions():
+        if inner := QMenu.menuInAction(action):
+            yield from _keys(inner)
+        elif key := action.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
+            yield key, action.text().replace("&", "").removesuffix("…")
+
+
+def _section(title: str, rows: list[tuple[str, str]]) -> str:
+    heading = f"<tr><td></td><td style='padding-top: 8px; color: #6cc4e6'><b>{title}</b></td></tr>"
+    return heading + "".join(
         f"<tr><td align=right><b>{html.escape(key)}</b>&nbsp;&nbsp;</td><td>{html.escape(meaning)}</td></tr>"
-        for key, meaning in [*gestures, *keys]
+        for key, meaning in rows
     )
-    _show(parent, "Keyboard and mouse", f"<table style='white-space: nowrap'>{rows}</table>")

@@ -143,7 +143,7 @@ class MainWindow(QMainWindow):
 
     def _show_shortcuts(self) -> None:
         tab = self.tabs.current
-        show_shortcuts(self, [action for menu in self._menus[tab] for action in menu.actions()], tab.gestures)
+        show_shortcuts(self, self._menus[tab], tab.gestures)
 
     def _show_title(self) -> None:
         title = self._titles.get(self.tabs.current, "Echolume")

@@ -1,14 +1,14 @@
 """The cost of Gaussian lines and a continuum as a model of binned counts, and its normal equations.
 
 `bins` is (edges, counts, offset, weights, first spline of each bin, the four splines' values there).
-`coefficients` are those of the continuum's logarithm, and `calm` is the usual bend at each, squared.
+`coefficients` are those of the continuum's logarithm.
 `lines` has a row of (area, position, log of the width over the model's, the model's sigma) for each line.
 A `window` is (first bin, end, first coefficient, end). Only what it holds is fitted.
 `places` gives the index of each coefficient and line among the parameters, or -1 for one held fixed.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,34 @@ from echolume.cpu.compile import kernel
 
 REACH = 4.5  # Sigmas.
 MARGIN = 8  # Fixed coefficients this far outside a window share a pool with its own.
-# A bend is the second difference of the coefficients. Bends are pooled with these weights, and each pool
-# costs ROUGHNESS × log(1 + pool / calm), so that the continuum is stiff except where it has to turn.
 POOL = np.array([1.0, 2.0, 3.0, 2.0, 1.0]) / 9
-ROUGHNESS = 0.5
-SHARPEST_BEND = 0.2
-# Scattering only takes energy away. A continuum may drop as fast as a peak does, but it climbs slowly.
-FREE_RISE, RISE_SPREAD = 0.08, 0.5
-# How fast the widths of neighbours may drift apart, for each sigma between them, and how far that holds.
-WIDTH_DRIFT, NEIGHBOURHOOD = 0.005, 10.0
+NEIGHBOURHOOD = 10.0  # Sigmas. Lines further apart have widths of their own.
+
+
+class Prior(NamedTuple):
+    """What is expected of the continuum and the widths. A bend is a second difference of the coefficients.
+
+    Attributes
+    ----------
+    centres : the channel at which each coefficient lies.
+    calm, roughness : the squared bends about each coefficient are pooled, and the pool costs
+        roughness × log(1 + pool / calm). So the continuum is stiff, except where it has to turn.
+    sharpest : each bend also costs its square over this one's.
+    free_rise, rise_weights : a rise to the next coefficient costs the weight times the square of the excess.
+    spread, drift : how far a line's log width may stray from the model's, and from its neighbour's for
+        each sigma between them.
+    freedom : those strays follow Student's t with so many degrees of freedom, as a model can be far off.
+    """
+
+    centres: np.ndarray
+    calm: np.ndarray
+    roughness: float
+    sharpest: float
+    free_rise: float
+    rise_weights: np.ndarray
+    spread: float
+    drift: float
+    freedom: float
 
 
 @kernel(inner=True, inline=True)
@@ -112,7 +131,7 @@ def counts_cost(
 
 
 @kernel()
-def continuum_cost(calm: Any, window: Any, coefficients: Any, places: Any, system: Any) -> float:
+def continuum_cost(prior: Prior, window: Any, coefficients: Any, places: Any, system: Any) -> float:
     _, _, first, end = window
     low, high = max(first - MARGIN + 1, 1), min(end + MARGIN - 1, len(coefficients) - 1)
     if high <= low:
@@ -120,42 +139,49 @@ def continuum_cost(calm: Any, window: Any, coefficients: Any, places: Any, syste
     bends = np.empty(high - low)
     for at in range(low, high):
         bends[at - low] = coefficients[at - 1] - 2 * coefficients[at] + coefficients[at + 1]
-    stiffness = np.full(high - low, 1 / SHARPEST_BEND**2)
+    stiffness = np.full(high - low, 1 / prior.sharpest**2)
     cost, half = 0.0, len(POOL) // 2
     for middle in range(high - low):
         members = range(max(middle - half, 0), min(middle + half + 1, high - low))
         pool = 0.0
         for member in members:
             pool += POOL[member - middle + half] * bends[member] ** 2
-        cost += ROUGHNESS * math.log1p(pool / calm[low + middle]) + (bends[middle] / SHARPEST_BEND) ** 2
+        cost += (
+            prior.roughness * math.log1p(pool / prior.calm[low + middle])
+            + (bends[middle] / prior.sharpest) ** 2
+        )
         for member in members:
-            stiffness[member] += ROUGHNESS * POOL[member - middle + half] / (calm[low + middle] + pool)
+            stiffness[member] += (
+                prior.roughness * POOL[member - middle + half] / (prior.calm[low + middle] + pool)
+            )
     bend, step = np.array([1.0, -2.0, 1.0]), np.array([-1.0, 1.0])
     for at in range(low, high):
         indices = places[0][at - 1 - first + MARGIN :]
         _add_square(system, indices, bend, 3, stiffness[at - low], -bends[at - low])
-        excess = coefficients[at] - coefficients[at - 1] - FREE_RISE
+        excess = coefficients[at] - coefficients[at - 1] - prior.free_rise
         if excess > 0:
-            cost += (excess / RISE_SPREAD) ** 2
-            _add_square(system, indices, step, 2, 1 / RISE_SPREAD**2, -excess)
+            cost += prior.rise_weights[at] * excess**2
+            _add_square(system, indices, step, 2, prior.rise_weights[at], -excess)
     return cost
 
 
 @kernel()
-def widths_cost(spread: float, lines: Any, places: Any, system: Any) -> float:
-    """Each width may stray from the model's by about `spread`, and neighbours stray together."""
+def widths_cost(prior: Prior, lines: Any, places: Any, system: Any) -> float:
     indices, slopes, cost = np.empty(2, np.int64), np.array([1.0, -1.0]), 0.0
     for line in range(len(lines)):
         indices[0] = places[1][line] + 2 if places[1][line] >= 0 else -1
-        weight, stray = 1 / spread**2, lines[line, 2]
+        weight, stray = 1 / prior.spread**2, lines[line, 2]
         if line:
             # An Ornstein–Uhlenbeck chain: only what a line does not share with the one before costs more.
             distance = max(abs(lines[line, 1] - lines[line - 1, 1]) / lines[line, 3], 1.0)
             shared = max(1 - (distance / NEIGHBOURHOOD) ** 4, 0.0)
-            weight = 1 / (spread**2 * (1 - shared) ** 2 + (WIDTH_DRIFT * distance * shared) ** 2)
+            weight = 1 / (prior.spread**2 * (1 - shared) ** 2 + (prior.drift * distance * shared) ** 2)
             slopes[1] = -shared
             stray -= shared * lines[line - 1, 2]
             indices[1] = places[1][line - 1] + 2 if places[1][line - 1] >= 0 and shared > 0 else -1
-        cost += weight * stray**2
-        _add_square(system, indices, slopes, 2 if line else 1, weight, -stray)
+        square, freedom = weight * stray**2, prior.freedom
+        cost += (freedom + 1) * math.log1p(square / freedom)
+        _add_square(
+            system, indices, slopes, 2 if line else 1, weight * (freedom + 1) / (freedom + square), -stray
+        )
     return cost

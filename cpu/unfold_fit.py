@@ -1,6 +1,6 @@
 """Minimising the cost in unfold_cost.py, which names the arguments.
 
-`prior` is (where each coefficient lies, `calm`, the spread of the widths). `free` marks the lines to fit.
+`free` marks the lines to fit.
 """
 
 import math
@@ -22,7 +22,7 @@ def descend(
 ) -> float:
     """Levenberg–Marquardt, in place. Returns the cost."""
     _, _, first, end = window
-    places, size = _lay_out(prior[0], window, lines, free)
+    places, size = _lay_out(prior.centres, window, lines, free)
     cost, system = _evaluate(bins, prior, window, coefficients, lines, places, size, model)
     damping = 1e-6
     for _ in range(60):
@@ -46,15 +46,26 @@ def descend(
 def variances(
     bins: Any, prior: Any, window: Any, coefficients: Any, lines: Any, free: Any, model: Any
 ) -> Any:
-    """Of each line's area, position and log width, whatever the other parameters are."""
-    places, size = _lay_out(prior[0], window, lines, free)
+    """Of each line's area, position and log width, whatever the other parameters are.
+
+    Area and position get the scatter that repeated measurements would show. The widths' prior steadies the
+    fit but does not scatter, so its share is taken out.
+    """
+    places, size = _lay_out(prior.centres, window, lines, free)
     normal, _, starts = _evaluate(bins, prior, window, coefficients, lines, places, size, model)[1]
     factor = _factorise(normal, starts, 0.0)
+    steadying = np.zeros_like(normal), np.zeros(size), np.arange(size)
+    widths_cost(prior, lines, places, steadying)
     found = np.zeros((len(lines), 3))
     for line, part in np.ndindex(found.shape):
         unit = np.zeros(size)
         unit[places[1][line] + part] = 1
-        found[line, part] = _solve(factor, starts, unit)[places[1][line] + part]
+        answer = _solve(factor, starts, unit)
+        whole, share = answer[places[1][line] + part], 0.0
+        for row in places[1] + 2 if part < 2 else places[1][:0]:
+            for column in range(steadying[2][row], row + 1):
+                share += (1 + (column < row)) * steadying[0][row, row - column] * answer[row] * answer[column]
+        found[line, part] = max(whole - share, 0.01 * whole)
     return found
 
 
@@ -64,8 +75,8 @@ def _evaluate(
 ) -> Any:
     system = np.zeros((size, min(size, _BAND))), np.zeros(size), np.arange(size)
     cost = counts_cost(bins, window, coefficients, lines, places, system, model)
-    cost += continuum_cost(prior[1], window, coefficients, places, system)
-    cost += widths_cost(prior[2], lines, places, system)
+    cost += continuum_cost(prior, window, coefficients, places, system)
+    cost += widths_cost(prior, lines, places, system)
     for line in range(len(lines)):
         if places[1][line] >= 0:  # A line with no area left must not fly off.
             system[0][places[1][line] + 1, 0] += 0.25 / lines[line, 3] ** 2

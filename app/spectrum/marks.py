@@ -55,7 +55,9 @@ class Marks(pg.GraphicsWidget):
             label = QFontMetricsF(self._font).boundingRect(QRectF(), Qt.AlignmentFlag.AlignCenter, mark.text)
             label.adjust(-2, 0, 2, 0)
             foot = max(tops[index].y() - 3, label.height() + _TICK)
-            others = [top for other, top in tops.items() if other != index and abs(top.x() - x) < label.width()]
+            others = [
+                top for other, top in tops.items() if other != index and abs(top.x() - x) < label.width()
+            ]
             painter.setPen(QColor(getattr(self._look, mark.colour)))
             if mark.text and self._find_room(label, x, foot - _TICK, others, forced=mark.weight == math.inf):
                 self.labels[index] = label
@@ -74,6 +76,10 @@ class Marks(pg.GraphicsWidget):
             crossed = any(
                 label.left() < top.x() < label.right() and top.y() - _TICK < label.bottom() for top in others
             )
-            if label.top() >= 0 and (forced or not crossed) and not any(map(label.intersects, self.labels.values())):
+            if (
+                label.top() >= 0
+                and (forced or not crossed)
+                and not any(map(label.intersects, self.labels.values()))
+            ):
                 return True
         return False

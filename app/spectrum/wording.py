@@ -31,7 +31,9 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-def with_errors(pairs: Sequence[tuple[float | None, float | None]], *, grouped: bool) -> list[tuple[str, str]]:
+def with_errors(
+    pairs: Sequence[tuple[float | None, float | None]], *, grouped: bool
+) -> list[tuple[str, str]]:
     """Values and their errors for one column. All get the decimals that the least error needs."""
     least = min((error for _, error in pairs if error and error < math.inf), default=1)
     style = f"{',' * grouped}.{min(max(-math.floor(math.log10(least / 2)), 0), 8)}f"

@@ -45,6 +45,7 @@ class Commands:
             way: action(text, functools.partial(stage.arrange, way), key)
             for way, (text, key) in _ARRANGEMENTS.items()
         }
+        self.arrangements[Arrangement.ALL].setIconText("Both")
         self._group(owner, list(self.comparisons.values()))
         self._group(owner, list(self.arrangements.values()))
         self.controls = switch("&Controls", panel.setVisible, "C", on=True)

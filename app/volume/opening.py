@@ -14,8 +14,8 @@ from echolume.formats import Clip
 from echolume.formats.clip import blamed_on
 from echolume.formats.reading import reopen
 from echolume.formats.volume import Volume
-from echolume.formats.volumes.raw import LayoutNeeded, RawLayout, guess_layout
-from echolume.formats.volumes.reading import read_volume
+from echolume.formats.volumes.raw import LayoutNeeded, RawLayout
+from echolume.formats.volumes.reading import layout_needed, read_volume
 from echolume.formats.volumes.stack import volume_from_clip
 from echolume.scene.survey import survey_volume
 
@@ -46,8 +46,8 @@ class Opening(QObject):
 
         def load(_: Progress) -> Volume:
             with blamed_on(os.fspath(path)):
-                size, guess = path.stat().st_size, guess_layout(path)
-            raise LayoutNeeded(path.name, size, guess)
+                needed = layout_needed(path, path.name)
+            raise needed
 
         self._open(path.name, load, path)
 

@@ -100,7 +100,7 @@ class RawDialog(QDialog):
         form.addRow("&Type", self.kind)
         form.addRow("&Byte order", self.order)
         form.addRow("Bytes to &skip", self.offset)
-        form.addRow("Spacing in mm", _row(self.steps))
+        form.addRow("Spacing in mm, or 0", _row(self.steps))
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addWidget(title)

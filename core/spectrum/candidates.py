@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.spectrum.live_range import live_range
 from echolume.spectrum.response import Response
+from echolume.spectrum.smoothing import mean_around
 from echolume.spectrum.solver import Solver
 from echolume.spectrum.spline import Spline
 
@@ -31,6 +33,7 @@ def separate(
 
     Lines could make up the continuum too, so each of their counts is charged 1σ of the noise under it.
     """
+    counts = np.array([_filled(row, response.fwhm) for row in counts])
     splines = Spline(response.fwhm, KNOT_SPACING).band()
     band, places = response.band.joined(splines)
     lines, knots = np.split(places, [response.band.shape[1]])
@@ -47,13 +50,10 @@ def separate(
     return amounts[:, lines], splines.fold(amounts[:, knots]).astype(np.float64)
 
 
-def mean_around(counts: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The mean of the last axis over the whole channels that span each width."""
-    size = counts.shape[-1]
-    low = np.clip(np.round(centres - widths / 2), 0, size - 1).astype(int)
-    high = np.clip(np.round(centres + widths / 2) + 1, low + 1, size).astype(int)
-    sums = np.cumsum(np.insert(counts, 0, 0, axis=-1), axis=-1)
-    return (sums[..., high] - sums[..., low]) / (high - low)
+def _filled(counts: np.ndarray, fwhm: np.ndarray) -> np.ndarray:
+    """Carry the counts on over the dead channels, since a stiff spline cannot follow a cut-off."""
+    live = live_range(counts, fwhm)
+    return np.pad(counts[live], (live.start, len(counts) - live.stop), mode="mean", stat_length=3)
 
 
 def clusters(response: Response, amounts: np.ndarray, counts: np.ndarray, least: float) -> list[Cluster]:

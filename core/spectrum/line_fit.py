@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echolume.cpu.unfold_cost import Prior
 from echolume.cpu.unfold_fit import descend, variances
 from echolume.spectrum.response import bin_edges
 from echolume.spectrum.spline import Spline
@@ -16,6 +17,10 @@ _BINS_PER_FWHM = 5
 _KNOT_SPACING = 0.5
 # The continuum bends freely by this much, plus this share of the counting noise at a knot.
 _CALM_BEND, _CALM_NOISE = 0.0005, 0.05
+_ROUGHNESS, _SHARPEST_BEND = 0.5, 0.2
+# Scattering only takes energy away. A continuum may drop as fast as a peak does, but it climbs slowly.
+_FREE_RISE, _RISE_SPREAD = 0.08, 0.5
+_WIDTH_DRIFT, _WIDTH_FREEDOM = 0.005, 6.0
 # A stretch that is refitted reaches this many FWHM to each side. Lines are free in the inner part.
 _WINDOW, _INNER = 7.0, 4.0
 _EMPTY = 1e-3  # Added to each bin's counts and to its model, so that neither is ever zero.
@@ -62,7 +67,13 @@ class LineFit:
             self.coefficients = np.log(level)
             seen = level + np.interp(centres, self._channels, offset)
             calm = _CALM_BEND**2 + _CALM_NOISE**2 * np.minimum(seen / (level**2 * span), 1)
-        self._prior = centres, calm, spread
+        rises = np.full(len(centres), _RISE_SPREAD**-2)
+        if len(calm):
+            climbing = np.logical_and.accumulate(np.diff(self.coefficients, prepend=-np.inf) > 0)
+            rises[climbing] = 0
+        self._prior = Prior(
+            centres, calm, _ROUGHNESS, _SHARPEST_BEND, _FREE_RISE, rises, spread, _WIDTH_DRIFT, _WIDTH_FREEDOM
+        )
 
     def fwhm_at(self, positions: Any) -> Any:
         return np.interp(positions, self._channels, self._fwhm)
@@ -71,10 +82,10 @@ class LineFit:
         columns = np.broadcast_arrays(areas, positions, stretch, self.fwhm_at(positions) / FWHM_PER_SIGMA)
         return np.column_stack(columns).astype(np.float64)
 
-    def continuum_at(self, channels: np.ndarray) -> np.ndarray:
+    def continuum_at(self, channels: np.ndarray, trial: Trial | None = None) -> np.ndarray:
         if not len(self.coefficients):
             return np.zeros(len(channels))
-        return np.exp(self.spline.at(self.coefficients, channels))
+        return np.exp(self.spline.at((trial or self).coefficients, channels))
 
     def refit(self, tolerance: float = 0.01) -> None:
         """Fit everything at once."""
@@ -87,12 +98,17 @@ class LineFit:
         return np.sqrt(variances(*self._everything()))
 
     def attempt(
-        self, around: float, without: Any = (), added: np.ndarray | None = None, absorb: bool = False
+        self,
+        around: float,
+        without: Any = (),
+        added: np.ndarray | None = None,
+        absorb: bool = False,
+        carve: bool = False,
     ) -> Trial:
         """Refit the stretch `around` a channel with some lines taken out, by index, and others added.
 
         The costs of trials around the same channel can be compared. With `absorb`, the continuum starts
-        out with the counts of the lines taken out.
+        out with the counts of the lines taken out; with `carve`, without those of the lines added.
         """
         width = float(self.fwhm_at(around))
         start, stop = np.searchsorted(self.middles, (around - _WINDOW * width, around + _WINDOW * width))
@@ -109,8 +125,14 @@ class LineFit:
         coefficients, model = self.coefficients.copy(), np.empty(len(self.model))
         if absorb and size:
             part = slice(*window[2:])
-            taken = density(self.lines[list(without)], self._prior[0][part])
+            taken = density(self.lines[list(without)], self._prior.centres[part])
             coefficients[part] = np.log(np.exp(coefficients[part]) + taken)
+        if carve and size and added is not None:
+            part = slice(*window[2:])
+            level = np.exp(coefficients[part])
+            coefficients[part] = np.log(
+                np.maximum(level - density(added, self._prior.centres[part]), level / 3)
+            )
         free = np.abs(lines[:, POSITION] - around) < _INNER * width
         cost = descend(self._bins, self._prior, window, coefficients, lines, free, model, 0.03)
         return Trial(cost, window, coefficients, _in_order(lines), replaced, model)

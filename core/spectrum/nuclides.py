@@ -69,7 +69,9 @@ def line_from_text(text: str) -> tuple[float, str]:
         strong = [line for line in gammas if line.intensity > _RIVAL * max(it.intensity for it in gammas)]
         if len(strong) > 1:
             energies = ", ".join(f"{line.energy:g}" for line in strong)
-            raise InputError(f"{strong[0].nuclide} has several strong lines; add the one you mean: {energies}")
+            raise InputError(
+                f"{strong[0].nuclide} has several strong lines; add the one you mean: {energies}"
+            )
         return strong[0].energy, strong[0].nuclide
     number = re.fullmatch(r"\s*(\d+\.?\d*)\s*(kev|mev)?\s*x?\s*", rest)
     if not number or not float(number[1]):

@@ -13,7 +13,10 @@ FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 
 @dataclass(frozen=True)
 class WidthModel:
-    """FWHM² = a + b·x + c·x², with x and the FWHM in channels. The FWHM is never less than `floor`."""
+    """FWHM² = a + b·x + c·x², with x and the FWHM in channels.
+
+    The FWHM is never less than `floor`. If it rises to a greatest value, it stays there.
+    """
 
     a: float
     b: float = 0.0
@@ -32,6 +35,8 @@ class WidthModel:
     def at(self, channels: Any) -> Any:
         """The FWHM at a channel, or at each of an array of them."""
         x = np.asarray(channels, np.float64)
+        if self.c < 0 < self.b:
+            x = np.minimum(x, -self.b / (2 * self.c))
         return np.maximum(np.sqrt(np.maximum(self.a + x * (self.b + x * self.c), 0)), self.floor)
 
     def scaled(self, factor: float) -> Self:
@@ -59,12 +64,17 @@ class WidthModel:
         places = 1 + np.count_nonzero(np.diff(np.sort(x)) > widths.min())
         best, least = np.zeros(3), np.inf
         for terms in ([1], [0], [0, 1], [1, 2], [0, 1, 2]):
-            if len(terms) > places or (places == 2 and 2 in terms):
+            if len(terms) > places:
                 continue
             trial = np.zeros(3)
             trial[terms] = np.linalg.lstsq(design[:, terms], target)[0]
-            misfit = np.sum((design @ trial - target) ** 2) + 1e-6 * len(terms) + 2 * (2 in terms)
-            rises = min(trial[1], trial[1] + 4 * trial[2]) >= 0  # Up to twice the last peak's channel.
+            misfit = (
+                np.sum((design @ trial - target) ** 2)
+                + 1e-6 * len(terms)
+                + 2 * (2 in terms)
+                + 2 * (trial[0] < 0)
+            )
+            rises = min(trial[1], trial[1] + 2.4 * trial[2]) >= 0  # To a little beyond the last peak.
             if rises and misfit < least - 1e-9 and (places > 1 or not best.any()):
                 best, least = trial, misfit
-        return cls(best[0], best[1] / reach, best[2] / reach**2, floor=widths.min() / 2)
+        return cls(best[0], best[1] / reach, best[2] / reach**2, floor=0.5 * widths.min())

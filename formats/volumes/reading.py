@@ -117,7 +117,7 @@ def _open(path: str | os.PathLike[str], index: int, raw: RawLayout | None) -> St
             return replace(
                 stored, header=replace(stored.header, name=name, index=index, path=path, files=files)
             )
-        needed = _layout_needed(path, subject)
+        needed = layout_needed(path, subject)
     raise needed
 
 
@@ -145,7 +145,8 @@ def reader_of(kind: str) -> ModuleType:
     return importlib.import_module(f"echolume.formats.volumes.{kind}")
 
 
-def _layout_needed(path: Path, subject: str) -> LayoutNeeded:
+def layout_needed(path: Path, subject: str) -> LayoutNeeded:
+    """The request for a file's layout, with the best guess that its name, size or neighbours give."""
     size, guess = path.stat().st_size, guess_layout(path)
     message = f"{subject}: it has no header; give its shape and type to read it as raw"
     for beside in filter(None, (partner(path, ".nhdr"), partner(path, ".mhd"))):

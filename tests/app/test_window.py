@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox, QTextBrowser
 
 from echolume import read_clip
 from echolume.app.ultrasound.display import ViewMode
@@ -154,5 +154,5 @@ def test_about_says_that_this_is_no_medical_device(app):
 
 def test_the_shortcuts_are_listed(app):
     app.press("F1")
-    text = app.window.findChild(QMessageBox).text()
+    text = app.window.findChild(QTextBrowser).toPlainText()
     assert all(words in text for words in ("Hold O", "Freeze or Play", "Side by Side"))

@@ -135,6 +135,23 @@ def test_the_raw_dialog_starts_from_a_guess_and_escape_leaves_it(ui, tmp_path):
     assert ui.session.volume is None and not ui.tab.opening.busy
 
 
+def test_the_raw_dialog_starts_from_a_header_beside_the_file(ui, tmp_path):
+    np.arange(105, dtype=">u2").tofile(tmp_path / "scan.raw")
+    fields = (
+        "type: ushort",
+        "dimension: 3",
+        "sizes: 7 5 3",
+        "endian: big",
+        "encoding: raw",
+        "data file: scan.raw",
+    )
+    (tmp_path / "scan.nhdr").write_text("\n".join(["NRRD0004", *fields, ""]))
+    trigger(ui, "Open as Raw…")
+    ui.choose_file(tmp_path / "scan.raw")
+    layout = ui.dialog(RawDialog).raw_layout()
+    assert (layout.shape, layout.dtype) == ((3, 5, 7), np.dtype(">u2"))
+
+
 def test_a_clip_is_sent_as_a_stack(make_window, make_tab, cine, frames):
     ultrasound = make_window()
     trigger(ultrasound, "Send to Volume Tab")
