@@ -42,7 +42,8 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
             columns[placed + len(rows) / 2 > half] += _section(title, rows)
             placed += len(rows) + 1
     cells = "".join(f"<td><table style='white-space: nowrap'>{rows}</table></td>" for rows in columns)
-    text = QTextBrowser(frameShape=QFrame.Shape.NoFrame)
+    text = QTextBrowser()
+    text.setFrameShape(QFrame.Shape.NoFrame)
     text.setHtml(f"<table cellpadding=8><tr>{cells}</tr></table>")
     text.document().adjustSize()
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)

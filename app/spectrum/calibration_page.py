@@ -43,7 +43,7 @@ _WIDTHS = Switch(
     help="Unfold with the widths measured here, and save them with the calibration.",
 )
 _COLUMNS = {
-    "Channel": "The peak's place",
+    "Ch": "The peak's channel",
     "Line": "The known line, in keV",
     "Δ keV": "The fitted energy less the known one",
     "FWHM": "The measured width in channels. Only a peak that stands alone has one",

@@ -30,10 +30,10 @@ def _tint(colour: str, alpha: int) -> QColor:
 
 
 class Chart(pg.GraphicsLayoutWidget):
-    def __init__(self, session: Session, view: View, look: Look) -> None:
+    def __init__(self, session: Session, view: View, look: Look, *, shows_selection: bool = True) -> None:
         self.values: dict[str, np.ndarray] = {}
         super().__init__()
-        self._session, self._view = session, view
+        self._session, self._view, self._shows_selection = session, view, shows_selection
         self._points: tuple[Point, ...] | None = None
         self._tallest: np.ndarray | None = None
         self._least = 0.5
@@ -135,7 +135,8 @@ class Chart(pg.GraphicsLayoutWidget):
         """The marks of the findings come first, in their order."""
         if not self.values:
             return
-        view, selected, marks = self._view, self._session.selected, []
+        view, marks = self._view, []
+        selected = self._session.selected if self._shows_selection else None
         calibrating = self._points is not None
         assigned = [point for point in self._points or () if point.energy]
         for index, finding in enumerate(self._session.findings):

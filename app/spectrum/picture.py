@@ -18,7 +18,7 @@ def figure(session: Session, view: View, suffix: str) -> bytes:
     """The content of a .png or .svg file."""
     assert session.request is not None
     title = wording.title(session.request.spectrum)
-    chart, file = Chart(session, view, PAPER), QBuffer()
+    chart, file = Chart(session, view, PAPER, shows_selection=False), QBuffer()
     chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     chart.resize(_SIZE - QSize(0, _HEADER))
     chart.show()
@@ -38,6 +38,7 @@ def figure(session: Session, view: View, suffix: str) -> bytes:
         image.setDevicePixelRatio(_PNG_SCALE)
         for curve in chart.curves.values():
             curve.opts["antialias"] = True
+            curve.opts["pen"].setWidth(_PNG_SCALE)  # These pens count in the device's pixels.
         _paint(image, chart, title)
         image.save(file, "PNG")  # type: ignore[call-overload]
     chart.hide()

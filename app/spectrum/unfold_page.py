@@ -78,7 +78,7 @@ class UnfoldPage(Page):
         self.fwhm = self._line_edit("FWHM", width_text.HELP)
         self.scale = self._line_edit("Scale", "The spectrum's live time over the background's, unless typed.")
         self.ends = [self._range_box("Start of the range"), self._range_box("End of the range")]
-        self._range_label = QLabel()
+        self._range_label = QLabel("Range")
         self._fwhm_row, self._scale_row = row("FWHM", self.fwhm), row("Scale", self.scale)
         whole = styled(action_button(commands.whole_range), "outlined")
         self.fill(
@@ -102,6 +102,7 @@ class UnfoldPage(Page):
             signal.connect(self._show_request)
         for signal in (session.requested, session.analysed, session.progressed):
             signal.connect(self._show_state)
+        self._scale_row.hide()
         self._show_state()
 
     def _line_edit(self, name: str, tip: str) -> QLineEdit:

@@ -29,7 +29,7 @@ class Draft:
         return dataclasses.replace(self, **changes)
 
     def with_point(self, point: Point | None, instead_of: Point | None = None) -> Self:
-        points = [other for other in (*self.points, point) if other and other != instead_of]
+        points = [other for other in self.points if other != instead_of] + ([point] if point else [])
         return self.changed(points=tuple(sorted(points, key=lambda other: other.channel)))
 
     def same_peak(self, point: Point) -> Point | None:

@@ -7,6 +7,7 @@ import numpy as np
 from echolume.cpu.unfold_cost import Prior
 from echolume.cpu.unfold_fit import descend, variances
 from echolume.spectrum.response import bin_edges
+from echolume.spectrum.smoothing import mean_around
 from echolume.spectrum.spline import Spline
 from echolume.spectrum.widths import FWHM_PER_SIGMA
 
@@ -68,7 +69,7 @@ class LineFit:
             seen = level + np.interp(centres, self._channels, offset)
             calm = _CALM_BEND**2 + _CALM_NOISE**2 * np.minimum(seen / (level**2 * span), 1)
         rises = np.full(len(centres), _RISE_SPREAD**-2)
-        if len(calm):
+        if len(calm):  # Past a soft threshold, the counts do climb fast.
             climbing = np.logical_and.accumulate(np.diff(self.coefficients, prepend=-np.inf) > 0)
             rises[climbing] = 0
         self._prior = Prior(
@@ -90,12 +91,20 @@ class LineFit:
     def refit(self, tolerance: float = 0.01) -> None:
         """Fit everything at once."""
         self.lines[:, SIGMA] = self.fwhm_at(self.lines[:, POSITION]) / FWHM_PER_SIGMA
-        descend(*self._everything(), tolerance)
+        descend(*self._everything(), tolerance * max(len(self.lines) / 5, 1))
         self.lines = _in_order(self.lines)
 
+    def fwhms(self) -> np.ndarray:
+        return FWHM_PER_SIGMA * self.lines[:, SIGMA] * np.exp(self.lines[:, STRETCH])
+
     def errors(self) -> np.ndarray:
-        """Of each line's area, position and stretch."""
-        return np.sqrt(variances(*self._everything()))
+        """Of each line's area, position and stretch. A poor fit widens them, by the Birge ratio around it."""
+        plain = variances(*self._everything())
+        squares = self.weights * (self.counts - self.model) ** 2 / np.maximum(self.model, 1)
+        centres = np.interp(self.lines[:, POSITION], self.middles, np.arange(len(squares)))
+        bins = 3 * self.fwhms() / np.diff(self.edges)[centres.astype(int)]
+        beyond_chance = mean_around(squares, centres, bins) - np.sqrt(2 / bins)
+        return np.sqrt(plain * np.maximum(beyond_chance, 1)[:, None])
 
     def attempt(
         self,

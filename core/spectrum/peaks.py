@@ -5,13 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from echolume.spectrum.candidates import clusters
-from echolume.spectrum.line_fit import AREA, POSITION, SIGMA, STRETCH, LineFit, density
+from echolume.spectrum.line_fit import AREA, POSITION, STRETCH, LineFit, density
 from echolume.spectrum.live_range import live_range
 from echolume.spectrum.response import Response
 from echolume.spectrum.result import Peak
 from echolume.spectrum.selection import Selection
-from echolume.spectrum.smoothing import mean_around
-from echolume.spectrum.widths import FWHM_PER_SIGMA
 
 WIDTH_SPREAD = 0.04
 _WIDEST = 1.8  # Times the model's width. Anything wider is a hump of the continuum.
@@ -36,8 +34,7 @@ def gaussian_peaks(
     channels = np.arange(live.stop - live.start)
     fit.lines = lines[(lines[:, POSITION] > -0.5) & (lines[:, POSITION] < len(channels) - 0.5)]
     Selection(fit, significance, report).run()
-    fwhms = FWHM_PER_SIGMA * fit.lines[:, SIGMA] * np.exp(fit.lines[:, STRETCH])
-    errors = fit.errors() * _misfit(fit, fwhms)[:, None]
+    fwhms, errors = fit.fwhms(), fit.errors()
     # A line that the end of the range cuts into cannot be told from a turn of the continuum.
     whole = (
         np.minimum(fit.lines[:, POSITION] + 0.5, len(channels) - 0.5 - fit.lines[:, POSITION]) > 0.6 * fwhms
@@ -60,11 +57,3 @@ def gaussian_peaks(
         for line, error, fwhm in zip(fit.lines[whole], errors[whole], fwhms[whole], strict=True)
     ]
     return peaks, rest
-
-
-def _misfit(fit: LineFit, fwhms: np.ndarray) -> np.ndarray:
-    """The Birge ratio around each line, less what chance would give: it widens the errors of a poor fit."""
-    squares = fit.weights * (fit.counts - fit.model) ** 2 / np.maximum(fit.model, 1)
-    centres = np.interp(fit.lines[:, POSITION], fit.middles, np.arange(len(squares)))
-    bins = 3 * fwhms / np.diff(fit.edges)[centres.astype(int)]
-    return np.sqrt(np.maximum(mean_around(squares, centres, bins) - np.sqrt(2 / bins), 1))

@@ -16,6 +16,7 @@ _NEIGHBOUR = 1.5  # FWHM. A line this near may take over the counts of one that 
 _CLOSEST = 0.53  # FWHM. Anything closer is one line.
 # A new line is sought in hundreds of places and a split in one, so a split needs this share of the σ.
 _SPLIT = 0.7
+_CROWDED = 1.0  # FWHM. Lines this near are parts of one peak.
 _COVER = 0.6  # FWHM. A line this near accounts for a visible peak.
 _ROUNDS = 3
 _OCCAM = 3.0
@@ -48,6 +49,22 @@ class Selection:
                 break
             self._prune(np.array(added))
         fit.refit()
+        while self._merge_a_vague_pair():
+            fit.refit()
+
+    def _merge_a_vague_pair(self) -> bool:
+        """If the counts cannot say how two lines share a peak, only its width speaks for two."""
+        fit = self._fit
+        lines = fit.lines
+        sureness = lines[:, AREA] / fit.errors()[:, AREA]
+        for line in np.argsort(sureness)[: np.count_nonzero(sureness < _SPLIT * self._significance)]:
+            distances = _distances(lines, line)
+            distances[line] = np.inf
+            if distances.min() < _CROWDED:
+                pair = [line, int(distances.argmin())]
+                fit.accept(fit.attempt(lines[line, POSITION], pair, _merged(fit, pair)))
+                return True
+        return False
 
     def _prune(self, changed: np.ndarray) -> None:
         """Test the lines near these channels, the weakest first, and again wherever one is removed."""
@@ -77,12 +94,8 @@ class Selection:
             trials.append((_gain_needed(lines, line, self._significance) + self._price([line], trial), trial))
         for other in (line - 1, line + 1):
             if 0 <= other < len(lines) and distances[other] < _NEIGHBOUR:
-                pair = lines[[line, other]]
-                merged = fit.new_lines(
-                    pair[:, AREA].sum(), np.average(pair[:, POSITION], weights=pair[:, AREA])
-                )
-                needed = _gain_needed(lines, line, self._significance)
-                trials.append((needed, fit.attempt(around, [line, other], merged)))
+                merged = fit.attempt(around, [line, other], _merged(fit, [line, other]))
+                trials.append((_gain_needed(lines, line, self._significance), merged))
         yield from sorted(trials, key=lambda option: option[1].cost - min(option[0], 1e9))
         if not len(fit.coefficients):
             return
@@ -188,6 +201,11 @@ class Selection:
         return False
 
 
+def _merged(fit: LineFit, pair: list[int]) -> np.ndarray:
+    areas, positions = fit.lines[pair, AREA], fit.lines[pair, POSITION]
+    return fit.new_lines(areas.sum(), np.average(positions, weights=areas))
+
+
 def _allow_for_channel_errors(fit: LineFit) -> None:
     """Channels are not all equally wide. With many counts that outweighs the Poisson noise, so measure it."""
     filled = fit.model > 25
@@ -227,7 +245,7 @@ def _gain_needed(lines: np.ndarray, line: int, significance: float) -> float:
     stronger = lines[:, AREA] > lines[line, AREA]
     doubt = _SKEW * np.sqrt(np.sum((lines[stronger, AREA] / distances[stronger] ** 3) ** 2))
     room = 1 - (doubt / lines[line, AREA]) ** 2
-    crowded = (distances[stronger] < 1.0).any()
+    crowded = (np.delete(distances, line) < _CROWDED).any()
     return (
         (significance * (_SPLIT if crowded else 1)) ** 2 / room
         if room > 0 and not (distances[stronger] < _CLOSEST).any()

@@ -56,7 +56,8 @@ class WidthModel:
             raise InputError("a width model needs at least one peak, and a width for each")
         if not (np.isfinite([x, widths, spread]).all() and widths.min() > 0 and spread.min() >= 0):
             raise InputError("the peaks' positions must be finite, and their widths above zero")
-        reach = max(np.abs(x).max(), 1.0)
+        sure = spread <= max((spread / widths).min(), 0.25) * widths * (1 + 1e-9)
+        reach = max(np.abs(x[sure]).max(), 1.0)
         weights = 1 / (2 * widths * np.hypot(spread, 1e-3 * widths))
         design = np.vander(x / reach, 3, increasing=True) * weights[:, None]
         target = widths**2 * weights
@@ -74,7 +75,7 @@ class WidthModel:
                 + 2 * (2 in terms)
                 + 2 * (trial[0] < 0)
             )
-            rises = min(trial[1], trial[1] + 2.4 * trial[2]) >= 0  # To a little beyond the last peak.
+            rises = min(trial[1], trial[1] + 2.4 * trial[2]) >= 0  # To a little beyond the last sure peak.
             if rises and misfit < least - 1e-9 and (places > 1 or not best.any()):
                 best, least = trial, misfit
         return cls(best[0], best[1] / reach, best[2] / reach**2, floor=0.5 * widths.min())

@@ -1,5 +1,6 @@
 import os
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -84,3 +85,26 @@ def frozen(classic, cine):
     app.freeze_on(0)
     app.press("0")
     return app
+
+
+class Gate:
+    """Holds a thread up at a function, as a slow disk or the compiler would."""
+
+    def __init__(self):
+        self.reached, self._opened = threading.Event(), threading.Event()
+        self.open = self._opened.set
+
+    def before(self, function):
+        def held(*arguments, **options):
+            self.reached.set()
+            self._opened.wait(60)
+            return function(*arguments, **options)
+
+        return held
+
+
+@pytest.fixture
+def gate():
+    gate = Gate()
+    yield gate
+    gate.open()

@@ -21,7 +21,7 @@ class Truth(NamedTuple):
 
 
 def on_a_slope(random, areas, separation=2 / 3, *, fwhm=None, level=None, tail=0.0, escorted=False):
-    """Lines `separation` FWHM apart on a straight or exponential slope, `level` counts to a FWHM under them."""
+    """Lines `separation` FWHM apart on a slope, `level` counts to a FWHM under them."""
     fwhm = fwhm or np.exp(random.uniform(np.log(4), np.log(50)))
     level = np.exp(random.uniform(np.log(200), np.log(50_000))) if level is None else level
     size = 1024 if fwhm > 8 else 256

@@ -8,22 +8,19 @@ from echolume import InputError, unfold
 from support.detector import detector, on_a_slope
 
 
-def _truths(trials, seed, make, *arguments, **options):
+def simulations(trials, seed, make, *arguments, **options):
     for trial in range(trials):
         random = np.random.default_rng([seed, trial])
         truth = make(random, *arguments, **options)
         yield truth, truth.counts(random)
 
 
-def resolved(trials, areas, *, seed=0, width_error=0.0, estimated=False, **shape):
-    """The share of trials that give just these lines, each within 0.1 FWHM and 15% in area.
-
-    If the width is to be `estimated`, two lone lines stand beside them.
-    """
+def resolved(trials, areas, *, seed=0, width_error=0.0, estimated=False, backend="auto", **shape):
+    """The share of trials that give just these lines, each within 0.1 FWHM and 15% in area."""
     passed = 0
-    for truth, counts in _truths(trials, seed, on_a_slope, areas, escorted=estimated, **shape):
+    for truth, counts in simulations(trials, seed, on_a_slope, areas, **shape):
         fwhm, wanted = truth.fwhm[0], slice(len(areas))
-        peaks = unfold(counts, fwhm=None if estimated else fwhm * (1 + width_error)).peaks
+        peaks = unfold(counts, fwhm=None if estimated else fwhm * (1 + width_error), backend=backend).peaks
         near = [peak for peak in peaks if abs(peak.position - truth.positions[wanted].mean()) < 3 * fwhm]
         passed += (
             len(peaks) == len(truth.areas)
@@ -39,7 +36,7 @@ def resolved(trials, areas, *, seed=0, width_error=0.0, estimated=False, **shape
 def coverage(trials, areas, *, seed=0, **shape):
     """The shares of the positions, and of the areas, that lie within their 1σ errors of the truth."""
     pulls = []
-    for truth, counts in _truths(trials, seed, on_a_slope, areas, **shape):
+    for truth, counts in simulations(trials, seed, on_a_slope, areas, **shape):
         peaks = unfold(counts, fwhm=truth.fwhm).peaks
         if len(peaks) == len(areas):
             pulls += [
@@ -63,7 +60,7 @@ class Survey(NamedTuple):
 
 def survey(trials, *, seed=0, estimated=False, **kind):
     found, area_errors, false, width_errors = [], [], [], []
-    for truth, counts in _truths(trials, seed, detector, **kind):
+    for truth, counts in simulations(trials, seed, detector, **kind):
         try:
             result = unfold(counts, fwhm=None if estimated else truth.fwhm)
         except InputError:

@@ -1,16 +1,10 @@
 """Driving the Volume tab as a user would."""
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QMouseEvent, QWheelEvent
-from PySide6.QtWidgets import QApplication
-
 from echolume.backends import on_host
-from support.window import Driver, pixels_of
-
-LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+from support.window import MouseDriver, pixels_of
 
 
-class VolumeDriver(Driver):
+class VolumeDriver(MouseDriver):
     def __init__(self, window, qtbot):
         self.window, self.qtbot, self.tab = window, qtbot, window.show_tab("volume")
         self.view, self.session, self.slices = self.tab.view, self.tab.session, self.tab.slices
@@ -57,17 +51,3 @@ class VolumeDriver(Driver):
         """What the screen shows in the middle of each voxel."""
         pixels, points = self.pixels(view), [self.point_of(view, voxel, pane) for voxel in voxels]
         return [int(pixels[int(point.y()), int(point.x()), 0]) for point in points]
-
-    def mouse(self, view, kind, point, button=LEFT, keys=NO_KEY):
-        QApplication.sendEvent(view, QMouseEvent(kind, point, point, button, button, keys))
-
-    def drag_on(self, view, start, end, button=LEFT, keys=NO_KEY):
-        kinds = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseMove, QEvent.Type.MouseButtonRelease)
-        for kind, point in zip(kinds, (start, end, end), strict=True):
-            self.mouse(view, kind, QPointF(point), button, keys)
-
-    def wheel(self, view, point, notches, keys=NO_KEY):
-        rest = (Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False)
-        QApplication.sendEvent(
-            view, QWheelEvent(point, point, QPoint(), QPoint(0, round(120 * notches)), *rest)
-        )

@@ -4,9 +4,10 @@ import numpy as np
 from PySide6.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QImage, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu
 
 PATIENCE_MS = 180_000  # The first frame of a kind waits for the compiler.
+LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 def pixels_of(image):
@@ -45,6 +46,20 @@ class Driver:
         combination = QKeySequence(key)[0]
         target = QApplication.focusWidget() or self.view
         QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def trigger(self, text):
+        """Choose a command from the menus on show."""
+        menus = [QMenu.menuInAction(action) for action in self.window.menuBar().actions()]
+        for menu in menus:
+            menus += filter(None, map(QMenu.menuInAction, menu.actions()))
+        (action,) = (it for menu in menus for it in menu.actions() if it.text().replace("&", "") == text)
+        assert action.isEnabled()
+        action.trigger()
+
+    def refocus(self):
+        """Xvfb has no window manager to do this after a dialog."""
+        self.window.activateWindow()
+        self.wait_until(self.window.isActiveWindow)
 
     def dialog(self, kind):
         self.wait_until(lambda: any(found.isVisible() for found in self.window.findChildren(kind)))
@@ -112,3 +127,21 @@ class Driver:
         left, top, width, height = map(round, self.view.frame_boxes()[pane])
         part = screen[top : top + height, left : left + width]
         return part[..., 0] if (part == part[..., :1]).all() else part
+
+
+class MouseDriver(Driver):
+    """For tabs that have several views."""
+
+    def mouse(self, view, kind, point, button=LEFT, keys=NO_KEY):
+        QApplication.sendEvent(view, QMouseEvent(kind, point, point, button, button, keys))
+
+    def drag_on(self, view, start, end, button=LEFT, keys=NO_KEY):
+        kinds = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseMove, QEvent.Type.MouseButtonRelease)
+        for kind, point in zip(kinds, (start, end, end), strict=True):
+            self.mouse(view, kind, QPointF(point), button, keys)
+
+    def wheel(self, view, point, notches, keys=NO_KEY):
+        rest = (Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False)
+        QApplication.sendEvent(
+            view, QWheelEvent(point, point, QPoint(), QPoint(0, round(120 * notches)), *rest)
+        )

@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 
@@ -36,26 +34,3 @@ def opened(make_tab, backend, noisy_file):
     ui.window.resize(1100, 560)
     ui.open(noisy_file)
     return ui
-
-
-class Gate:
-    """Holds a thread up at a function, as a slow disk or the compiler would."""
-
-    def __init__(self):
-        self.reached, self._opened = threading.Event(), threading.Event()
-        self.open = self._opened.set
-
-    def before(self, function):
-        def held(*arguments, **options):
-            self.reached.set()
-            self._opened.wait(60)
-            return function(*arguments, **options)
-
-        return held
-
-
-@pytest.fixture
-def gate():
-    gate = Gate()
-    yield gate
-    gate.open()

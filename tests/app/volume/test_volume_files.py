@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 
 from echolume import read_volume, smooth_volume, write_volume
@@ -17,11 +16,6 @@ from echolume.app.volume.save_dialog import SaveDialog
 from echolume.formats.volume import Volume
 
 AFFINE = np.array([[-0.5, 0, 0, 10], [0, 0.75, 0, -4], [0, 0.25, 2, 7], [0, 0, 0, 1]])
-
-
-def trigger(ui, text):
-    (action,) = (found for found in ui.window.findChildren(QAction) if found.text().replace("&", "") == text)
-    action.trigger()
 
 
 def save(ui, target, kind=None, dtype=None):
@@ -124,7 +118,7 @@ def test_the_raw_dialog_checks_as_one_types(ui, tmp_path):
 
 def test_the_raw_dialog_starts_from_a_guess_and_escape_leaves_it(ui, tmp_path):
     np.zeros((4, 6, 8), "<f4").tofile(tmp_path / "foot_8x6x4_float32.xyz")
-    trigger(ui, "Open as Raw…")
+    ui.trigger("Open as Raw…")
     ui.choose_file(tmp_path / "foot_8x6x4_float32.xyz")
     dialog = ui.dialog(RawDialog)
     assert (dialog.raw_layout().shape, dialog.raw_layout().dtype) == ((4, 6, 8), np.dtype("<f4"))
@@ -146,7 +140,7 @@ def test_the_raw_dialog_starts_from_a_header_beside_the_file(ui, tmp_path):
         "data file: scan.raw",
     )
     (tmp_path / "scan.nhdr").write_text("\n".join(["NRRD0004", *fields, ""]))
-    trigger(ui, "Open as Raw…")
+    ui.trigger("Open as Raw…")
     ui.choose_file(tmp_path / "scan.raw")
     layout = ui.dialog(RawDialog).raw_layout()
     assert (layout.shape, layout.dtype) == ((3, 5, 7), np.dtype(">u2"))
@@ -154,10 +148,10 @@ def test_the_raw_dialog_starts_from_a_header_beside_the_file(ui, tmp_path):
 
 def test_a_clip_is_sent_as_a_stack(make_window, make_tab, cine, frames):
     ultrasound = make_window()
-    trigger(ultrasound, "Send to Volume Tab")
+    ultrasound.trigger("Send to Volume Tab")
     assert "two frames or more" in ultrasound.error()
     ultrasound.open(cine)
-    trigger(ultrasound, "Send to Volume Tab")
+    ultrasound.trigger("Send to Volume Tab")
     tab = ultrasound.window.tabs.current
     ultrasound.wait_until(lambda: tab.session.volume)
     np.testing.assert_array_equal(tab.session.volume.data, frames)

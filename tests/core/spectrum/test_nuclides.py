@@ -46,13 +46,21 @@ def test_real_sources_are_named(name, expected):
         ("661,7", (661.7, "")),
         ("1.46 MeV", (1460, "")),
         ("137Cs", (661.66, "Cs-137")),
-        ("ba 133", (356.01, "Ba-133")),
+        ("ba 133 356", (356.01, "Ba-133")),
         ("co60 1173", (1173.23, "Co-60")),
         ("Co-60 2505.7 keV", (2505.7, "Co-60")),
     ],
 )
 def test_lines_are_understood_as_people_type_them(text, expected):
     assert line_from_text(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("Co-60", "1173.23, 1332.49"), ("1,173", "decimals or thousands")]
+)
+def test_an_ambiguous_line_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        line_from_text(text)
 
 
 def test_every_line_reads_back_from_its_own_label():

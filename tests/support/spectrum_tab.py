@@ -1,0 +1,85 @@
+"""Driving the Spectrum tab as a user would."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from echolume.app.spectrum.look import SCREEN
+from support.window import MouseDriver, pixels_of
+
+
+class SpectrumDriver(MouseDriver):
+    def __init__(self, window, qtbot):
+        self.window, self.qtbot, self.tab = window, qtbot, window.show_tab("spectrum")
+        self.session, self.chart, self.panel = self.tab.session, self.tab.chart, self.tab.panel
+        self.view = self.chart.viewport()
+
+    def messages(self, tone=None):
+        banners = (self.tab.banner, self.tab.solver_banner, self.tab.saving.banner)
+        return " ".join(
+            b.label.text() for b in banners if b.isVisible() and tone in (None, b.property("tone"))
+        )
+
+    def error(self):
+        return self.messages("error")
+
+    def wait(self):
+        tab = self.tab
+        self.wait_until(
+            lambda: (
+                not (
+                    tab.opening.busy
+                    or self.session.working
+                    or tab.saving.worker.busy
+                    or tab.calibrator.worker.busy
+                )
+            )
+        )
+
+    def settle(self):
+        self.wait()
+        assert not self.error(), self.error()
+
+    def open(self, path):
+        self.tab.open_path(path)
+        self.settle()
+
+    def with_file(self, command, path):
+        self.trigger(command)
+        self.choose_file(path)
+        self.refocus()
+        self.wait()
+
+    def type_into(self, field, text):
+        field.setFocus()
+        field.selectAll()
+        QTest.keyClicks(field, text)
+        QTest.keyClick(QApplication.activePopupWidget() or field, Qt.Key.Key_Return)
+        self.idle(10)
+        self.wait()
+
+    def spot(self, channel):
+        """Low on the plot, clear of the labels."""
+        point = self.chart.pixel_of(channel)
+        point.setY(self.chart.main.vb.sceneBoundingRect().bottom() - 5)
+        return point
+
+    def click(self, channel):
+        self.drag_on(self.view, self.spot(channel), self.spot(channel))
+        self.wait()
+
+    def positions(self):
+        return [finding.peak.position for finding in self.session.findings]
+
+    def cells(self, column):
+        model = self.tab.table.model()
+        return [model.index(row, column).data() for row in range(model.rowCount())]
+
+    def coloured(self, curve):
+        """Where the plot has pixels of a curve's hue."""
+        pixels = pixels_of(self.chart.grab().toImage()).astype(float)
+        colour = np.array(QColor(getattr(SCREEN, curve)).getRgb()[:3], float)
+        along = pixels @ colour / (colour @ colour)
+        return (along > 0.45) & (np.linalg.norm(pixels - along[..., None] * colour, axis=-1) < 22)
