@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from time import perf_counter
 
@@ -22,7 +23,7 @@ SHAPE, STEPS = (320, 320, 320), 9
 MODEL_SIDE, LATENCY, BANDWIDTH = 1024, 2e-6, 1e9  # Seconds a message, and bytes a second, for each rank.
 
 
-def time_steps(backend: str, in_a_row: bool) -> None:
+def time_steps(backend: str, in_a_row: bool, answer: Path) -> None:
     """What each rank runs."""
     ranks = Ranks()
     header = VolumeHeader(name="noise", shape=SHAPE, dtype=np.dtype(float))
@@ -42,7 +43,7 @@ def time_steps(backend: str, in_a_row: bool) -> None:
         figures["messages"] = ranks.most(block.messenger.messages // (STEPS + 1))
         figures["bytes"] = ranks.most(block.messenger.bytes // (STEPS + 1))
     if ranks.rank == 0:
-        print(json.dumps(figures))
+        answer.write_text(json.dumps(figures))  # MPI itself writes to the output.
 
 
 def launch(ranks: int, backend: str, layout: str = "best") -> dict:
@@ -52,11 +53,11 @@ def launch(ranks: int, backend: str, layout: str = "best") -> dict:
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
         "OMPI_MCA_hwloc_base_binding_policy": "none",
     }
-    command = [mpiexec, "-n", str(ranks), sys.executable, __file__, backend, layout]
-    done = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, check=True)
-    return json.loads(
-        next(line for line in done.stdout.splitlines() if line.startswith(b"{"))
-    )  # MPI talks too.
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder, "figures.json")
+        command = [mpiexec, "-n", str(ranks), sys.executable, __file__, backend, layout, answer]
+        subprocess.run(command, env=os.environ | settings, stdout=subprocess.DEVNULL, check=True)
+        return json.loads(answer.read_text())
 
 
 def measure(backend: str, layouts: list[tuple[int, str]]) -> float:
@@ -88,7 +89,7 @@ def model(seconds_a_voxel: float) -> None:
 
 
 if __name__ == "__main__" and len(sys.argv) > 1:
-    time_steps(sys.argv[1], sys.argv[2] == "row")
+    time_steps(sys.argv[1], sys.argv[2] == "row", Path(sys.argv[3]))
 elif __name__ == "__main__":
     counts = [count for count in (2, 4, 8, 16) if count <= max(os.cpu_count() or 1, 2)]
     print(f"An Euler step of {SHAPE[0]}³, float64, on ranks of one thread")

@@ -1,4 +1,4 @@
-"""Echolume takes the speckle out of ultrasound, on the GPU or the CPU."""
+"""Echolume despeckles ultrasound, smooths volumes and unfolds spectra, on the GPU or the CPU."""
 
 from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings

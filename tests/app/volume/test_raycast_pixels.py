@@ -104,7 +104,7 @@ def test_the_longest_ray_reaches_its_end(rig, mode, skipping):
     """Software OpenGL ends a shader's loops after a fixed number of turns."""
     data = np.random.default_rng(0).uniform(0, 0.3, (8, rig.view.max_side, 8)).astype(np.float32)
     data[:, :3] = 1
-    rig.load(data, np.diag([1, 8 / data.shape[1], 1]))
+    rig.load(data, np.diag([1, 8 / data.shape[1], 1]), max_side=rig.view.max_side)
     rig.unlit()
     rig.look_from("anterior")
     rig.view.renderer.raycaster.skipping = skipping
@@ -122,7 +122,7 @@ def test_a_peak_thinner_than_a_step_is_seen_evenly(rig):
     rig.view.appearance.change(transfer=TransferFunction(peak))
     layers = 0.01 * 15 / (16 * np.sqrt(3) / 256)
     expected = 255 * (1 - np.exp(layers * np.log1p(-np.linspace(0, 0.6, 1001)).mean()))
-    assert abs(rig.frame()[20:40, 28:48] - expected).max() <= 1.5
+    assert abs(rig.frame()[20:40, 28:48] - expected).max() <= 2  # Cards interpolate with 8-bit weights.
 
 
 @pytest.mark.parametrize("seed", range(3))
