@@ -1,4 +1,4 @@
-"""Echolume despeckles ultrasound, smooths volumes and unfolds spectra, on the GPU or the CPU."""
+"""Echolume despeckles ultrasound, smooths volumes, unfolds spectra and recovers sparse signals."""
 
 from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
@@ -8,6 +8,8 @@ from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import RawLayout
 from echolume.formats.volumes.reading import read_volume
 from echolume.formats.volumes.writing import write_volume
+from echolume.sparse.code import SparseCode
+from echolume.sparse.coder import SparseCoder, omp
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
@@ -33,6 +35,8 @@ __all__ = [
     "Peak",
     "RawLayout",
     "Region",
+    "SparseCode",
+    "SparseCoder",
     "SpeckleSettings",
     "Spectrum",
     "UnfoldSettings",
@@ -47,6 +51,7 @@ __all__ = [
     "fit_peak",
     "load_settings",
     "measure",
+    "omp",
     "read_clip",
     "read_spectrum",
     "read_volume",

@@ -8,12 +8,12 @@ import numpy as np
 
 
 def kernel(
-    *, parallel: bool = False, inner: bool = False, inline: bool = False
+    *, parallel: bool = False, inner: bool = False, inline: bool = False, sums: bool = False
 ) -> Callable[[Callable[..., Any]], Any]:
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
     An `inner` kernel is called by other kernels only and allocates nothing. It skips reference counting,
-    and is stored as part of its caller.
+    and is stored as part of its caller. With `sums`, additions may be reordered, so that a dot product vectorises.
     """
     options = {
         "nogil": True,
@@ -21,8 +21,8 @@ def kernel(
         "forceinline": inline,
         # Without a check for division by zero, loops that divide can be vectorised.
         "error_model": "numpy",
-        # Fused multiply-add only: the rounding tricks rely on the order of operations.
-        "fastmath": {"contract"},
+        # Otherwise fused multiply-add only: the rounding tricks rely on the order of operations.
+        "fastmath": {"contract", "reassoc"} if sums else {"contract"},
     }
 
     def compiled(function: Callable[..., Any]) -> Any:

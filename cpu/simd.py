@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +17,15 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
 BLOCK = 8
+
+
+def padded(plane: np.ndarray, length: int, dtype: Any) -> np.ndarray:
+    """A copy whose rows are `length` in whole vectors, and start on a cache line."""
+    length, size = -(-length // LANES) * LANES, np.dtype(dtype).itemsize
+    spare = np.zeros(len(plane) * length + 16, dtype)
+    rows = spare[-spare.ctypes.data % 64 // size :][: len(plane) * length].reshape(len(plane), length)
+    rows[:, : plane.shape[1]] = plane
+    return rows
 
 
 class Vector(types.Type):
@@ -143,18 +153,39 @@ def rint(typing_context: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def total(typing_context: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+def magnitude(typing_context: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _call(builder, "fabs", args[0])
+
+
+def _reduction(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def reduce(typing_context: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            value, lanes = args[0], LANES
+            while lanes := lanes // 2:
+                mask = ir.VectorType(cgutils.int32_t, lanes)
+                halves = (mask(list(range(start, start + lanes))) for start in (0, lanes))
+                value = emit(builder, *(builder.shuffle_vector(value, value, half) for half in halves))
+            return builder.extract_element(value, cgutils.int32_t(0))
+
+        return vector.dtype(vector), generate
+
+    return reduce
+
+
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+greatest = _reduction(_larger)
+
+
+@intrinsic
+def first_reaching(typing_context: Any, vector: Any, level: Any) -> Any:
+    """The first lane that is at least `level`, or LANES."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value, lanes = args[0], LANES
-        while lanes := lanes // 2:
-            mask = ir.VectorType(cgutils.int32_t, lanes)
-            halves = (mask(list(range(start, start + lanes))) for start in (0, lanes))
-            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in halves))
-        return builder.extract_element(value, cgutils.int32_t(0))
+        reached = builder.fcmp_ordered(">=", args[0], _as_vector(context, builder, args[1], level, vector))
+        return builder.cttz(builder.bitcast(reached, ir.IntType(LANES)), cgutils.false_bit)
 
-    return vector.dtype(vector), generate
+    return types.int32(vector, level), generate
 
 
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from echolume.cpu.compile import kernel
-from echolume.cpu.simd import LANES, clamp, larger, load, splat, store, total
+from echolume.cpu.simd import LANES, clamp, larger, load, padded, splat, store, total
 from echolume.cpu.threads import thread_count, threaded_kernel
 
 FLOOR = np.float32(1e-20)
@@ -67,12 +67,7 @@ def fold(band: Any, amounts: np.ndarray) -> np.ndarray:
 
 
 def _padded(plane: np.ndarray, length: int) -> np.ndarray:
-    """A float32 copy whose rows are whole vectors, and start on a cache line."""
-    length = -(-length // LANES) * LANES
-    spare = np.zeros(len(plane) * length + 16, np.float32)
-    padded = spare[-spare.ctypes.data // 4 % 16 :][: len(plane) * length].reshape(-1, length)
-    padded[:, : plane.shape[1]] = plane
-    return padded
+    return padded(plane, length, np.float32)
 
 
 @kernel(inner=True, inline=True)

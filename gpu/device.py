@@ -39,3 +39,10 @@ def probe_gpu() -> GpuStatus:
             "version that it shows.",
         )
     return GpuStatus(name=properties["name"].decode())
+
+
+def processor_count() -> int:
+    """The current device's multiprocessors."""
+    from cupy.cuda import runtime
+
+    return runtime.deviceGetAttribute(runtime.cudaDevAttrMultiProcessorCount, runtime.getDevice())

@@ -42,3 +42,23 @@ __device__ inline int level_of(real value, real black, real scale) {
 __device__ inline int grey_level(int red, int green, int blue) {
     return (77 * red + 150 * green + 29 * blue + 128) >> 8;
 }
+
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// Every lane gets the same sum.
+template <typename Value>
+__device__ inline Value warp_total(Value value) {
+    for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+// Every lane gets the highest score, and the lowest index that has it.
+template <typename Value>
+__device__ inline int warp_best(Value& score, int index) {
+    for (int distance = 16; distance; distance /= 2) {
+        const Value other = __shfl_xor_sync(ALL_LANES, score, distance);
+        const int other_index = __shfl_xor_sync(ALL_LANES, index, distance);
+        if (other > score || (other == score && other_index < index)) score = other, index = other_index;
+    }
+    return index;
+}

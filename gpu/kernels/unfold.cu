@@ -2,7 +2,6 @@
 // The launcher defines THREADS_PER_BLOCK and SPECTRA_PER_BLOCK.
 
 constexpr int BLOCK_WARPS = THREADS_PER_BLOCK / 32;
-constexpr unsigned ALL_LANES = 0xffffffffu;
 constexpr float FLOOR = 1e-20f, LEAST_MODEL = 1e-25f, FASTEST = 2.0f;
 
 // The band is kept twice, for folding and for projecting back. A tile makes 32 neighbouring outputs, one to
@@ -17,11 +16,6 @@ struct Matrix {
 
 __device__ inline float dot(float4 a, float4 b, float sum) {
     return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
-}
-
-__device__ inline float warp_sum(float value) {
-    for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
-    return value;
 }
 
 __device__ inline float residual_of(float counts, float expected) {
@@ -138,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK) iterate_in_block
         if (accelerate) {
 #pragma unroll
             for (int s = 0; s < SPECTRA_PER_BLOCK; ++s) {
-                const float sum = warp_sum(agreement[s]);
+                const float sum = warp_total(agreement[s]);
                 if (thread % 32 == 0) agreements[s][thread / 32] = sum;
             }
         }
@@ -265,7 +259,7 @@ extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK, THREADS_PER_BLOC
             [&](int row) { return float4{counts[row], offset[row], 0, 0}; },
             [&](int row, float4 own, float sum) { post(residuals + row, residual_of(own.x, sum + own.y), stamp); });
         if (threadIdx.x == 0) post(folded + blockIdx.x, 0, stamp);
-        if (accelerate && leads && stamp > 1) age = warp_sum(noted) >= 0 ? age + 1 : 0;
+        if (accelerate && leads && stamp > 1) age = warp_total(noted) >= 0 ? age + 1 : 0;
 
         float agreement = 0;
         half_step(
@@ -276,12 +270,12 @@ extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK, THREADS_PER_BLOC
                 post(tried + column, next.ahead, stamp + 1);
                 amounts[column] = next.amount, ahead[column] = next.ahead, agreement += next.agreement;
             });
-        if (accelerate && leads) agreement = warp_sum(agreement);
+        if (accelerate && leads) agreement = warp_total(agreement);
         if (threadIdx.x == 0) post(projected + blockIdx.x, agreement, stamp + 1);
     }
 
     if (accelerate && leads && blockIdx.x == 0) {
-        const float agreement = warp_sum(collect_notes(projected, iterations + 1));
+        const float agreement = warp_total(collect_notes(projected, iterations + 1));
         if (threadIdx.x == 0) ages[spectrum] = agreement >= 0 ? age + 1 : 0;
     }
 }

@@ -29,6 +29,8 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
             PER_AXIS=channels > 1,
             THREADS_PER_BLOCK=1024,
             SPECTRA_PER_BLOCK=1 + 7 * (channels > 1),
+            GRAM=channels == 1,
+            IN_SHARED=channels == 1,
             UPDATES=1 + (channels > 1),
         )
     )

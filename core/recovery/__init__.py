@@ -1,0 +1,1 @@
+"""The jobs that OMP does: signals, images and RF lines."""

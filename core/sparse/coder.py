@@ -1,0 +1,146 @@
+"""Sparse coding by orthogonal matching pursuit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import array_module, is_device_array, on_host, resolve_backend
+from echolume.formats.memory import check_fits
+from echolume.sparse import inputs
+from echolume.sparse.code import Rows, SparseCode
+from echolume.sparse.engine import Engine, Progress
+from echolume.sparse.planning import Shape, choose_backend
+
+_USUAL_STEPS = 32  # To plan by, when a tolerance decides.
+
+
+def omp(
+    dictionary: Any,
+    signals: Any,
+    *,
+    sparsity: int | None = None,
+    tolerance: Any = None,
+    backend: str = "auto",
+    mask: Any = None,
+    weights: Any = None,
+) -> Any:
+    """Write each signal as a sum of a few atoms, by orthogonal matching pursuit.
+
+    A signal stops at `sparsity`, at `tolerance`, or when only rounding is left, whichever comes first.
+
+    Parameters
+    ----------
+    dictionary : NumPy or CuPy array, (m, n), with an atom of any length in each column.
+    signals : (m,) or (m, batch).
+    sparsity : the most atoms for a signal.
+    tolerance : |residual| / |signal| that is small enough: one number, or one for each signal.
+    backend : "auto", "cpu" or "cuda".
+    mask : the signals' shape, or (m,): true where a sample is known. The others are ignored, NaN or not.
+    weights : (n,): each atom's score is multiplied by its weight when the next is chosen.
+
+    Returns
+    -------
+    The coefficients, (n,) or (n, batch), in the signals' kind of array. They are float32 if the inputs are.
+
+    Examples
+    --------
+    >>> dictionary = np.random.default_rng(0).standard_normal((32, 100))
+    >>> found = omp(dictionary, 2 * dictionary[:, 7] - dictionary[:, 40], sparsity=5)
+    >>> np.flatnonzero(found).tolist(), found[[7, 40]].round(9).tolist()
+    ([7, 40], [2.0, -1.0])
+    """
+    dictionary = inputs.checked_dictionary(dictionary)
+    signals = inputs.checked_signals(signals, len(dictionary))
+    steps = inputs.checked_sparsity(sparsity or _USUAL_STEPS, min(dictionary.shape))
+    shape = Shape(*dictionary.shape, math.prod(signals.shape[1:]), steps, mask is not None)
+    backend = choose_backend(
+        backend, shape, on_device=is_device_array(dictionary) or is_device_array(signals)
+    )
+    coder = SparseCoder(dictionary, backend=backend, dtype=inputs.working_type(dictionary, signals))
+    return coder(signals, sparsity=sparsity, tolerance=tolerance, mask=mask, weights=weights)
+
+
+class SparseCoder:
+    """Keeps a copy of a dictionary on its device, and the Gram matrix once a batch has needed it.
+
+    It works in float32 if the dictionary is, or in `dtype`. Calling it is `omp`; `encode` gives the supports
+    and values without the dense array. "auto" takes the GPU if one works.
+    """
+
+    def __init__(self, dictionary: Any, *, backend: str = "auto", dtype: Any = None) -> None:
+        dictionary = inputs.checked_dictionary(dictionary)
+        self.dtype = inputs.working_type(
+            dictionary if dtype is None else inputs.real_array(np.zeros(0, dtype), "dtype")
+        )
+        self.backend, self.shape = resolve_backend(backend), dictionary.shape
+        self._engine = Engine(dictionary, self.dtype, self.backend)
+
+    def __call__(self, signals: Any, **options: Any) -> Any:
+        signals = inputs.checked_signals(signals, self.shape[0])
+        needed = self.shape[1] * math.prod(signals.shape[1:]) * self.dtype.itemsize
+        check = self._engine.check_room if is_device_array(signals) else check_fits
+        check(needed, "the dense result, which SparseCoder.encode does without,")
+        return self.encode(signals, **options).dense()
+
+    def encode(
+        self,
+        signals: Any,
+        *,
+        sparsity: int | None = None,
+        tolerance: Any = None,
+        mask: Any = None,
+        weights: Any = None,
+        progress: Progress | None = None,
+    ) -> SparseCode:
+        """See `omp`. `progress` gets the work done and its total now and then, and may raise `Cancelled`."""
+        engine, xp, (m, n) = self._engine, self._engine.xp, self.shape
+        given = inputs.checked_signals(signals, m)
+        batch, limit = math.prod(given.shape[1:]), inputs.checked_sparsity(sparsity, min(m, n))
+        allowed = inputs.checked_amounts(0 if tolerance is None else tolerance, "tolerance", batch, "signal")
+        tolerances = (
+            engine.take(allowed, self.dtype)
+            if allowed.ndim
+            else xp.full(batch, min(allowed.item(), 2), self.dtype)
+        )
+        engine.check_room(3 * given.size * self.dtype.itemsize, f"a batch of {batch:,} signals")
+        columns, masks = engine.take(given, self.dtype).reshape(m, batch), None
+        if mask is not None:
+            known = engine.take(inputs.checked_mask(mask, given.shape), bool).reshape(m, -1)
+            columns, masks = xp.where(known, columns, 0), xp.broadcast_to(known, (m, batch)).T.copy()
+        favour = self._favour(weights)
+        if batch:
+            rows, lengths = engine.unit_rows(columns)
+            inputs.check_finite(lengths, "signal")
+            likely = sparsity is not None and (tolerance is None or batch == 1)
+            code = engine.pursue(
+                rows, masks, favour, xp.ascontiguousarray(tolerances), limit, likely=likely, progress=progress
+            )
+            scales = lengths[:, None] / xp.where(code.support < 0, 1, engine.lengths[code.support])
+            xp.multiply(code.values, scales, out=code.values, casting="same_kind")
+        else:
+            code = Rows(
+                xp.zeros((0, 0), np.int32),
+                *(xp.zeros((0, k), self.dtype) for k in (0, 1)),
+                xp.zeros(0, np.int32),
+            )
+        code = Rows(*map(array_module("cuda").asarray if is_device_array(given) else on_host, code))
+        if given.ndim == 2:
+            return SparseCode(code.support.T, code.values.T, code.residuals.T, code.counts, n)
+        count = int(code.counts[0])
+        return SparseCode(
+            code.support[0, :count],
+            code.values[0, :count],
+            code.residuals[0, : count + 1],
+            code.counts.reshape(()),
+            n,
+        )
+
+    def _favour(self, weights: Any) -> Any:
+        """Zero for the atoms that are never to be chosen."""
+        engine, n = self._engine, self.shape[1]
+        favour = (engine.lengths > 0).astype(self.dtype)
+        if weights is not None:
+            given = np.broadcast_to(inputs.checked_amounts(weights, "weights", n, "atom"), n)
+            favour[:n] *= engine.take(given / (given.max() or 1), self.dtype)
+        return favour

@@ -1,0 +1,87 @@
+"""Checking what a pursuit is given."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import is_device_array, on_host
+from echolume.errors import InputError
+
+MAX_SIDE = 1 << 24
+
+
+def real_array(array: Any, name: str) -> Any:
+    if hasattr(array, "toarray"):
+        raise InputError(f"the {name} is a sparse matrix; give it as an array, with .toarray()")
+    try:
+        values = array if is_device_array(array) else np.asarray(array)
+    except ValueError:
+        raise InputError(f"the {name} must have rows of one length") from None
+    if values.dtype.kind not in "uifb":
+        raise InputError(f"the {name} must hold real numbers, not {values.dtype}")
+    return values
+
+
+def working_type(*arrays: Any) -> np.dtype:
+    """float32 if it holds every value, and one of them is a float."""
+    widest = np.result_type(*(array.dtype for array in arrays))
+    return np.dtype(np.float32 if widest.kind == "f" and widest.itemsize <= 4 else np.float64)
+
+
+def checked_dictionary(dictionary: Any) -> Any:
+    matrix = real_array(dictionary, "dictionary")
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(
+            f"the dictionary must have the shape (m, n), an atom to a column, not {matrix.shape}"
+        )
+    if max(matrix.shape) > MAX_SIDE:
+        raise InputError(f"a dictionary of shape {matrix.shape} is past the limit of {MAX_SIDE:,} a side")
+    return matrix
+
+
+def checked_signals(signals: Any, m: int) -> Any:
+    values = real_array(signals, "signals")
+    if values.ndim not in (1, 2) or len(values) != m:
+        turned = "; try their transpose" if values.ndim == 2 and values.shape[1] == m else ""
+        raise InputError(
+            f"the dictionary has {m:,} rows, so the signals must have the shape ({m},) or ({m}, batch), "
+            f"not {values.shape}{turned}"
+        )
+    return values
+
+
+def checked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
+    known = real_array(mask, "mask")
+    if known.shape not in (shape, shape[:1]):
+        raise InputError(f"the mask must have the signals' shape, {shape}, not {known.shape}")
+    if known.dtype.kind != "b" and not ((known == 0) | (known == 1)).all():
+        raise InputError("the mask must be true or 1 where a sample is known, and false or 0 elsewhere")
+    return known.astype(bool, copy=False)
+
+
+def checked_sparsity(sparsity: Any, most: int) -> int:
+    """No more than `most` atoms can be independent."""
+    if sparsity is None:
+        return most
+    if not isinstance(sparsity, Integral) or isinstance(sparsity, bool) or sparsity < 1:
+        raise InputError(f"sparsity must be a whole number from 1 up, not {sparsity!r}")
+    return min(int(sparsity), most)
+
+
+def checked_amounts(values: Any, name: str, count: int, each: str) -> np.ndarray:
+    """One number for all or one for each, none negative."""
+    amounts = on_host(real_array(values, name))
+    if (
+        amounts.shape not in ((), (count,))
+        or amounts.dtype == bool
+        or not np.all((amounts >= 0) & (amounts < np.inf))
+    ):
+        raise InputError(f"{name} must be a finite number from 0 up, or one for each {each}")
+    return amounts
+
+
+def check_finite(lengths: Any, subject: str) -> None:
+    """`lengths` is NaN for each column that is not finite."""
+    if (total := float(lengths.max())) != total or total == np.inf:
+        raise InputError(f"{subject} {np.isfinite(on_host(lengths)).argmin()} holds NaN or infinite values")
