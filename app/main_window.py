@@ -20,6 +20,7 @@ from echolume.app.widgets.opener import Opener
 from echolume.formats.purpose import purposes
 
 if TYPE_CHECKING:
+    from echolume.app.omp.tab import OmpTab
     from echolume.app.volume.tab import VolumeTab
 
 _FIRST_SIZE = QSize(1280, 800)
@@ -78,12 +79,17 @@ class MainWindow(QMainWindow):
         for tab in self.tabs.existing:
             tab.join()
 
+    def _send_frame(self) -> None:
+        picture = self.ultrasound.view.picture
+        cast("OmpTab", self.show_tab("omp")).open_frame(picture and picture.frame)
+
     def _route(self, path: Path, preferred: str) -> None:
         path, banner = Path(path).absolute(), self.tabs.current.banner
 
         def hand_over(suitable: tuple[str, ...]) -> None:
             banner.end_busy()
-            name = preferred if preferred in suitable else next(filter(TABS.__contains__, suitable), "")
+            stays = preferred and (preferred in suitable or self.tab(preferred).claims(path, suitable))
+            name = preferred if stays else next(iter(suitable), "")
             self.show_tab(name or self.tabs.current_name).open_path(path)
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
@@ -128,6 +134,7 @@ class MainWindow(QMainWindow):
         view.addActions(self._view_actions)
         self._menus[tab] = [file, view, *others, self._help_menu]
         tab.opened.connect(functools.partial(self._note_opened, tab))
+        tab.frame_wanted.connect(self._send_frame)
         self.statusBar().addPermanentWidget(tab.status, 1)
         tab.status.hide()
         tab.restore_layout(self._preferences)

@@ -13,6 +13,7 @@ class Tab(QSplitter):
     """Made as `SomeTab(backend, preferences)`. Its menus and shortcuts are there only while it is on show."""
 
     opened = Signal(str, object)  # The name of what it shows now, and its path if it has one.
+    frame_wanted = Signal()  # The Ultrasound tab's frame is to go to the OMP tab.
 
     banner: Banner
     status: QWidget  # Its part of the status bar.
@@ -24,6 +25,10 @@ class Tab(QSplitter):
 
     def open_path(self, path: Path) -> None:
         raise NotImplementedError
+
+    def claims(self, path: Path, suitable: tuple[str, ...]) -> bool:
+        """While it is on show, whether it takes a file that the `suitable` tabs would get otherwise."""
+        return False
 
     def fill_examples(self, menu: QMenu) -> None:
         """Add what the tab can show without a file. This and the next two are called once."""

@@ -12,4 +12,5 @@ TABS = {
     "ultrasound": TabEntry("Ultrasound", "echolume.app.ultrasound.tab:UltrasoundTab"),
     "volume": TabEntry("Volume", "echolume.app.volume.tab:VolumeTab"),
     "spectrum": TabEntry("Spectrum", "echolume.app.spectrum.tab:SpectrumTab"),
+    "omp": TabEntry("OMP", "echolume.app.omp.tab:OmpTab"),
 }

@@ -10,13 +10,21 @@ import typer
 from echolume import __version__
 from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
+from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
 from echolume.cli.terminal import BAD_INPUT, tell
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
 from echolume.errors import EcholumeError
 
-_COMMANDS = {"open": window, "despeckle": despeckle, "smooth": smooth, "unfold": unfold, "doctor": doctor}
+_COMMANDS = {
+    "open": window,
+    "despeckle": despeckle,
+    "smooth": smooth,
+    "unfold": unfold,
+    "reconstruct": reconstruct,
+    "doctor": doctor,
+}
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 # A traceback's local variables could hold patient details, so Typer's own is off.
@@ -41,7 +49,7 @@ def _about(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Take the speckle out of ultrasound, smooth volumes and unfold gamma spectra.
+    """Take the speckle out of ultrasound, smooth volumes, unfold gamma spectra and recover sparse signals.
 
     `echolume FILE` is short for `echolume open FILE`. Research software, not a medical device.
     """

@@ -12,6 +12,10 @@ from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 Backend = Annotated[str, typer.Option(metavar="NAME", help=f"Where to compute: {', '.join(BACKENDS)}.")]
 
 
+def file_option(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="FILE", help=text)
+
+
 def _flag(parameter: Parameter, panel: str, default: Any) -> Any:
     kind: Any
     if isinstance(parameter, Switch):
@@ -45,6 +49,7 @@ def with_flags_for(
                 annotation=_flag(parameter, panel, getattr(settings, name) if show_defaults else None),
             )
             for name, parameter in parameters_of(settings).items()
+            if name not in signature.parameters  # Several settings may share a flag.
         ]
         command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
         return command

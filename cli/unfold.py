@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from echolume.backends import resolve_backend
-from echolume.cli.options import Backend, with_flags_for
+from echolume.cli.options import Backend, file_option, with_flags_for
 from echolume.cli.terminal import BAD_INPUT, printable, tell
 from echolume.errors import EcholumeError, InputError
 from echolume.formats import read_response, read_spectrum
@@ -26,10 +26,6 @@ _REMEDIES: dict[type, str] = {
 }
 
 
-def _file(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="FILE", help=text)
-
-
 @with_flags_for(UnfoldSettings)
 def unfold(
     inputs: Annotated[
@@ -39,7 +35,9 @@ def unfold(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PEAKS.csv", help="Gets a row for each peak.")
     ],
-    curves: Annotated[Path | None, _file("--curves", "A CSV table with a row for each channel.")] = None,
+    curves: Annotated[
+        Path | None, file_option("--curves", "A CSV table with a row for each channel.")
+    ] = None,
     record: Annotated[
         str, typer.Option(metavar="N", help="Which record of each file, counted from 0; or sum.")
     ] = "0",
@@ -48,25 +46,28 @@ def unfold(
         typer.Option(metavar="WIDTH", help=f"{width_text.HELP} Unless given, it is estimated."),
     ] = None,
     response: Annotated[
-        Path | None, _file("--response", "Your detector's matrix, channels × lines, as .npy or CSV.")
+        Path | None, file_option("--response", "Your detector's matrix, channels × lines, as .npy or CSV.")
     ] = None,
     background: Annotated[
-        Path | None, _file("--background", f"A background spectrum, or {_OWN} for each file's own record.")
+        Path | None,
+        file_option("--background", f"A background spectrum, or {_OWN} for each file's own record."),
     ] = None,
     background_scale: Annotated[
         float | None,
         typer.Option(metavar="X", help="In place of the spectrum's live time over the background's."),
     ] = None,
     calibration: Annotated[
-        Path | None, _file("--calibration", "A calibration saved from the window.")
+        Path | None, file_option("--calibration", "A calibration saved from the window.")
     ] = None,
     energies: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="The range to unfold, in keV.")
     ] = None,
     settings_file: Annotated[
-        Path | None, _file("--settings", "Saved settings, which flags then change.")
+        Path | None, file_option("--settings", "Saved settings, which flags then change.")
     ] = None,
-    settings_copy: Annotated[Path | None, _file("--save-settings", "Write the settings as JSON.")] = None,
+    settings_copy: Annotated[
+        Path | None, file_option("--save-settings", "Write the settings as JSON.")
+    ] = None,
     backend: Backend = "auto",
     **changes: Any,
 ) -> None:

@@ -34,7 +34,8 @@ def window(
     file: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE]", help="A clip, a volume, a spectrum, a folder, or a scanner as igtl://HOST:PORT."
+            metavar="[FILE]",
+            help="A clip, a volume, a spectrum, arrays, a folder, or a scanner as igtl://HOST:PORT.",
         ),
     ] = None,
     tab: Annotated[

@@ -8,6 +8,7 @@ from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import RawLayout
 from echolume.formats.volumes.reading import read_volume
 from echolume.formats.volumes.writing import write_volume
+from echolume.recovery.inpainting import inpaint
 from echolume.sparse.code import SparseCode
 from echolume.sparse.coder import SparseCoder, omp
 from echolume.speckle.despeckler import Despeckler, despeckle
@@ -49,6 +50,7 @@ __all__ = [
     "estimate_widths",
     "find_mask",
     "fit_peak",
+    "inpaint",
     "load_settings",
     "measure",
     "omp",

@@ -8,7 +8,6 @@ kept, and a step changes the correlations by the newest of them. Without it, the
 """
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import numba

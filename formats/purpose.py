@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from echolume.errors import EcholumeError
+from echolume.formats.arrays import array_kind, holds_problem
 from echolume.formats.clip import blamed_on
 from echolume.formats.folder import is_frame
 from echolume.formats.reading import recognise
@@ -15,13 +16,13 @@ from echolume.formats.volumes.kinds import volume_kind
 from echolume.formats.volumes.reading import reader_of
 from echolume.formats.volumes.stored import COLOUR_NOTICE, TIME_NOTICE, OnlyAPicture
 
-ULTRASOUND, VOLUME, SPECTRUM = "ultrasound", "volume", "spectrum"
+ULTRASOUND, VOLUME, SPECTRUM, OMP = "ultrasound", "volume", "spectrum", "omp"
 _CLIP_FIRST, _VOLUME_FIRST = (ULTRASOUND, VOLUME), (VOLUME, ULTRASOUND)
 _FILES_SEEN, _IMAGES_SEEN = 2000, 8
 
 
 def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
-    """Those of "ultrasound", "volume" and "spectrum" that suit, best first. None if it cannot be read."""
+    """Those of "ultrasound", "volume", "spectrum" and "omp" that suit, best first. None if it cannot be read."""
     try:
         with blamed_on(""):
             path = Path(path)
@@ -33,6 +34,8 @@ def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
 
 
 def _of_file(path: Path) -> tuple[str, ...]:
+    if array_kind(path) == "mat" or holds_problem(path):
+        return (OMP,)
     kind = volume_kind(path)
     if kind in ("nifti", "mrc") or is_dicomdir(path):
         return (VOLUME,)

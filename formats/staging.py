@@ -6,11 +6,12 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from echolume.errors import InputError
+from echolume.formats.clip import blamed_on
 
 _PREFIX = ".echolume-"
 _CLAIM = ".claim"
@@ -36,6 +37,17 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
     except OSError as error:
         cause = error.strerror or f"the disk may be full ({error})"  # NumPy gives only a count of bytes.
         raise InputError(f"{paths[0]}: it cannot be written: {cause}") from error
+
+
+def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse a name of the wrong kind, or one that would cost the user an input."""
+    with blamed_on(os.fspath(path)):
+        if path.is_dir():
+            raise InputError("it is a folder; name a file")
+        if path.exists() and any(file and file.exists() and path.samefile(file) for file in inputs):
+            raise InputError("it is an input, and is never overwritten; choose another name")
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"the name must end in {' or '.join(suffixes)}")
 
 
 def clear_litter(folder: Path) -> None:

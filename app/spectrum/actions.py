@@ -1,11 +1,10 @@
 """The Spectrum tab's commands, which its menus, buttons and shortcuts share."""
 
 import functools
-from collections.abc import Iterable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QActionGroup, QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtGui import QActionGroup, QColor, QIcon, QPainter, QPixmap
+from PySide6.QtWidgets import QWidget
 
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.look import CURVES, SCREEN
@@ -30,13 +29,6 @@ def _swatch(name: str) -> QIcon:
             painter.fillRect(2, 14, 28, 6, QColor(colour))
         swatch.addPixmap(picture, QIcon.Mode.Normal, state)
     return swatch
-
-
-def fill_menu(menu: QMenu, *groups: Iterable[QAction]) -> QMenu:
-    for group in groups:
-        menu.addSeparator()
-        menu.addActions(list(group))
-    return menu
 
 
 class Commands:

@@ -19,12 +19,12 @@ from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.look import SCREEN
-from echolume.app.spectrum.page import Page, heading, note, row
 from echolume.app.spectrum.peak_table import STYLE
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
 from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.page import Page, heading, note, row
 from echolume.app.widgets.settings_form import ChoiceControl, SwitchControl
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.errors import InputError

@@ -10,12 +10,12 @@ from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem
 
 from echolume.app.spectrum import wording
-from echolume.app.spectrum.axes import CountAxis
 from echolume.app.spectrum.curves import curves_of
 from echolume.app.spectrum.look import Look
 from echolume.app.spectrum.marks import HEADROOM, Mark, Marks
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import View
+from echolume.app.widgets.count_axis import CountAxis
 from echolume.spectrum.calibration import Point
 
 _DRAWING_ORDER = ("background", "measured", "continuum", "unfolded", "refolded")

@@ -6,6 +6,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QPen
 
+from echolume.app.widgets.plot_axes import style_axes
+
 CURVES = {
     "measured": "The counts in each channel",
     "unfolded": "The lines with the detector's blur taken out, standing on the continuum",
@@ -31,15 +33,7 @@ class Look(NamedTuple):
         return pg.mkPen(getattr(self, name), style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
 
     def style_axes(self, plot: Any, font: QFont) -> None:
-        font = QFont(font)
-        font.setPointSizeF(font.pointSizeF() * 0.9)
-        plot.hideButtons()
-        for side in ("left", "bottom"):
-            axis = plot.getAxis(side)
-            axis.setPen(self.rule)
-            axis.setTextPen(self.text)
-            axis.setStyle(tickFont=font, maxTickLevel=1, tickLength=4)
-            axis.enableAutoSIPrefix(False)
+        style_axes(plot, font, self.rule, self.text)
 
 
 SCREEN = Look(

@@ -8,9 +8,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
-from echolume.app.spectrum.axes import CountAxis
 from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
+from echolume.app.widgets.count_axis import CountAxis
 
 
 class _SmallPlot(pg.PlotWidget):

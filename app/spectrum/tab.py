@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer
-from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.spectrum import wording
-from echolume.app.spectrum.actions import Commands, fill_menu
+from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.bars import Legend, Status, Toolbar
 from echolume.app.spectrum.calibration_page import CalibrationPage
 from echolume.app.spectrum.calibrator import Calibrator
@@ -21,8 +21,9 @@ from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.unfold_page import UnfoldPage
 from echolume.app.spectrum.view import View
 from echolume.app.tab import Tab
-from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.page import column
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoWidths
@@ -35,17 +36,6 @@ _WELCOME = (
     "Open a Spectrum…",
 )
 _SLOW_MS = 1500  # A banner moves the plot, so quicker work shows its progress only in the panel.
-
-
-def _column(parts: tuple[QWidget, ...]) -> QWidget:
-    """The last takes the room that is left."""
-    column = QWidget()
-    layout = QVBoxLayout(column)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(0)
-    for part in parts:
-        layout.addWidget(part, int(part is parts[-1]))
-    return column
 
 
 class SpectrumTab(Tab):
@@ -125,7 +115,7 @@ class SpectrumTab(Tab):
     def _lay_out(self) -> None:
         self.chart.setMinimumHeight(240)
         self.chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._stage.addWidget(_column((self.legend, self.chart)))
+        self._stage.addWidget(column((self.legend, self.chart)))
         self._stage.addWidget(self.table)
         self._stage.setCollapsible(0, False)
         self._stage.setSizes([7400, 2600])
@@ -134,7 +124,7 @@ class SpectrumTab(Tab):
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
         self.addWidget(
-            _column((self.toolbar, self.banner, self.solver_banner, self.saving.banner, self._centre))
+            column((self.toolbar, self.banner, self.solver_banner, self.saving.banner, self._centre))
         )
         self.addWidget(self.pages)
         self.setStretchFactor(0, 1)

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit, QProgressBar, QPushB
 from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.opening import Opening
-from echolume.app.spectrum.page import Page, heading, note, row
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ConvergencePlot
 from echolume.app.spectrum.view import View
@@ -18,6 +17,7 @@ from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.fold import Fold
 from echolume.app.widgets.number_box import NumberBox
+from echolume.app.widgets.page import Page, heading, note, row
 from echolume.app.widgets.settings_form import NumberControl, SettingsForm, SwitchControl
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Number, Switch, parameters_of

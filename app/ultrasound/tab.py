@@ -88,6 +88,7 @@ class UltrasoundTab(Tab):
         self.saving.fill_menu(menu)
         menu.addSeparator()
         menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
+        menu.addAction(make_action(self, "Send Frame to O&MP Tab", self.frame_wanted.emit))
 
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]

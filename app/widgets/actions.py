@@ -1,9 +1,9 @@
 """Commands, and the buttons that run them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from echolume.app.widgets.traits import focus_by_tab
 
@@ -30,3 +30,10 @@ def action_button(action: QAction) -> QToolButton:
     button = focus_by_tab(QToolButton())
     button.setDefaultAction(action)
     return button
+
+
+def fill_menu(menu: QMenu, *groups: Iterable[QAction]) -> QMenu:
+    for group in groups:
+        menu.addSeparator()
+        menu.addActions(list(group))
+    return menu

@@ -4,7 +4,7 @@ import dataclasses
 import html
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtWidgets import (
@@ -101,6 +101,32 @@ class NumberControl(QWidget):
         self.changed.emit(round(value) | self._number.odd if self._number.whole else value)
 
 
+class OptionalControl(NumberControl):
+    """While its box is ticked, its value is None and it shows what the program chose."""
+
+    def __init__(self, number: Number) -> None:
+        super().__init__(number)
+        self.automatic = focus_by_tab(QCheckBox("Auto"))
+        self.automatic.setAccessibleName(f"{number.label}: automatic")
+        layout = cast(QGridLayout, self.layout())
+        layout.addWidget(self.box, 0, 2)
+        layout.addWidget(self.automatic, 0, 1)
+        layout.addWidget(self.slider, 1, 0, 1, 3)
+        layout.setColumnStretch(0, 1)
+        self.automatic.clicked.connect(
+            lambda on: self.changed.emit(None) if on else self._announce(self.box.value())
+        )
+
+    def set_value(self, value: float | None) -> None:
+        self.automatic.setChecked(value is None)
+        if value is not None:
+            super().set_value(value)
+
+    def suggest(self, value: float) -> None:
+        if self.automatic.isChecked() and not self.box.hasFocus():
+            super().set_value(value)
+
+
 class ChoiceControl(QWidget):
     changed = Signal(object)
 
@@ -111,7 +137,7 @@ class ChoiceControl(QWidget):
         ignore_passing_wheel(self.box)
         for value, label in choice.options.items():
             self.box.addItem(label, value)
-        self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 40)
+        self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 44)
         self.setToolTip(_tooltip(choice))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -172,7 +198,7 @@ class SettingsForm(QWidget):
             parameter = parameters_of(model.settings)[name]
             control: NumberControl | ChoiceControl | SwitchControl
             if isinstance(parameter, Number):
-                control = NumberControl(parameter)
+                control = (OptionalControl if parameter.optional else NumberControl)(parameter)
                 control.entered.connect(self.entered)
             elif isinstance(parameter, Choice):
                 control = ChoiceControl(parameter)

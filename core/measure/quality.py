@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.clip import positive
 from echolume.measure.grey import as_frame, luma
@@ -15,7 +16,7 @@ SSIM_WINDOW = 2 * _RADIUS + 1
 _STRIP_ROWS = 256  # Working in strips keeps the float copies small.
 
 
-def psnr(image: Any, truth: Any, *, data_range: float | None = None) -> float:
+def psnr(image: Any, truth: Any, *, data_range: float | None = None, mask: Any = None) -> float:
     """The peak signal-to-noise ratio in dB, which is infinite for equal pictures.
 
     Parameters
@@ -24,6 +25,8 @@ def psnr(image: Any, truth: Any, *, data_range: float | None = None) -> float:
         Frames of one size, in the same units. Colour counts by its luma.
     data_range : float, optional
         White minus black. It is 255 if either frame is uint8, and must be given otherwise.
+    mask : (rows, columns), optional
+        True at the pixels that count.
 
     Examples
     --------
@@ -32,11 +35,12 @@ def psnr(image: Any, truth: Any, *, data_range: float | None = None) -> float:
     20.0
     """
     image, truth, peak = _checked(image, truth, data_range)
-    error = sum(float(np.square(ours - true).sum()) for ours, true in _strips(image, truth, 0))
-    return 10 * math.log10(peak**2 * math.prod(image.shape[:2]) / error) if error else math.inf
+    counted = _counted(mask, image.shape)
+    error = sum(float(np.square(x - y).sum(where=counted[rows])) for rows, x, y in _strips(image, truth, 0))
+    return 10 * math.log10(peak**2 * np.count_nonzero(counted) / error) if error else math.inf
 
 
-def ssim(image: Any, truth: Any, *, data_range: float | None = None) -> float:
+def ssim(image: Any, truth: Any, *, data_range: float | None = None, mask: Any = None) -> float:
     """The mean structural similarity, in an 11 × 11 Gaussian window of σ = 1.5. Equal pictures give 1.
 
     The parameters are those of `psnr`. Only windows that lie wholly in the frame count.
@@ -50,14 +54,15 @@ def ssim(image: Any, truth: Any, *, data_range: float | None = None) -> float:
     if min(image.shape[:2]) < SSIM_WINDOW:
         raise InputError(f"SSIM needs a frame of at least {SSIM_WINDOW} × {SSIM_WINDOW} pixels")
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
-    total, count = 0.0, 0
-    for x, y in _strips(image, truth, 2 * _RADIUS):
+    total, count, counted = 0.0, 0, _counted(mask, image.shape)
+    for rows, x, y in _strips(image, truth, 2 * _RADIUS):
         mean_x, mean_y = local_mean(x), local_mean(y)
         product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
         covariance, variances = local_mean(x * y) - product, local_mean(x * x + y * y) - squares
         similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
-        total, count = total + float(similarity.sum()), count + similarity.size
-    return total / count
+        middles = counted[rows][_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+        total, count = total + float(similarity.sum(where=middles)), count + int(np.count_nonzero(middles))
+    return total / count if count else math.nan
 
 
 def check_same_size(frame: tuple[int, ...], truth: tuple[int, ...]) -> None:
@@ -77,7 +82,16 @@ def _checked(image: Any, truth: Any, data_range: float | None) -> tuple[np.ndarr
     return image, truth, peak
 
 
-def _strips(image: np.ndarray, truth: np.ndarray, overlap: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _counted(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    counted = np.broadcast_to(True, shape[:2]) if mask is None else np.asarray(on_host(mask), bool)
+    if counted.shape != shape[:2] or not counted.any():
+        raise InputError(f"the mask must have the shape {shape[:2]}, and be true somewhere")
+    return counted
+
+
+def _strips(
+    image: np.ndarray, truth: np.ndarray, overlap: int
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     for top in range(0, len(image) - overlap, _STRIP_ROWS):
         rows = slice(top, top + _STRIP_ROWS + overlap)
-        yield luma(image[rows]), luma(truth[rows])
+        yield rows, luma(image[rows]), luma(truth[rows])

@@ -12,6 +12,7 @@ from echolume.errors import EcholumeError, InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.spectra.reading import read_spectrum
 from echolume.formats.spreadsheet import write_rows
+from echolume.formats.staging import check_target
 from echolume.spectrum.analysis import Analysis
 
 VERSION = 1
@@ -30,13 +31,8 @@ Row = dict[str, Any]
 
 def check_output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse a name that would cost the user an input or any other measurement."""
+    check_target(path, suffixes, inputs)
     with blamed_on(os.fspath(path)):
-        if path.is_dir():
-            raise InputError("it is a folder; name a file")
-        if path.exists() and any(file and file.exists() and path.samefile(file) for file in inputs):
-            raise InputError("it is an input, and is never overwritten; choose another name")
-        if path.suffix.lower() not in suffixes:
-            raise InputError(f"the name must end in {' or '.join(suffixes)}")
         if path.is_file() and _is_measurement(path):
             raise InputError("it holds a spectrum, and is not replaced; choose another name")
 

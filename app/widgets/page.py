@@ -1,9 +1,10 @@
-"""What the side panel's pages share."""
+"""Laying out a tab, and the pages of its side panel."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.traits import styled
@@ -36,6 +37,25 @@ def row(first: str | QWidget, *others: QWidget) -> QWidget:
     for other in others:
         layout.addWidget(other)
     return widget
+
+
+def even_row(*widgets: QWidget) -> QWidget:
+    """They share the room that is left."""
+    widget = row(*widgets)
+    for index in range(len(widgets)):
+        cast(QHBoxLayout, widget.layout()).setStretch(index, 1)
+    return widget
+
+
+def column(parts: tuple[QWidget, ...]) -> QWidget:
+    """The last takes the room that is left."""
+    whole = QWidget()
+    layout = QVBoxLayout(whole)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(0)
+    for part in parts:
+        layout.addWidget(part, int(part is parts[-1]))
+    return whole
 
 
 class Page(ScrollPanel):

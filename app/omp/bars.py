@@ -1,0 +1,79 @@
+"""The OMP tab's toolbar, with the progress of its work, and its part of the status bar."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QWidget
+
+from echolume.app.omp.job import Job
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.status_fields import add_field
+from echolume.app.widgets.traits import styled
+
+_PATIENCE_MS = 250  # Quicker work would only make the bar flicker.
+
+
+class Toolbar(QFrame):
+    def __init__(self, jobs: Iterable[QAction], cancel: QAction, again: QAction, export: QAction) -> None:
+        super().__init__()
+        self.setObjectName("bar")
+        self._job: Job | None = None
+        self.title, self.state = styled(ElidedLabel(), "quiet"), styled(QLabel(), "quiet")
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedWidth(120)
+        self.cancel, self.again, save = (
+            styled(action_button(it), "outlined") for it in (cancel, again, export)
+        )
+        self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._delay.timeout.connect(lambda: self._show_work(True))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 4, 8, 4)
+        layout.setSpacing(6)
+        for action in jobs:
+            layout.addWidget(action_button(action))
+        layout.addWidget(self.title, 1)
+        for widget in (self.state, self.bar, self.cancel, self.again, save):
+            layout.addWidget(widget)
+        self._show_work(False)
+
+    def follow(self, job: Job) -> None:
+        self._job, working = job, [runner for runner in job.runners if runner.busy]
+        self.title.setText(job.name)
+        self.again.setVisible(job.runner.stale)
+        share = working[-1].share if working else None
+        self.bar.setRange(0, 1000 * bool(share))
+        self.bar.setValue(round(1000 * (share or 0)))
+        if not working:
+            self._delay.stop()
+        elif self.bar.isHidden() and not self._delay.isActive():
+            self._delay.start()
+        self._show_work(bool(working) and not self.bar.isHidden())
+
+    def _show_work(self, shown: bool) -> None:
+        self.bar.setVisible(shown)
+        self.cancel.setVisible(shown)
+        first = shown and self._job and not self._job.device and not self._job.runner.share
+        stale = self._job and self._job.runner.stale
+        self.state.setText(
+            "The first time can take half a minute" if first else "Not up to date" if stale else ""
+        )
+
+
+class Status(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        self.summary = ElidedLabel()
+        layout.addWidget(self.summary, 1)
+        self.device = add_field(layout, "The device that pursues")
+        self.time = add_field(layout, "Time for all of the last work", "0,000 ms")
+
+    def follow(self, job: Job) -> None:
+        self.summary.setText(job.summary)
+        self.device.setText(job.device)
+        self.time.setText(f"{1000 * job.runner.seconds:,.0f} ms" * bool(job.device and job.runner.seconds))

@@ -1,0 +1,194 @@
+"""The second job: putting a picture together again from some of its samples."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from echolume.app.omp.files import PICTURES, Files
+from echolume.app.omp.image_panels import panels_of, waiting_panels
+from echolume.app.omp.images_view import ImagesView, Panel
+from echolume.app.omp.job import Export, Job
+from echolume.app.omp.runner import Preview
+from echolume.app.omp.scrubber import Scrubber
+from echolume.app.widgets.page import even_row, heading, note
+from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
+from echolume.backends import device_name
+from echolume.live.frame import Frame
+from echolume.parameters import Switch
+from echolume.recovery import exports, scenes
+from echolume.recovery.images import Restoration, restore
+from echolume.recovery.scenes import Scene
+from echolume.recovery.settings import ImageSettings
+from echolume.sparse.engine import Progress
+
+_ERRORS = Switch(
+    label="Show the errors", help="Each result less the original, times 4. Mid-grey is no error."
+)
+
+
+class Shown(NamedTuple):
+    panels: tuple[Panel, ...]
+    scene: Scene
+    result: Restoration | None = None
+    device: str = ""
+
+
+class ImagesJob(Job):
+    frame_wanted = Signal()
+
+    title = "&Images"
+    view: ImagesView
+
+    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
+        super().__init__(tab, files, backend)
+        self.view, self.settings = ImagesView(), SettingsModel(self, ImageSettings())
+        self.scene: Scene | None = None
+        self.result: Restoration | None = None
+        self._missing: np.ndarray | None = None
+        self._mask_path: Path | None = None
+        self.frame, self.errors, self.verdict = Scrubber("Frame"), SwitchControl(_ERRORS), note()
+        self.frame.slider.setTracking(False)
+        self._sampling = self.form(self.settings, "sampling", "keep", "seed")
+        self.mask_button = self.button(
+            "", "A picture that is white where pixels really are missing.", self._toggle_mask
+        )
+        sources = (
+            self.button("Example", "A frame of the simulated scanner.", self.open_example),
+            self.button(
+                "Open…",
+                "A picture or a clip.",
+                lambda: files.choose("Open a picture", PICTURES, self.open_path),
+            ),
+            self.button(
+                "Ultrasound Frame", "The frame on show in the Ultrasound tab.", self.frame_wanted.emit
+            ),
+        )
+        self.panel.fill(
+            (
+                (heading("PICTURE"), even_row(*sources), self.frame),
+                (heading("SAMPLES"), self._sampling, self.mask_button),
+                (heading("RECONSTRUCTION"), self.form(self.settings, "atoms", "patch", "detail")),
+                (self.errors, self.verdict),
+            ),
+            growing=(),
+        )
+        self.settings.changed.connect(lambda _: self.run())
+        self.errors.changed.connect(self.view.show_errors)
+        self.frame.moved.connect(
+            lambda index: self.scene and self.scene.path and self.open_path(self.scene.path, index)
+        )
+        self.runner.produced.connect(self._show)
+        self._use_mask(None, None)
+
+    def open_example(self) -> None:
+        self._read("the example", scenes.example_scene)
+
+    def open_path(self, path: Path, index: int = 0) -> None:
+        self._read(path.name, functools.partial(scenes.read_scene, path, index))
+
+    def open_frame(self, frame: Frame) -> None:
+        self._read(frame.clip.name, functools.partial(scenes.scene_at, frame))
+
+    def take(self, scene: Scene) -> None:
+        """A mask stays for the other frames of its clip."""
+        same = (
+            self.scene
+            and scene.path
+            and self.scene.path == scene.path
+            and self.scene.picture.shape == scene.picture.shape
+        )
+        self.scene, self.result = scene, None
+        self.frame.offer(scene.frames if scene.path else 1, scene.index)
+        self.announce(scene.name, scene.path, () if same else scene.notices)
+        self.runner.cancel()
+        self._use_mask(*(self._missing, self._mask_path) if same else (None, None))
+
+    def run(self) -> None:
+        if (scene := self.scene) is None:
+            return
+        settings, missing, earlier = self.settings.settings, self._missing, self.result
+
+        def shown(result: Restoration) -> Shown:
+            return Shown(panels_of(result), scene, result, device_name(result.backend))
+
+        def work(progress: Progress, preview: Preview) -> Shown:
+            if earlier is None:
+                preview(Shown(waiting_panels(scene), scene))
+            return shown(
+                restore(
+                    scene,
+                    settings,
+                    missing,
+                    backend=self.backend,
+                    progress=progress,
+                    earlier=earlier,
+                    preview=lambda early: preview(shown(early)),
+                )
+            )
+
+        self.runner.ask(work)
+
+    def export(self) -> Export | None:
+        write = functools.partial(exports.write_restoration, inputs=[self._mask_path])
+        return self.result and Export("omp", exports.PICTURES, functools.partial(write, result=self.result))
+
+    def step(self, count: int) -> None:
+        self.frame.move_by(count)
+
+    def fit(self) -> None:
+        self.view.fit()
+
+    def _read(self, name: str, read: Callable[[Progress], Scene]) -> None:
+        self.started = True
+        self.files.read(name, read, self.take)
+
+    def _toggle_mask(self) -> None:
+        def read(path: Path) -> None:
+            if scene := self.scene:
+                self.files.read(
+                    path.name,
+                    lambda _: scenes.read_missing(path, scene),
+                    lambda missing: self._use_mask(missing, path),
+                )
+
+        if self._missing is None:
+            self.files.choose("Open a mask of the missing pixels", PICTURES, read)
+        else:
+            self._use_mask(None, None)
+
+    def _use_mask(self, missing: np.ndarray | None, path: Path | None) -> None:
+        self._missing, self._mask_path = missing, path
+        self._sampling.setEnabled(missing is None)
+        self.mask_button.setText("Load a Mask of Missing Pixels…" if missing is None else "Remove the Mask")
+        self.mask_button.setEnabled(self.scene is not None)
+        self.run()
+
+    def _show(self, shown: Shown) -> None:
+        self.result, scene = shown.result, shown.scene
+        self.view.show_panels(shown.panels, scene.picture.shape, scene.aspect)
+        self.verdict.setText(_verdict(shown.result) if shown.result else "")
+        took = f" · OMP took {1000 * shown.result.seconds:,.0f} ms" if shown.result else ""
+        self.describe("{1} × {0}".format(*scene.picture.shape) + took, shown.device)
+
+
+def _verdict(result: Restoration) -> str:
+    lines = []
+    if len(result.scores) == 2:
+        lead = result.scores["omp"].psnr - result.scores["cubic"].psnr
+        where = "" if result.scene.scan.all() else " in the scan region"
+        lines.append(
+            f"OMP is {abs(lead):.2f} dB {'ahead of' if lead > 0 else 'behind'} cubic interpolation{where}."
+            if abs(lead) > 0.005
+            else "The two are level."
+        )
+    if result.settings.atoms == "learnt":
+        others = len(result.scene.others)
+        lines.append(
+            f"The atoms were learnt from {f'{others} other frames' if others > 1 else 'another frame' if others else 'these samples alone'}."
+        )
+    return " ".join(lines)

@@ -1,0 +1,82 @@
+"""What the OMP tab asks of each of its three jobs, and what it lends them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from echolume.app.omp.files import Files
+from echolume.app.omp.runner import Runner
+from echolume.app.widgets.page import Page
+from echolume.app.widgets.settings_form import SettingsForm, SettingsModel
+from echolume.app.widgets.traits import focus_by_tab
+
+
+class Export(NamedTuple):
+    """`write` runs off the GUI thread. The first of the `suffixes` is offered."""
+
+    ending: str
+    suffixes: tuple[str, ...]
+    write: Callable[[Path], object]
+
+
+class Job(QObject):
+    """It starts on a generated example when it is first shown."""
+
+    described = Signal()  # `name`, `summary` or `device` has changed.
+    opened = Signal(str, object)  # A name, and the path if there is one.
+
+    title: str
+    view: QWidget
+
+    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
+        super().__init__(tab)
+        self.files, self.backend, self.panel = files, backend, Page()
+        self.name = self.summary = self.device = ""
+        self.started = False
+        self.controls: dict[str, Any] = {}
+        self.runner = Runner(self)
+        self.runners = [self.runner]
+
+    def open_example(self) -> None:
+        raise NotImplementedError
+
+    def run(self) -> None:
+        """Do the work again, with the present settings."""
+        raise NotImplementedError
+
+    def export(self) -> Export | None:
+        """The result on show."""
+        raise NotImplementedError
+
+    def step(self, count: int) -> None:
+        """Go through the steps, the lines or the frames."""
+
+    def fit(self) -> None:
+        """Show the whole view."""
+
+    def form(self, model: SettingsModel, *names: str) -> SettingsForm:
+        form = SettingsForm(model, names)
+        form.entered.connect(self.panel.entered)
+        self.controls |= form.controls
+        return form
+
+    def button(self, text: str, tip: str, run: Callable[[], object]) -> QPushButton:
+        button = focus_by_tab(QPushButton(text))
+        button.setToolTip(f"<p>{tip}</p>")
+        button.setStyleSheet("QPushButton { padding: 4px 6px; }")
+        button.clicked.connect(lambda: run())
+        return button
+
+    def announce(self, name: str, path: Path | None, notices: tuple[str, ...] = ()) -> None:
+        self.name, self.started = name, True
+        self.opened.emit(name, path)
+        self.described.emit()
+        if notices:
+            self.files.banner.show_notice(" ".join(notices))
+
+    def describe(self, summary: str, device: str) -> None:
+        self.summary, self.device = summary, device
+        self.described.emit()

@@ -1,0 +1,225 @@
+"""The OMP tab: its three jobs, and the commands that they share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtGui import QActionGroup, QShowEvent
+from PySide6.QtWidgets import QMenu, QStackedWidget
+
+from echolume.app.omp.bars import Status, Toolbar
+from echolume.app.omp.files import ARRAYS, PICTURES, Files
+from echolume.app.omp.images_job import ImagesJob
+from echolume.app.omp.job import Export, Job
+from echolume.app.omp.rf_job import RfJob
+from echolume.app.omp.signals_job import SignalsJob
+from echolume.app.preferences import Preferences
+from echolume.app.tab import Tab
+from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.opener import Progress
+from echolume.app.widgets.page import column
+from echolume.app.widgets.snapshot import write_snapshot
+from echolume.formats.arrays import array_kind, holds_problem, read_arrays
+from echolume.formats.clip import blamed_on
+from echolume.formats.staging import check_target
+from echolume.live.frame import Frame
+from echolume.recovery.rf_lines import LINE_NAMES
+from echolume.recovery.scenes import read_scene
+
+
+class OmpTab(Tab):
+    gestures = (
+        ("Wheel", "Zoom"),
+        ("Drag", "Pan, or move the enlarged part of a line"),
+        ("Double-click", "Show all"),
+        ("Click the map", "Try that problem"),
+    )
+    file_filters = (*ARRAYS, *PICTURES)
+    status: Status
+
+    def __init__(self, backend: str, preferences: Preferences) -> None:
+        super().__init__()
+        self.files = Files(self, preferences)
+        self.banner, self.solver_banner, self.status = self.files.banner, Banner(), Status()
+        self.signals, self.images = (
+            SignalsJob(self, self.files, backend),
+            ImagesJob(self, self.files, backend),
+        )
+        self.rf = RfJob(self, self.files, backend)
+        self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
+        self.job: Job = self.signals
+        self._views, self._panels = QStackedWidget(), QStackedWidget()
+        action, group = functools.partial(make_action, self), QActionGroup(self)
+        self._choices = {
+            job: action(job.title, functools.partial(self.show_job, job), str(key))
+            for key, job in enumerate(self.jobs, 1)
+        }
+        self._cancel, self._again = (
+            action("&Cancel", self._cancel_work, "Esc"),
+            action("&Run Again", lambda: self.job.run(), "Space"),
+        )
+        self._export = action("&Export the Result…", lambda: self._save(self.job.export()), "Ctrl+E")
+        self._export.setIconText("Export…")
+        self._export_map = action("Export the Phase &Map…", lambda: self._save(self.signals.export_map()))
+        self.toolbar = Toolbar(self._choices.values(), self._cancel, self._again, self._export)
+        for job, choice in self._choices.items():
+            group.addAction(choice).setCheckable(True)
+            self._adopt(job)
+        self.addWidget(column((self.toolbar, self.banner, self.solver_banner, self._views)))
+        self.addWidget(self._panels)
+        self.setStretchFactor(0, 1)
+        self.setSizes([10_000, 1])
+        self._views.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusProxy(self._views)
+        self.images.frame_wanted.connect(self.frame_wanted)
+        self._turn_to(self.signals)
+
+    def show_job(self, job: Job) -> None:
+        self._turn_to(job)
+        if not (job.started or self.files.opener.busy):
+            job.open_example()
+        elif job.name:
+            self.opened.emit(job.name, None)
+
+    def claims(self, path: Path, suitable: tuple[str, ...]) -> bool:
+        return suitable[:1] == ("ultrasound",) or path.suffix.lower() in (".csv", ".tsv", ".txt", ".npy")
+
+    def open_path(self, path: Path) -> None:
+        """An array that says nothing of its use goes to the job on show."""
+        present = self.job
+
+        def read(progress: Progress) -> tuple[Job, Callable[[], None]]:
+            with blamed_on(str(path)):
+                kind = None if path.is_dir() else array_kind(path)
+                problem = kind is not None and holds_problem(path)
+            if not problem and (kind is None or (present is self.images and kind in ("npy", "npz"))):
+                return self.images, functools.partial(self.images.take, read_scene(path, 0, progress))
+            arrays = read_arrays(path)
+            if not problem and (present is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
+                return self.rf, functools.partial(self.rf.take, self.rf.read(arrays))
+            return self.signals, functools.partial(self.signals.take, self.signals.read(arrays))
+
+        def take(outcome: tuple[Job, Callable[[], None]]) -> None:
+            self._turn_to(outcome[0])
+            outcome[1]()
+
+        self.files.read(path.name, read, take)
+
+    def open_frame(self, frame: Frame | None) -> None:
+        if frame is None:
+            self.banner.show_error("The Ultrasound tab shows no frame. Open a clip there first.")
+        else:
+            self._turn_to(self.images)
+            self.images.open_frame(frame)
+
+    def fill_examples(self, menu: QMenu) -> None:
+        for job, text in zip(
+            self.jobs, ("Sparse &Signal", "Simulated &Frame", "&Overlapping Echoes"), strict=True
+        ):
+            menu.addAction(make_action(self, text, functools.partial(self._open_example, job)))
+
+    def fill_file_menu(self, menu: QMenu) -> None:
+        menu.addActions(
+            [
+                self._export,
+                self._export_map,
+                make_action(self, "Export the &View as PNG…", self._save_view, "Ctrl+Shift+S"),
+            ]
+        )
+
+    def make_menus(self) -> list[QMenu]:
+        action = functools.partial(make_action, self)
+        looking = [
+            action("&Fit", lambda: self.job.fit(), "F"),
+            make_switch(self, "&Controls", self._panels.setVisible, "C", on=True),
+        ]
+        stepping = [
+            action("&Previous Step, Frame or Line", lambda: self.job.step(-1), "Left"),
+            action("&Next Step, Frame or Line", lambda: self.job.step(1), "Right"),
+        ]
+        drawing = [action("Draw the Phase &Map", self._draw_map, "M")]
+        return [
+            fill_menu(QMenu("&View", self), self._choices.values(), looking),
+            fill_menu(QMenu("&Pursuit", self), [self._again, self._cancel], stepping, drawing),
+        ]
+
+    def unfinished_work(self) -> str:
+        return "An OMP result is being saved." * self.files.writer.busy
+
+    def save_layout(self, preferences: Preferences) -> None:
+        preferences.set("omp/splitter", self.saveState())
+
+    def restore_layout(self, preferences: Preferences) -> None:
+        self.restoreState(preferences.get("omp/splitter", QByteArray()))
+
+    def stop(self) -> None:
+        self.files.opener.cancel()
+        for worker in (self.files.writer, *(runner.worker for job in self.jobs for runner in job.runners)):
+            worker.stop()
+
+    def join(self) -> None:
+        for part in (
+            self.files.opener,
+            self.files.writer,
+            *(runner.worker for job in self.jobs for runner in job.runners),
+        ):
+            part.join()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        # Whoever shows the tab may be about to give it a file.
+        QTimer.singleShot(0, self, lambda: self.job.started or self.show_job(self.job))
+
+    def _adopt(self, job: Job) -> None:
+        self._views.addWidget(job.view)
+        self._panels.addWidget(job.panel)
+        job.panel.entered.connect(self.setFocus)
+        job.opened.connect(lambda name, path: job is self.job and self.opened.emit(name, path))
+        job.described.connect(self._refresh)
+        for runner in job.runners:
+            runner.changed.connect(self._refresh)
+            runner.produced.connect(lambda _: job is self.job and self.solver_banner.hide())
+            runner.failed.connect(self.solver_banner.show_failure)
+
+    def _turn_to(self, job: Job) -> None:
+        if job is not self.job:
+            self.solver_banner.hide()
+        self.job = job
+        self._views.setCurrentWidget(job.view)
+        self._panels.setCurrentWidget(job.panel)
+        self._choices[job].setChecked(True)
+        self.setFocus()
+        self._refresh()
+
+    def _open_example(self, job: Job) -> None:
+        self._turn_to(job)
+        job.open_example()
+
+    def _draw_map(self) -> None:
+        self.show_job(self.signals)
+        self.signals.draw_map()
+
+    def _cancel_work(self) -> None:
+        for runner in self.job.runners:
+            runner.cancel()
+
+    def _refresh(self) -> None:
+        self.toolbar.follow(self.job)
+        self.status.follow(self.job)
+        self._export.setEnabled(self.job.export() is not None)
+        self._export_map.setEnabled(self.signals.success is not None)
+
+    def _save(self, export: Export | None) -> None:
+        if export:
+            self.files.save(self.job.name, *export)
+
+    def _save_view(self) -> None:
+        picture, scene = self.job.view.grab().toImage(), self.images.scene
+
+        def write(path: Path) -> None:
+            check_target(path, (".png",), scene.files if scene else ())
+            write_snapshot(picture, path)
+
+        self._save(Export("view", (".png",), write))

@@ -1,0 +1,147 @@
+"""Filling in a picture's missing pixels, by OMP on overlapping patches."""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import array_module, is_device_array, on_host
+from echolume.errors import InputError
+from echolume.formats.clip import check_frame_size
+from echolume.recovery.patch_atoms import PatchAtoms, dct_atoms, textured_patches, weighted_for
+from echolume.recovery.patches import add_patches, module_of, windows
+from echolume.recovery.settings import ImageSettings
+from echolume.recovery.stages import silent, stage
+from echolume.sparse.coder import SparseCoder
+from echolume.sparse.engine import Progress
+from echolume.sparse.inputs import real_array
+from echolume.sparse.planning import Shape, choose_backend
+
+_LEVELS = 6  # Patches with about as many known pixels are pursued together, to the same sparsity.
+_STRIP_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}
+_FEWEST_KNOWN = 0.25  # Of the usual patch's share. Fewer pixels cannot tell a patch's shape.
+
+
+def inpaint(
+    image: Any,
+    known: Any,
+    *,
+    patch: int = ImageSettings.patch,
+    detail: float = ImageSettings.detail,
+    dictionary: PatchAtoms | None = None,
+    backend: str = "auto",
+    progress: Progress = silent,
+) -> Any:
+    """Fill in a grey picture where `known` is false. What it holds there is never looked at.
+
+    Returns float32, in the image's kind of array, within the range of the known pixels. With the DCT, a
+    first, coarse pass shows which atoms the picture favours. `patch` and `detail` are in `ImageSettings`.
+
+    Examples
+    --------
+    >>> waves = np.cos(np.add.outer(np.arange(40) / 5, np.arange(40) / 3))
+    >>> known = np.random.default_rng(0).random(waves.shape) < 0.5
+    >>> bool(np.abs(inpaint(waves * known, known) - waves).mean() < 0.01)
+    True
+    """
+    ImageSettings(patch=patch, detail=detail)
+    given, known = real_array(image, "image"), real_array(known, "mask")
+    if given.ndim != 2 or known.shape != given.shape:
+        raise InputError(
+            f"the image must be grey, with a mask of its shape, not {given.shape} and {known.shape}"
+        )
+    check_frame_size(*given.shape)
+    first = dictionary or dct_atoms(patch)
+    backend = choose_backend(backend, work_of(given.size, first, detail), on_device=is_device_array(given))
+    xp = array_module(backend)
+    picture, known = (xp.asarray(it if backend == "cuda" else on_host(it)) for it in (given, known))
+    known = known.astype(bool)
+    seen = picture[known].astype(np.float32)
+    if not seen.size:
+        raise InputError("no pixel is known")
+    limits = float(seen.min()), float(seen.max())
+    if not np.isfinite(limits).all():
+        raise InputError("a known pixel is NaN or infinite")
+    picture = xp.where(known, picture, 0).astype(np.float32)
+    coder, side = SparseCoder(first.atoms, backend=backend), first.side
+    if dictionary is None and min(picture.shape) >= side:
+        rough = _fill(picture, known, coder, first, detail, side // 2, limits, stage(progress, 0, 0.2))
+        first, progress = (
+            weighted_for(first, textured_patches([rough], side, 4000)),
+            stage(progress, 0.2, 0.8),
+        )
+    filled = _fill(picture, known, coder, first, detail, max(side // 4, 1), limits, progress)
+    return array_module("cuda").asarray(filled) if is_device_array(given) else on_host(filled)
+
+
+def work_of(pixels: int, dictionary: PatchAtoms, detail: float) -> Shape:
+    m, n = dictionary.atoms.shape
+    return Shape(m // 2, n, 20 * pixels // m, round(detail * m / 2), masked=True)
+
+
+def _fill(
+    picture: Any,
+    known: Any,
+    coder: SparseCoder,
+    dictionary: PatchAtoms,
+    detail: float,
+    stride: int,
+    limits: tuple[float, float],
+    progress: Progress,
+) -> Any:
+    """A hole that is wider than a patch is filled from its rim inwards."""
+    xp, missing = module_of(picture), int((~known).sum())
+    least, left = max(_FEWEST_KNOWN * (1 - missing / known.size) * len(dictionary.atoms), 1), missing
+    while left:
+        report = stage(progress, 1 - left / missing, 0.9 * left / missing)
+        sums, weights = _estimate(picture, known, coder, dictionary, detail, stride, least, report)
+        picture = xp.where(known, picture, xp.clip(sums / xp.maximum(weights, 1e-30), *limits))
+        known = known | (weights > 0)
+        before, left = left, int((~known).sum())
+        least = least if left < before else 1
+    return picture
+
+
+def _estimate(
+    picture: Any,
+    known: Any,
+    coder: SparseCoder,
+    dictionary: PatchAtoms,
+    detail: float,
+    stride: int,
+    least: float,
+    progress: Progress,
+) -> tuple[Any, Any]:
+    """The weighted sum of the patches that have a gap and `least` known pixels, and that of the weights."""
+    xp, side, m = module_of(picture), dictionary.side, len(dictionary.atoms)
+    margin = side // 2
+    pads = ((margin, margin + side),) * 2
+    values, is_known, is_gap = (xp.pad(plane, pads) for plane in (picture, known, ~known))
+    sums, weights = xp.zeros((2, *values.shape), np.float32)
+    bell = np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / (0.3 * side)) ** 2)
+    taper, atoms = xp.asarray(np.outer(bell, bell), np.float32), xp.asarray(dictionary.atoms)
+    down, across = (-(-length // stride) + 1 for length in picture.shape)
+    rows = max(_STRIP_VALUES[coder.backend] // (across * m), 1)
+    for top in range(0, down, rows):
+        progress(top, down)
+        strip = slice(top, min(top + rows, down)), slice(across)
+        masks = windows(is_known, side, stride)[strip].reshape(-1, m)
+        counts = masks.sum(axis=1, dtype=np.float32)
+        wanted = windows(is_gap, side, stride)[strip].any(axis=(2, 3)).ravel() & (counts >= least)
+        levels = on_host(xp.where(wanted, xp.rint(counts * (_LEVELS / m)), -1))
+        if levels.max() < 0:
+            continue
+        patches = windows(values, side, stride)[strip].reshape(-1, m)
+        means = (patches.sum(axis=1) / xp.maximum(counts, 1))[:, None]
+        fitted = xp.zeros(patches.shape, np.float32)
+        for level in np.unique(levels[levels >= 0]):
+            own = xp.asarray(np.flatnonzero(levels == level))
+            sparsity = max(round(detail * float(counts[own].mean())), 1)
+            signals, mask = (patches[own] - means[own]).T, masks[own].T
+            fitted[own] = coder(signals, sparsity=sparsity, mask=mask, weights=dictionary.weights).T.dot(
+                atoms.T
+            )
+        trust = (wanted * counts**2).reshape(-1, across, 1, 1) * taper
+        add_patches(sums[top * stride :], (fitted + means).reshape(trust.shape) * trust, stride)
+        add_patches(weights[top * stride :], trust, stride)
+    inner = tuple(slice(margin, margin + length) for length in picture.shape)
+    return sums[inner], weights[inner]

@@ -1,0 +1,176 @@
+"""Named arrays of numbers, in .npy, .npz, MATLAB's .mat or a table."""
+
+import math
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.memory import check_fits
+from echolume.formats.npy import read_header
+from echolume.formats.npz import MAX_ARRAYS
+from echolume.formats.reading import recognise
+from echolume.formats.staging import staged
+from echolume.formats.table import read_table
+
+DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
+MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
+_NUMERIC_CLASSES = ("double", "single", "logical", "sparse", "int", "uint")
+
+
+class Arrays(NamedTuple):
+    """The one array of a .npy file or a table has the name ""."""
+
+    path: Path
+    named: dict[str, np.ndarray]
+    notices: tuple[str, ...] = ()
+
+    def called(self, names: Sequence[str]) -> np.ndarray | None:
+        """The first of these names that there is, in any case."""
+        return next(
+            (array for name in names for key, array in self.named.items() if key.lower() == name), None
+        )
+
+    def only(self, names: Sequence[str], what: str) -> np.ndarray:
+        """The array with one of these names, or else the one that is more than a number. It has two axes."""
+        found = self.called(names)
+        large = [array for array in self.named.values() if array.size > 1] or list(self.named.values())
+        if found is None and len(large) != 1:
+            raise InputError(
+                f"{self.path}: it is unclear which of its {len(large)} arrays is the {what}; name it {names[0]!r}"
+            )
+        array = large[0] if found is None else found
+        if array.ndim > 2 or not array.size:
+            raise InputError(f"{self.path}: the {what} cannot have the shape {array.shape}")
+        if array.dtype.kind == "c":
+            raise InputError(f"{self.path}: the {what} must be real, not complex")
+        array = array.reshape(len(array) if array.ndim else 1, -1)
+        if not np.isfinite(array).all():
+            row, column = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+            raise InputError(f"{self.path}: row {row + 1}, column {column + 1} of the {what} is not finite")
+        return array
+
+
+def array_kind(path: Path) -> str | None:
+    """One of "npy", "npz", "mat" and "table"; or None for a picture, a video and the like."""
+    with path.open("rb") as file:
+        head = file.read(512)
+    if head.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in head):
+        return "mat"
+    kind = recognise(path)
+    return kind if kind in ("npy", "npz") else None if kind else "table"
+
+
+def holds_problem(path: Path) -> bool:
+    """Whether it names both a dictionary and measurements. Only its directory is read."""
+    kind = array_kind(path)
+    if kind == "npz":
+        with zipfile.ZipFile(path) as archive:
+            names = {name.removesuffix(".npy").lower() for name in archive.namelist()}
+    else:
+        names = {name.lower() for name in _mat_shapes(path)} if kind == "mat" else set()
+    return bool(names.intersection(DICTIONARY_NAMES) and names.intersection(MEASUREMENT_NAMES))
+
+
+def read_arrays(path: str | os.PathLike[str]) -> Arrays:
+    """Whatever holds no numbers is left out, and nothing is unpickled."""
+    with blamed_on(os.fspath(path)):
+        path = Path(path).absolute()
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        kind = array_kind(path)
+        if kind is None:
+            raise InputError("it is not .npy, .npz, .mat or a table")
+        if kind == "table":
+            return _from_table(path)
+        named = {"npy": _from_npy, "npz": _from_npz, "mat": _from_mat}[kind](path)
+        if not named:
+            raise InputError("it holds no array of numbers")
+        return Arrays(path, named)
+
+
+def write_arrays(path: Path, named: Mapping[str, Any]) -> None:
+    """By the name's ending. A .npy file gets the first array alone."""
+    with staged([path]) as (temporary,), temporary.open("wb") as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, next(iter(named.values())))
+        elif path.suffix.lower() == ".npz":
+            np.savez(file, **named)
+        else:
+            from scipy.io import savemat
+
+            savemat(file, dict(named), oned_as="column")
+
+
+def _bytes_needed(file: Any, size: int) -> int | None:
+    shape, _, dtype = read_header(file)
+    if dtype.kind not in "uifbc":
+        return None
+    needed = math.prod(shape) * dtype.itemsize
+    if size < file.tell() + needed:
+        raise cut_short(size, file.tell() + needed)
+    return needed
+
+
+def _from_npy(path: Path) -> dict[str, np.ndarray]:
+    with path.open("rb") as file:
+        needed = _bytes_needed(file, path.stat().st_size)
+    check_fits(2 * (needed or 0), "reading it")
+    return {} if needed is None else {"": np.load(path)}
+
+
+def _from_npz(path: Path) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        members, sizes = [it for it in archive.infolist() if it.filename.endswith(".npy")], {}
+        if len(members) > MAX_ARRAYS:
+            raise InputError(f"its {len(members):,} arrays are past the limit of {MAX_ARRAYS:,}")
+        for member in members:
+            with archive.open(member) as file:
+                if (needed := _bytes_needed(file, member.file_size)) is not None:
+                    sizes[member.filename.removesuffix(".npy")] = needed
+    check_fits(2 * sum(sizes.values()), "reading it")
+    with np.load(path) as arrays:
+        return {name: arrays[name] for name in sizes}
+
+
+def _mat_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    from scipy.io import matlab
+
+    if matlab.matfile_version(path, appendmat=False)[0] > 1:
+        raise InputError("it is in MATLAB's format 7.3; save it with save(name, '-v7')")
+    listed = matlab.whosmat(path, appendmat=False)
+    return {name: shape for name, shape, kind in listed if kind.startswith(_NUMERIC_CLASSES)}
+
+
+def _from_mat(path: Path) -> dict[str, np.ndarray]:
+    from scipy.io import loadmat
+
+    shapes = _mat_shapes(path)
+    check_fits(16 * sum(map(math.prod, shapes.values())), "reading it")
+    loaded = loadmat(path, appendmat=False, variable_names=list(shapes))
+    return {
+        name: loaded[name].toarray() if hasattr(loaded[name], "toarray") else loaded[name] for name in shapes
+    }
+
+
+def _from_table(path: Path) -> Arrays:
+    table = read_table(path)
+    values, notices = table.values, table.notices
+    if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
+        values, notices = values[1:], (*notices, "Its first row, 0, 1, 2 and so on, is taken as a heading.")
+    if (
+        len(values) > 3
+        and values.shape[1] > 1
+        and values[0, 0] in (0, 1)
+        and (np.diff(values[:, 0]) == 1).all()
+    ):
+        values, notices = (
+            values[:, 1:],
+            (*notices, "Its first column only numbers the rows, and is left out."),
+        )
+    return Arrays(path, {"": values}, notices)
