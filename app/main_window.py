@@ -81,7 +81,7 @@ class MainWindow(QMainWindow):
 
     def _send_frame(self) -> None:
         picture = self.ultrasound.view.picture
-        cast("OmpTab", self.show_tab("omp")).open_frame(picture and picture.frame)
+        cast("OmpTab", self.show_tab("omp")).open_frame(picture.frame if picture else None)
 
     def _route(self, path: Path, preferred: str) -> None:
         path, banner = Path(path).absolute(), self.tabs.current.banner

@@ -5,9 +5,9 @@ import importlib.util
 from typing import Any
 
 import numpy as np
-from common import backends, median_ms, report
+from common import backends, median_ms, report, tissue
 
-from echolume import SparseCoder, omp
+from echolume import SparseCoder, inpaint, omp
 from echolume.backends import array_module, on_host
 from echolume.cpu.threads import thread_count
 
@@ -88,3 +88,6 @@ if __name__ == "__main__":
     for name in backends()[-1:]:
         for sizes in PROBLEMS[name]:
             measure(name, *sizes)
+        frame, known = tissue(512), np.random.default_rng(0).random((512, 512)) < 0.5
+        time = median_ms(functools.partial(inpaint, frame, known, backend=name), 0.5)
+        report("inpaint: 512², half of it known, host to host", f"{time:.1f} ms")

@@ -147,8 +147,8 @@ def _signals(
     counts, left = recovery.code.counts, recovery.code.residuals[-1]
     several = f"{len(counts):,} signals, at most " * (len(counts) > 1)
     summary = f"{several}{counts.max():,} atoms, residual {left.max():.3g}"
-    if problem.truth is not None and problem.truth.any():
-        summary += f", error {np.linalg.norm(recovery.code.dense() - problem.truth) / np.linalg.norm(problem.truth):.3g}"
+    if (truth := problem.truth) is not None and truth.any():
+        summary += f", error {np.linalg.norm(recovery.code.dense() - truth) / np.linalg.norm(truth):.3g}"
     return summary
 
 
@@ -188,4 +188,5 @@ def _rf(source: Path | None, output: Path, flags: dict[str, Any], backend: str, 
     echoes = find_echoes(lines, settings, pulse, backend=backend, progress=progress)
     exports.write_echoes(output, echoes)
     band = f", {echoes.bandwidth:.0%} wide" if echoes.bandwidth else ""
-    return f"{sum(len(places) for places, _ in echoes.reflectors):,} reflectors; the pulse is {echoes.frequency:.3g} MHz{band}"
+    count = sum(len(places) for places, _ in echoes.reflectors)
+    return f"{count:,} reflectors; the pulse is {echoes.frequency:.3g} MHz{band}"

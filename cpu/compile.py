@@ -13,7 +13,7 @@ def kernel(
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
     An `inner` kernel is called by other kernels only and allocates nothing. It skips reference counting,
-    and is stored as part of its caller. With `sums`, additions may be reordered, so that a dot product vectorises.
+    and is stored as part of its caller. With `sums`, additions may be reordered, so that they vectorise.
     """
     options = {
         "nogil": True,

@@ -238,7 +238,7 @@ def _correlate(panels: Any, work: _Work, row: int, known: int) -> Any:
 
 @kernel(inner=True, inline=True)
 def _update(gram: Any, work: _Work, row: int, count: int, scale: Any, step: Any) -> Any:
-    """Add the newest atom to the basis, and take its part out of the correlations. Returns the highest score."""
+    """Add the newest atom to the basis, and take it out of the correlations. Returns the highest score."""
     w, basis, best, top = work.short[W], work.basis, work.chosen[count], splat(gram, 0)
     for panel in range(len(basis)):
         at = panel * LANES
@@ -313,7 +313,7 @@ def _project(atoms: Any, work: _Work, vector: int, count: int) -> None:
 
 @kernel(inner=True, inline=True)
 def _refine(atoms: Any, work: _Work, count: int) -> Any:
-    """Fit what the coefficients have left of the signal, and add that. Returns the length of what was left."""
+    """Fit what the coefficients have left of the signal, and add that. Returns how much was left."""
     left = _residual(atoms, work, count)
     _project(atoms, work, RESIDUAL, count)
     for at in range(0, count, LANES):

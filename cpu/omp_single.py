@@ -108,7 +108,7 @@ def _recheck(atoms: Any, rough: Any, slack: Any, favour: Any, residual: Any) -> 
 def _refit(
     atoms: Any, chosen: Any, count: int, correlation: float, factor: Any, signal: Any, residual: Any, x: Any
 ) -> float:
-    """Refine the first `count` coefficients and, given a `correlation`, add the next atom. Returns |residual|."""
+    """Refine `count` coefficients and, given a `correlation`, add the next atom. Returns |residual|."""
     products, new, v, w = np.empty(count), np.empty(len(signal)), np.empty(count), np.empty(count)
     for at in range(count):
         products[at] = _dot(atoms[chosen[at]], residual, len(signal))

@@ -42,7 +42,7 @@ class Arrays(NamedTuple):
         large = [array for array in self.named.values() if array.size > 1] or list(self.named.values())
         if found is None and len(large) != 1:
             raise InputError(
-                f"{self.path}: it is unclear which of its {len(large)} arrays is the {what}; name it {names[0]!r}"
+                f"{self.path}: any of its {len(large)} arrays may be the {what}; name one {names[0]!r}"
             )
         array = large[0] if found is None else found
         if array.ndim > 2 or not array.size:

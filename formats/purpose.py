@@ -22,7 +22,7 @@ _FILES_SEEN, _IMAGES_SEEN = 2000, 8
 
 
 def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
-    """Those of "ultrasound", "volume", "spectrum" and "omp" that suit, best first. None if it cannot be read."""
+    """The names of the tabs that suit, best first. None if it cannot be read."""
     try:
         with blamed_on(""):
             path = Path(path)

@@ -24,7 +24,7 @@ class Pursuit:
         load_kernel("omp_single", "quantise", REAL=atoms.dtype)(
             (-(-n // 8),), (256,), (atoms, *sizes, *coded)
         )
-        self._dictionary = atoms, *coded, *sizes
+        self._dictionary: tuple[Any, ...] = atoms, *coded, *sizes
 
     def run(
         self, weights: Any, signal: Any, tolerance: Any, code: Any, report: Callable[[int], object] | None

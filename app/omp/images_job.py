@@ -134,8 +134,10 @@ class ImagesJob(Job):
         self.runner.ask(work)
 
     def export(self) -> Export | None:
-        write = functools.partial(exports.write_restoration, inputs=[self._mask_path])
-        return self.result and Export("omp", exports.PICTURES, functools.partial(write, result=self.result))
+        if self.result is None:
+            return None
+        write = functools.partial(exports.write_restoration, result=self.result, inputs=[self._mask_path])
+        return Export("omp", exports.PICTURES, write)
 
     def step(self, count: int) -> None:
         self.frame.move_by(count)
@@ -187,8 +189,6 @@ def _verdict(result: Restoration) -> str:
             else "The two are level."
         )
     if result.settings.atoms == "learnt":
-        others = len(result.scene.others)
-        lines.append(
-            f"The atoms were learnt from {f'{others} other frames' if others > 1 else 'another frame' if others else 'these samples alone'}."
-        )
+        teacher = "the clip's other frames" if result.scene.others else "these samples alone"
+        lines.append(f"The atoms were learnt from {teacher}.")
     return " ".join(lines)

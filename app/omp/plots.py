@@ -30,6 +30,7 @@ class Plot(pg.PlotWidget):
         style_axes(self.getPlotItem(), self.font())
         self.setLabel("bottom", bottom)
         self.setLabel("left", left)
+        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 8)
         self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("-0.0001") + 26)
 
     def caption(self, text: str) -> None:

@@ -83,7 +83,7 @@ class RfJob(Job):
         lines = rf_lines.lines_from(arrays, self.settings.settings.lines_in)
         if lines.rate is None:
             rate = self.settings.settings.sampling_rate or rf_lines.USUAL_RATE
-            notice = f"It states no sampling rate, so {rate:g} MHz is assumed. Set the true one, or the depths are wrong."
+            notice = f"It states no sampling rate, so {rate:g} MHz is assumed. The depths need the true one."
             lines = dataclasses.replace(lines, rate=rate, notices=(*lines.notices, notice))
         return arrays, lines
 

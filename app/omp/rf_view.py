@@ -101,7 +101,7 @@ class RfView(QFrame):
             or earlier.echoes.lines is not echoes.lines
             or earlier.echoes.rate != echoes.rate
         ):
-            about = true_places[:2] if truth else trace.envelope.argmax(keepdims=True)
+            about = true_places[:2] if truth else trace.envelope.argmax(0, keepdims=True)
             reach = _WIDTHS_IN_SIGHT * echoes.pulse.width * (1 if truth else 2)
             self.part.setXRange(
                 *echoes.depth(np.array([about.min() - reach, about.max() + reach])), padding=0

@@ -20,7 +20,7 @@ Work = Callable[[Progress, Preview], Any]
 
 
 class Runner(QObject):
-    """Work gets a function for its progress, which ends it once it is not wanted, and one for early results."""
+    """Work gets a function for its progress, which ends it once it is not wanted, and one for previews."""
 
     produced = Signal(object)
     failed = Signal(object)
@@ -84,13 +84,17 @@ class Runner(QObject):
         except Cancelled:
             raise
         except Exception as error:
-            post(lambda error=error: work is self._asked and self.failed.emit(error))
+            post(self._fail, work, error)
         else:
             post(self._finish, work, result, time.monotonic() - start)
 
     def _advance(self, share: float) -> None:
         self.share = max(self.share or 0, share)
         self.changed.emit()
+
+    def _fail(self, work: Work, error: Exception) -> None:
+        if work is self._asked:
+            self.failed.emit(error)
 
     def _finish(self, work: Work, result: object, seconds: float) -> None:
         self._finished, self.seconds = work, seconds

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QFrame, QGridLayout
+from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from echolume.app.omp.map_plot import MapPlot
 from echolume.app.omp.plots import FITTED, FOUND, TRUTH, Plot, Stems, key
@@ -40,7 +40,8 @@ class SignalsView(QFrame):
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for row, widget in enumerate((self.coefficients, self.signal, self.step)):
+        wide: tuple[QWidget, ...] = self.coefficients, self.signal, self.step
+        for row, widget in enumerate(wide):
             layout.addWidget(widget, row, 0, 1, 2)
         for column, plot in enumerate((self.residual, self.map)):
             layout.addWidget(plot, 3, column)

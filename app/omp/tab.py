@@ -21,6 +21,7 @@ from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.opener import Progress
 from echolume.app.widgets.page import column
 from echolume.app.widgets.snapshot import write_snapshot
+from echolume.app.widgets.worker import Worker
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import check_target
@@ -78,10 +79,9 @@ class OmpTab(Tab):
 
     def show_job(self, job: Job) -> None:
         self._turn_to(job)
-        if not (job.started or self.files.opener.busy):
-            job.open_example()
-        elif job.name:
+        if job.name:
             self.opened.emit(job.name, None)
+        self._start_job()
 
     def claims(self, path: Path, suitable: tuple[str, ...]) -> bool:
         return suitable[:1] == ("ultrasound",) or path.suffix.lower() in (".csv", ".tsv", ".txt", ".npy")
@@ -156,31 +156,34 @@ class OmpTab(Tab):
 
     def stop(self) -> None:
         self.files.opener.cancel()
-        for worker in (self.files.writer, *(runner.worker for job in self.jobs for runner in job.runners)):
+        for worker in self._workers():
             worker.stop()
 
     def join(self) -> None:
-        for part in (
-            self.files.opener,
-            self.files.writer,
-            *(runner.worker for job in self.jobs for runner in job.runners),
-        ):
-            part.join()
+        self.files.opener.join()
+        for worker in self._workers():
+            worker.join()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        # Whoever shows the tab may be about to give it a file.
-        QTimer.singleShot(0, self, lambda: self.job.started or self.show_job(self.job))
+        QTimer.singleShot(0, self, self._start_job)  # Whoever shows the tab may be about to give it a file.
+
+    def _workers(self) -> list[Worker]:
+        return [self.files.writer, *(runner.worker for job in self.jobs for runner in job.runners)]
+
+    def _start_job(self) -> None:
+        if not (self.job.started or self.files.opener.busy):
+            self.job.open_example()
 
     def _adopt(self, job: Job) -> None:
         self._views.addWidget(job.view)
         self._panels.addWidget(job.panel)
         job.panel.entered.connect(self.setFocus)
-        job.opened.connect(lambda name, path: job is self.job and self.opened.emit(name, path))
+        job.opened.connect(lambda name, path: self.opened.emit(name, path) if job is self.job else None)
         job.described.connect(self._refresh)
         for runner in job.runners:
             runner.changed.connect(self._refresh)
-            runner.produced.connect(lambda _: job is self.job and self.solver_banner.hide())
+            runner.produced.connect(lambda _: self.solver_banner.hide() if job is self.job else None)
             runner.failed.connect(self.solver_banner.show_failure)
 
     def _turn_to(self, job: Job) -> None:

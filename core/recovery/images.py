@@ -122,7 +122,7 @@ def restore(
 
 
 def known_pixels(shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
-    """For sensed blocks, the even grid of as many samples that interpolation gets. Keeping more adds to them."""
+    """For sensed blocks, it is the even grid of as many samples that interpolation gets."""
     random = np.random.default_rng(settings.seed)
     if settings.sampling == "blocks":
         rows, columns = (

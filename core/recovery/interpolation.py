@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def interpolate(picture: np.ndarray, known: np.ndarray, progress: Progress) -> n
     return np.clip(filled, seen.min(), seen.max()).astype(np.float32)
 
 
-def _along(values: np.ndarray, known: np.ndarray, axis: int) -> np.ndarray:
+def _along(values: np.ndarray, known: Any, axis: int) -> np.ndarray:
     from scipy.interpolate import make_interp_spline
 
     places = np.flatnonzero(known)

@@ -90,10 +90,11 @@ def problem_from(dictionary: Arrays, measurements: Arrays) -> Problem:
         notices += ["Each row of the measurements is taken as a signal."] * (len(signals) > 1)
         signals = signals.T
     if len(signals) != m:
-        turned = " Its transpose would fit." * (n in signals.shape)
+        turned = "; its transpose would fit" * (n in signals.shape)
+        samples = max(signals.shape) if 1 in signals.shape else len(signals)
         raise InputError(
-            f"{measurements.path}: its signals have {max(signals.shape) if 1 in signals.shape else len(signals):,} "
-            f"samples, and the dictionary in {dictionary.path.name} has {m:,} rows.{turned}".rstrip(".")
+            f"{measurements.path}: its signals have {samples:,} samples, "
+            f"and the dictionary in {dictionary.path.name} has {m:,} rows{turned}"
         )
     truth, shape = measurements.called(_TRUTH_NAMES), (n, signals.shape[1])
     if truth is not None:

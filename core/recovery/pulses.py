@@ -83,7 +83,7 @@ def estimate_pulse(lines: np.ndarray) -> tuple[float, float]:
     """The frequency and bandwidth of the Gaussian pulse whose spectrum has the lines' mean and spread."""
     frequencies, power = power_spectrum(lines)
     above = np.where(power > max(3 * np.quantile(power, 0.25), 3e-3 * power.max()), power, 0)
-    if not above[1:].any():
+    if power[1:].max() <= 10 * np.quantile(power, 0.25):
         raise InputError("no pulse stands out of the lines' spectrum; give its frequency and bandwidth")
     middle = np.average(frequencies, weights=above)
     spread = math.sqrt(np.average((frequencies - middle) ** 2, weights=above))
@@ -101,5 +101,5 @@ def noise_level(lines: np.ndarray, pulse: Pulse) -> float:
 def _check_length(samples: float) -> None:
     if samples > LONGEST_PULSE:
         raise InputError(
-            f"a pulse of {samples:,.0f} samples is past the limit of {LONGEST_PULSE:,}; resample the lines more coarsely"
+            f"a pulse of {samples:,.0f} samples is past the limit of {LONGEST_PULSE:,}; decimate the lines"
         )

@@ -13,7 +13,7 @@ from echolume.recovery.pulses import Pulse
 from echolume.recovery.settings import EchoSettings
 
 LINE_NAMES = ("lines", "rf", "rf_data", "rfdata", "data")
-USUAL_RATE, _USUAL_FREQUENCY, _USUAL_BANDWIDTH = 40.0, 5.0, 0.6
+USUAL_RATE, _SIMULATED_RATE, _USUAL_FREQUENCY, _USUAL_BANDWIDTH = 40.0, 100.0, 5.0, 0.6
 _RATE_NAMES = ("fs", "sampling_rate", "sample_rate", "sampling_frequency")
 _FEWEST_SAMPLES = 16
 
@@ -63,7 +63,7 @@ def pulse_from(arrays: Arrays) -> Pulse:
 
 def simulate(settings: EchoSettings, pulse: Pulse | None = None) -> tuple[Lines, EchoSettings]:
     """Two echoes that overlap, among four that stand alone; and the settings, with the pulse filled in."""
-    rate, frequency = settings.sampling_rate or USUAL_RATE, settings.frequency or _USUAL_FREQUENCY
+    rate, frequency = settings.sampling_rate or _SIMULATED_RATE, settings.frequency or _USUAL_FREQUENCY
     settings = dataclasses.replace(
         settings, frequency=frequency, bandwidth=settings.bandwidth or _USUAL_BANDWIDTH
     )

@@ -60,7 +60,8 @@ def recover(
     problem: Problem, stop: StopSettings, *, backend: str = "auto", progress: Progress = silent
 ) -> Recovery:
     dictionary, signals = problem.dictionary, problem.signals
-    shape = Shape(*dictionary.shape, signals.shape[1], stop.sparsity or len(dictionary) // 4, masked=False)
+    m, n = dictionary.shape
+    shape = Shape(m, n, signals.shape[1], stop.sparsity or m // 4, masked=False)
     backend = choose_backend(backend, shape, on_device=False)
     coder = SparseCoder(dictionary, backend=backend, dtype=working_type(dictionary, signals))
     if stop == StopSettings():

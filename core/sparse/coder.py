@@ -53,7 +53,8 @@ def omp(
     dictionary = inputs.checked_dictionary(dictionary)
     signals = inputs.checked_signals(signals, len(dictionary))
     steps = inputs.checked_sparsity(sparsity or _USUAL_STEPS, min(dictionary.shape))
-    shape = Shape(*dictionary.shape, math.prod(signals.shape[1:]), steps, mask is not None)
+    m, n = dictionary.shape
+    shape = Shape(m, n, math.prod(signals.shape[1:]), steps, mask is not None)
     backend = choose_backend(
         backend, shape, on_device=is_device_array(dictionary) or is_device_array(signals)
     )
@@ -119,11 +120,7 @@ class SparseCoder:
             scales = lengths[:, None] / xp.where(code.support < 0, 1, engine.lengths[code.support])
             xp.multiply(code.values, scales, out=code.values, casting="same_kind")
         else:
-            code = Rows(
-                xp.zeros((0, 0), np.int32),
-                *(xp.zeros((0, k), self.dtype) for k in (0, 1)),
-                xp.zeros(0, np.int32),
-            )
+            code = engine.new_rows(0, 0)
         code = Rows(*map(array_module("cuda").asarray if is_device_array(given) else on_host, code))
         if given.ndim == 2:
             return SparseCode(code.support.T, code.values.T, code.residuals.T, code.counts, n)

@@ -47,6 +47,15 @@ class Engine:
             where = "the GPU's memory" if self.backend == "cuda" else "memory"
             check_fits(needed, what, free=self._free_bytes(), where=where)
 
+    def new_rows(self, batch: int, room: int) -> Rows:
+        self._check_code(batch, room)
+        return Rows(
+            self.xp.empty((batch, room), np.int32),
+            self.xp.empty((batch, room), self.dtype),
+            self.xp.empty((batch, room + 1), self.dtype),
+            self.xp.empty(batch, np.int32),
+        )
+
     def pursue(
         self,
         signals: Any,
@@ -58,7 +67,7 @@ class Engine:
         likely: bool,
         progress: Any,
     ) -> Rows:
-        """Signals are rows of unit length. Unless they are `likely` to reach `limit`, the result may be narrower."""
+        """Signals are rows of unit length. Unless `likely` to reach `limit`, the result may be narrower."""
         room = limit if likely else min(limit, _FIRST_ROOM)
         code = self._pursue(signals, masks, weights, tolerances, room, progress)
         while room < limit:
@@ -83,19 +92,12 @@ class Engine:
     def _pursue(
         self, signals: Any, masks: Any, weights: Any, tolerances: Any, room: int, progress: Progress | None
     ) -> Rows:
-        xp, batch = self.xp, len(signals)
-        self._check_code(batch, room)
-        code = Rows(
-            xp.empty((batch, room), np.int32),
-            xp.empty((batch, room), self.dtype),
-            xp.empty((batch, room + 1), self.dtype),
-            xp.empty(batch, np.int32),
-        )
+        batch, code = len(signals), self.new_rows(len(signals), room)
         way, time = self._quickest(Shape(self.m, self.n, batch, room, masks is not None))
         if way == "single":
             for index in range(batch):
                 part = slice(index, index + 1)
-                report = progress and (lambda steps, done=index * room: progress(done + steps, batch * room))
+                report = progress and functools.partial(_report_steps, progress, index * room, batch * room)
                 self._single.run(weights, signals[part], tolerances[part], code.part(part), report)
             return code
         least = 4096 if self.backend == "cuda" else 16
@@ -133,3 +135,7 @@ class Engine:
     @functools.cached_property
     def _single(self) -> Any:
         return backend_module(self.backend, "omp_single").Pursuit(self.atoms)
+
+
+def _report_steps(progress: Progress, before: int, total: int, steps: int) -> None:
+    progress(before + steps, total)

@@ -3,8 +3,9 @@
 import cupy
 import numpy as np
 
-from echolume import SpeckleSettings, smooth_volume, unfold
+from echolume import SpeckleSettings, omp, smooth_volume, unfold
 from echolume.gpu.picture import new_layers, pack_picture
+from echolume.sparse.engine import Engine as Pursuits
 from echolume.speckle.engine import Engine
 from echolume.volume.spline import Spline
 
@@ -42,4 +43,19 @@ for shape in [(1, 1, 2), (3, 33, 65), (70, 2, 3), (9, 17, 32)]:
         values = cupy.ones(shape, precision)
         block.fit(values)
         block.add_curvature(np.ones(8, precision), [(values, values, 0.1)])
+for way in ("direct", "gram", "single"):
+    Pursuits._quickest = lambda _, shape, way=way: ("direct" if shape.masked else way, 1e-3)
+    for m, n, batch, dtype in [
+        (1, 1, 1, "f"),
+        (37, 70, 2, "d"),
+        (131, 33, 2 if way == "single" else 530, "f"),
+    ]:
+        dictionary, signals = (
+            np.random.default_rng(0).random((m, size)).astype(dtype) for size in (n, batch)
+        )
+        omp(dictionary, signals, sparsity=3, mask=signals > 0.3 if way == "direct" else None, backend="cuda")
+Pursuits._quickest = lambda *_: ("gram", 1e-3)
+omp(
+    np.eye(120), np.random.default_rng(0).random((120, 2)), sparsity=120, backend="cuda"
+)  # Past shared memory.
 print("workload finished")

@@ -1,0 +1,31 @@
+"""OMP at its defaults against cubic interpolation, in the scan region of the samples' first frames."""
+
+import os
+from pathlib import Path
+
+from common import report
+
+from echolume.recovery.images import restore
+from echolume.recovery.scenes import example_scene, read_scene
+from echolume.recovery.settings import ImageSettings
+
+NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha")
+CASES = {
+    "50% of the pixels": ImageSettings(),
+    "the same, with learnt atoms": ImageSettings(atoms="learnt"),
+    "25% of the pixels": ImageSettings(keep=0.25),
+    "50% of the scan lines": ImageSettings(sampling="lines"),
+    "50% as sensed blocks": ImageSettings(sampling="blocks"),
+}
+
+folder = os.environ.get("ECHOLUME_SAMPLES")
+for scene in (
+    [read_scene(Path(folder, "ultrasound", name)) for name in NAMES] if folder else [example_scene()]
+):
+    print(scene.name)
+    result = None
+    for case, settings in CASES.items():
+        result = restore(scene, settings, earlier=result)
+        report(
+            case, "; ".join(f"{name} {it.psnr:.1f} dB, {it.ssim:.3f}" for name, it in result.scores.items())
+        )

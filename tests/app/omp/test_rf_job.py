@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.io import savemat
+from scipy.signal import find_peaks, gausspulse
+
+from echolume.app.omp.plots import FOUND
+
+LINES = gausspulse((np.arange(500)[:, None] - [120, 300, 410]) / 50e6, 4e6, 0.7)
+
+
+def test_the_simulated_pair_has_one_envelope_and_two_reflectors(make_tab, backend):
+    ui = make_tab(backend)
+    ui.press("3")
+    ui.settle()
+    view = ui.rf.view
+    echoes, (depths, envelope) = view.trace.echoes, view.envelope.getData()
+    low, high = view.region.getRegion()
+    assert len(find_peaks(envelope[(low < depths) & (depths < high)], prominence=0.2)[0]) == 1
+    for apart in (0.6, 0.4):
+        ui.set(separation=apart)
+        places, amplitudes = view.trace.echoes.lines.truth
+        assert view.found[1].heads.getData()[0] == pytest.approx(echoes.depth(np.sort(places)), abs=0.01)
+        assert all(ui.has_colour(view.part, echoes.depth(places[at]), amplitudes[at], FOUND) for at in (0, 1))
+    ui.rf.controls["pairs"].click()
+    ui.settle()
+    assert len(view.found[1].heads.getData()[0]) > 6
+
+
+def test_lines_are_opened_stepped_through_and_exported(ui, tmp_path):
+    savemat(tmp_path / "scan.mat", {"rf": LINES, "fs": 50e6})
+    ui.open(tmp_path / "scan.mat")
+    assert ui.tab.job is ui.rf and ui.rf.controls["sampling_rate"].box.value() == 50
+    assert ui.rf.controls["frequency"].box.value() == pytest.approx(4, rel=0.03)
+    ui.set(frequency=4, bandwidth=70)
+    ui.press("Right")
+    ui.settle()
+    np.testing.assert_allclose(ui.rf.view.found[0].heads.getData(), [[4.62], [1]], atol=0.01)
+    ui.export(tmp_path / "found.npy")
+    assert np.load(tmp_path / "found.npy")[:, 1] == pytest.approx([120, 300, 410], abs=0.2)
+
+
+def test_an_assumed_rate_is_told_and_a_pulse_is_loaded(ui, tmp_path):
+    np.save(tmp_path / "scan.npy", LINES.T)
+    np.savetxt(tmp_path / "pulse.csv", -LINES[:, 0])
+    ui.press("3")
+    ui.open(tmp_path / "scan.npy")
+    assert "Each row is taken as a line" in ui.messages() and "40 MHz is assumed" in ui.messages()
+    ui.set(sampling_rate=50)
+    ui.rf.pulse_button.click()
+    ui.answer(tmp_path / "pulse.csv")
+    np.testing.assert_allclose(ui.rf.view.found[0].heads.getData(), [[1.848], [-1]], atol=0.01)
+    assert not ui.rf.controls["frequency"].isEnabled()

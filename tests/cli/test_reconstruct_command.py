@@ -1,0 +1,147 @@
+import csv
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import sparse
+from scipy.io import loadmat, savemat
+from scipy.signal import gausspulse
+
+from support.pursuit import sparse_problem
+
+DICTIONARY, SIGNALS, TRUTH = sparse_problem(30, 50, 3, 2)
+WAVES = (120 + 80 * np.cos(np.add.outer(np.arange(48) / 4, np.arange(60) / 3))).round().astype(np.uint8)
+LINES = gausspulse((np.arange(500)[:, None] - [120, 300]) / 50e6, 4e6, 0.7)
+
+
+def rows_of(name):
+    with open(name, encoding="utf-8-sig") as file:  # noqa: PTH123
+        return list(csv.DictReader(file))
+
+
+def table(matrix, separator=",", decimal=".", head="", numbered=False):
+    rows = [
+        [str(n)] * numbered + [repr(value).replace(".", decimal) for value in row]
+        for n, row in enumerate(matrix.tolist())
+    ]
+    return head + "".join(separator.join(row) + "\r\n" for row in rows)
+
+
+@pytest.mark.parametrize("name", ["p.npz", "p.mat"])
+def test_a_file_with_both_arrays_needs_no_option(run, name, backend):
+    np.savez("p.npz", A=DICTIONARY, y=SIGNALS, x=TRUTH, note="text")
+    savemat("p.mat", {"D": sparse.csc_array(DICTIONARY), "Y": SIGNALS.T, "note": "text"}, do_compression=True)
+    assert run(f"reconstruct {name} -o out.npy --backend {backend}")[0] == 0
+    np.testing.assert_allclose(np.load("out.npy"), TRUTH, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {},
+        {"separator": ";", "decimal": ",", "head": "\ufeffMy matrix\r\n\r\n"},
+        {"separator": "\t", "numbered": True},
+        {"numbered": True, "head": "," + ",".join(map(str, range(50))) + "\r\n"},
+    ],
+)
+def test_tables_as_people_save_them(run, tmp_path, style):
+    (tmp_path / "d.csv").write_text(table(DICTIONARY, **style), encoding="utf-8", newline="")
+    (tmp_path / "y.csv").write_text(table(SIGNALS[:, :1].T))
+    assert run("reconstruct y.csv --dictionary d.csv -o out.csv")[0] == 0
+    found = {int(row["atom"]): float(row["coefficient"]) for row in rows_of("out.csv")}
+    assert found == pytest.approx({atom: TRUTH[atom, 0] for atom in np.flatnonzero(TRUTH[:, 0])})
+
+
+def test_a_generated_problem_can_be_opened_again(run):
+    assert "7 atoms" in run("reconstruct --m 64 --n 128 --k 7 --noise 0 --basis dct -o p.mat")[1]
+    assert loadmat("p.mat")["version"] == 1
+    assert "2 atoms" in run("reconstruct p.mat --sparsity 2 -o out.npy")[1]
+    assert np.count_nonzero(np.load("out.npy")) == 2 and np.load("out.npy").shape == (128,)
+
+
+def test_the_map_is_a_table(run):
+    assert run("reconstruct --job map --matrix bernoulli -o map.csv")[0] == 0
+    success = {(row["m_over_n"], row["k_over_m"]): float(row["success"]) for row in rows_of("map.csv")}
+    assert len(success) == 400 and success["0.525", "0.075"] == 1 and success["0.525", "0.875"] == 0
+
+
+def test_a_picture_is_sampled_and_scored(run, backend):
+    Image.fromarray(WAVES).save("waves.png")
+    status, text = run(f"reconstruct waves.png -o out.png --keep 0.4 --backend {backend}")
+    assert status == 0 and "OMP" in text and "cubic" in text
+    assert np.abs(np.asarray(Image.open("out.png"), int) - WAVES).mean() < 1
+
+
+def test_a_mask_gives_the_pixels_that_are_missing(run):
+    missing = np.broadcast_to(np.arange(60) % 9 == 4, WAVES.shape)
+    np.save("frames.npy", np.stack([0 * WAVES, np.where(missing, 0, WAVES)]).astype(np.uint16) * 100)
+    Image.fromarray(missing).save("mask.png")
+    assert "336 pixels filled in" in run("reconstruct frames.npy --frame 2 --mask mask.png -o out.png")[1]
+    assert np.abs(np.asarray(Image.open("out.png")) / 100 - WAVES)[missing].mean() < 2
+
+
+def test_rf_lines_give_a_table_of_reflectors(run):
+    savemat("scan.mat", {"rf": LINES, "Fs": 50e6})
+    np.save("scan.npy", LINES.T)
+    np.save("pulse.npy", LINES[:, 0])
+    for line in ("scan.mat --frequency 4 --bandwidth 0.7", "scan.npy --sampling-rate 50 --pulse pulse.npy"):
+        assert run(f"reconstruct {line} -o out.csv")[0] == 0
+        found = [
+            [float(row[name]) for name in ("line", "time_us", "depth_mm", "amplitude")]
+            for row in rows_of("out.csv")
+        ]
+        np.testing.assert_allclose(found, [[0, 2.4, 1.848, 1], [1, 6, 4.62, 1]], atol=0.01)
+    assert "6 reflectors" in run("reconstruct --job rf -o out.mat")[1]
+
+
+def claim(shape):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    return header.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("y.npy", "give --dictionary, --job image or --job rf"),
+        (
+            "y.npy --dictionary turned.npy",
+            "30 samples, and the dictionary in turned.npy has 50 rows; its transpose",
+        ),
+        ("y.npy --dictionary nan.npy", "nan.npy: row 2, column 3 of the dictionary is not finite"),
+        ("y.npy --dictionary several.npz", "any of its 2 arrays may be the dictionary"),
+        ("y.npy --dictionary objects.npy", "no array of numbers"),
+        ("y.npy --dictionary huge.npy", "cut short"),
+        ("y.npy --dictionary huge.npz", "cut short"),
+        ("y.npy --dictionary new.mat", "'-v7'"),
+        ("y.npy --dictionary absent.npy", "absent.npy: No such file"),
+        ("y.npy --job signals", "or give two files"),
+        ("y.npy --job rf", "--sampling-rate"),
+        ("y.npy --job rf --keep 0.3", "--keep is of no use"),
+        ("waves.png --mask turned.npy", "the mask has 30 × 50 pixels, and the picture has 60 × 48"),
+        ("waves.png --frame 2", "no frame 2"),
+        ("--k 0", "k must be"),
+    ],
+)
+def test_bad_input_gives_one_line_and_writes_nothing(run, tmp_path, line, message):
+    np.save("y.npy", SIGNALS)
+    np.save("turned.npy", DICTIONARY.T)
+    np.save("nan.npy", np.where(DICTIONARY[1, 2] == DICTIONARY, np.nan, DICTIONARY))
+    np.save("objects.npy", np.array([{}, 1]))
+    np.savez("several.npz", one=DICTIONARY, other=DICTIONARY)
+    Image.fromarray(WAVES).save("waves.png")
+    (tmp_path / "huge.npy").write_bytes(claim((10**6, 10**6)))
+    with zipfile.ZipFile("huge.npz", "w") as archive:
+        archive.writestr("A.npy", claim((10**6, 10**6)))
+    (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400))
+    status, text = run(f"reconstruct {line} -o out.npy")
+    assert status == 2 and message in text and text.count("\n") == 1
+    assert not (tmp_path / "out.npy").exists()
+
+
+def test_an_input_is_never_overwritten(run):
+    np.savez("p.npz", A=DICTIONARY, y=SIGNALS)
+    assert "never overwritten" in run("reconstruct p.npz -o p.npz")[1]
+    assert np.load("p.npz").files == ["A", "y"]
