@@ -18,7 +18,7 @@ class Pursuit:
 
     def __init__(self, atoms: Any) -> None:
         n, m = atoms.shape
-        self._words = -(-m // 128) * 32
+        self._words = -(-m // 512) * 128
         sizes = tuple(map(np.int32, (n, m, self._words)))
         coded = cupy.empty((n, self._words), np.uint32), cupy.empty(n, np.float32), cupy.empty(n, np.float32)
         load_kernel("omp_single", "quantise", REAL=atoms.dtype)(

@@ -7,6 +7,7 @@ import numpy as np
 from echolume.backends import array_module, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_size
+from echolume.recovery.holes import anchor_holes
 from echolume.recovery.patch_atoms import PatchAtoms, dct_atoms, textured_patches, weighted_for
 from echolume.recovery.patches import add_patches, module_of, windows
 from echolume.recovery.settings import ImageSettings
@@ -16,9 +17,8 @@ from echolume.sparse.engine import Progress
 from echolume.sparse.inputs import real_array
 from echolume.sparse.planning import Shape, choose_backend
 
-_LEVELS = 6  # Patches with about as many known pixels are pursued together, to the same sparsity.
+_LEVELS = 4  # Patches with about as many known pixels are pursued together, to the same sparsity.
 _STRIP_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}
-_FEWEST_KNOWN = 0.25  # Of the usual patch's share. Fewer pixels cannot tell a patch's shape.
 
 
 def inpaint(
@@ -61,15 +61,15 @@ def inpaint(
     limits = float(seen.min()), float(seen.max())
     if not np.isfinite(limits).all():
         raise InputError("a known pixel is NaN or infinite")
-    picture = xp.where(known, picture, 0).astype(np.float32)
+    picture, known = anchor_holes(xp.where(known, picture, 0).astype(np.float32), known, first.side // 3)
     coder, side = SparseCoder(first.atoms, backend=backend), first.side
     if dictionary is None and min(picture.shape) >= side:
-        rough = _fill(picture, known, coder, first, detail, side // 2, limits, stage(progress, 0, 0.2))
+        rough = _fill(picture, known, coder, first, detail, side // 2, stage(progress, 0, 0.2)).clip(*limits)
         first, progress = (
             weighted_for(first, textured_patches([rough], side, 4000)),
             stage(progress, 0.2, 0.8),
         )
-    filled = _fill(picture, known, coder, first, detail, max(side // 4, 1), limits, progress)
+    filled = _fill(picture, known, coder, first, detail, max(side // 4, 1), progress).clip(*limits)
     return array_module("cuda").asarray(filled) if is_device_array(given) else on_host(filled)
 
 
@@ -85,33 +85,9 @@ def _fill(
     dictionary: PatchAtoms,
     detail: float,
     stride: int,
-    limits: tuple[float, float],
     progress: Progress,
 ) -> Any:
-    """A hole that is wider than a patch is filled from its rim inwards."""
-    xp, missing = module_of(picture), int((~known).sum())
-    least, left = max(_FEWEST_KNOWN * (1 - missing / known.size) * len(dictionary.atoms), 1), missing
-    while left:
-        report = stage(progress, 1 - left / missing, 0.9 * left / missing)
-        sums, weights = _estimate(picture, known, coder, dictionary, detail, stride, least, report)
-        picture = xp.where(known, picture, xp.clip(sums / xp.maximum(weights, 1e-30), *limits))
-        known = known | (weights > 0)
-        before, left = left, int((~known).sum())
-        least = least if left < before else 1
-    return picture
-
-
-def _estimate(
-    picture: Any,
-    known: Any,
-    coder: SparseCoder,
-    dictionary: PatchAtoms,
-    detail: float,
-    stride: int,
-    least: float,
-    progress: Progress,
-) -> tuple[Any, Any]:
-    """The weighted sum of the patches that have a gap and `least` known pixels, and that of the weights."""
+    """Each gap gets the mean of the patches over it. Those that know more, or are centred on it, count more."""
     xp, side, m = module_of(picture), dictionary.side, len(dictionary.atoms)
     margin = side // 2
     pads = ((margin, margin + side),) * 2
@@ -126,7 +102,7 @@ def _estimate(
         strip = slice(top, min(top + rows, down)), slice(across)
         masks = windows(is_known, side, stride)[strip].reshape(-1, m)
         counts = masks.sum(axis=1, dtype=np.float32)
-        wanted = windows(is_gap, side, stride)[strip].any(axis=(2, 3)).ravel() & (counts >= least)
+        wanted = windows(is_gap, side, stride)[strip].any(axis=(2, 3)).ravel() & (counts > 0)
         levels = on_host(xp.where(wanted, xp.rint(counts * (_LEVELS / m)), -1))
         if levels.max() < 0:
             continue
@@ -144,4 +120,4 @@ def _estimate(
         add_patches(sums[top * stride :], (fitted + means).reshape(trust.shape) * trust, stride)
         add_patches(weights[top * stride :], trust, stride)
     inner = tuple(slice(margin, margin + length) for length in picture.shape)
-    return sums[inner], weights[inner]
+    return xp.where(known, picture, sums[inner] / xp.maximum(weights[inner], 1e-30))

@@ -47,16 +47,16 @@ def textured_patches(pictures: list[Any], side: int, most: int = _MOST_PATCHES, 
     patches -= patches.mean(axis=1, keepdims=True)
     lengths = xp.sqrt((patches * patches).sum(axis=1))
     textured = lengths > 1e-3 * lengths.max()
-    return patches[textured] / lengths[textured, None]
+    return patches[textured] / lengths[textured][:, None]
 
 
 def weighted_for(dictionary: PatchAtoms, patches: Any) -> PatchAtoms:
     """Favour the atoms that these patches hold much of: speckle has a size, and a direction."""
     if not len(patches):
         return dictionary
-    covariance, centred = on_host(patches.T.dot(patches)), dictionary.atoms - dictionary.atoms.mean(axis=0)
-    energies = np.einsum("ij,ij->j", np.einsum("ik,kj->ij", covariance, centred), centred)
-    energies = np.maximum(energies / np.maximum((centred**2).sum(axis=0), 1e-6), 0)
+    centred = dictionary.atoms - dictionary.atoms.mean(axis=0)
+    energies = on_host((patches.dot(module_of(patches).asarray(centred)) ** 2).sum(axis=0))
+    energies /= np.maximum((centred**2).sum(axis=0), 1e-6)
     energies[0] = energies.max()
     return dictionary._replace(weights=energies.astype(float) ** _ENERGY_POWER)
 

@@ -16,7 +16,7 @@ _LEAST_CODE = 0.5 / 65535  # Below this a voxel is empty.
 _NARROWEST = 1e-5
 # A segment's length in voxels, and how many faint ones share one lighting. Texture reads bound a long ray,
 # and a gradient takes six.
-_STILL, _MOVING, _SEARCHING = (0.75, 3), (0.98, 8), (0.5, 1)
+_STILL, _MOVING, _SEARCHING = (0.75, 3), (0.98, 12), (0.5, 1)
 
 _table = functools.lru_cache(maxsize=1)(segment_table)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from echolume.backends import array_module, is_device_array
+from echolume.backends import backend_module, is_device_array
 
 
 class Rows(NamedTuple):
@@ -39,9 +39,7 @@ class SparseCode:
 
     def dense(self) -> Any:
         """A coefficient for every atom: (n,) or (n, batch)."""
-        xp = array_module("cuda" if is_device_array(self.values) else "cpu")
-        batch = self.counts.size
-        flat = xp.zeros(batch * self.size + 1, self.values.dtype)  # The last one takes the padding.
-        starts = xp.arange(0, batch * self.size, self.size).reshape(self.counts.shape)
-        flat[xp.where(self.support < 0, -1, self.support + starts)] = self.values
-        return flat[:-1].reshape(*self.counts.shape, self.size).T
+        scatter = backend_module("cuda" if is_device_array(self.values) else "cpu", "codes").scatter
+        if self.values.ndim == 1:
+            return scatter(self.support[None], self.values[None], self.size)[0]
+        return scatter(self.support.T, self.values.T, self.size).T

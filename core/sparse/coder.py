@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import array_module, is_device_array, on_host, resolve_backend
+from echolume.backends import array_module, backend_module, is_device_array, on_host, resolve_backend
 from echolume.formats.memory import check_fits
 from echolume.sparse import inputs
 from echolume.sparse.code import Rows, SparseCode
@@ -117,8 +117,7 @@ class SparseCoder:
             code = engine.pursue(
                 rows, masks, favour, xp.ascontiguousarray(tolerances), limit, likely=likely, progress=progress
             )
-            scales = lengths[:, None] / xp.where(code.support < 0, 1, engine.lengths[code.support])
-            xp.multiply(code.values, scales, out=code.values, casting="same_kind")
+            backend_module(self.backend, "codes").rescale(code.support, code.values, lengths, engine.lengths)
         else:
             code = engine.new_rows(0, 0)
         code = Rows(*map(array_module("cuda").asarray if is_device_array(given) else on_host, code))

@@ -5,7 +5,8 @@ constexpr int WARPS = 32;
 constexpr double NOISE = 8 * (sizeof(REAL) == 4 ? 0x1p-23 : 0x1p-52), LEAST_PIVOT = 1e-14;
 constexpr float SUM_ERROR = 2e-5f;
 
-// A warp for each atom. A code is 128 more than its value in steps, and a row is whole runs of 32 words.
+// A warp for each atom. A code is 128 more than its value in steps. A row is whole runs of 128 words, in which
+// each lane's four words lie together, so that it loads them at once.
 extern "C" __global__ void quantise(
     const REAL* __restrict__ atoms, int n, int m, int words, unsigned* codes, float* steps, float* slack) {
     const size_t index = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) / 32;
@@ -24,7 +25,7 @@ extern "C" __global__ void quantise(
             packed |= unsigned(int(code) + 128) << 8 * part;
             errors += (value - code * step) * (value - code * step);
         }
-        codes[index * words + word] = packed;
+        codes[index * words + word / 128 * 128 + lane * 4 + word / 32 % 4] = packed;
     }
     errors = warp_total(errors);
     if (!lane) steps[index] = step, slack[index] = sqrtf(errors) + SUM_ERROR;
@@ -75,6 +76,8 @@ struct Grid {
         __syncthreads();
         return warp_total(tile[lane][warp]);
     }
+
+    __device__ double block_total(double part) const { return across_warps(warp_total(part)); }
 };
 
 // `x` is two vectors, so that a step can be taken back. `state` is the count, and whether it has ended.
@@ -110,7 +113,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
                 squares += value * value;
             }
         }
-        squares = grid.across_warps(squares);
+        squares = grid.block_total(squares);
         if (!threadIdx.x) parts[blockIdx.x] = squares;
         if (!threadIdx.x && !blockIdx.x) *assured = 0;
         grid.wait();
@@ -120,11 +123,14 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
     // Refine the coefficients into the other vector and, unless `best` is -1, add that atom.
     const auto refit = [&](int best, double correlation) {
         const REAL* fresh = atoms + size_t(max(best, 0)) * m;
-        for (int task = grid.first_task(); task < 2 * count + 1; task += grid.tasks()) {
-            const REAL* atom = task < 2 * count ? atoms + size_t(support[task / 2]) * m : fresh;
-            const double product = task % 2 ? grid.sum(m, [&](int at) { return atom[at] * residual[at]; })
-                                            : grid.sum(m, [&](int at) { return double(atom[at]) * fresh[at]; });
-            if (!lane) (task % 2 ? h : g)[task / 2] = product;
+        for (int term = blockIdx.x; term <= count; term += blocks) {
+            const REAL* atom = term < count ? atoms + size_t(support[term]) * m : fresh;
+            double overlap = 0, missed = 0;
+#pragma unroll 4
+            for (int at = threadIdx.x; at < m; at += 32 * WARPS)
+                overlap += double(atom[at]) * fresh[at], missed += atom[at] * residual[at];
+            overlap = grid.block_total(overlap), missed = grid.block_total(missed);
+            if (!threadIdx.x) g[term] = overlap, h[term] = missed;
         }
         grid.wait();
         for (int task = grid.first_task(); task < 2 * count; task += grid.tasks()) {
@@ -172,14 +178,19 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
         // Each atom's score lies between two bounds. The highest lower one is assured.
         float lower = 0;
         for (int four = grid.first_task(); four < n / 4; four += grid.tasks()) {
-            const unsigned* run = codes + size_t(4 * four) * words;
+            const uint4* run = (const uint4*)codes + size_t(four) * words + lane;
+            const float4* others = (const float4*)rough_residual + lane;
             float sums[4] = {};
-#pragma unroll 4
-            for (int word = lane; word < words; word += 32) {
-                const float4 other = ((const float4*)rough_residual)[word];
+            for (int word = 0; word < words; word += 128) {
+                uint4 loaded[4];
 #pragma unroll
-                for (int part = 0; part < 4; ++part)
-                    sums[part] = coded_dot(__ldcg(run + size_t(part) * words + word), other, sums[part]);
+                for (int part = 0; part < 4; ++part) loaded[part] = __ldcg(run + (part * words + word) / 4);
+                const float4 a = others[word], b = others[word + 32], c = others[word + 64], d = others[word + 96];
+#pragma unroll
+                for (int part = 0; part < 4; ++part) {
+                    const uint4 own = loaded[part];
+                    sums[part] = coded_dot(own.w, d, coded_dot(own.z, c, coded_dot(own.y, b, coded_dot(own.x, a, sums[part]))));
+                }
             }
 #pragma unroll
             for (int part = 0; part < 4; ++part) {
@@ -199,27 +210,27 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
 
         double score = 0, correlation = 0;
         int best = -1;
-        for (int atom = grid.first_task(); atom < n; atom += grid.tasks()) {
-            if (upper[atom] < __uint_as_float(*assured)) continue;
-            const double exact = grid.sum(m, [&](int at) { return atoms[size_t(atom) * m + at] * residual[at]; });
-            if (fabs(exact) * favour[atom] > score) score = fabs(exact) * favour[atom], correlation = exact, best = atom;
+        for (int first = blockIdx.x; first < n; first += 32 * blocks) {
+            const size_t own = first + size_t(lane) * blocks;
+            unsigned rivals = __ballot_sync(ALL_LANES, own < n && upper[own] >= __uint_as_float(*assured));
+            for (; rivals; rivals &= rivals - 1) {
+                const int atom = first + (__ffs(rivals) - 1) * blocks;
+                double exact = 0;
+#pragma unroll 4
+                for (int at = threadIdx.x; at < m; at += 32 * WARPS) exact += atoms[size_t(atom) * m + at] * residual[at];
+                exact = grid.block_total(exact);
+                if (fabs(exact) * favour[atom] > score) score = fabs(exact) * favour[atom], correlation = exact, best = atom;
+            }
         }
-        const auto keep_the_best = [&] {
-            const int own = best;
-            best = warp_best(score, best);
-            correlation = __shfl_sync(ALL_LANES, correlation, __ffs(__ballot_sync(ALL_LANES, own == best)) - 1);
-        };
-        if (!lane) tile[0][warp] = score, tile[1][warp] = correlation, tile[2][warp] = best;
-        __syncthreads();
-        score = tile[0][lane], correlation = tile[1][lane], best = int(tile[2][lane]);
-        keep_the_best();
         if (!threadIdx.x) scores[blockIdx.x] = score, correlations[blockIdx.x] = correlation, winners[blockIdx.x] = best;
         grid.wait();
         score = 0, correlation = 0, best = -1;
         for (int block = lane; block < blocks; block += 32)
             if (scores[block] > score || (scores[block] == score && winners[block] < best))
                 score = scores[block], correlation = correlations[block], best = int(winners[block]);
-        keep_the_best();
+        const int own = best;
+        best = warp_best(score, best);
+        correlation = __shfl_sync(ALL_LANES, correlation, __ffs(__ballot_sync(ALL_LANES, own == best)) - 1);
 
         if (best < 0 || fabs(correlation) <= noise || !refit(best, correlation)) break;
         const double now = find_residual(coefficients(count + 1), count + 1);
@@ -236,5 +247,5 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
         if (at < limit) values[at] = at < count ? REAL(coefficients(count + 1)[at]) : 0;
         if (at >= count && at < limit) support[at] = -1;
     }
-    if (!threadIdx.x) *counts = count, state[1] = 1;
+    if (!threadIdx.x) *counts = state[0] = count, state[1] = 1;
 }

@@ -39,13 +39,11 @@ vec4 march() {
     float cut = smoothstep(0.0, 0.1, classify(front, front).a * layers);
     vec2 cut_light = cut_lighting(mix(0.25, 1.2, clamp((front - span.x) / (span.y - span.x), 0.0, 1.0)));
     vec3 colour = vec3(0.0);
-    float n = 0.0, run = 0.5 * RUN, stride = 1.0, clear = 1.0, heaviest = 0.0, shown = -1.0;
+    float n = 0.0, stride = 1.0, clear = 1.0, heaviest = 0.0, shown = -1.0;
     while (n < count && clear > CLEAR) {
-        float next = skip_from(n);
-        run = next > n ? RUN : min(2.0 * run, 4.0 * RUN);  // Deep in matter, a look at the bricks seldom pays.
-        n = next;
+        n = skip_from(n);
         front = value_at(mark(n));
-        float run_end = min(n + run, count);
+        float run_end = min(n + RUN, count);
         while ((n < run_end || stride < 1.0) && clear > CLEAR) {
             vec4 gathered = vec4(0.0);  // Unlit colour, and its weight.
             float moment = 0.0, stop = run_end;

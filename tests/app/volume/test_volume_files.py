@@ -215,12 +215,15 @@ def test_a_screenshot_has_the_caption_and_every_view(opened, tmp_path):
 
 
 WITHOUT_OPENGL = """
-import sys
+import sys, time
 from pathlib import Path
-from PySide6.QtTest import QTest
 from echolume.app.launch import create_application
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
+
+def wait():  # QTest.qWait would keep the interpreter from the worker threads.
+    time.sleep(0.02)
+    application.processEvents()
 
 application = create_application()
 window = MainWindow(backend="cpu", preferences=Preferences(Path("window.ini")))
@@ -228,11 +231,12 @@ window.show()
 window.start(Path(sys.argv[1]), "volume")
 tab = window.tab("volume")
 while tab.session.volume is None or not tab.view.broken:
-    QTest.qWait(20)
+    wait()
 tab.session.finish()
 while tab.session.working:
-    QTest.qWait(20)
-QTest.qWait(200)
+    wait()
+for _ in range(10):
+    wait()
 corner = tab.stage.slices[0].mapTo(window, tab.stage.slices[0].rect().center())
 window.screen().grabWindow(window.winId(), corner.x() - 60, corner.y() - 60, 120, 120).save("seen.png")
 print(tab.session.moment.step, tab.banner.label.text())

@@ -96,11 +96,11 @@ def test_the_interpolation_is_scipys():
     )
 
 
-def test_a_hole_wider_than_a_patch_is_filled_from_its_rim(backend):
+def test_a_hole_wider_than_a_patch_is_filled_smoothly(backend):
     ramp = np.add.outer(np.linspace(50, 100, 100), np.linspace(0, 100, 120))
     known = np.ones(ramp.shape, bool)
     known[30:70, 40:85] = False
-    assert rms((inpaint(ramp * known, known, backend=backend) - ramp)[~known]) < 0.6 * ramp[~known].std()
+    assert rms((inpaint(ramp * known, known, backend=backend) - ramp)[~known]) < 0.15 * ramp[~known].std()
 
 
 @settings(max_examples=25)
