@@ -78,6 +78,13 @@ def work_of(pixels: int, dictionary: PatchAtoms, detail: float) -> Shape:
     return Shape(m // 2, n, 20 * pixels // m, round(detail * m / 2), masked=True)
 
 
+def _groups(counts: np.ndarray, m: int, detail: float) -> list[tuple[np.ndarray, int]]:
+    """Each level's patches and sparsity. The largest is last, so that the host goes on while a GPU works."""
+    levels = np.where(counts > 0, np.rint(counts * (_LEVELS / m)), -1)
+    groups = sorted((np.flatnonzero(levels == level) for level in range(_LEVELS + 1)), key=len)
+    return [(own, max(round(detail * float(counts[own].mean())), 1)) for own in groups if len(own)]
+
+
 def _fill(
     picture: Any,
     known: Any,
@@ -102,20 +109,18 @@ def _fill(
         strip = slice(top, min(top + rows, down)), slice(across)
         masks = windows(is_known, side, stride)[strip].reshape(-1, m)
         counts = masks.sum(axis=1, dtype=np.float32)
-        wanted = windows(is_gap, side, stride)[strip].any(axis=(2, 3)).ravel() & (counts > 0)
-        levels = on_host(xp.where(wanted, xp.rint(counts * (_LEVELS / m)), -1))
-        if levels.max() < 0:
+        wanted = windows(is_gap, side, stride)[strip].any(axis=(2, 3)).ravel()
+        groups = _groups(on_host(counts * wanted), m, detail)
+        if not groups:
             continue
         patches = windows(values, side, stride)[strip].reshape(-1, m)
         means = (patches.sum(axis=1) / xp.maximum(counts, 1))[:, None]
         fitted = xp.zeros(patches.shape, np.float32)
-        for level in np.unique(levels[levels >= 0]):
-            own = xp.asarray(np.flatnonzero(levels == level))
-            sparsity = max(round(detail * float(counts[own].mean())), 1)
-            signals, mask = (patches[own] - means[own]).T, masks[own].T
-            fitted[own] = coder(signals, sparsity=sparsity, mask=mask, weights=dictionary.weights).T.dot(
-                atoms.T
-            )
+        patches = patches - means
+        for members, sparsity in groups:
+            own = xp.asarray(members)
+            amounts = coder(patches[own].T, sparsity=sparsity, mask=masks[own].T, weights=dictionary.weights)
+            fitted[own] = amounts.T.dot(atoms.T)
         trust = (wanted * counts**2).reshape(-1, across, 1, 1) * taper
         add_patches(sums[top * stride :], (fitted + means).reshape(trust.shape) * trust, stride)
         add_patches(weights[top * stride :], trust, stride)

@@ -63,8 +63,9 @@ class OmpDriver(MouseDriver):
 
     def has_colour(self, plot, x, y, colour):
         """Whether the screen has it at this place of a plot."""
+        screen = pixels_of(plot.grab().toImage())  # First, since painting settles the plot's range.
         point = self.spot(plot, x, y)
-        pixel = pixels_of(plot.grab().toImage())[int(point.y()), int(point.x())]
+        pixel = screen[int(point.y()), int(point.x())]
         return np.abs(pixel - np.array(QColor(colour).getRgb()[:3])).max() < 30
 
     def grey_at(self, panel, pixels):
