@@ -11,7 +11,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.recovery.close_pairs import resolve_pairs
-from echolume.recovery.pulses import Pulse, estimate_pulse, noise_level
+from echolume.recovery.pulse_estimate import estimate_pulse
+from echolume.recovery.pulses import Pulse, noise_level
 from echolume.recovery.rf_lines import Lines
 from echolume.recovery.settings import EchoSettings
 from echolume.recovery.stages import silent

@@ -79,17 +79,6 @@ def power_spectrum(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return frequencies, density.mean(axis=1) / 2
 
 
-def estimate_pulse(lines: np.ndarray) -> tuple[float, float]:
-    """The frequency and bandwidth of the Gaussian pulse whose spectrum has the lines' mean and spread."""
-    frequencies, power = power_spectrum(lines)
-    above = np.where(power > max(3 * np.quantile(power, 0.25), 3e-3 * power.max()), power, 0)
-    if power[1:].max() <= 10 * np.quantile(power, 0.25):
-        raise InputError("no pulse stands out of the lines' spectrum; give its frequency and bandwidth")
-    middle = np.average(frequencies, weights=above)
-    spread = math.sqrt(np.average((frequencies - middle) ** 2, weights=above))
-    return float(middle), min(max(4 * math.sqrt(math.log(2)) * spread / middle, 0.05), 1.5)
-
-
 def noise_level(lines: np.ndarray, pulse: Pulse) -> float:
     """The σ of white noise, from the frequencies at which the pulse is weakest."""
     frequencies, power = power_spectrum(lines)

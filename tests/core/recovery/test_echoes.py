@@ -68,6 +68,15 @@ def test_the_pulse_is_estimated_from_speckle():
     assert np.std(echoes.fitted(3) - lines[3]) < 0.15 * np.std(lines[3])
 
 
+@pytest.mark.parametrize("apart", [0.35, 0.6, 0.9, 1.2])
+def test_a_strong_pair_does_not_bias_the_estimated_pulse(apart):
+    truth = np.array([150, 150 + apart * WIDTH, 400, 620.4, 800.7])
+    values = line(truth, [1, 0.7, -0.5, 0.3, 0.4], 1000, noise=0.005)
+    echoes = echoes_of(values, settings=EchoSettings())
+    assert (echoes.frequency, echoes.bandwidth) == pytest.approx((5, 0.6), rel=0.015)
+    assert echoes.reflectors[0][0] == pytest.approx(truth, abs=0.05 * WIDTH)
+
+
 def test_a_recorded_pulse_serves_in_place_of_the_gaussian():
     def ring(times):
         times = np.maximum(times, 0)
