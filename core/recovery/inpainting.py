@@ -94,7 +94,7 @@ def _fill(
     stride: int,
     progress: Progress,
 ) -> Any:
-    """Each gap gets the mean of the patches over it. Those that know more, or are centred on it, count more."""
+    """Each gap gets the mean of the patches over it. Fuller and nearer ones count more."""
     xp, side, m = module_of(picture), dictionary.side, len(dictionary.atoms)
     margin = side // 2
     pads = ((margin, margin + side),) * 2
