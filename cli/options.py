@@ -16,20 +16,22 @@ def file_option(flag: str, text: str) -> Any:
     return typer.Option(flag, metavar="FILE", help=text)
 
 
-def _flag(parameter: Parameter, panel: str, default: Any) -> Any:
+def _flag(name: str, parameter: Parameter, panel: str, default: Any) -> Any:
     kind: Any
+    # Spelt out, or some Typers make --N of a name that equals its metavar.
+    flag = "--" + name.replace("_", "-")
     if isinstance(parameter, Switch):
-        kind, metavar, detail = bool, "", ""
+        kind, metavar, detail, flag = bool, "", "", f"{flag}/--no-{flag[2:]}"
         default = {True: "on", False: "off"}.get(default)
     elif isinstance(parameter, Number):
         kind, metavar = (int, "N") if parameter.whole else (float, "X")
-        detail = " From {:g} to {:g}".format(*parameter.limits) + f" {parameter.unit}".rstrip() + "."
+        detail = " From {:.10g} to {:.10g}".format(*parameter.limits) + f" {parameter.unit}".rstrip() + "."
     elif isinstance(parameter, Choice):
         kind, metavar, detail = str, "NAME", f" One of {', '.join(parameter.options)}."
     else:
         kind, metavar, detail = tuple[float, float], "LOW HIGH", ""
     detail += "" if default is None else f" By default {default}."
-    option = typer.Option(help=parameter.help + detail, metavar=metavar, rich_help_panel=panel)
+    option = typer.Option(flag, help=parameter.help + detail, metavar=metavar, rich_help_panel=panel)
     return Annotated[kind | None, option]
 
 
@@ -46,7 +48,7 @@ def with_flags_for(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=_flag(parameter, panel, getattr(settings, name) if show_defaults else None),
+                annotation=_flag(name, parameter, panel, getattr(settings, name) if show_defaults else None),
             )
             for name, parameter in parameters_of(settings).items()
             if name not in signature.parameters  # Several settings may share a flag.

@@ -36,7 +36,7 @@ class Number:
         right_type = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
         if not (right_type and low <= value <= high and (not self.odd or value % 2)):
             kind = "an odd whole number" if self.odd else "a whole number" if self.whole else "a number"
-            raise InputError(f"{name} must be {kind} from {low:g} to {high:g}, not {value!r}")
+            raise InputError(f"{name} must be {kind} from {low:.10g} to {high:.10g}, not {value!r}")
         return int(value) if self.whole else float(value)
 
 

@@ -123,8 +123,8 @@ def test_a_seam_appears_without_the_exchange_and_fades_with_its_width(mpiexec, t
 
 def test_no_rank_reads_more_than_its_block(mpiexec, values):
     spy = (
-        "from echolume.formats.volumes import reading; gather = reading._gather\n"
-        "def spy(*given): block = gather(*given); print(block.size, end=' ', flush=True); return block\n"
+        "import os; from echolume.formats.volumes import reading; gather = reading._gather\n"
+        "def spy(*given): block = gather(*given); os.write(1, b'%d ' % block.size); return block\n"
         "reading._gather = spy"
     )
     sizes = mpiexec(3, *patched(spy), "in.nii", "-o", "out.nii").stdout.replace("out.nii", "").split()

@@ -19,8 +19,11 @@ def test_the_simulated_pair_has_one_envelope_and_two_reflectors(make_tab, backen
     for apart in (0.6, 0.4):
         ui.set(separation=apart)
         places, amplitudes = view.trace.echoes.lines.truth
-        assert view.found[1].heads.getData()[0] == pytest.approx(echoes.depth(np.sort(places)), abs=0.01)
-        assert all(ui.has_colour(view.part, echoes.depth(places[at]), amplitudes[at], FOUND) for at in (0, 1))
+        depths, heights = view.found[1].heads.getData()
+        assert depths == pytest.approx(echoes.depth(np.sort(places)), abs=0.01)
+        pair = np.argsort(np.argsort(places))[:2]
+        assert heights[pair] == pytest.approx(amplitudes[:2], abs=0.05)
+        assert all(ui.has_colour(view.part, depths[at], heights[at], FOUND) for at in pair)
     ui.rf.controls["pairs"].click()
     ui.settle()
     assert len(view.found[1].heads.getData()[0]) > 6
