@@ -26,7 +26,7 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
     folder = paths[0].parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=folder) as staging, _claimed(Path(staging)):
+        with _claimed_folder(folder) as staging:
             temporary = [Path(staging, path.name if keep_names else str(n)) for n, path in enumerate(paths)]
             yield temporary
             for written in temporary:
@@ -55,26 +55,44 @@ def clear_litter(folder: Path) -> None:
     for name in glob.glob(f"{_PREFIX}*", root_dir=folder):  # noqa: PTH207  Path.glob raises in a closed folder.
         staging = folder / name
         with contextlib.suppress(OSError):
+            staging.rmdir()  # If it is empty, it was never claimed.
+        with contextlib.suppress(OSError):
             with (staging / _CLAIM).open("r+b") as claim:
-                if not claim.read(1):
+                _lock(claim, wait=False)
+                if claim.read(1):
                     continue
-                _lock(claim)
-            (staging / _CLAIM).unlink()  # Windows refuses this while the owner has it open.
+                if sys.platform == "win32":
+                    claim.close()
+                (staging / _CLAIM).unlink()  # Windows refuses this while the owner has it open.
             shutil.rmtree(staging)
 
 
 @contextlib.contextmanager
-def _claimed(staging: Path) -> Iterator[None]:
-    """Hold a lock that the system drops however the process ends. The byte says that it has been taken."""
-    with (staging / _CLAIM).open("wb", buffering=0) as claim:
-        with contextlib.suppress(OSError):  # On a file system without locks, litter is never cleared.
-            _lock(claim)
-            claim.write(b"1")
-        yield
+def _claimed_folder(parent: Path) -> Iterator[Path]:
+    """Hold a lock that the system drops however the process ends.
+
+    Until then the folder looks like litter, so another is made if it gets cleared.
+    """
+    while True:
+        with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as staging:
+            try:
+                claim = Path(staging, _CLAIM).open("wb", buffering=0)  # noqa: SIM115  Closed below.
+            except FileNotFoundError:
+                if Path(staging).exists():
+                    raise
+                continue
+            with claim:
+                try:
+                    _lock(claim, wait=True)
+                except OSError:  # On a file system without locks, a byte says to leave the folder alone.
+                    claim.write(b"1")
+                if Path(staging, _CLAIM).exists():
+                    yield Path(staging)
+                    return
 
 
-def _lock(file: BinaryIO) -> None:
+def _lock(file: BinaryIO, *, wait: bool) -> None:
     if sys.platform != "win32":
         import fcntl
 
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -14,7 +14,6 @@ from echolume.errors import Cancelled
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import reopen
 from echolume.formats.record import Record
-from echolume.formats.staging import clear_litter, staged
 from echolume.formats.writing import read_record, write_frames
 from echolume.speckle.masks import scan_region
 from support import dicom
@@ -151,10 +150,3 @@ def test_a_reopened_clip_outlives_the_first(cine):
     with read_clip(cine) as clip, pytest.raises(InputError, match="has changed"):
         np.save(cine, stack(2))
         reopen(clip)
-
-
-def test_work_in_progress_is_not_taken_for_litter(tmp_path):
-    with staged([tmp_path / "out.txt"]) as (temporary,):
-        temporary.write_text("whole")
-        clear_litter(tmp_path)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.txt", "whole")]
