@@ -130,7 +130,7 @@ def known_pixels(shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
         )
         return np.outer(rows, columns)
     draws = random.random(shape if settings.sampling == "pixels" else shape[1], np.float32)
-    return np.broadcast_to(draws <= max(settings.keep, draws.min()), shape)
+    return np.broadcast_to(draws <= max(settings.keep, float(draws.min())), shape)
 
 
 def score(picture: np.ndarray, scene: Scene) -> Score:
