@@ -1,5 +1,6 @@
 import os
 import threading
+import uuid
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,11 @@ def sample():
 def no_leaked_threads():
     yield
     assert not [thread.name for thread in threading.enumerate() if thread.name.startswith("echolume")]
+
+
+@pytest.fixture(autouse=True)
+def fault_log(tmp_path_factory, monkeypatch):
+    """Each test has its own, away from the user's."""
+    folder = tmp_path_factory.getbasetemp() / "logs" / uuid.uuid4().hex
+    monkeypatch.setenv("ECHOLUME_LOG_DIR", str(folder))
+    return folder / "faults.log"
