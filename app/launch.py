@@ -5,10 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, Qt, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QCoreApplication, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
+from echolume.app.fault_guard import FaultGuard
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
 from echolume.live.address import Address
@@ -18,11 +19,12 @@ def configure_qt() -> None:
     """What has to be settled before there is an application."""
     QCoreApplication.setOrganizationName("Echolume")
     QCoreApplication.setApplicationName("Echolume")
-    QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
     surface = QSurfaceFormat()
     surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
     surface.setVersion(3, 3)
     surface.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
+    # AA_ShareOpenGLContexts stays off: with it, Qt never replaces the contexts that a reset has taken.
+    surface.setOption(QSurfaceFormat.FormatOption.ResetNotification)
     QSurfaceFormat.setDefaultFormat(surface)
     # A frame passes through three threads. By default, each could wait 5 ms for the interpreter.
     sys.setswitchinterval(0.0005)
@@ -51,11 +53,12 @@ def run_window(source: Path | Address | None, backend: str, tab: str | None = No
     application = create_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
     window = MainWindow(backend=backend)
-    window.show()
-    if isinstance(source, Address):
-        window.ultrasound.live.connect_to(source)
-    else:
-        window.start(source, tab)
-    status = application.exec()
-    window.wait_for_threads()
+    with FaultGuard(window.alerts.add_error):
+        window.show()
+        if isinstance(source, Address):
+            window.ultrasound.live.connect_to(source)
+        else:
+            window.start(source, tab)
+        status = application.exec()
+        window.wait_for_threads()
     return status

@@ -1,5 +1,6 @@
 """The window: menus, the tabs and the status bar."""
 
+import contextlib
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -15,8 +16,10 @@ from echolume.app.tab_book import TabBook
 from echolume.app.tab_list import TABS
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.opener import Opener
+from echolume.app.widgets.page import column
 from echolume.formats.purpose import purposes
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from echolume.app.volume.tab import VolumeTab
 
 _FIRST_SIZE = QSize(1280, 800)
+_GEOMETRY_HEAD = 4  # Bytes of Qt's marker. Qt also refuses a sound geometry, if the screen is very different.
 
 
 class MainWindow(QMainWindow):
@@ -33,20 +37,24 @@ class MainWindow(QMainWindow):
         self._quit_confirmed = False
         self._titles: dict[Tab, str] = {}
         self._menus: dict[Tab, list[QMenu]] = {}
+        self.alerts = Banner()  # For what belongs to no tab.
         self._router = Opener(self)
+        self._router.failed.connect(lambda error: self.tabs.current.banner.show_failure(error))
         self.setAcceptDrops(True)
         self._build_shared_menus()
         self.tabs = TabBook(backend, self._preferences)
         self.tabs.made.connect(self._adopt)
         self.tabs.shown.connect(self._present)
-        self.setCentralWidget(self.tabs)
+        self.setCentralWidget(column((self.alerts, self.tabs)))
         self.statusBar().setSizeGripEnabled(False)
         self.ultrasound = cast(UltrasoundTab, self.show_tab("ultrasound"))
         self.ultrasound.clip_sent.connect(
             lambda clip: cast("VolumeTab", self.show_tab("volume")).open_clip(clip)
         )
-        if not self.restoreGeometry(self._preferences.get("geometry", QByteArray())):
-            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(40, 60)))
+        self._restore_geometry()
+        if self._preferences.problem:
+            self.alerts.show_notice(self._preferences.problem)
+        self._preferences.problem_found.connect(self.alerts.show_notice)
 
     def tab(self, name: str) -> Tab:
         return self.tabs.tab(name)
@@ -78,6 +86,20 @@ class MainWindow(QMainWindow):
         self._router.join()
         for tab in self.tabs.existing:
             tab.join()
+
+    def _restore_geometry(self) -> None:
+        """Qt brings a window that was on another screen back within reach."""
+        saved = self._preferences.get("geometry", QByteArray())
+        if self.restoreGeometry(saved):
+            return
+        if not saved.isEmpty() and not saved.startsWith(self.saveGeometry().left(_GEOMETRY_HEAD)):
+            self._preferences.note_damage("geometry")
+        self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(40, 60)))
+
+    def _unfinished_work(self) -> str:
+        """A failed save counts, if its message is on a tab that is out of sight."""
+        unseen = (loss for it in self.findChildren(Banner) if not it.isVisible() for loss in it.losses)
+        return " ".join(filter(None, [*(tab.unfinished_work() for tab in self.tabs.existing), *unseen]))
 
     def _send_frame(self) -> None:
         picture = self.ultrasound.view.picture
@@ -212,14 +234,16 @@ class MainWindow(QMainWindow):
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        unfinished = " ".join(filter(None, (tab.unfinished_work() for tab in self.tabs.existing)))
+        unfinished = self._unfinished_work()
         if unfinished and not self._quit_confirmed:
             event.ignore()
             self._confirm_quit(unfinished)
             return
-        self._preferences.set("geometry", self.saveGeometry())
         self._router.cancel()
-        for tab in self.tabs.existing:
-            tab.save_layout(self._preferences)
-            tab.stop()
+        with contextlib.ExitStack() as stopping:  # Whatever fails, no thread may be left to wait for ever.
+            for tab in self.tabs.existing:
+                stopping.callback(tab.stop)
+            self._preferences.set("geometry", self.saveGeometry())
+            for tab in self.tabs.existing:
+                tab.save_layout(self._preferences)
         super().closeEvent(event)

@@ -9,6 +9,10 @@ class InputError(EcholumeError, ValueError):
     """A file, array or setting cannot be used."""
 
 
+class GpuMemoryError(InputError):
+    """The work is too large for the GPU's free memory. The CPU might manage it."""
+
+
 class BackendError(EcholumeError, RuntimeError):
     """A device or library that the work needs is missing, or cannot do it."""
 

@@ -3,6 +3,7 @@
 import numpy as np
 from OpenGL import GL
 
+from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.volume_texture import new_texture
 
 
@@ -18,9 +19,11 @@ class Canvas:
 
     def resize(self, width: int, height: int) -> None:
         if (width, height) != self.size:
-            self.size = (width, height)
+            self.size = (0, 0)
             GL.glBindTexture(GL.GL_TEXTURE_2D, self.texture)
             GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, self.format, width, height, 0, GL.GL_RGBA, self._type, None)
+            check_gl(f"hold a view of {width:,} × {height:,} pixels")
+            self.size = (width, height)
             GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
             GL.glFramebufferTexture(GL.GL_FRAMEBUFFER, GL.GL_COLOR_ATTACHMENT0, self.texture, 0)
 

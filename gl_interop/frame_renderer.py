@@ -109,7 +109,19 @@ class FrameRenderer:
         GL.glBindVertexArray(self._vertices)
         self._sheet.draw(sheet)
 
-    def close(self) -> None:
+    def clear(self) -> None:
+        """In place of `end`, when drawing has failed halfway."""
+        for switch in (GL.GL_SCISSOR_TEST, GL.GL_BLEND):
+            GL.glDisable(switch)
+        GL.glClearColor(0.0, 0.0, 0.0, 1.0)
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT)
+
+    def close(self, *, lost: bool = False) -> None:
+        """In a `lost` context, only CUDA has anything to let go of."""
+        if lost:
+            if self._texture is not None:
+                self._texture.unlink()
+            return
         self._drop_texture()
         self._sheet.close()
         for program in self._programs.values():

@@ -24,6 +24,7 @@ class Sheet:
         if self._texture is None or self._texture.shape[1:] != pixels.shape:
             if self._texture is not None:
                 self._texture.close()
+            self._texture = self._loaded = None  # In case the next cannot be made.
             self._texture = LayeredTexture((1, *pixels.shape), pixels.dtype)
         if pixels is not self._loaded:
             self._texture.fill(pixels[None])

@@ -7,6 +7,7 @@ from OpenGL import GL
 
 from echolume.errors import BackendError
 from echolume.gl_interop.cuda_link import CudaLink
+from echolume.gl_interop.status import check_gl
 
 _TARGET = GL.GL_TEXTURE_2D_ARRAY
 _FORMATS = {
@@ -40,6 +41,11 @@ class LayeredTexture:
             for channel in (GL.GL_TEXTURE_SWIZZLE_G, GL.GL_TEXTURE_SWIZZLE_B):
                 GL.glTexParameteri(_TARGET, channel, GL.GL_RED)
         GL.glTexImage3D(_TARGET, 0, stored, columns, rows, layers, 0, *self._source_format, None)
+        try:
+            check_gl(f"hold a picture of {columns:,} × {rows:,} pixels")
+        except BackendError:
+            self.close()
+            raise
 
     def bind(self, *, smooth: bool) -> None:
         GL.glBindTexture(_TARGET, self._name)
@@ -65,7 +71,12 @@ class LayeredTexture:
         if self._link is not None:
             self._link.wait()
 
-    def close(self) -> None:
+    def unlink(self) -> None:
+        """Have CUDA let go of it. This is all that a lost context needs."""
         if self._link is not None:
             self._link.close()
+            self._link = None
+
+    def close(self) -> None:
+        self.unlink()
         GL.glDeleteTextures([self._name])

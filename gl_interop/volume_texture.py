@@ -58,10 +58,11 @@ class VolumeTexture:
             GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 4)
             yield
 
-    def close(self) -> None:
+    def close(self, *, lost: bool = False) -> None:
+        """In a `lost` context, only CUDA has anything to let go of."""
         if self._link is not None:
             self._link.close()
-        if self.name:
+        if self.name and not lost:
             GL.glDeleteTextures([self.name])
         self.name, self._shape, self._link = 0, (), None
 
@@ -76,6 +77,6 @@ class VolumeTextures:
         yield from self.codes.fill(codes)
         yield from self.ranges.fill(ranges)
 
-    def close(self) -> None:
-        self.codes.close()
-        self.ranges.close()
+    def close(self, *, lost: bool = False) -> None:
+        self.codes.close(lost=lost)
+        self.ranges.close(lost=lost)

@@ -24,8 +24,8 @@ class Files(QObject):
         self._folder: Path | None = None
         self.banner, self.opener, self.writer = Banner(), Opener(self), Worker(self, "save")
         self.opener.progressed.connect(self.banner.set_progress)
-        for part in (self.opener, self.writer):
-            part.failed.connect(self.banner.show_failure)
+        self.opener.failed.connect(self.banner.show_failure)
+        self.writer.failed.connect(self._note_loss)
 
     def read(self, name: str, read: Callable[[Progress], Any], take: Callable[[Any], object]) -> None:
         """The latest request wins. One that fails or is cancelled changes nothing."""
@@ -58,11 +58,16 @@ class Files(QObject):
 
         def start(chosen: Path) -> None:
             self._folder = chosen.parent
+            self.banner.forget_losses()
             self.banner.show_busy(f"Saving {chosen.name}…")
             self.writer.start(lambda _: job(chosen), announce)
 
         offer = self._start() / f"{safe_name(Path(name).stem)}_{ending}{suffixes[0]}"
         choose_to_write(self._tab, "Export", offer, "By the name's ending", start, suffixes)
+
+    def _note_loss(self, error: Exception) -> None:
+        self.banner.end_busy()
+        self.banner.show_loss(error)
 
     def _start(self) -> Path:
         recent = self._preferences.recent_files()

@@ -116,7 +116,7 @@ class ImagesJob(Job):
         def shown(result: Restoration) -> Shown:
             return Shown(panels_of(result), scene, result, device_name(result.backend))
 
-        def work(progress: Progress, preview: Preview) -> Shown:
+        def work(backend: str, progress: Progress, preview: Preview) -> Shown:
             if earlier is None:
                 preview(Shown(waiting_panels(scene), scene))
             return shown(
@@ -124,7 +124,7 @@ class ImagesJob(Job):
                     scene,
                     settings,
                     missing,
-                    backend=self.backend,
+                    backend=backend,
                     progress=progress,
                     earlier=earlier,
                     preview=lambda early: preview(shown(early)),

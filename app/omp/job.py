@@ -33,11 +33,13 @@ class Job(QObject):
 
     def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
         super().__init__(tab)
-        self.files, self.backend, self.panel = files, backend, Page()
+        self.files, self.panel = files, Page()
         self.name = self.summary = self.device = ""
         self.started = False
+        self.has_view = False  # Whether the view is of the data that `name` names.
+        self._path: Path | None = None
         self.controls: dict[str, Any] = {}
-        self.runner = Runner(self)
+        self.runner = Runner(self, backend)
         self.runners = [self.runner]
 
     def open_example(self) -> None:
@@ -71,12 +73,15 @@ class Job(QObject):
         return button
 
     def announce(self, name: str, path: Path | None, notices: tuple[str, ...] = ()) -> None:
-        self.name, self.started = name, True
+        """Until `describe` is called, nothing is shown: the view is of the data before."""
+        if name != self.name or path != self._path:
+            self.has_view, self.summary = False, ""
+        self.name, self._path, self.started = name, path, True
         self.opened.emit(name, path)
         self.described.emit()
         if notices:
             self.files.banner.show_notice(" ".join(notices))
 
     def describe(self, summary: str, device: str) -> None:
-        self.summary, self.device = summary, device
+        self.summary, self.device, self.has_view = summary, device, True
         self.described.emit()

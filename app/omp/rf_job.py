@@ -89,7 +89,7 @@ class RfJob(Job):
 
     def take(self, content: tuple[Arrays | None, Lines | None]) -> None:
         self._arrays, lines = content
-        self._lines = lines
+        self._lines, self.shown = lines, None
         self._simulation.setVisible(lines is None)
         self._layout.setVisible(lines is not None)
         self.line.offer(lines.values.shape[1] if lines else 1, 0)
@@ -103,11 +103,11 @@ class RfJob(Job):
         request = lines, settings, pulse = self._lines, self.settings.settings, self._pulse
         earlier, line = self.shown if self.shown and self.shown.request == request else None, self.line.value
 
-        def work(progress: Progress, _: Preview) -> Shown:
+        def work(backend: str, progress: Progress, _: Preview) -> Shown:
             if earlier:
                 return earlier._replace(trace=Trace.of(earlier.trace.echoes, line))
             source, own = (lines, settings) if lines else rf_lines.simulate(settings, pulse)
-            echoes = find_echoes(source, own, pulse, backend=self.backend, progress=progress)
+            echoes = find_echoes(source, own, pulse, backend=backend, progress=progress)
             return Shown(request, Trace.of(echoes, line), device_name(echoes.backend))
 
         if self.started:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled
+from echolume.fallback import let_go, with_fallback
 from echolume.sparse.engine import Progress
 
 # Work that a newer request overtakes may go on for this long, so that a moving slider shows results.
@@ -16,18 +17,20 @@ _GRACE_SECONDS = 0.4
 _REPORT_SECONDS = 0.05
 
 Preview = Callable[[Any], None]
-Work = Callable[[Progress, Preview], Any]
+Work = Callable[[str, Progress, Preview], Any]
 
 
 class Runner(QObject):
-    """Work gets a function for its progress, which ends it once it is not wanted, and one for previews."""
+    """Work gets its back end, a function for progress, which ends it when unwanted, and one for previews."""
 
     produced = Signal(object)
     failed = Signal(object)
+    noticed = Signal(str)
     changed = Signal()  # `busy`, `share` or `stale` has changed.
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, backend: str) -> None:
         super().__init__(parent)
+        self._backend = backend
         self.share: float | None = None
         self.seconds = 0.0
         self._asked: Work | None = None
@@ -80,10 +83,15 @@ class Runner(QObject):
                 post(self._advance, done / total)
 
         try:
-            result = work(progress, lambda early: post(self.produced.emit, early))
+            result = with_fallback(
+                lambda backend: work(backend, progress, lambda early: post(self.produced.emit, early)),
+                self._backend,
+                lambda notice: post(self.noticed.emit, notice),
+            )
         except Cancelled:
             raise
         except Exception as error:
+            let_go(error)
             post(self._fail, work, error)
         else:
             post(self._finish, work, result, time.monotonic() - start)

@@ -49,7 +49,7 @@ class SignalsJob(Job):
 
     def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
         super().__init__(tab, files, backend)
-        self.view, self.map_runner = SignalsView(), Runner(self)
+        self.view, self.map_runner = SignalsView(), Runner(self, backend)
         self.runners.append(self.map_runner)
         self.problem, self.stop = SettingsModel(self, ProblemSettings()), SettingsModel(self, StopSettings())
         self.shown: Shown | None = None
@@ -122,7 +122,7 @@ class SignalsJob(Job):
         source, stop, index = self._loaded or self.problem.settings, self.stop.settings, self.signal.value
         earlier = self.shown if self.shown and self.shown.source == source else None
 
-        def work(progress: Progress, _: Preview) -> Shown:
+        def work(backend: str, progress: Progress, _: Preview) -> Shown:
             problem = (
                 earlier.recovery.problem
                 if earlier
@@ -131,7 +131,7 @@ class SignalsJob(Job):
                 else make_problem(source)
             )
             kept = earlier.recovery if earlier and earlier.stop == stop else None
-            recovery = kept or recover(problem, stop, backend=self.backend, progress=progress)
+            recovery = kept or recover(problem, stop, backend=backend, progress=progress)
             return Shown(source, stop, recovery, recovery.steps(index), device_name(recovery.backend))
 
         self.runner.ask(work)
@@ -139,8 +139,8 @@ class SignalsJob(Job):
     def draw_map(self) -> None:
         settings = self._mapped = map_settings(self.problem.settings)
 
-        def work(progress: Progress, preview: Preview) -> np.ndarray:
-            for done, success in enumerate(draw_map(settings, self.backend), 1):
+        def work(backend: str, progress: Progress, preview: Preview) -> np.ndarray:
+            for done, success in enumerate(draw_map(settings, backend), 1):
                 preview(success)
                 progress(done, CELLS)
             return success
@@ -173,7 +173,7 @@ class SignalsJob(Job):
         self.files.choose(f"Open the {role}", ARRAYS, read)
 
     def _begin(self, problem: Problem | None) -> None:
-        self._loaded = problem
+        self._loaded, self.shown = problem, None
         self._generator.setVisible(problem is None)
         self.signal.offer(problem.signals.shape[1] if problem else 1, 0)
         self._list_sources()

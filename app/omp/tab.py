@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QActionGroup, QShowEvent
-from PySide6.QtWidgets import QMenu, QStackedWidget
+from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from echolume.app.omp.bars import Status, Toolbar
 from echolume.app.omp.files import ARRAYS, PICTURES, Files
@@ -21,6 +21,7 @@ from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.opener import Progress
 from echolume.app.widgets.page import column
 from echolume.app.widgets.snapshot import write_snapshot
+from echolume.app.widgets.traits import styled
 from echolume.app.widgets.worker import Worker
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.clip import blamed_on
@@ -52,6 +53,8 @@ class OmpTab(Tab):
         self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
         self.job: Job = self.signals
         self._views, self._panels = QStackedWidget(), QStackedWidget()
+        self._blank = styled(QFrame(), "welcome")
+        self._views.addWidget(self._blank)
         action, group = functools.partial(make_action, self), QActionGroup(self)
         self._choices = {
             job: action(job.title, functools.partial(self.show_job, job), str(key))
@@ -152,7 +155,7 @@ class OmpTab(Tab):
         preferences.set("omp/splitter", self.saveState())
 
     def restore_layout(self, preferences: Preferences) -> None:
-        self.restoreState(preferences.get("omp/splitter", QByteArray()))
+        preferences.restore_splitter("omp/splitter", self)
 
     def stop(self) -> None:
         self.files.opener.cancel()
@@ -185,12 +188,12 @@ class OmpTab(Tab):
             runner.changed.connect(self._refresh)
             runner.produced.connect(lambda _: self.solver_banner.hide() if job is self.job else None)
             runner.failed.connect(self.solver_banner.show_failure)
+            runner.noticed.connect(self.banner.show_notice)
 
     def _turn_to(self, job: Job) -> None:
         if job is not self.job:
             self.solver_banner.hide()
         self.job = job
-        self._views.setCurrentWidget(job.view)
         self._panels.setCurrentWidget(job.panel)
         self._choices[job].setChecked(True)
         self.setFocus()
@@ -211,6 +214,7 @@ class OmpTab(Tab):
     def _refresh(self) -> None:
         self.toolbar.follow(self.job)
         self.status.follow(self.job)
+        self._views.setCurrentWidget(self.job.view if self.job.has_view else self._blank)
         self._export.setEnabled(self.job.export() is not None)
         self._export_map.setEnabled(self.signals.success is not None)
 
@@ -219,7 +223,7 @@ class OmpTab(Tab):
             self.files.save(self.job.name, *export)
 
     def _save_view(self) -> None:
-        picture, scene = self.job.view.grab().toImage(), self.images.scene
+        picture, scene = self._views.grab().toImage(), self.images.scene
 
         def write(path: Path) -> None:
             check_target(path, (".png",), scene.files if scene else ())

@@ -43,7 +43,7 @@ class Saving(QObject):
         self._opening, self._preferences = opening, preferences
         self._folder: Path | None = None
         self.banner, self.worker = Banner(), Worker(self, "save")
-        self.worker.failed.connect(self.banner.show_failure)
+        self.worker.failed.connect(self.banner.show_loss)
 
     def export_peaks(self) -> None:
         if analysis := self._session.settled:
@@ -89,6 +89,7 @@ class Saving(QObject):
 
         def start(chosen: Path) -> None:
             self._folder = chosen.parent
+            self.banner.forget_losses()
             self.banner.hide()
             self.worker.start(functools.partial(job, chosen), announce)
 

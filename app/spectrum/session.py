@@ -12,6 +12,7 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.app.widgets.worker import Worker
 from echolume.backends import device_name
 from echolume.errors import Cancelled
+from echolume.fallback import let_go, with_fallback
 from echolume.spectrum.analysis import Analysis, Request, analyse
 from echolume.spectrum.findings import Finding
 from echolume.spectrum.result import Progress
@@ -30,6 +31,8 @@ class Session(QObject):
     analysed = Signal()  # `analysis` has changed, perhaps to None.
     progressed = Signal()  # `progress`, `working` or `watching` has changed.
     selection_changed = Signal()
+    noticed = Signal(str)
+    failed = Signal(object)  # Watching has. If an analysis fails, `problem` says why.
 
     def __init__(self, parent: QObject, backend: str) -> None:
         super().__init__(parent)
@@ -47,6 +50,7 @@ class Session(QObject):
         self._selected_channel: float | None = None
         self._worker = Worker(self, "unfold")
         self._worker.idle.connect(self._go_on)
+        self._worker.failed.connect(self.failed)
         self.settings.changed.connect(self._take_settings)
 
     @property
@@ -159,12 +163,18 @@ class Session(QObject):
                 due = now + _REPORT_SECONDS
                 self._worker.post(self._report, progress, cancel)
 
+        def work(backend: str) -> Analysis:
+            usable = earlier if backend == self._backend else None  # It would go on on its own device.
+            return analyse(request, backend=backend, progress=listen, earlier=usable)
+
         try:
-            analysis = analyse(request, backend=self._backend, progress=listen, earlier=earlier)
+            tell = functools.partial(self._worker.post, self.noticed.emit)
+            analysis = with_fallback(work, self._backend, tell)
             device = device_name(analysis.unfolding.backend)
         except Cancelled:
             raise
         except Exception as error:
+            let_go(error)
             self._worker.post(self._fail, request, error, cancel)
         else:
             self._worker.post(self._take, analysis, device, time.monotonic() - start, cancel)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
@@ -25,6 +25,7 @@ from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.page import column
 from echolume.app.widgets.welcome import Welcome
+from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoWidths
 from echolume.spectrum.background import NoScale
@@ -97,8 +98,8 @@ class SpectrumTab(Tab):
         preferences.set("spectrum/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self, preferences: Preferences) -> None:
-        self.restoreState(preferences.get("spectrum/splitter", QByteArray()))
-        self._stage.restoreState(preferences.get("spectrum/stage", QByteArray()))
+        preferences.restore_splitter("spectrum/splitter", self)
+        preferences.restore_splitter("spectrum/stage", self._stage)
         self.view.restyle(logarithmic=preferences.get("spectrum/counts", "") != "linear")
         self.panel.advanced.setChecked(preferences.get("spectrum/advanced", "") == "shown")
 
@@ -140,6 +141,8 @@ class SpectrumTab(Tab):
         view.moved.connect(self.chart.reframe)
         session.progressed.connect(self._show_progress)
         session.analysed.connect(self._tell)
+        session.noticed.connect(self.banner.show_notice)
+        session.failed.connect(self.banner.show_failure)
         session.selection_changed.connect(view.reveal_peak)
         session.selection_changed.connect(self.chart.mark_peaks)
         self._slow.timeout.connect(self._announce_slow_work)
@@ -219,7 +222,10 @@ class SpectrumTab(Tab):
             self.view.zoom_to_peak()
 
     def _miss_peak(self, error: Exception) -> None:
-        self.banner.show_notice(wording.sentence(str(error)), passing=True)
+        if isinstance(error, InputError):
+            self.banner.show_notice(wording.sentence(str(error)), passing=True)
+        else:
+            self.banner.show_failure(error)
 
     def _show_controls(self, shown: bool) -> None:
         self._controls.setChecked(shown)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from echolume.app.failures import explain
 from echolume.errors import EcholumeError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import Analysis, NoWidths
@@ -23,8 +24,8 @@ def sentence(text: str) -> str:
 
 def problem(error: Exception) -> str:
     if not isinstance(error, EcholumeError):
-        return f"Something went wrong: {type(error).__name__}: {error}"
-    return f"Not unfolded: {str(error).rstrip('.')}.{_REMEDIES.get(type(error), '')}"
+        return explain(error)
+    return f"Not unfolded: {explain(error).rstrip('.')}.{_REMEDIES.get(type(error), '')}"
 
 
 def counted(number: int, thing: str) -> str:

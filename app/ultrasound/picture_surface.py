@@ -16,24 +16,31 @@ class PictureSurface(GlSurface):
         self.picture: Picture | None = None
         self._renderer: FrameRenderer | None = None
         self._loaded: Picture | None = None
+        self._announced: Picture | None = None
+        self._withheld = False
         self._paint_due = False
         self._drawn_ahead = False
         self.setUpdateBehavior(QOpenGLWidget.UpdateBehavior.PartialUpdate)  # Keep what is drawn ahead.
         # Switching contexts takes half a millisecond, which is better spent between frames.
-        self.frameSwapped.connect(self.makeCurrent, Qt.ConnectionType.QueuedConnection)
+        self.frameSwapped.connect(self.make_current, Qt.ConnectionType.QueuedConnection)
 
     def show_picture(self, picture: Picture) -> None:
         """The picture is kept until the next one, in case the context has to be rebuilt."""
         if self.picture is not None:
             self.picture.release()
-        self.picture = picture
+        self.picture, self._withheld = picture, False
         # Qt repaints other widgets before it calls paintGL. Drawing now lets the GPU work meanwhile.
         ahead = not self._paint_due and self._renderer is not None and not self.window().isMinimized()
         self.redraw()
-        if ahead:
-            self.makeCurrent()
+        if ahead and self.make_current():
             self._render()
             self._drawn_ahead = True
+
+    def withhold_picture(self) -> None:
+        """Show black until the next one, which is of another clip and may be slow to come, or never."""
+        self._withheld = True
+        self.forget_failure()
+        self.redraw()
 
     def redraw(self) -> None:
         """Call this when anything that `draw` uses has changed."""
@@ -46,13 +53,11 @@ class PictureSurface(GlSurface):
     def set_up_gl(self) -> None:
         self._renderer = FrameRenderer()
 
-    def release_gl(self) -> None:
+    def tear_down_gl(self, *, lost: bool) -> None:
         if self._renderer is not None:
-            self.makeCurrent()
-            self._renderer.close()
-            self._renderer = self._loaded = None
-            self._drawn_ahead = False
-            self.doneCurrent()
+            self._renderer.close(lost=lost)
+        self._renderer = self._loaded = None
+        self._paint_due = self._drawn_ahead = False
 
     def resizeGL(self, width: int, height: int) -> None:
         self._drawn_ahead = False
@@ -63,7 +68,7 @@ class PictureSurface(GlSurface):
         self._paint_due = self._drawn_ahead = False
 
     def _render(self) -> None:
-        renderer, picture = self._renderer, self.picture
+        renderer, picture = self._renderer, None if self._withheld else self.picture
         if renderer is None:
             return
         fresh = picture is not self._loaded
@@ -75,8 +80,14 @@ class PictureSurface(GlSurface):
                 self.draw(renderer)
             renderer.end()
         except Exception as error:
-            self.failed.emit(error)
-        if fresh and picture is self._loaded:
+            renderer.clear()  # What was there may be of another clip.
+            self._loaded = None
+            self.report(error)
+            return
+        if loaded:
+            self.forget_failure()
+        if loaded and picture is not self._announced:
+            self._announced = picture
             self.drawn.emit(picture)
 
     def _load(self, renderer: FrameRenderer, picture: Picture) -> bool:

@@ -25,8 +25,10 @@ class Session(QObject):
     state_changed = Signal()
     source_changed = Signal()  # A clip or a stream was opened, or a stream was frozen, resumed or closed.
     failed = Signal(object)
+    noticed = Signal(str)
     # These cross from the worker threads.
     _ready = Signal()
+    _noticed = Signal(str)
     _filter_failed = Signal(object)
     _player_failed = Signal(object)
 
@@ -35,7 +37,10 @@ class Session(QObject):
         self._ready.connect(self._take_picture, Qt.ConnectionType.QueuedConnection)
         self._filter_failed.connect(self._halt, Qt.ConnectionType.QueuedConnection)
         self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        self.pipeline = Pipeline(settings, backend, self._ready.emit, self._filter_failed.emit)
+        self._noticed.connect(self.noticed, Qt.ConnectionType.QueuedConnection)
+        self.pipeline = Pipeline(
+            settings, backend, self._ready.emit, self._filter_failed.emit, self._noticed.emit
+        )
         self.statistics = LiveStatistics()
         self.index = (
             0  # The frame on show, or the one that has been asked for. It is -1, the last, while live.
@@ -215,6 +220,7 @@ class Session(QObject):
         self._retire_stream()
         self._retire(self._player)
         self._player = self._blank = None
+        self.pipeline.try_gpu_again()
 
     def _is_wanted(self, frame: Frame) -> bool:
         if isinstance(frame, StreamFrame):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
@@ -110,7 +110,7 @@ class UltrasoundTab(Tab):
         preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self, preferences: Preferences) -> None:
-        self.restoreState(preferences.get("ultrasound/splitter", QByteArray()))
+        preferences.restore_splitter("ultrasound/splitter", self)
         for mode, action in self.commands.modes.items():
             if mode.value == preferences.get("ultrasound/view", ""):
                 action.trigger()
@@ -174,6 +174,8 @@ class UltrasoundTab(Tab):
         session, view, scrubber = self.session, self.view, self.transport.scrubber
         for source in (self._opener, session, view, *self.features):
             source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        for teller in (session, view):
+            teller.noticed.connect(self.banner.show_notice)
         session.picture_ready.connect(self._show)
         session.state_changed.connect(self._show_playback)
         view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
@@ -199,6 +201,8 @@ class UltrasoundTab(Tab):
 
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy("Preparing the filter. The first time can take half a minute.")
+        self.view.withhold_picture()
+        self.title.setText(clip.name)
         self.transport.set_clip(clip)
         self.session.open(clip)
         self.opened.emit(clip.name, path)

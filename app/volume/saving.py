@@ -42,7 +42,7 @@ class Saving(QObject):
         self.banner = Banner()
         self._folder: Path | None = None
         self.worker = Worker(self, "save")
-        self.worker.failed.connect(self.banner.show_failure)
+        self.worker.failed.connect(self.banner.show_loss)
         self.worker.idle.connect(self.banner.end_busy)
 
     def save_volume(self) -> None:
@@ -92,6 +92,7 @@ class Saving(QObject):
 
         def start(chosen: Path) -> None:
             self._folder = chosen.parent
+            self.banner.forget_losses()
             self.worker.start(functools.partial(job, chosen), lambda saved: self._announce(*saved))
 
         recent = self._preferences.recent_files()

@@ -25,8 +25,10 @@ class Session(QObject):
     changed = Signal()  # Also now and then while it works.
     begun = Signal()  # A run or a jump.
     failed = Signal(object)
+    noticed = Signal(str)
     # These cross from the thread.
     _ready = Signal()
+    _noticed = Signal(str)
     _failed = Signal(object, object, object)
 
     def __init__(self, parent: QObject, backend: str) -> None:
@@ -45,6 +47,7 @@ class Session(QObject):
         self._ticker.timeout.connect(self.changed)
         self._ready.connect(self._take_moment, Qt.ConnectionType.QueuedConnection)
         self._failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        self._noticed.connect(self.noticed, Qt.ConnectionType.QueuedConnection)
         self.settings.changed.connect(self._follow_settings)
 
     @property
@@ -77,7 +80,7 @@ class Session(QObject):
         self.stop()
         self.volume, self.moment = volume, Moment(volume.data)
         fail = functools.partial(self._failed.emit, volume)
-        self.evolution = Evolution(volume, survey, self._backend, self._ready.emit, fail)
+        self.evolution = Evolution(volume, survey, self._backend, self._ready.emit, fail, self._noticed.emit)
         self._plan()
         self._place(Order())
 

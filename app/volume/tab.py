@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMenu, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
 
+from echolume.app.failures import explain
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.volume.actions import Commands
@@ -37,6 +38,7 @@ from echolume.scene.evolution_moment import Moment
 from echolume.scene.slices import are_siblings
 from echolume.scene.survey import VolumeSurvey
 
+_WITHOUT_3D = "The slices, smoothing and saving work without the 3D view."
 _WELCOME = (
     "Remove a volume’s noise, and keep its edges",
     "NIfTI, NRRD, MetaImage, MRC, TIFF, DICOM, .npy or raw. A file or a folder can be dropped here.",
@@ -116,7 +118,7 @@ class VolumeTab(Tab):
         preferences.set("volume/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self, preferences: Preferences) -> None:
-        self.restoreState(preferences.get("volume/splitter", QByteArray()))
+        preferences.restore_splitter("volume/splitter", self)
         chosen = [preferences.get(f"volume/{key}", "") for key in ("comparison", "layout")]
         for way, action in (*self.commands.comparisons.items(), *self.commands.arrangements.items()):
             if way.value in chosen:
@@ -164,6 +166,8 @@ class VolumeTab(Tab):
         self.session.changed.connect(self._announce_preparing)
         self.session.begun.connect(self._forget_failure)
         self.session.failed.connect(self.solver_banner.show_failure)
+        for teller in (self.session, self.view):
+            teller.noticed.connect(self.banner.show_notice)
         self.view.failed.connect(self._report_view, Qt.ConnectionType.QueuedConnection)
         self.toolbar.choices.activated.connect(self._choose)
         self.welcome.example.clicked.connect(self.opening.open_phantom)
@@ -221,13 +225,13 @@ class VolumeTab(Tab):
 
     def _report_view(self, error: Exception) -> None:
         if not self.view.broken:
-            self.banner.show_failure(error)
+            self.banner.show_error(f"{explain(error).rstrip('.')}. {_WITHOUT_3D}")
         elif self.commands.arrangements[Arrangement.SOLID].isEnabled():
             self.stage.arrange(Arrangement.SLICES)
             for way in (Arrangement.ALL, Arrangement.SOLID):
                 self.commands.arrangements[way].setEnabled(False)
             self.pages.setTabEnabled(self.pages.indexOf(self.appearance), False)
-            self.banner.show_notice(f"{error} The slices, smoothing and saving work without it.")
+            self.banner.show_notice(f"{error} {_WITHOUT_3D}")
 
     def _save_view(self) -> None:
         self.saving.save_screenshot(take_snapshot(self.stage.picture(), self.captions))

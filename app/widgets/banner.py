@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QSizePolicy
 
+from echolume.app.failures import explain
 from echolume.app.theme import set_tone
 from echolume.app.widgets.traits import focus_by_tab
-from echolume.errors import EcholumeError
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
 _NOTICE_MS = 6000
@@ -15,6 +15,8 @@ _MOST_LINES = 3
 
 
 class Banner(QFrame):
+    """`losses` tell of work that was not saved. They stay above other messages until they are dismissed."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("banner")
@@ -27,7 +29,8 @@ class Banner(QFrame):
         self.button.clicked.connect(self._dismiss)
         self._cancel: Callable[[], None] | None = None
         self._busy = False
-        self._lasting_error = ""
+        self._lasting_error = self._text = ""
+        self.losses: list[str] = []
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._delay.timeout.connect(self.show)
         self._expiry = QTimer(self, singleShot=True, interval=_NOTICE_MS)
@@ -48,9 +51,34 @@ class Banner(QFrame):
         self.show()
 
     def show_failure(self, error: Exception, *, lasting: bool = False) -> None:
-        expected = isinstance(error, EcholumeError)
-        text = str(error) if expected else f"Something went wrong: {type(error).__name__}: {error}"
-        self.show_error(text, lasting=lasting)
+        self.show_error(explain(error), lasting=lasting)
+
+    def show_loss(self, error: Exception) -> None:
+        """A save has failed. The progress of other work goes on below it."""
+        text = explain(error)
+        self.losses = [*(other for other in self.losses if other != text), text][-_MOST_LINES:]
+        stays = self._busy or not self.isHidden()
+        self._fill(self._text * stays, busy=self._busy, cancel=self._cancel if self._busy else None)
+        self.show()
+
+    def forget_losses(self) -> None:
+        """The user is saving again."""
+        if self.losses:
+            self.losses = []
+            self._fill(self._text, busy=self._busy, cancel=self._cancel)
+            self.setVisible(bool(self._text))
+
+    def add_error(self, text: str) -> None:
+        """Below the messages that wait for an answer."""
+        self.show_notice(text)
+        set_tone(self, "error")
+
+    def hide(self) -> None:
+        """All but the losses."""
+        if self.losses:
+            self._fill("", busy=False, cancel=None)
+        else:
+            super().hide()
 
     def show_busy(self, text: str, cancel: Callable[[], None] | None = None) -> None:
         if self._lasting_error:
@@ -68,12 +96,12 @@ class Banner(QFrame):
     def show_notice(self, text: str, *, passing: bool = False) -> None:
         """A passing notice needs no answer, and goes by itself. Messages that wait for one stay above it."""
         waiting = not (self.isHidden() or self._busy or self._expiry.isActive())
-        lines = [line for line in self.label.text().split("\n") if waiting and line != text]
+        lines = [line for line in self._text.splitlines() if waiting and line != text]
         tone = self.property("tone") if lines else "notice"
         if len(lines) >= _MOST_LINES:
             del lines[int(tone == "error")]
         self._fill("\n".join([*lines, text]), busy=False, cancel=None)
-        set_tone(self, tone)
+        set_tone(self, "error" if self.losses else tone)
         self._delay.stop()
         self.show()
         if passing and not lines:
@@ -87,15 +115,18 @@ class Banner(QFrame):
             self.hide()
 
     def _fill(self, text: str, *, busy: bool, cancel: Callable[[], None] | None) -> None:
-        self._busy, self._cancel = busy, cancel
+        self._text, self._busy, self._cancel = text, busy, cancel
         self._expiry.stop()
-        self.label.setText(text)
+        self.label.setText("\n".join(filter(None, [*self.losses, text])))
         self._progress.setRange(0, 0)
         self._progress.setVisible(busy)
         self.button.setText("Cancel" if cancel else "Dismiss")
-        set_tone(self, "busy" if busy else "error")
+        set_tone(self, "busy" if busy and not self.losses else "error")
 
     def _dismiss(self) -> None:
+        cancel = self._cancel
+        if cancel is None:
+            self.losses = []
         self.hide()
-        if self._cancel is not None:
-            self._cancel()
+        if cancel is not None:
+            cancel()

@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.errors import Cancelled
+from echolume.fallback import let_go
 
 
 class Worker(QObject):
@@ -38,6 +39,7 @@ class Worker(QObject):
             except Cancelled:
                 pass
             except Exception as error:
+                let_go(error)
                 self.post(self.failed.emit, error)
             self.post(self._finish, cancel)
 

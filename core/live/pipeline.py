@@ -13,6 +13,7 @@ import numpy as np
 
 from echolume.backends import backend_module, device_name, on_host, resolve_backend
 from echolume.errors import InputError
+from echolume.fallback import MOVED_TO_CPU, let_go, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
@@ -41,6 +42,7 @@ class Pipeline:
     """Frames and pictures each wait in a mailbox, so a slow stage drops frames and never lags.
 
     `ready` is called, on the pipeline's thread, when there is a picture to take. No method but `join` blocks.
+    `tell` gets a sentence for the user, if the CPU has to take over from the GPU.
     """
 
     def __init__(
@@ -49,8 +51,10 @@ class Pipeline:
         backend: str,
         ready: Callable[[], None],
         fail: Callable[[Exception], None],
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._settings, self._ready, self._fail = settings, ready, fail
+        self._settings, self._ready, self._fail, self._tell = settings, ready, fail, tell
+        self._asked = self._wanted = self._loaded = backend
         self.backend = ""  # These two are known before the first picture.
         self.device = ""
         self.broken = False
@@ -64,9 +68,7 @@ class Pipeline:
         self._latest: Frame | None = None
         self._lock = threading.Lock()
         self._awake = threading.Event()
-        self._thread = threading.Thread(
-            target=self._serve, args=(backend,), name="echolume-filter", daemon=True
-        )
+        self._thread = threading.Thread(target=self._serve, name="echolume-filter", daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
@@ -92,6 +94,10 @@ class Pipeline:
         """Download pictures from now on, for a display that cannot take them from the GPU."""
         self._on_host = True
         self._repeat_latest()
+
+    def try_gpu_again(self) -> None:
+        """If the CPU has taken over. Another source may need less memory, or more may be free."""
+        self._wanted = self._asked
 
     def include_mask(self, wanted: bool) -> None:
         """Give pictures a third layer with the mask, where there is one."""
@@ -122,24 +128,27 @@ class Pipeline:
             if self._latest is not None:
                 self._frames.put(dataclasses.replace(self._latest, arrived=time.perf_counter()))
 
-    def _serve(self, backend: str) -> None:
+    def _serve(self) -> None:
         self._awake.wait()
         if self._frames.closed:
             return
         try:
-            self.backend = resolve_backend(backend)
-            self.device = device_name(self.backend)
-            self._packer = backend_module(self.backend, "picture")
+            self._load(self._asked)
         except Exception as error:
             self.broken = True
             self._fail(error)
             return
-        engine = Engine(self.backend)
         running: _Started | None = None
         while not self._frames.closed:
-            running = self._advance(engine, running)
+            running = self._advance(running)
 
-    def _advance(self, engine: Engine, earlier: _Started | None) -> _Started | None:
+    def _load(self, wanted: str) -> None:
+        backend = resolve_backend(wanted)
+        self._packer, self._engine = backend_module(backend, "picture"), Engine(backend)
+        self.backend, self.device, self._loaded = backend, device_name(backend), wanted
+        self._previous, self._spare_layers = None, collections.deque()
+
+    def _advance(self, earlier: _Started | None) -> _Started | None:
         """A frame that is already waiting goes up to the GPU while the one before it is filtered."""
         frame, running = self._frames.take(wait=earlier is None), None
         try:
@@ -147,14 +156,22 @@ class Pipeline:
                 self._publish(earlier)  # The frames that lead up to the new one would take its slot.
                 earlier = None
             if frame is not None:
-                running = self._start(engine, frame)
+                if earlier is None and (wanted := self._wanted) != self._loaded:
+                    self._load(wanted)
+                running = self._start(self._engine, frame)
             if earlier is not None:
                 self._publish(earlier)
             if running is not None and running.job.done():
                 finished, running = running, None
                 self._publish(finished)
         except Exception as error:
-            self._fail(error)
+            let_go(error)
+            if not may_fall_back(self._loaded, error):
+                self._fail(error)
+                return running
+            self._wanted, running = "cpu", None
+            self._tell(MOVED_TO_CPU)
+            self._repeat_latest()
         return running
 
     def _start(self, engine: Engine, frame: Frame) -> _Started:

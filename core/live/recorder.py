@@ -54,6 +54,7 @@ class Recorder(Worker):
         self.seconds = 0.0
         self.error: Exception | None = None
         self._unwritten = 0
+        self._endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         self._rejected_before, self._rejected_at_end = stream.rejected, 0
         self._queue: collections.deque[StreamFrame] = collections.deque()
         self._queued_bytes = self._accepted = 0
@@ -133,6 +134,5 @@ class Recorder(Worker):
 
     def _free_name(self) -> Path:
         stem = self._path.name.removesuffix(".mhd").removesuffix(".igs")
-        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        paths = (self._path.with_name(f"{stem}{ending}.igs.mhd") for ending in endings)
+        paths = (self._path.with_name(f"{stem}{ending}.igs.mhd") for ending in self._endings)
         return next(path for path in paths if not any(map(os.path.lexists, sequence_files(path))))

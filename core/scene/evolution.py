@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from echolume.backends import array_module, device_name, resolve_backend
+from echolume.backends import array_module, device_name, on_host, resolve_backend
+from echolume.fallback import MOVED_TO_CPU, let_go, may_fall_back
 from echolume.formats.volume import Volume
 from echolume.scene.evolution_moment import Moment, Order, Pictures, Wish
 from echolume.scene.evolution_pace import Pace
@@ -17,7 +18,8 @@ from echolume.scene.survey import VolumeSurvey
 class Evolution:
     """The latest order wins. `ready` and `fail` are called on the thread. No method but `join` blocks.
 
-    `fail` gets the error, and the order that it has ended, if any.
+    `fail` gets the error, and the order that it has ended, if any. `tell` gets a sentence for the user, if
+    the CPU has to take over from the GPU.
 
     Attributes
     ----------
@@ -32,9 +34,10 @@ class Evolution:
         backend: str,
         ready: Callable[[], None],
         fail: Callable[[Exception, Order | None], None],
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._volume, self._backend = volume, backend
-        self._ready, self._fail = ready, fail
+        self._volume, self._survey, self._asked, self._backend = volume, survey, backend, backend
+        self._ready, self._fail, self._tell = ready, fail, tell
         self.device = ""
         self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
         self.preparing = False
@@ -82,18 +85,41 @@ class Evolution:
             if self._stopped:
                 break
             try:
-                self._follow(order)
+                self._follow_anywhere(order)
             except Exception as error:
                 self._history, self._pictures.wish, self.preparing = None, self._wanted, False
-                self._fail(error.with_traceback(None), order)  # Its frames would hold the memory.
+                let_go(error)
+                self._fail(error, order)
             self._ended = order
         self._history = self._pictures.original = None
         self.moment = Moment(None)
+        self._empty_pool()
+
+    def _empty_pool(self) -> None:
         if self.device and self._backend == "cuda":  # OpenGL cannot use what lies in CuPy's pool.
             array_module("cuda").get_default_memory_pool().free_all_blocks()
 
     def _is_over(self, order: Order) -> bool:
         return self._stopped or self._order is not order
+
+    def _follow_anywhere(self, order: Order) -> None:
+        try:
+            self._follow(order)
+            return
+        except Exception as error:
+            if not may_fall_back(self._asked, error):
+                raise
+        self._move_to_cpu()
+        self._follow(order)
+
+    def _move_to_cpu(self) -> None:
+        """What is on show stays. The steps up to it are computed again when they are needed."""
+        self._history, self._pictures = None, Pictures(self._volume.data, self._survey)
+        self.moment = Moment(on_host(self.moment.values), self.moment.step, self.moment.course)
+        self._empty_pool()
+        self._asked = self._backend = "cpu"
+        self.device, self.preparing = device_name("cpu"), False
+        self._tell(MOVED_TO_CPU)
 
     def _follow(self, order: Order) -> None:
         if not self.device:
@@ -169,7 +195,10 @@ class Evolution:
             try:
                 picture = pictures.make(moment.values, wanted, self._backend)
             except Exception as error:  # The slices and the run can do without.
+                if may_fall_back(self._asked, error):
+                    raise
                 picture = None
-                self._fail(error.with_traceback(None), None)
+                let_go(error)
+                self._fail(error, None)
         self.moment = dataclasses.replace(moment, picture=picture, original=pictures.original)
         self._ready()

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QDir, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu
 
+from echolume.app.failures import explain
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.actions import action_button, make_action
@@ -16,6 +17,7 @@ from echolume.errors import InputError
 from echolume.live.recorder import Recorder
 
 _FOLDER_KEY = "live/recordings"
+_ELSEWHERE = "Live > Recordings Folder chooses another place."
 
 
 def _counted(count: int, noun: str) -> str:
@@ -112,6 +114,7 @@ class Recording(Feature):
             folder, now = self.workspace.preferences.get(_FOLDER_KEY, ""), datetime.datetime.now()
             recorder = Recorder(stream, Path(folder, f"recording-{now:%Y%m%d-%H%M%S}"), self._finished.emit)
             self._unfinished.append(recorder)
+            self.workspace.banner.forget_losses()
             self._set_recorder(recorder)
 
     def _report(self, recorder: Recorder) -> None:
@@ -122,4 +125,5 @@ class Recording(Feature):
         if recorder.error is None:
             self.workspace.banner.show_notice(_summary(recorder))
         else:
-            self.failed.emit(InputError(f"The recording stopped. {recorder.error}. {_summary(recorder)}"))
+            parts = (explain(recorder.error).rstrip("."), _summary(recorder), _ELSEWHERE)
+            self.workspace.banner.show_loss(InputError("The recording stopped. {}. {} {}".format(*parts)))

@@ -14,6 +14,7 @@ from echolume.app.ultrasound.measure.notebook import Notebook, Record
 from echolume.app.widgets.file_chooser import choose_to_write
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled, InputError
+from echolume.fallback import with_fallback
 from echolume.formats import Clip, read_clip
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
@@ -28,13 +29,12 @@ def _source(record: Record, files: contextlib.ExitStack) -> Clip | None:
 
 class Exporter(QObject):
     changed = Signal()  # It began or ended.
-    failed = Signal(object)
 
     def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
         super().__init__(notebook)
         self._workspace, self._notebook = workspace, notebook
         self.worker = Worker(self, "table")
-        self.worker.failed.connect(self.failed)
+        self.worker.failed.connect(workspace.banner.show_loss)
         self.worker.idle.connect(workspace.banner.end_busy)
         self.worker.idle.connect(self.changed)
 
@@ -61,30 +61,34 @@ class Exporter(QObject):
         )
 
     def _start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
+        self._workspace.banner.forget_losses()
         self._workspace.banner.show_busy(f"Writing {path.name}…", self.worker.cancel)
         write = functools.partial(self._write, path, sheets, self._workspace.filter.settings)
-        self.worker.start(write, lambda _: self._note_written(path, sheets))
+        self.worker.start(write, functools.partial(self._note_written, path, sheets))
         self.changed.emit()
 
     def _write(
         self, path: Path, sheets: dict[Record, Worksheet], settings: SpeckleSettings, cancel: threading.Event
-    ) -> None:
+    ) -> list[str]:
         def progress(done: int, total: int) -> None:
             if cancel.is_set():
                 raise Cancelled("it was cancelled")
             self.worker.post(self._workspace.banner.set_progress, done, total)
 
-        names = Counter(record.clip.name for record in sheets)
+        names, notices = Counter(record.clip.name for record in sheets), list[str]()
         with contextlib.ExitStack() as files:
             ready = []
             for record, sheet in sheets.items():
                 # Scanners give the same few names to every patient's files.
                 title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
                 ready.append(sheet.changed(title=title, source=_source(record, files)))
-            write_csv(path, ready, preset=settings, backend=self._workspace.backend, progress=progress)
+            write = functools.partial(write_csv, path, ready, preset=settings, progress=progress)
+            with_fallback(lambda backend: write(backend=backend), self._workspace.backend, notices.append)
+        return notices
 
-    def _note_written(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
+    def _note_written(self, path: Path, sheets: dict[Record, Worksheet], notices: list[str]) -> None:
         for record, sheet in sheets.items():
             record.exported = sheet.measurements
         count = sum(len(sheet.measurements) for sheet in sheets.values())
-        self._workspace.banner.show_notice(f"Wrote {wording.count(count)} to {path}.", passing=True)
+        text = " ".join([f"Wrote {wording.count(count)} to {path}.", *notices])
+        self._workspace.banner.show_notice(text, passing=not notices)

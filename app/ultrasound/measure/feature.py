@@ -74,7 +74,9 @@ class Measuring(Feature):
     def unfinished_work(self) -> str:
         unsaved = [record for record in self.notebook.records if record.sheet.measurements != record.exported]
         names = ", ".join(record.clip.name for record in unsaved[:3]) + " and others" * (len(unsaved) > 3)
-        return f"The measurements on {names} have not been exported." if unsaved else ""
+        if unsaved:
+            return f"The measurements on {names} have not been exported."
+        return "A table is being written, and would be lost." * self.exporter.busy
 
     def stop(self) -> None:
         self.page.blockSignals(True)
@@ -137,7 +139,7 @@ class Measuring(Feature):
         self.page.listing.frame_wanted.connect(self._go_to_frame)
         self.analyst.ready.connect(self.page.readout.show_reading)
         self._truth.loaded.connect(self._show_page)
-        for source in (self.analyst, self.exporter, self._truth):
+        for source in (self.analyst, self._truth):
             source.failed.connect(self.failed)
 
     def _note_path(self, name: str, path: Path | None) -> None:

@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echolume.app.failures import explain
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.save.batch_list import BatchList
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
@@ -198,7 +199,7 @@ class BatchDialog(QDialog):
         self.summary.setText(f"{done:,} of {self._files:,} finished")
 
     def _note_problem(self, error: Exception) -> None:
-        self._problem = str(error)
+        self._problem = explain(error)
         self.progress.setRange(0, 1)
         self.progress.reset()
 

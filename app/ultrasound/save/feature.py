@@ -4,6 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QMenu
@@ -20,6 +21,7 @@ from echolume.batch.api import recorded_settings
 from echolume.batch.export import Saved, Watch, export, keep_off_inputs
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
+from echolume.fallback import with_fallback
 from echolume.formats import Clip
 from echolume.formats.reading import reopen
 from echolume.formats.staging import clear_litter
@@ -50,10 +52,11 @@ class Saving(Feature):
         self.banner = Banner()
         self.batch: BatchDialog | None = None
         self._folder: Path | None = None
-        self._workers = [Worker(self, name) for name in ("save", "small-files", "batches")]
-        self._clips, self._small_files, self._batches = self._workers
+        self._workers = [Worker(self, name) for name in ("save", "small-files", "batches", "settings")]
+        self._clips, self._small_files, self._batches, self._reading = self._workers
         for worker in (self._clips, self._small_files):
-            worker.failed.connect(self.failed)
+            worker.failed.connect(workspace.banner.show_loss)
+        self._reading.failed.connect(self.failed)
         self._clips.idle.connect(self.banner.end_busy)
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -66,7 +69,7 @@ class Saving(Feature):
         menu.addAction(action("&Load Settings…", self._load_settings))
 
     def unfinished_work(self) -> str:
-        saving = ["A file is being saved, and would be lost."] * self._clips.busy
+        saving = ["A file is being saved, and would be lost."] * (self._clips.busy or self._small_files.busy)
         return " ".join(saving + ["A batch is running; it can be resumed later."] * self._batches.busy)
 
     def stop(self) -> None:
@@ -86,6 +89,7 @@ class Saving(Feature):
     def _ask_where(self, title: str, name: str, kind: str, write: Callable[[Path], None]) -> None:
         def chosen(path: Path) -> None:
             self._folder = path.parent
+            self.workspace.banner.forget_losses()
             write(path)
 
         choose_to_write(self.workspace.tab, title, self._usual_folder() / name, kind, chosen)
@@ -119,8 +123,14 @@ class Saving(Feature):
             post(self.banner.show_busy, f"Saving {chosen.name}…", cancel.set)
             target = _target(chosen, suffixes, clip, len(clip) if frame is None else 1)
             watch = Watch(functools.partial(post, self.banner.set_progress), cancel)
+            notices: list[str] = []
             with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
-                return export(own, target, recipe, watch, frame=frame)
+                saved = with_fallback(
+                    lambda backend: export(own, target, replace(recipe, backend=backend), watch, frame=frame),
+                    recipe.backend,
+                    notices.append,
+                )
+            return saved._replace(notices=[*saved.notices, *notices])
 
         self._clips.start(job, self._announce)
 
@@ -167,7 +177,7 @@ class Saving(Feature):
                 self.workspace.filter.set_settings(settings)
                 self._tell(f"The filter now has the settings of {paths[0].name}.")
 
-            self._small_files.start(lambda _: recorded_settings(paths[0]), use)
+            self._reading.start(lambda _: recorded_settings(paths[0]), use)
 
         mode = QFileDialog.FileMode.ExistingFile
         choose_to_read(

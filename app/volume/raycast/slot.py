@@ -29,17 +29,18 @@ class Slot:
         """Go on until that `perf_counter` time, with the context current. Return whether it is whole."""
         if self._pieces is None and self.wanted is not None and self.behind:
             self.loaded, self._pieces = None, self._fill(self.wanted)
-        for _ in self._pieces or ():
+        pieces, self._pieces = self._pieces, None  # After a failure, it starts again.
+        for _ in pieces or ():
             if time.perf_counter() > deadline:
+                self._pieces = pieces
                 return False
-        self._pieces = None
         return True
 
     def clear(self) -> None:
         self.wanted = self.loaded = self._pieces = None
 
-    def release_gl(self) -> None:
-        self.textures.close()
+    def release_gl(self, *, lost: bool) -> None:
+        self.textures.close(lost=lost)
         self.loaded = self._pieces = None
 
     def _fill(self, picture: VolumePicture) -> Iterator[None]:

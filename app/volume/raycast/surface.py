@@ -85,24 +85,22 @@ class RaycastSurface(GlSurface):
         """The view at full quality, in device pixels."""
         if self.renderer is None:
             self.grabFramebuffer()  # This makes the context of a view that has not been shown.
-        self.makeCurrent()
-        while self.renderer and self.scene() and self.smoothed.wanted and not (self.settled or self._failing):
+        can_draw = self.make_current() and self.renderer and self.scene() and self.smoothed.wanted
+        while can_draw and not (self.settled or self._failing):
             self._guarded(self._work, math.inf)
         self.update()
         return self.grabFramebuffer().convertToFormat(QImage.Format.Format_RGB32)
 
     def set_up_gl(self) -> None:
-        self.renderer, self._stale = Renderer(), True
+        self.renderer, self._stale, self._failing = Renderer(), True, False
 
-    def release_gl(self) -> None:
+    def tear_down_gl(self, *, lost: bool) -> None:
         self._timer.stop()
-        if self.renderer is not None:
-            self.makeCurrent()
-            for slot in (self.smoothed, self.original):
-                slot.release_gl()
+        for slot in (self.smoothed, self.original):
+            slot.release_gl(lost=lost)
+        if self.renderer is not None and not lost:
             self.renderer.close()
-            self.renderer = self._bands = None
-            self.doneCurrent()
+        self.renderer = self._bands = None
 
     def resizeGL(self, width: int, height: int) -> None:
         self._stale, self._bands = True, None
@@ -124,9 +122,13 @@ class RaycastSurface(GlSurface):
             self._timer.start(0)
 
     def _work_unseen(self) -> None:
-        if self.renderer is not None and self.isVisible() and not self.window().isMinimized():
+        if (
+            self.renderer is not None
+            and self.isVisible()
+            and not self.window().isMinimized()
+            and self.make_current()
+        ):
             earlier = self.renderer.shown
-            self.makeCurrent()
             self._guarded(self._work, _UPLOAD_SECONDS)
             if self.renderer is not None and self.renderer.shown is not earlier:
                 self.update()
@@ -140,7 +142,7 @@ class RaycastSurface(GlSurface):
             work(self.renderer, scene, *arguments)
         except Exception as error:
             self._failing, self._bands = True, None
-            self.failed.emit(error)
+            self.report(error)
 
     def _work(self, renderer: Renderer, scene: Scene, upload_seconds: float) -> None:
         """Do one short piece of what is left, and set the timer for the next."""
@@ -159,6 +161,8 @@ class RaycastSurface(GlSurface):
                 self._timer.start(0)
                 return
         self._bands, self._stale, self._rough = None, False, self._stale
+        if not self._rough:
+            self.forget_failure()
         # Resting after a slow frame leaves the processor to the solver half of the time.
         rest = renderer.seconds if renderer.seconds > _SLOW_SECONDS else 0
         self._timer.start(_SETTLE_MS if self._rough else round(1000 * min(rest, 1)))
@@ -176,6 +180,7 @@ class RaycastSurface(GlSurface):
         self.smoothed.clear()
         self.original.clear()
         self._announced = None
+        self.forget_failure()
         self.redraw()
 
     def _lose_interop(self, problem: str) -> None:

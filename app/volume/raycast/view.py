@@ -168,10 +168,11 @@ class RaycastView(RaycastSurface):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         scene, point = self.scene(), event.position()
-        if scene and self.renderer and event.button() == Qt.MouseButton.LeftButton:
-            self.makeCurrent()
-            if voxel := self.renderer.pick(scene, self._part_at(point), self._in_pixels(point)):
-                self.picked.emit(*voxel)
+        if not (scene and self.renderer and event.button() == Qt.MouseButton.LeftButton):
+            return
+        part, pixel = self._part_at(point), self._in_pixels(point)
+        if self.make_current() and (voxel := self.renderer.pick(scene, part, pixel)):
+            self.picked.emit(*voxel)
 
     def _in_pixels(self, point: QPointF) -> tuple[float, float]:
         ratio = self.devicePixelRatioF()

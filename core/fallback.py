@@ -1,0 +1,56 @@
+"""Going on on the CPU when the GPU's memory runs out. Only the back end "auto" may, and never unsaid."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from echolume.errors import GpuMemoryError
+
+MOVED_TO_CPU = "The GPU’s memory ran out, so the CPU has taken over. That is slower, and nothing is lost."
+
+# The runtime, the driver, and libraries such as cuBLAS.
+_CUDA_WORDS = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "_ALLOC_FAILED")
+
+Result = TypeVar("Result")
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    links = [error]
+    for link in links:  # It grows meanwhile.
+        yield link
+        if (earlier := link.__cause__ or link.__context__) is not None and earlier not in links:
+            links.append(earlier)
+
+
+def is_gpu_full(error: BaseException) -> bool:
+    """Whether the error, or one that led to it, is for want of GPU memory. CuPy is not imported."""
+    return any(
+        isinstance(link, GpuMemoryError)
+        or (
+            type(link).__module__.startswith("cupy")
+            and (isinstance(link, MemoryError) or any(word in str(link) for word in _CUDA_WORDS))
+        )
+        for link in _chain(error)
+    )
+
+
+def may_fall_back(backend: str, error: BaseException) -> bool:
+    """`backend` is the one that was asked for."""
+    return backend == "auto" and is_gpu_full(error)
+
+
+def let_go(error: BaseException) -> None:
+    """Drop the variables of the calls that failed, which hold their arrays. The places in the code stay."""
+    for link in _chain(error):
+        traceback.clear_frames(link.__traceback__)
+
+
+def with_fallback(work: Callable[[str], Result], backend: str, tell: Callable[[str], object]) -> Result:
+    """Call `work` with the back end, and if need be again with "cpu", after telling the user."""
+    try:
+        return work(backend)
+    except Exception as error:
+        if not may_fall_back(backend, error):
+            raise
+    tell(MOVED_TO_CPU)
+    return work("cpu")
