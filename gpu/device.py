@@ -41,6 +41,13 @@ def probe_gpu() -> GpuStatus:
     return GpuStatus(name=properties["name"].decode())
 
 
+def is_hopper_or_later() -> bool:
+    """Such a card has clusters of blocks, and can start a kernel while the one before it ends."""
+    from cupy.cuda import Device
+
+    return int(Device().compute_capability) >= 90
+
+
 def processor_count() -> int:
     """The current device's multiprocessors."""
     from cupy.cuda import runtime

@@ -1,5 +1,6 @@
 """The text of the CUDA kernels, specialised for the types at hand."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,5 +23,9 @@ def kernel_source(name: str, **definitions: np.dtype | int) -> str:
         else f"constexpr int {key} = {value:d};"
         for key, value in definitions.items()
     ]
-    lines += [(KERNEL_FOLDER / f"{part}.cu").read_text(encoding="utf-8") for part in ("common", name)]
-    return "\n".join(lines)
+    return "\n".join([*lines, _joined("common"), _joined(name)])
+
+
+def _joined(name: str) -> str:
+    text = (KERNEL_FOLDER / f"{name}.cu").read_text(encoding="utf-8")
+    return re.sub(r'#include "(\w+)\.cu"', lambda match: _joined(match[1]), text)

@@ -1,17 +1,34 @@
 """The Richardson–Lucy iteration: the twin of cpu/unfold.py. Arrays come and go as NumPy's."""
 
+import math
 from typing import Any
 
 import cupy
 import numpy as np
 
 from echolume.gpu.compile import load_kernel
+from echolume.gpu.device import is_hopper_or_later
 
 _WARP = 32
 _BLOCK_THREADS, _TEAM_THREADS = 1024, 256
 _SPECTRA_PER_BLOCK = (1, 4, 8)
 _SMALLEST_TEAM = 4  # Fewer blocks gain less than they lose by talking through L2.
 _STATIC_SHARED = 2048  # Bytes: more than iterate_in_blocks declares.
+_CLUSTER, _CLUSTER_THREADS = 8, 1024  # As in unfold_cluster.cu.
+_CLUSTER_STATIC_SHARED = 8192  # What iterate_in_cluster declares beyond _STATIC_SHARED.
+
+_deviance = cupy.ReductionKernel(
+    "float32 seen, float32 folded, float32 offset",
+    "float64 deviance",
+    "shortfall(seen, fmax(double(folded) + offset, 1e-25))",
+    "a + b",
+    "deviance = 2 * a",
+    "0",
+    "deviance",
+    preamble="""__device__ double shortfall(double seen, double expected) {
+        return expected - seen + seen * log(fmax(seen / expected, 1e-300));
+    }""",
+)
 
 
 class Iteration:
@@ -22,7 +39,8 @@ class Iteration:
     ) -> None:
         self._shape, self._accelerate = band.shape, np.int32(accelerate)
         self._rows, self._columns = (-(-size // _WARP) * _WARP for size in band.shape)
-        self._folding, self._projecting = _tiled(band, self._rows, self._columns)
+        (self._folding, self._projecting), groups = _tiled(band, self._rows, self._columns)
+        self._cluster_bytes = _cluster_bytes(groups) if is_hopper_or_later() else math.inf
         self._counts, self._offset = (_uploaded(plane, self._rows) for plane in (counts, offset))
         self._gains, self._amounts = (_uploaded(plane, self._columns) for plane in (gains, start))
         self._ahead, self._ages = self._amounts.copy(), cupy.zeros(len(counts), np.int32)
@@ -39,17 +57,20 @@ class Iteration:
 
     def deviance(self) -> np.ndarray:
         """Twice the log-likelihood by which each spectrum falls short of a perfect fit."""
-        seen = self._counts.astype(np.float64)
-        expected = cupy.maximum(self._fold().astype(np.float64) + self._offset, 1e-25)
-        return (
-            2 * (expected - seen + seen * cupy.log(cupy.maximum(seen / expected, 1e-300))).sum(axis=1).get()
-        )
+        return _deviance(self._counts, self._fold(), self._offset, axis=1).get()
 
     def run(self, iterations: int, spectra: np.ndarray) -> None:
         """Go on with these rows of the batch."""
         state = self._counts, self._offset, self._gains, self._amounts, self._ahead, self._ages
         arguments = (*self._folding, *self._projecting, *state, self._accelerate, np.int32(iterations))
         chosen = cupy.asarray(spectra.astype(np.int32))
+        room = self._shared_limit - _CLUSTER_STATIC_SHARED
+        if self._cluster_bytes <= room and _CLUSTER * len(spectra) <= self._processors:
+            kernel = _kernel("unfold_cluster", "iterate_in_cluster", _CLUSTER_THREADS)
+            kernel.max_dynamic_shared_size_bytes = room
+            grid = _CLUSTER, len(spectra)
+            kernel(grid, (_CLUSTER_THREADS,), (*arguments, chosen), shared_mem=self._cluster_bytes)
+            return
         # The launch bounds of iterate_in_teams leave room for two blocks on each processor.
         team = min(max(self._rows, self._columns) // _WARP, 2 * self._processors // len(spectra))
         each = 4 * (self._rows + self._columns)
@@ -58,14 +79,19 @@ class Iteration:
             self._run_teams(arguments, chosen, max(team, 1))
             return
         count = next((count for count in fitting if count * self._processors >= len(spectra)), fitting[-1])
-        kernel = _kernel("iterate_in_blocks", _BLOCK_THREADS, count)
+        kernel = _kernel("unfold_blocks", "iterate_in_blocks", _BLOCK_THREADS, count)
         kernel.max_dynamic_shared_size_bytes = self._shared_limit
-        grid = (-(-len(spectra) // count),)
-        kernel(grid, (_BLOCK_THREADS,), (*arguments, chosen, np.int32(len(spectra))), shared_mem=count * each)
+        blocks = -(-len(spectra) // count)
+        kernel(
+            (blocks,),
+            (_BLOCK_THREADS,),
+            (*arguments, chosen, np.int32(len(spectra))),
+            shared_mem=count * each,
+        )
 
     def _run_teams(self, arguments: tuple[Any, ...], spectra: Any, team: int) -> None:
         # The function under the RawKernel takes a cooperative launch without the device runtime's library.
-        launch = _kernel("iterate_in_teams", _TEAM_THREADS).kernel
+        launch = _kernel("unfold_teams", "iterate_in_teams", _TEAM_THREADS).kernel
         at_once = 2 * self._processors // team
         for start in range(0, len(spectra), at_once):
             wave = spectra[start : start + at_once]
@@ -78,14 +104,12 @@ class Iteration:
         folded = cupy.empty(self._counts.shape, np.float32)
         grid = len(folded), -(-self._rows // _TEAM_THREADS)
         arguments = *self._folding, np.int32(self._columns), self._amounts, folded
-        _kernel("fold", _TEAM_THREADS)(grid, (_TEAM_THREADS,), arguments)
+        _kernel("unfold", "fold", _TEAM_THREADS)(grid, (_TEAM_THREADS,), arguments)
         return folded
 
 
-def _kernel(name: str, threads: int, spectra: int = 1) -> Any:
-    return load_kernel(
-        "unfold", name, REAL=np.dtype("f"), THREADS_PER_BLOCK=threads, SPECTRA_PER_BLOCK=spectra
-    )
+def _kernel(file: str, name: str, threads: int, spectra: int = 1) -> Any:
+    return load_kernel(file, name, REAL=np.dtype("f"), THREADS_PER_BLOCK=threads, SPECTRA_PER_BLOCK=spectra)
 
 
 def _uploaded(plane: np.ndarray, length: int) -> Any:
@@ -94,15 +118,15 @@ def _uploaded(plane: np.ndarray, length: int) -> Any:
     return cupy.asarray(padded)
 
 
-def _tiled(band: Any, rows: int, columns: int) -> list[tuple[Any, ...]]:
-    """The band as the kernels' `Matrix`: for folding, and for projecting back."""
+def _tiled(band: Any, rows: int, columns: int) -> tuple[list[tuple[Any, ...]], list[np.ndarray]]:
+    """The band as the kernels' `Matrix`, for folding and for projecting back, and each tile's groups."""
     stored = [cupy.asarray(array) for array in (band.first.astype(np.int32), band.offsets, band.weights)]
     leaders = np.arange(0, band.shape[1], _WARP)
     by_columns = np.minimum.reduceat(band.low, leaders), np.maximum.reduceat(band.high, leaders)
     tops = np.arange(0, rows, _WARP)[:, None]
     touches = (band.low < tops + _WARP) & (band.high > tops)
     ends = np.where(touches.any(axis=1), band.shape[1] - touches[:, ::-1].argmax(axis=1), 0)
-    matrices = []
+    matrices, all_groups = [], []
     for outputs, are_rows, (low, high) in (
         (rows, 1, (touches.argmax(axis=1), ends)),
         (columns, 0, by_columns),
@@ -112,6 +136,16 @@ def _tiled(band: Any, rows: int, columns: int) -> list[tuple[Any, ...]]:
         tiles = cupy.asarray(np.ascontiguousarray(entries, np.int32))
         weights = cupy.empty(4 * _WARP * int(groups.sum()), np.float32)
         arguments = *stored, np.int32(len(band.first)), np.int32(are_rows), tiles, weights
-        _kernel("make_tiles", _TEAM_THREADS)((len(groups),), (_TEAM_THREADS,), arguments)
+        _kernel("unfold", "make_tiles", _TEAM_THREADS)((len(groups),), (_TEAM_THREADS,), arguments)
         matrices.append((tiles, weights, np.int32(outputs)))
-    return matrices
+        all_groups.append(groups)
+    return matrices, all_groups
+
+
+def _cluster_bytes(all_groups: list[np.ndarray]) -> float:
+    """The shared memory that the fullest block of a cluster would need for the vectors and its weights."""
+    dealt = [np.pad(groups, (0, -len(groups) % _CLUSTER)).reshape(-1, _CLUSTER) for groups in all_groups]
+    if max(map(len, dealt)) > _CLUSTER_THREADS // _WARP:  # A tile needs a warp.
+        return math.inf
+    both = np.concatenate(dealt)
+    return 4 * _WARP * (both.size + 4 * int(both.sum(axis=0).max()))
