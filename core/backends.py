@@ -1,5 +1,6 @@
 """Choosing between the CPU and the GPU."""
 
+import functools
 import importlib
 import sys
 from types import ModuleType
@@ -25,11 +26,23 @@ def resolve_backend(backend: str) -> str:
     return "cpu"
 
 
+def cuda_has_started() -> bool:
+    """Starting takes a second or two, which a small job would not repay."""
+    return "cupy" in sys.modules
+
+
+def choose_backend(backend: str, *, gpu_wins: bool) -> str:
+    """Like `resolve_backend`, but "auto" leaves the GPU alone for work that the CPU would finish first."""
+    return resolve_backend("cpu" if backend == "auto" and not gpu_wins else backend)
+
+
+@functools.cache
 def backend_module(backend: str, name: str) -> ModuleType:
     """Import one of a pair of twin modules. Numba and CuPy load only when they are needed."""
     return importlib.import_module(f"echolume.{'gpu' if backend == 'cuda' else 'cpu'}.{name}")
 
 
+@functools.cache
 def array_module(backend: str) -> ModuleType:
     """NumPy or CuPy, for a resolved backend."""
     return importlib.import_module("cupy" if backend == "cuda" else "numpy")

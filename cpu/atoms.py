@@ -12,8 +12,8 @@ from echolume.cpu.threads import threaded_kernel
 _TILE = 16
 
 
-def unit_rows(matrix: np.ndarray, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, with zero ones up to a `multiple`, and the float64 lengths they had: NaN unless finite."""
+def unit_rows(matrix: np.ndarray, multiple: int = 1) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The rows, with zero ones up to a `multiple`; the float64 lengths they had; whether all are finite."""
     length, count = matrix.shape
     rows = np.empty((-(-count // multiple) * multiple, length), matrix.dtype)
     rows[count:] = 0
@@ -22,7 +22,7 @@ def unit_rows(matrix: np.ndarray, multiple: int = 1) -> tuple[np.ndarray, np.nda
         rows[:count] = matrix.T
     lengths = np.zeros(len(rows))
     _fill(read_only(matrix[:0] if turned else matrix), rows, lengths)
-    return rows, lengths
+    return rows, lengths, bool(np.isfinite(lengths).all())
 
 
 @threaded_kernel

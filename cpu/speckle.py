@@ -111,8 +111,11 @@ class FrameFilter:
         if self._persistence:
             self._persistence.forget()
 
-    def submit(self, frame: np.ndarray, out: np.ndarray | None = None, *, timed: bool = False) -> Job:
-        """Filter a frame into `out`, which must be contiguous."""
+    def submit(self, frame: np.ndarray, *, timed: bool = False) -> Job:
+        return self.deliver(frame)[0]
+
+    def deliver(self, frame: np.ndarray, out: np.ndarray | None = None) -> tuple[Job, np.ndarray]:
+        """Filter a frame into `out`, which must be contiguous, or else into a new array."""
         started = time.perf_counter()
         height, width, channels = self._shape
         result = np.empty(self._shape, self._pixel) if out is None else out
@@ -131,4 +134,4 @@ class FrameFilter:
         whole = self._pixel.kind != "f"
         masking, target = (mask, self._tint), result.reshape(height, -1)
         store_result(rows, self._levels, luma, masking, whole, self._lines, target)
-        return Job(frame, result, mask if self._masker else None, time.perf_counter() - started)
+        return Job(frame, result, mask if self._masker else None, time.perf_counter() - started), result

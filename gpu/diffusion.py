@@ -6,6 +6,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from echolume.gpu.chain import Launch
 from echolume.gpu.compile import PIXEL_BLOCK, TILE, TILE_THREADS, grid_over, load_kernel
 from echolume.gpu.memory import Pitched
 
@@ -13,6 +14,7 @@ from echolume.gpu.memory import Pitched
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "weickert")
 _TABLE_SIDE = 511
 _CHUNK = 8
+_NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 32), 128, 3, 32
 
 _SECTOR = 32  # The bytes of one memory transaction.
 
@@ -61,10 +63,6 @@ class Diffusion:
     ) -> None:
         real, per_axis = self._real, cross_weight != 1
         self._iterations, self._masked = iterations, types["MASKED"]
-        self._find_cover, self._of_frame, self._of_solves = (
-            load_kernel("conductance", name, **types, PER_AXIS=per_axis)
-            for name in ("find_cover", "conductance_of_frame", "conductance_of_solves")
-        )
         if self._table_settings != (diffusivity, threshold, cross_weight):
             choice = np.int32(_DIFFUSIVITIES.index(diffusivity))
             arguments = (
@@ -76,20 +74,40 @@ class Diffusion:
             self._build_table(grid_over(_TABLE_SIDE, _TABLE_SIDE), PIXEL_BLOCK, arguments)
             self._table_settings = (diffusivity, threshold, cross_weight)
 
-        radii = np.array([len(taps) // 2 for taps in weights], np.int32)
-        self._window = (*(cupy.asarray(taps.astype(real)) for taps in weights), *radii)
-        rows, columns = (int(side + 2 * radius + 2) for side, radius in zip(TILE[::-1], radii, strict=True))
-        self._shared = rows * (columns + TILE[0] + 4) * real.itemsize
+        self._choose_window(types | {"PER_AXIS": per_axis}, weights)
         self._cover = self._plane("cover", self._masked)
         working = (self._u.padded, self._plane("g_y", per_axis), self._g.padded)
         looking_up = (self._table.texture, *np.array(gains, real))
         self._conducting = (self._cover, *self._window, *looking_up, *working, *self._size)
 
-        _, rows, columns = self._layout
+        threads, rows, columns = self._layout
         row_blocks = -(-self._height // rows)
-        self._solver_blocks = row_blocks + -(-self._width // columns)
+        self._lines = Launch((row_blocks + -(-self._width // columns),), (threads,))
         sharing = np.array([*(_reach(step, real) for step in steps), row_blocks, rows, columns], np.int32)
         self._solving = (*working, *self.solved, *np.array(steps, real), *sharing)
+
+    def _choose_window(self, types: dict[str, Any], weights: tuple[np.ndarray, ...]) -> None:
+        """Load the kernels that suit the window's width, and work out their launches."""
+        radius = max(2, *(len(taps) // 2 for taps in weights))
+        narrow = radius <= _NARROW_RADIUS and min(self._height, self._width) >= _NARROW_LEAST_SIDE
+        if narrow:
+            weights = tuple(np.pad(taps, radius - len(taps) // 2) for taps in weights)
+        radii = np.array([len(taps) // 2 for taps in weights], np.int32)
+        self._window = (*(cupy.asarray(taps.astype(self._real)) for taps in weights), *radii)
+        rows, columns = (int(side + 2 * radius + 2) for side, radius in zip(TILE[::-1], radii, strict=True))
+        shared = rows * (columns + TILE[0] + 4) * self._real.itemsize
+        self._tiles = self._strips = Launch(
+            grid_over(self._width, self._height, TILE), (TILE_THREADS,), shared
+        )
+        if self._masked:
+            self._find_cover = load_kernel("conductance", "find_cover", **types)
+        if narrow:
+            self._strips = Launch(grid_over(self._width, self._height, _NARROW_TILE), (_NARROW_THREADS,))
+            types = types | {"RADIUS": radius}
+        self._of_frame, self._of_solves = (
+            load_kernel("conductance_narrow" if narrow else "conductance", name, **types)
+            for name in ("conductance_of_frame", "conductance_of_solves")
+        )
 
     def _plane(self, name: str, needed: bool) -> Any:
         """A plane that only some settings use. For the others, the conductance stands in."""
@@ -99,11 +117,10 @@ class Diffusion:
 
     def launch(self, frame: Pitched, mask: Any, levels: tuple[Any, ...]) -> None:
         """Leave two solves, whose mean is the result. Nothing is allocated, so this can be captured."""
-        tiles = (grid_over(self._width, self._height, TILE), (TILE_THREADS,))
         if self._masked:
-            self._find_cover(*tiles, (mask, *self._window, self._cover, *self._size), shared_mem=self._shared)
+            self._tiles.chain(self._find_cover, mask, *self._window, self._cover, *self._size)
         conduct, source = self._of_frame, (frame.texture, *levels[:2])
         for _ in range(self._iterations):
-            conduct(*tiles, source + self._conducting, shared_mem=self._shared)
-            self._solve((self._solver_blocks,), (self._layout[0],), self._solving)
-            conduct, source = self._of_solves, (self._along_x.texture, self._along_y.texture)
+            self._strips.chain(conduct, *source, *self._conducting)
+            self._lines.chain(self._solve, *self._solving)
+            conduct, source = self._of_solves, self.solved[:2]

@@ -4,6 +4,7 @@ Frames go round a ring of slots, so that one can be uploaded while the one befor
 """
 
 import contextlib
+import functools
 import itertools
 import weakref
 from collections.abc import Iterator
@@ -14,10 +15,14 @@ import numpy as np
 from cupy.cuda import runtime
 
 from echolume.errors import BackendError, InputError
+from echolume.gpu.lender import Lender
 from echolume.gpu.memory import Pitched, pinned_array
 from echolume.gpu.stages import Stages
 
 SLOTS = 3
+# A larger frame goes up in two bands, the first while the host still copies the second. The host is about
+# three times as slow as the bus.
+_BANDED_BYTES, _FIRST_BAND = 400_000, 0.72
 
 
 @contextlib.contextmanager
@@ -44,36 +49,51 @@ class Job:
         self.finished = cupy.cuda.Event(disable_timing=True)
         self.stopwatch = (cupy.cuda.Event(), cupy.cuda.Event())
         self.destination: np.ndarray | None = None
+        rows, row = shape[0], self.result.nbytes // shape[0]
+        self._rows_in = (self.source.padded.data.ptr, self.source.padded.strides[0]), (row, row, rows)
 
-    def pin_host_memory(self) -> None:
-        # The staging copy has the device's pitch, so that it goes up as one block.
-        self._staging = pinned_array(self.source.padded.shape, self.result.dtype, write_combined=True)
-        self._inbox = self._staging[:, : self.source.values.shape[1]].reshape(self.result.shape)
-        self._outbox = pinned_array(self.result.shape, self.result.dtype, write_combined=False)
-        self._upload = (self.source.padded.data.ptr, self._staging.ctypes.data, self._staging.nbytes)
-        self._download = (self._outbox.ctypes.data, self.result.data.ptr, self.result.nbytes)
+    # Locking memory is slow, so it waits until it is needed.
+    @functools.cached_property
+    def _outbox(self) -> np.ndarray:
+        with _room_for(self.result.shape):
+            return pinned_array(self.result.shape, self.result.dtype, write_combined=False)
+
+    @functools.cached_property
+    def _bands(self) -> list[tuple[slice, np.ndarray, tuple[int, int, int]]]:
+        # The staging copy has the device's pitch, so that a band goes up as one block.
+        with _room_for(self.result.shape):
+            staging = pinned_array(self.source.padded.shape, self.result.dtype, write_combined=True)
+        inbox = staging[:, : self.source.values.shape[1]].reshape(self.result.shape)
+        cuts = [int(_FIRST_BAND * len(inbox))] if inbox.nbytes > _BANDED_BYTES and len(inbox) > 1 else []
+        bands = []
+        for rows in itertools.starmap(slice, itertools.pairwise([0, *cuts, len(inbox)])):
+            upload = (self.source.padded[rows].data.ptr, staging[rows].ctypes.data, staging[rows].nbytes)
+            bands.append((rows, inbox[rows], upload))
+        return bands
 
     def take_from_host(self, frame: np.ndarray, stream: Any) -> None:
-        np.copyto(self._inbox, frame)
-        runtime.memcpyAsync(*self._upload, runtime.memcpyHostToDevice, stream.ptr)
+        for rows, inbox, upload in self._bands:
+            inbox[...] = frame[rows]
+            runtime.memcpyAsync(*upload, runtime.memcpyHostToDevice, stream.ptr)
 
     def take_from_device(self, frame: Any, stream: Any) -> None:
         if not frame.flags.c_contiguous:
             cupy.copyto(self.source.values.reshape(frame.shape), frame)
             return
-        target, rows = self.source.padded, len(frame)
-        row = frame.nbytes // rows
-        kind = runtime.memcpyDeviceToDevice
-        runtime.memcpy2DAsync(
-            target.data.ptr, target.strides[0], frame.data.ptr, row, row, rows, kind, stream.ptr
-        )
+        target, rows = self._rows_in
+        runtime.memcpy2DAsync(*target, frame.data.ptr, *rows, runtime.memcpyDeviceToDevice, stream.ptr)
 
     def give_to(self, out: Any, stream: Any) -> None:
         if isinstance(out, np.ndarray):
-            runtime.memcpyAsync(*self._download, runtime.memcpyDeviceToHost, stream.ptr)
+            self.download_to(self._outbox.ctypes.data, stream)
             self.destination = out
         else:
             out.data.copy_from_device_async(self.result.data, self.result.nbytes, stream)
+
+    def download_to(self, address: int, stream: Any) -> None:
+        """The address is of page-locked memory."""
+        kind = runtime.memcpyDeviceToHost
+        runtime.memcpyAsync(address, self.result.data.ptr, self.result.nbytes, kind, stream.ptr)
 
     def done(self) -> bool:
         return self.finished.done
@@ -95,6 +115,12 @@ def _wait_for(jobs: list[Job]) -> None:
         job.finished.synchronize()
 
 
+def _shut_down(jobs: list[Job], lender: Lender) -> None:
+    """Textures, graphs and locked memory must outlive the work that uses them."""
+    _wait_for(jobs)
+    lender.close()
+
+
 class FrameFilter:
     """Holds the buffers for (rows, columns, channels) frames. Call `configure`, then `submit`."""
 
@@ -105,11 +131,10 @@ class FrameFilter:
             self._jobs = [Job(shape, pixel) for _ in range(SLOTS)]
         self._ring = itertools.cycle(self._jobs)
         self._previous = self._jobs[-1]
-        self._pinned = False
         self._compute = cupy.cuda.Stream(non_blocking=True)
         self._transfer = cupy.cuda.Stream(non_blocking=True)
-        # Textures and graphs must outlive the work that uses them.
-        weakref.finalize(self, _wait_for, self._jobs)
+        self._lender = Lender(shape, pixel)
+        weakref.finalize(self, _shut_down, self._jobs, self._lender)
 
     def configure(self, **plan: Any) -> None:
         """Set the filter up. `echolume.speckle.plan` makes the arguments."""
@@ -126,11 +151,32 @@ class FrameFilter:
             self._stages.persistence.forget()
             cupy.cuda.get_current_stream().synchronize()
 
-    def submit(self, frame: Any, out: Any = None, *, timed: bool = False) -> Job:
-        """Queue a frame, and its copy to `out`, a contiguous array of the same kind.
+    def submit(self, frame: Any, *, timed: bool = False) -> Job:
+        """Queue a frame, whose result stays in the job. A CuPy frame is filtered on the current stream."""
+        job = self._queue(frame, timed)
+        job.finished.record(job.stream)
+        return job
 
-        A CuPy frame is filtered on the current stream, like any CuPy operation. For a NumPy one, `wait`.
+    def deliver(self, frame: Any, out: Any = None) -> tuple[Job, Any]:
+        """Queue a frame, and its copy to `out`: a contiguous array of the same kind, or else a new one.
+
+        For a NumPy frame, `wait` for the job. All that can be is done after the launch, while the GPU works.
         """
+        job = self._queue(frame, False)
+        try:
+            on_host = isinstance(frame, np.ndarray)
+            if out is None and on_host and (loan := self._lender.lend()):
+                out, address = loan
+                job.download_to(address, job.stream)
+                return job, out
+            if out is None:
+                out = (np if on_host else cupy).ndarray(job.result.shape, job.result.dtype)
+            job.give_to(out, job.stream)
+            return job, out
+        finally:
+            job.finished.record(job.stream)
+
+    def _queue(self, frame: Any, timed: bool) -> Job:
         job = next(self._ring)
         if job.graph is None:
             self._capture(job)
@@ -140,9 +186,6 @@ class FrameFilter:
         job.graph.launch(stream)
         if timed:
             job.stopwatch[1].record(stream)
-        if out is not None:
-            job.give_to(out, stream)
-        job.finished.record(stream)
         job.stream, self._previous = stream, job
         return job
 
@@ -153,11 +196,6 @@ class FrameFilter:
 
     def _upload(self, job: Job, frame: np.ndarray) -> Any:
         """Fill the slot from the host, and return the stream to filter it on."""
-        if not self._pinned:
-            with _room_for(frame.shape):
-                for slot in self._jobs:
-                    slot.pin_host_memory()
-            self._pinned = True
         job.wait()
         if self._previous.done():  # With nothing to overlap, one stream is quicker than two.
             job.take_from_host(frame, self._compute)

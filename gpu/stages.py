@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.gpu.chain import Launch
 from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.diffusion import Diffusion
 from echolume.gpu.mask import Masker
@@ -51,4 +52,4 @@ class Stages:
             self.persistence.launch(frame, mask, levels, solved)
         tint = self.masker.tint if self.masker and self.masker.tinted else _NULL
         storing = (frame.padded, frame.pitch, *solved, *levels, mask, tint, result)
-        self._store(grid_over(self._width, self._height), PIXEL_BLOCK, storing)
+        Launch(grid_over(self._width, self._height), PIXEL_BLOCK).chain(self._store, *storing)

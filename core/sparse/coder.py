@@ -98,12 +98,7 @@ class SparseCoder:
         engine, xp, (m, n) = self._engine, self._engine.xp, self.shape
         given = inputs.checked_signals(signals, m)
         batch, limit = math.prod(given.shape[1:]), inputs.checked_sparsity(sparsity, min(m, n))
-        allowed = inputs.checked_amounts(0 if tolerance is None else tolerance, "tolerance", batch, "signal")
-        tolerances = (
-            engine.take(allowed, self.dtype)
-            if allowed.ndim
-            else xp.full(batch, min(allowed.item(), 2), self.dtype)
-        )
+        tolerances = self._tolerances(tolerance, batch)
         engine.check_room(3 * given.size * self.dtype.itemsize, f"a batch of {batch:,} signals")
         columns, masks = engine.take(given, self.dtype).reshape(m, batch), None
         if mask is not None:
@@ -111,12 +106,9 @@ class SparseCoder:
             columns, masks = xp.where(known, columns, 0), xp.broadcast_to(known, (m, batch)).T.copy()
         favour = self._favour(weights)
         if batch:
-            rows, lengths = engine.unit_rows(columns)
-            inputs.check_finite(lengths, "signal")
+            rows, lengths = engine.unit_rows(columns, "signal")
             likely = sparsity is not None and (tolerance is None or batch == 1)
-            code = engine.pursue(
-                rows, masks, favour, xp.ascontiguousarray(tolerances), limit, likely=likely, progress=progress
-            )
+            code = engine.pursue(rows, masks, favour, tolerances, limit, likely=likely, progress=progress)
             backend_module(self.backend, "codes").rescale(code.support, code.values, lengths, engine.lengths)
         else:
             code = engine.new_rows(0, 0)
@@ -132,11 +124,21 @@ class SparseCoder:
             n,
         )
 
+    def _tolerances(self, tolerance: Any, batch: int) -> Any:
+        xp = self._engine.xp
+        if tolerance is None:
+            return xp.zeros(batch, self.dtype)
+        allowed = inputs.checked_amounts(tolerance, "tolerance", batch, "signal")
+        if allowed.ndim:
+            return xp.ascontiguousarray(self._engine.take(allowed, self.dtype))
+        return xp.full(batch, min(allowed.item(), 2), self.dtype)
+
     def _favour(self, weights: Any) -> Any:
         """Zero for the atoms that are never to be chosen."""
         engine, n = self._engine, self.shape[1]
-        favour = (engine.lengths > 0).astype(self.dtype)
+        favour = engine.usable
         if weights is not None:
+            favour = favour.copy()
             given = np.broadcast_to(inputs.checked_amounts(weights, "weights", n, "atom"), n)
             favour[:n] *= engine.take(given / (given.max() or 1), self.dtype)
         return favour

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import array_module, backend_module, on_host
+from echolume.errors import InputError
 from echolume.formats.memory import check_fits, free_memory
 from echolume.sparse.code import Rows
-from echolume.sparse.inputs import check_finite
 from echolume.sparse.planning import Shape, seconds
 
 Progress = Callable[[int, int], object]
@@ -22,7 +22,10 @@ _FIRST_ROOM, _MORE_ROOM = 32, 4
 
 
 class Engine:
-    """`atoms` are the dictionary's columns as rows of unit length. `lengths` are those that they had."""
+    """`atoms` are the dictionary's columns as rows of unit length. `lengths` are those that they had.
+
+    `usable` is one for an atom that has a length, and zero for the others.
+    """
 
     def __init__(self, dictionary: Any, dtype: np.dtype, backend: str) -> None:
         self.backend, self.xp, self.dtype = backend, array_module(backend), dtype
@@ -30,17 +33,26 @@ class Engine:
         self.check_room(
             dictionary.size * (2 * dtype.itemsize + 1), f"a dictionary of {self.m:,} × {self.n:,}"
         )
-        self.atoms, self.lengths = self.unit_rows(dictionary, ATOMS_AT_A_TIME)
-        check_finite(self.lengths, "the dictionary's column")
+        self.atoms, self.lengths = self.unit_rows(dictionary, "the dictionary's column", ATOMS_AT_A_TIME)
+        self.usable = self.xp.sign(self.lengths, out=self.xp.ndarray(self.lengths.shape, dtype))
         self._batches = backend_module(backend, "omp_batch").Pursuit(self.atoms)
 
     def take(self, array: Any, dtype: Any) -> Any:
         """On this back end, and in this type."""
+        if type(array) is self.xp.ndarray and array.dtype == dtype:
+            return array
         with np.errstate(over="ignore"):
             return self.xp.asarray(array if self.backend == "cuda" else on_host(array), dtype)
 
-    def unit_rows(self, matrix: Any, multiple: int = 1) -> tuple[Any, Any]:
-        return backend_module(self.backend, "atoms").unit_rows(self.take(matrix, self.dtype), multiple)
+    def unit_rows(self, matrix: Any, subject: str, multiple: int = 1) -> tuple[Any, Any]:
+        """The columns as rows of unit length, and the lengths they had. An error calls a column `subject`."""
+        atoms = backend_module(self.backend, "atoms")
+        rows, lengths, finite = atoms.unit_rows(self.take(matrix, self.dtype), multiple)
+        if not finite:
+            raise InputError(
+                f"{subject} {np.isfinite(on_host(lengths)).argmin()} holds NaN or infinite values"
+            )
+        return rows, lengths
 
     def check_room(self, needed: int, what: str) -> None:
         if needed > _UNCHECKED_BYTES:
@@ -50,10 +62,10 @@ class Engine:
     def new_rows(self, batch: int, room: int) -> Rows:
         self._check_code(batch, room)
         return Rows(
-            self.xp.empty((batch, room), np.int32),
-            self.xp.empty((batch, room), self.dtype),
-            self.xp.empty((batch, room + 1), self.dtype),
-            self.xp.empty(batch, np.int32),
+            self.xp.ndarray((batch, room), np.int32),
+            self.xp.ndarray((batch, room), self.dtype),
+            self.xp.ndarray((batch, room + 1), self.dtype),
+            self.xp.ndarray((batch,), np.int32),
         )
 
     def pursue(
@@ -103,6 +115,9 @@ class Engine:
         least = 4096 if self.backend == "cuda" else 16
         chunk = max(int(batch * _CHUNK_SECONDS / time), least)
         chunk = min(chunk, max(_CHUNK_BYTES // (self.n * self.dtype.itemsize), 1))
+        if chunk >= batch and not progress:  # Slicing takes a GPU's host as long as a small batch does.
+            self._batches.run(weights, signals, masks, tolerances, code, by_gram=way == "gram")
+            return code
         for start in range(0, batch, chunk):
             part = slice(start, start + chunk)
             inputs = signals[part], None if masks is None else masks[part], tolerances[part]

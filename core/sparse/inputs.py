@@ -79,9 +79,3 @@ def checked_amounts(values: Any, name: str, count: int, each: str) -> np.ndarray
     ):
         raise InputError(f"{name} must be a finite number from 0 up, or one for each {each}")
     return amounts
-
-
-def check_finite(lengths: Any, subject: str) -> None:
-    """`lengths` is NaN for each column that is not finite."""
-    if (total := float(lengths.max())) != total or total == np.inf:
-        raise InputError(f"{subject} {np.isfinite(on_host(lengths)).argmin()} holds NaN or infinite values")

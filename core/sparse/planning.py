@@ -1,9 +1,8 @@
 """Choosing the quickest way to pursue a batch, from a rough model of each one's time."""
 
-import sys
 from typing import NamedTuple
 
-from echolume.backends import resolve_backend
+from echolume.backends import cuda_has_started, resolve_backend
 
 
 class Shape(NamedTuple):
@@ -43,7 +42,7 @@ def seconds(backend: str, shape: Shape, *, has_gram: bool = False) -> dict[str, 
 def choose_backend(backend: str, shape: Shape, *, on_device: bool) -> str:
     """For "auto", take the GPU only where that repays starting it and the transfers."""
     if backend == "auto" and not on_device:
-        start = _SECONDS_TO_CALL if "cupy" in sys.modules else _SECONDS_TO_START_CUDA
+        start = _SECONDS_TO_CALL if cuda_has_started() else _SECONDS_TO_START_CUDA
         gpu = start + shape.m * (shape.n + shape.batch) / _UPLOAD_RATE + min(seconds("cuda", shape).values())
         if min(seconds("cpu", shape).values()) < gpu:
             return "cpu"

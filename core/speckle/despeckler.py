@@ -1,6 +1,7 @@
 """The public speckle filter."""
 
 import collections
+import contextlib
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import is_device_array, on_host, resolve_backend
+from echolume.backends import (
+    array_module,
+    choose_backend,
+    cuda_has_started,
+    is_device_array,
+    on_host,
+    resolve_backend,
+)
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clip import range_spanning
@@ -19,6 +27,9 @@ from echolume.tissue.levels import levels_of
 from echolume.tissue.survey import Survey, survey, survey_clip, surveyed_indices
 
 _TISSUE = 2  # In a job's mask.
+_WORTH_STARTING_CUDA = 128 * 128  # Pixels. Once it has started, the GPU is faster at any size.
+_MOST_KEPT_PIXELS = 2048 * 2048
+_idle: dict[int | None, "Despeckler"] = {}  # By GPU, with None for the CPU.
 
 
 class Despeckler:
@@ -73,14 +84,18 @@ class Despeckler:
         """Filter frames in order. On the GPU, each is uploaded while the one before it is filtered."""
         return self.filter_clip(frames) if isinstance(frames, Clip) else self._stream(frames, None, None)
 
-    def filter_clip(self, clip: Clip, frames: Iterable[np.ndarray] | None = None) -> Iterator[np.ndarray]:
+    def filter_clip(
+        self, clip: Clip, frames: Iterable[np.ndarray] | None = None, *, found: Survey | None = None
+    ) -> Iterator[np.ndarray]:
         """Filter a clip as the window and the command do: with its value range, its regions, and one survey.
 
         `frames` are the clip's frames, or a run of them, where the caller decodes them itself.
+        `found` is the clip's survey, where the caller has made it already.
         """
         value_range = self.settings.value_range or clip.value_range
         settings = self.settings.changed(value_range=value_range)
-        found = survey_clip(clip, value_range, settings.mask) if settings.needs_survey else None
+        if settings.needs_survey:
+            found = found or survey_clip(clip, value_range, settings.mask)
         self.forget_frames()
         yield from self._stream(clip if frames is None else frames, settings, found)
 
@@ -117,21 +132,19 @@ class Despeckler:
         self, frame: Any, out: Any, settings: SpeckleSettings, found: Survey | None
     ) -> tuple[Any, Any, Any]:
         frame = as_pixels(frame)
-        shape, on_device = frame_shape(frame.shape), is_device_array(frame)
-        if out is None:
-            out = _empty_like(frame, frame.dtype)
-        else:
+        shape, pixel = frame_shape(frame.shape), kernel_type(frame.dtype)
+        if out is not None:
             _check_output(out, frame)
-        pixels, pixel = frame, kernel_type(frame.dtype)
-        if on_device and self.backend == "cpu":
-            pixels = frame.get()
-        result = out
-        if pixel != frame.dtype or pixels is not frame:
+        pixels = frame if self.backend == "cuda" else on_host(frame)
+        as_it_is = pixels is frame and pixel == frame.dtype
+        if not as_it_is:
             pixels = pixels.astype(pixel, copy=False)
-            result = _empty_like(pixels, pixel)
-        job, _ = self._engine.submit(pixels.reshape(shape), settings, result.reshape(shape), survey=found)
-        self._last_job = job
-        return job, result, out
+        target = out.reshape(shape) if as_it_is and out is not None else None
+        self._last_job, result = self._engine.deliver(pixels.reshape(shape), settings, target, found)
+        result = result.reshape(frame.shape) if target is None else out
+        if out is None:
+            out = result if as_it_is else _empty_like(frame, frame.dtype)
+        return self._last_job, result, out
 
 
 def _empty_like(frame: Any, dtype: np.dtype) -> Any:
@@ -179,7 +192,8 @@ def despeckle(
     channel_axis : int, optional
         The axis of a colour image that holds RGB or RGBA. Luma is filtered; colour and alpha are kept.
     backend : str
-        "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
+        "auto" takes the faster device for the frame's size; or "cpu" or "cuda". Asking for "cuda" without
+        a working GPU raises `BackendError`.
     **settings
         Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 spans 0 to 255,
         and any other type what the whole of `image` spans. `mask` is "auto", "off", an `Outline`,
@@ -197,32 +211,54 @@ def despeckle(
     >>> bool(despeckle(noisy, preset="classic").std() < noisy.std() / 4)
     True
     """
-    despeckler = Despeckler(preset, backend=backend, **settings)
+    chosen = SpeckleSettings.from_preset(preset, **settings)
     image = as_pixels(image)
     frames = _channels_last(image, channel_axis)
-    frame_shape(frames.shape[-3:])
-    out = _empty_like(image, image.dtype)
+    rows, columns, _ = frame_shape(frames.shape[-3:])
     if image.size == 0:
         raise InputError(f"the stack has no frames: its shape is {image.shape}")
-    chosen, found = despeckler.settings, None
-    low, high = (0.0, 255.0) if image.dtype == np.uint8 else data_range(frames[..., :3])
-    value_range = chosen.value_range or range_spanning(low, high)
-    results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
-    places = list(np.ndindex(frames.shape[:-3]))
+    backend = choose_backend(backend, gpu_wins=cuda_has_started() or image.size >= _WORTH_STARTING_CUDA)
+    value_range, found = _value_range(frames, chosen), None
+    places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_survey:
         some = (frames[places[index]] for index in surveyed_indices(len(places), frames.shape[-3:]))
         found = survey([levels_of(on_host(frame), value_range) for frame in some], chosen.mask)
-    chosen = chosen.changed(value_range=value_range)
+    if image.dtype != np.uint8:
+        chosen = chosen.changed(value_range=value_range)
 
-    def in_order() -> Iterator[Any]:
-        for place in places:
-            if place[-1:] == (0,):
-                despeckler.forget_frames()
-            yield frames[place]
+    with _despeckler_on(backend, keep=rows * columns <= _MOST_KEPT_PIXELS) as despeckler:
+        if frames.ndim == 3 and channel_axis in (None, -1):
+            despeckler.forget_frames()
+            return _finish(*despeckler._start(image, None, chosen, found))
 
-    for place, result in zip(places, despeckler._stream(in_order(), chosen, found), strict=True):
-        results[place] = result
-    return out
+        def in_order() -> Iterator[Any]:
+            for place in places:
+                if place[-1:] in ((), (0,)):
+                    despeckler.forget_frames()
+                yield frames[place]
+
+        out = _empty_like(image, image.dtype)
+        results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
+        for place, result in zip(places, despeckler._stream(in_order(), chosen, found), strict=True):
+            results[place] = result
+        return out
+
+
+@contextlib.contextmanager
+def _despeckler_on(backend: str, *, keep: bool) -> Iterator[Despeckler]:
+    """Setting one up takes far longer than a frame does, so the last one waits here for the next call."""
+    device = array_module(backend).cuda.runtime.getDevice() if backend == "cuda" else None
+    despeckler = _idle.pop(device, None) or Despeckler(backend=backend)
+    yield despeckler
+    if keep:
+        despeckler._last_job = None  # On the CPU it holds the caller's arrays.
+        _idle[device] = despeckler
+
+
+def _value_range(frames: Any, settings: SpeckleSettings) -> tuple[float, float]:
+    if settings.value_range:
+        return settings.value_range
+    return (0.0, 255.0) if frames.dtype == np.uint8 else range_spanning(*data_range(frames[..., :3]))
 
 
 def _channels_last(image: Any, channel_axis: int | None) -> Any:

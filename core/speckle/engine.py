@@ -29,18 +29,28 @@ class Engine:
         self._ranges: dict[np.dtype, ValueRange] = {np.dtype(np.uint8): (0.0, 255.0)}
 
     def submit(
-        self,
-        pixels: Any,
-        settings: SpeckleSettings,
-        out: Any = None,
-        *,
-        survey: Survey | None = None,
-        timed: bool = False,
+        self, pixels: Any, settings: SpeckleSettings, *, survey: Survey | None = None, timed: bool = False
     ) -> tuple[Any, ValueRange]:
         """Queue (rows, columns, channels) pixels of a kernel type. Return the job and its value range.
 
         Without a `survey` of their clip, the frames are watched as a stream.
         """
+        value_range = self._prepare(pixels, settings, survey)
+        return self._filter.submit(pixels, timed=timed), value_range
+
+    def deliver(
+        self, pixels: Any, settings: SpeckleSettings, out: Any, survey: Survey | None
+    ) -> tuple[Any, Any]:
+        """Like `submit`, but return the job and the array that gets its result: `out`, or a new one."""
+        self._prepare(pixels, settings, survey)
+        return self._filter.deliver(pixels, out)
+
+    def forget_frames(self) -> None:
+        """Keep the frames so far from persisting into the next."""
+        if self._filter is not None:
+            self._filter.forget_frames()
+
+    def _prepare(self, pixels: Any, settings: SpeckleSettings, survey: Survey | None) -> ValueRange:
         value_range = self._value_range(pixels, settings)
         if survey is None and settings.needs_survey:
             survey = self._watched(pixels, value_range, settings)
@@ -49,12 +59,7 @@ class Engine:
             self._configured_for = ()
             self._configure(*wanted)
             self._configured_for = wanted
-        return self._filter.submit(pixels, out, timed=timed), value_range
-
-    def forget_frames(self) -> None:
-        """Keep the frames so far from persisting into the next."""
-        if self._filter is not None:
-            self._filter.forget_frames()
+        return value_range
 
     def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> Survey:
         watching = (pixels.shape, pixels.dtype, value_range, settings.mask)

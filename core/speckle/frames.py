@@ -1,5 +1,6 @@
 """Checking the arrays that users bring."""
 
+import functools
 import math
 from typing import Any
 
@@ -24,6 +25,7 @@ def as_pixels(image: Any) -> Any:
     return image
 
 
+@functools.lru_cache(maxsize=16)
 def frame_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Check the shape of one frame, and return it as (rows, columns, channels)."""
     if len(shape) != 2 and not (len(shape) == 3 and shape[2] in (1, 3, 4)):
@@ -34,6 +36,7 @@ def frame_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return shape[0], shape[1], shape[2] if len(shape) == 3 else 1
 
 
+@functools.cache
 def kernel_type(dtype: np.dtype) -> np.dtype:
     """The pixel type that the kernels take in place of this one."""
     native = dtype.newbyteorder("=")

@@ -193,10 +193,12 @@ class SpeckleSettings:
             return preset.changed(**changes)
         if preset not in preset_names():
             raise InputError(f"preset must be one of {', '.join(preset_names())}, not {preset!r}")
-        return cls(**_presets()[preset]).changed(**changes)
+        return _preset(preset).changed(**changes)
 
     def changed(self, /, **changes: Any) -> Self:
         """Return a copy with some fields changed."""
+        if not changes:
+            return self
         known = parameters_of(self)
         for name in changes:
             if name not in known:
@@ -223,6 +225,11 @@ class SpeckleSettings:
 @functools.cache
 def _presets() -> dict[str, dict[str, Any]]:
     return json.loads(resource_text("presets.json"))["speckle"]
+
+
+@functools.cache
+def _preset(name: str) -> SpeckleSettings:
+    return SpeckleSettings(**_presets()[name])
 
 
 def preset_names() -> list[str]:

@@ -1,11 +1,10 @@
 """Running the Richardson–Lucy iteration on either back end, and stopping it."""
 
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 
-from echolume.backends import backend_module, resolve_backend
+from echolume import backends
 from echolume.spectrum.band import Band
 from echolume.spectrum.result import Convergence
 
@@ -21,8 +20,8 @@ _WORK_AT_A_TIME = {"cpu": 2e9, "cuda": 1e10}
 def choose_backend(backend: str, band: Band, spectra: int, iterations: int | None, *, on_device: bool) -> str:
     """For "auto", take the GPU only where that repays starting it and the transfers."""
     work = band.weights.size * spectra * (iterations or 500)
-    repaid = work > (5e8 if "cupy" in sys.modules else 3e10)
-    return resolve_backend("cpu" if backend == "auto" and not (repaid or on_device) else backend)
+    repaid = work > (8e7 if backends.cuda_has_started() else 3e10)
+    return backends.choose_backend(backend, gpu_wins=repaid or on_device)
 
 
 class Solver:
@@ -47,7 +46,7 @@ class Solver:
         # Counts that nothing can explain would only add an endless constant to the deviance.
         reached = (band.fold(np.ones(band.shape[1])) > 0) | (offset > 0)
         scaled = (plane / self._unit for plane in (counts * reached, offset, start))
-        self._iteration = backend_module(backend, "unfold").Iteration(
+        self._iteration = backends.backend_module(backend, "unfold").Iteration(
             band, *scaled, gains, accelerate=accelerate
         )
         self._stride = max(int(_WORK_AT_A_TIME[backend] / (band.weights.size * len(counts))), 1)

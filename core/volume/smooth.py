@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import array_module, is_device_array, on_host
+from echolume.backends import array_module, choose_backend, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.volume.flow import Flow
 from echolume.volume.settings import FlowSettings
 from echolume.volume.stability import plan_steps
+
+_LEAST_GPU_VOXELS = 35_000  # The CPU has stepped fewer before a GPU's launches are over.
 
 
 def smooth_volume(
@@ -45,6 +47,7 @@ def smooth_volume(
     precision : {"float64", "float32"}
         The arithmetic.
     backend : {"auto", "cpu", "cuda"}
+        "auto" takes the faster device for the volume's size.
     progress : callable, optional
         Called after each step with the steps done and their total. An exception from it stops the work.
 
@@ -66,6 +69,7 @@ def smooth_volume(
     on_device = is_device_array(array)
     array = _checked(array)
     with array.device if on_device else contextlib.nullcontext():
+        backend = choose_backend(backend, gpu_wins=on_device or array.size > _LEAST_GPU_VOXELS)
         flow = Flow(array, spacing, settings, backend)
         for done in range(1, count + 1):
             flow.step(length)

@@ -4,14 +4,16 @@ __device__ inline double column_sum(double value, double (*tile)[33]) {
     __syncthreads();
     tile[threadIdx.y][threadIdx.x] = value;
     __syncthreads();
-    double total = 0;
-    for (int part = 0; part < 32; ++part) total += tile[part][threadIdx.x];
-    return total;
+    const double total = warp_total(tile[threadIdx.x][threadIdx.y]);
+    __syncthreads();
+    if (!threadIdx.x) tile[0][threadIdx.y] = total;
+    __syncthreads();
+    return tile[0][threadIdx.x];
 }
 
 extern "C" __global__ void __launch_bounds__(1024) unit_rows(
     const REAL* __restrict__ matrix, long long row_stride, long long column_stride, int length, int count,
-    int padded, REAL* __restrict__ rows, double* __restrict__ lengths) {
+    int padded, REAL* __restrict__ rows, double* __restrict__ lengths, bool* not_finite) {
     __shared__ double tile[32][33];
     const int first = blockIdx.x * 32, column = first + threadIdx.x;
     const REAL* source = matrix + column * column_stride;
@@ -31,8 +33,10 @@ extern "C" __global__ void __launch_bounds__(1024) unit_rows(
         squares = column_sum(part, tile);
     }
     const double scale = squares > 0 ? 1 / sqrt(squares) : 0;
-    // Infinity less itself is NaN.
-    if (!threadIdx.y && column < padded) lengths[column] = sqrt(squares) / unit + (squares - squares);
+    if (!threadIdx.y && column < padded) {
+        lengths[column] = sqrt(squares) / unit;
+        if (!isfinite(lengths[column])) *not_finite = true;
+    }
     for (int top = 0; top < length; top += 32) {
         const int row = top + threadIdx.y;
         const double value = row < end ? source[row * row_stride] * unit * scale : 0;

@@ -18,13 +18,13 @@ __device__ inline float nearest(float value, double) { return rintf(value); }
 __device__ inline double nearest(double value, double snap) { return rint((value + snap) - snap); }
 
 template <typename T>
-__device__ inline T texel(cudaTextureObject_t texture, int x, int y) {
+__device__ inline T texel(cudaTextureObject_t texture, float x, float y) {
     return tex2D<T>(texture, x, y);
 }
 
 // Textures have no 64-bit format, so a double is kept as two integers.
 template <>
-__device__ inline double texel<double>(cudaTextureObject_t texture, int x, int y) {
+__device__ inline double texel<double>(cudaTextureObject_t texture, float x, float y) {
     const int2 halves = tex2D<int2>(texture, x, y);
     return __hiloint2double(halves.y, halves.x);
 }
@@ -43,6 +43,13 @@ __device__ inline int grey_level(int red, int green, int blue) {
     return (77 * red + 150 * green + 29 * blue + 128) >> 8;
 }
 
+// A kernel that gpu/chain.py launches starts before the one ahead of it has quite ended, and calls this first.
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 // Every lane gets the same sum.
@@ -52,9 +59,16 @@ __device__ inline Value warp_total(Value value) {
     return value;
 }
 
-// Every lane gets the highest score, and the lowest index that has it.
+// Every lane gets the highest score, of which none is negative, and the lowest index that has it.
 template <typename Value>
 __device__ inline int warp_best(Value& score, int index) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(Value) == 4) {  // The bits of floats, as integers, keep their order from zero up.
+        const int own = __float_as_int(score), highest = __reduce_max_sync(ALL_LANES, own);
+        score = __int_as_float(highest);
+        return __reduce_min_sync(ALL_LANES, own == highest ? index : 0x7fffffff);
+    }
+#endif
     for (int distance = 16; distance; distance /= 2) {
         const Value other = __shfl_xor_sync(ALL_LANES, score, distance);
         const int other_index = __shfl_xor_sync(ALL_LANES, index, distance);

@@ -1,10 +1,10 @@
 // One pass from the picture so far to `u` and its conductance `g`: a tile is read through a texture,
-// averaged along x and then y in shared memory, and its gradient is looked up in the table. The
-// launcher defines PER_AXIS, which gives each axis a conductance of its own.
+// averaged along x and then y in shared memory, and its gradient is looked up in the table.
+
+#include "conductance_parts.cu"
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
 constexpr int AVERAGE_WIDTH = TILE_WIDTH + 2, AVERAGE_HEIGHT = TILE_HEIGHT + 2, GROUP = 4;
-constexpr real WALL = -3;  // No link to a pixel of this conductance is positive.
 
 __device__ inline int mirror(int index, int size) {
     while (index < 0 || index >= size) index = index < 0 ? -1 - index : 2 * size - 1 - index;
@@ -16,53 +16,6 @@ struct MaskSource {
     int pitch;
 
     __device__ real operator()(int x, int y) const { return mask[y * pitch + x] == TISSUE; }
-};
-
-// Under a mask, the average is taken over tissue alone. `cover` is described in cpu/conductance.py.
-struct Covered {
-    const real* cover;
-    int pitch;
-
-    __device__ bool is_tissue(int x, int y) const { return !MASKED || __ldg(cover + y * pitch + x) > 0; }
-    __device__ real weight(int x, int y, int width, int height) const {
-        return MASKED && cover ? fabs(__ldg(cover + mirror(y, height) * pitch + mirror(x, width))) : real(1);
-    }
-};
-
-// The first iteration starts from the frame itself.
-struct FrameSource {
-    Covered under;
-    cudaTextureObject_t frame;
-    real black, scale;
-
-    __device__ real operator()(int x, int y) const {
-        real value = texel<PIXEL>(frame, x * CHANNELS, y);
-        if (CHANNELS > 1) {
-            value = luma(value, texel<PIXEL>(frame, x * CHANNELS + 1, y), texel<PIXEL>(frame, x * CHANNELS + 2, y));
-        }
-        return under.is_tissue(x, y) ? (value - black) * scale : 0;
-    }
-};
-
-// Later ones start from the mean of the two solves before them.
-struct SolvedSource {
-    Covered under;
-    cudaTextureObject_t along_x, along_y;
-
-    __device__ real operator()(int x, int y) const {
-        return real(0.5) * (texel<real>(along_x, x, y) + texel<real>(along_y, x, y));
-    }
-};
-
-// fmin and fmax drop NaN, so that anything lands inside the table.
-__device__ inline int table_index(real difference) {
-    return int(fmax(fmin(nearest(difference, GRADIENT_SNAP), real(255)), real(-255))) + 255;
-}
-
-// Pairs of arguments are (y, x).
-struct Window {
-    const real *down, *across;
-    int radius_y, radius_x;
 };
 
 // Averages GROUP neighbours along a line, which share their reads. A line's last group steps back to fit.
@@ -139,7 +92,8 @@ __device__ __forceinline__ real* average_tile(Source source, Window window, Cove
     if (const int x = threadIdx.x % AVERAGE_WIDTH, group = threadIdx.x / AVERAGE_WIDTH; group * GROUP < AVERAGE_HEIGHT) {
         average_group(row_means + x, MEANS_PITCH, group, AVERAGE_HEIGHT, window.down, window.radius_y,
                       [=](int y, real mean) {
-                          average[y * AVERAGE_WIDTH + x] = mean * under.weight(left - 1 + x, top - 1 + y, width, height);
+                          if (MASKED) mean *= under.weight(mirror(left - 1 + x, width), mirror(top - 1 + y, height));
+                          average[y * AVERAGE_WIDTH + x] = mean;
                       });
     }
     __syncthreads();
@@ -147,31 +101,25 @@ __device__ __forceinline__ real* average_tile(Source source, Window window, Cove
 }
 
 template <typename Source>
-__device__ __forceinline__ void conduct(Source source, Window window, cudaTextureObject_t table, real gain_y,
-                                        real gain_x, real* __restrict__ u, real* g_y, real* g_x, int width,
-                                        int height, int pitch) {
-    // The usual window gets a copy of its own with constant loop bounds.
-    const real* average =
-        window.radius_y == 2 && window.radius_x == 2
-            ? average_tile(source, {window.down, window.across, 2, 2}, source.under, u, width, height, pitch)
-            : average_tile(source, window, source.under, u, width, height, pitch);
+__device__ __forceinline__ void conduct(Source source, Window window, Conductances g, real* __restrict__ u,
+                                        int width, int height, int pitch) {
+    await_earlier_kernels();
+    const real* average = average_tile(source, window, source.under, u, width, height, pitch);
 #pragma unroll
     for (int first = 0; first < TILE_HEIGHT * TILE_WIDTH; first += THREADS) {
         const int column = (first + threadIdx.x) % TILE_WIDTH, row = (first + threadIdx.x) / TILE_WIDTH;
         const int x = blockIdx.x * TILE_WIDTH + column, y = blockIdx.y * TILE_HEIGHT + row;
         const real* v = average + (row + 1) * AVERAGE_WIDTH + column + 1;
-        const int dx = table_index(gain_x * (v[1] - v[-1]));
-        const int dy = table_index(gain_y * (v[AVERAGE_WIDTH] - v[-AVERAGE_WIDTH]));
+        const float2 entry = g.look_up(v[AVERAGE_WIDTH] - v[-AVERAGE_WIDTH], v[1] - v[-1]);
         if (x >= width || y >= height) continue;
-        const bool walled = !source.under.is_tissue(x, y);
-        g_x[y * pitch + x] = walled ? WALL : texel<real>(table, dx, dy);
-        if (PER_AXIS) g_y[y * pitch + x] = walled ? WALL : texel<real>(table, dy, dx);
+        g.store(y * pitch + x, source.under.is_tissue(x, y), g.along_y(entry), g.along_x(entry));
     }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
 find_cover(const unsigned char* __restrict__ mask, const real* down, const real* across, int radius_y,
            int radius_x, real* __restrict__ cover, int width, int height, int pitch) {
+    await_earlier_kernels();
     const MaskSource source{mask, width};
     const real* average =
         average_tile(source, {down, across, radius_y, radius_x}, {nullptr, 0}, nullptr, width, height, pitch);
@@ -182,19 +130,4 @@ find_cover(const unsigned char* __restrict__ mask, const real* down, const real*
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-conductance_of_frame(cudaTextureObject_t frame, real black, real scale, const real* cover, const real* down,
-                     const real* across, int radius_y, int radius_x, cudaTextureObject_t table, real gain_y,
-                     real gain_x, real* __restrict__ u, real* g_y, real* g_x, int width, int height, int pitch) {
-    conduct(FrameSource{{cover, pitch}, frame, black, scale}, {down, across, radius_y, radius_x}, table, gain_y,
-            gain_x, u, g_y, g_x, width, height, pitch);
-}
-
-extern "C" __global__ void __launch_bounds__(THREADS)
-conductance_of_solves(cudaTextureObject_t along_x, cudaTextureObject_t along_y, const real* cover,
-                      const real* down, const real* across, int radius_y, int radius_x,
-                      cudaTextureObject_t table, real gain_y, real gain_x, real* __restrict__ u, real* g_y,
-                      real* g_x, int width, int height, int pitch) {
-    conduct(SolvedSource{{cover, pitch}, along_x, along_y}, {down, across, radius_y, radius_x}, table, gain_y,
-            gain_x, u, g_y, g_x, width, height, pitch);
-}
+#include "conductance_entries.cu"

@@ -9,6 +9,9 @@ constexpr REAL FAINTEST = 1e-12;      // An atom with less of its energy in the 
 constexpr REAL ILL_CONDITIONED = 100;
 constexpr int MOST_REFUSALS = 8;
 
+// Most loops here make one or two turns, and would spend longer in working out how to unroll.
+#define SHORT _Pragma("unroll 1")
+
 struct alignas(16) Four { REAL at[4]; };
 
 struct Pursuit {
@@ -21,12 +24,12 @@ struct Pursuit {
 
     __device__ int sample(int at) const { return MASKED ? known[at] : at; }
     __device__ const REAL* atom(int at) const { return atoms + size_t(chosen[at]) * m; }
-    __device__ REAL* row(int at) const { return factor + size_t(at) * (at + 1) / 2; }
+    __device__ REAL* row(int at) const { return factor + (IN_SHARED ? unsigned(at * (at + 1)) : size_t(at) * (at + 1)) / 2; }
 
     __device__ REAL find_residual(int count) {
         REAL squares = 0;
         __syncwarp();
-        for (int at = lane; at < known_count; at += 32) {
+        SHORT for (int at = lane; at < known_count; at += 32) {
             const int place = sample(at);
             REAL value = signal[place];
 #pragma unroll 4
@@ -43,7 +46,7 @@ struct Pursuit {
     __device__ void project(int count, Vector vector) {
         for (int term = 0; term < count; ++term) {
             REAL sum = 0;
-            for (int at = lane; at < known_count; at += 32) sum += atom(term)[sample(at)] * vector(at);
+            SHORT for (int at = lane; at < known_count; at += 32) sum += atom(term)[sample(at)] * vector(at);
             sum = warp_total(sum);
             if (!lane) g[term] = sum * gains[term];
         }
@@ -53,9 +56,11 @@ struct Pursuit {
     __device__ REAL times_factor(int count) {
         REAL squares = 0;
         __syncwarp();
-        for (int at = lane; at < count; at += 32) {
+        SHORT for (int at = lane; at < count; at += 32) {
             REAL sum = 0;
-            for (int term = 0; term <= at; ++term) sum += row(at)[term] * g[term];
+            const REAL* own = row(at);
+#pragma unroll 2
+            for (int term = 0; term <= at; ++term) sum += own[term] * g[term];
             w[at] = sum;
             squares += sum * sum;
         }
@@ -65,7 +70,9 @@ struct Pursuit {
 
     __device__ REAL transpose_times_w(int at, int count) const {
         REAL sum = 0;
-        for (int term = at; term < count; ++term) sum += row(term)[at] * w[term];
+        const REAL* entry = row(at) + at;
+#pragma unroll 2
+        for (int term = at; term < count; entry += ++term) sum += *entry * w[term];
         return sum;
     }
 };
@@ -80,25 +87,34 @@ __device__ inline Choice choose(
     const Four* __restrict__ weights, int fours, int count) {
     Choice best = {0, 0, 0, -1};
     const int terms = GRAM ? count : it.known_count;
-    for (int four = it.lane; four < fours; four += 32) {
-        Four sums = GRAM ? start[four] : Four{}, energies = {};
-#pragma unroll 8
+    // A lane takes two fours at a time, which share each term's look-ups. At the end they may be the same.
+    SHORT for (int first = it.lane; first < fours; first += 64) {
+        const int four[2] = {first, first + 32 < fours ? first + 32 : first};
+        Four sums[2] = {}, energies[2] = {};
+        if (GRAM) sums[0] = start[four[0]], sums[1] = start[four[1]];
+#pragma unroll 4
         for (int term = 0; term < terms; ++term) {
-            const Four row = rows[size_t(GRAM ? it.chosen[term] : it.sample(term)) * fours + four];
+            const Four* place = rows + size_t(GRAM ? it.chosen[term] : it.sample(term)) * unsigned(fours);
+            const Four row[2] = {place[four[0]], place[four[1]]};
             const REAL amount = GRAM ? -it.x[term] : it.residual[term];
 #pragma unroll
-            for (int part = 0; part < 4; ++part) {
-                sums.at[part] += amount * row.at[part];
-                if (MASKED) energies.at[part] += row.at[part] * row.at[part];
+            for (int part = 0; part < 8; ++part) {
+                const REAL value = row[part / 4].at[part % 4];
+                sums[part / 4].at[part % 4] += amount * value;
+                if (MASKED) energies[part / 4].at[part % 4] += value * value;
             }
         }
-        const Four favour = weights[four];
-        const unsigned barred = it.barred[four / 8] >> four % 8 * 4;
+        const Four favour[2] = {weights[four[0]], weights[four[1]]};
+        const unsigned barred[2] = {it.barred[four[0] / 8] >> first % 8 * 4, it.barred[four[1] / 8] >> first % 8 * 4};
 #pragma unroll
-        for (int part = 0; part < 4; ++part) {
-            const REAL gain = !MASKED ? 1 : energies.at[part] > FAINTEST ? rsqrt(energies.at[part]) : 0;
-            const REAL correlation = sums.at[part] * gain, score = fabs(correlation) * favour.at[part];
-            if (score > best.score && !(barred >> part & 1)) best = {score, correlation, gain, 4 * four + part};
+        for (int part = 0; part < 8; ++part) {
+            const REAL energy = energies[part / 4].at[part % 4];
+            const REAL gain = !MASKED ? 1 : energy > FAINTEST ? rsqrt(energy) : 0;
+            const REAL correlation = sums[part / 4].at[part % 4] * gain;
+            const REAL score = fabs(correlation) * favour[part / 4].at[part % 4];
+            if (score > best.score && !(barred[part / 4] >> part % 4 & 1)) {
+                best = {score, correlation, gain, 4 * four[part / 4] + part % 4};
+            }
         }
     }
     const int winner = warp_best(best.score, best.atom) / 4 % 32;
@@ -123,7 +139,7 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
     for (size_t index = warp; index < batch; index += gridDim.x * warps) {
         __syncwarp();
         it.signal = signals + index * m;
-        for (int at = lane; at < (n + 31) / 32; at += 32) it.barred[at] = 0;
+        SHORT for (int at = lane; at < (n + 31) / 32; at += 32) it.barred[at] = 0;
         if (MASKED) {
             it.known_count = 0;
             for (int first = 0; first < m; first += 32) {
@@ -148,7 +164,7 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
             }
             if (GRAM) {
                 const REAL* products = (const REAL*)rows + size_t(best.atom) * n;
-                for (int at = lane; at < count; at += 32) it.g[at] = products[it.chosen[at]];
+                SHORT for (int at = lane; at < count; at += 32) it.g[at] = products[it.chosen[at]];
             } else {
                 const REAL* atom = atoms + size_t(best.atom) * m;
                 it.project(count, [&](int at) { return atom[it.sample(at)] * best.gain; });
@@ -156,7 +172,7 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
             const REAL pivot = 1 - it.times_factor(count);
             REAL* row = it.row(count);
             REAL spread = 0, size = 0;
-            for (int at = lane; at <= count; at += 32) {
+            SHORT for (int at = lane; at <= count; at += 32) {
                 row[at] = at < count ? -it.transpose_times_w(at, count) : 1;
                 spread += row[at] * row[at];
             }
@@ -165,14 +181,14 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
                 ++refusals;
                 continue;
             }
-            const REAL scale = 1 / sqrt(pivot), step = best.correlation * scale;
-            for (int at = lane; at <= count; at += 32) {
+            const REAL scale = rsqrt(pivot), step = best.correlation * scale;
+            SHORT for (int at = lane; at <= count; at += 32) {
                 row[at] *= scale;
                 it.x[at] = (at < count ? it.x[at] : 0) + step * row[at];
                 size += it.x[at] * it.x[at];
             }
             __syncwarp();
-            ++count, growth = fmax(growth, spread / pivot), noise = NOISE * (1 + sqrt(warp_total(size)));
+            ++count, growth = fmax(growth, spread * scale * scale), noise = NOISE * (1 + sqrt(warp_total(size)));
             const REAL squared = left * left - step * step;
             left = GRAM && squared > tolerance * tolerance + DOUBT ? sqrt(squared) : it.find_residual(count);
         }
@@ -180,14 +196,14 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
             left = it.find_residual(count);
             it.project(count, [&](int at) { return it.residual[at]; });
             it.times_factor(count);
-            for (int at = lane; at < count; at += 32) it.x[at] += it.transpose_times_w(at, count);
+            SHORT for (int at = lane; at < count; at += 32) it.x[at] += it.transpose_times_w(at, count);
         }
         __syncwarp();
-        for (int at = lane; at < limit; at += 32) {
+        SHORT for (int at = lane; at < limit; at += 32) {
             support[index * limit + at] = at < count ? it.chosen[at] : -1;
             values[index * limit + at] = at < count ? it.x[at] * it.gains[at] : 0;
         }
-        for (int at = count + lane; at <= limit; at += 32) history[at] = left;
+        SHORT for (int at = count + lane; at <= limit; at += 32) history[at] = left;
         if (!lane) counts[index] = count;
     }
 }

@@ -24,6 +24,7 @@ extern "C" __global__ void store_result(const PIXEL* __restrict__ frame, int fra
                                         const unsigned char* __restrict__ mask, const float2* __restrict__ tint,
                                         PIXEL* __restrict__ result) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    await_earlier_kernels();
     if (x >= width || y >= height) return;
     const PIXEL* in = frame + y * frame_pitch + x * CHANNELS;
     PIXEL* out = result + (y * width + x) * CHANNELS;

@@ -45,6 +45,7 @@ solve_lines(const real* __restrict__ u, const real* __restrict__ g_y, const real
     const int start = chunk * CHUNK, count = active ? min(CHUNK, length - start) : 0;
     const int stride = is_row ? 1 : pitch, offset = is_row ? line * pitch + start : start * pitch + line;
 
+    await_earlier_kernels();
     Chunk values = {}, conductances = {};
     real before = 0;
     if (active) {

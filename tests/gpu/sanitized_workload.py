@@ -10,9 +10,19 @@ from echolume.speckle.engine import Engine
 from echolume.volume.spline import Spline
 
 cupy.cuda.set_allocator(None)  # In a pool, an overrun would land in a neighbour and go unseen.
-for shape in [(1, 1, 1), (7, 9, 3), (33, 70, 1), (530, 9, 1), (2, 3640, 1), (8192, 2, 1), (1, 8192, 4)]:
+for shape in [
+    (1, 1, 1),
+    (7, 9, 3),
+    (33, 70, 1),
+    (32, 49, 3),
+    (530, 9, 1),
+    (2, 3640, 1),
+    (8192, 2, 1),
+    (1, 8192, 4),
+]:
     for dtype, changes in [
         (np.uint8, {}),
+        (np.uint16, {"window": 7, "mask": "auto", "conductance": "per-axis"}),
         (
             np.float64,
             {"window": 31, "step": 1e5, "mask": "auto", "conductance": "per-axis", "persistence": 0.5},

@@ -1,5 +1,8 @@
 """CuPy arrays, streams and memory."""
 
+import gc
+import os
+
 import numpy as np
 import pytest
 
@@ -89,3 +92,35 @@ def test_running_out_of_memory_is_explained_and_survived(cupy):
     with cupy.cuda.using_allocator(pool.malloc), pytest.raises(BackendError, match="4000 × 3000"):
         filtering(np.zeros((3000, 4000), np.uint8))
     assert_same_pixels(filtering(speckled((20, 20))), reference(speckled((20, 20))))
+
+
+def test_results_that_are_kept_are_never_overwritten():
+    frames, filtering = stack(12, (700, 640)), Despeckler("classic")
+    corners = []
+    for index, frame in enumerate(frames):
+        result = filtering(frame)
+        if index % 3:
+            corners.append((index, result[-40:].T[-50:].T))  # Only a view of a view lives on.
+    del filtering, result
+    gc.collect()
+    for index, corner in corners:
+        assert_same_pixels(corner, reference(frames[index])[-40:, -50:])
+
+
+def test_a_dropped_result_may_still_be_on_its_way_to_the_gpu(cupy):
+    frames, filtering = stack(6, (64, 64)), Despeckler("classic")
+    filtering(frames[0])
+    uploaded, busy = cupy.empty(frames.shape, frames.dtype), cupy.ones((6000, 6000))
+    busy @ busy
+    for frame, target in zip(frames, uploaded, strict=True):
+        target.set(filtering(frame))
+    for frame, result in zip(frames, uploaded.get(), strict=True):
+        assert_same_pixels(result, reference(frame))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_read_a_result():
+    result = Despeckler("classic")(np.full((64, 64), 37, np.uint8))
+    if not (child := os.fork()):
+        os._exit(int(result[9, 9]))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 37

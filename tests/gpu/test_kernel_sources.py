@@ -1,4 +1,4 @@
-"""The kernels compile for an old card. This needs nvcc, but no GPU."""
+"""The kernels compile for an old card and a new one. This needs nvcc, but no GPU."""
 
 import shutil
 import subprocess
@@ -8,13 +8,17 @@ import pytest
 
 from echolume.gpu.sources import KERNEL_FOLDER, kernel_source
 
-FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem != "common")
+PARTS = {"common", "conductance_entries", "conductance_parts", "unfold_step"}
+FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem not in PARTS)
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-@pytest.mark.parametrize(("real", "pixel", "channels"), [("float32", "uint8", 1), ("float64", "float64", 3)])
+@pytest.mark.parametrize(
+    ("card", "real", "pixel", "channels"),
+    [("sm_75", "float32", "uint8", 1), ("sm_75", "float64", "float64", 3), ("sm_90", "float32", "uint8", 3)],
+)
 @pytest.mark.parametrize("name", FILES)
-def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
+def test_kernels_compile(tmp_path, name, card, real, pixel, channels):
     types = {
         "REAL": np.dtype(real),
         "PIXEL": np.dtype(pixel),
@@ -31,9 +35,10 @@ def test_kernels_compile_for_turing(tmp_path, name, real, pixel, channels):
             SPECTRA_PER_BLOCK=1 + 7 * (channels > 1),
             GRAM=channels == 1,
             IN_SHARED=channels == 1,
+            RADIUS=2 + (channels > 1),
             UPDATES=1 + (channels > 1),
         )
     )
-    command = ["nvcc", "-std=c++17", "-arch=sm_75", "-cubin", "kernel.cu"]
+    command = ["nvcc", "-std=c++17", f"-arch={card}", "-cubin", "kernel.cu"]
     outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert outcome.returncode == 0, outcome.stderr

@@ -1,0 +1,47 @@
+"""Launching a kernel so that its start overlaps the end of the one before it.
+
+A small frame's kernels last little longer than the gaps between them. Such a kernel must call
+`await_earlier_kernels` before it touches what they write. Cards before Hopper get a plain launch.
+"""
+
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+from cuda.bindings import driver
+
+from echolume.errors import BackendError
+from echolume.gpu.device import is_hopper_or_later
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int = 0
+
+    def chain(self, kernel: Any, *arguments: Any) -> None:
+        """Slower on the host than CuPy's own launch, so it is meant for a graph's capture."""
+        if not is_hopper_or_later():
+            kernel(self.grid, self.block, arguments, shared_mem=self.shared_bytes)
+            return
+        overlap = driver.CUlaunchAttribute()
+        overlap.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        overlap.value.programmaticStreamSerializationAllowed = 1
+        launch = driver.CUlaunchConfig()
+        launch.gridDimX, launch.gridDimY, launch.gridDimZ = (*self.grid, 1, 1)[:3]
+        launch.blockDimX, launch.blockDimY, launch.blockDimZ = (*self.block, 1, 1)[:3]
+        launch.sharedMemBytes = self.shared_bytes
+        launch.hStream = driver.CUstream(cupy.cuda.get_current_stream().ptr)
+        launch.attrs, launch.numAttrs = [overlap], 1
+        values = [_by_value(argument) for argument in arguments]
+        addresses = np.array([value.ctypes.data for value in values], np.uint64)
+        function = driver.CUfunction(kernel.kernel.ptr)
+        (status,) = driver.cuLaunchKernelEx(launch, function, addresses.ctypes.data, 0)
+        if status != driver.CUresult.CUDA_SUCCESS:
+            raise BackendError(f"the GPU could not start {kernel.name}: {status.name}")
+
+
+def _by_value(argument: Any) -> np.ndarray:
+    if isinstance(argument, np.generic):
+        return np.array(argument)
+    return np.array(argument.data.ptr if isinstance(argument, cupy.ndarray) else argument.ptr, np.uint64)
