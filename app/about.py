@@ -18,10 +18,17 @@ from PySide6.QtWidgets import (
 
 from echolume import __version__
 
+_EVERYWHERE = (
+    ("Tab, Shift+Tab", "Go through the controls"),
+    ("Esc", "Back to the view; cancel; dismiss"),
+)
+
 
 def show_about(parent: QWidget) -> None:
     text = (
-        f"<h3>Echolume {__version__}</h3><p>Live speckle reduction for ultrasound.</p>"
+        f"<h3>Echolume {__version__}</h3>"
+        "<p>Reduces the speckle in live ultrasound, smooths volumes, unfolds gamma spectra, and reconstructs "
+        "sparse signals.</p>"
         "<p><b>This is research software, not a medical device.</b> Do not base a diagnosis or a treatment "
         "on it. Filtering can hide real detail, so compare with the original.</p>"
     )
@@ -33,16 +40,19 @@ def show_about(parent: QWidget) -> None:
 
 
 def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[tuple[str, str]]) -> None:
-    sections = {"Mouse and held keys": list(gestures)}
+    sections = {"Mouse and held keys": list(gestures), "On every tab": list(_EVERYWHERE)}
     sections |= {menu.title().replace("&", ""): list(_keys(menu)) for menu in menus}
-    half = sum(len(rows) + 1 for rows in sections.values()) / 2
-    columns, placed = ["", ""], 0
+    room = parent.screen().availableSize() - QSize(40, 80)
+    count = 3 if room.width() > 180 * parent.fontMetrics().averageCharWidth() else 2
+    share = sum(len(rows) + 1 for rows in sections.values()) / count
+    columns, placed = [""] * count, 0
     for title, rows in sections.items():
         if rows:
-            columns[placed + len(rows) / 2 > half] += _section(title, rows)
+            columns[int((placed + len(rows) / 2) / share)] += _section(title, rows)
             placed += len(rows) + 1
     cells = "".join(f"<td><table style='white-space: nowrap'>{rows}</table></td>" for rows in columns)
     text = QTextBrowser()
+    text.setAccessibleName("Keys and gestures")
     text.setFrameShape(QFrame.Shape.NoFrame)
     text.setHtml(f"<table cellpadding=8><tr>{cells}</tr></table>")
     text.document().adjustSize()
@@ -55,7 +65,7 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
     layout.addWidget(text)
     layout.addWidget(buttons)
     wanted = text.document().size().toSize() + QSize(60, 70)
-    dialog.resize(wanted.boundedTo(parent.screen().availableSize() - QSize(40, 80)))
+    dialog.resize(wanted.boundedTo(room))
     dialog.open()
 
 

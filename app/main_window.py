@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
 from echolume.app.about import show_about, show_shortcuts
+from echolume.app.keyboard import KeyboardFrame
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.tab_book import TabBook
@@ -19,7 +20,6 @@ from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.opener import Opener
-from echolume.app.widgets.page import column
 from echolume.formats.purpose import purposes
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class MainWindow(QMainWindow):
         self.tabs = TabBook(backend, self._preferences)
         self.tabs.made.connect(self._adopt)
         self.tabs.shown.connect(self._present)
-        self.setCentralWidget(column((self.alerts, self.tabs)))
+        self.setCentralWidget(KeyboardFrame(self.alerts, self.tabs))
         self.statusBar().setSizeGripEnabled(False)
         self.ultrasound = cast(UltrasoundTab, self.show_tab("ultrasound"))
         self.ultrasound.clip_sent.connect(

@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
@@ -22,9 +22,7 @@ class TabBook(QTabWidget):
         for name, entry in TABS.items():
             self.addTab(self._pages[name], entry.title)
         self.tabBar().setObjectName("sections")
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Ctrl and a digit choose a tab.
-        self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.currentChanged.connect(lambda: self.shown.emit(self.current))
+        self.currentChanged.connect(self._announce)
 
     @property
     def current_name(self) -> str:
@@ -50,3 +48,13 @@ class TabBook(QTabWidget):
             self.shown.emit(self.current)
         self.setCurrentIndex(list(TABS).index(name))
         return self.tab(name)
+
+    def focus_view(self) -> None:
+        if tab := self._tabs.get(self.current_name):
+            tab.setFocus()
+
+    def _announce(self) -> None:
+        by_arrows = self.tabBar().hasFocus()
+        self.shown.emit(self.current)
+        if by_arrows:
+            self.tabBar().setFocus()

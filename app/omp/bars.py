@@ -2,41 +2,36 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QWidget
 
 from echolume.app.omp.job import Job
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.app.widgets.status_fields import add_field
+from echolume.app.widgets.tool_strip import ToolStrip
 from echolume.app.widgets.traits import styled
 
 _PATIENCE_MS = 250  # Quicker work would only make the bar flicker.
 
 
-class Toolbar(QFrame):
-    def __init__(self, jobs: Iterable[QAction], cancel: QAction, again: QAction, export: QAction) -> None:
+class Toolbar(ToolStrip):
+    def __init__(
+        self, jobs: Iterable[QAction], cancel: QAction, again: QAction, zoom: Iterable[QAction]
+    ) -> None:
         super().__init__()
-        self.setObjectName("bar")
         self._job: Job | None = None
-        self.title, self.state = styled(ElidedLabel(), "quiet"), styled(QLabel(), "quiet")
-        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.state = styled(QLabel(margin=4), "quiet")
         self.bar = QProgressBar(textVisible=False)
-        self.bar.setFixedWidth(120)
-        self.cancel, self.again, save = (
-            styled(action_button(it), "outlined") for it in (cancel, again, export)
-        )
+        self.bar.setFixedWidth(80)
+        self.cancel, self.again = (styled(action_button(it), "outlined") for it in (cancel, again))
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._delay.timeout.connect(lambda: self._show_work(True))
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(8, 4, 8, 4)
-        layout.setSpacing(6)
-        for action in jobs:
-            layout.addWidget(action_button(action))
-        layout.addWidget(self.title, 1)
-        for widget in (self.state, self.bar, self.cancel, self.again, save):
-            layout.addWidget(widget)
+        self.add_group(jobs)
+        self.add_title()
+        self.add_group((self.state, self.bar, self.cancel, self.again))
+        self.add_group(zoom, spare=True)
         self._show_work(False)
 
     def follow(self, job: Job) -> None:

@@ -63,7 +63,7 @@ class Files(QObject):
             self.writer.start(lambda _: job(chosen), announce)
 
         offer = self._start() / f"{safe_name(Path(name).stem)}_{ending}{suffixes[0]}"
-        choose_to_write(self._tab, "Export", offer, "By the name's ending", start, suffixes)
+        choose_to_write(self._tab, "Save", offer, "By the name's ending", start, suffixes)
 
     def _note_loss(self, error: Exception) -> None:
         self.banner.end_busy()

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Signal
@@ -142,8 +142,8 @@ class ImagesJob(Job):
     def step(self, count: int) -> None:
         self.frame.move_by(count)
 
-    def fit(self) -> None:
-        self.view.fit()
+    def zoomable(self) -> list[Any]:
+        return [self.view]
 
     def _read(self, name: str, read: Callable[[Progress], Scene]) -> None:
         self.started = True

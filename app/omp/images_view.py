@@ -37,6 +37,7 @@ class ImagesView(QWidget):
         super().__init__()
         self.panels: tuple[Panel, ...] = ()
         self._viewport, self._frame, self._errors = Viewport(), (1, 1, 1.0), False
+        self._peeking = False
         self._grip = QPointF()
         self.setAccessibleName("Original, sampled, OMP and cubic interpolation")
 
@@ -53,6 +54,20 @@ class ImagesView(QWidget):
 
     def fit(self) -> None:
         self._viewport.fit()
+        self.update()
+
+    def zoom(self, way: int) -> None:
+        pane = self.panes()[0]
+        self._viewport.set_zoom(self._viewport.zoom(pane) * _ZOOM_STEP**way, pane)
+        self.update()
+
+    def move_by(self, right: float, down: float) -> None:
+        self._viewport.move_by(right, down, self.panes()[0])
+        self.update()
+
+    def peek(self, held: bool) -> None:
+        """Show the original in every pane."""
+        self._peeking = held
         self.update()
 
     def panes(self) -> list[Box]:
@@ -77,7 +92,8 @@ class ImagesView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
-            for panel, pane in zip(self.panels, self.panes(), strict=False):
+            panels = self.panels[:1] * len(self.panels) if self._peeking else self.panels
+            for panel, pane in zip(panels, self.panes(), strict=False):
                 errors = panel.errors if self._errors else None
                 title = (
                     panel.title + ", error ×4" * bool(errors) + f"  ·  {panel.detail}" * bool(panel.detail)

@@ -56,8 +56,9 @@ class Job(QObject):
     def step(self, count: int) -> None:
         """Go through the steps, the lines or the frames."""
 
-    def fit(self) -> None:
-        """Show the whole view."""
+    def zoomable(self) -> list[Any]:
+        """The parts of the view that have `zoom`, `fit` and `move_by`."""
+        raise NotImplementedError
 
     def form(self, model: SettingsModel, *names: str) -> SettingsForm:
         form = SettingsForm(model, names)

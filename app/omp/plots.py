@@ -10,6 +10,7 @@ from PySide6.QtGui import QMouseEvent
 from echolume.app.widgets.plot_axes import style_axes
 
 MEASURED, TRUTH, FOUND, FITTED, TEXT = "#77828f", "#72c98a", "#e6b45a", "#5cd0ff", "#8793a0"
+_ZOOM_STEP = 1.5
 
 
 def key(*entries: tuple[str, str]) -> str:
@@ -52,6 +53,12 @@ class Plot(pg.PlotWidget):
 
     def fit(self) -> None:
         self.setXRange(*self._whole, padding=0)
+
+    def zoom(self, way: int) -> None:
+        self.getViewBox().scaleBy(x=_ZOOM_STEP**-way)
+
+    def move_by(self, right: float, down: float) -> None:
+        self.getViewBox().translateBy(x=right * self.viewRect().width())
 
     def hold_heights(self, *values: np.ndarray) -> None:
         """Room for these values and zero."""

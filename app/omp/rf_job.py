@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtWidgets import QWidget
 
@@ -122,8 +122,8 @@ class RfJob(Job):
     def step(self, count: int) -> None:
         self.line.move_by(count)
 
-    def fit(self) -> None:
-        self.view.part.fit()
+    def zoomable(self) -> list[Any]:
+        return [self.view.part]
 
     def _open(self, path: Path) -> None:
         self.files.read(path.name, lambda _: self.read(read_arrays(path)), self.take)

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
@@ -162,9 +162,8 @@ class SignalsJob(Job):
     def step(self, count: int) -> None:
         self.view.step.move_by(count)
 
-    def fit(self) -> None:
-        self.view.coefficients.fit()
-        self.view.signal.fit()
+    def zoomable(self) -> list[Any]:
+        return [self.view.coefficients, self.view.signal]
 
     def _choose(self, role: str) -> None:
         def read(path: Path) -> None:

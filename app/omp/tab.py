@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QActionGroup, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
@@ -20,9 +20,11 @@ from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.opener import Progress
 from echolume.app.widgets.page import column
+from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.snapshot import write_snapshot
-from echolume.app.widgets.traits import styled
+from echolume.app.widgets.traits import as_view, styled
 from echolume.app.widgets.worker import Worker
+from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import check_target
@@ -33,9 +35,10 @@ from echolume.recovery.scenes import read_scene
 
 class OmpTab(Tab):
     gestures = (
+        ("Hold O", "Show the original picture"),
         ("Wheel", "Zoom"),
         ("Drag", "Pan, or move the enlarged part of a line"),
-        ("Double-click", "Show all"),
+        ("Double-click", "Fit"),
         ("Click the map", "Try that problem"),
     )
     file_filters = (*ARRAYS, *PICTURES)
@@ -64,10 +67,15 @@ class OmpTab(Tab):
             action("&Cancel", self._cancel_work, "Esc"),
             action("&Run Again", lambda: self.job.run(), "Space"),
         )
-        self._export = action("&Export the Result…", lambda: self._save(self.job.export()), "Ctrl+E")
-        self._export.setIconText("Export…")
-        self._export_map = action("Export the Phase &Map…", lambda: self._save(self.signals.export_map()))
-        self.toolbar = Toolbar(self._choices.values(), self._cancel, self._again, self._export)
+        self._export = action("&Save…", lambda: self._save(self.job.export()), "Ctrl+S", "Ctrl+E")
+        self._export_map = action("Save the Phase &Map…", lambda: self._save(self.signals.export_map()))
+        self._zoom = ZoomCommands(
+            self,
+            lambda way: [part.zoom(way) for part in self.job.zoomable()],
+            lambda: [part.fit() for part in self.job.zoomable()],
+            lambda right, down: [part.move_by(right, down) for part in self.job.zoomable()],
+        )
+        self.toolbar = Toolbar(self._choices.values(), self._cancel, self._again, self._zoom.buttons)
         for job, choice in self._choices.items():
             group.addAction(choice).setCheckable(True)
             self._adopt(job)
@@ -75,9 +83,10 @@ class OmpTab(Tab):
         self.addWidget(self._panels)
         self.setStretchFactor(0, 1)
         self.setSizes([10_000, 1])
-        self._views.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        as_view(self._views, "The reconstruction")
         self.setFocusProxy(self._views)
         self.images.frame_wanted.connect(self.frame_wanted)
+        PeekKey(self, self.images.view.peek)
         self._turn_to(self.signals)
 
     def show_job(self, job: Job) -> None:
@@ -128,23 +137,20 @@ class OmpTab(Tab):
             [
                 self._export,
                 self._export_map,
-                make_action(self, "Export the &View as PNG…", self._save_view, "Ctrl+Shift+S"),
+                make_action(self, "Save &View…", self._save_view, "Ctrl+Shift+S"),
             ]
         )
 
     def make_menus(self) -> list[QMenu]:
         action = functools.partial(make_action, self)
-        looking = [
-            action("&Fit", lambda: self.job.fit(), "F"),
-            make_switch(self, "&Controls", self._panels.setVisible, "C", on=True),
-        ]
+        controls = make_switch(self, "&Controls", self._panels.setVisible, "C", on=True)
         stepping = [
             action("&Previous Step, Frame or Line", lambda: self.job.step(-1), "Left"),
             action("&Next Step, Frame or Line", lambda: self.job.step(1), "Right"),
         ]
         drawing = [action("Draw the Phase &Map", self._draw_map, "M")]
         return [
-            fill_menu(QMenu("&View", self), self._choices.values(), looking),
+            fill_menu(QMenu("&View", self), self._choices.values(), self._zoom.for_menu, [controls]),
             fill_menu(QMenu("&Pursuit", self), [self._again, self._cancel], stepping, drawing),
         ]
 
@@ -193,6 +199,8 @@ class OmpTab(Tab):
     def _turn_to(self, job: Job) -> None:
         if job is not self.job:
             self.solver_banner.hide()
+            if self.banner.property("tone") == "notice":  # It is about the other job's data.
+                self.banner.hide()
         self.job = job
         self._panels.setCurrentWidget(job.panel)
         self._choices[job].setChecked(True)
@@ -215,6 +223,7 @@ class OmpTab(Tab):
         self.toolbar.follow(self.job)
         self.status.follow(self.job)
         self._views.setCurrentWidget(self.job.view if self.job.has_view else self._blank)
+        self._cancel.setEnabled(any(runner.busy for runner in self.job.runners))
         self._export.setEnabled(self.job.export() is not None)
         self._export_map.setEnabled(self.signals.success is not None)
 

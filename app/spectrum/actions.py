@@ -14,6 +14,7 @@ from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import ZOOM_STEP, View
 from echolume.app.theme import icon
 from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.zoom import ZoomCommands
 from echolume.spectrum.calibration_draft import Draft
 from echolume.spectrum.settings import UnfoldSettings
 
@@ -49,7 +50,7 @@ class Commands:
         ]
         self.units = [
             action(
-                "ke&V",
+                "&keV",
                 lambda: view.restyle(wants_energy=True),
                 "E",
                 tip="Energy, once there is a calibration",
@@ -69,18 +70,13 @@ class Commands:
             self.curves[name].setIconVisibleInMenu(False)
             self.curves[name].setToolTip(f"{tip} ({key})")
         self.labels = switch("Peak L&abels", lambda on: view.restyle(labelled=on), "A", on=True)
-        self.zoom_out = action("Zoom &Out", lambda: view.zoom(1 / ZOOM_STEP), "-")
-        self.zoom_in = action("Zoom &In", lambda: view.zoom(ZOOM_STEP), "+", "=")
-        self.zoom_out.setIconText("−")
-        self.zoom_in.setIconText("+")
-        self.fit = action("&Fit", view.fit, "F", tip="Show all the counts")
-        self.moving = [
-            self.zoom_in,
-            self.zoom_out,
-            self.fit,
-            action("Move Left", lambda: view.pan(-0.2), "Shift+Left"),
-            action("Move Right", lambda: view.pan(0.2), "Shift+Right"),
-        ]
+        self.zoom = ZoomCommands(
+            owner,
+            lambda way: view.zoom(ZOOM_STEP**way),
+            view.fit,
+            lambda right, _: view.pan(right),
+            only_sideways=True,
+        )
         self.peaks = [
             action("&Previous Peak", lambda: self._step_peak(-1), "Left"),
             action("&Next Peak", lambda: self._step_peak(1), "Right"),
@@ -104,17 +100,17 @@ class Commands:
             action("Open a Response Matri&x…", opening.choose_response),
         ]
         self.settings_files = [
+            action("Save Se&ttings…", saving.save_settings),
             action("&Load Settings…", opening.choose_settings),
-            action("&Save Settings…", saving.save_settings),
-            action("Rese&t Settings", lambda: session.change(settings=UnfoldSettings(), fwhm="")),
+            action("Re&set Settings", lambda: session.change(settings=UnfoldSettings(), fwhm="")),
         ]
         self.tables = [
-            action("Export &Peaks…", saving.export_peaks, "Ctrl+E"),
-            action("Export &Curves…", saving.export_curves, "Ctrl+Shift+E"),
+            action("&Save Peaks…", saving.export_peaks, "Ctrl+S", "Ctrl+E"),
+            action("Save &Curves…", saving.export_curves, "Ctrl+Shift+E"),
         ]
         self.figures = [
-            action("Export Plot as P&NG…", lambda: saving.export_plot(view, ".png"), "Ctrl+Shift+S"),
-            action("Export Plot as S&VG…", lambda: saving.export_plot(view, ".svg")),
+            action("Save &View…", lambda: saving.export_plot(view, ".png"), "Ctrl+Shift+S"),
+            action("Save View as SV&G…", lambda: saving.export_plot(view, ".svg")),
         ]
 
         self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "I")
@@ -126,8 +122,8 @@ class Commands:
             command.setIconVisibleInMenu(False)
         self.clear = action("Start &Over", lambda: calibrator.edit(Draft()))
         self.reuse = action("Use the &Last Calibration", self._reuse)
-        self.load_calibration = action("L&oad Calibration…", opening.choose_calibration, "Ctrl+L")
-        self.save_calibration = action("&Save Calibration…", saving.save_calibration, "Ctrl+S")
+        self.load_calibration = action("Loa&d Calibration…", opening.choose_calibration, "Ctrl+L")
+        self.save_calibration = action("&Save Calibration…", saving.save_calibration, "Ctrl+K")
         self.load_calibration.setIconText("Load…")
         self.save_calibration.setIconText("Save…")
         self.calibration_files = [self.load_calibration, self.save_calibration]
@@ -139,6 +135,7 @@ class Commands:
             calibrator.changed,
         ):
             signal.connect(self._refresh)
+        session.progressed.connect(self._offer_cancel)
         self._refresh()
 
     def _step_peak(self, step: int) -> None:
@@ -170,14 +167,20 @@ class Commands:
         if (sheet := self._calibrator.previous) and sheet.calibration:
             self._calibrator.use(sheet.calibration)
 
+    def _offer_cancel(self) -> None:
+        """With nothing to cancel, Esc is free to leave a control or dismiss a message."""
+        self.running[1].setEnabled(self._session.working or self._session.progress is not None)
+
     def _refresh(self) -> None:
+        self._offer_cancel()
         session, view, calibrator = self._session, self._view, self._calibrator
         request, sheet, previous = session.request, calibrator.sheet, calibrator.previous
         general = [
             *self.scales,
             self.units[1],
-            *self.moving,
-            *self.running,
+            *self.zoom.all,
+            self.running[0],
+            *self.running[2:],
             self.range_in_sight,
             *self.inputs,
         ]

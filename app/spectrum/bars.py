@@ -11,7 +11,8 @@ from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.app.widgets.status_fields import add_field
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
+from echolume.app.widgets.tool_strip import ToolStrip
+from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
 from echolume.formats.spectrum import Spectrum
 
 _LEGEND_STYLE = """
@@ -21,31 +22,24 @@ QToolButton:hover { background: #2a313a; }
 """
 
 
-class Toolbar(QFrame):
+class Toolbar(ToolStrip):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
-        self.setObjectName("bar")
-        self.title, self.records = styled(ElidedLabel(), "quiet"), focus_by_tab(QComboBox())
-        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.records = focus_by_tab(QComboBox())
         self.records.setAccessibleName("Record")
         self.records.setToolTip("The records that this file holds")
-        self.records.setFixedWidth(self.fontMetrics().averageCharWidth() * 40)
+        self.records.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.records.setMinimumWidth(self.fontMetrics().averageCharWidth() * 24)
+        self.records.setMaximumWidth(self.fontMetrics().averageCharWidth() * 64)
         self.records.setStyleSheet("QComboBox { combobox-popup: 0; }")  # A list that scrolls.
         self.records.setMaxVisibleItems(20)
         self.records.hide()
         ignore_passing_wheel(self.records)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(8, 4, 8, 4)
-        layout.setSpacing(2)
-        for group in (commands.scales, commands.units):
-            for action in group:
-                layout.addWidget(action_button(action))
-            layout.addSpacing(14)
-        layout.addWidget(self.title, 1)
-        layout.addWidget(self.records)
-        layout.addSpacing(8)
-        for action in (commands.zoom_out, commands.zoom_in, commands.fit):
-            layout.addWidget(action_button(action))
+        self.add_group(commands.scales)
+        self.add_group(commands.units)
+        self.add_title()
+        self.add_widget(self.records)
+        self.add_group(commands.zoom.buttons, spare=True)
 
     def describe(self, spectrum: Spectrum) -> None:
         self.title.setText(spectrum.name)

@@ -19,7 +19,6 @@ from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.look import SCREEN
-from echolume.app.spectrum.peak_table import STYLE
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
 from echolume.app.theme import set_tone
@@ -89,9 +88,7 @@ class CalibrationPage(Page):
         table = focus_by_tab(QTreeWidget())
         table.setRootIsDecorated(False)
         table.setAccessibleName("Calibration peaks")
-        table.setStyleSheet(
-            STYLE + "QHeaderView::section { padding: 3px 2px; } QTreeView::item { padding: 1px 0; }"
-        )
+        table.setStyleSheet("QHeaderView::section { padding: 3px 2px; } QTreeView::item { padding: 1px 0; }")
         table.setHeaderLabels(list(_COLUMNS))
         table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         table.setMinimumHeight(9 * self.fontMetrics().height() + 20)

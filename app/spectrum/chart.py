@@ -103,8 +103,9 @@ class Chart(pg.GraphicsLayoutWidget):
         channels = np.arange(part.start, part.stop, dtype=float)
         centres, edges = view.x(channels), view.x(np.append(channels, part.stop) - 0.5)
         bottom, top = self._limits(part)
+        wanted = {"measured"} if view.peeking else view.curves
         for name, curve in self.curves.items():
-            shown = name in self.values and (name in view.curves or name == "residuals")
+            shown = name in self.values and (name in wanted or name == "residuals")
             curve.setVisible(shown)
             if shown:
                 values = self.values[name][part]
@@ -179,7 +180,7 @@ class Chart(pg.GraphicsLayoutWidget):
         return np.clip(self._y(counts), bottom - (top - bottom) / 50, 2 * top - bottom)
 
     def _limits(self, part: slice) -> tuple[float, float]:
-        self.ci.layout.setRowFixedHeight(1, max(120, round(0.22 * self.height())))
+        self.ci.layout.setRowFixedHeight(1, max(96, round(0.22 * self.height())))
         self.ci.layout.activate()
         view, counts = self._view, self.values["measured"][part]
         most = max(counts.max(), 4 * self._least)

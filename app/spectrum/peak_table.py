@@ -13,13 +13,6 @@ from echolume.app.spectrum.session import Session
 from echolume.app.widgets.traits import focus_by_tab
 from echolume.spectrum.findings import Finding
 
-STYLE = """
-QTreeView { background: #1d2229; outline: none; border: 1px solid transparent; }
-QTreeView:focus { border-color: #3b86a3; }
-QTreeView::item { padding: 1px 3px; }
-QTreeView::item:selected { background: #24475a; color: white; }
-QHeaderView::section { background: #171b20; color: #8793a0; border: none; padding: 3px 6px; }
-"""
 _ERROR = "The error is 1σ, from the counting statistics alone"
 # Heading, the widest usual cell, and a tip.
 _COLUMNS = (
@@ -99,7 +92,6 @@ class PeakTable(QTreeView):
         self._sorted.setSortRole(_Role.UserRole)
         self.setModel(self._sorted)
         self.setAccessibleName("Peaks")
-        self.setStyleSheet(STYLE)
         self.setSortingEnabled(True)
         self.sortByColumn(CHANNEL, Qt.SortOrder.AscendingOrder)
         self.header().setSectionsMovable(False)

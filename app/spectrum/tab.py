@@ -24,6 +24,8 @@ from echolume.app.tab import Tab
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.page import column
+from echolume.app.widgets.peek import PeekKey
+from echolume.app.widgets.traits import as_view
 from echolume.app.widgets.welcome import Welcome
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
@@ -40,7 +42,7 @@ _SLOW_MS = 1500  # A banner moves the plot, so quicker work shows its progress o
 
 
 class SpectrumTab(Tab):
-    gestures = GESTURES
+    gestures = (("Hold O", "Show only the measured counts"), *GESTURES)
     file_filters = FILTERS
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
@@ -72,12 +74,12 @@ class SpectrumTab(Tab):
         menu.addAction(make_action(self, "&NaI Spectrum with Three Doublets", self.opening.open_example))
 
     def fill_file_menu(self, menu: QMenu) -> None:
-        fill_menu(menu, self.commands.tables, self.commands.figures)
+        fill_menu(menu, self.commands.tables, self.commands.figures, self.commands.settings_files[:2])
 
     def make_menus(self) -> list[QMenu]:
         it, copy = self.commands, make_action(self, "Cop&y the Peaks", self.table.copy, "Ctrl+C")
-        shown = (it.scales, it.units, [*it.curves.values(), it.labels], it.moving, [self._controls])
-        unfolding = (it.running, [it.range_in_sight, it.whole_range], it.inputs, it.settings_files)
+        shown = (it.scales, it.units, [*it.curves.values(), it.labels], it.zoom.for_menu, [self._controls])
+        unfolding = (it.running, [it.range_in_sight, it.whole_range], it.inputs, it.settings_files[2:])
         edits = ([self._calibrating, it.add, it.remove, it.clear], [it.undo, it.redo])
         return [
             fill_menu(QMenu("&View", self), *shown),
@@ -129,7 +131,7 @@ class SpectrumTab(Tab):
         )
         self.addWidget(self.pages)
         self.setStretchFactor(0, 1)
-        self._centre.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        as_view(self._centre, "The spectrum’s plot")
         self.setFocusProxy(self._centre)
 
     def _wire(self) -> None:
@@ -158,6 +160,7 @@ class SpectrumTab(Tab):
         self.welcome.browse.clicked.connect(self.opening.choose_spectrum)
         for page in (self.panel, self.calibration):
             page.entered.connect(self.setFocus)
+        PeekKey(self, lambda held: view.restyle(peeking=held))
 
     def _take_spectrum(self, spectrum: Spectrum, like_the_last: bool) -> None:
         self._centre.setCurrentWidget(self._stage)

@@ -2,6 +2,7 @@
 
 import functools
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -10,12 +11,14 @@ from echolume.app.ultrasound.display import ViewMode
 from echolume.app.ultrasound.image_view import ZOOM_STEP, ImageView
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.zoom import ZoomCommands
 
 GESTURES = (
     ("Hold O", "Show the original"),
     ("Wheel", "Zoom at the pointer"),
     ("Drag", "Pan, or move the split"),
     ("Double-click", "Fit"),
+    ("Arrows, Enter", "With a tool: aim, and set a point"),
 )
 _MODES = {
     ViewMode.FILTERED: ("&Filtered", "The filtered picture; hold O for the original"),
@@ -39,18 +42,16 @@ class Commands:
             self.modes[mode].setCheckable(True)
         self.modes[view.mode].setChecked(True)
 
-        self.zoom_in = action("Zoom &In", lambda: view.set_zoom(view.zoom * ZOOM_STEP), "+", "=")
-        self.zoom_out = action("Zoom Ou&t", lambda: view.set_zoom(view.zoom / ZOOM_STEP), "-")
-        self.fit = action("Fit to &Window", view.fit, "F")
+        self.zoom = ZoomCommands(
+            owner, lambda way: view.set_zoom(view.zoom * ZOOM_STEP**way), view.fit, view.move_by
+        )
+        self.zoom.add_split(view.shift_split)
+        for move in self.zoom.moves:  # On the Measure page, these keys nudge the shape.
+            move.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+            view.addAction(move)
         self.actual_size = action("&Actual Pixels", lambda: view.set_zoom(1), "0")
-        for zooming, brief in (
-            (self.zoom_in, "+"),
-            (self.zoom_out, "−"),
-            (self.fit, "Fit"),
-            (self.actual_size, "1:1"),
-        ):
-            zooming.setIconText(brief)
-        self.smooth = make_switch(owner, "S&mooth When Enlarged", view.set_smooth, on=True)
+        self.actual_size.setIconText("1:1")
+        self.smooth = make_switch(owner, "Interpolate When &Enlarged", view.set_smooth, on=True)
         self.controls = make_switch(owner, "&Controls", panel.setVisible, "C", on=True)
 
         self.freeze = action("&Freeze or Play", session.toggle_freeze, "Space")
@@ -72,7 +73,7 @@ class Commands:
     def fill_menus(self, view: QMenu, playback: QMenu) -> None:
         view.addActions(list(self.modes.values()))
         view.addSeparator()
-        view.addActions([self.zoom_in, self.zoom_out, self.fit, self.actual_size, self.smooth])
+        view.addActions([*self.zoom.for_menu, self.actual_size, self.smooth])
         view.addSeparator()
         view.addAction(self.controls)
         playback.addActions(self._playback)

@@ -6,9 +6,11 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from echolume.app.ultrasound.display import Tone, ViewMode
+from echolume.app.ultrasound.key_pointer import KeyPointer
 from echolume.app.ultrasound.layer_stack import LayerStack
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
+from echolume.app.widgets.traits import as_view
 from echolume.app.widgets.viewport import Viewport
 from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
@@ -38,8 +40,9 @@ class ImageView(PictureSurface):
         self._layers = LayerStack()
         self._by_claim: list[Layer] = []  # The order in which they get input.
         self._grab: tuple[Layer, int] | None = None  # The layer that has the mouse, and its pane.
-        self.setAccessibleName("Ultrasound image")
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.key_pointer = KeyPointer(self._tool_in_hand)
+        self._stack(self.key_pointer)
+        as_view(self, "Ultrasound image")
         self.setMouseTracking(True)
         self.setMinimumSize(240, 180)
 
@@ -71,15 +74,14 @@ class ImageView(PictureSurface):
 
     def add_layer(self, layer: Layer) -> None:
         """Put it on top of the others."""
-        self._layers.add(layer)
+        self._stack(layer)
+        self._layers.add(self.key_pointer)
         self._by_claim.insert(0, layer)
-        layer.changed.connect(self._layers.invalidate)
-        layer.changed.connect(self.redraw)
 
     def claim_input(self, layer: Layer) -> None:
         """Give it the mouse and the keys ahead of the others, so that only one tool is ever up."""
         self._by_claim.sort(key=lambda other: other is not layer)
-        for other in self._by_claim[1:]:
+        for other in (*self._by_claim[1:], self.key_pointer):
             other.give_way()
         self.setFocus()
 
@@ -119,6 +121,15 @@ class ImageView(PictureSurface):
         self._viewport.set_zoom(zoom, pane, point)
         self._refresh()
 
+    def move_by(self, right: float, down: float) -> None:
+        """In shares of the pane."""
+        self._viewport.move_by(right, down, self._panes()[0])
+        self.redraw()
+
+    def shift_split(self, share: float) -> None:
+        self.split = min(max(self.split + share, 0.01), 0.99)
+        self.redraw()
+
     def draw(self, renderer: FrameRenderer) -> None:
         width, height = self.device_size()
         visible, line = self._panes(), max(1, round(self.devicePixelRatioF()))
@@ -135,6 +146,15 @@ class ImageView(PictureSurface):
         if not self._layers.is_blank():
             ratio = self.devicePixelRatioF()
             renderer.cover(self._layers.sheet((width, height), ratio, self.font(), self.placements()))
+
+    def _stack(self, layer: Layer) -> None:
+        self._layers.add(layer)
+        layer.changed.connect(self._layers.invalidate)
+        layer.changed.connect(self.redraw)
+
+    def _tool_in_hand(self) -> tuple[Layer, Placement] | None:
+        tools = (layer for layer in self._by_claim if layer.has_tool())
+        return next(zip(tools, self.placements()[::-1], strict=False), None)
 
     def _panes(self) -> list[Box]:
         width, height = self.device_size()
@@ -174,7 +194,9 @@ class ImageView(PictureSurface):
             self.set_zoom(self.zoom * (1 + event.value()), event.position())
             return True
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            event.setAccepted(any(layer.overrides_shortcut(event) for layer in self._by_claim))
+            event.setAccepted(
+                any(layer.overrides_shortcut(event) for layer in (self.key_pointer, *self._by_claim))
+            )
             return event.isAccepted()
         return super().event(event)
 
@@ -192,6 +214,7 @@ class ImageView(PictureSurface):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
+        self.key_pointer.give_way()
         if grabbed := self._grabbed():
             grabbed[0].drag(event, grabbed[1])
             return
@@ -201,7 +224,7 @@ class ImageView(PictureSurface):
             self.setCursor(next((shape for shape in shapes if shape is not None), own))
             return
         if self._dragging_split:
-            self.split = min(max(point.x() / self.width(), 0.01), 0.99)
+            self.shift_split(point.x() / self.width() - self.split)
         else:
             self._viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
         self._dragged_from = point
@@ -219,5 +242,7 @@ class ImageView(PictureSurface):
             self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not any(layer.key(event) for layer in self._by_claim):
+        if not any(layer.key(event) for layer in (self.key_pointer, *self._by_claim)):
             super().keyPressEvent(event)
+        if self._tool_in_hand() is None:
+            self.key_pointer.give_way()

@@ -13,7 +13,8 @@ class LayerStack:
         self._sheet: np.ndarray | None = None
 
     def add(self, layer: Layer) -> None:
-        self._layers.append(layer)
+        """Put it on top, also if it is here already."""
+        self._layers = [*(other for other in self._layers if other is not layer), layer]
         self.invalidate()
 
     def invalidate(self) -> None:

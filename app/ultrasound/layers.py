@@ -61,6 +61,10 @@ class Layer(QObject):
     def paint(self, painter: QPainter, placement: Placement) -> None:
         """Called for each pane, with the painter clipped to it."""
 
+    def has_tool(self) -> bool:
+        """Whether a click would draw. The keyboard can then click too."""
+        return False
+
     def give_way(self) -> None:
         """Another layer has claimed the input. Put down any tool."""
 

@@ -8,7 +8,10 @@ from echolume.app.ultrasound.layers import Layer, Placement
 Point = tuple[float, float]
 
 _COLOUR = QColor("#6cc4e6")
-_HINT = "Click the scan's corners, or drag round it. Enter closes, Backspace goes back, Esc cancels."
+_HINT = (
+    "Click the scan's corners, drag round it, or set them with the arrows and Enter.\n"
+    "Enter closes, Backspace goes back, Esc cancels."
+)
 _GRIP = 8  # Logical pixels.
 _FREEHAND_SPACING = 14
 
@@ -33,6 +36,9 @@ class OutlineLayer(Layer):
 
     def is_blank(self) -> bool:
         return not self._points and not self.drawing
+
+    def has_tool(self) -> bool:
+        return self.drawing
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
         if self.drawing:  # Not in the banner, which would move the image from under the pointer.

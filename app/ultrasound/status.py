@@ -54,9 +54,8 @@ class Status(QWidget):
         self.clip.setText("No frame yet" if session.waiting else _describe(surface.picture.frame.clip))
         self.device.setText(session.pipeline.device)
         describe_route(self.route, surface)
-        self.rate.setText(
-            f"{statistics.frames_per_second(time.perf_counter()):.1f} fps" if session.playing else "– fps"
-        )
+        rate = statistics.frames_per_second(time.perf_counter()) if session.playing else 0
+        self.rate.setText(f"{rate:.1f} fps" if rate else "– fps")
         seconds = statistics.filter_seconds()
         self.filter_time.setText(
             "" if seconds is None or session.waiting else f"filter {seconds * 1000:.2f} ms"

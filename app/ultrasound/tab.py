@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -22,11 +22,11 @@ from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.ultrasound.status import Status
 from echolume.app.ultrasound.transport import Transport
-from echolume.app.widgets.actions import action_button, make_action
+from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.app.widgets.opener import Opener
 from echolume.app.widgets.peek import PeekKey
+from echolume.app.widgets.tool_strip import ToolStrip
 from echolume.app.widgets.traits import styled
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
@@ -58,7 +58,8 @@ class UltrasoundTab(Tab):
         self.transport = Transport(self.commands)
         self.captions, self.banner = Captions(), Banner()
         self.status: Status = Status()
-        self.title, self.zoom_label = ElidedLabel(), styled(QLabel(), "quiet")
+        self.toolbar = ToolStrip()
+        self.title, self.zoom_label = self.toolbar.title, styled(QLabel(), "quiet")
         self._opener = Opener(self, Clip.close)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
         parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
@@ -140,23 +141,14 @@ class UltrasoundTab(Tab):
         self.clip_sent.emit(clip)
 
     def _lay_out(self) -> None:
-        commands = self.commands
-        toolbar = styled(QFrame(), "bar")
-        tools = QHBoxLayout(toolbar)
-        tools.setContentsMargins(8, 4, 8, 4)
-        tools.setSpacing(2)
-        for action in commands.modes.values():
-            tools.addWidget(action_button(action))
-        self.title.setObjectName("quiet")
+        toolbar, zoom = self.toolbar, self.commands.zoom
         self.title.setText("Open a file, or drop one here")
-        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        tools.addWidget(self.title, 1)
         self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.zoom_label.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%") + 4)
-        tools.addWidget(action_button(commands.zoom_out))
-        tools.addWidget(self.zoom_label)
-        for action in (commands.zoom_in, commands.fit, commands.actual_size):
-            tools.addWidget(action_button(action))
+        toolbar.add_group(self.commands.modes.values())
+        toolbar.add_title()
+        toolbar.add_group([self.commands.actual_size], spare=True)
+        toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], spare=True)
 
         stage = QWidget()
         layout = QVBoxLayout(stage)

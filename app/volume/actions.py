@@ -3,7 +3,7 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
@@ -11,9 +11,9 @@ from echolume.app.volume.comparison import Comparison
 from echolume.app.volume.raycast.commands import ViewCommands
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.volume.slices.view import ZOOM_STEP
 from echolume.app.volume.stage import Arrangement, Stage
-from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.app.widgets.zoom import ZoomCommands
 
 _COMPARISONS = {
     Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
@@ -39,8 +39,9 @@ class Commands:
         self.solid = ViewCommands(owner, stage.solid)
         self.comparisons = {
             way: action(text, functools.partial(slices.change, comparison=way), key, tip=tip)
-            for key, (way, (text, tip)) in zip("1234D", _COMPARISONS.items(), strict=True)
+            for key, (way, (text, tip)) in zip("12345", _COMPARISONS.items(), strict=True)
         }
+        self.comparisons[Comparison.DIFFERENCE].setShortcuts([QKeySequence("5"), QKeySequence("D")])
         self.arrangements = {
             way: action(text, functools.partial(stage.arrange, way), key)
             for way, (text, key) in _ARRANGEMENTS.items()
@@ -59,18 +60,16 @@ class Commands:
         ]
         for command in self.paging:  # Lists and number boxes need these keys too.
             command.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        self._zooming = [
-            action("&Enlarge the Slice, or Go Back", stage.toggle_enlarged, "F8"),
-            action("&Zoom the Slices In", lambda: self._zoom(ZOOM_STEP), "+", "="),
-            action("Zoom the Slices Ou&t", lambda: self._zoom(1 / ZOOM_STEP), "-"),
-            action("&Fit the Slices", self._fit, "F"),
-        ]
+        self._enlarge = action("&Enlarge the Slice, or Go Back", stage.toggle_enlarged, "F8")
+        self.zoom = ZoomCommands(owner, stage.zoom, stage.fit, stage.move_by)
+        self.zoom.add_split(stage.shift_split)
 
         self.run = action("&Run or Pause", session.toggle, "Space")
         self.previous = action("Step &Back", lambda: session.seek(session.step - 1), "Left")
         self.next = action("Step &On", lambda: session.seek(session.step + 1), "Right")
         self.reset = action("Reset to the &Start", session.reset, "Home", "R")
         self.finish = action("Jump to the &End", session.finish, "End")
+        self._cancel = action("&Cancel", session.pause, "Esc")
         self._playback = [self.run, self.previous, self.next, self.reset, self.finish]
         for command, name in ((self.previous, "previous"), (self.next, "next"), (self.reset, "undo")):
             command.setIcon(icon(name))
@@ -82,14 +81,11 @@ class Commands:
 
     def fill_menus(self, view: QMenu, solid: QMenu, slices: QMenu, smoothing: QMenu) -> None:
         self.solid.fill_menu(solid)
-        for menu, groups in (
-            (view, (self.comparisons.values(), self.arrangements.values(), [self.controls])),
-            (slices, (self.paging, self._zooming, [self.crosshair, self.interpolate])),
-            (smoothing, (self._playback,)),
-        ):
-            for group in groups:
-                menu.addSeparator()
-                menu.addActions(list(group))
+        fill_menu(
+            view, self.comparisons.values(), self.arrangements.values(), self.zoom.for_menu, [self.controls]
+        )
+        fill_menu(slices, self.paging, [self._enlarge], [self.crosshair, self.interpolate])
+        fill_menu(smoothing, [self.run, self._cancel], self._playback[1:])
 
     @staticmethod
     def _group(owner: QWidget, actions: list[QAction]) -> None:
@@ -101,17 +97,10 @@ class Commands:
     def _page(self, count: int) -> None:
         self._slices.page(self._stage.active.plane, count)
 
-    def _zoom(self, factor: float) -> None:
-        for view in self._stage.slices:
-            view.zoom_by(factor)
-
-    def _fit(self) -> None:
-        for view in self._stage.slices:
-            view.fit()
-
     def _refresh(self) -> None:
         if self._stoppable != self._session.stoppable:
             self._stoppable = not self._stoppable
             self.run.setIcon(self._run_icons[self._stoppable])
-        for action in (*self._playback, *self.paging, *self._zooming):
+        self._cancel.setEnabled(self._session.stoppable)
+        for action in (*self._playback, *self.paging, self._enlarge, *self.zoom.all):
             action.setEnabled(self._session.volume is not None)

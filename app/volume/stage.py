@@ -3,13 +3,14 @@
 import enum
 import functools
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.volume.slices.view import SliceView
+from echolume.app.volume.slices.view import ZOOM_STEP, SliceView
+from echolume.app.widgets.traits import as_view
 
 
 class Arrangement(enum.Enum):
@@ -27,7 +28,7 @@ _CELLS = {
 
 
 class Stage(QFrame):
-    """`active` is the slice that the keys drive: the last one that the mouse was used on."""
+    """`active` is the slice that the keys drive: the last that the mouse or Tab was on."""
 
     rearranged = Signal()
 
@@ -35,6 +36,8 @@ class Stage(QFrame):
         super().__init__()
         self.setObjectName("stage")
         self.solid, self.slices = solid, [SliceView(model, number) for number in range(3)]
+        self._model = model
+        as_view(solid, "3D view", Qt.FocusPolicy.TabFocus)
         self.arrangement = Arrangement.ALL
         self.enlarged: SliceView | None = None
         self._grid = QGridLayout(self)
@@ -69,6 +72,29 @@ class Stage(QFrame):
 
     def toggle_enlarged(self) -> None:
         self.arrange(self.arrangement, None if self.enlarged else self.active)
+
+    def zoom(self, way: int) -> None:
+        """All the views in sight."""
+        for view in (self.solid, *self.slices):
+            if view.isVisible():
+                view.zoom_by(ZOOM_STEP**way)
+
+    def fit(self) -> None:
+        for view in self.slices:
+            view.fit()
+        if self.solid.isVisible() and self.solid.survey:
+            self.solid.move_camera(self.solid.camera.settings.fitted(self.solid.survey))
+
+    def move_by(self, right: float, down: float) -> None:
+        if self.active.isVisible():
+            self.active.move_by(right, down)
+        else:
+            self.solid.move_camera(self.solid.camera.settings.panned(-right, down))
+
+    def shift_split(self, share: float) -> None:
+        self._model.change(split=min(max(self._model.split + share, 0.01), 0.99))
+        self.solid.split = min(max(self.solid.split + share, 0.01), 0.99)
+        self.solid.redraw()
 
     def picture(self) -> QImage:
         """The views as they are laid out, with the 3D view at full quality."""

@@ -31,6 +31,7 @@ from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.snapshot import take_snapshot
+from echolume.app.widgets.traits import as_view
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
@@ -154,8 +155,7 @@ class VolumeTab(Tab):
         self.addWidget(self.pages)
         self.setStretchFactor(0, 1)
         # A click on a view leaves the keys to the tab. Reached with Tab, the 3D view keeps the arrows.
-        self.view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._centre.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        as_view(self._centre, "The volume’s views")
         self._centre.addActions(self.commands.paging)
         self.setFocusProxy(self._centre)
 

@@ -1,42 +1,31 @@
-"""The bar at the top: the comparisons, what is open, and the layouts."""
+"""The bar at the top: the comparisons, what is open, the layouts and zoom."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout
+from PySide6.QtWidgets import QComboBox
 
 from echolume.app.volume.actions import Commands
-from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.traits import focus_by_tab, styled
+from echolume.app.widgets.tool_strip import ToolStrip
+from echolume.app.widgets.traits import focus_by_tab
 from echolume.formats.volume import VolumeHeader
 
 
-class Toolbar(QFrame):
+class Toolbar(ToolStrip):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
-        self.setObjectName("bar")
-        self.title, self.choices = styled(ElidedLabel(), "quiet"), focus_by_tab(QComboBox())
-        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.choices = focus_by_tab(QComboBox())
         self.choices.setAccessibleName("Volume or series")
         self.choices.setToolTip("The volumes that this file or folder holds")
         self.choices.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.choices.setMaximumWidth(self.fontMetrics().averageCharWidth() * 34)
-        self.choices.setMinimumWidth(self.fontMetrics().averageCharWidth() * 12)
+        self.choices.setMinimumWidth(self.fontMetrics().averageCharWidth() * 18)
         self.choices.setStyleSheet("combobox-popup: 0")  # A list that scrolls, for a thousand time points.
         self.choices.setMaxVisibleItems(20)
         self.choices.hide()
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(8, 4, 8, 4)
-        layout.setSpacing(2)
-        for action in commands.comparisons.values():
-            layout.addWidget(action_button(action))
-        layout.addWidget(self.title, 1)
-        layout.addWidget(self.choices)
-        layout.addSpacing(8)
-        for action in commands.solid.toolbar_actions:
-            layout.addWidget(styled(action_button(action), "outlined"))
-        layout.addSpacing(12)
-        for action in commands.arrangements.values():
-            layout.addWidget(action_button(action))
+        self.add_group(commands.comparisons.values())
+        self.add_title()
+        self.add_widget(self.choices)
+        self.add_group([commands.solid.look_from], "outlined", spare=True)
+        self.add_group(commands.arrangements.values(), spare=True)
+        self.add_group(commands.zoom.buttons, spare=True)
 
     def describe(self, header: VolumeHeader) -> None:
         self.title.setText(header.name)

@@ -29,6 +29,8 @@ def make_switch(
 def action_button(action: QAction) -> QToolButton:
     button = focus_by_tab(QToolButton())
     button.setDefaultAction(action)
+    if len(action.iconText()) <= len("1:1"):  # A sign says nothing when it is read aloud.
+        button.setAccessibleName(action.text().replace("&", ""))
     return button
 
 

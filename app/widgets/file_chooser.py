@@ -5,9 +5,13 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QFileDialog, QTreeView, QWidget
 
 from echolume.errors import InputError
+
+_SIZE = QSize(860, 520)
+_COLUMN_WIDTHS = (330, 90, 130)
 
 
 def choose_to_read(
@@ -21,7 +25,7 @@ def choose_to_read(
     dialog = _dialog(parent, title, folder, filters)
     dialog.setFileMode(mode)
     dialog.filesSelected.connect(lambda names: chosen([Path(name) for name in names]))
-    dialog.open()
+    _show(dialog)
 
 
 def choose_to_write(
@@ -39,7 +43,7 @@ def choose_to_write(
     dialog.setDefaultSuffix(suffixes[0])
     dialog.selectFile(offer.name)
     dialog.fileSelected.connect(lambda name: chosen(Path(name)))
-    dialog.open()
+    _show(dialog)
 
 
 def with_ending(chosen: Path, suffixes: tuple[str, ...]) -> Path:
@@ -61,3 +65,11 @@ def _dialog(parent: QWidget, title: str, folder: Path, filters: Sequence[str]) -
     dialog = QFileDialog(parent, title, str(folder), ";;".join(filters))
     dialog.finished.connect(dialog.deleteLater)
     return dialog
+
+
+def _show(dialog: QFileDialog) -> None:
+    dialog.open()
+    if files := dialog.findChild(QTreeView, "treeView"):  # Qt's own dialog, which starts too small to read.
+        dialog.resize(_SIZE.boundedTo(dialog.screen().availableSize() * 0.85))
+        for column, width in enumerate(_COLUMN_WIDTHS):
+            files.setColumnWidth(column, width)

@@ -4,7 +4,7 @@ import re
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QValidator
-from PySide6.QtWidgets import QDoubleSpinBox
+from PySide6.QtWidgets import QDialog, QDoubleSpinBox
 
 _ALL_DECIMALS = 60  # Qt rounds every value to its decimals.
 
@@ -65,6 +65,7 @@ class NumberBox(QDoubleSpinBox):
             return
         if event.key() == Qt.Key.Key_Escape:
             self.setValue(self.value())  # Puts the old text back.
+            event.setAccepted(not isinstance(self.window(), QDialog))  # There, it closes the dialog.
         else:
             super().keyPressEvent(event)
         if event.key() in (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter):

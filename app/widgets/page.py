@@ -9,12 +9,6 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.traits import styled
 
-_STYLE = """
-#typed { background: #222830; border: 1px solid #313943; border-radius: 4px; padding: 2px 4px; }
-#typed:focus { border-color: #4fb3d9; }
-#typed[tone="error"] { border-color: #f08a8e; }
-"""
-
 
 def heading(text: str) -> QLabel:
     return styled(QLabel(text), "heading")
@@ -63,8 +57,6 @@ class Page(ScrollPanel):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setStyleSheet(_STYLE)
-        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 52)
         self.field_width = self.fontMetrics().horizontalAdvance("Ratio of the live times") + 36
 
     def fill(self, groups: Sequence[Sequence[QWidget]], growing: Sequence[QWidget]) -> None:

@@ -13,6 +13,7 @@ class ScrollPanel(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 52)  # Alike on every tab.
         content = styled(QFrame(), "panel")
         self.column = QVBoxLayout(content)
         self.column.setContentsMargins(14, 12, 14, 8)

@@ -20,6 +20,14 @@ def focus_by_tab(widget: Widget) -> Widget:
     return widget
 
 
+def as_view(widget: Widget, name: str, policy: Qt.FocusPolicy = Qt.FocusPolicy.StrongFocus) -> Widget:
+    """For what the style sheet cannot mark as focused. It gets a ring when Tab reaches it."""
+    widget.setFocusPolicy(policy)
+    widget.setAccessibleName(name)
+    widget.setProperty("ringed", True)
+    return widget
+
+
 class _WheelGuard(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Wheel and isinstance(watched, QWidget) and not watched.hasFocus():

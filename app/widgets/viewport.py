@@ -41,6 +41,10 @@ class Viewport:
         box = self.frame_box(pane)
         self._move_centre(self._centre[0] - dx / box.width, self._centre[1] - dy / box.height)
 
+    def move_by(self, right: float, down: float, pane: Box) -> None:
+        """The eye moves, by shares of the pane."""
+        self.pan(-right * pane.width, -down * pane.height, pane)
+
     def frame_box(self, pane: Box) -> Box:
         width, height = (side * self.zoom(pane) for side in self._size)
         # On whole pixels, so that 100% shows the frame's own values.

@@ -54,7 +54,7 @@ class OmpDriver(MouseDriver):
         self.refocus()
         self.wait()
 
-    def export(self, path, command="Export the Result…"):
+    def export(self, path, command="Save…"):
         self.trigger(command)
         self.answer(path)
 

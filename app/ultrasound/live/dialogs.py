@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echolume.app.theme import set_tone
 from echolume.app.widgets.traits import styled
 from echolume.errors import InputError
 from echolume.formats.clip import positive
@@ -55,8 +56,8 @@ class _Form(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(_WIDTH)
-        self.purpose, self.problem = styled(_paragraph(purpose), "quiet"), _paragraph()
-        self.problem.setStyleSheet("color: #f58b90")
+        self.purpose, self.problem = styled(_paragraph(purpose), "quiet"), styled(_paragraph(), "quiet")
+        set_tone(self.problem, "error")
         self.problem.hide()
         self._rows = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, self)
@@ -134,6 +135,7 @@ class CaptureDialog(_Form):
             if devices
             else "No device was found. Plug one in and open this again, or type its name."
         )
+        self.adjustSize()
 
     def apply(self) -> None:
         label, size, rate = (box.currentText().strip() for box in (self.device, self.frame_size, self.rate))

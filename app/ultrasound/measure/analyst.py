@@ -1,5 +1,6 @@
 """The thread that reads figures off the frames as they pass."""
 
+import importlib
 import threading
 import time
 from typing import NamedTuple
@@ -95,6 +96,7 @@ class Analyst(QObject):
                         for score, image in zip(scores, images, strict=True)
                     ]
                     curves = curves_of(sheet, selected, *images)
+                    importlib.import_module("pyqtgraph")  # For the plot; it would hold up the GUI thread.
                 self._answered.emit(Reading(question, filtered, figures[0], figures[1], curves))
             except Exception as error:
                 self.failed.emit(error)

@@ -11,17 +11,16 @@ from echolume.app.ultrasound.measure.editor import Editor
 from echolume.app.ultrasound.measure.notebook import Notebook
 from echolume.app.ultrasound.measure.scenery import Figure, Scenery
 from echolume.app.ultrasound.measure.sketch import REACH, Sketch
+from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Area
 from echolume.measure.shapes import Point
 
 _LEFT = Qt.MouseButton.LeftButton
-_ARROWS = {
-    Qt.Key.Key_Left: (-1, 0),
-    Qt.Key.Key_Right: (1, 0),
-    Qt.Key.Key_Up: (0, -1),
-    Qt.Key.Key_Down: (0, 1),
-}
 _SPLIT_REACH = 10
+
+
+def _is_nudge(event: QKeyEvent) -> bool:
+    return event.key() in ARROWS and bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
 
 
 class MeasureLayer(Layer):
@@ -72,6 +71,9 @@ class MeasureLayer(Layer):
             colour = drawing.SELECTED if index == selected else figures[index].colour
             drawing.paint_label(painter, label, colour)
 
+    def has_tool(self) -> bool:
+        return self.sketch.tool is not None
+
     def give_way(self) -> None:
         self.sketch.choose(None)
 
@@ -109,6 +111,10 @@ class MeasureLayer(Layer):
             return False
         return True
 
+    def overrides_shortcut(self, event: QKeyEvent) -> bool:
+        """With a shape selected, the keys that would move the view nudge it."""
+        return _is_nudge(event) and self.shown and self._notebook.current is not None
+
     def key(self, event: QKeyEvent) -> bool:
         key = Qt.Key(event.key())
         if key == Qt.Key.Key_Escape:
@@ -121,8 +127,8 @@ class MeasureLayer(Layer):
             return False
         elif key == Qt.Key.Key_Period:
             self.editor.next_handle()
-        elif key in _ARROWS and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.editor.nudge(*_ARROWS[key])
+        elif _is_nudge(event):
+            self.editor.nudge(*ARROWS[key])
         else:
             return False
         return True

@@ -24,7 +24,6 @@ class Listing(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setAccessibleName("Measurements")
         self.setToolTip("Double-click a name to change it, or a frame to go there")
-        self.setFrameShape(QTreeWidget.Shape.NoFrame)
         self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
@@ -60,7 +59,7 @@ class Listing(QTreeWidget):
         self._filling = False
         row = max(self.sizeHintForRow(0), self.fontMetrics().height() + 4)
         shown = min(max(len(rows), _FEWEST_ROWS), _MOST_ROWS)
-        self.setFixedHeight(self.header().sizeHint().height() + shown * row + 2)
+        self.setFixedHeight(self.header().sizeHint().height() + shown * row + 2 * self.frameWidth())
 
     def start_renaming(self) -> None:
         if item := self.currentItem():

@@ -18,18 +18,15 @@ from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styl
 from echolume.measure import Area
 
 _HINTS = {
-    Tool.DISTANCE: "Drag from end to end, or click both ends. Esc cancels.",
+    Tool.DISTANCE: "Drag from end to end, or click both ends.",
     Tool.ELLIPSE: "Drag along one axis, then set the width by its side handles.",
     Tool.POLYGON: "Click each corner, or trace. Enter or a double-click closes it.",
     Tool.CALIBRATE: "Drag along something whose length you know, such as the depth scale.",
     None: "Pick a tool and draw on the image, or select a measurement.",
 }
+_BY_KEYS = " Arrows and Enter draw too, and Esc cancels."
 _STYLE = """
 QLabel[tone="doubt"] { color: #ff9d6b; }
-QTreeView { background: #1d2229; outline: none; }
-QTreeView::item { padding: 2px; }
-QTreeView::item:selected { background: #24475a; color: white; }
-QHeaderView::section { background: #171b20; color: #8793a0; border: none; padding: 2px 5px; }
 #tool { padding: 3px 0; }
 """
 
@@ -37,7 +34,8 @@ QHeaderView::section { background: #171b20; color: #8793a0; border: none; paddin
 def _paragraph() -> QLabel:
     label = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    return focus_by_tab(label)
+    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return label
 
 
 class Page(QScrollArea):
@@ -54,6 +52,7 @@ class Page(QScrollArea):
         self.listing, self.readout = Listing(notebook), Readout()
         self.details, self.scale = _paragraph(), styled(_paragraph(), "quiet")
         self.background = focus_by_tab(QComboBox())
+        self.background.setAccessibleName("Background")
         self.background.setToolTip("The region that CNR and gCNR compare the selected one with")
         self.background.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.background.activated.connect(self._choose_background)
@@ -102,7 +101,9 @@ class Page(QScrollArea):
         self.readout.prepare(sheet, current)
         size = sheet.sizes[selected] if sheet and selected is not None else None
         self.details.setText(
-            wording.details(current, size) if current and size and not tool else _HINTS[tool]
+            wording.details(current, size)
+            if current and size and not tool
+            else _HINTS[tool] + _BY_KEYS * bool(tool)
         )
         self.scale.setVisible(size is not None)
         if size:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -94,7 +94,7 @@ class BatchDialog(QDialog):
         worker.failed.connect(self._note_problem)
         worker.idle.connect(self._end)
         self._refresh()
-        self.resize(860, 600)
+        self.resize(QSize(860, 600).boundedTo(self.screen().availableSize() - QSize(40, 80)))
 
     def add(self, paths: list[Path]) -> None:
         self.list.add(paths)

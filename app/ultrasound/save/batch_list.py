@@ -31,7 +31,7 @@ class BatchList(QTreeWidget):
         self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setUniformRowHeights(True)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setStyleSheet("QTreeView::item { padding: 2px; }")
+        self.setAccessibleName("Files of the batch")
         self.setColumnWidth(_INPUT, 44 * self.fontMetrics().averageCharWidth())
         self.setColumnWidth(_STATE, self.fontMetrics().horizontalAdvance("Written, with notes") + 24)
 

@@ -10,11 +10,12 @@ from echolume.app.widgets.actions import make_action
 from echolume.scene.appearance import MODES
 
 GESTURES = (
-    ("Drag in 3D, or arrows", "Orbit, or move the split"),
-    ("Shift+drag or middle drag in 3D", "Pan"),
+    ("Drag in 3D", "Orbit, or move the split"),
+    ("Shift+drag in 3D", "Pan; so does the middle button"),
     ("Ctrl+drag in 3D", "Roll"),
-    ("Wheel or right drag in 3D", "Zoom"),
+    ("Wheel in 3D", "Zoom; so does a right drag"),
     ("Double-click in 3D", "Bring the slices to that place"),
+    ("Arrows in 3D", "Orbit, once Tab has reached it"),
 )
 # The key, the view's name on a patient, and its name on any other volume.
 _VIEWS = {
@@ -25,7 +26,7 @@ _VIEWS = {
     "superior": ("S", "&Superior", "From +Z"),
     "inferior": ("I", "&Inferior", "From −Z"),
 }
-_MODE_KEYS = {"composite": "5", "maximum": "6", "isosurface": "7"}
+_MODE_KEYS = {"composite": "6", "maximum": "7", "isosurface": "8"}
 
 
 class ViewCommands:
@@ -34,7 +35,9 @@ class ViewCommands:
         action = functools.partial(make_action, owner)
         group = QActionGroup(owner)
         self.modes = {
-            mode: group.addAction(action(label, functools.partial(self._set_mode, mode), _MODE_KEYS[mode]))
+            mode: group.addAction(
+                action(f"&{label.title()}", functools.partial(self._set_mode, mode), _MODE_KEYS[mode])
+            )
             for mode, label in MODES.items()
         }
         self.views = {
@@ -42,8 +45,7 @@ class ViewCommands:
             for name, (key, label, _) in _VIEWS.items()
         }
         self.reset = action("Reset 3D &View", view.reset_camera, "V", tip="Go back to the first 3D view")
-        self.reset.setIconText("Reset View")
-        self.zoom_in = action("Zoom 3D &In", lambda: view.zoom_by(ZOOM_STEP), "Ctrl++", "Ctrl+=")
+        self.zoom_in = action("Zoom 3D I&n", lambda: view.zoom_by(ZOOM_STEP), "Ctrl++", "Ctrl+=")
         self.zoom_out = action("Zoom 3D &Out", lambda: view.zoom_by(1 / ZOOM_STEP), "Ctrl+-")
         self.perspective: QAction = action(
             "&Perspective",
@@ -55,7 +57,6 @@ class ViewCommands:
         self._view_menu = QMenu("&Look From", owner)
         self._view_menu.addActions(list(self.views.values()))
         self.look_from = action("Look From", self._offer_views, tip="Turn the volume to a standard view")
-        self.toolbar_actions = [self.look_from, self.reset]
         for signal in (view.volume_changed, view.appearance.changed, view.camera.changed):
             signal.connect(lambda *_: self._refresh())
         self._refresh()
@@ -80,7 +81,7 @@ class ViewCommands:
 
     def _refresh(self) -> None:
         survey = self._view.survey
-        others = (self.zoom_in, self.zoom_out, self.perspective, *self.toolbar_actions)
+        others = (self.zoom_in, self.zoom_out, self.perspective, self.look_from, self.reset)
         for action in (*self.modes.values(), *self.views.values(), *others):
             action.setEnabled(survey is not None)
         self.perspective.setChecked(self._view.camera.settings.perspective)

@@ -3,15 +3,15 @@
 import functools
 from dataclasses import replace
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
-from superqt import QRangeSlider
 
 from echolume.app.volume.raycast.mode_pages import button, row
 from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.widgets.range_slider import RangeSlider
 from echolume.app.widgets.settings_form import ChoiceControl
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
+from echolume.app.widgets.traits import ignore_passing_wheel, styled
 from echolume.parameters import Choice
 from echolume.scene.appearance import Appearance, ClipPlane
 from echolume.scene.stage import WHOLE
@@ -33,12 +33,16 @@ class Cutting(QWidget):
             button("Reset", "Show the whole volume", lambda: self._model.change(crop=WHOLE)), ""
         )
         layout.addWidget(row(styled(QLabel("CROP"), "heading"), self.uncrop), 0, 0, 1, 3)
-        self.crops = [focus_by_tab(QRangeSlider(Qt.Orientation.Horizontal)) for _ in range(3)]
+        self.crops = [
+            RangeSlider("Crop from {} to {}".format(*survey.stage.ends_of(axis))) for axis in range(3)
+        ]
         for axis, slider in enumerate(self.crops):
             ends = survey.stage.ends_of(axis)
             slider.setRange(0, survey.header.shape[2 - axis])
-            slider.setAccessibleName("Crop from {} to {}".format(*ends))
-            slider.setToolTip("Drag an end to crop, or the middle to move the box")
+            slider.setToolTip(
+                "<p>Drag an end to crop, or the middle to move the box. "
+                "Left and Right move the first end, Up and Down the second.</p>"
+            )
             slider.setObjectName("range")
             slider.barColor = "#3b86a3"
             slider.valueChanged.connect(functools.partial(self._crop, axis))

@@ -146,8 +146,9 @@ class SliceCanvas(QWidget):
 
     def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
         model, plane, header, whole = self.model, self.plane, volume.header, QRectF(self.rect())
+        divider = parts[1].left() if model.comparison is Comparison.SPLIT else None
         for pane in dict.fromkeys(self.panes()):
-            marks.draw_letters(painter, QRectF(*pane), plane.letters)
+            marks.draw_letters(painter, QRectF(*pane), plane.letters, divider)
         title = f"{plane.name}  {'kji'[plane.axis]} {model.cursor[plane.axis]}"
         marks.draw_title(painter, whole, title, marks.PLANE_COLOURS[self.number], bold=self._active)
         if len(parts) > 1:

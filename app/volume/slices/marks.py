@@ -43,16 +43,20 @@ def draw_title(painter: QPainter, pane: QRectF, text: str, colour: str, *, bold:
     painter.restore()
 
 
-def draw_letters(painter: QPainter, pane: QRectF, letters: tuple[str, ...]) -> None:
-    for where, text in zip(_EDGES, letters, strict=False):
-        draw_text(painter, pane, where, text, PLAIN)
+def draw_letters(painter: QPainter, pane: QRectF, letters: tuple[str, ...], divider: float | None) -> None:
+    """Those at the top and the bottom step aside from the divider, and from the label to its right."""
+    metrics, middle = painter.fontMetrics(), pane.center().x()
+    near, label = metrics.height(), metrics.horizontalAdvance("Smoothed")
+    shift = divider - near - middle if divider is not None and -near - label < divider - middle < near else 0
+    for edge, (where, text) in enumerate(zip(_EDGES, letters, strict=False)):
+        draw_text(painter, pane.translated(shift * (edge % 2), 0), where, text, PLAIN)
 
 
 def draw_crosshair(painter: QPainter, centre: QPointF, ends: list[QPointF], colour: str) -> None:
     """One of its two lines."""
     ink = QColor(colour)
     ink.setAlpha(170)
-    painter.setPen(QPen(ink, 0))
+    painter.setPen(QPen(ink, 1))
     for end in ends:
         arm = QLineF(centre, end)
         if arm.length() > _CROSSHAIR_GAP:

@@ -4,11 +4,12 @@ import functools
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtGui import QFocusEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from echolume.app.volume.comparison import Comparison
 from echolume.app.volume.slices.canvas import SliceCanvas
 from echolume.app.volume.slices.model import SliceModel
+from echolume.app.widgets.traits import as_view
 from echolume.gl_interop.frame_renderer import Box
 from echolume.scene.slices_grey import rounded_window
 
@@ -39,6 +40,7 @@ class SliceView(SliceCanvas):
         self._turned = 0  # A touchpad sends parts of a notch.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMouseTracking(True)
+        as_view(self, "Slice", Qt.FocusPolicy.TabFocus)
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         """Without a point, about the crosshair."""
@@ -51,6 +53,13 @@ class SliceView(SliceCanvas):
     def fit(self) -> None:
         self.viewport.fit()
         self.update()
+
+    def move_by(self, right: float, down: float) -> None:
+        self.viewport.move_by(right, down, self.panes()[0])
+        self.update()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.used.emit()
 
     def event(self, event: QEvent) -> bool:
         pinch = Qt.NativeGestureType.ZoomNativeGesture

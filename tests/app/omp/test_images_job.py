@@ -65,7 +65,7 @@ def test_a_mask_is_filled_in_without_a_score_and_exported(ui, still, tmp_path):
     np.testing.assert_array_equal(
         Image.open(tmp_path / "filled.png"), np.rint(inpaint(FRAMES[0], ~missing, backend="cpu"))
     )
-    ui.export(tmp_path / "view.png", "Export the View as PNG…")
+    ui.export(tmp_path / "view.png", "Save View…")
     assert Image.open(tmp_path / "view.png").width == ui.images.view.width()
 
 

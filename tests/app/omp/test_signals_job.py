@@ -54,7 +54,7 @@ def test_the_map_is_drawn_exported_and_clicked(ui, tmp_path):
     ui.press("M")
     ui.settle()
     assert ui.has_colour(plot, 0.8, 0.1, "#fde725") and ui.has_colour(plot, 0.3, 0.9, "#440154")
-    ui.export(tmp_path / "map.npy", "Export the Phase Map…")
+    ui.export(tmp_path / "map.npy", "Save the Phase Map…")
     np.testing.assert_array_equal(np.load(tmp_path / "map.npy"), ui.signals.success)
     ui.drag_on(plot.viewport(), *[ui.spot(plot, 0.5, 0.75)] * 2)
     ui.settle()

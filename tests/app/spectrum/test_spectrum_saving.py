@@ -90,8 +90,8 @@ def test_settings_are_saved_and_loaded(opened, tmp_path):
 
 
 def test_peaks_and_curves_are_exported(opened, counts, tmp_path):
-    opened.with_file("Export Peaks…", tmp_path / "peaks.csv")
-    opened.with_file("Export Curves…", tmp_path / "curves.csv")
+    opened.with_file("Save Peaks…", tmp_path / "peaks.csv")
+    opened.with_file("Save Curves…", tmp_path / "curves.csv")
     peaks, curves = rows_of(tmp_path / "peaks.csv"), rows_of(tmp_path / "curves.csv")
     assert [float(row["area"]) for row in peaks] == pytest.approx([8e4, 5e4, 5e4, 4e4, 3.5e4], rel=0.05)
     assert [int(row["counts"]) for row in curves] == counts.tolist()
@@ -100,8 +100,8 @@ def test_peaks_and_curves_are_exported(opened, counts, tmp_path):
 
 def test_the_plot_is_exported_with_its_name_as_text(ui, source, tmp_path):
     ui.open(source.rename(tmp_path / "<b>A & B.spe"))
-    ui.with_file("Export Plot as SVG…", tmp_path / "plot.svg")
-    ui.with_file("Export Plot as PNG…", tmp_path / "plot.png")
+    ui.with_file("Save View as SVG…", tmp_path / "plot.svg")
+    ui.with_file("Save View…", tmp_path / "plot.png")
     texts = {text.strip() for text in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()}
     assert {"<b>A & B.spe", "Energy (keV)", "Cs-137"} <= texts
     pixels = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB")).astype(int)
@@ -114,6 +114,6 @@ def test_a_full_disk_is_reported(opened, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("echolume.formats.spreadsheet._cell", full)
-    opened.with_file("Export Peaks…", tmp_path / "peaks.csv")
+    opened.with_file("Save Peaks…", tmp_path / "peaks.csv")
     assert "peaks.csv" in opened.error() and "space" in opened.error()
     assert {path.name for path in tmp_path.iterdir()} == {"source.spe", "window.ini"}

@@ -1,0 +1,65 @@
+"""The bar at the top of every tab."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QWidget
+
+from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.traits import styled
+
+_GAP = 10
+
+
+class ToolStrip(QFrame):
+    """Views on the left, what is open in the middle, and zoom on the right.
+
+    On a narrow screen it leaves out spare groups, whose commands are in the menus too, rather than make the
+    window wider than the screen.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("bar")
+        self.title = styled(ElidedLabel(), "quiet")
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._spares: list[QWidget] = []
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(8, 4, 8, 4)
+        self._row.setSpacing(_GAP)
+        self._row.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+
+    def add_title(self) -> None:
+        self._row.addWidget(self.title, 1)
+
+    def add_widget(self, widget: QWidget) -> None:
+        self._row.addWidget(widget)
+
+    def add_group(self, parts: Iterable[QAction | QWidget], look: str = "", *, spare: bool = False) -> None:
+        """Of the spare groups, the first is the first to go."""
+        group = QWidget()
+        layout = QHBoxLayout(group)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        for part in parts:
+            layout.addWidget(styled(action_button(part), look) if isinstance(part, QAction) else part)
+        self._row.addWidget(group)
+        self._spares += [group] * spare
+
+    def minimumSizeHint(self) -> QSize:
+        whole = self._row.minimumSize()
+        return whole - QSize(sum(_room_for(group) for group in self._spares if not group.isHidden()), 0)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest, QEvent.Type.Show):
+            left = self.width() - self.minimumSizeHint().width()
+            for group in reversed(self._spares):
+                left -= _room_for(group)
+                group.setVisible(left >= 0)
+        return super().event(event)
+
+
+def _room_for(group: QWidget) -> int:
+    return group.minimumSizeHint().width() + _GAP
