@@ -11,16 +11,16 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
-from echolume.formats.npz import MAX_ARRAYS
+from echolume.formats.npz import array_members
 from echolume.formats.reading import recognise
-from echolume.formats.staging import staged
+from echolume.formats.staging import open_output, staged
 from echolume.formats.table import read_table
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
 MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
-_NUMERIC_CLASSES = ("double", "single", "logical", "sparse", "int", "uint")
 
 
 class Arrays(NamedTuple):
@@ -73,7 +73,7 @@ def holds_problem(path: Path) -> bool:
         with zipfile.ZipFile(path) as archive:
             names = {name.removesuffix(".npy").lower() for name in archive.namelist()}
     else:
-        names = {name.lower() for name in _mat_shapes(path)} if kind == "mat" else set()
+        names = {name.lower() for name in numeric_names(path)} if kind == "mat" else set()
     return bool(names.intersection(DICTIONARY_NAMES) and names.intersection(MEASUREMENT_NAMES))
 
 
@@ -88,7 +88,7 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
             raise InputError("it is not .npy, .npz, .mat or a table")
         if kind == "table":
             return _from_table(path)
-        named = {"npy": _from_npy, "npz": _from_npz, "mat": _from_mat}[kind](path)
+        named = {"npy": _from_npy, "npz": _from_npz, "mat": read_mat}[kind](path)
         if not named:
             raise InputError("it holds no array of numbers")
         return Arrays(path, named)
@@ -96,7 +96,7 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
 
 def write_arrays(path: Path, named: Mapping[str, Any]) -> None:
     """By the name's ending. A .npy file gets the first array alone."""
-    with staged([path]) as (temporary,), temporary.open("wb") as file:
+    with staged([path]) as (temporary,), open_output(temporary) as file:
         if path.suffix.lower() == ".npy":
             np.save(file, next(iter(named.values())))
         elif path.suffix.lower() == ".npz":
@@ -126,36 +126,14 @@ def _from_npy(path: Path) -> dict[str, np.ndarray]:
 
 def _from_npz(path: Path) -> dict[str, np.ndarray]:
     with zipfile.ZipFile(path) as archive:
-        members, sizes = [it for it in archive.infolist() if it.filename.endswith(".npy")], {}
-        if len(members) > MAX_ARRAYS:
-            raise InputError(f"its {len(members):,} arrays are past the limit of {MAX_ARRAYS:,}")
-        for member in members:
+        sizes = {}
+        for member in array_members(archive):
             with archive.open(member) as file:
                 if (needed := _bytes_needed(file, member.file_size)) is not None:
                     sizes[member.filename.removesuffix(".npy")] = needed
     check_fits(2 * sum(sizes.values()), "reading it")
     with np.load(path) as arrays:
         return {name: arrays[name] for name in sizes}
-
-
-def _mat_shapes(path: Path) -> dict[str, tuple[int, ...]]:
-    from scipy.io import matlab
-
-    if matlab.matfile_version(path, appendmat=False)[0] > 1:
-        raise InputError("it is in MATLAB's format 7.3; save it with save(name, '-v7')")
-    listed = matlab.whosmat(path, appendmat=False)
-    return {name: shape for name, shape, kind in listed if kind.startswith(_NUMERIC_CLASSES)}
-
-
-def _from_mat(path: Path) -> dict[str, np.ndarray]:
-    from scipy.io import loadmat
-
-    shapes = _mat_shapes(path)
-    check_fits(16 * sum(map(math.prod, shapes.values())), "reading it")
-    loaded = loadmat(path, appendmat=False, variable_names=list(shapes))
-    return {
-        name: loaded[name].toarray() if hasattr(loaded[name], "toarray") else loaded[name] for name in shapes
-    }
 
 
 def _from_table(path: Path) -> Arrays:

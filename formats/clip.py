@@ -13,11 +13,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from echolume.errors import BackendError, InputError
+from echolume.errors import BackendError, GpuMemoryError, InputError
+from echolume.formats.causes import cause_of, one_line
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
 _FRAMES_FOR_RANGE = 16
+# Beyond these, a header's number is damage or a placeholder.
+_MOST_ASPECT, _MOST_MM, _MOST_SECONDS = 1e3, 1e9, 1e9
 
 
 def check_frame_size(rows: int, columns: int) -> None:
@@ -44,25 +47,33 @@ def blamed_on(subject: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from error.__cause__
+        kind = GpuMemoryError if isinstance(error, GpuMemoryError) else InputError
+        raise kind(f"{subject}: {one_line(str(error))}") from error.__cause__
     except (BackendError, MemoryError):
         raise
     except ImportError as error:
         raise BackendError(f"{subject}: a library that reads it is missing ({error})") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged data.
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"{subject}: {error.strerror}") from error
-        detail = " ".join(str(error).split()) or type(error).__name__
-        raise InputError(f"{subject}: it is damaged or cut short ({detail})") from error
+        raise InputError(f"{subject}: {cause_of(error)}") from error
 
 
 def positive(value: Any) -> float | None:
     """A header's number if it is finite and above zero. Headers hold all sorts of placeholders."""
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     return number if 0 < number < math.inf else None
+
+
+def likely_aspect(aspect: float | None) -> float | None:
+    return aspect if aspect and 1 / _MOST_ASPECT <= aspect <= _MOST_ASPECT else None
+
+
+def likely_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
+    if spacing and all(1 / _MOST_MM <= step <= _MOST_MM for step in spacing):
+        return spacing if likely_aspect(spacing[0] / spacing[1]) else None
+    return None
 
 
 def range_spanning(low: float, high: float) -> tuple[float, float]:
@@ -95,7 +106,8 @@ class Region:
     def spacing(self) -> tuple[float, float] | None:
         """Millimetres per pixel, if both axes are lengths that can be trusted."""
         row, column = (positive(abs(delta) * 10) for delta in self.deltas)
-        return (row, column) if self.fits and self.units == ("cm", "cm") and row and column else None
+        measured = self.fits and self.units == ("cm", "cm")
+        return likely_spacing((row, column)) if measured and row and column else None
 
 
 class Clip:
@@ -137,8 +149,8 @@ class Clip:
         check_frame_count(count)
         self.name = name
         self.times = _relative_times(times, count)
-        self.spacing = spacing
-        self.aspect = spacing[0] / spacing[1] if spacing else aspect or 1.0
+        self.spacing = spacing = likely_spacing(spacing)
+        self.aspect = spacing[0] / spacing[1] if spacing else likely_aspect(aspect) or 1.0
         self.regions = tuple(regions)
         self._count, self._decode, self._close = count, decode, close
         self.stated_range, self.keyframes = value_range, keyframes
@@ -229,6 +241,9 @@ def _relative_times(times: Sequence[float] | np.ndarray | None, count: int) -> n
     if times is None or count < 2 or len(times) != count:
         return None
     seconds = np.asarray(times, np.float64)
-    if not (np.isfinite(seconds).all() and (np.diff(seconds) >= 0).all() and seconds[-1] > seconds[0]):
+    if (
+        not 0 < float(seconds[-1]) - float(seconds[0]) < _MOST_SECONDS
+        or not (seconds[1:] >= seconds[:-1]).all()
+    ):
         return None
     return seconds - seconds[0]

@@ -15,14 +15,18 @@ _MAX_BYTES = 16 << 20  # Room for a mask of the largest frame.
 Content = TypeVar("Content")
 
 
+def parse_json(text: str | bytes) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"it is not JSON, or is cut short ({error})") from error
+
+
 def parse_document(
     text: str | bytes, format_name: str, version: int, holds: str, entries: Collection[str]
 ) -> dict[str, Any]:
     """`holds` names the content, for messages. `entries` are those allowed beside format and version."""
-    try:
-        document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"it is not JSON ({error})") from error
+    document = parse_json(text)
     if not isinstance(document, dict) or document.get("format") != format_name:
         raise InputError(f'it holds no {holds}: "format" must be "{format_name}"')
     if document.get("version") != version:
@@ -38,7 +42,7 @@ def parse_document(
 def _number(text: str) -> float:
     """JSON has one kind of number, and other programs write a count as 4.0."""
     number = float(text)
-    return int(number) if number.is_integer() else number
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

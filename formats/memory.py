@@ -1,6 +1,6 @@
 """Refusing work that would not fit, before any memory is taken."""
 
-from echolume.errors import InputError
+from echolume.errors import GpuMemoryError, InputError
 
 _SMALL = 1 << 24
 
@@ -12,7 +12,12 @@ def describe_bytes(count: float) -> str:
 def free_memory() -> int:
     import psutil
 
-    return psutil.virtual_memory().available
+    free = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):  # Shared machines often have `ulimit -v` set.
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, max(cap - process.memory_info().vms, 0))
+    return free
 
 
 def check_fits(needed: int, what: str, *, free: int | None = None, where: str = "memory") -> None:
@@ -22,6 +27,6 @@ def check_fits(needed: int, what: str, *, free: int | None = None, where: str = 
             return
         free = free_memory()
     if needed > free:
-        raise InputError(
+        raise (GpuMemoryError if "GPU" in where else InputError)(
             f"{what} needs {describe_bytes(needed)} of {where}, and {describe_bytes(free)} is free"
         )

@@ -8,12 +8,14 @@ from typing import Any
 import av
 import numpy as np
 
+from echolume.errors import InputError
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
 from echolume.formats.video import OPEN_OPTIONS
 
 _TICKS_PER_SECOND = 90_000
 _UNTIMED_RATE = 25
+_LONGEST_FRAME = 6 * 3600  # Seconds. Its ticks must fit 31 bits.
 # Without B-frames, each frame's duration is the true one even when the timing is uneven.
 _ENCODER_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
 # FFmpeg converts RGB by BT.601. Unless that is stated, players assume BT.709 for a large frame.
@@ -27,6 +29,8 @@ _COLOUR_OPTIONS = {
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
     source, ticks = excerpt.source, _ticks(excerpt)
+    if (longest := np.diff(ticks).max() / _TICKS_PER_SECOND) > _LONGEST_FRAME:
+        raise InputError(f"{source.name}: MP4 cannot hold a frame of {longest:,.0f} s; write .tif or .dcm")
     with av.open(f"file:{paths[0]}", "w", format="mp4", options={"movflags": "+faststart"}) as container:
         container.metadata["comment"] = record.to_text()
         rate = Fraction(_TICKS_PER_SECOND * len(excerpt), int(ticks[-1])).limit_denominator(1001)

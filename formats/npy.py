@@ -1,9 +1,10 @@
 """NumPy's .npy files."""
 
+import io
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
@@ -12,11 +13,22 @@ from echolume.formats.clip import Clip
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.raw import frames_at
 from echolume.formats.record import MAX_RECORD_BYTES, Record
+from echolume.formats.staging import open_output
+
+_MAX_HEADER_BYTES = 1 << 14
 
 
-def read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """NumPy would read a header of whatever length the file states, and lets negative sizes pass."""
     old = np.lib.format.read_magic(file) == (1, 0)
-    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+    stated = file.read(2 if old else 4)
+    if (length := int.from_bytes(stated, "little")) > _MAX_HEADER_BYTES:
+        raise InputError(f"an array's header of {length:,} bytes is past the limit of {_MAX_HEADER_BYTES:,}")
+    parse = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    shape, column_major, dtype = parse(io.BytesIO(stated + file.read(length)))
+    if min(shape, default=0) < 0:
+        raise InputError(f"it is damaged: an array cannot have the shape {shape}")
+    return shape, column_major, dtype
 
 
 def open_clip(path: Path) -> Clip:
@@ -41,7 +53,7 @@ def open_clip(path: Path) -> Clip:
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
     """The record is a second array in the file, as NumPy allows. `numpy.load` gives the first."""
     header = {"descr": excerpt.dtype.str, "fortran_order": False, "shape": excerpt.stack_shape}
-    with paths[0].open("wb") as file:
+    with open_output(paths[0]) as file:
         np.lib.format.write_array_header_1_0(file, header)
         for frame in frames:
             file.write(frame.tobytes())

@@ -1,7 +1,6 @@
 """NumPy's .npz archives. Nothing is unpickled, and an array is inflated a frame at a time."""
 
 import contextlib
-import io
 import math
 import zipfile
 from pathlib import Path
@@ -11,12 +10,14 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, cut_short
+from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.raw import Decode, checked_frame_bytes
+from echolume.formats.streams import BEST_DEFLATE_RATIO
 
 MAX_ARRAYS = 1000
 MAX_INTERLEAVED_BYTES = 1 << 30
-_MAX_HEADER_BYTES = 1 << 14
+_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: BEST_DEFLATE_RATIO}
 _SMALLEST_SIDE = 5  # Anything narrower is a list of points or a transform, unless it is named as a picture.
 
 
@@ -57,22 +58,37 @@ def open_clip(path: Path) -> Clip:
     return clip
 
 
+def check_array_count(count: int) -> None:
+    if count > MAX_ARRAYS:
+        raise InputError(f"its {count:,} arrays are past the limit of {MAX_ARRAYS:,}")
+
+
+def array_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Together, their sizes are no more than the file can unpack to."""
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    check_array_count(len(members))
+    if any(member.compress_type not in _BEST_RATIOS for member in members):
+        raise InputError("it is not compressed as NumPy compresses; save it with numpy.savez_compressed")
+    present = Path(str(archive.filename)).stat().st_size
+    needed = sum(max(it.compress_size, it.file_size // _BEST_RATIOS[it.compress_type]) for it in members)
+    if present < needed:
+        raise cut_short(present, needed)
+    return members
+
+
 def _picture_arrays(archive: zipfile.ZipFile) -> dict[str, _Array]:
     """Those arrays whose headers describe a frame or a stack of frames."""
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    if not members:
+    if not (members := array_members(archive)):
         raise InputError("it is a ZIP archive without NumPy arrays; unpack it first")
-    if len(members) > MAX_ARRAYS:
-        raise InputError(f"its {len(members):,} arrays are past the limit of {MAX_ARRAYS:,}")
     arrays = {}
     for member in members:
         with archive.open(member) as file:
-            head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
-        shape, column_major, dtype = read_header(head)
+            shape, column_major, dtype = read_header(file)
+            offset = file.tell()
         axes = 3 if len(shape) == 4 or (len(shape) == 3 and shape[2] in (3, 4)) else 2
         if dtype.kind in "uifb" and len(shape) - axes in (0, 1):
             layout = (math.prod(shape[:-axes]), shape[-axes:], dtype, column_major)
-            arrays[member.filename.removesuffix(".npy")] = _Array(member, head.tell(), *layout)
+            arrays[member.filename.removesuffix(".npy")] = _Array(member, offset, *layout)
     return arrays
 
 
@@ -104,4 +120,5 @@ def _decoder(array: _Array, file: IO[bytes]) -> Decode:
         raise InputError(
             f"an array in Fortran order is read whole, and is limited to {MAX_INTERLEAVED_BYTES >> 30} GiB"
         )
+    check_fits(2 * size, "an array in Fortran order")
     return read(0, size).reshape((array.length, *array.frame_shape), order="F").__getitem__

@@ -1,6 +1,7 @@
 """NRRD (.nrrd, and .nhdr beside its data), PLUS sequences included."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.plus import calibration, frame_times
 from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
+from echolume.formats.streams import lines_of
 
 TYPES: dict[str, tuple[str, ...]] = {
     "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
@@ -23,6 +25,38 @@ TYPES: dict[str, tuple[str, ...]] = {
     "f8": ("double",),
 }
 _SPATIAL_KINDS = ("domain", "space")
+_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centerings", "axis mins")
+_SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
+_DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
+_FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
+_FIELDS["centers"] = "centerings"
+_MAX_LINE = 1 << 20
+
+
+def read_header(path: Path) -> tuple[dict[str, Any], dict[str, str], str, int]:
+    """The fields, the key and value pairs, the data file's entry, and where the header ends.
+
+    pynrrd's own reading drops every letter beyond ASCII, so it is given only the fields' values to parse.
+    """
+    fields, pairs, entry = [], {}, ""
+    with path.open("rb") as file:
+        for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
+            if not line:
+                break
+            key, _, value = line.partition(":")
+            name = key.lower().replace(" ", "")
+            if value.startswith("="):
+                pairs[key] = value[1:].replace("\\\\", "\\")
+            elif name.startswith("seq_frame"):
+                pairs[key] = value
+            elif name == "datafile":
+                entry = value.strip()
+                if re.fullmatch(r"LIST(\s+\d)?", entry):
+                    break
+            elif name in _FIELDS:
+                value = re.sub(r"(?<=[(,])\s+|\s+(?=[,)])", "", value.strip().lower())
+                fields.append(f"{_FIELDS[name]}: {value}")
+        return nrrd.read_header(["NRRD0005", *fields]), pairs, entry, file.tell()
 
 
 def _steps(header: dict[str, Any], axes: slice) -> list[float]:
@@ -36,21 +70,18 @@ def checked_type(header: dict[str, Any], types: dict[str, tuple[str, ...]]) -> n
     for field in ("type", "sizes", "encoding"):
         if field not in header:
             raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
-    code = next((code for code, names in types.items() if header["type"].lower() in names), None)
+    code = next((code for code, names in types.items() if header["type"] in names), None)
     if code is None:
         raise InputError(f"the pixel type {header['type']!r} is not supported")
     return np.dtype("<>"[header.get("endian") == "big"] + code)
 
 
 def open_clip(path: Path) -> Clip:
-    with path.open("rb") as file:
-        # Pixels are read here, a frame at a time: pynrrd would load them all.
-        header = nrrd.read_header(file)
-        offset = file.tell()
+    header, pairs, name, offset = read_header(path)
     dtype = checked_type(header, TYPES)
 
     sizes = [int(size) for size in header["sizes"]]
-    first_kind = header.get("kinds", ["domain"])[0].lower()
+    first_kind = header.get("kinds", ["domain"])[0]
     first = int(len(sizes) > 2 and first_kind not in _SPATIAL_KINDS)  # The first axis holds channels.
     if len(sizes) < 2 or sum(size > 1 for size in sizes[first + 2 :]) > 1:
         raise InputError(f"sizes {sizes} are neither a frame nor a sequence of frames")
@@ -59,10 +90,10 @@ def open_clip(path: Path) -> Clip:
     count, shape = math.prod(sizes[first + 2 :]), (sizes[first + 1], sizes[first], sizes[0] if first else 1)
 
     data = path
-    if name := header.get("data file", header.get("datafile")):
+    if name:
         data, offset = data_file(path, name), 0
-    encoding, skip = header["encoding"].lower(), header.get("byte skip", header.get("byteskip", 0))
-    if header.get("line skip", header.get("lineskip")) or (skip and encoding != "raw"):
+    encoding, skip = header["encoding"], header.get("byte skip", 0)
+    if header.get("line skip") or (skip and encoding != "raw"):
         raise InputError("skipping lines, or bytes of compressed data, is not supported")
     decode: Decode
     if encoding in ("gz", "gzip"):
@@ -74,6 +105,6 @@ def open_clip(path: Path) -> Clip:
     else:
         raise InputError(f"the encoding {encoding!r} is not supported; save it as raw or gzip")
     spacing = calibration(_steps(header, slice(first, first + 2)))
-    times = frame_times(header)
+    times = frame_times(pairs)
     keyframes = None if encoding == "raw" else [0]
     return Clip(path.name, count, decode, times=times, spacing=spacing, keyframes=keyframes, files=[data])

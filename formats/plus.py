@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from echolume.formats.clip import positive
+from echolume.formats.clip import likely_spacing, positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
 
@@ -25,4 +25,4 @@ def frame_times(header: Mapping[str, Any]) -> list[float] | None:
 def calibration(steps: Sequence[Any]) -> tuple[float, float] | None:
     """(row, column) spacing from a header's (x, y) steps. Writers put 1 where they do not know."""
     across, down = (positive(step) for step in [*steps, None, None][:2])
-    return (down, across) if across and down and (across, down) != (1, 1) else None
+    return likely_spacing((down, across)) if across and down and (across, down) != (1, 1) else None

@@ -1,6 +1,7 @@
 """Frames that follow each other in a file, bare or in one zlib or gzip stream."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_count, check_frame_size, cut_short
-from echolume.formats.streams import Inflated
+from echolume.formats.streams import CheckedInflated
 
 Decode = Callable[[int], np.ndarray]
 
@@ -16,7 +17,7 @@ Decode = Callable[[int], np.ndarray]
 def data_file(header: Path, name: str) -> Path:
     """The file that a detached header names. Devices and pipes count as missing."""
     data = header.parent / name
-    if not data.is_file():
+    if not os.path.isfile(data):  # noqa: PTH113  Path's own raises for a name that is too long.
         raise InputError(f"its data file {name!r} is missing")
     return data
 
@@ -37,7 +38,11 @@ def frames_at(path: Path, offset: int, count: int, shape: tuple[int, ...], dtype
         raise cut_short(size, needed)
 
     def decode(index: int) -> np.ndarray:
-        return np.fromfile(path, dtype, math.prod(shape), offset=offset + index * frame_bytes).reshape(shape)
+        start = offset + index * frame_bytes
+        frame = np.fromfile(path, dtype, math.prod(shape), offset=start)
+        if frame.nbytes < frame_bytes:
+            raise cut_short(path.stat().st_size, start + frame_bytes)
+        return frame.reshape(shape)
 
     return decode
 
@@ -48,7 +53,7 @@ class DeflatedFrames:
     def __init__(self, path: Path, offset: int, count: int, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._path, self._count, self._shape, self._dtype = path, count, shape, dtype
         self._frame_bytes = checked_frame_bytes(count, shape, dtype)
-        self._stream = Inflated(path, offset, count * self._frame_bytes)
+        self._stream = CheckedInflated(path, offset, count * self._frame_bytes)
 
     def check_complete(self) -> None:
         """A whole gzip stream ends with its length. Any other has to be read through to tell."""

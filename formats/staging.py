@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import io
 import os
 import shutil
 import sys
@@ -12,6 +13,7 @@ from typing import BinaryIO
 
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
+from echolume.formats.memory import check_fits
 
 _PREFIX = ".echolume-"
 _CLAIM = ".claim"
@@ -28,6 +30,8 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
         folder.mkdir(parents=True, exist_ok=True)
         with _claimed_folder(folder) as staging:
             temporary = [Path(staging, path.name if keep_names else str(n)) for n, path in enumerate(paths)]
+            if in_the_way := next(filter(Path.is_dir, paths), None):  # Or only some files would be replaced.
+                raise InputError(f"{in_the_way}: it is a folder; name a file")
             yield temporary
             for written in temporary:
                 with written.open("r+b") as file:
@@ -35,12 +39,40 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
             for written, path in zip(temporary, paths, strict=True):
                 written.replace(path)
     except OSError as error:
-        cause = error.strerror or f"the disk may be full ({error})"  # NumPy gives only a count of bytes.
-        raise InputError(f"{paths[0]}: it cannot be written: {cause}") from error
+        raise InputError(f"{paths[0]}: {_unwritable(error)}") from error
+
+
+def _unwritable(error: OSError) -> str:
+    in_the_way = isinstance(error, FileExistsError | NotADirectoryError)
+    return (
+        f"it cannot be written: {'a part of its path is a file' if in_the_way else error.strerror or error}"
+    )
+
+
+class _Output(io.BufferedWriter):
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
+def open_output(path: Path) -> BinaryIO:
+    """For libraries that write arrays. Given a real file, NumPy loses the error if its last write fails."""
+    return _Output(io.FileIO(os.fspath(path), "w"))
+
+
+def check_place(target: Path, size: int = 0) -> None:
+    """Refuse, before the work is done, a folder that cannot be written or has no room for so many bytes."""
+    folder = next(filter(Path.exists, target.absolute().parents))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(_unwritable(error)) from error
+    disk = shutil.disk_usage(folder)
+    if disk.total:  # Some network file systems report nothing.
+        check_fits(size, "it", free=disk.free, where="disk space")
 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse a name of the wrong kind, or one that would cost the user an input."""
+    """Refuse a name of the wrong kind, one that would cost the user an input, or a closed folder."""
     with blamed_on(os.fspath(path)):
         if path.is_dir():
             raise InputError("it is a folder; name a file")
@@ -48,6 +80,7 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | No
             raise InputError("it is an input, and is never overwritten; choose another name")
         if path.suffix.lower() not in suffixes:
             raise InputError(f"the name must end in {' or '.join(suffixes)}")
+        check_place(path)
 
 
 def clear_litter(folder: Path) -> None:

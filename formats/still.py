@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from echolume.formats.clip import Clip, check_frame_size, positive
+from echolume.formats.clip import Clip, check_frame_size, cut_short, positive
+from echolume.formats.codestream import check_codestream
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
+from echolume.formats.streams import BEST_DEFLATE_RATIO, open_bounded
 
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
@@ -25,8 +27,9 @@ def open_clip(path: Path) -> Clip:
         head = file.read(26)
     reader = _READERS[head[:2]]
     # Image.open would answer a huge header with its own limit and its own words.
-    with reader(path) as stored:
+    with open_bounded(path) as file, reader(file) as stored:
         check_frame_size(stored.height, stored.width)
+        _check_length(path, stored)
         image = ImageOps.exif_transpose(stored)
     if image.mode not in _PLAIN_MODES:
         image = image.convert("L" if image.mode in ("1", "LA") else "RGBA")
@@ -41,6 +44,18 @@ def open_clip(path: Path) -> Clip:
     across, down = map(positive, image.info.get("dpi", (0, 0)) if stored.format == "PNG" else (0, 0))
     aspect, lossy = across / down if across and down else None, "jpeg" if stored.format == "JPEG" else ""
     return Clip(path.name, 1, lambda _: frame.copy(), aspect=aspect, lossy=lossy)
+
+
+def _check_length(path: Path, stored: ImageFile.ImageFile) -> None:
+    """Pillow takes the picture's memory first, and leaves blank what the data does not reach."""
+    size, bits = path.stat().st_size, stored.height * stored.width
+    if stored.format == "JPEG":
+        with path.open("rb") as file:
+            check_codestream(file.read(bits), stored.height, stored.width, len(stored.getbands()))
+    elif stored.format == "PNG" or not stored.info.get("compression"):
+        bits *= 1 if stored.mode in ("1", "L", "P") else 16
+        if size < (needed := bits // 8 // (BEST_DEFLATE_RATIO if stored.format == "PNG" else 1)):
+            raise cut_short(size, needed)
 
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:

@@ -1,6 +1,9 @@
 """Bytes at any offset of a file: bare, or as its compressed stream unpacks. No file stays open."""
 
+import io
+import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -11,11 +14,27 @@ _READ_SIZE = 1 << 16
 _MAX_BOOKMARKS = 256  # About 50 kB each.
 _MIN_BOOKMARK_GAP = 4 << 20
 _EITHER_HEADER = zlib.MAX_WBITS | 32
-_BEST_DEFLATE_RATIO = 1032
+BEST_DEFLATE_RATIO = 1032
 
 
 def ends_early() -> InputError:
     return InputError("the file is cut short: its compressed data ends early")
+
+
+class _Bounded(io.BufferedReader):
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > _READ_SIZE:
+            size = min(size, max(os.fstat(self.fileno()).st_size - self.tell(), 0))
+        return super().read(size)
+
+
+def open_bounded(path: Path) -> BinaryIO:
+    """For a parser that reads as much as a header says. A plain file takes that memory before it looks."""
+    return _Bounded(io.FileIO(os.fspath(path)))
+
+
+def lines_of(file: BinaryIO, longest: int) -> Iterator[bytes]:
+    return iter(lambda: file.readline(longest), b"")
 
 
 class Stream(Protocol):
@@ -43,12 +62,19 @@ class Bare:
 
 
 class Inflated:
-    """A zlib or gzip stream of `size` bytes. Bookmarks of the decompressor's state make going back cheap."""
+    """A zlib or gzip stream of `size` bytes. Bookmarks of the decompressor's state make going back cheap.
 
-    def __init__(self, path: Path, start: int, size: int) -> None:
+    With `wrapped` off, it is bare deflate.
+    """
+
+    def __init__(self, path: Path, start: int, size: int, *, wrapped: bool = True) -> None:
+        present, needed = path.stat().st_size, start + size // BEST_DEFLATE_RATIO
+        if present < needed:
+            raise cut_short(present, needed)
         self._path, self._size = path, size
+        self._window = _EITHER_HEADER if wrapped else -zlib.MAX_WBITS
         self._gap = max(-(-size // _MAX_BOOKMARKS), _MIN_BOOKMARK_GAP)
-        self._bookmarks: list[tuple[int, Any]] = [(start, zlib.decompressobj(_EITHER_HEADER))]
+        self._bookmarks: list[tuple[int, Any]] = [(start, zlib.decompressobj(self._window))]
         self._next: int  # The byte that the stream is about to give.
         self._go_to_bookmark(0)
 
@@ -75,7 +101,9 @@ class Inflated:
 
     def _inflate(self, file: BinaryIO, most: int) -> bytes:
         if self._stream.eof:  # gzip allows several members in a row.
-            self._stream = zlib.decompressobj(_EITHER_HEADER)
+            if self._window != _EITHER_HEADER:
+                raise ends_early()
+            self._stream = zlib.decompressobj(self._window)
         file.seek(self._position)
         packed = file.read(_READ_SIZE)
         part = self._stream.decompress(packed, most)
@@ -87,13 +115,7 @@ class Inflated:
 
 
 class CheckedInflated(Inflated):
-    """Refuses a size that the file cannot unpack to, and tests the checksum that follows the last byte."""
-
-    def __init__(self, path: Path, start: int, size: int) -> None:
-        present, needed = path.stat().st_size, start + size // _BEST_DEFLATE_RATIO
-        if present < needed:
-            raise cut_short(present, needed)
-        super().__init__(path, start, size)
+    """Tests the checksum that follows the last byte."""
 
     def read(self, offset: int, count: int) -> bytearray:
         data = super().read(offset, count)

@@ -16,6 +16,8 @@ from echolume.formats.numerals import NUMBER, plain_numbers, plain_signs
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.
+_LINE_BYTES, _CELL_BYTES = 300, 80  # Python's objects for each line, and for each cell of the line in hand.
+_LINES_A_ROW, _LETTERS_A_ROW = 8, 64  # What a limit on rows allows of blank lines, and of a line's length.
 _SAMPLED_LINES = 300
 _SAMPLED_CHARACTERS = 2000
 _COMMENT = re.compile(r'\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//)+\s*')  # Not a spreadsheet's #N/A or #DIV/0!.
@@ -68,7 +70,7 @@ def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_
 def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     if "\0" in text:
         raise InputError("it is not plain text; save a table as CSV in UTF-8")
-    lines = plain_signs(text).removesuffix("\x1a").split("\n")
+    lines = _lines(plain_signs(text).removesuffix("\x1a"), max_rows)
     separator = _separator(lines)
     rows = list(_rows(lines, separator, max_rows))
     shapes = collections.Counter(row.numeric for row in rows if row.numeric)
@@ -99,6 +101,26 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     if len(columns) == 1 and len(above) > 1 and _HAS_DIGIT(above[-1].cells):
         notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
     return Table(values, names, numbers, preamble, tuple(notices))
+
+
+def _lines(text: str, max_rows: int | None) -> list[str]:
+    """Short lines and cells take far more memory than their letters do."""
+    count = text.count("\n")
+    if max_rows is not None and count > _LINES_A_ROW * max_rows:
+        raise _too_many_rows(max_rows)
+    check_fits(_LINE_BYTES * count, f"reading its {count:,} lines")
+    lines = text.split("\n")
+    longest = max(map(len, lines))
+    if max_rows is not None and longest > _LETTERS_A_ROW * max_rows:
+        raise InputError(
+            f"a line of {longest:,} characters is past the limit of {_LETTERS_A_ROW * max_rows:,}"
+        )
+    check_fits(_CELL_BYTES * longest // 2, f"reading a line of {longest:,} characters")
+    return lines
+
+
+def _too_many_rows(limit: int) -> InputError:
+    return InputError(f"it has more than {limit:,} rows, which is the limit")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -148,7 +170,7 @@ def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_R
             numeric = range(len(numeric)) if numeric and numeric[-1] == len(numeric) - 1 else numeric
         counted += bool(numeric)
         if max_rows is not None and counted > max_rows:
-            raise InputError(f"it has more than {max_rows:,} rows, which is the limit")
+            raise _too_many_rows(max_rows)
         yield _Row(number, joined, numeric)
 
 

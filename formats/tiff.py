@@ -12,15 +12,22 @@ import tifffile
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut_short, positive
+from echolume.formats.codestream import check_codestream
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.raw import frames_at
 from echolume.formats.record import Record
+from echolume.formats.staging import open_output
+from echolume.formats.streams import BEST_DEFLATE_RATIO
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3}
 _SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PAGE_BYTES = 256  # Room for the tags of one.
 _RECORD_TAG = 65371  # From the range that is free for private use.
+# The most that a byte can unpack to, by compression: none, LZW, deflate, PackBits, deflate, Zstandard.
+_BEST_RATIOS = {1: 1, 5: 2731, 8: BEST_DEFLATE_RATIO, 32773: 64, 32946: BEST_DEFLATE_RATIO, 50000: 1 << 15}
+_CODESTREAMS = (7, 33003, 33004, 33005, 34712, 34892)  # JPEG and JPEG 2000.
+_LARGEST_SPARE_TILE = 1 << 24  # Values. A tile may be larger than its picture.
 
 
 def open_clip(path: Path) -> Clip:
@@ -105,10 +112,35 @@ def check_complete(tiff: Any) -> int:
     return following
 
 
+def check_page(page: Any) -> None:
+    """tifffile takes the memory for a page and for its parts before it sees whether they are there."""
+    file, key = page.parent.filehandle, page.keyframe
+    parts = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    needed = max(map(sum, parts), default=0)
+    if key.compression in _BEST_RATIOS:
+        needed = max(needed, key.size * int(np.min(key.bitspersample)) // 8 // _BEST_RATIOS[key.compression])
+    if needed > file.size:
+        raise cut_short(file.size, needed)
+    values = math.prod(key.chunks)
+    if values > max(4 * key.size, _LARGEST_SPARE_TILE):
+        raise InputError(f"it is damaged: a picture of shape {key.shape} has tiles of shape {key.chunks}")
+    if not key.is_contiguous and len(parts) < math.prod(key.chunked):
+        raise InputError(
+            f"it is cut short: a picture has {len(parts):,} of its {math.prod(key.chunked):,} parts"
+        )
+    if key.compression in _CODESTREAMS:
+        rows, columns = (
+            (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, key.imagewidth)
+        )
+        for packed, _ in file.read_segments(page.dataoffsets, page.databytecounts, lock=file.lock):
+            check_codestream(packed or b"", rows + 16, columns + 16, key.samplesperpixel)  # Whole blocks.
+
+
 def _pixels(page: Any) -> np.ndarray:
     check_frame_size(page.imagelength, page.imagewidth)
     if math.prod(page.shape) > 4 * page.imagelength * page.imagewidth:
         raise InputError(f"a page of shape {page.shape} is neither a grey nor a colour picture")
+    check_page(page)
     pixels = page.asarray().reshape(page.shaped)  # (planes, depth, rows, columns, samples)
     pixels = np.moveaxis(pixels[:, 0, :, :, 0], 0, -1) if len(pixels) > 1 else pixels[0, 0]
     kind = page.photometric
@@ -134,20 +166,21 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
     if source.spacing:
         metadata["unit"] = "mm"
     down, across = source.spacing or (source.aspect, 1.0)
-    tifffile.imwrite(
-        paths[0],
-        iter(frames),
-        shape=excerpt.stack_shape,
-        dtype=excerpt.dtype,
-        photometric="rgb" if colour else "minisblack",
-        imagej=imagej and not big,
-        bigtiff=big,
-        resolution=(1 / across, 1 / down),
-        resolutionunit="none",
-        metadata=metadata,
-        software=record.software,
-        extratags=[(_RECORD_TAG, "s", 0, record.to_text(), True)],
-    )
+    with open_output(paths[0]) as file:
+        tifffile.imwrite(
+            file,
+            iter(frames),
+            shape=excerpt.stack_shape,
+            dtype=excerpt.dtype,
+            photometric="rgb" if colour else "minisblack",
+            imagej=imagej and not big,
+            bigtiff=big,
+            resolution=(1 / across, 1 / down),
+            resolutionunit="none",
+            metadata=metadata,
+            software=record.software,
+            extratags=[(_RECORD_TAG, "s", 0, record.to_text(), True)],
+        )
     return []
 
 

@@ -10,7 +10,14 @@ import av
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut_short
+from echolume.formats.clip import (
+    MAX_SIDE,
+    Clip,
+    check_frame_count,
+    check_frame_size,
+    cut_short,
+    likely_aspect,
+)
 
 # Other containers may store no presentation times, or cannot seek to an exact frame.
 _SEEKS_EXACTLY = ("mov", "matroska")
@@ -21,6 +28,8 @@ _RECENT_FRAMES, _RECENT_BYTES = 32, 96 << 20
 OPEN_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
+# A frame may state another size than its container does. Decoders pad to whole blocks.
+_LIMITS = {"max_pixels": str((MAX_SIDE + 64) ** 2)}
 _NO_FRAMES = "the video is cut short or damaged"
 
 
@@ -32,8 +41,10 @@ class _Video:
 
     def _open(self) -> None:
         try:
-            self._container = av.open(f"file:{self._path}", format=self._kind, **OPEN_OPTIONS)
-        except (av.error.InvalidDataError, av.error.EOFError) as error:
+            self._container = av.open(
+                f"file:{self._path}", format=self._kind, options=dict(_LIMITS), **OPEN_OPTIONS
+            )
+        except (av.error.InvalidDataError, av.error.EOFError, av.error.MemoryError) as error:
             raise InputError(f"{_NO_FRAMES}: its header or index is missing") from error
         if not self._container.streams.video:
             self.close()
@@ -41,6 +52,7 @@ class _Video:
         self.stream: Any = self._container.streams.video[0]
         if self.stream.codec_context is not None:
             self.stream.codec_context.thread_type = "AUTO"
+            self.stream.codec_context.options = dict(_LIMITS)
         self._frames: Iterator[Any] = self._container.decode(self.stream)
         self._next = 0
 
@@ -170,6 +182,8 @@ def open_video(path: Path, container: str) -> Clip:
             lossy=lossy,
             close=video.close,
         )
-        clip.aspect = 1 / width_over_height if clip.shape[:2] == stored else width_over_height
+        clip.aspect = (
+            likely_aspect(1 / width_over_height if clip.shape[:2] == stored else width_over_height) or 1.0
+        )
         on_failure.pop_all()
     return clip

@@ -12,7 +12,8 @@ from echolume.cluster.split import Split, overlap, shape_of, within
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.document import load_document, parse_document, save_document
-from echolume.formats.staging import clear_litter, staged
+from echolume.formats.npy import read_header
+from echolume.formats.staging import clear_litter, open_output, staged
 from echolume.ranks import Ranks
 from echolume.volume.spline import Triple
 
@@ -35,8 +36,11 @@ class Checkpoint:
         """`job` describes all that the result depends on."""
 
         def write_block() -> None:
-            with staged([self._block(step, self._ranks.rank)]) as (temporary,):
-                np.save(temporary, values)
+            with (
+                staged([self._block(step, self._ranks.rank)]) as (temporary,),
+                open_output(temporary) as file,
+            ):
+                np.save(file, values)
 
         def commit() -> None:
             index = {
@@ -54,7 +58,9 @@ class Checkpoint:
 
     def load(self, job: dict[str, Any]) -> tuple[int, np.ndarray]:
         """The steps that are done, and this rank's block after them."""
-        step, parts = self._ranks.agree(lambda: load_document(self._index, lambda text: _parse(text, job)))
+        step, parts = self._ranks.agree(
+            lambda: load_document(self._index, lambda text: _parse(text, job, self._split.shape))
+        )
         earlier = Split(self._split.shape, parts)
         return step, self._ranks.together(lambda: self._assemble(step, earlier, np.dtype(job["precision"])))
 
@@ -79,22 +85,33 @@ class Checkpoint:
         for rank in range(int(np.prod(earlier.parts))):
             if shared := overlap(box, theirs := earlier.box(rank)):
                 with blamed_on(str(self._block(step, rank))):
-                    block = np.load(self._block(step, rank), mmap_mode="r")
-                    if block.shape != shape_of(theirs) or block.dtype.name != dtype.name:
+                    with self._block(step, rank).open("rb") as file:
+                        shape, _, stored = read_header(file)
+                    if shape != shape_of(theirs) or stored.name != dtype.name:
                         raise InputError("it is not the block that the checkpoint names")
+                    block = np.load(self._block(step, rank), mmap_mode="r")
                     values[within(shared, box)] = block[within(shared, theirs)]
         return values
 
 
-def _parse(text: bytes, job: dict[str, Any]) -> tuple[int, Triple]:
+def _parse(text: bytes, job: dict[str, Any], shape: Triple) -> tuple[int, Triple]:
     index = parse_document(text, FORMAT, VERSION, "checkpoint", ("job", "step", "parts"))
+    earlier, step, parts = index.get("job"), index.get("step"), index.get("parts")
+    if not isinstance(earlier, dict) or job.keys() - earlier.keys():
+        raise _damaged("job")
     for name, value in job.items():
-        if index["job"][name] != value:
-            cause = "another volume" if name == "voxels" else f"{name} {index['job'][name]}, not {value}"
+        if earlier[name] != value:
+            cause = "another volume" if name == "voxels" else f"{name} {earlier[name]}, not {value}"
             raise InputError(
                 f"it is of a run with {cause}; repeat that run's arguments, or delete its folder"
             )
-    step, k, j, i = map(int, (index["step"], *index["parts"]))
-    if not 0 <= step <= job["steps"] or min(k, j, i) < 1:
-        raise InputError("it is damaged")
-    return step, (k, j, i)
+    if not (isinstance(step, int) and 0 <= step <= job["steps"]):
+        raise _damaged("step")
+    match parts:
+        case [int(k), int(j), int(i)] if min(parts) > 0 and Split(shape, (k, j, i)).fits(0):
+            return step, (k, j, i)
+    raise _damaged("parts")
+
+
+def _damaged(entry: str) -> InputError:
+    return InputError(f'its "{entry}" is missing or damaged; delete its folder to start again')

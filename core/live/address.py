@@ -4,6 +4,7 @@ import urllib.parse
 from dataclasses import dataclass
 
 from echolume.errors import InputError
+from echolume.formats.causes import one_line
 
 SCHEME = "igtl://"
 LOOPBACK = "127.0.0.1"
@@ -40,7 +41,9 @@ class Address:
             port = SCANNER_PORT if parts.port is None else parts.port
             return cls(parts.hostname or "", port, device)
         except ValueError as error:
-            raise InputError(f"{text}: it must be {SCHEME}HOST:PORT, with a port from 1 to 65535") from error
+            raise InputError(
+                f"{one_line(text)}: it must be {SCHEME}HOST:PORT, with a port from 1 to 65535"
+            ) from error
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host

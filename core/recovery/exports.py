@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.formats.arrays import write_arrays
 from echolume.formats.spreadsheet import write_rows
-from echolume.formats.staging import check_target, staged
+from echolume.formats.staging import check_target, open_output, staged
 from echolume.recovery.bases import synthesise
 from echolume.recovery.echoes import Echoes
 from echolume.recovery.images import Restoration
@@ -73,15 +73,15 @@ def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | N
         pixels, dtype = np.interp(pixels, scene.value_range, (0, 65_535)), np.dtype(np.uint16)
     if dtype.kind != "f":
         pixels = np.clip(np.rint(pixels), np.iinfo(dtype).min, np.iinfo(dtype).max)
-    with staged([path]) as (temporary,):
+    with staged([path]) as (temporary,), open_output(temporary) as file:
         if suffix == ".png":
             from PIL import Image
 
-            Image.fromarray(pixels.astype(dtype)).save(temporary, "PNG")
+            Image.fromarray(pixels.astype(dtype)).save(file, "PNG")
         else:
             import tifffile
 
-            tifffile.imwrite(temporary, pixels.astype(dtype))
+            tifffile.imwrite(file, pixels.astype(dtype))
 
 
 def write_echoes(path: Path, echoes: Echoes, inputs: Iterable[Path | None] = ()) -> None:

@@ -1,7 +1,9 @@
 """Finding and decoding one frame of a DICOM file's pixel data, without reading the others."""
 
+import io
 import itertools
 import struct
+import threading
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,11 +15,15 @@ from pydicom.pixels import as_pixel_options
 
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
+from echolume.formats.codestream import check_codestream
 from echolume.formats.dicom.codecs import decoder_for
+from echolume.formats.dicom.header import read_meta
+from echolume.formats.streams import Inflated, open_bounded
 
 _ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _PIXEL_DATA = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
 _FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
+_BEST_RLE_RATIO = 64
 
 Span = tuple[int, int]
 
@@ -57,28 +63,50 @@ class StoredFrames:
                 setattr(header, keyword, usual)
         self._options: dict[str, Any] = as_pixel_options(header, pixel_keyword="PixelData", raw=True)
         self._options.pop("extended_offsets", None)
-        self._inflated: pydicom.Dataset | None = None
-        if self._syntax.is_deflated:  # The whole data set is one stream, so it has to be in memory.
-            self._inflated = pydicom.dcmread(path)
-            return
+        self._shape = (header.Rows, header.Columns, header.SamplesPerPixel)
+        samples = 2 if header.PhotometricInterpretation == "YBR_FULL_422" else header.SamplesPerPixel
+        self._bits, self._count = header.Rows * header.Columns * samples * header.BitsAllocated, count
+        self._lock = threading.Lock()
         size = path.stat().st_size
-        with path.open("rb") as file:
+        with open_bounded(path) as file:
+            if self._syntax.is_deflated:
+                self._open_deflated(file, element)
+                return
             self._start, self._options["pixel_vr"] = find_pixels(file, element)
             if self._syntax.is_encapsulated:
                 self._frames = _group_fragments(file, _fragments(file, self._start, size), count)
-                return
-        samples = 2 if header.PhotometricInterpretation == "YBR_FULL_422" else header.SamplesPerPixel
-        needed = self._start + count * header.Rows * header.Columns * samples * header.BitsAllocated // 8
+                is_rle = self._syntax == uid.RLELossless
+                needed = self._start + is_rle * count * self._bits // 8 // _BEST_RLE_RATIO
+            else:
+                needed = self._start + count * self._bits // 8
         if size < needed:
             raise cut_short(size, needed)
 
+    def _open_deflated(self, file: BinaryIO, element: int) -> None:
+        """The whole data set is one stream, and only going through it tells whether it is cut short."""
+        read_meta(file)
+        length = -(-self._count * self._bits // 8)
+        self._inflated = Inflated(self._path, file.tell(), element + length, wrapped=False)
+        start, self._options["pixel_vr"] = find_pixels(io.BytesIO(self._inflated.read(element, 12)), 0)
+        self._start = element + start
+        self._inflated.read(self._start + length - 1, 1)
+
     def decode(self, index: int) -> tuple[np.ndarray, str]:
         """A frame's stored values, and the photometric interpretation that they really have."""
-        if self._inflated is not None:
-            frame, found = self._decoder.as_array(self._inflated, index=index, raw=True)
+        if self._syntax.is_deflated:
+            first = index - index % 8 if self._bits % 8 else index  # Eight frames always fill whole bytes.
+            frames = index - first + 1
+            with self._lock:
+                data = self._inflated.read(
+                    self._start + first * self._bits // 8, -(-frames * self._bits // 8)
+                )
+            run: dict[str, Any] = self._options | {"number_of_frames": frames}
+            frame, found = self._decoder.as_array(data, index=frames - 1, **run)
         elif self._syntax.is_encapsulated:
             with self._path.open("rb") as file:
                 packed = b"".join(_read(file, *span) for span in self._frames[index])
+            if self._syntax != uid.RLELossless:
+                check_codestream(packed, *self._shape)
             alone: dict[str, Any] = self._options | {"number_of_frames": 1}
             frame, found = self._decoder.as_array(encapsulate([packed]), index=0, **alone)
         else:

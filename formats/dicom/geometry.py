@@ -1,12 +1,13 @@
 """A DICOM image's timing, scale and ultrasound regions. A malformed element counts as absent."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset
 
-from echolume.formats.clip import Region, positive
+from echolume.formats.clip import Region, likely_aspect, positive
 
 _LAYOUTS = {1: "2d", 2: "m-mode", 3: "spectral", 4: "waveform", 5: "graphics"}
 _UNITS = dict(
@@ -27,7 +28,7 @@ def numbers_in(item: Dataset, keyword: str) -> list[float]:
 
 
 def _number(item: Dataset, keyword: str) -> float:
-    return next(iter(numbers_in(item, keyword)), 0.0)
+    return next(filter(math.isfinite, numbers_in(item, keyword)[:1]), 0.0)
 
 
 def _pair(item: Dataset, keyword: str) -> tuple[float, float] | None:
@@ -86,5 +87,5 @@ def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, fl
 
 def pixel_aspect(header: Dataset, regions: Sequence[Region]) -> float | None:
     if ratio := _pair(header, "PixelAspectRatio"):
-        return ratio[0] / ratio[1]
+        return likely_aspect(ratio[0] / ratio[1])
     return _agreed([spacing[0] / spacing[1] for region in regions if (spacing := region.spacing)])

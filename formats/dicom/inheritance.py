@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pydicom
 from pydicom import Dataset
 from pydicom.tag import BaseTag, Tag
 
@@ -10,6 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.dicom.cleaning import cleaned
 from echolume.formats.dicom.colour import is_shifted
+from echolume.formats.dicom.header import read_header
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import recognise
 
@@ -83,7 +83,7 @@ def source_headers(excerpt: Excerpt) -> list[Dataset]:
 
 def _header(path: Path, *, whole: bool) -> Dataset:
     wanted = None if whole else list(_tags("SOPClassUID SOPInstanceUID StudyInstanceUID"))
-    return pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=wanted)
+    return read_header(path, wanted)[0]
 
 
 def _stored(header: Dataset, keyword: str) -> object:

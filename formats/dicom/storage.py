@@ -74,12 +74,12 @@ def _describe_captured_cine(header: Dataset) -> None:
     header.RescaleType = header.get("RescaleType") or "US"
 
 
-def stored_values(frame: np.ndarray, header: Dataset) -> np.ndarray:
+def stored_values(frame: np.ndarray, header: Dataset, name: str) -> np.ndarray:
     """Little endian. Readers would wrap a value that the stored bits cannot hold."""
     bits = header.BitsStored
     low = -(2 ** (bits - 1)) if frame.dtype.kind == "i" else 0
     if bits < header.BitsAllocated and not low <= frame.min() <= frame.max() < low + 2**bits:
-        raise InputError(f"the result does not fit the file's {bits} bits; narrow the value range")
+        raise InputError(f"{name}: the result does not fit the file's {bits} bits; narrow the value range")
     if is_shifted(header):
         frame = frame.view(np.uint16) ^ SHIFT
     return frame.astype(frame.dtype.newbyteorder("<"), copy=False)

@@ -11,6 +11,7 @@ from pydicom import uid
 from pydicom.encaps import itemize_fragment
 
 from echolume.formats.dicom.derived import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP, derived_header
+from echolume.formats.dicom.header import read_header
 from echolume.formats.dicom.storage import stored_values
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
@@ -25,7 +26,7 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
     size, plain = excerpt.size_in_bytes, excerpt.size_in_bytes <= MAX_PLAIN_BYTES
     header.file_meta = pydicom.FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if plain else uid.RLELossless
-    frames = (stored_values(frame, header) for frame in frames)
+    frames = (stored_values(frame, header, excerpt.source.name) for frame in frames)
     with paths[0].open("wb") as file:
         pydicom.dcmwrite(file, header, enforce_file_format=True)
         vr = b"OW" if plain and header.BitsAllocated > 8 else b"OB"
@@ -43,7 +44,7 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
 
 
 def record_text(path: Path) -> str:
-    header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+    header, _ = read_header(path)
     try:
         return header.get_private_item(RECORD_GROUP, RECORD_ELEMENT, RECORD_CREATOR).value
     except KeyError:

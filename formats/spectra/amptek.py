@@ -30,8 +30,10 @@ def read_records(path: Path) -> list[Record]:
 
 def _edges(section: str, channels: int) -> np.ndarray | None:
     """A straight line through the listed peaks. The unit's label is often left at "Channel"."""
-    points = np.array(re.findall(r"(?m)^\s*([\d.]+)[ \t]+([\d.]+(?:[eE][-+]?\d+)?)\s*$", section), float)
-    if len(points) < 2 or np.ptp(points[:, 0]) == 0 or np.array_equal(*points.T):
+    points = np.array(
+        re.findall(r"(?m)^[ \t]*([\d.]+)[ \t]+([\d.]+(?:[eE][-+]?\d+)?)[ \t]*$", section), float
+    )
+    if len(points) < 2 or not (points < 1e30).all() or np.ptp(points[:, 0]) == 0 or np.array_equal(*points.T):
         return None
     unit = re.search(r"LABEL.*\b([km]?ev)\b", section, re.IGNORECASE)
     line = np.polyfit(points[:, 0], points[:, 1] * KEV_IN[unit[1].lower() if unit else "kev"], 1)

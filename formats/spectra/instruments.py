@@ -11,6 +11,7 @@ import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.clip import cut_short, positive
+from echolume.formats.memory import check_fits
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record, counts_from_text
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
@@ -24,6 +25,7 @@ _PARSERS = {
 }
 _KINDS = {"Background": BACKGROUND, "Calibration": OTHER, "IntrinsicActivity": OTHER}
 _CHN_HEADER = 32
+_MOST_ZEROS = 500_000_000
 
 
 def read_records(path: Path, kind: str) -> list[Record]:
@@ -69,9 +71,20 @@ def _check_chn(content: bytes) -> None:
 def _check_xml(content: bytes) -> None:
     if not re.search(rb"</(\w+:)?(RadInstrumentData|N42InstrumentData|ResultDataFile)\s*>", content):
         raise InputError("it is cut short: its XML does not end")
+    if b"CountedZeroes" in content:
+        _check_runs(content)
     for block in re.finditer(rb"<(?:\w+:)?(?:ChannelData|DataPoint)\b[^>]*>([^<]*)", content):
         if word := re.search(rb"[^-+.,\deE\s]\S{0,19}", re.sub(rb"&#\w+;", b" ", block[1])):
             raise InputError(f"counts must be finite numbers, and it holds {word[0].decode('latin-1')!r}")
+
+
+def _check_runs(content: bytes) -> None:
+    """A zero is followed by how many zeros it stands for, and the library unpacks every record at once."""
+    blocks = re.finditer(rb"CountedZeroes[^<>]{0,999}>([^<]*)", content)
+    runs = (run for block in blocks for run in re.findall(rb"(?<![^\s,])0[.0]*[\s,]+([\d.eE+]+)", block[1]))
+    if (zeros := sum(map(float, runs))) > _MOST_ZEROS:
+        raise InputError(f"its records unpack to {zeros:,.0f} channels, past the limit of {_MOST_ZEROS:,}")
+    check_fits(int(8 * zeros), "unpacking its records")
 
 
 # The library skips what is no number, and reads what there is of half a file.

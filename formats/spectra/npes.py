@@ -9,36 +9,63 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
+from echolume.formats.document import parse_json
+from echolume.formats.memory import check_fits
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
 _ENTRIES = {"energySpectrum": FOREGROUND, "backgroundEnergySpectrum": BACKGROUND}
+_BYTES_A_LETTER = 24  # Of Python's objects, at worst.
+_MOST_COEFFICIENTS = 32
 
 
 def read_records(path: Path) -> list[Record]:
-    document = json.loads(path.read_bytes())
+    check_fits(_BYTES_A_LETTER * path.stat().st_size, "reading it")
+    document = _typed(parse_json(path.read_bytes()), dict, "the file")
     version = document.get("schemaVersion")
     if version not in ("NPESv1", "NPESv2"):
         raise InputError(f"its schemaVersion is {version!r}, and Echolume reads NPESv1 and NPESv2")
     records = []
-    for index, package in enumerate(document["data"] if version == "NPESv2" else [document]):
-        name = " ".join(str((package.get("sampleInfo") or {}).get("name") or "").split())
+    for index, package in enumerate(
+        _typed(document.get("data"), list, '"data"') if version == "NPESv2" else [document]
+    ):
+        package = _typed(package, dict, 'each entry of "data"')
+        about = _typed(package.get("sampleInfo") or {}, dict, '"sampleInfo"')
+        name = " ".join(str(about.get("name") or "").split())
         for key, kind in _ENTRIES.items():
-            if entry := package["resultData"].get(key):
+            if entry := _typed(package.get("resultData"), dict, '"resultData"').get(key):
+                entry = _typed(entry, dict, f'"{key}"')
                 parts = "Background" if kind == BACKGROUND else "Foreground", f"sample {index + 1}", name
                 label = ", ".join(filter(None, parts))
                 records.append(Record(label, functools.partial(_spectrum, entry), kind, index))
     return records
 
 
+def _typed(value: Any, kind: type, what: str) -> Any:
+    if not isinstance(value, kind):
+        raise InputError(f"{what} must be a JSON {'list' if kind is list else 'object'}")
+    return value
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    """Some programs put numbers in quotes."""
+    for value in _typed(values, list, what):
+        if isinstance(value, bool) or not isinstance(value, int | float | str):
+            raise InputError(f"{what} must hold numbers, and it holds {json.dumps(value)[:20]}")
+    return np.array(values, float)
+
+
 def _spectrum(entry: dict[str, Any]) -> Spectrum:
-    channels = len(entry["spectrum"])
-    check_channel_count(channels)
-    if (declared := int(entry.get("numberOfChannels", channels))) != channels:
-        raise InputError(f"it declares {declared:,} channels and holds {channels:,}")
-    coefficients = [float(each) for each in (entry.get("energyCalibration") or {}).get("coefficients") or ()]
+    counts = _numbers(entry.get("spectrum"), '"spectrum"')
+    check_channel_count(channels := len(counts))
+    if (declared := positive(entry.get("numberOfChannels")) or channels) != channels:
+        raise InputError(f"it declares {declared:,.10g} channels and holds {channels:,}")
+    calibration = _typed(entry.get("energyCalibration") or {}, dict, '"energyCalibration"')
+    coefficients = _numbers(calibration.get("coefficients") or [], '"coefficients"')
+    if len(coefficients) > _MOST_COEFFICIENTS:
+        raise InputError(f"a calibration has at most {_MOST_COEFFICIENTS} coefficients")
     return Spectrum(
-        counts=np.array(entry["spectrum"], float).reshape(channels),
-        edges=np.polyval(coefficients[::-1], np.arange(channels + 1.0)) if any(coefficients) else None,
+        counts=counts,
+        edges=np.polyval(coefficients[::-1], np.arange(channels + 1.0)) if coefficients.any() else None,
         live_time=positive(entry.get("measurementTime")),
     )

@@ -11,6 +11,8 @@ from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
 
 FOREGROUND, BACKGROUND, OTHER = range(3)
+MOST_COUNTS = 1e30  # Far past any measurement. Sums of their squares must stay finite.
+_MOST_WORDS = 1 << 20
 KEV_IN = {"ev": 1e-3, "kev": 1.0, "mev": 1e3}
 
 
@@ -58,7 +60,7 @@ def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
 
 def counts_from_text(text: str) -> np.ndarray:
     """Counts between white space. What is no number is an error, since skipping it would shift the rest."""
-    words = text.split()
+    words = text.split(maxsplit=_MOST_WORDS)
     check_channel_count(len(words))
     counts = np.empty(len(words))
     for channel, word in enumerate(words):
@@ -72,7 +74,11 @@ def counts_from_text(text: str) -> np.ndarray:
 
 def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:
     check_channel_count(len(counts))
-    for wrong, rule in ((~np.isfinite(counts), "must be finite"), (counts < 0, "cannot be negative")):
+    for wrong, rule in (
+        (~np.isfinite(counts), "must be finite"),
+        (counts < 0, "cannot be negative"),
+        (counts > MOST_COUNTS, f"cannot pass {MOST_COUNTS:g}"),
+    ):
         if wrong.any():
             first, others = int(wrong.argmax()), int(wrong.sum()) - 1
             also = f" (and {others:,} more)" * (others > 0)

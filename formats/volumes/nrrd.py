@@ -1,6 +1,5 @@
 """NRRD volumes. pynrrd parses the fields; it cannot read blocks, lists of files or numbered ones."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +7,12 @@ import nrrd
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.nrrd import TYPES, checked_type
+from echolume.formats.nrrd import TYPES, checked_type, read_header
 from echolume.formats.plus import is_sequence
 from echolume.formats.volumes.note import note_text, noted, same_grid
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.packed import packed_array
-from echolume.formats.volumes.payload import data_files, lines_of, payload
+from echolume.formats.volumes.payload import data_files, payload
 from echolume.formats.volumes.placement import padded, placed
 from echolume.formats.volumes.stored import (
     COLOUR,
@@ -41,41 +40,14 @@ _TYPES = TYPES | {
 _ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
     dict.fromkeys(("txt", "text", "ascii"), "text")
 )
-_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centerings", "axis mins")
-_SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
-_DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
-_FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
-_FIELDS["centers"] = "centerings"
 _FLOAT_NAMES = {"float32": "float", "float64": "double"}
 _PATIENT_SPACES = {"ras": np.eye(4), "las": np.diag([-1.0, 1, 1, 1]), "lps": LPS_TO_RAS}
 _COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
 _NOTE_KEY = "echolume"
-_MAX_LINE = 1 << 20
-
-
-def _read_header(path: Path) -> tuple[dict[str, Any], dict[str, str], str, int]:
-    """The fields, the key and value pairs, the data file's entry, and where the header ends."""
-    fields, pairs, entry = [], {}, ""
-    with path.open("rb") as file:
-        for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
-            if not line:
-                break
-            key, _, value = line.partition(":")
-            name = key.lower().replace(" ", "")
-            if value.startswith("="):
-                pairs[key] = value[1:].replace("\\\\", "\\")
-            elif name == "datafile":
-                entry = value.strip()
-                if re.fullmatch(r"LIST(\s+\d)?", entry):
-                    break
-            elif name in _FIELDS:
-                value = re.sub(r"(?<=[(,])\s+|\s+(?=[,)])", "", value.strip().lower())
-                fields.append(f"{_FIELDS[name]}: {value}")
-        return nrrd.read_header(["NRRD0005", *fields]), pairs, entry, file.tell()
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    header, pairs, entry, end = _read_header(path)
+    header, pairs, entry, end = read_header(path)
     dtype, sizes = checked_type(header, _TYPES), [int(size) for size in header["sizes"]]
     check_shape(shape := sizes[::-1])
     encoding = _ENCODINGS.get(header["encoding"])

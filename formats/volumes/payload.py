@@ -2,17 +2,18 @@
 
 import bz2
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.memory import check_fits
 from echolume.formats.raw import data_file
-from echolume.formats.streams import Bare, CheckedInflated, Stream
+from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, CheckedInflated, Stream, lines_of
 from echolume.formats.volumes.stored import MAX_SIDE
 
 _NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
@@ -27,7 +28,7 @@ def data_files(header: Path, entry: str, end: int, slices: int) -> list[Path]:
             file.seek(end)
             lines = (line.decode("utf-8", "surrogateescape").strip() for line in lines_of(file, _MAX_NAME))
             files = [data_file(header, name) for name in lines if name]
-    elif (numbered := _NUMBERED.fullmatch(entry)) and not (header.parent / entry).is_file():
+    elif (numbered := _NUMBERED.fullmatch(entry)) and not os.path.isfile(header.parent / entry):  # noqa: PTH113
         given = [int(number) for number in numbered[2].split()]
         first = given[0] if given else 1
         last, step = [*given[1:2], first + slices - 1][0], [*given[2:3], 1][0] or 1
@@ -38,10 +39,6 @@ def data_files(header: Path, entry: str, end: int, slices: int) -> list[Path]:
     if not files:
         raise InputError("its header names no data files")
     return files
-
-
-def lines_of(file: BinaryIO, longest: int) -> Iterator[bytes]:
-    return iter(lambda: file.readline(longest), b"")
 
 
 def payload(
@@ -70,6 +67,9 @@ def payload(
         if encoding == "gzip":
             return CheckedInflated(path, at, skip + size), skip
         if encoding == "bzip2":
+            if skip + size > BEST_DEFLATE_RATIO * path.stat().st_size:  # bzip2 has no useful best ratio.
+                check_fits(skip + size, "unpacking it")
+                _Forward(lambda: _unbzipped(path, at)).read(skip + size - 1, 1)
             return _Forward(lambda: _unbzipped(path, at)), skip
         if encoding == "raw":
             return Bare(path, max(at, path.stat().st_size - size) if skip < 0 else at + skip, size), 0
@@ -165,4 +165,14 @@ def _parsed(path: Path, start: int, dtype: np.dtype | None) -> Iterator[bytes]:
             rest = words.pop() if chunk and words and text.endswith(words[-1]) else b""
             if len(rest) > _MAX_NAME:
                 raise InputError("its data is not numbers written as text")
-            yield np.array([(float if dtype.kind == "f" else int)(word) for word in words], dtype).tobytes()
+            yield _packed_numbers(words, dtype)
+
+
+def _packed_numbers(words: list[bytes], dtype: np.dtype) -> bytes:
+    numbers = [(float if dtype.kind == "f" else int)(word) for word in words]
+    if dtype.kind != "f":
+        limits = np.iinfo(dtype)
+        for number in (min(numbers, default=0), max(numbers, default=0)):
+            if not limits.min <= number <= limits.max:
+                raise InputError(f"its data holds {number}, which its type, {dtype.name}, cannot")
+    return np.array(numbers, dtype).tobytes()

@@ -15,10 +15,10 @@ import numpy as np
 import tifffile
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short, positive
+from echolume.formats.clip import MAX_FRAMES, cut_short, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.streams import Bare
-from echolume.formats.tiff import check_complete, imagej_entries
+from echolume.formats.tiff import check_complete, check_page, imagej_entries
 from echolume.formats.volumes.note import noted
 from echolume.formats.volumes.packed import packed_array, packed_bytes
 from echolume.formats.volumes.parallel import in_order
@@ -72,6 +72,8 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     with contextlib.ExitStack() as on_failure:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
         _check_directories(tiff)
+        if tiff.is_ome:
+            _check_ome_counts(tiff.ome_metadata or "")
         note = tiff.pages.first.tags.valueof(NOTE_TAG, "")
         stacks = [stack for stack in _stacks(tiff) if note or stack.depth_axis is not None]
         if not stacks:
@@ -98,6 +100,25 @@ def _check_directories(tiff: Any) -> None:
     codes = [struct.unpack_from(f"{tiff.byteorder}H", file.read(form.tagsize))[0] for _ in range(count)]
     if _DESCRIPTION_TAG in codes and _DESCRIPTION_TAG not in first.tags:
         raise InputError("the file is cut short: it ends before its description")
+
+
+def _check_ome_counts(description: str) -> None:
+    """tifffile makes a list of as many planes as the description says."""
+    try:
+        root = ElementTree.fromstring(description)
+    except ElementTree.ParseError:
+        return  # tifffile then takes it for a plain stack.
+    sized = sum(
+        math.prod(abs(int(pixels.get(f"Size{axis}", 1))) for axis in "ZCT")
+        for pixels in root.iterfind(".//{*}Pixels")
+    )
+    listed = sum(
+        abs(int(run.get(name, 0)))
+        for run in root.iterfind(".//{*}TiffData")
+        for name in ("PlaneCount", "NumPlanes")
+    )
+    if (planes := max(sized, listed)) > MAX_FRAMES:
+        raise InputError(f"its {planes:,} planes are past the limit of {MAX_FRAMES:,}")
 
 
 def _stacks(tiff: Any) -> list[_Stack]:
@@ -134,6 +155,7 @@ def _volume(tiff: Any, stack: _Stack, index: int, note: str) -> StoredVolume:
         if any(page is None for page in stack.pages) or len(stack.pages) < math.prod(stack.sizes):
             raise InputError("some of its slices are missing, or are in a file that is")
         files |= {Path(page.parent.filehandle.path) for page in stack.pages}
+        check_page(first)
         array = _paged(tiff, stack)
     else:
         dtype = first.dtype.newbyteorder(tiff.byteorder)
@@ -160,12 +182,16 @@ def _paged(tiff: Any, stack: _Stack) -> StoredArray:
     outer, elsewhere = len(stack.sizes), threading.Lock()
     tiff.filehandle.set_lock(True)
 
+    def checked(page: Any) -> np.ndarray:
+        check_page(page)
+        return page.asarray(maxworkers=1)
+
     def decode(page: Any) -> np.ndarray:
         if page.parent is tiff:
-            return page.asarray(maxworkers=1)
+            return checked(page)
         with elsewhere, contextlib.closing(page.parent.filehandle) as file:  # An OME set may have thousands.
             file.open()
-            return page.asarray(maxworkers=1)
+            return checked(page)
 
     def parts(selection: Selection) -> Iterator[tuple[Selection, np.ndarray]]:
         check_fits(2 * stack.first.nbytes, "decoding a slice")

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from echolume.errors import InputError
+from echolume.formats.staging import open_output
 from echolume.formats.tiff import needs_bigtiff
 from echolume.formats.volume import spaced
 from echolume.formats.volumes.note import note_text, only_noted, same_grid
@@ -13,6 +15,7 @@ from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.tiff import NOTE_TAG
 
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+_MOST_STEP = 2**31  # A resolution is a ratio of two 32-bit numbers.
 _UNITS = (("mm", "mm", 1.0), ("um", "µm", 1e-3), ("nm", "nm", 1e-6))  # ImageJ's name, OME's, and millimetres.
 
 
@@ -24,6 +27,9 @@ def write(output: Output) -> list[str]:
     suitable = (unit for unit in _UNITS if not volume.calibrated or min(volume.spacing) >= unit[2] / 100)
     imagej_unit, ome_unit, millimetres = next(suitable, _UNITS[-1])
     steps = [step / millimetres for step in volume.spacing[::-1]]
+    if not all(1 / _MOST_STEP < step < _MOST_STEP for step in steps[:2]):
+        size = " × ".join(f"{step:.3g}" for step in volume.spacing[::-1])
+        raise InputError(f"{volume.name}: TIFF cannot hold voxels of {size} mm; write .nrrd")
     metadata: dict[str, Any] = {"axes": "ZYX"}
     kept = spaced(volume.spacing)
     if not ome:
@@ -36,7 +42,10 @@ def write(output: Output) -> list[str]:
         for axis, step in zip("XYZ", steps, strict=True):
             metadata[f"PhysicalSize{axis}"] = step
             metadata[f"PhysicalSize{axis}Unit"] = ome_unit if volume.calibrated else "pixel"
-    with tifffile.TiffWriter(output.paths[0], bigtiff=big, byteorder="<", imagej=not ome, ome=ome) as tiff:
+    with (
+        open_output(output.paths[0]) as file,
+        tifffile.TiffWriter(file, bigtiff=big, byteorder="<", imagej=not ome, ome=ome) as tiff,
+    ):
         tiff.write(
             (plane for slab in output.slabs for plane in slab),
             shape=volume.shape,

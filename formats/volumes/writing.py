@@ -3,8 +3,6 @@
 import importlib
 import math
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +12,7 @@ import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.clip import blamed_on
-from echolume.formats.memory import check_fits
-from echolume.formats.staging import staged
+from echolume.formats.staging import check_place, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
 from echolume.formats.volumes.encoding import Encoding, choose_encoding
 from echolume.formats.volumes.npy import sidecar_of
@@ -157,16 +154,5 @@ def _plan(
             ):
                 raise InputError("it is an input, and is never overwritten; choose another name")
         packed = target.suffix.lower() == ".gz"
-        _check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
+        check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
     return paths, known, encoding
-
-
-def _check_place(target: Path, size: int) -> None:
-    folder = next(filter(Path.exists, target.absolute().parents))
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"it cannot be written: {error.strerror}") from error
-    disk = shutil.disk_usage(folder)
-    if disk.total:  # Some network file systems report nothing.
-        check_fits(size, "it", free=disk.free, where="disk space")

@@ -1,0 +1,54 @@
+"""Parsing a DICOM file up to its pixels. pydicom would believe any length, and inflate any stream whole."""
+
+import io
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+import pydicom
+from pydicom import filereader, uid
+from pydicom.tag import BaseTag
+
+from echolume.errors import InputError
+from echolume.formats.streams import open_bounded
+
+_PIXEL_TAGS = (0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010)
+_MAX_DEFLATED_HEADER = 32 << 20
+_USUAL_DEFLATED_HEADER, _LIKELY_RATIO = 1 << 20, 100
+
+
+def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[pydicom.Dataset, int]:
+    """The data set, or only these tags of it; and where its pixels start, in the file or once inflated."""
+    with open_bounded(path) as file:
+        meta = read_meta(file)
+        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+            return _inflated_header(file, meta, tags)
+        file.seek(0)
+        return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=tags), file.tell()  # type: ignore[arg-type]
+
+
+def read_meta(file: BinaryIO) -> pydicom.Dataset:
+    """It leaves the file at the start of the data set."""
+    filereader.read_preamble(file, force=True)
+    return filereader.read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+
+
+def _inflated_header(
+    file: BinaryIO, meta: pydicom.Dataset, tags: list[BaseTag] | None
+) -> tuple[pydicom.Dataset, int]:
+    packed = file.read(_MAX_DEFLATED_HEADER)
+    limit = min(_MAX_DEFLATED_HEADER, _USUAL_DEFLATED_HEADER + _LIKELY_RATIO * len(packed))
+    start = io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, limit))
+    header = filereader.read_dataset(
+        start,
+        False,
+        True,
+        stop_when=lambda tag, *_: tag in _PIXEL_TAGS,
+        specific_tags=tags,  # type: ignore[arg-type]
+    )
+    if start.tell() >= limit:
+        raise InputError(
+            f"its header unpacks to more than {limit >> 20} MiB, which is the limit for its size"
+        )
+    header.file_meta = pydicom.FileMetaDataset(meta)
+    return header, start.tell()

@@ -1,0 +1,50 @@
+"""Damaged files, read in a process whose memory and time are capped.
+
+ECHOLUME_FUZZ_ROUNDS raises the number of ways in which each file is damaged. To see a finding's file, give
+its specimen and round to `support.damage.fuzzing.save_damaged`.
+"""
+
+import importlib.util
+import os
+import re
+
+import pytest
+
+from support.damage import claims, specimens
+from support.damage.confined import run_confined
+
+ROUNDS = int(os.environ.get("ECHOLUME_FUZZ_ROUNDS", "40"))
+
+
+def available(groups):
+    return [group.__name__ for group, needs in groups.items() if all(map(importlib.util.find_spec, needs))]
+
+
+def test_a_file_that_claims_a_huge_size_is_refused_before_memory_is_taken():
+    results = run_confined("support.damage.claims", *available(claims.GROUPS))
+    assert results
+    assert not [
+        (name, verdict, message)
+        for name, verdict, message in results
+        if verdict != "refused" or not re.search(name.partition(": ")[2], message.partition(": ")[2])
+    ]
+
+
+def test_a_damaged_file_is_read_or_else_refused_in_one_line():
+    results = run_confined("support.damage.fuzzing", ROUNDS, *available(specimens.GROUPS))
+    assert not [result for result in results if result[1] not in ("read", "refused")]
+    assert {verdict for name, verdict, _ in results if name.endswith(" 0")} == {"read"}  # The sound files.
+    assert 0.2 < sum(verdict == "refused" for _, verdict, _ in results) / len(results) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [("crash", "crashed"), ("hang", "hung"), ("hoard", "took"), ("trip", "KeyError"), ("mumble", "unclear")],
+)
+def test_the_confined_process_notices(name, verdict, misdeeds):
+    assert misdeeds[name].startswith(verdict)
+
+
+@pytest.fixture(scope="module")
+def misdeeds():
+    return {name: verdict for name, verdict, _ in run_confined("support.damage.misdeeds")}
