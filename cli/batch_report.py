@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from echolume.batch.runner import Outcome
-from echolume.cli.terminal import printable, progress_bars, tell
+from echolume.cli.terminal import progress_bars, tell
+from echolume.formats.causes import printable
 
 _NAMES_LISTED = 3
 

@@ -18,8 +18,8 @@ from echolume.batch.shares import shares
 from echolume.cli.batch_report import Report, tell_passed_over
 from echolume.cli.options import Backend, with_flags_for
 from echolume.cli.signals import signals_setting
-from echolume.cli.terminal import BAD_INPUT, tell
-from echolume.errors import EcholumeError, InputError
+from echolume.cli.terminal import BAD_INPUT, status_for, tell
+from echolume.errors import InputError
 from echolume.formats.writing import FORMATS
 from echolume.ranks import Ranks
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_names
@@ -48,7 +48,9 @@ def despeckle(
             "By default, DICOM stays DICOM, uncalibrated 8-bit stills are PNG, and the rest TIFF.",
         ),
     ] = None,
-    crop: Annotated[bool, typer.Option("--crop", help="Keep only the box around the scan region.")] = False,
+    crop: Annotated[
+        bool, typer.Option("--crop", metavar="", help="Keep only the box around the scan region.")
+    ] = False,
     folders: Annotated[
         str,
         typer.Option(
@@ -60,7 +62,9 @@ def despeckle(
     resume: Annotated[
         bool,
         typer.Option(
-            "--resume", help="Skip outputs that are whole and made from the same input and settings."
+            "--resume",
+            metavar="",
+            help="Skip outputs that are whole and made from the same input and settings.",
         ),
     ] = False,
     preset: Annotated[
@@ -109,10 +113,10 @@ def despeckle(
 
     try:
         settings, plan, jobs = ranks.agree(prepare)
-    except EcholumeError:
+    except Exception as error:
         if ranks.rank == 0:
             raise
-        raise typer.Exit(BAD_INPUT) from None
+        raise typer.Exit(status_for(error)) from None
     raise typer.Exit(_run(plan, jobs[ranks.rank], Recipe(settings, backend, crop), resume, ranks))
 
 

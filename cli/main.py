@@ -3,19 +3,20 @@
 import logging
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
 from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
-from echolume.cli.terminal import BAD_INPUT, tell
+from echolume.cli.terminal import status_for, tell
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
-from echolume.errors import EcholumeError
+from echolume.failures import explain
 
 _COMMANDS = {
     "open": window,
@@ -27,14 +28,33 @@ _COMMANDS = {
 }
 _OWN_FLAGS = ("--help", "-h", "--version")
 
+
+class _BareHelpFlag:
+    """Some Typers show the type of a flag that takes no value, unless it has a metavar."""
+
+    def get_help_option(self, context: Any) -> Any:
+        option = super().get_help_option(context)  # type: ignore[misc]
+        option.metavar = ""
+        return option
+
+
+class _Command(_BareHelpFlag, TyperCommand):
+    pass
+
+
+class _Group(_BareHelpFlag, TyperGroup):
+    pass
+
+
 # A traceback's local variables could hold patient details, so Typer's own is off.
 application = typer.Typer(
+    cls=_Group,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _command in _COMMANDS.items():
-    application.command(_name)(_command)
+    application.command(_name, cls=_Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,7 +66,7 @@ def _print_version(wanted: bool) -> None:
 @application.callback()
 def _about(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+        bool, typer.Option("--version", metavar="", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Take the speckle out of ultrasound, smooth volumes, unfold gamma spectra and recover sparse signals.
@@ -61,10 +81,14 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = ["open", *arguments]
     # These libraries quote a file's contents when they grumble, and errors reach the user by other means.
     warnings.filterwarnings("ignore", module="pydicom")
+    warnings.filterwarnings(
+        "ignore", category=RuntimeWarning, module=r"echolume\.formats|numpy|nibabel|tifffile"
+    )
+    warnings.filterwarnings("ignore", module=r"PIL|scipy\.io")
     for library in ("pydicom", "tifffile", "imagecodecs"):
         logging.getLogger(library).disabled = True
     try:
         application(arguments, prog_name="echolume")
-    except EcholumeError as error:
-        tell(str(error))
-        sys.exit(BAD_INPUT)
+    except Exception as error:
+        tell(explain(error))
+        sys.exit(status_for(error))

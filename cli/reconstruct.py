@@ -10,9 +10,10 @@ import typer
 
 from echolume.backends import resolve_backend
 from echolume.cli.options import Backend, file_option, settings_from, with_flags_for
-from echolume.cli.terminal import printable, progress_bars, tell
+from echolume.cli.terminal import progress_bars, tell
 from echolume.errors import InputError
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
+from echolume.formats.causes import printable
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import check_target
 from echolume.parameters import parameters_of

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import sys
 import threading
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,10 +12,12 @@ import typer
 
 from echolume.cli.options import Backend, settings_from, with_flags_for
 from echolume.cli.signals import signals_setting
-from echolume.cli.terminal import BAD_INPUT, printable, progress_bars, tell
+from echolume.cli.terminal import progress_bars, status_for, tell
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
-from echolume.errors import Cancelled, EcholumeError, InputError
+from echolume.errors import Cancelled, InputError
+from echolume.failures import explain
+from echolume.formats.causes import printable
 from echolume.formats.volume import VolumeHeader, VolumeSource
 from echolume.formats.volumes.raw import RAW_TYPES, LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import open_volume
@@ -118,19 +119,15 @@ def _ending_every_rank(ranks: Ranks) -> Iterator[None]:
     except typer.Exit:
         raise
     except BaseException as error:
-        expected = isinstance(error, EcholumeError | MemoryError)
-        if not expected and ranks.size == 1:
+        if ranks.size == 1:
             raise
-        if ranks.rank == 0 or not ranks.failed_together:
-            if not expected:
-                traceback.print_exc()
-            cause = f"the memory ran out ({error})" if isinstance(error, MemoryError) else str(error)
-            alone = ranks.size > 1 and not ranks.failed_together
-            tell(f"rank {ranks.rank} failed: {cause}" if alone else cause)
-            if alone:
-                sys.stderr.flush()
-                ranks.world.Abort(BAD_INPUT if expected else 1)
-        raise typer.Exit(BAD_INPUT if expected else 1) from None
+        if not ranks.failed_together:
+            tell(f"rank {ranks.rank} failed: {explain(error)}")
+            sys.stderr.flush()
+            ranks.world.Abort(status_for(error))
+        if ranks.rank == 0:
+            tell(explain(error))
+        raise typer.Exit(status_for(error)) from None
 
 
 def _layout(shape: tuple[int, int, int] | None, name: str | None, offset: int, big: bool) -> RawLayout | None:

@@ -5,7 +5,10 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-BAD_INPUT = 2
+from echolume.failures import is_foreseen
+from echolume.formats.causes import printable
+
+FAULT, BAD_INPUT = 1, 2
 
 
 def tell(message: str) -> None:
@@ -13,9 +16,8 @@ def tell(message: str) -> None:
     sys.stderr.write(f"echolume: {printable(message)}\n")
 
 
-def printable(text: str) -> str:
-    """A file's name may hold line breaks, a terminal's codes or bytes that are not text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+def status_for(error: BaseException) -> int:
+    return BAD_INPUT if is_foreseen(error) else FAULT
 
 
 def progress_bars(wanted: bool) -> Progress:

@@ -9,9 +9,11 @@ import typer
 
 from echolume.backends import resolve_backend
 from echolume.cli.options import Backend, file_option, with_flags_for
-from echolume.cli.terminal import BAD_INPUT, printable, tell
-from echolume.errors import EcholumeError, InputError
+from echolume.cli.terminal import BAD_INPUT, tell
+from echolume.errors import InputError
+from echolume.failures import explain
 from echolume.formats import read_response, read_spectrum
+from echolume.formats.causes import printable
 from echolume.formats.spreadsheet import write_rows
 from echolume.spectrum import tables, width_text
 from echolume.spectrum.analysis import Analysis, NoWidths, Request, analyse
@@ -131,8 +133,8 @@ def _write(
         for path in inputs:
             try:
                 analysis = analyse_file(path)
-            except EcholumeError as error:
-                tell(str(error))
+            except Exception as error:  # Whatever one file does, the rest go on.
+                tell(explain(error) if isinstance(error, InputError) else f"{path}: {explain(error)}")
                 continue
             for notice in _notices(analysis):
                 tell(f"{path}: {notice}")

@@ -120,7 +120,9 @@ def recorded_settings(path: PathLike) -> SpeckleSettings:
 
 
 def _recipe(preset: str | SpeckleSettings, backend: str, crop: bool, changes: dict[str, Any]) -> Recipe:
-    return Recipe(SpeckleSettings.from_preset(preset, **changes), resolve_backend(backend), bool(crop))
+    settings = SpeckleSettings.from_preset(preset, **changes)
+    resolve_backend(backend)  # The recipe keeps "auto", which lets a batch go on when the GPU is full.
+    return Recipe(settings, backend, bool(crop))
 
 
 def _path(path: object) -> Path:

@@ -20,7 +20,8 @@ from echolume.formats.excerpt import Excerpt
 from echolume.formats.writing import output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
-from echolume.speckle.masks import scan_region
+from echolume.tissue.scan_region import OUTSIDE
+from echolume.tissue.survey import Survey, survey_clip
 
 _QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
 
@@ -70,7 +71,8 @@ def export(
     paths = output_paths(target, len(indices))
     keep_off_inputs(paths, clip, place.inputs)
     value_range = recipe.settings.value_range or clip.value_range
-    excerpt = Excerpt(clip, indices, _box(clip, recipe), value_range, place.batch)
+    found = survey_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
+    excerpt = Excerpt(clip, indices, _box(clip, found), value_range, place.batch)
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
     run_up = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
 
@@ -80,7 +82,10 @@ def export(
             watch.check()
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
-                results = Despeckler(recipe.settings, backend=recipe.backend).filter_clip(clip, frames)
+                despeckler = Despeckler(recipe.settings, backend=recipe.backend)
+                results = despeckler.filter_clip(
+                    clip, frames, found=found if recipe.settings.needs_survey else None
+                )
             yield from map(excerpt.cut, itertools.islice(results, run_up, None))
 
     def watched(frames: Frames) -> Frames:
@@ -126,9 +131,8 @@ def _indices(clip: Clip, frame: int | None) -> range:
     return range(index, index + 1)
 
 
-def _box(clip: Clip, recipe: Recipe) -> tuple[int, int, int, int]:
-    if not recipe.crop:
+def _box(clip: Clip, found: Survey | None) -> tuple[int, int, int, int]:
+    if found is None or not (region := found.region.margin != OUTSIDE).any():
         return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
-    region = scan_region(clip, recipe.settings)
     rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))
     return int(columns[0]), int(rows[0]), int(columns[-1]), int(rows[-1])

@@ -6,16 +6,18 @@ import itertools
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from echolume.batch.export import BatchPlace, Watch, export, identities
+from echolume.batch.export import BatchPlace, Saved, Watch, export, identities
 from echolume.batch.finding import files_of
 from echolume.batch.plan import Job, Plan
 from echolume.batch.recipe import Recipe
 from echolume.batch.resume import fingerprint, is_done
-from echolume.errors import Cancelled, EcholumeError
+from echolume.errors import Cancelled
+from echolume.failures import explain
+from echolume.fallback import with_fallback
 from echolume.formats import read_clip
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
@@ -112,14 +114,19 @@ class Batch:
                 return Outcome(job.source, "skipped", paths)
             # A resumed batch is the same batch, or it would split a DICOM series in two.
             name = f"{self._plan.folder!a} {self._recipe.to_text()}" if self._plan.folder else ""
-            place = BatchPlace(name, digest, self._inputs, turn.taken())
-            saved = export(clip, target, self._recipe, watch, place=place)
-        return Outcome(job.source, "written", paths, [*job.notices, *saved.notices])
+            notices = list(job.notices)
+
+            def export_on(backend: str) -> Saved:
+                place = BatchPlace(name, digest, self._inputs, turn.taken())
+                return export(clip, target, replace(self._recipe, backend=backend), watch, place=place)
+
+            saved = with_fallback(export_on, self._recipe.backend, notices.append)
+        return Outcome(job.source, "written", paths, [*notices, *saved.notices])
 
 
 def _blame(source: Path, error: Exception) -> str:
     """Start with the input's path. A clip knows only its name, which many files of a tree may share."""
-    cause = str(error) if isinstance(error, EcholumeError) else f"{type(error).__name__}: {error}"
+    cause = explain(error)
     for subject in (str(source), source.name):
         if cause.startswith((f"{subject}:", f"{subject},")):
             return f"{source}{cause.removeprefix(subject)}"
