@@ -17,7 +17,7 @@ from echolume.formats.npy import read_header
 from echolume.formats.npz import array_members
 from echolume.formats.reading import recognise
 from echolume.formats.staging import open_output, staged
-from echolume.formats.table import read_table
+from echolume.formats.table import read_table, without_numbering
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
 MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
@@ -137,18 +137,5 @@ def _from_npz(path: Path) -> dict[str, np.ndarray]:
 
 
 def _from_table(path: Path) -> Arrays:
-    table = read_table(path)
-    values, notices = table.values, table.notices
-    if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
-        values, notices = values[1:], (*notices, "Its first row, 0, 1, 2 and so on, is taken as a heading.")
-    if (
-        len(values) > 3
-        and values.shape[1] > 1
-        and values[0, 0] in (0, 1)
-        and (np.diff(values[:, 0]) == 1).all()
-    ):
-        values, notices = (
-            values[:, 1:],
-            (*notices, "Its first column only numbers the rows, and is left out."),
-        )
-    return Arrays(path, {"": values}, notices)
+    table = without_numbering(read_table(path))
+    return Arrays(path, {"": table.values}, table.notices)

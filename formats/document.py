@@ -30,7 +30,10 @@ def parse_document(
     if not isinstance(document, dict) or document.get("format") != format_name:
         raise InputError(f'it holds no {holds}: "format" must be "{format_name}"')
     if document.get("version") != version:
-        raise InputError(f"its version is {document.get('version')!r}, and this Echolume reads {version}")
+        quoted = "; write numbers without quotes" * (document.get("version") == str(version))
+        raise InputError(
+            f"its version is {document.get('version')!r}, and this Echolume reads {version}{quoted}"
+        )
     if unknown := document.keys() - {"format", "version", *entries}:
         hint = 'settings belong under "settings"' if "settings" in entries else f"it has {', '.join(entries)}"
         raise InputError(f"unknown entry {min(unknown)!r}; {hint}")

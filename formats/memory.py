@@ -6,6 +6,8 @@ _SMALL = 1 << 24
 
 
 def describe_bytes(count: float) -> str:
+    if count < 1e6:
+        return f"{count / 1e3:,.0f} kB"
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
 
 

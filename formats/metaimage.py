@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, cut_short
+from echolume.formats.clip import Clip, cut_short, positive
 from echolume.formats.plus import calibration, frame_times
 from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
+from echolume.formats.units import millimetres_in
 
 TYPES = {
     "MET_UCHAR": "u1",
@@ -79,7 +80,9 @@ def open_clip(path: Path) -> Clip:
         if offset < 0:  # The data is at the end of its file.
             offset = size - count * math.prod(shape) * dtype.itemsize
         decode = frames_at(data, offset, count, shape, dtype)
-    spacing = calibration(header.get("elementspacing", "").split())
+    steps = [word.rstrip(",").replace(",", ".") for word in header.get("elementspacing", "").split()]
+    unit = millimetres_in(header.get("distanceunits")) or 1.0
+    spacing = calibration([(positive(step) or 0) * unit for step in steps])
     return Clip(
         path.name,
         count,

@@ -13,6 +13,7 @@ from echolume.formats.clip import Clip
 from echolume.formats.plus import calibration, frame_times
 from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
 from echolume.formats.streams import lines_of
+from echolume.formats.units import millimetres_in
 
 TYPES: dict[str, tuple[str, ...]] = {
     "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
@@ -60,9 +61,15 @@ def read_header(path: Path) -> tuple[dict[str, Any], dict[str, str], str, int]:
 
 
 def _steps(header: dict[str, Any], axes: slice) -> list[float]:
+    """In millimetres."""
     if "space directions" in header:
-        return [float(np.linalg.norm(direction)) for direction in header["space directions"][axes]]
-    return list(header.get("spacings", [])[axes])
+        unit = millimetres_in(next(iter(header.get("space units", [])), None)) or 1.0
+        return [math.hypot(*direction) * unit for direction in header["space directions"][axes]]
+    units = [*header.get("units", []), *[None] * len(header["sizes"])][axes]
+    return [
+        step * (millimetres_in(unit) or 1.0)
+        for step, unit in zip(header.get("spacings", [])[axes], units, strict=False)
+    ]
 
 
 def checked_type(header: dict[str, Any], types: dict[str, tuple[str, ...]]) -> np.dtype:

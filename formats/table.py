@@ -27,6 +27,7 @@ _HAS_DIGIT = re.compile(r"\d").search
 _ONLY_NUMBERS = re.compile(r"[-+−\d.,;|\s\"eE]+").fullmatch
 _ONE_DECIMAL_COMMA = re.compile(r"\s*([-+]?\d+),(\d+)([eE][-+]?\d+)?\s*").fullmatch
 _NO_VALUE = re.compile(r"(?i)n/?a|null|none|\?+|#[A-Z/0]+[!?]?").fullmatch
+_AXIS_NAME = re.compile(r"(?i)(ch|[ck]anal|bin|index|row|[eé]nerg|e\b|kev)\D*").fullmatch
 _UNIT_APART = re.compile(r"[(\[].*[)\]]")
 
 _Columns = tuple[int, ...] | range
@@ -79,11 +80,14 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     columns = shapes.most_common(1)[0][0]
     fitting = [index for index, row in enumerate(rows) if _fits(row, columns)]
     above, body, below = rows[: fitting[0]], rows[fitting[0] : fitting[-1] + 1], rows[fitting[-1] + 1 :]
-    beside = [row for row in above[-1:] if _is_damaged(row, columns, above[-2:-1])]
-    beside += [row for row in below[:1] if _is_damaged(row, columns, [])]
+    beside = [row for row in above[-1:] if _is_damaged(row, columns, above[-2:-1], body[0])]
+    beside += [row for row in below[:1] if _is_damaged(row, columns, [], body[-1])]
     for row in body + beside:
         if not _fits(row, columns):
             raise InputError(_misfit(row, columns))
+
+    if len(columns) == 1:
+        _check_no_empty_cell(lines, above[-1].line if above else 0, body[-1].line)
 
     numbers = np.array([row.line for row in body])
     block = plain_numbers([_kept(row, columns) for row in body], numbers, separator)
@@ -100,7 +104,24 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     notices = [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
     if len(columns) == 1 and len(above) > 1 and _HAS_DIGIT(above[-1].cells):
         notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
+    if len(columns) == 1 and 0 < len(gaps := np.flatnonzero(np.diff(numbers) > 1)) < len(numbers) - 1:
+        notices.append(f"Line {numbers[gaps[0]] + 1} is empty, and is not counted as a row.")
     return Table(values, names, numbers, preamble, tuple(notices))
+
+
+def without_numbering(table: Table) -> Table:
+    """A matrix, less the row and the column that only number or label the others."""
+    values, names, lines, notices = table.values, table.names, table.lines, table.notices
+    if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
+        values, lines = values[1:], lines[1:]
+        notices += ("Its first row, 0, 1, 2 and so on, is taken as a heading.",)
+    if len(values) > 3 and values.shape[1] > 1:
+        with np.errstate(all="ignore"):
+            steps = np.diff(values[:, 0])
+        if (values[0, 0] in (0, 1) and (steps == 1).all()) or (_AXIS_NAME(names[0]) and (steps > 0).all()):
+            values, names = values[:, 1:], names[1:]
+            notices += ("Its first column only numbers the rows, and is left out.",)
+    return Table(values, names, lines, table.preamble, notices)
 
 
 def _lines(text: str, max_rows: int | None) -> list[str]:
@@ -181,7 +202,7 @@ def _fits(row: _Row, columns: _Columns) -> bool:
     return set(columns) <= set(row.numeric) and not {columns[0] - 1, columns[-1] + 1} & set(row.numeric)
 
 
-def _is_damaged(row: _Row, columns: _Columns, before: list[_Row]) -> bool:
+def _is_damaged(row: _Row, columns: _Columns, before: list[_Row], nearest: _Row) -> bool:
     """Whether a row next to the block is one of its own, rather than a heading, a setting or a total."""
     cells = row.cells.split("\t")
     first = cells[columns[0]] if columns[0] < len(cells) else None
@@ -190,9 +211,17 @@ def _is_damaged(row: _Row, columns: _Columns, before: list[_Row]) -> bool:
     if first is None or not set(columns[1:]) & set(row.numeric):
         return False
     if not first:  # pandas numbers its columns above the row labels.
-        return bool(before) or cells[1:] != [str(number) for number in range(len(cells) - 1)]
+        numbered = cells[1:] == [str(number) for number in range(len(cells) - 1)]
+        return bool(before) or not numbered or not nearest.cells.startswith("0\t")
     headed = any(not other.numeric and other.cells.count("\t") >= columns[-1] for other in before)
     return bool(headed or _NO_VALUE(first) or _HAS_DIGIT(first))
+
+
+def _check_no_empty_cell(lines: list[str], start: int, stop: int) -> None:
+    """In one column, programs write a missing value as two quotes, to tell it from an empty row."""
+    for number in range(start, stop):
+        if lines[number].strip() == '""':
+            raise InputError(f"line {number + 1} has no number in column 1")
 
 
 def _kept(row: _Row, columns: _Columns) -> str:

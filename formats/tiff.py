@@ -18,8 +18,8 @@ from echolume.formats.raw import frames_at
 from echolume.formats.record import Record
 from echolume.formats.staging import open_output
 from echolume.formats.streams import BEST_DEFLATE_RATIO
+from echolume.formats.units import millimetres_in
 
-_MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3}
 _SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PAGE_BYTES = 256  # Room for the tags of one.
@@ -52,8 +52,8 @@ def open_clip(path: Path) -> Clip:
         elif count < stated:
             raise InputError(f"the file is cut short: it has {count} of its {stated} frames")
         interval = _frame_interval(imagej)
-        x_unit = _MM_PER_UNIT.get(imagej.get("unit", ""))
-        y_unit = _MM_PER_UNIT.get(imagej["yunit"]) if "yunit" in imagej else x_unit
+        x_unit = millimetres_in(imagej.get("unit"))
+        y_unit = millimetres_in(imagej["yunit"]) if "yunit" in imagej else x_unit
         across, down = map(positive, first.resolution)
         clip = Clip(
             path.name,

@@ -28,9 +28,13 @@ _RECENT_FRAMES, _RECENT_BYTES = 32, 96 << 20
 OPEN_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
-# A frame may state another size than its container does. Decoders pad to whole blocks.
-_LIMITS = {"max_pixels": str((MAX_SIDE + 64) ** 2)}
+_USUAL_SIDE = 2048
 _NO_FRAMES = "the video is cut short or damaged"
+
+
+def _limit(rows: int, columns: int) -> dict[str, str]:
+    """A frame may state another size than its container does. Decoders pad to whole blocks."""
+    return {"max_pixels": str((rows + 64) * (columns + 64))}
 
 
 class _Video:
@@ -42,7 +46,7 @@ class _Video:
     def _open(self) -> None:
         try:
             self._container = av.open(
-                f"file:{self._path}", format=self._kind, options=dict(_LIMITS), **OPEN_OPTIONS
+                f"file:{self._path}", format=self._kind, options=_limit(MAX_SIDE, MAX_SIDE), **OPEN_OPTIONS
             )
         except (av.error.InvalidDataError, av.error.EOFError, av.error.MemoryError) as error:
             raise InputError(f"{_NO_FRAMES}: its header or index is missing") from error
@@ -50,9 +54,13 @@ class _Video:
             self.close()
             raise InputError("the file holds no video")
         self.stream: Any = self._container.streams.video[0]
-        if self.stream.codec_context is not None:
-            self.stream.codec_context.thread_type = "AUTO"
-            self.stream.codec_context.options = dict(_LIMITS)
+        if (codec := self.stream.codec_context) is not None:
+            codec.thread_type = "AUTO"
+            sides = (
+                min(max(2 * side, _USUAL_SIDE), MAX_SIDE) if side else MAX_SIDE
+                for side in (codec.height, codec.width)
+            )
+            codec.options = _limit(*sides)
         self._frames: Iterator[Any] = self._container.decode(self.stream)
         self._next = 0
 

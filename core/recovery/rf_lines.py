@@ -40,9 +40,12 @@ def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
         values = values.T
     if len(values) < _FEWEST_SAMPLES:
         raise InputError(f"{arrays.path}: a line needs at least {_FEWEST_SAMPLES} samples, not {len(values)}")
-    if values.shape[1] > 1 and (np.diff(values[:, 0].astype(float)) > 0).all():
-        values = values[:, 1:]
-        notices.append("The first column rises throughout, as times do, and is left out.")
+    rising = (values[1:] > values[:-1]).all(axis=0)
+    if rising.any() and not rising.all():
+        values = values[:, ~rising]
+        notices += [
+            f"Column {n + 1} rises throughout, as times do, and is left out." for n in np.flatnonzero(rising)
+        ]
     stated = arrays.called(_RATE_NAMES)
     rate = positive(stated.item()) if stated is not None and stated.size == 1 else None
     rate = rate / 1e6 if rate and rate >= 1e4 else rate  # No scanner samples at 10 GHz.

@@ -23,6 +23,7 @@ _HEADINGS = {
     "unnamed": r"^(x|[a-d]|(col|column|v|var|field|unnamed)?\W*\d*)$",
 }
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.
+_GROUPED = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d{1,2})"  # Thousands, and then decimals.
 _SECONDS_IN = {"ms": 1e-3, "min": 60, "h": 3600}
 
 
@@ -98,9 +99,9 @@ def _meanings(table: Table) -> list[str]:
 
 def _runs_one_way(values: np.ndarray) -> bool:
     """A few steps back are allowed here, so that the message can name their line."""
-    with np.errstate(invalid="ignore"):
-        steps = np.diff(values)
-    return bool(max((steps > 0).mean(), (steps < 0).mean()) > 0.98)
+    with np.errstate(over="ignore"):
+        steps = np.diff(values[np.isfinite(values)])
+    return bool(len(steps) > 1 and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)
 
 
 def _spectrum(table: Table, column: int, axis: int | None, meaning: str) -> Spectrum:
@@ -117,11 +118,9 @@ def _spectrum(table: Table, column: int, axis: int | None, meaning: str) -> Spec
             notices.append(f"Column {axis + 1} is not known to be in keV. If it is, head it 'energy (keV)'.")
         elif values[0] != 0:
             notices.append(f"The table's channel {values[0]:g} is channel 0 here.")
-    elif 0 < len(gaps := np.flatnonzero(np.diff(table.lines) > 1)) < len(counts) - 1:
-        notices.append(f"Line {table.lines[gaps[0]] + 1} is empty, and is not counted as a channel.")
     if counts.max() < 100 and (counts != np.round(counts)).any():
         notices.append("The values are not whole counts. Errors are right only for counts, not for rates.")
-    live, real = (_time(table.preamble, word) for word in ("live", "real"))
+    live, real = (_time(table.preamble, word, notices) for word in ("live", "real"))
     return Spectrum(counts=counts.copy(), edges=edges, live_time=live, real_time=real, notices=tuple(notices))
 
 
@@ -157,9 +156,18 @@ def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray
     return padded[1:] if re.search("low|edge", heading.lower()) else (padded[:-1] + padded[1:]) / 2
 
 
-def _time(preamble: tuple[str, ...], word: str) -> float | None:
-    pattern = rf"(?i)\b{word}[ _-]?time([^\d\n]{{0,16}})(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![\d:])\s*(\w*)"
+def _time(preamble: tuple[str, ...], word: str, notices: list[str]) -> float | None:
+    pattern = (
+        rf"(?i)\b{word}[ _-]?time([^\d\n]{{0,16}})({_GROUPED}|\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![\d:])\s*(\w*)"
+    )
     if not (found := re.search(pattern, "\n".join(preamble))):
         return None
+    number = found[2]
+    # A table with semicolons comes from where a point marks thousands.
+    if re.fullmatch(rf"[1-9]\d{{0,2}}[,{'.' * (';' in found[1])}]\d{{3}}", number):
+        notices.append(f"The {word} time, {number}, is not used: its mark may be for decimals or thousands.")
+        return None
+    if re.fullmatch(_GROUPED, number):
+        number = number.replace(number.lstrip("0123456789")[0], "")
     unit = re.search(r"(?i)\b(ms\b|min|h\b|h(?=our))", f"{found[1]} {found[3]}")
-    return positive(float(found[2].replace(",", ".")) * _SECONDS_IN.get(unit[0].lower() if unit else "", 1))
+    return positive(float(number.replace(",", ".")) * _SECONDS_IN.get(unit[0].lower() if unit else "", 1))

@@ -1,9 +1,12 @@
 """The formats of spectrometers, through SandiaSpecUtils."""
 
+import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +42,8 @@ def read_records(path: Path, kind: str) -> list[Record]:
     counts = _CHECKS[kind](path.read_bytes()) if kind in _CHECKS else None
     file = SpecUtils.SpecFile()
     try:
-        file.loadFile(str(path), getattr(SpecUtils.ParserType, _PARSERS[kind]))
+        with _name_in_utf8(path) as name:
+            file.loadFile(name, getattr(SpecUtils.ParserType, _PARSERS[kind]))
     except RuntimeError as error:
         raise InputError(f"it begins as {kind} does, but is damaged, cut short or holds no counts") from error
     # Neutron and dose records have a channel or none.
@@ -48,6 +52,16 @@ def read_records(path: Path, kind: str) -> list[Record]:
         return [Record("", functools.partial(_with_own_counts, measurements[0], counts))]
     several_detectors = len({_text(each.detectorName) for each in measurements}) > 1
     return [_record(each, several_detectors) for each in measurements]
+
+
+@contextlib.contextmanager
+def _name_in_utf8(path: Path) -> Iterator[str]:
+    """The library takes no other, and a name from an old system may be in any encoding."""
+    if str(path).encode(errors="replace").decode() == str(path):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield str(shutil.copyfile(path, Path(folder, "spectrum")))
 
 
 def _spe_counts(content: bytes) -> np.ndarray:

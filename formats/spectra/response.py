@@ -12,7 +12,7 @@ from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.reading import recognise
 from echolume.formats.spectrum import MAX_CHANNELS
-from echolume.formats.table import read_table
+from echolume.formats.table import read_table, without_numbering
 
 
 def read_response(path: str | os.PathLike[str]) -> np.ndarray:
@@ -25,6 +25,8 @@ def read_response(path: str | os.PathLike[str]) -> np.ndarray:
     """
     with blamed_on(os.fspath(path)):
         path = Path(path)
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
         matrix = _from_npy(path) if recognise(path) == "npy" else _from_table(path)
         low, high = matrix.min(), matrix.max()
         if not 0 <= low <= high < math.inf:
@@ -61,9 +63,6 @@ def _from_npy(path: Path) -> np.ndarray:
 
 
 def _from_table(path: Path) -> np.ndarray:
-    matrix = read_table(path, max_rows=MAX_CHANNELS + 1).values
-    # pandas heads the columns with their numbers.
-    if matrix.shape[1] > 2 and np.array_equal(matrix[0], np.arange(matrix.shape[1])):
-        matrix = matrix[1:]
+    matrix = without_numbering(read_table(path, max_rows=MAX_CHANNELS + 1)).values
     _check_shape(matrix.shape)
     return matrix

@@ -10,6 +10,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import cut_short
 from echolume.formats.metaimage import TYPES, element_type, is_true, read_header
 from echolume.formats.plus import is_sequence
+from echolume.formats.units import millimetres_in
 from echolume.formats.volumes.packed import packed_array
 from echolume.formats.volumes.payload import data_files, payload
 from echolume.formats.volumes.placement import padded, placed
@@ -23,7 +24,6 @@ from echolume.formats.volumes.stored import (
     check_shape,
     volume_in,
 )
-from echolume.formats.volumes.units import millimetres_in
 
 _TYPES = TYPES | {"MET_LONG_LONG": "i8", "MET_ULONG_LONG": "u8"}
 _MODALITIES = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR", "MET_MOD_US": "US"}

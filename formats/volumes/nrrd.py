@@ -9,6 +9,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.nrrd import TYPES, checked_type, read_header
 from echolume.formats.plus import is_sequence
+from echolume.formats.units import millimetres_in
 from echolume.formats.volumes.note import note_text, noted, same_grid
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.packed import packed_array
@@ -23,7 +24,6 @@ from echolume.formats.volumes.stored import (
     check_shape,
     volume_in,
 )
-from echolume.formats.volumes.units import millimetres_in
 
 _TYPES = TYPES | {
     "i8": (

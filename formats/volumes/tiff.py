@@ -19,6 +19,7 @@ from echolume.formats.clip import MAX_FRAMES, cut_short, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.streams import Bare
 from echolume.formats.tiff import check_complete, check_page, imagej_entries
+from echolume.formats.units import millimetres_in
 from echolume.formats.volumes.note import noted
 from echolume.formats.volumes.packed import packed_array, packed_bytes
 from echolume.formats.volumes.parallel import in_order
@@ -35,7 +36,6 @@ from echolume.formats.volumes.stored import (
     grid_of,
     volume_in,
 )
-from echolume.formats.volumes.units import millimetres_in
 
 NOTE_TAG = 65372  # From the range that is free for private use.
 _DESCRIPTION_TAG = 270
@@ -175,6 +175,7 @@ def _volume(tiff: Any, stack: _Stack, index: int, note: str) -> StoredVolume:
     # ImageJ's straight-line calibration, which is also how it stores signed values.
     linear = imagej.get("cf") == 0 and first.dtype.kind == "u" and imagej.get("c1")
     rescale = (float(imagej["c1"]), float(imagej.get("c0", 0))) if linear else NO_RESCALE
+    rescale = rescale if math.isfinite(sum(rescale)) else NO_RESCALE
     return volume_in(array, roles, index, rescale=rescale, files=tuple(sorted(files)), **fields)
 
 

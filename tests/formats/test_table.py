@@ -54,6 +54,9 @@ def test_one_column_of_decimal_commas_is_told_from_two_columns():
         ("1,2\n3,x\n5,6", "line 2 has 'x' where a number belongs"),
         ("a,b\nn/a,2\n3,4\n5,6", "line 2 has 'n/a'"),
         ("a,b\n,0\n3,4\n5,6", "line 2 has no number in column 1"),
+        (",0\n1,7\n2,6", "line 1 has no number in column 1"),
+        ('counts\n""\n7\n6', "line 2 has no number in column 1"),
+        ('7\n""\n6', "line 2 has no number in column 1"),
         ("1;2\n3;4\n5", "line 3 has no number in column 2"),
         ("1,2\n3,4,5\n5,6", "line 2 has 3 numbers, and the other rows have 2"),
         ("0;12\n1;1.234\n2;5", "'1.234' in line 2 may mark decimals or thousands"),
@@ -71,6 +74,15 @@ def test_a_total_beneath_the_table_is_left_out_with_a_notice():
     table = parse_table("1,2\n3,4\nTotal,6")
     assert table.values.shape == (2, 2)
     assert "line 3" in table.notices[0]
+
+
+def test_an_empty_line_within_one_column_is_told_of():
+    assert "Line 3 is empty" in parse_table("1\n2\n\n3\n4").notices[0]
+    assert not parse_table("1\n\n2\n\n3").notices
+
+
+def test_the_numbers_that_pandas_heads_its_columns_with_are_no_row():
+    assert parse_table(",0\n0,7\n1,6").values.tolist() == [[7], [6]]
 
 
 def test_limits_refuse(tmp_path):
