@@ -41,7 +41,7 @@ class Shown(NamedTuple):
 class ImagesJob(Job):
     frame_wanted = Signal()
 
-    title = "&Images"
+    title = "I&mages"
     view: ImagesView
 
     def __init__(self, tab: QWidget, files: Files, backend: str) -> None:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from echolume.app.widgets.viewport import Box, Viewport
 
 _GAP = 4
+_PANES = 4
 _ZOOM_STEP = 1.25
 
 
@@ -38,6 +39,7 @@ class ImagesView(QWidget):
         self.panels: tuple[Panel, ...] = ()
         self._viewport, self._frame, self._errors = Viewport(), (1, 1, 1.0), False
         self._peeking = False
+        self._reduced: dict[tuple[int, int, int], QImage] = {}
         self._grip = QPointF()
         self.setAccessibleName("Original, sampled, OMP and cubic interpolation")
 
@@ -83,7 +85,7 @@ class ImagesView(QWidget):
         width, height = size(across)
         return [
             Box(at % across * (width + _GAP), at // across * (height + caption) + caption, width, height)
-            for at in range(4)
+            for at in range(_PANES)
         ]
 
     def picture_box(self, index: int) -> Box:
@@ -113,8 +115,20 @@ class ImagesView(QWidget):
                         box.width * self.devicePixelRatio() < 2 * picture.width(),
                     )
                     painter.setClipRect(QRectF(*pane))
-                    painter.drawImage(QRectF(*box), picture)
+                    painter.drawImage(QRectF(*box), self._averaged(picture, box))
                     painter.setClipping(False)
+
+    def _averaged(self, picture: QImage, box: Box) -> QImage:
+        """Pixels smaller than the screen's are averaged. Picking among them would add speckle of its own."""
+        ratio = self.devicePixelRatioF()
+        width = max(min(round(box.width * ratio), picture.width()), 1)
+        height = max(min(round(box.height * ratio), picture.height()), 1)
+        if (key := (picture.cacheKey(), width, height)) not in self._reduced:
+            self._reduced = dict(list(self._reduced.items())[1 - _PANES :])
+            self._reduced[key] = picture.scaled(
+                width, height, mode=Qt.TransformationMode.SmoothTransformation
+            )
+        return self._reduced[key]
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         point = event.position()

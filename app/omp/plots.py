@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QMouseEvent
 
-from echolume.app.widgets.plot_axes import style_axes
+from echolume.app.widgets.plot_axes import Curve, style_axes
 
 MEASURED, TRUTH, FOUND, FITTED, TEXT = "#77828f", "#72c98a", "#e6b45a", "#5cd0ff", "#8793a0"
 _ZOOM_STEP = 1.5
@@ -40,7 +40,7 @@ class Plot(pg.PlotWidget):
         self.getPlotItem().titleLabel.setMinimumWidth(0)
 
     def curve(self, colour: str, **options: Any) -> Any:
-        curve = pg.PlotCurveItem(pen=colour, antialias=True, **options)
+        curve = Curve(pen=colour, antialias=True, **options)
         self.addItem(curve)
         return curve
 

@@ -16,6 +16,7 @@ from echolume.app.spectrum.marks import HEADROOM, Mark, Marks
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import View
 from echolume.app.widgets.count_axis import CountAxis
+from echolume.app.widgets.plot_axes import Curve
 from echolume.spectrum.calibration import Point
 
 _DRAWING_ORDER = ("background", "measured", "continuum", "unfolded", "refolded")
@@ -60,7 +61,7 @@ class Chart(pg.GraphicsLayoutWidget):
         self._fill.setBrush(_tint(look.unfolded, 70))
         self.main.addItem(self._fill)
         self.curves = {
-            name: pg.PlotCurveItem(pen=look.pen(name), antialias=name not in ("measured", "background"))
+            name: Curve(pen=look.pen(name), antialias=name not in ("measured", "background"))
             for name in _DRAWING_ORDER
         }
         self.curves["measured"].setBrush(_tint(look.measured, 45))

@@ -69,7 +69,9 @@ class Marks(pg.GraphicsWidget):
     def _find_room(self, label: QRectF, x: float, y: float, others: list[QPointF], *, forced: bool) -> bool:
         """Move a label to a free place above its tick. Two close peaks share the room above them."""
         sides = {top.x() > x for top in others if top.y() < y + label.height() + _TICK}
-        shares = (0.5, 0.9, 0.1) if len(sides) != 1 else (0.9, 0.5) if True in sides else (0.1, 0.5)
+        shares = (
+            (0.5, 0.9, 0.1) if len(sides) != 1 else (0.9, 0.5, 1.1) if True in sides else (0.1, 0.5, -0.1)
+        )
         for lift, share in itertools.product(_LIFTS, shares):
             label.moveLeft(min(max(x - share * label.width(), 2), self._box.width() - label.width()))
             label.moveBottom(y - lift * label.height())

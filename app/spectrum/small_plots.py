@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSizePolicy
 from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
 from echolume.app.widgets.count_axis import CountAxis
+from echolume.app.widgets.plot_axes import Curve
 
 
 class _SmallPlot(pg.PlotWidget):
@@ -44,7 +45,7 @@ class ConvergencePlot(_SmallPlot):
         axes = {side: CountAxis(side, logarithmic=True) for side in ("left", "bottom")}
         super().__init__("Deviance by iteration", tip, (96, 220), axisItems=axes)
         self._session = session
-        self.curve = pg.PlotCurveItem(pen=SCREEN.pen("refolded"), antialias=True)
+        self.curve = Curve(pen=SCREEN.pen("refolded"), antialias=True)
         self.addItem(self.curve)
         session.analysed.connect(self._refresh)
         session.progressed.connect(self._refresh)

@@ -19,7 +19,7 @@ class Masking(Feature):
         super().__init__(workspace)
         tab = workspace.tab
         self.show = make_action(
-            tab, "Show &Tissue Mask", self._refresh, "M", tip="Tint what is left as it is"
+            tab, "Show Tissue &Mask", self._refresh, "M", tip="Tint what is left as it is"
         )
         self.draw = make_action(
             tab, "D&raw Scan Region", self._toggle_drawing, "Shift+M", tip="Outline the scan yourself"

@@ -47,6 +47,17 @@ class Driver:
         target = QApplication.focusWidget() or self.view
         QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
 
+    def type(self, *keys):
+        for key in keys:
+            self.press(key)
+
+    def tab_to(self, widget):
+        for _ in range(100):
+            if widget.hasFocus():
+                return
+            self.press("Tab")
+        raise AssertionError(f"Tab does not reach {widget}")
+
     def trigger(self, text):
         """Choose a command from the menus on show."""
         menus = [QMenu.menuInAction(action) for action in self.window.menuBar().actions()]
