@@ -50,8 +50,11 @@ class GlSurface(QOpenGLWidget):
 
     def release_gl(self) -> None:
         """CUDA must let go of a texture while its context still exists."""
-        if self.context() is not None:
-            self.tear_down_gl(lost=not self.make_current())
+        if self.context() is None:
+            return
+        lost = not self.make_current()
+        self.tear_down_gl(lost=lost)
+        if not lost:
             self.doneCurrent()
 
     def make_current(self) -> bool:
@@ -101,6 +104,8 @@ class GlSurface(QOpenGLWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        if self.make_current():  # In replacing another surface's lost context, Qt makes a bad call in this.
+            forget_gl_errors()
         QTimer.singleShot(0, self, self._check_context)
         self._watch.start()
 

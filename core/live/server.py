@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -59,6 +60,12 @@ class _Client(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._behind = False
         self.offer(self._waiting)
+
+
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """As any uncaught exception, and not through asyncio's own log, which would quote the values."""
+    if error := context.get("exception"):
+        sys.excepthook(type(error), error, error.__traceback__)
 
 
 class IgtlServer(Worker):
@@ -131,6 +138,7 @@ class IgtlServer(Worker):
             runner.run(self._serve())
 
     async def _serve(self) -> None:
+        self._loop.set_exception_handler(_report)
         server = await self._loop.create_server(lambda: _Client(self._clients), sock=self._socket)
         await self._stopping.wait()
         server.close()

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -168,7 +169,10 @@ class Stream(Worker):
         )
         self.latest, self.problem = frame, ""
         for listener in self._listeners:
-            listener(frame)
+            try:
+                listener(frame)
+            except Exception as error:  # It is no fault of the source's, and the others still get the frame.
+                sys.excepthook(type(error), error, error.__traceback__)
         self._newest.put(frame)
 
     def _describe(self, image: Image) -> Clip:

@@ -115,7 +115,7 @@ class Evolution:
     def _move_to_cpu(self) -> None:
         """What is on show stays. The steps up to it are computed again when they are needed."""
         self._history, self._pictures = None, Pictures(self._volume.data, self._survey)
-        self.moment = Moment(on_host(self.moment.values), self.moment.step, self.moment.course)
+        self.moment = dataclasses.replace(self.moment, values=on_host(self.moment.values), picture=None)
         self._empty_pool()
         self._asked = self._backend = "cpu"
         self.device, self.preparing = device_name("cpu"), False

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echolume.backends import is_device_array
+from echolume.backends import is_device_array, on_host
 from echolume.formats.volume import VolumeHeader
 
 Voxel = tuple[int, int, int]  # (k, j, i)
@@ -65,9 +65,12 @@ class Plane:
         return rows, columns
 
     def cut(self, values: Any, voxel: Voxel) -> np.ndarray:
-        """The slice through a voxel, on the host. Nothing else leaves a GPU."""
-        view = values[(slice(None),) * self.axis + (voxel[self.axis],)]
-        return _fetch(view)
+        """The slice through a voxel, on the host. Nothing else leaves a GPU that has room."""
+        where = (slice(None),) * self.axis + (voxel[self.axis],)
+        try:
+            return _fetch(values[where])
+        except MemoryError:  # A full GPU has no room to gather a slice, but can still send whole planes.
+            return np.stack([on_host(plane)[where[1:]].copy() for plane in values])
 
     def place_of(self, voxel: Voxel) -> tuple[float, float]:
         rows, columns = self.own_axes

@@ -94,6 +94,10 @@ class Gate:
         self.reached, self._opened = threading.Event(), threading.Event()
         self.open = self._opened.set
 
+    def close(self):
+        self.reached.clear()
+        self._opened.clear()
+
     def before(self, function):
         def held(*arguments, **options):
             self.reached.set()
