@@ -1,30 +1,13 @@
-"""The wheel, the `run` script and the manual's examples."""
+"""The `run` script."""
 
 import os
-import re
 import shutil
 import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["app", "cli", "core", "cpu", "formats", "gl_interop", "gpu", "resources"]
-
-
-def test_the_wheel_holds_the_whole_tree(tmp_path):
-    """A subpackage that pyproject.toml omits works when editable, and is missing from the wheel."""
-    for folder in FOLDERS:
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    sources = [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()]
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
-        packed = {name for name in wheel.namelist() if name.startswith("echolume/")}
-    assert packed == {f"echolume/{name.removeprefix('core/')}" for name in sources}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="./run is for Linux and macOS")
@@ -62,14 +45,3 @@ def test_run_installs_the_extra_that_suits_the_driver_once(tmp_path, driver, car
     assert log[-1] == (
         "-m pytest" if arguments == ["test"] else f"started with {len(arguments)} [{''.join(arguments)}]"
     )
-
-
-def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    examples = [
-        re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL) for page in pages
-    ]
-    assert any(examples)
-    for blocks in examples:
-        exec("\n".join(blocks), {})

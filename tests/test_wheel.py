@@ -1,0 +1,156 @@
+"""The built wheel, installed apart from the checkout with nothing but what it declares."""
+
+import importlib.metadata
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from PIL import Image
+
+import echolume
+from support.frames import speckled
+from support.spectrum_files import peaked, spe
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = ["app", "cli", "core", "cpu", "formats", "gl_interop", "gpu", "resources"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="the dependencies are lent through symbolic links")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The wheel, and the names of the sources that it was built from."""
+    folder = tmp_path_factory.mktemp("build")
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    sources = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=folder, check=True)
+    return next(folder.glob("dist/*.whl")), sources
+
+
+def needed_by(distribution, found, extras=()):
+    """Add to `found` the installed distributions that it needs, directly or not."""
+    for need in map(Requirement, distribution.requires or ()):
+        applies = not need.marker or any(need.marker.evaluate({"extra": it}) for it in ("", *extras))
+        if applies and (name := canonicalize_name(need.name)) not in found:
+            found[name] = importlib.metadata.distribution(name)
+            needed_by(found[name], found, need.extras)
+    return found
+
+
+class Installed:
+    """A new environment. The dependencies are linked in from this one, so that no network is needed."""
+
+    def __init__(self, wheel, folder):
+        self.prefix, self.work = folder / "an environment", folder / "work"
+        self.work.mkdir()
+        venv.create(self.prefix, symlinks=True)
+        pip = [sys.executable, "-m", "pip", "--python", self.prefix / "bin" / "python"]
+        subprocess.run([*pip, "install", "--quiet", "--no-deps", "--no-index", wheel], check=True)
+        site = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
+        (own,) = importlib.metadata.distributions(name="echolume", path=[str(site)])
+        needed = needed_by(own, {}).values()
+        tops = {
+            file.parts[0]: it
+            for it in needed
+            for file in it.files
+            if file.parts[0] not in ("..", "__pycache__")
+        }
+        for name, owner in tops.items():
+            (site / name).symlink_to(owner.locate_file(name))
+        (folder / "file").touch()  # Nobody can make a folder below a file, not even root.
+        kept = {name: os.environ[name] for name in ("DISPLAY", "XAUTHORITY", "PATH") if name in os.environ}
+        self._environment = kept | {"HOME": str(folder / "file" / "home"), "CUDA_VISIBLE_DEVICES": ""}
+
+    def run(self, program, *arguments):
+        command = [self.prefix / "bin" / program, *arguments]
+        done = subprocess.run(
+            command, cwd=self.work, env=self._environment, capture_output=True, text=True, timeout=900
+        )
+        assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done
+
+
+@pytest.fixture(scope="module")
+def installed(built, tmp_path_factory):
+    installed = Installed(built[0], tmp_path_factory.mktemp("installed"))
+    work, dictionary = installed.work, np.random.default_rng(0).standard_normal((16, 32))
+    Image.fromarray(speckled((48, 64))).save(work / "frame.png")
+    echolume.write_volume(
+        work / "noisy.nii", echolume.Volume.from_array(speckled((144, 12)).reshape(12, 12, 12))
+    )
+    (work / "source.spe").write_bytes(spe(peaked({330.3: 8e4}), (0, 2)))
+    np.savez(work / "problem.npz", A=dictionary, y=2 * dictionary[:, 7] - dictionary[:, 20])
+    return installed
+
+
+def test_the_wheel_holds_the_whole_tree(built):
+    """A subpackage that pyproject.toml omits works when editable, and is missing from the wheel."""
+    with zipfile.ZipFile(built[0]) as wheel:
+        packed = {name for name in wheel.namelist() if name.startswith("echolume/")}
+    assert packed == {f"echolume/{name.removeprefix('core/')}" for name in built[1]}
+
+
+@posix_only
+def test_every_module_imports_from_the_wheel_and_not_from_the_checkout(installed):
+    program = """
+import importlib.util, pkgutil, echolume
+assert not any(map(importlib.util.find_spec, ["pytest", "core"]))
+for module in pkgutil.walk_packages(echolume.__path__, "echolume."):
+    try:
+        if module.name != "echolume.__main__":
+            print(importlib.import_module(module.name).__file__)
+    except ModuleNotFoundError as error:
+        assert error.name in ("cuda", "cupy", "mpi4py"), error
+"""
+    files = installed.run("python", "-c", program).stdout.splitlines()
+    assert len(files) > 300 and all(Path(file).is_relative_to(installed.prefix) for file in files)
+
+
+@posix_only
+def test_every_command_runs(installed):
+    """Side by side, since each has kernels to compile."""
+    commands = [
+        "despeckle frame.png -o frame.dcm",
+        "reconstruct problem.npz -o x.npy",
+        "unfold source.spe -o peaks.csv",
+        "smooth noisy.nii -o smooth.nrrd",
+        "--version",
+        "--help",
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        *_, version, usage = pool.map(lambda line: installed.run("echolume", *line.split()).stdout, commands)
+    assert echolume.__version__ in version and all(line.split()[0] in usage for line in commands)
+    work = installed.work
+    with echolume.read_clip(work / "frame.png") as frame, echolume.read_clip(work / "frame.dcm") as result:
+        np.testing.assert_array_equal(result[0], echolume.despeckle(frame[0], backend="cpu"))
+    assert np.flatnonzero(np.load(work / "x.npy")).tolist() == [7, 20]
+    assert "Cs-137" in (work / "peaks.csv").read_text(encoding="utf-8")
+    assert (
+        echolume.read_volume(work / "smooth.nrrd").data.std()
+        < echolume.read_volume(work / "noisy.nii").data.std()
+    )
+    assert "ok      Video" in installed.run("echolume", "doctor").stdout
+
+
+@posix_only
+def test_the_window_opens_and_every_tab_draws(installed):
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        pytest.skip("needs a screen or Xvfb")
+    program = shutil.copy(ROOT / "tests" / "support" / "installed_window.py", installed.work)
+    done = installed.run("python", program, "frame.png", "noisy.nii", "source.spe", "problem.npz")
+    for tab in ("ultrasound", "volume", "spectrum", "omp"):
+        assert (installed.work / f"{tab}.png").exists(), done.stderr
+        greys = np.array(Image.open(installed.work / f"{tab}.png").convert("L"))
+        assert len(np.unique(greys)) > 50 and (greys > 60).mean() > 0.002, tab
