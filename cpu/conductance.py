@@ -32,6 +32,7 @@ def diffusivity_table(diffusivity: str, threshold: float, cross_weight: float, r
             "rational": lambda: 1 / (1 + q),
             "coherence": lambda: 1 / (1 + q * q),
             "exponential": lambda: np.exp(-q),
+            "squared": lambda: 1 / (1 + q) ** 2,
             "weickert": lambda: -np.expm1(-3.31488 / (q * q) ** 2),
         }[diffusivity]()
     quadrant[quadrant < 1e-18] = 0  # Smaller values would lead to slow subnormal arithmetic.

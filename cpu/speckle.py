@@ -11,6 +11,7 @@ from echolume.cpu.compile import read_only
 from echolume.cpu.conductance import MARGIN, diffusivity_table
 from echolume.cpu.diffusion import diffuse
 from echolume.cpu.mask import Masker
+from echolume.cpu.nulls import NullFiller
 from echolume.cpu.persistence import Persistence
 from echolume.cpu.pixels import clear_beyond_tissue, load_luma, store_result
 from echolume.cpu.simd import LANES
@@ -75,12 +76,14 @@ class FrameFilter:
         levels: tuple[float, ...],
         diffusion: dict[str, Any],
         mask: dict[str, Any] | None,
+        nulls: dict[str, Any] | None,
         persistence: dict[str, Any] | None,
     ) -> None:
         """Set the filter up. `echolume.speckle.plan` makes the arguments."""
         self._levels = np.array(levels, self._real)
         self._masker = Masker(self._parts, **mask) if mask else None
         self._tint = self._masker.tint if self._masker else _NO_TINT
+        self._filler = NullFiller(*self._shape[:2], self._real, **nulls) if nulls else None
         self._configure_diffusion(**diffusion)
         if persistence:
             self._persistence = self._persistence or Persistence(*self._shape[:2], self._real)
@@ -98,12 +101,17 @@ class FrameFilter:
         diffusivity: str,
         threshold: float,
         cross_weight: float,
+        guide_iterations: int,
+        guide_gains: tuple[float, float],
     ) -> None:
         real, per_axis = self._real, cross_weight != 1
         table = diffusivity_table(diffusivity, threshold, cross_weight, real)
         taps = tuple(along.astype(real) for along in weights)
-        self._iterations = iterations
-        self._setup = (tuple(map(real.type, steps)), taps, tuple(map(real.type, gains)), table, per_axis)
+        self._iterations, self._guide_iterations = iterations, guide_iterations
+        self._setup, self._guide_setup = (
+            (tuple(map(real.type, steps)), taps, tuple(map(real.type, pair)), table, per_axis)
+            for pair in (gains, guide_gains)
+        )
         u, g_y, g_x, cover = self._all_planes
         self._planes = (u, g_y if per_axis else g_x, g_x, cover if self._masker else cover[:0])
 
@@ -128,6 +136,12 @@ class FrameFilter:
                 rows = read_only(rows.copy())
         if self._persistence:
             self._persistence.note_original(luma)
+        if self._filler:
+            self._filler.note_original(luma)
+            diffuse(self._guide_iterations, (height, width), self._guide_setup, self._planes, self._buffers)
+            self._filler.apply(luma, mask)
+            if self._masker:
+                clear_beyond_tissue(mask, luma, self._planes[2])
         diffuse(self._iterations, (height, width), self._setup, self._planes, self._buffers)
         if self._persistence:
             self._persistence.apply(luma)

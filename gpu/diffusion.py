@@ -9,9 +9,10 @@ import numpy as np
 from echolume.gpu.chain import Launch
 from echolume.gpu.compile import PIXEL_BLOCK, TILE, TILE_THREADS, grid_over, load_kernel
 from echolume.gpu.memory import Pitched
+from echolume.gpu.nulls import NullFiller
 
 # These repeat the kernels' own constants.
-_DIFFUSIVITIES = ("rational", "coherence", "exponential", "weickert")
+_DIFFUSIVITIES = ("rational", "coherence", "exponential", "squared", "weickert")
 _TABLE_SIDE = 511
 _CHUNK = 8
 _NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 32), 128, 3, 32
@@ -60,9 +61,11 @@ class Diffusion:
         diffusivity: str,
         threshold: float,
         cross_weight: float,
+        guide_iterations: int,
+        guide_gains: tuple[float, float],
     ) -> None:
         real, per_axis = self._real, cross_weight != 1
-        self._iterations, self._masked = iterations, types["MASKED"]
+        self._masked = types["MASKED"]
         if self._table_settings != (diffusivity, threshold, cross_weight):
             choice = np.int32(_DIFFUSIVITIES.index(diffusivity))
             arguments = (
@@ -77,8 +80,11 @@ class Diffusion:
         self._choose_window(types | {"PER_AXIS": per_axis}, weights)
         self._cover = self._plane("cover", self._masked)
         working = (self._u.padded, self._plane("g_y", per_axis), self._g.padded)
-        looking_up = (self._table.texture, *np.array(gains, real))
-        self._conducting = (self._cover, *self._window, *looking_up, *working, *self._size)
+        reading = (self._cover, *self._window, self._table.texture)
+        self._guiding, self._smoothing = (
+            [(*reading, *np.array(pair, real), *working, *self._size)] * count
+            for pair, count in ((guide_gains, guide_iterations), (gains, iterations))
+        )
 
         threads, rows, columns = self._layout
         row_blocks = -(-self._height // rows)
@@ -115,12 +121,14 @@ class Diffusion:
             self._optional[name] = cupy.zeros_like(self._g.padded)
         return self._optional[name] if needed else self._g.padded
 
-    def launch(self, frame: Pitched, mask: Any, levels: tuple[Any, ...]) -> None:
+    def launch(self, frame: Pitched, mask: Any, levels: tuple[Any, ...], filler: NullFiller | None) -> None:
         """Leave two solves, whose mean is the result. Nothing is allocated, so this can be captured."""
         if self._masked:
             self._tiles.chain(self._find_cover, mask, *self._window, self._cover, *self._size)
         conduct, source = self._of_frame, (frame.texture, *levels[:2])
-        for _ in range(self._iterations):
-            self._strips.chain(conduct, *source, *self._conducting)
+        for done, conducting in enumerate(self._guiding + self._smoothing):
+            if filler and done == len(self._guiding):
+                filler.launch(frame, mask, levels, self.solved)
+            self._strips.chain(conduct, *source, *conducting)
             self._lines.chain(self._solve, *self._solving)
             conduct, source = self._of_solves, self.solved[:2]

@@ -32,4 +32,4 @@ def pack_picture(job: Job, value_range: tuple[float, float], layers: Any) -> Non
     arguments = (*frames, *size, black, 1 / (white - black), job.kinds, layers)
     with job.stream:
         kernel((*grid_over(width, height), len(layers)), PIXEL_BLOCK, arguments)
-        job.finished.record()
+        job.mark_end()

@@ -21,8 +21,8 @@ from echolume.gpu.stages import Stages
 
 SLOTS = 3
 # A larger frame goes up in two bands, the first while the host still copies the second. The host is about
-# three times as slow as the bus.
-_BANDED_BYTES, _FIRST_BAND = 400_000, 0.72
+# half as fast as the bus.
+_BANDED_BYTES, _FIRST_BAND = 400_000, 0.65
 
 
 @contextlib.contextmanager
@@ -49,8 +49,9 @@ class Job:
         self.finished = cupy.cuda.Event(disable_timing=True)
         self.stopwatch = (cupy.cuda.Event(), cupy.cuda.Event())
         self.destination: np.ndarray | None = None
+        self.pending = False  # Asking the event takes a few microseconds.
         rows, row = shape[0], self.result.nbytes // shape[0]
-        self._rows_in = (self.source.padded.data.ptr, self.source.padded.strides[0]), (row, row, rows)
+        self._layout = self.source.padded.data.ptr, self.source.padded.strides[0], row, rows
 
     # Locking memory is slow, so it waits until it is needed.
     @functools.cached_property
@@ -80,8 +81,12 @@ class Job:
         if not frame.flags.c_contiguous:
             cupy.copyto(self.source.values.reshape(frame.shape), frame)
             return
-        target, rows = self._rows_in
-        runtime.memcpy2DAsync(*target, frame.data.ptr, *rows, runtime.memcpyDeviceToDevice, stream.ptr)
+        target, pitch, row, rows = self._layout
+        kind = runtime.memcpyDeviceToDevice
+        if row == pitch:
+            runtime.memcpyAsync(target, frame.data.ptr, row * rows, kind, stream.ptr)
+        else:
+            runtime.memcpy2DAsync(target, pitch, frame.data.ptr, row, row, rows, kind, stream.ptr)
 
     def give_to(self, out: Any, stream: Any) -> None:
         if isinstance(out, np.ndarray):
@@ -95,12 +100,19 @@ class Job:
         kind = runtime.memcpyDeviceToHost
         runtime.memcpyAsync(address, self.result.data.ptr, self.result.nbytes, kind, stream.ptr)
 
+    def mark_end(self) -> None:
+        """The job is finished when its stream has come this far."""
+        self.finished.record(self.stream)
+        self.pending = True
+
     def done(self) -> bool:
-        return self.finished.done
+        return not self.pending or self.finished.done
 
     def wait(self) -> None:
         """Return when the result is complete, and in its host array if it has one."""
-        self.finished.synchronize()
+        if self.pending:
+            self.finished.synchronize()
+            self.pending = False
         if self.destination is not None:
             np.copyto(self.destination, self._outbox)
             self.destination = None
@@ -154,7 +166,7 @@ class FrameFilter:
     def submit(self, frame: Any, *, timed: bool = False) -> Job:
         """Queue a frame, whose result stays in the job. A CuPy frame is filtered on the current stream."""
         job = self._queue(frame, timed)
-        job.finished.record(job.stream)
+        job.mark_end()
         return job
 
     def deliver(self, frame: Any, out: Any = None) -> tuple[Job, Any]:
@@ -174,7 +186,7 @@ class FrameFilter:
             job.give_to(out, job.stream)
             return job, out
         finally:
-            job.finished.record(job.stream)
+            job.mark_end()
 
     def _queue(self, frame: Any, timed: bool) -> Job:
         job = next(self._ring)

@@ -9,6 +9,7 @@ from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.diffusion import Diffusion
 from echolume.gpu.mask import Masker
 from echolume.gpu.memory import Pitched
+from echolume.gpu.nulls import NullFiller
 from echolume.gpu.persistence import Persistence
 
 _NULL = np.uint64(0)
@@ -29,11 +30,13 @@ class Stages:
         levels: tuple[float, ...],
         diffusion: dict[str, Any],
         mask: dict[str, Any] | None,
+        nulls: dict[str, Any] | None,
         persistence: dict[str, Any] | None,
     ) -> None:
         types = self._types | {"MASKED": mask is not None}
         self._levels = tuple(np.array(levels, self._real))
         self.masker = Masker(types, **mask) if mask else None
+        self._filler = NullFiller(self._height, self._width, types, **nulls) if nulls else None
         self._diffusion.configure(types, **diffusion)
         self._store = load_kernel("pixels", "store_result", **types)
         if persistence:
@@ -47,7 +50,7 @@ class Stages:
         levels, solved = self._levels, self._diffusion.solved
         if self.masker:
             self.masker.launch(frame, levels, mask)
-        self._diffusion.launch(frame, mask, levels)
+        self._diffusion.launch(frame, mask, levels, self._filler)
         if self.persistence:
             self.persistence.launch(frame, mask, levels, solved)
         tint = self.masker.tint if self.masker and self.masker.tinted else _NULL

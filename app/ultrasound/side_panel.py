@@ -13,7 +13,7 @@ from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
 
 _ADVANCED = (
-    *("iterations", "step", "threshold", "window", "blend"),
+    *("iterations", "step", "threshold", "window", "blend", "fill"),
     *("scale", "diffusivity", "smoothing", "conductance"),
 )
 _PRESET = Choice(

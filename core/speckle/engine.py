@@ -7,7 +7,7 @@ import numpy as np
 from echolume.backends import backend_module
 from echolume.formats.clip import range_spanning
 from echolume.speckle.frames import data_range
-from echolume.speckle.plan import diffusion_plan, mask_plan, persistence_plan, pixel_levels
+from echolume.speckle.plan import diffusion_plan, mask_plan, nulls_plan, persistence_plan, pixel_levels
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.survey import Survey
 from echolume.tissue.watch import Watch
@@ -96,9 +96,11 @@ class Engine:
             self._filter, self._built_for = None, ()  # Free the old buffers first.
             self._filter = backend_module(self._backend, "speckle").FrameFilter(shape, pixel, real)
             self._built_for = (shape, pixel, real)
+        levels = pixel_levels(settings, pixel, value_range)
         self._filter.configure(
-            levels=pixel_levels(settings, pixel, value_range),
+            levels=levels,
             diffusion=diffusion_plan(settings, survey),
             mask=mask_plan(settings, survey),
+            nulls=nulls_plan(settings, survey, levels),
             persistence=persistence_plan(settings, survey),
         )

@@ -14,6 +14,9 @@ from echolume.tissue.survey import Survey
 _CROSS_WEIGHT = 0.15
 _MOTION_LIMIT = 2.0  # In units of the speckle's contrast.
 _SMALLEST_STEP = 1e-12
+# The guide to the nulls has a higher threshold, so that only plain edges hold it up.
+_GUIDE_ITERATIONS, _GUIDE_THRESHOLDS = 3, 4
+_CELL = 32  # The mean lift is gathered over this many pixels a side, at the reference grain.
 
 
 def window_weights(width: float, smoothing: str) -> np.ndarray:
@@ -38,11 +41,14 @@ def _blend(settings: SpeckleSettings) -> float:
 def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any]:
     grain = _grain(settings, survey)
     zooms = np.divide(grain.width, REFERENCE.width)
+    gains = zooms * REFERENCE.contrast / grain.contrast
     return {
         "iterations": settings.iterations,
         "steps": tuple(np.maximum(settings.step * (settings.strength * zooms) ** 2, _SMALLEST_STEP)),
         "weights": tuple(window_weights(settings.window * zoom, settings.smoothing) for zoom in zooms),
-        "gains": tuple(zooms * REFERENCE.contrast / grain.contrast),
+        "gains": tuple(gains),
+        "guide_iterations": _GUIDE_ITERATIONS if settings.fill else 0,
+        "guide_gains": tuple(gains / _GUIDE_THRESHOLDS),
         "diffusivity": settings.diffusivity,
         "threshold": settings.threshold,
         "cross_weight": _CROSS_WEIGHT if settings.conductance == "per-axis" else 1.0,
@@ -73,6 +79,18 @@ def mask_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any
         "tint": survey.tint.curve,
         "find_overlays": not isinstance(settings.mask, PixelMask),
     }
+
+
+def nulls_plan(
+    settings: SpeckleSettings, survey: Survey | None, levels: tuple[float, ...]
+) -> dict[str, Any] | None:
+    """Described in `echolume.cpu.nulls`."""
+    if not settings.fill:
+        return None
+    black, scale, _, lowest, *_ = levels
+    zooms = np.divide(_grain(settings, survey).width, REFERENCE.width)
+    cell = tuple(round(_CELL * float(zoom)) for zoom in zooms)
+    return {"amount": settings.fill, "lowest": (lowest - black) * scale, "cell": cell}
 
 
 def persistence_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:

@@ -135,14 +135,26 @@ class SpeckleSettings:
             shown_as_percent=True,
         ),
     )
+    fill: float = setting(
+        0.0,
+        Number(
+            label="Fill nulls",
+            help="Lifts the speckle's dark nulls before smoothing, guided by a first pass. Tissue keeps its "
+            "brightness and comes out more even. Dark spots as small as the speckle are lost.",
+            limits=(0, 1),
+            useful=(0, 1),
+            shown_as_percent=True,
+        ),
+    )
     diffusivity: str = setting(
         "rational",
         Choice(
             label="Diffusivity",
-            help="How quickly smoothing falls off at an edge. All but the rational one can leave lone "
+            help="How quickly smoothing falls off at an edge. All but the rational ones can leave lone "
             "bright dots that may pass for calcifications.",
             options={
                 "rational": "Rational",
+                "squared": "Rational, squared",
                 "coherence": "Local coherence",
                 "exponential": "Exponential",
                 "weickert": "Weickert",

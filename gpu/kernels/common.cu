@@ -50,6 +50,13 @@ __device__ inline void await_earlier_kernels() {
 #endif
 }
 
+// Lets the next kernel start. Any sooner than the last stores, its blocks would crowd onto the idle processors.
+__device__ inline void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 // Every lane gets the same sum.

@@ -43,6 +43,7 @@ __device__ __forceinline__ void conduct(Source source, Window window, Conductanc
         const float2 entry = g.look_up(means[row + 2] - means[row], right - left);
         along_y[row] = g.along_y(entry), along_x[row] = g.along_x(entry);
     }
+    release_next_kernel();
     if (lane < SPARE_LANES || lane >= SPARE_LANES + COLUMNS || x >= width) return;
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {

@@ -22,7 +22,7 @@ for shape in [
 ]:
     for dtype, changes in [
         (np.uint8, {}),
-        (np.uint16, {"window": 7, "mask": "auto", "conductance": "per-axis"}),
+        (np.uint16, {"window": 7, "fill": 1, "mask": "auto", "conductance": "per-axis"}),
         (
             np.float64,
             {"window": 31, "step": 1e5, "mask": "auto", "conductance": "per-axis", "persistence": 0.5},

@@ -42,6 +42,42 @@ def phantom(width, seed=0, shading=0.0, side=512):
     decibels[across < 18] = -25
     decibels[np.abs(y - 470 - 10 * np.sin(x / 70 + seed)) < 2.5] += 13
     points = (np.c_[random.integers(285, 320, 8), np.arange(50, 500, 58)] * side / 512).astype(int)
+    return _with_points(decibels, points, width, seed)
+
+
+def layers(width, seed=0):
+    """Wavy layers that fade with depth, with slanted fibres, a cyst that brightens what is behind it, and a shadow."""
+    random = np.random.default_rng([seed, 2])
+    y, x = np.indices((512, 512)).astype(float)
+    decibels = 5 - 12 * y / 512
+    for depth, level in zip((50, 120, 250, 400), random.permutation([-7, -4, 4, 7]), strict=True):
+        below = y - depth - 14 * np.sin(x / random.uniform(50, 130) + random.uniform(0, 6))
+        decibels += level * (below > 0) + 9 * (np.abs(below) < 2)
+    decibels += 6 * ((y > 145) & (y < 225) & ((y + random.uniform(0.2, 0.5) * x) % 45 < 4))
+    for column, level, behind in zip(random.permutation([130, 370]), (-24, 12), (5, -12), strict=True):
+        decibels += behind * ndimage.gaussian_filter(1.0 * ((y > 320) & (np.abs(x - column) < 40)), 6)
+        decibels[np.hypot((y - 315) / 30, (x - column) / 44) < 1] = level
+    return _with_points(decibels, np.c_[random.integers(75, 98, 8), np.arange(50, 500, 58)], width, seed)
+
+
+def organs(width, seed=0):
+    """Gradual shading throughout, with soft lesions and tilted ellipses of any contrast."""
+    random = np.random.default_rng([seed, 3])
+    y, x = np.indices((512, 512))
+    shading = ndimage.gaussian_filter(random.normal(size=(512, 512)), 45)
+    decibels = 4 * (shading - shading.mean()) / shading.std()
+    for index in range(14):
+        offset = (x - random.uniform(20, 490) + 1j * (y - random.uniform(90, 490))) * 1j ** random.uniform(
+            0, 2
+        )
+        radius = np.hypot(offset.real / random.uniform(15, 70), offset.imag / random.uniform(10, 35))
+        decibels += (
+            random.uniform(3, 12) * (-1) ** (index // 2) * (radius < 1 if index % 2 else np.exp(-(radius**2)))
+        )
+    return _with_points(decibels, np.c_[random.integers(20, 50, 8), np.arange(50, 500, 58)], width, seed)
+
+
+def _with_points(decibels, points, width, seed):
     for row, column in points:
         decibels[row - 1 : row + 2, column - 1 : column + 2] += 23
     return Phantom(*speckle_over(decibels, width, seed), points)

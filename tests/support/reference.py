@@ -5,6 +5,7 @@ from scipy import linalg, ndimage
 
 DIFFUSIVITIES = {
     "rational": lambda q: 1 / (1 + q),
+    "squared": lambda q: (1 + q) ** -2,
     "coherence": lambda q: 1 / (1 + q**2),
     "exponential": lambda q: np.exp(-q),
     "weickert": lambda q: 1 - np.exp(-3.31488 / np.maximum(q, 1e-50) ** 4),
@@ -32,6 +33,18 @@ def _average(u, widths, smoothing):
     return u
 
 
+def _filled(u, guide, tissue, amount, cell):
+    lift = (guide - u).clip(0) * tissue
+    weights = []
+    for size, side in zip(u.shape, cell, strict=True):
+        owners = np.arange(size) // side == np.arange(-(-size // side))[:, None]
+        centres = (np.arange(len(owners)) + 0.5) * side - 0.5
+        shares = np.array([np.interp(np.arange(size), centres, one) for one in np.eye(len(owners))])
+        weights.append(shares.T @ owners)
+    total, count = (weights[0] @ plane @ weights[1].T for plane in (lift, tissue))
+    return np.where(tissue, np.maximum(u + amount * (lift - total / count.clip(1e-9)), u.clip(None, 0)), u)
+
+
 def diffuse(
     u,
     iterations=4,
@@ -43,9 +56,15 @@ def diffuse(
     conductance="shared",
     mask=None,
     grain=((2, 2), 16),
+    fill=0,
 ):
     tissue = np.ones(u.shape, bool) if mask is None else mask
     zoom, fade = np.divide(grain[0], 2), 16 / grain[1]
+    if fill:
+        guide = diffuse(
+            u, 3, step, threshold, window, diffusivity, smoothing, conductance, mask, (grain[0], 4 * grain[1])
+        )
+        u = _filled(u, guide, tissue, fill, np.rint(32 * zoom).astype(int))
     cross = 0.15 if conductance == "per-axis" else 1
     share = np.maximum(_average(tissue.astype(float), window * zoom, smoothing), 1e-6)
     for _ in range(iterations):

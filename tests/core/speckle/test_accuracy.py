@@ -80,6 +80,7 @@ def test_views_are_read_by_their_strides(backend, view):
             "threshold": st.floats(0.5, 50),
             "window": st.sampled_from([1, 3, 5, 9, 31]),
             "blend": st.floats(0, 1),
+            "fill": st.sampled_from([0, 0, 0.4, 1]),
             "diffusivity": st.sampled_from(list(DIFFUSIVITIES)),
             "smoothing": st.sampled_from(["box", "gaussian"]),
             "conductance": st.sampled_from(["shared", "per-axis"]),

@@ -34,7 +34,17 @@ def test_a_preset_matches_the_reference_at_its_grain(backend, preset):
     frame[100, 50:90] = 255
     despeckler = Despeckler(preset, backend=backend, precision="float64")
     result, chosen = despeckler(frame), despeckler.settings
-    names = ("iterations", "step", "threshold", "window", "blend", "smoothing", "conductance")
+    names = (
+        "iterations",
+        "step",
+        "threshold",
+        "window",
+        "blend",
+        "fill",
+        "diffusivity",
+        "smoothing",
+        "conductance",
+    )
     settings = {name: getattr(chosen, name) for name in names}
     assert not despeckler.last_mask().all()
     assert_same_pixels(
@@ -83,7 +93,7 @@ def test_flat_beats_tuned_non_local_means_on_the_phantoms(backend, name, tuned_p
         pytest.skip("needs the samples: set ECHOLUME_SAMPLES to their folder")
     noisy, truth, points = Phantom(**np.load(path))
     result = despeckle(noisy, preset="flat", backend=backend)
-    assert psnr(result, truth) > tuned_peer
+    assert psnr(result, truth) > tuned_peer + 0.5
     assert point_contrast(result, truth, points) >= 0.45
 
 
