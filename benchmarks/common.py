@@ -22,7 +22,7 @@ def tissue(side: int, index: int = 0) -> np.ndarray:
     return np.pad(middle, (0, side - 256), mode="symmetric")
 
 
-def median_ms(work: Callable[[], object], seconds: float = 1.5) -> float:
+def median_ms(work: Callable[[], object], seconds: float = 0.6) -> float:
     """Wall-clock time of one call, after three to warm up."""
     for _ in range(3):
         work()
