@@ -1,16 +1,18 @@
 """Going on on the CPU when the GPU's memory runs out. Only the back end "auto" may, and never unsaid."""
 
+import functools
 import traceback
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
-from echolume.errors import GpuMemoryError
+from echolume.errors import BackendError, EcholumeError, GpuMemoryError
 
 MOVED_TO_CPU = "The GPU’s memory ran out, so the CPU has taken over. That is slower, and nothing is lost."
 
 # The runtime, the driver, and libraries such as cuBLAS.
 _CUDA_WORDS = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "_ALLOC_FAILED")
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -43,6 +45,21 @@ def let_go(error: BaseException) -> None:
     """Drop the variables of the calls that failed, which hold their arrays. The places in the code stay."""
     for link in _chain(error):
         traceback.clear_frames(link.__traceback__)
+
+
+def explains_full_gpu(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a public function: CuPy's ways of running out of memory become a `BackendError`."""
+
+    @functools.wraps(function)
+    def explained(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **options)
+        except Exception as error:
+            if isinstance(error, EcholumeError) or not is_gpu_full(error):
+                raise
+            raise BackendError('the GPU ran out of memory; free some, or use the "cpu" backend') from error
+
+    return explained
 
 
 def with_fallback(work: Callable[[str], Result], backend: str, tell: Callable[[str], object]) -> Result:

@@ -6,6 +6,7 @@ import numpy as np
 
 from echolume.backends import array_module, is_device_array, on_host
 from echolume.errors import InputError
+from echolume.fallback import explains_full_gpu
 from echolume.formats.clip import check_frame_size
 from echolume.recovery.holes import anchor_holes
 from echolume.recovery.patch_atoms import PatchAtoms, dct_atoms, textured_patches, weighted_for
@@ -21,6 +22,7 @@ _LEVELS = 4  # Patches with about as many known pixels are pursued together, to 
 _STRIP_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}
 
 
+@explains_full_gpu
 def inpaint(
     image: Any,
     known: Any,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import array_module, backend_module, is_device_array, on_host, resolve_backend
+from echolume.fallback import explains_full_gpu
 from echolume.formats.memory import check_fits
 from echolume.sparse import inputs
 from echolume.sparse.code import Rows, SparseCode
@@ -69,6 +70,7 @@ class SparseCoder:
     and values without the dense array. "auto" takes the GPU if one works.
     """
 
+    @explains_full_gpu
     def __init__(self, dictionary: Any, *, backend: str = "auto", dtype: Any = None) -> None:
         dictionary = inputs.checked_dictionary(dictionary)
         self.dtype = inputs.working_type(
@@ -77,6 +79,7 @@ class SparseCoder:
         self.backend, self.shape = resolve_backend(backend), dictionary.shape
         self._engine = Engine(dictionary, self.dtype, self.backend)
 
+    @explains_full_gpu
     def __call__(self, signals: Any, **options: Any) -> Any:
         signals = inputs.checked_signals(signals, self.shape[0])
         needed = self.shape[1] * math.prod(signals.shape[1:]) * self.dtype.itemsize
@@ -84,6 +87,7 @@ class SparseCoder:
         check(needed, "the dense result, which SparseCoder.encode does without,")
         return self.encode(signals, **options).dense()
 
+    @explains_full_gpu
     def encode(
         self,
         signals: Any,

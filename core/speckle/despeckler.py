@@ -18,6 +18,7 @@ from echolume.backends import (
     resolve_backend,
 )
 from echolume.errors import InputError
+from echolume.fallback import explains_full_gpu
 from echolume.formats import Clip
 from echolume.formats.clip import range_spanning
 from echolume.speckle.engine import Engine
@@ -172,6 +173,7 @@ def _finish(job: Any, result: Any, out: Any) -> Any:
     return out
 
 
+@explains_full_gpu
 def despeckle(
     image: Any,
     *,

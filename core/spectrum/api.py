@@ -8,6 +8,7 @@ import numpy as np
 
 from echolume.backends import is_device_array, resolve_backend
 from echolume.errors import InputError
+from echolume.fallback import explains_full_gpu
 from echolume.spectrum import inputs
 from echolume.spectrum.response import Response, gaussian_response, matrix_response
 from echolume.spectrum.result import Progress, Unfolding
@@ -16,6 +17,7 @@ from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.widths import WidthModel
 
 
+@explains_full_gpu
 def unfold(
     counts: Any,
     *,

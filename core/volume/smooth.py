@@ -8,6 +8,7 @@ import numpy as np
 
 from echolume.backends import array_module, choose_backend, is_device_array, on_host
 from echolume.errors import InputError
+from echolume.fallback import explains_full_gpu
 from echolume.volume.flow import Flow
 from echolume.volume.settings import FlowSettings
 from echolume.volume.stability import plan_steps
@@ -15,6 +16,7 @@ from echolume.volume.stability import plan_steps
 _LEAST_GPU_VOXELS = 35_000  # The CPU has stepped fewer before a GPU's launches are over.
 
 
+@explains_full_gpu
 def smooth_volume(
     array: Any,
     *,

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from echolume import BackendError, Despeckler, InputError, despeckle
+from echolume import BackendError, Despeckler, InputError, despeckle, inpaint, omp, smooth_volume, unfold
 from support.frames import speckled, stack
 from support.reference import assert_same_pixels, reference
 
@@ -124,3 +124,21 @@ def test_a_forked_child_can_read_a_result():
     if not (child := os.fork()):
         os._exit(int(result[9, 9]))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 37
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda: despeckle(np.zeros((700, 900)), backend="cuda"),
+        lambda: smooth_volume(np.random.default_rng(0).random((70, 70, 70)), backend="cuda"),
+        lambda: unfold(np.ones((300, 1000)), fwhm=9, iterations=2, continuum=False, backend="cuda").lines,
+        lambda: omp(np.eye(64), np.ones((64, 5000)), sparsity=2, backend="cuda"),
+        lambda: inpaint(speckled((200, 200)), speckled((200, 200), seed=1) > 30, backend="cuda"),
+    ],
+)
+def test_every_method_explains_a_full_gpu(cupy, work):
+    pool = cupy.cuda.MemoryPool()
+    pool.set_limit(size=1 << 20)
+    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(BackendError, match="GPU"):
+        work()
+    assert np.isfinite(work()).all()
