@@ -54,7 +54,7 @@ def srad(noisy: np.ndarray, score: Score) -> np.ndarray:
             slope, bend = (steps**2).sum(axis=0) / u**2, steps.sum(axis=0) / u
             variation = (slope / 2 - bend**2 / 16) / (1 + bend / 4) ** 2
             usual = 4 * np.median(variation[::4, ::4])
-            g = (1 / (1 + (variation - usual) / (usual * (1 + usual)))).clip(0, 1)
+            g = 1 / (1 + (variation - usual).clip(0) / (usual * (1 + usual)))
             g = np.pad(g, (0, 1), mode="edge")
             u += 0.2 * (g[:-1, :-1] * (steps[0] + steps[2]) + g[1:, :-1] * steps[1] + g[:-1, 1:] * steps[3])
         if (now := score(u - 50)) <= best_score:

@@ -33,15 +33,16 @@ class Launch(NamedTuple):
         launch.sharedMemBytes = self.shared_bytes
         launch.hStream = driver.CUstream(cupy.cuda.get_current_stream().ptr)
         launch.attrs, launch.numAttrs = [overlap], 1
-        values = [_by_value(argument) for argument in arguments]
-        addresses = np.array([value.ctypes.data for value in values], np.uint64)
+        values = np.frombuffer(b"".join(map(_as_word, arguments)), np.uint64)
+        addresses = np.arange(values.ctypes.data, values.ctypes.data + values.nbytes, 8, np.uint64)
         function = driver.CUfunction(kernel.kernel.ptr)
         (status,) = driver.cuLaunchKernelEx(launch, function, addresses.ctypes.data, 0)
         if status != driver.CUresult.CUDA_SUCCESS:
             raise BackendError(f"the GPU could not start {kernel.name}: {status.name}")
 
 
-def _by_value(argument: Any) -> np.ndarray:
+def _as_word(argument: Any) -> bytes:
+    """A number, an array's address or a texture's handle, in eight bytes."""
     if isinstance(argument, np.generic):
-        return np.array(argument)
-    return np.array(argument.data.ptr if isinstance(argument, cupy.ndarray) else argument.ptr, np.uint64)
+        return argument.tobytes().ljust(8)
+    return (argument.data if isinstance(argument, cupy.ndarray) else argument).ptr.to_bytes(8, "little")

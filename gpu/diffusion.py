@@ -15,7 +15,7 @@ from echolume.gpu.nulls import NullFiller
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "squared", "weickert")
 _TABLE_SIDE = 511
 _CHUNK = 8
-_NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 32), 128, 3, 32
+_NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 16), 128, 3, 32
 
 _SECTOR = 32  # The bytes of one memory transaction.
 

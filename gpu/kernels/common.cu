@@ -44,16 +44,10 @@ __device__ inline int grey_level(int red, int green, int blue) {
 }
 
 // A kernel that gpu/chain.py launches starts before the one ahead of it has quite ended, and calls this first.
+// None releases the next one early: its blocks would crowd onto whichever processors were idle.
 __device__ inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-// Lets the next kernel start. Any sooner than the last stores, its blocks would crowd onto the idle processors.
-__device__ inline void release_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

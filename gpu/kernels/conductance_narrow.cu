@@ -1,10 +1,10 @@
-// The pass of conductance.cu for narrow windows, in registers alone and with a quarter of its instructions.
+// The pass of conductance.cu for narrow windows, in registers alone and with half of its instructions.
 // A lane averages down a column, and a warp's lanes then trade their means to average across.
 // The launcher defines RADIUS, at most 3, and pads both windows to it. A frame is at least 32 pixels a side.
 
 #include "conductance_parts.cu"
 
-constexpr int THREADS = 128, ROWS = 8;
+constexpr int THREADS = 128, ROWS = 4;
 constexpr int SPARE_LANES = 4, COLUMNS = 32 - 2 * SPARE_LANES;  // So a warp writes whole sectors.
 constexpr int TAPS = 2 * RADIUS + 1;
 
@@ -43,7 +43,6 @@ __device__ __forceinline__ void conduct(Source source, Window window, Conductanc
         const float2 entry = g.look_up(means[row + 2] - means[row], right - left);
         along_y[row] = g.along_y(entry), along_x[row] = g.along_x(entry);
     }
-    release_next_kernel();
     if (lane < SPARE_LANES || lane >= SPARE_LANES + COLUMNS || x >= width) return;
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {

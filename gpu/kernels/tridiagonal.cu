@@ -121,7 +121,6 @@ solve_lines(const real* __restrict__ u, const real* __restrict__ g_y, const real
         }
     }
 
-    release_next_kernel();
     real change = pull * reciprocal(mass);
     __syncthreads();
     pulls[me] = change;

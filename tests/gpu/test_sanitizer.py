@@ -11,7 +11,9 @@ import pytest
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_compute_sanitizer_finds_nothing(tool):
     workload = Path(__file__).with_name("sanitized_workload.py")
-    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", sys.executable, workload]
+    # cuda-bindings asks the driver for functions that it may lack. A call of ours that fails raises.
+    options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    command = ["compute-sanitizer", *options, sys.executable, workload]
     outcome = subprocess.run(command, capture_output=True, text=True, check=False)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
     assert "workload finished" in outcome.stdout

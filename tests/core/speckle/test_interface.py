@@ -158,3 +158,16 @@ def test_cuda_without_a_gpu_is_an_error_and_auto_is_not(monkeypatch):
     with pytest.raises(BackendError, match=r"No driver\. Get one\."):
         Despeckler(backend="cuda")
     assert Despeckler().backend == "cpu"
+
+
+def test_one_call_leaves_nothing_to_the_next(backend):
+    """`despeckle` keeps its buffers between calls."""
+    first, second = stack(2, (60, 70), np.uint16)
+    second //= 2
+    for options in ({"persistence": 1}, {"persistence": 1, "mask": first > 9000, "fill": 1}, {}):
+        despeckle(first, preset="classic", backend=backend, **options)
+        result = despeckle(second, preset="classic", backend=backend, persistence=1)
+        assert_same_pixels(result, reference(second))
+    kept = result.copy()
+    despeckle(first, preset="classic", backend=backend)
+    np.testing.assert_array_equal(result, kept)

@@ -12,7 +12,7 @@ from echolume.speckle.settings import matching_preset, preset_names, with_preset
 from echolume.tissue.levels import Levels
 from echolume.tissue.survey import survey
 from support.frames import stack
-from support.phantoms import Phantom, phantom, point_contrast, psnr, speckle_over
+from support.phantoms import Phantom, layers, organs, phantom, point_contrast, psnr, speckle_over
 from support.reference import assert_same_pixels, persist, reference
 
 
@@ -149,3 +149,28 @@ def test_frames_can_be_forgotten(backend):
     assert (despeckler(second) != alone).any()
     despeckler.forget_frames()
     np.testing.assert_array_equal(despeckler(second), alone)
+
+
+@pytest.mark.parametrize(
+    ("picture", "tuned_peer"),
+    [
+        (lambda: layers((1.1, 2.2), 9), 32.02),
+        (lambda: organs((1.8, 3.2), 10), 34.30),
+        (lambda: phantom((1.8, 3.2), 10, shading=6), 31.33),
+    ],
+)
+def test_flat_leads_on_gradual_shading(backend, picture, tuned_peer):
+    """The peer is OpenCV's non-local means, as benchmarks/peers.py tunes it."""
+    noisy, truth, points = picture()
+    result = despeckle(noisy, preset="flat", backend=backend)
+    assert psnr(result, truth) > tuned_peer + 0.5
+    assert point_contrast(result, truth, points) >= 0.45
+
+
+@pytest.mark.parametrize("value_range", [None, (-200, 300)])
+def test_filling_nulls_keeps_the_brightness_and_leaves_black_black(backend, value_range):
+    frame = speckle_over(np.zeros((256, 256)), (1, 2))[0]
+    frame[:, :80] = 0
+    result = despeckle(frame, preset="flat", mask="off", value_range=value_range, backend=backend)
+    assert result[:, 150:].mean() == pytest.approx(frame[:, 150:].mean(), abs=0.5)
+    assert result[:, :70].max() <= 1
