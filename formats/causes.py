@@ -9,7 +9,7 @@ _JOINERS = "\u200c\u200d"  # Part of the spelling of Persian and of India's lang
 _NOT_A_NUMBER = re.compile(r"(?:invalid literal for int\(\).*?|could not convert string to float): b?(.*)")
 # These speak of the code that tripped over a field, and not of the file.
 _OF_THE_CODE = (TypeError, LookupError, AttributeError, ArithmeticError, AssertionError, struct.error)
-_CODES_WORDS = re.compile(r"values to unpack|cannot convert float|integer string conversion")
+_CODES_WORDS = re.compile(r"values to unpack|zip\(\) argument|cannot convert float|integer string conversion")
 
 
 def printable(text: str) -> str:

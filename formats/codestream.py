@@ -5,7 +5,7 @@ import struct
 
 from echolume.errors import InputError
 
-_JPEG, _JPEG_2000 = b"\xff\xd8", b"\xff\x4f\xff\x51"
+_JPEG, _JPEG_2000, _JP2 = b"\xff\xd8", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "
 # The markers that start a frame, JPEG-LS's among them.
 _FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_MARKERS = range(0xC0, 0xC4)
@@ -38,7 +38,13 @@ def _jpeg_shape(packed: bytes) -> tuple[int, int, int] | None:
 
 
 def _jpeg_2000_shape(packed: bytes) -> tuple[int, int, int] | None:
-    if not 0 <= (at := packed.find(_JPEG_2000)) <= len(packed) - 42:
+    at = 0
+    if packed.startswith(_JP2):  # The stream lies in one of a row of boxes.
+        while packed[at + 4 : at + 8] != b"jp2c":
+            if (length := int.from_bytes(packed[at : at + 4], "big")) < 8:  # pydicom would loop for ever.
+                raise InputError("it is damaged: a JPEG 2000 picture has no data")
+            at += length
+    if not 0 <= (at := packed.find(_JPEG_2000, at)) <= len(packed) - 42:
         return None
     right, bottom, left, top, samples = struct.unpack_from(">8x4I16xH", packed, at)
     return bottom - top, right - left, samples

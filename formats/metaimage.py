@@ -47,6 +47,8 @@ def is_true(header: dict[str, str], key: str) -> bool:
 
 
 def element_type(header: dict[str, str], types: dict[str, str]) -> np.dtype:
+    if "elementtype" not in header:
+        raise InputError("the header is incomplete: it has no ElementType line")
     code = types.get(header.get("elementtype", "").upper().removesuffix("_ARRAY"))
     if code is None:
         raise InputError(f"the ElementType {header.get('elementtype')!r} is not supported")

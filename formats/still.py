@@ -27,7 +27,7 @@ def open_clip(path: Path) -> Clip:
         head = file.read(26)
     reader = _READERS[head[:2]]
     # Image.open would answer a huge header with its own limit and its own words.
-    with open_bounded(path) as file, reader(file) as stored:
+    with open_bounded(path) as bounded, reader(bounded) as stored:
         check_frame_size(stored.height, stored.width)
         _check_length(path, stored)
         image = ImageOps.exif_transpose(stored)

@@ -109,7 +109,7 @@ def _parse(text: bytes, job: dict[str, Any], shape: Triple) -> tuple[int, Triple
         raise _damaged("step")
     match parts:
         case [int(k), int(j), int(i)] if min(parts) > 0 and Split(shape, (k, j, i)).fits(0):
-            return step, (k, j, i)
+            return int(step), (int(k), int(j), int(i))  # JSON's true counts as an int.
     raise _damaged("parts")
 
 

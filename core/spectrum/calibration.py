@@ -65,6 +65,9 @@ class Calibration:
         if not isinstance(self.channels, Integral):
             raise InputError(f"a calibration's channels must be a whole number, not {self.channels!r}")
         check_channel_count(self.channels)
+        with np.errstate(all="ignore"):
+            if self.widths and not np.isfinite(self.widths.at(np.arange(self.channels))).all():
+                raise InputError("a calibration's widths must be finite at every channel")
         if self.energy is None:
             return
         if not (
@@ -77,7 +80,8 @@ class Calibration:
             )
         object.__setattr__(self, "energy", tuple(map(float, self.energy)))
         with np.errstate(all="ignore"):
-            rising = np.diff(self._edges()) > 0
+            steps = np.diff(self._edges())
+            rising = (steps > 0) & (steps < math.inf)
         if not rising.all():
             raise InputError(
                 f"the energy does not rise at channel {rising.argmin()}; "

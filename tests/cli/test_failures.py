@@ -19,6 +19,7 @@ from echolume.ranks import Ranks
 from echolume.speckle.settings_file import save_settings
 from echolume.volume.flow import Flow
 from support.commands import LIBRARIES, RUNS, arguments, save_inputs
+from support.scanner import room_for
 
 every_run = pytest.mark.parametrize(("output", "line"), RUNS, ids=[output for output, _ in RUNS])
 
@@ -26,18 +27,6 @@ every_run = pytest.mark.parametrize(("output", "line"), RUNS, ids=[output for ou
 @pytest.fixture(autouse=True)
 def inputs(tmp_path):
     save_inputs(tmp_path)
-
-
-@contextlib.contextmanager
-def room_for(size):
-    """Writing past so many bytes of a file fails, as on a disk that fills."""
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def contents(folder):

@@ -205,6 +205,7 @@ def dicoms():
                 made(FRAMES, uid.JPEGLSLossless, [_jpeg(lossless, 60_000, b"\xff\xf7")] * 3),
                 _DAMAGED,
             ),
+            ("box", made(FRAMES, uid.JPEG2000, [_put(jpeg2k, 12, ">I", 0)] * 3), _DAMAGED),
             ("jpeg2k", made(FRAMES, uid.JPEG2000, [jpeg2k] * 3), _DAMAGED),
         ):
             yield Specimen(f"{name} {kind}.dcm", content, read), words
@@ -274,6 +275,10 @@ def texts():
     yield Specimen("deep.json", b"[" * 10**6, readers.speckle_settings), "not JSON"
     calibration = specimens.document("echolume-spectrum-calibration", channels=10**12, energy=[0, 1])
     yield Specimen("calibration.json", calibration, readers.calibration), _LIMIT
+    calibration = specimens.document(
+        "echolume-spectrum-calibration", channels=99, widths={"a": 1, "b": 1e308}
+    )
+    yield Specimen("widths.json", calibration, readers.calibration), "must be finite"
     for name, parts, block, words in (
         ("parts", [10**6] * 3, npy(VOXELS / 2), '"parts"'),
         ("block", [1, 1, 1], _npy_of((2000,) * 3), "not the block"),

@@ -26,7 +26,7 @@ _LONGEST_MESSAGE = 400
 # What Python says of a missing entry or a wrong type tells a user nothing.
 _JARGON = re.compile(
     r"object (is|has|of)|not supported between|convert (string|float)|NoneType|"
-    r"index out of range|values to unpack|literal for|\('\w+'\)$"
+    r"index out of range|values to unpack|zip\(\)|literal for|\('\w+'\)$"
 )
 
 
