@@ -100,9 +100,8 @@ def findings_of(
 def _in_channels(peak: Peak, columns: Columns) -> Peak:
     if columns.places is None:
         return peak
-    stretch = abs(
-        float(np.interp(peak.position, np.arange(len(columns.places)), np.gradient(columns.places)))
-    )
+    steps = np.gradient(columns.places) if len(columns.places) > 1 else np.ones(1)
+    stretch = abs(float(np.interp(peak.position, np.arange(len(steps)), steps)))
     return dataclasses.replace(
         peak,
         position=float(columns.channel(peak.position)),

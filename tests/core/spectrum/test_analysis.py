@@ -19,6 +19,17 @@ def test_the_examples_doublets_come_apart(backend):
     assert findings[-1].peak.rate == pytest.approx(findings[-1].peak.area / 600)
 
 
+def test_a_response_of_one_column_finds_its_line():
+    shape = np.exp(-0.5 * ((np.arange(256) - 100) / 4) ** 2)
+    response = (shape / shape.sum())[:, None]
+    spectrum = dataclasses.replace(
+        example.example_spectrum(), counts=np.rint(5e4 * response[:, 0]), edges=None
+    )
+    request = Request(spectrum=spectrum, response=response, settings=UnfoldSettings(continuum=False))
+    (finding,) = analyse(request, backend="cpu").findings
+    assert (finding.peak.position, finding.peak.area) == pytest.approx((100, 5e4), rel=0.01)
+
+
 @pytest.mark.parametrize(
     "changes",
     [
