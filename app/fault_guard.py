@@ -32,7 +32,8 @@ class FaultGuard(QObject):
     def __enter__(self) -> Self:
         self._earlier: Any = sys.excepthook, sys.unraisablehook, threading.excepthook
         sys.excepthook = lambda kind, error, trace: self._catch(error.with_traceback(trace))
-        sys.unraisablehook = threading.excepthook = lambda caught: self._catch(caught.exc_value)
+        sys.unraisablehook = lambda caught: self._catch(caught.exc_value)
+        threading.excepthook = lambda caught: self._catch(caught.exc_value)
         return self
 
     def __exit__(self, *_: object) -> None:

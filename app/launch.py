@@ -10,7 +10,7 @@ from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from echolume.app.fault_guard import FaultGuard
-from echolume.app.heap import trim_heap_regularly
+from echolume.app.heap import keep_heap_small
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
 from echolume.live.address import Address
@@ -47,7 +47,7 @@ def create_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     qInstallMessageHandler(earlier)
     apply_theme(application)
-    trim_heap_regularly(application)
+    keep_heap_small(application)
     return application
 
 

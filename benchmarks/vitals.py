@@ -8,6 +8,7 @@ import psutil
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
+from echolume.app.heap import trim_heap
 from echolume.app.widgets.gl_surface import GlSurface
 
 _NAMES_BEYOND = 4096  # A driver that uses names again may hand out a low one while higher ones live.
@@ -24,6 +25,7 @@ class Vitals(NamedTuple):
 
 def take_vitals(window: QWidget) -> Vitals:
     gc.collect()
+    trim_heap()  # As the program does every few seconds.
     process, objects, programs = psutil.Process(), 0, 0
     surfaces = [surface for surface in window.findChildren(GlSurface) if surface.context()]
     for surface in surfaces:

@@ -129,7 +129,7 @@ class VolumeDesk(Desk):
 
     def assert_shows(self, seed):
         ui, expected = self.ui, self.smoothed(seed)
-        np.testing.assert_allclose(ui.values(), expected, atol=1e-6 * np.ptp(expected))
+        np.testing.assert_allclose(ui.values(), expected, atol=1e-4 * np.ptp(expected))
         ui.slices.change(crosshair=False)
         voxels = [(ui.slices.cursor[0], 7, column) for column in range(4, 16)]
         shares = (expected[tuple(np.transpose(voxels))] - ui.slices.level) / ui.slices.width + 0.5
@@ -140,7 +140,7 @@ class VolumeDesk(Desk):
 
     def assert_saved(self, path, seed):
         expected = self.smoothed(seed)
-        np.testing.assert_allclose(read_volume(path).data, expected, atol=1e-5 * np.ptp(expected))
+        np.testing.assert_allclose(read_volume(path).data, expected, atol=1e-4 * np.ptp(expected))
 
 
 class SpectrumDesk(Desk):

@@ -6,15 +6,16 @@ import importlib.util
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
 from echolume.app.widgets.banner import Banner
-from support.frames import speckled
+from support.frames import speckled, stack
 from support.measuring import Measurer
-from support.outputs import tree
-from support.scanner import room_for
+from support.outputs import frames_of, tree
+from support.scanner import FedStream, room_for
 
 ODD = "Иванов И 超声 é"
 SAVES = {
@@ -129,6 +130,26 @@ def test_a_failure_outlasts_the_next_file_and_is_told_before_quitting_if_out_of_
     (banner,) = (it for it in desk.window.findChildren(Banner) if it.losses)
     banner.button.click()
     assert not desk.said("error") and desk.window.close()
+
+
+def test_a_recording_into_a_folder_that_is_gone_says_so_and_works_in_another(make_desk, tmp_path):
+    desk, stream, frames = make_desk("ultrasound"), FedStream(), stack(3)
+    live, gone = desk.tab.live, desk.write(tmp_path / "no folder", 0) / "recordings"
+    live.open_stream(stream)
+    live.workspace.preferences.set("live/recordings", str(gone))
+    desk.ui.trigger("Record")
+    stream.feed(frames[0])
+    desk.ui.wait_until(lambda: "Recordings Folder" in desk.said("error"))
+    assert str(gone) in desk.said("error") and live.recording.recorder is None
+    (tmp_path / ODD).mkdir()
+    desk.ui.trigger("Recordings Folder…")
+    desk.ui.choose_file(tmp_path / ODD)
+    desk.ui.trigger("Record")
+    for pixels in frames:
+        stream.feed(pixels)
+    desk.ui.trigger("Stop Recording")
+    desk.ui.wait_until(lambda: "Recorded 3 frames" in desk.said("notice"))
+    np.testing.assert_array_equal(frames_of(next((tmp_path / ODD).glob("*.mhd"))), frames)
 
 
 def test_a_batch_on_a_full_disk_names_each_file_and_finishes_when_started_again(make_desk, tmp_path):

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from echolume import backends, gpu
+from echolume.app.tab_list import TABS
 from echolume.errors import BackendError, InputError
 from echolume.fallback import MOVED_TO_CPU, is_gpu_full
 from echolume.formats.memory import check_fits
@@ -59,8 +60,10 @@ def full_gpu(request, monkeypatch):
         for name in ("cupy", *names):
             monkeypatch.setitem(sys.modules, name, Full(name))
     resolve = backends.resolve_backend
-    for module in list(sys.modules.values()):
-        if module.__name__.startswith("echolume") and vars(module).get("choose_backend"):
+    for tab in TABS.values():
+        pkgutil.resolve_name(tab.maker)  # A module imported later would keep the stand-in for good.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("echolume") and vars(module).get("choose_backend"):
             monkeypatch.setattr(module, "choose_backend", lambda backend, *_, **__: resolve(backend))
     forget_modules()
     yield
