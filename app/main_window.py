@@ -156,6 +156,7 @@ class MainWindow(QMainWindow):
         view.addActions(self._view_actions)
         self._menus[tab] = [file, view, *others, self._help_menu]
         tab.opened.connect(functools.partial(self._note_opened, tab))
+        tab.file_wanted.connect(self._open_actions[0].trigger)
         tab.frame_wanted.connect(self._send_frame)
         self.statusBar().addPermanentWidget(tab.status, 1)
         tab.status.hide()

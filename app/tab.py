@@ -13,6 +13,7 @@ class Tab(QSplitter):
     """Made as `SomeTab(backend, preferences)`. Its menus and shortcuts are there only while it is on show."""
 
     opened = Signal(str, object)  # The name of what it shows now, and its path if it has one.
+    file_wanted = Signal()  # The window is to ask for a file to open.
     frame_wanted = Signal()  # The Ultrasound tab's frame is to go to the OMP tab.
 
     banner: Banner

@@ -28,11 +28,18 @@ from echolume.app.widgets.opener import Opener
 from echolume.app.widgets.peek import PeekKey
 from echolume.app.widgets.tool_strip import ToolStrip
 from echolume.app.widgets.traits import styled
+from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
 from echolume.speckle.settings import SpeckleSettings
 
 _STATUS_INTERVAL_MS = 250
+_WELCOME = (
+    "Take the speckle out of ultrasound",
+    "DICOM, video, pictures or PLUS sequences. A file can be dropped here. For a scanner, see the Live menu.",
+    "Try the Simulated Scanner",
+    "Open a Clip…",
+)
 
 
 class UltrasoundTab(Tab):
@@ -58,7 +65,7 @@ class UltrasoundTab(Tab):
         self.transport = Transport(self.commands)
         self.captions, self.banner = Captions(), Banner()
         self.status: Status = Status()
-        self.toolbar = ToolStrip()
+        self.toolbar, self.welcome = ToolStrip(), Welcome(*_WELCOME)
         self.title, self.zoom_label = self.toolbar.title, styled(QLabel(), "quiet")
         self._opener = Opener(self, Clip.close)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
@@ -142,7 +149,6 @@ class UltrasoundTab(Tab):
 
     def _lay_out(self) -> None:
         toolbar, zoom = self.toolbar, self.commands.zoom
-        self.title.setText("Open a file, or drop one here")
         self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.zoom_label.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%") + 4)
         toolbar.add_group(self.commands.modes.values())
@@ -157,6 +163,10 @@ class UltrasoundTab(Tab):
         view = self.view.for_layout()
         for part in (toolbar, self.banner, self.saving.banner, self.captions, view, self.transport):
             layout.addWidget(part, int(part is view))
+        cover = QVBoxLayout(view)  # Over the view, which must be on show to get its OpenGL context.
+        cover.setContentsMargins(0, 0, 0, 0)
+        cover.addWidget(self.welcome)
+        self.welcome.hide()
         self.setFocusProxy(view)
         self.addWidget(stage)
         self.addWidget(self.pages)
@@ -186,6 +196,10 @@ class UltrasoundTab(Tab):
         )
         self._status_timer.timeout.connect(lambda: self.status.refresh(session, view))
         self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
+        for signal in (self._status_timer.timeout, session.picture_ready):
+            signal.connect(self._offer_welcome)
+        self.welcome.example.clicked.connect(self.open_simulator)
+        self.welcome.browse.clicked.connect(self.file_wanted)
 
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
         self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
@@ -211,6 +225,10 @@ class UltrasoundTab(Tab):
                 self.banner.end_busy()
         elif earlier.settings != picture.settings or len(earlier.layers) != len(picture.layers):
             self._describe_view()
+
+    def _offer_welcome(self) -> None:
+        empty = self.session.clip is None and self.session.stream is None
+        self.welcome.setVisible(empty and not self._opener.busy)
 
     def _describe_view(self) -> None:
         if (picture := self.view.picture) is not None:

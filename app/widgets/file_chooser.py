@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QTreeView, QWidget
 from echolume.errors import InputError
 
 _SIZE = QSize(860, 520)
-_COLUMN_WIDTHS = (330, 90, 130)
+_COLUMN_WIDTHS = (320, 90, 130, 150)
 
 
 def choose_to_read(

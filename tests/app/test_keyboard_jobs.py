@@ -86,6 +86,15 @@ def test_filtering_measuring_and_saving_a_cine(still, cine, tmp_path):
     np.testing.assert_array_equal(frames_of(saved), filtered(cine, "strong", "cpu"))
 
 
+def test_an_empty_tab_offers_an_example(make_window):
+    ui = make_window()
+    ui.wait_until(ui.tab.welcome.isVisible)
+    ui.tab_to(ui.tab.welcome.example)
+    ui.press("Space")
+    ui.wait_for_clip("Simulated scanner")
+    assert not ui.tab.welcome.isVisible() and ui.view.hasFocus()
+
+
 def test_drawing_the_scan_region(still):
     ui = still
     plain = ui.framebuffer()
