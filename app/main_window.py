@@ -42,7 +42,7 @@ class MainWindow(QMainWindow):
         self._router.failed.connect(lambda error: self.tabs.current.banner.show_failure(error))
         self.setAcceptDrops(True)
         self._build_shared_menus()
-        self.tabs = TabBook(backend, self._preferences)
+        self.tabs: TabBook = TabBook(backend, self._preferences)
         self.tabs.made.connect(self._adopt)
         self.tabs.shown.connect(self._present)
         self.setCentralWidget(KeyboardFrame(self.alerts, self.tabs))

@@ -75,7 +75,8 @@ class Stage(QFrame):
 
     def zoom(self, way: int) -> None:
         """All the views in sight."""
-        for view in (self.solid, *self.slices):
+        views: list[RaycastView | SliceView] = [self.solid, *self.slices]
+        for view in views:
             if view.isVisible():
                 view.zoom_by(ZOOM_STEP**way)
 

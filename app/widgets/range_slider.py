@@ -31,7 +31,8 @@ class RangeSlider(QRangeSlider):
         if event.key() not in ARROWS:
             event.ignore()
             return
-        (low, high), (right, down) = self.value(), ARROWS[Qt.Key(event.key())]
+        ends: tuple[int, ...] = self.value()
+        (low, high), (right, down) = ends, ARROWS[Qt.Key(event.key())]
         least, most = round(self.minimum()), round(self.maximum())
         fine = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         step = 1 if fine else max((most - least) // _STEPS, 1)

@@ -141,9 +141,9 @@ class ChoiceControl(QWidget):
         self.setToolTip(_tooltip(choice))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        label = QLabel(choice.label)
-        label.setBuddy(self.box)  # On Linux, this is how a screen reader finds a list's name.
-        layout.addWidget(label, 1)
+        name = QLabel(choice.label)
+        name.setBuddy(self.box)  # On Linux, this is how a screen reader finds a list's name.
+        layout.addWidget(name, 1)
         layout.addWidget(self.box)
         self.box.currentIndexChanged.connect(lambda: self.changed.emit(self.box.currentData()))
 
