@@ -42,10 +42,8 @@ def main() -> None:
         jobs = [functools.partial(make(times), backend=backend) for times in (1, 10)]
         usual, large = (median_ms(job, 0.2) for job in jobs)
         small, big = (peak_megabytes(job, backend) for job in jobs)
-        report(
-            f"{backend}: {name}",
-            f"{usual:.3g} to {large:.4g} ms, {large / usual:.1f}×; {small:.3g} to {big:.4g} MB, {big / small:.1f}×",
-        )
+        time = f"{usual:.3g} to {large:.4g} ms, {large / usual:.1f}×"
+        report(f"{backend}: {name}", f"{time}; {small:.3g} to {big:.4g} MB, {big / small:.1f}×")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def _time_variants(where: str, backend: str, frames: list, wait: object = lambda
     times = {}
     for name, settings in _VARIANTS.items():
         despeckler, turn = Despeckler(backend=backend, **settings), itertools.cycle(frames)
-        times[name] = median_ms(lambda work=despeckler, turn=turn: (work(next(turn)), wait()), 0.7)
+        times[name] = median_ms(lambda work=despeckler, turn=turn: (work(next(turn)), wait()), 0.3)
         report(f"{where}: {name}", f"{times[name]:8.3f} ms  {times[name] / times['classic']:5.2f}× classic")
 
 
@@ -50,12 +50,15 @@ def main() -> None:
 
                 wait = cupy.cuda.get_current_stream().synchronize
                 _time_variants("on the device", backend, [cupy.asarray(frame) for frame in frames], wait)
-        options = {"channel_axis": 2 if frames[0].ndim == 3 else None, "backend": "cpu"}
+        options = {"channel_axis": 2 if frames[0].ndim == 3 else None, "backend": backends()[-1]}
         classic, balanced = (
-            median_ms(lambda p=preset, f=frames[0], o=options: despeckle(f, preset=p, **o), 0.7)
+            median_ms(lambda p=preset, f=frames[0], o=options: despeckle(f, preset=p, **o), 0.3)
             for preset in ("classic", "balanced")
         )
-        report("CPU: despeckle(), survey included", f"{balanced:8.3f} ms  {balanced / classic:5.2f}× classic")
+        report(
+            "balanced through despeckle(), survey included",
+            f"{balanced:8.3f} ms  {balanced / classic:5.2f}× classic",
+        )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+from cupy.cuda import cublas
 
 from echolume.gpu.compile import load_kernel
 from echolume.gpu.device import processor_count
@@ -12,6 +13,17 @@ from echolume.gpu.device import processor_count
 _WARPS = 4
 _MOST_SHARED = 48 * 1024
 _MOST_SCRATCH = 1 << 28
+_ONE_AND_ZERO = {np.dtype(real): np.array([1, 0], real) for real in "fd"}
+
+
+def _products(rows: Any, atoms: Any) -> Any:
+    """`rows @ atoms.T` of contiguous arrays. CuPy's `dot` takes longer to call than a small batch to run."""
+    (count, m), n, factors = rows.shape, len(atoms), _ONE_AND_ZERO[atoms.dtype]
+    products, one = cupy.ndarray((count, n), atoms.dtype), factors.ctypes.data
+    multiply = cublas.sgemm if atoms.itemsize == 4 else cublas.dgemm
+    layout = cupy.cuda.device.get_cublas_handle(), cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N, n, count, m
+    multiply(*layout, one, atoms.data.ptr, m, rows.data.ptr, m, one + atoms.itemsize, products.data.ptr, n)
+    return products
 
 
 class Pursuit:
@@ -39,8 +51,8 @@ class Pursuit:
             blocks = min(blocks, 8 * processor_count(), max(_MOST_SCRATCH // (warps * state), 1))
         scratch = cupy.empty(0 if in_shared else blocks * warps * state, np.uint8)
         if by_gram and self.gram is None:
-            self.gram = atoms.dot(atoms.T)
-        rows, starts = (self.gram, signals.dot(atoms.T)) if by_gram else (self._rows, signals)
+            self.gram = _products(atoms, atoms)
+        rows, starts = (self.gram, _products(signals, atoms)) if by_gram else (self._rows, signals)
         kernel = load_kernel(
             "omp_batch", "pursue", REAL=atoms.dtype, GRAM=by_gram, MASKED=masked, IN_SHARED=in_shared
         )

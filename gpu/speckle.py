@@ -73,6 +73,7 @@ class Job:
         return bands
 
     def take_from_host(self, frame: np.ndarray, stream: Any) -> None:
+        frame = frame.reshape(self.result.shape)
         for rows, inbox, upload in self._bands:
             inbox[...] = frame[rows]
             runtime.memcpyAsync(*upload, runtime.memcpyHostToDevice, stream.ptr)

@@ -71,6 +71,7 @@ class Despeckler:
         self._lock = threading.Lock()
         self._engine = Engine(self.backend)
         self._last_job: Any = None
+        self._routine: tuple[Any, ...] = (None,)  # A request that needs no more checking.
 
     def __call__(self, frame: Any, *, out: Any = None) -> Any:
         """Filter one (rows, columns) or (rows, columns, 3 or 4) frame.
@@ -132,8 +133,17 @@ class Despeckler:
     def _start(
         self, frame: Any, out: Any, settings: SpeckleSettings, found: Survey | None
     ) -> tuple[Any, Any, Any]:
-        frame = as_pixels(frame)
-        shape, pixel = frame_shape(frame.shape), kernel_type(frame.dtype)
+        if type(frame) is not self._routine[0]:
+            frame = as_pixels(frame)
+        request = type(frame), frame.shape, frame.dtype, settings, found
+        if (
+            out is None and request == self._routine
+        ):  # The checks are a tenth of a small frame's time on a GPU.
+            self._last_job, result = self._engine.deliver_another(frame)
+            result = result.reshape(frame.shape)
+            return self._last_job, result, result
+        self._routine = (None,)
+        shape, pixel = frame_shape(as_pixels(frame).shape), kernel_type(frame.dtype)
         if out is not None:
             _check_output(out, frame)
         pixels = frame if self.backend == "cuda" else on_host(frame)
@@ -142,6 +152,8 @@ class Despeckler:
             pixels = pixels.astype(pixel, copy=False)
         target = out.reshape(shape) if as_it_is and out is not None else None
         self._last_job, result = self._engine.deliver(pixels.reshape(shape), settings, target, found)
+        if as_it_is and self._engine.settled:
+            self._routine = request
         result = result.reshape(frame.shape) if target is None else out
         if out is None:
             out = result if as_it_is else _empty_like(frame, frame.dtype)

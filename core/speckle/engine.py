@@ -21,6 +21,7 @@ class Engine:
 
     def __init__(self, backend: str) -> None:
         self._backend = backend
+        self.settled = False  # Whether the next frame can be filtered without a look at its values.
         self._filter: Any = None
         self._built_for: tuple[Any, ...] = ()
         self._configured_for: tuple[Any, ...] = ()
@@ -45,6 +46,10 @@ class Engine:
         self._prepare(pixels, settings, survey)
         return self._filter.deliver(pixels, out)
 
+    def deliver_another(self, pixels: Any) -> tuple[Any, Any]:
+        """While `settled`, `deliver` for a frame and settings like the last. It may lack its channel axis."""
+        return self._filter.deliver(pixels)
+
     def forget_frames(self) -> None:
         """Keep the frames so far from persisting into the next."""
         if self._filter is not None:
@@ -52,7 +57,10 @@ class Engine:
 
     def _prepare(self, pixels: Any, settings: SpeckleSettings, survey: Survey | None) -> ValueRange:
         value_range = self._value_range(pixels, settings)
-        if survey is None and settings.needs_survey:
+        watched = survey is None and settings.needs_survey
+        ranged = bool(settings.value_range) or pixels.dtype in self._ranges
+        self.settled = ranged and not watched and pixels.dtype.kind != "f"
+        if watched:
             survey = self._watched(pixels, value_range, settings)
         wanted = (pixels.shape, pixels.dtype, settings, value_range, survey)
         if wanted != self._configured_for:

@@ -46,7 +46,7 @@ def phantom(width, seed=0, shading=0.0, side=512):
 
 
 def layers(width, seed=0):
-    """Wavy layers that fade with depth, with slanted fibres, a cyst that brightens what is behind it, and a shadow."""
+    """Wavy layers that fade with depth, slanted fibres, a cyst with its bright tail, and a shadow."""
     random = np.random.default_rng([seed, 2])
     y, x = np.indices((512, 512)).astype(float)
     decibels = 5 - 12 * y / 512
