@@ -34,7 +34,7 @@ class Launch(NamedTuple):
         launch.hStream = driver.CUstream(cupy.cuda.get_current_stream().ptr)
         launch.attrs, launch.numAttrs = [overlap], 1
         values = np.frombuffer(b"".join(map(_as_word, arguments)), np.uint64)
-        addresses = np.arange(values.ctypes.data, values.ctypes.data + values.nbytes, 8, np.uint64)
+        addresses = np.arange(values.ctypes.data, values.ctypes.data + values.nbytes, 8, dtype=np.uint64)
         function = driver.CUfunction(kernel.kernel.ptr)
         (status,) = driver.cuLaunchKernelEx(launch, function, addresses.ctypes.data, 0)
         if status != driver.CUresult.CUDA_SUCCESS:
