@@ -116,12 +116,13 @@ def check_page(page: Any) -> None:
     """tifffile takes the memory for a page and for its parts before it sees whether they are there."""
     file, key = page.parent.filehandle, page.keyframe
     parts = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-    needed = max(map(sum, parts), default=0)
+    needed, values = max(map(sum, parts), default=0), math.prod(key.chunks)
     if key.compression in _BEST_RATIOS:
-        needed = max(needed, key.size * int(np.min(key.bitspersample)) // 8 // _BEST_RATIOS[key.compression])
+        blank = sum(not length for _, length in parts) if key.is_tiled else 0  # Writers may leave those out.
+        bits = (key.size - blank * values) * int(np.min(key.bitspersample))
+        needed = max(needed, bits // 8 // _BEST_RATIOS[key.compression])
     if needed > file.size:
         raise cut_short(file.size, needed)
-    values = math.prod(key.chunks)
     if values > max(4 * key.size, _LARGEST_SPARE_TILE):
         raise InputError(f"it is damaged: a picture of shape {key.shape} has tiles of shape {key.chunks}")
     if not key.is_contiguous and len(parts) < math.prod(key.chunked):

@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from echolume import Volume, read_volume, write_volume
+from echolume import Volume, read_clip, read_volume, write_volume
 from support.volume_files import assert_reads, assert_refused, voxels
 
 mrcfile = pytest.importorskip("mrcfile")
@@ -86,6 +86,18 @@ def test_tiff_layouts(tmp_path, options):
     assert not (volume.header.calibrated or volume.choices or volume.notices)
     (tmp_path / "b.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:500])
     assert_refused(tmp_path / "b.tif", "cut short")
+
+
+def test_a_mask_whose_blank_tiles_are_left_out(tmp_path):
+    mask = np.zeros((3, 256, 256), np.uint8)
+    mask[:, :64, :64] = 1
+    tiles = (None if place % 16 else mask[0, :64, :64] for place in range(3 * 16))
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, tiles, shape=mask.shape, dtype=mask.dtype, tile=(64, 64), photometric="minisblack")
+    assert path.stat().st_size < mask[0].nbytes
+    assert_reads(path, mask)
+    with read_clip(path) as clip:
+        assert np.array_equal(list(clip), mask)
 
 
 def test_tiffs_saved_page_by_page_or_with_a_thumbnail(tmp_path):
