@@ -4,14 +4,26 @@ A small frame's kernels last little longer than the gaps between them. Such a ke
 `await_earlier_kernels` before it touches what they write. Cards before Hopper get a plain launch.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
-from cuda.bindings import driver
 
 from echolume.errors import BackendError
 from echolume.gpu.device import is_hopper_or_later
+
+_FIRST_DRIVER = 12030  # That captures such launches in a graph.
+
+
+@functools.cache
+def _driver() -> Any:
+    """None where launches cannot overlap. CuPy may have been installed without NVIDIA's bindings."""
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        return None
+    return driver if cupy.cuda.runtime.driverGetVersion() >= _FIRST_DRIVER else None
 
 
 class Launch(NamedTuple):
@@ -21,7 +33,7 @@ class Launch(NamedTuple):
 
     def chain(self, kernel: Any, *arguments: Any) -> None:
         """Slower on the host than CuPy's own launch, so it is meant for a graph's capture."""
-        if not is_hopper_or_later():
+        if not (is_hopper_or_later() and (driver := _driver())):
             kernel(self.grid, self.block, arguments, shared_mem=self.shared_bytes)
             return
         overlap = driver.CUlaunchAttribute()

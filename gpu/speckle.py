@@ -20,6 +20,7 @@ from echolume.gpu.memory import Pitched, pinned_array
 from echolume.gpu.stages import Stages
 
 SLOTS = 3
+_PER_THREAD = cupy.cuda.Stream.ptds
 # A larger frame goes up in two bands, the first while the host still copies the second. The host is about
 # half as fast as the bus.
 _BANDED_BYTES, _FIRST_BAND = 400_000, 0.65
@@ -203,7 +204,8 @@ class FrameFilter:
         return job
 
     def _follow_previous(self, stream: Any) -> Any:
-        if self._previous.stream is not stream:  # The slots share their working planes.
+        # The slots share their working planes. One object stands for every thread's own default stream.
+        if self._previous.stream is not stream or stream is _PER_THREAD:
             stream.wait_event(self._previous.finished)
         return stream
 

@@ -271,6 +271,8 @@ def _despeckler_on(backend: str, *, keep: bool) -> Iterator[Despeckler]:
 
 def _value_range(frames: Any, settings: SpeckleSettings) -> tuple[float, float]:
     if settings.value_range:
+        if settings.needs_survey and frames.dtype.kind == "f":
+            data_range(frames[..., :3])  # It refuses NaN, which the survey would meet before the filter does.
         return settings.value_range
     return (0.0, 255.0) if frames.dtype == np.uint8 else range_spanning(*data_range(frames[..., :3]))
 

@@ -117,7 +117,7 @@ __device__ __forceinline__ void conduct(Source source, Window window, Conductanc
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-find_cover(const unsigned char* __restrict__ mask, const real* down, const real* across, int radius_y,
+find_cover(const unsigned char* mask, const real* down, const real* across, int radius_y,
            int radius_x, real* __restrict__ cover, int width, int height, int pitch) {
     await_earlier_kernels();
     const MaskSource source{mask, width};

@@ -8,8 +8,8 @@ struct Covered {
     const real* cover;
     int pitch;
 
-    __device__ bool is_tissue(int x, int y) const { return !MASKED || __ldg(cover + y * pitch + x) > 0; }
-    __device__ real weight(int x, int y) const { return MASKED && cover ? fabs(__ldg(cover + y * pitch + x)) : real(1); }
+    __device__ bool is_tissue(int x, int y) const { return !MASKED || cover[y * pitch + x] > 0; }
+    __device__ real weight(int x, int y) const { return MASKED && cover ? fabs(cover[y * pitch + x]) : real(1); }
 };
 
 // The first iteration starts from the frame itself.

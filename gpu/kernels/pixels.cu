@@ -17,12 +17,10 @@ __device__ inline Chroma tint_at(const float2* tint, real level) {
 }
 
 // `tint` is null for tissue that is plain grey.
-extern "C" __global__ void store_result(const PIXEL* __restrict__ frame, int frame_pitch,
-                                        const real* __restrict__ along_x, const real* __restrict__ along_y,
+extern "C" __global__ void store_result(const PIXEL* frame, int frame_pitch, const real* along_x, const real* along_y,
                                         int width, int height, int pitch, real black, real scale, real gain,
-                                        real lowest, real highest, real blend,
-                                        const unsigned char* __restrict__ mask, const float2* __restrict__ tint,
-                                        PIXEL* __restrict__ result) {
+                                        real lowest, real highest, real blend, const unsigned char* mask,
+                                        const float2* __restrict__ tint, PIXEL* __restrict__ result) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     await_earlier_kernels();
     if (x >= width || y >= height) return;

@@ -24,7 +24,7 @@ __device__ inline real link_between(real first, real second, real step) {
 // Blocks below `row_blocks` take `rows_per_block` rows each; the others `columns_per_block` columns.
 // Beyond `reach` pixels an unknown's influence is below rounding, so the reduction stops there.
 extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
-solve_lines(const real* __restrict__ u, const real* __restrict__ g_y, const real* __restrict__ g_x,
+solve_lines(const real* u, const real* g_y, const real* g_x,
             real* __restrict__ along_x, real* __restrict__ along_y, int width, int height, int pitch,
             real step_y, real step_x, int reach_y, int reach_x, int row_blocks,
             int rows_per_block, int columns_per_block) {

@@ -171,3 +171,10 @@ def test_one_call_leaves_nothing_to_the_next(backend):
     kept = result.copy()
     despeckle(first, preset="classic", backend=backend)
     np.testing.assert_array_equal(result, kept)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("preset", ["classic", "balanced"])
+def test_nan_is_refused_with_a_given_range_too(preset):
+    with pytest.raises(InputError, match="NaN"):
+        despeckle(np.full((40, 40), np.nan), preset=preset, value_range=(0, 1))
