@@ -64,6 +64,10 @@ def _wait_for(what: str, condition: Callable[[], object]) -> None:
         _idle(_PAUSE_MS)
 
 
+def _count_threads(name: str) -> int:
+    return sum(thread.name == name for thread in threading.enumerate())
+
+
 @contextlib.contextmanager
 def _scanner() -> Iterator[Address]:
     """On loopback. For one second in seven, its frames are smaller and in colour."""
@@ -152,6 +156,7 @@ class Soak:
         _wait_for("the unfolding", lambda: not (spectrum.opening.busy or spectrum.session.working))
         window.show_tab("volume").open_path(self._inputs["volume"])
         _wait_for("the volume", lambda: not (volume.opening.busy or volume.session.working))
+        _wait_for("the end of the last volume's step", lambda: _count_threads("echolume-smooth") == 1)
         window.show_tab("ultrasound").live.connect_to(self._address)
         view, stream = self._ultrasound.view, self._ultrasound.session.stream
         _wait_for(

@@ -55,11 +55,14 @@ def closed(folder):
 
 def fail_then_save(desk, command, folder, ending):
     """Over an earlier file: without room, without the right, and then with both."""
-    folder.mkdir(exist_ok=True)
+    mishaps = [(room_for(64), ("too large", "full"))]
+    if not folder.exists():  # A closed folder stops a save before its format matters.
+        mishaps.append((closed(folder), ("Permission denied",)))
+        folder.mkdir()
     path = folder / f"{ODD}{ending}"
     path.write_bytes(b"earlier")
     before = tree(folder)
-    for mishap, cause in ((room_for(64), ("too large", "full")), (closed(folder), ("Permission denied",))):
+    for mishap, cause in mishaps:
         with mishap:
             desk.save(path, command)
         message = desk.said("error")
