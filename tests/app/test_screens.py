@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QRect, QSize
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRect, QSize
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -52,6 +52,8 @@ def is_cut(widget):
 
 
 def cut_parts(window):
+    for _ in range(5):  # A label may just have been given its text. Each round reaches one layout further up.
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     labels = [
         it for it in window.findChildren(QLabel) if it.isVisible() and it.text() and it.window() is window
     ]
