@@ -58,7 +58,7 @@ def _filled(counts: np.ndarray, fwhm: np.ndarray) -> np.ndarray:
 
 def clusters(response: Response, amounts: np.ndarray, counts: np.ndarray, least: float) -> list[Cluster]:
     """Cut the amounts at their valleys, and keep the pieces that stand `least` σ above the counts' noise."""
-    heights = amounts / np.gradient(response.positions) if len(amounts) > 1 else amounts
+    heights = amounts / response.steps
     falls = np.diff(heights) < 0
     starts = np.concatenate([[0], np.flatnonzero(falls[:-1] & ~falls[1:]) + 1])
     areas = np.add.reduceat(amounts, starts)

@@ -86,7 +86,7 @@ class Job:
     def _start(self, gains: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Flat lines, with about as many counts as there are to explain."""
         response = self.response
-        shape = gains * (np.gradient(response.positions) if response.hats else 1)
+        shape = gains * (response.steps if response.hats else 1)
         shape = shape if response.gaussian else shape * response.band.sums
         total = self.counts.sum(axis=1, keepdims=True)
         net = np.maximum(total - offset.sum(axis=1, keepdims=True), 1e-3 * total)

@@ -35,6 +35,11 @@ class Response:
     gaussian: bool
     hats: Band | None = None
 
+    @property
+    def steps(self) -> np.ndarray:
+        """How many channels each column stands for."""
+        return np.gradient(self.positions) if len(self.positions) > 1 else np.ones(1)
+
     def lines(self, amounts: np.ndarray) -> np.ndarray:
         """The unfolded spectrum for these amounts."""
         if self.gaussian:

@@ -106,3 +106,11 @@ def with_value(value):
 def test_bad_input_is_named(counts, options, message):
     with pytest.raises(InputError, match=message):
         unfold(counts, **options)
+
+
+@pytest.mark.parametrize("continuum", [False, True])
+@pytest.mark.parametrize(("channels", "fwhm"), [(4, 60), (13, 400), (30, 400)])
+def test_peaks_far_wider_than_the_range_leave_one_place_for_a_line(backend, channels, fwhm, continuum):
+    result = unfold(np.full(channels, 50), fwhm=fwhm, continuum=continuum, backend=backend)
+    assert result.refolded == pytest.approx(50, rel=0.02)
+    assert len(result.peaks) <= 1
