@@ -22,6 +22,8 @@ import numpy as np
 from common import report, tissue
 from PIL import Image
 from PySide6.QtCore import QCoreApplication, QEvent, QEventLoop, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
 from random_user import RandomUser
 from vitals import Vitals, take_vitals
 
@@ -163,6 +165,17 @@ class Soak:
             "a live picture", lambda: view.picture and getattr(view.picture.frame, "source", 0) is stream
         )
 
+    def make_lazy_parts(self) -> None:
+        """The Measure plot and the Batch dialog are made once. Left to chance, they would pass for growth."""
+        tab = self._ultrasound
+        self._window.activateWindow()
+        _wait_for("the focus", self._window.isActiveWindow)
+        tab.view.setFocus()
+        for key in ("E", "Left", "Return", "Right", "Right", "Return", "Ctrl+B"):
+            QTest.keySequence(tab.view, QKeySequence(key))
+            _idle(_PAUSE_MS)
+        _wait_for("the plot", lambda: tab.measuring.page.readout.plot)
+
     def _finish_work(self) -> None:
         workers = self._window.findChildren(Worker)
         for worker in workers:
@@ -193,6 +206,8 @@ def _run(window: MainWindow, folder: Path, seconds: float, seed: int) -> list[st
     with _scanner() as address:
         soak, samples = Soak(window, folder, address, seed), []
         print("  round", *(f"{name:>12}" for name in Vitals._fields))
+        soak.settle()
+        soak.make_lazy_parts()
         for number in range(rounds + 1):
             if number:
                 soak.play(seconds / rounds)
