@@ -168,6 +168,8 @@ class Soak:
     def make_lazy_parts(self) -> None:
         """The Measure plot and the Batch dialog are made once. Left to chance, they would pass for growth."""
         tab = self._ultrasound
+        tab.open_path(self._inputs["clip"])  # The stream changes size, which would cancel the drawing.
+        _wait_for("the clip", lambda: tab.view.picture and tab.view.picture.frame.clip.shape == (256, 256))
         self._window.activateWindow()
         _wait_for("the focus", self._window.isActiveWindow)
         tab.view.setFocus()
