@@ -75,8 +75,9 @@ def test_figures_follow_playback_only_while_they_are_in_sight(user):
 
 def test_a_distance_has_a_profile(user, frames):
     user.draw("D", (10, 30), (110, 30))
-    user.app.wait_until(lambda: user.page.readout.plot)
-    for line, image in zip(user.page.readout.plot.lines, both(frames[0]), strict=False):
+    readout = user.page.readout  # A drag reads live, so the first profile may be of its start.
+    user.app.wait_until(lambda: readout.plot and len(readout.plot.lines[0].getData()[0]) > 1)
+    for line, image in zip(readout.plot.lines, both(frames[0]), strict=False):
         along, greys = line.getData()
         np.testing.assert_allclose(along, np.arange(101), atol=1e-6)
         np.testing.assert_allclose(greys, image[30, 10:111], atol=1.001)
