@@ -1,10 +1,10 @@
 """A full disk, a closed folder, too little memory and a fault each end a command with one line."""
 
 import contextlib
+import ctypes
 import errno
 import os
-import tempfile
-from pathlib import Path
+import sys
 
 import numpy as np
 import pytest
@@ -70,37 +70,37 @@ def test_settings_and_checkpoints_survive_a_full_disk_too(tmp_path):
 
 @contextlib.contextmanager
 def bound_by_permissions():
-    """Root is not, so it becomes nobody for a while."""
-    user = os.geteuid()
-    os.seteuid(user or 65_534)
+    """Root is not, so it gives up that right for a while. Another user might not reach the checkout."""
+    if os.geteuid() != 0:
+        yield
+        return
+    if sys.platform != "linux":
+        pytest.skip("root can write anywhere")
+    version_3, override_permissions = 0x20080522, 1 << 1  # See capget(2).
+    libc, header, rights = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(version_3), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, rights) == 0
+    fewer = type(rights)(rights[0] & ~override_permissions, *rights[1:])
+    assert libc.capset(header, fewer) == 0
     try:
         yield
     finally:
-        os.seteuid(user)
+        libc.capset(header, rights)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX's permissions")
 @every_run
-def test_a_folder_that_cannot_be_written_is_named_and_keeps_what_it_has(run, monkeypatch, output, line):
+def test_a_folder_that_cannot_be_written_is_named_and_keeps_what_it_has(run, tmp_path, output, line):
     pytest.importorskip(LIBRARIES.get(output, "numpy"))
-    with tempfile.TemporaryDirectory() as name:  # Only its owner can enter pytest's.
-        save_inputs(folder := Path(name))
-        monkeypatch.chdir(folder)
-        assert run(arguments(line, f"out/{output}"))[0] == 0
-        earlier = contents(folder / "out")
-        for path in (folder, *folder.rglob("*")):
-            path.chmod(0o555)
-        for place, cause in (
-            ("out", os.strerror(errno.EACCES)),
-            ("counts.csv", "a part of its path is a file"),
-        ):
-            with bound_by_permissions():
-                status, message = run(arguments(line, f"{place}/{output}"))
-            assert (status, message.count("\n")) == (2, 1)
-            assert (
-                f"{place}/{output.partition('.')[0]}" in message and f"cannot be written: {cause}" in message
-            )
-        assert contents(folder / "out") == earlier
+    assert run(arguments(line, f"out/{output}"))[0] == 0
+    earlier = contents(folder := tmp_path / "out")
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o555)
+    for place, cause in (("out", os.strerror(errno.EACCES)), ("counts.csv", "a part of its path is a file")):
+        with bound_by_permissions():
+            status, message = run(arguments(line, f"{place}/{output}"))
+        assert (status, message.count("\n")) == (2, 1)
+        assert f"{place}/{output.partition('.')[0]}" in message and f"cannot be written: {cause}" in message
+    assert contents(folder) == earlier
 
 
 WORK = {
