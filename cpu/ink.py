@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from echolume.cpu.compile import kernel
+from echolume.cpu.ink_proof import WHITE, is_certain
 
 REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
-_LETTER, _VOTES = 5, 2  # A doubtful part of a letter needs this many certain pixels, this near.
-_LIGHT, _BRIGHT, _WHITE = 150, 176, 250
+CELL = 16  # Likely ink counts if there is certain ink in its square of this size, or in one beside it.
+_LETTER, _VOTES = 5, 2  # A doubtful part of a letter needs this many pixels of ink, this near.
+_LIGHT, _BRIGHT = 150, 176
 _HARD, _FLAT = 1, 2
+_CERTAIN_RIDGE, _GAP = 5, 6  # Places in `limits`.
 
 
 @kernel(inner=True, inline=True)
@@ -30,7 +33,7 @@ def _is_blurred(drop: Any, gap: Any) -> Any:
 @kernel(inner=True)
 def _screen_row(grey: Any, y: int, limits: Any, suspects: Any) -> None:
     """The quick part of the test: a hard edge, or what may be a flat stroke."""
-    step_y, step_x, ridge_y, ridge_x, gap = limits[1], limits[2], limits[3], limits[4], limits[5]
+    step_y, step_x, ridge_y, ridge_x, gap = limits[1], limits[2], limits[3], limits[4], limits[_GAP]
     higher, above, row, below, lower = grey[y], grey[y + 1], grey[y + 2], grey[y + 3], grey[y + 4]
     for x in range(len(suspects)):
         value = row[x + 2]
@@ -43,7 +46,7 @@ def _screen_row(grey: Any, y: int, limits: Any, suspects: Any) -> None:
             _is_blurred(up, gap) + _is_blurred(down, gap) + _is_blurred(left, gap) + _is_blurred(right, gap)
         )
         stands_out = (max(up, down, left, right) >= gap) | (min(up, down, left, right) <= -gap)
-        joined = (up == 0) | (down == 0) | (left == 0) | (right == 0) | (value >= _WHITE)
+        joined = (up == 0) | (down == 0) | (left == 0) | (right == 0) | (value >= WHITE)
         suspects[x] = np.uint8(hard) | np.uint8((value >= 0) & (blurred <= 1) & stands_out & joined) << 1
 
 
@@ -66,13 +69,13 @@ def _is_ink(grey: Any, y: int, x: int, suspicion: int, gap: int) -> bool:
         return False
     # Echoes clip to white and to black, so being level proves less there.
     if darker >= 6:
-        return near + brighter <= ((same - 1) // 3 if value >= _WHITE else same - 3)
+        return near + brighter <= ((same - 1) // 3 if value >= WHITE else same - 3)
     return glaring >= 14 and same >= 5 and near + darker == 0
 
 
 @kernel(inner=True)
 def _complete_letter(grey: Any, y: int, x: int, gap: int, votes: Any, seeds: Any) -> None:
-    """Near enough certain ink, any light pixel at a step is ink too."""
+    """Near enough ink, any light pixel at a step is ink too."""
     rows, columns = grey.shape
     for row in range(max(y - _LETTER, REACH), min(y + _LETTER + 1, rows - REACH)):
         for column in range(max(x - _LETTER, REACH), min(x + _LETTER + 1, columns - REACH)):
@@ -92,26 +95,53 @@ def _any(values: Any) -> bool:
     return found != 0
 
 
+@kernel(inner=True, inline=True)
+def _any_around(cells: Any, top: int, left: int) -> bool:
+    found = False
+    for y in range(top, top + 3):
+        found |= _any(cells[y, left : left + 3])
+    return found
+
+
+@kernel(inner=True, inline=True)
+def _clear(plane: Any) -> None:
+    for y in range(len(plane)):
+        row = plane[y]
+        for x in range(len(row)):
+            row[x] = 0
+
+
 @kernel(inner=True)
 def find_ink(grey: Any, y: int, limits: Any, inked: Any) -> None:
-    """Set row `y` of `inked` to 1 at certain ink."""
+    """Set row `y` of `inked` to 1 at likely ink."""
     found = inked[y + REACH, REACH : inked.shape[1] - REACH]
     _screen_row(grey, y, limits, found)
     for x in range(len(found) if _any(found) else 0):
         if found[x]:
-            found[x] = _is_ink(grey, y, x, found[x], limits[5])
+            found[x] = _is_ink(grey, y, x, found[x], limits[_GAP])
 
 
 @kernel(inner=True)
-def complete_letters(grey: Any, inked: Any, gap: int, votes: Any, seeds: Any) -> None:
-    """Add the certain ink to `seeds`, and the doubtful ink near it. `votes` is scratch."""
-    for y in range(len(votes)):
-        row = votes[y]
-        for x in range(len(row)):
-            row[x] = 0
+def _find_certain_cells(grey: Any, inked: Any, limits: Any, cells: Any) -> None:
+    """Set the cells that hold certain ink. They have a border of one cell."""
+    _clear(cells)
     for y in range(len(inked)):
-        row = inked[y]
+        row, certain = inked[y], cells[(y - REACH) // CELL + 1]
         for x in range(len(row) if _any(row) else 0):
-            if row[x]:
+            cell = (x - REACH) // CELL + 1
+            if row[x] and not certain[cell]:
+                certain[cell] = is_certain(grey, y, x, limits[_CERTAIN_RIDGE], limits[_GAP])
+
+
+@kernel(inner=True)
+def complete_letters(grey: Any, inked: Any, limits: Any, cells: Any, votes: Any, seeds: Any) -> None:
+    """Add the ink to `seeds`, with the doubtful ink near it. `cells` and `votes` are scratch."""
+    _find_certain_cells(grey, inked, limits, cells)
+    _clear(votes)
+    for y in range(len(inked)):
+        row, top = inked[y], (y - REACH) // CELL
+        for x in range(len(row) if _any(row) else 0):
+            left = (x - REACH) // CELL
+            if row[x] and _any_around(cells, top, left):
                 seeds[y, x] = 1
-                _complete_letter(grey, y, x, gap, votes, seeds)
+                _complete_letter(grey, y, x, limits[_GAP], votes, seeds)

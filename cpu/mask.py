@@ -1,8 +1,9 @@
 """Deciding, frame by frame, which pixels are tissue.
 
 `margin` is the scan region, as in `echolume.tissue.scan_region`. `limits` holds the background's level; the
-step and the ridge that mark ink, each along y and x; the gap below a flat stroke; and how far a colour may
-lie from the `tint` curve. All of this is done in whole grey levels, so the GPU's mask is the very same.
+step and the ridge that mark likely ink, each along y and x; the ridge that marks certain ink; the gap below a
+flat stroke; and how far a colour may lie from the `tint` curve. All of this is done in whole grey levels, so
+the GPU's mask is the very same.
 """
 
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 from numba import prange
 
 from echolume.cpu.compile import kernel, read_only
-from echolume.cpu.ink import REACH, complete_letters, find_ink
+from echolume.cpu.ink import CELL, REACH, complete_letters, find_ink
+from echolume.cpu.ink_proof import BEYOND, COLOURED
 from echolume.cpu.threads import threaded_kernel
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
@@ -69,7 +71,7 @@ def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines:
             _split_levels(row, 3, levels, lines)
         else:
             _split_levels(row, 4, levels, lines)
-        _judge_colour(lines, tint, limits[6], grey, seeds)
+        _judge_colour(lines, tint, limits[7], grey, seeds)
     for x in range(width):
         kind = TISSUE if abs(np.int16(grey[x] - background)) >= least[x] else EMPTY
         kinds[x] = KEPT if least[x] == _OUTSIDE else kind
@@ -77,7 +79,8 @@ def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines:
         tissue[x] = kinds[x] == TISSUE
         seeds[x] &= tissue[x]
     for x in range(width):
-        grey[x] = -1 if (kinds[x] == KEPT) | (seeds[x] != 0) else grey[x]  # Colour says nothing about ink.
+        shade = COLOURED if seeds[x] else grey[x]  # Colour says nothing about ink.
+        grey[x] = BEYOND if kinds[x] == KEPT else shade
 
 
 @kernel(inner=True, inline=True)
@@ -113,10 +116,10 @@ def _classify(frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask
 
 @threaded_kernel
 def _keep_overlays(limits: Any, planes: Any, lines: Any, mask: Any) -> None:
-    (grey, seeds, tissue, inked, votes), parts = planes, len(lines)
+    (grey, seeds, tissue, inked, votes, cells), parts = planes, len(lines)
     for settling in (False, True):
         if settling:
-            complete_letters(grey, inked, limits[5], votes, seeds)
+            complete_letters(grey, inked, limits, cells, votes, seeds)
         for part in prange(parts):
             for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
                 if settling:
@@ -139,8 +142,12 @@ class Masker:
         self._rules = (read_only(margin), np.array(limits, np.int16), self.tint)
         self._find_overlays = find_overlays
         padded = tuple(side + 2 * REACH for side in margin.shape)
-        # Grey levels; the seeds of overlays; tissue; certain ink; and its votes.
-        self._planes = (np.full(padded, -1, np.int16), *(np.zeros(padded, np.uint8) for _ in range(4)))
+        # Grey levels; the seeds of overlays; tissue; likely ink; its votes; and cells of certain ink.
+        self._planes = (
+            np.full(padded, BEYOND, np.int16),
+            *(np.zeros(padded, np.uint8) for _ in range(4)),
+            np.zeros([side // CELL + 3 for side in padded], np.uint8),
+        )
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
 
     def find(self, frame: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ the state stays in registers, and LLVM still splits them to suit any processor. 
 bounds: arrays are padded to whole vectors.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -16,28 +17,38 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
+SHORT_LANES = 16  # For code that keeps many vectors in registers. Only arithmetic takes these.
 BLOCK = 8
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def padded(plane: np.ndarray, length: int, dtype: Any) -> np.ndarray:
     """A copy whose rows are `length` in whole vectors, and start on a cache line."""
-    length, size = -(-length // LANES) * LANES, np.dtype(dtype).itemsize
-    spare = np.zeros(len(plane) * length + 16, dtype)
-    rows = spare[-spare.ctypes.data % 64 // size :][: len(plane) * length].reshape(len(plane), length)
+    rows = aligned_zeros((len(plane), -(-length // LANES) * LANES), dtype)
     rows[:, : plane.shape[1]] = plane
     return rows
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
         self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
+        self.lanes = lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], lanes: int) -> Any:
@@ -53,7 +64,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     first = builder.insert_element(
         empty, context.cast(builder, value, kind, vector.dtype), cgutils.int32_t(0)
     )
-    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, LANES)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, vector.lanes)(None))
 
 
 @intrinsic
@@ -65,20 +76,27 @@ def splat(typing_context: Any, like: Any, value: Any) -> Any:
     )
 
 
-@intrinsic
-def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args[0], args[1:], LANES), align=4)
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, array, args[0], args[1:], lanes), align=4)
 
-    return Vector(array.dtype)(array, types.intp, types.intp), generate
+        return Vector(array.dtype, lanes)(array, types.intp, types.intp), generate
+
+    return load
+
+
+load = _loader(LANES)
+load_short = _loader(SHORT_LANES)
 
 
 @intrinsic
 def store(typing_context: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, array, args[0], args[1:3], LANES), align=4)
+        builder.store(args[3], _address(context, builder, array, args[0], args[1:3], vector.lanes), align=4)
 
-    return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+    return types.void(array, types.intp, types.intp, Vector(array.dtype, vector.lanes)), generate
 
 
 @intrinsic
@@ -135,6 +153,10 @@ def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
+def _smaller(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
 def _signed_like(builder: Any, value: Any, other: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", other, other.type(None)), value, builder.fneg(value))
 
@@ -144,6 +166,7 @@ def _signed_like(builder: Any, value: Any, other: Any) -> Any:
 flush = _elementwise(_flush)
 clamp = _elementwise(_clamp)
 larger = _elementwise(_larger)
+smaller = _elementwise(_smaller)
 signed_like = _elementwise(_signed_like)  # Negates the first where the second is not positive.
 
 

@@ -1,6 +1,5 @@
 """The speckle filter for frames of one shape and type, on the CPU."""
 
-import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -14,11 +13,13 @@ from echolume.cpu.mask import Masker
 from echolume.cpu.nulls import NullFiller
 from echolume.cpu.persistence import Persistence
 from echolume.cpu.pixels import clear_beyond_tissue, load_luma, store_result
-from echolume.cpu.simd import LANES
+from echolume.cpu.sharpening import Sharpener
+from echolume.cpu.simd import CACHE_LINE, LANES, aligned_zeros
+from echolume.cpu.steered import SteeredDiffusion
 from echolume.cpu.threads import thread_count
 from echolume.cpu.tridiagonal import SUMMARY_ROWS
+from echolume.network import Network
 
-_CACHE_LINE = 64
 _PIXELS_PER_THREAD = 16_384  # Below this, waking a thread costs more than it saves.
 _NO_MASK, _NO_TINT = np.zeros((0, 0), np.uint8), read_only(np.zeros((0, 2), np.float32))
 
@@ -42,13 +43,6 @@ class Job:
         return self.elapsed
 
 
-def _aligned_zeros(shape: tuple[int, ...], real: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * real.itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(real).reshape(shape)
-
-
 class FrameFilter:
     """Holds the buffers for (rows, columns, channels) frames. Call `configure`, then `submit`."""
 
@@ -57,26 +51,29 @@ class FrameFilter:
         height, width, _ = shape
         bands, padded_width = -(-height // LANES), -(-width // LANES) * LANES
         # An odd number of cache lines per row keeps a column from falling into a few cache sets.
-        pitch = padded_width + _CACHE_LINE // real.itemsize
+        pitch = padded_width + CACHE_LINE // real.itemsize
         self._parts = max(1, min(thread_count(), bands, height * width // _PIXELS_PER_THREAD))
         shapes = (
             (bands, SUMMARY_ROWS, pitch),
             (self._parts, 4, padded_width + 2 * MARGIN),
             (self._parts, 3, max(padded_width, 2 * LANES), LANES),
         )
-        self._buffers = tuple(_aligned_zeros(shape, real) for shape in shapes)
+        self._buffers = tuple(aligned_zeros(shape, real) for shape in shapes)
         # A plane that goes unused is never touched, so it takes no memory.
-        self._all_planes = tuple(_aligned_zeros((bands * LANES, pitch), real) for _ in range(4))
+        self._all_planes = tuple(aligned_zeros((bands * LANES, pitch), real) for _ in range(4))
         self._lines = np.zeros((self._parts, 3, width), real)
+        self._steered: SteeredDiffusion | None = None
         self._persistence: Persistence | None = None
 
     def configure(
         self,
         *,
         levels: tuple[float, ...],
-        diffusion: dict[str, Any],
+        diffusion: dict[str, Any] | None,
+        steering: dict[str, Any] | None,
         mask: dict[str, Any] | None,
         nulls: dict[str, Any] | None,
+        sharpening: dict[str, Any] | None,
         persistence: dict[str, Any] | None,
     ) -> None:
         """Set the filter up. `echolume.speckle.plan` makes the arguments."""
@@ -84,7 +81,12 @@ class FrameFilter:
         self._masker = Masker(self._parts, **mask) if mask else None
         self._tint = self._masker.tint if self._masker else _NO_TINT
         self._filler = NullFiller(*self._shape[:2], self._real, **nulls) if nulls else None
-        self._configure_diffusion(**diffusion)
+        if diffusion:
+            self._steered = None
+            self._configure_diffusion(**diffusion)
+        if steering:
+            self._configure_steering(**steering)
+        self._sharpener = Sharpener(*self._shape[:2], self._real, **sharpening) if sharpening else None
         if persistence:
             self._persistence = self._persistence or Persistence(*self._shape[:2], self._real)
             self._persistence.configure(levels[5], **persistence)
@@ -115,6 +117,12 @@ class FrameFilter:
         u, g_y, g_x, cover = self._all_planes
         self._planes = (u, g_y if per_axis else g_x, g_x, cover if self._masker else cover[:0])
 
+    def _configure_steering(self, *, network: Network, box: tuple[slice, slice], gain: float) -> None:
+        if not self._steered or (self._steered.network, self._steered.box) != (network, box):
+            self._steered = None  # Free the old buffers first.
+            self._steered = SteeredDiffusion(network, box, self._real, self._parts)
+        self._gain = gain
+
     def forget_frames(self) -> None:
         if self._persistence:
             self._persistence.forget()
@@ -127,11 +135,11 @@ class FrameFilter:
         started = time.perf_counter()
         height, width, channels = self._shape
         result = np.empty(self._shape, self._pixel) if out is None else out
-        rows, luma, mask = read_only(frame).reshape(height, -1), self._planes[0], _NO_MASK
+        rows, luma, mask = read_only(frame).reshape(height, -1), self._all_planes[0], _NO_MASK
         load_luma(rows, channels, self._levels, luma)
         if self._masker:
             mask = self._masker.find(rows, self._levels)
-            clear_beyond_tissue(mask, luma, self._planes[2])
+            clear_beyond_tissue(mask, luma, self._all_planes[2])
             if np.may_share_memory(rows, result):  # The kept pixels are copied back after the store.
                 rows = read_only(rows.copy())
         if self._persistence:
@@ -142,7 +150,12 @@ class FrameFilter:
             self._filler.apply(luma, mask)
             if self._masker:
                 clear_beyond_tissue(mask, luma, self._planes[2])
-        diffuse(self._iterations, (height, width), self._setup, self._planes, self._buffers)
+        if self._steered:
+            self._steered.apply(luma, mask, self._gain)
+        else:
+            diffuse(self._iterations, (height, width), self._setup, self._planes, self._buffers)
+        if self._sharpener:
+            self._sharpener.apply(luma, mask)
         if self._persistence:
             self._persistence.apply(luma)
         whole = self._pixel.kind != "f"

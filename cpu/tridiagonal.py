@@ -29,7 +29,7 @@ def _link(step: Any, first: Any, second: Any) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _eliminate(mass: Any, pull: Any, link: Any, rise: Any) -> tuple[Any, Any, Any, Any]:
+def eliminate(mass: Any, pull: Any, link: Any, rise: Any) -> tuple[Any, Any, Any, Any]:
     """Remove an unknown. Its change is `own + share * the next one's`; the next gains a mass and a pull."""
     inverse = 1 / (mass + link)
     share = link * inverse
@@ -44,7 +44,7 @@ def _sweep_down(
     for index in range(count):
         next_value, next_conductance = load(u, top + index + 1, x), load(g, top + index + 1, x)
         link = _link(step, conductance, next_conductance)
-        own, share, gained, pull = _eliminate(mass, pull, link, next_value - value)
+        own, share, gained, pull = eliminate(mass, pull, link, next_value - value)
         store(changes, index, 0, own)
         store(shares, index, 0, share)
         mass, value, conductance = 1 + gained, next_value, next_conductance
@@ -52,7 +52,7 @@ def _sweep_down(
 
 
 @kernel(inner=True, inline=True)
-def _sweep_up(count: int, change: Any, changes: Any, shares: Any) -> None:
+def sweep_up(count: int, change: Any, changes: Any, shares: Any) -> None:
     store(changes, count, 0, change)
     for index in range(count - 1, -1, -1):
         change = flush(load(changes, index, 0) + load(shares, index, 0) * change, _TINY)
@@ -94,7 +94,7 @@ def solve_anchors(summaries: Any, width: int) -> None:
             here, below = summaries[band], summaries[band + 1]
             mass, pull = mass + load(below, _MASS_ABOVE, x), pull + load(below, _PULL_ABOVE, x)
             rise = load(below, _VALUE, x) - load(here, _VALUE, x)
-            own, share, mass, pull = _eliminate(mass, pull, load(below, _LINK, x), rise)
+            own, share, mass, pull = eliminate(mass, pull, load(below, _LINK, x), rise)
             store(here, _CHANGE, x, own)
             store(here, _LINK, x, share)  # Its link is spent.
             mass, pull = mass + load(below, _MASS, x), pull + load(below, _PULL, x)
@@ -107,7 +107,7 @@ def solve_anchors(summaries: Any, width: int) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _turn_band(plane: Any, top: int, width: int, turned: Any) -> None:
+def turn_band(plane: Any, top: int, width: int, turned: Any) -> None:
     for x in range(0, width, BLOCK):
         for lane in range(0, LANES, BLOCK):
             transpose_block(plane, top + lane, x, turned, x, lane)
@@ -121,12 +121,12 @@ def advance_band(planes: Any, band: int, size: Any, steps: Any, summaries: Any, 
     rows = min(LANES, height - top)
     # The sweep overwrites the turned band with its own factors, one entry behind its reading.
     along_x, shares, along_y, tile = scratch[0], scratch[1], scratch[2], scratch[2, LANES:]
-    _turn_band(u, top, width, along_x)
-    _turn_band(g_x, top, width, shares)
+    turn_band(u, top, width, along_x)
+    turn_band(g_x, top, width, shares)
     mass, pull = _sweep_down(
         along_x, shares, 0, 0, width - 1, step_x, splat(u, 1), splat(u, 0), along_x, shares
     )
-    _sweep_up(width - 1, pull / mass, along_x, shares)
+    sweep_up(width - 1, pull / mass, along_x, shares)
 
     for x in range(0, width, LANES):
         mass, pull = splat(u, 1), splat(u, 0)
@@ -136,7 +136,7 @@ def advance_band(planes: Any, band: int, size: Any, steps: Any, summaries: Any, 
             mass += tie
             pull = tie * (load(above, _VALUE, x) - load(u, top, x) + load(above, _CHANGE, x))
         _sweep_down(u, g, top, x, rows - 1, step, mass, pull, along_y, tile)
-        _sweep_up(rows - 1, load(summaries[band], _CHANGE, x), along_y, tile)
+        sweep_up(rows - 1, load(summaries[band], _CHANGE, x), along_y, tile)
         for column in range(0, LANES, BLOCK):
             for lane in range(0, LANES, BLOCK):
                 transpose_block(along_x, x + column, lane, tile, lane, column)

@@ -8,27 +8,14 @@ import numpy as np
 
 from echolume.gpu.chain import Launch
 from echolume.gpu.compile import PIXEL_BLOCK, TILE, TILE_THREADS, grid_over, load_kernel
+from echolume.gpu.lines import solver_layout
 from echolume.gpu.memory import Pitched
 from echolume.gpu.nulls import NullFiller
 
 # These repeat the kernels' own constants.
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "squared", "weickert")
 _TABLE_SIDE = 511
-_CHUNK = 8
 _NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 16), 128, 3, 32
-
-_SECTOR = 32  # The bytes of one memory transaction.
-
-
-def _solver_layout(height: int, width: int, real: np.dtype) -> tuple[int, int, int]:
-    """Threads, rows and columns of a block. A block holds whole lines, and whole sectors if it can."""
-    per_row, per_column = -(-width // _CHUNK), -(-height // _CHUNK)
-    wanted = max(per_row, per_column * _SECTOR // real.itemsize)
-    # Doubles need too many registers for the largest block, so they take it only when they must.
-    largest = 1024 if real.itemsize == 4 or max(per_row, per_column) > 512 else 512
-    threads = next((size for size in (256, 512) if size >= wanted), largest)
-    columns = 2 ** int(math.log2(threads // per_column))
-    return threads, threads // per_row, columns
 
 
 def _reach(step: float, real: np.dtype) -> int:
@@ -46,9 +33,11 @@ class Diffusion:
         self.solved = (self._along_x.padded, self._along_y.padded, *self._size)
         self._table = Pitched(_TABLE_SIDE, _TABLE_SIDE, real)
         self._table_settings: tuple[str, float, float] | None = None
-        self._layout = _solver_layout(height, width, real)
+        self._layout = solver_layout(height, width, real)
         self._build_table = load_kernel("table", "build_table", REAL=real)
-        self._solve = load_kernel("tridiagonal", "solve_lines", REAL=real, THREADS_PER_BLOCK=self._layout[0])
+        self._solve = load_kernel(
+            "tridiagonal", "solve_lines", REAL=real, THREADS_PER_BLOCK=self._layout.threads
+        )
 
     def configure(
         self,

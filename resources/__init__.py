@@ -1,4 +1,4 @@
-"""Shaders, icons, presets and the style sheet."""
+"""Shaders, icons, presets, weights and the style sheet."""
 
 from pathlib import Path
 

@@ -123,6 +123,7 @@ def test_every_command_runs(installed):
     """Side by side, since each has kernels to compile."""
     commands = [
         "despeckle frame.png -o frame.dcm",
+        "despeckle frame.png -o clean.npy --preset clean",
         "reconstruct problem.npz -o x.npy",
         "unfold source.spe -o peaks.csv",
         "smooth noisy.nii -o smooth.nrrd",
@@ -135,6 +136,8 @@ def test_every_command_runs(installed):
     work = installed.work
     with echolume.read_clip(work / "frame.png") as frame, echolume.read_clip(work / "frame.dcm") as result:
         np.testing.assert_array_equal(result[0], echolume.despeckle(frame[0], backend="cpu"))
+        clean = echolume.despeckle(frame[0], preset="clean", backend="cpu")
+    np.testing.assert_array_equal(np.load(work / "clean.npy").squeeze(), clean)
     assert np.flatnonzero(np.load(work / "x.npy")).tolist() == [7, 20]
     assert "Cs-137" in (work / "peaks.csv").read_text(encoding="utf-8")
     assert (

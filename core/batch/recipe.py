@@ -20,12 +20,18 @@ class Recipe:
     filtered: bool = True
 
     def to_text(self) -> str:
-        """All that decides the result. The back end is left out: the two agree to a grey level."""
-        return json.dumps([_software(), settings_to_json(self.settings), self.crop, self.filtered])
+        """All that decides the result. The back end is left out: the two agree within two grey levels."""
+        document = json.loads(settings_to_json(self.settings))
+        # Version 1 has no such settings, and its finished files must still count as finished.
+        if self.settings.method == "gradient" and not self.settings.sharpen:
+            for name in ("method", "sharpen", "weights"):
+                del document["settings"][name]
+        return json.dumps([_software(), json.dumps(document), self.crop, self.filtered])
 
     def record(self, excerpt: Excerpt, fingerprint: str) -> Record:
         document = json.loads(settings_to_json(self.settings))
-        plain = [f"{name}={value}" for name, value in document["settings"].items() if len(str(value)) < 64]
+        used = {name: value for name, value in document["settings"].items() if self.settings.uses(name)}
+        plain = [f"{name}={value}" for name, value in used.items() if len(str(value)) < 64]
         summary = f"Speckle reduced by {_software()} ({', '.join(plain)})."
         if not self.filtered:
             document, summary = None, f"Saved unfiltered by {_software()}."

@@ -14,12 +14,16 @@ class LiveStatistics:
     def __init__(self) -> None:
         self.dropped = 0
         self._last: Frame | None = None
+        self._method = ""
         self._drawn_at: collections.deque[float] = collections.deque(maxlen=512)
         self._filter_seconds: collections.deque[float] = collections.deque(maxlen=9)
 
     def record(self, picture: Picture, now: float) -> None:
         frame, last = picture.frame, self._last
         self._last = frame
+        if picture.settings.method != self._method:  # On a frozen frame, the other's time would linger.
+            self._method = picture.settings.method
+            self._filter_seconds.clear()
         self._filter_seconds.append(picture.filter_seconds)
         if last is None or frame.run is not last.run:
             self._drawn_at.clear()

@@ -39,7 +39,8 @@ class Despeckler:
     Parameters
     ----------
     preset : str or SpeckleSettings
-        "light", "balanced", "strong", "flat" or "classic"; or settings, as from `load_settings`.
+        "natural", "clean", "light", "balanced", "strong", "flat" or "classic"; or settings, as from
+        `load_settings`.
     backend : str
         "auto", "cpu" or "cuda". Asking for "cuda" without a working GPU raises `BackendError`.
     **settings
@@ -202,7 +203,8 @@ def despeckle(
         Integers or floats. Apart from `channel_axis`, the last two axes are rows and columns, and any
         before them count frames. They share one scan region, and the last such axis is time.
     preset : str or SpeckleSettings
-        "light", "balanced", "strong", "flat" or "classic"; or settings, as from `load_settings`.
+        "natural", "clean", "light", "balanced", "strong", "flat" or "classic"; or settings, as from
+        `load_settings`.
     channel_axis : int, optional
         The axis of a colour image that holds RGB or RGBA. Luma is filtered; colour and alpha are kept.
     backend : str

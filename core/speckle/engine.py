@@ -6,14 +6,16 @@ import numpy as np
 
 from echolume.backends import backend_module
 from echolume.formats.clip import range_spanning
+from echolume.formats.memory import check_fits
+from echolume.speckle import plan
 from echolume.speckle.frames import data_range
-from echolume.speckle.plan import diffusion_plan, mask_plan, nulls_plan, persistence_plan, pixel_levels
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.survey import Survey
 from echolume.tissue.watch import Watch
 
 ValueRange = tuple[float, float]
 REMEMBERED_FRAMES = 3
+_MAP_BYTES, _STEERED_PLANES = 130, 14  # For each pixel, on the CPU.
 
 
 class Engine:
@@ -25,6 +27,7 @@ class Engine:
         self._filter: Any = None
         self._built_for: tuple[Any, ...] = ()
         self._configured_for: tuple[Any, ...] = ()
+        self._steered_for: tuple[Any, ...] = ()
         self._watch: Watch | None = None
         self._watching: tuple[Any, ...] = ()
         self._ranges: dict[np.dtype, ValueRange] = {np.dtype(np.uint8): (0.0, 255.0)}
@@ -104,11 +107,18 @@ class Engine:
             self._filter, self._built_for = None, ()  # Free the old buffers first.
             self._filter = backend_module(self._backend, "speckle").FrameFilter(shape, pixel, real)
             self._built_for = (shape, pixel, real)
-        levels = pixel_levels(settings, pixel, value_range)
+        steered_for = self._built_for if settings.method == "steered" else ()
+        if self._backend == "cpu" and steered_for not in ((), self._steered_for):
+            needed = shape[0] * shape[1] * (_MAP_BYTES + _STEERED_PLANES * real.itemsize)
+            check_fits(needed, f"a frame of {shape[1]} × {shape[0]} pixels with the steered method")
+        self._steered_for = steered_for
+        levels = plan.pixel_levels(settings, pixel, value_range)
         self._filter.configure(
             levels=levels,
-            diffusion=diffusion_plan(settings, survey),
-            mask=mask_plan(settings, survey),
-            nulls=nulls_plan(settings, survey, levels),
-            persistence=persistence_plan(settings, survey),
+            diffusion=plan.diffusion_plan(settings, survey),
+            steering=plan.steering_plan(settings, survey, shape),
+            mask=plan.mask_plan(settings, survey),
+            nulls=plan.nulls_plan(settings, survey, levels),
+            sharpening=plan.sharpening_plan(settings, survey),
+            persistence=plan.persistence_plan(settings, survey),
         )

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from echolume.network import SIZE_MULTIPLE
 from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings
+from echolume.speckle.weights import load_network
 from echolume.tissue.grain import REFERENCE, Grain
 from echolume.tissue.marks import PixelMask
+from echolume.tissue.scan_region import OUTSIDE
 from echolume.tissue.survey import Survey
 
 # With a conductance per axis, the share of the other axis's gradient that still counts.
@@ -38,7 +41,9 @@ def _blend(settings: SpeckleSettings) -> float:
     return float(settings.blend**settings.strength)
 
 
-def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any]:
+def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+    if settings.method != "gradient":
+        return None
     grain = _grain(settings, survey)
     zooms = np.divide(grain.width, REFERENCE.width)
     gains = zooms * REFERENCE.contrast / grain.contrast
@@ -53,6 +58,34 @@ def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str
         "threshold": settings.threshold,
         "cross_weight": _CROSS_WEIGHT if settings.conductance == "per-axis" else 1.0,
     }
+
+
+def steering_plan(
+    settings: SpeckleSettings, survey: Survey | None, shape: tuple[int, ...]
+) -> dict[str, Any] | None:
+    """Only the `box` around the scan region is worked on. `gain` multiplies every link."""
+    if settings.weights is None:
+        return None
+    box = [slice(0, side) for side in shape[:2]]
+    if survey and settings.mask != "off":
+        inside = survey.region.margin != OUTSIDE
+        box = [_span(inside.any(axis)) for axis in (1, 0)]
+    return {"network": load_network(settings.weights), "box": tuple(box), "gain": settings.strength**2}
+
+
+def _span(inside: np.ndarray) -> slice:
+    """Its ends lie on the network's grid, so that the result hardly depends on the region's extent."""
+    cells = np.flatnonzero(inside) // SIZE_MULTIPLE
+    first, last = (int(cells[0]), int(cells[-1])) if len(cells) else (0, 0)
+    return slice(first * SIZE_MULTIPLE, min((last + 1) * SIZE_MULTIPLE, len(inside)))
+
+
+def sharpening_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+    """Described in `echolume.cpu.sharpening`."""
+    if not settings.sharpen:
+        return None
+    reach = tuple(max(1, round(width)) for width in _grain(settings, survey).width)
+    return {"amount": settings.sharpen * min(settings.strength, 1), "reach": reach}
 
 
 def pixel_levels(
@@ -72,10 +105,10 @@ def mask_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any
     """Described in `echolume.cpu.mask`."""
     if survey is None or settings.mask == "off":
         return None
-    ink = survey.ink
+    ink = (*survey.ink.step, *survey.ink.ridge, survey.ink.certain_ridge, survey.ink.gap)
     return {
         "margin": survey.region.margin,
-        "limits": (survey.region.background, *ink.step, *ink.ridge, ink.gap, round(survey.tint.tolerance)),
+        "limits": (survey.region.background, *ink, round(survey.tint.tolerance)),
         "tint": survey.tint.curve,
         "find_overlays": not isinstance(settings.mask, PixelMask),
     }
@@ -85,7 +118,7 @@ def nulls_plan(
     settings: SpeckleSettings, survey: Survey | None, levels: tuple[float, ...]
 ) -> dict[str, Any] | None:
     """Described in `echolume.cpu.nulls`."""
-    if not settings.fill:
+    if not (settings.fill and settings.uses("fill")):
         return None
     black, scale, _, lowest, *_ = levels
     zooms = np.divide(_grain(settings, survey).width, REFERENCE.width)

@@ -12,10 +12,24 @@ from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.parameters import Choice, Interval, Number, check_fields, parameters_of, setting
 from echolume.resources import resource_text
+from echolume.speckle.weights import newest_weights, weights_names
 from echolume.tissue.marks import Mask, Outline, PixelMask, mark_from_json
 
 DEFAULT_PRESET = "balanced"
 WIDEST_WINDOW = 31
+_ONLY_FOR = {
+    "gradient": (
+        "iterations",
+        "step",
+        "threshold",
+        "window",
+        "fill",
+        "diffusivity",
+        "smoothing",
+        "conductance",
+    ),
+    "steered": ("weights",),
+}
 
 
 class _MaskChoice(Choice):
@@ -38,10 +52,26 @@ class _MaskChoice(Choice):
         return PixelMask.of(pixels)
 
 
+class _WeightsChoice(Choice):
+    """It may be left out."""
+
+    def checked(self, name: str, value: Any) -> Any:
+        return None if value is None else super().checked(name, value)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SpeckleSettings:
     """Everything that decides the filter's result. The defaults are the `classic` preset."""
 
+    method: str = setting(
+        "gradient",
+        Choice(
+            label="Method",
+            help="What decides where to smooth: a small trained network, which follows fibres and walls "
+            "at any angle, or the picture's gradient, which is quicker on a CPU.",
+            options={"steered": "Steered", "gradient": "Gradient"},
+        ),
+    )
     strength: float = setting(
         1.0,
         Number(
@@ -74,8 +104,8 @@ class SpeckleSettings:
         "fixed",
         Choice(
             label="Scale",
-            help="Whether step, threshold and window are used as they stand, or are fitted to the width and "
-            "contrast of the picture's speckle.",
+            help="Whether step, threshold, window, sharpening and persistence are used as they stand, or are "
+            "fitted to the width and contrast of the picture's speckle.",
             options={"speckle": "Fit the speckle", "fixed": "Fixed"},
         ),
     )
@@ -135,6 +165,16 @@ class SpeckleSettings:
             shown_as_percent=True,
         ),
     )
+    sharpen: float = setting(
+        0.0,
+        Number(
+            label="Sharpen",
+            help="Steepens the edges that are left after smoothing, without a halo.",
+            limits=(0, 4),
+            useful=(0, 3),
+            shown_as_percent=True,
+        ),
+    )
     fill: float = setting(
         0.0,
         Number(
@@ -177,6 +217,14 @@ class SpeckleSettings:
             options={"shared": "Shared", "per-axis": "Per axis"},
         ),
     )
+    weights: str | None = setting(
+        None,
+        _WeightsChoice(
+            label="Weights",
+            help="The trained weights of the steered method. Unless given, they are the newest.",
+            options={name: name for name in weights_names()},
+        ),
+    )
     precision: str = setting(
         "auto",
         Choice(
@@ -195,17 +243,26 @@ class SpeckleSettings:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        # Named at once, so that whatever records these settings says which weights they mean.
+        weights = (self.weights or newest_weights()) if self.method == "steered" else None
+        object.__setattr__(self, "weights", weights)
 
     @classmethod
     def from_preset(
         cls, preset: "str | SpeckleSettings" = DEFAULT_PRESET, **changes: Any
     ) -> "SpeckleSettings":
-        """Start from a preset, or from other settings, and change some fields."""
-        if isinstance(preset, SpeckleSettings):
-            return preset.changed(**changes)
-        if preset not in preset_names():
+        """Start from a preset, or from other settings, and change some fields that the method uses."""
+        if not isinstance(preset, SpeckleSettings) and preset not in preset_names():
             raise InputError(f"preset must be one of {', '.join(preset_names())}, not {preset!r}")
-        return _preset(preset).changed(**changes)
+        start = preset if isinstance(preset, SpeckleSettings) else _preset(preset)
+        settings = start.changed(**changes)
+        for name, value in changes.items():
+            if not settings.uses(name) and value not in (None, getattr(start, name), getattr(cls, name)):
+                raise InputError(
+                    f"{name} has no effect with the {settings.method} method: "
+                    "leave it out, or change the method"
+                )
+        return settings
 
     def changed(self, /, **changes: Any) -> Self:
         """Return a copy with some fields changed."""
@@ -217,9 +274,14 @@ class SpeckleSettings:
                 raise InputError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
         return dataclasses.replace(self, **changes)
 
+    def uses(self, name: str) -> bool:
+        """Tell whether a setting has an effect with this method."""
+        return all(name not in names for method, names in _ONLY_FOR.items() if method != self.method)
+
     @property
     def needs_survey(self) -> bool:
-        return self.mask != "off" or self.scale == "speckle"
+        has_sizes = self.method == "gradient" or bool(self.persistence or self.sharpen)
+        return self.mask != "off" or (self.scale == "speckle" and has_sizes)
 
     def suits(self, shape: tuple[int, ...]) -> bool:
         """Tell whether the mask can be used on frames of this shape."""

@@ -24,16 +24,20 @@ class Grain(NamedTuple):
 
 
 class InkLimits(NamedTuple):
-    """In grey levels: a step over one pixel, a ridge over two, and the gap below a flat stroke."""
+    """In grey levels: a step over one pixel, a ridge over two, and the gap below a flat stroke.
+
+    A ridge along x as high as `certain_ridge` makes ink certain. If that is 0, all likely ink is certain.
+    """
 
     step: tuple[int, int]
     ridge: tuple[int, int]
+    certain_ridge: int
     gap: int
 
 
 # The settings are stated for this speckle.
 REFERENCE = Grain((2.0, 2.0), 16.0)
-LEAST_INK = InkLimits((112, 64), (128, 72), 40)
+LEAST_INK = InkLimits((112, 64), (128, 72), 135, 40)
 
 
 def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
@@ -66,4 +70,5 @@ def measure_ink_limits(crosses: np.ndarray) -> InkLimits:
     usual, rare = np.sort(near[:, :, 1].min(axis=1)).T[near.shape[-1] * np.array([95, 99]) // 100]
     step_y, step_x = map(int, np.maximum(LEAST_INK.step, 7 * steps))
     ridge_y, ridge_x = map(int, np.maximum(LEAST_INK.ridge, np.clip(2.5 * rare, 4.5 * usual, 7 * usual)))
-    return InkLimits((step_y, step_x), (ridge_y, ridge_x), max(LEAST_INK.gap, int(steps.min())))
+    certain = ridge_x * LEAST_INK.certain_ridge // LEAST_INK.ridge[1]
+    return InkLimits((step_y, step_x), (ridge_y, ridge_x), certain, max(LEAST_INK.gap, int(steps.min())))

@@ -1,7 +1,7 @@
 """Finding the scan in a scanner's screen.
 
-Every fan, trapezoid and rectangle is convex but for the probe's face. So the region is the convex hull of
-the large patches of speckle, less the clean hollows in its outline.
+Every fan, trapezoid and rectangle is convex but for the probe's face. So the well-lit part is the convex
+hull of the large patches of speckle, less the clean hollows in its outline. `outskirts` adds the rest.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import numpy as np
 
 from echolume.formats import Region
 from echolume.tissue.levels import distance
+from echolume.tissue.outskirts import lowered, outskirts
 from echolume.tissue.patches import DARK, tissue_cells
 from echolume.tissue.shapes import (
     cell_sums,
@@ -45,20 +46,27 @@ def region_of(mask: np.ndarray) -> ScanRegion:
 
 
 def find_scan_region(
-    frames: Sequence[np.ndarray], regions: Sequence[Region] = (), drawn: np.ndarray | None = None
-) -> ScanRegion:
-    """One region for all of these frames of grey levels. A `drawn` one takes the hull's place."""
+    frames: Sequence[np.ndarray],
+    regions: Sequence[Region] = (),
+    drawn: np.ndarray | None = None,
+    *,
+    only_lit: bool = False,
+) -> tuple[ScanRegion, ScanRegion]:
+    """The well-lit part of the scan, and all of it, for these frames of grey levels.
+
+    A `drawn` region takes the place of both. With `only_lit`, the first is given twice.
+    """
     shape = frames[0].shape
     allowed = _allowed_by(regions, shape) if drawn is None else drawn
     cell = max(3, round(np.sqrt(frames[0].size) / _CELLS_ACROSS))
     found = _background(frames) if min(shape) >= 8 * cell else None
     if found is None:
-        return region_of(allowed)
+        return (region_of(allowed),) * 2
     background, noise = found
     away = [distance(frame, np.uint8(background)) for frame in frames]
     most, least = np.maximum.reduce(away), np.minimum.reduce(away)
     if noise and np.count_nonzero(most > 2 * noise) < most.size / 500:
-        return region_of(allowed)  # The picture is faint all over, and that was no background.
+        return (region_of(allowed),) * 2  # The picture is faint all over, and that was no background.
     tissue = tissue_cells(frames, away, noise, allowed, cell)
 
     # An edge lies where the picture falls to a quarter of the tissue beside it. Compression rings below that.
@@ -69,14 +77,20 @@ def find_scan_region(
     if drawn is not None:
         hull = drawn
     elif tissue.mean() < _LEAST_TISSUE * len(frames) ** 0.5 or not hull.any():
-        return ScanRegion(margin | region_of(allowed).margin, background)
+        return (ScanRegion(margin | region_of(allowed).margin, background),) * 2
 
     hollows = _hollows(least < margin, hull, scan, cell)
-    margin *= hollows
-    margin |= region_of(hull).margin
-    if drawn is None:
-        margin[_clean_hollows(hollows & ~scan, hull, most, cell)] = OUTSIDE
-    return ScanRegion(margin, background)
+    if drawn is not None:
+        return (ScanRegion(margin * hollows | region_of(hull).margin, background),) * 2
+    inner = hull & ~_clean_hollows(hollows & ~scan, hull, most, cell)
+    lit = ScanRegion(margin * hollows | region_of(inner).margin, background)
+    if only_lit:
+        return lit, lit
+
+    margin = lowered(margin, most, hull, noise)
+    whole, dark = outskirts(inner, scan, hull, most, least, margin)
+    margin *= (hollows | ~inner) & ~dark
+    return lit, ScanRegion(margin | region_of(whole & allowed).margin, background)
 
 
 def _border(values: np.ndarray) -> np.ndarray:

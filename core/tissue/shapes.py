@@ -5,23 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 
-def grown(values: np.ndarray, reach: int, pick: np.ufunc = np.maximum) -> np.ndarray:
-    """The largest value within `reach` along both axes."""
-    for _ in range(2):
+def grown(values: np.ndarray, reach: int) -> np.ndarray:
+    """The largest value within `reach` along both axes. No value is negative."""
+    height, width = values.shape
+    # With a gap between the rows, they can be shifted as one long line, which is quicker.
+    padded = np.zeros((height, width + reach), values.dtype)
+    padded[:, :width] = values
+    line, spare = padded.ravel(), np.empty(padded.size, values.dtype)
+    for pitch in (1, width + reach):
         covered = 0
         while covered < reach:
             stride = min(covered + 1, reach - covered)
-            source, values = values, values.copy("K")
-            pick(values[stride:], source[:-stride], out=values[stride:])
-            pick(values[:-stride], source[stride:], out=values[:-stride])
+            shift = stride * pitch
+            spare[:shift] = line[:shift]
+            np.maximum(line[shift:], line[:-shift], out=spare[shift:])
+            np.maximum(spare[:-shift], line[shift:], out=spare[:-shift])
+            line, spare = spare, line
             covered += stride
-        values = values.T
-    return values
+    return np.ascontiguousarray(line.reshape(padded.shape)[:, :width])
 
 
 def shrunk(mask: np.ndarray, reach: int) -> np.ndarray:
     """The frame's own border does not eat into the mask."""
-    return grown(mask, reach, np.minimum)
+    return ~grown(~mask, reach)
 
 
 def opened(mask: np.ndarray, reach: int) -> np.ndarray:

@@ -52,7 +52,8 @@ def survey_clip(
             frames.append(clip[index])
     frames = frames or [clip[0] if fallback is None else fallback]
     value_range = value_range or clip.value_range
-    return survey([levels_of(np.atleast_3d(frame), value_range) for frame in frames], mask, clip.regions)
+    levels = [levels_of(np.atleast_3d(frame), value_range) for frame in frames]
+    return survey(levels, "auto" if mask == "off" else mask, clip.regions)  # A crop needs the whole scan.
 
 
 def survey(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> Survey:
@@ -61,15 +62,18 @@ def survey(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ())
         sizes = (f"{columns} × {rows}" for rows, columns in (mask.shape, greys[0].shape))
         raise InputError("the mask is for frames of {} pixels, not {}".format(*sizes))
     if isinstance(mask, PixelMask):
-        region = region_of(mask.pixels())
+        lit = whole = region_of(mask.pixels())
     else:
-        region = find_scan_region(greys, regions, mask.pixels() if isinstance(mask, Outline) else None)
-    places = _places(region, max(_SAMPLES // len(frames), _SAMPLES // 3))
-    tint = _tint(frames, region)
-    crosses = np.concatenate([_crosses(frame, region, tint, places) for frame in frames], axis=-1)
-    return Survey(
-        region, tint, measure_grain(crosses, _widest_grain(region, mask)), measure_ink_limits(crosses)
-    )
+        drawn = mask.pixels() if isinstance(mask, Outline) else None
+        lit, whole = find_scan_region(greys, regions, drawn, only_lit=mask == "off")
+    places = _places(lit, max(_SAMPLES // len(frames), _SAMPLES // 3))
+    tint = _tint(frames, lit)
+    crosses = np.concatenate([_crosses(frame, lit, tint, places) for frame in frames], axis=-1)
+    grain = measure_grain(crosses, _widest_grain(lit, mask))
+    ink = measure_ink_limits(crosses)
+    if isinstance(mask, Outline):  # Stored settings with an outline must go on giving the same pixels.
+        ink = ink._replace(certain_ridge=0)
+    return Survey(whole, tint, grain, ink)
 
 
 def _widest_grain(region: ScanRegion, mask: Mask) -> float:

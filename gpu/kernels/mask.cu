@@ -1,11 +1,16 @@
 // Decides which pixels of a frame are tissue. The rules, and their numbers, are described in cpu/mask.py
-// and cpu/ink.py.
+// and cpu/ink.py. Certain ink vouches for ink in other tiles, so this takes two kernels.
 
-constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, THREADS = 256;
-constexpr int REACH = 2, LETTER = 5, VOTES = 2, OUTSIDE = 255, SURROUNDED = 17;
-constexpr int LIGHT = 150, BRIGHT = 176, WHITE = 250;
-// Around the tile lie the seeds that cover it, the ink that completes those, and that ink's windows.
-constexpr int HALO = REACH + LETTER + REACH, SPAN = TILE_WIDTH + 2 * HALO, ROWS = TILE_HEIGHT + 2 * HALO;
+#include "ink.cu"
+
+constexpr int THREADS = 256, CELL = TILE_HEIGHT, CELLS_IN_TILE = TILE_WIDTH / CELL;
+constexpr int VOTES = 2, LIGHT = 150, OUTSIDE = 255, SURROUNDED = 17;
+
+// What the first kernel tells the second of a pixel.
+struct __align__(4) Judged {
+    short grey;
+    unsigned char kind, is_ink;
+};
 
 // Visits the tile and a border of this width, by index into the shared planes.
 template <int BORDER, typename Visit>
@@ -16,62 +21,28 @@ __device__ inline void over_tile(Visit visit) {
     }
 }
 
-// Visits the offsets of a square window.
-template <int RADIUS, typename Visit>
-__device__ inline void over_window(Visit visit) {
-    for (int y = -RADIUS; y <= RADIUS; ++y) {
-#pragma unroll
-        for (int x = -RADIUS; x <= RADIUS; ++x) visit(y * SPAN + x);
-    }
-}
+__device__ inline int column_of(int at) { return int(blockIdx.x) * TILE_WIDTH + at % SPAN - HALO; }
+__device__ inline int row_of(int at) { return int(blockIdx.y) * TILE_HEIGHT + at / SPAN - HALO; }
 
-// A neighbour outside the scan, which is negative, makes no step.
-__device__ inline int drop(const short* at, int offset) { return at[offset] >= 0 ? *at - at[offset] : 0; }
-
-__device__ inline int steepest_drop(const short* at) {
-    return max(max(drop(at, -SPAN), drop(at, SPAN)), max(drop(at, -1), drop(at, 1)));
-}
-
-__device__ inline bool is_ink(const short* at, int step_y, int step_x, int ridge_y, int ridge_x, int gap) {
-    const auto is_blurred = [=](int fall) { return fall != 0 && abs(fall) < gap; };
-    const int value = *at, up = drop(at, -SPAN), down = drop(at, SPAN), left = drop(at, -1), right = drop(at, 1);
-    const bool hard = max(up, down) >= step_y || max(left, right) >= step_x ||
-                      min(drop(at, -2 * SPAN), drop(at, 2 * SPAN)) >= ridge_y ||
-                      min(drop(at, -2), drop(at, 2)) >= ridge_x;
-    const int blurred = is_blurred(up) + is_blurred(down) + is_blurred(left) + is_blurred(right);
-    const bool stands_out = steepest_drop(at) >= gap || min(min(up, down), min(left, right)) <= -gap;
-    const bool joined = !up || !down || !left || !right || value >= WHITE;
-    const bool flat = value >= 0 && blurred <= 1 && stands_out && joined;
-    if (!hard && !flat) return false;
-
-    int same = 0, near = 0, darker = 0, brighter = 0, glaring = 0;
-    over_window<REACH>([&](int offset) {
-        const int fall = drop(at, offset);
-        same += at[offset] == value;
-        near += is_blurred(fall);
-        darker += fall >= gap;
-        brighter += fall <= -gap;
-        glaring += fall <= -2 * gap;
-    });
-    if (hard && darker >= (value >= BRIGHT ? 10 : 15)) return true;
-    if (!flat) return false;
-    if (darker >= 6) return near + brighter <= (value >= WHITE ? (same - 1) / 3 : same - 3);
-    return glaring >= 14 && same >= 5 && near + darker == 0;
-}
+// The cells that hold certain ink have a border of one cell, which stays clear.
+__device__ inline int cell_pitch() { return gridDim.x * CELLS_IN_TILE + 2; }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real scale,
-            const unsigned char* __restrict__ margin, const float2* __restrict__ tint, int background, int step_y,
-            int step_x, int ridge_y, int ridge_x, int gap, int tolerance, int find_overlays, int width,
-            int height, unsigned char* __restrict__ mask) {
+judge_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, real scale,
+             const unsigned char* __restrict__ margin, const float2* __restrict__ tint, int background, int step_y,
+             int step_x, int ridge_y, int ridge_x, int certain_ridge, int gap, int tolerance, int find_overlays,
+             int width, int height, Judged* __restrict__ judged, unsigned char* __restrict__ cells) {
     __shared__ short grey[ROWS * SPAN];
-    __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN], inked[ROWS * SPAN];
-    const int left = blockIdx.x * TILE_WIDTH - HALO, top = blockIdx.y * TILE_HEIGHT - HALO;
+    __shared__ unsigned char kinds[ROWS * SPAN], doubtful[ROWS * SPAN], crosses[ROWS * SPAN];
+    __shared__ unsigned char certain[CELLS_IN_TILE];
+    const InkLimits limits = {step_y, step_x, ridge_y, ridge_x, certain_ridge, gap};
+    const auto cell_of = [](int at) { return (at % SPAN - HALO) / CELL; };
 
-    for (int i = threadIdx.x; i < ROWS * SPAN; i += THREADS) {
-        const int x = left + i % SPAN, y = top + i / SPAN;
+    if (threadIdx.x < CELLS_IN_TILE) certain[threadIdx.x] = false;
+    over_tile<2 * ARM>([&](int at) {
+        const int x = column_of(at), y = row_of(at);
         const int least = x >= 0 && x < width && y >= 0 && y < height ? margin[y * width + x] : OUTSIDE;
-        int level = -1, kind = KEPT;
+        int level = BEYOND, kind = KEPT;
         bool coloured = false;
         if (least != OUTSIDE) {
             const PIXEL* in = frame + y * frame_pitch + x * CHANNELS;
@@ -84,16 +55,59 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
             }
             kind = abs(level - background) >= least ? TISSUE : EMPTY;
         }
-        coloured &= find_overlays && kind == TISSUE;
-        grey[i] = coloured ? -1 : level;
-        kinds[i] = kind;
-        seeds[i] = coloured;
-    }
+        grey[at] = coloured && find_overlays && kind == TISSUE ? COLOURED : level;
+        kinds[at] = kind;
+    });
     __syncthreads();
 
+    bool in_doubt = false;
+    over_tile<0>([&](int at) {
+        const int x = column_of(at), y = row_of(at);
+        const bool inked = find_overlays && is_ink(grey + at, limits);
+        const bool proven = inked && is_certain(grey + at, limits);
+        if (proven) certain[cell_of(at)] = true;
+        in_doubt |= doubtful[at] = inked && !proven;
+        if (x < width && y < height) judged[y * width + x] = Judged{grey[at], kinds[at], inked};
+    });
+    if (__syncthreads_or(in_doubt)) {
+        bool found = false;
+        over_tile<ARM>([&](int at) { found |= crosses[at] = is_cross(grey + at, gap); });
+        if (__syncthreads_or(found)) {
+            over_tile<0>([&](int at) {
+                int near = 0;
+                if (doubtful[at]) over_window<ARM>([&](int offset) { near |= crosses[at + offset]; });
+                if (near) certain[cell_of(at)] = true;
+            });
+            __syncthreads();
+        }
+    }
+    if (threadIdx.x < CELLS_IN_TILE) {
+        cells[(blockIdx.y + 1) * cell_pitch() + blockIdx.x * CELLS_IN_TILE + threadIdx.x + 1] = certain[threadIdx.x];
+    }
+}
+
+__device__ inline bool is_near_certain_ink(const unsigned char* cells, int x, int y) {
+    int found = 0;
+#pragma unroll
+    for (int i = 0; i < 9; ++i) found |= cells[(y / CELL + i / 3) * cell_pitch() + x / CELL + i % 3];
+    return found;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+settle_mask(const Judged* judged, const unsigned char* cells, int gap, int width, int height, unsigned char* mask) {
+    __shared__ short grey[ROWS * SPAN];
+    __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN], inked[ROWS * SPAN];
+    await_earlier_kernels();
+
     bool found = false;
-    over_tile<REACH + LETTER>([&](int at) {
-        found |= inked[at] = find_overlays && is_ink(grey + at, step_y, step_x, ridge_y, ridge_x, gap);
+    over_tile<HALO>([&](int at) {
+        const int x = column_of(at), y = row_of(at);
+        Judged pixel = {BEYOND, KEPT, false};
+        if (x >= 0 && x < width && y >= 0 && y < height) pixel = judged[y * width + x];
+        grey[at] = pixel.grey;
+        kinds[at] = pixel.kind;
+        seeds[at] = pixel.grey == COLOURED;
+        found |= inked[at] = pixel.is_ink && is_near_certain_ink(cells, x, y);
     });
     if (__syncthreads_or(found)) {
         over_tile<REACH>([&](int at) {
@@ -112,7 +126,7 @@ find_tissue(const PIXEL* __restrict__ frame, int frame_pitch, real black, real s
             covered |= seeds[at + offset];
             around += kinds[at + offset] == TISSUE;
         });
-        const int x = left + at % SPAN, y = top + at / SPAN;
+        const int x = column_of(at), y = row_of(at);
         const int kind = kinds[at] == EMPTY && around >= SURROUNDED ? TISSUE : kinds[at];
         if (x < width && y < height) mask[y * width + x] = covered ? KEPT : kind;
     });

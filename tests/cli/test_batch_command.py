@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pydicom
 import pytest
 
 from echolume import SpeckleSettings, load_settings, save_settings
@@ -54,6 +55,15 @@ def test_a_settings_file_is_changed_by_flags_and_can_be_saved(run, inputs):
     np.testing.assert_array_equal(np.load("b.npy"), filtered("in/b.npy", settings))
 
 
+def test_an_output_names_its_weights_and_can_be_made_again_after_newer_ones(run, inputs, monkeypatch):
+    weights = SpeckleSettings.from_preset("clean").weights
+    assert run("despeckle in/a.npy -o a.dcm --preset clean")[0] == 0
+    assert f"weights={weights}" in pydicom.dcmread("a.dcm").DerivationDescription
+    monkeypatch.setattr("echolume.speckle.settings.newest_weights", lambda: "0badc0de")
+    assert run("despeckle in/a.npy -o again.npy --settings a.dcm")[0] == 0
+    np.testing.assert_array_equal(np.load("again.npy"), frames_of("a.dcm"))
+
+
 def test_notices_are_told_and_are_no_failure(run, tmp_path):
     (tmp_path / "in").mkdir()
     dicom.save_with_raw(dicom.dataset(stack(1)), tmp_path / "in" / "scan", PatientSex=("CS", b"Male"))
@@ -95,12 +105,14 @@ def test_an_interrupted_run_leaves_no_half_file_and_resumes(run, tmp_path, input
         np.testing.assert_array_equal(np.load(f"out/{name}"), filtered(f"in/{name}", "classic"))
 
 
-@pytest.mark.parametrize(("ranks", "status"), [(2, 0), (3, 2)])
-def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status):
+@pytest.mark.parametrize(("ranks", "status", "preset"), [(2, 0, "natural"), (3, 2, "balanced")])
+def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status, preset):
     dicom.save(dicom.dataset(stack(2)), tmp_path / "in" / "a")  # Its name clashes with a.npy's.
     if status:
         (tmp_path / "in" / "bad.dcm").touch()
-    done = mpiexec(ranks, *COMMAND, "in", "-o", "out", "--format", "npy", "--backend", backend)
+    done = mpiexec(
+        ranks, *COMMAND, "in", "-o", "out", "--format", "npy", "--backend", backend, "--preset", preset
+    )
     assert done.returncode == status, done.stderr
     sources = {"a.npy": "a", "a_npy.npy": "a.npy"} | {name: name for name in inputs[1:]}
     assert sorted(line for line in done.stdout.splitlines() if line.startswith("out/")) == [
@@ -110,7 +122,7 @@ def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status
     assert done.stderr.count("the file is empty") == bool(status)
     for name, source in sources.items():
         np.testing.assert_array_equal(
-            np.load(tmp_path / "out" / name), filtered(tmp_path / "in" / source, backend=backend)
+            np.load(tmp_path / "out" / name), filtered(tmp_path / "in" / source, preset, backend)
         )
 
 

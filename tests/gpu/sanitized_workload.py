@@ -22,6 +22,7 @@ for shape in [
 ]:
     for dtype, changes in [
         (np.uint8, {}),
+        (np.float32, {"method": "steered", "mask": "auto", "sharpen": 1, "persistence": 0.5}),
         (np.uint16, {"window": 7, "fill": 1, "mask": "auto", "conductance": "per-axis"}),
         (
             np.float64,

@@ -8,7 +8,7 @@ import pytest
 
 from echolume.gpu.sources import KERNEL_FOLDER, kernel_source
 
-PARTS = {"common", "conductance_entries", "conductance_parts", "unfold_step"}
+PARTS = {"common", "conductance_entries", "conductance_parts", "cyclic_reduction", "halves", "unfold_step"}
 FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem not in PARTS)
 
 
@@ -36,6 +36,8 @@ def test_kernels_compile(tmp_path, name, card, real, pixel, channels):
             GRAM=channels == 1,
             IN_SHARED=channels == 1,
             RADIUS=2 + (channels > 1),
+            INPUTS=96,
+            NEWEST_CARD=700 if real == "float64" else 800,
             UPDATES=1 + (channels > 1),
         )
     )

@@ -77,6 +77,30 @@ def organs(width, seed=0):
     return _with_points(decibels, np.c_[random.integers(20, 50, 8), np.arange(50, 500, 58)], width, seed)
 
 
+def neck(width, seed=0):
+    """Muscle with oblique fibres, over a walled artery and a gland with a nodule and specks."""
+    random = np.random.default_rng([seed, 4])
+    y, x = np.indices((384, 384)).astype(float)
+
+    def noise(*blur):
+        field = ndimage.gaussian_filter(random.normal(size=(768, 768)), blur, mode="wrap")
+        return field / field.std()
+
+    def fibres(slope):
+        places = [y + slope * x + 0.0005 * x**2, x]
+        return 6 * ndimage.map_coordinates(noise(1.7, 32), places, order=1, mode="wrap").clip(-0.4) - 9
+
+    wave, mottle = (noise(blur, blur)[:384, :384] for blur in (45, 7))
+    decibels = fibres(0) + 4
+    for depth, below in ((38, fibres(0.3)), (150 - 0.07 * x, mottle - 1), (338, fibres(-0.15) - 2)):
+        decibels = np.where(y + 5 * wave > depth, below, decibels)
+        decibels[np.abs(y + 5 * wave - depth) < 2.5] = 9
+    decibels[np.hypot((y - 222) / 24, (x - 272) / 33) + 0.04 * mottle < 1] -= 6
+    for radius, level in ((64, 8), (59, -10), (55, 2), (52, -26)):
+        decibels[np.hypot(1.08 * (y - 240), x - 105) < radius] = level
+    return _with_points(decibels, np.array([(285, 230), (296, 262), (280, 320)]), width, seed)
+
+
 def _with_points(decibels, points, width, seed):
     for row, column in points:
         decibels[row - 1 : row + 2, column - 1 : column + 2] += 23

@@ -43,6 +43,7 @@ def wait_for_screen(tab, expected=None):
 
 application = create_application()
 window = MainWindow(backend="cpu", preferences=Preferences(Path("window.ini")))
+window.ultrasound.panel.preset.box.setCurrentText("Balanced")
 window.resize(900, 600)
 window.show()
 np.save("ultrasound.npy", speckled((101, 150)))

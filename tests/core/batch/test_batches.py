@@ -187,7 +187,8 @@ def test_resuming_skips_only_what_is_whole_and_made_from_the_same(make, file_for
     os.utime("in/a.npy", (0, 0))
     assert states("in", "out", **options) == ["skipped", *["written"] * 4]
     assert set(states("in", "out", **options)) == {"skipped"}
-    for change in ({"resume": False}, {"crop": True}, {"crop": True, "blend": 0.77}):
+    changes = [{"resume": False}, {"crop": True}, {"crop": True, "blend": 0.77}]
+    for change in (*changes, {}, {"sharpen": 1}, {}, {"method": "steered"}):
         assert set(states("in", "out", **options | change)) == {"written"}
 
 

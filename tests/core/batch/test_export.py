@@ -64,7 +64,7 @@ def test_every_format_records_its_settings(tmp_path, cine, suffix):
     assert read_record(first) == large and len(frames_of(first)) == 1
 
 
-@pytest.mark.parametrize("preset", ["classic", "balanced"])
+@pytest.mark.parametrize("preset", ["classic", "balanced", "natural"])
 @pytest.mark.parametrize("frame", [0, 2, 5, -1])
 def test_one_frame_has_the_pixels_that_it_has_in_the_whole(tmp_path, backend, preset, frame):
     np.save(still := tmp_path / "in.npy", stack(1, (90, 120)) // 2 + stack(7, (90, 120)) // 16)

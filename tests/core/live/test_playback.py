@@ -139,6 +139,13 @@ def test_a_stopped_player_closes_its_clip(play):
         clip[0]
 
 
+def test_the_filters_time_is_that_of_the_present_method():
+    statistics, frame = LiveStatistics(), frame_of(clip_of(stack(3)))
+    for method, seconds in [("gradient", 0.002)] * 5 + [("steered", 0.03)]:
+        statistics.record(Picture(None, frame, SpeckleSettings(method=method), seconds, list), 0)
+    assert statistics.filter_seconds() == 0.03
+
+
 def test_statistics_count_gaps_within_a_run_only():
     statistics, clip, first, second = LiveStatistics(), clip_of(stack(3)), object(), object()
     for moment, (run, tick) in enumerate(

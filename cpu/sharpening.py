@@ -1,0 +1,59 @@
+"""Steepening the edges of the filtered picture, without a halo.
+
+A pixel moves away from the (1, 2, 1) average of nine pixels, `reach` apart, by `amount` times its distance
+from it. It stays between the lowest and the highest of them. A pixel that is not tissue counts as the centre.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from echolume.cpu.compile import kernel
+from echolume.cpu.mask import TISSUE
+from echolume.cpu.threads import threaded_kernel
+
+_ABSENT = 1e38  # Stands for a pixel that is not tissue, or lies beyond the frame.
+
+
+@kernel(inner=True)
+def _sharpen_row(rows: Any, across: int, amount: Any, out: Any) -> None:
+    real = out.dtype.type
+    for x in range(len(out)):
+        centre = lowest = highest = rows[1][np.uintp(x + across)]
+        rise = real(0)
+        for down in range(3):
+            for side in range(3):
+                value = rows[down][np.uintp(x + side * across)]
+                value = centre if value > real(_ABSENT / 2) else value
+                rise += real((1 + down % 2) * (1 + side % 2) / 16) * (centre - value)
+                lowest, highest = min(lowest, value), max(highest, value)
+        out[x] = out[x] if centre > real(_ABSENT / 2) else min(max(centre + amount * rise, lowest), highest)
+
+
+@threaded_kernel
+def _sharpen(luma: Any, mask: Any, reach: Any, amount: Any, copy: Any) -> None:
+    down, across = reach
+    height, width = len(copy) - 2 * down, copy.shape[1] - 2 * across
+    for row in prange(height):
+        y = np.intp(row)
+        target = copy[y + down, across:]
+        for x in range(width):
+            target[x] = luma[y, x]
+        for x in range(mask.shape[1]):
+            target[x] = target[x] if mask[y, x] == TISSUE else _ABSENT
+    for row in prange(height):
+        y = np.intp(row)
+        _sharpen_row((copy[y], copy[y + down], copy[y + 2 * down]), across, amount, luma[y, :width])
+
+
+class Sharpener:
+    def __init__(
+        self, height: int, width: int, real: np.dtype, *, amount: float, reach: tuple[int, int]
+    ) -> None:
+        self._setup = reach, real.type(amount)
+        self._copy = np.full((height + 2 * reach[0], width + 2 * reach[1]), _ABSENT, real)
+
+    def apply(self, luma: np.ndarray, mask: np.ndarray) -> None:
+        """Without a mask, that has no rows or columns."""
+        _sharpen(luma, mask, *self._setup, self._copy)

@@ -1,0 +1,111 @@
+"""Steered diffusion: AOS along rows, columns and both diagonals, with the links that the network sets.
+
+Lines are solved LANES at a time, by the elimination of `echolume.cpu.tridiagonal`. A plane has LANES spare
+columns on either side, without links, so that a strip of diagonals can enter and leave the frame.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from echolume.cpu.compile import kernel
+from echolume.cpu.mask import TISSUE
+from echolume.cpu.network import LinkFinder
+from echolume.cpu.simd import BLOCK, CACHE_LINE, LANES, aligned_zeros, load, splat, store, transpose_block
+from echolume.cpu.threads import threaded_kernel
+from echolume.cpu.tridiagonal import eliminate, sweep_up, turn_band
+from echolume.network import DIRECTIONS, Network
+
+
+@kernel(inner=True)
+def _solve(
+    u: Any, links: Any, top: int, left: int, slope: int, count: int, changes: Any, shares: Any
+) -> None:
+    """`changes` gets a strip's `count` rows. It may be `u`, and `shares` may be `links`."""
+    value, mass, pull = load(u, top, left), splat(u, 1), splat(u, 0)
+    for index in range(count - 1):
+        y, x = top + index, left + slope * index
+        next_value = load(u, y + 1, x + slope)
+        own, share, gained, pull = eliminate(mass, pull, load(links, y, x), next_value - value)
+        store(changes, index, 0, own)
+        store(shares, index, 0, share)
+        mass, value = 1 + gained, next_value
+    sweep_up(count - 1, pull / mass, changes, shares)
+
+
+@kernel(inner=True)
+def _start_with_rows(u: Any, links: Any, top: int, width: int, scratch: Any, result: Any) -> None:
+    changes, shares = scratch[0], scratch[1]
+    turn_band(u, top, LANES + width, changes)
+    turn_band(links, top, LANES + width, shares)
+    _solve(changes, shares, LANES, 0, 0, width, changes, shares)
+    changes[width : width + LANES] = 0
+    for x in range(0, width, LANES):
+        for column in range(0, LANES, BLOCK):
+            for lane in range(0, LANES, BLOCK):
+                transpose_block(changes, x + column, lane, shares, lane, column)
+        for y in range(LANES):
+            store(result, top + y, LANES + x, load(u, top + y, LANES + x) + 0.25 * load(shares, y, 0))
+
+
+@kernel(inner=True)
+def _add_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratch: Any, result: Any) -> None:
+    height, width = size
+    start, top, bottom = LANES * (strip + 1), 0, height  # The strip's column in row 0, and its rows.
+    if slope > 0:
+        start -= height - 1
+        top, bottom = max(1 - start, 0), min(LANES + width - start, height)
+    elif slope < 0:
+        top, bottom = max(start - LANES - width + 1, 0), min(start, height)
+    _solve(u, links, top, start + slope * top, slope, bottom - top, scratch[0], scratch[1])
+    for y in range(top, bottom):
+        x = start + slope * y
+        store(result, y, x, load(result, y, x) + 0.25 * load(scratch[0], y - top, 0))
+
+
+@kernel(inner=True)
+def _pass(direction: int, part: int, u: Any, links: Any, size: Any, scratch: Any, result: Any) -> None:
+    (height, width), (down, slope) = size, DIRECTIONS[direction]
+    lines = width + abs(slope) * (height - 1) if down else height
+    strips, parts = -(-lines // LANES), len(scratch)
+    for strip in range(strips * part // parts, strips * (part + 1) // parts):
+        if down:
+            _add_strip(u, links[direction], strip, slope, size, scratch[part], result)
+        else:
+            _start_with_rows(u, links[direction], strip * LANES, width, scratch[part], result)
+
+
+@threaded_kernel
+def _iterate(u: Any, links: Any, size: Any, scratch: Any, result: Any) -> None:
+    for direction in range(len(DIRECTIONS)):
+        for part in prange(len(scratch)):
+            _pass(direction, np.intp(part), u, links, size, scratch, result)
+
+
+class SteeredDiffusion:
+    """Holds the buffers for one box of the frame: its rows and columns, as slices."""
+
+    def __init__(self, network: Network, box: tuple[slice, slice], real: np.dtype, parts: int) -> None:
+        self.network, self.box = network, box
+        self._size = height, width = box[0].stop - box[0].start, box[1].stop - box[1].start
+        rows, columns = (-(-side // LANES) * LANES for side in self._size)
+        # An odd number of cache lines per row keeps a column from falling into a few cache sets.
+        shape = (rows + 1, columns + 2 * LANES + CACHE_LINE // real.itemsize)
+        self._u, self._next, self._tissue = (aligned_zeros(shape, real) for _ in range(3))
+        self._links = aligned_zeros((network.sets, len(DIRECTIONS), *shape), real)
+        self._scratch = aligned_zeros((parts, 2, max(rows, columns + LANES), LANES), real)
+        self._inner = np.s_[:height, LANES : LANES + width]
+        self._finder = LinkFinder(network, self._size, parts)
+
+    def apply(self, luma: np.ndarray, mask: np.ndarray, gain: float) -> None:
+        """Filter `luma` in place. Without a mask, that has no rows."""
+        u, other = self._u, self._next
+        u[self._inner] = luma[self.box]
+        self._tissue[self._inner] = mask[self.box] == TISSUE if len(mask) else 1
+        self._finder.find(u, self._tissue, gain, self._links.reshape(-1, *u.shape))
+        for links in self._links:
+            for _ in range(self.network.repeats):
+                _iterate(u, links, self._size, self._scratch, other)
+                u, other = other, u
+        luma[self.box] = u[self._inner]
