@@ -1,0 +1,48 @@
+"""The training's network and gradients, against the reference that the back ends are held to."""
+
+import numpy as np
+import pytest
+
+from support.frames import speckled
+from support.steered_reference import NEIGHBOURS, steer, system
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from training.model import Diffusion, UNet  # noqa: E402
+
+SHAPE = [(0, 16), (1, 32), (2, 16), (2, 32), (1, 16), (0, 32)]
+
+
+def plain_solve(u, links):
+    """Crops lie side by side, as they do for the product's solver."""
+    wide = links.flatten(2).numpy(force=True).astype(float)
+    tissue = np.ones(wide.shape[1:], bool)
+    values = u.numpy(force=True).ravel().astype(float)
+    solved = [system(plane, tissue, *to).solve(values) for plane, to in zip(wide, NEIGHBOURS, strict=True)]
+    solved = torch.tensor(np.array(solved), dtype=u.dtype).view(links.shape)
+    return solved, solved.mean(0)
+
+
+def test_the_exported_network_filters_as_the_trained_one_did():
+    torch.manual_seed(0)
+    network = UNet(SHAPE)
+    torch.nn.init.normal_(network.layers[-1].weight, std=0.3)
+    frames = np.stack([speckled((32, 48), np.float32, seed) for seed in range(2)], 1)
+    tissue = np.random.default_rng(0).random(frames.shape) > 0.1
+    links = network(torch.tensor(frames), torch.tensor(tissue).float())
+    result = Diffusion.apply(torch.tensor(frames), links, 2, plain_solve).detach().numpy()
+    for crop in range(2):
+        expected = steer(frames[:, crop], network.exported(2), tissue[:, crop])
+        assert result[:, crop] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_links_gradient_matches_differences():
+    torch.manual_seed(0)
+    u = torch.rand(3, 1, 4, dtype=torch.float64)
+    links = (3 * torch.rand(2, 4, 3, 1, 4, dtype=torch.float64)).requires_grad_()
+    within = torch.tensor(
+        np.array([np.pad(np.ones((3, 4)), 1)[1 + y : 4 + y, 1 + x : 5 + x] for y, x in NEIGHBOURS])
+    )
+    assert torch.autograd.gradcheck(
+        lambda links: Diffusion.apply(u, links * within[:, :, None], 2, plain_solve), links
+    )

@@ -1,0 +1,95 @@
+"""The network and the diffusion in PyTorch. Planes are (rows, crops, columns), solved as one frame."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from echolume.network import DIRECTIONS, HIGHEST_CONDUCTANCE, INPUT_CHANNELS, Layer, Network
+
+
+class UNet(nn.Module):
+    """`shape` holds each layer's level and outputs."""
+
+    def __init__(self, shape: Sequence[tuple[int, int]]) -> None:
+        super().__init__()
+        self.levels = [level for level, _ in shape]
+        widths = [INPUT_CHANNELS, *(outputs for _, outputs in shape)]
+        self.layers = nn.ModuleList(nn.Conv2d(*pair, 3, padding=1) for pair in itertools.pairwise(widths))
+        for layer in self.layers:
+            nn.init.orthogonal_(layer.weight, 0.1 if layer is self.layers[-1] else 1.2)
+            nn.init.zeros_(layer.bias)
+        self.to(memory_format=torch.channels_last)
+        # Resampling as a dense convolution, which is quicker than one for each channel.
+        taps = torch.tensor([1, 3, 3, 1]) / 8
+        self._halving = {
+            width: (torch.eye(width)[..., None, None] * taps * taps[:, None]).to(
+                memory_format=torch.channels_last
+            )
+            for width in widths
+        }
+
+    def forward(self, frames: Tensor, tissue: Tensor) -> Tensor:
+        """The links, as (sets, directions, rows, crops, columns)."""
+        rows, crops, columns = frames.shape
+        centred = frames / 64 - 1.5
+        features = torch.stack([torch.ones_like(frames), centred, centred**2 / 2, frames.sqrt() / 4 - 2], -1)
+        features = (features * tissue[..., None]).view(rows // 2, 2, crops, columns // 2, 2, 4)
+        maps = features.permute(2, 0, 3, 1, 4, 5).flatten(3).permute(0, 3, 1, 2)
+        skipped: list[Tensor] = []
+        with torch.autocast("cuda", torch.float16, enabled=frames.is_cuda, cache_enabled=False):
+            for level, layer in zip(self.levels, self.layers, strict=True):
+                halving = self._halving[maps.shape[1]]
+                if level > len(skipped):
+                    skipped.append(maps)
+                    maps = functional.conv2d(maps, halving, stride=2, padding=1)
+                elif level < len(skipped):
+                    maps = skipped.pop() + functional.conv_transpose2d(maps, 4 * halving, stride=2, padding=1)
+                maps = layer(maps) if layer is self.layers[-1] else functional.hardswish(layer(maps))
+        outputs = maps.unflatten(1, (2, 2, -1, len(DIRECTIONS))).permute(3, 4, 5, 1, 0, 6, 2)
+        outputs = outputs.reshape(-1, len(DIRECTIONS), rows, crops, columns).float()
+        resistance = (1 + outputs / 16).clamp(0.25, 16) ** -16 + 1 / HIGHEST_CONDUCTANCE
+        beyond = functional.pad(tissue, (1, 1, 0, 0, 0, 1))
+        joined = [
+            beyond[down : down + rows, :, 1 + across : 1 + across + columns] for down, across in DIRECTIONS
+        ]
+        return (tissue * torch.stack(joined) / resistance).contiguous()
+
+    def exported(self, repeats: int) -> Network:
+        layers = (
+            Layer(level, layer.weight.permute(2, 3, 1, 0).numpy(force=True), layer.bias.numpy(force=True))
+            for level, layer in zip(self.levels, self.layers, strict=True)
+        )
+        return Network(tuple(layers), repeats)
+
+
+class Diffusion(torch.autograd.Function):
+    """`solve(u, links)` gives each direction's solution, and their mean.
+
+    The systems are symmetric, so the backward pass is the same solve. With its result λ and the forward
+    solution x, the gradient of the link from i to j is −(λi − λj)(xi − xj).
+    """
+
+    @staticmethod
+    def forward(context: Any, u: Tensor, links: Tensor, repeats: int, solve: Any) -> Tensor:
+        context.links, context.solve, context.iterations = links, solve, []
+        for index, _ in itertools.product(range(len(links)), range(repeats)):
+            solutions, u = solve(u, links[index])
+            context.iterations.append((index, solutions.flatten(1)))
+        return u
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        result, row = torch.zeros_like(context.links), gradient[0].numel()
+        for index, solutions in reversed(context.iterations):
+            adjoints, gradient = context.solve(gradient.contiguous(), context.links[index])
+            planes = zip(DIRECTIONS, result[index].flatten(1), solutions, adjoints.flatten(1), strict=True)
+            for (down, across), total, x, adjoint in planes:
+                apart = down * row + across
+                total[:-apart].addcmul_(
+                    x[apart:] - x[:-apart], adjoint[apart:] - adjoint[:-apart], value=-1 / 4
+                )
+        return None, result, None, None

@@ -1,0 +1,68 @@
+"""What a screen shows besides tissue: the scan's edge, text, rulers, traces and colour flow."""
+
+import random
+import string
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+from torch.nn import functional
+
+from training.chance import Chance, turned
+
+_DRAWINGS = 6
+_LETTERS = string.ascii_letters + string.ascii_uppercase + 3 * string.digits + "+++   .%/"
+
+
+def _drawing(side: int) -> np.ndarray:
+    """How much of each pixel the ink covers."""
+    page = Image.new("L", (side, side))
+    pen = ImageDraw.Draw(page)
+    pen.fontmode = random.choice(("1", "L"))
+    for _ in range(random.randint(1, 3)):
+        size, length = random.randint(9, 26), random.randint(1, 20)
+        lines = ("".join(random.choices(_LETTERS, k=length)) for _ in range(random.choice((1, 1, 2, 6))))
+        corner = random.randrange(-20, side), random.randrange(-10, side)
+        weight = random.choice((0, 0.02, 0.04)) * size
+        pen.text(corner, "\n".join(lines), 255, ImageFont.load_default(size), spacing=0, stroke_width=weight)
+    for _ in range(random.randint(0, 2)):
+        start, end = ([random.randrange(side) for _ in range(2)] for _ in range(2))
+        kind = random.choice(("corner", "line", "dots", "bar"))
+        if kind == "dots":
+            for x, y in np.linspace(start, end, random.randint(4, 25)).round():
+                pen.rectangle((x, y, x + 1, y + 1), 255)
+        elif kind == "bar":
+            for index in range(16):
+                pen.rectangle((*start, start[0] + 14, start[1] + 8 * (16 - index)), 16 * index + 15)
+        else:
+            bend = (start[0], end[1]) if kind == "corner" else start
+            pen.line([*start, *bend, *end], 255, random.randint(1, 2))
+    return np.asarray(page, np.float32) / 255
+
+
+def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The frame, its truth and its tissue mask. Users can turn the mask off, so it is often all true."""
+    y, x = turned(draw.y, draw.x, 2 * draw.angle())
+    outside = draw.sometimes(0.2) & (
+        y + draw.sometimes(0.4) * draw.between(-0.006, 0.006) * x**2 > draw.between(-40, 90)
+    )
+    along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()
+    outside = outside | (draw.sometimes(0.1) & (along > draw.between(30, 96)))
+    # Some scanners end each line with a bright sample, which scan conversion leaves as a ragged rim.
+    rim = draw.sometimes(0.25) & outside & (functional.max_pool2d(1 - outside.float(), 3, 1, 1) > 0)
+    background = draw.sometimes(0.2) * draw.between(0, 50).round()
+
+    drawings = torch.as_tensor(np.stack([_drawing(draw.side) for _ in range(_DRAWINGS)]), device=frame.device)
+    ink = drawings[torch.randint(_DRAWINGS, (draw.count,))] * draw.sometimes(
+        torch.where(outside.any(2, True).any(1, True), 0.4, 0.08)
+    )
+    ink = ink.maximum(rim * (draw.between(0.4, 1) + draw.between(0, 0.5) * draw.white()).clamp(0, 1))
+    brightness = draw.between(90, 340).clamp(max=255)
+    frame, truth = (
+        torch.lerp(torch.where(outside, background, part), brightness, ink) for part in (frame, truth)
+    )
+
+    near_ink = torch.where(draw.sometimes(0.5), functional.max_pool2d(ink, 3, 1, 1), ink) > 0
+    flow = draw.sometimes(0.1) & (draw.smooth(1.5, 12) > draw.between(0.8, 2.5))
+    return frame, truth, ~((outside | near_ink | flow) & draw.sometimes(0.4))
