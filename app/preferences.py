@@ -66,13 +66,13 @@ class Preferences(QObject):
             self._store.setValue("version", str(FORMAT_VERSION))
             self._store.setValue(key, value)
 
-    def note_damage(self, key: str = "") -> None:
+    def note_damage(self, key: str = "", problem: str = _DAMAGED) -> None:
         """The entry goes, so that the user is told only once."""
         if key:
             self._remove(key)
         self.set("version", str(FORMAT_VERSION))
         if not self.problem:
-            self.problem = _DAMAGED
+            self.problem = problem
             self.problem_found.emit(self.problem)
 
     def restore_splitter(self, key: str, splitter: QSplitter) -> None:

@@ -48,6 +48,7 @@ class Session(QObject):
         self.stream: Stream | None = None
         self.waiting = False  # A stream was opened, and none of its frames has been on show.
         self.seeking = False
+        self.sources_opened = 0  # Freezing a stream changes the clip, but not this.
         self._starting = False
         self._player: Player | None = None
         self._resting: Player | None = None
@@ -95,6 +96,7 @@ class Session(QObject):
 
     def open(self, clip: Clip) -> None:
         self._retire_source()
+        self.sources_opened += 1
         self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
         self.statistics, self.index = LiveStatistics(), 0
         # The clock starts once the first frame is drawn, because that one may wait for the compiler.
@@ -105,6 +107,7 @@ class Session(QObject):
     def open_stream(self, stream: Stream) -> None:
         """Start it and show it. A blank frame replaces the earlier picture, and wakes the compiler."""
         self._retire_source()
+        self.sources_opened += 1
         self.stream, self.statistics, self.index = stream, LiveStatistics(), -1
         self.waiting, self._starting, self.seeking = True, False, False
         black = np.zeros(_BLANK_SHAPE, np.uint8)

@@ -1,7 +1,10 @@
 """The filter's and the display's controls."""
 
+from typing import cast
+
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout
 
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
@@ -13,15 +16,26 @@ from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
 
 _ADVANCED = (
-    *("iterations", "step", "threshold", "window", "blend", "fill"),
+    *("blend", "sharpen", "iterations", "step", "threshold", "window", "fill"),
     *("scale", "diffusivity", "smoothing", "conductance"),
 )
 _PRESET = Choice(
     label="Preset",
-    help="Light, balanced and strong leave some texture, as tissue is usually read. Flat is for "
-    "segmentation. Classic is the plain filter, with fixed settings and no mask.",
+    help="Natural is for reading, and Clean is closest to the true tissue. The others use the gradient "
+    "method, which is quicker on a CPU.",
     options={name: name.capitalize() for name in preset_names()},
 )
+_PRESET_TIPS = {
+    "natural": "For reading: sharp, with some of the texture kept",
+    "clean": "Closest to the true tissue, with no texture left",
+    "light": "Balanced, with less smoothing",
+    "balanced": "For reading where the CPU is too slow for Natural",
+    "strong": "Balanced, with more smoothing",
+    "flat": "Even regions with hard edges, for segmentation",
+    "classic": "The plain filter, with fixed settings and no mask",
+}
+_FOR_READING = ("natural", "balanced")  # Where each method starts from.
+_KEPT_ACROSS_METHODS = ("strength", "persistence", "mask", "value_range")
 
 
 def _button(text: str, tip: str) -> QToolButton:
@@ -37,6 +51,10 @@ class SidePanel(ScrollPanel):
         self.filter, self.tone = SettingsModel(self, settings), SettingsModel(self, Tone())
         self.preset = ChoiceControl(_PRESET)
         self.preset.box.setPlaceholderText("Custom")
+        for row, name in enumerate(_PRESET.options):
+            self.preset.box.setItemData(row, _PRESET_TIPS[name], Qt.ItemDataRole.ToolTipRole)
+        self.method = ChoiceControl(cast(Choice, parameters_of(SpeckleSettings)["method"]))
+        self._last_used = {it.method: it for it in map(SpeckleSettings.from_preset, _FOR_READING)}
         groups = (("strength",), ("persistence", "mask"), _ADVANCED)
         self.forms = (
             *(SettingsForm(self.filter, names) for names in groups),
@@ -44,7 +62,7 @@ class SidePanel(ScrollPanel):
         )
         self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
         self.controls["mask"].box.setPlaceholderText("Drawn")  # type: ignore[union-attr]
-        self.advanced = Fold("Advanced", "The diffusion's own settings", self.forms[2])
+        self.advanced = Fold("Advanced", "The method, and its own settings", self.forms[2])
         self.reset_tone = _button("Reset", "Show the picture's own greys")
         self._mask_buttons = QHBoxLayout()
         self._lay_out()
@@ -52,9 +70,10 @@ class SidePanel(ScrollPanel):
         self.preset.changed.connect(
             lambda name: self.filter.set_settings(with_preset(self.filter.settings, name))
         )
-        self.filter.changed.connect(self._name_preset)
+        self.method.changed.connect(self._change_method)
+        self.filter.changed.connect(self._show)
         self.reset_tone.clicked.connect(lambda: self.tone.set_settings(Tone()))
-        self._name_preset(settings)
+        self._show(settings)
 
     def add_mask_actions(self, *actions: QAction) -> None:
         for action in actions:
@@ -62,6 +81,7 @@ class SidePanel(ScrollPanel):
 
     def _lay_out(self) -> None:
         strength, tissue, advanced, tone = self.forms
+        cast(QVBoxLayout, advanced.layout()).insertWidget(0, self.method)
         self._mask_buttons.addStretch()
         display = QHBoxLayout()
         display.addWidget(styled(QLabel("DISPLAY"), "heading"), 1)
@@ -78,5 +98,14 @@ class SidePanel(ScrollPanel):
         layout.addStretch()
         self.widen()
 
-    def _name_preset(self, settings: SpeckleSettings) -> None:
+    def _change_method(self, method: str) -> None:
+        """Blend and Sharpen that suit one method do not suit the other, so each goes back to its own."""
+        kept = {name: getattr(self.filter.settings, name) for name in _KEPT_ACROSS_METHODS}
+        self.filter.set_settings(self._last_used[method].changed(**kept))
+
+    def _show(self, settings: SpeckleSettings) -> None:
+        self._last_used[settings.method] = settings
         self.preset.set_value(matching_preset(settings))
+        self.method.set_value(settings.method)
+        for name in _ADVANCED:
+            self.controls[name].setVisible(settings.uses(name))

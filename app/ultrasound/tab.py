@@ -14,9 +14,12 @@ from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.clips import example_cine, ready_to_play, simulated_scanner
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.keeping_up import KeepingUp
+from echolume.app.ultrasound.last_settings import recall_settings, remember_settings
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
+from echolume.app.ultrasound.preparation import PREPARING, Preparation
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
@@ -31,7 +34,6 @@ from echolume.app.widgets.traits import styled
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture
-from echolume.speckle.settings import SpeckleSettings
 
 _STATUS_INTERVAL_MS = 250
 _WELCOME = (
@@ -55,7 +57,7 @@ class UltrasoundTab(Tab):
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__()
-        settings = SpeckleSettings.from_preset()
+        settings = recall_settings(preferences)
         self.session = Session(self, settings, backend)
         self.view = ImageView()
         self.panel = SidePanel(settings)
@@ -73,8 +75,17 @@ class UltrasoundTab(Tab):
         workspace = Workspace(self, *parts, self.captions, preferences, backend)
         self.masking, self.measuring = Masking(workspace), Measuring(workspace)
         self.saving, self.live = Saving(workspace), Live(workspace)  # Last, so that nothing covers its marks.
+        self.preparation = Preparation(workspace)
+        self.keeping_up = KeepingUp(workspace)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
-        self.features = (self.masking, self.measuring, self.saving, self.live)
+        self.features = (
+            self.masking,
+            self.measuring,
+            self.saving,
+            self.live,
+            self.preparation,
+            self.keeping_up,
+        )
         self._lay_out()
         self._wire()
         self._status_timer.start()
@@ -116,6 +127,7 @@ class UltrasoundTab(Tab):
         preferences.set("ultrasound/view", self.view.mode.value)
         preferences.set("ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden")
         preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
+        remember_settings(preferences, self.panel.filter.settings)
 
     def restore_layout(self, preferences: Preferences) -> None:
         preferences.restore_splitter("ultrasound/splitter", self)
@@ -161,7 +173,8 @@ class UltrasoundTab(Tab):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         view = self.view.for_layout()
-        for part in (toolbar, self.banner, self.saving.banner, self.captions, view, self.transport):
+        banners = (self.banner, self.saving.banner, self.preparation.banner, self.keeping_up.banner)
+        for part in (toolbar, *banners, self.captions, view, self.transport):
             layout.addWidget(part, int(part is view))
         cover = QVBoxLayout(view)  # Over the view, which must be on show to get its OpenGL context.
         cover.setContentsMargins(0, 0, 0, 0)
@@ -206,7 +219,7 @@ class UltrasoundTab(Tab):
         self._opener.open(lambda _: ready_to_play(load), lambda clip: self._play(clip, path))
 
     def _play(self, clip: Clip, path: Path | None) -> None:
-        self.banner.show_busy("Preparing the filter. The first time can take half a minute.")
+        self.banner.show_busy(PREPARING)
         self.view.withhold_picture()
         self.title.setText(clip.name)
         self.transport.set_clip(clip)

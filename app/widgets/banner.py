@@ -1,6 +1,7 @@
 """A strip for messages, which never blocks the window as a dialog would."""
 
 from collections.abc import Callable
+from typing import cast
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QSizePolicy
@@ -41,6 +42,10 @@ class Banner(QFrame):
         layout.addWidget(self._progress)
         layout.addWidget(self.button)
         self.hide()
+
+    @property
+    def busy(self) -> bool:
+        return self._busy
 
     def show_error(self, text: str, *, lasting: bool = False) -> None:
         """A lasting error means that no work can succeed, so it comes back in place of progress."""
@@ -130,3 +135,18 @@ class Banner(QFrame):
         self.hide()
         if cancel is not None:
             cancel()
+
+
+class OfferBanner(Banner):
+    """A notice with a remedy: `offer` is a button beside Dismiss."""
+
+    def __init__(self, remedy: str) -> None:
+        super().__init__()
+        self.offer = focus_by_tab(QPushButton(remedy))
+        cast(QHBoxLayout, self.layout()).insertWidget(1, self.offer)
+
+    def show_offer(self, text: str) -> None:
+        """In place of the one before."""
+        self._fill(text, busy=False, cancel=None)
+        set_tone(self, "notice")
+        self.show()

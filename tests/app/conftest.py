@@ -4,8 +4,9 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
 
+from echolume import SpeckleSettings
 from echolume.app.launch import configure_qt
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
@@ -15,15 +16,24 @@ from support.window import Driver
 
 
 @pytest.fixture(scope="session")
-def qapp_args():
+def qapp_args(tmp_path_factory):
     """pytest-qt asks for this just before it makes the application."""
     if sys.platform == "linux":
         if not os.environ.get("DISPLAY"):
             pytest.skip("needs a screen or Xvfb")
         os.environ["QT_QPA_PLATFORM"] = "xcb"
     configure_qt()
+    # Qt's file dialog keeps settings too.
+    for kind in (QSettings.Format.IniFormat, QSettings.Format.NativeFormat):
+        QSettings.setPath(kind, QSettings.Scope.UserScope, str(tmp_path_factory.mktemp("config")))
     QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     return ["echolume"]
+
+
+@pytest.fixture(autouse=True)
+def own_configuration(tmp_path, monkeypatch):
+    """A program that a test starts must not meet the user's preferences."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
 
 
 @pytest.fixture(scope="session")
@@ -35,9 +45,12 @@ def themed(qapp):
 def make_window(themed, qtbot, tmp_path):
     windows = []
 
-    def make(backend="cpu"):
+    def make(backend="cpu", preset="balanced"):
+        """The preset is a quick one. With None, the window starts as it would for a user."""
         window = MainWindow(backend=backend, preferences=Preferences(tmp_path / "window.ini"))
         windows.append(window)
+        if preset:
+            window.ultrasound.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
         with qtbot.waitExposed(window):
             window.show()
         window.activateWindow()

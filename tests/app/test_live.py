@@ -1,7 +1,6 @@
 """Live sources, driven through the window. Every port is one that the test opened."""
 
 import contextlib
-import os
 import socket
 import subprocess
 import sys
@@ -350,6 +349,7 @@ def note_drawn(session, picture):
         print(picture.frame.pixels.sum())
         QtCore.QTimer.singleShot(0, QtWidgets.QApplication.closeAllWindows)
 
+QtCore.QSettings.setPath(QtCore.QSettings.Format.IniFormat, QtCore.QSettings.Scope.UserScope, ".")
 Session.note_drawn = note_drawn
 main()
 """
@@ -357,8 +357,7 @@ main()
 
 def test_the_command_opens_the_window_on_a_stream(themed, scanner, frames, tmp_path):
     command = [sys.executable, "-c", PROGRAM, scanner.url, "--backend", "cpu"]
-    environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         try:
             scanner.send(image(frames[0]))
             assert int(process.communicate(timeout=300)[0]) == frames[0].sum()

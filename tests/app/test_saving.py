@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 from echolume import Despeckler, SpeckleSettings, despeckle_file, load_settings, save_settings
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.batch import export
+from echolume.batch.api import recorded_settings
 from echolume.cli.main import main
 from echolume.tissue.marks import Outline
 from support import dicom
@@ -103,6 +104,22 @@ def test_window_command_and_python_give_the_same_pixels_from_one_settings_file(
     despeckle_file(cine, tmp_path / "python.npy", preset=load_settings(mine), backend=backend)
     for name in ("window.dcm", "command.tif", "python.npy"):
         np.testing.assert_array_equal(frames_of(tmp_path / name), filtered(cine, settings, backend))
+
+
+def test_loaded_steered_settings_are_shown_saved_and_recorded(frozen, cine, tmp_path, backend):
+    settings, panel = SpeckleSettings.from_preset("clean", sharpen=0.45), frozen.tab.panel
+    save_settings(settings, tmp_path / "theirs.json")
+    command(frozen, "Load Settings…")
+    frozen.choose_file(tmp_path / "theirs.json")
+    assert "theirs.json" in answer(frozen)
+    assert (panel.method.box.currentText(), panel.controls["sharpen"].box.value()) == ("Steered", 45)
+    assert not panel.controls["threshold"].isVisible()
+    start_saving(frozen, tmp_path / "window.dcm", "DICOM")
+    assert "Saved window.dcm" in answer(frozen)
+    assert recorded_settings(tmp_path / "window.dcm") == settings
+    frozen.settle()
+    np.testing.assert_array_equal(frames_of(tmp_path / "window.dcm"), filtered(cine, settings, backend))
+    np.testing.assert_array_equal(frames_of(tmp_path / "window.dcm")[0], frozen.shown())
 
 
 def test_this_frame_is_the_one_on_show(frozen, tmp_path):

@@ -12,6 +12,7 @@ from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog
 from echolume.app.ultrasound.live.marks import MarkLayer, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
+from echolume.app.ultrasound.preparation import PREPARING
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.opener import Opener
 from echolume.errors import InputError
@@ -63,6 +64,7 @@ class Live(Feature):
     def open_stream(self, stream: Stream) -> None:
         for opener in self._tab.findChildren(Opener):  # A file that is still opening would replace it.
             opener.cancel()
+        self.workspace.banner.show_busy(PREPARING)
         self.workspace.session.open_stream(stream)
         self._tab.title.setText(stream.name)
         self._tab.opened.emit(stream.name, None)
