@@ -56,13 +56,21 @@ def _window(window: MainWindow) -> None:
         end = time.perf_counter() + seconds
         _run_until(lambda: time.perf_counter() > end, lambda: server.send(pixels))
 
+    def measure_delay(preset: str) -> None:
+        tab.panel.filter.set_settings(settings := SpeckleSettings.from_preset(preset))
+        _run_until(lambda: tab.view.picture.settings == settings, lambda: server.send(frame))
+        delays.clear()
+        stream_for(_SECONDS, frame)
+        median, tail = np.percentile(1000 * np.array(delays), (50, 95))
+        what = f"{preset}, 512 × 512 at 30 fps, from sending to drawing"
+        report(what, f"{median:8.2f} ms, 95% within {tail:.2f}")
+
     with IgtlServer(0) as server:
         tab.live.connect_to(Address(server.host, server.port))
         _run_until(in_state(State.LIVE), lambda: server.send(frame))
         tab.view.drawn.connect(lambda picture: delays.append(time.time() - picture.frame.timestamp))
-        stream_for(_SECONDS, frame)
-        median, tail = np.percentile(1000 * np.array(delays), (50, 95))
-        report("512 × 512 at 30 fps, from sending to drawing", f"{median:8.2f} ms, 95% within {tail:.2f}")
+        for preset in ("natural", "classic"):  # The rest is measured with the last.
+            measure_delay(preset)
         _run_until(in_state(State.STALLED))
         report("age of the frame when a stall is marked", f"{tab.view.picture.frame.age:8.2f} s")
 

@@ -34,6 +34,11 @@ def non_local_means(noisy: np.ndarray, score: Score) -> np.ndarray:
     return _climbed(run, score, range(4, 38, 2), range(3, 31, 4), (21, 41))
 
 
+def gaussian_blur(noisy: np.ndarray, score: Score) -> np.ndarray:
+    run = functools.partial(cv2.GaussianBlur, noisy, (0, 0))
+    return _climbed(run, score, np.geomspace(0.5, 16, 41))
+
+
 def bilateral(noisy: np.ndarray, score: Score) -> np.ndarray:
     run = functools.partial(cv2.bilateralFilter, noisy, 0)
     return _climbed(run, score, np.geomspace(20, 500, 13), np.geomspace(1, 12, 13))

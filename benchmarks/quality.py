@@ -1,86 +1,117 @@
-"""The presets, untuned, beside other filters that are tuned against the truth of each phantom.
-
-With a file's name as its argument, it also draws them side by side.
-"""
+"""The presets, untuned, beside other filters that are tuned against the truth of each picture."""
 
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import peers
-from PIL import Image, ImageDraw, ImageFont
 
-from echolume import despeckle
+from echolume import despeckle, read_clip
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import tissue_scores
 from support.phantoms import Phantom, layers, organs, phantom, point_contrast, psnr
 
-LAYOUTS = {
-    "discs": phantom,
-    "shaded discs": functools.partial(phantom, shading=6),
-    "layers": layers,
-    "organs": organs,
-}
+Method = Callable[[np.ndarray, peers.Score], np.ndarray]
+
+SAMPLES = Path(os.environ.get("ECHOLUME_SAMPLES", ""))
+LAYOUTS = [phantom, functools.partial(phantom, shading=6), layers, organs]
 WIDTHS = [(0.5, 0.7), (0.7, 1.2), (0.9, 1.7), (1.1, 2.2), (1.4, 2.7), (1.8, 3.2)]
-METHODS = {
+PRESETS = {
+    name: functools.partial(despeckle, preset=name, mask="off")
+    for name in ("balanced", "flat", "natural", "clean")
+}
+METHODS: dict[str, Method] = {
     "input": lambda noisy, _: noisy,
+    "blur": peers.gaussian_blur,
     "bilateral": peers.bilateral,
     "SRAD": peers.srad,
-    "total variation": peers.total_variation,
-    "non-local means": peers.non_local_means,
-    **{
-        name: lambda noisy, _, name=name: despeckle(noisy, preset=name)
-        for name in ("classic", "balanced", "flat")
-    },
+    "total var.": peers.total_variation,
+    "NL means": peers.non_local_means,
+    **{name: lambda noisy, _, run=run: run(noisy) for name, run in PRESETS.items()},
 }
-_DRAWN_WIDTH, _DRAWN = (0.9, 1.7), ("input", "total variation", "non-local means", "balanced", "flat")
-_CROP, _TITLE = 256, 24
 
 
-def _groups() -> Iterator[tuple[object, list[Phantom]]]:
-    for path in sorted(Path(os.environ.get("ECHOLUME_SAMPLES", ""), "phantoms").glob("*.npz")):
-        yield path.stem, [Phantom(**np.load(path))]
+def _row(name: object, cells: Iterable[object], form: str = "") -> None:
+    print(f"{name!s:30}", *(f"{cell:{form}}".rjust(11) for cell in cells), flush=True)
+
+
+def _tissue() -> None:
+    _row("Tissue: PSNR in dB", METHODS)
+    rows = []
+    for path in sorted(SAMPLES.glob("tissue/*_*.npz")):
+        sample = dict(np.load(path))
+        score = functools.partial(tissue_scores.scan_psnr, sample=sample)
+        rows.append({name: score(method(sample["noisy"], score)) for name, method in METHODS.items()})
+        _row(path.stem, rows[-1].values(), ".2f")
+    _row("mean", (np.mean([row[name] for row in rows]) for name in METHODS), ".2f")
+    _row(
+        "least lead over NL means",
+        (min(row[name] - row["NL means"] for row in rows) for name in METHODS),
+        "+.2f",
+    )
+
+
+def _look_error(method: Method, look: np.ndarray, other: np.ndarray) -> float:
+    return tissue_scores.look_error(
+        method(look, lambda picture: -tissue_scores.look_error(picture, other)), other
+    )
+
+
+def _real_pairs() -> None:
+    _row("Real pairs: squared error", METHODS)
+    for name, looks in np.load(SAMPLES / "tissue/looks.npz").items():
+        both = ((_look_error(one, *looks) + _look_error(one, *looks[::-1])) / 2 for one in METHODS.values())
+        _row(name, both, ".1f")
+
+
+def _false_and_faint() -> None:
+    _row("Plain speckle: deviation left", PRESETS)
+    for name, frame in np.load(SAMPLES / "tissue/plain.npz").items():
+        _row(name, (run(frame).std() / frame.std() for run in PRESETS.values()), ".3f")
+    _row("Faint targets: contrast kept", [*PRESETS, "input"])
+    sample = dict(np.load(SAMPLES / "tissue/faint.npz"))
+    pictures = [*(run(sample["noisy"]) for run in PRESETS.values()), sample["noisy"]]
+    for kind in ("nodules", "specks"):
+        _row(kind, (tissue_scores.contrast_kept(picture, sample, kind) for picture in pictures), ".3f")
+
+
+def _shifts() -> None:
+    _row("Shift of 1 or 3: RMS change", PRESETS)
+    for path in sorted((SAMPLES / "ultrasound").iterdir()):
+        if path.suffix != ".tsv":
+            with read_clip(path) as clip:
+                frame = np.atleast_3d(clip[len(clip) // 2])[..., :3].mean(axis=2).round().astype(np.uint8)
+            _row(path.name, (tissue_scores.shift_change(run, frame) for run in PRESETS.values()), ".2f")
+
+
+def _phantoms() -> None:
+    groups: dict[object, list[Phantom]] = {
+        path.stem: [Phantom(**np.load(path))] for path in sorted(SAMPLES.glob("phantoms/*.npz"))
+    }
     for index, width in enumerate(WIDTHS):
-        yield width, [make(width, 200 + 10 * index + at) for at, make in enumerate(LAYOUTS.values())]
+        groups[width] = [make(width, 200 + 10 * index + at) for at, make in enumerate(LAYOUTS)]
 
+    def scores(method: Method, one: Phantom) -> tuple[float, float]:
+        picture = method(one.noisy, functools.partial(psnr, truth=one.truth))
+        return psnr(picture, one.truth), point_contrast(picture, one.truth, one.points)
 
-def _draw(phantoms: list[Phantom], results: dict[str, list[np.ndarray]], path: str) -> None:
-    columns = {name: results[name] for name in _DRAWN} | {"truth": [one.truth for one in phantoms]}
-    rows = [(1, np.s_[60:316, 20:276]), (2, np.s_[130:386, 40:296]), (3, np.s_[10:266, 128:384])]
-    sheet = Image.new("L", ((_CROP + 2) * len(columns), _TITLE + (_CROP + 2) * len(rows)), 255)
-    for x, (name, pictures) in enumerate(columns.items()):
-        ImageDraw.Draw(sheet).text((x * (_CROP + 2) + 2, 2), name, 0, ImageFont.load_default(17))
-        for y, (index, crop) in enumerate(rows):
-            tile = Image.fromarray(np.rint(pictures[index][crop]).clip(0, 255).astype(np.uint8))
-            sheet.paste(tile, (x * (_CROP + 2), _TITLE + y * (_CROP + 2)))
-    sheet.save(path, quality=88, optimize=True)
+    _row("Phantoms: PSNR, points kept", METHODS)
+    for name, group in groups.items():
+        means = (np.mean([scores(method, one) for one in group], axis=0) for method in METHODS.values())
+        _row(name, ("{:.2f} {:.2f}".format(*mean) for mean in means))
 
 
 def main() -> None:
-    print(f"Mean PSNR and point contrast over {', '.join(LAYOUTS)}; then flat's least lead and contrast")
-    print(f"{'':12}", *(f"{name:16}" for name in METHODS))
-    for group, phantoms in _groups():
-        results = {
-            name: [method(one.noisy, functools.partial(psnr, truth=one.truth)) for one in phantoms]
-            for name, method in METHODS.items()
-        }
-        scores = {
-            name: np.array(
-                [
-                    (psnr(picture, one.truth), point_contrast(picture, one.truth, one.points))
-                    for picture, one in zip(pictures, phantoms, strict=True)
-                ]
-            )
-            for name, pictures in results.items()
-        }
-        means = ("{:.2f} dB {:.2f}   ".format(*found.mean(axis=0)) for found in scores.values())
-        lead, points = (scores["flat"] - scores["non-local means"])[:, 0].min(), scores["flat"][:, 1].min()
-        print(f"{group!s:12}", *means, f"{lead:+.2f} dB {points:.2f}", flush=True)
-        if group == _DRAWN_WIDTH and len(sys.argv) > 1:
-            _draw(phantoms, results, sys.argv[1])
+    if (SAMPLES / "tissue").is_dir():
+        for table in (_tissue, _real_pairs, _false_and_faint, _shifts):
+            table()
+    else:
+        print("Without ECHOLUME_SAMPLES there are only simulated phantoms.")
+    _phantoms()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The real window: from a frame's arrival to the screen, and memory over a long run."""
+"""The real window: from a frame's arrival to the screen, and memory over a long run.
+
+With the argument `1080p`, it measures only the large colour frame.
+"""
 
 import sys
 import tempfile
@@ -8,30 +11,47 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import report, tissue
+from common import backends, report, tissue
 from PySide6.QtCore import QEventLoop
 
 from echolume import Clip, SpeckleSettings
 from echolume.app.launch import create_application
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
+from echolume.formats.clip import describe_frame
 from echolume.live.frame import Picture
 
 _WARM_UP, _SOAK_FRAMES = 30, 10_000
 
 
-def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Picture], None]) -> None:
-    frames, loop, drawn = [tissue(512, index) for index in range(4)], QEventLoop(), 0
+def _small(index: int) -> np.ndarray:
+    return tissue(512, index)
+
+
+def _large(index: int) -> np.ndarray:
+    return np.dstack([tissue(1920, index)[:1080]] * 3)
+
+
+def _play(
+    window: MainWindow,
+    preset: str,
+    make_frame: Callable[[int], np.ndarray],
+    rate: float,
+    count: int,
+    on_drawn: Callable[[Picture], None],
+) -> None:
+    frames, loop, drawn = [make_frame(index) for index in range(4)], QEventLoop(), 0
 
     def note(picture: Picture) -> None:
         nonlocal drawn
-        drawn += 1
+        drawn += picture.frame.clip is clip
         if drawn > _WARM_UP:
             on_drawn(picture)
         if drawn == _WARM_UP + count:
             loop.quit()
 
     tab = window.ultrasound
+    tab.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
     tab.view.drawn.connect(note)
     for source in (tab.session, tab.view):
         source.failed.connect(lambda error: sys.exit(str(error)))
@@ -41,7 +61,7 @@ def _play(window: MainWindow, rate: float, count: int, on_drawn: Callable[[Pictu
     tab.view.drawn.disconnect(note)
 
 
-def _latency(window: MainWindow) -> None:
+def _latency(window: MainWindow, preset: str, make_frame: Callable[[int], np.ndarray], count: int) -> None:
     from OpenGL import GL  # Only now, so that the program has set it up.
 
     view, drawn, swapped = window.ultrasound.view, [], []
@@ -55,10 +75,13 @@ def _latency(window: MainWindow) -> None:
             swapped.append((drawn[-1][0], time.perf_counter()))
 
     view.frameSwapped.connect(note_swapped)
-    _play(window, 30, 300, note_drawn)
+    _play(window, preset, make_frame, 30, count, note_drawn)
     view.frameSwapped.disconnect(note_swapped)
     status = window.ultrasound.status
-    print(f"512 × 512 at 30 fps in a 1366 × 768 window: {status.device.text()}, {status.route.text()}")
+    frames = describe_frame(view.picture.frame.pixels.shape, view.picture.frame.pixels.dtype)
+    print(
+        f"{preset}, {frames} at 30 fps in a 1366 × 768 window: {status.device.text()}, {status.route.text()}"
+    )
     for what, moments in (("drawn", drawn), ("handed to the window system", swapped)):
         median, tail = np.percentile(1000 * np.diff(moments), (50, 95))
         report(f"from arrival to {what}", f"{median:8.2f} ms, 95% within {tail:.2f}")
@@ -74,7 +97,7 @@ def _memory(window: MainWindow) -> None:
             marks.append((process.memory_info().rss, _free_gpu_bytes(window)))
 
     window.resize(640, 360)  # Software OpenGL gets through the frames sooner.
-    _play(window, 400, _SOAK_FRAMES, note)
+    _play(window, "classic", _small, 400, _SOAK_FRAMES, note)
     resident = ", ".join(f"{host / 2**20:.1f}" for host, _ in marks)
     report(f"memory at frames 1, {_SOAK_FRAMES // 2:,} and {_SOAK_FRAMES:,}", f"{resident} MiB")
     if marks[0][1]:
@@ -93,11 +116,14 @@ def main() -> None:
     _application = create_application()
     with tempfile.TemporaryDirectory() as folder:
         window = MainWindow(preferences=Preferences(Path(folder, "window.ini")))
-        window.ultrasound.panel.filter.set_settings(SpeckleSettings.from_preset("classic"))
         window.resize(1366, 768)
         window.show()
-        _latency(window)
-        _memory(window)
+        if sys.argv[1:] != ["1080p"]:
+            for preset in ("classic", "natural"):
+                _latency(window, preset, _small, 300)
+        _latency(window, "natural", _large, 300 if "cuda" in backends() else 30)
+        if sys.argv[1:] != ["1080p"]:
+            _memory(window)
         window.close()
         window.wait_for_threads()
 
