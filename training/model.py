@@ -58,6 +58,14 @@ class UNet(nn.Module):
         ]
         return (tissue * torch.stack(joined) / resistance).contiguous()
 
+    @classmethod
+    def imported(cls, network: Network) -> "UNet":
+        result = cls([(layer.level, len(layer.bias)) for layer in network.layers])
+        for own, layer in zip(result.layers, network.layers, strict=True):
+            weights = torch.tensor(layer.weights).permute(3, 2, 0, 1)
+            own.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
+        return result
+
     def exported(self, repeats: int) -> Network:
         layers = (
             Layer(level, layer.weight.permute(2, 3, 1, 0).numpy(force=True), layer.bias.numpy(force=True))

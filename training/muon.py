@@ -26,7 +26,8 @@ class Muon:
             view.copy_(weight.grad)
         self.momentum.lerp_(self._buffer, 1 - _MOMENTUM)
         x = self._buffer.lerp(self.momentum, _MOMENTUM)
-        x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-20)).bfloat16()
+        x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-20)
+        x = x.bfloat16() if x.is_cuda else x  # Most CPUs are slow at it.
         linear, cubic, quintic = _POLYNOMIAL
         for _ in range(5):
             gram = x @ x.mT

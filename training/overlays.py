@@ -41,6 +41,21 @@ def _drawing(side: int) -> np.ndarray:
     return np.asarray(page, np.float32) / 255
 
 
+def _with_rim(draw: Chance, frame: Tensor, outside: Tensor) -> Tensor:
+    """Some scanners end each line with a bright sample, often after a dark one. The truth has neither.
+
+    Scan conversion hits that sample in only some pixels, so the rim is ragged.
+    """
+    outer = functional.max_pool2d(outside.float(), 3, 1, 1)
+    inner = functional.max_pool2d(outer, 3, 1, 1)
+    present = draw.sometimes(0.35)
+    dark = present * draw.sometimes(0.6) * inner * draw.dots(draw.between(0.3, 0.9))
+    frame = frame * (1 - dark * (draw.between(0.3, 0.7) + 0.15 * draw.white()).clamp(0, 1))
+    bright = present * outer * draw.dots(draw.between(0.25, 0.9))
+    ragged = (1 - draw.between(0, 0.5) * draw.white().abs()).clamp(min=0)
+    return torch.lerp(frame, draw.between(150, 255), bright * ragged)
+
+
 def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The frame, its truth and its tissue mask. Users can turn the mask off, so it is often all true."""
     y, x = turned(draw.y, draw.x, 2 * draw.angle())
@@ -48,16 +63,14 @@ def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor
         y + draw.sometimes(0.4) * draw.between(-0.006, 0.006) * x**2 > draw.between(-40, 90)
     )
     along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()
-    outside = outside | (draw.sometimes(0.1) & (along > draw.between(30, 96)))
-    # Some scanners end each line with a bright sample, which scan conversion leaves as a ragged rim.
-    rim = draw.sometimes(0.25) & outside & (functional.max_pool2d(1 - outside.float(), 3, 1, 1) > 0)
+    outside = outside | (draw.sometimes(0.1) & (along > draw.between(30, 92)))
+    frame = _with_rim(draw, frame, outside)
     background = draw.sometimes(0.2) * draw.between(0, 50).round()
 
     drawings = torch.as_tensor(np.stack([_drawing(draw.side) for _ in range(_DRAWINGS)]), device=frame.device)
     ink = drawings[torch.randint(_DRAWINGS, (draw.count,))] * draw.sometimes(
         torch.where(outside.any(2, True).any(1, True), 0.4, 0.08)
     )
-    ink = ink.maximum(rim * (draw.between(0.4, 1) + draw.between(0, 0.5) * draw.white()).clamp(0, 1))
     brightness = draw.between(90, 340).clamp(max=255)
     frame, truth = (
         torch.lerp(torch.where(outside, background, part), brightness, ink) for part in (frame, truth)

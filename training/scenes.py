@@ -11,7 +11,7 @@ from training.chance import Chance, filtered, sampled, turned
 _REGIONS = 5
 _PLAIN = 0.05  # The share of scenes without any structure.
 # How much more an error counts there. Without this, the best guess fades what is faint or small.
-_LESION_WEIGHT, _SPECK_WEIGHT = 2.0, 4.0
+_LESION_WEIGHT, _SPECK_WEIGHT = 0.5, 4.0
 
 
 class Scene(NamedTuple):
