@@ -41,30 +41,33 @@ def _drawing(side: int) -> np.ndarray:
     return np.asarray(page, np.float32) / 255
 
 
-def _with_rim(draw: Chance, frame: Tensor, outside: Tensor) -> Tensor:
-    """Some scanners end each line with a bright sample, often after a dark one. The truth has neither.
+def _depth_inside_scan(draw: Chance) -> Tensor:
+    """Each pixel's distance from the scan's edge, which is straight or curved, and often nearly level."""
+    level = draw.between(-0.2, 0.2) + torch.pi * draw.sometimes(0.2)
+    y, x = turned(draw.y, draw.x, torch.where(draw.sometimes(0.35), level, 2 * draw.angle()))
+    bend = draw.sometimes(0.5) * draw.between(-0.006, 0.006) * draw.between(0, 1)
+    depth = (draw.between(-40, 90) - y - bend * x**2) / (1 + (2 * bend * x) ** 2).sqrt()
+    return torch.where(draw.sometimes(0.22), depth, draw.side)
 
-    Scan conversion hits that sample in only some pixels, so the rim is ragged.
+
+def _with_rim(draw: Chance, frame: Tensor, depth: Tensor) -> Tensor:
+    """Some scanners end each line with a bright sample, often after dark ones. The truth has neither.
+
+    The sample is thinner than a pixel, so scan conversion leaves it as a row of dashes.
     """
-    outer = functional.max_pool2d(outside.float(), 3, 1, 1)
-    inner = functional.max_pool2d(outer, 3, 1, 1)
-    present = draw.sometimes(0.35)
-    dark = present * draw.sometimes(0.6) * inner * draw.dots(draw.between(0.3, 0.9))
+    present, width = draw.sometimes(0.35), draw.between(0.25, 1.1)
+    dark = present * draw.sometimes(0.65) * (depth < width + draw.between(0.5, 1.8))
     frame = frame * (1 - dark * (draw.between(0.3, 0.7) + 0.15 * draw.white()).clamp(0, 1))
-    bright = present * outer * draw.dots(draw.between(0.25, 0.9))
-    ragged = (1 - draw.between(0, 0.5) * draw.white().abs()).clamp(min=0)
-    return torch.lerp(frame, draw.between(150, 255), bright * ragged)
+    uneven = (1 - draw.sometimes(0.5) * draw.between(0, 0.5) * draw.white().abs()).clamp(min=0)
+    return torch.lerp(frame, draw.between(150, 255), present * (depth < width) * uneven)
 
 
 def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The frame, its truth and its tissue mask. Users can turn the mask off, so it is often all true."""
-    y, x = turned(draw.y, draw.x, 2 * draw.angle())
-    outside = draw.sometimes(0.2) & (
-        y + draw.sometimes(0.4) * draw.between(-0.006, 0.006) * x**2 > draw.between(-40, 90)
-    )
+    depth = _depth_inside_scan(draw)
     along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()
-    outside = outside | (draw.sometimes(0.1) & (along > draw.between(30, 92)))
-    frame = _with_rim(draw, frame, outside)
+    outside = (depth < 0) | (draw.sometimes(0.1) & (along > draw.between(30, 92)))
+    frame = _with_rim(draw, frame, depth)
     background = draw.sometimes(0.2) * draw.between(0, 50).round()
 
     drawings = torch.as_tensor(np.stack([_drawing(draw.side) for _ in range(_DRAWINGS)]), device=frame.device)
