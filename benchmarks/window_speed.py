@@ -1,13 +1,16 @@
 """The real window: from a frame's arrival to the screen, and memory over a long run.
 
-With the argument `1080p`, it measures only the large colour frame.
+With the argument `1080p`, it measures only the large colour frame, and then each of its stages.
 """
 
+import contextlib
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -87,6 +90,44 @@ def _latency(window: MainWindow, preset: str, make_frame: Callable[[int], np.nda
         report(f"from arrival to {what}", f"{median:8.2f} ms, 95% within {tail:.2f}")
 
 
+@contextlib.contextmanager
+def _timing(what: str, owner: object, method: str) -> Iterator[None]:
+    """Report the median time of a method's calls."""
+    call, seconds = getattr(owner, method), []
+
+    def timed(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = call(*arguments)
+        seconds.append(time.perf_counter() - started)
+        return result
+
+    with mock.patch.object(owner, method, timed):
+        yield
+    report(what, f"{1000 * np.median(seconds):8.2f} ms")
+
+
+def _stages(window: MainWindow, count: int) -> None:
+    """What these leave of the time until drawn is spent in waking threads and in Qt."""
+    from OpenGL import GL
+
+    from echolume.gl_interop.frame_renderer import FrameRenderer
+
+    view, pipeline = window.ultrasound.view, window.ultrasound.session.pipeline
+    stages = {
+        "copying the frame in and starting the filter": (pipeline, "_start"),
+        "waiting for the filter": (pipeline, "_publish"),
+        "making the OpenGL context current": (view, "make_current"),
+        "filling the texture": (FrameRenderer, "load"),
+        "issuing the drawing": (view, "draw"),
+        "waiting for the texture": (FrameRenderer, "end"),
+        "waiting for the drawing": (GL, "glFinish"),
+    }
+    with contextlib.ExitStack() as timings:
+        for what, place in reversed(stages.items()):  # They report as they close.
+            timings.enter_context(_timing(what, *place))
+        _latency(window, "natural", _large, count)
+
+
 def _memory(window: MainWindow) -> None:
     process, marks, drawn = psutil.Process(), [], 0
 
@@ -118,11 +159,13 @@ def main() -> None:
         window = MainWindow(preferences=Preferences(Path(folder, "window.ini")))
         window.resize(1366, 768)
         window.show()
-        if sys.argv[1:] != ["1080p"]:
-            for preset in ("classic", "natural"):
-                _latency(window, preset, _small, 300)
-        _latency(window, "natural", _large, 300 if "cuda" in backends() else 30)
-        if sys.argv[1:] != ["1080p"]:
+        only_large, count = sys.argv[1:] == ["1080p"], 300 if "cuda" in backends() else 30
+        for preset in () if only_large else ("classic", "natural"):
+            _latency(window, preset, _small, 300)
+        _latency(window, "natural", _large, count)
+        if only_large:
+            _stages(window, count)
+        else:
             _memory(window)
         window.close()
         window.wait_for_threads()

@@ -33,7 +33,7 @@ _LOSS_SCALE = 4096  # Keeps small gradients within half precision.
 
 
 class Trainer:
-    """It works on the device of `pool`, which is also PyTorch's default one. `rate` scales the learning rates."""
+    """`pool` is on PyTorch's default device. `rate` scales the learning rates."""
 
     def __init__(self, pool: Tensor, start: Network | None = None, rate: float = 1) -> None:
         self.network, self.steps_done = UNet.imported(start) if start else UNet(SHAPE), 0
@@ -74,7 +74,7 @@ class Trainer:
         self._losses += losses.detach()
 
     def advance(self, count: int, total: int) -> list[float]:
-        """Take `count` of the `total` steps, and give their mean losses. The rates rise, then fall to zero."""
+        """Take `count` of the `total` steps, and give their mean losses. The rates rise, then fall to 0."""
         self._losses.zero_()
         torch.manual_seed(self.steps_done)
         for step in range(self.steps_done, self.steps_done + count):

@@ -9,6 +9,7 @@ from support.steered_reference import NEIGHBOURS, steer, system
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from training.model import Diffusion, UNet  # noqa: E402
+from training.solver import solve_on_cpu  # noqa: E402
 
 SHAPE = [(0, 16), (1, 32), (2, 16), (2, 32), (1, 16), (0, 32)]
 
@@ -21,6 +22,20 @@ def plain_solve(u, links):
     solved = [system(plane, tissue, *to).solve(values) for plane, to in zip(wide, NEIGHBOURS, strict=True)]
     solved = torch.tensor(np.array(solved), dtype=u.dtype).view(links.shape)
     return solved, solved.mean(0)
+
+
+def within(rows, columns):
+    """1 for each link that has both ends in the frame."""
+    padded = np.pad(np.ones((rows, columns)), 1)
+    return torch.tensor(np.array([padded[1 + y :, 1 + x :][:rows, :columns] for y, x in NEIGHBOURS]))
+
+
+def test_the_cpu_solver_matches_the_reference():
+    torch.manual_seed(0)
+    u = 255 * torch.rand(9, 3, 14)
+    links = (256 * torch.rand(4, 9, 3, 14) ** 4 * within(9, 14)[:, :, None]).float()
+    for found, expected in zip(solve_on_cpu(u, links), plain_solve(u, links), strict=True):
+        assert found.numpy() == pytest.approx(expected.numpy(), abs=5e-3)
 
 
 def test_the_exported_network_filters_as_the_trained_one_did():
@@ -40,9 +55,6 @@ def test_the_links_gradient_matches_differences():
     torch.manual_seed(0)
     u = torch.rand(3, 1, 4, dtype=torch.float64)
     links = (3 * torch.rand(2, 4, 3, 1, 4, dtype=torch.float64)).requires_grad_()
-    within = torch.tensor(
-        np.array([np.pad(np.ones((3, 4)), 1)[1 + y : 4 + y, 1 + x : 5 + x] for y, x in NEIGHBOURS])
-    )
     assert torch.autograd.gradcheck(
-        lambda links: Diffusion.apply(u, links * within[:, :, None], 2, plain_solve), links
+        lambda links: Diffusion.apply(u, links * within(3, 4)[:, :, None], 2, plain_solve), links
     )
