@@ -50,24 +50,25 @@ def _depth_inside_scan(draw: Chance) -> Tensor:
     return torch.where(draw.sometimes(0.22), depth, draw.side)
 
 
-def _with_rim(draw: Chance, frame: Tensor, depth: Tensor) -> Tensor:
-    """Some scanners end each line with a bright sample, often after dark ones. The truth has neither.
+def _with_rim(draw: Chance, pictures: Tensor, depth: Tensor) -> Tensor:
+    """Some scanners end each line with a bright sample, often after dark ones.
 
     The sample is thinner than a pixel, so scan conversion leaves it as a row of dashes.
     """
-    present, width = draw.sometimes(0.35), draw.between(0.25, 1.1)
+    present, width = draw.sometimes(0.45), draw.between(0.25, 1.1)
     dark = present * draw.sometimes(0.65) * (depth < width + draw.between(0.5, 1.8))
-    frame = frame * (1 - dark * (draw.between(0.3, 0.7) + 0.15 * draw.white()).clamp(0, 1))
+    pictures = pictures * (1 - dark * (draw.between(0.3, 0.7) + 0.15 * draw.white()).clamp(0, 1))
     uneven = (1 - draw.sometimes(0.5) * draw.between(0, 0.5) * draw.white().abs()).clamp(min=0)
-    return torch.lerp(frame, draw.between(150, 255), present * (depth < width) * uneven)
+    return torch.lerp(pictures, draw.between(150, 255), present * (depth < width) * uneven)
 
 
 def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The frame, its truth and its tissue mask. Users can turn the mask off, so it is often all true."""
-    depth = _depth_inside_scan(draw)
+    depth, masked = _depth_inside_scan(draw), draw.sometimes(0.4)
     along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()
     outside = (depth < 0) | (draw.sometimes(0.1) & (along > draw.between(30, 92)))
-    frame = _with_rim(draw, frame, depth)
+    frame, rimmed = _with_rim(draw, torch.stack([frame, truth]), depth)
+    truth = torch.where(masked, truth, rimmed)  # Only the mask tells a rim from a drawn line, which must stay.
     background = draw.sometimes(0.2) * draw.between(0, 50).round()
 
     drawings = torch.as_tensor(np.stack([_drawing(draw.side) for _ in range(_DRAWINGS)]), device=frame.device)
@@ -81,4 +82,4 @@ def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor
 
     near_ink = torch.where(draw.sometimes(0.5), functional.max_pool2d(ink, 3, 1, 1), ink) > 0
     flow = draw.sometimes(0.1) & (draw.smooth(1.5, 12) > draw.between(0.8, 2.5))
-    return frame, truth, ~((outside | near_ink | flow) & draw.sometimes(0.4))
+    return frame, truth, ~((outside | near_ink | flow) & masked)

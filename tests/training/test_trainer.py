@@ -32,13 +32,15 @@ def test_a_seed_decides_the_scenes():
     assert not torch.equal(simulate(2, seed=1), simulate(2, seed=2))
 
 
-def test_a_rim_is_in_the_frame_and_not_in_its_truth():
+def test_a_rim_counts_as_noise_only_under_a_mask():
     torch.manual_seed(0)
     tissue = torch.full((300, 64, 64), 100.0)
-    frame, truth, _ = overlaid(Chance(300, 64), tissue, tissue)
+    frame, truth, mask = overlaid(Chance(300, 64), tissue, tissue)
     rim = frame - truth > 40
     assert 0 < rim.any((1, 2)).sum() < 50
     assert truth[rim].median() == 100
+    unmasked = mask.all((1, 2))
+    assert torch.equal(frame[unmasked], truth[unmasked])
 
 
 def test_training_begins_with_the_given_weights_and_lowers_the_error(pool, start):
