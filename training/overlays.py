@@ -37,7 +37,10 @@ def _drawing(side: int) -> np.ndarray:
                 pen.rectangle((*start, start[0] + 14, start[1] + 8 * (16 - index)), 16 * index + 15)
         else:
             bend = (start[0], end[1]) if kind == "corner" else start
-            pen.line([*start, *bend, *end], 255, random.randint(1, 2))
+            width = random.randint(1, 2)
+            # The outlines of two boxes can run side by side.
+            for offset in (0, width + random.randint(1, 2))[: random.randint(1, 2)]:
+                pen.line([value + offset for value in (*start, *bend, *end)], 255, width)
     return np.asarray(page, np.float32) / 255
 
 
