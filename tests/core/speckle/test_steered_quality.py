@@ -74,6 +74,20 @@ def test_a_shifted_real_frame_gives_the_shifted_result(clean, sample, name):
         assert shift_change(clean, np.atleast_3d(clip[0])[..., 0]) <= 1.2
 
 
+def test_clean_smooths_the_ragged_rim_of_a_real_fan(backend, sample):
+    """This scanner ends each line with a sample of level 232."""
+    with read_clip(sample("convex_bk.igs.mha")) as clip:
+        frame = clip[0]
+    depth = ndimage.distance_transform_cdt(ndimage.binary_fill_holes(frame > 0), "taxicab")
+    rim = (frame == 232) & (depth <= 2)
+    inwards = tuple(ndimage.distance_transform_edt(depth <= 4, return_indices=True)[1])
+    before, after = (
+        (picture.astype(float) - picture[inwards])[rim].mean()
+        for picture in (frame, despeckle(frame, preset="clean", backend=backend))
+    )
+    assert abs(after) < 0.2 * before
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("preset", ["clean", "natural"])
 @pytest.mark.parametrize(
