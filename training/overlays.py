@@ -71,9 +71,8 @@ def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor
     along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()
     outside = (depth < 0) | (draw.sometimes(0.1) & (along > draw.between(30, 92)))
     frame, rimmed = _with_rim(draw, torch.stack([frame, truth]), depth)
-    truth = torch.where(
-        masked, truth, rimmed
-    )  # Only the mask tells a rim from a drawn line, which must stay.
+    # Only the mask tells a rim from a drawn line, which must stay.
+    truth = torch.where(masked, truth, rimmed)
     background = draw.sometimes(0.2) * draw.between(0, 50).round()
 
     drawings = torch.as_tensor(np.stack([_drawing(draw.side) for _ in range(_DRAWINGS)]), device=frame.device)
