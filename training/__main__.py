@@ -30,17 +30,15 @@ def train(
     else:
         print("PyTorch finds no GPU. The CPU takes several hundred times as long.", flush=True)
         torch.set_flush_denormal(True)
+    scenes_at_once, between_checkpoints = (200, 5000) if on_gpu else (20, 100)
     pool = torch.empty(scenes, 3, SIDE, SIDE, dtype=torch.float16)
-    for index, part in enumerate(pool.split(200 if on_gpu else 20)):
+    for index, part in enumerate(pool.split(scenes_at_once)):
         part.copy_(simulate(len(part), seed * scenes + index))
-    trainer, checkpoint = (
-        Trainer(pool, read_network(start) if start else None, rate),
-        folder / "checkpoint.pt",
-    )
+    trainer = Trainer(pool, read_network(start) if start else None, rate)
+    checkpoint = folder / "checkpoint.pt"
     folder.mkdir(parents=True, exist_ok=True)
     if checkpoint.exists():
         trainer.restore(checkpoint)
-    between_checkpoints = 5000 if on_gpu else 100
     while trainer.steps_done < steps:
         error, change = trainer.advance(min(between_checkpoints, steps - trainer.steps_done), steps)
         trainer.save(checkpoint)
