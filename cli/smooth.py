@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +27,7 @@ from echolume.volume.settings import FlowSettings
 from echolume.volume.stability import axis_weights
 
 _RAW, _MPI = "Raw files", "Long runs and mpiexec"
+_FORWARDING_SECONDS = 2
 
 
 def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
@@ -124,6 +126,8 @@ def _ending_every_rank(ranks: Ranks) -> Iterator[None]:
         if not ranks.failed_together:
             tell(f"rank {ranks.rank} failed: {explain(error)}")
             sys.stderr.flush()
+            # On an abort, mpiexec drops output that it has not yet forwarded, and MPI cannot wait for that.
+            time.sleep(_FORWARDING_SECONDS)
             ranks.world.Abort(status_for(error))
         if ranks.rank == 0:
             tell(explain(error))

@@ -160,6 +160,17 @@ def test_one_ranks_failure_ends_the_job_and_another_count_resumes_it(
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.nii", "out.nii"]
 
 
+def test_a_failed_rank_is_heard_through_a_slow_launcher(mpiexec, values):
+    code = (
+        "import os, sys, threading\n"
+        "def late(text): threading.Timer(0.3, os.write, (2, text.encode())).start()\n"
+        "def failing(flow, dt): raise OSError(28, 'No space left on device')\n"
+        "if rank == 1: sys.stderr.write, Flow.step = late, failing"
+    )
+    failed = mpiexec(2, *patched(code), "in.nii", "-o", "out.nii")
+    assert failed.returncode == 2 and "rank 1 failed" in failed.stderr and "No space left" in failed.stderr
+
+
 @pytest.fixture
 def interrupted(run, values, monkeypatch, backend):
     """A command line that Ctrl+C stopped in its first step."""
