@@ -322,7 +322,8 @@ SAMPLES = {
         (380, 300, 480, 440),
     ),
     "echo_cine_ybr422_jpeg.dcm": (
-        [(0, 220, 320, 240), (297, 0, 320, 240), (0, 0, 50, 50)],
+        # The fan's dark right corner reaches column 296, between the two boxes that start at 285.
+        [(0, 220, 320, 240), (285, 0, 320, 138), (297, 0, 320, 240), (285, 162, 320, 240), (0, 0, 50, 50)],
         (145, 50, 190, 80),
     ),
     "echo_doppler_cine_palette_rle": (
