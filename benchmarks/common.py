@@ -1,4 +1,4 @@
-"""The frame and the stopwatch that the benchmarks share."""
+"""The frames and the stopwatch that the benchmarks share."""
 
 import functools
 import statistics
@@ -20,6 +20,11 @@ def tissue(side: int, index: int = 0) -> np.ndarray:
     """A square of simulated tissue, speckle throughout."""
     middle = simulated_clip()[index][200:456, 272:528]
     return np.pad(middle, (0, side - 256), mode="symmetric")
+
+
+def colour_1080p(index: int) -> np.ndarray:
+    """The same tissue as a frame grabber gives it: 1920 × 1080, RGB."""
+    return np.dstack([tissue(1920, index)[:1080]] * 3)
 
 
 def median_ms(work: Callable[[], object], seconds: float = 0.6) -> float:

@@ -5,7 +5,7 @@ import itertools
 import cv2
 import numpy as np
 import onnxruntime
-from common import backends, median_ms, report, tissue
+from common import backends, colour_1080p, median_ms, report, tissue
 from onnx import TensorProto, helper, numpy_helper
 
 from echolume import Despeckler
@@ -105,7 +105,7 @@ def main() -> None:
     print(f"The CPU against non-local means, {_SIDE} × {_SIDE}, median and range of {_ROUNDS} rounds")
     _compare_with_non_local_means(frames)
     print("1920 × 1080 colour, all tissue")
-    _time_presets([np.dstack([tissue(1920, index)[:1080]] * 3) for index in range(3)])
+    _time_presets([colour_1080p(index) for index in range(3)])
     print(f"The network alone, {_SIDE} × {_SIDE}")
     network = load_network(newest_weights())
     report(device_name("cpu"), f"{_own_ms(network):8.3f} ms")

@@ -14,7 +14,7 @@ from unittest import mock
 
 import numpy as np
 import psutil
-from common import backends, report, tissue
+from common import backends, colour_1080p, report, tissue
 from PySide6.QtCore import QEventLoop
 
 from echolume import Clip, SpeckleSettings
@@ -29,10 +29,6 @@ _WARM_UP, _SOAK_FRAMES = 30, 10_000
 
 def _small(index: int) -> np.ndarray:
     return tissue(512, index)
-
-
-def _large(index: int) -> np.ndarray:
-    return np.dstack([tissue(1920, index)[:1080]] * 3)
 
 
 def _play(
@@ -125,7 +121,7 @@ def _stages(window: MainWindow, count: int) -> None:
     with contextlib.ExitStack() as timings:
         for what, place in reversed(stages.items()):  # They report as they close.
             timings.enter_context(_timing(what, *place))
-        _latency(window, "natural", _large, count)
+        _latency(window, "natural", colour_1080p, count)
 
 
 def _memory(window: MainWindow) -> None:
@@ -162,7 +158,7 @@ def main() -> None:
         only_large, count = sys.argv[1:] == ["1080p"], 300 if "cuda" in backends() else 30
         for preset in () if only_large else ("classic", "natural"):
             _latency(window, preset, _small, 300)
-        _latency(window, "natural", _large, count)
+        _latency(window, "natural", colour_1080p, count)
         if only_large:
             _stages(window, count)
         else:
