@@ -128,6 +128,7 @@ class Clip:
     lossy : the lossy codec that the pixels have been through, such as "jpeg" or "h264"; "" if none.
     path : the file or folder that `read_clip` opened, or None.
     files : the files that hold its frames.
+    notices : sentences on what was assumed, corrected or left out in reading it.
     """
 
     def __init__(
@@ -144,6 +145,7 @@ class Clip:
         keyframes: Sequence[int] | None = None,
         lossy: str = "",
         files: Sequence[Path] = (),
+        notices: Sequence[str] = (),
         close: Callable[[], Any] = lambda: None,
     ) -> None:
         check_frame_count(count)
@@ -155,6 +157,7 @@ class Clip:
         self._count, self._decode, self._close = count, decode, close
         self.stated_range, self.keyframes = value_range, keyframes
         self.lossy, self.files = lossy, tuple(files)
+        self.notices = tuple(notices)
         self.path: Path | None = None
         self._lock = threading.Lock()
         self._closed = False

@@ -224,6 +224,8 @@ class UltrasoundTab(Tab):
         self.title.setText(clip.name)
         self.transport.set_clip(clip)
         self.session.open(clip)
+        if clip.notices:
+            self.banner.show_notice(" ".join(clip.notices))
         self.opened.emit(clip.name, path)
 
     def _show(self, picture: Picture) -> None:

@@ -95,9 +95,8 @@ def export(
             yield result
 
     with ahead(filtered(), "export", depth) as results:
-        return Saved(
-            paths, write_frames(watched(results), target, excerpt, recipe.record(excerpt, place.fingerprint))
-        )
+        notices = write_frames(watched(results), target, excerpt, recipe.record(excerpt, place.fingerprint))
+    return Saved(paths, [*clip.notices, *notices])
 
 
 def identities(paths: Iterable[Path]) -> set[Identity]:

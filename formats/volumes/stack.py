@@ -56,7 +56,7 @@ def _grey(frame: np.ndarray) -> np.ndarray:
 
 def _header_of(clip: Clip, *, is_timed: bool) -> VolumeHeader:
     down, across = clip.spacing or (clip.aspect, 1.0)
-    notices = [COLOUR_NOTICE] * (len(clip.shape) == 3)
+    notices = [*clip.notices, *[COLOUR_NOTICE] * (len(clip.shape) == 3)]
     if is_timed and len(clip) > 1:
         notices.append(TIME_NOTICE)
     elif clip.spacing and len(clip) > 1:
