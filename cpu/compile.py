@@ -1,10 +1,13 @@
 """The one way in which CPU kernels are compiled."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+
+from echolume.cpu.cache import KernelCache
 
 
 def kernel(
@@ -28,10 +31,10 @@ def kernel(
     def compiled(function: Callable[..., Any]) -> Any:
         if inner:
             return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # No folder is writable, so compile in each process.
-            return numba.njit(**options)(function)
+        dispatcher = numba.njit(**options)(function)
+        with contextlib.suppress(RuntimeError):  # No folder is writable, so compile in each process.
+            dispatcher._cache = KernelCache(function)
+        return dispatcher
 
     return compiled
 

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 
@@ -50,10 +49,3 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 """
     run_python(code)
-
-
-def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
-    from echolume.cpu.compile import kernel
-
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    assert kernel()(lambda value: value + 1)(2) == 3

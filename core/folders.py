@@ -1,0 +1,24 @@
+"""Hidden folders, and the test of whether a folder can be written.
+
+`tempfile` will not do on Windows. It retries for ever in a forbidden folder, and it gives its folders an
+access list for their owner alone, which a file keeps when it is moved out.
+"""
+
+import secrets
+from pathlib import Path
+
+HIDDEN_PREFIX = ".echolume-"
+
+
+def make_hidden_folder(parent: Path) -> Path:
+    """A new, empty folder that inherits its parent's permissions."""
+    folder = parent / f"{HIDDEN_PREFIX}{secrets.token_hex(6)}"
+    folder.mkdir()
+    return folder
+
+
+def check_writable(folder: Path) -> None:
+    """Raise the `OSError` that making a file there would. `os.access` does not read access lists."""
+    probe = folder / f"{HIDDEN_PREFIX}{secrets.token_hex(6)}"
+    probe.touch(exist_ok=False)
+    probe.unlink()
