@@ -8,7 +8,7 @@ import numpy as np
 from echolume.errors import InputError
 
 MIN_CHANNELS = 8
-MAX_CHANNELS = 16_384
+MAX_CHANNELS = 32_768
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 from echolume.backends import array_module, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.fallback import explains_full_gpu
+from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import check_frame_size
 from echolume.recovery.holes import anchor_holes
 from echolume.recovery.patch_atoms import PatchAtoms, dct_atoms, textured_patches, weighted_for
@@ -15,7 +16,7 @@ from echolume.recovery.settings import ImageSettings
 from echolume.recovery.stages import silent, stage
 from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
-from echolume.sparse.inputs import real_array
+from echolume.sparse.inputs import known_entries, real_array
 from echolume.sparse.planning import Shape, choose_backend
 
 _LEVELS = 4  # Patches with about as many known pixels are pursued together, to the same sparsity.
@@ -33,7 +34,7 @@ def inpaint(
     backend: str = "auto",
     progress: Progress = silent,
 ) -> Any:
-    """Fill in a grey picture where `known` is false. What it holds there is never looked at.
+    """Fill in a grey picture where `known` is false, or it is masked. What it holds there is never looked at.
 
     Returns float32, in the image's kind of array, within the range of the known pixels. With the DCT, a
     first, coarse pass shows which atoms the picture favours. `patch` and `detail` are in `ImageSettings`.
@@ -46,7 +47,7 @@ def inpaint(
     True
     """
     ImageSettings(patch=patch, detail=detail)
-    given, known = real_array(image, "image"), real_array(known, "mask")
+    given, known = real_array(image, "image"), known_entries(known)
     if given.ndim != 2 or known.shape != given.shape:
         raise InputError(
             f"the image must be grey, with a mask of its shape, not {given.shape} and {known.shape}"
@@ -57,6 +58,8 @@ def inpaint(
     xp = array_module(backend)
     picture, known = (xp.asarray(it if backend == "cuda" else on_host(it)) for it in (given, known))
     known = known.astype(bool)
+    if (hidden := masked_entries(image)) is not None:
+        known &= xp.asarray(~hidden)
     seen = picture[known].astype(np.float32)
     if not seen.size:
         raise InputError("no pixel is known")

@@ -7,6 +7,7 @@ import numpy as np
 
 from echolume.backends import array_module, backend_module, is_device_array, on_host, resolve_backend
 from echolume.fallback import explains_full_gpu
+from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.memory import check_fits
 from echolume.sparse import inputs
 from echolume.sparse.code import Rows, SparseCode
@@ -33,7 +34,7 @@ def omp(
     Parameters
     ----------
     dictionary : NumPy or CuPy array, (m, n), with an atom of any length in each column.
-    signals : (m,) or (m, batch).
+    signals : (m,) or (m, batch). The masked samples of a masked array are ignored.
     sparsity : the most atoms for a signal.
     tolerance : |residual| / |signal| that is small enough: one number, or one for each signal.
     backend : "auto", "cpu" or "cuda".
@@ -52,14 +53,13 @@ def omp(
     ([7, 40], [2.0, -1.0])
     """
     dictionary = inputs.checked_dictionary(dictionary)
-    signals = inputs.checked_signals(signals, len(dictionary))
+    given = inputs.checked_signals(signals, len(dictionary))
     steps = inputs.checked_sparsity(sparsity or _USUAL_STEPS, min(dictionary.shape))
     m, n = dictionary.shape
-    shape = Shape(m, n, math.prod(signals.shape[1:]), steps, mask is not None)
-    backend = choose_backend(
-        backend, shape, on_device=is_device_array(dictionary) or is_device_array(signals)
-    )
-    coder = SparseCoder(dictionary, backend=backend, dtype=inputs.working_type(dictionary, signals))
+    masked = mask is not None or masked_entries(signals) is not None
+    shape = Shape(m, n, math.prod(given.shape[1:]), steps, masked)
+    backend = choose_backend(backend, shape, on_device=is_device_array(dictionary) or is_device_array(given))
+    coder = SparseCoder(dictionary, backend=backend, dtype=inputs.working_type(dictionary, given))
     return coder(signals, sparsity=sparsity, tolerance=tolerance, mask=mask, weights=weights)
 
 
@@ -81,8 +81,8 @@ class SparseCoder:
 
     @explains_full_gpu
     def __call__(self, signals: Any, **options: Any) -> Any:
-        signals = inputs.checked_signals(signals, self.shape[0])
-        needed = self.shape[1] * math.prod(signals.shape[1:]) * self.dtype.itemsize
+        given = inputs.checked_signals(signals, self.shape[0])
+        needed = self.shape[1] * math.prod(given.shape[1:]) * self.dtype.itemsize
         check = self._engine.check_room if is_device_array(signals) else check_fits
         check(needed, "the dense result, which SparseCoder.encode does without,")
         return self.encode(signals, **options).dense()
@@ -105,8 +105,7 @@ class SparseCoder:
         tolerances = self._tolerances(tolerance, batch)
         engine.check_room(3 * given.size * self.dtype.itemsize, f"a batch of {batch:,} signals")
         columns, masks = engine.take(given, self.dtype).reshape(m, batch), None
-        if mask is not None:
-            known = engine.take(inputs.checked_mask(mask, given.shape), bool).reshape(m, -1)
+        if (known := self._known(mask, masked_entries(signals), given.shape)) is not None:
             columns, masks = xp.where(known, columns, 0), xp.broadcast_to(known, (m, batch)).T.copy()
         favour = self._favour(weights)
         if batch:
@@ -127,6 +126,16 @@ class SparseCoder:
             code.counts.reshape(()),
             n,
         )
+
+    def _known(self, mask: Any, hidden: np.ndarray | None, shape: tuple[int, ...]) -> Any:
+        """The samples that `mask` names and the signals' own mask does not hide; None for all."""
+        known = None
+        if mask is not None:
+            known = self._engine.take(inputs.checked_mask(mask, shape), bool).reshape(shape[0], -1)
+        if hidden is not None:
+            shown = self._engine.take(~hidden, bool).reshape(shape[0], -1)
+            known = shown if known is None else known & shown
+        return known
 
     def _tolerances(self, tolerance: Any, batch: int) -> Any:
         xp = self._engine.xp

@@ -7,6 +7,7 @@ import numpy as np
 
 from echolume.backends import is_device_array, on_host
 from echolume.errors import InputError
+from echolume.formats.array_subclasses import as_vector, check_unmasked, masked_entries
 
 MAX_SIDE = 1 << 24
 
@@ -31,6 +32,9 @@ def working_type(*arrays: Any) -> np.dtype:
 
 def checked_dictionary(dictionary: Any) -> Any:
     matrix = real_array(dictionary, "dictionary")
+    check_unmasked(
+        dictionary, "the dictionary", "use .filled(0), and leave out samples with mask and atoms with weights"
+    )
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(
             f"the dictionary must have the shape (m, n), an atom to a column, not {matrix.shape}"
@@ -51,9 +55,15 @@ def checked_signals(signals: Any, m: int) -> Any:
     return values
 
 
+def known_entries(mask: Any) -> Any:
+    """Where a mask is itself masked, nothing is known."""
+    known, hidden = real_array(mask, "mask"), masked_entries(mask)
+    return known if hidden is None else np.where(hidden, False, known)
+
+
 def checked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
-    known = real_array(mask, "mask")
-    if known.shape not in (shape, shape[:1]):
+    known = known_entries(mask)
+    if known.shape not in (shape, shape[:1], (shape[0], 1)):
         raise InputError(f"the mask must have the signals' shape, {shape}, not {known.shape}")
     if known.dtype.kind != "b" and not ((known == 0) | (known == 1)).all():
         raise InputError("the mask must be true or 1 where a sample is known, and false or 0 elsewhere")
@@ -71,7 +81,8 @@ def checked_sparsity(sparsity: Any, most: int) -> int:
 
 def checked_amounts(values: Any, name: str, count: int, each: str) -> np.ndarray:
     """One number for all or one for each, none negative."""
-    amounts = on_host(real_array(values, name))
+    amounts = on_host(real_array(as_vector(values), name))
+    check_unmasked(values, name)
     if (
         amounts.shape not in ((), (count,))
         or amounts.dtype == bool

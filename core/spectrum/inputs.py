@@ -7,6 +7,7 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
+from echolume.formats.array_subclasses import as_vector, check_unmasked
 from echolume.formats.memory import check_fits
 from echolume.formats.spectrum import MAX_CHANNELS
 from echolume.spectrum.widths import WidthModel
@@ -14,13 +15,18 @@ from echolume.spectrum.widths import WidthModel
 _FEWEST_CHANNELS = 4
 _MOST_COUNTS = 1e15
 _BYTES_PER_CHANNEL = 160
+_MASKED_CHANNELS = (
+    "fill them from their neighbours, since a zero is a measurement, "
+    "or use .filled(0) and unfold a range of channels without them"
+)
 
 
 def checked_counts(
     counts: Any, name: str = "counts", *, batch: bool = True, empty: bool = False
 ) -> np.ndarray:
     """Return float64 on the host. `empty` allows a spectrum with nothing in it."""
-    values = _numbers(counts, name)
+    is_batch = batch and isinstance(counts, np.matrix) and counts.shape[1] > 1
+    values = _numbers(counts if is_batch else as_vector(counts), name, _MASKED_CHANNELS)
     if values.ndim != 1 and not (batch and values.ndim == 2 and len(values)):
         shapes = "(channels,) or (spectra, channels)" if batch else "(channels,)"
         raise InputError(f"{name} must have the shape {shapes}, not {values.shape}")
@@ -61,7 +67,7 @@ def checked_range(channels: tuple[float, float] | None, size: int) -> slice:
 
 def checked_fwhm(fwhm: Any, size: int) -> np.ndarray:
     """Return one width for each channel."""
-    widths = fwhm.at(np.arange(size)) if isinstance(fwhm, WidthModel) else _numbers(fwhm, "fwhm")
+    widths = fwhm.at(np.arange(size)) if isinstance(fwhm, WidthModel) else _numbers(as_vector(fwhm), "fwhm")
     if widths.shape not in ((), (size,)):
         raise InputError(f"fwhm must be one number, or one for each of {size:,} channels, not {widths.shape}")
     if not np.all((widths >= 0.01) & (widths <= max(size, 1000))):
@@ -84,20 +90,21 @@ def checked_response(response: Any, size: int) -> np.ndarray:
 
 def checked_factors(value: Any, name: str, spectra: int) -> np.ndarray:
     """One positive number for each spectrum, from one for all or one each."""
-    factors = _numbers(value, name) if not isinstance(value, Real) else np.array(float(value))
+    factors = _numbers(as_vector(value), name) if not isinstance(value, Real) else np.array(float(value))
     if factors.shape not in ((), (spectra,)) or not np.all((factors > 0) & (factors <= _MOST_COUNTS)):
         each = ", or one for each spectrum" if spectra > 1 else ""
         raise InputError(f"{name} must be a finite number above zero{each}")
     return np.broadcast_to(factors, spectra).astype(np.float64)
 
 
-def _numbers(array: Any, name: str) -> np.ndarray:
+def _numbers(array: Any, name: str, if_masked: str = "give a value for each") -> np.ndarray:
     try:
         values = np.asarray(on_host(array))
     except ValueError:
         raise InputError(f"{name} must have rows of one length") from None
     if values.dtype.kind not in "uif":
         raise InputError(f"{name} must hold real numbers, not {values.dtype}")
+    check_unmasked(array, name, if_masked)
     return values
 
 

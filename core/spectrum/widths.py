@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.array_subclasses import as_vector, check_unmasked
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 
@@ -50,8 +51,8 @@ class WidthModel:
         One peak gives a width that grows as the root of the channel. Two give a and b. More give c too, as
         far as they call for it, and unless the width would then fall with energy.
         """
-        x, widths = np.atleast_1d(np.asarray(positions, float), np.asarray(fwhms, float))
-        spread = 0.01 * widths if errors is None else np.atleast_1d(np.asarray(errors, float))
+        x, widths = _per_peak(positions, "positions"), _per_peak(fwhms, "fwhms")
+        spread = 0.01 * widths if errors is None else _per_peak(errors, "errors")
         if not (x.ndim == 1 and x.size and x.shape == widths.shape == spread.shape):
             raise InputError("a width model needs at least one peak, and a width for each")
         if not (np.isfinite([x, widths, spread]).all() and widths.min() > 0 and spread.min() >= 0):
@@ -79,3 +80,8 @@ class WidthModel:
             if rises and misfit < least - 1e-9 and (places > 1 or not best.any()):
                 best, least = trial, misfit
         return cls(best[0], best[1] / reach, best[2] / reach**2, floor=0.5 * widths.min())
+
+
+def _per_peak(values: Any, name: str) -> np.ndarray:
+    check_unmasked(values, name, "leave those peaks out")
+    return np.atleast_1d(np.asarray(as_vector(values), float))

@@ -112,7 +112,7 @@ def spoilt(value):
         (table("", [*range(100), *range(101, 257)], COUNTS), "jump from 99 to 101 at line 102"),
         (table("", COUNTS, COUNTS), "unclear which of its 2 columns"),
         (table("", CENTRES), "the counts are missing"),
-        ("1\n" * 16_385, "past the limit of 16,384"),
+        ("1\n" * 32_769, "past the limit of 32,768"),
         (files.spe(spoilt("nan")), "channel 9 holds nan"),
         (files.spe(spoilt("x")), "channel 9 holds 'x'"),
         (files.spe(COUNTS)[:600], "cut short"),
@@ -162,7 +162,7 @@ def test_a_response_is_read_from_npy_or_csv(tmp_path):
         (np.array([[1, np.nan], [0, 1]]), "row 1, column 2 holds nan"),
         (np.zeros((3, 3)), "zero everywhere"),
         (np.ones(5), "channels × lines"),
-        (np.ones((20_000, 1)), "past the limit"),
+        (np.ones((40_000, 1)), "past the limit"),
         (np.array([["a"]]), "not integers or floats"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from echolume import BackendError, InputError, SparseCoder, omp
+from echolume import BackendError, InputError, SparseCoder, inpaint, omp
 from echolume.errors import Cancelled
 from echolume.gpu.device import probe_gpu
 from echolume.sparse import engine
@@ -127,3 +127,41 @@ def test_device_arrays_of_any_strides_come_back_on_the_device(name):
     found = omp(cupy.asarray(DICTIONARY[::-1])[::-1], cupy.asarray(SIGNALS)[:, ::2], backend=name)
     assert isinstance(found, cupy.ndarray)
     np.testing.assert_allclose(found.get(), TRUTH[:, ::2], atol=1e-12)
+
+
+def test_the_masked_samples_of_a_masked_array_are_ignored(backend):
+    hidden = np.random.default_rng(0).random(SIGNALS.shape) < 0.1
+    signals = np.ma.array(np.where(hidden, 1e3, SIGNALS), mask=hidden)
+    coder = SparseCoder(np.ma.array(DICTIONARY), backend=backend)
+    for found in (
+        omp(DICTIONARY, signals, backend=backend),
+        coder(list(signals)),
+        coder.encode(signals).dense(),
+    ):
+        np.testing.assert_allclose(found, TRUTH, atol=1e-9)
+    np.testing.assert_allclose(coder(signals[:, 0]), TRUTH[:, 0], atol=1e-9)
+    signals.data[:2] = np.nan
+    known = np.ma.array(np.arange(48) != 0, mask=np.arange(48) == 1)
+    np.testing.assert_allclose(coder(signals, mask=known), TRUTH, atol=1e-9)
+
+
+def test_masked_entries_that_cannot_be_ignored_are_refused():
+    with pytest.raises(InputError, match="dictionary cannot have masked entries"):
+        omp(np.ma.masked_greater(DICTIONARY, 0), SIGNALS)
+    with pytest.raises(InputError, match="weights cannot have masked entries"):
+        omp(DICTIONARY, SIGNALS, weights=np.ma.masked_equal(np.arange(90), 3))
+
+
+def test_the_masked_pixels_of_a_picture_are_filled_in(backend):
+    waves = np.cos(np.add.outer(np.arange(40) / 5, np.arange(40) / 3))
+    hidden = np.random.default_rng(0).random(waves.shape) < 0.3
+    picture = np.ma.array(np.where(hidden, 99, waves), mask=hidden)
+    assert np.abs(inpaint(picture, np.ones((40, 40), bool), backend=backend) - waves).mean() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_every_argument_may_be_a_matrix(backend):
+    options = {"mask": np.ones((48, 1)), "weights": np.ones(90), "tolerance": np.zeros(50)}
+    options = {name: np.matrix(value) for name, value in options.items()}
+    found = omp(np.matrix(DICTIONARY), np.matrix(SIGNALS), backend=backend, **options)
+    np.testing.assert_allclose(found, TRUTH, atol=1e-9)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from echolume import InputError, unfold
+from echolume import InputError, WidthModel, estimate_widths, fit_peak, unfold
 from echolume.errors import Cancelled
 from support.unfolding import dense_response, gaussians, noisy_lines, rising_widths
 
@@ -92,7 +92,7 @@ def with_value(value):
         (with_value(np.nan), {}, "channel 7 is not finite"),
         (np.zeros(64), {}, "all zero"),
         (np.stack([COUNTS, 0 * COUNTS]), {}, "spectrum 1 are all zero"),
-        (np.ones(16_385), {}, "16,384 channels"),
+        (np.ones(32_769), {}, "32,768 channels"),
         (np.full(512, 100), {}, "give the FWHM"),
         (COUNTS, {"fwhm": 0}, "fwhm must be from"),
         (COUNTS, {"fwhm": [3, 4]}, "one for each of 512"),
@@ -114,3 +114,37 @@ def test_peaks_far_wider_than_the_range_leave_one_place_for_a_line(backend, chan
     result = unfold(np.full(channels, 50), fwhm=fwhm, continuum=continuum, backend=backend)
     assert result.refolded == pytest.approx(50, rel=0.02)
     assert len(result.peaks) <= 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda masked: unfold(masked(COUNTS), fwhm=FWHM),
+        lambda masked: unfold([COUNTS, masked(COUNTS)], fwhm=FWHM),
+        lambda masked: unfold(COUNTS, fwhm=masked(FWHM)),
+        lambda masked: unfold(COUNTS, fwhm=FWHM, background=masked(COUNTS)),
+        lambda masked: unfold(COUNTS, response=masked(dense_response(FWHM))),
+        lambda masked: fit_peak(masked(COUNTS), 358),
+        lambda masked: estimate_widths(masked(COUNTS)),
+        lambda masked: WidthModel.through([100, 300], masked([5, 9])),
+    ],
+)
+def test_a_mask_is_never_dropped(call):
+    with pytest.raises(InputError, match="cannot have masked entries"):
+        call(lambda values: np.ma.masked_equal(values, np.max(values)))
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_of_one_row_or_column_is_a_vector():
+    peaks = unfold(np.matrix(COUNTS).T, fwhm=np.matrix(FWHM), backend="cpu").peaks
+    assert table(peaks)[0] == pytest.approx(POSITIONS, abs=1)
+    assert fit_peak(np.matrix(COUNTS), 358) == fit_peak(np.ma.array(COUNTS), 358) == fit_peak(COUNTS, 358)
+    assert WidthModel.through(np.matrix([100, 300]), np.matrix([5, 9])).at(300) == pytest.approx(9)
+
+
+def test_the_longest_spectrum_is_unfolded(backend):
+    x, lines = np.arange(32_768), [3000.25, 17_000.5, 32_500.75]
+    counts = 20 + sum(4000 * np.exp(-0.5 * ((x - line) / 8) ** 2) for line in lines)
+    positions, areas = table(unfold(counts, backend=backend).peaks)
+    assert positions == pytest.approx(lines, abs=0.05)
+    assert areas == pytest.approx([4000 * 8 * np.sqrt(2 * np.pi)] * 3, rel=0.01)
