@@ -12,6 +12,7 @@ import numpy as np
 from common import backends, report
 
 from echolume import Despeckler, despeckle_file, read_clip
+from echolume.batch.plan import plan_batch
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
 from echolume.formats.writing import FORMATS, write_frames
@@ -73,9 +74,19 @@ def rate(work: Callable[..., object], *arguments: object, **options: object) -> 
     return SHORT / statistics.median(seconds)
 
 
+def planning_seconds(folder: Path, count: int) -> float:
+    """Scanners give every patient's files the same names."""
+    inputs = [folder / str(patient) / "US" / "IM1.png" for patient in range(count)]
+    started = time.perf_counter()
+    plan_batch(inputs, folder / "planned")
+    return time.perf_counter() - started
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        for count in (5000, 20_000):
+            report(f"planning {count:,} inputs of one name", f"{planning_seconds(folder, count):.2f} s")
         short, long = (make_clip(folder / f"{count}.npy", count) for count in (SHORT, LONG))
         rows, columns = simulated_clip().shape
         for backend in backends():

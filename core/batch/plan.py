@@ -1,5 +1,6 @@
 """From a batch's inputs to a list of jobs, each with an output name that no other has."""
 
+import collections
 import itertools
 import os
 import re
@@ -103,10 +104,13 @@ def _named(places: list[tuple[Path, Path]], suffix: str, *, numbered: bool) -> I
 
     spoken_for = {key(folder / _stem(source)) for source, folder in places}
     clips, taken = set(map(clip_of, spoken_for)), set()
+    # A name that was once refused stays so, and counting from 2 for every input would be quadratic.
+    numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
     for source, folder in places:
         own = _stem(source)
         others = (_name(source).replace(".", "_"), f"{_name(source.parent)}_{own}")
-        for name in itertools.chain((own, *others), (f"{own}-{number}" for number in itertools.count(2))):
+        counted = (f"{own}-{number}" for number in numbers[key(folder / own)])
+        for name in itertools.chain((own, *others), counted):
             stem = key(folder / name)
             free = stem not in taken if name == own else not (stem in spoken_for or stem in clips)
             if free and clip_of(stem) not in spoken_for:
