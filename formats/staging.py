@@ -6,16 +6,15 @@ import io
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from echolume.errors import InputError
+from echolume.folders import HIDDEN_PREFIX, check_writable, make_hidden_folder
 from echolume.formats.clip import blamed_on
 from echolume.formats.memory import check_fits
 
-_PREFIX = ".echolume-"
 _CLAIM = ".claim"
 
 
@@ -36,10 +35,25 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
             for written in temporary:
                 with written.open("r+b") as file:
                     os.fsync(file.fileno())  # Or a power cut could keep the name and lose the content.
+            for path in filter(Path.is_file, paths):
+                _check_not_in_use(path)
             for written, path in zip(temporary, paths, strict=True):
                 written.replace(path)
     except OSError as error:
         raise InputError(f"{paths[0]}: {_unwritable(error)}") from error
+
+
+def _check_not_in_use(path: Path) -> None:
+    """Windows will not replace a file that is open or read-only. Find that out before any is replaced."""
+    if sys.platform == "win32":
+        if not os.access(path, os.W_OK):
+            raise InputError(f"{path}: it cannot be written: it is read-only")
+        try:
+            path.replace(path)
+        except PermissionError as error:
+            raise InputError(
+                f"{path}: it cannot be written: it is protected, or open in a program"
+            ) from error
 
 
 def _unwritable(error: OSError) -> str:
@@ -63,7 +77,7 @@ def check_place(target: Path, size: int = 0) -> None:
     """Refuse, before the work is done, a folder that cannot be written or has no room for so many bytes."""
     folder = next(filter(Path.exists, target.absolute().parents))
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        check_writable(folder)
     except OSError as error:
         raise InputError(_unwritable(error)) from error
     disk = shutil.disk_usage(folder)
@@ -83,9 +97,19 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | No
         check_place(path)
 
 
+def check_replaceable(paths: Iterable[Path], is_own: Callable[[Path], bool]) -> None:
+    """For names that the user did not give. What lies under one must be an earlier output of Echolume's."""
+    for path in filter(os.path.lexists, paths):
+        with blamed_on(str(path)):
+            if not (path.is_file() and is_own(path)):
+                raise InputError(
+                    "it exists, and is not known as Echolume's own output; move it, or choose another output"
+                )
+
+
 def clear_litter(folder: Path) -> None:
     """Remove what killed processes were staging in a folder. The work of living ones is left."""
-    for name in glob.glob(f"{_PREFIX}*", root_dir=folder):  # noqa: PTH207  Path.glob raises in a closed folder.
+    for name in glob.glob(f"{HIDDEN_PREFIX}*", root_dir=folder):  # noqa: PTH207  Path.glob can raise.
         staging = folder / name
         with contextlib.suppress(OSError):
             staging.rmdir()  # If it is empty, it was never claimed.
@@ -107,21 +131,22 @@ def _claimed_folder(parent: Path) -> Iterator[Path]:
     Until then the folder looks like litter, so another is made if it gets cleared.
     """
     while True:
-        with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as staging:
+        with contextlib.ExitStack() as cleanup:
+            staging = make_hidden_folder(parent)
+            cleanup.callback(shutil.rmtree, staging, ignore_errors=True)
             try:
-                claim = Path(staging, _CLAIM).open("wb", buffering=0)  # noqa: SIM115  Closed below.
+                claim = cleanup.enter_context((staging / _CLAIM).open("wb", buffering=0))
             except FileNotFoundError:
-                if Path(staging).exists():
+                if staging.exists():
                     raise
                 continue
-            with claim:
-                try:
-                    _lock(claim, wait=True)
-                except OSError:  # On a file system without locks, a byte says to leave the folder alone.
-                    claim.write(b"1")
-                if Path(staging, _CLAIM).exists():
-                    yield Path(staging)
-                    return
+            try:
+                _lock(claim, wait=True)
+            except OSError:  # On a file system without locks, a byte says to leave the folder alone.
+                claim.write(b"1")
+            if (staging / _CLAIM).exists():
+                yield staging
+                return
 
 
 def _lock(file: BinaryIO, *, wait: bool) -> None:

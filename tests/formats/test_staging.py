@@ -1,10 +1,13 @@
 import errno
-import tempfile
+import os
+import stat
+import sys
 
 import pytest
 
+from echolume import InputError
 from echolume.formats import staging
-from echolume.formats.staging import clear_litter, staged
+from echolume.formats.staging import check_place, clear_litter, staged
 
 
 def write_while_clearing(folder):
@@ -40,7 +43,7 @@ def test_litter_goes_however_early_its_process_was_killed(tmp_path, names):
 def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, monkeypatch, moment):
     folders = []
 
-    def make(*given, real=tempfile.mkdtemp):
+    def make(*given, real=staging.make_hidden_folder):
         folders.append(real(*given))
         if moment == "made" and len(folders) == 1:
             clear_litter(tmp_path)
@@ -51,7 +54,49 @@ def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, mo
             clear_litter(tmp_path)
         real(file, wait=wait)
 
-    monkeypatch.setattr(tempfile, "mkdtemp", make)
+    monkeypatch.setattr(staging, "make_hidden_folder", make)
     monkeypatch.setattr(staging, "_lock", lock)
     assert write_while_clearing(tmp_path) == [("out.txt", "whole")]
     assert len(folders) == 2
+
+
+def test_the_folder_has_the_permissions_of_any_new_one(tmp_path, monkeypatch):
+    """On Windows, the mode 0o700 would give the outputs an access list for their owner alone."""
+    modes, real = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode=0o777: modes.append(mode) or real(path, mode))
+    write_while_clearing(tmp_path)
+    assert set(modes) == {0o777}
+
+
+def test_a_forbidden_folder_is_tried_once(tmp_path, monkeypatch):
+    """On Windows `os.access` calls such a folder writable, and `tempfile` then keeps trying."""
+    tries = []
+
+    def forbidden(path, *_, **__):
+        tries.append(path)
+        assert len(tries) < 10
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "mkdir", forbidden)
+        patch.setattr(os, "open", forbidden)
+        with pytest.raises(InputError, match="cannot be written: Access is denied"):
+            write_while_clearing(tmp_path)
+        with pytest.raises(InputError, match="cannot be written: Access is denied"):
+            check_place(tmp_path / "out.txt")
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems replace such files")
+@pytest.mark.parametrize("cause", ["open in a program", "read-only"])
+def test_one_file_that_windows_will_not_replace_keeps_the_others_too(tmp_path, cause):
+    paths = [tmp_path / "f_0001.png", tmp_path / "f_0002.png"]
+    for path in paths:
+        path.write_text("old")
+    with paths[1].open() as viewer:
+        if cause == "read-only":
+            viewer.close()
+            paths[1].chmod(stat.S_IREAD)
+        with pytest.raises(InputError, match=f"f_0002.png: .*{cause}"), staged(paths) as temporary:
+            for path in temporary:
+                path.write_text("new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
