@@ -1,6 +1,8 @@
 """The formats that can be written, and handing frames to their modules."""
 
+import contextlib
 import importlib
+import mmap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +14,8 @@ from echolume.errors import BackendError, InputError
 from echolume.formats.clip import Clip, blamed_on, describe_frame
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import recognise
-from echolume.formats.record import Record
-from echolume.formats.staging import staged
+from echolume.formats.record import RECORD_OPENING, Record
+from echolume.formats.staging import check_replaceable, staged
 
 NOT_DEIDENTIFIED = (
     "Export does not de-identify: DICOM keeps the patient's details, "
@@ -88,19 +90,29 @@ def _numbered(target: Path, number: int, count: int) -> Path:
     return target.with_stem(f"{target.stem}_{number:0{max(4, len(str(count)))}}")
 
 
-def write_frames(frames: Iterable[np.ndarray], target: Path, excerpt: Excerpt, record: Record) -> list[str]:
-    """Write an excerpt's frames one at a time, whole or not at all. Return notices on what was left out."""
+def write_frames(
+    frames: Iterable[np.ndarray], target: Path, excerpt: Excerpt, record: Record, *, derived: bool = False
+) -> list[str]:
+    """Write an excerpt's frames one at a time, whole or not at all. Return notices on what was left out.
+
+    `derived` says that the user did not name the target. Such a file, like a numbered one, replaces only
+    Echolume's own outputs.
+    """
     file_format, source, paths = format_of(target), excerpt.source, output_paths(target, len(excerpt))
     if not file_format.holds(source):
         pixels = describe_frame(source.shape, source.dtype)
         raise InputError(f"{target}: {file_format.label} cannot hold {pixels}; write .tif or .npy")
     writer = file_format.load()
+    unnamed = [path for path in paths if derived or path != target]
     with staged(paths, keep_names=False) as temporary:
+        check_replaceable(unnamed, is_own_output)
         if len(paths) > 1 and (leftover := _numbered(target, len(paths) + 1, len(paths))).exists():
             raise InputError(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"
             )
-        return writer.write(frames, temporary, excerpt, record)
+        notices = writer.write(frames, temporary, excerpt, record)
+        check_replaceable(unnamed, is_own_output)  # One may have come while the frames were made.
+    return notices
 
 
 def read_record(path: Path) -> Record | None:
@@ -109,3 +121,14 @@ def read_record(path: Path) -> Record | None:
         kind = recognise(path)
         texts = (known.load().record_text(path) for known in FORMATS.values() if known.kind == kind)
         return Record.from_text(next(texts, ""))
+
+
+def is_own_output(path: Path) -> bool:
+    """Whether a file holds a record, or what is left of one after the file was cut short."""
+    with contextlib.suppress(InputError):
+        if read_record(path) is not None:
+            return True
+    if recognise(path) not in (known.kind for known in FORMATS.values()):
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(RECORD_OPENING) >= 0

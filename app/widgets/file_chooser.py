@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def choose_to_write(
     """The dialog asks before it gives the name of a file that exists."""
     suffixes = suffixes or [offer.suffix]
     dialog = _dialog(parent, title, offer.parent, [f"{kind} (*{' *'.join(suffixes)})"])
+    if sys.platform == "linux":  # The desktops' dialogs ask about the name before it gets its suffix.
+        dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffixes[0])
     dialog.selectFile(offer.name)

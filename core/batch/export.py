@@ -49,7 +49,10 @@ class Watch:
 
 @dataclass(frozen=True)
 class BatchPlace:
-    """What a file in a batch has that a lone one lacks. It holds `turn` while it is being filtered."""
+    """What a file in a batch has that a lone one lacks. It holds `turn` while it is being filtered.
+
+    `batch` is empty unless the output is a folder, where a file's name comes from its input.
+    """
 
     batch: str = ""
     fingerprint: str = ""
@@ -95,7 +98,8 @@ def export(
             yield result
 
     with ahead(filtered(), "export", depth) as results:
-        notices = write_frames(watched(results), target, excerpt, recipe.record(excerpt, place.fingerprint))
+        record = recipe.record(excerpt, place.fingerprint)
+        notices = write_frames(watched(results), target, excerpt, record, derived=bool(place.batch))
     return Saved(paths, [*clip.notices, *notices])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from echolume.errors import InputError
 from echolume.formats.folder import is_frame, natural_order
 from echolume.formats.reading import recognise
-from echolume.formats.writing import read_record
+from echolume.formats.writing import is_own_output
 
 FOLDER_RULES = {"files": "Every file on its own", "clip": "The stills in each folder are one clip"}
 # A file with such a name is an input even when it is damaged, so that it is reported.
@@ -76,6 +76,6 @@ def _is_input(path: Path) -> bool:
 
 def _is_result(path: Path) -> bool:
     try:
-        return read_record(path) is not None
-    except InputError:
-        return True  # One that was cut short.
+        return is_own_output(path)
+    except OSError:
+        return False  # As an input, it is reported.

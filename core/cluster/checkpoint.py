@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,8 @@ class Checkpoint:
     def _remove_blocks(self, keep: set[Path]) -> None:
         clear_litter(self.folder)
         for path in set(self.folder.glob("step-*-block-*.npy")) - keep:
-            path.unlink()
+            if re.fullmatch(r"step-\d+-block-\d+", path.stem):
+                path.unlink()
 
     def _assemble(self, step: int, earlier: Split, dtype: np.dtype) -> np.ndarray:
         box = self._split.box(self._ranks.rank)

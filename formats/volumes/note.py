@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,11 @@ def noted(text: str | bytes, shape: tuple[int, ...], agrees: Callable[[np.ndarra
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError):
         return {}
     return fields if spans_space(affine) and agrees(affine) else {}
+
+
+def is_note(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(MAX_NOTE_BYTES).startswith(f'{{"format":"{_FORMAT}"'.encode())
 
 
 def same_grid(one: np.ndarray, other: np.ndarray) -> bool:

@@ -12,9 +12,10 @@ import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.clip import blamed_on
-from echolume.formats.staging import check_place, staged
+from echolume.formats.staging import check_place, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
 from echolume.formats.volumes.encoding import Encoding, choose_encoding
+from echolume.formats.volumes.note import is_note
 from echolume.formats.volumes.npy import sidecar_of
 from echolume.formats.volumes.output import Output
 
@@ -155,4 +156,5 @@ def _plan(
                 raise InputError("it is an input, and is never overwritten; choose another name")
         packed = target.suffix.lower() == ".gz"
         check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
+    check_replaceable(paths[1:], is_note)
     return paths, known, encoding
