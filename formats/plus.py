@@ -7,6 +7,7 @@ from typing import Any
 from echolume.formats.clip import likely_spacing, positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
+SCALE_FIELDS = ("micronsperpixel", "spacingx", "spacingy", "elementspacing")
 
 
 def is_sequence(keys: Iterable[str]) -> bool:
@@ -20,6 +21,14 @@ def frame_times(header: Mapping[str, Any]) -> list[float] | None:
         return [float(stamps[index]) for index in range(len(stamps))]
     except (KeyError, ValueError):
         return None
+
+
+def stated_spacing(fields: Mapping[str, str]) -> tuple[float, float] | None:
+    """The scale among one frame's fields, whose keys are in lower case. PLUS names it by the device."""
+    microns, across, down, steps = (fields.get(name, "").replace(",", ".") for name in SCALE_FIELDS)
+    if step := positive(microns):  # Clarius.
+        return likely_spacing((step / 1000, step / 1000))
+    return calibration([across, down]) or calibration(steps.replace(". ", " ").split())
 
 
 def calibration(steps: Sequence[Any]) -> tuple[float, float] | None:

@@ -13,8 +13,9 @@ import numpy as np
 from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.clip import positive
-from echolume.formats.igtl.image import Pose, encode_image, sendable_type
+from echolume.formats.igtl.image import encode_image, sendable_type
 from echolume.formats.igtl.message import check_stamp, pack_message
+from echolume.formats.igtl.pose import Pose
 from echolume.live.address import LOOPBACK, SERVING_PORT
 from echolume.live.frame import Filtered, Frame
 from echolume.live.mailbox import Mailbox
@@ -112,7 +113,7 @@ class IgtlServer(Worker):
         """Send a copy of a grey or colour frame, without waiting.
 
         `spacing` is (row, column) in mm. A received frame's `pose` takes its place, and keeps the position
-        too. `timestamp` is in seconds since 1970, and now by default.
+        too. Either is sent as RAS. `timestamp` is in seconds since 1970, and now by default.
         """
         pixels, timestamp = as_pixels(pixels), time.time() if timestamp is None else timestamp
         frame_shape(pixels.shape)
@@ -122,7 +123,7 @@ class IgtlServer(Worker):
         if not self._clients:
             return
         copy = np.array(on_host(pixels), sendable_type(pixels.dtype))
-        image = (device, timestamp, copy, pose or Pose.upright(pixels.shape, spacing))
+        image = (device, timestamp, copy, pose.in_ras() if pose else Pose.upright(pixels.shape, spacing))
         with self._lock:
             if not self._newest.closed and self._newest.put(image) is None:
                 self._loop.call_soon_threadsafe(self._send_newest)

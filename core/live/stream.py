@@ -1,5 +1,6 @@
 """A live source, read on a thread of its own and opened again whenever it is lost."""
 
+import collections
 import contextlib
 import math
 import sys
@@ -13,7 +14,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import Clip
-from echolume.formats.igtl.image import Image, Pose
+from echolume.formats.igtl.image import Image
+from echolume.formats.igtl.pose import Pose, same_spacing
 from echolume.live.frame import Frame
 from echolume.live.mailbox import Mailbox
 from echolume.live.worker import Worker
@@ -23,7 +25,7 @@ STALE_SECONDS = 0.6  # A frame older than this is not live.
 _RETRY_SECONDS = 0.25
 _STUCK_SECONDS = 3.0  # Name look-ups and device drivers cannot be interrupted.
 _MAX_CLOCK_JUMP = 5.0
-_SPACING_TOLERANCE = 1e-4
+_SPACINGS_KEPT = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +94,7 @@ class Stream(Worker):
         self._tick = 0
         self._clock_offset = 0.0
         self._range = (0.0, 0.0)
+        self._spacings: collections.deque[tuple[float, float]] = collections.deque(maxlen=_SPACINGS_KEPT)
         self._listeners: tuple[Callable[[StreamFrame], None], ...] = ()
         self._newest: Mailbox[StreamFrame] = Mailbox()
         self._stopped = threading.Event()
@@ -176,17 +179,27 @@ class Stream(Worker):
         self._newest.put(frame)
 
     def _describe(self, image: Image) -> Clip:
-        pixels, spacing = image.pixels, image.pose.spacing if image.pose else None
+        pixels, spacing = image.pixels, self._steady_spacing(image.pose)
         clip, (low, high) = self.latest.clip if self.latest else None, _covering_range(pixels)
-        if clip and spacing and clip.spacing and np.allclose(spacing, clip.spacing, _SPACING_TOLERANCE, 0):
-            spacing = clip.spacing
         if clip and clip.dtype == pixels.dtype:
             low, high = min(low, self._range[0]), max(high, self._range[1])
         self._range, value_range = (low, high), (low, high) if low < high else (0.0, 1.0)
-        wanted = (pixels.shape, pixels.dtype, spacing, value_range)
-        if clip and (clip.shape, clip.dtype, clip.spacing, clip.value_range) == wanted:
+        wanted = (pixels.shape, pixels.dtype, spacing, value_range, image.notices)
+        if clip and (clip.shape, clip.dtype, clip.spacing, clip.value_range, clip.notices) == wanted:
             return clip
-        return Clip(self.name, 1, lambda _: pixels, spacing=spacing, value_range=value_range)
+        return Clip(
+            self.name, 1, lambda _: pixels, spacing=spacing, value_range=value_range, notices=image.notices
+        )
+
+    def _steady_spacing(self, pose: Pose | None) -> tuple[float, float] | None:
+        """A scale keeps the figures that it first came with, so its measurements return when it does."""
+        spacing = pose.spacing if pose else None
+        if spacing is None:
+            return None
+        if known := next((known for known in self._spacings if same_spacing(known, spacing)), None):
+            self._spacings.remove(known)
+        self._spacings.appendleft(known or spacing)
+        return self._spacings[0]
 
     def _steady_time(self, timestamp: float, now: float) -> float:
         """A sender's clock may stand still, be set, or begin again with the sender."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.plus import calibration
+from echolume.formats.igtl.pose import Pose
+from echolume.formats.plus import stated_spacing
 from echolume.formats.raw import checked_frame_bytes
 
 MAX_MESSAGE_BYTES = 256 << 20
@@ -16,50 +17,37 @@ _FIELDS = struct.Struct(">H4B3H12f6H")
 _TYPES = {2: "i1", 3: "u1", 4: "i2", 5: "u2", 6: "i4", 7: "u4", 10: "f4", 11: "f8"}
 _CODES = {np.dtype(name): code for code, name in _TYPES.items()}
 _BIG_ENDIAN, _LITTLE_ENDIAN = 1, 2
-_LPS = 2
+_AGREEMENT = 0.02  # A calibration with a tracker and a scanner's own figure agree to about this.
 
-
-class Pose(NamedTuple):
-    """Where a frame lies in the sender's world.
-
-    `vectors` is (4, 3), in mm: the steps to the next column, row and slice, and the frame's centre.
-    `system` is 1 for RAS and 2 for LPS.
-    """
-
-    vectors: np.ndarray
-    system: int
-
-    @classmethod
-    def upright(cls, shape: tuple[int, ...], spacing: tuple[float, float] | None) -> "Pose":
-        """With the first pixel at the origin."""
-        down, across = spacing or (1, 1)
-        centre = across * (shape[1] - 1) / 2, down * (shape[0] - 1) / 2, 0
-        return cls(np.vstack([np.diag([across, down, 1.0]), centre]), _LPS)
-
-    @property
-    def spacing(self) -> tuple[float, float] | None:
-        # Six digits are what float32 keeps of a vector's length as a tracked probe turns it.
-        return calibration([f"{math.hypot(*step):.6g}" for step in self.vectors[:2]])
+FIELDS_SIZE = _FIELDS.size
 
 
 class Image(NamedTuple):
     pixels: np.ndarray
     timestamp: float
     pose: Pose | None = None
+    notices: tuple[str, ...] = ()
 
 
 def too_large(size: int) -> InputError:
     return InputError(f"a message of {size:,} bytes is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
 
 
-def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tuple[np.ndarray, Pose]:
-    """A message may hold only part of its frame. The rest is then `earlier`'s if that fits, or black."""
-    if len(content) < _FIELDS.size:
+def content_size(fields: bytearray | memoryview) -> int:
+    """The length of a content that starts with these fields."""
+    if len(fields) < _FIELDS.size:
         raise InputError("an image's header is cut short")
-    _, channels, code, endian, system, *numbers = _FIELDS.unpack_from(content)
-    size, vectors, start, extent = numbers[:3], numbers[3:15], numbers[15:18], numbers[18:]
+    _, channels, code, *numbers = _FIELDS.unpack_from(fields)
     if code not in _TYPES:
         raise InputError(f"an image has the unknown scalar type {code}")
+    return _FIELDS.size + math.prod(numbers[-3:]) * channels * np.dtype(_TYPES[code]).itemsize
+
+
+def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tuple[np.ndarray, Pose]:
+    """A message may hold only part of its frame. The rest is then `earlier`'s if that fits, or black."""
+    data, needed = content[_FIELDS.size :], content_size(content) - _FIELDS.size
+    _, channels, code, endian, system, *numbers = _FIELDS.unpack_from(content)
+    size, vectors, start, extent = numbers[:3], numbers[3:15], numbers[15:18], numbers[18:]
     dtype = np.dtype(_TYPES[code])
     # Any axis may be the flat one: pyigtl sends a two-dimensional array as 1 × columns × rows.
     flat = next((axis for axis in (2, 0, 1) if size[axis] == 1), None)
@@ -70,7 +58,6 @@ def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tupl
         raise too_large(whole)
     if any(not 0 < count <= limit - first for first, count, limit in zip(start, extent, size, strict=True)):
         raise InputError("an image's sub-volume lies outside it")
-    data, needed = content[_FIELDS.size :], math.prod(extent) * channels * dtype.itemsize
     if len(data) != needed:
         raise InputError(f"an image has {len(data):,} bytes of pixels and needs {needed:,}")
 
@@ -84,6 +71,22 @@ def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tupl
         pixels[:] = earlier
     pixels[start[down] : start[down] + extent[down], start[across] : start[across] + extent[across]] = part
     return pixels, Pose(np.reshape(vectors, (4, 3))[[across, down, flat, 3]], system)
+
+
+def with_stated_scale(image: Image, metadata: dict[str, str]) -> Image:
+    """Where the pose has no scale, give it the scanner's own, which PLUS passes on as metadata."""
+    stated = stated_spacing(metadata)
+    if stated is None or image.pose is None:
+        return image
+    if (spacing := image.pose.spacing) is None:
+        return image._replace(pose=image.pose.with_spacing(image.pixels.shape, stated))
+    if np.allclose(spacing, stated, rtol=_AGREEMENT, atol=0):
+        return image
+    notice = (
+        f"The stream's metadata gives {stated[1]:.3g} × {stated[0]:.3g} mm a pixel, but its image "
+        "transform gives another scale, which is used. Check the sender's calibration before measuring."
+    )
+    return image._replace(notices=(notice,))
 
 
 def sendable_type(dtype: np.dtype) -> np.dtype:

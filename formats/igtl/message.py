@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastcrc import crc64
@@ -10,11 +11,15 @@ from echolume.errors import InputError
 
 _HEADER = struct.Struct(">H12s20sQQQ")
 _EXTENDED_HEADER = struct.Struct(">HHII")  # Its own size, the metadata's index and data sizes, an ID.
+_METADATA_ENTRY = struct.Struct(">H2xI")  # The sizes of its key and its value.
+# Version, type, a device's name or none, a timestamp, and a size that is under 4 GiB.
+_IMAGE_HEADER = re.compile(rb"\x00[\x01\x02]IMAGE\x00.{6}([^\x00].{19}|\x00{20}).{8}\x00{4}.{12}", re.DOTALL)
 _PLAUSIBLE_START = re.compile(rb"\x00[\x01-\x09][A-Za-z_]")
 _STAMPS_PER_SECOND = 2**32
 _NAME_BYTES = 20
 
 HEADER_SIZE = _HEADER.size
+EXTENDED_HEADER_SIZE = _EXTENDED_HEADER.size
 
 
 class Header(NamedTuple):
@@ -37,20 +42,46 @@ def parse_header(data: bytes | bytearray) -> Header:
     return Header(version, _text(kind), _text(device), stamp / _STAMPS_PER_SECOND, body_size, crc)
 
 
-def content_of(header: Header, body: memoryview) -> memoryview:
-    """Check a body, and strip it of the extended header before its content and the metadata after."""
-    if crc64.ecma_182(body) != header.crc:
-        raise InputError("an image failed its CRC check")
+def image_starts(data: bytearray, end: int) -> Iterator[int]:
+    """Where whole IMAGE headers lie before `end`. The pattern alone would be slow on black pixels."""
+    found = 1
+    while (found := data.find(b"IMAGE", found + 1, end)) >= 0:
+        if _IMAGE_HEADER.match(data, found - 2, end):
+            yield found - 2
+
+
+def content_span(header: Header, opening: bytearray | memoryview) -> tuple[int, int]:
+    """Where the content starts and ends, in a body that opens with these bytes."""
     if header.version == 1:
-        return body
+        return 0, header.body_size
     if header.version != 2:
         raise InputError(f"header version {header.version} is not supported")
-    if len(body) >= _EXTENDED_HEADER.size:
-        start, index_size, metadata_size, _ = _EXTENDED_HEADER.unpack_from(body)
-        end = len(body) - index_size - metadata_size
+    if len(opening) >= _EXTENDED_HEADER.size:
+        start, index_size, metadata_size, _ = _EXTENDED_HEADER.unpack_from(opening)
+        end = header.body_size - index_size - metadata_size
         if _EXTENDED_HEADER.size <= start <= end:
-            return body[start:end]
+            return start, end
     raise InputError("an image's extended header does not fit its message")
+
+
+def unwrap(header: Header, body: memoryview) -> tuple[memoryview, dict[str, str]]:
+    """Check a body. Give its content, and version 2's metadata by lower-case key."""
+    if crc64.ecma_182(body) != header.crc:
+        raise InputError("an image failed its CRC check")
+    start, end = content_span(header, body)
+    index_size = _EXTENDED_HEADER.unpack_from(body)[1] if header.version == 2 else 0
+    return body[start:end], _metadata(body[end : end + index_size], body[end + index_size :])
+
+
+def _metadata(index: memoryview, data: memoryview) -> dict[str, str]:
+    """Empty if it is malformed, since the frame can be used without it."""
+    if len(index) != 2 + int.from_bytes(index[:2]) * _METADATA_ENTRY.size:
+        return {}
+    entries, end = {}, 0
+    for key_size, value_size in _METADATA_ENTRY.iter_unpack(index[2:]):
+        start, middle, end = end, end + key_size, end + key_size + value_size
+        entries[_text(bytes(data[start:middle])).lower()] = _text(bytes(data[middle:end]))
+    return entries if end <= len(data) else {}
 
 
 def check_stamp(device: str, timestamp: float) -> None:

@@ -1,17 +1,36 @@
 """Picking one device's images out of a stream of messages."""
 
-import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from fastcrc import crc64
 
 from echolume.errors import InputError
-from echolume.formats.igtl.image import MAX_MESSAGE_BYTES, Image, decode_image, too_large
-from echolume.formats.igtl.message import HEADER_SIZE, Header, content_of, parse_header
+from echolume.formats.igtl.image import (
+    FIELDS_SIZE,
+    MAX_MESSAGE_BYTES,
+    Image,
+    content_size,
+    decode_image,
+    too_large,
+    with_stated_scale,
+)
+from echolume.formats.igtl.message import (
+    EXTENDED_HEADER_SIZE,
+    HEADER_SIZE,
+    Header,
+    content_span,
+    image_starts,
+    parse_header,
+    unwrap,
+)
 
-_IMAGE_START = re.compile(rb"\x00[\x01\x02]IMAGE\x00")
 _CHUNK = 1 << 16
 _MAX_DEVICES = 32
+
+
+def _overstated(header: Header) -> InputError:
+    return InputError(f"a message is cut short, or its header overstates its {header.body_size:,} bytes")
 
 
 class ImageReader:
@@ -26,34 +45,40 @@ class ImageReader:
         self.devices: tuple[str, ...] = ()  # All that have sent images.
         self.within_message = False
         self._read_into = read_into
-        self._unread = b""
+        self._unread = bytearray()
         self._scratch = memoryview(bytearray(_CHUNK))
         self._earlier: np.ndarray | None = None
+        self._earlier_size = 0
 
     def __iter__(self) -> Iterator[Image | InputError]:
         while True:
-            self.within_message = False
-            start = bytearray(HEADER_SIZE)
-            self._fill(memoryview(start))
+            wanted = False
             try:
-                header = parse_header(start)
-                if header.body_size > MAX_MESSAGE_BYTES:
-                    raise too_large(header.body_size)
-            except InputError as error:
+                header = self._read_header()
+                if wanted := self._is_wanted(header):
+                    yield self._read_image(header)
+                else:
+                    for _ in self._parts_of(header):
+                        pass
+            except InputError as error:  # Where this message ends is no longer known.
                 yield error
-                self._find_next_image(bytes(start[1:]))
-                continue
-            if not self._is_wanted(header):
-                for left in range(header.body_size, 0, -_CHUNK):
-                    self._fill(self._scratch[:left])
-                continue
-            try:
-                yield self._read_image(header)
-            except InputError as error:
-                yield error
+                self._find_next_image()
             except OSError:
-                yield InputError("an image was cut short")
+                if wanted:
+                    yield InputError("an image was cut short")
                 raise
+
+    def _read_header(self) -> Header:
+        self.within_message = False
+        self._hold(1)
+        self.within_message = True
+        data = self._peek(HEADER_SIZE)
+        del self._unread[:1]  # After a bad header, the next may start at any later byte.
+        header = parse_header(data)
+        if header.body_size > MAX_MESSAGE_BYTES:
+            raise too_large(header.body_size)
+        del self._unread[: HEADER_SIZE - 1]
+        return header
 
     def _is_wanted(self, header: Header) -> bool:
         if header.kind != "IMAGE" or not header.body_size:  # An empty one says that there is no image.
@@ -62,24 +87,74 @@ class ImageReader:
             self.devices += (header.device,)
         return self.device in (None, header.device)
 
-    def _read_image(self, header: Header) -> Image:
-        body = np.empty(header.body_size, np.uint8).data  # It takes memory only as it fills.
-        self._fill(body)
-        pixels, pose = decode_image(content_of(header, body), self._earlier)
-        self.device, self._earlier = header.device, pixels
-        return Image(pixels, header.timestamp, pose)
+    def _read_image(self, header: Header) -> Image | InputError:
+        """A fault in a message that came whole is returned. Any other is raised."""
+        content, metadata = self._read_body(header)
+        try:
+            pixels, pose = decode_image(content, self._earlier)
+        except InputError as error:
+            return error
+        self.device, self._earlier, self._earlier_size = header.device, pixels, header.body_size
+        return with_stated_scale(Image(pixels, header.timestamp, pose), metadata)
+
+    def _read_body(self, header: Header) -> tuple[memoryview, dict[str, str]]:
+        # An image's own fields give its length a second time, so nothing need be waited for to check it.
+        start, end = content_span(header, self._peek(min(header.body_size, EXTENDED_HEADER_SIZE)))
+        if end - start > content_size(self._peek(min(end, start + FIELDS_SIZE))[start:]):
+            raise _overstated(header)
+        body, filled = np.empty(header.body_size, np.uint8).data, 0  # It takes memory only as it fills.
+        try:
+            if header.body_size <= self._earlier_size:  # It can hold up the stream for one frame at most.
+                self._fill(body)
+                filled = len(body)
+            else:
+                for part in self._parts_of(header, tolerated=1):  # Pixels may spell out a header.
+                    body[filled : filled + len(part)] = part
+                    filled += len(part)
+            return unwrap(header, body)
+        except InputError:
+            self._unread[:0] = body[:filled]  # Later messages may be among them.
+            raise
+
+    def _parts_of(self, header: Header, tolerated: int = 0) -> Iterator[bytearray]:
+        """A body, part by part. Images that start within it show that it is shorter than its header says."""
+        left, crc = header.body_size, 0
+        while left:
+            self._hold(min(left, HEADER_SIZE))
+            seen = min(left, len(self._unread), _CHUNK)
+            count = seen if seen == left else seen - HEADER_SIZE + 1  # The rest may be a header's start.
+            for start in image_starts(self._unread, seen):
+                size = HEADER_SIZE + parse_header(self._unread[start : start + HEADER_SIZE]).body_size
+                if start + size == left and crc64.ecma_182(self._peek(left), crc) == header.crc:
+                    count = left  # The image really is this message's content.
+                    break
+                if not tolerated:
+                    raise _overstated(header)
+                tolerated -= 1
+            part = self._peek(count)
+            del self._unread[:count]
+            left, crc = left - count, crc64.ecma_182(part, crc)
+            yield part
+
+    def _find_next_image(self) -> None:
+        """A false start among the pixels will fail its CRC check."""
+        self.within_message = False
+        while (start := next(image_starts(self._unread, len(self._unread)), None)) is None:
+            del self._unread[:-HEADER_SIZE]
+            self._hold(len(self._unread) + 1)
+        del self._unread[:start]
+
+    def _hold(self, count: int) -> None:
+        while len(self._unread) < count:
+            self._unread += self._scratch[: self._read_into(self._scratch)]
+
+    def _peek(self, count: int) -> bytearray:
+        self._hold(count)
+        return self._unread[:count]
 
     def _fill(self, view: memoryview) -> None:
         filled = min(len(view), len(self._unread))
-        view[:filled], self._unread = self._unread[:filled], self._unread[filled:]
+        view[:filled] = self._unread[:filled]
+        del self._unread[:filled]
         while filled < len(view):
-            self.within_message |= filled > 0
             filled += self._read_into(view[filled:])
-        self.within_message = True
-
-    def _find_next_image(self, data: bytes) -> None:
-        """The sizes can no longer be trusted. A false start among the pixels will fail its CRC check."""
-        data += self._unread
-        while not (found := _IMAGE_START.search(data)):
-            data = data[-HEADER_SIZE:] + self._scratch[: self._read_into(self._scratch)]
-        self._unread = data[found.start() :]

@@ -32,6 +32,7 @@ from support.scanner import (
     pyigtl_client,
     pyigtl_server,
     room_for,
+    with_metadata,
 )
 
 
@@ -53,6 +54,13 @@ def running(rig, frames):
     rig.connect()
     rig.send(*frames)
     return rig
+
+
+def test_a_stream_that_states_two_scales_is_told_of(rig, frames):
+    rig.connect()
+    rig.scanner.send(with_metadata(image_content(frames[0], (0.2, 0.2)), {"micronsPerPixel": "300"}))
+    rig.wait_for(State.LIVE, frames[0])
+    assert rig.app.tab.banner.isVisible() and "0.3 × 0.3 mm" in rig.app.tab.banner.label.text()
 
 
 def test_connect_by_dialog_to_pyigtl(rig, frames):

@@ -138,6 +138,13 @@ def test_nothing_of_the_mask_is_drawn_over_the_streams_mark(user):
     assert not ((blue > 220) & (red < 115) & (red > 100) & (blue < 235)).any()
 
 
+def test_a_tracked_probes_measurements_stay_while_it_turns(user, frames):
+    user.box(40, 30, 80, 60)
+    user.scanner.send(image(frames[0], (0.25005, 0.24995)), image(frames[0][::-1], (0.2499, 0.2501)))
+    user.wait_for(frames[0][::-1])
+    assert len(user.rows()) == 1 and "put aside" not in user.told
+
+
 def test_a_new_size_tells_of_both_the_mask_and_the_measurements(user, tmp_path, frames):
     user.box(40, 30, 80, 60)
     user.draw_mask()

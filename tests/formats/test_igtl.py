@@ -15,7 +15,7 @@ from echolume.formats.igtl.image import MAX_MESSAGE_BYTES, encode_image
 from echolume.formats.igtl.message import check_stamp, pack_message
 from echolume.formats.igtl.reader import ImageReader
 from support.frames import speckled, stack
-from support.scanner import SCALAR_TYPES, crc64, damaged, image, image_content, message
+from support.scanner import SCALAR_TYPES, crc64, damaged, image, image_content, message, with_metadata
 
 A, B, C = stack(3, (5, 7))
 
@@ -71,6 +71,42 @@ def test_spacing_is_the_length_of_the_direction_vectors_and_1_is_none(seed):
     scaled, plain = read(*(message(image_content(A, spacing, axes)) for spacing in ((0.2, 0.35), (1, 1))))
     assert scaled.pose.spacing == (0.2, 0.35)
     assert plain.pose.spacing is None
+
+
+@pytest.mark.parametrize(
+    ("entries", "spacing"),
+    [
+        ({"micronsPerPixel": "180.5"}, (0.1805, 0.1805)),
+        ({"Gain": "50", "MicronsPerPixel": "97,25 "}, (0.09725, 0.09725)),
+        ({"SpacingX": "0.3", "SpacingY": "0.2"}, (0.2, 0.3)),
+        ({"ElementSpacing": "0.3 0.2 1"}, (0.2, 0.3)),
+        ({"SpacingX": "0.3"}, None),
+        ({"micronsPerPixel": "0"}, None),
+        ({"micronsPerPixel": "nan"}, None),
+        ({}, None),
+    ],
+)
+def test_metadata_gives_the_scale_that_the_vectors_lack(entries, spacing):
+    axes = Rotation.random(random_state=0).as_matrix() * 1.0002
+    (found,) = read(with_metadata(image_content(A, axes=axes), entries))
+    assert found.pose.spacing == spacing and not found.notices
+    across, down, _, centre = found.pose.vectors
+    first_pixel = np.array([10, 20, 30]) - 3 * axes[0] - 2 * axes[1]
+    np.testing.assert_allclose(centre - 3 * across - 2 * down, first_pixel, atol=1e-5)
+
+
+@pytest.mark.parametrize(("microns", "notices"), [("201", 0), ("300", 1)])
+def test_calibrated_vectors_win_over_metadata_and_a_disagreement_is_told(microns, notices):
+    (found,) = read(with_metadata(image_content(A, (0.2, 0.2)), {"micronsPerPixel": microns}))
+    assert (found.pose.spacing, len(found.notices)) == ((0.2, 0.2), notices)
+
+
+def test_malformed_metadata_costs_only_the_scale():
+    index, data = struct.pack(">HHHI", 1, 15, 3, 5), b"micronsPerPixel18"
+    extended = struct.pack(">HHII", 12, len(index), len(data), 7)
+    found = read(message(extended + image_content(A) + index + data, version=2))
+    assert_frames(found, A)
+    assert found[0].pose.spacing is None
 
 
 @pytest.mark.parametrize("length", [0, np.nan, np.inf])
@@ -135,6 +171,42 @@ def test_other_messages_are_skipped_without_being_held():
     tracemalloc.stop()
     assert len(found) == 1 and peak < 1 << 20
     assert_frames(found, A)
+
+
+def overstated(data, extra):
+    return data[:42] + struct.pack(">Q", len(data) - 58 + extra) + data[50:]
+
+
+@pytest.mark.parametrize("chunk", [1, 100, 1 << 20])
+@pytest.mark.parametrize("extra", [58, 100, len(image(C)), 1000, 200 << 20])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        image(B),
+        with_metadata(image_content(B), {"Probe": "convex"}),
+        image(B, device="Other"),
+        message(bytes(48), "TRANSFORM"),
+        message(b"", "STATUS"),
+        message(b""),
+    ],
+    ids=["image", "version 2", "another device's", "transform", "empty status", "empty image"],
+)
+def test_a_header_that_overstates_its_length_is_reported_and_costs_no_later_frame(bad, extra, chunk):
+    found = read(image(A), overstated(bad, extra), image(C), image(A), chunk=chunk)
+    assert [isinstance(item, str) for item in found] == [False, True, False, False]
+    assert_frames(found, A, C, A)
+
+
+def test_frames_are_found_again_within_an_image_whose_fields_overstate_it_too():
+    huge = message(image_content(B, size=(8000, 8000, 1), extent=(8000, 8000, 1)), size=72 + 8000**2)
+    found = read(huge, image(C), image(A))
+    assert "overstates" in found[0]
+    assert_frames(found, C, A)
+
+
+def test_pixels_that_spell_out_a_message_are_pixels():
+    pixels = np.frombuffer(bytes(10) + image(A) + bytes(25), "u1").reshape(10, 20)
+    assert_frames(read(image(pixels)), pixels)
 
 
 def test_one_device_is_followed():

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from echolume import InputError
-from echolume.formats.igtl.image import Image, Pose
+from echolume.formats.igtl.image import Image
+from echolume.formats.igtl.pose import Pose
 from echolume.live.stream import Stream
 
 PATIENCE = 180
@@ -65,6 +66,14 @@ def image_content(pixels, spacing=(1, 1), axes=None, size=None, start=(0, 0, 0),
 
 def image(pixels, spacing=(1, 1), **header):
     return message(image_content(pixels, spacing), **header)
+
+
+def with_metadata(content, entries, **header):
+    index = struct.pack(">H", len(entries))
+    index += b"".join(struct.pack(">HHI", len(key), 3, len(value)) for key, value in entries.items())
+    data = "".join(key + value for key, value in entries.items()).encode()
+    extended = struct.pack(">HHII", 12, len(index), len(data), 7)
+    return message(extended + content + index + data, version=2, **header)
 
 
 def damaged(data):

@@ -40,6 +40,7 @@ class Live(Feature):
         self.serving, self.recording = self._parts = Serving(workspace), Recording(workspace)
         self.recording.failed.connect(self.failed)
         self._listing: threading.Thread | None = None
+        self._told: set[str] = set()
 
         action = functools.partial(make_action, workspace.tab)
         self.connect_action = action("&Connect to a Scanner…", self._ask_address, "Ctrl+L")
@@ -53,6 +54,7 @@ class Live(Feature):
         self._timer.start()
         session.state_changed.connect(self._refresh)
         session.picture_ready.connect(self._mark)
+        session.picture_ready.connect(self._tell_notices)
         self._refresh()
 
     def connect_to(self, address: Address) -> None:
@@ -64,6 +66,7 @@ class Live(Feature):
     def open_stream(self, stream: Stream) -> None:
         for opener in self._tab.findChildren(Opener):  # A file that is still opening would replace it.
             opener.cancel()
+        self._told.clear()
         self.workspace.banner.show_busy(PREPARING)
         self.workspace.session.open_stream(stream)
         self._tab.title.setText(stream.name)
@@ -103,6 +106,13 @@ class Live(Feature):
         mark = mark_for(self.workspace.session, picture)
         self.layer.show_mark(mark)
         self._tab.transport.badge.show_state(mark.state if mark else None)
+
+    def _tell_notices(self, picture: Picture) -> None:
+        """Each once for a stream, though every frame carries them."""
+        if picture.frame.live:
+            for notice in set(picture.frame.clip.notices) - self._told:
+                self._told.add(notice)
+                self.workspace.banner.show_notice(notice)
 
     def _ask_address(self) -> None:
         try:

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echolume import InputError, SpeckleSettings
+from echolume.formats.igtl.pose import LPS, Pose
 from echolume.live.address import Address
 from echolume.live.cine import CineBuffer, frame_cost
 from echolume.live.frame import Filtered, Frame
@@ -98,6 +99,15 @@ def test_pyigtl_sends_and_changes_size_type_and_spacing(version):
         assert stream.rejected == 0
 
 
+def test_a_scale_in_pyigtls_metadata_calibrates_the_stream():
+    pyigtl = pytest.importorskip("pyigtl")
+    with pyigtl_server() as server, IgtlStream(Address("127.0.0.1", server.server_address[1])) as stream:
+        sent = pyigtl.ImageMessage(A[None], device_name="Image")
+        sent.header_version, sent.metadata = 2, {"Probe": "convex", "micronsPerPixel": "180.5"}
+        server.send_message(sent, wait=False)
+        assert expect(stream, A).spacing == (0.1805, 0.1805)
+
+
 def test_a_restarted_pyigtl_server_is_found_again():
     pyigtl = pytest.importorskip("pyigtl")
     with contextlib.ExitStack() as running:
@@ -177,6 +187,27 @@ def test_the_value_range_grows_to_hold_every_frame(fed):
     assert fed.feed(np.array([[0.1, 0.9]], np.float32)).clip.value_range == (0, 1)
 
 
+@pytest.mark.parametrize("error", [2e-4, 1e-3])
+@pytest.mark.parametrize("scale", [0.08, 1])
+def test_a_trackers_error_is_no_change_of_scale(fed, scale, error):
+    buffer = CineBuffer(lambda frame: None)
+    fed.listen(buffer.add)
+    steps = scale * (1 + np.random.default_rng(0).uniform(-error, error, (50, 2)))
+    clips = {fed.feed(A, spacing=tuple(pair)).clip for pair in steps}
+    assert (len(clips), len(buffer.snapshot())) == (1, 50)
+    assert clips.pop().spacing == (None if scale == 1 else pytest.approx((scale, scale), rel=error))
+
+
+def test_a_tracked_probe_returns_to_exactly_its_earlier_scale(fed):
+    steps = [fed.feed(A, spacing=(step, step)).spacing[0] for step in (0.08001, 0.1, 0.07999)]
+    assert steps == [0.08001, 0.1, 0.08001]
+
+
+def test_a_scale_that_creeps_is_followed(fed):
+    for step in np.linspace(0.1, 0.102, 50):
+        assert fed.feed(A, spacing=(step, step)).spacing == pytest.approx((step, step), rel=3.1e-3)
+
+
 def test_rounding_in_a_tracked_probes_spacing_is_no_change(fed):
     first = fed.feed(A, spacing=(0.123456, 0.2))
     assert fed.feed(A, spacing=(0.123457, 0.2)).clip is first.clip
@@ -223,8 +254,19 @@ def test_pyigtl_reads_what_is_served(pixels, kind):
         server.send(pixels, spacing=(0.25, 0.5), timestamp=99.5)
         got = client.wait_for_message("Echolume", PATIENCE)
     np.testing.assert_array_equal(got.image[0], pixels.astype(kind), strict=True)
-    np.testing.assert_array_equal(got.ijk_to_world_matrix, np.diag([0.5, 0.25, 1, 1]))
+    np.testing.assert_array_equal(got.ijk_to_world_matrix, np.diag([-0.5, -0.25, 1, 1]))
+    assert got.world_coordinate_system == "ras"
     assert got.timestamp == pytest.approx(99.5)
+
+
+def test_a_pose_in_lps_is_served_as_the_same_place_in_ras():
+    with IgtlServer(0) as server, pyigtl_client(server.port) as client:
+        wait_until(lambda: server.clients == 1)
+        server.send(A, pose=Pose(np.array([[0, 2, 0], [0, 0, 3], [1, 0, 0], [10, 20, 30.0]]), LPS))
+        got = client.wait_for_message("Echolume", PATIENCE)
+    assert got.world_coordinate_system == "ras"
+    np.testing.assert_array_equal(got.ijk_to_world_matrix @ [14.5, 9.5, 0, 1], [-10, -20, 30, 1])
+    np.testing.assert_array_equal(got.ijk_to_world_matrix[:3, :2].T, [[0, -2, 0], [0, 0, 3]])
 
 
 def test_a_client_that_never_reads_or_that_dies_holds_nobody_up():

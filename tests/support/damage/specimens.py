@@ -17,8 +17,9 @@ import numpy as np
 
 from echolume import SpeckleSettings, Volume, write_volume
 from echolume.cluster import checkpoint
-from echolume.formats.igtl.image import Pose, encode_image
+from echolume.formats.igtl.image import encode_image
 from echolume.formats.igtl.message import pack_message
+from echolume.formats.igtl.pose import Pose
 from echolume.formats.record import Record
 from echolume.formats.volumes.note import note_text
 from echolume.speckle.settings_file import settings_to_json
@@ -247,6 +248,8 @@ def spectra():
     for name, content in {
         "a.spe": spectrum_files.spe(COUNTS, (0, 3, 0)),
         "a.chn": spectrum_files.chn(COUNTS),
+        "a.spc": spectrum_files.spc(COUNTS, (0, 3, 0, 2, 0.01, 0)),
+        "a.iec": spectrum_files.iec(COUNTS[:12], (0, 3, 0, 0), points=[(6, 2), (30, 10)]),
         "a.mca": spectrum_files.mca(COUNTS[:20], [(2, 10), (12, 55)]),
         "2012.n42": spectrum_files.n42_2012(*records),
         "2006.n42": spectrum_files.n42_2006(COUNTS, (0, 3, 0)),
