@@ -32,7 +32,9 @@ _REMEDIES: dict[type, str] = {
 def unfold(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="SPECTRUM...", help="SPE, CHN, CNF, N42, MCA, TKA, XML, JSON or a table."),
+        typer.Argument(
+            metavar="SPECTRUM...", help="SPE, CHN, SPC, CNF, IEC, N42, MCA, TKA, XML, JSON or a table."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PEAKS.csv", help="Gets a row for each peak.")
@@ -159,6 +161,9 @@ def _write(
 def _notices(analysis: Analysis) -> Iterator[str]:
     request, spectrum = analysis.request, analysis.request.spectrum
     yield from spectrum.notices + analysis.notices
+    if request.background:
+        own = request.background.notices
+        yield from (f"Background {request.background.name}: {notice}" for notice in own)
     if spectrum.records and spectrum.record == 0:
         yield f"This is the first of {len(spectrum.records):,} records. Choose with --record."
     if request.axis is None:

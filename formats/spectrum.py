@@ -19,6 +19,7 @@ class Spectrum:
     ----------
     counts : float64, one for each channel.
     edges : the channels' edges in keV, one more than the counts; None unless the file is calibrated.
+    fwhm : the peaks' width in channels, at each channel, if the file stores it.
     live_time, real_time : seconds, or None.
     name : the file's name.
     records : a label for each record of the file, if it has several.
@@ -30,6 +31,7 @@ class Spectrum:
 
     counts: np.ndarray
     edges: np.ndarray | None = None
+    fwhm: np.ndarray | None = None
     live_time: float | None = None
     real_time: float | None = None
     name: str = ""

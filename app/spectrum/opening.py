@@ -24,7 +24,7 @@ from echolume.spectrum.example import example_spectrum
 from echolume.spectrum.settings_file import load_calibration, load_unfold_settings
 
 FILTERS = (
-    "Spectrometer files (*.spe *.chn *.cnf *.n42 *.mca *.tka *.xml *.json)",
+    "Spectrometer files (*.spe *.chn *.spc *.cnf *.iec *.n42 *.mca *.tka *.xml *.json)",
     "Tables (*.csv *.tsv *.txt *.dat)",
 )
 _JSON = ("JSON (*.json)",)

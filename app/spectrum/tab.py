@@ -34,7 +34,7 @@ from echolume.spectrum.background import NoScale
 
 _WELCOME = (
     "Unfold a gamma spectrum into its lines",
-    "SPE, CHN, CNF, N42, MCA, TKA, RadiaCode XML, NPES JSON or a table. A file can be dropped here.",
+    "SPE, CHN, SPC, CNF, IEC, N42, MCA, TKA, RadiaCode XML, NPES JSON or a table. Drop a file here.",
     "Try the NaI Example",
     "Open a Spectrum…",
 )

@@ -32,7 +32,8 @@ class Request:
     """What to unfold, and how.
 
     The peaks' shape comes from the first there is of: `response`, `fwhm` (as in "7%" or "12@300"), the
-    calibration's widths, and an estimate. Without `background_scale`, the live times give the scale.
+    calibration's widths, an estimate, and the widths in the file, which are often stale. Without
+    `background_scale`, the live times give the scale.
     """
 
     spectrum: Spectrum
@@ -114,10 +115,12 @@ def analyse(
     spectrum, settings = request.spectrum, request.settings
     if earlier and earlier.request.spectrum is not spectrum:
         earlier = None
-    widths, estimated = _widths(request, earlier)
-    background, scale, notices = None, 1.0, list[str]()
+    notices: list[str] = []
+    widths, estimated = _widths(request, earlier, notices)
+    background, scale = None, 1.0
     if request.background is not None:
-        background, scale, notices = fitted_background(spectrum, request.background, request.background_scale)
+        background, scale, more = fitted_background(spectrum, request.background, request.background_scale)
+        notices += more
     same_response = earlier is not None and earlier.request.response is request.response
     columns = (
         earlier.columns if earlier and same_response else Columns.of(request.response, len(spectrum.counts))
@@ -165,7 +168,7 @@ def _in_channels(progress: Listener, columns: Columns) -> Listener:
     )
 
 
-def _widths(request: Request, earlier: Analysis | None) -> tuple[WidthModel | None, bool]:
+def _widths(request: Request, earlier: Analysis | None, notices: list[str]) -> tuple[WidthModel | None, bool]:
     counts, calibration = request.spectrum.counts, request.calibration
     if request.response is not None:
         return None, False
@@ -178,7 +181,11 @@ def _widths(request: Request, earlier: Analysis | None) -> tuple[WidthModel | No
     try:
         return estimate_widths(counts), True
     except InputError as error:
-        raise NoWidths("no peak stands out, so the peaks' width cannot be estimated") from error
+        if (stored := request.spectrum.fwhm) is None:
+            raise NoWidths("no peak stands out, so the peaks' width cannot be estimated") from error
+    notices.append("No peak stands out, so the peaks' widths are those stored in the file.")
+    channels = np.linspace(0, len(counts) - 1, 9).astype(int)
+    return WidthModel.through(channels, stored[channels]), False
 
 
 def _same_but_iterations(one: Request, other: Request) -> bool:

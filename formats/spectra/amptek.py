@@ -7,6 +7,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
+from echolume.formats.spectra import calibrations
 from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
 from echolume.formats.spectrum import Spectrum
 
@@ -19,22 +20,22 @@ def read_records(path: Path) -> list[Record]:
         raise InputError("it is cut short: it needs its counts between <<DATA>> and <<END>>")
     counts = counts_from_text(sections["DATA"])
     live, real = (re.search(rf"{name}_TIME *-(.*)", sections["PMCA SPECTRUM"]) for name in ("LIVE", "REAL"))
+    notices: list[str] = []
+    bounds = calibrations.bounds_of(0, len(counts), notices)
+    stored = sections.get("CALIBRATION", "").replace(",", ".")
     spectrum = Spectrum(
         counts=counts,
-        edges=_edges(sections.get("CALIBRATION", "").replace(",", "."), len(counts)),
+        edges=calibrations.first_usable({"": lambda: _edges(stored, bounds)}, notices),
         live_time=positive(live and live[1].replace(",", ".")),
         real_time=positive(real and real[1].replace(",", ".")),
+        notices=tuple(notices),
     )
     return [Record("", lambda: spectrum)]
 
 
-def _edges(section: str, channels: int) -> np.ndarray | None:
+def _edges(section: str, bounds: np.ndarray) -> np.ndarray | None:
     """A straight line through the listed peaks. The unit's label is often left at "Channel"."""
-    points = np.array(
-        re.findall(r"(?m)^[ \t]*([\d.]+)[ \t]+([\d.]+(?:[eE][-+]?\d+)?)[ \t]*$", section), float
-    )
-    if len(points) < 2 or not (points < 1e30).all() or np.ptp(points[:, 0]) == 0 or np.array_equal(*points.T):
-        return None
+    rows = re.findall(r"(?m)^[ \t]*([\d.]+)[ \t]+([\d.]+(?:[eE][-+]?\d+)?)[ \t]*$", section)
     unit = re.search(r"LABEL.*\b([km]?ev)\b", section, re.IGNORECASE)
-    line = np.polyfit(points[:, 0], points[:, 1] * KEV_IN[unit[1].lower() if unit else "kev"], 1)
-    return np.polyval(line, np.arange(channels + 1) - 0.5)
+    points = np.array(rows, float).reshape(-1, 2) * (1, KEV_IN[unit[1].lower() if unit else "kev"])
+    return calibrations.fitted_edges(points, bounds, degree=1)

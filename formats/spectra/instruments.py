@@ -1,33 +1,34 @@
 """The formats of spectrometers, through SandiaSpecUtils."""
 
 import contextlib
-import dataclasses
 import functools
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from echolume.errors import BackendError, InputError
-from echolume.formats.clip import cut_short, positive
 from echolume.formats.memory import check_fits
-from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record, counts_from_text
+from echolume.formats.spectra.calibrations import dropped
+from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record, single_precision_seconds
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
 # Left to guess, the library tries every parser, prints their complaints and finds spectra in any text.
 _PARSERS = {
-    "SPE": "SpeIaea",
-    "CHN": "Chn",
+    "ASCII SPC": "Spc",
     "CNF": "Cnf",
     "N42": "N42_2012",  # It reads the 2006 schema too.
     "RadiaCode XML": "RadiaCode",
 }
 _KINDS = {"Background": BACKGROUND, "Calibration": OTHER, "IntrinsicActivity": OTHER}
-_CHN_HEADER = 32
+# The start of a calibration in XML, if it has a number other than zero.
+_STORED = re.compile(
+    rb"<(\w+:)?(Coefficients?|CoefficientValues|EnergyBoundaryValues)\b[^<>]{0,999}>[^<1-9]*+[1-9]"
+)
 _MOST_ZEROS = 500_000_000
 
 
@@ -37,9 +38,11 @@ def read_records(path: Path, kind: str) -> list[Record]:
     except ImportError as error:
         raise BackendError(
             f"{path}: {kind} files need SandiaSpecUtils, which is missing or has no build for this machine. "
-            "Install it with pip, or save the spectrum as CSV, MCA, TKA or NPES JSON."
+            "Install it with pip, or save the spectrum as CSV, SPE, MCA, TKA or NPES JSON."
         ) from error
-    counts = _CHECKS[kind](path.read_bytes()) if kind in _CHECKS else None
+    content = path.read_bytes()
+    if kind in ("N42", "RadiaCode XML"):
+        _check_xml(content)
     file = SpecUtils.SpecFile()
     try:
         with _name_in_utf8(path) as name:
@@ -48,10 +51,9 @@ def read_records(path: Path, kind: str) -> list[Record]:
         raise InputError(f"it begins as {kind} does, but is damaged, cut short or holds no counts") from error
     # Neutron and dose records have a channel or none.
     measurements = [each for each in file.measurements() if each.numGammaChannels() > 1]
-    if counts is not None and len(measurements) == 1:
-        return [Record("", functools.partial(_with_own_counts, measurements[0], counts))]
+    stores_calibration = bool(_STORED.search(content)) or _warns_of_calibration(file)
     several_detectors = len({_text(each.detectorName) for each in measurements}) > 1
-    return [_record(each, several_detectors) for each in measurements]
+    return [_record(each, several_detectors, stores_calibration) for each in measurements]
 
 
 @contextlib.contextmanager
@@ -64,25 +66,15 @@ def _name_in_utf8(path: Path) -> Iterator[str]:
         yield str(shutil.copyfile(path, Path(folder, "spectrum")))
 
 
-def _spe_counts(content: bytes) -> np.ndarray:
-    block = re.search(r"(?i)\$DATA:\s+(\d+)[ \t]+(\d+)([^$\x1a]*)", content.decode("latin-1"))
-    if block is None:
-        raise InputError("it has no $DATA block that starts with its first and last channel")
-    counts, first, last = counts_from_text(block[3]), int(block[1]), int(block[2])
-    # Some programs give the number of channels in place of the last.
-    if len(counts) < last - first + (last.bit_count() > 1):
-        raise InputError(f"it is cut short: it has {len(counts):,} of its {last - first + 1:,} channels")
-    return counts
-
-
-def _check_chn(content: bytes) -> None:
-    channels = int.from_bytes(content[_CHN_HEADER - 2 : _CHN_HEADER], "little")
-    if len(content) < (needed := _CHN_HEADER + 4 * channels):
-        raise cut_short(len(content), needed)
-    check_channel_count(channels)
+def _warns_of_calibration(file: Any) -> bool:
+    try:
+        return "calibration" in " ".join(file.parseWarnings()).lower()
+    except UnicodeDecodeError as error:
+        return b"calibration" in error.object.lower()
 
 
 def _check_xml(content: bytes) -> None:
+    """The library skips what is no number, and reads what there is of half a file."""
     if not re.search(rb"</(\w+:)?(RadInstrumentData|N42InstrumentData|ResultDataFile)\s*>", content):
         raise InputError("it is cut short: its XML does not end")
     if b"CountedZeroes" in content:
@@ -101,28 +93,7 @@ def _check_runs(content: bytes) -> None:
     check_fits(int(8 * zeros), "unpacking its records")
 
 
-# The library skips what is no number, and reads what there is of half a file.
-_CHECKS: dict[str, Callable[[bytes], np.ndarray | None]] = {
-    "SPE": _spe_counts,
-    "CHN": _check_chn,
-    "N42": _check_xml,
-    "RadiaCode XML": _check_xml,
-}
-
-
-def _with_own_counts(measurement: Any, counts: np.ndarray) -> Spectrum:
-    spectrum = _spectrum(measurement)
-    if len(counts) != len(spectrum.counts):
-        raise InputError(f"it declares {len(spectrum.counts):,} channels and holds {len(counts):,}")
-    if spectrum.edges is not None and np.array_equal(spectrum.edges, np.arange(len(counts) + 1)):
-        notice = "The stored calibration is 1 keV to the channel from 0, as uncalibrated analysers write."
-        return dataclasses.replace(
-            spectrum, counts=counts, edges=None, notices=(f"{notice} It is not used.",)
-        )
-    return dataclasses.replace(spectrum, counts=counts)
-
-
-def _record(measurement: Any, name_detector: bool) -> Record:
+def _record(measurement: Any, name_detector: bool, stores_calibration: bool) -> Record:
     source = measurement.sourceType().name
     kind = OTHER if measurement.derivedDataProperties() else _KINDS.get(source, FOREGROUND)
     parts = [
@@ -132,7 +103,8 @@ def _record(measurement: Any, name_detector: bool) -> Record:
         _text(measurement.title),
     ]
     label = ", ".join(filter(None, parts))
-    return Record(label, functools.partial(_spectrum, measurement), kind, _text(measurement.detectorName))
+    read = functools.partial(_spectrum, measurement, stores_calibration)
+    return Record(label, read, kind, _text(measurement.detectorName))
 
 
 def _text(getter: Any) -> str:
@@ -142,7 +114,7 @@ def _text(getter: Any) -> str:
         return " ".join(error.object.decode(errors="replace").split())
 
 
-def _spectrum(measurement: Any) -> Spectrum:
+def _spectrum(measurement: Any, stores_calibration: bool) -> Spectrum:
     check_channel_count(measurement.numGammaChannels())
     counts = np.array(measurement.gammaCounts(), float)
     model = measurement.energyCalibrationModel().name
@@ -152,11 +124,7 @@ def _spectrum(measurement: Any) -> Spectrum:
     return Spectrum(
         counts=counts,
         edges=edges,
-        live_time=_seconds(measurement.liveTime()),
-        real_time=_seconds(measurement.realTime()),
+        live_time=single_precision_seconds(measurement.liveTime()),
+        real_time=single_precision_seconds(measurement.realTime()),
+        notices=(dropped("is not valid for this record"),) if stores_calibration and edges is None else (),
     )
-
-
-def _seconds(time: float) -> float | None:
-    """The library keeps single precision: 811.2 comes back as 811.2000122."""
-    return positive(str(np.float32(time)))

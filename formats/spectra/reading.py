@@ -9,7 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.memory import describe_bytes
 from echolume.formats.reading import recognise
-from echolume.formats.spectra import amptek, columns, instruments, npes
+from echolume.formats.spectra import amptek, columns, iec, instruments, npes, ortec, spe
 from echolume.formats.spectra.records import Record, choose
 from echolume.formats.spectrum import MIN_CHANNELS, Spectrum
 from echolume.formats.table import parse_table
@@ -17,17 +17,28 @@ from echolume.formats.table import parse_table
 MAX_BYTES = 256_000_000
 _HEAD = 8192
 _SIGNATURES = {
-    "CHN": rb"\A\xff\xff.{14}[ \d]\d[A-Za-z]{3}",
-    "SPE": rb"\A(\xef\xbb\xbf)?\s*\$[A-Z_]+:",
+    "CHN": rb"\A\xff\xff.{14}[ \d]\d[A-Za-z ]{3}",
+    "SPE": rb"\A(\xef\xbb\xbf)?\s*\$[A-Za-z_]\w*:",
+    "IEC": rb"\A(\xef\xbb\xbf)?\s*A004[^\r\n]*\s+A004",
+    "ASCII SPC": rb"\A[^\x00]*?[\r\n]SpectrumText\s*:",
     "MCA": rb"<<PMCA SPECTRUM>>",
     "N42": rb"<(\w+:)?(RadInstrumentData|N42InstrumentData)\b",
     "RadiaCode XML": rb"<ResultDataFile\b",
     "NPES JSON": rb'"schemaVersion"\s*:\s*"NPES|"(resultData|energySpectrum)"\s*:',
 }
 # For binary files that begin with nothing of their own, and for damaged ones.
-_SUFFIXES = {".cnf": "CNF", ".chn": "CHN", ".n42": "N42"}
+_SUFFIXES = {".cnf": "CNF", ".chn": "CHN", ".spc": "SPC", ".n42": "N42"}
 _CNF_BLOCK = rb"\A.{112}(.{48}){0,40}?\x00\x20\x01\x00"  # The acquisition's entry in the list of blocks.
-FORMATS = "SPE, CHN, CNF, N42, MCA, TKA, RadiaCode XML, NPES JSON or a table of counts"
+_OWN_READERS = {
+    "table": columns.read_records,
+    "SPE": spe.read_records,
+    "CHN": ortec.read_chn,
+    "SPC": ortec.read_spc,
+    "IEC": iec.read_records,
+    "MCA": amptek.read_records,
+    "NPES JSON": npes.read_records,
+}
+FORMATS = "SPE, CHN, SPC, CNF, IEC, N42, MCA, TKA, RadiaCode XML, NPES JSON or a table of counts"
 
 
 def _kind(path: Path, head: bytes) -> str | None:
@@ -36,6 +47,8 @@ def _kind(path: Path, head: bytes) -> str | None:
             return name
     if recognise(path):
         return None
+    if ortec.is_spc(head):
+        return "SPC"
     if b"\0" in head and re.match(_CNF_BLOCK, head, re.DOTALL):
         return "CNF"
     foreign = b"\0" in head or re.match(rb"(\xef\xbb\xbf)?\s*[<{]", head)
@@ -72,7 +85,7 @@ def read_spectrum(path: str | os.PathLike[str], record: int | str = 0) -> Spectr
     Parameters
     ----------
     path : path-like
-        SPE, CHN, CNF, N42 of 2006 or 2012, Amptek MCA, TKA, RadiaCode XML, NPES JSON, or a table.
+        SPE, CHN, SPC, CNF, IEC 1455, N42, Amptek MCA, TKA, RadiaCode XML, NPES JSON, or a table.
     record : int, "sum" or "background"
         Which of the file's records. Measurements come first, then backgrounds. "sum" adds the measurements.
 
@@ -100,5 +113,4 @@ def _records(path: Path) -> list[Record]:
     kind = _kind(path, head)
     if kind is None:
         raise InputError(f"it is not {FORMATS} in UTF-8")
-    own = {"table": columns, "MCA": amptek, "NPES JSON": npes}.get(kind)
-    return own.read_records(path) if own else instruments.read_records(path, kind)
+    return _OWN_READERS[kind](path) if kind in _OWN_READERS else instruments.read_records(path, kind)

@@ -8,6 +8,8 @@ from numbers import Integral
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.clip import positive
+from echolume.formats.spectra.calibrations import first_usable
 from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
 
 FOREGROUND, BACKGROUND, OTHER = range(3)
@@ -72,6 +74,11 @@ def counts_from_text(text: str) -> np.ndarray:
     return counts
 
 
+def single_precision_seconds(time: float) -> float | None:
+    """811.2, which comes back from single precision as 811.2000122."""
+    return positive(str(np.float32(time)))
+
+
 def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:
     check_channel_count(len(counts))
     for wrong, rule in (
@@ -88,11 +95,12 @@ def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".
 
 def _checked(spectrum: Spectrum) -> Spectrum:
     check_counts(spectrum.counts)
-    edges = spectrum.edges
-    if edges is None or (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
-        return spectrum
-    notice = "The stored energy calibration does not rise with the channel, so it is not used."
-    return dataclasses.replace(spectrum, edges=None, notices=(*spectrum.notices, notice))
+    notices = list(spectrum.notices)
+    edges = first_usable({"": lambda: spectrum.edges}, notices)
+    live, real = spectrum.live_time, spectrum.real_time
+    if live and real and live > 1.01 * real:
+        notices.append(f"The live time, {live:g} s, is longer than the real time, {real:g} s. Check both.")
+    return dataclasses.replace(spectrum, edges=edges, notices=tuple(notices))
 
 
 def _sum(records: Sequence[Record]) -> Spectrum:
@@ -101,12 +109,15 @@ def _sum(records: Sequence[Record]) -> Spectrum:
     live, real = [first.live_time], [first.real_time]
     for record in records[1:]:
         part = _checked(record.read())
+        notices |= dict.fromkeys(part.notices)
         if first.edges is not None and part.edges is not None and not np.array_equal(first.edges, part.edges):
             # The end channels take what lies beyond them, so that no count is lost.
             counts += rebinned(part.counts, part.edges, np.r_[-np.inf, first.edges[1:-1], np.inf])
             notices["The records' calibrations differ, so they were rebinned to the first one's."] = None
         elif len(part.counts) == len(counts):
             counts += part.counts
+            if (first.edges is None) != (part.edges is None):
+                notices["Only some records have an energy calibration, so they were added by channel."] = None
         else:
             raise InputError(
                 f"records of {len(counts):,} and {len(part.counts):,} channels cannot be summed "

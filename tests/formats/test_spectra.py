@@ -18,7 +18,7 @@ CENTRES = EDGES[:-1] + 1
 def saved(tmp_path):
     def save(content, name="spectrum.dat"):
         content = content.encode() if isinstance(content, str) else content
-        if content.startswith((b"$", b"\xff\xff", b"<?xml")):
+        if content.startswith(b"<?xml"):
             pytest.importorskip("SpecUtils")
         (tmp_path / name).write_bytes(content)
         return tmp_path / name
@@ -31,8 +31,12 @@ def table(heading, *columns, separator=","):
 
 
 CALIBRATED = {
-    "SPE": files.spe(COUNTS, (10, 2), title="Échantillon"),
-    "CHN": files.chn(COUNTS, (10, 2, 0)),
+    "SPE": files.spe(COUNTS, (11, 2), title="Échantillon"),
+    "CHN": files.chn(COUNTS, (11, 2, 0)),
+    "SPC": files.spc(COUNTS, (11, 2, 0)),
+    "IEC": files.iec(COUNTS, (11, 2, 0, 0)),
+    "IEC whose numbers touch": files.iec(COUNTS, (11, 2, 0, 0), style="14.8E"),
+    "IEC with peaks alone": files.iec(COUNTS, points=[(111, 50), (411, 200)]),
     "MCA": files.mca(COUNTS, [(50, 111), (200, 411)]),
     "N42 2006": files.n42_2006(COUNTS, (10, 2)),
     "N42 2012": files.n42_2012(("Foreground", COUNTS, (10, 2), 100)),
@@ -48,6 +52,8 @@ UNCALIBRATED = {
     "SPE": files.spe(COUNTS),
     "SPE of one keV a channel": files.spe(COUNTS, (0, 1, 0)),
     "CHN": files.chn(COUNTS),
+    "SPC": files.spc(COUNTS),
+    "IEC": files.iec(COUNTS),
     "MCA": files.mca(COUNTS),
     "N42": files.n42_2006(COUNTS, ()),
     "NPES": files.npes((COUNTS, (), 100)),
@@ -117,6 +123,10 @@ def spoilt(value):
         (files.spe(spoilt("x")), "channel 9 holds 'x'"),
         (files.spe(COUNTS)[:600], "cut short"),
         (files.chn(COUNTS)[:600], "cut short"),
+        (files.spc(COUNTS)[:600], "cut short"),
+        (files.iec(COUNTS)[:-140], "cut short"),
+        (files.iec(COUNTS).replace(b"A004    10 ", b"A004    15 "), "at '15', where channel 10 belongs"),
+        (files.iec(COUNTS).replace(b"   256", b"   128", 1), "declares 128 channels"),
         (files.mca(COUNTS)[:600], "cut short"),
         (files.n42_2006(COUNTS, (0, 2))[:900], "cut short"),
         (files.npes((COUNTS, (), 1))[:600], "cut short"),
@@ -133,11 +143,11 @@ def test_bad_files_get_one_line_with_their_name_and_the_cause(saved, content, me
 
 
 def test_without_specutils_its_formats_say_so_and_the_rest_work(saved, monkeypatch):
-    path = saved(CALIBRATED["SPE"], "a.spe")
+    path = saved(CALIBRATED["N42 2012"])
     monkeypatch.setitem(sys.modules, "SpecUtils", None)
-    with pytest.raises(BackendError, match="SPE files need SandiaSpecUtils"):
+    with pytest.raises(BackendError, match="N42 files need SandiaSpecUtils"):
         read_spectrum(path)
-    assert read_spectrum(saved(CALIBRATED["MCA"])).live_time == 100
+    assert read_spectrum(saved(CALIBRATED["SPE"])).live_time == 100
 
 
 def test_other_files_do_not_look_like_spectra(saved, tmp_path):

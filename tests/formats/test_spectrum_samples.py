@@ -21,7 +21,8 @@ def test_a_sample_has_the_manifests_values(row):
     if stated == "none":
         assert spectrum.edges is None
     elif stated.startswith("poly"):
-        expected = np.polyval(json.loads(stated[5:])[::-1], np.arange(len(spectrum.counts) + 1))
+        start = -0.5 if path.suffix == ".Chn" else 0  # ORTEC's polynomial gives a channel's centre.
+        expected = np.polyval(json.loads(stated[5:])[::-1], start + np.arange(len(spectrum.counts) + 1))
         np.testing.assert_allclose(spectrum.edges, expected, atol=0.01)
     else:
         centres = (spectrum.edges[1:] + spectrum.edges[:-1]) / 2

@@ -31,12 +31,39 @@ def spe(counts, calibration=(), live=100, title="A sample"):
     return "".join(f"{line}\r\n" for line in lines).encode("latin-1")
 
 
-def chn(counts, calibration=(0, 1, 0), live=100):
+def chn(counts, calibration=(0, 1, 0), live=100, first=0):
     head = struct.pack(
         "<hhh2sii8s4shh", -1, 1, 1, b"00", 50 * (live + 5), 50 * live, b"01JAN201", b"1200", 0, 0
     )
     tail = struct.pack("<hh3f", -102, 0, *calibration).ljust(512, b"\0")
-    return head[:30] + struct.pack("<H", len(counts)) + np.asarray(counts, "<u4").tobytes() + tail
+    return head[:28] + struct.pack("<2H", first, len(counts)) + np.asarray(counts, "<u4").tobytes() + tail
+
+
+def spc(counts, calibration=(0, 0, 0), live=100, first=0):
+    """Three records of 128 bytes, then the counts. The calibration may go on with three terms of width."""
+    head = bytearray(128)
+    words = {1: 1, 2: 1, 18: 3, 31: 4, 32: -(-len(counts) // 32), 33: len(counts), 45: first}
+    for word, value in words.items():
+        struct.pack_into("<H", head, 2 * (word - 1), value)
+    struct.pack_into("<2f", head, 90, live + 5, live)
+    terms = (bytes(20) + np.array(calibration, "<f4").tobytes()).ljust(128, b"\0")
+    return bytes(head) + bytes(128) + terms + np.asarray(counts, "<u4").tobytes()
+
+
+def iec(counts, calibration=(0, 0, 0, 0), live=100, points=(), style="14.7E"):
+    """Each point is (energy, channel)."""
+    lines = [
+        "BENCH   DET1       1   1     0",
+        f"{live:14.7E}{live + 5:14.7E}{len(counts):6d}",
+        "01/02/20 10:00:00",
+    ]
+    lines += ["".join(f"{term:{style}}" for term in calibration), "", "Échantillon", *[""] * 4]
+    lines += [f"{energy:16.8E}{channel:16.8E}{0:16.8E}{0:16.8E}" for energy, channel in points]
+    lines += [""] * (58 - len(lines))
+    padded = [*counts, 0, 0, 0, 0]
+    for at in range(0, len(counts), 5):
+        lines.append(f"{at:6d}" + "".join(f"{count:10d}" for count in padded[at : at + 5]))
+    return "".join(f"A004{line:64}\r\n" for line in lines).encode("latin-1")
 
 
 def mca(counts, points=(), live=100):

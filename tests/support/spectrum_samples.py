@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 _FOLDER = Path(os.environ.get("ECHOLUME_SAMPLES", ""), "spectra")
-_READ_WITHOUT_SPECUTILS = (".txt", ".csv", ".json", ".tka", ".tsv")
+_READ_WITHOUT_SPECUTILS = (".txt", ".csv", ".json", ".tka", ".tsv", ".spe", ".chn")
 
 
 def spectrum_sample(name):

@@ -79,3 +79,10 @@ def test_a_rectangular_responses_columns_are_placed_at_their_photopeaks(backend)
     assert [finding.energy for finding in analysis.findings] == pytest.approx([481.5, 1081.5], abs=1.5)
     assert (len(analysis.lines), analysis.lines.argmax()) == (512, 160)
     assert analysis.lines.sum() == pytest.approx(3e5, rel=0.01)
+
+
+def test_the_files_widths_serve_only_where_no_peak_stands_out():
+    flat = analyse(Request(spectrum=Spectrum(counts=np.full(512, 50.0), fwhm=np.linspace(4, 9, 512))))
+    assert flat.widths.at([0, 511]) == pytest.approx([4, 9], rel=0.01) and "stored" in flat.notices[0]
+    clear = analyse(Request(spectrum=Spectrum(counts=peaked({300: 5e4}), fwhm=np.full(1024, 4.0))))
+    assert clear.widths.at(300) == pytest.approx(12, rel=0.03)

@@ -1,0 +1,89 @@
+"""The calibrations that files store. Each gives a channel's centre, so its edges are half a channel away."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+Terms = Sequence[float] | np.ndarray  # A polynomial, from the offset up.
+Calibration = Callable[[], np.ndarray | None]  # Gives the edges in keV, or None if it was left blank.
+
+_MOST_TERMS = 32
+_MOST_DISAGREEMENT = 0.01  # Of the energy range.
+
+
+class Unusable(Exception):
+    """Its text completes "The stored energy calibration …"."""
+
+
+def dropped(cause: object, name: str = "") -> str:
+    where = f" in {name}" if name else ""
+    return f"The stored energy calibration{where} {cause}, so it is not used."
+
+
+def check_rising(edges: np.ndarray) -> np.ndarray:
+    if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
+        raise Unusable("does not rise with the channel")
+    return edges
+
+
+def first_usable(calibrations: Mapping[str, Calibration], notices: list[str]) -> np.ndarray | None:
+    """The edges by the first that works. Those that fail, or that disagree with it, get a notice."""
+    chosen, chosen_name = None, ""
+    for name, calibration in calibrations.items():
+        try:
+            with np.errstate(all="ignore"):
+                if (edges := calibration()) is None:
+                    continue
+                check_rising(edges)
+                if chosen is None:
+                    chosen, chosen_name = edges, name
+                elif abs(edges - chosen).max() > _MOST_DISAGREEMENT * np.ptp(chosen):
+                    raise Unusable(f"differs from that in {chosen_name}")
+        except Unusable as cause:
+            notices.append(dropped(cause, name))
+    return chosen
+
+
+def bounds_of(first: int, count: int, notices: list[str]) -> np.ndarray:
+    """The channels' edges in the file's own numbering, which is the one that its calibration uses."""
+    if first:
+        notices.append(f"The file's channel {first} is channel 0 here.")
+    return first - 0.5 + np.arange(count + 1)
+
+
+def polynomial_edges(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
+    terms = np.trim_zeros(np.asarray(terms, float), "b")
+    if not len(terms):
+        return None
+    if len(terms) > _MOST_TERMS:
+        raise Unusable(f"has more than {_MOST_TERMS} coefficients")
+    if terms.tolist() == [0, 1]:
+        raise Unusable("is 1 keV to the channel from 0, as uncalibrated analysers write")
+    return np.polyval(terms[::-1], bounds)
+
+
+def fitted_edges(points: np.ndarray, bounds: np.ndarray, *, degree: int = 2) -> np.ndarray | None:
+    """Through rows of (channel, energy). Rows of zeros are unused places."""
+    channels, energies = points[points.any(axis=1)].T
+    if not len(channels):
+        return None
+    if not (abs(points) < 1e30).all():
+        raise Unusable("has a point that is out of range")
+    if (places := len(np.unique(channels))) < 2:
+        raise Unusable("has only one point")
+    if np.array_equal(channels, energies):
+        raise Unusable("only repeats the channel numbers")
+    curve, _ = np.polynomial.Polynomial.fit(channels, energies, min(degree, places - 1), full=True)
+    return curve(bounds)
+
+
+def edges_around(centres: np.ndarray) -> np.ndarray:
+    padded = np.r_[2 * centres[0] - centres[1], centres, 2 * centres[-1] - centres[-2]]
+    return (padded[:-1] + padded[1:]) / 2
+
+
+def polynomial_widths(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
+    """ORTEC's FWHM in channels. It is 0 or 1 throughout where the widths were never calibrated."""
+    with np.errstate(all="ignore"):
+        widths = np.polyval(np.asarray(terms, float)[:_MOST_TERMS][::-1], bounds[1:] - 0.5)
+    return widths if widths.min() > 0 and 1 < widths.max() < len(widths) else None

@@ -1,0 +1,128 @@
+"""ORTEC's binary files: Maestro's CHN and GammaVision's SPC.
+
+SandiaSpecUtils ignores their first channel, and rounds counts to single precision.
+"""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import cut_short
+from echolume.formats.spectra import calibrations
+from echolume.formats.spectra.calibrations import Unusable
+from echolume.formats.spectra.records import Record, single_precision_seconds
+from echolume.formats.spectrum import Spectrum, check_channel_count
+
+_CHN_HEADER = np.dtype(
+    {
+        "names": ["real", "live", "first", "channels"],
+        "formats": ["<u4", "<u4", "<u2", "<u2"],
+        "offsets": [8, 12, 28, 30],
+    }
+)
+_CHN_TRAILER, _CHN_QUADRATIC, _TICKS_A_SECOND = 512, -102, 50
+_FULL_RANGE_GAIN = 1000  # keV. A gain past this is for the whole range, not for one channel.
+
+_SPC_RECORD = 128
+_SPC_HEADER = np.dtype(
+    {
+        "names": ["kind", "calibration", "counts", "records", "channels", "first", "real", "live"],
+        "formats": ["<u2", "<u2", "<u2", "<u2", "<u2", "<u2", "<f4", "<f4"],
+        "offsets": [2, 34, 60, 62, 64, 88, 90, 94],
+        "itemsize": _SPC_RECORD,
+    }
+)
+_SPC_COUNTS = {1: "<u4", 5: "<f4"}
+_SPC_TERMS = 20  # Where they start in the calibration record: three for energy, then three for width.
+
+
+def read_chn(path: Path) -> list[Record]:
+    content = path.read_bytes()
+    if not content.startswith(b"\xff\xff"):
+        raise InputError("it does not begin as a CHN file does")
+    header = _array(content, 0, _CHN_HEADER, 1)[0]
+    # Some programs leave the number of channels at zero.
+    channels = int(header["channels"]) or max(len(content) - _CHN_HEADER.itemsize - _CHN_TRAILER, 0) // 4
+    counts = _counts(content, _CHN_HEADER.itemsize, "<u4", channels)
+    counts[:2] = counts[-2:] = 0  # As other readers do: analysers keep times and overflows there.
+    trailer = content[_CHN_HEADER.itemsize + 4 * channels :][:_CHN_TRAILER]
+    notices: list[str] = []
+    bounds = calibrations.bounds_of(int(header["first"]), channels, notices)
+    spectrum = Spectrum(
+        counts=counts,
+        edges=calibrations.first_usable({"": lambda: _chn_edges(trailer, bounds)}, notices),
+        fwhm=calibrations.polynomial_widths(_chn_terms(trailer, 16), bounds),
+        live_time=int(header["live"]) / _TICKS_A_SECOND or None,
+        real_time=int(header["real"]) / _TICKS_A_SECOND or None,
+        notices=tuple(notices),
+    )
+    return [Record("", lambda: spectrum)]
+
+
+def _chn_terms(trailer: bytes, start: int) -> tuple[float, ...]:
+    """The older trailer has no quadratic terms, and anything may stand in their places."""
+    if len(trailer) < start + 12:
+        return ()
+    quadratic = struct.unpack_from("<h", trailer)[0] == _CHN_QUADRATIC
+    return struct.unpack_from("<3f" if quadratic else "<2f", trailer, start)
+
+
+def _chn_edges(trailer: bytes, bounds: np.ndarray) -> np.ndarray | None:
+    if not (terms := _chn_terms(trailer, 4)):
+        raise Unusable("is missing from the end of the file")
+    if terms[1] > _FULL_RANGE_GAIN:
+        return calibrations.polynomial_edges(terms, np.linspace(0, 1, len(bounds)))
+    return calibrations.polynomial_edges(terms, bounds)
+
+
+def is_spc(head: bytes) -> bool:
+    """Its first two numbers are too common to go by, so its sizes must agree too."""
+    if len(head) < _SPC_RECORD or not head.startswith(b"\x01\x00"):
+        return False
+    header = np.frombuffer(head, _SPC_HEADER, 1)[0]
+    room = int(header["records"]) * _SPC_RECORD // 4
+    return bool(
+        header["kind"] in _SPC_COUNTS and header["counts"] > 2 and room >= header["channels"] > room / 2
+    )
+
+
+def read_spc(path: Path) -> list[Record]:
+    content = path.read_bytes()
+    header = _array(content, 0, _SPC_HEADER, 1)[0]
+    if not content.startswith(b"\x01\x00") or header["kind"] not in _SPC_COUNTS or header["counts"] < 2:
+        raise InputError("it is not ORTEC's SPC file of counts; optical spectra use that ending too")
+    start = _SPC_RECORD * (int(header["counts"]) - 1)
+    counts = _counts(content, start, _SPC_COUNTS[header["kind"]], int(header["channels"]))
+    terms = np.zeros(6)
+    if header["calibration"]:
+        terms = _array(
+            content, _SPC_RECORD * (int(header["calibration"]) - 1) + _SPC_TERMS, np.dtype("<f4"), 6
+        )
+    notices: list[str] = []
+    bounds = calibrations.bounds_of(int(header["first"]), len(counts), notices)
+    spectrum = Spectrum(
+        counts=counts,
+        edges=calibrations.first_usable(
+            {"": lambda: calibrations.polynomial_edges(terms[:3], bounds)}, notices
+        ),
+        fwhm=calibrations.polynomial_widths(terms[3:], bounds),
+        live_time=single_precision_seconds(header["live"]),
+        real_time=single_precision_seconds(header["real"]),
+        notices=tuple(notices),
+    )
+    return [Record("", lambda: spectrum)]
+
+
+def _array(content: bytes, start: int, dtype: np.dtype, count: int) -> np.ndarray:
+    if len(content) < (needed := start + count * dtype.itemsize):
+        raise cut_short(len(content), needed)
+    return np.frombuffer(content, dtype, count, start)
+
+
+def _counts(content: bytes, start: int, dtype: str, channels: int) -> np.ndarray:
+    stored = _array(content, start, np.dtype(dtype), channels)
+    check_channel_count(channels)
+    with np.errstate(invalid="ignore"):  # A NaN is refused later, with its channel.
+        return stored.astype(float)
