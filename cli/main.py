@@ -1,5 +1,6 @@
 """The entry point."""
 
+import glob
 import logging
 import sys
 import warnings
@@ -13,6 +14,7 @@ from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
+from echolume.cli.streams import tolerant_streams
 from echolume.cli.terminal import status_for, tell
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
@@ -75,8 +77,17 @@ def _about(
     """
 
 
+def _expanded(argument: str) -> list[str]:
+    """Windows' shells leave * and ? to the program. No name there holds them, but one may hold brackets."""
+    if "*" not in argument and "?" not in argument:
+        return [argument]
+    return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument]  # noqa: PTH207
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if sys.platform == "win32":
+        arguments = [name for argument in arguments for name in _expanded(argument)]
     if not arguments or arguments[0] not in (*_COMMANDS, *_OWN_FLAGS):
         arguments = ["open", *arguments]
     # These libraries quote a file's contents when they grumble, and errors reach the user by other means.
@@ -87,8 +98,9 @@ def main(arguments: list[str] | None = None) -> None:
     warnings.filterwarnings("ignore", module=r"PIL|scipy\.io")
     for library in ("pydicom", "tifffile", "imagecodecs"):
         logging.getLogger(library).disabled = True
-    try:
-        application(arguments, prog_name="echolume")
-    except Exception as error:
-        tell(explain(error))
-        sys.exit(status_for(error))
+    with tolerant_streams():
+        try:
+            application(arguments, prog_name="echolume")
+        except Exception as error:
+            tell(explain(error))
+            sys.exit(status_for(error))
