@@ -15,6 +15,7 @@ from echolume import __version__
 from echolume.backends import device_name
 from echolume.cli.window import screen_problem
 from echolume.gpu.device import probe_gpu
+from echolume.gpu.driver import installation_advice
 from echolume.speckle.despeckler import despeckle
 
 _OK, _ABSENT, _FAILED = "ok", "absent", "FAILED"
@@ -58,9 +59,9 @@ def _display(with_gpu: bool) -> Iterator[Finding]:
     probe = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     answers = dict(line.split(": ", 1) for line in probe.stdout.splitlines() if ": " in line)
     if "renderer" not in answers:
-        cause = answers.get("problem") or next(
-            iter(probe.stderr.strip().splitlines()[:1]), "Qt did not start"
-        )
+        lines = probe.stderr.strip().splitlines() or ["Qt did not start"]
+        # Qt gives the cause first, and Python last.
+        cause = answers.get("problem") or lines[-1 if lines[0].startswith("Traceback") else 0]
         remedy = "Install the graphics driver, and on Linux Qt's system libraries, as ./run does."
         yield Finding("OpenGL", _FAILED, cause, remedy)
         return
@@ -92,7 +93,7 @@ def _codecs() -> Iterator[Finding]:
 def _spectra() -> Finding:
     subject = "SPE, CHN, CNF, N42"
     if find_spec("SpecUtils") is None:
-        remedy = "Install it, or save spectra as tables. It has no wheel for Linux on ARM."
+        remedy = "Install it, or save spectra as tables. It has no wheel for Linux or Windows on ARM."
         return Finding(subject, _ABSENT, "SandiaSpecUtils is not installed", remedy)
     return Finding(subject, _OK, "SandiaSpecUtils is installed")
 
@@ -108,7 +109,10 @@ def _mpi() -> Finding:
 def _findings() -> Iterator[Finding]:
     yield _filter("cpu")
     gpu = probe_gpu()
-    yield _filter("cuda") if gpu.works else Finding("Filter (cuda)", _ABSENT, gpu.problem, gpu.remedy)
+    if gpu.works:
+        yield _filter("cuda")
+    else:
+        yield Finding("Filter (cuda)", _ABSENT, gpu.problem, installation_advice())
     yield from _display(gpu.works)
     yield from _codecs()
     yield _spectra()

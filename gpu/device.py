@@ -5,6 +5,10 @@ import warnings
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from echolume.gpu.cache import import_cupy
+
+_REMEDY = "With an NVIDIA card, `echolume doctor` says what to install."
+
 
 @dataclass(frozen=True)
 class GpuStatus:
@@ -21,23 +25,15 @@ class GpuStatus:
 def probe_gpu() -> GpuStatus:
     """CuPy imports without a driver, so the only proof is to compile and run something."""
     if find_spec("cupy") is None:
-        return GpuStatus(
-            problem="CuPy is not installed.",
-            remedy="With an NVIDIA card, install Echolume's cuda12 or cuda13 extra.",
-        )
+        return GpuStatus(problem="CuPy is not installed.", remedy=_REMEDY)
     try:
         with warnings.catch_warnings(action="ignore"):
-            import cupy
-
+            cupy = import_cupy()
             (cupy.arange(2) + 1).get()
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
     except Exception as error:  # The driver, the runtime and the compiler each raise their own kinds.
         cause = next((line for line in str(error).splitlines() if line.strip(" =")), type(error).__name__)
-        return GpuStatus(
-            problem=f"CUDA does not start ({cause.strip().rstrip('.')}).",
-            remedy="Check that nvidia-smi works, and that the extra (cuda12 or cuda13) matches the CUDA "
-            "version that it shows.",
-        )
+        return GpuStatus(problem=f"CUDA does not start ({cause.strip().rstrip('.')}).", remedy=_REMEDY)
     return GpuStatus(name=properties["name"].decode())
 
 

@@ -1,11 +1,17 @@
-"""The `run` script."""
+"""The `run` script, the dependencies, and the advice on CUDA."""
 
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+
+from echolume.cli import doctor
+from echolume.gpu import driver as nvidia
+from echolume.gpu.device import GpuStatus
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,3 +51,60 @@ def test_run_installs_the_extra_that_suits_the_driver_once(tmp_path, driver, car
     assert log[-1] == (
         "-m pytest" if arguments == ["test"] else f"started with {len(arguments)} [{''.join(arguments)}]"
     )
+
+
+@pytest.mark.parametrize(
+    ("version", "cards", "installed", "said", "unsaid"),
+    [
+        ("Version: 13.0", "9.0", [], '".[cuda13]"', "cuda12"),
+        ("UMD Version: 13.3", "12.0", [], '".[cuda13]"', "cuda12"),
+        ("Version: 14.0", "7.5", [], '".[cuda13]"', "cuda12"),
+        ("Version: 13.0", "[N/A]", [], '".[cuda13]"', "cuda12"),
+        ("Version: 13.0", "6.1", [], '".[cuda12]"', "cuda13"),
+        ("Version: 13.0", "12.0\n7.0", [], '".[cuda12]"', "cuda13"),
+        ("Version: 12.4", "8.6", [], '".[cuda12]"', "cuda13"),
+        (
+            "Version: 13.0",
+            "6.1",
+            ["13"],
+            'uninstall cupy-cuda13x`, and then `pip install ".[cuda12]"',
+            "[cuda13]",
+        ),
+        ("Version: 13.0", "8.6", ["12", "13"], "uninstall cupy-cuda12x cupy-cuda13x`", "[cuda12]"),
+        ("Version: 13.0", "6.1", ["12"], "suits this card", "uninstall"),
+        ("Version: 11.8", "8.6", [], "12 is needed", "pip"),
+        ("", "", [], "no NVIDIA driver", "pip"),
+    ],
+)
+def test_doctor_names_the_same_extra(monkeypatch, version, cards, installed, said, unsaid):
+    monkeypatch.setattr(nvidia, "_nvidia_smi", lambda *query: cards if query else f"| CUDA {version} |")
+    monkeypatch.setattr(nvidia, "_is_installed", lambda name: name[-3:-1] in installed)
+    monkeypatch.setattr(doctor, "probe_gpu", lambda: GpuStatus(problem="It does not start."))
+    remedy = next(found.remedy for found in doctor._findings() if found.subject == "Filter (cuda)")
+    assert said in remedy and unsaid not in remedy
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "name", "version", "allowed"),
+    [
+        ("linux", "x86_64", "av", "17.0.1", False),
+        ("win32", "AMD64", "pydicom", "3.0.0", False),
+        ("darwin", "x86_64", "numba", "0.62.1", True),
+        ("darwin", "x86_64", "numba", "0.63", False),
+        ("darwin", "arm64", "numba", "0.63", True),
+        ("linux", "x86_64", "numba", "0.63", True),
+        ("win32", "AMD64", "SandiaSpecUtils", "0.0.11", True),
+        ("darwin", "arm64", "SandiaSpecUtils", "0.0.11", True),
+        ("win32", "ARM64", "SandiaSpecUtils", "0.0.11", False),
+        ("linux", "aarch64", "SandiaSpecUtils", "0.0.11", False),
+    ],
+)
+def test_pip_takes_only_what_works_on_a_system(system, machine, name, version, allowed):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    place = {"sys_platform": system, "platform_machine": machine}
+    ranges = [
+        needed.specifier
+        for needed in map(Requirement, project["dependencies"])
+        if needed.name == name and (needed.marker is None or needed.marker.evaluate(place))
+    ]
+    assert (bool(ranges) and all(version in versions for versions in ranges)) == allowed

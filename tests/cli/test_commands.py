@@ -145,6 +145,13 @@ def test_doctor_survives_a_qt_that_cannot_start(run, monkeypatch):
     assert "FAILED  OpenGL" in report and "system libraries" in report
 
 
+def test_doctor_names_what_qt_failed_to_import(run, monkeypatch, tmp_path):
+    (tmp_path / "PySide6.py").write_text("raise ImportError('DLL load failed')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    assert "FAILED  OpenGL: ImportError: DLL load failed" in run("doctor")[1]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
 def test_without_a_screen_the_window_says_so(run, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
