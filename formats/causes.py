@@ -1,5 +1,7 @@
 """Putting what a library raised, or what a file held, into one line for the user."""
 
+import errno
+import os
 import re
 import struct
 import unicodedata
@@ -30,6 +32,8 @@ def one_line(text: str) -> str:
 
 def cause_of(error: Exception) -> str:
     """Why a file cannot be read, from an exception that was not written for the user."""
+    if isinstance(error, FileNotFoundError):  # Windows words it differently from call to call.
+        return os.strerror(errno.ENOENT)
     if isinstance(error, OSError) and error.strerror and not type(error).__module__.startswith("av."):
         return error.strerror
     detail = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__

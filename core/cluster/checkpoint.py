@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 from pathlib import Path
@@ -89,8 +90,11 @@ class Checkpoint:
                 with blamed_on(str(self._block(step, rank))):
                     with self._block(step, rank).open("rb") as file:
                         shape, _, stored = read_header(file)
+                        missing = file.tell() + math.prod(shape) * stored.itemsize - file.seek(0, os.SEEK_END)
                     if shape != shape_of(theirs) or stored.name != dtype.name:
                         raise InputError("it is not the block that the checkpoint names")
+                    if missing > 0:  # Asked to map it, Windows would say that memory is short.
+                        raise InputError("it is damaged or cut short")
                     block = np.load(self._block(step, rank), mmap_mode="r")
                     values[within(shared, box)] = block[within(shared, theirs)]
         return values

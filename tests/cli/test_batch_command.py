@@ -67,12 +67,12 @@ def test_an_output_names_its_weights_and_can_be_made_again_after_newer_ones(run,
 def test_notices_are_told_and_are_no_failure(run, tmp_path):
     (tmp_path / "in").mkdir()
     dicom.save_with_raw(dicom.dataset(stack(1)), tmp_path / "in" / "scan", PatientSex=("CS", b"Male"))
-    (tmp_path / "in" / "read\nme.txt").write_text("notes")
+    (tmp_path / "in" / "read\u2028me.txt").write_text("notes")
     status, told = run("despeckle in -o out --format dicom")
     assert (status, told.splitlines()) == (
         0,
         [
-            f"echolume: passed over what is no picture: in{os.sep}read\\nme.txt",
+            f"echolume: passed over what is no picture: in{os.sep}read\\u2028me.txt",
             f"echolume: in{os.sep}scan: Left out as malformed: Patient's Sex (0010,0040).",
         ],
     )

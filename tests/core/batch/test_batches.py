@@ -168,7 +168,7 @@ def test_no_two_inputs_share_an_output(tmp_path, parts):
         for count in (1, 2)
         for path in output_paths(job.stem.with_name(job.stem.name + job.suffix), count)
     ]
-    assert len(set(names)) == 3 * len(sources)
+    assert len(set(names)) == 3 * len(set(sources))  # On Windows, a.png and A.png are one input.
 
 
 @pytest.mark.parametrize("file_format", ["dicom", "mp4", "tiff", "png", "npy"])
