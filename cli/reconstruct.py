@@ -184,8 +184,11 @@ def _rf(source: Path | None, output: Path, flags: dict[str, Any], backend: str, 
     else:
         lines = rf_lines.lines_from(read_arrays(source), settings.lines_in)
         if not (settings.sampling_rate or lines.rate):
-            raise InputError(f"{source}: it has no number named fs; give its --sampling-rate in MHz")
-    _tell_all(lines.notices)
+            raise InputError(
+                f"{source}: it has neither a number named fs nor evenly spaced times with a unit, "
+                "such as time_us; give its --sampling-rate in MHz"
+            )
+    _tell_all(lines.notices + rf_lines.rate_notices(lines, settings.sampling_rate))
     echoes = find_echoes(lines, settings, pulse, backend=backend, progress=progress)
     exports.write_echoes(output, echoes)
     band = f", {echoes.bandwidth:.0%} wide" if echoes.bandwidth else ""

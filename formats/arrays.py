@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.axes import Axis, without_axes
 from echolume.formats.clip import blamed_on, cut_short
 from echolume.formats.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
@@ -17,18 +18,19 @@ from echolume.formats.npy import read_header
 from echolume.formats.npz import array_members
 from echolume.formats.reading import recognise
 from echolume.formats.staging import open_output, staged
-from echolume.formats.table import read_table, without_numbering
+from echolume.formats.table import read_table
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
 MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
 
 
 class Arrays(NamedTuple):
-    """The one array of a .npy file or a table has the name ""."""
+    """The one array of a .npy file or a table has the name "". `axes` are the columns left out of a table."""
 
     path: Path
     named: dict[str, np.ndarray]
     notices: tuple[str, ...] = ()
+    axes: tuple[Axis, ...] = ()
 
     def called(self, names: Sequence[str]) -> np.ndarray | None:
         """The first of these names that there is, in any case."""
@@ -137,5 +139,5 @@ def _from_npz(path: Path) -> dict[str, np.ndarray]:
 
 
 def _from_table(path: Path) -> Arrays:
-    table = without_numbering(read_table(path))
-    return Arrays(path, {"": table.values}, table.notices)
+    table, axes = without_axes(read_table(path))
+    return Arrays(path, {"": table.values}, table.notices, axes)

@@ -1,9 +1,8 @@
 """Tables of numbers as people save them: any common separator, decimal commas, titles, empty rows."""
 
 import collections
-import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,21 +12,15 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.memory import check_fits, describe_bytes
 from echolume.formats.numerals import NUMBER, plain_numbers, plain_signs
+from echolume.formats.separators import COMMENT, HAS_DIGIT, cells_of, find_separator
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.
 _LINE_BYTES, _CELL_BYTES = 300, 80  # Python's objects for each line, and for each cell of the line in hand.
 _LINES_A_ROW, _LETTERS_A_ROW = 8, 64  # What a limit on rows allows of blank lines, and of a line's length.
-_SAMPLED_LINES = 300
-_SAMPLED_CHARACTERS = 2000
-_COMMENT = re.compile(r'\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//)+\s*')  # Not a spreadsheet's #N/A or #DIV/0!.
 _IS_NUMBER = re.compile(NUMBER).fullmatch
 _ARE_NUMBERS = re.compile(rf"(?:{NUMBER}\t)*+{NUMBER}").fullmatch
-_HAS_DIGIT = re.compile(r"\d").search
-_ONLY_NUMBERS = re.compile(r"[-+−\d.,;|\s\"eE]+").fullmatch
-_ONE_DECIMAL_COMMA = re.compile(r"\s*([-+]?\d+),(\d+)([eE][-+]?\d+)?\s*").fullmatch
 _NO_VALUE = re.compile(r"(?i)n/?a|null|none|\?+|#[A-Z/0]+[!?]?").fullmatch
-_AXIS_NAME = re.compile(r"(?i)(ch|[ck]anal|bin|index|row|[eé]nerg|e\b|kev)\D*").fullmatch
 _UNIT_APART = re.compile(r"[(\[].*[)\]]")
 
 _Columns = tuple[int, ...] | range
@@ -46,6 +39,7 @@ class Table:
     lines: np.ndarray
     preamble: tuple[str, ...]
     notices: tuple[str, ...]
+    separator: str
 
 
 class _Row(NamedTuple):
@@ -72,7 +66,8 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     if "\0" in text:
         raise InputError("it is not plain text; save a table as CSV in UTF-8")
     lines = _lines(plain_signs(text).removesuffix("\x1a"), max_rows)
-    separator = _separator(lines)
+    notices: list[str] = []
+    separator = find_separator(lines, notices)
     rows = list(_rows(lines, separator, max_rows))
     shapes = collections.Counter(row.numeric for row in rows if row.numeric)
     if not shapes:
@@ -92,7 +87,7 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     numbers = np.array([row.line for row in body])
     block = plain_numbers([_kept(row, columns) for row in body], numbers, separator)
     values = np.loadtxt(block, delimiter="\t", ndmin=2, comments=None)
-    preamble = tuple(_COMMENT.sub("", line, 1).strip() for line in lines[: body[0].line - 1] if line.strip())
+    preamble = tuple(COMMENT.sub("", line, 1).strip() for line in lines[: body[0].line - 1] if line.strip())
     names = _names(preamble, separator, columns)
     if (
         not names[0]
@@ -101,27 +96,12 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
         and np.array_equal(values[:, 0] - values[0, 0], np.arange(len(values)))
     ):
         values, names = values[:, 1:], names[1:]  # The row labels of pandas and R.
-    notices = [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
-    if len(columns) == 1 and len(above) > 1 and _HAS_DIGIT(above[-1].cells):
+    notices += [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
+    if len(columns) == 1 and len(above) > 1 and HAS_DIGIT(above[-1].cells):
         notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
     if len(columns) == 1 and 0 < len(gaps := np.flatnonzero(np.diff(numbers) > 1)) < len(numbers) - 1:
         notices.append(f"Line {numbers[gaps[0]] + 1} is empty, and is not counted as a row.")
-    return Table(values, names, numbers, preamble, tuple(notices))
-
-
-def without_numbering(table: Table) -> Table:
-    """A matrix, less the row and the column that only number or label the others."""
-    values, names, lines, notices = table.values, table.names, table.lines, table.notices
-    if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
-        values, lines = values[1:], lines[1:]
-        notices += ("Its first row, 0, 1, 2 and so on, is taken as a heading.",)
-    if len(values) > 3 and values.shape[1] > 1:
-        with np.errstate(all="ignore"):
-            steps = np.diff(values[:, 0])
-        if (values[0, 0] in (0, 1) and (steps == 1).all()) or (_AXIS_NAME(names[0]) and (steps > 0).all()):
-            values, names = values[:, 1:], names[1:]
-            notices += ("Its first column only numbers the rows, and is left out.",)
-    return Table(values, names, lines, table.preamble, notices)
+    return Table(values, names, numbers, preamble, tuple(notices), separator)
 
 
 def _lines(text: str, max_rows: int | None) -> list[str]:
@@ -144,42 +124,12 @@ def _too_many_rows(limit: int) -> InputError:
     return InputError(f"it has more than {limit:,} rows, which is the limit")
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(None if separator == " " else separator)
-    return [cell.strip().replace("\t", " ") for cell in cells]
-
-
-def _separator(lines: list[str]) -> str:
-    """The first that most rows of numbers have. A comma may be a decimal mark, so it needs more care."""
-    filled = [line for line in lines if _HAS_DIGIT(line) and not _COMMENT.match(line)]
-    sample = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in filled[:: len(filled) // _SAMPLED_LINES + 1]]
-    sample = [line for line in sample if _ONLY_NUMBERS(line)] or sample
-
-    def common(test: Callable[[str], object], share: float = 0.5) -> bool:
-        return sum(bool(test(line)) for line in sample) > share * len(sample)
-
-    for separator in "\t;|":
-        if common(re.compile(re.escape(separator)).search):
-            return separator
-    if common(re.compile(r"[^\s,] +[^\s,]").search) and not common(re.compile(r', |,"|",|,\S*,\S* ').search):
-        return " "
-    if not common(re.compile(",").search, 0.9):
-        return " "
-    # In one column of decimal commas, some fractions begin with a zero. Whole parts repeat; channels do not.
-    halves = [pair for line in filled if (pair := _ONE_DECIMAL_COMMA(line))]
-    decimal = len(halves) > 0.9 * len(filled) and any(re.match(r"0\d", pair[2]) for pair in halves)
-    return " " if decimal and len({pair[1] for pair in halves}) < len(halves) else ","
-
-
 def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_Row]:
     counted = 0
     for number, line in enumerate(lines, 1):
-        if not line or _COMMENT.match(line):
+        if not line or COMMENT.match(line):
             continue
-        cells = _cells(line, separator)
+        cells = cells_of(line, separator)
         joined = "\t".join(cells).rstrip("\t")
         if not joined:
             continue
@@ -214,7 +164,7 @@ def _is_damaged(row: _Row, columns: _Columns, before: list[_Row], nearest: _Row)
         numbered = cells[1:] == [str(number) for number in range(len(cells) - 1)]
         return bool(before) or not numbered or not nearest.cells.startswith("0\t")
     headed = any(not other.numeric and other.cells.count("\t") >= columns[-1] for other in before)
-    return bool(headed or _NO_VALUE(first) or _HAS_DIGIT(first))
+    return bool(headed or _NO_VALUE(first) or HAS_DIGIT(first))
 
 
 def _check_no_empty_cell(lines: list[str], start: int, stop: int) -> None:
@@ -250,7 +200,7 @@ def _names(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tupl
     """The last heading that spans the columns, with a row of units beneath it if there is one."""
     headings = []
     for line in preamble[-3:]:
-        cells = _cells(line, separator)
+        cells = cells_of(line, separator)
         if separator == " ":
             for index in range(len(cells) - 1, 0, -1):
                 if _UNIT_APART.fullmatch(cells[index]) and not _UNIT_APART.fullmatch(cells[0]):
@@ -261,5 +211,8 @@ def _names(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tupl
             headings.append([cells[column] for column in columns])
     if not headings:
         return ("",) * len(columns)
-    units = all(re.fullmatch(r"|[(\[].*[)\]]|[kM]?eV|cts|-|#", cell) for cell in headings[-1])
+    units = all(
+        re.fullmatch(r"(?i)|[(\[].*[)\]]|[kM]?eV|cts|[mμun]?[msV]|[kM]?Hz|a\.?u\.?|-|#", cell)
+        for cell in headings[-1]
+    )
     return tuple(" ".join(parts).strip() for parts in zip(*headings[-1 - units :], strict=True))

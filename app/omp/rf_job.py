@@ -81,8 +81,10 @@ class RfJob(Job):
     def read(self, arrays: Arrays) -> tuple[Arrays, Lines]:
         """Off the GUI thread."""
         lines = rf_lines.lines_from(arrays, self.settings.settings.lines_in)
+        given = self.settings.settings.sampling_rate
+        lines = dataclasses.replace(lines, notices=lines.notices + rf_lines.rate_notices(lines, given))
         if lines.rate is None:
-            rate = self.settings.settings.sampling_rate or rf_lines.USUAL_RATE
+            rate = given or rf_lines.USUAL_RATE
             notice = f"It states no sampling rate, so {rate:g} MHz is assumed. The depths need the true one."
             lines = dataclasses.replace(lines, rate=rate, notices=(*lines.notices, notice))
         return arrays, lines

@@ -13,7 +13,7 @@ from echolume.errors import InputError
 from echolume.recovery.close_pairs import resolve_pairs
 from echolume.recovery.pulse_estimate import estimate_pulse
 from echolume.recovery.pulses import Pulse, noise_level
-from echolume.recovery.rf_lines import Lines
+from echolume.recovery.rf_lines import Lines, same_rate
 from echolume.recovery.settings import EchoSettings
 from echolume.recovery.stages import silent
 from echolume.recovery.stopping import cut_at
@@ -64,6 +64,8 @@ def find_echoes(
     rate, bandwidth = settings.sampling_rate or lines.rate, None
     if rate is None:
         raise InputError(f"{lines.name}: it does not state its sampling rate, as a number named fs; give it")
+    if pulse and pulse.rate and not same_rate(pulse.rate, rate):
+        raise InputError(f"the pulse is sampled at {pulse.rate:g} MHz, and the lines at {rate:g} MHz")
     if pulse is None:
         frequency, bandwidth = settings.frequency and settings.frequency / rate, settings.bandwidth
         if not (frequency and bandwidth):

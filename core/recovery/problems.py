@@ -8,6 +8,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays
 from echolume.formats.memory import check_fits
+from echolume.recovery.alignment import aligned
 from echolume.recovery.bases import analyse
 from echolume.recovery.settings import ProblemSettings
 
@@ -96,7 +97,8 @@ def problem_from(dictionary: Arrays, measurements: Arrays) -> Problem:
             f"{measurements.path}: its signals have {samples:,} samples, "
             f"and the dictionary in {dictionary.path.name} has {m:,} rows{turned}"
         )
-    truth, shape = measurements.called(_TRUTH_NAMES), (n, signals.shape[1])
+    matrix, signals = aligned(matrix, signals, dictionary, measurements, notices)
+    truth, shape = measurements.called(_TRUTH_NAMES), (matrix.shape[1], signals.shape[1])
     if truth is not None:
         truth = np.atleast_2d(truth)
         truth = truth if truth.shape == shape else truth.T

@@ -14,12 +14,16 @@ LONGEST_PULSE = 1024
 
 @dataclass(frozen=True, eq=False)
 class Pulse:
-    """Its envelope peaks at time 0, with a height of 1. `width` is the envelope's at −6 dB."""
+    """Its envelope peaks at time 0, with a height of 1. `width` is the envelope's at −6 dB.
+
+    `rate` is a recording's sampling rate in MHz, if its file tells it.
+    """
 
     times: np.ndarray
     values: np.ndarray
     frequency: float
     width: float
+    rate: float | None = None
 
     @classmethod
     def gaussian(cls, frequency: float, bandwidth: float) -> Self:

@@ -142,7 +142,7 @@ class EchoSettings(_Checked):
         None,
         Number(
             label="Sampling rate",
-            help="Of the lines. Unless given, it is the file's `fs`.",
+            help="Of the lines. Unless given, it is the file's `fs`, or comes from its times.",
             unit="MHz",
             limits=(0.01, 10_000),
             useful=(20, 200),

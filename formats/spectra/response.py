@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.axes import without_axes
 from echolume.formats.clip import blamed_on, cut_short
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.reading import recognise
 from echolume.formats.spectrum import MAX_CHANNELS
-from echolume.formats.table import read_table, without_numbering
+from echolume.formats.table import read_table
 
 
 def read_response(path: str | os.PathLike[str]) -> np.ndarray:
@@ -63,6 +64,6 @@ def _from_npy(path: Path) -> np.ndarray:
 
 
 def _from_table(path: Path) -> np.ndarray:
-    matrix = without_numbering(read_table(path, max_rows=MAX_CHANNELS + 1)).values
-    _check_shape(matrix.shape)
-    return matrix
+    table, axes = without_axes(read_table(path, max_rows=MAX_CHANNELS + 1))
+    _check_shape(table.values.shape)
+    return table.values[axes[-1].values.argsort(kind="stable")] if axes else table.values

@@ -91,3 +91,30 @@ def test_limits_refuse(tmp_path):
         read_table(tmp_path / "t.csv", max_rows=10)
     with pytest.raises(InputError, match="past the limit"):
         read_table(tmp_path / "t.csv", max_bytes=10)
+
+
+@pytest.mark.parametrize("heading", ["", "y\n", "Run 5\n\nAmplitude, mV\n"])
+@pytest.mark.parametrize("style", [".1f", ".2f", "g", ".4e"])
+@pytest.mark.parametrize("rows", [5, 200])
+@pytest.mark.parametrize("mean", [0, 50])
+def test_one_column_of_decimal_commas_is_one_column(heading, style, rows, mean):
+    cells = [f"{value:{style}}" for value in np.random.default_rng(1).normal(mean, 9, rows)]
+    table = parse_table(heading + "\n".join(cells).replace(".", ","))
+    assert table.values.tolist() == [[float(cell)] for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("text", "first_row", "notice"),
+    [
+        ("12,3\n11,7\n14,1", [12.3], "taken for a decimal mark"),
+        ("987,5\n1.234,25\n12,5", [987.5], "taken for a decimal mark"),
+        ("12,3\n11,07\n14,1", [12.3], ""),
+        ("a,b\n12,3\n11,7\n14,1", [12, 3], ""),
+        ("12,3\n11,-7\n14,1", [12, 3], ""),
+        ("12,3\n11,700\n14,10", [12, 3], "taken to part two columns"),
+    ],
+)
+def test_a_comma_that_could_be_either_gets_a_notice(text, first_row, notice):
+    table = parse_table(text)
+    assert table.values[0].tolist() == first_row
+    assert notice in " ".join(table.notices) and bool(notice) == bool(table.notices)

@@ -1,0 +1,131 @@
+"""The columns of a table that only place its rows: row numbers, times, wavelengths and the like."""
+
+import dataclasses
+import re
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+
+from echolume.formats.table import Table
+
+_QUANTITIES = (
+    r"wave ?(lengths?|numbers?)|lambda|λ|wl|wvl|wellenlange|longueur d onde|(raman|chemical) shift|mz|m z"
+    r"|times?|timestamps?|zeit|temps|tiempo|freq(uency|uenz|uence)?|energ(y|ie|ia)|depth|distance|angle"
+)
+# These could as well head a signal, so they count only above numbers that run one way.
+_LABELS = (
+    r"[etfxznik]|ch|chn|chan|channels?|[ck]anal|bins?|index|idx|rows?|no|nr|samples?|pixels?|bands?|points?"
+    r"|pos(ition)?|theta|2 ?theta|mass|range|offset|delay|elapsed|tof|axis"
+)
+_UNITS = (
+    r"[nμumck]?m|microns?|nanomet(er|re)s?|angstroms?|(1 )?cm( 1)?|[kmgt]?hz|[km]?ev|ppm|deg(rees?)?|rad"
+    r"|[mμunp]?s(ecs?)?|(milli|micro|nano|pico)?seconds?|min(utes?)?"
+)
+_QUALIFIERS = (
+    r"in|of|no|nr|num|number|index|axis|values?|cent(er|re|ral)|mid|calibrated|photon|gamma|measured|elapsed"
+    r"|sample|sampling|fast|rel(ative)?|retention|vacuum|air|band|bin|channel|low(er)?|upper|edge|flight"
+)
+_FEWEST_ROWS = 4
+_SECONDS_IN = {
+    r"s(ecs?)?|seconds?": 1.0,
+    r"ms(ecs?)?|milliseconds?": 1e-3,
+    r"[μu]s(ecs?)?|microseconds?": 1e-6,
+    r"ns(ecs?)?|nanoseconds?": 1e-9,
+    r"ps(ecs?)?|picoseconds?": 1e-12,
+}
+
+
+class Axis(NamedTuple):
+    heading: str
+    values: np.ndarray
+
+    @property
+    def is_time(self) -> bool:
+        named = re.search(r"\b(t|times?|timestamps?|zeit|temps|tiempo|tof)\b", words_of(self.heading))
+        return bool(named or self.seconds_in_unit)
+
+    @property
+    def seconds_in_unit(self) -> float | None:
+        if re.search(r"\ufffd+s\b", self.heading):  # The µ of a file that is not in UTF-8.
+            return 1e-6
+        last = words_of(self.heading).rpartition(" ")[2]
+        return next((seconds for unit, seconds in _SECONDS_IN.items() if re.fullmatch(unit, last)), None)
+
+    @property
+    def only_numbers_rows(self) -> bool:
+        return _numbers_rows(self.values)
+
+
+def words_of(heading: str) -> str:
+    """In lower case and without accents, one space apart: "LiveTime_s" gives "live time s"."""
+    apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)", " ", heading[:200])
+    letters = "".join(c for c in unicodedata.normalize("NFKD", apart) if not unicodedata.combining(c))
+    words = " ".join(re.findall(r"[^\W_]+", letters.lower()))
+    return re.sub(r"(?<![a-z])([km]e) v\b", r"\1v", words)
+
+
+def runs_one_way(values: np.ndarray) -> bool:
+    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+
+
+def steps_evenly(values: np.ndarray, tolerance: float = 0.01) -> bool:
+    """Whether every step is within this share of the mean one."""
+    if len(values) < _FEWEST_ROWS:
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.diff(values.astype(float))
+        return bool((abs(steps / steps.mean() - 1) <= tolerance).all())
+
+
+def without_axes(table: Table) -> tuple[Table, tuple[Axis, ...]]:
+    """A matrix, less the row and the columns that only number or place the others; and those columns."""
+    values, lines, notices = table.values, table.lines, list(table.notices)
+    if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
+        values, lines = values[1:], lines[1:]
+        notices.append("Its first row, 0, 1, 2 and so on, is taken as a heading.")
+    found = [
+        column
+        for column, name in enumerate(table.names)
+        if _is_axis(name, values[:, column], first=column == 0)
+    ]
+    if len(found) == values.shape[1]:
+        found.pop()
+    for column in found:
+        name = table.names[column]
+        role = f", {name[:40]!r}, only places" if name else " only numbers"
+        notices.append(f"Column {column + 1}{role} the rows, and is left out.")
+    rest = dataclasses.replace(
+        table,
+        values=np.delete(values, found, axis=1) if found else values,
+        names=tuple(name for column, name in enumerate(table.names) if column not in found),
+        lines=lines,
+        notices=tuple(notices),
+    )
+    return rest, tuple(Axis(table.names[column], values[:, column].copy()) for column in found)
+
+
+def _numbers_rows(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
+
+
+def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
+    """The whole heading must name an axis, so that "Frequency response" and "Channel 2" stay."""
+    if first and len(values) >= _FEWEST_ROWS and _numbers_rows(values):
+        return True
+    if not heading or len(values) < 2:
+        return False
+    words = words_of(heading)
+
+    def names(kinds: str) -> bool:
+        return bool(
+            re.fullmatch(
+                rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}( ?({_UNITS}))?", words
+            )
+        )
+
+    if names(_QUANTITIES):  # Its numbers may be rounded until some repeat, or its rows sorted by a signal.
+        rising, falling = (values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()
+        return min(rising, falling) < 0.1 or steps_evenly(np.sort(values), 0.9)
+    enough = len(values) >= (_FEWEST_ROWS if first else 2 * _FEWEST_ROWS)
+    return enough and names(f"{_LABELS}|{_UNITS}") and runs_one_way(values)

@@ -1,0 +1,92 @@
+"""What parts a table's columns."""
+
+import csv
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+COMMENT = re.compile(r'^\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//)+\s*')  # Not a spreadsheet's #N/A or #DIV/0!.
+HAS_DIGIT = re.compile(r"\d").search
+
+_SAMPLED_LINES = 300
+_SAMPLED_CHARACTERS = 2000
+_ONLY_NUMBERS = re.compile(r"[-+−\d.,;|\s\"eE]+").fullmatch
+_DECIMAL_COMMA = re.compile(
+    r"\s*([-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+))(?:,(\d+))?([eE][-+]?\d+)?\s*"
+).fullmatch
+_TWO_NAMES = re.compile(r"[^,]*,(?! )[^,]*").fullmatch  # "Amplitude, mV" is one.
+_TOO_FEW_TO_TELL = 8
+_MANY = 60  # Of so many fractions, some would begin with a zero.
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip().replace("\t", " ") for cell in cells]
+
+
+def find_separator(lines: list[str], notices: list[str]) -> str:
+    """The first that most rows of numbers have, or a space for any white space and for a single column."""
+    filled = [line for line in lines if HAS_DIGIT(line) and not COMMENT.match(line)]
+    sample = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in filled[:: len(filled) // _SAMPLED_LINES + 1]]
+    sample = [line for line in sample if _ONLY_NUMBERS(line)] or sample
+
+    def common(test: Callable[[str], object], share: float = 0.5) -> bool:
+        return sum(bool(test(line)) for line in sample) > share * len(sample)
+
+    for separator in "\t;|":
+        if common(re.compile(re.escape(separator)).search):
+            return separator
+    if common(re.compile(r"[^\s,] +[^\s,]").search) and not common(re.compile(r', |,"|",|,\S*,\S* ').search):
+        return " "
+    if not common(re.compile(",").search, 0.9):
+        return " "
+    if not common(_DECIMAL_COMMA, 0.9):
+        return ","
+    return " " if _has_decimal_commas(lines, notices) else ","
+
+
+def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
+    """Whether rows such as 12,3 are one number each, or two. A notice tells when nothing proves it."""
+    rows = [row for line in lines if (row := _DECIMAL_COMMA(line))]
+    pairs = [row for row in rows if row[2]]
+    if not pairs:
+        return True
+    wholes, fractions = ([pair[part] for pair in pairs] for part in (1, 2))
+    if _is_axis(wholes) or _is_axis(fractions):
+        return False
+    if any(re.match(r"0\d", fraction) for fraction in fractions) or "-0" in wholes:
+        return True
+    above = [line for line in lines[: lines.index(rows[0].string)] if line.strip()]
+    if above and _TWO_NAMES(above[-1]):
+        return False
+    # A program writes either the same number of decimals throughout, or no zeros at their end.
+    lengths = set(map(len, fractions))
+    if len(lengths) == 1:
+        decimal = lengths == {1} or len(pairs) < _MANY
+    else:
+        decimal = not any(fraction.endswith("0") and fraction != "0" for fraction in fractions)
+    decimal = decimal or any(pair[3] for pair in pairs)
+    example = pairs[0].string.strip()[:40]
+    if decimal:
+        notices.append(
+            f"The comma in {example!r} is taken for a decimal mark. If it parts two columns, head them."
+        )
+    else:
+        notices.append(
+            f"The comma in {example!r} is taken to part two columns. If it marks decimals, use points."
+        )
+    return decimal
+
+
+def _is_axis(cells: list[str]) -> bool:
+    """Channels step evenly, in whatever order they were sorted. Energies rise or fall throughout."""
+    values = np.array(cells, float)
+    with np.errstate(all="ignore"):
+        steps, sorted_steps = np.diff(values), np.diff(np.sort(values))
+        if len(values) < _TOO_FEW_TO_TELL:
+            return bool(steps.all() and (steps == steps[:1]).all())
+        return bool((sorted_steps == 1).all() or max((steps > 0).mean(), (steps < 0).mean()) > 0.98)

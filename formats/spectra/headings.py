@@ -1,0 +1,94 @@
+"""What each column of a spectrum's table holds."""
+
+import re
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.axes import steps_evenly, words_of
+from echolume.formats.table import Table
+
+# Each must be a whole word of the heading. The first that is found is the column's meaning.
+_WORDS = {
+    "other": r"err(ors?)?|erreur|\w*fehler|unc|uncert\w*|sigma|std(ev|dev|err)?|sd|variance|unfolded"
+    r"|continuum|refolded|residuals?|fwhm|widths?|cumulative",
+    "background": r"background\w*|back|bk?gd?|bkgnd|bck?g|untergrund\w*",
+    "counts": r"(raw|net|gross|total|n)?counts?(rate)?|cts|cnts?|cp[sm]|data|intens\w*|rates?|events"
+    r"|\w*impuls\w*|coups|cuentas|conteggi|\w*zahl(rate|ung|ungen)?|^[yn]$",
+    "energy": r"energ(y|ies|ie|ia|i)(kev|mev)?|\w+energie|e?[km]?ev|^e$",
+    "channel": r"channels?|chan|chn?|chnl|[ck]anal(e|nummer|nr)?|bins?|index|adc|^no|^nr",
+}
+_UNNAMED = re.compile(r"(x|[a-d]|(col|column|v|var|field|unnamed)? ?\d*)").fullmatch
+# What follows "per" is a divisor, and a subtracted background is not in the column.
+_ASIDE = re.compile(
+    r"\bper \w+|\b(no|without|minus|less) (background|bk?g)|\b(background|bk?g) (sub|corr|rem|free)\w*"
+)
+_RATE = re.compile(r"\b(cp[sm]|\w*rates?|(per|counts|cts) (s|sec|second|min|minute|[km]ev))\b").search
+
+
+def is_unnamed(heading: str) -> bool:
+    return bool(_UNNAMED(words_of(heading)))
+
+
+def is_rate(heading: str) -> bool:
+    return bool(_RATE(words_of(heading)))
+
+
+def energy_unit(heading: str) -> str | None:
+    unit = re.search(r"\b(?:energy|e)??([km]?ev)\b", words_of(heading))
+    return unit[1] if unit else None
+
+
+def meanings_of(table: Table) -> list[str]:
+    """By its heading, or else by how its numbers run: a key of `_WORDS`, "axis", "unnamed" or "unknown"."""
+    meanings = [_meaning(name, values) for name, values in zip(table.names, table.values.T, strict=True)]
+    if len(meanings) == 1:
+        values = table.values[:, 0]
+        if meanings[0] != "counts" and _mostly_one_way(values) and values[-1] > values[0]:
+            raise InputError(
+                "its only column rises steadily, as channels or energies do; the counts are missing"
+            )
+        return ["counts"]
+    for column, values in enumerate(table.values.T):
+        if meanings[column] in ("unnamed", "unknown") and _mostly_one_way(values):
+            numbers = np.median(abs(np.diff(values))) == 1 and values[0] == round(values[0])
+            meanings[column] = "channel" if numbers else "axis"
+    if "counts" not in meanings:
+        left = [column for column, meaning in enumerate(meanings) if meaning in ("unnamed", "unknown")]
+        has_axis = bool({"energy", "channel", "axis"} & set(meanings))
+        named = all(meanings[column] == "unknown" for column in left)
+        if has_axis and (len(left) == 1 or named):
+            meanings = ["counts" if column in left else meaning for column, meaning in enumerate(meanings)]
+    if not {"counts", "background"} & set(meanings):
+        raise InputError(
+            f"it is unclear which of its {len(meanings)} columns holds the counts; "
+            "head the columns with their meanings: channel, energy (keV), counts"
+        )
+    return meanings
+
+
+def _meaning(heading: str, values: np.ndarray) -> str:
+    if heading.strip() == "#":
+        return "channel"
+    words = _ASIDE.sub("", words_of(heading)).strip()
+    found = [meaning for meaning, pattern in _WORDS.items() if re.search(rf"\b({pattern})\b", words)]
+    if not found:
+        return "unnamed" if is_unnamed(heading) else "unknown"
+    if found[0] in ("counts", "background") and steps_evenly(values, 0.9):  # As in "Energy data", or "N".
+        found = [meaning for meaning in found if meaning in ("energy", "channel")] or found
+        found = ["channel"] if words == "n" else found
+    if found[0] == "energy" and not energy_unit(heading):
+        if re.search(r"\b(ch|chn|channels?|adc)$", words):
+            return "channel" if (values == np.round(values)).all() else "axis"
+        if re.search(r"\b(uncalibrated|a u|au|arb\w*|m?v|j|nm)\b", words):
+            return "axis"
+    if found[0] == "energy" and re.search(r"\d [km]?ev", words) and not _mostly_one_way(values):
+        return "unknown"  # A source's name, as in "Cs-137 662 keV".
+    return found[0]
+
+
+def _mostly_one_way(values: np.ndarray) -> bool:
+    """A few steps back are allowed here, so that the message can name their line."""
+    with np.errstate(over="ignore"):
+        steps = np.diff(values[np.isfinite(values)])
+    return bool(len(steps) > 1 and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)

@@ -1,0 +1,165 @@
+"""The live and real times that are written above a table of counts."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from echolume.formats.axes import words_of
+from echolume.formats.clip import positive
+from echolume.formats.separators import cells_of
+from echolume.formats.spectra.durations import Unclear, parse_duration, seconds_in
+from echolume.formats.table import Table
+
+_MOST_LINES, _LONGEST_LINE = 2000, 1000
+_NAMES = {
+    "live": r"live[ -]?time|\blive(?= ?[:=(\[,;\t])|\b(?:t live|lt)\b|lebe?n[ds]zeit|temps (?:actif|vif)",
+    "real": r"(?:real|true|clock)[ -]?time|\breal(?= ?[:=(\[,;\t])|\bt real\b|echtzeit|temps r[eé]el",
+    "measuring": r"(?:total|elapsed|measur\w*|meas\.?|acq\w*\.?|count\w*|collection)[ -]?time"
+    r"|duration|messzeit",
+    "dead": r"dead[ -]?time",
+}
+_LABEL = re.compile("|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items()))
+_BOTH = re.compile(r"(live|real)(?: ?time)? ?(?:/|&|and) ?(live|real) ?time([^\d]*)([^/]*)/?(.*)")
+_VALUE = re.compile(r"-?\.?\d|\bpt?\d")
+_PRESET = re.compile(r"\b(pre ?set|preset\w+|limit|target|max|maximum|planned|requested|remaining|vorwahl)")
+_OF_BACKGROUND = re.compile(r"\b(background|bk?g|bkgd|untergrund)\b")
+_OF_ANOTHER = re.compile(r"\b(neutrons?|fast|input)\b")
+_FILLERS = re.compile(r"in|of|is|was|the|total|elapsed|actual|measured|duration|gamma|sample|spectrum|mm|ss")
+
+
+class _Statement(NamedTuple):
+    """A label, with the words that lead up to it, those between it and its value, and the value."""
+
+    kind: str
+    before: str
+    between: str
+    value: str
+
+
+def times_of(
+    table: Table, column: int, spectra: Sequence[int], notices: list[str], *, background: bool
+) -> tuple[float | None, float | None]:
+    """The live and real time of one of the columns that hold `spectra`. What is unclear is not used."""
+    heading = list(_statements([table.names[column]], table.separator))
+    lines = table.preamble[:_MOST_LINES]
+    if any(_LABEL.search(_plain(name)) for name in table.names if name):  # Each column states its own.
+        lines = tuple(line for line in lines if not any(name and name in line for name in table.names))
+    shared = list(_statements(lines, table.separator))
+    of_background = [each for each in shared if _OF_BACKGROUND.search(f"{each.before} {each.between}")]
+    if background and of_background:
+        shared = of_background
+    else:
+        shared = [each for each in shared if each not in of_background]
+    place = spectra.index(column), len(spectra)
+
+    def time(kind: str) -> float | None:
+        found = [each for each in heading if each.kind == kind] or [
+            each for each in shared if each.kind == kind
+        ]
+        return _agreed(found, place, table.separator, notices)
+
+    live, real = time("live"), time("real")
+    if live and real:
+        return live, real
+    measuring = time("measuring")
+    if measuring and not any(each.kind in ("live", "dead") for each in heading + shared):
+        notices.append(f"It states no live time, so its measuring time, {measuring:g} s, is taken for that.")
+        live = measuring
+    return live, real or measuring
+
+
+def _plain(line: str) -> str:
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", line[:_LONGEST_LINE]).lower()
+
+
+def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
+    section = ""
+    for line, below in itertools.pairwise([*map(_plain, lines), ""]):
+        if both := _BOTH.search(line):
+            line = f"{line[: both.start()]}{both[1]} time{both[3]}{both[4]}, {both[2]} time{both[3]}{both[5]}"
+        labels = list(_LABEL.finditer(line))
+        if not labels and not _VALUE.search(line):  # A heading, such as [Presets].
+            section = line if re.fullmatch(r"presets?|background", words_of(line)) else ""
+        stops = [label.start() for label in labels[1:]] + [len(line)]
+        starts = [0] + [label.end() for label in labels]
+        for label, start, stop in zip(labels, starts, stops, strict=False):
+            # Brackets and earlier cells belong to the value before: "Real time 310 (preset), live time 300".
+            before = re.split(r"[,;\t|()\[\]]|  ", line[start : label.start()])[-1]
+            after = line[label.end() : stop]
+            if not _VALUE.search(after):
+                after = _value_below(line, label.start(), below, separator)
+            if value := _VALUE.search(after):
+                kind = str(label.lastgroup)
+                yield _Statement(kind, f"{section} {before}", after[: value.start()], after[value.start() :])
+
+
+def _value_below(line: str, at: int, below: str, separator: str) -> str:
+    """For a row of labels over a row of values: the rest of the label's cell, and the cell beneath it."""
+    if _LABEL.search(below):
+        return ""
+    cells, values = (
+        ([line], [below]) if separator == " " else (cells_of(it, separator) for it in (line, below))
+    )
+    index = 0 if separator == " " else line.count(separator, 0, at)
+    if index >= min(len(cells), len(values)) or not _VALUE.match(values[index]):
+        return ""
+    labels = list(_LABEL.finditer(cells[index]))
+    return f"{cells[index][labels[0].end() :]} {values[index]}" if len(labels) == 1 else ""
+
+
+def _agreed(
+    statements: list[_Statement], place: tuple[int, int], separator: str, notices: list[str]
+) -> float | None:
+    """The one length that the statements give. A preset is what was asked for, not what was measured."""
+    lengths, doubts = [], []
+    for each in statements:
+        if _OF_ANOTHER.search(each.before):
+            continue
+        try:
+            lengths.append(_seconds(each, _own_cell(each, place, separator), separator))
+        except Unclear as cause:
+            doubts.append(f"The {each.kind} time, {each.value.strip(' ,;)')[:30]!r}, is not used: {cause}.")
+    if lengths and max(lengths) - min(lengths) > 0.01 * max(lengths):
+        both = f"{min(lengths):g} s and {max(lengths):g} s"
+        notices.append(f"The {statements[0].kind} time is not used: it is given as both {both}.")
+        return None
+    notices += [] if lengths else doubts[:1]
+    return positive(lengths[0]) if lengths else None
+
+
+def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> str:
+    """A row may hold a value for each spectrum, as in "Live time,300,600"."""
+    if separator == " " or separator not in statement.between:
+        return statement.value
+    if statement.between.endswith('"'):
+        cells = cells_of(f'"{statement.value}', separator)
+    else:
+        cells = cells_of(statement.value, separator)
+    values = [cell for cell in cells if _VALUE.match(cell)]
+    index, count = place
+    if len(values) == count > 1:
+        return values[index]
+    if len(values) > 1 and ("." in values[0] or separator != ","):  # Else a comma may be within the number.
+        if count > 1:
+            raise Unclear("its row has not one value for each spectrum")
+        return values[0]
+    return statement.value
+
+
+def _seconds(statement: _Statement, value: str, separator: str) -> float:
+    if _PRESET.search(f"{statement.before} {statement.between}") or re.match(
+        r"[^(\[]*[(\[]preset[)\]]", value
+    ):
+        raise Unclear("it is a preset, and the measurement may have ended sooner")
+    if statement.kind == "measuring" and re.match(r"([01]?\d|2[0-3]):", value):
+        raise Unclear("it may be a time of day")
+    words = re.findall(r"[^\W\d_]+|%", statement.between.replace("hh", "h").replace("mm:ss", "min"))
+    if strange := [
+        word
+        for word in words
+        if not (seconds_in(word) or _FILLERS.fullmatch(word) or _OF_BACKGROUND.match(word))
+    ]:
+        raise Unclear(f"{strange[0]!r} is no unit of time")
+    unit = next(filter(None, map(seconds_in, words)), None)
+    return parse_duration(value, unit, points_group=separator == ";" or ";" in statement.between)
