@@ -256,6 +256,8 @@ def texts():
     for name, content, words in (
         ("a.spe", spectrum_files.spe(counts).replace(b"0 127", b"0 2000000000"), _SHORT),
         ("a.chn", _put(spectrum_files.chn(counts), 30, "<H", 65_535), _SHORT),
+        ("a.spc", _put(spectrum_files.spc(counts), 64, "<H", 65_535), _SHORT),
+        ("a.iec", spectrum_files.iec(counts).replace(b"   128", b"999999", 1), _LIMIT),
         ("zeroes.n42", zeroes.replace(b"0 100 5", b"0 900000000 5"), f"{_LIMIT}|{_DAMAGED}"),
         ("runs.n42", zeroes.replace(b"0 100 5", b"0 60000 " * 9000 + b"5"), _LIMIT),
         ("records.n42", zeroes.replace(record, record.replace(b"0 100 5", b"0 130000 5") * 5000), _LIMIT),
