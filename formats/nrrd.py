@@ -1,117 +1,97 @@
-"""NRRD (.nrrd, and .nhdr beside its data), PLUS sequences included."""
+"""NRRD as a clip, with the sequences of PLUS and 3D Slicer."""
 
+import itertools
 import math
 import re
 from pathlib import Path
 from typing import Any
 
-import nrrd
 import numpy as np
 
-from echolume.errors import InputError
+from echolume.formats.array_clip import CHANNEL, SPACE, TIME, clip_in, frame_axes
 from echolume.formats.clip import Clip
-from echolume.formats.plus import calibration, frame_times
-from echolume.formats.raw import Decode, DeflatedFrames, data_file, frames_at
-from echolume.formats.streams import lines_of
-from echolume.formats.units import millimetres_in
-
-TYPES: dict[str, tuple[str, ...]] = {
-    "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
-    "i1": ("signed char", "int8", "int8_t"),
-    "u2": ("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"),
-    "i2": ("short", "short int", "signed short", "signed short int", "int16", "int16_t"),
-    "u4": ("uint", "unsigned int", "uint32", "uint32_t"),
-    "i4": ("int", "signed int", "int32", "int32_t"),
-    "f4": ("float",),
-    "f8": ("double",),
-}
-_SPATIAL_KINDS = ("domain", "space")
-_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "centerings", "axis mins")
-_SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
-_DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
-_FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
-_FIELDS["centers"] = "centerings"
-_MAX_LINE = 1 << 20
-
-
-def read_header(path: Path) -> tuple[dict[str, Any], dict[str, str], str, int]:
-    """The fields, the key and value pairs, the data file's entry, and where the header ends.
-
-    pynrrd's own reading drops every letter beyond ASCII, so it is given only the fields' values to parse.
-    """
-    fields, pairs, entry = [], {}, ""
-    with path.open("rb") as file:
-        for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
-            if not line:
-                break
-            key, _, value = line.partition(":")
-            name = key.lower().replace(" ", "")
-            if value.startswith("="):
-                pairs[key] = value[1:].replace("\\\\", "\\")
-            elif name.startswith("seq_frame"):
-                pairs[key] = value
-            elif name == "datafile":
-                entry = value.strip()
-                if re.fullmatch(r"LIST(\s+\d)?", entry):
-                    break
-            elif name in _FIELDS:
-                value = re.sub(r"(?<=[(,])\s+|\s+(?=[,)])", "", value.strip().lower())
-                fields.append(f"{_FIELDS[name]}: {value}")
-        return nrrd.read_header(["NRRD0005", *fields]), pairs, entry, file.tell()
-
-
-def _steps(header: dict[str, Any], axes: slice) -> list[float]:
-    """In millimetres."""
-    if "space directions" in header:
-        unit = millimetres_in(next(iter(header.get("space units", [])), None)) or 1.0
-        return [math.hypot(*direction) * unit for direction in header["space directions"][axes]]
-    units = [*header.get("units", []), *[None] * len(header["sizes"])][axes]
-    return [
-        step * (millimetres_in(unit) or 1.0)
-        for step, unit in zip(header.get("spacings", [])[axes], units, strict=False)
-    ]
-
-
-def checked_type(header: dict[str, Any], types: dict[str, tuple[str, ...]]) -> np.dtype:
-    """The values' type, from a header that has the fields that every one needs."""
-    for field in ("type", "sizes", "encoding"):
-        if field not in header:
-            raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
-    code = next((code for code, names in types.items() if header["type"] in names), None)
-    if code is None:
-        raise InputError(f"the pixel type {header['type']!r} is not supported")
-    return np.dtype("<>"[header.get("endian") == "big"] + code)
+from echolume.formats.nrrd_header import (
+    COLOUR_KINDS,
+    SPATIAL_KINDS,
+    UNKNOWN_KINDS,
+    Header,
+    axis_entry,
+    open_data,
+    read_header,
+)
+from echolume.formats.plus import calibration, frame_times, is_sequence, sequence_spacing
+from echolume.formats.units import SECONDS_ASSUMED, even_times, millimetres_in, seconds_in
 
 
 def open_clip(path: Path) -> Clip:
-    header, pairs, name, offset = read_header(path)
-    dtype = checked_type(header, TYPES)
+    header = read_header(path)
+    axes = frame_axes(header.sizes, _roles(header))
+    spacing, notices = calibration([_step(header.fields, axis) for axis in (axes.across, axes.down)]), []
+    if spacing is None:
+        spacing, notices = sequence_spacing(header.pairs)
+    times: Any = frame_times(header.pairs)
+    if not times and axes.frames is not None:
+        times, on_times = _times(header, axes.frames)
+        notices += on_times
+    data = open_data(path, header)
+    return clip_in(path, data, axes, times=times, spacing=spacing, notices=[*header.notices, *notices])
 
-    sizes = [int(size) for size in header["sizes"]]
-    first_kind = header.get("kinds", ["domain"])[0]
-    first = int(len(sizes) > 2 and first_kind not in _SPATIAL_KINDS)  # The first axis holds channels.
-    if len(sizes) < 2 or sum(size > 1 for size in sizes[first + 2 :]) > 1:
-        raise InputError(f"sizes {sizes} are neither a frame nor a sequence of frames")
-    if first and first_kind in ("list", "time") and sizes[0] > 1:
-        raise InputError("its frames are interleaved; save it with time as the last axis")
-    count, shape = math.prod(sizes[first + 2 :]), (sizes[first + 1], sizes[first], sizes[0] if first else 1)
 
-    data = path
-    if name:
-        data, offset = data_file(path, name), 0
-    encoding, skip = header["encoding"], header.get("byte skip", 0)
-    if header.get("line skip") or (skip and encoding != "raw"):
-        raise InputError("skipping lines, or bytes of compressed data, is not supported")
-    decode: Decode
-    if encoding in ("gz", "gzip"):
-        decode = deflated = DeflatedFrames(data, offset, count, shape, dtype)
-        deflated.check_complete()
-    elif encoding == "raw":
-        at_end = data.stat().st_size - count * math.prod(shape) * dtype.itemsize
-        decode = frames_at(data, at_end if skip < 0 else offset + skip, count, shape, dtype)
-    else:
-        raise InputError(f"the encoding {encoding!r} is not supported; save it as raw or gzip")
-    spacing = calibration(_steps(header, slice(first, first + 2)))
-    times = frame_times(pairs)
-    keyframes = None if encoding == "raw" else [0]
-    return Clip(path.name, count, decode, times=times, spacing=spacing, keyframes=keyframes, files=[data])
+def _roles(header: Header) -> list[str]:
+    fields, sizes = header.fields, header.sizes
+    kinds = [axis_entry(fields, "kinds", axis) for axis in range(len(sizes))]
+    roles = [
+        SPACE if kind in (None, *SPATIAL_KINDS, *UNKNOWN_KINDS) else CHANNEL if kind in COLOUR_KINDS else TIME
+        for kind in kinds
+    ]
+    if len(sizes) < 3:
+        return [SPACE] * len(sizes)
+    few = sizes[0] <= 4 and "axis 0 index values" not in header.pairs
+    if kinds[0] in (None, *UNKNOWN_KINDS):
+        has_step = [_step(fields, axis) > 0 for axis in range(3)]
+        if has_step == [False, True, True] or (kinds[0] and sizes[0] <= 4):
+            roles[0] = CHANNEL if few else TIME
+    elif kinds[0] not in SPATIAL_KINDS and (kinds[0] not in ("list", "time") or is_sequence(header.pairs)):
+        roles[0] = CHANNEL
+    return roles
+
+
+def _step(fields: dict[str, Any], axis: int) -> float:
+    """In millimetres, or NaN."""
+    if (direction := axis_entry(fields, "space directions", axis)) is not None:
+        units = fields.get("space units") or [None]
+        parts = zip(direction[:3], itertools.cycle(units), strict=False)
+        return math.hypot(*(part * _millimetres(unit) for part, unit in parts if part))
+    spacing = axis_entry(fields, "spacings", axis)
+    return math.nan if spacing is None else abs(spacing) * _millimetres(axis_entry(fields, "units", axis))
+
+
+def _millimetres(unit: str | None) -> float:
+    return (millimetres_in(unit) or math.nan) if unit else 1.0
+
+
+def _times(header: Header, axis: int) -> tuple[Any, list[str]]:
+    """In seconds, with notices."""
+    fields, count = header.fields, header.sizes[axis]
+    unit = axis_entry(fields, "units", axis) or ""
+    is_time = "time" in (axis_entry(fields, "kinds", axis), axis_entry(fields, "labels", axis))
+    if (values := _index_values(header.pairs)) is not None and len(values) == count:
+        if seconds := seconds_in(unit):
+            return values * seconds, []
+        if is_time and not unit and not np.array_equal(np.diff(values), np.ones(count - 1)):
+            return values, [SECONDS_ASSUMED]
+    direction = axis_entry(fields, "space directions", axis)
+    if direction is not None and len(direction) == 4 and direction[3] > 0:  # Time is a part of the space.
+        return even_times(count, direction[3], axis_entry(fields, "space units", 3) or "")
+    if is_time or unit:
+        return even_times(count, axis_entry(fields, "spacings", axis), unit)
+    return None, []
+
+
+def _index_values(pairs: dict[str, str]) -> np.ndarray | None:
+    """A Slicer sequence's. Their key numbers the axes as if there were no colour, so any will do."""
+    text = next((value for key, value in pairs.items() if re.fullmatch(r"axis \d index values", key)), "")
+    try:
+        return np.array(text.split(), float)
+    except ValueError:  # They may be names.
+        return None

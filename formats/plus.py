@@ -7,7 +7,9 @@ from typing import Any
 from echolume.formats.clip import likely_spacing, positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
-SCALE_FIELDS = ("micronsperpixel", "spacingx", "spacingy", "elementspacing")
+_SCALE_FIELDS = ("micronsperpixel", "spacingx", "spacingy", "elementspacing")
+_SCALE = re.compile(rf"Seq_Frame(\d+)_({'|'.join(_SCALE_FIELDS)})", re.IGNORECASE)
+FRAME_FIELDS = ("timestamp", *_SCALE_FIELDS)  # Those that are read.
 
 
 def is_sequence(keys: Iterable[str]) -> bool:
@@ -25,10 +27,22 @@ def frame_times(header: Mapping[str, Any]) -> list[float] | None:
 
 def stated_spacing(fields: Mapping[str, str]) -> tuple[float, float] | None:
     """The scale among one frame's fields, whose keys are in lower case. PLUS names it by the device."""
-    microns, across, down, steps = (fields.get(name, "").replace(",", ".") for name in SCALE_FIELDS)
+    microns, across, down, steps = (fields.get(name, "").replace(",", ".") for name in _SCALE_FIELDS)
     if step := positive(microns):  # Clarius.
         return likely_spacing((step / 1000, step / 1000))
     return calibration([across, down]) or calibration(steps.replace(". ", " ").split())
+
+
+def sequence_spacing(header: Mapping[str, str]) -> tuple[tuple[float, float] | None, list[str]]:
+    """The scale that the frames' own fields agree on, and notices."""
+    frames: dict[str, dict[str, str]] = {}
+    for key, value in header.items():
+        if match := _SCALE.fullmatch(key):
+            frames.setdefault(match[1], {})[match[2].lower()] = value
+    spacings = set(map(stated_spacing, frames.values())) - {None}
+    if len(spacings) > 1:
+        return None, ["Its scale changes from frame to frame, so it counts as uncalibrated."]
+    return next(iter(spacings), None), []
 
 
 def calibration(steps: Sequence[Any]) -> tuple[float, float] | None:

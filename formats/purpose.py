@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from pathlib import Path
 
 from echolume.errors import EcholumeError
@@ -37,8 +38,12 @@ def _of_file(path: Path) -> tuple[str, ...]:
     if array_kind(path) == "mat" or holds_problem(path):
         return (OMP,)
     kind = volume_kind(path)
-    if kind in ("nifti", "mrc") or is_dicomdir(path):
+    if kind == "mrc" or is_dicomdir(path):
         return (VOLUME,)
+    if kind == "nifti":
+        with contextlib.suppress(EcholumeError), blamed_on(""):
+            return _of_array(path, kind)
+        return (VOLUME,)  # Which will say what is wrong with it.
     if kind in ("nrrd", "metaimage", "tiff", "npy"):
         return _of_array(path, kind)
     # Some spectra start like DICOM without its preamble.
@@ -55,11 +60,12 @@ def _of_array(path: Path, kind: str) -> tuple[str, ...]:
             header = stored.header
     except OnlyAPicture:
         return (ULTRASOUND,)
-    if TIME_NOTICE in header.notices:
+    if header.choices:  # A cine may be stored as a series of volumes of one plane.
+        is_series = all(re.fullmatch(r"(Time point|Volume) \d+", label) for label in header.choices)
+        return _CLIP_FIRST if is_series and 1 in header.shape else (VOLUME,)
+    if TIME_NOTICE in header.notices or header.shape[0] == 1:
         return _CLIP_FIRST
-    if header.choices:
-        return (VOLUME,)
-    if kind in ("nrrd", "metaimage") or header.calibrated or (kind == "npy" and header.files):
+    if kind in ("nrrd", "metaimage", "nifti") or header.calibrated or (kind == "npy" and header.files):
         return _VOLUME_FIRST
     depth, rows, columns = header.shape
     if COLOUR_NOTICE in header.notices or (kind == "npy" and columns in (3, 4)):

@@ -1,4 +1,4 @@
-"""Frames that follow each other in a file, bare or in one zlib or gzip stream."""
+"""Frames that follow each other in a file."""
 
 import math
 import os
@@ -9,7 +9,6 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_count, check_frame_size, cut_short
-from echolume.formats.streams import CheckedInflated
 
 Decode = Callable[[int], np.ndarray]
 
@@ -45,23 +44,3 @@ def frames_at(path: Path, offset: int, count: int, shape: tuple[int, ...], dtype
         return frame.reshape(shape)
 
     return decode
-
-
-class DeflatedFrames:
-    """Read compressed frames."""
-
-    def __init__(self, path: Path, offset: int, count: int, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self._path, self._count, self._shape, self._dtype = path, count, shape, dtype
-        self._frame_bytes = checked_frame_bytes(count, shape, dtype)
-        self._stream = CheckedInflated(path, offset, count * self._frame_bytes)
-
-    def check_complete(self) -> None:
-        """A whole gzip stream ends with its length. Any other has to be read through to tell."""
-        with self._path.open("rb") as file:
-            file.seek(-4, 2)
-            if int.from_bytes(file.read(4), "little") != self._count * self._frame_bytes % 2**32:
-                self(self._count - 1)
-
-    def __call__(self, index: int) -> np.ndarray:
-        data = self._stream.read(index * self._frame_bytes, self._frame_bytes)
-        return np.frombuffer(data, self._dtype).reshape(self._shape)

@@ -1,13 +1,18 @@
 """Recognising a file by its content, and handing it to its format's module."""
 
+import contextlib
 import importlib
 import os
 import re
+import zlib
 from pathlib import Path
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, blamed_on
 
+NIFTI_SIGNATURE = (
+    rb"(\x5c\x01\x00\x00|\x00\x00\x01\x5c).{340}n[+i]1\x00|(\x1c\x02\x00\x00|\x00\x00\x02\x1c)n[+i]2\x00"
+)
 _SIGNATURES = {
     "dicom": rb".{128}DICM|(\x02\x00|\x08\x00)[\x00-\x18]\x00|\x00\x08\x00[\x00-\x18][A-Z]{2}",
     "still": rb"\x89PNG\r\n\x1a\n(?!.*\x08acTL)|\xff\xd8\xff"
@@ -15,6 +20,7 @@ _SIGNATURES = {
     "tiff": rb"II[*+]\x00|MM\x00[*+]",
     "npy": rb"\x93NUMPY",
     "npz": rb"PK\x03\x04",
+    "nifti": NIFTI_SIGNATURE,
     "nrrd": rb"NRRD000\d",
     "metaimage": rb"(?im)([^\x00]*\n)?\s*(ObjectType|NDims)\s*=",
 }
@@ -37,8 +43,16 @@ def recognise(path: Path) -> str | None:
     """Name the format module, or the video container, that a file's first bytes call for."""
     with path.open("rb") as file:
         head = file.read(512)
+        if head.startswith(b"\x1f\x8b\x08") and _is_gzipped_nifti(head + file.read(4096)):
+            return "nifti"
     signatures = _SIGNATURES | _VIDEO_SIGNATURES
     return next((name for name, pattern in signatures.items() if re.match(pattern, head, re.DOTALL)), None)
+
+
+def _is_gzipped_nifti(start: bytes) -> bool:
+    with contextlib.suppress(zlib.error):
+        return bool(re.match(NIFTI_SIGNATURE, zlib.decompressobj(31).decompress(start, 512), re.DOTALL))
+    return False
 
 
 def read_clip(path: str | os.PathLike[str]) -> Clip:
@@ -47,7 +61,8 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     Parameters
     ----------
     path : path-like
-        DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage or NRRD, whatever its name; or a folder.
+        DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI, whatever its name;
+        or a folder.
 
     Raises
     ------
@@ -95,8 +110,12 @@ def _open_file(path: Path) -> Clip:
     if path.stat().st_size == 0:
         raise InputError("the file is empty")
     kind = recognise(path)
+    if path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz")):  # Half of a pair has no signature.
+        from echolume.formats.volumes.kinds import volume_kind
+
+        kind = "nifti" if volume_kind(path) == "nifti" else kind
     if kind is None:
-        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage or NRRD")
+        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI")
     if kind in _VIDEO_SIGNATURES:
         from echolume.formats.video import open_video
 

@@ -1,9 +1,8 @@
 """TIFF stills and stacks."""
 
 import contextlib
-import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,17 @@ import numpy as np
 import tifffile
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, check_frame_count, check_frame_size, cut_short, positive
+from echolume.formats.clip import Clip, check_frame_size, cut_short
 from echolume.formats.codestream import check_codestream
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.raw import frames_at
 from echolume.formats.record import Record
 from echolume.formats.staging import open_output
 from echolume.formats.streams import BEST_DEFLATE_RATIO
-from echolume.formats.units import millimetres_in
+from echolume.formats.tiff_frames import RECORD_TAG, frames_in
 
-_SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PAGE_BYTES = 256  # Room for the tags of one.
-_RECORD_TAG = 65371  # From the range that is free for private use.
 # The most that a byte can unpack to, by compression: none, LZW, deflate, PackBits, deflate, Zstandard.
 _BEST_RATIOS = {1: 1, 5: 2731, 8: BEST_DEFLATE_RATIO, 32773: 64, 32946: BEST_DEFLATE_RATIO, 50000: 1 << 15}
 _CODESTREAMS = (7, 33003, 33004, 33005, 34712, 34892)  # JPEG and JPEG 2000.
@@ -33,68 +30,38 @@ _LARGEST_SPARE_TILE = 1 << 24  # Values. A tile may be larger than its picture.
 def open_clip(path: Path) -> Clip:
     with contextlib.ExitStack() as on_failure:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
-        pages = _frame_pages(tiff)
-        first, count = tiff.pages[pages[0]].aspage(), len(pages)
+        check_complete(tiff)
+        frames = frames_in(tiff)
+        pages, count = frames.pages, frames.count
+        first = tiff.pages[pages[0]].aspage()
         check_frame_size(first.imagelength, first.imagewidth)
-        # A plain TIFF's resolution is a printer's. Only ImageJ's, which names its unit, is a calibration.
-        imagej = imagej_entries(tiff, first)
-        stated = int(imagej.get("images", count))
-        check_frame_count(stated)
-        if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
-            raise InputError("it is a hyperstack; save one channel and one slice of it, or save it as RGB")
 
         def decode(index: int) -> np.ndarray:
             return _pixels(tiff.pages[pages[index]].aspage())
 
-        if count == 1 < stated:  # Past 4 GB, ImageJ writes one page and then bare frames.
+        if len(pages) == 1 < count:  # Past 4 GB, ImageJ writes one page and then bare frames.
             dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
-            decode = frames_at(path, first.dataoffsets[0], stated, first.shape, dtype)  # type: ignore[assignment]
-        elif count < stated:
-            raise InputError(f"the file is cut short: it has {count} of its {stated} frames")
-        interval = _frame_interval(imagej)
-        x_unit = millimetres_in(imagej.get("unit"))
-        y_unit = millimetres_in(imagej["yunit"]) if "yunit" in imagej else x_unit
-        across, down = map(positive, first.resolution)
+            decode = frames_at(path, first.dataoffsets[0], count, first.shape, dtype)  # type: ignore[assignment]
+        elif len(pages) < count:
+            raise InputError(f"the file is cut short: it has {len(pages)} of its {count} frames")
+        is_jpeg = first.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
         clip = Clip(
             path.name,
-            stated,
+            count,
             decode,
-            times=np.arange(stated) * interval if interval else None,
-            spacing=(y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None,
-            aspect=across / down if down and across else None,
-            lossy="jpeg"
-            if first.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
-            else "",
+            times=frames.times,
+            spacing=frames.spacing,
+            aspect=frames.aspect,
+            lossy="jpeg" if is_jpeg else "",
+            notices=frames.notices,
             close=tiff.close,
         )
         on_failure.pop_all()
     return clip
 
 
-def imagej_entries(tiff: Any, first: Any) -> dict[str, Any]:
-    """Types and sizes that ImageJ's flavour cannot hold are written with the same entries as JSON."""
-    is_own = _RECORD_TAG in first.tags and first.is_shaped
-    return tiff.imagej_metadata or (json.loads(first.description) if is_own else {})
-
-
 def needs_bigtiff(size: int, pages: int) -> bool:
     return size + pages * _PAGE_BYTES > _CLASSIC_TIFF_BYTES
-
-
-def _frame_interval(imagej: dict[str, Any]) -> float | None:
-    interval, rate = positive(imagej.get("finterval")), positive(imagej.get("fps"))
-    unit = _SECONDS_PER_UNIT.get(imagej.get("tunit", "s"))
-    if interval and unit:
-        return interval * unit
-    return 1 / rate if rate else None
-
-
-def _frame_pages(tiff: Any) -> Sequence[int]:
-    """The pages that are frames, and not thumbnails."""
-    check_complete(tiff)
-    if tiff.pages[0].shape == tiff.pages[-1].shape:
-        return range(len(tiff.pages))
-    return [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
 
 
 def check_complete(tiff: Any) -> int:
@@ -180,11 +147,11 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
             resolutionunit="none",
             metadata=metadata,
             software=record.software,
-            extratags=[(_RECORD_TAG, "s", 0, record.to_text(), True)],
+            extratags=[(RECORD_TAG, "s", 0, record.to_text(), True)],
         )
     return []
 
 
 def record_text(path: Path) -> str:
     with tifffile.TiffFile(path) as tiff:
-        return tiff.pages.first.tags.valueof(_RECORD_TAG, "")
+        return tiff.pages.first.tags.valueof(RECORD_TAG, "")

@@ -5,10 +5,8 @@ import re
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from echolume.formats.reading import recognise
-from echolume.formats.streams import Bare, CheckedInflated, Stream
+from echolume.formats.reading import NIFTI_SIGNATURE, recognise
 
-_NIFTI = rb"(\x5c\x01\x00\x00|\x00\x00\x01\x5c).{340}n[+i]1\x00|(\x1c\x02\x00\x00|\x00\x00\x02\x1c)n[+i]2\x00"
 _ANALYZE = (b"\x5c\x01\x00\x00", b"\x00\x00\x01\x5c")
 # MRC files from before 2000 have no signature.
 _MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".ccp4", ".rec", ".st", ".ali")
@@ -25,9 +23,8 @@ def unpacked(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
-def stream_of(path: Path, size: int) -> Stream:
-    """The first `size` bytes of a file that may be gzipped as a whole."""
-    return (CheckedInflated if is_gzipped(path) else Bare)(path, 0, size)
+def encoding_of(path: Path) -> str:
+    return "gzip" if is_gzipped(path) else "raw"
 
 
 def plain_suffix(path: Path) -> str:
@@ -49,7 +46,9 @@ def volume_kind(path: Path) -> str | None:
         head = file.read(512)
     if head[128:132] == b"DICM":
         return recognise(path)
-    if re.match(_NIFTI, head, re.DOTALL) or (head.startswith(_ANALYZE) and (pair or suffix == ".hdr")):
+    if re.match(NIFTI_SIGNATURE, head, re.DOTALL) or (
+        head.startswith(_ANALYZE) and (pair or suffix == ".hdr")
+    ):
         return "nifti"
     if head[208:212] in (b"MAP ", b"MAP\0"):
         return "mrc"

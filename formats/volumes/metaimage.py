@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short
-from echolume.formats.metaimage import TYPES, element_type, is_true, read_header
+from echolume.formats.metaimage_header import open_data, read_header
 from echolume.formats.plus import is_sequence
 from echolume.formats.units import millimetres_in
-from echolume.formats.volumes.packed import packed_array
-from echolume.formats.volumes.payload import data_files, payload
 from echolume.formats.volumes.placement import padded, placed
 from echolume.formats.volumes.stored import (
     COLOUR,
@@ -25,31 +22,19 @@ from echolume.formats.volumes.stored import (
     volume_in,
 )
 
-_TYPES = TYPES | {"MET_LONG_LONG": "i8", "MET_ULONG_LONG": "u8"}
 _MODALITIES = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR", "MET_MOD_US": "US"}
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    header, end = read_header(path)
-    dtype, sizes = element_type(header, _TYPES), [int(size) for size in header.get("dimsize", "").split()]
-    channels = int(header.get("elementnumberofchannels", 1))
+    found = read_header(path)
+    header, sizes = found.fields, found.sizes
     check_shape(sizes)
     if len(sizes) < 3:
         raise OnlyAPicture
-    check_shape(shape := [*sizes[::-1], channels])
-    colour = channels in (3, 4) and dtype == np.uint8
+    check_shape([*sizes[::-1], found.channels])
+    data = open_data(path, found)
+    colour = found.channels in (3, 4) and data.array.dtype == np.uint8
     roles = [*["Volume"] * (len(sizes) - 3), *"kji", COLOUR if colour else "Component"]
-
-    files, start, skip, entry = [path], end, 0, header["elementdatafile"]
-    if entry.upper() != "LOCAL":
-        files, start, skip = data_files(path, entry, end, sizes[-1]), 0, int(header.get("headersize", 0))
-    encoding = "text" if "binarydata" in header and not is_true(header, "binarydata") else "raw"
-    if is_true(header, "compresseddata"):
-        encoding, start, skip = "gzip", start + max(skip, 0), 0
-        needed = start + int(header.get("compresseddatasize") or 0)
-        if len(files) == 1 and files[0].stat().st_size < needed:
-            raise cut_short(files[0].stat().st_size, needed)
-    array = packed_array(payload(files, shape, dtype, encoding, start, 0, skip), shape, dtype)
 
     fields = _geometry(header) | {"modality": _MODALITIES.get(header.get("modality", "").upper(), "")}
     if is_sequence(header):
@@ -57,7 +42,8 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     slope = [*_numbers(header, "elementtointensityfunctionslope"), 1.0][0]
     intercept = [*_numbers(header, "elementtointensityfunctionoffset"), 0.0][0]
     rescale = (slope, intercept) if slope and math.isfinite(slope + intercept) else NO_RESCALE
-    return volume_in(array, roles, index, rescale=rescale, files=tuple(files), **fields)
+    fields["notices"] = (*found.notices, *data.notices, *fields["notices"])
+    return volume_in(data.array, roles, index, rescale=rescale, files=data.files, **fields)
 
 
 def _numbers(header: dict[str, str], *synonyms: str) -> list[float]:

@@ -12,10 +12,10 @@ from mrcfile.utils import dtype_from_mode, mode_from_dtype
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
 from echolume.formats.volume import VolumeHeader, spans_space
-from echolume.formats.volumes.kinds import stream_of, unpacked
+from echolume.formats.volumes.kinds import encoding_of, unpacked
 from echolume.formats.volumes.note import is_sheared, note_text, noted, only_noted, same_grid
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.packed import packed_array, packed_bytes
+from echolume.formats.volumes.payload import payload
 from echolume.formats.volumes.stored import COLOUR, MAX_SIDE, StoredVolume, volume_in
 
 _MM_PER_ANGSTROM = 1e-7
@@ -38,7 +38,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     if header["mode"] == _RGB_MODE:
         shape, roles = [*shape, 3], [*roles, COLOUR]
     dtype, start = _voxel_type(header, block, order), len(block) + max(int(header["nsymbt"]), 0)
-    array = packed_array(stream_of(path, start + packed_bytes(shape, dtype)), shape, dtype, start)
+    data = payload([path], shape, dtype, encoding_of(path), skip=start)
     affine = _affine(header)
     fields: dict[str, Any] = {} if affine is None else {"affine": affine, "calibrated": True}
 
@@ -47,7 +47,8 @@ def open_stored(path: Path, index: int) -> StoredVolume:
         return affine is None or (native is not None and same_grid(native, affine))
 
     fields |= noted(b"".join(header["label"]).strip(), volume_shape, agrees)
-    return volume_in(array, roles, index, **fields)
+    fields["notices"] = data.notices
+    return volume_in(data.array, roles, index, **fields)
 
 
 def _three(header: Any, names: tuple[str, ...]) -> list[int]:

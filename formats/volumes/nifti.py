@@ -3,6 +3,7 @@
 import itertools
 import math
 import struct
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,18 +14,39 @@ from echolume.errors import InputError
 from echolume.formats.clip import cut_short
 from echolume.formats.volume import spans_space
 from echolume.formats.volumes.gzipping import write_gzip
-from echolume.formats.volumes.kinds import partner, plain_suffix, stream_of, unpacked
+from echolume.formats.volumes.kinds import encoding_of, partner, plain_suffix, unpacked
 from echolume.formats.volumes.note import MAX_NOTE_BYTES, is_sheared, note_text, noted, same_grid
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.packed import packed_array, packed_bytes
-from echolume.formats.volumes.stored import COLOUR, NO_RESCALE, StoredVolume, grid_of, volume_in
+from echolume.formats.volumes.payload import Payload, payload
+from echolume.formats.volumes.stored import COLOUR, NO_RESCALE, StoredVolume, check_shape, grid_of, volume_in
 
 _MM_PER_UNIT = {1: 1e3, 2: 1.0, 3: 1e-3}
 _COMMENT = 6  # An extension's code.
 _MAX_SHORT = 2**15 - 1
 
 
+@dataclass(frozen=True)
+class Contents:
+    """`roles` are the axes', fastest first. `fields` are those of a volume's header."""
+
+    header: Any
+    data: Payload
+    roles: list[str]
+    rescale: tuple[float, float]
+    fields: dict[str, Any]
+
+
 def open_stored(path: Path, index: int) -> StoredVolume:
+    found = read_contents(path)
+    data = found.data
+    fields = found.fields | {
+        "notices": (*found.fields.get("notices", ()), *data.notices),
+        "files": data.files,
+    }
+    return volume_in(data.array, found.roles[::-1], index, rescale=found.rescale, **fields)
+
+
+def read_contents(path: Path) -> Contents:
     header_path = (partner(path, ".hdr") if plain_suffix(path) == ".img" else None) or path
     with unpacked(header_path) as file:
         header = _read_header(file)
@@ -50,10 +72,11 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     shape, slope, intercept = sizes[::-1], float(header["scl_slope"]), float(header["scl_inter"])
     scaled = slope and math.isfinite(slope) and COLOUR not in roles and dtype.kind != "c"
     rescale = (slope, intercept if math.isfinite(intercept) else 0.0) if scaled else NO_RESCALE
-    array = packed_array(stream_of(data, start + packed_bytes(shape, dtype)), shape, dtype, start)
+    check_shape(shape)
+    voxels = payload([data], shape, dtype, encoding_of(data), skip=start, may_be_longer=True)
     fields = _geometry(header, is_analyze=not magic.startswith((b"n+", b"ni")))
     fields |= noted(note, tuple(dim[3:0:-1]), lambda affine: same_grid(affine, fields["affine"]))
-    return volume_in(array, roles[::-1], index, rescale=rescale, files=(header_path, data), **fields)
+    return Contents(header, replace(voxels, files=(header_path, data)), roles, rescale, fields)
 
 
 def _read_header(file: BinaryIO) -> Any:

@@ -6,14 +6,18 @@ from typing import Any
 import nrrd
 import numpy as np
 
-from echolume.errors import InputError
-from echolume.formats.nrrd import TYPES, checked_type, read_header
+from echolume.formats.nrrd_header import (
+    COLOUR_KINDS,
+    SPATIAL_KINDS,
+    UNKNOWN_KINDS,
+    axis_entry,
+    open_data,
+    read_header,
+)
 from echolume.formats.plus import is_sequence
 from echolume.formats.units import millimetres_in
 from echolume.formats.volumes.note import note_text, noted, same_grid
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.packed import packed_array
-from echolume.formats.volumes.payload import data_files, payload
 from echolume.formats.volumes.placement import padded, placed
 from echolume.formats.volumes.stored import (
     COLOUR,
@@ -25,58 +29,38 @@ from echolume.formats.volumes.stored import (
     volume_in,
 )
 
-_TYPES = TYPES | {
-    "i8": (
-        "longlong",
-        "long long",
-        "long long int",
-        "signed long long",
-        "signed long long int",
-        "int64",
-        "int64_t",
-    ),
-    "u8": ("ulonglong", "unsigned long long", "unsigned long long int", "uint64", "uint64_t"),
-}
-_ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
-    dict.fromkeys(("txt", "text", "ascii"), "text")
-)
 _FLOAT_NAMES = {"float32": "float", "float64": "double"}
 _PATIENT_SPACES = {"ras": np.eye(4), "las": np.diag([-1.0, 1, 1, 1]), "lps": LPS_TO_RAS}
-_COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
 _NOTE_KEY = "echolume"
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    header, pairs, entry, end = read_header(path)
-    dtype, sizes = checked_type(header, _TYPES), [int(size) for size in header["sizes"]]
-    check_shape(shape := sizes[::-1])
-    encoding = _ENCODINGS.get(header["encoding"])
-    if encoding is None:
-        raise InputError(f"the encoding {header['encoding']!r} is not supported; save it as raw or gzip")
-    roles, timed = _roles(header, sizes, is_sequence(pairs))
-    files = data_files(path, entry, end, sizes[-1]) if entry else [path]
-    skips = header.get("line skip", 0), header.get("byte skip", 0)
-    array = packed_array(payload(files, shape, dtype, encoding, 0 if entry else end, *skips), shape, dtype)
+    header = read_header(path)
+    pairs, sizes = header.pairs, header.sizes
+    check_shape(sizes[::-1])
+    roles, timed = _roles(header.fields, sizes, is_sequence(pairs))
+    data = open_data(path, header)
     grid = [roles.index(role) for role in "ijk"]
-    fields = _geometry(header, grid)
+    fields = _geometry(header.fields, grid)
     if timed:
         fields |= {"notices": (TIME_NOTICE,), "oriented": False, "modality": "US" * is_sequence(pairs)}
     volume_shape = tuple(sizes[axis] for axis in grid[::-1])
     fields |= noted(
         pairs.get(_NOTE_KEY, ""), volume_shape, lambda affine: same_grid(affine, fields["affine"])
     )
-    return volume_in(array, roles[::-1], index, files=tuple(files), **fields)
+    fields["notices"] = (*header.notices, *data.notices, *fields["notices"])
+    return volume_in(data.array, roles[::-1], index, files=data.files, **fields)
 
 
 def _roles(header: dict[str, Any], sizes: list[int], is_plus: bool) -> tuple[list[str], bool]:
     """Each axis's role, fastest first, and whether time has to serve as the third."""
     axes = range(len(sizes))
     kinds = [*header.get("kinds", []), *["none"] * len(sizes)]
-    spatial = [axis for axis in axes if kinds[axis] in ("domain", "space", "none", "???")]
+    spatial = [axis for axis in axes if kinds[axis] in SPATIAL_KINDS + UNKNOWN_KINDS]
     measured = [axis for axis in axes if np.nan_to_num(_step(header, axis, 0)).any()]
     spatial = (measured if len(measured) >= 3 else spatial)[:3]
     roles = [{"time": "Time point", "list": "Volume"}.get(kinds[axis], "Component") for axis in axes]
-    if 0 not in spatial and sizes[0] <= 4 and (kinds[0] in _COLOUR_KINDS or is_plus):
+    if 0 not in spatial and sizes[0] <= 4 and (kinds[0] in COLOUR_KINDS or is_plus):
         roles[0] = COLOUR
     timed = len(spatial) == 2
     if timed:
@@ -88,16 +72,11 @@ def _roles(header: dict[str, Any], sizes: list[int], is_plus: bool) -> tuple[lis
     return roles, timed or is_plus
 
 
-def _entry(header: dict[str, Any], field: str, axis: int) -> Any:
-    values = header.get(field, [])
-    return values[axis] if axis < len(values) else None
-
-
 def _step(header: dict[str, Any], axis: int, along: int) -> np.ndarray:
     """From one sample to the next, in mm. Without directions, the axis lies `along` x, y or z."""
-    if (direction := _entry(header, "space directions", axis)) is not None:
+    if (direction := axis_entry(header, "space directions", axis)) is not None:
         return padded(direction) * _space_unit(header)
-    spacing = _entry(header, "spacings", axis)
+    spacing = axis_entry(header, "spacings", axis)
     return np.eye(3)[along] * (np.nan if spacing is None else spacing) * _axis_unit(header, axis)
 
 
@@ -106,7 +85,7 @@ def _space_unit(header: dict[str, Any]) -> np.ndarray:
 
 
 def _axis_unit(header: dict[str, Any], axis: int) -> float:
-    return millimetres_in(_entry(header, "units", axis)) or 1.0
+    return millimetres_in(axis_entry(header, "units", axis)) or 1.0
 
 
 def _geometry(header: dict[str, Any], grid: list[int]) -> dict[str, Any]:
@@ -114,8 +93,8 @@ def _geometry(header: dict[str, Any], grid: list[int]) -> dict[str, Any]:
     steps = np.array([_step(header, axis, along) for along, axis in enumerate(grid)])
     origin = padded(header.get("space origin", [])) * _space_unit(header)
     for along, axis in enumerate(grid):
-        if (edge := _entry(header, "axis mins", axis)) is not None and "space origin" not in header:
-            on_node = _entry(header, "centerings", axis) == "node"
+        if (edge := axis_entry(header, "axis mins", axis)) is not None and "space origin" not in header:
+            on_node = axis_entry(header, "centerings", axis) == "node"
             origin[along] = edge * _axis_unit(header, axis) + (0 if on_node else steps[along, along] / 2)
     space = header.get("space", "")
     initials = ("".join(word[:1] for word in space.split("-")) if "-" in space else space)[:3]

@@ -1,10 +1,11 @@
-"""The data behind an NRRD or MetaImage header: in one file or many, bare, compressed or as text."""
+"""The data behind a header: in one file or many, bare, compressed or as text."""
 
 import bz2
 import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +15,31 @@ from echolume.formats.clip import blamed_on, cut_short
 from echolume.formats.memory import check_fits
 from echolume.formats.raw import data_file
 from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, CheckedInflated, Stream, lines_of
-from echolume.formats.volumes.stored import MAX_SIDE
+from echolume.formats.volumes.packed import packed_array
+from echolume.formats.volumes.stored import MAX_SIDE, StoredArray
+from echolume.formats.volumes.surplus import Surplus
 
 _NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
 _CHUNK = 1 << 18
 _MAX_NAME = 4096
 
 
-def data_files(header: Path, entry: str, end: int, slices: int) -> list[Path]:
-    """The files of an entry that is a name, a numbered pattern, or LIST with a name a line from `end` on."""
-    if re.fullmatch(r"(?i)LIST(\s+\dD?)?", entry):
-        with header.open("rb") as file:
-            file.seek(end)
-            lines = (line.decode("utf-8", "surrogateescape").strip() for line in lines_of(file, _MAX_NAME))
-            files = [data_file(header, name) for name in lines if name]
+@dataclass(frozen=True)
+class Payload:
+    array: StoredArray
+    files: tuple[Path, ...]
+    is_raw: bool
+    notices: tuple[str, ...]
+
+
+def is_list(entry: str) -> bool:
+    return bool(re.fullmatch(r"(?i)LIST(\s+\dD?)?", entry))
+
+
+def data_files(header: Path, entry: str, listed: Sequence[str], slices: int) -> list[Path]:
+    """The files of an entry that is a name, a numbered pattern, or LIST for those `listed` after it."""
+    if is_list(entry):
+        files = [data_file(header, name) for name in listed]
     elif (numbered := _NUMBERED.fullmatch(entry)) and not os.path.isfile(header.parent / entry):  # noqa: PTH113
         given = [int(number) for number in numbered[2].split()]
         first = given[0] if given else 1
@@ -46,14 +58,19 @@ def payload(
     shape: Sequence[int],
     dtype: np.dtype,
     encoding: str,
-    start: int,
-    lines: int,
-    skip: int,
-) -> Stream:
-    """The array's bytes.
+    *,
+    start: int = 0,
+    lines: int = 0,
+    skip: int = 0,
+    is_whole: bool = False,
+    may_be_longer: bool = False,
+) -> Payload:
+    """The array, whose `shape` comes slowest first.
 
     `encoding` is "raw", "gzip", "bzip2", "hex" or "text". In each file the data follows `start` bytes, then
     so many `lines`, then `skip` bytes, which count after decompression. A `skip` of -1 puts it at the end.
+    `is_whole` says that compressed data is known not to be cut short. A file that `may_be_longer` than its
+    array gets a notice for it, and is not refused. That goes too for any of which a part is skipped.
     """
     counts = np.cumprod(shape, dtype=object)
     if counts[-1] % len(files) or not any(count % len(files) == 0 for count in counts[:-1]):
@@ -62,23 +79,36 @@ def payload(
     if skip < 0 and encoding != "raw":
         raise InputError("only raw data can be found from the end of its file")
 
+    surplus = Surplus(shape, dtype, size, tolerated=may_be_longer or lines > 0 or skip > 0)
+
     def open_one(path: Path) -> tuple[Stream, int]:
         at = _after_lines(path, start, lines)
-        if encoding == "gzip":
-            return CheckedInflated(path, at, skip + size), skip
-        if encoding == "bzip2":
-            if skip + size > BEST_DEFLATE_RATIO * path.stat().st_size:  # bzip2 has no useful best ratio.
-                check_fits(skip + size, "unpacking it")
-                _Forward(lambda: _unbzipped(path, at)).read(skip + size - 1, 1)
-            return _Forward(lambda: _unbzipped(path, at)), skip
         if encoding == "raw":
-            return Bare(path, max(at, path.stat().st_size - size) if skip < 0 else at + skip, size), 0
-        needed = at + skip + 2 * (size if encoding == "hex" else size // dtype.itemsize) - 1
-        if path.stat().st_size < needed:
-            raise cut_short(path.stat().st_size, needed)
-        return _Forward(lambda: _parsed(path, at + skip, None if encoding == "hex" else dtype)), 0
+            at = max(at, path.stat().st_size - size) if skip < 0 else at + skip
+            surplus.check_raw(path, at + size)
+            return Bare(path, at, size), 0
+        stream, first = _decoded(path, at, skip, size, dtype, encoding)
+        if path != files[0]:  # Of a set, one is enough to show a wrong size early.
+            return surplus.checked_at_end(stream, first + size), first
+        return surplus.check_packed(stream, path, first + size, encoding, is_whole=is_whole), first
 
-    return _Joined(files, size, open_one)
+    array = packed_array(_Joined(files, size, open_one), shape, dtype)
+    return Payload(array, tuple(files), encoding == "raw", surplus.notices)
+
+
+def _decoded(path: Path, at: int, skip: int, size: int, dtype: np.dtype, encoding: str) -> tuple[Stream, int]:
+    """The stream, and where the data starts in it."""
+    if encoding == "gzip":
+        return CheckedInflated(path, at, skip + size), skip
+    if encoding == "bzip2":
+        if skip + size > BEST_DEFLATE_RATIO * path.stat().st_size:  # bzip2 has no useful best ratio.
+            check_fits(skip + size, "unpacking it")
+            _Forward(lambda: _unbzipped(path, at)).read(skip + size - 1, 1)
+        return _Forward(lambda: _unbzipped(path, at)), skip
+    needed = at + skip + 2 * (size if encoding == "hex" else size // dtype.itemsize) - 1
+    if path.stat().st_size < needed:
+        raise cut_short(path.stat().st_size, needed)
+    return _Forward(lambda: _parsed(path, at + skip, None if encoding == "hex" else dtype)), 0
 
 
 class _Joined:

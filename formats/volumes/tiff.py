@@ -9,16 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES, cut_short, positive
+from echolume.formats import ome
+from echolume.formats.clip import cut_short, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.streams import Bare
-from echolume.formats.tiff import check_complete, check_page, imagej_entries
+from echolume.formats.tiff import check_complete, check_page
+from echolume.formats.tiff_frames import FEW_CHANNELS, imagej_entries
 from echolume.formats.units import millimetres_in
 from echolume.formats.volumes.note import noted
 from echolume.formats.volumes.packed import packed_array, packed_bytes
@@ -73,7 +74,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
         _check_directories(tiff)
         if tiff.is_ome:
-            _check_ome_counts(tiff.ome_metadata or "")
+            ome.parse(tiff.ome_metadata or "")  # Before tifffile acts on its counts.
         note = tiff.pages.first.tags.valueof(NOTE_TAG, "")
         stacks = [stack for stack in _stacks(tiff) if note or stack.depth_axis is not None]
         if not stacks:
@@ -100,25 +101,6 @@ def _check_directories(tiff: Any) -> None:
     codes = [struct.unpack_from(f"{tiff.byteorder}H", file.read(form.tagsize))[0] for _ in range(count)]
     if _DESCRIPTION_TAG in codes and _DESCRIPTION_TAG not in first.tags:
         raise InputError("the file is cut short: it ends before its description")
-
-
-def _check_ome_counts(description: str) -> None:
-    """tifffile makes a list of as many planes as the description says."""
-    try:
-        root = ElementTree.fromstring(description)
-    except ElementTree.ParseError:
-        return  # tifffile then takes it for a plain stack.
-    sized = sum(
-        math.prod(abs(int(pixels.get(f"Size{axis}", 1))) for axis in "ZCT")
-        for pixels in root.iterfind(".//{*}Pixels")
-    )
-    listed = sum(
-        abs(int(run.get(name, 0)))
-        for run in root.iterfind(".//{*}TiffData")
-        for name in ("PlaneCount", "NumPlanes")
-    )
-    if (planes := max(sized, listed)) > MAX_FRAMES:
-        raise InputError(f"its {planes:,} planes are past the limit of {MAX_FRAMES:,}")
 
 
 def _stacks(tiff: Any) -> list[_Stack]:
@@ -166,6 +148,8 @@ def _volume(tiff: Any, stack: _Stack, index: int, note: str) -> StoredVolume:
     fields = _ome_geometry(tiff, stack.number) if tiff.is_ome else _geometry(first, imagej)
     if letters[depth_axis] == "T":
         fields["notices"] = (TIME_NOTICE,)
+    elif letters[depth_axis] == "C" and shape[depth_axis] <= FEW_CHANNELS:
+        fields["notices"] = (*fields.get("notices", ()), "The file calls the third axis channels, not depth.")
     steps = np.diag(fields["affine"])[:3]
     fields |= noted(
         note,
@@ -224,10 +208,11 @@ def _geometry(page: Any, imagej: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ome_geometry(tiff: Any, number: int) -> dict[str, Any]:
-    images = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels")
-    pixels = images[number].attrib if number < len(images) else {}
-    sizes = [positive(pixels.get(f"PhysicalSize{axis}")) for axis in "XYZ"]
-    units = [millimetres_in(pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "XYZ"]
+    root = ome.parse(tiff.ome_metadata)
+    images = [] if root is None else ome.images_in(root)
+    if number >= len(images):
+        return grid_of(())
+    sizes, units = zip(*(ome.physical_size(images[number], axis) for axis in "XYZ"), strict=True)
     if not all(units):
         return grid_of(sizes) | {"calibrated": False, "notices": ()}
     return grid_of([size and unit and size * unit for size, unit in zip(sizes, units, strict=True)])

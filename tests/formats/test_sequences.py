@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_clip
-from echolume.formats import raw, streams
+from echolume.formats import streams
+from echolume.formats.purpose import purposes
 from support.frames import stack
 
 TIMES = [100.5, 100.6, 100.8, 100.9, 101.25]
@@ -94,6 +95,98 @@ def test_plus_nrrd(tmp_path, frames, encoding, name):
     assert clip.spacing == pytest.approx((0.1, 0.2))
 
 
+def test_the_scale_in_a_plus_recordings_frame_fields(tmp_path):
+    scales = {f"Seq_Frame{index:04}_micronsPerPixel": 180.5 for index in range(5)}
+    assert read_clip(metaimage(tmp_path / "a.mha", stack(5), **scales)).spacing == (0.1805, 0.1805)
+    scales["Seq_Frame0003_micronsPerPixel"] = 120
+    clip = read_clip(metaimage(tmp_path / "b.mha", stack(5), **scales))
+    assert clip.spacing is None and "scale changes" in clip.notices[0]
+
+
+def slicer_sequence(path, frames, axis, unit="s", label="time", values=TIMES, encoding="raw"):
+    """With the list of frames at this place among the axes."""
+    nrrd, colour = pytest.importorskip("nrrd"), int(frames.ndim == 4)
+
+    def with_list(others, entry):
+        return [*others[: axis + colour], entry, *others[axis + colour :]]
+
+    directions = [[np.nan] * 3] * colour + [[0, -0.2, 0], [0.3, 0, 0], [0, 0, 1]]
+    header = {
+        "encoding": encoding,
+        "space": "left-posterior-superior",
+        "space directions": with_list(directions, [np.nan] * 3),
+        "kinds": with_list(["RGB-color"] * colour + ["domain"] * 3, "list"),
+        "labels": with_list([""] * (3 + colour), label),
+        "units": with_list([""] * (3 + colour), unit),
+        f"axis {axis} index type": "numeric",
+        f"axis {axis} index values": " ".join(map(str, values)),
+    }
+    nrrd.write(str(path), np.moveaxis(frames[:, None].T, -1, axis + colour), header)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "ascii"])
+@pytest.mark.parametrize("axis", [0, 3])
+@pytest.mark.parametrize("frames", [stack(5), stack(5, dtype=">i2"), stack(5, (24, 34, 3))])
+def test_slicer_sequences_in_either_axis_order(tmp_path, monkeypatch, frames, axis, encoding):
+    monkeypatch.setattr("echolume.formats.array_clip._BLOCK_BYTES", 2 * frames[0].nbytes)
+    path = slicer_sequence(tmp_path / "a.seq.nrrd", frames, axis, encoding=encoding)
+    clip = read_clip(path)
+    clip[3][:] = 0
+    order = [3, 0, 4, 1, 2]
+    np.testing.assert_array_equal([clip[index] for index in order], frames[order])
+    assert clip.times == pytest.approx([0, 0.1, 0.3, 0.4, 0.75])
+    assert (clip.spacing, clip.notices, purposes(path)[0]) == ((0.3, 0.2), (), "ultrasound")
+
+
+@pytest.mark.parametrize(
+    ("options", "last", "notices"),
+    [
+        ({"unit": "ms"}, 0.00075, 0),
+        ({"unit": ""}, 0.75, 1),
+        ({"unit": "", "label": "frame"}, None, 0),
+        ({"unit": "%", "label": "R-R 'phase"}, None, 0),
+        ({"values": "abcde"}, None, 0),
+    ],
+)
+def test_a_sequences_index_is_timing_only_if_it_is_time(tmp_path, options, last, notices):
+    clip = read_clip(slicer_sequence(tmp_path / "a.seq.nrrd", stack(5), 0, **options))
+    assert clip.times is None if last is None else clip.times[-1] == pytest.approx(last)
+    assert len(clip.notices) == notices
+
+
+@pytest.mark.parametrize(
+    ("sizes", "lines"),
+    [
+        ("3 34 24", ["kinds: time domain domain", "spacings: 40 0.2 0.3", 'units: "ms" "mm" "mm"']),
+        ("34 3 24", ["kinds: space time space", "spacings: 0.2 0.04 0.3", 'units: "" "s" ""']),
+        (
+            "34 1 24 3",
+            [
+                "space directions: (0.2,0,0,0) (0,1,0,0) (0,0,0.3,0) (0,0,0,40)",
+                "kinds: space space space time",
+                'space units: "mm" "mm" "mm" "ms"',
+            ],
+        ),
+    ],
+)
+def test_nrrds_own_axis_of_time(tmp_path, sizes, lines):
+    axis = [size for size in sizes.split() if size != "1"][::-1].index("3")
+    header = "\n".join(["NRRD0005", "type: uchar", "encoding: raw", f"sizes: {sizes}", *lines, "", ""])
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + np.moveaxis(stack(3), 0, axis).tobytes())
+    clip = read_clip(tmp_path / "a.nrrd")
+    np.testing.assert_array_equal(list(clip), stack(3))
+    assert clip.times == pytest.approx([0, 0.04, 0.08]) and clip.spacing == (0.3, 0.2)
+
+
+def test_a_sequence_of_volumes_is_no_clip(tmp_path):
+    nrrd = pytest.importorskip("nrrd")
+    nrrd.write(str(tmp_path / "a.nrrd"), np.zeros((3, 7, 6, 5), "u1"), {"kinds": ["list"] + ["domain"] * 3})
+    with pytest.raises(InputError, match="open it as a volume"):
+        read_clip(tmp_path / "a.nrrd")
+    assert purposes(tmp_path / "a.nrrd") == ("volume",)
+
+
 def test_compressed_frames_in_any_order_across_gzip_members(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "_MIN_BOOKMARK_GAP", 2000)
     monkeypatch.setattr(streams, "_READ_SIZE", 333)
@@ -101,10 +194,11 @@ def test_compressed_frames_in_any_order_across_gzip_members(tmp_path, monkeypatc
     (tmp_path / "data").write_bytes(
         gzip.compress(frames.tobytes()[:10_001]) + gzip.compress(frames.tobytes()[10_001:])
     )
-    decode = raw.DeflatedFrames(tmp_path / "data", 0, 40, (24, 34), frames.dtype)
-    decode.check_complete()
+    header = "NRRD0004\ntype: uchar\nsizes: 34 24 40\nencoding: gzip\ndata file: data\n"
+    (tmp_path / "a.nhdr").write_text(header)
+    clip = read_clip(tmp_path / "a.nhdr")
     for index in np.random.default_rng(0).integers(40, size=100):
-        np.testing.assert_array_equal(decode(index), frames[index])
+        np.testing.assert_array_equal(clip[index], frames[index])
 
 
 def test_a_long_compressed_clip_is_never_held_whole(tmp_path):

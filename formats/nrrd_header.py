@@ -1,0 +1,138 @@
+"""An NRRD header (.nrrd, or .nhdr beside its data) and the array that it describes."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.spelling import misspelling_notices
+from echolume.formats.streams import lines_of
+from echolume.formats.volumes.payload import Payload, data_files, is_list, payload
+
+_TYPES = {
+    "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
+    "i1": ("signed char", "int8", "int8_t"),
+    "u2": ("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"),
+    "i2": ("short", "short int", "signed short", "signed short int", "int16", "int16_t"),
+    "u4": ("uint", "unsigned int", "uint32", "uint32_t"),
+    "i4": ("int", "signed int", "int32", "int32_t"),
+    "u8": ("ulonglong", "unsigned long long", "unsigned long long int", "uint64", "uint64_t"),
+    "i8": (
+        "longlong",
+        "long long",
+        "long long int",
+        "signed long long",
+        "signed long long int",
+        "int64",
+        "int64_t",
+    ),
+    "f4": ("float",),
+    "f8": ("double",),
+}
+_ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
+    dict.fromkeys(("txt", "text", "ascii"), "text")
+)
+_BYTE_ORDERS = {"little": "<", "big": ">"}
+COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
+SPATIAL_KINDS, UNKNOWN_KINDS = ("domain", "space"), ("none", "???")
+_AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "labels", "centerings", "axis mins")
+_SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
+_DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
+_FIELDS = {name.replace(" ", ""): name for name in _AXIS_FIELDS + _SPACE_FIELDS + _DATA_FIELDS}
+_FIELDS["centers"] = "centerings"
+_MAX_LINE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Header:
+    """`entry` names the data file, or the names are `listed`. Without it, the data starts at `end`."""
+
+    fields: dict[str, Any]
+    pairs: dict[str, str]
+    entry: str
+    listed: list[str]
+    end: int
+    notices: list[str]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [int(size) for size in self.fields["sizes"]]
+
+
+def read_header(path: Path) -> Header:
+    """pynrrd's own reading drops every letter beyond ASCII, so it is given only the fields' values."""
+    lines, pairs, entry, listed, unknown = [], {}, "", [], []
+    with path.open("rb") as file:
+        for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
+            if (not line and not entry) or (entry and "\0" in line):  # A detached header ends with its file.
+                break
+            key, _, value = line.partition(":")
+            name = key.lower().replace(" ", "")
+            if is_list(entry):
+                listed += [line] if line else []
+            elif value.startswith("="):
+                pairs[key] = value[1:].replace("\\\\", "\\")
+            elif name.startswith("seq_frame"):
+                pairs[key] = value
+            elif name == "datafile":
+                entry = value.strip()
+            elif name == "labels":  # Free text, of which only the word "time" matters.
+                is_time = (label.lower() == "time" for label in re.findall(r'"((?:[^"\\]|\\.)*)"', value))
+                lines.append("labels: " + " ".join('"time"' if found else '""' for found in is_time))
+            elif name in _FIELDS:
+                value = re.sub(r"(?<=[(,])\s+|\s+(?=[,)])", "", value.strip().lower())
+                lines.append(f"{_FIELDS[name]}: {value}")
+            elif not line.startswith("#"):
+                unknown.append(key.partition("=")[0])
+        fields, end = nrrd.read_header(["NRRD0005", *lines]), file.tell()
+    for field in ("type", "sizes", "encoding"):
+        if field not in fields:
+            raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
+    _check_axis_lists(fields)
+    notices = misspelling_notices(unknown, set(_FIELDS.values()) - set(fields))
+    return Header(fields, pairs, entry, listed, end, notices)
+
+
+def _check_axis_lists(fields: dict[str, Any]) -> None:
+    """A list that leaves out an axis of time or colour would give its steps to the wrong axes."""
+    kinds = fields.get("kinds", [])
+    for field, blank in (("space directions", "none"), ("spacings", "nan")):
+        given = len(fields.get(field, []))
+        if given < len(fields["sizes"]) and set(kinds[:given]) - {*SPATIAL_KINDS, *UNKNOWN_KINDS}:
+            raise InputError(f"its {field!r} leave out an axis; write {blank!r} for one that is not in space")
+
+
+def axis_entry(fields: dict[str, Any], field: str, axis: int) -> Any:
+    values = fields.get(field, [])
+    return values[axis] if axis < len(values) else None
+
+
+def open_data(path: Path, header: Header) -> Payload:
+    fields, sizes = header.fields, header.sizes
+    encoding = _ENCODINGS.get(fields["encoding"])
+    if encoding is None:
+        raise InputError(f"the encoding {fields['encoding']!r} is not supported; save it as raw or gzip")
+    dtype = _value_type(fields, encoding)
+    files = data_files(path, header.entry, header.listed, sizes[-1]) if header.entry else [path]
+    start = 0 if header.entry else header.end
+    lines, skip = fields.get("line skip", 0), fields.get("byte skip", 0)
+    return payload(files, sizes[::-1], dtype, encoding, start=start, lines=lines, skip=skip)
+
+
+def _value_type(fields: dict[str, Any], encoding: str) -> np.dtype:
+    code = next((code for code, names in _TYPES.items() if fields["type"] in names), None)
+    if code is None:
+        raise InputError(f"the pixel type {fields['type']!r} is not supported")
+    dtype = np.dtype(code)
+    if dtype.itemsize == 1 or encoding == "text":
+        return dtype
+    if fields.get("endian") not in _BYTE_ORDERS:
+        raise InputError(
+            f"its header does not give the byte order of its {dtype.name} values; "
+            "it needs the line 'endian: little' or 'endian: big'"
+        )
+    return dtype.newbyteorder(_BYTE_ORDERS[fields["endian"]])

@@ -1,0 +1,102 @@
+"""The XML that describes an OME-TIFF: which plane each page is, and its scale and time."""
+
+import math
+from typing import NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import MAX_FRAMES, check_frame_count, positive
+from echolume.formats.units import millimetres_in, seconds_in
+
+
+class Plane(NamedTuple):
+    time: int
+    slice: int
+    channel: int
+
+
+def parse(description: str) -> Element | None:
+    """None if it is not XML. The counts are checked, since tifffile makes a list of as many planes."""
+    try:
+        root = ElementTree.fromstring(description)
+    except ElementTree.ParseError:
+        return None
+    sized = sum(
+        math.prod(abs(int(pixels.get(f"Size{axis}", 1))) for axis in "ZCT") for pixels in images_in(root)
+    )
+    listed = sum(
+        abs(int(run.get(name, 0)))
+        for run in root.iterfind(".//{*}TiffData")
+        for name in ("PlaneCount", "NumPlanes")
+    )
+    if (planes := max(sized, listed)) > MAX_FRAMES:
+        raise InputError(f"its {planes:,} planes are past the limit of {MAX_FRAMES:,}")
+    return root
+
+
+def images_in(root: Element) -> list[Element]:
+    return root.findall(".//{*}Pixels")
+
+
+def physical_size(image: Element, axis: str) -> tuple[float | None, float | None]:
+    """A pixel's size along "X", "Y" or "Z", and the millimetres in its unit if that is a length."""
+    unit = image.get(f"PhysicalSize{axis}Unit", "um")
+    return positive(image.get(f"PhysicalSize{axis}")), millimetres_in(unit)
+
+
+def plane_counts(image: Element) -> dict[str, int]:
+    """By axis, slowest first. A colour page holds several of the channels that SizeC counts."""
+    counts = {axis: int(image.get(f"Size{axis}", 1)) for axis in image.get("DimensionOrder", "XYZCT")[:1:-1]}
+    channel = image.find("{*}Channel")
+    samples = 1 if channel is None else int(channel.get("SamplesPerPixel", 1))
+    return counts | {"C": max(counts["C"] // samples, 1)}
+
+
+def pages_of(root: Element, image: Element, name: str, page_count: int) -> dict[Plane, int]:
+    """The image's planes that are in the file of this name, in order, and the page of each."""
+    counts, pages, listed = plane_counts(image), {}, 0
+    for run in image.findall("{*}TiffData") or [Element("TiffData")]:
+        file = run.find("{*}UUID")
+        if file is not None and not _is_own(root, file, name):
+            continue
+        page = int(run.get("IFD", 0))
+        first = np.ravel_multi_index([int(run.get(f"First{axis}", 0)) for axis in counts], [*counts.values()])
+        stated = int(run.get("PlaneCount", run.get("NumPlanes", 0))) or (
+            1 if "IFD" in run.attrib else page_count
+        )
+        count = min(stated, math.prod(counts.values()) - int(first))
+        check_frame_count(listed := listed + count)
+        if not 0 <= page <= page_count - count:
+            raise InputError(f"the file is cut short: it has {page_count} of its {page + count} pages")
+        places = dict(
+            zip(counts, np.unravel_index(first + np.arange(count), [*counts.values()]), strict=True)
+        )
+        pages |= dict(
+            zip(
+                map(Plane, *(places[axis].tolist() for axis in "TZC")), range(page, page + count), strict=True
+            )
+        )
+    return dict(sorted(pages.items()))
+
+
+def _is_own(root: Element, file: Element, name: str) -> bool:
+    """The identifier outlasts a change of name."""
+    if root.get("UUID") and file.text:
+        return file.text.strip() == root.get("UUID")
+    return file.get("FileName", name) == name
+
+
+def times_of(image: Element, planes: list[Plane]) -> list[float] | None:
+    """In seconds: each plane's own if all have one, or else by the image's interval."""
+    stamps = {}
+    for entry in image.iterfind("{*}Plane[@DeltaT]"):
+        plane = Plane(*(int(entry.get(f"The{axis}", 0)) for axis in "TZC"))
+        stamps[plane] = float(entry.attrib["DeltaT"]) * (seconds_in(entry.get("DeltaTUnit", "s")) or math.nan)
+    times = [stamps.get(plane, math.nan) for plane in planes]
+    if times[0] < times[-1] and (np.diff(times) >= 0).all():
+        return times
+    interval, unit = positive(image.get("TimeIncrement")), seconds_in(image.get("TimeIncrementUnit", "s"))
+    return [plane.time * interval * unit for plane in planes] if interval and unit else None
