@@ -1,50 +1,123 @@
-"""What a compressed picture says of its own size. Its decoder believes that, whatever file it lies in."""
+"""What a compressed picture says of itself. Its decoder believes that, whatever file it lies in."""
 
-import math
 import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from echolume.errors import InputError
 
 _JPEG, _JPEG_2000, _JP2 = b"\xff\xd8", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "
 # The markers that start a frame, JPEG-LS's among them.
 _FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+_CODECS = {0xC3: "lossless jpeg", 0xCB: "lossless jpeg", 0xF7: "jpegls"}
 _HUFFMAN_MARKERS = range(0xC0, 0xC4)
+_JFIF, _ADOBE, _SCAN = 0xE0, 0xEE, 0xDA
+_CODING_STYLE, _FIRST_TILE = b"\xff\x52", b"\xff\x90"
+_SYCC = b"colr\x01\0\0\0\0\0\x12"
 _MOST_PIXELS_A_BYTE = 8 * 8 * 8  # Each block takes at least a bit.
 
 
+@dataclass(frozen=True)
+class Codestream:
+    """The header of a compressed picture.
+
+    Attributes
+    ----------
+    codec : "jpeg", "lossless jpeg", "jpegls" or "jpeg2000".
+    colour : "RGB" or "YBR" if the stream tells what its decoded components are, and otherwise "".
+    assumed_rgb : whether libjpeg, left to itself, takes the components for RGB.
+    data_start : where a JPEG's coded pixels start.
+    """
+
+    codec: str
+    rows: int
+    columns: int
+    samples: int
+    bits: int
+    colour: str = ""
+    assumed_rgb: bool = False
+    data_start: int = 0
+
+
+def read_codestream(packed: bytes) -> Codestream | None:
+    """None unless it is a JPEG, JPEG-LS or JPEG 2000 stream that states its size."""
+    return _jpeg(packed) if packed.startswith(_JPEG) else _jpeg_2000(packed)
+
+
 def check_codestream(packed: bytes, rows: int, columns: int, samples: int) -> None:
-    """Refuse a JPEG, JPEG-LS or JPEG 2000 stream that would decode to more than so many values."""
-    stated = _jpeg_shape(packed) if packed.startswith(_JPEG) else _jpeg_2000_shape(packed)
-    if stated and math.prod(stated) > rows * columns * samples:
-        raise InputError(
-            f"it is damaged: a compressed picture of {stated[1]} × {stated[0]} × {stated[2]} values "
-            f"stands where one of {columns} × {rows} × {samples} belongs"
-        )
+    """Refuse a stream that would decode to more than so many values."""
+    stated = read_codestream(packed)
+    if stated and stated.rows * stated.columns * stated.samples > rows * columns * samples:
+        raise misfit(stated, rows, columns, samples)
 
 
-def _jpeg_shape(packed: bytes) -> tuple[int, int, int] | None:
+def misfit(stated: Codestream, rows: int, columns: int, samples: int) -> InputError:
+    return InputError(
+        f"it is damaged: a compressed picture of {stated.columns} × {stated.rows} × {stated.samples} values "
+        f"stands where one of {columns} × {rows} × {samples} belongs"
+    )
+
+
+def _jpeg_segments(packed: bytes) -> Iterator[tuple[int, int, bytes]]:
+    """Each one's marker, place and content, up to the first scan."""
     at = len(_JPEG)
-    while 0 <= (at := packed.find(b"\xff", at)) <= len(packed) - 10:
-        marker, length, _, rows, columns, samples = struct.unpack_from(">xBHBHHB", packed, at)
-        if marker in _FRAME_MARKERS:
-            # Decoders fill in with grey whatever the data does not reach.
-            if marker in _HUFFMAN_MARKERS and rows * columns > _MOST_PIXELS_A_BYTE * len(packed):
-                raise InputError(
-                    f"it is cut short: {len(packed):,} bytes cannot hold {columns} × {rows} pixels"
-                )
-            return rows, columns, samples
-        at += 1 if marker in (0, 1, 0xFF, *range(0xD0, 0xDA)) else 2 + length
-    return None
+    while 0 <= (at := packed.find(b"\xff", at)) <= len(packed) - 4:
+        marker, length = struct.unpack_from(">xBH", packed, at)
+        if marker in (0, 1, 0xFF, *range(0xD0, 0xDA)):
+            at += 1
+            continue
+        yield marker, at, packed[at + 4 : at + 2 + length]
+        if marker == _SCAN:
+            return
+        at += 2 + length
 
 
-def _jpeg_2000_shape(packed: bytes) -> tuple[int, int, int] | None:
+def _jpeg(packed: bytes) -> Codestream | None:
+    frame_marker, frame, has_jfif, adobe, data_start = 0, b"", False, "", 0
+    for marker, at, content in _jpeg_segments(packed):
+        if marker in _FRAME_MARKERS and not frame_marker:
+            frame_marker, frame = marker, packed[at + 4 : at + 19]
+        elif marker == _JFIF and content.startswith(b"JFIF\0"):
+            has_jfif = True
+        elif marker == _ADOBE and content.startswith(b"Adobe") and len(content) >= 12:
+            adobe = "YBR" if content[11] else "RGB"
+        data_start = at
+    if len(frame) < 6:
+        return None
+    bits, rows, columns, samples = struct.unpack_from(">BHHB", frame)
+    # Decoders fill in with grey whatever the data does not reach.
+    if frame_marker in _HUFFMAN_MARKERS and rows * columns > _MOST_PIXELS_A_BYTE * len(packed):
+        raise InputError(f"it is cut short: {len(packed):,} bytes cannot hold {columns} × {rows} pixels")
+    names, is_subsampled = frame[6::3], len(set(frame[7::3])) > 1
+    if samples != 3:
+        colour = ""
+    elif names.upper() == b"RGB":
+        colour = "RGB"
+    else:
+        colour = "YBR" if is_subsampled else adobe or ("YBR" if has_jfif else "")
+    assumed_rgb = not has_jfif and (adobe == "RGB" if adobe else names == b"RGB")
+    codec = _CODECS.get(frame_marker, "jpeg")
+    return Codestream(codec, rows, columns, samples, bits, colour, assumed_rgb, data_start)
+
+
+def _jpeg_2000(packed: bytes) -> Codestream | None:
     at = 0
     if packed.startswith(_JP2):  # The stream lies in one of a row of boxes.
         while packed[at + 4 : at + 8] != b"jp2c":
-            if (length := int.from_bytes(packed[at : at + 4], "big")) < 8:  # pydicom would loop for ever.
+            if (length := int.from_bytes(packed[at : at + 4], "big")) < 8:
                 raise InputError("it is damaged: a JPEG 2000 picture has no data")
             at += length
-    if not 0 <= (at := packed.find(_JPEG_2000, at)) <= len(packed) - 42:
+    if not 0 <= (at := packed.find(_JPEG_2000, at)) <= len(packed) - 51:
         return None
-    right, bottom, left, top, samples = struct.unpack_from(">8x4I16xH", packed, at)
-    return bottom - top, right - left, samples
+    right, bottom, left, top, samples, depth, *steps = struct.unpack_from(">8x4I16xHB8B", packed, at)
+    # The decoder undoes the colour transform, and converts what is subsampled or marked as YCbCr.
+    is_converted = _SYCC in packed[:at] or steps[:2] != steps[3:5] or _has_transform(packed, at)
+    colour = "RGB" if samples == 3 and is_converted else ""
+    return Codestream("jpeg2000", bottom - top, right - left, samples, (depth & 0x7F) + 1, colour)
+
+
+def _has_transform(packed: bytes, start: int) -> bool:
+    at = start + 2
+    while (marker := packed[at : at + 2]) not in (_CODING_STYLE, _FIRST_TILE, b""):
+        at += 2 + int.from_bytes(packed[at + 2 : at + 4], "big")
+    return marker == _CODING_STYLE and any(packed[at + 8 : at + 9])

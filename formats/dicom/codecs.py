@@ -1,81 +1,89 @@
-"""The decoder for each transfer syntax, and a pydicom plugin for imagecodecs.
+"""Decoding one compressed frame. The components are left as they are stored, but for JPEG 2000's.
 
-pydicom's own choice for lossless JPEG and JPEG-LS is GDCM, which kills the process on a damaged frame.
+pydicom's decoders go by the header, and its choice for lossless JPEG and JPEG-LS is GDCM, which kills the
+process on a damaged frame.
 """
 
-import functools
-from typing import Any
+import contextlib
+import io
+import itertools
+import re
+import struct
 
 import numpy as np
+from PIL import Image
 from pydicom import Dataset, uid
-from pydicom.pixels import get_decoder
-from pydicom.pixels.decoders.base import Decoder
 
 from echolume.errors import InputError
+from echolume.formats.codestream import Codestream
 
-_CODECS = {
-    uid.JPEGExtended12Bit: "jpeg8",
-    uid.JPEGLossless: "jpeg8",
-    uid.JPEGLosslessSV1: "jpeg8",
-    uid.JPEGLSLossless: "jpegls",
-    uid.JPEGLSNearLossless: "jpegls",
-    uid.JPEG2000Lossless: "jpeg2k",
-    uid.JPEG2000: "jpeg2k",
-    uid.HTJ2KLossless: "jpeg2k",
-    uid.HTJ2KLosslessRPCL: "jpeg2k",
-    uid.HTJ2K: "jpeg2k",
-}
-_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", uid.HTJ2K: "htj2k"}
+_END_OF_JPEG = b"\xff\xd9"
+_NEXT_PICTURE = re.compile(rb"\xff\xd9[\0\xff]?(\xff\xd8\xff[\xc0-\xfe]|\xff\x4f\xff\x51)")
 
 
-def lossy_codec(header: Dataset) -> str:
-    """The header's own flag is believed only where the transfer syntax leaves it open."""
+def stated_lossy_codec(header: Dataset) -> str:
+    """What the header says, for pixels whose stream does not show it."""
     syntax = header.file_meta.get("TransferSyntaxUID")
     flag = str(header.get("LossyImageCompression") or "unstated").strip().zfill(2)  # Some write "1".
-    if syntax in _ALWAYS_LOSSY:
-        return "jpeg"
     return "" if flag == "00" else _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")
 
 
-@functools.cache
-def decoder_for(syntax: uid.UID) -> Decoder:
-    """Decoders with a choice of plugins are our own, so that pydicom's stay as other code expects."""
-    if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
-        return get_decoder(syntax)
-    decoder = Decoder(syntax)
-    if syntax == uid.JPEGBaseline8Bit:
-        decoder.add_plugin("pillow", ("pydicom.pixels.decoders.pillow", "_decode_frame"))
-    elif syntax in _CODECS:
-        import imagecodecs  # noqa: F401  A missing library is no fault of the file.
-
-        decoder.add_plugin("imagecodecs", (__name__, "decode_frame"))
-    else:
-        raise InputError(f"the DICOM transfer syntax {syntax.name!r} is not supported")
-    return decoder
+def bytes_for(bits: int) -> int:
+    return 1 if bits <= 8 else 2 if bits <= 16 else 4 if bits <= 32 else 8
 
 
-def is_available(syntax: str) -> bool:
-    """Part of pydicom's plugin interface."""
-    return syntax in _CODECS
-
-
-def decode_frame(packed: bytes, runner: Any) -> bytes:
+def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
+    if _NEXT_PICTURE.search(packed, stream.data_start):
+        raise InputError("it is damaged: several compressed pictures are stored as one frame")
+    if stream.codec == "jpeg" and stream.bits == 8:
+        with Image.open(io.BytesIO(packed), formats=["JPEG"]) as image:
+            if (image.height, image.width) != (stream.rows, stream.columns):
+                raise InputError("it is damaged: a JPEG picture states two sizes")
+            if not stream.assumed_rgb:  # Asking for what libjpeg takes the components to be converts nothing.
+                image.draft("YCbCr", image.size)
+            return np.asarray(image)
     import imagecodecs
 
-    codec, options = _CODECS[runner.transfer_syntax], {}
-    colour = runner.samples_per_pixel == 3
-    if codec == "jpeg8" and colour:  # The same space in and out means no conversion.
-        options = {"colorspace": "RGB", "outcolorspace": "RGB"}
-    # Decoding into a buffer of the stated size refuses a stream that claims a larger one.
-    room = bytearray(runner.rows * runner.columns * runner.samples_per_pixel * runner.pixel_dtype.itemsize)
-    frame = getattr(imagecodecs, f"{codec}_decode")(packed, out=room, **options)
-    if frame.shape == (3, runner.rows, runner.columns):
+    # Decoding into a buffer of the stated size refuses a stream that goes on to claim a larger one.
+    room = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
+    if stream.codec == "jpeg2000":
+        frame = imagecodecs.jpeg2k_decode(packed, out=room)
+    elif stream.codec == "jpegls":
+        frame = imagecodecs.jpegls_decode(packed, out=room)
+    elif packed.rfind(_END_OF_JPEG) < stream.data_start:  # libjpeg would fill in the rest.
+        raise InputError("it is cut short: a compressed picture has no end")
+    else:
+        space = "RGB" if stream.samples == 3 else None  # The same in and out means no conversion.
+        frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=room)
+    if frame.shape[:2] != (stream.rows, stream.columns):  # It came a component at a time.
         frame = np.moveaxis(frame, 0, -1)
-    if frame.shape[:2] != (runner.rows, runner.columns):
-        raise ValueError(f"the compressed frame's shape {frame.shape} is not the header's")
-    if colour:
-        runner.set_option("planar_configuration", 0)
-    if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):  # JPEG 2000 undoes these itself.
-        runner.set_option("photometric_interpretation", "RGB")
-    return frame.astype(runner.pixel_dtype).tobytes()
+    return frame
+
+
+def rle_segments(packed: bytes) -> int:
+    """There is one for each byte of each sample. 0 if this is not the start of a run-length coded frame."""
+    count, first = struct.unpack("<II", packed[:8].ljust(8, b"\0"))
+    return count if count < 16 and first == 64 else 0
+
+
+def decode_rle(packed: bytes, rows: int, columns: int, samples: int, size: int) -> np.ndarray:
+    """`size` is a sample's, in bytes."""
+    if rle_segments(packed) != samples * size or len(packed) < 64:
+        raise InputError(f"it is damaged: a run-length coded frame lacks its {samples * size} segments")
+    bounds = [*struct.unpack_from(f"<{samples * size}I", packed, 4), len(packed)]
+    planes = [_unpacked(packed[start:stop], rows, columns) for start, stop in itertools.pairwise(bounds)]
+    frame = np.stack(planes, axis=-1).view(f">u{size}").astype(f"u{size}", copy=False)
+    return frame if samples > 1 else frame[..., 0]
+
+
+def _unpacked(segment: bytes, rows: int, columns: int) -> np.ndarray:
+    import imagecodecs
+
+    # Padding may unpack to a few bytes. A whole row or column more means that the header's size is wrong.
+    room = bytearray(rows * columns + max(min(rows, columns) - 1, 1))
+    for whole in (segment, segment[:-1]):  # The byte that makes its length even may be any.
+        with contextlib.suppress(imagecodecs.PackbitsError):
+            if len(imagecodecs.packbits_decode(whole, out=room)) >= rows * columns:
+                return np.frombuffer(room, np.uint8, rows * columns).reshape(rows, columns)
+    raise InputError(f"it is damaged: a run-length coded frame does not unpack to {columns} × {rows} pixels")

@@ -8,6 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.charset import convert_encodings, encode_string
 
 from echolume.formats.dicom.cleaning import cleaned
+from echolume.formats.dicom.enhanced import arrange
 from echolume.formats.dicom.inheritance import inherited, source_headers
 from echolume.formats.dicom.placing import set_scale, set_timing
 from echolume.formats.dicom.storage import ULTRASOUND, describe_pixels
@@ -80,8 +81,10 @@ def _reference(source: Dataset, excerpt: Excerpt) -> Dataset | None:
         SpatialLocationsPreserved="NO" if excerpt.is_cropped else "YES",
         PurposeOfReferenceCodeSequence=_code("121322", "Source image for image processing operation"),
     )
-    if not excerpt.has_every_frame and len(excerpt.source.files) == 1:
-        reference.ReferencedFrameNumber = [index + 1 for index in excerpt.indices]
+    stored = max(len(source.get("PerFrameFunctionalGroupsSequence") or []), len(excerpt.source))
+    if len(excerpt) < stored and len(excerpt.source.files) == 1:
+        frames = arrange(source, stored).frames
+        reference.ReferencedFrameNumber = [frames[index] + 1 for index in excerpt.indices]
     return reference
 
 

@@ -67,7 +67,7 @@ def ultrasound_regions(header: Dataset) -> list[Region]:
     return regions
 
 
-def _agreed(values: Sequence[Any]) -> Any:
+def agreed(values: Sequence[Any]) -> Any:
     return values[0] if values and np.allclose(values, values[0], rtol=1e-4, atol=0) else None
 
 
@@ -77,7 +77,7 @@ def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, fl
     if not all(region.fits for region in measured):
         return None
     if spacings := [region.spacing for region in measured if region.spacing]:
-        return _agreed(spacings)
+        return agreed(spacings)
     for shared in header.get("SharedFunctionalGroupsSequence") or []:
         for measures in shared.get("PixelMeasuresSequence") or []:
             return _pair(measures, "PixelSpacing")
@@ -88,4 +88,4 @@ def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, fl
 def pixel_aspect(header: Dataset, regions: Sequence[Region]) -> float | None:
     if ratio := _pair(header, "PixelAspectRatio"):
         return likely_aspect(ratio[0] / ratio[1])
-    return _agreed([spacing[0] / spacing[1] for region in regions if (spacing := region.spacing)])
+    return agreed([spacing[0] / spacing[1] for region in regions if (spacing := region.spacing)])

@@ -5,7 +5,6 @@ from pathlib import Path
 from pydicom import Dataset
 from pydicom.tag import BaseTag, Tag
 
-from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
 from echolume.formats.dicom.cleaning import cleaned
 from echolume.formats.dicom.colour import is_shifted
@@ -75,25 +74,19 @@ def source_headers(excerpt: Excerpt) -> list[Dataset]:
     )
     with blamed_on(source.name):
         paths = [path for path in files if recognise(path) == "dicom"]
-        headers = [_header(path, whole=path is paths[0]) for path in paths]
-        if len({_stored(header, "StudyInstanceUID") for header in headers}) > 1:
-            raise InputError("its frames are from different studies, so they cannot be one DICOM file")
-    return headers
+        return [_header(path, whole=path is paths[0]) for path in paths]
 
 
 def _header(path: Path, *, whole: bool) -> Dataset:
-    wanted = None if whole else list(_tags("SOPClassUID SOPInstanceUID StudyInstanceUID"))
+    wanted = None if whole else list(_tags("SOPClassUID SOPInstanceUID"))
     return read_header(path, wanted)[0]
-
-
-def _stored(header: Dataset, keyword: str) -> object:
-    return getattr(header.get_item(keyword), "value", None)
 
 
 def inherited(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]]:
     """What carries over to the derived object, and notices on what was lost."""
     stale = _STALE | (_TIMING if len(excerpt) == 1 else set()) | (_PLACE if excerpt.is_cropped else set())
-    picture = _PICTURE | (_GREY if source.PhotometricInterpretation == "MONOCHROME2" else set())
+    is_grey = source.PhotometricInterpretation == "MONOCHROME2" and len(excerpt.shape) == 2
+    picture = _PICTURE | (_GREY if is_grey else set())
     if is_shifted(source):  # It has been read with its rescale applied.
         picture -= _tags("RescaleIntercept RescaleSlope RescaleType")
     is_partial = excerpt.is_cropped or not excerpt.has_every_frame

@@ -6,11 +6,12 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
-from echolume.formats.dicom.geometry import ultrasound_regions
+from echolume.formats.dicom.geometry import pixel_spacing, ultrasound_regions
 from echolume.formats.excerpt import Excerpt
 
 _CENTIMETRES = 3
 _EVEN_MS = 1e-6
+_SAME_SCALE = 1e-3  # A folder's frames agree to four digits.
 # What a region says about the meaning of stored values, which the filter changes.
 _PIXEL_COMPONENTS = slice(0x0018_6044, 0x0041_0000)
 _PIXEL_SPACING, _SPACING_CALIBRATION = slice(0x0028_0030, 0x0028_0031), slice(0x0028_0A02, 0x0028_0A05)
@@ -24,6 +25,9 @@ def decimal(number: float) -> str:
 def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list[str]:
     """The header has its source's regions and size. Return notices."""
     source, notices = excerpt.source, []
+    if not source.regions:  # Any that the header has are for a picture of another size.
+        header.pop("SequenceOfUltrasoundRegions", None)
+    needs_region = source.spacing is not None and _restate(header, source.spacing)
     regions = list(header.get("SequenceOfUltrasoundRegions") or [])
     if excerpt.is_cropped:
         # Clipped to the crop, a stale region would fit, and its scale would be believed.
@@ -40,7 +44,7 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
     if not source.spacing:  # Any that the source states is a placeholder, or is contradicted.
         del header[_PIXEL_SPACING]
         del header[_SPACING_CALIBRATION]
-    elif not (header.get("PixelSpacing") or any(region.spacing for region in source.regions)):
+    elif needs_region:
         regions.append(_whole_region(excerpt.shape, source.spacing))
     header.SequenceOfUltrasoundRegions = regions
     if not regions:
@@ -52,6 +56,32 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
     if ratio == 1 or header.get("PixelSpacing"):
         del header.PixelAspectRatio
     return notices
+
+
+def _restate(header: Dataset, spacing: tuple[float, float]) -> bool:
+    """Where the header has another scale, as after a calibration by hand, give its regions this one.
+
+    Return whether nothing in the header states the scale now.
+    """
+    found = ultrasound_regions(header)
+    stated = pixel_spacing(header, found)
+    if stated and np.allclose(stated, spacing, rtol=_SAME_SCALE, atol=0):
+        return False
+    del header[_PIXEL_SPACING]
+    del header[_SPACING_CALIBRATION]
+    if not all(region.fits for region in found):  # The picture was resized, so all are stale.
+        del header.SequenceOfUltrasoundRegions
+        return True
+    items = zip(header.get("SequenceOfUltrasoundRegions") or [], found, strict=True)
+    pictures = [item for item, region in items if region.layout == "2d" or region.units == ("cm", "cm")]
+    for item in pictures:
+        _set_spacing(item, spacing)
+    return not pictures
+
+
+def _set_spacing(region: Dataset, spacing: tuple[float, float]) -> None:
+    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = _CENTIMETRES
+    region.PhysicalDeltaY, region.PhysicalDeltaX = spacing[0] / 10, spacing[1] / 10
 
 
 def _crop_region(region: Dataset, box: tuple[int, int, int, int]) -> bool:
@@ -72,8 +102,7 @@ def _whole_region(shape: tuple[int, ...], spacing: tuple[float, float]) -> Datas
     region.RegionSpatialFormat, region.RegionDataType, region.RegionFlags = 1, 1, 0  # 2D tissue.
     region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
     region.RegionLocationMaxX1, region.RegionLocationMaxY1 = shape[1] - 1, shape[0] - 1
-    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = _CENTIMETRES
-    region.PhysicalDeltaY, region.PhysicalDeltaX = spacing[0] / 10, spacing[1] / 10
+    _set_spacing(region, spacing)
     return region
 
 

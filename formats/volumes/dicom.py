@@ -8,6 +8,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import blamed_on
+from echolume.formats.dicom.elements import TISSUE
 from echolume.formats.volume import VolumeHeader, spans_space
 from echolume.formats.volumes.dicom_grid import grid_for
 from echolume.formats.volumes.dicom_planes import Plane, planes_in
@@ -23,6 +24,9 @@ from echolume.formats.volumes.stored import (
     real_type,
 )
 
+_MIXED_SCALES = "Its frames differ in pixel size. Each size is a volume of its own."
+_MIXED_STUDIES = "The folder holds different patients or studies. No volume mixes them."
+
 
 def open_stored(path: Path, index: int) -> StoredVolume:
     """A single slice brings in its folder, and its own volume comes first."""
@@ -30,7 +34,9 @@ def open_stored(path: Path, index: int) -> StoredVolume:
         return open_files(dicom_files(path.parent, deep=True), index, path.parent)
     own = planes_in(path)
     if len(own) > 1:
-        return _open(series_among(own), index, path.name, [], ())
+        volumes = series_among(own)
+        is_mixed = len({tuple(np.round(series.planes[0].spacing or (), 6)) for series in volumes}) > 1
+        return _open(volumes, index, path.name, [_MIXED_SCALES] * is_mixed, ())
     if own[0].position is None and own[0].modality == "US":
         raise OnlyAPicture
     beside = (file for file in dicom_files(path.parent, deep=False) if file != path)
@@ -53,7 +59,7 @@ def open_files(files: Iterable[Path], index: int, folder: Path, opened: Plane | 
     volumes = [series for series in found if len(series.planes) > 1 and not series.is_localiser] or found
     if own := [series for series in found if any(plane is opened for plane in series.planes)]:
         volumes = own + [series for series in volumes if series is not own[0] and len(series.planes) > 1]
-    notices = []
+    notices = [_MIXED_STUDIES] * (len({plane.study for plane in planes}) > 1)
     if others := sum(len(series.planes) for series in found) - sum(len(series.planes) for series in volumes):
         notices.append(f"Left out as localisers or single pictures: {_count(others, 'image')}.")
     if failures:
@@ -80,7 +86,10 @@ def _open(
     kinds = {(plane.dtype, plane.bits) for plane in planes}
     dtype = np.result_type(*(real_type(stored, rescales, bits) for stored, bits in kinds))
     uniform = len(rescales) == 1 and len({stored for stored, _ in kinds}) == 1
-    notices = [*grid.notices, *notices, *[COLOUR_NOTICE] * first.colour]
+    of_files = dict.fromkeys(notice for plane in planes for notice in plane.notices)
+    notices = [*grid.notices, *of_files, *notices, *[COLOUR_NOTICE] * first.colour]
+    if first.data_type not in ("", TISSUE):
+        notices.append(f"This is {first.data_type}, in stored values and not in real units.")
     if series.repeats:
         notices.append(f"Left out as duplicates: {_count(series.repeats, 'slice')}.")
     if "MOSAIC" in first.image_type:

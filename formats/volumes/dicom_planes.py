@@ -1,5 +1,6 @@
 """Where each frame of a DICOM file lies, and what its values mean. Nothing here names a patient."""
 
+import contextlib
 import math
 import operator
 from dataclasses import dataclass, replace
@@ -11,16 +12,21 @@ from pydicom import Dataset, uid
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
-from echolume.formats.dicom.frames import StoredFrames, transfer_syntax
+from echolume.formats.dicom.codecs import bytes_for
+from echolume.formats.dicom.elements import data_type, decimal, decimals, grouped, merged, words
+from echolume.formats.dicom.frames import open_pixels
 from echolume.formats.dicom.geometry import (
     frame_times,
     pixel_aspect,
     pixel_spacing,
     ultrasound_regions,
 )
+from echolume.formats.dicom.identity import study_key
+from echolume.formats.dicom.philips import Cartesian, cartesian_layout
+from echolume.formats.dicom.pixels import Pixels, transfer_syntax
+from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.dicom.reader import read_image_header
-from echolume.formats.volumes.dicom_elements import decimal, decimals, grouped, merged, words
-from echolume.formats.volumes.stored import NO_RESCALE
+from echolume.formats.volumes.stored import NO_RESCALE, spacing_assumed
 
 MAX_FRAMES = 200_000
 _LITTLE_ENDIAN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
@@ -34,6 +40,8 @@ class Plane:
     Attributes
     ----------
     bare_at : where the Pixel Data element starts, if it holds plain greys that need no decoder.
+    study : differs between patients, and between studies.
+    data_type : what an ultrasound frame's values measure, or "".
     directions : those of a row and of a column, in LPS.
     position : the first pixel's, or None.
     oriented : whether those two are the patient's, and not a frame of the file's own.
@@ -44,12 +52,14 @@ class Plane:
     frame: int
     frames: int
     bare_at: int | None
+    study: bytes
     series: str
     series_number: int
     instance: str
     instance_number: float
     modality: str
     image_type: tuple[str, ...]
+    data_type: str
     shape: tuple[int, int]
     dtype: np.dtype
     bits: int
@@ -63,6 +73,7 @@ class Plane:
     oriented: bool
     rescale: tuple[float, float]
     traits: dict[str, Any]
+    notices: tuple[str, ...]
 
     @property
     def normal(self) -> np.ndarray:
@@ -72,14 +83,15 @@ class Plane:
 
 def planes_in(path: Path) -> list[Plane]:
     header, element, count = read_image_header(path)
+    pixels = _checked_pixels(path, header, element, count)
+    count = pixels.count if pixels else count
     if count > MAX_FRAMES:
         raise InputError(f"{count:,} frames are past the limit of {MAX_FRAMES:,} for a volume")
-    if count > 1:
-        StoredFrames(path, header, element, count)  # Refuses a count that the file cannot hold.
     palette = header.PhotometricInterpretation == "PALETTE COLOR"
     colour = palette or (header.get("SamplesPerPixel") or 1) > 1
-    bare = transfer_syntax(header) in _LITTLE_ENDIAN and header.BitsAllocated in (8, 16, 32)
-    size = 1 if palette else max(header.BitsAllocated // 8, 1)
+    is_plain = isinstance(pixels, PlainPixels) and transfer_syntax(header) in _LITTLE_ENDIAN
+    bare = is_plain and header.BitsAllocated in (8, 16, 32)
+    size = 1 if palette else bytes_for(header.BitsAllocated)
     modality = str(header.get("Modality") or "").strip().upper()
     regions = ultrasound_regions(header)
     spacing = pixel_spacing(header, regions) if regions or modality == "US" else None
@@ -88,17 +100,19 @@ def planes_in(path: Path) -> list[Plane]:
         frame=0,
         frames=count,
         bare_at=element if bare and not colour else None,
+        study=study_key(header),
         series=str(header.get("SeriesInstanceUID") or ""),
         series_number=int(decimal(header, "SeriesNumber")),
         instance=str(header.get("SOPInstanceUID") or path),
         instance_number=decimal(header, "InstanceNumber"),
         modality=modality if modality.isalpha() and len(modality) <= 8 else "",
         image_type=words(header, "ImageType"),
+        data_type="",
         shape=(header.Rows, header.Columns),
         dtype=np.dtype(f"{'i' if header.get('PixelRepresentation') and not palette else 'u'}{size}"),
         bits=8 if palette else min(int(header.get("BitsStored") or 8 * size), 8 * size),
         colour=colour,
-        timed=count > 1 and frame_times(header, count) is not None,
+        timed=count > 1 and (frame_times(header, count) is not None or bool(pixels and pixels.keyframes)),
         spacing=spacing,
         aspect=pixel_aspect(header, regions) or 1.0,
         thickness=None,
@@ -107,17 +121,54 @@ def planes_in(path: Path) -> list[Plane]:
         oriented=False,
         rescale=(positive(decimal(header, "DoseGridScaling")) or 1.0, 0.0),
         traits={},
+        notices=tuple(pixels.notices if pixels else ()),
     )
+    if cartesian := cartesian_layout(header, count):
+        return _cartesian_planes(first, cartesian)
     detectors = list(header.get("DetectorInformationSequence") or [])[:1]
     shared = grouped(next(iter(header.get("SharedFunctionalGroupsSequence") or []), Dataset()))
     first = _described(first, merged(header, *detectors, *shared) if detectors or shared else header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or []
     if len(groups) == count:
-        return [_described(replace(first, frame=n), merged(*grouped(one))) for n, one in enumerate(groups)]
+        return [
+            _described(replace(first, frame=n), merged(*grouped(one)), is_of_frame=True)
+            for n, one in enumerate(groups)
+        ]
+    if groups:
+        notice = f"Its header describes {len(groups):,} frames, not {count:,}, so their places are not used."
+        first = replace(first, notices=(*first.notices, notice))
     return [first] if count == 1 else _stepped(first, header)
 
 
-def _described(plane: Plane, item: Dataset) -> Plane:
+def _checked_pixels(path: Path, header: Dataset, element: int, count: int) -> Pixels | None:
+    """Correct the header by the pixels. A single slice's damage is left to be reported when it is read."""
+    try:
+        with contextlib.closing(open_pixels(path, header, element, count)) as pixels:
+            return pixels
+    except Exception:  # Decoders raise every kind of exception on damaged data.
+        if count > 1:
+            raise
+        return None
+
+
+def _cartesian_planes(first: Plane, layout: Cartesian) -> list[Plane]:
+    across = layout.spacing[1] if layout.spacing else 1.0
+    if layout.spacing and not layout.slice_distance:
+        first = replace(first, notices=(*first.notices, spacing_assumed(across)))
+    first = replace(first, spacing=layout.spacing, timed=False, modality="US")
+    step = layout.slice_distance or across
+    return [
+        replace(
+            first,
+            frame=n,
+            position=(0.0, 0.0, step * (n % layout.slices)),
+            traits={"time point": (n // layout.slices,)},
+        )
+        for n in range(first.frames)
+    ]
+
+
+def _described(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Plane:
     """With whatever the item says."""
     changes: dict[str, Any] = {}
     if directions := decimals(item, 6, "ImageOrientationPatient", "ImageOrientationVolume"):
@@ -130,8 +181,14 @@ def _described(plane: Plane, item: Dataset) -> Plane:
         changes["position"] = position
     elif not plane.position and plane.frames == 1 and (location := decimals(item, 1, "SliceLocation")):
         changes["position"] = tuple(replace(plane, **changes).normal * location[0])
-    if plane.modality != "US" and (spacing := decimals(item, 2, "PixelSpacing")) and min(spacing) > 0:
+    # In ultrasound, the file's own Pixel Spacing is often a placeholder, and has been judged already.
+    if (
+        (is_of_frame or plane.modality != "US")
+        and (spacing := decimals(item, 2, "PixelSpacing"))
+        and min(spacing) > 0
+    ):
         changes["spacing"] = spacing
+    changes["data_type"] = data_type(item) or plane.data_type
     steps = (positive(abs(decimal(item, name))) for name in ("SpacingBetweenSlices", "SliceThickness"))
     changes["thickness"] = next(filter(None, steps), plane.thickness)
     slope, intercept = decimals(item, 1, "RescaleSlope"), decimals(item, 1, "RescaleIntercept")
@@ -144,6 +201,8 @@ def _described(plane: Plane, item: Dataset) -> Plane:
         "image type": words(item, "FrameType") or plane.traits.get("image type") or plane.image_type,
         "b-value": decimals(item, 1, "DiffusionBValue"),
         "time point": decimals(item, 1, "TemporalPositionIndex", "TemporalPositionIdentifier"),
+        "time": decimals(item, 1, "TemporalPositionTimeOffset"),
+        "phase": decimals(item, 1, "NominalCardiacTriggerDelayTime", "NominalRespiratoryTriggerDelayTime"),
         "acquisition": decimals(item, 1, "AcquisitionNumber"),
     }
     return replace(plane, traits=plane.traits | {word: one for word, one in traits.items() if one}, **changes)

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from echolume.formats.dicom.elements import TISSUE
 from echolume.formats.volumes.dicom_planes import Plane
 
 _SAME_PLACE = 0.02  # Of a pixel's height.
 _SAME_DIRECTION = 2e-3
 _MOST_INTERLEAVED = 64  # Stacks. A rotating projection has a direction for every frame.
-_TRAITS = ("echo", "image type", "b-value", "time point", "acquisition")
+_TRAITS = ("echo", "image type", "b-value", "time point", "time", "phase", "acquisition")
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,20 @@ class Series:
         first = self.planes[0]
         facing = ("sagittal", "coronal", "axial")[int(np.abs(first.normal).argmax())] * first.oriented
         size = f"{first.shape[1]} × {first.shape[0]} × {len(self.planes)}"
-        details = ", ".join(filter(None, (first.modality, facing, size, *self.words)))
+        details = ", ".join(filter(None, (first.modality, facing, size, first.data_type, *self.words)))
         return f"Series {first.series_number}: {details}" if first.series_number else details
 
 
 def series_among(planes: Iterable[Plane]) -> list[Series]:
     """Every volume. The series with the most slices comes first, and a series' own volumes stay in order."""
-    ordered = sorted(planes, key=lambda plane: plane.instance_number)
+    ordered = sorted(planes, key=lambda plane: (plane.instance_number, plane.traits.get("time", ())))
     groups = [_volumes_of(group) for group in _parallel_groups(ordered)]
-    groups.sort(
-        key=lambda volumes: (-max(len(one.planes) for one in volumes), volumes[0].planes[0].series_number)
-    )
-    return [series for volumes in groups for series in volumes]
+    return [series for volumes in sorted(groups, key=_rank) for series in volumes]
+
+
+def _rank(volumes: list[Series]) -> tuple[bool, int, int]:
+    first = volumes[0].planes[0]
+    return first.data_type not in ("", TISSUE), -max(len(one.planes) for one in volumes), first.series_number
 
 
 def _parallel_groups(planes: list[Plane]) -> list[list[Plane]]:
@@ -53,7 +56,7 @@ def _parallel_groups(planes: list[Plane]) -> list[list[Plane]]:
     for plane in planes:
         alone = plane.path if plane.position is None and plane.frames > 1 else None
         kind = (plane.shape, plane.colour, plane.position is None, "LOCALIZER" in plane.image_type)
-        alike = groups[plane.series, alone, kind]
+        alike = groups[plane.study, plane.series, alone, kind]
         recent = reversed(alike[-_MOST_INTERLEAVED:])
         if group := next((group for group in recent if _share_a_grid(group[0], plane)), None):
             group.append(plane)
@@ -71,6 +74,10 @@ def _share_a_grid(one: Plane, other: Plane) -> bool:
 
 
 def _volumes_of(planes: list[Plane]) -> list[Series]:
+    types = sorted({plane.data_type for plane in planes}, key=lambda name: (name != TISSUE, name))
+    if len(types) > 1:
+        parts = ([plane for plane in planes if plane.data_type == name] for name in types)
+        return [volume for part in parts for volume in _volumes_of(part)]
     # Anonymisers may give every file one UID, so a copy has to match in the rest too.
     keys = ((one.instance, one.instance_number, one.frame, one.position, str(one.traits)) for one in planes)
     distinct = list(dict(zip(keys, planes, strict=True)).values())

@@ -10,7 +10,8 @@ import numpy as np
 
 from echolume.formats.clip import blamed_on
 from echolume.formats.dicom.colour import Presentation
-from echolume.formats.dicom.frames import StoredFrames, find_pixels
+from echolume.formats.dicom.frames import open_pixels
+from echolume.formats.dicom.pixels import find_pixels, read_at
 from echolume.formats.dicom.reader import read_image_header
 from echolume.formats.luma import to_grey
 from echolume.formats.streams import Bare
@@ -37,7 +38,7 @@ def series_parts(
             return rescaled(read().reshape(plane.shape)[box[1:]], plane.rescale, dtype)
 
     with contextlib.ExitStack() as stack:
-        jobs = _jobs(needed)
+        jobs = _jobs(needed, stack.enter_context(contextlib.ExitStack()))
         all_bare = all(plane.bare_at for plane in needed)
         decoded = map(values_of, jobs) if all_bare else stack.enter_context(in_order(values_of, jobs))
         coming, held = zip(numbers, decoded, strict=True), dict[int, np.ndarray]()
@@ -54,8 +55,8 @@ def _blamed(plane: Plane) -> contextlib.AbstractContextManager[None]:
     return blamed_on(plane.path.name if plane.frames == 1 else f"frame {plane.frame + 1}")
 
 
-def _jobs(planes: list[Plane]) -> Iterator[_Job]:
-    decoder = functools.lru_cache(16)(_decoder)
+def _jobs(planes: list[Plane], opened: contextlib.ExitStack) -> Iterator[_Job]:
+    decoder = functools.lru_cache(16)(functools.partial(_decoder, opened))
     for plane in planes:
         if plane.bare_at:
             yield plane, functools.partial(_read_bare, plane, plane.bare_at)
@@ -65,9 +66,11 @@ def _jobs(planes: list[Plane]) -> Iterator[_Job]:
         yield plane, functools.partial(decode, plane.frame)
 
 
-def _decoder(path: Path, colour: bool) -> Callable[[int], np.ndarray]:
+def _decoder(opened: contextlib.ExitStack, path: Path, colour: bool) -> Callable[[int], np.ndarray]:
     header, element, count = read_image_header(path)
-    frames = StoredFrames(path, header, element, count)
+    frames = open_pixels(path, header, element, count)
+    if frames.keyframes:  # Only a video holds anything open.
+        opened.callback(frames.close)
     if not colour:
         return lambda frame: frames.decode(frame)[0]
     presentation = Presentation(header)
@@ -77,7 +80,7 @@ def _decoder(path: Path, colour: bool) -> Callable[[int], np.ndarray]:
 def _read_bare(plane: Plane, element: int) -> np.ndarray:
     """Spares parsing the header a second time."""
     with plane.path.open("rb") as file:
-        start, _ = find_pixels(file, element)
+        start = find_pixels(read_at(file, element, 12), element).start
     size = math.prod(plane.shape) * plane.dtype.itemsize
     data = Bare(plane.path, start + plane.frame * size, size).read(0, size)
     values, unused = np.frombuffer(data, plane.dtype.newbyteorder("<")), 8 * plane.dtype.itemsize - plane.bits

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.folder import is_frame, natural_order
+from echolume.formats.folder import damaged_among, is_frame, natural_order
 from echolume.formats.reading import recognise
 from echolume.formats.volumes import stack
 from echolume.formats.volumes.stored import StoredVolume
@@ -40,7 +40,15 @@ def is_dicom(path: Path) -> bool:
 
 
 def dicom_files(folder: Path, *, deep: bool) -> Iterator[Path]:
-    return filter(is_dicom, files_in(folder, deep=deep))
+    """Those that can be recognised, and then those that must have been DICOM once."""
+    found, others = [], []
+    for path in files_in(folder, deep=deep):
+        if is_dicom(path):
+            found.append(path)
+            yield path
+        elif not is_dicomdir(path):
+            others.append(path)
+    yield from damaged_among(others, found)
 
 
 def holds_pictures(folder: Path) -> bool:

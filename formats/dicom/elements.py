@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import zlib
 
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
@@ -21,6 +22,23 @@ _GROUPS = (
     "MREchoSequence",
     "MRDiffusionSequence",
     "MRImageFrameTypeSequence",
+    "TemporalPositionSequence",
+    "CardiacSynchronizationSequence",
+    "RespiratorySynchronizationSequence",
+    "ImageDataTypeSequence",
+)
+TISSUE = "tissue intensity"
+# The standard's terms. Any other is free text, which a label must not hold.
+_DATA_TYPES = (
+    TISSUE,
+    "tissue velocity",
+    "flow velocity",
+    "flow power",
+    "flow variance",
+    "elasticity",
+    "perfusion",
+    "sound speed",
+    "attenuation",
 )
 
 
@@ -51,6 +69,12 @@ def decimals(item: Dataset, count: int, *keywords: str) -> tuple[float, ...] | N
 
 def decimal(item: Dataset, keyword: str) -> float:
     return (decimals(item, 1, keyword) or (0.0,))[0]
+
+
+def data_type(item: Dataset) -> str:
+    """What an ultrasound frame's values measure, in words; "" if it does not say."""
+    name = "".join(words(item, "DataType")[:1]).lower().replace("_", " ")
+    return name if name in ("", *_DATA_TYPES) else f"data type {zlib.crc32(name.encode()):08x}"
 
 
 @functools.cache

@@ -1,0 +1,145 @@
+"""Frames that are compressed one by one. Their streams decide the codec, layout, colour model and count."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, uid
+
+from echolume.errors import InputError
+from echolume.formats.clip import check_frame_size, cut_short
+from echolume.formats.codestream import Codestream, misfit, read_codestream
+from echolume.formats.dicom.codecs import bytes_for, decode_picture, decode_rle, rle_segments
+from echolume.formats.dicom.fragments import Fragment
+from echolume.formats.dicom.pixels import Pixels, colour_model, read_at, transfer_syntax
+
+_PICTURE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
+_KNOWN_SYNTAXES = (
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *uid.JPEG2000TransferSyntaxes,
+    *uid.RLETransferSyntaxes,
+)
+_BEST_RLE_RATIO = 64
+
+
+def starts_frame(fragment: Fragment) -> bool:
+    return fragment.head.startswith(_PICTURE_STARTS) or rle_segments(fragment.head) > 0
+
+
+class CompressedPixels(Pixels):
+    def __init__(
+        self, path: Path, header: Dataset, count: int, fragments: list[Fragment], *, is_closed: bool
+    ) -> None:
+        super().__init__(header, count)
+        self._path = path
+        if not starts_frame(fragments[0]):
+            if (syntax := transfer_syntax(header)) not in _KNOWN_SYNTAXES:
+                raise InputError(f"the DICOM transfer syntax {syntax.name!r} is not supported")
+            raise InputError("it is damaged: its pixel data does not start with a compressed picture")
+        self._frames = _group(fragments, count)
+        if len(self._frames) < count and not is_closed:
+            raise InputError(f"the file is cut short: it has {len(self._frames)} of its {count} frames")
+        self.correct_count(len(self._frames))
+        self._stated_colour = str(header.PhotometricInterpretation)
+        self._is_rle = rle_segments(fragments[0].head) > 0
+        if self._is_rle:
+            self._follow_rle(fragments)
+        else:
+            self._follow(_codestream(self._packed(0)))
+
+    def _follow_rle(self, fragments: list[Fragment]) -> None:
+        header = self.header
+        needed = self.count * header.Rows * header.Columns * header.BitsAllocated // 8 // _BEST_RLE_RATIO
+        if (present := sum(fragment.length for fragment in fragments)) < needed:
+            raise cut_short(present, needed)
+        samples = rle_segments(fragments[0].head) / bytes_for(header.BitsAllocated)
+        if samples not in (1, 3) or header.BitsAllocated % 8:
+            raise InputError(
+                f"it is damaged: its run-length coding is not of {header.BitsAllocated}-bit pixels"
+            )
+        self.correct_colour(int(samples))
+
+    def _follow(self, stream: Codestream) -> None:
+        header = self.header
+        # Any other size is likelier to be damage, and JPEG's decoders make up what the data lacks.
+        sizes = [(header.Columns, header.Rows), *_padded_sizes(header.Rows, header.Columns)]
+        if (
+            (stream.rows, stream.columns) not in sizes
+            or stream.samples not in (1, 3)
+            or not 1 <= stream.bits <= 32
+        ):
+            raise misfit(stream, header.Rows, header.Columns, header.SamplesPerPixel)
+        check_frame_size(stream.rows, stream.columns)
+        self.correct_size(stream.rows, stream.columns)
+        self.correct_colour(stream.samples, self._colour_of(stream))
+        allocated = 8 * bytes_for(stream.bits)
+        # Lossless codecs may code more or fewer bits than are in use. Lossy JPEG has only 8 or 12.
+        is_lossy_jpeg = stream.codec == "jpeg"
+        if stream.bits > header.BitsAllocated or (is_lossy_jpeg and allocated != header.BitsAllocated):
+            self.tell(f"{header.BitsStored} bits in {header.BitsAllocated}", f"{stream.bits} in {allocated}")
+            header.BitsAllocated, header.BitsStored = allocated, stream.bits
+        if is_lossy_jpeg:
+            self.lossy = "jpeg"
+
+    def _colour_of(self, stream: Codestream) -> str:
+        stated = colour_model(self._stated_colour)
+        # Lossless coders mark any components that they leave as they are as RGB.
+        if stream.codec == "lossless jpeg" and stated == "YBR":
+            return stated
+        if stream.colour or stated != "grey":
+            return stream.colour or stated
+        return "YBR" if stream.codec == "jpeg" else "RGB"
+
+    def _packed(self, index: int) -> bytes:
+        with self._path.open("rb") as file:
+            return b"".join(read_at(file, one.start, one.length) for one in self._frames[index])
+
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        header, packed = self.header, self._packed(index)
+        shape = (header.Rows, header.Columns, header.SamplesPerPixel)
+        size, bits, photometric = (
+            bytes_for(header.BitsAllocated),
+            header.BitsStored,
+            header.PhotometricInterpretation,
+        )
+        if self._is_rle:
+            frame = decode_rle(packed, *shape, size)
+        else:
+            stream = _codestream(packed)
+            if (stream.rows, stream.columns, stream.samples) != shape or stream.bits > 8 * size:
+                raise misfit(stream, *shape)
+            frame = decode_picture(packed, stream)
+            if stream.samples == 3 and (model := self._colour_of(stream)) != colour_model(photometric):
+                photometric = "RGB" if model == "RGB" else "YBR_FULL"
+            if stream.codec == "jpeg" and bits < stream.bits and not header.PixelRepresentation:
+                frame = np.minimum(frame, 2**bits - 1)  # Ringing must not wrap round.
+            bits = min(bits, stream.bits) if stream.codec.endswith("jpeg") else stream.bits
+        frame = frame.astype(f"{'i' if header.PixelRepresentation else 'u'}{size}")
+        # This clears an overlay from the spare bits, and gives a sign to values that were coded without one.
+        if (spare := 8 * size - bits) > 0:
+            frame = frame << spare >> spare
+        return frame, photometric
+
+
+def _padded_sizes(rows: int, columns: int) -> list[tuple[int, ...]]:
+    """As it is, and as encoders round it up to whole blocks."""
+    return list(
+        itertools.product(*([side + -side % block for block in (1, 2, 8, 16)] for side in (rows, columns)))
+    )
+
+
+def _codestream(packed: bytes) -> Codestream:
+    if stream := read_codestream(packed):
+        return stream
+    raise InputError("it is damaged: a compressed picture has no header")
+
+
+def _group(fragments: list[Fragment], count: int) -> list[list[Fragment]]:
+    """The fragments of each frame."""
+    starts = [number for number, fragment in enumerate(fragments) if starts_frame(fragment)]
+    if (
+        len(starts) < count == len(fragments)
+    ):  # A frame whose start is damaged is reported when it is reached.
+        starts = list(range(count))
+    return [fragments[start:stop] for start, stop in itertools.pairwise([*starts, len(fragments)])]

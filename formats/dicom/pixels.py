@@ -1,0 +1,124 @@
+"""What the readers of plain, compressed and video pixel data have in common."""
+
+import abc
+from dataclasses import dataclass
+from typing import BinaryIO, Literal
+
+import numpy as np
+from pydicom import Dataset, uid
+
+from echolume.errors import InputError
+from echolume.formats.dicom.codecs import stated_lossy_codec
+
+_LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG = b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"
+_UNDEFINED_LENGTH = 2**32 - 1
+_SCALES = (
+    "SequenceOfUltrasoundRegions",
+    "PixelSpacing",
+    "SharedFunctionalGroupsSequence",
+    "PerFrameFunctionalGroupsSequence",
+)
+
+
+@dataclass(frozen=True)
+class PixelElement:
+    """Where the value of the Pixel Data element lies. Encapsulated data has no `length`."""
+
+    start: int
+    length: int | None
+    vr: str
+
+
+def transfer_syntax(header: Dataset) -> uid.UID:
+    if syntax := header.file_meta.get("TransferSyntaxUID"):
+        return syntax
+    implicit, little_endian = header.original_encoding
+    if implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
+def read_at(file: BinaryIO, start: int, length: int) -> bytes:
+    file.seek(start)
+    return file.read(length)
+
+
+def find_pixels(head: bytes, at: int) -> PixelElement:
+    """`head` is the element's first 12 bytes, which lie `at` this place."""
+    size = 12 if head[4:6] in (b"OB", b"OW", b"UN") else 8
+    if len(head) < size:
+        raise InputError("the file is cut short: it ends before its pixel data")
+    if head[:4] not in (_LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG):
+        raise InputError("floating-point DICOM pixels are not supported")
+    order: Literal["big", "little"] = "big" if head[:4] == _BIG_ENDIAN_TAG else "little"
+    length = int.from_bytes(head[size - 4 : size], order)
+    vr = "OW" if head[4:6] == b"OW" else "OB"
+    return PixelElement(at + size, None if length == _UNDEFINED_LENGTH else length, vr)
+
+
+def colour_model(photometric: str) -> str:
+    """Of decoded pixels: "RGB", "YBR", or "grey" for any with one sample."""
+    if photometric in ("RGB", "YBR_ICT", "YBR_RCT"):  # JPEG 2000 undoes these two itself.
+        return "RGB"
+    return "YBR" if photometric.startswith("YBR") else "grey"
+
+
+class Pixels(abc.ABC):
+    """A file's frames. Where they disagree with its header, the header is corrected in place, with a notice.
+
+    Attributes
+    ----------
+    count : the number of frames.
+    lossy, keyframes : as for a `Clip`.
+    times, aspect : as for a `Clip`, if the pixel data itself has them.
+    """
+
+    def __init__(self, header: Dataset, count: int) -> None:
+        self.header = header
+        self.count = count
+        self.lossy = stated_lossy_codec(header)
+        self.keyframes: list[int] | None = None
+        self.times: np.ndarray | None = None
+        self.aspect: float | None = None
+        self.notices: list[str] = []
+
+    @abc.abstractmethod
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        """A frame's stored values, and the photometric interpretation that they really have."""
+
+    def close(self) -> None:  # noqa: B027  Most keep no file open.
+        """Release the file."""
+
+    def tell(self, stated: str, found: str) -> None:
+        self.notices.append(
+            f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
+        )
+
+    def correct_count(self, count: int) -> None:
+        if count != self.count:
+            self.tell(*(f"{number:,} frame{'s' * (number != 1)}" for number in (self.count, count)))
+            self.count = count
+
+    def correct_size(self, rows: int, columns: int) -> None:
+        header = self.header
+        if (rows, columns) == (header.Rows, header.Columns):
+            return
+        self.tell(f"{header.Columns} × {header.Rows} pixels", f"{columns} × {rows}")
+        header.Rows, header.Columns = rows, columns
+        if stale := [keyword for keyword in _SCALES if keyword in header]:
+            self.notices.append("The header's scale is for that other size, and is not used.")
+            for keyword in stale:
+                del header[keyword]
+
+    def correct_colour(self, samples: int, model: str = "") -> None:
+        """`model` is "RGB" or "YBR", if the pixel data tells which."""
+        header = self.header
+        stated = colour_model(header.PhotometricInterpretation)
+        found = "grey" if samples == 1 else model or ("RGB" if stated == "grey" else stated)
+        if found != stated:
+            self.tell(stated, found)
+        elif samples != header.SamplesPerPixel:
+            self.tell(f"{header.SamplesPerPixel} samples a pixel", str(samples))
+        if found != stated or found == "RGB":
+            header.PhotometricInterpretation = {"grey": "MONOCHROME2", "RGB": "RGB", "YBR": "YBR_FULL"}[found]
+        header.SamplesPerPixel = samples

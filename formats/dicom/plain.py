@@ -1,0 +1,152 @@
+"""Uncompressed frames, in a plain or a deflated file. Their length tells the subsampling and the count."""
+
+import io
+import threading
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.pixels import get_decoder
+
+from echolume.errors import InputError
+from echolume.formats.clip import cut_short
+from echolume.formats.dicom.appearance import has_other_layout, is_grey
+from echolume.formats.dicom.header import read_meta
+from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels, transfer_syntax
+from echolume.formats.streams import Bare, Inflated, Stream
+
+_LENGTHS = 2**32  # Some writers go on past what an element's length can hold.
+_SUBSAMPLED = 2  # Values stored for each pixel, in 4:2:2.
+
+
+class PlainPixels(Pixels):
+    def __init__(self, path: Path, header: Dataset, count: int, file: BinaryIO, at: int) -> None:
+        """`at` is where the Pixel Data element starts: in the open `file`, or once that is inflated."""
+        super().__init__(header, count)
+        syntax, self._lock = transfer_syntax(header), threading.Lock()
+        self._is_big_endian = syntax == uid.ExplicitVRBigEndian
+        is_subsampled = header.PhotometricInterpretation.endswith("_422") and header.SamplesPerPixel == 3
+        self._values = _SUBSAMPLED if is_subsampled else header.SamplesPerPixel  # For each pixel.
+        self._stream: Stream
+        if syntax == uid.DeflatedExplicitVRLittleEndian:
+            file.seek(0)
+            read_meta(file)
+            self._stream = Inflated(path, file.tell(), at + self._size(count) // 3, wrapped=False)
+        else:
+            self._stream = Bare(path, 0, at)
+        self._element = find_pixels(bytes(self._stream.read(at, 12)), at)
+        length = self._length(path, self._element)
+        self._follow_packing(length)
+        self._follow_count(length)
+
+    def _size(self, frames: int, values: int = 0) -> int:
+        header = self.header
+        return -(
+            -frames * header.Rows * header.Columns * (values or self._values) * header.BitsAllocated // 8
+        )
+
+    def _length(self, path: Path, element: PixelElement) -> int:
+        length, expected = element.length, self._size(self.count)
+        if length is None or length in (expected % _LENGTHS, (expected + 1) % _LENGTHS):
+            length = expected
+        if isinstance(self._stream, Inflated):  # Only going through it tells whether it is cut short.
+            self._stream.read(element.start + length - 1, 1)
+        elif (size := path.stat().st_size) < element.start + length:
+            raise cut_short(size, element.start + length)
+        return length
+
+    def _fills(self, length: int, frames: int, values: int = 0) -> bool:
+        """Padding is less than a row or a column."""
+        spare = length - self._size(frames, values)
+        return 0 <= spare < max(min(self.header.Rows, self.header.Columns), 2)
+
+    def _whole_frames(self, length: int) -> int:
+        """How many frames fill this length, or 0."""
+        frames = 8 * length // self._size(8)
+        return frames if self._fills(length, frames) else 0
+
+    def _follow_packing(self, length: int) -> None:
+        header, stated = self.header, self._values
+        is_colour = colour_model(header.PhotometricInterpretation) != "grey"
+        contradicts_itself = is_colour != (header.SamplesPerPixel > 1)
+        choices = (stated, 3, _SUBSAMPLED, 1) if is_colour or contradicts_itself else (stated,)
+        found = next((values for values in choices if self._fills(length, self.count, values)), stated)
+        if found != stated and not contradicts_itself and self._whole_frames(length):
+            # Either the count or the packing is wrong, and only the picture can tell which.
+            needed = 0.0 if found > stated else 0.5
+            if self._grey_share(stated) > 0.5 or self._grey_share(found) < needed:
+                found = stated
+        self._values = found
+        if is_colour and {found, stated} == {3, _SUBSAMPLED}:
+            self.tell(*("4:2:2 colour" if one == _SUBSAMPLED else "full colour" for one in (stated, found)))
+        if header.PhotometricInterpretation in ("YBR_ICT", "YBR_RCT"):
+            self.notices.append("Its header names a colour model of JPEG 2000, so it was read as RGB.")
+        self.correct_colour(1 if found == 1 else 3, "YBR" if found == _SUBSAMPLED else "")
+
+    def _grey_share(self, values: int) -> float:
+        if values == 1 or self.header.BitsAllocated != 8:
+            return 0.0
+        frame = self._frame(0, values, self.header.PlanarConfiguration)
+        return max(is_grey(frame, model).mean() for model in ("YBR", "RGB")[: values - 1])
+
+    def _follow_count(self, length: int) -> None:
+        needed = self._size(self.count)
+        if length < needed:  # The count may be wrong, but so may the size, and nothing tells which.
+            raise InputError(
+                f"its pixel data is cut short: it has {length:,} bytes, and its header calls for {needed:,}"
+            )
+        if self._fills(length, self.count):
+            return
+        if frames := self._whole_frames(length):
+            self.correct_count(frames)
+        else:
+            self.notices.append(
+                f"Its pixel data has {length - needed:,} bytes more than its header calls for, which are "
+                "left out. If the picture looks slanted, the header's size is wrong."
+            )
+
+    def follow_layout(self) -> None:
+        """Take the other Planar Configuration, if the first frame is an ultrasound picture only in that."""
+        header, planar = self.header, int(bool(self.header.PlanarConfiguration))
+        if self._values != 3:
+            return
+        stated, other = self._frame(0, 3, planar), self._frame(0, 3, 1 - planar)
+        if has_other_layout(stated, other, colour_model(header.PhotometricInterpretation)):
+            layouts = ("colours pixel by pixel", "a plane for each colour")
+            self.notices.append(
+                f"Its header says {layouts[planar]}, but the picture shows {layouts[1 - planar]}, "
+                "which is how it was read."
+            )
+            header.PlanarConfiguration = 1 - planar
+
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        header = self.header
+        return self._frame(index, self._values, header.PlanarConfiguration), header.PhotometricInterpretation
+
+    def _frame(self, index: int, values: int, planar: int) -> np.ndarray:
+        header = self.header
+        # Single bits, and bytes in big-endian words, must be read from the start of a byte or a word.
+        run = 8 if header.BitsAllocated % 8 else 2 if self._is_big_endian else 1
+        first, frames = index - index % run, index % run + 1
+        size = self._size(frames, values)
+        with self._lock:
+            start = self._element.start + self._size(first, values)
+            data = self._stream.read(start, size + size % 2 * self._is_big_endian)
+        if len(data) < size:
+            raise InputError("the file is cut short: it has shrunk since it was opened")
+        options: dict[str, Any] = {
+            "rows": header.Rows,
+            "columns": header.Columns,
+            "number_of_frames": frames,
+            "samples_per_pixel": 1 if values == 1 else 3,
+            "photometric_interpretation": ("MONOCHROME2", "YBR_FULL_422", "RGB")[values - 1],
+            "planar_configuration": int(bool(planar) and values == 3),
+            "bits_allocated": header.BitsAllocated,
+            "bits_stored": header.BitsStored,
+            "pixel_representation": header.PixelRepresentation,
+            "pixel_keyword": "PixelData",
+            "pixel_vr": self._element.vr,
+        }
+        decoder = get_decoder(uid.ExplicitVRBigEndian if self._is_big_endian else uid.ExplicitVRLittleEndian)
+        return decoder.as_array(io.BytesIO(data), index=frames - 1, raw=True, **options)[0]
