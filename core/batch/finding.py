@@ -13,7 +13,7 @@ FOLDER_RULES = {"files": "Every file on its own", "clip": "The stills in each fo
 # A file with such a name is an input even when it is damaged, so that it is reported.
 _INPUT_SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"),
-    *(".dcm", ".dicom", ".npy", ".npz", ".mha", ".mhd", ".nrrd", ".nhdr"),
+    *(".dcm", ".dicom", ".npy", ".npz", ".mha", ".mhd", ".nrrd", ".nhdr", ".nii"),
     *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".gif"),
 }
 

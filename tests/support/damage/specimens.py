@@ -114,6 +114,8 @@ def tiffs():
             f"tiled {name}.tif", tiff(FRAMES // 64, compression="zlib", tile=(16, 16), bigtiff=True), read
         )
     yield Specimen("stack.ome.tif", ome, readers.volume)
+    timed = {"axes": "TYX", "PhysicalSizeX": 0.5, "Plane": {"DeltaT": [0, 0.1, 0.3]}, "UUID": "0"}
+    yield Specimen("clip.ome.tif", tiff(FRAMES, ome=True, metadata=timed), readers.clip)
 
 
 def videos():
@@ -207,6 +209,13 @@ def headers_and_data():
         yield Specimen(f"{name}.mhd", detached, read, beside={"data.raw": bare})
         detached = nrrd("byte skip: 0", "line skip: 0", "data file: data.gz", encoding="gzip")
         yield Specimen(f"{name}.nhdr", detached, read, beside={"data.gz": gzipped(bare)})
+    listed = [
+        "kinds: list domain domain",
+        "spacings: nan 0.5 0.6",
+        'units: "s" "" ""',
+        'labels: "time" "" ""',
+    ]
+    yield Specimen("slicer.nrrd", nrrd(*listed, "axis 0 index values:=0 1 2 4 5") + bare, readers.clip)
     placed = ["TransformMatrix = 0 1 0 1 0 0 0 0 1", "Offset = 1 2 3", "ElementToIntensityFunctionSlope = 2"]
     yield Specimen("text.mha", metaimage("BinaryData = False", *placed) + text, readers.volume)
     space = ["space: LPS", "space directions: (0.5,0,0) (0,0.6,0) (0,0,2)", "space origin: (1,2,3)"]
@@ -228,6 +237,8 @@ def volumes():
     first.set_qform(volume.affine, 1)
     yield Specimen("inner.nii.gz", first.to_bytes(), readers.volume, pack=gzipped)
     yield Specimen("outer.nii.gz", gzipped(first.to_bytes()), readers.volume)
+    cine = nibabel.Nifti1Image(VOXELS[:, None].T, volume.affine).to_bytes()
+    yield Specimen("cine.nii.gz", cine, readers.clip, pack=gzipped)
     yield Specimen("second.nii", second.to_bytes(), readers.volume)
     pair = nibabel.Nifti1Pair(VOXELS.T, volume.affine).header.binaryblock
     yield Specimen("pair.hdr", pair, readers.volume, beside={"pair.img": VOXELS.tobytes()})
@@ -342,7 +353,8 @@ def typed_and_sent():
     yield Specimen(
         "image.igtl", image, readers.messages, pack=lambda body: pack_message("IMAGE", "p", 1, body)
     )
-    wrapped = struct.pack(">HHII", 12, 2, 0, 7) + image + bytes(2)
+    metadata = struct.pack(">HHHI", 1, 15, 3, 3) + b"micronsPerPixel180"
+    wrapped = struct.pack(">HHII", 12, 10, 18, 7) + image + metadata
     yield Specimen(
         "wrapped.igtl",
         wrapped,
