@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.errors import InputError
 from echolume.formats.table import Table
 
 _QUANTITIES = (
@@ -90,9 +91,13 @@ def without_axes(table: Table) -> tuple[Table, tuple[Axis, ...]]:
         if _is_axis(name, values[:, column], first=column == 0)
     ]
     if len(found) == values.shape[1]:
-        found.pop()
+        last = found.pop()
+        if _names(table.names[last], _QUANTITIES) and steps_evenly(values[:, last]):
+            raise InputError(f"it has no column of numbers beside its axis, {table.names[last][:40]!r}")
     for column in found:
-        name = table.names[column]
+        name, finite = table.names[column], np.isfinite(values[:, column])
+        if not finite.all():
+            raise InputError(f"line {lines[finite.argmin()]} has no finite number in column {column + 1}")
         role = f", {name[:40]!r}, only places" if name else " only numbers"
         notices.append(f"Column {column + 1}{role} the rows, and is left out.")
     rest = dataclasses.replace(
@@ -109,23 +114,20 @@ def _numbers_rows(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
-def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
+def _names(heading: str, kinds: str) -> bool:
     """The whole heading must name an axis, so that "Frequency response" and "Channel 2" stay."""
+    pattern = rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}( ?({_UNITS}))?"
+    return bool(re.fullmatch(pattern, words_of(heading)))
+
+
+def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
     if first and len(values) >= _FEWEST_ROWS and _numbers_rows(values):
         return True
     if not heading or len(values) < 2:
         return False
-    words = words_of(heading)
-
-    def names(kinds: str) -> bool:
-        return bool(
-            re.fullmatch(
-                rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}( ?({_UNITS}))?", words
-            )
-        )
-
-    if names(_QUANTITIES):  # Its numbers may be rounded until some repeat, or its rows sorted by a signal.
+    if _names(heading, _QUANTITIES):
+        # Its numbers may be rounded until some repeat, or its rows sorted by a signal.
         rising, falling = (values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()
         return min(rising, falling) < 0.1 or steps_evenly(np.sort(values), 0.9)
     enough = len(values) >= (_FEWEST_ROWS if first else 2 * _FEWEST_ROWS)
-    return enough and names(f"{_LABELS}|{_UNITS}") and runs_one_way(values)
+    return enough and _names(heading, f"{_LABELS}|{_UNITS}") and runs_one_way(values)

@@ -21,6 +21,7 @@ _LINES_A_ROW, _LETTERS_A_ROW = 8, 64  # What a limit on rows allows of blank lin
 _IS_NUMBER = re.compile(NUMBER).fullmatch
 _ARE_NUMBERS = re.compile(rf"(?:{NUMBER}\t)*+{NUMBER}").fullmatch
 _NO_VALUE = re.compile(r"(?i)n/?a|null|none|\?+|#[A-Z/0]+[!?]?").fullmatch
+_NUMBER_AND_UNIT = re.compile(rf"{NUMBER} ?(%|°?[^\W\d]{{1,6}})").fullmatch
 _UNIT_APART = re.compile(r"[(\[].*[)\]]")
 
 _Columns = tuple[int, ...] | range
@@ -97,6 +98,9 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     ):
         values, names = values[:, 1:], names[1:]  # The row labels of pandas and R.
     notices += [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
+    for column, cell in enumerate(body[0].cells.split("\t")):
+        if separator != " " and column not in columns and _NUMBER_AND_UNIT(cell):
+            notices.append(f"Column {column + 1} is left out: {_shown(cell)} is not a number alone.")
     if len(columns) == 1 and len(above) > 1 and HAS_DIGIT(above[-1].cells):
         notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
     if len(columns) == 1 and 0 < len(gaps := np.flatnonzero(np.diff(numbers) > 1)) < len(numbers) - 1:

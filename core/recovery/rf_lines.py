@@ -47,6 +47,8 @@ def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
     if len(values) < _FEWEST_SAMPLES:
         raise InputError(f"{arrays.path}: a line needs at least {_FEWEST_SAMPLES} samples, not {len(values)}")
     values, rate = _sampled(values, arrays, notices)
+    if (values[1:] > values[:-1]).all():
+        raise InputError(f"{arrays.path}: its numbers only rise, as times do; the lines are missing")
     return Lines(
         name=arrays.path.name, values=values, rate=rate, files=(arrays.path,), notices=tuple(notices)
     )

@@ -21,6 +21,7 @@ _MAX_BYTES = 32_000_000
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.
 _UPPER = re.compile(r"\b(upper|high(?! gain)|hi|max|e?max|end|right|to|stop)\b").search
 _LOWER = re.compile(r"\b(lower|low(?! gain)|lo|e?min|start|left|from|edges?)\b").search
+_UNIT_IN_BRACKETS = re.compile(r"(?i)[(\[]([km]?ev)[)\]]").search  # Where spaces hide which heading is whose.
 _CALIBRATION = re.compile(r"(?i)(calib|coeff|slope|gain|kev ?(/|per) ?ch)[^\n]{0,40}\d[.,]\d").search
 
 
@@ -82,6 +83,8 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
         order = _order(values, table.lines, evenly=meaning == "channel")
         values, counts = values[order], counts[order]
         unnamed = headings.is_unnamed(heading)
+        if not heading and table.preamble and (unit := _UNIT_IN_BRACKETS(table.preamble[-1])):
+            heading, meaning = unit[1], "energy" if meaning == "axis" else meaning
         if meaning == "energy" or (meaning == "axis" and unnamed and values[-1] >= _LOWEST_FULL_SCALE):
             edges = _edges(values, heading, notices)
         elif meaning == "axis":

@@ -67,7 +67,7 @@ def _check_bare(part: re.Match[str], rest: str) -> None:
     """A word that follows directly is a unit, unless it is the label of the next value."""
     if part["unit"] and not part["gap"].strip(" ") and not re.match(r"[\w ]*[:=]", rest):
         raise Unclear(f"{part['unit']!r} is no unit of time")
-    if not part["unit"] and re.match(r"[-/:]\d", rest) and not part["gap"]:
+    if not part["unit"] and re.match(r"[-/:=^*] ?\d", rest) and not part["gap"].strip():
         raise Unclear("it is no length of time")
 
 

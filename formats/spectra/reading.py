@@ -18,7 +18,7 @@ MAX_BYTES = 256_000_000
 _HEAD = 8192
 _SIGNATURES = {
     "CHN": rb"\A\xff\xff.{14}[ \d]\d[A-Za-z ]{3}",
-    "SPE": rb"\A(\xef\xbb\xbf)?\s*\$[A-Za-z_]\w*:",
+    "SPE": rb"\A(\xef\xbb\xbf)?\s*\$[A-Za-z_]\w*:|\A[^\x00]*?[\r\n]\$(SPEC_ID|MEAS_TIM|DATA):",
     "IEC": rb"\A(\xef\xbb\xbf)?\s*A004[^\r\n]*\s+A004",
     "ASCII SPC": rb"\A[^\x00]*?[\r\n]SpectrumText\s*:",
     "MCA": rb"<<PMCA SPECTRUM>>",

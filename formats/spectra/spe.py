@@ -120,10 +120,10 @@ def _counted(text: str, each: int = 1) -> np.ndarray:
 
 def _times(text: str, notices: list[str]) -> tuple[float | None, float | None]:
     try:
-        times = _numbers(text).tolist()
+        times = [positive(time) for time in _numbers(text)]
         if len(times) <= 2:
-            live, real, *_ = *times, None, None
-            return positive(live), positive(real)
+            live, real = [*times, None, None][:2]
+            return live, real
     except Unusable:
         pass
     notices.append(f"$MEAS_TIM, {text[:40]!r}, is not a live and a real time in seconds, so it is not used.")
@@ -177,7 +177,7 @@ def _is_start_of(line: np.ndarray, full: str) -> bool:
         terms = _counted(full)[: len(line)]
     except Unusable:
         return False
-    return terms.any() and terms.shape == line.shape and np.allclose(terms, line, rtol=1e-4, atol=1e-6)
+    return bool(terms.any()) and terms.shape == line.shape and np.allclose(terms, line, rtol=1e-4, atol=1e-6)
 
 
 def _from_points(text: str, bounds: np.ndarray) -> np.ndarray | None:

@@ -20,7 +20,7 @@ _NAMES = {
     "dead": r"dead[ -]?time",
 }
 _LABEL = re.compile("|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items()))
-_BOTH = re.compile(r"(live|real)(?: ?time)? ?(?:/|&|and) ?(live|real) ?time([^\d]*)([^/]*)/?(.*)")
+_BOTH = re.compile(r"(live|real)(?: ?time)? ?(?:/|&|and) ?(live|real) ?time(\D*)(.*)")
 _VALUE = re.compile(r"-?\.?\d|\bpt?\d")
 _PRESET = re.compile(r"\b(pre ?set|preset\w+|limit|target|max|maximum|planned|requested|remaining|vorwahl)")
 _OF_BACKGROUND = re.compile(r"\b(background|bk?g|bkgd|untergrund)\b")
@@ -43,8 +43,9 @@ def times_of(
     """The live and real time of one of the columns that hold `spectra`. What is unclear is not used."""
     heading = list(_statements([table.names[column]], table.separator))
     lines = table.preamble[:_MOST_LINES]
-    if any(_LABEL.search(_plain(name)) for name in table.names if name):  # Each column states its own.
-        lines = tuple(line for line in lines if not any(name and name in line for name in table.names))
+    for name in (table.names[each] for each in spectra):
+        if any(_statements([name], table.separator)):  # It holds for that column alone.
+            lines = tuple(line.replace(name, "") for line in lines)
     shared = list(_statements(lines, table.separator))
     of_background = [each for each in shared if _OF_BACKGROUND.search(f"{each.before} {each.between}")]
     if background and of_background:
@@ -74,24 +75,36 @@ def _plain(line: str) -> str:
 
 
 def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
-    section = ""
-    for line, below in itertools.pairwise([*map(_plain, lines), ""]):
-        if both := _BOTH.search(line):
-            line = f"{line[: both.start()]}{both[1]} time{both[3]}{both[4]}, {both[2]} time{both[3]}{both[5]}"
+    in_presets = False
+    for line, below in itertools.pairwise([*(_unpaired(_plain(line)) for line in lines), ""]):
         labels = list(_LABEL.finditer(line))
         if not labels and not _VALUE.search(line):  # A heading, such as [Presets].
-            section = line if re.fullmatch(r"presets?|background", words_of(line)) else ""
+            in_presets = words_of(line) in ("preset", "presets")
         stops = [label.start() for label in labels[1:]] + [len(line)]
         starts = [0] + [label.end() for label in labels]
         for label, start, stop in zip(labels, starts, stops, strict=False):
             # Brackets and earlier cells belong to the value before: "Real time 310 (preset), live time 300".
             before = re.split(r"[,;\t|()\[\]]|  ", line[start : label.start()])[-1]
+            if in_presets or re.fullmatch(r"\W*presets?\W*", line[: labels[0].start()]):
+                before = f"preset {before}"
             after = line[label.end() : stop]
             if not _VALUE.search(after):
                 after = _value_below(line, label.start(), below, separator)
             if value := _VALUE.search(after):
-                kind = str(label.lastgroup)
-                yield _Statement(kind, f"{section} {before}", after[: value.start()], after[value.start() :])
+                yield _Statement(str(label.lastgroup), before, after[: value.start()], after[value.start() :])
+
+
+def _unpaired(line: str) -> str:
+    """Turn "live/real time: 290/300" into a label for each value."""
+    if not (both := _BOTH.search(line)):
+        return line
+    one, other, between, text = both.groups()
+    values = text.split("/") if "/" in text else re.split(r"[,;]? +(?=\d)|[;\t]", text.strip())
+    if len(values) != 2:
+        return ""
+    if unit := re.search(r"[a-z]+\s*$", values[1]):
+        values[0] += "" if re.search("[a-z]", values[0]) else unit[0]
+    return f"{line[: both.start()]}{one} time{between}{values[0]}, {other} time{between}{values[1]}"
 
 
 def _value_below(line: str, at: int, below: str, separator: str) -> str:
@@ -102,7 +115,7 @@ def _value_below(line: str, at: int, below: str, separator: str) -> str:
         ([line], [below]) if separator == " " else (cells_of(it, separator) for it in (line, below))
     )
     index = 0 if separator == " " else line.count(separator, 0, at)
-    if index >= min(len(cells), len(values)) or not _VALUE.match(values[index]):
+    if index >= min(len(cells), len(values)) or not all(map(_VALUE.match, filter(None, values))):
         return ""
     labels = list(_LABEL.finditer(cells[index]))
     return f"{cells[index][labels[0].end() :]} {values[index]}" if len(labels) == 1 else ""
@@ -129,22 +142,21 @@ def _agreed(
 
 
 def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> str:
-    """A row may hold a value for each spectrum, as in "Live time,300,600"."""
-    if separator == " " or separator not in statement.between:
-        return statement.value
-    if statement.between.endswith('"'):
-        cells = cells_of(f'"{statement.value}', separator)
-    else:
-        cells = cells_of(statement.value, separator)
-    values = [cell for cell in cells if _VALUE.match(cell)]
+    """A row may hold a value for each spectrum, as in "Live time,300,600", and then their unit."""
     index, count = place
-    if len(values) == count > 1:
-        return values[index]
-    if len(values) > 1 and ("." in values[0] or separator != ","):  # Else a comma may be within the number.
+    if separator not in statement.between or (separator == " " and count == 1):
+        return statement.value
+    opening = '"' if statement.between.endswith('"') else ""
+    cells = [cell for cell in cells_of(opening + statement.value, separator) if cell]
+    values = list(itertools.takewhile(_VALUE.match, cells))
+    if len(values) < 2:
+        return statement.value
+    if len(values) != count:
+        if separator in ", " and "." not in values[0]:  # The separator may stand within one number.
+            return statement.value
         if count > 1:
             raise Unclear("its row has not one value for each spectrum")
-        return values[0]
-    return statement.value
+    return ";".join([values[index], *cells[len(values) :]])
 
 
 def _seconds(statement: _Statement, value: str, separator: str) -> float:
@@ -152,6 +164,8 @@ def _seconds(statement: _Statement, value: str, separator: str) -> float:
         r"[^(\[]*[(\[]preset[)\]]", value
     ):
         raise Unclear("it is a preset, and the measurement may have ended sooner")
+    if re.search(r"[(\[][^)\]]*$", statement.between) and re.search(r"[)\]]\W+\d", value):
+        raise Unclear("its unit is not understood")
     if statement.kind == "measuring" and re.match(r"([01]?\d|2[0-3]):", value):
         raise Unclear("it may be a time of day")
     words = re.findall(r"[^\W\d_]+|%", statement.between.replace("hh", "h").replace("mm:ss", "min"))

@@ -187,3 +187,7 @@ def test_other_files_are_not_taken_for_spc(read, tmp_path):
         read(b"\x00\x4b\x00\x80".ljust(600, b"\0"), name="raman.spc")
     np.ones(512, "<u2").tofile(tmp_path / "labels.raw")
     assert purposes(tmp_path / "labels.raw") == ("volume",)
+
+
+def test_a_title_may_stand_above_an_spe_files_fields(read):
+    np.testing.assert_allclose(centres(read(b"Run 5\r\n" + files.spe(COUNTS, (5, 2.5)))), LINE)

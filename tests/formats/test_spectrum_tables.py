@@ -102,6 +102,10 @@ def test_a_calibration_above_the_table_gets_a_notice(read):
         *("Live time [min],720", "live_time_h,12", "Live time in hours: 12", "Live time,720,min"),
         *('"Live time","12 hrs"', "Live time (hh:mm): 12:00", "Live time (mm:ss): 720:00", "Live: 43200 s"),
         "Live/real time (h): 12 / 12.5",
+        "Real/live time: 730 720 min",
+        "Preset (live time): 86400\nLive time: 43200",
+        "Background\nLive time: 43200",
+        "Mode,Live time\nChannels,256\nLive time,43200",
         "Real time,Live time\n12.5 h,12 h",
         "Preset live time: 86400 s\nLive time: 43200 s",
         "PresetLiveTime,86400\nLiveTime,43200",
@@ -128,6 +132,8 @@ def test_a_live_time_is_read_in_every_spelling(read, title):
         ("Live time: 98 %", "'%' is no unit"),
         ("Live time (ticks): 15000", "'ticks' is no unit"),
         ("Live time: 2 fortnights", "'fortnights' is no unit"),
+        ("Live time 1: 300 s", "no length of time"),
+        ("Live time (20 ms ticks): 15000", "unit is not understood"),
         ("Live time: -300 s", "no length of time"),
         ("Live time: 2024-05-01", "no length of time"),
         ("Live time: 300 s\nLive time: 600 s", "both 300 s and 600 s"),
@@ -142,6 +148,7 @@ def test_an_unclear_time_is_not_used(read, title, cause):
 @pytest.mark.parametrize(
     "heading",
     [
+        "Live time,5,10,min\nChannel,Counts,Background",
         "Live time,300,600\nChannel,Counts,Background",
         "Live time: 5 min\nBackground live time: 10 min\nChannel,Counts,Background",
         "Channel,Counts (live time 300 s),Background (live time 600 s)",
@@ -157,3 +164,13 @@ def test_a_measuring_time_stands_in_for_a_missing_live_time(read):
     assert spectrum.live_time == spectrum.real_time == 600.5 and "no live time" in spectrum.notices[0]
     spectrum = read("Duration: 10 min\nLive time: 590\nChannel,Counts", CHANNELS, COUNTS)
     assert (spectrum.live_time, spectrum.real_time, spectrum.notices) == (590, 600, ())
+
+
+@pytest.mark.parametrize("title", ["Live time,300", "Live time: 300 s,Real time: 310 s"])
+def test_a_live_time_needs_no_heading_beneath_it(read, title):
+    assert read(title, CHANNELS, COUNTS).live_time == 300
+
+
+def test_a_unit_is_found_among_headings_that_hold_spaces(read):
+    spectrum = read("Calibrated energy (eV) Net counts", 1000 * CENTRES, COUNTS, separator=" ")
+    np.testing.assert_allclose(spectrum.edges[1:], CENTRES + 1)

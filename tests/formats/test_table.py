@@ -118,3 +118,7 @@ def test_a_comma_that_could_be_either_gets_a_notice(text, first_row, notice):
     table = parse_table(text)
     assert table.values[0].tolist() == first_row
     assert notice in " ".join(table.notices) and bool(notice) == bool(table.notices)
+
+
+def test_a_column_of_numbers_with_units_is_left_out_with_a_notice():
+    assert "'1.5 mV'" in parse_table("0.5;1.5 mV\n0.7;2 mV").notices[0]

@@ -117,3 +117,12 @@ def test_another_rate_than_the_files_is_not_used_silently(saved):
     pulse = pulse_from(saved("pulse.csv", "time_s,pulse", SECONDS / 2, LINE))
     with pytest.raises(InputError, match="pulse is sampled at 125 MHz"):
         find_echoes(lines, EchoSettings(), pulse)
+
+
+def test_an_axis_alone_or_with_a_gap_is_refused(saved):
+    with pytest.raises(InputError, match="no column of numbers beside its axis"):
+        saved("y.csv", "wavelength_nm", NM)
+    with pytest.raises(InputError, match="the lines are missing"):
+        lines_from(saved("rf.csv", "", SECONDS))
+    with pytest.raises(InputError, match="line 21 has no finite number in column 1"):
+        saved("y.csv", "wavelength_nm,y", np.r_[NM[:-1], np.nan], SIGNAL)
