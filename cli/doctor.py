@@ -91,7 +91,7 @@ def _codecs() -> Iterator[Finding]:
 
 
 def _spectra() -> Finding:
-    subject = "SPE, CHN, CNF, N42"
+    subject = "CNF, N42, RadiaCode"
     if find_spec("SpecUtils") is None:
         remedy = "Install it, or save spectra as tables. It has no wheel for Linux or Windows on ARM."
         return Finding(subject, _ABSENT, "SandiaSpecUtils is not installed", remedy)
