@@ -2,11 +2,13 @@
 
 import bz2
 import contextlib
+import io
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -172,17 +174,32 @@ def _after_lines(path: Path, start: int, lines: int) -> int:
         return file.tell()
 
 
+class _Reopened(io.RawIOBase):
+    """A file that is closed between reads. While it is open, Windows will neither move nor delete it."""
+
+    def __init__(self, path: Path, start: int) -> None:
+        self._path = path
+        self._at = start
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with self._path.open("rb") as file:
+            file.seek(self._at)
+            count = file.readinto(buffer)
+        self._at += count
+        return count
+
+
 def _unbzipped(path: Path, start: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        file.seek(start)
-        with bz2.open(file) as stream:
-            yield from iter(lambda: stream.read(_CHUNK), b"")
+    with bz2.open(io.BufferedReader(_Reopened(path, start), _CHUNK)) as stream:
+        yield from iter(lambda: stream.read(_CHUNK), b"")
 
 
 def _parsed(path: Path, start: int, dtype: np.dtype | None) -> Iterator[bytes]:
     """Numbers in decimal, or without a type, bytes in hexadecimal."""
-    with path.open("rb") as file:
-        file.seek(start)
+    with _Reopened(path, start) as file:
         rest = b""
         while text := rest + (chunk := file.read(_CHUNK)):
             if dtype is None:

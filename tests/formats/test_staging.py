@@ -39,7 +39,8 @@ def test_litter_goes_however_early_its_process_was_killed(tmp_path, names):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("moment", ["made", "opened"])
+# Windows clears no folder whose claim is open.
+@pytest.mark.parametrize("moment", ["made", *["opened"] * (sys.platform != "win32")])
 def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, monkeypatch, moment):
     folders = []
 

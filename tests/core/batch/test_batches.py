@@ -56,7 +56,8 @@ def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(make, backend):
         "in/deep/er/IM1",
         "in/deep/er/IM2",
     )
-    Path("in/deep/loop").symlink_to(Path("in").absolute())
+    if os.name == "posix":  # On Windows, links need a privilege.
+        Path("in/deep/loop").symlink_to(Path("in").absolute())
     outcomes = despeckle_files("in", "out", format="npy", backend=backend)
     assert [outcome.state for outcome in outcomes] == ["written", "failed", "written", "written", "written"]
     assert outcomes[1].error.startswith(f"in{os.sep}bad.dcm: it is not DICOM")

@@ -169,7 +169,7 @@ def test_a_side_too_long_for_nifti_1(tmp_path):
 def test_bad_targets_are_refused_early(tmp_path):
     write_volume(tmp_path / "a.npy", volume())
     header = read_volume(tmp_path / "a.npy").header
-    (tmp_path / "link.nii").symlink_to(tmp_path / "a.npy")
+    (tmp_path / "link.nii").hardlink_to(tmp_path / "a.npy")
     (tmp_path / "folder.nii").mkdir()
     causes = {"a.npy": "an input", "link.nii": "an input", "folder.nii": "a folder", "a.png": "must end in"}
     for name, cause in (causes | {"a.npy/b.nii": "cannot be written"}).items():
