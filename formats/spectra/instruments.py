@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -58,12 +56,12 @@ def read_records(path: Path, kind: str) -> list[Record]:
 
 @contextlib.contextmanager
 def _name_in_utf8(path: Path) -> Iterator[str]:
-    """The library takes no other, and a name from an old system may be in any encoding."""
+    """The library takes no other, and on Linux a name from an old system may be in any encoding."""
     if str(path).encode(errors="replace").decode() == str(path):
         yield str(path)
         return
-    with tempfile.TemporaryDirectory() as folder:
-        yield str(shutil.copyfile(path, Path(folder, "spectrum")))
+    with path.open("rb") as file:
+        yield f"/dev/fd/{file.fileno()}"
 
 
 def _warns_of_calibration(file: Any) -> bool:
