@@ -103,6 +103,7 @@ def reopen(clip: Clip) -> Clip:
     if (len(twin), twin.shape, twin.dtype) != (len(clip), clip.shape, clip.dtype):
         twin.close()
         raise InputError(f"{clip.name}: it has changed since it was opened; open it again")
+    twin.spacing = clip.spacing  # It may have been calibrated by hand.
     return twin
 
 

@@ -13,10 +13,11 @@ from echolume.formats.clip import Clip, describe_frame
 from echolume.live.timeline import UNTIMED_FRAME_RATE
 
 
-def _describe(clip: Clip) -> str:
+def _describe(clip: Clip, by_hand: tuple[float, float] | None) -> str:
     parts = [describe_frame(clip.shape, clip.dtype)]
-    if clip.spacing:
-        parts.append(" × ".join(dict.fromkeys(f"{mm:.3g}" for mm in reversed(clip.spacing))) + " mm/px")
+    if spacing := by_hand or clip.spacing:
+        size = " × ".join(dict.fromkeys(f"{mm:.3g}" for mm in reversed(spacing)))
+        parts.append(f"{size} mm/px, set by hand" if by_hand else f"{size} mm/px")
     else:
         parts.append("uncalibrated")
     if len(clip) > 1 and clip.times is None:
@@ -42,7 +43,8 @@ class Status(QWidget):
         self.rejected = field("")
         self.rejected.hide()
 
-    def refresh(self, session: Session, surface: PictureSurface) -> None:
+    def refresh(self, session: Session, surface: PictureSurface, by_hand: tuple[float, float] | None) -> None:
+        """`by_hand` is the spacing from a calibration by hand, if there is one."""
         stream = session.stream
         self.rejected.setVisible(bool(stream and stream.rejected))
         if stream is not None:
@@ -51,7 +53,9 @@ class Status(QWidget):
         if surface.picture is None:
             return
         statistics = session.statistics
-        self.clip.setText("No frame yet" if session.waiting else _describe(surface.picture.frame.clip))
+        self.clip.setText(
+            "No frame yet" if session.waiting else _describe(surface.picture.frame.clip, by_hand)
+        )
         self.device.setText(session.pipeline.device)
         describe_route(self.route, surface)
         rate = statistics.frames_per_second(time.perf_counter()) if session.playing else 0

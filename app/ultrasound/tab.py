@@ -13,6 +13,7 @@ from echolume.app.ultrasound.actions import GESTURES, Commands
 from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.clips import example_cine, ready_to_play, simulated_scanner
 from echolume.app.ultrasound.feature import Workspace
+from echolume.app.ultrasound.hand_scale import hand_spacing, with_spacing
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.keeping_up import KeepingUp
 from echolume.app.ultrasound.last_settings import recall_settings, remember_settings
@@ -74,7 +75,8 @@ class UltrasoundTab(Tab):
         parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
         workspace = Workspace(self, *parts, self.captions, preferences, backend)
         self.masking, self.measuring = Masking(workspace), Measuring(workspace)
-        self.saving, self.live = Saving(workspace), Live(workspace)  # Last, so that nothing covers its marks.
+        self.saving = Saving(workspace, self._hand_spacing)
+        self.live = Live(workspace)  # Last, so that nothing covers its marks.
         self.preparation = Preparation(workspace)
         self.keeping_up = KeepingUp(workspace)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
@@ -152,12 +154,15 @@ class UltrasoundTab(Tab):
         self.session.join()
         self._opener.join()
 
+    def _hand_spacing(self) -> tuple[float, float] | None:
+        return hand_spacing(self.session, self.measuring.notebook)
+
     def _send_clip(self) -> None:
         clip = self.session.clip_to_save()
         if clip is None or len(clip) < 2:
             self.banner.show_error("A volume needs a clip of two frames or more.")
             return
-        self.clip_sent.emit(clip)
+        self.clip_sent.emit(with_spacing(clip, self._hand_spacing()))
 
     def _lay_out(self) -> None:
         toolbar, zoom = self.toolbar, self.commands.zoom
@@ -207,7 +212,7 @@ class UltrasoundTab(Tab):
         self.transport.speed.currentIndexChanged.connect(
             lambda: session.set_speed(self.transport.speed.currentData())
         )
-        self._status_timer.timeout.connect(lambda: self.status.refresh(session, view))
+        self._status_timer.timeout.connect(lambda: self.status.refresh(session, view, self._hand_spacing()))
         self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
         for signal in (self._status_timer.timeout, session.picture_ready):
             signal.connect(self._offer_welcome)

@@ -10,6 +10,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from echolume.app.ultrasound.feature import Feature, Workspace
+from echolume.app.ultrasound.hand_scale import with_spacing
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
@@ -30,6 +31,7 @@ from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings
 
 _SETTINGS_FILTERS = ("Settings (*.json)", "A file that Echolume saved (*)")
+_HOLD_A_SCALE = ("DICOM", "TIFF")
 
 
 def _target(chosen: Path, suffixes: tuple[str, ...], clip: Clip | None, frames: int = 1) -> Path:
@@ -46,8 +48,9 @@ def _target(chosen: Path, suffixes: tuple[str, ...], clip: Clip | None, frames: 
 
 
 class Saving(Feature):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, hand_spacing: Callable[[], tuple[float, float] | None]) -> None:
         super().__init__(workspace)
+        self._hand_spacing = hand_spacing
         # Its own banner, so that opening another file neither hides the progress nor takes over Cancel.
         self.banner = Banner()
         self.batch: BatchDialog | None = None
@@ -100,6 +103,7 @@ class Saving(Feature):
         if clip is None:
             self.failed.emit(InputError("There is nothing to save yet. Open a file first."))
             return
+        by_hand = self._hand_spacing()
         if session.playing and clip is session.clip:  # So that "this frame" stays in sight.
             session.toggle_freeze()
         dialog = SaveDialog(workspace.tab, clip, session.index % len(clip), settings, workspace.preferences)
@@ -108,14 +112,26 @@ class Saving(Feature):
             recipe = Recipe(
                 settings, workspace.backend, dialog.output.crop.isChecked(), dialog.pixels.currentData()
             )
-            save = functools.partial(self._save_clip, clip, recipe, dialog.frame, dialog.format.suffixes)
+            notices = []
+            if by_hand and dialog.format.label not in _HOLD_A_SCALE:
+                notices.append(
+                    f"{dialog.format.label} cannot hold the calibration by hand; DICOM and TIFF can."
+                )
+            source, suffixes = with_spacing(clip, by_hand), dialog.format.suffixes
+            save = functools.partial(self._save_clip, source, recipe, dialog.frame, suffixes, notices)
             self._ask_where("Save", dialog.offered_name(), dialog.format.label, save)
 
         dialog.accepted.connect(ask_where)
         dialog.open()
 
     def _save_clip(
-        self, clip: Clip, recipe: Recipe, frame: int | None, suffixes: tuple[str, ...], chosen: Path
+        self,
+        clip: Clip,
+        recipe: Recipe,
+        frame: int | None,
+        suffixes: tuple[str, ...],
+        notices: list[str],
+        chosen: Path,
     ) -> None:
         post = self._clips.post
 
@@ -123,7 +139,6 @@ class Saving(Feature):
             post(self.banner.show_busy, f"Saving {chosen.name}…", cancel.set)
             target = _target(chosen, suffixes, clip, len(clip) if frame is None else 1)
             watch = Watch(functools.partial(post, self.banner.set_progress), cancel)
-            notices: list[str] = []
             with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
                 saved = with_fallback(
                     lambda backend: export(own, target, replace(recipe, backend=backend), watch, frame=frame),
