@@ -1,5 +1,6 @@
 """Receiving frames from an OpenIGTLink server, such as PLUS or 3D Slicer."""
 
+import contextlib
 import functools
 import socket
 import time
@@ -45,7 +46,8 @@ class IgtlStream(Stream):
             peer.settimeout(_POLL_SECONDS)
             peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
             for option in _KEEP_ALIVE.keys() & vars(socket):
-                peer.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), _KEEP_ALIVE[option])
+                with contextlib.suppress(OSError):  # A system that refuses one keeps its own, longer time.
+                    peer.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), _KEEP_ALIVE[option])
             self._reader = ImageReader(functools.partial(self._read_into, peer), self._device)
             self._note_connected()
             yield from self._reader

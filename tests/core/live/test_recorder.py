@@ -113,8 +113,9 @@ def test_a_slow_disk_loses_frames_rather_than_holding_up_the_stream(fed, tmp_pat
 
 @pytest.mark.parametrize("shape", [(100, 100), (2, 2)], ids=["pixels overflow", "header overflows"])
 def test_a_full_disk_keeps_what_was_written(fed, tmp_path, shape):
-    frames, recorder = stack(400, shape), Recorder(fed, tmp_path / "scan")
+    frames = stack(400, shape)
     with room_for(35_000):
+        recorder = Recorder(fed, tmp_path / "scan")
         for count, pixels in enumerate(frames, 1):
             fed.feed(pixels)
             wait_until(lambda count=count: recorder.written == count or recorder.error)

@@ -310,3 +310,10 @@ def test_only_moving_frames_are_relayed_and_only_live_ones_as_live(fed):
     for number, frame in enumerate([first, first, frozen, first, played, played, old, last]):
         relay(Filtered(frame, number, SpeckleSettings.from_preset()))
     assert sent == [("live", 0), ("Echolume_Playback", 4), ("live", 7)]
+
+
+def test_a_system_that_refuses_the_keep_alive_times_still_connects(scanner, monkeypatch):
+    monkeypatch.setattr(socket, "TCP_KEEPCNT", 9999, raising=False)
+    with IgtlStream(scanner.url) as stream:
+        scanner.send(image(A))
+        expect(stream, A)
