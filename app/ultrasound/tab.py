@@ -53,7 +53,7 @@ class UltrasoundTab(Tab):
         "DICOM (*.dcm *.dicom)",
         "Video (*.mp4 *.mov *.avi *.mkv *.webm *.wmv *.mpg)",
         "Pictures (*.png *.jpg *.jpeg *.bmp *.tif *.tiff)",
-        "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr)",
+        "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr *.nii *.nii.gz)",
     )
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
