@@ -26,9 +26,8 @@ from echolume.formats.units import SECONDS_ASSUMED, even_times, millimetres_in, 
 def open_clip(path: Path) -> Clip:
     header = read_header(path)
     axes = frame_axes(header.sizes, _roles(header))
-    spacing, notices = calibration([_step(header.fields, axis) for axis in (axes.across, axes.down)]), []
-    if spacing is None:
-        spacing, notices = sequence_spacing(header.pairs)
+    spacing = calibration([_step(header.fields, axis) for axis in (axes.across, axes.down)])
+    spacing, notices = (spacing, []) if spacing else sequence_spacing(header.pairs)
     times: Any = frame_times(header.pairs)
     if not times and axes.frames is not None:
         times, on_times = _times(header, axes.frames)
@@ -39,13 +38,14 @@ def open_clip(path: Path) -> Clip:
 
 def _roles(header: Header) -> list[str]:
     fields, sizes = header.fields, header.sizes
+    if len(sizes) < 3:
+        return [SPACE] * len(sizes)
     kinds = [axis_entry(fields, "kinds", axis) for axis in range(len(sizes))]
     roles = [
         SPACE if kind in (None, *SPATIAL_KINDS, *UNKNOWN_KINDS) else CHANNEL if kind in COLOUR_KINDS else TIME
         for kind in kinds
     ]
-    if len(sizes) < 3:
-        return [SPACE] * len(sizes)
+    # Colour comes first under many names, or none. PLUS always puts its frames last.
     few = sizes[0] <= 4 and "axis 0 index values" not in header.pairs
     if kinds[0] in (None, *UNKNOWN_KINDS):
         has_step = [_step(fields, axis) > 0 for axis in range(3)]

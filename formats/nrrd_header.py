@@ -135,4 +135,4 @@ def _value_type(fields: dict[str, Any], encoding: str) -> np.dtype:
             f"its header does not give the byte order of its {dtype.name} values; "
             "it needs the line 'endian: little' or 'endian: big'"
         )
-    return dtype.newbyteorder(_BYTE_ORDERS[fields["endian"]])
+    return np.dtype(_BYTE_ORDERS[fields["endian"]] + code)

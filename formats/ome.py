@@ -57,28 +57,25 @@ def plane_counts(image: Element) -> dict[str, int]:
 
 def pages_of(root: Element, image: Element, name: str, page_count: int) -> dict[Plane, int]:
     """The image's planes that are in the file of this name, in order, and the page of each."""
-    counts, pages, listed = plane_counts(image), {}, 0
+    counts, listed = plane_counts(image), 0
+    sizes = list(counts.values())
+    pages: dict[Plane, int] = {}
     for run in image.findall("{*}TiffData") or [Element("TiffData")]:
         file = run.find("{*}UUID")
         if file is not None and not _is_own(root, file, name):
             continue
         page = int(run.get("IFD", 0))
-        first = np.ravel_multi_index([int(run.get(f"First{axis}", 0)) for axis in counts], [*counts.values()])
-        stated = int(run.get("PlaneCount", run.get("NumPlanes", 0))) or (
-            1 if "IFD" in run.attrib else page_count
-        )
-        count = min(stated, math.prod(counts.values()) - int(first))
-        check_frame_count(listed := listed + count)
+        first = int(np.ravel_multi_index([int(run.get(f"First{axis}", 0)) for axis in counts], sizes))
+        usual = 1 if "IFD" in run.attrib else page_count
+        stated = int(run.get("PlaneCount", run.get("NumPlanes", 0))) or usual
+        count = min(stated, math.prod(sizes) - first)
+        listed += count
+        check_frame_count(listed)
         if not 0 <= page <= page_count - count:
             raise InputError(f"the file is cut short: it has {page_count} of its {page + count} pages")
-        places = dict(
-            zip(counts, np.unravel_index(first + np.arange(count), [*counts.values()]), strict=True)
-        )
-        pages |= dict(
-            zip(
-                map(Plane, *(places[axis].tolist() for axis in "TZC")), range(page, page + count), strict=True
-            )
-        )
+        places = dict(zip(counts, np.unravel_index(first + np.arange(count), sizes), strict=True))
+        for number, plane in enumerate(map(Plane, *(places[axis].tolist() for axis in "TZC")), page):
+            pages[plane] = number
     return dict(sorted(pages.items()))
 
 

@@ -42,7 +42,7 @@ def _of_file(path: Path) -> tuple[str, ...]:
         return (VOLUME,)
     if kind == "nifti":
         with contextlib.suppress(EcholumeError), blamed_on(""):
-            return _of_array(path, kind)
+            return _of_nifti(path)
         return (VOLUME,)  # Which will say what is wrong with it.
     if kind in ("nrrd", "metaimage", "tiff", "npy"):
         return _of_array(path, kind)
@@ -52,6 +52,17 @@ def _of_file(path: Path) -> tuple[str, ...]:
     if kind == "dicom":
         return _of_dicom(path)
     return {None: (), "raw": (VOLUME,)}.get(kind, (ULTRASOUND,))
+
+
+def _of_nifti(path: Path) -> tuple[str, ...]:
+    """Few are cines. One that has a place in a scanner, or that Echolume saved, is a volume alone."""
+    from echolume.formats.volumes.nifti import read_contents
+
+    suitable = _of_array(path, "nifti")
+    if suitable != _VOLUME_FIRST:
+        return suitable
+    fields = read_contents(path).fields
+    return (VOLUME,) if "record" in fields or fields["affine"][:3, 3].any() else suitable
 
 
 def _of_array(path: Path, kind: str) -> tuple[str, ...]:

@@ -67,6 +67,7 @@ def _plain_frames(tiff: Any) -> Frames:
         channels = dict(zip(shaped.get("axes", ""), sizes, strict=False)).get("C", 1)
     check_frame_count(count)
     notices = _check_axes(sizes, channels, may_be_frames=imagej.get("mode") == "grayscale")
+    notices += _unlisted(len(pages) - count)
     interval = _frame_interval(imagej)
     x_unit = millimetres_in(imagej.get("unit"))
     y_unit = millimetres_in(imagej["yunit"]) if "yunit" in imagej else x_unit
@@ -103,6 +104,10 @@ def _check_axes(sizes: Sequence[int], channels: int, *, may_be_frames: bool = Fa
     )
 
 
+def _unlisted(pages: int) -> list[str]:
+    return [f"Its description leaves out {pages:,} of its pages, which are not read."] if pages > 0 else []
+
+
 def _ome_frames(tiff: Any, root: Element) -> Frames | None:
     """Only this file's planes, since a set of files usually has one for each channel or position."""
     found = [
@@ -122,6 +127,8 @@ def _ome_frames(tiff: Any, root: Element) -> Frames | None:
         numbers = [number for _, held in found for number in held.values()]  # It was saved page by page.
     elif len(found) > 1:
         notices.append(f"The file holds {len(found):,} images; only the first is read.")
+    if len(found) == 1 and tiff.pages[-1].shape == tiff.pages[numbers[0]].shape:  # Else it is a thumbnail.
+        notices += _unlisted(len(tiff.pages) - len(numbers))
     (across, x_unit), (down, y_unit) = (ome.physical_size(image, axis) for axis in "XY")
     return Frames(
         numbers,

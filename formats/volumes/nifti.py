@@ -38,12 +38,9 @@ class Contents:
 
 def open_stored(path: Path, index: int) -> StoredVolume:
     found = read_contents(path)
-    data = found.data
-    fields = found.fields | {
-        "notices": (*found.fields.get("notices", ()), *data.notices),
-        "files": data.files,
-    }
-    return volume_in(data.array, found.roles[::-1], index, rescale=found.rescale, **fields)
+    data, fields = found.data, dict(found.fields)
+    fields["notices"] = (*fields.get("notices", ()), *data.notices)
+    return volume_in(data.array, found.roles[::-1], index, rescale=found.rescale, files=data.files, **fields)
 
 
 def read_contents(path: Path) -> Contents:

@@ -36,7 +36,14 @@ def test_frames_along_the_third_axis(tmp_path, kind, name):
     np.testing.assert_array_equal(list(clip), FRAMES, strict=True)
     assert clip.spacing == pytest.approx((0.8, 0.5)) and clip.times is None and not clip.notices
     assert set(clip.files) == set(tmp_path.iterdir())
-    assert purposes(tmp_path / name) == ("volume", "ultrasound")
+
+
+@pytest.mark.parametrize(("origin", "tabs"), [(0, ("volume", "ultrasound")), (-90, ("volume",))])
+def test_a_stack_suits_the_ultrasound_tab_unless_it_lies_in_a_scanner(tmp_path, origin, tabs):
+    affine = np.diag([0.3, 0.3, 1, 1])
+    affine[0, 3] = origin
+    nibabel.save(nibabel.Nifti1Image(FRAMES.T, affine), tmp_path / "a.nii")
+    assert purposes(tmp_path / "a.nii") == tabs
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,14 @@ def test_missing_pages_are_refused_and_a_damaged_description_is_told_of(tmp_path
         assert len(clip) == 6 and "damaged" in clip.notices[0]
 
 
+def test_pages_that_the_description_leaves_out_are_told_of(tmp_path):
+    described(tmp_path / "a.tif", "<TiffData/>", 'SizeC="1" SizeT="4"')
+    tifffile.imwrite(tmp_path / "b.tif", FRAMES, description="ImageJ=1.5\nimages=4\n", metadata=None)
+    for name in ("a.tif", "b.tif"):
+        with read_clip(tmp_path / name) as clip:
+            assert len(clip) == 4 and "leaves out 2" in clip.notices[0]
+
+
 def test_several_ome_images_are_joined_only_if_each_is_one_picture(tmp_path):
     for name, images in (("a.tif", [FRAMES[:4], FRAMES[4:]]), ("b.tif", FRAMES[:, None])):
         with tifffile.TiffWriter(tmp_path / name, ome=True) as tiff:
