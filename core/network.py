@@ -47,10 +47,9 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The last layer gives each pixel `sets` sets of four links. Each set serves `repeats` iterations."""
+    """The last layer gives each pixel `sets` sets of four links. Each link serves one solve."""
 
     layers: tuple[Layer, ...]
-    repeats: int
 
     @property
     def sets(self) -> int:
@@ -84,12 +83,12 @@ def read_network(path: Path) -> Network:
             Layer(int(level), stored[f"weights{index}"], stored[f"bias{index}"])
             for index, level in enumerate(stored["levels"])
         )
-        return Network(tuple(layers), int(stored["repeats"]))
+        return Network(tuple(layers))
 
 
 def write_network(network: Network, folder: Path) -> Path:
     """The file's name is the start of its SHA-256."""
-    arrays: dict[str, Any] = {"version": 1, "repeats": network.repeats}
+    arrays: dict[str, Any] = {"version": 1}
     arrays["levels"] = [layer.level for layer in network.layers]
     for index, layer in enumerate(network.layers):
         arrays[f"weights{index}"] = layer.weights.astype(np.float16)

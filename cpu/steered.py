@@ -1,4 +1,4 @@
-"""Steered diffusion: AOS along rows, columns and both diagonals, with the links that the network sets.
+"""Steered diffusion: implicit steps along rows, columns and both diagonals, with the network's links.
 
 Lines are solved LANES at a time, by the elimination of `echolume.cpu.tridiagonal`. A plane has LANES spare
 columns on either side, without links, so that a strip of diagonals can enter and leave the frame.
@@ -35,7 +35,7 @@ def _solve(
 
 
 @kernel(inner=True)
-def _start_with_rows(u: Any, links: Any, top: int, width: int, scratch: Any, result: Any) -> None:
+def _diffuse_rows(u: Any, links: Any, top: int, width: int, scratch: Any) -> None:
     changes, shares = scratch[0], scratch[1]
     turn_band(u, top, LANES + width, changes)
     turn_band(links, top, LANES + width, shares)
@@ -46,11 +46,11 @@ def _start_with_rows(u: Any, links: Any, top: int, width: int, scratch: Any, res
             for lane in range(0, LANES, BLOCK):
                 transpose_block(changes, x + column, lane, shares, lane, column)
         for y in range(LANES):
-            store(result, top + y, LANES + x, load(u, top + y, LANES + x) + 0.25 * load(shares, y, 0))
+            store(u, top + y, LANES + x, load(u, top + y, LANES + x) + load(shares, y, 0))
 
 
 @kernel(inner=True)
-def _add_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratch: Any, result: Any) -> None:
+def _diffuse_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratch: Any) -> None:
     height, width = size
     start, top, bottom = LANES * (strip + 1), 0, height  # The strip's column in row 0, and its rows.
     if slope > 0:
@@ -61,26 +61,26 @@ def _add_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratch: A
     _solve(u, links, top, start + slope * top, slope, bottom - top, scratch[0], scratch[1])
     for y in range(top, bottom):
         x = start + slope * y
-        store(result, y, x, load(result, y, x) + 0.25 * load(scratch[0], y - top, 0))
+        store(u, y, x, load(u, y, x) + load(scratch[0], y - top, 0))
 
 
 @kernel(inner=True)
-def _pass(direction: int, part: int, u: Any, links: Any, size: Any, scratch: Any, result: Any) -> None:
+def _pass(direction: int, part: int, u: Any, links: Any, size: Any, scratch: Any) -> None:
     (height, width), (down, slope) = size, DIRECTIONS[direction]
     lines = width + abs(slope) * (height - 1) if down else height
     strips, parts = -(-lines // LANES), len(scratch)
     for strip in range(strips * part // parts, strips * (part + 1) // parts):
         if down:
-            _add_strip(u, links[direction], strip, slope, size, scratch[part], result)
+            _diffuse_strip(u, links, strip, slope, size, scratch[part])
         else:
-            _start_with_rows(u, links[direction], strip * LANES, width, scratch[part], result)
+            _diffuse_rows(u, links, strip * LANES, width, scratch[part])
 
 
 @threaded_kernel
-def _iterate(u: Any, links: Any, size: Any, scratch: Any, result: Any) -> None:
-    for direction in range(len(DIRECTIONS)):
+def _diffuse(u: Any, links: Any, size: Any, scratch: Any) -> None:
+    for index in range(len(links)):
         for part in prange(len(scratch)):
-            _pass(direction, np.intp(part), u, links, size, scratch, result)
+            _pass(index % len(DIRECTIONS), np.intp(part), u, links[index], size, scratch)
 
 
 class SteeredDiffusion:
@@ -92,20 +92,17 @@ class SteeredDiffusion:
         rows, columns = (-(-side // LANES) * LANES for side in self._size)
         # An odd number of cache lines per row keeps a column from falling into a few cache sets.
         shape = (rows + 1, columns + 2 * LANES + CACHE_LINE // real.itemsize)
-        self._u, self._next, self._tissue = (aligned_zeros(shape, real) for _ in range(3))
-        self._links = aligned_zeros((network.sets, len(DIRECTIONS), *shape), real)
+        self._u, self._tissue = (aligned_zeros(shape, real) for _ in range(2))
+        self._links = aligned_zeros((network.sets * len(DIRECTIONS), *shape), real)
         self._scratch = aligned_zeros((parts, 2, max(rows, columns + LANES), LANES), real)
         self._inner = np.s_[:height, LANES : LANES + width]
         self._finder = LinkFinder(network, self._size, parts)
 
     def apply(self, luma: np.ndarray, mask: np.ndarray, gain: float) -> None:
         """Filter `luma` in place. Without a mask, that has no rows."""
-        u, other = self._u, self._next
+        u = self._u
         u[self._inner] = luma[self.box]
         self._tissue[self._inner] = mask[self.box] == TISSUE if len(mask) else 1
-        self._finder.find(u, self._tissue, gain, self._links.reshape(-1, *u.shape))
-        for links in self._links:
-            for _ in range(self.network.repeats):
-                _iterate(u, links, self._size, self._scratch, other)
-                u, other = other, u
+        self._finder.find(u, self._tissue, gain, self._links)
+        _diffuse(u, self._links, self._size, self._scratch)
         luma[self.box] = u[self._inner]

@@ -1,4 +1,4 @@
-"""Sharing a frame's lines out to the blocks of the solvers, and the solver for all four directions."""
+"""Sharing a frame's lines out to the blocks of the solvers, and the solver for any of the four directions."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echolume.gpu.chain import Launch
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
-from echolume.network import DIRECTIONS
+from echolume.gpu.compile import load_kernel
 
 _CHUNK = 8  # As in the kernels.
 _SECTOR = 32  # The bytes of one memory transaction.
@@ -32,21 +31,18 @@ def solver_layout(height: int, width: int, real: np.dtype) -> Layout:
 
 
 class DirectionSolver:
-    """Iterations of steered diffusion, on planes of `height` rows that are `pitch` values apart."""
+    """Steps of steered diffusion, on planes of `height` rows that are `pitch` values apart."""
 
     def __init__(self, height: int, width: int, pitch: int, real: np.dtype) -> None:
-        threads, rows, columns = solver_layout(height, width, real)
-        self._solve, self._average = (
-            load_kernel("steered", name, REAL=real, THREADS_PER_BLOCK=threads)
-            for name in ("solve_directions", "average_solves")
+        self._layout = solver_layout(height, width, real)
+        self._solve = load_kernel(
+            "steered", "solve_direction", REAL=real, THREADS_PER_BLOCK=self._layout.threads
         )
-        self._lines = Launch((max(-(-height // rows), -(-width // columns)), len(DIRECTIONS)), (threads,))
-        self._pixels = Launch(grid_over(width, height), PIXEL_BLOCK)
-        self._shares = np.array([rows, columns], np.int32)
         self.size = np.array([width, height, pitch], np.int32)
-        self.plane = np.int64(height * int(pitch))
 
-    def launch(self, u: Any, links: Any, solves: Any, result: Any) -> None:
-        """`solves` gets a plane for each direction, and `result`, which may be `u`, their mean."""
-        self._lines.chain(self._solve, u, links, solves, self.plane, *self.size, *self._shares)
-        self._pixels.chain(self._average, solves, self.plane, result, *self.size)
+    def launch(self, u: Any, links: Any, direction: int, result: Any) -> None:
+        """`direction` is an index into `echolume.network.DIRECTIONS`. `result` may be `u`."""
+        width, height, _ = self.size.tolist()
+        lines, per_block = (width, self._layout.columns) if direction else (height, self._layout.rows)
+        blocks = Launch((-(-lines // per_block),), (self._layout.threads,))
+        blocks.chain(self._solve, u, links, result, np.int32(direction), *self.size, np.int32(per_block))

@@ -25,7 +25,6 @@ class SteeredDiffusion:
         height, width = self._plane.values[box].shape
         pitch = int(self._plane.pitch)
         self._links = cupy.zeros((network.sets, len(DIRECTIONS), height, pitch), real)
-        self._solves = cupy.zeros_like(self._links[0])
         self._layers = Layers(network, height, width)
         self._solver = DirectionSolver(height, width, pitch, real)
         # Later stages take the mean of two solves.
@@ -57,7 +56,8 @@ class SteeredDiffusion:
         pixels.chain(self._describe, *describing)
         layers.launch()
         outputs = (layers.outputs, columns, np.int32(self.network.sets), self._gain)
-        pixels.chain(self._link, *outputs, *tissue, self._links, solver.plane, *solver.size)
+        plane = np.int64(self._links[0, 0].size)
+        pixels.chain(self._link, *outputs, *tissue, self._links, plane, *solver.size)
         for links in self._links:
-            for _ in range(self.network.repeats):
-                solver.launch(u, links, self._solves, u)
+            for direction, along in enumerate(links):
+                solver.launch(u, along, direction, u)

@@ -9,7 +9,7 @@ import typer
 
 from echolume.network import read_network, write_network
 from training.simulator import SIDE, simulate
-from training.trainer import REPEATS, Trainer
+from training.trainer import Trainer
 
 
 def train(
@@ -46,7 +46,7 @@ def train(
         print(
             f"step {trainer.steps_done}, {elapsed:.0f} s: error {error:.4f}, shift {change:.4f}", flush=True
         )
-    print(write_network(trainer.network.exported(REPEATS), folder))
+    print(write_network(trainer.network.exported(), folder))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def _pulse(
 
 def _clumping(draw: Chance) -> Tensor:
     """Few, uneven scatterers give brighter grains than Rayleigh's law. They are speckle too, not anatomy."""
-    spread = draw.sometimes(0.05) * draw.between(0.2, 0.6)
+    spread = draw.sometimes(0.12) * draw.between(0.15, 0.6)
     return torch.exp(spread * draw.white() - spread**2)
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 CROPS, SHIFTED = 26, 6  # In a batch. The first few are also filtered after a shift.
 _FLOOR = 8.0  # Squared grey levels. An error far below this is not worth lowering.
-_STEADINESS = 4.0  # How much a change under a shift counts, beside the error itself.
+_STEADINESS = 2.5  # How much a change under a shift counts, beside the error itself.
 _MARGIN = 16
 
 

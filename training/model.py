@@ -66,38 +66,36 @@ class UNet(nn.Module):
             own.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
         return result
 
-    def exported(self, repeats: int) -> Network:
+    def exported(self) -> Network:
         layers = (
             Layer(level, layer.weight.permute(2, 3, 1, 0).numpy(force=True), layer.bias.numpy(force=True))
             for level, layer in zip(self.levels, self.layers, strict=True)
         )
-        return Network(tuple(layers), repeats)
+        return Network(tuple(layers))
 
 
 class Diffusion(torch.autograd.Function):
-    """`solve(u, links)` gives each direction's solution, and their mean.
+    """`solve(u, links, direction)` takes an implicit step along one direction.
 
     The systems are symmetric, so the backward pass is the same solve. With its result λ and the forward
     solution x, the gradient of the link from i to j is −(λi − λj)(xi − xj).
     """
 
     @staticmethod
-    def forward(context: Any, u: Tensor, links: Tensor, repeats: int, solve: Any) -> Tensor:
-        context.links, context.solve, context.iterations = links, solve, []
-        for index, _ in itertools.product(range(len(links)), range(repeats)):
-            solutions, u = solve(u, links[index])
-            context.iterations.append((index, solutions.flatten(1)))
-        return u
+    def forward(context: Any, u: Tensor, links: Tensor, solve: Any) -> Tensor:
+        context.links, context.solve, context.steps = links, solve, []
+        for index, direction in itertools.product(*map(range, links.shape[:2])):
+            u = solve(u, links[index, direction], direction)
+            context.steps.append((index, direction, u.flatten()))
+        return u.clone()  # The result must not be among what the context holds, or neither is ever freed.
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         result, row = torch.zeros_like(context.links), gradient[0].numel()
-        for index, solutions in reversed(context.iterations):
-            adjoints, gradient = context.solve(gradient.contiguous(), context.links[index])
-            planes = zip(DIRECTIONS, result[index].flatten(1), solutions, adjoints.flatten(1), strict=True)
-            for (down, across), total, x, adjoint in planes:
-                apart = down * row + across
-                total[:-apart].addcmul_(
-                    x[apart:] - x[:-apart], adjoint[apart:] - adjoint[:-apart], value=-1 / 4
-                )
-        return None, result, None, None
+        for index, direction, x in reversed(context.steps):
+            gradient = context.solve(gradient, context.links[index, direction], direction)
+            down, across = DIRECTIONS[direction]
+            apart, adjoint = down * row + across, gradient.flatten()
+            target = result[index, direction].flatten()[:-apart]
+            torch.mul(x[apart:] - x[:-apart], adjoint[:-apart] - adjoint[apart:], out=target)
+        return None, result, None

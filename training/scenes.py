@@ -11,7 +11,7 @@ from training.chance import Chance, filtered, sampled, turned
 _REGIONS = 5
 _PLAIN = 0.05  # The share of scenes without any structure.
 # How much more an error counts there. Without this, the best guess fades what is faint or small.
-_LESION_WEIGHT, _SPECK_WEIGHT = 0.5, 4.0
+_LESION_WEIGHT, _SPECK_WEIGHT = 0.5, 3.5
 
 
 class Scene(NamedTuple):
@@ -82,12 +82,16 @@ def _grains(draw: Chance) -> Tensor:
 
 def _textures(draw: Chance, gentle: Tensor) -> Tensor:
     kinds = torch.stack([kind(draw) for kind in (_fractal, _fibres, _folds, _cells, _blobs, _grains)])
-    chosen = torch.multinomial(torch.tensor([5.0, 6, 4, 2, 2, 1]), draw.count, replacement=True)
+    chosen = torch.multinomial(torch.tensor([5.0, 8, 4, 1.5, 2, 0.5]), draw.count, replacement=True)
     texture = kinds[chosen, torch.arange(draw.count)]
     texture = texture + draw.sometimes(0.3) * draw.between(0.2, 0.7) * draw.others(texture)
     y, x = (along + draw.scale(2, 18) * draw.others(gentle) for along in (draw.y, draw.x))
+    size = draw.scale(5, 20)
+    ripple = draw.sometimes(0.4) * draw.between(0.1, 0.6) * size * draw.noise(draw.gaussian(size))
+    texture = sampled(texture, y + ripple, x + ripple.rot90(1, (1, 2)))
+    patches = draw.sometimes(0.3) * torch.sigmoid(draw.between(1, 4) * draw.smooth(5, 25))
     fading = (1 + draw.between(0, 0.4) * draw.others(gentle)).clamp(min=0)
-    return sampled(texture, y, x) * fading
+    return torch.lerp(texture, draw.others(texture), patches) * fading
 
 
 def _outlines(draw: Chance, gentle: Tensor) -> Tensor:
@@ -100,7 +104,8 @@ def _outlines(draw: Chance, gentle: Tensor) -> Tensor:
     tube = draw.scale(3, 35) - layer.abs()
     organ = noise / torch.hypot(*torch.gradient(noise, dim=(1, 2))).clamp(min=1e-3)
     shape = torch.where(draw.sometimes(0.5), ellipse, torch.where(draw.sometimes(0.5), layer, tube))
-    rough = draw.sometimes(0.4) * draw.between(0, 1.5) * draw.smooth(2, 8)
+    size = draw.scale(2, 12)
+    rough = draw.sometimes(0.5) * draw.between(0, 0.5) * size * draw.noise(draw.gaussian(size))
     return torch.where(draw.sometimes(0.4), organ, shape) + rough
 
 
@@ -119,7 +124,7 @@ def _lesions(draw: Chance) -> tuple[Tensor, Tensor]:
 
 def _specks(draw: Chance) -> tuple[Tensor, Tensor]:
     """Calcifications and wires, and where they are."""
-    dots = draw.dots(draw.sometimes(0.35) * draw.scale(3e-5, 5e-4))
+    dots = draw.dots(draw.sometimes(0.3) * draw.scale(3e-5, 5e-4))
     width = draw.scale(0.6, 1.5)
     spots = (filtered(dots, draw.gaussian(width)) * 2 * torch.pi * width**2 * 1.4).clamp(0, 1)
     spots = torch.where(draw.sometimes(0.25), dots, torch.sigmoid((spots - 0.5) * 20))

@@ -1,4 +1,4 @@
-"""The diffusion's solver on PyTorch's tensors: each direction's solution, and their mean."""
+"""The diffusion's solver on PyTorch's tensors: an implicit step along one direction."""
 
 import numba
 import numpy as np
@@ -16,36 +16,32 @@ class GpuSolver:
 
         self._solver = DirectionSolver(rows, columns, columns, np.dtype(np.float32))
 
-    def __call__(self, u: Tensor, links: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, u: Tensor, links: Tensor, direction: int) -> Tensor:
         import cupy
 
-        tensors = u.contiguous(), links.contiguous(), links.new_empty(links.shape), u.new_empty(u.shape)
+        u, links, result = u.contiguous(), links.contiguous(), u.new_empty(u.shape)
+        u_at, links_at, result_at = (np.uint64(tensor.data_ptr()) for tensor in (u, links, result))
         with cupy.cuda.Stream.from_external(torch.cuda.current_stream()):
-            self._solver.launch(*(np.uint64(tensor.data_ptr()) for tensor in tensors))
-        return tensors[2], tensors[3]
+            self._solver.launch(u_at, links_at, direction, result_at)
+        return result
 
 
-@numba.njit(parallel=True, fastmath=True)
-def _thomas(u: np.ndarray, links: np.ndarray, distances: np.ndarray) -> np.ndarray:
+@numba.njit(fastmath=True)
+def _thomas(u: np.ndarray, links: np.ndarray, apart: int) -> np.ndarray:
     """In the flattened plane, a direction links pixels a fixed distance apart. Lines end at links of 0."""
-    solutions = np.empty_like(links)
-    for direction in numba.prange(len(distances)):
-        link, x, apart = links[direction], solutions[direction], distances[direction]
-        x[:] = u
-        diagonal = link + np.float32(1)
-        for index in range(len(u) - apart):
-            share = link[index] / diagonal[index]
-            diagonal[index + apart] += link[index] - share * link[index]
-            x[index + apart] += share * x[index]
-        x[-apart:] /= diagonal[-apart:]
-        for index in range(len(u) - apart - 1, -1, -1):
-            x[index] = (x[index] + link[index] * x[index + apart]) / diagonal[index]
-    return solutions
+    x, diagonal = u.copy(), links + np.float32(1)
+    for index in range(len(u) - apart):
+        share = links[index] / diagonal[index]
+        diagonal[index + apart] += links[index] - share * links[index]
+        x[index + apart] += share * x[index]
+    x[-apart:] /= diagonal[-apart:]
+    for index in range(len(u) - apart - 1, -1, -1):
+        x[index] = (x[index] + links[index] * x[index + apart]) / diagonal[index]
+    return x
 
 
-def solve_on_cpu(u: Tensor, links: Tensor) -> tuple[Tensor, Tensor]:
-    """The product's CPU kernel keeps only the mean, and the gradient needs each direction."""
-    distances = np.array([down * u[0].numel() + across for down, across in DIRECTIONS])
-    flat = _thomas(u.flatten().numpy(force=True), links.flatten(1).numpy(force=True), distances)
-    solutions = torch.from_numpy(flat).view_as(links)
-    return solutions, solutions.mean(0)
+def solve_on_cpu(u: Tensor, links: Tensor, direction: int) -> Tensor:
+    """The product's CPU kernel needs padded planes, and keeps no result between its steps."""
+    down, across = DIRECTIONS[direction]
+    u_flat, links_flat = (tensor.flatten().numpy(force=True) for tensor in (u, links))
+    return torch.from_numpy(_thomas(u_flat, links_flat, down * u[0].numel() + across)).view_as(u)

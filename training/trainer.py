@@ -27,7 +27,6 @@ SHAPE = [
     (0, 32),
     (0, 32),
 ]
-REPEATS = 3
 _WEIGHT_RATE, _BIAS_RATE = 5e-3, 1e-3
 _LOSS_SCALE = 4096  # Keeps small gradients within half precision.
 
@@ -59,7 +58,7 @@ class Trainer:
         return graph.replay
 
     def _filter(self, frames: Tensor, tissue: Tensor) -> Tensor:
-        return Diffusion.apply(frames, self.network(frames, tissue), REPEATS, self._solver)
+        return Diffusion.apply(frames, self.network(frames, tissue), self._solver)
 
     def _step(self) -> None:
         self.network.zero_grad()

@@ -15,7 +15,7 @@ from echolume.tissue.watch import Watch
 
 ValueRange = tuple[float, float]
 REMEMBERED_FRAMES = 3
-_MAP_BYTES, _STEERED_PLANES = 130, 14  # For each pixel, on the CPU.
+_MAP_BYTES, _STEERED_PLANES = 130, 13  # For each pixel, on the CPU.
 
 
 class Engine:

@@ -1,21 +1,17 @@
-// An iteration of steered diffusion. `links` and `solves` hold a plane for each direction, `plane` values apart:
-// right, down, down and right, down and left. A link that leaves the frame is zero.
+// An implicit step of steered diffusion along one direction: 0 is right, 1 down, 2 down and right, 3 down and left.
+// A link that leaves the frame is zero. `result` may be `u`, since a thread reads only what it writes.
 
 #include "cyclic_reduction.cu"
 
-// A block's x is its share of the lines and its y their direction. A diagonal that leaves the frame comes back in
-// on the other side, so there are as many of them as columns, and all are as long.
+// A diagonal that leaves the frame comes back in on the other side, so there are as many of them as columns, and
+// all are as long.
 extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
-solve_directions(const real* u, const real* links, real* __restrict__ solves, long long plane, int width, int height,
-                 int pitch, int rows_per_block, int columns_per_block) {
-    const int direction = blockIdx.y;
+solve_direction(const real* u, const real* links, real* result, int direction, int width, int height, int pitch,
+                int lines_per_block) {
     const bool is_row = direction == 0;
-    if (is_row ? blockIdx.x * rows_per_block >= height : blockIdx.x * columns_per_block >= width) return;
-    const Place place = is_row ? place_in_rows(blockIdx.x, rows_per_block, width, height)
-                               : place_in_columns(blockIdx.x, columns_per_block, width, height);
+    const Place place = is_row ? place_in_rows(blockIdx.x, lines_per_block, width, height)
+                               : place_in_columns(blockIdx.x, lines_per_block, width, height);
     const int start = place.chunk * CHUNK, count = place.count, row_offset = place.line * pitch + start;
-    links += direction * plane;
-    solves += direction * plane;
 
     // The pixel before the chunk, and then the chunk's own.
     int offsets[CHUNK + 1];
@@ -46,19 +42,11 @@ solve_directions(const real* u, const real* links, real* __restrict__ solves, lo
 
     solve_chunk(values, before, place, is_row ? width : height);
     if (is_row && count) {
-        *reinterpret_cast<Chunk*>(solves + row_offset) = values;
+        *reinterpret_cast<Chunk*>(result + row_offset) = values;
     } else {
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i) {
-            if (i < count) solves[offsets[i + 1]] = values.at[i];
+            if (i < count) result[offsets[i + 1]] = values.at[i];
         }
     }
-}
-
-extern "C" __global__ void average_solves(const real* solves, long long plane, real* u, int width, int height, int pitch) {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-    await_earlier_kernels();
-    if (x >= width || y >= height) return;
-    const real* const at = solves + y * pitch + x;
-    u[y * pitch + x] = real(0.25) * ((at[0] + at[plane]) + (at[2 * plane] + at[3 * plane]));
 }

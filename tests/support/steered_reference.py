@@ -68,9 +68,8 @@ def steer(u, network, mask=None, strength=1.0):
     box = tuple(slice(at[0] // 16 * 16, (at[-1] // 16 + 1) * 16) for at in (rows, columns))
     result, part, tissue = u.astype(float), u[box].astype(float), tissue[box]
     for links in np.moveaxis(strength**2 * conductances(part, tissue, network.layers), 2, 0):
-        systems = [system(links[..., index], tissue, *to) for index, to in enumerate(NEIGHBOURS)]
-        for _ in range(network.repeats):
-            part = np.mean([system.solve(part.ravel()) for system in systems], 0).reshape(part.shape)
+        for index, to in enumerate(NEIGHBOURS):
+            part = system(links[..., index], tissue, *to).solve(part.ravel()).reshape(part.shape)
     result[box] = part
     return result
 

@@ -14,14 +14,11 @@ from training.solver import solve_on_cpu  # noqa: E402
 SHAPE = [(0, 16), (1, 32), (2, 16), (2, 32), (1, 16), (0, 32)]
 
 
-def plain_solve(u, links):
+def plain_solve(u, links, direction):
     """Crops lie side by side, as they do for the product's solver."""
-    wide = links.flatten(2).numpy(force=True).astype(float)
-    tissue = np.ones(wide.shape[1:], bool)
-    values = u.numpy(force=True).ravel().astype(float)
-    solved = [system(plane, tissue, *to).solve(values) for plane, to in zip(wide, NEIGHBOURS, strict=True)]
-    solved = torch.tensor(np.array(solved), dtype=u.dtype).view(links.shape)
-    return solved, solved.mean(0)
+    wide = links.flatten(1).numpy(force=True).astype(float)
+    factors = system(wide, np.ones(wide.shape, bool), *NEIGHBOURS[direction])
+    return torch.tensor(factors.solve(u.numpy(force=True).ravel().astype(float)), dtype=u.dtype).view_as(u)
 
 
 def within(rows, columns):
@@ -34,8 +31,9 @@ def test_the_cpu_solver_matches_the_reference():
     torch.manual_seed(0)
     u = 255 * torch.rand(9, 3, 14)
     links = (256 * torch.rand(4, 9, 3, 14) ** 4 * within(9, 14)[:, :, None]).float()
-    for found, expected in zip(solve_on_cpu(u, links), plain_solve(u, links), strict=True):
-        assert found.numpy() == pytest.approx(expected.numpy(), abs=5e-3)
+    for direction, along in enumerate(links):
+        expected = plain_solve(u, along, direction).numpy()
+        assert solve_on_cpu(u, along, direction).numpy() == pytest.approx(expected, abs=5e-3)
 
 
 def test_the_exported_network_filters_as_the_trained_one_did():
@@ -45,9 +43,9 @@ def test_the_exported_network_filters_as_the_trained_one_did():
     frames = np.stack([speckled((32, 48), np.float32, seed) for seed in range(2)], 1)
     tissue = np.random.default_rng(0).random(frames.shape) > 0.1
     links = network(torch.tensor(frames), torch.tensor(tissue).float())
-    result = Diffusion.apply(torch.tensor(frames), links, 2, plain_solve).detach().numpy()
+    result = Diffusion.apply(torch.tensor(frames), links, plain_solve).detach().numpy()
     for crop in range(2):
-        expected = steer(frames[:, crop], network.exported(2), tissue[:, crop])
+        expected = steer(frames[:, crop], network.exported(), tissue[:, crop])
         assert result[:, crop] == pytest.approx(expected, abs=1e-3)
 
 
@@ -56,5 +54,5 @@ def test_the_links_gradient_matches_differences():
     u = torch.rand(3, 1, 4, dtype=torch.float64)
     links = (3 * torch.rand(2, 4, 3, 1, 4, dtype=torch.float64)).requires_grad_()
     assert torch.autograd.gradcheck(
-        lambda links: Diffusion.apply(u, links * within(3, 4)[:, :, None], 2, plain_solve), links
+        lambda links: Diffusion.apply(u, links * within(3, 4)[:, :, None], plain_solve), links
     )

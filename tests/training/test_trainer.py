@@ -9,7 +9,7 @@ from training.chance import Chance  # noqa: E402
 from training.model import UNet  # noqa: E402
 from training.overlays import overlaid  # noqa: E402
 from training.simulator import simulate  # noqa: E402
-from training.trainer import REPEATS, Trainer  # noqa: E402
+from training.trainer import Trainer  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def pool():
 @pytest.fixture(scope="module")
 def start():
     torch.manual_seed(0)
-    return UNet([(0, 16), (1, 16), (0, 32)]).exported(REPEATS)
+    return UNet([(0, 16), (1, 16), (0, 32)]).exported()
 
 
 def values(network):
@@ -45,10 +45,10 @@ def test_a_rim_counts_as_noise_only_under_a_mask():
 
 def test_training_begins_with_the_given_weights_and_lowers_the_error(pool, start):
     trainer = Trainer(pool, start, rate=8)  # High, for so few steps.
-    assert np.array_equal(values(trainer.network.exported(REPEATS)), values(start))
+    assert np.array_equal(values(trainer.network.exported()), values(start))
     before, _ = Trainer(pool, start, rate=0).advance(3, 3)
     trainer.advance(25, 25)
-    after, _ = Trainer(pool, trainer.network.exported(REPEATS), rate=0).advance(3, 3)
+    after, _ = Trainer(pool, trainer.network.exported(), rate=0).advance(3, 3)
     assert after < before - 0.1
 
 
@@ -59,5 +59,5 @@ def test_a_run_that_resumes_ends_as_an_unbroken_one(pool, start, tmp_path):
     resumed.restore(tmp_path / "checkpoint.pt")
     for trainer in (unbroken, resumed):
         trainer.advance(3, 5)
-    found, expected = (values(trainer.network.exported(REPEATS)) for trainer in (resumed, unbroken))
+    found, expected = (values(trainer.network.exported()) for trainer in (resumed, unbroken))
     assert found == pytest.approx(expected, abs=1e-6)

@@ -104,7 +104,7 @@ def test_any_weights_keep_the_mean_and_make_no_new_extreme(backend, monkeypatch,
         for layer in NETWORK.layers[:-1]
     )
     last = NETWORK.layers[-1]
-    network = Network((*layers, Layer(0, random.normal(0, spread, last.weights.shape), last.bias)), 2)
+    network = Network((*layers, Layer(0, random.normal(0, spread, last.weights.shape), last.bias)))
     monkeypatch.setattr("echolume.speckle.plan.load_network", lambda _: network)
     frame = random.uniform(20, 200, (height, width))
     result = clean(frame, backend)

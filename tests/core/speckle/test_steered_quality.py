@@ -48,7 +48,7 @@ def test_clean_leads_flat_on_discs(clean, name):
     assert psnr(clean(sample["noisy"]), sample["truth"]) > psnr(flat, sample["truth"]) + 1
 
 
-@pytest.mark.parametrize(("name", "limit"), [("prostate_phantom", 795), ("mouse_liver", 518)])
+@pytest.mark.parametrize(("name", "limit"), [("prostate_phantom", 795), ("mouse_liver", 515)])
 def test_one_real_look_comes_close_to_the_other(clean, name, limit):
     first, second = arrays("tissue/looks")[name]
     assert (look_error(clean(first), second) + look_error(clean(second), first)) / 2 < limit
