@@ -5,7 +5,10 @@ Every test here asks for a wide margin. A picture that is colourful either way l
 
 import numpy as np
 
-_MOST_PIXELS_A_SIDE = 256
+_FEWEST_PIXELS_A_SIDE, _MOST_PIXELS_A_SIDE = 16, 256
+_FEW_LINES, _FEWEST_LEVELS = 64, 16
+# Grey pixels that are wrongly read as planes each repeat three times, and so pass for that much smoother.
+_STRETCH = 4
 _NEUTRAL = 128  # The Cb and Cr of grey.
 
 
@@ -24,9 +27,19 @@ def has_other_model(frame: np.ndarray, model: str) -> bool:
 
 
 def has_other_layout(stated: np.ndarray, other: np.ndarray, model: str) -> bool:
-    """Whether the same bytes, with planes and pixels exchanged, are far less coloured and no rougher."""
+    """Whether the same bytes, with planes and pixels exchanged, are far smoother or far less coloured."""
+    levels = np.count_nonzero(np.bincount(_sampled(stated).ravel()))
+    if (
+        min(stated.shape[:2]) < _FEWEST_PIXELS_A_SIDE or levels < _FEWEST_LEVELS
+    ):  # Flat shapes pass for either.
+        return False
+    (down, across), (other_down, other_across) = _roughness(stated), _roughness(other)
+    if _STRETCH * (other_down + other_across) < down + across:
+        return True
     coloured, other_coloured = (1 - is_grey(frame, model, 1).mean() for frame in (stated, other))
-    return bool(other_coloured < coloured / 2 and _roughness(other) < 1.1 * _roughness(stated))
+    return bool(
+        other_coloured < coloured / 2 and other_down < 1.1 * down and other_across < _STRETCH * across
+    )
 
 
 def _sampled(frame: np.ndarray) -> np.ndarray:
@@ -34,6 +47,8 @@ def _sampled(frame: np.ndarray) -> np.ndarray:
     return frame[::rows, ::columns].astype(np.int16)
 
 
-def _roughness(frame: np.ndarray) -> float:
-    """From row to row. Along a row, pixels that are read as planes repeat, and would pass for smooth."""
-    return float(abs(_sampled(frame[1:]) - _sampled(frame[:-1])).mean()) if len(frame) > 1 else 0.0
+def _roughness(frame: np.ndarray) -> tuple[float, float]:
+    """The mean squared step from row to row, and from column to column."""
+    down = np.diff(frame[:, :: -(-frame.shape[1] // _FEW_LINES)].astype(np.float32), axis=0)
+    across = np.diff(frame[:: -(-frame.shape[0] // _FEW_LINES)].astype(np.float32), axis=1)
+    return float(np.square(down).mean()), float(np.square(across).mean())

@@ -18,7 +18,7 @@ from echolume.errors import InputError
 from echolume.formats.codestream import Codestream
 
 _USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", uid.HTJ2K: "htj2k"}
-_END_OF_JPEG = b"\xff\xd9"
+END_OF_PICTURE = b"\xff\xd9"
 _NEXT_PICTURE = re.compile(rb"\xff\xd9[\0\xff]?(\xff\xd8\xff[\xc0-\xfe]|\xff\x4f\xff\x51)")
 
 
@@ -51,7 +51,7 @@ def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
         frame = imagecodecs.jpeg2k_decode(packed, out=room)
     elif stream.codec == "jpegls":
         frame = imagecodecs.jpegls_decode(packed, out=room)
-    elif packed.rfind(_END_OF_JPEG) < stream.data_start:  # libjpeg would fill in the rest.
+    elif packed.rfind(END_OF_PICTURE) < stream.data_start:  # libjpeg would fill in the rest.
         raise InputError("it is cut short: a compressed picture has no end")
     else:
         space = "RGB" if stream.samples == 3 else None  # The same in and out means no conversion.

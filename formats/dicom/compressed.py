@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_size, cut_short
 from echolume.formats.codestream import Codestream, misfit, read_codestream
-from echolume.formats.dicom.codecs import bytes_for, decode_picture, decode_rle, rle_segments
+from echolume.formats.dicom.codecs import END_OF_PICTURE, bytes_for, decode_picture, decode_rle, rle_segments
 from echolume.formats.dicom.fragments import Fragment
 from echolume.formats.dicom.pixels import Pixels, colour_model, read_at, transfer_syntax
 
@@ -138,8 +138,11 @@ def _codestream(packed: bytes) -> Codestream:
 def _group(fragments: list[Fragment], count: int) -> list[list[Fragment]]:
     """The fragments of each frame."""
     starts = [number for number, fragment in enumerate(fragments) if starts_frame(fragment)]
-    if (
-        len(starts) < count == len(fragments)
-    ):  # A frame whose start is damaged is reported when it is reached.
+    # A frame whose start is damaged keeps its place, and is reported when it is reached.
+    if len(starts) < count == len(fragments) and all(_is_whole(fragments[n]) for n in starts):
         starts = list(range(count))
     return [fragments[start:stop] for start, stop in itertools.pairwise([*starts, len(fragments)])]
+
+
+def _is_whole(fragment: Fragment) -> bool:
+    return rle_segments(fragment.head) > 0 or END_OF_PICTURE in fragment.tail

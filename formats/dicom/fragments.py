@@ -17,11 +17,12 @@ ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
-    """`head` is its first few bytes."""
+    """`head` and `tail` are its first and last few bytes."""
 
     start: int
     length: int
     head: bytes
+    tail: bytes
 
 
 def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragment], bool]:
@@ -34,7 +35,8 @@ def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragm
             break
         if tag != ITEM:
             raise InputError("its compressed pixel data is damaged")
-        fragments.append(Fragment(position + 8, length, item[8 : 8 + length]))
+        tail = read_at(file, position + length, 8)
+        fragments.append(Fragment(position + 8, length, item[8 : 8 + length], tail))
         position += 8 + length
     if position > size:
         raise cut_short(size, position)

@@ -10,6 +10,7 @@ from echolume.formats.dicom.elements import decimal
 
 _CLASS, _MAKER = "1.2.840.113543.6.6.1.3.10002", "PMS QLAB CART EXPORT"
 _GROUP, _CREATOR, _SLICES, _SLICE_DISTANCE = 0x3001, "Philips3D", 0x01, 0x03
+_FIRST_BLOCK = 0x10
 _CENTIMETRES = 3
 
 
@@ -45,17 +46,19 @@ def cartesian_layout(header: Dataset, count: int) -> Cartesian | None:
 
 
 def _is_cartesian(header: Dataset) -> bool:
-    if header.get("SOPClassUID") == _CLASS:
-        return True
-    return str(header.get("Manufacturer", "")).upper() == _MAKER or _CREATOR in header.private_creators(
-        _GROUP
-    )
+    maker = str(header.get("Manufacturer", "")).upper()
+    return header.get("SOPClassUID") == _CLASS or maker == _MAKER or _block(header) is not None
+
+
+def _block(header: Dataset) -> int | None:
+    """Where its private elements are. pydicom's own search sorts the whole header, which slows a series."""
+    creators = [tag for tag in header.keys() if tag >> 8 == _GROUP << 8]  # noqa: SIM118  It would convert all.
+    return next((tag.element for tag in creators if header[tag].value == _CREATOR), None)
 
 
 def _private_number(header: Dataset, offset: int, code: str) -> float | None:
     """`code` is struct's, for a file that does not state its elements' types."""
-    has_creator = _CREATOR in header.private_creators(_GROUP)
-    tag = header.private_block(_GROUP, _CREATOR).get_tag(offset) if has_creator else (_GROUP, 0x1000 + offset)
+    tag = (_GROUP, (_block(header) or _FIRST_BLOCK) << 8 | offset)
     value = header[tag].value if tag in header else None
     if isinstance(value, bytes):
         value = struct.unpack(f"<{code}", value)[0] if len(value) == struct.calcsize(f"<{code}") else None

@@ -458,3 +458,35 @@ def test_a_batch_keeps_a_series_together_and_a_folder_clip_one_study(tmp_path, o
     outcomes = despeckle_files(tmp_path / "in", tmp_path / "out", format="dicom")
     series = [pydicom.dcmread(outcome.paths[0]).SeriesInstanceUID for outcome in outcomes]
     assert series[0] == series[1] and len({*series, STUDY["SeriesInstanceUID"]}) == 3
+
+
+TRACE = dicom.region((0, 16, 33, 23), (0.01, -3), (4, 7), 3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("elements", "traces"),
+    [
+        ({}, 0),
+        ({"PixelSpacing": [0.1, 0.1]}, 0),
+        ({"SequenceOfUltrasoundRegions": [dicom.region((0, 0, 33, 15)), TRACE]}, 1),
+        ({"SequenceOfUltrasoundRegions": [dicom.region((0, 0, 33, 15), (0, 0), (0, 0))]}, 0),
+        ({"SequenceOfUltrasoundRegions": [dicom.region((0, 0, 639, 479)), TRACE]}, 0),
+    ],
+    ids=["none", "spacing", "regions", "no units", "stale"],
+)
+def test_a_scale_that_is_set_by_hand_replaces_the_files(tmp_path, out, elements, traces, dtype):
+    path = dicom.save(dicom.dataset(stack(2, dtype=dtype), **STUDY, **elements), tmp_path / "in.dcm")
+    with read_clip(path) as clip:
+        clip.spacing = (0.25, 0.5)
+        despeckle_file(clip, out, preset="classic")
+    result = pydicom.dcmread(out)
+    picture, *others = result.SequenceOfUltrasoundRegions
+    assert (picture.PhysicalDeltaY, picture.PhysicalDeltaX, picture.PhysicalUnitsXDirection) == (
+        0.025,
+        0.05,
+        3,
+    )
+    assert [(region.PhysicalDeltaX, region.PhysicalDeltaY) for region in others] == [(0.01, -3)] * traces
+    assert result.get("PixelSpacing", [0.25, 0.5]) == [0.25, 0.5]
+    assert read_clip(out).spacing == (0.25, 0.5)
