@@ -64,7 +64,7 @@ def scene_from(clip: Clip, index: int = 0, progress: Progress = silent) -> Scene
         frames=len(clip),
         path=clip.path,
         files=clip.files,
-        notices=("Its colours are taken as greys.",) * bool(coloured),
+        notices=clip.notices + ("Its colours are taken as greys.",) * bool(coloured),
     )
 
 
