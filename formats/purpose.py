@@ -91,7 +91,9 @@ def _of_dicom(path: Path) -> tuple[str, ...]:
     planes = planes_in(path)
     first = planes[0]
     if first.modality in ("US", "IVUS"):
-        swept = first.spacing and not first.timed and first.position != planes[-1].position
+        swept = (
+            first.spacing and not first.timed and any(plane.position != first.position for plane in planes)
+        )
         return _VOLUME_FIRST if swept else _CLIP_FIRST if len(planes) > 1 else (ULTRASOUND,)
     if first.position is not None or (first.modality in ("CT", "MR", "PT", "NM") and not first.timed):
         return _VOLUME_FIRST
