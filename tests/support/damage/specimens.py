@@ -132,9 +132,15 @@ def videos():
         ("a.mp4", "libx264", "yuv420p"),
         ("a.mkv", "ffv1", "gray"),
         ("a.avi", "mpeg4", "yuv420p"),
+        ("a.ts", "mpeg2video", "yuv420p"),
         ("a.gif", "gif", "rgb8"),
     ):
-        yield Specimen(name, written(lambda path, kind=kind: encode(path, *kind), name), readers.clip)
+        content = written(lambda path, kind=kind: encode(path, *kind), name)
+        yield Specimen(name, content, readers.clip)
+        if name == "a.mp4":
+            yield Specimen(
+                "h264.dcm", dicom_bytes(FRAMES, "1.2.840.10008.1.2.4.102", [content]), readers.clip
+            )
 
 
 def dicom_bytes(frames=FRAMES, syntax=None, streams=None, **elements):
@@ -160,6 +166,8 @@ def dicoms():
     yield Specimen("deflated.dcm", cine, readers.clip, in_dicom, deflated_dicom)
     rle = dicom_bytes(few, uid.RLELossless, FrameTime=33.3, PixelAspectRatio=[4, 3])
     yield Specimen("rle.dcm", rle, readers.clip, in_dicom)
+    colour = dicom_bytes(few[..., None].repeat(3, axis=3), PhotometricInterpretation="RGB")
+    yield Specimen("colour.dcm", colour, readers.clip, in_dicom)
     table = {"Descriptor": [4, 0, 16], "Data": bytes(range(8))}
     palette = {
         f"{hue}PaletteColorLookupTable{end}": table[end] for hue in ("Red", "Green", "Blue") for end in table
