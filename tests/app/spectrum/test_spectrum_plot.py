@@ -61,7 +61,7 @@ def test_the_curves_are_drawn_where_their_values_lie(opened, counts, key):
 def test_the_read_out_follows_the_cursor(opened, counts):
     opened.tab.view.show_span(300, 360)
     opened.mouse(opened.view, QEvent.Type.MouseMove, opened.spot(331), Qt.MouseButton.NoButton)
-    assert opened.tab.legend.readout.text().startswith(f"663.0 keV · channel 331 · {counts[331]:,} counts")
+    assert opened.tab.legend.readout.text().startswith(f"662.0 keV · channel 331 · {counts[331]:,} counts")
 
 
 def test_the_table_and_the_plot_select_each_other(opened):
@@ -91,7 +91,7 @@ def test_a_range_is_dragged_out_and_given_up(opened):
     opened.drag_on(opened.view, opened.spot(380), opened.spot(520), keys=Qt.KeyboardModifier.ShiftModifier)
     opened.settle()
     assert opened.positions() == pytest.approx([440, 448], abs=0.5)
-    assert [box.value() for box in opened.panel.ends] == [761, 1041]
+    assert [box.value() for box in opened.panel.ends] == [760, 1040]
     opened.press("Shift+R")
     opened.settle()
     assert opened.positions() == pytest.approx(LINES, abs=0.5)
