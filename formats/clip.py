@@ -15,6 +15,7 @@ import numpy as np
 
 from echolume.errors import BackendError, GpuMemoryError, InputError
 from echolume.formats.causes import cause_of, one_line
+from echolume.formats.missing_values import extremes, outlier_notices
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
@@ -165,6 +166,8 @@ class Clip:
         check_frame_size(*first.shape[:2])
         self.shape: tuple[int, ...] = first.shape
         self.dtype: np.dtype = first.dtype
+        if first.dtype.kind == "f" and not value_range:
+            self.notices += tuple(outlier_notices(first, extremes(first)))
 
     def __len__(self) -> int:
         return self._count
@@ -228,8 +231,8 @@ class Clip:
             frame = frame * np.uint8(255)
         if frame.dtype.kind not in "uif":
             raise InputError(f"its pixels are {frame.dtype}, not integers or floats")
-        if frame.dtype.kind == "f" and not np.isfinite(frame).all():
-            raise InputError("it holds NaN or infinite values")
+        if frame.dtype.kind == "f" and frame.size:
+            extremes(frame)  # It refuses what is no measurement.
         if frame.ndim == 3:  # Alpha is dropped.
             frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
         return np.require(frame, frame.dtype.newbyteorder("="), ["C", "W", "E"])

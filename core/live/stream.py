@@ -26,6 +26,7 @@ _RETRY_SECONDS = 0.25
 _STUCK_SECONDS = 3.0  # Name look-ups and device drivers cannot be interrupted.
 _MAX_CLOCK_JUMP = 5.0
 _SPACINGS_KEPT = 64
+_MOST_HEADROOM = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ def _covering_range(pixels: np.ndarray) -> tuple[float, float]:
         return 0.0, 255.0
     whole = pixels.dtype.kind != "f"
     below, above = (
-        2.0 ** min(math.ceil(math.log2(reach)), 1023) if reach > 0 else 0.0
+        2.0 ** math.ceil(math.log2(reach)) if reach > 0 else 0.0
         for reach in (-float(pixels.min()), float(pixels.max()) + whole)
     )
     return 0.0 - below, max(above - whole, 0.0)
@@ -181,7 +182,9 @@ class Stream(Worker):
     def _describe(self, image: Image) -> Clip:
         pixels, spacing = image.pixels, self._steady_spacing(image.pose)
         clip, (low, high) = self.latest.clip if self.latest else None, _covering_range(pixels)
-        if clip and clip.dtype == pixels.dtype:
+        # In a wide type, one wild frame would leave all later ones black.
+        lost = pixels.itemsize > 2 and 0 < high - low <= (self._range[1] - self._range[0]) / _MOST_HEADROOM
+        if clip and clip.dtype == pixels.dtype and not lost:
             low, high = min(low, self._range[0]), max(high, self._range[1])
         self._range, value_range = (low, high), (low, high) if low < high else (0.0, 1.0)
         wanted = (pixels.shape, pixels.dtype, spacing, value_range, image.notices)

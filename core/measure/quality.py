@@ -26,7 +26,7 @@ def psnr(image: Any, truth: Any, *, data_range: float | None = None, mask: Any =
     data_range : float, optional
         White minus black. It is 255 if either frame is uint8, and must be given otherwise.
     mask : (rows, columns), optional
-        True at the pixels that count.
+        True at the pixels that count. The others may be NaN or infinite.
 
     Examples
     --------
@@ -36,14 +36,16 @@ def psnr(image: Any, truth: Any, *, data_range: float | None = None, mask: Any =
     """
     image, truth, peak = _checked(image, truth, data_range)
     counted = _counted(mask, image.shape)
-    error = sum(float(np.square(x - y).sum(where=counted[rows])) for rows, x, y in _strips(image, truth, 0))
+    strips = _strips(image, truth, counted, 0)
+    error = sum(float(np.square(x - y).sum(where=counted[rows])) for rows, x, y, _ in strips)
     return 10 * math.log10(peak**2 * np.count_nonzero(counted) / error) if error else math.inf
 
 
 def ssim(image: Any, truth: Any, *, data_range: float | None = None, mask: Any = None) -> float:
     """The mean structural similarity, in an 11 × 11 Gaussian window of σ = 1.5. Equal pictures give 1.
 
-    The parameters are those of `psnr`. Only windows that lie wholly in the frame count.
+    The parameters are those of `psnr`. Only windows that lie wholly in the frame count, and of those only
+    the ones without NaN or infinite values.
     """
     from scipy import ndimage
 
@@ -55,12 +57,13 @@ def ssim(image: Any, truth: Any, *, data_range: float | None = None, mask: Any =
         raise InputError(f"SSIM needs a frame of at least {SSIM_WINDOW} × {SSIM_WINDOW} pixels")
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
     total, count, counted = 0.0, 0, _counted(mask, image.shape)
-    for rows, x, y in _strips(image, truth, 2 * _RADIUS):
+    for rows, x, y, gaps in _strips(image, truth, counted, 2 * _RADIUS):
         mean_x, mean_y = local_mean(x), local_mean(y)
         product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
         covariance, variances = local_mean(x * y) - product, local_mean(x * x + y * y) - squares
         similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
-        middles = counted[rows][_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+        whole = ~ndimage.maximum_filter(gaps, SSIM_WINDOW) if gaps.any() else True
+        middles = (counted[rows] & whole)[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
         total, count = total + float(similarity.sum(where=middles)), count + int(np.count_nonzero(middles))
     return total / count if count else math.nan
 
@@ -90,8 +93,11 @@ def _counted(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _strips(
-    image: np.ndarray, truth: np.ndarray, overlap: int
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    image: np.ndarray, truth: np.ndarray, counted: np.ndarray, overlap: int
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+    """Rows, both lumas there, and the pixels outside the mask that lack a value. Those become 0."""
     for top in range(0, len(image) - overlap, _STRIP_ROWS):
         rows = slice(top, top + _STRIP_ROWS + overlap)
-        yield rows, luma(image[rows]), luma(truth[rows])
+        gaps = ~(counted[rows] | (np.isfinite(image[rows]).all(-1) & np.isfinite(truth[rows]).all(-1)))
+        x, y = (luma(np.where(gaps[..., None], 0, frame[rows])) for frame in (image, truth))
+        yield rows, x, y, gaps

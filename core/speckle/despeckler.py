@@ -20,9 +20,12 @@ from echolume.backends import (
 from echolume.errors import InputError
 from echolume.fallback import explains_full_gpu
 from echolume.formats import Clip
+from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import range_spanning
+from echolume.formats.missing_values import outlier_notices
 from echolume.speckle.engine import Engine
-from echolume.speckle.frames import as_pixels, data_range, frame_shape, kernel_type
+from echolume.speckle.frames import as_pixels, frame_shape, kernel_type
+from echolume.speckle.gaps import blackened, known_range, without_masked_pixels
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 from echolume.tissue.levels import levels_of
 from echolume.tissue.survey import Survey, survey, survey_clip, surveyed_indices
@@ -201,7 +204,8 @@ def despeckle(
     ----------
     image : NumPy or CuPy array
         Integers or floats. Apart from `channel_axis`, the last two axes are rows and columns, and any
-        before them count frames. They share one scan region, and the last such axis is time.
+        before them count frames. They share one scan region, and the last such axis is time. NaN and
+        infinite values may lie outside the mask, and stay as they are. So do a masked array's masked pixels.
     preset : str or SpeckleSettings
         "natural", "clean", "light", "balanced", "strong", "flat" or "classic"; or settings, as from
         `load_settings`.
@@ -228,6 +232,8 @@ def despeckle(
     True
     """
     chosen = SpeckleSettings.from_preset(preset, **settings)
+    if (masked := masked_entries(image)) is not None:
+        return _despeckle_masked(np.ma.asarray(image), masked, chosen, channel_axis, backend)
     image = as_pixels(image)
     frames = _channels_last(image, channel_axis)
     rows, columns, _ = frame_shape(frames.shape[-3:])
@@ -238,6 +244,8 @@ def despeckle(
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_survey:
         some = (frames[places[index]] for index in surveyed_indices(len(places), frames.shape[-3:]))
+        if image.dtype.kind == "f":
+            some = (blackened(frame, value_range[0]) for frame in some)
         found = survey([levels_of(on_host(frame), value_range) for frame in some], chosen.mask)
     if image.dtype != np.uint8:
         chosen = chosen.changed(value_range=value_range)
@@ -271,12 +279,26 @@ def _despeckler_on(backend: str, *, keep: bool) -> Iterator[Despeckler]:
         _idle[device] = despeckler
 
 
+def _despeckle_masked(
+    image: np.ma.MaskedArray,
+    masked: np.ndarray,
+    settings: SpeckleSettings,
+    channel_axis: int | None,
+    backend: str,
+) -> np.ma.MaskedArray:
+    settings = without_masked_pixels(settings, _channels_last(masked, channel_axis))
+    filled = image.filled(image.min() if image.count() else 0)  # What is masked must not set the range.
+    result = despeckle(filled, preset=settings, channel_axis=channel_axis, backend=backend)
+    return np.ma.array(np.where(masked, image.data, result), mask=masked.copy(), fill_value=image.fill_value)
+
+
 def _value_range(frames: Any, settings: SpeckleSettings) -> tuple[float, float]:
-    if settings.value_range:
-        if settings.needs_survey and frames.dtype.kind == "f":
-            data_range(frames[..., :3])  # It refuses NaN, which the survey would meet before the filter does.
-        return settings.value_range
-    return (0.0, 255.0) if frames.dtype == np.uint8 else range_spanning(*data_range(frames[..., :3]))
+    if settings.value_range or frames.dtype == np.uint8:
+        return settings.value_range or (0.0, 255.0)
+    ends, _ = known_range(frames[..., :3])
+    for notice in outlier_notices(frames[(0,) * (frames.ndim - 3)], ends):
+        warnings.warn(notice, stacklevel=4)
+    return range_spanning(*ends)
 
 
 def _channels_last(image: Any, channel_axis: int | None) -> Any:

@@ -1,5 +1,6 @@
 """Keeping a back end's filter in step with the frames and settings that reach it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from echolume.backends import backend_module
 from echolume.formats.clip import range_spanning
 from echolume.formats.memory import check_fits
+from echolume.formats.missing_values import is_missing, outlier_notices
 from echolume.speckle import plan
-from echolume.speckle.frames import data_range
+from echolume.speckle.gaps import blackened, check_outside_mask, known_range
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.survey import Survey
 from echolume.tissue.watch import Watch
@@ -39,15 +41,21 @@ class Engine:
 
         Without a `survey` of their clip, the frames are watched as a stream.
         """
-        value_range = self._prepare(pixels, settings, survey)
+        pixels, value_range, _ = self._prepare(pixels, settings, survey)
         return self._filter.submit(pixels, timed=timed), value_range
 
     def deliver(
         self, pixels: Any, settings: SpeckleSettings, out: Any, survey: Survey | None
     ) -> tuple[Any, Any]:
         """Like `submit`, but return the job and the array that gets its result: `out`, or a new one."""
-        self._prepare(pixels, settings, survey)
-        return self._filter.deliver(pixels, out)
+        filled, _, gaps = self._prepare(pixels, settings, survey)
+        if gaps is None:
+            return self._filter.deliver(pixels, out)
+        kept = pixels[gaps]  # `out` may be `pixels`.
+        job, result = self._filter.deliver(filled, out)
+        job.wait()
+        result[gaps] = kept
+        return job, result
 
     def deliver_another(self, pixels: Any) -> tuple[Any, Any]:
         """While `settled`, `deliver` for a frame and settings like the last. It may lack its channel axis."""
@@ -58,19 +66,28 @@ class Engine:
         if self._filter is not None:
             self._filter.forget_frames()
 
-    def _prepare(self, pixels: Any, settings: SpeckleSettings, survey: Survey | None) -> ValueRange:
-        value_range = self._value_range(pixels, settings)
+    def _prepare(
+        self, pixels: Any, settings: SpeckleSettings, survey: Survey | None
+    ) -> tuple[Any, ValueRange, Any]:
+        """The pixels to filter, their value range, and those that lack a value if there are any."""
+        value_range, has_gaps = self._value_range(pixels, settings)
+        gaps = None
+        if has_gaps:
+            gaps = is_missing(pixels[..., :3]).any(axis=-1)
+            pixels = blackened(pixels, value_range[0])
         watched = survey is None and settings.needs_survey
         ranged = bool(settings.value_range) or pixels.dtype in self._ranges
         self.settled = ranged and not watched and pixels.dtype.kind != "f"
         if watched:
             survey = self._watched(pixels, value_range, settings)
+        if has_gaps:
+            check_outside_mask(gaps, settings, survey)
         wanted = (pixels.shape, pixels.dtype, settings, value_range, survey)
         if wanted != self._configured_for:
             self._configured_for = ()
             self._configure(*wanted)
             self._configured_for = wanted
-        return value_range
+        return pixels, value_range, gaps
 
     def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> Survey:
         watching = (pixels.shape, pixels.dtype, value_range, settings.mask)
@@ -78,18 +95,19 @@ class Engine:
             self._watch, self._watching = Watch(value_range, settings.mask), watching
         return self._watch.survey_for(pixels)
 
-    def _value_range(self, pixels: Any, settings: SpeckleSettings) -> ValueRange:
-        """One range serves a whole stream, or the picture would flicker."""
+    def _value_range(self, pixels: Any, settings: SpeckleSettings) -> tuple[ValueRange, bool]:
+        """One range serves a whole stream, or the picture would flicker. Also tell if values are missing."""
         known = settings.value_range or self._ranges.get(pixels.dtype)
         if known and pixels.dtype.kind != "f":
-            return known
-        low, high = data_range(pixels[..., :3])  # For floats, this is also the check for NaN.
+            return known, False
+        (low, high), has_gaps = known_range(pixels[..., :3])
         if known:
-            return known
-        if low == high:  # A blank frame says nothing about those to come.
-            return range_spanning(low, high)
-        self._ranges[pixels.dtype] = (low, high)
-        return low, high
+            return known, has_gaps
+        if low < high:  # A blank frame says nothing about those to come.
+            self._ranges[pixels.dtype] = (low, high)
+            for notice in outlier_notices(pixels, (low, high)):
+                warnings.warn(notice, stacklevel=6)
+        return range_spanning(low, high), has_gaps
 
     def _configure(
         self,

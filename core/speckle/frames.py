@@ -1,13 +1,13 @@
 """Checking the arrays that users bring."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
 from echolume.backends import is_device_array
 from echolume.errors import InputError
+from echolume.formats.array_subclasses import check_unmasked
 from echolume.formats.clip import check_frame_size
 
 _NATIVE = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "float64")}
@@ -15,7 +15,8 @@ _NATIVE = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "f
 
 def as_pixels(image: Any) -> Any:
     """Return a NumPy or CuPy array of real numbers."""
-    if not isinstance(image, np.ndarray) and not is_device_array(image):
+    if type(image) is not np.ndarray and not is_device_array(image):
+        check_unmasked(image, "the image", "pass its data, and the pixels that count as a mask")
         try:
             image = np.asarray(image)
         except (TypeError, ValueError) as error:
@@ -43,11 +44,3 @@ def kernel_type(dtype: np.dtype) -> np.dtype:
     if native in _NATIVE:
         return native
     return np.dtype({"int8": np.int16, "float16": np.float32}.get(native.name, np.float64))
-
-
-def data_range(pixels: Any) -> tuple[float, float]:
-    """The lowest and highest value, which must be finite."""
-    low, high = float(pixels.min()), float(pixels.max())
-    if not math.isfinite(high - low):
-        raise InputError("the image holds NaN or infinite values; fill them first, as numpy.nan_to_num does")
-    return low, high

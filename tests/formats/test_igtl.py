@@ -146,6 +146,8 @@ def test_a_sub_volume_updates_its_part_of_the_frame():
         (message(image_content(B[:0])), "empty"),
         (image(np.zeros((2, 2, 5), "u1")), "5 channels"),
         (image(np.full((2, 2), np.nan, "f4")), "NaN"),
+        (image(np.array([[1, -1], [0, 0]]) * np.finfo("f8").max), "placeholder"),
+        (image(np.array([[0, 1.2e308], [0, -1.2e308]])), "placeholder"),
         (image(B, size=MAX_MESSAGE_BYTES + 1), "limit of 256 MiB"),
         (message(b"", "POLYDATA", size=2**63), "limit of 256 MiB"),
         (b"HTTP/1.1 400 Bad Request\r\n" * 9, "not OpenIGTLink"),

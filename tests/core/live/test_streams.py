@@ -181,6 +181,12 @@ def test_stopping_wakes_every_waiter(scanner, stream):
     scanner.wait_for_hang_up()
 
 
+@pytest.mark.parametrize("wild", [1e4, -1e300])
+def test_the_value_range_returns_after_a_wild_frame(fed, wild):
+    ranges = [fed.feed(np.array([[0, top]], np.float64)).clip.value_range for top in (0.9, wild, 0.9)]
+    assert ranges[0] == ranges[2] == (0, 1) and ranges[1][0] <= wild <= ranges[1][1]
+
+
 def test_the_value_range_grows_to_hold_every_frame(fed):
     ranges = [fed.feed(np.array([[0, top]], np.int16)).clip.value_range for top in (0, 200, 3000, 5, -100)]
     assert ranges == [(0, 1), (0, 255), (0, 4095), (0, 4095), (-128, 4095)]

@@ -1,0 +1,63 @@
+"""Pixels without a value. They may lie outside the mask, where they count as black and stay as they are."""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import array_module, is_device_array, on_host
+from echolume.errors import InputError
+from echolume.formats.missing_values import HOW_TO_REPLACE, KINDS, MissingValues, extremes, is_missing
+from echolume.speckle.settings import SpeckleSettings
+from echolume.tissue.marks import Outline, PixelMask
+from echolume.tissue.scan_region import OUTSIDE
+from echolume.tissue.survey import Survey
+
+
+def known_range(pixels: Any) -> tuple[tuple[float, float], bool]:
+    """The extremes of the values that are present, and whether any is missing."""
+    try:
+        return extremes(pixels), False
+    except MissingValues:
+        frames = (pixels[place] for place in np.ndindex(pixels.shape[:-3]))  # One at a time, to save memory.
+        present = (frame[~is_missing(frame)] for frame in frames)
+        ends = [end for values in present if values.size for end in extremes(values)]
+    if not ends:
+        raise InputError(f"the image holds nothing but {KINDS}")
+    return (min(ends), max(ends)), True
+
+
+def blackened(pixels: Any, black: float) -> Any:
+    """A copy in which the missing values are black."""
+    arrays = array_module("cuda" if is_device_array(pixels) else "cpu")
+    return arrays.where(is_missing(pixels), pixels.dtype.type(black), pixels)
+
+
+def check_outside_mask(gaps: Any, settings: SpeckleSettings, survey: Survey | None) -> None:
+    """`gaps` is true at a frame's pixels that lack a value."""
+    from scipy import ndimage
+
+    gaps = inside = on_host(gaps)
+    if survey is not None and settings.mask != "off":
+        outside = gaps & (survey.region.margin == OUTSIDE)
+        if settings.mask == "auto":  # The region that is found overlaps the surround a little.
+            outside = ndimage.binary_propagation(outside, np.ones((3, 3)), gaps)
+        inside = gaps & ~outside
+    if inside.any():
+        row, column = np.unravel_index(inside.argmax(), inside.shape)
+        raise MissingValues(
+            f"the image holds {KINDS} among the pixels to filter, first at row {row}, column {column}; "
+            f"leave them out with a mask, such as mask=numpy.isfinite(image), or {HOW_TO_REPLACE}"
+        )
+
+
+def without_masked_pixels(settings: SpeckleSettings, masked: np.ndarray) -> SpeckleSettings:
+    """`masked` is a masked array's mask, as (..., rows, columns, channels)."""
+    frames = masked.any(-1).reshape(-1, *masked.shape[-3:-1])
+    if (frames != frames[0]).any():
+        raise InputError("the frames of a masked array must have the same mask; filter them one at a time")
+    wanted = ~frames[0]
+    if isinstance(settings.mask, Outline | PixelMask):
+        if not settings.suits(wanted.shape):
+            return settings  # The survey names the two sizes.
+        wanted &= settings.mask.pixels()
+    return settings.changed(mask=wanted)

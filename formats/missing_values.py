@@ -1,0 +1,54 @@
+"""Floats that stand for no measurement: NaN, infinity, and the huge numbers that are put in their place."""
+
+from typing import Any
+
+import numpy as np
+
+from echolume.errors import InputError
+
+KINDS = "NaN, infinite or huge placeholder values"
+# A plain `numpy.nan_to_num` would turn infinity into such a placeholder.
+HOW_TO_REPLACE = "replace them with a value as dark as the picture's background, such as -60 in decibels"
+
+_SINGLE_MAX = float(np.finfo(np.float32).max)
+_HUGE = 1e307  # From here on, white minus black can overflow.
+_SAMPLE_SIDE, _FEWEST_SAMPLES = 64, 64
+_LEAST_SHARE = 1e-3
+
+
+class MissingValues(InputError):
+    """Pixels without a value are in the way."""
+
+
+def is_missing(values: Any) -> Any:
+    """For a number, or elementwise for a NumPy or CuPy array."""
+    size = abs(values * np.float64(1))
+    return ~(size < _HUGE) | (size == _SINGLE_MAX)
+
+
+def extremes(pixels: Any) -> tuple[float, float]:
+    """The lowest and highest value. Raises `MissingValues` if either is no measurement."""
+    low, high = float(pixels.min()), float(pixels.max())
+    if is_missing(low) or is_missing(high):
+        raise MissingValues(f"it holds {KINDS}; {HOW_TO_REPLACE}")
+    return low, high
+
+
+def outlier_notices(frame: Any, value_range: tuple[float, float]) -> list[str]:
+    """Say so if a few far values leave the rest of a float frame less than a grey level."""
+    if frame.dtype.kind != "f":
+        return []
+    down, across = (-(-side // _SAMPLE_SIDE) for side in frame.shape[:2])
+    values = frame[::down, ::across]
+    values = (values if isinstance(values, np.ndarray) else values.get()).astype(np.float64)
+    black, white = value_range
+    values = values[(black < values) & (values < white)]
+    if values.size < _FEWEST_SAMPLES:
+        return []
+    low, high = np.percentile(values, (1, 99))
+    if not 0 < high - low < _LEAST_SHARE * (white - black):
+        return []
+    return [
+        f"Its values span {black:.4g} to {white:.4g}, but nearly all lie between {low:.4g} and {high:.4g}, "
+        "where the filter hardly acts. Clip the far values first."
+    ]
