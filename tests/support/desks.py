@@ -14,7 +14,7 @@ from support.omp_tab import OmpDriver
 from support.outputs import frames_of
 from support.pursuit import sparse_problem
 from support.reference import assert_same_pixels, reference
-from support.spectrum_files import peaked, spe
+from support.spectrum_files import peaked
 from support.spectrum_tab import SpectrumDriver
 from support.volume_tab import VolumeDriver
 from support.window import Driver, pixels_of
@@ -151,8 +151,9 @@ class SpectrumDesk(Desk):
         return [200 + 30 * seed, 450, 700 - 30 * seed]
 
     def write(self, stem, seed):
-        path = stem.with_suffix(".spe")
-        path.write_bytes(spe(peaked(dict.fromkeys(self.lines(seed), 6e4)), (0, 2)))
+        path = stem.with_suffix(".txt")  # A GPU host may lack the library that reads instruments' files.
+        counts = peaked(dict.fromkeys(self.lines(seed), 6e4))
+        path.write_text("energy,counts\n" + "".join(f"{2 * at},{count}\n" for at, count in enumerate(counts)))
         return path
 
     def assert_shows(self, seed):

@@ -13,9 +13,9 @@ def valley(ui):
     return np.nan_to_num(curve[444]) / curve[440]
 
 
-def test_the_iterations_slider_pulls_the_doublet_apart(make_tab, backend, source, counts):
+def test_the_iterations_slider_pulls_the_doublet_apart(make_tab, backend, uncalibrated, counts):
     ui = make_tab(backend)
-    ui.open(source)
+    ui.open(uncalibrated)
     assert valley(ui) < 0.2
     for position in range(4000, 4, -500):
         ui.panel.iterations.slider.setValue(position)
