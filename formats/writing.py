@@ -91,7 +91,7 @@ def _numbered(target: Path, number: int, count: int) -> Path:
 
 
 def write_frames(
-    frames: Iterable[np.ndarray], target: Path, excerpt: Excerpt, record: Record, *, derived: bool = False
+    frames: Iterable[np.ndarray], target: Path, excerpt: Excerpt, record: Record, derived: bool = False
 ) -> list[str]:
     """Write an excerpt's frames one at a time, whole or not at all. Return notices on what was left out.
 

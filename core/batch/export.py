@@ -99,7 +99,8 @@ def export(
 
     with ahead(filtered(), "export", depth) as results:
         record = recipe.record(excerpt, place.fingerprint)
-        notices = write_frames(watched(results), target, excerpt, record, derived=bool(place.batch))
+        derived = bool(place.batch)
+        notices = write_frames(watched(results), target, excerpt, record, derived)
     return Saved(paths, [*clip.notices, *notices])
 
 
