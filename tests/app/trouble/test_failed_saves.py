@@ -11,10 +11,11 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
+from echolume import despeckle_file
 from echolume.app.widgets.banner import Banner
 from support.frames import speckled, stack
 from support.measuring import Measurer
-from support.outputs import frames_of, tree
+from support.outputs import frames_of, in_memory, tree
 from support.scanner import FedStream, room_for
 
 ODD = "Иванов И 超声 é"
@@ -162,14 +163,14 @@ def test_a_batch_on_a_full_disk_names_each_file_and_finishes_when_started_again(
     dialog.add([desk.write(tmp_path / f"{ODD} {seed}", seed) for seed in range(2)])
     dialog.folder.setText(str(out))
     dialog.output.format.setCurrentText("TIFF")
-    out.mkdir()
-    (out / f"{ODD} 0.tif").write_bytes(b"earlier")
+    (saved,) = despeckle_file(in_memory(stack(1)), out / f"{ODD} 0.tif", preset="classic").paths
+    earlier = saved.read_bytes()
     for mishap in (room_for(64), closed(out)):
         with mishap:
             dialog.start.click()
             desk.wait()
         assert dialog.summary.text() == "Finished: 2 failed."
-        assert [path.read_bytes() for path in out.iterdir()] == [b"earlier"]
+        assert [path.read_bytes() for path in out.iterdir()] == [earlier]
     dialog.start.click()
     desk.wait()
     for seed in range(2):
