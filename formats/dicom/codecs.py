@@ -9,6 +9,7 @@ import io
 import itertools
 import re
 import struct
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -46,7 +47,7 @@ def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
     import imagecodecs
 
     # Decoding into a buffer of the stated size refuses a stream that goes on to claim a larger one.
-    room = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
+    room: Any = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
     if stream.codec == "jpeg2000":
         frame = imagecodecs.jpeg2k_decode(packed, out=room)
     elif stream.codec == "jpegls":

@@ -28,6 +28,9 @@ def open_pixels(path: Path, header: Dataset, at: int, count: int) -> Pixels:
             setattr(header, keyword, usual)
     if header.SamplesPerPixel not in (1, 3):
         raise InputError(f"pixels of {header.SamplesPerPixel} samples are not supported")
+    photometric = header.PhotometricInterpretation
+    if header.SamplesPerPixel == 3 and not photometric.startswith(("RGB", "YBR", "MONOCHROME", "PALETTE")):
+        raise InputError(f"the photometric interpretation {photometric!r} is not supported")
     pixels = _reader(path, header, at, count)
     check_frame_count(pixels.count)
     is_colour = (header.SamplesPerPixel, header.BitsAllocated, header.PixelRepresentation) == (3, 8, 0)

@@ -12,6 +12,7 @@ from pydicom.pixels import get_decoder
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
 from echolume.formats.dicom.appearance import has_other_layout, is_grey
+from echolume.formats.dicom.elements import decimal
 from echolume.formats.dicom.header import read_meta
 from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels, transfer_syntax
 from echolume.formats.streams import Bare, Inflated, Stream
@@ -39,6 +40,10 @@ class PlainPixels(Pixels):
         length = self._length(path, self._element)
         self._follow_packing(length)
         self._follow_count(length)
+        if header.BitsStored < header.BitsAllocated and decimal(header, "HighBit") >= header.BitsStored:
+            self.notices.append(
+                f"Its High Bit does not fit its {header.BitsStored} stored bits, so the lowest were read."
+            )
 
     def _size(self, frames: int, values: int = 0) -> int:
         header = self.header
