@@ -12,13 +12,13 @@ HIDDEN_PREFIX = ".echolume-"
 
 def make_hidden_folder(parent: Path) -> Path:
     """A new, empty folder that inherits its parent's permissions."""
-    folder = parent / f"{HIDDEN_PREFIX}{secrets.token_hex(6)}"
+    folder = parent / f"{HIDDEN_PREFIX}{secrets.token_hex(4)}"
     folder.mkdir()
     return folder
 
 
 def check_writable(folder: Path) -> None:
     """Raise the `OSError` that making a file there would. `os.access` does not read access lists."""
-    probe = folder / f"{HIDDEN_PREFIX}{secrets.token_hex(6)}"
+    probe = folder / f"{HIDDEN_PREFIX}{secrets.token_hex(4)}"
     probe.touch(exist_ok=False)
     probe.unlink()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 _FORMAT, _VERSION = "echolume-record", 1
 MAX_RECORD_BYTES = 32 << 20
-RECORD_OPENING = json.dumps({"format": _FORMAT}).removesuffix("}").encode()
+RECORD_OPENING = json.dumps({"format": _FORMAT}).removesuffix("}")
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def open_output(path: Path) -> BinaryIO:
 
 def check_place(target: Path, size: int = 0) -> None:
     """Refuse, before the work is done, a folder that cannot be written or has no room for so many bytes."""
-    folder = next(filter(Path.exists, target.absolute().parents))
+    folder = next(filter(Path.exists, target.absolute().parents), target.parent)  # A drive may be missing.
     try:
         check_writable(folder)
     except OSError as error:

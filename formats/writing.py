@@ -1,6 +1,5 @@
 """The formats that can be written, and handing frames to their modules."""
 
-import contextlib
 import importlib
 import mmap
 from collections.abc import Iterable
@@ -117,18 +116,20 @@ def write_frames(
 
 def read_record(path: Path) -> Record | None:
     """How a file was made, if Echolume wrote it."""
-    with blamed_on(str(path)):
-        kind = recognise(path)
-        texts = (known.load().record_text(path) for known in FORMATS.values() if known.kind == kind)
-        return Record.from_text(next(texts, ""))
+    return Record.from_text(_record_text(path))
 
 
 def is_own_output(path: Path) -> bool:
     """Whether a file holds a record, or what is left of one after the file was cut short."""
-    with contextlib.suppress(InputError):
-        if read_record(path) is not None:
-            return True
-    if recognise(path) not in (known.kind for known in FORMATS.values()):
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(RECORD_OPENING) >= 0
+    try:
+        text = _record_text(path)
+    except InputError:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(RECORD_OPENING.encode()) >= 0
+    return RECORD_OPENING in str(text)
+
+
+def _record_text(path: Path) -> str:
+    with blamed_on(str(path)):
+        kind = recognise(path)
+        return next((known.load().record_text(path) for known in FORMATS.values() if known.kind == kind), "")

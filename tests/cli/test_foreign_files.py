@@ -73,6 +73,13 @@ def test_numbered_frames_spare_another_programs_file(run, number):
     assert {path: path.read_bytes() for path in Path("n").iterdir()} == before
 
 
+def test_a_picture_that_only_quotes_a_record_is_spared(run):
+    (ours,) = despeckle_file("cine.npy", "ours.png", frame=0, preset="classic").paths
+    with Image.open(ours) as picture:
+        picture.save("k/scan.tif", description=picture.info["Echolume"])
+    assert "scan.tif: it exists" in run("despeckle k/scan.jpg -o k --preset classic --format tiff")[1]
+
+
 def test_a_typed_name_is_replaced(run):
     save_foreign(Path("k/scan.png"), "text")
     assert run("despeckle k/scan.jpg -o k/scan.png --preset classic")[0] == 0

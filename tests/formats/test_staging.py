@@ -2,6 +2,7 @@ import errno
 import os
 import stat
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +102,9 @@ def test_one_file_that_windows_will_not_replace_keeps_the_others_too(tmp_path, c
             for path in temporary:
                 path.write_text("new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
+
+
+@pytest.mark.skipif(sys.platform != "win32" or os.path.lexists("Q:/"), reason="needs a missing drive")
+def test_a_missing_drive_cannot_be_written():
+    with pytest.raises(InputError, match="cannot be written"):
+        check_place(Path("Q:/scans/out.nii"))
