@@ -4,7 +4,6 @@ pydicom's decoders go by the header, and its choice for lossless JPEG and JPEG-L
 process on a damaged frame.
 """
 
-import contextlib
 import io
 import itertools
 import re
@@ -79,12 +78,18 @@ def decode_rle(packed: bytes, rows: int, columns: int, samples: int, size: int) 
 
 
 def _unpacked(segment: bytes, rows: int, columns: int) -> np.ndarray:
-    import imagecodecs
-
+    plane = _first_bytes(segment, rows * columns)
     # Padding may unpack to a few bytes. A whole row or column more means that the header's size is wrong.
-    room = bytearray(rows * columns + max(min(rows, columns) - 1, 1))
-    for whole in (segment, segment[:-1]):  # The byte that makes its length even may be any.
-        with contextlib.suppress(imagecodecs.PackbitsError):
-            if len(imagecodecs.packbits_decode(whole, out=room)) >= rows * columns:
-                return np.frombuffer(room, np.uint8, rows * columns).reshape(rows, columns)
-    raise InputError(f"it is damaged: a run-length coded frame does not unpack to {columns} × {rows} pixels")
+    if plane is None or _first_bytes(segment, rows * columns + max(min(rows, columns), 2)):
+        raise InputError(
+            f"it is damaged: a run-length coded frame does not unpack to {columns} × {rows} pixels"
+        )
+    return np.asarray(plane).reshape(rows, columns)
+
+
+def _first_bytes(segment: bytes, count: int) -> Image.Image | None:
+    """None if it unpacks to fewer. They make one line, since Pillow cuts a run at a line's end."""
+    try:
+        return Image.frombytes("L", (count, 1), segment, "packbits", "L")
+    except ValueError:
+        return None
