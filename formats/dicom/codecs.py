@@ -58,6 +58,8 @@ def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
         frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=room)
     if frame.shape[:2] != (stream.rows, stream.columns):  # It came a component at a time.
         frame = np.moveaxis(frame, 0, -1)
+    if frame.shape[:2] != (stream.rows, stream.columns):
+        raise InputError("it is damaged: a compressed picture does not decode to the size that it states")
     return frame
 
 
