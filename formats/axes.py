@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.durations import seconds_in
 from echolume.formats.table import Table
 
 _QUANTITIES = (
@@ -21,20 +22,13 @@ _LABELS = (
 )
 _UNITS = (
     r"[nμumck]?m|microns?|nanomet(er|re)s?|angstroms?|(1 )?cm( 1)?|[kmgt]?hz|[km]?ev|ppm|deg(rees?)?|rad"
-    r"|[mμunp]?s(ecs?)?|(milli|micro|nano|pico)?seconds?|min(utes?)?"
+    r"|([mμunp]|mu)?s(ecs?)?|(milli|micro|nano|pico)?sec(ond)?s?|min(utes?)?"
 )
 _QUALIFIERS = (
     r"in|of|no|nr|num|number|index|axis|values?|cent(er|re|ral)|mid|calibrated|photon|gamma|measured|elapsed"
     r"|sample|sampling|fast|rel(ative)?|retention|vacuum|air|band|bin|channel|low(er)?|upper|edge|flight"
 )
 _FEWEST_ROWS = 4
-_SECONDS_IN = {
-    r"s(ecs?)?|seconds?": 1.0,
-    r"ms(ecs?)?|milliseconds?": 1e-3,
-    r"[μu]s(ecs?)?|microseconds?": 1e-6,
-    r"ns(ecs?)?|nanoseconds?": 1e-9,
-    r"ps(ecs?)?|picoseconds?": 1e-12,
-}
 
 
 class Axis(NamedTuple):
@@ -50,8 +44,9 @@ class Axis(NamedTuple):
     def seconds_in_unit(self) -> float | None:
         if re.search(r"\ufffd+s\b", self.heading):  # The µ of a file that is not in UTF-8.
             return 1e-6
-        last = words_of(self.heading).rpartition(" ")[2]
-        return next((seconds for unit, seconds in _SECONDS_IN.items() if re.fullmatch(unit, last)), None)
+        words = re.sub(r"\bx?\d+ \w+", "", words_of(self.heading))  # "10 ns" is not nanoseconds.
+        units = (seconds_in(word.removeprefix("time")) for word in words.split())
+        return next((seconds for seconds in units if seconds and seconds <= 1), None)
 
     @property
     def only_numbers_rows(self) -> bool:
@@ -66,8 +61,9 @@ def words_of(heading: str) -> str:
     return re.sub(r"(?<![a-z])([km]e) v\b", r"\1v", words)
 
 
-def runs_one_way(values: np.ndarray) -> bool:
-    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+def runs_one_way(values: np.ndarray) -> np.ndarray:
+    """Whether it rises or falls throughout; of a matrix, for each column."""
+    return (values[1:] > values[:-1]).all(axis=0) | (values[1:] < values[:-1]).all(axis=0)
 
 
 def steps_evenly(values: np.ndarray, tolerance: float = 0.01) -> bool:
@@ -85,11 +81,7 @@ def without_axes(table: Table) -> tuple[Table, tuple[Axis, ...]]:
     if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
         values, lines = values[1:], lines[1:]
         notices.append("Its first row, 0, 1, 2 and so on, is taken as a heading.")
-    found = [
-        column
-        for column, name in enumerate(table.names)
-        if _is_axis(name, values[:, column], first=column == 0)
-    ]
+    found = _axis_columns(table.names, values)
     if len(found) == values.shape[1]:
         last = found.pop()
         if _names(table.names[last], _QUANTITIES) and steps_evenly(values[:, last]):
@@ -116,8 +108,17 @@ def _numbers_rows(values: np.ndarray) -> bool:
 
 def _names(heading: str, kinds: str) -> bool:
     """The whole heading must name an axis, so that "Frequency response" and "Channel 2" stay."""
-    pattern = rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}( ?({_UNITS}))?"
+    unit = rf" ?({_UNITS})( (from|since|after) \w+)?"
+    pattern = rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}({unit})?"
     return bool(re.fullmatch(pattern, words_of(heading)))
+
+
+def _axis_columns(names: tuple[str, ...], values: np.ndarray) -> list[int]:
+    found = [n for n, name in enumerate(names) if _is_axis(name, values[:, n], first=n == 0)]
+    if not found or not np.delete(runs_one_way(values), found).any():
+        return found
+    # Among decays or powers, a letter such as x or f is more likely the name of another.
+    return [n for n in found if len(names[n]) != 1 or (n == 0 and steps_evenly(values[:, 0], 0.1))]
 
 
 def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
@@ -128,6 +129,6 @@ def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
     if _names(heading, _QUANTITIES):
         # Its numbers may be rounded until some repeat, or its rows sorted by a signal.
         rising, falling = (values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()
-        return min(rising, falling) < 0.1 or steps_evenly(np.sort(values), 0.9)
+        return min(rising, falling) < 0.1 * max(rising, falling) or steps_evenly(np.sort(values), 0.9)
     enough = len(values) >= (_FEWEST_ROWS if first else 2 * _FEWEST_ROWS)
-    return enough and _names(heading, f"{_LABELS}|{_UNITS}") and runs_one_way(values)
+    return enough and _names(heading, f"{_LABELS}|{_UNITS}") and bool(runs_one_way(values))

@@ -11,6 +11,7 @@ from echolume.errors import InputError
 NUMBER = r"[-+]?(?:[.,]?[0-9][0-9.,]*+(?:[eEdD][-+]?[0-9]++)?|(?i:nan|inf(?:inity)?))"
 _GAP_IN_NUMBER = re.compile(r"(?<=\d)['’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
 _FORTRAN_EXPONENT = str.maketrans("dD", "ee")
+_SCIENTIFIC = re.compile(r"([.,])\d+[eE]").search  # No thousands are grouped before an exponent.
 _NAMES = {".": "point", ",": "comma"}
 
 
@@ -52,6 +53,8 @@ def _decimal_mark(rows: Sequence[str], lines: np.ndarray, separator: str) -> str
         raise InputError(f"neither a decimal point nor a decimal comma explains all its numbers: see {cells}")
     if objections:
         return "," if "." in objections else "."
+    if scientific := next(filter(None, map(_SCIENTIFIC, rows)), None):
+        return scientific[1]
     # Every marked number has three digits after its mark. Among whole numbers, they may be thousands.
     mark = marks[-1]
     columns = zip(*(row.split("\t") for row in rows), strict=True)

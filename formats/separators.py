@@ -56,7 +56,7 @@ def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
     if not pairs:
         return True
     wholes, fractions = ([pair[part] for pair in pairs] for part in (1, 2))
-    if _is_axis(wholes) or _is_axis(fractions):
+    if _steps_evenly(wholes) or _steps_evenly(fractions):
         return False
     if any(re.match(r"0\d", fraction) for fraction in fractions) or "-0" in wholes:
         return True
@@ -70,6 +70,8 @@ def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
     else:
         decimal = not any(fraction.endswith("0") and fraction != "0" for fraction in fractions)
     decimal = decimal or any(pair[3] for pair in pairs)
+    if not decimal and (_runs_one_way(wholes) or _runs_one_way(fractions)):
+        return False
     example = pairs[0].string.strip()[:40]
     if decimal:
         notices.append(
@@ -82,11 +84,16 @@ def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
     return decimal
 
 
-def _is_axis(cells: list[str]) -> bool:
-    """Channels step evenly, in whatever order they were sorted. Energies rise or fall throughout."""
+def _steps_evenly(cells: list[str]) -> bool:
+    """As channels do, in whatever order they were sorted."""
     values = np.array(cells, float)
     with np.errstate(all="ignore"):
-        steps, sorted_steps = np.diff(values), np.diff(np.sort(values))
-        if len(values) < _TOO_FEW_TO_TELL:
-            return bool(steps.all() and (steps == steps[:1]).all())
-        return bool((sorted_steps == 1).all() or max((steps > 0).mean(), (steps < 0).mean()) > 0.98)
+        steps = np.diff(values if len(values) < _TOO_FEW_TO_TELL else np.sort(values))
+        # A channel may be missing, which the reader of spectra then names.
+        return bool(not len(steps) or (steps[0] and (steps == steps[0]).mean() > 0.98))
+
+
+def _runs_one_way(cells: list[str]) -> bool:
+    with np.errstate(all="ignore"):
+        steps = np.diff(np.array(cells, float))
+    return bool(len(cells) >= _TOO_FEW_TO_TELL and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)

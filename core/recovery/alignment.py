@@ -6,6 +6,7 @@ from echolume.formats.arrays import Arrays, array_kind
 from echolume.formats.axes import Axis, runs_one_way, steps_evenly
 
 _FEWEST_ROWS = 6  # Fewer numbers may run one way by chance.
+_MOST_AXES = 2
 
 
 def aligned(
@@ -13,19 +14,19 @@ def aligned(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The matrix and signals that were read from these files, with the same rows and without an axis."""
     own, theirs = _axis(dictionary, len(matrix)), _axis(measurements, len(matrix))
-    # An axis without a known name shows by being in both files.
-    places = _first_column(matrix) if own is None else own.values
-    their_places = _first_column(signals) if theirs is None else theirs.values
-    in_tables = bool(dictionary.axes or measurements.axes) or array_kind(dictionary.path) == "table"
-    if in_tables and places is not None and their_places is not None and _same(places, their_places):
-        if own is None:
-            matrix, own = matrix[:, 1:], Axis("", places)
-            notices.append("The dictionary's first column is the signals' axis, and is left out.")
-        if theirs is None:
-            signals, theirs = signals[:, 1:], Axis("", their_places)
-            notices.append("The first signal is the dictionary's axis, and is left out.")
+    if measurements.axes or array_kind(dictionary.path) == "table":
+        # An axis without a known name shows by being in both files.
+        ours, others = _possible_axes(matrix), _possible_axes(signals)
+        atoms = _matching(ours, [*others.values(), *(axis.values for axis in measurements.axes)])
+        spare = _matching(others, [*ours.values(), *(axis.values for axis in dictionary.axes)])
+        if atoms:
+            matrix, own = np.delete(matrix, atoms, axis=1), own or Axis("", ours[atoms[0]])
+            notices += [f"Atom {n} is an axis that the signals have too, and is left out." for n in atoms]
+        if spare:
+            signals, theirs = np.delete(signals, spare, axis=1), theirs or Axis("", others[spare[0]])
+            notices += [f"Signal {n} is an axis that the dictionary has too, and is left out." for n in spare]
     for axis, values, role in ((own, matrix, "Atom"), (theirs, signals, "Signal")):
-        if axis is None and _first_column(values) is not None and steps_evenly(values[:, 0]):
+        if axis is None and 0 in _possible_axes(values) and steps_evenly(values[:, 0]):
             notices.append(
                 f"{role} 0 steps evenly. If it is an axis, remove it, or head it as one in a table."
             )
@@ -39,10 +40,22 @@ def _axis(arrays: Arrays, rows: int) -> Axis | None:
     return axes[0] if axes else None
 
 
-def _first_column(values: np.ndarray) -> np.ndarray | None:
-    """If it could be an axis."""
-    possible = len(values) >= _FEWEST_ROWS and values.shape[1] > 1 and runs_one_way(values[:, 0])
-    return values[:, 0].astype(float) if possible else None
+def _possible_axes(values: np.ndarray) -> dict[int, np.ndarray]:
+    """Columns that step evenly, and a first that runs one way. Decays and cosines are not among them."""
+    if len(values) < _FEWEST_ROWS or values.shape[1] < 2:
+        return {}
+    columns = np.flatnonzero(runs_one_way(values)).tolist()
+    first_stands_out = len(columns) == 1 or values[-1, 0] > values[0, 0]
+    found = [n for n in columns if steps_evenly(values[:, n], 0.5) or (n == 0 and first_stands_out)]
+    return {n: values[:, n].astype(float) for n in found[: min(_MOST_AXES, values.shape[1] - 1)]}
+
+
+def _matching(columns: dict[int, np.ndarray], others: list[np.ndarray]) -> list[int]:
+    return [
+        column
+        for column, values in columns.items()
+        if any(len(other) == len(values) and _same(values, other) for other in others)
+    ]
 
 
 def _same(one: np.ndarray, other: np.ndarray) -> bool:

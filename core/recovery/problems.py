@@ -88,7 +88,8 @@ def problem_from(dictionary: Arrays, measurements: Arrays) -> Problem:
     notices = [f"{it.path.name}: {notice}" for it in (dictionary, measurements) for notice in it.notices]
     (m, n), files = matrix.shape, tuple(dict.fromkeys((measurements.path, dictionary.path)))
     if len(signals) != m == signals.shape[1]:
-        notices += ["Each row of the measurements is taken as a signal."] * (len(signals) > 1)
+        if len(signals) > 1:
+            notices.append("Each row of the measurements is taken as a signal.")
         signals = signals.T
     if len(signals) != m:
         turned = "; its transpose would fit" * (n in signals.shape)

@@ -42,7 +42,8 @@ def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
     values, notices = arrays.only(LINE_NAMES, "lines"), list(arrays.notices)
     wide = len(values) < values.shape[1] and not _times(arrays, len(values))
     if lines_in == "rows" or (lines_in == "auto" and wide):
-        notices += ["Each row is taken as a line."] * (lines_in == "auto" and len(values) > 1)
+        if lines_in == "auto" and len(values) > 1:
+            notices.append("Each row is taken as a line.")
         values = values.T
     if len(values) < _FEWEST_SAMPLES:
         raise InputError(f"{arrays.path}: a line needs at least {_FEWEST_SAMPLES} samples, not {len(values)}")
@@ -118,9 +119,10 @@ def _rate_of(axis: Axis, notices: list[str]) -> float | None:
     if not steps_evenly(times, _ROUNDING):
         notices.append("Its times do not step evenly, so they give no sampling rate. Are samples missing?")
         return None
-    step = (times[-1] - times[0]) / (len(times) - 1)
+    step = np.polyfit(np.arange(len(times)), times - times[0], 1)[0]  # The times may be rounded.
     if unit is None and step > _LONGEST_STEP:
-        notices += ["Its times have no unit. Head them with one, as in time_us."] * axis.is_time
+        if axis.is_time:
+            notices.append("Its times have no unit. Head them with one, as in time_us.")
         return None
     rate = float(f"{1e-6 / (step * (unit or 1)):.6g}")
     notices.append(f"Its times give a sampling rate of {rate:g} MHz.")

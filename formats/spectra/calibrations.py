@@ -63,10 +63,12 @@ def polynomial_edges(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
 
 
 def fitted_edges(points: np.ndarray, bounds: np.ndarray, *, degree: int = 2) -> np.ndarray | None:
-    """Through rows of (channel, energy). Rows of zeros are unused places."""
-    channels, energies = points[points.any(axis=1)].T
-    if not len(channels):
+    """Through rows of (channel, energy). Rows of zeros are unused places, but the first is a point."""
+    used = points.any(axis=1)
+    if not used.any():
         return None
+    used[0] = True
+    channels, energies = points[used].T
     if not (abs(points) < 1e30).all():
         raise Unusable("has a point that is out of range")
     if (places := len(np.unique(channels))) < 2:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.axes import words_of
 from echolume.formats.clip import positive
 from echolume.formats.spectra import headings
 from echolume.formats.spectra.calibrations import edges_around
@@ -19,10 +18,10 @@ from echolume.formats.table import Table, read_table
 
 _MAX_BYTES = 32_000_000
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.
-_UPPER = re.compile(r"\b(upper|high(?! gain)|hi|max|e?max|end|right|to|stop)\b").search
-_LOWER = re.compile(r"\b(lower|low(?! gain)|lo|e?min|start|left|from|edges?)\b").search
 _UNIT_IN_BRACKETS = re.compile(r"(?i)[(\[]([km]?ev)[)\]]").search  # Where spaces hide which heading is whose.
-_CALIBRATION = re.compile(r"(?i)(calib|coeff|slope|gain|kev ?(/|per) ?ch)[^\n]{0,40}\d[.,]\d").search
+_CALIBRATION = re.compile(
+    r"(?i)(calib|coeff|slope|offset)(?!.{0,20}date).{0,40}\d[.,]\d|kev ?(/|per) ?ch"
+).search
 
 
 def read_records(path: Path) -> list[Record]:
@@ -130,8 +129,9 @@ def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray
         notices.append("The energies are just the channel numbers, so the spectrum is taken as uncalibrated.")
         return None
     energies = energies * KEV_IN[unit or "kev"]
-    if _UPPER(words_of(heading)):
+    edge = headings.energy_edge(heading)
+    if edge == "upper":
         return np.r_[2 * energies[0] - energies[1], energies]
-    if _LOWER(words_of(heading)):
+    if edge == "lower":
         return np.r_[energies, 2 * energies[-1] - energies[-2]]
     return edges_around(energies)

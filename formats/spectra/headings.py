@@ -10,19 +10,21 @@ from echolume.formats.table import Table
 
 # Each must be a whole word of the heading. The first that is found is the column's meaning.
 _WORDS = {
-    "other": r"err(ors?)?|erreur|\w*fehler|unc|uncert\w*|sigma|std(ev|dev|err)?|sd|variance|unfolded"
-    r"|continuum|refolded|residuals?|fwhm|widths?|cumulative",
-    "background": r"background\w*|back|bk?gd?|bkgnd|bck?g|untergrund\w*",
+    "other": r"(counts?|[xy])?(err|errors?|errs)(counts?)?|erreur|\w*fehler|unc|uncert\w*|sigmas?"
+    r"|std(ev|dev|err)?|sd|variance|unfolded|continuum|refolded|residuals?|fwhm|widths?|cumulative",
+    "background": r"back(g\w*)?|(bk?gd?|bkgnd|bck?g)(counts?)?|(unter|hinter)grund\w*",
     "counts": r"(raw|net|gross|total|n)?counts?(rate)?|cts|cnts?|cp[sm]|data|intens\w*|rates?|events"
     r"|\w*impuls\w*|coups|cuentas|conteggi|\w*zahl(rate|ung|ungen)?|^[yn]$",
-    "energy": r"energ(y|ies|ie|ia|i)(kev|mev)?|\w+energie|e?[km]?ev|^e$",
+    "energy": r"\w*energ\w*|e?[km]?ev|^e$",
     "channel": r"channels?|chan|chn?|chnl|[ck]anal(e|nummer|nr)?|bins?|index|adc|^no|^nr",
 }
 _UNNAMED = re.compile(r"(x|[a-d]|(col|column|v|var|field|unnamed)? ?\d*)").fullmatch
-# What follows "per" is a divisor, and a subtracted background is not in the column.
+# These do not say what is in the column: a divisor, where it came from, its step, a subtracted background.
 _ASIDE = re.compile(
-    r"\bper \w+|\b(no|without|minus|less) (background|bk?g)|\b(background|bk?g) (sub|corr|rem|free)\w*"
+    r"\bper \w+|\b(?<=energy )(of|from) channels?|\bwidth \d.*"
+    r"|\b(no|without|minus|less) (background|bk?g)|\b(background|bk?g) (sub|corr|rem|free)\w*"
 )
+_PLAIN_ENERGY = re.compile(rf"\b({_WORDS['energy']}|{_WORDS['channel']}|e|in|of|calibrated)\b ?")
 _RATE = re.compile(r"\b(cp[sm]|\w*rates?|(per|counts|cts) (s|sec|second|min|minute|[km]ev))\b").search
 
 
@@ -37,6 +39,16 @@ def is_rate(heading: str) -> bool:
 def energy_unit(heading: str) -> str | None:
     unit = re.search(r"\b(?:energy|e)??([km]?ev)\b", words_of(heading))
     return unit[1] if unit else None
+
+
+def energy_edge(heading: str) -> str | None:
+    """Gives "lower" or "upper". A word such as "to" or "left" names an edge only where it stands alone."""
+    words = _PLAIN_ENERGY.sub("", _ASIDE.sub("", words_of(heading))).strip()
+    if re.search(r"\bupper\b|^(high|hi|e?max|end|right|to|stop)( edges?| limit| bound\w*)?$", words):
+        return "upper"
+    if re.search(r"\b(lower|edges?)\b|^(low|lo|e?min|start|left|from)( limit| bound\w*)?$", words):
+        return "lower"
+    return None
 
 
 def meanings_of(table: Table) -> list[str]:
@@ -59,6 +71,11 @@ def meanings_of(table: Table) -> list[str]:
         named = all(meanings[column] == "unknown" for column in left)
         if has_axis and (len(left) == 1 or named):
             meanings = ["counts" if column in left else meaning for column, meaning in enumerate(meanings)]
+    if "counts" not in meanings:  # Errors are fractions, so "Counts (Cs-137 std)" holds counts.
+        for column, name in enumerate(table.names):
+            said = meanings[column] == "other" and _has(words_of(name), "counts")
+            if said and _is_whole(table.values[:, column]) and not _mostly_one_way(table.values[:, column]):
+                meanings[column] = "counts"
     if not {"counts", "background"} & set(meanings):
         raise InputError(
             f"it is unclear which of its {len(meanings)} columns holds the counts; "
@@ -71,20 +88,38 @@ def _meaning(heading: str, values: np.ndarray) -> str:
     if heading.strip() == "#":
         return "channel"
     words = _ASIDE.sub("", words_of(heading)).strip()
-    found = [meaning for meaning, pattern in _WORDS.items() if re.search(rf"\b({pattern})\b", words)]
+    found = [meaning for meaning in _WORDS if _has(words, meaning)]
     if not found:
         return "unnamed" if is_unnamed(heading) else "unknown"
     if found[0] in ("counts", "background") and steps_evenly(values, 0.9):  # As in "Energy data", or "N".
         found = [meaning for meaning in found if meaning in ("energy", "channel")] or found
         found = ["channel"] if words == "n" else found
+    if found[0] in ("energy", "channel") and _scatters(values):
+        return "unknown"  # As in "Bin content", "Energy spectrum" or "Cs-137 662 keV".
     if found[0] == "energy" and not energy_unit(heading):
         if re.search(r"\b(ch|chn|channels?|adc)$", words):
-            return "channel" if (values == np.round(values)).all() else "axis"
+            return "channel" if _is_whole(values) else "axis"
         if re.search(r"\b(uncalibrated|a u|au|arb\w*|m?v|j|nm)\b", words):
             return "axis"
-    if found[0] == "energy" and re.search(r"\d [km]?ev", words) and not _mostly_one_way(values):
-        return "unknown"  # A source's name, as in "Cs-137 662 keV".
     return found[0]
+
+
+def _has(words: str, meaning: str) -> bool:
+    return bool(re.search(rf"\b({_WORDS[meaning]})\b", words))
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def _scatters(values: np.ndarray) -> bool:
+    """Whether it goes up and down as counts do, and is no axis of a sheet that was sorted by them."""
+    values = values[np.isfinite(values)]
+    if len(values) < 3 or min((values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()) < 0.02:
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.diff(np.sort(values))
+        return bool((abs(np.log(steps / np.median(steps))) < 1).mean() < 0.9)
 
 
 def _mostly_one_way(values: np.ndarray) -> bool:

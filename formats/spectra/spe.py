@@ -17,18 +17,20 @@ from echolume.formats.spectra import calibrations
 from echolume.formats.spectra.calibrations import Calibration, Unusable
 from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum
+from echolume.formats.spelling import misspelling_notices
 
 Fields = dict[str, str]
 
-_FIELD = re.compile(r"(?m)^[ \t]*\$(\w+):")
-_UNIT = re.compile(r"(?<=[\d\s])[(\[]?(?![eE][-+]?\d)([^\W\d_]\S*?)[)\]]?\Z")
+_FIELD = re.compile(r"(?m)^[ \t]*\$([A-Za-z_][^:\n]{0,40}+)(?::|$)")
+_UNIT = re.compile(r"(?<=[\d\s])[(\[]?(?![eEdD][-+]?\d)([^\W\d_]\S*?)[)\]]?\Z")
+_USUAL = ("MEAS_TIM", "MCA_CAL", "ENER_FIT")
 _POINTS = ("ENER_TABLE", "ENER_DATA_X", "MCA_CAL_DATA", "ENER_DATA")
 _COPIES = 40  # Of the file, if it is all short fields.
 
 
 def read_records(path: Path) -> list[Record]:
     check_fits(_COPIES * path.stat().st_size, "reading it")
-    text = path.read_text(encoding="utf-8-sig", errors="replace").partition("\x1a")[0]
+    text = path.read_text(encoding="utf-8-sig", errors="replace").partition("\x1a")[0].rstrip("\0")
     found = list(_records(text))
     if not found:
         raise InputError("it has no $DATA block")
@@ -41,7 +43,7 @@ def read_records(path: Path) -> list[Record]:
 def _records(text: str) -> Iterator[Fields]:
     """A record ends at $ENDRECORD; or, in files that were joined, where its first field comes again."""
     parts = _FIELD.split(re.sub(r"(?m)^END\s*\Z", "", text))
-    names = [name.upper() for name in parts[1::2]]
+    names = [name.strip().upper() for name in parts[1::2]]
     to_come = names.count("DATA")
     fields: Fields = {}
     for name, content in zip(names, parts[2::2], strict=True):
@@ -60,7 +62,7 @@ def _label(number: int, fields: Fields) -> str:
 
 
 def _spectrum(fields: Fields) -> Spectrum:
-    notices: list[str] = []
+    notices = misspelling_notices(fields, (f"${name}" for name in _USUAL if name not in fields))
     first, counts = _counts(fields["DATA"], notices)
     bounds = calibrations.bounds_of(first, len(counts), notices)
     edges = calibrations.first_usable(_calibrations(fields, bounds), notices)
@@ -98,7 +100,7 @@ def _counts(block: str, notices: list[str]) -> tuple[int, np.ndarray]:
 def _numbers(text: str) -> np.ndarray:
     """A comma is a decimal mark, unless the numbers have points or nothing else parts them."""
     words = []
-    for line in text.splitlines()[: MAX_CHANNELS + 2]:
+    for line in text.upper().replace("D", "E").splitlines()[: MAX_CHANNELS + 2]:
         decimal = "." not in line and re.search(r"\d[ \t;]+[-+\d]", line)
         words += line.replace(",", "." if decimal else " ").replace(";", " ").split()
     try:
@@ -147,7 +149,7 @@ def _calibrations(fields: Fields, bounds: np.ndarray) -> dict[str, Calibration]:
 
     def from_line() -> np.ndarray | None:
         terms = _numbers(line)
-        if _is_start_of(terms, full):
+        if not terms.any() or _is_start_of(terms, full):
             return None
         return calibrations.polynomial_edges(terms * _kev_in(line_unit), bounds)
 

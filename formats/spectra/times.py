@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from echolume.formats.axes import words_of
 from echolume.formats.clip import positive
+from echolume.formats.durations import Unclear, parse_duration, seconds_in
 from echolume.formats.separators import cells_of
-from echolume.formats.spectra.durations import Unclear, parse_duration, seconds_in
 from echolume.formats.table import Table
 
 _MOST_LINES, _LONGEST_LINE = 2000, 1000
 _NAMES = {
-    "live": r"live[ -]?time|\blive(?= ?[:=(\[,;\t])|\b(?:t live|lt)\b|lebe?n[ds]zeit|temps (?:actif|vif)",
+    "live": r"live[ -]?time|\blive(?= ?[:=(\[,;\t])|\bt live\b|\blt(?= ?[:=(\[])|^\W*lt\b"
+    r"|lebe?n[ds]zeit|temps (?:actif|vif)",
     "real": r"(?:real|true|clock)[ -]?time|\breal(?= ?[:=(\[,;\t])|\bt real\b|echtzeit|temps r[eé]el",
     "measuring": r"(?:total|elapsed|measur\w*|meas\.?|acq\w*\.?|count\w*|collection)[ -]?time"
     r"|duration|messzeit",
@@ -22,16 +23,22 @@ _NAMES = {
 _LABEL = re.compile("|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items()))
 _BOTH = re.compile(r"(live|real)(?: ?time)? ?(?:/|&|and) ?(live|real) ?time(\D*)(.*)")
 _VALUE = re.compile(r"-?\.?\d|\bpt?\d")
-_PRESET = re.compile(r"\b(pre ?set|preset\w+|limit|target|max|maximum|planned|requested|remaining|vorwahl)")
+_PRESET = re.compile(r"\b(pre ?set|vorwahl|planned|requested|remaining)")
+_LIMIT = re.compile(r"\b(set|limit|target|max|maximum)\W*$")  # Only beside the label: a target may be named.
+_MARKED_PRESET = re.compile(r"[^(\[]*[(\[]preset[)\]]")
 _OF_BACKGROUND = re.compile(r"\b(background|bk?g|bkgd|untergrund)\b")
 _OF_ANOTHER = re.compile(r"\b(neutrons?|fast|input)\b")
-_FILLERS = re.compile(r"in|of|is|was|the|total|elapsed|actual|measured|duration|gamma|sample|spectrum|mm|ss")
+_FILLERS = re.compile(
+    r"in|of|is|was|the|total|elapsed|actual|measured|corrected|value|about|approx|duration"
+    r"|detector|gamma|sample|spectrum|mm|ss"
+)
 
 
 class _Statement(NamedTuple):
     """A label, with the words that lead up to it, those between it and its value, and the value."""
 
     kind: str
+    label: str
     before: str
     between: str
     value: str
@@ -48,22 +55,25 @@ def times_of(
             lines = tuple(line.replace(name, "") for line in lines)
     shared = list(_statements(lines, table.separator))
     of_background = [each for each in shared if _OF_BACKGROUND.search(f"{each.before} {each.between}")]
+    others = [each for each in shared if each not in of_background]
     if background and of_background:
         shared = of_background
+    elif of_background and not others and len(spectra) == 1:
+        notices.append("It states only a background's time, which is taken for its own.")
     else:
-        shared = [each for each in shared if each not in of_background]
+        shared = others
     place = spectra.index(column), len(spectra)
 
-    def time(kind: str) -> float | None:
+    def time(kind: str, notices: list[str]) -> float | None:
         found = [each for each in heading if each.kind == kind] or [
             each for each in shared if each.kind == kind
         ]
         return _agreed(found, place, table.separator, notices)
 
-    live, real = time("live"), time("real")
+    live, real = time("live", notices), time("real", notices)
     if live and real:
         return live, real
-    measuring = time("measuring")
+    measuring = time("measuring", [] if live else notices)  # Beside a live time, it is often a date.
     if measuring and not any(each.kind in ("live", "dead") for each in heading + shared):
         notices.append(f"It states no live time, so its measuring time, {measuring:g} s, is taken for that.")
         live = measuring
@@ -91,7 +101,8 @@ def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
             if not _VALUE.search(after):
                 after = _value_below(line, label.start(), below, separator)
             if value := _VALUE.search(after):
-                yield _Statement(str(label.lastgroup), before, after[: value.start()], after[value.start() :])
+                between, text = after[: value.start()], after[value.start() :]
+                yield _Statement(str(label.lastgroup), label[0], before, between, text)
 
 
 def _unpaired(line: str) -> str:
@@ -127,8 +138,6 @@ def _agreed(
     """The one length that the statements give. A preset is what was asked for, not what was measured."""
     lengths, doubts = [], []
     for each in statements:
-        if _OF_ANOTHER.search(each.before):
-            continue
         try:
             lengths.append(_seconds(each, _own_cell(each, place, separator), separator))
         except Unclear as cause:
@@ -137,8 +146,10 @@ def _agreed(
         both = f"{min(lengths):g} s and {max(lengths):g} s"
         notices.append(f"The {statements[0].kind} time is not used: it is given as both {both}.")
         return None
-    notices += [] if lengths else doubts[:1]
-    return positive(lengths[0]) if lengths else None
+    if lengths:
+        return positive(lengths[0])
+    notices += doubts[:1]
+    return None
 
 
 def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> str:
@@ -160,13 +171,15 @@ def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> 
 
 
 def _seconds(statement: _Statement, value: str, separator: str) -> float:
-    if _PRESET.search(f"{statement.before} {statement.between}") or re.match(
-        r"[^(\[]*[(\[]preset[)\]]", value
-    ):
+    if another := _OF_ANOTHER.search(statement.before):
+        raise Unclear(f"it is marked {another[0]!r}")
+    beside = (statement.before, statement.between)
+    if any(_PRESET.search(it) or _LIMIT.search(it) for it in beside) or _MARKED_PRESET.match(value):
         raise Unclear("it is a preset, and the measurement may have ended sooner")
     if re.search(r"[(\[][^)\]]*$", statement.between) and re.search(r"[)\]]\W+\d", value):
         raise Unclear("its unit is not understood")
-    if statement.kind == "measuring" and re.match(r"([01]?\d|2[0-3]):", value):
+    may_be_start = statement.kind == "measuring" and not re.match("duration|total|elapsed", statement.label)
+    if may_be_start and re.match(r"(0?[1-9]|1\d|2[0-3]):", value):
         raise Unclear("it may be a time of day")
     words = re.findall(r"[^\W\d_]+|%", statement.between.replace("hh", "h").replace("mm:ss", "min"))
     if strange := [

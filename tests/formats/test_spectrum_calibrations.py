@@ -29,6 +29,10 @@ def spe(fields):
     return files.spe(COUNTS) + fields.encode()
 
 
+def test_a_misspelt_field_of_an_spe_file_gets_a_notice(read):
+    assert "'$ENER_FIT'" in read(spe("$ENERGY_FIT:\n5 2.5")).notices[0]
+
+
 def centres(spectrum):
     return (spectrum.edges[1:] + spectrum.edges[:-1]) / 2
 
@@ -49,6 +53,8 @@ def centres(spectrum):
         ("$ENER_DATA:\n2\n0 5\n200 505", LINE),
         ("$ENER_DATA_X:\n3\n0 5\n100 265\n200 545", CURVE),
         ("$ENER_TABLE:\n256\n" + "\n".join(f"{x} {energy}" for x, energy in enumerate(CURVE)), CURVE),
+        ("$ENER_DATA:\n2\n0 0\n200 500", LINE - 5),
+        ("$ENER_FIT :\n5.0D+00 2.5D+00\n$TEMPERATURE (C):\n20\n$ENDRECORD\n\0\0", LINE),
         ("$GAIN_OFFSET_XIA:\n5 2.5", LINE),
         ("$IDENTIFY_PARAMETER:\nEnergieeichung_Steigung:\n2.5\nEnergieeichung_Offset:\n5", LINE),
     ],

@@ -36,6 +36,11 @@ def read(tmp_path):
         ("E (keV)", "Cs-137 662 keV"),
         ("Énergie (keV)", "Coups"),
         ("Energie/keV", "Nettoimpulse"),
+        ("gammaenergy", "Bin content"),
+        ("Energy from channel", "Energy spectrum"),
+        ("Energy (keV) 0 to 3000", "Counts (Cs-137 std)"),
+        ("Energy (keV) left detector", "Counts"),
+        ("Energy (keV) bin width 2", "Counts"),
     ],
 )
 def test_headings_are_matched_as_words(read, energy, counts):
@@ -63,6 +68,22 @@ def test_counts_come_before_a_rate_and_a_rate_gets_a_notice(read):
     table = "Channel,Count rate (cps),Counts", CHANNELS, COUNTS * 7, COUNTS
     assert read(*table).counts.tolist() == COUNTS.tolist()
     assert "as if it were counts" in read(*table, record=1).notices[0]
+
+
+def test_errors_and_a_background_are_not_taken_for_the_counts(read):
+    spectrum = read("Channel,Count errs,Backgr.,Bin content", CHANNELS, COUNTS**0.5, COUNTS // 9, COUNTS)
+    assert spectrum.counts.tolist() == COUNTS.tolist() and spectrum.records == ("Bin content", "Backgr.")
+
+
+def test_dates_and_an_amplifiers_gain_get_no_notice(read):
+    title = "Calibration date: 01.02.2020\nFine gain: 0.75\nAcquisition time: 10:32:05\nLive time: 300"
+    assert not read(f"{title}\nChannel,Counts", CHANNELS, COUNTS).notices
+
+
+@pytest.mark.parametrize("title", ["Background live time: 600 s", "Duration: 0:10:00", "Total time 00:10:00"])
+def test_the_only_time_that_is_stated_is_used_with_a_notice(read, title):
+    spectrum = read(f"{title}\nChannel,Counts", CHANNELS, COUNTS)
+    assert spectrum.live_time == 600 and "is taken for" in spectrum.notices[0]
 
 
 def test_a_calibration_above_the_table_gets_a_notice(read):
@@ -95,6 +116,7 @@ def test_a_calibration_above_the_table_gets_a_notice(read):
                     "720:00 min",
                     "PT12H",
                 ),
+                *("720 ± 1 min", "12-hour", "P0Y0M0DT12H", "about 12 h"),
                 *("43200 Real time: 43300", "43200 s (preset: 86400 s)", "43200 Detector: NaI", "12 [h]"),
             )
         ),
@@ -106,6 +128,8 @@ def test_a_calibration_above_the_table_gets_a_notice(read):
         "Preset (live time): 86400\nLive time: 43200",
         "Background\nLive time: 43200",
         "Mode,Live time\nChannels,256\nLive time,43200",
+        "Target: Cs-137 live time: 43200",
+        "Set live time: 86400\nLive time (corrected): 43200\nDetector: LT 20",
         "Real time,Live time\n12.5 h,12 h",
         "Preset live time: 86400 s\nLive time: 43200 s",
         "PresetLiveTime,86400\nLiveTime,43200",
@@ -129,6 +153,10 @@ def test_a_live_time_is_read_in_every_spelling(read, title):
         ("Live time: 12:30", "hours and minutes"),
         ("Live time: 12:00:00 PM", "time of day"),
         ("Live time: 1 h 30", "no unit"),
+        ("Live time: 11 1/2 h", "no length of time"),
+        ("Live time: ½ day", "no length of time"),
+        ("Live time: 720'", "no length of time"),
+        ("Neutron live time: 300 s", "'neutron'"),
         ("Live time: 98 %", "'%' is no unit"),
         ("Live time (ticks): 15000", "'ticks' is no unit"),
         ("Live time: 2 fortnights", "'fortnights' is no unit"),

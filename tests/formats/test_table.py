@@ -94,7 +94,7 @@ def test_limits_refuse(tmp_path):
 
 
 @pytest.mark.parametrize("heading", ["", "y\n", "Run 5\n\nAmplitude, mV\n"])
-@pytest.mark.parametrize("style", [".1f", ".2f", "g", ".4e"])
+@pytest.mark.parametrize("style", [".1f", ".2f", "g", ".3e"])
 @pytest.mark.parametrize("rows", [5, 200])
 @pytest.mark.parametrize("mean", [0, 50])
 def test_one_column_of_decimal_commas_is_one_column(heading, style, rows, mean):
@@ -108,6 +108,8 @@ def test_one_column_of_decimal_commas_is_one_column(heading, style, rows, mean):
     [
         ("12,3\n11,7\n14,1", [12.3], "taken for a decimal mark"),
         ("987,5\n1.234,25\n12,5", [987.5], "taken for a decimal mark"),
+        ("".join(f"{12.3 + 1.37 * n:.1f}\n" for n in range(20)).replace(".", ","), [12.3], "decimal mark"),
+        ("".join(f"{round(5 + 2.5 * n)},{n * n % 31}\n" for n in range(40)), [5, 0], ""),
         ("12,3\n11,07\n14,1", [12.3], ""),
         ("a,b\n12,3\n11,7\n14,1", [12, 3], ""),
         ("12,3\n11,-7\n14,1", [12, 3], ""),

@@ -54,6 +54,24 @@ def test_an_axis_of_any_name_shows_by_being_in_both_files(saved, headings):
     )
 
 
+def test_an_axis_of_any_name_may_come_last(saved):
+    assert_clean(problem_from(saved("d.csv", "a,b,c,age", ATOMS, NM), saved("y.csv", "y,age", SIGNAL, NM)))
+
+
+@pytest.mark.parametrize(
+    ("heading", "atoms"),
+    [
+        ("a,b,c,d,e,f", np.exp(-np.outer(np.linspace(0, 1, 20), np.arange(2, 8)))),
+        ("", np.cos(np.pi * np.outer(np.arange(20) + 0.5, np.arange(6)) / 20)),
+        ("energy,time,c", np.eye(20)[:, 3:6]),
+    ],
+    ids=["decays", "cosines", "spikes"],
+)
+def test_atoms_stay_even_as_their_own_signals(saved, heading, atoms):
+    problem = problem_from(saved("d.csv", heading, atoms), saved("y.csv", heading, atoms))
+    assert problem.dictionary.shape == problem.signals.shape == atoms.shape and not problem.notices
+
+
 @pytest.mark.parametrize("name", ["Frequency response", "Channel 2", "ramp", ""])
 def test_an_atom_that_only_resembles_an_axis_is_kept_with_a_notice(saved, name):
     problem = problem_from(saved("d.csv", name and f"{name},a,b,c", NM, ATOMS), saved("y.csv", "", SIGNAL))
@@ -76,7 +94,8 @@ def test_a_response_is_put_in_the_order_of_its_energies(saved):
     ("heading", "times"),
     [
         ("time_s,rf", SECONDS),
-        ("Time (µs),Amplitude", (SECONDS * 1e6).round(3)),
+        ("Time (µs),Amplitude", (SECONDS * 1e6).round(2)),
+        ("Time (microsec) from trigger,rf", SECONDS * 1e6),
         ("t [ns],v", SECONDS * 1e9),
         ("TimeMs,CH1", SECONDS * 1e3),
         ("Time,Channel A\n(us),(mV)", SECONDS * 1e6),
@@ -87,7 +106,7 @@ def test_a_response_is_put_in_the_order_of_its_energies(saved):
 )
 def test_the_times_beside_a_line_give_its_sampling_rate(saved, heading, times):
     lines = lines_from(saved("rf.csv", heading, times, LINE))
-    assert lines.rate == pytest.approx(62.5) and np.array_equal(lines.values[:, 0], LINE)
+    assert lines.rate == pytest.approx(62.5, rel=1e-4) and np.array_equal(lines.values[:, 0], LINE)
 
 
 def test_the_times_may_be_an_array_of_their_own_or_run_backwards(saved, tmp_path):

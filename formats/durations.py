@@ -3,10 +3,12 @@
 import re
 
 _SECONDS_IN = {
-    r"[μu]s(ec)?|microseconds?": 1e-6,
-    r"ms(ecs?)?|milliseconds?": 1e-3,
-    r"s|se[ckg]s?|se[ckg][ou]nd(s|e|en|es|os|i)?": 1.0,
-    r"m|mn|mins?|minut(e|es|en|os|i)": 60.0,
+    r"ps(ecs?)?|picosec(ond)?s?": 1e-12,
+    r"ns(ecs?)?|nanosec(ond)?s?": 1e-9,
+    r"(μ|m?u)s(ecs?)?|microsec(ond)?s?": 1e-6,
+    r"ms(ecs?)?|millisec(ond)?s?": 1e-3,
+    r"s|se[ckg]s?|se[ckg][ou]nd(s|e|en|es|os|i)?|сек|秒": 1.0,
+    r"m|mn|mins?|minut(e|es|en|os|i)|мин": 60.0,
     r"ks(ec)?": 1e3,
     r"h|hrs?|hours?|std|stunden?|heures?|horas?": 3600.0,
     r"d|days?|tage?|jours?|d[ií]as?": 86_400.0,
@@ -14,10 +16,11 @@ _SECONDS_IN = {
 }
 _NUMBER = r"(?:[1-9]\d{0,2}(?: \d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*\.?|\.\d+)(?:e[-+]?\d+)?"
 # A unit may stand in brackets, or in the next cell.
-_PART = re.compile(rf"(?P<number>{_NUMBER})(?P<gap>[ \t,;|\"(\[]*)(?P<unit>[^\W\d_]+|%)?\.?[)\]]?")
+_PART = re.compile(rf"(?P<number>{_NUMBER})(?P<gap>-(?=[a-z])|[ \t,;|\"(\[]*)(?P<unit>[^\W\d_]+|%)?\.?[)\]]?")
 _BETWEEN_PARTS = re.compile(r"(?:, |:| )*(?:and )?")
+_UNCERTAINTY = re.compile(rf" ?(±|\+/?-) ?{_NUMBER}")
 _CLOCK = re.compile(r"(?:(\d+)[.:](?=\d+:\d+:))?(\d+):([0-5]?\d)(?::([0-5]?\d))?([.,]\d+)?(?![\d:])")
-_ISO = re.compile(r"p(?:([\d.]+)d)?(?:t(?:([\d.]+)h)?(?:([\d.]+)m)?(?:([\d.]+)s)?)?(?!\w)")
+_ISO = re.compile(r"p(?:0y0m)?(?:([\d.]+)d)?(?:t(?:([\d.]+)h)?(?:([\d.]+)m)?(?:([\d.]+)s)?)?(?!\w)")
 
 
 class Unclear(ValueError):
@@ -38,6 +41,7 @@ def parse_duration(text: str, unit: float | None = None, *, points_group: bool =
         sizes = zip(iso.groups("0"), (86_400, 3600, 60, 1), strict=True)
         return sum(_number(number, False) * size for number, size in sizes)
     total, larger = 0.0, None
+    text = _UNCERTAINTY.sub("", text)
     while text:
         if clock := _CLOCK.match(text):
             if larger in (None, 86_400):
@@ -65,9 +69,9 @@ def parse_duration(text: str, unit: float | None = None, *, points_group: bool =
 
 def _check_bare(part: re.Match[str], rest: str) -> None:
     """A word that follows directly is a unit, unless it is the label of the next value."""
-    if part["unit"] and not part["gap"].strip(" ") and not re.match(r"[\w ]*[:=]", rest):
+    if part["unit"] and not part["gap"].strip(" -") and not re.match(r"[\w ]*[:=]", rest):
         raise Unclear(f"{part['unit']!r} is no unit of time")
-    if not part["unit"] and re.match(r"[-/:=^*] ?\d", rest) and not part["gap"].strip():
+    if not part["unit"] and re.match(r"[-/⁄:=^*] ?\d|\d[/⁄]\d|['′]", rest) and not part["gap"].strip():
         raise Unclear("it is no length of time")
 
 
