@@ -84,8 +84,8 @@ class CompressedPixels(Pixels):
 
     def _colour_of(self, stream: Codestream) -> str:
         stated = colour_model(self._stated_colour)
-        # Lossless coders mark any components that they leave as they are as RGB.
-        if stream.codec == "lossless jpeg" and stated == "YBR":
+        # Lossless coders leave the components as they are, and write their usual markers regardless.
+        if stream.codec == "lossless jpeg" and stated != "grey":
             return stated
         if stream.colour or stated != "grey":
             return stream.colour or stated
@@ -98,11 +98,8 @@ class CompressedPixels(Pixels):
     def decode(self, index: int) -> tuple[np.ndarray, str]:
         header, packed = self.header, self._packed(index)
         shape = (header.Rows, header.Columns, header.SamplesPerPixel)
-        size, bits, photometric = (
-            bytes_for(header.BitsAllocated),
-            header.BitsStored,
-            header.PhotometricInterpretation,
-        )
+        size, bits = bytes_for(header.BitsAllocated), header.BitsStored
+        photometric = header.PhotometricInterpretation
         if self._is_rle:
             frame = decode_rle(packed, *shape, size)
         else:

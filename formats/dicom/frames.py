@@ -11,9 +11,18 @@ from echolume.formats.dicom.appearance import has_other_model
 from echolume.formats.dicom.compressed import CompressedPixels, starts_frame
 from echolume.formats.dicom.fragments import ITEM, list_fragments
 from echolume.formats.dicom.mpeg import VideoPixels
-from echolume.formats.dicom.pixels import Pixels, colour_model, find_pixels, read_at, transfer_syntax
+from echolume.formats.dicom.pixels import (
+    Pixels,
+    colour_model,
+    correction_notice,
+    find_pixels,
+    read_at,
+    transfer_syntax,
+)
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.streams import open_bounded
+
+_MAY_BE_ULTRASOUND = ("US", "IVUS", "OT", "SC", "", None)  # Frame grabbers do not say what they copied.
 
 
 def open_pixels(path: Path, header: Dataset, at: int, count: int) -> Pixels:
@@ -34,7 +43,7 @@ def open_pixels(path: Path, header: Dataset, at: int, count: int) -> Pixels:
     pixels = _reader(path, header, at, count)
     check_frame_count(pixels.count)
     is_colour = (header.SamplesPerPixel, header.BitsAllocated, header.PixelRepresentation) == (3, 8, 0)
-    if not is_colour or header.get("Modality") not in ("US", "IVUS") or isinstance(pixels, VideoPixels):
+    if not is_colour or header.get("Modality") not in _MAY_BE_ULTRASOUND or isinstance(pixels, VideoPixels):
         return pixels
     if isinstance(pixels, PlainPixels):
         pixels.follow_layout()
@@ -73,10 +82,14 @@ class _OtherModel(Pixels):
         self._stated = stated
         self._found = "YBR_FULL" if stated == "RGB" else "RGB"
         self.lossy = pixels.lossy
-        self.notices = [
-            *pixels.notices,
-            f"As {stated}, next to nothing in the picture is grey, so it was read as {self._found[:3]}.",
-        ]
+        self.notices = list(pixels.notices)
+        found = colour_model(self._found)
+        if (mistaken := correction_notice(found, stated)) in self.notices:  # The header was right after all.
+            self.notices.remove(mistaken)
+        else:
+            self.notices.append(
+                f"As {stated}, next to nothing in the picture is grey, so it was read as {found}."
+            )
 
     def decode(self, index: int) -> tuple[np.ndarray, str]:
         frame, photometric = self._pixels.decode(index)

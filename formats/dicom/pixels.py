@@ -63,6 +63,10 @@ def colour_model(photometric: str) -> str:
     return "YBR" if photometric.startswith("YBR") else "grey"
 
 
+def correction_notice(stated: str, found: str) -> str:
+    return f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
+
+
 class Pixels(abc.ABC):
     """A file's frames. Where they disagree with its header, the header is corrected in place, with a notice.
 
@@ -90,9 +94,7 @@ class Pixels(abc.ABC):
         """Release the file."""
 
     def tell(self, stated: str, found: str) -> None:
-        self.notices.append(
-            f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
-        )
+        self.notices.append(correction_notice(stated, found))
 
     def correct_count(self, count: int) -> None:
         if count != self.count:

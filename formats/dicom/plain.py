@@ -11,7 +11,7 @@ from pydicom.pixels import get_decoder
 
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
-from echolume.formats.dicom.appearance import has_other_layout, is_grey
+from echolume.formats.dicom.appearance import has_other_layout, is_flat, is_grey
 from echolume.formats.dicom.elements import decimal
 from echolume.formats.dicom.header import read_meta
 from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels, transfer_syntax
@@ -47,9 +47,8 @@ class PlainPixels(Pixels):
 
     def _size(self, frames: int, values: int = 0) -> int:
         header = self.header
-        return -(
-            -frames * header.Rows * header.Columns * (values or self._values) * header.BitsAllocated // 8
-        )
+        bits = frames * header.Rows * header.Columns * (values or self._values) * header.BitsAllocated
+        return (bits + 7) // 8
 
     def _length(self, path: Path, element: PixelElement) -> int:
         length, expected = element.length, self._size(self.count)
@@ -112,11 +111,12 @@ class PlainPixels(Pixels):
             )
 
     def follow_layout(self) -> None:
-        """Take the other Planar Configuration, if the first frame is an ultrasound picture only in that."""
+        """Take the other Planar Configuration, if a frame is an ultrasound picture only in that."""
         header, planar = self.header, int(bool(self.header.PlanarConfiguration))
         if self._values != 3:
             return
-        stated, other = self._frame(0, 3, planar), self._frame(0, 3, 1 - planar)
+        index = self.count // 2 if is_flat(self._frame(0, 3, planar)) else 0  # A cine may start blank.
+        stated, other = self._frame(index, 3, planar), self._frame(index, 3, 1 - planar)
         if has_other_layout(stated, other, colour_model(header.PhotometricInterpretation)):
             layouts = ("colours pixel by pixel", "a plane for each colour")
             self.notices.append(

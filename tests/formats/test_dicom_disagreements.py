@@ -317,3 +317,50 @@ def test_the_picture_shows_a_wrong_colour_model(reread):
 def test_a_true_header_is_left_alone(reread, frames, planar):
     assert_shows(reread(dicom.dataset(frames, "RGB", PlanarConfiguration=planar)), frames)
     assert_shows(reread(dicom.dataset(ybr(frames), "YBR_FULL", PlanarConfiguration=planar)), frames, error=1)
+
+
+SEPIA = (np.repeat(GREY[..., None], 3, axis=3) * [1, 0.8, 0.5]).astype(np.uint8)
+
+
+@pytest.mark.parametrize("modality", ["US", "OT", None])
+@pytest.mark.parametrize("planar", [0, 1])
+def test_a_wrong_layout_shows_in_a_tinted_cine_that_starts_blank(reread, planar, modality):
+    frames = np.concatenate([0 * SEPIA[:1], SEPIA])
+    data = dicom.dataset(frames, "RGB", PlanarConfiguration=planar, Modality=modality)
+    data.PlanarConfiguration = 1 - planar
+    assert_shows(reread(data), frames, "a plane for each colour")
+
+
+@pytest.mark.parametrize("planar", [0, 1])
+@pytest.mark.parametrize(
+    "frames",
+    [
+        np.arange(SCAN.size).reshape(SCAN.shape) % 256,
+        np.arange(SCAN.size).reshape(SCAN.shape) % 251,
+        np.random.default_rng(0).integers(256, size=(1, 96, 96, 1)) * [0, 1, 0],
+        np.random.default_rng(0).integers(256, size=(1, 96, 96, 1)) * [1, 0.8, 0.5],
+    ],
+    ids=["counting", "counting to a prime", "green noise", "tinted noise"],
+)
+def test_a_test_pattern_keeps_its_layout(reread, frames, planar):
+    frames = frames.astype(np.uint8)
+    assert_shows(reread(dicom.dataset(frames, "RGB", PlanarConfiguration=planar)), frames)
+
+
+def test_a_wrong_colour_model_shows_around_a_large_box_of_flow(reread):
+    frames = SCAN.copy()
+    frames[:, 2:-2, 4:-4] = PAINT[:, 2:-2, 4:-4]
+    assert_shows(reread(dicom.dataset(ybr(frames), "RGB")), frames, "read as YBR", error=1)
+
+
+def test_a_jfif_marker_on_rgb_components_leaves_a_true_header_alone(reread):
+    def unconverted(frame):
+        return saved(Image.frombytes("YCbCr", (64, 48), frame.tobytes()), "JPEG", quality=100, subsampling=0)
+
+    def lossless(frame):
+        stream = unmarked(bytes(LOSSLESS[uid.JPEGLosslessSV1](frame)))
+        stream = stream.replace(b"R\x11\0G\x11\0B", b"\1\x11\0\2\x11\0\3").replace(b"R\0G\0B", b"\1\0\2\0\3")
+        return jpeg(frame)[:20] + stream[2:]
+
+    assert_shows(reread(packed(SCAN, "RGB", uid.JPEGBaseline8Bit, unconverted)), SCAN, error=1)
+    assert_shows(reread(packed(PAINT, "RGB", uid.JPEGLosslessSV1, lossless)), PAINT)
