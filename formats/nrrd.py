@@ -78,7 +78,8 @@ def _times(header: Header, axis: int) -> tuple[Any, list[str]]:
     if (values := _index_values(header.pairs)) is not None and len(values) == count:
         if seconds := seconds_in(unit):
             return values * seconds, []
-        if is_time and not unit and not np.array_equal(np.diff(values), np.ones(count - 1)):
+        may_be_time = is_time or "labels" not in fields  # Slicer's index is time unless it is renamed.
+        if may_be_time and not unit and not np.array_equal(np.diff(values), np.ones(count - 1)):
             return values, [SECONDS_ASSUMED]
     direction = axis_entry(fields, "space directions", axis)
     if direction is not None and len(direction) == 4 and direction[3] > 0:  # Time is a part of the space.

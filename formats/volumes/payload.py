@@ -86,7 +86,11 @@ def payload(
     def open_one(path: Path) -> tuple[Stream, int]:
         at = _after_lines(path, start, lines)
         if encoding == "raw":
-            at = max(at, path.stat().st_size - size) if skip < 0 else at + skip
+            skipped = skip
+            if skip < 0:
+                skipped = max(path.stat().st_size - size - at, 0)
+                surplus.check_skipped(skipped)
+            at += skipped
             surplus.check_raw(path, at + size)
             return Bare(path, at, size), 0
         stream, first = _decoded(path, at, skip, size, dtype, encoding)

@@ -24,6 +24,7 @@ class Surplus:
         self._layout = " × ".join(str(side) for side in shape[::-1] if side > 1) or "1"
         self._layout += f" {dtype.name}"
         self._least = math.ceil(size / max(shape))
+        self._slabs = [size // side for side in shape if side > 1 and size % side == 0]
         self._tolerated = tolerated
         self.notices: tuple[str, ...] = ()
 
@@ -35,6 +36,11 @@ class Surplus:
         if extra >= self._least and not self._tolerated:
             raise self._mismatch(amount)
         self._note(amount)
+
+    def check_skipped(self, skipped: int) -> None:
+        """Data that is found from the end of its file may follow anything, but seldom whole rows of it."""
+        if skipped > 0 and any(skipped % slab == 0 for slab in self._slabs):
+            self._note(f"{skipped:,} bytes more")
 
     def check_packed(self, stream: Stream, path: Path, end: int, encoding: str, *, is_whole: bool) -> Stream:
         """The stream to read. If unpacking it now would be slow, it is checked when its end is reached.

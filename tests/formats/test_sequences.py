@@ -216,3 +216,11 @@ def test_a_long_compressed_clip_is_never_held_whole(tmp_path):
 def test_the_range_of_a_clip_that_starts_dim(tmp_path):
     frames = np.arange(60, dtype=np.uint16)[:, None, None] * np.full((4, 4), 50, np.uint16)
     assert read_clip(metaimage(tmp_path / "a.mha", frames, compressed=True)).value_range == (0, 2950)
+
+
+def test_a_sequence_without_labels_is_timed_by_its_index(tmp_path):
+    header = {"kinds": ["domain", "domain", "list"], "axis 2 index values": "0 0.1 0.3"}
+    nrrd.write(str(tmp_path / "a.seq.nrrd"), stack(3).T, header)
+    clip = read_clip(tmp_path / "a.seq.nrrd")
+    assert clip.times == pytest.approx([0, 0.1, 0.3])
+    assert "taken as seconds" in clip.notices[0]

@@ -169,3 +169,11 @@ def test_steps_that_would_go_to_the_wrong_axes_are_refused(read, nhdr):
     lines = "kinds: list domain domain domain", "space directions: (0.2,0,0) (0,0.3,0) (0,0,2)"
     with pytest.raises(InputError, match="leave out an axis"):
         read(nhdr(*lines, sizes="5 20 16 1"))
+
+
+def test_data_found_from_the_end_gets_a_notice_if_a_wrong_size_explains_the_rest(read, nhdr, mhd):
+    assert "check the header's sizes" in read(nhdr("byte skip: -1", sizes="20 15 5"))[2][0]
+    assert "check the header's sizes" in read(mhd("HeaderSize = -1", sizes="20 16 4"))[2][0]
+    values, _, notices = read(nhdr("byte skip: -1", data=bytes(123) + BARE))
+    np.testing.assert_array_equal(values, DATA)
+    assert not notices
