@@ -219,6 +219,7 @@ def test_the_range_of_a_clip_that_starts_dim(tmp_path):
 
 
 def test_a_sequence_without_labels_is_timed_by_its_index(tmp_path):
+    nrrd = pytest.importorskip("nrrd")
     header = {"kinds": ["domain", "domain", "list"], "axis 2 index values": "0 0.1 0.3"}
     nrrd.write(str(tmp_path / "a.seq.nrrd"), stack(3).T, header)
     clip = read_clip(tmp_path / "a.seq.nrrd")
