@@ -15,7 +15,7 @@ import numpy as np
 
 from echolume.errors import BackendError, GpuMemoryError, InputError
 from echolume.formats.causes import cause_of, one_line
-from echolume.formats.missing_values import extremes, outlier_notices
+from echolume.formats.missing_values import KINDS, black_for_gaps, extremes, outlier_notices, with_black_gaps
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
@@ -166,6 +166,11 @@ class Clip:
         check_frame_size(*first.shape[:2])
         self.shape: tuple[int, ...] = first.shape
         self.dtype: np.dtype = first.dtype
+        # The first frame decides, so that the notice is there on opening and the black does not flicker.
+        self._black = black_for_gaps(first)
+        if self._black is not None:
+            self.notices += (f"Its {KINDS} are read as black.",)
+        first = self._without_gaps(first)
         if first.dtype.kind == "f" and not value_range:
             self.notices += tuple(outlier_notices(first, extremes(first)))
 
@@ -177,7 +182,7 @@ class Clip:
         with self._lock, blamed_on(f"{self.name}, frame {index + 1}"):
             if self._closed:
                 raise InputError("the clip has been closed")
-            frame = self._decoded(index)
+            frame = self._without_gaps(self._decoded(index))
             if (frame.shape, frame.dtype) != (self.shape, self.dtype):
                 raise InputError(
                     f"it is {describe_frame(frame.shape, frame.dtype)}, "
@@ -231,11 +236,16 @@ class Clip:
             frame = frame * np.uint8(255)
         if frame.dtype.kind not in "uif":
             raise InputError(f"its pixels are {frame.dtype}, not integers or floats")
-        if frame.dtype.kind == "f" and frame.size:
-            extremes(frame)  # It refuses what is no measurement.
         if frame.ndim == 3:  # Alpha is dropped.
             frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
         return np.require(frame, frame.dtype.newbyteorder("="), ["C", "W", "E"])
+
+    def _without_gaps(self, frame: np.ndarray) -> np.ndarray:
+        if self._black is not None:
+            return with_black_gaps(frame, self._black)
+        if frame.dtype.kind == "f" and frame.size:
+            extremes(frame)  # It refuses what is no measurement.
+        return frame
 
 
 def describe_frame(shape: tuple[int, ...], dtype: np.dtype) -> str:

@@ -34,6 +34,26 @@ def extremes(pixels: Any) -> tuple[float, float]:
     return low, high
 
 
+def black_for_gaps(frame: np.ndarray) -> float | None:
+    """The lowest value of a frame that has some, and lacks others."""
+    if frame.dtype.kind != "f" or not is_missing(np.array([frame.min(), frame.max()])).any():
+        return None
+    present = frame[~is_missing(frame)]
+    return float(present.min()) if present.size else None
+
+
+def with_black_gaps(frame: np.ndarray, black: float) -> np.ndarray:
+    """A copy that is black around its picture, and where decibels are −∞. Any other gap is refused."""
+    from scipy import ndimage
+
+    missing = is_missing(frame)
+    gaps = np.atleast_3d(missing & ~(frame < 0)).any(axis=-1)
+    enclosed = gaps & ndimage.binary_fill_holes(~gaps, np.ones((3, 3)))
+    if gaps.all() or enclosed.any():
+        raise MissingValues(f"its picture holds {KINDS}; {HOW_TO_REPLACE}")
+    return np.where(missing, frame.dtype.type(black), frame)
+
+
 def outlier_notices(frame: Any, value_range: tuple[float, float]) -> list[str]:
     """Say so if a few far values leave the rest of a float frame less than a grey level."""
     if frame.dtype.kind != "f":

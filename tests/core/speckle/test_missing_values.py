@@ -79,7 +79,7 @@ def test_the_advice_works(decibels):
 
 
 def test_a_clip_refuses_a_placeholder(decibels):
-    decibels[0, 0] = -np.inf
+    decibels[9, 9] = np.inf
     with pytest.raises(InputError, match="placeholder"):
         Clip("a", 1, lambda _: np.nan_to_num(decibels))
 
