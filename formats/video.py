@@ -40,7 +40,8 @@ class Video:
     """
 
     def __init__(self, source: Callable[[], str | BinaryIO], container: str, size: int) -> None:
-        self._source, self._kind = source, container
+        self._source = source
+        self._kind = container
         self._container: Any = None
         self._recent: dict[int, Any] = {}
         self._frames: Iterator[Any] = iter(())

@@ -67,6 +67,10 @@ def correction_notice(stated: str, found: str) -> str:
     return f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
 
 
+def _frames(count: int) -> str:
+    return "1 frame" if count == 1 else f"{count:,} frames"
+
+
 class Pixels(abc.ABC):
     """A file's frames. Where they disagree with its header, the header is corrected in place, with a notice.
 
@@ -98,7 +102,7 @@ class Pixels(abc.ABC):
 
     def correct_count(self, count: int) -> None:
         if count != self.count:
-            self.tell(*(f"{number:,} frame{'s' * (number != 1)}" for number in (self.count, count)))
+            self.tell(_frames(self.count), _frames(count))
             self.count = count
 
     def correct_size(self, rows: int, columns: int) -> None:

@@ -19,13 +19,15 @@ from echolume.formats.streams import Bare, Inflated, Stream
 
 _LENGTHS = 2**32  # Some writers go on past what an element's length can hold.
 _SUBSAMPLED = 2  # Values stored for each pixel, in 4:2:2.
+_PACKINGS = {_SUBSAMPLED: "4:2:2 colour", 3: "full colour"}
 
 
 class PlainPixels(Pixels):
     def __init__(self, path: Path, header: Dataset, count: int, file: BinaryIO, at: int) -> None:
         """`at` is where the Pixel Data element starts: in the open `file`, or once that is inflated."""
         super().__init__(header, count)
-        syntax, self._lock = transfer_syntax(header), threading.Lock()
+        syntax = transfer_syntax(header)
+        self._lock = threading.Lock()
         self._is_big_endian = syntax == uid.ExplicitVRBigEndian
         is_subsampled = header.PhotometricInterpretation.endswith("_422") and header.SamplesPerPixel == 3
         self._values = _SUBSAMPLED if is_subsampled else header.SamplesPerPixel  # For each pixel.
@@ -83,7 +85,7 @@ class PlainPixels(Pixels):
                 found = stated
         self._values = found
         if is_colour and {found, stated} == {3, _SUBSAMPLED}:
-            self.tell(*("4:2:2 colour" if one == _SUBSAMPLED else "full colour" for one in (stated, found)))
+            self.tell(_PACKINGS[stated], _PACKINGS[found])
         if header.PhotometricInterpretation in ("YBR_ICT", "YBR_RCT"):
             self.notices.append("Its header names a colour model of JPEG 2000, so it was read as RGB.")
         self.correct_colour(1 if found == 1 else 3, "YBR" if found == _SUBSAMPLED else "")
@@ -92,7 +94,8 @@ class PlainPixels(Pixels):
         if values == 1 or self.header.BitsAllocated != 8:
             return 0.0
         frame = self._frame(0, values, self.header.PlanarConfiguration)
-        return max(is_grey(frame, model).mean() for model in ("YBR", "RGB")[: values - 1])
+        models = ("YBR",) if values == _SUBSAMPLED else ("YBR", "RGB")
+        return max(is_grey(frame, model).mean() for model in models)
 
     def _follow_count(self, length: int) -> None:
         needed = self._size(self.count)
@@ -137,7 +140,7 @@ class PlainPixels(Pixels):
         size = self._size(frames, values)
         with self._lock:
             start = self._element.start + self._size(first, values)
-            data = self._stream.read(start, size + size % 2 * self._is_big_endian)
+            data = self._stream.read(start, size + size % 2 if self._is_big_endian else size)
         if len(data) < size:
             raise InputError("the file is cut short: it has shrunk since it was opened")
         options: dict[str, Any] = {

@@ -35,8 +35,8 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     own = planes_in(path)
     if len(own) > 1:
         volumes = series_among(own)
-        is_mixed = len({tuple(np.round(series.planes[0].spacing or (), 6)) for series in volumes}) > 1
-        return _open(volumes, index, path.name, [_MIXED_SCALES] * is_mixed, ())
+        scales = {tuple(np.round(series.planes[0].spacing or (), 6)) for series in volumes}
+        return _open(volumes, index, path.name, [_MIXED_SCALES] if len(scales) > 1 else [], ())
     if own[0].position is None and own[0].modality == "US":
         raise OnlyAPicture
     beside = (file for file in dicom_files(path.parent, deep=False) if file != path)
@@ -59,7 +59,7 @@ def open_files(files: Iterable[Path], index: int, folder: Path, opened: Plane | 
     volumes = [series for series in found if len(series.planes) > 1 and not series.is_localiser] or found
     if own := [series for series in found if any(plane is opened for plane in series.planes)]:
         volumes = own + [series for series in volumes if series is not own[0] and len(series.planes) > 1]
-    notices = [_MIXED_STUDIES] * (len({plane.study for plane in planes}) > 1)
+    notices = [_MIXED_STUDIES] if len({plane.study for plane in planes}) > 1 else []
     if others := sum(len(series.planes) for series in found) - sum(len(series.planes) for series in volumes):
         notices.append(f"Left out as localisers or single pictures: {_count(others, 'image')}.")
     if failures:

@@ -74,6 +74,8 @@ def _roles(header: dict[str, Any], sizes: list[int], is_plus: bool) -> tuple[lis
 
 def _step(header: dict[str, Any], axis: int, along: int) -> np.ndarray:
     """From one sample to the next, in mm. Without directions, the axis lies `along` x, y or z."""
+    if axis_entry(header, "kinds", axis) == "time":
+        return np.full(3, np.nan)
     if (direction := axis_entry(header, "space directions", axis)) is not None:
         return padded(direction) * _space_unit(header)
     spacing = axis_entry(header, "spacings", axis)

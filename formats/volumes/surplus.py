@@ -80,7 +80,9 @@ class Surplus:
 
 class _CheckedAtEnd:
     def __init__(self, stream: Stream, end: int, surplus: Surplus) -> None:
-        self._stream, self._end, self._surplus = stream, end, surplus
+        self._stream = stream
+        self._end = end
+        self._surplus = surplus
         self._checked = False
 
     def read(self, offset: int, count: int) -> bytes | bytearray:

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 
-from echolume import InputError, read_clip
+from echolume import InputError, read_clip, read_volume
 from echolume.formats import streams
 from echolume.formats.purpose import purposes
 from support.frames import stack
@@ -225,3 +225,17 @@ def test_a_sequence_without_labels_is_timed_by_its_index(tmp_path):
     clip = read_clip(tmp_path / "a.seq.nrrd")
     assert clip.times == pytest.approx([0, 0.1, 0.3])
     assert "taken as seconds" in clip.notices[0]
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_step_in_time_is_no_distance_in_a_volume(tmp_path, axis):
+    nrrd = pytest.importorskip("nrrd")
+    kinds, spacings = ["space", "space"], [0.2, 0.3]
+    kinds.insert(axis, "time")
+    spacings.insert(axis, 40)
+    path = tmp_path / "a.nrrd"
+    nrrd.write(str(path), np.moveaxis(stack(5).T, 2, axis), {"kinds": kinds, "spacings": spacings})
+    volume = read_volume(path)
+    np.testing.assert_array_equal(volume.data, stack(5))
+    assert volume.spacing == pytest.approx((0.2, 0.3, 0.2))
+    assert "third axis is time" in volume.notices[0]
