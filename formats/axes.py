@@ -63,7 +63,7 @@ def words_of(heading: str) -> str:
 
 def runs_one_way(values: np.ndarray) -> np.ndarray:
     """Whether it rises or falls throughout; of a matrix, for each column."""
-    return (values[1:] > values[:-1]).all(axis=0) | (values[1:] < values[:-1]).all(axis=0)
+    return np.asarray((values[1:] > values[:-1]).all(axis=0) | (values[1:] < values[:-1]).all(axis=0))
 
 
 def steps_evenly(values: np.ndarray, tolerance: float = 0.01) -> bool:

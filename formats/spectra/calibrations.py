@@ -64,7 +64,7 @@ def polynomial_edges(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
 
 def fitted_edges(points: np.ndarray, bounds: np.ndarray, *, degree: int = 2) -> np.ndarray | None:
     """Through rows of (channel, energy). Rows of zeros are unused places, but the first is a point."""
-    used = points.any(axis=1)
+    used = np.asarray(points.any(axis=1))
     if not used.any():
         return None
     used[0] = True
