@@ -118,8 +118,11 @@ class PlainPixels(Pixels):
         header, planar = self.header, int(bool(self.header.PlanarConfiguration))
         if self._values != 3:
             return
-        index = self.count // 2 if is_flat(self._frame(0, 3, planar)) else 0  # A cine may start blank.
-        stated, other = self._frame(index, 3, planar), self._frame(index, 3, 1 - planar)
+        as_pixels = self._frame(0, 3, planar=0)
+        if is_flat(as_pixels):  # A cine may start blank.
+            as_pixels = self._frame(self.count // 2, 3, planar=0)
+        as_planes = np.moveaxis(as_pixels.reshape(3, header.Rows, header.Columns), 0, -1)
+        stated, other = (as_planes, as_pixels) if planar else (as_pixels, as_planes)
         if has_other_layout(stated, other, colour_model(header.PhotometricInterpretation)):
             layouts = ("colours pixel by pixel", "a plane for each colour")
             self.notices.append(
