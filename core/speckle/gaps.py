@@ -46,7 +46,8 @@ def check_outside_mask(gaps: Any, settings: SpeckleSettings, survey: Survey | No
         row, column = np.unravel_index(inside.argmax(), inside.shape)
         raise MissingValues(
             f"the image holds {KINDS} among the pixels to filter, first at row {row}, column {column}; "
-            f"leave them out with a mask, such as mask=numpy.isfinite(image), or {HOW_TO_REPLACE}"
+            f"{HOW_TO_REPLACE}; or give a mask of (rows, columns) that is false at all of them, "
+            "such as mask=numpy.isfinite(image) for one grey frame"
         )
 
 

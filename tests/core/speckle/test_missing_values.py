@@ -72,10 +72,18 @@ def test_among_the_pixels_to_filter_they_are_refused(decibels, missing, mask):
 
 def test_the_advice_works(decibels):
     decibels[100, 90] = -np.inf
-    with pytest.raises(InputError, match=r"mask=numpy.isfinite\(image\), or replace .* -60 in decibels"):
+    with pytest.raises(InputError, match=r"-60 in decibels; .* mask=numpy.isfinite\(image\) for one"):
         despeckle(decibels)
     for result in (despeckle(decibels, mask=np.isfinite(decibels)), despeckle(np.fmax(decibels, -60))):
         assert roughness(np.fmax(result, -60)) < 0.7 * roughness(np.fmax(decibels, -60))
+
+
+def test_one_mask_leaves_out_the_gaps_of_every_frame(decibels):
+    stack = np.stack([decibels] * 2)
+    stack[0, 100, 90] = stack[1, 20, 30] = -np.inf
+    result = despeckle(stack, mask=np.isfinite(stack).all(axis=0))
+    assert (np.isfinite(result) == np.isfinite(stack)).all()
+    assert roughness(result[1]) < 0.7 * roughness(decibels)
 
 
 def test_a_clip_refuses_a_placeholder(decibels):

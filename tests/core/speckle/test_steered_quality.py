@@ -13,7 +13,8 @@ from support.phantoms import layers, neck, point_contrast, psnr, speckle_over
 from support.steered_reference import assert_close_pixels
 from support.tissue_scores import contrast_kept, look_error, scan_psnr, shift_change
 
-# The PSNR of non-local means, tuned for each frame: coarse, compound, convex, linear.
+PROBES = ("coarse", "compound", "convex", "linear")
+# The PSNR of non-local means, tuned for each frame.
 TUNED_PEER = {
     "glands": (27.44, 32.15, 28.58, 27.92),
     "head": (27.50, 33.68, 29.22, 28.80),
@@ -36,9 +37,14 @@ def arrays(name):
 
 @pytest.mark.parametrize("scene", TUNED_PEER)
 def test_clean_leads_tuned_non_local_means_on_every_tissue_frame(clean, scene):
-    for probe, peer in zip(("coarse", "compound", "convex", "linear"), TUNED_PEER[scene], strict=True):
+    for probe, peer in zip(PROBES, TUNED_PEER[scene], strict=True):
         sample = arrays(f"tissue/{scene}_{probe}")
         assert scan_psnr(clean(sample["noisy"]), sample) > peer + 0.4, probe
+
+
+def test_cleans_mean_over_the_tissue_frames(clean):
+    names = (f"tissue/{scene}_{probe}" for scene in TUNED_PEER for probe in PROBES)
+    assert np.mean([scan_psnr(clean(sample["noisy"]), sample) for sample in map(arrays, names)]) > 32.49
 
 
 @pytest.mark.parametrize("name", ["fine", "coarse"])
@@ -48,7 +54,7 @@ def test_clean_leads_flat_on_discs(clean, name):
     assert psnr(clean(sample["noisy"]), sample["truth"]) > psnr(flat, sample["truth"]) + 1
 
 
-@pytest.mark.parametrize(("name", "limit"), [("prostate_phantom", 795), ("mouse_liver", 515)])
+@pytest.mark.parametrize(("name", "limit"), [("prostate_phantom", 790), ("mouse_liver", 515)])
 def test_one_real_look_comes_close_to_the_other(clean, name, limit):
     first, second = arrays("tissue/looks")[name]
     assert (look_error(clean(first), second) + look_error(clean(second), first)) / 2 < limit
