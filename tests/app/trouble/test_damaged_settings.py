@@ -103,7 +103,7 @@ def test_a_damaged_file_gives_a_notice_and_a_usual_window(saved, file, damage, m
 
 def test_a_sound_file_gives_no_notice_and_remembers_odd_names(saved, make_window):
     window = open_all(make_window)
-    assert not said(window) and window.recent_menu.actions()[0].text().startswith("φάσμα 1.spe")
+    assert not said(window) and window.recent_menu.actions()[0].text().startswith("φάσμα 1.txt")
 
 
 def test_a_newer_versions_file_is_neither_used_nor_changed(saved, file, make_window):

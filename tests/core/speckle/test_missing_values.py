@@ -19,7 +19,7 @@ def decibels():
 
 
 def roughness(picture):
-    return np.diff(picture[80:120, 70:130]).std()
+    return np.diff(picture[80:120, 70:130]).std(dtype=float)
 
 
 @pytest.mark.parametrize("missing", MISSING)
