@@ -28,6 +28,7 @@ class Unclear(ValueError):
 
 
 def seconds_in(unit: str) -> float | None:
+    """Looser than `units.seconds_in`, which reads headers, where "m" is a length."""
     return next((seconds for names, seconds in _SECONDS_IN.items() if re.fullmatch(names, unit)), None)
 
 

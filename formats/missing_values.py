@@ -22,8 +22,12 @@ class MissingValues(InputError):
 
 def is_missing(values: Any) -> Any:
     """For a number, or elementwise for a NumPy or CuPy array."""
-    size = abs(values * np.float64(1))
+    size = abs(values * np.float64(1))  # In double precision, which can hold the limit.
     return ~(size < _HUGE) | (size == _SINGLE_MAX)
+
+
+def has_missing(frame: np.ndarray) -> bool:
+    return frame.dtype.kind == "f" and bool(is_missing(frame.min()) or is_missing(frame.max()))
 
 
 def extremes(pixels: Any) -> tuple[float, float]:
@@ -36,7 +40,7 @@ def extremes(pixels: Any) -> tuple[float, float]:
 
 def black_for_gaps(frame: np.ndarray) -> float | None:
     """The lowest value of a frame that has some, and lacks others."""
-    if frame.dtype.kind != "f" or not is_missing(np.array([frame.min(), frame.max()])).any():
+    if not has_missing(frame):
         return None
     present = frame[~is_missing(frame)]
     return float(present.min()) if present.size else None

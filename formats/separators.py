@@ -94,6 +94,11 @@ def _steps_evenly(cells: list[str]) -> bool:
 
 
 def _runs_one_way(cells: list[str]) -> bool:
-    with np.errstate(all="ignore"):
-        steps = np.diff(np.array(cells, float))
-    return bool(len(cells) >= _TOO_FEW_TO_TELL and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)
+    return len(cells) >= _TOO_FEW_TO_TELL and mostly_one_way(np.array(cells, float))
+
+
+def mostly_one_way(values: np.ndarray) -> bool:
+    """Whether a column rises or falls, but for a few steps back, whose lines a message can then name."""
+    with np.errstate(over="ignore"):
+        steps = np.diff(values[np.isfinite(values)])
+    return bool(len(steps) > 1 and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)

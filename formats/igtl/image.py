@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.igtl.pose import Pose
-from echolume.formats.missing_values import KINDS, is_missing
+from echolume.formats.missing_values import KINDS, has_missing
 from echolume.formats.plus import stated_spacing
 from echolume.formats.raw import checked_frame_bytes
 
@@ -65,7 +65,7 @@ def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tupl
     part: np.ndarray = np.frombuffer(data, dtype.newbyteorder(">" if endian == _BIG_ENDIAN else "<"))
     part = part.reshape(extent[down], extent[across], channels)
     part = part[..., :3] if channels >= 3 else part[..., 0]  # Alpha is dropped.
-    if dtype.kind == "f" and is_missing(np.array([part.min(), part.max()])).any():
+    if has_missing(part):
         raise InputError(f"an image holds {KINDS}")
     pixels = np.zeros((size[down], size[across], *part.shape[2:]), dtype)
     if extent != size and earlier is not None and (earlier.shape, earlier.dtype) == (pixels.shape, dtype):

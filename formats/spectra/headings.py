@@ -6,6 +6,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import steps_evenly, words_of
+from echolume.formats.separators import mostly_one_way
 from echolume.formats.table import Table
 
 # Each must be a whole word of the heading. The first that is found is the column's meaning.
@@ -56,13 +57,13 @@ def meanings_of(table: Table) -> list[str]:
     meanings = [_meaning(name, values) for name, values in zip(table.names, table.values.T, strict=True)]
     if len(meanings) == 1:
         values = table.values[:, 0]
-        if meanings[0] != "counts" and _mostly_one_way(values) and values[-1] > values[0]:
+        if meanings[0] != "counts" and mostly_one_way(values) and values[-1] > values[0]:
             raise InputError(
                 "its only column rises steadily, as channels or energies do; the counts are missing"
             )
         return ["counts"]
     for column, values in enumerate(table.values.T):
-        if meanings[column] in ("unnamed", "unknown") and _mostly_one_way(values):
+        if meanings[column] in ("unnamed", "unknown") and mostly_one_way(values):
             numbers = np.median(abs(np.diff(values))) == 1 and values[0] == round(values[0])
             meanings[column] = "channel" if numbers else "axis"
     if "counts" not in meanings:
@@ -74,7 +75,7 @@ def meanings_of(table: Table) -> list[str]:
     if "counts" not in meanings:  # Errors are fractions, so "Counts (Cs-137 std)" holds counts.
         for column, name in enumerate(table.names):
             said = meanings[column] == "other" and _has(words_of(name), "counts")
-            if said and _is_whole(table.values[:, column]) and not _mostly_one_way(table.values[:, column]):
+            if said and _is_whole(table.values[:, column]) and not mostly_one_way(table.values[:, column]):
                 meanings[column] = "counts"
     if not {"counts", "background"} & set(meanings):
         raise InputError(
@@ -120,10 +121,3 @@ def _scatters(values: np.ndarray) -> bool:
     with np.errstate(all="ignore"):
         steps = np.diff(np.sort(values))
         return bool((abs(np.log(steps / np.median(steps))) < 1).mean() < 0.9)
-
-
-def _mostly_one_way(values: np.ndarray) -> bool:
-    """A few steps back are allowed here, so that the message can name their line."""
-    with np.errstate(over="ignore"):
-        steps = np.diff(values[np.isfinite(values)])
-    return bool(len(steps) > 1 and max((steps > 0).mean(), (steps < 0).mean()) > 0.98)
