@@ -63,7 +63,7 @@ def test_links_and_source_paths_lead_somewhere(page):
         target = page.parent / name if name else page
         if not target.exists() or (anchor and anchor not in anchors_of(target)):
             lost.append(f"{name}#{anchor}")
-    paths = re.findall(r"`((?:app|benchmarks|cli|core|cpu|formats|gpu|resources|tests)/[\w/.]*)`", prose)
+    paths = re.findall(r"`((?:app|benchmarks|echolume|gl_interop|gpu|resources|tests)/[\w/.]*)`", prose)
     lost += [path for path in paths if not re.search("NAME|__pycache__", path) and not (ROOT / path).exists()]
     assert not lost
 

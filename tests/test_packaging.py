@@ -32,7 +32,8 @@ def test_run_installs_the_extra_that_suits_the_driver_once(tmp_path, driver, car
     programs.mkdir(parents=True)
     for name in ("run", "pyproject.toml"):
         shutil.copy(ROOT / name, tmp_path)
-    shutil.copytree(ROOT / "cpu", tmp_path / "cpu", ignore=shutil.ignore_patterns("__pycache__"))
+    kernels = Path("echolume", "cpu")
+    shutil.copytree(ROOT / kernels, tmp_path / kernels, ignore=shutil.ignore_patterns("__pycache__"))
     answer = f'[ $# = 0 ] && echo "| Driver Version: 580.1  CUDA Version: {driver} |" || echo {card}'
     mocks = {
         "python": 'echo "$*" >>log',

@@ -22,21 +22,25 @@ from support.frames import speckled
 from support.spectrum_files import peaked, spe
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["app", "cli", "core", "cpu", "formats", "gl_interop", "gpu", "resources"]
+LINKED = ["app", "gl_interop", "gpu", "resources"]
+UNTRACKED = shutil.ignore_patterns("__pycache__", ".*")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="the dependencies are lent through symbolic links")
 
 
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """The wheel, and the names of the sources that it was built from."""
-    folder = tmp_path_factory.mktemp("build")
-    for name in FOLDERS:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    sources = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+def copy_checkout(folder, links=True):
+    """Without `links`, each is a text file, as Git writes them on Windows."""
+    for name in ("echolume", *LINKED):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=UNTRACKED)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, folder)
+    for name in [] if links else LINKED:
+        (folder / "echolume" / name).unlink()
+        (folder / "echolume" / name).write_text(f"../{name}")
+
+
+def build_wheel(folder):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=folder, check=True)
-    return next(folder.glob("dist/*.whl")), sources
+    return next(folder.glob("dist/*.whl"))
 
 
 def needed_by(distribution, found, extras=()):
@@ -83,8 +87,10 @@ class Installed:
 
 
 @pytest.fixture(scope="module")
-def installed(built, tmp_path_factory):
-    installed = Installed(built[0], tmp_path_factory.mktemp("installed"))
+def installed(tmp_path_factory):
+    checkout = tmp_path_factory.mktemp("checkout")
+    copy_checkout(checkout)
+    installed = Installed(build_wheel(checkout), tmp_path_factory.mktemp("installed"))
     work, dictionary = installed.work, np.random.default_rng(0).standard_normal((16, 32))
     Image.fromarray(speckled((48, 64))).save(work / "frame.png")
     echolume.write_volume(
@@ -95,18 +101,29 @@ def installed(built, tmp_path_factory):
     return installed
 
 
-def test_the_wheel_holds_the_whole_tree(built):
-    """A subpackage that pyproject.toml omits works when editable, and is missing from the wheel."""
-    with zipfile.ZipFile(built[0]) as wheel:
-        packed = {name for name in wheel.namelist() if name.startswith("echolume/")}
-    assert packed == {f"echolume/{name.removeprefix('core/')}" for name in built[1]}
+@pytest.mark.parametrize("links", [True, False], ids=["links", "links as text"])
+def test_the_wheel_holds_the_whole_tree_and_a_new_subpackage(tmp_path, links):
+    copy_checkout(tmp_path, links)
+    for parent in ("echolume", "app"):
+        (tmp_path / parent / "new").mkdir()
+        (tmp_path / parent / "new" / "__init__.py").touch()
+    sources = {
+        Path(
+            "echolume", path.relative_to(tmp_path / "echolume" if name == "echolume" else tmp_path)
+        ).as_posix()
+        for name in ("echolume", *LINKED)
+        for path in (tmp_path / name).rglob("*")
+        if path.is_file()
+    } - {f"echolume/{name}" for name in LINKED}
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("echolume/")} == sources
 
 
 @posix_only
 def test_every_module_imports_from_the_wheel_and_not_from_the_checkout(installed):
     program = """
 import importlib.util, pkgutil, echolume
-assert not any(map(importlib.util.find_spec, ["pytest", "core"]))
+assert not any(map(importlib.util.find_spec, ["pytest", "app"]))
 for module in pkgutil.walk_packages(echolume.__path__, "echolume."):
     try:
         if module.name != "echolume.__main__":

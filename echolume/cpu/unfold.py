@@ -1,4 +1,4 @@
-"""The Richardson–Lucy iteration. `band` is a `Band`: see core/spectrum/band.py.
+"""The Richardson–Lucy iteration. `band` is a `Band`: see echolume/spectrum/band.py.
 
 One pass over the columns does a whole iteration. Each is multiplied by the residuals to update its amount,
 and while it is still in the cache, it is added to the next refolded spectrum. So the band is stored once.

@@ -34,7 +34,7 @@ __device__ inline real luma(real red, real green, real blue) {
     return green + real(0.299) * (red - green) + real(0.114) * (blue - green);
 }
 
-// Whole grey levels, as in core/tissue/levels.py.
+// Whole grey levels, as in echolume/tissue/levels.py.
 __device__ inline int level_of(real value, real black, real scale) {
     return int(rint(fmin(fmax((value - black) * scale, real(0)), real(255))));
 }

@@ -1,4 +1,4 @@
-// The mean-curvature speed H from B-spline coefficients: see `stencil_for` in core/volume/spline.py.
+// The mean-curvature speed H from B-spline coefficients: see `stencil_for` in echolume/volume/spline.py.
 //
 // A block marches along z under a tile. It applies the stencils' x and y parts to each plane once, in shared
 // memory, and keeps what the z parts need in registers.

@@ -1,5 +1,5 @@
 // Compares a few columns of a frame with what a stream's watch expects of them. It counts what
-// `_Expectation` in core/tissue/watch.py counts on the host. One block does it all.
+// `_Expectation` in echolume/tissue/watch.py counts on the host. One block does it all.
 
 constexpr int THREADS = 1024, LEAST_TINT = 4;
 

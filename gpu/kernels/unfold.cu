@@ -2,7 +2,7 @@
 
 #include "unfold_step.cu"
 
-// Copies the band from the layout of core/spectrum/band.py into tiles: a block to a tile.
+// Copies the band from the layout of echolume/spectrum/band.py into tiles: a block to a tile.
 extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK) make_tiles(
     const int* first, const long long* offsets, const float* band, int groups, int outputs_are_rows,
     const int4* tiles, float* weights
