@@ -1,8 +1,8 @@
 """What the window says about an exception."""
 
+from echolume.error_log import log_fault
 from echolume.errors import EcholumeError
-from echolume.fallback import is_gpu_full
-from echolume.faults import log_fault
+from echolume.gpu_memory_errors import is_gpu_full
 
 _MOST_LETTERS = 200
 _GPU_ADVICE = "Close other programs that use the GPU and try again, or start Echolume with --backend cpu."

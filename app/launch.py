@@ -9,7 +9,7 @@ from PySide6.QtCore import QCoreApplication, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.fault_guard import FaultGuard
+from echolume.app.exception_hook import FaultGuard
 from echolume.app.heap import keep_heap_small
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from common import report
 
-from echolume.recovery.images import restore
-from echolume.recovery.scenes import example_scene, read_scene
-from echolume.recovery.settings import ImageSettings
+from echolume.reconstruction.images import restore
+from echolume.reconstruction.settings import ImageSettings
+from echolume.reconstruction.source_image import example_scene, read_scene
 
 NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha")
 CASES = {

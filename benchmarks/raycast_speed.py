@@ -13,13 +13,13 @@ from echolume.app.launch import create_application
 from echolume.app.volume.raycast.renderer import Part, Renderer
 from echolume.app.volume.raycast.slot import Slot
 from echolume.formats.volume import VolumeHeader
-from echolume.scene.appearance import Appearance, Lighting
-from echolume.scene.camera import first_camera
-from echolume.scene.picture import Packer
-from echolume.scene.presets import first_appearance
-from echolume.scene.rays import Pane, Scene
-from echolume.scene.survey import VolumeSurvey, survey_volume
-from echolume.scene.transfer import Point, TransferFunction
+from echolume.volume_view.appearance import Appearance, Lighting
+from echolume.volume_view.camera import first_camera
+from echolume.volume_view.picture import Packer
+from echolume.volume_view.presets import first_appearance
+from echolume.volume_view.rays import Pane, Scene
+from echolume.volume_view.summary import VolumeSurvey, survey_volume
+from echolume.volume_view.transfer import Point, TransferFunction
 
 _FILLING_ZOOM = 2.8  # The volume then covers the whole frame.
 

@@ -27,7 +27,7 @@ from PySide6.QtTest import QTest
 from random_user import RandomUser
 from vitals import Vitals, take_vitals
 
-from echolume.app.fault_guard import FaultGuard
+from echolume.app.exception_hook import FaultGuard
 from echolume.app.launch import create_application
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
@@ -35,7 +35,7 @@ from echolume.app.tab_list import TABS
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.app.widgets.worker import Worker
 from echolume.backends import BACKENDS
-from echolume.faults import log_path
+from echolume.error_log import log_path
 from echolume.live.address import LOOPBACK, Address
 from echolume.live.server import IgtlServer
 from echolume.spectrum.example import example_spectrum

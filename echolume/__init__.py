@@ -8,7 +8,7 @@ from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import RawLayout
 from echolume.formats.volumes.reading import read_volume
 from echolume.formats.volumes.writing import write_volume
-from echolume.recovery.inpainting import inpaint
+from echolume.reconstruction.inpainting import inpaint
 from echolume.sparse.code import SparseCode
 from echolume.sparse.coder import SparseCoder, omp
 from echolume.speckle.despeckler import Despeckler, despeckle

@@ -15,8 +15,8 @@ import numpy as np
 from cupy.cuda import runtime
 
 from echolume.errors import BackendError, InputError
-from echolume.gpu.lender import Lender
 from echolume.gpu.memory import Pitched, pinned_array
+from echolume.gpu.result_pool import Lender
 from echolume.gpu.stages import Stages
 
 SLOTS = 3

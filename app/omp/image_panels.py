@@ -3,8 +3,8 @@
 import numpy as np
 
 from echolume.app.omp.images_view import Panel, image_of
-from echolume.recovery.images import Restoration
-from echolume.recovery.scenes import Scene
+from echolume.reconstruction.images import Restoration
+from echolume.reconstruction.source_image import Scene
 
 _MISSING = (16, 38, 74)
 _ERROR_GAIN = 4

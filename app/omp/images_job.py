@@ -20,10 +20,10 @@ from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
 from echolume.backends import device_name
 from echolume.live.frame import Frame
 from echolume.parameters import Switch
-from echolume.recovery import exports, scenes
-from echolume.recovery.images import Restoration, restore
-from echolume.recovery.scenes import Scene
-from echolume.recovery.settings import ImageSettings
+from echolume.reconstruction import exports, source_image
+from echolume.reconstruction.images import Restoration, restore
+from echolume.reconstruction.settings import ImageSettings
+from echolume.reconstruction.source_image import Scene
 from echolume.sparse.engine import Progress
 
 _ERRORS = Switch(
@@ -86,13 +86,13 @@ class ImagesJob(Job):
         self._use_mask(None, None)
 
     def open_example(self) -> None:
-        self._read("the example", scenes.example_scene)
+        self._read("the example", source_image.example_scene)
 
     def open_path(self, path: Path, index: int = 0) -> None:
-        self._read(path.name, functools.partial(scenes.read_scene, path, index))
+        self._read(path.name, functools.partial(source_image.read_scene, path, index))
 
     def open_frame(self, frame: Frame) -> None:
-        self._read(frame.clip.name, functools.partial(scenes.scene_at, frame))
+        self._read(frame.clip.name, functools.partial(source_image.scene_at, frame))
 
     def take(self, scene: Scene) -> None:
         """A mask stays for the other frames of its clip."""
@@ -154,7 +154,7 @@ class ImagesJob(Job):
             if scene := self.scene:
                 self.files.read(
                     path.name,
-                    lambda _: scenes.read_missing(path, scene),
+                    lambda _: source_image.read_missing(path, scene),
                     lambda missing: self._use_mask(missing, path),
                 )
 

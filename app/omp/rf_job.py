@@ -16,11 +16,11 @@ from echolume.app.widgets.page import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
 from echolume.formats.arrays import Arrays, read_arrays
-from echolume.recovery import exports, rf_lines
-from echolume.recovery.echoes import find_echoes
-from echolume.recovery.pulses import Pulse
-from echolume.recovery.rf_lines import Lines
-from echolume.recovery.settings import EchoSettings
+from echolume.reconstruction import exports, rf_lines
+from echolume.reconstruction.echoes import find_echoes
+from echolume.reconstruction.pulses import Pulse
+from echolume.reconstruction.rf_lines import Lines
+from echolume.reconstruction.settings import EchoSettings
 from echolume.sparse.engine import Progress
 
 

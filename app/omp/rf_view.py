@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame, QVBoxLayout
 
 from echolume.app.omp.plots import FITTED, FOUND, MEASURED, TRUTH, Plot, Stems, key
-from echolume.recovery.echoes import Echoes
+from echolume.reconstruction.echoes import Echoes
 
 _MOST_ECHOES_DRAWN = 30
 _WIDTHS_IN_SIGHT = 3

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled
-from echolume.fallback import let_go, with_fallback
+from echolume.gpu_memory_errors import let_go, with_fallback
 from echolume.sparse.engine import Progress
 
 # Work that a newer request overtakes may go on for this long, so that a moving slider shows results.

@@ -17,11 +17,11 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
 from echolume.errors import InputError
 from echolume.formats.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
-from echolume.recovery import exports
-from echolume.recovery.phase_map import CELLS, draw_map, map_settings
-from echolume.recovery.problems import Problem, make_problem, problem_from
-from echolume.recovery.settings import ProblemSettings, StopSettings
-from echolume.recovery.signals import Recovery, Steps, recover
+from echolume.reconstruction import exports
+from echolume.reconstruction.phase_map import CELLS, draw_map, map_settings
+from echolume.reconstruction.problems import Problem, make_problem, problem_from
+from echolume.reconstruction.settings import ProblemSettings, StopSettings
+from echolume.reconstruction.signals import Recovery, Steps, recover
 from echolume.sparse.engine import Progress
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}

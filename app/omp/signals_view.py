@@ -8,8 +8,8 @@ from echolume.app.omp.map_plot import MapPlot
 from echolume.app.omp.plots import FITTED, FOUND, TRUTH, Plot, Stems, key
 from echolume.app.omp.scrubber import Scrubber
 from echolume.app.widgets.count_axis import CountAxis
-from echolume.recovery.bases import synthesise
-from echolume.recovery.signals import Steps
+from echolume.reconstruction.bases import synthesise
+from echolume.reconstruction.signals import Steps
 
 _LEAST_RESIDUAL = 1e-16
 

@@ -29,8 +29,8 @@ from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import check_target
 from echolume.live.frame import Frame
-from echolume.recovery.rf_lines import LINE_NAMES
-from echolume.recovery.scenes import read_scene
+from echolume.reconstruction.rf_lines import LINE_NAMES
+from echolume.reconstruction.source_image import read_scene
 
 
 class OmpTab(Tab):

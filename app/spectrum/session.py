@@ -12,7 +12,7 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.app.widgets.worker import Worker
 from echolume.backends import device_name
 from echolume.errors import Cancelled
-from echolume.fallback import let_go, with_fallback
+from echolume.gpu_memory_errors import let_go, with_fallback
 from echolume.spectrum.analysis import Analysis, Request, analyse
 from echolume.spectrum.findings import Finding
 from echolume.spectrum.result import Progress

@@ -1,6 +1,6 @@
 """Carrying a calibration by hand from the measurements to whatever else uses the clip's scale."""
 
-from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.app.ultrasound.session import Session
 from echolume.formats import Clip
 

@@ -10,9 +10,9 @@ from echolume.app.volume.slices.marks import length_unit
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.formats.volume import VolumeHeader
-from echolume.scene.evolution_moment import Moment
-from echolume.scene.slices import Voxel, nearest_inside, position_of, value_at
-from echolume.scene.slices_grey import DIFFERENCE_GAIN
+from echolume.volume_view.flow_snapshot import Moment
+from echolume.volume_view.slices import Voxel, nearest_inside, position_of, value_at
+from echolume.volume_view.slices_grey import DIFFERENCE_GAIN
 
 
 def _describe_position(header: VolumeHeader, voxel: Voxel) -> str:

@@ -17,7 +17,7 @@ from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import layout_needed, read_volume
 from echolume.formats.volumes.stack import volume_from_clip
-from echolume.scene.survey import survey_volume
+from echolume.volume_view.summary import survey_volume
 
 
 class Opening(QObject):

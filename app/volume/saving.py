@@ -23,7 +23,7 @@ from echolume.errors import Cancelled, InputError
 from echolume.formats.staging import clear_litter
 from echolume.formats.volume import VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, write_slabs
-from echolume.scene.evolution_moment import Moment
+from echolume.volume_view.flow_snapshot import Moment
 
 _SUFFIXES = tuple(suffix for known in VOLUME_FORMATS for suffix in known.suffixes)
 

@@ -8,11 +8,11 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.errors import InputError
 from echolume.formats.volume import Volume
-from echolume.scene.evolution import Evolution
-from echolume.scene.evolution_moment import Moment, Order
-from echolume.scene.history import Course
-from echolume.scene.survey import VolumeSurvey
 from echolume.volume.settings import FlowSettings
+from echolume.volume_view.flow_snapshot import Moment, Order
+from echolume.volume_view.flow_thread import Evolution
+from echolume.volume_view.history import Course
+from echolume.volume_view.summary import VolumeSurvey
 
 _PROGRESS_INTERVAL_MS = 100
 _PATIENCE_SECONDS = 0.3

@@ -9,9 +9,9 @@ from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.banner import Banner
-from echolume.scene.evolution_moment import Moment, Wish
-from echolume.scene.picture import VolumePicture
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.flow_snapshot import Moment, Wish
+from echolume.volume_view.picture import VolumePicture
+from echolume.volume_view.summary import VolumeSurvey
 
 _SLICES_SECONDS = 0.005  # About what it takes to draw them.
 _UNKNOWN_SECONDS = 0.5  # Assumed while a picture is being drawn, so that the next does not come too soon.

@@ -35,9 +35,9 @@ from echolume.app.widgets.traits import as_view
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
-from echolume.scene.evolution_moment import Moment
-from echolume.scene.slices import are_siblings
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.flow_snapshot import Moment
+from echolume.volume_view.slices import are_siblings
+from echolume.volume_view.summary import VolumeSurvey
 
 _WITHOUT_3D = "The slices, smoothing and saving work without the 3D view."
 _WELCOME = (

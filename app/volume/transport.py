@@ -9,8 +9,8 @@ from echolume.app.volume.session import Session
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.traits import styled
-from echolume.scene.evolution_pace import SHORTEST_RUN
-from echolume.scene.history import Course
+from echolume.volume_view.flow_pace import SHORTEST_RUN
+from echolume.volume_view.history import Course
 
 
 def _position(course: Course, step: int) -> str:

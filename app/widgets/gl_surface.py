@@ -8,8 +8,8 @@ from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QWidget
 
 from echolume.errors import BackendError
-from echolume.fallback import let_go
 from echolume.gl_interop.status import ContextLost, forget_gl_errors
+from echolume.gpu_memory_errors import let_go
 
 _NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
 _RESTORED = "The graphics driver was reset. The picture has been drawn again, and nothing is lost."

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.errors import Cancelled
-from echolume.fallback import let_go
+from echolume.gpu_memory_errors import let_go
 
 
 class Worker(QObject):

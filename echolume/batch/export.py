@@ -20,8 +20,8 @@ from echolume.formats.excerpt import Excerpt
 from echolume.formats.writing import output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
+from echolume.tissue.analysis import Survey, survey_clip
 from echolume.tissue.scan_region import OUTSIDE
-from echolume.tissue.survey import Survey, survey_clip
 
 _QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
 

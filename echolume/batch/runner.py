@@ -15,12 +15,12 @@ from echolume.batch.finding import files_of
 from echolume.batch.plan import Job, Plan
 from echolume.batch.recipe import Recipe
 from echolume.batch.resume import fingerprint, is_done
+from echolume.error_messages import explain
 from echolume.errors import Cancelled
-from echolume.failures import explain
-from echolume.fallback import with_fallback
 from echolume.formats import read_clip
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
+from echolume.gpu_memory_errors import with_fallback
 
 _FILES_AT_ONCE = 3
 _SIGNAL_SECONDS = 0.1  # On Windows, a wait without an end is deaf to Ctrl+C.

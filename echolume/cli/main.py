@@ -18,7 +18,7 @@ from echolume.cli.streams import tolerant_streams
 from echolume.cli.terminal import status_for, tell
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
-from echolume.failures import explain
+from echolume.error_messages import explain
 
 _COMMANDS = {
     "open": window,

@@ -17,13 +17,13 @@ from echolume.formats.causes import printable
 from echolume.formats.clip import blamed_on
 from echolume.formats.staging import check_target
 from echolume.parameters import parameters_of
-from echolume.recovery import exports, rf_lines, scenes
-from echolume.recovery.echoes import find_echoes
-from echolume.recovery.images import restore
-from echolume.recovery.phase_map import CELLS, draw_map
-from echolume.recovery.problems import make_problem, problem_from
-from echolume.recovery.settings import EchoSettings, ImageSettings, ProblemSettings, StopSettings
-from echolume.recovery.signals import recover
+from echolume.reconstruction import exports, rf_lines, source_image
+from echolume.reconstruction.echoes import find_echoes
+from echolume.reconstruction.images import restore
+from echolume.reconstruction.phase_map import CELLS, draw_map
+from echolume.reconstruction.problems import make_problem, problem_from
+from echolume.reconstruction.settings import EchoSettings, ImageSettings, ProblemSettings, StopSettings
+from echolume.reconstruction.signals import recover
 from echolume.sparse.engine import Progress
 
 _SIMULATION = {"separation", "noise", "seed"}
@@ -162,9 +162,9 @@ def _map(source: Path | None, output: Path, flags: dict[str, Any], backend: str,
 
 def _image(source: Path | None, output: Path, flags: dict[str, Any], backend: str, progress: Progress) -> str:
     settings, frame = settings_from(ImageSettings, flags), 1 if flags["frame"] is None else flags["frame"]
-    scene = scenes.read_scene(source, frame - 1) if source else scenes.example_scene()
+    scene = source_image.read_scene(source, frame - 1) if source else source_image.example_scene()
     _tell_all(scene.notices)
-    missing = scenes.read_missing(flags["mask"], scene) if flags["mask"] else None
+    missing = source_image.read_missing(flags["mask"], scene) if flags["mask"] else None
     compare = missing is None or output.suffix.lower() in (".npz", ".mat")
     result = restore(scene, settings, missing, backend=backend, progress=progress, compare=compare)
     exports.write_restoration(output, result)

@@ -16,8 +16,8 @@ from echolume.cli.signals import signals_setting
 from echolume.cli.terminal import progress_bars, status_for, tell
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
+from echolume.error_messages import explain
 from echolume.errors import Cancelled, InputError
-from echolume.failures import explain
 from echolume.formats.causes import printable
 from echolume.formats.volume import VolumeHeader, VolumeSource
 from echolume.formats.volumes.raw import RAW_TYPES, LayoutNeeded, RawLayout

@@ -5,7 +5,7 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from echolume.failures import is_foreseen
+from echolume.error_messages import is_foreseen
 from echolume.formats.causes import printable
 
 FAULT, BAD_INPUT = 1, 2

@@ -10,8 +10,8 @@ import typer
 from echolume.backends import resolve_backend
 from echolume.cli.options import Backend, file_option, with_flags_for
 from echolume.cli.terminal import BAD_INPUT, tell
+from echolume.error_messages import explain
 from echolume.errors import InputError
-from echolume.failures import explain
 from echolume.formats import read_response, read_spectrum
 from echolume.formats.causes import printable
 from echolume.formats.spreadsheet import write_rows

@@ -13,13 +13,13 @@ import numpy as np
 
 from echolume.backends import backend_module, device_name, on_host, resolve_backend
 from echolume.errors import InputError
-from echolume.fallback import MOVED_TO_CPU, let_go, may_fall_back
+from echolume.gpu_memory_errors import MOVED_TO_CPU, let_go, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
 from echolume.speckle.frames import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.survey import Survey, survey_clip
+from echolume.tissue.analysis import Survey, survey_clip
 
 
 class _Started(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import array_module, backend_module, is_device_array, on_host, resolve_backend
-from echolume.fallback import explains_full_gpu
 from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.memory import check_fits
+from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
 from echolume.sparse.code import Rows, SparseCode
 from echolume.sparse.engine import Engine, Progress

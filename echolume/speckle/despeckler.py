@@ -18,17 +18,17 @@ from echolume.backends import (
     resolve_backend,
 )
 from echolume.errors import InputError
-from echolume.fallback import explains_full_gpu
 from echolume.formats import Clip
 from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import range_spanning
 from echolume.formats.missing_values import outlier_notices
+from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.speckle.engine import Engine
 from echolume.speckle.frames import as_pixels, frame_shape, kernel_type
 from echolume.speckle.gaps import blackened, known_range, without_masked_pixels
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
+from echolume.tissue.analysis import Survey, survey, survey_clip, surveyed_indices
 from echolume.tissue.levels import levels_of
-from echolume.tissue.survey import Survey, survey, survey_clip, surveyed_indices
 
 _TISSUE = 2  # In a job's mask.
 _WORTH_STARTING_CUDA = 128 * 128  # Pixels. Once it has started, the GPU is faster at any size.

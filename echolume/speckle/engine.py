@@ -12,8 +12,8 @@ from echolume.formats.missing_values import is_missing, outlier_notices
 from echolume.speckle import plan
 from echolume.speckle.gaps import blackened, check_outside_mask, known_range
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.survey import Survey
-from echolume.tissue.watch import Watch
+from echolume.tissue.analysis import Survey
+from echolume.tissue.stream_analysis import Watch
 
 ValueRange = tuple[float, float]
 REMEMBERED_FRAMES = 3

@@ -8,9 +8,9 @@ from echolume.backends import array_module, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.formats.missing_values import HOW_TO_REPLACE, KINDS, MissingValues, extremes, is_missing
 from echolume.speckle.settings import SpeckleSettings
+from echolume.tissue.analysis import Survey
 from echolume.tissue.marks import Outline, PixelMask
 from echolume.tissue.scan_region import OUTSIDE
-from echolume.tissue.survey import Survey
 
 
 def known_range(pixels: Any) -> tuple[tuple[float, float], bool]:

@@ -7,8 +7,8 @@ import numpy as np
 from echolume.formats import Clip
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.settings import SpeckleSettings
+from echolume.tissue.analysis import survey_clip
 from echolume.tissue.scan_region import OUTSIDE
-from echolume.tissue.survey import survey_clip
 
 
 def find_mask(frame: Any, *, backend: str = "auto", **settings: Any) -> np.ndarray:

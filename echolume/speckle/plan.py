@@ -8,10 +8,10 @@ import numpy as np
 from echolume.network import SIZE_MULTIPLE
 from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings
 from echolume.speckle.weights import load_network
+from echolume.tissue.analysis import Survey
 from echolume.tissue.grain import REFERENCE, Grain
 from echolume.tissue.marks import PixelMask
 from echolume.tissue.scan_region import OUTSIDE
-from echolume.tissue.survey import Survey
 
 # With a conductance per axis, the share of the other axis's gradient that still counts.
 _CROSS_WEIGHT = 0.15

@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.backends import is_device_array, resolve_backend
 from echolume.errors import InputError
-from echolume.fallback import explains_full_gpu
+from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.spectrum import inputs
 from echolume.spectrum.response import Response, gaussian_response, matrix_response
 from echolume.spectrum.result import Progress, Unfolding

@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.backends import array_module, choose_backend, is_device_array, on_host
 from echolume.errors import InputError
-from echolume.fallback import explains_full_gpu
+from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.volume.flow import Flow
 from echolume.volume.settings import FlowSettings
 from echolume.volume.stability import plan_steps

@@ -1,6 +1,6 @@
 // Shaded compositing, front to back.
 
-uniform sampler2D table;  // See segment_table in echolume/scene/transfer.py.
+uniform sampler2D table;  // See segment_table in echolume/volume_view/transfer.py.
 
 const float TABLE_SIDE = 512.0;
 const float CLEAR = 1.0 / 512.0;  // A ray ends when less light than this gets through.

@@ -14,7 +14,7 @@ from echolume.batch import export
 from echolume.cli import reconstruct, unfold
 from echolume.cluster.checkpoint import Checkpoint
 from echolume.cluster.split import Split
-from echolume.faults import log_path
+from echolume.error_log import log_path
 from echolume.ranks import Ranks
 from echolume.speckle.settings_file import save_settings
 from echolume.volume.flow import Flow

@@ -8,7 +8,7 @@ import pytest
 from echolume import InputError
 from echolume.formats import read_clip, read_response, read_spectrum
 from echolume.formats.arrays import read_arrays
-from echolume.recovery.rf_lines import lines_from
+from echolume.reconstruction.rf_lines import lines_from
 from support.damage import specimens
 
 MATRIX = np.random.default_rng(0).random((16, 4)).round(4)

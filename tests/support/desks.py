@@ -108,7 +108,7 @@ class UltrasoundDesk(Desk):
 
 class VolumeDesk(Desk):
     name, driver, saving, ending = "volume", VolumeDriver, "Save…", ".npy"
-    reader, solver = "echolume.app.volume.opening.read_volume", "echolume.scene.history.History.advance"
+    reader, solver = "echolume.app.volume.opening.read_volume", "echolume.volume_view.history.History.advance"
 
     def data(self, seed):
         return np.roll(noisy_phantom(20).data.astype(np.float64), 3 * seed, axis=2)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from echolume.formats.volume import VolumeHeader
-from echolume.scene.picture import Packer
-from echolume.scene.survey import survey_volume
+from echolume.volume_view.picture import Packer
+from echolume.volume_view.summary import survey_volume
 from support.window import PATIENCE_MS
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure.notebook import Notebook
 from echolume.app.ultrasound.measure.sketch import REACH
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.errors import InputError
 from echolume.measure import Polygon, Shape
 from echolume.measure.shapes import MAX_CORNERS, Point

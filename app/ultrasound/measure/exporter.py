@@ -10,12 +10,12 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure import wording
-from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.app.ultrasound.measure.store import Notebook, Record
 from echolume.app.widgets.file_chooser import choose_to_write
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled, InputError
-from echolume.fallback import with_fallback
 from echolume.formats import Clip, read_clip
+from echolume.gpu_memory_errors import with_fallback
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
 

@@ -15,9 +15,9 @@ from echolume.app.ultrasound.measure.analyst import Analyst, Question
 from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
-from echolume.app.ultrasound.measure.notebook import Notebook, Record
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
+from echolume.app.ultrasound.measure.store import Notebook, Record
 from echolume.app.ultrasound.measure.truth_loader import TruthLoader
 from echolume.app.widgets.actions import make_action
 from echolume.errors import InputError

@@ -8,9 +8,9 @@ from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
 from echolume.app.ultrasound.measure.editor import Editor
-from echolume.app.ultrasound.measure.notebook import Notebook
-from echolume.app.ultrasound.measure.scenery import Figure, Scenery
+from echolume.app.ultrasound.measure.paint_cache import Figure, Scenery
 from echolume.app.ultrasound.measure.sketch import REACH, Sketch
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Area
 from echolume.measure.shapes import Point

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from echolume.app.ultrasound.measure import drawing, wording
-from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.app.widgets.traits import focus_by_tab
 
 _NAME, _VALUE, _FRAME = range(3)

@@ -10,9 +10,9 @@ from echolume.app.theme import set_tone
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.listing import Listing
-from echolume.app.ultrasound.measure.notebook import Notebook
 from echolume.app.ultrasound.measure.readout import Readout
 from echolume.app.ultrasound.measure.sketch import Tool
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.measure import Area

@@ -5,7 +5,7 @@ import enum
 from PySide6.QtCore import QLineF, QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure.notebook import Notebook
+from echolume.app.ultrasound.measure.store import Notebook
 from echolume.measure import Distance, Ellipse, Polygon
 from echolume.measure.shapes import MAX_CORNERS, Point
 

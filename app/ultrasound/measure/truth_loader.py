@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog
 
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.measure.notebook import Notebook, Record
+from echolume.app.ultrasound.measure.store import Notebook, Record
 from echolume.app.widgets.file_chooser import choose_to_read
 from echolume.app.widgets.opener import Opener
 from echolume.measure.truth import read_truth

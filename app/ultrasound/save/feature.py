@@ -22,11 +22,11 @@ from echolume.batch.api import recorded_settings
 from echolume.batch.export import Saved, Watch, export, keep_off_inputs
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
-from echolume.fallback import with_fallback
 from echolume.formats import Clip
 from echolume.formats.reading import reopen
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
+from echolume.gpu_memory_errors import with_fallback
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.volume.raycast.view import ZOOM_STEP, RaycastView
 from echolume.app.widgets.actions import make_action
-from echolume.scene.appearance import MODES
+from echolume.volume_view.appearance import MODES
 
 GESTURES = (
     ("Drag in 3D", "Orbit, or move the split"),

@@ -13,9 +13,9 @@ from echolume.app.widgets.settings_form import ChoiceControl
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.traits import ignore_passing_wheel, styled
 from echolume.parameters import Choice
-from echolume.scene.appearance import Appearance, ClipPlane
-from echolume.scene.stage import WHOLE
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.appearance import Appearance, ClipPlane
+from echolume.volume_view.stage import WHOLE
+from echolume.volume_view.summary import VolumeSurvey
 
 _POSITIONS = 500
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}

@@ -12,8 +12,8 @@ from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.settings_form import NumberControl, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Number
-from echolume.scene.appearance import Appearance
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.appearance import Appearance
+from echolume.volume_view.summary import VolumeSurvey
 
 _FAR = 100  # How many of the volume's ranges a typed value may lie beyond it.
 

@@ -8,9 +8,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
 
 from echolume.gl_interop.annotator import Line, Stamp
-from echolume.scene.camera import Camera
-from echolume.scene.rays import Pane, Scene
-from echolume.scene.stage import WHOLE
+from echolume.volume_view.camera import Camera
+from echolume.volume_view.rays import Pane, Scene
+from echolume.volume_view.stage import WHOLE
 
 MARKER_SIDE = 92  # Logical pixels.
 _ARM, _BALL = 32, 10

@@ -7,8 +7,8 @@ from echolume.app.widgets.fold import Fold
 from echolume.app.widgets.scroll_panel import ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
 from echolume.parameters import Choice, parameters_of
-from echolume.scene.appearance import MODES, Lighting
-from echolume.scene.presets import fit_preset, matching_preset, preset_labels
+from echolume.volume_view.appearance import MODES, Lighting
+from echolume.volume_view.presets import fit_preset, matching_preset, preset_labels
 
 _MODE = Choice(
     label="Show as",

@@ -10,8 +10,8 @@ from echolume.app.volume.raycast.slot import Slot
 from echolume.gl_interop.annotator import Annotator
 from echolume.gl_interop.canvas import Canvas
 from echolume.gl_interop.raycaster import Raycaster
-from echolume.scene.pacing import Pacing
-from echolume.scene.rays import Pane, Scene, picked_voxel, picking_rays, plan_rays
+from echolume.volume_view.pacing import Pacing
+from echolume.volume_view.rays import Pane, Scene, picked_voxel, picking_rays, plan_rays
 
 
 class Part(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from echolume.backends import is_device_array, on_host
 from echolume.gl_interop.cuda_link import InteropError
 from echolume.gl_interop.volume_texture import VolumeTextures
-from echolume.scene.picture import VolumePicture
+from echolume.volume_view.picture import VolumePicture
 
 
 class Slot:

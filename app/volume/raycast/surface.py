@@ -14,8 +14,8 @@ from echolume.app.volume.raycast.renderer import Part, Renderer
 from echolume.app.volume.raycast.slot import Slot
 from echolume.app.widgets.gl_surface import GlSurface
 from echolume.gl_interop.annotator import Line, Stamp
-from echolume.scene.picture import VolumePicture
-from echolume.scene.rays import Scene
+from echolume.volume_view.picture import VolumePicture
+from echolume.volume_view.rays import Scene
 
 _UPLOAD_SECONDS = 0.03
 _SETTLE_MS = 120  # After the last change, before the full frame is begun.

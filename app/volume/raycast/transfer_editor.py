@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QColorDialog
 
 from echolume.app.volume.raycast.transfer_plot import HANDLE, TransferPlot
 from echolume.app.widgets.traits import ignore_passing_wheel
-from echolume.scene.transfer import TransferFunction
+from echolume.volume_view.transfer import TransferFunction
 
 _Key = Qt.Key
 _ARROWS = {_Key.Key_Left: (-1, 0), _Key.Key_Right: (1, 0), _Key.Key_Up: (0, 1), _Key.Key_Down: (0, -1)}

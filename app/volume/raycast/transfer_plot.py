@@ -7,8 +7,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from echolume.scene.survey import VolumeSurvey
-from echolume.scene.transfer import Point, TransferFunction
+from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.transfer import Point, TransferFunction
 
 HANDLE = 5  # Radius, in logical pixels.
 _STRIP = 7

@@ -10,11 +10,11 @@ from echolume.app.volume.raycast.renderer import Part
 from echolume.app.volume.raycast.surface import RaycastSurface
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.gl_interop.annotator import Line, Stamp
-from echolume.scene.appearance import Lighting
-from echolume.scene.camera import Camera, first_camera
-from echolume.scene.presets import first_appearance
-from echolume.scene.rays import Pane, Scene
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.appearance import Lighting
+from echolume.volume_view.camera import Camera, first_camera
+from echolume.volume_view.presets import first_appearance
+from echolume.volume_view.rays import Pane, Scene
+from echolume.volume_view.summary import VolumeSurvey
 
 ZOOM_STEP = 1.2
 _TURN = math.pi / 2  # For a drag from the middle to the edge.

@@ -13,8 +13,8 @@ from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.viewport import Viewport
 from echolume.formats.volume import Volume
 from echolume.gl_interop.frame_renderer import Box
-from echolume.scene.slices import Plane, Voxel
-from echolume.scene.slices_grey import windowed, windowed_difference
+from echolume.volume_view.slices import Plane, Voxel
+from echolume.volume_view.slices_grey import windowed, windowed_difference
 
 _GUTTER = 1
 

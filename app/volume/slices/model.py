@@ -6,9 +6,9 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.volume.comparison import Comparison
 from echolume.formats.volume import Volume
-from echolume.scene.slices import Plane, Voxel, nearest_inside, planes_of
-from echolume.scene.slices_grey import rounded_window
-from echolume.scene.survey import VolumeSurvey
+from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of
+from echolume.volume_view.slices_grey import rounded_window
+from echolume.volume_view.summary import VolumeSurvey
 
 _NARROWEST = 1e-6  # Of the volume's range.
 _FURTHEST = 10

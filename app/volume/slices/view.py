@@ -11,7 +11,7 @@ from echolume.app.volume.slices.canvas import SliceCanvas
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.traits import as_view
 from echolume.gl_interop.frame_renderer import Box
-from echolume.scene.slices_grey import rounded_window
+from echolume.volume_view.slices_grey import rounded_window
 
 GESTURES = (
     ("Click a slice", "Move the crosshair, or drag the split"),

@@ -10,9 +10,9 @@ import pytest
 from echolume import backends, gpu
 from echolume.app.tab_list import TABS
 from echolume.errors import BackendError, InputError
-from echolume.fallback import MOVED_TO_CPU, is_gpu_full
 from echolume.formats.memory import check_fits
 from echolume.gpu.device import GpuStatus
+from echolume.gpu_memory_errors import MOVED_TO_CPU, is_gpu_full
 from support.measuring import Measurer
 
 OutOfMemoryError = type("OutOfMemoryError", (MemoryError,), {"__module__": "cupy.cuda.memory"})

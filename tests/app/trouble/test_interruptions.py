@@ -5,7 +5,9 @@ from PySide6.QtWidgets import QMessageBox
 
 from support.outputs import tree
 
-COMPILING = "echolume.scene.history.History.prepare"  # On the other tabs, the solver's first call compiles.
+COMPILING = (
+    "echolume.volume_view.history.History.prepare"  # On the other tabs, the solver's first call compiles.
+)
 
 
 def quit_anyway(desk):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QTimer
 
-from echolume.app.fault_guard import FaultGuard
-from echolume.scene.slices import Plane
+from echolume.app.exception_hook import FaultGuard
+from echolume.volume_view.slices import Plane
 from support.frames import speckled
 from support.scanner import FedStream
 
@@ -50,7 +50,7 @@ def test_a_storm_of_them_is_one_message_and_one_entry(make_desk, place, tmp_path
         desk.ui.idle(10)
 
     with FaultGuard(alerts.add_error):
-        with mock.patch("echolume.scene.slices.Plane.cut", wrong if place == "paint" else Plane.cut):
+        with mock.patch("echolume.volume_view.slices.Plane.cut", wrong if place == "paint" else Plane.cut):
             while wrong.call_count < 5:
                 provoke()
             assert desk.said("error").count("Something went wrong") == 1 and str(fault_log) in desk.said()

@@ -5,9 +5,9 @@ import pytest
 from scipy.ndimage import binary_erosion, center_of_mass, gaussian_filter
 
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.scene.appearance import MODES, ClipPlane
-from echolume.scene.presets import fit_preset, preset_labels
-from echolume.scene.transfer import Point, TransferFunction
+from echolume.volume_view.appearance import MODES, ClipPlane
+from echolume.volume_view.presets import fit_preset, preset_labels
+from echolume.volume_view.transfer import Point, TransferFunction
 from support.raycasting import half_diagonal, header_for, reference_rays, shown_rig, world_grid
 
 SHEARED = np.array([[-0.9, 0.2, 0], [0, 1.1, 0.5], [0.1, -0.3, 1.7]])  # Left-handed, too.

@@ -13,8 +13,8 @@ from echolume.app.volume.raycast import overlay
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.gl_interop import cuda_link
 from echolume.gl_interop.raycaster import Raycaster
-from echolume.scene.appearance import MODES
-from echolume.scene.picture import Packer
+from echolume.volume_view.appearance import MODES
+from echolume.volume_view.picture import Packer
 from support.raycasting import shown_rig
 from support.window import pixels_of
 

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from echolume import smooth_volume
 from echolume.backends import is_device_array
 from echolume.gl_interop.cuda_link import InteropError
-from echolume.scene import history
+from echolume.volume_view import history
 
 VOXELS = [(12, j, i) for j in range(5, 21) for i in (5, 7, 9, 18, 20, 22)]
 

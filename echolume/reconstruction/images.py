@@ -1,0 +1,148 @@
+"""Sampling a picture, and putting it together again by OMP and by cubic interpolation."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from echolume.measure.quality import psnr, ssim
+from echolume.reconstruction.block_sensing import SensedBlocks
+from echolume.reconstruction.inpainting import inpaint, work_of
+from echolume.reconstruction.interpolation import interpolate
+from echolume.reconstruction.patch_atoms import (
+    PatchAtoms,
+    dct_atoms,
+    learn_atoms,
+    textured_patches,
+    weighted_for,
+)
+from echolume.reconstruction.settings import ImageSettings
+from echolume.reconstruction.source_image import Scene
+from echolume.reconstruction.stages import silent, stage
+from echolume.sparse.engine import Progress
+from echolume.sparse.planning import choose_backend
+
+
+class Score(NamedTuple):
+    psnr: float
+    ssim: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Restoration:
+    """With `missing`, those pixels really are lost: no others are dropped, and there is no truth to score by.
+
+    `known` is None for sensed blocks, and `cubic` until it is done. `seconds` is OMP's time. `learnt` is a
+    dictionary from other frames.
+    """
+
+    scene: Scene
+    settings: ImageSettings
+    missing: np.ndarray | None
+    known: np.ndarray | None
+    sampled: np.ndarray
+    omp: np.ndarray
+    cubic: np.ndarray | None
+    scores: dict[str, Score]
+    backend: str
+    seconds: float
+    learnt: PatchAtoms | None
+
+
+def restore(
+    scene: Scene,
+    settings: ImageSettings,
+    missing: np.ndarray | None = None,
+    *,
+    backend: str = "auto",
+    progress: Progress = silent,
+    earlier: Restoration | None = None,
+    preview: Callable[[Restoration], object] = lambda _: None,
+    compare: bool = True,
+) -> Restoration:
+    """`preview` gets OMP's result before the interpolation starts. Of `earlier` work, what holds is kept."""
+    picture, earlier = scene.picture, earlier if earlier and earlier.scene is scene else None
+    known = known_pixels(picture.shape, settings) if missing is None else ~missing
+    start, learnt = dct_atoms(settings.patch), None
+    backend = choose_backend(backend, work_of(picture.size, start, settings.detail), on_device=False)
+    blocks = None
+    if settings.sampling == "blocks" and missing is None:
+        blocks = SensedBlocks(picture, settings.patch, settings.keep, settings.seed)
+    sampled = (
+        blocks.back_projection() if blocks else np.where(known, picture, np.float32(scene.value_range[0]))
+    )
+
+    def pursue(dictionary: PatchAtoms | None, report: Progress) -> np.ndarray:
+        if blocks is None:
+            options = {"patch": settings.patch, "detail": settings.detail, "dictionary": dictionary}
+            return inpaint(sampled, known, **options, backend=backend, progress=report)  # type: ignore[arg-type]
+        if dictionary is None:
+            rough = blocks.recover(start, settings.detail, backend, stage(report, 0, 0.5))
+            dictionary, report = (
+                weighted_for(start, textured_patches([rough], start.side)),
+                stage(report, 0.5, 0.5),
+            )
+        return np.clip(blocks.recover(dictionary, settings.detail, backend, report), *scene.value_range)
+
+    if settings.atoms == "learnt":
+        learnt = earlier.learnt if earlier and earlier.settings.patch == settings.patch else None
+        if learnt is None:  # A still has only its own samples to learn from.
+            lessons = list(scene.others) or [pursue(None, stage(progress, 0, 0.15))]
+            learnt = learn_atoms(
+                textured_patches(lessons, start.side), start, backend, stage(progress, 0.15, 0.35)
+            )
+            progress = stage(progress, 0.5, 0.5)
+    began = time.perf_counter()
+    found = pursue(learnt, stage(progress, 0, 0.5))
+    result = Restoration(
+        scene=scene,
+        settings=settings,
+        missing=missing,
+        known=None if blocks else known,
+        sampled=sampled,
+        omp=found,
+        cubic=None,
+        seconds=time.perf_counter() - began,
+        scores={} if missing is not None else {"omp": score(found, scene)},
+        backend=backend,
+        learnt=learnt if scene.others else None,
+    )
+    if not compare:
+        return result
+    if (
+        earlier
+        and earlier.missing is missing
+        and _samples_alike(earlier.settings, settings)
+        and earlier.cubic is not None
+    ):
+        cubic = earlier.cubic
+    else:
+        preview(result)
+        cubic = interpolate(picture, known, stage(progress, 0.5, 0.5))
+    return dataclasses.replace(
+        result, cubic=cubic, scores=result.scores and result.scores | {"cubic": score(cubic, scene)}
+    )
+
+
+def known_pixels(shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
+    """For sensed blocks, it is the even grid of as many samples that interpolation gets."""
+    random = np.random.default_rng(settings.seed)
+    if settings.sampling == "blocks":
+        rows, columns = (
+            np.diff(np.floor(np.arange(-1, length) * settings.keep**0.5)) > 0 for length in shape
+        )
+        return np.outer(rows, columns)
+    draws = random.random(shape if settings.sampling == "pixels" else shape[1], np.float32)
+    return np.broadcast_to(draws <= max(settings.keep, float(draws.min())), shape)
+
+
+def score(picture: np.ndarray, scene: Scene) -> Score:
+    options = {"data_range": scene.value_range[1] - scene.value_range[0], "mask": scene.scan}
+    return Score(psnr(picture, scene.picture, **options), ssim(picture, scene.picture, **options))  # type: ignore[arg-type]
+
+
+def _samples_alike(one: ImageSettings, other: ImageSettings) -> bool:
+    return (one.sampling, one.keep, one.seed) == (other.sampling, other.keep, other.seed)

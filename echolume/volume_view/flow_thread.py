@@ -1,0 +1,204 @@
+"""The thread that smooths one volume and makes it ready to show."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+
+from echolume.backends import array_module, device_name, on_host, resolve_backend
+from echolume.formats.volume import Volume
+from echolume.gpu_memory_errors import MOVED_TO_CPU, let_go, may_fall_back
+from echolume.volume_view.flow_pace import Pace
+from echolume.volume_view.flow_snapshot import Moment, Order, Pictures, Wish
+from echolume.volume_view.history import History
+from echolume.volume_view.slices import planes_of
+from echolume.volume_view.summary import VolumeSurvey
+
+
+class Evolution:
+    """The latest order wins. `ready` and `fail` are called on the thread. No method but `join` blocks.
+
+    `fail` gets the error, and the order that it has ended, if any. `tell` gets a sentence for the user, if
+    the CPU has to take over from the GPU.
+
+    Attributes
+    ----------
+    device, step, step_seconds, preparing : how the work stands.
+    drawing_seconds : set this to what it takes to draw a picture, and long runs will show fewer.
+    """
+
+    def __init__(
+        self,
+        volume: Volume,
+        survey: VolumeSurvey,
+        backend: str,
+        ready: Callable[[], None],
+        fail: Callable[[Exception, Order | None], None],
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._volume, self._survey, self._asked, self._backend = volume, survey, backend, backend
+        self._ready, self._fail, self._tell = ready, fail, tell
+        self.device = ""
+        self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
+        self.preparing = False
+        self.moment = Moment(volume.data)  # The latest.
+        self._changed = threading.Condition()
+        self._order = self._ended = Order()
+        self._wanted, self._pictures = Wish(), Pictures(volume.data, survey)
+        self._stopped = False
+        self._history: History | None = None
+        self._packing_seconds = 0.0
+        self._thread = threading.Thread(target=self._serve, name="echolume-smooth", daemon=True)
+        self._thread.start()
+
+    @property
+    def notice(self) -> str:
+        """What to tell the user about the pictures."""
+        return self._pictures.notice
+
+    def order(self, order: Order) -> None:
+        with self._changed:
+            self._order = order
+            self._changed.notify()
+
+    def want_pictures(self, wish: Wish) -> None:
+        with self._changed:
+            self._wanted = wish
+            self._changed.notify()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+
+    def join(self, timeout: float | None = None) -> bool:
+        self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._is_over(self._ended) or self._wanted != self._pictures.wish
+                )
+                order = self._order
+            if self._stopped:
+                break
+            try:
+                self._follow_anywhere(order)
+            except Exception as error:
+                self._history, self._pictures.wish, self.preparing = None, self._wanted, False
+                let_go(error)
+                self._fail(error, order)
+            self._ended = order
+        self._history = self._pictures.original = None
+        self.moment = Moment(None)
+        self._empty_pool()
+
+    def _empty_pool(self) -> None:
+        if self.device and self._backend == "cuda":  # OpenGL cannot use what lies in CuPy's pool.
+            array_module("cuda").get_default_memory_pool().free_all_blocks()
+
+    def _is_over(self, order: Order) -> bool:
+        return self._stopped or self._order is not order
+
+    def _follow_anywhere(self, order: Order) -> None:
+        try:
+            self._follow(order)
+            return
+        except Exception as error:
+            if not may_fall_back(self._asked, error):
+                raise
+        self._move_to_cpu()
+        self._follow(order)
+
+    def _move_to_cpu(self) -> None:
+        """What is on show stays. The steps up to it are computed again when they are needed."""
+        self._history, self._pictures = None, Pictures(self._volume.data, self._survey)
+        self.moment = dataclasses.replace(self.moment, values=on_host(self.moment.values), picture=None)
+        self._empty_pool()
+        self._asked = self._backend = "cpu"
+        self.device, self.preparing = device_name("cpu"), False
+        self._tell(MOVED_TO_CPU)
+
+    def _follow(self, order: Order) -> None:
+        if not self.device:
+            self._backend = resolve_backend(self._backend)
+            self.device = device_name(self._backend)
+        if order is self._ended:
+            self._show(self.moment)
+            return
+        if order.course is not None and order.goal is not None:
+            history = self._history = self._history or History(self._volume, order.course, self._backend)
+            history.change_course(order.course)
+            if order.watch_from is None:
+                self._reach(history, order.goal, order)
+            else:
+                self._run(history, order.watch_from, order.goal, order)
+        # A scrubber that is being dragged replaces each order before it ends, and must still see pictures.
+        if not self._stopped and (not self._is_over(order) or self.step == order.goal):
+            self._show_history(order)
+
+    def _prepare(self, history: History) -> None:
+        if not history.is_prepared:
+            self.preparing, self.step_seconds = True, 0.0
+            history.prepare()
+            self.preparing = False
+
+    def _reach(self, history: History, goal: int, order: Order) -> None:
+        history.approach(goal)
+        self.step = history.step
+        if history.step < goal:
+            self._prepare(history)
+        while history.step < goal and not self._is_over(order):
+            if self._wanted != self._pictures.wish:
+                self._show(self.moment)
+            started = time.perf_counter()
+            history.advance()
+            seconds = time.perf_counter() - started
+            self.step_seconds += (seconds - self.step_seconds) * (0.25 if self.step_seconds else 1)
+            self.step = history.step
+
+    def _run(self, history: History, first: int, goal: int, order: Order) -> None:
+        self._reach(history, first, order)
+        if self._is_over(order) or first == goal:
+            return
+        self._show_history(None)
+        self._prepare(history)
+        pace = Pace(goal, first, time.perf_counter())
+        while history.step < goal:
+            with self._changed:
+                delay = pace.delay(history.step + 1, time.perf_counter()) - self.step_seconds
+                if self._changed.wait_for(lambda: self._is_over(order), max(delay, 0)):
+                    return
+            self._reach(history, history.step + 1, order)
+            cost = self._packing_seconds + self.drawing_seconds
+            if history.step < goal and pace.is_worth_showing(history.step, time.perf_counter(), cost):
+                self._show_history(None)
+                pace.note_shown(time.perf_counter())
+
+    def _show_history(self, fulfils: Order | None) -> None:
+        history, last, started = self._history, self.moment, time.perf_counter()
+        if history is None or (history.course, history.step) == (last.course, last.step):
+            self._show(dataclasses.replace(last, fulfils=fulfils))
+            return
+        values = history.values()
+        if type(values) is not type(last.values) or values.dtype != last.values.dtype:
+            for plane in planes_of(self._volume.header):  # CuPy compiles its copying here, not in the window.
+                plane.cut(values, (0, 0, 0))
+        self._show(Moment(values, history.step, history.course, fulfils))
+        self._packing_seconds = time.perf_counter() - started
+
+    def _show(self, moment: Moment) -> None:
+        pictures, picture, wanted = self._pictures, moment.picture, self._wanted
+        if picture is None or wanted != pictures.wish:
+            try:
+                picture = pictures.make(moment.values, wanted, self._backend)
+            except Exception as error:  # The slices and the run can do without.
+                if may_fall_back(self._asked, error):
+                    raise
+                picture = None
+                let_go(error)
+                self._fail(error, None)
+        self.moment = dataclasses.replace(moment, picture=picture, original=pictures.original)
+        self._ready()

@@ -1,0 +1,66 @@
+"""A volume made ready for a 3D texture."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echolume.backends import backend_module, is_device_array, on_host
+from echolume.volume_view.summary import VolumeSurvey
+
+BRICK = 8  # Voxels along a side of the boxes that a ray can skip.
+MAX_TEXELS = 1 << 29  # A gibibyte. There are two textures while the original is compared.
+_HEADROOM = 0.25  # Of the range, at each end: smoothing overshoots.
+
+
+@dataclass(frozen=True, eq=False)
+class VolumePicture:
+    """Both arrays are uint16, and on the host or both on the GPU.
+
+    Attributes
+    ----------
+    codes : the voxels. 0 is empty.
+    ranges : (k, j, i, 2), the least and greatest code in and around each brick.
+    coded_range : the values that the codes 0 and 65535 stand for.
+    factors : how many of the volume's voxels make one code, along (k, j, i).
+    """
+
+    codes: Any
+    ranges: Any
+    coded_range: tuple[float, float]
+    factors: tuple[int, int, int]
+
+
+class Packer:
+    """Packs the surveyed volume, and later states of it, all on one scale."""
+
+    def __init__(self, survey: VolumeSurvey, backend: str, max_side: int) -> None:
+        low, high = survey.shown_range
+        self._coded_range = low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)
+        self._on_device = backend == "cuda"
+        shape = np.array(survey.header.shape)
+        factors = -(-shape // max_side)
+        cause = f"is past this graphics driver's limit of {max_side:,} voxels a side"
+        while (reduced := -(-shape // factors)).prod() > MAX_TEXELS:
+            factors[np.where(reduced > 1, factors * survey.header.spacing, np.inf).argmin()] += 1
+            cause = "is too large for graphics memory"
+        self._factors = tuple(factors.tolist())
+        self.notice = ""
+        if factors.max() > 1:
+            self.notice = (
+                f"The volume {cause}, so the 3D view shows it reduced to "
+                f"{' × '.join(map(str, reduced[::-1]))}. Slices, smoothing and saving use every voxel."
+            )
+
+    def pack(self, values: Any) -> VolumePicture:
+        """An array is packed where it lies. The picture is finished, and shares nothing with `values`."""
+        zero, full = self._coded_range
+        twin = backend_module("cuda" if is_device_array(values) else "cpu", "voxels")
+        codes, ranges = twin.pack_voxels(values, self._factors, zero, 65535 / (full - zero), BRICK)
+        if not self._on_device:
+            codes, ranges = on_host(codes), on_host(ranges)
+        return VolumePicture(codes, ranges, self._coded_range, self._factors)
+
+    def deliver_on_host(self) -> None:
+        """Download later pictures, because CUDA cannot reach the texture."""
+        self._on_device = False

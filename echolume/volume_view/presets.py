@@ -1,0 +1,73 @@
+"""Ready-made transfer functions, fitted to a volume."""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+
+from echolume.resources import resource_text
+from echolume.volume_view.appearance import Appearance
+from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.transfer import Point, TransferFunction
+
+# Where a CT's landmarks usually lie, for one that has been rescaled: air, skin, soft tissue and dense bone.
+_CT_LANDMARKS = (-1000, -500, 40, 1200)
+_UNDERSHOOT = 0.2  # Of the range. Smoothing goes below the least value by nearly this much.
+
+
+@functools.cache
+def _presets() -> dict[str, Any]:
+    """A preset's values are Hounsfield units, or count the landmarks from 0 to 3; −1 is below every value."""
+    return json.loads(resource_text("volume_presets.json"))["presets"]
+
+
+def preset_labels() -> dict[str, str]:
+    return {name: preset["label"] for name, preset in _presets().items()}
+
+
+def fit_preset(name: str, survey: VolumeSurvey) -> tuple[TransferFunction, float]:
+    """Return the preset's transfer function, and its level for an isosurface."""
+    preset = _presets()[name]
+
+    def real(value: float) -> float:
+        if preset["scale"] == "hounsfield" and survey.hounsfield:
+            return float(value)
+        if preset["scale"] == "hounsfield":
+            return float(np.interp(value, _CT_LANDMARKS, survey.landmarks))
+        low, high = survey.shown_range
+        floor = min(low, survey.landmarks.background) - _UNDERSHOOT * (high - low)
+        return float(np.interp(value, range(-1, 4), (floor, *survey.landmarks)))
+
+    points = []
+    for value, opacity, colour in preset["points"]:
+        red, green, blue = (byte / 255 for byte in bytes.fromhex(colour[1:]))
+        points.append(Point(real(value), opacity, (red, green, blue)))
+    return TransferFunction(tuple(points)), real(preset["level"])
+
+
+def first_preset(survey: VolumeSurvey) -> str:
+    if survey.hounsfield:
+        has_bone = survey.histogram[survey.bin_edges[:-1] > 250].sum() > 0.002 * survey.histogram.sum()
+        return "ct-bone" if has_bone else "ct-skin"
+    if survey.dark_object:
+        return "dark"
+    otherwise = "translucent" if survey.bright_core else "automatic"
+    return {"MR": "mri", "US": "ultrasound"}.get(survey.header.modality, otherwise)
+
+
+def first_appearance(survey: VolumeSurvey) -> Appearance:
+    transfer, level = fit_preset(first_preset(survey), survey)
+    # The maximum along a ray is far above a slice's values, so a slice's window would burn out.
+    marks, white = survey.landmarks, max(survey.landmarks.top, survey.peak)
+    black = -200.0 if survey.hounsfield and white > 200 else (marks.background + marks.edge) / 2
+    return Appearance(transfer=transfer, window=(black, white), level=level)
+
+
+def matching_preset(look: Appearance, survey: VolumeSurvey) -> str | None:
+    """The preset that is in force, if nothing that the mode uses has been changed since."""
+    for name in _presets():
+        transfer, level = fit_preset(name, survey)
+        if transfer == look.transfer and (level == look.level or look.mode != "isosurface"):
+            return name
+    return None
