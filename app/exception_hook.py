@@ -10,12 +10,12 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.app.failures import explain
 from echolume.error_log import code_places
-from echolume.gpu_memory_errors import let_go
+from echolume.gpu_memory_errors import clear_tracebacks
 
 _QUIET_SECONDS = 30.0  # A fault that comes back sooner, as in every paint, is the same occurrence.
 
 
-class FaultGuard(QObject):
+class ExceptionHook(QObject):
     """Within a `with`, each fault is logged, and `show` gets its message on the GUI thread.
 
     Nothing is printed: a desktop keeps a program's output in its own log, and a traceback has the messages.
@@ -46,7 +46,7 @@ class FaultGuard(QObject):
         last, self._last_seen[fault] = self._last_seen.get(fault), now
         if last is None or now - last > _QUIET_SECONDS:
             self._caught.emit(explain(error))
-        let_go(error)  # Python keeps the last one, and with it perhaps a painter that must end.
+        clear_tracebacks(error)  # Python keeps the last one, and with it perhaps a painter that must end.
 
     def _pass_on(self, text: str) -> None:
         self._show(text)

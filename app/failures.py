@@ -1,6 +1,6 @@
 """What the window says about an exception."""
 
-from echolume.error_log import log_fault
+from echolume.error_log import log_exception
 from echolume.errors import EcholumeError
 from echolume.gpu_memory_errors import is_gpu_full
 
@@ -18,7 +18,7 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return _NO_MEMORY
-    log = log_fault(error)
+    log = log_exception(error)
     detail = " ".join(f"{type(error).__name__}: {error}".split())[:_MOST_LETTERS].rstrip(":.")
     where = f"It is logged, without patient details, in {log}" if log else "The log could not be written."
     return f"Something went wrong ({detail}). What is open stays open. {where}"

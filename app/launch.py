@@ -9,7 +9,7 @@ from PySide6.QtCore import QCoreApplication, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.exception_hook import FaultGuard
+from echolume.app.exception_hook import ExceptionHook
 from echolume.app.heap import keep_heap_small
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
@@ -55,7 +55,7 @@ def run_window(source: Path | Address | None, backend: str, tab: str | None = No
     application = create_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
     window = MainWindow(backend=backend)
-    with FaultGuard(window.alerts.add_error):
+    with ExceptionHook(window.alerts.add_error):
         window.show()
         if isinstance(source, Address):
             window.ultrasound.live.connect_to(source)

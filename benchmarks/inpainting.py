@@ -7,7 +7,7 @@ from common import report
 
 from echolume.reconstruction.images import restore
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import example_scene, read_scene
+from echolume.reconstruction.source_image import example_image, read_source_image
 
 NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha")
 CASES = {
@@ -19,13 +19,13 @@ CASES = {
 }
 
 folder = os.environ.get("ECHOLUME_SAMPLES")
-for scene in (
-    [read_scene(Path(folder, "ultrasound", name)) for name in NAMES] if folder else [example_scene()]
+for original in (
+    [read_source_image(Path(folder, "ultrasound", name)) for name in NAMES] if folder else [example_image()]
 ):
-    print(scene.name)
+    print(original.name)
     result = None
     for case, settings in CASES.items():
-        result = restore(scene, settings, earlier=result)
+        result = restore(original, settings, earlier=result)
         report(
             case, "; ".join(f"{name} {it.psnr:.1f} dB, {it.ssim:.3f}" for name, it in result.scores.items())
         )

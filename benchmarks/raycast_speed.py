@@ -17,8 +17,8 @@ from echolume.volume_view.appearance import Appearance, Lighting
 from echolume.volume_view.camera import first_camera
 from echolume.volume_view.picture import Packer
 from echolume.volume_view.presets import first_appearance
-from echolume.volume_view.rays import Pane, Scene
-from echolume.volume_view.summary import VolumeSurvey, survey_volume
+from echolume.volume_view.rays import Pane, RenderState
+from echolume.volume_view.summary import VolumeSummary, summarise_volume
 from echolume.volume_view.transfer import Point, TransferFunction
 
 _FILLING_ZOOM = 2.8  # The volume then covers the whole frame.
@@ -36,8 +36,8 @@ def _noisy_head(side: int) -> np.ndarray:
     return volume
 
 
-def _looks(survey: VolumeSurvey) -> Iterator[tuple[str, Appearance]]:
-    first = first_appearance(survey)
+def _looks(summary: VolumeSummary) -> Iterator[tuple[str, Appearance]]:
+    first = first_appearance(summary)
 
     def ramp(low: float, opacity: float) -> Appearance:
         points = (Point(low, 0, (0.8, 0.4, 0.2)), Point(low + 40, opacity, (1, 0.9, 0.8)))
@@ -51,32 +51,34 @@ def _looks(survey: VolumeSurvey) -> Iterator[tuple[str, Appearance]]:
 
 
 def _frame_ms(
-    renderer: Renderer, slot: Slot, scene: Scene, size: tuple[int, int], *, moving: bool = True
+    renderer: Renderer, slot: Slot, render_state: RenderState, size: tuple[int, int], *, moving: bool = True
 ) -> float:
     """The camera orbits, since the way that rays cross the texture's memory matters."""
     parts, turns = [Part(slot, Pane(0, *size), 0, size[0])], itertools.count()
 
     def draw() -> None:
-        camera = scene.camera.orbited(0.37 * next(turns), 0)
-        list(renderer.frame(dataclasses.replace(scene, camera=camera), parts, size, size, moving=moving))
+        camera = render_state.camera.orbited(0.37 * next(turns), 0)
+        list(
+            renderer.frame(dataclasses.replace(render_state, camera=camera), parts, size, size, moving=moving)
+        )
 
     return median_ms(draw, seconds=0.3)
 
 
-def _time_frames(renderer: Renderer, slot: Slot, survey: VolumeSurvey, size: tuple[int, int]) -> None:
+def _time_frames(renderer: Renderer, slot: Slot, summary: VolumeSummary, size: tuple[int, int]) -> None:
     caster = renderer.raycaster
-    cameras = {"whole": first_camera(survey), "filling": first_camera(survey).zoomed(_FILLING_ZOOM)}
-    for (name, look), (framing, camera) in itertools.product(_looks(survey), cameras.items()):
-        scene, times = Scene(survey.stage, camera, look, Lighting()), []
+    cameras = {"whole": first_camera(summary), "filling": first_camera(summary).zoomed(_FILLING_ZOOM)}
+    for (name, look), (framing, camera) in itertools.product(_looks(summary), cameras.items()):
+        render_state, times = RenderState(summary.stage, camera, look, Lighting()), []
         for caster.skipping in (False, True):
-            times.append(_frame_ms(renderer, slot, scene, size))
-        still = _frame_ms(renderer, slot, scene, size, moving=False)
+            times.append(_frame_ms(renderer, slot, render_state, size))
+        still = _frame_ms(renderer, slot, render_state, size, moving=False)
         figure = f"{times[1]:7.2f} ms, {1000 / times[1]:6.1f} fps; without skipping {times[0]:.2f} ms"
         report(f"{name}, {framing}", f"{figure}; at rest {still:.2f} ms")
     if caster.compute:
         caster.compute = False
-        scene = Scene(survey.stage, cameras["whole"], first_appearance(survey), Lighting())
-        report("first view as a fragment shader", f"{_frame_ms(renderer, slot, scene, size):8.2f} ms")
+        render_state = RenderState(summary.stage, cameras["whole"], first_appearance(summary), Lighting())
+        report("first view as a fragment shader", f"{_frame_ms(renderer, slot, render_state, size):8.2f} ms")
 
 
 def _time_loading(renderer: Renderer, slot: Slot, packer: Packer, values: Any, where: str) -> None:
@@ -108,16 +110,16 @@ def main() -> None:
     side, size = (128, (640, 360)) if "llvmpipe" in name else (512, (1920, 1080))
     volume = _noisy_head(side)
     header = VolumeHeader(name="head", shape=(side, side, side), dtype=volume.dtype)
-    renderer, slot, survey = Renderer(), Slot(print), survey_volume(volume, header)
+    renderer, slot, summary = Renderer(), Slot(print), summarise_volume(volume, header)
     print(f"{side}³ at {size[0]} × {size[1]} on {name}")
-    report("survey", f"{median_ms(lambda: survey_volume(volume, header), 0.1):8.2f} ms")
-    _time_loading(renderer, slot, Packer(survey, "cpu", side), volume, "CPU")
+    report("survey", f"{median_ms(lambda: summarise_volume(volume, header), 0.1):8.2f} ms")
+    _time_loading(renderer, slot, Packer(summary, "cpu", side), volume, "CPU")
     if "cuda" in backends():
         import cupy
 
-        _time_loading(renderer, slot, Packer(survey, "cuda", side), cupy.asarray(volume).astype("d"), "GPU")
+        _time_loading(renderer, slot, Packer(summary, "cuda", side), cupy.asarray(volume).astype("d"), "GPU")
     print(f"frames, as {'compute' if renderer.raycaster.compute else 'fragment'} shaders")
-    _time_frames(renderer, slot, survey, size)
+    _time_frames(renderer, slot, summary, size)
     slot.release_gl()
     renderer.close()
 

@@ -27,7 +27,7 @@ from PySide6.QtTest import QTest
 from random_user import RandomUser
 from vitals import Vitals, take_vitals
 
-from echolume.app.exception_hook import FaultGuard
+from echolume.app.exception_hook import ExceptionHook
 from echolume.app.launch import create_application
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
@@ -236,7 +236,7 @@ def main() -> None:
     application = create_application()
     application.setQuitOnLastWindowClosed(False)
     problems: list[str] = []
-    with tempfile.TemporaryDirectory() as name, FaultGuard(problems.append):
+    with tempfile.TemporaryDirectory() as name, ExceptionHook(problems.append):
         folder = Path(name)
         os.environ |= {"ECHOLUME_LOG_DIR": name, "XDG_CONFIG_HOME": name}  # The file dialog has settings too.
         preferences = Preferences(folder / "window.ini")

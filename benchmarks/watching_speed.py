@@ -29,7 +29,7 @@ def _wait_until(condition: Callable[[], object]) -> None:
 
 def _long_run(tab: VolumeTab, data: np.ndarray) -> None:
     session, drawn = tab.session, []
-    steps = round(_RUN_SECONDS / session.evolution.step_seconds)
+    steps = round(_RUN_SECONDS / session.flow_thread.step_seconds)
     session.reset()
     session.settings.change(time=steps / 8)
     _wait_until(lambda: not session.working and tab.view.settled)

@@ -37,7 +37,7 @@ def log_path() -> Path:
     return Path(folder, "faults.log")
 
 
-def log_fault(error: BaseException) -> Path | None:
+def log_exception(error: BaseException) -> Path | None:
     """Append an exception to the log, from any thread. Return the log's path, or None if it is unwritable."""
     record = logging.makeLogRecord({"msg": "\n".join([_versions(), *_describe(error), ""])})
     try:

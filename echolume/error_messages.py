@@ -2,7 +2,7 @@
 
 import errno
 
-from echolume.error_log import log_fault
+from echolume.error_log import log_exception
 from echolume.errors import EcholumeError
 from echolume.formats.causes import one_line
 from echolume.gpu_memory_errors import is_gpu_full
@@ -22,7 +22,7 @@ def explain(error: BaseException) -> str:
         return f"{str(error).rstrip('.')}; {_GPU_ADVICE}" if is_gpu_full(error) else str(error)
     if shortage := _shortage(error):
         return shortage
-    log = log_fault(error)
+    log = log_exception(error)
     where = f"it is logged, without patient details, in {log}" if log else "the log could not be written"
     return f"something went wrong ({_detail(f'{type(error).__name__}: {error}')}); {where}"
 

@@ -41,7 +41,7 @@ def may_fall_back(backend: str, error: BaseException) -> bool:
     return backend == "auto" and is_gpu_full(error)
 
 
-def let_go(error: BaseException) -> None:
+def clear_tracebacks(error: BaseException) -> None:
     """Drop the variables of the calls that failed, which hold their arrays. The places in the code stay."""
     for link in _chain(error):
         traceback.clear_frames(link.__traceback__)
@@ -62,7 +62,7 @@ def explains_full_gpu(function: Callable[Arguments, Result]) -> Callable[Argumen
     return explained
 
 
-def with_fallback(work: Callable[[str], Result], backend: str, tell: Callable[[str], object]) -> Result:
+def with_cpu_fallback(work: Callable[[str], Result], backend: str, tell: Callable[[str], object]) -> Result:
     """Call `work` with the back end, and if need be again with "cpu", after telling the user."""
     try:
         return work(backend)

@@ -11,14 +11,14 @@ from echolume.gpu.memory import pinned_array
 _THREADS = 1024
 
 
-class Glance:
+class ChangeCounter:
     """For frames of the shape and type of `like`. The arrays cover the watched `columns`."""
 
     def __init__(
         self, like: Any, value_range: tuple[float, float], columns: slice, expected: tuple[np.ndarray, ...]
     ) -> None:
         self._kernel = load_kernel(
-            "glance", "glance", REAL=np.dtype("d"), PIXEL=like.dtype, CHANNELS=like.shape[2]
+            "change_counter", "change_counter", REAL=np.dtype("d"), PIXEL=like.dtype, CHANNELS=like.shape[2]
         )
         self._counts = pinned_array((3,), np.dtype(np.int32), write_combined=False)  # The kernel writes here.
         black, white = np.array(value_range, np.float64)

@@ -16,7 +16,7 @@ from cupy.cuda import runtime
 _MOST_BLOCKS = 4  # A caller who keeps more results than this gets copies.
 
 
-class Lender:
+class ResultPool:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._shape, self._dtype, self._count = shape, dtype, math.prod(shape)
         self._blocks: list[tuple[int, memoryview]] = []

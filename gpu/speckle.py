@@ -16,7 +16,7 @@ from cupy.cuda import runtime
 
 from echolume.errors import BackendError, InputError
 from echolume.gpu.memory import Pitched, pinned_array
-from echolume.gpu.result_pool import Lender
+from echolume.gpu.result_pool import ResultPool
 from echolume.gpu.stages import Stages
 
 SLOTS = 3
@@ -129,7 +129,7 @@ def _wait_for(jobs: list[Job]) -> None:
         job.finished.synchronize()
 
 
-def _shut_down(jobs: list[Job], lender: Lender) -> None:
+def _shut_down(jobs: list[Job], lender: ResultPool) -> None:
     """Textures, graphs and locked memory must outlive the work that uses them."""
     _wait_for(jobs)
     lender.close()
@@ -147,8 +147,8 @@ class FrameFilter:
         self._previous = self._jobs[-1]
         self._compute = cupy.cuda.Stream(non_blocking=True)
         self._transfer = cupy.cuda.Stream(non_blocking=True)
-        self._lender = Lender(shape, pixel)
-        weakref.finalize(self, _shut_down, self._jobs, self._lender)
+        self._results = ResultPool(shape, pixel)
+        weakref.finalize(self, _shut_down, self._jobs, self._results)
 
     def configure(self, **plan: Any) -> None:
         """Set the filter up. `echolume.speckle.plan` makes the arguments."""
@@ -179,7 +179,7 @@ class FrameFilter:
         job = self._queue(frame, False)
         try:
             on_host = isinstance(frame, np.ndarray)
-            if out is None and on_host and (loan := self._lender.lend()):
+            if out is None and on_host and (loan := self._results.lend()):
                 out, address = loan
                 job.download_to(address, job.stream)
                 return job, out

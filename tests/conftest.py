@@ -59,7 +59,7 @@ def no_leaked_threads():
 
 
 @pytest.fixture(autouse=True)
-def fault_log(tmp_path_factory, monkeypatch):
+def error_log(tmp_path_factory, monkeypatch):
     """Each test has its own, away from the user's."""
     folder = tmp_path_factory.getbasetemp() / "logs" / uuid.uuid4().hex
     monkeypatch.setenv("ECHOLUME_LOG_DIR", str(folder))

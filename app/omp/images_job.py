@@ -23,7 +23,7 @@ from echolume.parameters import Switch
 from echolume.reconstruction import exports, source_image
 from echolume.reconstruction.images import Restoration, restore
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import Scene
+from echolume.reconstruction.source_image import SourceImage
 from echolume.sparse.engine import Progress
 
 _ERRORS = Switch(
@@ -33,7 +33,7 @@ _ERRORS = Switch(
 
 class Shown(NamedTuple):
     panels: tuple[Panel, ...]
-    scene: Scene
+    original: SourceImage
     result: Restoration | None = None
     device: str = ""
 
@@ -47,7 +47,7 @@ class ImagesJob(Job):
     def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
         super().__init__(tab, files, backend)
         self.view, self.settings = ImagesView(), SettingsModel(self, ImageSettings())
-        self.scene: Scene | None = None
+        self.original: SourceImage | None = None
         self.result: Restoration | None = None
         self._missing: np.ndarray | None = None
         self._mask_path: Path | None = None
@@ -80,48 +80,48 @@ class ImagesJob(Job):
         self.settings.changed.connect(lambda _: self.run())
         self.errors.changed.connect(self.view.show_errors)
         self.frame.moved.connect(
-            lambda index: self.scene and self.scene.path and self.open_path(self.scene.path, index)
+            lambda index: self.original and self.original.path and self.open_path(self.original.path, index)
         )
         self.runner.produced.connect(self._show)
         self._use_mask(None, None)
 
     def open_example(self) -> None:
-        self._read("the example", source_image.example_scene)
+        self._read("the example", source_image.example_image)
 
     def open_path(self, path: Path, index: int = 0) -> None:
-        self._read(path.name, functools.partial(source_image.read_scene, path, index))
+        self._read(path.name, functools.partial(source_image.read_source_image, path, index))
 
     def open_frame(self, frame: Frame) -> None:
-        self._read(frame.clip.name, functools.partial(source_image.scene_at, frame))
+        self._read(frame.clip.name, functools.partial(source_image.source_image_at, frame))
 
-    def take(self, scene: Scene) -> None:
+    def take(self, original: SourceImage) -> None:
         """A mask stays for the other frames of its clip."""
         same = (
-            self.scene
-            and scene.path
-            and self.scene.path == scene.path
-            and self.scene.picture.shape == scene.picture.shape
+            self.original
+            and original.path
+            and self.original.path == original.path
+            and self.original.picture.shape == original.picture.shape
         )
-        self.scene, self.result = scene, None
-        self.frame.offer(scene.frames if scene.path else 1, scene.index)
-        self.announce(scene.name, scene.path, () if same else scene.notices)
+        self.original, self.result = original, None
+        self.frame.offer(original.frames if original.path else 1, original.index)
+        self.announce(original.name, original.path, () if same else original.notices)
         self.runner.cancel()
         self._use_mask(*(self._missing, self._mask_path) if same else (None, None))
 
     def run(self) -> None:
-        if (scene := self.scene) is None:
+        if (original := self.original) is None:
             return
         settings, missing, earlier = self.settings.settings, self._missing, self.result
 
         def shown(result: Restoration) -> Shown:
-            return Shown(panels_of(result), scene, result, device_name(result.backend))
+            return Shown(panels_of(result), original, result, device_name(result.backend))
 
         def work(backend: str, progress: Progress, preview: Preview) -> Shown:
             if earlier is None:
-                preview(Shown(waiting_panels(scene), scene))
+                preview(Shown(waiting_panels(original), original))
             return shown(
                 restore(
-                    scene,
+                    original,
                     settings,
                     missing,
                     backend=backend,
@@ -145,16 +145,16 @@ class ImagesJob(Job):
     def zoomable(self) -> list[Any]:
         return [self.view]
 
-    def _read(self, name: str, read: Callable[[Progress], Scene]) -> None:
+    def _read(self, name: str, read: Callable[[Progress], SourceImage]) -> None:
         self.started = True
         self.files.read(name, read, self.take)
 
     def _toggle_mask(self) -> None:
         def read(path: Path) -> None:
-            if scene := self.scene:
+            if original := self.original:
                 self.files.read(
                     path.name,
-                    lambda _: source_image.read_missing(path, scene),
+                    lambda _: source_image.read_missing(path, original),
                     lambda missing: self._use_mask(missing, path),
                 )
 
@@ -167,28 +167,28 @@ class ImagesJob(Job):
         self._missing, self._mask_path = missing, path
         self._sampling.setEnabled(missing is None)
         self.mask_button.setText("Load a Mask of Missing Pixels…" if missing is None else "Remove the Mask")
-        self.mask_button.setEnabled(self.scene is not None)
+        self.mask_button.setEnabled(self.original is not None)
         self.run()
 
     def _show(self, shown: Shown) -> None:
-        self.result, scene = shown.result, shown.scene
-        self.view.show_panels(shown.panels, scene.picture.shape, scene.aspect)
+        self.result, original = shown.result, shown.original
+        self.view.show_panels(shown.panels, original.picture.shape, original.aspect)
         self.verdict.setText(_verdict(shown.result) if shown.result else "")
         took = f" · OMP took {1000 * shown.result.seconds:,.0f} ms" if shown.result else ""
-        self.describe("{1} × {0}".format(*scene.picture.shape) + took, shown.device)
+        self.describe("{1} × {0}".format(*original.picture.shape) + took, shown.device)
 
 
 def _verdict(result: Restoration) -> str:
     lines = []
     if len(result.scores) == 2:
         lead = result.scores["omp"].psnr - result.scores["cubic"].psnr
-        where = "" if result.scene.scan.all() else " in the scan region"
+        where = "" if result.original.scan.all() else " in the scan region"
         lines.append(
             f"OMP is {abs(lead):.2f} dB {'ahead of' if lead > 0 else 'behind'} cubic interpolation{where}."
             if abs(lead) > 0.005
             else "The two are level."
         )
     if result.settings.atoms == "learnt":
-        teacher = "the clip's other frames" if result.scene.others else "these samples alone"
+        teacher = "the clip's other frames" if result.original.others else "these samples alone"
         lines.append(f"The atoms were learnt from {teacher}.")
     return " ".join(lines)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled
-from echolume.gpu_memory_errors import let_go, with_fallback
+from echolume.gpu_memory_errors import clear_tracebacks, with_cpu_fallback
 from echolume.sparse.engine import Progress
 
 # Work that a newer request overtakes may go on for this long, so that a moving slider shows results.
@@ -83,7 +83,7 @@ class Runner(QObject):
                 post(self._advance, done / total)
 
         try:
-            result = with_fallback(
+            result = with_cpu_fallback(
                 lambda backend: work(backend, progress, lambda early: post(self.produced.emit, early)),
                 self._backend,
                 lambda notice: post(self.noticed.emit, notice),
@@ -91,7 +91,7 @@ class Runner(QObject):
         except Cancelled:
             raise
         except Exception as error:
-            let_go(error)
+            clear_tracebacks(error)
             post(self._fail, work, error)
         else:
             post(self._finish, work, result, time.monotonic() - start)

@@ -21,7 +21,7 @@ from echolume.reconstruction import exports
 from echolume.reconstruction.phase_map import CELLS, draw_map, map_settings
 from echolume.reconstruction.problems import Problem, make_problem, problem_from
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.reconstruction.signals import Recovery, Steps, recover
+from echolume.reconstruction.signals import Reconstruction, Steps, recover
 from echolume.sparse.engine import Progress
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
@@ -30,7 +30,7 @@ _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
 class Shown(NamedTuple):
     source: Problem | ProblemSettings
     stop: StopSettings
-    recovery: Recovery
+    reconstruction: Reconstruction
     steps: Steps
     device: str
 
@@ -124,15 +124,17 @@ class SignalsJob(Job):
 
         def work(backend: str, progress: Progress, _: Preview) -> Shown:
             problem = (
-                earlier.recovery.problem
+                earlier.reconstruction.problem
                 if earlier
                 else source
                 if isinstance(source, Problem)
                 else make_problem(source)
             )
-            kept = earlier.recovery if earlier and earlier.stop == stop else None
-            recovery = kept or recover(problem, stop, backend=backend, progress=progress)
-            return Shown(source, stop, recovery, recovery.steps(index), device_name(recovery.backend))
+            kept = earlier.reconstruction if earlier and earlier.stop == stop else None
+            reconstruction = kept or recover(problem, stop, backend=backend, progress=progress)
+            return Shown(
+                source, stop, reconstruction, reconstruction.steps(index), device_name(reconstruction.backend)
+            )
 
         self.runner.ask(work)
 
@@ -151,7 +153,7 @@ class SignalsJob(Job):
         return self.shown and Export(
             "recovered",
             exports.TABLES,
-            functools.partial(exports.write_recovery, recovery=self.shown.recovery),
+            functools.partial(exports.write_reconstruction, reconstruction=self.shown.reconstruction),
         )
 
     def export_map(self) -> Export | None:
@@ -190,7 +192,7 @@ class SignalsJob(Job):
         self._sources.setVisible(bool(self._arrays))
 
     def _show(self, shown: Shown) -> None:
-        problem, steps, earlier = shown.recovery.problem, shown.steps, self.shown
+        problem, steps, earlier = shown.reconstruction.problem, shown.steps, self.shown
         self.shown, (m, n) = shown, problem.dictionary.shape
         self.view.show_steps(steps, problem.basis)
         self.view.map.mark(
@@ -198,12 +200,15 @@ class SignalsJob(Job):
         )
         self.controls["sparsity"].suggest(max(len(steps.support), 1))
         self.controls["tolerance"].suggest(float(f"{steps.residuals[-1]:.3g}"))
-        if not problem.files and problem.notices != (earlier.recovery.problem.notices if earlier else ()):
+        if not problem.files and problem.notices != (
+            earlier.reconstruction.problem.notices if earlier else ()
+        ):
             self.files.banner.hide()
             for notice in problem.notices:
                 self.files.banner.show_notice(notice)
         self.describe(
-            f"{m:,} × {n:,} · {shown.recovery.code.values.dtype} · {len(steps.support):,} atoms", shown.device
+            f"{m:,} × {n:,} · {shown.reconstruction.code.values.dtype} · {len(steps.support):,} atoms",
+            shown.device,
         )
 
     def _check_map(self, settings: ProblemSettings) -> None:

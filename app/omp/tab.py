@@ -26,11 +26,11 @@ from echolume.app.widgets.traits import as_view, styled
 from echolume.app.widgets.worker import Worker
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.staging import check_target
 from echolume.live.frame import Frame
 from echolume.reconstruction.rf_lines import LINE_NAMES
-from echolume.reconstruction.source_image import read_scene
+from echolume.reconstruction.source_image import read_source_image
 
 
 class OmpTab(Tab):
@@ -103,11 +103,11 @@ class OmpTab(Tab):
         present = self.job
 
         def read(progress: Progress) -> tuple[Job, Callable[[], None]]:
-            with blamed_on(str(path)):
+            with errors_prefixed(str(path)):
                 kind = None if path.is_dir() else array_kind(path)
                 problem = kind is not None and holds_problem(path)
             if not problem and (kind is None or (present is self.images and kind in ("npy", "npz"))):
-                return self.images, functools.partial(self.images.take, read_scene(path, 0, progress))
+                return self.images, functools.partial(self.images.take, read_source_image(path, 0, progress))
             arrays = read_arrays(path)
             if not problem and (present is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
                 return self.rf, functools.partial(self.rf.take, self.rf.read(arrays))
@@ -232,10 +232,10 @@ class OmpTab(Tab):
             self.files.save(self.job.name, *export)
 
     def _save_view(self) -> None:
-        picture, scene = self._views.grab().toImage(), self.images.scene
+        picture, original = self._views.grab().toImage(), self.images.original
 
         def write(path: Path) -> None:
-            check_target(path, (".png",), scene.files if scene else ())
+            check_target(path, (".png",), original.files if original else ())
             write_snapshot(picture, path)
 
         self._save(Export("view", (".png",), write))

@@ -12,7 +12,7 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.app.widgets.worker import Worker
 from echolume.backends import device_name
 from echolume.errors import Cancelled
-from echolume.gpu_memory_errors import let_go, with_fallback
+from echolume.gpu_memory_errors import clear_tracebacks, with_cpu_fallback
 from echolume.spectrum.analysis import Analysis, Request, analyse
 from echolume.spectrum.findings import Finding
 from echolume.spectrum.result import Progress
@@ -169,12 +169,12 @@ class Session(QObject):
 
         try:
             tell = functools.partial(self._worker.post, self.noticed.emit)
-            analysis = with_fallback(work, self._backend, tell)
+            analysis = with_cpu_fallback(work, self._backend, tell)
             device = device_name(analysis.unfolding.backend)
         except Cancelled:
             raise
         except Exception as error:
-            let_go(error)
+            clear_tracebacks(error)
             self._worker.post(self._fail, request, error, cancel)
         else:
             self._worker.post(self._take, analysis, device, time.monotonic() - start, cancel)

@@ -155,7 +155,7 @@ class UltrasoundTab(Tab):
         self._opener.join()
 
     def _hand_spacing(self) -> tuple[float, float] | None:
-        return hand_spacing(self.session, self.measuring.notebook)
+        return hand_spacing(self.session, self.measuring.store)
 
     def _send_clip(self) -> None:
         clip = self.session.clip_to_save()

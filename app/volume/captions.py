@@ -10,7 +10,7 @@ from echolume.app.volume.slices.marks import length_unit
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.elided_label import ElidedLabel
 from echolume.formats.volume import VolumeHeader
-from echolume.volume_view.flow_snapshot import Moment
+from echolume.volume_view.flow_snapshot import FlowSnapshot
 from echolume.volume_view.slices import Voxel, nearest_inside, position_of, value_at
 from echolume.volume_view.slices_grey import DIFFERENCE_GAIN
 
@@ -37,7 +37,7 @@ class Captions(QFrame):
         super().__init__()
         self.setObjectName("captions")
         self._model = model
-        self._moment: Moment | None = None
+        self._snapshot: FlowSnapshot | None = None
         self._hovered: Voxel | None = None
         self.content, self.readout = QLabel(), ElidedLabel()
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -52,8 +52,8 @@ class Captions(QFrame):
         model.changed.connect(self._refresh)
         model.cursor_moved.connect(lambda: self.set_hovered(None))
 
-    def set_moment(self, moment: Moment | None) -> None:
-        self._moment = moment
+    def set_snapshot(self, snapshot: FlowSnapshot | None) -> None:
+        self._snapshot = snapshot
         self._refresh()
 
     def set_hovered(self, voxel: Voxel | None) -> None:
@@ -64,7 +64,7 @@ class Captions(QFrame):
         model = self._model
         if model.volume is None:
             return
-        header, time = model.volume.header, self._moment.time if self._moment else 0
+        header, time = model.volume.header, self._snapshot.time if self._snapshot else 0
         processed = bool(time) and model.contents[-1] is not Comparison.ORIGINAL
         if not processed:
             text = "NO DIFFERENCE YET" if Comparison.DIFFERENCE in model.contents else "ORIGINAL"

@@ -11,13 +11,13 @@ from echolume.app.volume.raw_dialog import RawDialog
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.opener import Opener, Progress
 from echolume.formats import Clip
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.reading import reopen
 from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import layout_needed, read_volume
 from echolume.formats.volumes.stack import volume_from_clip
-from echolume.volume_view.summary import survey_volume
+from echolume.volume_view.summary import summarise_volume
 
 
 class Opening(QObject):
@@ -45,7 +45,7 @@ class Opening(QObject):
         """Ask for a layout, whatever the file seems to be."""
 
         def load(_: Progress) -> Volume:
-            with blamed_on(os.fspath(path)):
+            with errors_prefixed(os.fspath(path)):
                 needed = layout_needed(path, path.name)
             raise needed
 
@@ -74,13 +74,13 @@ class Opening(QObject):
         self._opener.join()
 
     def _open(self, name: str, load: Callable[[Progress], Volume], path: Path | None) -> None:
-        def load_and_survey(progress: Progress) -> object:
+        def load_and_summarise(progress: Progress) -> object:
             try:
                 volume = load(progress)
             except LayoutNeeded as needed:
                 return needed.size, needed.guess
-            with blamed_on(name):
-                return volume, survey_volume(volume.data, volume.header)
+            with errors_prefixed(name):
+                return volume, summarise_volume(volume.data, volume.header)
 
         def done(outcome: tuple) -> None:
             self._banner.end_busy()
@@ -90,7 +90,7 @@ class Opening(QObject):
                 self._ask_layout(path, *outcome)
 
         self._banner.show_busy(f"Opening {name}…", self.cancel)
-        self._opener.open(load_and_survey, done)
+        self._opener.open(load_and_summarise, done)
 
     def _ask_layout(self, path: Path, size: int, guess: RawLayout | None) -> None:
         dialog = RawDialog(self._tab, path.name, size, self._layouts.get(path, guess))

@@ -23,7 +23,7 @@ from echolume.errors import Cancelled, InputError
 from echolume.formats.staging import clear_litter
 from echolume.formats.volume import VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, write_slabs
-from echolume.volume_view.flow_snapshot import Moment
+from echolume.volume_view.flow_snapshot import FlowSnapshot
 
 _SUFFIXES = tuple(suffix for known in VOLUME_FORMATS for suffix in known.suffixes)
 
@@ -46,17 +46,17 @@ class Saving(QObject):
         self.worker.idle.connect(self.banner.end_busy)
 
     def save_volume(self) -> None:
-        volume, moment = self._session.volume, self._session.moment
-        if volume is None or moment is None:
+        volume, snapshot = self._session.volume, self._session.snapshot
+        if volume is None or snapshot is None:
             return
         self._session.hold()  # So that what is saved stays in sight.
         header = volume.header
-        dialog = SaveDialog(self._tab, header, moment.time, self._preferences)
+        dialog = SaveDialog(self._tab, header, snapshot.time, self._preferences)
 
         def ask_where() -> None:
             known = dialog.format
-            write = functools.partial(self._write, header, moment, dialog.types.currentData())
-            name = f"{_stem(header)}_{'smoothed' if moment.step else 'original'}"
+            write = functools.partial(self._write, header, snapshot, dialog.types.currentData())
+            name = f"{_stem(header)}_{'smoothed' if snapshot.step else 'original'}"
             self._ask_where("Save the volume", name, known.label, known.suffixes, _SUFFIXES, write)
 
         dialog.accepted.connect(ask_where)
@@ -100,16 +100,21 @@ class Saving(QObject):
         choose_to_write(self._tab, title, folder / (name + suffixes[0]), kind, start, suffixes)
 
     def _write(
-        self, header: VolumeHeader, moment: Moment, dtype: str | None, target: Path, cancel: threading.Event
+        self,
+        header: VolumeHeader,
+        snapshot: FlowSnapshot,
+        dtype: str | None,
+        target: Path,
+        cancel: threading.Event,
     ) -> tuple[str, ...]:
         def planes() -> Iterator[np.ndarray]:
             for k in range(header.shape[0]):
                 if cancel.is_set():
                     raise Cancelled("it was cancelled")
                 self.worker.post(self.banner.set_progress, k, header.shape[0])
-                yield on_host(moment.values[k : k + 1])
+                yield on_host(snapshot.values[k : k + 1])
 
-        return write_slabs(target, header, planes(), dtype=dtype, record=moment.record())
+        return write_slabs(target, header, planes(), dtype=dtype, record=snapshot.record())
 
     def _announce(self, path: Path, notices: tuple[str, ...]) -> None:
         text = " ".join([f"Saved {path.name} in {path.parent}.", *notices])

@@ -9,9 +9,9 @@ from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.banner import Banner
-from echolume.volume_view.flow_snapshot import Moment, Wish
+from echolume.volume_view.flow_snapshot import FlowSnapshot, TextureRequest
 from echolume.volume_view.picture import VolumePicture
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 _SLICES_SECONDS = 0.005  # About what it takes to draw them.
 _UNKNOWN_SECONDS = 0.5  # Assumed while a picture is being drawn, so that the next does not come too soon.
@@ -30,12 +30,12 @@ class SolidLink(QObject):
         view.failed.connect(self._ask_for_pictures, Qt.ConnectionType.QueuedConnection)
         view.drawn.connect(self._note_drawn)
         view.picked.connect(lambda *voxel: slices.set_cursor(voxel))
-        session.moment_ready.connect(self._show)
+        session.snapshot_ready.connect(self._show)
         slices.changed.connect(self._follow_slices)
 
-    def set_volume(self, survey: VolumeSurvey, *, keep_place: bool) -> None:
+    def set_volume(self, summary: VolumeSummary, *, keep_place: bool) -> None:
         self._picture, camera = None, self._view.camera.settings
-        self._view.set_volume(survey)
+        self._view.set_volume(summary)
         if keep_place:
             self._view.move_camera(camera)
         self._ask_for_pictures()
@@ -46,29 +46,29 @@ class SolidLink(QObject):
         return False
 
     def _ask_for_pictures(self) -> None:
-        view, evolution = self._view, self._session.evolution
-        if evolution is not None:
+        view, flow_thread = self._view, self._session.flow_thread
+        if flow_thread is not None:
             side = view.max_side if view.isVisible() and not view.broken else 0
-            evolution.want_pictures(Wish(side, on_host=bool(view.interop_problem)))
-            evolution.drawing_seconds = _SLICES_SECONDS
+            flow_thread.want_pictures(TextureRequest(side, on_host=bool(view.interop_problem)))
+            flow_thread.drawing_seconds = _SLICES_SECONDS
 
-    def _show(self, moment: Moment) -> None:
-        evolution = self._session.evolution
-        if evolution is None or moment.picture is None or moment.original is None:
+    def _show(self, snapshot: FlowSnapshot) -> None:
+        flow_thread = self._session.flow_thread
+        if flow_thread is None or snapshot.picture is None or snapshot.original is None:
             return
         if self._picture is None:
-            self._view.set_original(moment.original)
-            if evolution.notice:
-                self._banner.show_notice(evolution.notice)
-        if moment.picture is not self._picture:
-            self._picture, self._given = moment.picture, time.perf_counter()
-            evolution.drawing_seconds = max(self._drawing_seconds, _UNKNOWN_SECONDS)
-            self._view.show_picture(moment.picture)
+            self._view.set_original(snapshot.original)
+            if flow_thread.notice:
+                self._banner.show_notice(flow_thread.notice)
+        if snapshot.picture is not self._picture:
+            self._picture, self._given = snapshot.picture, time.perf_counter()
+            flow_thread.drawing_seconds = max(self._drawing_seconds, _UNKNOWN_SECONDS)
+            self._view.show_picture(snapshot.picture)
 
     def _note_drawn(self, picture: VolumePicture) -> None:
-        if picture is self._picture and self._session.evolution is not None:
+        if picture is self._picture and self._session.flow_thread is not None:
             self._drawing_seconds = time.perf_counter() - self._given + _SLICES_SECONDS
-            self._session.evolution.drawing_seconds = self._drawing_seconds
+            self._session.flow_thread.drawing_seconds = self._drawing_seconds
 
     def _follow_slices(self) -> None:
         slices = self._slices

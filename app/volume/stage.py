@@ -83,8 +83,8 @@ class Stage(QFrame):
     def fit(self) -> None:
         for view in self.slices:
             view.fit()
-        if self.solid.isVisible() and self.solid.survey:
-            self.solid.move_camera(self.solid.camera.settings.fitted(self.solid.survey))
+        if self.solid.isVisible() and self.solid.summary:
+            self.solid.move_camera(self.solid.camera.settings.fitted(self.solid.summary))
 
     def move_by(self, right: float, down: float) -> None:
         if self.active.isVisible():

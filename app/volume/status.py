@@ -36,14 +36,14 @@ class Status(QWidget):
         view.drawn.connect(self._refresh)
 
     def _refresh(self) -> None:
-        volume, evolution = self._session.volume, self._session.evolution
-        if volume is None or evolution is None:
+        volume, flow_thread = self._session.volume, self._session.flow_thread
+        if volume is None or flow_thread is None:
             return
         self.volume.setText(_describe(volume.header))
-        self.device.setText(evolution.device)
-        milliseconds = evolution.step_seconds * 1000
+        self.device.setText(flow_thread.device)
+        milliseconds = flow_thread.step_seconds * 1000
         self.step_time.setText(f"{milliseconds:,.{1 + (milliseconds < 10)}f} ms a step" * bool(milliseconds))
         self.step_time.setVisible(bool(milliseconds))
-        smoothed = bool(self._session.moment and self._session.moment.step)
+        smoothed = bool(self._session.snapshot and self._session.snapshot.step)
         self.route.setVisible(smoothed and self._view.isVisible())  # The original always comes from the host.
         describe_route(self.route, self._view)

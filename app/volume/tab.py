@@ -35,9 +35,9 @@ from echolume.app.widgets.traits import as_view
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
-from echolume.volume_view.flow_snapshot import Moment
+from echolume.volume_view.flow_snapshot import FlowSnapshot
 from echolume.volume_view.slices import are_siblings
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 _WITHOUT_3D = "The slices, smoothing and saving work without the 3D view."
 _WELCOME = (
@@ -162,7 +162,7 @@ class VolumeTab(Tab):
     def _wire(self) -> None:
         self.opening.opened.connect(self._take_volume)
         self.opening.abandoned.connect(self._describe_volume)
-        self.session.moment_ready.connect(self._show)
+        self.session.snapshot_ready.connect(self._show)
         self.session.changed.connect(self._announce_preparing)
         self.session.begun.connect(self._forget_failure)
         self.session.failed.connect(self.solver_banner.show_failure)
@@ -186,17 +186,17 @@ class VolumeTab(Tab):
         if self.session.volume and (path := self.session.volume.header.path):
             self.opening.open_path(path, index)
 
-    def _take_volume(self, volume: Volume, survey: VolumeSurvey, path: Path | None) -> None:
+    def _take_volume(self, volume: Volume, summary: VolumeSummary, path: Path | None) -> None:
         keep_place = self.session.volume is not None and are_siblings(
             self.session.volume.header, volume.header
         )
         self._forget_failure()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
-        self.session.open(volume, survey)
-        self.captions.set_moment(None)
-        self._solid.set_volume(survey, keep_place=keep_place)
-        self.slices.set_volume(volume, survey, keep_place=keep_place)
+        self.session.open(volume, summary)
+        self.captions.set_snapshot(None)
+        self._solid.set_volume(summary, keep_place=keep_place)
+        self.slices.set_volume(volume, summary, keep_place=keep_place)
         self._centre.setCurrentWidget(self.stage)
         self._describe_volume()
         self.opened.emit(volume.header.name, path)
@@ -205,17 +205,17 @@ class VolumeTab(Tab):
         if self.session.volume is not None:
             self.toolbar.describe(self.session.volume.header)
 
-    def _show(self, moment: Moment) -> None:
-        self.slices.set_smoothed(moment.values)
-        self.captions.set_moment(moment)
+    def _show(self, snapshot: FlowSnapshot) -> None:
+        self.slices.set_smoothed(snapshot.values)
+        self.captions.set_snapshot(snapshot)
 
     def _forget_failure(self) -> None:
         if not self._preparing:
             self.solver_banner.hide()
 
     def _announce_preparing(self) -> None:
-        evolution = self.session.evolution
-        preparing = bool(evolution and evolution.preparing and self.session.goal)
+        flow_thread = self.session.flow_thread
+        preparing = bool(flow_thread and flow_thread.preparing and self.session.goal)
         if preparing and not self._preparing:
             text = "Preparing the solver. The first time can take half a minute."
             self.solver_banner.show_busy(text, self.session.pause)

@@ -56,17 +56,21 @@ class Transport(QFrame):
                 self.scrubber.setPageStep(max(1, course.count // 10))
                 self.scrubber.setValue(session.step)
             self.progress.setText(self._describe_progress())
-        moment = session.moment
-        shown = (moment.course, moment.step) if moment and moment.course and moment.step else (course, 0)
+        snapshot = session.snapshot
+        shown = (
+            (snapshot.course, snapshot.step)
+            if snapshot and snapshot.course and snapshot.step
+            else (course, 0)
+        )
         self.position.setText(_position(*shown))
         widest = (_position(one, one.count) for one in (course, shown[0]))
         self.position.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, widest)) + 12)
 
     def _describe_progress(self) -> str:
-        evolution, goal = self._session.evolution, self._session.goal
-        if evolution is None or not goal or not self._session.stoppable:
+        flow_thread, goal = self._session.flow_thread, self._session.goal
+        if flow_thread is None or not goal or not self._session.stoppable:
             return ""
-        left = (goal - evolution.step) * evolution.step_seconds
+        left = (goal - flow_thread.step) * flow_thread.step_seconds
         if left < SHORTEST_RUN and not self.progress.text():
             return ""
-        return f"{min(evolution.step / goal, 1):.0%} · {_duration(max(left, 1))} left"
+        return f"{min(flow_thread.step / goal, 1):.0%} · {_duration(max(left, 1))} left"

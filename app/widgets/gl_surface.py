@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from echolume.errors import BackendError
 from echolume.gl_interop.status import ContextLost, forget_gl_errors
-from echolume.gpu_memory_errors import let_go
+from echolume.gpu_memory_errors import clear_tracebacks
 
 _NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
 _RESTORED = "The graphics driver was reset. The picture has been drawn again, and nothing is lost."
@@ -68,7 +68,7 @@ class GlSurface(QOpenGLWidget):
 
     def report(self, error: Exception) -> None:
         """With the context current. A failure is told once, and not again with each paint."""
-        let_go(error)
+        clear_tracebacks(error)
         forget_gl_errors()
         if isinstance(error, ContextLost):
             self._was_reset = True

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from echolume.errors import Cancelled
-from echolume.gpu_memory_errors import let_go
+from echolume.gpu_memory_errors import clear_tracebacks
 
 
 class Worker(QObject):
@@ -39,7 +39,7 @@ class Worker(QObject):
             except Cancelled:
                 pass
             except Exception as error:
-                let_go(error)
+                clear_tracebacks(error)
                 self.post(self.failed.emit, error)
             self.post(self._finish, cancel)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from echolume.backends import resolve_backend
-from echolume.batch.export import Saved, Watch, export
+from echolume.batch.export import JobControl, Saved, export
 from echolume.batch.plan import plan_batch
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome, Progress
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.reading import recognise
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import read_record
@@ -60,7 +60,7 @@ def despeckle_file(
     recipe, target = _recipe(preset, backend, crop, settings), _path(output)
     clear_litter(target.parent)
     with contextlib.nullcontext(source) if isinstance(source, Clip) else read_clip(source) as clip:
-        return export(clip, target, recipe, Watch(progress) if progress else Watch(), frame=frame)
+        return export(clip, target, recipe, JobControl(progress) if progress else JobControl(), frame=frame)
 
 
 def despeckle_files(
@@ -108,12 +108,12 @@ def despeckle_files(
 def recorded_settings(path: PathLike) -> SpeckleSettings:
     """The settings with which an output was made, in any format, or those in a settings file."""
     path = _path(path)
-    with blamed_on(str(path)):
+    with errors_prefixed(str(path)):
         is_picture = path.is_file() and recognise(path) is not None
     if not is_picture:
         return load_settings(path)
     record = read_record(path)
-    with blamed_on(str(path)):
+    with errors_prefixed(str(path)):
         if record is None or record.settings is None:
             raise InputError("it records no settings; of numbered PNG files, only the first does")
         return settings_from_json(json.dumps(record.settings))

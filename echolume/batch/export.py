@@ -20,7 +20,7 @@ from echolume.formats.excerpt import Excerpt
 from echolume.formats.writing import output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
-from echolume.tissue.analysis import Survey, survey_clip
+from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
 _QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
@@ -36,7 +36,7 @@ class Saved(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Watch:
+class JobControl:
     """`progress` gets the frames written and their total, on the thread that writes."""
 
     progress: Callable[[int, int], object] = lambda done, total: None
@@ -64,7 +64,7 @@ def export(
     clip: Clip,
     target: Path,
     recipe: Recipe,
-    watch: Watch,
+    control: JobControl,
     *,
     frame: int | None = None,
     place: BatchPlace | None = None,
@@ -74,7 +74,7 @@ def export(
     paths = output_paths(target, len(indices))
     keep_off_inputs(paths, clip, place.inputs)
     value_range = recipe.settings.value_range or clip.value_range
-    found = survey_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
+    found = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
     excerpt = Excerpt(clip, indices, _box(clip, found), value_range, place.batch)
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
     run_up = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
@@ -82,7 +82,7 @@ def export(
     def filtered() -> Frames:
         decoded = (clip[index] for index in range(indices.start - run_up, indices.stop))
         with ahead(decoded, "decode", depth) as frames, place.turn:
-            watch.check()
+            control.check()
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
@@ -93,8 +93,8 @@ def export(
 
     def watched(frames: Frames) -> Frames:
         for done, result in enumerate(frames, 1):
-            watch.progress(done, len(excerpt))
-            watch.check()
+            control.progress(done, len(excerpt))
+            control.check()
             yield result
 
     with ahead(filtered(), "export", depth) as results:
@@ -135,7 +135,7 @@ def _indices(clip: Clip, frame: int | None) -> range:
     return range(index, index + 1)
 
 
-def _box(clip: Clip, found: Survey | None) -> tuple[int, int, int, int]:
+def _box(clip: Clip, found: TissueAnalysis | None) -> tuple[int, int, int, int]:
     if found is None or not (region := found.region.margin != OUTSIDE).any():
         return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
     rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))

@@ -3,24 +3,24 @@
 import hashlib
 from pathlib import Path
 
-from echolume.batch.export import Watch
+from echolume.batch.export import JobControl
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.writing import read_record
 
 _CHUNK_BYTES = 1 << 20
 
 
-def fingerprint(clip: Clip, recipe: Recipe, watch: Watch) -> str:
+def fingerprint(clip: Clip, recipe: Recipe, control: JobControl) -> str:
     """By content, because copying a file changes its date and editing one need not."""
     digest = hashlib.sha256(recipe.to_text().encode())
     for path in clip.files:
-        with blamed_on(str(path)), path.open("rb") as file:
-            while not watch.cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
+        with errors_prefixed(str(path)), path.open("rb") as file:
+            while not control.cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
                 digest.update(chunk)
-    watch.check()
+    control.check()
     return digest.hexdigest()
 
 

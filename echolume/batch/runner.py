@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from echolume.batch.export import BatchPlace, Saved, Watch, export, identities
+from echolume.batch.export import BatchPlace, JobControl, Saved, export, identities
 from echolume.batch.finding import files_of
 from echolume.batch.plan import Job, Plan
 from echolume.batch.recipe import Recipe
@@ -20,7 +20,7 @@ from echolume.errors import Cancelled
 from echolume.formats import read_clip
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
-from echolume.gpu_memory_errors import with_fallback
+from echolume.gpu_memory_errors import with_cpu_fallback
 
 _FILES_AT_ONCE = 3
 _SIGNAL_SECONDS = 0.1  # On Windows, a wait without an end is deaf to Ctrl+C.
@@ -105,10 +105,10 @@ class Batch:
             turn.give_up()
 
     def _do(self, job: Job, turn: _Turn) -> Outcome:
-        watch = Watch(functools.partial(self._progress, job.source), self._cancel)
-        watch.check()
+        control = JobControl(functools.partial(self._progress, job.source), self._cancel)
+        control.check()
         with read_clip(job.source) as clip:
-            target, digest = job.target(clip), fingerprint(clip, self._recipe, watch)
+            target, digest = job.target(clip), fingerprint(clip, self._recipe, control)
             paths = output_paths(target, len(clip))
             if self._resume and is_done(paths, len(clip), digest):
                 return Outcome(job.source, "skipped", paths)
@@ -118,9 +118,9 @@ class Batch:
 
             def export_on(backend: str) -> Saved:
                 place = BatchPlace(name, digest, self._inputs, turn.taken())
-                return export(clip, target, replace(self._recipe, backend=backend), watch, place=place)
+                return export(clip, target, replace(self._recipe, backend=backend), control, place=place)
 
-            saved = with_fallback(export_on, self._recipe.backend, notices.append)
+            saved = with_cpu_fallback(export_on, self._recipe.backend, notices.append)
         return Outcome(job.source, "written", paths, [*notices, *saved.notices])
 
 

@@ -14,7 +14,7 @@ from echolume.cli.terminal import progress_bars, tell
 from echolume.errors import InputError
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.causes import printable
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.staging import check_target
 from echolume.parameters import parameters_of
 from echolume.reconstruction import exports, rf_lines, source_image
@@ -109,7 +109,7 @@ def _job_for(source: Path | None, given: set[str]) -> str:
     ]
     if jobs or source is None:
         return [*jobs, "signals"][0]
-    with blamed_on(str(source)):
+    with errors_prefixed(str(source)):
         kind = None if source.is_dir() else array_kind(source)
         if kind and holds_problem(source):
             return "signals"
@@ -143,13 +143,15 @@ def _signals(
             read_arrays(flags["dictionary"]) if flags["dictionary"] else measurements, measurements
         )
     _tell_all(problem.notices)
-    recovery = recover(problem, settings_from(StopSettings, flags), backend=backend, progress=progress)
-    exports.write_recovery(output, recovery)
-    counts, left = recovery.code.counts, recovery.code.residuals[-1]
+    reconstruction = recover(problem, settings_from(StopSettings, flags), backend=backend, progress=progress)
+    exports.write_reconstruction(output, reconstruction)
+    counts, left = reconstruction.code.counts, reconstruction.code.residuals[-1]
     several = f"{len(counts):,} signals, at most " * (len(counts) > 1)
     summary = f"{several}{counts.max():,} atoms, residual {left.max():.3g}"
     if (truth := problem.truth) is not None and truth.any():
-        summary += f", error {np.linalg.norm(recovery.code.dense() - truth) / np.linalg.norm(truth):.3g}"
+        summary += (
+            f", error {np.linalg.norm(reconstruction.code.dense() - truth) / np.linalg.norm(truth):.3g}"
+        )
     return summary
 
 
@@ -162,11 +164,11 @@ def _map(source: Path | None, output: Path, flags: dict[str, Any], backend: str,
 
 def _image(source: Path | None, output: Path, flags: dict[str, Any], backend: str, progress: Progress) -> str:
     settings, frame = settings_from(ImageSettings, flags), 1 if flags["frame"] is None else flags["frame"]
-    scene = source_image.read_scene(source, frame - 1) if source else source_image.example_scene()
-    _tell_all(scene.notices)
-    missing = source_image.read_missing(flags["mask"], scene) if flags["mask"] else None
+    original = source_image.read_source_image(source, frame - 1) if source else source_image.example_image()
+    _tell_all(original.notices)
+    missing = source_image.read_missing(flags["mask"], original) if flags["mask"] else None
     compare = missing is None or output.suffix.lower() in (".npz", ".mat")
-    result = restore(scene, settings, missing, backend=backend, progress=progress, compare=compare)
+    result = restore(original, settings, missing, backend=backend, progress=progress, compare=compare)
     exports.write_restoration(output, result)
     if missing is not None:
         return f"{np.count_nonzero(missing):,} pixels filled in"

@@ -9,7 +9,7 @@ from echolume.cluster.messenger import Messenger
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.shared_spline import SharedSpline
 from echolume.cluster.split import Split, shape_of, within
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.volume import Box, VolumeSource
 from echolume.ranks import Ranks
@@ -60,7 +60,7 @@ class Block:
 
     def _check_room(self, ranks: Ranks) -> None:
         shape, on_gpu = shape_of(self.box), self._backend == "cuda"
-        with blamed_on(self._source.header.name):
+        with errors_prefixed(self._source.header.name):
             check_room(
                 shape, self._settings, self._backend, sharers=ranks.on_gpu if on_gpu else ranks.on_host
             )
@@ -70,7 +70,7 @@ class Block:
 
     def _start(self, data: np.ndarray, has_gaps: bool, width: int) -> Flow:
         header, dtype = self._source.header, np.dtype(self._settings.precision)
-        with blamed_on(header.name):
+        with errors_prefixed(header.name):
             check_extremes(*self._extremes, self._settings)
         if has_gaps:
             self._gaps, data = Gaps(data), self._filled(data, dtype)

@@ -12,7 +12,7 @@ import numpy as np
 
 from echolume.cluster.split import Split, overlap, shape_of, within
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.document import load_document, parse_document, save_document
 from echolume.formats.npy import read_header
 from echolume.formats.staging import clear_litter, open_output, staged
@@ -87,7 +87,7 @@ class Checkpoint:
         values = np.empty(shape_of(box), dtype)
         for rank in range(int(np.prod(earlier.parts))):
             if shared := overlap(box, theirs := earlier.box(rank)):
-                with blamed_on(str(self._block(step, rank))):
+                with errors_prefixed(str(self._block(step, rank))):
                     with self._block(step, rank).open("rb") as file:
                         shape, _, stored = read_header(file)
                         missing = file.tell() + math.prod(shape) * stored.itemsize - file.seek(0, os.SEEK_END)

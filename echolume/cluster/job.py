@@ -15,7 +15,7 @@ from echolume.cluster.gather import receive_slabs, send_slabs
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.split import Split, choose_split
 from echolume.errors import Cancelled, InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.staging import clear_litter
 from echolume.formats.volume import VolumeSource
 from echolume.formats.volumes.writing import check_output, write_slabs
@@ -54,7 +54,7 @@ class SmoothingJob:
 
         def prepare() -> Split:
             check_output(self.output, header, self.dtype)
-            with blamed_on(header.name):
+            with errors_prefixed(header.name):
                 return choose_split(header.shape, ranks.size, self.cluster.width, self.parts)
 
         split = ranks.agree(prepare)

@@ -11,7 +11,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import Axis, without_axes
-from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.clip import cut_short, errors_prefixed
 from echolume.formats.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
@@ -81,7 +81,7 @@ def holds_problem(path: Path) -> bool:
 
 def read_arrays(path: str | os.PathLike[str]) -> Arrays:
     """Whatever holds no numbers is left out, and nothing is unpickled."""
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         path = Path(path).absolute()
         if not path.stat().st_size:
             raise InputError("the file is empty")

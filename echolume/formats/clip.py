@@ -43,7 +43,7 @@ def cut_short(present: int, needed: int) -> InputError:
 
 
 @contextlib.contextmanager
-def blamed_on(subject: str) -> Iterator[None]:
+def errors_prefixed(subject: str) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that starts with the subject."""
     try:
         yield
@@ -179,7 +179,7 @@ class Clip:
 
     def __getitem__(self, index: int) -> np.ndarray:
         index = range(self._count)[operator.index(index)]
-        with self._lock, blamed_on(f"{self.name}, frame {index + 1}"):
+        with self._lock, errors_prefixed(f"{self.name}, frame {index + 1}"):
             if self._closed:
                 raise InputError("the clip has been closed")
             frame = self._without_gaps(self._decoded(index))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.staging import staged
 
 _MAX_BYTES = 16 << 20  # Room for a mask of the largest frame.
@@ -58,7 +58,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def load_document(path: str | os.PathLike[str], parse: Callable[[bytes], Content]) -> Content:
-    with blamed_on(os.fspath(path)), Path(path).open("rb") as file:
+    with errors_prefixed(os.fspath(path)), Path(path).open("rb") as file:
         text = file.read(_MAX_BYTES + 1)
         if len(text) > _MAX_BYTES:
             raise InputError(f"a settings file is at most {_MAX_BYTES >> 20} MiB")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, blamed_on
+from echolume.formats.clip import Clip, errors_prefixed
 
 # A file with such a name is a frame even when it is damaged, so that none is skipped in silence.
 _FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".npy"}
@@ -70,7 +70,7 @@ def _check_one_study(paths: list[Path], recognise: Callable[[Path], str | None])
 
     studies: dict[bytes, Path] = {}
     for path in dicoms:
-        with blamed_on(path.name):
+        with errors_prefixed(path.name):
             studies.setdefault(read_study_key(path), path)
         if len(studies) > 1:
             one, other = (first.name for first in studies.values())
@@ -87,7 +87,7 @@ def open_folder(
     folder: Path, recognise: Callable[[Path], str | None], open_file: Callable[[Path], Clip]
 ) -> Clip:
     def decode(index: int) -> np.ndarray:
-        with blamed_on(paths[index].name), open_file(paths[index]) as still:
+        with errors_prefixed(paths[index].name), open_file(paths[index]) as still:
             if len(still) > 1:
                 raise InputError(f"it is a clip of {len(still)} frames; open it on its own")
             if _scale(still) != _scale(first):
@@ -100,7 +100,7 @@ def open_folder(
     paths = [path for path in files if is_frame(path, recognise)]
     if not paths:
         raise InputError("the folder holds no pictures")
-    with blamed_on(paths[0].name):
+    with errors_prefixed(paths[0].name):
         first = open_file(paths[0])
     first.close()
     notices = [*first.notices, *_check_one_study(paths, recognise)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from echolume.errors import EcholumeError
 from echolume.formats.arrays import array_kind, holds_problem
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.folder import is_frame
 from echolume.formats.reading import recognise
 from echolume.formats.spectra.reading import looks_like_spectrum
@@ -25,7 +25,7 @@ _FILES_SEEN, _IMAGES_SEEN = 2000, 8
 def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """The names of the tabs that suit, best first. None if it cannot be read."""
     try:
-        with blamed_on(""):
+        with errors_prefixed(""):
             path = Path(path)
             if path.is_dir():
                 return _of_folder(path)
@@ -41,7 +41,7 @@ def _of_file(path: Path) -> tuple[str, ...]:
     if kind == "mrc" or is_dicomdir(path):
         return (VOLUME,)
     if kind == "nifti":
-        with contextlib.suppress(EcholumeError), blamed_on(""):
+        with contextlib.suppress(EcholumeError), errors_prefixed(""):
             return _of_nifti(path)
         return (VOLUME,)  # Which will say what is wrong with it.
     if kind in ("nrrd", "metaimage", "tiff", "npy"):

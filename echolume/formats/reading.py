@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, blamed_on
+from echolume.formats.clip import Clip, errors_prefixed
 
 NIFTI_SIGNATURE = (
     rb"(\x5c\x01\x00\x00|\x00\x00\x01\x5c).{340}n[+i]1\x00|(\x1c\x02\x00\x00|\x00\x00\x02\x1c)n[+i]2\x00"
@@ -78,7 +78,7 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not {type(path).__name__}")
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         return open_clip(Path(path).absolute())
 
 

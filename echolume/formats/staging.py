@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from echolume.errors import InputError
 from echolume.folders import HIDDEN_PREFIX, check_writable, make_hidden_folder
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.memory import check_fits
 
 _CLAIM = ".claim"
@@ -87,7 +87,7 @@ def check_place(target: Path, size: int = 0) -> None:
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse a name of the wrong kind, one that would cost the user an input, or a closed folder."""
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         if path.is_dir():
             raise InputError("it is a folder; name a file")
         if path.exists() and any(file and file.exists() and path.samefile(file) for file in inputs):
@@ -100,7 +100,7 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | No
 def check_replaceable(paths: Iterable[Path], is_own: Callable[[Path], bool]) -> None:
     """For names that the user did not give. What lies under one must be an earlier output of Echolume's."""
     for path in filter(os.path.lexists, paths):
-        with blamed_on(str(path)):
+        with errors_prefixed(str(path)):
             if not (path.is_file() and is_own(path)):
                 raise InputError(
                     "it exists, and is not known as Echolume's own output; move it, or choose another output"

@@ -52,7 +52,7 @@ class _Row(NamedTuple):
 def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_BYTES) -> Table:
     """Read a text file's block of numbers. No row is skipped: one that does not fit is an error.
 
-    Errors do not name the file: call it within `blamed_on`.
+    Errors do not name the file: call it within `errors_prefixed`.
     """
     size = path.stat().st_size
     if size > max_bytes:

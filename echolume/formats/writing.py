@@ -10,7 +10,7 @@ from types import ModuleType
 import numpy as np
 
 from echolume.errors import BackendError, InputError
-from echolume.formats.clip import Clip, blamed_on, describe_frame
+from echolume.formats.clip import Clip, describe_frame, errors_prefixed
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.reading import recognise
 from echolume.formats.record import RECORD_OPENING, Record
@@ -130,6 +130,6 @@ def is_own_output(path: Path) -> bool:
 
 
 def _record_text(path: Path) -> str:
-    with blamed_on(str(path)):
+    with errors_prefixed(str(path)):
         kind = recognise(path)
         return next((known.load().record_text(path) for known in FORMATS.values() if known.kind == kind), "")

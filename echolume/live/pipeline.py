@@ -13,13 +13,13 @@ import numpy as np
 
 from echolume.backends import backend_module, device_name, on_host, resolve_backend
 from echolume.errors import InputError
-from echolume.gpu_memory_errors import MOVED_TO_CPU, let_go, may_fall_back
+from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
 from echolume.speckle.frames import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.analysis import Survey, survey_clip
+from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 
 
 class _Started(NamedTuple):
@@ -59,7 +59,7 @@ class Pipeline:
         self.device = ""
         self.broken = False
         self._on_host = self._with_mask = False
-        self._survey: tuple[tuple[object, ...], Survey] | None = None
+        self._analysis: tuple[tuple[object, ...], TissueAnalysis] | None = None
         self._previous: Frame | None = None
         self._listeners: tuple[Callable[[Filtered], None], ...] = ()
         self._frames: Mailbox[Frame] = Mailbox()
@@ -165,7 +165,7 @@ class Pipeline:
                 finished, running = running, None
                 self._publish(finished)
         except Exception as error:
-            let_go(error)
+            clear_tracebacks(error)
             if not may_fall_back(self._loaded, error):
                 self._fail(error)
                 return running
@@ -179,16 +179,16 @@ class Pipeline:
         if not settings.suits(frame.pixels.shape):  # A stream must not stop because its size has changed.
             settings = settings.changed(mask="auto")
         ranged = _with_range(settings, frame.clip.value_range)
-        survey = self._survey_of(frame, ranged)
+        analysis = self._analysis_of(frame, ranged)
         if settings.persistence and not self._follows_on(frame):
             # Without the frames before it, a frozen frame would differ from the same frame in an export.
             engine.forget_frames()
             for index in range(0 if frame.live else frame.index)[-REMEMBERED_FRAMES:]:
                 with contextlib.suppress(InputError):
-                    engine.submit(_for_kernels(frame.clip[index]), ranged, survey=survey)
+                    engine.submit(_for_kernels(frame.clip[index]), ranged, analysis=analysis)
         self._previous, pixels = frame, _for_kernels(frame.pixels)
         height, width, channels = pixels.shape
-        job, value_range = engine.submit(pixels, ranged, survey=survey, timed=True)
+        job, value_range = engine.submit(pixels, ranged, analysis=analysis, timed=True)
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
         count = 2 + (self._with_mask and job.mask is not None)
         layers = self._borrow_layers((count, height, width, 1 if channels == 1 else 4), texel)
@@ -201,15 +201,15 @@ class Pipeline:
             return False
         return frame.live or (last.tick < frame.tick and last.index < frame.index)
 
-    def _survey_of(self, frame: Frame, settings: SpeckleSettings) -> Survey | None:
+    def _analysis_of(self, frame: Frame, settings: SpeckleSettings) -> TissueAnalysis | None:
         """A clip is surveyed once. A stream is left to the engine, which watches it."""
         if frame.live or not settings.needs_survey:
-            self._survey = None  # It names its clip, which may be a whole cine buffer.
+            self._analysis = None  # It names its clip, which may be a whole cine buffer.
             return None
         subject = (frame.clip, settings.value_range, settings.mask)
-        if self._survey is None or self._survey[0] != subject:
-            self._survey = (subject, survey_clip(*subject, fallback=frame.pixels))
-        return self._survey[1]
+        if self._analysis is None or self._analysis[0] != subject:
+            self._analysis = (subject, analyse_clip(*subject, fallback=frame.pixels))
+        return self._analysis[1]
 
     def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Any:
         while self._spare_layers:

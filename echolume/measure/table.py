@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, blamed_on
+from echolume.formats.clip import Clip, errors_prefixed
 from echolume.formats.reading import recognise
 from echolume.formats.spreadsheet import write_rows
 from echolume.measure.scale import Size
@@ -50,7 +50,7 @@ def write_csv(
     """
     path, sheets = Path(path), [sheets] if isinstance(sheets, Worksheet) else list(sheets)
     settings, total = SpeckleSettings.from_preset(preset), sum(len(sheet.measurements) for sheet in sheets)
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         if path.suffix.lower() != ".csv":
             raise InputError("the table's name must end in .csv")
         if path.is_file() and recognise(path):

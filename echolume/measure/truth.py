@@ -4,14 +4,14 @@ import os
 
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.npz import ClipWithTruth
 from echolume.measure.quality import check_same_size
 
 
 def read_truth(path: str | os.PathLike[str], clip: Clip) -> Clip:
     """Any still of the clip's size, or a phantom's array `truth`, as a still that needs no closing."""
-    with read_clip(path) as source, blamed_on(os.fspath(path)):
+    with read_clip(path) as source, errors_prefixed(os.fspath(path)):
         check_same_size(clip.shape, source.shape)
         if isinstance(source, ClipWithTruth):
             picture = source.truth

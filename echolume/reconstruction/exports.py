@@ -13,15 +13,15 @@ from echolume.reconstruction.bases import synthesise
 from echolume.reconstruction.echoes import Echoes
 from echolume.reconstruction.images import Restoration
 from echolume.reconstruction.phase_map import SHARES
-from echolume.reconstruction.signals import Recovery
+from echolume.reconstruction.signals import Reconstruction
 
 VERSION = 1
 TABLES = (".csv", ".npz", ".mat", ".npy")
 PICTURES = (".png", ".tif", ".tiff", ".npy", ".npz", ".mat")
 
 
-def write_recovery(path: Path, recovery: Recovery) -> None:
-    problem, code = recovery.problem, recovery.code
+def write_reconstruction(path: Path, reconstruction: Reconstruction) -> None:
+    problem, code = reconstruction.problem, reconstruction.code
     check_target(path, TABLES, problem.files)
     if path.suffix.lower() == ".csv":
         signals, steps = np.nonzero(code.support.T >= 0)
@@ -57,8 +57,8 @@ def write_map(path: Path, success: np.ndarray) -> None:
 
 def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | None] = ()) -> None:
     """A picture keeps the file's type where its format can. Else PNG gets 16 bits, from black to white."""
-    scene, suffix = result.scene, path.suffix.lower()
-    check_target(path, PICTURES, [*scene.files, *inputs])
+    original, suffix = result.original, path.suffix.lower()
+    check_target(path, PICTURES, [*original.files, *inputs])
     if suffix in TABLES:
         named = {"omp": result.omp, "cubic": result.cubic, "sampled": result.sampled, "version": VERSION}
         named |= {
@@ -68,9 +68,9 @@ def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | N
         }
         write_arrays(path, {name: value for name, value in named.items() if value is not None})
         return
-    pixels, dtype = result.omp.astype(float), scene.dtype
+    pixels, dtype = result.omp.astype(float), original.dtype
     if suffix == ".png" and dtype not in (np.uint8, np.uint16):
-        pixels, dtype = np.interp(pixels, scene.value_range, (0, 65_535)), np.dtype(np.uint16)
+        pixels, dtype = np.interp(pixels, original.value_range, (0, 65_535)), np.dtype(np.uint16)
     if dtype.kind != "f":
         pixels = np.clip(np.rint(pixels), np.iinfo(dtype).min, np.iinfo(dtype).max)
     with staged([path]) as (temporary,), open_output(temporary) as file:

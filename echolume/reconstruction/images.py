@@ -20,7 +20,7 @@ from echolume.reconstruction.patch_atoms import (
     weighted_for,
 )
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import Scene
+from echolume.reconstruction.source_image import SourceImage
 from echolume.reconstruction.stages import silent, stage
 from echolume.sparse.engine import Progress
 from echolume.sparse.planning import choose_backend
@@ -39,7 +39,7 @@ class Restoration:
     dictionary from other frames.
     """
 
-    scene: Scene
+    original: SourceImage
     settings: ImageSettings
     missing: np.ndarray | None
     known: np.ndarray | None
@@ -53,7 +53,7 @@ class Restoration:
 
 
 def restore(
-    scene: Scene,
+    original: SourceImage,
     settings: ImageSettings,
     missing: np.ndarray | None = None,
     *,
@@ -64,7 +64,7 @@ def restore(
     compare: bool = True,
 ) -> Restoration:
     """`preview` gets OMP's result before the interpolation starts. Of `earlier` work, what holds is kept."""
-    picture, earlier = scene.picture, earlier if earlier and earlier.scene is scene else None
+    picture, earlier = original.picture, earlier if earlier and earlier.original is original else None
     known = known_pixels(picture.shape, settings) if missing is None else ~missing
     start, learnt = dct_atoms(settings.patch), None
     backend = choose_backend(backend, work_of(picture.size, start, settings.detail), on_device=False)
@@ -72,7 +72,7 @@ def restore(
     if settings.sampling == "blocks" and missing is None:
         blocks = SensedBlocks(picture, settings.patch, settings.keep, settings.seed)
     sampled = (
-        blocks.back_projection() if blocks else np.where(known, picture, np.float32(scene.value_range[0]))
+        blocks.back_projection() if blocks else np.where(known, picture, np.float32(original.value_range[0]))
     )
 
     def pursue(dictionary: PatchAtoms | None, report: Progress) -> np.ndarray:
@@ -85,12 +85,12 @@ def restore(
                 weighted_for(start, textured_patches([rough], start.side)),
                 stage(report, 0.5, 0.5),
             )
-        return np.clip(blocks.recover(dictionary, settings.detail, backend, report), *scene.value_range)
+        return np.clip(blocks.recover(dictionary, settings.detail, backend, report), *original.value_range)
 
     if settings.atoms == "learnt":
         learnt = earlier.learnt if earlier and earlier.settings.patch == settings.patch else None
         if learnt is None:  # A still has only its own samples to learn from.
-            lessons = list(scene.others) or [pursue(None, stage(progress, 0, 0.15))]
+            lessons = list(original.others) or [pursue(None, stage(progress, 0, 0.15))]
             learnt = learn_atoms(
                 textured_patches(lessons, start.side), start, backend, stage(progress, 0.15, 0.35)
             )
@@ -98,7 +98,7 @@ def restore(
     began = time.perf_counter()
     found = pursue(learnt, stage(progress, 0, 0.5))
     result = Restoration(
-        scene=scene,
+        original=original,
         settings=settings,
         missing=missing,
         known=None if blocks else known,
@@ -106,9 +106,9 @@ def restore(
         omp=found,
         cubic=None,
         seconds=time.perf_counter() - began,
-        scores={} if missing is not None else {"omp": score(found, scene)},
+        scores={} if missing is not None else {"omp": score(found, original)},
         backend=backend,
-        learnt=learnt if scene.others else None,
+        learnt=learnt if original.others else None,
     )
     if not compare:
         return result
@@ -123,7 +123,7 @@ def restore(
         preview(result)
         cubic = interpolate(picture, known, stage(progress, 0.5, 0.5))
     return dataclasses.replace(
-        result, cubic=cubic, scores=result.scores and result.scores | {"cubic": score(cubic, scene)}
+        result, cubic=cubic, scores=result.scores and result.scores | {"cubic": score(cubic, original)}
     )
 
 
@@ -139,9 +139,9 @@ def known_pixels(shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
     return np.broadcast_to(draws <= max(settings.keep, float(draws.min())), shape)
 
 
-def score(picture: np.ndarray, scene: Scene) -> Score:
-    options = {"data_range": scene.value_range[1] - scene.value_range[0], "mask": scene.scan}
-    return Score(psnr(picture, scene.picture, **options), ssim(picture, scene.picture, **options))  # type: ignore[arg-type]
+def score(picture: np.ndarray, original: SourceImage) -> Score:
+    options = {"data_range": original.value_range[1] - original.value_range[0], "mask": original.scan}
+    return Score(psnr(picture, original.picture, **options), ssim(picture, original.picture, **options))  # type: ignore[arg-type]
 
 
 def _samples_alike(one: ImageSettings, other: ImageSettings) -> bool:

@@ -38,7 +38,7 @@ class Steps:
 
 
 @dataclass(frozen=True, eq=False)
-class Recovery:
+class Reconstruction:
     problem: Problem
     code: SparseCode
     backend: str
@@ -58,7 +58,7 @@ class Recovery:
 
 def recover(
     problem: Problem, stop: StopSettings, *, backend: str = "auto", progress: Progress = silent
-) -> Recovery:
+) -> Reconstruction:
     dictionary, signals = problem.dictionary, problem.signals
     m, n = dictionary.shape
     shape = Shape(m, n, signals.shape[1], stop.sparsity or m // 4, masked=False)
@@ -68,4 +68,4 @@ def recover(
         code = encode_while_telling(coder, signals, progress)
     else:
         code = coder.encode(signals, sparsity=stop.sparsity, tolerance=stop.tolerance, progress=progress)
-    return Recovery(problem, code, backend)
+    return Reconstruction(problem, code, backend)

@@ -18,7 +18,7 @@ _FRAMES_TO_LEARN_FROM = 6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scene:
+class SourceImage:
     """`picture` and `others`, a few more frames of its clip, are float32 greys in the file's units.
 
     `scan` is where the picture is scored. `dtype` is the file's.
@@ -38,7 +38,7 @@ class Scene:
     notices: tuple[str, ...] = ()
 
 
-def scene_from(clip: Clip, index: int = 0, progress: Progress = silent) -> Scene:
+def source_image_from(clip: Clip, index: int = 0, progress: Progress = silent) -> SourceImage:
     from echolume.speckle.masks import scan_region
 
     if not 0 <= index < len(clip):
@@ -52,7 +52,7 @@ def scene_from(clip: Clip, index: int = 0, progress: Progress = silent) -> Scene
         if not np.array_equal(pixels := clip[other], frame):  # A repeated frame would give the truth away.
             others.append(_grey(pixels))
     coloured = frame.ndim == 3 and (frame != frame[..., :1]).any(axis=2).mean() > 0.05
-    return Scene(
+    return SourceImage(
         name=clip.name,
         picture=_grey(frame),
         scan=scan_region(clip),
@@ -68,36 +68,38 @@ def scene_from(clip: Clip, index: int = 0, progress: Progress = silent) -> Scene
     )
 
 
-def read_scene(path: Path, index: int = 0, progress: Progress = silent) -> Scene:
+def read_source_image(path: Path, index: int = 0, progress: Progress = silent) -> SourceImage:
     with read_clip(path) as clip:
-        return scene_from(clip, index, progress)
+        return source_image_from(clip, index, progress)
 
 
-def scene_at(frame: Frame, progress: Progress = silent) -> Scene:
+def source_image_at(frame: Frame, progress: Progress = silent) -> SourceImage:
     """The frame that a player or a stream has delivered. A stream's is all that there is of its clip."""
     clip = frame.clip
     if frame.live:
-        return scene_from(
+        return source_image_from(
             Clip(clip.name, 1, lambda _: frame.pixels, aspect=clip.aspect, value_range=clip.value_range)
         )
     with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
-        return scene_from(own, frame.index, progress)
+        return source_image_from(own, frame.index, progress)
 
 
-def example_scene(progress: Progress = silent) -> Scene:
+def example_image(progress: Progress = silent) -> SourceImage:
     """The middle of the simulated scanner's picture."""
     from echolume.live.simulator import simulated_clip
 
     whole = simulated_clip()
-    return scene_from(Clip(whole.name, len(whole), lambda index: whole[index][130:450, 220:580]), 0, progress)
+    return source_image_from(
+        Clip(whole.name, len(whole), lambda index: whole[index][130:450, 220:580]), 0, progress
+    )
 
 
-def read_missing(path: Path, scene: Scene) -> np.ndarray:
+def read_missing(path: Path, original: SourceImage) -> np.ndarray:
     """A picture or an array of the scene's size, which is bright or true where a pixel is missing."""
     with read_clip(path) as clip:
         marks = _grey(clip[0])
-    if marks.shape != scene.picture.shape:
-        sizes = (f"{it.shape[1]} × {it.shape[0]}" for it in (marks, scene.picture))
+    if marks.shape != original.picture.shape:
+        sizes = (f"{it.shape[1]} × {it.shape[0]}" for it in (marks, original.picture))
         raise InputError("{}: the mask has {} pixels, and the picture has {}".format(path, *sizes))
     if marks.min() == marks.max():
         raise InputError(

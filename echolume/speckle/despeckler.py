@@ -27,7 +27,7 @@ from echolume.speckle.engine import Engine
 from echolume.speckle.frames import as_pixels, frame_shape, kernel_type
 from echolume.speckle.gaps import blackened, known_range, without_masked_pixels
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
-from echolume.tissue.analysis import Survey, survey, survey_clip, surveyed_indices
+from echolume.tissue.analysis import TissueAnalysis, analyse_clip, analyse_tissue, analysed_indices
 from echolume.tissue.levels import levels_of
 
 _TISSUE = 2  # In a job's mask.
@@ -91,7 +91,7 @@ class Despeckler:
         return self.filter_clip(frames) if isinstance(frames, Clip) else self._stream(frames, None, None)
 
     def filter_clip(
-        self, clip: Clip, frames: Iterable[np.ndarray] | None = None, *, found: Survey | None = None
+        self, clip: Clip, frames: Iterable[np.ndarray] | None = None, *, found: TissueAnalysis | None = None
     ) -> Iterator[np.ndarray]:
         """Filter a clip as the window and the command do: with its value range, its regions, and one survey.
 
@@ -101,7 +101,7 @@ class Despeckler:
         value_range = self.settings.value_range or clip.value_range
         settings = self.settings.changed(value_range=value_range)
         if settings.needs_survey:
-            found = found or survey_clip(clip, value_range, settings.mask)
+            found = found or analyse_clip(clip, value_range, settings.mask)
         self.forget_frames()
         yield from self._stream(clip if frames is None else frames, settings, found)
 
@@ -119,7 +119,7 @@ class Despeckler:
             return np.ones(job.result.shape[:2], bool) if job.mask is None else on_host(job.mask) == _TISSUE
 
     def _stream(
-        self, frames: Iterable[Any], settings: SpeckleSettings | None, found: Survey | None
+        self, frames: Iterable[Any], settings: SpeckleSettings | None, found: TissueAnalysis | None
     ) -> Iterator[Any]:
         started: collections.deque[Any] = collections.deque()
         for frame in frames:
@@ -135,7 +135,7 @@ class Despeckler:
             yield result
 
     def _start(
-        self, frame: Any, out: Any, settings: SpeckleSettings, found: Survey | None
+        self, frame: Any, out: Any, settings: SpeckleSettings, found: TissueAnalysis | None
     ) -> tuple[Any, Any, Any]:
         if type(frame) is not self._routine[0]:
             frame = as_pixels(frame)
@@ -243,10 +243,10 @@ def despeckle(
     value_range, found = _value_range(frames, chosen), None
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_survey:
-        some = (frames[places[index]] for index in surveyed_indices(len(places), frames.shape[-3:]))
+        some = (frames[places[index]] for index in analysed_indices(len(places), frames.shape[-3:]))
         if image.dtype.kind == "f":
             some = (blackened(frame, value_range[0]) for frame in some)
-        found = survey([levels_of(on_host(frame), value_range) for frame in some], chosen.mask)
+        found = analyse_tissue([levels_of(on_host(frame), value_range) for frame in some], chosen.mask)
     if image.dtype != np.uint8:
         chosen = chosen.changed(value_range=value_range)
 

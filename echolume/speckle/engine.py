@@ -12,8 +12,8 @@ from echolume.formats.missing_values import is_missing, outlier_notices
 from echolume.speckle import plan
 from echolume.speckle.gaps import blackened, check_outside_mask, known_range
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.analysis import Survey
-from echolume.tissue.stream_analysis import Watch
+from echolume.tissue.analysis import TissueAnalysis
+from echolume.tissue.stream_analysis import StreamAnalyser
 
 ValueRange = tuple[float, float]
 REMEMBERED_FRAMES = 3
@@ -30,25 +30,30 @@ class Engine:
         self._built_for: tuple[Any, ...] = ()
         self._configured_for: tuple[Any, ...] = ()
         self._steered_for: tuple[Any, ...] = ()
-        self._watch: Watch | None = None
+        self._analyser: StreamAnalyser | None = None
         self._watching: tuple[Any, ...] = ()
         self._ranges: dict[np.dtype, ValueRange] = {np.dtype(np.uint8): (0.0, 255.0)}
 
     def submit(
-        self, pixels: Any, settings: SpeckleSettings, *, survey: Survey | None = None, timed: bool = False
+        self,
+        pixels: Any,
+        settings: SpeckleSettings,
+        *,
+        analysis: TissueAnalysis | None = None,
+        timed: bool = False,
     ) -> tuple[Any, ValueRange]:
         """Queue (rows, columns, channels) pixels of a kernel type. Return the job and its value range.
 
-        Without a `survey` of their clip, the frames are watched as a stream.
+        Without a `analysis` of their clip, the frames are watched as a stream.
         """
-        pixels, value_range, _ = self._prepare(pixels, settings, survey)
+        pixels, value_range, _ = self._prepare(pixels, settings, analysis)
         return self._filter.submit(pixels, timed=timed), value_range
 
     def deliver(
-        self, pixels: Any, settings: SpeckleSettings, out: Any, survey: Survey | None
+        self, pixels: Any, settings: SpeckleSettings, out: Any, analysis: TissueAnalysis | None
     ) -> tuple[Any, Any]:
         """Like `submit`, but return the job and the array that gets its result: `out`, or a new one."""
-        filled, _, gaps = self._prepare(pixels, settings, survey)
+        filled, _, gaps = self._prepare(pixels, settings, analysis)
         if gaps is None:
             return self._filter.deliver(pixels, out)
         kept = pixels[gaps]  # `out` may be `pixels`.
@@ -67,7 +72,7 @@ class Engine:
             self._filter.forget_frames()
 
     def _prepare(
-        self, pixels: Any, settings: SpeckleSettings, survey: Survey | None
+        self, pixels: Any, settings: SpeckleSettings, analysis: TissueAnalysis | None
     ) -> tuple[Any, ValueRange, Any]:
         """The pixels to filter, their value range, and those that lack a value if there are any."""
         value_range, has_gaps = self._value_range(pixels, settings)
@@ -75,25 +80,25 @@ class Engine:
         if has_gaps:
             gaps = is_missing(pixels[..., :3]).any(axis=-1)
             pixels = blackened(pixels, value_range[0])
-        watched = survey is None and settings.needs_survey
+        watched = analysis is None and settings.needs_survey
         ranged = bool(settings.value_range) or pixels.dtype in self._ranges
         self.settled = ranged and not watched and pixels.dtype.kind != "f"
         if watched:
-            survey = self._watched(pixels, value_range, settings)
+            analysis = self._watched(pixels, value_range, settings)
         if has_gaps:
-            check_outside_mask(gaps, settings, survey)
-        wanted = (pixels.shape, pixels.dtype, settings, value_range, survey)
+            check_outside_mask(gaps, settings, analysis)
+        wanted = (pixels.shape, pixels.dtype, settings, value_range, analysis)
         if wanted != self._configured_for:
             self._configured_for = ()
             self._configure(*wanted)
             self._configured_for = wanted
         return pixels, value_range, gaps
 
-    def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> Survey:
+    def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> TissueAnalysis:
         watching = (pixels.shape, pixels.dtype, value_range, settings.mask)
-        if self._watch is None or watching != self._watching:
-            self._watch, self._watching = Watch(value_range, settings.mask), watching
-        return self._watch.survey_for(pixels)
+        if self._analyser is None or watching != self._watching:
+            self._analyser, self._watching = StreamAnalyser(value_range, settings.mask), watching
+        return self._analyser.analysis_for(pixels)
 
     def _value_range(self, pixels: Any, settings: SpeckleSettings) -> tuple[ValueRange, bool]:
         """One range serves a whole stream, or the picture would flicker. Also tell if values are missing."""
@@ -115,7 +120,7 @@ class Engine:
         pixel: np.dtype,
         settings: SpeckleSettings,
         value_range: ValueRange,
-        survey: Survey | None,
+        analysis: TissueAnalysis | None,
     ) -> None:
         black, white = value_range
         real = settings.arithmetic_for(pixel)
@@ -133,10 +138,10 @@ class Engine:
         levels = plan.pixel_levels(settings, pixel, value_range)
         self._filter.configure(
             levels=levels,
-            diffusion=plan.diffusion_plan(settings, survey),
-            steering=plan.steering_plan(settings, survey, shape),
-            mask=plan.mask_plan(settings, survey),
-            nulls=plan.nulls_plan(settings, survey, levels),
-            sharpening=plan.sharpening_plan(settings, survey),
-            persistence=plan.persistence_plan(settings, survey),
+            diffusion=plan.diffusion_plan(settings, analysis),
+            steering=plan.steering_plan(settings, analysis, shape),
+            mask=plan.mask_plan(settings, analysis),
+            nulls=plan.nulls_plan(settings, analysis, levels),
+            sharpening=plan.sharpening_plan(settings, analysis),
+            persistence=plan.persistence_plan(settings, analysis),
         )

@@ -8,7 +8,7 @@ from echolume.backends import array_module, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.formats.missing_values import HOW_TO_REPLACE, KINDS, MissingValues, extremes, is_missing
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.analysis import Survey
+from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.marks import Outline, PixelMask
 from echolume.tissue.scan_region import OUTSIDE
 
@@ -32,13 +32,13 @@ def blackened(pixels: Any, black: float) -> Any:
     return arrays.where(is_missing(pixels), pixels.dtype.type(black), pixels)
 
 
-def check_outside_mask(gaps: Any, settings: SpeckleSettings, survey: Survey | None) -> None:
+def check_outside_mask(gaps: Any, settings: SpeckleSettings, analysis: TissueAnalysis | None) -> None:
     """`gaps` is true at a frame's pixels that lack a value."""
     from scipy import ndimage
 
     gaps = inside = on_host(gaps)
-    if survey is not None and settings.mask != "off":
-        outside = gaps & (survey.region.margin == OUTSIDE)
+    if analysis is not None and settings.mask != "off":
+        outside = gaps & (analysis.region.margin == OUTSIDE)
         if settings.mask == "auto":  # The region that is found overlaps the surround a little.
             outside = ndimage.binary_propagation(outside, np.ones((3, 3)), gaps)
         inside = gaps & ~outside

@@ -7,7 +7,7 @@ import numpy as np
 from echolume.formats import Clip
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.settings import SpeckleSettings
-from echolume.tissue.analysis import survey_clip
+from echolume.tissue.analysis import analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
 
@@ -32,6 +32,6 @@ def find_mask(frame: Any, *, backend: str = "auto", **settings: Any) -> np.ndarr
 def scan_region(clip: Clip, settings: SpeckleSettings | None = None) -> np.ndarray:
     """True where the clip's scan lies, overlays included. It is the drawn one if any, and never empty."""
     settings = settings or SpeckleSettings()
-    found = survey_clip(clip, settings.value_range, settings.mask)
+    found = analyse_clip(clip, settings.value_range, settings.mask)
     region = found.region.margin != OUTSIDE
     return region if region.any() else ~region

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.network import SIZE_MULTIPLE
 from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings
 from echolume.speckle.weights import load_network
-from echolume.tissue.analysis import Survey
+from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.grain import REFERENCE, Grain
 from echolume.tissue.marks import PixelMask
 from echolume.tissue.scan_region import OUTSIDE
@@ -33,18 +33,18 @@ def window_weights(width: float, smoothing: str) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _grain(settings: SpeckleSettings, survey: Survey | None) -> Grain:
-    return survey.grain if survey and settings.scale == "speckle" else REFERENCE
+def _grain(settings: SpeckleSettings, analysis: TissueAnalysis | None) -> Grain:
+    return analysis.grain if analysis and settings.scale == "speckle" else REFERENCE
 
 
 def _blend(settings: SpeckleSettings) -> float:
     return float(settings.blend**settings.strength)
 
 
-def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+def diffusion_plan(settings: SpeckleSettings, analysis: TissueAnalysis | None) -> dict[str, Any] | None:
     if settings.method != "gradient":
         return None
-    grain = _grain(settings, survey)
+    grain = _grain(settings, analysis)
     zooms = np.divide(grain.width, REFERENCE.width)
     gains = zooms * REFERENCE.contrast / grain.contrast
     return {
@@ -61,14 +61,14 @@ def diffusion_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str
 
 
 def steering_plan(
-    settings: SpeckleSettings, survey: Survey | None, shape: tuple[int, ...]
+    settings: SpeckleSettings, analysis: TissueAnalysis | None, shape: tuple[int, ...]
 ) -> dict[str, Any] | None:
     """Only the `box` around the scan region is worked on. `gain` multiplies every link."""
     if settings.weights is None:
         return None
     box = [slice(0, side) for side in shape[:2]]
-    if survey and settings.mask != "off":
-        inside = survey.region.margin != OUTSIDE
+    if analysis and settings.mask != "off":
+        inside = analysis.region.margin != OUTSIDE
         box = [_span(inside.any(axis)) for axis in (1, 0)]
     return {"network": load_network(settings.weights), "box": tuple(box), "gain": settings.strength**2}
 
@@ -80,11 +80,11 @@ def _span(inside: np.ndarray) -> slice:
     return slice(first * SIZE_MULTIPLE, min((last + 1) * SIZE_MULTIPLE, len(inside)))
 
 
-def sharpening_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+def sharpening_plan(settings: SpeckleSettings, analysis: TissueAnalysis | None) -> dict[str, Any] | None:
     """Described in `echolume.cpu.sharpening`."""
     if not settings.sharpen:
         return None
-    reach = tuple(max(1, round(width)) for width in _grain(settings, survey).width)
+    reach = tuple(max(1, round(width)) for width in _grain(settings, analysis).width)
     return {"amount": settings.sharpen * min(settings.strength, 1), "reach": reach}
 
 
@@ -101,36 +101,36 @@ def pixel_levels(
     return black, scale, (1 if settings.persistence else 1 - blend) / scale, lowest, highest, blend
 
 
-def mask_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+def mask_plan(settings: SpeckleSettings, analysis: TissueAnalysis | None) -> dict[str, Any] | None:
     """Described in `echolume.cpu.mask`."""
-    if survey is None or settings.mask == "off":
+    if analysis is None or settings.mask == "off":
         return None
-    ink = (*survey.ink.step, *survey.ink.ridge, survey.ink.certain_ridge, survey.ink.gap)
+    ink = (*analysis.ink.step, *analysis.ink.ridge, analysis.ink.certain_ridge, analysis.ink.gap)
     return {
-        "margin": survey.region.margin,
-        "limits": (survey.region.background, *ink, round(survey.tint.tolerance)),
-        "tint": survey.tint.curve,
+        "margin": analysis.region.margin,
+        "limits": (analysis.region.background, *ink, round(analysis.tint.tolerance)),
+        "tint": analysis.tint.curve,
         "find_overlays": not isinstance(settings.mask, PixelMask),
     }
 
 
 def nulls_plan(
-    settings: SpeckleSettings, survey: Survey | None, levels: tuple[float, ...]
+    settings: SpeckleSettings, analysis: TissueAnalysis | None, levels: tuple[float, ...]
 ) -> dict[str, Any] | None:
     """Described in `echolume.cpu.nulls`."""
     if not (settings.fill and settings.uses("fill")):
         return None
     black, scale, _, lowest, *_ = levels
-    zooms = np.divide(_grain(settings, survey).width, REFERENCE.width)
+    zooms = np.divide(_grain(settings, analysis).width, REFERENCE.width)
     cell = tuple(round(_CELL * float(zoom)) for zoom in zooms)
     return {"amount": settings.fill, "lowest": (lowest - black) * scale, "cell": cell}
 
 
-def persistence_plan(settings: SpeckleSettings, survey: Survey | None) -> dict[str, Any] | None:
+def persistence_plan(settings: SpeckleSettings, analysis: TissueAnalysis | None) -> dict[str, Any] | None:
     """Described in `echolume.cpu.persistence`."""
     if not settings.persistence:
         return None
-    grain = _grain(settings, survey)
+    grain = _grain(settings, analysis)
     return {
         "weight": settings.persistence,
         "limit": _MOTION_LIMIT * grain.contrast,

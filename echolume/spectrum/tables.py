@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import EcholumeError, InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.spectra.reading import read_spectrum
 from echolume.formats.spreadsheet import write_rows
 from echolume.formats.staging import check_target
@@ -32,7 +32,7 @@ Row = dict[str, Any]
 def check_output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse a name that would cost the user an input or any other measurement."""
     check_target(path, suffixes, inputs)
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         if path.is_file() and _is_measurement(path):
             raise InputError("it holds a spectrum, and is not replaced; choose another name")
 

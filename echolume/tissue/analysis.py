@@ -25,23 +25,23 @@ _OR_NAN = np.array([np.nan, *range(256)], np.float32)  # From a level plus one, 
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class TissueAnalysis:
     region: ScanRegion
     tint: Tint
     grain: Grain
     ink: InkLimits
 
 
-def surveyed_indices(count: int, shape: tuple[int, ...]) -> list[int]:
+def analysed_indices(count: int, shape: tuple[int, ...]) -> list[int]:
     wanted = min(count, _FRAMES, max(1, _PIXELS // (shape[0] * shape[1])))
     return [int(index) for index in np.linspace(0, count - 1, wanted).round()]
 
 
-def survey_clip(
+def analyse_clip(
     clip: Clip, value_range: tuple[float, float] | None, mask: Mask, fallback: np.ndarray | None = None
-) -> Survey:
+) -> TissueAnalysis:
     """`fallback` is a frame to go by if none can be read, as when the clip has just been closed."""
-    indices = np.array(surveyed_indices(len(clip), clip.shape))
+    indices = np.array(analysed_indices(len(clip), clip.shape))
     if clip.keyframes is not None:  # Far from a keyframe, a frame takes long to reach.
         keyframes = np.array(clip.keyframes)
         starts = keyframes[np.searchsorted(keyframes, indices, "right") - 1]
@@ -53,10 +53,12 @@ def survey_clip(
     frames = frames or [clip[0] if fallback is None else fallback]
     value_range = value_range or clip.value_range
     levels = [levels_of(np.atleast_3d(frame), value_range) for frame in frames]
-    return survey(levels, "auto" if mask == "off" else mask, clip.regions)  # A crop needs the whole scan.
+    return analyse_tissue(
+        levels, "auto" if mask == "off" else mask, clip.regions
+    )  # A crop needs the whole scan.
 
 
-def survey(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> Survey:
+def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> TissueAnalysis:
     greys = [frame.grey for frame in frames]
     if not isinstance(mask, str) and mask.shape != greys[0].shape:
         sizes = (f"{columns} × {rows}" for rows, columns in (mask.shape, greys[0].shape))
@@ -73,7 +75,7 @@ def survey(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ())
     ink = measure_ink_limits(crosses)
     if isinstance(mask, Outline):  # Stored settings with an outline must go on giving the same pixels.
         ink = ink._replace(certain_ridge=0)
-    return Survey(whole, tint, grain, ink)
+    return TissueAnalysis(whole, tint, grain, ink)
 
 
 def _widest_grain(region: ScanRegion, mask: Mask) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import backend_module, on_host
-from echolume.tissue.analysis import Survey, survey
+from echolume.tissue.analysis import TissueAnalysis, analyse_tissue
 from echolume.tissue.levels import Levels, distance, levels_of
 from echolume.tissue.marks import Mask
 from echolume.tissue.scan_region import OUTSIDE, ScanRegion
@@ -51,7 +51,7 @@ class _Expectation:
         self._lowest: np.ndarray = (lowest * ~self._restless).clip(0, 255).astype(np.uint8)
         self._highest: np.ndarray = highest.clip(0, 255).astype(np.uint8)
         self._inside = ~(outside[1:] | outside[:-1])
-        self._glance: Any = None
+        self._counter: Any = None
         _, steps, self._tinted = self._counts(seen)
         self._area = max(int(echoing.sum()), 64)
         usual = (steps, *(earlier._usual_steps if earlier else ()))
@@ -63,10 +63,10 @@ class _Expectation:
                 levels_of(pixels[:, self._columns].copy(), self._value_range)
             )
         else:
-            self._glance = self._glance or backend_module("cuda", "glance").Glance(
+            self._counter = self._counter or backend_module("cuda", "change_counter").ChangeCounter(
                 pixels, self._value_range, self._columns, (self._lowest, self._highest, self._inside)
             )
-            strays, steps, tinted = self._glance(pixels)
+            strays, steps, tinted = self._counter(pixels)
         size = self._lowest.size
         roughness, smoothest, roughest = (
             total / size + _BLANK_ROUGHNESS for total in (steps, *self._usual_steps)
@@ -90,7 +90,7 @@ class _Expectation:
         return int(np.count_nonzero(self._strays(seen))), int(steps), int(tinted)
 
 
-class Watch:
+class StreamAnalyser:
     """Looks at a few columns of each frame, and surveys again when they no longer fit.
 
     Within one scene the region only grows and the grain stays unless it is plainly wrong, so that a beating
@@ -99,10 +99,10 @@ class Watch:
 
     def __init__(self, value_range: tuple[float, float], mask: Mask) -> None:
         self._value_range, self._mask = value_range, mask
-        self._known: tuple[Survey, _Expectation] | None = None
+        self._known: tuple[TissueAnalysis, _Expectation] | None = None
         self._kept: list[Levels] = []
 
-    def survey_for(self, pixels: Any) -> Survey:
+    def analysis_for(self, pixels: Any) -> TissueAnalysis:
         """`pixels` is (rows, columns, channels), on the host or the GPU."""
         if known := self._known:
             change = known[1].change_in(pixels)
@@ -111,13 +111,13 @@ class Watch:
             known = known if change is _Change.DRIFT else None
         frame = levels_of(np.array(on_host(pixels)), self._value_range)
         self._kept = [*self._kept[1 - _KEPT_FRAMES :], frame] if known else [frame]
-        found = survey(self._kept, self._mask)
+        found = analyse_tissue(self._kept, self._mask)
         found = _merged(known[0], found) if known else found
         self._known = found, _Expectation(frame, found.region, self._value_range, known[1] if known else None)
         return found
 
 
-def _merged(earlier: Survey, later: Survey) -> Survey:
+def _merged(earlier: TissueAnalysis, later: TissueAnalysis) -> TissueAnalysis:
     """What was once tissue stays open to it."""
     old, new = earlier.region.margin, later.region.margin
     left = (new == OUTSIDE) & (old != OUTSIDE)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 Vector = tuple[float, float, float]
 
@@ -76,8 +76,8 @@ class Camera:
         share = reach / self.reach - 1
         return replace(self.panned(about[0] * share, about[1] * share), reach=reach)
 
-    def fitted(self, survey: VolumeSurvey) -> Self:
-        return replace(self, target=survey.centre, reach=_MARGIN * survey.radius)
+    def fitted(self, summary: VolumeSummary) -> Self:
+        return replace(self, target=summary.centre, reach=_MARGIN * summary.radius)
 
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
         """Two matrices, which take (x, y, 1) on the screen to a ray's origin and its direction."""
@@ -99,9 +99,9 @@ class Camera:
         return replace(self, back=_vector(back), up=_vector(up / np.linalg.norm(up)))
 
 
-def first_camera(survey: VolumeSurvey) -> Camera:
+def first_camera(summary: VolumeSummary) -> Camera:
     """From the front, or onto the face of a slab; and a little from the side, which shows depth."""
-    edges = (survey.stage.axes * survey.stage.size).T
+    edges = (summary.stage.axes * summary.stage.size).T
     areas = np.abs(np.cross(edges, np.roll(edges, 1, axis=0))).sum(axis=0)
     view = ("left", "anterior", "superior")[int((areas * (1, 1.9, 1)).argmax())]
-    return Camera().seen_from(view).orbited(-0.45, 0).orbited(0, -0.2).fitted(survey)
+    return Camera().seen_from(view).orbited(-0.45, 0).orbited(0, -0.2).fitted(summary)

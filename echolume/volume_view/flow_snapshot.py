@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from echolume.volume_view.history import Course
 from echolume.volume_view.picture import Packer, VolumePicture
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class FlowRequest:
     """Go to step `goal`, or without one stay. With `watch_from`, show the steps from that one on."""
 
     course: Course | None = None
@@ -19,13 +19,13 @@ class Order:
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class FlowSnapshot:
     """The volume at one step. `values` stays on its device and never changes. It may fulfil an order."""
 
     values: Any
     step: int = 0
     course: Course | None = None
-    fulfils: Order | None = None
+    fulfils: FlowRequest | None = None
     picture: VolumePicture | None = None
     original: VolumePicture | None = None
 
@@ -40,7 +40,7 @@ class Moment:
         return dataclasses.asdict(self.course.settings) | {"time": self.time, "dt": self.course.dt}
 
 
-class Wish(NamedTuple):
+class TextureRequest(NamedTuple):
     """What the 3D view can take. With a `max_side` of 0 it wants no pictures."""
 
     max_side: int = 0
@@ -48,24 +48,24 @@ class Wish(NamedTuple):
 
 
 class Pictures:
-    """Makes one volume's pictures, and keeps the original's. `wish` is the last that it was given."""
+    """Packs one volume's textures, and keeps the original's. `texture_request` is the latest request."""
 
-    def __init__(self, data: Any, survey: VolumeSurvey) -> None:
-        self._data, self._survey = data, survey
+    def __init__(self, data: Any, summary: VolumeSummary) -> None:
+        self._data, self._summary = data, summary
         self._packer: Packer | None = None
-        self.wish = Wish()
+        self.texture_request = TextureRequest()
         self.original: VolumePicture | None = None
 
     @property
     def notice(self) -> str:
         return self._packer.notice if self._packer else ""
 
-    def make(self, values: Any, wish: Wish, backend: str) -> VolumePicture | None:
-        self.wish = wish
-        if not wish.max_side:
+    def make(self, values: Any, texture_request: TextureRequest, backend: str) -> VolumePicture | None:
+        self.texture_request = texture_request
+        if not texture_request.max_side:
             return None
-        packer = self._packer = self._packer or Packer(self._survey, backend, wish.max_side)
-        if wish.on_host:
+        packer = self._packer = self._packer or Packer(self._summary, backend, texture_request.max_side)
+        if texture_request.on_host:
             packer.deliver_on_host()
         self.original = self.original or packer.pack(self._data)
         return self.original if values is self._data else packer.pack(values)

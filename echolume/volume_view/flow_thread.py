@@ -7,15 +7,15 @@ from collections.abc import Callable
 
 from echolume.backends import array_module, device_name, on_host, resolve_backend
 from echolume.formats.volume import Volume
-from echolume.gpu_memory_errors import MOVED_TO_CPU, let_go, may_fall_back
+from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.volume_view.flow_pace import Pace
-from echolume.volume_view.flow_snapshot import Moment, Order, Pictures, Wish
+from echolume.volume_view.flow_snapshot import FlowRequest, FlowSnapshot, Pictures, TextureRequest
 from echolume.volume_view.history import History
 from echolume.volume_view.slices import planes_of
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 
-class Evolution:
+class FlowThread:
     """The latest order wins. `ready` and `fail` are called on the thread. No method but `join` blocks.
 
     `fail` gets the error, and the order that it has ended, if any. `tell` gets a sentence for the user, if
@@ -30,21 +30,21 @@ class Evolution:
     def __init__(
         self,
         volume: Volume,
-        survey: VolumeSurvey,
+        summary: VolumeSummary,
         backend: str,
         ready: Callable[[], None],
-        fail: Callable[[Exception, Order | None], None],
+        fail: Callable[[Exception, FlowRequest | None], None],
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._volume, self._survey, self._asked, self._backend = volume, survey, backend, backend
+        self._volume, self._summary, self._asked, self._backend = volume, summary, backend, backend
         self._ready, self._fail, self._tell = ready, fail, tell
         self.device = ""
         self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
         self.preparing = False
-        self.moment = Moment(volume.data)  # The latest.
+        self.snapshot = FlowSnapshot(volume.data)  # The latest.
         self._changed = threading.Condition()
-        self._order = self._ended = Order()
-        self._wanted, self._pictures = Wish(), Pictures(volume.data, survey)
+        self._order = self._ended = FlowRequest()
+        self._wanted, self._pictures = TextureRequest(), Pictures(volume.data, summary)
         self._stopped = False
         self._history: History | None = None
         self._packing_seconds = 0.0
@@ -56,14 +56,14 @@ class Evolution:
         """What to tell the user about the pictures."""
         return self._pictures.notice
 
-    def order(self, order: Order) -> None:
+    def order(self, order: FlowRequest) -> None:
         with self._changed:
             self._order = order
             self._changed.notify()
 
-    def want_pictures(self, wish: Wish) -> None:
+    def want_pictures(self, texture_request: TextureRequest) -> None:
         with self._changed:
-            self._wanted = wish
+            self._wanted = texture_request
             self._changed.notify()
 
     def stop(self) -> None:
@@ -79,7 +79,7 @@ class Evolution:
         while True:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._is_over(self._ended) or self._wanted != self._pictures.wish
+                    lambda: self._is_over(self._ended) or self._wanted != self._pictures.texture_request
                 )
                 order = self._order
             if self._stopped:
@@ -87,22 +87,22 @@ class Evolution:
             try:
                 self._follow_anywhere(order)
             except Exception as error:
-                self._history, self._pictures.wish, self.preparing = None, self._wanted, False
-                let_go(error)
+                self._history, self._pictures.texture_request, self.preparing = None, self._wanted, False
+                clear_tracebacks(error)
                 self._fail(error, order)
             self._ended = order
         self._history = self._pictures.original = None
-        self.moment = Moment(None)
+        self.snapshot = FlowSnapshot(None)
         self._empty_pool()
 
     def _empty_pool(self) -> None:
         if self.device and self._backend == "cuda":  # OpenGL cannot use what lies in CuPy's pool.
             array_module("cuda").get_default_memory_pool().free_all_blocks()
 
-    def _is_over(self, order: Order) -> bool:
+    def _is_over(self, order: FlowRequest) -> bool:
         return self._stopped or self._order is not order
 
-    def _follow_anywhere(self, order: Order) -> None:
+    def _follow_anywhere(self, order: FlowRequest) -> None:
         try:
             self._follow(order)
             return
@@ -114,19 +114,19 @@ class Evolution:
 
     def _move_to_cpu(self) -> None:
         """What is on show stays. The steps up to it are computed again when they are needed."""
-        self._history, self._pictures = None, Pictures(self._volume.data, self._survey)
-        self.moment = dataclasses.replace(self.moment, values=on_host(self.moment.values), picture=None)
+        self._history, self._pictures = None, Pictures(self._volume.data, self._summary)
+        self.snapshot = dataclasses.replace(self.snapshot, values=on_host(self.snapshot.values), picture=None)
         self._empty_pool()
         self._asked = self._backend = "cpu"
         self.device, self.preparing = device_name("cpu"), False
         self._tell(MOVED_TO_CPU)
 
-    def _follow(self, order: Order) -> None:
+    def _follow(self, order: FlowRequest) -> None:
         if not self.device:
             self._backend = resolve_backend(self._backend)
             self.device = device_name(self._backend)
         if order is self._ended:
-            self._show(self.moment)
+            self._show(self.snapshot)
             return
         if order.course is not None and order.goal is not None:
             history = self._history = self._history or History(self._volume, order.course, self._backend)
@@ -145,21 +145,21 @@ class Evolution:
             history.prepare()
             self.preparing = False
 
-    def _reach(self, history: History, goal: int, order: Order) -> None:
+    def _reach(self, history: History, goal: int, order: FlowRequest) -> None:
         history.approach(goal)
         self.step = history.step
         if history.step < goal:
             self._prepare(history)
         while history.step < goal and not self._is_over(order):
-            if self._wanted != self._pictures.wish:
-                self._show(self.moment)
+            if self._wanted != self._pictures.texture_request:
+                self._show(self.snapshot)
             started = time.perf_counter()
             history.advance()
             seconds = time.perf_counter() - started
             self.step_seconds += (seconds - self.step_seconds) * (0.25 if self.step_seconds else 1)
             self.step = history.step
 
-    def _run(self, history: History, first: int, goal: int, order: Order) -> None:
+    def _run(self, history: History, first: int, goal: int, order: FlowRequest) -> None:
         self._reach(history, first, order)
         if self._is_over(order) or first == goal:
             return
@@ -177,8 +177,8 @@ class Evolution:
                 self._show_history(None)
                 pace.note_shown(time.perf_counter())
 
-    def _show_history(self, fulfils: Order | None) -> None:
-        history, last, started = self._history, self.moment, time.perf_counter()
+    def _show_history(self, fulfils: FlowRequest | None) -> None:
+        history, last, started = self._history, self.snapshot, time.perf_counter()
         if history is None or (history.course, history.step) == (last.course, last.step):
             self._show(dataclasses.replace(last, fulfils=fulfils))
             return
@@ -186,19 +186,19 @@ class Evolution:
         if type(values) is not type(last.values) or values.dtype != last.values.dtype:
             for plane in planes_of(self._volume.header):  # CuPy compiles its copying here, not in the window.
                 plane.cut(values, (0, 0, 0))
-        self._show(Moment(values, history.step, history.course, fulfils))
+        self._show(FlowSnapshot(values, history.step, history.course, fulfils))
         self._packing_seconds = time.perf_counter() - started
 
-    def _show(self, moment: Moment) -> None:
-        pictures, picture, wanted = self._pictures, moment.picture, self._wanted
-        if picture is None or wanted != pictures.wish:
+    def _show(self, snapshot: FlowSnapshot) -> None:
+        pictures, picture, wanted = self._pictures, snapshot.picture, self._wanted
+        if picture is None or wanted != pictures.texture_request:
             try:
-                picture = pictures.make(moment.values, wanted, self._backend)
+                picture = pictures.make(snapshot.values, wanted, self._backend)
             except Exception as error:  # The slices and the run can do without.
                 if may_fall_back(self._asked, error):
                     raise
                 picture = None
-                let_go(error)
+                clear_tracebacks(error)
                 self._fail(error, None)
-        self.moment = dataclasses.replace(moment, picture=picture, original=pictures.original)
+        self.snapshot = dataclasses.replace(snapshot, picture=picture, original=pictures.original)
         self._ready()

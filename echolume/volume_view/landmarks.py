@@ -64,6 +64,6 @@ def _best_split(shares: np.ndarray) -> float:
     """Otsu's threshold. Across a gap in the histogram it is the gap's middle."""
     counts, edges = np.histogram(shares, _BINS, (0, 1))
     weight = np.cumsum(counts) / counts.sum()
-    moment = np.cumsum(counts * edges[1:]) / counts.sum()
-    spread = ((moment[-1] * weight - moment) ** 2 / np.maximum(weight * (1 - weight), 1e-12))[:-1]
+    snapshot = np.cumsum(counts * edges[1:]) / counts.sum()
+    spread = ((snapshot[-1] * weight - snapshot) ** 2 / np.maximum(weight * (1 - weight), 1e-12))[:-1]
     return float(edges[1:-1][spread >= spread.max() * (1 - 1e-9)].mean())

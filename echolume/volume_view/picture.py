@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import backend_module, is_device_array, on_host
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 BRICK = 8  # Voxels along a side of the boxes that a ray can skip.
 MAX_TEXELS = 1 << 29  # A gibibyte. There are two textures while the original is compared.
@@ -34,15 +34,15 @@ class VolumePicture:
 class Packer:
     """Packs the surveyed volume, and later states of it, all on one scale."""
 
-    def __init__(self, survey: VolumeSurvey, backend: str, max_side: int) -> None:
-        low, high = survey.shown_range
+    def __init__(self, summary: VolumeSummary, backend: str, max_side: int) -> None:
+        low, high = summary.shown_range
         self._coded_range = low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)
         self._on_device = backend == "cuda"
-        shape = np.array(survey.header.shape)
+        shape = np.array(summary.header.shape)
         factors = -(-shape // max_side)
         cause = f"is past this graphics driver's limit of {max_side:,} voxels a side"
         while (reduced := -(-shape // factors)).prod() > MAX_TEXELS:
-            factors[np.where(reduced > 1, factors * survey.header.spacing, np.inf).argmin()] += 1
+            factors[np.where(reduced > 1, factors * summary.header.spacing, np.inf).argmin()] += 1
             cause = "is too large for graphics memory"
         self._factors = tuple(factors.tolist())
         self.notice = ""

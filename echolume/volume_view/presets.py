@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.resources import resource_text
 from echolume.volume_view.appearance import Appearance
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 from echolume.volume_view.transfer import Point, TransferFunction
 
 # Where a CT's landmarks usually lie, for one that has been rescaled: air, skin, soft tissue and dense bone.
@@ -26,18 +26,18 @@ def preset_labels() -> dict[str, str]:
     return {name: preset["label"] for name, preset in _presets().items()}
 
 
-def fit_preset(name: str, survey: VolumeSurvey) -> tuple[TransferFunction, float]:
+def fit_preset(name: str, summary: VolumeSummary) -> tuple[TransferFunction, float]:
     """Return the preset's transfer function, and its level for an isosurface."""
     preset = _presets()[name]
 
     def real(value: float) -> float:
-        if preset["scale"] == "hounsfield" and survey.hounsfield:
+        if preset["scale"] == "hounsfield" and summary.hounsfield:
             return float(value)
         if preset["scale"] == "hounsfield":
-            return float(np.interp(value, _CT_LANDMARKS, survey.landmarks))
-        low, high = survey.shown_range
-        floor = min(low, survey.landmarks.background) - _UNDERSHOOT * (high - low)
-        return float(np.interp(value, range(-1, 4), (floor, *survey.landmarks)))
+            return float(np.interp(value, _CT_LANDMARKS, summary.landmarks))
+        low, high = summary.shown_range
+        floor = min(low, summary.landmarks.background) - _UNDERSHOOT * (high - low)
+        return float(np.interp(value, range(-1, 4), (floor, *summary.landmarks)))
 
     points = []
     for value, opacity, colour in preset["points"]:
@@ -46,28 +46,28 @@ def fit_preset(name: str, survey: VolumeSurvey) -> tuple[TransferFunction, float
     return TransferFunction(tuple(points)), real(preset["level"])
 
 
-def first_preset(survey: VolumeSurvey) -> str:
-    if survey.hounsfield:
-        has_bone = survey.histogram[survey.bin_edges[:-1] > 250].sum() > 0.002 * survey.histogram.sum()
+def first_preset(summary: VolumeSummary) -> str:
+    if summary.hounsfield:
+        has_bone = summary.histogram[summary.bin_edges[:-1] > 250].sum() > 0.002 * summary.histogram.sum()
         return "ct-bone" if has_bone else "ct-skin"
-    if survey.dark_object:
+    if summary.dark_object:
         return "dark"
-    otherwise = "translucent" if survey.bright_core else "automatic"
-    return {"MR": "mri", "US": "ultrasound"}.get(survey.header.modality, otherwise)
+    otherwise = "translucent" if summary.bright_core else "automatic"
+    return {"MR": "mri", "US": "ultrasound"}.get(summary.header.modality, otherwise)
 
 
-def first_appearance(survey: VolumeSurvey) -> Appearance:
-    transfer, level = fit_preset(first_preset(survey), survey)
+def first_appearance(summary: VolumeSummary) -> Appearance:
+    transfer, level = fit_preset(first_preset(summary), summary)
     # The maximum along a ray is far above a slice's values, so a slice's window would burn out.
-    marks, white = survey.landmarks, max(survey.landmarks.top, survey.peak)
-    black = -200.0 if survey.hounsfield and white > 200 else (marks.background + marks.edge) / 2
+    marks, white = summary.landmarks, max(summary.landmarks.top, summary.peak)
+    black = -200.0 if summary.hounsfield and white > 200 else (marks.background + marks.edge) / 2
     return Appearance(transfer=transfer, window=(black, white), level=level)
 
 
-def matching_preset(look: Appearance, survey: VolumeSurvey) -> str | None:
+def matching_preset(look: Appearance, summary: VolumeSummary) -> str | None:
     """The preset that is in force, if nothing that the mode uses has been changed since."""
     for name in _presets():
-        transfer, level = fit_preset(name, survey)
+        transfer, level = fit_preset(name, summary)
         if transfer == look.transfer and (level == look.level or look.mode != "isosurface"):
             return name
     return None

@@ -41,7 +41,7 @@ class Pane(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class RenderState:
     stage: Stage
     camera: Camera
     appearance: Appearance
@@ -55,7 +55,7 @@ class Rays(NamedTuple):
 
 
 def plan_rays(
-    scene: Scene,
+    render_state: RenderState,
     picture: VolumePicture,
     to_screen: np.ndarray,
     scale: tuple[float, float] = (1, 1),
@@ -63,7 +63,7 @@ def plan_rays(
     moving: bool = False,
 ) -> Rays:
     """A ray for every `scale` pixels. They run in the texture's voxels, where the first spans 0 to 1."""
-    stage, camera, look = scene.stage, scene.camera, scene.appearance
+    stage, camera, look = render_state.stage, render_state.camera, render_state.appearance
     factors = np.array(picture.factors[::-1])
     size, axes = stage.size / factors, stage.axes * factors
     to_texels = np.linalg.inv(axes)
@@ -101,17 +101,21 @@ def plan_rays(
         "spacing": spacing,
         "sharing": sharing,
         "picking": 0,
-        "light": (scene.lighting.ambient, scene.lighting.diffuse, scene.lighting.specular),
+        "light": (
+            render_state.lighting.ambient,
+            render_state.lighting.diffuse,
+            render_state.lighting.specular,
+        ),
     }
     return Rays({"MODE": list(MODES).index(look.mode), "BRICK": BRICK}, uniforms, table)
 
 
 def picking_rays(
-    scene: Scene, picture: VolumePicture, to_screen: np.ndarray, pixel: tuple[float, float]
+    render_state: RenderState, picture: VolumePicture, to_screen: np.ndarray, pixel: tuple[float, float]
 ) -> Rays:
     """The first of them goes through this place on the surface, and tells where it ends."""
     shift = np.array([[1, 0, pixel[0] - 0.5], [0, 1, pixel[1] - 0.5], [0, 0, 1]])
-    rays = plan_rays(scene, picture, to_screen @ shift)
+    rays = plan_rays(render_state, picture, to_screen @ shift)
     rays.uniforms["picking"] = 1
     return rays
 

@@ -17,7 +17,7 @@ _AIR = (-1100, -850)  # Hounsfield units. Below that is a scanner's padding.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class VolumeSurvey:
+class VolumeSummary:
     """Values are in real units. Non-finite voxels count for nothing.
 
     Attributes
@@ -55,7 +55,7 @@ class VolumeSurvey:
         return max(low, black - (white - black)), min(high, white + (white - black))
 
 
-def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
+def summarise_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSummary:
     """Read every voxel once for the range, and about a million for all else."""
     least, greatest = _finite_range(data)
     picks = _sample_indices(data.shape)
@@ -79,7 +79,7 @@ def survey_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSurvey:
     dark_object = not hounsfield and _is_enclosed(sample < (landmarks.background + landmarks.edge) / 2)
     centre, radius = _ball_around(dark if dark_object else sample >= landmarks.edge, picks, stage)
     black = min(float(ordered[len(ordered) // 200]), landmarks.background)
-    return VolumeSurvey(
+    return VolumeSummary(
         header=header,
         stage=stage,
         value_range=(least, greatest),

@@ -4,7 +4,7 @@
 constexpr int THREADS = 1024, LEAST_TINT = 4;
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-glance(const char* __restrict__ frame, long long row_bytes, long long column_bytes, long long channel_bytes,
+change_counter(const char* __restrict__ frame, long long row_bytes, long long column_bytes, long long channel_bytes,
        real black, real scale, const unsigned char* __restrict__ lowest, const unsigned char* __restrict__ highest,
        const bool* __restrict__ inside, int rows, int columns, int first, int stride, int* counts) {
     __shared__ int totals[3];

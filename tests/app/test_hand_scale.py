@@ -19,7 +19,7 @@ def user(app, tmp_path):
     user.draw("K", (10, 10), (40, 50))
     user.type_length("12.5")
     yield user
-    user.notebook.change_sheet("Clear", measurements=())
+    user.store.change_sheet("Clear", measurements=())
 
 
 def save(app, path, file_format):

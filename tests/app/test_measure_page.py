@@ -114,7 +114,7 @@ def test_the_generated_phantom_fills_the_page_without_widening_it(user):
     user.feature.phantom.trigger()
     app.wait_for_clip("Speckle phantom")
     user.draw("E", (35, 95), (125, 95))
-    user.notebook.change("Rename", name="cyst " * 40)
+    user.store.change("Rename", name="cyst " * 40)
     app.wait_until(lambda: user.page.readout.plot)
     app.idle(50)
     before, after = map(float, user.figures("psnr"))
@@ -128,7 +128,7 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
     user.box(20, 10, 60, 40)
     user.app.freeze_on(5)
     user.draw("D", (70, 50), (100, 90))
-    user.notebook.change("Rename", name="=cmd")
+    user.store.change("Rename", name="=cmd")
     assert "cine.npy" in user.feature.unfinished_work()
     region, line = user.export(tmp_path / "out.csv")
     means = [float(region[f"mean_{when}"]) for when in ("before", "after")]
@@ -150,9 +150,9 @@ def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_pat
 
 def test_each_file_keeps_its_own_even_under_the_same_name(user, cine, frames, tmp_path):
     def switch_to(path):
-        earlier = user.notebook.record
+        earlier = user.store.record
         user.app.open(path)
-        user.app.wait_until(lambda: user.notebook.record is not earlier)
+        user.app.wait_until(lambda: user.store.record is not earlier)
 
     namesake = tmp_path / "other" / cine.name
     namesake.parent.mkdir()

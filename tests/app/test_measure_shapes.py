@@ -24,7 +24,7 @@ def user(frozen):
 
 
 def points(user, index=0):
-    return np.round(user.notebook.measurements[index].shape.points, 6).tolist()
+    return np.round(user.store.measurements[index].shape.points, 6).tolist()
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_each_shape_in_pixels_that_are_not_square(app, tmp_path):
     user.box(70, 2, 90, 12)
     user.draw("D", (10, 65), (50, 95))
     user.draw("E", (40, 20), (70, 40))
-    user.drag(user.notebook.current.shape.handles[2], (55 - 8, 30 + 3))
+    user.drag(user.store.current.shape.handles[2], (55 - 8, 30 + 3))
     assert user.sizes() == ["5.000 mm", "4.000 mm²", "50.00 px", "7.854 mm²"]
     assert user.page.details.text() == "Area 7.854 mm²\nAxes 5.000 × 2.000 mm\nCircumference 11.51 mm"
 
@@ -89,9 +89,9 @@ def test_escape_backs_out_a_step_at_a_time(user):
     user.app.press("Esc")
     assert user.sizes() == ["40.00 px"] and user.feature.layer.sketch.tool
     user.app.press("Esc")
-    assert user.notebook.current and not user.feature.layer.sketch.tool
+    assert user.store.current and not user.feature.layer.sketch.tool
     user.app.press("Esc")
-    assert user.notebook.current is None and not user.page.listing.selectedItems()
+    assert user.store.current is None and not user.page.listing.selectedItems()
 
 
 def test_every_change_is_undone_and_redone(user):
@@ -118,13 +118,13 @@ def test_every_change_is_undone_and_redone(user):
         (lambda: user.app.press("Delete"), [[17, 49], [75, 70]]),
     ):
         change()
-        assert points(user) == outcome and user.notebook.measurements != history[-1]
-        history.append(user.notebook.measurements)
+        assert points(user) == outcome and user.store.measurements != history[-1]
+        history.append(user.store.measurements)
     assert user.app.session.index == 0
     for key, states in (("Ctrl+Z", history[-2::-1]), ("Ctrl+Shift+Z", history[1:])):
         for state in states:
             user.app.press(key)
-            assert user.notebook.measurements == state and len(user.rows()) == len(state)
+            assert user.store.measurements == state and len(user.rows()) == len(state)
 
 
 def test_a_polygon_gains_and_loses_corners_and_moves_by_its_inside(user):

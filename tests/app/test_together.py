@@ -189,7 +189,7 @@ def test_going_to_a_live_measurements_frame_finds_it_or_says_that_it_is_gone(use
     user.send(frames[3])
     user.feature.go_to_frame.trigger()
     user.wait_for(frames[2], live=False)
-    assert user.notebook.is_made_on_frame(user.notebook.current)
+    assert user.store.is_made_on_frame(user.store.current)
 
     user.send(frames[4])  # It is missed, so the buffer starts afresh.
     app.press("Space")
@@ -217,7 +217,7 @@ def test_a_step_of_a_drag_paints_and_measures_only_the_dragged_shape(user, monke
     spy(worksheet, "size_of", 0)
     user.mouse(QEvent.Type.MouseMove, (100, 75))
     after = user.app.framebuffer()
-    assert touched == {user.notebook.current.shape}
+    assert touched == {user.store.current.shape}
     still = [(picture == drawing.PLAIN.getRgb()[:3]).all(axis=2) for picture in (before, after)]
     for pane in user.app.view.placements():
         x, y = pane.to_screen(40, 15).toPoint().toTuple()
@@ -262,7 +262,7 @@ def test_a_label_that_is_crowded_away_from_its_shape_points_back_at_it(user):
     for _ in range(5):
         user.draw("D", (70, 50), (80, 50))
     place, metrics = user.app.view.placements()[0], QFontMetricsF(user.app.view.font())
-    *near, far = drawing.labels(user.notebook.sheet, place, metrics, {}).values()
+    *near, far = drawing.labels(user.store.sheet, place, metrics, {}).values()
     assert not any(label.leader for label in near)
     assert far.leader.p2() in (place.to_screen(70, 50), place.to_screen(80, 50))
     x, y = far.leader.pointAt(0.2).toPoint().toTuple()

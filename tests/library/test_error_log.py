@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import echolume
-from echolume.error_log import LOG_BYTES, log_fault, log_path
+from echolume.error_log import LOG_BYTES, log_exception, log_path
 from support.scanner import room_for
 
 NAME = "Müller^Jürgen"
@@ -23,7 +23,7 @@ def caught(function, *arguments):
 
 
 def test_the_log_has_kinds_places_and_versions_and_nothing_of_the_data(tmp_path):
-    text = log_fault(caught(read_chart, tmp_path)).read_text("utf-8")
+    text = log_exception(caught(read_chart, tmp_path)).read_text("utf-8")
     for kind in (
         "\nbuiltins.ExceptionGroup",
         "caused by builtins.FileNotFoundError",
@@ -38,9 +38,9 @@ def test_the_log_has_kinds_places_and_versions_and_nothing_of_the_data(tmp_path)
 
 def test_the_log_stays_small_and_keeps_the_newest(tmp_path):
     error = caught(read_chart, tmp_path)
-    for _ in range(3 * LOG_BYTES // log_fault(error).stat().st_size):
-        log_fault(error)
-    path = log_fault(ZeroDivisionError())
+    for _ in range(3 * LOG_BYTES // log_exception(error).stat().st_size):
+        log_exception(error)
+    path = log_exception(ZeroDivisionError())
     assert "ZeroDivisionError" in path.read_text("utf-8")
     assert [file.stat().st_size <= LOG_BYTES for file in path.parent.iterdir()] == [True, True]
 
@@ -51,16 +51,16 @@ def test_a_chain_that_loops_or_recurses_deeply_is_cut_short():
 
     first, second = caught(dive), ValueError()
     first.__cause__, second.__cause__ = second, first
-    assert len(log_fault(first).read_text("utf-8").splitlines()) < 50
+    assert len(log_exception(first).read_text("utf-8").splitlines()) < 50
 
 
 def test_a_log_that_cannot_be_written_is_no_further_fault(tmp_path, monkeypatch):
     with room_for(10):
-        outcome = log_fault(ValueError())
+        outcome = log_exception(ValueError())
     assert outcome is None
     (tmp_path / "file").touch()
     monkeypatch.setenv("ECHOLUME_LOG_DIR", str(tmp_path / "file" / "logs"))
-    assert log_fault(ValueError()) is None
+    assert log_exception(ValueError()) is None
 
 
 def test_by_default_it_lies_in_the_users_log_folder(monkeypatch):

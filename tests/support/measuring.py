@@ -13,7 +13,7 @@ from echolume.app.ultrasound.measure.dialogs import LengthDialog
 class Measurer:
     def __init__(self, app):
         self.app, self.feature = app, app.tab.measuring
-        self.notebook, self.page = self.feature.notebook, self.feature.page
+        self.store, self.page = self.feature.store, self.feature.page
         self.pane = 0
 
     def on_screen(self, point):

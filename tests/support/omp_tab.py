@@ -59,7 +59,7 @@ class OmpDriver(MouseDriver):
         self.answer(path)
 
     def spot(self, plot, x, y):
-        return plot.getViewBox().mapViewToScene(QPointF(x, y))
+        return plot.getViewBox().mapViewToOriginal(QPointF(x, y))
 
     def has_colour(self, plot, x, y, colour):
         """Whether the screen has it at this place of a plot."""
@@ -71,5 +71,5 @@ class OmpDriver(MouseDriver):
     def grey_at(self, panel, pixels):
         """What the screen shows in the middle of each of a picture's pixels."""
         screen, box = pixels_of(self.images.view.grab().toImage()), self.images.view.picture_box(panel)
-        places = (np.asarray(pixels) + 0.5) / self.images.scene.picture.shape * (box.height, box.width)
+        places = (np.asarray(pixels) + 0.5) / self.images.original.picture.shape * (box.height, box.width)
         return screen[(box.top + places[:, 0]).astype(int), (box.left + places[:, 1]).astype(int)]

@@ -7,7 +7,7 @@ from scipy.ndimage import map_coordinates
 
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.picture import Packer
-from echolume.volume_view.summary import survey_volume
+from echolume.volume_view.summary import summarise_volume
 from support.window import PATIENCE_MS
 
 
@@ -81,9 +81,9 @@ class Rig:
 
     def load(self, data, axes=None, *, max_side=2048, **facts):
         self.header = header_for(data, axes, **facts)
-        self.survey = survey_volume(data, self.header)
-        self.packer = Packer(self.survey, "cpu", max_side)
-        self.view.set_volume(self.survey)
+        self.summary = summarise_volume(data, self.header)
+        self.packer = Packer(self.summary, "cpu", max_side)
+        self.view.set_volume(self.summary)
         self.view.show_picture(self.packer.pack(data))
 
     def unlit(self):

@@ -46,7 +46,7 @@ def coverage(trials, areas, *, seed=0, **shape):
     return np.mean(np.abs(pulls) < 1, axis=0)
 
 
-class Survey(NamedTuple):
+class TissueAnalysis(NamedTuple):
     """Of the lines that are plain to see, the share `found` and their median `area_error`, as a share.
 
     `false` counts the peaks of each spectrum that are no line. `width_error` is the median share.
@@ -75,7 +75,7 @@ def survey(trials, *, seed=0, estimated=False, **kind):
             width_errors.append(abs(result.fwhm[channels[line]] / truth.fwhm[channels[line]] - 1))
             if found[-1]:
                 area_errors.append(abs(areas[distances[:, line].argmin()] / truth.areas[line] - 1))
-    return Survey(
+    return TissueAnalysis(
         np.mean(found or [1]), np.median(area_errors or [0]), np.array(false), np.median(width_errors or [0])
     )
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure.sketch import REACH
-from echolume.app.ultrasound.measure.store import Notebook
+from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.errors import InputError
 from echolume.measure import Polygon, Shape
 from echolume.measure.shapes import MAX_CORNERS, Point
@@ -26,26 +26,26 @@ class Editor(QObject):
 
     changed = Signal()
 
-    def __init__(self, notebook: Notebook) -> None:
-        super().__init__(notebook)
-        self._notebook = notebook
+    def __init__(self, store: MeasurementStore) -> None:
+        super().__init__(store)
+        self._store = store
         self._handle: int | None = None
         self._grab: _Grab | None = None
-        notebook.interrupted.connect(self._let_go)
+        store.interrupted.connect(self._release)
 
     @property
     def handle_point(self) -> Point | None:
-        current = self._notebook.current
+        current = self._store.current
         return current.shape.handles[self._handle] if current and self._handle is not None else None
 
     def grab(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
-        self._notebook.select(index)
-        self._grab = _Grab(self._notebook.measurements[index].shape, position, placement.to_frame(position))
+        self._store.select(index)
+        self._grab = _Grab(self._store.measurements[index].shape, position, placement.to_frame(position))
         self._choose(handle)
 
     def drag(self, position: QPointF, placement: Placement) -> None:
         grab = self._grab
-        if grab and (self._notebook.proposing or (position - grab.position).manhattanLength() >= _SLACK):
+        if grab and (self._store.proposing or (position - grab.position).manhattanLength() >= _SLACK):
             x, y = placement.to_frame(position)
             self._shift(grab.shape, x - grab.point[0], y - grab.point[1])
 
@@ -56,18 +56,18 @@ class Editor(QObject):
             self._accept("Move" if self._handle is None else "Edit")
 
     def nudge(self, dx: int, dy: int) -> None:
-        if (current := self._notebook.current) and not self._grab:
+        if (current := self._store.current) and not self._grab:
             self._shift(current.shape, dx, dy)
-            self._accept("Nudge", series=(self._notebook.selected, self._handle))
+            self._accept("Nudge", series=(self._store.selected, self._handle))
 
     def next_handle(self) -> None:
-        if current := self._notebook.current:
+        if current := self._store.current:
             following = 0 if self._handle is None else self._handle + 1
             self._choose(following if following < len(current.shape.handles) else None)
 
     def toggle_corner(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
         """Remove a polygon's corner, or put one on an edge."""
-        shape, point = self._notebook.measurements[index].shape, placement.nearest_in_frame(position)
+        shape, point = self._store.measurements[index].shape, placement.nearest_in_frame(position)
         corners, (edge, gap) = list(shape.points), shape.nearest_edge(point, placement.pixel_size)
         if not isinstance(shape, Polygon) or gap > REACH:
             return
@@ -76,25 +76,25 @@ class Editor(QObject):
         else:
             del corners[handle]
         if 3 <= len(corners) <= MAX_CORNERS:
-            self._notebook.select(index)
-            self._let_go()
-            self._notebook.propose(Polygon(corners))
-            self._notebook.accept("Add Corner" if handle is None else "Remove Corner")
+            self._store.select(index)
+            self._release()
+            self._store.propose(Polygon(corners))
+            self._store.accept("Add Corner" if handle is None else "Remove Corner")
 
     def _shift(self, shape: Shape, dx: float, dy: float) -> None:
-        assert self._notebook.sheet
-        clip = self._notebook.sheet.clip
+        assert self._store.sheet
+        clip = self._store.sheet.clip
         with contextlib.suppress(InputError):  # A known length stays where it can calibrate.
-            self._notebook.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
+            self._store.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
 
     def _accept(self, text: str, series: object = None) -> None:
         handle = self._handle
-        self._notebook.accept(text, series=series)
+        self._store.accept(text, series=series)
         self._choose(handle)
 
     def _choose(self, handle: int | None) -> None:
         self._handle = handle
         self.changed.emit()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self._grab = self._handle = None

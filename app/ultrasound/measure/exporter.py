@@ -10,12 +10,12 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure import wording
-from echolume.app.ultrasound.measure.store import Notebook, Record
+from echolume.app.ultrasound.measure.store import MeasurementStore, Record
 from echolume.app.widgets.file_chooser import choose_to_write
 from echolume.app.widgets.worker import Worker
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip, read_clip
-from echolume.gpu_memory_errors import with_fallback
+from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
 
@@ -30,9 +30,9 @@ def _source(record: Record, files: contextlib.ExitStack) -> Clip | None:
 class Exporter(QObject):
     changed = Signal()  # It began or ended.
 
-    def __init__(self, workspace: Workspace, notebook: Notebook) -> None:
-        super().__init__(notebook)
-        self._workspace, self._notebook = workspace, notebook
+    def __init__(self, workspace: Workspace, store: MeasurementStore) -> None:
+        super().__init__(store)
+        self._workspace, self._store = workspace, store
         self.worker = Worker(self, "table")
         self.worker.failed.connect(workspace.banner.show_loss)
         self.worker.idle.connect(workspace.banner.end_busy)
@@ -43,21 +43,21 @@ class Exporter(QObject):
         return self.worker.busy
 
     def ask(self) -> None:
-        record, frame = self._notebook.record, self._notebook.frame
+        record, frame = self._store.record, self._store.frame
         assert record and frame
         # Without measurements, the truth's scores need a row to stand in.
         outline = Polygon.whole_frame(frame.clip.shape)
-        whole = Measurement("Whole frame", outline, self._notebook.frame_index, pixels=frame.pixels)
+        whole = Measurement("Whole frame", outline, self._store.frame_index, pixels=frame.pixels)
         sheet = record.sheet.changed(measurements=record.sheet.measurements or [whole])
         self._ask_table({record: sheet}, f"{Path(record.clip.name).stem}_measurements.csv")
 
     def ask_for_all(self) -> None:
-        self._ask_table({record: record.sheet for record in self._notebook.records}, "measurements.csv")
+        self._ask_table({record: record.sheet for record in self._store.records}, "measurements.csv")
 
     def _ask_table(self, sheets: dict[Record, Worksheet], name: str) -> None:
         start = functools.partial(self._start, sheets=sheets)
         choose_to_write(
-            self._workspace.tab, "Export measurements", self._notebook.folder / name, "CSV table", start
+            self._workspace.tab, "Export measurements", self._store.folder / name, "CSV table", start
         )
 
     def _start(self, path: Path, sheets: dict[Record, Worksheet]) -> None:
@@ -83,7 +83,7 @@ class Exporter(QObject):
                 title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
                 ready.append(sheet.changed(title=title, source=_source(record, files)))
             write = functools.partial(write_csv, path, ready, preset=settings, progress=progress)
-            with_fallback(lambda backend: write(backend=backend), self._workspace.backend, notices.append)
+            with_cpu_fallback(lambda backend: write(backend=backend), self._workspace.backend, notices.append)
         return notices
 
     def _note_written(self, path: Path, sheets: dict[Record, Worksheet], notices: list[str]) -> None:

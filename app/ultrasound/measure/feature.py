@@ -17,7 +17,7 @@ from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
-from echolume.app.ultrasound.measure.store import Notebook, Record
+from echolume.app.ultrasound.measure.store import MeasurementStore, Record
 from echolume.app.ultrasound.measure.truth_loader import TruthLoader
 from echolume.app.widgets.actions import make_action
 from echolume.errors import InputError
@@ -46,14 +46,14 @@ class Measuring(Feature):
         self._tab: Any = workspace.tab
         self._paths: weakref.WeakKeyDictionary[Clip, Path | None] = weakref.WeakKeyDictionary()
         self._subject: object = None  # What the readout is about.
-        self.notebook = Notebook(self)
-        self.layer = MeasureLayer(workspace.view, self.notebook)
+        self.store = MeasurementStore(self)
+        self.layer = MeasureLayer(workspace.view, self.store)
         self.analyst = Analyst(self, workspace.session.pipeline)
-        self.exporter = Exporter(workspace, self.notebook)
-        self._truth = TruthLoader(workspace, self.notebook)
+        self.exporter = Exporter(workspace, self.store)
+        self._truth = TruthLoader(workspace, self.store)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
-        self.page = Page(self.notebook, self.layer, self.tools.values(), edits)
+        self.page = Page(self.store, self.layer, self.tools.values(), edits)
         self.page.listing.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
         workspace.pages.addTab(self.page, "Measure")
         workspace.view.add_layer(self.layer)
@@ -72,7 +72,7 @@ class Measuring(Feature):
             menu.addActions(group)
 
     def unfinished_work(self) -> str:
-        unsaved = [record for record in self.notebook.records if record.sheet.measurements != record.exported]
+        unsaved = [record for record in self.store.records if record.sheet.measurements != record.exported]
         names = ", ".join(record.clip.name for record in unsaved[:3]) + " and others" * (len(unsaved) > 3)
         if unsaved:
             return f"The measurements on {names} have not been exported."
@@ -90,7 +90,7 @@ class Measuring(Feature):
         self._truth.join()
 
     def _make_actions(self) -> None:
-        action, notebook = functools.partial(make_action, self.workspace.tab), self.notebook
+        action, store = functools.partial(make_action, self.workspace.tab), self.store
         self.tools: dict[Tool, QAction] = {}
         for tool, (text, key, tip) in _TOOLS.items():
             self.tools[tool] = action(text, functools.partial(self._toggle_tool, tool), key, tip=tip)
@@ -100,19 +100,19 @@ class Measuring(Feature):
         self.set_length = action("Set &Known Length…", self._ask_length)
         self.remove_calibration = action("Remove Cali&bration", self._remove_calibration)
         self.undo = action("&Undo", self._undo, "Ctrl+Z")
-        self.redo = action("&Redo", notebook.redo, "Ctrl+Shift+Z")
+        self.redo = action("&Redo", store.redo, "Ctrl+Shift+Z")
         self.select_next = action("Select &Next", self._select_next, "N")
         self.rename = action("Rena&me", self._rename, "F2")
         self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
         self.delete = action("De&lete", self._delete, "Delete", tip="Delete the selected measurement")
-        self.delete_all = action("Delete &All", lambda: notebook.change_sheet("Delete All", measurements=()))
+        self.delete_all = action("Delete &All", lambda: store.change_sheet("Delete All", measurements=()))
         self.show_shapes: QAction = action(
             "&Show Measurements", lambda: self.layer.set_shown(self.show_shapes.isChecked()), "L"
         )
         self.show_shapes.setCheckable(True)
         self.show_shapes.setChecked(True)
         self.load_truth = action("Load &Truth…", self._truth.ask)
-        self.forget_truth = action("&Forget Truth", lambda: notebook.change_sheet("Forget Truth", truth=None))
+        self.forget_truth = action("&Forget Truth", lambda: store.change_sheet("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
         self.export = action(
             "E&xport as CSV…", self.exporter.ask, "Ctrl+E", tip="Write this clip's table as CSV"
@@ -131,9 +131,9 @@ class Measuring(Feature):
         session.picture_ready.connect(self._follow)
         session.state_changed.connect(self._note_frame)
         session.source_changed.connect(self._put_tool_down_if_waiting)
-        for changed in (self.notebook.changed, sketch.tool_changed, self.exporter.changed):
+        for changed in (self.store.changed, sketch.tool_changed, self.exporter.changed):
             changed.connect(self._refresh)
-        self.notebook.set_aside.connect(self._tell_of_rescaling)
+        self.store.set_aside.connect(self._tell_of_rescaling)
         sketch.known_length_drawn.connect(self._ask_length)
         self.page.visibility_changed.connect(self._ask)
         self.page.listing.frame_wanted.connect(self._go_to_frame)
@@ -147,7 +147,7 @@ class Measuring(Feature):
             self._paths.setdefault(clip, path)
 
     def _follow(self, picture: Picture) -> None:
-        self.notebook.show(picture.frame, self._paths.get(picture.frame.clip))
+        self.store.show(picture.frame, self._paths.get(picture.frame.clip))
         self._note_frame()
 
     def _put_tool_down_if_waiting(self) -> None:
@@ -156,25 +156,25 @@ class Measuring(Feature):
             self.layer.sketch.choose(None)
 
     def _note_frame(self) -> None:
-        frame = self.notebook.frame
+        frame = self.store.frame
         self.layer.note_frame(playing=self.workspace.session.playing or bool(frame and frame.live))
 
     def _refresh(self) -> None:
-        notebook, sketch = self.notebook, self.layer.sketch
-        sheet, history = notebook.sheet, notebook.record and notebook.record.history
-        current = None if notebook.proposing else notebook.current
+        store, sketch = self.store, self.layer.sketch
+        sheet, history = store.sheet, store.record and store.record.history
+        current = None if store.proposing else store.current
         has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.busy
         needs: dict[tuple[QAction, ...], object] = {
             (*self.tools.values(), self.load_truth): sheet and not self.workspace.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
             (self.set_length,): current and isinstance(current.shape, Distance),
             (self.remove_calibration,): sheet and sheet.calibration,
-            (self.undo,): notebook.proposing or (history and history.canUndo()),
+            (self.undo,): store.proposing or (history and history.canUndo()),
             (self.redo,): history and history.canRedo(),
-            (self.select_next, self.delete_all): notebook.measurements,
+            (self.select_next, self.delete_all): store.measurements,
             (self.forget_truth,): has_truth,
-            (self.export,): idle and (notebook.measurements or has_truth),
-            (self.export_all,): idle and notebook.records,
+            (self.export,): idle and (store.measurements or has_truth),
+            (self.export_all,): idle and store.records,
         }
         for actions, need in needs.items():
             for action in actions:
@@ -187,18 +187,18 @@ class Measuring(Feature):
         self._ask()
 
     def _ask(self) -> None:
-        sheet, frame, selected = self.notebook.sheet, self.notebook.frame, self.notebook.selected
+        sheet, frame, selected = self.store.sheet, self.store.frame, self.store.selected
         question = None
         if sheet and frame and self.page.isVisible() and (selected is not None or sheet.truth is not None):
             question = Question(frame.clip, sheet, selected)
-        subject = question and (self.notebook.record, selected)
+        subject = question and (self.store.record, selected)
         if subject != self._subject:
             self._subject = subject
             self.page.readout.clear()
         self.analyst.ask(question)
 
     def _tell_of_rescaling(self, record: Record) -> None:
-        now = self.notebook.record
+        now = self.store.record
         same_stream = now and record.path is now.path is None and record.clip.name == now.clip.name
         if same_stream and not self.workspace.session.waiting:
             self.workspace.banner.show_notice(
@@ -217,24 +217,22 @@ class Measuring(Feature):
         self.workspace.view.claim_input(self.layer)
 
     def _undo(self) -> None:
-        if self.notebook.proposing:
+        if self.store.proposing:
             self.layer.sketch.take_back()
         else:
-            self.notebook.undo()
+            self.store.undo()
 
     def _select_next(self) -> None:
-        self.notebook.withdraw()
-        if count := len(self.notebook.measurements):
-            self.notebook.select(
-                0 if self.notebook.selected is None else (self.notebook.selected + 1) % count
-            )
+        self.store.withdraw()
+        if count := len(self.store.measurements):
+            self.store.select(0 if self.store.selected is None else (self.store.selected + 1) % count)
 
     def _rename(self) -> None:
         self._show_page()
         self.page.listing.start_renaming()
 
     def _go_to_frame(self) -> None:
-        session, current = self.workspace.session, self.notebook.current
+        session, current = self.workspace.session, self.store.current
         if current is None:
             return
         if session.live and _index_of(current, session.clip_to_save()) is not None:
@@ -246,28 +244,28 @@ class Measuring(Feature):
             self.workspace.banner.show_notice(notice, passing=True)
 
     def _delete(self) -> None:
-        self.notebook.remove("Delete", self.notebook.selected)
+        self.store.remove("Delete", self.store.selected)
 
     def _remove_calibration(self) -> None:
-        self.notebook.withdraw()
-        for index, measurement in enumerate(self.notebook.measurements):
+        self.store.withdraw()
+        for index, measurement in enumerate(self.store.measurements):
             if measurement.known_length:
-                self.notebook.change("Remove Calibration", index, known_length=None)
+                self.store.change("Remove Calibration", index, known_length=None)
 
     def _ask_length(self) -> None:
-        notebook = self.notebook
-        dialog = LengthDialog(self.workspace.tab, (notebook.current and notebook.current.known_length) or 10)
+        store = self.store
+        dialog = LengthDialog(self.workspace.tab, (store.current and store.current.known_length) or 10)
 
         def finish(accepted: int) -> None:
-            notebook.interrupted.disconnect(dialog.reject)
+            store.interrupted.disconnect(dialog.reject)
             try:
                 if accepted:
-                    notebook.calibrate(dialog.length.value())
+                    store.calibrate(dialog.length.value())
             except InputError as error:
                 self.failed.emit(error)
-            notebook.withdraw()
+            store.withdraw()
 
-        notebook.interrupted.connect(dialog.reject)
+        store.interrupted.connect(dialog.reject)
         dialog.finished.connect(finish)
         dialog.open()
 

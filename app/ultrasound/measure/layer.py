@@ -8,9 +8,9 @@ from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
 from echolume.app.ultrasound.measure.editor import Editor
-from echolume.app.ultrasound.measure.paint_cache import Figure, Scenery
+from echolume.app.ultrasound.measure.paint_cache import Figure, PaintCache
 from echolume.app.ultrasound.measure.sketch import REACH, Sketch
-from echolume.app.ultrasound.measure.store import Notebook
+from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Area
 from echolume.measure.shapes import Point
@@ -26,16 +26,16 @@ def _is_nudge(event: QKeyEvent) -> bool:
 class MeasureLayer(Layer):
     """With a tool chosen, the left button draws. Without, it edits what it hits, and leaves the rest."""
 
-    def __init__(self, view: ImageView, notebook: Notebook) -> None:
-        super().__init__(notebook)
-        self.sketch, self.editor = Sketch(notebook), Editor(notebook)
+    def __init__(self, view: ImageView, store: MeasurementStore) -> None:
+        super().__init__(store)
+        self.sketch, self.editor = Sketch(store), Editor(store)
         self.shown = True
-        self._view, self._notebook = view, notebook
-        self._scenery = Scenery()
+        self._view, self._store = view, store
+        self._cache = PaintCache()
         self._playing = False
         self._elsewhere: set[int] = set()  # Those that were made on another frame than the frozen one.
         self._drew = False  # Whether the last press went to a tool.
-        notebook.changed.connect(self._refresh)
+        store.changed.connect(self._refresh)
         self.editor.changed.connect(self.changed)
 
     def set_shown(self, shown: bool) -> None:
@@ -52,16 +52,16 @@ class MeasureLayer(Layer):
             self.changed.emit()
 
     def is_blank(self) -> bool:
-        return not (self.shown and self._notebook.measurements)
+        return not (self.shown and self._store.measurements)
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
-        sheet, selected = self._notebook.sheet, self._notebook.selected
+        sheet, selected = self._store.sheet, self._store.selected
         assert sheet
         figures = [
             Figure(each.shape, drawing.colour_of(each), index in self._elsewhere)
             for index, each in enumerate(sheet.measurements)
         ]
-        self._scenery.paint(painter, placement, [each for at, each in enumerate(figures) if at != selected])
+        self._cache.paint(painter, placement, [each for at, each in enumerate(figures) if at != selected])
         if selected is not None:
             shape, _, dashed = figures[selected]
             drawing.paint_shape(painter, placement, shape, drawing.SELECTED, dashed=dashed, handles=True)
@@ -113,7 +113,7 @@ class MeasureLayer(Layer):
 
     def overrides_shortcut(self, event: QKeyEvent) -> bool:
         """With a shape selected, the keys that would move the view nudge it."""
-        return _is_nudge(event) and self.shown and self._notebook.current is not None
+        return _is_nudge(event) and self.shown and self._store.current is not None
 
     def key(self, event: QKeyEvent) -> bool:
         key = Qt.Key(event.key())
@@ -134,12 +134,12 @@ class MeasureLayer(Layer):
         return True
 
     def _back_out(self) -> bool:
-        if self._notebook.proposing:
-            self._notebook.withdraw()
+        if self._store.proposing:
+            self._store.withdraw()
         elif self.sketch.tool:
             self.sketch.choose(None)
-        elif self._notebook.current:
-            self._notebook.select(None)
+        elif self._store.current:
+            self._store.select(None)
         else:
             return False
         return True
@@ -149,16 +149,16 @@ class MeasureLayer(Layer):
         self.changed.emit()
 
     def _made_elsewhere(self) -> set[int]:
-        notebook = self._notebook
-        keys = [] if self._playing else [(each.frame, id(each.pixels)) for each in notebook.measurements]
+        store = self._store
+        keys = [] if self._playing else [(each.frame, id(each.pixels)) for each in store.measurements]
         # Those of one frame share its pixels, which are then compared once.
-        one_of_each = dict(zip(keys, notebook.measurements, strict=False))
-        others = {key for key, each in one_of_each.items() if not notebook.is_made_on_frame(each)}
+        one_of_each = dict(zip(keys, store.measurements, strict=False))
+        others = {key for key, each in one_of_each.items() if not store.is_made_on_frame(each)}
         return {index for index, key in enumerate(keys) if key in others}
 
     def _hit(self, position: QPointF, placement: Placement) -> tuple[int, int | None] | None:
         """The measurement at a place, and the handle if it is on one. The selected one goes first."""
-        sheet, selected = self._notebook.sheet, self._notebook.selected
+        sheet, selected = self._store.sheet, self._store.selected
         if sheet is None or self.is_blank():
             return None
 
@@ -187,13 +187,13 @@ class MeasureLayer(Layer):
 
     def _labels(self, placement: Placement) -> drawing.Labels:
         """While a shape is drawn or dragged, the others' stay where they are."""
-        notebook, metrics = self._notebook, QFontMetricsF(self._view.font())
-        sheet, record = notebook.sheet, notebook.record
+        store, metrics = self._store, QFontMetricsF(self._view.font())
+        sheet, record = store.sheet, store.record
         assert sheet and record
         # Dragging the known length changes every value.
         settled = record.sheet if sheet.calibration == record.sheet.calibration else sheet
-        labels = self._scenery.labels(settled, placement, metrics)
+        labels = self._cache.labels(settled, placement, metrics)
         if settled is sheet:
             return labels
-        others = {index: label for index, label in labels.items() if index != notebook.selected}
+        others = {index: label for index, label in labels.items() if index != store.selected}
         return drawing.labels(sheet, placement, metrics, others)

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from echolume.app.ultrasound.measure import drawing, wording
-from echolume.app.ultrasound.measure.store import Notebook
+from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.traits import focus_by_tab
 
 _NAME, _VALUE, _FRAME = range(3)
@@ -16,9 +16,9 @@ _LONGEST_NAME = 200
 class Listing(QTreeWidget):
     frame_wanted = Signal()
 
-    def __init__(self, notebook: Notebook) -> None:
+    def __init__(self, store: MeasurementStore) -> None:
         super().__init__()
-        self._notebook = notebook
+        self._store = store
         self._filling = False
         self.setHeaderLabels(["Name", "Size", "Frame"])
         self.setRootIsDecorated(False)
@@ -38,7 +38,7 @@ class Listing(QTreeWidget):
         self.doubleClicked.connect(self._activate)
 
     def refresh(self) -> None:
-        sheet, selected = self._notebook.sheet, self._notebook.selected
+        sheet, selected = self._store.sheet, self._store.selected
         rows = list(zip(sheet.measurements, sheet.sizes, strict=True)) if sheet else []
         self._filling = True
         while self.topLevelItemCount() > len(rows):
@@ -73,14 +73,14 @@ class Listing(QTreeWidget):
 
     def _select(self) -> None:
         if not self._filling:
-            self._notebook.select(next((index.row() for index in self.selectedIndexes()), None))
+            self._store.select(next((index.row() for index in self.selectedIndexes()), None))
 
     def _rename(self, item: QTreeWidgetItem) -> None:
         if self._filling:
             return
         index, name = self.indexOfTopLevelItem(item), " ".join(item.text(_NAME).split())[:_LONGEST_NAME]
-        if name and name != self._notebook.measurements[index].name:
-            self._notebook.change("Rename", index, name=name)
+        if name and name != self._store.measurements[index].name:
+            self._store.change("Rename", index, name=name)
         else:
             self.refresh()
 

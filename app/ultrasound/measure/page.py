@@ -12,7 +12,7 @@ from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.listing import Listing
 from echolume.app.ultrasound.measure.readout import Readout
 from echolume.app.ultrasound.measure.sketch import Tool
-from echolume.app.ultrasound.measure.store import Notebook
+from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.measure import Area
@@ -42,14 +42,14 @@ class Page(QScrollArea):
     visibility_changed = Signal()
 
     def __init__(
-        self, notebook: Notebook, layer: MeasureLayer, tools: Iterable[QAction], edits: list[QAction]
+        self, store: MeasurementStore, layer: MeasureLayer, tools: Iterable[QAction], edits: list[QAction]
     ) -> None:
         """The last of `edits` stands apart."""
         super().__init__(widgetResizable=True)
-        self._notebook, self._layer = notebook, layer
+        self._store, self._layer = store, layer
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.listing, self.readout = Listing(notebook), Readout()
+        self.listing, self.readout = Listing(store), Readout()
         self.details, self.scale = _paragraph(), styled(_paragraph(), "quiet")
         self.background = focus_by_tab(QComboBox())
         self.background.setAccessibleName("Background")
@@ -95,8 +95,8 @@ class Page(QScrollArea):
         return self.minimumSizeHint()
 
     def refresh(self) -> None:
-        sheet, selected, tool = self._notebook.sheet, self._notebook.selected, self._layer.sketch.tool
-        current = self._notebook.current
+        sheet, selected, tool = self._store.sheet, self._store.selected, self._layer.sketch.tool
+        current = self._store.current
         self.listing.refresh()
         self.readout.prepare(sheet, current)
         size = sheet.sizes[selected] if sheet and selected is not None else None
@@ -111,7 +111,7 @@ class Page(QScrollArea):
             set_tone(self.scale, "doubt" if size.scale.source in ("hand", "none") else "plain")
         self.background.clear()
         self.background.addItem("None")
-        for index, each in enumerate(self._notebook.measurements):
+        for index, each in enumerate(self._store.measurements):
             if isinstance(each.shape, Area):
                 self.background.addItem(each.name, index)
                 if each.background:
@@ -121,10 +121,10 @@ class Page(QScrollArea):
 
     def _choose_background(self) -> None:
         chosen = self.background.currentData()
-        self._notebook.withdraw()
-        for index, each in enumerate(self._notebook.measurements):
+        self._store.withdraw()
+        for index, each in enumerate(self._store.measurements):
             if not each.background if index == chosen else (each.background and chosen is None):
-                self._notebook.change("Background", index, background=not each.background)
+                self._store.change("Background", index, background=not each.background)
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):

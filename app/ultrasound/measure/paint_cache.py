@@ -31,7 +31,7 @@ def _recalled(memory: _Memory, key: object, make: Callable[[], Result]) -> Resul
     return result
 
 
-class Scenery:
+class PaintCache:
     def __init__(self) -> None:
         self._pictures: _Memory = collections.deque(maxlen=_PANES)
         self._labels: _Memory = collections.deque(maxlen=_PANES)

@@ -5,7 +5,7 @@ import enum
 from PySide6.QtCore import QLineF, QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure.store import Notebook
+from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.measure import Distance, Ellipse, Polygon
 from echolume.measure.shapes import MAX_CORNERS, Point
 
@@ -26,20 +26,20 @@ class Sketch(QObject):
     tool_changed = Signal()
     known_length_drawn = Signal()  # The notebook's proposal is a line that waits for its length.
 
-    def __init__(self, notebook: Notebook) -> None:
-        super().__init__(notebook)
+    def __init__(self, store: MeasurementStore) -> None:
+        super().__init__(store)
         self.tool: Tool | None = None
-        self._notebook = notebook
+        self._store = store
         self._points: list[Point] = []
         self._traced = False
-        notebook.interrupted.connect(self._points.clear)
+        store.interrupted.connect(self._points.clear)
 
     @property
     def started(self) -> bool:
         return bool(self._points)
 
     def choose(self, tool: Tool | None) -> None:
-        self._notebook.withdraw()
+        self._store.withdraw()
         self.tool = tool
         self.tool_changed.emit()
 
@@ -84,7 +84,7 @@ class Sketch(QObject):
         if self._points:
             self._show(self._points)
         else:
-            self._notebook.withdraw()
+            self._store.withdraw()
 
     def _gap(self, index: int, point: Point, placement: Placement) -> float:
         return QLineF(placement.to_screen(*self._points[index]), placement.to_screen(*point)).length()
@@ -95,14 +95,14 @@ class Sketch(QObject):
         self._show(self._points)
 
     def _show(self, points: list[Point]) -> None:
-        notebook, ends = self._notebook, (points[0], points[-1])
-        assert notebook.sheet
+        store, ends = self._store, (points[0], points[-1])
+        assert store.sheet
         if self.tool is Tool.POLYGON:
-            notebook.propose(Polygon(points + points[-1:] * (3 - len(points))), new=True)
+            store.propose(Polygon(points + points[-1:] * (3 - len(points))), new=True)
         elif self.tool is Tool.ELLIPSE:
-            notebook.propose(Ellipse.on_axis(*ends, notebook.sheet.clip.aspect), new=True)
+            store.propose(Ellipse.on_axis(*ends, store.sheet.clip.aspect), new=True)
         else:
-            notebook.propose(Distance(ends), new=True)
+            store.propose(Distance(ends), new=True)
 
     def _finish(self, points: list[Point]) -> None:
         assert self.tool
@@ -113,4 +113,4 @@ class Sketch(QObject):
         if tool is Tool.CALIBRATE:
             self.known_length_drawn.emit()
         else:
-            self._notebook.accept(tool.value)
+            self._store.accept(tool.value)

@@ -62,7 +62,7 @@ class _Edit(QUndoCommand):
         return False
 
 
-class Notebook(QObject):
+class MeasurementStore(QObject):
     """A shape that is being drawn or dragged is a proposal: it shows in `sheet`, but is not yet history."""
 
     changed = Signal()

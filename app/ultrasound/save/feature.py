@@ -19,14 +19,14 @@ from echolume.app.widgets.file_chooser import choose_to_read, choose_to_write, w
 from echolume.app.widgets.snapshot import take_snapshot, write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.batch.api import recorded_settings
-from echolume.batch.export import Saved, Watch, export, keep_off_inputs
+from echolume.batch.export import JobControl, Saved, export, keep_off_inputs
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.reading import reopen
 from echolume.formats.staging import clear_litter
 from echolume.formats.writing import output_paths
-from echolume.gpu_memory_errors import with_fallback
+from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings
 
@@ -138,10 +138,12 @@ class Saving(Feature):
         def job(cancel: threading.Event) -> Saved:
             post(self.banner.show_busy, f"Saving {chosen.name}…", cancel.set)
             target = _target(chosen, suffixes, clip, len(clip) if frame is None else 1)
-            watch = Watch(functools.partial(post, self.banner.set_progress), cancel)
+            control = JobControl(functools.partial(post, self.banner.set_progress), cancel)
             with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
-                saved = with_fallback(
-                    lambda backend: export(own, target, replace(recipe, backend=backend), watch, frame=frame),
+                saved = with_cpu_fallback(
+                    lambda backend: export(
+                        own, target, replace(recipe, backend=backend), control, frame=frame
+                    ),
                     recipe.backend,
                     notices.append,
                 )

@@ -80,12 +80,12 @@ class ViewCommands:
                 self._view_menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
 
     def _refresh(self) -> None:
-        survey = self._view.survey
+        summary = self._view.summary
         others = (self.zoom_in, self.zoom_out, self.perspective, self.look_from, self.reset)
         for action in (*self.modes.values(), *self.views.values(), *others):
-            action.setEnabled(survey is not None)
+            action.setEnabled(summary is not None)
         self.perspective.setChecked(self._view.camera.settings.perspective)
-        if survey is not None:
+        if summary is not None:
             self.modes[self._view.appearance.settings.mode].setChecked(True)
             for name, (_, anatomical, plain) in _VIEWS.items():
-                self.views[name].setText(anatomical if survey.header.oriented else plain)
+                self.views[name].setText(anatomical if summary.header.oriented else plain)

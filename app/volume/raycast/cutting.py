@@ -15,7 +15,7 @@ from echolume.app.widgets.traits import ignore_passing_wheel, styled
 from echolume.parameters import Choice
 from echolume.volume_view.appearance import Appearance, ClipPlane
 from echolume.volume_view.stage import WHOLE
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 _POSITIONS = 500
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
@@ -24,9 +24,9 @@ _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
 class Cutting(QWidget):
     """Made anew for each volume."""
 
-    def __init__(self, view: RaycastView, survey: VolumeSurvey) -> None:
+    def __init__(self, view: RaycastView, summary: VolumeSummary) -> None:
         super().__init__()
-        self._view, self._model, self._stage = view, view.appearance, survey.stage
+        self._view, self._model, self._stage = view, view.appearance, summary.stage
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         self.uncrop = styled(
@@ -34,11 +34,11 @@ class Cutting(QWidget):
         )
         layout.addWidget(row(styled(QLabel("CROP"), "heading"), self.uncrop), 0, 0, 1, 3)
         self.crops = [
-            RangeSlider("Crop from {} to {}".format(*survey.stage.ends_of(axis))) for axis in range(3)
+            RangeSlider("Crop from {} to {}".format(*summary.stage.ends_of(axis))) for axis in range(3)
         ]
         for axis, slider in enumerate(self.crops):
-            ends = survey.stage.ends_of(axis)
-            slider.setRange(0, survey.header.shape[2 - axis])
+            ends = summary.stage.ends_of(axis)
+            slider.setRange(0, summary.header.shape[2 - axis])
             slider.setToolTip(
                 "<p>Drag an end to crop, or the middle to move the box. "
                 "Left and Right move the first end, Up and Down the second.</p>"
@@ -52,7 +52,7 @@ class Cutting(QWidget):
 
         names = (
             ("Sagittal", "Coronal", "Axial")
-            if survey.header.oriented
+            if summary.header.oriented
             else ("Across X", "Across Y", "Across Z")
         )
         options = {"off": "Off", **dict(zip(_AXES, names, strict=True)), "oblique": "Oblique"}

@@ -13,7 +13,7 @@ from echolume.app.widgets.settings_form import NumberControl, SettingsModel
 from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Number
 from echolume.volume_view.appearance import Appearance
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 _FAR = 100  # How many of the volume's ranges a typed value may lie beyond it.
 
@@ -48,16 +48,16 @@ def button(text: str, tip: str, run: Callable[[], object]) -> QToolButton:
 class ModePages(QWidget):
     """Made anew for each volume."""
 
-    def __init__(self, model: SettingsModel, survey: VolumeSurvey) -> None:
+    def __init__(self, model: SettingsModel, summary: VolumeSummary) -> None:
         super().__init__()
-        self._model, self._survey = model, survey
-        low, high = survey.shown_range
+        self._model, self._summary = model, summary
+        low, high = summary.shown_range
         self._limits = low - _FAR * (high - low), high + _FAR * (high - low)
-        self._unit = "HU" if survey.hounsfield else ""
-        self._decimals = 2 - math.floor(math.log10(survey.busy_range[1] - survey.busy_range[0]) - 0.3)
+        self._unit = "HU" if summary.hounsfield else ""
+        self._decimals = 2 - math.floor(math.log10(summary.busy_range[1] - summary.busy_range[0]) - 0.3)
 
         self.editor = TransferEditor()
-        self.editor.survey = survey
+        self.editor.summary = summary
         self.value, self.opacity = NumberBox(7), NumberBox(3)
         self.value.setRange(*self._limits)
         self.value.setSuffix(f" {self._unit}".rstrip())
@@ -109,7 +109,7 @@ class ModePages(QWidget):
 
     def _control(self, label: str, help: str, change: Callable[[float], object]) -> NumberControl:
         number = Number(
-            label=label, help=help, unit=self._unit, limits=self._limits, useful=self._survey.busy_range
+            label=label, help=help, unit=self._unit, limits=self._limits, useful=self._summary.busy_range
         )
         control = NumberControl(number, fine=True)
         control.changed.connect(change)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
 
 from echolume.gl_interop.annotator import Line, Stamp
 from echolume.volume_view.camera import Camera
-from echolume.volume_view.rays import Pane, Scene
+from echolume.volume_view.rays import Pane, RenderState
 from echolume.volume_view.stage import WHOLE
 
 MARKER_SIDE = 92  # Logical pixels.
@@ -59,23 +59,29 @@ def _marker_pixels(camera: Camera, ends: tuple[tuple[str, str], ...], ratio: flo
     return pixels
 
 
-def marker(scene: Scene, ratio: float) -> Stamp:
+def marker(render_state: RenderState, ratio: float) -> Stamp:
     """It stands in the bottom left corner."""
     return Stamp(
-        0, 0, _marker_pixels(Camera(back=scene.camera.back, up=scene.camera.up), scene.stage.ends, ratio)
+        0,
+        0,
+        _marker_pixels(
+            Camera(back=render_state.camera.back, up=render_state.camera.up), render_state.stage.ends, ratio
+        ),
     )
 
 
-def crop_lines(scene: Scene, pane: Pane, ratio: float) -> list[Line]:
-    if scene.appearance.crop == WHOLE:
+def crop_lines(render_state: RenderState, pane: Pane, ratio: float) -> list[Line]:
+    if render_state.appearance.crop == WHOLE:
         return []
-    corners = pane.pixels_of(scene.camera, scene.stage.corners(scene.appearance.crop))
+    corners = pane.pixels_of(render_state.camera, render_state.stage.corners(render_state.appearance.crop))
     edges = (pair for pair in itertools.combinations(range(8), 2) if (pair[0] ^ pair[1]).bit_count() == 1)
     return [Line((*corners[first], *corners[last]), _BOX, ratio, pane[:2]) for first, last in edges]
 
 
-def cursor_lines(scene: Scene, pane: Pane, ratio: float, voxel: tuple[int, int, int]) -> list[Line]:
-    centre = pane.pixels_of(scene.camera, scene.stage.place(np.array([voxel[::-1]])))[0]
+def cursor_lines(
+    render_state: RenderState, pane: Pane, ratio: float, voxel: tuple[int, int, int]
+) -> list[Line]:
+    centre = pane.pixels_of(render_state.camera, render_state.stage.place(np.array([voxel[::-1]])))[0]
     arms = ratio * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
     return [
         Line((*(centre + 3 * arm), *(centre + 9 * arm)), colour, thickness * ratio, pane[:2])

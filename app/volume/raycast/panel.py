@@ -48,24 +48,24 @@ class AppearancePanel(ScrollPanel):
 
     def _rebuild(self) -> None:
         view = self._view
-        self.setEnabled(view.survey is not None)
-        if view.survey is None:
+        self.setEnabled(view.summary is not None)
+        if view.summary is None:
             return
         for part in (self.pages, self.cutting):
             if part is not None:
                 part.hide()
                 part.deleteLater()
-        self.pages, self.cutting = ModePages(view.appearance, view.survey), Cutting(view, view.survey)
+        self.pages, self.cutting = ModePages(view.appearance, view.summary), Cutting(view, view.summary)
         self.column.insertWidget(2, self.pages)
         self.column.insertWidget(3, self.cutting)
         self._refresh()
         self.widen()
 
     def _refresh(self) -> None:
-        survey, look = self._view.survey, self._view.appearance.settings
-        if survey and self.pages and self.cutting:
+        summary, look = self._view.summary, self._view.appearance.settings
+        if summary and self.pages and self.cutting:
             self.mode.set_value(look.mode)
-            self.preset.set_value(matching_preset(look, survey))
+            self.preset.set_value(matching_preset(look, summary))
             self.preset.setVisible(look.mode != "maximum")
             for part in (self.lighting_fold, self.lighting):
                 part.setEnabled(look.mode != "maximum")
@@ -73,7 +73,7 @@ class AppearancePanel(ScrollPanel):
             self.cutting.show_appearance(look)
 
     def _apply_preset(self, name: str) -> None:
-        if self._view.survey and self.pages:
-            transfer, level = fit_preset(name, self._view.survey)
+        if self._view.summary and self.pages:
+            transfer, level = fit_preset(name, self._view.summary)
             self._view.appearance.change(transfer=transfer, level=level)
             self.pages.editor.fit_axis()

@@ -11,7 +11,7 @@ from echolume.gl_interop.annotator import Annotator
 from echolume.gl_interop.canvas import Canvas
 from echolume.gl_interop.raycaster import Raycaster
 from echolume.volume_view.pacing import Pacing
-from echolume.volume_view.rays import Pane, Scene, picked_voxel, picking_rays, plan_rays
+from echolume.volume_view.rays import Pane, RenderState, picked_voxel, picking_rays, plan_rays
 
 
 class Part(NamedTuple):
@@ -33,7 +33,7 @@ class Renderer:
 
     def frame(
         self,
-        scene: Scene,
+        render_state: RenderState,
         parts: Sequence[Part],
         surface: tuple[int, int],
         size: tuple[int, int],
@@ -45,7 +45,7 @@ class Renderer:
         canvas.resize(width, height)
         scale = surface[0] / width, surface[1] / height
         plans = [
-            (part, plan_rays(scene, part.slot.loaded, part.pane.to_screen, scale, moving=moving))
+            (part, plan_rays(render_state, part.slot.loaded, part.pane.to_screen, scale, moving=moving))
             for part in parts
             if part.slot.loaded
         ]
@@ -69,15 +69,17 @@ class Renderer:
         self.pacing.note(width * height, seconds)
         self.shown, self._spare, self.seconds = canvas, self.shown, seconds
 
-    def pick(self, scene: Scene, part: Part, pixel: tuple[float, float]) -> tuple[int, int, int] | None:
+    def pick(
+        self, render_state: RenderState, part: Part, pixel: tuple[float, float]
+    ) -> tuple[int, int, int] | None:
         """The (k, j, i) of the voxel that a pixel shows, counted from the bottom left."""
         if (picture := part.slot.loaded) is None:
             return None
         self._probe.resize(1, 1)
-        rays = picking_rays(scene, picture, part.pane.to_screen, pixel)
+        rays = picking_rays(render_state, picture, part.pane.to_screen, pixel)
         self.raycaster.trace(self._probe, (0, 0, 1, 1), part.slot.textures, rays)
         found: np.ndarray = self._probe.read()[0, 0]
-        return picked_voxel(scene.stage, picture, found[:3]) if found[3] else None
+        return picked_voxel(render_state.stage, picture, found[:3]) if found[3] else None
 
     def close(self) -> None:
         for resource in (self.raycaster, self.annotator, self.shown, self._spare, self._probe):

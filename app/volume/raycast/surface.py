@@ -15,7 +15,7 @@ from echolume.app.volume.raycast.slot import Slot
 from echolume.app.widgets.gl_surface import GlSurface
 from echolume.gl_interop.annotator import Line, Stamp
 from echolume.volume_view.picture import VolumePicture
-from echolume.volume_view.rays import Scene
+from echolume.volume_view.rays import RenderState
 
 _UPLOAD_SECONDS = 0.03
 _SETTLE_MS = 120  # After the last change, before the full frame is begun.
@@ -59,13 +59,13 @@ class RaycastSurface(GlSurface):
         """Whether the full frame of the newest picture has been drawn."""
         return not (self._stale or self._rough or any(slot.behind for slot in self._slots()))
 
-    def scene(self) -> Scene | None:
+    def render_state(self) -> RenderState | None:
         raise NotImplementedError
 
     def parts(self) -> list[Part]:
         raise NotImplementedError
 
-    def annotations(self, scene: Scene) -> tuple[list[Line], list[Stamp]]:
+    def annotations(self, render_state: RenderState) -> tuple[list[Line], list[Stamp]]:
         raise NotImplementedError
 
     def show_picture(self, picture: VolumePicture) -> None:
@@ -85,7 +85,7 @@ class RaycastSurface(GlSurface):
         """The view at full quality, in device pixels."""
         if self.renderer is None:
             self.grabFramebuffer()  # This makes the context of a view that has not been shown.
-        can_draw = self.make_current() and self.renderer and self.scene() and self.smoothed.wanted
+        can_draw = self.make_current() and self.renderer and self.render_state() and self.smoothed.wanted
         while can_draw and not (self.settled or self._failing):
             self._guarded(self._work, math.inf)
         self.update()
@@ -135,16 +135,16 @@ class RaycastSurface(GlSurface):
 
     def _guarded(self, work: Callable[..., None], *arguments: Any) -> None:
         """Qt would swallow an error. After one, nothing is tried until something changes."""
-        scene = self.scene()
-        if self.renderer is None or scene is None or self.smoothed.wanted is None or self._failing:
+        render_state = self.render_state()
+        if self.renderer is None or render_state is None or self.smoothed.wanted is None or self._failing:
             return
         try:
-            work(self.renderer, scene, *arguments)
+            work(self.renderer, render_state, *arguments)
         except Exception as error:
             self._failing, self._bands = True, None
             self.report(error)
 
-    def _work(self, renderer: Renderer, scene: Scene, upload_seconds: float) -> None:
+    def _work(self, renderer: Renderer, render_state: RenderState, upload_seconds: float) -> None:
         """Do one short piece of what is left, and set the timer for the next."""
         if self._bands is None:
             if self.settled:
@@ -155,7 +155,7 @@ class RaycastSurface(GlSurface):
                 return
             surface = self.device_size()
             size = renderer.pacing.draft_size(*surface) if self._stale else surface
-            self._bands = renderer.frame(scene, self.parts(), surface, size, moving=self._stale)
+            self._bands = renderer.frame(render_state, self.parts(), surface, size, moving=self._stale)
         for _ in self._bands:
             if not self._stale:
                 self._timer.start(0)
@@ -170,10 +170,10 @@ class RaycastSurface(GlSurface):
             self._announced, self.through_interop = self.smoothed.loaded, self.smoothed.through_interop
             self.drawn.emit(self._announced)
 
-    def _present(self, renderer: Renderer, scene: Scene) -> None:
+    def _present(self, renderer: Renderer, render_state: RenderState) -> None:
         if self._announced is not None and renderer.shown.size[0]:
             renderer.shown.stretch_onto(self.defaultFramebufferObject(), *self.device_size())
-            renderer.annotator.draw(self.device_size(), *self.annotations(scene))
+            renderer.annotator.draw(self.device_size(), *self.annotations(render_state))
 
     def _clear(self) -> None:
         """Forget the pictures."""

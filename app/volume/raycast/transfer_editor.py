@@ -48,8 +48,8 @@ class TransferEditor(TransferPlot):
 
     def fit_axis(self) -> None:
         """Show the bulk of the histogram, and every point."""
-        if self.survey and self.transfer:
-            ends = (*self.survey.busy_range, *self.transfer.span)
+        if self.summary and self.transfer:
+            ends = (*self.summary.busy_range, *self.transfer.span)
             self.axis = min(ends), max(ends)
             self.update()
 
@@ -109,9 +109,9 @@ class TransferEditor(TransferPlot):
             self.choose_colour()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.survey:
+        if self.summary:
             (low, high), (about, _) = self.axis, self.values_at(event.position())
-            usual = (self.survey.shown_range[1] - self.survey.shown_range[0]) / (high - low)
+            usual = (self.summary.shown_range[1] - self.summary.shown_range[0]) / (high - low)
             share = min(max(0.8 ** (event.angleDelta().y() / 120), usual / 500), max(2 * usual, 1))
             self.axis = about + (low - about) * share, about + (high - about) * share
             self.update()

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 from echolume.volume_view.transfer import Point, TransferFunction
 
 HANDLE = 5  # Radius, in logical pixels.
@@ -19,7 +19,7 @@ class TransferPlot(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.survey: VolumeSurvey | None = None
+        self.summary: VolumeSummary | None = None
         self.transfer: TransferFunction | None = None
         self.selected = 0
         self.axis = (0.0, 1.0)  # The values at the left and right ends.
@@ -49,11 +49,11 @@ class TransferPlot(QWidget):
             painter.setPen(QColor("#4fb3d9" if self.hasFocus() else "#313943"))
             painter.setBrush(QColor("#0f1216"))
             painter.drawRect(self.area)
-            if self.survey is None or self.transfer is None:
+            if self.summary is None or self.transfer is None:
                 return
             self._paint_scale(painter)
             painter.setClipRect(QRectF(self.area.left(), 0, self.area.width(), self.height()))
-            self._paint_histogram(painter, self.survey)
+            self._paint_histogram(painter, self.summary)
             self._paint_curve(painter, self.transfer)
             painter.setClipping(False)
             for index, point in enumerate(self.transfer.points):
@@ -78,10 +78,10 @@ class TransferPlot(QWidget):
                 painter.drawText(QPointF(left, self.height() - 3), text)
                 free_from = left + width + 6
 
-    def _paint_histogram(self, painter: QPainter, survey: VolumeSurvey) -> None:
-        heights = np.log1p(survey.histogram) / max(math.log1p(survey.histogram.max()), 1)
+    def _paint_histogram(self, painter: QPainter, summary: VolumeSummary) -> None:
+        heights = np.log1p(summary.histogram) / max(math.log1p(summary.histogram.max()), 1)
         levels = [0, *np.repeat(heights**2, 2).tolist(), 0]
-        outline = map(self.place_of, np.repeat(survey.bin_edges, 2).tolist(), levels)
+        outline = map(self.place_of, np.repeat(summary.bin_edges, 2).tolist(), levels)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor("#303943"))
         painter.drawPolygon(QPolygonF(list(outline)))

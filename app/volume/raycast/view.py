@@ -13,8 +13,8 @@ from echolume.gl_interop.annotator import Line, Stamp
 from echolume.volume_view.appearance import Lighting
 from echolume.volume_view.camera import Camera, first_camera
 from echolume.volume_view.presets import first_appearance
-from echolume.volume_view.rays import Pane, Scene
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.rays import Pane, RenderState
+from echolume.volume_view.summary import VolumeSummary
 
 ZOOM_STEP = 1.2
 _TURN = math.pi / 2  # For a drag from the middle to the edge.
@@ -37,7 +37,7 @@ class RaycastView(RaycastSurface):
 
     def __init__(self) -> None:
         super().__init__()
-        self.survey: VolumeSurvey | None = None
+        self.summary: VolumeSummary | None = None
         self.camera, self.lighting = SettingsModel(self, Camera()), SettingsModel(self, Lighting())
         self.appearance = SettingsModel(self, None)
         self.comparison, self.split = "smoothed", 0.5
@@ -51,16 +51,16 @@ class RaycastView(RaycastSurface):
         self.setMouseTracking(True)
         self.setMinimumSize(160, 120)
 
-    def set_volume(self, survey: VolumeSurvey) -> None:
+    def set_volume(self, summary: VolumeSummary) -> None:
         """Take the first view of a volume. Nothing is shown until its picture comes."""
-        self.survey, self._cursor = survey, None
+        self.summary, self._cursor = summary, None
         self._clear()
-        self.appearance.set_settings(first_appearance(survey))
+        self.appearance.set_settings(first_appearance(summary))
         self.reset_camera()
         self.volume_changed.emit()
 
     def reset_camera(self) -> None:
-        self.move_camera(first_camera(self.survey) if self.survey else Camera())
+        self.move_camera(first_camera(self.summary) if self.summary else Camera())
 
     def move_camera(self, camera: Camera) -> None:
         """The projection stays."""
@@ -79,9 +79,11 @@ class RaycastView(RaycastSurface):
         self._cursor = voxel
         self.update()
 
-    def scene(self) -> Scene | None:
+    def render_state(self) -> RenderState | None:
         models = (self.camera, self.appearance, self.lighting)
-        return Scene(self.survey.stage, *(model.settings for model in models)) if self.survey else None
+        return (
+            RenderState(self.summary.stage, *(model.settings for model in models)) if self.summary else None
+        )
 
     def parts(self) -> list[Part]:
         width, height = self.device_size()
@@ -95,17 +97,17 @@ class RaycastView(RaycastSurface):
             return [Part(original, whole, 0, split), Part(self.smoothed, whole, split, width)]
         return [Part(original if self.comparison == "original" else self.smoothed, whole, 0, width)]
 
-    def annotations(self, scene: Scene) -> tuple[list[Line], list[Stamp]]:
+    def annotations(self, render_state: RenderState) -> tuple[list[Line], list[Stamp]]:
         ratio, parts, lines = self.devicePixelRatioF(), self.parts(), []
         for pane in dict.fromkeys(part.pane for part in parts):
-            lines += overlay.crop_lines(scene, pane, ratio)
-            lines += overlay.cursor_lines(scene, pane, ratio, self._cursor) if self._cursor else []
+            lines += overlay.crop_lines(render_state, pane, ratio)
+            lines += overlay.cursor_lines(render_state, pane, ratio, self._cursor) if self._cursor else []
         if len(parts) > 1:
             last = parts[1]
             lines += overlay.divider_lines(
                 last.left, last.pane.height, ratio, movable=self.comparison == "split"
             )
-        return lines, [overlay.marker(scene, ratio)]
+        return lines, [overlay.marker(render_state, ratio)]
 
     def event(self, event: QEvent) -> bool:
         if (
@@ -167,11 +169,11 @@ class RaycastView(RaycastSurface):
         self.unsetCursor()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        scene, point = self.scene(), event.position()
-        if not (scene and self.renderer and event.button() == Qt.MouseButton.LeftButton):
+        render_state, point = self.render_state(), event.position()
+        if not (render_state and self.renderer and event.button() == Qt.MouseButton.LeftButton):
             return
         part, pixel = self._part_at(point), self._in_pixels(point)
-        if self.make_current() and (voxel := self.renderer.pick(scene, part, pixel)):
+        if self.make_current() and (voxel := self.renderer.pick(render_state, part, pixel)):
             self.picked.emit(*voxel)
 
     def _in_pixels(self, point: QPointF) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from echolume.app.volume.comparison import Comparison
 from echolume.formats.volume import Volume
 from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of
 from echolume.volume_view.slices_grey import rounded_window
-from echolume.volume_view.summary import VolumeSurvey
+from echolume.volume_view.summary import VolumeSummary
 
 _NARROWEST = 1e-6  # Of the volume's range.
 _FURTHEST = 10
@@ -52,14 +52,14 @@ class SliceModel(QObject):
         low, high = self.value_range
         return low - (high - low) * _FURTHEST, high + (high - low) * _FURTHEST
 
-    def set_volume(self, volume: Volume, survey: VolumeSurvey, *, keep_place: bool) -> None:
+    def set_volume(self, volume: Volume, summary: VolumeSummary, *, keep_place: bool) -> None:
         self.volume, self.smoothed, self.planes = volume, volume.data, planes_of(volume.header)
-        black, white = survey.window if survey.window[0] < survey.window[1] else survey.shown_range
+        black, white = summary.window if summary.window[0] < summary.window[1] else summary.shown_range
         self.value_range, self.first_window = (
-            survey.shown_range,
+            summary.shown_range,
             rounded_window((black + white) / 2, white - black),
         )
-        self.hounsfield = survey.hounsfield
+        self.hounsfield = summary.hounsfield
         if not keep_place:
             self.cursor = nearest_inside([side // 2 for side in volume.header.shape], volume.header.shape)
         self.volume_changed.emit(not keep_place)

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydicom import Dataset
 from pydicom.tag import BaseTag, Tag
 
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.dicom.cleaning import cleaned
 from echolume.formats.dicom.colour import is_shifted
 from echolume.formats.dicom.header import read_header
@@ -72,7 +72,7 @@ def source_headers(excerpt: Excerpt) -> list[Dataset]:
         if source.path and source.path.is_dir()
         else source.files
     )
-    with blamed_on(source.name):
+    with errors_prefixed(source.name):
         paths = [path for path in files if recognise(path) == "dicom"]
         return [_header(path, whole=path is paths[0]) for path in paths]
 

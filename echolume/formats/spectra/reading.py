@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.memory import describe_bytes
 from echolume.formats.reading import recognise
 from echolume.formats.spectra import amptek, columns, iec, instruments, npes, ortec, spe
@@ -97,7 +97,7 @@ def read_spectrum(path: str | os.PathLike[str], record: int | str = 0) -> Spectr
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not {type(path).__name__}")
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         path = Path(path).absolute()
         return dataclasses.replace(choose(_records(path), record), name=path.name, path=path)
 

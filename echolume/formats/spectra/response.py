@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import without_axes
-from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.clip import cut_short, errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.reading import recognise
@@ -24,7 +24,7 @@ def read_response(path: str | os.PathLike[str]) -> np.ndarray:
     InputError
         With the file's name and the cause, unless it is a matrix of finite numbers, none negative.
     """
-    with blamed_on(os.fspath(path)):
+    with errors_prefixed(os.fspath(path)):
         path = Path(path)
         if not path.stat().st_size:
             raise InputError("the file is empty")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.dicom.elements import TISSUE
 from echolume.formats.volume import VolumeHeader, spans_space
 from echolume.formats.volumes.dicom_grid import grid_for
@@ -48,7 +48,7 @@ def open_files(files: Iterable[Path], index: int, folder: Path, opened: Plane | 
     for file in files:
         seen.append(file)
         try:
-            with blamed_on(file.name):
+            with errors_prefixed(file.name):
                 planes += planes_in(file)
         except InputError as error:
             failures.append(error)

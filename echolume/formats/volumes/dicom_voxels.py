@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.frames import open_pixels
 from echolume.formats.dicom.pixels import find_pixels, read_at
@@ -52,7 +52,7 @@ def series_parts(
 
 
 def _blamed(plane: Plane) -> contextlib.AbstractContextManager[None]:
-    return blamed_on(plane.path.name if plane.frames == 1 else f"frame {plane.frame + 1}")
+    return errors_prefixed(plane.path.name if plane.frames == 1 else f"frame {plane.frame + 1}")
 
 
 def _jobs(planes: list[Plane], opened: contextlib.ExitStack) -> Iterator[_Job]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on, cut_short
+from echolume.formats.clip import cut_short, errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.raw import data_file
 from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, CheckedInflated, Stream, lines_of
@@ -139,7 +139,7 @@ class _Joined:
 
     def _read_in(self, number: int, offset: int, count: int) -> bytes | bytearray:
         path = self._files[number]
-        with blamed_on(path.name) if len(self._files) > 1 else contextlib.nullcontext():
+        with errors_prefixed(path.name) if len(self._files) > 1 else contextlib.nullcontext():
             if number != self._current:
                 (self._stream, self._skip), self._current = self._open_one(path), number
             return self._stream.read(self._skip + offset, count) if count else b""

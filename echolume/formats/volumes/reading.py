@@ -14,7 +14,7 @@ from types import ModuleType
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.volume import Box, Progress, Volume, VolumeSource
 from echolume.formats.volumes.kinds import partner, volume_kind
@@ -79,7 +79,7 @@ def _gather(stored: StoredVolume, box: Box, subject: str, progress: Progress | N
     header = stored.header
     spans = [range(size)[span] for size, span in zip(header.shape, box, strict=True)]
     shape = [len(span) for span in spans]
-    with blamed_on(subject):
+    with errors_prefixed(subject):
         if any(span.step != 1 for span in spans):
             raise InputError("a box cannot skip voxels")
         size = " × ".join(map(str, shape[::-1]))
@@ -87,7 +87,7 @@ def _gather(stored: StoredVolume, box: Box, subject: str, progress: Progress | N
     block = np.empty(shape, header.dtype)
 
     def parts() -> Generator[tuple[Selection, np.ndarray], None, None]:
-        with blamed_on(subject):
+        with errors_prefixed(subject):
             yield from stored.parts(tuple(slice(span.start, span.stop) for span in spans))
 
     done = 0
@@ -108,7 +108,7 @@ def _open(path: str | os.PathLike[str], index: int, raw: RawLayout | None) -> St
     if raw is not None and not isinstance(raw, RawLayout):
         raise InputError(f"raw must be a RawLayout, not {type(raw).__name__}")
     subject, index = os.fspath(path), operator.index(index)
-    with blamed_on(subject):
+    with errors_prefixed(subject):
         path = Path(os.path.abspath(path)) if Path(path).name in ("", "..") else Path(path).absolute()  # noqa: PTH100
         stored = _open_any(path, index, raw)
         if stored:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.clip import Clip, blamed_on
+from echolume.formats.clip import Clip, errors_prefixed
 from echolume.formats.luma import to_grey
 from echolume.formats.memory import check_fits
 from echolume.formats.reading import open_clip
@@ -26,7 +26,7 @@ from echolume.formats.volumes.stored import (
 def volume_from_clip(clip: Clip, progress: Progress | None = None) -> Volume:
     """Stack an ultrasound clip's frames, as far apart as its columns are. `progress` gets (done, total)."""
     header = replace(_header_of(clip, is_timed=True), modality="US")
-    with blamed_on(clip.name):
+    with errors_prefixed(clip.name):
         check_fits(math.prod(header.shape) * header.dtype.itemsize, f"a stack of {len(clip):,} frames")
     data = np.empty(header.shape, header.dtype)
     for k, frame in enumerate(clip):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import BackendError, InputError
-from echolume.formats.clip import blamed_on
+from echolume.formats.clip import errors_prefixed
 from echolume.formats.staging import check_place, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
 from echolume.formats.volumes.encoding import Encoding, choose_encoding
@@ -141,7 +141,7 @@ def _plan(
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not {type(path).__name__}")
     target = Path(path)
-    with blamed_on(str(target)):
+    with errors_prefixed(str(target)):
         known = volume_format_of(target)
         encoding = choose_encoding(header, dtype, known.label, known.types, rescales=known.module == "nifti")
         if not spans_space(header.affine):

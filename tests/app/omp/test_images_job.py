@@ -79,12 +79,12 @@ def test_the_ultrasound_tabs_frame_is_taken_and_its_clip_learnt_from(make_window
     ultrasound.freeze_on(4)
     ultrasound.trigger("Send Frame to OMP Tab")
     ui.settle()
-    np.testing.assert_array_equal(ui.images.scene.picture, frames[4])
+    np.testing.assert_array_equal(ui.images.original.picture, frames[4])
     ui.set(patch=6, atoms="Learnt (K-SVD)")
     assert "other frames" in ui.images.verdict.text()
     ui.press("Left")
     ui.settle()
-    np.testing.assert_array_equal(ui.images.result.scene.picture, frames[3])
+    np.testing.assert_array_equal(ui.images.result.original.picture, frames[3])
 
 
 def test_the_example_starts_by_itself_and_a_bad_file_leaves_it(ui, tmp_path):
@@ -94,4 +94,4 @@ def test_the_example_starts_by_itself_and_a_bad_file_leaves_it(ui, tmp_path):
     (tmp_path / "cut.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     ui.tab.open_path(tmp_path / "cut.png")
     ui.wait()
-    assert "cut.png" in ui.error() and ui.images.result.scene.name == "Simulated scanner"
+    assert "cut.png" in ui.error() and ui.images.result.original.name == "Simulated scanner"

@@ -13,10 +13,10 @@ def click(ui, text):
 
 def test_the_example_is_recovered_and_its_steps_can_be_scrubbed(make_tab, backend):
     ui = make_tab(backend)
-    view, problem = ui.signals.view, ui.signals.shown.recovery.problem
+    view, problem = ui.signals.view, ui.signals.shown.reconstruction.problem
     truth = problem.truth[:, 0]
     assert (
-        ui.signals.shown.recovery.backend == backend
+        ui.signals.shown.reconstruction.backend == backend
         and "16 of 16 found, 0 false" in view.coefficients.plotItem.titleLabel.text
     )
     assert all(ui.has_colour(view.coefficients, atom, truth[atom], FOUND) for atom in np.flatnonzero(truth))
@@ -33,7 +33,7 @@ def test_the_example_is_recovered_and_its_steps_can_be_scrubbed(make_tab, backen
 def test_the_controls_make_the_problem_and_stop_it(ui):
     ui.set(m=60, n=200, k=5, noise=0, matrix="Bernoulli", basis="Wavelets")
     view = ui.signals.view
-    assert ui.signals.shown.recovery.problem.dictionary.shape == (60, 200) and view.signal.isVisible()
+    assert ui.signals.shown.reconstruction.problem.dictionary.shape == (60, 200) and view.signal.isVisible()
     np.testing.assert_allclose(view.found_signal.getData(), view.true_signal.getData(), atol=1e-12)
     ui.set(sparsity=2)
     assert view.step.label.text() == "Step 2 of 2"

@@ -81,7 +81,7 @@ def test_which_errors_mean_that_the_gpu_is_full():
     assert not any(map(is_gpu_full, (on_host.value, MemoryError(), CudaError("cudaErrorIllegalAddress"))))
 
 
-def test_with_auto_the_cpu_takes_over_and_says_so(full_gpu, make_desk, tab_name, tmp_path, fault_log):
+def test_with_auto_the_cpu_takes_over_and_says_so(full_gpu, make_desk, tab_name, tmp_path, error_log):
     desk = make_desk(tab_name, "auto")
     for seed in (1, 2):  # The GPU is tried again for the next file.
         desk.open(desk.write(tmp_path / f"{seed}", seed))
@@ -90,14 +90,14 @@ def test_with_auto_the_cpu_takes_over_and_says_so(full_gpu, make_desk, tab_name,
         desk.ui.wait_until(lambda: desk.tab.status.device.text().startswith("CPU"))
     desk.save(tmp_path / f"result{desk.ending}")
     desk.assert_saved(tmp_path / f"result{desk.ending}", 2)
-    assert not fault_log.exists()
+    assert not error_log.exists()
 
 
-def test_with_cuda_the_cpu_never_takes_over(full_gpu, make_desk, tab_name, tmp_path, fault_log):
+def test_with_cuda_the_cpu_never_takes_over(full_gpu, make_desk, tab_name, tmp_path, error_log):
     desk = make_desk(tab_name, "cuda")
     desk.open(desk.write(tmp_path / "first", 1))
     assert "GPU" in desk.said("error") and "--backend cpu" in desk.said("error")
-    assert "CPU" not in desk.tab.status.device.text() and not fault_log.exists()
+    assert "CPU" not in desk.tab.status.device.text() and not error_log.exists()
     desk.assert_shows_no_result()
 
 
@@ -142,7 +142,7 @@ def test_a_volume_that_is_half_smoothed_on_the_gpu_is_finished_on_the_cpu(fill_g
     desk.assert_shows(1)
 
 
-def test_when_the_computers_memory_runs_out_it_says_so_and_works_again(desk, tmp_path, fault_log):
+def test_when_the_computers_memory_runs_out_it_says_so_and_works_again(desk, tmp_path, error_log):
     second = desk.write(tmp_path / "second", 1)
     with mock.patch(desk.reader, side_effect=MemoryError):
         desk.tab.open_path(second)
@@ -155,4 +155,4 @@ def test_when_the_computers_memory_runs_out_it_says_so_and_works_again(desk, tmp
     desk.assert_shows_no_result()
     desk.open(desk.write(tmp_path / "third", 2))
     desk.assert_shows(2)
-    assert not desk.said("error") and not fault_log.exists()
+    assert not desk.said("error") and not error_log.exists()

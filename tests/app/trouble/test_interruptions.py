@@ -36,7 +36,7 @@ def test_a_file_that_is_slow_to_open_gives_way_and_does_not_hold_up_closing(desk
     [*((name, "") for name in ("ultrasound", "volume", "spectrum", "omp")), ("volume", COMPILING)],
 )
 def test_work_under_way_leaves_no_result_for_a_later_file_and_lets_the_window_close(
-    desk, tmp_path, gate, hold, stage, fault_log
+    desk, tmp_path, gate, hold, stage, error_log
 ):
     hold(stage or desk.solver)
     desk.begin(desk.write(tmp_path / "second", 1))
@@ -56,7 +56,7 @@ def test_work_under_way_leaves_no_result_for_a_later_file_and_lets_the_window_cl
     gate.open()
     desk.window.wait_for_threads()
     desk.ui.idle(10)
-    assert not fault_log.exists()
+    assert not error_log.exists()
 
 
 def test_a_save_outlives_its_file_and_quitting_asks_first(desk, tmp_path, gate, hold):

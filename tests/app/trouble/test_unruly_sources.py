@@ -22,7 +22,7 @@ DEEP, REAL = speckled((60, 80), np.uint16), speckled((60, 80), np.float32)
 
 
 @pytest.fixture
-def rig(make_window, backend, monkeypatch, tmp_path, fault_log):
+def rig(make_window, backend, monkeypatch, tmp_path, error_log):
     """Measuring a region, recording, and serving a client."""
     monkeypatch.setattr(STALE, 1e9)
     with contextlib.closing(Scanner()) as scanner:
@@ -37,7 +37,7 @@ def rig(make_window, backend, monkeypatch, tmp_path, fault_log):
         with IgtlStream(Address("127.0.0.1", server.port, "Echolume")) as rig.client:
             rig.app.wait_until(lambda: server.clients == 1)
             yield rig
-    assert not fault_log.exists()
+    assert not error_log.exists()
 
 
 def recorded(rig, folder):

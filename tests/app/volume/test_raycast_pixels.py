@@ -56,7 +56,7 @@ def test_a_moving_frame_is_close_to_the_one_at_rest(rig):
     rig.load(clouds((40, 40, 40), blur=3), SHEARED)
     rig.view.appearance.change(transfer=RAMP)
     still, view, size = rig.frame(), rig.view, rig.view.device_size()
-    list(view.renderer.frame(view.scene(), view.parts(), size, size, moving=True))
+    list(view.renderer.frame(view.render_state(), view.parts(), size, size, moving=True))
     error = abs(view.renderer.shown.read()[..., :3] - still)[still.any(axis=-1)]
     assert 0 < error.mean() < 2
 
@@ -228,7 +228,7 @@ def test_every_preset_shows_something_of_a_ct_and_of_the_same_as_bytes(rig):
         rig.load(data)
         sizes = {}
         for name in preset_labels():
-            rig.view.appearance.change(transfer=fit_preset(name, rig.survey)[0])
+            rig.view.appearance.change(transfer=fit_preset(name, rig.summary)[0])
             sizes[name] = np.sum(rig.frame().max(axis=-1) > 12)
         assert min(sizes.values()) > 100
         assert sizes["ct-bone"] / sizes["ct-skin"] == pytest.approx((6.3 / 13) ** 2, rel=0.25)

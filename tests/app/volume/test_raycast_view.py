@@ -116,7 +116,7 @@ def test_the_screen_shows_the_frame_with_the_marker_and_the_cursor(rig):
 
 def test_the_marker_names_the_patients_sides_only_if_the_file_knows_them(rig):
     def names():
-        places = overlay.marker_places(rig.view.camera.settings, rig.survey.stage.ends)
+        places = overlay.marker_places(rig.view.camera.settings, rig.summary.stage.ends)
         return (
             min(places, key=lambda place: place[1].x())[3],
             min(places, key=lambda place: place[1].y())[3],
@@ -171,7 +171,7 @@ def test_the_picture_survives_a_new_context_and_a_hidden_view_can_be_shot(rig, q
     qtbot.addWidget(hidden, before_close_func=RaycastView.release_gl)
     hidden.resize(300, 200)
     assert hidden.max_side >= 256
-    hidden.set_volume(rig.survey)
+    hidden.set_volume(rig.summary)
     hidden.camera.set_settings(rig.view.camera.settings)
     hidden.show_picture(rig.view.smoothed.wanted)
     np.testing.assert_array_equal(pixels_of(hidden.screenshot())[:, 100:], before[:, 100:])
@@ -211,7 +211,7 @@ def test_interop_fills_the_texture_without_a_visit_to_the_host(rig, monkeypatch)
         assert not rig.frame().any()
         with monkeypatch.context() as patch:
             patch.setattr(GL, "glTexSubImage3D", None)
-            rig.view.show_picture(Packer(rig.survey, "cuda", 2048).pack(cupy.asarray(data)))
+            rig.view.show_picture(Packer(rig.summary, "cuda", 2048).pack(cupy.asarray(data)))
             assert abs(rig.frame() - expected).max() <= 1
         assert rig.view.through_interop
     assert rig.view.renderer.raycaster.compute
@@ -227,6 +227,6 @@ def test_without_interop_the_picture_is_shown_all_the_same(rig, monkeypatch, qtb
     monkeypatch.setattr(cuda_link, "check_same_device", refuse)
     expected = rig.frame()
     with qtbot.waitSignal(rig.view.interop_failed):
-        rig.view.show_picture(Packer(rig.survey, "cuda", 2048).pack(cupy.asarray(ball())))
+        rig.view.show_picture(Packer(rig.summary, "cuda", 2048).pack(cupy.asarray(ball())))
     assert abs(rig.frame() - expected).max() <= 1
     assert not rig.view.through_interop

@@ -23,13 +23,13 @@ def greys_of(ui, values, level=None, width=None):
 def start_long_run(ui):
     ui.type_number(ui.tab.panel.controls["time"], "500000")
     ui.press("Space")
-    ui.wait_until(lambda: ui.session.moment.step or ui.error())
+    ui.wait_until(lambda: ui.session.snapshot.step or ui.error())
 
 
 def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy, backend):
     ui, seen = opened, []
     before = ui.solid()
-    ui.session.moment_ready.connect(lambda moment: seen.append((moment.step, time.perf_counter())))
+    ui.session.snapshot_ready.connect(lambda snapshot: seen.append((snapshot.step, time.perf_counter())))
     ui.press("H")
     ui.press_and_settle("End", "Home")
     seen.clear()
@@ -46,7 +46,7 @@ def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy,
     assert ui.tab.captions.readout.text().endswith(f"smoothed {expected[12, 13, 14]:.6g}")
     assert ui.tab.status.step_time.text().endswith("ms a step")
     assert ui.tab.status.device.text().startswith("CPU") == (backend == "cpu")
-    assert is_device_array(ui.session.moment.values) == ui.view.through_interop == (backend == "cuda")
+    assert is_device_array(ui.session.snapshot.values) == ui.view.through_interop == (backend == "cuda")
     assert ui.tab.status.route.text() == ("CUDA–OpenGL interop" if backend == "cuda" else "Host upload")
 
 
@@ -129,7 +129,7 @@ def test_an_unstable_step_is_refused_with_the_limit(opened):
     assert "at most 0.167" in ui.error() and not ui.session.working
     ui.type_number(panel.dt, "0.167")
     ui.press_and_settle("End")
-    assert ui.session.moment.step == 3
+    assert ui.session.snapshot.step == 3
 
 
 def test_a_long_run_shows_progress_and_pauses_on_an_exact_step(opened, noisy, backend):
@@ -137,14 +137,14 @@ def test_a_long_run_shows_progress_and_pauses_on_an_exact_step(opened, noisy, ba
     start_long_run(ui)
     ui.wait_until(lambda: "left" in ui.tab.transport.progress.text())
     ui.press_and_settle("Space")
-    moment = ui.session.moment
-    np.testing.assert_array_equal(ui.values(), smooth_volume(noisy, backend=backend, **moment.record()))
+    snapshot = ui.session.snapshot
+    np.testing.assert_array_equal(ui.values(), smooth_volume(noisy, backend=backend, **snapshot.record()))
     ui.idle(100)
-    assert ui.session.evolution.step == moment.step and ui.tab.panel.button.text() == "Go On"
+    assert ui.session.flow_thread.step == snapshot.step and ui.tab.panel.button.text() == "Go On"
     ui.press("End")
     ui.wait_until(lambda: ui.tab.panel.button.text() == "Pause")
     ui.press_and_settle("Space")
-    assert moment.step < ui.session.moment.step < moment.course.count
+    assert snapshot.step < ui.session.snapshot.step < snapshot.course.count
 
 
 def test_opening_or_closing_in_a_run_is_safe(opened, noisy, backend, tmp_path):
@@ -174,7 +174,7 @@ def test_a_volume_too_big_to_smooth_can_still_be_viewed(opened, noisy, monkeypat
     ui.press("H")
     assert ui.greys(ui.axial, VOXELS) == greys_of(ui, noisy)
     ui.press_and_settle("End")
-    assert ui.session.moment.step == 3
+    assert ui.session.snapshot.step == 3
 
 
 def test_the_wait_for_the_compiler_is_announced_and_can_be_cancelled(opened, monkeypatch, gate):
@@ -186,7 +186,7 @@ def test_the_wait_for_the_compiler_is_announced_and_can_be_cancelled(opened, mon
     banner.button.click()
     gate.open()
     ui.settle()
-    assert ui.session.moment.step == 0 and banner.isHidden()
+    assert ui.session.snapshot.step == 0 and banner.isHidden()
 
 
 def test_the_3d_view_catches_up_with_what_was_smoothed_out_of_its_sight(opened):
@@ -194,7 +194,7 @@ def test_the_3d_view_catches_up_with_what_was_smoothed_out_of_its_sight(opened):
     ui.press_and_settle("End")
     expected = ui.solid()
     ui.press_and_settle("Home", "F7", "End")
-    assert ui.session.moment.picture is None
+    assert ui.session.snapshot.picture is None
     ui.press("F5")
     np.testing.assert_array_equal(ui.solid(), expected)
 
@@ -209,6 +209,6 @@ def test_without_interop_the_picture_comes_through_the_host(make_tab, noisy_file
     ui.open(noisy_file)
     before = ui.solid()
     ui.press_and_settle("End")
-    ui.wait_until(lambda: isinstance(ui.session.moment.picture.codes, np.ndarray))
+    ui.wait_until(lambda: isinstance(ui.session.snapshot.picture.codes, np.ndarray))
     assert np.abs(ui.solid().astype(int) - before).mean() > 0.3
     assert ui.tab.status.route.text() == "Host upload (no interop)"

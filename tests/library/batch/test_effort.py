@@ -24,8 +24,8 @@ def source(tmp_path):
 def test_a_cropped_export_surveys_its_clip_once(source, tmp_path, monkeypatch, preset):
     with read_clip(source) as clip:
         rows, columns = np.nonzero(scan_region(clip))
-    whole, calls, look = filtered(source, preset), [], analysis.survey
-    monkeypatch.setattr(analysis, "survey", lambda *given: calls.append(1) or look(*given))
+    whole, calls, look = filtered(source, preset), [], analysis.analyse_tissue
+    monkeypatch.setattr(analysis, "analyse_tissue", lambda *given: calls.append(1) or look(*given))
     despeckle_file(source, tmp_path / "b.npy", preset=preset, crop=True)
     assert len(calls) == 1
     box = whole[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]

@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from echolume import Clip, InputError, SpeckleSettings, despeckle_file, read_clip, recorded_settings
-from echolume.batch.export import Watch, export
+from echolume.batch.export import JobControl, export
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled
 from echolume.formats.excerpt import Excerpt
@@ -137,7 +137,7 @@ def test_cancelling_leaves_nothing(tmp_path, cine, suffix):
             clip,
             tmp_path / f"out{suffix}",
             CLASSIC,
-            Watch(lambda done, _: done == 3 and cancel.set(), cancel),
+            JobControl(lambda done, _: done == 3 and cancel.set(), cancel),
         )
     assert list(tmp_path.iterdir()) == [cine]
 

@@ -13,7 +13,7 @@ from echolume.reconstruction.images import known_pixels, restore
 from echolume.reconstruction.interpolation import interpolate
 from echolume.reconstruction.patch_atoms import PatchAtoms, dct_atoms, learn_atoms
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import read_scene, scene_from
+from echolume.reconstruction.source_image import read_source_image, source_image_from
 from echolume.reconstruction.stages import silent
 
 
@@ -22,8 +22,8 @@ def texture(shape=(70, 90), seed=0):
     return np.clip(120 + 35 * field / field.std(), 0, 255).astype(np.uint8)
 
 
-def scene_of(*frames):
-    return scene_from(Clip("texture", len(frames), frames.__getitem__))
+def original_of(*frames):
+    return source_image_from(Clip("texture", len(frames), frames.__getitem__))
 
 
 def rms(values):
@@ -32,7 +32,7 @@ def rms(values):
 
 @pytest.mark.parametrize("name", ["thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha"])
 def test_it_beats_scipys_cubic_interpolation_on_real_tissue(sample, backend, name):
-    picture = read_scene(sample(name)).picture
+    picture = read_source_image(sample(name)).picture
     known = np.random.default_rng(7).random(picture.shape) < 0.5
     found = inpaint(np.where(known, picture, np.nan), known, backend=backend)
     with read_clip(sample(name)) as clip:
@@ -51,23 +51,23 @@ def test_the_dropped_pixels_have_no_say(atoms, frames):
     chosen, clip = ImageSettings(atoms=atoms, patch=6), [texture(seed=seed) for seed in range(frames)]
     known = known_pixels(clip[0].shape, chosen)
     spoilt = np.where(known, clip[0], 255 - clip[0])
-    one, other = (restore(scene_of(first, *clip[1:]), chosen) for first in (clip[0], spoilt))
+    one, other = (restore(original_of(first, *clip[1:]), chosen) for first in (clip[0], spoilt))
     np.testing.assert_array_equal(one.omp, other.omp)
     np.testing.assert_array_equal(one.cubic, other.cubic)
     assert (one.omp[known] == clip[0][known]).all() and rms(one.omp - clip[0]) < 8
 
 
 def test_a_repeated_frame_is_not_learnt_from():
-    assert len(scene_of(texture(), texture(), texture(seed=1)).others) == 1
+    assert len(original_of(texture(), texture(), texture(seed=1)).others) == 1
 
 
 def test_the_scores_are_scikit_images():
     metrics = pytest.importorskip("skimage.metrics")
-    scene = dataclasses.replace(scene_of(texture()), scan=np.broadcast_to(np.arange(90) < 50, (70, 90)))
-    result = restore(scene, ImageSettings(keep=0.3))
+    original = dataclasses.replace(original_of(texture()), scan=np.broadcast_to(np.arange(90) < 50, (70, 90)))
+    result = restore(original, ImageSettings(keep=0.3))
     assert result.known.mean() == pytest.approx(0.3, abs=0.02)
     for name, score in result.scores.items():
-        pair = scene.picture.astype(float), getattr(result, name).astype(float)
+        pair = original.picture.astype(float), getattr(result, name).astype(float)
         assert score.psnr == pytest.approx(
             metrics.peak_signal_noise_ratio(*(it[:, :50] for it in pair), data_range=255)
         )

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from echolume import Despeckler, SpeckleSettings, despeckle
 from echolume.speckle.settings import matching_preset, preset_names, with_preset
-from echolume.tissue.analysis import survey
+from echolume.tissue.analysis import analyse_tissue
 from echolume.tissue.levels import Levels
 from support.frames import stack
 from support.phantoms import Phantom, layers, organs, phantom, point_contrast, psnr, speckle_over
@@ -17,7 +17,7 @@ from support.reference import assert_same_pixels, persist, reference
 
 
 def grain_of(frame):
-    return survey([Levels(frame, None)], "auto").grain
+    return analyse_tissue([Levels(frame, None)], "auto").grain
 
 
 @pytest.mark.parametrize("width", [(1.5, 1.5), (1.5, 4), (3, 2), (5, 10)])

@@ -280,14 +280,14 @@ def test_a_stream_follows_a_change_of_scene(backend):
 def test_a_stream_is_surveyed_seldom(monkeypatch):
     from echolume.tissue import stream_analysis
 
-    surveys, survey = [], stream_analysis.survey
-    monkeypatch.setattr(stream_analysis, "survey", lambda *arguments: surveys.append(1) or survey(*arguments))
+    calls, analyse = [], stream_analysis.analyse_tissue
+    monkeypatch.setattr(stream_analysis, "analyse_tissue", lambda *given: calls.append(1) or analyse(*given))
     frames = [frame for frame, _ in beating(14)]
     despeckler = Despeckler()
     list(despeckler.stream(frames * 2))
-    settled = len(surveys)
+    settled = len(calls)
     list(despeckler.stream(frames))
-    assert 1 <= settled == len(surveys) <= 6
+    assert 1 <= settled == len(calls) <= 6
 
 
 @pytest.mark.gpu
