@@ -35,11 +35,11 @@ class VolumeDriver(MouseDriver):
 
     def solid(self):
         """The 3D view's pixels, once it has the picture of the step on show."""
-        self.wait_until(lambda: self.session.moment.picture is not None and self.view.settled)
+        self.wait_until(lambda: self.session.snapshot.picture is not None and self.view.settled)
         return pixels_of(self.view.screenshot())
 
     def values(self):
-        return on_host(self.session.moment.values)
+        return on_host(self.session.snapshot.values)
 
     def pixels(self, view):
         return pixels_of(view.grab().toImage())

@@ -131,10 +131,10 @@ def test_a_volume_that_is_half_smoothed_on_the_gpu_is_finished_on_the_cpu(fill_g
     desk.ui.open(desk.write(tmp_path / "first", 1))
     desk.ui.session.seek(1)
     desk.wait()
-    assert backends.is_device_array(desk.ui.session.moment.values)
+    assert backends.is_device_array(desk.ui.session.snapshot.values)
     before = desk.ui.pixels(desk.ui.sagittal)
     fill_gpu()
-    desk.ui.slices.set_smoothed(desk.ui.session.moment.values)  # The slices are cut again.
+    desk.ui.slices.set_smoothed(desk.ui.session.snapshot.values)  # The slices are cut again.
     assert (desk.ui.pixels(desk.ui.sagittal) == before).all()
     desk.ui.session.finish()
     desk.wait()

@@ -239,7 +239,7 @@ for _ in range(10):
     wait()
 corner = tab.stage.slices[0].mapTo(window, tab.stage.slices[0].rect().center())
 window.screen().grabWindow(window.winId(), corner.x() - 60, corner.y() - 60, 120, 120).save("seen.png")
-print(tab.session.moment.step, tab.banner.label.text())
+print(tab.session.snapshot.step, tab.banner.label.text())
 window.close()
 window.wait_for_threads()
 """
