@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QVBoxLayout, QWidget
 
-from echolume.app.tab_book import TabBook
+from echolume.app.tab_widget import TabBook
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.focus import FocusRing, needs_key, tab_stops
 

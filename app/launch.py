@@ -1,19 +1,39 @@
 """Starting the program."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
+import threading
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QCoreApplication, QObject, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from echolume.app.exception_hook import ExceptionHook
-from echolume.app.heap import keep_heap_small
 from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
 from echolume.live.address import Address
+
+_INTERVAL_MS = 3000
+_M_ARENA_MAX, _ARENAS = -8, 2  # Trimming does not reach the free end of a thread's own arena.
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def trim_heap() -> None:
+    if _GLIBC is not None:
+        _GLIBC.malloc_trim(ctypes.c_size_t(0))
+
+
+def keep_heap_small(owner: QObject) -> None:
+    """Call it before the threads start."""
+    if _GLIBC is not None:
+        _GLIBC.mallopt(_M_ARENA_MAX, _ARENAS)
+        timer = QTimer(owner, interval=_INTERVAL_MS)
+        timer.timeout.connect(lambda: threading.Thread(target=trim_heap, name="echolume-trim").start())
+        timer.start()
 
 
 def configure_qt() -> None:

@@ -13,8 +13,8 @@ from echolume.app.about import show_about, show_shortcuts
 from echolume.app.keyboard import KeyboardFrame
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
-from echolume.app.tab_book import TabBook
 from echolume.app.tab_list import TABS
+from echolume.app.tab_widget import TabBook
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner

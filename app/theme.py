@@ -1,5 +1,7 @@
 """The dark look."""
 
+from typing import TypeVar
+
 from PySide6.QtGui import QColor, QIcon, QPainter, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -48,3 +50,12 @@ def set_tone(widget: QWidget, tone: str) -> None:
     if widget.property("tone") != tone:
         widget.setProperty("tone", tone)
         widget.style().polish(widget)
+
+
+Widget = TypeVar("Widget", bound=QWidget)
+
+
+def styled(widget: Widget, name: str) -> Widget:
+    """Pick the style sheet's `#name` rules."""
+    widget.setObjectName(name)
+    return widget

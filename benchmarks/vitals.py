@@ -8,7 +8,7 @@ import psutil
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
-from echolume.app.heap import trim_heap
+from echolume.app.launch import trim_heap
 from echolume.app.widgets.gl_surface import GlSurface
 
 _NAMES_BEYOND = 4096  # A driver that uses names again may hand out a low one while higher ones live.

@@ -7,11 +7,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QWidget
 
 from echolume.app.omp.job import Job
+from echolume.app.theme import styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.status_fields import add_field
-from echolume.app.widgets.tool_strip import ToolStrip
-from echolume.app.widgets.traits import styled
+from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.status_bar import add_field
+from echolume.app.widgets.toolbar import ToolStrip
 
 _PATIENCE_MS = 250  # Quicker work would only make the bar flicker.
 

@@ -15,7 +15,7 @@ from echolume.app.omp.images_view import ImagesView, Panel
 from echolume.app.omp.job import Export, Job
 from echolume.app.omp.runner import Preview
 from echolume.app.omp.scrubber import Scrubber
-from echolume.app.widgets.page import even_row, heading, note
+from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
 from echolume.backends import device_name
 from echolume.live.frame import Frame

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from echolume.app.omp.files import Files
 from echolume.app.omp.runner import Runner
-from echolume.app.widgets.page import Page
+from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.panels import Page
 from echolume.app.widgets.settings_form import SettingsForm, SettingsModel
-from echolume.app.widgets.traits import focus_by_tab
 
 
 class Export(NamedTuple):

@@ -12,7 +12,7 @@ from echolume.app.omp.job import Export, Job
 from echolume.app.omp.rf_view import RfView, Trace
 from echolume.app.omp.runner import Preview
 from echolume.app.omp.scrubber import Scrubber
-from echolume.app.widgets.page import even_row, heading
+from echolume.app.widgets.layout import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
 from echolume.formats.arrays import Arrays, read_arrays

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
+from echolume.app.widgets.focus import ignore_passing_wheel
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import ignore_passing_wheel
 
 
 class Scrubber(QWidget):

@@ -12,7 +12,7 @@ from echolume.app.omp.job import Export, Job
 from echolume.app.omp.runner import Preview, Runner
 from echolume.app.omp.scrubber import Scrubber
 from echolume.app.omp.signals_view import SignalsView
-from echolume.app.widgets.page import even_row, heading, note
+from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
 from echolume.errors import InputError

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 from echolume.app.omp.map_plot import MapPlot
 from echolume.app.omp.plots import FITTED, FOUND, TRUTH, Plot, Stems, key
 from echolume.app.omp.scrubber import Scrubber
-from echolume.app.widgets.count_axis import CountAxis
+from echolume.app.widgets.plot_axes import CountAxis
 from echolume.reconstruction.bases import synthesise
 from echolume.reconstruction.signals import Steps
 

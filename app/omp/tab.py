@@ -16,13 +16,14 @@ from echolume.app.omp.rf_job import RfJob
 from echolume.app.omp.signals_job import SignalsJob
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
+from echolume.app.theme import styled
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.layout import column
 from echolume.app.widgets.opener import Progress
-from echolume.app.widgets.page import column
-from echolume.app.widgets.peek import PeekKey
-from echolume.app.widgets.snapshot import write_snapshot
-from echolume.app.widgets.traits import as_view, styled
+from echolume.app.widgets.original_key import PeekKey
+from echolume.app.widgets.screenshot import write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays

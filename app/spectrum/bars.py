@@ -9,10 +9,10 @@ from echolume.app.spectrum.chart import Chart
 from echolume.app.spectrum.session import Session
 from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.status_fields import add_field
-from echolume.app.widgets.tool_strip import ToolStrip
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.status_bar import add_field
+from echolume.app.widgets.toolbar import ToolStrip
 from echolume.formats.spectrum import Spectrum
 
 _LEGEND_STYLE = """

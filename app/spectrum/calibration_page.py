@@ -21,11 +21,12 @@ from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.page import Page, heading, note, row
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.layout import heading, note, row
+from echolume.app.widgets.panels import Page
 from echolume.app.widgets.settings_form import ChoiceControl, SwitchControl
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.errors import InputError
 from echolume.parameters import Choice, Switch
 from echolume.spectrum.analysis import Request

@@ -15,8 +15,7 @@ from echolume.app.spectrum.look import Look
 from echolume.app.spectrum.marks import HEADROOM, Mark, Marks
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import View
-from echolume.app.widgets.count_axis import CountAxis
-from echolume.app.widgets.plot_axes import Curve
+from echolume.app.widgets.plot_axes import CountAxis, Curve
 from echolume.spectrum.calibration import Point
 
 _DRAWING_ORDER = ("background", "measured", "continuum", "unfolded", "refolded")

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QTreeView
 from echolume.app.spectrum import wording
 from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab
 from echolume.spectrum.findings import Finding
 
 _ERROR = "The error is 1σ, from the counting statistics alone"

@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
-from echolume.app.widgets.count_axis import CountAxis
-from echolume.app.widgets.plot_axes import Curve
+from echolume.app.widgets.plot_axes import CountAxis, Curve
 
 
 class _SmallPlot(pg.PlotWidget):

@@ -23,9 +23,9 @@ from echolume.app.spectrum.view import View
 from echolume.app.tab import Tab
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.page import column
-from echolume.app.widgets.peek import PeekKey
-from echolume.app.widgets.traits import as_view
+from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.layout import column
+from echolume.app.widgets.original_key import PeekKey
 from echolume.app.widgets.welcome import Welcome
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum

@@ -13,13 +13,13 @@ from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ConvergencePlot
 from echolume.app.spectrum.view import View
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.layout import heading, note, row
 from echolume.app.widgets.number_box import NumberBox
-from echolume.app.widgets.page import Page, heading, note, row
+from echolume.app.widgets.panels import Fold, Page
 from echolume.app.widgets.settings_form import NumberControl, SettingsForm, SwitchControl
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Number, Switch, parameters_of
 from echolume.spectrum import width_text
 from echolume.spectrum.analysis import NoWidths

@@ -10,7 +10,7 @@ from echolume.app.ultrasound.key_pointer import KeyPointer
 from echolume.app.ultrasound.layer_stack import LayerStack
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
-from echolume.app.widgets.traits import as_view
+from echolume.app.widgets.focus import as_view
 from echolume.app.widgets.viewport import Viewport
 from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer

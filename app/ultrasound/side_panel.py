@@ -6,12 +6,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout
 
+from echolume.app.theme import styled
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.fold import Fold
-from echolume.app.widgets.scroll_panel import ScrollPanel
+from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.panels import Fold, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
-from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
 

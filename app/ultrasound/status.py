@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.ultrasound.session import Session
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.status_fields import add_field, describe_route
+from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.status_bar import add_field, describe_route
 from echolume.formats.clip import Clip, describe_frame
 from echolume.live.timeline import UNTIMED_FRAME_RATE
 

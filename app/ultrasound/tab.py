@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
+from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
 from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.clips import example_cine, ready_to_play, simulated_scanner
@@ -29,9 +30,8 @@ from echolume.app.ultrasound.transport import Transport
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.opener import Opener
-from echolume.app.widgets.peek import PeekKey
-from echolume.app.widgets.tool_strip import ToolStrip
-from echolume.app.widgets.traits import styled
+from echolume.app.widgets.original_key import PeekKey
+from echolume.app.widgets.toolbar import ToolStrip
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Picture

@@ -3,11 +3,12 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 
+from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import Commands
 from echolume.app.ultrasound.live.marks import Badge
 from echolume.app.widgets.actions import action_button
+from echolume.app.widgets.focus import focus_by_tab
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import focus_by_tab, styled
 from echolume.formats import Clip
 from echolume.live.cine import Cine
 from echolume.live.frame import Frame

@@ -8,7 +8,7 @@ from echolume.app.theme import set_tone
 from echolume.app.volume.comparison import Comparison
 from echolume.app.volume.slices.marks import length_unit
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.flow_snapshot import FlowSnapshot
 from echolume.volume_view.slices import Voxel, nearest_inside, position_of, value_at

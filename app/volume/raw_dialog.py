@@ -15,11 +15,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.number_box import NumberBox
-from echolume.app.widgets.traits import styled
 from echolume.errors import InputError
 from echolume.formats.volumes.raw import RAW_TYPES, RawLayout
 

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.preferences import Preferences
-from echolume.app.widgets.traits import styled
+from echolume.app.theme import styled
 from echolume.formats.volume import VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, VolumeFormat
 

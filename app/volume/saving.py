@@ -16,7 +16,7 @@ from echolume.app.volume.save_dialog import SaveDialog
 from echolume.app.volume.session import Session
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_write, safe_name, with_ending
-from echolume.app.widgets.snapshot import write_snapshot
+from echolume.app.widgets.screenshot import write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.backends import on_host
 from echolume.errors import Cancelled, InputError

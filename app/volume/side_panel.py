@@ -3,15 +3,14 @@
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.controls import WindowControls
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
 from echolume.app.widgets.number_box import NumberBox
-from echolume.app.widgets.scroll_panel import ScrollPanel
+from echolume.app.widgets.panels import Fold, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Choice, Number, parameters_of
 from echolume.volume.settings import FlowSettings
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import ZOOM_STEP, SliceView
-from echolume.app.widgets.traits import as_view
+from echolume.app.widgets.focus import as_view
 
 
 class Arrangement(enum.Enum):

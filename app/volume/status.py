@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.marks import length_unit
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.status_fields import add_field, describe_route
+from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.status_bar import add_field, describe_route
 from echolume.formats.volume import VolumeHeader
 
 

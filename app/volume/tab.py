@@ -29,9 +29,9 @@ from echolume.app.volume.transport import Transport
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.peek import PeekKey
-from echolume.app.widgets.snapshot import take_snapshot
-from echolume.app.widgets.traits import as_view
+from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.original_key import PeekKey
+from echolume.app.widgets.screenshot import take_snapshot
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip
 from echolume.formats.volume import Volume

@@ -3,8 +3,8 @@
 from PySide6.QtWidgets import QComboBox
 
 from echolume.app.volume.actions import Commands
-from echolume.app.widgets.tool_strip import ToolStrip
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.toolbar import ToolStrip
 from echolume.formats.volume import VolumeHeader
 
 

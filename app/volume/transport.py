@@ -3,12 +3,11 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel
 
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.volume.actions import Commands
 from echolume.app.volume.session import Session
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import styled
 from echolume.volume_view.flow_pace import SHORTEST_RUN
 from echolume.volume_view.history import Course
 

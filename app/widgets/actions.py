@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab
 
 
 def make_action(owner: QWidget, text: str, run: Callable[[], object], *keys: str, tip: str = "") -> QAction:

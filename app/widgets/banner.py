@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushBu
 
 from echolume.app.failures import explain
 from echolume.app.theme import set_tone
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab
 
 _PATIENCE_MS = 400  # Work that ends sooner is not announced.
 _NOTICE_MS = 6000

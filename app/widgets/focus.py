@@ -7,6 +7,8 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QTabBar, QWidget
 
+from echolume.app.theme import Widget
+
 _Key = Qt.Key
 _OWN_KEYS = {
     QAbstractButton: (_Key.Key_Space,),
@@ -68,3 +70,30 @@ class FocusRing(QWidget):
     def _follow(self, view: QWidget) -> None:
         self.setGeometry(QRect(self.mapToParent(self.mapFromGlobal(view.mapToGlobal(QPoint()))), view.size()))
         self.setMask(QRegion(self.rect()) - QRegion(self.rect().adjusted(_RING, _RING, -_RING, -_RING)))
+
+
+def focus_by_tab(widget: Widget) -> Widget:
+    """A click leaves the focus where it was, so that Space and the arrows go on driving playback."""
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return widget
+
+
+def as_view(widget: Widget, name: str, policy: Qt.FocusPolicy = Qt.FocusPolicy.StrongFocus) -> Widget:
+    """For what the style sheet cannot mark as focused. It gets a ring when Tab reaches it."""
+    widget.setFocusPolicy(policy)
+    widget.setAccessibleName(name)
+    widget.setProperty("ringed", True)
+    return widget
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and isinstance(watched, QWidget) and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
+
+
+def ignore_passing_wheel(widget: QWidget) -> None:
+    """Scrolling a panel must not change the settings that pass under the pointer."""
+    widget.installEventFilter(_WheelGuard(widget))

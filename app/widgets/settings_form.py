@@ -17,9 +17,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
 _POSITIONS = 200

@@ -3,7 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout
 
-from echolume.app.widgets.traits import focus_by_tab, styled
+from echolume.app.theme import styled
+from echolume.app.widgets.focus import focus_by_tab
 
 
 class Welcome(QFrame):

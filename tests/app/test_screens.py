@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.omp.images_view import ImagesView, Panel, image_of
-from echolume.app.widgets.elided_label import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel
 from support.tour import controls_of, dialogs, pages
 from support.volume_tab import VolumeDriver
 from support.window import pixels_of

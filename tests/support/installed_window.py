@@ -15,7 +15,9 @@ from echolume.cli.main import main
 FIRST, *OTHERS = sys.argv[1:]
 READY = {
     "ultrasound": lambda tab: tab.view.picture,
-    "volume": lambda tab: tab.session.snapshot and tab.session.snapshot.picture is not None and tab.view.settled,
+    "volume": lambda tab: (
+        tab.session.snapshot and tab.session.snapshot.picture is not None and tab.view.settled
+    ),
     "spectrum": lambda tab: tab.session.findings,
     "omp": lambda tab: tab.signals.shown,
 }

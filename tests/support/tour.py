@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.widgets.fold import Fold
+from echolume.app.widgets.panels import Fold
 from echolume.volume.phantom import noisy_phantom
 from support.frames import stack
 from support.omp_tab import OmpDriver

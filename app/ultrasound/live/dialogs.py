@@ -17,8 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.theme import set_tone
-from echolume.app.widgets.traits import styled
+from echolume.app.theme import set_tone, styled
 from echolume.errors import InputError
 from echolume.formats.clip import positive
 from echolume.live.address import LOOPBACK, SCHEME, Address

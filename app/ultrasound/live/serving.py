@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLabel, QMenu
 
+from echolume.app.theme import styled
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.live.dialogs import ServeDialog
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.traits import styled
 from echolume.live.address import LOOPBACK, SERVING_PORT
 
 if TYPE_CHECKING:

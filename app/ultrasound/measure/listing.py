@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from echolume.app.ultrasound.measure import drawing, wording
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.widgets.traits import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab
 
 _NAME, _VALUE, _FRAME = range(3)
 _FEWEST_ROWS, _MOST_ROWS = 3, 5

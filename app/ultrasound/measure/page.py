@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout
 
-from echolume.app.theme import set_tone
+from echolume.app.theme import set_tone, styled
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.listing import Listing
@@ -14,7 +14,7 @@ from echolume.app.ultrasound.measure.readout import Readout
 from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
 from echolume.measure import Area
 
 _HINTS = {

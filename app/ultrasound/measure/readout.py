@@ -5,10 +5,10 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
 
+from echolume.app.theme import styled
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.analyst import Reading
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.traits import styled
+from echolume.app.widgets.layout import ElidedLabel
 from echolume.measure import Area, Measurement, Worksheet
 
 BEFORE, AFTER = "#9aa5b1", "#e6b45a"

@@ -25,11 +25,11 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.failures import explain
+from echolume.app.theme import styled
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.save.batch_list import BatchList
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
 from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.traits import styled
 from echolume.app.widgets.worker import Worker
 from echolume.batch.finding import FOLDER_RULES
 from echolume.batch.plan import Plan, plan_batch

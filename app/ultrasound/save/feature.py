@@ -16,7 +16,7 @@ from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.file_chooser import choose_to_read, choose_to_write, with_ending
-from echolume.app.widgets.snapshot import take_snapshot, write_snapshot
+from echolume.app.widgets.screenshot import take_snapshot, write_snapshot
 from echolume.app.widgets.worker import Worker
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import JobControl, Saved, export, keep_off_inputs

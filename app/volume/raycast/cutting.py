@@ -6,12 +6,13 @@ from dataclasses import replace
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
+from echolume.app.theme import styled
 from echolume.app.volume.raycast.mode_pages import button, row
 from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.widgets.focus import ignore_passing_wheel
 from echolume.app.widgets.range_slider import RangeSlider
 from echolume.app.widgets.settings_form import ChoiceControl
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.traits import ignore_passing_wheel, styled
 from echolume.parameters import Choice
 from echolume.volume_view.appearance import Appearance, ClipPlane
 from echolume.volume_view.stage import WHOLE

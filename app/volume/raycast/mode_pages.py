@@ -7,10 +7,11 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QColor, QPixmap
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWidget
 
+from echolume.app.theme import styled
 from echolume.app.volume.raycast.transfer_editor import TransferEditor
+from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.settings_form import NumberControl, SettingsModel
-from echolume.app.widgets.traits import focus_by_tab, ignore_passing_wheel, styled
 from echolume.parameters import Number
 from echolume.volume_view.appearance import Appearance
 from echolume.volume_view.summary import VolumeSummary

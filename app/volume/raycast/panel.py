@@ -3,8 +3,7 @@
 from echolume.app.volume.raycast.cutting import Cutting
 from echolume.app.volume.raycast.mode_pages import ModePages
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.app.widgets.fold import Fold
-from echolume.app.widgets.scroll_panel import ScrollPanel
+from echolume.app.widgets.panels import Fold, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
 from echolume.parameters import Choice, parameters_of
 from echolume.volume_view.appearance import MODES, Lighting

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QColorDialog
 
 from echolume.app.volume.raycast.transfer_plot import HANDLE, TransferPlot
-from echolume.app.widgets.traits import ignore_passing_wheel
+from echolume.app.widgets.focus import ignore_passing_wheel
 from echolume.volume_view.transfer import TransferFunction
 
 _Key = Qt.Key

@@ -9,7 +9,7 @@ from PySide6.QtGui import QFocusEvent, QMouseEvent, QNativeGestureEvent, QWheelE
 from echolume.app.volume.comparison import Comparison
 from echolume.app.volume.slices.canvas import SliceCanvas
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.widgets.traits import as_view
+from echolume.app.widgets.focus import as_view
 from echolume.gl_interop.frame_renderer import Box
 from echolume.volume_view.slices_grey import rounded_window
 

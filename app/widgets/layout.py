@@ -1,13 +1,12 @@
 """Laying out a tab, and the pages of its side panel."""
 
-from collections.abc import Sequence
 from typing import cast
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from echolume.app.widgets.scroll_panel import ScrollPanel
-from echolume.app.widgets.traits import styled
+from echolume.app.theme import styled
 
 
 def heading(text: str) -> QLabel:
@@ -52,19 +51,15 @@ def column(parts: tuple[QWidget, ...]) -> QWidget:
     return whole
 
 
-class Page(ScrollPanel):
-    entered = Signal()  # A control is done with the keyboard.
+class ElidedLabel(QLabel):
+    """Plain text that gives way in the middle, and never makes the window wider."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.field_width = self.fontMetrics().horizontalAdvance("Ratio of the live times") + 36
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
-    def fill(self, groups: Sequence[Sequence[QWidget]], growing: Sequence[QWidget]) -> None:
-        self.column.setSpacing(5)
-        self.column.setContentsMargins(14, 10, 14, 0)
-        for group in groups:
-            for widget in group:
-                self.column.addWidget(widget, 100 * (widget in growing))
-            self.column.addSpacing(5)
-        self.column.addStretch(1)
-        self.widen()
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, area.width())
+        with QPainter(self) as painter:
+            painter.drawText(area, self.alignment(), text)

@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QWidget
 
+from echolume.app.theme import styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.elided_label import ElidedLabel
-from echolume.app.widgets.traits import styled
+from echolume.app.widgets.layout import ElidedLabel
 
 _GAP = 10
 
