@@ -12,13 +12,13 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.axes import Axis, without_axes
 from echolume.formats.clip import cut_short, errors_prefixed
-from echolume.formats.mat import numeric_names, read_mat
+from echolume.formats.matrices.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.npz import array_members
 from echolume.formats.reading import recognise
 from echolume.formats.staging import open_output, staged
-from echolume.formats.table import read_table
+from echolume.formats.tables.reading import read_table
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
 MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")

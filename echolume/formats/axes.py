@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.durations import seconds_in
-from echolume.formats.table import Table
+from echolume.formats.tables.durations import seconds_in
+from echolume.formats.tables.reading import Table
 
 _QUANTITIES = (
     r"wave ?(lengths?|numbers?)|lambda|λ|wl|wvl|wellenlange|longueur d onde|(raman|chemical) shift|mz|m z"

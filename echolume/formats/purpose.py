@@ -11,9 +11,9 @@ from echolume.formats.arrays import array_kind, holds_problem
 from echolume.formats.clip import errors_prefixed
 from echolume.formats.folder import is_frame
 from echolume.formats.reading import recognise
+from echolume.formats.signatures import volume_kind
 from echolume.formats.spectra.reading import looks_like_spectrum
 from echolume.formats.volumes.folder import files_in, holds_pictures, is_dicom, is_dicomdir
-from echolume.formats.volumes.kinds import volume_kind
 from echolume.formats.volumes.reading import reader_of
 from echolume.formats.volumes.stored import COLOUR_NOTICE, TIME_NOTICE, OnlyAPicture
 

@@ -37,6 +37,16 @@ _VIDEO_SIGNATURES = {
     "apng": rb"\x89PNG\r\n\x1a\n",
     "gif": rb"GIF8[79]a",
 }
+_READERS = {
+    "dicom": "echolume.formats.dicom.reader",
+    "still": "echolume.formats.clips.still",
+    "tiff": "echolume.formats.clips.tiff",
+    "npy": "echolume.formats.npy",
+    "npz": "echolume.formats.npz",
+    "nifti": "echolume.formats.clips.nifti",
+    "nrrd": "echolume.formats.clips.nrrd",
+    "metaimage": "echolume.formats.clips.metaimage",
+}
 
 
 def recognise(path: Path) -> str | None:
@@ -112,13 +122,13 @@ def _open_file(path: Path) -> Clip:
         raise InputError("the file is empty")
     kind = recognise(path)
     if path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz")):  # Half of a pair has no signature.
-        from echolume.formats.volumes.kinds import volume_kind
+        from echolume.formats.signatures import volume_kind
 
         kind = "nifti" if volume_kind(path) == "nifti" else kind
     if kind is None:
         raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI")
     if kind in _VIDEO_SIGNATURES:
-        from echolume.formats.video import open_video
+        from echolume.formats.parsers.video import open_video
 
         return open_video(path, kind)
-    return importlib.import_module(f"echolume.formats.{kind}").open_clip(path)
+    return importlib.import_module(_READERS[kind]).open_clip(path)

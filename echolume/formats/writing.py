@@ -39,7 +39,7 @@ class Format:
 
     def load(self) -> ModuleType:
         try:
-            return importlib.import_module(f"echolume.formats.{self.module}")
+            return importlib.import_module(self.module)
         except ImportError as error:
             raise BackendError(f"a library that writes {self.label} is missing ({error})") from error
 
@@ -48,18 +48,34 @@ FORMATS = {
     "dicom": Format(
         "DICOM",
         (".dcm", ".dicom"),
-        "dicom.writer",
+        "echolume.formats.dicom.writer",
         "dicom",
         "Lossless. A derived image in the same study, with its regions and timing.",
     ),
-    "mp4": Format("MP4", (".mp4",), "mp4", "mov", "Lossy: for showing, not for measuring. Plays everywhere."),
+    "mp4": Format(
+        "MP4",
+        (".mp4",),
+        "echolume.formats.clips.video",
+        "mov",
+        "Lossy: for showing, not for measuring. Plays everywhere.",
+    ),
     "tiff": Format(
-        "TIFF", (".tif", ".tiff"), "tiff", "tiff", "Lossless. One file, with scale and frame rate."
+        "TIFF",
+        (".tif", ".tiff"),
+        "echolume.formats.clips.tiff",
+        "tiff",
+        "Lossless. One file, with scale and frame rate.",
     ),
     "png": Format(
-        "PNG", (".png",), "still", "still", "Lossless. A numbered file for each frame, with no scale."
+        "PNG",
+        (".png",),
+        "echolume.formats.clips.still",
+        "still",
+        "Lossless. A numbered file for each frame, with no scale.",
     ),
-    "npy": Format("NumPy", (".npy",), "npy", "npy", "Lossless. One array, with no scale or timing."),
+    "npy": Format(
+        "NumPy", (".npy",), "echolume.formats.npy", "npy", "Lossless. One array, with no scale or timing."
+    ),
 }
 
 

@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from support.damage import claims, specimens
+from support.damage import oversized, specimens
 from support.damage.confined import run_confined
 
 ROUNDS = int(os.environ.get("ECHOLUME_FUZZ_ROUNDS", "40"))
@@ -21,7 +21,7 @@ def available(groups):
 
 
 def test_a_file_that_claims_a_huge_size_is_refused_before_memory_is_taken():
-    results = run_confined("support.damage.claims", *available(claims.GROUPS))
+    results = run_confined("support.damage.oversized", *available(oversized.GROUPS))
     assert results
     assert not [
         (name, verdict, message)
@@ -47,4 +47,4 @@ def test_the_confined_process_notices(name, verdict, misdeeds):
 
 @pytest.fixture(scope="module")
 def misdeeds():
-    return {name: verdict for name, verdict, _ in run_confined("support.damage.misdeeds")}
+    return {name: verdict for name, verdict, _ in run_confined("support.damage.failing_cases")}

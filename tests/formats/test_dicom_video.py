@@ -44,7 +44,7 @@ def wrapped(path, stream, syntax=uid.MPEG4HP41, fragments=1, **elements):
     ],
 )
 def test_it_plays_as_the_bare_stream_does(tmp_path, monkeypatch, syntax, codec, container, lossy, fragments):
-    monkeypatch.setattr("echolume.formats.video._RECENT_FRAMES", 2)
+    monkeypatch.setattr("echolume.formats.parsers.video._RECENT_FRAMES", 2)
     stream = encoded(codec, container)
     with av.open(io.BytesIO(stream)) as bare:
         expected = [frame.to_ndarray(format="rgb24") for frame in bare.decode(video=0)]

@@ -129,7 +129,7 @@ def slicer_sequence(path, frames, axis, unit="s", label="time", values=TIMES, en
 @pytest.mark.parametrize("axis", [0, 3])
 @pytest.mark.parametrize("frames", [stack(5), stack(5, dtype=">i2"), stack(5, (24, 34, 3))])
 def test_slicer_sequences_in_either_axis_order(tmp_path, monkeypatch, frames, axis, encoding):
-    monkeypatch.setattr("echolume.formats.array_clip._BLOCK_BYTES", 2 * frames[0].nbytes)
+    monkeypatch.setattr("echolume.formats.clips.from_array._BLOCK_BYTES", 2 * frames[0].nbytes)
     path = slicer_sequence(tmp_path / "a.seq.nrrd", frames, axis, encoding=encoding)
     clip = read_clip(path)
     clip[3][:] = 0

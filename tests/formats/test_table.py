@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from echolume import InputError
-from echolume.formats.table import parse_table, read_table
+from echolume.formats.tables.reading import parse_table, read_table
 
 ROWS = [[0.5, 12], [1.25, 1790], [2, 3]]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_clip, read_volume
-from echolume.formats.volumes import surplus
+from echolume.formats.parsers import excess_data
 from support.volume_files import voxels
 
 pytest.importorskip("nrrd")
@@ -103,7 +103,7 @@ def test_a_metaimage_that_describes_too_little(read, mhd, entry, monkeypatch):
     packed = zlib.compress(BARE)
     lines = "CompressedData = True", f"CompressedDataSize = {len(packed)}"
     for quick in (1 << 20, 0):  # A large file is checked when its end is reached.
-        monkeypatch.setitem(surplus._QUICK_TO_UNPACK, "gzip", quick)
+        monkeypatch.setitem(excess_data._QUICK_TO_UNPACK, "gzip", quick)
         with pytest.raises(InputError, match="does not match its data"):
             read(mhd(*lines, data=packed, entry=entry, sizes="19 16 5"))
         np.testing.assert_array_equal(read(mhd(*lines, data=packed + b"\n", entry=entry))[0], DATA)

@@ -38,7 +38,7 @@ def write_video(path, codec, pixels, frames=FRAMES, stamps=None, aspect=None, **
 
 @pytest.mark.parametrize(("suffix", "codec", "pixels"), FORMS)
 def test_any_frame_is_the_one_that_plain_decoding_gives(tmp_path, monkeypatch, suffix, codec, pixels):
-    monkeypatch.setattr("echolume.formats.video._RECENT_FRAMES", 4)
+    monkeypatch.setattr("echolume.formats.parsers.video._RECENT_FRAMES", 4)
     path = write_video(tmp_path / f"clip.{suffix}", codec, pixels)
     with av.open(str(path)) as container:
         expected = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]

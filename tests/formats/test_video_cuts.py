@@ -24,7 +24,7 @@ ENCODERS = {
 
 @pytest.fixture(autouse=True)
 def few_recent_frames(monkeypatch):
-    monkeypatch.setattr("echolume.formats.video._RECENT_FRAMES", 2)
+    monkeypatch.setattr("echolume.formats.parsers.video._RECENT_FRAMES", 2)
 
 
 def write(path, encoder, choose=lambda packets: packets):

@@ -15,7 +15,7 @@ from PIL import Image
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.codestream import Codestream
+from echolume.formats.parsers.jpeg import Codestream
 
 _USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", uid.HTJ2K: "htj2k"}
 END_OF_PICTURE = b"\xff\xd9"

@@ -8,10 +8,10 @@ from pydicom import Dataset, uid
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_size, cut_short
-from echolume.formats.codestream import Codestream, misfit, read_codestream
 from echolume.formats.dicom.codecs import END_OF_PICTURE, bytes_for, decode_picture, decode_rle, rle_segments
 from echolume.formats.dicom.fragments import Fragment
 from echolume.formats.dicom.pixels import Pixels, colour_model, read_at, transfer_syntax
+from echolume.formats.parsers.jpeg import Codestream, misfit, read_codestream
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
 _KNOWN_SYNTAXES = (

@@ -8,9 +8,9 @@ from pydicom import Dataset, uid
 from pydicom.charset import convert_encodings, encode_string
 
 from echolume.formats.dicom.cleaning import cleaned
+from echolume.formats.dicom.copied_elements import inherited, source_headers
 from echolume.formats.dicom.enhanced import arrange
-from echolume.formats.dicom.inheritance import inherited, source_headers
-from echolume.formats.dicom.placing import set_scale, set_timing
+from echolume.formats.dicom.geometry_writer import set_scale, set_timing
 from echolume.formats.dicom.storage import ULTRASOUND, describe_pixels
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record

@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_count
-from echolume.formats.dicom.appearance import has_other_model
+from echolume.formats.dicom.colour_heuristics import has_other_model
 from echolume.formats.dicom.compressed import CompressedPixels, starts_frame
 from echolume.formats.dicom.fragments import ITEM, list_fragments
 from echolume.formats.dicom.mpeg import VideoPixels

@@ -27,7 +27,7 @@ _CONTAINERS = {
 
 class VideoPixels(Pixels):
     def __init__(self, path: Path, header: Dataset, count: int, fragments: list[Fragment]) -> None:
-        from echolume.formats.video import Video
+        from echolume.formats.parsers.video import Video
 
         def source() -> BinaryIO:
             return io.BufferedReader(JoinedFragments(path, fragments))

@@ -6,7 +6,7 @@ from pydicom import Dataset, uid
 from echolume.errors import InputError
 from echolume.formats.clip import describe_frame
 from echolume.formats.dicom.colour import SHIFT, SHIFT_MARK, is_shifted
-from echolume.formats.dicom.placing import decimal
+from echolume.formats.dicom.geometry_writer import decimal
 from echolume.formats.excerpt import Excerpt
 
 ULTRASOUND = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage)

@@ -9,7 +9,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.missing_values import KINDS, has_missing
-from echolume.formats.plus import stated_spacing
+from echolume.formats.parsers.plus import stated_spacing
 from echolume.formats.raw import checked_frame_bytes
 
 MAX_MESSAGE_BYTES = 256 << 20

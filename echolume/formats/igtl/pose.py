@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.formats.plus import calibration
+from echolume.formats.parsers.plus import calibration
 
 RAS, LPS = 1, 2
 # A tracker's rotations are not quite orthonormal, so the steps' lengths vary as the probe turns.

@@ -14,7 +14,7 @@ from echolume.formats.spectra.calibrations import edges_around
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, KEV_IN, Record, check_counts
 from echolume.formats.spectra.times import times_of
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
-from echolume.formats.table import Table, read_table
+from echolume.formats.tables.reading import Table, read_table
 
 _MAX_BYTES = 32_000_000
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.

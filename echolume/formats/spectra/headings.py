@@ -6,8 +6,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import steps_evenly, words_of
-from echolume.formats.separators import mostly_one_way
-from echolume.formats.table import Table
+from echolume.formats.tables.reading import Table
+from echolume.formats.tables.separators import mostly_one_way
 
 # Each must be a whole word of the heading. The first that is found is the column's meaning.
 _WORDS = {

@@ -12,7 +12,7 @@ from echolume.formats.reading import recognise
 from echolume.formats.spectra import amptek, columns, iec, instruments, npes, ortec, spe
 from echolume.formats.spectra.records import Record, choose
 from echolume.formats.spectrum import MIN_CHANNELS, Spectrum
-from echolume.formats.table import parse_table
+from echolume.formats.tables.reading import parse_table
 
 MAX_BYTES = 256_000_000
 _HEAD = 8192

@@ -13,7 +13,7 @@ from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
 from echolume.formats.reading import recognise
 from echolume.formats.spectrum import MAX_CHANNELS
-from echolume.formats.table import read_table
+from echolume.formats.tables.reading import read_table
 
 
 def read_response(path: str | os.PathLike[str]) -> np.ndarray:

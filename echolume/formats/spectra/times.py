@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from echolume.formats.axes import words_of
 from echolume.formats.clip import positive
-from echolume.formats.durations import Unclear, parse_duration, seconds_in
-from echolume.formats.separators import cells_of
-from echolume.formats.table import Table
+from echolume.formats.tables.durations import Unclear, parse_duration, seconds_in
+from echolume.formats.tables.reading import Table
+from echolume.formats.tables.separators import cells_of
 
 _MOST_LINES, _LONGEST_LINE = 2000, 1000
 _NAMES = {

@@ -15,12 +15,7 @@ from echolume.formats.clip import positive
 from echolume.formats.dicom.codecs import bytes_for
 from echolume.formats.dicom.elements import data_type, decimal, decimals, grouped, merged, words
 from echolume.formats.dicom.frames import open_pixels
-from echolume.formats.dicom.geometry import (
-    frame_times,
-    pixel_aspect,
-    pixel_spacing,
-    ultrasound_regions,
-)
+from echolume.formats.dicom.geometry import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
 from echolume.formats.dicom.identity import study_key
 from echolume.formats.dicom.philips import Cartesian, cartesian_layout
 from echolume.formats.dicom.pixels import Pixels, transfer_syntax

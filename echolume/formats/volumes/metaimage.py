@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.metaimage_header import open_data, read_header
-from echolume.formats.plus import is_sequence
-from echolume.formats.units import millimetres_in
-from echolume.formats.volumes.placement import padded, placed
+from echolume.formats.header_fields import millimetres_in
+from echolume.formats.parsers.metadata import padded, placed
+from echolume.formats.parsers.metaimage import open_data, read_header
+from echolume.formats.parsers.plus import is_sequence
 from echolume.formats.volumes.stored import (
     COLOUR,
     LPS_TO_RAS,

@@ -11,11 +11,11 @@ from mrcfile.utils import dtype_from_mode, mode_from_dtype
 
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
+from echolume.formats.parsers.array_data import payload
+from echolume.formats.parsers.metadata_json import is_sheared, note_text, noted, only_noted, same_grid
+from echolume.formats.signatures import encoding_of, unpacked
 from echolume.formats.volume import VolumeHeader, spans_space
-from echolume.formats.volumes.kinds import encoding_of, unpacked
-from echolume.formats.volumes.note import is_sheared, note_text, noted, only_noted, same_grid
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.payload import payload
 from echolume.formats.volumes.stored import COLOUR, MAX_SIDE, StoredVolume, volume_in
 
 _MM_PER_ANGSTROM = 1e-7

@@ -12,12 +12,12 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
+from echolume.formats.parsers.array_data import Payload, payload
+from echolume.formats.parsers.metadata_json import MAX_NOTE_BYTES, is_sheared, note_text, noted, same_grid
+from echolume.formats.signatures import encoding_of, partner, plain_suffix, unpacked
 from echolume.formats.volume import spans_space
 from echolume.formats.volumes.gzipping import write_gzip
-from echolume.formats.volumes.kinds import encoding_of, partner, plain_suffix, unpacked
-from echolume.formats.volumes.note import MAX_NOTE_BYTES, is_sheared, note_text, noted, same_grid
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.payload import Payload, payload
 from echolume.formats.volumes.stored import COLOUR, NO_RESCALE, StoredVolume, check_shape, grid_of, volume_in
 
 _MM_PER_UNIT = {1: 1e3, 2: 1.0, 3: 1e-3}

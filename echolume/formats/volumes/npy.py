@@ -7,10 +7,10 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.npy import read_header
+from echolume.formats.parsers.metadata_json import MAX_NOTE_BYTES, note_text, noted
+from echolume.formats.parsers.stored_array import packed_array, packed_bytes
 from echolume.formats.streams import Bare
-from echolume.formats.volumes.note import MAX_NOTE_BYTES, note_text, noted
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.packed import packed_array, packed_bytes
 from echolume.formats.volumes.stored import COLOUR, OnlyAPicture, StoredVolume, volume_in
 
 

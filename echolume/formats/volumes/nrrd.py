@@ -6,7 +6,10 @@ from typing import Any
 import nrrd
 import numpy as np
 
-from echolume.formats.nrrd_header import (
+from echolume.formats.header_fields import millimetres_in
+from echolume.formats.parsers.metadata import padded, placed
+from echolume.formats.parsers.metadata_json import note_text, noted, same_grid
+from echolume.formats.parsers.nrrd import (
     COLOUR_KINDS,
     SPATIAL_KINDS,
     UNKNOWN_KINDS,
@@ -14,11 +17,8 @@ from echolume.formats.nrrd_header import (
     open_data,
     read_header,
 )
-from echolume.formats.plus import is_sequence
-from echolume.formats.units import millimetres_in
-from echolume.formats.volumes.note import note_text, noted, same_grid
+from echolume.formats.parsers.plus import is_sequence
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.placement import padded, placed
 from echolume.formats.volumes.stored import (
     COLOUR,
     LPS_TO_RAS,

@@ -11,9 +11,9 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import positive
+from echolume.formats.parsers.stored_array import packed_array
+from echolume.formats.signatures import SIZES_IN_NAME
 from echolume.formats.streams import Bare
-from echolume.formats.volumes.kinds import SIZES_IN_NAME
-from echolume.formats.volumes.packed import packed_array
 from echolume.formats.volumes.stored import StoredVolume, check_shape, grid_of, volume_in
 
 RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")

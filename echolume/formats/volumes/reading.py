@@ -16,8 +16,8 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import errors_prefixed
 from echolume.formats.memory import check_fits
+from echolume.formats.signatures import partner, volume_kind
 from echolume.formats.volume import Box, Progress, Volume, VolumeSource
-from echolume.formats.volumes.kinds import partner, volume_kind
 from echolume.formats.volumes.raw import (
     LayoutNeeded,
     RawLayout,

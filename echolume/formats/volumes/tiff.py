@@ -14,15 +14,15 @@ import numpy as np
 import tifffile
 
 from echolume.errors import InputError
-from echolume.formats import ome
 from echolume.formats.clip import cut_short, positive
+from echolume.formats.clips.tiff import check_complete, check_page
+from echolume.formats.clips.tiff_frames import FEW_CHANNELS, imagej_entries
+from echolume.formats.header_fields import millimetres_in
 from echolume.formats.memory import check_fits
+from echolume.formats.parsers import ome
+from echolume.formats.parsers.metadata_json import noted
+from echolume.formats.parsers.stored_array import packed_array, packed_bytes
 from echolume.formats.streams import Bare
-from echolume.formats.tiff import check_complete, check_page
-from echolume.formats.tiff_frames import FEW_CHANNELS, imagej_entries
-from echolume.formats.units import millimetres_in
-from echolume.formats.volumes.note import noted
-from echolume.formats.volumes.packed import packed_array, packed_bytes
 from echolume.formats.volumes.parallel import in_order
 from echolume.formats.volumes.stored import (
     COLOUR,

@@ -7,10 +7,10 @@ import numpy as np
 import tifffile
 
 from echolume.errors import InputError
+from echolume.formats.clips.tiff import needs_bigtiff
+from echolume.formats.parsers.metadata_json import note_text, only_noted, same_grid
 from echolume.formats.staging import open_output
-from echolume.formats.tiff import needs_bigtiff
 from echolume.formats.volume import spaced
-from echolume.formats.volumes.note import note_text, only_noted, same_grid
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.tiff import NOTE_TAG
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.clip import errors_prefixed
+from echolume.formats.parsers.metadata_json import is_note
 from echolume.formats.staging import check_place, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
 from echolume.formats.volumes.encoding import Encoding, choose_encoding
-from echolume.formats.volumes.note import is_note
 from echolume.formats.volumes.npy import sidecar_of
 from echolume.formats.volumes.output import Output
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from echolume import read_volume
-from echolume.formats.volumes import payload
+from echolume.formats.parsers import array_data
 from support.volume_files import FLIP, assert_reads, assert_refused, itk_affine, itk_image, oblique, voxels
 
 nrrd = pytest.importorskip("nrrd")
@@ -62,7 +62,7 @@ def test_itks_vectors_and_time_series_are_choices(tmp_path, name):
 @pytest.mark.parametrize("encoding", ENCODERS)
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_encodings(tmp_path, monkeypatch, encoding, newline):
-    monkeypatch.setattr(payload, "_CHUNK", 37)
+    monkeypatch.setattr(array_data, "_CHUNK", 37)
     content = ENCODERS[encoding](DATA)
     assert_reads(nhdr(tmp_path / "a", encoding=encoding, content=content, newline=newline), DATA)
     assert_refused(nhdr(tmp_path / "b", encoding=encoding, content=content[:-40]), "cut short")

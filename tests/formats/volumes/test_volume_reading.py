@@ -12,8 +12,8 @@ from PIL import Image
 from echolume import Clip, InputError, RawLayout, Volume, read_volume, write_volume
 from echolume.errors import Cancelled
 from echolume.formats import memory
+from echolume.formats.parsers import stored_array
 from echolume.formats.purpose import purposes
-from echolume.formats.volumes import packed
 from echolume.formats.volumes.raw import LayoutNeeded
 from echolume.formats.volumes.reading import open_volume
 from echolume.formats.volumes.stack import volume_from_clip
@@ -42,8 +42,8 @@ def test_arrays_of_any_layout_in_parts_of_any_size(tmp_path_factory, shape, orde
     np.save(path, np.array(data, order=order))
     volumes = data.reshape(-1, *shape[-3:])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packed, "_PART_BYTES", part)
-        patch.setattr(packed, "_WORTH_SEEKING", min(seeking, part))
+        patch.setattr(stored_array, "_PART_BYTES", part)
+        patch.setattr(stored_array, "_WORTH_SEEKING", min(seeking, part))
         assert_reads(path, volumes[len(volumes) // 2], np.eye(4), len(volumes) // 2)
 
 

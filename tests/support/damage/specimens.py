@@ -20,8 +20,8 @@ from echolume.cluster import checkpoint
 from echolume.formats.igtl.image import encode_image
 from echolume.formats.igtl.message import pack_message
 from echolume.formats.igtl.pose import Pose
+from echolume.formats.parsers.metadata_json import note_text
 from echolume.formats.record import Record
-from echolume.formats.volumes.note import note_text
 from echolume.speckle.settings_file import settings_to_json
 from support import spectrum_files
 from support.damage import readers

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats import ome
 from echolume.formats.clip import check_frame_count, positive
-from echolume.formats.units import millimetres_in, seconds_in
+from echolume.formats.header_fields import millimetres_in, seconds_in
+from echolume.formats.parsers import ome
 
 RECORD_TAG = 65371  # From the range that is free for private use.
 FEW_CHANNELS = 4  # More are likelier to be an axis that its writer was given no name for.

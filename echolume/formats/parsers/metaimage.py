@@ -8,10 +8,10 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short
-from echolume.formats.plus import FRAME_FIELDS
+from echolume.formats.parsers.array_data import Payload, data_files, payload
+from echolume.formats.parsers.plus import FRAME_FIELDS
 from echolume.formats.spelling import misspelling_notices
 from echolume.formats.streams import lines_of
-from echolume.formats.volumes.payload import Payload, data_files, payload
 
 _TYPES = {
     "MET_UCHAR": "u1",

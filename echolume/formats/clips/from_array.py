@@ -11,7 +11,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size
 from echolume.formats.memory import check_fits, free_memory
-from echolume.formats.volumes.payload import Payload
+from echolume.formats.parsers.array_data import Payload
 from echolume.formats.volumes.stored import NO_RESCALE, StoredArray, real_type, rescaled
 
 SPACE, TIME, CHANNEL = "space", "time", "channel"

@@ -9,7 +9,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import MAX_FRAMES, check_frame_count, positive
-from echolume.formats.units import millimetres_in, seconds_in
+from echolume.formats.header_fields import millimetres_in, seconds_in
 
 
 class Plane(NamedTuple):

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from echolume.formats.array_clip import CHANNEL, SPACE, clip_in, frame_axes
 from echolume.formats.clip import Clip, positive
-from echolume.formats.metaimage_header import open_data, read_header
-from echolume.formats.plus import calibration, frame_times, sequence_spacing
-from echolume.formats.units import millimetres_in
+from echolume.formats.clips.from_array import CHANNEL, SPACE, clip_in, frame_axes
+from echolume.formats.header_fields import millimetres_in
+from echolume.formats.parsers.metaimage import open_data, read_header
+from echolume.formats.parsers.plus import calibration, frame_times, sequence_spacing
 
 
 def open_clip(path: Path) -> Clip:

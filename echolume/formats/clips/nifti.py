@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.array_clip import CHANNEL, SPACE, TIME, clip_in, frame_axes
 from echolume.formats.clip import Clip
-from echolume.formats.plus import calibration
-from echolume.formats.units import even_times
+from echolume.formats.clips.from_array import CHANNEL, SPACE, TIME, clip_in, frame_axes
+from echolume.formats.header_fields import even_times
+from echolume.formats.parsers.plus import calibration
 from echolume.formats.volumes.nifti import read_contents
 from echolume.formats.volumes.stored import COLOUR
 

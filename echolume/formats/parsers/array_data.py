@@ -15,11 +15,11 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.clip import cut_short, errors_prefixed
 from echolume.formats.memory import check_fits
+from echolume.formats.parsers.excess_data import Surplus
+from echolume.formats.parsers.stored_array import packed_array
 from echolume.formats.raw import data_file
 from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, CheckedInflated, Stream, lines_of
-from echolume.formats.volumes.packed import packed_array
 from echolume.formats.volumes.stored import MAX_SIDE, StoredArray
-from echolume.formats.volumes.surplus import Surplus
 
 _NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
 _CHUNK = 1 << 18

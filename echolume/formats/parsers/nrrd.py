@@ -9,9 +9,9 @@ import nrrd
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.parsers.array_data import Payload, data_files, is_list, payload
 from echolume.formats.spelling import misspelling_notices
 from echolume.formats.streams import lines_of
-from echolume.formats.volumes.payload import Payload, data_files, is_list, payload
 
 _TYPES = {
     "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from echolume.formats.clip import Clip, check_frame_size, cut_short, positive
-from echolume.formats.codestream import check_codestream
 from echolume.formats.excerpt import Excerpt
+from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.record import Record
 from echolume.formats.streams import BEST_DEFLATE_RATIO, open_bounded
 

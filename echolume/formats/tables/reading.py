@@ -11,8 +11,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.memory import check_fits, describe_bytes
-from echolume.formats.numerals import NUMBER, plain_numbers, plain_signs
-from echolume.formats.separators import COMMENT, HAS_DIGIT, cells_of, find_separator
+from echolume.formats.tables.numerals import NUMBER, plain_numbers, plain_signs
+from echolume.formats.tables.separators import COMMENT, HAS_DIGIT, cells_of, find_separator
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from echolume.formats.array_clip import CHANNEL, SPACE, TIME, clip_in, frame_axes
 from echolume.formats.clip import Clip
-from echolume.formats.nrrd_header import (
+from echolume.formats.clips.from_array import CHANNEL, SPACE, TIME, clip_in, frame_axes
+from echolume.formats.header_fields import SECONDS_ASSUMED, even_times, millimetres_in, seconds_in
+from echolume.formats.parsers.nrrd import (
     COLOUR_KINDS,
     SPATIAL_KINDS,
     UNKNOWN_KINDS,
@@ -19,8 +20,7 @@ from echolume.formats.nrrd_header import (
     open_data,
     read_header,
 )
-from echolume.formats.plus import calibration, frame_times, is_sequence, sequence_spacing
-from echolume.formats.units import SECONDS_ASSUMED, even_times, millimetres_in, seconds_in
+from echolume.formats.parsers.plus import calibration, frame_times, is_sequence, sequence_spacing
 
 
 def open_clip(path: Path) -> Clip:

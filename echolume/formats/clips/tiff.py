@@ -11,13 +11,13 @@ import tifffile
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip, check_frame_size, cut_short
-from echolume.formats.codestream import check_codestream
+from echolume.formats.clips.tiff_frames import RECORD_TAG, frames_in
 from echolume.formats.excerpt import Excerpt
+from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.raw import frames_at
 from echolume.formats.record import Record
 from echolume.formats.staging import open_output
 from echolume.formats.streams import BEST_DEFLATE_RATIO
-from echolume.formats.tiff_frames import RECORD_TAG, frames_in
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PAGE_BYTES = 256  # Room for the tags of one.

@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 
 from echolume.errors import InputError
 from echolume.formats.clip import MAX_SIDE, Clip, check_frame_size, cut_short, likely_aspect
-from echolume.formats.video_index import index_video, packets_of
+from echolume.formats.parsers.video_index import index_video, packets_of
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")

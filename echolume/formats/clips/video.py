@@ -10,8 +10,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.excerpt import Excerpt
+from echolume.formats.parsers.video import OPEN_OPTIONS
 from echolume.formats.record import Record
-from echolume.formats.video import OPEN_OPTIONS
 
 _TICKS_PER_SECOND = 90_000
 _UNTIMED_RATE = 25

@@ -1,0 +1,1 @@
+"""Clips: the reader and the writer of each format. DICOM's are in `formats.dicom`."""

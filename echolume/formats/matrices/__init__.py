@@ -1,0 +1,1 @@
+"""Named arrays, such as the dictionary and the measurements of a reconstruction."""

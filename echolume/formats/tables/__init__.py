@@ -1,0 +1,1 @@
+"""Text tables of numbers: reading them as people save them, and writing CSV."""
