@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from echolume import __version__
 
-_EVERYWHERE = (
+_COMMON_KEYS = (
     ("Tab, Shift+Tab", "Go through the controls"),
     ("Esc", "Back to the view; cancel; dismiss"),
 )
@@ -40,15 +40,16 @@ def show_about(parent: QWidget) -> None:
 
 
 def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[tuple[str, str]]) -> None:
-    sections = {"Mouse and held keys": list(gestures), "On every tab": list(_EVERYWHERE)}
-    sections |= {menu.title().replace("&", ""): list(_keys(menu)) for menu in menus}
-    room = parent.screen().availableSize() - QSize(40, 80)
-    count = 3 if room.width() > 180 * parent.fontMetrics().averageCharWidth() else 2
-    share = sum(len(rows) + 1 for rows in sections.values()) / count
-    columns, placed = [""] * count, 0
+    sections = {"Mouse and held keys": list(gestures), "On every tab": list(_COMMON_KEYS)}
+    sections |= {menu.title().replace("&", ""): list(_shortcuts_in(menu)) for menu in menus}
+    largest = parent.screen().availableSize() - QSize(40, 80)
+    count = 3 if largest.width() > 180 * parent.fontMetrics().averageCharWidth() else 2
+    rows_per_column = sum(len(rows) + 1 for rows in sections.values()) / count
+    columns = [""] * count
+    placed = 0
     for title, rows in sections.items():
         if rows:
-            columns[int((placed + len(rows) / 2) / share)] += _section(title, rows)
+            columns[int((placed + len(rows) / 2) / rows_per_column)] += _section_html(title, rows)
             placed += len(rows) + 1
     cells = "".join(f"<td><table style='white-space: nowrap'>{rows}</table></td>" for rows in columns)
     text = QTextBrowser()
@@ -64,20 +65,20 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
     layout = QVBoxLayout(dialog)
     layout.addWidget(text)
     layout.addWidget(buttons)
-    wanted = text.document().size().toSize() + QSize(60, 70)
-    dialog.resize(wanted.boundedTo(room))
+    preferred = text.document().size().toSize() + QSize(60, 70)
+    dialog.resize(preferred.boundedTo(largest))
     dialog.open()
 
 
-def _keys(menu: QMenu) -> Iterator[tuple[str, str]]:
+def _shortcuts_in(menu: QMenu) -> Iterator[tuple[str, str]]:
     for action in menu.actions():
         if inner := QMenu.menuInAction(action):
-            yield from _keys(inner)
+            yield from _shortcuts_in(inner)
         elif key := action.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
             yield key, action.text().replace("&", "").removesuffix("…")
 
 
-def _section(title: str, rows: list[tuple[str, str]]) -> str:
+def _section_html(title: str, rows: list[tuple[str, str]]) -> str:
     heading = f"<tr><td></td><td style='padding-top: 8px; color: #6cc4e6'><b>{title}</b></td></tr>"
     return heading + "".join(
         f"<tr><td align=right><b>{html.escape(key)}</b>&nbsp;&nbsp;</td><td>{html.escape(meaning)}</td></tr>"

@@ -4,19 +4,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from echolume.app.failures import explain
 from echolume.error_log import code_places
+from echolume.error_messages import explain
 from echolume.gpu_memory_errors import clear_tracebacks
 
-_QUIET_SECONDS = 30.0  # A fault that comes back sooner, as in every paint, is the same occurrence.
+_REPEAT_SECONDS = 30.0  # An exception that recurs sooner, as in every paint, is the same occurrence.
 
 
 class ExceptionHook(QObject):
-    """Within a `with`, each fault is logged, and `show` gets its message on the GUI thread.
+    """A context manager that logs uncaught exceptions, and calls `show` with each on the GUI thread.
 
     Nothing is printed: a desktop keeps a program's output in its own log, and a traceback has the messages.
     """
@@ -27,26 +27,28 @@ class ExceptionHook(QObject):
         super().__init__()
         self._show = show
         self._last_seen: dict[tuple[object, ...], float] = {}
-        self._caught.connect(self._pass_on, Qt.ConnectionType.QueuedConnection)
+        self._caught.connect(self._show_message, Qt.ConnectionType.QueuedConnection)
 
     def __enter__(self) -> Self:
-        self._earlier: Any = sys.excepthook, sys.unraisablehook, threading.excepthook
+        self._previous_hooks = sys.excepthook, sys.unraisablehook, threading.excepthook
         sys.excepthook = lambda kind, error, trace: self._catch(error.with_traceback(trace))
         sys.unraisablehook = lambda caught: self._catch(caught.exc_value)
         threading.excepthook = lambda caught: self._catch(caught.exc_value)
         return self
 
     def __exit__(self, *_: object) -> None:
-        sys.excepthook, sys.unraisablehook, threading.excepthook = self._earlier
+        sys.excepthook, sys.unraisablehook, threading.excepthook = self._previous_hooks
 
     def _catch(self, error: BaseException | None) -> None:
         if not isinstance(error, Exception):
             return
-        fault, now = (type(error), *code_places(error)[-1:]), time.monotonic()
-        last, self._last_seen[fault] = self._last_seen.get(fault), now
-        if last is None or now - last > _QUIET_SECONDS:
-            self._caught.emit(explain(error))
+        origin = (type(error), *code_places(error)[-1:])
+        now = time.monotonic()
+        last = self._last_seen.get(origin)
+        self._last_seen[origin] = now
+        if last is None or now - last > _REPEAT_SECONDS:
+            self._caught.emit(explain(error, window=True))
         clear_tracebacks(error)  # Python keeps the last one, and with it perhaps a painter that must end.
 
-    def _pass_on(self, text: str) -> None:
+    def _show_message(self, text: str) -> None:
         self._show(text)

@@ -29,7 +29,8 @@ def _try_interop(renderer: FrameRenderer) -> str:
 def main() -> None:
     configure_qt()
     application = QGuiApplication(sys.argv[:1])
-    surface, context = QOffscreenSurface(), QOpenGLContext(application)
+    surface = QOffscreenSurface()
+    context = QOpenGLContext(application)
     surface.create()
     if not (context.create() and context.makeCurrent(surface)) or context.format().version() < (3, 3):
         print("problem: no OpenGL 3.3 context could be made")

@@ -1,20 +1,22 @@
 """The keys that work alike on every tab: Tab, Space, Enter and Esc."""
 
-from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QVBoxLayout, QWidget
 
-from echolume.app.tab_widget import TabBook
+from echolume.app.tab_widget import TabWidget
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.focus import FocusRing, needs_key, tab_stops
+from echolume.app.widgets.focus import FocusRing, handles_key, tab_stops
 
 
 class KeyboardFrame(QWidget):
-    """It holds the window's content, so the keys that nothing within takes come to it."""
+    """The parent of the window's content, which gets the keys that no child handles."""
 
-    def __init__(self, alerts: Banner, tabs: TabBook) -> None:
+    def __init__(self, alerts: Banner, tabs: TabWidget) -> None:
         super().__init__()
-        self._tabs, self._ring = tabs, FocusRing(self)
+        self._alerts = alerts
+        self._tabs = tabs
+        self._ring = FocusRing(self)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
@@ -22,13 +24,14 @@ class KeyboardFrame(QWidget):
         layout.addWidget(tabs, 1)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
-        stops, present = list(tab_stops(self)), self.focusWidget()
-        if present not in stops:  # It has just been hidden or disabled.
+        stops = list(tab_stops(self))
+        focused = self.focusWidget()
+        if focused not in stops:  # It has just been hidden or disabled.
             self._tabs.focus_view()
             return True
-        following = stops[(stops.index(present) + (1 if forwards else -1)) % len(stops)]
+        following = stops[(stops.index(focused) + (1 if forwards else -1)) % len(stops)]
         following.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
-        if following.property("ringed"):
+        if following.property("needs_focus_ring"):
             self._ring.surround(following)
         return True
 
@@ -37,7 +40,7 @@ class KeyboardFrame(QWidget):
             event.type() == QEvent.Type.ShortcutOverride
             and isinstance(event, QKeyEvent)
             and event.modifiers() in (Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.KeypadModifier)
-            and needs_key(self.focusWidget(), event.key())
+            and handles_key(self.focusWidget(), event.key())
         ):
             event.accept()
             return True
@@ -46,16 +49,16 @@ class KeyboardFrame(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focused = self.focusWidget()
         if event.key() == Qt.Key.Key_Escape and not event.isAutoRepeat():
-            self._back_out()
+            self._escape()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QAbstractButton):
             focused.click()
         else:
             super().keyPressEvent(event)
 
-    def _back_out(self) -> None:
-        """From a control to the view; and from there, cancel or dismiss what the top banner says."""
-        banners = [banner for banner in self.findChildren(Banner) if banner.isVisible()]
+    def _escape(self) -> None:
+        """Move the focus to the view. If it is there already, cancel or dismiss the top banner."""
+        banners = [banner for banner in (self._alerts, *self._tabs.current.banners) if banner.isVisible()]
         if not self._tabs.current.hasFocus():
             self._tabs.focus_view()
         elif banners:
-            min(banners, key=lambda banner: banner.mapTo(self, QPoint()).y()).button.click()
+            banners[0].button.click()

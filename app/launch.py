@@ -17,8 +17,9 @@ from echolume.app.main_window import MainWindow
 from echolume.app.theme import apply_theme
 from echolume.live.address import Address
 
-_INTERVAL_MS = 3000
-_M_ARENA_MAX, _ARENAS = -8, 2  # Trimming does not reach the free end of a thread's own arena.
+_TRIM_INTERVAL_MS = 3000
+_M_ARENA_MAX = -8
+_ARENAS = 2  # Trimming does not reach the free end of a thread's own arena.
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -27,17 +28,21 @@ def trim_heap() -> None:
         _GLIBC.malloc_trim(ctypes.c_size_t(0))
 
 
-def keep_heap_small(owner: QObject) -> None:
-    """Call it before the threads start."""
+def trim_heap_periodically(owner: QObject) -> None:
+    """Return freed memory to the system every few seconds. Call this before any thread starts.
+
+    glibc keeps what each thread has freed for that thread. With a thread for every file and kind of work, a
+    long session would hold hundreds of megabytes that nothing uses.
+    """
     if _GLIBC is not None:
         _GLIBC.mallopt(_M_ARENA_MAX, _ARENAS)
-        timer = QTimer(owner, interval=_INTERVAL_MS)
+        timer = QTimer(owner, interval=_TRIM_INTERVAL_MS)
         timer.timeout.connect(lambda: threading.Thread(target=trim_heap, name="echolume-trim").start())
         timer.start()
 
 
 def configure_qt() -> None:
-    """What has to be settled before there is an application."""
+    """Apply the settings that must precede the creation of the application."""
     QCoreApplication.setOrganizationName("Echolume")
     QCoreApplication.setApplicationName("Echolume")
     surface = QSurfaceFormat()
@@ -67,7 +72,7 @@ def create_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     qInstallMessageHandler(earlier)
     apply_theme(application)
-    keep_heap_small(application)
+    trim_heap_periodically(application)
     return application
 
 

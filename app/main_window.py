@@ -3,31 +3,26 @@
 import contextlib
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
 from echolume.app.about import show_about, show_shortcuts
+from echolume.app.files import ALL_FILES
 from echolume.app.keyboard import KeyboardFrame
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.tab_list import TABS
-from echolume.app.tab_widget import TabBook
+from echolume.app.tab_widget import TabWidget
+from echolume.app.threads import Opener
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.opener import Opener
 from echolume.formats.purpose import purposes
 
-if TYPE_CHECKING:
-    from echolume.app.omp.tab import OmpTab
-    from echolume.app.volume.tab import VolumeTab
-
 _FIRST_SIZE = QSize(1280, 800)
-_GEOMETRY_HEAD = 4  # Bytes of Qt's marker. Qt also refuses a sound geometry, if the screen is very different.
+_GEOMETRY_HEAD = 4  # Bytes of Qt's marker. Qt also refuses a valid geometry, if the screen is very different.
 
 
 class MainWindow(QMainWindow):
@@ -37,20 +32,20 @@ class MainWindow(QMainWindow):
         self._quit_confirmed = False
         self._titles: dict[Tab, str] = {}
         self._menus: dict[Tab, list[QMenu]] = {}
+        self._examples_menus: dict[Tab, QMenu] = {}
         self.alerts = Banner()  # For what belongs to no tab.
         self._router = Opener(self)
         self._router.failed.connect(lambda error: self.tabs.current.banner.show_failure(error))
         self.setAcceptDrops(True)
         self._build_shared_menus()
-        self.tabs: TabBook = TabBook(backend, self._preferences)
-        self.tabs.made.connect(self._adopt)
-        self.tabs.shown.connect(self._present)
+        self.tabs: TabWidget = TabWidget(backend, self._preferences)
+        self.tabs.created.connect(self._add_tab)
+        self.tabs.shown.connect(self._on_tab_shown)
         self.setCentralWidget(KeyboardFrame(self.alerts, self.tabs))
         self.statusBar().setSizeGripEnabled(False)
-        self.ultrasound = cast(UltrasoundTab, self.show_tab("ultrasound"))
-        self.ultrasound.clip_sent.connect(
-            lambda clip: cast("VolumeTab", self.show_tab("volume")).open_clip(clip)
-        )
+        first = self.show_tab("ultrasound")
+        assert isinstance(first, UltrasoundTab)
+        self.ultrasound = first
         self._restore_geometry()
         if self._preferences.problem:
             self.alerts.show_notice(self._preferences.problem)
@@ -63,7 +58,7 @@ class MainWindow(QMainWindow):
         return self.tabs.show_tab(name)
 
     def start(self, path: Path | None, tab: str | None = None) -> None:
-        """Open a file on the named tab, or else on the one that suits it best."""
+        """Open a file on the named tab, or else on the one that best matches it."""
         if path is None:
             if self.show_tab(tab or "ultrasound") is self.ultrasound:
                 self.ultrasound.open_simulator()
@@ -73,7 +68,7 @@ class MainWindow(QMainWindow):
             self.show_tab(tab).open_path(Path(path).absolute())
 
     def open_path(self, path: Path) -> None:
-        """Stay on the present tab, unless the file is for another."""
+        """Open a file on the current tab, unless it is for another."""
         self._route(path, self.tabs.current_name)
 
     def quit(self) -> None:
@@ -82,46 +77,51 @@ class MainWindow(QMainWindow):
         self.close()
 
     def wait_for_threads(self) -> None:
-        """After closing: block until the work in progress has ended."""
+        """After closing, block until the work in progress has ended."""
         self._router.join()
         for tab in self.tabs.existing:
             tab.join()
 
     def _restore_geometry(self) -> None:
-        """Qt brings a window that was on another screen back within reach."""
+        """Restore the size and position. Qt moves a window back from a screen that is gone."""
         saved = self._preferences.get("geometry", QByteArray())
         if self.restoreGeometry(saved):
             return
         if not saved.isEmpty() and not saved.startsWith(self.saveGeometry().left(_GEOMETRY_HEAD)):
-            self._preferences.note_damage("geometry")
+            self._preferences.report_damage("geometry")
         self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(40, 60)))
 
-    def _unfinished_work(self) -> str:
-        """A failed save counts, if its message is on a tab that is out of sight."""
-        unseen = (loss for it in self.findChildren(Banner) if not it.isVisible() for loss in it.losses)
-        return " ".join(filter(None, [*(tab.unfinished_work() for tab in self.tabs.existing), *unseen]))
-
-    def _send_frame(self) -> None:
-        picture = self.ultrasound.view.picture
-        cast("OmpTab", self.show_tab("omp")).open_frame(picture.frame if picture else None)
+    def _unfinished_work(self) -> list[str]:
+        """Return what closing would lose, including failed saves whose message is on a hidden tab."""
+        sentences = []
+        for tab in self.tabs.existing:
+            sentences += tab.unfinished_work()
+            for banner in tab.banners:
+                if not banner.isVisible():
+                    sentences += banner.save_failures
+        return sentences
 
     def _route(self, path: Path, preferred: str) -> None:
-        path, banner = Path(path).absolute(), self.tabs.current.banner
+        """Find out which tabs can show a file, off the GUI thread, and open it on one of them."""
+        path = Path(path).absolute()
+        banner = self.tabs.current.banner
 
-        def hand_over(suitable: tuple[str, ...]) -> None:
+        def open_on_tab(suitable: tuple[str, ...]) -> None:
             banner.end_busy()
-            stays = preferred and (preferred in suitable or self.tab(preferred).claims(path, suitable))
-            name = preferred if stays else next(iter(suitable), "")
-            self.show_tab(name or self.tabs.current_name).open_path(path)
+            if preferred and (preferred in suitable or self.tab(preferred).accepts(path, suitable)):
+                name = preferred
+            else:
+                name = suitable[0] if suitable else self.tabs.current_name
+            self.show_tab(name).open_path(path)
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
-        self._router.open(lambda _: purposes(path), hand_over)
+        self._router.open(lambda _: purposes(path), open_on_tab)
 
     def _build_shared_menus(self) -> None:
         action = functools.partial(make_action, self)
         self._open_actions = [
-            action("&Open…", lambda: self._choose(QFileDialog.FileMode.ExistingFile), "Ctrl+O"),
-            action("Open &Folder…", lambda: self._choose(QFileDialog.FileMode.Directory), "Ctrl+Shift+O"),
+            action("&Open…", self._choose_file, "Ctrl+O"),
+            action("Open &Folder…", self._choose_folder, "Ctrl+Shift+O"),
         ]
         self.recent_menu = QMenu("Open &Recent", self)
         self._list_recent_files()
@@ -138,15 +138,14 @@ class MainWindow(QMainWindow):
 
     @property
     def examples_menu(self) -> QMenu:
-        return cast(QMenu, self._menus[self.tabs.current][0].findChild(QMenu, "examples"))
+        return self._examples_menus[self.tabs.current]
 
-    def _adopt(self, tab: Tab) -> None:
+    def _add_tab(self, tab: Tab) -> None:
         file = QMenu("&File", self)
         file.addActions(self._open_actions)
         file.addMenu(self.recent_menu)
-        examples = file.addMenu("&Examples")
-        examples.setObjectName("examples")
-        tab.fill_examples(examples)
+        self._examples_menus[tab] = file.addMenu("&Examples")
+        tab.fill_examples(self._examples_menus[tab])
         file.addSeparator()
         tab.fill_file_menu(file)
         file.addSeparator()
@@ -155,14 +154,16 @@ class MainWindow(QMainWindow):
         view.addSeparator()
         view.addActions(self._view_actions)
         self._menus[tab] = [file, view, *others, self._help_menu]
-        tab.opened.connect(functools.partial(self._note_opened, tab))
-        tab.file_wanted.connect(self._open_actions[0].trigger)
-        tab.frame_wanted.connect(self._send_frame)
+        tab.opened.connect(functools.partial(self._record_opened, tab))
+        tab.open_requested.connect(self._open_actions[0].trigger)
+        tab.send_requested.connect(lambda name, item: self.show_tab(name).receive(item))
+        tab.fetch_requested.connect(lambda name: tab.receive(self.tab(name).current_item()))
         self.statusBar().addPermanentWidget(tab.status, 1)
         tab.status.hide()
-        tab.restore_layout(self._preferences)
+        tab.restore_layout()
 
-    def _present(self, tab: Tab) -> None:
+    def _on_tab_shown(self, tab: Tab) -> None:
+        """Show the menus, status bar and title of the tab that has become current."""
         self.menuBar().clear()
         for menu in self._menus[tab]:
             self.menuBar().addMenu(menu)
@@ -194,22 +195,20 @@ class MainWindow(QMainWindow):
         self._preferences.clear_recent_files()
         self.recent_menu.setEnabled(False)
 
-    def _note_opened(self, tab: Tab, name: str, path: Path | None) -> None:
+    def _record_opened(self, tab: Tab, name: str, path: Path | None) -> None:
         self._titles[tab] = f"{name} — Echolume"
         self._show_title()
         if path is not None:
             self._preferences.add_recent_file(path)
             self._list_recent_files()
 
-    def _choose(self, mode: QFileDialog.FileMode) -> None:
-        recent = self._preferences.recent_files()
-        start = recent[0].parent if recent else Path()
-        # DICOM files often have no extension, so that filter comes first.
-        filters: tuple[str, ...] = ("All files (*)", *self.tabs.current.file_filters)
-        title = "Open"
-        if mode is QFileDialog.FileMode.Directory:
-            title, filters = "Open a folder of frames or slices", ()
-        choose_to_read(self, title, start, mode, lambda paths: self.open_path(paths[0]), filters)
+    def _choose_file(self) -> None:
+        tab = self.tabs.current
+        tab.files.choose_input("Open", self.open_path, (ALL_FILES, *tab.file_filters))
+
+    def _choose_folder(self) -> None:
+        title = "Open a folder of frames or slices"
+        self.tabs.current.files.choose_input(title, self.open_path, mode=QFileDialog.FileMode.Directory)
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
@@ -238,13 +237,13 @@ class MainWindow(QMainWindow):
         unfinished = self._unfinished_work()
         if unfinished and not self._quit_confirmed:
             event.ignore()
-            self._confirm_quit(unfinished)
+            self._confirm_quit(" ".join(unfinished))
             return
-        self._router.cancel()
+        self._router.stop()
         with contextlib.ExitStack() as stopping:  # Whatever fails, no thread may be left to wait for ever.
             for tab in self.tabs.existing:
                 stopping.callback(tab.stop)
             self._preferences.set("geometry", self.saveGeometry())
             for tab in self.tabs.existing:
-                tab.save_layout(self._preferences)
+                tab.save_layout()
         super().closeEvent(event)

@@ -1,58 +1,109 @@
-"""What the window asks of each of its tabs."""
+"""The base class of the window's tabs."""
 
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
+from echolume.app.files import Files, Saver
 from echolume.app.preferences import Preferences
+from echolume.app.threads import ThreadGroup
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.layout import column
+from echolume.app.widgets.status_bar import StatusBar
 
 
 class Tab(QSplitter):
-    """Made as `SomeTab(backend, preferences)`. Its menus and shortcuts are there only while it is on show."""
+    """Views beside a side panel, with the threads, files and banners that every tab needs.
+
+    The window makes one as `SomeTab(backend, preferences)`. Only the current tab's menus and shortcuts work.
+    """
 
     opened = Signal(str, object)  # The name of what it shows now, and its path if it has one.
-    file_wanted = Signal()  # The window is to ask for a file to open.
-    frame_wanted = Signal()  # The Ultrasound tab's frame is to go to the OMP tab.
+    open_requested = Signal()  # Show the window's Open dialog.
+    send_requested = Signal(str, object)  # Show the named tab, and pass the item to its `receive`.
+    fetch_requested = Signal(str)  # Pass the named tab's `current_item` to this tab's `receive`.
 
-    banner: Banner
-    status: QWidget  # Its part of the status bar.
+    status: StatusBar
     file_filters: tuple[str, ...] = ()  # For the Open dialog, after "All files".
     gestures: tuple[tuple[str, str], ...] = ()  # For the help on keyboard and mouse.
 
-    def __init__(self) -> None:
+    def __init__(self, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
+        self.preferences = preferences
+        self.threads = ThreadGroup(self)
+        self.banner = Banner()
+        self.solver_banner = Banner()  # Separate, so that moving a slider erases no other message.
+        self.banners = [self.banner, self.solver_banner]
+        self.files = Files(self, preferences, self.threads.opener(), self.banner)
+        self._savers: list[Saver] = []
+        self.saver = self.add_saver()
+        self._dragged_sizes: dict[str, list[int]] = {}
+
+    def add_saver(self) -> Saver:
+        """Make another saver, for long saves that must not delay the others. Call it before `lay_out`."""
+        saver = Saver(self.files, self.threads.worker("save"), Banner())
+        self._savers.append(saver)
+        self.banners.append(saver.banner)
+        return saver
+
+    def lay_out(self, toolbar: QWidget, *parts: QWidget, view: QWidget, panel: QWidget) -> None:
+        """Stack the toolbar, the banners and `parts` beside the panel. `view` is the part that grows."""
+        self.addWidget(column(toolbar, *self.banners, *parts, growing=view))
+        self.addWidget(panel)
+        self.setStretchFactor(0, 1)
+        self.setFocusProxy(view)
+
+    def remember_sizes(self, key: str, splitter: QSplitter) -> None:
+        """Restore a splitter's sizes now, and have `save_layout` store them if the user drags it."""
+        if sizes := self.preferences.splitter_sizes(key, splitter):
+            splitter.setSizes(sizes)
+        # Read after a drag and not on closing, because Qt gives a hidden part the size 0.
+        splitter.splitterMoved.connect(lambda: self._dragged_sizes.update({key: splitter.sizes()}))
 
     def open_path(self, path: Path) -> None:
         raise NotImplementedError
 
-    def claims(self, path: Path, suitable: tuple[str, ...]) -> bool:
-        """While it is on show, whether it takes a file that the `suitable` tabs would get otherwise."""
+    def accepts(self, path: Path, suitable: tuple[str, ...]) -> bool:
+        """Return whether, as the current tab, it opens a file that would go to the `suitable` tabs."""
         return False
 
-    def fill_examples(self, menu: QMenu) -> None:
-        """Add what the tab can show without a file. This and the next two are called once."""
+    def current_item(self) -> object:
+        """Return what another tab gets when it fetches from this one."""
+        return None
 
-    def fill_file_menu(self, menu: QMenu) -> None:
-        """Add the commands that stand between opening and quitting."""
-
-    def make_menus(self) -> list[QMenu]:
-        """The menus between File and Help. The first is View, to which the window adds its own commands."""
+    def receive(self, item: object) -> None:
+        """Open what another tab has sent."""
         raise NotImplementedError
 
-    def unfinished_work(self) -> str:
-        """A sentence on what closing the window now would lose, if anything."""
-        return ""
+    def fill_examples(self, menu: QMenu) -> None:
+        """Add what the tab can show without a file. This and the next three methods are called once."""
 
-    def save_layout(self, preferences: Preferences) -> None:
-        """Remember what the user has arranged."""
+    def fill_file_menu(self, menu: QMenu) -> None:
+        """Add the commands between Open and Quit."""
 
-    def restore_layout(self, preferences: Preferences) -> None:
-        """Called once, after the menus are made."""
+    def make_menus(self) -> list[QMenu]:
+        """Return the menus between File and Help. The first is View, to which the window adds commands."""
+        raise NotImplementedError
+
+    def restore_layout(self) -> None:
+        """Apply the layout in the preferences."""
+
+    def save_layout(self) -> None:
+        """Store the layout in the preferences."""
+        for key, sizes in self._dragged_sizes.items():
+            self.preferences.set_splitter_sizes(key, sizes)
+
+    def unfinished_work(self) -> list[str]:
+        """Return a sentence for each thing that closing the window now would lose."""
+        if any(saver.worker.busy for saver in self._savers):
+            return ["A file is being saved, and would be lost."]
+        return []
 
     def stop(self) -> None:
-        """The window is closing. This must not block."""
+        """Ask the tab's threads to end, without blocking. The window is closing."""
+        self.threads.stop()
 
     def join(self) -> None:
-        """After `stop`: block until the tab's threads have ended."""
+        """After `stop`, block until the tab's threads have ended."""
+        self.threads.join()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class TabEntry(NamedTuple):
     title: str
-    maker: str  # As module:class.
+    class_path: str  # As module:class.
 
 
 TABS = {

@@ -1,4 +1,4 @@
-"""The dark look."""
+"""The dark theme."""
 
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ _COLOURS = {
 
 def icon(name: str) -> QIcon:
     drawing = QIcon(str(resource_path(f"icons/{name}.svg"))).pixmap(64)
-    # Qt's own disabled look is made for light themes, and leaves the icon bright.
+    # Qt's own disabled icon is made for light themes, and leaves the icon bright.
     faded = drawing.copy()
     with QPainter(faded) as painter:
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
@@ -56,6 +56,6 @@ Widget = TypeVar("Widget", bound=QWidget)
 
 
 def styled(widget: Widget, name: str) -> Widget:
-    """Pick the style sheet's `#name` rules."""
+    """Apply the style sheet's `#name` rules to a widget, and return it."""
     widget.setObjectName(name)
     return widget

@@ -32,8 +32,8 @@ from echolume.app.launch import create_application
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
 from echolume.app.tab_list import TABS
+from echolume.app.threads import Worker
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.app.widgets.worker import Worker
 from echolume.backends import BACKENDS
 from echolume.error_log import log_path
 from echolume.live.address import LOOPBACK, Address
@@ -155,9 +155,9 @@ class Soak:
             job.open_path(self._inputs["picture"]) if job is omp.images else job.open_example()
             _wait_for("OMP's example", lambda job=job: not (omp.files.opener.busy or job.runner.busy))
         window.show_tab("spectrum").opening.open_example()
-        _wait_for("the unfolding", lambda: not (spectrum.opening.busy or spectrum.session.working))
+        _wait_for("the unfolding", lambda: not (spectrum.files.opener.busy or spectrum.session.working))
         window.show_tab("volume").open_path(self._inputs["volume"])
-        _wait_for("the volume", lambda: not (volume.opening.busy or volume.session.working))
+        _wait_for("the volume", lambda: not (volume.files.opener.busy or volume.session.working))
         _wait_for("the end of the last volume's step", lambda: _count_threads("echolume-smooth") == 1)
         window.show_tab("ultrasound").live.connect_to(self._address)
         view, stream = self._ultrasound.view, self._ultrasound.session.stream

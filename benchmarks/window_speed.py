@@ -76,11 +76,9 @@ def _latency(window: MainWindow, preset: str, make_frame: Callable[[int], np.nda
     view.frameSwapped.connect(note_swapped)
     _play(window, preset, make_frame, 30, count, note_drawn)
     view.frameSwapped.disconnect(note_swapped)
-    status = window.ultrasound.status
+    device, route = (window.ultrasound.status.fields[name].text() for name in ("device", "route"))
     frames = describe_frame(view.picture.frame.pixels.shape, view.picture.frame.pixels.dtype)
-    print(
-        f"{preset}, {frames} at 30 fps in a 1366 × 768 window: {status.device.text()}, {status.route.text()}"
-    )
+    print(f"{preset}, {frames} at 30 fps in a 1366 × 768 window: {device}, {route}")
     for what, moments in (("drawn", drawn), ("handed to the window system", swapped)):
         median, tail = np.percentile(1000 * np.diff(moments), (50, 95))
         report(f"from arrival to {what}", f"{median:8.2f} ms, 95% within {tail:.2f}")

@@ -19,7 +19,7 @@ LOG_BYTES = 256 << 10  # The log, and the one older file that is kept.
 _LIBRARIES = ("echolume", "numpy", "scipy", "numba", "cupy", "PySide6", "OpenGL", "pydicom", "av")
 _MOST_PLACES = 40
 _MOST_CAUSES = 12
-_writing = threading.Lock()
+_write_lock = threading.Lock()
 
 
 class _Handler(logging.handlers.RotatingFileHandler):
@@ -28,7 +28,7 @@ class _Handler(logging.handlers.RotatingFileHandler):
 
 
 def log_path() -> Path:
-    """In the folder that ECHOLUME_LOG_DIR names, or else the user's usual one."""
+    """Return the log's path: in ECHOLUME_LOG_DIR if that is set, or else in the user's log folder."""
     folder = os.environ.get("ECHOLUME_LOG_DIR")
     if not folder:
         import platformdirs
@@ -43,7 +43,7 @@ def log_exception(error: BaseException) -> Path | None:
     try:
         path = log_path()
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _writing:
+        with _write_lock:
             handler = _Handler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
             try:
                 handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
@@ -56,7 +56,7 @@ def log_exception(error: BaseException) -> Path | None:
 
 
 def code_places(error: BaseException) -> list[str]:
-    """Where it was raised, the innermost call last."""
+    """Return the calls in an exception's traceback, the innermost last."""
     return [
         f"{frame.f_globals.get('__name__')}, line {line}, in {frame.f_code.co_qualname}"
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -71,7 +71,7 @@ def _versions() -> str:
 
 def _describe(error: BaseException) -> Iterator[str]:
     chain = [("", error)]
-    for lead, link in chain:  # It grows meanwhile.
+    for lead, link in chain:  # The loop appends to the chain.
         yield f"{lead}{type(link).__module__}.{type(link).__qualname__}"
         yield from (f"  {place}" for place in code_places(link))
         earlier = [

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
 
-from echolume.app.omp.files import PICTURES, Files
+from echolume.app.files import ALL_FILES
 from echolume.app.omp.image_panels import panels_of, waiting_panels
 from echolume.app.omp.images_view import ImagesView, Panel
-from echolume.app.omp.job import Export, Job
-from echolume.app.omp.runner import Preview
+from echolume.app.omp.job import PICTURES, Export, Job
 from echolume.app.omp.scrubber import Scrubber
+from echolume.app.tab import Tab
+from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
 from echolume.backends import device_name
@@ -39,13 +39,13 @@ class Shown(NamedTuple):
 
 
 class ImagesJob(Job):
-    frame_wanted = Signal()
+    frame_requested = Signal()
 
     title = "I&mages"
     view: ImagesView
 
-    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
-        super().__init__(tab, files, backend)
+    def __init__(self, tab: Tab, backend: str) -> None:
+        super().__init__(tab, backend)
         self.view, self.settings = ImagesView(), SettingsModel(self, ImageSettings())
         self.original: SourceImage | None = None
         self.result: Restoration | None = None
@@ -62,10 +62,10 @@ class ImagesJob(Job):
             self.button(
                 "Open…",
                 "A picture or a clip.",
-                lambda: files.choose("Open a picture", PICTURES, self.open_path),
+                lambda: self.files.choose_input("Open a picture", self.open_path, (ALL_FILES, PICTURES)),
             ),
             self.button(
-                "Ultrasound Frame", "The frame on show in the Ultrasound tab.", self.frame_wanted.emit
+                "Ultrasound Frame", "The frame on show in the Ultrasound tab.", self.frame_requested.emit
             ),
         )
         self.panel.fill(
@@ -116,7 +116,8 @@ class ImagesJob(Job):
         def shown(result: Restoration) -> Shown:
             return Shown(panels_of(result), original, result, device_name(result.backend))
 
-        def work(backend: str, progress: Progress, preview: Preview) -> Shown:
+        def work(task: Task, backend: str) -> Shown:
+            preview = functools.partial(task.post, self.runner.produced.emit)
             if earlier is None:
                 preview(Shown(waiting_panels(original), original))
             return shown(
@@ -125,13 +126,13 @@ class ImagesJob(Job):
                     settings,
                     missing,
                     backend=backend,
-                    progress=progress,
+                    progress=task.progress,
                     earlier=earlier,
                     preview=lambda early: preview(shown(early)),
                 )
             )
 
-        self.runner.ask(work)
+        self.runner.request(work)
 
     def export(self) -> Export | None:
         if self.result is None:
@@ -147,19 +148,19 @@ class ImagesJob(Job):
 
     def _read(self, name: str, read: Callable[[Progress], SourceImage]) -> None:
         self.started = True
-        self.files.read(name, read, self.take)
+        self.files.open(name, lambda task: read(task.progress), self.take)
 
     def _toggle_mask(self) -> None:
         def read(path: Path) -> None:
             if original := self.original:
-                self.files.read(
+                self.files.open(
                     path.name,
                     lambda _: source_image.read_missing(path, original),
                     lambda missing: self._use_mask(missing, path),
                 )
 
         if self._missing is None:
-            self.files.choose("Open a mask of the missing pixels", PICTURES, read)
+            self.files.choose_input("Open a mask of the missing pixels", read, (ALL_FILES, PICTURES))
         else:
             self._use_mask(None, None)
 

@@ -38,7 +38,7 @@ class ImagesView(QWidget):
         super().__init__()
         self.panels: tuple[Panel, ...] = ()
         self._viewport, self._frame, self._errors = Viewport(), (1, 1, 1.0), False
-        self._peeking = False
+        self._original_key_held = False
         self._reduced: dict[tuple[int, int, int], QImage] = {}
         self._grip = QPointF()
         self.setAccessibleName("Original, sampled, OMP and cubic interpolation")
@@ -67,9 +67,9 @@ class ImagesView(QWidget):
         self._viewport.move_by(right, down, self.panes()[0])
         self.update()
 
-    def peek(self, held: bool) -> None:
+    def set_original_key_held(self, held: bool) -> None:
         """Show the original in every pane."""
-        self._peeking = held
+        self._original_key_held = held
         self.update()
 
     def panes(self) -> list[Box]:
@@ -94,7 +94,7 @@ class ImagesView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
-            panels = self.panels[:1] * len(self.panels) if self._peeking else self.panels
+            panels = self.panels[:1] * len(self.panels) if self._original_key_held else self.panels
             for panel, pane in zip(panels, self.panes(), strict=False):
                 errors = panel.errors if self._errors else None
                 title = (

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from echolume.app.omp.files import Files
-from echolume.app.omp.runner import Runner
+from echolume.app.tab import Tab
 from echolume.app.widgets.focus import focus_by_tab
 from echolume.app.widgets.panels import Page
 from echolume.app.widgets.settings_form import SettingsForm, SettingsModel
+
+ARRAYS = "Arrays and tables (*.npy *.npz *.mat *.csv *.tsv *.txt)"
+PICTURES = "Pictures and clips (*.png *.jpg *.bmp *.tif *.tiff *.dcm *.mha *.nrrd *.mp4 *.npy)"
 
 
 class Export(NamedTuple):
@@ -19,7 +21,7 @@ class Export(NamedTuple):
 
     ending: str
     suffixes: tuple[str, ...]
-    write: Callable[[Path], object]
+    write: Callable[[Path], None]
 
 
 class Job(QObject):
@@ -31,15 +33,17 @@ class Job(QObject):
     title: str
     view: QWidget
 
-    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
+    def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab)
-        self.files, self.panel = files, Page()
+        self.files = tab.files
+        self.banner = tab.banner
+        self.panel = Page()
         self.name = self.summary = self.device = ""
         self.started = False
         self.has_view = False  # Whether the view is of the data that `name` names.
         self._path: Path | None = None
         self.controls: dict[str, Any] = {}
-        self.runner = Runner(self, backend)
+        self.runner = tab.threads.runner("omp", backend)
         self.runners = [self.runner]
 
     def open_example(self) -> None:
@@ -81,7 +85,7 @@ class Job(QObject):
         self.opened.emit(name, path)
         self.described.emit()
         if notices:
-            self.files.banner.show_notice(" ".join(notices))
+            self.banner.show_notice(" ".join(notices))
 
     def describe(self, summary: str, device: str) -> None:
         self.summary, self.device, self.has_view = summary, device, True

@@ -5,13 +5,12 @@ import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PySide6.QtWidgets import QWidget
-
-from echolume.app.omp.files import ARRAYS, Files
-from echolume.app.omp.job import Export, Job
+from echolume.app.files import ALL_FILES
+from echolume.app.omp.job import ARRAYS, Export, Job
 from echolume.app.omp.rf_view import RfView, Trace
-from echolume.app.omp.runner import Preview
 from echolume.app.omp.scrubber import Scrubber
+from echolume.app.tab import Tab
+from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
@@ -21,7 +20,6 @@ from echolume.reconstruction.echoes import find_echoes
 from echolume.reconstruction.pulses import Pulse
 from echolume.reconstruction.rf_lines import Lines
 from echolume.reconstruction.settings import EchoSettings
-from echolume.sparse.engine import Progress
 
 
 class Shown(NamedTuple):
@@ -34,8 +32,8 @@ class RfJob(Job):
     title = "&RF Lines"
     view: RfView
 
-    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
-        super().__init__(tab, files, backend)
+    def __init__(self, tab: Tab, backend: str) -> None:
+        super().__init__(tab, backend)
         self.view, self.settings = RfView(), SettingsModel(self, EchoSettings())
         self.shown: Shown | None = None
         self._arrays: Arrays | None = None
@@ -52,7 +50,9 @@ class RfJob(Job):
         sources = (
             self.button("Simulate", "A line in which two echoes overlap.", self.open_example),
             self.button(
-                "Open…", "A line to a column.", lambda: files.choose("Open RF lines", ARRAYS, self._open)
+                "Open…",
+                "A line to a column.",
+                lambda: self.files.choose_input("Open RF lines", self._open, (ALL_FILES, ARRAYS)),
             ),
         )
         self.panel.fill(
@@ -105,15 +105,15 @@ class RfJob(Job):
         request = lines, settings, pulse = self._lines, self.settings.settings, self._pulse
         earlier, line = self.shown if self.shown and self.shown.request == request else None, self.line.value
 
-        def work(backend: str, progress: Progress, _: Preview) -> Shown:
+        def work(task: Task, backend: str) -> Shown:
             if earlier:
                 return earlier._replace(trace=Trace.of(earlier.trace.echoes, line))
             source, own = (lines, settings) if lines else rf_lines.simulate(settings, pulse)
-            echoes = find_echoes(source, own, pulse, backend=backend, progress=progress)
+            echoes = find_echoes(source, own, pulse, backend=backend, progress=task.progress)
             return Shown(request, Trace.of(echoes, line), device_name(echoes.backend))
 
         if self.started:
-            self.runner.ask(work)
+            self.runner.request(work)
 
     def export(self) -> Export | None:
         write = functools.partial(exports.write_echoes, inputs=[self._pulse_path])
@@ -128,25 +128,25 @@ class RfJob(Job):
         return [self.view.part]
 
     def _open(self, path: Path) -> None:
-        self.files.read(path.name, lambda _: self.read(read_arrays(path)), self.take)
+        self.files.open(path.name, lambda _: self.read(read_arrays(path)), self.take)
 
     def _take_settings(self, settings: EchoSettings) -> None:
         turned, self._lines_in = settings.lines_in != self._lines_in, settings.lines_in
         if turned and (arrays := self._arrays):
-            self.files.read(arrays.path.name, lambda _: self.read(arrays), self.take)
+            self.files.open(arrays.path.name, lambda _: self.read(arrays), self.take)
         else:
             self.run()
 
     def _toggle_pulse(self) -> None:
         def read(path: Path) -> None:
-            self.files.read(
+            self.files.open(
                 path.name,
                 lambda _: rf_lines.pulse_from(read_arrays(path)),
                 lambda pulse: self._use_pulse(pulse, path),
             )
 
         if self._pulse is None:
-            self.files.choose("Open a pulse", ARRAYS, read)
+            self.files.choose_input("Open a pulse", read, (ALL_FILES, ARRAYS))
         else:
             self._use_pulse(None, None)
 

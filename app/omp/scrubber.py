@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
-from echolume.app.widgets.focus import ignore_passing_wheel
+from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.app.widgets.slider import Slider
 
 
@@ -17,7 +17,7 @@ class Scrubber(QWidget):
         self._name, self._first = name, first
         self.slider, self.label = Slider(name), QLabel()
         self.label.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{name} 000 of 000"))
-        ignore_passing_wheel(self.slider)
+        ignore_wheel_unless_focused(self.slider)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.label)

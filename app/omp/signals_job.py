@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PySide6.QtWidgets import QWidget
 
-from echolume.app.omp.files import ARRAYS, Files
-from echolume.app.omp.job import Export, Job
-from echolume.app.omp.runner import Preview, Runner
+from echolume.app.files import ALL_FILES
+from echolume.app.omp.job import ARRAYS, Export, Job
 from echolume.app.omp.scrubber import Scrubber
 from echolume.app.omp.signals_view import SignalsView
+from echolume.app.tab import Tab
+from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import device_name
@@ -22,7 +22,6 @@ from echolume.reconstruction.phase_map import CELLS, draw_map, map_settings
 from echolume.reconstruction.problems import Problem, make_problem, problem_from
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
 from echolume.reconstruction.signals import Reconstruction, Steps, recover
-from echolume.sparse.engine import Progress
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
 
@@ -47,9 +46,10 @@ class SignalsJob(Job):
     title = "&Signals"
     view: SignalsView
 
-    def __init__(self, tab: QWidget, files: Files, backend: str) -> None:
-        super().__init__(tab, files, backend)
-        self.view, self.map_runner = SignalsView(), Runner(self, backend)
+    def __init__(self, tab: Tab, backend: str) -> None:
+        super().__init__(tab, backend)
+        self.view = SignalsView()
+        self.map_runner = tab.threads.runner("omp", backend)
         self.runners.append(self.map_runner)
         self.problem, self.stop = SettingsModel(self, ProblemSettings()), SettingsModel(self, StopSettings())
         self.shown: Shown | None = None
@@ -112,17 +112,17 @@ class SignalsJob(Job):
         if loaded.problem:
             self._begin(loaded.problem)
         elif loaded.mismatch:
-            self.files.banner.show_error(loaded.mismatch)
+            self.banner.show_error(loaded.mismatch)
         else:
             (wanted,) = _ROLES.keys() - loaded.arrays.keys()
-            self.files.banner.show_notice(f"Now open the {wanted}.")
+            self.banner.show_notice(f"Now open the {wanted}.")
         self._list_sources()
 
     def run(self) -> None:
         source, stop, index = self._loaded or self.problem.settings, self.stop.settings, self.signal.value
         earlier = self.shown if self.shown and self.shown.source == source else None
 
-        def work(backend: str, progress: Progress, _: Preview) -> Shown:
+        def work(task: Task, backend: str) -> Shown:
             problem = (
                 earlier.reconstruction.problem
                 if earlier
@@ -131,23 +131,23 @@ class SignalsJob(Job):
                 else make_problem(source)
             )
             kept = earlier.reconstruction if earlier and earlier.stop == stop else None
-            reconstruction = kept or recover(problem, stop, backend=backend, progress=progress)
+            reconstruction = kept or recover(problem, stop, backend=backend, progress=task.progress)
             return Shown(
                 source, stop, reconstruction, reconstruction.steps(index), device_name(reconstruction.backend)
             )
 
-        self.runner.ask(work)
+        self.runner.request(work)
 
     def draw_map(self) -> None:
         settings = self._mapped = map_settings(self.problem.settings)
 
-        def work(backend: str, progress: Progress, preview: Preview) -> np.ndarray:
+        def work(task: Task, backend: str) -> np.ndarray:
             for done, success in enumerate(draw_map(settings, backend), 1):
-                preview(success)
-                progress(done, CELLS)
+                task.post(self.map_runner.produced.emit, success)
+                task.progress(done, CELLS)
             return success
 
-        self.map_runner.ask(work, at_once=True)
+        self.map_runner.request(work, at_once=True)
 
     def export(self) -> Export | None:
         return self.shown and Export(
@@ -169,9 +169,9 @@ class SignalsJob(Job):
 
     def _choose(self, role: str) -> None:
         def read(path: Path) -> None:
-            self.files.read(path.name, lambda _: self.read(read_arrays(path), role), self.take)
+            self.files.open(path.name, lambda _: self.read(read_arrays(path), role), self.take)
 
-        self.files.choose(f"Open the {role}", ARRAYS, read)
+        self.files.choose_input(f"Open the {role}", read, (ALL_FILES, ARRAYS))
 
     def _begin(self, problem: Problem | None) -> None:
         self._loaded, self.shown = problem, None
@@ -203,9 +203,9 @@ class SignalsJob(Job):
         if not problem.files and problem.notices != (
             earlier.reconstruction.problem.notices if earlier else ()
         ):
-            self.files.banner.hide()
+            self.banner.hide()
             for notice in problem.notices:
-                self.files.banner.show_notice(notice)
+                self.banner.show_notice(notice)
         self.describe(
             f"{m:,} × {n:,} · {shown.reconstruction.code.values.dtype} · {len(steps.support):,} atoms",
             shown.device,

@@ -1,34 +1,29 @@
 """The OMP tab: its three jobs, and the commands that they share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QActionGroup, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
-from echolume.app.omp.bars import Status, Toolbar
-from echolume.app.omp.files import ARRAYS, PICTURES, Files
+from echolume.app.omp.bars import Toolbar, make_status_bar, show_status
 from echolume.app.omp.images_job import ImagesJob
-from echolume.app.omp.job import Export, Job
+from echolume.app.omp.job import ARRAYS, PICTURES, Export, Job
 from echolume.app.omp.rf_job import RfJob
 from echolume.app.omp.signals_job import SignalsJob
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
+from echolume.app.threads import Task
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.focus import as_view
-from echolume.app.widgets.layout import column
-from echolume.app.widgets.opener import Progress
-from echolume.app.widgets.original_key import PeekKey
-from echolume.app.widgets.screenshot import write_snapshot
-from echolume.app.widgets.worker import Worker
+from echolume.app.widgets.focus import make_focusable_view
+from echolume.app.widgets.original_key import OriginalKeyFilter
+from echolume.app.widgets.screenshot import write_png
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.clip import errors_prefixed
-from echolume.formats.staging import check_target
 from echolume.live.frame import Frame
 from echolume.reconstruction.rf_lines import LINE_NAMES
 from echolume.reconstruction.source_image import read_source_image
@@ -42,18 +37,14 @@ class OmpTab(Tab):
         ("Double-click", "Fit"),
         ("Click the map", "Try that problem"),
     )
-    file_filters = (*ARRAYS, *PICTURES)
-    status: Status
+    file_filters = (ARRAYS, PICTURES)
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__()
-        self.files = Files(self, preferences)
-        self.banner, self.solver_banner, self.status = self.files.banner, Banner(), Status()
-        self.signals, self.images = (
-            SignalsJob(self, self.files, backend),
-            ImagesJob(self, self.files, backend),
-        )
-        self.rf = RfJob(self, self.files, backend)
+        super().__init__(preferences)
+        self.status = make_status_bar()
+        self.signals = SignalsJob(self, backend)
+        self.images = ImagesJob(self, backend)
+        self.rf = RfJob(self, backend)
         self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
         self.job: Job = self.signals
         self._views, self._panels = QStackedWidget(), QStackedWidget()
@@ -80,14 +71,11 @@ class OmpTab(Tab):
         for job, choice in self._choices.items():
             group.addAction(choice).setCheckable(True)
             self._adopt(job)
-        self.addWidget(column((self.toolbar, self.banner, self.solver_banner, self._views)))
-        self.addWidget(self._panels)
-        self.setStretchFactor(0, 1)
+        self.lay_out(self.toolbar, self._views, view=self._views, panel=self._panels)
         self.setSizes([10_000, 1])
-        as_view(self._views, "The reconstruction")
-        self.setFocusProxy(self._views)
-        self.images.frame_wanted.connect(self.frame_wanted)
-        PeekKey(self, self.images.view.peek)
+        make_focusable_view(self._views, "The reconstruction")
+        self.images.frame_requested.connect(lambda: self.fetch_requested.emit("ultrasound"))
+        OriginalKeyFilter(self, self.images.view.set_original_key_held)
         self._turn_to(self.signals)
 
     def show_job(self, job: Job) -> None:
@@ -96,19 +84,21 @@ class OmpTab(Tab):
             self.opened.emit(job.name, None)
         self._start_job()
 
-    def claims(self, path: Path, suitable: tuple[str, ...]) -> bool:
+    def accepts(self, path: Path, suitable: tuple[str, ...]) -> bool:
         return suitable[:1] == ("ultrasound",) or path.suffix.lower() in (".csv", ".tsv", ".txt", ".npy")
 
     def open_path(self, path: Path) -> None:
         """An array that says nothing of its use goes to the job on show."""
         present = self.job
 
-        def read(progress: Progress) -> tuple[Job, Callable[[], None]]:
+        def read(task: Task) -> tuple[Job, Callable[[], None]]:
             with errors_prefixed(str(path)):
                 kind = None if path.is_dir() else array_kind(path)
                 problem = kind is not None and holds_problem(path)
             if not problem and (kind is None or (present is self.images and kind in ("npy", "npz"))):
-                return self.images, functools.partial(self.images.take, read_source_image(path, 0, progress))
+                return self.images, functools.partial(
+                    self.images.take, read_source_image(path, 0, task.progress)
+                )
             arrays = read_arrays(path)
             if not problem and (present is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
                 return self.rf, functools.partial(self.rf.take, self.rf.read(arrays))
@@ -118,14 +108,15 @@ class OmpTab(Tab):
             self._turn_to(outcome[0])
             outcome[1]()
 
-        self.files.read(path.name, read, take)
+        self.files.open(path.name, read, take)
 
-    def open_frame(self, frame: Frame | None) -> None:
-        if frame is None:
-            self.banner.show_error("The Ultrasound tab shows no frame. Open a clip there first.")
-        else:
+    def receive(self, item: object) -> None:
+        """Open the Ultrasound tab's frame, which is None if it has none."""
+        if isinstance(item, Frame):
             self._turn_to(self.images)
-            self.images.open_frame(frame)
+            self.images.open_frame(item)
+        else:
+            self.banner.show_error("The Ultrasound tab shows no frame. Open a clip there first.")
 
     def fill_examples(self, menu: QMenu) -> None:
         for job, text in zip(
@@ -155,31 +146,12 @@ class OmpTab(Tab):
             fill_menu(QMenu("&Pursuit", self), [self._again, self._cancel], stepping, drawing),
         ]
 
-    def unfinished_work(self) -> str:
-        return "An OMP result is being saved." * self.files.writer.busy
-
-    def save_layout(self, preferences: Preferences) -> None:
-        preferences.set("omp/splitter", self.saveState())
-
-    def restore_layout(self, preferences: Preferences) -> None:
-        preferences.restore_splitter("omp/splitter", self)
-
-    def stop(self) -> None:
-        self.files.opener.cancel()
-        for worker in self._workers():
-            worker.stop()
-
-    def join(self) -> None:
-        self.files.opener.join()
-        for worker in self._workers():
-            worker.join()
+    def restore_layout(self) -> None:
+        self.remember_sizes("omp/splitter", self)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         QTimer.singleShot(0, self, self._start_job)  # Whoever shows the tab may be about to give it a file.
-
-    def _workers(self) -> list[Worker]:
-        return [self.files.writer, *(runner.worker for job in self.jobs for runner in job.runners)]
 
     def _start_job(self) -> None:
         if not (self.job.started or self.files.opener.busy):
@@ -193,6 +165,7 @@ class OmpTab(Tab):
         job.described.connect(self._refresh)
         for runner in job.runners:
             runner.changed.connect(self._refresh)
+            runner.progressed.connect(self._refresh)
             runner.produced.connect(lambda _: self.solver_banner.hide() if job is self.job else None)
             runner.failed.connect(self.solver_banner.show_failure)
             runner.noticed.connect(self.banner.show_notice)
@@ -222,21 +195,24 @@ class OmpTab(Tab):
 
     def _refresh(self) -> None:
         self.toolbar.follow(self.job)
-        self.status.follow(self.job)
+        show_status(self.status, self.job)
         self._views.setCurrentWidget(self.job.view if self.job.has_view else self._blank)
         self._cancel.setEnabled(any(runner.busy for runner in self.job.runners))
         self._export.setEnabled(self.job.export() is not None)
         self._export_map.setEnabled(self.signals.success is not None)
 
-    def _save(self, export: Export | None) -> None:
+    def _save(self, export: Export | None, inputs: Sequence[Path] = ()) -> None:
         if export:
-            self.files.save(self.job.name, *export)
+            self.saver.save(
+                "Save",
+                f"{Path(self.job.name).stem}_{export.ending}{export.suffixes[0]}",
+                lambda path, _: export.write(path),
+                inputs=inputs,
+                kind="By the name's ending",
+                suffixes=export.suffixes,
+            )
 
     def _save_view(self) -> None:
-        picture, original = self._views.grab().toImage(), self.images.original
-
-        def write(path: Path) -> None:
-            check_target(path, (".png",), original.files if original else ())
-            write_snapshot(picture, path)
-
-        self._save(Export("view", (".png",), write))
+        write = functools.partial(write_png, self._views.grab().toImage())
+        original = self.images.original
+        self._save(Export("view", (".png",), write), original.files if original else ())

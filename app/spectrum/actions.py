@@ -109,8 +109,8 @@ class Commands:
             action("Save &Curves…", saving.export_curves, "Ctrl+Shift+E"),
         ]
         self.figures = [
-            action("Save &View…", lambda: saving.export_plot(view, ".png"), "Ctrl+Shift+S"),
-            action("Save View as SV&G…", lambda: saving.export_plot(view, ".svg")),
+            action("Save &View…", lambda: saving.export_png(view), "Ctrl+Shift+S"),
+            action("Save View as SV&G…", lambda: saving.export_svg(view)),
         ]
 
         self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "I")

@@ -1,7 +1,7 @@
 """The strips around the plot: the toolbar, the legend with the read-out, and the status bar's part."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout
 
 from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
@@ -9,10 +9,10 @@ from echolume.app.spectrum.chart import Chart
 from echolume.app.spectrum.session import Session
 from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.layout import ElidedLabel
-from echolume.app.widgets.status_bar import add_field
-from echolume.app.widgets.toolbar import ToolStrip
+from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.spectrum import Spectrum
 
 _LEGEND_STYLE = """
@@ -22,7 +22,7 @@ QToolButton:hover { background: #2a313a; }
 """
 
 
-class Toolbar(ToolStrip):
+class Toolbar(TabToolbar):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
         self.records = focus_by_tab(QComboBox())
@@ -34,12 +34,12 @@ class Toolbar(ToolStrip):
         self.records.setStyleSheet("QComboBox { combobox-popup: 0; }")  # A list that scrolls.
         self.records.setMaxVisibleItems(20)
         self.records.hide()
-        ignore_passing_wheel(self.records)
+        ignore_wheel_unless_focused(self.records)
         self.add_group(commands.scales)
         self.add_group(commands.units)
         self.add_title()
         self.add_widget(self.records)
-        self.add_group(commands.zoom.buttons, spare=True)
+        self.add_group(commands.zoom.buttons, optional=True)
 
     def describe(self, spectrum: Spectrum) -> None:
         self.title.setText(spectrum.name)
@@ -94,30 +94,25 @@ class Legend(QFrame):
         self.readout.setText(" · ".join(parts))
 
 
-class Status(QWidget):
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        self.spectrum = ElidedLabel()
-        layout.addWidget(self.spectrum, 1)
-        self.calibration = add_field(layout, "Where the energies come from")
-        self.peaks = add_field(layout, "The peaks that were found", "000 peaks")
-        self.device = add_field(layout, "The device that unfolds")
-        self.time = add_field(layout, "Time for the last unfolding", "0,000 ms")
-        session.analysed.connect(self._refresh)
+def make_status_bar() -> StatusBar:
+    return StatusBar(
+        calibration=Field("Where the energies come from"),
+        peaks=Field("The peaks that were found", "000 peaks"),
+        device=Field("The device that unfolds"),
+        time=Field("Time for the last unfolding", "0,000 ms"),
+    )
 
-    def _refresh(self) -> None:
-        session, done = self._session, self._session.analysis is not None
-        if (request := session.request) is None:
-            return
-        self.spectrum.setText(wording.summary(request.spectrum))
-        own = request.calibration and request.calibration.energy
-        self.calibration.setText(
-            "Your calibration" if own else "Stored calibration" if request.axis else "Uncalibrated"
-        )
-        self.peaks.setText(wording.counted(len(session.findings), "peak") * done)
-        self.device.setText(session.device * done)
-        self.time.setText(f"{session.seconds * 1000:,.0f} ms" * done)
+
+def show_status(bar: StatusBar, session: Session) -> None:
+    if (request := session.request) is None:
+        return
+    bar.summary.setText(wording.summary(request.spectrum))
+    if request.calibration and request.calibration.energy:
+        bar.set_fields(calibration="Your calibration")
+    else:
+        bar.set_fields(calibration="Stored calibration" if request.axis else "Uncalibrated")
+    if session.analysis is None:
+        bar.set_fields(peaks="", device="", time="")
+    else:
+        peaks = wording.counted(len(session.findings), "peak")
+        bar.set_fields(peaks=peaks, device=session.device, time=f"{session.runner.seconds * 1000:,.0f} ms")

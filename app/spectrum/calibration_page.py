@@ -23,7 +23,7 @@ from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.layout import heading, note, row
 from echolume.app.widgets.panels import Page
 from echolume.app.widgets.settings_form import ChoiceControl, SwitchControl
@@ -113,7 +113,7 @@ class CalibrationPage(Page):
         box.setAccessibleName("Known line")
         box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         box.setStyleSheet("QComboBox { combobox-popup: 0; }")
-        ignore_passing_wheel(box)
+        ignore_wheel_unless_focused(box)
         field, completer = box.lineEdit(), QCompleter([str(line) for line in all_lines()], box)
         assert field is not None
         completer.setFilterMode(Qt.MatchFlag.MatchContains)

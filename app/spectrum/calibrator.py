@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from PySide6.QtCore import QObject, Signal
 
 from echolume.app.spectrum.session import Session
-from echolume.app.widgets.worker import Worker
+from echolume.app.tab import Tab
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoWidths
@@ -44,11 +44,11 @@ class Calibrator(QObject):
     changed = Signal()
     picked = Signal()  # A peak waits for its line.
 
-    def __init__(self, parent: QObject, session: Session) -> None:
-        super().__init__(parent)
+    def __init__(self, tab: Tab, session: Session) -> None:
+        super().__init__(tab)
         self.sheet = Sheet("")
         self.current: Point | None = None
-        self.worker = Worker(self, "calibrate")
+        self.worker = tab.threads.worker("calibrate")
         self._session = session
         self._sheets: dict[object, Sheet] = {}
 

@@ -103,7 +103,7 @@ class Chart(pg.GraphicsLayoutWidget):
         channels = np.arange(part.start, part.stop, dtype=float)
         centres, edges = view.x(channels), view.x(np.append(channels, part.stop) - 0.5)
         bottom, top = self._limits(part)
-        wanted = {"measured"} if view.peeking else view.curves
+        wanted = {"measured"} if view.original_key_held else view.curves
         for name, curve in self.curves.items():
             shown = name in self.values and (name in wanted or name == "residuals")
             curve.setVisible(shown)

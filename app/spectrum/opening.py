@@ -3,24 +3,22 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
 
-from echolume.app.preferences import Preferences
+from echolume.app.files import ALL_FILES
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.session import Session
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.opener import Opener
+from echolume.app.tab import Tab
 from echolume.errors import InputError
 from echolume.formats import read_response, read_spectrum
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import Request
 from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.example import example_spectrum
+from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.settings_file import load_calibration, load_unfold_settings
 
 FILTERS = (
@@ -28,6 +26,8 @@ FILTERS = (
     "Tables (*.csv *.tsv *.txt *.dat)",
 )
 _JSON = ("JSON (*.json)",)
+
+Content = TypeVar("Content")
 
 
 def _alike(one: Spectrum, other: Spectrum) -> bool:
@@ -41,24 +41,16 @@ def _alike(one: Spectrum, other: Spectrum) -> bool:
 
 class Opening(QObject):
     opened = Signal(object, bool)  # A spectrum, and whether it is like the last.
-    abandoned = Signal()
 
-    def __init__(
-        self, tab: QWidget, session: Session, calibrator: Calibrator, preferences: Preferences
-    ) -> None:
+    def __init__(self, tab: Tab, session: Session, calibrator: Calibrator) -> None:
         super().__init__(tab)
-        self.banner = Banner()
+        self.banner = tab.banner
         self.response_name = ""
         self.response_path: Path | None = None
         self.uses_own_background = False
-        self._tab, self._session, self._calibrator, self._preferences = tab, session, calibrator, preferences
-        self._opener = Opener(self)
-        self._opener.failed.connect(self.banner.show_failure)
-        self._opener.failed.connect(self.abandoned)
-
-    @property
-    def busy(self) -> bool:
-        return self._opener.busy
+        self._files = tab.files
+        self._session = session
+        self._calibrator = calibrator
 
     def open_path(self, path: Path, record: int | str = 0) -> None:
         wants_own = self.uses_own_background
@@ -88,7 +80,7 @@ class Opening(QObject):
                 self.banner.show_notice(f"{background.name}: {' '.join(notices)}")
 
     def choose_spectrum(self) -> None:
-        self._browse("Open a spectrum", FILTERS, self.open_path)
+        self._files.choose_input("Open a spectrum", self.open_path, (ALL_FILES, *FILTERS))
 
     def choose_background(self) -> None:
         self._choose("Open a background", FILTERS, read_spectrum, lambda _, it: self.use_background(it))
@@ -102,48 +94,31 @@ class Opening(QObject):
         self._choose("Load a calibration", _JSON, load_calibration, self._take_calibration)
 
     def choose_settings(self) -> None:
-        def take(_: Path, loaded: Any) -> None:
+        def take(_: Path, loaded: tuple[UnfoldSettings, str]) -> None:
             self._session.change(settings=loaded[0], fwhm=loaded[1])
 
         self._choose("Load settings", _JSON, load_unfold_settings, take)
-
-    def cancel(self) -> None:
-        self._opener.cancel()
-        self.abandoned.emit()
-
-    def join(self) -> None:
-        self._opener.join()
-
-    def _browse(self, title: str, filters: Sequence[str], use: Callable[[Path], object]) -> None:
-        recent = self._preferences.recent_files()
-        start, mode = recent[0].parent if recent else Path(), QFileDialog.FileMode.ExistingFile
-        choose_to_read(
-            self._tab, title, start, mode, lambda paths: use(paths[0]), ("All files (*)", *filters)
-        )
 
     def _choose(
         self,
         title: str,
         filters: Sequence[str],
-        read: Callable[[Path], Any],
-        take: Callable[[Path, Any], object],
+        read: Callable[[Path], Content],
+        take: Callable[[Path, Content], object],
     ) -> None:
-        self._browse(
-            title,
-            filters,
-            lambda path: self._read(path.name, lambda: read(path), functools.partial(take, path)),
-        )
+        def chosen(path: Path) -> None:
+            self._read(path.name, lambda: read(path), functools.partial(take, path))
 
-    def _read(self, name: str, read: Callable[[], Any], take: Callable[[Any], object]) -> None:
-        def done(content: Any) -> None:
-            self.banner.end_busy()
+        self._files.choose_input(title, chosen, (ALL_FILES, *filters))
+
+    def _read(self, name: str, read: Callable[[], Content], take: Callable[[Content], object]) -> None:
+        def done(content: Content) -> None:
             try:
                 take(content)
             except InputError as error:
                 self.banner.show_error(f"{name}: {error}")
 
-        self.banner.show_busy(f"Opening {name}…", self.cancel)
-        self._opener.open(lambda _: read(), done)
+        self._files.open(name, lambda _: read(), done)
 
     def _take_spectrum(self, spectrum: Spectrum, own: Spectrum | None = None) -> None:
         """What belongs to a detector stays only for a spectrum that is like the last."""

@@ -1,5 +1,8 @@
 """The plot as a figure: on white, with a title and a legend."""
 
+import contextlib
+from collections.abc import Iterator
+
 from PySide6.QtCore import QBuffer, QIODevice, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
@@ -14,39 +17,49 @@ _SIZE, _HEADER = QSize(1200, 700), 34
 _PNG_SCALE = 2
 
 
-def figure(session: Session, view: View, suffix: str) -> bytes:
-    """The content of a .png or .svg file."""
-    assert session.request is not None
-    title = wording.title(session.request.spectrum)
-    chart, file = Chart(session, view, PAPER, shows_selection=False), QBuffer()
+def figure_image(session: Session, view: View) -> QImage:
+    """Draw the figure as an image, which the caller encodes off the GUI thread."""
+    image = QImage(_SIZE * _PNG_SCALE, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(_PNG_SCALE)
+    with _paper_chart(session, view) as chart:
+        for curve in chart.curves.values():
+            curve.opts["antialias"] = True
+            curve.opts["pen"].setWidth(_PNG_SCALE)  # These pens count in the device's pixels.
+        _paint(image, chart, session)
+    return image
+
+
+def figure_svg(session: Session, view: View) -> bytes:
+    """Draw the figure as the content of a .svg file."""
+    file = QBuffer()
+    file.open(QIODevice.OpenModeFlag.WriteOnly)
+    drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default version cannot clip.
+    drawing.setOutputDevice(file)
+    drawing.setSize(_SIZE)
+    drawing.setViewBox(QRect(0, 0, _SIZE.width(), _SIZE.height()))
+    drawing.setTitle("Gamma spectrum")
+    drawing.setDescription("Unfolded by Echolume")
+    with _paper_chart(session, view) as chart:
+        drawing.setResolution(chart.logicalDpiX())
+        _paint(drawing, chart, session)
+    return bytes(file.data().data())
+
+
+@contextlib.contextmanager
+def _paper_chart(session: Session, view: View) -> Iterator[Chart]:
+    chart = Chart(session, view, PAPER, shows_selection=False)
     chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     chart.resize(_SIZE - QSize(0, _HEADER))
     chart.show()
     chart.redraw()
-    file.open(QIODevice.OpenModeFlag.WriteOnly)
-    if suffix == ".svg":
-        drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default version cannot clip.
-        drawing.setOutputDevice(file)
-        drawing.setResolution(chart.logicalDpiX())
-        drawing.setSize(_SIZE)
-        drawing.setViewBox(QRect(0, 0, _SIZE.width(), _SIZE.height()))
-        drawing.setTitle("Gamma spectrum")
-        drawing.setDescription("Unfolded by Echolume")
-        _paint(drawing, chart, title)
-    else:
-        image = QImage(_SIZE * _PNG_SCALE, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(_PNG_SCALE)
-        for curve in chart.curves.values():
-            curve.opts["antialias"] = True
-            curve.opts["pen"].setWidth(_PNG_SCALE)  # These pens count in the device's pixels.
-        _paint(image, chart, title)
-        image.save(file, "PNG")  # type: ignore[call-overload]
+    yield chart
     chart.hide()
     chart.deleteLater()
-    return bytes(file.data().data())
 
 
-def _paint(device: QPaintDevice, chart: Chart, title: str) -> None:
+def _paint(device: QPaintDevice, chart: Chart, session: Session) -> None:
+    assert session.request is not None
+    title = wording.title(session.request.spectrum)
     with QPainter(device) as painter:
         painter.fillRect(0, 0, _SIZE.width(), _SIZE.height(), QColor(PAPER.ground))
         painter.setFont(chart.font())

@@ -1,22 +1,17 @@
 """Exporting tables and figures, and saving calibrations and settings."""
 
 import functools
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QWidget
-
-from echolume.app.preferences import Preferences
+from echolume.app.files import Saver
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.opening import Opening
-from echolume.app.spectrum.picture import figure
+from echolume.app.spectrum.picture import figure_image, figure_svg
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import View
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.file_chooser import choose_to_write, safe_name, with_ending
-from echolume.app.widgets.worker import Worker
+from echolume.app.threads import Task
+from echolume.app.widgets.screenshot import write_png
 from echolume.formats.staging import staged
 from echolume.spectrum import tables
 from echolume.spectrum.settings_file import save_calibration, save_unfold_settings
@@ -27,23 +22,14 @@ def _write_bytes(content: bytes, path: Path) -> None:
         temporary.write_bytes(content)
 
 
-class Saving(QObject):
+class Saving:
     """What is saved is what was on show when the command was given."""
 
-    def __init__(
-        self,
-        tab: QWidget,
-        session: Session,
-        calibrator: Calibrator,
-        opening: Opening,
-        preferences: Preferences,
-    ) -> None:
-        super().__init__(tab)
-        self._tab, self._session, self._calibrator = tab, session, calibrator
-        self._opening, self._preferences = opening, preferences
-        self._folder: Path | None = None
-        self.banner, self.worker = Banner(), Worker(self, "save")
-        self.worker.failed.connect(self.banner.show_loss)
+    def __init__(self, saver: Saver, session: Session, calibrator: Calibrator, opening: Opening) -> None:
+        self._saver = saver
+        self._session = session
+        self._calibrator = calibrator
+        self._opening = opening
 
     def export_peaks(self) -> None:
         if analysis := self._session.settled:
@@ -53,9 +39,13 @@ class Saving(QObject):
         if analysis := self._session.settled:
             self._save("Export the curves", "curves.csv", lambda path: tables.write_curves(path, analysis))
 
-    def export_plot(self, view: View, suffix: str) -> None:
-        content = figure(self._session, view, suffix)
-        self._save("Export the plot", f"plot{suffix}", functools.partial(_write_bytes, content))
+    def export_png(self, view: View) -> None:
+        write = functools.partial(write_png, figure_image(self._session, view))
+        self._save("Export the plot", "plot.png", write)
+
+    def export_svg(self, view: View) -> None:
+        write = functools.partial(_write_bytes, figure_svg(self._session, view))
+        self._save("Export the plot", "plot.svg", write)
 
     def save_calibration(self) -> None:
         sheet = self._calibrator.sheet
@@ -74,26 +64,15 @@ class Saving(QObject):
     ) -> None:
         if (request := self._session.request) is None:
             return
-        spectrum, suffix = request.spectrum, Path(ending).suffix
-        inputs = [spectrum.path, request.background and request.background.path, self._opening.response_path]
+        spectrum = request.spectrum
+        background_path = request.background.path if request.background else None
 
-        def job(chosen: Path, _: threading.Event) -> Path:
-            target = with_ending(chosen, (suffix,))
-            tables.check_output(target, [suffix], inputs)  # type: ignore[arg-type]
-            write(target)
-            return target
+        def write_checked(path: Path, _: Task) -> None:
+            tables.check_output(path, [Path(ending).suffix])  # Nor may any other spectrum be replaced.
+            write(path)
 
-        def announce(path: Path) -> None:
-            saved()
-            self.banner.show_notice(f"Saved {path.name} in {path.parent}.", passing=True)
-
-        def start(chosen: Path) -> None:
-            self._folder = chosen.parent
-            self.banner.forget_losses()
-            self.banner.hide()
-            self.worker.start(functools.partial(job, chosen), announce)
-
-        recent = self._preferences.recent_files()
-        folder = self._folder or (recent[0].parent if recent else Path.home())
-        stem = safe_name(Path(spectrum.name).stem) + f"_{spectrum.record}" * bool(spectrum.records)
-        choose_to_write(self._tab, title, folder / f"{stem}_{ending}", suffix[1:].upper(), start)
+        stem = Path(spectrum.name).stem
+        if spectrum.records:
+            stem += f"_{spectrum.record}"
+        inputs = [spectrum.path, background_path, self._opening.response_path]
+        self._saver.save(title, f"{stem}_{ending}", write_checked, inputs=inputs, done=saved)

@@ -2,24 +2,20 @@
 
 import dataclasses
 import functools
-import threading
-import time
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from echolume.app.tab import Tab
+from echolume.app.threads import Task
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.app.widgets.worker import Worker
 from echolume.backends import device_name
-from echolume.errors import Cancelled
-from echolume.gpu_memory_errors import clear_tracebacks, with_cpu_fallback
 from echolume.spectrum.analysis import Analysis, Request, analyse
 from echolume.spectrum.findings import Finding
 from echolume.spectrum.result import Progress
 from echolume.spectrum.settings import UnfoldSettings
 
-# Work that a newer request overtakes may go on for this long, so that a moving slider shows results.
-_GRACE_SECONDS = 0.4
+_QUIET_SECONDS = 0.4  # Quicker work reports no progress.
 _REPORT_SECONDS = 0.1
 _WATCHED_STEP_SECONDS = 0.18
 
@@ -34,8 +30,8 @@ class Session(QObject):
     noticed = Signal(str)
     failed = Signal(object)  # Watching has. If an analysis fails, `problem` says why.
 
-    def __init__(self, parent: QObject, backend: str) -> None:
-        super().__init__(parent)
+    def __init__(self, tab: Tab, backend: str) -> None:
+        super().__init__(tab)
         self.settings = SettingsModel(self, UnfoldSettings())
         self.request: Request | None = None
         self.analysis: Analysis | None = None
@@ -43,19 +39,19 @@ class Session(QObject):
         self.progress: Progress | None = None
         self.trace: list[tuple[int, float]] = []  # The deviances of the run under way.
         self.watching = False
-        self.device, self.seconds = "", 0.0
-        self._backend = backend
+        self.device = ""
         self._earlier: Analysis | None = None
-        self._waiting = False
         self._selected_channel: float | None = None
-        self._worker = Worker(self, "unfold")
-        self._worker.idle.connect(self._go_on)
-        self._worker.failed.connect(self.failed)
+        self.runner = tab.threads.runner("unfold", backend)
+        self.runner.changed.connect(self._reset_progress)
+        self.runner.produced.connect(self._take)
+        self.runner.failed.connect(self._fail)
+        self.runner.noticed.connect(self.noticed)
         self.settings.changed.connect(self._take_settings)
 
     @property
     def working(self) -> bool:
-        return self._worker.busy
+        return self.runner.busy
 
     @property
     def settled(self) -> Analysis | None:
@@ -84,7 +80,7 @@ class Session(QObject):
         self.selection_changed.emit()
 
     def open(self, request: Request) -> None:
-        self._worker.cancel()
+        self.runner.cancel()
         self._earlier = self._selected_channel = self.analysis = self.progress = None
         self._ask(request)
         self.analysed.emit()
@@ -96,13 +92,13 @@ class Session(QObject):
     def toggle(self) -> None:
         """Watch the iterations from the start; or pause, cancel or try again, as fits."""
         if self.watching and self.progress:
-            self._worker.cancel()
+            self.runner.cancel()
             self.settings.change(iterations=self.progress.iteration)
         elif self.working:
             self.cancel()
         elif self.settled:
             self.watching = True
-            self._worker.start(functools.partial(self._replay, self.settled), lambda _: None)
+            self.runner.start(functools.partial(self._replay, self.settled))
             self.progressed.emit()
         else:
             self.change()
@@ -111,8 +107,7 @@ class Session(QObject):
         """The settings go back to those of the result on show. If more than they differ, it goes."""
         if not (self.working and self.request):
             return
-        self._waiting = False
-        self._worker.cancel()
+        self.runner.cancel()
         shown = self.analysis.request if self.analysis else None
         names = [field.name for field in dataclasses.fields(Request) if field.name != "settings"]
         if shown and all(getattr(shown, name) is getattr(self.request, name) for name in names):
@@ -124,87 +119,65 @@ class Session(QObject):
         self.progress = None
         self.analysed.emit()
 
-    def stop(self) -> None:
-        self._worker.stop()
-
-    def join(self) -> None:
-        self._worker.join()
-
     def _take_settings(self, settings: UnfoldSettings) -> None:
         if self.request and settings != self.request.settings:
             self.change(settings=settings)
 
     def _ask(self, request: Request) -> None:
-        self.request, self.problem, self._waiting = request, None, True
+        self.request = request
+        self.problem = None
         self.settings.set_settings(request.settings)
-        if self.watching:
-            self._worker.cancel()
-        if not self.working:
-            self._go_on()
+        self.runner.request(functools.partial(self._analyse, request), at_once=self.watching)
         self.requested.emit()
 
-    def _go_on(self) -> None:
-        self.watching, self.progress, self.trace = False, None, []
-        if self._waiting and self.request:
-            self._waiting = False
-            self._worker.start(functools.partial(self._analyse, self.request, self._earlier), lambda _: None)
+    def _reset_progress(self) -> None:
+        self.watching = False
+        self.progress = None
+        self.trace = []
         self.progressed.emit()
 
-    def _analyse(self, request: Request, earlier: Analysis | None, cancel: threading.Event) -> None:
-        start = time.monotonic()
-        due = start + _GRACE_SECONDS
+    def _analyse(self, request: Request, task: Task, backend: str) -> tuple[Analysis, str]:
+        """Return the analysis and the name of its device."""
+
+        def listen(progress: Progress) -> None:
+            task.check()
+            if task.seconds >= _QUIET_SECONDS:
+                task.report(self._report, progress, interval=_REPORT_SECONDS)
+
+        # After a fallback to the CPU, the earlier analysis would continue on the GPU.
+        earlier = self._earlier if backend == self.runner.backend else None
+        analysis = analyse(request, backend=backend, progress=listen, earlier=earlier)
+        return analysis, device_name(analysis.unfolding.backend)
+
+    def _replay(self, analysis: Analysis, task: Task) -> None:
+        due = 0.0
 
         def listen(progress: Progress) -> None:
             nonlocal due
-            now = time.monotonic()
-            if cancel.is_set() or (request is not self.request and now > start + _GRACE_SECONDS):
-                raise Cancelled("it was cancelled")
-            if now >= due:
-                due = now + _REPORT_SECONDS
-                self._worker.post(self._report, progress, cancel)
-
-        def work(backend: str) -> Analysis:
-            usable = earlier if backend == self._backend else None  # It would go on on its own device.
-            return analyse(request, backend=backend, progress=listen, earlier=usable)
-
-        try:
-            tell = functools.partial(self._worker.post, self.noticed.emit)
-            analysis = with_cpu_fallback(work, self._backend, tell)
-            device = device_name(analysis.unfolding.backend)
-        except Cancelled:
-            raise
-        except Exception as error:
-            clear_tracebacks(error)
-            self._worker.post(self._fail, request, error, cancel)
-        else:
-            self._worker.post(self._take, analysis, device, time.monotonic() - start, cancel)
-
-    def _replay(self, analysis: Analysis, cancel: threading.Event) -> None:
-        due = time.monotonic()
-
-        def listen(progress: Progress) -> None:
-            nonlocal due
-            if cancel.wait(max(due - time.monotonic(), 0)):
-                raise Cancelled("it was cancelled")
-            due = time.monotonic() + _WATCHED_STEP_SECONDS
-            self._worker.post(self._report, progress, cancel)
+            task.cancelled.wait(max(due - task.seconds, 0))
+            task.check()
+            due = task.seconds + _WATCHED_STEP_SECONDS
+            task.post(self._report, progress)
 
         analysis.replay(listen)
 
-    def _report(self, progress: Progress, cancel: threading.Event) -> None:
-        if not cancel.is_set():
-            self.progress = progress
-            if progress.deviance is not None:
-                self.trace.append((progress.iteration, progress.deviance))
-            self.progressed.emit()
+    def _report(self, progress: Progress) -> None:
+        self.progress = progress
+        if progress.deviance is not None:
+            self.trace.append((progress.iteration, progress.deviance))
+        self.progressed.emit()
 
-    def _take(self, analysis: Analysis, device: str, seconds: float, cancel: threading.Event) -> None:
-        if not cancel.is_set():
-            self.analysis = self._earlier = analysis
-            self.device, self.seconds, self.progress = device, seconds, None
-            self.analysed.emit()
+    def _take(self, result: tuple[Analysis, str]) -> None:
+        self.analysis, self.device = result
+        self._earlier = self.analysis
+        self.progress = None
+        self.analysed.emit()
 
-    def _fail(self, request: Request, error: Exception, cancel: threading.Event) -> None:
-        if request is self.request and not cancel.is_set():
-            self.analysis, self.problem, self.progress = None, error, None
-            self.analysed.emit()
+    def _fail(self, error: Exception) -> None:
+        if self.watching:
+            self.failed.emit(error)
+            return
+        self.analysis = None
+        self.progress = None
+        self.problem = error
+        self.analysed.emit()

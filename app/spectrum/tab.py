@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 from echolume.app.preferences import Preferences
 from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
-from echolume.app.spectrum.bars import Legend, Status, Toolbar
+from echolume.app.spectrum.bars import Legend, Toolbar, make_status_bar, show_status
 from echolume.app.spectrum.calibration_page import CalibrationPage
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.chart import Chart
@@ -22,10 +22,9 @@ from echolume.app.spectrum.unfold_page import UnfoldPage
 from echolume.app.spectrum.view import View
 from echolume.app.tab import Tab
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.layout import column
-from echolume.app.widgets.original_key import PeekKey
+from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.welcome import Welcome
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
@@ -46,18 +45,19 @@ class SpectrumTab(Tab):
     file_filters = FILTERS
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__()
+        super().__init__(preferences)
         session = self.session = Session(self, backend)
         self.view, self.calibrator = View(self, session), Calibrator(self, session)
-        self.opening = Opening(self, session, self.calibrator, preferences)
-        self.saving = Saving(self, session, self.calibrator, self.opening, preferences)
+        self.opening = Opening(self, session, self.calibrator)
+        self.saving = Saving(self.saver, session, self.calibrator, self.opening)
         self.commands = Commands(self, session, self.view, self.calibrator, self.opening, self.saving)
         self.chart, self.table = Chart(session, self.view, SCREEN), PeakTable(session)
         self.pointer = Pointer(self.chart, session, self.view)
         self.toolbar, self.legend = Toolbar(self.commands), Legend(self.commands, session, self.chart)
         self.panel = UnfoldPage(session, self.view, self.opening, self.commands)
         self.calibration = CalibrationPage(session, self.calibrator, self.commands)
-        self.banner, self.solver_banner, self.status = self.opening.banner, Banner(), Status(session)
+        self.status = make_status_bar()
+        session.analysed.connect(lambda: show_status(self.status, session))
         self.welcome, self.pages = Welcome(*_WELCOME), QTabWidget(documentMode=True)
         self._centre, self._stage = QStackedWidget(), QSplitter(Qt.Orientation.Vertical, handleWidth=1)
         self._controls = make_switch(self, "&Controls", self._show_controls, "C", on=True)
@@ -88,37 +88,29 @@ class SpectrumTab(Tab):
             fill_menu(QMenu("&Calibration", self), *edits, [it.reuse, *it.calibration_files]),
         ]
 
-    def unfinished_work(self) -> str:
+    def unfinished_work(self) -> list[str]:
         unsaved = [f"The calibration of {name} is not saved." for name in self.calibrator.unsaved]
-        return " ".join(unsaved + ["A spectrum’s results are being saved."] * self.saving.worker.busy)
+        return unsaved + super().unfinished_work()
 
-    def save_layout(self, preferences: Preferences) -> None:
-        preferences.set("spectrum/splitter", self.saveState())
-        if self.session.request:
-            preferences.set("spectrum/stage", self._stage.saveState())
-        preferences.set("spectrum/counts", "log" if self.view.logarithmic else "linear")
-        preferences.set("spectrum/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
+    def save_layout(self) -> None:
+        super().save_layout()
+        self.preferences.set("spectrum/counts", "log" if self.view.logarithmic else "linear")
+        self.preferences.set("spectrum/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
-    def restore_layout(self, preferences: Preferences) -> None:
-        preferences.restore_splitter("spectrum/splitter", self)
-        preferences.restore_splitter("spectrum/stage", self._stage)
-        self.view.restyle(logarithmic=preferences.get("spectrum/counts", "") != "linear")
-        self.panel.advanced.setChecked(preferences.get("spectrum/advanced", "") == "shown")
+    def restore_layout(self) -> None:
+        self.remember_sizes("spectrum/splitter", self)
+        self.remember_sizes("spectrum/stage", self._stage)
+        self.view.restyle(logarithmic=self.preferences.get("spectrum/counts", "") != "linear")
+        self.panel.advanced.setChecked(self.preferences.get("spectrum/advanced", "") == "shown")
 
     def stop(self) -> None:
-        self.opening.cancel()
         self._slow.stop()
-        for part in (self.saving.worker, self.calibrator.worker, self.session):
-            part.stop()
-
-    def join(self) -> None:
-        for part in (self.saving.worker, self.calibrator.worker, self.session, self.opening):
-            part.join()
+        super().stop()
 
     def _lay_out(self) -> None:
         self.chart.setMinimumHeight(240)
         self.chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._stage.addWidget(column((self.legend, self.chart)))
+        self._stage.addWidget(column(self.legend, self.chart, growing=self.chart))
         self._stage.addWidget(self.table)
         self._stage.setCollapsible(0, False)
         self._stage.setSizes([7400, 2600])
@@ -126,18 +118,13 @@ class SpectrumTab(Tab):
         self._centre.addWidget(self._stage)
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
-        self.addWidget(
-            column((self.toolbar, self.banner, self.solver_banner, self.saving.banner, self._centre))
-        )
-        self.addWidget(self.pages)
-        self.setStretchFactor(0, 1)
-        as_view(self._centre, "The spectrum’s plot")
-        self.setFocusProxy(self._centre)
+        self.lay_out(self.toolbar, self._centre, view=self._centre, panel=self.pages)
+        make_focusable_view(self._centre, "The spectrum’s plot")
 
     def _wire(self) -> None:
         session, view = self.session, self.view
         self.opening.opened.connect(self._take_spectrum)
-        self.opening.abandoned.connect(self._describe)
+        self.files.abandoned.connect(self._describe)
         for signal in (session.requested, session.analysed, view.restyled):
             signal.connect(self._redraw)
         view.moved.connect(self.chart.reframe)
@@ -160,7 +147,7 @@ class SpectrumTab(Tab):
         self.welcome.browse.clicked.connect(self.opening.choose_spectrum)
         for page in (self.panel, self.calibration):
             page.entered.connect(self.setFocus)
-        PeekKey(self, lambda held: view.restyle(peeking=held))
+        OriginalKeyFilter(self, lambda held: view.restyle(original_key_held=held))
 
     def _take_spectrum(self, spectrum: Spectrum, like_the_last: bool) -> None:
         self._centre.setCurrentWidget(self._stage)
@@ -226,7 +213,7 @@ class SpectrumTab(Tab):
 
     def _miss_peak(self, error: Exception) -> None:
         if isinstance(error, InputError):
-            self.banner.show_notice(wording.sentence(str(error)), passing=True)
+            self.banner.show_notice(wording.sentence(str(error)), temporary=True)
         else:
             self.banner.show_failure(error)
 

@@ -15,10 +15,10 @@ from echolume.app.spectrum.small_plots import ConvergencePlot
 from echolume.app.spectrum.view import View
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.layout import heading, note, row
 from echolume.app.widgets.number_box import NumberBox
-from echolume.app.widgets.panels import Fold, Page
+from echolume.app.widgets.panels import Expander, Page
 from echolume.app.widgets.settings_form import NumberControl, SettingsForm, SwitchControl
 from echolume.parameters import Number, Switch, parameters_of
 from echolume.spectrum import width_text
@@ -39,7 +39,7 @@ class SourceBox(QComboBox):
         self.setAccessibleName(name)
         self.setToolTip(f"<p>{tip}</p>")
         self.setFixedWidth(width)
-        ignore_passing_wheel(focus_by_tab(self))
+        ignore_wheel_unless_focused(focus_by_tab(self))
         self.activated.connect(self._run)
 
     def offer(self, entries: list[tuple[str, Callable[[], object]]], in_use: int) -> None:
@@ -66,7 +66,7 @@ class UnfoldPage(Page):
         groups = (("width_scale",), ("significance", "continuum", "accelerate"))
         width, folded = forms = [SettingsForm(session.settings, names) for names in groups]
         self.controls = {name: control for form in forms for name, control in form.controls.items()}
-        self.advanced = Fold("Advanced", "The solver's own settings", folded)
+        self.advanced = Expander("Advanced", "The solver's own settings", folded)
         self.button = styled(focus_by_tab(QPushButton()), "primary")
         self.button.setToolTip("Replay the iterations slowly, pause them, or cancel the work (Space)")
         self.bar = QProgressBar(textVisible=False)
@@ -118,7 +118,7 @@ class UnfoldPage(Page):
         box.setAccessibleName(name)
         box.setToolTip("The range to unfold. Shift and a drag on the plot set it too")
         box.setFixedWidth(self.fontMetrics().horizontalAdvance("00000.0") + 16)
-        ignore_passing_wheel(box)
+        ignore_wheel_unless_focused(box)
         box.valueChanged.connect(self._take_range)
         box.finished.connect(self.entered)
         return box

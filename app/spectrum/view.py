@@ -24,7 +24,7 @@ class View(QObject):
         super().__init__(parent)
         self.logarithmic, self.wants_energy, self.labelled = True, True, True
         self.curves = set(CURVES)
-        self.peeking = False  # Only the measured counts are drawn.
+        self.original_key_held = False  # Only the measured counts are drawn.
         self.span = (0.0, 1.0)
         self.axis: EnergyAxis | None = None  # Of the plot, which is in channels without it.
         self._session = session

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from echolume.app.failures import explain
+from echolume.error_messages import explain
 from echolume.errors import EcholumeError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import Analysis, NoWidths
@@ -24,8 +24,8 @@ def sentence(text: str) -> str:
 
 def problem(error: Exception) -> str:
     if not isinstance(error, EcholumeError):
-        return explain(error)
-    return f"Not unfolded: {explain(error).rstrip('.')}.{_REMEDIES.get(type(error), '')}"
+        return explain(error, window=True)
+    return f"Not unfolded: {explain(error, window=True).rstrip('.')}.{_REMEDIES.get(type(error), '')}"
 
 
 def counted(number: int, thing: str) -> str:

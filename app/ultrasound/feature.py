@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QBoxLayout, QMenu, QTabWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QTabWidget
 
-from echolume.app.preferences import Preferences
+from echolume.app.tab import Tab
 from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.session import Session
-from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.settings_form import SettingsModel
 
 
@@ -17,31 +16,32 @@ from echolume.app.widgets.settings_form import SettingsModel
 class Workspace:
     """What the features share. `pages` is the side panel, and `buttons` lies in the playback bar."""
 
-    tab: QWidget
+    tab: Tab
     session: Session
     view: ImageView
-    banner: Banner
     pages: QTabWidget
     buttons: QBoxLayout
     filter: SettingsModel
     captions: Captions
-    preferences: Preferences
     backend: str
 
 
 class Feature(QObject):
+    """A part of the tab. It is stopped and joined with the tab's threads."""
+
     failed = Signal(object)  # An exception for the banner. Any thread may emit it.
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace.tab)
         self.workspace = workspace
+        workspace.tab.threads.add(self)
 
     def fill_menu(self, menu: QMenu) -> None:
         """Add the feature's commands."""
 
-    def unfinished_work(self) -> str:
-        """A sentence on what closing the window now would lose, if anything."""
-        return ""
+    def unfinished_work(self) -> list[str]:
+        """Return a sentence for each thing that closing the window now would lose."""
+        return []
 
     def stop(self) -> None:
         """The window is closing. This must not block."""

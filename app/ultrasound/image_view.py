@@ -10,7 +10,7 @@ from echolume.app.ultrasound.key_pointer import KeyPointer
 from echolume.app.ultrasound.layer_stack import LayerStack
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
-from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.viewport import Viewport
 from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
@@ -34,7 +34,7 @@ class ImageView(PictureSurface):
         self._viewport = Viewport()
         self._tone = Tone()
         self._smooth = True
-        self._peeking = False
+        self._original_key_held = False
         self._dragged_from: QPointF | None = None
         self._dragging_split = False
         self._layers = LayerStack()
@@ -42,13 +42,15 @@ class ImageView(PictureSurface):
         self._grab: tuple[Layer, int] | None = None  # The layer that has the mouse, and its pane.
         self.key_pointer = KeyPointer(self._tool_in_hand)
         self._stack(self.key_pointer)
-        as_view(self, "Ultrasound image")
+        make_focusable_view(self, "Ultrasound image")
         self.setMouseTracking(True)
         self.setMinimumSize(240, 180)
 
     @property
     def contents(self) -> tuple[Content, ...]:
-        return tuple(Content.ORIGINAL if self._peeking else content for content in self.mode.contents)
+        return tuple(
+            Content.ORIGINAL if self._original_key_held else content for content in self.mode.contents
+        )
 
     @property
     def zoom(self) -> float:
@@ -105,9 +107,9 @@ class ImageView(PictureSurface):
         self._smooth = smooth
         self.redraw()
 
-    def set_peeking(self, peeking: bool) -> None:
+    def set_original_key_held(self, original_key_held: bool) -> None:
         """Show the original in place of whatever is on show."""
-        self._peeking = peeking
+        self._original_key_held = original_key_held
         self._refresh()
 
     def fit(self) -> None:

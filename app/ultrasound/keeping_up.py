@@ -42,6 +42,7 @@ class KeepingUp(Feature):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.banner = OfferBanner(f"Use {_QUICK_PRESET.capitalize()}")
+        workspace.tab.banners.append(self.banner)
         self.banner.offer.clicked.connect(self._accept)
         self.banner.button.clicked.connect(self._decline)
         self._pace = Pace()

@@ -40,5 +40,5 @@ def recall_settings(preferences: Preferences) -> SpeckleSettings:
         try:
             return _for_any_file(settings_from_json(text))
         except InputError:
-            preferences.note_damage(_KEY, _UNUSABLE)
+            preferences.report_damage(_KEY, _UNUSABLE)
     return SpeckleSettings.from_preset(FIRST_PRESET)

@@ -47,7 +47,7 @@ class Masking(Feature):
         settings = self.workspace.filter.settings
         if not settings.suits(picture.frame.pixels.shape) and not self.workspace.session.waiting:
             self.workspace.filter.change(mask="auto")
-            self.workspace.banner.show_notice(
+            self.workspace.tab.banner.show_notice(
                 "The drawn mask was for another frame size, so it is automatic again."
             )
 

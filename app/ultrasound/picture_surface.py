@@ -39,7 +39,7 @@ class PictureSurface(GlSurface):
     def withhold_picture(self) -> None:
         """Show black until the next one, which is of another clip and may be slow to come, or never."""
         self._withheld = True
-        self.forget_failure()
+        self.clear_failure()
         self.redraw()
 
     def redraw(self) -> None:
@@ -85,7 +85,7 @@ class PictureSurface(GlSurface):
             self.report(error)
             return
         if loaded:
-            self.forget_failure()
+            self.clear_failure()
         if loaded and picture is not self._announced:
             self._announced = picture
             self.drawn.emit(picture)

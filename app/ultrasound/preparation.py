@@ -3,7 +3,6 @@
 from PySide6.QtCore import QTimer
 
 from echolume.app.ultrasound.feature import Feature, Workspace
-from echolume.app.widgets.banner import Banner
 from echolume.live.frame import Picture
 
 PREPARING = "Preparing the filter. The first time can take a minute."
@@ -12,11 +11,9 @@ _PATIENCE_MS = 600  # With the banner's own, longer than a large frame takes on 
 
 
 class Preparation(Feature):
-    """It has its own banner, so that moving a slider does not wipe out a message that waits for an answer."""
-
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.banner = Banner()
+        self.banner = workspace.tab.solver_banner
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._delay.timeout.connect(self._announce)
         workspace.filter.changed.connect(self._await_picture)
@@ -38,9 +35,9 @@ class Preparation(Feature):
             self._await_picture()
 
     def _follow_source(self) -> None:
-        if self.workspace.banner.busy:
+        if self.workspace.tab.banner.busy:
             self.stop()
 
     def _announce(self) -> None:
-        if not self.workspace.banner.busy:  # A source that is opening says so itself.
+        if not self.workspace.tab.banner.busy:  # A source that is opening says so itself.
             self.banner.show_busy(PREPARING)

@@ -10,7 +10,7 @@ from echolume.app.theme import styled
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
-from echolume.app.widgets.panels import Fold, ScrollPanel
+from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.parameters import Choice, parameters_of
 from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
@@ -62,7 +62,7 @@ class SidePanel(ScrollPanel):
         )
         self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
         self.controls["mask"].box.setPlaceholderText("Drawn")  # type: ignore[union-attr]
-        self.advanced = Fold("Advanced", "The method, and its own settings", self.forms[2])
+        self.advanced = Expander("Advanced", "The method, and its own settings", self.forms[2])
         self.reset_tone = _button("Reset", "Show the picture's own greys")
         self._mask_buttons = QHBoxLayout()
         self._lay_out()

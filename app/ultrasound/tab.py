@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QLabel, QMenu, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QMenu, QTabWidget, QVBoxLayout
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -25,16 +25,14 @@ from echolume.app.ultrasound.preparation import PREPARING, Preparation
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
-from echolume.app.ultrasound.status import Status
+from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.transport import Transport
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.opener import Opener
-from echolume.app.widgets.original_key import PeekKey
-from echolume.app.widgets.toolbar import ToolStrip
+from echolume.app.widgets.original_key import OriginalKeyFilter
+from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
-from echolume.live.frame import Picture
+from echolume.live.frame import Frame, Picture
 
 _STATUS_INTERVAL_MS = 250
 _WELCOME = (
@@ -46,8 +44,6 @@ _WELCOME = (
 
 
 class UltrasoundTab(Tab):
-    clip_sent = Signal(object)  # For the Volume tab.
-
     gestures = GESTURES
     file_filters = (
         "DICOM (*.dcm *.dicom)",
@@ -57,26 +53,34 @@ class UltrasoundTab(Tab):
     )
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__()
+        super().__init__(preferences)
         settings = recall_settings(preferences)
-        self.session = Session(self, settings, backend)
+        self.session = self.threads.add(Session(self, settings, backend))
         self.view = ImageView()
         self.panel = SidePanel(settings)
         self.pages = QTabWidget(documentMode=True)
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
         self.transport = Transport(self.commands)
-        self.captions, self.banner = Captions(), Banner()
-        self.status: Status = Status()
-        self.toolbar, self.welcome = ToolStrip(), Welcome(*_WELCOME)
+        self.captions = Captions()
+        self.status = make_status_bar()
+        self.toolbar, self.welcome = TabToolbar(), Welcome(*_WELCOME)
         self.title, self.zoom_label = self.toolbar.title, styled(QLabel(), "quiet")
-        self._opener = Opener(self, Clip.close)
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
-        parts = (self.session, self.view, self.banner, self.pages, self.transport.buttons, self.panel.filter)
-        workspace = Workspace(self, *parts, self.captions, preferences, backend)
-        self.masking, self.measuring = Masking(workspace), Measuring(workspace)
+        workspace = Workspace(
+            tab=self,
+            session=self.session,
+            view=self.view,
+            pages=self.pages,
+            buttons=self.transport.buttons,
+            filter=self.panel.filter,
+            captions=self.captions,
+            backend=backend,
+        )
+        self.masking = Masking(workspace)
+        self.measuring = Measuring(workspace, self.open_clip)
         self.saving = Saving(workspace, self._hand_spacing)
-        self.live = Live(workspace)  # Last, so that nothing covers its marks.
+        self.live = Live(workspace, self.transport.badge)  # Last, so that nothing covers its marks.
         self.preparation = Preparation(workspace)
         self.keeping_up = KeepingUp(workspace)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
@@ -95,6 +99,10 @@ class UltrasoundTab(Tab):
     def open_path(self, path: Path) -> None:
         self.open_clip(path.name, lambda: read_clip(path), path)
 
+    def current_item(self) -> Frame | None:
+        """Return the frame that is shown."""
+        return self.view.picture.frame if self.view.picture else None
+
     def open_simulator(self) -> None:
         self.open_clip("the simulated scanner", simulated_scanner, None)
 
@@ -109,7 +117,7 @@ class UltrasoundTab(Tab):
         self.saving.fill_menu(menu)
         menu.addSeparator()
         menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
-        menu.addAction(make_action(self, "Send Frame to O&MP Tab", self.frame_wanted.emit))
+        menu.addAction(make_action(self, "Send Frame to O&MP Tab", self._send_frame))
 
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]
@@ -121,38 +129,34 @@ class UltrasoundTab(Tab):
         self.measuring.fill_menu(measure)
         return menus
 
-    def unfinished_work(self) -> str:
-        return " ".join(filter(None, (feature.unfinished_work() for feature in self.features)))
+    def unfinished_work(self) -> list[str]:
+        sentences = super().unfinished_work()
+        for feature in self.features:
+            sentences += feature.unfinished_work()
+        return sentences
 
-    def save_layout(self, preferences: Preferences) -> None:
-        preferences.set("ultrasound/splitter", self.saveState())
-        preferences.set("ultrasound/view", self.view.mode.value)
-        preferences.set("ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden")
-        preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
-        remember_settings(preferences, self.panel.filter.settings)
+    def save_layout(self) -> None:
+        super().save_layout()
+        self.preferences.set("ultrasound/view", self.view.mode.value)
+        self.preferences.set(
+            "ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden"
+        )
+        self.preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
+        remember_settings(self.preferences, self.panel.filter.settings)
 
-    def restore_layout(self, preferences: Preferences) -> None:
-        preferences.restore_splitter("ultrasound/splitter", self)
+    def restore_layout(self) -> None:
+        self.remember_sizes("ultrasound/splitter", self)
         for mode, action in self.commands.modes.items():
-            if mode.value == preferences.get("ultrasound/view", ""):
+            if mode.value == self.preferences.get("ultrasound/view", ""):
                 action.trigger()
-        if preferences.get("ultrasound/controls", "") == "hidden":
+        if self.preferences.get("ultrasound/controls", "") == "hidden":
             self.commands.controls.trigger()
-        self.panel.advanced.setChecked(preferences.get("ultrasound/advanced", "") == "shown")
+        self.panel.advanced.setChecked(self.preferences.get("ultrasound/advanced", "") == "shown")
 
     def stop(self) -> None:
         self._status_timer.stop()
-        self._opener.cancel()
-        for feature in self.features:
-            feature.stop()
-        self.session.stop()
+        super().stop()
         self.view.release_gl()
-
-    def join(self) -> None:
-        for feature in self.features:
-            feature.join()
-        self.session.join()
-        self._opener.join()
 
     def _hand_spacing(self) -> tuple[float, float] | None:
         return hand_spacing(self.session, self.measuring.store)
@@ -162,7 +166,10 @@ class UltrasoundTab(Tab):
         if clip is None or len(clip) < 2:
             self.banner.show_error("A volume needs a clip of two frames or more.")
             return
-        self.clip_sent.emit(with_spacing(clip, self._hand_spacing()))
+        self.send_requested.emit("volume", with_spacing(clip, self._hand_spacing()))
+
+    def _send_frame(self) -> None:
+        self.send_requested.emit("omp", self.current_item())
 
     def _lay_out(self) -> None:
         toolbar, zoom = self.toolbar, self.commands.zoom
@@ -170,37 +177,28 @@ class UltrasoundTab(Tab):
         self.zoom_label.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%") + 4)
         toolbar.add_group(self.commands.modes.values())
         toolbar.add_title()
-        toolbar.add_group([self.commands.actual_size], spare=True)
-        toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], spare=True)
+        toolbar.add_group([self.commands.actual_size], optional=True)
+        toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], optional=True)
 
-        stage = QWidget()
-        layout = QVBoxLayout(stage)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
         view = self.view.for_layout()
-        banners = (self.banner, self.saving.banner, self.preparation.banner, self.keeping_up.banner)
-        for part in (toolbar, *banners, self.captions, view, self.transport):
-            layout.addWidget(part, int(part is view))
+        self.lay_out(toolbar, self.captions, view, self.transport, view=view, panel=self.pages)
         cover = QVBoxLayout(view)  # Over the view, which must be on show to get its OpenGL context.
         cover.setContentsMargins(0, 0, 0, 0)
         cover.addWidget(self.welcome)
         self.welcome.hide()
-        self.setFocusProxy(view)
-        self.addWidget(stage)
-        self.addWidget(self.pages)
-        self.setStretchFactor(0, 1)
 
     def _wire(self) -> None:
         session, view, scrubber = self.session, self.view, self.transport.scrubber
-        for source in (self._opener, session, view, *self.features):
+        for source in (session, view, *self.features):
             source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
         for teller in (session, view):
             teller.noticed.connect(self.banner.show_notice)
+        self.opened.connect(lambda name, _: self.title.setText(name))
         session.picture_ready.connect(self._show)
         session.state_changed.connect(self._show_playback)
         view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
         view.drawn.connect(session.note_drawn)
-        PeekKey(self, view.set_peeking)
+        OriginalKeyFilter(self, view.set_original_key_held)
         view.changed.connect(self._describe_view)
         view.interop_failed.connect(session.pipeline.deliver_on_host)
         self.panel.filter.changed.connect(session.pipeline.change_settings)
@@ -212,21 +210,21 @@ class UltrasoundTab(Tab):
         self.transport.speed.currentIndexChanged.connect(
             lambda: session.set_speed(self.transport.speed.currentData())
         )
-        self._status_timer.timeout.connect(lambda: self.status.refresh(session, view, self._hand_spacing()))
+        self._status_timer.timeout.connect(
+            lambda: show_status(self.status, session, view, self._hand_spacing())
+        )
         self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
         for signal in (self._status_timer.timeout, session.picture_ready):
             signal.connect(self._offer_welcome)
         self.welcome.example.clicked.connect(self.open_simulator)
-        self.welcome.browse.clicked.connect(self.file_wanted)
+        self.welcome.browse.clicked.connect(self.open_requested)
 
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
-        self.banner.show_busy(f"Opening {name}…", self._opener.cancel)
-        self._opener.open(lambda _: ready_to_play(load), lambda clip: self._play(clip, path))
+        self.files.open(name, lambda _: ready_to_play(load), lambda clip: self._play(clip, path), Clip.close)
 
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy(PREPARING)
         self.view.withhold_picture()
-        self.title.setText(clip.name)
         self.transport.set_clip(clip)
         self.session.open(clip)
         if clip.notices:
@@ -241,14 +239,14 @@ class UltrasoundTab(Tab):
         if earlier is None or earlier.frame.clip is not clip:
             self.title.setText(clip.name)
             self._describe_view()
-            if not self._opener.busy:
+            if not self.files.opener.busy:
                 self.banner.end_busy()
         elif earlier.settings != picture.settings or len(earlier.layers) != len(picture.layers):
             self._describe_view()
 
     def _offer_welcome(self) -> None:
         empty = self.session.clip is None and self.session.stream is None
-        self.welcome.setVisible(empty and not self._opener.busy)
+        self.welcome.setVisible(empty and not self.files.opener.busy)
 
     def _describe_view(self) -> None:
         if (picture := self.view.picture) is not None:
@@ -268,7 +266,7 @@ class UltrasoundTab(Tab):
             self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 
     def _report(self, error: Exception) -> None:
-        self.banner.show_failure(error, lasting=self.view.broken or self.session.pipeline.broken)
+        self.banner.show_failure(error, permanent=self.view.broken or self.session.pipeline.broken)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.session.statistics.overlook_gap()

@@ -7,9 +7,9 @@ from echolume.app.theme import set_tone, styled
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.controls import WindowControls
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.number_box import NumberBox
-from echolume.app.widgets.panels import Fold, ScrollPanel
+from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
 from echolume.parameters import Choice, Number, parameters_of
 from echolume.volume.settings import FlowSettings
@@ -33,7 +33,7 @@ class StepControl(QWidget):
         self.box.setStepType(NumberBox.StepType.AdaptiveDecimalStepType)
         self.box.setAccessibleName("Longest step")
         self.box.setFixedWidth(self.source.box.width())
-        ignore_passing_wheel(self.box)
+        ignore_wheel_unless_focused(self.box)
         row, layout = QHBoxLayout(self._typed), QVBoxLayout(self)
         row.addWidget(QLabel("Longest step"), 1)
         row.addWidget(self.box)
@@ -77,7 +77,7 @@ class SidePanel(ScrollPanel):
         inner.setContentsMargins(0, 0, 0, 0)
         for part in (integrator, self.dt, rest):
             inner.addWidget(part)
-        self.advanced = Fold("Advanced", "The solver's own settings", folded)
+        self.advanced = Expander("Advanced", "The solver's own settings", folded)
         layout = self.column
         for widget in (main, self.button, self.plan, self.advanced, folded):
             layout.addWidget(widget)

@@ -72,6 +72,6 @@ class SolidLink(QObject):
 
     def _follow_slices(self) -> None:
         slices = self._slices
-        way = Comparison.ORIGINAL if slices.peeking else slices.comparison
+        way = Comparison.ORIGINAL if slices.original_key_held else slices.comparison
         self._view.set_comparison((Comparison.SMOOTHED if way is Comparison.DIFFERENCE else way).value)
         self._view.set_cursor(slices.cursor if slices.crosshair and slices.volume else None)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import ZOOM_STEP, SliceView
-from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.focus import make_focusable_view
 
 
 class Arrangement(enum.Enum):
@@ -37,7 +37,7 @@ class Stage(QFrame):
         self.setObjectName("stage")
         self.solid, self.slices = solid, [SliceView(model, number) for number in range(3)]
         self._model = model
-        as_view(solid, "3D view", Qt.FocusPolicy.TabFocus)
+        make_focusable_view(solid, "3D view", Qt.FocusPolicy.TabFocus)
         self.arrangement = Arrangement.ALL
         self.enlarged: SliceView | None = None
         self._grid = QGridLayout(self)

@@ -1,12 +1,9 @@
 """The Volume tab's part of the status bar."""
 
-from PySide6.QtWidgets import QHBoxLayout, QWidget
-
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.marks import length_unit
-from echolume.app.widgets.layout import ElidedLabel
-from echolume.app.widgets.status_bar import add_field, describe_route
+from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.formats.volume import VolumeHeader
 
 
@@ -20,30 +17,22 @@ def _describe(header: VolumeHeader) -> str:
     return " · ".join(parts + ["orientation unknown"] * (not header.oriented))
 
 
-class Status(QWidget):
-    def __init__(self, session: Session, view: RaycastView) -> None:
-        super().__init__()
-        self._session, self._view = session, view
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        self.volume = ElidedLabel()
-        layout.addWidget(self.volume, 1)
-        self.device = add_field(layout, "The device that smooths")
-        self.route = add_field(layout, "")
-        self.step_time = add_field(layout, "Time to compute one step", "000.0 ms a step")
-        session.changed.connect(self._refresh)
-        view.drawn.connect(self._refresh)
+def make_status_bar() -> StatusBar:
+    return StatusBar(
+        device=Field("The device that smooths"),
+        route=Field(),
+        step_time=Field("Time to compute one step", "000.0 ms a step"),
+    )
 
-    def _refresh(self) -> None:
-        volume, flow_thread = self._session.volume, self._session.flow_thread
-        if volume is None or flow_thread is None:
-            return
-        self.volume.setText(_describe(volume.header))
-        self.device.setText(flow_thread.device)
-        milliseconds = flow_thread.step_seconds * 1000
-        self.step_time.setText(f"{milliseconds:,.{1 + (milliseconds < 10)}f} ms a step" * bool(milliseconds))
-        self.step_time.setVisible(bool(milliseconds))
-        smoothed = bool(self._session.snapshot and self._session.snapshot.step)
-        self.route.setVisible(smoothed and self._view.isVisible())  # The original always comes from the host.
-        describe_route(self.route, self._view)
+
+def show_status(bar: StatusBar, session: Session, view: RaycastView) -> None:
+    if session.volume is None or session.flow_thread is None:
+        return
+    bar.summary.setText(_describe(session.volume.header))
+    milliseconds = session.flow_thread.step_seconds * 1000
+    decimals = 2 if milliseconds < 10 else 1
+    bar.set_fields(device=session.flow_thread.device, step_time=f"{milliseconds:,.{decimals}f} ms a step")
+    bar.fields["step_time"].setVisible(milliseconds > 0)
+    smoothed = bool(session.snapshot and session.snapshot.step)
+    bar.fields["route"].setVisible(smoothed and view.isVisible())  # The original always comes from the host.
+    bar.show_route(view)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMenu, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMenu, QStackedWidget, QTabWidget
 
-from echolume.app.failures import explain
+from echolume.app.files import ALL_FILES
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.volume.actions import Commands
@@ -16,23 +16,22 @@ from echolume.app.volume.opening import Opening
 from echolume.app.volume.raycast.commands import GESTURES as SOLID_GESTURES
 from echolume.app.volume.raycast.panel import AppearancePanel
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.app.volume.saving import Saving
+from echolume.app.volume.saving import save_screenshot, save_volume
 from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
 from echolume.app.volume.solid import SolidLink
 from echolume.app.volume.stage import Arrangement, Stage
-from echolume.app.volume.status import Status
+from echolume.app.volume.status import make_status_bar, show_status
 from echolume.app.volume.toolbar import Toolbar
 from echolume.app.volume.transport import Transport
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.focus import as_view
-from echolume.app.widgets.original_key import PeekKey
-from echolume.app.widgets.screenshot import take_snapshot
+from echolume.app.widgets.focus import make_focusable_view
+from echolume.app.widgets.original_key import OriginalKeyFilter
+from echolume.app.widgets.screenshot import compose_screenshot
 from echolume.app.widgets.welcome import Welcome
+from echolume.error_messages import explain
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
 from echolume.volume_view.flow_snapshot import FlowSnapshot
@@ -60,9 +59,10 @@ class VolumeTab(Tab):
     )
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__()
-        self._preferences = preferences
-        self.session, self.slices, self.view = Session(self, backend), SliceModel(self), RaycastView()
+        super().__init__(preferences)
+        self.session = self.threads.add(Session(self, backend))
+        self.slices = SliceModel(self)
+        self.view = RaycastView()
         self.stage, self.welcome, self._centre = (
             Stage(self.view, self.slices),
             Welcome(*_WELCOME),
@@ -72,9 +72,9 @@ class VolumeTab(Tab):
         self.appearance = AppearancePanel(self.view)
         self.commands = Commands(self, self.session, self.slices, self.stage, self.pages)
         self.toolbar, self.transport = Toolbar(self.commands), Transport(self.commands, self.session)
-        self.banner, self.solver_banner = Banner(), Banner()
-        self.captions, self.status = Captions(self.slices), Status(self.session, self.view)
-        self.opening, self.saving = Opening(self, self.banner), Saving(self, self.session, preferences)
+        self.captions = Captions(self.slices)
+        self.status = make_status_bar()
+        self.opening = Opening(self)
         self._solid = SolidLink(self.view, self.session, self.slices, self.banner)
         self._preparing = False
         self._lay_out()
@@ -83,9 +83,10 @@ class VolumeTab(Tab):
     def open_path(self, path: Path) -> None:
         self.opening.open_path(path)
 
-    def open_clip(self, clip: Clip) -> None:
-        """As a stack of its frames. The clip stays the caller's."""
-        self.opening.open_clip(clip)
+    def receive(self, item: object) -> None:
+        """Open a clip as a stack of its frames. The sender still owns the clip."""
+        assert isinstance(item, Clip)
+        self.opening.open_clip(item)
 
     def fill_examples(self, menu: QMenu) -> None:
         menu.addAction(make_action(self, "&Noisy Phantom", self.opening.open_phantom))
@@ -95,7 +96,7 @@ class VolumeTab(Tab):
         menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self.opening.open_raw)))
         menu.addSeparator()
         for command in (
-            action("&Save…", self.saving.save_volume, "Ctrl+S"),
+            action("&Save…", lambda: save_volume(self, self.session), "Ctrl+S"),
             action("Save &View…", self._save_view, "Ctrl+Shift+S"),
         ):
             command.setEnabled(False)
@@ -107,61 +108,44 @@ class VolumeTab(Tab):
         self.commands.fill_menus(*menus)
         return menus
 
-    def unfinished_work(self) -> str:
-        return "A volume is being saved, and would be lost." * self.saving.worker.busy
-
-    def save_layout(self, preferences: Preferences) -> None:
-        preferences.set("volume/splitter", self.saveState())
-        preferences.set("volume/comparison", self.slices.comparison.value)
+    def save_layout(self) -> None:
+        super().save_layout()
+        self.preferences.set("volume/comparison", self.slices.comparison.value)
         if not self.view.broken:  # Or a remote session would take the 3D view from the next local one.
-            preferences.set("volume/layout", self.stage.arrangement.value)
-        preferences.set("volume/controls", "shown" if self.commands.controls.isChecked() else "hidden")
-        preferences.set("volume/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
+            self.preferences.set("volume/layout", self.stage.arrangement.value)
+        self.preferences.set("volume/controls", "shown" if self.commands.controls.isChecked() else "hidden")
+        self.preferences.set("volume/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
-    def restore_layout(self, preferences: Preferences) -> None:
-        preferences.restore_splitter("volume/splitter", self)
-        chosen = [preferences.get(f"volume/{key}", "") for key in ("comparison", "layout")]
+    def restore_layout(self) -> None:
+        self.remember_sizes("volume/splitter", self)
+        chosen = [self.preferences.get(f"volume/{key}", "") for key in ("comparison", "layout")]
         for way, action in (*self.commands.comparisons.items(), *self.commands.arrangements.items()):
             if way.value in chosen:
                 action.trigger()
-        if preferences.get("volume/controls", "") == "hidden":
+        if self.preferences.get("volume/controls", "") == "hidden":
             self.commands.controls.trigger()
-        self.panel.advanced.setChecked(preferences.get("volume/advanced", "") == "shown")
+        self.panel.advanced.setChecked(self.preferences.get("volume/advanced", "") == "shown")
 
     def stop(self) -> None:
-        self.opening.cancel()
-        self.saving.worker.stop()
-        self.session.stop()
+        super().stop()
         self.view.release_gl()
-
-    def join(self) -> None:
-        self.saving.worker.join()
-        self.session.join()
-        self.opening.join()
 
     def _lay_out(self) -> None:
         self._centre.addWidget(self.welcome)
         self._centre.addWidget(self.stage)
         self.pages.addTab(self.panel, "Smooth")
         self.pages.addTab(self.appearance, "3D View")
-        column = QWidget()
-        layout = QVBoxLayout(column)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        banners = (self.banner, self.solver_banner, self.saving.banner)
-        for part in (self.toolbar, *banners, self.captions, self._centre, self.transport):
-            layout.addWidget(part, int(part is self._centre))
-        self.addWidget(column)
-        self.addWidget(self.pages)
-        self.setStretchFactor(0, 1)
+        parts = (self.captions, self._centre, self.transport)
+        self.lay_out(self.toolbar, *parts, view=self._centre, panel=self.pages)
         # A click on a view leaves the keys to the tab. Reached with Tab, the 3D view keeps the arrows.
-        as_view(self._centre, "The volume’s views")
+        make_focusable_view(self._centre, "The volume’s views")
         self._centre.addActions(self.commands.paging)
-        self.setFocusProxy(self._centre)
 
     def _wire(self) -> None:
         self.opening.opened.connect(self._take_volume)
-        self.opening.abandoned.connect(self._describe_volume)
+        self.files.abandoned.connect(self._describe_volume)
+        for signal in (self.session.changed, self.view.drawn):
+            signal.connect(lambda: show_status(self.status, self.session, self.view))
         self.session.snapshot_ready.connect(self._show)
         self.session.changed.connect(self._announce_preparing)
         self.session.begun.connect(self._forget_failure)
@@ -175,12 +159,10 @@ class VolumeTab(Tab):
         self.panel.entered.connect(self.setFocus)
         for view in self.stage.slices:
             view.hovered.connect(self.captions.set_hovered)
-        PeekKey(self, lambda held: self.slices.change(peeking=held))
+        OriginalKeyFilter(self, lambda held: self.slices.change(original_key_held=held))
 
     def _browse(self, title: str, use: Callable[[Path], None]) -> None:
-        recent, filters = self._preferences.recent_files(), ("All files (*)", *self.file_filters)
-        start, mode = recent[0].parent if recent else Path(), QFileDialog.FileMode.ExistingFile
-        choose_to_read(self, title, start, mode, lambda paths: use(paths[0]), filters)
+        self.files.choose_input(title, use, (ALL_FILES, *self.file_filters))
 
     def _choose(self, index: int) -> None:
         if self.session.volume and (path := self.session.volume.header.path):
@@ -225,7 +207,7 @@ class VolumeTab(Tab):
 
     def _report_view(self, error: Exception) -> None:
         if not self.view.broken:
-            self.banner.show_error(f"{explain(error).rstrip('.')}. {_WITHOUT_3D}")
+            self.banner.show_error(f"{explain(error, window=True).rstrip('.')}. {_WITHOUT_3D}")
         elif self.commands.arrangements[Arrangement.SOLID].isEnabled():
             self.stage.arrange(Arrangement.SLICES)
             for way in (Arrangement.ALL, Arrangement.SOLID):
@@ -234,4 +216,6 @@ class VolumeTab(Tab):
             self.banner.show_notice(f"{error} {_WITHOUT_3D}")
 
     def _save_view(self) -> None:
-        self.saving.save_screenshot(take_snapshot(self.stage.picture(), self.captions))
+        if self.session.volume is not None:
+            picture = compose_screenshot(self.stage.picture(), self.captions)
+            save_screenshot(self, self.session.volume.header, picture)

@@ -4,11 +4,11 @@ from PySide6.QtWidgets import QComboBox
 
 from echolume.app.volume.actions import Commands
 from echolume.app.widgets.focus import focus_by_tab
-from echolume.app.widgets.toolbar import ToolStrip
+from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.volume import VolumeHeader
 
 
-class Toolbar(ToolStrip):
+class Toolbar(TabToolbar):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
         self.choices = focus_by_tab(QComboBox())
@@ -23,9 +23,9 @@ class Toolbar(ToolStrip):
         self.add_group(commands.comparisons.values())
         self.add_title()
         self.add_widget(self.choices)
-        self.add_group([commands.solid.look_from], "outlined", spare=True)
-        self.add_group(commands.arrangements.values(), spare=True)
-        self.add_group(commands.zoom.buttons, spare=True)
+        self.add_group([commands.solid.look_from], "outlined", optional=True)
+        self.add_group(commands.arrangements.values(), optional=True)
+        self.add_group(commands.zoom.buttons, optional=True)
 
     def describe(self, header: VolumeHeader) -> None:
         self.title.setText(header.name)

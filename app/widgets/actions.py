@@ -12,15 +12,16 @@ def make_action(owner: QWidget, text: str, run: Callable[[], object], *keys: str
     action = QAction(text, owner)
     action.setShortcuts([QKeySequence(key) for key in keys])
     key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-    action.setToolTip((tip or action.iconText()) + (f" ({key})" if key else ""))
+    tip = tip or action.iconText()
+    action.setToolTip(f"{tip} ({key})" if key else tip)
     action.triggered.connect(lambda: run())
     return action
 
 
 def make_switch(
-    owner: QWidget, text: str, turn: Callable[[bool], object], *keys: str, on: bool = False
+    owner: QWidget, text: str, toggled: Callable[[bool], object], *keys: str, on: bool = False
 ) -> QAction:
-    switch: QAction = make_action(owner, text, lambda: turn(switch.isChecked()), *keys)
+    switch: QAction = make_action(owner, text, lambda: toggled(switch.isChecked()), *keys)
     switch.setCheckable(True)
     switch.setChecked(on)
     return switch
@@ -29,7 +30,7 @@ def make_switch(
 def action_button(action: QAction) -> QToolButton:
     button = focus_by_tab(QToolButton())
     button.setDefaultAction(action)
-    if len(action.iconText()) <= len("1:1"):  # A sign says nothing when it is read aloud.
+    if len(action.iconText()) <= len("1:1"):  # A symbol means nothing to a screen reader.
         button.setAccessibleName(action.text().replace("&", ""))
     return button
 

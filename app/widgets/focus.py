@@ -1,47 +1,58 @@
-"""Going through the controls with the keyboard."""
+"""Keyboard focus: which widgets take it, in what order, and how it is shown."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QRegion
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QTabBar, QWidget
 
 from echolume.app.theme import Widget
 
 _Key = Qt.Key
-_OWN_KEYS = {
+_HANDLED_KEYS = {
     QAbstractButton: (_Key.Key_Space,),
     QComboBox: (_Key.Key_Space, _Key.Key_Home, _Key.Key_End),
     QTabBar: (_Key.Key_Left, _Key.Key_Right),
     QAbstractItemView: (_Key.Key_Home, _Key.Key_End),
 }
-_RING = 2
+_RING_WIDTH = 2
 
 
-def _by_place(first: QWidget, second: QWidget) -> int:
+def _compare_positions(first: QWidget, second: QWidget) -> int:
     one, other = first.geometry(), second.geometry()
     side_by_side = one.top() <= other.bottom() and other.top() <= one.bottom()
     return one.left() - other.left() if side_by_side else one.top() - other.top()
 
 
 def tab_stops(parent: QWidget) -> Iterator[QWidget]:
-    """In reading order. Qt's own is that in which the widgets were made, and a focus proxy cuts it short."""
+    """Yield the widgets that Tab reaches, in reading order.
+
+    Qt's own order is that of creation, and a focus proxy cuts it short.
+    """
     children = parent.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly)
     usable = (child for child in children if child.isVisible() and child.isEnabled() and not child.isWindow())
-    for child in sorted(usable, key=functools.cmp_to_key(_by_place)):
+    for child in sorted(usable, key=functools.cmp_to_key(_compare_positions)):
         if child.focusPolicy() & Qt.FocusPolicy.TabFocus and child.focusProxy() is None:
             yield child
         yield from tab_stops(child)
 
 
-def needs_key(control: QWidget | None, key: int) -> bool:
-    """Whether a control that has the focus must get a key that is otherwise a command's."""
-    return any(isinstance(control, kind) and key in keys for kind, keys in _OWN_KEYS.items())
+def handles_key(control: QWidget | None, key: int) -> bool:
+    """Return whether a focused control needs a key that is otherwise a shortcut."""
+    return any(isinstance(control, kind) and key in keys for kind, keys in _HANDLED_KEYS.items())
+
+
+def overrides_shortcut(event: QEvent, keys: Container[int]) -> bool:
+    """Accept the event, and return True, if it offers a widget one of these keys ahead of the shortcuts."""
+    if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and event.key() in keys:
+        event.accept()
+        return True
+    return False
 
 
 class FocusRing(QWidget):
-    """Outlines a view that Tab has reached. It is no part of the view, so it is in no saved picture."""
+    """Outlines a view that Tab has reached. It is a separate widget, so saved pictures do not show it."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -49,7 +60,7 @@ class FocusRing(QWidget):
         self.hide()
 
     def surround(self, view: QWidget) -> None:
-        """Until it loses the focus, or the mouse takes over."""
+        """Outline a view until it loses the focus or is clicked."""
         view.installEventFilter(self)
         self._follow(view)
         self.raise_()
@@ -69,20 +80,25 @@ class FocusRing(QWidget):
 
     def _follow(self, view: QWidget) -> None:
         self.setGeometry(QRect(self.mapToParent(self.mapFromGlobal(view.mapToGlobal(QPoint()))), view.size()))
-        self.setMask(QRegion(self.rect()) - QRegion(self.rect().adjusted(_RING, _RING, -_RING, -_RING)))
+        self.setMask(
+            QRegion(self.rect())
+            - QRegion(self.rect().adjusted(_RING_WIDTH, _RING_WIDTH, -_RING_WIDTH, -_RING_WIDTH))
+        )
 
 
 def focus_by_tab(widget: Widget) -> Widget:
-    """A click leaves the focus where it was, so that Space and the arrows go on driving playback."""
+    """Let only Tab focus a widget, so that Space and the arrows still control playback after a click."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return widget
 
 
-def as_view(widget: Widget, name: str, policy: Qt.FocusPolicy = Qt.FocusPolicy.StrongFocus) -> Widget:
-    """For what the style sheet cannot mark as focused. It gets a ring when Tab reaches it."""
+def make_focusable_view(
+    widget: Widget, name: str, policy: Qt.FocusPolicy = Qt.FocusPolicy.StrongFocus
+) -> Widget:
+    """Name a view, and give it a `FocusRing` when Tab reaches it, as the style sheet cannot mark it."""
     widget.setFocusPolicy(policy)
     widget.setAccessibleName(name)
-    widget.setProperty("ringed", True)
+    widget.setProperty("needs_focus_ring", True)
     return widget
 
 
@@ -94,6 +110,6 @@ class _WheelGuard(QObject):
         return False
 
 
-def ignore_passing_wheel(widget: QWidget) -> None:
-    """Scrolling a panel must not change the settings that pass under the pointer."""
+def ignore_wheel_unless_focused(widget: QWidget) -> None:
+    """Keep scrolling a panel from changing a control that passes under the pointer."""
     widget.installEventFilter(_WheelGuard(widget))

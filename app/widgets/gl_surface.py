@@ -1,4 +1,4 @@
-"""An OpenGL widget that says so when it cannot draw, and outlives its context."""
+"""An OpenGL widget that reports when it cannot draw, and survives the loss of its context."""
 
 import functools
 
@@ -13,7 +13,7 @@ from echolume.gpu_memory_errors import clear_tracebacks
 
 _NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
 _RESTORED = "The graphics driver was reset. The picture has been drawn again, and nothing is lost."
-_WATCH_INTERVAL_MS = 1000
+_CHECK_INTERVAL_MS = 1000
 
 
 @functools.cache
@@ -22,7 +22,7 @@ def _has_opengl() -> bool:
 
 
 class GlSurface(QOpenGLWidget):
-    """A subclass keeps whatever it needs to fill a new context: Qt or the driver may take the old one."""
+    """Base class of the OpenGL views. A subclass keeps what it needs to fill a replacement context."""
 
     drawn = Signal(object)  # A picture, the first time that it is drawn.
     interop_failed = Signal()
@@ -37,19 +37,19 @@ class GlSurface(QOpenGLWidget):
         self._was_reset = False
         self._reported = ""
         # A reset shows only when the context is used, and a frozen picture does not use it.
-        self._watch = QTimer(self, interval=_WATCH_INTERVAL_MS)
-        self._watch.timeout.connect(self._check_context)
+        self._check_timer = QTimer(self, interval=_CHECK_INTERVAL_MS)
+        self._check_timer.timeout.connect(self._check_context)
 
     def set_up_gl(self) -> None:
-        """Called with each new context current."""
+        """Create the OpenGL objects. Each new context is current for this call."""
         raise NotImplementedError
 
     def tear_down_gl(self, *, lost: bool) -> None:
-        """Called with the context current, unless it is `lost`. Then only CUDA has anything to let go of."""
+        """Free the OpenGL objects with the context current. If it is `lost`, free only what CUDA holds."""
         raise NotImplementedError
 
     def release_gl(self) -> None:
-        """CUDA must let go of a texture while its context still exists."""
+        """Free the OpenGL objects now, because CUDA must release a texture while its context exists."""
         if self.context() is None:
             return
         lost = not self.make_current()
@@ -58,7 +58,7 @@ class GlSurface(QOpenGLWidget):
             self.doneCurrent()
 
     def make_current(self) -> bool:
-        """Whether OpenGL may be called now."""
+        """Make the context current, and return whether OpenGL may be called."""
         if (context := self.context()) is None:
             return False
         if context.isValid():  # Some of Qt's platforms forget a loss at the next attempt.
@@ -67,7 +67,7 @@ class GlSurface(QOpenGLWidget):
         return context.isValid()
 
     def report(self, error: Exception) -> None:
-        """With the context current. A failure is told once, and not again with each paint."""
+        """Emit `failed` once, and not again with each paint. The context must be current."""
         clear_tracebacks(error)
         forget_gl_errors()
         if isinstance(error, ContextLost):
@@ -76,27 +76,29 @@ class GlSurface(QOpenGLWidget):
             self._reported = repr(error)
             self.failed.emit(error)
 
-    def forget_failure(self) -> None:
-        """There is something new to show, or the old has been drawn after all."""
+    def clear_failure(self) -> None:
+        """Let the same failure be reported again, after a new picture or a successful paint."""
         self._reported = ""
 
     def for_layout(self) -> QWidget:
-        """Itself, or a blank where there is no OpenGL: Qt would draw nothing in a window that held it."""
+        """Return this widget, or a blank one without OpenGL, where it would blank the whole window."""
         if _has_opengl():
             return self
-        QTimer.singleShot(0, self, lambda: self._give_up("no context could be made"))
+        QTimer.singleShot(0, self, lambda: self._mark_broken("no context could be made"))
         return QWidget()
 
     def device_size(self) -> tuple[int, int]:
-        return (self.size() * self.devicePixelRatioF()).toTuple()  # type: ignore[return-value]
+        size = self.size() * self.devicePixelRatioF()
+        return size.width(), size.height()
 
     def initializeGL(self) -> None:
         self.context().aboutToBeDestroyed.connect(self.release_gl)
-        was_reset, self._was_reset = self._was_reset, False
+        was_reset = self._was_reset
+        self._was_reset = False
         try:
             self.set_up_gl()
         except Exception as error:  # Qt would swallow it.
-            self._give_up(str(error).partition("\n")[0][:120])
+            self._mark_broken(str(error).partition("\n")[0][:120])
             return
         self.update()
         if was_reset:
@@ -107,27 +109,27 @@ class GlSurface(QOpenGLWidget):
         if self.make_current():  # In replacing another surface's lost context, Qt makes a bad call in this.
             forget_gl_errors()
         QTimer.singleShot(0, self, self._check_context)
-        self._watch.start()
+        self._check_timer.start()
 
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
-        self._watch.stop()
+        self._check_timer.stop()
 
     def _check_context(self) -> None:
         if self.broken or not self.isVisible():
             return
         if not self._was_reset and not self.isValid():
-            self._give_up("no context could be made")
+            self._mark_broken("no context could be made")
         elif not self.make_current() or self._was_reset:
             self._replace_context()
 
     def _replace_context(self) -> None:
-        """While the driver is still away, this is tried again at each check."""
+        """Have Qt make a new context. Each check tries again until the driver is back."""
         self.window().repaint()  # Qt finds the window's own context lost, and replaces all in the window.
         if self._was_reset:
             for kind in (QEvent.Type.WindowAboutToChangeInternal, QEvent.Type.WindowChangeInternal):
                 QCoreApplication.sendEvent(self, QEvent(kind))
 
-    def _give_up(self, cause: str) -> None:
+    def _mark_broken(self, cause: str) -> None:
         self.broken = True
         self.failed.emit(BackendError(_NO_OPENGL.format(cause)))

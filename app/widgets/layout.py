@@ -1,6 +1,6 @@
-"""Laying out a tab, and the pages of its side panel."""
+"""Labels, rows and columns for laying out a tab."""
 
-from typing import cast
+from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -21,38 +21,39 @@ def note() -> QLabel:
 
 
 def row(first: str | QWidget, *others: QWidget) -> QWidget:
-    """The first takes the room that is left."""
+    """Put widgets side by side. The first takes the remaining width."""
+    return _row(QLabel(first) if isinstance(first, str) else first, others, stretch=0)
+
+
+def even_row(first: QWidget, *others: QWidget) -> QWidget:
+    """Put widgets side by side, sharing the width."""
+    return _row(first, others, stretch=1)
+
+
+def _row(first: QWidget, others: Sequence[QWidget], stretch: int) -> QWidget:
     widget = QWidget()
     layout = QHBoxLayout(widget)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
-    layout.addWidget(QLabel(first) if isinstance(first, str) else first, 1)
+    layout.addWidget(first, 1)
     for other in others:
-        layout.addWidget(other)
+        layout.addWidget(other, stretch)
     return widget
 
 
-def even_row(*widgets: QWidget) -> QWidget:
-    """They share the room that is left."""
-    widget = row(*widgets)
-    for index in range(len(widgets)):
-        cast(QHBoxLayout, widget.layout()).setStretch(index, 1)
-    return widget
-
-
-def column(parts: tuple[QWidget, ...]) -> QWidget:
-    """The last takes the room that is left."""
-    whole = QWidget()
-    layout = QVBoxLayout(whole)
+def column(*parts: QWidget, growing: QWidget) -> QWidget:
+    """Stack the parts without gaps. `growing` is the one that takes the remaining height."""
+    widget = QWidget()
+    layout = QVBoxLayout(widget)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(0)
     for part in parts:
-        layout.addWidget(part, int(part is parts[-1]))
-    return whole
+        layout.addWidget(part, 1 if part is growing else 0)
+    return widget
 
 
 class ElidedLabel(QLabel):
-    """Plain text that gives way in the middle, and never makes the window wider."""
+    """Plain text of any length, such as a file name, that is elided rather than widen the window."""
 
     def __init__(self) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)

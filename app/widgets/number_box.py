@@ -10,9 +10,9 @@ _ALL_DECIMALS = 60  # Qt rounds every value to its decimals.
 
 
 class NumberBox(QDoubleSpinBox):
-    """Takes a decimal point or comma, and brings a number that is out of range to the nearest end.
+    """A spin box that takes a decimal point or comma, and clamps a number that is out of range.
 
-    Qt's own box drops the keys that it dislikes, which turns 2,5 into 25 and 50 into 5.
+    Qt's own box drops invalid characters, which turns 2,5 into 25 and 50 into 5.
     With `figures`, it shows that many significant figures in place of fixed decimals, and takes 1e-4.
     """
 
@@ -29,7 +29,7 @@ class NumberBox(QDoubleSpinBox):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def _is_command(self, event: QEvent) -> bool:
-        """Letters and Space are no part of a number, so they go on to drive the window."""
+        """Return whether this is a letter or Space, which are left to the window's shortcuts."""
         if not isinstance(event, QKeyEvent) or (self._figures and event.text().lower() == "e"):
             return False
         return event.text().isalpha() or event.text() == " "
@@ -42,7 +42,8 @@ class NumberBox(QDoubleSpinBox):
 
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         digits = self._digits(text)
-        if not re.fullmatch(r"[-+]?\d*\.?\d*" + r"([eE][-+]?\d*)?" * bool(self._figures), digits):
+        exponent = r"([eE][-+]?\d*)?" if self._figures else ""
+        if not re.fullmatch(r"[-+]?\d*\.?\d*" + exponent, digits):
             return QValidator.State.Invalid, text, position
         complete = re.fullmatch(r"[-+]?(\d+\.?|\d*\.\d+)([eE][-+]?\d+)?", digits)
         return QValidator.State.Acceptable if complete else QValidator.State.Intermediate, text, position

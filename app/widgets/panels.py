@@ -1,4 +1,4 @@
-"""A page of controls beside a tab's views."""
+"""The pages of controls beside a tab's views."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from echolume.app.widgets.focus import focus_by_tab
 
 
 class ScrollPanel(QScrollArea):
-    """Fill `column`. It scrolls up and down only, so it grows as wide as its controls come to need."""
+    """A `column` of controls that scrolls only vertically, and grows as wide as they need."""
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
@@ -24,7 +24,7 @@ class ScrollPanel(QScrollArea):
         self.setWidget(content)
 
     def widen(self) -> None:
-        """Call it once the column is filled. Later changes are noticed while the page is on show."""
+        """Fit the width to the filled column. While the panel is visible, this happens automatically."""
         needed = self.column.minimumSize().width() + self.verticalScrollBar().sizeHint().width()
         self.setMinimumWidth(max(self.minimumWidth(), needed))
 
@@ -35,7 +35,9 @@ class ScrollPanel(QScrollArea):
 
 
 class Page(ScrollPanel):
-    entered = Signal()  # A control is done with the keyboard.
+    """A panel that is filled with groups of controls."""
+
+    entered = Signal()  # Editing has finished, so the focus can return to the view.
 
     def __init__(self) -> None:
         super().__init__()
@@ -46,14 +48,14 @@ class Page(ScrollPanel):
         self.column.setContentsMargins(14, 10, 14, 0)
         for group in groups:
             for widget in group:
-                self.column.addWidget(widget, 100 * (widget in growing))
+                self.column.addWidget(widget, 100 if widget in growing else 0)
             self.column.addSpacing(5)
         self.column.addStretch(1)
         self.widen()
 
 
-class Fold(QToolButton):
-    """It starts folded. `content` is laid out by the caller."""
+class Expander(QToolButton):
+    """A heading that shows and hides `content`, which the caller lays out. It starts collapsed."""
 
     def __init__(self, text: str, tip: str, content: QWidget) -> None:
         super().__init__()
@@ -64,9 +66,9 @@ class Fold(QToolButton):
         self.setCheckable(True)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         focus_by_tab(self)
-        self.toggled.connect(self._unfold)
-        self._unfold(False)
+        self.toggled.connect(self._set_expanded)
+        self._set_expanded(False)
 
-    def _unfold(self, unfolded: bool) -> None:
-        self._content.setVisible(unfolded)
-        self.setIcon(icon("chevron" if unfolded else "chevron-right"))
+    def _set_expanded(self, expanded: bool) -> None:
+        self._content.setVisible(expanded)
+        self.setIcon(icon("chevron" if expanded else "chevron-right"))

@@ -1,7 +1,6 @@
 """The axes and the curves of every plot."""
 
 import math
-from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtGui import QFont, QPainter, QPen
@@ -10,9 +9,9 @@ _MOST_WIDE_POINTS = 1200
 
 
 class Curve(pg.PlotCurveItem):
-    """As strong at 200% as at 100%, unless it has many points: Qt draws wide lines many times more slowly."""
+    """A curve whose width scales with the screen, unless it has many points: wide lines draw slowly."""
 
-    def paint(self, painter: QPainter, *rest: Any) -> None:
+    def paint(self, painter: QPainter, *rest: object) -> None:
         few = self.xData is not None and len(self.xData) <= _MOST_WIDE_POINTS
         width = painter.device().devicePixelRatioF() if few and self.opts["antialias"] else 1
         if self.opts["pen"].widthF() != width:
@@ -21,7 +20,7 @@ class Curve(pg.PlotCurveItem):
         super().paint(painter, *rest)
 
 
-def style_axes(plot: Any, font: QFont, rule: str = "#3a434e", text: str = "#8793a0") -> None:
+def style_axes(plot: pg.PlotItem, font: QFont, rule: str = "#3a434e", text: str = "#8793a0") -> None:
     font = QFont(font)
     font.setPointSizeF(font.pointSizeF() * 0.9)
     plot.hideButtons()
@@ -33,15 +32,15 @@ def style_axes(plot: Any, font: QFont, rule: str = "#3a434e", text: str = "#8793
         axis.enableAutoSIPrefix(False)
 
 
-def short(value: float) -> str:
-    for size, letter in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if abs(value) >= size:
-            return f"{value / (1e3 if letter == 'k' else size):.4g}{letter}"
+def _abbreviate(value: float) -> str:
+    for threshold, unit, letter in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if abs(value) >= threshold:
+            return f"{value / unit:.4g}{letter}"
     return f"{value:.4g}"
 
 
 class CountAxis(pg.AxisItem):
-    """While `logarithmic`, the plot's coordinate is the value's exponent of ten."""
+    """An axis of counts. While `logarithmic`, the plot's coordinate is the value's exponent of ten."""
 
     def __init__(self, side: str, *, logarithmic: bool = False) -> None:
         super().__init__(side)
@@ -50,18 +49,19 @@ class CountAxis(pg.AxisItem):
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         if not self.logarithmic or high - low < 0.6:
             return super().tickValues(low, high, size)
-        room, decades = size / (high - low), range(math.floor(low), math.ceil(high) + 1)
-        crowded = 30 if self.orientation == "left" else 44  # Pixels to a label.
-        named = (1, 2, 5) if room > 3.4 * crowded else (1,)
-        stride = math.ceil(crowded / max(room, 1) / 1.5)
-        major = [decade + math.log10(step) for decade in decades if decade % stride == 0 for step in named]
+        decade_pixels = size / (high - low)
+        decades = range(math.floor(low), math.ceil(high) + 1)
+        label_pixels = 30 if self.orientation == "left" else 44
+        labelled = (1, 2, 5) if decade_pixels > 3.4 * label_pixels else (1,)
+        stride = math.ceil(label_pixels / max(decade_pixels, 1) / 1.5)
+        major = [decade + math.log10(step) for decade in decades if decade % stride == 0 for step in labelled]
         minor = [
-            decade + math.log10(step) for decade in decades for step in range(2, 10) if step not in named
+            decade + math.log10(step) for decade in decades for step in range(2, 10) if step not in labelled
         ]
-        levels = ((1.0, major), (0.0, minor if room > 40 else []))
+        levels = ((1.0, major), (0.0, minor if decade_pixels > 40 else []))
         return [(spacing, [tick for tick in ticks if low <= tick <= high]) for spacing, ticks in levels]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if not self.logarithmic:
-            return [short(value + 0.0) for value in values]
-        return [short(float(f"{10**value:.3g}")) if spacing else "" for value in values]
+            return [_abbreviate(value + 0.0) for value in values]  # Adding zero turns -0.0 into 0.0.
+        return [_abbreviate(float(f"{10**value:.3g}")) if spacing else "" for value in values]

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from superqt import QRangeSlider
 
+from echolume.app.widgets.focus import overrides_shortcut
 from echolume.app.widgets.zoom import ARROWS
 
 _STEPS = 50
@@ -18,21 +19,15 @@ class RangeSlider(QRangeSlider):
         self.setAccessibleName(name)
 
     def event(self, event: QEvent) -> bool:
-        if (
-            event.type() == QEvent.Type.ShortcutOverride
-            and isinstance(event, QKeyEvent)
-            and event.key() in ARROWS
-        ):
-            event.accept()
-            return True
-        return super().event(event)
+        return overrides_shortcut(event, ARROWS) or super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in ARROWS:
             event.ignore()
             return
         ends: tuple[int, ...] = self.value()
-        (low, high), (right, down) = ends, ARROWS[Qt.Key(event.key())]
+        low, high = ends
+        right, down = ARROWS[Qt.Key(event.key())]
         least, most = round(self.minimum()), round(self.maximum())
         fine = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         step = 1 if fine else max((most - least) // _STEPS, 1)

@@ -3,28 +3,29 @@
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QIODevice
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QWidget
 
 from echolume.formats.staging import staged
 
 
-def take_snapshot(view: QImage, captions: QWidget) -> QImage:
-    """The captions go above the view, so that the picture says what in it is processed."""
-    parts = (captions.grab().toImage(), view)
-    picture = QImage(parts[1].width(), sum(part.height() for part in parts), QImage.Format.Format_RGB32)
+def compose_screenshot(view: QImage, captions: QWidget) -> QImage:
+    """Put the captions above the view, so that the picture states what in it is processed."""
+    header = captions.grab().toImage()
+    picture = QImage(view.width(), header.height() + view.height(), QImage.Format.Format_RGB32)
     picture.fill("black")
+    header.setDevicePixelRatio(1)
+    view.setDevicePixelRatio(1)
     with QPainter(picture) as painter:
-        for part, top in zip(parts, (0, parts[0].height()), strict=True):
-            part.setDevicePixelRatio(1)
-            painter.drawImage(0, top, part)
+        painter.drawImage(0, 0, header)
+        painter.drawImage(0, header.height(), view)
     return picture
 
 
-def write_snapshot(picture: QImage, path: Path) -> None:
-    """Through memory, because Qt does not say why a file could not be written."""
-    encoded = QBuffer()
+def write_png(picture: QImage, path: Path) -> None:
+    """Encode and write a picture. This is slow, so call it off the GUI thread."""
+    encoded = QBuffer()  # Through memory, because Qt does not say why a file could not be written.
     encoded.open(QIODevice.OpenModeFlag.WriteOnly)
-    picture.save(encoded, "PNG")  # type: ignore[call-overload]
+    QImageWriter(encoded, b"PNG").write(picture)
     with staged([path]) as (temporary,):
         temporary.write_bytes(encoded.data().data())

@@ -4,7 +4,7 @@ import dataclasses
 import html
 import math
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtWidgets import (
@@ -17,13 +17,18 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 _POSITIONS = 200
 _FIGURES = 6
+
+Settings = TypeVar("Settings", bound="DataclassInstance")
 
 
 def _tooltip(parameter: Parameter) -> str:
@@ -35,16 +40,17 @@ class NumberControl(QWidget):
     entered = Signal()
 
     def __init__(self, number: Number, *, fine: bool = False) -> None:
-        """A `fine` number, like one too small for two decimals, is shown to significant figures."""
+        """Show significant figures if `fine` is set, or the number is too small for two decimals."""
         super().__init__()
-        self._number, self._factor = number, 100 if number.shown_as_percent else 1
+        self._number = number
+        self._factor = 100 if number.shown_as_percent else 1
         self._stride = 2 if number.odd else 1
         low, high = number.useful
         self.slider = Slider(number.label)
         self.slider.setRange(0, int(high - low) // self._stride if number.whole else _POSITIONS)
         self.slider.setPageStep(max(1, self.slider.maximum() // 10))
         self._fine = fine or (number.logarithmic and low * self._factor < 0.01)
-        self.box = NumberBox(_FIGURES * self._fine)
+        self.box = NumberBox(_FIGURES if self._fine else 0)
         self.box.setAccessibleName(number.label)
         lowest, highest = (limit * self._factor for limit in number.limits)
         if self._fine:
@@ -57,16 +63,16 @@ class NumberControl(QWidget):
         self.box.setSuffix(f" {'%' if number.shown_as_percent else number.unit}".rstrip())
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("40.00 grey/px") + 20)
         self.setToolTip(_tooltip(number))
-        layout = QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setVerticalSpacing(0)
-        layout.addWidget(QLabel(number.label), 0, 0)
-        layout.addWidget(self.box, 0, 1)
-        layout.addWidget(self.slider, 1, 0, 1, 2)
-        ignore_passing_wheel(self.slider)
-        ignore_passing_wheel(self.box)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setVerticalSpacing(0)
+        self._grid.addWidget(QLabel(number.label), 0, 0)
+        self._grid.addWidget(self.box, 0, 1)
+        self._grid.addWidget(self.slider, 1, 0, 1, 2)
+        ignore_wheel_unless_focused(self.slider)
+        ignore_wheel_unless_focused(self.box)
         self.slider.valueChanged.connect(self._slide)
-        self.box.valueChanged.connect(self._announce)
+        self.box.valueChanged.connect(self._emit_value)
         self.box.finished.connect(self.entered)
         self.slider.sliderPressed.connect(self.entered)
 
@@ -79,43 +85,51 @@ class NumberControl(QWidget):
     def _position_of(self, value: float) -> int:
         low, high = self._number.useful
         value = min(max(value, low), high)
-        share = (
+        fraction = (
             math.log(value / low, high / low) if self._number.logarithmic else (value - low) / (high - low)
         )
-        return round(share * self.slider.maximum())
+        return round(fraction * self.slider.maximum())
 
     def _value_at(self, position: int) -> float:
-        (low, high), share = self._number.useful, position / self.slider.maximum()
-        value = low * (high / low) ** share if self._number.logarithmic else low + (high - low) * share
+        low, high = self._number.useful
+        fraction = position / self.slider.maximum()
+        value = low * (high / low) ** fraction if self._number.logarithmic else low + (high - low) * fraction
         decimals = self.box.decimals()
-        if self._fine:  # As many as tell one position of the slider from the next.
-            reach = value * math.log(high / low) if self._number.logarithmic else high - low
-            decimals = -math.floor(math.log10(reach * self._factor / _POSITIONS))
+        if self._fine:  # Enough decimals to distinguish adjacent positions of the slider.
+            span = value * math.log(high / low) if self._number.logarithmic else high - low
+            decimals = -math.floor(math.log10(span * self._factor / _POSITIONS))
         return round(value * self._factor, decimals) / self._factor
 
     def _slide(self, position: int) -> None:
         self.box.setValue(self._value_at(position) * self._factor)
 
-    def _announce(self, shown: float) -> None:
+    def _emit_value(self, shown: float) -> None:
         value = shown / self._factor
-        self.changed.emit(round(value) | self._number.odd if self._number.whole else value)
+        if self._number.whole:
+            value = round(value)
+            if self._number.odd and value % 2 == 0:
+                value += 1
+        self.changed.emit(value)
 
 
 class OptionalControl(NumberControl):
-    """While its box is ticked, its value is None and it shows what the program chose."""
+    """A number with an Auto box. While that is ticked, the value is None and the suggestion is shown."""
 
     def __init__(self, number: Number) -> None:
         super().__init__(number)
         self.automatic = focus_by_tab(QCheckBox("Auto"))
         self.automatic.setAccessibleName(f"{number.label}: automatic")
-        layout = cast(QGridLayout, self.layout())
-        layout.addWidget(self.box, 0, 2)
-        layout.addWidget(self.automatic, 0, 1)
-        layout.addWidget(self.slider, 1, 0, 1, 3)
-        layout.setColumnStretch(0, 1)
-        self.automatic.clicked.connect(
-            lambda on: self.changed.emit(None) if on else self._announce(self.box.value())
-        )
+        self._grid.addWidget(self.box, 0, 2)
+        self._grid.addWidget(self.automatic, 0, 1)
+        self._grid.addWidget(self.slider, 1, 0, 1, 3)
+        self._grid.setColumnStretch(0, 1)
+        self.automatic.clicked.connect(self._set_automatic)
+
+    def _set_automatic(self, on: bool) -> None:
+        if on:
+            self.changed.emit(None)
+        else:
+            self._emit_value(self.box.value())
 
     def set_value(self, value: float | None) -> None:
         self.automatic.setChecked(value is None)
@@ -134,7 +148,7 @@ class ChoiceControl(QWidget):
         super().__init__()
         self.box = focus_by_tab(QComboBox())
         self.box.setAccessibleName(choice.label)
-        ignore_passing_wheel(self.box)
+        ignore_wheel_unless_focused(self.box)
         for value, label in choice.options.items():
             self.box.addItem(label, value)
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 44)
@@ -148,7 +162,7 @@ class ChoiceControl(QWidget):
         self.box.currentIndexChanged.connect(lambda: self.changed.emit(self.box.currentData()))
 
     def set_value(self, value: object) -> None:
-        """A value that is none of the options shows as the box's placeholder."""
+        """Select an option, or show the placeholder for any other value."""
         with QSignalBlocker(self.box):
             self.box.setCurrentIndex(self.box.findData(value) if isinstance(value, str) else -1)
 
@@ -166,28 +180,28 @@ class SwitchControl(QCheckBox):
             self.setChecked(value)
 
 
-class SettingsModel(QObject):
+class SettingsModel(QObject, Generic[Settings]):
     """The present value of a settings dataclass, which any number of forms can show."""
 
     changed = Signal(object)
 
-    def __init__(self, parent: QObject, settings: Any) -> None:
+    def __init__(self, parent: QObject, settings: Settings) -> None:
         super().__init__(parent)
         self.settings = settings
 
-    def set_settings(self, settings: Any) -> None:
+    def set_settings(self, settings: Settings) -> None:
         if settings != self.settings:
             self.settings = settings
             self.changed.emit(settings)
 
-    def change(self, **fields: Any) -> None:
+    def change(self, **fields: object) -> None:
         self.set_settings(dataclasses.replace(self.settings, **fields))
 
 
 class SettingsForm(QWidget):
-    """`entered` says that the form is done with the keyboard."""
+    """A control for each named field of a model's settings."""
 
-    entered = Signal()
+    entered = Signal()  # Editing has finished, so the focus can return to the view.
 
     def __init__(self, model: SettingsModel, names: Iterable[str]) -> None:
         super().__init__()
@@ -200,7 +214,7 @@ class SettingsForm(QWidget):
             parameter = parameters_of(model.settings)[name]
             control: NumberControl | ChoiceControl | SwitchControl
             if isinstance(parameter, Number):
-                control = (OptionalControl if parameter.optional else NumberControl)(parameter)
+                control = OptionalControl(parameter) if parameter.optional else NumberControl(parameter)
                 control.entered.connect(self.entered)
             elif isinstance(parameter, Choice):
                 control = ChoiceControl(parameter)
@@ -214,7 +228,7 @@ class SettingsForm(QWidget):
         model.changed.connect(self._show)
         self._show(model.settings)
 
-    def _show(self, settings: Any) -> None:
+    def _show(self, settings: object) -> None:
         for name, control in self.controls.items():
             control.set_value(getattr(settings, name))
 

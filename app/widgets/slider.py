@@ -1,14 +1,16 @@
 """The slider that every tab uses."""
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QSlider
 
-_OWN_KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End)
+from echolume.app.widgets.focus import overrides_shortcut
+
+_HANDLED_KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End)
 
 
 class Slider(QSlider):
-    """Reached with Tab, it keeps the arrow keys. Used with the mouse, it leaves them to playback."""
+    """A slider that takes the arrow keys from playback only if Tab has focused it."""
 
     def __init__(self, name: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -16,20 +18,13 @@ class Slider(QSlider):
         self.setAccessibleName(name)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A click brings the handle there, rather than a page closer."""
-        left, middle = Qt.MouseButton.LeftButton, Qt.MouseButton.MiddleButton
-        if event.button() == left:  # Qt has that behaviour, but on the middle button.
+        """Move the handle to the click, rather than a page closer."""
+        if event.button() == Qt.MouseButton.LeftButton:
+            middle = Qt.MouseButton.MiddleButton  # Qt has that behaviour, but on this button.
             event = QMouseEvent(
                 event.type(), event.position(), event.globalPosition(), middle, middle, event.modifiers()
             )
         super().mousePressEvent(event)
 
     def event(self, event: QEvent) -> bool:
-        if (
-            event.type() == QEvent.Type.ShortcutOverride
-            and isinstance(event, QKeyEvent)
-            and event.key() in _OWN_KEYS
-        ):
-            event.accept()
-            return True
-        return super().event(event)
+        return overrides_shortcut(event, _HANDLED_KEYS) or super().event(event)

@@ -1,26 +1,51 @@
-"""Parts of a tab's status bar."""
+"""A tab's part of the window's status bar."""
+
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QLabel
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from echolume.app.widgets.gl_surface import GlSurface
+from echolume.app.widgets.layout import ElidedLabel
 
 
-def add_field(layout: QBoxLayout, tip: str, widest: str = "") -> QLabel:
-    label = QLabel(textFormat=Qt.TextFormat.PlainText)
-    label.setToolTip(tip)
-    label.setMinimumWidth(label.fontMetrics().horizontalAdvance(widest) + 24)  # So that nothing jumps.
-    layout.addWidget(label)
-    return label
+class Field(NamedTuple):
+    tip: str = ""
+    widest: str = ""  # Room is kept for this text, so that the fields do not move as it changes.
 
 
-def describe_route(field: QLabel, surface: GlSurface) -> None:
-    """Say how results reach the screen."""
-    if surface.through_interop:
-        route, why = "CUDA–OpenGL interop", "The result goes to the screen without leaving the GPU"
-    elif surface.interop_problem:
-        route, why = "Host upload (no interop)", f"Interop cannot work here: {surface.interop_problem}"
-    else:
-        route, why = "Host upload", "The result is uploaded to OpenGL from main memory"
-    field.setText(route)
-    field.setToolTip(why)
+class StatusBar(QWidget):
+    """A summary of what is open, followed by the given fields."""
+
+    def __init__(self, **fields: Field) -> None:
+        super().__init__()
+        self.summary = ElidedLabel()
+        self.fields: dict[str, QLabel] = {}
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.summary, 1)
+        for name, field in fields.items():
+            label = QLabel(textFormat=Qt.TextFormat.PlainText)
+            label.setToolTip(field.tip)
+            label.setMinimumWidth(label.fontMetrics().horizontalAdvance(field.widest) + 24)
+            layout.addWidget(label)
+            self.fields[name] = label
+
+    def set_fields(self, **texts: str) -> None:
+        for name, text in texts.items():
+            self.fields[name].setText(text)
+
+    def show_route(self, surface: GlSurface) -> None:
+        """Show in the field `route` how results reach the screen."""
+        if surface.through_interop:
+            text = "CUDA–OpenGL interop"
+            tip = "The result goes to the screen without leaving the GPU"
+        elif surface.interop_problem:
+            text = "Host upload (no interop)"
+            tip = f"Interop cannot work here: {surface.interop_problem}"
+        else:
+            text = "Host upload"
+            tip = "The result is uploaded to OpenGL from main memory"
+        self.fields["route"].setText(text)
+        self.fields["route"].setToolTip(tip)

@@ -13,10 +13,10 @@ from echolume.app.widgets.layout import ElidedLabel
 _GAP = 10
 
 
-class ToolStrip(QFrame):
+class TabToolbar(QFrame):
     """Views on the left, what is open in the middle, and zoom on the right.
 
-    On a narrow screen it leaves out spare groups, whose commands are in the menus too, rather than make the
+    On a narrow screen it hides optional groups, whose commands are in the menus too, rather than make the
     window wider than the screen.
     """
 
@@ -25,7 +25,7 @@ class ToolStrip(QFrame):
         self.setObjectName("bar")
         self.title = styled(ElidedLabel(), "quiet")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._spares: list[QWidget] = []
+        self._optional_groups: list[QWidget] = []
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(8, 4, 8, 4)
         self._row.setSpacing(_GAP)
@@ -37,29 +37,34 @@ class ToolStrip(QFrame):
     def add_widget(self, widget: QWidget) -> None:
         self._row.addWidget(widget)
 
-    def add_group(self, parts: Iterable[QAction | QWidget], look: str = "", *, spare: bool = False) -> None:
-        """Of the spare groups, the first is the first to go."""
+    def add_group(
+        self, parts: Iterable[QAction | QWidget], style: str = "", *, optional: bool = False
+    ) -> None:
+        """Add buttons and widgets as one group. Optional groups are hidden in the order they were added."""
         group = QWidget()
         layout = QHBoxLayout(group)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         for part in parts:
-            layout.addWidget(styled(action_button(part), look) if isinstance(part, QAction) else part)
+            layout.addWidget(styled(action_button(part), style) if isinstance(part, QAction) else part)
         self._row.addWidget(group)
-        self._spares += [group] * spare
+        if optional:
+            self._optional_groups.append(group)
 
     def minimumSizeHint(self) -> QSize:
         whole = self._row.minimumSize()
-        return whole - QSize(sum(_room_for(group) for group in self._spares if not group.isHidden()), 0)
+        return whole - QSize(
+            sum(_width_needed(group) for group in self._optional_groups if not group.isHidden()), 0
+        )
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest, QEvent.Type.Show):
-            left = self.width() - self.minimumSizeHint().width()
-            for group in reversed(self._spares):
-                left -= _room_for(group)
-                group.setVisible(left >= 0)
+            remaining = self.width() - self.minimumSizeHint().width()
+            for group in reversed(self._optional_groups):
+                remaining -= _width_needed(group)
+                group.setVisible(remaining >= 0)
         return super().event(event)
 
 
-def _room_for(group: QWidget) -> int:
+def _width_needed(group: QWidget) -> int:
     return group.minimumSizeHint().width() + _GAP

@@ -6,7 +6,7 @@ _MAX_ZOOM = 64.0
 
 
 class Viewport:
-    """Zoom is device pixels per frame pixel along that pixel's shorter side."""
+    """A frame's zoom and pan. Zoom is device pixels per frame pixel, along that pixel's shorter side."""
 
     def __init__(self) -> None:
         self._size = (1.0, 1.0)
@@ -14,23 +14,23 @@ class Viewport:
         self._centre = (0.5, 0.5)
 
     def set_frame(self, rows: float, columns: float, aspect: float) -> None:
-        """`aspect` is a pixel's height over its width. The frame starts fitted."""
+        """Set the frame's size, and fit it. `aspect` is a pixel's height over its width."""
         self._size = (columns * max(1, 1 / aspect), rows * max(1, aspect))
         self.fit()
 
     def fit(self) -> None:
-        self._zoom, self._centre = None, (0.5, 0.5)
+        self._zoom = None
+        self._centre = (0.5, 0.5)
 
     def zoom(self, pane: Box) -> float:
         return self._fitting_zoom(pane) if self._zoom is None else self._zoom
 
     def set_zoom(self, zoom: float, pane: Box, about: tuple[float, float] | None = None) -> None:
-        """The point `about` stays over the same spot of the frame."""
+        """Zoom, keeping the point `about` over the same spot of the frame."""
         x, y = about or (pane.left + pane.width / 2, pane.top + pane.height / 2)
         before = self.frame_box(pane)
-        self._zoom = min(
-            max(zoom, min(self._fitting_zoom(pane), 1) / 2), max(_MAX_ZOOM, self._fitting_zoom(pane))
-        )
+        fitting = self._fitting_zoom(pane)
+        self._zoom = min(max(zoom, min(fitting, 1) / 2), max(_MAX_ZOOM, fitting))
         width, height = (side * self._zoom for side in self._size)
         self._move_centre(
             (x - before.left) / before.width + (pane.left + pane.width / 2 - x) / width,
@@ -42,7 +42,7 @@ class Viewport:
         self._move_centre(self._centre[0] - dx / box.width, self._centre[1] - dy / box.height)
 
     def move_by(self, right: float, down: float, pane: Box) -> None:
-        """The eye moves, by shares of the pane."""
+        """Move the view over the frame, by fractions of the pane."""
         self.pan(-right * pane.width, -down * pane.height, pane)
 
     def frame_box(self, pane: Box) -> Box:

@@ -1,4 +1,4 @@
-"""What a tab offers before it has a file."""
+"""The page that a tab shows before it has a file."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout
@@ -8,13 +8,13 @@ from echolume.app.widgets.focus import focus_by_tab
 
 
 class Welcome(QFrame):
-    def __init__(self, promise: str, formats: str, example: str, browse: str) -> None:
+    def __init__(self, title: str, formats: str, example: str, browse: str) -> None:
         super().__init__()
         self.setObjectName("welcome")
         self.example = styled(focus_by_tab(QPushButton(example)), "primary")
         self.browse = focus_by_tab(QPushButton(browse))
         self.browse.setFixedHeight(self.example.sizeHint().height())
-        headline = QLabel(promise)
+        headline = QLabel(title)
         font = headline.font()
         font.setPointSizeF(font.pointSizeF() * 1.5)
         headline.setFont(font)

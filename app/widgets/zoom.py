@@ -15,12 +15,12 @@ ARROWS = {
     Qt.Key.Key_Up: (0, -1),
     Qt.Key.Key_Down: (0, 1),
 }
-_STRIDE = 0.15
-_SPLIT_STRIDE = 0.05
+_MOVE_STEP = 0.15
+_SPLIT_STEP = 0.05
 
 
 class ZoomCommands:
-    """`zoom` gets 1 or -1. `move` gets how far the eye goes right and down, as shares of the view."""
+    """A view's actions. `zoom` gets 1 or -1; `move` gets fractions of the view, rightwards and down."""
 
     def __init__(
         self,
@@ -36,12 +36,14 @@ class ZoomCommands:
         self.zoom_out = action("Zoom Ou&t", lambda: zoom(-1), "-")
         self.fit = action("Fit to &Window", fit, "F")
         self.buttons = [self.zoom_out, self.zoom_in, self.fit]
-        for button, brief in zip(self.buttons, ("−", "+", "Fit"), strict=True):
-            button.setIconText(brief)
+        for button, symbol in zip(self.buttons, ("−", "+", "Fit"), strict=True):
+            button.setIconText(symbol)
         self.moves = []
-        for key, (right, down) in list(ARROWS.items())[: 2 if only_sideways else 4]:
-            way, go = key.name.removeprefix("Key_"), functools.partial(move, right * _STRIDE, down * _STRIDE)
-            self.moves.append(action(f"Move &{way}", go, f"Shift+{way}"))
+        for key, (right, down) in ARROWS.items():
+            if right or not only_sideways:
+                direction = key.name.removeprefix("Key_")
+                run = functools.partial(move, right * _MOVE_STEP, down * _MOVE_STEP)
+                self.moves.append(action(f"Move &{direction}", run, f"Shift+{direction}"))
         self._move_menu = QMenu("Mo&ve", owner)
         self._move_menu.addActions(self.moves)
         self.for_menu = [self.zoom_in, self.zoom_out, self.fit, self._move_menu.menuAction()]
@@ -49,10 +51,10 @@ class ZoomCommands:
         self._owner = owner
 
     def add_split(self, shift: Callable[[float], object]) -> list[QAction]:
-        """Commands for the line of a split view. `shift` gets a share of the view's width."""
+        """Add commands that move the line of a split view. `shift` gets a fraction of the view's width."""
         commands = [
-            make_action(self._owner, "Move the Split L&eft", lambda: shift(-_SPLIT_STRIDE), "["),
-            make_action(self._owner, "Move the Split R&ight", lambda: shift(_SPLIT_STRIDE), "]"),
+            make_action(self._owner, "Move the Split L&eft", lambda: shift(-_SPLIT_STEP), "["),
+            make_action(self._owner, "Move the Split R&ight", lambda: shift(_SPLIT_STEP), "]"),
         ]
         self._move_menu.addSeparator()
         self._move_menu.addActions(commands)

@@ -31,12 +31,12 @@ def test_the_doppler_cine_plays_despeckled_by_its_own_clock(app, sample, backend
 def test_the_status_bar_reports_playback(app, cine, backend):
     app.open(cine)
     status = app.tab.status
-    app.wait_until(lambda: status.rate.text()[:1] in list("123456789"))
-    assert status.device.text().startswith("CPU") == (backend == "cpu")
-    assert status.route.text() in ("Host upload", "Host upload (no interop)", "CUDA–OpenGL interop")
-    assert float(status.filter_time.text().split()[1]) > 0
-    assert status.dropped.text().endswith(" dropped")
-    assert status.clip.text() == "150 × 101 grey uint8 · uncalibrated · no timing, played at 25 fps"
+    app.wait_until(lambda: status.fields["rate"].text()[:1] in list("123456789"))
+    assert status.fields["device"].text().startswith("CPU") == (backend == "cpu")
+    assert status.fields["route"].text() in ("Host upload", "Host upload (no interop)", "CUDA–OpenGL interop")
+    assert float(status.fields["filter_time"].text().split()[1]) > 0
+    assert status.fields["dropped"].text().endswith(" dropped")
+    assert status.summary.text() == "150 × 101 grey uint8 · uncalibrated · no timing, played at 25 fps"
 
 
 def test_freeze_step_scrub_and_play(frozen, frames):

@@ -30,12 +30,12 @@ def save(app, path, file_format):
     dialog.pixels.setCurrentIndex(1)
     dialog.save.click()
     app.choose_file(path)
-    app.wait_until(lambda: f"Saved {path.name}" in app.tab.saving.banner.label.text())
-    return app.tab.saving.banner.label.text()
+    app.wait_until(lambda: f"Saved {path.name}" in app.tab.saving.clip_saver.banner.label.text())
+    return app.tab.saving.clip_saver.banner.label.text()
 
 
 def test_the_status_bar_follows_it(user):
-    app, label = user.app, user.app.tab.status.clip
+    app, label = user.app, user.app.tab.status.summary
     app.wait_until(lambda: "0.25 mm/px, set by hand" in label.text())
     assert "uncalibrated" not in label.text()
     user.feature.remove_calibration.trigger()
@@ -64,5 +64,5 @@ def test_it_goes_to_the_volume_tab(user):
 def test_the_next_file_has_its_own_scale_and_notices(user, tmp_path):
     app = user.app
     app.open(dicom.save(dicom.dataset(stack(3, (90, 120)), NumberOfFrames=2), tmp_path / "other.dcm"))
-    app.wait_until(lambda: "uncalibrated" in app.tab.status.clip.text())
+    app.wait_until(lambda: "uncalibrated" in app.tab.status.summary.text())
     assert app.tab.banner.isVisible() and "holds 3 frames" in app.tab.banner.label.text()

@@ -83,7 +83,7 @@ def test_connect_by_dialog_to_pyigtl(rig, frames):
             server.send_message(sent, wait=False)
             rig.wait_for(State.LIVE, pixels)
             rig.assert_shows(pixels)
-            rig.app.wait_until(lambda status=status: rig.app.tab.status.clip.text() == status)
+            rig.app.wait_until(lambda status=status: rig.app.tab.status.summary.text() == status)
         assert rig.app.window.windowTitle() == f"igtl://127.0.0.1:{port} — Echolume"
         rig.live.disconnect_action.trigger()
 
@@ -112,7 +112,7 @@ def test_an_earlier_picture_is_gone_at_once_and_the_wait_is_explained(rig, cine,
     rig.send(frames[1])
     rig.wait_for(State.LIVE)
     rig.assert_shows(frames[1])
-    rig.app.wait_until(lambda: rig.app.tab.status.rejected.text() == "1 rejected")
+    rig.app.wait_until(lambda: rig.app.tab.status.fields["rejected"].text() == "1 rejected")
 
 
 def test_a_stall_and_a_loss_are_marked_on_the_image_and_mend_by_themselves(running, frames, monkeypatch):

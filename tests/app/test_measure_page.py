@@ -129,7 +129,7 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
     user.app.freeze_on(5)
     user.draw("D", (70, 50), (100, 90))
     user.store.change("Rename", name="=cmd")
-    assert "cine.npy" in user.feature.unfinished_work()
+    assert "cine.npy" in " ".join(user.feature.unfinished_work())
     region, line = user.export(tmp_path / "out.csv")
     means = [float(region[f"mean_{when}"]) for when in ("before", "after")]
     assert means == pytest.approx([image[LESION].mean() for image in both(frames[2])], abs=0.01)
@@ -143,8 +143,9 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
 
 def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_path):
     user.draw("D", (70, 50), (100, 90))
+    (tmp_path / "out.png.csv").touch()
     user.choose_file(user.feature.export, tmp_path / "out.png")
-    user.app.wait_until(lambda: ".csv" in user.app.error())
+    user.app.wait_until(lambda: "out.png.csv: it exists already" in user.app.error())
     assert user.feature.unfinished_work() and user.feature.export.isEnabled()
 
 

@@ -150,8 +150,8 @@ def test_interop_draws_the_result_without_a_visit_to_the_host(make_window, cine,
         app.freeze_on(index)
         assert_same_pixels(app.shown(), reference(frames[index]))
     assert not isinstance(app.view.picture.layers, np.ndarray)
-    app.wait_until(lambda: app.tab.status.route.text() == "CUDA–OpenGL interop")
-    assert "NVIDIA" in app.tab.status.device.text()
+    app.wait_until(lambda: app.tab.status.fields["route"].text() == "CUDA–OpenGL interop")
+    assert "NVIDIA" in app.tab.status.fields["device"].text()
 
 
 @pytest.mark.gpu
@@ -167,8 +167,8 @@ def test_without_interop_the_host_route_is_taken_and_named(make_window, cine, fr
     app.freeze_on(2)
     app.press("0")
     assert_same_pixels(app.shown(), reference(frames[2]))
-    app.wait_until(lambda: app.tab.status.route.text() == "Host upload (no interop)")
-    assert "does not run on the GPU" in app.tab.status.route.toolTip()
+    app.wait_until(lambda: app.tab.status.fields["route"].text() == "Host upload (no interop)")
+    assert "does not run on the GPU" in app.tab.status.fields["route"].toolTip()
 
 
 def test_a_failure_to_set_up_opengl_is_shown_and_stays(make_window, monkeypatch, cine):

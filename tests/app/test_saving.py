@@ -47,12 +47,14 @@ def start_saving(app, path, file_format, *, this_frame=False, crop=False, origin
 
 
 def answer(app):
-    """What the window says once the work has ended."""
-    banner = app.tab.saving.banner
-    app.wait_until(lambda: app.error() or (banner.isVisible() and banner.property("tone") == "notice"))
-    text = app.error() or banner.label.text()
-    for either in (banner, app.tab.banner):
-        either.button.click()
+    """Return the window's message once the work has ended, and dismiss it."""
+    banners = [app.tab.saver.banner, app.tab.saving.clip_saver.banner]
+    app.wait_until(
+        lambda: app.error() or any(it.isVisible() and it.property("tone") == "notice" for it in banners)
+    )
+    text = app.error() or " ".join(it.label.text() for it in banners if it.isVisible())
+    for banner in app.tab.banners:
+        banner.button.click()
     return text
 
 
@@ -162,10 +164,13 @@ def test_saving_a_clip_with_no_file_outlives_it_and_playback_goes_on(
     app.session.open(in_memory(frames[::-1], spacing=(0.2, 0.2)))
     app.wait_for_clip("buffer")
     start_saving(app, tmp_path / "out.dcm", "DICOM")
-    app.wait_until(app.tab.saving.banner.isVisible)
+    app.wait_until(app.tab.saving.clip_saver.banner.isVisible)
     app.open(cine)
     app.wait_until(lambda: app.view.picture.frame.tick > 2)
-    assert app.tab.saving.banner.label.text() == "Saving out.dcm…" and not (tmp_path / "out.dcm").exists()
+    assert (
+        app.tab.saving.clip_saver.banner.label.text() == "Saving out.dcm…"
+        and not (tmp_path / "out.dcm").exists()
+    )
     gate.set()
     assert "Saved out.dcm" in answer(app)
     expected = list(Despeckler(backend=backend).filter_clip(in_memory(frames[::-1])))
@@ -175,15 +180,24 @@ def test_saving_a_clip_with_no_file_outlives_it_and_playback_goes_on(
 def test_quitting_asks_first_and_cancelling_leaves_nothing(frozen, tmp_path, gate):
     (tmp_path / "out").mkdir()
     start_saving(frozen, tmp_path / "out" / "clip.tif", "TIFF")
-    frozen.wait_until(lambda: tree(tmp_path / "out") and frozen.tab.saving.banner.isVisible())
+    frozen.wait_until(lambda: tree(tmp_path / "out") and frozen.tab.saving.clip_saver.banner.isVisible())
     assert not frozen.window.close()
     question = frozen.dialog(QMessageBox)
     assert "being saved" in question.text()
     question.reject()
-    frozen.tab.saving.banner.button.click()
+    frozen.tab.saving.clip_saver.banner.button.click()
     gate.set()
-    frozen.wait_until(lambda: not frozen.tab.saving.unfinished_work())
+    frozen.wait_until(lambda: not frozen.tab.unfinished_work())
     assert not list((tmp_path / "out").iterdir()) and not frozen.error()
+
+
+def test_a_screenshot_does_not_wait_for_a_clip_that_is_being_saved(frozen, tmp_path, gate):
+    start_saving(frozen, tmp_path / "clip.tif", "TIFF")
+    frozen.refocus()
+    command(frozen, "Save View…")
+    frozen.choose_file(tmp_path / "view.png")
+    frozen.wait_until(lambda: "Saved view.png" in frozen.messages("notice"))
+    assert not (tmp_path / "clip.tif").exists()
 
 
 def test_nothing_is_replaced_unasked(frozen, cine, frames, tmp_path):
@@ -195,7 +209,7 @@ def test_nothing_is_replaced_unasked(frozen, cine, frames, tmp_path):
     frozen.dialog(SaveDialog).save.click()
     frozen.dialog(QFileDialog).setOption(QFileDialog.Option.DontConfirmOverwrite)
     frozen.choose_file(cine)
-    assert "never written over" in answer(frozen)
+    assert "it is an input, and is never overwritten" in answer(frozen)
     assert (tmp_path / "f_0002.png").read_text() == "old"
     np.testing.assert_array_equal(np.load(cine), frames)
 
@@ -257,7 +271,7 @@ def rows(dialog):
 def test_a_batch_reports_each_file_and_can_be_stopped_and_resumed(gate, app, batch, tmp_path, backend):
     batch.start.click()
     app.wait_until(lambda: rows(batch).get("bad.dcm") == "Failed" and rows(batch)["sub/c.npy"] == "2 of 4")
-    assert "batch is running" in app.tab.saving.unfinished_work() and not batch.folder.isEnabled()
+    assert "batch is running" in " ".join(app.tab.unfinished_work()) and not batch.folder.isEnabled()
     batch.stop.click()
     gate.set()
     app.wait_until(batch.start.isEnabled)

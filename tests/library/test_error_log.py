@@ -54,7 +54,7 @@ def test_a_chain_that_loops_or_recurses_deeply_is_cut_short():
     assert len(log_exception(first).read_text("utf-8").splitlines()) < 50
 
 
-def test_a_log_that_cannot_be_written_is_no_further_fault(tmp_path, monkeypatch):
+def test_a_log_that_cannot_be_written_raises_nothing(tmp_path, monkeypatch):
     with room_for(10):
         outcome = log_exception(ValueError())
     assert outcome is None
@@ -63,7 +63,7 @@ def test_a_log_that_cannot_be_written_is_no_further_fault(tmp_path, monkeypatch)
     assert log_exception(ValueError()) is None
 
 
-def test_by_default_it_lies_in_the_users_log_folder(monkeypatch):
+def test_by_default_it_is_in_the_users_log_folder(monkeypatch):
     platformdirs = pytest.importorskip("platformdirs")
     monkeypatch.delenv("ECHOLUME_LOG_DIR")
     assert log_path().parent == platformdirs.user_log_path("Echolume", appauthor=False)

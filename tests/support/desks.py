@@ -5,9 +5,8 @@ from PySide6.QtWidgets import QDialog, QFileDialog
 
 from echolume import SpeckleSettings, read_volume, smooth_volume
 from echolume.app.omp.plots import FOUND
+from echolume.app.threads import Worker
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.opener import Opener
-from echolume.app.widgets.worker import Worker
 from echolume.volume.phantom import noisy_phantom
 from support.frames import speckled
 from support.omp_tab import OmpDriver
@@ -39,7 +38,7 @@ class Desk:
         return said(self.window, tone)
 
     def is_busy(self):
-        return any(part.busy for kind in (Worker, Opener) for part in self.window.findChildren(kind))
+        return any(part.busy for part in self.window.findChildren(Worker))
 
     def wait(self):
         self.ui.idle(1)

@@ -61,7 +61,7 @@ class Rig:
         self.app.press(key)
 
     def record_in(self, folder):
-        self.live.workspace.preferences.set("live/recordings", str(folder))
+        self.live.workspace.tab.preferences.set("live/recordings", str(folder))
         self.press("Ctrl+R")
 
     def notice(self):

@@ -72,7 +72,7 @@ class Measurer:
 
     def export(self, path, action=None):
         self.choose_file(action or self.feature.export, path)
-        self.app.wait_until(lambda: not self.feature.exporter.busy)
+        self.app.wait_until(lambda: not self.feature.exporter.saver.worker.busy)
         with path.open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
 

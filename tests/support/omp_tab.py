@@ -17,18 +17,12 @@ class OmpDriver(MouseDriver):
             self.tab.rf,
         )
 
-    def messages(self, tone=None):
-        banners = (self.tab.banner, self.tab.solver_banner)
-        return " ".join(
-            b.label.text() for b in banners if b.isVisible() and tone in (None, b.property("tone"))
-        )
-
-    def error(self):
-        return self.messages("error")
-
     def wait(self):
-        files = self.tab.files
-        parts = [files.opener, files.writer, *(runner for job in self.tab.jobs for runner in job.runners)]
+        parts = [
+            self.tab.files.opener,
+            self.tab.saver.worker,
+            *(runner for job in self.tab.jobs for runner in job.runners),
+        ]
         self.idle(10)
         self.wait_until(lambda: not any(part.busy for part in parts))
 

@@ -16,23 +16,14 @@ class SpectrumDriver(MouseDriver):
         self.session, self.chart, self.panel = self.tab.session, self.tab.chart, self.tab.panel
         self.view = self.chart.viewport()
 
-    def messages(self, tone=None):
-        banners = (self.tab.banner, self.tab.solver_banner, self.tab.saving.banner)
-        return " ".join(
-            b.label.text() for b in banners if b.isVisible() and tone in (None, b.property("tone"))
-        )
-
-    def error(self):
-        return self.messages("error")
-
     def wait(self):
         tab = self.tab
         self.wait_until(
             lambda: (
                 not (
-                    tab.opening.busy
+                    tab.files.opener.busy
                     or self.session.working
-                    or tab.saving.worker.busy
+                    or tab.saver.worker.busy
                     or tab.calibrator.worker.busy
                 )
             )

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.widgets.panels import Fold
+from echolume.app.widgets.panels import Expander
 from echolume.volume.phantom import noisy_phantom
 from support.frames import stack
 from support.omp_tab import OmpDriver
@@ -31,7 +31,7 @@ def controls_of(parent):
 
 
 def _unfolded(ui, name):
-    for fold in ui.tab.findChildren(Fold):
+    for fold in ui.tab.findChildren(Expander):
         fold.setChecked(True)
     ui.idle(30)
     return name

@@ -10,10 +10,6 @@ class VolumeDriver(MouseDriver):
         self.view, self.session, self.slices = self.tab.view, self.tab.session, self.tab.slices
         self.axial, self.coronal, self.sagittal = self.tab.stage.slices
 
-    def error(self):
-        banners = (self.tab.banner, self.tab.solver_banner, self.tab.saving.banner)
-        return " ".join(b.label.text() for b in banners if b.isVisible() and b.property("tone") == "error")
-
     def open(self, path):
         self.tab.open_path(path)
         self.settle()
@@ -22,7 +18,7 @@ class VolumeDriver(MouseDriver):
     def wait(self):
         """Until nothing is being opened, smoothed or saved."""
         tab = self.tab
-        self.wait_until(lambda: not (tab.opening.busy or self.session.working or tab.saving.worker.busy))
+        self.wait_until(lambda: not (tab.files.opener.busy or self.session.working or tab.saver.worker.busy))
 
     def settle(self):
         self.wait()

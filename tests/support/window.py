@@ -38,9 +38,12 @@ class Driver:
         self.window.open_path(path)
         self.wait_for_clip(path.name)
 
+    def messages(self, tone=None):
+        banners = [it for it in self.tab.banners if it.isVisible() and tone in (None, it.property("tone"))]
+        return " ".join(it.label.text() for it in banners)
+
     def error(self):
-        banner = self.tab.banner
-        return banner.label.text() if banner.isVisible() and banner.property("tone") == "error" else ""
+        return self.messages("error")
 
     def press(self, key):
         combination = QKeySequence(key)[0]

@@ -1,45 +1,41 @@
 """Connecting to scanners and capture cards, and what goes with a stream: marks, recording and serving."""
 
 import functools
-import threading
-from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QMenu
 
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog
-from echolume.app.ultrasound.live.marks import MarkLayer, mark_for
+from echolume.app.ultrasound.live.marks import Badge, MarkLayer, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
 from echolume.app.ultrasound.preparation import PREPARING
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.opener import Opener
 from echolume.errors import InputError
 from echolume.live.address import LOOPBACK, Address
 from echolume.live.capture import capture_devices
 from echolume.live.frame import Picture
 from echolume.live.stream import Stream
 
-if TYPE_CHECKING:
-    from echolume.app.ultrasound.tab import UltrasoundTab
-
 _ADDRESS_KEY = "live/address"
 _WATCH_INTERVAL_MS = 100
-_STUCK_DRIVER_SECONDS = 2.0
 
 
 class Live(Feature):
     _devices_listed = Signal(object)
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, badge: Badge) -> None:
         super().__init__(workspace)
-        session, self._tab = workspace.session, cast("UltrasoundTab", workspace.tab)
+        session = workspace.session
+        self._badge = badge
         self.layer = MarkLayer()
         workspace.view.add_layer(self.layer)
-        self.serving, self.recording = self._parts = Serving(workspace), Recording(workspace)
+        self.serving = Serving(workspace)
+        self.recording = Recording(workspace)
         self.recording.failed.connect(self.failed)
-        self._listing: threading.Thread | None = None
+        self._device_lister = workspace.tab.threads.opener()  # A driver can hang, as a file can.
+        self._device_lister.failed.connect(self._devices_listed)
         self._told: set[str] = set()
 
         action = functools.partial(make_action, workspace.tab)
@@ -60,17 +56,15 @@ class Live(Feature):
     def connect_to(self, address: Address) -> None:
         from echolume.live.igtl_stream import IgtlStream
 
-        self.workspace.preferences.set(_ADDRESS_KEY, str(address))
+        self.workspace.tab.preferences.set(_ADDRESS_KEY, str(address))
         self.open_stream(IgtlStream(address))
 
     def open_stream(self, stream: Stream) -> None:
-        for opener in self._tab.findChildren(Opener):  # A file that is still opening would replace it.
-            opener.cancel()
+        self.workspace.tab.files.cancel()  # A file that is still opening would replace the stream.
         self._told.clear()
-        self.workspace.banner.show_busy(PREPARING)
+        self.workspace.tab.banner.show_busy(PREPARING)
         self.workspace.session.open_stream(stream)
-        self._tab.title.setText(stream.name)
-        self._tab.opened.emit(stream.name, None)
+        self.workspace.tab.opened.emit(stream.name, None)
 
     def fill_menu(self, menu: QMenu) -> None:
         menu.addActions([self.connect_action, self.capture_action, self.disconnect_action])
@@ -80,57 +74,42 @@ class Live(Feature):
         menu.addSeparator()
         self.serving.fill_menu(menu)
 
-    def unfinished_work(self) -> str:
+    def unfinished_work(self) -> list[str]:
         return self.recording.unfinished_work()
 
     def stop(self) -> None:
         self._timer.stop()
-        for part in self._parts:
-            part.stop()
-
-    def join(self) -> None:
-        for part in self._parts:
-            part.join()
-        if self._listing is not None:
-            self._listing.join(_STUCK_DRIVER_SECONDS)
 
     def _refresh(self) -> None:
         session = self.workspace.session
         self.disconnect_action.setEnabled(session.stream is not None)
         self.replay_action.setEnabled(session.stream is not None and session.has_motion)
         self._mark(self.workspace.view.picture)
-        for part in self._parts:
-            part.refresh()
+        self.serving.refresh()
+        self.recording.refresh()
 
     def _mark(self, picture: Picture | None) -> None:
         mark = mark_for(self.workspace.session, picture)
         self.layer.show_mark(mark)
-        self._tab.transport.badge.show_state(mark.state if mark else None)
+        self._badge.show_state(mark.state if mark else None)
 
     def _tell_notices(self, picture: Picture) -> None:
         """Each once for a stream, though every frame carries them."""
         if picture.frame.live:
             for notice in set(picture.frame.clip.notices) - self._told:
                 self._told.add(notice)
-                self.workspace.banner.show_notice(notice)
+                self.workspace.tab.banner.show_notice(notice)
 
     def _ask_address(self) -> None:
         try:
-            last = Address.parse(self.workspace.preferences.get(_ADDRESS_KEY, ""))
+            last = Address.parse(self.workspace.tab.preferences.get(_ADDRESS_KEY, ""))
         except InputError:
             last = Address(LOOPBACK)
         stream = self.workspace.session.stream
-        ConnectDialog(self._tab, last, stream.devices if stream else (), self.connect_to).open()
+        ConnectDialog(self.workspace.tab, last, stream.devices if stream else (), self.connect_to).open()
 
     def _ask_device(self) -> None:
-        dialog = CaptureDialog(self._tab, self.open_stream)
+        dialog = CaptureDialog(self.workspace.tab, self.open_stream)
         self._devices_listed.connect(dialog.list_devices, Qt.ConnectionType.SingleShotConnection)
         dialog.open()
-        self._listing = threading.Thread(target=self._list_devices, name="echolume-devices", daemon=True)
-        self._listing.start()
-
-    def _list_devices(self) -> None:
-        try:
-            self._devices_listed.emit(capture_devices())
-        except Exception as error:
-            self._devices_listed.emit(error)
+        self._device_lister.open(lambda _: capture_devices(), self._devices_listed.emit)

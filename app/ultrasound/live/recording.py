@@ -8,11 +8,10 @@ from pathlib import Path
 from PySide6.QtCore import QDir, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu
 
-from echolume.app.failures import explain
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.actions import action_button, make_action
-from echolume.app.widgets.file_chooser import choose_to_read
+from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.live.recorder import Recorder
 
@@ -59,8 +58,8 @@ class Recording(Feature):
     def fill_menu(self, menu: QMenu) -> None:
         menu.addActions([self.action, self._folder_action])
 
-    def unfinished_work(self) -> str:
-        return "A recording is running. Quitting ends it, and keeps what it has." if self.recorder else ""
+    def unfinished_work(self) -> list[str]:
+        return ["A recording is running. Quitting ends it, and keeps what it has."] if self.recorder else []
 
     def stop(self) -> None:
         if self.recorder is not None:
@@ -94,27 +93,31 @@ class Recording(Feature):
     def _toggle(self) -> None:
         if self.recorder is not None:
             self.stop()
-        elif self.workspace.preferences.get(_FOLDER_KEY, ""):
+        elif self.workspace.tab.preferences.get(_FOLDER_KEY, ""):
             self._start()
         else:
             self._choose_folder(self._start)
 
     def _choose_folder(self, then: Callable[[], None] = lambda: None) -> None:
-        preferences = self.workspace.preferences
+        preferences = self.workspace.tab.preferences
 
-        def remember(paths: list[Path]) -> None:
-            preferences.set(_FOLDER_KEY, str(paths[0]))
+        def remember(path: Path) -> None:
+            preferences.set(_FOLDER_KEY, str(path))
             then()
 
-        folder, mode = Path(preferences.get(_FOLDER_KEY, QDir.homePath())), QFileDialog.FileMode.Directory
-        choose_to_read(self.workspace.tab, "Choose a folder for recordings", folder, mode, remember)
+        self.workspace.tab.files.choose_input(
+            "Choose a folder for recordings",
+            remember,
+            mode=QFileDialog.FileMode.Directory,
+            folder=Path(preferences.get(_FOLDER_KEY, QDir.homePath())),
+        )
 
     def _start(self) -> None:
         if stream := self.workspace.session.stream:
-            folder, now = self.workspace.preferences.get(_FOLDER_KEY, ""), datetime.datetime.now()
+            folder, now = self.workspace.tab.preferences.get(_FOLDER_KEY, ""), datetime.datetime.now()
             recorder = Recorder(stream, Path(folder, f"recording-{now:%Y%m%d-%H%M%S}"), self._finished.emit)
             self._unfinished.append(recorder)
-            self.workspace.banner.forget_losses()
+            self.workspace.tab.banner.clear_save_failures()
             self._set_recorder(recorder)
 
     def _report(self, recorder: Recorder) -> None:
@@ -123,7 +126,9 @@ class Recording(Feature):
         if recorder is self.recorder:
             self._set_recorder(None)
         if recorder.error is None:
-            self.workspace.banner.show_notice(_summary(recorder))
+            self.workspace.tab.banner.show_notice(_summary(recorder))
         else:
-            parts = (explain(recorder.error).rstrip("."), _summary(recorder), _ELSEWHERE)
-            self.workspace.banner.show_loss(InputError("The recording stopped. {}. {} {}".format(*parts)))
+            parts = (explain(recorder.error, window=True).rstrip("."), _summary(recorder), _ELSEWHERE)
+            self.workspace.tab.banner.show_save_failure(
+                InputError("The recording stopped. {}. {} {}".format(*parts))
+            )

@@ -32,7 +32,7 @@ class Serving(Feature):
         self.stop()
         self.relay = Relay(IgtlServer(port, host), self.workspace.session.is_playing)
         self.workspace.session.pipeline.listen(self.relay)
-        self.workspace.preferences.set(_PORT_KEY, str(self.relay.server.port))
+        self.workspace.tab.preferences.set(_PORT_KEY, str(self.relay.server.port))
         self.refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -63,6 +63,6 @@ class Serving(Feature):
         if self.relay is not None:
             self.stop()
             return
-        last = self.workspace.preferences.get(_PORT_KEY, "")
+        last = self.workspace.tab.preferences.get(_PORT_KEY, "")
         port = int(last) if last.isdecimal() and len(last) <= 5 else SERVING_PORT
         ServeDialog(self.workspace.tab, port, self.serve).open()

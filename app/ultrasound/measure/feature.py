@@ -2,9 +2,10 @@
 
 import functools
 import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
@@ -18,13 +19,13 @@ from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore, Record
-from echolume.app.ultrasound.measure.truth_loader import TruthLoader
 from echolume.app.widgets.actions import make_action
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.live.cine import Cine
 from echolume.live.frame import Picture
 from echolume.measure import Distance, Measurement, speckle_phantom
+from echolume.measure.truth import read_truth
 
 _TOOLS = {
     Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),
@@ -41,16 +42,17 @@ def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
 
 
 class Measuring(Feature):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(
+        self, workspace: Workspace, open_clip: Callable[[str, Callable[[], Clip], None], None]
+    ) -> None:
         super().__init__(workspace)
-        self._tab: Any = workspace.tab
+        self._open_clip = open_clip
         self._paths: weakref.WeakKeyDictionary[Clip, Path | None] = weakref.WeakKeyDictionary()
         self._subject: object = None  # What the readout is about.
         self.store = MeasurementStore(self)
         self.layer = MeasureLayer(workspace.view, self.store)
-        self.analyst = Analyst(self, workspace.session.pipeline)
+        self.analyst = workspace.tab.threads.add(Analyst(self, workspace.session.pipeline))
         self.exporter = Exporter(workspace, self.store)
-        self._truth = TruthLoader(workspace, self.store)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
         self.page = Page(self.store, self.layer, self.tools.values(), edits)
@@ -71,23 +73,13 @@ class Measuring(Feature):
             menu.addSeparator()
             menu.addActions(group)
 
-    def unfinished_work(self) -> str:
+    def unfinished_work(self) -> list[str]:
         unsaved = [record for record in self.store.records if record.sheet.measurements != record.exported]
         names = ", ".join(record.clip.name for record in unsaved[:3]) + " and others" * (len(unsaved) > 3)
-        if unsaved:
-            return f"The measurements on {names} have not been exported."
-        return "A table is being written, and would be lost." * self.exporter.busy
+        return [f"The measurements on {names} have not been exported."] if unsaved else []
 
     def stop(self) -> None:
         self.page.blockSignals(True)
-        self.analyst.stop()
-        self.exporter.worker.stop()
-        self._truth.cancel()
-
-    def join(self) -> None:
-        self.analyst.join()
-        self.exporter.worker.join()
-        self._truth.join()
 
     def _make_actions(self) -> None:
         action, store = functools.partial(make_action, self.workspace.tab), self.store
@@ -111,7 +103,7 @@ class Measuring(Feature):
         )
         self.show_shapes.setCheckable(True)
         self.show_shapes.setChecked(True)
-        self.load_truth = action("Load &Truth…", self._truth.ask)
+        self.load_truth = action("Load &Truth…", self._choose_truth)
         self.forget_truth = action("&Forget Truth", lambda: store.change_sheet("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
         self.export = action(
@@ -126,21 +118,20 @@ class Measuring(Feature):
 
     def _wire(self) -> None:
         session, sketch = self.workspace.session, self.layer.sketch
-        self._tab.opened.connect(self._note_path)
+        writer = self.exporter.saver.worker
+        self.workspace.tab.opened.connect(self._note_path)
         # This comes before the view gets the picture, so that no frame is drawn with another clip's shapes.
         session.picture_ready.connect(self._follow)
         session.state_changed.connect(self._note_frame)
         session.source_changed.connect(self._put_tool_down_if_waiting)
-        for changed in (self.store.changed, sketch.tool_changed, self.exporter.changed):
+        for changed in (self.store.changed, sketch.tool_changed, writer.started, writer.idle):
             changed.connect(self._refresh)
         self.store.set_aside.connect(self._tell_of_rescaling)
         sketch.known_length_drawn.connect(self._ask_length)
         self.page.visibility_changed.connect(self._ask)
         self.page.listing.frame_wanted.connect(self._go_to_frame)
         self.analyst.ready.connect(self.page.readout.show_reading)
-        self._truth.loaded.connect(self._show_page)
-        for source in (self.analyst, self._truth):
-            source.failed.connect(self.failed)
+        self.analyst.failed.connect(self.failed)
 
     def _note_path(self, name: str, path: Path | None) -> None:
         if (clip := self.workspace.session.clip) is not None:
@@ -163,7 +154,7 @@ class Measuring(Feature):
         store, sketch = self.store, self.layer.sketch
         sheet, history = store.sheet, store.record and store.record.history
         current = None if store.proposing else store.current
-        has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.busy
+        has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.saver.worker.busy
         needs: dict[tuple[QAction, ...], object] = {
             (*self.tools.values(), self.load_truth): sheet and not self.workspace.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
@@ -201,7 +192,7 @@ class Measuring(Feature):
         now = self.store.record
         same_stream = now and record.path is now.path is None and record.clip.name == now.clip.name
         if same_stream and not self.workspace.session.waiting:
-            self.workspace.banner.show_notice(
+            self.workspace.tab.banner.show_notice(
                 f"The stream's size or scale changed, so {wording.count(len(record.sheet.measurements))} "
                 "had to be put aside. Measure > Export Every Clip's as CSV includes them."
             )
@@ -241,7 +232,7 @@ class Measuring(Feature):
             session.seek(index)
         else:
             notice = f"The frame of {current.name} is no longer among the stream's last seconds."
-            self.workspace.banner.show_notice(notice, passing=True)
+            self.workspace.tab.banner.show_notice(notice, temporary=True)
 
     def _delete(self) -> None:
         self.store.remove("Delete", self.store.selected)
@@ -269,6 +260,18 @@ class Measuring(Feature):
         dialog.finished.connect(finish)
         dialog.open()
 
+    def _choose_truth(self) -> None:
+        self.workspace.tab.files.choose_input("Load the truth", self._open_truth, folder=self.store.folder)
+
+    def _open_truth(self, path: Path) -> None:
+        def use(truth: np.ndarray) -> None:
+            if self.store.record is record:
+                self.store.change_sheet("Load Truth", truth=truth)
+                self._show_page()
+
+        if record := self.store.record:
+            self.workspace.tab.files.open(path.name, lambda _: read_truth(path, record.clip)[0], use)
+
     def _open_phantom(self) -> None:
-        self._tab.open_clip("the phantom", speckle_phantom, None)
+        self._open_clip("the phantom", speckle_phantom, None)
         self._show_page()

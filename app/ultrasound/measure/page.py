@@ -14,7 +14,7 @@ from echolume.app.ultrasound.measure.readout import Readout
 from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.measure import Area
 
 _HINTS = {
@@ -56,7 +56,7 @@ class Page(QScrollArea):
         self.background.setToolTip("The region that CNR and gCNR compare the selected one with")
         self.background.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.background.activated.connect(self._choose_background)
-        ignore_passing_wheel(self.background)
+        ignore_wheel_unless_focused(self.background)
         self._background_label = styled(QLabel("Background"), "quiet")
         self._background_label.setBuddy(self.background)
 

@@ -4,7 +4,6 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
-from echolume.app.ultrasound.measure.readout import AFTER, BEFORE
 from echolume.measure.curves import Curves
 
 _AXES = "#8793a0"
@@ -13,7 +12,7 @@ _AXES = "#8793a0"
 class Plot(pg.PlotWidget):
     """`lines` are before and after, and then the same for the background."""
 
-    def __init__(self) -> None:
+    def __init__(self, before_colour: str, after_colour: str) -> None:
         super().__init__(background=None, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -30,11 +29,11 @@ class Plot(pg.PlotWidget):
             axis.setStyle(tickFont=font, maxTickLevel=1)
         self.lines = []
         for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
-            for colour in (BEFORE, AFTER):
+            for colour in (before_colour, after_colour):
                 pen = pg.mkPen(colour, style=style, width=self.devicePixelRatioF())
                 self.lines.append(pg.PlotCurveItem(pen=pen, antialias=True))
                 self.addItem(self.lines[-1])
-        for line, colour in zip(self.lines, (BEFORE, AFTER), strict=False):
+        for line, colour in zip(self.lines, (before_colour, after_colour), strict=False):
             line.setBrush(f"{colour}40")
 
     def show_curves(self, curves: Curves) -> None:

@@ -1,6 +1,6 @@
 """The figures and the plot, before and after the filter."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
@@ -10,6 +10,9 @@ from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.analyst import Reading
 from echolume.app.widgets.layout import ElidedLabel
 from echolume.measure import Area, Measurement, Worksheet
+
+if TYPE_CHECKING:
+    from echolume.app.ultrasound.measure.plot import Plot
 
 BEFORE, AFTER = "#9aa5b1", "#e6b45a"
 _REGION = {
@@ -30,7 +33,7 @@ _TRUTH = {
 class Readout(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.plot: Any = None
+        self.plot: Plot | None = None
         self.rows: dict[str, tuple[QLabel, ...]] = {}
         self.caption = styled(ElidedLabel(), "quiet")
         grid = QGridLayout()
@@ -76,7 +79,7 @@ class Readout(QWidget):
     def show_reading(self, reading: Reading) -> None:
         self._fill(reading.before, reading.after)
         self._show_plot(reading.curves is not None)
-        if (curves := reading.curves) is None:
+        if (curves := reading.curves) is None or self.plot is None:
             return
         if curves.unit:
             self.caption.setText(f"Grey against distance in {curves.unit}")
@@ -95,7 +98,7 @@ class Readout(QWidget):
         if shown and self.plot is None:
             from echolume.app.ultrasound.measure.plot import Plot
 
-            self.plot = Plot()
+            self.plot = Plot(BEFORE, AFTER)
             self._layout.insertWidget(2, self.plot, 100)
         self.caption.setVisible(shown)
         if self.plot is not None:

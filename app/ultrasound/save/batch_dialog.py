@@ -3,7 +3,6 @@
 import collections
 import functools
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,17 +23,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.failures import explain
 from echolume.app.theme import styled
+from echolume.app.threads import Task, Worker
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.save.batch_list import BatchList
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
-from echolume.app.widgets.file_chooser import choose_to_read
-from echolume.app.widgets.worker import Worker
 from echolume.batch.finding import FOLDER_RULES
 from echolume.batch.plan import Plan, plan_batch
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome
+from echolume.error_messages import explain
 from echolume.errors import InputError
 
 _STEPS_PER_FILE = 100
@@ -57,11 +55,12 @@ def _row(*widgets: QWidget, stretching: QWidget) -> QHBoxLayout:
 class BatchDialog(QDialog):
     ended = Signal(str)  # A summary.
 
-    def __init__(self, workspace: Workspace, worker: Worker, usual_folder: Callable[[], Path]) -> None:
+    def __init__(self, workspace: Workspace, worker: Worker) -> None:
         super().__init__(workspace.tab)
         self.setWindowTitle("Batch")
         self.setAcceptDrops(True)
-        self._workspace, self._worker, self._usual_folder = workspace, worker, usual_folder
+        self._workspace = workspace
+        self._worker = worker
         self._counts: collections.Counter[str] = collections.Counter()
         self._files, self._problem = 0, ""
         self.list, self.folder, self.rule = BatchList(), QLineEdit(), QComboBox()
@@ -102,12 +101,16 @@ class BatchDialog(QDialog):
 
     def _lay_out(self) -> None:
         mode = QFileDialog.FileMode
-        add_files = _button("Add &Files…", lambda: self._choose("Add files", mode.ExistingFiles, self.add))
-        add_folder = _button("Add F&older…", lambda: self._choose("Add a folder", mode.Directory, self.add))
+        add_files = _button(
+            "Add &Files…", lambda: self._choose("Add files", mode.ExistingFiles, self._add_one)
+        )
+        add_folder = _button(
+            "Add F&older…", lambda: self._choose("Add a folder", mode.Directory, self._add_one)
+        )
         choose = _button(
             "C&hoose…",
             lambda: self._choose(
-                "Output folder", mode.Directory, lambda paths: self.folder.setText(str(paths[0]))
+                "Output folder", mode.Directory, lambda path: self.folder.setText(str(path))
             ),
         )
         self._options, label = QWidget(), QLabel("O&utput folder")
@@ -116,7 +119,7 @@ class BatchDialog(QDialog):
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Fol&ders", self.rule)
         form.addRow(label, _row(self.folder, choose, stretching=self.folder))
-        self.output = OutputOptions(form, self._workspace.preferences)
+        self.output = OutputOptions(form, self._workspace.tab.preferences)
         form.addRow("", self.resume)
         self._editing = (add_files, add_folder, self._options)
         layout = QVBoxLayout(self)
@@ -131,9 +134,13 @@ class BatchDialog(QDialog):
         close.setToolTip("A running batch goes on.")
         layout.addLayout(_row(self.summary, self.start, self.stop, close, stretching=self.summary))
 
-    def _choose(self, title: str, mode: QFileDialog.FileMode, chosen: Callable[[list[Path]], object]) -> None:
-        inputs = self.list.inputs
-        choose_to_read(self, title, inputs[-1].parent if inputs else self._usual_folder(), mode, chosen)
+    def _add_one(self, path: Path) -> None:
+        self.add([path])
+
+    def _choose(self, title: str, mode: QFileDialog.FileMode, chosen: Callable[[Path], object]) -> None:
+        files = self._workspace.tab.files
+        folder = self.list.inputs[-1].parent if self.list.inputs else files.output_folder
+        files.choose_input(title, chosen, mode=mode, folder=folder, parent=self)
 
     def _remove(self) -> None:
         self.list.remove_selected()
@@ -158,14 +165,14 @@ class BatchDialog(QDialog):
         inputs, folder = self.list.inputs, self.folder.text().strip()
         choices, resume = (self.output.format.currentData(), self.rule.currentData()), self.resume.isChecked()
 
-        def run(cancel: threading.Event) -> None:
+        def run(task: Task) -> None:
             output = Path(folder).expanduser()
             if not output.is_absolute():
                 raise InputError("Give the output folder's whole path, or choose it.")
             plan = plan_batch(inputs, f"{output}{os.sep}", *choices)
             post(self._show_plan, plan)
             progress = functools.partial(post, self._show_progress)
-            for outcome in Batch(plan, recipe, resume=resume, progress=progress, cancel=cancel).run():
+            for outcome in Batch(plan, recipe, resume=resume, progress=progress, cancel=task.cancelled).run():
                 post(self._show_outcome, outcome)
 
         self.output.remember()
@@ -173,7 +180,7 @@ class BatchDialog(QDialog):
         self._files, self._problem = 0, ""
         self.summary.setText("Looking for files…")
         self.progress.setRange(0, 0)
-        self._worker.start(run, lambda _: None)
+        self._worker.start(run)
         self._refresh()
         self.stop.setFocus()
 
@@ -199,7 +206,7 @@ class BatchDialog(QDialog):
         self.summary.setText(f"{done:,} of {self._files:,} finished")
 
     def _note_problem(self, error: Exception) -> None:
-        self._problem = explain(error)
+        self._problem = explain(error, window=True)
         self.progress.setRange(0, 1)
         self.progress.reset()
 

@@ -7,16 +7,14 @@ from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout,
 
 from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
-from echolume.app.widgets.file_chooser import safe_name
 from echolume.formats import Clip
 from echolume.formats.writing import FORMATS, Format
 from echolume.speckle.settings import SpeckleSettings
 
 
 def file_stem(clip: Clip) -> str:
-    """A stream's name is no file name, and may hold what one cannot."""
-    stem = PurePath(clip.name).stem if len(clip.files) == 1 else clip.name
-    return safe_name(stem)
+    """Return the start of a suggested file name. The name of a stream or a folder has no suffix to remove."""
+    return PurePath(clip.name).stem if len(clip.files) == 1 else clip.name
 
 
 class SaveDialog(QDialog):

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 from echolume.app.theme import styled
 from echolume.app.volume.raycast.mode_pages import button, row
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.app.widgets.focus import ignore_passing_wheel
+from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.app.widgets.range_slider import RangeSlider
 from echolume.app.widgets.settings_form import ChoiceControl
 from echolume.app.widgets.slider import Slider
@@ -47,7 +47,7 @@ class Cutting(QWidget):
             slider.setObjectName("range")
             slider.barColor = "#3b86a3"
             slider.valueChanged.connect(functools.partial(self._crop, axis))
-            ignore_passing_wheel(slider)
+            ignore_wheel_unless_focused(slider)
             for place, part in enumerate((QLabel(ends[0]), slider, QLabel(ends[1]))):
                 layout.addWidget(styled(part, "quiet") if part is not slider else part, axis + 1, place)
 
@@ -63,7 +63,7 @@ class Cutting(QWidget):
         self.position.setRange(0, _POSITIONS)
         self.position.setPageStep(_POSITIONS // 20)
         self.position.setToolTip("How much the plane cuts away")
-        ignore_passing_wheel(self.position)
+        ignore_wheel_unless_focused(self.position)
         self.flip = button(
             "Flip", "Keep the other side", lambda: self._set(self._model.settings.clip.flipped())
         )

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWi
 
 from echolume.app.theme import styled
 from echolume.app.volume.raycast.transfer_editor import TransferEditor
-from echolume.app.widgets.focus import focus_by_tab, ignore_passing_wheel
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.settings_form import NumberControl, SettingsModel
 from echolume.parameters import Number
@@ -69,7 +69,7 @@ class ModePages(QWidget):
             box.setAccessibleName(f"The point's {name}")
             box.setToolTip(f"The selected point's {name}")
             box.setFixedWidth(self.fontMetrics().horizontalAdvance(width) + 20)
-            ignore_passing_wheel(box)
+            ignore_wheel_unless_focused(box)
         self.colour = button("", "The selected point's colour", self.editor.choose_colour)
         self.colour.setAccessibleName("The point's colour")
         self.centre = self._control("Centre", "Shifts the whole transfer function.", self._shift_to)

@@ -3,7 +3,7 @@
 from echolume.app.volume.raycast.cutting import Cutting
 from echolume.app.volume.raycast.mode_pages import ModePages
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.app.widgets.panels import Fold, ScrollPanel
+from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
 from echolume.parameters import Choice, parameters_of
 from echolume.volume_view.appearance import MODES, Lighting
@@ -34,7 +34,7 @@ class AppearancePanel(ScrollPanel):
         self.pages: ModePages | None = None
         self.cutting: Cutting | None = None
         self.lighting = SettingsForm(view.lighting, parameters_of(Lighting))
-        self.lighting_fold = Fold("Lighting", "How surfaces are lit", self.lighting)
+        self.lighting_fold = Expander("Lighting", "How surfaces are lit", self.lighting)
         for part in (self.mode, self.preset, self.lighting_fold, self.lighting):
             self.column.addWidget(part)
         self.column.addStretch()

@@ -162,7 +162,7 @@ class RaycastSurface(GlSurface):
                 return
         self._bands, self._stale, self._rough = None, False, self._stale
         if not self._rough:
-            self.forget_failure()
+            self.clear_failure()
         # Resting after a slow frame leaves the processor to the solver half of the time.
         rest = renderer.seconds if renderer.seconds > _SLOW_SECONDS else 0
         self._timer.start(_SETTLE_MS if self._rough else round(1000 * min(rest, 1)))
@@ -180,7 +180,7 @@ class RaycastSurface(GlSurface):
         self.smoothed.clear()
         self.original.clear()
         self._announced = None
-        self.forget_failure()
+        self.clear_failure()
         self.redraw()
 
     def _lose_interop(self, problem: str) -> None:

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QColorDialog
 
 from echolume.app.volume.raycast.transfer_plot import HANDLE, TransferPlot
-from echolume.app.widgets.focus import ignore_passing_wheel
+from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.volume_view.transfer import TransferFunction
 
 _Key = Qt.Key
@@ -40,7 +40,7 @@ class TransferEditor(TransferPlot):
         self.setToolTip(_HELP)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
-        ignore_passing_wheel(self)
+        ignore_wheel_unless_focused(self)
 
     def set_transfer(self, transfer: TransferFunction) -> None:
         self.transfer = transfer

@@ -1,6 +1,7 @@
 """The 3D view: what it shows, and how the mouse and the keys move it."""
 
 import math
+from typing import Any
 
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
@@ -39,7 +40,7 @@ class RaycastView(RaycastSurface):
         super().__init__()
         self.summary: VolumeSummary | None = None
         self.camera, self.lighting = SettingsModel(self, Camera()), SettingsModel(self, Lighting())
-        self.appearance = SettingsModel(self, None)
+        self.appearance: SettingsModel[Any] = SettingsModel(self, None)  # None until there is a volume.
         self.comparison, self.split = "smoothed", 0.5
         self._cursor: tuple[int, int, int] | None = None
         self._dragged_from: QPointF | None = None
@@ -80,9 +81,10 @@ class RaycastView(RaycastSurface):
         self.update()
 
     def render_state(self) -> RenderState | None:
-        models = (self.camera, self.appearance, self.lighting)
-        return (
-            RenderState(self.summary.stage, *(model.settings for model in models)) if self.summary else None
+        if self.summary is None:
+            return None
+        return RenderState(
+            self.summary.stage, self.camera.settings, self.appearance.settings, self.lighting.settings
         )
 
     def parts(self) -> list[Part]:

@@ -33,14 +33,16 @@ class SliceModel(QObject):
         self.first_window = self.level, self.width = 0.5, 1.0
         self.comparison = Comparison.SMOOTHED
         self.split = 0.5
-        self.hounsfield = self.peeking = self.interpolated = False
+        self.hounsfield = self.original_key_held = self.interpolated = False
         self.crosshair = True
         for signal in (self.volume_changed, self.cursor_moved, self.window_changed):
             signal.connect(self.changed)
 
     @property
     def contents(self) -> tuple[Comparison, ...]:
-        return tuple(Comparison.ORIGINAL if self.peeking else part for part in self.comparison.contents)
+        return tuple(
+            Comparison.ORIGINAL if self.original_key_held else part for part in self.comparison.contents
+        )
 
     @property
     def width_limits(self) -> tuple[float, float]:

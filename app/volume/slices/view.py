@@ -9,7 +9,7 @@ from PySide6.QtGui import QFocusEvent, QMouseEvent, QNativeGestureEvent, QWheelE
 from echolume.app.volume.comparison import Comparison
 from echolume.app.volume.slices.canvas import SliceCanvas
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.widgets.focus import as_view
+from echolume.app.widgets.focus import make_focusable_view
 from echolume.gl_interop.frame_renderer import Box
 from echolume.volume_view.slices_grey import rounded_window
 
@@ -40,7 +40,7 @@ class SliceView(SliceCanvas):
         self._turned = 0  # A touchpad sends parts of a notch.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMouseTracking(True)
-        as_view(self, "Slice", Qt.FocusPolicy.TabFocus)
+        make_focusable_view(self, "Slice", Qt.FocusPolicy.TabFocus)
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         """Without a point, about the crosshair."""

@@ -102,4 +102,6 @@ def test_no_energy_is_invented(ui, uncalibrated):
     ui.press("E")
     assert ui.chart.below.getAxis("bottom").labelText == "Channel"
     assert ui.tab.table.isColumnHidden(ENERGY) and ui.tab.table.isColumnHidden(RATE)
-    assert ui.tab.status.calibration.text() == "Uncalibrated" and "keV" not in ui.panel.widths.text()
+    assert (
+        ui.tab.status.fields["calibration"].text() == "Uncalibrated" and "keV" not in ui.panel.widths.text()
+    )

@@ -59,7 +59,7 @@ def test_a_line_that_is_confirmed_again_stays(opened):
 def test_an_unknown_line_is_refused(opened):
     assign(opened, {330: "Unobtainium"})
     assert "neither an energy" in opened.tab.calibration.hint.text()
-    assert opened.tab.status.calibration.text() == "Stored calibration"
+    assert opened.tab.status.fields["calibration"].text() == "Stored calibration"
 
 
 def test_a_calibration_is_guarded_saved_and_loaded(ui, make_tab, uncalibrated, tmp_path):

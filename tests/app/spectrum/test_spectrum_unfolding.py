@@ -67,7 +67,7 @@ def test_another_file_overtakes_work_in_progress(ui, source, tmp_path, gate, mon
     ui.tab.open_path(source)
     ui.wait_until(gate.reached.is_set)
     ui.tab.open_path(tmp_path / "other.spe")
-    ui.wait_until(lambda: not ui.tab.opening.busy)
+    ui.wait_until(lambda: not ui.tab.files.opener.busy)
     gate.open()
     ui.settle()
     assert ui.positions() == pytest.approx([200], abs=0.3)

@@ -30,6 +30,11 @@ def open_all(make_window):
     return window
 
 
+def splitters_of(window):
+    splitters = {f"{name}/splitter": window.tab(name) for name in TABS}
+    return splitters | {"spectrum/stage": window.tab("spectrum").findChild(QSplitter)}
+
+
 @pytest.fixture(scope="module")
 def sound():
     """A sound file's bytes, once a test has made them."""
@@ -42,6 +47,9 @@ def saved(sound, make_window, file, qtbot, tmp_path):
         window = open_all(make_window)
         desk = DESKS["spectrum"](window, qtbot)
         desk.open(desk.write(tmp_path / "φάσμα 1", 0))
+        for key, splitter in splitters_of(window).items():
+            splitter.splitterMoved.emit(0, 1)
+            store(file).setValue(key, splitter.saveState())  # As the first release stored it.
         assert window.close()
         store(file).sync()
         sound.append(file.read_bytes())
@@ -71,6 +79,7 @@ def out_of_range(file):
     for key, (place, value) in zip(
         SPLITTERS, [(8, 2**31 - 1), (12, -(2**31)), (21, 10**6), (16, 2**30), (26, 2)], strict=True
     ):
+        settings.remove(f"{key}_sizes")
         state = bytearray(settings.value(key).data())
         struct.pack_into(">i", state, place, value)
         settings.setValue(key, QByteArray(bytes(state)))
@@ -82,7 +91,15 @@ def out_of_range(file):
     settings.sync()
 
 
-@pytest.mark.parametrize("damage", [garbage, cut_short, wrong_types, out_of_range])
+def wrong_sizes(file):
+    settings = store(file)
+    for key, sizes in zip(SPLITTERS, ["900 -1", "900", "1 2 3", "wide 5", f"{2**40} 5"], strict=True):
+        settings.setValue(f"{key}_sizes", sizes)
+    settings.remove("recent")
+    settings.sync()
+
+
+@pytest.mark.parametrize("damage", [garbage, cut_short, wrong_types, out_of_range, wrong_sizes])
 def test_a_damaged_file_gives_a_notice_and_a_usual_window(saved, file, damage, make_window, qtbot, tmp_path):
     damage(file)
     window = open_all(make_window)
@@ -115,6 +132,24 @@ def test_a_newer_versions_file_is_neither_used_nor_changed(saved, file, make_win
     assert file.read_bytes() == newer
 
 
+@pytest.mark.parametrize(
+    ("place", "value"), [(0, 7), (8, 2**31 - 1), (8, -2), (8, 3), (16, 2**30), (21, 10**6), (26, 2)]
+)
+def test_each_kind_of_damage_to_qts_splitter_state_is_noticed(file, qtbot, place, value):
+    splitter = QSplitter(handleWidth=1)
+    qtbot.addWidget(splitter)
+    for _ in range(2):
+        splitter.addWidget(QWidget())
+    splitter.setSizes([700, 400])
+    state = bytearray(splitter.saveState().data())
+    preferences = Preferences(file)
+    preferences.set("splitter", QByteArray(bytes(state)))
+    assert preferences.splitter_sizes("splitter", splitter) == [700, 400] and not preferences.problem
+    struct.pack_into(">i", state, place, value)
+    preferences.set("splitter", QByteArray(bytes(state)))
+    assert preferences.splitter_sizes("splitter", splitter) == [] and preferences.problem
+
+
 def test_no_seeded_damage_raises_or_bends_a_splitter(saved, tmp_path, qtbot):
     draw, splitter = random.Random(1), QSplitter(childrenCollapsible=False, handleWidth=1)
     qtbot.addWidget(splitter)
@@ -138,10 +173,13 @@ def test_no_seeded_damage_raises_or_bends_a_splitter(saved, tmp_path, qtbot):
         for _ in range(draw.randint(1, 6)):
             start = draw.randrange(len(content))
             content[start : start + draw.randint(0, 8)] = draw.choice(pieces)
+        if number % 2:  # Qt's state is read only where there are no plain sizes.
+            content = content.replace(b"_sizes=", b"_other=")
         (path := tmp_path / f"{number}.ini").write_bytes(content)
         preferences = Preferences(path)
         for key in SPLITTERS:
-            preferences.restore_splitter(key, splitter)
+            sizes = preferences.splitter_sizes(key, splitter)
+            assert len(sizes) in (0, 2) and all(0 <= size <= 100_000 for size in sizes)
         assert (splitter.orientation(), splitter.handleWidth()) == (Qt.Orientation.Horizontal, 1)
         assert all("\0" not in str(name) for name in preferences.recent_files())
         assert isinstance(preferences.get("ultrasound/view", ""), str)

@@ -131,7 +131,7 @@ def test_a_failure_outlasts_the_next_file_and_is_told_before_quitting_if_out_of_
     assert "it cannot be written" in box.text()
     box.reject()
     desk.window.show_tab(desk.name)
-    (banner,) = (it for it in desk.window.findChildren(Banner) if it.losses)
+    (banner,) = (it for it in desk.window.findChildren(Banner) if it.save_failures)
     banner.button.click()
     assert not desk.said("error") and desk.window.close()
 
@@ -140,7 +140,7 @@ def test_a_recording_into_a_folder_that_is_gone_says_so_and_works_in_another(mak
     desk, stream, frames = make_desk("ultrasound"), FedStream(), stack(3)
     live, gone = desk.tab.live, desk.write(tmp_path / "no folder", 0) / "recordings"
     live.open_stream(stream)
-    live.workspace.preferences.set("live/recordings", str(gone))
+    live.workspace.tab.preferences.set("live/recordings", str(gone))
     desk.ui.trigger("Record")
     stream.feed(frames[0])
     desk.ui.wait_until(lambda: "Recordings Folder" in desk.said("error"))

@@ -1,7 +1,9 @@
 """The GPU's memory and the computer's run out."""
 
+import errno
 import pkgutil
 import sys
+import threading
 import types
 from unittest import mock
 
@@ -61,7 +63,7 @@ def full_gpu(request, monkeypatch):
             monkeypatch.setitem(sys.modules, name, Full(name))
     resolve = backends.resolve_backend
     for tab in TABS.values():
-        pkgutil.resolve_name(tab.maker)  # A module imported later would keep the stand-in for good.
+        pkgutil.resolve_name(tab.class_path)  # A module imported later would keep the stand-in for good.
     for name, module in list(sys.modules.items()):
         if name.startswith("echolume") and vars(module).get("choose_backend"):
             monkeypatch.setattr(module, "choose_backend", lambda backend, *_, **__: resolve(backend))
@@ -87,7 +89,7 @@ def test_with_auto_the_cpu_takes_over_and_says_so(full_gpu, make_desk, tab_name,
         desk.open(desk.write(tmp_path / f"{seed}", seed))
         assert desk.said() == MOVED_TO_CPU
         desk.assert_shows(seed)
-        desk.ui.wait_until(lambda: desk.tab.status.device.text().startswith("CPU"))
+        desk.ui.wait_until(lambda: desk.tab.status.fields["device"].text().startswith("CPU"))
     desk.save(tmp_path / f"result{desk.ending}")
     desk.assert_saved(tmp_path / f"result{desk.ending}", 2)
     assert not error_log.exists()
@@ -97,7 +99,7 @@ def test_with_cuda_the_cpu_never_takes_over(full_gpu, make_desk, tab_name, tmp_p
     desk = make_desk(tab_name, "cuda")
     desk.open(desk.write(tmp_path / "first", 1))
     assert "GPU" in desk.said("error") and "--backend cpu" in desk.said("error")
-    assert "CPU" not in desk.tab.status.device.text() and not error_log.exists()
+    assert "CPU" not in desk.tab.status.fields["device"].text() and not error_log.exists()
     desk.assert_shows_no_result()
 
 
@@ -105,12 +107,12 @@ def test_a_saved_clip_and_a_table_tell_that_the_cpu_made_them(full_gpu, make_des
     desk = make_desk("ultrasound", "auto")
     desk.open(desk.write(tmp_path / "first", 1))
     desk.save(tmp_path / "result.tif")
-    assert desk.tab.saving.banner.label.text() == f"Saved result.tif in {tmp_path}. {MOVED_TO_CPU}"
+    assert desk.tab.saving.clip_saver.banner.label.text() == f"Saved result.tif in {tmp_path}. {MOVED_TO_CPU}"
     desk.assert_saved(tmp_path / "result.tif", 1)
     measurer = Measurer(desk.ui)
     measurer.box(10, 10, 60, 40)
     assert measurer.export(tmp_path / "table.csv")
-    assert desk.tab.banner.label.text().endswith(f"table.csv. {MOVED_TO_CPU}")
+    assert f"Saved 1 measurement as table.csv in {tmp_path}. {MOVED_TO_CPU}" in desk.said("notice")
 
 
 @pytest.mark.gpu
@@ -147,12 +149,43 @@ def test_when_the_computers_memory_runs_out_it_says_so_and_works_again(desk, tmp
     with mock.patch(desk.reader, side_effect=MemoryError):
         desk.tab.open_path(second)
         desk.wait()
-    assert "computer’s memory ran out" in desk.said("error")
+    assert "The memory ran out" in desk.said("error")
     desk.assert_shows(0)
     with mock.patch(desk.solver, side_effect=MemoryError):
         desk.open(second)
-    assert "computer’s memory ran out" in desk.said("error")
+    assert "The memory ran out" in desk.said("error")
     desk.assert_shows_no_result()
     desk.open(desk.write(tmp_path / "third", 2))
     desk.assert_shows(2)
     assert not desk.said("error") and not error_log.exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), "it cannot be written: No space left on device"),
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "The memory ran out"),
+        (RuntimeError("can't start new thread"), "The memory ran out (can't start new thread). Close other"),
+        (OutOfMemoryError(), "The GPU's memory ran out. Close other programs that use the GPU"),
+    ],
+)
+def test_the_window_names_a_shortage_and_does_not_log_it(make_desk, error, message, tmp_path, error_log):
+    desk = make_desk("spectrum")
+    with mock.patch(desk.solver, side_effect=error):
+        desk.open(desk.write(tmp_path / "first", 1))
+    assert message in desk.said("error") and "went wrong" not in desk.said() and not error_log.exists()
+
+
+def test_without_a_new_thread_opening_and_saving_fail_and_then_work_again(desk, tmp_path, error_log):
+    second = desk.write(tmp_path / "second", 1)
+    refused = tmp_path / f"refused{desk.ending}"
+    with mock.patch.object(threading.Thread, "start", side_effect=RuntimeError("can't start new thread")):
+        desk.tab.open_path(second)
+        desk.wait()
+        assert desk.said("error").count("The memory ran out") == 1
+        desk.save(refused)
+        assert desk.said("error").count("The memory ran out") == 2 and not desk.tab.unfinished_work()
+    desk.open(second)
+    desk.save(tmp_path / f"result{desk.ending}")
+    desk.assert_saved(tmp_path / f"result{desk.ending}", 1)
+    assert not (refused.exists() or desk.said("error") or error_log.exists())

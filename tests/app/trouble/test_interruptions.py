@@ -1,6 +1,9 @@
 """Opening another file, or closing the window, in the middle of work."""
 
+import threading
+
 import pytest
+from PySide6.QtGui import QImageWriter
 from PySide6.QtWidgets import QMessageBox
 
 from support.outputs import tree
@@ -72,6 +75,20 @@ def test_a_save_outlives_its_file_and_quitting_asks_first(desk, tmp_path, gate, 
     desk.wait()
     desk.assert_saved(target, 0)
     desk.assert_shows(1)
+
+
+def test_a_view_is_encoded_off_the_gui_thread(desk, tmp_path, monkeypatch):
+    threads = []
+
+    class RecordingWriter(QImageWriter):
+        def write(self, image):
+            threads.append(threading.current_thread())
+            return super().write(image)
+
+    monkeypatch.setattr("echolume.app.widgets.screenshot.QImageWriter", RecordingWriter)
+    desk.save(tmp_path / "view.png", "Save View…")
+    assert (tmp_path / "view.png").read_bytes().startswith(b"\x89PNG")
+    assert len(threads) == 1 and threads[0] is not threading.main_thread()
 
 
 def test_quitting_anyway_leaves_no_half_file(desk, tmp_path, gate, hold):

@@ -44,10 +44,12 @@ def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy,
     assert np.abs(ui.solid().astype(int) - before).mean() > 0.3
     assert ui.tab.captions.content.text() == "PROCESSED · time 0.35"
     assert ui.tab.captions.readout.text().endswith(f"smoothed {expected[12, 13, 14]:.6g}")
-    assert ui.tab.status.step_time.text().endswith("ms a step")
-    assert ui.tab.status.device.text().startswith("CPU") == (backend == "cpu")
+    assert ui.tab.status.fields["step_time"].text().endswith("ms a step")
+    assert ui.tab.status.fields["device"].text().startswith("CPU") == (backend == "cpu")
     assert is_device_array(ui.session.snapshot.values) == ui.view.through_interop == (backend == "cuda")
-    assert ui.tab.status.route.text() == ("CUDA–OpenGL interop" if backend == "cuda" else "Host upload")
+    assert ui.tab.status.fields["route"].text() == (
+        "CUDA–OpenGL interop" if backend == "cuda" else "Host upload"
+    )
 
 
 def test_stepping_and_scrubbing_are_exact(opened, noisy, backend):
@@ -211,4 +213,4 @@ def test_without_interop_the_picture_comes_through_the_host(make_tab, noisy_file
     ui.press_and_settle("End")
     ui.wait_until(lambda: isinstance(ui.session.snapshot.picture.codes, np.ndarray))
     assert np.abs(ui.solid().astype(int) - before).mean() > 0.3
-    assert ui.tab.status.route.text() == "Host upload (no interop)"
+    assert ui.tab.status.fields["route"].text() == "Host upload (no interop)"

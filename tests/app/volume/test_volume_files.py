@@ -68,7 +68,7 @@ def test_a_slow_file_gives_way(ui, noisy_file, tmp_path, monkeypatch, gate, canc
     assert ui.tab.banner.label.text() == "Opening slow.npy…"
     ui.tab.banner.button.click() if cancelled else ui.open(noisy_file)
     gate.open()
-    ui.tab.opening.join()
+    ui.tab.files.opener.join()
     ui.idle(50)
     assert ui.tab.toolbar.title.text() == ("" if cancelled else "noisy.npy") and ui.tab.banner.isHidden()
 
@@ -126,7 +126,7 @@ def test_the_raw_dialog_starts_from_a_guess_and_escape_leaves_it(ui, tmp_path):
     ui.wait_until(dialog.isActiveWindow)
     with ui.qtbot.waitSignal(dialog.rejected):
         ui.press("Esc")
-    assert ui.session.volume is None and not ui.tab.opening.busy
+    assert ui.session.volume is None and not ui.tab.files.opener.busy
 
 
 def test_the_raw_dialog_starts_from_a_header_beside_the_file(ui, tmp_path):
@@ -173,13 +173,13 @@ def test_the_time_on_show_is_saved_in_the_inputs_type_and_place(make_tab, backen
     assert save(ui, tmp_path / "exact.v2", "NumPy", "float64") == "head_smoothed.npy"
     ui.settle()
     np.testing.assert_array_equal(np.load(tmp_path / "exact.v2.npy"), ui.values())
-    assert "Saved exact.v2.npy" in ui.tab.saving.banner.label.text()
+    assert "Saved exact.v2.npy" in ui.tab.saver.banner.label.text()
 
 
 def test_an_input_is_never_saved_over(ui, noisy_file, noisy, monkeypatch):
     ui.open(noisy_file)
     ui.press_and_settle("End")
-    monkeypatch.setattr(saving, "choose_to_write", lambda *arguments: arguments[4](noisy_file))
+    monkeypatch.setattr(ui.tab.files, "choose_output", lambda *arguments: arguments[-1](noisy_file))
     ui.press("Ctrl+S")
     ui.dialog(SaveDialog).save.click()
     ui.wait()
@@ -192,9 +192,9 @@ def test_saving_holds_up_closing_and_can_be_cancelled(ui, noisy_file, tmp_path, 
     monkeypatch.setattr(saving, "on_host", gate.before(saving.on_host))
     (tmp_path / "out").mkdir()
     save(ui, tmp_path / "out" / "never.npy")
-    ui.wait_until(ui.tab.saving.banner.isVisible)
-    assert "being saved" in ui.tab.unfinished_work()
-    ui.tab.saving.banner.button.click()
+    ui.wait_until(ui.tab.saver.banner.isVisible)
+    assert "being saved" in " ".join(ui.tab.unfinished_work())
+    ui.tab.saver.banner.button.click()
     gate.open()
     ui.settle()
     assert not list((tmp_path / "out").iterdir()) and not ui.tab.unfinished_work()
