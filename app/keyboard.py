@@ -2,11 +2,12 @@
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from echolume.app.tab_widget import TabWidget
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.focus import FocusRing, handles_key, tab_stops
+from echolume.app.widgets.layout import fill_column
 
 
 class KeyboardFrame(QWidget):
@@ -17,11 +18,7 @@ class KeyboardFrame(QWidget):
         self._alerts = alerts
         self._tabs = tabs
         self._ring = FocusRing(self)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(alerts)
-        layout.addWidget(tabs, 1)
+        fill_column(self, alerts, tabs, spacing=0, growing=tabs)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         stops = list(tab_stops(self))

@@ -39,6 +39,6 @@ class MapPlot(Plot):
         self.marker.setData([across], [up])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point: QPointF = self.getViewBox().mapOriginalToView(event.position())
+        point: QPointF = self.getViewBox().mapSceneToView(event.position())
         if event.button() == Qt.MouseButton.LeftButton and 0 < point.x() <= 1 and 0 < point.y() <= 1:
             self.picked.emit(point.x(), point.y())

@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QFrame, QVBoxLayout
+from PySide6.QtWidgets import QFrame
 
 from echolume.app.omp.plots import FITTED, FOUND, MEASURED, TRUTH, Plot, Stems, key
+from echolume.app.widgets.layout import fill_column
 from echolume.reconstruction.echoes import Echoes
 
 _MOST_ECHOES_DRAWN = 30
@@ -66,9 +67,7 @@ class RfView(QFrame):
                 ("Each echo apart", FOUND),
             )
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
+        layout = fill_column(self, spacing=0)
         layout.addWidget(self.whole, 2)
         layout.addWidget(self.part, 3)
         self.region.sigRegionChanged.connect(lambda: self.part.setXRange(*self.region.getRegion(), padding=0))

@@ -1,9 +1,10 @@
 """A slider over steps, signals, lines or frames."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from echolume.app.widgets.focus import ignore_wheel_unless_focused
+from echolume.app.widgets.layout import fill_row
 from echolume.app.widgets.slider import Slider
 
 
@@ -18,10 +19,7 @@ class Scrubber(QWidget):
         self.slider, self.label = Slider(name), QLabel()
         self.label.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{name} 000 of 000"))
         ignore_wheel_unless_focused(self.slider)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.label)
-        layout.addWidget(self.slider, 1)
+        fill_row(self, self.label, self.slider, growing=self.slider)
         self.slider.valueChanged.connect(self._relabel)
         self.slider.valueChanged.connect(self.moved)
         self.offer(1, 0)

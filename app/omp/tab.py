@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QActionGroup, QShowEvent
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from echolume.app.omp.bars import Toolbar, make_status_bar, show_status
@@ -17,7 +17,7 @@ from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.threads import Task
-from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.screenshot import write_png
@@ -50,7 +50,7 @@ class OmpTab(Tab):
         self._views, self._panels = QStackedWidget(), QStackedWidget()
         self._blank = styled(QFrame(), "welcome")
         self._views.addWidget(self._blank)
-        action, group = functools.partial(make_action, self), QActionGroup(self)
+        action = functools.partial(make_action, self)
         self._choices = {
             job: action(job.title, functools.partial(self.show_job, job), str(key))
             for key, job in enumerate(self.jobs, 1)
@@ -68,8 +68,8 @@ class OmpTab(Tab):
             lambda right, down: [part.move_by(right, down) for part in self.job.zoomable()],
         )
         self.toolbar = Toolbar(self._choices.values(), self._cancel, self._again, self._zoom.buttons)
-        for job, choice in self._choices.items():
-            group.addAction(choice).setCheckable(True)
+        make_exclusive(self, self._choices.values())
+        for job in self.jobs:
             self._adopt(job)
         self.lay_out(self.toolbar, self._views, view=self._views, panel=self._panels)
         self.setSizes([10_000, 1])

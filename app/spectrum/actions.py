@@ -3,7 +3,7 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QActionGroup, QColor, QIcon, QPainter, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.spectrum.calibrator import Calibrator
@@ -13,7 +13,7 @@ from echolume.app.spectrum.saving import Saving
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import ZOOM_STEP, View
 from echolume.app.theme import icon
-from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.actions import make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.spectrum.calibration_draft import Draft
 from echolume.spectrum.settings import UnfoldSettings
@@ -57,10 +57,8 @@ class Commands:
             ),
             action("C&hannels", lambda: view.restyle(wants_energy=False), "H", tip="Channel numbers"),
         ]
-        for choices in (self.scales, self.units):
-            group = QActionGroup(owner)
-            for choice in choices:
-                group.addAction(choice).setCheckable(True)
+        make_exclusive(owner, self.scales)
+        make_exclusive(owner, self.units)
         self.curves = {}
         for key, (name, tip) in enumerate(CURVES.items(), 1):
             self.curves[name] = switch(

@@ -1,7 +1,7 @@
 """The strips around the plot: the toolbar, the legend with the read-out, and the status bar's part."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout
+from PySide6.QtWidgets import QFrame, QHBoxLayout
 
 from echolume.app.spectrum import wording
 from echolume.app.spectrum.actions import Commands
@@ -9,7 +9,7 @@ from echolume.app.spectrum.chart import Chart
 from echolume.app.spectrum.session import Session
 from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.app.widgets.toolbar import TabToolbar
@@ -25,20 +25,11 @@ QToolButton:hover { background: #2a313a; }
 class Toolbar(TabToolbar):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
-        self.records = focus_by_tab(QComboBox())
-        self.records.setAccessibleName("Record")
-        self.records.setToolTip("The records that this file holds")
-        self.records.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.records.setMinimumWidth(self.fontMetrics().averageCharWidth() * 24)
-        self.records.setMaximumWidth(self.fontMetrics().averageCharWidth() * 64)
-        self.records.setStyleSheet("QComboBox { combobox-popup: 0; }")  # A list that scrolls.
-        self.records.setMaxVisibleItems(20)
-        self.records.hide()
-        ignore_wheel_unless_focused(self.records)
         self.add_group(commands.scales)
         self.add_group(commands.units)
         self.add_title()
-        self.add_widget(self.records)
+        self.records = self.add_list("Record", "The records that this file holds", (24, 64))
+        ignore_wheel_unless_focused(self.records)
         self.add_group(commands.zoom.buttons, optional=True)
 
     def describe(self, spectrum: Spectrum) -> None:

@@ -3,14 +3,13 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
 from echolume.app.ultrasound.display import ViewMode
 from echolume.app.ultrasound.image_view import ZOOM_STEP, ImageView
 from echolume.app.ultrasound.session import Session
-from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.actions import make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 
 GESTURES = (
@@ -33,13 +32,11 @@ class Commands:
     def __init__(self, owner: QWidget, session: Session, view: ImageView, panel: QWidget) -> None:
         self.session = session
         action = functools.partial(make_action, owner)
-        self.modes: dict[ViewMode, QAction] = {}
-        group = QActionGroup(owner)
-        for number, (mode, (text, tip)) in enumerate(_MODES.items(), 1):
-            self.modes[mode] = group.addAction(
-                action(text, functools.partial(view.set_mode, mode), str(number), tip=tip)
-            )
-            self.modes[mode].setCheckable(True)
+        self.modes = {
+            mode: action(text, functools.partial(view.set_mode, mode), str(number), tip=tip)
+            for number, (mode, (text, tip)) in enumerate(_MODES.items(), 1)
+        }
+        make_exclusive(owner, self.modes.values())
         self.modes[view.mode].setChecked(True)
 
         self.zoom = ZoomCommands(

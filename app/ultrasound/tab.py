@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QLabel, QMenu, QTabWidget, QVBoxLayout
+from PySide6.QtWidgets import QLabel, QMenu, QTabWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -28,6 +28,7 @@ from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.transport import Transport
 from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.welcome import Welcome
@@ -182,9 +183,7 @@ class UltrasoundTab(Tab):
 
         view = self.view.for_layout()
         self.lay_out(toolbar, self.captions, view, self.transport, view=view, panel=self.pages)
-        cover = QVBoxLayout(view)  # Over the view, which must be on show to get its OpenGL context.
-        cover.setContentsMargins(0, 0, 0, 0)
-        cover.addWidget(self.welcome)
+        fill_column(view, self.welcome)  # Over the view, which must be visible to get its OpenGL context.
         self.welcome.hide()
 
     def _wire(self) -> None:

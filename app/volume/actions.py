@@ -3,7 +3,7 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
@@ -12,7 +12,7 @@ from echolume.app.volume.raycast.commands import ViewCommands
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.stage import Arrangement, Stage
-from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 
 _COMPARISONS = {
@@ -47,8 +47,9 @@ class Commands:
             for way, (text, key) in _ARRANGEMENTS.items()
         }
         self.arrangements[Arrangement.ALL].setIconText("Both")
-        self._group(owner, list(self.comparisons.values()))
-        self._group(owner, list(self.arrangements.values()))
+        for choices in (list(self.comparisons.values()), list(self.arrangements.values())):
+            make_exclusive(owner, choices)
+            choices[0].setChecked(True)
         self.controls = switch("&Controls", panel.setVisible, "C", on=True)
         self.crosshair = switch("Cross&hair", lambda on: slices.change(crosshair=on), "H", on=True)
         self.interpolate = switch("&Interpolate When Enlarged", lambda on: slices.change(interpolated=on))
@@ -86,13 +87,6 @@ class Commands:
         )
         fill_menu(slices, self.paging, [self._enlarge], [self.crosshair, self.interpolate])
         fill_menu(smoothing, [self.run, self._cancel], self._playback[1:])
-
-    @staticmethod
-    def _group(owner: QWidget, actions: list[QAction]) -> None:
-        group = QActionGroup(owner)
-        for action in actions:
-            group.addAction(action).setCheckable(True)
-        actions[0].setChecked(True)
 
     def _page(self, count: int) -> None:
         self._slices.page(self._stage.active.plane, count)

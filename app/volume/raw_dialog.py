@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.theme import set_tone, styled
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import dialog_buttons, make_action
 from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.number_box import NumberBox
 from echolume.errors import InputError
@@ -69,11 +69,7 @@ class RawDialog(QDialog):
         self.verdict = styled(QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText), "quiet")
         self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.confirm = buttons.addButton("&Open", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.confirm.setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons, self.confirm = dialog_buttons(self, "&Open")
         self.addAction(make_action(self, "Cancel", self.reject, "Esc"))  # A number box would keep that key.
         self._lay_out(name, "These values are a guess." if guess else "Say how it is laid out.", buttons)
         for box in (*self.sides, *self.steps, self.offset):

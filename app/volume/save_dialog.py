@@ -4,7 +4,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
-    QDialogButtonBox,
     QFormLayout,
     QLabel,
     QLayout,
@@ -14,6 +13,7 @@ from PySide6.QtWidgets import (
 
 from echolume.app.preferences import Preferences
 from echolume.app.theme import styled
+from echolume.app.widgets.actions import dialog_buttons
 from echolume.formats.volume import VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, VolumeFormat
 
@@ -41,11 +41,7 @@ class SaveDialog(QDialog):
         form.addRow("Voxels", self.content)
         form.addRow("For&mat", self.formats)
         form.addRow("&Type", self.types)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.save = buttons.addButton("&Save As…", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.save.setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons, self.save = dialog_buttons(self, "&Save As…")
         self.accepted.connect(lambda: preferences.set(_REMEMBERED, self.format.label))
         layout = QVBoxLayout(self)
         layout.setSpacing(12)

@@ -1,13 +1,14 @@
 """The controls of the smoothing and of the slices."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QPushButton, QWidget
 
 from echolume.app.theme import set_tone, styled
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.controls import WindowControls
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.layout import fill_column, fill_row
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm
@@ -34,13 +35,9 @@ class StepControl(QWidget):
         self.box.setAccessibleName("Longest step")
         self.box.setFixedWidth(self.source.box.width())
         ignore_wheel_unless_focused(self.box)
-        row, layout = QHBoxLayout(self._typed), QVBoxLayout(self)
-        row.addWidget(QLabel("Longest step"), 1)
-        row.addWidget(self.box)
-        for part in (self.source, self._typed):
-            layout.addWidget(part)
-        for arrangement in (row, layout):
-            arrangement.setContentsMargins(0, 0, 0, 0)
+        label = QLabel("Longest step")
+        fill_row(self._typed, label, self.box, growing=label)
+        fill_column(self, self.source, self._typed)
         self.source.changed.connect(self._choose)
         self.box.valueChanged.connect(lambda dt: session.settings.change(dt=dt))
         session.settings.changed.connect(self._show)
@@ -73,10 +70,7 @@ class SidePanel(ScrollPanel):
         self.button.setToolTip("Run or pause the smoothing (Space)")
         self.plan = styled(QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText), "quiet")
         folded = QWidget()
-        inner = QVBoxLayout(folded)
-        inner.setContentsMargins(0, 0, 0, 0)
-        for part in (integrator, self.dt, rest):
-            inner.addWidget(part)
+        fill_column(folded, integrator, self.dt, rest)
         self.advanced = Expander("Advanced", "The solver's own settings", folded)
         layout = self.column
         for widget in (main, self.button, self.plan, self.advanced, folded):

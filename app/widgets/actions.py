@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QMenu, QPushButton, QToolButton, QWidget
 
 from echolume.app.widgets.focus import focus_by_tab
 
@@ -40,3 +40,20 @@ def fill_menu(menu: QMenu, *groups: Iterable[QAction]) -> QMenu:
         menu.addSeparator()
         menu.addActions(list(group))
     return menu
+
+
+def make_exclusive(owner: QWidget, actions: Iterable[QAction]) -> None:
+    """Make the actions checkable, so that checking one unchecks the others."""
+    group = QActionGroup(owner)
+    for action in actions:
+        group.addAction(action).setCheckable(True)
+
+
+def dialog_buttons(dialog: QDialog, verb: str) -> tuple[QDialogButtonBox, QPushButton]:
+    """Return a box with Cancel and a default button that accepts the dialog, and that button."""
+    box = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, dialog)
+    accept = box.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    accept.setDefault(True)
+    box.accepted.connect(dialog.accept)
+    box.rejected.connect(dialog.reject)
+    return box, accept

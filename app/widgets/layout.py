@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from echolume.app.theme import styled
 
@@ -20,35 +20,48 @@ def note() -> QLabel:
     return label
 
 
-def row(first: str | QWidget, *others: QWidget) -> QWidget:
-    """Put widgets side by side. The first takes the remaining width."""
-    return _row(QLabel(first) if isinstance(first, str) else first, others, stretch=0)
+def fill_row(
+    parent: QWidget, *parts: QWidget, spacing: int = -1, growing: QWidget | None = None
+) -> QBoxLayout:
+    """Lay parts out side by side in a widget, without margins. `growing` takes the remaining room."""
+    return _fill(QHBoxLayout(parent), parts, spacing, growing)
 
 
-def even_row(first: QWidget, *others: QWidget) -> QWidget:
-    """Put widgets side by side, sharing the width."""
-    return _row(first, others, stretch=1)
+def fill_column(
+    parent: QWidget, *parts: QWidget, spacing: int = -1, growing: QWidget | None = None
+) -> QBoxLayout:
+    """As `fill_row`, from top to bottom. In both, a `spacing` of -1 is the style's own."""
+    return _fill(QVBoxLayout(parent), parts, spacing, growing)
 
 
-def _row(first: QWidget, others: Sequence[QWidget], stretch: int) -> QWidget:
-    widget = QWidget()
-    layout = QHBoxLayout(widget)
+def _fill(layout: QBoxLayout, parts: Sequence[QWidget], spacing: int, growing: QWidget | None) -> QBoxLayout:
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    layout.addWidget(first, 1)
-    for other in others:
-        layout.addWidget(other, stretch)
+    layout.setSpacing(spacing)
+    for part in parts:
+        layout.addWidget(part, 1 if part is growing else 0)
+    return layout
+
+
+def row(first: str | QWidget, *others: QWidget) -> QWidget:
+    """Return a widget with these side by side. The first takes the remaining width."""
+    widget = QWidget()
+    label = QLabel(first) if isinstance(first, str) else first
+    fill_row(widget, label, *others, spacing=4, growing=label)
     return widget
 
 
-def column(*parts: QWidget, growing: QWidget) -> QWidget:
-    """Stack the parts without gaps. `growing` is the one that takes the remaining height."""
+def even_row(*parts: QWidget) -> QWidget:
+    """Return a widget with these side by side, sharing the width."""
     widget = QWidget()
-    layout = QVBoxLayout(widget)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(0)
+    layout = fill_row(widget, spacing=4)
     for part in parts:
-        layout.addWidget(part, 1 if part is growing else 0)
+        layout.addWidget(part, 1)
+    return widget
+
+
+def column(*parts: QWidget, spacing: int = 0, growing: QWidget | None = None) -> QWidget:
+    widget = QWidget()
+    fill_column(widget, *parts, spacing=spacing, growing=growing)
     return widget
 
 

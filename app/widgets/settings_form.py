@@ -11,13 +11,12 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QGridLayout,
-    QHBoxLayout,
     QLabel,
-    QVBoxLayout,
     QWidget,
 )
 
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.layout import fill_column, fill_row
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
@@ -153,12 +152,9 @@ class ChoiceControl(QWidget):
             self.box.addItem(label, value)
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 44)
         self.setToolTip(_tooltip(choice))
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
         name = QLabel(choice.label)
         name.setBuddy(self.box)  # On Linux, this is how a screen reader finds a list's name.
-        layout.addWidget(name, 1)
-        layout.addWidget(self.box)
+        fill_row(self, name, self.box, growing=name)
         self.box.currentIndexChanged.connect(lambda: self.changed.emit(self.box.currentData()))
 
     def set_value(self, value: object) -> None:
@@ -207,9 +203,7 @@ class SettingsForm(QWidget):
         super().__init__()
         self._model = model
         self.controls: dict[str, NumberControl | ChoiceControl | SwitchControl] = {}
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(6)
+        layout = fill_column(self, spacing=6)
         for name in names:
             parameter = parameters_of(model.settings)[name]
             control: NumberControl | ChoiceControl | SwitchControl

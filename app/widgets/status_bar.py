@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from echolume.app.widgets.gl_surface import GlSurface
-from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel, fill_row
 
 
 class Field(NamedTuple):
@@ -21,10 +21,7 @@ class StatusBar(QWidget):
         super().__init__()
         self.summary = ElidedLabel()
         self.fields: dict[str, QLabel] = {}
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.summary, 1)
+        layout = fill_row(self, self.summary, spacing=0, growing=self.summary)
         for name, field in fields.items():
             label = QLabel(textFormat=Qt.TextFormat.PlainText)
             label.setToolTip(field.tip)

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLayout, QWidget
 
 from echolume.app.theme import styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.layout import ElidedLabel, fill_row
 
 _GAP = 10
 
@@ -34,17 +35,26 @@ class TabToolbar(QFrame):
     def add_title(self) -> None:
         self._row.addWidget(self.title, 1)
 
-    def add_widget(self, widget: QWidget) -> None:
-        self._row.addWidget(widget)
+    def add_list(self, name: str, tip: str, characters: tuple[int, int]) -> QComboBox:
+        """Add a hidden list, for the items that a file holds. `characters` limit its width."""
+        box = focus_by_tab(QComboBox())
+        box.setAccessibleName(name)
+        box.setToolTip(tip)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        box.setMinimumWidth(self.fontMetrics().averageCharWidth() * min(characters))
+        box.setMaximumWidth(self.fontMetrics().averageCharWidth() * max(characters))
+        box.setStyleSheet("QComboBox { combobox-popup: 0; }")  # It scrolls, as there may be a thousand items.
+        box.setMaxVisibleItems(20)
+        box.hide()
+        self._row.addWidget(box)
+        return box
 
     def add_group(
         self, parts: Iterable[QAction | QWidget], style: str = "", *, optional: bool = False
     ) -> None:
         """Add buttons and widgets as one group. Optional groups are hidden in the order they were added."""
         group = QWidget()
-        layout = QHBoxLayout(group)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
+        layout = fill_row(group, spacing=2)
         for part in parts:
             layout.addWidget(styled(action_button(part), style) if isinstance(part, QAction) else part)
         self._row.addWidget(group)

@@ -53,7 +53,7 @@ class OmpDriver(MouseDriver):
         self.answer(path)
 
     def spot(self, plot, x, y):
-        return plot.getViewBox().mapViewToOriginal(QPointF(x, y))
+        return plot.getViewBox().mapViewToScene(QPointF(x, y))
 
     def has_colour(self, plot, x, y, colour):
         """Whether the screen has it at this place of a plot."""

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDialog,
-    QDialogButtonBox,
     QFormLayout,
     QLabel,
     QLineEdit,
@@ -18,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.theme import set_tone, styled
+from echolume.app.widgets.actions import dialog_buttons
 from echolume.errors import InputError
 from echolume.formats.clip import positive
 from echolume.live.address import LOOPBACK, SCHEME, Address
@@ -59,10 +59,7 @@ class _Form(QDialog):
         set_tone(self.problem, "error")
         self.problem.hide()
         self._rows = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, self)
-        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons, _ = dialog_buttons(self, verb)
         layout = QVBoxLayout(self)
         layout.setSpacing(12)
         layout.addWidget(self.purpose)

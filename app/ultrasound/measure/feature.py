@@ -19,7 +19,7 @@ from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore, Record
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import make_action, make_switch
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.live.cine import Cine
@@ -98,11 +98,9 @@ class Measuring(Feature):
         self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
         self.delete = action("De&lete", self._delete, "Delete", tip="Delete the selected measurement")
         self.delete_all = action("Delete &All", lambda: store.change_sheet("Delete All", measurements=()))
-        self.show_shapes: QAction = action(
-            "&Show Measurements", lambda: self.layer.set_shown(self.show_shapes.isChecked()), "L"
+        self.show_shapes = make_switch(
+            self.workspace.tab, "&Show Measurements", self.layer.set_shown, "L", on=True
         )
-        self.show_shapes.setCheckable(True)
-        self.show_shapes.setChecked(True)
         self.load_truth = action("Load &Truth…", self._choose_truth)
         self.forget_truth = action("&Forget Truth", lambda: store.change_sheet("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)

@@ -15,6 +15,7 @@ from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.layout import note
 from echolume.measure import Area
 
 _HINTS = {
@@ -31,13 +32,6 @@ QLabel[tone="doubt"] { color: #ff9d6b; }
 """
 
 
-def _paragraph() -> QLabel:
-    label = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return label
-
-
 class Page(QScrollArea):
     visibility_changed = Signal()
 
@@ -50,7 +44,8 @@ class Page(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.listing, self.readout = Listing(store), Readout()
-        self.details, self.scale = _paragraph(), styled(_paragraph(), "quiet")
+        self.details = styled(note(), "")
+        self.scale = note()
         self.background = focus_by_tab(QComboBox())
         self.background.setAccessibleName("Background")
         self.background.setToolTip("The region that CNR and gCNR compare the selected one with")

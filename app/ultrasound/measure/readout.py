@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from echolume.app.theme import styled
 from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.analyst import Reading
-from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel, fill_column
 from echolume.measure import Area, Measurement, Worksheet
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ class Readout(QWidget):
                 label.setToolTip(tip)
                 grid.addWidget(label, row, column)
         grid.setColumnStretch(0, 1)
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout = fill_column(self)
         self._layout.addLayout(grid)
         self._layout.addWidget(self.caption)
         self._layout.addStretch(1)

@@ -3,10 +3,11 @@
 from pathlib import PurePath
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLayout, QVBoxLayout, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
+from echolume.app.widgets.actions import dialog_buttons
 from echolume.formats import Clip
 from echolume.formats.writing import FORMATS, Format
 from echolume.speckle.settings import SpeckleSettings
@@ -36,11 +37,7 @@ class SaveDialog(QDialog):
         form.setRowVisible(self.frames, len(clip) > 1)
         form.addRow("&Pixels", self.pixels)
         self.output = OutputOptions(form, preferences, clip)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.save = buttons.addButton("&Save As…", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.save.setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons, self.save = dialog_buttons(self, "&Save As…")
         self.accepted.connect(self.output.remember)
         layout = QVBoxLayout(self)
         layout.setSpacing(12)

@@ -2,11 +2,11 @@
 
 import functools
 
-from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.volume.raycast.view import ZOOM_STEP, RaycastView
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import make_action, make_exclusive
 from echolume.volume_view.appearance import MODES
 
 GESTURES = (
@@ -33,11 +33,8 @@ class ViewCommands:
     def __init__(self, owner: QWidget, view: RaycastView) -> None:
         self._view = view
         action = functools.partial(make_action, owner)
-        group = QActionGroup(owner)
         self.modes = {
-            mode: group.addAction(
-                action(f"&{label.title()}", functools.partial(self._set_mode, mode), _MODE_KEYS[mode])
-            )
+            mode: action(f"&{label.title()}", functools.partial(self._set_mode, mode), _MODE_KEYS[mode])
             for mode, label in MODES.items()
         }
         self.views = {
@@ -52,8 +49,8 @@ class ViewCommands:
             lambda: view.camera.change(perspective=self.perspective.isChecked()),
             tip="Nearer things look larger; without it, sizes can be compared",
         )
-        for switch in (*self.modes.values(), self.perspective):
-            switch.setCheckable(True)
+        make_exclusive(owner, self.modes.values())
+        self.perspective.setCheckable(True)
         self._view_menu = QMenu("&Look From", owner)
         self._view_menu.addActions(list(self.views.values()))
         self.look_from = action("Look From", self._offer_views, tip="Turn the volume to a standard view")

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QColor, QPixmap
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QToolButton, QWidget
 
 from echolume.app.theme import styled
 from echolume.app.volume.raycast.transfer_editor import TransferEditor
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.layout import column, fill_column, fill_row
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.settings_form import NumberControl, SettingsModel
 from echolume.parameters import Number
@@ -19,22 +20,9 @@ from echolume.volume_view.summary import VolumeSummary
 _FAR = 100  # How many of the volume's ranges a typed value may lie beyond it.
 
 
-def column(*parts: QWidget) -> QWidget:
-    page = QWidget()
-    layout = QVBoxLayout(page)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(6)
-    for part in parts:
-        layout.addWidget(part)
-    return page
-
-
 def row(*parts: QWidget) -> QWidget:
     line = QWidget()
-    layout = QHBoxLayout(line)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for part in parts:
-        layout.addWidget(part)
+    fill_row(line, *parts)
     return line
 
 
@@ -80,15 +68,15 @@ class ModePages(QWidget):
         )
         self._pages = {
             "composite": column(
-                self.editor, row(QLabel("Point"), self.value, self.opacity, self.colour), self.centre
+                self.editor,
+                row(QLabel("Point"), self.value, self.opacity, self.colour),
+                self.centre,
+                spacing=6,
             ),
-            "maximum": column(self.black, self.white),
+            "maximum": column(self.black, self.white, spacing=6),
             "isosurface": column(self.level),
         }
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for page in self._pages.values():
-            layout.addWidget(page)
+        fill_column(self, *self._pages.values())
 
         self.editor.edited.connect(lambda transfer: model.change(transfer=transfer))
         self.editor.selection_changed.connect(self._show_point)

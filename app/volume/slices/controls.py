@@ -1,9 +1,10 @@
 """Window and level, as controls."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from echolume.app.volume.slices.model import SliceModel
+from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.settings_form import ChoiceControl, NumberControl
 from echolume.parameters import Choice, Number
 
@@ -21,9 +22,7 @@ class WindowControls(QWidget):
         self._model = model
         self._windows: dict[str, tuple[float, float]] = {}
         self._controls: list[QWidget] = []
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(0, 0, 0, 0)
-        self._layout.setSpacing(6)
+        self._layout = fill_column(self, spacing=6)
         self._build()
         self._show()
         model.volume_changed.connect(self._build)
