@@ -1,4 +1,8 @@
-"""Reading and writing files: a module per format. Each format's library loads on first use."""
+"""Reading and writing files. Each format's library loads on first use.
+
+`clips`, `volumes`, `spectra` and `matrices` have a module per format, and `igtl` has OpenIGTLink's
+messages. They build on `dicom`, `parsers` and `tables`, and on the types and checks at this level.
+"""
 
 from echolume.formats.clip import Clip, Region
 from echolume.formats.reading import read_clip

@@ -8,17 +8,17 @@ from echolume.errors import InputError
 
 
 def masked_entries(array: Any) -> np.ndarray | None:
-    """True where a masked array, or a list of them, is masked. None if nothing is."""
+    """Return where a masked array, or a list of them, is masked. None if nothing is."""
     if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
         array = np.ma.stack(array)
     return np.asarray(np.ma.getmaskarray(array)) if np.ma.is_masked(array) else None
 
 
-def check_unmasked(array: Any, name: str, advice: str = "give a value for each") -> None:
+def check_unmasked(array: object, name: str, advice: str = "give a value for each") -> None:
     if masked_entries(array) is not None:
         raise InputError(f"{name} cannot have masked entries; {advice}")
 
 
 def as_vector(array: Any) -> Any:
-    """An `np.matrix` always has two axes, so one of a single row or column stands for a vector."""
+    """Return an `np.matrix` of a single row or column as a vector, and anything else unchanged."""
     return array.A1 if isinstance(array, np.matrix) and 1 in array.shape else array

@@ -1,22 +1,20 @@
 """Named arrays of numbers, in .npy, .npz, MATLAB's .mat or a table."""
 
-import math
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import Axis, without_axes
-from echolume.formats.clip import cut_short, errors_prefixed
+from echolume.formats.causes import check_length, check_not_empty, errors_prefixed
 from echolume.formats.matrices.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import read_header
-from echolume.formats.npz import array_members
-from echolume.formats.reading import recognise
+from echolume.formats.npy import array_members, read_header
+from echolume.formats.signatures import recognise
 from echolume.formats.staging import open_output, staged
 from echolume.formats.tables.reading import read_table
 
@@ -25,7 +23,7 @@ MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
 
 
 class Arrays(NamedTuple):
-    """The one array of a .npy file or a table has the name "". `axes` are the columns left out of a table."""
+    """A file's arrays. That of a .npy file or a table is named "". `axes` are a table's omitted columns."""
 
     path: Path
     named: dict[str, np.ndarray]
@@ -33,13 +31,12 @@ class Arrays(NamedTuple):
     axes: tuple[Axis, ...] = ()
 
     def called(self, names: Sequence[str]) -> np.ndarray | None:
-        """The first of these names that there is, in any case."""
-        return next(
-            (array for name in names for key, array in self.named.items() if key.lower() == name), None
-        )
+        """Return the array with the first of these names that is present, ignoring case."""
+        matches = (array for name in names for key, array in self.named.items() if key.lower() == name)
+        return next(matches, None)
 
     def only(self, names: Sequence[str], what: str) -> np.ndarray:
-        """The array with one of these names, or else the one that is more than a number. It has two axes."""
+        """Return the array with one of these names, or else the only one that is no scalar, as a matrix."""
         found = self.called(names)
         large = [array for array in self.named.values() if array.size > 1] or list(self.named.values())
         if found is None and len(large) != 1:
@@ -59,13 +56,13 @@ class Arrays(NamedTuple):
 
 
 def array_kind(path: Path) -> str | None:
-    """One of "npy", "npz", "mat" and "table"; or None for a picture, a video and the like."""
+    """Return "npy", "npz", "mat" or "table"; or None for a picture, a video and the like."""
     with path.open("rb") as file:
         head = file.read(512)
     if head.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in head):
         return "mat"
-    kind = recognise(path)
-    return kind if kind in ("npy", "npz") else None if kind else "table"
+    kind = recognise(path) or "table"
+    return kind if kind in ("npy", "npz", "table") else None
 
 
 def holds_problem(path: Path) -> bool:
@@ -80,11 +77,10 @@ def holds_problem(path: Path) -> bool:
 
 
 def read_arrays(path: str | os.PathLike[str]) -> Arrays:
-    """Whatever holds no numbers is left out, and nothing is unpickled."""
+    """Read a file's arrays of numbers. Anything else is left out, and nothing is unpickled."""
     with errors_prefixed(os.fspath(path)):
         path = Path(path).absolute()
-        if not path.stat().st_size:
-            raise InputError("the file is empty")
+        check_not_empty(path)
         kind = array_kind(path)
         if kind is None:
             raise InputError("it is not .npy, .npz, .mat or a table")
@@ -97,7 +93,7 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
 
 
 def write_arrays(path: Path, named: Mapping[str, Any]) -> None:
-    """By the name's ending. A .npy file gets the first array alone."""
+    """Write arrays in the format of the path's suffix. A .npy file gets the first array alone."""
     with staged([path]) as (temporary,), open_output(temporary) as file:
         if path.suffix.lower() == ".npy":
             np.save(file, next(iter(named.values())))
@@ -109,14 +105,13 @@ def write_arrays(path: Path, named: Mapping[str, Any]) -> None:
             savemat(file, dict(named), oned_as="column")
 
 
-def _bytes_needed(file: Any, size: int) -> int | None:
-    shape, _, dtype = read_header(file)
-    if dtype.kind not in "uifbc":
+def _bytes_needed(file: IO[bytes], size: int) -> int | None:
+    """Return the size of the array in a file of `size` bytes, or None if it does not hold numbers."""
+    header = read_header(file)
+    if header.dtype.kind not in "uifbc":
         return None
-    needed = math.prod(shape) * dtype.itemsize
-    if size < file.tell() + needed:
-        raise cut_short(size, file.tell() + needed)
-    return needed
+    check_length(size, file.tell() + header.nbytes)
+    return header.nbytes
 
 
 def _from_npy(path: Path) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The columns of a table that only place its rows: row numbers, times, wavelengths and the like."""
+"""The columns of a table that are axes and not data: row numbers, times, wavelengths and the like."""
 
 import dataclasses
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.tables.durations import seconds_in
+from echolume.formats.tables.durations import written_unit_seconds
 from echolume.formats.tables.reading import Table
 
 _QUANTITIES = (
@@ -45,7 +45,7 @@ class Axis(NamedTuple):
         if re.search(r"\ufffd+s\b", self.heading):  # The µ of a file that is not in UTF-8.
             return 1e-6
         words = re.sub(r"\bx?\d+ \w+", "", words_of(self.heading))  # "10 ns" is not nanoseconds.
-        units = (seconds_in(word.removeprefix("time")) for word in words.split())
+        units = (written_unit_seconds(word.removeprefix("time")) for word in words.split())
         return next((seconds for seconds in units if seconds and seconds <= 1), None)
 
     @property
@@ -54,7 +54,7 @@ class Axis(NamedTuple):
 
 
 def words_of(heading: str) -> str:
-    """In lower case and without accents, one space apart: "LiveTime_s" gives "live time s"."""
+    """Return the words in lower case and without accents: "LiveTime_s" gives "live time s"."""
     apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)", " ", heading[:200])
     letters = "".join(c for c in unicodedata.normalize("NFKD", apart) if not unicodedata.combining(c))
     words = " ".join(re.findall(r"[^\W_]+", letters.lower()))
@@ -62,7 +62,7 @@ def words_of(heading: str) -> str:
 
 
 def runs_one_way(values: np.ndarray) -> np.ndarray:
-    """Whether it rises or falls throughout; of a matrix, for each column."""
+    """Whether the values rise or fall throughout; for a matrix, one answer for each column."""
     return np.asarray((values[1:] > values[:-1]).all(axis=0) | (values[1:] < values[:-1]).all(axis=0))
 
 
@@ -76,18 +76,22 @@ def steps_evenly(values: np.ndarray, tolerance: float = 0.01) -> bool:
 
 
 def without_axes(table: Table) -> tuple[Table, tuple[Axis, ...]]:
-    """A matrix, less the row and the columns that only number or place the others; and those columns."""
-    values, lines, notices = table.values, table.lines, list(table.notices)
+    """Return the table without the row and the columns that are axes, and those columns."""
+    values = table.values
+    lines = table.lines
+    notices = list(table.notices)
     if len(values) > 1 and values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
-        values, lines = values[1:], lines[1:]
+        values = values[1:]
+        lines = lines[1:]
         notices.append("Its first row, 0, 1, 2 and so on, is taken as a heading.")
     found = _axis_columns(table.names, values)
     if len(found) == values.shape[1]:
         last = found.pop()
-        if _names(table.names[last], _QUANTITIES) and steps_evenly(values[:, last]):
+        if _is_axis_heading(table.names[last], _QUANTITIES) and steps_evenly(values[:, last]):
             raise InputError(f"it has no column of numbers beside its axis, {table.names[last][:40]!r}")
     for column in found:
-        name, finite = table.names[column], np.isfinite(values[:, column])
+        name = table.names[column]
+        finite = np.isfinite(values[:, column])
         if not finite.all():
             raise InputError(f"line {lines[finite.argmin()]} has no finite number in column {column + 1}")
         role = f", {name[:40]!r}, only places" if name else " only numbers"
@@ -106,8 +110,8 @@ def _numbers_rows(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
-def _names(heading: str, kinds: str) -> bool:
-    """The whole heading must name an axis, so that "Frequency response" and "Channel 2" stay."""
+def _is_axis_heading(heading: str, kinds: str) -> bool:
+    """Whether the whole heading names an axis. "Frequency response" and "Channel 2" do not."""
     unit = rf" ?({_UNITS})( (from|since|after) \w+)?"
     pattern = rf"(({_QUALIFIERS}) ){{0,3}}({kinds})( ({_QUALIFIERS})){{0,3}}({unit})?"
     return bool(re.fullmatch(pattern, words_of(heading)))
@@ -126,9 +130,10 @@ def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
         return True
     if not heading or len(values) < 2:
         return False
-    if _names(heading, _QUANTITIES):
+    if _is_axis_heading(heading, _QUANTITIES):
         # Its numbers may be rounded until some repeat, or its rows sorted by a signal.
-        rising, falling = (values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()
+        rising = (values[1:] > values[:-1]).mean()
+        falling = (values[1:] < values[:-1]).mean()
         return min(rising, falling) < 0.1 * max(rising, falling) or steps_evenly(np.sort(values), 0.9)
     enough = len(values) >= (_FEWEST_ROWS if first else 2 * _FEWEST_ROWS)
-    return enough and _names(heading, f"{_LABELS}|{_UNITS}") and bool(runs_one_way(values))
+    return enough and _is_axis_heading(heading, f"{_LABELS}|{_UNITS}") and bool(runs_one_way(values))

@@ -1,6 +1,5 @@
 """A sequence of frames that are decoded on demand."""
 
-import contextlib
 import copy
 import functools
 import math
@@ -9,19 +8,23 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from echolume.errors import BackendError, GpuMemoryError, InputError
-from echolume.formats.causes import cause_of, one_line
-from echolume.formats.missing_values import KINDS, black_for_gaps, extremes, outlier_notices, with_black_gaps
+from echolume.errors import InputError
+from echolume.formats.causes import errors_prefixed
+from echolume.formats.header_fields import positive
+from echolume.formats.missing_values import KINDS, black_level, extremes, fill_missing, outlier_notices
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
 _FRAMES_FOR_RANGE = 16
 # Beyond these, a header's number is damage or a placeholder.
-_MOST_ASPECT, _MOST_MM, _MOST_SECONDS = 1e3, 1e9, 1e9
+_MOST_ASPECT = 1e3
+_MOST_MM = 1e9
+_MOST_SECONDS = 1e9
+Decode = Callable[[int], np.ndarray]
 
 
 def check_frame_size(rows: int, columns: int) -> None:
@@ -38,47 +41,30 @@ def check_frame_count(count: int) -> None:
         raise InputError(f"{count:,} frames are past the limit of {MAX_FRAMES:,}")
 
 
-def cut_short(present: int, needed: int) -> InputError:
-    return InputError(f"the file is cut short: it has {present:,} bytes and needs at least {needed:,}")
+def check_frames(count: int, shape: Sequence[int]) -> None:
+    check_frame_size(*shape[:2])
+    check_frame_count(count)
+    if len(shape) == 3 and not 1 <= shape[2] <= 4:
+        raise InputError(f"pixels of {shape[2]} channels are neither grey nor colour")
 
 
-@contextlib.contextmanager
-def errors_prefixed(subject: str) -> Iterator[None]:
-    """Turn whatever goes wrong in reading into one line that starts with the subject."""
-    try:
-        yield
-    except InputError as error:
-        kind = GpuMemoryError if isinstance(error, GpuMemoryError) else InputError
-        raise kind(f"{subject}: {one_line(str(error))}") from error.__cause__
-    except (BackendError, MemoryError):
-        raise
-    except ImportError as error:
-        raise BackendError(f"{subject}: a library that reads it is missing ({error})") from error
-    except Exception as error:  # Decoders raise every kind of exception on damaged data.
-        raise InputError(f"{subject}: {cause_of(error)}") from error
+def checked_frame_bytes(count: int, shape: Sequence[int], dtype: np.dtype) -> int:
+    check_frames(count, shape)
+    return math.prod(shape) * dtype.itemsize
 
 
-def positive(value: Any) -> float | None:
-    """A header's number if it is finite and above zero. Headers hold all sorts of placeholders."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 < number < math.inf else None
-
-
-def likely_aspect(aspect: float | None) -> float | None:
+def plausible_aspect(aspect: float | None) -> float | None:
     return aspect if aspect and 1 / _MOST_ASPECT <= aspect <= _MOST_ASPECT else None
 
 
-def likely_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
+def plausible_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
     if spacing and all(1 / _MOST_MM <= step <= _MOST_MM for step in spacing):
-        return spacing if likely_aspect(spacing[0] / spacing[1]) else None
+        return spacing if plausible_aspect(spacing[0] / spacing[1]) else None
     return None
 
 
 def range_spanning(low: float, high: float) -> tuple[float, float]:
-    """Black and white for data with these extremes. Blank data needs some width too."""
+    """Return black and white for data with these extremes. They differ even for blank data."""
     return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
 
 
@@ -108,7 +94,7 @@ class Region:
         """Millimetres per pixel, if both axes are lengths that can be trusted."""
         row, column = (positive(abs(delta) * 10) for delta in self.deltas)
         measured = self.fits and self.units == ("cm", "cm")
-        return likely_spacing((row, column)) if measured and row and column else None
+        return plausible_spacing((row, column)) if measured and row and column else None
 
 
 class Clip:
@@ -136,7 +122,7 @@ class Clip:
         self,
         name: str,
         count: int,
-        decode: Callable[[int], np.ndarray],
+        decode: Decode,
         *,
         times: Sequence[float] | np.ndarray | None = None,
         spacing: tuple[float, float] | None = None,
@@ -147,17 +133,22 @@ class Clip:
         lossy: str = "",
         files: Sequence[Path] = (),
         notices: Sequence[str] = (),
-        close: Callable[[], Any] = lambda: None,
+        close: Callable[[], object] = lambda: None,
     ) -> None:
         check_frame_count(count)
         self.name = name
         self.times = _relative_times(times, count)
-        self.spacing = spacing = likely_spacing(spacing)
-        self.aspect = spacing[0] / spacing[1] if spacing else likely_aspect(aspect) or 1.0
+        spacing = plausible_spacing(spacing)
+        self.spacing = spacing
+        self.aspect = spacing[0] / spacing[1] if spacing else plausible_aspect(aspect) or 1.0
         self.regions = tuple(regions)
-        self._count, self._decode, self._close = count, decode, close
-        self.stated_range, self.keyframes = value_range, keyframes
-        self.lossy, self.files = lossy, tuple(files)
+        self._count = count
+        self._decode = decode
+        self._close = close
+        self.stated_range = value_range
+        self.keyframes = keyframes
+        self.lossy = lossy
+        self.files = tuple(files)
         self.notices = tuple(notices)
         self.path: Path | None = None
         self._lock = threading.Lock()
@@ -167,7 +158,7 @@ class Clip:
         self.shape: tuple[int, ...] = first.shape
         self.dtype: np.dtype = first.dtype
         # The first frame decides, so that the notice is there on opening and the black does not flicker.
-        self._black = black_for_gaps(first)
+        self._black = black_level(first)
         if self._black is not None:
             self.notices += (f"Its {KINDS} are read as black.",)
         first = self._without_gaps(first)
@@ -209,21 +200,23 @@ class Clip:
             return self.stated_range
         if self.dtype == np.uint8:
             return 0.0, 255.0
-        few = min(self._count, _FRAMES_FOR_RANGE)
+        samples = min(self._count, _FRAMES_FOR_RANGE)
         low, high = math.inf, -math.inf
-        for index in np.linspace(0, self._count - 1, few).round():
+        for index in np.linspace(0, self._count - 1, samples).round():
             frame = self[int(index)]
             low, high = min(low, float(frame.min())), max(high, float(frame.max()))
         return range_spanning(low, high)
 
     def borrowed(self) -> Self:
-        """The same frames, for a reader that neither waits for this clip nor ends when it is closed.
+        """Return a clip of the same frames that does not share this one's lock, and outlives its closing.
 
-        Only for frames that are in memory or computed. For a file's, use `reading.reopen`.
+        Only for frames that are in memory or computed. For a file's, use `reopen`.
         """
-        twin = copy.copy(self)
-        twin._lock, twin._closed, twin._close = threading.Lock(), False, lambda: None
-        return twin
+        other = copy.copy(self)
+        other._lock = threading.Lock()
+        other._closed = False
+        other._close = lambda: None
+        return other
 
     def close(self) -> None:
         with self._lock:
@@ -242,9 +235,9 @@ class Clip:
 
     def _without_gaps(self, frame: np.ndarray) -> np.ndarray:
         if self._black is not None:
-            return with_black_gaps(frame, self._black)
+            return fill_missing(frame, self._black)
         if frame.dtype.kind == "f" and frame.size:
-            extremes(frame)  # It refuses what is no measurement.
+            extremes(frame)  # It raises for missing values.
         return frame
 
 
@@ -253,13 +246,11 @@ def describe_frame(shape: tuple[int, ...], dtype: np.dtype) -> str:
 
 
 def _relative_times(times: Sequence[float] | np.ndarray | None, count: int) -> np.ndarray | None:
-    """Timing that is incomplete, runs backwards or stands still is no timing."""
+    """Return seconds from the first frame; None if they are incomplete, run backwards or stand still."""
     if times is None or count < 2 or len(times) != count:
         return None
     seconds = np.asarray(times, np.float64)
-    if (
-        not 0 < float(seconds[-1]) - float(seconds[0]) < _MOST_SECONDS
-        or not (seconds[1:] >= seconds[:-1]).all()
-    ):
+    duration = float(seconds[-1]) - float(seconds[0])
+    if not 0 < duration < _MOST_SECONDS or not (seconds[1:] >= seconds[:-1]).all():
         return None
     return seconds - seconds[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from echolume.errors import InputError
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.causes import errors_prefixed
 from echolume.formats.staging import staged
 
 _MAX_BYTES = 16 << 20  # Room for a mask of the largest frame.
@@ -25,15 +25,13 @@ def parse_json(text: str | bytes) -> Any:
 def parse_document(
     text: str | bytes, format_name: str, version: int, holds: str, entries: Collection[str]
 ) -> dict[str, Any]:
-    """`holds` names the content, for messages. `entries` are those allowed beside format and version."""
+    """Parse and check a document. `holds` names it in messages; `entries` are its allowed keys."""
     document = parse_json(text)
     if not isinstance(document, dict) or document.get("format") != format_name:
         raise InputError(f'it holds no {holds}: "format" must be "{format_name}"')
-    if document.get("version") != version:
-        quoted = "; write numbers without quotes" * (document.get("version") == str(version))
-        raise InputError(
-            f"its version is {document.get('version')!r}, and this Echolume reads {version}{quoted}"
-        )
+    if (stated := document.get("version")) != version:
+        hint = "; write numbers without quotes" if stated == str(version) else ""
+        raise InputError(f"its version is {stated!r}, and this Echolume reads {version}{hint}")
     if unknown := document.keys() - {"format", "version", *entries}:
         hint = 'settings belong under "settings"' if "settings" in entries else f"it has {', '.join(entries)}"
         raise InputError(f"unknown entry {min(unknown)!r}; {hint}")
@@ -43,13 +41,13 @@ def parse_document(
 
 
 def _number(text: str) -> float:
-    """JSON has one kind of number, and other programs write a count as 4.0."""
+    """Parse a JSON number, as an int if it is whole. Other programs write a count as 4.0."""
     number = float(text)
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    entries: dict[str, object] = {}
     for name, value in pairs:
         if name in entries and entries[name] != value:
             raise InputError(f"{name!r} is given twice, with different values")

@@ -1,4 +1,4 @@
-"""The part of a clip that is being written."""
+"""What a clip's writer is given: the part of the clip to write, and the record of how it was made."""
 
 import math
 from dataclasses import dataclass
@@ -36,8 +36,8 @@ class Excerpt:
 
     @property
     def stack_shape(self) -> tuple[int, ...]:
-        """A still has no axis for time."""
-        return (len(self),) * (len(self) > 1) + self.shape
+        """The shape of all the frames together. A still has no axis for time."""
+        return (len(self), *self.shape) if len(self) > 1 else self.shape
 
     @property
     def size_in_bytes(self) -> int:

@@ -1,18 +1,19 @@
-"""A folder of stills as one clip."""
+"""Listing the frames and the DICOM files in a folder."""
 
-import contextlib
+import itertools
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, errors_prefixed
+from echolume.formats.signatures import recognise
 
-# A file with such a name is a frame even when it is damaged, so that none is skipped in silence.
+# A file with such a name is a frame even when it is damaged, so that none is skipped silently.
 _FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".npy"}
 _FRAME_FORMATS = {"dicom", "still", "tiff", "npy", "metaimage", "nrrd"}
+MAX_FILES = 200_000
+_NEVER_DICOM = (".raw", ".mrc", ".map", ".nii")  # Whose first bytes can pass for a data set's.
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -21,30 +22,25 @@ def natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
-def _scale(still: Clip) -> tuple[object, ...]:
-    spacing = still.spacing and [f"{mm:.4g}" for mm in still.spacing]
-    return spacing, round(still.aspect, 3), still.stated_range or (still.dtype == np.uint8 and (0, 255))
-
-
-def _is_candidate(path: Path) -> bool:
+def is_candidate(path: Path) -> bool:
     return not path.name.startswith(".") and path.name.upper() != "DICOMDIR" and path.is_file()
 
 
 def is_frame(path: Path, recognise: Callable[[Path], str | None]) -> bool:
-    if not _is_candidate(path):
+    if not is_candidate(path):
         return False
     return path.suffix.lower() in _FRAME_SUFFIXES or recognise(path) in _FRAME_FORMATS
 
 
 def damaged_among(others: list[Path], frames: list[Path]) -> list[Path]:
-    """Of files that cannot be recognised, those named like the frames, or empty and with their suffix."""
+    """Return those of the unrecognised files that are named like frames, or empty with their suffix."""
     names = {(path.parent, _without_numbers(path.name)) for path in frames}
-    endings = {(path.parent, ending) for path in frames for ending in ("", _ending(path))}
+    suffixes = {(path.parent, suffix) for path in frames for suffix in ("", _suffix(path))}
     return [
         path
         for path in others
         if (path.parent, _without_numbers(path.name)) in names
-        or ((path.parent, _ending(path)) in endings and path.stat().st_size == 0)
+        or ((path.parent, _suffix(path)) in suffixes and path.stat().st_size == 0)
     ]
 
 
@@ -52,70 +48,51 @@ def _without_numbers(name: str) -> str:
     return re.sub(r"[0-9]+(\.[0-9]+)*", "0", name.casefold())
 
 
-def _ending(path: Path) -> str:
-    """The last number of a UID is no suffix."""
+def _suffix(path: Path) -> str:
+    """Return the suffix's letters. The last number of a UID is no suffix."""
     return path.suffix.lower().strip(".0123456789")
 
 
-def _check_one_study(paths: list[Path], recognise: Callable[[Path], str | None]) -> list[str]:
-    """Only DICOM says whose picture it is. Return notices."""
-    kinds = {}
-    for path in paths:
-        with contextlib.suppress(OSError):  # It is reported when its frame is reached.
-            kinds[path] = recognise(path)
-    dicoms = [path for path, kind in kinds.items() if kind == "dicom"]
-    if not dicoms:
-        return []
-    from echolume.formats.dicom.identity import read_study_key
-
-    studies: dict[bytes, Path] = {}
-    for path in dicoms:
-        with errors_prefixed(path.name):
-            studies.setdefault(read_study_key(path), path)
-        if len(studies) > 1:
-            one, other = (first.name for first in studies.values())
-            raise InputError(
-                f"{one} and {other} are from different patients or different studies, and are never joined "
-                "into one clip; open each on its own, or give each study a folder"
-            )
-    if any(kind not in ("dicom", None) for kind in kinds.values()):
-        return ["Some of its pictures are not DICOM, so nothing shows that they are of the same patient."]
-    return []
+def is_dicomdir(path: Path) -> bool:
+    return path.name.upper() == "DICOMDIR"
 
 
-def open_folder(
-    folder: Path, recognise: Callable[[Path], str | None], open_file: Callable[[Path], Clip]
-) -> Clip:
-    def decode(index: int) -> np.ndarray:
-        with errors_prefixed(paths[index].name), open_file(paths[index]) as still:
-            if len(still) > 1:
-                raise InputError(f"it is a clip of {len(still)} frames; open it on its own")
-            if _scale(still) != _scale(first):
-                raise InputError("its scale or bit depth is not the first frame's; open it on its own")
-            if index and (new := [notice for notice in still.notices if notice not in clip.notices]):
-                clip.notices += tuple(new)
-            return still[0]
+def files_in(folder: Path, *, deep: bool) -> Iterator[Path]:
+    """Yield the files that are not hidden, in natural order, a folder's own before its subfolders'."""
+    count = 0
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if deep and not name.startswith("."))
+        count += len(folders) + len(names)
+        if count > MAX_FILES:
+            raise InputError(f"the folder is past the limit of {MAX_FILES:,} files; open one series' folder")
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        yield from filter(Path.is_file, sorted(paths, key=natural_order))
 
-    files = sorted((path for path in folder.iterdir() if _is_candidate(path)), key=natural_order)
-    paths = [path for path in files if is_frame(path, recognise)]
-    if not paths:
-        raise InputError("the folder holds no pictures")
-    with errors_prefixed(paths[0].name):
-        first = open_file(paths[0])
-    first.close()
-    notices = [*first.notices, *_check_one_study(paths, recognise)]
-    if damaged := damaged_among(sorted(set(files).difference(paths)), paths):
-        notices.append(f"Files left out as empty or damaged: {len(damaged):,}.")
-    clip = Clip(
-        folder.name,
-        len(paths),
-        decode,
-        spacing=first.spacing,
-        aspect=first.aspect,
-        regions=first.regions,
-        value_range=first.stated_range,
-        lossy="jpeg" if any(path.suffix.lower() in (".jpg", ".jpeg") for path in paths) else first.lossy,
-        files=paths,
-        notices=notices,
-    )
-    return clip
+
+def is_dicom(path: Path) -> bool:
+    """Whether a file is DICOM. One named .dcm counts even if damaged, so that none is skipped silently."""
+    suffix = path.suffix.lower()
+    if is_dicomdir(path) or suffix in _NEVER_DICOM:
+        return False
+    return suffix == ".dcm" or not os.access(path, os.R_OK) or recognise(path) == "dicom"
+
+
+def dicom_files(folder: Path, *, deep: bool) -> Iterator[Path]:
+    """Yield the files that are recognised as DICOM, and then those that seem to be damaged DICOM."""
+    found = []
+    others = []
+    for path in files_in(folder, deep=deep):
+        if is_dicom(path):
+            found.append(path)
+            yield path
+        elif not is_dicomdir(path):
+            others.append(path)
+    yield from damaged_among(others, found)
+
+
+def holds_pictures(folder: Path) -> bool:
+    """Whether its own files are slices that are not DICOM. A lone logo beside a disc's folders is not."""
+    if any(dicom_files(folder, deep=False)):
+        return False
+    pictures = (path for path in files_in(folder, deep=False) if is_frame(path, recognise))
+    return len(list(itertools.islice(pictures, 2))) == 2 and not any(map(is_dicomdir, folder.iterdir()))

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def luma_of(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
-    """The channels are floats. A grey pixel keeps its exact value."""
+    """Return the luma of float channels. A grey pixel keeps its exact value."""
     return green + 0.299 * (red - green) + 0.114 * (blue - green)
 
 

@@ -23,12 +23,11 @@ def free_memory() -> int:
 
 
 def check_fits(needed: int, what: str, *, free: int | None = None, where: str = "memory") -> None:
-    """`what` begins the message. Without `free`, the host's memory is meant."""
+    """Raise if `needed` bytes exceed `free`, by default the host's memory. `what` begins the message."""
     if free is None:
         if needed < _SMALL:
             return
         free = free_memory()
     if needed > free:
-        raise (GpuMemoryError if "GPU" in where else InputError)(
-            f"{what} needs {describe_bytes(needed)} of {where}, and {describe_bytes(free)} is free"
-        )
+        kind = GpuMemoryError if "GPU" in where else InputError
+        raise kind(f"{what} needs {describe_bytes(needed)} of {where}, and {describe_bytes(free)} is free")

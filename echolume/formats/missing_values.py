@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.errors import InputError
 
 KINDS = "NaN, infinite or huge placeholder values"
@@ -12,16 +13,17 @@ HOW_TO_REPLACE = "replace them with a value as dark as the picture's background,
 
 _SINGLE_MAX = float(np.finfo(np.float32).max)
 _HUGE = 1e307  # From here on, white minus black can overflow.
-_SAMPLE_SIDE, _FEWEST_SAMPLES = 64, 64
+_SAMPLE_SIDE = 64
+_FEWEST_SAMPLES = 64
 _LEAST_SHARE = 1e-3
 
 
 class MissingValues(InputError):
-    """Pixels without a value are in the way."""
+    """Raised for pixels that have no value where one is needed."""
 
 
 def is_missing(values: Any) -> Any:
-    """For a number, or elementwise for a NumPy or CuPy array."""
+    """Whether a number is missing; elementwise for a NumPy or CuPy array."""
     size = abs(values * np.float64(1))  # In double precision, which can hold the limit.
     return ~(size < _HUGE) | (size == _SINGLE_MAX)
 
@@ -30,24 +32,24 @@ def has_missing(frame: np.ndarray) -> bool:
     return frame.dtype.kind == "f" and bool(is_missing(frame.min()) or is_missing(frame.max()))
 
 
-def extremes(pixels: Any) -> tuple[float, float]:
-    """The lowest and highest value. Raises `MissingValues` if either is no measurement."""
+def extremes(pixels: Array) -> tuple[float, float]:
+    """Return the lowest and highest value. Raise `MissingValues` if either is missing."""
     low, high = float(pixels.min()), float(pixels.max())
     if is_missing(low) or is_missing(high):
         raise MissingValues(f"it holds {KINDS}; {HOW_TO_REPLACE}")
     return low, high
 
 
-def black_for_gaps(frame: np.ndarray) -> float | None:
-    """The lowest value of a frame that has some, and lacks others."""
+def black_level(frame: np.ndarray) -> float | None:
+    """Return the lowest value of a frame in which some values are missing; otherwise None."""
     if not has_missing(frame):
         return None
     present = frame[~is_missing(frame)]
     return float(present.min()) if present.size else None
 
 
-def with_black_gaps(frame: np.ndarray, black: float) -> np.ndarray:
-    """A copy that is black around its picture, and where decibels are −∞. Any other gap is refused."""
+def fill_missing(frame: np.ndarray, black: float) -> np.ndarray:
+    """Return a copy that is black around its picture, and where decibels are −∞. Refuse other gaps."""
     from scipy import ndimage
 
     missing = is_missing(frame)
@@ -58,8 +60,8 @@ def with_black_gaps(frame: np.ndarray, black: float) -> np.ndarray:
     return np.where(missing, frame.dtype.type(black), frame)
 
 
-def outlier_notices(frame: Any, value_range: tuple[float, float]) -> list[str]:
-    """Say so if a few far values leave the rest of a float frame less than a grey level."""
+def outlier_notices(frame: Array, value_range: tuple[float, float]) -> list[str]:
+    """Return a notice if a few far values leave the rest of a float frame less than a grey level."""
     if frame.dtype.kind != "f":
         return []
     down, across = (-(-side // _SAMPLE_SIDE) for side in frame.shape[:2])

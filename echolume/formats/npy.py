@@ -1,25 +1,41 @@
-"""NumPy's .npy files."""
+"""The headers of NumPy's .npy files, and the members of its .npz archives."""
 
 import io
 import math
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.raw import frames_at
-from echolume.formats.record import MAX_RECORD_BYTES, Record
-from echolume.formats.staging import open_output
+from echolume.formats.causes import check_length
+from echolume.formats.streams import BEST_DEFLATE_RATIO
 
 _MAX_HEADER_BYTES = 1 << 14
+MAX_ARRAYS = 1000
+_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: BEST_DEFLATE_RATIO}
 
 
-def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """NumPy would read a header of whatever length the file states, and lets negative sizes pass."""
+class NpyHeader(NamedTuple):
+    shape: tuple[int, ...]
+    column_major: bool
+    dtype: np.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def as_frames(self) -> tuple[int, tuple[int, ...]] | None:
+        """Return the count and the shape of the frames, or None if the array is not frames."""
+        shape = self.shape
+        axes = 3 if len(shape) == 4 or (len(shape) == 3 and shape[2] in (3, 4)) else 2
+        return (math.prod(shape[:-axes]), shape[-axes:]) if len(shape) - axes in (0, 1) else None
+
+
+def read_header(file: IO[bytes]) -> NpyHeader:
+    """Read a .npy header. NumPy's own reader accepts any stated length, and negative sizes."""
     old = np.lib.format.read_magic(file) == (1, 0)
     stated = file.read(2 if old else 4)
     if (length := int.from_bytes(stated, "little")) > _MAX_HEADER_BYTES:
@@ -28,43 +44,25 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     shape, column_major, dtype = parse(io.BytesIO(stated + file.read(length)))
     if min(shape, default=0) < 0:
         raise InputError(f"it is damaged: an array cannot have the shape {shape}")
-    return shape, column_major, dtype
+    return NpyHeader(shape, column_major, dtype)
 
 
-def open_clip(path: Path) -> Clip:
-    with path.open("rb") as file:
-        shape, column_major, dtype = read_header(file)
-        offset = file.tell()
-    if dtype.kind not in "uifb":
-        raise InputError(f"the array holds {dtype}, not integers or floats")
-    colour = len(shape) == 4 or (len(shape) == 3 and shape[2] in (3, 4))
-    frame_axes = 3 if colour else 2
-    if len(shape) - frame_axes not in (0, 1):
-        raise InputError(f"an array of shape {shape} is neither a frame nor a stack of frames")
-    count, frame_shape = math.prod(shape[:-frame_axes]), shape[-frame_axes:]
-    decode = frames_at(path, offset, count, frame_shape, dtype)
-
-    def decode_interleaved(index: int) -> np.ndarray:
-        return np.array(np.memmap(path, dtype, "r", offset, (count, *frame_shape), "F")[index])
-
-    return Clip(path.name, count, decode_interleaved if column_major else decode)
+def write_header(file: IO[bytes], shape: Sequence[int], dtype: np.dtype) -> None:
+    header = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, shape))}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
-def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
-    """The record is a second array in the file, as NumPy allows. `numpy.load` gives the first."""
-    header = {"descr": excerpt.dtype.str, "fortran_order": False, "shape": excerpt.stack_shape}
-    with open_output(paths[0]) as file:
-        np.lib.format.write_array_header_1_0(file, header)
-        for frame in frames:
-            file.write(frame.tobytes())
-        np.save(file, np.array(record.to_text().encode()))
-    return []
+def check_array_count(count: int) -> None:
+    if count > MAX_ARRAYS:
+        raise InputError(f"its {count:,} arrays are past the limit of {MAX_ARRAYS:,}")
 
 
-def record_text(path: Path) -> str:
-    with path.open("rb") as file:
-        shape, _, dtype = read_header(file)
-        if file.seek(math.prod(shape) * dtype.itemsize, 1) >= path.stat().st_size:
-            return ""
-        read_header(file)
-        return file.read(MAX_RECORD_BYTES).decode(errors="replace")
+def array_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Return an archive's .npy members, having checked that the file is large enough to hold them."""
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    check_array_count(len(members))
+    if any(member.compress_type not in _BEST_RATIOS for member in members):
+        raise InputError("it is not compressed as NumPy compresses; save it with numpy.savez_compressed")
+    needed = sum(max(it.compress_size, it.file_size // _BEST_RATIOS[it.compress_type]) for it in members)
+    check_length(Path(str(archive.filename)).stat().st_size, needed)
+    return members

@@ -1,7 +1,6 @@
 """NumPy's .npz archives. Nothing is unpickled, and an array is inflated a frame at a time."""
 
 import contextlib
-import math
 import zipfile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -9,15 +8,12 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, cut_short
+from echolume.formats.causes import check_length, closed_on_error
+from echolume.formats.clip import Clip, Decode, checked_frame_bytes
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import read_header
-from echolume.formats.raw import Decode, checked_frame_bytes
-from echolume.formats.streams import BEST_DEFLATE_RATIO
+from echolume.formats.npy import array_members, read_header
 
-MAX_ARRAYS = 1000
 MAX_INTERLEAVED_BYTES = 1 << 30
-_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: BEST_DEFLATE_RATIO}
 _SMALLEST_SIDE = 5  # Anything narrower is a list of points or a transform, unless it is named as a picture.
 
 
@@ -39,41 +35,22 @@ class _Array(NamedTuple):
 
 
 def open_clip(path: Path) -> Clip:
-    kept = contextlib.ExitStack()  # The files stay open only if a clip comes of them.
-    with contextlib.ExitStack() as files:
+    files = contextlib.ExitStack()
+    with closed_on_error(files.close):
         archive = files.enter_context(zipfile.ZipFile(path))
         arrays = _picture_arrays(archive)
-        frames, truth = _choose(arrays), arrays.get("truth")
-        size, picture = frames.frame_shape[:2], None
+        frames = _choose(arrays)
+        truth = arrays.get("truth")
+        size = frames.frame_shape[:2]
+        picture = None
         if truth and truth is not frames and (truth.length, *truth.frame_shape[:2]) == (1, *size):
             with archive.open(truth.member) as file:
                 picture = Clip("truth", 1, _decoder(truth, file))[0]
         # Opened last: Python 3.12 seeks to the wrong place in a member after another has been read.
         decode = _decoder(frames, files.enter_context(archive.open(frames.member)))
-        if picture is not None:
-            clip: Clip = ClipWithTruth(path.name, frames.length, decode, picture, close=kept.close)
-        else:
-            clip = Clip(path.name, frames.length, decode, close=kept.close)
-        kept.push(files.pop_all())
-    return clip
-
-
-def check_array_count(count: int) -> None:
-    if count > MAX_ARRAYS:
-        raise InputError(f"its {count:,} arrays are past the limit of {MAX_ARRAYS:,}")
-
-
-def array_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """Together, their sizes are no more than the file can unpack to."""
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    check_array_count(len(members))
-    if any(member.compress_type not in _BEST_RATIOS for member in members):
-        raise InputError("it is not compressed as NumPy compresses; save it with numpy.savez_compressed")
-    present = Path(str(archive.filename)).stat().st_size
-    needed = sum(max(it.compress_size, it.file_size // _BEST_RATIOS[it.compress_type]) for it in members)
-    if present < needed:
-        raise cut_short(present, needed)
-    return members
+        if picture is None:
+            return Clip(path.name, frames.length, decode, close=files.close)
+        return ClipWithTruth(path.name, frames.length, decode, picture, close=files.close)
 
 
 def _picture_arrays(archive: zipfile.ZipFile) -> dict[str, _Array]:
@@ -83,12 +60,11 @@ def _picture_arrays(archive: zipfile.ZipFile) -> dict[str, _Array]:
     arrays = {}
     for member in members:
         with archive.open(member) as file:
-            shape, column_major, dtype = read_header(file)
+            header = read_header(file)
             offset = file.tell()
-        axes = 3 if len(shape) == 4 or (len(shape) == 3 and shape[2] in (3, 4)) else 2
-        if dtype.kind in "uifb" and len(shape) - axes in (0, 1):
-            layout = (math.prod(shape[:-axes]), shape[-axes:], dtype, column_major)
-            arrays[member.filename.removesuffix(".npy")] = _Array(member, offset, *layout)
+        if header.dtype.kind in "uifb" and (frames := header.as_frames()):
+            name = member.filename.removesuffix(".npy")
+            arrays[name] = _Array(member, offset, *frames, header.dtype, header.column_major)
     return arrays
 
 
@@ -107,8 +83,7 @@ def _choose(arrays: dict[str, _Array]) -> _Array:
 def _decoder(array: _Array, file: IO[bytes]) -> Decode:
     frame_bytes = checked_frame_bytes(array.length, array.frame_shape, array.dtype)
     size = array.length * frame_bytes
-    if array.member.file_size < array.offset + size:
-        raise cut_short(array.member.file_size, array.offset + size)
+    check_length(array.member.file_size, array.offset + size)
 
     def read(start: int, size: int) -> np.ndarray:
         file.seek(array.offset + start)

@@ -1,68 +1,28 @@
-"""Recognising a file by its content, and handing it to its format's module."""
+"""Opening a file or folder as a clip, with its format's module."""
 
 import contextlib
 import importlib
 import os
-import re
-import zlib
 from pathlib import Path
 
-from echolume.errors import InputError
-from echolume.formats.clip import Clip, errors_prefixed
+import numpy as np
 
-NIFTI_SIGNATURE = (
-    rb"(\x5c\x01\x00\x00|\x00\x00\x01\x5c).{340}n[+i]1\x00|(\x1c\x02\x00\x00|\x00\x00\x02\x1c)n[+i]2\x00"
-)
-_SIGNATURES = {
-    "dicom": rb".{128}DICM|(\x02\x00|\x08\x00)[\x00-\x18]\x00|\x00\x08\x00[\x00-\x18][A-Z]{2}",
-    "still": rb"\x89PNG\r\n\x1a\n(?!.*\x08acTL)|\xff\xd8\xff"
-    rb"|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
-    "tiff": rb"II[*+]\x00|MM\x00[*+]",
-    "npy": rb"\x93NUMPY",
-    "npz": rb"PK\x03\x04",
-    "nifti": NIFTI_SIGNATURE,
-    "nrrd": rb"NRRD000\d",
-    "metaimage": rb"(?im)([^\x00]*\n)?\s*(ObjectType|NDims)\s*=",
-}
-# FFmpeg is told the container. Left to guess, it would follow playlists to other files and hosts.
-_VIDEO_SIGNATURES = {
-    "mov": rb".{4}(ftyp|moov|mdat|wide|free|skip)",
-    "avi": rb"RIFF.{4}AVI ",
-    "matroska": rb"\x1a\x45\xdf\xa3",
-    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
-    "mpeg": rb"\x00\x00\x01\xba",
-    "mpegts": rb"(\x47.{187}){2}\x47.*\x00|(.{4}\x47.{187}){2}.{4}\x47.*\x00",
-    "flv": rb"FLV\x01",
-    "ogg": rb"OggS\x00",
-    "apng": rb"\x89PNG\r\n\x1a\n",
-    "gif": rb"GIF8[79]a",
-}
+from echolume.errors import InputError
+from echolume.formats.causes import check_is_path, check_not_empty, errors_prefixed
+from echolume.formats.clip import Clip
+from echolume.formats.folder import damaged_among, is_candidate, is_frame, natural_order
+from echolume.formats.signatures import VIDEO_SIGNATURES, recognise, volume_kind
+
 _READERS = {
     "dicom": "echolume.formats.dicom.reader",
     "still": "echolume.formats.clips.still",
     "tiff": "echolume.formats.clips.tiff",
-    "npy": "echolume.formats.npy",
+    "npy": "echolume.formats.clips.npy",
     "npz": "echolume.formats.npz",
     "nifti": "echolume.formats.clips.nifti",
     "nrrd": "echolume.formats.clips.nrrd",
     "metaimage": "echolume.formats.clips.metaimage",
 }
-
-
-def recognise(path: Path) -> str | None:
-    """Name the format module, or the video container, that a file's first bytes call for."""
-    with path.open("rb") as file:
-        head = file.read(512)
-        if head.startswith(b"\x1f\x8b\x08") and _is_gzipped_nifti(head + file.read(4096)):
-            return "nifti"
-    signatures = _SIGNATURES | _VIDEO_SIGNATURES
-    return next((name for name, pattern in signatures.items() if re.match(pattern, head, re.DOTALL)), None)
-
-
-def _is_gzipped_nifti(start: bytes) -> bool:
-    with contextlib.suppress(zlib.error):
-        return bool(re.match(NIFTI_SIGNATURE, zlib.decompressobj(31).decompress(start, 512), re.DOTALL))
-    return False
 
 
 def read_clip(path: str | os.PathLike[str]) -> Clip:
@@ -86,18 +46,15 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     ...     len(clip), clip[0].shape, round(float(clip.times[1]), 3)
     (30, (240, 320, 3), 0.033)
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a path is needed, not {type(path).__name__}")
+    check_is_path(path)
     with errors_prefixed(os.fspath(path)):
         return open_clip(Path(path).absolute())
 
 
 def open_clip(path: Path) -> Clip:
-    """As `read_clip`, for a caller that puts the file's name to errors itself."""
+    """Open a clip as `read_clip` does, for a caller that adds the file's name to errors itself."""
     if path.is_dir():
-        from echolume.formats.folder import open_folder
-
-        clip = open_folder(path, recognise, _open_file)
+        clip = _open_folder(path)
     else:
         clip = _open_file(path)
         clip.files = tuple(dict.fromkeys((path, *clip.files)))
@@ -106,29 +63,94 @@ def open_clip(path: Path) -> Clip:
 
 
 def reopen(clip: Clip) -> Clip:
-    """A second clip of the same frames, with a decoder and a life of its own."""
+    """Return a second clip of the same frames, which has its own decoder and is closed separately."""
     if clip.path is None:
         return clip.borrowed()
-    twin = read_clip(clip.path)
-    if (len(twin), twin.shape, twin.dtype) != (len(clip), clip.shape, clip.dtype):
-        twin.close()
+    second = read_clip(clip.path)
+    if (len(second), second.shape, second.dtype) != (len(clip), clip.shape, clip.dtype):
+        second.close()
         raise InputError(f"{clip.name}: it has changed since it was opened; open it again")
-    twin.spacing = clip.spacing  # It may have been calibrated by hand.
-    return twin
+    second.spacing = clip.spacing  # It may have been calibrated by hand.
+    return second
 
 
 def _open_file(path: Path) -> Clip:
-    if path.stat().st_size == 0:
-        raise InputError("the file is empty")
+    check_not_empty(path)
     kind = recognise(path)
     if path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz")):  # Half of a pair has no signature.
-        from echolume.formats.signatures import volume_kind
-
         kind = "nifti" if volume_kind(path) == "nifti" else kind
     if kind is None:
         raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI")
-    if kind in _VIDEO_SIGNATURES:
-        from echolume.formats.parsers.video import open_video
+    if kind in VIDEO_SIGNATURES:
+        from echolume.formats.clips.video import open_video
 
         return open_video(path, kind)
     return importlib.import_module(_READERS[kind]).open_clip(path)
+
+
+def _open_folder(folder: Path) -> Clip:
+    def decode(index: int) -> np.ndarray:
+        with errors_prefixed(paths[index].name), _open_file(paths[index]) as still:
+            if len(still) > 1:
+                raise InputError(f"it is a clip of {len(still)} frames; open it on its own")
+            if _scale(still) != _scale(first):
+                raise InputError("its scale or bit depth is not the first frame's; open it on its own")
+            if index and (new := [notice for notice in still.notices if notice not in clip.notices]):
+                clip.notices += tuple(new)
+            return still[0]
+
+    files = sorted((path for path in folder.iterdir() if is_candidate(path)), key=natural_order)
+    paths = [path for path in files if is_frame(path, recognise)]
+    if not paths:
+        raise InputError("the folder holds no pictures")
+    with errors_prefixed(paths[0].name):
+        first = _open_file(paths[0])
+    first.close()
+    notices = [*first.notices, *_check_one_study(paths)]
+    if damaged := damaged_among(sorted(set(files).difference(paths)), paths):
+        notices.append(f"Files left out as empty or damaged: {len(damaged):,}.")
+    clip = Clip(
+        folder.name,
+        len(paths),
+        decode,
+        spacing=first.spacing,
+        aspect=first.aspect,
+        regions=first.regions,
+        value_range=first.stated_range,
+        lossy="jpeg" if any(path.suffix.lower() in (".jpg", ".jpeg") for path in paths) else first.lossy,
+        files=paths,
+        notices=notices,
+    )
+    return clip
+
+
+def _scale(still: Clip) -> tuple[object, ...]:
+    spacing = still.spacing and [f"{mm:.4g}" for mm in still.spacing]
+    usual_range = (0, 255) if still.dtype == np.uint8 else None
+    return spacing, round(still.aspect, 3), still.stated_range or usual_range
+
+
+def _check_one_study(paths: list[Path]) -> list[str]:
+    """Raise if the DICOM files are of different patients or studies. Return notices."""
+    kinds = {}
+    for path in paths:
+        with contextlib.suppress(OSError):  # It is reported when its frame is reached.
+            kinds[path] = recognise(path)
+    dicoms = [path for path, kind in kinds.items() if kind == "dicom"]
+    if not dicoms:
+        return []
+    from echolume.formats.dicom.header import read_study_key
+
+    studies: dict[bytes, Path] = {}
+    for path in dicoms:
+        with errors_prefixed(path.name):
+            studies.setdefault(read_study_key(path), path)
+        if len(studies) > 1:
+            one, other = (first.name for first in studies.values())
+            raise InputError(
+                f"{one} and {other} are from different patients or different studies, and are never joined "
+                "into one clip; open each on its own, or give each study a folder"
+            )
+    if any(kind not in ("dicom", None) for kind in kinds.values()):
+        return ["Some of its pictures are not DICOM, so nothing shows that they are of the same patient."]
+    return []

@@ -1,18 +1,19 @@
-"""What an output says about how it was made. Every written format carries it, as JSON."""
+"""The record of how an output was made."""
 
 import dataclasses
 import json
 from dataclasses import dataclass
 from typing import Any, Self
 
-_FORMAT, _VERSION = "echolume-record", 1
+_FORMAT = "echolume-record"
+_VERSION = 1
 MAX_RECORD_BYTES = 32 << 20
 RECORD_OPENING = json.dumps({"format": _FORMAT}).removesuffix("}")
 
 
 @dataclass(frozen=True)
 class Record:
-    """How an output was made.
+    """How an output was made. Every written format carries it, as JSON.
 
     Attributes
     ----------
@@ -34,13 +35,11 @@ class Record:
 
     @classmethod
     def from_text(cls, text: str | bytes) -> Self | None:
-        """None for any text but a whole record of this version."""
+        """Parse a record. Return None for any text but a whole record of this version."""
         try:
             fields = dict(json.loads(text))
-            return (
-                cls(**fields)
-                if (fields.pop("format"), fields.pop("version")) == (_FORMAT, _VERSION)
-                else None
-            )
+            if (fields.pop("format"), fields.pop("version")) != (_FORMAT, _VERSION):
+                return None
+            return cls(**fields)
         except (ValueError, TypeError, KeyError, RecursionError):
             return None

@@ -8,18 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-FORMAT_VERSION = 1
+from echolume.formats.parsers.metaimage import element_type
 
-_TYPES = {
-    "uint8": "MET_UCHAR",
-    "int8": "MET_CHAR",
-    "uint16": "MET_USHORT",
-    "int16": "MET_SHORT",
-    "uint32": "MET_UINT",
-    "int32": "MET_INT",
-    "float32": "MET_FLOAT",
-    "float64": "MET_DOUBLE",
-}
+FORMAT_VERSION = 1
 
 
 def _lines(fields: dict[str, object]) -> bytes:
@@ -28,40 +19,43 @@ def _lines(fields: dict[str, object]) -> bytes:
 
 def _write_at(file: io.FileIO, position: int, data: bytes | memoryview) -> None:
     file.seek(position)
-    while data:  # A disk that fills takes a part, and refuses only the next write.
+    while data:  # A full disk accepts a part, and fails only on the next write.
         data = data[file.write(data) :]
 
 
 class SequenceWriter:
-    """The two files are a whole sequence after every frame, even one that could not be written."""
+    """Appends frames. The two files are a whole sequence after every frame, even one that failed."""
 
     def __init__(self, header: io.FileIO, data: io.FileIO, spacing: tuple[float, float] | None) -> None:
         self.count = 0
-        self._header, self._data, self._spacing = header, data, spacing or (1, 1)
+        self._header = header
+        self._data = data
+        self._spacing = spacing or (1, 1)
         self._last_line = _lines({"ElementDataFile": Path(str(data.name)).name})
         self._entries_end = 0
 
     def append(self, pixels: np.ndarray, timestamp: float, number: int) -> None:
-        """`number` skips the frames that were lost."""
+        """Write a frame. `number` counts lost frames too, so it may skip."""
         fields = {"FrameNumber": number, "Timestamp": f"{timestamp:.6f}", "ImageStatus": "OK"}
         entry = _lines({f"Seq_Frame{self.count:04}_{key}": value for key, value in fields.items()})
-        opening = self._opening(pixels, self.count + 1)
-        end = self._entries_end or len(opening)
+        fixed = self._fixed_fields(pixels, self.count + 1)
+        end = self._entries_end or len(fixed)
         little_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<"))
         try:
             _write_at(self._data, self.count * pixels.nbytes, little_endian.data.cast("B"))
             _write_at(self._header, end, entry + self._last_line)
-            _write_at(self._header, 0, opening)
+            _write_at(self._header, 0, fixed)
         except OSError:
-            if self.count:  # None of this needs more room.
+            if self.count:  # None of this needs more disk space.
                 self._data.truncate(self.count * pixels.nbytes)
                 _write_at(self._header, end, self._last_line)
                 self._header.truncate()
             raise
-        self.count, self._entries_end = self.count + 1, end + len(entry)
+        self.count = self.count + 1
+        self._entries_end = end + len(entry)
 
-    def _opening(self, pixels: np.ndarray, count: int) -> bytes:
-        """Its length does not depend on the count, so that it can be written over."""
+    def _fixed_fields(self, pixels: np.ndarray, count: int) -> bytes:
+        """Return the header's start. Its length does not depend on the count, so it can be overwritten."""
         return _lines(
             {
                 "ObjectType": "Image",
@@ -73,7 +67,7 @@ class SequenceWriter:
                 "Kinds": "domain domain list",
                 "ElementNumberOfChannels": math.prod(pixels.shape[2:]),
                 "ElementSpacing": f"{self._spacing[1]} {self._spacing[0]} 1",
-                "ElementType": _TYPES[pixels.dtype.name],
+                "ElementType": element_type(pixels.dtype),
                 "UltrasoundImageOrientation": "MF",
                 "UltrasoundImageType": "RGB_COLOR" if pixels.ndim == 3 else "BRIGHTNESS",
                 "EcholumeRecordingVersion": FORMAT_VERSION,
@@ -82,13 +76,13 @@ class SequenceWriter:
 
 
 def sequence_files(header: Path) -> tuple[Path, Path, Path]:
-    """The header, its name while it is being written, and the pixels."""
+    """Return the header's path, its path while it is being written, and that of the pixels."""
     return header, header.with_name(f"{header.name}.part"), header.with_suffix(".raw")
 
 
 @contextlib.contextmanager
 def write_sequence(path: Path, spacing: tuple[float, float] | None) -> Iterator[SequenceWriter]:
-    """Unlike other outputs, frames from a scanner cannot be made again, so a failure keeps what there is."""
+    """Start a sequence. A failure keeps the frames so far, since a scanner's cannot be made again."""
     _, unfinished, data = sequence_files(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with io.FileIO(data, "x") as data_file, io.FileIO(unfinished, "x") as header_file:

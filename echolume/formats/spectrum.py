@@ -25,7 +25,7 @@ class Spectrum:
     records : a label for each record of the file, if it has several.
     record : which of those this is, or "sum".
     background_record : which of those is the background that was stored with this one, or None.
-    notices : what the user should be told about how it was read.
+    notices : sentences for the user on how it was read.
     path : the file, or None.
     """
 

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from echolume.formats.staging import staged
 
@@ -14,8 +13,8 @@ _NOT_LEFT_AS_TEXT = re.compile(r"\s*[-=+@]|[\t\r]|[\s.]*\d[-+\d\s.,:/%e]*$|(true
 _LONGEST_CELL = 32_767  # Excel spills a longer one into the next row.
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """The file appears whole or not at all. Excel takes it for UTF-8 only if it has the byte-order mark."""
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Write a CSV file, whole or not at all. It has a byte-order mark, which Excel needs for UTF-8."""
     with (
         staged([path]) as (temporary,),
         temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
@@ -26,7 +25,7 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, A
             writer.writerow({column: _cell(value) for column, value in row.items()})
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, str):
         text = f"'{value}" if _NOT_LEFT_AS_TEXT.match(value) else value
         return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"

@@ -1,14 +1,16 @@
-"""Bytes at any offset of a file: bare, or as its compressed stream unpacks. No file stays open."""
+"""Bytes at any offset of a file, raw or decompressed. No file stays open."""
 
+import bisect
 import io
+import itertools
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short
+from echolume.formats.causes import check_length
 
 _READ_SIZE = 1 << 16
 _MAX_BOOKMARKS = 256  # About 50 kB each.
@@ -29,8 +31,43 @@ class _Bounded(io.BufferedReader):
 
 
 def open_bounded(path: Path) -> BinaryIO:
-    """For a parser that reads as much as a header says. A plain file takes that memory before it looks."""
+    """Open a file whose reads never allocate more than it holds, for parsers that trust a header."""
     return _Bounded(io.FileIO(os.fspath(path)))
+
+
+class FileRanges(io.RawIOBase):
+    """Ranges of a file's bytes, as one file.
+
+    The real file is open only during a read, because Windows will neither move nor delete an open one.
+    """
+
+    def __init__(self, path: Path, ranges: Sequence[range]) -> None:
+        self._path = path
+        self._ranges = ranges
+        self._offsets = [0, *itertools.accumulate(map(len, ranges))]
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._offsets[-1]}
+        self._position = max(origins[whence] + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        number = bisect.bisect_right(self._offsets, self._position) - 1
+        if number == len(self._ranges):
+            return 0
+        rest = self._ranges[number][self._position - self._offsets[number] :]
+        with self._path.open("rb") as file:
+            file.seek(rest.start)
+            count = file.readinto(memoryview(buffer)[: len(rest)])
+        self._position += count
+        return count
 
 
 def lines_of(file: BinaryIO, longest: int) -> Iterator[bytes]:
@@ -41,40 +78,37 @@ class Stream(Protocol):
     def read(self, offset: int, count: int) -> bytes | bytearray: ...
 
 
-class Bare:
+class RawStream:
     """`size` bytes from `start` on. Unlike a memory map, this survives a file that shrinks meanwhile."""
 
     def __init__(self, path: Path, start: int, size: int) -> None:
-        self._path, self._start, self._end = path, start, max(start, 0) + size
-        self._check()
-
-    def _check(self) -> None:
-        if (present := self._path.stat().st_size) < self._end:
-            raise cut_short(present, self._end)
+        self._path = path
+        self._start = start
+        self._end = max(start, 0) + size
+        check_length(path.stat().st_size, self._end)
 
     def read(self, offset: int, count: int) -> bytes:
         with self._path.open("rb") as file:
             file.seek(self._start + offset)
             data = file.read(count)
         if len(data) < count:
-            self._check()
+            check_length(self._path.stat().st_size, self._end)
         return data
 
 
-class Inflated:
+class InflatedStream:
     """A zlib or gzip stream of `size` bytes. Bookmarks of the decompressor's state make going back cheap.
 
-    With `wrapped` off, it is bare deflate.
+    With `wrapped` off, it is raw deflate.
     """
 
     def __init__(self, path: Path, start: int, size: int, *, wrapped: bool = True) -> None:
-        present, needed = path.stat().st_size, start + size // BEST_DEFLATE_RATIO
-        if present < needed:
-            raise cut_short(present, needed)
-        self._path, self._size = path, size
+        check_length(path.stat().st_size, start + size // BEST_DEFLATE_RATIO)
+        self._path = path
+        self._size = size
         self._window = _EITHER_HEADER if wrapped else -zlib.MAX_WBITS
         self._gap = max(-(-size // _MAX_BOOKMARKS), _MIN_BOOKMARK_GAP)
-        self._bookmarks: list[tuple[int, Any]] = [(start, zlib.decompressobj(self._window))]
+        self._bookmarks: list[tuple[int, zlib._Decompress]] = [(start, zlib.decompressobj(self._window))]
         self._next: int  # The byte that the stream is about to give.
         self._go_to_bookmark(0)
 
@@ -97,7 +131,8 @@ class Inflated:
 
     def _go_to_bookmark(self, bookmark: int) -> None:
         self._position, stream = self._bookmarks[bookmark]
-        self._stream, self._next = stream.copy(), bookmark * self._gap
+        self._stream = stream.copy()
+        self._next = bookmark * self._gap
 
     def _inflate(self, file: BinaryIO, most: int) -> bytes:
         if self._stream.eof:  # gzip allows several members in a row.
@@ -114,8 +149,8 @@ class Inflated:
         return part
 
 
-class CheckedInflated(Inflated):
-    """Tests the checksum that follows the last byte."""
+class CheckedInflatedStream(InflatedStream):
+    """An inflated stream that tests the checksum after its last byte."""
 
     def read(self, offset: int, count: int) -> bytearray:
         data = super().read(offset, count)

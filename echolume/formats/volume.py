@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 
@@ -13,12 +14,12 @@ Box = tuple[slice, slice, slice]
 Progress = Callable[[int, int], object]
 
 
-def spaced(spacing: Sequence[float]) -> np.ndarray:
+def upright_affine(spacing: Sequence[float]) -> np.ndarray:
     """The affine of an upright grid with this spacing along (k, j, i)."""
     return np.diag([*map(float, spacing[::-1]), 1.0])
 
 
-def _in_memory(data: Any) -> np.ndarray:
+def _on_host(data: Any) -> np.ndarray:
     return np.asarray(data.get() if hasattr(data, "__cuda_array_interface__") else data)
 
 
@@ -41,12 +42,12 @@ class VolumeHeader:
     dtype : the type of the values in real units, in the machine's byte order.
     affine : takes (i, j, k, 1) to RAS millimetres, shear included.
     calibrated : whether the file gave the voxels' size. If not, it counts as 1.
-    oriented : whether the file says how it lies in a patient, so that R, A and S mean something.
+    oriented : whether the file states how it lies in a patient, so that R, A and S mean something.
     stored_dtype, rescale : the file's own type, and the (slope, intercept) that gives real units.
-    modality : "CT", "MR" or "US" if the file says so; else "".
+    modality : "CT", "MR" or "US" if the file states it; else "".
     choices : a label for each volume that the file or folder holds, if there are several.
     index : which of those this is.
-    notices : what the user should be told about how it was read.
+    notices : sentences for the user on how it was read.
     path, files : what was opened, and every file that it took.
     record : the settings that Echolume saved with it, or None.
     """
@@ -83,19 +84,22 @@ class Volume:
 
     @classmethod
     def from_array(
-        cls, data: Any, *, spacing: Sequence[float] | None = None, affine: Any = None, name: str = "array"
+        cls,
+        data: ArrayLike,
+        *,
+        spacing: Sequence[float] | None = None,
+        affine: ArrayLike | None = None,
+        name: str = "array",
     ) -> Self:
-        """Give `spacing` in mm along (k, j, i), or an `affine` to RAS mm, or neither."""
-        data = _in_memory(data)
+        """Make a volume. Give `spacing` in mm along (k, j, i), or an `affine` to RAS mm, or neither."""
+        data = _on_host(data)
         if data.ndim != 3 or not data.size or data.dtype.kind not in "uifb":
             raise InputError(f"a volume is a 3D array of real numbers, not {data.shape} of {data.dtype}")
         if spacing is not None and (affine is not None or len(spacing) != 3 or not min(spacing) > 0):
             raise InputError("give either an affine or a spacing of three lengths above zero")
-        grid = (
-            np.array(affine, float)
-            if affine is not None
-            else spaced((1, 1, 1) if spacing is None else spacing)
-        )
+        grid = upright_affine((1, 1, 1) if spacing is None else spacing)
+        if affine is not None:
+            grid = np.array(affine, float)
         if not spans_space(grid):
             raise InputError("the affine must be a finite 4 × 4 matrix that is not singular")
         header = VolumeHeader(
@@ -108,9 +112,9 @@ class Volume:
         )
         return cls(data, header)
 
-    def with_data(self, data: Any) -> Self:
-        """Other values on the same grid. They are still saved in the file's type unless asked."""
-        data = _in_memory(data)
+    def with_data(self, data: ArrayLike) -> Self:
+        """Return other values on the same grid. By default they are still saved in the file's type."""
+        data = _on_host(data)
         if data.shape != self.data.shape:
             raise InputError(f"the new data's shape {data.shape} is not the volume's, {self.data.shape}")
         return replace(self, data=data)

@@ -1,6 +1,5 @@
-"""The formats that can be written, and handing frames to their modules."""
+"""The formats that a clip can be saved in, and writing frames with their modules."""
 
-import importlib
 import mmap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,11 +8,12 @@ from types import ModuleType
 
 import numpy as np
 
-from echolume.errors import BackendError, InputError
-from echolume.formats.clip import Clip, describe_frame, errors_prefixed
+from echolume.errors import InputError
+from echolume.formats.causes import errors_prefixed, import_writer
+from echolume.formats.clip import Clip, describe_frame
 from echolume.formats.excerpt import Excerpt
-from echolume.formats.reading import recognise
 from echolume.formats.record import RECORD_OPENING, Record
+from echolume.formats.signatures import recognise
 from echolume.formats.staging import check_replaceable, staged
 
 NOT_DEIDENTIFIED = (
@@ -24,7 +24,7 @@ NOT_DEIDENTIFIED = (
 
 @dataclass(frozen=True)
 class Format:
-    """`module` has `write` and `record_text`. `kind` is what `recognise` calls such a file."""
+    """A writable format. `module` has `write` and `record_text`. `kind` is its name in `recognise`."""
 
     label: str
     suffixes: tuple[str, ...]
@@ -38,49 +38,32 @@ class Format:
         return self.label != "DICOM" or (clip.dtype.kind in "ui" and clip.dtype.itemsize <= 2)
 
     def load(self) -> ModuleType:
-        try:
-            return importlib.import_module(self.module)
-        except ImportError as error:
-            raise BackendError(f"a library that writes {self.label} is missing ({error})") from error
+        return import_writer(self.module, self.label)
 
 
 FORMATS = {
     "dicom": Format(
         "DICOM",
         (".dcm", ".dicom"),
-        "echolume.formats.dicom.writer",
+        "dicom.writer",
         "dicom",
         "Lossless. A derived image in the same study, with its regions and timing.",
     ),
     "mp4": Format(
-        "MP4",
-        (".mp4",),
-        "echolume.formats.clips.video",
-        "mov",
-        "Lossy: for showing, not for measuring. Plays everywhere.",
+        "MP4", (".mp4",), "clips.video", "mov", "Lossy: for showing, not for measuring. Plays everywhere."
     ),
     "tiff": Format(
-        "TIFF",
-        (".tif", ".tiff"),
-        "echolume.formats.clips.tiff",
-        "tiff",
-        "Lossless. One file, with scale and frame rate.",
+        "TIFF", (".tif", ".tiff"), "clips.tiff", "tiff", "Lossless. One file, with scale and frame rate."
     ),
     "png": Format(
-        "PNG",
-        (".png",),
-        "echolume.formats.clips.still",
-        "still",
-        "Lossless. A numbered file for each frame, with no scale.",
+        "PNG", (".png",), "clips.still", "still", "Lossless. A numbered file for each frame, with no scale."
     ),
-    "npy": Format(
-        "NumPy", (".npy",), "echolume.formats.npy", "npy", "Lossless. One array, with no scale or timing."
-    ),
+    "npy": Format("NumPy", (".npy",), "clips.npy", "npy", "Lossless. One array, with no scale or timing."),
 }
 
 
 def format_named(name: str) -> Format:
-    """By its name or its extension."""
+    """Return the format with this name or extension."""
     for key, known in FORMATS.items():
         if name.lower() == key or f".{name.lower()}" in known.suffixes:
             return known
@@ -110,10 +93,12 @@ def write_frames(
 ) -> list[str]:
     """Write an excerpt's frames one at a time, whole or not at all. Return notices on what was left out.
 
-    `derived` says that the user did not name the target. Such a file, like a numbered one, replaces only
+    `derived` means that the user did not name the target. Such a file, like a numbered one, replaces only
     Echolume's own outputs.
     """
-    file_format, source, paths = format_of(target), excerpt.source, output_paths(target, len(excerpt))
+    file_format = format_of(target)
+    source = excerpt.source
+    paths = output_paths(target, len(excerpt))
     if not file_format.holds(source):
         pixels = describe_frame(source.shape, source.dtype)
         raise InputError(f"{target}: {file_format.label} cannot hold {pixels}; write .tif or .npy")
@@ -126,7 +111,7 @@ def write_frames(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"
             )
         notices = writer.write(frames, temporary, excerpt, record)
-        check_replaceable(unnamed, is_own_output)  # One may have come while the frames were made.
+        check_replaceable(unnamed, is_own_output)  # One may have been created while the frames were made.
     return notices
 
 

@@ -33,18 +33,26 @@ def test_a_file_that_claims_a_huge_size_is_refused_before_memory_is_taken():
 def test_a_damaged_file_is_read_or_else_refused_in_one_line():
     results = run_confined("support.damage.fuzzing", ROUNDS, *available(specimens.GROUPS))
     assert not [result for result in results if result[1] not in ("read", "refused")]
-    assert {verdict for name, verdict, _ in results if name.endswith(" 0")} == {"read"}  # The sound files.
+    assert {verdict for name, verdict, _ in results if name.endswith(" 0")} == {
+        "read"
+    }  # The undamaged files.
     assert 0.2 < sum(verdict == "refused" for _, verdict, _ in results) / len(results) < 0.8
 
 
 @pytest.mark.parametrize(
     ("name", "verdict"),
-    [("crash", "crashed"), ("hang", "hung"), ("hoard", "took"), ("trip", "KeyError"), ("mumble", "unclear")],
+    [
+        ("crash", "crashed"),
+        ("hang", "hung"),
+        ("use_much_memory", "took"),
+        ("raise_key_error", "KeyError"),
+        ("refuse_unclearly", "unclear"),
+    ],
 )
-def test_the_confined_process_notices(name, verdict, misdeeds):
-    assert misdeeds[name].startswith(verdict)
+def test_the_confined_process_reports_a_failure(name, verdict, verdicts):
+    assert verdicts[name].startswith(verdict)
 
 
 @pytest.fixture(scope="module")
-def misdeeds():
+def verdicts():
     return {name: verdict for name, verdict, _ in run_confined("support.damage.failing_cases")}

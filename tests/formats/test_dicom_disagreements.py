@@ -231,7 +231,7 @@ def test_elements_after_the_pixels_are_not_taken_for_a_frame(reread):
         reread(dicom.dataset(GREY, NumberOfFrames=7, DataSetTrailingPadding=bytes(GREY.size)))
 
 
-def test_stored_bits_that_are_said_to_be_the_highest_get_a_notice(reread):
+def test_stored_bits_that_are_stated_to_be_the_highest_get_a_notice(reread):
     data = dicom.dataset(GREY.astype(np.uint16), BitsStored=12)
     data.HighBit = 15
     assert_shows(reread(data), GREY, "High Bit")

@@ -45,7 +45,7 @@ def test_stills_of_different_patients_or_studies_are_no_clip(tmp_path, other):
     assert not any(word in str(refusal.value) for word in ("Quill", "Marsh", "X17", "X18"))
 
 
-def test_studies_without_uids_are_told_apart_by_date(tmp_path):
+def test_studies_without_uids_are_distinguished_by_date(tmp_path):
     with pytest.raises(InputError, match="different studies"):
         read_clip(write(tmp_path, {"StudyDate": "20210101"}, StudyInstanceUID=""))
 

@@ -202,7 +202,7 @@ def test_what_describes_the_old_pixels_is_left_out(tmp_path, out):
     assert b"raw echoes" not in out.read_bytes()
 
 
-def test_a_jpeg_that_denies_its_loss_is_marked(tmp_path, out):
+def test_a_jpeg_that_is_stated_to_be_lossless_is_marked(tmp_path, out):
     packed = io.BytesIO()
     Image.fromarray(stack(1)[0]).save(packed, "JPEG")
     (tmp_path / "in.jpg").write_bytes(packed.getvalue())
@@ -335,7 +335,7 @@ def test_names_keep_their_letters(tmp_path, out, characters, name):
     ],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
-def test_a_wrong_character_set_never_changes_a_name_in_silence(tmp_path, out, term, stored, name):
+def test_a_wrong_character_set_never_changes_a_name_silently(tmp_path, out, term, stored, name):
     blank = "x" * len(stored)
     data = dicom.dataset(stack(1), SpecificCharacterSet="ISO_IR 100", PatientName=blank)
     source = dicom.save(data, tmp_path / "in.dcm")
@@ -410,7 +410,7 @@ def test_a_crop_keeps_each_pixels_place_in_the_body(tmp_path, out, box):
         assert clip.spacing == pytest.approx((0.1, 0.2))
 
 
-def test_a_crop_does_not_make_a_stale_scale_believable(tmp_path, out):
+def test_a_crop_does_not_make_a_stale_scale_look_valid(tmp_path, out):
     data = dicom.dataset(
         stack(1), SequenceOfUltrasoundRegions=[dicom.region((4, 6, 60, 40))], PixelSpacing=[2, 2]
     )

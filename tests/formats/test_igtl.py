@@ -96,7 +96,7 @@ def test_metadata_gives_the_scale_that_the_vectors_lack(entries, spacing):
 
 
 @pytest.mark.parametrize(("microns", "notices"), [("201", 0), ("300", 1)])
-def test_calibrated_vectors_win_over_metadata_and_a_disagreement_is_told(microns, notices):
+def test_calibrated_vectors_win_over_metadata_and_a_disagreement_gets_a_notice(microns, notices):
     (found,) = read(with_metadata(image_content(A, (0.2, 0.2)), {"micronsPerPixel": microns}))
     assert (found.pose.spacing, len(found.notices)) == ((0.2, 0.2), notices)
 
@@ -206,7 +206,7 @@ def test_frames_are_found_again_within_an_image_whose_fields_overstate_it_too():
     assert_frames(found, C, A)
 
 
-def test_pixels_that_spell_out_a_message_are_pixels():
+def test_pixels_that_look_like_a_message_are_pixels():
     pixels = np.frombuffer(bytes(10) + image(A) + bytes(25), "u1").reshape(10, 20)
     assert_frames(read(image(pixels)), pixels)
 

@@ -1,4 +1,4 @@
-"""MP4 output, looked at by FFmpeg."""
+"""MP4 output, checked by FFmpeg."""
 
 import numpy as np
 import pytest
@@ -43,7 +43,7 @@ def test_timing_is_true(out, times):
         assert container.duration / 1e6 == pytest.approx(times[-1] * 4 / 3, abs=2e-3)
 
 
-def test_invented_timing_is_said_to_be(out):
+def test_invented_timing_gets_a_notice(out):
     assert "no timing" in despeckle_file(in_memory(flat(range(3), (16, 16))), out).notices[0]
 
 
@@ -61,7 +61,7 @@ def test_deep_grey_is_mapped_by_its_range(out, dtype, black, white):
     assert frames_of(out).mean(axis=(1, 2, 3)) == pytest.approx([51, 153], abs=2)
 
 
-def test_a_real_cine_looks_like_its_lossless_twin(sample, out):
+def test_a_real_cine_looks_like_its_lossless_copy(sample, out):
     for target in (out, out.with_suffix(".npy")):
         despeckle_file(sample("echo_cine_ybr422_jpeg.dcm"), target, preset="classic")
     error = frames_of(out) - np.load(out.with_suffix(".npy")).astype(float)

@@ -39,7 +39,7 @@ def test_frames_along_the_third_axis(tmp_path, kind, name):
 
 
 @pytest.mark.parametrize(("origin", "tabs"), [(0, ("volume", "ultrasound")), (-90, ("volume",))])
-def test_a_stack_suits_the_ultrasound_tab_unless_it_lies_in_a_scanner(tmp_path, origin, tabs):
+def test_a_stack_goes_to_the_ultrasound_tab_unless_it_lies_in_a_scanner(tmp_path, origin, tabs):
     affine = np.diag([0.3, 0.3, 1, 1])
     affine[0, 3] = origin
     nibabel.save(nibabel.Nifti1Image(FRAMES.T, affine), tmp_path / "a.nii")

@@ -27,7 +27,7 @@ def test_the_only_picture_opens_and_seeks(path, save, order, shape, dtype):
             np.testing.assert_array_equal(clip[index], frames[index])
 
 
-def test_a_phantom_brings_its_truth(path):
+def test_a_phantom_is_read_with_its_truth(path):
     noisy, truth = speckled((24, 34)), speckled((24, 34), np.float32, seed=1)
     np.savez_compressed(path, truth=truth, other=truth, noisy=noisy)
     with read_clip(path) as clip:

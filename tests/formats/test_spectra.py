@@ -105,22 +105,22 @@ def test_records_are_chosen_or_summed_and_the_background_stays_apart(saved):
             read_spectrum(path, wrong)
 
 
-def spoilt(value):
+def damaged(value):
     return [*COUNTS[:9], value, *COUNTS[10:]]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (table("counts", spoilt(-3)), "cannot be negative, and line 11 holds -3"),
-        (table("counts", spoilt("inf")), "must be finite, and line 11 holds inf"),
+        (table("counts", damaged(-3)), "cannot be negative, and line 11 holds -3"),
+        (table("counts", damaged("inf")), "must be finite, and line 11 holds inf"),
         (table("counts", COUNTS * 0), "every channel holds zero"),
         (table("", [*range(100), *range(101, 257)], COUNTS), "jump from 99 to 101 at line 102"),
         (table("", COUNTS, COUNTS), "unclear which of its 2 columns"),
         (table("", CENTRES), "the counts are missing"),
         ("1\n" * 32_769, "past the limit of 32,768"),
-        (files.spe(spoilt("nan")), "channel 9 holds nan"),
-        (files.spe(spoilt("x")), "channel 9 holds 'x'"),
+        (files.spe(damaged("nan")), "channel 9 holds nan"),
+        (files.spe(damaged("x")), "channel 9 holds 'x'"),
         (files.spe(COUNTS)[:600], "cut short"),
         (files.chn(COUNTS)[:600], "cut short"),
         (files.spc(COUNTS)[:600], "cut short"),
@@ -130,8 +130,8 @@ def spoilt(value):
         (files.mca(COUNTS)[:600], "cut short"),
         (files.n42_2006(COUNTS, (0, 2))[:900], "cut short"),
         (files.npes((COUNTS, (), 1))[:600], "cut short"),
-        (files.n42_2006(spoilt("NaN"), (0, 2)), "holds 'NaN'"),
-        (files.n42_2006(spoilt(-1), (0, 2)), "channel 9 holds -1"),
+        (files.n42_2006(damaged("NaN"), (0, 2)), "holds 'NaN'"),
+        (files.n42_2006(damaged(-1), (0, 2)), "channel 9 holds -1"),
         (b"\x89PNG\r\n\x1a\n", "it is not SPE, CHN"),
         (b"", "empty"),
     ],
@@ -142,7 +142,7 @@ def test_bad_files_get_one_line_with_their_name_and_the_cause(saved, content, me
         read_spectrum(saved(content))
 
 
-def test_without_specutils_its_formats_say_so_and_the_rest_work(saved, monkeypatch):
+def test_without_specutils_its_formats_report_it_and_the_rest_work(saved, monkeypatch):
     path = saved(CALIBRATED["N42 2012"])
     monkeypatch.setitem(sys.modules, "SpecUtils", None)
     with pytest.raises(BackendError, match="N42 files need SandiaSpecUtils"):

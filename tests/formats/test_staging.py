@@ -8,7 +8,7 @@ import pytest
 
 from echolume import InputError
 from echolume.formats import staging
-from echolume.formats.staging import check_place, clear_litter, staged
+from echolume.formats.staging import check_destination, clear_litter, staged
 
 
 def write_while_clearing(folder):
@@ -18,11 +18,11 @@ def write_while_clearing(folder):
     return [(path.name, path.read_text()) for path in folder.iterdir()]
 
 
-def test_work_in_progress_is_not_taken_for_litter(tmp_path):
+def test_work_in_progress_is_not_taken_for_abandoned(tmp_path):
     assert write_while_clearing(tmp_path) == [("out.txt", "whole")]
 
 
-def test_nor_is_the_work_of_a_process_that_cannot_lock(tmp_path, monkeypatch):
+def test_the_work_of_a_process_that_cannot_lock_is_kept(tmp_path, monkeypatch):
     def lock(file, *, wait):
         if wait:
             raise OSError(errno.ENOLCK, "No locks available")
@@ -32,7 +32,7 @@ def test_nor_is_the_work_of_a_process_that_cannot_lock(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("names", [[], [".claim"], [".claim", "0"]])
-def test_litter_goes_however_early_its_process_was_killed(tmp_path, names):
+def test_abandoned_folders_are_removed_however_early_its_process_was_killed(tmp_path, names):
     (tmp_path / ".echolume-dead").mkdir()
     for name in names:
         (tmp_path / ".echolume-dead" / name).touch()
@@ -40,7 +40,7 @@ def test_litter_goes_however_early_its_process_was_killed(tmp_path, names):
     assert not list(tmp_path.iterdir())
 
 
-# Windows clears no folder whose claim is open.
+# Windows clears no folder whose lock file is open.
 @pytest.mark.parametrize("moment", ["made", *["opened"] * (sys.platform != "win32")])
 def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, monkeypatch, moment):
     folders = []
@@ -65,7 +65,12 @@ def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, mo
 def test_the_folder_has_the_permissions_of_any_new_one(tmp_path, monkeypatch):
     """On Windows, the mode 0o700 would give the outputs an access list for their owner alone."""
     modes, real = [], os.mkdir
-    monkeypatch.setattr(os, "mkdir", lambda path, mode=0o777: modes.append(mode) or real(path, mode))
+
+    def mkdir(path, mode=0o777):
+        modes.append(mode)
+        real(path, mode)
+
+    monkeypatch.setattr(os, "mkdir", mkdir)
     write_while_clearing(tmp_path)
     assert set(modes) == {0o777}
 
@@ -85,7 +90,7 @@ def test_a_forbidden_folder_is_tried_once(tmp_path, monkeypatch):
         with pytest.raises(InputError, match="cannot be written: Access is denied"):
             write_while_clearing(tmp_path)
         with pytest.raises(InputError, match="cannot be written: Access is denied"):
-            check_place(tmp_path / "out.txt")
+            check_destination(tmp_path / "out.txt")
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="other systems replace such files")
@@ -107,4 +112,4 @@ def test_one_file_that_windows_will_not_replace_keeps_the_others_too(tmp_path, c
 @pytest.mark.skipif(sys.platform != "win32" or os.path.lexists("Q:/"), reason="needs a missing drive")
 def test_a_missing_drive_cannot_be_written():
     with pytest.raises(InputError, match="cannot be written"):
-        check_place(Path("Q:/scans/out.nii"))
+        check_destination(Path("Q:/scans/out.nii"))

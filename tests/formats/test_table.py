@@ -43,7 +43,7 @@ def test_every_number_comes_back_exactly(values, style):
     np.testing.assert_array_equal(parse_table(text).values, values)
 
 
-def test_one_column_of_decimal_commas_is_told_from_two_columns():
+def test_one_column_of_decimal_commas_is_distinguished_from_two_columns():
     assert parse_table("0,52\n-1,25\n0,05").values.tolist() == [[0.52], [-1.25], [0.05]]
     assert parse_table("0,52\n1,25\n2,05").values.tolist() == [[0, 52], [1, 25], [2, 5]]
 
@@ -76,7 +76,7 @@ def test_a_total_beneath_the_table_is_left_out_with_a_notice():
     assert "line 3" in table.notices[0]
 
 
-def test_an_empty_line_within_one_column_is_told_of():
+def test_an_empty_line_within_one_column_gets_a_notice():
     assert "Line 3 is empty" in parse_table("1\n2\n\n3\n4").notices[0]
     assert not parse_table("1\n\n2\n\n3").notices
 
@@ -85,7 +85,7 @@ def test_the_numbers_that_pandas_heads_its_columns_with_are_no_row():
     assert parse_table(",0\n0,7\n1,6").values.tolist() == [[7], [6]]
 
 
-def test_limits_refuse(tmp_path):
+def test_a_table_past_a_limit_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("1\n" * 100)
     with pytest.raises(InputError, match="more than 10 rows"):
         read_table(tmp_path / "t.csv", max_rows=10)
@@ -113,7 +113,7 @@ def test_one_column_of_decimal_commas_is_one_column(heading, style, rows, mean):
         ("12,3\n11,07\n14,1", [12.3], ""),
         ("a,b\n12,3\n11,7\n14,1", [12, 3], ""),
         ("12,3\n11,-7\n14,1", [12, 3], ""),
-        ("12,3\n11,700\n14,10", [12, 3], "taken to part two columns"),
+        ("12,3\n11,700\n14,10", [12, 3], "taken to separate two columns"),
     ],
 )
 def test_a_comma_that_could_be_either_gets_a_notice(text, first_row, notice):

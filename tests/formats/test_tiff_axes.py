@@ -95,14 +95,14 @@ def test_a_file_that_holds_one_channel_of_a_set(tmp_path):
         assert clip.times[-1] == 2.5 and "6 of its image's 12 planes" in clip.notices[0]
 
 
-def test_missing_pages_are_refused_and_a_damaged_description_is_told_of(tmp_path):
+def test_missing_pages_are_refused_and_a_damaged_description_gets_a_notice(tmp_path):
     with pytest.raises(InputError, match="cut short: it has 5 of its 6"):
         read_clip(described(tmp_path / "a.tif", '<TiffData PlaneCount="6"/>', frames=FRAMES[:5]))
     with read_clip(described(tmp_path / "b.tif", "<TiffData")) as clip:
         assert len(clip) == 6 and "damaged" in clip.notices[0]
 
 
-def test_pages_that_the_description_leaves_out_are_told_of(tmp_path):
+def test_pages_that_the_description_leaves_out_get_a_notice(tmp_path):
     described(tmp_path / "a.tif", "<TiffData/>", 'SizeC="1" SizeT="4"')
     tifffile.imwrite(tmp_path / "b.tif", FRAMES, description="ImageJ=1.5\nimages=4\n", metadata=None)
     for name in ("a.tif", "b.tif"):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_clip, read_volume
-from echolume.formats.parsers import excess_data
+from echolume.formats.parsers import array_data
 from support.volume_files import voxels
 
 pytest.importorskip("nrrd")
@@ -103,7 +103,7 @@ def test_a_metaimage_that_describes_too_little(read, mhd, entry, monkeypatch):
     packed = zlib.compress(BARE)
     lines = "CompressedData = True", f"CompressedDataSize = {len(packed)}"
     for quick in (1 << 20, 0):  # A large file is checked when its end is reached.
-        monkeypatch.setitem(excess_data._QUICK_TO_UNPACK, "gzip", quick)
+        monkeypatch.setitem(array_data._QUICK_TO_UNPACK, "gzip", quick)
         with pytest.raises(InputError, match="does not match its data"):
             read(mhd(*lines, data=packed, entry=entry, sizes="19 16 5"))
         np.testing.assert_array_equal(read(mhd(*lines, data=packed + b"\n", entry=entry))[0], DATA)
@@ -156,7 +156,7 @@ def test_a_blank_line_does_not_end_a_detached_nrrd_header(read, nhdr):
     assert read(nhdr("", "spacings: 0.2 0.3 2"))[1] == pytest.approx((0.3, 0.2))
 
 
-def test_a_field_that_is_repeated_or_misspelt_is_told_of(read, mhd, nhdr):
+def test_a_field_that_is_repeated_or_misspelt_gets_a_notice(read, mhd, nhdr):
     _, spacing, notices = read(mhd("ElementSpacing = 1 1 1", after=["ElementSpacing = 0.2 0.3 2"]))
     assert spacing == pytest.approx((0.3, 0.2)) and "ElementSpacing twice" in notices[0]
     assert "'ElementSpacing'" in read(mhd("Element_Spaceing = 0.2 0.3 2", "Probe = convex"))[2][0]

@@ -1,4 +1,4 @@
-"""Lopsided volumes, and checks that every format's tests make."""
+"""Asymmetric volumes, and checks that every format's tests make."""
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ def itk_image(data, affine):
 
 
 def assert_reads(path, data, affine=None, index=0, **options):
-    """The whole volume and some blocks of it are as given. Returns the volume."""
+    """Assert that the whole volume and some blocks of it are as given. Return the volume."""
     volume = read_volume(path, index, **options)
     np.testing.assert_array_equal(volume.data, data)
     assert (volume.data.shape, volume.data.dtype) == (volume.header.shape, volume.header.dtype)

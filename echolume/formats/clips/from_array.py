@@ -1,25 +1,28 @@
-"""A clip from an array whose axes may come in any order, as in NRRD, MetaImage and NIfTI."""
+"""A clip from an array in a file, whose axes may come in any order, as in NRRD, MetaImage and NIfTI."""
 
 import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, check_frame_count, check_frame_size
+from echolume.formats.causes import check_length
+from echolume.formats.clip import Clip, Decode, check_frames, checked_frame_bytes
 from echolume.formats.memory import check_fits, free_memory
-from echolume.formats.parsers.array_data import Payload
-from echolume.formats.volumes.stored import NO_RESCALE, StoredArray, real_type, rescaled
+from echolume.formats.parsers.array_data import ArrayData
+from echolume.formats.parsers.stored_array import NO_RESCALE, StoredArray, real_type, rescaled
 
-SPACE, TIME, CHANNEL = "space", "time", "channel"
+SPACE = "space"
+TIME = "time"
+CHANNEL = "channel"
 _BLOCK_BYTES = 512 << 20
 
 
 class FrameAxes(NamedTuple):
-    """Positions among a header's sizes, which come fastest first. None stands for an axis of one."""
+    """Indices into a header's sizes, which come fastest first. None stands for an axis of length 1."""
 
     across: int
     down: int
@@ -29,36 +32,35 @@ class FrameAxes(NamedTuple):
 
 
 def frame_axes(sizes: Sequence[int], roles: Sequence[str]) -> FrameAxes:
-    """Each role is SPACE, TIME or CHANNEL. Without time, a third axis of space gives the frames."""
-    long = [axis for axis, size in enumerate(sizes) if size != 1]
-    channels = [axis for axis in long if roles[axis] == CHANNEL]
-    plane = [axis for axis in long if roles[axis] == SPACE]
-    if len(plane) != 2 or not any(roles[axis] == TIME for axis in long):
+    """Find the axes by their roles: SPACE, TIME or CHANNEL. Without time, a third of space is the frames."""
+    varying = [axis for axis, size in enumerate(sizes) if size != 1]
+    channels = [axis for axis in varying if roles[axis] == CHANNEL]
+    plane = [axis for axis in varying if roles[axis] == SPACE]
+    if len(plane) != 2 or not any(roles[axis] == TIME for axis in varying):
         plane = [axis for role in (SPACE, TIME) for axis in range(len(sizes)) if roles[axis] == role][:2]
-    others = [axis for axis in long if axis not in (*plane, *channels)]
+    others = [axis for axis in varying if axis not in (*plane, *channels)]
     if len(plane) < 2 or len(others) > 1 or len(channels) > 1:
         advice = "; open it as a volume" if len(others) > 1 else ""
         size = " × ".join(map(str, sizes))
         raise InputError(f"an array of {size} is neither a frame nor a sequence of frames{advice}")
     count = math.prod(sizes[axis] for axis in others)
-    check_frame_size(sizes[plane[1]], sizes[plane[0]])
-    check_frame_count(count)
-    if channels and not 1 <= sizes[channels[0]] <= 4:
-        raise InputError(f"pixels of {sizes[channels[0]]} channels are neither grey nor colour")
+    check_frames(count, [sizes[axis] for axis in (plane[1], plane[0], *channels)])
     return FrameAxes(plane[0], plane[1], next(iter(others), None), next(iter(channels), None), count)
 
 
-def clip_in(
+def clip_from_array(
     path: Path,
-    data: Payload,
+    data: ArrayData,
     axes: FrameAxes,
     *,
     rescale: tuple[float, float] = NO_RESCALE,
     notices: Sequence[str] = (),
-    **fields: Any,
+    times: Sequence[float] | np.ndarray | None = None,
+    spacing: tuple[float, float] | None = None,
 ) -> Clip:
-    """`fields` go to the clip."""
-    array, count = data.array, axes.frame_count
+    """Return a clip that reads its frames from the array on demand."""
+    array = data.array
+    count = axes.frame_count
     # Where time runs fastest, one frame takes a pass through the whole file, so each pass keeps many.
     interleaved = axes.frames is not None and axes.frames < axes.down
     frame_bytes = math.prod(array.shape) // count * array.dtype.itemsize
@@ -86,12 +88,13 @@ def clip_in(
         files=data.files,
         notices=notices,
         close=block.cache_clear,
-        **fields,
+        times=times,
+        spacing=spacing,
     )
 
 
 def _read_frames(array: StoredArray, axes: FrameAxes, frames: slice) -> np.ndarray:
-    """As (frames, rows, columns, channels)."""
+    """Read some frames, as (frames, rows, columns, channels)."""
     sizes = array.shape[::-1]
     spans = [frames if axis == axes.frames else slice(0, size) for axis, size in enumerate(sizes)]
     order = [axis for axis in (axes.frames, axes.down, axes.across, axes.channels) if axis is not None]
@@ -103,3 +106,18 @@ def _read_frames(array: StoredArray, axes: FrameAxes, frames: slice) -> np.ndarr
     for where, values in array.parts(tuple(spans[::-1])):
         as_stored[where] = values
     return result.reshape(frames.stop - frames.start, sizes[axes.down], sizes[axes.across], -1)
+
+
+def raw_frame_decoder(path: Path, offset: int, count: int, shape: tuple[int, ...], dtype: np.dtype) -> Decode:
+    """Return a reader of consecutive raw frames. Unlike a memory map, it survives a file that shrinks."""
+    frame_bytes = checked_frame_bytes(count, shape, dtype)
+    check_length(path.stat().st_size, max(offset, 0) + count * frame_bytes)
+
+    def decode(index: int) -> np.ndarray:
+        start = offset + index * frame_bytes
+        frame = np.fromfile(path, dtype, math.prod(shape), offset=start)
+        if frame.nbytes < frame_bytes:
+            check_length(path.stat().st_size, start + frame_bytes)
+        return frame.reshape(shape)
+
+    return decode

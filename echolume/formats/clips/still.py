@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from echolume.formats.clip import Clip, check_frame_size, cut_short, positive
+from echolume.formats.causes import check_length
+from echolume.formats.clip import Clip, check_frame_size
 from echolume.formats.excerpt import Excerpt
+from echolume.formats.header_fields import positive
 from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.record import Record
 from echolume.formats.streams import BEST_DEFLATE_RATIO, open_bounded
@@ -26,7 +28,7 @@ def open_clip(path: Path) -> Clip:
     with path.open("rb") as file:
         head = file.read(26)
     reader = _READERS[head[:2]]
-    # Image.open would answer a huge header with its own limit and its own words.
+    # Image.open would refuse a huge header with its own limit and message.
     with open_bounded(path) as bounded, reader(bounded) as stored:
         check_frame_size(stored.height, stored.width)
         _check_length(path, stored)
@@ -34,28 +36,27 @@ def open_clip(path: Path) -> Clip:
     if image.mode not in _PLAIN_MODES:
         image = image.convert("L" if image.mode in ("1", "LA") else "RGBA")
     frame = np.asarray(image)
-    if (
-        stored.format == "PNG" and head[24] == 16 and frame.dtype == np.uint8
-    ):  # Pillow kept the high bytes only.
+    # Pillow keeps only the high bytes of 16-bit colour.
+    if stored.format == "PNG" and head[24] == 16 and frame.dtype == np.uint8:
         import imagecodecs
 
         frame = imagecodecs.png_decode(path.read_bytes())
-    # A PNG's density says something about its pixels' shape, though nothing about the anatomy's size.
+    # A PNG's density gives its pixels' shape, but not the anatomy's size.
     across, down = map(positive, image.info.get("dpi", (0, 0)) if stored.format == "PNG" else (0, 0))
-    aspect, lossy = across / down if across and down else None, "jpeg" if stored.format == "JPEG" else ""
+    aspect = across / down if across and down else None
+    lossy = "jpeg" if stored.format == "JPEG" else ""
     return Clip(path.name, 1, lambda _: frame.copy(), aspect=aspect, lossy=lossy)
 
 
 def _check_length(path: Path, stored: ImageFile.ImageFile) -> None:
-    """Pillow takes the picture's memory first, and leaves blank what the data does not reach."""
-    size, bits = path.stat().st_size, stored.height * stored.width
+    """Raise if the file is too short. Pillow allocates first, and leaves blank what the data lacks."""
+    bits = stored.height * stored.width
     if stored.format == "JPEG":
         with path.open("rb") as file:
             check_codestream(file.read(bits), stored.height, stored.width, len(stored.getbands()))
     elif stored.format == "PNG" or not stored.info.get("compression"):
         bits *= 1 if stored.mode in ("1", "L", "P") else 16
-        if size < (needed := bits // 8 // (BEST_DEFLATE_RATIO if stored.format == "PNG" else 1)):
-            raise cut_short(size, needed)
+        check_length(path.stat().st_size, bits // 8 // (BEST_DEFLATE_RATIO if stored.format == "PNG" else 1))
 
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:

@@ -1,51 +1,178 @@
-"""TIFF stills and stacks."""
+"""TIFF stills and stacks as clips, with the scale and timing that their description gives."""
 
-import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
+from tifffile import TiffFile
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, check_frame_size, cut_short
-from echolume.formats.clips.tiff_frames import RECORD_TAG, frames_in
+from echolume.formats.causes import closed_on_error
+from echolume.formats.clip import Clip, Decode, check_frame_count, check_frame_size
+from echolume.formats.clips.from_array import raw_frame_decoder
 from echolume.formats.excerpt import Excerpt
-from echolume.formats.parsers.jpeg import check_codestream
-from echolume.formats.raw import frames_at
+from echolume.formats.header_fields import header_unit_seconds, millimetres_in, positive
+from echolume.formats.parsers import ome
+from echolume.formats.parsers.tiff import (
+    FEW_CHANNELS,
+    RECORD_TAG,
+    check_chain,
+    check_page,
+    imagej_entries,
+    needs_bigtiff,
+    tifffile_entries,
+)
 from echolume.formats.record import Record
 from echolume.formats.staging import open_output
-from echolume.formats.streams import BEST_DEFLATE_RATIO
 
-_CLASSIC_TIFF_BYTES = 2**32 - 2**26
-_PAGE_BYTES = 256  # Room for the tags of one.
-# The most that a byte can unpack to, by compression: none, LZW, deflate, PackBits, deflate, Zstandard.
-_BEST_RATIOS = {1: 1, 5: 2731, 8: BEST_DEFLATE_RATIO, 32773: 64, 32946: BEST_DEFLATE_RATIO, 50000: 1 << 15}
-_CODESTREAMS = (7, 33003, 33004, 33005, 34712, 34892)  # JPEG and JPEG 2000.
-_LARGEST_SPARE_TILE = 1 << 24  # Values. A tile may be larger than its picture.
+
+@dataclass(frozen=True)
+class Frames:
+    """The pages that are frames. `count` is the description's, and may be more than there are pages."""
+
+    pages: Sequence[int]
+    count: int
+    times: Sequence[float] | np.ndarray | None = None
+    spacing: tuple[float, float] | None = None
+    aspect: float | None = None
+    notices: Sequence[str] = ()
+
+
+def find_frames(tiff: TiffFile) -> Frames:
+    if not tiff.is_ome:
+        return _plain_frames(tiff)
+    root = ome.parse(tiff.ome_metadata or "")
+    if root is not None and (frames := _ome_frames(tiff, root)):
+        return frames
+    frames = _plain_frames(tiff)
+    notice = "Its OME description is damaged or in another file, so every page is taken for a frame."
+    return replace(frames, notices=[*frames.notices, notice])
+
+
+def _plain_frames(tiff: TiffFile) -> Frames:
+    """Find the frames of a TIFF without OME. Its resolution is a scale only if ImageJ names the unit."""
+    pages: Sequence[int] = range(len(tiff.pages))
+    if tiff.pages[0].shape != tiff.pages[-1].shape:
+        pages = [index for index, page in enumerate(tiff.pages) if not page.aspage().is_reduced]
+    first = tiff.pages[pages[0]].aspage()
+    imagej = imagej_entries(tiff, first)
+    shaped = tifffile_entries(first)
+    if tiff.imagej_metadata:
+        sizes = [int(imagej.get(axis, 1)) for axis in ("frames", "slices", "channels")]
+        count = int(imagej.get("images", len(pages)))
+        channels = sizes[2]
+    else:
+        shape = shaped.get("shape", [])
+        sizes = [size for axis, size in enumerate(shape) if math.prod(shape[axis:]) > first.size]
+        count = math.prod(sizes) if shaped.get("truncated") else len(pages)
+        channels = dict(zip(shaped.get("axes", ""), sizes, strict=False)).get("C", 1)
+    check_frame_count(count)
+    notices = _check_axes(sizes, channels, may_be_frames=imagej.get("mode") == "grayscale")
+    notices += _unlisted(len(pages) - count)
+    interval = _frame_interval(imagej)
+    x_unit = millimetres_in(imagej.get("unit"))
+    y_unit = millimetres_in(imagej["yunit"]) if "yunit" in imagej else x_unit
+    across, down = map(positive, first.resolution)
+    return Frames(
+        pages,
+        count,
+        times=np.arange(count) * interval if interval else None,
+        spacing=(y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None,
+        aspect=across / down if down and across else None,
+        notices=notices,
+    )
+
+
+def _frame_interval(imagej: Mapping[str, object]) -> float | None:
+    interval = positive(imagej.get("finterval"))
+    rate = positive(imagej.get("fps"))
+    unit = header_unit_seconds(imagej.get("tunit", "s"))
+    if interval and unit:
+        return interval * unit
+    return 1 / rate if rate else None
+
+
+def _check_axes(sizes: Sequence[int], channels: int, *, may_be_frames: bool = False) -> list[str]:
+    """Raise unless the pages run along one axis; return notices. tifffile calls an unnamed axis channels."""
+    if len(varying := [size for size in sizes if size > 1]) > 1:
+        raise InputError(
+            f"it is a hyperstack of {' × '.join(map(str, varying))} pictures; "
+            "save one channel and one slice of it, or open it as a volume"
+        )
+    if 1 < channels <= FEW_CHANNELS and not may_be_frames:
+        raise InputError(f"it is a hyperstack of {channels} channels; save one of them, or save it as RGB")
+    if channels > 1:
+        return [f"The file calls its {channels} pages channels; they are taken for frames."]
+    return []
+
+
+def _unlisted(pages: int) -> list[str]:
+    return [f"Its description leaves out {pages:,} of its pages, which are not read."] if pages > 0 else []
+
+
+def _ome_frames(tiff: TiffFile, root: Element) -> Frames | None:
+    """Find the frames in this file alone, since a set usually has a file for each channel or position."""
+    found = [
+        (image, pages)
+        for image in ome.images_in(root)
+        if (pages := ome.pages_of(root, image, tiff.filehandle.name, len(tiff.pages)))
+    ]
+    if not found:
+        return None
+    image, pages = found[0]
+    sizes = [len(set(places)) for places in zip(*pages, strict=True)]
+    notices = _check_axes(sizes, sizes[2])
+    if len(pages) < (whole := math.prod(ome.plane_counts(image).values())):
+        notices.append(f"The file holds {len(pages):,} of its image's {whole:,} planes; only those are read.")
+    numbers = list(pages.values())
+    times = ome.times_of(image, list(pages))
+    if all(len(held) == 1 and _ome_grid(other) == _ome_grid(image) for other, held in found):
+        numbers = [number for _, held in found for number in held.values()]  # It was saved page by page.
+    elif len(found) > 1:
+        notices.append(f"The file holds {len(found):,} images; only the first is read.")
+    if len(found) == 1 and tiff.pages[-1].shape == tiff.pages[numbers[0]].shape:  # Else it is a thumbnail.
+        notices += _unlisted(len(tiff.pages) - len(numbers))
+    (across, x_unit), (down, y_unit) = (ome.physical_size(image, axis) for axis in "XY")
+    return Frames(
+        numbers,
+        len(numbers),
+        times=times,
+        spacing=(down * y_unit, across * x_unit) if across and down and x_unit and y_unit else None,
+        aspect=down / across if across and down else None,
+        notices=notices,
+    )
+
+
+def _ome_grid(image: Element) -> list[object]:
+    return [(image.get(f"Size{axis}"), ome.physical_size(image, axis)) for axis in "XY"]
 
 
 def open_clip(path: Path) -> Clip:
-    with contextlib.ExitStack() as on_failure:
-        tiff = on_failure.enter_context(tifffile.TiffFile(path))
-        check_complete(tiff)
-        frames = frames_in(tiff)
-        pages, count = frames.pages, frames.count
+    tiff = TiffFile(path)
+    with closed_on_error(tiff.close):
+        check_chain(tiff)
+        frames = find_frames(tiff)
+        pages = frames.pages
+        count = frames.count
         first = tiff.pages[pages[0]].aspage()
         check_frame_size(first.imagelength, first.imagewidth)
 
-        def decode(index: int) -> np.ndarray:
+        def decode_page(index: int) -> np.ndarray:
             return _pixels(tiff.pages[pages[index]].aspage())
 
-        if len(pages) == 1 < count:  # Past 4 GB, ImageJ writes one page and then bare frames.
+        decode: Decode = decode_page
+        if len(pages) == 1 < count:  # Past 4 GB, ImageJ writes one page and then raw frames.
             dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
-            decode = frames_at(path, first.dataoffsets[0], count, first.shape, dtype)  # type: ignore[assignment]
+            decode = raw_frame_decoder(path, first.dataoffsets[0], count, first.shape, dtype)
         elif len(pages) < count:
             raise InputError(f"the file is cut short: it has {len(pages)} of its {count} frames")
         is_jpeg = first.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
-        clip = Clip(
+        return Clip(
             path.name,
             count,
             decode,
@@ -56,52 +183,6 @@ def open_clip(path: Path) -> Clip:
             notices=frames.notices,
             close=tiff.close,
         )
-        on_failure.pop_all()
-    return clip
-
-
-def needs_bigtiff(size: int, pages: int) -> bool:
-    return size + pages * _PAGE_BYTES > _CLASSIC_TIFF_BYTES
-
-
-def check_complete(tiff: Any) -> int:
-    """tifffile only logs a broken chain of pages, and goes on. Returns where the last page points."""
-    if not len(tiff.pages):
-        raise InputError("the file is cut short: it ends before its first page")
-    size, last = tiff.filehandle.size, tiff.pages[-1]
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
-    following = int.from_bytes(
-        tiff.filehandle.read(tiff.tiff.offsetsize), "little" if tiff.byteorder == "<" else "big"
-    )
-    needed = max(following + 1, *map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)))
-    if needed > size:
-        raise cut_short(size, needed)
-    return following
-
-
-def check_page(page: Any) -> None:
-    """tifffile takes the memory for a page and for its parts before it sees whether they are there."""
-    file, key = page.parent.filehandle, page.keyframe
-    parts = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-    needed, values = max(map(sum, parts), default=0), math.prod(key.chunks)
-    if key.compression in _BEST_RATIOS:
-        blank = sum(not length for _, length in parts) if key.is_tiled else 0  # Writers may leave those out.
-        bits = (key.size - blank * values) * int(np.min(key.bitspersample))
-        needed = max(needed, bits // 8 // _BEST_RATIOS[key.compression])
-    if needed > file.size:
-        raise cut_short(file.size, needed)
-    if values > max(4 * key.size, _LARGEST_SPARE_TILE):
-        raise InputError(f"it is damaged: a picture of shape {key.shape} has tiles of shape {key.chunks}")
-    if not key.is_contiguous and len(parts) < math.prod(key.chunked):
-        raise InputError(
-            f"it is cut short: a picture has {len(parts):,} of its {math.prod(key.chunked):,} parts"
-        )
-    if key.compression in _CODESTREAMS:
-        rows, columns = (
-            (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, key.imagewidth)
-        )
-        for packed, _ in file.read_segments(page.dataoffsets, page.databytecounts, lock=file.lock):
-            check_codestream(packed or b"", rows + 16, columns + 16, key.samplesperpixel)  # Whole blocks.
 
 
 def _pixels(page: Any) -> np.ndarray:
@@ -124,11 +205,14 @@ def _pixels(page: Any) -> np.ndarray:
 
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
-    source, count, colour = excerpt.source, len(excerpt), len(excerpt.shape) == 3
+    source = excerpt.source
+    count = len(excerpt)
+    colour = len(excerpt.shape) == 3
     # ImageJ's flavour carries the scale and the frame interval, but only for these types.
     imagej = excerpt.dtype.name in (("uint8",) if colour else ("uint8", "uint16", "float32"))
     big = needs_bigtiff(excerpt.size_in_bytes, count)
-    metadata: dict[str, object] = {"axes": "T" * (count > 1) + "YX" + "S" * colour}
+    axes = "YXS" if colour else "YX"
+    metadata: dict[str, object] = {"axes": f"T{axes}" if count > 1 else axes}
     if excerpt.times is not None:
         metadata["finterval"] = float(excerpt.times[-1]) / (count - 1)
     if source.spacing:

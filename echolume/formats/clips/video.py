@@ -1,4 +1,4 @@
-"""Writing MP4 in the one flavour that every player has: H.264, 8-bit 4:2:0, even sides."""
+"""Video files as clips. MP4 is written as every player can play it: H.264, 8-bit 4:2:0, even sides."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -9,8 +9,10 @@ import av
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.causes import check_length, closed_on_error
+from echolume.formats.clip import Clip
 from echolume.formats.excerpt import Excerpt
-from echolume.formats.parsers.video import OPEN_OPTIONS
+from echolume.formats.parsers.video import OPEN_OPTIONS, Video
 from echolume.formats.record import Record
 
 _TICKS_PER_SECOND = 90_000
@@ -25,10 +27,47 @@ _COLOUR_OPTIONS = {
     "color_trc": "bt709",
     "color_range": "tv",
 }
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+
+
+def open_video(path: Path, container: str) -> Clip:
+    size = path.stat().st_size
+    check_length(size, _stated_size(path, container))
+    video = Video(lambda: f"file:{path}", container, size)
+    with closed_on_error(video.close):
+        return Clip(
+            path.name,
+            video.index.count,
+            video.decode,
+            times=video.index.times,
+            aspect=video.aspect,
+            keyframes=video.index.keyframes,
+            lossy=video.lossy,
+            notices=video.notices,
+            close=video.close,
+        )
+
+
+def _stated_size(path: Path, container: str) -> int:
+    """Return the file's length by its header, or 0. FFmpeg would play a cut file without an error."""
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    if container == "avi" and head[4:8] != b"\xff" * 4:
+        return 8 + int.from_bytes(head[4:8], "little")
+    if container == "asf" and (start := head.find(_ASF_FILE_PROPERTIES)) >= 0:
+        return int.from_bytes(head[start + 40 : start + 48], "little")
+    if container == "matroska" and (start := head.find(_MATROSKA_SEGMENT) + 4) in range(4, len(head)):
+        width = 9 - head[start].bit_length()
+        unknown = 2 ** (7 * width) - 1  # What a live recorder writes.
+        length = int.from_bytes(head[start : start + width], "big") & unknown
+        return 0 if length == unknown else start + width + length
+    return 0
 
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
-    source, ticks = excerpt.source, _ticks(excerpt)
+    source = excerpt.source
+    ticks = _ticks(excerpt)
     if (longest := np.diff(ticks).max() / _TICKS_PER_SECOND) > _LONGEST_FRAME:
         raise InputError(f"{source.name}: MP4 cannot hold a frame of {longest:,.0f} s; write .tif or .dcm")
     with av.open(f"file:{paths[0]}", "w", format="mp4", options={"movflags": "+faststart"}) as container:
@@ -48,7 +87,8 @@ def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, rec
 
         for frame, tick in zip(frames, ticks[:-1], strict=True):
             picture = av.VideoFrame.from_ndarray(_as_rgb(frame, excerpt.value_range), "rgb24")
-            picture.pts, picture.time_base = int(tick), stream.codec_context.time_base
+            picture.pts = int(tick)
+            picture.time_base = stream.codec_context.time_base
             encode(picture)
         encode(None)
     untimed = excerpt.times is None and len(excerpt) > 1
@@ -61,8 +101,9 @@ def record_text(path: Path) -> str:
 
 
 def _ticks(excerpt: Excerpt) -> np.ndarray:
-    """When each frame starts, and then when the last one ends. No two may be equal."""
-    count, times = len(excerpt), excerpt.times
+    """Return when each frame starts, and then when the last one ends. No two are equal."""
+    count = len(excerpt)
+    times = excerpt.times
     if times is None:
         times = np.arange(count + 1) / _UNTIMED_RATE
     else:
@@ -74,9 +115,8 @@ def _ticks(excerpt: Excerpt) -> np.ndarray:
 def _as_rgb(frame: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:
     black, white = value_range
     if (frame.dtype, black, white) != (np.uint8, 0, 255):
-        frame = np.rint(np.clip((frame - np.float64(black)) * (255 / (white - black)), 0, 255)).astype(
-            np.uint8
-        )
+        scaled = (frame - np.float64(black)) * (255 / (white - black))
+        frame = np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
     frame = np.atleast_3d(frame)
     even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), mode="edge")
     return even if even.shape[2] == 3 else np.repeat(even, 3, axis=2)

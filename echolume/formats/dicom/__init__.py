@@ -1,5 +1,1 @@
-"""DICOM stills and cines."""
-
-from echolume.formats.dicom.reader import open_clip
-
-__all__ = ["open_clip"]
+"""DICOM: headers and pixel data, and reading and writing stills and cines."""

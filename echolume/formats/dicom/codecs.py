@@ -23,14 +23,16 @@ _NEXT_PICTURE = re.compile(rb"\xff\xd9[\0\xff]?(\xff\xd8\xff[\xc0-\xfe]|\xff\x4f
 
 
 def stated_lossy_codec(header: Dataset) -> str:
-    """What the header says, for pixels whose stream does not show it."""
+    """Return the lossy codec that the header states, for pixels whose stream does not show it."""
     syntax = header.file_meta.get("TransferSyntaxUID")
     flag = str(header.get("LossyImageCompression") or "unstated").strip().zfill(2)  # Some write "1".
-    return "" if flag == "00" else _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")
+    if flag == "00":
+        return ""
+    return _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")
 
 
 def bytes_for(bits: int) -> int:
-    return 1 if bits <= 8 else 2 if bits <= 16 else 4 if bits <= 32 else 8
+    return next((size for size in (1, 2, 4) if bits <= 8 * size), 8)
 
 
 def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
@@ -45,17 +47,17 @@ def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
             return np.asarray(image)
     import imagecodecs
 
-    # Decoding into a buffer of the stated size refuses a stream that goes on to claim a larger one.
-    room: Any = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
+    # Decoding into a buffer of the stated size refuses a stream that goes on to state a larger one.
+    buffer: Any = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
     if stream.codec == "jpeg2000":
-        frame = imagecodecs.jpeg2k_decode(packed, out=room)
+        frame = imagecodecs.jpeg2k_decode(packed, out=buffer)
     elif stream.codec == "jpegls":
-        frame = imagecodecs.jpegls_decode(packed, out=room)
+        frame = imagecodecs.jpegls_decode(packed, out=buffer)
     elif packed.rfind(END_OF_PICTURE) < stream.data_start:  # libjpeg would fill in the rest.
         raise InputError("it is cut short: a compressed picture has no end")
     else:
         space = "RGB" if stream.samples == 3 else None  # The same in and out means no conversion.
-        frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=room)
+        frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=buffer)
     if frame.shape[:2] != (stream.rows, stream.columns):  # It came a component at a time.
         frame = np.moveaxis(frame, 0, -1)
     if frame.shape[:2] != (stream.rows, stream.columns):
@@ -64,13 +66,13 @@ def decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
 
 
 def rle_segments(packed: bytes) -> int:
-    """There is one for each byte of each sample. 0 if this is not the start of a run-length coded frame."""
+    """Return a run-length coded frame's segments, one for each byte of each sample; 0 for other data."""
     count, first = struct.unpack("<II", packed[:8].ljust(8, b"\0"))
     return count if count < 16 and first == 64 else 0
 
 
 def decode_rle(packed: bytes, rows: int, columns: int, samples: int, size: int) -> np.ndarray:
-    """`size` is a sample's, in bytes."""
+    """Decode a run-length coded frame whose samples have `size` bytes."""
     if rle_segments(packed) != samples * size or len(packed) < 64:
         raise InputError(f"it is damaged: a run-length coded frame lacks its {samples * size} segments")
     bounds = [*struct.unpack_from(f"<{samples * size}I", packed, 4), len(packed)]
@@ -90,7 +92,7 @@ def _unpacked(segment: bytes, rows: int, columns: int) -> np.ndarray:
 
 
 def _first_bytes(segment: bytes, count: int) -> Image.Image | None:
-    """None if it unpacks to fewer. They make one line, since Pillow cuts a run at a line's end."""
+    """Unpack so many bytes, or return None. They make one line, as Pillow cuts a run at a line's end."""
     try:
         return Image.frombytes("L", (count, 1), segment, "packbits", "L")
     except ValueError:

@@ -11,13 +11,13 @@ from echolume.errors import InputError
 _FULL = np.array([[1, 0, 1.402], [1, -0.114 * 1.772 / 0.587, -0.299 * 1.402 / 0.587], [1, 1.772, 0]])
 _PARTIAL = _FULL * [255 / 219, 255 / 224, 255 / 224]
 # Echolume stores a signed cine this much higher, and marks it in the Rescale Type.
-SHIFT, SHIFT_MARK = 2**15, "SIGNED VALUES"
+SHIFT = 2**15
+SHIFT_MARK = "SIGNED VALUES"
 
 
 def is_shifted(header: Dataset) -> bool:
-    mark = getattr(
-        header.get_item("RescaleType"), "value", None
-    )  # Not converted, because it may be malformed.
+    # The element is not converted, because it may be malformed.
+    mark = getattr(header.get_item("RescaleType"), "value", None)
     return mark in (SHIFT_MARK, f"{SHIFT_MARK} ".encode()) and header.BitsAllocated == 16
 
 
@@ -50,7 +50,7 @@ class Presentation:
 
     def _from_ybr(self, stored: np.ndarray, *, partial: bool) -> np.ndarray:
         matrix = _PARTIAL if partial else _FULL
-        zero = np.array([16 * partial, 128, 128]) * 2.0 ** (self._bits - 8)
+        zero = np.array([16 if partial else 0, 128, 128]) * 2.0 ** (self._bits - 8)
         if stored.dtype == np.uint8:  # Several times quicker than NumPy, which a cine needs.
             affine = tuple(np.column_stack([matrix, -matrix @ zero]).ravel())
             return np.asarray(Image.fromarray(stored).convert("RGB", affine))
@@ -67,10 +67,9 @@ def _palette(header: Dataset, stored_range: tuple[int, int]) -> np.ndarray:
         count, first, _ = header.RedPaletteColorLookupTableDescriptor
         tables = [header[f"{name}PaletteColorLookupTableData"].value for name in ("Red", "Green", "Blue")]
         wide = len(tables[0]) >= 2 * (count or 2**16)
-        entry = "><"[bool(header.original_encoding[1])] + ("u2" if wide else "u1")
-        colours = np.stack(
-            [np.frombuffer(table, entry).take(values - first, mode="clip") for table in tables], 1
-        )
+        order = "<" if header.original_encoding[1] else ">"
+        entries = (np.frombuffer(table, order + ("u2" if wide else "u1")) for table in tables)
+        colours = np.stack([entry.take(values - first, mode="clip") for entry in entries], 1)
     else:
         colours = apply_color_lut(values, header)[:, :3]
     # Some files declare 16-bit entries and fill only the low byte.

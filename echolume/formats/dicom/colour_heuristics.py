@@ -1,16 +1,18 @@
-"""Judging the header of a colour frame by its values.
+"""Checking the header of a colour frame against its values.
 
-Every test here asks for a wide margin. A picture that is as likely either way leaves the header as it is.
+Every test here needs a wide margin. A picture that is as likely either way leaves the header as it is.
 """
 
 import numpy as np
 
 _FEWEST_PIXELS_A_SIDE, _MOST_PIXELS_A_SIDE = 16, 128
-_FEW_LINES, _FEWEST_LEVELS = 64, 16
-_BLOCK, _MOST_BLOCKS_A_SIDE = 8, 16
+_FEW_LINES = 64
+_FEWEST_LEVELS = 16
+_BLOCK = 8
+_MOST_BLOCKS_A_SIDE = 16
 _ROUNDING = 4  # A variance, in levels, that counts as no detail.
 _CLEAR_SAVING = 0.3  # Bits a pixel.
-# Grey pixels that are wrongly read as planes each repeat three times, and so pass for that much smoother.
+# Grey pixels that are wrongly read as planes each repeat three times, and so seem that much smoother.
 _STRETCH = 4
 _NEUTRAL = 128  # The Cb and Cr of grey.
 
@@ -23,14 +25,15 @@ def is_grey(frame: np.ndarray, model: str, tolerance: int = 4) -> np.ndarray:
 
 
 def is_flat(frame: np.ndarray) -> bool:
-    """Whether it is a few plain colours, which pass for either layout."""
+    """Whether a frame is a few plain colours, which look right in either layout."""
     return bool(np.count_nonzero(np.bincount(_sampled(frame).ravel())) < _FEWEST_LEVELS)
 
 
 def has_other_model(frame: np.ndarray, model: str) -> bool:
     """Whether a good part of it is grey in the other colour model, and next to none in this one."""
     stated, other = is_grey(frame, model), is_grey(frame, "YBR" if model == "RGB" else "RGB")
-    gained, lost = (other & ~stated).mean(), (stated & ~other).mean()
+    gained = (other & ~stated).mean()
+    lost = (stated & ~other).mean()
     return bool(gained > 0.1 and lost < gained / 20)
 
 
@@ -38,19 +41,20 @@ def has_other_layout(stated: np.ndarray, other: np.ndarray, model: str) -> bool:
     """Whether the same bytes, with planes and pixels exchanged, are simpler, smoother or less coloured."""
     if min(stated.shape[:2]) < _FEWEST_PIXELS_A_SIDE or is_flat(stated):
         return False
-    bits, other_bits = _detail_bits(stated), _detail_bits(other)
+    bits = _detail_bits(stated)
+    other_bits = _detail_bits(other)
     if abs(bits - other_bits) > _CLEAR_SAVING:
         return other_bits < bits
-    (down, across), (other_down, other_across) = _roughness(stated), _roughness(other)
+    (down, across) = _roughness(stated)
+    (other_down, other_across) = _roughness(other)
     if _STRETCH * (other_down + other_across) < down + across:
         return True
     # A drawn pattern, or one with an unused component, may be grey the other way by chance.
     if not bits or not np.ptp(_sampled(stated), axis=(0, 1)).all():
         return False
     coloured, other_coloured = (1 - is_grey(frame, model, 1).mean() for frame in (stated, other))
-    return bool(
-        other_coloured < coloured / 4 and other_down < 1.1 * down and other_across < _STRETCH * across
-    )
+    is_as_smooth = other_down < 1.1 * down and other_across < _STRETCH * across
+    return bool(is_as_smooth and other_coloured < coloured / 4)
 
 
 def _sampled(frame: np.ndarray) -> np.ndarray:

@@ -1,17 +1,22 @@
-"""Frames that are compressed one by one. Their streams decide the codec, layout, colour model and count."""
+"""Compressed pixel data: frames that are coded one by one, or one MPEG-2, H.264 or HEVC stream."""
 
+import io
 import itertools
+import re
+import threading
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size, cut_short
+from echolume.formats.causes import check_length, closed_on_error
+from echolume.formats.clip import check_frame_size
 from echolume.formats.dicom.codecs import END_OF_PICTURE, bytes_for, decode_picture, decode_rle, rle_segments
-from echolume.formats.dicom.fragments import Fragment
-from echolume.formats.dicom.pixels import Pixels, colour_model, read_at, transfer_syntax
-from echolume.formats.parsers.jpeg import Codestream, misfit, read_codestream
+from echolume.formats.dicom.pixels import Fragment, Pixels, colour_model, read_at, transfer_syntax
+from echolume.formats.parsers.jpeg import Codestream, read_codestream, size_mismatch
+from echolume.formats.streams import FileRanges
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
 _KNOWN_SYNTAXES = (
@@ -21,6 +26,15 @@ _KNOWN_SYNTAXES = (
     *uid.RLETransferSyntaxes,
 )
 _BEST_RLE_RATIO = 64
+# The standard allows MP4 and transport streams, and for MPEG-2 any container or none.
+_CONTAINERS = {
+    "mov": rb".{4}(ftyp|moov|mdat|wide|free|skip)",
+    "mpegts": rb"(.{4})?\x47.{187}(.{4})?\x47",
+    "mpeg": rb"\0{2,}\x01[\xba\xe0]",
+    "mpegvideo": rb"\0{2,}\x01\xb3",
+    "hevc": rb"\0{2,}\x01[\x40\x42\x46\x4e]\x01",
+    "h264": rb"\0{2,}\x01",
+}
 
 
 def starts_frame(fragment: Fragment) -> bool:
@@ -28,6 +42,8 @@ def starts_frame(fragment: Fragment) -> bool:
 
 
 class CompressedPixels(Pixels):
+    """Frames coded one by one. Their streams decide the codec, layout, colour model and count."""
+
     def __init__(
         self, path: Path, header: Dataset, count: int, fragments: list[Fragment], *, is_closed: bool
     ) -> None:
@@ -44,15 +60,14 @@ class CompressedPixels(Pixels):
         self._stated_colour = str(header.PhotometricInterpretation)
         self._is_rle = rle_segments(fragments[0].head) > 0
         if self._is_rle:
-            self._follow_rle(fragments)
+            self._correct_by_rle(fragments)
         else:
-            self._follow(_codestream(self._packed(0)))
+            self._correct_by_stream(_codestream(self._packed(0)))
 
-    def _follow_rle(self, fragments: list[Fragment]) -> None:
+    def _correct_by_rle(self, fragments: list[Fragment]) -> None:
         header = self.header
         needed = self.count * header.Rows * header.Columns * header.BitsAllocated // 8 // _BEST_RLE_RATIO
-        if (present := sum(fragment.length for fragment in fragments)) < needed:
-            raise cut_short(present, needed)
+        check_length(sum(fragment.length for fragment in fragments), needed)
         samples = rle_segments(fragments[0].head) / bytes_for(header.BitsAllocated)
         if samples not in (1, 3) or header.BitsAllocated % 8:
             raise InputError(
@@ -60,16 +75,13 @@ class CompressedPixels(Pixels):
             )
         self.correct_colour(int(samples))
 
-    def _follow(self, stream: Codestream) -> None:
+    def _correct_by_stream(self, stream: Codestream) -> None:
         header = self.header
-        # Any other size is likelier to be damage, and JPEG's decoders make up what the data lacks.
+        # Other sizes are likelier to be damage, and JPEG's decoders invent what the data lacks.
         sizes = [(header.Columns, header.Rows), *_padded_sizes(header.Rows, header.Columns)]
-        if (
-            (stream.rows, stream.columns) not in sizes
-            or stream.samples not in (1, 3)
-            or not 1 <= stream.bits <= 32
-        ):
-            raise misfit(stream, header.Rows, header.Columns, header.SamplesPerPixel)
+        is_supported = stream.samples in (1, 3) and 1 <= stream.bits <= 32
+        if (stream.rows, stream.columns) not in sizes or not is_supported:
+            raise size_mismatch(stream, header.Rows, header.Columns, header.SamplesPerPixel)
         check_frame_size(stream.rows, stream.columns)
         self.correct_size(stream.rows, stream.columns)
         self.correct_colour(stream.samples, self._colour_of(stream))
@@ -77,8 +89,10 @@ class CompressedPixels(Pixels):
         # Lossless codecs may code more or fewer bits than are in use. Lossy JPEG has only 8 or 12.
         is_lossy_jpeg = stream.codec == "jpeg"
         if stream.bits > header.BitsAllocated or (is_lossy_jpeg and allocated != header.BitsAllocated):
-            self.tell(f"{header.BitsStored} bits in {header.BitsAllocated}", f"{stream.bits} in {allocated}")
-            header.BitsAllocated, header.BitsStored = allocated, stream.bits
+            stated = f"{header.BitsStored} bits in {header.BitsAllocated}"
+            self.report_correction(stated, f"{stream.bits} in {allocated}")
+            header.BitsAllocated = allocated
+            header.BitsStored = stream.bits
         if is_lossy_jpeg:
             self.lossy = "jpeg"
 
@@ -96,16 +110,18 @@ class CompressedPixels(Pixels):
             return b"".join(read_at(file, one.start, one.length) for one in self._frames[index])
 
     def decode(self, index: int) -> tuple[np.ndarray, str]:
-        header, packed = self.header, self._packed(index)
+        header = self.header
+        packed = self._packed(index)
         shape = (header.Rows, header.Columns, header.SamplesPerPixel)
-        size, bits = bytes_for(header.BitsAllocated), header.BitsStored
+        size = bytes_for(header.BitsAllocated)
+        bits = header.BitsStored
         photometric = header.PhotometricInterpretation
         if self._is_rle:
             frame = decode_rle(packed, *shape, size)
         else:
             stream = _codestream(packed)
             if (stream.rows, stream.columns, stream.samples) != shape or stream.bits > 8 * size:
-                raise misfit(stream, *shape)
+                raise size_mismatch(stream, *shape)
             frame = decode_picture(packed, stream)
             if stream.samples == 3 and (model := self._colour_of(stream)) != colour_model(photometric):
                 photometric = "RGB" if model == "RGB" else "YBR_FULL"
@@ -120,10 +136,9 @@ class CompressedPixels(Pixels):
 
 
 def _padded_sizes(rows: int, columns: int) -> list[tuple[int, ...]]:
-    """As it is, and as encoders round it up to whole blocks."""
-    return list(
-        itertools.product(*([side + -side % block for block in (1, 2, 8, 16)] for side in (rows, columns)))
-    )
+    """Return the size itself, and the sizes to which encoders round it up to whole blocks."""
+    padded = ([side + -side % block for block in (1, 2, 8, 16)] for side in (rows, columns))
+    return list(itertools.product(*padded))
 
 
 def _codestream(packed: bytes) -> Codestream:
@@ -143,3 +158,47 @@ def _group(fragments: list[Fragment], count: int) -> list[list[Fragment]]:
 
 def _is_whole(fragment: Fragment) -> bool:
     return rle_segments(fragment.head) > 0 or END_OF_PICTURE in fragment.tail
+
+
+class VideoPixels(Pixels):
+    """Frames that are one video stream."""
+
+    def __init__(self, path: Path, header: Dataset, count: int, fragments: list[Fragment]) -> None:
+        from echolume.formats.parsers.video import Video
+
+        def source() -> BinaryIO:
+            ranges = [range(fragment.start, fragment.start + fragment.length) for fragment in fragments]
+            return io.BufferedReader(FileRanges(path, ranges))
+
+        super().__init__(header, count)
+        head = source().read(512)
+        matches = (name for name, start in _CONTAINERS.items() if re.match(start, head, re.DOTALL))
+        container = next(matches, "")
+        if not container:
+            syntax = transfer_syntax(header).name
+            raise InputError(f"its {syntax!r} pixel data is damaged, or in a container that is not supported")
+        self._lock = threading.Lock()
+        video = Video(source, container, sum(fragment.length for fragment in fragments))
+        self._video = video
+        with closed_on_error(video.close):
+            first = video.decode(0)
+        self.notices += video.notices
+        self.correct_count(video.index.count)
+        self.correct_size(*first.shape[:2])
+        self.lossy = video.lossy
+        self.keyframes = video.index.keyframes
+        self.times = video.index.times
+        self.aspect = video.aspect
+        # The decoder gives RGB, whatever the header calls the stream's colours.
+        header.SamplesPerPixel = 3 if first.ndim == 3 else 1
+        header.PhotometricInterpretation = "RGB" if first.ndim == 3 else "MONOCHROME2"
+        header.BitsAllocated = header.BitsStored = 8 * first.itemsize
+        header.PixelRepresentation = 0
+
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        with self._lock:
+            return self._video.decode(index), self.header.PhotometricInterpretation
+
+    def close(self) -> None:
+        with self._lock:
+            self._video.close()

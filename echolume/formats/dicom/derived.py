@@ -1,22 +1,34 @@
-"""The header of a derived image: what it inherits, what it is, and where it came from."""
+"""The header of a derived image: what it copies, how its pixels are stored, and where it came from."""
 
 import datetime
 import re
-from typing import Any
 
+import numpy as np
 from pydicom import Dataset, uid
 from pydicom.charset import convert_encodings, encode_string
 
-from echolume.formats.dicom.cleaning import cleaned
-from echolume.formats.dicom.copied_elements import inherited, source_headers
-from echolume.formats.dicom.enhanced import arrange
-from echolume.formats.dicom.geometry_writer import set_scale, set_timing
-from echolume.formats.dicom.storage import ULTRASOUND, describe_pixels
+from echolume.errors import InputError
+from echolume.formats.clip import describe_frame
+from echolume.formats.dicom.arrangement import arrange
+from echolume.formats.dicom.colour import SHIFT, SHIFT_MARK, is_shifted
+from echolume.formats.dicom.copied_elements import cleaned, copy_elements, source_headers
+from echolume.formats.dicom.geometry_writer import decimal_string, set_scale, set_timing
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
 
-RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x0009, "ECHOLUME", 0x01
-
+_ULTRASOUND_STILL = uid.UltrasoundImageStorage
+_ULTRASOUND_CINE = uid.UltrasoundMultiFrameImageStorage
+ULTRASOUND = (_ULTRASOUND_STILL, _ULTRASOUND_CINE)
+# Secondary captures of several frames, by pixel type and number of samples.
+_CAPTURED_CINES = {
+    ("uint8", 1): uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    ("uint16", 1): uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    ("int16", 1): uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    ("uint8", 3): uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+}
+RECORD_GROUP = 0x0009
+RECORD_CREATOR = "ECHOLUME"
+RECORD_ELEMENT = 0x01
 # These must be present, and may be empty.
 _REQUIRED = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName
     StudyID AccessionNumber Manufacturer PatientOrientation""".split()  # noqa: SIM905
@@ -34,17 +46,17 @@ _LOSSY_METHODS = {
 
 
 def derived_header(excerpt: Excerpt, record: Record) -> tuple[Dataset, list[str]]:
-    """Everything but the pixel data, and notices on what the source had that it lacks."""
+    """Return a derived image's header, and notices on what the source had that it lacks."""
     sources = source_headers(excerpt)
-    header, notices = inherited(sources[0], excerpt) if sources else (_new_study(), [])
+    header, notices = copy_elements(sources[0], excerpt) if sources else (_new_study(), [])
     references = [reference for source in sources if (reference := _reference(source, excerpt))]
     if len(references) < len(sources):
         notices.append("It has no valid instance UID, so the result cannot refer to it.")
     if references:
         header.SourceImageSequence = references
     header.Modality = header.get("Modality") or "US"
-    describe_pixels(header, excerpt, sources[0] if sources else None)
-    header.Rows, header.Columns = excerpt.source.shape[:2]  # The regions are judged against these.
+    _describe_pixels(header, excerpt, sources[0] if sources else None)
+    header.Rows, header.Columns = excerpt.source.shape[:2]  # The regions are checked against these.
     notices += set_scale(header, excerpt, is_ultrasound=header.SOPClassUID in ULTRASOUND)
     header.Rows, header.Columns = excerpt.shape[:2]
     if len(excerpt) > 1:
@@ -54,7 +66,80 @@ def derived_header(excerpt: Excerpt, record: Record) -> tuple[Dataset, list[str]
     return header, notices
 
 
-def _item(**elements: Any) -> Dataset:
+def _describe_pixels(header: Dataset, excerpt: Excerpt, original: Dataset | None) -> None:
+    """Set the pixel description and the class. `original` is the source's header, if it is DICOM."""
+    colour = len(excerpt.shape) == 3
+    black, white = excerpt.value_range
+    header.SamplesPerPixel = 3 if colour else 1
+    header.PhotometricInterpretation = "RGB" if colour else "MONOCHROME2"
+    if colour:
+        header.PlanarConfiguration = 0
+    bits = 8 * excerpt.dtype.itemsize
+    header.BitsAllocated = bits
+    if original:  # Its range is that of its stored bits.
+        bits = round(np.ptp(excerpt.source.value_range)).bit_length()
+    if len(excerpt) > 1:  # A cine has 8 bits, or from 9 to 16.
+        bits = max(bits, 9 if header.BitsAllocated > 8 else 8)
+    has_scale = "WindowCenter" in header or "RescaleSlope" in header
+    if not colour and not has_scale and white - black < 2**bits - 1:
+        header.WindowCenter = decimal_string((black + white + 1) / 2)
+        header.WindowWidth = decimal_string(white - black + 1)
+    header.BitsStored = bits
+    header.HighBit = bits - 1
+    header.PixelRepresentation = int(excerpt.dtype.kind == "i")
+    _choose_class(header, excerpt, original)
+
+
+def _choose_class(header: Dataset, excerpt: Excerpt, original: Dataset | None) -> None:
+    """Set the class: ultrasound, which holds only 8 unsigned bits, or else a secondary capture."""
+    cine = _CAPTURED_CINES.get((excerpt.dtype.name, header.SamplesPerPixel))
+    if header.Modality in ("US", "IVUS") and excerpt.dtype == np.uint8 and header.BitsStored == 8:
+        header.SOPClassUID = _ULTRASOUND_CINE if len(excerpt) > 1 else _ULTRASOUND_STILL
+    elif len(excerpt) == 1:
+        header.SOPClassUID = uid.SecondaryCaptureImageStorage
+        header.ConversionType = "WSD"
+        if "RescaleSlope" in header:
+            header.RescaleType = header.get("RescaleType") or "US"  # Unspecified.
+    elif original and (cine is None or original.get("PixelRepresentation")):
+        header.SOPClassUID = header.get("SOPClassUID") or _ULTRASOUND_CINE  # No valid class has such a cine.
+    elif cine:
+        header.SOPClassUID = cine
+        header.ConversionType = "WSD"
+        _describe_captured_cine(header)
+    else:
+        pixels = describe_frame(excerpt.source.shape, excerpt.dtype)
+        raise InputError(f"{excerpt.source.name}: DICOM has no cine of {pixels}; write .tif or .npy")
+
+
+def _describe_captured_cine(header: Dataset) -> None:
+    header.BurnedInAnnotation = header.get("BurnedInAnnotation") or "YES"
+    if header.SamplesPerPixel == 3:
+        return
+    header.PresentationLUTShape = "IDENTITY"
+    if header.PixelRepresentation:  # The class has no sign, so the values are stored higher and rescaled.
+        header.PixelRepresentation = 0
+        header.RescaleIntercept = -SHIFT
+        header.RescaleSlope = 1
+        header.RescaleType = SHIFT_MARK
+    elif header.BitsAllocated == 8 or "RescaleSlope" not in header:
+        header.RescaleIntercept = 0
+        header.RescaleSlope = 1
+        header.RescaleType = "US"
+    header.RescaleType = header.get("RescaleType") or "US"
+
+
+def stored_values(frame: np.ndarray, header: Dataset, name: str) -> np.ndarray:
+    """Return a frame as stored, little endian. Raise for a value past its bits, which readers would wrap."""
+    bits = header.BitsStored
+    low = -(2 ** (bits - 1)) if frame.dtype.kind == "i" else 0
+    if bits < header.BitsAllocated and not low <= frame.min() <= frame.max() < low + 2**bits:
+        raise InputError(f"{name}: the result does not fit the file's {bits} bits; narrow the value range")
+    if is_shifted(header):
+        frame = frame.view(np.uint16) ^ SHIFT
+    return frame.astype(frame.dtype.newbyteorder("<"), copy=False)
+
+
+def _item(**elements: object) -> Dataset:
     item = Dataset()
     for keyword, value in elements.items():
         setattr(item, keyword, value)
@@ -72,7 +157,8 @@ def _new_study() -> Dataset:
 
 def _reference(source: Dataset, excerpt: Excerpt) -> Dataset | None:
     uids, _ = cleaned(source, lambda tag: tag in ("SOPClassUID", "SOPInstanceUID"))
-    kind, instance = uids.get("SOPClassUID", ""), uids.get("SOPInstanceUID", "")
+    kind = uids.get("SOPClassUID", "")
+    instance = uids.get("SOPInstanceUID", "")
     if not (kind and re.match(r"[12]\.", instance or "")):
         return None
     reference = _item(
@@ -90,12 +176,11 @@ def _reference(source: Dataset, excerpt: Excerpt) -> Dataset | None:
 
 def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     old_series = header.get("SeriesInstanceUID")
-    shared = (
-        [excerpt.batch, header.get("StudyInstanceUID", ""), old_series]
-        if excerpt.batch and old_series
-        else None
-    )
-    header.SeriesInstanceUID = uid.generate_uid(entropy_srcs=shared) if shared else uid.generate_uid(None)
+    if excerpt.batch and old_series:
+        shared = [excerpt.batch, header.get("StudyInstanceUID", ""), old_series]
+        header.SeriesInstanceUID = uid.generate_uid(entropy_srcs=shared)
+    else:
+        header.SeriesInstanceUID = uid.generate_uid(None)
     header.SOPInstanceUID = uid.generate_uid(None)
     header.StudyInstanceUID = header.get("StudyInstanceUID") or uid.generate_uid(None)
     header.SeriesNumber = 1000 + int(header.get("SeriesNumber") or 0) % 1_000_000
@@ -104,15 +189,13 @@ def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     for keyword in _REQUIRED:
         header.setdefault(keyword, "")
     # It is required of a part that is paired or unknown, and forbidden for any other.
-    if (
-        not any(map(header.get, ("BodyPartExamined", "AnatomicRegionSequence")))
-        and "ImageLaterality" not in header
-    ):
+    has_part = header.get("BodyPartExamined") or header.get("AnatomicRegionSequence")
+    if not has_part and "ImageLaterality" not in header:
         header.setdefault("Laterality", "")
 
 
 def _marked_description(header: Dataset, mark: str) -> str:
-    """Validators and archives count its bytes, and a letter may take several."""
+    """Append a mark to the series' description, within the limit in bytes. A letter may take several."""
     text = (header.get("SeriesDescription") or "Echolume").removesuffix(mark)
     encodings = convert_encodings(header.get("SpecificCharacterSet"))
     while len(encode_string(text + mark, encodings)) > _DESCRIPTION_BYTES:
@@ -132,9 +215,8 @@ def _record_derivation(header: Dataset, excerpt: Excerpt, record: Record) -> Non
         PurposeOfReferenceCodeSequence=_code("109102", "Processing Equipment"),
     )
     header.ContributingEquipmentSequence = [*header.get("ContributingEquipmentSequence", []), equipment]
-    header.private_block(RECORD_GROUP, RECORD_CREATOR, create=True).add_new(
-        RECORD_ELEMENT, "UT", record.to_text()
-    )
+    block = header.private_block(RECORD_GROUP, RECORD_CREATOR, create=True)
+    block.add_new(RECORD_ELEMENT, "UT", record.to_text())
     if lossy := excerpt.source.lossy:
         header.LossyImageCompression = "01"
         # A ratio needs a method for each of its values, so only a missing method is filled in.

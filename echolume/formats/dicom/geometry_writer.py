@@ -1,4 +1,4 @@
-"""Writing scale, ultrasound regions and timing: the reverse of `geometry`."""
+"""Writing scale, ultrasound regions and timing: the reverse of `elements`."""
 
 from fractions import Fraction
 
@@ -6,42 +6,42 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
-from echolume.formats.dicom.geometry import pixel_spacing, ultrasound_regions
+from echolume.formats.dicom.elements import CENTIMETRES, pixel_spacing, ultrasound_regions
 from echolume.formats.excerpt import Excerpt
 
-_CENTIMETRES = 3
 _EVEN_MS = 1e-6
 _SAME_SCALE = 1e-3  # A folder's frames agree to four digits.
-# What a region says about the meaning of stored values, which the filter changes.
+# What a region states about the meaning of stored values, which the filter changes.
 _PIXEL_COMPONENTS = slice(0x0018_6044, 0x0041_0000)
-_PIXEL_SPACING, _SPACING_CALIBRATION = slice(0x0028_0030, 0x0028_0031), slice(0x0028_0A02, 0x0028_0A05)
+_PIXEL_SPACING = slice(0x0028_0030, 0x0028_0031)
+_SPACING_CALIBRATION = slice(0x0028_0A02, 0x0028_0A05)
 
 
-def decimal(number: float) -> str:
-    """Within the 16 characters of a decimal string."""
+def decimal_string(number: float) -> str:
+    """Format a number within the 16 characters of a decimal string."""
     return f"{number:.9g}"
 
 
 def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list[str]:
-    """The header has its source's regions and size. Return notices."""
-    source, notices = excerpt.source, []
-    if not source.regions:  # Any that the header has are for a picture of another size.
+    """Set the scale and regions in a header that has its source's regions and size. Return notices."""
+    source = excerpt.source
+    notices = []
+    if not source.regions:  # The header's are for a picture of another size.
         header.pop("SequenceOfUltrasoundRegions", None)
-    needs_region = source.spacing is not None and _restate(header, source.spacing)
+    needs_region = source.spacing is not None and _replace_scale(header, source.spacing)
     regions = list(header.get("SequenceOfUltrasoundRegions") or [])
     if excerpt.is_cropped:
-        # Clipped to the crop, a stale region would fit, and its scale would be believed.
-        fitting = [
-            item for item, found in zip(regions, ultrasound_regions(header), strict=True) if found.fits
-        ]
+        # Clipped to the crop, a stale region would fit, and its scale would be trusted.
+        parsed = ultrasound_regions(header)
+        fitting = [item for item, region in zip(regions, parsed, strict=True) if region.fits]
         if len(fitting) < len(regions):
             notices.append("Regions that do not fit the picture are left out, because their scale is stale.")
         regions = [item for item in fitting if _crop_region(item, excerpt.box)]
     for region in regions:
         del region[_PIXEL_COMPONENTS]
         for required in ("RegionSpatialFormat", "RegionDataType", "RegionFlags"):
-            setattr(region, required, region.get(required) or 0)  # 0 says nothing.
-    if not source.spacing:  # Any that the source states is a placeholder, or is contradicted.
+            setattr(region, required, region.get(required) or 0)  # 0 means unspecified.
+    if not source.spacing:  # The source's is a placeholder, or is contradicted.
         del header[_PIXEL_SPACING]
         del header[_SPACING_CALIBRATION]
     elif needs_region:
@@ -50,7 +50,7 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
     if not regions:
         del header.SequenceOfUltrasoundRegions
     if source.spacing and not is_ultrasound:  # Viewers look for regions only in ultrasound objects.
-        header.PixelSpacing = [decimal(mm) for mm in source.spacing]
+        header.PixelSpacing = [decimal_string(mm) for mm in source.spacing]
     ratio = Fraction(source.aspect).limit_denominator(10_000)
     header.PixelAspectRatio = [ratio.numerator, ratio.denominator]
     if ratio == 1 or header.get("PixelSpacing"):
@@ -58,7 +58,7 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
     return notices
 
 
-def _restate(header: Dataset, spacing: tuple[float, float]) -> bool:
+def _replace_scale(header: Dataset, spacing: tuple[float, float]) -> bool:
     """Where the header has another scale, as after a calibration by hand, give its regions this one.
 
     Return whether nothing in the header states the scale now.
@@ -80,12 +80,13 @@ def _restate(header: Dataset, spacing: tuple[float, float]) -> bool:
 
 
 def _set_spacing(region: Dataset, spacing: tuple[float, float]) -> None:
-    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = _CENTIMETRES
-    region.PhysicalDeltaY, region.PhysicalDeltaX = spacing[0] / 10, spacing[1] / 10
+    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = CENTIMETRES
+    region.PhysicalDeltaY = spacing[0] / 10
+    region.PhysicalDeltaX = spacing[1] / 10
 
 
 def _crop_region(region: Dataset, box: tuple[int, int, int, int]) -> bool:
-    """Move a region into the box's coordinates, and tell whether any of it is left."""
+    """Move a region into the box's coordinates. Return whether any of it is left."""
     for axis, start, end in (("X", box[0], box[2]), ("Y", box[1], box[3])):
         low, high = region[f"RegionLocationMin{axis}0"], region[f"RegionLocationMax{axis}1"]
         if high.value < start or low.value > end:
@@ -93,28 +94,32 @@ def _crop_region(region: Dataset, box: tuple[int, int, int, int]) -> bool:
         # The reference pixel counts from the region's corner, which moves if the region is clipped.
         if (reference := region.get(f"ReferencePixel{axis}0")) is not None:
             setattr(region, f"ReferencePixel{axis}0", reference - max(start - low.value, 0))
-        low.value, high.value = max(low.value - start, 0), min(high.value, end) - start
+        low.value = max(low.value - start, 0)
+        high.value = min(high.value, end) - start
     return True
 
 
 def _whole_region(shape: tuple[int, ...], spacing: tuple[float, float]) -> Dataset:
     region = Dataset()
-    region.RegionSpatialFormat, region.RegionDataType, region.RegionFlags = 1, 1, 0  # 2D tissue.
+    region.RegionSpatialFormat = 1  # 2D.
+    region.RegionDataType = 1  # Tissue.
+    region.RegionFlags = 0
     region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
-    region.RegionLocationMaxX1, region.RegionLocationMaxY1 = shape[1] - 1, shape[0] - 1
+    region.RegionLocationMaxX1 = shape[1] - 1
+    region.RegionLocationMaxY1 = shape[0] - 1
     _set_spacing(region, spacing)
     return region
 
 
 def set_timing(header: Dataset, excerpt: Excerpt) -> None:
-    """A multi-frame object must state its timing. Where there is none, it states an interval of zero."""
+    """Set the timing, which a multi-frame object must state. Without any, the interval is zero."""
     gaps = np.zeros(1) if excerpt.times is None else np.diff(excerpt.times) * 1000
     had_vector = header.pop("FrameTimeVector", None) is not None
     had_interval = header.pop("FrameTime", None) is not None
     header.NumberOfFrames = len(excerpt)
     if np.ptp(gaps) > _EVEN_MS or (had_vector and not had_interval and gaps.any()):
         header.FrameIncrementPointer = Tag("FrameTimeVector")
-        header.FrameTimeVector = [decimal(gap) for gap in (0, *gaps)]
+        header.FrameTimeVector = [decimal_string(gap) for gap in (0, *gaps)]
     else:
         header.FrameIncrementPointer = Tag("FrameTime")
-        header.FrameTime = decimal(gaps.mean())
+        header.FrameTime = decimal_string(gaps.mean())

@@ -1,23 +1,28 @@
-"""Parsing a DICOM file up to its pixels. pydicom would believe any length, and inflate any stream whole."""
+"""Parsing a DICOM file up to its pixels. pydicom would trust any length, and inflate any stream whole."""
 
+import hashlib
 import io
 import zlib
 from pathlib import Path
 from typing import BinaryIO
 
 import pydicom
-from pydicom import filereader, uid
-from pydicom.tag import BaseTag
+from pydicom import Dataset, filereader, uid
+from pydicom.tag import BaseTag, Tag
 
 from echolume.errors import InputError
 from echolume.formats.streams import open_bounded
 
 _PIXEL_TAGS = (0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010)
 _MAX_DEFLATED_HEADER = 32 << 20
-_USUAL_DEFLATED_HEADER, _LIKELY_RATIO = 1 << 20, 100
+_USUAL_DEFLATED_HEADER = 1 << 20
+_LIKELY_RATIO = 100
+_PATIENT = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate")
+_STUDY = "StudyInstanceUID"
+_STUDY_WITHOUT_UID = ("StudyID", "AccessionNumber", "StudyDate")
 
 
-def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[pydicom.Dataset, int]:
+def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[Dataset, int]:
     """The data set, or only these tags of it; and where its pixels start, in the file or once inflated."""
     with open_bounded(path) as file:
         meta = read_meta(file)
@@ -27,15 +32,13 @@ def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[pydicom.
         return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=tags), file.tell()  # type: ignore[arg-type]
 
 
-def read_meta(file: BinaryIO) -> pydicom.Dataset:
-    """It leaves the file at the start of the data set."""
+def read_meta(file: BinaryIO) -> Dataset:
+    """Read the file's meta information, and leave the file at the start of the data set."""
     filereader.read_preamble(file, force=True)
     return filereader.read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
 
 
-def _inflated_header(
-    file: BinaryIO, meta: pydicom.Dataset, tags: list[BaseTag] | None
-) -> tuple[pydicom.Dataset, int]:
+def _inflated_header(file: BinaryIO, meta: Dataset, tags: list[BaseTag] | None) -> tuple[Dataset, int]:
     packed = file.read(_MAX_DEFLATED_HEADER)
     limit = min(_MAX_DEFLATED_HEADER, _USUAL_DEFLATED_HEADER + _LIKELY_RATIO * len(packed))
     start = io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, limit))
@@ -52,3 +55,19 @@ def _inflated_header(
         )
     header.file_meta = pydicom.FileMetaDataset(meta)
     return header, start.tell()
+
+
+def study_key(header: Dataset) -> bytes:
+    """Return a hash of the patient and the study. Anonymisers can give several patients one study's UID."""
+    study = (_STUDY,) if _stored(header, _STUDY) else _STUDY_WITHOUT_UID
+    return hashlib.sha256(b"\0".join(_stored(header, keyword) for keyword in (*_PATIENT, *study))).digest()
+
+
+def read_study_key(path: Path) -> bytes:
+    return study_key(read_header(path, [Tag(name) for name in (*_PATIENT, _STUDY, *_STUDY_WITHOUT_UID)])[0])
+
+
+def _stored(header: Dataset, keyword: str) -> bytes:
+    """Return an element's bytes, unconverted, because pydicom would quote a malformed value in its log."""
+    value = getattr(header.get_item(keyword, keep_deferred=True), "value", None) or b""
+    return (value if isinstance(value, bytes) else str(value).encode()).strip(b"\0 ").rstrip(b"^=")

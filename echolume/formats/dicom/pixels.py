@@ -1,6 +1,7 @@
-"""What the readers of plain, compressed and video pixel data have in common."""
+"""Finding the pixel data and its fragments, and what the plain, compressed and video readers share."""
 
 import abc
+import struct
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
@@ -8,16 +9,19 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
+from echolume.formats.causes import check_length, counted
 from echolume.formats.dicom.codecs import stated_lossy_codec
 
 _LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG = b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"
-_UNDEFINED_LENGTH = 2**32 - 1
+UNDEFINED_LENGTH = 2**32 - 1
 _SCALES = (
     "SequenceOfUltrasoundRegions",
     "PixelSpacing",
     "SharedFunctionalGroupsSequence",
     "PerFrameFunctionalGroupsSequence",
 )
+ITEM = b"\xfe\xff\x00\xe0"
+END_OF_ITEMS = b"\xfe\xff\xdd\xe0"
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def read_at(file: BinaryIO, start: int, length: int) -> bytes:
 
 
 def find_pixels(head: bytes, at: int) -> PixelElement:
-    """`head` is the element's first 12 bytes, which lie `at` this place."""
+    """Parse the Pixel Data element's first 12 bytes, which lie `at` this offset."""
     size = 12 if head[4:6] in (b"OB", b"OW", b"UN") else 8
     if len(head) < size:
         raise InputError("the file is cut short: it ends before its pixel data")
@@ -53,11 +57,11 @@ def find_pixels(head: bytes, at: int) -> PixelElement:
     order: Literal["big", "little"] = "big" if head[:4] == _BIG_ENDIAN_TAG else "little"
     length = int.from_bytes(head[size - 4 : size], order)
     vr = "OW" if head[4:6] == b"OW" else "OB"
-    return PixelElement(at + size, None if length == _UNDEFINED_LENGTH else length, vr)
+    return PixelElement(at + size, None if length == UNDEFINED_LENGTH else length, vr)
 
 
 def colour_model(photometric: str) -> str:
-    """Of decoded pixels: "RGB", "YBR", or "grey" for any with one sample."""
+    """Return the model of decoded pixels: "RGB", "YBR", or "grey" for any with one sample."""
     if photometric in ("RGB", "YBR_ICT", "YBR_RCT"):  # JPEG 2000 undoes these two itself.
         return "RGB"
     return "YBR" if photometric.startswith("YBR") else "grey"
@@ -65,10 +69,6 @@ def colour_model(photometric: str) -> str:
 
 def correction_notice(stated: str, found: str) -> str:
     return f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
-
-
-def _frames(count: int) -> str:
-    return "1 frame" if count == 1 else f"{count:,} frames"
 
 
 class Pixels(abc.ABC):
@@ -97,19 +97,19 @@ class Pixels(abc.ABC):
     def close(self) -> None:  # noqa: B027  Most keep no file open.
         """Release the file."""
 
-    def tell(self, stated: str, found: str) -> None:
+    def report_correction(self, stated: str, found: str) -> None:
         self.notices.append(correction_notice(stated, found))
 
     def correct_count(self, count: int) -> None:
         if count != self.count:
-            self.tell(_frames(self.count), _frames(count))
+            self.report_correction(counted(self.count, "frame"), counted(count, "frame"))
             self.count = count
 
     def correct_size(self, rows: int, columns: int) -> None:
         header = self.header
         if (rows, columns) == (header.Rows, header.Columns):
             return
-        self.tell(f"{header.Columns} × {header.Rows} pixels", f"{columns} × {rows}")
+        self.report_correction(f"{header.Columns} × {header.Rows} pixels", f"{columns} × {rows}")
         header.Rows, header.Columns = rows, columns
         if stale := [keyword for keyword in _SCALES if keyword in header]:
             self.notices.append("The header's scale is for that other size, and is not used.")
@@ -117,14 +117,47 @@ class Pixels(abc.ABC):
                 del header[keyword]
 
     def correct_colour(self, samples: int, model: str = "") -> None:
-        """`model` is "RGB" or "YBR", if the pixel data tells which."""
+        """Correct the header's samples and colour model. `model` is "RGB" or "YBR", if known."""
         header = self.header
         stated = colour_model(header.PhotometricInterpretation)
-        found = "grey" if samples == 1 else model or ("RGB" if stated == "grey" else stated)
+        usual = "RGB" if stated == "grey" else stated
+        found = "grey" if samples == 1 else model or usual
         if found != stated:
-            self.tell(stated, found)
+            self.report_correction(stated, found)
         elif samples != header.SamplesPerPixel:
-            self.tell(f"{header.SamplesPerPixel} samples a pixel", str(samples))
+            self.report_correction(f"{header.SamplesPerPixel} samples a pixel", str(samples))
         if found != stated or found == "RGB":
             header.PhotometricInterpretation = {"grey": "MONOCHROME2", "RGB": "RGB", "YBR": "YBR_FULL"}[found]
         header.SamplesPerPixel = samples
+
+
+@dataclass(frozen=True, slots=True)
+class Fragment:
+    """Where an item's data lies, with its first and last few bytes."""
+
+    start: int
+    length: int
+    head: bytes
+    tail: bytes
+
+
+def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragment], bool]:
+    """Return the fragments that hold data, and whether the mark for their end was found."""
+    fragments = []
+    is_closed = False
+    while position + 8 <= size:
+        item = read_at(file, position, 16)
+        tag, length = struct.unpack_from("<4sI", item)
+        if is_closed := tag == END_OF_ITEMS:
+            break
+        if tag != ITEM:
+            raise InputError("its compressed pixel data is damaged")
+        tail = read_at(file, position + length, 8)
+        fragments.append(Fragment(position + 8, length, item[8 : 8 + length], tail))
+        position += 8 + length
+    check_length(size, position)
+    # The first item is a table of offsets. It is often empty or wrong, so it is not used.
+    fragments = [fragment for fragment in fragments[1:] if fragment.length]
+    if not fragments:
+        raise InputError("the file is cut short: its compressed pixel data is empty")
+    return fragments, is_closed

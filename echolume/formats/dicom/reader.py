@@ -1,26 +1,39 @@
-"""Opening a DICOM file. Nothing here reads an element that names a patient."""
+"""Opening a DICOM file and its pixel data. Nothing here reads an element that names a patient."""
 
-import contextlib
 from pathlib import Path
 
 import numpy as np
-import pydicom
+from pydicom import Dataset, uid
 
 from echolume.errors import InputError
+from echolume.formats.causes import closed_on_error
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size
+from echolume.formats.dicom.arrangement import arrange, cartesian_layout, slices_notice, stated_slices
 from echolume.formats.dicom.colour import Presentation
-from echolume.formats.dicom.enhanced import arrange, slices_notice
-from echolume.formats.dicom.frames import open_pixels
-from echolume.formats.dicom.geometry import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
+from echolume.formats.dicom.colour_heuristics import has_other_model
+from echolume.formats.dicom.compressed import CompressedPixels, VideoPixels, starts_frame
+from echolume.formats.dicom.elements import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
 from echolume.formats.dicom.header import read_header
-from echolume.formats.dicom.philips import cartesian_layout, stated_slices
-from echolume.formats.dicom.pixels import Pixels
+from echolume.formats.dicom.pixels import (
+    ITEM,
+    Pixels,
+    colour_model,
+    correction_notice,
+    find_pixels,
+    list_fragments,
+    read_at,
+    transfer_syntax,
+)
+from echolume.formats.dicom.plain import PlainPixels
+from echolume.formats.streams import open_bounded
 
 _REQUIRED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 _COUNTS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "SamplesPerPixel", "NumberOfFrames")
+_USUAL_VALUES = {"SamplesPerPixel": 1, "PlanarConfiguration": 0, "PixelRepresentation": 0}
+_MAY_BE_ULTRASOUND = ("US", "IVUS", "OT", "SC", "", None)  # Frame grabbers do not state what they copied.
 
 
-def read_image_header(path: Path) -> tuple[pydicom.Dataset, int, int]:
+def read_image_header(path: Path) -> tuple[Dataset, int, int]:
     """The data set without its pixels, where those start in the file, and the frames that it states."""
     header, pixel_element = read_header(path)
     if not all(header.get(keyword) for keyword in _REQUIRED):
@@ -31,8 +44,8 @@ def read_image_header(path: Path) -> tuple[pydicom.Dataset, int, int]:
     if not isinstance(header.PhotometricInterpretation, str):
         raise InputError("it is damaged: its PhotometricInterpretation is not one word")
     check_frame_size(header.Rows, header.Columns)
-    if header.BitsAllocated > 64 or (header.get("SamplesPerPixel") or 1) > 4:
-        samples = header.get("SamplesPerPixel") or 1
+    samples = header.get("SamplesPerPixel") or 1
+    if header.BitsAllocated > 64 or samples > 4:
         raise InputError(f"pixels of {samples} × {header.BitsAllocated} bits are not supported")
     count = int(header.get("NumberOfFrames") or 1) * stated_slices(header)
     check_frame_count(count)
@@ -40,19 +53,17 @@ def read_image_header(path: Path) -> tuple[pydicom.Dataset, int, int]:
 
 
 def open_clip(path: Path) -> Clip:
-    header, pixel_element, stated_count = read_image_header(path)
-    pixels = open_pixels(path, header, pixel_element, stated_count)
-    with contextlib.ExitStack() as on_failure:
-        on_failure.callback(pixels.close)
-        clip = _clip_of(path.name, header, pixels)
-        on_failure.pop_all()
-    return clip
+    pixels = open_pixels(path, *read_image_header(path))
+    with closed_on_error(pixels.close):
+        return _clip_of(path.name, pixels.header, pixels)
 
 
-def _clip_of(name: str, header: pydicom.Dataset, pixels: Pixels) -> Clip:
-    presentation, regions = Presentation(header), ultrasound_regions(header)
+def _clip_of(name: str, header: Dataset, pixels: Pixels) -> Clip:
+    presentation = Presentation(header)
+    regions = ultrasound_regions(header)
     arrangement = arrange(header, pixels.count)
-    frames, notices = arrangement.frames, [*pixels.notices, *arrangement.notices]
+    frames = arrangement.frames
+    notices = [*pixels.notices, *arrangement.notices]
     spacing = arrangement.spacing if arrangement.spacings else pixel_spacing(header, regions)
     times = frame_times(header, len(frames)) if arrangement.times is None else arrangement.times
     if times is None:
@@ -60,7 +71,8 @@ def _clip_of(name: str, header: pydicom.Dataset, pixels: Pixels) -> Clip:
     elif pixels.times is not None and not np.isclose(np.ptp(pixels.times), np.ptp(times), rtol=0.02):
         notices.append("Its header and its video stream differ in timing. The header's is used.")
     if cartesian := cartesian_layout(header, pixels.count):
-        spacing, times = cartesian.spacing, None
+        spacing = cartesian.spacing
+        times = None
         notices.append(slices_notice(pixels.count // cartesian.slices))
 
     def decode(index: int) -> np.ndarray:
@@ -80,3 +92,70 @@ def _clip_of(name: str, header: pydicom.Dataset, pixels: Pixels) -> Clip:
         notices=notices,
         close=pixels.close,
     )
+
+
+def open_pixels(path: Path, header: Dataset, at: int, count: int) -> Pixels:
+    """Open the Pixel Data element that starts `at` this offset, and correct the header to agree with it."""
+    for keyword, usual in (_USUAL_VALUES | {"BitsStored": header.BitsAllocated}).items():
+        if not header.get(keyword):
+            setattr(header, keyword, usual)
+    if header.SamplesPerPixel not in (1, 3):
+        raise InputError(f"pixels of {header.SamplesPerPixel} samples are not supported")
+    photometric = header.PhotometricInterpretation
+    if header.SamplesPerPixel == 3 and not photometric.startswith(("RGB", "YBR", "MONOCHROME", "PALETTE")):
+        raise InputError(f"the photometric interpretation {photometric!r} is not supported")
+    pixels = _reader(path, header, at, count)
+    check_frame_count(pixels.count)
+    is_colour = (header.SamplesPerPixel, header.BitsAllocated, header.PixelRepresentation) == (3, 8, 0)
+    if not is_colour or header.get("Modality") not in _MAY_BE_ULTRASOUND or isinstance(pixels, VideoPixels):
+        return pixels
+    if isinstance(pixels, PlainPixels):
+        pixels.correct_layout()
+    frame, photometric = pixels.decode(0)
+    model = colour_model(photometric)
+    return _OtherColourModel(pixels, model) if has_other_model(frame, model) else pixels
+
+
+def _reader(path: Path, header: Dataset, at: int, count: int) -> Pixels:
+    """Choose the reader of the pixel data, by what it holds more than by its header."""
+    syntax = transfer_syntax(header)
+    with open_bounded(path) as file:
+        if syntax == uid.DeflatedExplicitVRLittleEndian:
+            return PlainPixels(path, header, count, file, at)
+        element = find_pixels(read_at(file, at, 12), at)
+        is_plain_syntax = syntax in uid.UncompressedTransferSyntaxes
+        if read_at(file, element.start, 4) == ITEM and not (is_plain_syntax and element.length is not None):
+            fragments, is_closed = list_fragments(file, element.start, path.stat().st_size)
+            if syntax in uid.MPEGTransferSyntaxes and not starts_frame(fragments[0]):
+                return VideoPixels(path, header, count, fragments)
+            return CompressedPixels(path, header, count, fragments, is_closed=is_closed)
+        if is_plain_syntax:
+            return PlainPixels(path, header, count, file, at)
+        if element.length is None:
+            raise InputError("its compressed pixel data is damaged or cut short")
+        pixels = PlainPixels(path, header, count, file, at)
+        pixels.report_correction("that it is compressed", "plain values")
+        return pixels
+
+
+class _OtherColourModel(Pixels):
+    """Frames that are RGB where the header states YBR, or the reverse."""
+
+    def __init__(self, pixels: Pixels, stated: str) -> None:
+        super().__init__(pixels.header, pixels.count)
+        self._pixels = pixels
+        self._stated = stated
+        self._found = "YBR_FULL" if stated == "RGB" else "RGB"
+        self.lossy = pixels.lossy
+        self.notices = list(pixels.notices)
+        found = colour_model(self._found)
+        if (mistaken := correction_notice(found, stated)) in self.notices:  # The header was right after all.
+            self.notices.remove(mistaken)
+        else:
+            self.notices.append(
+                f"As {stated}, next to nothing in the picture is grey, so it was read as {found}."
+            )
+
+    def decode(self, index: int) -> tuple[np.ndarray, str]:
+        frame, photometric = self._pixels.decode(index)
+        return frame, self._found if colour_model(photometric) == self._stated else photometric

@@ -10,36 +10,35 @@ import pydicom
 from pydicom import uid
 from pydicom.encaps import itemize_fragment
 
-from echolume.formats.dicom.derived import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP, derived_header
+from echolume.formats.dicom import derived
+from echolume.formats.dicom.derived import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
 from echolume.formats.dicom.header import read_header
-from echolume.formats.dicom.storage import stored_values
+from echolume.formats.dicom.pixels import END_OF_ITEMS, UNDEFINED_LENGTH
 from echolume.formats.excerpt import Excerpt
 from echolume.formats.record import Record
 
 MAX_PLAIN_BYTES = 2**32 - 2  # An element's length has 32 bits. Beyond that, frames are run-length coded.
-_UNDEFINED_LENGTH = 2**32 - 1
-_END_OF_ITEMS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
 def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
-    header, notices = derived_header(excerpt, record)
-    size, plain = excerpt.size_in_bytes, excerpt.size_in_bytes <= MAX_PLAIN_BYTES
+    header, notices = derived.derived_header(excerpt, record)
+    size = excerpt.size_in_bytes
+    plain = size <= MAX_PLAIN_BYTES
     header.file_meta = pydicom.FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if plain else uid.RLELossless
-    frames = (stored_values(frame, header, excerpt.source.name) for frame in frames)
+    frames = (derived.stored_values(frame, header, excerpt.source.name) for frame in frames)
     with paths[0].open("wb") as file:
         pydicom.dcmwrite(file, header, enforce_file_format=True)
         vr = b"OW" if plain and header.BitsAllocated > 8 else b"OB"
-        file.write(
-            struct.pack("<HH2sxxI", 0x7FE0, 0x0010, vr, size + size % 2 if plain else _UNDEFINED_LENGTH)
-        )
+        length = size + size % 2 if plain else UNDEFINED_LENGTH
+        file.write(struct.pack("<HH2sxxI", 0x7FE0, 0x0010, vr, length))
         if plain:
             file.writelines(frame.tobytes() for frame in frames)
             file.write(b"\0" * (size % 2))
         else:
             file.write(itemize_fragment(b""))  # The offset table may be empty.
             file.writelines(itemize_fragment(_run_length_coded(frame)) for frame in frames)
-            file.write(_END_OF_ITEMS)
+            file.write(END_OF_ITEMS + bytes(4))  # Its length is 0.
     return notices
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.clip import checked_frame_bytes
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.missing_values import KINDS, has_missing
 from echolume.formats.parsers.plus import stated_spacing
-from echolume.formats.raw import checked_frame_bytes
 
 MAX_MESSAGE_BYTES = 256 << 20
 
@@ -45,12 +45,16 @@ def content_size(fields: bytearray | memoryview) -> int:
 
 
 def decode_image(content: memoryview, earlier: np.ndarray | None = None) -> tuple[np.ndarray, Pose]:
-    """A message may hold only part of its frame. The rest is then `earlier`'s if that fits, or black."""
-    data, needed = content[_FIELDS.size :], content_size(content) - _FIELDS.size
+    """Decode a frame. If the message holds only a part, the rest is `earlier`'s if that fits, or black."""
+    data = content[_FIELDS.size :]
+    needed = content_size(content) - _FIELDS.size
     _, channels, code, endian, system, *numbers = _FIELDS.unpack_from(content)
-    size, vectors, start, extent = numbers[:3], numbers[3:15], numbers[15:18], numbers[18:]
+    size = numbers[:3]
+    vectors = numbers[3:15]
+    start = numbers[15:18]
+    extent = numbers[18:]
     dtype = np.dtype(_TYPES[code])
-    # Any axis may be the flat one: pyigtl sends a two-dimensional array as 1 × columns × rows.
+    # Each axis may be the flat one: pyigtl sends a two-dimensional array as 1 × columns × rows.
     flat = next((axis for axis in (2, 0, 1) if size[axis] == 1), None)
     if flat is None:
         raise InputError(f"an image of {' × '.join(map(str, size))} voxels is a volume, not a frame")
@@ -91,13 +95,15 @@ def with_stated_scale(image: Image, metadata: dict[str, str]) -> Image:
 
 
 def sendable_type(dtype: np.dtype) -> np.dtype:
-    """The protocol has no half floats and no 64-bit integers."""
+    """Return the nearest type that the protocol has. It lacks half floats and 64-bit integers."""
     native = dtype.newbyteorder("=")
-    return native if native in _CODES else np.dtype(np.float32 if dtype.itemsize < 4 else np.float64)
+    nearest = np.dtype(np.float32 if dtype.itemsize < 4 else np.float64)
+    return native if native in _CODES else nearest
 
 
 def encode_image(pixels: np.ndarray, pose: Pose) -> bytes:
-    size, channels = (pixels.shape[1], pixels.shape[0], 1), math.prod(pixels.shape[2:])
+    size = (pixels.shape[1], pixels.shape[0], 1)
+    channels = math.prod(pixels.shape[2:])
     kind = (1, channels, _CODES[pixels.dtype], _LITTLE_ENDIAN, pose.system)
     fields = _FIELDS.pack(*kind, *size, *pose.vectors.flat, 0, 0, 0, *size)
     return fields + pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()

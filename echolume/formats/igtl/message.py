@@ -26,7 +26,7 @@ class Header(NamedTuple):
     version: int
     kind: str
     device: str
-    timestamp: float  # Seconds since 1970, or 0 if the sender does not say.
+    timestamp: float  # Seconds since 1970, or 0 if the sender gives none.
     body_size: int
     crc: int
 
@@ -43,7 +43,7 @@ def parse_header(data: bytes | bytearray) -> Header:
 
 
 def image_starts(data: bytearray, end: int) -> Iterator[int]:
-    """Where whole IMAGE headers lie before `end`. The pattern alone would be slow on black pixels."""
+    """Yield the offsets of whole IMAGE headers before `end`. The pattern alone is slow on black pixels."""
     found = 1
     while (found := data.find(b"IMAGE", found + 1, end)) >= 0:
         if _IMAGE_HEADER.match(data, found - 2, end):
@@ -74,12 +74,15 @@ def unwrap(header: Header, body: memoryview) -> tuple[memoryview, dict[str, str]
 
 
 def _metadata(index: memoryview, data: memoryview) -> dict[str, str]:
-    """Empty if it is malformed, since the frame can be used without it."""
+    """Parse the metadata. It is empty if malformed, since the frame can be used without it."""
     if len(index) != 2 + int.from_bytes(index[:2]) * _METADATA_ENTRY.size:
         return {}
-    entries, end = {}, 0
+    entries = {}
+    end = 0
     for key_size, value_size in _METADATA_ENTRY.iter_unpack(index[2:]):
-        start, middle, end = end, end + key_size, end + key_size + value_size
+        start = end
+        middle = end + key_size
+        end = end + key_size + value_size
         entries[_text(bytes(data[start:middle])).lower()] = _text(bytes(data[middle:end]))
     return entries if end <= len(data) else {}
 
@@ -92,7 +95,7 @@ def check_stamp(device: str, timestamp: float) -> None:
 
 
 def pack_message(kind: str, device: str, timestamp: float, content: bytes) -> bytes:
-    """Header version 1, which every peer reads."""
+    """Pack a message with header version 1, which every peer reads."""
     stamp = min(int(timestamp * _STAMPS_PER_SECOND), 2**64 - 1)  # The very last ones round up as floats.
     crc = crc64.ecma_182(content)
     return _HEADER.pack(1, kind.encode(), device.encode(), stamp, len(content), crc) + content

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.formats.parsers.plus import calibration
+from echolume.formats.parsers.plus import spacing_from_steps
 
 RAS, LPS = 1, 2
 # A tracker's rotations are not quite orthonormal, so the steps' lengths vary as the probe turns.
@@ -29,7 +29,7 @@ class Pose(NamedTuple):
 
     @classmethod
     def upright(cls, shape: tuple[int, ...], spacing: tuple[float, float] | None) -> "Pose":
-        """With the first pixel at the origin, and the right way up in an axial view."""
+        """Return the pose with the first pixel at the origin, and the right way up in an axial view."""
         down, across = spacing or (1, 1)
         centre = across * (shape[1] - 1) / 2, down * (shape[0] - 1) / 2, 0
         return cls(np.vstack([np.diag([across, down, 1.0]), centre]), LPS).in_ras()
@@ -37,7 +37,7 @@ class Pose(NamedTuple):
     @property
     def spacing(self) -> tuple[float, float] | None:
         # Six digits are what float32 keeps of a vector's length.
-        spacing = calibration([f"{math.hypot(*step):.6g}" for step in self.vectors[:2]])
+        spacing = spacing_from_steps([f"{math.hypot(*step):.6g}" for step in self.vectors[:2]])
         return None if spacing is None or same_spacing(spacing, (1, 1)) else spacing
 
     def in_ras(self) -> "Pose":
@@ -46,7 +46,8 @@ class Pose(NamedTuple):
 
     def with_spacing(self, shape: tuple[int, ...], spacing: tuple[float, float]) -> "Pose":
         """The same directions and first pixel, with steps of these (row, column) lengths."""
-        steps, centre = self.vectors[:2], self.vectors[3]
+        steps = self.vectors[:2]
+        centre = self.vectors[3]
         lengths = np.linalg.norm(steps, axis=1, keepdims=True)
         if not (np.isfinite(self.vectors).all() and lengths.all()):
             return Pose.upright(shape, spacing)

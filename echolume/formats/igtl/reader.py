@@ -6,24 +6,9 @@ import numpy as np
 from fastcrc import crc64
 
 from echolume.errors import InputError
-from echolume.formats.igtl.image import (
-    FIELDS_SIZE,
-    MAX_MESSAGE_BYTES,
-    Image,
-    content_size,
-    decode_image,
-    too_large,
-    with_stated_scale,
-)
-from echolume.formats.igtl.message import (
-    EXTENDED_HEADER_SIZE,
-    HEADER_SIZE,
-    Header,
-    content_span,
-    image_starts,
-    parse_header,
-    unwrap,
-)
+from echolume.formats.igtl import image, message
+from echolume.formats.igtl.image import FIELDS_SIZE, MAX_MESSAGE_BYTES, Image, content_size
+from echolume.formats.igtl.message import EXTENDED_HEADER_SIZE, HEADER_SIZE, Header, image_starts
 
 _CHUNK = 1 << 16
 _MAX_DEVICES = 32
@@ -36,7 +21,7 @@ def _overstated(header: Header) -> InputError:
 class ImageReader:
     """Yields each image, or in its place the reason why it cannot be used.
 
-    `read_into` fills at least a byte of its buffer and says how many, or raises OSError, which ends the
+    `read_into` fills at least a byte of its buffer and returns how many, or raises OSError, which ends the
     reading. Without a `device`, the first to send a usable image is followed.
     """
 
@@ -47,8 +32,8 @@ class ImageReader:
         self._read_into = read_into
         self._unread = bytearray()
         self._scratch = memoryview(bytearray(_CHUNK))
-        self._earlier: np.ndarray | None = None
-        self._earlier_size = 0
+        self._previous: np.ndarray | None = None
+        self._previous_size = 0
 
     def __iter__(self) -> Iterator[Image | InputError]:
         while True:
@@ -70,61 +55,65 @@ class ImageReader:
 
     def _read_header(self) -> Header:
         self.within_message = False
-        self._hold(1)
+        self._buffer_at_least(1)
         self.within_message = True
         data = self._peek(HEADER_SIZE)
         del self._unread[:1]  # After a bad header, the next may start at any later byte.
-        header = parse_header(data)
+        header = message.parse_header(data)
         if header.body_size > MAX_MESSAGE_BYTES:
-            raise too_large(header.body_size)
+            raise image.too_large(header.body_size)
         del self._unread[: HEADER_SIZE - 1]
         return header
 
     def _is_wanted(self, header: Header) -> bool:
-        if header.kind != "IMAGE" or not header.body_size:  # An empty one says that there is no image.
+        if header.kind != "IMAGE" or not header.body_size:  # An empty one means that there is no image.
             return False
         if header.device not in self.devices and len(self.devices) < _MAX_DEVICES:
             self.devices += (header.device,)
         return self.device in (None, header.device)
 
     def _read_image(self, header: Header) -> Image | InputError:
-        """A fault in a message that came whole is returned. Any other is raised."""
+        """Read an image. The error of a message that came whole is returned, and any other is raised."""
         content, metadata = self._read_body(header)
         try:
-            pixels, pose = decode_image(content, self._earlier)
+            pixels, pose = image.decode_image(content, self._previous)
         except InputError as error:
             return error
-        self.device, self._earlier, self._earlier_size = header.device, pixels, header.body_size
-        return with_stated_scale(Image(pixels, header.timestamp, pose), metadata)
+        self.device = header.device
+        self._previous = pixels
+        self._previous_size = header.body_size
+        return image.with_stated_scale(Image(pixels, header.timestamp, pose), metadata)
 
     def _read_body(self, header: Header) -> tuple[memoryview, dict[str, str]]:
         # An image's own fields give its length a second time, so nothing need be waited for to check it.
-        start, end = content_span(header, self._peek(min(header.body_size, EXTENDED_HEADER_SIZE)))
+        start, end = message.content_span(header, self._peek(min(header.body_size, EXTENDED_HEADER_SIZE)))
         if end - start > content_size(self._peek(min(end, start + FIELDS_SIZE))[start:]):
             raise _overstated(header)
-        body, filled = np.empty(header.body_size, np.uint8).data, 0  # It takes memory only as it fills.
+        body = np.empty(header.body_size, np.uint8).data  # It takes memory only as it fills.
+        filled = 0
         try:
-            if header.body_size <= self._earlier_size:  # It can hold up the stream for one frame at most.
+            if header.body_size <= self._previous_size:  # It can hold up the stream for one frame at most.
                 self._fill(body)
                 filled = len(body)
             else:
-                for part in self._parts_of(header, tolerated=1):  # Pixels may spell out a header.
+                for part in self._parts_of(header, tolerated=1):  # Pixels may look like a header.
                     body[filled : filled + len(part)] = part
                     filled += len(part)
-            return unwrap(header, body)
+            return message.unwrap(header, body)
         except InputError:
             self._unread[:0] = body[:filled]  # Later messages may be among them.
             raise
 
     def _parts_of(self, header: Header, tolerated: int = 0) -> Iterator[bytearray]:
-        """A body, part by part. Images that start within it show that it is shorter than its header says."""
-        left, crc = header.body_size, 0
+        """Yield a body in parts. Images that start within it show that its header overstates it."""
+        left = header.body_size
+        crc = 0
         while left:
-            self._hold(min(left, HEADER_SIZE))
+            self._buffer_at_least(min(left, HEADER_SIZE))
             seen = min(left, len(self._unread), _CHUNK)
             count = seen if seen == left else seen - HEADER_SIZE + 1  # The rest may be a header's start.
             for start in image_starts(self._unread, seen):
-                size = HEADER_SIZE + parse_header(self._unread[start : start + HEADER_SIZE]).body_size
+                size = HEADER_SIZE + message.parse_header(self._unread[start : start + HEADER_SIZE]).body_size
                 if start + size == left and crc64.ecma_182(self._peek(left), crc) == header.crc:
                     count = left  # The image really is this message's content.
                     break
@@ -133,23 +122,24 @@ class ImageReader:
                 tolerated -= 1
             part = self._peek(count)
             del self._unread[:count]
-            left, crc = left - count, crc64.ecma_182(part, crc)
+            left = left - count
+            crc = crc64.ecma_182(part, crc)
             yield part
 
     def _find_next_image(self) -> None:
-        """A false start among the pixels will fail its CRC check."""
+        """Skip to the next IMAGE header. A false one among the pixels will fail its CRC check."""
         self.within_message = False
         while (start := next(image_starts(self._unread, len(self._unread)), None)) is None:
             del self._unread[:-HEADER_SIZE]
-            self._hold(len(self._unread) + 1)
+            self._buffer_at_least(len(self._unread) + 1)
         del self._unread[:start]
 
-    def _hold(self, count: int) -> None:
+    def _buffer_at_least(self, count: int) -> None:
         while len(self._unread) < count:
             self._unread += self._scratch[: self._read_into(self._scratch)]
 
     def _peek(self, count: int) -> bytearray:
-        self._hold(count)
+        self._buffer_at_least(count)
         return self._unread[:count]
 
     def _fill(self, view: memoryview) -> None:

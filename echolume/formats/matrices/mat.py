@@ -1,6 +1,6 @@
-"""MATLAB's .mat files. SciPy reads them, but believes their sizes and crashes on a wrong type code.
+"""MATLAB's .mat files. SciPy reads them, but trusts their sizes and crashes on a wrong type code.
 
-So the variables' headers are gone through here first, and SciPy is given only those that hold numbers.
+So the variables' headers are checked here first, and SciPy is given only those that hold numbers.
 """
 
 import math
@@ -12,18 +12,22 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short
+from echolume.formats.causes import check_length
 from echolume.formats.memory import check_fits
-from echolume.formats.npz import check_array_count
-from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, Inflated, Stream
+from echolume.formats.npy import check_array_count
+from echolume.formats.streams import BEST_DEFLATE_RATIO, InflatedStream, RawStream, Stream
 
 _HEADER_BYTES = 128
-_MATRIX, _COMPRESSED = 14, 15
+_MATRIX = 14
+_COMPRESSED = 15
 _ELEMENT_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8}
-_SPARSE, _NUMERIC_CLASSES, _OPAQUE = 5, range(5, 16), 17
+_SPARSE = 5
+_NUMERIC_CLASSES = range(5, 16)
+_OPAQUE = 17
 _COMPLEX = 1 << 11
 _OLD_ELEMENT_BYTES = (8, 4, 4, 2, 2, 1)
-_OLD_TEXT, _OLD_SPARSE = 1, 2
+_OLD_TEXT = 1
+_OLD_SPARSE = 2
 _LONGEST_NAME = 4096
 
 
@@ -41,7 +45,6 @@ def read_mat(path: Path) -> dict[str, np.ndarray]:
     from scipy.io import loadmat
 
     wanted = [variable for variable in _variables(path) if variable.numeric]
-
     check_fits(2 * sum(variable.size_in_bytes for variable in wanted), "reading it")
     names = [variable.name for variable in wanted]
     with path.open("rb") as file:
@@ -55,9 +58,8 @@ def _dense(name: str, matrix: Any) -> np.ndarray:
     if isinstance(matrix, np.ndarray):
         return matrix
     rows, columns = matrix.shape
-    check_fits(
-        2 * rows * columns * matrix.dtype.itemsize, f"{name!r}, a sparse matrix of {rows:,} × {columns:,},"
-    )
+    subject = f"{name!r}, a sparse matrix of {rows:,} × {columns:,},"
+    check_fits(2 * rows * columns * matrix.dtype.itemsize, subject)
     if matrix.format == "csc":  # Its indices are used unchecked.
         if (np.diff(matrix.indptr) < 0).any() or matrix.indptr.min() < 0:
             raise _damaged(name)
@@ -66,9 +68,8 @@ def _dense(name: str, matrix: Any) -> np.ndarray:
 
 
 def _damaged(name: str = "") -> InputError:
-    return InputError(
-        f"it is damaged: the header of {repr(name) if name else 'an array'} does not fit its data"
-    )
+    subject = repr(name) if name else "an array"
+    return InputError(f"it is damaged: the header of {subject} does not fit its data")
 
 
 def _variables(path: Path) -> list[_Variable]:
@@ -87,19 +88,20 @@ def _variables(path: Path) -> list[_Variable]:
 
 
 def _new_variables(path: Path, head: bytes, size: int) -> Iterator[_Variable]:
-    if size < _HEADER_BYTES:
-        raise cut_short(size, _HEADER_BYTES)
-    order, at = "<" if head[126:] == b"IM" else ">", _HEADER_BYTES
+    check_length(size, _HEADER_BYTES)
+    order = "<" if head[126:] == b"IM" else ">"
+    at = _HEADER_BYTES
     if struct.unpack_from(f"{order}H", head, 124)[0] >> 8 == 2:
         raise InputError("it is in MATLAB's format 7.3; save it with save(name, '-v7')")
     if head[126:] not in (b"IM", b"MI"):
         raise InputError("it is not a MATLAB file, or its header is damaged")
     while at < size:
-        kind, length = struct.unpack(f"{order}II", Bare(path, at, 8).read(0, 8))
-        stream: Stream = Bare(path, at, 8 + length)
+        kind, length = struct.unpack(f"{order}II", RawStream(path, at, 8).read(0, 8))
+        stream: Stream = RawStream(path, at, 8 + length)
         at += 8 + length
         if kind == _COMPRESSED:
-            stream, most = Inflated(path, at - length, 0), BEST_DEFLATE_RATIO * length
+            stream = InflatedStream(path, at - length, 0)
+            most = BEST_DEFLATE_RATIO * length
             kind, length = struct.unpack(f"{order}II", stream.read(0, 8))
             if length > most:
                 raise _damaged()
@@ -108,18 +110,21 @@ def _new_variables(path: Path, head: bytes, size: int) -> Iterator[_Variable]:
         yield _matrix(stream.read, order, 8 + length)
 
 
-def _matrix(read: Callable[[int, int], Any], order: str, end: int) -> _Variable:
-    at, name = 8, ""
+def _matrix(read: Callable[[int, int], bytes | bytearray], order: str, end: int) -> _Variable:
+    at = 8
+    name = ""
 
     def element() -> tuple[int, int, int]:
-        """The next one's type, start and length. One of up to four bytes lies within its tag."""
+        """Return the next element's type, start and length. Up to four bytes lie within the tag."""
         nonlocal at
         if at + 8 > end:
             raise _damaged(name)
         kind, length = struct.unpack(f"{order}II", read(at, 8))
-        start, at = at + 8, at + 8
+        at += 8
+        start = at
         if kind >> 16:
-            kind, length, start = kind & 0xFFFF, kind >> 16, start - 4
+            length, kind = divmod(kind, 1 << 16)
+            start -= 4
         else:
             at += -(-length // 8) * 8
         if start + length > min(at, end):
@@ -139,8 +144,12 @@ def _matrix(read: Callable[[int, int], Any], order: str, end: int) -> _Variable:
     name = short_element().decode("latin-1")
     if flags & 0xFF not in _NUMERIC_CLASSES:
         return _Variable(name, numeric=False)
-    sparse, values = flags & 0xFF == _SPARSE, 0
-    for _ in range(1 + 2 * sparse + bool(flags & _COMPLEX)):
+    sparse = flags & 0xFF == _SPARSE
+    values = 0
+    parts = 3 if sparse else 1  # A sparse matrix has two arrays of indices too.
+    if flags & _COMPLEX:
+        parts += 1
+    for _ in range(parts):
         kind, _, length = element()
         if kind not in _ELEMENT_BYTES or not (sparse or length == math.prod(shape) * _ELEMENT_BYTES[kind]):
             raise _damaged(name)
@@ -149,23 +158,19 @@ def _matrix(read: Callable[[int, int], Any], order: str, end: int) -> _Variable:
 
 
 def _old_variables(file: BinaryIO, size: int) -> Iterator[_Variable]:
-    """Version 4, which has no header but each array's own."""
+    """Yield the variables of version 4, in which only the arrays have headers."""
     at = file.seek(0)
     order = "<" if 0 <= int.from_bytes(file.read(4), "little") <= 5000 else ">"
     while at < size:
         file.seek(at)
-        code, rows, columns, imaginary, letters = struct.unpack(f"{order}5I", file.read(20).ljust(20, b"\0"))
+        head = file.read(20).ljust(20, b"\0")
+        code, rows, columns, imaginary, name_length = struct.unpack(f"{order}5I", head)
         precision, kind = divmod(code % 1000, 10)
-        if (
-            code >= 2000
-            or precision >= len(_OLD_ELEMENT_BYTES)
-            or kind > _OLD_SPARSE
-            or letters > _LONGEST_NAME
-        ):
+        is_known = code < 2000 and precision < len(_OLD_ELEMENT_BYTES) and kind <= _OLD_SPARSE
+        if not is_known or name_length > _LONGEST_NAME:
             raise InputError("it is not a MATLAB file, or an array's header is damaged")
-        length = (
-            rows * columns * _OLD_ELEMENT_BYTES[precision] * (1 + (imaginary == 1 and kind != _OLD_SPARSE))
-        )
-        if (at := at + 20 + letters + length) > size:
-            raise cut_short(size, at)
-        yield _Variable(file.read(letters).strip(b"\0").decode("latin-1"), kind != _OLD_TEXT, length)
+        parts = 2 if imaginary == 1 and kind != _OLD_SPARSE else 1
+        length = rows * columns * _OLD_ELEMENT_BYTES[precision] * parts
+        at += 20 + name_length + length
+        check_length(size, at)
+        yield _Variable(file.read(name_length).strip(b"\0").decode("latin-1"), kind != _OLD_TEXT, length)

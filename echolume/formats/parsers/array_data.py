@@ -1,33 +1,34 @@
-"""The data behind a header: in one file or many, bare, compressed or as text."""
+"""The data that a header describes: in one file or many, raw, compressed or as text."""
 
 import bz2
 import contextlib
 import io
+import math
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short, errors_prefixed
+from echolume.formats import streams
+from echolume.formats.causes import check_length, counted, errors_prefixed
 from echolume.formats.memory import check_fits
-from echolume.formats.parsers.excess_data import Surplus
-from echolume.formats.parsers.stored_array import packed_array
-from echolume.formats.raw import data_file
-from echolume.formats.streams import BEST_DEFLATE_RATIO, Bare, CheckedInflated, Stream, lines_of
-from echolume.formats.volumes.stored import MAX_SIDE, StoredArray
+from echolume.formats.parsers.stored_array import MAX_SIDE, StoredArray, packed_array
+from echolume.formats.streams import BEST_DEFLATE_RATIO, FileRanges, RawStream, Stream
 
+_LINE_ENDS = 4  # Bytes that an editor or a transfer may add.
+_QUICK_TO_UNPACK = {"gzip": 16 << 20, "bzip2": 1 << 20, "hex": 1 << 20, "text": 1 << 20}
 _NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
 _CHUNK = 1 << 18
-_MAX_NAME = 4096
+_LONGEST_NUMBER = 4096
 
 
 @dataclass(frozen=True)
-class Payload:
+class ArrayData:
     array: StoredArray
     files: tuple[Path, ...]
     is_raw: bool
@@ -38,14 +39,23 @@ def is_list(entry: str) -> bool:
     return bool(re.fullmatch(r"(?i)LIST(\s+\dD?)?", entry))
 
 
+def data_file(header: Path, name: str) -> Path:
+    """Return the file that a detached header names. Devices and pipes count as missing."""
+    data = header.parent / name
+    if not os.path.isfile(data):  # noqa: PTH113  Path's own raises for a name that is too long.
+        raise InputError(f"its data file {name!r} is missing")
+    return data
+
+
 def data_files(header: Path, entry: str, listed: Sequence[str], slices: int) -> list[Path]:
-    """The files of an entry that is a name, a numbered pattern, or LIST for those `listed` after it."""
+    """Return the files of an entry that is a name, a numbered pattern, or LIST for those `listed`."""
     if is_list(entry):
         files = [data_file(header, name) for name in listed]
     elif (numbered := _NUMBERED.fullmatch(entry)) and not os.path.isfile(header.parent / entry):  # noqa: PTH113
         given = [int(number) for number in numbered[2].split()]
         first = given[0] if given else 1
-        last, step = [*given[1:2], first + slices - 1][0], [*given[2:3], 1][0] or 1
+        last = given[1] if len(given) > 1 else first + slices - 1
+        step = given[2] if len(given) > 2 and given[2] else 1
         numbers = range(first, last + (1 if step > 0 else -1), step)
         files = [data_file(header, numbered[1] % number) for number in numbers[:MAX_SIDE]]
     else:
@@ -55,7 +65,7 @@ def data_files(header: Path, entry: str, listed: Sequence[str], slices: int) -> 
     return files
 
 
-def payload(
+def open_array(
     files: Sequence[Path],
     shape: Sequence[int],
     dtype: np.dtype,
@@ -66,12 +76,12 @@ def payload(
     skip: int = 0,
     is_whole: bool = False,
     may_be_longer: bool = False,
-) -> Payload:
-    """The array, whose `shape` comes slowest first.
+) -> ArrayData:
+    """Open an array, whose `shape` comes slowest first.
 
     `encoding` is "raw", "gzip", "bzip2", "hex" or "text". In each file the data follows `start` bytes, then
     so many `lines`, then `skip` bytes, which count after decompression. A `skip` of -1 puts it at the end.
-    `is_whole` says that compressed data is known not to be cut short. A file that `may_be_longer` than its
+    `is_whole` means that compressed data is known not to be cut short. A file that `may_be_longer` than its
     array gets a notice for it, and is not refused. That goes too for any of which a part is skipped.
     """
     counts = np.cumprod(shape, dtype=object)
@@ -81,7 +91,7 @@ def payload(
     if skip < 0 and encoding != "raw":
         raise InputError("only raw data can be found from the end of its file")
 
-    surplus = Surplus(shape, dtype, size, tolerated=may_be_longer or lines > 0 or skip > 0)
+    excess = _ExcessCheck(shape, dtype, size, tolerated=may_be_longer or lines > 0 or skip > 0)
 
     def open_one(path: Path) -> tuple[Stream, int]:
         at = _after_lines(path, start, lines)
@@ -89,41 +99,42 @@ def payload(
             skipped = skip
             if skip < 0:
                 skipped = max(path.stat().st_size - size - at, 0)
-                surplus.check_skipped(skipped)
+                excess.check_skipped(skipped)
             at += skipped
-            surplus.check_raw(path, at + size)
-            return Bare(path, at, size), 0
+            excess.check_raw(path, at + size)
+            return RawStream(path, at, size), 0
         stream, first = _decoded(path, at, skip, size, dtype, encoding)
         if path != files[0]:  # Of a set, one is enough to show a wrong size early.
-            return surplus.checked_at_end(stream, first + size), first
-        return surplus.check_packed(stream, path, first + size, encoding, is_whole=is_whole), first
+            return _CheckedAtEnd(stream, first + size, excess), first
+        return excess.check_packed(stream, path, first + size, encoding, is_whole=is_whole), first
 
-    array = packed_array(_Joined(files, size, open_one), shape, dtype)
-    return Payload(array, tuple(files), encoding == "raw", surplus.notices)
+    array = packed_array(_JoinedFiles(files, size, open_one), shape, dtype)
+    return ArrayData(array, tuple(files), encoding == "raw", excess.notices)
 
 
 def _decoded(path: Path, at: int, skip: int, size: int, dtype: np.dtype, encoding: str) -> tuple[Stream, int]:
     """The stream, and where the data starts in it."""
     if encoding == "gzip":
-        return CheckedInflated(path, at, skip + size), skip
+        return streams.CheckedInflatedStream(path, at, skip + size), skip
     if encoding == "bzip2":
         if skip + size > BEST_DEFLATE_RATIO * path.stat().st_size:  # bzip2 has no useful best ratio.
             check_fits(skip + size, "unpacking it")
-            _Forward(lambda: _unbzipped(path, at)).read(skip + size - 1, 1)
-        return _Forward(lambda: _unbzipped(path, at)), skip
+            _ForwardStream(lambda: _unbzipped(path, at)).read(skip + size - 1, 1)
+        return _ForwardStream(lambda: _unbzipped(path, at)), skip
     needed = at + skip + 2 * (size if encoding == "hex" else size // dtype.itemsize) - 1
-    if path.stat().st_size < needed:
-        raise cut_short(path.stat().st_size, needed)
-    return _Forward(lambda: _parsed(path, at + skip, None if encoding == "hex" else dtype)), 0
+    check_length(path.stat().st_size, needed)
+    return _ForwardStream(lambda: _parsed(path, at + skip, None if encoding == "hex" else dtype)), 0
 
 
-class _Joined:
+class _JoinedFiles:
     """Files of `size` bytes each. All are checked at once, but only one's decoder is kept."""
 
     def __init__(
         self, files: Sequence[Path], size: int, open_one: Callable[[Path], tuple[Stream, int]]
     ) -> None:
-        self._files, self._size, self._open_one = files, size, open_one
+        self._files = files
+        self._size = size
+        self._open_one = open_one
         self._current = -1
         for number in reversed(range(len(files))):
             self._read_in(number, 0, 0)
@@ -134,36 +145,43 @@ class _Joined:
             number, within = divmod(offset, self._size)
             length = min(count, self._size - within)
             parts.append(self._read_in(number, within, length))
-            offset, count = offset + length, count - length
+            offset = offset + length
+            count = count - length
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
     def _read_in(self, number: int, offset: int, count: int) -> bytes | bytearray:
         path = self._files[number]
         with errors_prefixed(path.name) if len(self._files) > 1 else contextlib.nullcontext():
             if number != self._current:
-                (self._stream, self._skip), self._current = self._open_one(path), number
+                self._stream, self._skip = self._open_one(path)
+                self._current = number
             return self._stream.read(self._skip + offset, count) if count else b""
 
 
-class _Forward:
+class _ForwardStream:
     """A stream that has to start again to go back."""
 
     def __init__(self, chunks: Callable[[], Iterator[bytes]]) -> None:
         self._restart = chunks
-        self._chunks, self._held, self._at = chunks(), b"", 0
+        self._chunks = chunks()
+        self._buffer = b""
+        self._at = 0
 
     def read(self, offset: int, count: int) -> bytearray:
         if offset < self._at:
-            self._chunks, self._held, self._at = self._restart(), b"", 0
+            self._chunks = self._restart()
+            self._buffer = b""
+            self._at = 0
         data = bytearray()
         while True:
             first = offset + len(data) - self._at
-            data += self._held[first : first + count - len(data)]
+            data += self._buffer[first : first + count - len(data)]
             if len(data) == count:
                 return data
             if (chunk := next(self._chunks, None)) is None:
                 raise InputError("the file is cut short: its data ends early")
-            self._held, self._at = chunk, self._at + len(self._held)
+            self._at += len(self._buffer)
+            self._buffer = chunk
 
 
 def _after_lines(path: Path, start: int, lines: int) -> int:
@@ -171,39 +189,21 @@ def _after_lines(path: Path, start: int, lines: int) -> int:
         return start
     with path.open("rb") as file:
         file.seek(start)
-        for part in lines_of(file, _CHUNK):
+        for part in streams.lines_of(file, _CHUNK):
             lines -= part.endswith(b"\n")
             if not lines:
                 break
         return file.tell()
 
 
-class _Reopened(io.RawIOBase):
-    """A file that is closed between reads. While it is open, Windows will neither move nor delete it."""
-
-    def __init__(self, path: Path, start: int) -> None:
-        self._path = path
-        self._at = start
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with self._path.open("rb") as file:
-            file.seek(self._at)
-            count = file.readinto(buffer)
-        self._at += count
-        return count
-
-
 def _unbzipped(path: Path, start: int) -> Iterator[bytes]:
-    with bz2.open(io.BufferedReader(_Reopened(path, start), _CHUNK)) as stream:
+    with bz2.open(io.BufferedReader(FileRanges(path, [range(start, path.stat().st_size)]), _CHUNK)) as stream:
         yield from iter(lambda: stream.read(_CHUNK), b"")
 
 
 def _parsed(path: Path, start: int, dtype: np.dtype | None) -> Iterator[bytes]:
-    """Numbers in decimal, or without a type, bytes in hexadecimal."""
-    with _Reopened(path, start) as file:
+    """Yield the bytes of decimal numbers of this type; without a type, of hexadecimal digits."""
+    with FileRanges(path, [range(start, path.stat().st_size)]) as file:
         rest = b""
         while text := rest + (chunk := file.read(_CHUNK)):
             if dtype is None:
@@ -214,16 +214,106 @@ def _parsed(path: Path, start: int, dtype: np.dtype | None) -> Iterator[bytes]:
                 continue
             words = text.replace(b",", b" ").split()
             rest = words.pop() if chunk and words and text.endswith(words[-1]) else b""
-            if len(rest) > _MAX_NAME:
+            if len(rest) > _LONGEST_NUMBER:
                 raise InputError("its data is not numbers written as text")
             yield _packed_numbers(words, dtype)
 
 
 def _packed_numbers(words: list[bytes], dtype: np.dtype) -> bytes:
-    numbers = [(float if dtype.kind == "f" else int)(word) for word in words]
+    numbers = [float(word) if dtype.kind == "f" else int(word) for word in words]
     if dtype.kind != "f":
         limits = np.iinfo(dtype)
         for number in (min(numbers, default=0), max(numbers, default=0)):
             if not limits.min <= number <= limits.max:
                 raise InputError(f"its data holds {number}, which its type, {dtype.name}, cannot")
     return np.array(numbers, dtype).tobytes()
+
+
+class _ExcessCheck:
+    """Finds data past the `size` bytes that each file should hold, a sign of a wrong size or type.
+
+    An excess too small to come from a wrong size gets a notice. A larger one is refused, unless `tolerated`.
+    """
+
+    def __init__(self, shape: Sequence[int], dtype: np.dtype, size: int, *, tolerated: bool) -> None:
+        self._layout = " × ".join(str(side) for side in shape[::-1] if side > 1) or "1"
+        self._layout += f" {dtype.name}"
+        self._least_mismatch = math.ceil(size / max(shape))
+        self._slabs = [size // side for side in shape if side > 1 and size % side == 0]
+        self._tolerated = tolerated
+        self.notices: tuple[str, ...] = ()
+
+    def check_raw(self, path: Path, end: int) -> None:
+        extra = path.stat().st_size - end
+        if extra <= 0 or (extra <= _LINE_ENDS and _last_bytes(path, extra).isspace()):
+            return
+        amount = f"{counted(extra, 'byte')} more"
+        if extra >= self._least_mismatch and not self._tolerated:
+            raise self._mismatch(amount)
+        self._set_notice(amount)
+
+    def check_skipped(self, skipped: int) -> None:
+        """Add a notice if what precedes data at a file's end is whole rows of it, which is seldom right."""
+        if skipped > 0 and any(skipped % slab == 0 for slab in self._slabs):
+            self._set_notice(f"{skipped:,} bytes more")
+
+    def check_packed(self, stream: Stream, path: Path, end: int, encoding: str, *, is_whole: bool) -> Stream:
+        """Check a stream and return the one to read. If that would be slow, it is checked at its end.
+
+        Compressed data that may be cut short, being not known to be whole, is unpacked now regardless.
+        """
+        if encoding == "gzip" and int.from_bytes(_last_bytes(path, 4), "little") == end % 2**32:
+            return stream  # A gzip stream ends with its length.
+        if end > _QUICK_TO_UNPACK[encoding] and (is_whole or encoding != "gzip"):
+            return _CheckedAtEnd(stream, end, self)
+        stream.read(end - 1, 1)
+        if _has_byte_at(stream, end):
+            if not self._tolerated:
+                self.check_end(stream, end)
+            self._set_notice("more")
+        return stream
+
+    def check_end(self, stream: Stream, end: int) -> None:
+        if _has_byte_at(stream, end + self._least_mismatch - 1):
+            raise self._mismatch("more")
+
+    def _mismatch(self, amount: str) -> InputError:
+        return InputError(
+            f"its header does not match its data, which holds {amount} than {self._layout}; "
+            "correct the header's sizes or type"
+        )
+
+    def _set_notice(self, amount: str) -> None:
+        self.notices = (
+            f"The data holds {amount} than the header's {self._layout}, and the rest is not read. "
+            "If the picture looks wrong, check the header's sizes, type and offset.",
+        )
+
+
+class _CheckedAtEnd:
+    def __init__(self, stream: Stream, end: int, excess: _ExcessCheck) -> None:
+        self._stream = stream
+        self._end = end
+        self._surplus = excess
+        self._checked = False
+
+    def read(self, offset: int, count: int) -> bytes | bytearray:
+        data = self._stream.read(offset, count)
+        if offset + count == self._end and not self._checked:
+            self._surplus.check_end(self._stream, self._end)
+            self._checked = True
+        return data
+
+
+def _last_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - count, 0))
+        return file.read(count)
+
+
+def _has_byte_at(stream: Stream, offset: int) -> bool:
+    try:
+        stream.read(offset, 1)
+    except (InputError, ValueError, zlib.error):  # Whatever follows the data is not more of it.
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""What a compressed picture says of itself. Its decoder believes that, whatever file it lies in."""
+"""The headers of JPEG, JPEG-LS and JPEG 2000 streams. A decoder trusts these, and not the enclosing file."""
 
 import struct
 from collections.abc import Iterator
@@ -6,13 +6,18 @@ from dataclasses import dataclass
 
 from echolume.errors import InputError
 
-_JPEG, _JPEG_2000, _JP2 = b"\xff\xd8", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "
+_JPEG = b"\xff\xd8"
+_JPEG_2000 = b"\xff\x4f\xff\x51"
+_JP2 = b"\0\0\0\x0cjP  "
 # The markers that start a frame, JPEG-LS's among them.
 _FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _CODECS = {0xC3: "lossless jpeg", 0xCB: "lossless jpeg", 0xF7: "jpegls"}
 _HUFFMAN_MARKERS = range(0xC0, 0xC4)
-_JFIF, _ADOBE, _SCAN = 0xE0, 0xEE, 0xDA
-_CODING_STYLE, _FIRST_TILE = b"\xff\x52", b"\xff\x90"
+_JFIF = 0xE0
+_ADOBE = 0xEE
+_SCAN = 0xDA
+_CODING_STYLE = b"\xff\x52"
+_FIRST_TILE = b"\xff\x90"
 _SYCC = b"colr\x01\0\0\0\0\0\x12"
 _MOST_PIXELS_A_BYTE = 8 * 8 * 8  # Each block takes at least a bit.
 
@@ -24,8 +29,8 @@ class Codestream:
     Attributes
     ----------
     codec : "jpeg", "lossless jpeg", "jpegls" or "jpeg2000".
-    colour : "RGB" or "YBR" if the stream tells what its decoded components are, and otherwise "".
-    assumed_rgb : whether libjpeg, left to itself, takes the components for RGB.
+    colour : "RGB" or "YBR" if the stream states what its decoded components are, and otherwise "".
+    assumed_rgb : whether libjpeg by default takes the components for RGB.
     data_start : where a JPEG's coded pixels start.
     """
 
@@ -40,7 +45,7 @@ class Codestream:
 
 
 def read_codestream(packed: bytes) -> Codestream | None:
-    """None unless it is a JPEG, JPEG-LS or JPEG 2000 stream that states its size."""
+    """Return the header of a JPEG, JPEG-LS or JPEG 2000 stream that states its size; otherwise None."""
     return _jpeg(packed) if packed.startswith(_JPEG) else _jpeg_2000(packed)
 
 
@@ -48,10 +53,10 @@ def check_codestream(packed: bytes, rows: int, columns: int, samples: int) -> No
     """Refuse a stream that would decode to more than so many values."""
     stated = read_codestream(packed)
     if stated and stated.rows * stated.columns * stated.samples > rows * columns * samples:
-        raise misfit(stated, rows, columns, samples)
+        raise size_mismatch(stated, rows, columns, samples)
 
 
-def misfit(stated: Codestream, rows: int, columns: int, samples: int) -> InputError:
+def size_mismatch(stated: Codestream, rows: int, columns: int, samples: int) -> InputError:
     return InputError(
         f"it is damaged: a compressed picture of {stated.columns} × {stated.rows} × {stated.samples} values "
         f"stands where one of {columns} × {rows} × {samples} belongs"
@@ -59,7 +64,7 @@ def misfit(stated: Codestream, rows: int, columns: int, samples: int) -> InputEr
 
 
 def _jpeg_segments(packed: bytes) -> Iterator[tuple[int, int, bytes]]:
-    """Each one's marker, place and content, up to the first scan."""
+    """Yield each segment's marker, offset and content, up to the first scan."""
     at = len(_JPEG)
     while 0 <= (at := packed.find(b"\xff", at)) <= len(packed) - 4:
         marker, length = struct.unpack_from(">xBH", packed, at)
@@ -73,10 +78,15 @@ def _jpeg_segments(packed: bytes) -> Iterator[tuple[int, int, bytes]]:
 
 
 def _jpeg(packed: bytes) -> Codestream | None:
-    frame_marker, frame, has_jfif, adobe, data_start = 0, b"", False, "", 0
+    frame_marker = 0
+    frame = b""
+    has_jfif = False
+    adobe = ""
+    data_start = 0
     for marker, at, content in _jpeg_segments(packed):
         if marker in _FRAME_MARKERS and not frame_marker:
-            frame_marker, frame = marker, packed[at + 4 : at + 19]
+            frame_marker = marker
+            frame = packed[at + 4 : at + 19]
         elif marker == _JFIF and content.startswith(b"JFIF\0"):
             has_jfif = True
         elif marker == _ADOBE and content.startswith(b"Adobe") and len(content) >= 12:
@@ -88,13 +98,16 @@ def _jpeg(packed: bytes) -> Codestream | None:
     # Decoders fill in with grey whatever the data does not reach.
     if frame_marker in _HUFFMAN_MARKERS and rows * columns > _MOST_PIXELS_A_BYTE * len(packed):
         raise InputError(f"it is cut short: {len(packed):,} bytes cannot hold {columns} × {rows} pixels")
-    names, is_subsampled = frame[6::3], len(set(frame[7::3])) > 1
+    names = frame[6::3]
+    is_subsampled = len(set(frame[7::3])) > 1
     if samples != 3:
         colour = ""
     elif names.upper() == b"RGB":
         colour = "RGB"
+    elif is_subsampled or (has_jfif and not adobe):
+        colour = "YBR"
     else:
-        colour = "YBR" if is_subsampled else adobe or ("YBR" if has_jfif else "")
+        colour = adobe
     assumed_rgb = not has_jfif and (adobe == "RGB" if adobe else names == b"RGB")
     codec = _CODECS.get(frame_marker, "jpeg")
     return Codestream(codec, rows, columns, samples, bits, colour, assumed_rgb, data_start)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short
-from echolume.formats.parsers.array_data import Payload, data_files, payload
+from echolume.formats.causes import check_length
+from echolume.formats.header_fields import misspelling_notices
+from echolume.formats.parsers.array_data import ArrayData, data_files, open_array
 from echolume.formats.parsers.plus import FRAME_FIELDS
-from echolume.formats.spelling import misspelling_notices
 from echolume.formats.streams import lines_of
 
 _TYPES = {
@@ -44,7 +44,7 @@ _MAX_LINE = 1 << 16
 
 @dataclass(frozen=True)
 class Header:
-    """`fields` are by lower-case name. `listed` are the names after LIST. LOCAL data starts at `end`."""
+    """A header's `fields` by lower-case name, the names `listed` after LIST, and where LOCAL data starts."""
 
     fields: dict[str, str]
     listed: list[str]
@@ -61,14 +61,17 @@ class Header:
 
 
 def read_header(path: Path) -> Header:
-    """ElementDataFile should come last, but fields typed after it count too. Tracking data is left."""
+    """Read a header without its tracking data. Fields after ElementDataFile, normally last, count too."""
     fields: dict[str, str] = {}
-    listed, notices, end = [], [], 0
+    listed = []
+    notices = []
+    end = 0
     with path.open("rb") as file:
         for raw in lines_of(file, _MAX_LINE):
             line = raw.decode("utf-8-sig", "surrogateescape").strip()
             key, sign, value = (part.strip() for part in _LINE.findall(line)[0])
-            key, entry = key.lower(), fields.get("elementdatafile")
+            key = key.lower()
+            entry = fields.get("elementdatafile")
             is_field = sign and (key in _READ or _UNREAD.fullmatch(key))
             if "\0" in line or (entry and entry.upper() == "LOCAL" and not is_field):
                 break
@@ -86,30 +89,42 @@ def read_header(path: Path) -> Header:
     return Header(fields, listed, end, list(dict.fromkeys(notices)))
 
 
-def open_data(path: Path, header: Header) -> Payload:
-    """Its last axis is the channels."""
-    fields, sizes = header.fields, header.sizes
-    dtype, entry, skip = _value_type(fields), fields["elementdatafile"], int(fields.get("headersize") or 0)
+def open_data(path: Path, header: Header) -> ArrayData:
+    """Open the array, whose last axis is the channels."""
+    fields = header.fields
+    dtype = _value_type(fields)
+    entry = fields["elementdatafile"]
+    skip = int(fields.get("headersize") or 0)
     if entry.upper() == "LOCAL":
-        files, start, skip = [path], max(header.end, skip), min(skip, 0)
+        files = [path]
+        start = max(header.end, skip)
+        skip = min(skip, 0)
     else:
-        files, start = data_files(path, entry, header.listed, sizes[-1]), 0
-    encoding, packed = "text" if _flag(fields, "binarydata") is False else "raw", 0
+        files = data_files(path, entry, header.listed, header.sizes[-1])
+        start = 0
+    encoding = "text" if _flag(fields, "binarydata") is False else "raw"
+    packed = 0
     if _flag(fields, "compresseddata"):
-        encoding, start, skip = "gzip", start + max(skip, 0), 0
+        encoding = "gzip"
+        start = start + max(skip, 0)
+        skip = 0
         packed = int(fields.get("compresseddatasize") or 0)
-        if len(files) == 1 and files[0].stat().st_size < start + packed:
-            raise cut_short(files[0].stat().st_size, start + packed)
-    return payload(
+        if len(files) == 1:
+            check_length(files[0].stat().st_size, start + packed)
+    return open_array(
         files,
-        [*sizes[::-1], header.channels],
+        [*header.sizes[::-1], header.channels],
         dtype,
         encoding,
         start=start,
         skip=skip,
         is_whole=packed > 0,
-        may_be_longer="echolumerecordingversion" in fields,  # A crash may come before a frame is counted.
+        may_be_longer="echolumerecordingversion" in fields,  # A crash can leave a frame uncounted.
     )
+
+
+def element_type(dtype: np.dtype) -> str:
+    return next(name for name, code in _TYPES.items() if code == dtype.str[1:])
 
 
 def _flag(fields: dict[str, str], key: str) -> bool | None:

@@ -1,6 +1,7 @@
 """An NRRD header (.nrrd, or .nhdr beside its data) and the array that it describes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,36 +10,28 @@ import nrrd
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.parsers.array_data import Payload, data_files, is_list, payload
-from echolume.formats.spelling import misspelling_notices
+from echolume.formats.header_fields import misspelling_notices
+from echolume.formats.parsers.array_data import ArrayData, data_files, is_list, open_array
 from echolume.formats.streams import lines_of
 
 _TYPES = {
-    "u1": ("uchar", "unsigned char", "uint8", "uint8_t"),
-    "i1": ("signed char", "int8", "int8_t"),
-    "u2": ("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"),
-    "i2": ("short", "short int", "signed short", "signed short int", "int16", "int16_t"),
-    "u4": ("uint", "unsigned int", "uint32", "uint32_t"),
-    "i4": ("int", "signed int", "int32", "int32_t"),
-    "u8": ("ulonglong", "unsigned long long", "unsigned long long int", "uint64", "uint64_t"),
-    "i8": (
-        "longlong",
-        "long long",
-        "long long int",
-        "signed long long",
-        "signed long long int",
-        "int64",
-        "int64_t",
-    ),
-    "f4": ("float",),
-    "f8": ("double",),
+    "u1": "uchar|unsigned char|uint8(_t)?",
+    "i1": "signed char|int8(_t)?",
+    "u2": "ushort|unsigned short( int)?|uint16(_t)?",
+    "i2": "(signed )?short( int)?|int16(_t)?",
+    "u4": "uint|unsigned int|uint32(_t)?",
+    "i4": "(signed )?int|int32(_t)?",
+    "u8": "ulonglong|unsigned long long( int)?|uint64(_t)?",
+    "i8": "longlong|(signed )?long long( int)?|int64(_t)?",
+    "f4": "float",
+    "f8": "double",
 }
-_ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"} | (
-    dict.fromkeys(("txt", "text", "ascii"), "text")
-)
+_ENCODINGS = {"raw": "raw", "gz": "gzip", "gzip": "gzip", "bz2": "bzip2", "bzip2": "bzip2", "hex": "hex"}
+_ENCODINGS |= dict.fromkeys(("txt", "text", "ascii"), "text")
 _BYTE_ORDERS = {"little": "<", "big": ">"}
 COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
-SPATIAL_KINDS, UNKNOWN_KINDS = ("domain", "space"), ("none", "???")
+SPATIAL_KINDS = ("domain", "space")
+UNKNOWN_KINDS = ("none", "???")
 _AXIS_FIELDS = ("sizes", "kinds", "spacings", "units", "labels", "centerings", "axis mins")
 _SPACE_FIELDS = ("space", "space directions", "space origin", "space units")
 _DATA_FIELDS = ("type", "encoding", "endian", "byte skip", "line skip")
@@ -49,7 +42,7 @@ _MAX_LINE = 1 << 20
 
 @dataclass(frozen=True)
 class Header:
-    """`entry` names the data file, or the names are `listed`. Without it, the data starts at `end`."""
+    """A header. `entry` names the data file, or the names are `listed`; else the data starts at `end`."""
 
     fields: dict[str, Any]
     pairs: dict[str, str]
@@ -62,10 +55,19 @@ class Header:
     def sizes(self) -> list[int]:
         return [int(size) for size in self.fields["sizes"]]
 
+    def axis_entry(self, field: str, axis: int) -> Any:
+        """Return what a field lists for this axis, or None."""
+        values = self.fields.get(field, [])
+        return values[axis] if axis < len(values) else None
+
 
 def read_header(path: Path) -> Header:
-    """pynrrd's own reading drops every letter beyond ASCII, so it is given only the fields' values."""
-    lines, pairs, entry, listed, unknown = [], {}, "", [], []
+    """Read a header. pynrrd drops every letter beyond ASCII, so it is given only the fields' values."""
+    lines = []
+    pairs = {}
+    entry = ""
+    listed = []
+    unknown = []
     with path.open("rb") as file:
         for line in (raw.decode("utf-8", "surrogateescape").strip() for raw in lines_of(file, _MAX_LINE)):
             if (not line and not entry) or (entry and "\0" in line):  # A detached header ends with its file.
@@ -73,7 +75,8 @@ def read_header(path: Path) -> Header:
             key, _, value = line.partition(":")
             name = key.lower().replace(" ", "")
             if is_list(entry):
-                listed += [line] if line else []
+                if line:
+                    listed.append(line)
             elif value.startswith("="):
                 pairs[key] = value[1:].replace("\\\\", "\\")
             elif name.startswith("seq_frame"):
@@ -88,7 +91,8 @@ def read_header(path: Path) -> Header:
                 lines.append(f"{_FIELDS[name]}: {value}")
             elif not line.startswith("#"):
                 unknown.append(key.partition("=")[0])
-        fields, end = nrrd.read_header(["NRRD0005", *lines]), file.tell()
+        fields = nrrd.read_header(["NRRD0005", *lines])
+        end = file.tell()
     for field in ("type", "sizes", "encoding"):
         if field not in fields:
             raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
@@ -98,7 +102,7 @@ def read_header(path: Path) -> Header:
 
 
 def _check_axis_lists(fields: dict[str, Any]) -> None:
-    """A list that leaves out an axis of time or colour would give its steps to the wrong axes."""
+    """Raise if a list leaves out an axis of time or colour. Its steps would go to the wrong axes."""
     kinds = fields.get("kinds", [])
     for field, blank in (("space directions", "none"), ("spacings", "nan")):
         given = len(fields.get(field, []))
@@ -106,25 +110,21 @@ def _check_axis_lists(fields: dict[str, Any]) -> None:
             raise InputError(f"its {field!r} leave out an axis; write {blank!r} for one that is not in space")
 
 
-def axis_entry(fields: dict[str, Any], field: str, axis: int) -> Any:
-    values = fields.get(field, [])
-    return values[axis] if axis < len(values) else None
-
-
-def open_data(path: Path, header: Header) -> Payload:
-    fields, sizes = header.fields, header.sizes
+def open_data(path: Path, header: Header) -> ArrayData:
+    fields = header.fields
     encoding = _ENCODINGS.get(fields["encoding"])
     if encoding is None:
         raise InputError(f"the encoding {fields['encoding']!r} is not supported; save it as raw or gzip")
     dtype = _value_type(fields, encoding)
-    files = data_files(path, header.entry, header.listed, sizes[-1]) if header.entry else [path]
+    files = data_files(path, header.entry, header.listed, header.sizes[-1]) if header.entry else [path]
     start = 0 if header.entry else header.end
-    lines, skip = fields.get("line skip", 0), fields.get("byte skip", 0)
-    return payload(files, sizes[::-1], dtype, encoding, start=start, lines=lines, skip=skip)
+    lines = fields.get("line skip", 0)
+    skip = fields.get("byte skip", 0)
+    return open_array(files, header.sizes[::-1], dtype, encoding, start=start, lines=lines, skip=skip)
 
 
-def _value_type(fields: dict[str, Any], encoding: str) -> np.dtype:
-    code = next((code for code, names in _TYPES.items() if fields["type"] in names), None)
+def _value_type(fields: Mapping[str, str], encoding: str) -> np.dtype:
+    code = next((code for code, names in _TYPES.items() if re.fullmatch(names, fields["type"])), None)
     if code is None:
         raise InputError(f"the pixel type {fields['type']!r} is not supported")
     dtype = np.dtype(code)

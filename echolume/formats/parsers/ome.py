@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES, check_frame_count, positive
-from echolume.formats.header_fields import millimetres_in, seconds_in
+from echolume.formats.clip import MAX_FRAMES, check_frame_count
+from echolume.formats.header_fields import header_unit_seconds, millimetres_in, positive
 
 
 class Plane(NamedTuple):
@@ -19,19 +19,14 @@ class Plane(NamedTuple):
 
 
 def parse(description: str) -> Element | None:
-    """None if it is not XML. The counts are checked, since tifffile makes a list of as many planes."""
+    """Parse the XML, or return None. The counts are checked, since tifffile lists that many planes."""
     try:
         root = ElementTree.fromstring(description)
     except ElementTree.ParseError:
         return None
-    sized = sum(
-        math.prod(abs(int(pixels.get(f"Size{axis}", 1))) for axis in "ZCT") for pixels in images_in(root)
-    )
-    listed = sum(
-        abs(int(run.get(name, 0)))
-        for run in root.iterfind(".//{*}TiffData")
-        for name in ("PlaneCount", "NumPlanes")
-    )
+    sized = sum(math.prod(abs(int(it.get(f"Size{axis}", 1))) for axis in "ZCT") for it in images_in(root))
+    runs = root.iterfind(".//{*}TiffData")
+    listed = sum(abs(int(run.get(name, 0))) for run in runs for name in ("PlaneCount", "NumPlanes"))
     if (planes := max(sized, listed)) > MAX_FRAMES:
         raise InputError(f"its {planes:,} planes are past the limit of {MAX_FRAMES:,}")
     return root
@@ -48,7 +43,7 @@ def physical_size(image: Element, axis: str) -> tuple[float | None, float | None
 
 
 def plane_counts(image: Element) -> dict[str, int]:
-    """By axis, slowest first. A colour page holds several of the channels that SizeC counts."""
+    """Return the counts by axis, slowest first. A colour page holds several of SizeC's channels."""
     counts = {axis: int(image.get(f"Size{axis}", 1)) for axis in image.get("DimensionOrder", "XYZCT")[:1:-1]}
     channel = image.find("{*}Channel")
     samples = 1 if channel is None else int(channel.get("SamplesPerPixel", 1))
@@ -57,7 +52,8 @@ def plane_counts(image: Element) -> dict[str, int]:
 
 def pages_of(root: Element, image: Element, name: str, page_count: int) -> dict[Plane, int]:
     """The image's planes that are in the file of this name, in order, and the page of each."""
-    counts, listed = plane_counts(image), 0
+    counts = plane_counts(image)
+    listed = 0
     sizes = list(counts.values())
     pages: dict[Plane, int] = {}
     for run in image.findall("{*}TiffData") or [Element("TiffData")]:
@@ -80,20 +76,22 @@ def pages_of(root: Element, image: Element, name: str, page_count: int) -> dict[
 
 
 def _is_own(root: Element, file: Element, name: str) -> bool:
-    """The identifier outlasts a change of name."""
+    """Whether a UUID element refers to this file. The identifier comes first, as files get renamed."""
     if root.get("UUID") and file.text:
         return file.text.strip() == root.get("UUID")
     return file.get("FileName", name) == name
 
 
 def times_of(image: Element, planes: list[Plane]) -> list[float] | None:
-    """In seconds: each plane's own if all have one, or else by the image's interval."""
+    """Return seconds: each plane's own if all have one, or else by the image's interval."""
     stamps = {}
     for entry in image.iterfind("{*}Plane[@DeltaT]"):
         plane = Plane(*(int(entry.get(f"The{axis}", 0)) for axis in "TZC"))
-        stamps[plane] = float(entry.attrib["DeltaT"]) * (seconds_in(entry.get("DeltaTUnit", "s")) or math.nan)
+        seconds = header_unit_seconds(entry.get("DeltaTUnit", "s")) or math.nan
+        stamps[plane] = float(entry.attrib["DeltaT"]) * seconds
     times = [stamps.get(plane, math.nan) for plane in planes]
     if times[0] < times[-1] and (np.diff(times) >= 0).all():
         return times
-    interval, unit = positive(image.get("TimeIncrement")), seconds_in(image.get("TimeIncrementUnit", "s"))
+    interval = positive(image.get("TimeIncrement"))
+    unit = header_unit_seconds(image.get("TimeIncrementUnit", "s"))
     return [plane.time * interval * unit for plane in planes] if interval and unit else None

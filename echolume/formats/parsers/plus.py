@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
-from echolume.formats.clip import likely_spacing, positive
+from echolume.formats.clip import plausible_spacing
+from echolume.formats.header_fields import positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
 _SCALE_FIELDS = ("micronsperpixel", "spacingx", "spacingy", "elementspacing")
@@ -13,11 +13,11 @@ FRAME_FIELDS = ("timestamp", *_SCALE_FIELDS)  # Those that are read.
 
 
 def is_sequence(keys: Iterable[str]) -> bool:
-    """Whether a header's fields say that its third axis is time."""
+    """Whether a header's fields mark its third axis as time."""
     return any(key.lower().startswith("seq_frame") for key in keys)
 
 
-def frame_times(header: Mapping[str, Any]) -> list[float] | None:
+def frame_times(header: Mapping[str, str]) -> list[float] | None:
     stamps = {int(match[1]): value for key, value in header.items() if (match := _TIMESTAMP.fullmatch(key))}
     try:
         return [float(stamps[index]) for index in range(len(stamps))]
@@ -26,11 +26,11 @@ def frame_times(header: Mapping[str, Any]) -> list[float] | None:
 
 
 def stated_spacing(fields: Mapping[str, str]) -> tuple[float, float] | None:
-    """The scale among one frame's fields, whose keys are in lower case. PLUS names it by the device."""
+    """Return the scale in one frame's fields, whose keys are in lower case and depend on the device."""
     microns, across, down, steps = (fields.get(name, "").replace(",", ".") for name in _SCALE_FIELDS)
     if step := positive(microns):  # Clarius.
-        return likely_spacing((step / 1000, step / 1000))
-    return calibration([across, down]) or calibration(steps.replace(". ", " ").split())
+        return plausible_spacing((step / 1000, step / 1000))
+    return spacing_from_steps([across, down]) or spacing_from_steps(steps.replace(". ", " ").split())
 
 
 def sequence_spacing(header: Mapping[str, str]) -> tuple[tuple[float, float] | None, list[str]]:
@@ -45,7 +45,7 @@ def sequence_spacing(header: Mapping[str, str]) -> tuple[tuple[float, float] | N
     return next(iter(spacings), None), []
 
 
-def calibration(steps: Sequence[Any]) -> tuple[float, float] | None:
+def spacing_from_steps(steps: Sequence[object]) -> tuple[float, float] | None:
     """(row, column) spacing from a header's (x, y) steps. Writers put 1 where they do not know."""
     across, down = (positive(step) for step in [*steps, None, None][:2])
-    return likely_spacing((down, across)) if across and down and (across, down) != (1, 1) else None
+    return plausible_spacing((down, across)) if across and down and (across, down) != (1, 1) else None

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.formats.spectra import calibrations
 from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
 from echolume.formats.spectrum import Spectrum

@@ -11,24 +11,25 @@ _MOST_TERMS = 32
 _MOST_DISAGREEMENT = 0.01  # Of the energy range.
 
 
-class Unusable(Exception):
-    """Its text completes "The stored energy calibration …"."""
+class UnusableCalibration(Exception):
+    """Raised with a message that completes "The stored energy calibration …"."""
 
 
-def dropped(cause: object, name: str = "") -> str:
+def unused_notice(cause: object, name: str = "") -> str:
     where = f" in {name}" if name else ""
     return f"The stored energy calibration{where} {cause}, so it is not used."
 
 
 def check_rising(edges: np.ndarray) -> np.ndarray:
     if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
-        raise Unusable("does not rise with the channel")
+        raise UnusableCalibration("does not rise with the channel")
     return edges
 
 
 def first_usable(calibrations: Mapping[str, Calibration], notices: list[str]) -> np.ndarray | None:
-    """The edges by the first that works. Those that fail, or that disagree with it, get a notice."""
-    chosen, chosen_name = None, ""
+    """Return the edges by the first calibration that works. One that fails or disagrees gets a notice."""
+    chosen = None
+    chosen_name = ""
     for name, calibration in calibrations.items():
         try:
             with np.errstate(all="ignore"):
@@ -36,11 +37,12 @@ def first_usable(calibrations: Mapping[str, Calibration], notices: list[str]) ->
                     continue
                 check_rising(edges)
                 if chosen is None:
-                    chosen, chosen_name = edges, name
+                    chosen = edges
+                    chosen_name = name
                 elif abs(edges - chosen).max() > _MOST_DISAGREEMENT * np.ptp(chosen):
-                    raise Unusable(f"differs from that in {chosen_name}")
-        except Unusable as cause:
-            notices.append(dropped(cause, name))
+                    raise UnusableCalibration(f"differs from that in {chosen_name}")
+        except UnusableCalibration as cause:
+            notices.append(unused_notice(cause, name))
     return chosen
 
 
@@ -56,25 +58,25 @@ def polynomial_edges(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
     if not len(terms):
         return None
     if len(terms) > _MOST_TERMS:
-        raise Unusable(f"has more than {_MOST_TERMS} coefficients")
+        raise UnusableCalibration(f"has more than {_MOST_TERMS} coefficients")
     if terms.tolist() == [0, 1]:
-        raise Unusable("is 1 keV to the channel from 0, as uncalibrated analysers write")
+        raise UnusableCalibration("is 1 keV to the channel from 0, as uncalibrated analysers write")
     return np.polyval(terms[::-1], bounds)
 
 
 def fitted_edges(points: np.ndarray, bounds: np.ndarray, *, degree: int = 2) -> np.ndarray | None:
-    """Through rows of (channel, energy). Rows of zeros are unused places, but the first is a point."""
+    """Fit edges to rows of (channel, energy). Rows of zeros are unused, except the first."""
     used = np.asarray(points.any(axis=1))
     if not used.any():
         return None
     used[0] = True
     channels, energies = points[used].T
     if not (abs(points) < 1e30).all():
-        raise Unusable("has a point that is out of range")
+        raise UnusableCalibration("has a point that is out of range")
     if (places := len(np.unique(channels))) < 2:
-        raise Unusable("has only one point")
+        raise UnusableCalibration("has only one point")
     if np.array_equal(channels, energies):
-        raise Unusable("only repeats the channel numbers")
+        raise UnusableCalibration("only repeats the channel numbers")
     curve, _ = np.polynomial.Polynomial.fit(channels, energies, min(degree, places - 1), full=True)
     return curve(bounds)
 

@@ -8,14 +8,33 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
-from echolume.formats.spectra import headings
+from echolume.formats.axes import steps_evenly, words_of
+from echolume.formats.header_fields import positive
 from echolume.formats.spectra.calibrations import edges_around
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, KEV_IN, Record, check_counts
 from echolume.formats.spectra.times import times_of
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
 from echolume.formats.tables.reading import Table, read_table
+from echolume.formats.tables.separators import mostly_one_way
 
+# Each must be a whole word of the heading. The first that is found is the column's meaning.
+_WORDS = {
+    "other": r"(counts?|[xy])?(err|errors?|errs)(counts?)?|erreur|\w*fehler|unc|uncert\w*|sigmas?"
+    r"|std(ev|dev|err)?|sd|variance|unfolded|continuum|refolded|residuals?|fwhm|widths?|cumulative",
+    "background": r"back(g\w*)?|(bk?gd?|bkgnd|bck?g)(counts?)?|(unter|hinter)grund\w*",
+    "counts": r"(raw|net|gross|total|n)?counts?(rate)?|cts|cnts?|cp[sm]|data|intens\w*|rates?|events"
+    r"|\w*impuls\w*|coups|cuentas|conteggi|\w*zahl(rate|ung|ungen)?|^[yn]$",
+    "energy": r"\w*energ\w*|e?[km]?ev|^e$",
+    "channel": r"channels?|chan|chn?|chnl|[ck]anal(e|nummer|nr)?|bins?|index|adc|^no|^nr",
+}
+_UNNAMED = re.compile(r"(x|[a-d]|(col|column|v|var|field|unnamed)? ?\d*)").fullmatch
+# These do not name the column's content: a divisor, where it came from, its step, a subtracted background.
+_IRRELEVANT = re.compile(
+    r"\bper \w+|\b(?<=energy )(of|from) channels?|\bwidth \d.*"
+    r"|\b(no|without|minus|less) (background|bk?g)|\b(background|bk?g) (sub|corr|rem|free)\w*"
+)
+_PLAIN_ENERGY = re.compile(rf"\b({_WORDS['energy']}|{_WORDS['channel']}|e|in|of|calibrated)\b ?")
+_RATE = re.compile(r"\b(cp[sm]|\w*rates?|(per|counts|cts) (s|sec|second|min|minute|[km]ev))\b").search
 _MAX_BYTES = 32_000_000
 _LOWEST_FULL_SCALE = 25  # keV. An unnamed axis that ends below it is more likely in MeV, or volts.
 _UNIT_IN_BRACKETS = re.compile(r"(?i)[(\[]([km]?ev)[)\]]").search  # Where spaces hide which heading is whose.
@@ -32,16 +51,113 @@ def read_records(path: Path) -> list[Record]:
     if table.values.shape[1] == 1 and _is_tka(path, table.values[:, 0]):
         return [Record("", functools.partial(_tka, table))]
     check_channel_count(len(table.values))
-    meanings = headings.meanings_of(table)
-    spectra = _spectra(meanings)
+    meanings = meanings_of(table)
     return [
         Record(
             table.names[column] or f"Column {column + 1}",
             functools.partial(_spectrum, table, meanings, column),
             BACKGROUND if meanings[column] == "background" else FOREGROUND,
         )
-        for column in sorted(spectra, key=lambda column: headings.is_rate(table.names[column]))
+        for column in sorted(_spectra(meanings), key=lambda column: is_rate(table.names[column]))
     ]
+
+
+def is_unnamed(heading: str) -> bool:
+    return bool(_UNNAMED(words_of(heading)))
+
+
+def is_rate(heading: str) -> bool:
+    return bool(_RATE(words_of(heading)))
+
+
+def energy_unit(heading: str) -> str | None:
+    unit = re.search(r"\b(?:energy|e)??([km]?ev)\b", words_of(heading))
+    return unit[1] if unit else None
+
+
+def energy_edge(heading: str) -> str | None:
+    """Return "lower", "upper" or None. A word such as "to" or "left" names an edge only by itself."""
+    words = _PLAIN_ENERGY.sub("", _IRRELEVANT.sub("", words_of(heading))).strip()
+    if re.search(r"\bupper\b|^(high|hi|e?max|end|right|to|stop)( edges?| limit| bound\w*)?$", words):
+        return "upper"
+    if re.search(r"\b(lower|edges?)\b|^(low|lo|e?min|start|left|from)( limit| bound\w*)?$", words):
+        return "lower"
+    return None
+
+
+def meanings_of(table: Table) -> list[str]:
+    """Return each column's meaning: a key of `_WORDS`, "axis", "unnamed" or "unknown"."""
+    meanings = [_meaning(name, values) for name, values in zip(table.names, table.values.T, strict=True)]
+    if len(meanings) == 1:
+        values = table.values[:, 0]
+        if meanings[0] != "counts" and mostly_one_way(values) and values[-1] > values[0]:
+            raise InputError(
+                "its only column rises steadily, as channels or energies do; the counts are missing"
+            )
+        return ["counts"]
+    for column, values in enumerate(table.values.T):
+        if meanings[column] in ("unnamed", "unknown") and mostly_one_way(values):
+            numbers = np.median(abs(np.diff(values))) == 1 and values[0] == round(values[0])
+            meanings[column] = "channel" if numbers else "axis"
+    if "counts" not in meanings:
+        left = [column for column, meaning in enumerate(meanings) if meaning in ("unnamed", "unknown")]
+        has_axis = bool({"energy", "channel", "axis"} & set(meanings))
+        named = all(meanings[column] == "unknown" for column in left)
+        if has_axis and (len(left) == 1 or named):
+            meanings = ["counts" if column in left else meaning for column, meaning in enumerate(meanings)]
+    if "counts" not in meanings:  # Errors are fractions, so "Counts (Cs-137 std)" holds counts.
+        for column, name in enumerate(table.names):
+            is_named = meanings[column] == "other" and _has(words_of(name), "counts")
+            if (
+                is_named
+                and _is_whole(table.values[:, column])
+                and not mostly_one_way(table.values[:, column])
+            ):
+                meanings[column] = "counts"
+    if not {"counts", "background"} & set(meanings):
+        raise InputError(
+            f"it is unclear which of its {len(meanings)} columns holds the counts; "
+            "head the columns with their meanings: channel, energy (keV), counts"
+        )
+    return meanings
+
+
+def _meaning(heading: str, values: np.ndarray) -> str:
+    if heading.strip() == "#":
+        return "channel"
+    words = _IRRELEVANT.sub("", words_of(heading)).strip()
+    found = [meaning for meaning in _WORDS if _has(words, meaning)]
+    if not found:
+        return "unnamed" if is_unnamed(heading) else "unknown"
+    if found[0] in ("counts", "background") and steps_evenly(values, 0.9):  # As in "Energy data", or "N".
+        found = [meaning for meaning in found if meaning in ("energy", "channel")] or found
+        found = ["channel"] if words == "n" else found
+    if found[0] in ("energy", "channel") and _scatters(values):
+        return "unknown"  # As in "Bin content", "Energy spectrum" or "Cs-137 662 keV".
+    if found[0] == "energy" and not energy_unit(heading):
+        if re.search(r"\b(ch|chn|channels?|adc)$", words):
+            return "channel" if _is_whole(values) else "axis"
+        if re.search(r"\b(uncalibrated|a u|au|arb\w*|m?v|j|nm)\b", words):
+            return "axis"
+    return found[0]
+
+
+def _has(words: str, meaning: str) -> bool:
+    return bool(re.search(rf"\b({_WORDS[meaning]})\b", words))
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def _scatters(values: np.ndarray) -> bool:
+    """Whether it goes up and down as counts do, and is no axis of a table that was sorted by them."""
+    values = values[np.isfinite(values)]
+    if len(values) < 3 or min((values[1:] > values[:-1]).mean(), (values[1:] < values[:-1]).mean()) < 0.02:
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.diff(np.sort(values))
+        return bool((abs(np.log(steps / np.median(steps))) < 1).mean() < 0.9)
 
 
 def _spectra(meanings: list[str]) -> list[int]:
@@ -49,41 +165,49 @@ def _spectra(meanings: list[str]) -> list[int]:
 
 
 def _axis(table: Table, meanings: list[str]) -> int | None:
-    """Energies are best, and best of all with their unit."""
+    """Return the column to use as the axis. Energies are best, and best of all with their unit."""
     for wanted in ("energy", "axis", "channel"):
         if columns := [column for column, meaning in enumerate(meanings) if meaning == wanted]:
-            return min(columns, key=lambda column: headings.energy_unit(table.names[column]) is None)
+            return min(columns, key=lambda column: energy_unit(table.names[column]) is None)
     return None
 
 
 def _is_tka(path: Path, values: np.ndarray) -> bool:
-    """Under another name, it shows by two fractions above whole numbers."""
+    """Whether a column is TKA: by the suffix, or by two fractions above whole numbers."""
     fractional = np.isfinite(values) & (values != np.round(values))
     return path.suffix.lower() == ".tka" or (fractional[:2].any() and not fractional[2:].any())
 
 
 def _tka(table: Table) -> Spectrum:
-    """The two times take the place of channels 0 and 1, unless all the channels follow them."""
-    counts, lines = table.values[:, 0].copy(), table.lines
+    """Read TKA. The two times take the place of channels 0 and 1, unless all the channels follow them."""
+    counts = table.values[:, 0].copy()
+    lines = table.lines
     check_channel_count(min(len(counts), max(len(counts) - 2, MAX_CHANNELS)))
     live, real = counts[:2]
     counts[:2] = 0
     if (len(counts) - 2).bit_count() == 1:
-        counts, lines = counts[2:], lines[2:]
+        counts = counts[2:]
+        lines = lines[2:]
     check_counts(counts, lambda channel: f"line {lines[channel]}")
     return Spectrum(counts=counts, live_time=positive(live), real_time=positive(real), notices=table.notices)
 
 
 def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
-    counts, notices, edges = table.values[:, column], list(table.notices), None
+    counts = table.values[:, column]
+    notices = list(table.notices)
+    edges = None
     check_counts(counts, lambda row: f"line {table.lines[row]}")
     if (axis := _axis(table, meanings)) is not None:
-        values, heading, meaning = table.values[:, axis], table.names[axis], meanings[axis]
+        values = table.values[:, axis]
+        heading = table.names[axis]
+        meaning = meanings[axis]
         order = _order(values, table.lines, evenly=meaning == "channel")
-        values, counts = values[order], counts[order]
-        unnamed = headings.is_unnamed(heading)
+        values = values[order]
+        counts = counts[order]
+        unnamed = is_unnamed(heading)
         if not heading and table.preamble and (unit := _UNIT_IN_BRACKETS(table.preamble[-1])):
-            heading, meaning = unit[1], "energy" if meaning == "axis" else meaning
+            heading = unit[1]
+            meaning = "energy" if meaning == "axis" else meaning
         if meaning == "energy" or (meaning == "axis" and unnamed and values[-1] >= _LOWEST_FULL_SCALE):
             edges = _edges(values, heading, notices)
         elif meaning == "axis":
@@ -92,7 +216,7 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
             notices.append(f"The table's channel {values[0]:g} is channel 0 here.")
     if edges is None and any(map(_CALIBRATION, table.preamble)):
         notices.append("A calibration above a table is not used. Add a column headed 'energy (keV)'.")
-    if headings.is_rate(name := table.names[column]):
+    if is_rate(name := table.names[column]):
         notices.append(f"{name[:40]!r} is used as if it were counts. Areas, rates and errors need counts.")
     elif counts.max() < 100 and (counts != np.round(counts)).any():
         notices.append("The values are not whole counts. Errors are right only for counts, not for rates.")
@@ -102,7 +226,7 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
 
 
 def _order(values: np.ndarray, lines: np.ndarray, *, evenly: bool) -> np.ndarray:
-    """The rows from the lowest channel up. A sheet may have been sorted by any column."""
+    """The rows from the lowest channel up. A table may have been sorted by any column."""
     if not np.isfinite(values).all():
         raise InputError(f"line {lines[np.isfinite(values).argmin()]} has no finite channel or energy")
     order = np.argsort(values, kind="stable")
@@ -120,8 +244,8 @@ def _order(values: np.ndarray, lines: np.ndarray, *, evenly: bool) -> np.ndarray
 
 
 def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray | None:
-    """A row's energy is its channel's centre, unless the heading calls it an edge."""
-    unit = headings.energy_unit(heading)
+    """Return the edges. A row's energy is its channel's centre, unless the heading calls it an edge."""
+    unit = energy_unit(heading)
     if unit is None and energies[-1] < _LOWEST_FULL_SCALE:
         notices.append(f"The energies end at {energies[-1]:g}. Head their column with its unit: keV or MeV.")
         return None
@@ -129,7 +253,7 @@ def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray
         notices.append("The energies are just the channel numbers, so the spectrum is taken as uncalibrated.")
         return None
     energies = energies * KEV_IN[unit or "kev"]
-    edge = headings.energy_edge(heading)
+    edge = energy_edge(heading)
     if edge == "upper":
         return np.r_[2 * energies[0] - energies[1], energies]
     if edge == "lower":

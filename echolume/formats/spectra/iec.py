@@ -6,15 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.calibrations import Calibration, Unusable
+from echolume.formats.spectra.calibrations import Calibration, UnusableCalibration
 from echolume.formats.spectra.records import Record, counts_from_text
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
 
 _PREFIX = "A004"
-_TIMES, _POLYNOMIAL, _POINTS, _HEADER_LINES = 1, 3, slice(10, 22), 58
-_INDEX_WIDTH, _COUNT_WIDTH = 6, 10
+_TIMES = 1
+_POLYNOMIAL = 3
+_POINTS = slice(10, 22)
+_HEADER_LINES = 58
+_INDEX_WIDTH = 6
+_COUNT_WIDTH = 10
 # A number that fills its field touches the next, so an exponent must end where another number can begin.
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:E[-+]?(?:\d{2,3}?(?=\d?\.|\D|$)|\d))?")
 
@@ -33,7 +37,7 @@ def read_records(path: Path) -> list[Record]:
         raise InputError("it is cut short: it ends before its counts")
     try:
         live, real, channels = _numbers(lines[_TIMES])
-    except (Unusable, ValueError):
+    except (UnusableCalibration, ValueError):
         raise InputError("its second line is not a live time, a real time and a number of channels") from None
     check_channel_count(int(channels))
     first, counts = _counts(lines[_HEADER_LINES:], int(channels))
@@ -56,21 +60,22 @@ def read_records(path: Path) -> list[Record]:
 def _numbers(line: str) -> list[float]:
     line = line.upper().replace(",", ".").replace("D", "E")
     if _NUMBER.sub("", line).strip():
-        raise Unusable("holds something that is no number")
+        raise UnusableCalibration("holds something that is no number")
     return [float(number) for number in _NUMBER.findall(line)]
 
 
 def _points(lines: list[str]) -> np.ndarray:
-    """The file has each energy before its channel."""
+    """Return rows of (channel, energy). The file has each energy before its channel."""
     numbers = [number for line in lines for number in _numbers(line)]
     if len(numbers) % 2:
-        raise Unusable("has an energy without a channel")
+        raise UnusableCalibration("has an energy without a channel")
     return np.reshape(numbers, (-1, 2))[:, ::-1]
 
 
 def _counts(lines: list[str], channels: int) -> tuple[int, np.ndarray]:
-    """Each line starts with its first channel. Zeros may fill up the last."""
-    first, words = 0, list[str]()
+    """Return the first channel and the counts. A line starts with its channel; zeros may pad the last."""
+    first = 0
+    words: list[str] = []
     for line in filter(None, lines):
         index, *cells = line.split()
         if max(map(len, [index, *cells])) > _COUNT_WIDTH:  # A count of ten digits touches the one before.

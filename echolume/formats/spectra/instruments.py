@@ -3,19 +3,22 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from echolume.errors import BackendError, InputError
 from echolume.formats.memory import check_fits
-from echolume.formats.spectra.calibrations import dropped
+from echolume.formats.spectra.calibrations import unused_notice
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, OTHER, Record, single_precision_seconds
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
-# Left to guess, the library tries every parser, prints their complaints and finds spectra in any text.
+if TYPE_CHECKING:
+    import SpecUtils
+
+# If it has to guess, the library tries every parser, prints their errors and finds spectra in any text.
 _PARSERS = {
     "ASCII SPC": "Spc",
     "CNF": "Cnf",
@@ -56,7 +59,7 @@ def read_records(path: Path, kind: str) -> list[Record]:
 
 @contextlib.contextmanager
 def _name_in_utf8(path: Path) -> Iterator[str]:
-    """The library takes no other, and on Linux a name from an old system may be in any encoding."""
+    """Yield a name for the file in UTF-8, which the library needs. On Linux it may be in any encoding."""
     if str(path).encode(errors="replace").decode() == str(path):
         yield str(path)
         return
@@ -64,7 +67,7 @@ def _name_in_utf8(path: Path) -> Iterator[str]:
         yield f"/dev/fd/{file.fileno()}"
 
 
-def _warns_of_calibration(file: Any) -> bool:
+def _warns_of_calibration(file: "SpecUtils.SpecFile") -> bool:
     try:
         return "calibration" in " ".join(file.parseWarnings()).lower()
     except UnicodeDecodeError as error:
@@ -72,7 +75,7 @@ def _warns_of_calibration(file: Any) -> bool:
 
 
 def _check_xml(content: bytes) -> None:
-    """The library skips what is no number, and reads what there is of half a file."""
+    """Raise for half a file or for counts that are not numbers, both of which the library would accept."""
     if not re.search(rb"</(\w+:)?(RadInstrumentData|N42InstrumentData|ResultDataFile)\s*>", content):
         raise InputError("it is cut short: its XML does not end")
     if b"CountedZeroes" in content:
@@ -83,7 +86,7 @@ def _check_xml(content: bytes) -> None:
 
 
 def _check_runs(content: bytes) -> None:
-    """A zero is followed by how many zeros it stands for, and the library unpacks every record at once."""
+    """Raise if the runs of zeros are too long. The library unpacks every record at once."""
     blocks = re.finditer(rb"CountedZeroes[^<>]{0,999}>([^<]*)", content)
     runs = (run for block in blocks for run in re.findall(rb"(?<![^\s,])0[.0]*[\s,]+([\d.eE+]+)", block[1]))
     if (zeros := sum(map(float, runs))) > _MOST_ZEROS:
@@ -91,7 +94,7 @@ def _check_runs(content: bytes) -> None:
     check_fits(int(8 * zeros), "unpacking its records")
 
 
-def _record(measurement: Any, name_detector: bool, stores_calibration: bool) -> Record:
+def _record(measurement: "SpecUtils.Measurement", name_detector: bool, stores_calibration: bool) -> Record:
     source = measurement.sourceType().name
     kind = OTHER if measurement.derivedDataProperties() else _KINDS.get(source, FOREGROUND)
     parts = [
@@ -100,19 +103,18 @@ def _record(measurement: Any, name_detector: bool, stores_calibration: bool) -> 
         _text(measurement.detectorName) if name_detector else "",
         _text(measurement.title),
     ]
-    label = ", ".join(filter(None, parts))
     read = functools.partial(_spectrum, measurement, stores_calibration)
-    return Record(label, read, kind, _text(measurement.detectorName))
+    return Record(", ".join(filter(None, parts)), read, kind, _text(measurement.detectorName))
 
 
-def _text(getter: Any) -> str:
+def _text(getter: Callable[[], str]) -> str:
     try:
         return " ".join(getter().split())
     except UnicodeDecodeError as error:  # The library takes every file for UTF-8.
         return " ".join(error.object.decode(errors="replace").split())
 
 
-def _spectrum(measurement: Any, stores_calibration: bool) -> Spectrum:
+def _spectrum(measurement: "SpecUtils.Measurement", stores_calibration: bool) -> Spectrum:
     check_channel_count(measurement.numGammaChannels())
     counts = np.array(measurement.gammaCounts(), float)
     model = measurement.energyCalibrationModel().name
@@ -124,5 +126,7 @@ def _spectrum(measurement: Any, stores_calibration: bool) -> Spectrum:
         edges=edges,
         live_time=single_precision_seconds(measurement.liveTime()),
         real_time=single_precision_seconds(measurement.realTime()),
-        notices=(dropped("is not valid for this record"),) if stores_calibration and edges is None else (),
+        notices=(unused_notice("is not valid for this record"),)
+        if stores_calibration and edges is None
+        else (),
     )

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
 from echolume.formats.document import parse_json
+from echolume.formats.header_fields import positive
 from echolume.formats.memory import check_fits
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record
 from echolume.formats.spectrum import Spectrum, check_channel_count
@@ -25,10 +25,9 @@ def read_records(path: Path) -> list[Record]:
     version = document.get("schemaVersion")
     if version not in ("NPESv1", "NPESv2"):
         raise InputError(f"its schemaVersion is {version!r}, and Echolume reads NPESv1 and NPESv2")
+    packages = _typed(document.get("data"), list, '"data"') if version == "NPESv2" else [document]
     records = []
-    for index, package in enumerate(
-        _typed(document.get("data"), list, '"data"') if version == "NPESv2" else [document]
-    ):
+    for index, package in enumerate(packages):
         package = _typed(package, dict, 'each entry of "data"')
         about = _typed(package.get("sampleInfo") or {}, dict, '"sampleInfo"')
         name = " ".join(str(about.get("name") or "").split())
@@ -41,21 +40,21 @@ def read_records(path: Path) -> list[Record]:
     return records
 
 
-def _typed(value: Any, kind: type, what: str) -> Any:
+def _typed(value: object, kind: type, what: str) -> Any:
     if not isinstance(value, kind):
         raise InputError(f"{what} must be a JSON {'list' if kind is list else 'object'}")
     return value
 
 
-def _numbers(values: Any, what: str) -> np.ndarray:
-    """Some programs put numbers in quotes."""
+def _numbers(values: object, what: str) -> np.ndarray:
+    """Return a JSON list as floats. Some programs put numbers in quotes."""
     for value in _typed(values, list, what):
         if isinstance(value, bool) or not isinstance(value, int | float | str):
             raise InputError(f"{what} must hold numbers, and it holds {json.dumps(value)[:20]}")
     return np.array(values, float)
 
 
-def _spectrum(entry: dict[str, Any]) -> Spectrum:
+def _spectrum(entry: dict[str, object]) -> Spectrum:
     counts = _numbers(entry.get("spectrum"), '"spectrum"')
     check_channel_count(channels := len(counts))
     if (declared := positive(entry.get("numberOfChannels")) or channels) != channels:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import cut_short
+from echolume.formats.causes import check_length
 from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.calibrations import Unusable
+from echolume.formats.spectra.calibrations import UnusableCalibration
 from echolume.formats.spectra.records import Record, single_precision_seconds
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
@@ -22,7 +22,9 @@ _CHN_HEADER = np.dtype(
         "offsets": [8, 12, 28, 30],
     }
 )
-_CHN_TRAILER, _CHN_QUADRATIC, _TICKS_A_SECOND = 512, -102, 50
+_CHN_TRAILER = 512
+_CHN_QUADRATIC = -102
+_TICKS_A_SECOND = 50
 _FULL_RANGE_GAIN = 1000  # keV. A gain past this is for the whole range, not for one channel.
 
 _SPC_RECORD = 128
@@ -62,7 +64,7 @@ def read_chn(path: Path) -> list[Record]:
 
 
 def _chn_terms(trailer: bytes, start: int) -> tuple[float, ...]:
-    """The older trailer has no quadratic terms, and anything may stand in their places."""
+    """Return a polynomial from the trailer. The older one has no quadratic terms, only arbitrary bytes."""
     if len(trailer) < start + 12:
         return ()
     quadratic = struct.unpack_from("<h", trailer)[0] == _CHN_QUADRATIC
@@ -71,21 +73,20 @@ def _chn_terms(trailer: bytes, start: int) -> tuple[float, ...]:
 
 def _chn_edges(trailer: bytes, bounds: np.ndarray) -> np.ndarray | None:
     if not (terms := _chn_terms(trailer, 4)):
-        raise Unusable("is missing from the end of the file")
+        raise UnusableCalibration("is missing from the end of the file")
     if terms[1] > _FULL_RANGE_GAIN:
         return calibrations.polynomial_edges(terms, np.linspace(0, 1, len(bounds)))
     return calibrations.polynomial_edges(terms, bounds)
 
 
 def is_spc(head: bytes) -> bool:
-    """Its first two numbers are too common to go by, so its sizes must agree too."""
+    """Whether a file is SPC. Its first two numbers are too common, so its sizes must agree too."""
     if len(head) < _SPC_RECORD or not head.startswith(b"\x01\x00"):
         return False
     header = np.frombuffer(head, _SPC_HEADER, 1)[0]
-    room = int(header["records"]) * _SPC_RECORD // 4
-    return bool(
-        header["kind"] in _SPC_COUNTS and header["counts"] > 2 and room >= header["channels"] > room / 2
-    )
+    capacity = int(header["records"]) * _SPC_RECORD // 4
+    sizes_agree = header["counts"] > 2 and capacity >= header["channels"] > capacity / 2
+    return bool(header["kind"] in _SPC_COUNTS and sizes_agree)
 
 
 def read_spc(path: Path) -> list[Record]:
@@ -97,16 +98,14 @@ def read_spc(path: Path) -> list[Record]:
     counts = _counts(content, start, _SPC_COUNTS[header["kind"]], int(header["channels"]))
     terms = np.zeros(6)
     if header["calibration"]:
-        terms = _array(
-            content, _SPC_RECORD * (int(header["calibration"]) - 1) + _SPC_TERMS, np.dtype("<f4"), 6
-        )
+        record_start = _SPC_RECORD * (int(header["calibration"]) - 1)
+        terms = _array(content, record_start + _SPC_TERMS, np.dtype("<f4"), 6)
     notices: list[str] = []
     bounds = calibrations.bounds_of(int(header["first"]), len(counts), notices)
+    stored = {"": lambda: calibrations.polynomial_edges(terms[:3], bounds)}
     spectrum = Spectrum(
         counts=counts,
-        edges=calibrations.first_usable(
-            {"": lambda: calibrations.polynomial_edges(terms[:3], bounds)}, notices
-        ),
+        edges=calibrations.first_usable(stored, notices),
         fwhm=calibrations.polynomial_widths(terms[3:], bounds),
         live_time=single_precision_seconds(header["live"]),
         real_time=single_precision_seconds(header["real"]),
@@ -116,8 +115,7 @@ def read_spc(path: Path) -> list[Record]:
 
 
 def _array(content: bytes, start: int, dtype: np.dtype, count: int) -> np.ndarray:
-    if len(content) < (needed := start + count * dtype.itemsize):
-        raise cut_short(len(content), needed)
+    check_length(len(content), start + count * dtype.itemsize)
     return np.frombuffer(content, dtype, count, start)
 
 

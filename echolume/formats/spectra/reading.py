@@ -1,4 +1,4 @@
-"""Recognising a spectrum file by its content, and handing it to its format's module."""
+"""Recognising a spectrum file by its content, and reading it with its format's module."""
 
 import dataclasses
 import os
@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.causes import check_is_path, errors_prefixed
 from echolume.formats.memory import describe_bytes
-from echolume.formats.reading import recognise
+from echolume.formats.signatures import recognise
 from echolume.formats.spectra import amptek, columns, iec, instruments, npes, ortec, spe
 from echolume.formats.spectra.records import Record, choose
 from echolume.formats.spectrum import MIN_CHANNELS, Spectrum
@@ -26,10 +26,11 @@ _SIGNATURES = {
     "RadiaCode XML": rb"<ResultDataFile\b",
     "NPES JSON": rb'"schemaVersion"\s*:\s*"NPES|"(resultData|energySpectrum)"\s*:',
 }
-# For binary files that begin with nothing of their own, and for damaged ones.
+# For binary files that have no signature, and for damaged ones.
 _SUFFIXES = {".cnf": "CNF", ".chn": "CHN", ".spc": "SPC", ".n42": "N42"}
 _CNF_BLOCK = rb"\A.{112}(.{48}){0,40}?\x00\x20\x01\x00"  # The acquisition's entry in the list of blocks.
-_OWN_READERS = {
+# Other kinds are read by SandiaSpecUtils.
+_READERS = {
     "table": columns.read_records,
     "SPE": spe.read_records,
     "CHN": ortec.read_chn,
@@ -56,16 +57,16 @@ def _kind(path: Path, head: bytes) -> str | None:
 
 
 def _head(path: Path) -> bytes:
+    if path.is_dir():
+        raise InputError("it is a folder, not a spectrum file")
     if path.exists() and not path.is_file():
-        raise InputError(
-            "it is a folder, not a spectrum file" if path.is_dir() else "it is not a regular file"
-        )
+        raise InputError("it is not a regular file")
     with path.open("rb") as file:
         return file.read(_HEAD)
 
 
 def looks_like_spectrum(path: str | os.PathLike[str]) -> bool:
-    """Judge by a file's first few kilobytes. Whatever cannot be read is no spectrum."""
+    """Whether a file's first few kilobytes look like a spectrum. False if it cannot be read."""
     try:
         head = _head(path := Path(path))
         kind = _kind(path, head)
@@ -95,8 +96,7 @@ def read_spectrum(path: str | os.PathLike[str], record: int | str = 0) -> Spectr
         With the file's name and the cause, if it is missing, damaged, foreign or too large, or if its
         counts are negative, not finite or all zero.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a path is needed, not {type(path).__name__}")
+    check_is_path(path)
     with errors_prefixed(os.fspath(path)):
         path = Path(path).absolute()
         return dataclasses.replace(choose(_records(path), record), name=path.name, path=path)
@@ -113,4 +113,4 @@ def _records(path: Path) -> list[Record]:
     kind = _kind(path, head)
     if kind is None:
         raise InputError(f"it is not {FORMATS} in UTF-8")
-    return _OWN_READERS[kind](path) if kind in _OWN_READERS else instruments.read_records(path, kind)
+    return _READERS[kind](path) if kind in _READERS else instruments.read_records(path, kind)

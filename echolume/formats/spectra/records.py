@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.formats.spectra.calibrations import first_usable
 from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
 
@@ -20,7 +20,7 @@ KEV_IN = {"ev": 1e-3, "kev": 1.0, "mev": 1e3}
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A file may hold thousands, so each is read when it is wanted. A group shares a background."""
+    """One of a file's spectra, read on demand as there may be thousands. A group shares a background."""
 
     label: str
     read: Callable[[], Spectrum]
@@ -29,7 +29,7 @@ class Record:
 
 
 def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
-    """Measurements come first, in the file's order, so that record 0 is never just the background."""
+    """Read the wanted record. Measurements are numbered first, so that 0 is never just the background."""
     if not records:
         raise InputError("it holds no gamma spectrum")
     records = sorted(records, key=lambda record: record.kind)
@@ -49,7 +49,7 @@ def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
         held = f"0 to {len(records) - 1}, or sum" if len(records) > 1 else "only record 0"
         raise InputError(f"it has no record {wanted!r}: it has {held}")
     if not spectrum.counts.any():
-        where = f" in record {wanted}" * (len(records) > 1)
+        where = f" in record {wanted}" if len(records) > 1 else ""
         raise InputError(f"every channel{where} holds zero counts")
     own = [index for index in backgrounds if records[index].group == chosen.group] or backgrounds
     return dataclasses.replace(
@@ -61,7 +61,7 @@ def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:
 
 
 def counts_from_text(text: str) -> np.ndarray:
-    """Counts between white space. What is no number is an error, since skipping it would shift the rest."""
+    """Parse counts between white space. A non-number is an error, as skipping it would shift the rest."""
     words = text.split(maxsplit=_MOST_WORDS)
     check_channel_count(len(words))
     counts = np.empty(len(words))
@@ -75,21 +75,21 @@ def counts_from_text(text: str) -> np.ndarray:
 
 
 def single_precision_seconds(time: float) -> float | None:
-    """811.2, which comes back from single precision as 811.2000122."""
+    """Return a float32 time by its shortest decimal: 811.2, and not 811.2000122."""
     return positive(str(np.float32(time)))
 
 
 def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:
     check_channel_count(len(counts))
-    for wrong, rule in (
-        (~np.isfinite(counts), "must be finite"),
-        (counts < 0, "cannot be negative"),
-        (counts > MOST_COUNTS, f"cannot pass {MOST_COUNTS:g}"),
+    for wrong, rule, advice in (
+        (~np.isfinite(counts), "must be finite", ""),
+        (counts < 0, "cannot be negative", "; give the gross spectrum, and its background apart"),
+        (counts > MOST_COUNTS, f"cannot pass {MOST_COUNTS:g}", ""),
     ):
         if wrong.any():
-            first, others = int(wrong.argmax()), int(wrong.sum()) - 1
-            also = f" (and {others:,} more)" * (others > 0)
-            advice = "; give the gross spectrum, and its background apart" * rule.endswith("negative")
+            first = int(wrong.argmax())
+            others = int(wrong.sum()) - 1
+            also = f" (and {others:,} more)" if others else ""
             raise InputError(f"counts {rule}, and {place(first)} holds {counts[first]:g}{also}{advice}")
 
 
@@ -105,8 +105,10 @@ def _checked(spectrum: Spectrum) -> Spectrum:
 
 def _sum(records: Sequence[Record]) -> Spectrum:
     first = _checked(records[0].read())
-    counts, notices = first.counts.copy(), dict.fromkeys(first.notices)
-    live, real = [first.live_time], [first.real_time]
+    counts = first.counts.copy()
+    notices = dict.fromkeys(first.notices)
+    live = [first.live_time]
+    real = [first.real_time]
     for record in records[1:]:
         part = _checked(record.read())
         notices |= dict.fromkeys(part.notices)

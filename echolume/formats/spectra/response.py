@@ -8,10 +8,10 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.axes import without_axes
-from echolume.formats.clip import cut_short, errors_prefixed
+from echolume.formats.causes import check_length, check_not_empty, errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.npy import read_header
-from echolume.formats.reading import recognise
+from echolume.formats.signatures import recognise
 from echolume.formats.spectrum import MAX_CHANNELS
 from echolume.formats.tables.reading import read_table
 
@@ -26,8 +26,7 @@ def read_response(path: str | os.PathLike[str]) -> np.ndarray:
     """
     with errors_prefixed(os.fspath(path)):
         path = Path(path)
-        if not path.stat().st_size:
-            raise InputError("the file is empty")
+        check_not_empty(path)
         matrix = _from_npy(path) if recognise(path) == "npy" else _from_table(path)
         low, high = matrix.min(), matrix.max()
         if not 0 <= low <= high < math.inf:
@@ -57,8 +56,7 @@ def _from_npy(path: Path) -> np.ndarray:
     if dtype.kind not in "uifb":
         raise InputError(f"the array holds {dtype}, not integers or floats")
     _check_shape(shape)
-    if (size := path.stat().st_size) < needed:
-        raise cut_short(size, needed)
+    check_length(path.stat().st_size, needed)
     check_fits(needed + 8 * math.prod(shape), "the response")
     return np.load(path).astype(np.result_type(dtype, np.float32).newbyteorder("="), copy=False)
 

@@ -11,13 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import misspelling_notices, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.calibrations import Calibration, Unusable
+from echolume.formats.spectra.calibrations import Calibration, UnusableCalibration
 from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum
-from echolume.formats.spelling import misspelling_notices
 
 Fields = dict[str, str]
 
@@ -41,17 +40,17 @@ def read_records(path: Path) -> list[Record]:
 
 
 def _records(text: str) -> Iterator[Fields]:
-    """A record ends at $ENDRECORD; or, in files that were joined, where its first field comes again."""
+    """Yield the records. One ends at $ENDRECORD or, in joined files, where its first field comes again."""
     parts = _FIELD.split(re.sub(r"(?m)^END\s*\Z", "", text))
     names = [name.strip().upper() for name in parts[1::2]]
-    to_come = names.count("DATA")
+    remaining = names.count("DATA")
     fields: Fields = {}
     for name, content in zip(names, parts[2::2], strict=True):
-        if to_come and "DATA" in fields and name in ("ENDRECORD", "DATA", names[0]):
+        if remaining and "DATA" in fields and name in ("ENDRECORD", "DATA", names[0]):
             yield fields
             fields = {}
         fields[name] = content.strip()
-        to_come -= name == "DATA"
+        remaining -= name == "DATA"
     if "DATA" in fields:
         yield fields
 
@@ -67,10 +66,9 @@ def _spectrum(fields: Fields) -> Spectrum:
     bounds = calibrations.bounds_of(first, len(counts), notices)
     edges = calibrations.first_usable(_calibrations(fields, bounds), notices)
     if edges is not None and "NON_LINEAR_DEVIATIONS" in fields:
-        straight = edges
-        bent = {"$NON_LINEAR_DEVIATIONS": lambda: _bent(straight, fields["NON_LINEAR_DEVIATIONS"])}
-        edges = calibrations.first_usable(bent, notices)
-        edges = straight if edges is None else edges
+        corrected = functools.partial(_with_deviations, edges, fields["NON_LINEAR_DEVIATIONS"])
+        deviated = calibrations.first_usable({"$NON_LINEAR_DEVIATIONS": corrected}, notices)
+        edges = edges if deviated is None else deviated
     live, real = _times(fields.get("MEAS_TIM", ""), notices)
     return Spectrum(
         counts=counts,
@@ -86,7 +84,9 @@ def _counts(block: str, notices: list[str]) -> tuple[int, np.ndarray]:
     span = re.match(r"(\d{1,12})[ \t,]+(\d{1,12})\b", block)
     if span is None:
         raise InputError("its $DATA block does not start with its first and last channel")
-    counts, first, last = counts_from_text(block[span.end() :]), int(span[1]), int(span[2])
+    counts = counts_from_text(block[span.end() :])
+    first = int(span[1])
+    last = int(span[2])
     declared = last - first + 1
     # Some programs give the number of channels in place of the last.
     if len(counts) == declared or (len(counts) == last and first == 0 and last.bit_count() == 1):
@@ -98,7 +98,7 @@ def _counts(block: str, notices: list[str]) -> tuple[int, np.ndarray]:
 
 
 def _numbers(text: str) -> np.ndarray:
-    """A comma is a decimal mark, unless the numbers have points or nothing else parts them."""
+    """Parse numbers. A comma is a decimal mark, unless they have points or nothing else separates them."""
     words = []
     for line in text.upper().replace("D", "E").splitlines()[: MAX_CHANNELS + 2]:
         decimal = "." not in line and re.search(r"\d[ \t;]+[-+\d]", line)
@@ -106,17 +106,17 @@ def _numbers(text: str) -> np.ndarray:
     try:
         return np.array(words, float)
     except ValueError:
-        raise Unusable("holds something that is no number") from None
+        raise UnusableCalibration("holds something that is no number") from None
 
 
-def _counted(text: str, each: int = 1) -> np.ndarray:
+def _counted_numbers(text: str, each: int = 1) -> np.ndarray:
     """The numbers that follow a line with how many entries there are."""
     declared, _, rest = text.strip().partition("\n")
     if declared and not re.fullmatch(r"\d{1,9}\s*", declared):
-        raise Unusable("does not start with how many entries it has")
+        raise UnusableCalibration("does not start with how many entries it has")
     numbers = _numbers(rest)
     if len(numbers) < each * int(declared or 0) or len(numbers) % each:
-        raise Unusable("has fewer numbers than it declares")
+        raise UnusableCalibration("has fewer numbers than it declares")
     return numbers
 
 
@@ -126,7 +126,7 @@ def _times(text: str, notices: list[str]) -> tuple[float | None, float | None]:
         if len(times) <= 2:
             live, real = [*times, None, None][:2]
             return live, real
-    except Unusable:
+    except UnusableCalibration:
         pass
     notices.append(f"$MEAS_TIM, {text[:40]!r}, is not a live and a real time in seconds, so it is not used.")
     return None, None
@@ -134,18 +134,18 @@ def _times(text: str, notices: list[str]) -> tuple[float | None, float | None]:
 
 def _widths(text: str, bounds: np.ndarray) -> np.ndarray | None:
     try:
-        return calibrations.polynomial_widths(_counted(text), bounds)
-    except Unusable:
+        return calibrations.polynomial_widths(_counted_numbers(text), bounds)
+    except UnusableCalibration:
         return None
 
 
 def _calibrations(fields: Fields, bounds: np.ndarray) -> dict[str, Calibration]:
-    """Best first, whatever the file's order. $ENER_FIT is usually $MCA_CAL, rounded and cut to a line."""
+    """Return the calibrations, best first. $ENER_FIT is usually $MCA_CAL, rounded and cut to a line."""
     full, unit = _without_unit(fields.get("MCA_CAL", ""), "keV")
     line, line_unit = _without_unit(fields.get("ENER_FIT", ""), unit)
 
     def from_full() -> np.ndarray | None:
-        return calibrations.polynomial_edges(_counted(full) * _kev_in(unit), bounds)
+        return calibrations.polynomial_edges(_counted_numbers(full) * _kev_in(unit), bounds)
 
     def from_line() -> np.ndarray | None:
         terms = _numbers(line)
@@ -156,9 +156,8 @@ def _calibrations(fields: Fields, bounds: np.ndarray) -> dict[str, Calibration]:
     found: dict[str, Calibration] = {"$MCA_CAL": from_full, "$ENER_FIT": from_line}
     for name in _POINTS:
         found[f"${name}"] = functools.partial(_from_points, fields.get(name, ""), bounds)
-    found["$GAIN_OFFSET_XIA"] = lambda: calibrations.polynomial_edges(
-        _numbers(fields.get("GAIN_OFFSET_XIA", "")), bounds
-    )
+    xia = fields.get("GAIN_OFFSET_XIA", "")
+    found["$GAIN_OFFSET_XIA"] = lambda: calibrations.polynomial_edges(_numbers(xia), bounds)
     found["$IDENTIFY_PARAMETER"] = lambda: _from_identify(fields.get("IDENTIFY_PARAMETER", ""), bounds)
     return found
 
@@ -170,47 +169,45 @@ def _without_unit(text: str, usual: str) -> tuple[str, str]:
 
 def _kev_in(unit: str) -> float:
     if unit.lower() not in KEV_IN:
-        raise Unusable(f"is in {unit!r}, which is no unit of energy")
+        raise UnusableCalibration(f"is in {unit!r}, which is no unit of energy")
     return KEV_IN[unit.lower()]
 
 
 def _is_start_of(line: np.ndarray, full: str) -> bool:
     try:
-        terms = _counted(full)[: len(line)]
-    except Unusable:
+        terms = _counted_numbers(full)[: len(line)]
+    except UnusableCalibration:
         return False
     return bool(terms.any()) and terms.shape == line.shape and np.allclose(terms, line, rtol=1e-4, atol=1e-6)
 
 
 def _from_points(text: str, bounds: np.ndarray) -> np.ndarray | None:
-    """A few known peaks, or a row for every channel. With one row more, they are the channels' edges."""
+    """Return edges from a few peaks, or from a row for each channel. With one row more, those are edges."""
     text, unit = _without_unit(text, "keV")
-    points = _counted(text, 2).reshape(-1, 2) * (1, _kev_in(unit))
+    points = _counted_numbers(text, 2).reshape(-1, 2) * (1, _kev_in(unit))
     if len(points) in (len(bounds) - 1, len(bounds)) and (np.diff(points[:, 0]) == 1).all():
         return points[:, 1] if len(points) == len(bounds) else calibrations.edges_around(points[:, 1])
     return calibrations.fitted_edges(points, bounds)
 
 
 def _from_identify(text: str, bounds: np.ndarray) -> np.ndarray | None:
-    """The Identify program names each coefficient, in German, on the line above it."""
-    found = (
-        re.search(rf"(?i)Energieeichung_{name}.*\n(.*)", text) for name in ("Offset", "Steigung", "Quadrat")
-    )
-    return calibrations.polynomial_edges(
-        _numbers(" ".join(term[1] if term else "0" for term in found)), bounds
-    )
+    """Return edges from the Identify program's coefficients, each named in German on the line above."""
+    names = ("Offset", "Steigung", "Quadrat")
+    found = (re.search(rf"(?i)Energieeichung_{name}.*\n(.*)", text) for name in names)
+    terms = _numbers(" ".join(term[1] if term else "0" for term in found))
+    return calibrations.polynomial_edges(terms, bounds)
 
 
-def _bent(edges: np.ndarray, text: str) -> np.ndarray | None:
-    """GADRAS's deviation pairs: a true energy, and how far below it the polynomial falls."""
+def _with_deviations(edges: np.ndarray, text: str) -> np.ndarray | None:
+    """Apply GADRAS's deviation pairs: a true energy, and how far below it the polynomial falls."""
     from scipy.interpolate import CubicSpline
 
-    pairs = _counted(text, 2).reshape(-1, 2)
+    pairs = _counted_numbers(text, 2).reshape(-1, 2)
     if not pairs[:, 1].any():
         return None
     energies, offsets = pairs[pairs[:, 0].argsort()].T
     if len(pairs) == 1:
-        raise Unusable("has only one point")
+        raise UnusableCalibration("has only one point")
     knots = calibrations.check_rising(energies - offsets)
     spline = CubicSpline(knots, offsets, bc_type=("natural", "clamped"))
     return edges + spline(edges.clip(knots[0], knots[-1]))

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from echolume.formats.axes import words_of
-from echolume.formats.clip import positive
-from echolume.formats.tables.durations import Unclear, parse_duration, seconds_in
+from echolume.formats.header_fields import positive
+from echolume.formats.tables.durations import UnclearDuration, parse_duration, written_unit_seconds
 from echolume.formats.tables.reading import Table
 from echolume.formats.tables.separators import cells_of
 
-_MOST_LINES, _LONGEST_LINE = 2000, 1000
+_MOST_LINES = 2000
+_LONGEST_LINE = 1000
 _NAMES = {
     "live": r"live[ -]?time|\blive(?= ?[:=(\[,;\t])|\bt live\b|\blt(?= ?[:=(\[])|^\W*lt\b"
     r"|lebe?n[ds]zeit|temps (?:actif|vif)",
@@ -65,10 +66,9 @@ def times_of(
     place = spectra.index(column), len(spectra)
 
     def time(kind: str, notices: list[str]) -> float | None:
-        found = [each for each in heading if each.kind == kind] or [
-            each for each in shared if each.kind == kind
-        ]
-        return _agreed(found, place, table.separator, notices)
+        own = [each for each in heading if each.kind == kind]
+        found = own or [each for each in shared if each.kind == kind]
+        return _single_duration(found, place, table.separator, notices)
 
     live, real = time("live", notices), time("real", notices)
     if live and real:
@@ -86,7 +86,7 @@ def _plain(line: str) -> str:
 
 def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
     in_presets = False
-    for line, below in itertools.pairwise([*(_unpaired(_plain(line)) for line in lines), ""]):
+    for line, below in itertools.pairwise([*(_split_pair(_plain(line)) for line in lines), ""]):
         labels = list(_LABEL.finditer(line))
         if not labels and not _VALUE.search(line):  # A heading, such as [Presets].
             in_presets = words_of(line) in ("preset", "presets")
@@ -101,11 +101,12 @@ def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
             if not _VALUE.search(after):
                 after = _value_below(line, label.start(), below, separator)
             if value := _VALUE.search(after):
-                between, text = after[: value.start()], after[value.start() :]
+                between = after[: value.start()]
+                text = after[value.start() :]
                 yield _Statement(str(label.lastgroup), label[0], before, between, text)
 
 
-def _unpaired(line: str) -> str:
+def _split_pair(line: str) -> str:
     """Turn "live/real time: 290/300" into a label for each value."""
     if not (both := _BOTH.search(line)):
         return line
@@ -113,8 +114,8 @@ def _unpaired(line: str) -> str:
     values = text.split("/") if "/" in text else re.split(r"[,;]? +(?=\d)|[;\t]", text.strip())
     if len(values) != 2:
         return ""
-    if unit := re.search(r"[a-z]+\s*$", values[1]):
-        values[0] += "" if re.search("[a-z]", values[0]) else unit[0]
+    if (unit := re.search(r"[a-z]+\s*$", values[1])) and not re.search("[a-z]", values[0]):
+        values[0] += unit[0]
     return f"{line[: both.start()]}{one} time{between}{values[0]}, {other} time{between}{values[1]}"
 
 
@@ -122,38 +123,43 @@ def _value_below(line: str, at: int, below: str, separator: str) -> str:
     """For a row of labels over a row of values: the rest of the label's cell, and the cell beneath it."""
     if _LABEL.search(below):
         return ""
-    cells, values = (
-        ([line], [below]) if separator == " " else (cells_of(it, separator) for it in (line, below))
-    )
-    index = 0 if separator == " " else line.count(separator, 0, at)
+    if separator == " ":
+        cells = [line]
+        values = [below]
+        index = 0
+    else:
+        cells = cells_of(line, separator)
+        values = cells_of(below, separator)
+        index = line.count(separator, 0, at)
     if index >= min(len(cells), len(values)) or not all(map(_VALUE.match, filter(None, values))):
         return ""
     labels = list(_LABEL.finditer(cells[index]))
     return f"{cells[index][labels[0].end() :]} {values[index]}" if len(labels) == 1 else ""
 
 
-def _agreed(
+def _single_duration(
     statements: list[_Statement], place: tuple[int, int], separator: str, notices: list[str]
 ) -> float | None:
     """The one length that the statements give. A preset is what was asked for, not what was measured."""
-    lengths, doubts = [], []
+    lengths = []
+    problems = []
     for each in statements:
         try:
             lengths.append(_seconds(each, _own_cell(each, place, separator), separator))
-        except Unclear as cause:
-            doubts.append(f"The {each.kind} time, {each.value.strip(' ,;)')[:30]!r}, is not used: {cause}.")
+        except UnclearDuration as cause:
+            problems.append(f"The {each.kind} time, {each.value.strip(' ,;)')[:30]!r}, is not used: {cause}.")
     if lengths and max(lengths) - min(lengths) > 0.01 * max(lengths):
         both = f"{min(lengths):g} s and {max(lengths):g} s"
         notices.append(f"The {statements[0].kind} time is not used: it is given as both {both}.")
         return None
     if lengths:
         return positive(lengths[0])
-    notices += doubts[:1]
+    notices += problems[:1]
     return None
 
 
 def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> str:
-    """A row may hold a value for each spectrum, as in "Live time,300,600", and then their unit."""
+    """Return one spectrum's value from a row such as "Live time,300,600", with any unit after it."""
     index, count = place
     if separator not in statement.between or (separator == " " and count == 1):
         return statement.value
@@ -166,27 +172,24 @@ def _own_cell(statement: _Statement, place: tuple[int, int], separator: str) -> 
         if separator in ", " and "." not in values[0]:  # The separator may stand within one number.
             return statement.value
         if count > 1:
-            raise Unclear("its row has not one value for each spectrum")
+            raise UnclearDuration("its row has not one value for each spectrum")
     return ";".join([values[index], *cells[len(values) :]])
 
 
 def _seconds(statement: _Statement, value: str, separator: str) -> float:
     if another := _OF_ANOTHER.search(statement.before):
-        raise Unclear(f"it is marked {another[0]!r}")
+        raise UnclearDuration(f"it is marked {another[0]!r}")
     beside = (statement.before, statement.between)
     if any(_PRESET.search(it) or _LIMIT.search(it) for it in beside) or _MARKED_PRESET.match(value):
-        raise Unclear("it is a preset, and the measurement may have ended sooner")
+        raise UnclearDuration("it is a preset, and the measurement may have ended sooner")
     if re.search(r"[(\[][^)\]]*$", statement.between) and re.search(r"[)\]]\W+\d", value):
-        raise Unclear("its unit is not understood")
+        raise UnclearDuration("its unit is not understood")
     may_be_start = statement.kind == "measuring" and not re.match("duration|total|elapsed", statement.label)
     if may_be_start and re.match(r"(0?[1-9]|1\d|2[0-3]):", value):
-        raise Unclear("it may be a time of day")
+        raise UnclearDuration("it may be a time of day")
     words = re.findall(r"[^\W\d_]+|%", statement.between.replace("hh", "h").replace("mm:ss", "min"))
-    if strange := [
-        word
-        for word in words
-        if not (seconds_in(word) or _FILLERS.fullmatch(word) or _OF_BACKGROUND.match(word))
-    ]:
-        raise Unclear(f"{strange[0]!r} is no unit of time")
-    unit = next(filter(None, map(seconds_in, words)), None)
+    for word in words:
+        if not (written_unit_seconds(word) or _FILLERS.fullmatch(word) or _OF_BACKGROUND.match(word)):
+            raise UnclearDuration(f"{word!r} is no unit of time")
+    unit = next(filter(None, map(written_unit_seconds, words)), None)
     return parse_duration(value, unit, points_group=separator == ";" or ";" in statement.between)

@@ -23,81 +23,78 @@ _CLOCK = re.compile(r"(?:(\d+)[.:](?=\d+:\d+:))?(\d+):([0-5]?\d)(?::([0-5]?\d))?
 _ISO = re.compile(r"p(?:0y0m)?(?:([\d.]+)d)?(?:t(?:([\d.]+)h)?(?:([\d.]+)m)?(?:([\d.]+)s)?)?(?!\w)")
 
 
-class Unclear(ValueError):
-    """Its text says why."""
+class UnclearDuration(ValueError):
+    """Raised for a text that is not clearly a length of time. The message gives the reason."""
 
 
-def seconds_in(unit: str) -> float | None:
-    """Looser than `units.seconds_in`, which reads headers, where "m" is a length."""
+def written_unit_seconds(unit: str) -> float | None:
+    """Return the seconds in a unit as people write it, or None. Unlike in a header, "m" is a minute."""
     return next((seconds for names, seconds in _SECONDS_IN.items() if re.fullmatch(names, unit)), None)
 
 
 def parse_duration(text: str, unit: float | None = None, *, points_group: bool = False) -> float:
-    """The seconds that a text in lower case begins with.
+    """Return the seconds that a text in lower case begins with.
 
-    `unit` is the seconds in a bare number, if a label states it. `points_group` says that the text comes
-    from where a point may mark thousands.
+    `unit` is the seconds in a number that has no unit, if a label states it. `points_group` means that the
+    text comes from where a point may mark thousands.
     """
     if (iso := _ISO.match(text)) and any(iso.groups()):
         sizes = zip(iso.groups("0"), (86_400, 3600, 60, 1), strict=True)
         return sum(_number(number, False) * size for number, size in sizes)
-    total, larger = 0.0, None
+    total = 0.0
+    larger = None
     text = _UNCERTAINTY.sub("", text)
     while text:
         if clock := _CLOCK.match(text):
             if larger in (None, 86_400):
-                total += _on_clock(clock, unit)
+                total += _clock_seconds(clock, unit)
                 larger = 1.0
             break
         if not (part := _PART.match(text)):
             break
-        size = seconds_in(part["unit"] or "")
+        size = written_unit_seconds(part["unit"] or "")
         if larger is not None and (size is None or size >= larger):  # Another value, as in "300 s, 5 min".
             if size is None and larger > 1 and not part["unit"]:
-                raise Unclear("its last number has no unit")
+                raise UnclearDuration("its last number has no unit")
             break
         rest = text[part.end() :]
         if size is None:
-            _check_bare(part, rest)
+            _check_unitless(part, rest)
             return _number(part["number"], points_group) * (unit or 1)
         total += _number(part["number"], points_group) * size
         larger = size
         text = _BETWEEN_PARTS.sub("", rest, count=1)
     if larger is None:
-        raise Unclear("it is no length of time")
+        raise UnclearDuration("it is no length of time")
     return total
 
 
-def _check_bare(part: re.Match[str], rest: str) -> None:
-    """A word that follows directly is a unit, unless it is the label of the next value."""
+def _check_unitless(part: re.Match[str], rest: str) -> None:
+    """Raise if a number is followed by an unknown unit, which is any word but the next value's label."""
     if part["unit"] and not part["gap"].strip(" -") and not re.match(r"[\w ]*[:=]", rest):
-        raise Unclear(f"{part['unit']!r} is no unit of time")
+        raise UnclearDuration(f"{part['unit']!r} is no unit of time")
     if not part["unit"] and re.match(r"[-/⁄:=^*] ?\d|\d[/⁄]\d|['′]", rest) and not part["gap"].strip():
-        raise Unclear("it is no length of time")
+        raise UnclearDuration("it is no length of time")
 
 
-def _on_clock(clock: re.Match[str], unit: float | None) -> float:
+def _clock_seconds(clock: re.Match[str], unit: float | None) -> float:
     rest = clock.string[clock.end() :]
     if re.match(r" ?[ap]\.?m\b", rest):
-        raise Unclear("it is a time of day")
+        raise UnclearDuration("it is a time of day")
     days, first, second, third, fraction = clock.groups()
-    largest = (
-        3600.0 if third else seconds_in(re.split(r"\W", rest.strip(" (["))[0].replace("hh", "h")) or unit
-    )
+    unit_after = re.split(r"\W", rest.strip(" (["))[0].replace("hh", "h")
+    largest = 3600.0 if third else written_unit_seconds(unit_after) or unit
     if largest not in (60, 3600):
-        raise Unclear("it may be hours and minutes, or minutes and seconds")
+        raise UnclearDuration("it may be hours and minutes, or minutes and seconds")
     smallest = 1 if third else largest / 60
-    seconds = (
-        float(days or 0) * 86_400 + float(first) * largest + float(second) * largest / 60 + float(third or 0)
-    )
-    return seconds + float((fraction or "0").replace(",", ".")) * smallest
+    seconds = float(days or 0) * 86_400 + float(first) * largest + float(second) * largest / 60
+    return seconds + float(third or 0) + float((fraction or "0").replace(",", ".")) * smallest
 
 
 def _number(text: str, points_group: bool) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) or (
-        points_group and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text)
-    ):
-        raise Unclear("its mark may be for decimals or thousands")
+    group_marks = ",." if points_group else ","
+    if re.fullmatch(rf"[1-9]\d{{0,2}}[{group_marks}]\d{{3}}", text):
+        raise UnclearDuration("its mark may be for decimals or thousands")
     for group, decimal in (",.", ".,"):
         if re.fullmatch(
             rf"[1-9]\d{{0,2}}([{group}]\d{{3}})(([{group}]\d{{3}})+|(?=[{decimal}]))([{decimal}]\d+)?", text
@@ -106,4 +103,4 @@ def _number(text: str, points_group: bool) -> float:
     try:
         return float(text.replace(" ", "").replace(",", "."))
     except ValueError:
-        raise Unclear("it is no number") from None
+        raise UnclearDuration("it is no number") from None

@@ -16,7 +16,7 @@ _NAMES = {".": "point", ",": "comma"}
 
 
 def _spelling(decimal: str, group: str) -> re.Pattern[str]:
-    """Matches the first cell of a row that is no number in this spelling."""
+    """Return a pattern that matches the first cell of a row that is no number in this spelling."""
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*+)"
     return re.compile(rf"(?:^|(?<=\t))(?![-+]?+{whole}(?:[{decimal}]\d*+)?(?:[^\d.,]|$))[^\t]+")
 
@@ -43,16 +43,16 @@ def _decimal_mark(rows: Sequence[str], lines: np.ndarray, separator: str) -> str
     marks = [mark for mark in ".," if any(mark in row for row in rows)]
     if not marks:
         return "."
-    objections = {}
+    conflicts = {}
     for mark, misspelt in _MISSPELT.items():
         found = ((line, misspelt.search(row)) for line, row in zip(lines, rows, strict=True))
-        if objection := next((f"{cell[0]!r} in line {line}" for line, cell in found if cell), None):
-            objections[mark] = objection
-    if len(objections) == 2:
-        cells = " and ".join(dict.fromkeys(objections.values()))
+        if conflict := next((f"{cell[0]!r} in line {line}" for line, cell in found if cell), None):
+            conflicts[mark] = conflict
+    if len(conflicts) == 2:
+        cells = " and ".join(dict.fromkeys(conflicts.values()))
         raise InputError(f"neither a decimal point nor a decimal comma explains all its numbers: see {cells}")
-    if objections:
-        return "," if "." in objections else "."
+    if conflicts:
+        return "," if "." in conflicts else "."
     if scientific := next(filter(None, map(_SCIENTIFIC, rows)), None):
         return scientific[1]
     # Every marked number has three digits after its mark. Among whole numbers, they may be thousands.

@@ -16,12 +16,16 @@ from echolume.formats.tables.separators import COMMENT, HAS_DIGIT, cells_of, fin
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.
-_LINE_BYTES, _CELL_BYTES = 300, 80  # Python's objects for each line, and for each cell of the line in hand.
-_LINES_A_ROW, _LETTERS_A_ROW = 8, 64  # What a limit on rows allows of blank lines, and of a line's length.
+_LINE_BYTES = 300  # Python's objects for each line.
+_CELL_BYTES = 80  # And for each cell of the current line.
+# What a limit on rows allows of blank lines, and of a line's length.
+_LINES_A_ROW = 8
+_CHARACTERS_A_ROW = 64
 _IS_NUMBER = re.compile(NUMBER).fullmatch
 _ARE_NUMBERS = re.compile(rf"(?:{NUMBER}\t)*+{NUMBER}").fullmatch
 _NO_VALUE = re.compile(r"(?i)n/?a|null|none|\?+|#[A-Z/0]+[!?]?").fullmatch
 _NUMBER_AND_UNIT = re.compile(rf"{NUMBER} ?(%|°?[^\W\d]{{1,6}})").fullmatch
+_IS_UNIT = re.compile(r"(?i)|[(\[].*[)\]]|[kM]?eV|cts|[mμun]?[msV]|[kM]?Hz|a\.?u\.?|-|#").fullmatch
 _UNIT_APART = re.compile(r"[(\[].*[)\]]")
 
 _Columns = tuple[int, ...] | range
@@ -29,10 +33,12 @@ _Columns = tuple[int, ...] | range
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` is float64, (rows, columns), and may hold NaN and infinities.
+    """A table's block of numbers, with the text around it.
+
+    `values` is float64, (rows, columns), and may hold NaN and infinities.
 
     `names` has each column's heading, or "". `lines` has each row's line in the file, counted from 1.
-    `preamble` is the text above the numbers. `notices` tell the user what was left out.
+    `preamble` is the text above the numbers. `notices` are on what was left out.
     """
 
     values: np.ndarray
@@ -75,50 +81,49 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
         raise InputError("it holds no table of numbers")
     columns = shapes.most_common(1)[0][0]
     fitting = [index for index, row in enumerate(rows) if _fits(row, columns)]
-    above, body, below = rows[: fitting[0]], rows[fitting[0] : fitting[-1] + 1], rows[fitting[-1] + 1 :]
+    above = rows[: fitting[0]]
+    body = rows[fitting[0] : fitting[-1] + 1]
+    below = rows[fitting[-1] + 1 :]
     beside = [row for row in above[-1:] if _is_damaged(row, columns, above[-2:-1], body[0])]
     beside += [row for row in below[:1] if _is_damaged(row, columns, [], body[-1])]
     for row in body + beside:
         if not _fits(row, columns):
-            raise InputError(_misfit(row, columns))
+            raise InputError(_describe_mismatch(row, columns))
 
     if len(columns) == 1:
         _check_no_empty_cell(lines, above[-1].line if above else 0, body[-1].line)
 
     numbers = np.array([row.line for row in body])
-    block = plain_numbers([_kept(row, columns) for row in body], numbers, separator)
+    block = plain_numbers([_numeric_cells(row, columns) for row in body], numbers, separator)
     values = np.loadtxt(block, delimiter="\t", ndmin=2, comments=None)
     preamble = tuple(COMMENT.sub("", line, 1).strip() for line in lines[: body[0].line - 1] if line.strip())
-    names = _names(preamble, separator, columns)
-    if (
-        not names[0]
-        and len(names) > 1
-        and all(names[1:])
-        and np.array_equal(values[:, 0] - values[0, 0], np.arange(len(values)))
-    ):
-        values, names = values[:, 1:], names[1:]  # The row labels of pandas and R.
-    notices += [f"The text from line {row.line} on, {_shown(row.cells)}, is left out." for row in below[:1]]
+    names = _headings(preamble, separator, columns)
+    only_first_unnamed = not names[0] and len(names) > 1 and all(names[1:])
+    if only_first_unnamed and np.array_equal(values[:, 0] - values[0, 0], np.arange(len(values))):
+        values = values[:, 1:]  # The row labels of pandas and R.
+        names = names[1:]
+    notices += [f"The text from line {row.line} on, {_quoted(row.cells)}, is left out." for row in below[:1]]
     for column, cell in enumerate(body[0].cells.split("\t")):
         if separator != " " and column not in columns and _NUMBER_AND_UNIT(cell):
-            notices.append(f"Column {column + 1} is left out: {_shown(cell)} is not a number alone.")
+            notices.append(f"Column {column + 1} is left out: {_quoted(cell)} is not a number alone.")
     if len(columns) == 1 and len(above) > 1 and HAS_DIGIT(above[-1].cells):
-        notices.append(f"Line {above[-1].line}, {_shown(above[-1].cells)}, is taken as a heading.")
+        notices.append(f"Line {above[-1].line}, {_quoted(above[-1].cells)}, is taken as a heading.")
     if len(columns) == 1 and 0 < len(gaps := np.flatnonzero(np.diff(numbers) > 1)) < len(numbers) - 1:
         notices.append(f"Line {numbers[gaps[0]] + 1} is empty, and is not counted as a row.")
     return Table(values, names, numbers, preamble, tuple(notices), separator)
 
 
 def _lines(text: str, max_rows: int | None) -> list[str]:
-    """Short lines and cells take far more memory than their letters do."""
+    """Split a text into lines, within limits. Short lines and cells take far more memory than their text."""
     count = text.count("\n")
     if max_rows is not None and count > _LINES_A_ROW * max_rows:
         raise _too_many_rows(max_rows)
     check_fits(_LINE_BYTES * count, f"reading its {count:,} lines")
     lines = text.split("\n")
     longest = max(map(len, lines))
-    if max_rows is not None and longest > _LETTERS_A_ROW * max_rows:
+    if max_rows is not None and longest > _CHARACTERS_A_ROW * max_rows:
         raise InputError(
-            f"a line of {longest:,} characters is past the limit of {_LETTERS_A_ROW * max_rows:,}"
+            f"a line of {longest:,} characters is past the limit of {_CHARACTERS_A_ROW * max_rows:,}"
         )
     check_fits(_CELL_BYTES * longest // 2, f"reading a line of {longest:,} characters")
     return lines
@@ -150,7 +155,7 @@ def _rows(lines: list[str], separator: str, max_rows: int | None) -> Iterator[_R
 
 
 def _fits(row: _Row, columns: _Columns) -> bool:
-    """Notes may stand beside the table, but a number that touches it belongs to it."""
+    """Whether a row has just the table's columns. Notes may stand beside them, but no adjacent number."""
     if row.numeric == columns:
         return True
     return set(columns) <= set(row.numeric) and not {columns[0] - 1, columns[-1] + 1} & set(row.numeric)
@@ -172,35 +177,36 @@ def _is_damaged(row: _Row, columns: _Columns, before: list[_Row], nearest: _Row)
 
 
 def _check_no_empty_cell(lines: list[str], start: int, stop: int) -> None:
-    """In one column, programs write a missing value as two quotes, to tell it from an empty row."""
+    """Raise for a line of two quotes, which is how programs write a missing value in a single column."""
     for number in range(start, stop):
         if lines[number].strip() == '""':
             raise InputError(f"line {number + 1} has no number in column 1")
 
 
-def _kept(row: _Row, columns: _Columns) -> str:
+def _numeric_cells(row: _Row, columns: _Columns) -> str:
     if row.cells.count("\t") + 1 == len(columns):
         return row.cells
     cells = row.cells.split("\t")
     return "\t".join(cells[column] for column in columns)
 
 
-def _misfit(row: _Row, columns: _Columns) -> str:
-    cells, numeric = row.cells.split("\t"), set(row.numeric)
+def _describe_mismatch(row: _Row, columns: _Columns) -> str:
+    cells = row.cells.split("\t")
+    numeric = set(row.numeric)
     column = next((column for column in columns if column not in numeric), None)
     if column is None:
         return f"line {row.line} has {len(numeric)} numbers, and the other rows have {len(columns)}"
     if column >= len(cells) or not cells[column]:
         return f"line {row.line} has no number in column {column + 1}"
-    return f"line {row.line} has {_shown(cells[column])} where a number belongs"
+    return f"line {row.line} has {_quoted(cells[column])} where a number belongs"
 
 
-def _shown(text: str) -> str:
+def _quoted(text: str) -> str:
     text = " ".join(text.split())
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
-def _names(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tuple[str, ...]:
+def _headings(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tuple[str, ...]:
     """The last heading that spans the columns, with a row of units beneath it if there is one."""
     headings = []
     for line in preamble[-3:]:
@@ -215,8 +221,5 @@ def _names(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tupl
             headings.append([cells[column] for column in columns])
     if not headings:
         return ("",) * len(columns)
-    units = all(
-        re.fullmatch(r"(?i)|[(\[].*[)\]]|[kM]?eV|cts|[mμun]?[msV]|[kM]?Hz|a\.?u\.?|-|#", cell)
-        for cell in headings[-1]
-    )
-    return tuple(" ".join(parts).strip() for parts in zip(*headings[-1 - units :], strict=True))
+    has_units = all(map(_IS_UNIT, headings[-1]))
+    return tuple(" ".join(parts).strip() for parts in zip(*headings[-2 if has_units else -1 :], strict=True))

@@ -1,4 +1,4 @@
-"""What parts a table's columns."""
+"""Finding the character that separates a table's columns."""
 
 import csv
 import re
@@ -16,7 +16,7 @@ _DECIMAL_COMMA = re.compile(
     r"\s*([-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+))(?:,(\d+))?([eE][-+]?\d+)?\s*"
 ).fullmatch
 _TWO_NAMES = re.compile(r"[^,]*,(?! )[^,]*").fullmatch  # "Amplitude, mV" is one.
-_TOO_FEW_TO_TELL = 8
+_FEWEST_ROWS = 8
 _MANY = 60  # Of so many fractions, some would begin with a zero.
 
 
@@ -29,7 +29,7 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 
 def find_separator(lines: list[str], notices: list[str]) -> str:
-    """The first that most rows of numbers have, or a space for any white space and for a single column."""
+    """Return the first separator that most rows of numbers have; a space for white space or one column."""
     filled = [line for line in lines if HAS_DIGIT(line) and not COMMENT.match(line)]
     sample = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in filled[:: len(filled) // _SAMPLED_LINES + 1]]
     sample = [line for line in sample if _ONLY_NUMBERS(line)] or sample
@@ -50,7 +50,7 @@ def find_separator(lines: list[str], notices: list[str]) -> str:
 
 
 def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
-    """Whether rows such as 12,3 are one number each, or two. A notice tells when nothing proves it."""
+    """Whether rows such as 12,3 are one number each, and not two. A guess adds a notice."""
     rows = [row for line in lines if (row := _DECIMAL_COMMA(line))]
     pairs = [row for row in rows if row[2]]
     if not pairs:
@@ -74,27 +74,24 @@ def _has_decimal_commas(lines: list[str], notices: list[str]) -> bool:
         return False
     example = pairs[0].string.strip()[:40]
     if decimal:
-        notices.append(
-            f"The comma in {example!r} is taken for a decimal mark. If it parts two columns, head them."
-        )
+        reading = "for a decimal mark. If it separates two columns, give them headings"
     else:
-        notices.append(
-            f"The comma in {example!r} is taken to part two columns. If it marks decimals, use points."
-        )
+        reading = "to separate two columns. If it marks decimals, use points"
+    notices.append(f"The comma in {example!r} is taken {reading}.")
     return decimal
 
 
 def _steps_evenly(cells: list[str]) -> bool:
-    """As channels do, in whatever order they were sorted."""
+    """Whether the numbers step evenly as channels do, in whatever order they were sorted."""
     values = np.array(cells, float)
     with np.errstate(all="ignore"):
-        steps = np.diff(values if len(values) < _TOO_FEW_TO_TELL else np.sort(values))
+        steps = np.diff(values if len(values) < _FEWEST_ROWS else np.sort(values))
         # A channel may be missing, which the reader of spectra then names.
         return bool(not len(steps) or (steps[0] and (steps == steps[0]).mean() > 0.98))
 
 
 def _runs_one_way(cells: list[str]) -> bool:
-    return len(cells) >= _TOO_FEW_TO_TELL and mostly_one_way(np.array(cells, float))
+    return len(cells) >= _FEWEST_ROWS and mostly_one_way(np.array(cells, float))
 
 
 def mostly_one_way(values: np.ndarray) -> bool:

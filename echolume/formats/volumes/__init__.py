@@ -1,1 +1,1 @@
-"""Volumes: a module per format."""
+"""Volumes: the reader and the writer of each format."""

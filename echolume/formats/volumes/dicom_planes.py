@@ -11,17 +11,17 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.dicom import elements
+from echolume.formats.dicom.arrangement import Cartesian, cartesian_layout
 from echolume.formats.dicom.codecs import bytes_for
-from echolume.formats.dicom.elements import data_type, decimal, decimals, grouped, merged, words
-from echolume.formats.dicom.frames import open_pixels
-from echolume.formats.dicom.geometry import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
-from echolume.formats.dicom.identity import study_key
-from echolume.formats.dicom.philips import Cartesian, cartesian_layout
+from echolume.formats.dicom.elements import decimal, decimals, grouped, merged, words
+from echolume.formats.dicom.header import study_key
 from echolume.formats.dicom.pixels import Pixels, transfer_syntax
 from echolume.formats.dicom.plain import PlainPixels
-from echolume.formats.dicom.reader import read_image_header
-from echolume.formats.volumes.stored import NO_RESCALE, spacing_assumed
+from echolume.formats.dicom.reader import open_pixels, read_image_header
+from echolume.formats.header_fields import positive
+from echolume.formats.parsers.metadata import spacing_assumed
+from echolume.formats.parsers.stored_array import NO_RESCALE
 
 MAX_FRAMES = 200_000
 _LITTLE_ENDIAN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
@@ -46,7 +46,7 @@ class Plane:
     path: Path
     frame: int
     frames: int
-    bare_at: int | None
+    raw_offset: int | None
     study: bytes
     series: str
     series_number: int
@@ -67,7 +67,7 @@ class Plane:
     position: tuple[float, ...] | None
     oriented: bool
     rescale: tuple[float, float]
-    traits: dict[str, Any]
+    traits: dict[str, tuple[float | str, ...]]
     notices: tuple[str, ...]
 
     @property
@@ -76,7 +76,7 @@ class Plane:
         return normal / np.linalg.norm(normal)
 
 
-def planes_in(path: Path) -> list[Plane]:
+def read_planes(path: Path) -> list[Plane]:
     header, element, count = read_image_header(path)
     pixels = _checked_pixels(path, header, element, count)
     count = pixels.count if pixels else count
@@ -85,16 +85,16 @@ def planes_in(path: Path) -> list[Plane]:
     palette = header.PhotometricInterpretation == "PALETTE COLOR"
     colour = palette or (header.get("SamplesPerPixel") or 1) > 1
     is_plain = isinstance(pixels, PlainPixels) and transfer_syntax(header) in _LITTLE_ENDIAN
-    bare = is_plain and header.BitsAllocated in (8, 16, 32)
+    is_raw = is_plain and header.BitsAllocated in (8, 16, 32)
     size = 1 if palette else bytes_for(header.BitsAllocated)
     modality = str(header.get("Modality") or "").strip().upper()
-    regions = ultrasound_regions(header)
-    spacing = pixel_spacing(header, regions) if regions or modality == "US" else None
+    regions = elements.ultrasound_regions(header)
+    spacing = elements.pixel_spacing(header, regions) if regions or modality == "US" else None
     first = Plane(
         path=path,
         frame=0,
         frames=count,
-        bare_at=element if bare and not colour else None,
+        raw_offset=element if is_raw and not colour else None,
         study=study_key(header),
         series=str(header.get("SeriesInstanceUID") or ""),
         series_number=int(decimal(header, "SeriesNumber")),
@@ -107,9 +107,10 @@ def planes_in(path: Path) -> list[Plane]:
         dtype=np.dtype(f"{'i' if header.get('PixelRepresentation') and not palette else 'u'}{size}"),
         bits=8 if palette else min(int(header.get("BitsStored") or 8 * size), 8 * size),
         colour=colour,
-        timed=count > 1 and (frame_times(header, count) is not None or bool(pixels and pixels.keyframes)),
+        timed=count > 1
+        and (elements.frame_times(header, count) is not None or bool(pixels and pixels.keyframes)),
         spacing=spacing,
-        aspect=pixel_aspect(header, regions) or 1.0,
+        aspect=elements.pixel_aspect(header, regions) or 1.0,
         thickness=None,
         directions=_UPRIGHT,
         position=None,
@@ -122,17 +123,17 @@ def planes_in(path: Path) -> list[Plane]:
         return _cartesian_planes(first, cartesian)
     detectors = list(header.get("DetectorInformationSequence") or [])[:1]
     shared = grouped(next(iter(header.get("SharedFunctionalGroupsSequence") or []), Dataset()))
-    first = _described(first, merged(header, *detectors, *shared) if detectors or shared else header)
+    first = _with_item(first, merged(header, *detectors, *shared) if detectors or shared else header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or []
     if len(groups) == count:
         return [
-            _described(replace(first, frame=n), merged(*grouped(one)), is_of_frame=True)
+            _with_item(replace(first, frame=n), merged(*grouped(one)), is_of_frame=True)
             for n, one in enumerate(groups)
         ]
     if groups:
         notice = f"Its header describes {len(groups):,} frames, not {count:,}, so their places are not used."
         first = replace(first, notices=(*first.notices, notice))
-    return [first] if count == 1 else _stepped(first, header)
+    return [first] if count == 1 else _planes_by_offset(first, header)
 
 
 def _checked_pixels(path: Path, header: Dataset, element: int, count: int) -> Pixels | None:
@@ -152,19 +153,16 @@ def _cartesian_planes(first: Plane, layout: Cartesian) -> list[Plane]:
         first = replace(first, notices=(*first.notices, spacing_assumed(across)))
     first = replace(first, spacing=layout.spacing, timed=False, modality="US")
     step = layout.slice_distance or across
-    return [
-        replace(
-            first,
-            frame=n,
-            position=(0.0, 0.0, step * (n % layout.slices)),
-            traits={"time point": (n // layout.slices,)},
-        )
-        for n in range(first.frames)
-    ]
+    planes = []
+    for frame in range(first.frames):
+        time, index = divmod(frame, layout.slices)
+        position = (0.0, 0.0, step * index)
+        planes.append(replace(first, frame=frame, position=position, traits={"time point": (time,)}))
+    return planes
 
 
-def _described(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Plane:
-    """With whatever the item says."""
+def _with_item(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Plane:
+    """Return the plane, updated with the elements that the item has."""
     changes: dict[str, Any] = {}
     if directions := decimals(item, 6, "ImageOrientationPatient", "ImageOrientationVolume"):
         row, column = directions[:3], directions[3:]
@@ -176,19 +174,15 @@ def _described(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Pla
         changes["position"] = position
     elif not plane.position and plane.frames == 1 and (location := decimals(item, 1, "SliceLocation")):
         changes["position"] = tuple(replace(plane, **changes).normal * location[0])
-    # In ultrasound, the file's own Pixel Spacing is often a placeholder, and has been judged already.
-    if (
-        (is_of_frame or plane.modality != "US")
-        and (spacing := decimals(item, 2, "PixelSpacing"))
-        and min(spacing) > 0
-    ):
+    # In ultrasound, the file's own Pixel Spacing is often a placeholder, and has been checked already.
+    spacing = decimals(item, 2, "PixelSpacing")
+    if spacing and min(spacing) > 0 and (is_of_frame or plane.modality != "US"):
         changes["spacing"] = spacing
-    changes["data_type"] = data_type(item) or plane.data_type
+    changes["data_type"] = elements.data_type(item) or plane.data_type
     steps = (positive(abs(decimal(item, name))) for name in ("SpacingBetweenSlices", "SliceThickness"))
     changes["thickness"] = next(filter(None, steps), plane.thickness)
-    slope, intercept = decimals(item, 1, "RescaleSlope"), decimals(item, 1, "RescaleIntercept")
-    if slope or intercept:
-        changes["rescale"] = ((slope or (0,))[0] or 1.0, (intercept or (0.0,))[0])
+    if decimals(item, 1, "RescaleSlope", "RescaleIntercept"):
+        changes["rescale"] = (decimal(item, "RescaleSlope") or 1.0, decimal(item, "RescaleIntercept"))
     if plane.colour:
         changes["rescale"] = NO_RESCALE
     traits = {
@@ -203,7 +197,7 @@ def _described(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Pla
     return replace(plane, traits=plane.traits | {word: one for word, one in traits.items() if one}, **changes)
 
 
-def _stepped(first: Plane, header: Dataset) -> list[Plane]:
+def _planes_by_offset(first: Plane, header: Dataset) -> list[Plane]:
     """The frames of a file from before functional groups: a dose, a SPECT volume, a capture or a cine."""
     count = first.frames
     offsets = decimals(header, count, "GridFrameOffsetVector", "SliceLocationVector")

@@ -1,116 +1,100 @@
 """NRRD volumes. pynrrd parses the fields; it cannot read blocks, lists of files or numbered ones."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import nrrd
 import numpy as np
+from nrrd import format_vector
 
 from echolume.formats.header_fields import millimetres_in
-from echolume.formats.parsers.metadata import padded, placed
-from echolume.formats.parsers.metadata_json import note_text, noted, same_grid
-from echolume.formats.parsers.nrrd import (
-    COLOUR_KINDS,
-    SPATIAL_KINDS,
-    UNKNOWN_KINDS,
-    axis_entry,
-    open_data,
-    read_header,
-)
+from echolume.formats.parsers import nrrd
+from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes, to_json
+from echolume.formats.parsers.nrrd import COLOUR_KINDS, SPATIAL_KINDS, UNKNOWN_KINDS, Header
 from echolume.formats.parsers.plus import is_sequence
+from echolume.formats.parsers.stored_array import COLOUR, TIME_POINT, VOLUME_INDEX, check_shape
 from echolume.formats.volumes.output import Output
-from echolume.formats.volumes.stored import (
-    COLOUR,
-    LPS_TO_RAS,
-    TIME_NOTICE,
-    OnlyAPicture,
-    StoredVolume,
-    check_shape,
-    volume_in,
-)
+from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
 
 _FLOAT_NAMES = {"float32": "float", "float64": "double"}
 _PATIENT_SPACES = {"ras": np.eye(4), "las": np.diag([-1.0, 1, 1, 1]), "lps": LPS_TO_RAS}
-_NOTE_KEY = "echolume"
+_METADATA_KEY = "echolume"
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    header = read_header(path)
-    pairs, sizes = header.pairs, header.sizes
-    check_shape(sizes[::-1])
-    roles, timed = _roles(header.fields, sizes, is_sequence(pairs))
-    data = open_data(path, header)
-    grid = [roles.index(role) for role in "ijk"]
-    fields = _geometry(header.fields, grid)
+    header = nrrd.read_header(path)
+    check_shape(header.sizes[::-1])
+    is_plus = is_sequence(header.pairs)
+    roles, timed = _roles(header, is_plus)
+    data = nrrd.open_data(path, header)
+    axes = [roles.index(role) for role in "ijk"]
+    grid = _geometry(header, axes)
     if timed:
-        fields |= {"notices": (TIME_NOTICE,), "oriented": False, "modality": "US" * is_sequence(pairs)}
-    volume_shape = tuple(sizes[axis] for axis in grid[::-1])
-    fields |= noted(
-        pairs.get(_NOTE_KEY, ""), volume_shape, lambda affine: same_grid(affine, fields["affine"])
-    )
-    fields["notices"] = (*header.notices, *data.notices, *fields["notices"])
-    return volume_in(data.array, roles[::-1], index, files=data.files, **fields)
+        grid = replace(grid.timed(), modality="US" if is_plus else "")
+    shape = tuple(header.sizes[axis] for axis in axes[::-1])
+    metadata = grid.or_saved(header.pairs.get(_METADATA_KEY, ""), shape)
+    metadata = metadata.with_notices(before=[*header.notices, *data.notices])
+    return volume_from_array(data.array, roles[::-1], index, metadata, files=data.files)
 
 
-def _roles(header: dict[str, Any], sizes: list[int], is_plus: bool) -> tuple[list[str], bool]:
+def _roles(header: Header, is_plus: bool) -> tuple[list[str], bool]:
     """Each axis's role, fastest first, and whether time has to serve as the third."""
+    sizes = header.sizes
     axes = range(len(sizes))
-    kinds = [*header.get("kinds", []), *["none"] * len(sizes)]
+    kinds = [*header.fields.get("kinds", []), *["none"] * len(sizes)]
     spatial = [axis for axis in axes if kinds[axis] in SPATIAL_KINDS + UNKNOWN_KINDS]
     measured = [axis for axis in axes if np.nan_to_num(_step(header, axis, 0)).any()]
     spatial = (measured if len(measured) >= 3 else spatial)[:3]
-    roles = [{"time": "Time point", "list": "Volume"}.get(kinds[axis], "Component") for axis in axes]
+    roles = [{"time": TIME_POINT, "list": VOLUME_INDEX}.get(kinds[axis], "Component") for axis in axes]
     if 0 not in spatial and sizes[0] <= 4 and (kinds[0] in COLOUR_KINDS or is_plus):
         roles[0] = COLOUR
     timed = len(spatial) == 2
     if timed:
-        spatial += [axis for axis in axes if roles[axis] in ("Time point", "Volume")][-1:]
+        spatial += [axis for axis in axes if roles[axis] in (TIME_POINT, VOLUME_INDEX)][-1:]
     if len(spatial) < 3:
-        raise OnlyAPicture
+        raise NotAVolume
     for axis, role in zip(spatial, "ijk", strict=True):
         roles[axis] = role
     return roles, timed or is_plus
 
 
-def _step(header: dict[str, Any], axis: int, along: int) -> np.ndarray:
-    """From one sample to the next, in mm. Without directions, the axis lies `along` x, y or z."""
-    if axis_entry(header, "kinds", axis) == "time":
+def _step(header: Header, axis: int, along: int) -> np.ndarray:
+    """Return the step between samples, in mm. Without directions, the axis lies `along` x, y or z."""
+    if header.axis_entry("kinds", axis) == "time":
         return np.full(3, np.nan)
-    if (direction := axis_entry(header, "space directions", axis)) is not None:
-        return padded(direction) * _space_unit(header)
-    spacing = axis_entry(header, "spacings", axis)
+    if (direction := header.axis_entry("space directions", axis)) is not None:
+        return first_three(direction) * _space_unit(header)
+    spacing = header.axis_entry("spacings", axis)
     return np.eye(3)[along] * (np.nan if spacing is None else spacing) * _axis_unit(header, axis)
 
 
-def _space_unit(header: dict[str, Any]) -> np.ndarray:
-    return padded([millimetres_in(unit) or 1.0 for unit in header.get("space units", [])], 1.0)
+def _space_unit(header: Header) -> np.ndarray:
+    return first_three([millimetres_in(unit) or 1.0 for unit in header.fields.get("space units", [])], 1.0)
 
 
-def _axis_unit(header: dict[str, Any], axis: int) -> float:
-    return millimetres_in(axis_entry(header, "units", axis)) or 1.0
+def _axis_unit(header: Header, axis: int) -> float:
+    return millimetres_in(header.axis_entry("units", axis)) or 1.0
 
 
-def _geometry(header: dict[str, Any], grid: list[int]) -> dict[str, Any]:
-    """A space without anatomy is taken as LPS, as ITK takes it."""
+def _geometry(header: Header, grid: list[int]) -> Metadata:
+    """Return the grid. A space without anatomy is taken as LPS, as ITK takes it."""
     steps = np.array([_step(header, axis, along) for along, axis in enumerate(grid)])
-    origin = padded(header.get("space origin", [])) * _space_unit(header)
+    origin = first_three(header.fields.get("space origin", [])) * _space_unit(header)
     for along, axis in enumerate(grid):
-        if (edge := axis_entry(header, "axis mins", axis)) is not None and "space origin" not in header:
-            on_node = axis_entry(header, "centerings", axis) == "node"
+        if (edge := header.axis_entry("axis mins", axis)) is not None and "space origin" not in header.fields:
+            on_node = header.axis_entry("centerings", axis) == "node"
             origin[along] = edge * _axis_unit(header, axis) + (0 if on_node else steps[along, along] / 2)
-    space = header.get("space", "")
+    space = header.fields.get("space", "")
     initials = ("".join(word[:1] for word in space.split("-")) if "-" in space else space)[:3]
     other = np.diag([-1.0, -1, -1, 1]) if space.startswith("3d-left") else LPS_TO_RAS
     to_ras = _PATIENT_SPACES.get(initials, other)
-    return placed(
-        steps, origin, to_ras, oriented=initials in _PATIENT_SPACES and "space directions" in header
-    )
+    oriented = initials in _PATIENT_SPACES and "space directions" in header.fields
+    return grid_from_axes(steps, origin, to_ras, oriented=oriented)
 
 
 def write(output: Output) -> list[str]:
     volume = output.header
-    i, j, k, origin = (nrrd.format_vector(column + 0.0) for column in volume.affine[:3].T)
-    note = note_text(volume, output.record).replace("\\", "\\\\")
+    i, j, k, origin = (format_vector(column + 0.0) for column in volume.affine[:3].T)
+    saved_json = to_json(volume, output.record).replace("\\", "\\\\")
     lines = [
         "NRRD0004",
         f"type: {_FLOAT_NAMES.get(output.dtype.name, output.dtype.name)}",
@@ -121,9 +105,9 @@ def write(output: Output) -> list[str]:
         "kinds: domain domain domain",
         "endian: little",
         "encoding: raw",
-        *['space units: "mm" "mm" "mm"'] * volume.calibrated,
-        f"space origin: {origin}",
-        f"{_NOTE_KEY}:={note}",
     ]
-    output.write_after("\n".join([*lines, "", ""]).encode())
+    if volume.calibrated:
+        lines.append('space units: "mm" "mm" "mm"')
+    lines += [f"space origin: {origin}", f"{_METADATA_KEY}:={saved_json}", "", ""]
+    output.write_after("\n".join(lines).encode())
     return []

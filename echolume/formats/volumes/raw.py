@@ -1,4 +1,4 @@
-"""Bare voxels, whose layout the user gives."""
+"""Raw voxels without a header, whose layout the user gives."""
 
 import math
 import operator
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
-from echolume.formats.parsers.stored_array import packed_array
+from echolume.formats.header_fields import positive
+from echolume.formats.parsers.metadata import upright_grid
+from echolume.formats.parsers.stored_array import check_shape, raw_array
 from echolume.formats.signatures import SIZES_IN_NAME
-from echolume.formats.streams import Bare
-from echolume.formats.volumes.stored import StoredVolume, check_shape, grid_of, volume_in
+from echolume.formats.volumes.stored import StoredVolume, volume_from_array
 
 RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
 _USUAL_TYPES = {1: "uint8", 2: "uint16", 4: "float32", 8: "float64"}
@@ -24,7 +24,7 @@ _SAMPLE_VOXELS = 1 << 16
 
 @dataclass(frozen=True)
 class RawLayout:
-    """How to read a file of bare voxels.
+    """How to read a file of raw voxels.
 
     Attributes
     ----------
@@ -41,7 +41,8 @@ class RawLayout:
 
     def __post_init__(self) -> None:
         try:
-            shape, offset = tuple(map(operator.index, self.shape)), operator.index(self.offset)
+            shape = tuple(map(operator.index, self.shape))
+            offset = operator.index(self.offset)
             spacing = None if self.spacing is None else tuple(map(positive, self.spacing))
         except TypeError:
             raise InputError("a raw shape is three whole numbers, and an offset is one") from None
@@ -70,23 +71,26 @@ class LayoutNeeded(InputError):
 
     def __init__(self, message: str, size: int = 0, guess: RawLayout | None = None) -> None:
         super().__init__(message)
-        self.size, self.guess = size, guess
+        self.size = size
+        self.guess = guess
 
 
 def open_raw(path: Path, index: int, layout: RawLayout) -> StoredVolume:
     size = path.stat().st_size
     if size < layout.file_size:
         raise InputError(f"that layout needs {layout.file_size:,} bytes, and the file has {size:,}")
-    array = packed_array(Bare(path, 0, layout.file_size), layout.shape, layout.dtype, layout.offset)
-    fields = grid_of(layout.spacing[::-1] if layout.spacing else ())
+    array = raw_array(path, layout.offset, layout.shape, layout.dtype)
+    metadata = upright_grid(layout.spacing[::-1] if layout.spacing else ())
     if spare := size - layout.file_size:
-        fields["notices"] = (f"The layout leaves {spare:,} bytes of the file unread; check it.",)
-    return volume_in(array, "kji", index, **fields)
+        notice = f"The layout leaves {spare:,} bytes of the file unread; check it."
+        metadata = replace(metadata, notices=(notice,))
+    return volume_from_array(array, "kji", index, metadata)
 
 
 def guess_layout(path: Path) -> RawLayout | None:
-    """From a name such as foot_256x256x256_uint8.raw, or else a cube or square slices of the file's size."""
-    size, name = path.stat().st_size, path.name.lower()
+    """Guess from a name such as foot_256x256x256_uint8.raw, or else try a cube or square slices."""
+    size = path.stat().st_size
+    name = path.name.lower()
     types = list(_USUAL_TYPES.values())
     if named := _TYPE_IN_NAME.search(name):
         kind = {"u": "uint", "i": "int", "f": "float"}[named[1][0]] + named[2]
@@ -98,20 +102,20 @@ def guess_layout(path: Path) -> RawLayout | None:
     squares = [((counts[dtype] // side**2, side, side), dtype) for side in (512, 256, 128) for dtype in types]
     for shape, dtype in stated + cubes + squares:
         if 1 < min(shape) <= max(shape) < 10_000 and math.prod(shape) * np.dtype(dtype).itemsize == size:
-            return with_likely_byte_order(path, RawLayout(shape, dtype))
+            return guess_byte_order(path, RawLayout(shape, dtype))
     return None
 
 
-def with_likely_byte_order(path: Path, layout: RawLayout) -> RawLayout:
+def guess_byte_order(path: Path, layout: RawLayout) -> RawLayout:
     little = layout.dtype.newbyteorder("<")
     start = layout.offset + max(math.prod(layout.shape) - _SAMPLE_VOXELS, 0) // 2 * little.itemsize
     sample = np.fromfile(path, little, _SAMPLE_VOXELS, offset=start)
-    is_big = _oddness(sample.byteswap()) < 0.95 * _oddness(sample)
+    is_big = _roughness(sample.byteswap()) < 0.95 * _roughness(sample)
     return replace(layout, dtype=little.newbyteorder(">" if is_big else "<"))
 
 
-def _oddness(values: np.ndarray) -> float:
-    """With their bytes the wrong way round, floats take wild sizes, and neighbouring integers leap."""
+def _roughness(values: np.ndarray) -> float:
+    """Return a score that is higher in the wrong byte order: extreme floats, or integers that jump."""
     if values.dtype.kind != "f":
         return np.log1p(np.abs(np.diff(values.astype(float)))).sum()
     with np.errstate(invalid="ignore"):

@@ -1,4 +1,4 @@
-"""Handing a file or folder to its format's module, and gathering the voxels that it gives."""
+"""Opening a file or folder as a volume, with its format's module, and gathering its voxels."""
 
 import contextlib
 import importlib
@@ -14,20 +14,18 @@ from types import ModuleType
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.causes import check_is_path, check_not_empty, errors_prefixed
+from echolume.formats.folder import dicom_files, holds_pictures
 from echolume.formats.memory import check_fits
-from echolume.formats.signatures import partner, volume_kind
+from echolume.formats.parsers.stored_array import Selection
+from echolume.formats.signatures import find_companion, volume_kind
 from echolume.formats.volume import Box, Progress, Volume, VolumeSource
-from echolume.formats.volumes.raw import (
-    LayoutNeeded,
-    RawLayout,
-    guess_layout,
-    open_raw,
-    with_likely_byte_order,
-)
-from echolume.formats.volumes.stored import Selection, StoredVolume
+from echolume.formats.volumes import stack
+from echolume.formats.volumes.raw import LayoutNeeded, RawLayout, guess_byte_order, guess_layout, open_raw
+from echolume.formats.volumes.stored import StoredVolume
 
-_OWN_MODULES = ("nifti", "nrrd", "metaimage", "mrc", "tiff", "npy", "dicom")
+# Each is a module of this package. Other kinds of file are read as clips, and stacked.
+_READERS = ("nifti", "nrrd", "metaimage", "mrc", "tiff", "npy", "dicom")
 _EVERYTHING = (slice(None),) * 3
 
 
@@ -47,7 +45,7 @@ def read_volume(
     index : int
         Which of the file's `choices`: its time points, channels or series.
     raw : RawLayout, optional
-        Read the file as bare voxels.
+        Read the file as raw voxels.
     progress : callable, optional
         Called with (planes done, planes). What it raises stops the work.
 
@@ -55,7 +53,6 @@ def read_volume(
     ------
     InputError
         With the file's name and the cause, if it is missing, cut short, foreign or too large for memory.
-
     """
     stored = _open(path, index, raw)
     with contextlib.closing(stored):
@@ -65,8 +62,9 @@ def read_volume(
 def open_volume(
     path: str | os.PathLike[str], index: int = 0, *, raw: RawLayout | None = None
 ) -> VolumeSource:
-    """As `read_volume`, but only headers are read. The source's `read(box)` gives any block of voxels."""
-    stored, lock = _open(path, index, raw), threading.Lock()
+    """Open a volume as `read_volume` does, but read only headers. `read(box)` gives any block of voxels."""
+    stored = _open(path, index, raw)
+    lock = threading.Lock()
 
     def read(box: Box) -> np.ndarray:
         with lock:
@@ -101,61 +99,70 @@ def _gather(stored: StoredVolume, box: Box, subject: str, progress: Progress | N
 
 
 def _open(path: str | os.PathLike[str], index: int, raw: RawLayout | None) -> StoredVolume:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a path is needed, not {type(path).__name__}")
+    check_is_path(path)
     if not hasattr(index, "__index__"):
         raise InputError(f"the index must be a whole number, not {index!r}")
     if raw is not None and not isinstance(raw, RawLayout):
         raise InputError(f"raw must be a RawLayout, not {type(raw).__name__}")
-    subject, index = os.fspath(path), operator.index(index)
+    subject = os.fspath(path)
+    index = operator.index(index)
     with errors_prefixed(subject):
         path = Path(os.path.abspath(path)) if Path(path).name in ("", "..") else Path(path).absolute()  # noqa: PTH100
         stored = _open_any(path, index, raw)
         if stored:
-            files = tuple(dict.fromkeys((*[path] * path.is_file(), *stored.header.files)))
+            own = [path] if path.is_file() else []
+            files = tuple(dict.fromkeys((*own, *stored.header.files)))
             name = stored.header.name or path.name
-            return replace(
-                stored, header=replace(stored.header, name=name, index=index, path=path, files=files)
-            )
+            header = replace(stored.header, name=name, index=index, path=path, files=files)
+            return replace(stored, header=header)
         needed = layout_needed(path, subject)
     raise needed
 
 
 def _open_any(path: Path, index: int, raw: RawLayout | None) -> StoredVolume | None:
-    """None if the file needs a layout."""
+    """Open a file or folder with its reader. Return None if the file needs a layout."""
     if path.is_dir():
-        module = "folder"
-    elif path.stat().st_size == 0:
-        raise InputError("the file is empty")
-    elif raw:
+        return _open_folder(path, index)
+    check_not_empty(path)
+    if raw:
         return open_raw(path, index, raw)
-    elif (kind := volume_kind(path)) == "raw" or (kind is None and not path.suffix):
+    kind = volume_kind(path)
+    if kind == "raw" or (kind is None and not path.suffix):
         return None
-    elif kind is None:
+    if kind is None:
         raise InputError(
             "it is not NIfTI, NRRD, MetaImage, MRC, TIFF, .npy or DICOM, or its header is cut short"
         )
-    else:
-        module = kind if kind in _OWN_MODULES else "stack"
-    return reader_of(module).open_stored(path, index)
+    return reader_of(kind).open_stored(path, index)
+
+
+def _open_folder(folder: Path, index: int) -> StoredVolume:
+    """Open a folder's pictures, or else its DICOM series, however deep they lie."""
+    if holds_pictures(folder):
+        return stack.open_stored(folder, index)
+    if not (files := list(dicom_files(folder, deep=True))):
+        raise InputError("the folder holds no DICOM series and no stack of pictures")
+    from echolume.formats.volumes.dicom import open_files
+
+    return open_files(files, index, folder)
 
 
 def reader_of(kind: str) -> ModuleType:
-    """The module whose `open_stored(path, index)` reads this kind of file."""
-    return importlib.import_module(f"echolume.formats.volumes.{kind}")
+    """Return the module whose `open_stored(path, index)` reads this kind of file."""
+    return importlib.import_module(f"echolume.formats.volumes.{kind}") if kind in _READERS else stack
 
 
 def layout_needed(path: Path, subject: str) -> LayoutNeeded:
     """The request for a file's layout, with the best guess that its name, size or neighbours give."""
-    size, guess = path.stat().st_size, guess_layout(path)
+    size = path.stat().st_size
+    guess = guess_layout(path)
     message = f"{subject}: it has no header; give its shape and type to read it as raw"
-    for beside in filter(None, (partner(path, ".nhdr"), partner(path, ".mhd"))):
+    for beside in filter(None, (find_companion(path, ".nhdr"), find_companion(path, ".mhd"))):
         with contextlib.suppress(InputError), open_volume(beside) as source:
             header = source.header
             if path in header.files:
                 message = f"{subject}: it has no header; open {beside.name}, or give its shape and type"
-                layout = RawLayout(
-                    header.shape, header.stored_dtype, 0, header.spacing if header.calibrated else None
-                )
-                guess = with_likely_byte_order(path, layout) if layout.file_size == size else guess
+                spacing = header.spacing if header.calibrated else None
+                layout = RawLayout(header.shape, header.stored_dtype, 0, spacing)
+                guess = guess_byte_order(path, layout) if layout.file_size == size else guess
     return LayoutNeeded(message, size, guess)

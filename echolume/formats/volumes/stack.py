@@ -7,20 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.clip import Clip, errors_prefixed
+from echolume.formats.causes import errors_prefixed
+from echolume.formats.clip import Clip
 from echolume.formats.luma import to_grey
 from echolume.formats.memory import check_fits
+from echolume.formats.parsers.metadata import TIME_NOTICE, spacing_assumed
+from echolume.formats.parsers.stored_array import Selection
 from echolume.formats.reading import open_clip
-from echolume.formats.volume import Box, Progress, Volume, VolumeHeader, spaced
-from echolume.formats.volumes.stored import (
-    COLOUR_NOTICE,
-    TIME_NOTICE,
-    OnlyAPicture,
-    Selection,
-    StoredVolume,
-    check_index,
-    spacing_assumed,
-)
+from echolume.formats.volume import Progress, Volume, VolumeHeader, upright_affine
+from echolume.formats.volumes.stored import COLOUR_NOTICE, NotAVolume, StoredVolume, check_index
 
 
 def volume_from_clip(clip: Clip, progress: Progress | None = None) -> Volume:
@@ -41,9 +36,9 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     clip = open_clip(path)
     if len(clip) < 2:
         clip.close()
-        raise OnlyAPicture
+        raise NotAVolume
 
-    def parts(box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
+    def parts(box: Selection) -> Iterator[tuple[Selection, np.ndarray]]:
         for n, k in enumerate(range(len(clip))[box[0]]):
             yield (slice(n, n + 1),), _grey(clip[k][box[1:]])
 
@@ -56,7 +51,9 @@ def _grey(frame: np.ndarray) -> np.ndarray:
 
 def _header_of(clip: Clip, *, is_timed: bool) -> VolumeHeader:
     down, across = clip.spacing or (clip.aspect, 1.0)
-    notices = [*clip.notices, *[COLOUR_NOTICE] * (len(clip.shape) == 3)]
+    notices = list(clip.notices)
+    if len(clip.shape) == 3:
+        notices.append(COLOUR_NOTICE)
     if is_timed and len(clip) > 1:
         notices.append(TIME_NOTICE)
     elif clip.spacing and len(clip) > 1:
@@ -65,7 +62,7 @@ def _header_of(clip: Clip, *, is_timed: bool) -> VolumeHeader:
         name=clip.name,
         shape=(len(clip), clip.shape[0], clip.shape[1]),
         dtype=np.promote_types(clip.dtype, np.float32) if clip.dtype.kind == "f" else clip.dtype,
-        affine=spaced((across, down, across)),
+        affine=upright_affine((across, down, across)),
         calibrated=clip.spacing is not None,
         stored_dtype=clip.dtype,
         notices=tuple(notices),

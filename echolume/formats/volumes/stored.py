@@ -1,55 +1,40 @@
-"""What each format's module hands to the reader, and the steps that they share."""
+"""What a volume's reader returns, and how to make it from an array."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
 from echolume.formats.luma import to_grey
-from echolume.formats.volume import Box, VolumeHeader, spaced, spans_space
+from echolume.formats.parsers import stored_array
+from echolume.formats.parsers.metadata import Metadata
+from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, Parts, Selection, StoredArray
+from echolume.formats.volume import VolumeHeader
 
-MAX_SIDE = 1 << 20
 MAX_CHOICES = 100_000
-COLOUR = "colour"
-NO_RESCALE = (1.0, 0.0)
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_SERIES_AXES = ([stored_array.TIME_POINT], [stored_array.VOLUME_INDEX])
 COLOUR_NOTICE = "Colour was turned into its brightness."
-TIME_NOTICE = "The third axis is time: the frames are stacked, and their distance is not a length."
-
-Selection = tuple[slice, ...]
-# For a selection, yields parts that cover it: where each lies within the selection, and its values.
-Parts = Callable[[Any], Iterator[tuple[Selection, np.ndarray]]]
 
 
 @dataclass(frozen=True)
 class StoredVolume:
-    """`parts` takes a box with plain bounds. Its values are in real units, in any type or layout."""
+    """An open volume, as a format's reader returns it.
+
+    `parts` takes a box with plain bounds. Its values are in real units, in any type or layout.
+    The flags are set for volumes in an array, and help to choose the tab that opens the file.
+    """
 
     header: VolumeHeader
     parts: Parts
     close: Callable[[], object] = lambda: None
-
-
-@dataclass(frozen=True)
-class StoredArray:
-    """A file's array with all its axes, slowest first. `parts` never splits a last axis of colour."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    parts: Parts
-
-
-def check_shape(shape: Sequence[int]) -> None:
-    size = " × ".join(map(str, shape[::-1]))
-    if min(shape, default=0) < 1:
-        raise InputError(f"a volume of {size or 0} voxels is empty")
-    if max(shape) > MAX_SIDE:
-        raise InputError(f"a volume of {size} voxels is past the limit of {MAX_SIDE:,} a side")
+    is_timed: bool = False  # The third axis is time.
+    is_colour: bool = False  # The file holds colours, whose brightness is read.
+    is_series: bool = False  # The header's choices differ only in time or in number.
+    saved_by_echolume: bool = False
 
 
 def check_index(index: int, count: int) -> None:
@@ -60,72 +45,23 @@ def check_index(index: int, count: int) -> None:
         raise InputError(f"there is no volume {index}: it holds {held}")
 
 
-class OnlyAPicture(InputError):
+class NotAVolume(InputError):
     def __init__(self) -> None:
         super().__init__("it holds one flat picture, not a volume; for a stack of files, open their folder")
 
 
-def real_type(stored: np.dtype, rescales: Sequence[tuple[float, float]], bits: int = 0) -> np.dtype:
-    """The smallest type that holds every stored value of so many bits, once it is rescaled."""
-    if all(rescale == NO_RESCALE for rescale in rescales):
-        plain = {"b1": "u1", "f2": "f4"}.get(stored.str[1:], stored.str[1:])
-        return np.dtype(plain if stored.itemsize <= 8 else "f8")
-    if stored.kind == "f":
-        return np.dtype(np.float32 if stored.itemsize <= 4 else np.float64)
-    levels = 2 ** (bits or 8 * stored.itemsize)
-    first = -levels // 2 if stored.kind == "i" else 0
-    ends = [slope * value + shift for slope, shift in rescales for value in (first, first + levels - 1)]
-    if all(float(number).is_integer() for rescale in rescales for number in rescale):
-        for whole in ("u1", "i2", "u2", "i4"):
-            if np.iinfo(whole).min <= min(ends) and max(ends) <= np.iinfo(whole).max:
-                return np.dtype(whole)
-    # float32 will do if it tells neighbouring levels well apart.
-    fine = all(
-        1e-30 < abs(slope) < 1e30 and levels + abs(shift / slope) <= 2**20 for slope, shift in rescales
-    )
-    return np.dtype(np.float32 if fine else np.float64)
-
-
-def rescaled(values: np.ndarray, rescale: tuple[float, float], dtype: np.dtype) -> np.ndarray:
-    """`dtype` is what `real_type` gave. Floats are left in double precision, for the caller to round once."""
-    if rescale == NO_RESCALE:
-        return values
-    if dtype.kind != "f":  # Integers may wrap round on the way, because the result is known to fit.
-        slope, intercept = np.array(rescale, np.int64).astype(dtype)
-        return values.astype(dtype) * slope + intercept
-    real = np.multiply(values, rescale[0], dtype=np.float64)
-    real += rescale[1]
-    return real
-
-
-def spacing_assumed(millimetres: float) -> str:
-    return f"The spacing along an axis is not given; {millimetres:g} mm is assumed."
-
-
-def grid_of(steps: Sequence[Any]) -> dict[str, Any]:
-    """The header's fields for an upright grid with steps along (i, j, k), some of which may be unknown."""
-    known = [positive(step) for step in [*steps, None, None, None][:3]]
-    fallback = next(filter(None, known), 1.0)
-    affine = spaced([step or fallback for step in known[::-1]])
-    if not any(known) or not spans_space(affine):
-        return {"affine": np.eye(4), "calibrated": False}
-    notices = () if all(known) else (spacing_assumed(fallback),)
-    return {"affine": affine, "calibrated": True, "notices": notices}
-
-
-def volume_in(
+def volume_from_array(
     array: StoredArray,
     roles: Sequence[str],
     index: int,
-    *,
+    metadata: Metadata,
     rescale: tuple[float, float] = NO_RESCALE,
-    notices: Sequence[str] = (),
-    **fields: Any,
+    files: Sequence[Path] = (),
 ) -> StoredVolume:
-    """One volume of an array.
+    """Return one volume of an array.
 
     Each axis has a role: "k", "j", "i", COLOUR for the last, or else a word such as "Channel" for its
-    choices. `fields` go to the header.
+    choices.
     """
     if array.dtype.kind not in "uifbc":
         raise InputError(f"it holds {array.dtype}, not integers or floats")
@@ -134,37 +70,55 @@ def volume_in(
     counts = [array.shape[axis] for axis in others]
     check_index(index, math.prod(counts))
     chosen = dict(zip(others, map(int, np.unravel_index(index, counts or 1)), strict=False))
-    colour, is_complex = roles[-1] == COLOUR, array.dtype.kind == "c"
+    colour = roles[-1] == COLOUR
+    is_complex = array.dtype.kind == "c"
     stored = np.empty(0, array.dtype).real.dtype.newbyteorder("=")
-    dtype = real_type(stored, [rescale])
+    dtype = stored_array.real_type(stored, [rescale])
 
-    def parts(box: Box) -> Iterator[tuple[Selection, np.ndarray]]:
+    def parts(box: Selection) -> Iterator[tuple[Selection, np.ndarray]]:
         selection = [slice(0, size) for size in array.shape]
         for axis, span in zip(grid, box, strict=True):
             selection[axis] = span
         for axis, at in chosen.items():
             selection[axis] = slice(at, at + 1)
         for where, values in array.parts(tuple(selection)):
-            values = abs(values) if is_complex else to_grey(values) if colour else values
-            values = rescaled(values, rescale, dtype)
+            if is_complex:
+                values = abs(values)
+            elif colour:
+                values = to_grey(values)
+            values = stored_array.rescaled(values, rescale, dtype)
             yield tuple(where[axis] for axis in grid), values.transpose(others + grid)[(0,) * len(others)]
 
-    labels = [[f"{roles[a]} {n + 1}" for n in range(array.shape[a])] for a in others if array.shape[a] > 1]
+    varying = [axis for axis in others if array.shape[axis] > 1]
+    labels = [[f"{roles[axis]} {n + 1}" for n in range(array.shape[axis])] for axis in varying]
+    choices = tuple(", ".join(words).capitalize() for words in itertools.product(*labels))
+    is_colour = colour and array.shape[-1] > 2
+    notices = list(metadata.notices)
+    if is_colour:
+        notices.append(COLOUR_NOTICE)
+    if is_complex:
+        notices.append("Complex values were turned into their magnitude.")
     depth, rows, columns = (array.shape[axis] for axis in grid)
     header = VolumeHeader(
         name="",
         shape=(depth, rows, columns),
         dtype=dtype,
+        affine=metadata.affine,
+        calibrated=metadata.calibrated,
+        oriented=metadata.oriented,
         stored_dtype=stored,
         rescale=rescale,
-        choices=tuple(", ".join(words).capitalize() for words in itertools.product(*labels))
-        if labels
-        else (),
-        notices=(
-            *notices,
-            *[COLOUR_NOTICE] * (colour and array.shape[-1] > 2),
-            *["Complex values were turned into their magnitude."] * is_complex,
-        ),
-        **fields,
+        modality=metadata.modality,
+        choices=choices if varying else (),
+        notices=tuple(notices),
+        files=tuple(files),
+        record=metadata.record,
     )
-    return StoredVolume(header, parts)
+    return StoredVolume(
+        header,
+        parts,
+        is_timed=metadata.is_timed,
+        is_colour=is_colour,
+        is_series=[roles[axis] for axis in varying] in _SERIES_AXES,
+        saved_by_echolume=metadata.saved_by_echolume,
+    )

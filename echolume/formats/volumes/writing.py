@@ -1,6 +1,5 @@
-"""The formats that a volume can be saved in, and handing its slabs to their modules."""
+"""The formats that a volume can be saved in, and writing its slabs with their modules."""
 
-import importlib
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from echolume.errors import BackendError, InputError
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.parsers.metadata_json import is_note
-from echolume.formats.staging import check_place, check_replaceable, staged
+from echolume.errors import InputError
+from echolume.formats.causes import check_is_path, errors_prefixed, import_writer
+from echolume.formats.parsers.metadata import is_metadata_json
+from echolume.formats.staging import check_destination, check_overwritable, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
-from echolume.formats.volumes.encoding import Encoding, choose_encoding
 from echolume.formats.volumes.npy import sidecar_of
-from echolume.formats.volumes.output import Output
+from echolume.formats.volumes.output import Encoding, Output, choose_encoding
 
 _SLAB_VOXELS = 1 << 18
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32")
@@ -26,7 +25,7 @@ _ALL_TYPES = (*_INTEGERS, "uint64", "int64", "float32", "float64")
 
 @dataclass(frozen=True)
 class VolumeFormat:
-    """`module` has `write(output)`, which returns notices. The first suffix is the usual one."""
+    """A writable format. `module.write(output)` returns notices. The first suffix is the usual one."""
 
     label: str
     suffixes: tuple[str, ...]
@@ -38,7 +37,7 @@ VOLUME_FORMATS = (
     VolumeFormat("NIfTI", (".nii.gz", ".nii"), "nifti", _ALL_TYPES),
     VolumeFormat("NRRD", (".nrrd",), "nrrd", _ALL_TYPES),
     VolumeFormat("MRC", (".mrc", ".map"), "mrc", ("int8", "uint16", "int16", "float16", "float32")),
-    VolumeFormat("TIFF", (".tif", ".tiff"), "tiff_writer", (*_INTEGERS, "float32", "float64")),
+    VolumeFormat("TIFF", (".tif", ".tiff"), "tiff", (*_INTEGERS, "float32", "float64")),
     VolumeFormat("NumPy", (".npy",), "npy", (*_INTEGERS, "uint64", "int64", "float16", "float32", "float64")),
 )
 
@@ -50,7 +49,7 @@ def volume_format_of(target: Path) -> VolumeFormat:
     raise InputError("the output must end in .nii, .nii.gz, .nrrd, .mrc, .map, .tif, .tiff or .npy")
 
 
-def check_output(path: str | os.PathLike[str], header: VolumeHeader, dtype: Any = None) -> None:
+def check_output(path: str | os.PathLike[str], header: VolumeHeader, dtype: DTypeLike | None = None) -> None:
     """Raise the `InputError` that writing would, as far as it can be known before the work is done."""
     _plan(path, header, dtype)
 
@@ -59,7 +58,7 @@ def write_volume(
     path: str | os.PathLike[str],
     volume: Volume,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     record: dict[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> tuple[str, ...]:
@@ -86,7 +85,7 @@ def write_volume(
 
     def slabs() -> Iterator[np.ndarray]:
         done = 0
-        for slab in _thin(volume.data):
+        for slab in _split_slab(volume.data):
             yield slab
             done += len(slab)
             if progress:
@@ -100,46 +99,42 @@ def write_slabs(
     header: VolumeHeader,
     slabs: Iterable[np.ndarray],
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     record: dict[str, Any] | None = None,
 ) -> tuple[str, ...]:
-    """As `write_volume`, from consecutive (planes, j, i) arrays in real units, which are taken one by one."""
+    """Save a volume as `write_volume` does, from consecutive (planes, j, i) arrays in real units."""
     paths, file_format, encoding = _plan(path, header, dtype)
-    try:
-        writer = importlib.import_module(f"echolume.formats.volumes.{file_format.module}")
-    except ImportError as error:
-        raise BackendError(f"a library that writes {file_format.label} is missing ({error})") from error
+    writer = import_writer(f"volumes.{file_format.module}", file_format.label)
     encoded = map(encoding, _checked(slabs, header, paths[0]))
     with staged(paths, keep_names=False) as temporary:
         name = paths[0].name.lower()
-        notices = writer.write(
-            Output(name, temporary, header, encoding.dtype, encoding.rescale, record, encoded)
-        )
-        next(encoded, None)  # A writer may stop at the last plane, before the source has had its say.
+        output = Output(name, temporary, header, encoding.dtype, encoding.rescale, record, encoded)
+        notices = writer.write(output)
+        next(encoded, None)  # A writer may stop at the last plane, before the slabs' last checks.
     return (*encoding.notices, *notices)
 
 
-def _thin(slab: np.ndarray) -> Iterator[np.ndarray]:
+def _split_slab(slab: np.ndarray) -> Iterator[np.ndarray]:
     planes = max(_SLAB_VOXELS // max(math.prod(slab.shape[1:]), 1), 1)
     return (slab[first : first + planes] for first in range(0, len(slab), planes))
 
 
 def _checked(slabs: Iterable[np.ndarray], header: VolumeHeader, target: Path) -> Iterator[np.ndarray]:
-    done, shape = 0, tuple(header.shape)
+    done = 0
+    shape = tuple(header.shape)
     for slab in map(np.asarray, slabs):
         if slab.shape[1:] != shape[1:] or done + len(slab) > shape[0] or slab.dtype.kind not in "uifb":
             raise InputError(f"{target}: {slab.shape} of {slab.dtype} does not fit a volume of shape {shape}")
         done += len(slab)
-        yield from _thin(slab)
+        yield from _split_slab(slab)
     if done < shape[0]:
         raise InputError(f"{target}: only {done} of its {shape[0]} planes were given")
 
 
 def _plan(
-    path: str | os.PathLike[str], header: VolumeHeader, dtype: Any
+    path: str | os.PathLike[str], header: VolumeHeader, dtype: DTypeLike | None
 ) -> tuple[list[Path], VolumeFormat, Encoding]:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a path is needed, not {type(path).__name__}")
+    check_is_path(path)
     target = Path(path)
     with errors_prefixed(str(target)):
         known = volume_format_of(target)
@@ -147,14 +142,9 @@ def _plan(
         if not spans_space(header.affine):
             raise InputError("the volume's affine is singular or not finite")
         paths = [target, sidecar_of(target)] if known.module == "npy" else [target]
-        for written in filter(Path.exists, paths):
-            if written.is_dir():
-                raise InputError("it is a folder; name a file")
-            if any(
-                file and file.exists() and written.samefile(file) for file in (header.path, *header.files)
-            ):
-                raise InputError("it is an input, and is never overwritten; choose another name")
+        for written in paths:
+            check_overwritable(written, (header.path, *header.files))
         packed = target.suffix.lower() == ".gz"
-        check_place(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
-    check_replaceable(paths[1:], is_note)
+        check_destination(target, 0 if packed else math.prod(header.shape) * encoding.dtype.itemsize)
+    check_replaceable(paths[1:], is_metadata_json)
     return paths, known, encoding

@@ -83,7 +83,7 @@ def test_rounded_positions_are_not_uneven(tmp_path):
     assert not assert_reads(tmp_path, data, FLIP @ np.diag([1, 1, 0.625, 1])).notices
 
 
-def test_slices_that_wander_sideways_are_reported(tmp_path):
+def test_slices_that_drift_sideways_are_reported(tmp_path):
     series(tmp_path, affine=FLIP, each=lambda k: {"ImagePositionPatient": [3 * (k == 2), 0, k]})
     assert "3 mm to the side" in read_volume(tmp_path).notices[0]
 
@@ -95,7 +95,7 @@ def test_each_slice_has_its_own_rescale(tmp_path):
     assert (header.dtype, header.stored_dtype, header.rescale) == (np.float32, np.float32, (1, 0))
 
 
-def test_a_disc_with_series_localisers_copies_and_strays(tmp_path):
+def test_a_disc_with_series_localisers_copies_and_other_files(tmp_path):
     small, folder = voxels((3, 4, 4), seed=1), tmp_path / "DICOM" / "0001"
     smaller = series(folder, small, FLIP, number=2)
     paths = series(folder, number=7)

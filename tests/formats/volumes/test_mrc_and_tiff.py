@@ -174,7 +174,7 @@ def test_a_colour_stack_becomes_its_brightness(tmp_path):
 
 
 def test_a_volume_too_large_for_plain_tiff_becomes_ome(tmp_path, monkeypatch):
-    monkeypatch.setattr("echolume.formats.clips.tiff._CLASSIC_TIFF_BYTES", 100)
+    monkeypatch.setattr("echolume.formats.parsers.tiff._CLASSIC_TIFF_BYTES", 100)
     write_volume(tmp_path / "a.tif", Volume.from_array(DATA, spacing=(3, 2, 1)))
     with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
         assert tiff.is_bigtiff and tiff.is_ome

@@ -183,7 +183,7 @@ def test_a_clip_as_a_stack():
     assert plain.spacing == (1, 1.5, 1) and volume.header.calibrated and not plain.header.calibrated
 
 
-def test_stacks_suit_both_tabs(tmp_path):
+def test_stacks_go_to_both_tabs(tmp_path):
     shapes = {
         (30, 40, 50): ("volume", "ultrasound"),
         (8, 300, 400): ("ultrasound", "volume"),

@@ -27,7 +27,7 @@ def volume(data=DATA, affine=UPRIGHT, **fields):
 
 @every_format
 @given(data=st.data())
-def test_all_comes_back(tmp_path_factory, name, data):
+def test_values_and_metadata_are_read_back(tmp_path_factory, name, data):
     path = tmp_path_factory.mktemp("saved") / name
     shape = data.draw(st.tuples(*[st.integers(1, 5)] * 3))
     dtype = data.draw(st.sampled_from(volume_format_of(path).types))
@@ -96,7 +96,7 @@ def test_tifffile_gets_the_spacing(tmp_path):
         assert [pixels[f"PhysicalSize{part}"] for part in ("X", "Y", "Z", "ZUnit")] == [0.5, 0.8, 2, "mm"]
 
 
-def test_a_note_gives_way_to_geometry_that_another_program_changed(tmp_path):
+def test_saved_metadata_gives_way_to_geometry_that_another_program_changed(tmp_path):
     write_volume(tmp_path / "a.nii", volume(modality="CT"))
     image = nibabel.load(tmp_path / "a.nii")
     nibabel.save(nibabel.Nifti1Image(DATA.T, oblique(), image.header), tmp_path / "b.nii")

@@ -23,7 +23,7 @@ ADDRESS_SPACE = 1 << 30  # Beyond what the process has at the start.
 RESIDENT = 200 << 20
 PROCESSOR_SECONDS = 5
 _LONGEST_MESSAGE = 400
-# What Python says of a missing entry or a wrong type tells a user nothing.
+# Python's own words for a missing entry or a wrong type, which are of no use to a user.
 _JARGON = re.compile(
     r"object (is|has|of)|not supported between|convert (string|float)|NoneType|"
     r"index out of range|values to unpack|zip\(\)|literal for|\('\w+'\)$"
@@ -31,9 +31,9 @@ _JARGON = re.compile(
 
 
 def run_confined(module, *arguments):
-    """Give the (name, verdict, message) of each of the module's `cases(folder, *arguments)`.
+    """Return the (name, verdict, message) of each of the module's `cases(folder, *arguments)`.
 
-    A case is a name, and a function that saves its file and gives the call that reads it.
+    A case is a name, and a function that saves its file and returns the call that reads it.
     A verdict is "read", "refused", or what went wrong.
     """
     if sys.platform != "linux":
@@ -50,14 +50,13 @@ def _status(name):
     return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-def _judge(read, folder):
+def _verdict_of(read, folder):
     try:
         read()
     except InputError as error:
         message = str(error)
-        names_a_file = any(
-            path.name in message.partition(": ")[0] for path in folder.rglob("*")
-        ) or message.startswith(str(folder))
+        subject = message.partition(": ")[0]
+        names_a_file = message.startswith(str(folder)) or any(it.name in subject for it in folder.rglob("*"))
         clear = names_a_file and printable(message) == message and not _JARGON.search(message)
         message = message.replace(f"{folder}{os.sep}", "")
         return "refused" if clear and len(message) <= _LONGEST_MESSAGE else "unclear", message[:500]
@@ -67,26 +66,27 @@ def _judge(read, folder):
     return "read", ""
 
 
-def _serve(cases, folder, results):
-    """A line is begun before each case, so that the parent knows which one ended the process."""
+def _run_cases(cases, folder, results):
+    """Run cases. Each line is begun before its case, so the parent knows which one ended the process."""
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_AS, (_status("VmSize") + ADDRESS_SPACE,) * 2)
     for name, prepare in cases:
-        read, before = prepare(), _status("VmHWM")
+        read = prepare()
+        before = _status("VmHWM")
         results.write(f"[{json.dumps(name)}")
         results.flush()
         signal.setitimer(signal.ITIMER_PROF, PROCESSOR_SECONDS)
         signal.alarm(24 * PROCESSOR_SECONDS)
-        verdict, message = _judge(read, folder)
+        verdict, message = _verdict_of(read, folder)
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.alarm(0)
-        if greedy := (taken := _status("VmHWM") - before) > RESIDENT:
+        if took_too_much := (taken := _status("VmHWM") - before) > RESIDENT:
             verdict = f"took {taken >> 20} MiB"
         results.write(f", {json.dumps(verdict)}, {json.dumps(message)}]\n")
         results.flush()
-        if greedy:  # Only a new process has a new high-water mark.
+        if took_too_much:  # Only a new process has a new high-water mark.
             return
 
 
@@ -94,13 +94,14 @@ def _main(module, *arguments):
     warnings.simplefilter("ignore")
     logging.disable()
     folder = Path(tempfile.mkdtemp())
-    cases, lines = list(importlib.import_module(module).cases(folder, *arguments)), []
+    cases = list(importlib.import_module(module).cases(folder, *arguments))
+    lines = []
     while len(lines) < len(cases):
         with tempfile.TemporaryFile("w+") as results:
             if not (child := os.fork()):
                 os.dup2(2, 1)  # Some libraries print.
                 try:
-                    _serve(cases[len(lines) :], folder, results)
+                    _run_cases(cases[len(lines) :], folder, results)
                 except BaseException:
                     traceback.print_exc()
                     os._exit(99)
@@ -111,9 +112,8 @@ def _main(module, *arguments):
         if status == 99:
             sys.exit("a case could not be prepared")
         if status:
-            lines[-1] += (
-                f', "{"hung" if -status in (signal.SIGPROF, signal.SIGALRM) else "crashed"}", "{status}"]'
-            )
+            verdict = "hung" if -status in (signal.SIGPROF, signal.SIGALRM) else "crashed"
+            lines[-1] += f', "{verdict}", "{status}"]'
     shutil.rmtree(folder)
     sys.stdout.writelines(f"{line}\n" for line in lines)
 

@@ -1,4 +1,4 @@
-"""Cases that the confined process must not let pass."""
+"""Cases that the confined process must report."""
 
 import os
 import signal
@@ -15,14 +15,14 @@ def cases(folder):
         while True:
             pass
 
-    def hoard():
+    def use_much_memory():
         return b"x" * (250 << 20)
 
-    def trip():
+    def raise_key_error():
         return {}["field"]
 
-    def mumble():
+    def refuse_unclearly():
         raise InputError(f"{folder}: it is damaged ('NoneType' object has no attribute 'get')")
 
-    for deed in (crash, hang, hoard, trip, mumble):
-        yield deed.__name__, lambda deed=deed: deed
+    for case in (crash, hang, use_much_memory, raise_key_error, refuse_unclearly):
+        yield case.__name__, lambda case=case: case

@@ -9,10 +9,12 @@ from support.damage.mutations import mutated
 
 
 def save_damaged(specimen, folder, number):
-    """Round 0 is the sound file."""
+    """Save a specimen with the damage of this round. Round 0 has none."""
     shutil.rmtree(folder, ignore_errors=True)
-    chance = random.Random(f"{specimen.name} {number}")
-    return specimen.save(folder, mutated(specimen.content, chance, specimen.structured) if number else None)
+    generator = random.Random(f"{specimen.name} {number}")
+    return specimen.save(
+        folder, mutated(specimen.content, generator, specimen.structured) if number else None
+    )
 
 
 def cases(folder, rounds, *groups):

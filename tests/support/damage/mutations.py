@@ -17,33 +17,20 @@ _NUMERALS = (
 _WORDS = (b"", b"True", b"none", b"LIST", b"LOCAL", b"%d", b"0", b'"', b"\x00", b"\xff", "²½٣".encode())
 _VALUES = (
     *(None, True, False, 0, 1, -1, 0.5, 2**31, 10**30, 10**400, 1e-320, 1e308, float("nan"), float("inf")),
-    *(
-        "",
-        "text",
-        "12",
-        "a\nb",
-        "x" * 5000,
-        [],
-        [[]],
-        [None],
-        [1, 2],
-        [[1, 2], [3]],
-        ["a", "b"],
-        {},
-        {"a": 1},
-    ),
+    *("", "text", "12", "a\nb", "x" * 5000),
+    *([], [[]], [None], [1, 2], [[1, 2], [3]], ["a", "b"], {}, {"a": 1}),
 )
 _NUMBER, _WORD = re.compile(rb"-?\d+(\.\d+)?(e[-+]?\d+)?"), re.compile(rb"[A-Za-z_]{2,}")
 
 
-def _place(data, random):
-    """Headers are at the start, and some indexes at the end."""
+def _position(data, random):
+    """Choose a byte, often near the start or the end, where headers and indexes are."""
     near = min(int(random.expovariate(1 / 120)), len(data) - 1)
     return random.choice([near, len(data) - 1 - near, *[random.randrange(len(data))] * 3])
 
 
 def _flip_bit(data, random):
-    at = _place(data, random)
+    at = _position(data, random)
     return data[:at] + bytes([data[at] ^ 1 << random.randrange(8)]) + data[at + 1 :]
 
 
@@ -51,26 +38,23 @@ def _set_field(data, random):
     order, code = random.choice("<<>"), random.choice("BHHIIIQffd")
     width = struct.calcsize(order + code)
     value = random.choice(_FLOATS) if code in "fd" else random.choice(_INTEGERS) % 256**width
-    at = _place(data, random)
+    at = _position(data, random)
     at -= at % random.choice([1, min(width, 2), width])
     return data[:at] + struct.pack(order + code, value) + data[at + width :]
 
 
 def _cut(data, random):
-    return data[: _place(data, random)]
+    return data[: _position(data, random)]
 
 
 def _splice(data, random):
-    at, length = _place(data, random), random.choice([1, 2, 4, 8, 64])
-    return (
-        data[:at]
-        + random.choice([b"", data[at : at + length] * 2, random.randbytes(length)])
-        + data[at + length :]
-    )
+    at, length = _position(data, random), random.choice([1, 2, 4, 8, 64])
+    new = random.choice([b"", data[at : at + length] * 2, random.randbytes(length)])
+    return data[:at] + new + data[at + length :]
 
 
 def _replace(pattern, choices, data, random):
-    """In a binary file the length is kept, so that what follows stays in its place."""
+    """Replace a match. In a binary file the length is kept, so that what follows does not move."""
     if not (found := list(pattern.finditer(data))):
         return data
     match = random.choice(random.choice([found, found[:24]]))

@@ -1,4 +1,4 @@
-"""Small files that claim, or unpack to, far more than they hold. Each comes with words of its refusal."""
+"""Small files that state, or unpack to, a huge size. Each comes with a pattern for its error."""
 
 import base64
 import bz2
@@ -16,11 +16,13 @@ from support import spectrum_files
 from support.damage import readers, specimens
 from support.damage.specimens import FRAMES, VOXELS, Specimen, gzipped, metaimage, npy, nrrd, zipped
 
-_SHORT, _LIMIT, _DAMAGED = "cut short", "limit", "damaged"
+_SHORT = "cut short"
+_LIMIT = "limit"
+_DAMAGED = "damaged"
 _BOMB = 400 << 20
 
 
-def _sound(group, name):
+def _undamaged(group, name):
     return next(specimen.content for specimen in group() if specimen.name == name)
 
 
@@ -60,7 +62,7 @@ def _jpeg(data, side, marker=b"\xff\xc0"):
 
 
 def pictures():
-    jpeg, bitmap = (_sound(specimens.pictures, name) for name in ("a.jpg", "a.bmp"))
+    jpeg, bitmap = (_undamaged(specimens.pictures, name) for name in ("a.jpg", "a.bmp"))
     for name, content, words in (
         ("past.png", _png(10**6, 10**6), _LIMIT),
         ("within.png", _png(8192, 8192), _SHORT),
@@ -94,7 +96,9 @@ def arrays():
         yield Specimen(f"header {name}.npz", zipped(long_header), read), _LIMIT
         yield Specimen(f"bzip2 {name}.npz", zipped(member, zipfile.ZIP_BZIP2), read), "not compressed as"
 
-    dense, sparse, old = (_sound(specimens.matrices, f"{name}.mat") for name in ("packed", "sparse", "old"))
+    dense, sparse, old = (
+        _undamaged(specimens.matrices, f"{name}.mat") for name in ("packed", "sparse", "old")
+    )
     bomb = _zeros_after(_put(_put(dense, 132, "<I", 2**31), 180, "<I", _BOMB)[128:184])
     for name, content, words in (
         ("shape.mat", _put(dense, 160, "<ii", 8000, 8000), _DAMAGED),
@@ -141,24 +145,20 @@ def tiffs():
             ("imagej", _tiff(description="ImageJ=1.5\nimages=1900000\nslices=1900000\n"), _SHORT),
         ):
             yield Specimen(f"{name} {kind}.tif", content, read), words
-    ome = _sound(specimens.tiffs, "stack.ome.tif")
+    ome = _undamaged(specimens.tiffs, "stack.ome.tif")
     start = ome.index(b"<?xml")
     text = ome[start : ome.index(b"</OME>") + 6].decode()
+    long_series = text.replace('SizeT="1"', 'SizeT="900000000"')
     for name, changed in (
         ("depth", text.replace('SizeZ="3"', 'SizeZ="900000000"')),
         ("planes", text.replace('PlaneCount="3"', 'PlaneCount="900000000"')),
-        (
-            "start",
-            text.replace('SizeT="1"', 'SizeT="900000000"').replace(
-                "<TiffData", '<TiffData FirstT="899999999"'
-            ),
-        ),
+        ("start", long_series.replace("<TiffData", '<TiffData FirstT="899999999"')),
     ):
         yield Specimen(f"{name}.ome.tif", _tiff(VOXELS, description=changed), readers.volume), _LIMIT
 
 
 def videos():
-    mp4, avi, gif = (_sound(specimens.videos, name) for name in ("a.mp4", "a.avi", "a.gif"))
+    mp4, avi, gif = (_undamaged(specimens.videos, name) for name in ("a.mp4", "a.avi", "a.gif"))
     for name, content, words in (
         ("samples.mp4", _put(mp4, mp4.index(b"stsz") + 12, ">I", 2**28 - 1), _SHORT),
         ("sample.mp4", _put(mp4, mp4.index(b"stsz") + 16, ">I", 10**9), _SHORT),
@@ -230,7 +230,9 @@ def volumes():
             ("packed.nrrd", nrrd(sizes=within, encoding="gzip") + gzipped(bare), _SHORT),
         ):
             yield Specimen(f"{kind} {name}", content, read), words
-    nifti, second, mrc = (_sound(specimens.volumes, name) for name in ("own.nii", "second.nii", "own.mrc"))
+    nifti, second, mrc = (
+        _undamaged(specimens.volumes, name) for name in ("own.nii", "second.nii", "own.mrc")
+    )
     for name, content, words in (
         ("text.nrrd", nrrd(sizes=within, encoding="text") + b"1 2 3", _SHORT),
         ("hex.nrrd", nrrd(sizes=within, encoding="hex") + b"0102", _SHORT),
@@ -251,7 +253,7 @@ def volumes():
 
 def texts():
     counts = specimens.COUNTS
-    zeroes = _sound(specimens.spectra, "zeroes.n42")
+    zeroes = _undamaged(specimens.spectra, "zeroes.n42")
     record = zeroes[zeroes.index(b"<RadMeasurement ") : zeroes.index(b"</RadInstrumentData")]
     for name, content, words in (
         ("a.spe", spectrum_files.spe(counts).replace(b"0 127", b"0 2000000000"), _SHORT),
@@ -264,7 +266,7 @@ def texts():
         ("a.json", spectrum_files.npes((counts, (), 9)).replace(b": 128", b": 9000000000"), "declares"),
         ("rows.csv", b"11\n" * 10**7, _LIMIT),
         ("columns.csv", b"11," * 10**7, _LIMIT),
-        ("a.mca", spectrum_files.mca([b"11 ".decode() * 10**7]), _LIMIT),
+        ("a.mca", spectrum_files.mca(["11 " * 10**7]), _LIMIT),
     ):
         yield Specimen(name, content, readers.spectrum), words
     yield Specimen("response.csv", b"11\n" * 10**7, readers.response), _LIMIT
@@ -291,7 +293,7 @@ def texts():
 
 
 def messages():
-    image = _sound(specimens.typed_and_sent, "image.igtl")
+    image = _undamaged(specimens.typed_and_sent, "image.igtl")
 
     def sized(side):
         return pack_message(
@@ -321,11 +323,11 @@ GROUPS = {
 
 
 def cases(folder, *groups):
-    """Each is named by its file, and then the pattern that its refusal must match."""
+    """Yield the cases, each named by its file and then by the pattern that its error must match."""
 
     def prepare(specimen, place):
         return functools.partial(specimen.read, specimen.save(place))
 
-    claims = (claim for group in GROUPS if group.__name__ in groups for claim in group())
-    for number, (specimen, words) in enumerate(claims):
+    chosen = (case for group in GROUPS if group.__name__ in groups for case in group())
+    for number, (specimen, words) in enumerate(chosen):
         yield f"{specimen.name}: {words}", functools.partial(prepare, specimen, folder / str(number))

@@ -30,7 +30,7 @@ _SMALL = 100_000  # Values. Larger results are not saved again, to keep the roun
 
 
 def _output(path, suffixes):
-    """Each format has its turn, by the file's content."""
+    """Return a path to save to. The file's content picks the format, so that all are tried."""
     return path.parent / "saved" / f"copy{suffixes[sum(path.read_bytes()) % len(suffixes)]}"
 
 
@@ -119,7 +119,7 @@ def checkpoint(path):
 
 
 def messages(path):
-    """The reader goes on after a bad message, so the first refusal is raised once it has come to the end."""
+    """Read a stream to its end, and then raise its first error. The reader goes on after one."""
     stream, results = io.BytesIO(path.read_bytes()), []
 
     def read_into(view):
@@ -153,7 +153,7 @@ def widths(path):
 
 
 def address(path):
-    """It is only parsed: nothing connects to it."""
+    """Parse an address. Nothing connects to it."""
     with _typed(path) as text:
         parsed = Address.parse(text)
     assert Address.parse(str(parsed)) == parsed

@@ -1,4 +1,4 @@
-"""A small, valid file of every kind that Echolume reads. Each takes the libraries that it needs."""
+"""A small, valid file of every kind that Echolume reads. Each group imports the libraries that it needs."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ from echolume.cluster import checkpoint
 from echolume.formats.igtl.image import encode_image
 from echolume.formats.igtl.message import pack_message
 from echolume.formats.igtl.pose import Pose
-from echolume.formats.parsers.metadata_json import note_text
+from echolume.formats.parsers.metadata import to_json
 from echolume.formats.record import Record
 from echolume.speckle.settings_file import settings_to_json
 from support import spectrum_files
@@ -35,7 +35,7 @@ MATRIX = np.random.default_rng(3).random((8, 6)).round(4)
 
 @dataclass(frozen=True)
 class Specimen:
-    """The file holds `pack(content)`, so that damage can reach under a checksum or a compression."""
+    """A file that holds `pack(content)`, so that damage can reach under a checksum or a compression."""
 
     name: str
     content: bytes
@@ -73,7 +73,7 @@ def gzipped(data):
 
 
 def packed_mat(data):
-    """Its one variable compressed, as MATLAB saves it."""
+    """Compress its one variable, as MATLAB saves it."""
     packed = zlib.compress(data[128:])
     return data[:128] + struct.pack("<II", 15, len(packed)) + packed
 
@@ -254,7 +254,7 @@ def volumes():
     yield Specimen("foot_5x4x3_int16.raw", VOXELS.tobytes(), readers.raw_volume)
     yield Specimen(
         "noted.npy.json",
-        note_text(volume.header, {"time": 1}).encode(),
+        to_json(volume.header, {"time": 1}).encode(),
         lambda path: readers.volume(path.with_suffix("")),
         in_json,
         beside={"noted.npy": npy(VOXELS)},
@@ -287,7 +287,7 @@ def spectra():
 
 
 def instruments():
-    """Formats that only an instrument's own files show. There are none without the samples."""
+    """Yield real instruments' files, for the formats that no test can write. It needs the samples."""
     if folder := os.environ.get("ECHOLUME_SAMPLES"):
         for path in sorted(Path(folder, "spectra").glob("*")):
             if path.suffix.lower() in (".cnf", ".xml", ".n42", ".chn"):
@@ -300,9 +300,8 @@ def matrices():
 
     def mat(named, **options):
         data = written(lambda path: scipy.io.savemat(path, named, **options), "a.mat")
-        return (
-            b"MATLAB 5.0".ljust(116) + data[116:] if data.startswith(b"MATLAB") else data
-        )  # Without its date.
+        without_date = b"MATLAB 5.0".ljust(116) + data[116:]
+        return without_date if data.startswith(b"MATLAB") else data
 
     table = "\n".join(",".join(map(str, row)) for row in MATRIX).encode()
     for name, read in (("response", readers.response), ("dictionary", readers.arrays)):
