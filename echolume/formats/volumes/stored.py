@@ -67,6 +67,8 @@ def volume_from_array(
         raise InputError(f"it holds {array.dtype}, not integers or floats")
     grid = [roles.index(role) for role in "kji"]
     others = [axis for axis, role in enumerate(roles) if role not in ("k", "j", "i", COLOUR)]
+    if grid[0] > grid[2]:  # Number a column-major array's volumes like a row-major one's.
+        others.reverse()
     counts = [array.shape[axis] for axis in others]
     check_index(index, math.prod(counts))
     chosen = dict(zip(others, map(int, np.unravel_index(index, counts or 1)), strict=False))

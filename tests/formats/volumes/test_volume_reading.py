@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -37,6 +37,7 @@ def saved(path, data=DATA):
     part=st.integers(8, 600),
     seeking=st.integers(8, 600),
 )
+@example(shape=[2, 3, 1, 1, 2], order="F", dtype="i1", part=8, seeking=8)
 def test_arrays_of_any_layout_in_parts_of_any_size(tmp_path_factory, shape, order, dtype, part, seeking):
     path, data = tmp_path_factory.mktemp("arrays") / "a.npy", voxels(shape, dtype)
     np.save(path, np.array(data, order=order))
