@@ -66,7 +66,7 @@ def test_tab_goes_through_every_control_and_back(make_window, tmp_path):
             stops.append(stop)
             checks = {
                 "has no name": re.search(r"\w", spoken_name(stop)),
-                "is out of sight": stop.property("ringed")
+                "is out of sight": stop.property("needs_focus_ring")
                 or stop.visibleRegion().contains(stop.rect().center()),
                 "shows no focus": shows_focus(stop, window),
             }
