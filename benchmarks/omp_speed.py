@@ -9,7 +9,7 @@ from common import backends, median_ms, report, tissue
 
 from echolume import SparseCoder, inpaint, omp
 from echolume.backends import array_module, on_host
-from echolume.cpu.threads import thread_count
+from echolume.cpu.compile import thread_count
 
 SMALL, LARGE = (64, 256, 8, 20_000), (256, 1024, 32, 5000)
 PROBLEMS = {

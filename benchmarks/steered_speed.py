@@ -10,9 +10,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from echolume import Despeckler
 from echolume.backends import device_name
+from echolume.cpu.compile import thread_count
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import LANES
-from echolume.cpu.threads import thread_count
 from echolume.network import DIRECTIONS, INPUT_CHANNELS, Network
 from echolume.speckle.weights import load_network, newest_weights
 

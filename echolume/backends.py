@@ -52,7 +52,7 @@ def device_name(backend: str) -> str:
     """Name the hardware behind a resolved backend."""
     if backend == "cuda":
         return probe_gpu().name
-    from echolume.cpu.threads import thread_count
+    from echolume.cpu.compile import thread_count
 
     threads = thread_count()
     return f"CPU, {threads} thread{'s' * (threads > 1)}"

@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.compile import load_kernel
+from echolume.gpu.launch import load_kernel
 from echolume.gpu.memory import pinned_array
 
 _THREADS = 1024

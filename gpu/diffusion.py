@@ -6,8 +6,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import PIXEL_BLOCK, TILE, TILE_THREADS, grid_over, load_kernel
+from echolume.gpu.launch import PIXEL_BLOCK, TILE, TILE_THREADS, Launch, grid_over, load_kernel
 from echolume.gpu.lines import solver_layout
 from echolume.gpu.memory import Pitched
 from echolume.gpu.nulls import NullFiller

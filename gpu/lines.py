@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import load_kernel
+from echolume.gpu.launch import Launch, load_kernel
 
 _CHUNK = 8  # As in the kernels.
 _SECTOR = 32  # The bytes of one memory transaction.

@@ -5,8 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import TILE, TILE_THREADS, grid_over, load_kernel
+from echolume.gpu.launch import TILE, TILE_THREADS, Launch, grid_over, load_kernel
 from echolume.gpu.memory import Pitched
 
 _GAP = 6  # Its place in `limits`, which `echolume.cpu.mask` describes.

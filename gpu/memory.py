@@ -1,5 +1,6 @@
 """Pitched device memory, textures over it, and pinned host memory."""
 
+import functools
 import math
 from typing import Any
 
@@ -54,3 +55,14 @@ def pinned_array(shape: tuple[int, ...], dtype: np.dtype, *, write_combined: boo
 def free_bytes() -> int:
     """What CuPy could still allocate on the current device."""
     return runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+
+
+@functools.cache
+def _side_stream() -> Any:
+    return cupy.cuda.Stream(non_blocking=True)
+
+
+def download_aside(array: Any) -> np.ndarray:
+    """It waits for no other stream, so the work that wrote the array must have ended."""
+    with _side_stream():
+        return cupy.ascontiguousarray(array).get()

@@ -5,8 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import grid_over, load_kernel
+from echolume.gpu.launch import Launch, grid_over, load_kernel
 from echolume.network import Network, Step
 
 _TILE, _THREADS, _GROUP = (16, 8), 128, 16  # As in the kernel.

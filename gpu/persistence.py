@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
+from echolume.gpu.launch import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.memory import Pitched
 
 _AGES = 4  # As in the kernels.

@@ -15,6 +15,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from echolume.errors import BackendError, InputError
+from echolume.gpu.launch import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.memory import Pitched, pinned_array
 from echolume.gpu.result_pool import ResultPool
 from echolume.gpu.stages import Stages
@@ -238,3 +239,29 @@ class FrameFilter:
             finally:
                 graph = stream.end_capture()
         job.graph, job.mask = graph, job.kinds if self._stages.masker else None
+
+
+def new_layers(shape: tuple[int, ...], texel: np.dtype) -> Any:
+    layers = cupy.zeros(shape, texel)
+    cupy.cuda.get_current_stream().synchronize()  # It is filled on another stream.
+    return layers
+
+
+def pack_picture(job: Job, value_range: tuple[float, float], layers: Any) -> None:
+    """Add the packing to the job: `layers` is complete when the job is."""
+    height, width, channels = job.result.shape
+    kernel = load_kernel(
+        "picture",
+        "pack_picture",
+        REAL=np.dtype(np.float64),
+        PIXEL=job.result.dtype,
+        CHANNELS=channels,
+        TEXEL=layers.dtype,
+    )
+    black, white = np.array(value_range, np.float64)
+    size = np.int32(width), np.int32(height)
+    frames = (job.source.padded, job.source.pitch, job.result)
+    arguments = (*frames, *size, black, 1 / (white - black), job.kinds, layers)
+    with job.stream:
+        kernel((*grid_over(width, height), len(layers)), PIXEL_BLOCK, arguments)
+        job.mark_end()

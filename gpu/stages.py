@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.diffusion import Diffusion
+from echolume.gpu.launch import PIXEL_BLOCK, Launch, grid_over, load_kernel
 from echolume.gpu.mask import Masker
 from echolume.gpu.memory import Pitched
 from echolume.gpu.nulls import NullFiller

@@ -5,8 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.chain import Launch
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
+from echolume.gpu.launch import PIXEL_BLOCK, Launch, grid_over, load_kernel
 from echolume.gpu.lines import DirectionSolver
 from echolume.gpu.memory import Pitched
 from echolume.gpu.network import Layers

@@ -6,8 +6,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.compile import load_kernel
 from echolume.gpu.device import is_hopper_or_later
+from echolume.gpu.launch import load_kernel
 
 _WARP = 32
 _BLOCK_THREADS, _TEAM_THREADS = 1024, 256

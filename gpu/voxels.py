@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from echolume.gpu.compile import PIXEL_BLOCK, grid_over, load_kernel
+from echolume.gpu.launch import PIXEL_BLOCK, grid_over, load_kernel
 
 _READABLE = ("uint8", "uint16", "int16", "float32", "float64")
 _BRICKS_PER_BLOCK = 8

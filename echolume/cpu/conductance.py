@@ -11,8 +11,18 @@ from typing import Any
 import numpy as np
 
 from echolume.cpu.compile import kernel, read_only
-from echolume.cpu.rounding import GRADIENT_SNAP, nearest
-from echolume.cpu.simd import LANES, clamp, larger, load, look_up, signed_like, splat, store
+from echolume.cpu.simd import (
+    GRADIENT_SNAP,
+    LANES,
+    clamp,
+    larger,
+    load,
+    look_up,
+    nearest,
+    signed_like,
+    splat,
+    store,
+)
 
 TABLE_SIDE = 511
 # A scratch row starts this far into its array, which leaves room for its mirrored end.

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.simd import SHORT_LANES, aligned_zeros, larger, load_short, smaller, store
-from echolume.cpu.threads import threaded_kernel
 
 TILE = 4
 _SIDE, _POINTS = 6, 36

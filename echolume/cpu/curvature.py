@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, thread_count, threaded_kernel
 from echolume.cpu.simd import LANES, load, store
-from echolume.cpu.threads import thread_count, threaded_kernel
 
 _BAND = 32  # Rows that go through all planes together.
 _MARGIN = 16  # Before a row, for its mirror image. It keeps vectors aligned.

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.conductance import conductance_rows, cover_rows
 from echolume.cpu.simd import LANES
-from echolume.cpu.threads import threaded_kernel
 from echolume.cpu.tridiagonal import advance_band, condense_band, solve_anchors
 
 _COVER, _CONDENSE, _ADVANCE = range(3)

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel, read_only
+from echolume.cpu.compile import kernel, read_only, threaded_kernel
 from echolume.cpu.ink import CELL, REACH, complete_letters, find_ink
 from echolume.cpu.ink_proof import BEYOND, COLOURED
-from echolume.cpu.threads import threaded_kernel
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2

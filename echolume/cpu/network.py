@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.convolution import convolve, new_map, new_scratch, transformed_weights
 from echolume.cpu.simd import LANES, SHORT_LANES, load_short, store
-from echolume.cpu.threads import threaded_kernel
 from echolume.network import DIRECTIONS, HIGHEST_CONDUCTANCE, INPUT_CHANNELS, Layer, Network
 
 

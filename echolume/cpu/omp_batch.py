@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, thread_count, threaded_kernel
 from echolume.cpu.products import RUN, multiply, multiply_rows, panels_of_transpose
 from echolume.cpu.simd import (
     LANES,
@@ -27,7 +27,6 @@ from echolume.cpu.simd import (
     store,
     total,
 )
-from echolume.cpu.threads import thread_count, threaded_kernel
 
 # gpu/kernels/omp_batch.cu explains these. The first three are in units of the type's epsilon.
 NOISE, PIVOT_NOISE, DOUBT = 8, 4, 64
@@ -52,7 +51,7 @@ class _Work(NamedTuple):
     known: np.ndarray
 
 
-class Pursuit:
+class BatchPursuit:
     """`atoms` are rows of unit length. The Gram matrix is made when it is first asked for."""
 
     def __init__(self, atoms: np.ndarray) -> None:

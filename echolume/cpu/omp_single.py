@@ -12,14 +12,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from echolume.cpu.compile import kernel
-from echolume.cpu.threads import threaded_kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 
 NOISE = 8  # Epsilons of the dictionary's type.
 LEAST_PIVOT, SUM_ERROR = 1e-14, 2e-5
 
 
-class Pursuit:
+class SinglePursuit:
     """`atoms` are rows of unit length."""
 
     def __init__(self, atoms: np.ndarray) -> None:

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
-from echolume.cpu.rounding import PIXEL_SNAP, nearest
-from echolume.cpu.threads import threaded_kernel
+from echolume.cpu.simd import PIXEL_SNAP, nearest
 
 
 @kernel(inner=True, inline=True)

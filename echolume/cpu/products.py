@@ -8,9 +8,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.simd import LANES, load, padded, splat, store
-from echolume.cpu.threads import threaded_kernel
 
 RUN = 24  # Rows of a product that share their trips through the panels.
 

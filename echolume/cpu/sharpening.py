@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
-from echolume.cpu.threads import threaded_kernel
 
 _ABSENT = 1e38  # Stands for a pixel that is not tissue, or lies beyond the frame.
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import BLOCK, CACHE_LINE, LANES, aligned_zeros, load, splat, store, transpose_block
-from echolume.cpu.threads import threaded_kernel
 from echolume.cpu.tridiagonal import eliminate, sweep_up, turn_band
 from echolume.network import DIRECTIONS, Network
 

@@ -9,9 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, thread_count, threaded_kernel
 from echolume.cpu.simd import LANES, clamp, larger, load, padded, splat, store, total
-from echolume.cpu.threads import thread_count, threaded_kernel
 
 FLOOR = np.float32(1e-20)
 _LEAST_MODEL = np.float32(1e-25)

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from echolume.cpu.compile import read_only
-from echolume.cpu.threads import threaded_kernel
+from echolume.cpu.compile import read_only, threaded_kernel
 
 _SLAB = 1 << 22  # Voxels converted at a time, where the type or the layout is not the kernel's.
 

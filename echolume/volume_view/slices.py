@@ -118,7 +118,7 @@ def nearest_inside(voxel: Any, shape: Voxel) -> Voxel:
 
 def _fetch(view: Any) -> np.ndarray:
     if is_device_array(view):
-        from echolume.gpu.download import download_aside
+        from echolume.gpu.memory import download_aside
 
         return download_aside(view)
     return view

@@ -43,7 +43,7 @@ __device__ inline int grey_level(int red, int green, int blue) {
     return (77 * red + 150 * green + 29 * blue + 128) >> 8;
 }
 
-// A kernel that gpu/chain.py launches starts before the one ahead of it has quite ended, and calls this first.
+// A kernel that gpu/launch.py launches starts before the one ahead of it has quite ended, and calls this first.
 // It must not read their results by __ldg or a __restrict__ pointer: the compiler may move those loads above the wait.
 // None releases the next one early: its blocks would crowd onto whichever processors were idle.
 __device__ inline void await_earlier_kernels() {

@@ -10,7 +10,7 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from echolume.cpu import cache
+from echolume.cpu import compile
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_kernel_is_compiled_once_without_tempfile(load, monkeypatch):
 
 
 def test_kernels_run_where_no_folder_can_be_written(load, monkeypatch):
-    monkeypatch.setattr(cache, "check_writable", failing_with(errno.EACCES))
+    monkeypatch.setattr(compile, "check_writable", failing_with(errno.EACCES))
     assert [comes_from_the_cache(add, 3) for add in (load(1), load())] == [False, False]
 
 

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from echolume import SpeckleSettings, omp, smooth_volume, unfold
-from echolume.gpu.picture import new_layers, pack_picture
+from echolume.gpu.speckle import new_layers, pack_picture
 from echolume.sparse.engine import Engine as Pursuits
 from echolume.speckle.engine import Engine
 from echolume.volume.spline import Spline

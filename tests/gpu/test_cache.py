@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from echolume.gpu.cache import import_cupy
+from echolume.gpu.device import import_cupy
 
 FILTER = """
 import sys, numpy, echolume

@@ -6,8 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from echolume.cpu.compile import kernel, read_only
-from echolume.cpu.threads import threaded_kernel
+from echolume.cpu.compile import kernel, read_only, threaded_kernel
 
 _TILE = 16
 
@@ -67,3 +66,14 @@ def _squares(row: Any) -> float:
 def _scale(row: Any, factor: float) -> None:
     for at in range(len(row)):
         row[at] *= factor
+
+
+def rescale(support: Any, values: Any, signal_lengths: Any, atom_lengths: Any) -> None:
+    """From the coefficients of unit atoms for unit signals, to those of the given ones."""
+    values *= signal_lengths[:, None] / np.append(atom_lengths, 1)[support]
+
+
+def scatter(support: Any, values: Any, size: int) -> Any:
+    flat = np.zeros(len(support) * size + 1, values.dtype)  # The last one takes the padding.
+    flat[np.where(support < 0, -1, support + size * np.arange(len(support))[:, None])] = values
+    return flat[:-1].reshape(-1, size)
