@@ -9,14 +9,14 @@ from common import backends, median_ms, report, tissue
 from plain_filter import plain_classic
 
 from echolume import Despeckler, despeckle
-from echolume.backends import device_name
+from echolume.backends import get_backend
 
 _STREAMED = 50
 
 
 def _time_backend(backend: str, frames: list[np.ndarray], peers_ms: dict[str, float]) -> None:
     despeckler, turn = Despeckler("classic", backend=backend), itertools.cycle(frames)
-    name = device_name(backend)
+    name = get_backend(backend).device_name()
 
     def show(what: str, milliseconds: float) -> None:
         ratio = "".join(f"  {time / milliseconds:6.0f}× {peer}" for peer, time in peers_ms.items())

@@ -8,7 +8,7 @@ import numpy as np
 from common import backends, median_ms, report, tissue
 
 from echolume import SparseCoder, inpaint, omp
-from echolume.backends import array_module, on_host
+from echolume.backends import get_backend, on_host
 from echolume.cpu.compile import thread_count
 
 SMALL, LARGE = (64, 256, 8, 20_000), (256, 1024, 32, 5000)
@@ -66,7 +66,7 @@ def waited_for(work: Any, *arguments: Any, **options: Any) -> None:
 
 def measure(backend: str, m: int, n: int, k: int, batch: int) -> None:
     on_the_host = problem(m, n, k, batch)
-    dictionary, signals = map(array_module(backend).asarray, on_the_host)
+    dictionary, signals = map(get_backend(backend).xp.asarray, on_the_host)
     print(f"{backend}: {m} × {n}, k {k}, {batch:,} signal{'s' * (batch > 1)}")
     own = median_ms(functools.partial(waited_for, omp, dictionary, signals, sparsity=k, backend=backend), 0.5)
     report("omp", f"{own:.2f} ms")

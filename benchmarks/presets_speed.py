@@ -7,7 +7,7 @@ from common import backends, median_ms, report, tissue
 from scipy import ndimage
 
 from echolume import Despeckler, despeckle
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.live.simulator import simulated_clip
 
 _VARIANTS = {
@@ -44,7 +44,7 @@ def main() -> None:
     for scene, frames in _scenes().items():
         print(scene)
         for backend in backends():
-            _time_variants(device_name(backend), backend, frames)
+            _time_variants(get_backend(backend).device_name(), backend, frames)
             if backend == "cuda":
                 import cupy
 

@@ -12,6 +12,7 @@ from common import backends, median_ms, report
 from echolume.app.launch import create_application
 from echolume.app.volume.raycast.renderer import Part, Renderer
 from echolume.app.volume.raycast.slot import Slot
+from echolume.backends import CPU, CUDA
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.appearance import Appearance, Lighting
 from echolume.volume_view.camera import first_camera
@@ -113,11 +114,11 @@ def main() -> None:
     renderer, slot, summary = Renderer(), Slot(print), summarise_volume(volume, header)
     print(f"{side}³ at {size[0]} × {size[1]} on {name}")
     report("survey", f"{median_ms(lambda: summarise_volume(volume, header), 0.1):8.2f} ms")
-    _time_loading(renderer, slot, Packer(summary, "cpu", side), volume, "CPU")
+    _time_loading(renderer, slot, Packer(summary, CPU, side), volume, "CPU")
     if "cuda" in backends():
         import cupy
 
-        _time_loading(renderer, slot, Packer(summary, "cuda", side), cupy.asarray(volume).astype("d"), "GPU")
+        _time_loading(renderer, slot, Packer(summary, CUDA, side), cupy.asarray(volume).astype("d"), "GPU")
     print(f"frames, as {'compute' if renderer.raycaster.compute else 'fragment'} shaders")
     _time_frames(renderer, slot, summary, size)
     slot.release_gl()

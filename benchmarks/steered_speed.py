@@ -9,7 +9,7 @@ from common import backends, colour_1080p, median_ms, report, tissue
 from onnx import TensorProto, helper, numpy_helper
 
 from echolume import Despeckler
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.cpu.compile import thread_count
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import LANES
@@ -26,7 +26,7 @@ _VARIANTS = {
 
 
 def _time_presets(frames: list[np.ndarray]) -> None:
-    routes = [(device_name(backend), backend, frames, lambda: None) for backend in backends()]
+    routes = [(get_backend(backend).device_name(), backend, frames, lambda: None) for backend in backends()]
     if "cuda" in backends():
         import cupy
 
@@ -108,7 +108,7 @@ def main() -> None:
     _time_presets([colour_1080p(index) for index in range(3)])
     print(f"The network alone, {_SIDE} × {_SIDE}")
     network = load_network(newest_weights())
-    report(device_name("cpu"), f"{_own_ms(network):8.3f} ms")
+    report(get_backend("cpu").device_name(), f"{_own_ms(network):8.3f} ms")
     report("ONNX Runtime", f"{_onnx_ms(network):8.3f} ms")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from common import backends, median_ms, report
 
 from echolume import smooth_volume
-from echolume.backends import array_module, device_name
+from echolume.backends import get_backend
 from echolume.volume.flow import Flow
 from echolume.volume.settings import FlowSettings
 
@@ -20,11 +20,11 @@ LARGE = (999, 512, 512)
 
 
 def noise(shape: tuple[int, ...], backend: str) -> Any:
-    return array_module(backend).random.default_rng(0).random(shape)
+    return get_backend(backend).xp.random.default_rng(0).random(shape)
 
 
 def step_ms(values: Any, backend: str, **settings: Any) -> float:
-    flow = Flow(values, (1, 1, 1), FlowSettings(**settings), backend)
+    flow = Flow(values, (1, 1, 1), FlowSettings(**settings), get_backend(backend))
 
     def steps() -> None:
         for _ in range(STEPS):
@@ -79,7 +79,7 @@ def large(backend: str, shape: tuple[int, int, int]) -> None:
 
 
 def peak_on_gpu(work: Callable[[], None]) -> int:
-    pool = array_module("cuda").get_default_memory_pool()
+    pool = get_backend("cuda").xp.get_default_memory_pool()
     pool.free_all_blocks()
     before = pool.total_bytes()
     work()
@@ -111,7 +111,7 @@ def sphere(side: int = 64) -> None:
 
 if __name__ == "__main__":
     for where in backends():
-        print(f"Smoothing on {device_name(where)}")
+        print(f"Smoothing on {get_backend(where).device_name()}")
         steps(where, 256 if where == "cuda" else 128)
         large(where, LARGE)
     sphere()

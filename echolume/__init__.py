@@ -1,5 +1,8 @@
 """Echolume despeckles ultrasound, smooths volumes, unfolds spectra and recovers sparse signals."""
 
+import importlib
+from types import ModuleType
+
 from echolume import measure
 from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
 from echolume.errors import BackendError, EcholumeError, InputError
@@ -51,6 +54,7 @@ __all__ = [
     "find_mask",
     "fit_peak",
     "inpaint",
+    "live",
     "load_settings",
     "measure",
     "omp",
@@ -63,3 +67,10 @@ __all__ = [
     "unfold",
     "write_volume",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `echolume.live` on first use, so that programs without a stream do not wait for it."""
+    if name == "live":
+        return importlib.import_module("echolume.live")
+    raise AttributeError(f"module 'echolume' has no attribute {name!r}")

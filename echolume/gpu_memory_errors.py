@@ -1,4 +1,4 @@
-"""Going on on the CPU when the GPU's memory runs out. Only the back end "auto" may, and never unsaid."""
+"""Recognising a full GPU. The "auto" back end then falls back to the CPU and warns."""
 
 import functools
 import traceback
@@ -25,7 +25,7 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 
 
 def is_gpu_full(error: BaseException) -> bool:
-    """Whether the error, or one that led to it, is for want of GPU memory. CuPy is not imported."""
+    """Whether the error, or one that led to it, means that GPU memory ran out. CuPy is not imported."""
     return any(
         isinstance(link, GpuMemoryError)
         or (
@@ -37,7 +37,7 @@ def is_gpu_full(error: BaseException) -> bool:
 
 
 def may_fall_back(backend: str, error: BaseException) -> bool:
-    """`backend` is the one that was asked for."""
+    """Tell whether to retry on the CPU. `backend` is the name that the user asked for."""
     return backend == "auto" and is_gpu_full(error)
 
 
@@ -48,7 +48,7 @@ def clear_tracebacks(error: BaseException) -> None:
 
 
 def explains_full_gpu(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a public function: CuPy's ways of running out of memory become a `BackendError`."""
+    """Decorate a public function, so that CuPy's out-of-memory errors become a `BackendError`."""
 
     @functools.wraps(function)
     def explained(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
@@ -62,12 +62,12 @@ def explains_full_gpu(function: Callable[Arguments, Result]) -> Callable[Argumen
     return explained
 
 
-def with_cpu_fallback(work: Callable[[str], Result], backend: str, tell: Callable[[str], object]) -> Result:
-    """Call `work` with the back end, and if need be again with "cpu", after telling the user."""
+def with_cpu_fallback(work: Callable[[str], Result], backend: str, warn: Callable[[str], object]) -> Result:
+    """Call `work` with the back end, and if need be again with "cpu", after warning the user."""
     try:
         return work(backend)
     except Exception as error:
         if not may_fall_back(backend, error):
             raise
-    tell(MOVED_TO_CPU)
+    warn(MOVED_TO_CPU)
     return work("cpu")

@@ -35,7 +35,9 @@ class Number:
         low, high = self.limits
         right_type = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
         if not (right_type and low <= value <= high and (not self.odd or value % 2)):
-            kind = "an odd whole number" if self.odd else "a whole number" if self.whole else "a number"
+            kind = "a whole number" if self.whole else "a number"
+            if self.odd:
+                kind = "an odd whole number"
             raise InputError(f"{name} must be {kind} from {low:.10g} to {high:.10g}, not {value!r}")
         return int(value) if self.whole else float(value)
 
@@ -48,7 +50,7 @@ class Choice:
     help: str
     options: Mapping[str, str]
 
-    def checked(self, name: str, value: Any) -> str:
+    def checked(self, name: str, value: object) -> str:
         if not isinstance(value, str) or value not in self.options:
             raise InputError(f"{name} must be one of {', '.join(self.options)}, not {value!r}")
         return value
@@ -81,7 +83,7 @@ class Switch:
     label: str
     help: str
 
-    def checked(self, name: str, value: Any) -> bool:
+    def checked(self, name: str, value: object) -> bool:
         if not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be True or False, not {value!r}")
         return bool(value)
@@ -90,7 +92,7 @@ class Switch:
 Parameter = Number | Choice | Interval | Switch
 
 
-def setting(default: Any, parameter: Parameter) -> Any:
+def setting(default: object, parameter: Parameter) -> Any:
     """Declare a field of a settings dataclass."""
     return dataclasses.field(default=default, metadata={"parameter": parameter})
 
@@ -100,7 +102,7 @@ def parameters_of(settings: Any) -> dict[str, Parameter]:
     return {field.name: field.metadata["parameter"] for field in dataclasses.fields(settings)}
 
 
-def check_fields(settings: Any) -> None:
+def check_fields(settings: object) -> None:
     """Check a frozen settings instance, and store its values as plain Python types."""
     for name, parameter in parameters_of(settings).items():
         object.__setattr__(settings, name, parameter.checked(name, getattr(settings, name)))

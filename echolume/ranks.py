@@ -16,7 +16,7 @@ from echolume.errors import BackendError, InputError
 # What Open MPI, MPICH's family and Slurm tell a rank before MPI starts.
 _SIZE = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 _LOCAL_RANK = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-_EAGER_SECONDS, _POLL_SECONDS = 0.25, 0.002
+_SPIN_SECONDS, _POLL_SECONDS = 0.25, 0.002
 
 Value = TypeVar("Value")
 
@@ -32,13 +32,14 @@ class Ranks:
     """
 
     def __init__(self) -> None:
-        self.rank, self.size = 0, _launcher_says(_SIZE) or 1
+        self.rank = 0
+        self.size = _from_environment(_SIZE) or 1
         self.on_host = self.on_gpu = 1
         self.failed_together = False
         self.world: Any = None
         if self.size == 1:
             return
-        take_one_gpu(_launcher_says(_LOCAL_RANK))  # First, because some MPI libraries start CUDA.
+        take_one_gpu(_from_environment(_LOCAL_RANK))  # First, because some MPI libraries start CUDA.
         try:
             from mpi4py import MPI
         except (ImportError, RuntimeError) as error:
@@ -56,9 +57,10 @@ class Ranks:
             raise InputError("the ranks share one job, so all must be given the same arguments")
         host, cores, gpu = socket.gethostname(), _cores(), os.environ.get("CUDA_VISIBLE_DEVICES")
         near = [(theirs, card) for where, theirs, card in self.gather((host, cores, gpu)) if where == host]
-        self.on_host, self.on_gpu = len(near), sum(card == gpu for _, card in near)
-        rivals = sum(bool(theirs & cores) for theirs, _ in near)
-        os.environ.setdefault("NUMBA_NUM_THREADS", str(max(1, len(cores) // rivals)))
+        self.on_host = len(near)
+        self.on_gpu = sum(card == gpu for _, card in near)
+        sharers = sum(bool(theirs & cores) for theirs, _ in near)
+        os.environ.setdefault("NUMBA_NUM_THREADS", str(max(1, len(cores) // sharers)))
 
     def gather(self, value: Value) -> list[Value]:
         """Every rank's value, once all have come."""
@@ -95,10 +97,10 @@ class Ranks:
 
 
 def finish(*requests: Any) -> None:
-    """MPI's own waiting would spin on a core that another rank may need."""
-    eager_until = time.monotonic() + _EAGER_SECONDS
+    """Wait for MPI requests. MPI's own wait would spin on a core that another rank may need."""
+    spin_until = time.monotonic() + _SPIN_SECONDS
     while not all([request.Test() for request in requests]):  # noqa: C419  Each test moves its message on.
-        if time.monotonic() > eager_until:
+        if time.monotonic() > spin_until:
             time.sleep(_POLL_SECONDS)
         elif hasattr(os, "sched_yield"):
             os.sched_yield()
@@ -116,7 +118,7 @@ def take_one_gpu(local_rank: int) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpus[local_rank % len(gpus)]
 
 
-def _launcher_says(names: tuple[str, ...]) -> int:
+def _from_environment(names: tuple[str, ...]) -> int:
     return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdecimal()), 0)
 
 

@@ -1,1 +1,1 @@
-"""CuPy launchers for the kernels in `kernels/`. `echolume.cpu` holds their twins."""
+"""CuPy launchers for the kernels in `kernels/`. They implement `echolume.contract`."""

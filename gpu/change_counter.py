@@ -1,6 +1,4 @@
-"""Checking a frame that is already on the GPU against a stream's survey, without downloading it."""
-
-from typing import Any
+"""Checking a frame that is already on the GPU against a stream's analysis, without downloading it."""
 
 import cupy
 import numpy as np
@@ -12,10 +10,14 @@ _THREADS = 1024
 
 
 class ChangeCounter:
-    """For frames of the shape and type of `like`. The arrays cover the watched `columns`."""
+    """For frames of the shape and type of `like`. The arrays cover the checked `columns`."""
 
     def __init__(
-        self, like: Any, value_range: tuple[float, float], columns: slice, expected: tuple[np.ndarray, ...]
+        self,
+        like: cupy.ndarray,
+        value_range: tuple[float, float],
+        columns: slice,
+        expected: tuple[np.ndarray, ...],
     ) -> None:
         self._kernel = load_kernel(
             "change_counter", "change_counter", REAL=np.dtype("d"), PIXEL=like.dtype, CHANNELS=like.shape[2]
@@ -29,7 +31,7 @@ class ChangeCounter:
             np.uint64(self._counts.ctypes.data),
         )
 
-    def __call__(self, frame: Any) -> list[int]:
+    def __call__(self, frame: cupy.ndarray) -> list[int]:
         self._kernel((1,), (_THREADS,), (frame, *frame.strides, *self._arguments))
         cupy.cuda.get_current_stream().synchronize()
         return self._counts.tolist()

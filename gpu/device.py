@@ -1,4 +1,4 @@
-"""Finding out whether there is a GPU that works."""
+"""Importing CuPy, and finding out whether there is a GPU that works."""
 
 import functools
 import os
@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from echolume.folders import check_writable
 
 
 def import_cupy() -> ModuleType:
+    """Import CuPy so that it keeps kernels in memory if its cache on disk cannot be written."""
     folder = Path(os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache")))  # noqa: PTH111
     try:
         # CuPy's own attempt uses `tempfile`, which on Windows would never return from a forbidden folder.
@@ -31,9 +31,9 @@ def import_cupy() -> ModuleType:
     return cupy
 
 
-def _retried_in_memory(compile_module: Callable[..., Any]) -> Callable[..., Any]:
+def _retried_in_memory(compile_module: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(compile_module)
-    def compile_or_retry(*arguments: Any, **options: Any) -> Any:
+    def compile_or_retry(*arguments: object, **options: object) -> object:
         try:
             return compile_module(*arguments, **options)
         except OSError:
@@ -59,7 +59,7 @@ class GpuStatus:
 
 @functools.cache
 def probe_gpu() -> GpuStatus:
-    """CuPy imports without a driver, so the only proof is to compile and run something."""
+    """Compile and run something on the GPU. Importing CuPy proves nothing, as it needs no driver."""
     if find_spec("cupy") is None:
         return GpuStatus(problem="CuPy is not installed.", remedy=_REMEDY)
     try:
@@ -74,7 +74,7 @@ def probe_gpu() -> GpuStatus:
 
 
 def is_hopper_or_later() -> bool:
-    """Such a card has clusters of blocks, and can start a kernel while the one before it ends."""
+    """Tell whether the card has clusters of blocks, and can overlap one kernel with the next."""
     from cupy.cuda import Device
 
     return int(Device().compute_capability) >= 90

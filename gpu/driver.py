@@ -5,7 +5,7 @@ import subprocess
 from importlib import metadata
 
 _OLDEST_FOR_CUDA_13 = 7.5  # Turing's compute capability.
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def installation_advice() -> str:
@@ -40,7 +40,7 @@ def _nvidia_smi(*arguments: str) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             check=True,
         ).stdout
     except (OSError, subprocess.SubprocessError):

@@ -1,32 +1,36 @@
-"""The tridiagonal solves that give a volume's B-spline coefficients. See the CPU's twin."""
+"""A volume's B-spline coefficients, curvature and gaps. See `echolume.contract.volume`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import cupy
 import numpy as np
 
+from echolume.contract.volume import Update
 from echolume.gpu.launch import grid_over, load_kernel
 
 _WARP = _CHUNK = 32
+_TILE, _THREADS = (32, 16), 128  # As in curvature.cu.
+_BLOCKS_WANTED = 512
+_GROW_THREADS = 256
 
 
-def prepare_pivots(pivots: np.ndarray) -> Any:
-    """The kernels look up to two chunks past the end."""
+def prepare_pivots(pivots: np.ndarray) -> cupy.ndarray:
+    """Upload the pivots, padded because the kernels read up to two chunks past the end."""
     return cupy.asarray(np.pad(pivots, (0, 2 * _CHUNK), constant_values=-1))
 
 
 def solve_rows(
-    values: Any,
-    storage: Any,
+    values: cupy.ndarray,
+    storage: cupy.ndarray,
     corner: tuple[int, ...],
-    pivots: Any,
+    pivots: cupy.ndarray,
     scale: float,
     offset: float,
-    entering: Any,
-    leaving: Any,
+    entering: cupy.ndarray | None,
+    leaving: cupy.ndarray | None,
 ) -> None:
-    (depth, rows, columns), real = values.shape, values.dtype.type
+    depth, rows, columns = values.shape
+    real = values.dtype.type
     block, (plane_stride, row_stride) = _located(storage, corner)
     sizes = (np.int64(depth * rows), np.int32(rows), plane_stride, row_stride, np.int32(columns))
     arguments = (values, block, *sizes, real(scale), real(offset), pivots, entering, leaving)
@@ -34,13 +38,13 @@ def solve_rows(
 
 
 def solve_across(
-    storage: Any,
+    storage: cupy.ndarray,
     corner: tuple[int, ...],
     shape: tuple[int, ...],
     axis: int,
-    pivots: Any,
-    entering: Any,
-    leaving: Any,
+    pivots: cupy.ndarray,
+    entering: cupy.ndarray | None,
+    leaving: cupy.ndarray | None,
 ) -> None:
     block, strides = _located(storage, corner)
     lines = shape[1 - axis] * shape[2]
@@ -48,30 +52,26 @@ def solve_across(
     _launch("solve_across", storage.dtype, lines, (block, *sizes, pivots, entering, leaving))
 
 
-def _located(storage: Any, corner: tuple[int, ...]) -> tuple[np.uintp, list[np.int64]]:
+def _located(storage: cupy.ndarray, corner: tuple[int, ...]) -> tuple[np.uintp, list[np.int64]]:
     """The address of a corner, and the elements from plane to plane and from row to row."""
     offset = sum(index * stride for index, stride in zip(corner, storage.strides, strict=True))
     strides = [np.int64(stride // storage.itemsize) for stride in storage.strides[:2]]
     return np.uintp(storage.data.ptr + offset), strides
 
 
-def _launch(name: str, real: np.dtype, lines: int, arguments: tuple[Any, ...]) -> None:
+def _launch(name: str, real: np.dtype, lines: int, arguments: tuple[object, ...]) -> None:
     arguments = tuple(np.uintp(0) if argument is None else argument for argument in arguments)
     load_kernel("spline", name, REAL=real)((-(-lines // _WARP),), (_WARP,), arguments)
 
 
-_TILE, _THREADS = (32, 16), 128  # As in the kernel.
-_BLOCKS_WANTED = 512
-
-
 def add_curvature(
-    storage: Any,
+    storage: cupy.ndarray,
     extent: tuple[int, ...],
     corner: tuple[int, ...],
     stencil: np.ndarray,
-    updates: Sequence[tuple[Any, Any, float]],
+    updates: Sequence[Update],
 ) -> None:
-    real, shape = storage.dtype, updates[0][0].shape
+    real, shape = storage.dtype, updates[0].target.shape
     kernel = load_kernel("curvature", "add_curvature", REAL=real, UPDATES=len(updates))
     across, down = grid_over(shape[2], shape[1], _TILE)
     # A block reads four planes more than it writes, so it takes as many as leave the GPU enough blocks.
@@ -89,10 +89,7 @@ def _struct(fields: np.ndarray) -> np.ndarray:
     return fields.view(f"V{fields.nbytes}")
 
 
-_GROW_THREADS = 256
-
-
-def grow(source: Any, target: Any) -> None:
+def grow(source: cupy.ndarray, target: cupy.ndarray) -> None:
     kernel = load_kernel("gaps", "grow", REAL=source.dtype)
     kernel(
         (-(-source.size // _GROW_THREADS),), (_GROW_THREADS,), (source, target, *map(np.int64, source.shape))

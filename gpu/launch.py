@@ -1,10 +1,12 @@
-"""Compiling kernels, once per process and set of types. CuPy keeps the machine code on disk."""
+"""Compiling CUDA kernels, once per process and set of types, and launching them."""
 
 import functools
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import cupy
 import numpy as np
+from cupy.cuda import texture
 
 from echolume.errors import BackendError
 from echolume.gpu.device import is_hopper_or_later
@@ -12,11 +14,14 @@ from echolume.gpu.sources import kernel_source
 
 PIXEL_BLOCK = (32, 8)
 TILE, TILE_THREADS = (32, 16), 256  # As in the kernels that work in shared memory.
+_FIRST_DRIVER = 12030  # That captures overlapping launches in a graph.
+
+Definitions = dict[str, np.dtype | int]  # The types and constants with which a kernel is compiled.
 
 
 @functools.cache
-def load_kernel(file: str, function: str, **definitions: np.dtype | int) -> Any:
-    """Compile now: doing it at the first launch would break a graph capture."""
+def load_kernel(file: str, function: str, **definitions: np.dtype | int) -> cupy.RawKernel:
+    """Compile a kernel now: doing it at the first launch would break a graph capture."""
     kernel = cupy.RawKernel(kernel_source(file, **definitions), function, options=("--std=c++17",))
     kernel.compile()
     return kernel
@@ -26,11 +31,8 @@ def grid_over(width: int, height: int, block: tuple[int, int] = PIXEL_BLOCK) -> 
     return -(-width // block[0]), -(-height // block[1])
 
 
-_FIRST_DRIVER = 12030  # That captures such launches in a graph.
-
-
 @functools.cache
-def _driver() -> Any:
+def _driver() -> ModuleType | None:
     """None where launches cannot overlap. CuPy may have been installed without NVIDIA's bindings."""
     try:
         from cuda.bindings import driver
@@ -44,8 +46,13 @@ class Launch(NamedTuple):
     block: tuple[int, ...]
     shared_bytes: int = 0
 
-    def chain(self, kernel: Any, *arguments: Any) -> None:
-        """Slower on the host than CuPy's own launch, so it is meant for a graph's capture."""
+    def chain(self, kernel: cupy.RawKernel, *arguments: object) -> None:
+        """Launch a kernel so that its start overlaps the end of the one before it.
+
+        A small frame's kernels last little longer than the gaps between them. The kernel must call
+        `await_earlier_kernels` before it touches what they write. Cards before Hopper get a plain launch.
+        On the host this is slower than CuPy's own launch, so it is meant for a graph's capture.
+        """
         if not (is_hopper_or_later() and (driver := _driver())):
             kernel(self.grid, self.block, arguments, shared_mem=self.shared_bytes)
             return
@@ -66,7 +73,7 @@ class Launch(NamedTuple):
             raise BackendError(f"the GPU could not start {kernel.name}: {status.name}")
 
 
-def _as_word(argument: Any) -> bytes:
+def _as_word(argument: np.generic | cupy.ndarray | texture.TextureObject) -> bytes:
     """A number, an array's address or a texture's handle, in eight bytes."""
     if isinstance(argument, np.generic):
         return argument.tobytes().ljust(8)

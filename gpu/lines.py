@@ -1,8 +1,9 @@
-"""Sharing a frame's lines out to the blocks of the solvers, and the solver for any of the four directions."""
+"""Dividing a frame's lines among the blocks of the solvers, and the solver for any of the four directions."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import cupy
 import numpy as np
 
 from echolume.gpu.launch import Launch, load_kernel
@@ -39,7 +40,7 @@ class DirectionSolver:
         )
         self.size = np.array([width, height, pitch], np.int32)
 
-    def launch(self, u: Any, links: Any, direction: int, result: Any) -> None:
+    def launch(self, u: cupy.ndarray, links: cupy.ndarray, direction: int, result: cupy.ndarray) -> None:
         """`direction` is an index into `echolume.network.DIRECTIONS`. `result` may be `u`."""
         width, height, _ = self.size.tolist()
         lines, per_block = (width, self._layout.columns) if direction else (height, self._layout.rows)

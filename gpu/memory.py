@@ -1,8 +1,8 @@
-"""Pitched device memory, textures over it, and pinned host memory."""
+"""Pitched device memory, textures over it, pinned host memory, and downloads."""
 
 import functools
 import math
-from typing import Any
+from typing import NamedTuple
 
 import cupy
 import numpy as np
@@ -34,7 +34,17 @@ class Pitched:
         self.texture = texture.TextureObject(resource, sampling)
 
 
-def _channel_format(dtype: np.dtype) -> Any:
+class Solved(NamedTuple):
+    """The filtered luma, as the kernels take it: the mean of two planes."""
+
+    first: cupy.ndarray
+    second: cupy.ndarray
+    width: np.int32
+    height: np.int32
+    pitch: np.int32
+
+
+def _channel_format(dtype: np.dtype) -> texture.ChannelFormatDescriptor:
     if dtype == np.float64:  # Kept as two integers.
         return texture.ChannelFormatDescriptor(32, 32, 0, 0, runtime.cudaChannelFormatKindSigned)
     kind = {
@@ -58,11 +68,11 @@ def free_bytes() -> int:
 
 
 @functools.cache
-def _side_stream() -> Any:
+def _side_stream() -> cupy.cuda.Stream:
     return cupy.cuda.Stream(non_blocking=True)
 
 
-def download_aside(array: Any) -> np.ndarray:
-    """It waits for no other stream, so the work that wrote the array must have ended."""
+def download_finished(array: cupy.ndarray) -> np.ndarray:
+    """Download an array without waiting for other work on the GPU. The array must be complete."""
     with _side_stream():
         return cupy.ascontiguousarray(array).get()

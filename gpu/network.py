@@ -1,7 +1,5 @@
 """The launches that run the network's layers, and the maps between them."""
 
-from typing import Any
-
 import cupy
 import numpy as np
 
@@ -14,7 +12,7 @@ _SINGLE = np.dtype(np.float32)
 NEWEST_CARD = 800  # The newest generation for which the kernel has its own code. Tests lower it.
 
 
-def _as_lanes_need(weights: np.ndarray) -> np.ndarray:
+def _mma_layout(weights: np.ndarray) -> np.ndarray:
     """Lay (down, across, in, out) out as operands of PTX's `mma`, 16 bytes to a lane."""
     # An input is (slice, operand, lane % 4, pair), and an output (group, lane // 8, half, lane // 4 % 2).
     split = weights.reshape(3, 3, -1, 2, 4, 2, weights.shape[3] // _GROUP, 4, 2, 2)
@@ -33,7 +31,7 @@ class Layers:
         self.outputs = self._maps[network.steps[-1].target]
         self._launches = [self._plan(step, last=step is network.steps[-1]) for step in network.steps]
 
-    def _plan(self, step: Step, *, last: bool) -> tuple[Launch, tuple[Any, ...]]:
+    def _plan(self, step: Step, *, last: bool) -> tuple[Launch, tuple[object, ...]]:
         """A launch, and its kernel and arguments."""
         source, target = self._maps[step.source], self._maps[step.target]
         rows, columns, channels = target.shape
@@ -49,7 +47,7 @@ class Layers:
         across, down = grid_over(columns, rows, _TILE)
         groups = channels // _GROUP
         launch = Launch((across, down, groups if across * down < _BUSY_BLOCKS else 1), (_THREADS,))
-        weights = cupy.asarray(_as_lanes_need(step.layer.weights))
+        weights = cupy.asarray(_mma_layout(step.layer.weights))
         bias = cupy.asarray(step.layer.bias.astype(np.float32))
         return launch, (kernel, source, weights, bias, np.float32(last), np.int32(groups), *size, target)
 

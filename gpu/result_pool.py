@@ -1,13 +1,12 @@
-"""Host arrays that the GPU can write straight into, lent out as results to save a copy.
+"""Host arrays that the GPU can write straight into, handed out as results to save a copy.
 
-They are ordinary memory that has been page-locked, so they outlive the lender and survive a fork.
+They are ordinary memory that has been page-locked, so they outlive the pool and survive a fork.
 """
 
 import math
 import mmap
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 import cupy
 import numpy as np
@@ -18,21 +17,23 @@ _MOST_BLOCKS = 4  # A caller who keeps more results than this gets copies.
 
 class ResultPool:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self._shape, self._dtype, self._count = shape, dtype, math.prod(shape)
+        self._shape = shape
+        self._dtype = dtype
+        self._count = math.prod(shape)
         self._blocks: list[tuple[int, memoryview]] = []
-        self._loans: list[Callable[[], Any]] = []
+        self._users: list[Callable[[], np.ndarray | None]] = []
         self._most = _MOST_BLOCKS
 
-    def lend(self) -> tuple[np.ndarray, int] | None:
-        """An array that nothing else refers to and its address, or None if there is none to spare."""
+    def take(self) -> tuple[np.ndarray, int] | None:
+        """Return an array that nothing else refers to, and its address; or None if all are in use."""
         if not cupy.cuda.get_current_stream().done:  # It may still be uploading a result that was dropped.
             return None
-        free = next((index for index, loan in enumerate(self._loans) if loan() is None), len(self._loans))
-        if free == len(self._loans) and not self._add_block():
+        free = next((index for index, user in enumerate(self._users) if user() is None), len(self._users))
+        if free == len(self._users) and not self._add_block():
             return None
         address, memory = self._blocks[free]
         flat = np.frombuffer(memory, self._dtype, self._count)
-        self._loans[free] = weakref.ref(flat)  # Every view of the result keeps this one alive.
+        self._users[free] = weakref.ref(flat)  # Every view of the result keeps this one alive.
         return flat.reshape(self._shape), address
 
     def close(self) -> None:
@@ -52,5 +53,5 @@ class ResultPool:
             self._most = 0
             return False
         self._blocks.append((pages.ctypes.data, pages.data))
-        self._loans.append(lambda: None)
+        self._users.append(lambda: None)
         return True

@@ -1,4 +1,4 @@
-"""The speckle filter for frames of one shape and type, on the GPU.
+"""The speckle filter for frames of one shape and type, on the GPU. See `echolume.contract.speckle`.
 
 Frames go round a ring of slots, so that one can be uploaded while the one before it is filtered.
 """
@@ -8,12 +8,13 @@ import functools
 import itertools
 import weakref
 from collections.abc import Iterator
-from typing import Any
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 
+from echolume.array_types import Array
+from echolume.contract.speckle import FilterPlan
 from echolume.errors import BackendError, InputError
 from echolume.gpu.launch import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.memory import Pitched, pinned_array
@@ -28,7 +29,7 @@ _BANDED_BYTES, _FIRST_BAND = 400_000, 0.65
 
 
 @contextlib.contextmanager
-def _room_for(shape: tuple[int, ...]) -> Iterator[None]:
+def _explain_full_memory(shape: tuple[int, ...]) -> Iterator[None]:
     try:
         yield
     except (cupy.cuda.memory.OutOfMemoryError, runtime.CUDARuntimeError) as error:
@@ -44,12 +45,12 @@ class Job:
         self.source = Pitched(shape[0], shape[1] * shape[2], pixel)
         self.result = cupy.empty(shape, pixel)
         self.kinds = cupy.empty(shape[:2], np.uint8)
-        self.mask: Any = None  # The kinds, if the frame was masked.
-        self.graph: Any = None
-        self.stream: Any = None
+        self.mask: cupy.ndarray | None = None  # The kinds, if the frame was masked.
+        self.graph: cupy.cuda.Graph | None = None
+        self.stream: cupy.cuda.Stream = None
         self.uploaded = cupy.cuda.Event(disable_timing=True)
         self.finished = cupy.cuda.Event(disable_timing=True)
-        self.stopwatch = (cupy.cuda.Event(), cupy.cuda.Event())
+        self.timing_events = (cupy.cuda.Event(), cupy.cuda.Event())
         self.destination: np.ndarray | None = None
         self.pending = False  # Asking the event takes a few microseconds.
         rows, row = shape[0], self.result.nbytes // shape[0]
@@ -57,30 +58,30 @@ class Job:
 
     # Locking memory is slow, so it waits until it is needed.
     @functools.cached_property
-    def _outbox(self) -> np.ndarray:
-        with _room_for(self.result.shape):
+    def _download_buffer(self) -> np.ndarray:
+        with _explain_full_memory(self.result.shape):
             return pinned_array(self.result.shape, self.result.dtype, write_combined=False)
 
     @functools.cached_property
     def _bands(self) -> list[tuple[slice, np.ndarray, tuple[int, int, int]]]:
         # The staging copy has the device's pitch, so that a band goes up as one block.
-        with _room_for(self.result.shape):
+        with _explain_full_memory(self.result.shape):
             staging = pinned_array(self.source.padded.shape, self.result.dtype, write_combined=True)
-        inbox = staging[:, : self.source.values.shape[1]].reshape(self.result.shape)
-        cuts = [int(_FIRST_BAND * len(inbox))] if inbox.nbytes > _BANDED_BYTES and len(inbox) > 1 else []
+        buffer = staging[:, : self.source.values.shape[1]].reshape(self.result.shape)
+        cuts = [int(_FIRST_BAND * len(buffer))] if buffer.nbytes > _BANDED_BYTES and len(buffer) > 1 else []
         bands = []
-        for rows in itertools.starmap(slice, itertools.pairwise([0, *cuts, len(inbox)])):
-            upload = (self.source.padded[rows].data.ptr, staging[rows].ctypes.data, staging[rows].nbytes)
-            bands.append((rows, inbox[rows], upload))
+        for rows in itertools.starmap(slice, itertools.pairwise([0, *cuts, len(buffer)])):
+            copy = (self.source.padded[rows].data.ptr, staging[rows].ctypes.data, staging[rows].nbytes)
+            bands.append((rows, buffer[rows], copy))
         return bands
 
-    def take_from_host(self, frame: np.ndarray, stream: Any) -> None:
+    def upload(self, frame: np.ndarray, stream: cupy.cuda.Stream) -> None:
         frame = frame.reshape(self.result.shape)
-        for rows, inbox, upload in self._bands:
-            inbox[...] = frame[rows]
-            runtime.memcpyAsync(*upload, runtime.memcpyHostToDevice, stream.ptr)
+        for rows, buffer, copy in self._bands:
+            buffer[...] = frame[rows]
+            runtime.memcpyAsync(*copy, runtime.memcpyHostToDevice, stream.ptr)
 
-    def take_from_device(self, frame: Any, stream: Any) -> None:
+    def copy_from_device(self, frame: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
         if not frame.flags.c_contiguous:
             cupy.copyto(self.source.values.reshape(frame.shape), frame)
             return
@@ -91,14 +92,14 @@ class Job:
         else:
             runtime.memcpy2DAsync(target, pitch, frame.data.ptr, row, row, rows, kind, stream.ptr)
 
-    def give_to(self, out: Any, stream: Any) -> None:
+    def copy_to(self, out: np.ndarray | cupy.ndarray, stream: cupy.cuda.Stream) -> None:
         if isinstance(out, np.ndarray):
-            self.download_to(self._outbox.ctypes.data, stream)
+            self.download_to(self._download_buffer.ctypes.data, stream)
             self.destination = out
         else:
             out.data.copy_from_device_async(self.result.data, self.result.nbytes, stream)
 
-    def download_to(self, address: int, stream: Any) -> None:
+    def download_to(self, address: int, stream: cupy.cuda.Stream) -> None:
         """The address is of page-locked memory."""
         kind = runtime.memcpyDeviceToHost
         runtime.memcpyAsync(address, self.result.data.ptr, self.result.nbytes, kind, stream.ptr)
@@ -117,12 +118,22 @@ class Job:
             self.finished.synchronize()
             self.pending = False
         if self.destination is not None:
-            np.copyto(self.destination, self._outbox)
+            np.copyto(self.destination, self._download_buffer)
             self.destination = None
 
     def seconds(self) -> float:
-        """The filter's time on the device, for a finished job that was submitted as `timed`."""
-        return cupy.cuda.get_elapsed_time(*self.stopwatch) / 1000
+        return cupy.cuda.get_elapsed_time(*self.timing_events) / 1000
+
+    def pack_layers(self, value_range: tuple[float, float], layers: cupy.ndarray) -> None:
+        height, width, channels = self.result.shape
+        types = {"REAL": np.dtype(np.float64), "PIXEL": self.result.dtype, "TEXEL": layers.dtype}
+        kernel = load_kernel("picture", "pack_picture", CHANNELS=channels, **types)
+        black, white = np.array(value_range, np.float64)
+        frames = (self.source.padded, self.source.pitch, self.result, np.int32(width), np.int32(height))
+        arguments = (*frames, black, 1 / (white - black), self.kinds, layers)
+        with self.stream:
+            kernel((*grid_over(width, height), len(layers)), PIXEL_BLOCK, arguments)
+            self.mark_end()
 
 
 def _wait_for(jobs: list[Job]) -> None:
@@ -130,18 +141,16 @@ def _wait_for(jobs: list[Job]) -> None:
         job.finished.synchronize()
 
 
-def _shut_down(jobs: list[Job], lender: ResultPool) -> None:
+def _shut_down(jobs: list[Job], results: ResultPool) -> None:
     """Textures, graphs and locked memory must outlive the work that uses them."""
     _wait_for(jobs)
-    lender.close()
+    results.close()
 
 
 class FrameFilter:
-    """Holds the buffers for (rows, columns, channels) frames. Call `configure`, then `submit`."""
-
     def __init__(self, shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype) -> None:
         self._device = runtime.getDevice()
-        with _room_for(shape):
+        with _explain_full_memory(shape):
             self._stages = Stages(shape, pixel, real)
             self._jobs = [Job(shape, pixel) for _ in range(SLOTS)]
         self._ring = itertools.cycle(self._jobs)
@@ -151,13 +160,12 @@ class FrameFilter:
         self._results = ResultPool(shape, pixel)
         weakref.finalize(self, _shut_down, self._jobs, self._results)
 
-    def configure(self, **plan: Any) -> None:
-        """Set the filter up. `echolume.speckle.plan` makes the arguments."""
+    def configure(self, plan: FilterPlan) -> None:
         _wait_for(self._jobs)
         for job in self._jobs:
             job.graph = None
-        with _room_for(self._previous.result.shape):
-            self._stages.configure(**plan)
+        with _explain_full_memory(self._previous.result.shape):
+            self._stages.configure(plan)
         cupy.cuda.get_current_stream().synchronize()
 
     def forget_frames(self) -> None:
@@ -166,102 +174,81 @@ class FrameFilter:
             self._stages.persistence.forget()
             cupy.cuda.get_current_stream().synchronize()
 
-    def submit(self, frame: Any, *, timed: bool = False) -> Job:
+    def submit(self, frame: Array, *, timed: bool = False) -> Job:
         """Queue a frame, whose result stays in the job. A CuPy frame is filtered on the current stream."""
         job = self._queue(frame, timed)
         job.mark_end()
         return job
 
-    def deliver(self, frame: Any, out: Any = None) -> tuple[Job, Any]:
-        """Queue a frame, and its copy to `out`: a contiguous array of the same kind, or else a new one.
-
-        For a NumPy frame, `wait` for the job. All that can be is done after the launch, while the GPU works.
-        """
+    def submit_into(self, frame: Array, out: Array | None = None) -> tuple[Job, Array]:
+        """As much as possible is done after the launch, while the GPU works."""
         job = self._queue(frame, False)
         try:
             on_host = isinstance(frame, np.ndarray)
-            if out is None and on_host and (loan := self._results.lend()):
-                out, address = loan
+            if out is None and on_host and (pooled := self._results.take()):
+                out, address = pooled
                 job.download_to(address, job.stream)
                 return job, out
             if out is None:
                 out = (np if on_host else cupy).ndarray(job.result.shape, job.result.dtype)
-            job.give_to(out, job.stream)
+            job.copy_to(out, job.stream)
             return job, out
         finally:
             job.mark_end()
 
-    def _queue(self, frame: Any, timed: bool) -> Job:
+    def _queue(self, frame: Array, timed: bool) -> Job:
         job = next(self._ring)
         if job.graph is None:
-            self._capture(job)
+            job.graph = self._capture(job)
         stream = self._upload(job, frame) if isinstance(frame, np.ndarray) else self._copy_in(job, frame)
         if timed:
-            job.stopwatch[0].record(stream)
+            job.timing_events[0].record(stream)
         job.graph.launch(stream)
         if timed:
-            job.stopwatch[1].record(stream)
-        job.stream, self._previous = stream, job
+            job.timing_events[1].record(stream)
+        job.stream = stream
+        self._previous = job
         return job
 
-    def _follow_previous(self, stream: Any) -> Any:
+    def _follow_previous(self, stream: cupy.cuda.Stream) -> cupy.cuda.Stream:
         # The slots share their working planes. One object stands for every thread's own default stream.
         if self._previous.stream is not stream or stream is _PER_THREAD:
             stream.wait_event(self._previous.finished)
         return stream
 
-    def _upload(self, job: Job, frame: np.ndarray) -> Any:
+    def _upload(self, job: Job, frame: np.ndarray) -> cupy.cuda.Stream:
         """Fill the slot from the host, and return the stream to filter it on."""
         job.wait()
         if self._previous.done():  # With nothing to overlap, one stream is quicker than two.
-            job.take_from_host(frame, self._compute)
+            job.upload(frame, self._compute)
         else:
-            job.take_from_host(frame, self._transfer)
+            job.upload(frame, self._transfer)
             job.uploaded.record(self._transfer)
             self._compute.wait_event(job.uploaded)
         return self._follow_previous(self._compute)
 
-    def _copy_in(self, job: Job, frame: Any) -> Any:
+    def _copy_in(self, job: Job, frame: cupy.ndarray) -> cupy.cuda.Stream:
         """Fill the slot from the device, and return the stream to filter it on."""
         if frame.data.device_id != self._device:
             raise InputError(f"the frame is on GPU {frame.data.device_id}, but GPU {self._device} is in use")
         if job.destination is not None:
             job.wait()
         stream = self._follow_previous(cupy.cuda.get_current_stream())
-        job.take_from_device(frame, stream)
+        job.copy_from_device(frame, stream)
         return stream
 
-    def _capture(self, job: Job) -> None:
+    def _capture(self, job: Job) -> cupy.cuda.Graph:
         with self._compute as stream:
             stream.begin_capture()
             try:
                 self._stages.launch(job.source, job.kinds, job.result)
             finally:
                 graph = stream.end_capture()
-        job.graph, job.mask = graph, job.kinds if self._stages.masker else None
+        job.mask = job.kinds if self._stages.masker else None
+        return graph
 
 
-def new_layers(shape: tuple[int, ...], texel: np.dtype) -> Any:
+def new_layers(shape: tuple[int, ...], texel: np.dtype) -> cupy.ndarray:
     layers = cupy.zeros(shape, texel)
     cupy.cuda.get_current_stream().synchronize()  # It is filled on another stream.
     return layers
-
-
-def pack_picture(job: Job, value_range: tuple[float, float], layers: Any) -> None:
-    """Add the packing to the job: `layers` is complete when the job is."""
-    height, width, channels = job.result.shape
-    kernel = load_kernel(
-        "picture",
-        "pack_picture",
-        REAL=np.dtype(np.float64),
-        PIXEL=job.result.dtype,
-        CHANNELS=channels,
-        TEXEL=layers.dtype,
-    )
-    black, white = np.array(value_range, np.float64)
-    size = np.int32(width), np.int32(height)
-    frames = (job.source.padded, job.source.pitch, job.result)
-    arguments = (*frames, *size, black, 1 / (white - black), job.kinds, layers)
-    with job.stream:
-        kernel((*grid_over(width, height), len(layers)), PIXEL_BLOCK, arguments)
-        job.mark_end()

@@ -1,19 +1,23 @@
-"""All the launches that filter one frame, in order."""
+"""All the launches that filter one frame, in order. The stages are described in `echolume.cpu`."""
 
-from typing import Any
-
+import cupy
 import numpy as np
 
-from echolume.gpu.diffusion import Diffusion
-from echolume.gpu.launch import PIXEL_BLOCK, Launch, grid_over, load_kernel
-from echolume.gpu.mask import Masker
-from echolume.gpu.memory import Pitched
-from echolume.gpu.nulls import NullFiller
-from echolume.gpu.persistence import Persistence
-from echolume.gpu.sharpening import Sharpener
+from echolume.contract.speckle import (
+    FilterPlan,
+    MaskPlan,
+    PersistencePlan,
+    PixelLevels,
+    SharpeningPlan,
+    SteeringPlan,
+)
+from echolume.gpu.diffusion import GradientDiffusion
+from echolume.gpu.launch import PIXEL_BLOCK, TILE, TILE_THREADS, Definitions, Launch, grid_over, load_kernel
+from echolume.gpu.memory import Pitched, Solved
 from echolume.gpu.steered import SteeredDiffusion
-from echolume.network import Network
 
+_CELLS_IN_TILE = TILE[0] // TILE[1]
+_AGES = 4  # As in persistence.cu.
 _NULL = np.uint64(0)
 
 
@@ -21,59 +25,44 @@ class Stages:
     def __init__(self, shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype) -> None:
         self._height, self._width, channels = shape
         self._real = real
-        self._types: dict[str, Any] = {"REAL": real, "PIXEL": pixel, "CHANNELS": channels}
-        self._diffusion: Diffusion | None = None
+        self._types: Definitions = {"REAL": real, "PIXEL": pixel, "CHANNELS": channels}
+        self._gradient: GradientDiffusion | None = None
         self._steered: SteeredDiffusion | None = None
         self.masker: Masker | None = None
         self.persistence: Persistence | None = None
 
-    def configure(
-        self,
-        *,
-        levels: tuple[float, ...],
-        diffusion: dict[str, Any] | None,
-        steering: dict[str, Any] | None,
-        mask: dict[str, Any] | None,
-        nulls: dict[str, Any] | None,
-        sharpening: dict[str, Any] | None,
-        persistence: dict[str, Any] | None,
-    ) -> None:
-        types = self._types | {"MASKED": mask is not None}
-        self._levels = tuple(np.array(levels, self._real))
-        self.masker = Masker(types, **mask) if mask else None
-        self._filler = NullFiller(self._height, self._width, types, **nulls) if nulls else None
-        if diffusion:
+    def configure(self, plan: FilterPlan) -> None:
+        height, width, real = self._height, self._width, self._real
+        types = self._types | {"MASKED": plan.mask is not None}
+        self._levels = PixelLevels(*np.array(plan.levels, real))
+        self.masker = Masker(types, plan.mask) if plan.mask else None
+        if isinstance(plan.diffusion, SteeringPlan):
+            self._gradient = None
+            if not (self._steered and plan.diffusion.fits_buffers_of(self._steered.plan)):
+                self._steered = None  # Free the old buffers first.
+                self._steered = SteeredDiffusion(plan.diffusion, (height, width), real)
+            self._steered.configure(types, plan.diffusion)
+            self._solved = self._steered.solved
+        else:
             self._steered = None
-            self._diffusion = self._diffusion or Diffusion(self._height, self._width, self._real)
-            self._diffusion.configure(types, **diffusion)
-            self._solved = self._diffusion.solved
-        if steering:
-            self._diffusion = None
-            self._solved = self._configure_steering(types, **steering).solved
-        self._sharpener = Sharpener(self._solved, types, **sharpening) if sharpening else None
+            self._gradient = self._gradient or GradientDiffusion(height, width, real)
+            self._gradient.configure(types, plan.diffusion, plan.nulls)
+            self._solved = self._gradient.solved
+        self._sharpener = Sharpener(self._solved, types, plan.sharpening) if plan.sharpening else None
         self._store = load_kernel("pixels", "store_result", **types)
-        if persistence:
-            self.persistence = self.persistence or Persistence(self._height, self._width, self._real)
-            self.persistence.configure(types, **persistence)
+        if plan.persistence:
+            self.persistence = self.persistence or Persistence(height, width, real)
+            self.persistence.configure(types, plan.persistence)
         else:
             self.persistence = None
 
-    def _configure_steering(
-        self, types: dict[str, Any], *, network: Network, box: tuple[slice, slice], gain: float
-    ) -> SteeredDiffusion:
-        if not self._steered or (self._steered.network, self._steered.box) != (network, box):
-            self._steered = None  # Free the old buffers first.
-            self._steered = SteeredDiffusion(network, box, (self._height, self._width), self._real)
-        self._steered.configure(types, gain)
-        return self._steered
-
-    def launch(self, frame: Pitched, mask: Any, result: Any) -> None:
-        """Queue them on the current stream. Nothing is allocated, so they can be captured."""
+    def launch(self, frame: Pitched, mask: cupy.ndarray, result: cupy.ndarray) -> None:
+        """Queue the launches on the current stream. Nothing is allocated, so they can be captured."""
         levels, solved = self._levels, self._solved
         if self.masker:
             self.masker.launch(frame, levels, mask)
-        if self._diffusion:
-            self._diffusion.launch(frame, mask, levels, self._filler)
+        if self._gradient:
+            self._gradient.launch(frame, mask, levels)
         if self._steered:
             self._steered.launch(frame, mask, levels)
         if self._sharpener:
@@ -82,5 +71,65 @@ class Stages:
         if self.persistence:
             self.persistence.launch(frame, mask, levels, solved)
         tint = self.masker.tint if self.masker and self.masker.tinted else _NULL
-        storing = (frame.padded, frame.pitch, *solved, *levels, mask, tint, result)
-        Launch(grid_over(self._width, self._height), PIXEL_BLOCK).chain(self._store, *storing)
+        arguments = (frame.padded, frame.pitch, *solved, *levels, mask, tint, result)
+        Launch(grid_over(self._width, self._height), PIXEL_BLOCK).chain(self._store, *arguments)
+
+
+class Masker:
+    def __init__(self, types: Definitions, plan: MaskPlan) -> None:
+        self._classify = load_kernel("mask", "classify_pixels", **types)
+        self._finish = load_kernel("mask", "finish_mask", **types)
+        self.tint = cupy.asarray(np.ascontiguousarray(plan.tint))
+        self.tinted = bool(plan.tint.any())
+        height, width = plan.margin.shape
+        numbers = np.array([*plan.limits, plan.find_overlays, width, height], np.int32)
+        self._rules = (cupy.asarray(np.ascontiguousarray(plan.margin)), self.tint, *numbers)
+        self._finishing = tuple(np.array([plan.limits.gap, width, height], np.int32))
+        self._grid = grid_over(width, height, TILE)
+        across, down = self._grid
+        self._classes = cupy.empty(plan.margin.shape, np.uint32)
+        self._cells = cupy.zeros((down + 2, across * _CELLS_IN_TILE + 2), np.uint8)
+
+    def launch(self, frame: Pitched, levels: PixelLevels, mask: cupy.ndarray) -> None:
+        found = self._classes, self._cells
+        arguments = (frame.padded, frame.pitch, levels.black, levels.scale, *self._rules, *found)
+        self._classify(self._grid, (TILE_THREADS,), arguments)
+        Launch(self._grid, (TILE_THREADS,)).chain(self._finish, *found, *self._finishing, mask)
+
+
+class Sharpener:
+    """Reads `source`, and leaves its result in `solved`."""
+
+    def __init__(self, source: Solved, types: Definitions, plan: SharpeningPlan) -> None:
+        self._source = source
+        self._plane = cupy.zeros_like(source.first)
+        self._kernel = load_kernel("sharpening", "sharpen", REAL=types["REAL"], MASKED=types["MASKED"])
+        self._setup = (self._plane.dtype.type(plan.amount), *np.array(plan.reach, np.int32))
+        self._pixels = Launch(grid_over(int(source.width), int(source.height)), PIXEL_BLOCK)
+        self.solved = source._replace(first=self._plane, second=self._plane)
+
+    def launch(self, mask: cupy.ndarray) -> None:
+        self._pixels.chain(self._kernel, *self._source, mask, *self._setup, self._plane)
+
+
+class Persistence:
+    def __init__(self, height: int, width: int, real: np.dtype) -> None:
+        self._guides = cupy.zeros((_AGES, height, width), real)
+        self._pictures = cupy.zeros_like(self._guides)
+        self._grid = grid_over(width, height)
+        self.forget()
+
+    def configure(self, types: Definitions, plan: PersistencePlan) -> None:
+        self._save = load_kernel("persistence", "save_frame", **types)
+        self._persist = load_kernel("persistence", "persist", **types)
+        numbers = np.array([plan.weight, 1 / plan.limit], self._guides.dtype)
+        self._setup = (*numbers, *np.array(plan.reach, np.int32))
+
+    def forget(self) -> None:
+        self._guides.fill(np.inf)
+
+    def launch(self, frame: Pitched, mask: cupy.ndarray, levels: PixelLevels, solved: Solved) -> None:
+        memory = self._guides, self._pictures
+        original = frame.padded, frame.pitch, mask, levels.black, levels.scale, levels.blend
+        self._save(self._grid, PIXEL_BLOCK, (*original, *solved, *memory))
+        self._persist(self._grid, PIXEL_BLOCK, (*memory, *self._setup, *solved))

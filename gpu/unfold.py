@@ -1,18 +1,20 @@
-"""The Richardson–Lucy iteration: the twin of cpu/unfold.py. Arrays come and go as NumPy's."""
+"""The Richardson–Lucy iteration. See `echolume.contract.unfold`."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import cupy
 import numpy as np
 
+from echolume.array_types import FloatArray
+from echolume.contract.unfold import BandMatrix
 from echolume.gpu.device import is_hopper_or_later
 from echolume.gpu.launch import load_kernel
 
 _WARP = 32
 _BLOCK_THREADS, _TEAM_THREADS = 1024, 256
 _SPECTRA_PER_BLOCK = (1, 4, 8)
-_SMALLEST_TEAM = 4  # Fewer blocks gain less than they lose by talking through L2.
+_SMALLEST_TEAM = 4  # Fewer blocks gain less than they lose by communicating through L2.
 _STATIC_SHARED = 2048  # Bytes: more than iterate_in_blocks declares.
 _CLUSTER, _CLUSTER_THREADS = 8, 1024  # As in unfold_cluster.cu.
 _CLUSTER_STATIC_SHARED = 8192  # What iterate_in_cluster declares beyond _STATIC_SHARED.
@@ -32,18 +34,25 @@ _deviance = cupy.ReductionKernel(
 
 
 class Iteration:
-    """Unfolds each row of `counts`, over a known `offset`, from the amounts `start`."""
-
     def __init__(
-        self, band: Any, counts: Any, offset: Any, start: Any, gains: Any, *, accelerate: bool
+        self,
+        band: BandMatrix,
+        counts: FloatArray,
+        offset: FloatArray,
+        start: FloatArray,
+        gains: FloatArray,
+        *,
+        accelerate: bool,
     ) -> None:
-        self._shape, self._accelerate = band.shape, np.int32(accelerate)
+        self._shape = band.shape
+        self._accelerate = np.int32(accelerate)
         self._rows, self._columns = (-(-size // _WARP) * _WARP for size in band.shape)
         (self._folding, self._projecting), groups = _tiled(band, self._rows, self._columns)
         self._cluster_bytes = _cluster_bytes(groups) if is_hopper_or_later() else math.inf
         self._counts, self._offset = (_uploaded(plane, self._rows) for plane in (counts, offset))
         self._gains, self._amounts = (_uploaded(plane, self._columns) for plane in (gains, start))
-        self._ahead, self._ages = self._amounts.copy(), cupy.zeros(len(counts), np.int32)
+        self._ahead = self._amounts.copy()
+        self._ages = cupy.zeros(len(counts), np.int32)
         attributes = cupy.cuda.Device().attributes
         self._processors = attributes["MultiProcessorCount"]
         self._shared_limit = attributes["MaxSharedMemoryPerBlockOptin"] - _STATIC_SHARED
@@ -52,15 +61,12 @@ class Iteration:
         return self._amounts.get()[:, : self._shape[1]]
 
     def folded(self) -> np.ndarray:
-        """The amounts folded with the band, without the offset."""
         return self._fold().get()[:, : self._shape[0]]
 
     def deviance(self) -> np.ndarray:
-        """Twice the log-likelihood by which each spectrum falls short of a perfect fit."""
         return _deviance(self._counts, self._fold(), self._offset, axis=1).get()
 
     def run(self, iterations: int, spectra: np.ndarray) -> None:
-        """Go on with these rows of the batch."""
         state = self._counts, self._offset, self._gains, self._amounts, self._ahead, self._ages
         arguments = (*self._folding, *self._projecting, *state, self._accelerate, np.int32(iterations))
         chosen = cupy.asarray(spectra.astype(np.int32))
@@ -89,7 +95,7 @@ class Iteration:
             shared_mem=count * each,
         )
 
-    def _run_teams(self, arguments: tuple[Any, ...], spectra: Any, team: int) -> None:
+    def _run_teams(self, arguments: tuple[object, ...], spectra: cupy.ndarray, team: int) -> None:
         # The function under the RawKernel takes a cooperative launch without the device runtime's library.
         launch = _kernel("unfold_teams", "iterate_in_teams", _TEAM_THREADS).kernel
         at_once = 2 * self._processors // team
@@ -100,7 +106,7 @@ class Iteration:
                 (team, len(wave)), (_TEAM_THREADS,), (*arguments, wave, mail), enable_cooperative_groups=True
             )
 
-    def _fold(self) -> Any:
+    def _fold(self) -> cupy.ndarray:
         folded = cupy.empty(self._counts.shape, np.float32)
         grid = len(folded), -(-self._rows // _TEAM_THREADS)
         arguments = *self._folding, np.int32(self._columns), self._amounts, folded
@@ -108,17 +114,19 @@ class Iteration:
         return folded
 
 
-def _kernel(file: str, name: str, threads: int, spectra: int = 1) -> Any:
+def _kernel(file: str, name: str, threads: int, spectra: int = 1) -> cupy.RawKernel:
     return load_kernel(file, name, REAL=np.dtype("f"), THREADS_PER_BLOCK=threads, SPECTRA_PER_BLOCK=spectra)
 
 
-def _uploaded(plane: np.ndarray, length: int) -> Any:
+def _uploaded(plane: np.ndarray, length: int) -> cupy.ndarray:
     padded = np.zeros((len(plane), length), np.float32)
     padded[:, : plane.shape[1]] = plane
     return cupy.asarray(padded)
 
 
-def _tiled(band: Any, rows: int, columns: int) -> tuple[list[tuple[Any, ...]], list[np.ndarray]]:
+def _tiled(
+    band: BandMatrix, rows: int, columns: int
+) -> tuple[Sequence[tuple[object, ...]], list[np.ndarray]]:
     """The band as the kernels' `Matrix`, for folding and for projecting back, and each tile's groups."""
     stored = [cupy.asarray(array) for array in (band.first.astype(np.int32), band.offsets, band.weights)]
     leaders = np.arange(0, band.shape[1], _WARP)

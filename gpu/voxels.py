@@ -1,7 +1,5 @@
 """Packing a volume as a 16-bit texture, without leaving the GPU."""
 
-from typing import Any
-
 import cupy
 import numpy as np
 
@@ -12,9 +10,9 @@ _BRICKS_PER_BLOCK = 8
 
 
 def pack_voxels(
-    values: Any, factors: tuple[int, int, int], zero: float, scale: float, brick: int
-) -> tuple[Any, Any]:
-    """As `cpu.voxels.pack_voxels`. It runs on the current stream, and the arrays are finished on return."""
+    values: cupy.ndarray, factors: tuple[int, int, int], zero: float, scale: float, brick: int
+) -> tuple[cupy.ndarray, cupy.ndarray]:
+    """See `echolume.contract.volume`. It runs on the current stream."""
     with values.device:
         if values.dtype.name not in _READABLE:
             values = values.astype(np.float64)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from training.chance import Chance, filtered, turned
-from training.scenes import Scene
+from training.anatomy import Anatomy
+from training.draws import RandomDraws, filtered, turned
 
 
 class Echoes(NamedTuple):
@@ -19,7 +19,7 @@ class Echoes(NamedTuple):
 
 
 def _pulse(
-    draw: Chance, axial: Tensor, lateral: Tensor, shape: Tensor, defocus: Tensor, angle: Tensor
+    draw: RandomDraws, axial: Tensor, lateral: Tensor, shape: Tensor, defocus: Tensor, angle: Tensor
 ) -> Tensor:
     """The spectrum of the point spread function, with unit power. A `shape` above 1 gives side lobes."""
     fy, fx = turned(draw.fy, draw.fx, angle)
@@ -28,13 +28,13 @@ def _pulse(
     return spectrum / spectrum.abs().square().mean((1, 2), keepdim=True).sqrt()
 
 
-def _clumping(draw: Chance) -> Tensor:
+def _clumping(draw: RandomDraws) -> Tensor:
     """Few, uneven scatterers give brighter grains than Rayleigh's law. They are speckle too, not anatomy."""
     spread = draw.sometimes(0.12) * draw.between(0.15, 0.6)
     return torch.exp(spread * draw.white() - spread**2)
 
 
-def echoes(draw: Chance, scene: Scene) -> Echoes:
+def echoes(draw: RandomDraws, scene: Anatomy) -> Echoes:
     """A batch shares its number of looks."""
     looks = 1 if random.random() < 0.58 else random.choice((2, 3, 3, 4, 5, 6, 7, 9))
     axial = draw.scale(0.45, 2.4)

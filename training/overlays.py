@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 from torch.nn import functional
 
-from training.chance import Chance, turned
+from training.draws import RandomDraws, turned
 
 _DRAWINGS = 6
 _LETTERS = string.ascii_letters + string.ascii_uppercase + 3 * string.digits + "+++   .%/"
@@ -44,7 +44,7 @@ def _drawing(side: int) -> np.ndarray:
     return np.asarray(page, np.float32) / 255
 
 
-def _depth_inside_scan(draw: Chance) -> Tensor:
+def _depth_inside_scan(draw: RandomDraws) -> Tensor:
     """Each pixel's distance from the scan's edge, which is straight or curved, and often nearly level."""
     level = draw.between(-0.2, 0.2) + torch.pi * draw.sometimes(0.2)
     y, x = turned(draw.y, draw.x, torch.where(draw.sometimes(0.35), level, 2 * draw.angle()))
@@ -53,7 +53,7 @@ def _depth_inside_scan(draw: Chance) -> Tensor:
     return torch.where(draw.sometimes(0.22), depth, draw.side)
 
 
-def _with_rim(draw: Chance, pictures: Tensor, depth: Tensor) -> Tensor:
+def _with_rim(draw: RandomDraws, pictures: Tensor, depth: Tensor) -> Tensor:
     """Some scanners end each line with a bright sample, often after dark ones.
 
     The sample is thinner than a pixel, so scan conversion leaves it as a row of dashes.
@@ -65,7 +65,7 @@ def _with_rim(draw: Chance, pictures: Tensor, depth: Tensor) -> Tensor:
     return torch.lerp(pictures, draw.between(150, 255), present * (depth < width) * uneven)
 
 
-def overlaid(draw: Chance, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def overlaid(draw: RandomDraws, frame: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The frame, its truth and its tissue mask. Users can turn the mask off, so it is often all true."""
     depth, masked = _depth_inside_scan(draw), draw.sometimes(0.4)
     along = torch.where(draw.sometimes(0.5), draw.y, draw.x) * draw.sign()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from training.chance import Chance, filtered, sampled, turned
+from training.draws import RandomDraws, filtered, sampled, turned
 from training.echoes import Echoes
 
 Mapping = Callable[[Tensor], Tensor]
@@ -18,7 +18,7 @@ _QUANTILES = 15
 _JPEG_BLOCK = 8
 
 
-def _compression(draw: Chance) -> Mapping:
+def _compression(draw: RandomDraws) -> Mapping:
     """From decibels to a brightness between 0 and 1: a logarithm under a grey curve, or a root."""
     span = torch.where(draw.sometimes(0.9), draw.between(38, 78), draw.between(78, 120))
     floor, gamma = span * draw.between(0.35, 0.72), torch.where(draw.sometimes(0.3), 1, draw.scale(0.75, 2))
@@ -45,7 +45,7 @@ def _compressed(compress: Mapping, level: Tensor, expected: Tensor) -> tuple[Ten
     return compress(level), truth
 
 
-def _scan_conversion(draw: Chance, lateral: Tensor) -> Mapping:
+def _scan_conversion(draw: RandomDraws, lateral: Tensor) -> Mapping:
     """Zoom, rotation and a fan, from lines that may be far apart."""
     step = torch.where(draw.sometimes(0.62), draw.scale(0.6, 1.15), draw.scale(0.2, 0.6))
     angle = draw.sometimes(0.5) * draw.between(-0.8, 0.8) + draw.sometimes(0.05) * torch.pi / 2
@@ -61,14 +61,14 @@ def _scan_conversion(draw: Chance, lateral: Tensor) -> Mapping:
     return lambda lines: torch.lerp(sampled(lines, y, left), sampled(lines, y, left + apart), share)
 
 
-def _own_smoothing(draw: Chance, level: Tensor) -> Tensor:
+def _own_smoothing(draw: RandomDraws, level: Tensor) -> Tensor:
     """Many scanners fill the speckle's nulls, or smooth it a little, before anyone sees it."""
     around = filtered(level, draw.gaussian(draw.scale(0.8, 3)))
     filled = torch.maximum(level, around - draw.between(0, 6))
     return torch.where(draw.sometimes(0.06), torch.lerp(filled, around, draw.between(0, 0.5)), level)
 
 
-def _jpeg(draw: Chance, frames: Tensor) -> Tensor:
+def _jpeg(draw: RandomDraws, frames: Tensor) -> Tensor:
     """Rounds the cosine transform of each block, more coarsely at higher frequencies."""
     index = torch.arange(_JPEG_BLOCK).float()
     cosines = torch.cos((2 * index + 1) * index[:, None] * torch.pi / (2 * _JPEG_BLOCK))
@@ -83,7 +83,9 @@ def _jpeg(draw: Chance, frames: Tensor) -> Tensor:
     return blocks.transpose(2, 3).reshape(frames.shape).roll((-offset[0], -offset[1]), (1, 2))
 
 
-def displayed(beams: Chance, screen: Chance, echoes: Echoes, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def displayed(
+    beams: RandomDraws, screen: RandomDraws, echoes: Echoes, weight: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """The frame and its truth in grey levels, and `weight` at the same pixels."""
     compress, convert = _compression(beams), _scan_conversion(screen, echoes.lateral)
     level, expected = _own_smoothing(beams, echoes.level), echoes.expected
@@ -105,7 +107,7 @@ def displayed(beams: Chance, screen: Chance, echoes: Echoes, weight: Tensor) -> 
     return frame, truth.clamp(0, 255), convert(weight)
 
 
-def stored(draw: Chance, frames: Tensor) -> Tensor:
+def stored(draw: RandomDraws, frames: Tensor) -> Tensor:
     """Video noise, compression and rounding."""
     frames = (frames + draw.sometimes(0.12) * draw.between(0, 3) * draw.white()).clamp(0, 255)
     return torch.where(draw.sometimes(0.1), _jpeg(draw, frames), frames).round().clamp(0, 255)

@@ -5,11 +5,11 @@ import random
 import torch
 from torch import Tensor
 
-from training.chance import Chance
+from training.anatomy import random_anatomy
+from training.draws import RandomDraws
 from training.echoes import echoes
 from training.overlays import overlaid
 from training.scanner import displayed, stored
-from training.scenes import scenes
 
 SIDE = 192
 _BEAM_SIDE = 256
@@ -23,8 +23,8 @@ def simulate(count: int, seed: int) -> Tensor:
     """
     random.seed(seed)
     torch.manual_seed(seed)
-    beams, screen = Chance(count, _BEAM_SIDE), Chance(count, SIDE + 2 * _BORDER)
-    scene = scenes(beams)
+    beams, screen = RandomDraws(count, _BEAM_SIDE), RandomDraws(count, SIDE + 2 * _BORDER)
+    scene = random_anatomy(beams)
     frame, truth, weight = displayed(beams, screen, echoes(beams, scene), scene.weight)
     frame, truth, tissue = overlaid(screen, frame, truth)
     return torch.stack([stored(screen, frame), truth, weight * tissue], 1)[

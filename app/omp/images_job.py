@@ -17,7 +17,7 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.live.frame import Frame
 from echolume.parameters import Switch
 from echolume.reconstruction import exports, source_image
@@ -114,7 +114,7 @@ class ImagesJob(Job):
         settings, missing, earlier = self.settings.settings, self._missing, self.result
 
         def shown(result: Restoration) -> Shown:
-            return Shown(panels_of(result), original, result, device_name(result.backend))
+            return Shown(panels_of(result), original, result, get_backend(result.backend).device_name())
 
         def work(task: Task, backend: str) -> Shown:
             preview = functools.partial(task.post, self.runner.produced.emit)

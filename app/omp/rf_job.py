@@ -13,7 +13,7 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.formats.arrays import Arrays, read_arrays
 from echolume.reconstruction import exports, rf_lines
 from echolume.reconstruction.echoes import find_echoes
@@ -110,7 +110,7 @@ class RfJob(Job):
                 return earlier._replace(trace=Trace.of(earlier.trace.echoes, line))
             source, own = (lines, settings) if lines else rf_lines.simulate(settings, pulse)
             echoes = find_echoes(source, own, pulse, backend=backend, progress=task.progress)
-            return Shown(request, Trace.of(echoes, line), device_name(echoes.backend))
+            return Shown(request, Trace.of(echoes, line), get_backend(echoes.backend).device_name())
 
         if self.started:
             self.runner.request(work)

@@ -14,7 +14,7 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.errors import InputError
 from echolume.formats.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
 from echolume.reconstruction import exports
@@ -133,7 +133,11 @@ class SignalsJob(Job):
             kept = earlier.reconstruction if earlier and earlier.stop == stop else None
             reconstruction = kept or recover(problem, stop, backend=backend, progress=task.progress)
             return Shown(
-                source, stop, reconstruction, reconstruction.steps(index), device_name(reconstruction.backend)
+                source,
+                stop,
+                reconstruction,
+                reconstruction.steps(index),
+                get_backend(reconstruction.backend).device_name(),
             )
 
         self.runner.request(work)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.spectrum.analysis import Analysis, Request, analyse
 from echolume.spectrum.findings import Finding
 from echolume.spectrum.result import Progress
@@ -147,7 +147,7 @@ class Session(QObject):
         # After a fallback to the CPU, the earlier analysis would continue on the GPU.
         earlier = self._earlier if backend == self.runner.backend else None
         analysis = analyse(request, backend=backend, progress=listen, earlier=earlier)
-        return analysis, device_name(analysis.unfolding.backend)
+        return analysis, get_backend(analysis.unfolding.backend).device_name()
 
     def _replay(self, analysis: Analysis, task: Task) -> None:
         due = 0.0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from echolume.backends import resolve_backend
+from echolume.backends import get_backend
 from echolume.batch.export import JobControl, Saved, export
 from echolume.batch.plan import plan_batch
 from echolume.batch.recipe import Recipe
@@ -121,7 +121,7 @@ def recorded_settings(path: PathLike) -> SpeckleSettings:
 
 def _recipe(preset: str | SpeckleSettings, backend: str, crop: bool, changes: dict[str, Any]) -> Recipe:
     settings = SpeckleSettings.from_preset(preset, **changes)
-    resolve_backend(backend)  # The recipe keeps "auto", which lets a batch go on when the GPU is full.
+    get_backend(backend)  # The recipe keeps "auto", which lets a batch go on when the GPU is full.
     return Recipe(settings, backend, bool(crop))
 
 

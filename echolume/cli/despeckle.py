@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from echolume.backends import resolve_backend
+from echolume.backends import get_backend
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import identities
 from echolume.batch.plan import Job, Plan, plan_batch
@@ -105,7 +105,7 @@ def despeckle(
         flags = {name: value for name, value in changes.items() if value is not None}
         settings = SpeckleSettings.from_preset(start, **flags)
         plan = plan_batch(inputs, output, file_format, folders)
-        resolve_backend(backend)
+        get_backend(backend)
         if settings_copy:
             _save_settings(settings, settings_copy, plan)
         tell_passed_over(plan.passed_over)

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from echolume import __version__
-from echolume.backends import device_name
+from echolume.backends import get_backend
 from echolume.cli.window import screen_problem
 from echolume.gpu.device import probe_gpu
 from echolume.gpu.driver import installation_advice
@@ -47,7 +47,7 @@ def _filter(backend: str) -> Finding:
         return Finding(subject, _FAILED, f"{type(error).__name__}: {error}", _REINSTALL)
     if not (np.isclose(result.sum(), 81) and result.max() < 20):
         return Finding(subject, _FAILED, "it gave a wrong result", _REINSTALL)
-    return Finding(subject, _OK, device_name(backend))
+    return Finding(subject, _OK, get_backend(backend).device_name())
 
 
 def _display(with_gpu: bool) -> Iterator[Finding]:

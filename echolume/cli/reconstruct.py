@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from echolume.backends import resolve_backend
+from echolume.backends import get_backend
 from echolume.cli.options import Backend, file_option, settings_from, with_flags_for
 from echolume.cli.terminal import progress_bars, tell
 from echolume.errors import InputError
@@ -96,7 +96,7 @@ def reconstruct(
         output, exports.PICTURES if job == "image" else exports.TABLES, [source, dictionary, mask, pulse]
     )
     if backend != "auto":
-        resolve_backend(backend)
+        get_backend(backend)
     with _progress_bar() as progress:
         do = {"signals": _signals, "map": _map, "image": _image, "rf": _rf}[job]
         summary = do(source, output, flags, backend, progress)

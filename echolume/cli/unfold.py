@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from echolume.backends import resolve_backend
+from echolume.backends import get_backend
 from echolume.cli.options import Backend, file_option, with_flags_for
 from echolume.cli.terminal import BAD_INPUT, tell
 from echolume.error_messages import explain
@@ -95,7 +95,7 @@ def unfold(
     widths = " ".join(fwhm) if fwhm else widths
     width_text.stated_widths(widths)
     if backend != "auto":
-        resolve_backend(backend)
+        get_backend(backend)
     shared = {
         "settings": settings,
         "fwhm": widths,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from echolume.app.tab_list import TABS
-from echolume.backends import resolve_backend
+from echolume.backends import get_backend
 from echolume.cli.options import Backend
 from echolume.errors import BackendError, InputError
 from echolume.live.address import SCHEME, Address
@@ -49,7 +49,7 @@ def window(
     if tab is not None and tab not in TABS:
         raise InputError(f"--tab must be one of {', '.join(TABS)}, not {tab!r}")
     if backend != "auto":
-        resolve_backend(backend)
+        get_backend(backend)
     if problem := screen_problem():
         raise BackendError(f"the window cannot open: {problem}; `echolume despeckle` needs none")
     from echolume.app.launch import run_window

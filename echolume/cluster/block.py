@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from echolume.backends import on_host, resolve_backend
+from echolume.backends import CPU, get_backend, on_host
 from echolume.cluster.messenger import Messenger
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.shared_spline import SharedSpline
@@ -41,7 +41,7 @@ class Block:
         self.box = split.box(ranks.rank)
         self.messenger = Messenger(ranks, split, cluster.messaging)
         self._source, self._settings = source, settings
-        self._backend = ranks.together(lambda: resolve_backend(backend))
+        self._backend = ranks.together(lambda: get_backend(backend))
         self._gaps: Gaps | None = None
         ranks.together(lambda: self._check_room(ranks))
         data = ranks.together(lambda: source.read(self.box))
@@ -59,7 +59,7 @@ class Block:
         return values
 
     def _check_room(self, ranks: Ranks) -> None:
-        shape, on_gpu = shape_of(self.box), self._backend == "cuda"
+        shape, on_gpu = shape_of(self.box), self._backend.is_gpu
         with errors_prefixed(self._source.header.name):
             check_room(
                 shape, self._settings, self._backend, sharers=ranks.on_gpu if on_gpu else ranks.on_host
@@ -87,7 +87,7 @@ class Block:
         spans = zip(self.box, self._source.header.shape, strict=True)
         wider = cast(Box, tuple(slice(max(s.start - REACH, 0), min(s.stop + REACH, n)) for s, n in spans))
         values = (data if wider == self.box else self._source.read(wider)).astype(dtype, copy=False)
-        fill_gaps(values, sum(self._extremes) / 2, "cpu")
+        fill_gaps(values, sum(self._extremes) / 2, CPU)
         return values[within(self.box, wider)]
 
 

@@ -4,11 +4,10 @@ A sweep forgets by 0.268 a plane. So what it carries out of a block depends, to 
 planes alone, and every rank can work that out at once in place of waiting for the rank before it.
 """
 
-from typing import Any
-
 import numpy as np
 
-from echolume.backends import array_module, on_host
+from echolume.array_types import Array
+from echolume.backends import Backend, on_host
 from echolume.cluster.messenger import DOWN, UP, Messenger
 from echolume.cluster.split import shape_of
 from echolume.formats.volume import Box
@@ -45,12 +44,13 @@ def backward_weights(factors: np.ndarray, start: int, width: int) -> tuple[float
 
 class SharedSpline(Spline):
     def __init__(
-        self, box: Box, whole: Triple, dtype: np.dtype, backend: str, messenger: Messenger, width: int
+        self, box: Box, whole: Triple, dtype: np.dtype, backend: Backend, messenger: Messenger, width: int
     ) -> None:
         start = (box[0].start, box[1].start, box[2].start)
         super().__init__(shape_of(box), dtype, backend, start=start, whole=whole)
-        self._messenger, self._arrays = messenger, array_module(backend)
-        self._weights: dict[tuple[int, int], Any] = {}
+        self._messenger = messenger
+        self._arrays = backend.xp
+        self._weights: dict[tuple[int, int], Array] = {}
         self._entering_weights: dict[int, float] = {}
         for axis, sides in enumerate(messenger.neighbours):
             factors = pivots(whole[axis])
@@ -61,7 +61,9 @@ class SharedSpline(Spline):
                 self._entering_weights[axis], weights = backward_weights(factors, box[axis].start, width)
                 self._weights[axis, DOWN] = self._arrays.asarray(weights, dtype)
 
-    def _ends(self, axis: int, values: Any, scale: float, offset: float) -> tuple[Any, Any]:
+    def _ends(
+        self, axis: int, values: Array, scale: float, offset: float
+    ) -> tuple[Array | None, Array | None]:
         sides = self._messenger.neighbours[axis]
         own = {side: self._weighed(axis, side, values, scale, offset) for side in sides}
         ends = {side: np.empty_like(plane) for side, plane in own.items()}
@@ -74,7 +76,7 @@ class SharedSpline(Spline):
         )
         return entering, leaving
 
-    def _weighed(self, axis: int, side: int, values: Any, scale: float, offset: float) -> np.ndarray:
+    def _weighed(self, axis: int, side: int, values: Array, scale: float, offset: float) -> np.ndarray:
         weights = self._weights[axis, side]
         planes = values[_along(axis, slice(-len(weights), None) if side == UP else slice(len(weights)))]
         total = self._arrays.moveaxis(planes, axis, -1) @ weights

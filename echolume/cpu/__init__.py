@@ -1,1 +1,1 @@
-"""Numba twins of `echolume.gpu`: the same module names and signatures."""
+"""Numba kernels. They implement `echolume.contract`, as their twins in `echolume.gpu` do."""

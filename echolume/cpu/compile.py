@@ -1,4 +1,4 @@
-"""The one way in which CPU kernels are compiled."""
+"""Compiling CPU kernels, caching their machine code, and running them on Numba's thread pool."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import threading
 import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 import numba
 import numpy as np
@@ -14,8 +14,14 @@ from numba.core import caching
 
 from echolume.folders import check_writable
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
-def _ensure_cache_path(locator: Any) -> None:
+_lock = threading.Lock()
+_forked = False
+
+
+def _ensure_cache_path(locator: caching._CacheLocator) -> None:
     """Numba's own test uses `tempfile`, which on Windows would never return under Program Files."""
     folder = Path(locator.get_cache_path())
     folder.mkdir(parents=True, exist_ok=True)
@@ -30,7 +36,7 @@ class _Storage(caching.CompileResultCacheImpl):
 
 
 class KernelCache(caching.FunctionCache):
-    """Making one raises `RuntimeError` if no folder is writable."""
+    """Numba's cache, whose errors cost only a compilation. Raises `RuntimeError` if no folder is writable."""
 
     _impl_class = _Storage
 
@@ -47,7 +53,7 @@ class KernelCache(caching.FunctionCache):
 
 def kernel(
     *, parallel: bool = False, inner: bool = False, inline: bool = False, sums: bool = False
-) -> Callable[[Callable[..., Any]], Any]:
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
     An `inner` kernel is called by other kernels only and allocates nothing. It skips reference counting,
@@ -63,7 +69,7 @@ def kernel(
         "fastmath": {"contract", "reassoc"} if sums else {"contract"},
     }
 
-    def compiled(function: Callable[..., Any]) -> Any:
+    def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
         if inner:
             return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
         dispatcher = numba.njit(**options)(function)
@@ -81,19 +87,17 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-_lock = threading.Lock()
-_forked = False
-
-
-def threaded_kernel(function: Callable[..., None]) -> Callable[..., None]:
+def threaded_kernel(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """A kernel whose `prange` loops run on the pool. A forked child gets a serial twin, compiled for it."""
     twin = types.FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ = f"{function.__qualname__}_serial"  # The cache on disk goes by name.
-    parallel, serial = kernel(parallel=True)(function), kernel()(twin)
+    parallel = kernel(parallel=True)(function)
+    serial = kernel()(twin)
 
-    def run(*arguments: Any) -> None:
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
         with _lock:  # Numba's portable pool aborts if two threads enter it.
-            (serial if _forked else parallel)(*arguments)
+            chosen = serial if _forked else parallel
+            chosen(*arguments, **keywords)
 
     return run
 
@@ -103,11 +107,12 @@ def thread_count() -> int:
     return 1 if _forked else numba.get_num_threads()
 
 
-def _leave_pool_to_parent() -> None:
+def _stop_using_pool() -> None:
     # GNU OpenMP kills a forked child that enters the pool.
     global _lock, _forked
-    _lock, _forked = threading.Lock(), True
+    _lock = threading.Lock()
+    _forked = True
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_pool_to_parent)
+    os.register_at_fork(after_in_child=_stop_using_pool)

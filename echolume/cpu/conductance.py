@@ -2,18 +2,20 @@
 
 Under a mask, `u` is 0 outside the tissue, and the average is taken over the tissue alone. `cover` is one over
 the window's share of tissue, negated outside the tissue; without a mask it has no rows. A pixel outside gets
-a conductance so far below zero that no link to it is positive. Pairs are (y, x).
+a conductance so far below zero that no link to it is positive.
 """
 
 import functools
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from echolume.array_types import FloatArray, Size
 from echolume.cpu.compile import kernel, read_only
 from echolume.cpu.simd import (
     GRADIENT_SNAP,
     LANES,
+    Vector,
     clamp,
     larger,
     load,
@@ -30,6 +32,24 @@ MARGIN = 16
 _SUMS = 3  # The scratch row for column sums. The three before it are a ring of averaged rows.
 _LEAST_COVER = 1e-6
 _WALL = 2
+
+
+class Planes(NamedTuple):
+    u: FloatArray  # The luma.
+    g_y: FloatArray  # The conductances.
+    g_x: FloatArray
+    cover: FloatArray
+
+
+class Setup(NamedTuple):
+    """The window's taps and the gradient's gains. It is flat, because `prange` takes no nested tuples."""
+
+    taps_y: FloatArray
+    taps_x: FloatArray
+    gain_y: float
+    gain_x: float
+    table: FloatArray
+    per_axis: bool
 
 
 @functools.lru_cache(maxsize=2)
@@ -57,9 +77,12 @@ def _mirror(index: int, size: int) -> int:
 
 
 @kernel(inner=True)
-def _average_row(u: Any, y: int, size: Any, weights: Any, cover: Any, rows: Any, slot: int) -> None:
+def _average_row(
+    u: FloatArray, y: int, size: Size, setup: Setup, cover: FloatArray, rows: FloatArray, slot: int
+) -> None:
     """Put row `y` of the window average in `rows[slot]`, with a mirrored value at each end."""
-    (height, width), (down, across) = size, weights
+    height, width = size
+    down, across = setup.taps_y, setup.taps_x
     radius = len(down) // 2
     near_border = y < radius or y + radius >= height
     for x in range(0, width, LANES):
@@ -85,17 +108,21 @@ def _average_row(u: Any, y: int, size: Any, weights: Any, cover: Any, rows: Any,
 
 
 @kernel(inner=True)
-def cover_rows(tissue: Any, cover: Any, top: int, bottom: int, size: Any, weights: Any, rows: Any) -> None:
+def cover_rows(
+    tissue: FloatArray, cover: FloatArray, top: int, bottom: int, size: Size, setup: Setup, rows: FloatArray
+) -> None:
     """Fill rows of `cover` from a plane that is 1 in tissue and 0 elsewhere."""
     for y in range(top, bottom):
-        _average_row(tissue, y, size, weights, cover[:0], rows, 0)
+        _average_row(tissue, y, size, setup, cover[:0], rows, 0)
         for x in range(0, size[1], LANES):
             inverse = 1 / larger(load(rows, 0, MARGIN + x), _LEAST_COVER)
             store(cover, y, x, signed_like(inverse, load(tissue, y, x)))
 
 
 @kernel(inner=True, inline=True)
-def _conductance(table: Any, along: Any, across: Any, cover: Any, y: int, x: int) -> Any:
+def _conductance(
+    table: FloatArray, along: Vector, across: Vector, cover: FloatArray, y: int, x: int
+) -> Vector:
     g = look_up(table, (across + 255) * TABLE_SIDE + (along + 255))
     if len(cover):
         wall = signed_like(splat(table, _WALL), load(cover, y, x))
@@ -104,21 +131,22 @@ def _conductance(table: Any, along: Any, across: Any, cover: Any, y: int, x: int
 
 
 @kernel(inner=True)
-def conductance_rows(planes: Any, top: int, bottom: int, size: Any, setup: Any, rows: Any) -> None:
+def conductance_rows(
+    planes: Planes, top: int, bottom: int, size: Size, setup: Setup, rows: FloatArray
+) -> None:
     """Fill rows `top` to `bottom` of the conductances. `rows` is four rows of scratch."""
     u, g_y, g_x, cover = planes
-    _, weights, gains, table, per_axis = setup
     height, width = size
     for y in range(top - 2, bottom):
         above, level, below = (y + 2) % 3, (y + 3) % 3, (y + 4) % 3
-        _average_row(u, _mirror(y + 1, height), size, weights, cover, rows, below)
+        _average_row(u, _mirror(y + 1, height), size, setup, cover, rows, below)
         if y < top:
             continue
         for x in range(0, width, LANES):
             at = MARGIN + x
-            dx = gains[1] * (load(rows, level, at + 1) - load(rows, level, at - 1))
-            dy = gains[0] * (load(rows, below, at) - load(rows, above, at))
+            dx = setup.gain_x * (load(rows, level, at + 1) - load(rows, level, at - 1))
+            dy = setup.gain_y * (load(rows, below, at) - load(rows, above, at))
             dx, dy = clamp(nearest(dx, GRADIENT_SNAP), 255), clamp(nearest(dy, GRADIENT_SNAP), 255)
-            store(g_x, y, x, _conductance(table, dx, dy, cover, y, x))
-            if per_axis:
-                store(g_y, y, x, _conductance(table, dy, dx, cover, y, x))
+            store(g_x, y, x, _conductance(setup.table, dx, dy, cover, y, x))
+            if setup.per_axis:
+                store(g_y, y, x, _conductance(setup.table, dy, dx, cover, y, x))

@@ -5,13 +5,12 @@ the channels. A map is (rows, columns × channels), with a border of zeros: one 
 left, and up to a whole tile and one more below and to the right.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 
+from echolume.array_types import FloatArray, Size
 from echolume.cpu.compile import kernel, threaded_kernel
-from echolume.cpu.simd import SHORT_LANES, aligned_zeros, larger, load_short, smaller, store
+from echolume.cpu.simd import SHORT_LANES, Vector, aligned_zeros, larger, load_short, smaller, store
 
 TILE = 4
 _SIDE, _POINTS = 6, 36
@@ -41,7 +40,7 @@ def transformed_weights(weights: np.ndarray) -> np.ndarray:
 
 
 @kernel(inner=True, inline=True)
-def _load_six(array: Any, row: int, column: int, down: int, across: int) -> Any:
+def _load_six(array: FloatArray, row: int, column: int, down: int, across: int) -> tuple[Vector, ...]:
     return (
         load_short(array, row, column),
         load_short(array, row + down, column + across),
@@ -53,7 +52,7 @@ def _load_six(array: Any, row: int, column: int, down: int, across: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _store_points(inputs: Any, array: Any, row: int, column: int, down: int) -> None:
+def _store_points(inputs: tuple[Vector, ...], array: FloatArray, row: int, column: int, down: int) -> None:
     a, b, c, d, e, f = inputs
     store(array, row, column, 4 * a + (e - 5 * c))
     store(array, row + 5 * down, column, 4 * b + (f - 5 * d))
@@ -66,7 +65,7 @@ def _store_points(inputs: Any, array: Any, row: int, column: int, down: int) -> 
 
 
 @kernel(inner=True, inline=True)
-def _outputs_of(points: Any) -> Any:
+def _outputs_of(points: tuple[Vector, ...]) -> tuple[Vector, ...]:
     a, b, c, d, e, f = points
     near_sum, near_step, far_sum, far_step = b + c, b - c, d + e, d - e
     return (
@@ -78,7 +77,9 @@ def _outputs_of(points: Any) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _transform_tile(source: Any, top: int, left: int, channels: int, half: Any, points: Any, at: int) -> None:
+def _transform_tile(
+    source: FloatArray, top: int, left: int, channels: int, half: FloatArray, points: FloatArray, at: int
+) -> None:
     for channel in range(0, channels, SHORT_LANES):
         for x in range(_SIDE):
             _store_points(_load_six(source, top, (left + x) * channels + channel, 1, 0), half, x, 0, _SIDE)
@@ -87,7 +88,7 @@ def _transform_tile(source: Any, top: int, left: int, channels: int, half: Any, 
 
 
 @kernel(inner=True)
-def _multiply(points: Any, weights: Any, tiles: int, products: Any) -> None:
+def _multiply(points: FloatArray, weights: FloatArray, tiles: int, products: FloatArray) -> None:
     inputs, vectors = weights.shape[1] // SHORT_LANES, len(weights) // _POINTS
     outputs = vectors * SHORT_LANES
     for point in range(_POINTS):
@@ -113,14 +114,21 @@ def _multiply(points: Any, weights: Any, tiles: int, products: Any) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _activated(value: Any, least: Any) -> Any:
+def _activated(value: Vector, least: np.float32) -> Vector:
     """The hard swish. With a `least` of 1, the value passes unchanged."""
     return value * larger(smaller(value * (1 / 6) + 0.5, 1), least)
 
 
 @kernel(inner=True, inline=True)
 def _finish_tile(
-    products: Any, at: int, bias: Any, least: Any, half: Any, target: Any, top: int, left: int
+    products: FloatArray,
+    at: int,
+    bias: FloatArray,
+    least: np.float32,
+    half: FloatArray,
+    target: FloatArray,
+    top: int,
+    left: int,
 ) -> None:
     channels = bias.shape[1]
     for channel in range(0, channels, SHORT_LANES):
@@ -141,7 +149,14 @@ def _finish_tile(
 
 @kernel(inner=True)
 def _convolve_tiles(
-    first: int, stop: int, source: Any, weights: Any, bias: Any, least: Any, scratch: Any, target: Any
+    first: int,
+    stop: int,
+    source: FloatArray,
+    weights: FloatArray,
+    bias: FloatArray,
+    least: np.float32,
+    scratch: FloatArray,
+    target: FloatArray,
 ) -> None:
     inputs, outputs = weights.shape[1] // SHORT_LANES, bias.shape[1]
     points, products, half = scratch[0], scratch[1], scratch[2]
@@ -158,7 +173,15 @@ def _convolve_tiles(
 
 
 @threaded_kernel
-def convolve(source: Any, weights: Any, bias: Any, least: Any, size: Any, scratch: Any, target: Any) -> None:
+def convolve(
+    source: FloatArray,
+    weights: FloatArray,
+    bias: FloatArray,
+    least: np.float32,
+    size: Size,
+    scratch: FloatArray,
+    target: FloatArray,
+) -> None:
     """`target` becomes the activation of the convolution plus `bias`, a row. `size` is unpadded."""
     (rows, columns), parts = size, len(scratch)
     tiles = -(-rows // TILE) * -(-columns // TILE)
@@ -169,7 +192,7 @@ def convolve(source: Any, weights: Any, bias: Any, least: Any, size: Any, scratc
 
 
 @kernel(inner=True)
-def _clear_border(target: Any, rows: int, end: int) -> None:
+def _clear_border(target: FloatArray, rows: int, end: int) -> None:
     """The last tiles reach past the map."""
     for y in range(1, len(target)):
         for x in range(end if y <= rows else 0, target.shape[1]):

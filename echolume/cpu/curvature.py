@@ -4,19 +4,20 @@ The stencils are tensor products, so they are applied an axis at a time, to rows
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numba import prange
 
+from echolume.array_types import FloatArray
+from echolume.contract.volume import Update
 from echolume.cpu.compile import kernel, thread_count, threaded_kernel
-from echolume.cpu.simd import LANES, load, store
+from echolume.cpu.simd import LANES, Vector, load, store
 
 _BAND = 32  # Rows that go through all planes together.
 _MARGIN = 16  # Before a row, for its mirror image. It keeps vectors aligned.
 
 # The rows of the scratch space. First come five rows each that are smoothed, and differentiated once and
-# twice, along z. Then those that have had their turn along y too.
+# twice, along z. Then those that are done along y too.
 _RING = 5
 _SMOOTH, _Y, _YY, _Z, _YZ, _ZZ, _SPEED = range(3 * _RING, 3 * _RING + 7)
 
@@ -26,27 +27,27 @@ def add_curvature(
     extent: tuple[int, ...],
     corner: tuple[int, ...],
     stencil: np.ndarray,
-    updates: Sequence[tuple[np.ndarray, np.ndarray, float]],
+    updates: Sequence[Update],
 ) -> None:
-    """`extent` is the part of `storage` that holds coefficients, and `corner` where the block lies in it."""
-    targets, bases, weights = zip(updates[0], updates[-1], strict=True)
+    first, last = updates[0], updates[-1]
     rows = storage.reshape(-1, storage.shape[2])
-    factors = np.array(weights[: len(updates)], storage.dtype)
-    _add_curvature(rows, storage.shape[1], extent, corner, stencil, *targets, *bases, factors, thread_count())
+    weights = np.array([update.weight for update in updates], storage.dtype)
+    arrays = first.target, last.target, first.base, last.base
+    _add_curvature(rows, storage.shape[1], extent, corner, stencil, *arrays, weights, thread_count())
 
 
 @threaded_kernel
 def _add_curvature(
-    spline: Any,
+    spline: FloatArray,
     plane_rows: int,
-    extent: Any,
-    corner: Any,
-    stencil: Any,
-    target: Any,
-    second_target: Any,
-    base: Any,
-    second_base: Any,
-    weights: Any,
+    extent: tuple[int, ...],
+    corner: tuple[int, ...],
+    stencil: FloatArray,
+    target: FloatArray,
+    second_target: FloatArray,
+    base: FloatArray,
+    second_base: FloatArray,
+    weights: FloatArray,
     threads: int,
 ) -> None:
     depth, rows, columns = target.shape
@@ -71,7 +72,7 @@ def _add_curvature(
 
 
 @kernel()
-def _aligned_zeros(rows: int, pitch: int, like: Any) -> Any:
+def _aligned_zeros(rows: int, pitch: int, like: FloatArray) -> FloatArray:
     flat = np.zeros(rows * pitch + _MARGIN, like.dtype)
     skipped = -np.intp(flat.ctypes.data) % 64 // flat.itemsize
     return flat[skipped : skipped + rows * pitch].reshape(rows, pitch)
@@ -83,18 +84,27 @@ def _mirrored(index: int, length: int) -> int:
 
 
 @kernel(inner=True, inline=True)
-def _smooth(before: Any, here: Any, after: Any) -> Any:
+def _smooth(before: Vector, here: Vector, after: Vector) -> Vector:
     return (before + after) + 4 * here
 
 
 @kernel(inner=True, inline=True)
-def _second(far_before: Any, before: Any, here: Any, after: Any, far_after: Any, wide: Any) -> Any:
+def _second(
+    far_before: Vector, before: Vector, here: Vector, after: Vector, far_after: Vector, wide: float
+) -> Vector:
     return ((before + after) - 2 * here) + wide * ((far_before + far_after) - 2 * here)
 
 
 @kernel(inner=True)
 def _along_z(
-    spline: Any, plane_rows: int, extent: Any, k: int, j: int, wide: Any, scratch: Any, slot: int
+    spline: FloatArray,
+    plane_rows: int,
+    extent: tuple[int, ...],
+    k: int,
+    j: int,
+    wide: float,
+    scratch: FloatArray,
+    slot: int,
 ) -> None:
     depth = extent[0]
     ka, kb = _mirrored(k - 2, depth) * plane_rows + j, _mirrored(k - 1, depth) * plane_rows + j
@@ -107,7 +117,7 @@ def _along_z(
 
 
 @kernel(inner=True)
-def _along_y(scratch: Any, oldest: int, width: int, wide: Any) -> None:
+def _along_y(scratch: FloatArray, oldest: int, width: int, wide: float) -> None:
     ja, jb, jc = oldest % _RING, (oldest + 1) % _RING, (oldest + 2) % _RING
     jd, je = (oldest + 3) % _RING, (oldest + 4) % _RING
     for i in range(0, width, LANES):
@@ -127,17 +137,17 @@ def _along_y(scratch: Any, oldest: int, width: int, wide: Any) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _smooth_x(scratch: Any, row: int, at: int) -> Any:
+def _smooth_x(scratch: FloatArray, row: int, at: int) -> Vector:
     return _smooth(load(scratch, row, at - 1), load(scratch, row, at), load(scratch, row, at + 1))
 
 
 @kernel(inner=True, inline=True)
-def _first_x(scratch: Any, row: int, at: int) -> Any:
+def _first_x(scratch: FloatArray, row: int, at: int) -> Vector:
     return load(scratch, row, at + 1) - load(scratch, row, at - 1)
 
 
 @kernel(inner=True)
-def _along_x(scratch: Any, left: int, columns: int, stencil: Any) -> None:
+def _along_x(scratch: FloatArray, left: int, columns: int, stencil: FloatArray) -> None:
     first_z, first_y, first_x = stencil[0], stencil[1], stencil[2]
     second_z, second_y, second_x = stencil[3], stencil[4], stencil[5]
     wide, floor = stencil[6], stencil[7]
@@ -158,7 +168,7 @@ def _along_x(scratch: Any, left: int, columns: int, stencil: Any) -> None:
 
 
 @kernel(inner=True)
-def _add(target: Any, base: Any, weight: Any, speed: Any) -> None:
+def _add(target: FloatArray, base: FloatArray, weight: float, speed: FloatArray) -> None:
     if target.ctypes.data == base.ctypes.data:  # LLVM would find an overlap, and go one by one.
         for i in range(len(target)):
             target[i] += weight * speed[i]

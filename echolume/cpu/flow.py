@@ -1,11 +1,14 @@
-"""The tridiagonal solves that give a volume's B-spline coefficients."""
-
-from typing import Any
+"""A volume's B-spline coefficients, and the filling of its gaps. See `echolume.contract.volume`."""
 
 import numpy as np
 from numba import prange
+from numpy.typing import DTypeLike
 
+from echolume.array_types import Array, FloatArray
 from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.curvature import add_curvature
+
+__all__ = ["add_curvature", "grow", "prepare_pivots", "solve_across", "solve_rows"]
 
 
 def prepare_pivots(pivots: np.ndarray) -> np.ndarray:
@@ -22,10 +25,9 @@ def solve_rows(
     entering: np.ndarray | None,
     leaving: np.ndarray | None,
 ) -> None:
-    """Solve along the last axis of `values` × `scale` + `offset`, into `storage` from `corner` on."""
     real = values.dtype.type
-    ends = (_plane(end, values.shape[:2], real) for end in (entering, leaving))
-    _solve_rows(values, storage, corner, pivots, real(scale), real(offset), *ends)
+    entering, leaving = (_plane(end, values.shape[:2], real) for end in (entering, leaving))
+    _solve_rows(values, storage, corner, pivots, real(scale), real(offset), entering, leaving)
 
 
 def solve_across(
@@ -37,20 +39,28 @@ def solve_across(
     entering: np.ndarray | None,
     leaving: np.ndarray | None,
 ) -> None:
-    """Solve along axis 0 or 1 of the block at `corner`, in place."""
     strides = [stride // storage.itemsize for stride in storage.strides]
     first = sum(index * stride for index, stride in zip(corner, strides, strict=True))
-    ends = (_plane(end, (shape[1 - axis], shape[2]), storage.dtype) for end in (entering, leaving))
-    _solve_across(storage.reshape(-1), first, strides[axis], strides[1 - axis], pivots, *ends)
+    entering, leaving = (
+        _plane(end, (shape[1 - axis], shape[2]), storage.dtype) for end in (entering, leaving)
+    )
+    _solve_across(storage.reshape(-1), first, strides[axis], strides[1 - axis], pivots, entering, leaving)
 
 
-def _plane(end: np.ndarray | None, shape: tuple[int, ...], real: Any) -> np.ndarray:
+def _plane(end: np.ndarray | None, shape: tuple[int, ...], real: DTypeLike) -> np.ndarray:
     return np.zeros(shape, real) if end is None else end
 
 
 @threaded_kernel
 def _solve_rows(
-    values: Any, storage: Any, corner: Any, pivots: Any, scale: Any, offset: Any, entering: Any, leaving: Any
+    values: FloatArray,
+    storage: FloatArray,
+    corner: tuple[int, ...],
+    pivots: FloatArray,
+    scale: float,
+    offset: float,
+    entering: FloatArray,
+    leaving: FloatArray,
 ) -> None:
     """Each sweep is a chain of dependent steps, so four rows go together. The last row may go repeatedly."""
     depth, rows, columns = values.shape
@@ -61,12 +71,8 @@ def _solve_rows(
         jb, jc, jd = min(ja + 1, rows - 1), min(ja + 2, rows - 1), min(ja + 3, rows - 1)
         source, target = values[k], storage[front + k, top:]
         in_a, in_b, in_c, in_d = source[ja], source[jb], source[jc], source[jd]
-        out_a, out_b, out_c, out_d = (
-            target[ja, left:],
-            target[jb, left:],
-            target[jc, left:],
-            target[jd, left:],
-        )
+        out_a, out_b = target[ja, left:], target[jb, left:]
+        out_c, out_d = target[jc, left:], target[jd, left:]
         a, b, c, d = entering[k, ja], entering[k, jb], entering[k, jc], entering[k, jd]
         for i in range(columns):
             p = pivots[i]
@@ -82,24 +88,30 @@ def _solve_rows(
 
 
 @kernel(inner=True, inline=True)
-def _forward(value: Any, earlier: Any, pivot: Any) -> Any:
+def _forward(value: float, earlier: float, pivot: float) -> float:
     return (value - earlier) * pivot
 
 
 @threaded_kernel
 def _solve_across(
-    flat: Any, first: int, step: int, apart: int, pivots: Any, entering: Any, leaving: Any
+    flat: FloatArray,
+    first: int,
+    step: int,
+    apart: int,
+    pivots: FloatArray,
+    entering: FloatArray,
+    leaving: FloatArray,
 ) -> None:
-    sheets, columns = entering.shape
-    for sheet in prange(sheets):
-        start = first + np.intp(sheet) * apart
-        other = entering[sheet]
+    planes, columns = entering.shape
+    for plane in prange(planes):
+        start = first + np.intp(plane) * apart
+        other = entering[plane]
         for n in range(len(pivots)):
             row, p = flat[start + n * step :], pivots[n]
             for i in range(columns):
                 row[i] = _forward(row[i], other[i], p)
             other = row
-        other = leaving[sheet]
+        other = leaving[plane]
         for n in range(len(pivots) - 1, -1, -1):
             row, p = flat[start + n * step :], pivots[n]
             for i in range(columns):
@@ -111,8 +123,7 @@ _FACES = ((-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1))
 
 
 @threaded_kernel
-def grow(source: Any, target: Any) -> None:
-    """A voxel that is not finite gets the mean of its finite neighbours, if it has any."""
+def grow(source: Array, target: Array) -> None:
     depth, rows, columns = source.shape
     for line in prange(depth * rows):
         k, j = np.intp(line) // rows, np.intp(line) % rows

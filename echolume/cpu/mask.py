@@ -1,19 +1,18 @@
 """Deciding, frame by frame, which pixels are tissue.
 
-`margin` is the scan region, as in `echolume.tissue.scan_region`. `limits` holds the background's level; the
-step and the ridge that mark likely ink, each along y and x; the ridge that marks certain ink; the gap below a
-flat stroke; and how far a colour may lie from the `tint` curve. All of this is done in whole grey levels, so
-the GPU's mask is the very same.
+It works in whole grey levels, so the GPU's mask is exactly the same.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba import prange
 
+from echolume.array_types import Array, ByteArray, FloatArray, IntArray
+from echolume.contract.speckle import MaskLimits, MaskPlan, PixelLevels
+from echolume.cpu.certain_ink import BEYOND, COLOURED
 from echolume.cpu.compile import kernel, read_only, threaded_kernel
 from echolume.cpu.ink import CELL, REACH, complete_letters, find_ink
-from echolume.cpu.ink_proof import BEYOND, COLOURED
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2
@@ -21,10 +20,22 @@ _OUTSIDE = 255
 _SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
 
 
+class _Planes(NamedTuple):
+    """Each has a border of REACH pixels."""
+
+    grey: IntArray
+    seeds: ByteArray  # Overlays: colour and ink.
+    tissue: ByteArray
+    inked: ByteArray  # Likely ink.
+    votes: ByteArray  # How much ink is near.
+    cells: ByteArray  # The cells that hold certain ink.
+
+
 @kernel(inner=True, inline=True)
-def _split_levels(row: Any, channels: int, levels: Any, planes: Any) -> None:
+def _split_levels(row: Array, channels: int, levels: PixelLevels, planes: ByteArray) -> None:
     """A row's channels as whole levels, each in a row of `planes`."""
-    real, black, scale = levels.dtype.type, levels[0], levels[1]
+    black, scale = levels.black, levels.scale
+    real = type(black)
     plain = (row.itemsize == 1) & (black == 0) & (scale == 1)
     for channel in range(min(channels, 3)):
         out = planes[channel]
@@ -38,7 +49,9 @@ def _split_levels(row: Any, channels: int, levels: Any, planes: Any) -> None:
 
 
 @kernel(inner=True)
-def _judge_colour(planes: Any, tint: Any, tolerance: Any, grey: Any, seeds: Any) -> None:
+def _find_colour(
+    planes: ByteArray, tint: FloatArray, tolerance: int, grey: IntArray, seeds: ByteArray
+) -> None:
     red, green, blue = planes[0], planes[1], planes[2]
     for x in range(len(grey)):
         grey[x] = np.uint16(77 * red[x] + 150 * green[x] + 29 * blue[x] + 128) >> 8
@@ -52,14 +65,22 @@ def _judge_colour(planes: Any, tint: Any, tolerance: Any, grey: Any, seeds: Any)
 
 
 @kernel(inner=True)
-def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines: Any, kinds: Any) -> None:
-    (margin, limits, tint), width = rules, len(kinds)
-    inner, least, background = slice(REACH, REACH + width), margin[y], limits[0]
-    grey, seeds, tissue = (
-        planes[0][y + REACH, inner],
-        planes[1][y + REACH, inner],
-        planes[2][y + REACH, inner],
-    )
+def _classify_row(
+    row: Array,
+    y: int,
+    levels: PixelLevels,
+    least: ByteArray,
+    limits: MaskLimits,
+    tint: FloatArray,
+    planes: _Planes,
+    lines: ByteArray,
+    kinds: ByteArray,
+) -> None:
+    """`least` is the row of the scan region's margin."""
+    width, background = len(kinds), limits.background
+    grey = planes.grey[y + REACH, REACH : REACH + width]
+    seeds = planes.seeds[y + REACH, REACH : REACH + width]
+    tissue = planes.tissue[y + REACH, REACH : REACH + width]
     if len(row) == width:
         _split_levels(row, 1, levels, lines)
         level = lines[0]
@@ -70,7 +91,7 @@ def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines:
             _split_levels(row, 3, levels, lines)
         else:
             _split_levels(row, 4, levels, lines)
-        _judge_colour(lines, tint, limits[7], grey, seeds)
+        _find_colour(lines, tint, limits.tint_tolerance, grey, seeds)
     for x in range(width):
         kind = TISSUE if abs(np.int16(grey[x] - background)) >= least[x] else EMPTY
         kinds[x] = KEPT if least[x] == _OUTSIDE else kind
@@ -83,19 +104,19 @@ def _classify_row(row: Any, y: int, levels: Any, rules: Any, planes: Any, lines:
 
 
 @kernel(inner=True, inline=True)
-def _sum_down(plane: Any, y: int, line: Any) -> None:
+def _sum_down(plane: ByteArray, y: int, line: ByteArray) -> None:
     higher, above, row, below, lower = plane[y], plane[y + 1], plane[y + 2], plane[y + 3], plane[y + 4]
     for x in range(len(line)):
         line[x] = higher[x] + above[x] + row[x] + below[x] + lower[x]
 
 
 @kernel(inner=True, inline=True)
-def _sum_across(line: Any, x: int) -> Any:
+def _sum_across(line: ByteArray, x: int) -> np.uint8:
     return np.uint8(line[x] + line[x + 1] + line[x + 2] + line[x + 3] + line[x + 4])
 
 
 @kernel(inner=True)
-def _settle_row(y: int, seeds: Any, tissue: Any, line: Any, kinds: Any) -> None:
+def _finish_row(y: int, seeds: ByteArray, tissue: ByteArray, line: ByteArray, kinds: ByteArray) -> None:
     # Background with tissue all round it is dark speckle. Left alone, it would stand out as a dot.
     _sum_down(tissue, y, line)
     for x in range(len(kinds)):
@@ -106,52 +127,52 @@ def _settle_row(y: int, seeds: Any, tissue: Any, line: Any, kinds: Any) -> None:
 
 
 @threaded_kernel
-def _classify(frame: Any, levels: Any, rules: Any, planes: Any, lines: Any, mask: Any) -> None:
+def _classify(
+    frame: Array,
+    levels: PixelLevels,
+    margin: ByteArray,
+    limits: MaskLimits,
+    tint: FloatArray,
+    planes: _Planes,
+    lines: ByteArray,
+    mask: ByteArray,
+) -> None:
     parts = len(lines)
     for part in prange(parts):
         for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
-            _classify_row(frame[y], y, levels, rules, planes, lines[part], mask[y])
+            _classify_row(frame[y], y, levels, margin[y], limits, tint, planes, lines[part], mask[y])
 
 
 @threaded_kernel
-def _keep_overlays(limits: Any, planes: Any, lines: Any, mask: Any) -> None:
-    (grey, seeds, tissue, inked, votes, cells), parts = planes, len(lines)
-    for settling in (False, True):
-        if settling:
+def _keep_overlays(limits: MaskLimits, planes: _Planes, lines: ByteArray, mask: ByteArray) -> None:
+    grey, seeds, tissue, inked, votes, cells = planes
+    parts = len(lines)
+    for finishing in (False, True):
+        if finishing:
             complete_letters(grey, inked, limits, cells, votes, seeds)
         for part in prange(parts):
             for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
-                if settling:
-                    _settle_row(y, seeds, tissue, lines[part, 0], mask[y])
+                if finishing:
+                    _finish_row(y, seeds, tissue, lines[part, 0], mask[y])
                 else:
                     find_ink(grey, y, limits, inked)
 
 
 class Masker:
-    def __init__(
-        self,
-        parts: int,
-        *,
-        margin: np.ndarray,
-        limits: tuple[int, ...],
-        tint: np.ndarray,
-        find_overlays: bool,
-    ) -> None:
-        self.tint = read_only(tint if tint.any() else tint[:0])
-        self._rules = (read_only(margin), np.array(limits, np.int16), self.tint)
-        self._find_overlays = find_overlays
-        padded = tuple(side + 2 * REACH for side in margin.shape)
-        # Grey levels; the seeds of overlays; tissue; likely ink; its votes; and cells of certain ink.
-        self._planes = (
-            np.full(padded, BEYOND, np.int16),
-            *(np.zeros(padded, np.uint8) for _ in range(4)),
-            np.zeros([side // CELL + 3 for side in padded], np.uint8),
-        )
+    def __init__(self, parts: int, plan: MaskPlan) -> None:
+        self.tint = read_only(plan.tint if plan.tint.any() else plan.tint[:0])
+        self._margin = read_only(plan.margin)
+        self._limits = MaskLimits(*np.array(plan.limits, np.int16))  # Narrow types vectorise best.
+        self._find_overlays = plan.find_overlays
+        padded = tuple(side + 2 * REACH for side in plan.margin.shape)
+        seeds, tissue, inked, votes = (np.zeros(padded, np.uint8) for _ in range(4))
+        cells = np.zeros([side // CELL + 3 for side in padded], np.uint8)
+        self._planes = _Planes(np.full(padded, BEYOND, np.int16), seeds, tissue, inked, votes, cells)
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
 
-    def find(self, frame: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        mask = np.empty(self._rules[0].shape, np.uint8)
-        _classify(frame, levels, self._rules, self._planes, self._lines, mask)
+    def find(self, frame: Array, levels: PixelLevels) -> ByteArray:
+        mask = np.empty(self._margin.shape, np.uint8)
+        _classify(frame, levels, self._margin, self._limits, self.tint, self._planes, self._lines, mask)
         if self._find_overlays:
-            _keep_overlays(self._rules[1], self._planes, self._lines, mask)
+            _keep_overlays(self._limits, self._planes, self._lines, mask)
         return mask

@@ -5,19 +5,19 @@
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 from numba import prange
 
+from echolume.array_types import FloatArray, Size
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.convolution import convolve, new_map, new_scratch, transformed_weights
-from echolume.cpu.simd import LANES, SHORT_LANES, load_short, store
+from echolume.cpu.simd import LANES, SHORT_LANES, Vector, load_short, store
 from echolume.network import DIRECTIONS, HIGHEST_CONDUCTANCE, INPUT_CHANNELS, Layer, Network
 
 
 @kernel(inner=True)
-def _describe_row(levels: Any, tissue: Any, features: Any) -> None:
+def _make_features_row(levels: FloatArray, tissue: FloatArray, features: FloatArray) -> None:
     single = np.float32
     for x in range(len(levels)):
         level, inside = min(max(single(levels[x]), single(0)), single(255)), single(tissue[x])
@@ -29,21 +29,21 @@ def _describe_row(levels: Any, tissue: Any, features: Any) -> None:
 
 
 @threaded_kernel
-def _describe(u: Any, tissue: Any, size: Any, features: Any) -> None:
+def _make_features(u: FloatArray, tissue: FloatArray, size: Size, features: FloatArray) -> None:
     height, width = size
     for row in prange(height):
         y, inner = np.intp(row), slice(LANES, LANES + width)
-        _describe_row(u[y, inner], tissue[y, inner], features[y // 2 + 1, INPUT_CHANNELS + y % 2 * 8 :])
+        _make_features_row(u[y, inner], tissue[y, inner], features[y // 2 + 1, INPUT_CHANNELS + y % 2 * 8 :])
 
 
 @kernel(inner=True, inline=True)
-def _weigh_down(source: Any, top: int, at: int) -> Any:
+def _weigh_down(source: FloatArray, top: int, at: int) -> Vector:
     ends = load_short(source, top, at) + load_short(source, top + 3, at)
     return ends + 3 * (load_short(source, top + 1, at) + load_short(source, top + 2, at))
 
 
 @threaded_kernel
-def _halve(source: Any, size: Any, channels: int, target: Any) -> None:
+def _halve(source: FloatArray, size: Size, channels: int, target: FloatArray) -> None:
     """Weights of (1, 3, 3, 1) / 8 along each axis. `size` is the smaller map's."""
     rows, columns = size
     for row in prange(rows):
@@ -59,7 +59,7 @@ def _halve(source: Any, size: Any, channels: int, target: Any) -> None:
 
 
 @threaded_kernel
-def _add_doubled(source: Any, size: Any, channels: int, target: Any) -> None:
+def _add_doubled(source: FloatArray, size: Size, channels: int, target: FloatArray) -> None:
     """Bilinear interpolation. `size` is the larger map's."""
     rows, columns = size
     for row in prange(rows):
@@ -79,7 +79,9 @@ def _add_doubled(source: Any, size: Any, channels: int, target: Any) -> None:
 
 
 @kernel(inner=True)
-def _link_row(outputs: Any, channels: int, own: Any, other: Any, gain: Any, links: Any) -> None:
+def _link_row(
+    outputs: FloatArray, channels: int, own: FloatArray, other: FloatArray, gain: float, links: FloatArray
+) -> None:
     real, apart = links.dtype.type, channels // 4
     for x in range(0, len(links) - 1, 2):  # Gathering has a loop of its own, so that the next one vectorises.
         at = np.uintp(x // 2 * channels)
@@ -93,7 +95,7 @@ def _link_row(outputs: Any, channels: int, own: Any, other: Any, gain: Any, link
 
 
 @threaded_kernel
-def _link(outputs: Any, tissue: Any, size: Any, gain: Any, links: Any) -> None:
+def _link(outputs: FloatArray, tissue: FloatArray, size: Size, gain: float, links: FloatArray) -> None:
     height, width = size
     count, stop = len(links), LANES + width + width % 2
     for row in prange(height):
@@ -119,7 +121,8 @@ class LinkFinder:
     """Holds the maps for frames of one size."""
 
     def __init__(self, network: Network, size: tuple[int, int], parts: int) -> None:
-        self._steps, self._size = network.steps, size
+        self._steps = network.steps
+        self._size = size
         self._sizes = network.map_sizes(*size)
         self._maps = {name: new_map(*sides, name.channels) for name, sides in self._sizes.items()}
         self._scratch = new_scratch(parts, max(name.channels for name in self._maps))
@@ -127,7 +130,7 @@ class LinkFinder:
     def find(self, u: np.ndarray, tissue: np.ndarray, gain: float, links: np.ndarray) -> None:
         """`links` gets a plane for each set and direction, multiplied by `gain`."""
         first, last = self._steps[0], self._steps[-1]
-        _describe(u, tissue, self._size, self._maps[first.source])
+        _make_features(u, tissue, self._size, self._maps[first.source])
         for step in self._steps:
             source, target, size = self._maps[step.source], self._maps[step.target], self._sizes[step.target]
             if step.layer:

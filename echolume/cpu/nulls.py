@@ -1,20 +1,20 @@
 """Filling the speckle's nulls, between a first pass that makes a guide and the pass that smooths.
 
-On a logarithmic scale speckle has deep, narrow nulls, which add much noise and little knowledge. A pixel
+On a logarithmic scale speckle has deep, narrow nulls, which add much noise and little information. A pixel
 below the guide is lifted towards it. The mean lift around it is then taken off again, so that tissue keeps
 its brightness. That mean is gathered in wide cells, and interpolated between their centres. Pairs are (y, x).
 """
 
-from typing import Any
-
 import numpy as np
 
+from echolume.array_types import ByteArray, FloatArray, Size
+from echolume.contract.speckle import NullsPlan
 from echolume.cpu.compile import kernel
 from echolume.cpu.mask import TISSUE
 
 
 @kernel(sums=True)
-def _gather(original: Any, guide: Any, mask: Any, cell: Any, cells: Any) -> None:
+def _gather(original: FloatArray, guide: FloatArray, mask: ByteArray, cell: Size, cells: FloatArray) -> None:
     """`cells` gets the sum of the lifts, and the number of tissue pixels."""
     height, width = original.shape
     cells[:] = 0
@@ -40,8 +40,11 @@ def _between(at: int, cell: int, cells: int) -> tuple[int, int, float]:
 
 
 @kernel()
-def _fill(original: Any, guide: Any, cell: Any, cells: Any, numbers: Any) -> None:
-    real, (height, width), (amount, lowest) = guide.dtype.type, original.shape, numbers
+def _fill(
+    original: FloatArray, guide: FloatArray, cell: Size, cells: FloatArray, amount: float, lowest: float
+) -> None:
+    real = guide.dtype.type
+    height, width = original.shape
     across = np.empty((2, cells.shape[1], width), guide.dtype)
     for x in range(width):
         left, right, part = _between(x, cell[1], cells.shape[2])
@@ -59,18 +62,18 @@ def _fill(original: Any, guide: Any, cell: Any, cells: Any, numbers: Any) -> Non
 
 
 class NullFiller:
-    def __init__(
-        self, height: int, width: int, real: np.dtype, *, amount: float, lowest: float, cell: tuple[int, int]
-    ) -> None:
-        self._original, self._cell = np.empty((height, width), real), cell
-        self._cells = np.empty((2, -(-height // cell[0]), -(-width // cell[1])))
-        self._numbers = real.type(amount), real.type(lowest)
+    def __init__(self, height: int, width: int, real: np.dtype, plan: NullsPlan) -> None:
+        self._original = np.empty((height, width), real)
+        self._cell = plan.cell
+        self._cells = np.empty((2, -(-height // plan.cell[0]), -(-width // plan.cell[1])))
+        self._amount = real.type(plan.amount)
+        self._lowest = real.type(plan.lowest)
 
-    def note_original(self, u: np.ndarray) -> None:
-        """Before `u` becomes the guide."""
+    def save_original(self, u: np.ndarray) -> None:
+        """Call this before `u` becomes the guide."""
         self._original[...] = u[: len(self._original), : self._original.shape[1]]
 
     def apply(self, u: np.ndarray, mask: np.ndarray) -> None:
         """Replace the guide `u` by the filled original."""
         _gather(self._original, u, mask, self._cell, self._cells)
-        _fill(self._original, u, self._cell, self._cells, self._numbers)
+        _fill(self._original, u, self._cell, self._cells, self._amount, self._lowest)

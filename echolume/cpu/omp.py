@@ -1,37 +1,41 @@
-"""Making a matrix's columns into rows of unit length."""
+"""Preparing atoms and signals for a pursuit, and finishing its codes. See `echolume.contract.omp`."""
 
 import math
-from typing import Any
 
 import numba
 import numpy as np
 
+from echolume.array_types import Array, FloatArray
+from echolume.contract.omp import CodeRows, UnitRows
 from echolume.cpu.compile import kernel, read_only, threaded_kernel
+from echolume.cpu.omp_batch import BatchPursuit
+from echolume.cpu.omp_single import SinglePursuit
+
+__all__ = ["BatchPursuit", "SinglePursuit", "rescale", "scatter", "unit_rows"]
 
 _TILE = 16
 
 
-def unit_rows(matrix: np.ndarray, multiple: int = 1) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The rows, with zero ones up to a `multiple`; the float64 lengths they had; whether all are finite."""
+def unit_rows(matrix: np.ndarray, multiple: int = 1) -> UnitRows:
     length, count = matrix.shape
     rows = np.empty((-(-count // multiple) * multiple, length), matrix.dtype)
     rows[count:] = 0
-    turned = matrix.flags.f_contiguous
-    if turned:
+    transposed = matrix.flags.f_contiguous
+    if transposed:
         rows[:count] = matrix.T
     lengths = np.zeros(len(rows))
-    _fill(read_only(matrix[:0] if turned else matrix), rows, lengths)
-    return rows, lengths, bool(np.isfinite(lengths).all())
+    _fill(read_only(matrix[:0] if transposed else matrix), rows, lengths)
+    return UnitRows(rows, lengths, bool(np.isfinite(lengths).all()))
 
 
 @threaded_kernel
-def _fill(matrix: Any, rows: Any, lengths: Any) -> None:
+def _fill(matrix: FloatArray, rows: FloatArray, lengths: FloatArray) -> None:
     for tile in numba.prange(-(-len(rows) // _TILE)):
         _fill_tile(matrix, rows, lengths, np.intp(tile) * _TILE)
 
 
 @kernel()
-def _fill_tile(matrix: Any, rows: Any, lengths: Any, first: int) -> None:
+def _fill_tile(matrix: FloatArray, rows: FloatArray, lengths: FloatArray, first: int) -> None:
     for top in range(0, len(matrix), _TILE):
         for column in range(first, min(first + _TILE, matrix.shape[1])):
             for row in range(top, min(top + _TILE, len(matrix))):
@@ -41,7 +45,7 @@ def _fill_tile(matrix: Any, rows: Any, lengths: Any, first: int) -> None:
 
 
 @kernel(inner=True)
-def _normalise(row: Any) -> float:
+def _normalise(row: FloatArray) -> float:
     unit, squares = 1.0, _squares(row)
     if not 1e-250 < squares < 1e250:  # The squares may have left the range of a float64.
         unit = 2.0 ** (600 if squares < 1 else -600)
@@ -55,7 +59,7 @@ def _normalise(row: Any) -> float:
 
 
 @kernel(inner=True, sums=True)
-def _squares(row: Any) -> float:
+def _squares(row: FloatArray) -> float:
     total = 0.0
     for at in range(len(row)):
         total += np.float64(row[at]) * row[at]
@@ -63,17 +67,16 @@ def _squares(row: Any) -> float:
 
 
 @kernel(inner=True)
-def _scale(row: Any, factor: float) -> None:
+def _scale(row: FloatArray, factor: float) -> None:
     for at in range(len(row)):
         row[at] *= factor
 
 
-def rescale(support: Any, values: Any, signal_lengths: Any, atom_lengths: Any) -> None:
-    """From the coefficients of unit atoms for unit signals, to those of the given ones."""
-    values *= signal_lengths[:, None] / np.append(atom_lengths, 1)[support]
+def rescale(code: CodeRows, signal_lengths: Array, atom_lengths: Array) -> None:
+    code.values[...] *= signal_lengths[:, None] / np.append(atom_lengths, 1)[code.support]
 
 
-def scatter(support: Any, values: Any, size: int) -> Any:
+def scatter(support: Array, values: Array, size: int) -> Array:
     flat = np.zeros(len(support) * size + 1, values.dtype)  # The last one takes the padding.
     flat[np.where(support < 0, -1, support + size * np.arange(len(support))[:, None])] = values
     return flat[:-1].reshape(-1, size)

@@ -8,15 +8,18 @@ kept, and a step changes the correlations by the newest of them. Without it, the
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
+from echolume.array_types import Array, BoolArray, FloatArray
+from echolume.contract.omp import Batch, CodeRows
 from echolume.cpu.compile import kernel, thread_count, threaded_kernel
 from echolume.cpu.products import RUN, multiply, multiply_rows, panels_of_transpose
 from echolume.cpu.simd import (
     LANES,
+    Vector,
     first_reaching,
     greatest,
     larger,
@@ -30,12 +33,12 @@ from echolume.cpu.simd import (
 
 # gpu/kernels/omp_batch.cu explains these. The first three are in units of the type's epsilon.
 NOISE, PIVOT_NOISE, DOUBT = 8, 4, 64
-FAINTEST, ILL_CONDITIONED, MOST_REFUSALS = 1e-12, 100, 8
+FAINTEST, ILL_CONDITIONED, MOST_REJECTIONS = 1e-12, 100, 8
 _LARGE_PRODUCT = 2e9
 
 X, G, W, GAIN = range(4)  # The rows of `_Work.short`,
 SIGNAL, RESIDUAL, KNOWN, NEW = range(4)  # of `samples`,
-FAVOUR, ATOM_GAIN = range(2)  # and of `long`.
+WEIGHT, ATOM_GAIN = range(2)  # and of `long`.
 
 
 class _Work(NamedTuple):
@@ -51,22 +54,29 @@ class _Work(NamedTuple):
     known: np.ndarray
 
 
-class BatchPursuit:
-    """`atoms` are rows of unit length. The Gram matrix is made when it is first asked for."""
+class _Problem(NamedTuple):
+    """`gram` and `masks` have no rows if they are not used."""
 
+    atoms: FloatArray
+    panels: FloatArray
+    gram: FloatArray
+    weights: FloatArray
+    signals: FloatArray
+    masks: BoolArray
+    tolerances: FloatArray
+
+
+class BatchPursuit:
     def __init__(self, atoms: np.ndarray) -> None:
         self._atoms = atoms
-        self.gram: Any = None
+        self.gram: Array | None = None
 
     @functools.cached_property
     def _layouts(self) -> tuple[np.ndarray, np.ndarray]:
         atoms, m = self._atoms, self._atoms.shape[1]
         return padded(atoms, m, atoms.dtype) if m % LANES else atoms, panels_of_transpose(atoms)
 
-    def run(
-        self, weights: Any, signals: Any, masks: Any, tolerances: Any, code: Any, *, by_gram: bool
-    ) -> None:
-        """`masks` may be None. `code` gets a row for each signal."""
+    def run(self, weights: Array, batch: Batch, code: CodeRows, *, by_gram: bool) -> None:
         atoms, panels = self._layouts
         if by_gram and self.gram is None:
             gram = padded(atoms[:, :0], len(atoms), atoms.dtype)
@@ -75,21 +85,23 @@ class BatchPursuit:
             else:
                 multiply(self._atoms, panels, gram)
             self.gram = gram
-        gram, masks = self.gram if by_gram else atoms[:0], np.zeros((0, 0), bool) if masks is None else masks
-        problem = atoms, panels, gram, weights[None], signals, masks, tolerances
-        _run_batch(problem, tuple(code), min(thread_count(), len(signals)))
+        gram = self.gram if by_gram and self.gram is not None else atoms[:0]
+        masks = np.zeros((0, 0), bool) if batch.masks is None else batch.masks
+        problem = _Problem(atoms, panels, gram, weights[None], batch.signals, masks, batch.tolerances)
+        _run_batch(problem, code, min(thread_count(), len(batch.signals)))
 
 
 @threaded_kernel
-def _run_batch(problem: Any, code: Any, workers: int) -> None:
+def _run_batch(problem: _Problem, code: CodeRows, workers: int) -> None:
     for worker in numba.prange(workers):
         _run_share(problem, code, np.intp(worker), workers)
 
 
 @kernel()
-def _run_share(problem: Any, code: Any, worker: int, workers: int) -> None:
-    atoms, panels, gram, _, signals, _, _ = problem
-    (n, m), (batch, limit), real = atoms.shape, code[0].shape, atoms.dtype
+def _run_share(problem: _Problem, code: CodeRows, worker: int, workers: int) -> None:
+    gram, real = problem.gram, problem.atoms.dtype
+    n, m = problem.atoms.shape
+    batch, limit = code.support.shape
     wide, run = -(-limit // LANES) * LANES, max(min(batch // (4 * workers), RUN), 1)
     work = _Work(
         np.zeros((limit, wide), real),
@@ -103,29 +115,31 @@ def _run_share(problem: Any, code: Any, worker: int, workers: int) -> None:
     )
     for first in range(worker * run, batch, workers * run):  # Neighbours are alike in cost, so take turns.
         if len(gram):
-            multiply_rows(signals[first : first + run], panels, work.correlations)
+            multiply_rows(problem.signals[first : first + run], problem.panels, work.correlations)
         for index in range(first, min(first + run, batch)):
             _pursue(problem, code, work, index, index - first, np.finfo(real).eps)
 
 
 @kernel(inner=True)
-def _pursue(problem: Any, code: Any, work: _Work, index: int, row: int, epsilon: Any) -> None:
-    """`row` is that of the correlations."""
-    atoms, panels, gram, _, _, _, tolerances = problem
+def _pursue(problem: _Problem, code: CodeRows, work: _Work, index: int, row: int, epsilon: float) -> None:
+    """Pursue signal `index`, whose correlations are in this `row` of the work arrays."""
+    atoms, panels, gram = problem.atoms, problem.panels, problem.gram
     support, values, residuals, counts = code
-    short, long, tolerance, by_gram = work.short, work.long, tolerances[index], len(gram) > 0
+    short, long = work.short, work.long
+    tolerance = problem.tolerances[index]
+    by_gram = len(gram) > 0
     known = _begin(problem, work, index)
     left = residuals[index, 0] = _residual(atoms, work, 0)
-    count = refusals = 0
+    count = rejections = 0
     noise, growth, limit = NOISE * epsilon, 0.0, min(support.shape[1], known)
     highest = _highest(work, row) if by_gram else _correlate(panels, work, row, known)
-    while left > max(tolerance, noise) and highest > 0 and refusals < MOST_REFUSALS:
+    while left > max(tolerance, noise) and highest > 0 and rejections < MOST_REJECTIONS:
         best = _first_with(work, row, highest)
         gain = long[ATOM_GAIN, best]
         correlation = work.correlations[row, best] * gain
         if abs(correlation) <= noise:
             break
-        long[FAVOUR, best], work.chosen[count], short[GAIN, count] = 0, best, gain
+        long[WEIGHT, best], work.chosen[count], short[GAIN, count] = 0, best, gain
         if by_gram:
             products = work.basis[best // np.uintp(LANES), best % np.uintp(LANES) :]
             for at in range(count):
@@ -136,7 +150,7 @@ def _pursue(problem: Any, code: Any, work: _Work, index: int, row: int, epsilon:
             _project(atoms, work, NEW, count)
         scale, length = _extend_factor(work, count, epsilon)
         if not length:
-            refusals, highest = refusals + 1, _highest(work, row)
+            rejections, highest = rejections + 1, _highest(work, row)
             continue
         step, size = correlation * scale, splat(short, 0)
         if by_gram and count + 1 < limit:
@@ -163,16 +177,11 @@ def _pursue(problem: Any, code: Any, work: _Work, index: int, row: int, epsilon:
 
 
 @kernel(inner=True, inline=True)
-def _begin(problem: Any, work: _Work, index: int) -> int:
-    """Returns the number of known samples."""
+def _begin(problem: _Problem, work: _Work, index: int) -> int:
+    """Set up the work arrays for a signal, and return the number of known samples."""
     atoms, panels, gram, weights, signals, masks, _ = problem
-    m, real, samples, long, signal = (
-        signals.shape[1],
-        atoms.dtype.type,
-        work.samples,
-        work.long,
-        signals[index],
-    )
+    samples, long, signal = work.samples, work.long, signals[index]
+    m, real = len(signal), atoms.dtype.type
     for at in range(m):
         samples[SIGNAL, at], samples[KNOWN, at] = signal[at], 1
     for at in range(0, work.factor.shape[1], LANES):
@@ -192,17 +201,17 @@ def _begin(problem: Any, work: _Work, index: int) -> int:
     for at in range(len(gains) if len(masks) else 0):
         gains[at] = real(1) / np.sqrt(gains[at]) if gains[at] > real(FAINTEST) else real(0)
     for at in range(0, len(atoms), LANES):
-        store(long, FAVOUR, at, load(weights, 0, at) * load(long, ATOM_GAIN, at))
+        store(long, WEIGHT, at, load(weights, 0, at) * load(long, ATOM_GAIN, at))
     return known
 
 
 @kernel(inner=True, inline=True)
-def _score(work: _Work, correlations: Any, at: int) -> Any:
-    return magnitude(correlations) * load(work.long, FAVOUR, at)
+def _score(work: _Work, correlations: Vector, at: int) -> Vector:
+    return magnitude(correlations) * load(work.long, WEIGHT, at)
 
 
 @kernel(inner=True, inline=True)
-def _highest(work: _Work, row: int) -> Any:
+def _highest(work: _Work, row: int) -> float:
     top = splat(work.long, 0)
     for at in range(0, work.long.shape[1], LANES):
         top = larger(top, _score(work, load(work.correlations, row, at), at))
@@ -210,7 +219,7 @@ def _highest(work: _Work, row: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _first_with(work: _Work, row: int, score: Any) -> Any:
+def _first_with(work: _Work, row: int, score: float) -> np.uintp:
     for at in range(0, work.long.shape[1], LANES):
         lane = first_reaching(_score(work, load(work.correlations, row, at), at), score)
         if lane < LANES:
@@ -219,8 +228,8 @@ def _first_with(work: _Work, row: int, score: Any) -> Any:
 
 
 @kernel(inner=True)
-def _correlate(panels: Any, work: _Work, row: int, known: int) -> Any:
-    """Returns the highest score. Two panels at a time keep the adders busy."""
+def _correlate(panels: FloatArray, work: _Work, row: int, known: int) -> float:
+    """Correlate the residual with every atom, and return the highest score. Two panels go at once."""
     residual, last = work.samples[RESIDUAL], len(panels) - 1
     for one in range(0, last + 1, 2):
         other, a, b = min(one + 1, last), splat(panels, 0), splat(panels, 0)
@@ -236,7 +245,7 @@ def _correlate(panels: Any, work: _Work, row: int, known: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _update(gram: Any, work: _Work, row: int, count: int, scale: Any, step: Any) -> Any:
+def _update(gram: FloatArray, work: _Work, row: int, count: int, scale: float, step: float) -> float:
     """Add the newest atom to the basis, and take it out of the correlations. Returns the highest score."""
     w, basis, best, top = work.short[W], work.basis, work.chosen[count], splat(gram, 0)
     for panel in range(len(basis)):
@@ -244,16 +253,16 @@ def _update(gram: Any, work: _Work, row: int, count: int, scale: Any, step: Any)
         products = load(gram, best, at)
         for term in range(count):
             products = products - load(basis, panel, term * LANES) * w[term]
-        products = products * scale
-        store(basis, panel, count * LANES, products)
-        correlations = load(work.correlations, row, at) - products * step
+        scaled = products * splat(gram, scale)
+        store(basis, panel, count * LANES, scaled)
+        correlations = load(work.correlations, row, at) - scaled * splat(gram, step)
         store(work.correlations, row, at, correlations)
         top = larger(top, _score(work, correlations, at))
     return greatest(top)
 
 
 @kernel(inner=True, inline=True)
-def _transpose_times_w(work: _Work, count: int, at: int) -> Any:
+def _transpose_times_w(work: _Work, count: int, at: int) -> Vector:
     sums, w = splat(work.factor, 0), work.short[W]
     for term in range(at, count):
         sums += load(work.factor, term, at) * w[np.uintp(term)]
@@ -261,7 +270,7 @@ def _transpose_times_w(work: _Work, count: int, at: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _extend_factor(work: _Work, count: int, epsilon: Any) -> tuple[Any, Any]:
+def _extend_factor(work: _Work, count: int, epsilon: float) -> tuple[float, float]:
     """Add the row for an atom whose products with the basis are W. Returns its last entry and squared length.
 
     The length is 0 if the atom lies in the others' span, as far as rounding can tell.
@@ -280,7 +289,7 @@ def _extend_factor(work: _Work, count: int, epsilon: Any) -> tuple[Any, Any]:
 
 
 @kernel(inner=True, inline=True)
-def _residual(atoms: Any, work: _Work, count: int) -> Any:
+def _residual(atoms: FloatArray, work: _Work, count: int) -> float:
     samples, short, squares = work.samples, work.short, splat(atoms, 0)
     for at in range(0, samples.shape[1], LANES):
         rest = load(samples, SIGNAL, at)
@@ -293,7 +302,7 @@ def _residual(atoms: Any, work: _Work, count: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _dot(one: Any, row: int, other: Any, other_row: int, length: int) -> Any:
+def _dot(one: FloatArray, row: int, other: FloatArray, other_row: int, length: int) -> float:
     sums = splat(one, 0)
     for at in range(0, length, LANES):
         sums += load(one, row, at) * load(other, other_row, at)
@@ -301,7 +310,7 @@ def _dot(one: Any, row: int, other: Any, other_row: int, length: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _project(atoms: Any, work: _Work, vector: int, count: int) -> None:
+def _project(atoms: FloatArray, work: _Work, vector: int, count: int) -> None:
     """W = the products of a row of `samples` with the basis."""
     short = work.short
     for at in range(count):
@@ -311,7 +320,7 @@ def _project(atoms: Any, work: _Work, vector: int, count: int) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _refine(atoms: Any, work: _Work, count: int) -> Any:
+def _refine(atoms: FloatArray, work: _Work, count: int) -> float:
     """Fit what the coefficients have left of the signal, and add that. Returns how much was left."""
     left = _residual(atoms, work, count)
     _project(atoms, work, RESIDUAL, count)

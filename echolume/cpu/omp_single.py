@@ -7,11 +7,12 @@ are then taken exactly. All else is in float64.
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
 
+from echolume.array_types import Array, FloatArray, IntArray
+from echolume.contract.omp import Batch, CodeRows
 from echolume.cpu.compile import kernel, threaded_kernel
 
 NOISE = 8  # Epsilons of the dictionary's type.
@@ -19,30 +20,32 @@ LEAST_PIVOT, SUM_ERROR = 1e-14, 2e-5
 
 
 class SinglePursuit:
-    """`atoms` are rows of unit length."""
-
     def __init__(self, atoms: np.ndarray) -> None:
-        self._atoms, self._codes = atoms, np.empty(atoms.shape, np.int8)
-        self._steps, self._slack = np.empty((2, len(atoms)), np.float32)
+        self._atoms = atoms
+        self._codes = np.empty(atoms.shape, np.int8)
+        self._steps = np.empty(len(atoms), np.float32)
+        self._slack = np.empty_like(self._steps)
         _quantise(atoms, self._codes, self._steps, self._slack)
 
     def run(
-        self, weights: Any, signal: Any, tolerance: Any, code: Any, report: Callable[[int], object] | None
+        self, weights: Array, batch: Batch, code: CodeRows, report: Callable[[int], object] | None
     ) -> None:
-        """`signal`, `tolerance` and `code` are a batch's first row. `report` gets the steps done."""
-        atoms, (support, values, residuals, counts) = self._atoms, code
+        atoms = self._atoms
+        support, values, residuals, counts = code
         limit, epsilon = support.shape[1], float(np.finfo(atoms.dtype).eps)
-        signal, favour = signal[0].astype(np.float64), weights.astype(np.float64)
+        signal, weights = batch.signals[0].astype(np.float64), weights.astype(np.float64)
         residual, chosen, x = signal.copy(), np.zeros(limit, np.intp), np.zeros(limit)
         factor, rough = np.empty(limit * (limit + 1) // 2), np.empty(len(atoms), np.float32)
-        left = residuals[0, 0] = np.linalg.norm(signal)
+        left = residuals[0, 0] = float(np.linalg.norm(signal))
         count, noise = 0, NOISE * epsilon
-        while count < limit and left > max(tolerance[0], noise):
+        while count < limit and left > max(batch.tolerances[0], noise):
             _screen(self._codes, self._steps, (residual / left).astype(np.float32), rough)
-            best, correlation = _recheck(atoms, rough, self._slack, favour, residual)
+            best, correlation = _recheck(atoms, rough, self._slack, weights, residual)
             if abs(correlation) <= noise:
                 break
-            chosen[count], favour[best], before = best, 0, x.copy()
+            chosen[count] = best
+            weights[best] = 0
+            before = x.copy()
             now = _refit(atoms, chosen, count, correlation, factor, signal, residual, x)
             if not now < left * (1 + 1e-9):  # The atom is too near the others' span to be of use.
                 x = before
@@ -57,13 +60,13 @@ class SinglePursuit:
 
 
 @threaded_kernel
-def _quantise(atoms: Any, codes: Any, steps: Any, slack: Any) -> None:
+def _quantise(atoms: FloatArray, codes: IntArray, steps: FloatArray, slack: FloatArray) -> None:
     for atom in numba.prange(len(atoms)):
         steps[atom], slack[atom] = _quantise_row(atoms[atom], codes[atom])
 
 
 @kernel(sums=True)
-def _quantise_row(atom: Any, codes: Any) -> tuple[Any, Any]:
+def _quantise_row(atom: FloatArray, codes: IntArray) -> tuple[np.float32, float]:
     highest = np.int32(1)  # In millionths, since the greatest of integers vectorises.
     for at in range(len(atom)):
         highest = max(highest, np.int32(abs(np.float32(atom[at])) * np.float32(1e6)))
@@ -77,13 +80,13 @@ def _quantise_row(atom: Any, codes: Any) -> tuple[Any, Any]:
 
 
 @threaded_kernel
-def _screen(codes: Any, steps: Any, residual: Any, rough: Any) -> None:
+def _screen(codes: IntArray, steps: FloatArray, residual: FloatArray, rough: FloatArray) -> None:
     for atom in numba.prange(len(codes)):
         rough[atom] = abs(_coded_dot(codes[atom], residual) * steps[atom])
 
 
 @kernel(sums=True)
-def _coded_dot(codes: Any, residual: Any) -> Any:
+def _coded_dot(codes: IntArray, residual: FloatArray) -> np.float32:
     total = np.float32(0)
     for at in range(len(codes)):
         total += np.float32(codes[at]) * residual[at]
@@ -91,21 +94,30 @@ def _coded_dot(codes: Any, residual: Any) -> Any:
 
 
 @kernel()
-def _recheck(atoms: Any, rough: Any, slack: Any, favour: Any, residual: Any) -> tuple[int, float]:
-    assured, highest, best, correlation = 0.0, 0.0, 0, 0.0
+def _recheck(
+    atoms: FloatArray, rough: FloatArray, slack: FloatArray, weights: FloatArray, residual: FloatArray
+) -> tuple[int, float]:
+    certain, highest, best, correlation = 0.0, 0.0, 0, 0.0
     for atom in range(len(atoms)):
-        assured = max(assured, (rough[atom] - slack[atom]) * favour[atom])
+        certain = max(certain, (rough[atom] - slack[atom]) * weights[atom])
     for atom in range(len(atoms)):
-        if favour[atom] > 0 and (rough[atom] + slack[atom]) * favour[atom] >= assured:
+        if weights[atom] > 0 and (rough[atom] + slack[atom]) * weights[atom] >= certain:
             exact = _dot(atoms[atom], residual, len(residual))
-            if abs(exact) * favour[atom] > highest:
-                highest, best, correlation = abs(exact) * favour[atom], atom, exact
+            if abs(exact) * weights[atom] > highest:
+                highest, best, correlation = abs(exact) * weights[atom], atom, exact
     return best, correlation
 
 
 @kernel()
 def _refit(
-    atoms: Any, chosen: Any, count: int, correlation: float, factor: Any, signal: Any, residual: Any, x: Any
+    atoms: FloatArray,
+    chosen: IntArray,
+    count: int,
+    correlation: float,
+    factor: FloatArray,
+    signal: FloatArray,
+    residual: FloatArray,
+    x: FloatArray,
 ) -> float:
     """Refine `count` coefficients and, given a `correlation`, add the next atom. Returns |residual|."""
     products, new, v, w = np.empty(count), np.empty(len(signal)), np.empty(count), np.empty(count)
@@ -134,7 +146,9 @@ def _refit(
 
 
 @kernel()
-def _residual(atoms: Any, chosen: Any, count: int, signal: Any, residual: Any, x: Any) -> float:
+def _residual(
+    atoms: FloatArray, chosen: IntArray, count: int, signal: FloatArray, residual: FloatArray, x: FloatArray
+) -> float:
     for at in range(len(signal)):
         residual[at] = signal[at]
     for at in range(count):
@@ -143,7 +157,7 @@ def _residual(atoms: Any, chosen: Any, count: int, signal: Any, residual: Any, x
 
 
 @kernel(inner=True, inline=True, sums=True)
-def _dot(one: Any, other: Any, count: int) -> Any:
+def _dot(one: FloatArray, other: FloatArray, count: int) -> float:
     total = 0.0
     for at in range(count):
         total += one[at] * other[at]
@@ -151,7 +165,7 @@ def _dot(one: Any, other: Any, count: int) -> Any:
 
 
 @kernel(inner=True, inline=True)
-def _add_scaled(target: Any, source: Any, factor: Any, count: int) -> None:
+def _add_scaled(target: FloatArray, source: FloatArray, factor: float, count: int) -> None:
     for at in range(count):
         target[at] += factor * source[at]
 
@@ -163,12 +177,12 @@ def _row_start(row: int) -> int:
 
 
 @kernel(inner=True, inline=True)
-def _times_factor(factor: Any, vector: Any, product: Any, count: int) -> None:
+def _times_factor(factor: FloatArray, vector: FloatArray, product: FloatArray, count: int) -> None:
     for row in range(count):
         product[row] = _dot(factor[_row_start(row) :], vector, row + 1)
 
 
 @kernel(inner=True, inline=True)
-def _add_times_transpose(factor: Any, vector: Any, target: Any, count: int) -> None:
+def _add_times_transpose(factor: FloatArray, vector: FloatArray, target: FloatArray, count: int) -> None:
     for row in range(count):
         _add_scaled(target, factor[_row_start(row) :], vector[row], row + 1)

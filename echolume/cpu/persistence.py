@@ -4,17 +4,25 @@ Motion is the largest change in the filtered picture at a pixel and at four arou
 of age n weighs `weight`ⁿ (1 − (motion / `limit`)²)², and nothing beyond the limit.
 """
 
-from typing import Any
-
 import numpy as np
 
+from echolume.array_types import FloatArray, Size
+from echolume.contract.speckle import PersistencePlan
 from echolume.cpu.compile import kernel
 
 _AGES = 4  # The present frame included.
 
 
 @kernel()
-def _persist(u: Any, guides: Any, pictures: Any, now: int, numbers: Any, reach: Any, sums: Any) -> None:
+def _persist(
+    u: FloatArray,
+    guides: FloatArray,
+    pictures: FloatArray,
+    now: int,
+    numbers: FloatArray,
+    reach: Size,
+    sums: FloatArray,
+) -> None:
     real = u.dtype.type
     blend, weight, inverse_limit = numbers[0], numbers[1], numbers[2]
     height, width = pictures.shape[1:]
@@ -51,27 +59,26 @@ def _persist(u: Any, guides: Any, pictures: Any, now: int, numbers: Any, reach: 
 
 class Persistence:
     def __init__(self, height: int, width: int, real: np.dtype) -> None:
-        self._guides, self._pictures = (np.zeros((_AGES, height, width), real) for _ in range(2))
+        self._guides = np.zeros((_AGES, height, width), real)
+        self._pictures = np.zeros_like(self._guides)
         self._now = 0
         self.forget()
 
-    def configure(self, blend: float, *, weight: float, limit: float, reach: tuple[int, int]) -> None:
+    def configure(self, plan: PersistencePlan, blend: float) -> None:
         real, width = self._guides.dtype, self._guides.shape[2]
-        self._setup = (
-            np.array([blend, weight, 1 / limit], real),
-            reach,
-            np.zeros((3, width + 2 * reach[1]), real),
-        )
+        self._numbers = np.array([blend, plan.weight, 1 / plan.limit], real)
+        self._reach = plan.reach
+        self._sums = np.zeros((3, width + 2 * plan.reach[1]), real)
 
     def forget(self) -> None:
         self._guides.fill(np.inf)
 
-    def note_original(self, u: np.ndarray) -> None:
-        """Before `u` is filtered."""
+    def save_original(self, u: np.ndarray) -> None:
+        """Call this before `u` is filtered."""
         self._now = (self._now + 1) % _AGES
         _, height, width = self._pictures.shape
         self._pictures[self._now] = u[:height, :width]
 
     def apply(self, u: np.ndarray) -> None:
-        """Replace the filtered `u` by the blended and steadied picture."""
-        _persist(u, self._guides, self._pictures, self._now, *self._setup)
+        """Replace the filtered `u` by the blended and averaged picture."""
+        _persist(u, self._guides, self._pictures, self._now, self._numbers, self._reach, self._sums)

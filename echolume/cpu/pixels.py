@@ -1,28 +1,26 @@
 """From a frame's pixels to luma on the 0-255 scale, and back.
 
-A frame is (rows, columns * channels) here. `levels` holds, in the arithmetic's type: black, the scale
-to 0-255, the gain from a filtered change back to pixel values, the lowest and highest pixel value, and
-the blend. Without a mask or a tint, those arrays have no rows.
+A frame is (rows, columns * channels) here. Without a mask or a tint, those arrays have no rows.
 """
-
-from typing import Any
 
 import numpy as np
 from numba import prange
 
+from echolume.array_types import Array, ByteArray, FloatArray
+from echolume.contract.speckle import PixelLevels
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.simd import PIXEL_SNAP, nearest
 
 
 @kernel(inner=True, inline=True)
-def _luma(real: Any, red: Any, green: Any, blue: Any) -> Any:
+def _luma(real: type, red: float, green: float, blue: float) -> float:
     # BT.601, arranged so that a grey pixel keeps its exact value.
     return green + real(0.299) * (red - green) + real(0.114) * (blue - green)
 
 
 @kernel(inner=True, inline=True)
-def _load_colour(row: Any, out: Any, width: int, channels: int, black: Any, scale: Any) -> None:
+def _load_colour(row: Array, out: FloatArray, width: int, channels: int, black: float, scale: float) -> None:
     real = out.dtype.type
     for x in range(width):
         red, green, blue = real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2])
@@ -30,9 +28,9 @@ def _load_colour(row: Any, out: Any, width: int, channels: int, black: Any, scal
 
 
 @kernel()
-def load_luma(frame: Any, channels: int, levels: Any, u: Any) -> None:
+def load_luma(frame: Array, channels: int, levels: PixelLevels, u: FloatArray) -> None:
     real, width = u.dtype.type, frame.shape[1] // channels
-    black, scale = levels[0], levels[1]
+    black, scale = levels.black, levels.scale
     for y in range(frame.shape[0]):
         row, out = frame[y], u[y]
         if channels == 1:
@@ -45,9 +43,11 @@ def load_luma(frame: Any, channels: int, levels: Any, u: Any) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _store_colour(row: Any, luma: Any, out: Any, width: int, channels: int, levels: Any, whole: bool) -> None:
+def _store_colour(
+    row: Array, luma: FloatArray, out: Array, width: int, channels: int, levels: PixelLevels, whole: bool
+) -> None:
     real = luma.dtype.type
-    black, scale, gain, lowest, highest = levels[0], levels[1], levels[2], levels[3], levels[4]
+    black, scale, gain, lowest, highest, _ = levels
     for x in range(width):
         red, green, blue = real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2])
         target = green + gain * (luma[x] - (_luma(real, red, green, blue) - black) * scale)
@@ -63,7 +63,7 @@ def _store_colour(row: Any, luma: Any, out: Any, width: int, channels: int, leve
 
 
 @kernel(inner=True, inline=True)
-def _tint_at(tint: Any, level: Any, real: Any) -> tuple[Any, Any]:
+def _tint_at(tint: FloatArray, level: float, real: type) -> tuple[float, float]:
     level = min(max(level, real(0)), real(255))
     whole = np.int32(min(level, real(254)))
     below, above, share = np.uint8(whole), np.uint8(whole + 1), level - real(whole)
@@ -75,15 +75,21 @@ def _tint_at(tint: Any, level: Any, real: Any) -> tuple[Any, Any]:
 
 @kernel(inner=True, inline=True)
 def _store_tinted(
-    row: Any, luma: Any, out: Any, channels: int, levels: Any, tint: Any, whole: bool, line: Any
+    row: Array,
+    luma: FloatArray,
+    out: Array,
+    channels: int,
+    levels: PixelLevels,
+    tint: FloatArray,
+    whole: bool,
+    line: FloatArray,
 ) -> None:
-    """A tint follows the grey level, so the colour has speckle too. It moves along the curve.
+    """Move each colour along the tint curve. A tint follows the grey level, so it has speckle too.
 
     The look-ups have a loop of their own, so that the other two vectorise.
     """
     real, width = luma.dtype.type, len(row) // channels
-    black, scale, gain = levels[0], levels[1], levels[2]
-    lowest, highest, blend = levels[3], levels[4], levels[5]
+    black, scale, gain, lowest, highest, blend = levels
     targets, reds, blues = line[0], line[1], line[2]
     for x in range(width):
         value = _luma(real, real(row[channels * x]), real(row[channels * x + 1]), real(row[channels * x + 2]))
@@ -105,13 +111,13 @@ def _store_tinted(
 
 
 @kernel(inner=True, inline=True)
-def _as_pixel(value: Any, floor: Any, ceiling: Any, whole: bool) -> Any:
+def _as_pixel(value: float, floor: float, ceiling: float, whole: bool) -> float:
     value = min(max(value, floor), ceiling)
     return nearest(value, PIXEL_SNAP) if whole else value
 
 
 @kernel(inner=True, inline=True)
-def _restore(row: Any, kinds: Any, channels: int, out: Any) -> None:
+def _restore(row: Array, kinds: ByteArray, channels: int, out: Array) -> None:
     for x in range(len(kinds)):
         for at in range(channels * x, channels * (x + 1)):
             kept, filtered = row[at], out[at]
@@ -119,8 +125,8 @@ def _restore(row: Any, kinds: Any, channels: int, out: Any) -> None:
 
 
 @kernel()
-def clear_beyond_tissue(mask: Any, u: Any, tissue: Any) -> None:
-    """Also sets `tissue` to 1 within it and 0 beyond."""
+def clear_beyond_tissue(mask: ByteArray, u: FloatArray, tissue: FloatArray) -> None:
+    """Zero `u` outside the tissue, and set `tissue` to 1 inside and 0 outside."""
     real = u.dtype.type
     for y in range(mask.shape[0]):
         kinds, luma, out = mask[y], u[y], tissue[y]
@@ -131,16 +137,24 @@ def clear_beyond_tissue(mask: Any, u: Any, tissue: Any) -> None:
 
 @kernel(inner=True)
 def _store_rows(
-    part: int, frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any
+    part: int,
+    frame: Array,
+    levels: PixelLevels,
+    u: FloatArray,
+    mask: ByteArray,
+    tint: FloatArray,
+    whole: bool,
+    lines: FloatArray,
+    result: Array,
 ) -> None:
-    real, (mask, tint), width = u.dtype.type, masking, lines.shape[2]
-    black, scale, gain, channels = levels[0], levels[1], levels[2], frame.shape[1] // width
+    real, width = u.dtype.type, lines.shape[2]
+    channels = frame.shape[1] // width
     for y in range(len(frame) * part // len(lines), len(frame) * (part + 1) // len(lines)):
         row, luma, out = frame[y], u[y], result[y]
         if channels == 1:
             for x in range(width):
                 value = real(row[x])
-                value += gain * (luma[x] - (value - black) * scale)
+                value += levels.gain * (luma[x] - (value - levels.black) * levels.scale)
                 out[x] = nearest(value, PIXEL_SNAP) if whole else value
         elif len(tint) and channels == 3:
             _store_tinted(row, luma, out, 3, levels, tint, whole, lines[part])
@@ -159,7 +173,16 @@ def _store_rows(
 
 
 @threaded_kernel
-def store_result(frame: Any, levels: Any, u: Any, masking: Any, whole: bool, lines: Any, result: Any) -> None:
-    """`masking` is (mask, tint). `lines` is three rows of scratch for each part of the work."""
+def store_result(
+    frame: Array,
+    levels: PixelLevels,
+    u: FloatArray,
+    mask: ByteArray,
+    tint: FloatArray,
+    whole: bool,
+    lines: FloatArray,
+    result: Array,
+) -> None:
+    """Write the filtered pixels. `lines` is three rows of scratch for each part of the work."""
     for part in prange(len(lines)):
-        _store_rows(np.intp(part), frame, levels, u, masking, whole, lines, result)
+        _store_rows(np.intp(part), frame, levels, u, mask, tint, whole, lines, result)

@@ -3,11 +3,10 @@
 The right-hand matrix is in panels: each holds LANES columns of every row.
 """
 
-from typing import Any
-
 import numba
 import numpy as np
 
+from echolume.array_types import FloatArray
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.simd import LANES, load, padded, splat, store
 
@@ -22,14 +21,14 @@ def panels_of_transpose(matrix: np.ndarray) -> np.ndarray:
 
 
 @threaded_kernel
-def multiply(left: Any, panels: Any, product: Any) -> None:
+def multiply(left: FloatArray, panels: FloatArray, product: FloatArray) -> None:
     for run in numba.prange(-(-len(left) // RUN)):
         first = np.intp(run) * RUN
         multiply_rows(left[first : first + RUN], panels, product[first:])
 
 
 @kernel()
-def multiply_rows(left: Any, panels: Any, product: Any) -> None:
+def multiply_rows(left: FloatArray, panels: FloatArray, product: FloatArray) -> None:
     """Two rows at a time: a third would not fit the registers of AVX2."""
     for panel in range(len(panels)):
         for first in range(0, len(left), 2):

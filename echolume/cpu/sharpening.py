@@ -4,11 +4,11 @@ A pixel moves away from the (1, 2, 1) average of nine pixels, `reach` apart, by 
 from it. It stays between the lowest and the highest of them. A pixel that is not tissue counts as the centre.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 
+from echolume.array_types import ByteArray, FloatArray, Size
+from echolume.contract.speckle import SharpeningPlan
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
 
@@ -16,7 +16,7 @@ _ABSENT = 1e38  # Stands for a pixel that is not tissue, or lies beyond the fram
 
 
 @kernel(inner=True)
-def _sharpen_row(rows: Any, across: int, amount: Any, out: Any) -> None:
+def _sharpen_row(rows: tuple[FloatArray, ...], across: int, amount: float, out: FloatArray) -> None:
     real = out.dtype.type
     for x in range(len(out)):
         centre = lowest = highest = rows[1][np.uintp(x + across)]
@@ -31,7 +31,7 @@ def _sharpen_row(rows: Any, across: int, amount: Any, out: Any) -> None:
 
 
 @threaded_kernel
-def _sharpen(luma: Any, mask: Any, reach: Any, amount: Any, copy: Any) -> None:
+def _sharpen(luma: FloatArray, mask: ByteArray, reach: Size, amount: float, copy: FloatArray) -> None:
     down, across = reach
     height, width = len(copy) - 2 * down, copy.shape[1] - 2 * across
     for row in prange(height):
@@ -47,12 +47,11 @@ def _sharpen(luma: Any, mask: Any, reach: Any, amount: Any, copy: Any) -> None:
 
 
 class Sharpener:
-    def __init__(
-        self, height: int, width: int, real: np.dtype, *, amount: float, reach: tuple[int, int]
-    ) -> None:
-        self._setup = reach, real.type(amount)
-        self._copy = np.full((height + 2 * reach[0], width + 2 * reach[1]), _ABSENT, real)
+    def __init__(self, height: int, width: int, real: np.dtype, plan: SharpeningPlan) -> None:
+        self._reach = plan.reach
+        self._amount = real.type(plan.amount)
+        self._copy = np.full((height + 2 * plan.reach[0], width + 2 * plan.reach[1]), _ABSENT, real)
 
     def apply(self, luma: np.ndarray, mask: np.ndarray) -> None:
-        """Without a mask, that has no rows or columns."""
-        _sharpen(luma, mask, *self._setup, self._copy)
+        """Sharpen `luma` in place. If nothing is masked, `mask` has no rows or columns."""
+        _sharpen(luma, mask, self._reach, self._amount, self._copy)

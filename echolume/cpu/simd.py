@@ -7,22 +7,31 @@ bounds: arrays are padded to whole vectors.
 
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike
 
 LANES = 32
 SHORT_LANES = 16  # For code that keeps many vectors in registers. Only arithmetic takes these.
 BLOCK = 8
 CACHE_LINE = 64
 
+Number = TypeVar("Number")
+Values = Sequence[ir.Value]
+_Emit = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
+_Typed = tuple[Signature, Callable[..., object]]  # An intrinsic's signature, and its code generator.
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
@@ -30,7 +39,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def padded(plane: np.ndarray, length: int, dtype: Any) -> np.ndarray:
+def padded(plane: np.ndarray, length: int, dtype: DTypeLike) -> np.ndarray:
     """A copy whose rows are `length` in whole vectors, and start on a cache line."""
     rows = aligned_zeros((len(plane), -(-length // LANES) * LANES), dtype)
     rows[:, : plane.shape[1]] = plane
@@ -38,7 +47,7 @@ def padded(plane: np.ndarray, length: int, dtype: Any) -> np.ndarray:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+    def __init__(self, dtype: types.Type, lanes: int = LANES) -> None:
         self.dtype = dtype
         self.lanes = lanes
         super().__init__(name=f"Vector({dtype}, {lanes})")
@@ -46,18 +55,27 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], lanes: int) -> Any:
+def _address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    kind: types.Type,
+    array: ir.Value,
+    index: Values,
+    lanes: int,
+) -> ir.Value:
     fields = context.make_array(kind)(context, builder, array)
     pointer = cgutils.get_item_pointer(context, builder, kind, fields, index)
     return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def _as_vector(
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, vector: Vector
+) -> ir.Value:
     if kind == vector:
         return value
     empty = context.get_value_type(vector)(ir.Undefined)
@@ -68,7 +86,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
 
 
 @intrinsic
-def splat(typing_context: Any, like: Any, value: Any) -> Any:
+def splat(typing_context: object, like: types.Type, value: types.Type) -> _Typed:
     """A vector of `like`'s element type with `value` in every lane."""
     vector = Vector(like.dtype)
     return vector(like, value), lambda context, builder, _, args: _as_vector(
@@ -76,10 +94,10 @@ def splat(typing_context: Any, like: Any, value: Any) -> Any:
     )
 
 
-def _loader(lanes: int) -> Any:
+def _loader(lanes: int) -> Callable[..., Vector]:
     @intrinsic
-    def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    def load(typing_context: object, array: types.Type, row: types.Type, column: types.Type) -> _Typed:
+        def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> ir.Value:
             return builder.load(_address(context, builder, array, args[0], args[1:], lanes), align=4)
 
         return Vector(array.dtype, lanes)(array, types.intp, types.intp), generate
@@ -92,18 +110,20 @@ load_short = _loader(SHORT_LANES)
 
 
 @intrinsic
-def store(typing_context: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+def store(
+    typing_context: object, array: types.Type, row: types.Type, column: types.Type, vector: types.Type
+) -> _Typed:
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> None:
         builder.store(args[3], _address(context, builder, array, args[0], args[1:3], vector.lanes), align=4)
 
     return types.void(array, types.intp, types.intp, Vector(array.dtype, vector.lanes)), generate
 
 
 @intrinsic
-def look_up(typing_context: Any, table: Any, positions: Any) -> Any:
+def look_up(typing_context: object, table: types.Type, positions: types.Type) -> _Typed:
     """The entries of a flat table at whole-number positions."""
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> ir.Value:
         data = context.make_array(table)(context, builder, args[0]).data
         offsets = builder.fptosi(args[1], ir.VectorType(cgutils.int32_t, LANES))
         entries = args[1].type(ir.Undefined)
@@ -115,14 +135,16 @@ def look_up(typing_context: Any, table: Any, positions: Any) -> Any:
     return positions(table, positions), generate
 
 
-def _elementwise(emit: Callable[[Any, Any, Any], Any]) -> Any:
+def _elementwise(emit: _Emit) -> Callable[..., Vector]:
     """Make a function of two vectors. Either may be a scalar, which takes the other's type."""
 
     @intrinsic
-    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+    def apply(typing_context: object, left: types.Type, right: types.Type) -> _Typed:
         vector = left if isinstance(left, Vector) else right
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values
+        ) -> ir.Value:
             pairs = zip(args, signature.args, strict=True)
             return emit(builder, *(_as_vector(context, builder, *pair, vector) for pair in pairs))
 
@@ -131,33 +153,33 @@ def _elementwise(emit: Callable[[Any, Any, Any], Any]) -> Any:
     return apply
 
 
-def _call(builder: Any, name: str, vector: Any) -> Any:
+def _call(builder: ir.IRBuilder, name: str, vector: ir.Value) -> ir.Value:
     bits = 32 if vector.type.element == ir.FloatType() else 64
     kind = ir.FunctionType(vector.type, [vector.type])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
     return builder.call(function, [vector])
 
 
-def _flush(builder: Any, value: Any, floor: Any) -> Any:
+def _flush(builder: ir.IRBuilder, value: ir.Value, floor: ir.Value) -> ir.Value:
     large = builder.fcmp_ordered(">", _call(builder, "fabs", value), floor)
     return builder.select(large, value, value.type(None))
 
 
-def _clamp(builder: Any, value: Any, limit: Any) -> Any:
+def _clamp(builder: ir.IRBuilder, value: ir.Value, limit: ir.Value) -> ir.Value:
     for comparison, bound in (("<", limit), (">", builder.fneg(limit))):
         value = builder.select(builder.fcmp_ordered(comparison, value, bound), value, bound)
     return value
 
 
-def _larger(builder: Any, first: Any, second: Any) -> Any:
+def _larger(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _smaller(builder: Any, first: Any, second: Any) -> Any:
+def _smaller(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
-def _signed_like(builder: Any, value: Any, other: Any) -> Any:
+def _signed_like(builder: ir.IRBuilder, value: ir.Value, other: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", other, other.type(None)), value, builder.fneg(value))
 
 
@@ -171,19 +193,19 @@ signed_like = _elementwise(_signed_like)  # Negates the first where the second i
 
 
 @intrinsic
-def rint(typing_context: Any, vector: Any) -> Any:
+def rint(typing_context: object, vector: types.Type) -> _Typed:
     return vector(vector), lambda context, builder, _, args: _call(builder, "rint", args[0])
 
 
 @intrinsic
-def magnitude(typing_context: Any, vector: Any) -> Any:
+def magnitude(typing_context: object, vector: types.Type) -> _Typed:
     return vector(vector), lambda context, builder, _, args: _call(builder, "fabs", args[0])
 
 
-def _reduction(emit: Callable[[Any, Any, Any], Any]) -> Any:
+def _reduction(emit: _Emit) -> Callable[..., float]:
     @intrinsic
-    def reduce(typing_context: Any, vector: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    def reduce(typing_context: object, vector: types.Type) -> _Typed:
+        def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> ir.Value:
             value, lanes = args[0], LANES
             while lanes := lanes // 2:
                 mask = ir.VectorType(cgutils.int32_t, lanes)
@@ -201,20 +223,20 @@ greatest = _reduction(_larger)
 
 
 @intrinsic
-def first_reaching(typing_context: Any, vector: Any, level: Any) -> Any:
+def first_reaching(typing_context: object, vector: types.Type, level: types.Type) -> _Typed:
     """The first lane that is at least `level`, or LANES."""
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> ir.Value:
         reached = builder.fcmp_ordered(">=", args[0], _as_vector(context, builder, args[1], level, vector))
         return builder.cttz(builder.bitcast(reached, ir.IntType(LANES)), cgutils.false_bit)
 
     return types.int32(vector, level), generate
 
 
-def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+def _define_operator(symbols: tuple[object, ...], instruction: str) -> None:
     apply = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
 
-    def select(left: Any, right: Any) -> Any:
+    def select(left: types.Type, right: types.Type) -> Callable[..., object] | None:
         if isinstance(left, Vector) or isinstance(right, Vector):
             return lambda left, right: apply(left, right)
         return None
@@ -231,12 +253,18 @@ _define_operator((operator.truediv,), "fdiv")
 
 @intrinsic
 def transpose_block(
-    typing_context: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
-) -> Any:
+    typing_context: object,
+    source: types.Type,
+    row: types.Type,
+    column: types.Type,
+    target: types.Type,
+    to_row: types.Type,
+    to_column: types.Type,
+) -> _Typed:
     """Copy a BLOCK × BLOCK square of `source` into `target`, transposed."""
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        def block_rows(kind: Any, array: Any, top: Any, left: Any) -> list[Any]:
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Values) -> None:
+        def block_rows(kind: types.Type, array: ir.Value, top: ir.Value, left: ir.Value) -> list[ir.Value]:
             starts = ([builder.add(top, top.type(offset)), left] for offset in range(BLOCK))
             return [_address(context, builder, kind, array, start, BLOCK) for start in starts]
 
@@ -260,8 +288,8 @@ GRADIENT_SNAP = 1.5 * 2**16
 PIXEL_SNAP = 1.5 * 2**24
 
 
-def nearest(value: Any, snap: float) -> Any:
-    """Round a number or a vector, half to even. For use in kernels only.
+def nearest(value: Number, snap: float) -> Number:
+    """Round a number or a vector, half to even, exactly as the GPU does. For use in kernels only.
 
     Ramps and steps give values that lie exactly half way. The two solvers miss them by different
     rounding errors, so a double is first put back on the half.
@@ -270,7 +298,7 @@ def nearest(value: Any, snap: float) -> Any:
 
 
 @overload(nearest, strict=False, jit_options={"forceinline": True})
-def _compiled_nearest(value: Any, snap: Any) -> Any:
+def _compiled_nearest(value: types.Type, snap: types.Type) -> Callable[..., object]:
     to_whole = rint if isinstance(value, Vector) else np.rint
     if getattr(value, "dtype", value) == types.float64:
         return lambda value, snap: to_whole((value + snap) - snap)

@@ -4,40 +4,47 @@ Lines are solved LANES at a time, by the elimination of `echolume.cpu.tridiagona
 columns on either side, without links, so that a strip of diagonals can enter and leave the frame.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 
+from echolume.array_types import ByteArray, FloatArray, Size
+from echolume.contract.speckle import SteeringPlan
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import BLOCK, CACHE_LINE, LANES, aligned_zeros, load, splat, store, transpose_block
-from echolume.cpu.tridiagonal import eliminate, sweep_up, turn_band
-from echolume.network import DIRECTIONS, Network
+from echolume.cpu.tridiagonal import eliminate, sweep_up, transpose_band
+from echolume.network import DIRECTIONS
 
 
 @kernel(inner=True)
 def _solve(
-    u: Any, links: Any, top: int, left: int, slope: int, count: int, changes: Any, shares: Any
+    u: FloatArray,
+    links: FloatArray,
+    top: int,
+    left: int,
+    slope: int,
+    count: int,
+    changes: FloatArray,
+    shares: FloatArray,
 ) -> None:
     """`changes` gets a strip's `count` rows. It may be `u`, and `shares` may be `links`."""
-    value, mass, pull = load(u, top, left), splat(u, 1), splat(u, 0)
+    value, row_sum, rhs = load(u, top, left), splat(u, 1), splat(u, 0)
     for index in range(count - 1):
         y, x = top + index, left + slope * index
         next_value = load(u, y + 1, x + slope)
-        own, share, gained, pull = eliminate(mass, pull, load(links, y, x), next_value - value)
+        own, share, gained, rhs = eliminate(row_sum, rhs, load(links, y, x), next_value - value)
         store(changes, index, 0, own)
         store(shares, index, 0, share)
-        mass, value = 1 + gained, next_value
-    sweep_up(count - 1, pull / mass, changes, shares)
+        row_sum, value = 1 + gained, next_value
+    sweep_up(count - 1, rhs / row_sum, changes, shares)
 
 
 @kernel(inner=True)
-def _diffuse_rows(u: Any, links: Any, top: int, width: int, scratch: Any) -> None:
+def _diffuse_rows(u: FloatArray, links: FloatArray, top: int, width: int, scratch: FloatArray) -> None:
     changes, shares = scratch[0], scratch[1]
-    turn_band(u, top, LANES + width, changes)
-    turn_band(links, top, LANES + width, shares)
+    transpose_band(u, top, LANES + width, changes)
+    transpose_band(links, top, LANES + width, shares)
     _solve(changes, shares, LANES, 0, 0, width, changes, shares)
     changes[width : width + LANES] = 0
     for x in range(0, width, LANES):
@@ -49,7 +56,9 @@ def _diffuse_rows(u: Any, links: Any, top: int, width: int, scratch: Any) -> Non
 
 
 @kernel(inner=True)
-def _diffuse_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratch: Any) -> None:
+def _diffuse_strip(
+    u: FloatArray, links: FloatArray, strip: int, slope: int, size: Size, scratch: FloatArray
+) -> None:
     height, width = size
     start, top, bottom = LANES * (strip + 1), 0, height  # The strip's column in row 0, and its rows.
     if slope > 0:
@@ -64,8 +73,11 @@ def _diffuse_strip(u: Any, links: Any, strip: int, slope: int, size: Any, scratc
 
 
 @kernel(inner=True)
-def _pass(direction: int, part: int, u: Any, links: Any, size: Any, scratch: Any) -> None:
-    (height, width), (down, slope) = size, DIRECTIONS[direction]
+def _run_part(
+    direction: int, part: int, u: FloatArray, links: FloatArray, size: Size, scratch: FloatArray
+) -> None:
+    height, width = size
+    down, slope = DIRECTIONS[direction]
     lines = width + abs(slope) * (height - 1) if down else height
     strips, parts = -(-lines // LANES), len(scratch)
     for strip in range(strips * part // parts, strips * (part + 1) // parts):
@@ -76,32 +88,34 @@ def _pass(direction: int, part: int, u: Any, links: Any, size: Any, scratch: Any
 
 
 @threaded_kernel
-def _diffuse(u: Any, links: Any, size: Any, scratch: Any) -> None:
+def _diffuse(u: FloatArray, links: FloatArray, size: Size, scratch: FloatArray) -> None:
     for index in range(len(links)):
         for part in prange(len(scratch)):
-            _pass(index % len(DIRECTIONS), np.intp(part), u, links[index], size, scratch)
+            _run_part(index % len(DIRECTIONS), np.intp(part), u, links[index], size, scratch)
 
 
 class SteeredDiffusion:
-    """Holds the buffers for one box of the frame: its rows and columns, as slices."""
+    """The buffers for one network and one box of the frame. `plan` may be replaced by one that fits them."""
 
-    def __init__(self, network: Network, box: tuple[slice, slice], real: np.dtype, parts: int) -> None:
-        self.network, self.box = network, box
-        self._size = height, width = box[0].stop - box[0].start, box[1].stop - box[1].start
+    def __init__(self, plan: SteeringPlan, real: np.dtype, parts: int) -> None:
+        self.plan = plan
+        height, width = (span.stop - span.start for span in plan.box)
+        self._size = height, width
         rows, columns = (-(-side // LANES) * LANES for side in self._size)
         # An odd number of cache lines per row keeps a column from falling into a few cache sets.
         shape = (rows + 1, columns + 2 * LANES + CACHE_LINE // real.itemsize)
-        self._u, self._tissue = (aligned_zeros(shape, real) for _ in range(2))
-        self._links = aligned_zeros((network.sets * len(DIRECTIONS), *shape), real)
+        self._u = aligned_zeros(shape, real)
+        self._tissue = aligned_zeros(shape, real)
+        self._links = aligned_zeros((plan.network.sets * len(DIRECTIONS), *shape), real)
         self._scratch = aligned_zeros((parts, 2, max(rows, columns + LANES), LANES), real)
         self._inner = np.s_[:height, LANES : LANES + width]
-        self._finder = LinkFinder(network, self._size, parts)
+        self._finder = LinkFinder(plan.network, self._size, parts)
 
-    def apply(self, luma: np.ndarray, mask: np.ndarray, gain: float) -> None:
-        """Filter `luma` in place. Without a mask, that has no rows."""
+    def apply(self, luma: np.ndarray, mask: ByteArray) -> None:
+        """Filter `luma` in place. If nothing is masked, `mask` has no rows."""
         u = self._u
-        u[self._inner] = luma[self.box]
-        self._tissue[self._inner] = mask[self.box] == TISSUE if len(mask) else 1
-        self._finder.find(u, self._tissue, gain, self._links)
+        u[self._inner] = luma[self.plan.box]
+        self._tissue[self._inner] = mask[self.plan.box] == TISSUE if len(mask) else 1
+        self._finder.find(u, self._tissue, self.plan.gain, self._links)
         _diffuse(u, self._links, self._size, self._scratch)
-        luma[self.box] = u[self._inner]
+        luma[self.plan.box] = u[self._inner]

@@ -1,23 +1,56 @@
 """The cost of Gaussian lines and a continuum as a model of binned counts, and its normal equations.
 
-`bins` is (edges, counts, offset, weights, first spline of each bin, the four splines' values there).
 `coefficients` are those of the continuum's logarithm.
 `lines` has a row of (area, position, log of the width over the model's, the model's sigma) for each line.
-A `window` is (first bin, end, first coefficient, end). Only what it holds is fitted.
-`places` gives the index of each coefficient and line among the parameters, or -1 for one held fixed.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from echolume.array_types import FloatArray, IntArray
 from echolume.cpu.compile import kernel
 
 REACH = 4.5  # Sigmas.
 MARGIN = 8  # Fixed coefficients this far outside a window share a pool with its own.
 POOL = np.array([1.0, 2.0, 3.0, 2.0, 1.0]) / 9
 NEIGHBOURHOOD = 10.0  # Sigmas. Lines further apart have widths of their own.
+
+
+class Bins(NamedTuple):
+    """The data. `firsts` is the first of the four splines that reach each bin, and `basis` their values."""
+
+    edges: FloatArray
+    counts: FloatArray
+    offset: FloatArray
+    weights: FloatArray
+    firsts: IntArray
+    basis: FloatArray
+
+
+class Window(NamedTuple):
+    """The bins from `start` to `stop`, and the coefficients from `first` to `end`. Only these are fitted."""
+
+    start: int
+    stop: int
+    first: int
+    end: int
+
+
+class Places(NamedTuple):
+    """The index of each coefficient and line among the parameters, or -1 for one that is held fixed."""
+
+    coefficients: IntArray
+    lines: IntArray
+
+
+class System(NamedTuple):
+    """Banded normal equations. Row i of `normal` goes left from the diagonal, as far as `starts[i]`."""
+
+    normal: FloatArray
+    right_side: FloatArray
+    starts: IntArray
 
 
 class Prior(NamedTuple):
@@ -30,9 +63,9 @@ class Prior(NamedTuple):
         roughness × log(1 + pool / calm). So the continuum is stiff, except where it has to turn.
     sharpest : each bend also costs its square over this one's.
     free_rise, rise_weights : a rise to the next coefficient costs the weight times the square of the excess.
-    spread, drift : how far a line's log width may stray from the model's, and from its neighbour's for
+    spread, drift : how far a line's log width may deviate from the model's, and from its neighbour's for
         each sigma between them.
-    freedom : those strays follow Student's t with so many degrees of freedom, as a model can be far off.
+    freedom : those deviations follow Student's t with so many degrees of freedom, as a model can be far off.
     """
 
     centres: np.ndarray
@@ -47,15 +80,17 @@ class Prior(NamedTuple):
 
 
 @kernel(inner=True, inline=True)
-def _add_square(system: Any, indices: Any, slopes: Any, count: int, weight: float, residual: float) -> None:
+def _add_square(
+    system: System, indices: IntArray, slopes: FloatArray, count: int, weight: float, residual: float
+) -> None:
     """Add weight × (residual − slopes·step)² to the normal equations. Index -1 is a fixed parameter."""
-    normal, pull, starts = system
+    normal, right_side, starts = system
     for one in range(count):
         row = indices[one]
         if row < 0:
             continue
         weighted = weight * slopes[one]
-        pull[row] += weighted * residual
+        right_side[row] += weighted * residual
         for other in range(count):
             column = indices[other]
             if column >= 0 and 0 <= row - column < normal.shape[1]:
@@ -64,7 +99,7 @@ def _add_square(system: Any, indices: Any, slopes: Any, count: int, weight: floa
 
 
 @kernel()
-def shapes_of(edges: Any, lines: Any) -> tuple[Any, Any, Any]:
+def shapes_of(edges: FloatArray, lines: FloatArray) -> tuple[IntArray, IntArray, FloatArray]:
     """Each line's first bin and end, and in those bins its slopes by area, position and log width."""
     low = np.maximum(np.searchsorted(edges, lines[:, 1] - REACH * lines[:, 3] * np.exp(lines[:, 2])) - 1, 0)
     high = np.searchsorted(edges[:-1], lines[:, 1] + REACH * lines[:, 3] * np.exp(lines[:, 2]))
@@ -89,7 +124,13 @@ def shapes_of(edges: Any, lines: Any) -> tuple[Any, Any, Any]:
 
 @kernel()
 def counts_cost(
-    bins: Any, window: Any, coefficients: Any, lines: Any, places: Any, system: Any, model: Any
+    bins: Bins,
+    window: Window,
+    coefficients: FloatArray,
+    lines: FloatArray,
+    places: Places,
+    system: System,
+    model: FloatArray,
 ) -> float:
     """The weighted deviance of the window's bins. Their expected counts go to `model`."""
     edges, counts, offset, weights, firsts, basis = bins
@@ -118,10 +159,8 @@ def counts_cost(
                 expected += lines[line, 0] * shapes[line, at - low[line], 0]
                 if line_places[line] >= 0:
                     for part in range(3):
-                        indices[count], slopes[count] = (
-                            line_places[line] + part,
-                            shapes[line, at - low[line], part],
-                        )
+                        indices[count] = line_places[line] + part
+                        slopes[count] = shapes[line, at - low[line], part]
                         count += 1
         model[at] = expected
         seen = counts[at]
@@ -131,8 +170,10 @@ def counts_cost(
 
 
 @kernel()
-def continuum_cost(prior: Prior, window: Any, coefficients: Any, places: Any, system: Any) -> float:
-    _, _, first, end = window
+def continuum_cost(
+    prior: Prior, window: Window, coefficients: FloatArray, places: Places, system: System
+) -> float:
+    first, end = window.first, window.end
     low, high = max(first - MARGIN + 1, 1), min(end + MARGIN - 1, len(coefficients) - 1)
     if high <= low:
         return 0.0
@@ -156,7 +197,7 @@ def continuum_cost(prior: Prior, window: Any, coefficients: Any, places: Any, sy
             )
     bend, step = np.array([1.0, -2.0, 1.0]), np.array([-1.0, 1.0])
     for at in range(low, high):
-        indices = places[0][at - 1 - first + MARGIN :]
+        indices = places.coefficients[at - 1 - first + MARGIN :]
         _add_square(system, indices, bend, 3, stiffness[at - low], -bends[at - low])
         excess = coefficients[at] - coefficients[at - 1] - prior.free_rise
         if excess > 0:
@@ -166,22 +207,22 @@ def continuum_cost(prior: Prior, window: Any, coefficients: Any, places: Any, sy
 
 
 @kernel()
-def widths_cost(prior: Prior, lines: Any, places: Any, system: Any) -> float:
+def widths_cost(prior: Prior, lines: FloatArray, places: Places, system: System) -> float:
     indices, slopes, cost = np.empty(2, np.int64), np.array([1.0, -1.0]), 0.0
     for line in range(len(lines)):
-        indices[0] = places[1][line] + 2 if places[1][line] >= 0 else -1
-        weight, stray = 1 / prior.spread**2, lines[line, 2]
+        indices[0] = places.lines[line] + 2 if places.lines[line] >= 0 else -1
+        weight, deviation = 1 / prior.spread**2, lines[line, 2]
         if line:
             # An Ornstein–Uhlenbeck chain: only what a line does not share with the one before costs more.
             distance = max(abs(lines[line, 1] - lines[line - 1, 1]) / lines[line, 3], 1.0)
             shared = max(1 - (distance / NEIGHBOURHOOD) ** 4, 0.0)
             weight = 1 / (prior.spread**2 * (1 - shared) ** 2 + (prior.drift * distance * shared) ** 2)
             slopes[1] = -shared
-            stray -= shared * lines[line - 1, 2]
-            indices[1] = places[1][line - 1] + 2 if places[1][line - 1] >= 0 and shared > 0 else -1
-        square, freedom = weight * stray**2, prior.freedom
+            deviation -= shared * lines[line - 1, 2]
+            indices[1] = places.lines[line - 1] + 2 if places.lines[line - 1] >= 0 and shared > 0 else -1
+        square, freedom = weight * deviation**2, prior.freedom
         cost += (freedom + 1) * math.log1p(square / freedom)
         _add_square(
-            system, indices, slopes, 2 if line else 1, weight * (freedom + 1) / (freedom + square), -stray
+            system, indices, slopes, 2 if line else 1, weight * (freedom + 1) / (freedom + square), -deviation
         )
     return cost

@@ -4,12 +4,22 @@
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
+from echolume.array_types import BoolArray, FloatArray, IntArray
 from echolume.cpu.compile import kernel
-from echolume.cpu.unfold_cost import MARGIN, continuum_cost, counts_cost, widths_cost
+from echolume.cpu.unfold_cost import (
+    MARGIN,
+    Bins,
+    Places,
+    Prior,
+    System,
+    Window,
+    continuum_cost,
+    counts_cost,
+    widths_cost,
+)
 
 # Parameters further apart than this in order of position have no counts in common to speak of.
 _BAND = 64
@@ -18,20 +28,27 @@ _WIDEST = math.log(2.5)
 
 @kernel()
 def descend(
-    bins: Any, prior: Any, window: Any, coefficients: Any, lines: Any, free: Any, model: Any, tolerance: float
+    bins: Bins,
+    prior: Prior,
+    window: Window,
+    coefficients: FloatArray,
+    lines: FloatArray,
+    free: BoolArray,
+    model: FloatArray,
+    tolerance: float,
 ) -> float:
     """Levenberg–Marquardt, in place. Returns the cost."""
-    _, _, first, end = window
+    first, end = window.first, window.end
     places, size = _lay_out(prior.centres, window, lines, free)
     cost, system = _evaluate(bins, prior, window, coefficients, lines, places, size, model)
     damping = 1e-6
     for _ in range(60):
-        normal, pull, starts = system
-        step = _solve(_factorise(normal, starts, damping), starts, pull)
-        if np.sum(step * pull) < tolerance:
+        normal, right_side, starts = system
+        step = _solve(_factorise(normal, starts, damping), starts, right_side)
+        if np.sum(step * right_side) < tolerance:
             break
         kept_coefficients, kept_lines = coefficients[first:end].copy(), lines.copy()
-        _move(bins[0], window, coefficients, lines, places, step)
+        _move(bins.edges, window, coefficients, lines, places, step)
         tried_cost, tried = _evaluate(bins, prior, window, coefficients, lines, places, size, model)
         if tried_cost <= cost:
             cost, system, damping = tried_cost, tried, damping / 8
@@ -44,49 +61,64 @@ def descend(
 
 @kernel()
 def variances(
-    bins: Any, prior: Any, window: Any, coefficients: Any, lines: Any, free: Any, model: Any
-) -> Any:
-    """Of each line's area, position and log width, whatever the other parameters are.
+    bins: Bins,
+    prior: Prior,
+    window: Window,
+    coefficients: FloatArray,
+    lines: FloatArray,
+    free: BoolArray,
+    model: FloatArray,
+) -> FloatArray:
+    """The variance of each line's area, position and log width, whatever the other parameters are.
 
-    Area and position get the scatter that repeated measurements would show. The widths' prior steadies the
+    Area and position get the scatter that repeated measurements would show. The widths' prior stabilises the
     fit but does not scatter, so its share is taken out.
     """
     places, size = _lay_out(prior.centres, window, lines, free)
     normal, _, starts = _evaluate(bins, prior, window, coefficients, lines, places, size, model)[1]
     factor = _factorise(normal, starts, 0.0)
-    steadying = np.zeros_like(normal), np.zeros(size), np.arange(size)
-    widths_cost(prior, lines, places, steadying)
+    of_prior = System(np.zeros_like(normal), np.zeros(size), np.arange(size))
+    widths_cost(prior, lines, places, of_prior)
     found = np.zeros((len(lines), 3))
     for line, part in np.ndindex(found.shape):
         unit = np.zeros(size)
-        unit[places[1][line] + part] = 1
+        unit[places.lines[line] + part] = 1
         answer = _solve(factor, starts, unit)
-        whole, share = answer[places[1][line] + part], 0.0
-        for row in places[1] + 2 if part < 2 else places[1][:0]:
-            for column in range(steadying[2][row], row + 1):
-                share += (1 + (column < row)) * steadying[0][row, row - column] * answer[row] * answer[column]
+        whole, share = answer[places.lines[line] + part], 0.0
+        for row in places.lines + 2 if part < 2 else places.lines[:0]:
+            for column in range(of_prior.starts[row], row + 1):
+                share += (
+                    (1 + (column < row)) * of_prior.normal[row, row - column] * answer[row] * answer[column]
+                )
         found[line, part] = max(whole - share, 0.01 * whole)
     return found
 
 
 @kernel()
 def _evaluate(
-    bins: Any, prior: Any, window: Any, coefficients: Any, lines: Any, places: Any, size: int, model: Any
-) -> Any:
-    system = np.zeros((size, min(size, _BAND))), np.zeros(size), np.arange(size)
+    bins: Bins,
+    prior: Prior,
+    window: Window,
+    coefficients: FloatArray,
+    lines: FloatArray,
+    places: Places,
+    size: int,
+    model: FloatArray,
+) -> tuple[float, System]:
+    system = System(np.zeros((size, min(size, _BAND))), np.zeros(size), np.arange(size))
     cost = counts_cost(bins, window, coefficients, lines, places, system, model)
     cost += continuum_cost(prior, window, coefficients, places, system)
     cost += widths_cost(prior, lines, places, system)
     for line in range(len(lines)):
-        if places[1][line] >= 0:  # A line with no area left must not fly off.
-            system[0][places[1][line] + 1, 0] += 0.25 / lines[line, 3] ** 2
+        if places.lines[line] >= 0:  # A line with no area left must not drift away.
+            system.normal[places.lines[line] + 1, 0] += 0.25 / lines[line, 3] ** 2
     return cost, system
 
 
 @kernel()
-def _lay_out(centres: Any, window: Any, lines: Any, free: Any) -> Any:
+def _lay_out(centres: FloatArray, window: Window, lines: FloatArray, free: BoolArray) -> tuple[Places, int]:
     """Number the parameters by position, so that the normal equations are banded."""
-    _, _, first, end = window
+    first, end = window.first, window.end
     coefficient_places, line_places = np.full(end - first + 2 * MARGIN, -1), np.full(len(lines), -1)
     size, line = 0, 0
     for at in range(first, end + 1):
@@ -98,17 +130,24 @@ def _lay_out(centres: Any, window: Any, lines: Any, free: Any) -> Any:
         if at < end:
             coefficient_places[at - first + MARGIN] = size
             size += 1
-    return (coefficient_places, line_places), size
+    return Places(coefficient_places, line_places), size
 
 
 @kernel(inner=True)
-def _move(edges: Any, window: Any, coefficients: Any, lines: Any, places: Any, step: Any) -> None:
+def _move(
+    edges: FloatArray,
+    window: Window,
+    coefficients: FloatArray,
+    lines: FloatArray,
+    places: Places,
+    step: FloatArray,
+) -> None:
     """Take the step, as far as the model is roughly linear."""
     start, stop, first, end = window
     for at in range(first, end):
-        coefficients[at] += _within(step[places[0][at - first + MARGIN]], 1.5)
+        coefficients[at] += _within(step[places.coefficients[at - first + MARGIN]], 1.5)
     for line in range(len(lines)):
-        place = places[1][line]
+        place = places.lines[line]
         if place >= 0:
             lines[line, 0] = max(lines[line, 0] + step[place], lines[line, 0] / 10, 1e-6)
             position = lines[line, 1] + _within(step[place + 1], lines[line, 3])
@@ -122,13 +161,13 @@ def _within(value: float, limit: float) -> float:
 
 
 @kernel(inner=True)
-def _copy(source: Any, target: Any) -> None:
+def _copy(source: FloatArray, target: FloatArray) -> None:
     for at in range(len(source)):  # Assigning a slice takes seconds to compile.
         target[at] = source[at]
 
 
 @kernel()
-def _factorise(normal: Any, starts: Any, damping: float) -> Any:
+def _factorise(normal: FloatArray, starts: IntArray, damping: float) -> FloatArray:
     """The Cholesky factor. Row i holds its diagonal's reciprocal, and then goes left to `starts[i]`."""
     factor = np.empty_like(normal)
     for row in range(len(starts)):
@@ -145,7 +184,7 @@ def _factorise(normal: Any, starts: Any, damping: float) -> Any:
 
 
 @kernel()
-def _solve(factor: Any, starts: Any, right: Any) -> Any:
+def _solve(factor: FloatArray, starts: IntArray, right: FloatArray) -> FloatArray:
     answer = right.copy()
     for row in range(len(starts)):
         value = answer[row]

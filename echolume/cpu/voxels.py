@@ -1,17 +1,16 @@
 """Packing a volume as a 16-bit texture, with the range of each brick for skipping empty space."""
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 
+from echolume.array_types import FloatArray, IntArray
 from echolume.cpu.compile import read_only, threaded_kernel
 
 _SLAB = 1 << 22  # Voxels converted at a time, where the type or the layout is not the kernel's.
 
 
 @threaded_kernel
-def _encode(values: Any, factors: Any, zero: float, scale: float, codes: Any) -> None:
+def _encode(values: FloatArray, factors: tuple[int, ...], zero: float, scale: float, codes: IntArray) -> None:
     depth, height, width = codes.shape
     along_k, along_j, along_i = factors
     for row in prange(depth * height):
@@ -38,7 +37,7 @@ def _encode(values: Any, factors: Any, zero: float, scale: float, codes: Any) ->
 
 
 @threaded_kernel
-def _find_ranges(codes: Any, side: int, ranges: Any) -> None:
+def _find_ranges(codes: IntArray, side: int, ranges: IntArray) -> None:
     depth, height, width = codes.shape
     for row in prange(ranges.shape[0] * ranges.shape[1]):
         k, j = row // ranges.shape[1], row % ranges.shape[1]
@@ -58,11 +57,6 @@ def _find_ranges(codes: Any, side: int, ranges: Any) -> None:
 def pack_voxels(
     values: np.ndarray, factors: tuple[int, int, int], zero: float, scale: float, brick: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the codes, and the least and greatest of them in each brick and the voxels that touch it.
-
-    A value's code is (value − zero) × scale, kept from 1 to 65535. Each box of `factors` voxels gives the
-    mean of its finite values' codes, or 0 if it has none.
-    """
     codes = np.empty(-(-np.array(values.shape) // factors), np.uint16)
     kind = np.dtype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
     ready = values.dtype == kind and values.flags.c_contiguous

@@ -7,11 +7,13 @@ import functools
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from echolume.backends import backend_module, device_name, on_host, resolve_backend
+from echolume.array_types import Array
+from echolume.backends import get_backend, on_host
+from echolume.contract.speckle import FrameJob
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
@@ -23,8 +25,8 @@ from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 
 
 class _Started(NamedTuple):
-    job: Any
-    layers: Any
+    job: FrameJob
+    layers: Array
     frame: Frame
     settings: SpeckleSettings
 
@@ -64,7 +66,7 @@ class Pipeline:
         self._listeners: tuple[Callable[[Filtered], None], ...] = ()
         self._frames: Mailbox[Frame] = Mailbox()
         self._pictures: Mailbox[Picture] = Mailbox()
-        self._spare_layers: collections.deque[Any] = collections.deque()
+        self._spare_layers: collections.deque[Array] = collections.deque()
         self._latest: Frame | None = None
         self._lock = threading.Lock()
         self._awake = threading.Event()
@@ -72,7 +74,7 @@ class Pipeline:
         self._thread.start()
 
     def wake(self) -> None:
-        """Load the back end without waiting for a frame. Any sooner, that would hold up the window."""
+        """Load the back end without waiting for a frame. Array sooner, that would hold up the window."""
         self._awake.set()
 
     def submit(self, frame: Frame) -> None:
@@ -143,9 +145,10 @@ class Pipeline:
             running = self._advance(running)
 
     def _load(self, wanted: str) -> None:
-        backend = resolve_backend(wanted)
-        self._packer, self._engine = backend_module(backend, "picture"), Engine(backend)
-        self.backend, self.device, self._loaded = backend, device_name(backend), wanted
+        backend = get_backend(wanted)
+        self._kernels = backend.speckle()
+        self._engine = Engine(backend)
+        self.backend, self.device, self._loaded = backend.name, backend.device_name(), wanted
         self._previous, self._spare_layers = None, collections.deque()
 
     def _advance(self, earlier: _Started | None) -> _Started | None:
@@ -192,7 +195,7 @@ class Pipeline:
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
         count = 2 + (self._with_mask and job.mask is not None)
         layers = self._borrow_layers((count, height, width, 1 if channels == 1 else 4), texel)
-        self._packer.pack_picture(job, value_range, layers)
+        job.pack_layers(value_range, layers)
         return _Started(job, layers, frame, settings)
 
     def _follows_on(self, frame: Frame) -> bool:
@@ -211,19 +214,19 @@ class Pipeline:
             self._analysis = (subject, analyse_clip(*subject, fallback=frame.pixels))
         return self._analysis[1]
 
-    def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Any:
+    def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Array:
         while self._spare_layers:
             layers = self._spare_layers.pop()
             if (layers.shape, layers.dtype) == (shape, texel):
                 return layers
-        return self._packer.new_layers(shape, texel)
+        return self._kernels.new_layers(shape, texel)
 
     def _publish(self, started: _Started) -> None:
         job, layers, frame, settings = started
         job.wait()
         release = functools.partial(self._spare_layers.append, layers)
-        if self._on_host and self.backend == "cuda":
-            layers = layers.get()
+        if self._on_host:
+            layers = on_host(layers)
         displaced = self._pictures.put(Picture(layers, frame, settings, job.seconds(), release))
         if displaced is None:
             self._ready()

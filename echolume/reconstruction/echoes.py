@@ -114,7 +114,7 @@ class _Windows:
         self._atoms = shifted / self._lengths[:, None]
         self._most = math.ceil(3 * size / pulse.width)
         work = Shape(size, len(self._places), self.count * shape[1], self._most, masked=False)
-        self.coder = SparseCoder(self._atoms.T, backend=choose_backend(backend, work, on_device=False))
+        self.coder = SparseCoder(self._atoms.T, backend=choose_backend(backend, work, on_device=False).name)
         self._gram = self._atoms @ self._atoms.T
 
     def reflectors(self, values: np.ndarray, progress: Progress) -> list[Reflectors]:

@@ -33,7 +33,11 @@ def write_reconstruction(path: Path, reconstruction: Reconstruction) -> None:
             {"signal": signals, "step": steps + 1, "atom": atoms, "coefficient": values, "residual": left},
         )
         return
-    named = {"coefficients": code.dense(), "support": code.support, "residuals": code.residuals}
+    named: dict[str, Any] = {
+        "coefficients": code.dense(),
+        "support": code.support,
+        "residuals": code.residuals,
+    }
     if problem.basis != "samples":
         named["recovered"] = synthesise(named["coefficients"].T, problem.basis).T
     if not problem.files:  # A generated problem can then be opened again.

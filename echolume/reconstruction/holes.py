@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from echolume.reconstruction.patches import module_of
+from echolume.backends import backend_of
 
 _SWEEPS = 30
 
 
 def anchor_holes(picture: Any, known: Any, reach: int) -> tuple[Any, Any]:
     """Give the pixels that have no known one within `reach` a smooth value, and count them as known."""
-    xp, side = module_of(picture), 2 * reach + 1
+    xp, side = backend_of(picture).xp, 2 * reach + 1
     sums = xp.pad(known, ((reach + 1, reach),) * 2).cumsum(0, np.int32).cumsum(1, np.int32)
     deep = sums[side:, side:] + sums[:-side, :-side] == sums[side:, :-side] + sums[:-side, side:]
     return (
@@ -23,7 +23,7 @@ def _membrane(picture: Any, known: Any) -> Any:
     """About the harmonic function through the known pixels, from coarse to fine. The others hold 0."""
     if known.all():
         return picture
-    xp, (rows, columns) = module_of(picture), picture.shape
+    xp, (rows, columns) = backend_of(picture).xp, picture.shape
     sums, counts = (
         xp.pad(plane, ((0, rows % 2), (0, columns % 2)))
         .reshape(-(-rows // 2), 2, -1, 2)

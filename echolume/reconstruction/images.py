@@ -67,7 +67,7 @@ def restore(
     picture, earlier = original.picture, earlier if earlier and earlier.original is original else None
     known = known_pixels(picture.shape, settings) if missing is None else ~missing
     start, learnt = dct_atoms(settings.patch), None
-    backend = choose_backend(backend, work_of(picture.size, start, settings.detail), on_device=False)
+    backend = choose_backend(backend, work_of(picture.size, start, settings.detail), on_device=False).name
     blocks = None
     if settings.sampling == "blocks" and missing is None:
         blocks = SensedBlocks(picture, settings.patch, settings.keep, settings.seed)

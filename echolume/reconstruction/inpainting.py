@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import array_module, is_device_array, on_host
+from echolume.backends import backend_of, is_device_array, on_host
 from echolume.errors import InputError
 from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import check_frame_size
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.reconstruction.holes import anchor_holes
 from echolume.reconstruction.patch_atoms import PatchAtoms, dct_atoms, textured_patches, weighted_for
-from echolume.reconstruction.patches import add_patches, module_of, windows
+from echolume.reconstruction.patches import add_patches, windows
 from echolume.reconstruction.settings import ImageSettings
 from echolume.reconstruction.stages import silent, stage
 from echolume.sparse.coder import SparseCoder
@@ -54,9 +54,9 @@ def inpaint(
         )
     check_frame_size(*given.shape)
     first = dictionary or dct_atoms(patch)
-    backend = choose_backend(backend, work_of(given.size, first, detail), on_device=is_device_array(given))
-    xp = array_module(backend)
-    picture, known = (xp.asarray(it if backend == "cuda" else on_host(it)) for it in (given, known))
+    device = choose_backend(backend, work_of(given.size, first, detail), on_device=is_device_array(given))
+    xp = device.xp
+    picture, known = device.asarray(given), device.asarray(known)
     known = known.astype(bool)
     if (hidden := masked_entries(image)) is not None:
         known &= xp.asarray(~hidden)
@@ -67,7 +67,7 @@ def inpaint(
     if not np.isfinite(limits).all():
         raise InputError("a known pixel is NaN or infinite")
     picture, known = anchor_holes(xp.where(known, picture, 0).astype(np.float32), known, first.side // 3)
-    coder, side = SparseCoder(first.atoms, backend=backend), first.side
+    coder, side = SparseCoder(first.atoms, backend=device.name), first.side
     if dictionary is None and min(picture.shape) >= side:
         rough = _fill(picture, known, coder, first, detail, side // 2, stage(progress, 0, 0.2)).clip(*limits)
         first, progress = (
@@ -75,7 +75,7 @@ def inpaint(
             stage(progress, 0.2, 0.8),
         )
     filled = _fill(picture, known, coder, first, detail, max(side // 4, 1), progress).clip(*limits)
-    return array_module("cuda").asarray(filled) if is_device_array(given) else on_host(filled)
+    return backend_of(given).asarray(filled)
 
 
 def work_of(pixels: int, dictionary: PatchAtoms, detail: float) -> Shape:
@@ -100,7 +100,7 @@ def _fill(
     progress: Progress,
 ) -> Any:
     """Each gap gets the mean of the patches over it. Fuller and nearer ones count more."""
-    xp, side, m = module_of(picture), dictionary.side, len(dictionary.atoms)
+    xp, side, m = backend_of(picture).xp, dictionary.side, len(dictionary.atoms)
     margin = side // 2
     pads = ((margin, margin + side),) * 2
     values, is_known, is_gap = (xp.pad(plane, pads) for plane in (picture, known, ~known))

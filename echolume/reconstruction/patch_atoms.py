@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echolume.backends import on_host
-from echolume.reconstruction.patches import module_of, windows
+from echolume.backends import backend_of, on_host
+from echolume.reconstruction.patches import windows
 from echolume.reconstruction.stages import silent, stage
 from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
@@ -38,7 +38,7 @@ def dct_atoms(side: int) -> PatchAtoms:
 
 def textured_patches(pictures: list[Any], side: int, most: int = _MOST_PATCHES, seed: int = 0) -> Any:
     """Random patches that are not flat, as rows of zero mean and unit length. Pictures may be on the GPU."""
-    xp, random, parts = module_of(pictures[0]), np.random.default_rng(seed), []
+    xp, random, parts = backend_of(pictures[0]).xp, np.random.default_rng(seed), []
     for picture in pictures:
         every = windows(picture, side, 1)
         places = xp.asarray(random.integers(0, every.shape[:2], (most // len(pictures), 2)))
@@ -55,7 +55,7 @@ def weighted_for(dictionary: PatchAtoms, patches: Any) -> PatchAtoms:
     if not len(patches):
         return dictionary
     centred = dictionary.atoms - dictionary.atoms.mean(axis=0)
-    energies = on_host((patches.dot(module_of(patches).asarray(centred)) ** 2).sum(axis=0))
+    energies = on_host((patches.dot(backend_of(patches).xp.asarray(centred)) ** 2).sum(axis=0))
     energies /= np.maximum((centred**2).sum(axis=0), 1e-6)
     energies[0] = energies.max()
     return dictionary._replace(weights=energies.astype(float) ** _ENERGY_POWER)

@@ -1,22 +1,17 @@
 """Cutting a picture into overlapping patches, and adding them up again. Arrays may be on the GPU."""
 
-from typing import Any
-
-from echolume.backends import array_module, is_device_array
-
-
-def module_of(array: Any) -> Any:
-    return array_module("cuda" if is_device_array(array) else "cpu")
+from echolume.array_types import Array
+from echolume.backends import backend_of
 
 
-def windows(picture: Any, side: int, stride: int) -> Any:
+def windows(picture: Array, side: int, stride: int) -> Array:
     """A view of the patches, as (down, across, side, side)."""
     counts = [(length - side) // stride + 1 for length in picture.shape]
     steps = (*(stride * step for step in picture.strides), *picture.strides)
-    return module_of(picture).lib.stride_tricks.as_strided(picture, (*counts, side, side), steps)
+    return backend_of(picture).xp.lib.stride_tricks.as_strided(picture, (*counts, side, side), steps)
 
 
-def add_patches(picture: Any, patches: Any, stride: int) -> None:
+def add_patches(picture: Array, patches: Array, stride: int) -> None:
     """The reverse, from the top left on. Patches a whole `stride` apart go in together."""
     down, across, side, _ = patches.shape
     for top in range(0, side, stride):

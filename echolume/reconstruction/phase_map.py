@@ -25,7 +25,9 @@ def draw_map(settings: ProblemSettings, backend: str = "auto") -> Iterator[np.nd
     OMP takes k steps. It succeeds if the coefficients' error is at most 0.1% plus twice the noise.
     """
     success = np.full((CELLS, CELLS), np.nan)
-    backend = choose_backend(backend, Shape(LENGTH // 2, LENGTH, TRIALS, LENGTH // 4, False), on_device=False)
+    backend = choose_backend(
+        backend, Shape(LENGTH // 2, LENGTH, TRIALS, LENGTH // 4, False), on_device=False
+    ).name
     for column, m in enumerate(np.round(SHARES * LENGTH).astype(int).tolist()):
         own = dataclasses.replace(map_settings(settings), m=m, seed=(CELLS * settings.seed + column) % 2**31)
         dictionary = make_dictionary(own)

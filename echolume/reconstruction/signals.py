@@ -62,7 +62,7 @@ def recover(
     dictionary, signals = problem.dictionary, problem.signals
     m, n = dictionary.shape
     shape = Shape(m, n, signals.shape[1], stop.sparsity or m // 4, masked=False)
-    backend = choose_backend(backend, shape, on_device=False)
+    backend = choose_backend(backend, shape, on_device=False).name
     coder = SparseCoder(dictionary, backend=backend, dtype=working_type(dictionary, signals))
     if stop == StopSettings():
         code = encode_while_telling(coder, signals, progress)

@@ -1,21 +1,9 @@
-"""What a pursuit gives."""
+"""The result of a pursuit."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from echolume.backends import backend_module, is_device_array
-
-
-class Rows(NamedTuple):
-    """A `SparseCode` as the kernels write it, with a row for each signal."""
-
-    support: Any
-    values: Any
-    residuals: Any
-    counts: Any
-
-    def part(self, rows: Any) -> "Rows":
-        return Rows(*(array[rows] for array in self))
+from echolume.array_types import Array
+from echolume.backends import backend_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +19,15 @@ class SparseCode:
     size : the number of atoms in the dictionary.
     """
 
-    support: Any
-    values: Any
-    residuals: Any
-    counts: Any
+    support: Array
+    values: Array
+    residuals: Array
+    counts: Array
     size: int
 
-    def dense(self) -> Any:
+    def dense(self) -> Array:
         """A coefficient for every atom: (n,) or (n, batch)."""
-        scatter = backend_module("cuda" if is_device_array(self.values) else "cpu", "codes").scatter
+        scatter = backend_of(self.values).omp().scatter
         if self.values.ndim == 1:
             return scatter(self.support[None], self.values[None], self.size)[0]
         return scatter(self.support.T, self.values.T, self.size).T

@@ -4,13 +4,16 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from echolume.backends import array_module, backend_module, is_device_array, on_host, resolve_backend
+from echolume.array_types import Array
+from echolume.backends import backend_of, get_backend, is_device_array
+from echolume.contract.omp import Batch, CodeRows
 from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.memory import check_fits
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
-from echolume.sparse.code import Rows, SparseCode
+from echolume.sparse.code import SparseCode
 from echolume.sparse.engine import Engine, Progress
 from echolume.sparse.planning import Shape, choose_backend
 
@@ -18,15 +21,15 @@ _USUAL_STEPS = 32  # To plan by, when a tolerance decides.
 
 
 def omp(
-    dictionary: Any,
-    signals: Any,
+    dictionary: ArrayLike,
+    signals: ArrayLike,
     *,
     sparsity: int | None = None,
-    tolerance: Any = None,
+    tolerance: ArrayLike | None = None,
     backend: str = "auto",
-    mask: Any = None,
-    weights: Any = None,
-) -> Any:
+    mask: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> Array:
     """Write each signal as a sum of a few atoms, by orthogonal matching pursuit.
 
     A signal stops at `sparsity`, at `tolerance`, or when only rounding is left, whichever comes first.
@@ -58,8 +61,8 @@ def omp(
     m, n = dictionary.shape
     masked = mask is not None or masked_entries(signals) is not None
     shape = Shape(m, n, math.prod(given.shape[1:]), steps, masked)
-    backend = choose_backend(backend, shape, on_device=is_device_array(dictionary) or is_device_array(given))
-    coder = SparseCoder(dictionary, backend=backend, dtype=inputs.working_type(dictionary, given))
+    device = choose_backend(backend, shape, on_device=is_device_array(dictionary) or is_device_array(given))
+    coder = SparseCoder(dictionary, backend=device.name, dtype=inputs.working_type(dictionary, given))
     return coder(signals, sparsity=sparsity, tolerance=tolerance, mask=mask, weights=weights)
 
 
@@ -71,16 +74,19 @@ class SparseCoder:
     """
 
     @explains_full_gpu
-    def __init__(self, dictionary: Any, *, backend: str = "auto", dtype: Any = None) -> None:
+    def __init__(
+        self, dictionary: ArrayLike, *, backend: str = "auto", dtype: DTypeLike | None = None
+    ) -> None:
         dictionary = inputs.checked_dictionary(dictionary)
         self.dtype = inputs.working_type(
             dictionary if dtype is None else inputs.real_array(np.zeros(0, dtype), "dtype")
         )
-        self.backend, self.shape = resolve_backend(backend), dictionary.shape
-        self._engine = Engine(dictionary, self.dtype, self.backend)
+        self.shape = dictionary.shape
+        self._engine = Engine(dictionary, self.dtype, get_backend(backend))
+        self.backend = self._engine.backend.name
 
     @explains_full_gpu
-    def __call__(self, signals: Any, **options: Any) -> Any:
+    def __call__(self, signals: ArrayLike, **options: Any) -> Array:
         given = inputs.checked_signals(signals, self.shape[0])
         needed = self.shape[1] * math.prod(given.shape[1:]) * self.dtype.itemsize
         check = self._engine.check_room if is_device_array(signals) else check_fits
@@ -90,32 +96,37 @@ class SparseCoder:
     @explains_full_gpu
     def encode(
         self,
-        signals: Any,
+        signals: ArrayLike,
         *,
         sparsity: int | None = None,
-        tolerance: Any = None,
-        mask: Any = None,
-        weights: Any = None,
+        tolerance: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> SparseCode:
         """See `omp`. `progress` gets the work done and its total now and then, and may raise `Cancelled`."""
-        engine, xp, (m, n) = self._engine, self._engine.xp, self.shape
+        engine, xp = self._engine, self._engine.xp
+        m, n = self.shape
         given = inputs.checked_signals(signals, m)
         batch, limit = math.prod(given.shape[1:]), inputs.checked_sparsity(sparsity, min(m, n))
         tolerances = self._tolerances(tolerance, batch)
         engine.check_room(3 * given.size * self.dtype.itemsize, f"a batch of {batch:,} signals")
-        columns, masks = engine.take(given, self.dtype).reshape(m, batch), None
+        columns = engine.take(given, self.dtype).reshape(m, batch)
+        masks = None
         if (known := self._known(mask, masked_entries(signals), given.shape)) is not None:
-            columns, masks = xp.where(known, columns, 0), xp.broadcast_to(known, (m, batch)).T.copy()
-        favour = self._favour(weights)
+            columns = xp.where(known, columns, 0)
+            masks = xp.broadcast_to(known, (m, batch)).T.copy()
+        factors = self._atom_weights(weights)
         if batch:
             rows, lengths = engine.unit_rows(columns, "signal")
             likely = sparsity is not None and (tolerance is None or batch == 1)
-            code = engine.pursue(rows, masks, favour, tolerances, limit, likely=likely, progress=progress)
-            backend_module(self.backend, "codes").rescale(code.support, code.values, lengths, engine.lengths)
+            code = engine.pursue(
+                Batch(rows, masks, tolerances), factors, limit, likely=likely, progress=progress
+            )
+            engine.kernels.rescale(code, lengths, engine.lengths)
         else:
             code = engine.new_rows(0, 0)
-        code = Rows(*map(array_module("cuda").asarray if is_device_array(given) else on_host, code))
+        code = CodeRows(*map(backend_of(given).asarray, code))
         if given.ndim == 2:
             return SparseCode(code.support.T, code.values.T, code.residuals.T, code.counts, n)
         count = int(code.counts[0])
@@ -127,7 +138,9 @@ class SparseCoder:
             n,
         )
 
-    def _known(self, mask: Any, hidden: np.ndarray | None, shape: tuple[int, ...]) -> Any:
+    def _known(
+        self, mask: ArrayLike | None, hidden: np.ndarray | None, shape: tuple[int, ...]
+    ) -> Array | None:
         """The samples that `mask` names and the signals' own mask does not hide; None for all."""
         known = None
         if mask is not None:
@@ -137,7 +150,7 @@ class SparseCoder:
             known = shown if known is None else known & shown
         return known
 
-    def _tolerances(self, tolerance: Any, batch: int) -> Any:
+    def _tolerances(self, tolerance: ArrayLike | None, batch: int) -> Array:
         xp = self._engine.xp
         if tolerance is None:
             return xp.zeros(batch, self.dtype)
@@ -146,12 +159,12 @@ class SparseCoder:
             return xp.ascontiguousarray(self._engine.take(allowed, self.dtype))
         return xp.full(batch, min(allowed.item(), 2), self.dtype)
 
-    def _favour(self, weights: Any) -> Any:
-        """Zero for the atoms that are never to be chosen."""
+    def _atom_weights(self, weights: ArrayLike | None) -> Array:
+        """The weights on the device, with zero for the atoms that are never to be chosen."""
         engine, n = self._engine, self.shape[1]
-        favour = engine.usable
+        factors = engine.usable
         if weights is not None:
-            favour = favour.copy()
+            factors = factors.copy()
             given = np.broadcast_to(inputs.checked_amounts(weights, "weights", n, "atom"), n)
-            favour[:n] *= engine.take(given / (given.max() or 1), self.dtype)
-        return favour
+            factors[:n] *= engine.take(given / (given.max() or 1), self.dtype)
+        return factors

@@ -2,20 +2,21 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from echolume.backends import array_module, backend_module, on_host
+from echolume.array_types import Array
+from echolume.backends import Backend, on_host
+from echolume.contract.omp import Batch, CodeRows, SinglePursuit
 from echolume.errors import InputError
-from echolume.formats.memory import check_fits, free_memory
-from echolume.sparse.code import Rows
 from echolume.sparse.planning import Shape, seconds
 
 Progress = Callable[[int, int], object]
 
 ATOMS_AT_A_TIME = 32  # The kernels load this many together.
 _CHUNK_BYTES, _CHUNK_SECONDS = 1 << 28, 0.1
+_SMALLEST_CHUNK = {"cpu": 16, "cuda": 4096}
 _UNCHECKED_BYTES = 1 << 26  # Asking for the free memory takes longer than small work does.
 # Memory goes by the most atoms that a signal may get. If that is far off, less room is tried first.
 _FIRST_ROOM, _MORE_ROOM = 32, 4
@@ -27,27 +28,28 @@ class Engine:
     `usable` is one for an atom that has a length, and zero for the others.
     """
 
-    def __init__(self, dictionary: Any, dtype: np.dtype, backend: str) -> None:
-        self.backend, self.xp, self.dtype = backend, array_module(backend), dtype
+    def __init__(self, dictionary: Array, dtype: np.dtype, backend: Backend) -> None:
+        self.backend = backend
+        self.xp = backend.xp
+        self.dtype = dtype
         self.m, self.n = dictionary.shape
-        self.check_room(
-            dictionary.size * (2 * dtype.itemsize + 1), f"a dictionary of {self.m:,} × {self.n:,}"
-        )
+        needed = dictionary.size * (2 * dtype.itemsize + 1)
+        self.check_room(needed, f"a dictionary of {self.m:,} × {self.n:,}")
+        self.kernels = backend.omp()
         self.atoms, self.lengths = self.unit_rows(dictionary, "the dictionary's column", ATOMS_AT_A_TIME)
         self.usable = self.xp.sign(self.lengths, out=self.xp.ndarray(self.lengths.shape, dtype))
-        self._batches = backend_module(backend, "omp_batch").Pursuit(self.atoms)
+        self._batches = self.kernels.BatchPursuit(self.atoms)
 
-    def take(self, array: Any, dtype: Any) -> Any:
-        """On this back end, and in this type."""
+    def take(self, array: Array, dtype: DTypeLike) -> Array:
+        """Return the array on this back end, and in this type."""
         if type(array) is self.xp.ndarray and array.dtype == dtype:
             return array
         with np.errstate(over="ignore"):
-            return self.xp.asarray(array if self.backend == "cuda" else on_host(array), dtype)
+            return self.backend.asarray(array, dtype)
 
-    def unit_rows(self, matrix: Any, subject: str, multiple: int = 1) -> tuple[Any, Any]:
+    def unit_rows(self, matrix: Array, subject: str, multiple: int = 1) -> tuple[Array, Array]:
         """The columns as rows of unit length, and the lengths they had. An error calls a column `subject`."""
-        atoms = backend_module(self.backend, "atoms")
-        rows, lengths, finite = atoms.unit_rows(self.take(matrix, self.dtype), multiple)
+        rows, lengths, finite = self.kernels.unit_rows(self.take(matrix, self.dtype), multiple)
         if not finite:
             raise InputError(
                 f"{subject} {np.isfinite(on_host(lengths)).argmin()} holds NaN or infinite values"
@@ -56,12 +58,11 @@ class Engine:
 
     def check_room(self, needed: int, what: str) -> None:
         if needed > _UNCHECKED_BYTES:
-            where = "the GPU's memory" if self.backend == "cuda" else "memory"
-            check_fits(needed, what, free=self._free_bytes(), where=where)
+            self.backend.check_fits(needed, what)
 
-    def new_rows(self, batch: int, room: int) -> Rows:
+    def new_rows(self, batch: int, room: int) -> CodeRows:
         self._check_code(batch, room)
-        return Rows(
+        return CodeRows(
             self.xp.ndarray((batch, room), np.int32),
             self.xp.ndarray((batch, room), self.dtype),
             self.xp.ndarray((batch, room + 1), self.dtype),
@@ -69,71 +70,62 @@ class Engine:
         )
 
     def pursue(
-        self,
-        signals: Any,
-        masks: Any,
-        weights: Any,
-        tolerances: Any,
-        limit: int,
-        *,
-        likely: bool,
-        progress: Any,
-    ) -> Rows:
-        """Signals are rows of unit length. Unless `likely` to reach `limit`, the result may be narrower."""
+        self, batch: Batch, weights: Array, limit: int, *, likely: bool, progress: Progress | None
+    ) -> CodeRows:
+        """Find up to `limit` atoms a signal. Unless that many are `likely`, the result may be narrower."""
         room = limit if likely else min(limit, _FIRST_ROOM)
-        code = self._pursue(signals, masks, weights, tolerances, room, progress)
+        code = self._pursue(batch, weights, room, progress)
         while room < limit:
-            (going,) = self.xp.nonzero((code.counts == room) & (code.residuals[:, -1] > tolerances))
-            if not len(going):
+            (unfinished,) = self.xp.nonzero(
+                (code.counts == room) & (code.residuals[:, -1] > batch.tolerances)
+            )
+            if not len(unfinished):
                 break
-            more = (0, 0), (0, min(_MORE_ROOM * room, limit) - room)
-            room += more[1][1]
-            self._check_code(len(signals), room)
-            code = Rows(
-                self.xp.pad(code.support, more, constant_values=-1),
-                self.xp.pad(code.values, more),
-                self.xp.pad(code.residuals, more, mode="edge"),
+            added = min(_MORE_ROOM * room, limit) - room
+            room += added
+            self._check_code(len(batch.signals), room)
+            padding = (0, 0), (0, added)
+            code = CodeRows(
+                self.xp.pad(code.support, padding, constant_values=-1),
+                self.xp.pad(code.values, padding),
+                self.xp.pad(code.residuals, padding, mode="edge"),
                 code.counts,
             )
-            their_masks = None if masks is None else masks[going]
-            again = self._pursue(signals[going], their_masks, weights, tolerances[going], room, progress)
+            again = self._pursue(batch.part(unfinished), weights, room, progress)
             for whole, part in zip(code, again, strict=True):
-                whole[going] = part
+                whole[unfinished] = part
         return code
 
-    def _pursue(
-        self, signals: Any, masks: Any, weights: Any, tolerances: Any, room: int, progress: Progress | None
-    ) -> Rows:
-        batch, code = len(signals), self.new_rows(len(signals), room)
-        way, time = self._quickest(Shape(self.m, self.n, batch, room, masks is not None))
+    def _pursue(self, batch: Batch, weights: Array, room: int, progress: Progress | None) -> CodeRows:
+        count = len(batch.signals)
+        code = self.new_rows(count, room)
+        way, time = self._quickest(Shape(self.m, self.n, count, room, batch.masks is not None))
         if way == "single":
-            for index in range(batch):
+            for index in range(count):
                 part = slice(index, index + 1)
-                report = progress and functools.partial(_report_steps, progress, index * room, batch * room)
-                self._single.run(weights, signals[part], tolerances[part], code.part(part), report)
+                report = progress and functools.partial(_report_steps, progress, index * room, count * room)
+                self._single.run(weights, batch.part(part), code.part(part), report)
             return code
-        least = 4096 if self.backend == "cuda" else 16
-        chunk = max(int(batch * _CHUNK_SECONDS / time), least)
+        chunk = max(int(count * _CHUNK_SECONDS / time), _SMALLEST_CHUNK[self.backend.name])
         chunk = min(chunk, max(_CHUNK_BYTES // (self.n * self.dtype.itemsize), 1))
-        if chunk >= batch and not progress:  # Slicing takes a GPU's host as long as a small batch does.
-            self._batches.run(weights, signals, masks, tolerances, code, by_gram=way == "gram")
+        if chunk >= count and not progress:  # Slicing takes a GPU's host as long as a small batch does.
+            self._batches.run(weights, batch, code, by_gram=way == "gram")
             return code
-        for start in range(0, batch, chunk):
+        for start in range(0, count, chunk):
             part = slice(start, start + chunk)
-            inputs = signals[part], None if masks is None else masks[part], tolerances[part]
-            self._batches.run(weights, *inputs, code.part(part), by_gram=way == "gram")
+            self._batches.run(weights, batch.part(part), code.part(part), by_gram=way == "gram")
             if progress:
-                int(code.counts[start])  # This waits for a GPU.
-                progress(min(start + chunk, batch), batch)
+                self.backend.synchronize()
+                progress(min(start + chunk, count), count)
         return code
 
     def _quickest(self, shape: Shape) -> tuple[str, float]:
-        times = seconds(self.backend, shape, has_gram=self._batches.gram is not None)
+        times = seconds(self.backend.name, shape, has_gram=self._batches.gram is not None)
         gram_bytes = self.n**2 * self.dtype.itemsize
         if (
             self._batches.gram is None
             and gram_bytes > _UNCHECKED_BYTES
-            and gram_bytes > self._free_bytes() / 3
+            and gram_bytes > self.backend.free_bytes() / 3
         ):
             times.pop("gram", None)
         way = min(times, key=times.__getitem__)
@@ -144,12 +136,9 @@ class Engine:
             24 * batch * room + 8 * room * (room + self.m), f"finding up to {room:,} atoms a signal"
         )
 
-    def _free_bytes(self) -> int:
-        return backend_module("cuda", "memory").free_bytes() if self.backend == "cuda" else free_memory()
-
     @functools.cached_property
-    def _single(self) -> Any:
-        return backend_module(self.backend, "omp_single").Pursuit(self.atoms)
+    def _single(self) -> SinglePursuit:
+        return self.kernels.SinglePursuit(self.atoms)
 
 
 def _report_steps(progress: Progress, before: int, total: int, steps: int) -> None:

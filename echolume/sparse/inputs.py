@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.backends import is_device_array, on_host
 from echolume.errors import InputError
 from echolume.formats.array_subclasses import as_vector, check_unmasked, masked_entries
@@ -12,7 +13,7 @@ from echolume.formats.array_subclasses import as_vector, check_unmasked, masked_
 MAX_SIDE = 1 << 24
 
 
-def real_array(array: Any, name: str) -> Any:
+def real_array(array: Any, name: str) -> Array:
     if hasattr(array, "toarray"):
         raise InputError(f"the {name} is a sparse matrix; give it as an array, with .toarray()")
     try:
@@ -24,13 +25,13 @@ def real_array(array: Any, name: str) -> Any:
     return values
 
 
-def working_type(*arrays: Any) -> np.dtype:
+def working_type(*arrays: Array) -> np.dtype:
     """float32 if it holds every value, and one of them is a float."""
     widest = np.result_type(*(array.dtype for array in arrays))
     return np.dtype(np.float32 if widest.kind == "f" and widest.itemsize <= 4 else np.float64)
 
 
-def checked_dictionary(dictionary: Any) -> Any:
+def checked_dictionary(dictionary: object) -> Array:
     matrix = real_array(dictionary, "dictionary")
     check_unmasked(
         dictionary, "the dictionary", "use .filled(0), and leave out samples with mask and atoms with weights"
@@ -44,7 +45,7 @@ def checked_dictionary(dictionary: Any) -> Any:
     return matrix
 
 
-def checked_signals(signals: Any, m: int) -> Any:
+def checked_signals(signals: object, m: int) -> Array:
     values = real_array(signals, "signals")
     if values.ndim not in (1, 2) or len(values) != m:
         turned = "; try their transpose" if values.ndim == 2 and values.shape[1] == m else ""
@@ -55,13 +56,13 @@ def checked_signals(signals: Any, m: int) -> Any:
     return values
 
 
-def known_entries(mask: Any) -> Any:
-    """Where a mask is itself masked, nothing is known."""
+def known_entries(mask: object) -> Array:
+    """Return a mask as an array. Where it is itself masked, nothing is known."""
     known, hidden = real_array(mask, "mask"), masked_entries(mask)
     return known if hidden is None else np.where(hidden, False, known)
 
 
-def checked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
+def checked_mask(mask: object, shape: tuple[int, ...]) -> Array:
     known = known_entries(mask)
     if known.shape not in (shape, shape[:1], (shape[0], 1)):
         raise InputError(f"the mask must have the signals' shape, {shape}, not {known.shape}")
@@ -70,8 +71,8 @@ def checked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
     return known.astype(bool, copy=False)
 
 
-def checked_sparsity(sparsity: Any, most: int) -> int:
-    """No more than `most` atoms can be independent."""
+def checked_sparsity(sparsity: object, most: int) -> int:
+    """Return the sparsity, capped at `most`: no more atoms than that can be independent."""
     if sparsity is None:
         return most
     if not isinstance(sparsity, Integral) or isinstance(sparsity, bool) or sparsity < 1:
@@ -79,7 +80,7 @@ def checked_sparsity(sparsity: Any, most: int) -> int:
     return min(int(sparsity), most)
 
 
-def checked_amounts(values: Any, name: str, count: int, each: str) -> np.ndarray:
+def checked_amounts(values: object, name: str, count: int, each: str) -> np.ndarray:
     """One number for all or one for each, none negative."""
     amounts = on_host(real_array(as_vector(values), name))
     check_unmasked(values, name)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from echolume.backends import cuda_has_started, resolve_backend
+from echolume.backends import Backend, cuda_has_started, get_backend
 
 
 class Shape(NamedTuple):
@@ -16,7 +16,7 @@ class Shape(NamedTuple):
 class _Machine(NamedTuple):
     """Rates are in multiplications a second."""
 
-    lone: float  # Of one thread or warp.
+    single_worker: float  # Of one thread or warp.
     workers: int  # As many of those as add to the speed.
     product: float  # Of a matrix product.
     screening: float  # Of the whole machine on the 8-bit copy.
@@ -28,9 +28,10 @@ _SECONDS_TO_START_CUDA, _SECONDS_TO_CALL, _UPLOAD_RATE = 1.5, 1e-3, 2e9
 
 
 def seconds(backend: str, shape: Shape, *, has_gram: bool = False) -> dict[str, float]:
-    """For "direct", "gram" and "single", as far as they can do the work."""
-    (m, n, batch, steps, masked), machine = shape, _MACHINES[backend]
-    each = max(batch / machine.workers, 1) / machine.lone
+    """Estimate the time of each algorithm that can do the work: "direct", "gram" and "single"."""
+    m, n, batch, steps, masked = shape
+    machine = _MACHINES[backend]
+    each = max(batch / machine.workers, 1) / machine.single_worker
     times = {"direct": each * steps * m * (n + steps)}
     if not masked:
         making = 0 if has_gram else n * n * (m + 20) / machine.product
@@ -39,11 +40,10 @@ def seconds(backend: str, shape: Shape, *, has_gram: bool = False) -> dict[str, 
     return times
 
 
-def choose_backend(backend: str, shape: Shape, *, on_device: bool) -> str:
+def choose_backend(backend: str, shape: Shape, *, on_device: bool) -> Backend:
     """For "auto", take the GPU only where that repays starting it and the transfers."""
-    if backend == "auto" and not on_device:
-        start = _SECONDS_TO_CALL if cuda_has_started() else _SECONDS_TO_START_CUDA
-        gpu = start + shape.m * (shape.n + shape.batch) / _UPLOAD_RATE + min(seconds("cuda", shape).values())
-        if min(seconds("cpu", shape).values()) < gpu:
-            return "cpu"
-    return resolve_backend(backend)
+    if backend != "auto" or on_device:
+        return get_backend(backend)
+    start = _SECONDS_TO_CALL if cuda_has_started() else _SECONDS_TO_START_CUDA
+    gpu = start + shape.m * (shape.n + shape.batch) / _UPLOAD_RATE + min(seconds("cuda", shape).values())
+    return get_backend(backend, prefer_gpu=gpu <= min(seconds("cpu", shape).values()))

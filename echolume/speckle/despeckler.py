@@ -5,18 +5,22 @@ import contextlib
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from echolume.array_types import Array
 from echolume.backends import (
-    array_module,
-    choose_backend,
+    CUDA,
+    Backend,
+    backend_of,
     cuda_has_started,
+    get_backend,
     is_device_array,
     on_host,
-    resolve_backend,
 )
+from echolume.contract.speckle import FrameJob
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.array_subclasses import masked_entries
@@ -36,6 +40,12 @@ _MOST_KEPT_PIXELS = 2048 * 2048
 _idle: dict[int | None, "Despeckler"] = {}  # By GPU, with None for the CPU.
 
 
+class _Started(NamedTuple):
+    job: FrameJob
+    result: Array  # As the kernels write it.
+    out: Array  # As the caller gets it. It may be `result`.
+
+
 class Despeckler:
     """Filter a stream of frames, keeping the buffers and the CUDA graph between calls.
 
@@ -49,7 +59,7 @@ class Despeckler:
     **settings
         Changes to the preset; see `SpeckleSettings`. Unless `value_range` is given, uint8 frames span
         0 to 255, and any others what the first frame with some contrast spans. The scan region
-        and the speckle are surveyed in the first frame, and again whenever the picture changes much.
+        and the speckle are analysed in the first frame, and again whenever the picture changes much.
 
     Attributes
     ----------
@@ -71,32 +81,34 @@ class Despeckler:
         self, preset: str | SpeckleSettings = DEFAULT_PRESET, *, backend: str = "auto", **settings: Any
     ) -> None:
         self.settings = SpeckleSettings.from_preset(preset, **settings)
-        self.backend = resolve_backend(backend)
+        self._backend = get_backend(backend)
+        self.backend = self._backend.name
         self._lock = threading.Lock()
-        self._engine = Engine(self.backend)
-        self._last_job: Any = None
-        self._routine: tuple[Any, ...] = (None,)  # A request that needs no more checking.
+        self._engine = Engine(self._backend)
+        self._last_job: FrameJob | None = None
+        self._checked_type: type | None = None
+        self._checked_request: object = None  # One like it needs no more checking.
 
-    def __call__(self, frame: Any, *, out: Any = None) -> Any:
+    def __call__(self, frame: Array, *, out: Array | None = None) -> Array:
         """Filter one (rows, columns) or (rows, columns, 3 or 4) frame.
 
         The result has the frame's shape, type and kind (NumPy or CuPy). Give `out`, a contiguous array
         just like it, to have the result written there.
         """
         with self._lock:
-            return _finish(*self._start(frame, out, self.settings, None))
+            return _finish(self._start(frame, out, self.settings, None))
 
-    def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
+    def stream(self, frames: Iterable[Array]) -> Iterator[Array]:
         """Filter frames in order. On the GPU, each is uploaded while the one before it is filtered."""
         return self.filter_clip(frames) if isinstance(frames, Clip) else self._stream(frames, None, None)
 
     def filter_clip(
         self, clip: Clip, frames: Iterable[np.ndarray] | None = None, *, found: TissueAnalysis | None = None
     ) -> Iterator[np.ndarray]:
-        """Filter a clip as the window and the command do: with its value range, its regions, and one survey.
+        """Filter a clip as the window and the command do: with its value range, regions and one analysis.
 
         `frames` are the clip's frames, or a run of them, where the caller decodes them itself.
-        `found` is the clip's survey, where the caller has made it already.
+        `found` is the clip's analysis, where the caller has made it already.
         """
         value_range = self.settings.value_range or clip.value_range
         settings = self.settings.changed(value_range=value_range)
@@ -116,59 +128,61 @@ class Despeckler:
             if (job := self._last_job) is None:
                 raise InputError("no frame has been filtered yet")
             job.wait()
-            return np.ones(job.result.shape[:2], bool) if job.mask is None else on_host(job.mask) == _TISSUE
+            if job.mask is None:
+                return np.ones(job.result.shape[:2], bool)
+            return on_host(job.mask) == _TISSUE
 
     def _stream(
-        self, frames: Iterable[Any], settings: SpeckleSettings | None, found: TissueAnalysis | None
-    ) -> Iterator[Any]:
-        started: collections.deque[Any] = collections.deque()
+        self, frames: Iterable[Array], settings: SpeckleSettings | None, found: TissueAnalysis | None
+    ) -> Iterator[Array]:
+        started: collections.deque[_Started] = collections.deque()
         for frame in frames:
             with self._lock:
                 started.append(self._start(frame, None, settings or self.settings, found))
-                if self.backend == "cuda" and len(started) == 1:
+                if self._backend.is_gpu and len(started) == 1:
                     continue
-                result = _finish(*started.popleft())
+                result = _finish(started.popleft())
             yield result
         if started:
             with self._lock:
-                result = _finish(*started.pop())
+                result = _finish(started.pop())
             yield result
 
     def _start(
-        self, frame: Any, out: Any, settings: SpeckleSettings, found: TissueAnalysis | None
-    ) -> tuple[Any, Any, Any]:
-        if type(frame) is not self._routine[0]:
+        self, frame: Array, out: Array | None, settings: SpeckleSettings, found: TissueAnalysis | None
+    ) -> _Started:
+        if type(frame) is not self._checked_type:
             frame = as_pixels(frame)
         request = type(frame), frame.shape, frame.dtype, settings, found
-        if (
-            out is None and request == self._routine
-        ):  # The checks are a tenth of a small frame's time on a GPU.
-            self._last_job, result = self._engine.deliver_another(frame)
+        # The checks are a tenth of a small frame's time on a GPU.
+        if out is None and request == self._checked_request:
+            self._last_job, result = self._engine.repeat(frame)
             result = result.reshape(frame.shape)
-            return self._last_job, result, result
-        self._routine = (None,)
+            return _Started(self._last_job, result, result)
+        self._checked_type = self._checked_request = None
         shape, pixel = frame_shape(as_pixels(frame).shape), kernel_type(frame.dtype)
         if out is not None:
             _check_output(out, frame)
-        pixels = frame if self.backend == "cuda" else on_host(frame)
-        as_it_is = pixels is frame and pixel == frame.dtype
-        if not as_it_is:
+        pixels = frame if self._backend.is_gpu else on_host(frame)
+        unconverted = pixels is frame and pixel == frame.dtype
+        if not unconverted:
             pixels = pixels.astype(pixel, copy=False)
-        target = out.reshape(shape) if as_it_is and out is not None else None
-        self._last_job, result = self._engine.deliver(pixels.reshape(shape), settings, target, found)
-        if as_it_is and self._engine.settled:
-            self._routine = request
-        result = result.reshape(frame.shape) if target is None else out
+        target = out.reshape(shape) if unconverted and out is not None else None
+        self._last_job, result = self._engine.submit_into(pixels.reshape(shape), settings, target, found)
+        if unconverted and self._engine.can_repeat:
+            self._checked_type = type(frame)
+            self._checked_request = request
+        result = result.reshape(frame.shape)
         if out is None:
-            out = result if as_it_is else _empty_like(frame, frame.dtype)
-        return self._last_job, result, out
+            out = result if unconverted else _empty_like(frame)
+        return _Started(self._last_job, out if unconverted else result, out)
 
 
-def _empty_like(frame: Any, dtype: np.dtype) -> Any:
-    return (type(frame) if is_device_array(frame) else np.ndarray)(frame.shape, dtype)
+def _empty_like(frame: Array) -> Array:
+    return backend_of(frame).xp.ndarray(frame.shape, frame.dtype)
 
 
-def _check_output(out: Any, frame: Any) -> None:
+def _check_output(out: Array, frame: Array) -> None:
     same_kind = is_device_array(out) if is_device_array(frame) else isinstance(out, np.ndarray)
     if not (same_kind and out.shape == frame.shape and out.dtype == frame.dtype and out.flags.c_contiguous):
         raise InputError("out must be a contiguous array of the frame's shape, type and kind")
@@ -176,28 +190,29 @@ def _check_output(out: Any, frame: Any) -> None:
         raise InputError("out is read-only")
 
 
-def _finish(job: Any, result: Any, out: Any) -> Any:
+def _finish(started: _Started) -> Array:
+    """Wait for a result on the host, and convert it to the frame's type and kind."""
+    job, result, out = started
     if isinstance(result, np.ndarray):
         job.wait()
     if result is not out:
         if out.dtype.kind != "f" and result.dtype.kind == "f":
             result = result.round()
         if is_device_array(out) and isinstance(result, np.ndarray):
-            out.set(result.astype(out.dtype))
-        else:
-            out[...] = result
+            result = CUDA.asarray(result.astype(out.dtype))
+        out[...] = result
     return out
 
 
 @explains_full_gpu
 def despeckle(
-    image: Any,
+    image: ArrayLike,
     *,
     preset: str | SpeckleSettings = DEFAULT_PRESET,
     channel_axis: int | None = None,
     backend: str = "auto",
     **settings: Any,
-) -> Any:
+) -> Array:
     """Take the speckle out of a frame, or out of each frame of a stack.
 
     Parameters
@@ -239,8 +254,9 @@ def despeckle(
     rows, columns, _ = frame_shape(frames.shape[-3:])
     if image.size == 0:
         raise InputError(f"the stack has no frames: its shape is {image.shape}")
-    backend = choose_backend(backend, gpu_wins=cuda_has_started() or image.size >= _WORTH_STARTING_CUDA)
-    value_range, found = _value_range(frames, chosen), None
+    device = get_backend(backend, prefer_gpu=cuda_has_started() or image.size >= _WORTH_STARTING_CUDA)
+    value_range = _value_range(frames, chosen)
+    found = None
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_survey:
         some = (frames[places[index]] for index in analysed_indices(len(places), frames.shape[-3:]))
@@ -250,18 +266,18 @@ def despeckle(
     if image.dtype != np.uint8:
         chosen = chosen.changed(value_range=value_range)
 
-    with _despeckler_on(backend, keep=rows * columns <= _MOST_KEPT_PIXELS) as despeckler:
+    with _despeckler_on(device, keep=rows * columns <= _MOST_KEPT_PIXELS) as despeckler:
         if frames.ndim == 3 and channel_axis in (None, -1):
             despeckler.forget_frames()
-            return _finish(*despeckler._start(image, None, chosen, found))
+            return _finish(despeckler._start(image, None, chosen, found))
 
-        def in_order() -> Iterator[Any]:
+        def in_order() -> Iterator[Array]:
             for place in places:
                 if place[-1:] in ((), (0,)):
                     despeckler.forget_frames()
                 yield frames[place]
 
-        out = _empty_like(image, image.dtype)
+        out = _empty_like(image)
         results = out[..., None] if channel_axis is None else np.moveaxis(out, channel_axis, -1)
         for place, result in zip(places, despeckler._stream(in_order(), chosen, found), strict=True):
             results[place] = result
@@ -269,10 +285,10 @@ def despeckle(
 
 
 @contextlib.contextmanager
-def _despeckler_on(backend: str, *, keep: bool) -> Iterator[Despeckler]:
-    """Setting one up takes far longer than a frame does, so the last one waits here for the next call."""
-    device = array_module(backend).cuda.runtime.getDevice() if backend == "cuda" else None
-    despeckler = _idle.pop(device, None) or Despeckler(backend=backend)
+def _despeckler_on(backend: Backend, *, keep: bool) -> Iterator[Despeckler]:
+    """Reuse the last call's despeckler, because setting one up takes far longer than a frame does."""
+    device = backend.device_number()
+    despeckler = _idle.pop(device, None) or Despeckler(backend=backend.name)
     yield despeckler
     if keep:
         despeckler._last_job = None  # On the CPU it holds the caller's arrays.
@@ -292,7 +308,7 @@ def _despeckle_masked(
     return np.ma.array(np.where(masked, image.data, result), mask=masked.copy(), fill_value=image.fill_value)
 
 
-def _value_range(frames: Any, settings: SpeckleSettings) -> tuple[float, float]:
+def _value_range(frames: Array, settings: SpeckleSettings) -> tuple[float, float]:
     if settings.value_range or frames.dtype == np.uint8:
         return settings.value_range or (0.0, 255.0)
     ends, _ = known_range(frames[..., :3])
@@ -301,7 +317,7 @@ def _value_range(frames: Any, settings: SpeckleSettings) -> tuple[float, float]:
     return range_spanning(*ends)
 
 
-def _channels_last(image: Any, channel_axis: int | None) -> Any:
+def _channels_last(image: Array, channel_axis: int | None) -> Array:
     if image.ndim < (2 if channel_axis is None else 3):
         colour = "" if channel_axis is None else " besides its channels"
         raise InputError(f"the image needs rows and columns{colour}, but its shape is {image.shape}")

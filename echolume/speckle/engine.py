@@ -1,16 +1,17 @@
-"""Keeping a back end's filter in step with the frames and settings that reach it."""
+"""Keeping a back end's filter configured for the frames and settings that reach it."""
 
 import warnings
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from echolume.backends import backend_module
+from echolume.array_types import Array
+from echolume.backends import Backend
+from echolume.contract.speckle import FrameFilter, FrameJob
 from echolume.formats.clip import range_spanning
-from echolume.formats.memory import check_fits
 from echolume.formats.missing_values import is_missing, outlier_notices
-from echolume.speckle import plan
 from echolume.speckle.gaps import blackened, check_outside_mask, known_range
+from echolume.speckle.plan import plan_filter
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.stream_analysis import StreamAnalyser
@@ -20,51 +21,60 @@ REMEMBERED_FRAMES = 3
 _MAP_BYTES, _STEERED_PLANES = 130, 13  # For each pixel, on the CPU.
 
 
+class _Prepared(NamedTuple):
+    filter: FrameFilter
+    pixels: Array  # With any gaps made black.
+    value_range: ValueRange
+    gaps: Array | None  # True at the pixels that lack a value, if there are any.
+
+
 class Engine:
     """Rebuilds buffers when the frames' shape or type changes, and nothing for a frame like the last."""
 
-    def __init__(self, backend: str) -> None:
+    def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self.settled = False  # Whether the next frame can be filtered without a look at its values.
-        self._filter: Any = None
-        self._built_for: tuple[Any, ...] = ()
-        self._configured_for: tuple[Any, ...] = ()
-        self._steered_for: tuple[Any, ...] = ()
+        self.can_repeat = False  # Whether a frame like the last can be filtered without checking its values.
+        self._filter: FrameFilter | None = None
         self._analyser: StreamAnalyser | None = None
-        self._watching: tuple[Any, ...] = ()
         self._ranges: dict[np.dtype, ValueRange] = {np.dtype(np.uint8): (0.0, 255.0)}
+        # Cache keys, which are only ever compared.
+        self._built_for: object = None
+        self._configured_for: object = None
+        self._steered_for: object = None
+        self._analyser_for: object = None
 
     def submit(
         self,
-        pixels: Any,
+        pixels: Array,
         settings: SpeckleSettings,
         *,
         analysis: TissueAnalysis | None = None,
         timed: bool = False,
-    ) -> tuple[Any, ValueRange]:
+    ) -> tuple[FrameJob, ValueRange]:
         """Queue (rows, columns, channels) pixels of a kernel type. Return the job and its value range.
 
-        Without a `analysis` of their clip, the frames are watched as a stream.
+        Without an `analysis` of their clip, the frames are analysed as a stream.
         """
-        pixels, value_range, _ = self._prepare(pixels, settings, analysis)
-        return self._filter.submit(pixels, timed=timed), value_range
+        prepared = self._prepare(pixels, settings, analysis)
+        return prepared.filter.submit(prepared.pixels, timed=timed), prepared.value_range
 
-    def deliver(
-        self, pixels: Any, settings: SpeckleSettings, out: Any, analysis: TissueAnalysis | None
-    ) -> tuple[Any, Any]:
+    def submit_into(
+        self, pixels: Array, settings: SpeckleSettings, out: Array | None, analysis: TissueAnalysis | None
+    ) -> tuple[FrameJob, Array]:
         """Like `submit`, but return the job and the array that gets its result: `out`, or a new one."""
-        filled, _, gaps = self._prepare(pixels, settings, analysis)
-        if gaps is None:
-            return self._filter.deliver(pixels, out)
-        kept = pixels[gaps]  # `out` may be `pixels`.
-        job, result = self._filter.deliver(filled, out)
+        prepared = self._prepare(pixels, settings, analysis)
+        if prepared.gaps is None:
+            return prepared.filter.submit_into(pixels, out)
+        kept = pixels[prepared.gaps]  # `out` may be `pixels`.
+        job, result = prepared.filter.submit_into(prepared.pixels, out)
         job.wait()
-        result[gaps] = kept
+        result[prepared.gaps] = kept
         return job, result
 
-    def deliver_another(self, pixels: Any) -> tuple[Any, Any]:
-        """While `settled`, `deliver` for a frame and settings like the last. It may lack its channel axis."""
-        return self._filter.deliver(pixels)
+    def repeat(self, pixels: Array) -> tuple[FrameJob, Array]:
+        """Repeat the last `submit_into` on other pixels, if `can_repeat`. They may lack the channel axis."""
+        assert self._filter
+        return self._filter.submit_into(pixels)
 
     def forget_frames(self) -> None:
         """Keep the frames so far from persisting into the next."""
@@ -72,36 +82,39 @@ class Engine:
             self._filter.forget_frames()
 
     def _prepare(
-        self, pixels: Any, settings: SpeckleSettings, analysis: TissueAnalysis | None
-    ) -> tuple[Any, ValueRange, Any]:
-        """The pixels to filter, their value range, and those that lack a value if there are any."""
+        self, pixels: Array, settings: SpeckleSettings, analysis: TissueAnalysis | None
+    ) -> _Prepared:
         value_range, has_gaps = self._value_range(pixels, settings)
         gaps = None
         if has_gaps:
             gaps = is_missing(pixels[..., :3]).any(axis=-1)
             pixels = blackened(pixels, value_range[0])
-        watched = analysis is None and settings.needs_survey
-        ranged = bool(settings.value_range) or pixels.dtype in self._ranges
-        self.settled = ranged and not watched and pixels.dtype.kind != "f"
-        if watched:
-            analysis = self._watched(pixels, value_range, settings)
-        if has_gaps:
+        is_stream = analysis is None and settings.needs_survey
+        has_range = bool(settings.value_range) or pixels.dtype in self._ranges
+        self.can_repeat = has_range and not is_stream and pixels.dtype.kind != "f"
+        if is_stream:
+            analysis = self._analyse_stream(pixels, value_range, settings)
+        if gaps is not None:
             check_outside_mask(gaps, settings, analysis)
-        wanted = (pixels.shape, pixels.dtype, settings, value_range, analysis)
-        if wanted != self._configured_for:
-            self._configured_for = ()
-            self._configure(*wanted)
-            self._configured_for = wanted
-        return pixels, value_range, gaps
+        key = (pixels.shape, pixels.dtype, settings, value_range, analysis)
+        if self._filter is None or key != self._configured_for:
+            self._configured_for = None
+            self._filter = self._filter_for(pixels.shape, pixels.dtype, settings, value_range)
+            self._filter.configure(plan_filter(settings, analysis, pixels.shape, pixels.dtype, value_range))
+            self._configured_for = key
+        return _Prepared(self._filter, pixels, value_range, gaps)
 
-    def _watched(self, pixels: Any, value_range: ValueRange, settings: SpeckleSettings) -> TissueAnalysis:
-        watching = (pixels.shape, pixels.dtype, value_range, settings.mask)
-        if self._analyser is None or watching != self._watching:
-            self._analyser, self._watching = StreamAnalyser(value_range, settings.mask), watching
+    def _analyse_stream(
+        self, pixels: Array, value_range: ValueRange, settings: SpeckleSettings
+    ) -> TissueAnalysis:
+        key = (pixels.shape, pixels.dtype, value_range, settings.mask)
+        if self._analyser is None or key != self._analyser_for:
+            self._analyser = StreamAnalyser(value_range, settings.mask)
+            self._analyser_for = key
         return self._analyser.analysis_for(pixels)
 
-    def _value_range(self, pixels: Any, settings: SpeckleSettings) -> tuple[ValueRange, bool]:
-        """One range serves a whole stream, or the picture would flicker. Also tell if values are missing."""
+    def _value_range(self, pixels: Array, settings: SpeckleSettings) -> tuple[ValueRange, bool]:
+        """Return the range, and whether values are missing. A stream keeps one range, or it would flicker."""
         known = settings.value_range or self._ranges.get(pixels.dtype)
         if known and pixels.dtype.kind != "f":
             return known, False
@@ -114,34 +127,26 @@ class Engine:
                 warnings.warn(notice, stacklevel=6)
         return range_spanning(low, high), has_gaps
 
-    def _configure(
-        self,
-        shape: tuple[int, ...],
-        pixel: np.dtype,
-        settings: SpeckleSettings,
-        value_range: ValueRange,
-        analysis: TissueAnalysis | None,
-    ) -> None:
+    def _filter_for(
+        self, shape: tuple[int, int, int], pixel: np.dtype, settings: SpeckleSettings, value_range: ValueRange
+    ) -> FrameFilter:
+        """Return the present filter, or a new one if the frames or the arithmetic have changed."""
         black, white = value_range
         real = settings.arithmetic_for(pixel)
         if not 1e-30 < white - black < 1e30:  # Its scale would overflow a single.
             real = np.dtype(np.float64)
-        if (shape, pixel, real) != self._built_for:
-            self._filter, self._built_for = None, ()  # Free the old buffers first.
-            self._filter = backend_module(self._backend, "speckle").FrameFilter(shape, pixel, real)
-            self._built_for = (shape, pixel, real)
-        steered_for = self._built_for if settings.method == "steered" else ()
-        if self._backend == "cpu" and steered_for not in ((), self._steered_for):
+        key = (shape, pixel, real)
+        if self._filter is None or key != self._built_for:
+            self._filter = None  # Free the old buffers first.
+            self._filter = self._backend.speckle().FrameFilter(shape, pixel, real)
+            self._built_for = key
+        steered = settings.method == "steered"
+        if (
+            steered and key != self._steered_for and not self._backend.is_gpu
+        ):  # A GPU's allocation just fails.
             needed = shape[0] * shape[1] * (_MAP_BYTES + _STEERED_PLANES * real.itemsize)
-            check_fits(needed, f"a frame of {shape[1]} × {shape[0]} pixels with the steered method")
-        self._steered_for = steered_for
-        levels = plan.pixel_levels(settings, pixel, value_range)
-        self._filter.configure(
-            levels=levels,
-            diffusion=plan.diffusion_plan(settings, analysis),
-            steering=plan.steering_plan(settings, analysis, shape),
-            mask=plan.mask_plan(settings, analysis),
-            nulls=plan.nulls_plan(settings, analysis, levels),
-            sharpening=plan.sharpening_plan(settings, analysis),
-            persistence=plan.persistence_plan(settings, analysis),
-        )
+            self._backend.check_fits(
+                needed, f"a frame of {shape[1]} × {shape[0]} pixels with the steered method"
+            )
+        self._steered_for = key if steered else None
+        return self._filter

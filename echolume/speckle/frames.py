@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.backends import is_device_array
 from echolume.errors import InputError
 from echolume.formats.array_subclasses import check_unmasked
@@ -13,7 +14,7 @@ from echolume.formats.clip import check_frame_size
 _NATIVE = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "float64")}
 
 
-def as_pixels(image: Any) -> Any:
+def as_pixels(image: Any) -> Array:
     """Return a NumPy or CuPy array of real numbers."""
     if type(image) is not np.ndarray and not is_device_array(image):
         check_unmasked(image, "the image", "pass its data, and the pixels that count as a mask")

@@ -1,10 +1,9 @@
 """Pixels without a value. They may lie outside the mask, where they count as black and stay as they are."""
 
-from typing import Any
-
 import numpy as np
 
-from echolume.backends import array_module, is_device_array, on_host
+from echolume.array_types import Array
+from echolume.backends import backend_of, on_host
 from echolume.errors import InputError
 from echolume.formats.missing_values import HOW_TO_REPLACE, KINDS, MissingValues, extremes, is_missing
 from echolume.speckle.settings import SpeckleSettings
@@ -13,7 +12,7 @@ from echolume.tissue.marks import Outline, PixelMask
 from echolume.tissue.scan_region import OUTSIDE
 
 
-def known_range(pixels: Any) -> tuple[tuple[float, float], bool]:
+def known_range(pixels: Array) -> tuple[tuple[float, float], bool]:
     """The extremes of the values that are present, and whether any is missing."""
     try:
         return extremes(pixels), False
@@ -26,14 +25,13 @@ def known_range(pixels: Any) -> tuple[tuple[float, float], bool]:
     return (min(ends), max(ends)), True
 
 
-def blackened(pixels: Any, black: float) -> Any:
+def blackened(pixels: Array, black: float) -> Array:
     """A copy in which the missing values are black."""
-    arrays = array_module("cuda" if is_device_array(pixels) else "cpu")
-    return arrays.where(is_missing(pixels), pixels.dtype.type(black), pixels)
+    return backend_of(pixels).xp.where(is_missing(pixels), pixels.dtype.type(black), pixels)
 
 
-def check_outside_mask(gaps: Any, settings: SpeckleSettings, analysis: TissueAnalysis | None) -> None:
-    """`gaps` is true at a frame's pixels that lack a value."""
+def check_outside_mask(gaps: Array, settings: SpeckleSettings, analysis: TissueAnalysis | None) -> None:
+    """Raise `MissingValues` if a pixel that is true in `gaps` would be filtered."""
     from scipy import ndimage
 
     gaps = inside = on_host(gaps)
@@ -52,13 +50,13 @@ def check_outside_mask(gaps: Any, settings: SpeckleSettings, analysis: TissueAna
 
 
 def without_masked_pixels(settings: SpeckleSettings, masked: np.ndarray) -> SpeckleSettings:
-    """`masked` is a masked array's mask, as (..., rows, columns, channels)."""
+    """Leave a masked array's masked pixels out of the mask. `masked` is (..., rows, columns, channels)."""
     frames = masked.any(-1).reshape(-1, *masked.shape[-3:-1])
     if (frames != frames[0]).any():
         raise InputError("the frames of a masked array must have the same mask; filter them one at a time")
     wanted = ~frames[0]
     if isinstance(settings.mask, Outline | PixelMask):
         if not settings.suits(wanted.shape):
-            return settings  # The survey names the two sizes.
+            return settings  # The analysis reports the two sizes.
         wanted &= settings.mask.pixels()
     return settings.changed(mask=wanted)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.formats import Clip
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.settings import SpeckleSettings
@@ -11,7 +12,7 @@ from echolume.tissue.analysis import analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
 
-def find_mask(frame: Any, *, backend: str = "auto", **settings: Any) -> np.ndarray:
+def find_mask(frame: Array, *, backend: str = "auto", **settings: Any) -> np.ndarray:
     """True at the pixels of a grey or colour frame that `despeckle` takes for tissue.
 
     Change it and pass it back as `mask=` to have exactly those pixels filtered.

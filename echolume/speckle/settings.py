@@ -33,7 +33,7 @@ _ONLY_FOR = {
 
 
 class _MaskChoice(Choice):
-    """Besides its named values, it takes an outline or an array."""
+    """A choice that also takes an outline or an array."""
 
     def checked(self, name: str, value: Any) -> Any:
         if isinstance(value, str):
@@ -53,9 +53,9 @@ class _MaskChoice(Choice):
 
 
 class _WeightsChoice(Choice):
-    """It may be left out."""
+    """A choice that may be None."""
 
-    def checked(self, name: str, value: Any) -> Any:
+    def checked(self, name: str, value: object) -> Any:
         return None if value is None else super().checked(name, value)
 
 
@@ -280,6 +280,7 @@ class SpeckleSettings:
 
     @property
     def needs_survey(self) -> bool:
+        """Whether the filter needs a `TissueAnalysis` of the frames."""
         has_sizes = self.method == "gradient" or bool(self.persistence or self.sharpen)
         return self.mask != "off" or (self.scale == "speckle" and has_sizes)
 

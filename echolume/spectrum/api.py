@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from echolume.backends import is_device_array, resolve_backend
+from echolume.backends import get_backend, is_device_array
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.spectrum import inputs
@@ -69,7 +69,7 @@ def unfold(
         significance=significance,
     )
     if backend != "auto":
-        resolve_backend(backend)
+        get_backend(backend)
     if fwhm is not None and response is not None:
         raise InputError("give fwhm or response, not both")
     given = inputs.checked_counts(counts)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.backends import Backend
 from echolume.spectrum.live_range import live_range
 from echolume.spectrum.response import Response
 from echolume.spectrum.smoothing import mean_around
@@ -27,7 +28,7 @@ class Cluster(NamedTuple):
 
 
 def separate(
-    backend: str, response: Response, counts: np.ndarray, offset: np.ndarray, report: Callable[[], object]
+    backend: Backend, response: Response, counts: np.ndarray, offset: np.ndarray, report: Callable[[], object]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Unfold a batch with a stiff spline in the model. Returns the lines' amounts and the continuum.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from echolume.backends import CUDA, Backend
 from echolume.spectrum.candidates import separate
 from echolume.spectrum.matrix_peaks import matrix_peaks
 from echolume.spectrum.peaks import gaussian_peaks
@@ -74,12 +75,12 @@ class Job:
             fwhm=self.fwhm,
             widths=self.widths,
             channels=(self.part.start, self.part.stop - 1),
-            backend=backend,
+            backend=backend.name,
             _find_peaks=functools.partial(self._peaks, amounts),
             _iterate=self.run,
         )
 
-    def _backend_for(self, iterations: int | None) -> str:
+    def _backend_for(self, iterations: int | None) -> Backend:
         band, spectra = self.response.band, len(self.counts)
         return choose_backend(self.backend, band, spectra, iterations, on_device=self.on_device)
 
@@ -159,11 +160,7 @@ class Job:
     def _curve(self, rows: np.ndarray, *, whole: bool = False) -> Any:
         margins = (0, 0) if whole else (self.part.start, self.size - self.part.stop)
         curve = self._as_given(np.pad(rows.astype(np.float64, copy=False), ((0, 0), margins)))
-        if self.on_device:
-            import cupy
-
-            return cupy.asarray(curve)
-        return curve
+        return CUDA.asarray(curve) if self.on_device else curve
 
     def _as_given(self, rows: np.ndarray) -> Any:
         return rows if not self.single else rows[0] if rows.ndim > 1 else rows[0].item()

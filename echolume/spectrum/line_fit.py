@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echolume.cpu.unfold_cost import Prior
+from echolume.cpu.unfold_cost import Bins, Prior, Window
 from echolume.cpu.unfold_fit import descend, variances
 from echolume.spectrum.response import bin_edges
 from echolume.spectrum.smoothing import mean_around
@@ -31,7 +31,7 @@ class Trial(NamedTuple):
     """A stretch as refitted. `lines` stands in for those of the whole fit that `replaced` marks."""
 
     cost: float
-    window: tuple[int, int, int, int]
+    window: Window
     coefficients: np.ndarray
     lines: np.ndarray
     replaced: np.ndarray
@@ -59,7 +59,7 @@ class LineFit:
         self.weights, self.model = np.ones(len(self.counts)), self.counts.copy()
         self.spline = Spline(fwhm, _KNOT_SPACING)
         self._firsts, basis = self.spline.basis(self.middles)
-        self._bins = self.edges, self.counts, self.offset, self.weights, self._firsts, basis
+        self._bins = Bins(self.edges, self.counts, self.offset, self.weights, self._firsts, basis)
         centres = self.spline.centres
         self.lines, self.coefficients, calm = np.zeros((0, 4)), np.zeros(0), np.zeros(0)
         if continuum is not None:
@@ -125,7 +125,7 @@ class LineFit:
         size = len(self.coefficients)
         first = self._firsts[start - 1] + 4 if start and size else 0
         end = max(self._firsts[stop], first) if stop < len(self.middles) and size else size
-        window = start, min(stop, len(self.middles)), int(min(first, size)), int(min(end, size))
+        window = Window(start, min(stop, len(self.middles)), int(min(first, size)), int(min(end, size)))
         distances = np.abs(self.lines[:, POSITION] - around)
         replaced = distances < _WINDOW * width + 7 * self.lines[:, SIGMA]
         kept = replaced.copy()
@@ -133,11 +133,11 @@ class LineFit:
         lines = self.lines[kept] if added is None else _in_order(np.concatenate([self.lines[kept], added]))
         coefficients, model = self.coefficients.copy(), np.empty(len(self.model))
         if absorb and size:
-            part = slice(*window[2:])
+            part = slice(window.first, window.end)
             taken = density(self.lines[list(without)], self._prior.centres[part])
             coefficients[part] = np.log(np.exp(coefficients[part]) + taken)
         if carve and size and added is not None:
-            part = slice(*window[2:])
+            part = slice(window.first, window.end)
             level = np.exp(coefficients[part])
             coefficients[part] = np.log(
                 np.maximum(level - density(added, self._prior.centres[part]), level / 3)
@@ -149,11 +149,11 @@ class LineFit:
     def accept(self, trial: Trial) -> None:
         self.coefficients = trial.coefficients
         self.lines = _in_order(np.concatenate([self.lines[~trial.replaced], trial.lines]))
-        bins = slice(*trial.window[:2])
+        bins = slice(trial.window.start, trial.window.stop)
         self.model[bins] = trial.model[bins]
 
-    def _everything(self) -> tuple[Any, ...]:
-        window = 0, len(self.counts), 0, len(self.coefficients)
+    def _everything(self) -> tuple[object, ...]:
+        window = Window(0, len(self.counts), 0, len(self.coefficients))
         free = np.ones(len(self.lines), bool)
         return self._bins, self._prior, window, self.coefficients, self.lines, free, self.model
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from echolume import backends
+from echolume.backends import Backend, cuda_has_started, get_backend
 from echolume.spectrum.band import Band
 from echolume.spectrum.result import Convergence
 
@@ -17,22 +17,24 @@ _CHECKS_PER_DOUBLING = 3
 _WORK_AT_A_TIME = {"cpu": 2e9, "cuda": 1e10}
 
 
-def choose_backend(backend: str, band: Band, spectra: int, iterations: int | None, *, on_device: bool) -> str:
+def choose_backend(
+    backend: str, band: Band, spectra: int, iterations: int | None, *, on_device: bool
+) -> Backend:
     """For "auto", take the GPU only where that repays starting it and the transfers."""
     work = band.weights.size * spectra * (iterations or 500)
-    repaid = work > (8e7 if backends.cuda_has_started() else 3e10)
-    return backends.choose_backend(backend, gpu_wins=repaid or on_device)
+    repaid = work > (8e7 if cuda_has_started() else 3e10)
+    return get_backend(backend, prefer_gpu=repaid or on_device)
 
 
 class Solver:
     """Finds amounts such that `band.fold(amounts) + offset` is likely to have given the counts.
 
-    Every array has a row for each spectrum. For `gains`, see cpu/unfold.py.
+    Every array has a row for each spectrum. For `gains`, see `echolume.contract.unfold`.
     """
 
     def __init__(
         self,
-        backend: str,
+        backend: Backend,
         band: Band,
         counts: np.ndarray,
         offset: np.ndarray,
@@ -45,11 +47,11 @@ class Solver:
         self._unit = np.maximum(counts.mean(axis=1, keepdims=True), 1e-300)
         # Counts that nothing can explain would only add an endless constant to the deviance.
         reached = (band.fold(np.ones(band.shape[1])) > 0) | (offset > 0)
-        scaled = (plane / self._unit for plane in (counts * reached, offset, start))
-        self._iteration = backends.backend_module(backend, "unfold").Iteration(
-            band, *scaled, gains, accelerate=accelerate
+        counts, offset, start = (plane / self._unit for plane in (counts * reached, offset, start))
+        self._iteration = backend.unfold().Iteration(
+            band, counts, offset, start, gains, accelerate=accelerate
         )
-        self._stride = max(int(_WORK_AT_A_TIME[backend] / (band.weights.size * len(counts))), 1)
+        self._stride = max(int(_WORK_AT_A_TIME[backend.name] / (band.weights.size * len(counts))), 1)
         self._most, self._channels = _MOST[accelerate], counts.shape[1]
         self._checks: list[int] = []
         self._deviances: list[np.ndarray] = []

@@ -1,1 +1,1 @@
-"""What is learnt from a picture before it is filtered: where its tissue lies, its tint and its speckle."""
+"""What is measured in a picture before it is filtered: where its tissue lies, its tint and its speckle."""

@@ -1,4 +1,4 @@
-"""Everything that the filter learns from a few frames, and then keeps for a whole clip."""
+"""Measuring a few frames for the filter: the scan region, tint, speckle size and limits for overlays."""
 
 import contextlib
 import functools
@@ -40,7 +40,7 @@ def analysed_indices(count: int, shape: tuple[int, ...]) -> list[int]:
 def analyse_clip(
     clip: Clip, value_range: tuple[float, float] | None, mask: Mask, fallback: np.ndarray | None = None
 ) -> TissueAnalysis:
-    """`fallback` is a frame to go by if none can be read, as when the clip has just been closed."""
+    """Analyse some of a clip's frames, or `fallback` if none can be read, as when it has just been closed."""
     indices = np.array(analysed_indices(len(clip), clip.shape))
     if clip.keyframes is not None:  # Far from a keyframe, a frame takes long to reach.
         keyframes = np.array(clip.keyframes)
@@ -53,9 +53,8 @@ def analyse_clip(
     frames = frames or [clip[0] if fallback is None else fallback]
     value_range = value_range or clip.value_range
     levels = [levels_of(np.atleast_3d(frame), value_range) for frame in frames]
-    return analyse_tissue(
-        levels, "auto" if mask == "off" else mask, clip.regions
-    )  # A crop needs the whole scan.
+    mask = "auto" if mask == "off" else mask  # A crop needs the whole scan.
+    return analyse_tissue(levels, mask, clip.regions)
 
 
 def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> TissueAnalysis:
@@ -70,7 +69,7 @@ def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Regio
         lit, whole = find_scan_region(greys, regions, drawn, only_lit=mask == "off")
     places = _places(lit, max(_SAMPLES // len(frames), _SAMPLES // 3))
     tint = _tint(frames, lit)
-    crosses = np.concatenate([_crosses(frame, lit, tint, places) for frame in frames], axis=-1)
+    crosses = np.concatenate([_cross_samples(frame, lit, tint, places) for frame in frames], axis=-1)
     grain = measure_grain(crosses, _widest_grain(lit, mask))
     ink = measure_ink_limits(crosses)
     if isinstance(mask, Outline):  # Stored settings with an outline must go on giving the same pixels.
@@ -79,7 +78,7 @@ def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Regio
 
 
 def _widest_grain(region: ScanRegion, mask: Mask) -> float:
-    """A whole scan is many grains across. In a small, smooth one, anatomy would pass for coarse speckle."""
+    """Cap the grain by the scan's size. In a small, smooth scan, anatomy would pass for coarse speckle."""
     inside = region.margin != OUTSIDE
     if inside.all() or not isinstance(mask, str):
         return np.inf
@@ -87,7 +86,7 @@ def _widest_grain(region: ScanRegion, mask: Mask) -> float:
 
 
 @functools.cache
-def _scatter() -> np.ndarray:
+def _sample_points() -> np.ndarray:
     """Points spread evenly over the unit square, in no pattern that a picture could share."""
     return np.outer((0.7548776662466927, 0.5698402909980532), np.arange(16 * 3 * _SAMPLES)) % 1
 
@@ -96,7 +95,7 @@ def _places(region: ScanRegion, count: int) -> np.ndarray:
     """About this many flat indices within the region."""
     inside, (height, width) = region.margin != OUTSIDE, region.margin.shape
     share = max(np.count_nonzero(inside) / inside.size, 1 / 16)
-    down, across = _scatter()[:, : min(round(count / share), inside.size)]
+    down, across = _sample_points()[:, : min(round(count / share), inside.size)]
     places = (down * height).astype(np.intp) * width + (across * width).astype(np.intp)
     return places[inside.take(places)]
 
@@ -107,7 +106,7 @@ def _pixels_at(frame: Levels, places: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _tint(frames: Sequence[Levels], region: ScanRegion) -> Tint:
-    """Bright tissue is rare, so this takes more samples than the grain does."""
+    """Find the tint. Bright tissue is rare, so this takes more samples than the grain does."""
     if frames[0].colour is None:
         return NEUTRAL
     places = _places(region, 3 * _SAMPLES // len(frames))
@@ -116,7 +115,7 @@ def _tint(frames: Sequence[Levels], region: ScanRegion) -> Tint:
     return find_tint(grey[lit], colour.take(lit, 0))
 
 
-def _crosses(frame: Levels, region: ScanRegion, tint: Tint, places: np.ndarray) -> np.ndarray:
+def _cross_samples(frame: Levels, region: ScanRegion, tint: Tint, places: np.ndarray) -> np.ndarray:
     """The input of `measure_grain`, from those places that lie in tissue of some brightness."""
     reach, width = int(LAGS[-1]), frame.grey.shape[1]
     if frame.colour is not None:

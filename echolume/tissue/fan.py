@@ -3,7 +3,7 @@
 The sides are straight and meet at an apex, and the ends are arcs about that apex unless they are flat.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ _SHORTEST_SIDE, _SHORTEST_INVERTED_SIDE = 0.08, 0.35  # Shares of the scan's hei
 _PARALLEL, _LEANING = 0.02, 0.2  # Slopes.
 _GAP = 0.04  # The share of the depth after which a faint echo no longer continues the scan.
 
+Rows = TypeVar("Rows", float, np.ndarray)
+
 
 class _Side(NamedTuple):
     """The line column = `start` + `slope` × row, and the length over which the scan ends on it."""
@@ -21,7 +23,7 @@ class _Side(NamedTuple):
     slope: float
     support: float
 
-    def column(self, row: Any) -> Any:
+    def column(self, row: Rows) -> Rows:
         return self.start + self.slope * row
 
 

@@ -41,7 +41,9 @@ LEAST_INK = InkLimits((112, 64), (128, 72), 135, 40)
 
 
 def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
-    """`crosses` is (axis, side, lag, sample): how far the pixel at that lag lies below the sample, or NaN.
+    """Measure the speckle.
+
+    `crosses` is (axis, side, lag, sample): how far the pixel at that lag lies below the sample, or NaN.
 
     The second difference grows with its lag until the lag spans a grain. After that only anatomy adds to
     it, slowly. The width is the lag at that knee, but no more than `widest`.
@@ -62,7 +64,7 @@ def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
 
 
 def measure_ink_limits(crosses: np.ndarray) -> InkLimits:
-    """A scanner blurs its echoes, most of all across the beam. It does not blur what it draws on them."""
+    """Find how hard a step must be to count as ink. A scanner blurs its echoes, but not what it draws."""
     near = crosses[:, :, :2].compress(np.isfinite(crosses[:, :, :2].sum(axis=(0, 1, 2))), -1)
     if near.shape[-1] < _FEWEST_SAMPLES:
         return LEAST_INK

@@ -1,4 +1,4 @@
-"""A frame as whole grey levels, which is all that the survey and the mask kernels look at."""
+"""A frame as whole grey levels, which is all that the analysis and the mask kernels look at."""
 
 from typing import NamedTuple
 

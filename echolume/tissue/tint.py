@@ -36,7 +36,7 @@ def _length(chroma: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(curve: np.ndarray) -> np.ndarray:
-    """Coarsely stored colour wavers from one level to the next. Filtered, that would show as patches."""
+    """Smooth a curve. Coarsely stored colour jumps between levels, which would show as patches."""
     taps = np.hanning(6 * _BAND + 1)
     extended = np.pad(curve, 3 * _BAND, "reflect", reflect_type="odd")
     return np.convolve(extended, taps / taps.sum(), "valid").astype(np.float32)
@@ -58,17 +58,14 @@ def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
     tolerance = max(_LEAST_TOLERANCE, 4 * spread)
     if np.percentile(np.abs(curve[grey]), 95) <= tolerance / 6:
         return Tint(NEUTRAL.curve, tolerance)
-    if (
-        spread > _ROUNDING
-    ):  # Compression blurs colour, so that a pixel takes the tint of its neighbours' level.
-        tolerance += _BLURRED_LEVELS * float(
-            np.percentile(np.abs(np.diff(curve, axis=0))[grey.clip(0, 254)], 75)
-        )
+    if spread > _ROUNDING:  # Compression blurs colour, so a pixel takes the tint of its neighbours' level.
+        slope = np.percentile(np.abs(np.diff(curve, axis=0))[grey.clip(0, 254)], 75)
+        tolerance += _BLURRED_LEVELS * float(slope)
     return Tint(curve, tolerance)
 
 
 def _has_plain_grey(grey: np.ndarray, chroma: np.ndarray) -> bool:
-    """Any tint is faint in the dark, and white lettering has few levels."""
+    """Tell whether bright tissue is untinted. Any tint is faint in the dark, and lettering has few levels."""
     bright = grey >= min(4 * _BAND, grey.mean())
     plain = grey[bright & (_length(chroma) <= 1)]
     share = len(plain) / np.count_nonzero(bright)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from echolume.backends import array_module, backend_module, on_host, resolve_backend
+from echolume.array_types import Array
+from echolume.backends import Backend
+from echolume.contract.volume import Update
 from echolume.errors import InputError
-from echolume.formats.memory import check_fits
 from echolume.volume.gaps import Gaps, fill_gaps, finite_extremes
 from echolume.volume.settings import FlowSettings
 from echolume.volume.spline import Spline, stencil_for
@@ -23,16 +23,13 @@ def bytes_needed(shape: Sequence[int], settings: FlowSettings) -> int:
     return math.ceil(copies * math.prod(shape) * np.dtype(settings.precision).itemsize)
 
 
-def check_room(shape: Sequence[int], settings: FlowSettings, backend: str, *, sharers: int = 1) -> None:
-    """`sharers` processes want as much of the same memory."""
+def check_room(shape: Sequence[int], settings: FlowSettings, backend: Backend, *, sharers: int = 1) -> None:
+    """Raise `InputError` unless `sharers` processes can each smooth a volume of this shape."""
     what = f"smoothing {' × '.join(map(str, reversed(shape)))} voxels"
-    what += f" on each of {sharers} ranks" * (sharers > 1)
-    needed = sharers * bytes_needed(shape, settings)
+    if sharers > 1:
+        what += f" on each of {sharers} ranks"
     try:
-        if backend == "cuda":
-            check_fits(needed, what, free=backend_module(backend, "memory").free_bytes(), where="GPU memory")
-        else:
-            check_fits(needed, what)
+        backend.check_fits(sharers * bytes_needed(shape, settings), what)
     except InputError as error:
         raise InputError(
             f"{error}; Euler steps and float32 each halve that, and mpiexec divides it"
@@ -58,28 +55,28 @@ class Flow:
 
     def __init__(
         self,
-        array: Any,
+        array: Array,
         spacing: Sequence[float],
         settings: FlowSettings,
-        backend: str = "auto",
+        backend: Backend,
         *,
         extremes: tuple[float, float] | None = None,
         spline: Spline | None = None,
     ) -> None:
-        self.settings, self.backend = settings, resolve_backend(backend)
+        self.settings = settings
+        self.backend = backend
         weights, dtype = axis_weights(spacing), np.dtype(settings.precision)
-        self._arrays = array_module(self.backend)
         if spline is None:
-            check_room(array.shape, settings, self.backend)
-        given, array = array, self._here(array)
+            check_room(array.shape, settings, backend)
+        given, array = array, backend.asarray(array)
         low, high, self.has_gaps = finite_extremes(array)
         low, high = extremes or (low, high)
         check_extremes(low, high, settings)
-        self.values = array.astype(dtype, order="C", copy=array is given or self.backend == "cpu")
+        self.values = array.astype(dtype, order="C", copy=array is given or not backend.is_gpu)
         del array
         if self.has_gaps:
             self._gaps = Gaps(self.values)
-            fill_gaps(self.values, (low + high) / 2, self.backend)
+            fill_gaps(self.values, (low + high) / 2, backend)
 
         # The spline is fitted to values from 1 to 2. Nothing then overflows, and the ripples that an edge
         # sends into an empty region never become denormal numbers, which are slow.
@@ -90,53 +87,50 @@ class Flow:
         self._stencil = stencil_for(
             settings.scheme, weights, settings.epsilon * max((high - low) * self._scale, 0.5), dtype
         )
-        self._spline = spline or Spline(self.values.shape, dtype, self.backend)
+        self._spline = spline or Spline(self.values.shape, dtype, backend)
         if settings.integrator == "rk4":
-            self._stage, self._sum = (self._arrays.empty_like(self.values) for _ in range(2))
+            self._stage = backend.xp.empty_like(self.values)
+            self._sum = backend.xp.empty_like(self.values)
 
     def step(self, dt: float) -> None:
-        """On the GPU this returns before the work is done."""
+        """Take one step. On the GPU this returns before the work is done."""
         if self._flat:
             return
         values, dt = self.values, dt / self._scale
         if self.settings.integrator == "euler":
-            self._evaluate(values, (values, values, dt))
+            self._evaluate(values, Update(values, values, dt))
             return
         stage, total = self._stage, self._sum
-        self._evaluate(values, (total, values, dt / 6), (stage, values, dt / 2))
-        self._evaluate(stage, (total, total, dt / 3), (stage, values, dt / 2))
-        self._evaluate(stage, (total, total, dt / 3), (stage, values, dt))
-        self._evaluate(stage, (values, total, dt / 6))
+        self._evaluate(values, Update(total, values, dt / 6), Update(stage, values, dt / 2))
+        self._evaluate(stage, Update(total, total, dt / 3), Update(stage, values, dt / 2))
+        self._evaluate(stage, Update(total, total, dt / 3), Update(stage, values, dt))
+        self._evaluate(stage, Update(values, total, dt / 6))
 
     def wait(self) -> None:
-        if self.backend == "cuda":
-            self._arrays.cuda.get_current_stream().synchronize()
+        self.backend.synchronize()
 
-    def restore(self, values: Any) -> None:
+    def restore(self, values: Array) -> None:
         """Go back to a copy of earlier `values`, from the host or the device."""
-        if self.backend == "cuda" and isinstance(values, np.ndarray):
-            self.values.set(np.ascontiguousarray(values, self.values.dtype))
+        if self.backend.is_gpu and isinstance(values, np.ndarray):  # Without a second copy on the GPU.
+            self.values.set(np.ascontiguousarray(values, self.values.dtype))  # type: ignore[attr-defined]
             self.wait()
         else:
-            self.values[...] = self._here(values)
+            self.values[...] = self.backend.asarray(values)
 
-    def result(self) -> Any:
+    def result(self) -> Array:
         """A copy of the present state, with its gaps."""
         return self._with_gaps(self.values.copy())
 
-    def finish(self) -> Any:
+    def finish(self) -> Array:
         """The result, without a copy. The flow gives up its memory, and cannot go on."""
         self._spline = self._stage = self._sum = None  # type: ignore[assignment]
         return self._with_gaps(self.values)
 
-    def _with_gaps(self, values: Any) -> Any:
+    def _with_gaps(self, values: Array) -> Array:
         if self.has_gaps:
             self._gaps.put_back(values)
         return values
 
-    def _here(self, array: Any) -> Any:
-        return self._arrays.asarray(array) if self.backend == "cuda" else on_host(array)
-
-    def _evaluate(self, state: Any, *updates: tuple[Any, Any, float]) -> None:
+    def _evaluate(self, state: Array, *updates: Update) -> None:
         self._spline.fit(state, self._scale, self._offset)
         self._spline.add_curvature(self._stencil, updates)

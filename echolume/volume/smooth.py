@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from echolume.backends import array_module, choose_backend, is_device_array, on_host
+from echolume.array_types import Array
+from echolume.backends import backend_of, get_backend, is_device_array
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.volume.flow import Flow
@@ -18,7 +20,7 @@ _LEAST_GPU_VOXELS = 35_000  # The CPU has stepped fewer before a GPU's launches 
 
 @explains_full_gpu
 def smooth_volume(
-    array: Any,
+    array: ArrayLike,
     *,
     time: float = FlowSettings.time,
     spacing: Sequence[float] = (1, 1, 1),
@@ -29,7 +31,7 @@ def smooth_volume(
     precision: str = FlowSettings.precision,
     backend: str = "auto",
     progress: Callable[[int, int], object] | None = None,
-) -> Any:
+) -> Array:
     """Move every level set of a volume by its mean curvature. Noise goes, and flat edges stay.
 
     Parameters
@@ -70,9 +72,9 @@ def smooth_volume(
     count, length = plan_steps(settings, spacing)
     on_device = is_device_array(array)
     array = _checked(array)
-    with array.device if on_device else contextlib.nullcontext():
-        backend = choose_backend(backend, gpu_wins=on_device or array.size > _LEAST_GPU_VOXELS)
-        flow = Flow(array, spacing, settings, backend)
+    with array.device if on_device else contextlib.nullcontext():  # type: ignore[union-attr]
+        device = get_backend(backend, prefer_gpu=on_device or array.size > _LEAST_GPU_VOXELS)
+        flow = Flow(array, spacing, settings, device)
         for done in range(1, count + 1):
             flow.step(length)
             if progress is not None:
@@ -81,17 +83,17 @@ def smooth_volume(
         result = flow.finish()
         if array.dtype.kind == "f" and array.dtype.itemsize <= 4:
             result = result.astype(np.float32, copy=False)
-        return array_module("cuda").asarray(result) if on_device else on_host(result)
+        return backend_of(array).asarray(result)
 
 
-def _checked(array: Any) -> Any:
+def _checked(array: Any) -> Array:
     if isinstance(array, np.ma.MaskedArray):
         raise InputError("a masked array cannot be smoothed; fill it with NaN, which is left as it is")
     if not is_device_array(array):
         try:
             array = np.asarray(array)
         except (TypeError, ValueError) as error:
-            raise InputError(f"the volume is no array ({error})") from None
+            raise InputError(f"the volume is not an array ({error})") from None
     if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
         raise InputError(f"a volume holds integers or floats of up to 64 bits, not {array.dtype}")
     if array.ndim != 3 or not array.size:

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from echolume.backends import array_module, backend_module
+from echolume.array_types import Array
+from echolume.backends import Backend
+from echolume.contract.volume import Update
 
 GHOSTS = 2  # How far the stencil reaches.
 _SLACK = 64  # The CPU reads whole vectors, past the last row's end.
 
 Triple = tuple[int, int, int]
-Update = tuple[Any, Any, float]
 
 
 def pivots(length: int) -> np.ndarray:
@@ -39,42 +39,45 @@ class Spline:
         self,
         shape: Triple,
         dtype: np.dtype,
-        backend: str,
+        backend: Backend,
         *,
         start: Triple = (0, 0, 0),
         whole: Triple | None = None,
     ) -> None:
-        self._solver, self._curvature = (backend_module(backend, name) for name in ("spline", "curvature"))
+        self._kernels = backend.flow()
         spans = list(zip(start, shape, whole or shape, strict=True))
         self._pivots = [pivots(total)[first : first + count].astype(dtype) for first, count, total in spans]
-        self._factors = [self._solver.prepare_pivots(factors) for factors in self._pivots]
+        self._factors = [self._kernels.prepare_pivots(factors) for factors in self._pivots]
         self._corner = tuple(GHOSTS * (first > 0) for first, _, _ in spans)
         depth, rows, columns = self._extent = tuple(
             GHOSTS * (first > 0) + count + GHOSTS * (first + count < total) for first, count, total in spans
         )
-        rows += rows % 8 == 0  # Planes that lie a power of two apart compete for the same lines of a cache.
-        flat = array_module(backend).zeros(depth * rows * columns + _SLACK, dtype)
+        if rows % 8 == 0:  # Planes that lie a power of two apart compete for the same lines of a cache.
+            rows += 1
+        flat = backend.xp.zeros(depth * rows * columns + _SLACK, dtype)
         self._storage = flat[:-_SLACK].reshape(depth, rows, columns)
         self.coefficients = self._storage[
             tuple(slice(first, first + count) for first, count in zip(self._corner, shape, strict=True))
         ]
 
-    def fit(self, values: Any, scale: float = 1.0, offset: float = 0.0) -> None:
+    def fit(self, values: Array, scale: float = 1.0, offset: float = 0.0) -> None:
         """Interpolate `values` × `scale` + `offset`."""
         ends = self._ends(2, values, scale, offset)
-        self._solver.solve_rows(values, self._storage, self._corner, self._factors[2], scale, offset, *ends)
+        self._kernels.solve_rows(values, self._storage, self._corner, self._factors[2], scale, offset, *ends)
         for axis in (1, 0):
             ends = self._ends(axis, self.coefficients, 1.0, 0.0)
-            self._solver.solve_across(
+            self._kernels.solve_across(
                 self._storage, self._corner, values.shape, axis, self._factors[axis], *ends
             )
         self._fill_ghosts()
 
     def add_curvature(self, stencil: np.ndarray, updates: Sequence[Update]) -> None:
-        """For one or two of (target, base, weight), set target = base + weight·H. They may be one array."""
-        self._curvature.add_curvature(self._storage, self._extent, self._corner, stencil, updates)
+        """Apply one or two updates, with the curvature of the fitted spline."""
+        self._kernels.add_curvature(self._storage, self._extent, self._corner, stencil, updates)
 
-    def _ends(self, axis: int, values: Any, scale: float, offset: float) -> tuple[Any, Any]:
+    def _ends(
+        self, axis: int, values: Array, scale: float, offset: float
+    ) -> tuple[Array | None, Array | None]:
         """The planes that the forward and the backward sweep start from. None is a plane of zeros."""
         return None, None
 

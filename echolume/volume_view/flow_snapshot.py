@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from echolume.backends import Backend
 from echolume.volume_view.history import Course
 from echolume.volume_view.picture import Packer, VolumePicture
 from echolume.volume_view.summary import VolumeSummary
@@ -60,7 +61,7 @@ class Pictures:
     def notice(self) -> str:
         return self._packer.notice if self._packer else ""
 
-    def make(self, values: Any, texture_request: TextureRequest, backend: str) -> VolumePicture | None:
+    def make(self, values: Any, texture_request: TextureRequest, backend: Backend) -> VolumePicture | None:
         self.texture_request = texture_request
         if not texture_request.max_side:
             return None

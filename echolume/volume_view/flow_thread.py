@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from echolume.backends import array_module, device_name, on_host, resolve_backend
+from echolume.backends import CPU, get_backend, on_host
 from echolume.formats.volume import Volume
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.volume_view.flow_pace import Pace
@@ -36,7 +36,10 @@ class FlowThread:
         fail: Callable[[Exception, FlowRequest | None], None],
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._volume, self._summary, self._asked, self._backend = volume, summary, backend, backend
+        self._volume = volume
+        self._summary = summary
+        self._asked = backend
+        self._backend = CPU  # Until the thread has chosen.
         self._ready, self._fail, self._tell = ready, fail, tell
         self.device = ""
         self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
@@ -93,11 +96,7 @@ class FlowThread:
             self._ended = order
         self._history = self._pictures.original = None
         self.snapshot = FlowSnapshot(None)
-        self._empty_pool()
-
-    def _empty_pool(self) -> None:
-        if self.device and self._backend == "cuda":  # OpenGL cannot use what lies in CuPy's pool.
-            array_module("cuda").get_default_memory_pool().free_all_blocks()
+        self._backend.release_unused_memory()
 
     def _is_over(self, order: FlowRequest) -> bool:
         return self._stopped or self._order is not order
@@ -116,15 +115,16 @@ class FlowThread:
         """What is on show stays. The steps up to it are computed again when they are needed."""
         self._history, self._pictures = None, Pictures(self._volume.data, self._summary)
         self.snapshot = dataclasses.replace(self.snapshot, values=on_host(self.snapshot.values), picture=None)
-        self._empty_pool()
-        self._asked = self._backend = "cpu"
-        self.device, self.preparing = device_name("cpu"), False
+        self._backend.release_unused_memory()
+        self._asked = "cpu"
+        self._backend = CPU
+        self.device, self.preparing = CPU.device_name(), False
         self._tell(MOVED_TO_CPU)
 
     def _follow(self, order: FlowRequest) -> None:
         if not self.device:
-            self._backend = resolve_backend(self._backend)
-            self.device = device_name(self._backend)
+            self._backend = get_backend(self._asked)
+            self.device = self._backend.device_name()
         if order is self._ended:
             self._show(self.snapshot)
             return

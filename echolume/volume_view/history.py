@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from echolume.backends import backend_module
+from echolume.backends import Backend
 from echolume.errors import InputError
-from echolume.formats.memory import check_fits, free_memory
 from echolume.formats.volume import Volume
 from echolume.volume.flow import Flow, bytes_needed
 from echolume.volume.settings import FlowSettings
@@ -42,7 +41,7 @@ class History:
     `budget` is the bytes that they may take. By default it is a share of what is free.
     """
 
-    def __init__(self, volume: Volume, course: Course, backend: str, budget: int | None = None) -> None:
+    def __init__(self, volume: Volume, course: Course, backend: Backend, budget: int | None = None) -> None:
         self._volume, self._backend, self._budget = volume, backend, budget
         self.course = course
         self._flow: Any = None
@@ -79,12 +78,10 @@ class History:
         volume, settings = self._volume, self.course.settings
         self._flow = None
         size = math.prod(volume.data.shape) * np.dtype(settings.precision).itemsize
-        needed, free = bytes_needed(volume.data.shape, settings) + self._copies_to_show * size, self._free()
-        where = "GPU memory" if self._backend == "cuda" else "memory"
+        needed = bytes_needed(volume.data.shape, settings) + self._copies_to_show * size
+        free = self._backend.free_bytes()
         try:
-            check_fits(
-                needed, f"{volume.header.name} can be viewed, but smoothing it", free=free, where=where
-            )
+            self._backend.check_fits(needed, f"{volume.header.name} can be viewed, but smoothing it")
         except InputError as error:
             raise InputError(
                 f"{error}. Euler steps and single precision, under Advanced, need less."
@@ -116,9 +113,6 @@ class History:
         values = self._flow.result()
         self._flow.wait()
         return values
-
-    def _free(self) -> int:
-        return backend_module("cuda", "memory").free_bytes() if self._backend == "cuda" else free_memory()
 
     def _bring_flow(self) -> None:
         """Make the flow stand at `step`. Without a snapshot, that is 0."""

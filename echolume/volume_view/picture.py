@@ -1,11 +1,11 @@
 """A volume made ready for a 3D texture."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from echolume.backends import backend_module, is_device_array, on_host
+from echolume.array_types import Array
+from echolume.backends import Backend, backend_of, on_host
 from echolume.volume_view.summary import VolumeSummary
 
 BRICK = 8  # Voxels along a side of the boxes that a ray can skip.
@@ -25,8 +25,8 @@ class VolumePicture:
     factors : how many of the volume's voxels make one code, along (k, j, i).
     """
 
-    codes: Any
-    ranges: Any
+    codes: Array
+    ranges: Array
     coded_range: tuple[float, float]
     factors: tuple[int, int, int]
 
@@ -34,10 +34,10 @@ class VolumePicture:
 class Packer:
     """Packs the surveyed volume, and later states of it, all on one scale."""
 
-    def __init__(self, summary: VolumeSummary, backend: str, max_side: int) -> None:
+    def __init__(self, summary: VolumeSummary, backend: Backend, max_side: int) -> None:
         low, high = summary.shown_range
         self._coded_range = low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)
-        self._on_device = backend == "cuda"
+        self._on_device = backend.is_gpu
         shape = np.array(summary.header.shape)
         factors = -(-shape // max_side)
         cause = f"is past this graphics driver's limit of {max_side:,} voxels a side"
@@ -52,11 +52,11 @@ class Packer:
                 f"{' × '.join(map(str, reduced[::-1]))}. Slices, smoothing and saving use every voxel."
             )
 
-    def pack(self, values: Any) -> VolumePicture:
+    def pack(self, values: Array) -> VolumePicture:
         """An array is packed where it lies. The picture is finished, and shares nothing with `values`."""
         zero, full = self._coded_range
-        twin = backend_module("cuda" if is_device_array(values) else "cpu", "voxels")
-        codes, ranges = twin.pack_voxels(values, self._factors, zero, 65535 / (full - zero), BRICK)
+        kernels = backend_of(values).voxels()
+        codes, ranges = kernels.pack_voxels(values, self._factors, zero, 65535 / (full - zero), BRICK)
         if not self._on_device:
             codes, ranges = on_host(codes), on_host(ranges)
         return VolumePicture(codes, ranges, self._coded_range, self._factors)

@@ -118,9 +118,9 @@ def nearest_inside(voxel: Any, shape: Voxel) -> Voxel:
 
 def _fetch(view: Any) -> np.ndarray:
     if is_device_array(view):
-        from echolume.gpu.memory import download_aside
+        from echolume.gpu.memory import download_finished
 
-        return download_aside(view)
+        return download_finished(view)
     return view
 
 

@@ -1,4 +1,4 @@
-// Compares a few columns of a frame with what a stream's watch expects of them. It counts what
+// Compares a few columns of a frame with what a stream's analysis expects of them. It counts what
 // `_Expectation` in echolume/tissue/stream_analysis.py counts on the host. One block does it all.
 
 constexpr int THREADS = 1024, LEAST_TINT = 4;
@@ -19,7 +19,7 @@ change_counter(const char* __restrict__ frame, long long row_bytes, long long co
         const int red = channel_at(row, column, 0);
         return CHANNELS > 1 ? grey_level(red, channel_at(row, column, 1), channel_at(row, column, 2)) : red;
     };
-    int own[3] = {};  // Strays, steps and tinted pixels.
+    int own[3] = {};  // Outliers, steps and tinted pixels.
 #pragma unroll 4
     for (int i = threadIdx.x; i < rows * columns; i += THREADS) {
         const int row = i / columns, column = i % columns, grey = grey_at(row, column);

@@ -53,7 +53,7 @@ __device__ __forceinline__ real* average_tile(Source source, Window window, Cove
     constexpr int MEANS_PITCH = AVERAGE_WIDTH + 1;
     real* const tile = shared;
     real* const row_means = shared + rows * tile_pitch;
-    real* const average = tile;  // The tile is spent by then.
+    real* const average = tile;  // The tile is no longer needed by then.
     const int left = blockIdx.x * TILE_WIDTH, top = blockIdx.y * TILE_HEIGHT;
 
     // A warp takes whole rows, of at most 64 pixels. Several reads are in flight before the first is needed.

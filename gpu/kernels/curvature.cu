@@ -1,6 +1,6 @@
 // The mean-curvature speed H from B-spline coefficients: see `stencil_for` in echolume/volume/spline.py.
 //
-// A block marches along z under a tile. It applies the stencils' x and y parts to each plane once, in shared
+// A block steps along z under a tile. It applies the stencils' x and y parts to each plane once, in shared
 // memory, and keeps what the z parts need in registers.
 
 constexpr int THREADS = 128, ROWS = 4, TILE_ROWS = THREADS / 32 * ROWS;  // A thread has ROWS voxels of a plane.

@@ -3,8 +3,8 @@
 // A thread holds CHUNK unknowns in registers and condenses them onto the last, its anchor. The anchors of
 // a line are solved by parallel cyclic reduction in shared memory, and each thread then fills in its chunk.
 //
-// An equation is kept as its links to either side, its mass (the row sum) and its pull (the right-hand
-// side, measured from the anchor's value). No two large numbers are ever subtracted, so single precision
+// An equation is kept as its links to either side, its row sum, and its right-hand side `rhs`, which is
+// measured from the anchor's value. No two large numbers are ever subtracted, so single precision
 // holds at any step, and a flat line stays exactly flat. The launcher defines THREADS_PER_BLOCK.
 
 constexpr int CHUNK = 8;
@@ -39,7 +39,8 @@ __device__ inline Place place_in_columns(int block, int columns_per_block, int w
 // Replaces `values` by the solution. Link i joins unknown i to the one before it. All the block's threads call this.
 // Beyond `reach` pixels an unknown's influence is below rounding, so the reduction stops there.
 __device__ inline void solve_chunk(Chunk& values, const Chunk& links, const Place& place, int reach) {
-    __shared__ real anchors[THREADS_PER_BLOCK], lefts[THREADS_PER_BLOCK], rights[THREADS_PER_BLOCK], masses[THREADS_PER_BLOCK], pulls[THREADS_PER_BLOCK];
+    __shared__ real anchors[THREADS_PER_BLOCK], lefts[THREADS_PER_BLOCK], rights[THREADS_PER_BLOCK];
+    __shared__ real row_sums[THREADS_PER_BLOCK], right_sides[THREADS_PER_BLOCK];
     const int me = threadIdx.x, chunk = place.chunk, chunks = place.chunks, count = place.count, apart = place.apart;
     const bool active = count > 0;
 #pragma unroll
@@ -51,63 +52,63 @@ __device__ inline void solve_chunk(Chunk& values, const Chunk& links, const Plac
     // Unknown i becomes own[i] + from_left[i] * (the anchor before) + from_right[i] * (unknown i + 1).
     real own[CHUNK - 1], from_left[CHUNK - 1], from_right[CHUNK - 1];
     real left = active && chunk > 0 ? links.at[0] : 0;
-    real mass = 1, pull = values.at[0] - anchor, mass_before = 0, pull_before = 0;
+    real row_sum = 1, rhs = values.at[0] - anchor, row_sum_before = 0, rhs_before = 0;
 #pragma unroll
     for (int i = 0; i < CHUNK - 1; ++i) {
         const real link = i + 1 < count ? links.at[i + 1] : 0;
-        const real inverse = reciprocal(mass + left + link);
-        own[i] = pull * inverse;
+        const real inverse = reciprocal(row_sum + left + link);
+        own[i] = rhs * inverse;
         from_left[i] = left * inverse;
         from_right[i] = link * inverse;
-        mass_before += from_left[i] * mass;
-        pull_before += from_left[i] * pull;
+        row_sum_before += from_left[i] * row_sum;
+        rhs_before += from_left[i] * rhs;
         left *= from_right[i];
-        mass = 1 + from_right[i] * mass;
-        pull = (values.at[i + 1] - anchor) + from_right[i] * pull;
+        row_sum = 1 + from_right[i] * row_sum;
+        rhs = (values.at[i + 1] - anchor) + from_right[i] * rhs;
     }
 
     anchors[me] = anchor;
     lefts[me] = left;
-    masses[me] = mass_before;
-    pulls[me] = pull_before;
+    row_sums[me] = row_sum_before;
+    right_sides[me] = rhs_before;
     __syncthreads();
     real right = 0;
     if (active && chunk + 1 < chunks) {
         const int next = me + apart;
         right = lefts[next];
-        mass += masses[next];
-        pull += pulls[next] + masses[next] * (anchors[next] - anchor);
+        row_sum += row_sums[next];
+        rhs += right_sides[next] + row_sums[next] * (anchors[next] - anchor);
     }
 
     for (int distance = 1; distance < chunks && distance * CHUNK < reach; distance *= 2) {
-        const real inverse = reciprocal(mass + left + right);
+        const real inverse = reciprocal(row_sum + left + right);
         __syncthreads();
         lefts[me] = left * inverse;
         rights[me] = right * inverse;
-        masses[me] = mass * inverse;
-        pulls[me] = pull * inverse;
+        row_sums[me] = row_sum * inverse;
+        right_sides[me] = rhs * inverse;
         __syncthreads();
         if (active && chunk >= distance) {
             const int other = me - distance * apart;
-            mass += left * masses[other];
-            pull += left * (pulls[other] + masses[other] * (anchors[other] - anchor));
+            row_sum += left * row_sums[other];
+            rhs += left * (right_sides[other] + row_sums[other] * (anchors[other] - anchor));
             left *= lefts[other];
         }
         if (active && chunk + distance < chunks) {
             const int other = me + distance * apart;
-            mass += right * masses[other];
-            pull += right * (pulls[other] + masses[other] * (anchors[other] - anchor));
+            row_sum += right * row_sums[other];
+            rhs += right * (right_sides[other] + row_sums[other] * (anchors[other] - anchor));
             right *= rights[other];
         }
     }
 
-    real change = pull * reciprocal(mass);
+    real change = rhs * reciprocal(row_sum);
     __syncthreads();
-    pulls[me] = change;
+    right_sides[me] = change;
     __syncthreads();
     if (!active) return;
 
-    const real anchor_before = chunk > 0 ? (anchors[me - apart] - anchor) + pulls[me - apart] : 0;
+    const real anchor_before = chunk > 0 ? (anchors[me - apart] - anchor) + right_sides[me - apart] : 0;
     values.at[CHUNK - 1] = anchor + change;
 #pragma unroll
     for (int i = CHUNK - 2; i >= 0; --i) {

@@ -1,4 +1,4 @@
-// The tests of cpu/ink.py and cpu/ink_proof.py, under the same names. `at` points into a tile of grey levels.
+// The tests of cpu/ink.py and cpu/certain_ink.py, under the same names. `at` points into a tile of grey levels.
 
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 16, REACH = 2, LETTER = 5, ARM = 3;
 // Around the tile lie the seeds that cover it, and the ink that completes those. A caliper's two arms fit too.

@@ -15,7 +15,7 @@ struct Tissue {
 };
 
 // Also fills `u` with the tissue's levels, and zero elsewhere.
-extern "C" __global__ void describe(const PIXEL* frame, int frame_pitch, real black, real scale,
+extern "C" __global__ void make_features(const PIXEL* frame, int frame_pitch, real black, real scale,
                                     const unsigned char* mask, int mask_pitch, real* u, int width, int height,
                                     int pitch, int columns, int rows, uint2* features) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;

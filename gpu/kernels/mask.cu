@@ -1,5 +1,5 @@
 // Decides which pixels of a frame are tissue. The rules, and their numbers, are described in cpu/mask.py
-// and cpu/ink.py. Certain ink vouches for ink in other tiles, so this takes two kernels.
+// and cpu/ink.py. Certain ink confirms ink in other tiles, so this takes two kernels.
 
 #include "ink.cu"
 
@@ -7,7 +7,7 @@ constexpr int THREADS = 256, CELL = TILE_HEIGHT, CELLS_IN_TILE = TILE_WIDTH / CE
 constexpr int VOTES = 2, LIGHT = 150, OUTSIDE = 255, SURROUNDED = 17;
 
 // What the first kernel tells the second of a pixel.
-struct __align__(4) Judged {
+struct __align__(4) Classified {
     short grey;
     unsigned char kind, is_ink;
 };
@@ -28,10 +28,10 @@ __device__ inline int row_of(int at) { return int(blockIdx.y) * TILE_HEIGHT + at
 __device__ inline int cell_pitch() { return gridDim.x * CELLS_IN_TILE + 2; }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-judge_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, real scale,
+classify_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, real scale,
              const unsigned char* __restrict__ margin, const float2* __restrict__ tint, int background, int step_y,
              int step_x, int ridge_y, int ridge_x, int certain_ridge, int gap, int tolerance, int find_overlays,
-             int width, int height, Judged* __restrict__ judged, unsigned char* __restrict__ cells) {
+             int width, int height, Classified* __restrict__ classified, unsigned char* __restrict__ cells) {
     __shared__ short grey[ROWS * SPAN];
     __shared__ unsigned char kinds[ROWS * SPAN], doubtful[ROWS * SPAN], crosses[ROWS * SPAN];
     __shared__ unsigned char certain[CELLS_IN_TILE];
@@ -67,7 +67,7 @@ judge_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, real 
         const bool proven = inked && is_certain(grey + at, limits);
         if (proven) certain[cell_of(at)] = true;
         in_doubt |= doubtful[at] = inked && !proven;
-        if (x < width && y < height) judged[y * width + x] = Judged{grey[at], kinds[at], inked};
+        if (x < width && y < height) classified[y * width + x] = Classified{grey[at], kinds[at], inked};
     });
     if (__syncthreads_or(in_doubt)) {
         bool found = false;
@@ -94,7 +94,7 @@ __device__ inline bool is_near_certain_ink(const unsigned char* cells, int x, in
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-settle_mask(const Judged* judged, const unsigned char* cells, int gap, int width, int height, unsigned char* mask) {
+finish_mask(const Classified* classified, const unsigned char* cells, int gap, int width, int height, unsigned char* mask) {
     __shared__ short grey[ROWS * SPAN];
     __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN], inked[ROWS * SPAN];
     await_earlier_kernels();
@@ -102,8 +102,8 @@ settle_mask(const Judged* judged, const unsigned char* cells, int gap, int width
     bool found = false;
     over_tile<HALO>([&](int at) {
         const int x = column_of(at), y = row_of(at);
-        Judged pixel = {BEYOND, KEPT, false};
-        if (x >= 0 && x < width && y >= 0 && y < height) pixel = judged[y * width + x];
+        Classified pixel = {BEYOND, KEPT, false};
+        if (x >= 0 && x < width && y >= 0 && y < height) pixel = classified[y * width + x];
         grey[at] = pixel.grey;
         kinds[at] = pixel.kind;
         seeds[at] = pixel.grey == COLOURED;

@@ -7,7 +7,7 @@ constexpr REAL PIVOT_NOISE = 4 * EPSILON;
 constexpr REAL DOUBT = 64 * EPSILON;  // Of a squared residual that was found by subtraction.
 constexpr REAL FAINTEST = 1e-12;      // An atom with less of its energy in the known samples is not used.
 constexpr REAL ILL_CONDITIONED = 100;
-constexpr int MOST_REFUSALS = 8;
+constexpr int MOST_REJECTIONS = 8;
 
 // Most loops here make one or two turns, and would spend longer in working out how to unroll.
 #define SHORT _Pragma("unroll 1")
@@ -104,14 +104,14 @@ __device__ inline Choice choose(
                 if (MASKED) energies[part / 4].at[part % 4] += value * value;
             }
         }
-        const Four favour[2] = {weights[four[0]], weights[four[1]]};
+        const Four weighting[2] = {weights[four[0]], weights[four[1]]};
         const unsigned barred[2] = {it.barred[four[0] / 8] >> first % 8 * 4, it.barred[four[1] / 8] >> first % 8 * 4};
 #pragma unroll
         for (int part = 0; part < 8; ++part) {
             const REAL energy = energies[part / 4].at[part % 4];
             const REAL gain = !MASKED ? 1 : energy > FAINTEST ? rsqrt(energy) : 0;
             const REAL correlation = sums[part / 4].at[part % 4] * gain;
-            const REAL score = fabs(correlation) * favour[part / 4].at[part % 4];
+            const REAL score = fabs(correlation) * weighting[part / 4].at[part % 4];
             if (score > best.score && !(barred[part / 4] >> part % 4 & 1)) {
                 best = {score, correlation, gain, 4 * four[part / 4] + part % 4};
             }
@@ -152,8 +152,8 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
         REAL* history = residuals + index * (limit + 1);
         const REAL tolerance = tolerances[index];
         REAL left = it.find_residual(0), noise = NOISE, growth = 0;
-        int count = 0, refusals = 0;
-        while (count < min(limit, it.known_count) && left > fmax(tolerance, noise) && refusals < MOST_REFUSALS) {
+        int count = 0, rejections = 0;
+        while (count < min(limit, it.known_count) && left > fmax(tolerance, noise) && rejections < MOST_REJECTIONS) {
             if (!lane) history[count] = left;
             const Choice best = choose(it, rows, starts + index * (n / 4), weights, n / 4, count);
             if (best.atom < 0 || fabs(best.correlation) <= noise) break;
@@ -178,7 +178,7 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(REAL) == 4 ? 8 : 4) pur
             }
             spread = warp_total(spread);
             if (pivot <= PIVOT_NOISE * spread) {
-                ++refusals;
+                ++rejections;
                 continue;
             }
             const REAL scale = rsqrt(pivot), step = best.correlation * scale;

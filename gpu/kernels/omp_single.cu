@@ -85,7 +85,7 @@ struct Grid {
 extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
     const REAL* __restrict__ atoms, const unsigned* __restrict__ codes, const float* __restrict__ steps,
     const float* __restrict__ slack, int n, int m, int words, const REAL* __restrict__ signal,
-    const REAL* __restrict__ tolerance, int limit, int stop, REAL* favour, float* upper, double* residual,
+    const REAL* __restrict__ tolerance, int limit, int stop, REAL* weighting, float* upper, double* residual,
     float* rough_residual, double* factor, double* x, double* vectors, double* notes, unsigned* arrivals,
     int* state, int* support, REAL* values, REAL* residuals, int* counts) {
     __shared__ double tile[32][33];
@@ -158,7 +158,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
         }
         if (best >= 0 && !threadIdx.x && !blockIdx.x) {
             row_of(count)[count] = scale, coefficients(count + 1)[count] = step * scale;
-            support[count] = best, favour[best] = 0;
+            support[count] = best, weighting[best] = 0;
         }
         grid.wait();
         return true;
@@ -195,7 +195,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
 #pragma unroll
             for (int part = 0; part < 4; ++part) {
                 const int atom = 4 * four + part;
-                const float rough = fabsf(warp_total(sums[part])) * steps[atom] / float(left), weight = favour[atom];
+                const float rough = fabsf(warp_total(sums[part])) * steps[atom] / float(left), weight = weighting[atom];
                 if (!lane) upper[atom] = weight > 0 ? (rough + slack[atom]) * weight : -1;
                 lower = fmaxf(lower, (rough - slack[atom]) * weight);
             }
@@ -219,7 +219,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) pursue(
 #pragma unroll 4
                 for (int at = threadIdx.x; at < m; at += 32 * WARPS) exact += atoms[size_t(atom) * m + at] * residual[at];
                 exact = grid.block_total(exact);
-                if (fabs(exact) * favour[atom] > score) score = fabs(exact) * favour[atom], correlation = exact, best = atom;
+                if (fabs(exact) * weighting[atom] > score) score = fabs(exact) * weighting[atom], correlation = exact, best = atom;
             }
         }
         if (!threadIdx.x) scores[blockIdx.x] = score, correlations[blockIdx.x] = correlation, winners[blockIdx.x] = best;

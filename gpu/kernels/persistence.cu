@@ -3,7 +3,7 @@
 
 constexpr int AGES = 4;
 
-extern "C" __global__ void note_frame(const PIXEL* __restrict__ frame, int frame_pitch,
+extern "C" __global__ void save_frame(const PIXEL* __restrict__ frame, int frame_pitch,
                                       const unsigned char* __restrict__ mask, real black, real scale, real blend,
                                       const real* __restrict__ along_x, const real* __restrict__ along_y,
                                       int width, int height, int pitch, real* guides, real* pictures) {

@@ -1,4 +1,4 @@
-// From the filtered luma back to the frame's own pixels. The levels are described in cpu/pixels.py.
+// From the filtered luma back to the frame's own pixels. See `PixelLevels` in echolume/contract/speckle.py.
 
 constexpr bool WHOLE_PIXELS = PIXEL(0.5) == 0;
 

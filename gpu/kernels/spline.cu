@@ -1,6 +1,6 @@
 // The tridiagonal solves that give a volume's B-spline coefficients.
 //
-// A thread marches along one line, a chunk at a time. What the backward sweep brings from further on fades
+// A thread steps along one line, a chunk at a time. What the backward sweep brings from further on fades
 // by 0.268 a voxel, so one chunk of looking ahead is exact to rounding. Each value is thus read once and
 // written once, however long the line. Past its end the pivots are -1, which passes a value on unchanged.
 

@@ -51,14 +51,14 @@ extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK) iterate_in_block
         __syncthreads();
         float agreement[SPECTRA_PER_BLOCK] = {};
         for (int column = thread; column < columns; column += THREADS_PER_BLOCK) {
-            float pulls[SPECTRA_PER_BLOCK] = {};
-            multiply(projecting, column, residuals, rows, pulls);
+            float corrections[SPECTRA_PER_BLOCK] = {};
+            multiply(projecting, column, residuals, rows, corrections);
 #pragma unroll
             for (int s = 0; s < SPECTRA_PER_BLOCK; ++s) {
                 if (s >= live) break;
                 const size_t at = size_t(spectrum[s]) * columns + column;
                 float& own = tried[s * columns + column];
-                const Update next = updated(amounts[at], own, pulls[s], gains[at], age[s], accelerate);
+                const Update next = updated(amounts[at], own, corrections[s], gains[at], age[s], accelerate);
                 amounts[at] = next.amount;
                 own = next.ahead;
                 agreement[s] += next.agreement;

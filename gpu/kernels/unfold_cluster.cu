@@ -123,9 +123,9 @@ extern "C" __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THR
         if (folding.leads) folded.deliver(residuals + folding.output, residual_of(seen, model + known));
         folded.await(round);
 
-        const float pull = projecting.times(residuals, shares[1]);
+        const float correction = projecting.times(residuals, shares[1]);
         if (projecting.leads) {
-            state = updated(state.amount, state.ahead, pull, gain, age, accelerate);
+            state = updated(state.amount, state.ahead, correction, gain, age, accelerate);
             projected.deliver(tried + projecting.output, state.ahead);
             if (accelerate) {
                 const float agreement = warp_total(projecting.is_real ? state.agreement : 0);

@@ -27,8 +27,8 @@ struct Update {
     float amount, ahead, agreement;
 };
 
-__device__ inline Update updated(float before, float tried, float pull, float gain, int age, bool accelerate) {
-    const float amount = fmaxf((tried + tried * pull) * gain, FLOOR);
+__device__ inline Update updated(float before, float tried, float correction, float gain, int age, bool accelerate) {
+    const float amount = fmaxf((tried + tried * correction) * gain, FLOOR);
     if (!accelerate) return {amount, amount, 0.0f};
     const float growth = fminf(amount / fmaxf(before, FLOOR), FASTEST);
     const float push = (fmaxf(growth, 1 / FASTEST) - 1) * (age / (age + 3.0f));

@@ -116,8 +116,8 @@ extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK, THREADS_PER_BLOC
         half_step(
             projecting, residuals, folded, stamp, shares, turn,
             [&](int column) { return float4{amounts[column], ahead[column], gains[column], 0}; },
-            [&](int column, float4 own, float pull) {
-                const Update next = updated(own.x, own.y, pull, own.z, age, accelerate);
+            [&](int column, float4 own, float correction) {
+                const Update next = updated(own.x, own.y, correction, own.z, age, accelerate);
                 post(tried + column, next.ahead, stamp + 1);
                 amounts[column] = next.amount, ahead[column] = next.ahead, agreement += next.agreement;
             });

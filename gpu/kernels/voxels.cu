@@ -1,4 +1,4 @@
-// Packs a volume as a 16-bit texture: see cpu/voxels.py. The launcher defines PIXEL, the voxels' type.
+// Packs a volume as a 16-bit texture: see echolume/contract/volume.py. The launcher defines PIXEL, the voxels' type.
 
 // A thread makes one code. Strides count voxels, so a view into a padded array needs no copy.
 extern "C" __global__ void encode_voxels(const PIXEL* __restrict__ values, long long stride_k,

@@ -84,7 +84,7 @@ def test_a_file_that_vanishes_while_playing_is_reported(app, cine):
 
 
 def test_a_back_end_that_cannot_load_stays_reported(make_window, cine, monkeypatch):
-    monkeypatch.setattr("echolume.live.pipeline.backend_module", lambda *_: __import__("no_such_library"))
+    monkeypatch.setattr("echolume.live.pipeline.get_backend", lambda *_: __import__("no_such_library"))
     app = make_window()
     app.window.open_path(cine)
     app.wait_until(lambda: app.session.clip and app.session.pipeline.broken)

@@ -4,7 +4,9 @@ import cupy
 import numpy as np
 
 from echolume import SpeckleSettings, omp, smooth_volume, unfold
-from echolume.gpu.speckle import new_layers, pack_picture
+from echolume.backends import CUDA
+from echolume.contract.volume import Update
+from echolume.gpu.speckle import new_layers
 from echolume.sparse.engine import Engine as Pursuits
 from echolume.speckle.engine import Engine
 from echolume.volume.spline import Spline
@@ -30,14 +32,14 @@ for shape in [
         ),
     ]:
         frame = np.random.default_rng(0).uniform(0, 255, shape).astype(dtype)
-        engine = Engine("cuda")
+        engine = Engine(CUDA)
         settings = SpeckleSettings(iterations=2, **changes)
         job, value_range = engine.submit(frame, settings)
         layers = new_layers(
             (2 + bool(changes), *shape[:2], 1 if shape[2] == 1 else 4),
             np.dtype("B" if dtype is np.uint8 else "f"),
         )
-        pack_picture(job, value_range, layers)
+        job.pack_layers(value_range, layers)
         job.wait()
         engine.submit(cupy.asarray(frame), settings)[0].wait()
 for shape, fwhm in [((5,), 1), ((333,), 20), ((3, 1000), 300), ((301, 70), 4), ((1001, 33), 2)]:
@@ -50,10 +52,10 @@ for shape in [(1, 1, 2), (3, 33, 65), (70, 2, 3), (9, 17, 32)]:
         volume = np.random.default_rng(0).random(shape)
         volume[0, 0, 0] = np.nan
         smooth_volume(np.dstack([volume, volume + 1]), time=0.1, precision=precision, backend="cuda")
-        block = Spline(shape, np.dtype(precision), "cuda", start=(5, 5, 5), whole=(99, 99, 99))
+        block = Spline(shape, np.dtype(precision), CUDA, start=(5, 5, 5), whole=(99, 99, 99))
         values = cupy.ones(shape, precision)
         block.fit(values)
-        block.add_curvature(np.ones(8, precision), [(values, values, 0.1)])
+        block.add_curvature(np.ones(8, precision), [Update(values, values, 0.1)])
 for way in ("direct", "gram", "single"):
     Pursuits._quickest = lambda _, shape, way=way: ("direct" if shape.masked else way, 1e-3)
     for m, n, batch, dtype in [

@@ -68,7 +68,7 @@ def test_a_warm_filter_allocates_nothing_and_launches_only_its_graph(cupy, monke
     filtering, out = Despeckler("classic"), frame.copy()
     for _ in range(speckle.SLOTS):
         filtering(frame, out=out)
-    monkeypatch.delattr(diffusion.Diffusion, "launch")
+    monkeypatch.delattr(diffusion.GradientDiffusion, "launch")
     monkeypatch.delattr(speckle, "pinned_array")
     out[...] = 0
     with cupy.cuda.using_allocator(lambda size: pytest.fail(f"{size} bytes were allocated")):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.gpu
 
 @pytest.fixture(autouse=True)
 def turing(monkeypatch):
-    for module in ("chain", "unfold"):
+    for module in ("launch", "unfold"):
         monkeypatch.setattr(f"echolume.gpu.{module}.is_hopper_or_later", lambda: False)
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from echolume.backends import CPU
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.picture import Packer
 from echolume.volume_view.summary import summarise_volume
@@ -82,7 +83,7 @@ class Rig:
     def load(self, data, axes=None, *, max_side=2048, **facts):
         self.header = header_for(data, axes, **facts)
         self.summary = summarise_volume(data, self.header)
-        self.packer = Packer(self.summary, "cpu", max_side)
+        self.packer = Packer(self.summary, CPU, max_side)
         self.view.set_volume(self.summary)
         self.view.show_picture(self.packer.pack(data))
 

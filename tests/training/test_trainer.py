@@ -5,7 +5,7 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from training.chance import Chance  # noqa: E402
+from training.draws import RandomDraws  # noqa: E402
 from training.model import UNet  # noqa: E402
 from training.overlays import overlaid  # noqa: E402
 from training.simulator import simulate  # noqa: E402
@@ -35,7 +35,7 @@ def test_a_seed_decides_the_scenes():
 def test_a_rim_counts_as_noise_only_under_a_mask():
     torch.manual_seed(0)
     tissue = torch.full((300, 64, 64), 100.0)
-    frame, truth, mask = overlaid(Chance(300, 64), tissue, tissue)
+    frame, truth, mask = overlaid(RandomDraws(300, 64), tissue, tissue)
     rim = frame - truth > 40
     assert 0 < rim.any((1, 2)).sum() < 50
     assert truth[rim].median() == 100

@@ -33,11 +33,6 @@ class Full(types.ModuleType):
         return mock.Mock(side_effect=OutOfMemoryError("Out of memory allocating 512 bytes"))
 
 
-def forget_modules():
-    for find in (backends.backend_module, backends.array_module):
-        find.cache_clear()
-
-
 @pytest.fixture
 def fill_gpu():
     """Call it, and CuPy can allocate nothing more; or with False, and it can again."""
@@ -56,20 +51,16 @@ def full_gpu(request, monkeypatch):
         request.getfixturevalue("fill_gpu")()
     else:
         monkeypatch.setattr(backends, "probe_gpu", lambda: GpuStatus("A full GPU"))
-        names = [
-            f"echolume.gpu.{it.name}" for it in pkgutil.iter_modules(gpu.__path__) if it.name != "device"
-        ]
-        for name in ("cupy", *names):
-            monkeypatch.setitem(sys.modules, name, Full(name))
-    resolve = backends.resolve_backend
+        monkeypatch.setitem(sys.modules, "cupy", Full("cupy"))
+        for name in {it.name for it in pkgutil.iter_modules(gpu.__path__)} - {"device"}:
+            monkeypatch.setitem(sys.modules, f"echolume.gpu.{name}", module := Full(name))
+            monkeypatch.setattr(gpu, name, module, raising=False)
+    resolve = backends.get_backend
     for tab in TABS.values():
         pkgutil.resolve_name(tab.class_path)  # A module imported later would keep the stand-in for good.
     for name, module in list(sys.modules.items()):
-        if name.startswith("echolume") and vars(module).get("choose_backend"):
-            monkeypatch.setattr(module, "choose_backend", lambda backend, *_, **__: resolve(backend))
-    forget_modules()
-    yield
-    forget_modules()
+        if name.startswith("echolume") and vars(module).get("get_backend"):
+            monkeypatch.setattr(module, "get_backend", lambda backend, **_: resolve(backend))
 
 
 def test_which_errors_mean_that_the_gpu_is_full():

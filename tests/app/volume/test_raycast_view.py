@@ -11,6 +11,7 @@ from scipy.ndimage import center_of_mass
 
 from echolume.app.volume.raycast import overlay
 from echolume.app.volume.raycast.view import RaycastView
+from echolume.backends import CUDA
 from echolume.gl_interop import cuda_link
 from echolume.gl_interop.raycaster import Raycaster
 from echolume.volume_view.appearance import MODES
@@ -211,7 +212,7 @@ def test_interop_fills_the_texture_without_a_visit_to_the_host(rig, monkeypatch)
         assert not rig.frame().any()
         with monkeypatch.context() as patch:
             patch.setattr(GL, "glTexSubImage3D", None)
-            rig.view.show_picture(Packer(rig.summary, "cuda", 2048).pack(cupy.asarray(data)))
+            rig.view.show_picture(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(data)))
             assert abs(rig.frame() - expected).max() <= 1
         assert rig.view.through_interop
     assert rig.view.renderer.raycaster.compute
@@ -227,6 +228,6 @@ def test_without_interop_the_picture_is_shown_all_the_same(rig, monkeypatch, qtb
     monkeypatch.setattr(cuda_link, "check_same_device", refuse)
     expected = rig.frame()
     with qtbot.waitSignal(rig.view.interop_failed):
-        rig.view.show_picture(Packer(rig.summary, "cuda", 2048).pack(cupy.asarray(ball())))
+        rig.view.show_picture(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(ball())))
     assert abs(rig.frame() - expected).max() <= 1
     assert not rig.view.through_interop

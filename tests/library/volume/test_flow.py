@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from echolume import smooth_volume
-from echolume.backends import array_module, on_host
+from echolume.backends import get_backend, on_host
 from echolume.volume.flow import Flow
 from echolume.volume.phantom import clean_phantom, noisy_phantom
 from echolume.volume.settings import FlowSettings
@@ -23,8 +23,8 @@ def noise(shape, seed=0):
 
 
 def fitted(values, backend):
-    spline = Spline(values.shape, values.dtype, backend)
-    spline.fit(array_module(backend).asarray(values))
+    spline = Spline(values.shape, values.dtype, get_backend(backend))
+    spline.fit(get_backend(backend).xp.asarray(values))
     return 216 * on_host(spline.coefficients)
 
 
@@ -131,7 +131,9 @@ def test_the_largest_step_is_stable_on_noisy_ramps_and_a_third_more_is_not(
 
     def growth(slope, dt):
         ramp = np.tensordot(np.multiply(slope, spacing), np.indices(ripple.shape), 1)
-        noisy, clean = (Flow(values, spacing, settings, backend) for values in (ramp + ripple, ramp))
+        noisy, clean = (
+            Flow(values, spacing, settings, get_backend(backend)) for values in (ramp + ripple, ramp)
+        )
         for flow in [noisy, clean] * 60:
             flow.step(dt)
         left = on_host(noisy.values - clean.values)

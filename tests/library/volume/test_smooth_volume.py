@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, smooth_volume
-from echolume.backends import on_host
+from echolume.backends import get_backend, on_host
 from echolume.volume.flow import Flow
 from echolume.volume.settings import FlowSettings
 from echolume.volume.stability import plan_steps
@@ -64,7 +64,7 @@ def test_gaps_stay_what_they_were_and_hardly_touch_the_rest(backend):
 
 
 def test_a_flow_goes_back_to_an_earlier_state_exactly(backend, values):
-    flow = Flow(values, (1, 1, 1), FlowSettings(), backend)
+    flow = Flow(values, (1, 1, 1), FlowSettings(), get_backend(backend))
     flow.step(0.1)
     earlier = flow.values.copy()
     for state in (earlier, on_host(earlier)):
@@ -122,7 +122,7 @@ def test_bad_settings_are_named(values, options, cause):
         (np.zeros((4, 4)), "three axes"),
         (np.zeros((4, 0, 4)), "three axes"),
         (np.zeros((2, 2, 2), complex), "complex"),
-        ([[[1], [1, 2]]], "no array"),
+        ([[[1], [1, 2]]], "not an array"),
         (np.ma.zeros((2, 2, 2)), "masked"),
         (np.full((2, 2, 2), np.nan), "every voxel"),
         (np.full((2, 2, 2), 1e308), "too large"),

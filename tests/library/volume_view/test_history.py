@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, smooth_volume
-from echolume.backends import on_host
+from echolume.backends import get_backend, on_host
 from echolume.formats.volume import Volume
 from echolume.volume.settings import FlowSettings
 from echolume.volume_view.flow_pace import SHORTEST_RUN, Pace
@@ -36,7 +36,7 @@ def values_at(history, step):
 def test_any_order_of_steps_gives_what_a_fresh_run_does(backend, gaps, copies):
     given = volume(gaps)
     budget = copies * given.data.nbytes
-    history = History(given, Course.planned(SETTINGS, SPACING), backend, budget)
+    history = History(given, Course.planned(SETTINGS, SPACING), get_backend(backend), budget)
     steps = [20, 7, 19, 0, 8, 20, 1, 13, 12]
     found = [values_at(history, step) for step in steps]
     for step, (values, _) in zip(steps, found, strict=True):  # Only now, so that a later change would show.
@@ -51,7 +51,7 @@ def test_any_order_of_steps_gives_what_a_fresh_run_does(backend, gaps, copies):
 )
 def test_other_settings_start_afresh(backend, change):
     given, settings = volume(), dataclasses.replace(SETTINGS, **change)
-    history = History(given, Course.planned(SETTINGS, SPACING), backend)
+    history = History(given, Course.planned(SETTINGS, SPACING), get_backend(backend))
     values_at(history, 20)
     history.change_course(Course.planned(settings, SPACING))
     expected = smooth_volume(given.data, spacing=SPACING, backend=backend, **dataclasses.asdict(settings))
@@ -60,7 +60,7 @@ def test_other_settings_start_afresh(backend, change):
 
 def test_too_big_a_volume_is_refused_with_its_need(backend):
     huge = Volume.from_array(np.broadcast_to(np.uint8(0), (4000, 4000, 4000)), name="huge")
-    history = History(huge, Course.planned(SETTINGS, SPACING), backend)
+    history = History(huge, Course.planned(SETTINGS, SPACING), get_backend(backend))
     with pytest.raises(InputError, match=r"huge can be viewed, but smoothing it needs 3,\d00.0 GB"):
         history.prepare()
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import maximum_filter, minimum_filter
 
-from echolume.backends import is_device_array, on_host
+from echolume.backends import get_backend, is_device_array, on_host
 from echolume.volume_view import picture as picture_module
 from echolume.volume_view.picture import BRICK, Packer
 from echolume.volume_view.summary import summarise_volume
@@ -18,7 +18,7 @@ def placed(array, backend):
 
 
 def packer_for(data, backend, max_side=2048, axes=None):
-    return Packer(summarise_volume(data, header_for(data, axes)), backend, max_side)
+    return Packer(summarise_volume(data, header_for(data, axes)), get_backend(backend), max_side)
 
 
 def decoded(picture):

@@ -4,9 +4,9 @@ import numpy as np
 
 from echolume.tissue.fan import whole_fan
 from echolume.tissue.levels import distance
-from echolume.tissue.shapes import grown, labelled, opened, shrunk
+from echolume.tissue.morphology import dilated, eroded, labelled, opened
 
-_RIM = 3  # Pixels. The hull was shrunk by one, and drawn round a scan without its thin parts.
+_RIM = 3  # Pixels. The hull was eroded by one, and drawn round a scan without its thin parts.
 _FIT = 4  # Pixels by which the fitted fan may be off.
 _FAINTEST_ECHO, _FAINTEST_MARK, _BRIGHT_MARK = 3, 32, 128
 _LEAST_SPECKLE = 3  # Grey levels, over two pixels.
@@ -15,50 +15,50 @@ _RINGING = 4  # Pixels. Compression leaves ripples this far beyond a mark's bord
 _SHARP = 0.45  # A mark rises by this share of its level from one column to the next.
 
 
-def lowered(margin: np.ndarray, away: np.ndarray, hull: np.ndarray, noise: int) -> np.ndarray:
+def lowered_margin(margin: np.ndarray, deviation: np.ndarray, hull: np.ndarray, noise: int) -> np.ndarray:
     """The margin, but low enough for dark tissue where that cannot be the ringing of compression.
 
     Ringing is broken, lies outside the bright tissue, and is as strong around the hull as anywhere.
     """
-    close = grown(hull, 3)
-    around = away.take(np.flatnonzero(grown(close, 3) & ~close))
+    close = dilated(hull, 3)
+    around = deviation.take(np.flatnonzero(dilated(close, 3) & ~close))
     ringing = 4 * int(np.percentile(around, 90)) if len(around) else 0
     faintest = min(max(ringing, noise + 1), 255)
-    enclosed = shrunk(away >= faintest, 2) | shrunk(grown(away >= margin, 1), 1)
+    enclosed = eroded(deviation >= faintest, 2) | eroded(dilated(deviation >= margin, 1), 1)
     return np.where(enclosed, np.minimum(margin, faintest), margin)
 
 
-def outskirts(
+def add_periphery(
     inner: np.ndarray,
     scan: np.ndarray,
     hull: np.ndarray,
-    away: np.ndarray,
+    deviation: np.ndarray,
     least: np.ndarray,
     margin: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The whole scan, and the part of it in which black is tissue rather than background.
 
-    `inner` is `hull` without the probe's face, `scan` is the lit tissue, and `away` and `least` are each
+    `inner` is `hull` without the probe's face, `scan` is the lit tissue, and `deviation` and `least` are each
     pixel's greatest and least distance from the background.
     """
-    marks = grown(_marks(away, grown(scan, 2)), 2)
-    by_marks, deep = grown(marks, _RINGING), shrunk(inner, _RIM)
-    echoes = opened((away >= np.maximum(margin, _FAINTEST_ECHO)) & ~by_marks, 1)
-    fan, rim = whole_fan(scan, echoes), grown(inner, _RIM) & ~inner
-    core, beyond = shrunk(fan, _FIT), fan & ~hull
-    drawn = marks | _frame_lines(away, rim, inner)
+    marks = dilated(_marks(deviation, dilated(scan, 2)), 2)
+    by_marks, deep = dilated(marks, _RINGING), eroded(inner, _RIM)
+    echoes = opened((deviation >= np.maximum(margin, _FAINTEST_ECHO)) & ~by_marks, 1)
+    fan, rim = whole_fan(scan, echoes), dilated(inner, _RIM) & ~inner
+    core, beyond = eroded(fan, _FIT), fan & ~hull
+    drawn = marks | _frame_lines(deviation, rim, inner)
     # Where tissue shows the edge, it does so more exactly than the fitted fan.
-    lit, whole = (rim | beyond) & (away >= margin) & ~drawn, inner
+    lit, whole = (rim | beyond) & (deviation >= margin) & ~drawn, inner
     for _ in range(_FIT):
-        whole = whole | grown(whole, 1) & lit
-    whole |= beyond & (core | ~grown(scan, _FIT)) & ~drawn
+        whole = whole | dilated(whole, 1) & lit
+    whole |= beyond & (core | ~dilated(scan, _FIT)) & ~drawn
     # A mark may reach into the rim. One that goes deeper is found in each frame, like any other ink.
-    bright = by_marks & (away >= _BRIGHT_MARK)
-    whole &= deep | ~grown(bright & ~grown(bright & deep, 2 * _RIM), 1)
-    if not _is_one_scan(fan, scan) or _is_unsteady(fan & ~core & scan, away, least):
+    bright = by_marks & (deviation >= _BRIGHT_MARK)
+    whole &= deep | ~dilated(bright & ~dilated(bright & deep, 2 * _RIM), 1)
+    if not _is_one_scan(fan, scan) or _has_changed_shape(fan & ~core & scan, deviation, least):
         return whole, np.zeros_like(fan)
     # Where the scan reaches its outline, that may be its true edge, across which nothing must spread.
-    return whole, core & ~marks & (deep | ~grown(scan & ~deep, 2 * _FIT))
+    return whole, core & ~marks & (deep | ~dilated(scan & ~deep, 2 * _FIT))
 
 
 def _is_one_scan(fan: np.ndarray, scan: np.ndarray) -> bool:
@@ -73,18 +73,18 @@ def _is_one_scan(fan: np.ndarray, scan: np.ndarray) -> bool:
     return bool(scan[narrower, middle].any())
 
 
-def _is_unsteady(edge: np.ndarray, away: np.ndarray, least: np.ndarray) -> bool:
+def _has_changed_shape(edge: np.ndarray, deviation: np.ndarray, least: np.ndarray) -> bool:
     """Where much of a bright edge vanishes in some frame, the scan has changed its shape."""
-    brightest, darkest = away[edge], least[edge]
+    brightest, darkest = deviation[edge], least[edge]
     vanishing = (brightest >= 2 * _FAINTEST_MARK) & (darkest < brightest // 16)
     return bool(np.count_nonzero(vanishing) > len(brightest) / 4)
 
 
-def _marks(away: np.ndarray, near: np.ndarray) -> np.ndarray:
+def _marks(deviation: np.ndarray, near: np.ndarray) -> np.ndarray:
     """Lettering, ticks and symbols beside the scan: pieces with sharp sides, and with no speckle in them."""
-    lit = (away >= _FAINTEST_MARK) & ~near
+    lit = (deviation >= _FAINTEST_MARK) & ~near
     places = np.flatnonzero(lit)
-    pieces, levels = labelled(lit).take(places), away.take(places)
+    pieces, levels = labelled(lit).take(places), deviation.take(places)
     peaks = np.zeros(pieces.max(initial=0) + 1, np.uint8)
     np.maximum.at(peaks, pieces, levels)
 
@@ -92,22 +92,26 @@ def _marks(away: np.ndarray, near: np.ndarray) -> np.ndarray:
         return np.bincount(pieces, pixels, len(peaks))
 
     def step(offset: int) -> np.ndarray:
-        return distance(levels, away.take(places + offset, mode="clip"))
+        return distance(levels, deviation.take(places + offset, mode="clip"))
 
     steps, runs = np.maximum(step(-1), step(1)), count(~lit.take(places - 1))
-    # A bright piece that stands apart gets the benefit of the doubt, since a mark may have been enlarged.
+    # A bright piece that stands apart may be half as sharp, since a mark may have been enlarged.
     apart = peaks >= _BRIGHT_MARK
-    apart[pieces[grown(near, 1).take(places)]] = False
+    apart[pieces[dilated(near, 1).take(places)]] = False
     sharp = np.maximum(np.where(apart, _SHARP / 2, _SHARP) * peaks, _FAINTEST_MARK)
-    rough = shrunk(lit, 2).take(places) & (np.minimum(step(2), step(2 * away.shape[1])) >= _LEAST_SPECKLE)
+    rough = eroded(lit, 2).take(places) & (
+        np.minimum(step(2), step(2 * deviation.shape[1])) >= _LEAST_SPECKLE
+    )
     speckled = count(rough) > np.maximum(np.bincount(pieces, minlength=len(peaks)) / 10, _SMALLEST_SPECKLED)
     lit.flat[places] = ((count(steps > sharp[pieces]) > 0.6 * runs) & ~speckled)[pieces]
     return lit
 
 
-def _frame_lines(away: np.ndarray, rim: np.ndarray, inner: np.ndarray) -> np.ndarray:
+def _frame_lines(deviation: np.ndarray, rim: np.ndarray, inner: np.ndarray) -> np.ndarray:
     """The rows and columns in which the rim is a line of one level, such as a ruler's."""
-    drawn = rim & (away >= _FAINTEST_MARK)
-    rows = (drawn[:, 1:] & (away[:, 1:] == away[:, :-1])).sum(axis=1) > 0.7 * inner.any(axis=0).sum()
-    columns = (drawn[1:] & (away[1:] == away[:-1])).sum(axis=0) > 0.7 * inner.any(axis=1).sum()
+    drawn = rim & (deviation >= _FAINTEST_MARK)
+    rows = (drawn[:, 1:] & (deviation[:, 1:] == deviation[:, :-1])).sum(axis=1) > 0.7 * inner.any(
+        axis=0
+    ).sum()
+    columns = (drawn[1:] & (deviation[1:] == deviation[:-1])).sum(axis=0) > 0.7 * inner.any(axis=1).sum()
     return rows[:, None] | columns

@@ -4,8 +4,7 @@
 white can pass that module's tests. It seldom passes these, and nearly every mark has some pixel that does.
 """
 
-from typing import Any
-
+from echolume.array_types import IntArray
 from echolume.cpu.compile import kernel
 
 BEYOND, COLOURED = -1, -2  # In `grey`: outside the scan, and under colour.
@@ -16,19 +15,19 @@ _DOT = 200  # The least level of a dot.
 
 
 @kernel(inner=True, inline=True)
-def _level(grey: Any, y: int, x: int) -> int:
+def _level(grey: IntArray, y: int, x: int) -> int:
     return grey[y, x] if 0 <= y < grey.shape[0] and 0 <= x < grey.shape[1] else BEYOND
 
 
 @kernel(inner=True)
-def _fall(grey: Any, y: int, x: int, down: int, across: int) -> int:
+def _fall(grey: IntArray, y: int, x: int, down: int, across: int) -> int:
     """How far the pixel at this offset lies below this one, or 0 if it has no level."""
     other = _level(grey, y + down, x + across)
     return grey[y, x] - other if other >= 0 else 0
 
 
 @kernel(inner=True)
-def _cliff(grey: Any, y: int, x: int, down: int, across: int) -> int:
+def _cliff(grey: IntArray, y: int, x: int, down: int, across: int) -> int:
     """The steepest fall to either side, less the slope after it. An echo's flank goes on falling."""
     best = 0
     for side in (-1, 1):
@@ -38,7 +37,7 @@ def _cliff(grey: Any, y: int, x: int, down: int, across: int) -> int:
 
 
 @kernel(inner=True)
-def _bar(grey: Any, y: int, x: int, down: int, across: int) -> int:
+def _bar(grey: IntArray, y: int, x: int, down: int, across: int) -> int:
     """How far a straight stroke of 5 pixels stands above both its flanks, less its own unevenness."""
     deepest = shallowest = 0
     flank = 255
@@ -56,7 +55,7 @@ def _bar(grey: Any, y: int, x: int, down: int, across: int) -> int:
 
 
 @kernel(inner=True)
-def _brightest_on_ring(grey: Any, y: int, x: int, radius: int) -> int:
+def _brightest_on_ring(grey: IntArray, y: int, x: int, radius: int) -> int:
     brightest = BEYOND
     for step in range(-radius, radius):
         for down, across in ((-radius, step), (step, radius), (radius, -step), (-step, -radius)):
@@ -65,7 +64,7 @@ def _brightest_on_ring(grey: Any, y: int, x: int, radius: int) -> int:
 
 
 @kernel(inner=True, inline=True)
-def _is_cross(grey: Any, y: int, x: int, slant: int, gap: int) -> bool:
+def _is_cross(grey: IntArray, y: int, x: int, slant: int, gap: int) -> bool:
     """Whether four arms meet here, as + if `slant` is 0 and as × if it is 1. They may leave the scan."""
     arms, between, down, across = _level(grey, y, x), 0, 1, slant
     for _ in range(4):
@@ -82,7 +81,7 @@ def _is_cross(grey: Any, y: int, x: int, slant: int, gap: int) -> bool:
 
 
 @kernel(inner=True)
-def _is_on_caliper(grey: Any, y: int, x: int, gap: int) -> bool:
+def _is_on_caliper(grey: IntArray, y: int, x: int, gap: int) -> bool:
     for row in range(y - _ARM, y + _ARM + 1):
         for column in range(x - _ARM, x + _ARM + 1):
             if _is_cross(grey, row, column, 0, gap) or _is_cross(grey, row, column, 1, gap):
@@ -91,7 +90,7 @@ def _is_on_caliper(grey: Any, y: int, x: int, gap: int) -> bool:
 
 
 @kernel(inner=True)
-def _count(grey: Any, y: int, x: int, lowest: int, highest: int) -> int:
+def _count(grey: IntArray, y: int, x: int, lowest: int, highest: int) -> int:
     """How many of the 5 × 5 pixels lie in this range."""
     count = 0
     for row in range(y - 2, y + 3):
@@ -101,7 +100,7 @@ def _count(grey: Any, y: int, x: int, lowest: int, highest: int) -> int:
 
 
 @kernel(inner=True)
-def _is_even(grey: Any, y: int, x: int, slack: int, gap: int) -> bool:
+def _is_even(grey: IntArray, y: int, x: int, slack: int, gap: int) -> bool:
     """Whether some pixels nearby are within `slack` of this one, and nearly all others are `gap` off."""
     value = grey[y, x]
     same = _count(grey, y, x, max(value - slack, 0), value + slack)
@@ -109,7 +108,7 @@ def _is_even(grey: Any, y: int, x: int, slack: int, gap: int) -> bool:
 
 
 @kernel(inner=True)
-def _is_thick(grey: Any, y: int, x: int) -> bool:
+def _is_thick(grey: IntArray, y: int, x: int) -> bool:
     """Whether the pixel is one of a level square of four."""
     value = grey[y, x]
     for row in (y - 1, y + 1):
@@ -121,8 +120,8 @@ def _is_thick(grey: Any, y: int, x: int) -> bool:
 
 
 @kernel(inner=True)
-def is_certain(grey: Any, y: int, x: int, certain_ridge: int, gap: int) -> bool:
-    """With a `certain_ridge` of 0, no proof is asked for."""
+def is_certain(grey: IntArray, y: int, x: int, certain_ridge: int, gap: int) -> bool:
+    """Tell whether likely ink is certain. With a `certain_ridge` of 0, all likely ink is certain."""
     value, cliff_y, cliff_x = grey[y, x], _cliff(grey, y, x, 1, 0), _cliff(grey, y, x, 0, 1)
     corner = min(cliff_y, cliff_x)
     # Echoes lie across the beam, so an upright stroke proves more than a level one.

@@ -10,7 +10,7 @@ from torch.nn import functional
 Value: TypeAlias = Tensor | float
 
 
-class Chance:
+class RandomDraws:
     """Draws for `count` square pictures, from PyTorch's own seeded generator."""
 
     def __init__(self, count: int, side: int) -> None:

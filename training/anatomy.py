@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.chance import Chance, filtered, sampled, turned
+from training.draws import RandomDraws, filtered, sampled, turned
 
 _REGIONS = 5
 _PLAIN = 0.05  # The share of scenes without any structure.
@@ -14,13 +14,13 @@ _PLAIN = 0.05  # The share of scenes without any structure.
 _LESION_WEIGHT, _SPECK_WEIGHT = 0.5, 3.5
 
 
-class Scene(NamedTuple):
+class Anatomy(NamedTuple):
     decibels: Tensor
     specks: Tensor  # The share of a point's power that is a speck's.
     weight: Tensor
 
 
-def _fractal(draw: Chance) -> Tensor:
+def _fractal(draw: RandomDraws) -> Tensor:
     fy, fx = turned(draw.fy, draw.fx, draw.angle())
     frequency = torch.hypot(fy, fx * draw.scale(1, 3) ** draw.sometimes(0.4))
     noise = draw.noise((frequency + draw.scale(0.004, 0.04)) ** -draw.between(1, 2.4))
@@ -29,13 +29,13 @@ def _fractal(draw: Chance) -> Tensor:
     return draw.between(1, 6) * torch.where(draw.sometimes(0.3), skewed, bent)
 
 
-def _fibres(draw: Chance) -> Tensor:
+def _fibres(draw: RandomDraws) -> Tensor:
     noise = draw.noise(draw.gaussian(draw.scale(0.7, 4), draw.scale(4, 60), draw.angle()))
     bright = (noise - draw.between(-1.5, 1.2)).clamp(min=0)
     return draw.between(2, 9) * torch.where(draw.sometimes(0.8), bright, -bright)
 
 
-def _folds(draw: Chance) -> Tensor:
+def _folds(draw: RandomDraws) -> Tensor:
     """Winding bands, with thin lines between them."""
     width = draw.scale(1.6, 11)
     spectrum = draw.gaussian(width, width * draw.scale(1, 2.5), draw.angle())
@@ -45,7 +45,7 @@ def _folds(draw: Chance) -> Tensor:
     return draw.between(0, 5) * bands + draw.sometimes(0.65) * draw.between(-13, 13) * lines
 
 
-def _cells(draw: Chance) -> Tensor:
+def _cells(draw: RandomDraws) -> Tensor:
     """Lobules with walls: each belongs to the nearest of some scattered points."""
     size = draw.scale(6, 50)
     y, x = turned(draw.y, draw.x, draw.angle())
@@ -64,7 +64,7 @@ def _cells(draw: Chance) -> Tensor:
     return draw.between(0, 9) * level + draw.between(-7, 13) * walls + draw.between(-6, 6) * nearest
 
 
-def _blobs(draw: Chance) -> Tensor:
+def _blobs(draw: RandomDraws) -> Tensor:
     width = draw.scale(1, 6)
     noise = draw.noise(draw.gaussian(width, width * draw.scale(1, 3), draw.angle()))
     return (
@@ -74,13 +74,13 @@ def _blobs(draw: Chance) -> Tensor:
     )
 
 
-def _grains(draw: Chance) -> Tensor:
+def _grains(draw: RandomDraws) -> Tensor:
     """Strong scatterers that are almost too close to tell apart."""
     dots = filtered(draw.dots(draw.scale(0.01, 0.12)), draw.gaussian(0.6)) * draw.white().mul(0.5).exp()
     return 10 * torch.log10(1 + draw.scale(10, 200) * dots.clamp(min=0)) - 3
 
 
-def _textures(draw: Chance, gentle: Tensor) -> Tensor:
+def _textures(draw: RandomDraws, gentle: Tensor) -> Tensor:
     kinds = torch.stack([kind(draw) for kind in (_fractal, _fibres, _folds, _cells, _blobs, _grains)])
     chosen = torch.multinomial(torch.tensor([5.0, 8, 4, 1.5, 2, 0.5]), draw.count, replacement=True)
     texture = kinds[chosen, torch.arange(draw.count)]
@@ -94,7 +94,7 @@ def _textures(draw: Chance, gentle: Tensor) -> Tensor:
     return torch.lerp(texture, draw.others(texture), patches) * fading
 
 
-def _outlines(draw: Chance, gentle: Tensor) -> Tensor:
+def _outlines(draw: RandomDraws, gentle: Tensor) -> Tensor:
     """The distance to a boundary, positive inside: of an organ, an ellipse, or a layer."""
     width = draw.scale(5, 35)
     noise = draw.noise(draw.gaussian(width, width * draw.scale(1, 3), draw.angle())) - draw.between(0, 1.8)
@@ -109,7 +109,7 @@ def _outlines(draw: Chance, gentle: Tensor) -> Tensor:
     return torch.where(draw.sometimes(0.4), organ, shape) + rough
 
 
-def _lesions(draw: Chance) -> tuple[Tensor, Tensor]:
+def _lesions(draw: RandomDraws) -> tuple[Tensor, Tensor]:
     """Small rounded patches that differ a little from their surroundings, and where they are."""
     decibels = inside = torch.zeros(1)
     present = draw.sometimes(0.35) * draw.between(0.3, 1)
@@ -122,7 +122,7 @@ def _lesions(draw: Chance) -> tuple[Tensor, Tensor]:
     return decibels, inside
 
 
-def _specks(draw: Chance) -> tuple[Tensor, Tensor]:
+def _specks(draw: RandomDraws) -> tuple[Tensor, Tensor]:
     """Calcifications and wires, and where they are."""
     dots = draw.dots(draw.sometimes(0.3) * draw.scale(3e-5, 5e-4))
     width = draw.scale(0.6, 1.5)
@@ -132,7 +132,7 @@ def _specks(draw: Chance) -> tuple[Tensor, Tensor]:
     return spots * (draw.between(14, 26) + 1.5 * draw.smooth(5, 6)), near
 
 
-def _beam_effects(draw: Chance, gentle: Tensor) -> Tensor:
+def _beam_effects(draw: RandomDraws, gentle: Tensor) -> Tensor:
     """Shadows and enhancement below a point, and gain that varies with depth and from line to line."""
     below = torch.sigmoid((draw.y - draw.between(-150, 60)) / draw.scale(1, 15))
     beside = torch.sigmoid((draw.scale(3, 50) - (draw.x - draw.between(-90, 90)).abs()) / draw.scale(0.7, 6))
@@ -142,7 +142,7 @@ def _beam_effects(draw: Chance, gentle: Tensor) -> Tensor:
     return shadow + lines + depth + draw.sometimes(0.4) * draw.between(0, 2) * draw.others(gentle)
 
 
-def scenes(draw: Chance) -> Scene:
+def random_anatomy(draw: RandomDraws) -> Anatomy:
     gentle = draw.smooth(22, 42)
     fine = draw.sometimes(0.65) * draw.between(0, 3.2) * draw.smooth(1.2, 7)
     mottle = fine + draw.between(0, 3) * draw.smooth(6, 30)
@@ -173,4 +173,4 @@ def scenes(draw: Chance) -> Scene:
     decibels = decibels + lesions + specks + _beam_effects(draw, gentle)
     decibels = torch.where(structured, decibels.clamp(-45, 30), draw.between(-14, 6))
     weight = 1 + structured * (_LESION_WEIGHT * in_lesion + _SPECK_WEIGHT * at_speck)
-    return Scene(decibels, structured * (1 - 10 ** (-specks / 10)), weight)
+    return Anatomy(decibels, structured * (1 - 10 ** (-specks / 10)), weight)

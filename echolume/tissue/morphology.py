@@ -1,11 +1,11 @@
-"""Operations on masks. With squares and plain slices they are many times quicker than SciPy's."""
+"""Morphology with square windows. Done with plain slices, it is many times quicker than SciPy's."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 
-def grown(values: np.ndarray, reach: int) -> np.ndarray:
+def dilated(values: np.ndarray, reach: int) -> np.ndarray:
     """The largest value within `reach` along both axes. No value is negative."""
     height, width = values.shape
     # With a gap between the rows, they can be shifted as one long line, which is quicker.
@@ -25,33 +25,33 @@ def grown(values: np.ndarray, reach: int) -> np.ndarray:
     return np.ascontiguousarray(line.reshape(padded.shape)[:, :width])
 
 
-def shrunk(mask: np.ndarray, reach: int) -> np.ndarray:
-    """The frame's own border does not eat into the mask."""
-    return ~grown(~mask, reach)
+def eroded(mask: np.ndarray, reach: int) -> np.ndarray:
+    """Erode by `reach` pixels. The frame's own border does not erode the mask."""
+    return ~dilated(~mask, reach)
 
 
 def opened(mask: np.ndarray, reach: int) -> np.ndarray:
-    """Without the parts that are narrower than 2 × `reach` + 1."""
-    return grown(shrunk(mask, reach), reach)
+    """The mask without the parts that are narrower than 2 × `reach` + 1."""
+    return dilated(eroded(mask, reach), reach)
 
 
 def labelled(mask: np.ndarray) -> np.ndarray:
-    """Each connected piece gets a number from 1 up."""
+    """Number the connected components from 1 up."""
     from scipy import ndimage
 
     return ndimage.label(mask)[0]
 
 
-def joined_to(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """The connected pieces of the mask that hold a seed."""
+def connected_to(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected components of the mask that hold a seed."""
     numbers = labelled(mask)
     wanted = np.zeros(numbers.max() + 1, bool)
     wanted[numbers[seeds & mask]] = True
     return wanted.take(numbers)
 
 
-def pieces_of(mask: np.ndarray, border: int = 0) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
-    """Each connected piece's box, with a border, and its pixels within that box."""
+def components_of(mask: np.ndarray, border: int = 0) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+    """Each connected component's box, with a border, and its pixels within that box."""
     from scipy import ndimage
 
     numbers = labelled(mask)
