@@ -15,7 +15,7 @@ from echolume.app.threads import Opener, Task, Worker
 from echolume.app.widgets.banner import Banner
 from echolume.batch.export import Saved
 from echolume.errors import InputError
-from echolume.formats.staging import check_target, clear_litter
+from echolume.formats.staging import check_target, remove_abandoned_staging
 
 ALL_FILES = "All files (*)"  # It is listed first, because DICOM files often have no extension.
 
@@ -167,7 +167,7 @@ class Saver:
             task.post(self.banner.show_busy, f"Saving {chosen.name}…", task.cancelled.set)
             target = _with_suffix(chosen, suffixes + other_suffixes)
             check_target(target, [target.suffix.lower()], inputs)
-            clear_litter(target.parent)
+            remove_abandoned_staging(target.parent)
             return write(target, task) or Saved([target], [])
 
         def finish(saved: Saved) -> None:

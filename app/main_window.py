@@ -19,7 +19,7 @@ from echolume.app.threads import Opener
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 
 _FIRST_SIZE = QSize(1280, 800)
 _GEOMETRY_HEAD = 4  # Bytes of Qt's marker. Qt also refuses a valid geometry, if the screen is very different.
@@ -115,7 +115,7 @@ class MainWindow(QMainWindow):
             self.show_tab(name).open_path(path)
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
-        self._router.open(lambda _: purposes(path), open_on_tab)
+        self._router.open(lambda _: tabs_for(path), open_on_tab)
 
     def _build_shared_menus(self) -> None:
         action = functools.partial(make_action, self)

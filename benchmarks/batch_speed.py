@@ -13,9 +13,8 @@ from common import backends, report
 
 from echolume import Despeckler, despeckle_file, read_clip
 from echolume.batch.plan import plan_batch
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import Record
-from echolume.formats.writing import FORMATS, write_frames
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.writing import FORMATS, write_frames
 from echolume.live.simulator import simulated_clip
 
 SHORT, LONG = 100, 1000

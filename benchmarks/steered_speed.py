@@ -14,7 +14,7 @@ from echolume.cpu.compile import thread_count
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import LANES
 from echolume.network import DIRECTIONS, INPUT_CHANNELS, Network
-from echolume.speckle.weights import load_network, newest_weights
+from echolume.speckle.settings import load_network, newest_weights
 
 _SIDE = 512
 _ROUNDS = 15

@@ -12,8 +12,7 @@ from echolume.formats.volumes.raw import RawLayout
 from echolume.formats.volumes.reading import read_volume
 from echolume.formats.volumes.writing import write_volume
 from echolume.reconstruction.inpainting import inpaint
-from echolume.sparse.code import SparseCode
-from echolume.sparse.coder import SparseCoder, omp
+from echolume.sparse.coder import SparseCode, SparseCoder, omp
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
@@ -24,7 +23,7 @@ from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.single_peak import fit_peak
 from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.widths import WidthModel
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from echolume.volume.smooth import smooth_volume
 
 __version__ = "0.1.0"

@@ -4,7 +4,7 @@ import errno
 
 from echolume.error_log import log_exception
 from echolume.errors import EcholumeError
-from echolume.formats.causes import one_line
+from echolume.formats.file_errors import one_line
 from echolume.gpu_memory_errors import is_gpu_full
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

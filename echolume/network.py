@@ -1,7 +1,7 @@
 """The network that steers the diffusion, as both back ends and the training see it.
 
-It is a U-Net of 3 × 3 convolutions, described in docs/steered.md. A map at level `n` has one position for
-each square of 2 ** (n + 1) pixels, and its channels last.
+It is a U-Net of 3 × 3 convolutions, described in docs/reference/steered.md. A map at level `n` has one
+position for each square of 2 ** (n + 1) pixels, and its channels last.
 """
 
 import functools

@@ -1,1 +1,1 @@
-"""The simulator and the training behind the steered method. See docs/steered.md."""
+"""The simulator and the training behind the steered method. See docs/contributing/training.md."""

@@ -14,7 +14,7 @@ from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
-from echolume.formats.arrays import Arrays, read_arrays
+from echolume.formats.matrices.arrays import Arrays, read_arrays
 from echolume.reconstruction import exports, rf_lines
 from echolume.reconstruction.echoes import find_echoes
 from echolume.reconstruction.pulses import Pulse

@@ -16,7 +16,7 @@ from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
 from echolume.errors import InputError
-from echolume.formats.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
+from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
 from echolume.reconstruction import exports
 from echolume.reconstruction.phase_map import CELLS, draw_map, map_settings
 from echolume.reconstruction.problems import Problem, make_problem, problem_from

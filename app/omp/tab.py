@@ -22,8 +22,8 @@ from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.screenshot import write_png
 from echolume.app.widgets.zoom import ZoomCommands
-from echolume.formats.arrays import array_kind, holds_problem, read_arrays
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
 from echolume.live.frame import Frame
 from echolume.reconstruction.rf_lines import LINE_NAMES
 from echolume.reconstruction.source_image import read_source_image

@@ -4,9 +4,8 @@ import json
 
 from echolume.app.preferences import Preferences
 from echolume.errors import InputError
-from echolume.speckle.settings import SpeckleSettings, matching_preset
+from echolume.speckle.settings import SpeckleSettings, matching_preset, newest_weights
 from echolume.speckle.settings_file import settings_from_json, settings_to_json
-from echolume.speckle.weights import newest_weights
 
 FIRST_PRESET = "natural"
 

@@ -6,7 +6,7 @@ from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.outline_layer import OutlineLayer, Point
 from echolume.app.widgets.actions import make_action
 from echolume.live.frame import Picture
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 
 
 def _subject(picture: Picture) -> tuple[object, ...]:

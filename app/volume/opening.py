@@ -10,8 +10,8 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.volume.raw_dialog import RawDialog
 from echolume.formats import Clip
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.reading import reopen
+from echolume.formats.clips.reading import reopen
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import layout_needed, read_volume

@@ -14,10 +14,10 @@ from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome, Progress
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.reading import recognise
-from echolume.formats.staging import clear_litter
-from echolume.formats.writing import read_record
+from echolume.formats.clips.writing import read_record
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.signatures import recognise
+from echolume.formats.staging import remove_abandoned_staging
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 from echolume.speckle.settings_file import load_settings, settings_from_json
 
@@ -58,7 +58,7 @@ def despeckle_file(
         `.paths`, and `.notices` on what the source had that they lack, such as malformed DICOM elements.
     """
     recipe, target = _recipe(preset, backend, crop, settings), _path(output)
-    clear_litter(target.parent)
+    remove_abandoned_staging(target.parent)
     with contextlib.nullcontext(source) if isinstance(source, Clip) else read_clip(source) as clip:
         return export(clip, target, recipe, JobControl(progress) if progress else JobControl(), frame=frame)
 

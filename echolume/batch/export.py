@@ -16,8 +16,8 @@ from echolume.batch.overlap import Frames, ahead
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.writing import output_paths, write_frames
+from echolume.formats.clip_output import Excerpt
+from echolume.formats.clips.writing import output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip

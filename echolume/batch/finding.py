@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.folder import is_frame, natural_order
-from echolume.formats.reading import recognise
-from echolume.formats.writing import is_own_output
+from echolume.formats.clips.writing import is_own_output
+from echolume.formats.listing import is_frame, natural_order
+from echolume.formats.signatures import recognise
 
 FOLDER_RULES = {"files": "Every file on its own", "clip": "The stills in each folder are one clip"}
 # A file with such a name is an input even when it is damaged, so that it is reported.

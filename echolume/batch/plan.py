@@ -12,8 +12,8 @@ from echolume.batch.export import identities
 from echolume.batch.finding import Finder
 from echolume.errors import InputError
 from echolume.formats import Clip
-from echolume.formats.reading import recognise
-from echolume.formats.writing import FORMATS, Format, format_named, format_of
+from echolume.formats.clips.writing import FORMATS, Format, format_named, format_of
+from echolume.formats.signatures import recognise
 
 
 @dataclass(frozen=True)

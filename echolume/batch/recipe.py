@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass
 from importlib import metadata
 
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import Record
+from echolume.formats.clip_output import Excerpt, Record
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import settings_to_json
 

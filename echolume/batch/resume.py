@@ -7,8 +7,8 @@ from echolume.batch.export import JobControl
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.writing import read_record
+from echolume.formats.clips.writing import read_record
+from echolume.formats.file_errors import errors_prefixed
 
 _CHUNK_BYTES = 1 << 20
 

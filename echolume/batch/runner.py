@@ -18,8 +18,8 @@ from echolume.batch.resume import fingerprint, is_done
 from echolume.error_messages import explain
 from echolume.errors import Cancelled
 from echolume.formats import read_clip
-from echolume.formats.staging import clear_litter
-from echolume.formats.writing import output_paths
+from echolume.formats.clips.writing import output_paths
+from echolume.formats.staging import remove_abandoned_staging
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 _FILES_AT_ONCE = 3
@@ -79,7 +79,7 @@ class Batch:
         """Do all the plan's jobs, or a share. Those that a cancellation stops have no outcome."""
         jobs = self._plan.jobs if jobs is None else jobs
         for folder in {job.stem.parent for job in jobs}:
-            clear_litter(folder)
+            remove_abandoned_staging(folder)
         gates = [threading.Event() for _ in range(len(jobs) + 1)]
         gates[0].set()
         turns = itertools.starmap(_Turn, itertools.pairwise(gates))

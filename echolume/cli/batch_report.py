@@ -7,7 +7,7 @@ from typing import Self
 
 from echolume.batch.runner import Outcome
 from echolume.cli.terminal import progress_bars, tell
-from echolume.formats.causes import printable
+from echolume.formats.file_errors import printable
 
 _NAMES_LISTED = 3
 

@@ -20,7 +20,7 @@ from echolume.cli.options import Backend, with_flags_for
 from echolume.cli.signals import signals_setting
 from echolume.cli.terminal import BAD_INPUT, status_for, tell
 from echolume.errors import InputError
-from echolume.formats.writing import FORMATS
+from echolume.formats.clips.writing import FORMATS
 from echolume.ranks import Ranks
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_names
 from echolume.speckle.settings_file import save_settings

@@ -12,9 +12,8 @@ from echolume.backends import get_backend
 from echolume.cli.options import Backend, file_option, settings_from, with_flags_for
 from echolume.cli.terminal import progress_bars, tell
 from echolume.errors import InputError
-from echolume.formats.arrays import array_kind, holds_problem, read_arrays
-from echolume.formats.causes import printable
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed, printable
+from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
 from echolume.formats.staging import check_target
 from echolume.parameters import parameters_of
 from echolume.reconstruction import exports, rf_lines, source_image

@@ -18,13 +18,12 @@ from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
 from echolume.error_messages import explain
 from echolume.errors import Cancelled, InputError
-from echolume.formats.causes import printable
+from echolume.formats.file_errors import printable
 from echolume.formats.volume import VolumeHeader, VolumeSource
 from echolume.formats.volumes.raw import RAW_TYPES, LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import open_volume
 from echolume.ranks import Ranks
-from echolume.volume.settings import FlowSettings
-from echolume.volume.stability import axis_weights
+from echolume.volume.settings import FlowSettings, axis_weights
 
 _RAW, _MPI = "Raw files", "Long runs and mpiexec"
 _FORWARDING_SECONDS = 2

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from echolume.error_messages import is_foreseen
-from echolume.formats.causes import printable
+from echolume.formats.file_errors import printable
 
 FAULT, BAD_INPUT = 1, 2
 

@@ -13,8 +13,8 @@ from echolume.cli.terminal import BAD_INPUT, tell
 from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.formats import read_response, read_spectrum
-from echolume.formats.causes import printable
-from echolume.formats.spreadsheet import write_rows
+from echolume.formats.file_errors import printable
+from echolume.formats.tables.spreadsheet import write_rows
 from echolume.spectrum import tables, width_text
 from echolume.spectrum.analysis import Analysis, NoWidths, Request, analyse
 from echolume.spectrum.background import NoScale

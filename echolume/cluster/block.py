@@ -9,7 +9,7 @@ from echolume.cluster.messenger import Messenger
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.shared_spline import SharedSpline
 from echolume.cluster.split import Split, shape_of, within
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.volume import Box, VolumeSource
 from echolume.ranks import Ranks

@@ -12,10 +12,10 @@ import numpy as np
 
 from echolume.cluster.split import Split, overlap, shape_of, within
 from echolume.errors import InputError
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.document import load_document, parse_document, save_document
-from echolume.formats.npy import read_header
-from echolume.formats.staging import clear_litter, open_output, staged
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.json_files import load_document, parse_document, save_document
+from echolume.formats.parsers.npy import read_header
+from echolume.formats.staging import open_output, remove_abandoned_staging, staged
 from echolume.ranks import Ranks
 from echolume.volume.spline import Triple
 
@@ -77,7 +77,7 @@ class Checkpoint:
         return self.folder / f"step-{step}-block-{rank}.npy"
 
     def _remove_blocks(self, keep: set[Path]) -> None:
-        clear_litter(self.folder)
+        remove_abandoned_staging(self.folder)
         for path in set(self.folder.glob("step-*-block-*.npy")) - keep:
             if re.fullmatch(r"step-\d+-block-\d+", path.stem):
                 path.unlink()

@@ -15,14 +15,13 @@ from echolume.cluster.gather import receive_slabs, send_slabs
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.split import Split, choose_split
 from echolume.errors import Cancelled, InputError
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.staging import clear_litter
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.staging import remove_abandoned_staging
 from echolume.formats.volume import VolumeSource
 from echolume.formats.volumes.writing import check_output, write_slabs
 from echolume.ranks import Ranks
-from echolume.volume.settings import FlowSettings
+from echolume.volume.settings import FlowSettings, plan_steps
 from echolume.volume.spline import Triple
-from echolume.volume.stability import plan_steps
 
 _GO_ON, _SAVE, _STOP, _SAVE_AND_STOP = range(4)
 _SECONDS_WORTH_KEEPING = 10
@@ -80,7 +79,7 @@ class SmoothingJob:
         if ranks.rank:
             send_slabs(ranks, split, values)
             return
-        clear_litter(self.output.parent)
+        remove_abandoned_staging(self.output.parent)
         slabs = receive_slabs(ranks, split, values)
         for notice in write_slabs(self.output, header, slabs, dtype=self.dtype, record=record):
             notify(notice)

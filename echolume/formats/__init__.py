@@ -5,7 +5,7 @@ messages. They build on `dicom`, `parsers` and `tables`, and on the types and ch
 """
 
 from echolume.formats.clip import Clip, Region
-from echolume.formats.reading import read_clip
+from echolume.formats.clips.reading import read_clip
 from echolume.formats.spectra.reading import read_spectrum
 from echolume.formats.spectra.response import read_response
 from echolume.formats.spectrum import Spectrum

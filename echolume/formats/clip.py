@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
 from echolume.formats.missing_values import KINDS, black_level, extremes, fill_missing, outlier_notices
 

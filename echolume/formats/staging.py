@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from echolume.errors import InputError
 from echolume.folders import HIDDEN_PREFIX, check_writable, make_hidden_folder
-from echolume.formats.causes import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.memory import check_fits
 
 _LOCK_FILE = ".claim"
@@ -109,7 +109,7 @@ def check_replaceable(paths: Iterable[Path], is_own: Callable[[Path], bool]) -> 
                 )
 
 
-def clear_litter(folder: Path) -> None:
+def remove_abandoned_staging(folder: Path) -> None:
     """Remove the staging folders that killed processes left. Those of running processes stay."""
     for name in glob.glob(f"{HIDDEN_PREFIX}*", root_dir=folder):  # noqa: PTH207  Path.glob can raise.
         staging = folder / name

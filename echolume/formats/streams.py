@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 
 _READ_SIZE = 1 << 16
 _MAX_BOOKMARKS = 256  # About 50 kB each.

@@ -4,7 +4,7 @@ import urllib.parse
 from dataclasses import dataclass
 
 from echolume.errors import InputError
-from echolume.formats.causes import one_line
+from echolume.formats.file_errors import one_line
 
 SCHEME = "igtl://"
 LOOPBACK = "127.0.0.1"

@@ -19,7 +19,7 @@ from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_
 from echolume.live.frame import Filtered, Frame, Picture
 from echolume.live.mailbox import Mailbox
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
-from echolume.speckle.frames import frame_shape, kernel_type
+from echolume.speckle.inputs import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 

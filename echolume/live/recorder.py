@@ -9,7 +9,7 @@ from pathlib import Path
 
 from echolume.errors import InputError
 from echolume.formats.clip import MAX_FRAMES
-from echolume.formats.sequence_writer import sequence_files, write_sequence
+from echolume.formats.clips.sequence_writer import sequence_files, write_sequence
 from echolume.live.cine import frame_cost
 from echolume.live.stream import Stream, StreamFrame
 from echolume.live.worker import Worker

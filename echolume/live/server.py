@@ -12,7 +12,7 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.formats.igtl.image import encode_image, sendable_type
 from echolume.formats.igtl.message import check_stamp, pack_message
 from echolume.formats.igtl.pose import Pose
@@ -21,7 +21,7 @@ from echolume.live.frame import Filtered, Frame
 from echolume.live.mailbox import Mailbox
 from echolume.live.stream import STALE_SECONDS, StreamFrame
 from echolume.live.worker import Worker
-from echolume.speckle.frames import as_pixels, frame_shape
+from echolume.speckle.inputs import as_pixels, frame_shape
 
 LIVE_DEVICE = "Echolume"
 PLAYBACK_DEVICE = "Echolume_Playback"

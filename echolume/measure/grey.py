@@ -7,7 +7,7 @@ import numpy as np
 from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.luma import luma_of
-from echolume.speckle.frames import as_pixels, frame_shape
+from echolume.speckle.inputs import as_pixels, frame_shape
 
 
 def as_frame(image: Any) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import positive
-from echolume.formats.npz import ClipWithTruth
+from echolume.formats.clips.npz import ClipWithTruth
+from echolume.formats.header_fields import positive
 
 SHAPE = (512, 640)
 MM_PER_PIXEL = 0.1

@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.measure.grey import as_frame, luma
 
 _SIGMA, _RADIUS = 1.5, 5

@@ -7,7 +7,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import Clip, Region
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.measure.shapes import Distance, Polygon, Shape, Spacing
 
 _CENTIMETRES = ("cm", "cm")

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, errors_prefixed
-from echolume.formats.reading import recognise
-from echolume.formats.spreadsheet import write_rows
+from echolume.formats.clip import Clip
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.signatures import recognise
+from echolume.formats.tables.spreadsheet import write_rows
 from echolume.measure.scale import Size
 from echolume.measure.worksheet import Measurement, Worksheet, clip_of
 from echolume.speckle.despeckler import Despeckler

@@ -4,8 +4,8 @@ import os
 
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
-from echolume.formats.clip import errors_prefixed
-from echolume.formats.npz import ClipWithTruth
+from echolume.formats.clips.npz import ClipWithTruth
+from echolume.formats.file_errors import errors_prefixed
 from echolume.measure.quality import check_same_size
 
 

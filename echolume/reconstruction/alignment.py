@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from echolume.formats.arrays import Arrays, array_kind
-from echolume.formats.axes import Axis, runs_one_way, steps_evenly
+from echolume.formats.matrices.arrays import Arrays, array_kind
+from echolume.formats.tables.axes import Axis, runs_one_way, steps_evenly
 
 _FEWEST_ROWS = 6  # Fewer numbers may run one way by chance.
 _MOST_AXES = 2

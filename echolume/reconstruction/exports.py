@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from echolume.formats.arrays import write_arrays
-from echolume.formats.spreadsheet import write_rows
+from echolume.formats.matrices.arrays import write_arrays
 from echolume.formats.staging import check_target, open_output, staged
+from echolume.formats.tables.spreadsheet import write_rows
 from echolume.reconstruction.bases import synthesise
 from echolume.reconstruction.echoes import Echoes
 from echolume.reconstruction.images import Restoration

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays
+from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays
 from echolume.formats.memory import check_fits
 from echolume.reconstruction.alignment import aligned
 from echolume.reconstruction.bases import analyse

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.arrays import Arrays
-from echolume.formats.axes import Axis, runs_one_way, steps_evenly
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
+from echolume.formats.matrices.arrays import Arrays
+from echolume.formats.tables.axes import Axis, runs_one_way, steps_evenly
 from echolume.reconstruction.pulses import Pulse
 from echolume.reconstruction.settings import EchoSettings
 

@@ -8,8 +8,7 @@ from echolume.reconstruction.problems import Problem
 from echolume.reconstruction.settings import StopSettings
 from echolume.reconstruction.stages import silent
 from echolume.reconstruction.stopping import encode_while_telling
-from echolume.sparse.code import SparseCode
-from echolume.sparse.coder import SparseCoder
+from echolume.sparse.coder import SparseCode, SparseCoder
 from echolume.sparse.engine import Progress
 from echolume.sparse.inputs import working_type
 from echolume.sparse.planning import Shape, choose_backend

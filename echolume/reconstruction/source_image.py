@@ -7,8 +7,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
+from echolume.formats.clips.reading import reopen
 from echolume.formats.luma import to_grey
-from echolume.formats.reading import reopen
 from echolume.live.frame import Frame
 from echolume.reconstruction.stages import silent
 from echolume.sparse.engine import Progress

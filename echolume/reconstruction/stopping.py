@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from echolume.sparse.code import SparseCode
-from echolume.sparse.coder import SparseCoder
+from echolume.sparse.coder import SparseCode, SparseCoder
 from echolume.sparse.engine import Progress
 
 _FIRST_TRY = 32

@@ -28,8 +28,14 @@ from echolume.formats.clip import range_spanning
 from echolume.formats.missing_values import outlier_notices
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.speckle.engine import Engine
-from echolume.speckle.frames import as_pixels, frame_shape, kernel_type
-from echolume.speckle.gaps import blackened, known_range, without_masked_pixels
+from echolume.speckle.inputs import (
+    as_pixels,
+    blackened,
+    frame_shape,
+    kernel_type,
+    known_range,
+    without_masked_pixels,
+)
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip, analyse_tissue, analysed_indices
 from echolume.tissue.levels import levels_of

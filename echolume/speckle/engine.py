@@ -10,7 +10,7 @@ from echolume.backends import Backend
 from echolume.contract.speckle import FrameFilter, FrameJob
 from echolume.formats.clip import range_spanning
 from echolume.formats.missing_values import is_missing, outlier_notices
-from echolume.speckle.gaps import blackened, check_outside_mask, known_range
+from echolume.speckle.inputs import blackened, check_outside_mask, known_range
 from echolume.speckle.plan import plan_filter
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis

@@ -17,12 +17,11 @@ from echolume.contract.speckle import (
     SteeringPlan,
 )
 from echolume.network import SIZE_MULTIPLE
-from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings
-from echolume.speckle.weights import load_network
+from echolume.speckle.settings import WIDEST_WINDOW, SpeckleSettings, load_network
 from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.grain import REFERENCE, Grain
-from echolume.tissue.marks import PixelMask
 from echolume.tissue.scan_region import OUTSIDE
+from echolume.tissue.user_masks import PixelMask
 
 # With a conductance per axis, the share of the other axis's gradient that still counts.
 _CROSS_WEIGHT = 0.15

@@ -1,4 +1,4 @@
-"""The speckle filter's settings and presets."""
+"""The speckle filter's settings, presets and trained weights."""
 
 import dataclasses
 import functools
@@ -10,10 +10,26 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
+from echolume.network import Network, read_network
 from echolume.parameters import Choice, Interval, Number, check_fields, parameters_of, setting
-from echolume.resources import resource_text
-from echolume.speckle.weights import newest_weights, weights_names
-from echolume.tissue.marks import Mask, Outline, PixelMask, mark_from_json
+from echolume.resources import resource_path, resource_text
+from echolume.tissue.user_masks import Mask, Outline, PixelMask, mask_from_json
+
+
+def weights_names() -> list[str]:
+    """Each file is named by its content, so a name in a record never changes meaning."""
+    return sorted(path.stem for path in resource_path("weights").glob("*.npz"))
+
+
+@functools.cache
+def newest_weights() -> str:
+    return json.loads(resource_text("presets.json"))["weights"]
+
+
+@functools.cache
+def load_network(name: str) -> Network:
+    return read_network(resource_path(f"weights/{name}.npz"))
+
 
 DEFAULT_PRESET = "balanced"
 WIDEST_WINDOW = 31
@@ -43,7 +59,7 @@ class _MaskChoice(Choice):
         if isinstance(value, Outline | PixelMask):
             return value
         if isinstance(value, dict):
-            return mark_from_json(value)
+            return mask_from_json(value)
         pixels = on_host(value)
         if not isinstance(pixels, np.ndarray) or pixels.ndim != 2 or pixels.dtype.kind not in "bui":
             raise InputError(

@@ -3,7 +3,7 @@
 import json
 import os
 
-from echolume.formats.document import load_document, parse_document, save_document
+from echolume.formats.json_files import load_document, parse_document, save_document
 from echolume.parameters import parameters_of
 from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 

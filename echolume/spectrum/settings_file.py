@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from echolume.errors import InputError
-from echolume.formats.document import load_document, parse_document, save_document
+from echolume.formats.json_files import load_document, parse_document, save_document
 from echolume.spectrum.calibration import Calibration, Point
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_text import stated_widths

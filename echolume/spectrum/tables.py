@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import EcholumeError, InputError
-from echolume.formats.clip import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.spectra.reading import read_spectrum
-from echolume.formats.spreadsheet import write_rows
 from echolume.formats.staging import check_target
+from echolume.formats.tables.spreadsheet import write_rows
 from echolume.spectrum.analysis import Analysis
 
 VERSION = 1

@@ -11,9 +11,9 @@ from echolume.errors import InputError
 from echolume.formats import Clip, Region
 from echolume.tissue.grain import LAGS, Grain, InkLimits, measure_grain, measure_ink_limits
 from echolume.tissue.levels import Levels, distance, levels_of
-from echolume.tissue.marks import Mask, Outline, PixelMask
 from echolume.tissue.scan_region import OUTSIDE, ScanRegion, find_scan_region, region_of
 from echolume.tissue.tint import NEUTRAL, Tint, find_tint
+from echolume.tissue.user_masks import Mask, Outline, PixelMask
 
 _FRAMES = 8
 _PIXELS = 32 << 20  # Fewer frames are looked at if they are huge.

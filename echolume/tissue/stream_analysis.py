@@ -10,8 +10,8 @@ from echolume.array_types import Array
 from echolume.backends import on_host
 from echolume.tissue.analysis import TissueAnalysis, analyse_tissue
 from echolume.tissue.levels import Levels, distance, levels_of
-from echolume.tissue.marks import Mask
 from echolume.tissue.scan_region import OUTSIDE, ScanRegion
+from echolume.tissue.user_masks import Mask
 
 _COLUMNS = 16
 _KEPT_FRAMES = 4

@@ -10,9 +10,8 @@ from echolume.backends import Backend
 from echolume.contract.volume import Update
 from echolume.errors import InputError
 from echolume.volume.gaps import Gaps, fill_gaps, finite_extremes
-from echolume.volume.settings import FlowSettings
+from echolume.volume.settings import FlowSettings, axis_weights
 from echolume.volume.spline import Spline, stencil_for
-from echolume.volume.stability import axis_weights
 
 _HEADROOM = 1024
 

@@ -12,8 +12,7 @@ from echolume.backends import backend_of, get_backend, is_device_array
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.volume.flow import Flow
-from echolume.volume.settings import FlowSettings
-from echolume.volume.stability import plan_steps
+from echolume.volume.settings import FlowSettings, plan_steps
 
 _LEAST_GPU_VOXELS = 35_000  # The CPU has stepped fewer before a GPU's launches are over.
 

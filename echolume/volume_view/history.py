@@ -11,8 +11,7 @@ from echolume.backends import Backend
 from echolume.errors import InputError
 from echolume.formats.volume import Volume
 from echolume.volume.flow import Flow, bytes_needed
-from echolume.volume.settings import FlowSettings
-from echolume.volume.stability import plan_steps
+from echolume.volume.settings import FlowSettings, plan_steps
 
 _MOST_SNAPSHOTS = 64
 _SHARE_OF_FREE = 0.4

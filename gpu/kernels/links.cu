@@ -1,4 +1,4 @@
-// The two ends of the network: its input from a frame, and the links from its output. See docs/steered.md.
+// The two ends of the network: its input from a frame, and the links from its output. See docs/reference/steered.md.
 // The pointers are to the corner of the box that is filtered, which is `width` by `height`. The maps have `columns`.
 
 #include "halves.cu"

@@ -8,7 +8,7 @@ import pytest
 from echolume import SpeckleSettings
 from echolume.app.preferences import Preferences
 from echolume.speckle.settings_file import FORMAT
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support.desks import said
 
 KEY = "ultrasound/filter"

@@ -23,7 +23,7 @@ from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.batch import export
 from echolume.batch.api import recorded_settings
 from echolume.cli.main import main
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support import dicom
 from support.frames import stack
 from support.measuring import Measurer

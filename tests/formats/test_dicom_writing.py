@@ -12,10 +12,9 @@ from pydicom import uid
 from pydicom.pixels import apply_modality_lut
 
 from echolume import InputError, despeckle_file, despeckle_files, read_clip
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.writing import write_frames
 from echolume.formats.dicom import writer
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import Record
-from echolume.formats.writing import write_frames
 from support import dicom
 from support.frames import stack
 from support.outputs import filtered, frames_of, in_memory

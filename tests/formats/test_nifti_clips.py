@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, despeckle_files, read_clip
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.frames import stack
 from support.volume_files import oblique
 
@@ -43,7 +43,7 @@ def test_a_stack_goes_to_the_ultrasound_tab_unless_it_lies_in_a_scanner(tmp_path
     affine = np.diag([0.3, 0.3, 1, 1])
     affine[0, 3] = origin
     nibabel.save(nibabel.Nifti1Image(FRAMES.T, affine), tmp_path / "a.nii")
-    assert purposes(tmp_path / "a.nii") == tabs
+    assert tabs_for(tmp_path / "a.nii") == tabs
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_frames_along_the_axis_of_time(tmp_path, interval, unit, seconds, notice
     clip = read_clip(path := timed(tmp_path / "a.nii.gz", interval, unit))
     np.testing.assert_array_equal(list(clip), FRAMES)
     assert clip.times is None if seconds is None else clip.times == pytest.approx(np.arange(5) * seconds)
-    assert (clip.spacing, len(clip.notices), purposes(path)[0]) == ((0.3, 0.2), notices, "ultrasound")
+    assert (clip.spacing, len(clip.notices), tabs_for(path)[0]) == ((0.3, 0.2), notices, "ultrasound")
 
 
 def test_another_plane_and_another_unit_of_length(tmp_path):

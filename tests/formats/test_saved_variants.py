@@ -7,7 +7,7 @@ import pytest
 
 from echolume import InputError
 from echolume.formats import read_clip, read_response, read_spectrum
-from echolume.formats.arrays import read_arrays
+from echolume.formats.matrices.arrays import read_arrays
 from echolume.reconstruction.rf_lines import lines_from
 from support.damage import specimens
 

@@ -9,7 +9,7 @@ import pytest
 
 from echolume import InputError, read_clip, read_volume
 from echolume.formats import streams
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.frames import stack
 
 TIMES = [100.5, 100.6, 100.8, 100.9, 101.25]
@@ -136,7 +136,7 @@ def test_slicer_sequences_in_either_axis_order(tmp_path, monkeypatch, frames, ax
     order = [3, 0, 4, 1, 2]
     np.testing.assert_array_equal([clip[index] for index in order], frames[order])
     assert clip.times == pytest.approx([0, 0.1, 0.3, 0.4, 0.75])
-    assert (clip.spacing, clip.notices, purposes(path)[0]) == ((0.3, 0.2), (), "ultrasound")
+    assert (clip.spacing, clip.notices, tabs_for(path)[0]) == ((0.3, 0.2), (), "ultrasound")
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_a_sequence_of_volumes_is_no_clip(tmp_path):
     nrrd.write(str(tmp_path / "a.nrrd"), np.zeros((3, 7, 6, 5), "u1"), {"kinds": ["list"] + ["domain"] * 3})
     with pytest.raises(InputError, match="open it as a volume"):
         read_clip(tmp_path / "a.nrrd")
-    assert purposes(tmp_path / "a.nrrd") == ("volume",)
+    assert tabs_for(tmp_path / "a.nrrd") == ("volume",)
 
 
 def test_compressed_frames_in_any_order_across_gzip_members(tmp_path, monkeypatch):

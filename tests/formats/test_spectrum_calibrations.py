@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_spectrum
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support import spectrum_files as files
 from support.spectrum_samples import spectrum_sample
 
@@ -185,14 +185,14 @@ def test_files_that_specutils_wrote(tmp_path, kind):
     np.testing.assert_allclose(
         spectrum.edges[:-1] if kind == "SpcAscii" else centres(spectrum), CURVE, atol=1e-3
     )
-    assert (spectrum.live_time, spectrum.real_time, purposes(path)) == (290.5, 300, ("spectrum",))
+    assert (spectrum.live_time, spectrum.real_time, tabs_for(path)) == (290.5, 300, ("spectrum",))
 
 
 def test_other_files_are_not_taken_for_spc(read, tmp_path):
     with pytest.raises(InputError, match="optical spectra"):
         read(b"\x00\x4b\x00\x80".ljust(600, b"\0"), name="raman.spc")
     np.ones(512, "<u2").tofile(tmp_path / "labels.raw")
-    assert purposes(tmp_path / "labels.raw") == ("volume",)
+    assert tabs_for(tmp_path / "labels.raw") == ("volume",)
 
 
 def test_a_title_may_stand_above_an_spe_files_fields(read):

@@ -8,13 +8,13 @@ import pytest
 
 from echolume import InputError
 from echolume.formats import staging
-from echolume.formats.staging import check_destination, clear_litter, staged
+from echolume.formats.staging import check_destination, remove_abandoned_staging, staged
 
 
 def write_while_clearing(folder):
     with staged([folder / "out.txt"]) as (temporary,):
         temporary.write_text("whole")
-        clear_litter(folder)
+        remove_abandoned_staging(folder)
     return [(path.name, path.read_text()) for path in folder.iterdir()]
 
 
@@ -36,7 +36,7 @@ def test_abandoned_folders_are_removed_however_early_its_process_was_killed(tmp_
     (tmp_path / ".echolume-dead").mkdir()
     for name in names:
         (tmp_path / ".echolume-dead" / name).touch()
-    clear_litter(tmp_path)
+    remove_abandoned_staging(tmp_path)
     assert not list(tmp_path.iterdir())
 
 
@@ -48,12 +48,12 @@ def test_a_folder_that_is_cleared_before_it_is_locked_is_made_again(tmp_path, mo
     def make(*given, real=staging.make_hidden_folder):
         folders.append(real(*given))
         if moment == "made" and len(folders) == 1:
-            clear_litter(tmp_path)
+            remove_abandoned_staging(tmp_path)
         return folders[-1]
 
     def lock(file, *, wait, real=staging._lock):
         if moment == "opened" and wait and len(folders) == 1:
-            clear_litter(tmp_path)
+            remove_abandoned_staging(tmp_path)
         real(file, wait=wait)
 
     monkeypatch.setattr(staging, "make_hidden_folder", make)

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from echolume import InputError, read_clip, read_volume
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.frames import stack
 
 FRAMES = stack(6)
@@ -34,7 +34,7 @@ def test_pages_along_two_axes_are_no_cine(tmp_path, axes, flavour):
     path = written(tmp_path / "a.tif", FRAMES.reshape(3, 2, 24, 34), axes, flavour)
     with pytest.raises(InputError, match="hyperstack of 3 × 2"):
         read_clip(path)
-    assert purposes(path) == ("volume",)
+    assert tabs_for(path) == ("volume",)
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS, ids=str)

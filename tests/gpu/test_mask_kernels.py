@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import find_mask
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support.phantoms import lettering
 from support.screens import SHAPE, glaring_scan, with_bright_rim
 

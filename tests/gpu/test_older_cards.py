@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import Despeckler, unfold
-from echolume.speckle.weights import load_network, newest_weights
+from echolume.speckle.settings import load_network, newest_weights
 from support.frames import speckled
 from support.reference import assert_same_pixels, reference
 from support.steered_reference import steer

@@ -1,4 +1,4 @@
-"""The speckle filter as docs/method.md states it, in plain float64. It shares no code with the product."""
+"""The speckle filter as docs/reference/method.md states it, in float64, with none of the product's code."""
 
 import numpy as np
 from scipy import linalg, ndimage

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.errors import InputError
-from echolume.formats.clip import positive
+from echolume.formats.header_fields import positive
 from echolume.live.address import LOOPBACK, SCHEME, Address
 from echolume.live.capture import CaptureDevice, CaptureStream
 

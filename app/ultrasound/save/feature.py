@@ -20,8 +20,8 @@ from echolume.batch.export import JobControl, Saved, export, keep_off_inputs
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip
-from echolume.formats.reading import reopen
-from echolume.formats.writing import output_paths
+from echolume.formats.clips.reading import reopen
+from echolume.formats.clips.writing import output_paths
 from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel
 from echolume.app.preferences import Preferences
 from echolume.app.theme import styled
 from echolume.formats import Clip
-from echolume.formats.writing import FORMATS, NOT_DEIDENTIFIED
+from echolume.formats.clips.writing import FORMATS, NOT_DEIDENTIFIED
 from echolume.speckle.settings import SpeckleSettings, matching_preset
 
 

@@ -9,7 +9,7 @@ from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.formats import Clip
-from echolume.formats.writing import FORMATS, Format
+from echolume.formats.clips.writing import FORMATS, Format
 from echolume.speckle.settings import SpeckleSettings
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import Clip
+from echolume.formats.clip_output import MAX_RECORD_BYTES, Excerpt, Record
 from echolume.formats.clips.from_array import raw_frame_decoder
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.npy import read_header, write_header
-from echolume.formats.record import MAX_RECORD_BYTES, Record
+from echolume.formats.parsers.npy import read_header, write_header
 from echolume.formats.staging import open_output
 
 

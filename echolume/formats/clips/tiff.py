@@ -12,10 +12,10 @@ import tifffile
 from tifffile import TiffFile
 
 from echolume.errors import InputError
-from echolume.formats.causes import closed_on_error
 from echolume.formats.clip import Clip, Decode, check_frame_count, check_frame_size
+from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.from_array import raw_frame_decoder
-from echolume.formats.excerpt import Excerpt
+from echolume.formats.file_errors import closed_on_error
 from echolume.formats.header_fields import header_unit_seconds, millimetres_in, positive
 from echolume.formats.parsers import ome
 from echolume.formats.parsers.tiff import (
@@ -27,7 +27,6 @@ from echolume.formats.parsers.tiff import (
     needs_bigtiff,
     tifffile_entries,
 )
-from echolume.formats.record import Record
 from echolume.formats.staging import open_output
 
 

@@ -9,11 +9,10 @@ import av
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length, closed_on_error
 from echolume.formats.clip import Clip
-from echolume.formats.excerpt import Excerpt
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.file_errors import check_length, closed_on_error
 from echolume.formats.parsers.video import OPEN_OPTIONS, Video
-from echolume.formats.record import Record
 
 _TICKS_PER_SECOND = 90_000
 _UNTIMED_RATE = 25

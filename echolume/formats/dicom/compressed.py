@@ -11,10 +11,10 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length, closed_on_error
 from echolume.formats.clip import check_frame_size
 from echolume.formats.dicom.codecs import END_OF_PICTURE, bytes_for, decode_picture, decode_rle, rle_segments
 from echolume.formats.dicom.pixels import Fragment, Pixels, colour_model, read_at, transfer_syntax
+from echolume.formats.file_errors import check_length, closed_on_error
 from echolume.formats.parsers.jpeg import Codestream, read_codestream, size_mismatch
 from echolume.formats.streams import FileRanges
 

@@ -15,11 +15,11 @@ from pydicom.datadict import dictionary_description, dictionary_has_tag, diction
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import STR_VR, TEXT_VR_DELIMS, validate_value
 
-from echolume.formats.causes import errors_prefixed
+from echolume.formats.clip_output import Excerpt
 from echolume.formats.dicom.colour import is_shifted
 from echolume.formats.dicom.elements import CORNERS
 from echolume.formats.dicom.header import read_header
-from echolume.formats.excerpt import Excerpt
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.signatures import recognise
 
 _CHARACTER_SET, _STUDY, _REGIONS, _LOSSY = map(

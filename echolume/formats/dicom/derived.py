@@ -9,12 +9,11 @@ from pydicom.charset import convert_encodings, encode_string
 
 from echolume.errors import InputError
 from echolume.formats.clip import describe_frame
+from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.dicom.arrangement import arrange
 from echolume.formats.dicom.colour import SHIFT, SHIFT_MARK, is_shifted
 from echolume.formats.dicom.copied_elements import cleaned, copy_elements, source_headers
 from echolume.formats.dicom.geometry_writer import decimal_string, set_scale, set_timing
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import Record
 
 _ULTRASOUND_STILL = uid.UltrasoundImageStorage
 _ULTRASOUND_CINE = uid.UltrasoundMultiFrameImageStorage

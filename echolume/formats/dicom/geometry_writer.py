@@ -6,8 +6,8 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
+from echolume.formats.clip_output import Excerpt
 from echolume.formats.dicom.elements import CENTIMETRES, pixel_spacing, ultrasound_regions
-from echolume.formats.excerpt import Excerpt
 
 _EVEN_MS = 1e-6
 _SAME_SCALE = 1e-3  # A folder's frames agree to four digits.

@@ -9,8 +9,8 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length, counted
 from echolume.formats.dicom.codecs import stated_lossy_codec
+from echolume.formats.file_errors import check_length, counted
 
 _LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG = b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"
 UNDEFINED_LENGTH = 2**32 - 1

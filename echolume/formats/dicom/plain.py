@@ -10,11 +10,11 @@ from pydicom import Dataset, uid
 from pydicom.pixels import get_decoder
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
 from echolume.formats.dicom.colour_heuristics import has_other_layout, is_flat, is_grey
 from echolume.formats.dicom.elements import decimal
 from echolume.formats.dicom.header import read_meta
 from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels, transfer_syntax
+from echolume.formats.file_errors import check_length
 from echolume.formats.streams import InflatedStream, RawStream, Stream
 
 _LENGTHS = 2**32  # Some writers go on past what an element's length can hold.

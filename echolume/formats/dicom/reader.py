@@ -6,7 +6,6 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.causes import closed_on_error
 from echolume.formats.clip import Clip, check_frame_count, check_frame_size
 from echolume.formats.dicom.arrangement import arrange, cartesian_layout, slices_notice, stated_slices
 from echolume.formats.dicom.colour import Presentation
@@ -25,6 +24,7 @@ from echolume.formats.dicom.pixels import (
     transfer_syntax,
 )
 from echolume.formats.dicom.plain import PlainPixels
+from echolume.formats.file_errors import closed_on_error
 from echolume.formats.streams import open_bounded
 
 _REQUIRED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")

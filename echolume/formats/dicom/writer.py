@@ -10,12 +10,11 @@ import pydicom
 from pydicom import uid
 from pydicom.encaps import itemize_fragment
 
+from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.dicom import derived
 from echolume.formats.dicom.derived import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
 from echolume.formats.dicom.header import read_header
 from echolume.formats.dicom.pixels import END_OF_ITEMS, UNDEFINED_LENGTH
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import Record
 
 MAX_PLAIN_BYTES = 2**32 - 2  # An element's length has 32 bits. Beyond that, frames are run-length coded.
 

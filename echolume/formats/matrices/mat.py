@@ -12,9 +12,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import check_array_count
+from echolume.formats.parsers.npy import check_array_count
 from echolume.formats.streams import BEST_DEFLATE_RATIO, InflatedStream, RawStream, Stream
 
 _HEADER_BYTES = 128

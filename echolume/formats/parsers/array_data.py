@@ -15,7 +15,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import streams
-from echolume.formats.causes import check_length, counted, errors_prefixed
+from echolume.formats.file_errors import check_length, counted, errors_prefixed
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.stored_array import MAX_SIDE, StoredArray, packed_array
 from echolume.formats.streams import BEST_DEFLATE_RATIO, FileRanges, RawStream, Stream

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.header_fields import misspelling_notices
 from echolume.formats.parsers.array_data import ArrayData, data_files, open_array
 from echolume.formats.parsers.plus import FRAME_FIELDS

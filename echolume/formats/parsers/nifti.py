@@ -10,7 +10,7 @@ import nibabel
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.parsers.array_data import ArrayData, open_array
 from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, upright_grid
 from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape

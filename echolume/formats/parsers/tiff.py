@@ -8,7 +8,7 @@ import numpy as np
 from tifffile import TiffFile, TiffPage
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.streams import BEST_DEFLATE_RATIO
 

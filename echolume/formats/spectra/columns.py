@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.axes import steps_evenly, words_of
 from echolume.formats.header_fields import positive
 from echolume.formats.spectra.calibrations import edges_around
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, KEV_IN, Record, check_counts
 from echolume.formats.spectra.times import times_of
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
+from echolume.formats.tables.axes import steps_evenly, words_of
 from echolume.formats.tables.reading import Table, read_table
 from echolume.formats.tables.separators import mostly_one_way
 

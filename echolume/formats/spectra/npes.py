@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.document import parse_json
 from echolume.formats.header_fields import positive
+from echolume.formats.json_files import parse_json
 from echolume.formats.memory import check_fits
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record
 from echolume.formats.spectrum import Spectrum, check_channel_count

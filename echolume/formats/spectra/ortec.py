@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.spectra import calibrations
 from echolume.formats.spectra.calibrations import UnusableCalibration
 from echolume.formats.spectra.records import Record, single_precision_seconds

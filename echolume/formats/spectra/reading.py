@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_is_path, errors_prefixed
+from echolume.formats.file_errors import check_is_path, errors_prefixed
 from echolume.formats.memory import describe_bytes
 from echolume.formats.signatures import recognise
 from echolume.formats.spectra import amptek, columns, iec, instruments, npes, ortec, spe

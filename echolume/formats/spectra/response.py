@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.axes import without_axes
-from echolume.formats.causes import check_length, check_not_empty, errors_prefixed
+from echolume.formats.file_errors import check_length, check_not_empty, errors_prefixed
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import read_header
+from echolume.formats.parsers.npy import read_header
 from echolume.formats.signatures import recognise
 from echolume.formats.spectrum import MAX_CHANNELS
+from echolume.formats.tables.axes import without_axes
 from echolume.formats.tables.reading import read_table
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from echolume.formats.axes import words_of
 from echolume.formats.header_fields import positive
+from echolume.formats.tables.axes import words_of
 from echolume.formats.tables.durations import UnclearDuration, parse_duration, written_unit_seconds
 from echolume.formats.tables.reading import Table
 from echolume.formats.tables.separators import cells_of

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import counted, errors_prefixed
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.elements import TISSUE
 from echolume.formats.dicom.pixels import find_pixels, read_at
 from echolume.formats.dicom.reader import open_pixels, read_image_header
-from echolume.formats.folder import dicom_files, is_dicomdir
+from echolume.formats.file_errors import counted, errors_prefixed
+from echolume.formats.listing import dicom_files, is_dicomdir
 from echolume.formats.luma import to_grey
 from echolume.formats.parsers.stored_array import NO_RESCALE, Selection, real_type, rescaled
 from echolume.formats.streams import RawStream

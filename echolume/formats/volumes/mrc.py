@@ -10,7 +10,7 @@ from mrcfile.dtypes import HEADER_DTYPE
 from mrcfile.utils import dtype_from_mode, mode_from_dtype
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.parsers.array_data import open_array
 from echolume.formats.parsers.metadata import Metadata, is_sheared, json_only_notice, same_grid, to_json
 from echolume.formats.parsers.stored_array import COLOUR, MAX_SIDE, VOLUME_INDEX

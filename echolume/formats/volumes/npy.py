@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.npy import read_header, write_header
 from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, to_json
+from echolume.formats.parsers.npy import read_header, write_header
 from echolume.formats.parsers.stored_array import COLOUR, VOLUME_INDEX, raw_array
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array

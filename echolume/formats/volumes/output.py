@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.errors import InputError
-from echolume.formats.causes import counted
+from echolume.formats.file_errors import counted
 from echolume.formats.parsers.stored_array import NO_RESCALE
 from echolume.formats.volume import VolumeHeader
 

@@ -14,8 +14,8 @@ from types import ModuleType
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_is_path, check_not_empty, errors_prefixed
-from echolume.formats.folder import dicom_files, holds_pictures
+from echolume.formats.file_errors import check_is_path, check_not_empty, errors_prefixed
+from echolume.formats.listing import dicom_files, holds_pictures
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.stored_array import Selection
 from echolume.formats.signatures import find_companion, volume_kind

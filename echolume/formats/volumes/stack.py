@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.causes import errors_prefixed
 from echolume.formats.clip import Clip
+from echolume.formats.clips.reading import open_clip
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.luma import to_grey
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.metadata import TIME_NOTICE, spacing_assumed
 from echolume.formats.parsers.stored_array import Selection
-from echolume.formats.reading import open_clip
 from echolume.formats.volume import Progress, Volume, VolumeHeader, upright_affine
 from echolume.formats.volumes.stored import COLOUR_NOTICE, NotAVolume, StoredVolume, check_index
 

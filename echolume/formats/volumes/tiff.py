@@ -15,7 +15,7 @@ import tifffile
 from tifffile import TiffFile, TiffFrame, TiffPage
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length, closed_on_error
+from echolume.formats.file_errors import check_length, closed_on_error
 from echolume.formats.header_fields import millimetres_in, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers import ome, stored_array

@@ -113,7 +113,7 @@ def test_a_full_disk_is_reported(opened, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("echolume.formats.spreadsheet._cell", full)
+    monkeypatch.setattr("echolume.formats.tables.spreadsheet._cell", full)
     opened.with_file("Save Peaks…", tmp_path / "peaks.csv")
     assert "peaks.csv" in opened.error() and "space" in opened.error()
     assert {path.name for path in tmp_path.iterdir()} == {"source.spe", "window.ini"}

@@ -8,7 +8,7 @@ import pytest
 from pydicom import Dataset, uid
 
 from echolume import InputError, despeckle_file, read_clip, read_volume
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.dicom import dataset, save
 
 TYPES = ("FLOW_VELOCITY", "TISSUE_INTENSITY")
@@ -55,7 +55,7 @@ def test_each_data_type_and_time_is_a_volume_and_tissue_comes_first(tmp_path, la
             len(volume.choices) == 6 and ("flow velocity", "tissue intensity")[kind] in volume.choices[index]
         )
         assert bool(volume.notices) == (kind == 0)
-    assert purposes(path)[0] == "volume"
+    assert tabs_for(path)[0] == "volume"
 
 
 def test_slices_of_different_scale_are_not_one_volume(tmp_path):
@@ -114,7 +114,7 @@ def test_a_cartesian_export_has_a_volume_in_each_frame(tmp_path, syntax, block, 
         volume = read_volume(source, index)
         np.testing.assert_array_equal(volume.data, DATA[0, index])
         assert volume.spacing == pytest.approx((0.6, 0.7, 0.8)) and not volume.notices
-    assert purposes(path)[0] == "volume"
+    assert tabs_for(path)[0] == "volume"
 
 
 def test_a_cartesian_export_without_its_private_elements(tmp_path):

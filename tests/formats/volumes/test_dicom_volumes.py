@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 
 from echolume import InputError, read_volume
 from echolume.errors import Cancelled
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.dicom import dataset, save, with_streams
 from support.volume_files import FLIP, assert_reads, assert_refused, itk_affine, oblique, voxels
 
@@ -60,7 +60,7 @@ def test_tilt_is_kept_and_any_slice_opens_the_series(tmp_path):
     paths = series(tmp_path, affine=oblique(shear=0.7))
     for path in (tmp_path, paths[3]):
         assert set(assert_reads(path, DATA, oblique(shear=0.7)).header.files) == set(paths)
-        assert purposes(path)[0] == "volume"
+        assert tabs_for(path)[0] == "volume"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_disc_with_series_localisers_copies_and_other_files(tmp_path):
             "1 DICOM file.",
             "1 slice.",
         ]
-        assert purposes(path)[0] == "volume"
+        assert tabs_for(path)[0] == "volume"
     assert_reads(tmp_path, small, FLIP, 1)
     assert_reads(smaller[1], small)
     assert_reads(smaller[1], DATA, index=1)
@@ -194,7 +194,7 @@ def test_damaged_headers_raise_nothing_else(tmp_path):
         damaged = content.copy()
         damaged[random.integers(128, len(content), size=2)] = random.choice(list(b"\0\xff09-.e"), size=2)
         path.write_bytes(damaged)
-        assert set(purposes(path)) <= {"ultrasound", "volume"}
+        assert set(tabs_for(path)) <= {"ultrasound", "volume"}
         try:
             volume = read_volume(tmp_path)
         except InputError as error:
@@ -230,7 +230,7 @@ def test_enhanced_frames_in_any_order(tmp_path):
     path = save(dataset(np.array([data[at] for at in order]), Modality="MR", **groups), tmp_path / "a.dcm")
     for t in (0, 1):
         volume = assert_reads(path, data[t] - np.arange(5)[:, None, None], affine, t)
-    assert volume.choices[1] == "MR, axial, 7 × 6 × 5, time point 2" and purposes(path)[0] == "volume"
+    assert volume.choices[1] == "MR, axial, 7 × 6 × 5, time point 2" and tabs_for(path)[0] == "volume"
 
 
 def test_an_ultrasound_volume_and_a_cine(tmp_path):
@@ -240,9 +240,9 @@ def test_an_ultrasound_volume_and_a_cine(tmp_path):
     shared = item(PixelMeasuresSequence=item(PixelSpacing=[0.2, 0.3]))
     swept = dataset(DATA, SharedFunctionalGroupsSequence=shared, PerFrameFunctionalGroupsSequence=frames)
     volume = assert_reads(save(swept, tmp_path / "a"), DATA, FLIP @ np.diag([0.3, 0.2, 0.4, 1]))
-    assert not volume.header.oriented and purposes(tmp_path / "a")[0] == "volume"
+    assert not volume.header.oriented and tabs_for(tmp_path / "a")[0] == "volume"
     cine = save(dataset(DATA, FrameTime=30, SliceThickness=4), tmp_path / "b")
-    assert "is time" in assert_reads(cine, DATA).notices[0] and purposes(cine) == ("ultrasound", "volume")
+    assert "is time" in assert_reads(cine, DATA).notices[0] and tabs_for(cine) == ("ultrasound", "volume")
     assert_refused(save(dataset(DATA[:1]), tmp_path / "c"), "one flat picture")
 
 

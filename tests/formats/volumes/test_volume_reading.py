@@ -13,7 +13,7 @@ from echolume import Clip, InputError, RawLayout, Volume, read_volume, write_vol
 from echolume.errors import Cancelled
 from echolume.formats import memory
 from echolume.formats.parsers import stored_array
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from echolume.formats.volumes.raw import LayoutNeeded
 from echolume.formats.volumes.reading import open_volume
 from echolume.formats.volumes.stack import volume_from_clip
@@ -111,7 +111,7 @@ def test_cut_files_are_refused_and_damaged_ones_raise_nothing_else(tmp_path, nam
         damaged = np.frombuffer(content, "u1").copy()
         damaged[random.integers(min(len(content), 400), size=3)] = random.integers(256, size=3)
         path.write_bytes(damaged)
-        assert set(purposes(path)) <= {"ultrasound", "volume", "spectrum"}
+        assert set(tabs_for(path)) <= {"ultrasound", "volume", "spectrum"}
         with contextlib.suppress(InputError):
             volume = read_volume(path)
             assert volume.data.ndim == 3 and min(volume.spacing) > 0 and np.isfinite(volume.affine).all()
@@ -123,8 +123,8 @@ def test_missing_empty_and_foreign_files(tmp_path):
     (tmp_path / "letter.nii").write_text("Dear colleague")
     for name, cause in (("gone.nii", "No such file"), ("empty.nii", "is empty"), ("letter.nii", "not NIfTI")):
         assert_refused(tmp_path / name, cause)
-        assert purposes(tmp_path / name) == ()
-    assert purposes(tmp_path) == purposes("a\0b") == purposes(None) == ()
+        assert tabs_for(tmp_path / name) == ()
+    assert tabs_for(tmp_path) == tabs_for("a\0b") == tabs_for(None) == ()
     for arguments in ((None,), (tmp_path, "0"), (tmp_path, 1.5)):
         with pytest.raises(InputError, match=r"is needed|whole number"):
             read_volume(*arguments)
@@ -133,7 +133,7 @@ def test_missing_empty_and_foreign_files(tmp_path):
 def test_raw_with_a_layout(tmp_path):
     path = tmp_path / "a.raw"
     path.write_bytes(b"\x08\x00\x00\x00!" + DATA.astype(">i2").tobytes())
-    assert isinstance(assert_refused(path, "has no header"), LayoutNeeded) and purposes(path) == ("volume",)
+    assert isinstance(assert_refused(path, "has no header"), LayoutNeeded) and tabs_for(path) == ("volume",)
     volume = assert_reads(path, DATA, np.diag([1, 2, 3, 1]), raw=RawLayout([5, 6, 7], ">i2", 5, (3, 2, 1)))
     assert volume.header.calibrated and not volume.notices
     assert "84 bytes" in assert_reads(path, DATA[:4], raw=RawLayout((4, 6, 7), ">i2", 5)).notices[0]
@@ -193,16 +193,16 @@ def test_stacks_go_to_both_tabs(tmp_path):
     for shape, expected in shapes.items():
         np.save(tmp_path / "a.npy", voxels(shape))
         tifffile.imwrite(tmp_path / "a.tif", voxels(shape))
-        assert purposes(tmp_path / "a.npy") == purposes(tmp_path / "a.tif") == expected
+        assert tabs_for(tmp_path / "a.npy") == tabs_for(tmp_path / "a.tif") == expected
     for name in ("b.npy", "b.tif"):
-        assert purposes(saved(tmp_path / name, voxels((8, 300, 400))))[0] == "volume"
+        assert tabs_for(saved(tmp_path / name, voxels((8, 300, 400))))[0] == "volume"
     np.save(tmp_path / "colour.npy", voxels((40, 50, 3), "u1"))
     tifffile.imwrite(tmp_path / "timed.tif", voxels((30, 40, 50)), imagej=True, metadata={"axes": "TYX"})
-    assert purposes(tmp_path / "colour.npy")[0] == purposes(tmp_path / "timed.tif")[0] == "ultrasound"
+    assert tabs_for(tmp_path / "colour.npy")[0] == tabs_for(tmp_path / "timed.tif")[0] == "ultrasound"
     (tmp_path / "frames").mkdir()
     for n in range(3):
         Image.new("L", (8, 8)).save(tmp_path / "frames" / f"{n}.png")
-    assert purposes(tmp_path / "frames") == ("ultrasound", "volume")
+    assert tabs_for(tmp_path / "frames") == ("ultrasound", "volume")
 
 
 def test_volumes_from_arrays():

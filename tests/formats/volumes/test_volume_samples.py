@@ -8,7 +8,7 @@ import pydicom
 import pytest
 
 from echolume import RawLayout, read_volume
-from echolume.formats.purpose import purposes
+from echolume.formats.tab_choice import tabs_for
 from support.volume_files import FLIP, assert_reads, assert_refused, itk_affine
 
 SAMPLES = Path(os.environ.get("ECHOLUME_SAMPLES", "no-samples"))
@@ -38,7 +38,7 @@ def test_values_are_the_manifests(row):
         stated = ast.literal_eval(row["origin/orientation"].partition("affine ")[2])
         np.testing.assert_allclose(first.affine[:3], stated, atol=1e-4)
     assert not first.notices
-    assert purposes(path)[0] == "volume"
+    assert tabs_for(path)[0] == "volume"
     assert_reads(path, first.data)
 
 
@@ -80,4 +80,4 @@ def test_the_tooth_as_raw():
 def test_each_sample_goes_to_its_tab():
     for folder, tab in (("ultrasound", "ultrasound"), ("volumes", "volume"), ("spectra", "spectrum")):
         for path in set((SAMPLES / folder).iterdir()) - {SAMPLES / folder / "MANIFEST.tsv"}:
-            assert purposes(path)[0] == ("volume" if path.name == "spine_volume.mha" else tab), path.name
+            assert tabs_for(path)[0] == ("volume" if path.name == "spine_volume.mha" else tab), path.name

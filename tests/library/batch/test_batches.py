@@ -15,8 +15,8 @@ from echolume import SpeckleSettings, despeckle_file, despeckle_files, read_clip
 from echolume.batch.plan import Job, Plan, plan_batch
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch
-from echolume.formats.staging import clear_litter
-from echolume.formats.writing import output_paths
+from echolume.formats.clips.writing import output_paths
+from echolume.formats.staging import remove_abandoned_staging
 from support import dicom
 from support.frames import speckled, stack
 from support.outputs import filtered, frames_of, in_memory, tree
@@ -115,7 +115,7 @@ def test_a_folder_that_may_be_listed_but_not_entered_stops_nothing(make, monkeyp
 
     monkeypatch.setattr(os, "stat", stat)
     assert states("in", "out") == ["failed", "written"]
-    clear_litter(Path("in/closed/out"))
+    remove_abandoned_staging(Path("in/closed/out"))
 
 
 def test_damage_half_way_names_the_files_path(make):

@@ -11,10 +11,9 @@ from echolume import Clip, InputError, SpeckleSettings, despeckle_file, read_cli
 from echolume.batch.export import JobControl, export
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.reading import reopen
-from echolume.formats.record import Record
-from echolume.formats.writing import read_record, write_frames
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.reading import reopen
+from echolume.formats.clips.writing import read_record, write_frames
 from echolume.speckle.masks import scan_region
 from support import dicom
 from support.frames import stack

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, read_clip
-from echolume.formats.sequence_writer import SequenceWriter
+from echolume.formats.clips.sequence_writer import SequenceWriter
 from echolume.live.cine import frame_cost
 from echolume.live.recorder import Recorder
 from support.frames import stack

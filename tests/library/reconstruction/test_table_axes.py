@@ -6,7 +6,7 @@ from scipy.signal import gausspulse
 
 from echolume import InputError
 from echolume.formats import read_response
-from echolume.formats.arrays import read_arrays
+from echolume.formats.matrices.arrays import read_arrays
 from echolume.reconstruction.echoes import find_echoes
 from echolume.reconstruction.problems import problem_from
 from echolume.reconstruction.rf_lines import lines_from, pulse_from, rate_notices

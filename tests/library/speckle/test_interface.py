@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from echolume import BackendError, Despeckler, InputError, SpeckleSettings, despeckle
-from echolume.formats import reading
+from echolume.formats.clips import reading
 from echolume.gpu.device import GpuStatus
 from echolume.speckle import despeckler, masks
 from support.frames import speckled, stack

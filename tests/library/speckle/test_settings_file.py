@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echolume import InputError, SpeckleSettings, despeckle, load_settings, save_settings
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support.frames import speckled
 
 HEAD = '"format": "echolume-speckle-settings", "version": 1'

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from echolume import Despeckler, InputError, SpeckleSettings, despeckle
 from echolume.network import Layer, Network
 from echolume.resources import resource_path
-from echolume.speckle.weights import load_network, newest_weights, weights_names
+from echolume.speckle.settings import load_network, newest_weights, weights_names
 from support.frames import speckled, stack
 from support.steered_reference import assert_close_pixels, sharpened, steer
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from echolume import Clip, Despeckler, Region, despeckle, read_clip
 from echolume.speckle.masks import find_mask, scan_region
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support.phantoms import lettering, scan_shape, speckle_over
 
 SHAPE = (300, 400)

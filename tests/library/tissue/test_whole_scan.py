@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from echolume import Clip, Despeckler, despeckle, despeckle_file, read_clip
 from echolume.speckle.masks import find_mask, scan_region
-from echolume.tissue.marks import Outline
+from echolume.tissue.user_masks import Outline
 from support.phantoms import lettering, scan_shape, speckle_over
 from support.screens import SHAPE, glaring_scan, shadowed_scan, with_bright_rim
 

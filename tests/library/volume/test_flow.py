@@ -10,9 +10,8 @@ from echolume import smooth_volume
 from echolume.backends import get_backend, on_host
 from echolume.volume.flow import Flow
 from echolume.volume.phantom import clean_phantom, noisy_phantom
-from echolume.volume.settings import FlowSettings
+from echolume.volume.settings import FlowSettings, largest_step
 from echolume.volume.spline import Spline
-from echolume.volume.stability import largest_step
 from support.flow_reference import coefficients, reference_flow
 
 METHODS = [(scheme, integrator) for scheme in ("cubic", "fourth-order") for integrator in ("euler", "rk4")]

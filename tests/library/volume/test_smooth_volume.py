@@ -6,8 +6,7 @@ import pytest
 from echolume import InputError, smooth_volume
 from echolume.backends import get_backend, on_host
 from echolume.volume.flow import Flow
-from echolume.volume.settings import FlowSettings
-from echolume.volume.stability import plan_steps
+from echolume.volume.settings import FlowSettings, plan_steps
 
 
 @pytest.fixture

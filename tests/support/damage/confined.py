@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from echolume import InputError
-from echolume.formats.causes import printable
+from echolume.formats.file_errors import printable
 
 ADDRESS_SPACE = 1 << 30  # Beyond what the process has at the start.
 RESIDENT = 200 << 20

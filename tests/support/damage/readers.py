@@ -11,14 +11,13 @@ from echolume.batch.api import recorded_settings
 from echolume.cluster.checkpoint import Checkpoint
 from echolume.cluster.split import Split
 from echolume.formats import read_response, read_spectrum
-from echolume.formats.arrays import DICTIONARY_NAMES, read_arrays
-from echolume.formats.excerpt import Excerpt
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.writing import FORMATS, write_frames
 from echolume.formats.igtl.reader import ImageReader
-from echolume.formats.purpose import purposes
-from echolume.formats.record import Record
+from echolume.formats.matrices.arrays import DICTIONARY_NAMES, read_arrays
+from echolume.formats.tab_choice import tabs_for
 from echolume.formats.volume import spans_space
 from echolume.formats.volumes.raw import LayoutNeeded
-from echolume.formats.writing import FORMATS, write_frames
 from echolume.live.address import Address
 from echolume.ranks import Ranks
 from echolume.spectrum.energy_axis import EnergyAxis
@@ -35,7 +34,7 @@ def _output(path, suffixes):
 
 
 def clip(path):
-    purposes(path)
+    tabs_for(path)
     with read_clip(path) as opened:
         assert all(0 < length < math.inf for length in (opened.aspect, *(opened.spacing or ())))
         assert opened.times is None or (len(opened.times) == len(opened) and np.isfinite(opened.times).all())
@@ -52,7 +51,7 @@ def clip(path):
 
 
 def volume(path, raw=None):
-    purposes(path)
+    tabs_for(path)
     opened = read_volume(path, raw=raw)
     assert opened.data.shape == opened.header.shape and spans_space(opened.affine)
     if opened.choices:
@@ -70,7 +69,7 @@ def raw_volume(path):
 
 
 def spectrum(path):
-    purposes(path)
+    tabs_for(path)
     first = read_spectrum(path)
     others = [read_spectrum(path, record) for record in ("sum", len(first.records) - 1) if first.records]
     for one in (first, *others):
@@ -87,7 +86,7 @@ def response(path):
 
 
 def arrays(path):
-    purposes(path)
+    tabs_for(path)
     found = read_arrays(path)
     assert all(array.dtype.kind in "uifbc" for array in found.named.values())
     return found.only(DICTIONARY_NAMES, "dictionary")

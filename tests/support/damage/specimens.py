@@ -17,11 +17,11 @@ import numpy as np
 
 from echolume import SpeckleSettings, Volume, write_volume
 from echolume.cluster import checkpoint
+from echolume.formats.clip_output import Record
 from echolume.formats.igtl.image import encode_image
 from echolume.formats.igtl.message import pack_message
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.parsers.metadata import to_json
-from echolume.formats.record import Record
 from echolume.speckle.settings_file import settings_to_json
 from support import spectrum_files
 from support.damage import readers

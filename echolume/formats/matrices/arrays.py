@@ -9,13 +9,13 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.axes import Axis, without_axes
-from echolume.formats.causes import check_length, check_not_empty, errors_prefixed
+from echolume.formats.file_errors import check_length, check_not_empty, errors_prefixed
 from echolume.formats.matrices.mat import numeric_names, read_mat
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import array_members, read_header
+from echolume.formats.parsers.npy import array_members, read_header
 from echolume.formats.signatures import recognise
 from echolume.formats.staging import open_output, staged
+from echolume.formats.tables.axes import Axis, without_axes
 from echolume.formats.tables.reading import read_table
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length
+from echolume.formats.file_errors import check_length
 from echolume.formats.streams import BEST_DEFLATE_RATIO
 
 _MAX_HEADER_BYTES = 1 << 14

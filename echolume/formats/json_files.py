@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from echolume.errors import InputError
-from echolume.formats.causes import errors_prefixed
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.staging import staged
 
 _MAX_BYTES = 16 << 20  # Room for a mask of the largest frame.

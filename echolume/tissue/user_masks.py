@@ -67,7 +67,7 @@ class PixelMask:
         return {"shape": self.shape, "pixels": base64.b64encode(zlib.compress(self.bits)).decode()}
 
 
-def mark_from_json(entry: dict[str, Any]) -> Outline | PixelMask:
+def mask_from_json(entry: dict[str, Any]) -> Outline | PixelMask:
     try:
         rows, columns = shape = _checked_shape(entry["shape"])
         if "outline" in entry:

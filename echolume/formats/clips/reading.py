@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_is_path, check_not_empty, errors_prefixed
 from echolume.formats.clip import Clip
-from echolume.formats.folder import damaged_among, is_candidate, is_frame, natural_order
+from echolume.formats.file_errors import check_is_path, check_not_empty, errors_prefixed
+from echolume.formats.listing import damaged_among, is_candidate, is_frame, natural_order
 from echolume.formats.signatures import VIDEO_SIGNATURES, recognise, volume_kind
 
 _READERS = {
@@ -18,7 +18,7 @@ _READERS = {
     "still": "echolume.formats.clips.still",
     "tiff": "echolume.formats.clips.tiff",
     "npy": "echolume.formats.clips.npy",
-    "npz": "echolume.formats.npz",
+    "npz": "echolume.formats.clips.npz",
     "nifti": "echolume.formats.clips.nifti",
     "nrrd": "echolume.formats.clips.nrrd",
     "metaimage": "echolume.formats.clips.metaimage",

@@ -8,10 +8,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import check_length, closed_on_error
 from echolume.formats.clip import Clip, Decode, checked_frame_bytes
+from echolume.formats.file_errors import check_length, closed_on_error
 from echolume.formats.memory import check_fits
-from echolume.formats.npy import array_members, read_header
+from echolume.formats.parsers.npy import array_members, read_header
 
 MAX_INTERLEAVED_BYTES = 1 << 30
 _SMALLEST_SIDE = 5  # Anything narrower is a list of points or a transform, unless it is named as a picture.

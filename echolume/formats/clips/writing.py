@@ -9,10 +9,9 @@ from types import ModuleType
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.causes import errors_prefixed, import_writer
 from echolume.formats.clip import Clip, describe_frame
-from echolume.formats.excerpt import Excerpt
-from echolume.formats.record import RECORD_OPENING, Record
+from echolume.formats.clip_output import RECORD_OPENING, Excerpt, Record
+from echolume.formats.file_errors import errors_prefixed, import_writer
 from echolume.formats.signatures import recognise
 from echolume.formats.staging import check_replaceable, staged
 

@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 from echolume.errors import EcholumeError
-from echolume.formats.arrays import array_kind, holds_problem
-from echolume.formats.causes import errors_prefixed
-from echolume.formats.folder import files_in, holds_pictures, is_dicom, is_dicomdir, is_frame
+from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.listing import files_in, holds_pictures, is_dicom, is_dicomdir, is_frame
+from echolume.formats.matrices.arrays import array_kind, holds_problem
 from echolume.formats.signatures import recognise, volume_kind
 from echolume.formats.spectra.reading import looks_like_spectrum
 from echolume.formats.volumes.reading import reader_of
@@ -24,7 +24,7 @@ _FILES_SAMPLED = 2000
 _IMAGES_SAMPLED = 8
 
 
-def purposes(path: str | os.PathLike[str]) -> tuple[str, ...]:
+def tabs_for(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """Return the names of the tabs that can open it, best first; none if it cannot be read."""
     try:
         with errors_prefixed(""):
@@ -101,7 +101,7 @@ def _of_folder(folder: Path) -> tuple[str, ...]:
         return _VOLUME_FIRST if recognise(first) == "tiff" else _CLIP_FIRST
     has_frames = any(is_frame(path, recognise) for path in files_in(folder, deep=False))
     images = filter(is_dicom, itertools.islice(files_in(folder, deep=True), _FILES_SAMPLED))
-    best_tabs = [purposes(path)[:1] for path in itertools.islice(images, _IMAGES_SAMPLED)]
+    best_tabs = [tabs_for(path)[:1] for path in itertools.islice(images, _IMAGES_SAMPLED)]
     if (VOLUME,) in best_tabs:
         return _VOLUME_FIRST if has_frames else (VOLUME,)
     if not has_frames:
