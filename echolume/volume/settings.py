@@ -7,6 +7,15 @@ from dataclasses import dataclass
 from echolume.errors import InputError
 from echolume.parameters import Choice, Number, check_fields, setting
 
+MAX_STEPS = 10_000_000
+_SAFETY = 0.75
+_LARGEST_AT_UNIT_SPACING = {
+    ("cubic", "euler"): 1 / 12,
+    ("cubic", "rk4"): 0.116,
+    ("fourth-order", "euler"): 0.120,
+    ("fourth-order", "rk4"): 0.167,
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class FlowSettings:
@@ -70,16 +79,6 @@ class FlowSettings:
 
     def __post_init__(self) -> None:
         check_fields(self)
-
-
-MAX_STEPS = 10_000_000
-_SAFETY = 0.75
-_LARGEST_AT_UNIT_SPACING = {
-    ("cubic", "euler"): 1 / 12,
-    ("cubic", "rk4"): 0.116,
-    ("fourth-order", "euler"): 0.120,
-    ("fourth-order", "rk4"): 0.167,
-}
 
 
 def axis_weights(spacing: Sequence[float]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Steered diffusion as docs/reference/steered.md states it, in plain float64. Only the weights are the product's."""
+"""Steered diffusion as docs/reference/steered.md states it, in float64. It shares only the weights."""
 
 import numpy as np
 from scipy import sparse
