@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import cupy
 import numpy as np
 
-from echolume.contract.volume import Update
+from echolume.array_types import Array, FloatArray
+from echolume.contract.volume import SplineBlock, SweepEnds, Update
 from echolume.gpu.launch import grid_over, load_kernel
 
 _WARP = _CHUNK = 32
@@ -20,41 +21,28 @@ def prepare_pivots(pivots: np.ndarray) -> cupy.ndarray:
 
 
 def solve_rows(
-    values: cupy.ndarray,
-    storage: cupy.ndarray,
-    corner: tuple[int, ...],
-    pivots: cupy.ndarray,
-    scale: float,
-    offset: float,
-    entering: cupy.ndarray | None,
-    leaving: cupy.ndarray | None,
+    values: Array, block: SplineBlock, pivots: Array, scale: float, offset: float, ends: SweepEnds
 ) -> None:
     depth, rows, columns = values.shape
     real = values.dtype.type
-    block, (plane_stride, row_stride) = _located(storage, corner)
+    address, (plane_stride, row_stride) = _located(block)
     sizes = (np.int64(depth * rows), np.int32(rows), plane_stride, row_stride, np.int32(columns))
-    arguments = (values, block, *sizes, real(scale), real(offset), pivots, entering, leaving)
+    arguments = (values, address, *sizes, real(scale), real(offset), pivots, *ends)
     _launch("solve_rows", values.dtype, depth * rows, arguments)
 
 
-def solve_across(
-    storage: cupy.ndarray,
-    corner: tuple[int, ...],
-    shape: tuple[int, ...],
-    axis: int,
-    pivots: cupy.ndarray,
-    entering: cupy.ndarray | None,
-    leaving: cupy.ndarray | None,
-) -> None:
-    block, strides = _located(storage, corner)
+def solve_across(block: SplineBlock, axis: int, pivots: Array, ends: SweepEnds) -> None:
+    address, strides = _located(block)
+    shape = block.shape
     lines = shape[1 - axis] * shape[2]
     sizes = (np.int64(lines), np.int32(shape[2]), strides[1 - axis], strides[axis], np.int32(shape[axis]))
-    _launch("solve_across", storage.dtype, lines, (block, *sizes, pivots, entering, leaving))
+    _launch("solve_across", block.storage.dtype, lines, (address, *sizes, pivots, *ends))
 
 
-def _located(storage: cupy.ndarray, corner: tuple[int, ...]) -> tuple[np.uintp, list[np.int64]]:
-    """The address of a corner, and the elements from plane to plane and from row to row."""
-    offset = sum(index * stride for index, stride in zip(corner, storage.strides, strict=True))
+def _located(block: SplineBlock) -> tuple[np.uintp, list[np.int64]]:
+    """The address of the block's corner, and the elements from plane to plane and from row to row."""
+    storage: cupy.ndarray = block.storage
+    offset = sum(index * stride for index, stride in zip(block.corner, storage.strides, strict=True))
     strides = [np.int64(stride // storage.itemsize) for stride in storage.strides[:2]]
     return np.uintp(storage.data.ptr + offset), strides
 
@@ -64,14 +52,9 @@ def _launch(name: str, real: np.dtype, lines: int, arguments: tuple[object, ...]
     load_kernel("spline", name, REAL=real)((-(-lines // _WARP),), (_WARP,), arguments)
 
 
-def add_curvature(
-    storage: cupy.ndarray,
-    extent: tuple[int, ...],
-    corner: tuple[int, ...],
-    stencil: np.ndarray,
-    updates: Sequence[Update],
-) -> None:
-    real, shape = storage.dtype, updates[0].target.shape
+def add_curvature(block: SplineBlock, stencil: FloatArray, updates: Sequence[Update]) -> None:
+    storage, extent, corner, shape = block
+    real = storage.dtype
     kernel = load_kernel("curvature", "add_curvature", REAL=real, UPDATES=len(updates))
     across, down = grid_over(shape[2], shape[1], _TILE)
     # A block reads four planes more than it writes, so it takes as many as leave the GPU enough blocks.

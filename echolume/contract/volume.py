@@ -5,6 +5,18 @@ from typing import NamedTuple, Protocol
 
 from echolume.array_types import Array, FloatArray
 
+# The planes that the forward and the backward sweep start from. None is a plane of zeros.
+SweepEnds = tuple[Array | None, Array | None]
+
+
+class SplineBlock(NamedTuple):
+    """Where one block of a volume keeps its B-spline coefficients."""
+
+    storage: Array
+    extent: tuple[int, ...]  # The part of `storage` that is in use: the block and its ghost layers.
+    corner: tuple[int, ...]  # Where the block starts in `storage`.
+    shape: tuple[int, ...]
+
 
 class Update(NamedTuple):
     """Set target = base + weight·H, where H is the mean-curvature speed. The arrays may be the same."""
@@ -15,47 +27,18 @@ class Update(NamedTuple):
 
 
 class FlowKernels(Protocol):
-    """`storage` holds the coefficients, and the block being solved lies in it at `corner`.
-
-    `entering` and `leaving` are the planes that the forward and backward sweeps start from; None is zeros.
-    """
-
     def prepare_pivots(self, pivots: FloatArray) -> Array: ...
 
     def solve_rows(
-        self,
-        values: Array,
-        storage: Array,
-        corner: tuple[int, ...],
-        pivots: Array,
-        scale: float,
-        offset: float,
-        entering: Array | None,
-        leaving: Array | None,
+        self, values: Array, block: SplineBlock, pivots: Array, scale: float, offset: float, ends: SweepEnds
     ) -> None:
         """Solve along the last axis of `values` × `scale` + `offset`, into the block."""
 
-    def solve_across(
-        self,
-        storage: Array,
-        corner: tuple[int, ...],
-        shape: tuple[int, ...],
-        axis: int,
-        pivots: Array,
-        entering: Array | None,
-        leaving: Array | None,
-    ) -> None:
+    def solve_across(self, block: SplineBlock, axis: int, pivots: Array, ends: SweepEnds) -> None:
         """Solve along axis 0 or 1 of the block, in place."""
 
-    def add_curvature(
-        self,
-        storage: Array,
-        extent: tuple[int, ...],
-        corner: tuple[int, ...],
-        stencil: FloatArray,
-        updates: Sequence[Update],
-    ) -> None:
-        """Apply one or two updates. `extent` is the part of `storage` that holds coefficients."""
+    def add_curvature(self, block: SplineBlock, stencil: FloatArray, updates: Sequence[Update]) -> None:
+        """Apply one or two updates."""
 
     def grow(self, source: Array, target: Array) -> None:
         """Give each voxel that is not finite the mean of its finite neighbours, if it has any."""

@@ -9,7 +9,7 @@ import numpy as np
 from numba import prange
 
 from echolume.array_types import FloatArray
-from echolume.contract.volume import Update
+from echolume.contract.volume import SplineBlock, Update
 from echolume.cpu.compile import kernel, thread_count, threaded_kernel
 from echolume.cpu.simd import LANES, Vector, load, store
 
@@ -22,18 +22,12 @@ _RING = 5
 _SMOOTH, _Y, _YY, _Z, _YZ, _ZZ, _SPEED = range(3 * _RING, 3 * _RING + 7)
 
 
-def add_curvature(
-    storage: np.ndarray,
-    extent: tuple[int, ...],
-    corner: tuple[int, ...],
-    stencil: np.ndarray,
-    updates: Sequence[Update],
-) -> None:
-    first, last = updates[0], updates[-1]
+def add_curvature(block: SplineBlock, stencil: FloatArray, updates: Sequence[Update]) -> None:
+    storage = block.storage
+    first, last = (one._replace(weight=storage.dtype.type(one.weight)) for one in (updates[0], updates[-1]))
     rows = storage.reshape(-1, storage.shape[2])
-    weights = np.array([update.weight for update in updates], storage.dtype)
-    arrays = first.target, last.target, first.base, last.base
-    _add_curvature(rows, storage.shape[1], extent, corner, stencil, *arrays, weights, thread_count())
+    layout = storage.shape[1], block.extent, block.corner
+    _add_curvature(rows, *layout, stencil, first, last, len(updates) == 2, thread_count())
 
 
 @threaded_kernel
@@ -43,14 +37,12 @@ def _add_curvature(
     extent: tuple[int, ...],
     corner: tuple[int, ...],
     stencil: FloatArray,
-    target: FloatArray,
-    second_target: FloatArray,
-    base: FloatArray,
-    second_base: FloatArray,
-    weights: FloatArray,
+    first: Update,
+    second: Update,
+    has_second: bool,
     threads: int,
 ) -> None:
-    depth, rows, columns = target.shape
+    depth, rows, columns = first.target.shape
     tasks = (rows + _BAND - 1) // _BAND * depth
     pitch = (extent[2] // LANES + 3) * LANES + _MARGIN
     for thread in prange(threads):
@@ -66,9 +58,9 @@ def _add_curvature(
                 _along_y(scratch, turn - 4, extent[2], stencil[6])
                 _along_x(scratch, corner[2], columns, stencil)
                 j = top + turn - 4
-                if len(weights) == 2:
-                    _add(second_target[k, j], second_base[k, j], weights[1], speed)
-                _add(target[k, j], base[k, j], weights[0], speed)
+                if has_second:
+                    _add(second.target[k, j], second.base[k, j], second.weight, speed)
+                _add(first.target[k, j], first.base[k, j], first.weight, speed)
 
 
 @kernel()

@@ -2,9 +2,9 @@
 
 import numpy as np
 from numba import prange
-from numpy.typing import DTypeLike
 
 from echolume.array_types import Array, FloatArray
+from echolume.contract.volume import SplineBlock, SweepEnds
 from echolume.cpu.compile import kernel, threaded_kernel
 from echolume.cpu.curvature import add_curvature
 
@@ -16,39 +16,19 @@ def prepare_pivots(pivots: np.ndarray) -> np.ndarray:
 
 
 def solve_rows(
-    values: np.ndarray,
-    storage: np.ndarray,
-    corner: tuple[int, ...],
-    pivots: np.ndarray,
-    scale: float,
-    offset: float,
-    entering: np.ndarray | None,
-    leaving: np.ndarray | None,
+    values: Array, block: SplineBlock, pivots: Array, scale: float, offset: float, ends: SweepEnds
 ) -> None:
     real = values.dtype.type
-    entering, leaving = (_plane(end, values.shape[:2], real) for end in (entering, leaving))
-    _solve_rows(values, storage, corner, pivots, real(scale), real(offset), entering, leaving)
+    entering, leaving = (np.zeros(values.shape[:2], real) if end is None else end for end in ends)
+    _solve_rows(values, block.storage, block.corner, pivots, real(scale), real(offset), entering, leaving)
 
 
-def solve_across(
-    storage: np.ndarray,
-    corner: tuple[int, ...],
-    shape: tuple[int, ...],
-    axis: int,
-    pivots: np.ndarray,
-    entering: np.ndarray | None,
-    leaving: np.ndarray | None,
-) -> None:
+def solve_across(block: SplineBlock, axis: int, pivots: Array, ends: SweepEnds) -> None:
+    storage, plane = block.storage, (block.shape[1 - axis], block.shape[2])
     strides = [stride // storage.itemsize for stride in storage.strides]
-    first = sum(index * stride for index, stride in zip(corner, strides, strict=True))
-    entering, leaving = (
-        _plane(end, (shape[1 - axis], shape[2]), storage.dtype) for end in (entering, leaving)
-    )
-    _solve_across(storage.reshape(-1), first, strides[axis], strides[1 - axis], pivots, entering, leaving)
-
-
-def _plane(end: np.ndarray | None, shape: tuple[int, ...], real: DTypeLike) -> np.ndarray:
-    return np.zeros(shape, real) if end is None else end
+    first = sum(index * stride for index, stride in zip(block.corner, strides, strict=True))
+    entering, leaving = (np.zeros(plane, storage.dtype) if end is None else end for end in ends)
+    _solve_across(storage.reshape(-1)[first:], strides[axis], strides[1 - axis], pivots, entering, leaving)
 
 
 @threaded_kernel
@@ -94,17 +74,11 @@ def _forward(value: float, earlier: float, pivot: float) -> float:
 
 @threaded_kernel
 def _solve_across(
-    flat: FloatArray,
-    first: int,
-    step: int,
-    apart: int,
-    pivots: FloatArray,
-    entering: FloatArray,
-    leaving: FloatArray,
+    flat: FloatArray, step: int, apart: int, pivots: FloatArray, entering: FloatArray, leaving: FloatArray
 ) -> None:
     planes, columns = entering.shape
     for plane in prange(planes):
-        start = first + np.intp(plane) * apart
+        start = np.intp(plane) * apart
         other = entering[plane]
         for n in range(len(pivots)):
             row, p = flat[start + n * step :], pivots[n]

@@ -7,7 +7,7 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import Backend
-from echolume.contract.volume import Update
+from echolume.contract.volume import SplineBlock, SweepEnds, Update
 
 GHOSTS = 2  # How far the stencil reaches.
 _SLACK = 64  # The CPU reads whole vectors, past the last row's end.
@@ -46,9 +46,9 @@ class Spline:
     ) -> None:
         self._kernels = backend.flow()
         spans = list(zip(start, shape, whole or shape, strict=True))
-        self._pivots = [pivots(total)[first : first + count].astype(dtype) for first, count, total in spans]
-        self._factors = [self._kernels.prepare_pivots(factors) for factors in self._pivots]
-        self._corner = tuple(GHOSTS * (first > 0) for first, _, _ in spans)
+        factors = [pivots(total)[first : first + count].astype(dtype) for first, count, total in spans]
+        self._factors = [self._kernels.prepare_pivots(along) for along in factors]
+        corner = tuple(GHOSTS * (first > 0) for first, _, _ in spans)
         depth, rows, columns = self._extent = tuple(
             GHOSTS * (first > 0) + count + GHOSTS * (first + count < total) for first, count, total in spans
         )
@@ -56,29 +56,25 @@ class Spline:
             rows += 1
         flat = backend.xp.zeros(depth * rows * columns + _SLACK, dtype)
         self._storage = flat[:-_SLACK].reshape(depth, rows, columns)
+        self._block = SplineBlock(self._storage, self._extent, corner, shape)
         self.coefficients = self._storage[
-            tuple(slice(first, first + count) for first, count in zip(self._corner, shape, strict=True))
+            tuple(slice(first, first + count) for first, count in zip(corner, shape, strict=True))
         ]
 
     def fit(self, values: Array, scale: float = 1.0, offset: float = 0.0) -> None:
         """Interpolate `values` × `scale` + `offset`."""
         ends = self._ends(2, values, scale, offset)
-        self._kernels.solve_rows(values, self._storage, self._corner, self._factors[2], scale, offset, *ends)
+        self._kernels.solve_rows(values, self._block, self._factors[2], scale, offset, ends)
         for axis in (1, 0):
             ends = self._ends(axis, self.coefficients, 1.0, 0.0)
-            self._kernels.solve_across(
-                self._storage, self._corner, values.shape, axis, self._factors[axis], *ends
-            )
+            self._kernels.solve_across(self._block, axis, self._factors[axis], ends)
         self._fill_ghosts()
 
     def add_curvature(self, stencil: np.ndarray, updates: Sequence[Update]) -> None:
         """Apply one or two updates, with the curvature of the fitted spline."""
-        self._kernels.add_curvature(self._storage, self._extent, self._corner, stencil, updates)
+        self._kernels.add_curvature(self._block, stencil, updates)
 
-    def _ends(
-        self, axis: int, values: Array, scale: float, offset: float
-    ) -> tuple[Array | None, Array | None]:
-        """The planes that the forward and the backward sweep start from. None is a plane of zeros."""
+    def _ends(self, axis: int, values: Array, scale: float, offset: float) -> SweepEnds:
         return None, None
 
     def _fill_ghosts(self) -> None:
