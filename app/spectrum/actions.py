@@ -7,15 +7,14 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.spectrum.calibrator import Calibrator
-from echolume.app.spectrum.look import CURVES, SCREEN
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.saving import Saving
 from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import ZOOM_STEP, View
+from echolume.app.spectrum.view import CURVES, SCREEN, ZOOM_STEP, View
 from echolume.app.theme import icon
 from echolume.app.widgets.actions import make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
-from echolume.spectrum.calibration_draft import Draft
+from echolume.spectrum.calibration import Draft
 from echolume.spectrum.settings import UnfoldSettings
 
 _MOST_STEPPED_ITERATIONS = 1_000_000

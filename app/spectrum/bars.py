@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout
 
-from echolume.app.spectrum import wording
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.chart import Chart
 from echolume.app.spectrum.session import Session
@@ -97,7 +97,7 @@ def make_status_bar() -> StatusBar:
 def show_status(bar: StatusBar, session: Session) -> None:
     if (request := session.request) is None:
         return
-    bar.summary.setText(wording.summary(request.spectrum))
+    bar.summary.setText(formatting.summary(request.spectrum))
     if request.calibration and request.calibration.energy:
         bar.set_fields(calibration="Your calibration")
     else:
@@ -105,5 +105,5 @@ def show_status(bar: StatusBar, session: Session) -> None:
     if session.analysis is None:
         bar.set_fields(peaks="", device="", time="")
     else:
-        peaks = wording.counted(len(session.findings), "peak")
+        peaks = formatting.counted(len(session.findings), "peak")
         bar.set_fields(peaks=peaks, device=session.device, time=f"{session.runner.seconds * 1000:,.0f} ms")

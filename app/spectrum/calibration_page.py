@@ -15,12 +15,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echolume.app.spectrum import wording
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.calibrator import Calibrator
-from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
+from echolume.app.spectrum.view import SCREEN
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
@@ -145,7 +145,7 @@ class CalibrationPage(Page):
         try:
             self._calibrator.assign(self.line.currentText() if text is None else text)
         except InputError as error:
-            self.hint.setText(wording.sentence(str(error)))
+            self.hint.setText(formatting.sentence(str(error)))
             set_tone(self.hint, "error")
         else:
             self._refresh()
@@ -182,7 +182,7 @@ class CalibrationPage(Page):
             self.line.addItems([str(line) for line in lines])
         self._offered = point
         self.line.setCurrentIndex(-1)
-        self.line.setEditText(wording.line_of(point) if point else "")
+        self.line.setEditText(formatting.line_of(point) if point else "")
 
     def _show_points(self, request: Request) -> None:
         sheet, analysis, axis = self._calibrator.sheet, self._session.analysis, request.axis
@@ -194,7 +194,7 @@ class CalibrationPage(Page):
             for point in sheet.draft.points:
                 off = calibration.energy_residual(point) if calibration else None
                 wider = width_residual(model, point)
-                cells = [f"{point.channel:.1f}", wording.line_of(point) or "?", _signed(off, 2)]
+                cells = [f"{point.channel:.1f}", formatting.line_of(point) or "?", _signed(off, 2)]
                 cells += [f"{point.fwhm:.3g}" if point.fwhm else "", _signed(wider and 100 * wider, 0)]
                 item = QTreeWidgetItem(self.table, cells)
                 for column in range(len(cells)):
@@ -218,7 +218,7 @@ class CalibrationPage(Page):
         self.width_plot.show_residuals(widths, span)
         self.energy.setText(self._energy_text(request, [off for _, off, _ in energies]))
         set_tone(self.energy, "error" if sheet.problem else "plain")
-        text = wording.widths(analysis) if analysis else ""
+        text = formatting.widths(analysis) if analysis else ""
         if sheet.draft.widths and (request.fwhm or request.response is not None):
             text = "Not in use: the Unfold page gives the peaks’ shape."
         self.widths.setText(text or "No widths are in use.")
@@ -241,7 +241,7 @@ class CalibrationPage(Page):
         else:
             spread = math.hypot(*residuals) / math.sqrt(len(residuals))
             quality = f"{len(residuals)} lines, {spread:.2g} keV off (rms)."
-        return f"keV = {wording.polynomial(coefficients)}\n{quality}"
+        return f"keV = {formatting.polynomial(coefficients)}\n{quality}"
 
 
 def _signed(value: float | None, decimals: int) -> str:

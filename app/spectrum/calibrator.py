@@ -10,9 +10,8 @@ from echolume.app.tab import Tab
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoWidths
-from echolume.spectrum.calibration import Calibration, Point
-from echolume.spectrum.calibration_draft import Draft
-from echolume.spectrum.findings import point_near
+from echolume.spectrum.calibrated_peaks import point_near
+from echolume.spectrum.calibration import Calibration, Draft, Point
 from echolume.spectrum.nuclides import line_from_text
 
 

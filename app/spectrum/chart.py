@@ -1,22 +1,127 @@
 """The spectrum's plot, with the residuals below it. It only draws; `pointer` makes it answer the mouse."""
 
+import itertools
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem
 
-from echolume.app.spectrum import wording
-from echolume.app.spectrum.curves import curves_of
-from echolume.app.spectrum.look import Look
-from echolume.app.spectrum.marks import HEADROOM, Mark, Marks
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import View
+from echolume.app.spectrum.view import Look, View
 from echolume.app.widgets.plot_axes import CountAxis, Curve
 from echolume.spectrum.calibration import Point
+
+HEADROOM = 46  # Pixels that a label needs above the tallest curve.
+_TICK = 7
+_LIFTS = (0, 0.6, 1.2)  # In heights of the label.
+
+
+class Mark(NamedTuple):
+    """`x` and `y` are the plot's coordinates. Where labels would collide, the heavier one is drawn."""
+
+    x: float
+    y: float
+    text: str
+    weight: float
+    colour: str  # A field of `Look`.
+
+
+class Marks(pg.GraphicsWidget):
+    """It works in pixels, so that text keeps its size. `labels` says where each mark's text was drawn."""
+
+    def __init__(self, box: Any, look: Look, font: QFont) -> None:
+        super().__init__(box)
+        self.labels: dict[int, QRectF] = {}
+        self._box, self._look, self._font = box, look, QFont(font)
+        self._font.setPointSizeF(font.pointSizeF() * 0.85)
+        self._marks: Sequence[Mark] = ()
+        self.setZValue(100)
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        box.sigResized.connect(lambda: self.setGeometry(box.rect()))
+
+    def set_marks(self, marks: Sequence[Mark]) -> None:
+        self._marks = marks
+        self.update()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        ground = QColor(self._look.ground)
+        ground.setAlpha(170)
+        painter.setFont(self._font)
+        tops = {index: self._box.mapFromView(QPointF(it.x, it.y)) for index, it in enumerate(self._marks)}
+        tops = {index: top for index, top in tops.items() if 0 <= top.x() <= self._box.width()}
+        self.labels = {}
+        for index in sorted(tops, key=lambda index: -self._marks[index].weight):
+            mark, x = self._marks[index], tops[index].x()
+            label = QFontMetricsF(self._font).boundingRect(QRectF(), Qt.AlignmentFlag.AlignCenter, mark.text)
+            label.adjust(-2, 0, 2, 0)
+            foot = max(tops[index].y() - 3, label.height() + _TICK)
+            others = [
+                top for other, top in tops.items() if other != index and abs(top.x() - x) < label.width()
+            ]
+            painter.setPen(QColor(getattr(self._look, mark.colour)))
+            if mark.text and self._find_room(label, x, foot - _TICK, others, forced=mark.weight == math.inf):
+                self.labels[index] = label
+                painter.fillRect(label, ground)
+                painter.drawText(label, Qt.AlignmentFlag.AlignCenter, mark.text)
+            head = label.bottom() if index in self.labels else foot - _TICK
+            painter.drawLine(QPointF(x, foot), QPointF(x, head))
+
+    def _find_room(self, label: QRectF, x: float, y: float, others: list[QPointF], *, forced: bool) -> bool:
+        """Move a label to a free place above its tick. Two close peaks share the room above them."""
+        sides = {top.x() > x for top in others if top.y() < y + label.height() + _TICK}
+        shares = (
+            (0.5, 0.9, 0.1) if len(sides) != 1 else (0.9, 0.5, 1.1) if True in sides else (0.1, 0.5, -0.1)
+        )
+        for lift, share in itertools.product(_LIFTS, shares):
+            label.moveLeft(min(max(x - share * label.width(), 2), self._box.width() - label.width()))
+            label.moveBottom(y - lift * label.height())
+            crossed = any(
+                label.left() < top.x() < label.right() and top.y() - _TICK < label.bottom() for top in others
+            )
+            if (
+                label.top() >= 0
+                and (forced or not crossed)
+                and not any(map(label.intersects, self.labels.values()))
+            ):
+                return True
+        return False
+
+
+_FAINTEST_LINE = 0.004  # Of what it stands on. Below it, the unfolded curve would only hide the continuum.
+
+
+def curves_of(session: Session) -> dict[str, np.ndarray]:
+    """Named as in `look.CURVES`, and "residuals". NaN is where there is nothing to draw."""
+    if session.request is None:
+        return {}
+    curves = {"measured": session.request.spectrum.counts}
+    analysis, progress = session.analysis, session.progress
+    under_way = progress if progress and progress.lines is not None else None
+    result = analysis.unfolding if analysis else None
+    if (state := under_way or result) is None:
+        return curves
+    lines = analysis.lines if analysis and not under_way else state.lines
+    background = result.background if result else np.zeros(len(lines))
+    floor = state.continuum + background
+    inside = state.refolded > 0
+    standing = np.convolve(lines > _FAINTEST_LINE * np.maximum(floor, 1), [1, 1, 1], "same") > 0
+    curves["unfolded"] = np.where(inside & standing, lines + floor, np.nan)
+    curves["refolded"] = np.where(inside, state.refolded, np.nan)
+    if state.continuum.any():
+        curves["continuum"] = np.where(inside, floor, np.nan)
+    if background.any():
+        curves["background"] = np.where(inside, background, np.nan)
+    if analysis:
+        residuals = analysis.residuals_of(state.refolded) if under_way else analysis.unfolding.residuals
+        curves["residuals"] = np.where(inside, residuals, np.nan)
+    return curves
+
 
 _DRAWING_ORDER = ("background", "measured", "continuum", "unfolded", "refolded")
 _TALLEST_LINE = 2.5  # Times the measured curve. On a linear axis, sharp lines would flatten all else.
@@ -142,7 +247,7 @@ class Chart(pg.GraphicsLayoutWidget):
         assigned = [point for point in self._points or () if point.energy]
         for index, finding in enumerate(self._session.findings):
             peak, chosen = finding.peak, index == selected
-            text = wording.peak_label(finding, bool(view.axis), named=not calibrating)
+            text = formatting.peak_label(finding, bool(view.axis), named=not calibrating)
             taken = any(abs(point.channel - peak.position) < peak.fwhm / 4 for point in assigned)
             text *= (view.labelled or chosen) and not taken
             weight = math.inf if chosen else peak.area / max(peak.area_error, 1e-300)

@@ -7,11 +7,11 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSortFilterProxyMod
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QTreeView
 
-from echolume.app.spectrum import wording
-from echolume.app.spectrum.look import SCREEN
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.session import Session
+from echolume.app.spectrum.view import SCREEN
 from echolume.app.widgets.focus import focus_by_tab
-from echolume.spectrum.findings import Finding
+from echolume.spectrum.calibrated_peaks import Finding
 
 _ERROR = "The error is 1σ, from the counting statistics alone"
 # Heading, the widest usual cell, and a tip.
@@ -41,7 +41,7 @@ def _rows(findings: Sequence[Finding]) -> list[list[tuple[str, Any]]]:
         ([(peak.area, peak.area_error) for peak in peaks], True),
         ([(peak.rate, peak.rate_error) for peak in peaks], True),
     ):
-        for row, texts, pair in zip(rows, wording.with_errors(pairs, grouped=grouped), pairs, strict=True):
+        for row, texts, pair in zip(rows, formatting.with_errors(pairs, grouped=grouped), pairs, strict=True):
             row += zip(texts, (float(number or 0) for number in pair), strict=True)
     for row, finding in zip(rows, findings, strict=True):
         width, unit = (finding.peak.fwhm, "ch") if finding.fwhm is None else (finding.fwhm, "keV")

@@ -7,11 +7,10 @@ from PySide6.QtCore import QBuffer, QIODevice, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 
-from echolume.app.spectrum import wording
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.chart import Chart
-from echolume.app.spectrum.look import CURVES, PAPER
 from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import View
+from echolume.app.spectrum.view import CURVES, PAPER, View
 
 _SIZE, _HEADER = QSize(1200, 700), 34
 _PNG_SCALE = 2
@@ -59,7 +58,7 @@ def _paper_chart(session: Session, view: View) -> Iterator[Chart]:
 
 def _paint(device: QPaintDevice, chart: Chart, session: Session) -> None:
     assert session.request is not None
-    title = wording.title(session.request.spectrum)
+    title = formatting.title(session.request.spectrum)
     with QPainter(device) as painter:
         painter.fillRect(0, 0, _SIZE.width(), _SIZE.height(), QColor(PAPER.ground))
         painter.setFont(chart.font())

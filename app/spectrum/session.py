@@ -11,7 +11,7 @@ from echolume.app.threads import Task
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
 from echolume.spectrum.analysis import Analysis, Request, analyse
-from echolume.spectrum.findings import Finding
+from echolume.spectrum.calibrated_peaks import Finding
 from echolume.spectrum.result import Progress
 from echolume.spectrum.settings import UnfoldSettings
 

@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
-from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
+from echolume.app.spectrum.view import SCREEN
 from echolume.app.widgets.plot_axes import CountAxis, Curve
 
 

@@ -6,20 +6,19 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
-from echolume.app.spectrum import wording
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.bars import Legend, Toolbar, make_status_bar, show_status
 from echolume.app.spectrum.calibration_page import CalibrationPage
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.chart import Chart
-from echolume.app.spectrum.look import SCREEN
+from echolume.app.spectrum.mouse import GESTURES, Pointer
 from echolume.app.spectrum.opening import FILTERS, Opening
 from echolume.app.spectrum.peak_table import PeakTable
-from echolume.app.spectrum.pointer import GESTURES, Pointer
 from echolume.app.spectrum.saving import Saving
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.unfold_page import UnfoldPage
-from echolume.app.spectrum.view import View
+from echolume.app.spectrum.view import SCREEN, View
 from echolume.app.tab import Tab
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.app.widgets.focus import make_focusable_view
@@ -28,8 +27,7 @@ from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.welcome import Welcome
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
-from echolume.spectrum.analysis import NoWidths
-from echolume.spectrum.background import NoScale
+from echolume.spectrum.analysis import NoScale, NoWidths
 
 _WELCOME = (
     "Unfold a gamma spectrum into its lines",
@@ -190,7 +188,7 @@ class SpectrumTab(Tab):
         problem, analysis = self.session.problem, self.session.analysis
         told, self._told = self._told, analysis.notices if analysis else ()
         if problem:
-            self.solver_banner.show_error(wording.problem(problem))
+            self.solver_banner.show_error(formatting.problem(problem))
             field = {NoWidths: self.panel.fwhm, NoScale: self.panel.scale}.get(type(problem))  # type: ignore[arg-type]
             if field and field.isVisible():
                 field.setFocus()
@@ -213,7 +211,7 @@ class SpectrumTab(Tab):
 
     def _miss_peak(self, error: Exception) -> None:
         if isinstance(error, InputError):
-            self.banner.show_notice(wording.sentence(str(error)), temporary=True)
+            self.banner.show_notice(formatting.sentence(str(error)), temporary=True)
         else:
             self.banner.show_failure(error)
 

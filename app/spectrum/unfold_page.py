@@ -7,7 +7,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit, QProgressBar, QPushButton
 
-from echolume.app.spectrum import wording
+from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.session import Session
@@ -22,8 +22,7 @@ from echolume.app.widgets.panels import Expander, Page
 from echolume.app.widgets.settings_form import NumberControl, SettingsForm, SwitchControl
 from echolume.parameters import Number, Switch, parameters_of
 from echolume.spectrum import width_text
-from echolume.spectrum.analysis import NoWidths
-from echolume.spectrum.background import NoScale
+from echolume.spectrum.analysis import NoScale, NoWidths
 from echolume.spectrum.settings import UnfoldSettings
 
 _AUTOMATIC = Switch(label="Stop by itself", help="Iterates until the fit gains no more.")
@@ -197,18 +196,16 @@ class UnfoldPage(Page):
         self.bar.setRange(0, progress.planned or 0 if progress and progress.iteration else int(not slow))
         self.bar.setValue(progress.iteration if progress else 0)
         if progress and progress.iteration:
-            text = (
-                f"Deviance {progress.deviance:,.2f} after {wording.counted(progress.iteration, 'iteration')}"
-            )
+            text = f"Deviance {progress.deviance:,.2f} after {formatting.counted(progress.iteration, 'iteration')}"
         elif slow and not session.watching:
             text = "Looking for the peaks…"
         elif analysis:
             deviance = analysis.unfolding.convergence.deviance[-1]
-            text = f"Deviance {deviance:,.2f} after {wording.counted(reached or 0, 'iteration')}"
+            text = f"Deviance {deviance:,.2f} after {formatting.counted(reached or 0, 'iteration')}"
         else:
             text = ""
         self.state.setText(text)
-        self.widths.setText(wording.widths(analysis) if analysis else "")
+        self.widths.setText(formatting.widths(analysis) if analysis else "")
         self.widths.setVisible(bool(self.widths.text()))
         needed = isinstance(session.problem, NoWidths)
         self.fwhm.setPlaceholderText("As 12, or 7%" if needed else "Automatic")

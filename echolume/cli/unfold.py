@@ -16,8 +16,7 @@ from echolume.formats import read_response, read_spectrum
 from echolume.formats.file_errors import printable
 from echolume.formats.tables.spreadsheet import write_rows
 from echolume.spectrum import tables, width_text
-from echolume.spectrum.analysis import Analysis, NoWidths, Request, analyse
-from echolume.spectrum.background import NoScale
+from echolume.spectrum.analysis import Analysis, NoScale, NoWidths, Request, analyse
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.settings_file import load_calibration, load_unfold_settings, save_unfold_settings
 

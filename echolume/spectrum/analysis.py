@@ -8,17 +8,51 @@ from typing import Any, Self
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.spectrum import Spectrum
+from echolume.formats.spectrum import Spectrum, rebinned
 from echolume.spectrum.api import unfold
-from echolume.spectrum.background import fitted_background
+from echolume.spectrum.calibrated_peaks import Columns, Finding, findings_of
 from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.energy_axis import EnergyAxis
-from echolume.spectrum.findings import Columns, Finding, findings_of
 from echolume.spectrum.result import Progress, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.width_text import widths_from_text
 from echolume.spectrum.widths import WidthModel
+
+
+class NoScale(InputError):
+    """The user can mend this by giving the background's scale."""
+
+
+def fitted_background(
+    spectrum: Spectrum, background: Spectrum, scale: float | None
+) -> tuple[np.ndarray, float, list[str]]:
+    """The background's counts in the spectrum's channels, their scale, and notices for the user.
+
+    The two files' stored calibrations are compared. One that the user has fitted holds for both alike.
+    """
+    counts, notices = background.counts, []
+    own, other = spectrum.edges, background.edges
+    if own is not None and other is not None:
+        if own.shape != other.shape or (abs(own - other) > 0.01 * np.diff(own).min()).any():
+            counts = rebinned(counts, other, own)
+            notices.append("The background has another energy calibration, so it was rebinned.")
+            if other[-1] < own[-1] - 0.02 * np.ptp(own) or other[0] > own[0] + 0.02 * np.ptp(own):
+                notices.append(f"The background covers only {other[0]:.0f} to {other[-1]:.0f} keV.")
+    elif len(counts) != len(spectrum.counts):
+        raise InputError(
+            f"it has {len(spectrum.counts):,} channels and the background has {len(counts):,}; "
+            "without an energy calibration in both files they cannot be matched"
+        )
+    if scale is None:
+        if not (spectrum.live_time and background.live_time):
+            which = "the background" if spectrum.live_time else "the spectrum"
+            raise NoScale(f"{which} has no live time, so the background cannot be scaled")
+        scale = spectrum.live_time / background.live_time
+    if scale * counts.sum() > 1.1 * spectrum.counts.sum():
+        notices.append("Scaled, the background has more counts than the spectrum. Check the live times.")
+    return counts, scale, notices
+
 
 Listener = Callable[[Progress], object]
 

@@ -58,7 +58,7 @@ def unfold(
     >>> [round(peak.position) for peak in unfold(counts, fwhm=12).peaks]
     [96, 104]
     """
-    from echolume.spectrum.job import Job
+    from echolume.spectrum.unfolder import Job
 
     settings = UnfoldSettings(
         iterations=iterations,

@@ -6,9 +6,8 @@ import numpy as np
 
 from echolume.cpu.unfold_cost import Bins, Prior, Window
 from echolume.cpu.unfold_fit import descend, variances
-from echolume.spectrum.response import bin_edges
-from echolume.spectrum.smoothing import mean_around
-from echolume.spectrum.spline import Spline
+from echolume.spectrum.model_free import mean_around
+from echolume.spectrum.response import Spline, bin_edges
 from echolume.spectrum.widths import FWHM_PER_SIGMA
 
 AREA, POSITION, STRETCH, SIGMA = range(4)  # The columns of `LineFit.lines`: see cpu/unfold_cost.py.

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from echolume.spectrum.line_fit import AREA, POSITION, SIGMA, STRETCH, LineFit, Trial
-from echolume.spectrum.smoothing import mean_around
-from echolume.spectrum.visible_peaks import visible_peaks
+from echolume.spectrum.model_free import mean_around, visible_peaks
 from echolume.spectrum.widths import FWHM_PER_SIGMA
 
 # Real peaks are not quite Gaussian. A satellite with up to this share of a peak's area, one FWHM away, is

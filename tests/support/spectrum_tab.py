@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.spectrum.look import SCREEN
+from echolume.app.spectrum.view import SCREEN
 from support.window import MouseDriver, pixels_of
 
 

@@ -5,8 +5,7 @@ import pytest
 
 from echolume import InputError, Spectrum, UnfoldSettings
 from echolume.spectrum import example
-from echolume.spectrum.analysis import Request, analyse
-from echolume.spectrum.background import fitted_background
+from echolume.spectrum.analysis import Request, analyse, fitted_background
 from echolume.spectrum.calibration import Calibration
 from support.spectrum_files import peaked
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from echolume import InputError, UnfoldSettings, read_spectrum
 from echolume.spectrum.analysis import Request, analyse
+from echolume.spectrum.calibrated_peaks import point_near
 from echolume.spectrum.calibration import Calibration, Point, width_residual
 from echolume.spectrum.energy_axis import EnergyAxis
-from echolume.spectrum.findings import point_near
 from echolume.spectrum.settings_file import (
     load_calibration,
     load_unfold_settings,

@@ -6,9 +6,8 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from echolume.app.spectrum.chart import Chart
-from echolume.app.spectrum.look import SCREEN
 from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import ZOOM_STEP, View
+from echolume.app.spectrum.view import SCREEN, ZOOM_STEP, View
 
 GESTURES = (
     ("Click", "Select a peak; on the Calibrate page, add it"),

@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from echolume.backends import CUDA, Backend
-from echolume.spectrum.candidates import separate
-from echolume.spectrum.matrix_peaks import matrix_peaks
-from echolume.spectrum.peaks import gaussian_peaks
+from echolume.spectrum.model_free import mean_around
+from echolume.spectrum.peak_search import gaussian_peaks, matrix_peaks, separate
 from echolume.spectrum.response import Response
 from echolume.spectrum.result import Convergence, Peak, Progress, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
-from echolume.spectrum.smoothing import mean_around
 from echolume.spectrum.solver import Solver, choose_backend
 from echolume.spectrum.widths import WidthModel
 

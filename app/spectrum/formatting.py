@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from echolume.error_messages import explain
 from echolume.errors import EcholumeError
 from echolume.formats.spectrum import Spectrum
-from echolume.spectrum.analysis import Analysis, NoWidths
-from echolume.spectrum.background import NoScale
+from echolume.spectrum.analysis import Analysis, NoScale, NoWidths
+from echolume.spectrum.calibrated_peaks import Finding
 from echolume.spectrum.calibration import Point
-from echolume.spectrum.findings import Finding
 from echolume.spectrum.width_text import USUAL_KEV
 
 _REMEDIES: dict[type, str] = {
