@@ -57,7 +57,9 @@ class Network:
 
     @functools.cached_property
     def steps(self) -> tuple[Step, ...]:
-        steps, skipped, current = [], [], Map(0, INPUT_CHANNELS)
+        steps = []
+        skipped = []
+        current = Map(0, INPUT_CHANNELS)
         for layer in self.layers:
             if layer.level > current.level:
                 skipped.append(current)

@@ -55,7 +55,9 @@ class Ranks:
         self.rank = self.world.rank
         if len(set(self.gather(tuple(sys.argv[1:])))) > 1:
             raise InputError("the ranks share one job, so all must be given the same arguments")
-        host, cores, gpu = socket.gethostname(), _cores(), os.environ.get("CUDA_VISIBLE_DEVICES")
+        host = socket.gethostname()
+        cores = _cores()
+        gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
         near = [(theirs, card) for where, theirs, card in self.gather((host, cores, gpu)) if where == host]
         self.on_host = len(near)
         self.on_gpu = sum(card == gpu for _, card in near)

@@ -41,7 +41,8 @@ class GradientDiffusion:
         )
 
     def configure(self, types: Definitions, plan: DiffusionPlan, nulls: NullsPlan | None) -> None:
-        real, per_axis = self._real, plan.cross_weight != 1
+        real = self._real
+        per_axis = plan.cross_weight != 1
         self._masked = bool(types["MASKED"])
         self._filler = _NullFiller(self.solved, types, nulls) if nulls else None
         table_settings = plan.diffusivity, plan.threshold, plan.cross_weight
@@ -116,7 +117,9 @@ class _NullFiller:
     def __init__(self, solved: Solved, types: Definitions, plan: NullsPlan) -> None:
         self._gather = load_kernel("nulls", "gather_lifts", **types)
         self._fill = load_kernel("nulls", "fill_nulls", **types)
-        width, height, real = int(solved.width), int(solved.height), solved.first.dtype
+        width = int(solved.width)
+        height = int(solved.height)
+        real = solved.first.dtype
         self._pixel_grid = grid_over(width, height)
         self._cell_grid = grid_over(width, height, plan.cell[::-1])
         shape = self._cell_grid[::-1]

@@ -64,7 +64,8 @@ class Launch(NamedTuple):
         launch.blockDimX, launch.blockDimY, launch.blockDimZ = (*self.block, 1, 1)[:3]
         launch.sharedMemBytes = self.shared_bytes
         launch.hStream = driver.CUstream(cupy.cuda.get_current_stream().ptr)
-        launch.attrs, launch.numAttrs = [overlap], 1
+        launch.attrs = [overlap]
+        launch.numAttrs = 1
         values = np.frombuffer(b"".join(map(_as_word, arguments)), np.uint64)
         addresses = np.arange(values.ctypes.data, values.ctypes.data + values.nbytes, 8, dtype=np.uint64)
         function = driver.CUfunction(kernel.kernel.ptr)

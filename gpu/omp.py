@@ -42,13 +42,17 @@ class BatchPursuit:
         return self._atoms.T.copy(order="C")
 
     def run(self, weights: Array, batch: Batch, code: CodeRows, *, by_gram: bool) -> None:
-        atoms, signals, masked = self._atoms, batch.signals, batch.masks is not None
+        atoms = self._atoms
+        signals = batch.signals
+        masked = batch.masks is not None
         n, m = atoms.shape
         count, limit = code.support.shape
-        reals, integers = limit * (limit + 1) // 2 + 4 * limit + m, limit + (m if masked else 0) + -(-n // 32)
+        reals = limit * (limit + 1) // 2 + 4 * limit + m
+        integers = limit + (m if masked else 0) + -(-n // 32)
         state = -(-(atoms.itemsize * reals + 4 * integers) // 16) * 16  # As the kernel lays it out.
         warps = _WARPS if count > _WARPS * processor_count() else 1
-        in_shared, blocks = warps * state <= _MOST_SHARED, -(-count // warps)
+        in_shared = warps * state <= _MOST_SHARED
+        blocks = -(-count // warps)
         if not in_shared:
             blocks = min(blocks, 8 * processor_count(), max(_MOST_SCRATCH // (warps * state), 1))
         scratch = cupy.empty(0 if in_shared else blocks * warps * state, np.uint8)
@@ -78,14 +82,16 @@ class SinglePursuit:
     def run(
         self, weights: Array, batch: Batch, code: CodeRows, report: Callable[[int], object] | None
     ) -> None:
-        atoms, limit = self._atoms, code.support.shape[1]
+        atoms = self._atoms
+        limit = code.support.shape[1]
         n, m = atoms.shape
         blocks = processor_count()
         floats = cupy.empty(n, np.float32), cupy.empty(m), cupy.zeros(4 * self._words, np.float32)
         doubles = (
             cupy.empty(size) for size in (limit * (limit + 1) // 2, 2 * limit, 4 * limit + 4, 4 * blocks)
         )
-        work, state = (weights.copy(), *floats, *doubles), cupy.zeros(2, np.int32)
+        work = (weights.copy(), *floats, *doubles)
+        state = cupy.zeros(2, np.int32)
         # The function under the RawKernel takes a cooperative launch without the device runtime's library.
         launch = load_kernel("omp_single", "pursue", REAL=atoms.dtype).kernel
         for stop in range(_STEPS_A_LAUNCH, limit + _STEPS_A_LAUNCH, _STEPS_A_LAUNCH):
@@ -99,7 +105,8 @@ class SinglePursuit:
 def unit_rows(matrix: cupy.ndarray, multiple: int = 1) -> UnitRows:
     length, count = matrix.shape
     padded = -(-count // multiple) * multiple
-    rows, lengths = cupy.ndarray((padded, length), matrix.dtype), cupy.ndarray((padded,))
+    rows = cupy.ndarray((padded, length), matrix.dtype)
+    lengths = cupy.ndarray((padded,))
     # The kernel raises this flag in the host's own memory, which is quicker than a reduction and a download.
     flag = cupy.cuda.alloc_pinned_memory(1)
     raised = memoryview(flag).cast("B")

@@ -53,7 +53,8 @@ class Job:
         self.timing_events = (cupy.cuda.Event(), cupy.cuda.Event())
         self.destination: np.ndarray | None = None
         self.pending = False  # Asking the event takes a few microseconds.
-        rows, row = shape[0], self.result.nbytes // shape[0]
+        rows = shape[0]
+        row = self.result.nbytes // shape[0]
         self._layout = self.source.padded.data.ptr, self.source.padded.strides[0], row, rows
 
     # Locking memory is slow, so it waits until it is needed.

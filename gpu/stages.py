@@ -58,7 +58,8 @@ class Stages:
 
     def launch(self, frame: Pitched, mask: cupy.ndarray, result: cupy.ndarray) -> None:
         """Queue the launches on the current stream. Nothing is allocated, so they can be captured."""
-        levels, solved = self._levels, self._solved
+        levels = self._levels
+        solved = self._solved
         if self.masker:
             self.masker.launch(frame, levels, mask)
         if self._gradient:

@@ -34,7 +34,9 @@ class SteeredDiffusion:
 
     def launch(self, frame: Pitched, mask: cupy.ndarray, levels: PixelLevels) -> None:
         """Fill `solved`. Nothing is allocated, so this can be captured."""
-        layers, solver, box = self._layers, self._solver, self.plan.box
+        layers = self._layers
+        solver = self._solver
+        box = self.plan.box
         u = self._plane.padded[box]
         rows, columns = np.array(layers.features.shape[:2], np.int32)
         corner = frame.padded[box[0].start :, box[1].start * self._channels :]

@@ -134,7 +134,8 @@ def _tiled(
     tops = np.arange(0, rows, _WARP)[:, None]
     touches = (band.low < tops + _WARP) & (band.high > tops)
     ends = np.where(touches.any(axis=1), band.shape[1] - touches[:, ::-1].argmax(axis=1), 0)
-    matrices, all_groups = [], []
+    matrices = []
+    all_groups = []
     for outputs, are_rows, (low, high) in (
         (rows, 1, (touches.argmax(axis=1), ends)),
         (columns, 0, by_columns),

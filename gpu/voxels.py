@@ -18,7 +18,8 @@ def pack_voxels(
             values = values.astype(np.float64)
         shape = tuple(-(-length // factor) for length, factor in zip(values.shape, factors, strict=True))
         bricks = tuple(-(-length // brick) for length in shape)
-        codes, ranges = cupy.empty(shape, np.uint16), cupy.empty((*bricks, 2), np.uint16)
+        codes = cupy.empty(shape, np.uint16)
+        ranges = cupy.empty((*bricks, 2), np.uint16)
         types = {"REAL": np.dtype(np.float64), "PIXEL": values.dtype}
         strides = np.array(values.strides, np.int64) // np.int64(values.itemsize)
         sizes = np.array([*values.shape, *factors], np.int32)

@@ -133,10 +133,12 @@ class SparseCoder:
         progress: Progress | None = None,
     ) -> SparseCode:
         """See `omp`. `progress` gets the work done and its total now and then, and may raise `Cancelled`."""
-        engine, xp = self._engine, self._engine.xp
+        engine = self._engine
+        xp = self._engine.xp
         m, n = self.shape
         given = inputs.checked_signals(signals, m)
-        batch, limit = math.prod(given.shape[1:]), inputs.checked_sparsity(sparsity, min(m, n))
+        batch = math.prod(given.shape[1:])
+        limit = inputs.checked_sparsity(sparsity, min(m, n))
         tolerances = self._tolerances(tolerance, batch)
         engine.check_room(3 * given.size * self.dtype.itemsize, f"a batch of {batch:,} signals")
         columns = engine.take(given, self.dtype).reshape(m, batch)
@@ -189,7 +191,8 @@ class SparseCoder:
 
     def _atom_weights(self, weights: ArrayLike | None) -> Array:
         """The weights on the device, with zero for the atoms that are never to be chosen."""
-        engine, n = self._engine, self.shape[1]
+        engine = self._engine
+        n = self.shape[1]
         factors = engine.usable
         if weights is not None:
             factors = factors.copy()

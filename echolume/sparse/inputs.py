@@ -58,7 +58,8 @@ def checked_signals(signals: object, m: int) -> Array:
 
 def known_entries(mask: object) -> Array:
     """Return a mask as an array. Where it is itself masked, nothing is known."""
-    known, hidden = real_array(mask, "mask"), masked_entries(mask)
+    known = real_array(mask, "mask")
+    hidden = masked_entries(mask)
     return known if hidden is None else np.where(hidden, False, known)
 
 

@@ -166,7 +166,8 @@ class Despeckler:
             result = result.reshape(frame.shape)
             return _Started(self._last_job, result, result)
         self._checked_type = self._checked_request = None
-        shape, pixel = frame_shape(as_pixels(frame).shape), kernel_type(frame.dtype)
+        shape = frame_shape(as_pixels(frame).shape)
+        pixel = kernel_type(frame.dtype)
         if out is not None:
             _check_output(out, frame)
         pixels = frame if self._backend.is_gpu else on_host(frame)

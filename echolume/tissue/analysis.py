@@ -93,7 +93,8 @@ def _sample_points() -> np.ndarray:
 
 def _places(region: ScanRegion, count: int) -> np.ndarray:
     """About this many flat indices within the region."""
-    inside, (height, width) = region.margin != OUTSIDE, region.margin.shape
+    inside = region.margin != OUTSIDE
+    height, width = region.margin.shape
     share = max(np.count_nonzero(inside) / inside.size, 1 / 16)
     down, across = _sample_points()[:, : min(round(count / share), inside.size)]
     places = (down * height).astype(np.intp) * width + (across * width).astype(np.intp)
@@ -117,12 +118,14 @@ def _tint(frames: Sequence[Levels], region: ScanRegion) -> Tint:
 
 def _cross_samples(frame: Levels, region: ScanRegion, tint: Tint, places: np.ndarray) -> np.ndarray:
     """The input of `measure_grain`, from those places that lie in tissue of some brightness."""
-    reach, width = int(LAGS[-1]), frame.grey.shape[1]
+    reach = int(LAGS[-1])
+    width = frame.grey.shape[1]
     if frame.colour is not None:
         around = np.array([0, -1, 1, -width, width])[:, None] * _CLEAR_OF_COLOUR
         places = places[~tint.rejects(*_pixels_at(frame, places + around)).any(axis=0)]
     counts = (distance(frame.grey, np.uint8(region.background)) >= region.margin) & (region.margin != OUTSIDE)
-    padded, pitch = np.pad((frame.grey + np.int16(1)) * counts, reach), width + 2 * reach
+    padded = np.pad((frame.grey + np.int16(1)) * counts, reach)
+    pitch = width + 2 * reach
     centres = places + places // width * 2 * reach + reach * (pitch + 1)
     offsets = np.multiply.outer(np.outer((pitch, 1), (-1, 1)), LAGS)
     arms, centre = (_OR_NAN.take(padded.take(at)) for at in (offsets[..., None] + centres, centres))

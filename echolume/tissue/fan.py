@@ -72,7 +72,8 @@ def _right_side(rows: np.ndarray, ends: np.ndarray) -> _Side:
 
 def _between(left: _Side, right: _Side, scan: np.ndarray, echoes: np.ndarray) -> np.ndarray:
     rows, columns = (np.arange(size, dtype=np.float32) for size in scan.shape)
-    rows, spread = rows[:, None], right.slope - left.slope
+    rows = rows[:, None]
+    spread = right.slope - left.slope
     within = (columns > left.column(rows) - 0.5) & (columns < right.column(rows) + 0.5)
     if spread < 2 * _PARALLEL:
         return _as_deep_as(np.broadcast_to(rows**2, scan.shape), within, scan, echoes)

@@ -54,7 +54,8 @@ def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
     if usable.sum() < 3:
         return REFERENCE
     power = (np.fmax(roots, 0).sum(axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
-    roughness, lags = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01)), LAGS[usable]
+    roughness = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01))
+    lags = LAGS[usable]
     scores = roughness / lags**_KNEE
     weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * np.gradient(np.log(lags))
     width = np.exp(weights @ np.log(lags) / weights.sum(axis=1))

@@ -68,7 +68,8 @@ def convex_hull(mask: np.ndarray) -> np.ndarray:
     if len(rows) == 0:
         return hull
     height, width = mask.shape
-    spanned, columns = np.arange(rows[0], rows[-1] + 1), np.arange(width, dtype=np.int16)
+    spanned = np.arange(rows[0], rows[-1] + 1)
+    columns = np.arange(width, dtype=np.int16)
     sides = []
     for part in (mask[rows], mask[rows, ::-1]):
         # Two points past the far side leave only this side's corners, and keep the hull from being flat.

@@ -42,13 +42,17 @@ def add_periphery(
     pixel's greatest and least distance from the background.
     """
     marks = dilated(_marks(deviation, dilated(scan, 2)), 2)
-    by_marks, deep = dilated(marks, _RINGING), eroded(inner, _RIM)
+    by_marks = dilated(marks, _RINGING)
+    deep = eroded(inner, _RIM)
     echoes = opened((deviation >= np.maximum(margin, _FAINTEST_ECHO)) & ~by_marks, 1)
-    fan, rim = whole_fan(scan, echoes), dilated(inner, _RIM) & ~inner
-    core, beyond = eroded(fan, _FIT), fan & ~hull
+    fan = whole_fan(scan, echoes)
+    rim = dilated(inner, _RIM) & ~inner
+    core = eroded(fan, _FIT)
+    beyond = fan & ~hull
     drawn = marks | _frame_lines(deviation, rim, inner)
     # Where tissue shows the edge, it does so more exactly than the fitted fan.
-    lit, whole = (rim | beyond) & (deviation >= margin) & ~drawn, inner
+    lit = (rim | beyond) & (deviation >= margin) & ~drawn
+    whole = inner
     for _ in range(_FIT):
         whole = whole | dilated(whole, 1) & lit
     whole |= beyond & (core | ~dilated(scan, _FIT)) & ~drawn
@@ -84,7 +88,8 @@ def _marks(deviation: np.ndarray, near: np.ndarray) -> np.ndarray:
     """Lettering, ticks and symbols beside the scan: pieces with sharp sides, and with no speckle in them."""
     lit = (deviation >= _FAINTEST_MARK) & ~near
     places = np.flatnonzero(lit)
-    pieces, levels = labelled(lit).take(places), deviation.take(places)
+    pieces = labelled(lit).take(places)
+    levels = deviation.take(places)
     peaks = np.zeros(pieces.max(initial=0) + 1, np.uint8)
     np.maximum.at(peaks, pieces, levels)
 
@@ -94,7 +99,8 @@ def _marks(deviation: np.ndarray, near: np.ndarray) -> np.ndarray:
     def step(offset: int) -> np.ndarray:
         return distance(levels, deviation.take(places + offset, mode="clip"))
 
-    steps, runs = np.maximum(step(-1), step(1)), count(~lit.take(places - 1))
+    steps = np.maximum(step(-1), step(1))
+    runs = count(~lit.take(places - 1))
     # A bright piece that stands apart may be half as sharp, since a mark may have been enlarged.
     apart = peaks >= _BRIGHT_MARK
     apart[pieces[dilated(near, 1).take(places)]] = False

@@ -40,11 +40,9 @@ def _classify(frame: np.ndarray, deviation: np.ndarray, noise: int, cell: int) -
 
     steps = [distance(frame, np.roll(frame, max(1, cell * 2 // 3 - 1), axis)) for axis in (0, 1)]
     down, across = (share(step > noise // 2) for step in steps)
-    hard, lit, varied = (
-        share(np.maximum(*steps) >= _HARD_STEP),
-        share(deviation > noise),
-        np.minimum(down, across),
-    )
+    hard = share(np.maximum(*steps) >= _HARD_STEP)
+    lit = share(deviation > noise)
+    varied = np.minimum(down, across)
     # Bright speckle that is a pixel wide has hard steps too, but neither gaps nor level strokes.
     harsh = (varied >= 0.85) & (share(deviation > noise + _WELL_LIT) >= 0.9)
     speckled = harsh | (varied >= 0.4) & (hard <= 0.25) & (lit >= 0.8)

@@ -40,7 +40,8 @@ class _Expectation:
         self._columns = slice(stride // 2, None, stride)
         self._value_range = value_range
         seen = Levels(*(plane if plane is None else plane[:, self._columns] for plane in frame))  # type: ignore[arg-type]
-        outside, grey = region.margin[:, self._columns] == OUTSIDE, seen.grey.astype(np.int16)
+        outside = region.margin[:, self._columns] == OUTSIDE
+        grey = seen.grey.astype(np.int16)
         echoing = ~outside & (grey > region.background + 2 * _CHANGE)
         # Walls and flow come and go by themselves, so echoes that vanish count less than those that appear.
         steady = echoing & (region.margin[:, self._columns] == 0) & (np.arange(len(grey)) % 4 == 0)[:, None]

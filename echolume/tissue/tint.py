@@ -80,8 +80,10 @@ def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
     vividness = _length(chroma) / (grey + np.float32(2 * _BAND))
     pale = np.flatnonzero(vividness <= np.percentile(vividness, 10) + _PALE)
     typical = pale[len(pale) * 2 // 5 : len(pale) * 3 // 5 + 1]
-    start, first = float(np.median(grey[typical])), np.median(chroma[typical], axis=0)
-    knots, slope = [(start, *first)], np.zeros(2)
+    start = float(np.median(grey[typical]))
+    first = np.median(chroma[typical], axis=0)
+    knots = [(start, *first)]
+    slope = np.zeros(2)
     for stride in (-_BAND, _BAND):
         level, value, slope = start, first, -slope
         for middle in np.arange(start + stride, 256 + _BAND if stride > 0 else -_BAND, stride):

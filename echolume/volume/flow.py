@@ -64,10 +64,12 @@ class Flow:
     ) -> None:
         self.settings = settings
         self.backend = backend
-        weights, dtype = axis_weights(spacing), np.dtype(settings.precision)
+        weights = axis_weights(spacing)
+        dtype = np.dtype(settings.precision)
         if spline is None:
             check_room(array.shape, settings, backend)
-        given, array = array, backend.asarray(array)
+        given = array
+        array = backend.asarray(array)
         low, high, self.has_gaps = finite_extremes(array)
         low, high = extremes or (low, high)
         check_extremes(low, high, settings)
@@ -95,7 +97,8 @@ class Flow:
         """Take one step. On the GPU this returns before the work is done."""
         if self._flat:
             return
-        values, dt = self.values, dt / self._scale
+        values = self.values
+        dt = dt / self._scale
         if self.settings.integrator == "euler":
             self._evaluate(values, Update(values, values, dt))
             return
