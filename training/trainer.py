@@ -5,12 +5,72 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from echolume.network import Network
-from training.loss import CROPS, SHIFTED, loss_of
-from training.model import Diffusion, UNet
-from training.muon import Muon
-from training.solver import GpuSolver, solve_on_cpu
+from training.model import Diffusion, GpuSolver, UNet, solve_on_cpu
+
+_MOMENTUM, _DECAY = 0.95, 0.012
+_POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # Five rounds of it take all singular values close to 1.
+
+
+class Muon:
+    def __init__(self, weights: list[Tensor]) -> None:
+        self._weights = weights
+        shape = (len(weights), max(map(len, weights)), max(weight[0].numel() for weight in weights))
+        self.momentum, self._buffer = torch.zeros(shape), torch.zeros(shape)
+        self._views = [
+            matrix[: len(weight), : weight[0].numel()].unflatten(1, weight.shape[1:])
+            for matrix, weight in zip(self._buffer, weights, strict=True)
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: Tensor) -> None:
+        for view, weight in zip(self._views, self._weights, strict=True):
+            view.copy_(weight.grad)
+        self.momentum.lerp_(self._buffer, 1 - _MOMENTUM)
+        x = self._buffer.lerp(self.momentum, _MOMENTUM)
+        x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-20)
+        x = x.bfloat16() if x.is_cuda else x  # Most CPUs are slow at it.
+        linear, cubic, quintic = _POLYNOMIAL
+        for _ in range(5):
+            gram = x @ x.mT
+            x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        torch.mul(x.float(), rate, out=self._buffer)
+        kept = 1 - _DECAY * rate
+        for view, weight in zip(self._views, self._weights, strict=True):
+            weight.mul_(kept).sub_(view)
+
+
+CROPS, SHIFTED = 26, 6  # In a batch. The first few are also filtered after a shift.
+_FLOOR = 8.0  # Squared grey levels. An error far below this is not worth lowering.
+_STEADINESS = 2.5  # How much a change under a shift counts, beside the error itself.
+_MARGIN = 16
+
+
+def _shifted(planes: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """Each crop of (rows, crops, columns) moves down and right by its own amount. Zeros come in."""
+    rows, _, columns = planes.shape
+    planes = functional.pad(planes, (_MARGIN, 0, 0, 0, _MARGIN, 0))
+    from_row = torch.arange(rows)[:, None, None] + _MARGIN - down
+    planes = planes.gather(0, from_row.expand(rows, -1, columns + _MARGIN))
+    return planes.gather(2, (torch.arange(columns) + _MARGIN - across).expand(rows, -1, -1))
+
+
+def loss_of(filter_: Callable[[Tensor, Tensor], Tensor], batch: Tensor) -> tuple[Tensor, Tensor]:
+    """For a batch from the simulator: the logarithm of each crop's error, and the change under a shift."""
+    down, across = torch.randint(_MARGIN // 2, (2, SHIFTED, 1))
+    frames, truth, weight = (
+        torch.cat([planes, _shifted(planes[:, :SHIFTED], down, across)], 1)
+        for planes in batch.float().permute(1, 2, 0, 3)
+    )
+    tissue = (weight > 0).float()
+    result = filter_(frames, tissue)
+    error = (weight * (result - truth) ** 2).sum((0, 2)) / (weight.sum((0, 2)) + 1) + _FLOOR
+    change = tissue[:, -SHIFTED:] * (result[:, -SHIFTED:] - _shifted(result[:, :SHIFTED], down, across))
+    change = change[_MARGIN:-_MARGIN, :, _MARGIN:-_MARGIN].square().mean((0, 2))
+    return error.log().mean(), _STEADINESS * (change / error[:SHIFTED].detach()).mean()
+
 
 # Each layer's level and outputs. Two CPU cores must run it four times as fast as non-local means.
 SHAPE = [

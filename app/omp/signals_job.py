@@ -18,10 +18,9 @@ from echolume.backends import get_backend
 from echolume.errors import InputError
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
 from echolume.reconstruction import exports
-from echolume.reconstruction.phase_map import CELLS, draw_map, map_settings
 from echolume.reconstruction.problems import Problem, make_problem, problem_from
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.reconstruction.signals import Reconstruction, Steps, recover
+from echolume.reconstruction.signals import CELLS, Reconstruction, Steps, draw_map, map_settings, recover
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
 

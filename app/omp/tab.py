@@ -1,14 +1,13 @@
 """The OMP tab: its three jobs, and the commands that they share."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QStackedWidget
 
-from echolume.app.omp.bars import Toolbar, make_status_bar, show_status
 from echolume.app.omp.images_job import ImagesJob
 from echolume.app.omp.job import ARRAYS, PICTURES, Export, Job
 from echolume.app.omp.rf_job import RfJob
@@ -17,16 +16,73 @@ from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.threads import Task
-from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
+from echolume.app.widgets.actions import action_button, fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.screenshot import write_png
+from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
 from echolume.live.frame import Frame
 from echolume.reconstruction.rf_lines import LINE_NAMES
 from echolume.reconstruction.source_image import read_source_image
+
+_PATIENCE_MS = 250  # Quicker work would only make the bar flicker.
+
+
+class Toolbar(TabToolbar):
+    def __init__(
+        self, jobs: Iterable[QAction], cancel: QAction, again: QAction, zoom: Iterable[QAction]
+    ) -> None:
+        super().__init__()
+        self._job: Job | None = None
+        self.state = styled(QLabel(margin=4), "quiet")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedWidth(80)
+        self.cancel, self.again = (styled(action_button(it), "outlined") for it in (cancel, again))
+        self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._delay.timeout.connect(lambda: self._show_work(True))
+        self.add_group(jobs)
+        self.add_title()
+        self.add_group((self.state, self.bar, self.cancel, self.again))
+        self.add_group(zoom, optional=True)
+        self._show_work(False)
+
+    def follow(self, job: Job) -> None:
+        self._job, working = job, [runner for runner in job.runners if runner.busy]
+        self.title.setText(job.name)
+        self.again.setVisible(job.runner.stale)
+        share = working[-1].fraction_done if working else None
+        self.bar.setRange(0, 1000 * bool(share))
+        self.bar.setValue(round(1000 * (share or 0)))
+        if not working:
+            self._delay.stop()
+        elif self.bar.isHidden() and not self._delay.isActive():
+            self._delay.start()
+        self._show_work(bool(working) and not self.bar.isHidden())
+
+    def _show_work(self, shown: bool) -> None:
+        self.bar.setVisible(shown)
+        self.cancel.setVisible(shown)
+        first = shown and self._job and not self._job.device and not self._job.runner.fraction_done
+        stale = self._job and self._job.runner.stale
+        self.state.setText(
+            "The first time can take half a minute" if first else "Not up to date" if stale else ""
+        )
+
+
+def make_status_bar() -> StatusBar:
+    return StatusBar(
+        device=Field("The device that pursues"), time=Field("Time for all of the last work", "0,000 ms")
+    )
+
+
+def show_status(bar: StatusBar, job: Job) -> None:
+    seconds = job.runner.seconds
+    bar.summary.setText(job.summary)
+    bar.set_fields(device=job.device, time=f"{1000 * seconds:,.0f} ms" if job.device and seconds else "")
 
 
 class OmpTab(Tab):

@@ -19,10 +19,9 @@ from echolume.parameters import parameters_of
 from echolume.reconstruction import exports, rf_lines, source_image
 from echolume.reconstruction.echoes import find_echoes
 from echolume.reconstruction.images import restore
-from echolume.reconstruction.phase_map import CELLS, draw_map
 from echolume.reconstruction.problems import make_problem, problem_from
 from echolume.reconstruction.settings import EchoSettings, ImageSettings, ProblemSettings, StopSettings
-from echolume.reconstruction.signals import recover
+from echolume.reconstruction.signals import CELLS, draw_map, recover
 from echolume.sparse.engine import Progress
 
 _SIMULATION = {"separation", "noise", "seed"}

@@ -12,8 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from echolume.cli.options import Backend, settings_from, with_flags_for
-from echolume.cli.signals import signals_setting
-from echolume.cli.terminal import progress_bars, status_for, tell
+from echolume.cli.terminal import progress_bars, signals_setting, status_for, tell
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
 from echolume.error_messages import explain

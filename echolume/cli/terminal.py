@@ -1,6 +1,10 @@
 """What every command says, and how."""
 
+import contextlib
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -35,3 +39,21 @@ def progress_bars(wanted: bool) -> Progress:
         redirect_stdout=sys.stdout.isatty(),
         disable=not shown,
     )
+
+
+@contextlib.contextmanager
+def signals_setting(cancel: threading.Event) -> Iterator[list[int]]:
+    """Ctrl+C or SIGTERM stops the work at its next step, and a second one at once. Give those that came."""
+    caught: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        caught.append(number)
+        cancel.set()
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield caught
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

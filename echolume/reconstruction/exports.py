@@ -9,11 +9,10 @@ import numpy as np
 from echolume.formats.matrices.arrays import write_arrays
 from echolume.formats.staging import check_target, open_output, staged
 from echolume.formats.tables.spreadsheet import write_rows
-from echolume.reconstruction.bases import synthesise
 from echolume.reconstruction.echoes import Echoes
 from echolume.reconstruction.images import Restoration
-from echolume.reconstruction.phase_map import SHARES
-from echolume.reconstruction.signals import Reconstruction
+from echolume.reconstruction.problems import synthesise
+from echolume.reconstruction.signals import SHARES, Reconstruction
 
 VERSION = 1
 TABLES = (".csv", ".npz", ".mat", ".npy")

@@ -10,7 +10,7 @@ from echolume.formats import Clip, read_clip
 from echolume.formats.clips.reading import reopen
 from echolume.formats.luma import to_grey
 from echolume.live.frame import Frame
-from echolume.reconstruction.stages import silent
+from echolume.reconstruction.progress import silent
 from echolume.sparse.engine import Progress
 
 SMALLEST_SIDE = 24

@@ -8,8 +8,11 @@ from support.steered_reference import NEIGHBOURS, steer, system
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from training.model import Diffusion, UNet  # noqa: E402
-from training.solver import solve_on_cpu  # noqa: E402
+from training.model import (  # noqa: E402
+    Diffusion,
+    UNet,
+    solve_on_cpu,  # noqa: E402
+)
 
 SHAPE = [(0, 16), (1, 32), (2, 16), (2, 32), (1, 16), (0, 32)]
 

@@ -8,13 +8,12 @@ from scipy.interpolate import CubicSpline, griddata
 from scipy.ndimage import gaussian_filter
 
 from echolume import Clip, InputError, find_mask, inpaint, read_clip
-from echolume.reconstruction.block_sensing import SensedBlocks
-from echolume.reconstruction.images import known_pixels, restore
+from echolume.reconstruction.images import SensedBlocks, known_pixels, restore
 from echolume.reconstruction.interpolation import interpolate
-from echolume.reconstruction.patch_atoms import PatchAtoms, dct_atoms, learn_atoms
+from echolume.reconstruction.patches import PatchAtoms, dct_atoms, learn_atoms
+from echolume.reconstruction.progress import silent
 from echolume.reconstruction.settings import ImageSettings
 from echolume.reconstruction.source_image import read_source_image, source_image_from
-from echolume.reconstruction.stages import silent
 
 
 def texture(shape=(70, 90), seed=0):

@@ -3,11 +3,9 @@ import pytest
 from scipy.fft import dct
 
 from echolume import InputError
-from echolume.reconstruction.bases import analyse, synthesise
-from echolume.reconstruction.phase_map import SHARES, draw_map
-from echolume.reconstruction.problems import Problem, make_problem
+from echolume.reconstruction.problems import Problem, analyse, make_problem, synthesise
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.reconstruction.signals import recover
+from echolume.reconstruction.signals import SHARES, draw_map, recover
 from support.pursuit import plain_omp
 
 
