@@ -10,13 +10,12 @@ import numpy as np
 from common import backends, median_ms, report
 
 from echolume.app.launch import create_application
-from echolume.app.volume.raycast.renderer import Part, Renderer
-from echolume.app.volume.raycast.slot import Slot
+from echolume.app.volume.raycast.renderer import Part, Renderer, Slot
 from echolume.backends import CPU, CUDA
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.appearance import Appearance, Lighting
 from echolume.volume_view.camera import first_camera
-from echolume.volume_view.picture import Packer
+from echolume.volume_view.packing import Packer
 from echolume.volume_view.presets import first_appearance
 from echolume.volume_view.rays import Pane, RenderState
 from echolume.volume_view.summary import VolumeSummary, summarise_volume

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from OpenGL import GL
 
+from echolume.gl_interop.overlays import Sheet
 from echolume.gl_interop.program import Program
-from echolume.gl_interop.sheet import Sheet
 from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import LayeredTexture
 

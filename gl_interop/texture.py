@@ -1,5 +1,6 @@
 """An array texture that is filled from the host or straight from CUDA."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,80 @@ from echolume.errors import BackendError
 from echolume.gl_interop.cuda_link import CudaLink
 from echolume.gl_interop.status import check_gl
 
-_TARGET = GL.GL_TEXTURE_2D_ARRAY
+_VOLUME = GL.GL_TEXTURE_3D
+_PIECE_BYTES = 1 << 23
+
+
+def new_texture(target: int) -> int:
+    """Make and bind a texture that is interpolated, and continues its edges."""
+    name = GL.glGenTextures(1)
+    GL.glBindTexture(target, name)
+    for which in (GL.GL_TEXTURE_MIN_FILTER, GL.GL_TEXTURE_MAG_FILTER):
+        GL.glTexParameteri(target, which, GL.GL_LINEAR)
+    for axis in (GL.GL_TEXTURE_WRAP_S, GL.GL_TEXTURE_WRAP_T, GL.GL_TEXTURE_WRAP_R):
+        GL.glTexParameteri(target, axis, GL.GL_CLAMP_TO_EDGE)
+    return name
+
+
+class VolumeTexture:
+    """Holds uint16, as (k, j, i) or (k, j, i, 2). Every method needs its context current."""
+
+    def __init__(self) -> None:
+        self.name = 0
+        self._shape: tuple[int, ...] = ()
+        self._link: CudaLink | None = None
+
+    def fill(self, texels: Any) -> Iterator[None]:
+        """Each turn uploads a piece. CuPy's arrays go at once through interop, or raise `InteropError`."""
+        depth, rows, columns = texels.shape[:3]
+        stored, channels = (GL.GL_R16, GL.GL_RED) if texels.ndim == 3 else (GL.GL_RG16, GL.GL_RG)
+        if texels.shape != self._shape:
+            self.close()
+            self.name = new_texture(_VOLUME)
+            GL.glTexImage3D(_VOLUME, 0, stored, columns, rows, depth, 0, channels, GL.GL_UNSIGNED_SHORT, None)
+            check_gl(f"hold a volume of {columns} × {rows} × {depth}")
+            self._shape = texels.shape
+        if not isinstance(texels, np.ndarray):
+            self._link = self._link or CudaLink(self.name, _VOLUME, texels.device.id)
+            self._link.copy_volume(texels)
+            self._link.wait()  # The array may go back to CuPy's pool as soon as this returns.
+            return
+        planes = max(1, _PIECE_BYTES // texels[0].nbytes)
+        for first in range(0, depth, planes):
+            piece = texels[first : first + planes]
+            GL.glBindTexture(_VOLUME, self.name)
+            GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 2)
+            GL.glTexSubImage3D(
+                _VOLUME, 0, 0, 0, first, columns, rows, len(piece), channels, GL.GL_UNSIGNED_SHORT, piece
+            )
+            GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 4)
+            yield
+
+    def close(self, *, lost: bool = False) -> None:
+        """In a `lost` context, only CUDA has anything to let go of."""
+        if self._link is not None:
+            self._link.close()
+        if self.name and not lost:
+            GL.glDeleteTextures([self.name])
+        self.name, self._shape, self._link = 0, (), None
+
+
+class VolumeTextures:
+    """A volume's codes, and the range of each of its bricks."""
+
+    def __init__(self) -> None:
+        self.codes, self.ranges = VolumeTexture(), VolumeTexture()
+
+    def fill(self, codes: Any, ranges: Any) -> Iterator[None]:
+        yield from self.codes.fill(codes)
+        yield from self.ranges.fill(ranges)
+
+    def close(self, *, lost: bool = False) -> None:
+        self.codes.close(lost=lost)
+        self.ranges.close(lost=lost)
+
+
+_LAYERS = GL.GL_TEXTURE_2D_ARRAY
 _FORMATS = {
     (1, "B"): (GL.GL_R8, GL.GL_RED, GL.GL_UNSIGNED_BYTE),
     (4, "B"): (GL.GL_RGBA8, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE),
@@ -34,13 +108,13 @@ class LayeredTexture:
         self._link: CudaLink | None = None
         self._smooth: bool | None = None
         self.bind(smooth=True)
-        GL.glTexParameteri(_TARGET, GL.GL_TEXTURE_MIN_FILTER, GL.GL_LINEAR)
+        GL.glTexParameteri(_LAYERS, GL.GL_TEXTURE_MIN_FILTER, GL.GL_LINEAR)
         for axis in (GL.GL_TEXTURE_WRAP_S, GL.GL_TEXTURE_WRAP_T):
-            GL.glTexParameteri(_TARGET, axis, GL.GL_CLAMP_TO_EDGE)
+            GL.glTexParameteri(_LAYERS, axis, GL.GL_CLAMP_TO_EDGE)
         if channels == 1:
             for channel in (GL.GL_TEXTURE_SWIZZLE_G, GL.GL_TEXTURE_SWIZZLE_B):
-                GL.glTexParameteri(_TARGET, channel, GL.GL_RED)
-        GL.glTexImage3D(_TARGET, 0, stored, columns, rows, layers, 0, *self._source_format, None)
+                GL.glTexParameteri(_LAYERS, channel, GL.GL_RED)
+        GL.glTexImage3D(_LAYERS, 0, stored, columns, rows, layers, 0, *self._source_format, None)
         try:
             check_gl(f"hold a picture of {columns:,} × {rows:,} pixels")
         except BackendError:
@@ -48,22 +122,22 @@ class LayeredTexture:
             raise
 
     def bind(self, *, smooth: bool) -> None:
-        GL.glBindTexture(_TARGET, self._name)
+        GL.glBindTexture(_LAYERS, self._name)
         if smooth != self._smooth:
-            GL.glTexParameteri(_TARGET, GL.GL_TEXTURE_MAG_FILTER, GL.GL_LINEAR if smooth else GL.GL_NEAREST)
+            GL.glTexParameteri(_LAYERS, GL.GL_TEXTURE_MAG_FILTER, GL.GL_LINEAR if smooth else GL.GL_NEAREST)
             self._smooth = smooth
 
     def fill(self, layers: Any) -> None:
         """A CuPy array goes through interop, and raises `InteropError` where that cannot work."""
         if isinstance(layers, np.ndarray):
             count, rows, columns, _ = self.shape
-            GL.glBindTexture(_TARGET, self._name)
+            GL.glBindTexture(_LAYERS, self._name)
             GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 1)
-            GL.glTexSubImage3D(_TARGET, 0, 0, 0, 0, columns, rows, count, *self._source_format, layers)
+            GL.glTexSubImage3D(_LAYERS, 0, 0, 0, 0, columns, rows, count, *self._source_format, layers)
             GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 4)
             return
         if self._link is None:
-            self._link = CudaLink(self._name, _TARGET, layers.device.id)
+            self._link = CudaLink(self._name, _LAYERS, layers.device.id)
         self._link.copy_layers(layers)
 
     def wait(self) -> None:

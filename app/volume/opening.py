@@ -1,22 +1,146 @@
 """Getting a volume from a file, a clip or the phantom, off the GUI thread."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+import numpy as np
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QVBoxLayout,
+    QWidget,
+)
 
 from echolume.app.tab import Tab
+from echolume.app.theme import set_tone, styled
 from echolume.app.threads import Task
-from echolume.app.volume.raw_dialog import RawDialog
+from echolume.app.widgets.actions import dialog_buttons, make_action
+from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.number_box import NumberBox
+from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clips.reading import reopen
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.volume import Volume
-from echolume.formats.volumes.raw import LayoutNeeded, RawLayout
+from echolume.formats.volumes.raw import RAW_TYPES, LayoutNeeded, RawLayout
 from echolume.formats.volumes.reading import layout_needed, read_volume
 from echolume.formats.volumes.stack import volume_from_clip
 from echolume.volume_view.summary import VolumeSummary, summarise_volume
+
+_LONGEST_SIDE = 10_000_000
+
+
+def _box(name: str, lowest: float, highest: float, value: float, figures: int = 0) -> NumberBox:
+    box = NumberBox(figures)
+    if not figures:
+        box.setDecimals(0)
+    box.setRange(lowest, highest)
+    box.setValue(value)
+    box.setAccessibleName(name)
+    box.setMinimumWidth(80)
+    return box
+
+
+def _row(boxes: list[NumberBox]) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for box in boxes:
+        row.addWidget(box, 1)
+    return row
+
+
+class RawDialog(QDialog):
+    """Its sizes run x, y, z, as people give them. `size` is the file's, in bytes."""
+
+    def __init__(self, parent: QWidget, name: str, size: int, guess: RawLayout | None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Open a raw volume")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._size = size
+        start = guess or RawLayout((1, 1, 1), "uint8")
+        sides, steps = start.shape[::-1], (start.spacing or (0, 0, 0))[::-1]
+        self.sides = [
+            _box(f"Voxels along {x}", 1, _LONGEST_SIDE, n) for x, n in zip("xyz", sides, strict=True)
+        ]
+        self.steps = [_box(f"Spacing along {x}", 0, 1e6, mm, 6) for x, mm in zip("xyz", steps, strict=True)]
+        for box in self.steps:
+            box.setToolTip("Leave all three at 0 if the spacing is not known.")
+        self.offset = _box("Bytes to skip", 0, size, start.offset)
+        self.kind, self.order = QComboBox(), QComboBox()
+        self.kind.addItems(RAW_TYPES)
+        self.kind.setCurrentText(start.dtype.name)
+        self.order.addItem("Little endian", "<")
+        self.order.addItem("Big endian", ">")
+        self.order.setCurrentIndex(int(start.dtype.str[0] == ">"))
+        self.verdict = styled(QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText), "quiet")
+        self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        buttons, self.confirm = dialog_buttons(self, "&Open")
+        self.addAction(make_action(self, "Cancel", self.reject, "Esc"))  # A number box would keep that key.
+        self._lay_out(name, "These values are a guess." if guess else "Say how it is laid out.", buttons)
+        for box in (*self.sides, *self.steps, self.offset):
+            box.setKeyboardTracking(True)
+            box.valueChanged.connect(self._judge)
+        self.kind.currentIndexChanged.connect(self._judge)
+        self._judge()
+        self.sides[0].setFocus()
+        self.sides[0].selectAll()
+
+    def raw_layout(self) -> RawLayout:
+        x, y, z = (round(box.value()) for box in self.sides)
+        across, down, through = (box.value() for box in self.steps)
+        dtype = np.dtype(self.kind.currentText()).newbyteorder(self.order.currentData())
+        spacing = (through, down, across) if across or down or through else None
+        return RawLayout((z, y, x), dtype, round(self.offset.value()), spacing)
+
+    def _lay_out(self, name: str, advice: str, buttons: QDialogButtonBox) -> None:
+        title = ElidedLabel()
+        title.setText(name)
+        form = QFormLayout()
+        form.addRow("Voxels along x, y, z", _row(self.sides))
+        form.addRow("&Type", self.kind)
+        form.addRow("&Byte order", self.order)
+        form.addRow("Bytes to &skip", self.offset)
+        form.addRow("Spacing in mm, or 0", _row(self.steps))
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        layout.addWidget(title)
+        layout.addWidget(
+            styled(QLabel(f"It has no header. {advice} x changes fastest in the file."), "quiet")
+        )
+        layout.addLayout(form)
+        layout.addWidget(self.verdict)
+        layout.addWidget(buttons)
+
+    def _judge(self) -> None:
+        self.order.setEnabled(np.dtype(self.kind.currentText()).itemsize > 1)
+        try:
+            tone, text = self._compare(self.raw_layout())
+        except InputError as error:
+            tone, text = "error", f"{str(error).capitalize()}."
+        self.verdict.setText(text)
+        set_tone(self.verdict, tone)
+        self.confirm.setEnabled(tone != "error")
+
+    def _compare(self, layout: RawLayout) -> tuple[str, str]:
+        spare = self._size - layout.file_size
+        if not spare:
+            return "good", f"This fits the file's {self._size:,} bytes exactly."
+        planes, rest = divmod(self._size - layout.offset, math.prod(layout.shape[1:]) * layout.dtype.itemsize)
+        hint = (
+            f" z = {planes} would fit exactly."
+            if 1 < planes < min(layout.shape[1:]) * 100 and not rest
+            else ""
+        )
+        if spare < 0:
+            return "error", f"This needs {layout.file_size:,} bytes, and the file has {self._size:,}.{hint}"
+        return "warning", f"This leaves {spare:,} of the file's {self._size:,} bytes unread.{hint}"
 
 
 class Opening(QObject):

@@ -9,8 +9,7 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.errors import InputError
 from echolume.formats.volume import Volume
 from echolume.volume.settings import FlowSettings
-from echolume.volume_view.flow_snapshot import FlowRequest, FlowSnapshot
-from echolume.volume_view.flow_thread import FlowThread
+from echolume.volume_view.flow_thread import FlowRequest, FlowSnapshot, FlowThread
 from echolume.volume_view.history import Course
 from echolume.volume_view.summary import VolumeSummary
 

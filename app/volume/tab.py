@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QMenu, QStackedWidget, QTabWidget
 from echolume.app.files import ALL_FILES
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
+from echolume.app.volume.actions import GESTURES as SOLID_GESTURES
 from echolume.app.volume.actions import Commands
-from echolume.app.volume.captions import Captions
+from echolume.app.volume.bars import Captions, Toolbar, Transport, make_status_bar, show_status
 from echolume.app.volume.opening import Opening
-from echolume.app.volume.raycast.commands import GESTURES as SOLID_GESTURES
 from echolume.app.volume.raycast.panel import AppearancePanel
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.saving import save_screenshot, save_volume
@@ -21,11 +21,7 @@ from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
-from echolume.app.volume.solid import SolidLink
-from echolume.app.volume.stage import Arrangement, Stage
-from echolume.app.volume.status import make_status_bar, show_status
-from echolume.app.volume.toolbar import Toolbar
-from echolume.app.volume.transport import Transport
+from echolume.app.volume.view_grid import Arrangement, SolidLink, Stage
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -34,7 +30,7 @@ from echolume.app.widgets.welcome import Welcome
 from echolume.error_messages import explain
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
-from echolume.volume_view.flow_snapshot import FlowSnapshot
+from echolume.volume_view.flow_thread import FlowSnapshot
 from echolume.volume_view.slices import are_siblings
 from echolume.volume_view.summary import VolumeSummary
 

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from echolume.backends import CPU, get_backend, on_host
-from echolume.cluster.messenger import Messenger
+from echolume.cluster.communication import Messenger
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.shared_spline import SharedSpline
 from echolume.cluster.split import Split, shape_of, within

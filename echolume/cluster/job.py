@@ -11,7 +11,7 @@ from typing import Any
 from echolume.backends import on_host
 from echolume.cluster.block import Block
 from echolume.cluster.checkpoint import Checkpoint
-from echolume.cluster.gather import receive_slabs, send_slabs
+from echolume.cluster.communication import receive_slabs, send_slabs
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.split import Split, choose_split
 from echolume.errors import Cancelled, InputError

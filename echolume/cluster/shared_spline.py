@@ -8,7 +8,7 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import Backend, on_host
-from echolume.cluster.messenger import DOWN, UP, Messenger
+from echolume.cluster.communication import DOWN, UP, Messenger
 from echolume.cluster.split import shape_of
 from echolume.formats.volume import Box
 from echolume.volume.spline import GHOSTS, Spline, Triple, pivots

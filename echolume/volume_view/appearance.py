@@ -7,8 +7,8 @@ import numpy as np
 
 from echolume.parameters import Number, check_fields, setting
 from echolume.volume_view.camera import Camera, Vector
-from echolume.volume_view.stage import WHOLE, Crop
 from echolume.volume_view.transfer import TransferFunction
+from echolume.volume_view.unit_space import WHOLE, Crop
 
 MODES = {"composite": "Shaded volume", "maximum": "Maximum intensity", "isosurface": "Isosurface"}
 

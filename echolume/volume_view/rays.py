@@ -8,9 +8,9 @@ import numpy as np
 
 from echolume.volume_view.appearance import MODES, Appearance, Lighting
 from echolume.volume_view.camera import Camera
-from echolume.volume_view.picture import BRICK, VolumePicture
-from echolume.volume_view.stage import Stage
+from echolume.volume_view.packing import BRICK, VolumePicture
 from echolume.volume_view.transfer import LAYER, segment_table
+from echolume.volume_view.unit_space import Stage
 
 _LEAST_CODE = 0.5 / 65535  # Below this a voxel is empty.
 _NARROWEST = 1e-5

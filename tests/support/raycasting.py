@@ -7,7 +7,7 @@ from scipy.ndimage import map_coordinates
 
 from echolume.backends import CPU
 from echolume.formats.volume import VolumeHeader
-from echolume.volume_view.picture import Packer
+from echolume.volume_view.packing import Packer
 from echolume.volume_view.summary import summarise_volume
 from support.window import PATIENCE_MS
 

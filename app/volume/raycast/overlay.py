@@ -7,10 +7,10 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
 
-from echolume.gl_interop.annotator import Line, Stamp
+from echolume.gl_interop.overlays import Line, Stamp
 from echolume.volume_view.camera import Camera
 from echolume.volume_view.rays import Pane, RenderState
-from echolume.volume_view.stage import WHOLE
+from echolume.volume_view.unit_space import WHOLE
 
 MARKER_SIDE = 92  # Logical pixels.
 _ARM, _BALL = 32, 10

@@ -1,17 +1,67 @@
 """Making frames of a scene: a quick draft, or a full one in bands."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from echolume.app.volume.raycast.slot import Slot
-from echolume.gl_interop.annotator import Annotator
-from echolume.gl_interop.canvas import Canvas
-from echolume.gl_interop.raycaster import Raycaster
-from echolume.volume_view.pacing import Pacing
+from echolume.backends import is_device_array, on_host
+from echolume.gl_interop.cuda_link import InteropError
+from echolume.gl_interop.overlays import Annotator
+from echolume.gl_interop.raycaster import Canvas, Raycaster
+from echolume.gl_interop.texture import VolumeTextures
+from echolume.volume_view.packing import VolumePicture
 from echolume.volume_view.rays import Pane, RenderState, picked_voxel, picking_rays, plan_rays
+from echolume.volume_view.timing import Pacing
+
+
+class Slot:
+    """The newest picture is `wanted`. One that is half loaded is finished first, or none might ever be."""
+
+    def __init__(self, interop_failed: Callable[[str], object]) -> None:
+        self.wanted: VolumePicture | None = None  # Kept in case the context has to be rebuilt.
+        self.loaded: VolumePicture | None = None
+        self.through_interop = False
+        self.textures = VolumeTextures()
+        self._interop_failed = interop_failed
+        self._interop_works = True
+        self._pieces: Iterator[None] | None = None
+
+    @property
+    def behind(self) -> bool:
+        return self.wanted is not self.loaded
+
+    def load(self, deadline: float) -> bool:
+        """Go on until that `perf_counter` time, with the context current. Return whether it is whole."""
+        if self._pieces is None and self.wanted is not None and self.behind:
+            self.loaded, self._pieces = None, self._fill(self.wanted)
+        pieces, self._pieces = self._pieces, None  # After a failure, it starts again.
+        for _ in pieces or ():
+            if time.perf_counter() > deadline:
+                self._pieces = pieces
+                return False
+        return True
+
+    def clear(self) -> None:
+        self.wanted = self.loaded = self._pieces = None
+
+    def release_gl(self, *, lost: bool) -> None:
+        self.textures.close(lost=lost)
+        self.loaded = self._pieces = None
+
+    def _fill(self, picture: VolumePicture) -> Iterator[None]:
+        self.through_interop = self._interop_works and is_device_array(picture.codes)
+        if self.through_interop:
+            try:
+                yield from self.textures.fill(picture.codes, picture.ranges)
+            except InteropError as error:
+                self.through_interop = self._interop_works = False
+                self.textures.close()
+                self._interop_failed(str(error))
+        if not self.through_interop:
+            yield from self.textures.fill(on_host(picture.codes), on_host(picture.ranges))
+        self.loaded = picture
 
 
 class Part(NamedTuple):

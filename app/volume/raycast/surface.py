@@ -10,11 +10,10 @@ from OpenGL import GL
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QImage, QOffscreenSurface, QOpenGLContext
 
-from echolume.app.volume.raycast.renderer import Part, Renderer
-from echolume.app.volume.raycast.slot import Slot
+from echolume.app.volume.raycast.renderer import Part, Renderer, Slot
 from echolume.app.widgets.gl_surface import GlSurface
-from echolume.gl_interop.annotator import Line, Stamp
-from echolume.volume_view.picture import VolumePicture
+from echolume.gl_interop.overlays import Line, Stamp
+from echolume.volume_view.packing import VolumePicture
 from echolume.volume_view.rays import RenderState
 
 _UPLOAD_SECONDS = 0.03

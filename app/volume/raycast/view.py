@@ -10,7 +10,7 @@ from echolume.app.volume.raycast import overlay
 from echolume.app.volume.raycast.renderer import Part
 from echolume.app.volume.raycast.surface import RaycastSurface
 from echolume.app.widgets.settings_form import SettingsModel
-from echolume.gl_interop.annotator import Line, Stamp
+from echolume.gl_interop.overlays import Line, Stamp
 from echolume.volume_view.appearance import Lighting
 from echolume.volume_view.camera import Camera, first_camera
 from echolume.volume_view.presets import first_appearance

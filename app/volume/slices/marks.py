@@ -3,7 +3,7 @@
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from echolume.volume_view.slices_grey import round_length
+from echolume.volume_view.slices import round_length
 
 PLANE_COLOURS = ("#5fb4e6", "#72c98a", "#e88c7d")
 PLAIN, PROCESSED = "#c3cbd4", "#e6b45a"

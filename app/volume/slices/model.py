@@ -1,14 +1,29 @@
 """What the slice views have in common."""
 
+import enum
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from echolume.app.volume.comparison import Comparison
 from echolume.formats.volume import Volume
-from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of
-from echolume.volume_view.slices_grey import rounded_window
+from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of, rounded_window
 from echolume.volume_view.summary import VolumeSummary
+
+
+class Comparison(enum.Enum):
+    SMOOTHED = "smoothed"
+    ORIGINAL = "original"
+    SIDE_BY_SIDE = "side-by-side"
+    SPLIT = "split"
+    DIFFERENCE = "difference"
+
+    @property
+    def contents(self) -> tuple["Comparison", ...]:
+        """What is on show, from left to right."""
+        if self in (Comparison.SIDE_BY_SIDE, Comparison.SPLIT):
+            return Comparison.ORIGINAL, Comparison.SMOOTHED
+        return (self,)
+
 
 _NARROWEST = 1e-6  # Of the volume's range.
 _FURTHEST = 10

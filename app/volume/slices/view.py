@@ -2,16 +2,178 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QImage,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
 
-from echolume.app.volume.comparison import Comparison
-from echolume.app.volume.slices.canvas import SliceCanvas
-from echolume.app.volume.slices.model import SliceModel
+from echolume.app.volume.slices import marks
+from echolume.app.volume.slices.model import Comparison, SliceModel
 from echolume.app.widgets.focus import make_focusable_view
+from echolume.app.widgets.viewport import Viewport
+from echolume.formats.volume import Volume
 from echolume.gl_interop.frame_renderer import Box
-from echolume.volume_view.slices_grey import rounded_window
+from echolume.volume_view.slices import Plane, Voxel, rounded_window, windowed, windowed_difference
+
+_GUTTER = 1
+
+
+class SliceCanvas(QWidget):
+    """`number` picks one of the model's planes. Lengths are logical pixels."""
+
+    def __init__(self, model: SliceModel, number: int) -> None:
+        super().__init__()
+        self.model, self.number = model, number
+        self.viewport = Viewport()
+        self._active = False
+        self._images: dict[Comparison, QImage] = {}
+        self._imaged: tuple[object, ...] = ()
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(120, 90)
+        model.volume_changed.connect(self._take_volume)
+        model.changed.connect(self.update)
+
+    @property
+    def plane(self) -> Plane:
+        return self.model.planes[self.number]
+
+    def set_active(self, active: bool) -> None:
+        self._active = active
+        self.update()
+
+    def panes(self) -> list[Box]:
+        """One for each of the model's contents. A pair is stacked if that shows it larger."""
+        width, height = self.width(), self.height()
+        if self.model.comparison is not Comparison.SIDE_BY_SIDE:
+            return [Box(0, 0, width, height)] * len(self.model.contents)
+        across, down = self.plane.size
+        if min(width / 2 / across, height / down) * 1.2 >= min(width / across, height / 2 / down):
+            half = width // 2 - _GUTTER
+            return [Box(0, 0, half, height), Box(width - half, 0, half, height)]
+        half = height // 2 - _GUTTER
+        return [Box(0, 0, width, half), Box(0, height - half, width, half)]
+
+    def pane_at(self, point: QPointF) -> Box:
+        first, last = self.panes()[0], self.panes()[-1]
+        return last if point.x() >= last.left and point.y() >= last.top else first
+
+    def point_of(self, voxel: Voxel, pane: Box) -> QPointF:
+        return self._onto(pane).map(QPointF(*self.plane.place_of(voxel)))
+
+    def voxel_at(self, point: QPointF, pane: Box) -> Voxel:
+        place = self._onto(pane).inverted()[0].map(point)
+        return self.plane.voxel_at(place.x(), place.y(), self.model.cursor)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        model = self.model
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(marks.BORDER))
+            if model.volume is None:
+                return
+            panes, divide = self.panes(), round(model.split * self.width())
+            parts = [QRectF(*pane) for pane in panes]
+            if model.comparison is Comparison.SPLIT:
+                parts[0].setRight(divide)
+                parts[1].setLeft(divide)
+            for content, pane, part in zip(model.contents, panes, parts, strict=True):
+                painter.setClipRect(part)
+                painter.fillRect(part, Qt.GlobalColor.black)
+                self._draw_slice(painter, self._image(model.volume, content), pane)
+            painter.setClipping(False)
+            if model.comparison is Comparison.SPLIT:
+                marks.draw_divider(painter, divide, self.height())
+            self._draw_labels(painter, model.volume, parts)
+
+    def _take_volume(self, other_grid: bool) -> None:
+        self._imaged = ()
+        self.setAccessibleName(f"{self.plane.name} slice")
+        if other_grid:
+            width, height = self.plane.size
+            self.viewport.set_frame(height, width, 1)
+
+    def _onto(self, pane: Box) -> QTransform:
+        """From the plane's lengths to the widget's."""
+        box, zoom = self.viewport.frame_box(pane), self.viewport.zoom(pane)
+        return QTransform(zoom, 0, 0, zoom, box.left, box.top)
+
+    def _image(self, volume: Volume, content: Comparison) -> QImage:
+        model = self.model
+        subject = (model.cursor[self.plane.axis], model.level, model.width, model.revision)
+        if subject != self._imaged:
+            self._imaged, self._images = subject, {}
+        if content not in self._images:
+            pixels = self._pixels(volume.data, content)
+            rows, columns = pixels.shape
+            self._images[content] = QImage(pixels.data, columns, rows, QImage.Format.Format_RGB32).copy()
+        return self._images[content]
+
+    def _pixels(self, original: Any, content: Comparison) -> np.ndarray:
+        model, cut = self.model, self.plane.cut
+        values = cut(original if content is Comparison.ORIGINAL else model.smoothed, model.cursor)
+        if content is Comparison.DIFFERENCE:
+            return windowed_difference(cut(original, model.cursor), values, model.width)
+        return windowed(values, model.level, model.width)
+
+    def _draw_slice(self, painter: QPainter, image: QImage, pane: Box) -> None:
+        placing = QTransform(*self.plane.placing[:2].T.ravel().tolist()) * self._onto(pane)
+        columns, rows = image.width(), image.height()
+        # Or a slice with dark edges would have no shape. The picture covers the line's inner half.
+        painter.setPen(QPen(QColor(marks.BORDER), 2))
+        painter.drawPolygon(placing.map(QPolygonF(QRectF(0, 0, columns, rows))))
+        painter.save()
+        painter.setTransform(placing, combine=True)
+        image = self._averaged(painter, image)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.model.interpolated)
+        painter.drawImage(0, 0, image)
+        painter.restore()
+        if self.model.crosshair:
+            colours = {plane.axis: marks.PLANE_COLOURS[n] for n, plane in enumerate(self.model.planes)}
+            y, x = (self.model.cursor[axis] + 0.5 for axis in self.plane.own_axes)
+            for axis, ends in zip(
+                self.plane.own_axes, (((0, y), (columns, y)), ((x, 0), (x, rows))), strict=True
+            ):
+                centre, *points = (placing.map(QPointF(*point)) for point in ((x, y), *ends))
+                marks.draw_crosshair(painter, centre, points, colours[axis])
+
+    def _averaged(self, painter: QPainter, image: QImage) -> QImage:
+        """Voxels smaller than the screen's pixels are averaged. Picking among them would exaggerate noise."""
+        onto = painter.deviceTransform()
+        columns = max(1, round(image.width() * min(1, np.hypot(onto.m11(), onto.m12()))))
+        rows = max(1, round(image.height() * min(1, np.hypot(onto.m21(), onto.m22()))))
+        painter.scale(image.width() / columns, image.height() / rows)
+        return image.scaled(columns, rows, mode=Qt.TransformationMode.SmoothTransformation)
+
+    def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
+        model, plane, header, whole = self.model, self.plane, volume.header, QRectF(self.rect())
+        divider = parts[1].left() if model.comparison is Comparison.SPLIT else None
+        for pane in dict.fromkeys(self.panes()):
+            marks.draw_letters(painter, QRectF(*pane), plane.letters, divider)
+        title = f"{plane.name}  {'kji'[plane.axis]} {model.cursor[plane.axis]}"
+        marks.draw_title(painter, whole, title, marks.PLANE_COLOURS[self.number], bold=self._active)
+        if len(parts) > 1:
+            for content, part in zip(model.contents, parts, strict=True):
+                if content is Comparison.SMOOTHED and model.smoothed is not volume.data:
+                    marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Smoothed", marks.PROCESSED)
+                else:
+                    marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Original", marks.PLAIN)
+        if header.calibrated:
+            last = self.panes()[-1]
+            marks.draw_scale_bar(painter, QRectF(*last), self.viewport.zoom(last) / min(header.spacing))
+
 
 GESTURES = (
     ("Click a slice", "Move the crosshair, or drag the split"),

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QColorDialog, QHBoxLayout, QMenu, QWidget
 
-from echolume.app.volume.raycast.commands import ViewCommands
+from echolume.app.volume.actions import ViewCommands
 from echolume.app.volume.raycast.panel import AppearancePanel
 from echolume.app.volume.raycast.view import RaycastView
 from support.raycasting import shown_rig

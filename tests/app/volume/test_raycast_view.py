@@ -15,7 +15,7 @@ from echolume.backends import CUDA
 from echolume.gl_interop import cuda_link
 from echolume.gl_interop.raycaster import Raycaster
 from echolume.volume_view.appearance import MODES
-from echolume.volume_view.picture import Packer
+from echolume.volume_view.packing import Packer
 from support.raycasting import shown_rig
 from support.window import pixels_of
 
@@ -147,7 +147,7 @@ def test_a_slow_renderer_drafts_and_then_refines_in_bands(rig, monkeypatch, qtbo
 
 def test_the_newest_picture_wins_even_when_uploads_go_in_pieces(rig, monkeypatch, qtbot):
     rig.settle()
-    monkeypatch.setattr("echolume.gl_interop.volume_texture._PIECE_BYTES", 5000)
+    monkeypatch.setattr("echolume.gl_interop.texture._PIECE_BYTES", 5000)
     monkeypatch.setattr("echolume.app.volume.raycast.surface._UPLOAD_SECONDS", 0)
     pictures, drawn = [rig.packer.pack(ball(radius=radius)) for radius in (2, 3, 4)], []
     rig.view.drawn.connect(drawn.append)

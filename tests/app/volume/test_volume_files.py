@@ -11,8 +11,8 @@ from PySide6.QtTest import QTest
 
 from echolume import read_volume, smooth_volume, write_volume
 from echolume.app.volume import opening, saving
-from echolume.app.volume.raw_dialog import RawDialog
-from echolume.app.volume.save_dialog import SaveDialog
+from echolume.app.volume.opening import RawDialog
+from echolume.app.volume.saving import SaveDialog
 from echolume.formats.volume import Volume
 
 AFFINE = np.array([[-0.5, 0, 0, 10], [0, 0.75, 0, -4], [0, 0.25, 2, 7], [0, 0, 0, 1]])

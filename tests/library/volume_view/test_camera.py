@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echolume.volume_view.camera import Camera
-from echolume.volume_view.pacing import Pacing
+from echolume.volume_view.timing import Pacing
 
 ANGLES = st.floats(-4, 4)
 

@@ -10,8 +10,8 @@ from echolume import InputError, smooth_volume
 from echolume.backends import get_backend, on_host
 from echolume.formats.volume import Volume
 from echolume.volume.settings import FlowSettings
-from echolume.volume_view.flow_pace import SHORTEST_RUN, Pace
 from echolume.volume_view.history import Course, History
+from echolume.volume_view.timing import SHORTEST_RUN, Pace
 
 SPACING = (2, 1, 1.2)
 SETTINGS = FlowSettings(time=1.25, dt=0.0625)  # Twenty steps, with no rounding in their times.

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import maximum_filter, minimum_filter
 
 from echolume.backends import get_backend, is_device_array, on_host
-from echolume.volume_view import picture as picture_module
-from echolume.volume_view.picture import BRICK, Packer
+from echolume.volume_view import packing as picture_module
+from echolume.volume_view.packing import BRICK, Packer
 from echolume.volume_view.summary import summarise_volume
 from support.raycasting import header_for
 

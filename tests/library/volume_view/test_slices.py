@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from echolume.formats.volume import Volume
-from echolume.volume_view.slices import planes_of, position_of
-from echolume.volume_view.slices_grey import round_length, windowed, windowed_difference
+from echolume.volume_view.slices import planes_of, position_of, round_length, windowed, windowed_difference
 
 SHAPE = (5, 6, 7)
 ORDERS = list(itertools.permutations(range(3)))
