@@ -1,7 +1,8 @@
 """Reading and writing files. Each format's library loads on first use.
 
-`clips`, `volumes`, `spectra` and `matrices` have a module per format, and `igtl` has OpenIGTLink's
-messages. They build on `dicom`, `parsers` and `tables`, and on the types and checks at this level.
+`clips`, `volumes`, `spectra` and `matrices` have a module per format. `array_files` has the formats that
+open as both clips and volumes from one array, and `igtl` has OpenIGTLink's messages. They build on `dicom`,
+`parsers` and `tables`, and on the types and checks at this level.
 """
 
 from echolume.formats.clip import Clip, Region

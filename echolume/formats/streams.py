@@ -70,6 +70,11 @@ class FileRanges(io.RawIOBase):
         return count
 
 
+def read_at(file: BinaryIO, start: int, length: int) -> bytes:
+    file.seek(start)
+    return file.read(length)
+
+
 def lines_of(file: BinaryIO, longest: int) -> Iterator[bytes]:
     return iter(lambda: file.readline(longest), b"")
 

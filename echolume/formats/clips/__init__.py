@@ -1,1 +1,1 @@
-"""Clips: the reader and the writer of each format. DICOM's are in `formats.dicom`."""
+"""Clips: opening and saving them. Some formats are in `formats.array_files` and `formats.dicom`."""

@@ -17,11 +17,11 @@ _READERS = {
     "dicom": "echolume.formats.dicom.reader",
     "still": "echolume.formats.clips.still",
     "tiff": "echolume.formats.clips.tiff",
-    "npy": "echolume.formats.clips.npy",
+    "npy": "echolume.formats.array_files.npy",
     "npz": "echolume.formats.clips.npz",
-    "nifti": "echolume.formats.clips.nifti",
-    "nrrd": "echolume.formats.clips.nrrd",
-    "metaimage": "echolume.formats.clips.metaimage",
+    "nifti": "echolume.formats.array_files.nifti",
+    "nrrd": "echolume.formats.array_files.nrrd",
+    "metaimage": "echolume.formats.array_files.metaimage",
 }
 
 

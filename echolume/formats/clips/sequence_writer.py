@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.parsers.metaimage import element_type
+from echolume.formats.array_files.metaimage import element_type
 
 FORMAT_VERSION = 1
 

@@ -58,7 +58,7 @@ def _check_length(path: Path, stored: ImageFile.ImageFile) -> None:
         check_length(path.stat().st_size, bits // 8 // (BEST_DEFLATE_RATIO if stored.format == "PNG" else 1))
 
 
-def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
     for frame, path in zip(frames, paths, strict=True):
         text = PngImagePlugin.PngInfo()
         text.add_text(_RECORD_KEY, record.to_text())

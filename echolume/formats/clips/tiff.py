@@ -203,7 +203,7 @@ def _pixels(page: Any) -> np.ndarray:
     return pixels
 
 
-def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
     source = excerpt.source
     count = len(excerpt)
     colour = len(excerpt.shape) == 3

@@ -64,7 +64,7 @@ def _stated_size(path: Path, container: str) -> int:
     return 0
 
 
-def write(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
     source = excerpt.source
     ticks = _ticks(excerpt)
     if (longest := np.diff(ticks).max() / _TICKS_PER_SECOND) > _LONGEST_FRAME:

@@ -23,7 +23,7 @@ NOT_DEIDENTIFIED = (
 
 @dataclass(frozen=True)
 class Format:
-    """A writable format. `module` has `write` and `record_text`. `kind` is its name in `recognise`."""
+    """A writable format. `module` has `save_clip` and `record_text`. `kind` is its name in `recognise`."""
 
     label: str
     suffixes: tuple[str, ...]
@@ -57,7 +57,9 @@ FORMATS = {
     "png": Format(
         "PNG", (".png",), "clips.still", "still", "Lossless. A numbered file for each frame, with no scale."
     ),
-    "npy": Format("NumPy", (".npy",), "clips.npy", "npy", "Lossless. One array, with no scale or timing."),
+    "npy": Format(
+        "NumPy", (".npy",), "array_files.npy", "npy", "Lossless. One array, with no scale or timing."
+    ),
 }
 
 
@@ -109,7 +111,7 @@ def write_frames(
             raise InputError(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"
             )
-        notices = writer.write(frames, temporary, excerpt, record)
+        notices = writer.save_clip(frames, temporary, excerpt, record)
         check_replaceable(unnamed, is_own_output)  # One may have been created while the frames were made.
     return notices
 

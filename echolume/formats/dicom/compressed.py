@@ -1,22 +1,29 @@
-"""Compressed pixel data: frames that are coded one by one, or one MPEG-2, H.264 or HEVC stream."""
+"""Compressed pixel data: frames that are coded one by one, or one MPEG-2, H.264 or HEVC stream.
+
+pydicom's decoders go by the header, and its choice for lossless JPEG and JPEG-LS is GDCM, which kills the
+process on a damaged frame.
+"""
 
 import io
 import itertools
 import re
+import struct
 import threading
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+from PIL import Image
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_size
-from echolume.formats.dicom.codecs import END_OF_PICTURE, bytes_for, decode_picture, decode_rle, rle_segments
-from echolume.formats.dicom.pixels import Fragment, Pixels, colour_model, read_at, transfer_syntax
+from echolume.formats.dicom.header import transfer_syntax
+from echolume.formats.dicom.pixels import END_OF_ITEMS, Pixels, bytes_for, colour_model
 from echolume.formats.file_errors import check_length, closed_on_error
 from echolume.formats.parsers.jpeg import Codestream, read_codestream, size_mismatch
-from echolume.formats.streams import FileRanges
+from echolume.formats.streams import FileRanges, read_at
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
 _KNOWN_SYNTAXES = (
@@ -25,6 +32,7 @@ _KNOWN_SYNTAXES = (
     *uid.JPEG2000TransferSyntaxes,
     *uid.RLETransferSyntaxes,
 )
+ITEM = b"\xfe\xff\x00\xe0"
 _BEST_RLE_RATIO = 64
 # The standard allows MP4 and transport streams, and for MPEG-2 any container or none.
 _CONTAINERS = {
@@ -35,10 +43,44 @@ _CONTAINERS = {
     "hevc": rb"\0{2,}\x01[\x40\x42\x46\x4e]\x01",
     "h264": rb"\0{2,}\x01",
 }
+_END_OF_PICTURE = b"\xff\xd9"
+_NEXT_PICTURE = re.compile(rb"\xff\xd9[\0\xff]?(\xff\xd8\xff[\xc0-\xfe]|\xff\x4f\xff\x51)")
+
+
+@dataclass(frozen=True, slots=True)
+class Fragment:
+    """Where an item's data lies, with its first and last few bytes."""
+
+    start: int
+    length: int
+    head: bytes
+    tail: bytes
+
+
+def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragment], bool]:
+    """Return the fragments that hold data, and whether the mark for their end was found."""
+    fragments = []
+    is_closed = False
+    while position + 8 <= size:
+        item = read_at(file, position, 16)
+        tag, length = struct.unpack_from("<4sI", item)
+        if is_closed := tag == END_OF_ITEMS:
+            break
+        if tag != ITEM:
+            raise InputError("its compressed pixel data is damaged")
+        tail = read_at(file, position + length, 8)
+        fragments.append(Fragment(position + 8, length, item[8 : 8 + length], tail))
+        position += 8 + length
+    check_length(size, position)
+    # The first item is a table of offsets. It is often empty or wrong, so it is not used.
+    fragments = [fragment for fragment in fragments[1:] if fragment.length]
+    if not fragments:
+        raise InputError("the file is cut short: its compressed pixel data is empty")
+    return fragments, is_closed
 
 
 def starts_frame(fragment: Fragment) -> bool:
-    return fragment.head.startswith(_PICTURE_STARTS) or rle_segments(fragment.head) > 0
+    return fragment.head.startswith(_PICTURE_STARTS) or _rle_segments(fragment.head) > 0
 
 
 class CompressedPixels(Pixels):
@@ -58,7 +100,7 @@ class CompressedPixels(Pixels):
             raise InputError(f"the file is cut short: it has {len(self._frames)} of its {count} frames")
         self.correct_count(len(self._frames))
         self._stated_colour = str(header.PhotometricInterpretation)
-        self._is_rle = rle_segments(fragments[0].head) > 0
+        self._is_rle = _rle_segments(fragments[0].head) > 0
         if self._is_rle:
             self._correct_by_rle(fragments)
         else:
@@ -68,7 +110,7 @@ class CompressedPixels(Pixels):
         header = self.header
         needed = self.count * header.Rows * header.Columns * header.BitsAllocated // 8 // _BEST_RLE_RATIO
         check_length(sum(fragment.length for fragment in fragments), needed)
-        samples = rle_segments(fragments[0].head) / bytes_for(header.BitsAllocated)
+        samples = _rle_segments(fragments[0].head) / bytes_for(header.BitsAllocated)
         if samples not in (1, 3) or header.BitsAllocated % 8:
             raise InputError(
                 f"it is damaged: its run-length coding is not of {header.BitsAllocated}-bit pixels"
@@ -117,12 +159,12 @@ class CompressedPixels(Pixels):
         bits = header.BitsStored
         photometric = header.PhotometricInterpretation
         if self._is_rle:
-            frame = decode_rle(packed, *shape, size)
+            frame = _decode_rle(packed, *shape, size)
         else:
             stream = _codestream(packed)
             if (stream.rows, stream.columns, stream.samples) != shape or stream.bits > 8 * size:
                 raise size_mismatch(stream, *shape)
-            frame = decode_picture(packed, stream)
+            frame = _decode_picture(packed, stream)
             if stream.samples == 3 and (model := self._colour_of(stream)) != colour_model(photometric):
                 photometric = "RGB" if model == "RGB" else "YBR_FULL"
             if stream.codec == "jpeg" and bits < stream.bits and not header.PixelRepresentation:
@@ -157,7 +199,7 @@ def _group(fragments: list[Fragment], count: int) -> list[list[Fragment]]:
 
 
 def _is_whole(fragment: Fragment) -> bool:
-    return rle_segments(fragment.head) > 0 or END_OF_PICTURE in fragment.tail
+    return _rle_segments(fragment.head) > 0 or _END_OF_PICTURE in fragment.tail
 
 
 class VideoPixels(Pixels):
@@ -202,3 +244,68 @@ class VideoPixels(Pixels):
     def close(self) -> None:
         with self._lock:
             self._video.close()
+
+
+def _decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
+    """Decode a frame. The components are left as they are stored, except JPEG 2000's."""
+    if _NEXT_PICTURE.search(packed, stream.data_start):
+        raise InputError("it is damaged: several compressed pictures are stored as one frame")
+    if stream.codec == "jpeg" and stream.bits == 8:
+        with Image.open(io.BytesIO(packed), formats=["JPEG"]) as image:
+            if (image.height, image.width) != (stream.rows, stream.columns):
+                raise InputError("it is damaged: a JPEG picture states two sizes")
+            if not stream.assumed_rgb:  # Asking for what libjpeg takes the components to be converts nothing.
+                image.draft("YCbCr", image.size)
+            return np.asarray(image)
+    import imagecodecs
+
+    # Decoding into a buffer of the stated size refuses a stream that goes on to state a larger one.
+    buffer: Any = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
+    if stream.codec == "jpeg2000":
+        frame = imagecodecs.jpeg2k_decode(packed, out=buffer)
+    elif stream.codec == "jpegls":
+        frame = imagecodecs.jpegls_decode(packed, out=buffer)
+    elif packed.rfind(_END_OF_PICTURE) < stream.data_start:  # libjpeg would fill in the rest.
+        raise InputError("it is cut short: a compressed picture has no end")
+    else:
+        space = "RGB" if stream.samples == 3 else None  # The same in and out means no conversion.
+        frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=buffer)
+    if frame.shape[:2] != (stream.rows, stream.columns):  # It came a component at a time.
+        frame = np.moveaxis(frame, 0, -1)
+    if frame.shape[:2] != (stream.rows, stream.columns):
+        raise InputError("it is damaged: a compressed picture does not decode to the size that it states")
+    return frame
+
+
+def _rle_segments(packed: bytes) -> int:
+    """Return a run-length coded frame's segments, one for each byte of each sample; 0 for other data."""
+    count, first = struct.unpack("<II", packed[:8].ljust(8, b"\0"))
+    return count if count < 16 and first == 64 else 0
+
+
+def _decode_rle(packed: bytes, rows: int, columns: int, samples: int, size: int) -> np.ndarray:
+    """Decode a run-length coded frame whose samples have `size` bytes."""
+    if _rle_segments(packed) != samples * size or len(packed) < 64:
+        raise InputError(f"it is damaged: a run-length coded frame lacks its {samples * size} segments")
+    bounds = [*struct.unpack_from(f"<{samples * size}I", packed, 4), len(packed)]
+    planes = [_unpacked(packed[start:stop], rows, columns) for start, stop in itertools.pairwise(bounds)]
+    frame = np.stack(planes, axis=-1).view(f">u{size}").astype(f"u{size}", copy=False)
+    return frame if samples > 1 else frame[..., 0]
+
+
+def _unpacked(segment: bytes, rows: int, columns: int) -> np.ndarray:
+    plane = _first_bytes(segment, rows * columns)
+    # Padding may unpack to a few bytes. A whole row or column more means that the header's size is wrong.
+    if plane is None or _first_bytes(segment, rows * columns + max(min(rows, columns), 2)):
+        raise InputError(
+            f"it is damaged: a run-length coded frame does not unpack to {columns} × {rows} pixels"
+        )
+    return np.asarray(plane).reshape(rows, columns)
+
+
+def _first_bytes(segment: bytes, count: int) -> Image.Image | None:
+    """Unpack so many bytes, or return None. They make one line, as Pillow cuts a run at a line's end."""
+    try:
+        return Image.frombytes("L", (count, 1), segment, "packbits", "L")
+    except ValueError:
+        return None

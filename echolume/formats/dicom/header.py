@@ -57,6 +57,15 @@ def _inflated_header(file: BinaryIO, meta: Dataset, tags: list[BaseTag] | None) 
     return header, start.tell()
 
 
+def transfer_syntax(header: Dataset) -> uid.UID:
+    if syntax := header.file_meta.get("TransferSyntaxUID"):
+        return syntax
+    implicit, little_endian = header.original_encoding
+    if implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
 def study_key(header: Dataset) -> bytes:
     """Return a hash of the patient and the study. Anonymisers can give several patients one study's UID."""
     study = (_STUDY,) if _stored(header, _STUDY) else _STUDY_WITHOUT_UID

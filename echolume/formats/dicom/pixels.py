@@ -1,16 +1,14 @@
-"""Finding the pixel data and its fragments, and what the plain, compressed and video readers share."""
+"""Finding the pixel data, and what the plain, compressed and video readers share."""
 
 import abc
-import struct
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.dicom.codecs import stated_lossy_codec
-from echolume.formats.file_errors import check_length, counted
+from echolume.formats.file_errors import counted
 
 _LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG = b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"
 UNDEFINED_LENGTH = 2**32 - 1
@@ -20,7 +18,7 @@ _SCALES = (
     "SharedFunctionalGroupsSequence",
     "PerFrameFunctionalGroupsSequence",
 )
-ITEM = b"\xfe\xff\x00\xe0"
+_USUALLY_LOSSY = {uid.JPEGLSNearLossless: "jpegls", uid.JPEG2000: "jpeg2000", uid.HTJ2K: "htj2k"}
 END_OF_ITEMS = b"\xfe\xff\xdd\xe0"
 
 
@@ -33,18 +31,17 @@ class PixelElement:
     vr: str
 
 
-def transfer_syntax(header: Dataset) -> uid.UID:
-    if syntax := header.file_meta.get("TransferSyntaxUID"):
-        return syntax
-    implicit, little_endian = header.original_encoding
-    if implicit:
-        return uid.ImplicitVRLittleEndian
-    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+def stated_lossy_codec(header: Dataset) -> str:
+    """Return the lossy codec that the header states, for pixels whose stream does not show it."""
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    flag = str(header.get("LossyImageCompression") or "unstated").strip().zfill(2)  # Some write "1".
+    if flag == "00":
+        return ""
+    return _USUALLY_LOSSY.get(syntax, "unknown" if flag == "01" else "")
 
 
-def read_at(file: BinaryIO, start: int, length: int) -> bytes:
-    file.seek(start)
-    return file.read(length)
+def bytes_for(bits: int) -> int:
+    return next((size for size in (1, 2, 4) if bits <= 8 * size), 8)
 
 
 def find_pixels(head: bytes, at: int) -> PixelElement:
@@ -129,35 +126,3 @@ class Pixels(abc.ABC):
         if found != stated or found == "RGB":
             header.PhotometricInterpretation = {"grey": "MONOCHROME2", "RGB": "RGB", "YBR": "YBR_FULL"}[found]
         header.SamplesPerPixel = samples
-
-
-@dataclass(frozen=True, slots=True)
-class Fragment:
-    """Where an item's data lies, with its first and last few bytes."""
-
-    start: int
-    length: int
-    head: bytes
-    tail: bytes
-
-
-def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragment], bool]:
-    """Return the fragments that hold data, and whether the mark for their end was found."""
-    fragments = []
-    is_closed = False
-    while position + 8 <= size:
-        item = read_at(file, position, 16)
-        tag, length = struct.unpack_from("<4sI", item)
-        if is_closed := tag == END_OF_ITEMS:
-            break
-        if tag != ITEM:
-            raise InputError("its compressed pixel data is damaged")
-        tail = read_at(file, position + length, 8)
-        fragments.append(Fragment(position + 8, length, item[8 : 8 + length], tail))
-        position += 8 + length
-    check_length(size, position)
-    # The first item is a table of offsets. It is often empty or wrong, so it is not used.
-    fragments = [fragment for fragment in fragments[1:] if fragment.length]
-    if not fragments:
-        raise InputError("the file is cut short: its compressed pixel data is empty")
-    return fragments, is_closed

@@ -12,8 +12,8 @@ from pydicom.pixels import get_decoder
 from echolume.errors import InputError
 from echolume.formats.dicom.colour_heuristics import has_other_layout, is_flat, is_grey
 from echolume.formats.dicom.elements import decimal
-from echolume.formats.dicom.header import read_meta
-from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels, transfer_syntax
+from echolume.formats.dicom.header import read_meta, transfer_syntax
+from echolume.formats.dicom.pixels import PixelElement, Pixels, colour_model, find_pixels
 from echolume.formats.file_errors import check_length
 from echolume.formats.streams import InflatedStream, RawStream, Stream
 

@@ -10,22 +10,19 @@ from echolume.formats.clip import Clip, check_frame_count, check_frame_size
 from echolume.formats.dicom.arrangement import arrange, cartesian_layout, slices_notice, stated_slices
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.colour_heuristics import has_other_model
-from echolume.formats.dicom.compressed import CompressedPixels, VideoPixels, starts_frame
-from echolume.formats.dicom.elements import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
-from echolume.formats.dicom.header import read_header
-from echolume.formats.dicom.pixels import (
+from echolume.formats.dicom.compressed import (
     ITEM,
-    Pixels,
-    colour_model,
-    correction_notice,
-    find_pixels,
+    CompressedPixels,
+    VideoPixels,
     list_fragments,
-    read_at,
-    transfer_syntax,
+    starts_frame,
 )
+from echolume.formats.dicom.elements import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
+from echolume.formats.dicom.header import read_header, transfer_syntax
+from echolume.formats.dicom.pixels import Pixels, colour_model, correction_notice, find_pixels
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.file_errors import closed_on_error
-from echolume.formats.streams import open_bounded
+from echolume.formats.streams import open_bounded, read_at
 
 _REQUIRED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 _COUNTS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "SamplesPerPixel", "NumberOfFrames")

@@ -11,8 +11,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.memory import check_fits, describe_bytes
-from echolume.formats.tables.numerals import NUMBER, plain_numbers, plain_signs
-from echolume.formats.tables.separators import COMMENT, HAS_DIGIT, cells_of, find_separator
+from echolume.formats.tables import separators
+from echolume.formats.tables.separators import COMMENT, HAS_DIGIT, NUMBER, cells_of
 
 MAX_BYTES = 512_000_000
 _COPIES = 5  # Of the text, while it is read.
@@ -72,9 +72,9 @@ def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_
 def parse_table(text: str, *, max_rows: int | None = None) -> Table:
     if "\0" in text:
         raise InputError("it is not plain text; save a table as CSV in UTF-8")
-    lines = _lines(plain_signs(text).removesuffix("\x1a"), max_rows)
+    lines = _lines(separators.plain_signs(text).removesuffix("\x1a"), max_rows)
     notices: list[str] = []
-    separator = find_separator(lines, notices)
+    separator = separators.find_separator(lines, notices)
     rows = list(_rows(lines, separator, max_rows))
     shapes = collections.Counter(row.numeric for row in rows if row.numeric)
     if not shapes:
@@ -94,7 +94,7 @@ def parse_table(text: str, *, max_rows: int | None = None) -> Table:
         _check_no_empty_cell(lines, above[-1].line if above else 0, body[-1].line)
 
     numbers = np.array([row.line for row in body])
-    block = plain_numbers([_numeric_cells(row, columns) for row in body], numbers, separator)
+    block = separators.plain_numbers([_numeric_cells(row, columns) for row in body], numbers, separator)
     values = np.loadtxt(block, delimiter="\t", ndmin=2, comments=None)
     preamble = tuple(COMMENT.sub("", line, 1).strip() for line in lines[: body[0].line - 1] if line.strip())
     names = _headings(preamble, separator, columns)

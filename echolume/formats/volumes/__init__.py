@@ -1,1 +1,1 @@
-"""Volumes: the reader and the writer of each format."""
+"""Volumes: opening and saving them. Some formats are in `formats.array_files`."""

@@ -11,13 +11,13 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.elements import TISSUE
-from echolume.formats.dicom.pixels import find_pixels, read_at
+from echolume.formats.dicom.pixels import find_pixels
 from echolume.formats.dicom.reader import open_pixels, read_image_header
 from echolume.formats.file_errors import counted, errors_prefixed
 from echolume.formats.listing import dicom_files, is_dicomdir
 from echolume.formats.luma import to_grey
 from echolume.formats.parsers.stored_array import NO_RESCALE, Selection, real_type, rescaled
-from echolume.formats.streams import RawStream
+from echolume.formats.streams import RawStream, read_at
 from echolume.formats.volume import VolumeHeader, spans_space
 from echolume.formats.volumes.dicom_planes import Plane, read_planes
 from echolume.formats.volumes.dicom_series import Grid, Series, grid_for, group_into_series

@@ -13,10 +13,9 @@ from pydicom import Dataset, uid
 from echolume.errors import InputError
 from echolume.formats.dicom import elements
 from echolume.formats.dicom.arrangement import Cartesian, cartesian_layout
-from echolume.formats.dicom.codecs import bytes_for
 from echolume.formats.dicom.elements import decimal, decimals, grouped, merged, words
-from echolume.formats.dicom.header import study_key
-from echolume.formats.dicom.pixels import Pixels, transfer_syntax
+from echolume.formats.dicom.header import study_key, transfer_syntax
+from echolume.formats.dicom.pixels import Pixels, bytes_for
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.dicom.reader import open_pixels, read_image_header
 from echolume.formats.header_fields import positive

@@ -146,7 +146,7 @@ def _with_axes(shape: tuple[int, ...], affine: np.ndarray, axes: tuple[int, ...]
     return header
 
 
-def write(output: Output) -> list[str]:
+def save_volume(output: Output) -> list[str]:
     volume = output.header
     header = _placed(volume.shape, volume.affine)
     notices = []

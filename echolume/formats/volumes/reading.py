@@ -24,8 +24,16 @@ from echolume.formats.volumes import stack
 from echolume.formats.volumes.raw import LayoutNeeded, RawLayout, guess_byte_order, guess_layout, open_raw
 from echolume.formats.volumes.stored import StoredVolume
 
-# Each is a module of this package. Other kinds of file are read as clips, and stacked.
-_READERS = ("nifti", "nrrd", "metaimage", "mrc", "tiff", "npy", "dicom")
+# Other kinds of file are read as clips, and stacked.
+_READERS = {
+    "dicom": "echolume.formats.volumes.dicom",
+    "mrc": "echolume.formats.volumes.mrc",
+    "tiff": "echolume.formats.volumes.tiff",
+    "npy": "echolume.formats.array_files.npy",
+    "nifti": "echolume.formats.array_files.nifti",
+    "nrrd": "echolume.formats.array_files.nrrd",
+    "metaimage": "echolume.formats.array_files.metaimage",
+}
 _EVERYTHING = (slice(None),) * 3
 
 
@@ -149,7 +157,7 @@ def _open_folder(folder: Path, index: int) -> StoredVolume:
 
 def reader_of(kind: str) -> ModuleType:
     """Return the module whose `open_stored(path, index)` reads this kind of file."""
-    return importlib.import_module(f"echolume.formats.volumes.{kind}") if kind in _READERS else stack
+    return importlib.import_module(_READERS[kind]) if kind in _READERS else stack
 
 
 def layout_needed(path: Path, subject: str) -> LayoutNeeded:

@@ -225,7 +225,7 @@ class _Unit(NamedTuple):
 _UNITS = (_Unit("mm", "mm", 1.0), _Unit("um", "µm", 1e-3), _Unit("nm", "nm", 1e-6))
 
 
-def write(output: Output) -> list[str]:
+def save_volume(output: Output) -> list[str]:
     """Save a stack in ImageJ's flavour where that holds the type and size, and in OME's otherwise."""
     volume = output.header
     big = needs_bigtiff(math.prod(volume.shape) * output.dtype.itemsize, volume.shape[0])

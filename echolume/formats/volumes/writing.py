@@ -11,21 +11,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.errors import InputError
+from echolume.formats.array_files.npy import sidecar_of
 from echolume.formats.file_errors import check_is_path, errors_prefixed, import_writer
 from echolume.formats.parsers.metadata import is_metadata_json
 from echolume.formats.staging import check_destination, check_overwritable, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
-from echolume.formats.volumes.npy import sidecar_of
 from echolume.formats.volumes.output import Encoding, Output, choose_encoding
 
 _SLAB_VOXELS = 1 << 18
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32")
-_ALL_TYPES = (*_INTEGERS, "uint64", "int64", "float32", "float64")
+_ALL_INTEGERS = (*_INTEGERS, "uint64", "int64")
+_ALL_TYPES = (*_ALL_INTEGERS, "float32", "float64")
 
 
 @dataclass(frozen=True)
 class VolumeFormat:
-    """A writable format. `module.write(output)` returns notices. The first suffix is the usual one."""
+    """A writable format. `module` has `save_volume`. The first suffix is the usual one."""
 
     label: str
     suffixes: tuple[str, ...]
@@ -34,11 +35,11 @@ class VolumeFormat:
 
 
 VOLUME_FORMATS = (
-    VolumeFormat("NIfTI", (".nii.gz", ".nii"), "nifti", _ALL_TYPES),
-    VolumeFormat("NRRD", (".nrrd",), "nrrd", _ALL_TYPES),
-    VolumeFormat("MRC", (".mrc", ".map"), "mrc", ("int8", "uint16", "int16", "float16", "float32")),
-    VolumeFormat("TIFF", (".tif", ".tiff"), "tiff", (*_INTEGERS, "float32", "float64")),
-    VolumeFormat("NumPy", (".npy",), "npy", (*_INTEGERS, "uint64", "int64", "float16", "float32", "float64")),
+    VolumeFormat("NIfTI", (".nii.gz", ".nii"), "array_files.nifti", _ALL_TYPES),
+    VolumeFormat("NRRD", (".nrrd",), "array_files.nrrd", _ALL_TYPES),
+    VolumeFormat("MRC", (".mrc", ".map"), "volumes.mrc", ("int8", "uint16", "int16", "float16", "float32")),
+    VolumeFormat("TIFF", (".tif", ".tiff"), "volumes.tiff", (*_INTEGERS, "float32", "float64")),
+    VolumeFormat("NumPy", (".npy",), "array_files.npy", (*_ALL_INTEGERS, "float16", "float32", "float64")),
 )
 
 
@@ -104,12 +105,12 @@ def write_slabs(
 ) -> tuple[str, ...]:
     """Save a volume as `write_volume` does, from consecutive (planes, j, i) arrays in real units."""
     paths, file_format, encoding = _plan(path, header, dtype)
-    writer = import_writer(f"volumes.{file_format.module}", file_format.label)
+    writer = import_writer(file_format.module, file_format.label)
     encoded = map(encoding, _checked(slabs, header, paths[0]))
     with staged(paths, keep_names=False) as temporary:
         name = paths[0].name.lower()
         output = Output(name, temporary, header, encoding.dtype, encoding.rescale, record, encoded)
-        notices = writer.write(output)
+        notices = writer.save_volume(output)
         next(encoded, None)  # A writer may stop at the last plane, before the slabs' last checks.
     return (*encoding.notices, *notices)
 
@@ -138,10 +139,10 @@ def _plan(
     target = Path(path)
     with errors_prefixed(str(target)):
         known = volume_format_of(target)
-        encoding = choose_encoding(header, dtype, known.label, known.types, rescales=known.module == "nifti")
+        encoding = choose_encoding(header, dtype, known.label, known.types, rescales=known.label == "NIfTI")
         if not spans_space(header.affine):
             raise InputError("the volume's affine is singular or not finite")
-        paths = [target, sidecar_of(target)] if known.module == "npy" else [target]
+        paths = [target, sidecar_of(target)] if known.label == "NumPy" else [target]
         for written in paths:
             check_overwritable(written, (header.path, *header.files))
         packed = target.suffix.lower() == ".gz"

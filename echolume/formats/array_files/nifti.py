@@ -1,5 +1,6 @@
-"""The header and the array of NIfTI 1 and 2, as one file or a pair, and of the older Analyze."""
+"""NIfTI 1 and 2, as one file or a pair, and the older Analyze."""
 
+import itertools
 import math
 import struct
 from dataclasses import dataclass, replace
@@ -10,15 +11,26 @@ import nibabel
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.clip import Clip
+from echolume.formats.clips.from_array import CHANNEL, SPACE, TIME, clip_from_array, frame_axes
 from echolume.formats.file_errors import check_length
+from echolume.formats.header_fields import even_times
 from echolume.formats.parsers.array_data import ArrayData, open_array
-from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, upright_grid
+from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, is_sheared, to_json, upright_grid
+from echolume.formats.parsers.plus import spacing_from_steps
 from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape
 from echolume.formats.signatures import encoding_of, find_companion, open_unpacked, plain_suffix
 from echolume.formats.volume import spans_space
+from echolume.formats.volumes.output import Output
+from echolume.formats.volumes.parallel import write_gzip
+from echolume.formats.volumes.stored import StoredVolume, volume_from_array
 
 _MM_PER_UNIT = {1: 1e3, 2: 1.0, 3: 1e-3}
-COMMENT_CODE = 6  # An extension's code.
+_COMMENT_CODE = 6  # An extension's code.
+_CLIP_ROLES = {"i": SPACE, "j": SPACE, "k": SPACE, COLOUR: CHANNEL, "Component": CHANNEL}
+_TIME_BITS = 0x38
+_TIME_UNITS = {0: "", 8: "s", 16: "ms", 24: "us"}
+_MAX_SHORT = 2**15 - 1
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,7 @@ def _read_header(file: BinaryIO) -> nibabel.Nifti1Header:
 
 def _first_comment(file: BinaryIO, order: str) -> bytes:
     flag, size, code = struct.unpack(f"{order}B3xii", file.read(12).ljust(12, b"\0"))
-    is_comment = flag and code == COMMENT_CODE and 8 < size < 2 * MAX_JSON_BYTES
+    is_comment = flag and code == _COMMENT_CODE and 8 < size < 2 * MAX_JSON_BYTES
     return file.read(size - 8).rstrip(b"\0") if is_comment else b""
 
 
@@ -120,3 +132,67 @@ def _form(header: nibabel.Nifti1Header, form: str, steps: np.ndarray) -> np.ndar
         return header.get_qform()
     except ValueError:  # The quaternion is longer than 1.
         return np.zeros((4, 4))
+
+
+def open_clip(path: Path) -> Clip:
+    """Open a clip whose frames run along the third axis, or along the fourth if that is time."""
+    found = read_contents(path)
+    roles = [_CLIP_ROLES.get(role, TIME) for role in found.roles]
+    if found.data.array.dtype != np.uint8:  # A vector of other numbers is no colour.
+        roles = [TIME if role == CHANNEL else role for role in roles]
+    axes = frame_axes(found.data.array.shape[::-1], roles)
+    steps = dict(zip("ijk", np.linalg.norm(found.metadata.affine[:3, :3], axis=0), strict=True))
+    # Seven digits are what the header's float32 holds.
+    in_plane = [f"{steps.get(found.roles[axis], 0):.7g}" for axis in (axes.across, axes.down)]
+    times = None
+    notices: list[str] = []
+    along = None if axes.frames is None else found.roles[axes.frames]
+    if along == VOLUME_INDEX:
+        unit = _TIME_UNITS.get(int(found.header["xyzt_units"]) & _TIME_BITS, "other")
+        times, notices = even_times(axes.frame_count, f"{found.header['pixdim'][4]:.7g}", unit)
+    elif along not in (None, "k"):
+        notices.append("Its frames are the components of each pixel, and may not follow each other in time.")
+    return clip_from_array(
+        path,
+        found.data,
+        axes,
+        rescale=found.rescale,
+        notices=[*found.metadata.notices, *notices],
+        times=times,
+        spacing=spacing_from_steps(in_plane) if found.metadata.calibrated else None,
+    )
+
+
+def open_stored(path: Path, index: int) -> StoredVolume:
+    found = read_contents(path)
+    data = found.data
+    metadata = found.metadata.with_notices(after=data.notices)
+    return volume_from_array(data.array, found.roles[::-1], index, metadata, found.rescale, data.files)
+
+
+def save_volume(output: Output) -> list[str]:
+    volume = output.header
+    header_class = nibabel.Nifti2Header if max(volume.shape) > _MAX_SHORT else nibabel.Nifti1Header
+    header = header_class(endianness="<")
+    header.set_data_dtype(output.dtype)
+    header.set_data_shape(volume.shape[::-1])
+    header.set_slope_inter(*output.rescale)
+    header.set_xyzt_units("mm" if volume.calibrated else "unknown")
+    code = "scanner" if volume.oriented else "aligned"
+    header.set_qform(volume.affine, code)
+    header.set_sform(volume.affine, code)
+    saved_json = to_json(volume, output.record).encode()
+    saved_json += bytes(-(len(saved_json) + 8) % 16)
+    extension = struct.pack("<B3xii", 1, len(saved_json) + 8, _COMMENT_CODE) + saved_json
+    header["vox_offset"] = header.sizeof_hdr + len(extension)
+    head = header.binaryblock + extension
+    if output.name.endswith(".gz"):
+        with output.paths[0].open("wb") as file:
+            write_gzip(file, itertools.chain([head], (slab.tobytes() for slab in output.slabs)))
+    else:
+        output.write_after(head)
+    if not is_sheared(volume.affine):
+        return []
+    return [
+        "The grid is sheared. NIfTI's sform holds that, but programs built on ITK ignore it; NRRD is safer."
+    ]

@@ -1,17 +1,29 @@
-"""A MetaImage header (.mha, or .mhd beside its data) and the array that it describes."""
+"""MetaImage (.mha, or .mhd beside its data), with the sequences of PLUS. Its world is LPS."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.clip import Clip
+from echolume.formats.clips.from_array import CHANNEL, SPACE, clip_from_array, frame_axes
 from echolume.formats.file_errors import check_length
-from echolume.formats.header_fields import misspelling_notices
+from echolume.formats.header_fields import millimetres_in, misspelling_notices, positive
 from echolume.formats.parsers.array_data import ArrayData, data_files, open_array
-from echolume.formats.parsers.plus import FRAME_FIELDS
+from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes
+from echolume.formats.parsers.plus import (
+    FRAME_FIELDS,
+    frame_times,
+    is_sequence,
+    sequence_spacing,
+    spacing_from_steps,
+)
+from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape
 from echolume.formats.streams import lines_of
+from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
 
 _TYPES = {
     "MET_UCHAR": "u1",
@@ -40,6 +52,7 @@ _UNREAD = re.compile(
 )
 _LINE = re.compile(r"([^=:]*)([=:]?)(.*)", re.DOTALL)
 _MAX_LINE = 1 << 16
+_MODALITIES = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR", "MET_MOD_US": "US"}
 
 
 @dataclass(frozen=True)
@@ -148,3 +161,62 @@ def _value_type(fields: dict[str, str]) -> np.dtype:
             "its header gives two byte orders: BinaryDataByteOrderMSB and ElementByteOrderMSB differ"
         )
     return np.dtype((">" if True in orders else "<") + code)
+
+
+def open_clip(path: Path) -> Clip:
+    header = read_header(path)
+    fields = header.fields
+    axes = frame_axes([header.channels, *header.sizes], [CHANNEL, *[SPACE] * len(header.sizes)])
+    steps = (fields.get("elementspacing") or fields.get("elementsize", "")).split()
+    unit = millimetres_in(fields.get("distanceunits")) or 1.0
+    lengths = [positive(step.rstrip(",").replace(",", ".")) or 0 for step in steps]
+    spacing = spacing_from_steps([length * unit for length in lengths])
+    notices: list[str] = []
+    if not spacing:
+        spacing, notices = sequence_spacing(fields)
+    data = open_data(path, header)
+    notices = [*header.notices, *notices]
+    return clip_from_array(path, data, axes, times=frame_times(fields), spacing=spacing, notices=notices)
+
+
+def open_stored(path: Path, index: int) -> StoredVolume:
+    found = read_header(path)
+    header = found.fields
+    sizes = found.sizes
+    check_shape(sizes)
+    if len(sizes) < 3:
+        raise NotAVolume
+    check_shape([*sizes[::-1], found.channels])
+    data = open_data(path, found)
+    colour = found.channels in (3, 4) and data.array.dtype == np.uint8
+    roles = [*[VOLUME_INDEX] * (len(sizes) - 3), *"kji", COLOUR if colour else "Component"]
+
+    metadata = replace(_geometry(header), modality=_MODALITIES.get(header.get("modality", "").upper(), ""))
+    if is_sequence(header):
+        metadata = replace(metadata.timed(), modality="US")
+    metadata = metadata.with_notices(before=[*found.notices, *data.notices])
+    slope = [*_numbers(header, "elementtointensityfunctionslope"), 1.0][0]
+    intercept = [*_numbers(header, "elementtointensityfunctionoffset"), 0.0][0]
+    rescale = (slope, intercept) if slope and math.isfinite(slope + intercept) else NO_RESCALE
+    return volume_from_array(data.array, roles, index, metadata, rescale, data.files)
+
+
+def _numbers(header: dict[str, str], *synonyms: str) -> list[float]:
+    text = next(filter(None, map(header.get, synonyms)), "")
+    try:
+        # Programs in some countries write a decimal comma. Spaces separate the numbers.
+        return [float(word.rstrip(",").replace(",", ".")) for word in text.split()]
+    except ValueError:
+        raise InputError(f"the header is damaged: {text[:60]!r} is not a list of numbers") from None
+
+
+def _geometry(header: dict[str, str]) -> Metadata:
+    """Return the grid. AnatomicalOrientation only summarises the matrix, and ITK ignores it too."""
+    matrix = _numbers(header, "transformmatrix", "rotation", "orientation")
+    side = math.isqrt(len(matrix))
+    given = side >= 3 and side**2 == len(matrix)
+    directions = np.reshape(matrix, (side, side))[:3, :3] if given else np.eye(3)
+    unit = millimetres_in(header.get("distanceunits")) or 1.0
+    steps = first_three(_numbers(header, "elementspacing", "elementsize") or [1, 1, 1], np.nan) * unit
+    origin = first_three(_numbers(header, "offset", "position", "origin")) * unit
+    return grid_from_axes(directions * steps[:, None], origin, LPS_TO_RAS, oriented=given)

@@ -1,16 +1,57 @@
-"""NumPy's .npy files. Geometry is in a sidecar, NAME.npy.json."""
+"""NumPy's .npy files. A volume's geometry is in a sidecar, NAME.npy.json."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.clip import Clip
+from echolume.formats.clip_output import MAX_RECORD_BYTES, Excerpt, Record
+from echolume.formats.clips.from_array import raw_frame_decoder
 from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, to_json
 from echolume.formats.parsers.npy import read_header, write_header
 from echolume.formats.parsers.stored_array import COLOUR, VOLUME_INDEX, raw_array
+from echolume.formats.staging import open_output
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
+
+
+def open_clip(path: Path) -> Clip:
+    with path.open("rb") as file:
+        header = read_header(file)
+        offset = file.tell()
+    shape, column_major, dtype = header
+    if dtype.kind not in "uifb":
+        raise InputError(f"the array holds {dtype}, not integers or floats")
+    if not (frames := header.as_frames()):
+        raise InputError(f"an array of shape {shape} is neither a frame nor a stack of frames")
+    count, frame_shape = frames
+    decode = raw_frame_decoder(path, offset, count, frame_shape, dtype)
+
+    def decode_interleaved(index: int) -> np.ndarray:
+        return np.array(np.memmap(path, dtype, "r", offset, (count, *frame_shape), "F")[index])
+
+    return Clip(path.name, count, decode_interleaved if column_major else decode)
+
+
+def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
+    """Write the frames, and then the record as a second array. `numpy.load` gives the first."""
+    with open_output(paths[0]) as file:
+        write_header(file, excerpt.stack_shape, excerpt.dtype)
+        for frame in frames:
+            file.write(frame.tobytes())
+        np.save(file, np.array(record.to_text().encode()))
+    return []
+
+
+def record_text(path: Path) -> str:
+    with path.open("rb") as file:
+        if file.seek(read_header(file).nbytes, 1) >= path.stat().st_size:
+            return ""
+        read_header(file)
+        return file.read(MAX_RECORD_BYTES).decode(errors="replace")
 
 
 def sidecar_of(path: Path) -> Path:
@@ -42,7 +83,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     return volume_from_array(array, roles, index, metadata, files=files)
 
 
-def write(output: Output) -> list[str]:
+def save_volume(output: Output) -> list[str]:
     output.paths[1].write_text(to_json(output.header, output.record) + "\n")
     head = io.BytesIO()
     write_header(head, output.header.shape, output.dtype)
