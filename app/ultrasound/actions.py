@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
 from echolume.app.ultrasound.display import ViewMode
-from echolume.app.ultrasound.image_view import ZOOM_STEP, ImageView
+from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.session import Session
-from echolume.app.widgets.actions import make_action, make_exclusive, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 
 GESTURES = (
@@ -29,8 +29,9 @@ _MODES = {
 
 
 class Commands:
+    """The actions of the View and Playback menus."""
+
     def __init__(self, owner: QWidget, session: Session, view: ImageView, panel: QWidget) -> None:
-        self.session = session
         action = functools.partial(make_action, owner)
         self.modes = {
             mode: action(text, functools.partial(view.set_mode, mode), str(number), tip=tip)
@@ -39,9 +40,7 @@ class Commands:
         make_exclusive(owner, self.modes.values())
         self.modes[view.mode].setChecked(True)
 
-        self.zoom = ZoomCommands(
-            owner, lambda way: view.set_zoom(view.zoom * ZOOM_STEP**way), view.fit, view.move_by
-        )
+        self.zoom = ZoomCommands(owner, view.zoom_by, view.fit, view.move_by)
         self.zoom.add_split(view.shift_split)
         for move in self.zoom.moves:  # On the Measure page, these keys nudge the shape.
             move.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
@@ -56,7 +55,7 @@ class Commands:
         self.next = action("&Next Frame", lambda: session.step(1), "Right")
         self.first = action("Fi&rst Frame", lambda: session.seek(0), "Home")
         self.last = action("&Last Frame", lambda: session.seek(-1), "End")
-        self._playback = (self.freeze, self.previous, self.next, self.first, self.last)
+        self.playback = (self.freeze, self.previous, self.next, self.first, self.last)
         self.previous.setIcon(icon("previous"))
         self.next.setIcon(icon("next"))
         self.freeze.setAutoRepeat(False)
@@ -64,13 +63,9 @@ class Commands:
 
     def show_playback(self, *, playing: bool, possible: bool) -> None:
         self.freeze.setIcon(icon("freeze" if playing else "play"))
-        for action in self._playback:
+        for action in self.playback:
             action.setEnabled(possible)
 
-    def fill_menus(self, view: QMenu, playback: QMenu) -> None:
-        view.addActions(list(self.modes.values()))
-        view.addSeparator()
-        view.addActions([*self.zoom.for_menu, self.actual_size, self.smooth])
-        view.addSeparator()
-        view.addAction(self.controls)
-        playback.addActions(self._playback)
+    def fill_view_menu(self, menu: QMenu) -> None:
+        zoom = [*self.zoom.for_menu, self.actual_size, self.smooth]
+        fill_menu(menu, self.modes.values(), zoom, [self.controls])

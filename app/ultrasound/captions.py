@@ -9,6 +9,8 @@ from echolume.speckle.settings import SpeckleSettings, matching_preset
 
 
 class Captions(QFrame):
+    """The line above the image that names what is shown. It covers no part of the picture."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("captions")
@@ -20,18 +22,23 @@ class Captions(QFrame):
         for label, stretch in ((self.left, 1), (self.state, 0), (self.right, 1)):
             layout.addWidget(label, stretch)
 
-    def describe(
-        self, contents: tuple[Content, ...], settings: SpeckleSettings, *, tinted: bool = False
-    ) -> None:
-        filtering = matching_preset(settings) or "custom"
-        extras = " · drawn mask" * (not isinstance(settings.mask, str))
-        extras += " · no mask" * (settings.mask == "off" and filtering != "classic")
-        extras += " · persistence" * bool(settings.persistence)
-        tint = " · blue tint: unfiltered" * tinted
+    def describe(self, contents: tuple[Content, ...], settings: SpeckleSettings, *, tinted: bool) -> None:
+        preset = matching_preset(settings) or "custom"
+        original = ["ORIGINAL"]
+        filtered = ["PROCESSED", preset]
+        if not isinstance(settings.mask, str):
+            filtered.append("drawn mask")
+        elif settings.mask == "off" and preset != "classic":
+            filtered.append("no mask")
+        if settings.persistence:
+            filtered.append("persistence")
+        if tinted:
+            caption = filtered if Content.FILTERED in contents else original
+            caption.append("blue tint: unfiltered")
         texts = {
-            Content.ORIGINAL: "ORIGINAL" + tint * (Content.FILTERED not in contents),
-            Content.FILTERED: f"PROCESSED · {filtering}{extras}{tint}",
-            Content.DIFFERENCE: f"PROCESSED · what {filtering} removes, ×{DIFFERENCE_GAIN}",
+            Content.ORIGINAL: " · ".join(original),
+            Content.FILTERED: " · ".join(filtered),
+            Content.DIFFERENCE: f"PROCESSED · what {preset} removes, ×{DIFFERENCE_GAIN}",
         }
         self.right.clear()
         for label, content in zip((self.left, self.right), contents, strict=False):

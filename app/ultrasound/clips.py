@@ -2,22 +2,10 @@
 
 from collections.abc import Callable
 
-from echolume.formats import Clip, read_clip
+from echolume.formats import Clip
 
 
-def simulated_scanner() -> Clip:
-    from echolume.live.simulator import simulated_clip
-
-    return simulated_clip()
-
-
-def example_cine() -> Clip:
-    import pydicom.examples
-
-    return read_clip(pydicom.examples.get_path("ybr_color"))
-
-
-def ready_to_play(load: Callable[[], Clip]) -> Clip:
+def _load_and_check(load: Callable[[], Clip]) -> Clip:
     clip = load()
     try:
         _ = clip.value_range  # It may have to read frames, and may find them unusable.

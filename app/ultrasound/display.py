@@ -16,7 +16,7 @@ class ViewMode(enum.Enum):
 
     @property
     def contents(self) -> tuple[Content, ...]:
-        """What is on show, from left to right."""
+        """What is shown, from left to right."""
         if self in (ViewMode.SIDE_BY_SIDE, ViewMode.SPLIT):
             return Content.ORIGINAL, Content.FILTERED
         return (Content[self.name],)
@@ -24,6 +24,8 @@ class ViewMode(enum.Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Tone:
+    """Display adjustments. They do not change the filter's result."""
+
     brightness: float = setting(
         0.0,
         Number(

@@ -1,9 +1,9 @@
-"""How a part of the tab's work, such as measuring or saving, joins it."""
+"""The base class of the tab's features, such as measuring and saving, and what they share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QBoxLayout, QMenu, QTabWidget
+from PySide6.QtWidgets import QBoxLayout, QTabWidget
 
 from echolume.app.tab import Tab
 from echolume.app.ultrasound.captions import Captions
@@ -14,16 +14,17 @@ from echolume.app.widgets.settings_form import SettingsModel
 
 @dataclass(frozen=True)
 class Workspace:
-    """What the features share. `pages` is the side panel, and `buttons` lies in the playback bar."""
+    """The parts of the tab that features use."""
 
     tab: Tab
     session: Session
     view: ImageView
-    pages: QTabWidget
-    buttons: QBoxLayout
+    pages: QTabWidget  # The side panel.
+    buttons: QBoxLayout  # In the playback bar.
     filter: SettingsModel
     captions: Captions
     backend: str
+    features: list["Feature"] = field(default_factory=list)  # Each adds itself.
 
 
 class Feature(QObject):
@@ -34,17 +35,19 @@ class Feature(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace.tab)
         self.workspace = workspace
-        workspace.tab.threads.add(self)
-
-    def fill_menu(self, menu: QMenu) -> None:
-        """Add the feature's commands."""
+        self.tab = workspace.tab
+        self.session = workspace.session
+        self.view = workspace.view
+        self.filter = workspace.filter
+        workspace.features.append(self)
+        self.tab.threads.add(self)
 
     def unfinished_work(self) -> list[str]:
         """Return a sentence for each thing that closing the window now would lose."""
         return []
 
     def stop(self) -> None:
-        """The window is closing. This must not block."""
+        """Ask the feature's threads to end, without blocking. The window is closing."""
 
     def join(self) -> None:
         """After `stop`: block until the feature's threads have ended."""

@@ -1,6 +1,6 @@
-"""The image: its views, and zooming, panning and splitting with the mouse."""
+"""The image view: its modes, zooming and panning, and passing input to its layers."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
@@ -16,16 +16,21 @@ from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
 from echolume.live.frame import Picture
 
-ZOOM_STEP = 1.25
+_ZOOM_STEP = 1.25
 _GRIP_REACH = 10  # Logical pixels to either side of the split.
 
 
-def _layout(clip: Clip) -> tuple[object, ...]:
+def _geometry(clip: Clip) -> tuple[object, ...]:
     return clip.name, clip.shape[:2], clip.aspect
 
 
+class _Grab(NamedTuple):
+    layer: Layer
+    pane: int
+
+
 class ImageView(PictureSurface):
-    changed = Signal()  # The view or the zoom.
+    changed = Signal()  # The mode or the zoom.
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,9 +43,9 @@ class ImageView(PictureSurface):
         self._dragged_from: QPointF | None = None
         self._dragging_split = False
         self._layers = LayerStack()
-        self._by_claim: list[Layer] = []  # The order in which they get input.
-        self._grab: tuple[Layer, int] | None = None  # The layer that has the mouse, and its pane.
-        self.key_pointer = KeyPointer(self._tool_in_hand)
+        self._input_order: list[Layer] = []
+        self._grab: _Grab | None = None  # The layer that took the mouse press.
+        self.key_pointer = KeyPointer(self._active_tool)
         self._stack(self.key_pointer)
         make_focusable_view(self, "Ultrasound image")
         self.setMouseTracking(True)
@@ -48,42 +53,39 @@ class ImageView(PictureSurface):
 
     @property
     def contents(self) -> tuple[Content, ...]:
-        return tuple(
-            Content.ORIGINAL if self._original_key_held else content for content in self.mode.contents
-        )
+        contents = self.mode.contents
+        return (Content.ORIGINAL,) * len(contents) if self._original_key_held else contents
 
     @property
     def zoom(self) -> float:
         return self._viewport.zoom(self._panes()[0])
 
     def frame_boxes(self) -> list[Box]:
-        """Where the whole frame lies for each of `contents`, in device pixels."""
+        """Return where the whole frame lies for each of `contents`, in device pixels."""
         return [self._viewport.frame_box(pane) for pane in self._panes()]
 
     def placements(self) -> list[Placement]:
-        """One for each pane. A split view is one pane."""
+        """Return a placement for each pane. A split view is one pane."""
         if self.picture is None:
             return []
-        ratio, panes = self.devicePixelRatioF(), dict.fromkeys(self._panes())
 
         def logical(box: Box) -> QRectF:
-            return QRectF(*(length / ratio for length in box))
+            return QRectF(*(length / self.devicePixelRatioF() for length in box))
 
-        rows, columns = self.picture.frame.pixels.shape[:2]
-        return [
-            Placement(logical(self._viewport.frame_box(pane)), logical(pane), rows, columns) for pane in panes
-        ]
+        shape = self.picture.frame.pixels.shape[:2]
+        panes = dict.fromkeys(self._panes())
+        return [Placement(logical(self._viewport.frame_box(pane)), logical(pane), *shape) for pane in panes]
 
     def add_layer(self, layer: Layer) -> None:
-        """Put it on top of the others."""
+        """Add a layer on top of the others."""
         self._stack(layer)
         self._layers.add(self.key_pointer)
-        self._by_claim.insert(0, layer)
+        self._input_order.insert(0, layer)
 
     def claim_input(self, layer: Layer) -> None:
-        """Give it the mouse and the keys ahead of the others, so that only one tool is ever up."""
-        self._by_claim.sort(key=lambda other: other is not layer)
-        for other in (*self._by_claim[1:], self.key_pointer):
+        """Give a layer the mouse and keys first, and cancel the other layers' tools."""
+        self._input_order.sort(key=lambda other: other is not layer)
+        for other in (*self._input_order[1:], self.key_pointer):
             other.give_way()
         self.setFocus()
 
@@ -91,7 +93,7 @@ class ImageView(PictureSurface):
         clip = picture.frame.clip
         earlier = self.picture.frame.clip if self.picture else None
         # Freezing a stream replaces its clip, and must not lose the zoom.
-        if earlier is None or _layout(earlier) != _layout(clip):
+        if earlier is None or _geometry(earlier) != _geometry(clip):
             self._viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
         super().show_picture(picture)
 
@@ -108,7 +110,7 @@ class ImageView(PictureSurface):
         self.redraw()
 
     def set_original_key_held(self, original_key_held: bool) -> None:
-        """Show the original in place of whatever is on show."""
+        """Show the original in place of whatever is shown."""
         self._original_key_held = original_key_held
         self._refresh()
 
@@ -123,14 +125,20 @@ class ImageView(PictureSurface):
         self._viewport.set_zoom(zoom, pane, point)
         self._refresh()
 
+    def zoom_by(self, steps: float, about: QPointF | None = None) -> None:
+        self.set_zoom(self.zoom * _ZOOM_STEP**steps, about)
+
     def move_by(self, right: float, down: float) -> None:
-        """In shares of the pane."""
+        """Pan by fractions of the pane."""
         self._viewport.move_by(right, down, self._panes()[0])
         self.redraw()
 
-    def shift_split(self, share: float) -> None:
-        self.split = min(max(self.split + share, 0.01), 0.99)
+    def shift_split(self, fraction: float) -> None:
+        self.split = min(max(self.split + fraction, 0.01), 0.99)
         self.redraw()
+
+    def is_on_split(self, point: QPointF) -> bool:
+        return self.mode is ViewMode.SPLIT and abs(point.x() - self.split * self.width()) <= _GRIP_REACH
 
     def draw(self, renderer: FrameRenderer) -> None:
         width, height = self.device_size()
@@ -147,16 +155,17 @@ class ImageView(PictureSurface):
             renderer.fill(Box(divide - 3 * line, height // 2 - 18 * line, 7 * line, 36 * line), 0.85)
         if not self._layers.is_blank():
             ratio = self.devicePixelRatioF()
-            renderer.cover(self._layers.sheet((width, height), ratio, self.font(), self.placements()))
+            renderer.cover(self._layers.overlay((width, height), ratio, self.font(), self.placements()))
 
     def _stack(self, layer: Layer) -> None:
         self._layers.add(layer)
         layer.changed.connect(self._layers.invalidate)
         layer.changed.connect(self.redraw)
 
-    def _tool_in_hand(self) -> tuple[Layer, Placement] | None:
-        tools = (layer for layer in self._by_claim if layer.has_tool())
-        return next(zip(tools, self.placements()[::-1], strict=False), None)
+    def _active_tool(self) -> tuple[Layer, Placement] | None:
+        placements = self.placements()
+        layer = next((layer for layer in self._input_order if layer.has_tool()), None)
+        return (layer, placements[-1]) if layer and placements else None
 
     def _panes(self) -> list[Box]:
         width, height = self.device_size()
@@ -168,17 +177,13 @@ class ImageView(PictureSurface):
     def _in_device_pixels(self, point: QPointF) -> tuple[float, float]:
         return point.x() * self.devicePixelRatioF(), point.y() * self.devicePixelRatioF()
 
-    def _is_on_split(self, point: QPointF) -> bool:
-        return self.mode is ViewMode.SPLIT and abs(point.x() - self.split * self.width()) <= _GRIP_REACH
+    def _pane_at(self, point: QPointF) -> int:
+        placements = self.placements()
+        return len(placements) - 1 if placements and point.x() >= placements[-1].pane.left() else 0
 
-    def _layers_under(self, event: QMouseEvent) -> Iterator[tuple[Layer, int, Placement]]:
-        places = self.placements()
-        pane = len(places) - 1 if places and event.position().x() >= places[-1].pane.left() else 0
-        return ((layer, pane, places[pane]) for layer in self._by_claim if places)
-
-    def _grabbed(self) -> tuple[Layer, Placement] | None:
-        places = self.placements()
-        return self._grab and (self._grab[0], places[min(self._grab[1], len(places) - 1)])
+    def _placement(self, pane: int) -> Placement | None:
+        placements = self.placements()  # The mode may have changed during a drag.
+        return placements[min(pane, len(placements) - 1)] if placements else None
 
     def _refresh(self) -> None:
         self.redraw()
@@ -189,62 +194,62 @@ class ImageView(PictureSurface):
         self.changed.emit()
 
     def event(self, event: QEvent) -> bool:
-        if (
-            isinstance(event, QNativeGestureEvent)
-            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
-        ):
+        pinch = Qt.NativeGestureType.ZoomNativeGesture
+        if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
             self.set_zoom(self.zoom * (1 + event.value()), event.position())
             return True
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            event.setAccepted(
-                any(layer.overrides_shortcut(event) for layer in (self.key_pointer, *self._by_claim))
-            )
+            layers = (self.key_pointer, *self._input_order)
+            event.setAccepted(any(layer.overrides_shortcut(event) for layer in layers))
             return event.isAccepted()
         return super().event(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.set_zoom(self.zoom * ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+        self.zoom_by(event.angleDelta().y() / 120, event.position())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        for layer, pane, placement in self._layers_under(event):
-            if layer.press(event, placement):
-                self._grab = (layer, pane)
+        pane = self._pane_at(event.position())
+        placement = self._placement(pane)
+        for layer in self._input_order:
+            if placement and layer.press(event, placement):
+                self._grab = _Grab(layer, pane)
                 return
-        self._dragged_from, self._dragging_split = event.position(), self._is_on_split(event.position())
+        self._dragged_from, self._dragging_split = event.position(), self.is_on_split(event.position())
         if not self._dragging_split:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
         self.key_pointer.give_way()
-        if grabbed := self._grabbed():
-            grabbed[0].drag(event, grabbed[1])
-            return
-        if self._dragged_from is None:
-            own = Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.ArrowCursor
-            shapes = [layer.hover(event, placement) for layer, _, placement in self._layers_under(event)]
+        if self._grab and (placement := self._placement(self._grab.pane)):
+            self._grab.layer.drag(event, placement)
+        elif self._dragged_from is None:
+            own = Qt.CursorShape.SplitHCursor if self.is_on_split(point) else Qt.CursorShape.ArrowCursor
+            placement = self._placement(self._pane_at(point))
+            shapes = [layer.hover(event, placement) for layer in self._input_order if placement]
             self.setCursor(next((shape for shape in shapes if shape is not None), own))
-            return
-        if self._dragging_split:
+        elif self._dragging_split:
             self.shift_split(point.x() / self.width() - self.split)
         else:
             self._viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
-        self._dragged_from = point
-        self.redraw()
+            self._dragged_from = point
+            self.redraw()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        grabbed, self._grab, self._dragged_from = self._grabbed(), None, None
-        if grabbed:
-            grabbed[0].release(event, grabbed[1])
+        grab, self._grab = self._grab, None
+        self._dragged_from = None
+        if grab and (placement := self._placement(grab.pane)):
+            grab.layer.release(event, placement)
         else:
             self.unsetCursor()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if not any(layer.double_click(event, placement) for layer, _, placement in self._layers_under(event)):
+        placement = self._placement(self._pane_at(event.position()))
+        if not any(layer.double_click(event, placement) for layer in self._input_order if placement):
             self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not any(layer.key(event) for layer in (self.key_pointer, *self._by_claim)):
+        if not any(layer.key(event) for layer in (self.key_pointer, *self._input_order)):
             super().keyPressEvent(event)
-        if self._tool_in_hand() is None:
+        if self._active_tool() is None:
             self.key_pointer.give_way()

@@ -1,4 +1,4 @@
-"""Saying that the filter is too slow for the source, and offering a quicker preset."""
+"""Notices about the filter's speed: while it is compiled, and when it is too slow for the source."""
 
 import math
 
@@ -10,11 +10,11 @@ from echolume.live.pace import Load, Pace
 from echolume.speckle.settings import SpeckleSettings, with_preset
 
 _QUICK_PRESET = "balanced"
-# Shares of a frame's time. The gap between them keeps the banner from coming and going.
-_TOO_SLOW, _QUICK_ENOUGH = 1.1, 0.95
-_NEW_FIGURES = 0.25  # A smaller change leaves the text as it is, so that it can be read.
+_TOO_SLOW = 1.1  # The filter's time over the time between frames.
+_QUICK_ENOUGH = 0.95  # Lower, so that the banner does not flicker.
+_MIN_CHANGE = 0.25  # A smaller change leaves the text as it is, so that it can be read.
 _SILENT_SECONDS = 2.0
-_WATCH_INTERVAL_MS = 250
+_REFRESH_MS = 250
 
 
 def _could_be_quicker(settings: SpeckleSettings) -> bool:
@@ -37,57 +37,56 @@ def _describe(load: Load, backend: str, *, live: bool) -> str:
 
 
 class KeepingUp(Feature):
-    """It has its own banner, so that the offer neither hides an error nor is hidden by one."""
+    """Offers a quicker preset. It has its own banner, so that it and an error cannot hide each other."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.banner = OfferBanner(f"Use {_QUICK_PRESET.capitalize()}")
-        workspace.tab.banners.append(self.banner)
+        self.tab.banners.append(self.banner)
         self.banner.offer.clicked.connect(self._accept)
         self.banner.button.clicked.connect(self._decline)
-        self._pace = Pace()
-        self._told: Load | None = None
-        self._source = self._declined = -1
-        self._timer = QTimer(self, interval=_WATCH_INTERVAL_MS)
+        self._meter = Pace()
+        self._shown_load: Load | None = None
+        self._source = -1  # A value of `Session.sources_opened`.
+        self._declined_source: int | None = None
+        self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
-        workspace.session.picture_ready.connect(lambda picture: self._pace.record(picture))
-        workspace.session.state_changed.connect(self._refresh)
-        workspace.filter.changed.connect(self._refresh)
+        self.session.picture_ready.connect(lambda picture: self._meter.record(picture))
+        self.session.state_changed.connect(self._refresh)
+        self.filter.changed.connect(self._refresh)
 
     def stop(self) -> None:
         self._timer.stop()
 
     def _accept(self) -> None:
-        model = self.workspace.filter
-        model.set_settings(with_preset(model.settings, _QUICK_PRESET))
+        self.filter.set_settings(with_preset(self.filter.settings, _QUICK_PRESET))
 
     def _decline(self) -> None:
-        self._declined = self._source
+        self._declined_source = self._source
 
     def _applies(self) -> bool:
-        session = self.workspace.session
+        session = self.session
         latest = session.stream.latest if session.stream and session.live else None
         silent = latest is not None and latest.age > _SILENT_SECONDS
-        wanted = self._source != self._declined and _could_be_quicker(self.workspace.filter.settings)
+        wanted = self._source != self._declined_source and _could_be_quicker(self.filter.settings)
         return wanted and session.playing and not silent
 
     def _refresh(self) -> None:
-        session, load = self.workspace.session, self._pace.load()
+        session, load = self.session, self._meter.load()
         if session.sources_opened != self._source or not self._applies():
-            self._source, self._pace = session.sources_opened, Pace()
-            self._withdraw()
-        elif load and load.share < _QUICK_ENOUGH:
-            self._withdraw()
-        elif load and load.share > _TOO_SLOW and self._is_news(load):
-            self._told = load
+            self._source, self._meter = session.sources_opened, Pace()
+            self._hide()
+        elif load and load.ratio < _QUICK_ENOUGH:
+            self._hide()
+        elif load and load.ratio > _TOO_SLOW and self._differs_from_shown(load):
+            self._shown_load = load
             self.banner.show_offer(_describe(load, session.pipeline.backend, live=session.live))
 
-    def _is_news(self, load: Load) -> bool:
-        return self._told is None or not all(
-            math.isclose(now, told, rel_tol=_NEW_FIGURES) for now, told in zip(load, self._told, strict=True)
-        )
+    def _differs_from_shown(self, load: Load) -> bool:
+        pairs = zip(load, self._shown_load or (0, 0), strict=True)
+        return not all(math.isclose(new, old, rel_tol=_MIN_CHANGE) for new, old in pairs)
 
-    def _withdraw(self) -> None:
-        self._told = None
+    def _hide(self) -> None:
+        self._shown_load = None
         self.banner.hide()

@@ -14,21 +14,18 @@ _UNUSABLE = f"The filter’s last settings could not be used, so it starts with 
 
 
 def _for_any_file(settings: SpeckleSettings) -> SpeckleSettings:
-    """A drawn mask and a value range belong to the file that they were made for."""
-    return settings.changed(
-        mask=settings.mask if isinstance(settings.mask, str) else "auto", value_range=None
-    )
+    """Drop a drawn mask and a value range, which belong to the file that they were made for."""
+    mask = settings.mask if isinstance(settings.mask, str) else "auto"
+    return settings.changed(mask=mask, value_range=None)
 
 
 def remember_settings(preferences: Preferences, settings: SpeckleSettings) -> None:
-    """A preset is kept by name and the newest weights are left unnamed, so that both follow an update."""
+    """Store the settings. A preset is stored by name and the newest weights by none, to follow updates."""
     settings = _for_any_file(settings)
     document = json.loads(settings_to_json(settings))
     if preset := matching_preset(settings):
-        document |= {
-            "preset": preset,
-            "settings": {"mask": settings.mask, "persistence": settings.persistence},
-        }
+        document["preset"] = preset
+        document["settings"] = {"mask": settings.mask, "persistence": settings.persistence}
     elif settings.weights == newest_weights():
         del document["settings"]["weights"]
     preferences.set(_KEY, json.dumps(document))

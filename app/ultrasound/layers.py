@@ -1,4 +1,4 @@
-"""What is drawn over the image, and may take the mouse from it."""
+"""Layers: what is drawn over the image and may take its mouse and key events."""
 
 from typing import NamedTuple
 
@@ -23,22 +23,19 @@ class Placement(NamedTuple):
         return self.frame.height() / self.rows, self.frame.width() / self.columns
 
     def to_screen(self, x: float, y: float) -> QPointF:
-        box = self.frame
-        return box.topLeft() + QPointF(
-            (x + 0.5) * box.width() / self.columns, (y + 0.5) * box.height() / self.rows
-        )
+        right = (x + 0.5) * self.frame.width() / self.columns
+        down = (y + 0.5) * self.frame.height() / self.rows
+        return self.frame.topLeft() + QPointF(right, down)
 
     def transform(self) -> QTransform:
-        """`to_screen`, for whole paths."""
+        """Return `to_screen` as a transform, for whole paths."""
         (down, across), origin = self.pixel_size, self.to_screen(0, 0)
         return QTransform(across, 0, 0, down, origin.x(), origin.y())
 
     def to_frame(self, point: QPointF) -> tuple[float, float]:
-        box = self.frame
-        return (
-            (point.x() - box.left()) * self.columns / box.width() - 0.5,
-            (point.y() - box.top()) * self.rows / box.height() - 0.5,
-        )
+        x = (point.x() - self.frame.left()) * self.columns / self.frame.width() - 0.5
+        y = (point.y() - self.frame.top()) * self.rows / self.frame.height() - 0.5
+        return x, y
 
     def nearest_in_frame(self, point: QPointF) -> tuple[float, float]:
         x, y = self.to_frame(point)
@@ -46,7 +43,7 @@ class Placement(NamedTuple):
 
 
 class Layer(QObject):
-    """A layer is painted again only when it emits `changed`, or when the frame moves in the view.
+    """Something drawn over the image. It is repainted only when it emits `changed` or the frame moves.
 
     Input goes first to the layer that claimed it last. A handler returns True to keep the event from the
     others and from the view. The layer that keeps a press gets the drag and the release, in the same pane.
@@ -55,18 +52,18 @@ class Layer(QObject):
     changed = Signal()
 
     def is_blank(self) -> bool:
-        """While every layer is blank, they cost the frames nothing."""
+        """Return whether there is nothing to paint. If all layers are blank, no overlay is drawn."""
         return False
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
-        """Called for each pane, with the painter clipped to it."""
+        """Paint one pane, to which the painter is clipped."""
 
     def has_tool(self) -> bool:
-        """Whether a click would draw. The keyboard can then click too."""
+        """Return whether a click would draw. The keyboard can then click too."""
         return False
 
     def give_way(self) -> None:
-        """Another layer has claimed the input. Put down any tool."""
+        """Cancel any active tool, because another layer has claimed the input."""
 
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
         return False
@@ -78,14 +75,14 @@ class Layer(QObject):
         pass
 
     def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
-        """The pointer moves with no button down. Return its shape, if a press here would be kept."""
+        """Handle a move with no button down. Return a cursor if this layer would take a press here."""
         return None
 
     def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
         return False
 
     def overrides_shortcut(self, event: QKeyEvent) -> bool:
-        """Whether a key that is a command's should come to `key` for now."""
+        """Return whether a command's shortcut should go to `key` instead."""
         return False
 
     def key(self, event: QKeyEvent) -> bool:

@@ -4,8 +4,7 @@ from PySide6.QtCore import QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPen, QPolygonF
 
 from echolume.app.ultrasound.layers import Layer, Placement
-
-Point = tuple[float, float]
+from echolume.measure.shapes import Point
 
 _COLOUR = QColor("#6cc4e6")
 _HINT = (
@@ -17,7 +16,9 @@ _FREEHAND_SPACING = 14
 
 
 class OutlineLayer(Layer):
-    finished = Signal(object)  # The points, or None if drawing was given up.
+    """Draws the scan region's outline, and lets its corners be moved."""
+
+    finished = Signal(object)  # The points, or None if drawing was cancelled.
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,12 +27,10 @@ class OutlineLayer(Layer):
         self._pointer: Point | None = None
         self._held: int | None = None
 
-    def show_points(self, points: tuple[Point, ...]) -> None:
-        self.drawing, self._points, self._pointer = False, list(points), None
-        self.changed.emit()
-
-    def begin(self) -> None:
-        self.drawing, self._points, self._pointer = True, [], None
+    def show_points(self, points: tuple[Point, ...], *, drawing: bool = False) -> None:
+        self.drawing = drawing
+        self._points = list(points)
+        self._pointer = None
         self.changed.emit()
 
     def is_blank(self) -> bool:
@@ -44,9 +43,8 @@ class OutlineLayer(Layer):
         if self.drawing:  # Not in the banner, which would move the image from under the pointer.
             flags = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
             room = placement.pane.adjusted(16, 0, -16, -12)
-            painter.fillRect(
-                painter.boundingRect(room, flags, _HINT).adjusted(-8, -4, 8, 4), QColor("#1f303c")
-            )
+            box = painter.boundingRect(room, flags, _HINT)
+            painter.fillRect(box.adjusted(-8, -4, 8, 4), QColor("#1f303c"))
             painter.setPen(Qt.GlobalColor.white)
             painter.drawText(room, flags, _HINT)
         if not self._points:
@@ -67,9 +65,8 @@ class OutlineLayer(Layer):
 
     def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
         if not self.drawing:
-            return (
-                None if self._corner_at(event.position(), placement) is None else Qt.CursorShape.SizeAllCursor
-            )
+            corner = self._corner_at(event.position(), placement)
+            return None if corner is None else Qt.CursorShape.SizeAllCursor
         self._pointer = placement.to_frame(event.position())
         if self._points:
             self.changed.emit()
@@ -90,7 +87,7 @@ class OutlineLayer(Layer):
 
     def drag(self, event: QMouseEvent, placement: Placement) -> None:
         if self._held is not None and self._held < len(self._points):
-            self._points[self._held] = _within(event, placement)
+            self._points[self._held] = _point_in_frame(event, placement)
             self.changed.emit()
         elif self.drawing and self._points:
             stroke = QLineF(placement.to_screen(*self._points[-1]), event.position())
@@ -127,7 +124,7 @@ class OutlineLayer(Layer):
         return True
 
     def _add(self, event: QMouseEvent, placement: Placement) -> None:
-        self._points.append(_within(event, placement))
+        self._points.append(_point_in_frame(event, placement))
         self._pointer = self._points[-1]
         self.changed.emit()
 
@@ -136,10 +133,10 @@ class OutlineLayer(Layer):
             self.finished.emit(tuple(self._points))
 
     def _corner_at(self, position: QPointF, placement: Placement) -> int | None:
-        reaches = [QLineF(placement.to_screen(*point), position).length() for point in self._points]
-        return reaches.index(min(reaches)) if reaches and min(reaches) <= _GRIP else None
+        distances = [QLineF(placement.to_screen(*point), position).length() for point in self._points]
+        return distances.index(min(distances)) if distances and min(distances) <= _GRIP else None
 
 
-def _within(event: QMouseEvent, placement: Placement) -> Point:
+def _point_in_frame(event: QMouseEvent, placement: Placement) -> Point:
     x, y = placement.to_frame(event.position())
     return round(min(max(x, 0), placement.columns - 1), 1), round(min(max(y, 0), placement.rows - 1), 1)

@@ -1,4 +1,4 @@
-"""The OpenGL surface that holds the newest picture. What is drawn of it is left to a subclass."""
+"""The OpenGL surface that uploads the newest picture. A subclass draws it."""
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -16,8 +16,8 @@ class PictureSurface(GlSurface):
         self.picture: Picture | None = None
         self._renderer: FrameRenderer | None = None
         self._loaded: Picture | None = None
-        self._announced: Picture | None = None
-        self._withheld = False
+        self._last_drawn: Picture | None = None
+        self._hidden = False
         self._paint_due = False
         self._drawn_ahead = False
         self.setUpdateBehavior(QOpenGLWidget.UpdateBehavior.PartialUpdate)  # Keep what is drawn ahead.
@@ -25,10 +25,10 @@ class PictureSurface(GlSurface):
         self.frameSwapped.connect(self.make_current, Qt.ConnectionType.QueuedConnection)
 
     def show_picture(self, picture: Picture) -> None:
-        """The picture is kept until the next one, in case the context has to be rebuilt."""
+        """Show a picture. It is kept until the next one, in case the context has to be rebuilt."""
         if self.picture is not None:
             self.picture.release()
-        self.picture, self._withheld = picture, False
+        self.picture, self._hidden = picture, False
         # Qt repaints other widgets before it calls paintGL. Drawing now lets the GPU work meanwhile.
         ahead = not self._paint_due and self._renderer is not None and not self.window().isMinimized()
         self.redraw()
@@ -37,8 +37,8 @@ class PictureSurface(GlSurface):
             self._drawn_ahead = True
 
     def withhold_picture(self) -> None:
-        """Show black until the next one, which is of another clip and may be slow to come, or never."""
-        self._withheld = True
+        """Show black until the next picture, which is of another clip and may come late or never."""
+        self._hidden = True
         self.clear_failure()
         self.redraw()
 
@@ -68,7 +68,7 @@ class PictureSurface(GlSurface):
         self._paint_due = self._drawn_ahead = False
 
     def _render(self) -> None:
-        renderer, picture = self._renderer, None if self._withheld else self.picture
+        renderer, picture = self._renderer, None if self._hidden else self.picture
         if renderer is None:
             return
         fresh = picture is not self._loaded
@@ -86,8 +86,8 @@ class PictureSurface(GlSurface):
             return
         if loaded:
             self.clear_failure()
-        if loaded and picture is not self._announced:
-            self._announced = picture
+        if loaded and picture is not self._last_drawn:
+            self._last_drawn = picture
             self.drawn.emit(picture)
 
     def _load(self, renderer: FrameRenderer, picture: Picture) -> bool:

@@ -19,7 +19,7 @@ _BLANK_SHAPE = (480, 640)
 
 
 class Session(QObject):
-    """A player plays a clip. A stream has one only while it is frozen, for its cine buffer."""
+    """Owns the source and the pipeline. A clip has a player, and a stream has one only while frozen."""
 
     picture_ready = Signal(object)
     state_changed = Signal()
@@ -28,34 +28,28 @@ class Session(QObject):
     noticed = Signal(str)
     # These cross from the worker threads.
     _ready = Signal()
-    _noticed = Signal(str)
-    _filter_failed = Signal(object)
+    _halted = Signal(object)
     _player_failed = Signal(object)
 
     def __init__(self, parent: QObject, settings: SpeckleSettings, backend: str) -> None:
         super().__init__(parent)
         self._ready.connect(self._take_picture, Qt.ConnectionType.QueuedConnection)
-        self._filter_failed.connect(self._halt, Qt.ConnectionType.QueuedConnection)
+        self._halted.connect(self._halt, Qt.ConnectionType.QueuedConnection)
         self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        self._noticed.connect(self.noticed, Qt.ConnectionType.QueuedConnection)
-        self.pipeline = Pipeline(
-            settings, backend, self._ready.emit, self._filter_failed.emit, self._noticed.emit
-        )
+        self.pipeline = Pipeline(settings, backend, self._ready.emit, self._halted.emit, self.noticed.emit)
         self.statistics = LiveStatistics()
-        self.index = (
-            0  # The frame on show, or the one that has been asked for. It is -1, the last, while live.
-        )
+        self.index = 0  # The frame that is shown or requested. While live it is -1, the last.
         self.stream: Stream | None = None
-        self.waiting = False  # A stream was opened, and none of its frames has been on show.
+        self.waiting = False  # A stream was opened, and none of its frames has been shown.
         self.seeking = False
         self.sources_opened = 0  # Freezing a stream changes the clip, but not this.
         self._starting = False
         self._player: Player | None = None
-        self._resting: Player | None = None
+        self._suspended: Player | None = None
         self._buffer = CineBuffer(self.pipeline.submit)
-        self._live_frame: StreamFrame | None = None  # The last to be on show.
+        self._live_frame: StreamFrame | None = None  # The last one shown.
         self._blank: Frame | None = None
-        self._retired: list[Worker] = []
+        self._stopping: list[Worker] = []
         self._speed = 1.0
 
     @property
@@ -81,35 +75,32 @@ class Session(QObject):
         return self._player is not None and len(self._player.clip) > 1
 
     def is_playing(self, frame: Frame) -> bool:
-        """Whether a frame is a playing clip's, and neither frozen nor a straggler. Any thread may ask."""
+        """Return whether a frame belongs to the current run of playback. Any thread may call this."""
         player = self._player
         return player is not None and player.is_playing(frame)
 
     def clip_to_save(self) -> Clip | None:
-        """The open file's clip, or a stream's last seconds. It stays the session's, so do not close it.
+        """Return the open clip, or a stream's last seconds. The session owns it, so do not close it.
 
-        `index` finds the frame on show in it.
+        `index` finds the frame that is shown in it.
         """
         if self.live and self._live_frame:
             return self._buffer.snapshot(self._live_frame.tick)
         return self.clip
 
     def open(self, clip: Clip) -> None:
-        self._retire_source()
-        self.sources_opened += 1
+        self._reset(index=0)
         self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
-        self.statistics, self.index = LiveStatistics(), 0
-        # The clock starts once the first frame is drawn, because that one may wait for the compiler.
-        self._starting, self.seeking = True, False
+        # Playback starts once the first frame is drawn, because that one may wait for the compiler.
+        self._starting = True
         self._player.show(0)
         self._announce_source()
 
     def open_stream(self, stream: Stream) -> None:
-        """Start it and show it. A blank frame replaces the earlier picture, and wakes the compiler."""
-        self._retire_source()
-        self.sources_opened += 1
-        self.stream, self.statistics, self.index = stream, LiveStatistics(), -1
-        self.waiting, self._starting, self.seeking = True, False, False
+        """Start and show a stream. A blank frame replaces the earlier picture, and starts the compiler."""
+        self._reset(index=-1)
+        self.stream = stream
+        self.waiting = True
         black = np.zeros(_BLANK_SHAPE, np.uint8)
         clip = Clip(stream.name, 1, lambda _: black)
         self._blank = Frame(black, clip, 0, object(), 0, time.perf_counter())
@@ -122,7 +113,7 @@ class Session(QObject):
         """Its last seconds stay open as a clip."""
         if self.live:
             self.seek(-1)
-        self._retire_stream()
+        self._stop_stream()
         self._announce_source()
 
     def play(self) -> None:
@@ -162,15 +153,15 @@ class Session(QObject):
         else:
             self.play()
 
-    def rest(self) -> None:
-        """Hold a playing clip until `wake`. A stream goes on."""
+    def suspend(self) -> None:
+        """Pause a playing clip until `resume`. A stream is not paused."""
         if self._player is not None and self._player.playing:
             self.step(0)
-            self._resting = self._player
+            self._suspended = self._player
 
-    def wake(self) -> None:
-        resting, self._resting = self._resting, None
-        if resting is not None and resting is self._player:
+    def resume(self) -> None:
+        suspended, self._suspended = self._suspended, None
+        if suspended is not None and suspended is self._player:
             self.play()
 
     def set_speed(self, speed: float) -> None:
@@ -184,13 +175,20 @@ class Session(QObject):
             self.play()
 
     def stop(self) -> None:
-        self._retire_source()
+        self._stop_source()
         self.pipeline.stop()
 
     def join(self) -> None:
-        for source in self._retired:
+        for source in self._stopping:
             source.join()
         self.pipeline.join()
+
+    def _reset(self, index: int) -> None:
+        self._stop_source()
+        self.sources_opened += 1
+        self.statistics = LiveStatistics()
+        self.index = index
+        self._starting = self.seeking = False
 
     def _announce_source(self) -> None:
         self.source_changed.emit()
@@ -202,30 +200,30 @@ class Session(QObject):
         return cine is not None
 
     def _resume_stream(self) -> None:
-        self._retire(self._player)
+        self._stop(self._player)
         self._player, self.index, self.seeking = None, -1, False
         self.statistics.overlook_gap()
         self._buffer.resume()
         self._announce_source()
 
-    def _retire(self, source: Worker | None) -> None:
+    def _stop(self, source: Worker | None) -> None:
         if source is not None:
             source.stop()
-            self._retired.append(source)
+            self._stopping.append(source)
 
-    def _retire_stream(self) -> None:
+    def _stop_stream(self) -> None:
         if self.stream is not None:
-            self._retire(self.stream)
+            self._stop(self.stream)
             self._buffer.close()
             self.stream, self._live_frame, self._buffer = None, None, CineBuffer(self.pipeline.submit)
 
-    def _retire_source(self) -> None:
-        self._retire_stream()
-        self._retire(self._player)
+    def _stop_source(self) -> None:
+        self._stop_stream()
+        self._stop(self._player)
         self._player = self._blank = None
         self.pipeline.try_gpu_again()
 
-    def _is_wanted(self, frame: Frame) -> bool:
+    def _is_from_current_source(self, frame: Frame) -> bool:
         if isinstance(frame, StreamFrame):
             return self.live and frame.source is self.stream
         if self._player is not None:
@@ -237,23 +235,25 @@ class Session(QObject):
         if picture is None:
             return
         frame = picture.frame
-        self._retired = [source for source in self._retired if not source.join(0)]  # One may hold a cine.
-        if not self._is_wanted(frame):
+        self._stopping = [source for source in self._stopping if not source.join(0)]  # One may hold a cine.
+        if not self._is_from_current_source(frame):
             picture.release()
             return
         if isinstance(frame, StreamFrame):
             self._live_frame = frame
         elif self.is_playing(frame):
             self.index = frame.index
-        self.seeking &= frame.index != self.index
+        if frame.index == self.index:
+            self.seeking = False
         first = self.waiting and self.clip is not None
-        self.waiting &= not first
+        if first:
+            self.waiting = False
         self.picture_ready.emit(picture)
         if first:
             self.state_changed.emit()
 
     def _halt(self, error: Exception) -> None:
-        if self.playing:  # Going on would repeat the error with every frame.
+        if self.playing:  # Playing on would repeat the error with every frame.
             self.step(0)
         self._report(error)
 

@@ -1,15 +1,14 @@
-"""The filter's and the display's controls."""
-
-from typing import cast
+"""The filter's and the display's controls, and keeping the filter's settings between runs."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout
 
 from echolume.app.theme import styled
 from echolume.app.ultrasound.display import Tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.layout import heading
 from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
 from echolume.parameters import Choice, parameters_of
@@ -34,15 +33,8 @@ _PRESET_TIPS = {
     "flat": "Even regions with hard edges, for segmentation",
     "classic": "The plain filter, with fixed settings and no mask",
 }
-_FOR_READING = ("natural", "balanced")  # Where each method starts from.
+_METHOD_DEFAULTS = ("natural", "balanced")  # Where each method starts from.
 _KEPT_ACROSS_METHODS = ("strength", "persistence", "mask", "value_range")
-
-
-def _button(text: str, tip: str) -> QToolButton:
-    button = focus_by_tab(QToolButton())
-    button.setText(text)
-    button.setToolTip(tip)
-    return button
 
 
 class SidePanel(ScrollPanel):
@@ -53,8 +45,10 @@ class SidePanel(ScrollPanel):
         self.preset.box.setPlaceholderText("Custom")
         for row, name in enumerate(_PRESET.options):
             self.preset.box.setItemData(row, _PRESET_TIPS[name], Qt.ItemDataRole.ToolTipRole)
-        self.method = ChoiceControl(cast(Choice, parameters_of(SpeckleSettings)["method"]))
-        self._last_used = {it.method: it for it in map(SpeckleSettings.from_preset, _FOR_READING)}
+        methods = parameters_of(SpeckleSettings)["method"]
+        assert isinstance(methods, Choice)
+        self.method = ChoiceControl(methods)
+        self._last_used = {each.method: each for each in map(SpeckleSettings.from_preset, _METHOD_DEFAULTS)}
         groups = (("strength",), ("persistence", "mask"), _ADVANCED)
         self.forms = (
             *(SettingsForm(self.filter, names) for names in groups),
@@ -63,13 +57,13 @@ class SidePanel(ScrollPanel):
         self.controls = {name: control for form in self.forms for name, control in form.controls.items()}
         self.controls["mask"].box.setPlaceholderText("Drawn")  # type: ignore[union-attr]
         self.advanced = Expander("Advanced", "The method, and its own settings", self.forms[2])
-        self.reset_tone = _button("Reset", "Show the picture's own greys")
+        self.reset_tone = focus_by_tab(QToolButton())
+        self.reset_tone.setText("Reset")
+        self.reset_tone.setToolTip("Show the picture's own greys")
         self._mask_buttons = QHBoxLayout()
         self._lay_out()
 
-        self.preset.changed.connect(
-            lambda name: self.filter.set_settings(with_preset(self.filter.settings, name))
-        )
+        self.preset.changed.connect(self._choose_preset)
         self.method.changed.connect(self._change_method)
         self.filter.changed.connect(self._show)
         self.reset_tone.clicked.connect(lambda: self.tone.set_settings(Tone()))
@@ -81,10 +75,12 @@ class SidePanel(ScrollPanel):
 
     def _lay_out(self) -> None:
         strength, tissue, advanced, tone = self.forms
-        cast(QVBoxLayout, advanced.layout()).insertWidget(0, self.method)
+        rows = advanced.layout()
+        assert isinstance(rows, QVBoxLayout)
+        rows.insertWidget(0, self.method)
         self._mask_buttons.addStretch()
         display = QHBoxLayout()
-        display.addWidget(styled(QLabel("DISPLAY"), "heading"), 1)
+        display.addWidget(heading("DISPLAY"), 1)
         display.addWidget(self.reset_tone)
         layout = self.column
         for part in (strength, self.preset, tissue):
@@ -98,8 +94,11 @@ class SidePanel(ScrollPanel):
         layout.addStretch()
         self.widen()
 
+    def _choose_preset(self, name: str) -> None:
+        self.filter.set_settings(with_preset(self.filter.settings, name))
+
     def _change_method(self, method: str) -> None:
-        """Blend and Sharpen that suit one method do not suit the other, so each goes back to its own."""
+        """Switch to a method's last settings, because each method needs its own Blend and Sharpen."""
         kept = {name: getattr(self.filter.settings, name) for name in _KEPT_ACROSS_METHODS}
         self.filter.set_settings(self._last_used[method].changed(**kept))
 

@@ -1,4 +1,4 @@
-"""The Ultrasound tab's part of the status bar."""
+"""The captions above the image, and the tab's part of the status bar."""
 
 import time
 

@@ -1,5 +1,6 @@
 """The Ultrasound tab: its parts, and how they are wired together."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,9 +13,8 @@ from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
 from echolume.app.ultrasound.captions import Captions
-from echolume.app.ultrasound.clips import example_cine, ready_to_play, simulated_scanner
+from echolume.app.ultrasound.clips import _load_and_check
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.hand_scale import hand_spacing, with_spacing
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.keeping_up import KeepingUp
 from echolume.app.ultrasound.last_settings import recall_settings, remember_settings
@@ -27,7 +27,7 @@ from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.transport import Transport
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.toolbar import TabToolbar
@@ -42,6 +42,18 @@ _WELCOME = (
     "Try the Simulated Scanner",
     "Open a Clip…",
 )
+
+
+def _simulated_scanner() -> Clip:
+    from echolume.live.simulator import simulated_clip
+
+    return simulated_clip()
+
+
+def _example_cine() -> Clip:
+    import pydicom.examples
+
+    return read_clip(pydicom.examples.get_path("ybr_color"))
 
 
 class UltrasoundTab(Tab):
@@ -62,7 +74,7 @@ class UltrasoundTab(Tab):
         self.pages = QTabWidget(documentMode=True)
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
-        self.transport = Transport(self.commands)
+        self.transport = Transport(self.session, self.commands)
         self.captions = Captions()
         self.status = make_status_bar()
         self.toolbar, self.welcome = TabToolbar(), Welcome(*_WELCOME)
@@ -80,19 +92,12 @@ class UltrasoundTab(Tab):
         )
         self.masking = Masking(workspace)
         self.measuring = Measuring(workspace, self.open_clip)
-        self.saving = Saving(workspace, self._hand_spacing)
+        self.saving = Saving(workspace, self.measuring)
         self.live = Live(workspace, self.transport.badge)  # Last, so that nothing covers its marks.
         self.preparation = Preparation(workspace)
         self.keeping_up = KeepingUp(workspace)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
-        self.features = (
-            self.masking,
-            self.measuring,
-            self.saving,
-            self.live,
-            self.preparation,
-            self.keeping_up,
-        )
+        self.features = workspace.features
         self._lay_out()
         self._wire()
         self._status_timer.start()
@@ -105,10 +110,10 @@ class UltrasoundTab(Tab):
         return self.view.picture.frame if self.view.picture else None
 
     def open_simulator(self) -> None:
-        self.open_clip("the simulated scanner", simulated_scanner, None)
+        self.open_clip("the simulated scanner", _simulated_scanner)
 
     def open_example_cine(self) -> None:
-        self.open_clip("the example", example_cine, None)
+        self.open_clip("the example", _example_cine)
 
     def fill_examples(self, menu: QMenu) -> None:
         menu.addAction(make_action(self, "&Simulated Scanner", self.open_simulator))
@@ -123,9 +128,9 @@ class UltrasoundTab(Tab):
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]
         view, playback, live, measure = menus
-        self.commands.fill_menus(view, playback)
-        view.addSeparator()
-        self.masking.fill_menu(view)
+        self.commands.fill_view_menu(view)
+        fill_menu(view, [self.masking.show, self.masking.draw])
+        playback.addActions(self.commands.playback)
         self.live.fill_menu(live)
         self.measuring.fill_menu(measure)
         return menus
@@ -139,10 +144,8 @@ class UltrasoundTab(Tab):
     def save_layout(self) -> None:
         super().save_layout()
         self.preferences.set("ultrasound/view", self.view.mode.value)
-        self.preferences.set(
-            "ultrasound/controls", "shown" if self.commands.controls.isChecked() else "hidden"
-        )
-        self.preferences.set("ultrasound/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
+        for name, switch in (("controls", self.commands.controls), ("advanced", self.panel.advanced)):
+            self.preferences.set(f"ultrasound/{name}", "shown" if switch.isChecked() else "hidden")
         remember_settings(self.preferences, self.panel.filter.settings)
 
     def restore_layout(self) -> None:
@@ -159,15 +162,12 @@ class UltrasoundTab(Tab):
         super().stop()
         self.view.release_gl()
 
-    def _hand_spacing(self) -> tuple[float, float] | None:
-        return hand_spacing(self.session, self.measuring.store)
-
     def _send_clip(self) -> None:
         clip = self.session.clip_to_save()
         if clip is None or len(clip) < 2:
             self.banner.show_error("A volume needs a clip of two frames or more.")
             return
-        self.send_requested.emit("volume", with_spacing(clip, self._hand_spacing()))
+        self.send_requested.emit("volume", self.measuring.with_hand_spacing(clip))
 
     def _send_frame(self) -> None:
         self.send_requested.emit("omp", self.current_item())
@@ -187,13 +187,14 @@ class UltrasoundTab(Tab):
         self.welcome.hide()
 
     def _wire(self) -> None:
-        session, view, scrubber = self.session, self.view, self.transport.scrubber
-        for source in (session, view, *self.features):
-            source.failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        for teller in (session, view):
-            teller.noticed.connect(self.banner.show_notice)
+        session = self.session
+        view = self.view
+        for failed in (session.failed, view.failed, *(feature.failed for feature in self.features)):
+            failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        session.noticed.connect(self.banner.show_notice)
+        view.noticed.connect(self.banner.show_notice)
         self.opened.connect(lambda name, _: self.title.setText(name))
-        session.picture_ready.connect(self._show)
+        session.picture_ready.connect(self._show_picture)
         session.state_changed.connect(self._show_playback)
         view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
         view.drawn.connect(session.note_drawn)
@@ -204,22 +205,14 @@ class UltrasoundTab(Tab):
         self.panel.tone.changed.connect(view.set_tone)
         for form in self.panel.forms:
             form.entered.connect(view.setFocus)
-        scrubber.valueChanged.connect(session.seek)
-        scrubber.sliderPressed.connect(lambda: session.seek(scrubber.value()))
-        self.transport.speed.currentIndexChanged.connect(
-            lambda: session.set_speed(self.transport.speed.currentData())
-        )
-        self._status_timer.timeout.connect(
-            lambda: show_status(self.status, session, view, self._hand_spacing())
-        )
-        self._status_timer.timeout.connect(lambda: self._describe_playback(slow=True))
-        for signal in (self._status_timer.timeout, session.picture_ready):
-            signal.connect(self._offer_welcome)
+        session.picture_ready.connect(self._offer_welcome)
+        self._status_timer.timeout.connect(self._refresh_status)
         self.welcome.example.clicked.connect(self.open_simulator)
         self.welcome.browse.clicked.connect(self.open_requested)
 
-    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None) -> None:
-        self.files.open(name, lambda _: ready_to_play(load), lambda clip: self._play(clip, path), Clip.close)
+    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
+        play = functools.partial(self._play, path=path)
+        self.files.open(name, lambda _: _load_and_check(load), play, Clip.close)
 
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy(PREPARING)
@@ -230,7 +223,7 @@ class UltrasoundTab(Tab):
             self.banner.show_notice(" ".join(clip.notices))
         self.opened.emit(clip.name, path)
 
-    def _show(self, picture: Picture) -> None:
+    def _show_picture(self, picture: Picture) -> None:
         earlier, clip = self.view.picture, picture.frame.clip
         self.view.show_picture(picture)
         self.transport.set_position(picture.frame, self.session.index)
@@ -242,6 +235,11 @@ class UltrasoundTab(Tab):
                 self.banner.end_busy()
         elif earlier.settings != picture.settings or len(earlier.layers) != len(picture.layers):
             self._describe_view()
+
+    def _refresh_status(self) -> None:
+        show_status(self.status, self.session, self.view, self.measuring.hand_spacing())
+        self._describe_playback(from_timer=True)
+        self._offer_welcome()
 
     def _offer_welcome(self) -> None:
         empty = self.session.clip is None and self.session.stream is None
@@ -256,12 +254,12 @@ class UltrasoundTab(Tab):
         self.commands.show_playback(playing=self.session.playing, possible=self.session.has_motion)
         self._describe_playback()
 
-    def _describe_playback(self, *, slow: bool = False) -> None:
-        """Seeking is announced only by the timer, so that a quick step does not make the caption flicker."""
+    def _describe_playback(self, *, from_timer: bool = False) -> None:
+        """Update the caption. Only the timer shows SEEKING, so that a quick step does not flicker."""
         session = self.session
         if session.playing or not session.has_motion:
             self.captions.state.setText("")  # Unlike clear(), this lays nothing out if it is empty already.
-        elif slow or not session.seeking:
+        elif from_timer or not session.seeking:
             self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 
     def _report(self, error: Exception) -> None:
@@ -269,10 +267,10 @@ class UltrasoundTab(Tab):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.session.statistics.overlook_gap()
-        self.session.wake()
+        self.session.resume()
         super().showEvent(event)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.live.serving.relay is None:  # Unseen and unserved, a clip would only slow the other tabs.
-            self.session.rest()
+        if self.live.serving.relay is None:  # A hidden clip that is not served would only slow other tabs.
+            self.session.suspend()
         super().hideEvent(event)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import Commands
 from echolume.app.ultrasound.live.marks import Badge
+from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
 from echolume.app.widgets.slider import Slider
@@ -17,10 +18,10 @@ _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
 
 
 class Transport(QFrame):
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, session: Session, commands: Commands) -> None:
         super().__init__()
         self.setObjectName("bar")
-        self._session = commands.session
+        self._session = session
         self._session.source_changed.connect(self._follow_stream)
         self.badge = Badge()
         self.scrubber = Slider("Frame")
@@ -33,6 +34,9 @@ class Transport(QFrame):
         for label, speed in _SPEEDS.items():
             self.speed.addItem(label, speed)
         self.speed.setCurrentText("1×")
+        self.speed.currentIndexChanged.connect(lambda: session.set_speed(self.speed.currentData()))
+        self.scrubber.valueChanged.connect(session.seek)
+        self.scrubber.sliderPressed.connect(lambda: session.seek(self.scrubber.value()))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 4, 8, 4)
         for action in (commands.previous, commands.freeze, commands.next):
@@ -66,16 +70,14 @@ class Transport(QFrame):
         with QSignalBlocker(self.scrubber):
             self.scrubber.setRange(0, len(clip) - 1)
             self.scrubber.setPageStep(max(1, len(clip) // 10))
-        # A fixed width keeps the scrubber still, and spares a new layout for every frame.
-        metrics = self.fontMetrics()
-        self.position.setFixedSize(
-            metrics.horizontalAdvance(_position(clip, len(clip) - 1)) + 12, metrics.height()
-        )
+        # A fixed width keeps the scrubber still, and avoids a new layout for every frame.
+        width = self.fontMetrics().horizontalAdvance(_position(clip, len(clip) - 1)) + 12
+        self.position.setFixedSize(width, self.fontMetrics().height())
 
-    def set_position(self, shown: Frame, wanted: int) -> None:
-        """The label always names the frame on show. The handle may be ahead of it."""
+    def set_position(self, shown: Frame, requested: int) -> None:
+        """Label the frame that is shown, and move the handle to the requested one, which may be ahead."""
         self.position.setText(_position(shown.clip, shown.index))
-        self._move_handle(wanted)
+        self._move_handle(requested)
 
     def _move_handle(self, index: int) -> None:
         if not self.scrubber.isSliderDown():

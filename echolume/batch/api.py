@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from echolume.backends import get_backend
 from echolume.batch.export import JobControl, Saved, export
@@ -33,9 +32,9 @@ def despeckle_file(
     crop: bool = False,
     backend: str = "auto",
     progress: Callable[[int, int], object] | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Saved:
-    """Filter a still or a clip into a file, which appears whole or not at all. This does not de-identify.
+    """Filter a still or a clip into a file, which is written atomically. This does not de-identify.
 
     Parameters
     ----------
@@ -55,9 +54,10 @@ def despeckle_file(
     Returns
     -------
     Saved
-        `.paths`, and `.notices` on what the source had that they lack, such as malformed DICOM elements.
+        `.paths`, and `.notices` on anything that could not be carried over, such as malformed DICOM elements.
     """
-    recipe, target = _recipe(preset, backend, crop, settings), _path(output)
+    recipe = _recipe(preset, backend, crop, settings)
+    target = _path(output)
     remove_abandoned_staging(target.parent)
     with contextlib.nullcontext(source) if isinstance(source, Clip) else read_clip(source) as clip:
         return export(clip, target, recipe, JobControl(progress) if progress else JobControl(), frame=frame)
@@ -74,7 +74,7 @@ def despeckle_files(
     resume: bool = False,
     backend: str = "auto",
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> list[Outcome]:
     """Filter files and folders into a folder, as `echolume despeckle` does. This does not de-identify.
 
@@ -86,7 +86,7 @@ def despeckle_files(
     folders : str
         "files" filters every file on its own. "clip" takes the stills in each folder as one clip.
     resume : bool
-        Skip outputs that are whole, and were made from the same input and settings.
+        Skip outputs that are complete, and were made from the same input and settings.
     progress : callable, optional
         Gets an input's path, its frames written and their total, on a worker thread.
 
@@ -97,16 +97,14 @@ def despeckle_files(
         `.notices` and `.error`. A bad file raises nothing.
     """
     recipe = _recipe(preset, backend, crop, settings)
-    paths = [
-        _path(path)
-        for path in (inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs])
-    ]
-    plan = plan_batch(paths, f"{_path(output)}{os.sep}", format, folders)
+    if isinstance(inputs, str) or not isinstance(inputs, Iterable):
+        inputs = [inputs]
+    plan = plan_batch(list(map(_path, inputs)), f"{_path(output)}{os.sep}", format, folders)
     return list(Batch(plan, recipe, resume=resume, progress=progress).run())
 
 
 def recorded_settings(path: PathLike) -> SpeckleSettings:
-    """The settings with which an output was made, in any format, or those in a settings file."""
+    """Return the settings with which an output was made, in any format, or those in a settings file."""
     path = _path(path)
     with errors_prefixed(str(path)):
         is_picture = path.is_file() and recognise(path) is not None
@@ -119,9 +117,9 @@ def recorded_settings(path: PathLike) -> SpeckleSettings:
         return settings_from_json(json.dumps(record.settings))
 
 
-def _recipe(preset: str | SpeckleSettings, backend: str, crop: bool, changes: dict[str, Any]) -> Recipe:
+def _recipe(preset: str | SpeckleSettings, backend: str, crop: bool, changes: dict[str, object]) -> Recipe:
     settings = SpeckleSettings.from_preset(preset, **changes)
-    get_backend(backend)  # The recipe keeps "auto", which lets a batch go on when the GPU is full.
+    get_backend(backend)  # Only a check. The recipe keeps "auto", so that it can fall back to the CPU.
     return Recipe(settings, backend, bool(crop))
 
 

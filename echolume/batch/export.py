@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,13 +23,14 @@ from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
-_QUEUE_FRAMES, _QUEUE_BYTES = 4, 32 << 20
+_QUEUE_FRAMES = 4
+_QUEUE_BYTES = 32 << 20
 
-Identity = tuple[int, int]
+Identity = tuple[int, int]  # A file's device and inode.
 
 
 class Saved(NamedTuple):
-    """The files that were written, and notices on what the source had that they lack."""
+    """The files that were written, and notices on anything that could not be carried over."""
 
     paths: list[Path]
     notices: list[str]
@@ -37,7 +38,7 @@ class Saved(NamedTuple):
 
 @dataclass(frozen=True)
 class JobControl:
-    """`progress` gets the frames written and their total, on the thread that writes."""
+    """Progress and cancellation. `progress` gets the frames written and their total, on the writer thread."""
 
     progress: Callable[[int, int], object] = lambda done, total: None
     cancel: threading.Event = field(default_factory=threading.Event)
@@ -49,15 +50,15 @@ class JobControl:
 
 @dataclass(frozen=True)
 class BatchPlace:
-    """What a file in a batch has that a lone one lacks. It holds `turn` while it is being filtered.
+    """What an export needs to know about its batch. It holds `turn` while it is filtering."""
 
-    `batch` is empty unless the output is a folder, where a file's name comes from its input.
-    """
-
-    batch: str = ""
+    batch: str = ""  # Empty unless the output is a folder, where a file's name comes from its input.
     fingerprint: str = ""
     inputs: Set[Identity] = frozenset()
-    turn: contextlib.AbstractContextManager[Any] = field(default_factory=contextlib.nullcontext)
+    turn: contextlib.AbstractContextManager[object] = field(default_factory=contextlib.nullcontext)
+
+
+_NO_BATCH = BatchPlace()
 
 
 def export(
@@ -67,31 +68,30 @@ def export(
     control: JobControl,
     *,
     frame: int | None = None,
-    place: BatchPlace | None = None,
+    place: BatchPlace = _NO_BATCH,
 ) -> Saved:
     """Write every frame, or one. The target's extension decides the format."""
-    place, indices = place or BatchPlace(), _indices(clip, frame)
+    indices = _indices(clip, frame)
     paths = output_paths(target, len(indices))
     keep_off_inputs(paths, clip, place.inputs)
     value_range = recipe.settings.value_range or clip.value_range
     found = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
-    excerpt = Excerpt(clip, indices, _box(clip, found), value_range, place.batch)
+    excerpt = Excerpt(clip, indices, _crop_box(clip, found), value_range, place.batch)
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
-    run_up = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
+    lead_in = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
 
     def filtered() -> Frames:
-        decoded = (clip[index] for index in range(indices.start - run_up, indices.stop))
+        decoded = (clip[index] for index in range(indices.start - lead_in, indices.stop))
         with ahead(decoded, "decode", depth) as frames, place.turn:
             control.check()
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
-                results = despeckler.filter_clip(
-                    clip, frames, found=found if recipe.settings.needs_survey else None
-                )
-            yield from map(excerpt.cut, itertools.islice(results, run_up, None))
+                analysis = found if recipe.settings.needs_survey else None
+                results = despeckler.filter_clip(clip, frames, found=analysis)
+            yield from map(excerpt.cut, itertools.islice(results, lead_in, None))
 
-    def watched(frames: Frames) -> Frames:
+    def with_progress(frames: Frames) -> Frames:
         for done, result in enumerate(frames, 1):
             control.progress(done, len(excerpt))
             control.check()
@@ -99,13 +99,12 @@ def export(
 
     with ahead(filtered(), "export", depth) as results:
         record = recipe.record(excerpt, place.fingerprint)
-        derived = bool(place.batch)
-        notices = write_frames(watched(results), target, excerpt, record, derived)
+        notices = write_frames(with_progress(results), target, excerpt, record, bool(place.batch))
     return Saved(paths, [*clip.notices, *notices])
 
 
 def identities(paths: Iterable[Path]) -> set[Identity]:
-    """The same for every name, link and spelling of a file. A path that does not exist has none."""
+    """Return the identities of the paths that exist. All names and links of a file have the same one."""
     found = set()
     for path in paths:
         with contextlib.suppress(OSError):
@@ -115,10 +114,10 @@ def identities(paths: Iterable[Path]) -> set[Identity]:
 
 
 def keep_off_inputs(paths: list[Path], clip: Clip, others: Set[Identity] = frozenset()) -> None:
-    if clip.path and identities([clip.path]) & identities([paths[0].parent]) and clip.path.is_dir():
-        raise InputError(
-            f"{paths[0]}: it would land among the frames of an input folder; choose another output"
-        )
+    """Raise `InputError` if writing to these paths would change an input."""
+    first = paths[0]
+    if clip.path and identities([clip.path]) & identities([first.parent]) and clip.path.is_dir():
+        raise InputError(f"{first}: it would land among the frames of an input folder; choose another output")
     own = identities(clip.files)
     for path in paths:
         if any(identity in own or identity in others for identity in identities([path])):
@@ -135,7 +134,7 @@ def _indices(clip: Clip, frame: int | None) -> range:
     return range(index, index + 1)
 
 
-def _box(clip: Clip, found: TissueAnalysis | None) -> tuple[int, int, int, int]:
+def _crop_box(clip: Clip, found: TissueAnalysis | None) -> tuple[int, int, int, int]:
     if found is None or not (region := found.region.margin != OUTSIDE).any():
         return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
     rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))

@@ -19,24 +19,24 @@ _INPUT_SUFFIXES = {
 
 
 class Finder:
-    """`passed_over` gathers the files that are no pictures. `output` is where earlier results may lie."""
+    """Searches folders for inputs, skipping earlier results under `output`."""
 
     def __init__(self, rule: str, output: Path) -> None:
         if rule not in FOLDER_RULES:
             raise InputError(f"folders must be one of {', '.join(FOLDER_RULES)}, not {rule!r}")
         self._rule, self._output = rule, output.resolve()
-        self.passed_over: list[Path] = []
+        self.passed_over: list[Path] = []  # Files that are not images.
 
-    def inputs_in(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-        """Files, and folders that are one clip. A folder that cannot be read is given, to be reported."""
+    def inputs_in(self, folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+        """Yield files, and folders that are one clip. An unreadable folder is yielded, to be reported."""
         real = folder.resolve()
-        if real in above:  # A link back up the tree.
+        if real in ancestors:  # A link back up the tree.
             return
-        above += (real,)
+        ancestors += (real,)
         try:
             entries = sorted((path for path in folder.iterdir() if path.name[0] != "."), key=natural_order)
             folders = [path for path in entries if path.is_dir()]
-            files = [path for path in entries if not path.is_dir() and self._is_wanted(path, above)]
+            files = [path for path in entries if not path.is_dir() and self._accepts(path, ancestors)]
             frames = {path for path in files if self._rule == "clip" and is_frame(path, recognise)}
         except OSError:
             yield folder
@@ -45,17 +45,17 @@ class Finder:
             yield folder
         yield from (path for path in files if path not in frames)
         for inner in folders:
-            yield from self.inputs_in(inner, above)
+            yield from self.inputs_in(inner, ancestors)
 
-    def _is_wanted(self, path: Path, above: tuple[Path, ...]) -> bool:
+    def _accepts(self, path: Path, ancestors: tuple[Path, ...]) -> bool:
         if _is_input(path):
-            return not (self._output in above and _is_result(path))
+            return not (self._output in ancestors and _is_result(path))
         self.passed_over.append(path)
         return False
 
 
 def files_of(source: Path) -> list[Path]:
-    """A job's file, or what lies in its folder."""
+    """Return a job's file, or the files in its folder."""
     try:
         return list(source.iterdir())
     except OSError:
@@ -78,4 +78,4 @@ def _is_result(path: Path) -> bool:
     try:
         return is_own_output(path)
     except OSError:
-        return False  # As an input, it is reported.
+        return False  # Treat it as an input, so that the error is reported.

@@ -12,9 +12,9 @@ Frames = Generator[np.ndarray, None, None]
 
 @contextlib.contextmanager
 def ahead(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
-    """Make frames on a thread of their own, at most `depth` before they are needed.
+    """Produce frames on another thread, at most `depth` ahead of the consumer.
 
-    An error reaches the consumer in its place among the frames. The thread has ended when the block has.
+    An error is raised in place of the frame that failed. Leaving the block joins the thread.
     """
     with ThreadPoolExecutor(1, f"echolume-{name}") as thread:
         pending = collections.deque(thread.submit(next, frames, None) for _ in range(depth))

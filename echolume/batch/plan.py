@@ -1,4 +1,4 @@
-"""From a batch's inputs to a list of jobs, each with an output name that no other has."""
+"""Planning a batch: finding its inputs, and giving each a unique output name."""
 
 import collections
 import itertools
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from echolume.batch.export import identities
 from echolume.batch.finding import Finder
@@ -18,7 +19,7 @@ from echolume.formats.signatures import recognise
 
 @dataclass(frozen=True)
 class Job:
-    """The output is `stem` with `suffix`. Where no format was asked for, the suffix waits for the clip."""
+    """One input. Its output is `stem` with `suffix`, or if that is empty with a suffix to match the clip."""
 
     source: Path
     stem: Path
@@ -26,11 +27,11 @@ class Job:
     notices: tuple[str, ...] = ()
 
     def target(self, clip: Clip) -> Path:
-        return self.stem.with_name(self.stem.name + (self.suffix or _usual_suffix(clip)))
+        return self.stem.with_name(self.stem.name + (self.suffix or _default_suffix(clip)))
 
 
-def _usual_suffix(clip: Clip) -> str:
-    """Always lossless. DICOM stays DICOM, because no other format keeps its study and its regions."""
+def _default_suffix(clip: Clip) -> str:
+    """Return a lossless format's suffix. DICOM stays DICOM, as no other keeps its study and regions."""
     if recognise(clip.files[0]) == "dicom" and FORMATS["dicom"].holds(clip):
         return ".dcm"
     return ".png" if len(clip) == 1 and clip.dtype == "uint8" and not clip.spacing else ".tif"
@@ -38,11 +39,16 @@ def _usual_suffix(clip: Clip) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    """`passed_over` are the files in input folders that are no pictures. `folder` is the output folder."""
+    """A batch's jobs, the files in its input folders that are not images, and its output folder."""
 
     jobs: list[Job]
     passed_over: list[Path] = field(default_factory=list)
     folder: str = ""
+
+
+class _Input(NamedTuple):
+    source: Path
+    output_folder: Path
 
 
 def plan_batch(
@@ -51,15 +57,14 @@ def plan_batch(
     file_format: str | None = None,
     folders: str = "files",
 ) -> Plan:
-    """An output that has no extension, ends in a slash or is a folder already is a folder."""
+    """Plan the jobs. The output is a folder if it is one already, has no extension or ends in a slash."""
     chosen, target = format_named(file_format) if file_format else None, Path(output)
     finder = Finder(folders, target)
     if os.fspath(output).endswith(("/", os.sep)) or not target.suffix or os.path.isdir(target):  # noqa: PTH112
         return _plan_folder(inputs, target, chosen, finder)
     if len(inputs) > 1:
-        raise InputError(
-            f"{target}: several inputs need a folder as their output; end its name with {os.sep}"
-        )
+        advice = f"end its name with {os.sep}"
+        raise InputError(f"{target}: several inputs need a folder as their output; {advice}")
     if chosen not in (None, format_of(target)):
         raise InputError(f"{target}: its extension does not match the format {file_format}")
     return Plan([Job(inputs[0], target.with_suffix(""), target.suffix)])
@@ -68,18 +73,19 @@ def plan_batch(
 def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, finder: Finder) -> Plan:
     if os.path.isfile(output):  # noqa: PTH113
         raise InputError(f"{output}: it is a file, and the output must be a folder")
-    places: dict[Path, tuple[Path, Path]] = {}  # By real path, so that nothing is done twice.
+    found_inputs: dict[Path, _Input] = {}  # By real path, so that nothing is done twice.
     for given in inputs:
         is_folder = os.path.isdir(given)  # noqa: PTH112
         if is_folder and identities([given]) & identities([output]):
             raise InputError(f"{output}: it is an input folder; choose another output")
         # One folder's tree is mirrored in the output itself. Each of several gets a folder there.
         top = output / _name(given) if len(inputs) > 1 else output
-        for source in (is_folder and list(finder.inputs_in(given))) or [given]:
+        sources = list(finder.inputs_in(given)) if is_folder else []
+        for source in sources or [given]:
             folder = output if source == given else top / source.parent.relative_to(given)
-            places.setdefault(Path(os.path.realpath(source)), (source, folder))
+            found_inputs.setdefault(Path(os.path.realpath(source)), _Input(source, folder))
     suffix = chosen.suffixes[0] if chosen else ""
-    jobs = list(_named(list(places.values()), suffix, numbered=chosen is FORMATS["png"]))
+    jobs = list(_name_outputs(list(found_inputs.values()), suffix, numbered=chosen is FORMATS["png"]))
     return Plan(jobs, finder.passed_over, os.path.realpath(output))
 
 
@@ -92,31 +98,31 @@ def _stem(source: Path) -> str:
     return _name(source) if os.path.isdir(source) or source.suffix[1:].isdigit() else source.stem  # noqa: PTH112
 
 
-def _named(places: list[tuple[Path, Path]], suffix: str, *, numbered: bool) -> Iterator[Job]:
-    """The first input of a name keeps it. Case does not tell names apart, because on some disks it cannot."""
+def _name_outputs(found_inputs: list[_Input], suffix: str, *, numbered: bool) -> Iterator[Job]:
+    """Yield jobs with unique names, ignoring case as some disks do. The first input of a name keeps it."""
 
     def key(stem: Path) -> str:
         return str(stem).casefold()
 
     def clip_of(stem: str) -> str | None:
-        """As PNG, the clip `a` takes the names `a_0001` and on."""
+        """Return the clip that would write this name: as PNG, `a` writes `a_0001` and onwards."""
         return found[1] if numbered and (found := re.fullmatch(r"(.*)_[0-9]{4,}", stem)) else None
 
-    spoken_for = {key(folder / _stem(source)) for source, folder in places}
-    clips, taken = set(map(clip_of, spoken_for)), set()
-    # A name that was once refused stays so, and counting from 2 for every input would be quadratic.
+    reserved = {key(folder / _stem(source)) for source, folder in found_inputs}
+    clips, taken = set(map(clip_of, reserved)), set[str]()
+    # Keep a counter for each name, because counting from 2 for every input would be quadratic.
     numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
-    for source, folder in places:
+    for source, folder in found_inputs:
         own = _stem(source)
         others = (_name(source).replace(".", "_"), f"{_name(source.parent)}_{own}")
         counted = (f"{own}-{number}" for number in numbers[key(folder / own)])
         for name in itertools.chain((own, *others), counted):
             stem = key(folder / name)
-            free = stem not in taken if name == own else not (stem in spoken_for or stem in clips)
-            if free and clip_of(stem) not in spoken_for:
+            free = stem not in taken if name == own else not (stem in reserved or stem in clips)
+            if free and clip_of(stem) not in reserved:
                 break
         taken.add(stem)
-        spoken_for.add(stem)
+        reserved.add(stem)
         clips.add(clip_of(stem))
         notice = f"Another input has the same name, so this one is written as {name}."
-        yield Job(source, folder / name, suffix, (notice,) * (name != own))
+        yield Job(source, folder / name, suffix, () if name == own else (notice,))

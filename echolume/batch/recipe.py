@@ -1,4 +1,4 @@
-"""What is to be done to a clip, and how an output records it."""
+"""What to do to a clip, how an output records it, and whether an output is up to date."""
 
 import json
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from echolume.speckle.settings_file import settings_to_json
 
 @dataclass(frozen=True)
 class Recipe:
-    """Without `filtered`, the pixels are written as they came, and the settings only find the scan region."""
+    """What to do to a clip. Without `filtered`, pixels are unchanged, and the settings only serve `crop`."""
 
     settings: SpeckleSettings
     backend: str = "auto"
@@ -19,7 +19,7 @@ class Recipe:
     filtered: bool = True
 
     def to_text(self) -> str:
-        """All that decides the result. The back end is left out: the two agree within two grey levels."""
+        """Return all that decides the result, except the back end: those agree within two grey levels."""
         document = json.loads(settings_to_json(self.settings))
         # Version 1 has no such settings, and its finished files must still count as finished.
         if self.settings.method == "gradient" and not self.settings.sharpen:
@@ -30,8 +30,8 @@ class Recipe:
     def record(self, excerpt: Excerpt, fingerprint: str) -> Record:
         document = json.loads(settings_to_json(self.settings))
         used = {name: value for name, value in document["settings"].items() if self.settings.uses(name)}
-        plain = [f"{name}={value}" for name, value in used.items() if len(str(value)) < 64]
-        summary = f"Speckle reduced by {_software()} ({', '.join(plain)})."
+        short = [f"{name}={value}" for name, value in used.items() if len(str(value)) < 64]
+        summary = f"Speckle reduced by {_software()} ({', '.join(short)})."
         if not self.filtered:
             document, summary = None, f"Saved unfiltered by {_software()}."
         if excerpt.is_cropped:

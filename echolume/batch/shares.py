@@ -8,7 +8,7 @@ from echolume.batch.plan import Job
 
 
 def shares(jobs: list[Job], count: int) -> list[list[Job]]:
-    """Split the jobs so that each share has about as many bytes, keeping their order."""
+    """Split the jobs into `count` lists of about as many bytes each, keeping their order."""
     sizes, owners = [_bytes_in(job.source) for job in jobs], {}
     loads = [(0, rank) for rank in range(count)]
     for index in sorted(range(len(jobs)), key=lambda index: -sizes[index]):

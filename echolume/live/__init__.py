@@ -1,4 +1,4 @@
-"""The live path from a source to a picture that is ready to draw."""
+"""Playing clips and receiving streams, and filtering their frames for display."""
 
 from echolume.live.igtl_stream import IgtlStream
 from echolume.live.recorder import Recorder

@@ -1,4 +1,4 @@
-"""Where an OpenIGTLink server is."""
+"""The address of an OpenIGTLink server."""
 
 import urllib.parse
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ SERVING_PORT = 18945  # So that it does not take the port of a PLUS server on th
 
 @dataclass(frozen=True)
 class Address:
-    """`device` picks among several that send images. Without it, the first is followed."""
+    """A host and port. `device` selects one of several image senders; by default, the first is used."""
 
     host: str
     port: int = SCANNER_PORT
@@ -41,9 +41,8 @@ class Address:
             port = SCANNER_PORT if parts.port is None else parts.port
             return cls(parts.hostname or "", port, device)
         except ValueError as error:
-            raise InputError(
-                f"{one_line(text)}: it must be {SCHEME}HOST:PORT, with a port from 1 to 65535"
-            ) from error
+            form = f"{SCHEME}HOST:PORT, with a port from 1 to 65535"
+            raise InputError(f"{one_line(text)}: it must be {form}") from error
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host

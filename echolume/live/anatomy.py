@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
+# The anatomy is an invented upper abdomen. Lengths are in mm, from the middle of the probe.
 class Oval(NamedTuple):
     x: float
     depth: float
@@ -13,9 +14,9 @@ class Oval(NamedTuple):
     tilt: float = 0.0
 
     def radius(self, x: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        """0 in the middle and 1 on the outline."""
-        turned = ((x - self.x) + 1j * (depth - self.depth)) * np.exp(-1j * np.radians(self.tilt))
-        return np.hypot(turned.real / self.half_width, turned.imag / self.half_height)
+        """Return 0 at the centre and 1 on the outline."""
+        rotated = ((x - self.x) + 1j * (depth - self.depth)) * np.exp(-1j * np.radians(self.tilt))
+        return np.hypot(rotated.real / self.half_width, rotated.imag / self.half_height)
 
     def wall(self, x: np.ndarray, depth: np.ndarray, thickness: float) -> np.ndarray:
         outside = (self.radius(x, depth) - 1) * min(self.half_width, self.half_height)
@@ -35,12 +36,11 @@ _FLUID = (*CYSTS, ARTERY, _GALLBLADDER, *_VEINS)
 
 
 def echo_strength(x: np.ndarray, depth: np.ndarray, below_skin: np.ndarray) -> np.ndarray:
-    """Scattering amplitude, with liver at 1."""
+    """Return scattering amplitude, with liver at 1."""
     strength = 1 + 0.12 * np.sin(x / 5 + 2 * np.sin(depth / 7)) * np.sin(depth / 4 + x / 11)
     strength[_DIAPHRAGM.radius(x, depth) > 1] = 0.4
-    strength += (
-        7 * _DIAPHRAGM.wall(x, depth, 1.3) * np.clip((depth - 60) / 40, 0, 1) * np.clip(1 - x / 45, 0, 1)
-    )
+    diaphragm = _DIAPHRAGM.wall(x, depth, 1.3)
+    strength += 7 * diaphragm * np.clip((depth - 60) / 40, 0, 1) * np.clip(1 - x / 45, 0, 1)
     strength[_LESION.radius(x, depth) < 1] = 2.3
     strength[_KIDNEY.radius(x, depth) < 1] = 0.5
     strength += 2.8 * _KIDNEY.wall(x, depth, 0.8)
@@ -63,12 +63,12 @@ def is_fluid(x: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 
 def breathing_shift(below_skin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(x, depth) displacement at a full breath. The organs slide under the abdominal wall."""
+    """Return the (x, depth) displacement at a full breath. The organs slide under the abdominal wall."""
     free = np.clip((below_skin - 18) / 5, 0, 1)
     return 5.0 * free, 3.0 * np.clip((below_skin - 10) / 70, 0, 1)
 
 
 def pulse_shift(x: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(x, depth) displacement at systole, when the artery swells and pushes its surroundings aside."""
+    """Return the (x, depth) displacement at systole, when the artery pushes its surroundings aside."""
     swelling = 0.12 / np.maximum(ARTERY.radius(x, depth), 1) ** 2
     return swelling * (x - ARTERY.x), swelling * (depth - ARTERY.depth)

@@ -4,13 +4,16 @@ import math
 import sys
 import time
 from collections.abc import Generator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_size
 from echolume.formats.header_fields import positive
 from echolume.formats.igtl.image import Image
 from echolume.live.stream import Stream
+
+if TYPE_CHECKING:
+    from av import VideoFrame
 
 SYSTEM_DRIVER = {"win32": "dshow", "darwin": "avfoundation"}.get(sys.platform, "v4l2")
 
@@ -23,7 +26,7 @@ class CaptureDevice(NamedTuple):
 
 
 def capture_devices() -> list[CaptureDevice]:
-    """The system's video inputs. It is empty where the driver cannot list them, as well as without any."""
+    """Return the system's video inputs, or none if the driver cannot list them."""
     import av
 
     try:
@@ -62,7 +65,8 @@ class CaptureStream(Stream):
         super().__init__(name or device)
         if not device:
             raise InputError("a capture device must be named")
-        self._driver, self._options = driver or SYSTEM_DRIVER, {}
+        self._driver = driver or SYSTEM_DRIVER
+        self._options: dict[str, str] = {}
         self._device = f"video={device.removeprefix('video=')}" if self._driver == "dshow" else device
         self._origin = math.nan
         if size is not None:
@@ -78,11 +82,11 @@ class CaptureStream(Stream):
     def _read(self) -> Generator[Image | InputError, None, None]:
         import av
 
-        container: Any
+        container: Any  # PyAV's stubs have the wrong type for its flags.
         with av.open(self._device, format=self._driver, options=self._options) as container:
             if not container.streams.video:
                 raise InputError("the device gives no video")
-            container.flags |= av.container.Flags.non_block.value  # For the drivers that heed it.
+            container.flags |= av.container.Flags.non_block.value  # For the drivers that support it.
             self._origin = math.nan
             self._note_connected()
             while not self._stopped.is_set():
@@ -96,13 +100,14 @@ class CaptureStream(Stream):
                 except av.BlockingIOError:
                     self._stopped.wait(_POLL_SECONDS)
 
-    def _image(self, frame: Any) -> Image:
+    def _image(self, frame: "VideoFrame") -> Image:
         check_frame_size(frame.height, frame.width)
-        deep = frame.format.components[0].bits > 8
-        kind = ("gray16le" if deep else "gray") if frame.format.name.startswith("gray") else "rgb24"
+        kind = "rgb24"
+        if frame.format.name.startswith("gray"):
+            kind = "gray16le" if frame.format.components[0].bits > 8 else "gray"
         pixels = frame.to_ndarray(format=kind).copy()  # It may be a view of one of the driver's few buffers.
         if frame.time is None:
             return Image(pixels, time.time())
-        if math.isnan(self._origin):  # A device's clock is steadier than our reading, but starts anywhere.
+        if math.isnan(self._origin):  # The device's clock is steadier than ours, but has no fixed origin.
             self._origin = time.time() - frame.time
         return Image(pixels, self._origin + frame.time)

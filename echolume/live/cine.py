@@ -1,4 +1,4 @@
-"""A stream's last seconds, kept so that freezing has something to go back through."""
+"""The cine buffer: a stream's last seconds, which can be reviewed after freezing."""
 
 import collections
 import dataclasses
@@ -18,7 +18,7 @@ CINE_BYTES = 512 << 20
 
 
 def frame_cost(frame: StreamFrame) -> int:
-    """Bytes, with the objects around the pixels, so that a flood of tiny frames is bounded too."""
+    """Return a frame's bytes, with an overhead, so that many tiny frames are bounded too."""
     return frame.pixels.nbytes + 2048
 
 
@@ -37,22 +37,24 @@ class Cine(Clip):
         )
 
     def find(self, pixels: np.ndarray) -> int | None:
-        """The index of the newest frame with these pixels. One row rules out most of the others."""
-        row = len(pixels) // 2
-        for index in reversed(range(len(self)) if pixels.shape == self.shape else ()):
+        """Return the index of the newest frame with these pixels, if there is one."""
+        if pixels.shape != self.shape:
+            return None
+        row = len(pixels) // 2  # Comparing one row first rules out most frames.
+        for index in reversed(range(len(self))):
             kept = self._frames[index].pixels
             if np.array_equal(kept[row], pixels[row]) and np.array_equal(kept, pixels):
                 return index
         return None
 
     def close(self) -> None:
-        """There is no file to release, and it may still be being saved when the stream resumes."""
+        """Do nothing. There is no file, and a save may still be reading the frames."""
 
 
 class CineBuffer:
-    """Stands between a stream and the filter. Unless frozen, it passes frames on and keeps the last ones.
+    """Passes a stream's frames to the filter and keeps the last ones, unless it is frozen.
 
-    It starts afresh when the size, type or spacing changes, and after a freeze in which it missed frames.
+    It is emptied when the size, type or spacing changes, and after a freeze in which it missed frames.
     """
 
     def __init__(self, deliver: Callable[[Frame], None]) -> None:
@@ -71,13 +73,13 @@ class CineBuffer:
                 self._deliver(frame)
 
     def snapshot(self, last_tick: float = math.inf) -> Cine | None:
-        """The frames up to this one, or all if it is no longer among them."""
+        """Return the frames up to this tick, or all of them if it is older than the buffer."""
         with self._lock:
             frames = [frame for frame in self._frames if frame.tick <= last_tick] or list(self._frames)
         return Cine(frames) if frames else None
 
     def freeze(self) -> Cine | None:
-        """Deliver no more, and give what is kept. With nothing kept yet, frames go on passing."""
+        """Stop delivering and return the frames. An empty buffer returns None and does not freeze."""
         with self._lock:
             self._frozen |= bool(self._frames)
         return self.snapshot() if self._frozen else None
@@ -103,6 +105,6 @@ class CineBuffer:
         if frames and frames[-1].layout != frame.layout:
             frames.clear()
         frames.append(frame)
-        room = max(1, CINE_BYTES // frame_cost(frame))
-        while len(frames) > room or frame.time - frames[0].time > CINE_SECONDS:
+        capacity = max(1, CINE_BYTES // frame_cost(frame))
+        while len(frames) > capacity or frame.time - frames[0].time > CINE_SECONDS:
             frames.popleft()

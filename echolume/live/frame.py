@@ -1,11 +1,11 @@
-"""What travels along the live path."""
+"""The data that passes from a source through the filter to the display."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.formats import Clip
 from echolume.speckle.settings import SpeckleSettings
 
@@ -14,7 +14,7 @@ from echolume.speckle.settings import SpeckleSettings
 class Frame:
     """A frame as it leaves its source.
 
-    `run` is shared by the frames of one uninterrupted stretch of play, in which `tick` counts up by one
+    `run` is shared by the frames of one uninterrupted period of playback, in which `tick` counts up by one
     for every frame that was due. A gap in the ticks that reach the screen is therefore a dropped frame,
     wherever it was lost. `arrived` is on `time.perf_counter`'s clock.
 
@@ -48,7 +48,7 @@ class Picture:
     is the mask. It is borrowed: call `release` once when it is no longer needed.
     """
 
-    layers: Any
+    layers: Array
     frame: Frame
     settings: SpeckleSettings
     filter_seconds: float

@@ -14,8 +14,8 @@ from echolume.live.stream import Stream
 
 _CONNECT_SECONDS = 2.0
 _POLL_SECONDS = 0.1
-_CUT_SECONDS = 5.0
-# A frozen scanner may rightly be silent for minutes, so it is TCP that finds a peer gone without a word.
+_MESSAGE_TIMEOUT_SECONDS = 5.0
+# A frozen scanner may be silent for minutes, so TCP keep-alive is what detects a lost peer.
 # macOS has another name for the idle time.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 2, "TCP_KEEPALIVE": 2, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 3}
 
@@ -40,27 +40,27 @@ class IgtlStream(Stream):
         return self._reader.devices if self._reader else ()
 
     def _read(self) -> Generator[Image | InputError, None, None]:
-        if self._reader and len(self._reader.devices) > 1:  # Chance must not pick another after a break.
+        if self._reader and len(self._reader.devices) > 1:  # Keep the same device after reconnecting.
             self._device = self._reader.device
         with socket.create_connection((self.address.host, self.address.port), _CONNECT_SECONDS) as peer:
             peer.settimeout(_POLL_SECONDS)
             peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
             for option in _KEEP_ALIVE.keys() & vars(socket):
-                with contextlib.suppress(OSError):  # A system that refuses one keeps its own, longer time.
+                with contextlib.suppress(OSError):  # If the system refuses, its longer default applies.
                     peer.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), _KEEP_ALIVE[option])
             self._reader = ImageReader(functools.partial(self._read_into, peer), self._device)
             self._note_connected()
             yield from self._reader
 
     def _read_into(self, peer: socket.socket, view: memoryview) -> int:
-        deadline = time.monotonic() + _CUT_SECONDS
+        deadline = time.monotonic() + _MESSAGE_TIMEOUT_SECONDS
         while not self._stopped.is_set():
             try:
                 if count := peer.recv_into(view):
                     return count
                 raise ConnectionError("the server closed the connection")
             except TimeoutError as error:
-                if error.errno:  # TCP's own verdict, and not the end of a poll.
+                if error.errno:  # A keep-alive failure, not our polling timeout.
                     raise
                 if self._reader and self._reader.within_message and time.monotonic() > deadline:
                     raise ConnectionError("the server fell silent within a message") from error

@@ -7,20 +7,22 @@ Item = TypeVar("Item")
 
 
 class Mailbox(Generic[Item]):
+    """A thread-safe slot for one item. A new item replaces one that was not taken."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._item: Item | None = None
         self.closed = False
 
     def put(self, item: Item) -> Item | None:
-        """Leave an item, and return the one that it displaced."""
+        """Store an item, and return the one that it replaced."""
         with self._changed:
             displaced, self._item = self._item, item
             self._changed.notify()
         return displaced
 
     def take(self, *, wait: bool = False, timeout: float | None = None) -> Item | None:
-        """Empty the box. With `wait`, None means that it was closed, or that time ran out."""
+        """Remove and return the item. With `wait`, None means that the mailbox closed or time ran out."""
         with self._changed:
             if wait:
                 self._changed.wait_for(lambda: self._item is not None or self.closed, timeout)
@@ -28,7 +30,7 @@ class Mailbox(Generic[Item]):
         return item
 
     def close(self) -> None:
-        """Wake every waiter, for good."""
+        """Wake all waiting threads, and let none wait again."""
         with self._changed:
             self.closed = True
             self._changed.notify_all()

@@ -24,7 +24,7 @@ from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 
 
-class _Started(NamedTuple):
+class _RunningJob(NamedTuple):
     job: FrameJob
     layers: Array
     frame: Frame
@@ -41,10 +41,10 @@ def _for_kernels(pixels: np.ndarray) -> np.ndarray:
 
 
 class Pipeline:
-    """Frames and pictures each wait in a mailbox, so a slow stage drops frames and never lags.
+    """Filters frames on its own thread. No method but `join` blocks.
 
-    `ready` is called, on the pipeline's thread, when there is a picture to take. No method but `join` blocks.
-    `tell` gets a sentence for the user, if the CPU has to take over from the GPU.
+    Frames and pictures each wait in a mailbox, so a slow stage drops frames and never lags. On that thread,
+    `ready` is called when there is a picture to take, and `warn` if the CPU takes over from the GPU.
     """
 
     def __init__(
@@ -53,15 +53,19 @@ class Pipeline:
         backend: str,
         ready: Callable[[], None],
         fail: Callable[[Exception], None],
-        tell: Callable[[str], None] = lambda _: None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._settings, self._ready, self._fail, self._tell = settings, ready, fail, tell
-        self._asked = self._wanted = self._loaded = backend
-        self.backend = ""  # These two are known before the first picture.
+        self._settings, self._ready, self._fail, self._warn = settings, ready, fail, warn
+        self._preferred_backend = backend
+        self._next_backend = backend  # "cpu" after the GPU's memory has run out.
+        self._loaded_backend = backend
+        self.backend = ""  # This and `device` are set before the first picture.
         self.device = ""
         self.broken = False
-        self._on_host = self._with_mask = False
-        self._analysis: tuple[tuple[object, ...], TissueAnalysis] | None = None
+        self._on_host = False
+        self._with_mask = False
+        self._analysis: TissueAnalysis | None = None
+        self._analysis_key: object = None
         self._previous: Frame | None = None
         self._listeners: tuple[Callable[[Filtered], None], ...] = ()
         self._frames: Mailbox[Frame] = Mailbox()
@@ -74,12 +78,11 @@ class Pipeline:
         self._thread.start()
 
     def wake(self) -> None:
-        """Load the back end without waiting for a frame. Array sooner, that would hold up the window."""
+        """Load the back end without waiting for a frame. Loading it at once would delay the window."""
         self._awake.set()
 
     def submit(self, frame: Frame) -> None:
-        if self._latest is None:
-            self.wake()
+        self.wake()
         with self._lock:
             self._latest = frame
             self._frames.put(frame)
@@ -88,7 +91,7 @@ class Pipeline:
         return self._pictures.take()
 
     def change_settings(self, settings: SpeckleSettings) -> None:
-        """The latest frame is filtered again, so that a frozen one changes too."""
+        """Use new settings, and filter the latest frame again so that a frozen one changes too."""
         self._settings = settings
         self._repeat_latest()
 
@@ -98,16 +101,16 @@ class Pipeline:
         self._repeat_latest()
 
     def try_gpu_again(self) -> None:
-        """If the CPU has taken over. Another source may need less memory, or more may be free."""
-        self._wanted = self._asked
+        """Undo a fallback to the CPU. Another source may need less memory, or more may be free."""
+        self._next_backend = self._preferred_backend
 
-    def include_mask(self, wanted: bool) -> None:
+    def include_mask(self, include: bool) -> None:
         """Give pictures a third layer with the mask, where there is one."""
-        self._with_mask = wanted
+        self._with_mask = include
         self._repeat_latest()
 
     def listen(self, listener: Callable[[Filtered], None]) -> None:
-        """Have each result passed on, from the latest frame's on.
+        """Pass each result to a listener, starting with that of the latest frame.
 
         The listener is called on the pipeline's thread and must return at once. On the GPU, results are
         downloaded only while something listens.
@@ -135,33 +138,33 @@ class Pipeline:
         if self._frames.closed:
             return
         try:
-            self._load(self._asked)
+            self._load(self._preferred_backend)
         except Exception as error:
             self.broken = True
             self._fail(error)
             return
-        running: _Started | None = None
+        running: _RunningJob | None = None
         while not self._frames.closed:
             running = self._advance(running)
 
-    def _load(self, wanted: str) -> None:
-        backend = get_backend(wanted)
+    def _load(self, name: str) -> None:
+        backend = get_backend(name)
         self._kernels = backend.speckle()
         self._engine = Engine(backend)
-        self.backend, self.device, self._loaded = backend.name, backend.device_name(), wanted
+        self.backend, self.device, self._loaded_backend = backend.name, backend.device_name(), name
         self._previous, self._spare_layers = None, collections.deque()
 
-    def _advance(self, earlier: _Started | None) -> _Started | None:
-        """A frame that is already waiting goes up to the GPU while the one before it is filtered."""
+    def _advance(self, earlier: _RunningJob | None) -> _RunningJob | None:
+        """Start the next frame and publish `earlier`, so that an upload overlaps the filtering."""
         frame, running = self._frames.take(wait=earlier is None), None
         try:
-            if frame is not None and earlier is not None and not self._follows_on(frame):
-                self._publish(earlier)  # The frames that lead up to the new one would take its slot.
+            if frame is not None and earlier is not None and not self._continues_run(frame):
+                self._publish(earlier)  # Filtering the new frame's predecessors would reuse its buffer.
                 earlier = None
             if frame is not None:
-                if earlier is None and (wanted := self._wanted) != self._loaded:
-                    self._load(wanted)
-                running = self._start(self._engine, frame)
+                if earlier is None and self._next_backend != self._loaded_backend:
+                    self._load(self._next_backend)
+                running = self._start(frame)
             if earlier is not None:
                 self._publish(earlier)
             if running is not None and running.job.done():
@@ -169,50 +172,51 @@ class Pipeline:
                 self._publish(finished)
         except Exception as error:
             clear_tracebacks(error)
-            if not may_fall_back(self._loaded, error):
+            if not may_fall_back(self._loaded_backend, error):
                 self._fail(error)
                 return running
-            self._wanted, running = "cpu", None
-            self._tell(MOVED_TO_CPU)
+            self._next_backend, running = "cpu", None
+            self._warn(MOVED_TO_CPU)
             self._repeat_latest()
         return running
 
-    def _start(self, engine: Engine, frame: Frame) -> _Started:
+    def _start(self, frame: Frame) -> _RunningJob:
         settings = self._settings
         if not settings.suits(frame.pixels.shape):  # A stream must not stop because its size has changed.
             settings = settings.changed(mask="auto")
         ranged = _with_range(settings, frame.clip.value_range)
         analysis = self._analysis_of(frame, ranged)
-        if settings.persistence and not self._follows_on(frame):
+        if settings.persistence and not self._continues_run(frame):
             # Without the frames before it, a frozen frame would differ from the same frame in an export.
-            engine.forget_frames()
+            self._engine.forget_frames()
             for index in range(0 if frame.live else frame.index)[-REMEMBERED_FRAMES:]:
                 with contextlib.suppress(InputError):
-                    engine.submit(_for_kernels(frame.clip[index]), ranged, analysis=analysis)
+                    self._engine.submit(_for_kernels(frame.clip[index]), ranged, analysis=analysis)
         self._previous, pixels = frame, _for_kernels(frame.pixels)
         height, width, channels = pixels.shape
-        job, value_range = engine.submit(pixels, ranged, analysis=analysis, timed=True)
+        job, value_range = self._engine.submit(pixels, ranged, analysis=analysis, timed=True)
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
-        count = 2 + (self._with_mask and job.mask is not None)
+        count = 3 if self._with_mask and job.mask is not None else 2
         layers = self._borrow_layers((count, height, width, 1 if channels == 1 else 4), texel)
         job.pack_layers(value_range, layers)
-        return _Started(job, layers, frame, settings)
+        return _RunningJob(job, layers, frame, settings)
 
-    def _follows_on(self, frame: Frame) -> bool:
+    def _continues_run(self, frame: Frame) -> bool:
         last = self._previous
         if last is None or last.run is not frame.run or last.clip is not frame.clip:
             return False
         return frame.live or (last.tick < frame.tick and last.index < frame.index)
 
     def _analysis_of(self, frame: Frame, settings: SpeckleSettings) -> TissueAnalysis | None:
-        """A clip is surveyed once. A stream is left to the engine, which watches it."""
+        """Return a clip's tissue analysis, which is cached. The engine analyses streams itself."""
+        key = (frame.clip, settings.value_range, settings.mask)
         if frame.live or not settings.needs_survey:
-            self._analysis = None  # It names its clip, which may be a whole cine buffer.
-            return None
-        subject = (frame.clip, settings.value_range, settings.mask)
-        if self._analysis is None or self._analysis[0] != subject:
-            self._analysis = (subject, analyse_clip(*subject, fallback=frame.pixels))
-        return self._analysis[1]
+            self._analysis = None
+            self._analysis_key = None  # It refers to a clip, which may be a whole cine buffer.
+        elif key != self._analysis_key:
+            self._analysis = analyse_clip(*key, fallback=frame.pixels)
+            self._analysis_key = key
+        return self._analysis
 
     def _borrow_layers(self, shape: tuple[int, ...], texel: np.dtype) -> Array:
         while self._spare_layers:
@@ -221,7 +225,7 @@ class Pipeline:
                 return layers
         return self._kernels.new_layers(shape, texel)
 
-    def _publish(self, started: _Started) -> None:
+    def _publish(self, started: _RunningJob) -> None:
         job, layers, frame, settings = started
         job.wait()
         release = functools.partial(self._spare_layers.append, layers)

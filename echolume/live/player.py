@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from echolume.formats import Clip
 from echolume.live.frame import Frame
@@ -11,8 +12,14 @@ from echolume.live.worker import Worker
 
 # After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
 # draw it do not have to compete for the interpreter.
-_COURTESY_SECONDS = 0.005
+_YIELD_SECONDS = 0.005
 _MAX_FAILURES = 25
+
+
+class _Request(NamedTuple):
+    run: object
+    first_tick: int
+    speed: float
 
 
 class Player(Worker):
@@ -30,8 +37,7 @@ class Player(Worker):
         self._deliver, self._fail = deliver, fail
         self._changed = threading.Condition()
         self._run = object()
-        self._start_index: int | None = None
-        self._speed = 1.0
+        self._request: _Request | None = None
         self._stopped = False
         self.playing = False
         self._thread.start()
@@ -45,7 +51,7 @@ class Player(Worker):
         self._begin(index, False, 1.0)
 
     def is_playing(self, frame: Frame) -> bool:
-        """Tell whether a frame belongs to the present stretch of play, and is no straggler."""
+        """Return whether a frame belongs to the current run of playback."""
         return self.playing and frame.run is self._run
 
     def stop(self) -> None:
@@ -56,30 +62,31 @@ class Player(Worker):
 
     def _begin(self, index: int, playing: bool, speed: float) -> None:
         with self._changed:
-            self._run, self._start_index = object(), index % len(self.clip)
-            self.playing, self._speed = playing, speed
+            self._run = object()
+            self._request = _Request(self._run, index % len(self.clip), speed)
+            self.playing = playing
             self._changed.notify()
 
     def _serve(self) -> None:
         with self.clip:
             while True:
                 with self._changed:
-                    self._changed.wait_for(lambda: self._stopped or self._start_index is not None)
-                    if self._stopped or self._start_index is None:
+                    self._changed.wait_for(lambda: self._stopped or self._request)
+                    if self._stopped or self._request is None:
                         return
-                    request = (self._run, self._start_index, self.playing, self._speed)
-                    self._start_index = None
-                self._send_run(*request)
+                    request, self._request = self._request, None
+                    playing = self.playing
+                self._send_run(*request, playing)
 
-    def _send_run(self, run: object, tick: int, playing: bool, speed: float) -> None:
-        timeline, count = self._timeline, len(self.clip)
+    def _send_run(self, run: object, tick: int, speed: float, playing: bool) -> None:
+        count = len(self.clip)
         origin: float | None = None
         failures, reported = 0, False
         while True:
             try:
                 pixels = self.clip[tick % count]
             except Exception as error:
-                # A damaged frame is passed over. Many in a row mean that the file is gone.
+                # A damaged frame is skipped. Many in a row mean that the file is gone.
                 failures += 1
                 ending = not playing or failures >= min(count, _MAX_FAILURES)
                 with self._changed:
@@ -94,19 +101,19 @@ class Player(Worker):
                 continue
             failures = 0
             if origin is None:
-                origin = time.perf_counter() - timeline.time_of(tick) / speed
-            self._sleep(run, origin + timeline.time_of(tick) / speed - time.perf_counter())
+                origin = time.perf_counter() - self._timeline.time_of(tick) / speed
+            self._sleep(run, origin + self._timeline.time_of(tick) / speed - time.perf_counter())
             with self._changed:
                 # While scrubbing, a frame that is already decoded is better than none.
                 if self._stopped or (playing and self._run is not run):
                     return
                 self._deliver(Frame(pixels, self.clip, tick % count, run, tick, time.perf_counter()))
-            spare = origin + timeline.time_of(tick + 1) / speed - time.perf_counter()
-            if not playing or not self._sleep(run, min(_COURTESY_SECONDS, spare / 4)):
+            spare = origin + self._timeline.time_of(tick + 1) / speed - time.perf_counter()
+            if not playing or not self._sleep(run, min(_YIELD_SECONDS, spare / 4)):
                 return
-            tick = timeline.next_tick(tick, (time.perf_counter() - origin) * speed)
+            tick = self._timeline.next_tick(tick, (time.perf_counter() - origin) * speed)
 
     def _sleep(self, run: object, seconds: float) -> bool:
-        """Tell whether the run is still wanted afterwards."""
+        """Sleep, and return whether the run is still the current one."""
         with self._changed:
             return not self._changed.wait_for(lambda: self._run is not run, max(seconds, 0))

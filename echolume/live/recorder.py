@@ -25,7 +25,7 @@ class Recorder(Worker):
     Parameters
     ----------
     path : path-like
-        The header's. It is given the ending .igs.mhd, and the pixels go beside it in .igs.raw.
+        The header's path. It is given the ending .igs.mhd, and the pixels go beside it in .igs.raw.
     finished : callable, optional
         Called on the recorder's thread when the files are in place.
 
@@ -50,14 +50,16 @@ class Recorder(Worker):
             raise InputError(f"{self._path.name!r} cannot name a MetaImage file")
         self.stream, self._finished = stream, finished
         self.files: list[Path] = []
-        self.written = self.breaks = 0
+        self.written = 0
+        self.breaks = 0
         self.seconds = 0.0
         self.error: Exception | None = None
         self._unwritten = 0
         self._endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         self._rejected_before, self._rejected_at_end = stream.rejected, 0
         self._queue: collections.deque[StreamFrame] = collections.deque()
-        self._queued_bytes = self._accepted = 0
+        self._queued_bytes = 0
+        self._accepted = 0
         self._stopped = False
         self._changed = threading.Condition()
         stream.listen(self._add)
@@ -65,12 +67,12 @@ class Recorder(Worker):
 
     @property
     def lost(self) -> int:
-        """Frames that came damaged, or that the disk was too slow or too full for."""
+        """The number of frames that arrived damaged, or that the disk was too slow or too full for."""
         rejected = self._rejected_at_end if self._stopped else self.stream.rejected
         return self._unwritten + rejected - self._rejected_before
 
     def stop(self) -> None:
-        """Frames that have already come are still written."""
+        """Stop recording. Frames that have already arrived are still written."""
         with self._changed:
             if not self._stopped:
                 self.stream.stop_listening(self._add)
@@ -103,16 +105,17 @@ class Recorder(Worker):
                     return
                 frame = self._queue.popleft()
                 self._queued_bytes -= frame_cost(frame)
-            self.breaks += last is not None and frame.run is not last.run
+            if last is not None and frame.run is not last.run:
+                self.breaks += 1
             first, last = first or frame, frame
             self.seconds = last.time - first.time
             yield frame
 
     def _serve(self) -> None:
         try:
-            for _, alike in itertools.groupby(self._frames(), lambda frame: frame.layout):
-                for first in alike:
-                    self._write_file(first, itertools.islice(alike, MAX_FRAMES - 1))  # noqa: B031
+            for _, group in itertools.groupby(self._frames(), lambda frame: frame.layout):
+                for first in group:
+                    self._write_file(first, itertools.islice(group, MAX_FRAMES - 1))  # noqa: B031
         except Exception as error:
             self.error = error
         self.stop()

@@ -6,9 +6,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.backends import on_host
 from echolume.errors import InputError
@@ -28,8 +29,15 @@ PLAYBACK_DEVICE = "Echolume_Playback"
 MAX_CLIENTS = 16
 
 
+class _Outgoing(NamedTuple):
+    device: str
+    timestamp: float
+    pixels: np.ndarray
+    pose: Pose
+
+
 class _Client(asyncio.Protocol):
-    """What it sends is read and ignored. While it is behind, only the newest message waits for it."""
+    """A connection whose input is ignored. While it is behind, only the newest message is kept for it."""
 
     transport: asyncio.Transport
 
@@ -38,7 +46,8 @@ class _Client(asyncio.Protocol):
         self._behind = False
         self._waiting = b""
 
-    def connection_made(self, transport: Any) -> None:
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
         self.transport = transport
         if len(self._clients) == MAX_CLIENTS:
             transport.abort()
@@ -63,21 +72,21 @@ class _Client(asyncio.Protocol):
         self.offer(self._waiting)
 
 
-def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """As any uncaught exception, and not through asyncio's own log, which would quote the values."""
-    if error := context.get("exception"):
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+    """Report an error as an uncaught exception. The log of asyncio would quote the values."""
+    if isinstance(error := context.get("exception"), BaseException):
         sys.excepthook(type(error), error, error.__traceback__)
 
 
 class IgtlServer(Worker):
-    """Listens from the moment that it is made. Use it in a `with`, or call `stop` and `join`.
+    """An OpenIGTLink server, which listens at once. Use it in a `with`, or call `stop` and `join`.
 
-    A client gets the frames sent after it connected. One that falls behind misses some, and holds nobody up.
+    A client gets the frames sent after it connected. One that falls behind misses some, and delays no other.
 
     Parameters
     ----------
     port : int
-        0 takes any free one; `port` then tells which.
+        0 takes any free port, which `port` then holds.
     host : str
         The address to listen on. "0.0.0.0" lets every computer that can reach this one see the frames.
     """
@@ -92,7 +101,7 @@ class IgtlServer(Worker):
             raise InputError(f"port {port} cannot be served: {cause}") from error
         self.host, self.port = self._socket.getsockname()[:2]
         self._clients: set[_Client] = set()
-        self._newest: Mailbox[tuple[str, float, np.ndarray, Pose]] = Mailbox()
+        self._newest: Mailbox[_Outgoing] = Mailbox()
         self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self._lock = threading.Lock()
         self._thread.start()
@@ -103,7 +112,7 @@ class IgtlServer(Worker):
 
     def send(
         self,
-        pixels: Any,
+        pixels: ArrayLike,
         *,
         spacing: tuple[float, float] | None = None,
         timestamp: float | None = None,
@@ -123,7 +132,8 @@ class IgtlServer(Worker):
         if not self._clients:
             return
         copy = np.array(on_host(pixels), sendable_type(pixels.dtype))
-        image = (device, timestamp, copy, pose.in_ras() if pose else Pose.upright(pixels.shape, spacing))
+        pose = pose.in_ras() if pose else Pose.upright(pixels.shape, spacing)
+        image = _Outgoing(device, timestamp, copy, pose)
         with self._lock:
             if not self._newest.closed and self._newest.put(image) is None:
                 self._loop.call_soon_threadsafe(self._send_newest)
@@ -147,9 +157,10 @@ class IgtlServer(Worker):
             client.transport.abort()
 
     def _send_newest(self) -> None:
-        if newest := self._newest.take():
-            device, timestamp, pixels, pose = newest
-            message = pack_message("IMAGE", device, timestamp, encode_image(pixels, pose))
+        if image := self._newest.take():
+            message = pack_message(
+                "IMAGE", image.device, image.timestamp, encode_image(image.pixels, image.pose)
+            )
             for client in list(self._clients):
                 client.offer(message)
 
@@ -157,7 +168,7 @@ class IgtlServer(Worker):
 class Relay:
     """A pipeline's listener, which serves each moving frame once. Frozen frames are not served.
 
-    What is played from a clip goes out under another device name, so that it cannot pass for live.
+    What is played from a clip goes out under another device name, so that it cannot be mistaken for live.
     """
 
     def __init__(self, server: IgtlServer, is_playing: Callable[[Frame], bool]) -> None:
@@ -171,7 +182,9 @@ class Relay:
             return
         self._last[device] = identity
         if isinstance(frame, StreamFrame):
-            if frame.arrived - frame.received < STALE_SECONDS:  # Else it is an old one, filtered again.
+            if (
+                frame.arrived - frame.received < STALE_SECONDS
+            ):  # Otherwise it is an old frame, filtered again.
                 self.server.send(filtered.pixels, timestamp=frame.timestamp, pose=frame.pose)
         elif self._is_playing(frame):
             self.server.send(filtered.pixels, spacing=frame.clip.spacing, device=device)

@@ -27,26 +27,26 @@ _DYNAMIC_RANGE_DB, _WHITE_DB = 52.0, 25.0
 
 
 def _to_grid(x: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """(sample, beam) coordinates of places in the body."""
+    """Return the (sample, beam) coordinates of points in the body."""
     below_skin = np.hypot(x, depth + _PROBE_RADIUS_MM) - _PROBE_RADIUS_MM
     angle = np.arctan2(x, depth + _PROBE_RADIUS_MM)
     return np.array([below_skin / _DEPTH_MM * (_SAMPLES - 1), (angle / _HALF_ANGLE + 1) / 2 * (_BEAMS - 1)])
 
 
 def _to_body(sample: np.ndarray, beam: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x, depth and distance below the skin of places on the grid."""
+    """Return the x, depth and distance below the skin of points on the grid."""
     below_skin, angle = sample / (_SAMPLES - 1) * _DEPTH_MM, (2 * beam / (_BEAMS - 1) - 1) * _HALF_ANGLE
     radius = below_skin + _PROBE_RADIUS_MM
     return radius * np.sin(angle), radius * np.cos(angle) - _PROBE_RADIUS_MM, below_skin
 
 
 def pixel_of(x: float, depth: float) -> tuple[int, int]:
-    """The (row, column) at which a place in the body appears in the first frame."""
+    """Return the (row, column) at which a place in the body appears in the first frame."""
     return round((depth - _TOP_MM) / _MM_PER_PIXEL), round(x / _MM_PER_PIXEL + (_SHAPE[1] - 1) / 2)
 
 
 def _scan_converter() -> sparse.csr_array:
-    """The bilinear map from the grid of beams to the fan on the screen."""
+    """Return the bilinear map from the grid of beams to the fan on the screen."""
     rows, columns = np.indices(_SHAPE).reshape(2, -1)
     sample, beam = _to_grid((columns - (_SHAPE[1] - 1) / 2) * _MM_PER_PIXEL, rows * _MM_PER_PIXEL + _TOP_MM)
     inside = (sample >= 0) & (sample < _SAMPLES - 1) & (beam >= 0) & (beam < _BEAMS - 1)
@@ -80,9 +80,8 @@ class _Scanner:
         self._amplitude = np.concatenate([amplitude, np.full(targets.shape[1], 110)]).astype(np.float32)
         rest = _to_grid(x, depth)
         shifts = anatomy.breathing_shift(_to_body(*rest)[2]), anatomy.pulse_shift(x, depth)
-        self._breath, self._pulse = (
-            (_to_grid(x + dx, depth + dz) - rest).astype(np.float32) for dx, dz in shifts
-        )
+        moves = [(_to_grid(x + dx, depth + dz) - rest).astype(np.float32) for dx, dz in shifts]
+        self._breath, self._pulse = moves
         self._rest = rest.astype(np.float32)
         self._converter = _scan_converter()
         self._noise = _NOISE * random.standard_normal(4 * math.prod(_PADDED), np.float32)
@@ -92,7 +91,7 @@ class _Scanner:
 
     @staticmethod
     def _transmission(sample: np.ndarray, beam: np.ndarray) -> np.ndarray:
-        """Gain makes up for most attenuation, so tissue behind fluid is bright and deep tissue fades."""
+        """Return the gain at each point: tissue behind fluid is bright, and deep tissue fades a little."""
         x, depth, below_skin = _to_body(*np.indices((_SAMPLES, _BEAMS), np.float32))
         fluid_mm = np.cumsum(anatomy.is_fluid(x, depth), axis=0) * _DEPTH_MM / _SAMPLES
         decibels = 0.2 * fluid_mm - 5 * (below_skin / _DEPTH_MM) ** 2
@@ -120,6 +119,6 @@ class _Scanner:
 
 
 def simulated_clip(seed: int = 0) -> Clip:
-    """Twelve seconds of a breathing abdomen. Each frame is simulated when it is asked for."""
+    """Return twelve seconds of a breathing abdomen. Each frame is simulated when it is asked for."""
     times, spacing = np.arange(_FRAMES) / FRAME_RATE, (_MM_PER_PIXEL, _MM_PER_PIXEL)
     return Clip("Simulated scanner", _FRAMES, _Scanner(seed).scan, times=times, spacing=spacing)

@@ -1,4 +1,4 @@
-"""How well the live path is keeping up."""
+"""Frame rates, dropped frames and the filter's load."""
 
 import collections
 import statistics
@@ -9,7 +9,7 @@ _RECENT_SECONDS = 2.0
 
 
 class LiveStatistics:
-    """Fed with each picture as it is drawn. Times are on `time.perf_counter`'s clock."""
+    """The figures for the status bar. Record each picture as it is drawn, with `time.perf_counter`."""
 
     def __init__(self) -> None:
         self.dropped = 0
@@ -21,7 +21,7 @@ class LiveStatistics:
     def record(self, picture: Picture, now: float) -> None:
         frame, last = picture.frame, self._last
         self._last = frame
-        if picture.settings.method != self._method:  # On a frozen frame, the other's time would linger.
+        if picture.settings.method != self._method:  # A frozen frame would keep the old method's time.
             self._method = picture.settings.method
             self._filter_seconds.clear()
         self._filter_seconds.append(picture.filter_seconds)
@@ -34,11 +34,11 @@ class LiveStatistics:
         self._drawn_at.append(now)
 
     def overlook_gap(self) -> None:
-        """The frames since the last one were not meant to be seen, as in a minimised window."""
+        """Do not count the frames since the last one as dropped, as after the window was minimised."""
         self._last = None
 
     def frames_per_second(self, now: float) -> float:
-        recent = [moment for moment in self._drawn_at if now - moment < _RECENT_SECONDS]
+        recent = [drawn for drawn in self._drawn_at if now - drawn < _RECENT_SECONDS]
         return (len(recent) - 1) / (recent[-1] - recent[0]) if len(recent) > 1 else 0.0
 
     def filter_seconds(self) -> float | None:

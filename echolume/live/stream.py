@@ -26,7 +26,7 @@ _RETRY_SECONDS = 0.25
 _STUCK_SECONDS = 3.0  # Name look-ups and device drivers cannot be interrupted.
 _MAX_CLOCK_JUMP = 5.0
 _SPACINGS_KEPT = 64
-_MOST_HEADROOM = 64
+_MAX_HEADROOM = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +36,9 @@ class StreamFrame(Frame):
     Attributes
     ----------
     timestamp : seconds since 1970 by the sender's clock, or by ours if the sender gives none.
-    time : the same while the sender's clock is sane. It always rises, and never by much more than ours.
+    time : the same while the sender's clock is steady. It always rises, and never by much more than ours.
     received : on `time.perf_counter`'s clock. Unlike `arrived`, it stays when the frame is filtered again.
-    pose : where the frame lies in the sender's world, if it says.
+    pose : where the frame lies in the sender's world, if the sender states it.
     """
 
     source: "Stream"
@@ -58,20 +58,20 @@ class StreamFrame(Frame):
 
     @property
     def layout(self) -> tuple[object, ...]:
-        """Frames can share a clip if this is equal."""
+        """The shape, type and spacing. Frames can share a clip only if these are equal."""
         return self.pixels.shape, self.pixels.dtype, self.spacing
 
 
 def _covering_range(pixels: np.ndarray) -> tuple[float, float]:
-    """Black and white at powers of two, so that they seldom have to move."""
+    """Return a value range that covers the pixels. Its ends are powers of two, so that it seldom changes."""
     if pixels.dtype == np.uint8:
         return 0.0, 255.0
-    whole = pixels.dtype.kind != "f"
+    step = 0 if pixels.dtype.kind == "f" else 1  # Integers end one below a power of two.
     below, above = (
         2.0 ** math.ceil(math.log2(reach)) if reach > 0 else 0.0
-        for reach in (-float(pixels.min()), float(pixels.max()) + whole)
+        for reach in (-float(pixels.min()), float(pixels.max()) + step)
     )
-    return 0.0 - below, max(above - whole, 0.0)
+    return 0.0 - below, max(above - step, 0.0)
 
 
 class Stream(Worker):
@@ -91,7 +91,8 @@ class Stream(Worker):
         self.connected = False
         self.latest: StreamFrame | None = None
         self.rejected = 0
-        self.rejection = self.problem = ""
+        self.rejection = ""
+        self.problem = ""
         self._tick = 0
         self._clock_offset = 0.0
         self._range = (0.0, 0.0)
@@ -106,11 +107,11 @@ class Stream(Worker):
         return ()
 
     def receive(self, timeout: float | None = None) -> StreamFrame | None:
-        """The newest frame that has not been taken. None means that time ran out, or the stream stopped."""
+        """Return the newest frame not yet taken, or None if time ran out or the stream stopped."""
         return self._newest.take(wait=True, timeout=timeout)
 
     def listen(self, listener: Callable[[StreamFrame], None]) -> None:
-        """Have every frame passed on. The listener runs on the stream's thread, and must return at once."""
+        """Pass every frame to a listener. It runs on the stream's thread, and must return at once."""
         self._listeners += (listener,)
 
     def stop_listening(self, listener: Callable[[StreamFrame], None]) -> None:
@@ -120,7 +121,7 @@ class Stream(Worker):
         self._thread.start()
 
     def stop(self) -> None:
-        """Wake whoever waits for a frame. This does not block."""
+        """Stop, and wake any thread that waits for a frame. This does not block."""
         self._stopped.set()
         self._newest.close()
 
@@ -149,14 +150,17 @@ class Stream(Worker):
                     for image in images:
                         if self._stopped.is_set():
                             break
-                        self._pass_on(image, run)
-            except Exception as error:  # Sockets and drivers fail in many ways, and all may mend.
+                        self._deliver(image, run)
+            except (
+                Exception
+            ) as error:  # Sockets and drivers fail in many ways, and any failure may be temporary.
                 self.problem = getattr(error, "strerror", None) or str(error) or type(error).__name__
             self.connected = False
             self._stopped.wait(_RETRY_SECONDS)
 
-    def _pass_on(self, image: Image | InputError, run: object) -> None:
-        tick, self._tick = self._tick, self._tick + 1
+    def _deliver(self, image: Image | InputError, run: object) -> None:
+        tick = self._tick
+        self._tick += 1
         if isinstance(image, InputError):
             self.rejection = self.problem = str(image)
             self.rejected += 1
@@ -175,27 +179,29 @@ class Stream(Worker):
         for listener in self._listeners:
             try:
                 listener(frame)
-            except Exception as error:  # It is no fault of the source's, and the others still get the frame.
+            except Exception as error:  # The source is not at fault, and the other listeners get the frame.
                 sys.excepthook(type(error), error, error.__traceback__)
         self._newest.put(frame)
 
     def _describe(self, image: Image) -> Clip:
-        pixels, spacing = image.pixels, self._steady_spacing(image.pose)
-        clip, (low, high) = self.latest.clip if self.latest else None, _covering_range(pixels)
-        # In a wide type, one wild frame would leave all later ones black.
-        lost = pixels.itemsize > 2 and 0 < high - low <= (self._range[1] - self._range[0]) / _MOST_HEADROOM
-        if clip and clip.dtype == pixels.dtype and not lost:
+        """Return the clip that describes this image. It is the previous one unless something changed."""
+        pixels = image.pixels
+        spacing = self._steady_spacing(image.pose)
+        clip = self.latest.clip if self.latest else None
+        low, high = _covering_range(pixels)
+        # The range only grows, except in wide types, where one outlier would leave all later frames black.
+        shrink = pixels.itemsize > 2 and 0 < high - low <= (self._range[1] - self._range[0]) / _MAX_HEADROOM
+        if clip and clip.dtype == pixels.dtype and not shrink:
             low, high = min(low, self._range[0]), max(high, self._range[1])
-        self._range, value_range = (low, high), (low, high) if low < high else (0.0, 1.0)
-        wanted = (pixels.shape, pixels.dtype, spacing, value_range, image.notices)
-        if clip and (clip.shape, clip.dtype, clip.spacing, clip.value_range, clip.notices) == wanted:
+        self._range = (low, high)
+        span = (low, high) if low < high else (0.0, 1.0)
+        description = (pixels.shape, pixels.dtype, spacing, span, image.notices)
+        if clip and (clip.shape, clip.dtype, clip.spacing, clip.value_range, clip.notices) == description:
             return clip
-        return Clip(
-            self.name, 1, lambda _: pixels, spacing=spacing, value_range=value_range, notices=image.notices
-        )
+        return Clip(self.name, 1, lambda _: pixels, spacing=spacing, value_range=span, notices=image.notices)
 
     def _steady_spacing(self, pose: Pose | None) -> tuple[float, float] | None:
-        """A scale keeps the figures that it first came with, so its measurements return when it does."""
+        """Return the spacing, snapped to a nearly equal earlier one so that its measurements apply again."""
         spacing = pose.spacing if pose else None
         if spacing is None:
             return None
@@ -205,7 +211,7 @@ class Stream(Worker):
         return self._spacings[0]
 
     def _steady_time(self, timestamp: float, now: float) -> float:
-        """A sender's clock may stand still, be set, or begin again with the sender."""
+        """Return a time that always rises, even if the sender's clock stops, is set or restarts."""
         last, stated = self.latest, timestamp + self._clock_offset
         if last is None:
             return stated

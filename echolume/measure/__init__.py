@@ -1,4 +1,4 @@
-"""Measuring: lengths and areas, the statistics of regions, and likeness to a known truth."""
+"""Measuring: lengths and areas, the statistics of regions, and similarity to a known truth."""
 
 from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim

@@ -10,9 +10,10 @@ from echolume.measure.worksheet import Worksheet
 
 
 class Curves(NamedTuple):
-    """`ys` has a curve for each image, and then one for the background in each, if there is a background.
+    """A region's histograms, or the profiles along a distance.
 
-    A profile's `x` is in `unit`. A histogram has none: `x` is the edges of its bins, and `ys` per cents.
+    `ys` has a curve for each image, and then one for the background in each, if there is a background.
+    A profile's `x` is in `unit`. A histogram has no unit: `x` is its bins' edges, and `ys` percentages.
     """
 
     x: np.ndarray
@@ -21,7 +22,7 @@ class Curves(NamedTuple):
 
 
 def curves_of(sheet: Worksheet, index: int, *images: np.ndarray) -> Curves | None:
-    """None for a region that holds no pixels."""
+    """Return the curves to plot for a measurement, or None for a region that holds no pixels."""
     measurement, size = sheet.measurements[index], sheet.sizes[index]
     if isinstance(measurement.shape, Distance):
         profiles = [line_profile(image, measurement.shape) for image in images]
@@ -30,7 +31,7 @@ def curves_of(sheet: Worksheet, index: int, *images: np.ndarray) -> Curves | Non
     if not regions[0].size:
         return None
     regions += [values for image in images if (values := sheet.background_values(measurement, image)).size]
-    if images[0].dtype.kind != "f":  # Luma is no finer than its colours, and finer bins would make a comb.
+    if images[0].dtype.kind != "f":  # Bins finer than the colours' levels would leave gaps.
         regions = [values.round() for values in regions]
-    edges, shares = histograms(*regions)
-    return Curves(edges, [100 * share for share in shares])
+    edges, fractions = histograms(*regions)
+    return Curves(edges, [100 * fraction for fraction in fractions])

@@ -1,8 +1,7 @@
 """The values that are measured: a picture's own greys, or the luma of its colours."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.backends import on_host
 from echolume.errors import InputError
@@ -10,13 +9,13 @@ from echolume.formats.luma import luma_of
 from echolume.speckle.inputs import as_pixels, frame_shape
 
 
-def as_frame(image: Any) -> np.ndarray:
-    """A (rows, columns, channels) view of one frame."""
-    image = on_host(as_pixels(image))
-    return image.reshape(frame_shape(image.shape))
+def as_frame(image: ArrayLike) -> np.ndarray:
+    """Return a (rows, columns, channels) view of one frame."""
+    pixels = on_host(as_pixels(image))
+    return pixels.reshape(frame_shape(pixels.shape))
 
 
-def as_values(values: Any) -> np.ndarray:
+def as_values(values: ArrayLike) -> np.ndarray:
     values = on_host(as_pixels(values)).astype(np.float64, copy=False)
     if not np.isfinite(values).all():
         raise InputError("the image holds NaN or infinite values")
@@ -24,7 +23,7 @@ def as_values(values: Any) -> np.ndarray:
 
 
 def luma(pixels: np.ndarray) -> np.ndarray:
-    """BT.601 over the last axis, as in the filter. A grey pixel keeps its exact value."""
+    """Return the BT.601 luma over the last axis, as in the filter. A grey pixel keeps its exact value."""
     if pixels.shape[-1] == 1:
         return as_values(pixels[..., 0])
     return luma_of(*(as_values(pixels[..., channel]) for channel in range(3)))

@@ -36,7 +36,7 @@ def _grey(intensity: np.ndarray) -> np.ndarray:
 
 
 def _expected_grey(mean_intensity: np.ndarray) -> np.ndarray:
-    """The mean of `_grey`, clipping included, over speckle's exponential intensities."""
+    """Return the mean of `_grey`, clipping included, over speckle's exponential intensities."""
     from scipy.special import exp1
 
     black, white = (10 ** ((grey - _BACKGROUND_GREY) / _GREYS_PER_DB / 10) for grey in (0, 255))
@@ -44,13 +44,13 @@ def _expected_grey(mean_intensity: np.ndarray) -> np.ndarray:
 
 
 def _gaussian(sigma: float) -> np.ndarray:
-    """Taps that keep the power of white noise."""
+    """Return Gaussian taps that keep the power of white noise."""
     taps = np.exp(-0.5 * (np.arange(-round(4 * sigma), round(4 * sigma) + 1) / sigma) ** 2)
     return taps / np.linalg.norm(taps)
 
 
 def speckle_phantom(seed: int = 0, *, speckle: float = 1.2) -> ClipWithTruth:
-    """A still of cysts, lesions, point targets and a vessel, at 0.1 mm a pixel.
+    """Return a still of cysts, lesions, point targets and a vessel, at 0.1 mm a pixel.
 
     Echoes of random phase from every pixel interfere within the pulse and the beam, and are log-compressed.
     The clip's `truth` is the mean of such pictures over all seeds.

@@ -18,7 +18,7 @@ def enclosed_area(corners: np.ndarray) -> float:
 
 
 def crosses_itself(corners: np.ndarray) -> bool:
-    """Whether two edges that are not neighbours meet. Touching counts: a figure of eight may just touch."""
+    """Return whether two edges that are not neighbours cross or touch, as in a figure of eight."""
     starts = corners[edges(corners).any(axis=1)]  # A repeated corner makes no edge.
     ends = np.roll(starts, -1, axis=0)
     low, high = np.minimum(starts, ends), np.maximum(starts, ends)
@@ -34,7 +34,7 @@ def crosses_itself(corners: np.ndarray) -> bool:
 
 
 def fill_polygon(corners: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """The pixels whose centres are inside, by the even-odd rule. Of edges, only left and top ones count."""
+    """Return the pixels whose centres are inside by the even-odd rule, or on a left or top edge."""
     flips = np.zeros((rows, columns + 1), bool)
     for ends in zip(corners, np.roll(corners, -1, axis=0), strict=True):
         (x0, y0), (x1, y1) = sorted(ends, key=lambda point: point[1])
@@ -45,7 +45,7 @@ def fill_polygon(corners: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 
 def ellipse_circumference(major: float, minor: float) -> float:
-    """From the semi-axes, by the arithmetic-geometric mean. It is exact to rounding."""
+    """Return the circumference from the semi-axes, exact to rounding, by the arithmetic-geometric mean."""
     if minor <= 1e-9 * major:
         return 4 * major
     total = (major**2 + minor**2) / 2
@@ -56,8 +56,8 @@ def ellipse_circumference(major: float, minor: float) -> float:
 
 
 def nearest_segment(path: np.ndarray, point: np.ndarray) -> tuple[int, float]:
-    """Which segment of an open path lies nearest to a point, and how far away."""
+    """Return the index of an open path's segment that is nearest to a point, and its distance."""
     along, offset = np.diff(path, axis=0), point - path[:-1]
-    share = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-30)
-    gaps = np.hypot(*(offset - share.clip(0, 1)[:, None] * along).T)
+    fraction = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-30)
+    gaps = np.hypot(*(offset - fraction.clip(0, 1)[:, None] * along).T)
     return int(gaps.argmin()), float(gaps.min())

@@ -1,11 +1,12 @@
-"""How close a picture is to a known truth."""
+"""Reading a known truth, and scoring a picture against it."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
@@ -13,11 +14,20 @@ from echolume.measure.grey import as_frame, luma
 
 _SIGMA, _RADIUS = 1.5, 5
 SSIM_WINDOW = 2 * _RADIUS + 1
-_STRIP_ROWS = 256  # Working in strips keeps the float copies small.
+_BAND_ROWS = 256  # Working in bands keeps the float copies small.
 
 
-def psnr(image: Any, truth: Any, *, data_range: float | None = None, mask: Any = None) -> float:
-    """The peak signal-to-noise ratio in dB, which is infinite for equal pictures.
+class _Band(NamedTuple):
+    """Some rows of both pictures, as luma."""
+
+    rows: slice
+    image: np.ndarray
+    truth: np.ndarray
+    gaps: np.ndarray  # Pixels outside the mask that are NaN or infinite. They are set to 0.
+
+
+def psnr(image: Array, truth: Array, *, data_range: float | None = None, mask: Array | None = None) -> float:
+    """Return the peak signal-to-noise ratio in dB, which is infinite for equal pictures.
 
     Parameters
     ----------
@@ -36,13 +46,13 @@ def psnr(image: Any, truth: Any, *, data_range: float | None = None, mask: Any =
     """
     image, truth, peak = _checked(image, truth, data_range)
     counted = _counted(mask, image.shape)
-    strips = _strips(image, truth, counted, 0)
-    error = sum(float(np.square(x - y).sum(where=counted[rows])) for rows, x, y, _ in strips)
+    bands = _bands(image, truth, counted, 0)
+    error = sum(float(np.square(x - y).sum(where=counted[rows])) for rows, x, y, _ in bands)
     return 10 * math.log10(peak**2 * np.count_nonzero(counted) / error) if error else math.inf
 
 
-def ssim(image: Any, truth: Any, *, data_range: float | None = None, mask: Any = None) -> float:
-    """The mean structural similarity, in an 11 × 11 Gaussian window of σ = 1.5. Equal pictures give 1.
+def ssim(image: Array, truth: Array, *, data_range: float | None = None, mask: Array | None = None) -> float:
+    """Return the mean structural similarity, in an 11 × 11 Gaussian window of σ = 1.5. Equal pictures give 1.
 
     The parameters are those of `psnr`. Only windows that lie wholly in the frame count, and of those only
     the ones without NaN or infinite values.
@@ -57,25 +67,27 @@ def ssim(image: Any, truth: Any, *, data_range: float | None = None, mask: Any =
         raise InputError(f"SSIM needs a frame of at least {SSIM_WINDOW} × {SSIM_WINDOW} pixels")
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
     total, count, counted = 0.0, 0, _counted(mask, image.shape)
-    for rows, x, y, gaps in _strips(image, truth, counted, 2 * _RADIUS):
+    for rows, x, y, gaps in _bands(image, truth, counted, 2 * _RADIUS):
         mean_x, mean_y = local_mean(x), local_mean(y)
         product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
         covariance, variances = local_mean(x * y) - product, local_mean(x * x + y * y) - squares
         similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
-        whole = ~ndimage.maximum_filter(gaps, SSIM_WINDOW) if gaps.any() else True
-        middles = (counted[rows] & whole)[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
-        total, count = total + float(similarity.sum(where=middles)), count + int(np.count_nonzero(middles))
+        complete = ~ndimage.maximum_filter(gaps, SSIM_WINDOW) if gaps.any() else True
+        middles = (counted[rows] & complete)[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
+        total += float(similarity.sum(where=middles))
+        count += int(np.count_nonzero(middles))
     return total / count if count else math.nan
 
 
 def check_same_size(frame: tuple[int, ...], truth: tuple[int, ...]) -> None:
     if frame[:2] != truth[:2]:
+        rows, columns = truth[:2]
         raise InputError(
-            f"the truth has {truth[1]} × {truth[0]} pixels, but the frame has {frame[1]} × {frame[0]}"
+            f"the truth has {columns} × {rows} pixels, but the frame has {frame[1]} × {frame[0]}"
         )
 
 
-def _checked(image: Any, truth: Any, data_range: float | None) -> tuple[np.ndarray, np.ndarray, float]:
+def _checked(image: Array, truth: Array, data_range: float | None) -> tuple[np.ndarray, np.ndarray, float]:
     image, truth = as_frame(image), as_frame(truth)
     check_same_size(image.shape, truth.shape)
     if data_range is None and np.uint8 in (image.dtype, truth.dtype):
@@ -85,19 +97,16 @@ def _checked(image: Any, truth: Any, data_range: float | None) -> tuple[np.ndarr
     return image, truth, peak
 
 
-def _counted(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _counted(mask: Array | None, shape: tuple[int, ...]) -> np.ndarray:
     counted = np.broadcast_to(True, shape[:2]) if mask is None else np.asarray(on_host(mask), bool)
     if counted.shape != shape[:2] or not counted.any():
         raise InputError(f"the mask must have the shape {shape[:2]}, and be true somewhere")
     return counted
 
 
-def _strips(
-    image: np.ndarray, truth: np.ndarray, counted: np.ndarray, overlap: int
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-    """Rows, both lumas there, and the pixels outside the mask that lack a value. Those become 0."""
-    for top in range(0, len(image) - overlap, _STRIP_ROWS):
-        rows = slice(top, top + _STRIP_ROWS + overlap)
+def _bands(image: Array, truth: Array, counted: Array, overlap: int) -> Iterator[_Band]:
+    for top in range(0, len(image) - overlap, _BAND_ROWS):
+        rows = slice(top, top + _BAND_ROWS + overlap)
         gaps = ~(counted[rows] | (np.isfinite(image[rows]).all(-1) & np.isfinite(truth[rows]).all(-1)))
         x, y = (luma(np.where(gaps[..., None], 0, frame[rows])) for frame in (image, truth))
-        yield rows, x, y, gaps
+        yield _Band(rows, x, y, gaps)

@@ -1,4 +1,4 @@
-"""From pixels to millimetres. Where the scale is in doubt, sizes stay in pixels and say why."""
+"""From pixels to millimetres. Where the scale is in doubt, sizes stay in pixels with the reason."""
 
 import math
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Calibration:
     length: float
 
     def spacing(self, clip: Clip) -> Spacing:
-        """One length gives both axes, because the clip knows the shape of its pixels."""
+        """Return the spacing. One length gives both axes, because the pixels' aspect is known."""
         if not (length := positive(self.length)):
             raise InputError(f"the known length must be a number of mm above 0, not {self.length!r}")
         if self.line.sizes()["length"] < 1:
@@ -87,7 +87,7 @@ def size_of(shape: Shape, clip: Clip, calibration: Calibration | None = None) ->
 
 
 def scale_of(shape: Shape, clip: Clip, calibration: Calibration | None = None) -> Scale:
-    """The scale of the place where a shape lies. A calibration by hand goes before the file's."""
+    """Return the scale at the place where a shape lies. A calibration by hand overrides the file's."""
     regions = _trusted_regions(clip)
     if _on_trace(shape, regions):
         return _pixels(_NO_LENGTH)
@@ -107,20 +107,20 @@ def _pixels(reason: str) -> Scale:
 
 
 def _trusted_regions(clip: Clip) -> tuple[Region, ...]:
-    """One region that is too large shows that the picture was resized, and the others with it."""
+    """Return the clip's regions, or none if one is too large, which shows that the picture was resized."""
     stale = any(region.units == _CENTIMETRES and not region.fits for region in clip.regions)
     return () if stale else clip.regions
 
 
 def _inside(shape: Shape, region: Region) -> np.ndarray:
-    """For each point of the outline. A region reaches to the outer edges of its pixels."""
+    """Return whether each point of the outline is within the outer edges of a region's pixels."""
     reach = 0.5 + 1e-6
     corners = np.reshape(region.box, (2, 2))
     return ((shape.outline >= corners[0] - reach) & (shape.outline <= corners[1] + reach)).all(axis=1)
 
 
 def _on_trace(shape: Shape, regions: tuple[Region, ...]) -> bool:
-    """M-mode and spectra hide what lies under them. An ECG is only drawn over the picture."""
+    """Return whether a shape touches an M-mode or Doppler trace. An ECG over the picture does not count."""
     on_picture = any(region.spacing and _inside(shape, region).all() for region in regions)
     return any(
         {"s", "Hz", "cm/s"} & set(region.units)
@@ -131,21 +131,18 @@ def _on_trace(shape: Shape, regions: tuple[Region, ...]) -> bool:
 
 
 def _regional_scale(shape: Shape, regions: tuple[Region, ...]) -> Scale:
-    touched = [
-        (number, region.spacing, inside.all())
+    spacings = {
+        number: region.spacing
         for number, region in enumerate(regions, 1)
-        if region.spacing and (inside := _inside(shape, region)).any()
-    ]
-    if not touched:
+        if region.spacing and _inside(shape, region).any()
+    }
+    if not spacings:
         return _pixels("it lies outside the calibrated regions")
-    first = touched[0][1]
-    if not all(
-        math.isclose(*pair, rel_tol=1e-4)
-        for _, other, _ in touched
-        for pair in zip(first, other, strict=True)
-    ):
-        return _pixels("it lies in regions of different scale")
-    for number, spacing, wholly in touched:
-        if wholly:
+    first = next(iter(spacings.values()))
+    for other in spacings.values():
+        if not all(math.isclose(*pair, rel_tol=1e-4) for pair in zip(first, other, strict=True)):
+            return _pixels("it lies in regions of different scale")
+    for number, spacing in spacings.items():
+        if _inside(shape, regions[number - 1]).all():
             return Scale(spacing, "region", f"DICOM region {number}")
-    return _pixels("it spans separate regions" if len(touched) > 1 else "it leaves the calibrated region")
+    return _pixels("it spans separate regions" if len(spacings) > 1 else "it leaves the calibrated region")

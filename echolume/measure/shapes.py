@@ -1,11 +1,12 @@
-"""What is drawn on a frame. Points are (x, y) in pixels, with the centres of pixels at whole numbers."""
+"""Shapes and their geometry. Points are (x, y) in pixels, with the centres of pixels at whole numbers."""
 
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.measure import planar
@@ -21,13 +22,13 @@ _ELLIPSE_SEGMENTS = 360
 
 @dataclass(frozen=True, init=False)
 class Shape:
-    """It never changes: an edit gives a new one. The points may also be given as one sequence."""
+    """An immutable shape. Its points may be given one by one or as one sequence."""
 
     points: tuple[Point, ...]
     kind: ClassVar[str]
     _counts: ClassVar[range]
 
-    def __init__(self, *points: Any) -> None:
+    def __init__(self, *points: ArrayLike) -> None:
         try:
             array = np.array(points[0] if len(points) == 1 else points, np.float64)
         except (TypeError, ValueError):
@@ -50,13 +51,13 @@ class Shape:
         return np.array(self.points)
 
     def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
-        """Its lengths, and its "area" if it has one, in the units of `spacing`."""
+        """Return its lengths, and its "area" if it has one, in the units of `spacing`."""
         raise NotImplementedError
 
     def dragged(
         self, handle: int | None, dx: float, dy: float, frame: tuple[int, ...], aspect: float = 1.0
     ) -> Self:
-        """Shift a handle, or with None the whole shape. What moves stops at the edge of a frame's shape."""
+        """Move a handle, or with None the whole shape, stopping at the edge of a frame of shape `frame`."""
         moving = self.outline if handle is None else np.array([self.handles[handle]])
         least, most = -0.5 - moving.min(axis=0), np.array(frame[1::-1]) - 0.5 - moving.max(axis=0)
         shift = np.clip((dx, dy), np.minimum(least, 0), np.maximum(most, 0))
@@ -69,12 +70,12 @@ class Shape:
         return type(self)(*self.points[:index], point, *self.points[index + 1 :])
 
     def nearest_edge(self, point: Point, spacing: Spacing = (1, 1)) -> tuple[int, float]:
-        """The segment of `outline` that lies nearest to a point, and its distance."""
+        """Return the segment of `outline` that lies nearest to a point, and its distance."""
         return planar.nearest_segment(self.outline * spacing[::-1], np.multiply(point, spacing[::-1]))
 
 
 class Distance(Shape):
-    """`Distance(start, end)`."""
+    """A line, made as `Distance(start, end)`."""
 
     kind, _counts = "distance", range(2, 3)
 
@@ -89,11 +90,11 @@ class Area(Shape):
         return bool(self._fill(point, 1, 1)[0, 0])
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        """True at its pixels, in a frame of this shape."""
+        """Return a mask that is true at its pixels, for a frame of this shape."""
         return self._fill((0, 0), shape[0], shape[1])
 
-    def values(self, image: Any) -> np.ndarray:
-        """The greys of its pixels in a frame, as float64. Colour counts by its luma."""
+    def values(self, image: ArrayLike) -> np.ndarray:
+        """Return the greys of its pixels in a frame, as float64. Colour counts by its luma."""
         image = as_frame(image)
         left, top = np.maximum(np.floor(self.outline.min(axis=0)), 0).astype(int)
         right, bottom = np.maximum(np.ceil(self.outline.max(axis=0)) + 2, 0).astype(int)
@@ -107,24 +108,24 @@ class Area(Shape):
 class Ellipse(Area):
     """`Ellipse(start, end, side)`: the ends of one axis, and one end of the other.
 
-    Axes that are square on the patient are skew in pixels that are not, so any conjugate diameters will do.
+    Any conjugate diameters will do, because perpendicular axes appear skewed where pixels are not square.
     """
 
     kind, _counts = "ellipse", range(3, 4)
 
     @classmethod
     def around(cls, centre: Point, radii: tuple[float, float], angle: float = 0.0) -> Self:
-        """`radii` are in pixels, along x and y before it is turned clockwise by `angle` degrees."""
+        """Make an ellipse with `radii` in pixels along x and y, rotated clockwise by `angle` degrees."""
         cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
         along, across = np.multiply(radii[0], (cos, sin)), np.multiply(radii[1], (-sin, cos))
         return cls(centre - along, centre + along, centre + across)
 
     @classmethod
     def on_axis(cls, start: Point, end: Point, aspect: float = 1.0, width: float | None = None) -> Self:
-        """`width` is the other axis, in pixel widths. Without it, this is a circle on the patient."""
+        """Make an ellipse from one axis and the other's `width` in pixel widths, or else a true circle."""
         dx, dy = (end[0] - start[0]) / 2, (end[1] - start[1]) / 2 * aspect
-        share = 1.0 if width is None else width / 2 / (math.hypot(dx, dy) or math.inf)
-        return cls(start, end, np.add(start, end) / 2 + (-dy * share, dx * share / aspect))
+        ratio = 1.0 if width is None else width / 2 / (math.hypot(dx, dy) or math.inf)
+        return cls(start, end, np.add(start, end) / 2 + (-dy * ratio, dx * ratio / aspect))
 
     @functools.cached_property
     def _centre(self) -> np.ndarray:
@@ -155,7 +156,7 @@ class Ellipse(Area):
         }
 
     def with_handle(self, index: int, point: Point, aspect: float = 1.0) -> Self:
-        """The first two handles stretch and turn it, and the others set its width."""
+        """Move a handle. The first two stretch and rotate the ellipse, and the others set its width."""
         ends = list(self.points[:2])
         along, across = self._radii * (1, aspect)
         if index < 2:
@@ -175,7 +176,7 @@ class Ellipse(Area):
 
 
 class Polygon(Area):
-    """`Polygon(corners)`. One that crosses itself has no area; its pixels follow the even-odd rule."""
+    """`Polygon(corners)`. A polygon that crosses itself has no area; its pixels follow the even-odd rule."""
 
     kind, _counts = "polygon", range(3, MAX_CORNERS + 1)
 

@@ -1,14 +1,17 @@
-"""The greys in a region or along a line. A ratio over 0 is infinite, and 0 / 0 is NaN."""
+"""A frame's greys, and their statistics in a region or along a line. x / 0 is infinite, and 0 / 0 is NaN."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.measure.grey import as_frame, as_values, luma
-from echolume.measure.shapes import Distance
+
+if TYPE_CHECKING:
+    from echolume.measure.shapes import Distance
 
 GCNR_BINS = 256
 _HISTOGRAM_BINS = 64
@@ -16,7 +19,7 @@ _HISTOGRAM_BINS = 64
 
 @dataclass(frozen=True)
 class Statistics:
-    """Of `count` pixels. `std` divides by the count, and `snr` is the mean over `std`."""
+    """The statistics of `count` pixels. `std` divides by the count, and `snr` is the mean over `std`."""
 
     count: int
     mean: float
@@ -24,7 +27,7 @@ class Statistics:
     snr: float
 
 
-def region_statistics(values: Any) -> Statistics:
+def region_statistics(values: ArrayLike) -> Statistics:
     """Describe a region's values, such as `shape.values(frame)` or `frame[mask]`.
 
     Examples
@@ -32,38 +35,38 @@ def region_statistics(values: Any) -> Statistics:
     >>> region_statistics([4, 8])
     Statistics(count=2, mean=6.0, std=2.0, snr=3.0)
     """
-    values = _some(values)
-    # Counted from one of the values, a flat region has no spread at all, whatever the rounding.
+    values = _non_empty(values)
+    # Subtract one of the values, so that rounding cannot give a flat region a spread.
     offsets = values - values[0]
     mean, std = float(values[0] + offsets.mean()), float(offsets.std())
     return Statistics(values.size, mean, std, _ratio(mean, std))
 
 
-def cnr(values: Any, background: Any) -> float:
-    """The contrast-to-noise ratio of two regions' values: |μ₁ − μ₂| / √(σ₁² + σ₂²)."""
+def cnr(values: ArrayLike, background: ArrayLike) -> float:
+    """Return the contrast-to-noise ratio of two regions' values: |μ₁ − μ₂| / √(σ₁² + σ₂²)."""
     first, second = region_statistics(values), region_statistics(background)
     return _ratio(abs(first.mean - second.mean), math.hypot(first.std, second.std))
 
 
-def gcnr(values: Any, background: Any, *, bins: int = GCNR_BINS) -> float:
-    """The generalised CNR: 1 minus the overlap of the regions' histograms, so 1 if greys tell them apart.
+def gcnr(values: ArrayLike, background: ArrayLike, *, bins: int = GCNR_BINS) -> float:
+    """Return the generalised CNR: 1 minus the overlap of the two regions' histograms.
 
     The bins divide the span of both regions evenly. With 256, each level of 8-bit grey has its own.
     """
     if not isinstance(bins, int | np.integer) or not 2 <= bins <= 65536:
         raise InputError(f"bins must be a whole number from 2 to 65,536, not {bins!r}")
-    both = _some(values), _some(background)
+    both = [_non_empty(values), _non_empty(background)]
     low, high = _span(both)
     first, second = (np.histogram(part - low, bins, (0, high - low))[0] / part.size for part in both)
     return float(np.abs(first - second).sum() / 2)
 
 
-def histograms(*regions: Any) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Shared edges of at most 64 bins, and the share of each region's values that falls in each."""
-    parts = [_some(values) for values in regions]
+def histograms(*regions: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return common edges for at most 64 bins, and the fraction of each region's values in each bin."""
+    parts = [_non_empty(values) for values in regions]
     low, high = _span(parts)
     if low == high or all((part == part.round()).all() for part in parts):
-        # With as many levels in each bin, whole numbers make no comb.
+        # Give each bin the same number of integer levels, or the histogram would look like a comb.
         width = math.ceil((high - low + 1) / _HISTOGRAM_BINS)
         edges = low - 0.5 + width * np.arange((high - low) // width + 2)
     else:
@@ -71,30 +74,30 @@ def histograms(*regions: Any) -> tuple[np.ndarray, list[np.ndarray]]:
     return edges, [np.histogram(part, edges)[0] / part.size for part in parts]
 
 
-def line_profile(image: Any, line: Distance) -> np.ndarray:
-    """Greys at even steps of at most a pixel, from end to end. They are bilinear, and NaN off the frame."""
+def line_profile(image: ArrayLike, line: "Distance") -> np.ndarray:
+    """Return the greys along a line, at most a pixel apart. They are bilinear, and NaN off the frame."""
     image = as_frame(image)
     start, end = line.points
-    places = np.linspace(start, end, math.ceil(line.sizes()["length"] - 1e-9) + 1)
+    points = np.linspace(start, end, math.ceil(line.sizes()["length"] - 1e-9) + 1)
     last = np.array(image.shape[1::-1]) - 1
-    shares, before = np.modf(places.clip(0, last))
+    fractions, before = np.modf(points.clip(0, last))
     (left, top), (right, bottom) = before.astype(int).T, np.minimum(before + 1, last).astype(int).T
-    across, down = shares.T
+    across, down = fractions.T
     upper, lower = (
         (1 - across) * luma(image[row, left]) + across * luma(image[row, right]) for row in (top, bottom)
     )
-    on_frame = ((places >= -0.5) & (places <= last + 0.5)).all(axis=1)
+    on_frame = ((points >= -0.5) & (points <= last + 0.5)).all(axis=1)
     return np.where(on_frame, (1 - down) * upper + down * lower, np.nan)
 
 
-def _some(values: Any) -> np.ndarray:
+def _non_empty(values: ArrayLike) -> np.ndarray:
     values = as_values(values).ravel()
     if not values.size:
         raise InputError("the region holds no pixels")
     return values
 
 
-def _span(parts: Any) -> tuple[float, float]:
+def _span(parts: list[np.ndarray]) -> tuple[float, float]:
     return min(float(part.min()) for part in parts), max(float(part.max()) for part in parts)
 
 

@@ -7,7 +7,6 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ COLUMNS = (
     *("preset", "settings", "version"),
 )
 
-Row = dict[str, Any]
+Row = dict[str, object]
 
 
 def write_csv(
@@ -44,10 +43,10 @@ def write_csv(
     backend: str = "auto",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
-    """Write a row for each measurement. The file appears whole or not at all.
+    """Write a row for each measurement. The file is written atomically.
 
     Statistics are those of the frame that a measurement was made on, before and after the filter.
-    `progress` is called after each row, and may raise to give up.
+    `progress` is called after each row, and may raise to cancel.
     """
     path, sheets = Path(path), [sheets] if isinstance(sheets, Worksheet) else list(sheets)
     settings, total = SpeckleSettings.from_preset(preset), sum(len(sheet.measurements) for sheet in sheets)
@@ -66,7 +65,7 @@ def write_csv(
 
 
 def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
-    if misfit := not settings.suits(sheet.clip.shape):  # One table may hold clips of several sizes.
+    if mask_replaced := not settings.suits(sheet.clip.shape):  # One table may hold clips of several sizes.
         settings = settings.changed(mask="auto")
     shared: Row = {
         "file": sheet.title or sheet.clip.name,
@@ -77,10 +76,10 @@ def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator
     filtered_for: object = None
     for measurement, size in zip(sheet.measurements, sheet.sizes, strict=True):
         if filtered_for != (frame := (measurement.frame, id(measurement.pixels))):
-            images, filtered_for = _images(measurement, sheet, Despeckler(settings, backend=backend)), frame
+            filtered_for = frame
+            images = _images(measurement, sheet, Despeckler(settings, backend=backend))
             scores = {when: sheet.truth_figures(image) for when, image in images.items()}
-        row = shared | _geometry(measurement, size)
-        row["note"] += "; the given mask is for another frame size, so the automatic one was used" * misfit
+        row = shared | _geometry(measurement, size, mask_replaced)
         for when, image in images.items():
             figures = sheet.region_figures(measurement, image) | scores[when]
             row["pixels"] = figures.pop("count", None)
@@ -91,7 +90,7 @@ def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator
 
 
 def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) -> dict[str, np.ndarray]:
-    """A measurement's frame, and its result as part of the clip, or by itself if the clip has lost it."""
+    """Return a measurement's frame before and after filtering: within its clip if it is still there."""
     clip, index, frame = sheet.source or sheet.clip, measurement.frame, measurement.pixels
     if frame is None:
         if index is None or index not in range(len(clip)):
@@ -110,13 +109,14 @@ def _readable(clip: Clip, indices: Iterable[int]) -> Iterator[np.ndarray]:
             yield clip[index]
 
 
-def _geometry(measurement: Measurement, size: Size) -> Row:
+def _geometry(measurement: Measurement, size: Size, mask_replaced: bool) -> Row:
     scale = size.scale
     notes = {
         scale.description if scale.spacing else f"in pixels: {scale.description}": True,
         "this is the known length": measurement.known_length,
         "this is the background": measurement.background,
         "it crosses itself, so it has no area": size.crosses_itself,
+        "the given mask is for another frame size, so the automatic one was used": mask_replaced,
     }
     down, across = scale.spacing or (None, None)
     return {name: value for name, value in dataclasses.asdict(size).items() if name in COLUMNS} | {

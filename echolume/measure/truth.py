@@ -10,7 +10,7 @@ from echolume.measure.quality import check_same_size
 
 
 def read_truth(path: str | os.PathLike[str], clip: Clip) -> Clip:
-    """Any still of the clip's size, or a phantom's array `truth`, as a still that needs no closing."""
+    """Read a still of the clip's size, or a phantom's array `truth`. The result needs no closing."""
     with read_clip(path) as source, errors_prefixed(os.fspath(path)):
         check_same_size(clip.shape, source.shape)
         if isinstance(source, ClipWithTruth):

@@ -1,4 +1,4 @@
-"""A clip's measurements, and what they read on a frame."""
+"""A clip's measurements, and their figures and curves on a frame."""
 
 import dataclasses
 import functools
@@ -15,7 +15,7 @@ from echolume.measure.statistics import cnr, gcnr, region_statistics
 
 
 def clip_of(pixels: np.ndarray, like: Clip) -> Clip:
-    """One frame with another clip's name, scale and range. It keeps no file or cine buffer alive."""
+    """Return a still with another clip's name, scale and range. It keeps no file or cine buffer alive."""
     details = {name: getattr(like, name) for name in ("spacing", "aspect", "regions", "value_range")}
     return Clip(like.name, 1, lambda _: pixels, **details)
 
@@ -40,19 +40,19 @@ class Measurement:
     pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def values(self, image: np.ndarray) -> np.ndarray:
-        """The greys that it encloses. A distance has none."""
+        """Return the greys that it encloses. A distance has none."""
         return self.shape.values(image) if isinstance(self.shape, Area) else np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Worksheet:
-    """It never changes: an edit gives a new one.
+    """The measurements of one clip. It is immutable: an edit returns a new worksheet.
 
     Attributes
     ----------
     truth : the picture that the frames would be without speckle, if it is known.
     title : what a table calls the clip, if not by its name.
-    source : where a table reads frames, if `clip` only stands in for the real one.
+    source : where a table reads frames, if `clip` is only a placeholder for the real one.
     """
 
     clip: Clip
@@ -81,7 +81,7 @@ class Worksheet:
 
     @functools.cached_property
     def sizes(self) -> tuple[Size, ...]:
-        """One for each measurement."""
+        """The size of each measurement."""
         calibration = self.calibration
         return tuple(size_of(each.shape, self.clip, calibration) for each in self.measurements)
 
@@ -89,16 +89,16 @@ class Worksheet:
         return dataclasses.replace(self, **changes)
 
     def with_measurement(self, index: int, new: Measurement | None) -> Self:
-        """Replace one, add one at the end, or with None remove one. A role passes to the new one."""
+        """Replace, append or (with None) remove a measurement. Its roles are taken from any other."""
 
-        def outranked(other: Measurement) -> Measurement:
+        def demoted(other: Measurement) -> Measurement:
             return dataclasses.replace(
                 other,
                 background=other.background and not (new and new.background),
                 known_length=None if new and new.known_length is not None else other.known_length,
             )
 
-        measurements = [outranked(other) for other in self.measurements]
+        measurements = [demoted(other) for other in self.measurements]
         measurements[index : index + 1] = [new] if new else []
         sheet = self.changed(measurements=measurements)
         calibration = sheet.calibration
@@ -108,13 +108,12 @@ class Worksheet:
         return sheet
 
     def background_values(self, measurement: Measurement, image: np.ndarray) -> np.ndarray:
-        """What a measurement is compared with. It is empty for the background itself."""
-        return (
-            self.background.values(image) if self.background and not measurement.background else np.empty(0)
-        )
+        """Return the values that a measurement is compared with. The background itself has none."""
+        background = self.background
+        return background.values(image) if background and not measurement.background else np.empty(0)
 
     def region_figures(self, measurement: Measurement, image: np.ndarray) -> dict[str, float]:
-        """Those of count, mean, std, snr, cnr and gcnr that a measurement has on this frame."""
+        """Return those of count, mean, std, snr, cnr and gcnr that a measurement has on this frame."""
         values = measurement.values(image)
         if not values.size:
             return {}
@@ -124,7 +123,7 @@ class Worksheet:
         return figures
 
     def truth_figures(self, image: np.ndarray) -> dict[str, float]:
-        """The whole frame's psnr and ssim, if the truth is known."""
+        """Return the whole frame's psnr and ssim, if the truth is known."""
         if self.truth is None:
             return {}
         black, white = self.clip.value_range

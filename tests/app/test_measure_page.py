@@ -3,15 +3,17 @@
 import contextlib
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QEvent
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from echolume import Despeckler, SpeckleSettings
 from echolume.app.ultrasound.measure.wording import figure
+from echolume.formats import read_clip
 from echolume.live.address import Address
 from echolume.measure import gcnr, psnr, ssim
 from echolume.speckle.settings import preset_names
@@ -106,6 +108,21 @@ def test_a_truth_is_loaded_checked_and_undone(user, frames, cine, tmp_path):
     assert user.figures("psnr") == []
 
 
+def test_loading_a_truth_does_not_cancel_a_clip_that_is_opening(user, frames, cine, tmp_path, monkeypatch):
+    release = threading.Event()
+    slow_clip = read_clip(cine)
+    monkeypatch.setattr("echolume.app.ultrasound.tab.read_clip", lambda path: release.wait(60) and slow_clip)
+    Image.fromarray(frames[0]).save(tmp_path / "truth.png")
+    user.app.window.open_path(cine)
+    try:
+        user.choose_file(user.feature.load_truth, tmp_path / "truth.png")
+        user.app.wait_until(lambda: user.store.sheet.truth is not None)
+        assert user.app.tab.files.opener.busy
+    finally:
+        release.set()
+    user.app.wait_until(lambda: user.app.session.clip is slow_clip)
+
+
 def test_the_generated_phantom_fills_the_page_without_widening_it(user):
     app = user.app
     app.window.resize(1366, 768)
@@ -143,10 +160,39 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
 
 def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_path):
     user.draw("D", (70, 50), (100, 90))
-    (tmp_path / "out.png.csv").touch()
+    (tmp_path / "out.png.csv").write_text("earlier")
     user.choose_file(user.feature.export, tmp_path / "out.png")
     user.app.wait_until(lambda: "out.png.csv: it exists already" in user.app.error())
     assert user.feature.unfinished_work() and user.feature.export.isEnabled()
+    assert (tmp_path / "out.png.csv").read_text() == "earlier"
+
+
+def test_an_export_under_another_suffix_gains_csv(user, tmp_path):
+    user.draw("D", (70, 50), (100, 90))
+    user.choose_file(user.feature.export, tmp_path / "out.txt")
+    user.app.wait_until(lambda: "out.txt.csv in" in user.app.messages())
+    assert [path.name for path in tmp_path.glob("out*")] == ["out.txt.csv"]
+
+
+def test_an_export_without_a_suffix_asks_before_replacing_the_csv(user, tmp_path):
+    asked = []
+
+    def decline():
+        if isinstance(box := QApplication.activeModalWidget(), QMessageBox):
+            asked.append(box.text())
+            box.button(QMessageBox.StandardButton.No).click()
+
+    user.draw("D", (70, 50), (100, 90))
+    (tmp_path / "out.csv").write_text("earlier")
+    timer = QTimer(interval=20)
+    timer.timeout.connect(decline)
+    timer.start()
+    user.feature.export.trigger()
+    user.app.choose_file(tmp_path / "out")
+    timer.stop()
+    user.app.dialog(QFileDialog).reject()
+    assert "out.csv" in asked[0]
+    assert (tmp_path / "out.csv").read_text() == "earlier"
 
 
 def test_each_file_keeps_its_own_even_under_the_same_name(user, cine, frames, tmp_path):

@@ -1,4 +1,4 @@
-"""Asking what to connect to, what to capture from, and where to serve."""
+"""The dialogs for connecting, capturing and serving."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -48,7 +48,7 @@ def _choice_box(choices: Sequence[str], placeholder: str) -> QComboBox:
 
 
 class _Form(QDialog):
-    """It stays open, and says why, for as long as `apply` refuses what was typed."""
+    """A dialog that stays open and shows the error if `apply` refuses its input."""
 
     def __init__(self, parent: QWidget, title: str, purpose: str, verb: str) -> None:
         super().__init__(parent)
@@ -123,14 +123,13 @@ class CaptureDialog(_Form):
             return
         typed = self.device.currentText()
         for name, description in devices:
-            twins = sum(other.description == description for other in devices) > 1
-            self.device.addItem(f"{description} ({name})" if twins else description, name)
+            ambiguous = sum(other.description == description for other in devices) > 1
+            self.device.addItem(f"{description} ({name})" if ambiguous else description, name)
         self.device.setEditText(typed or self.device.itemText(0))
-        self.purpose.setText(
-            "A captured picture has no scale: calibrate it before measuring."
-            if devices
-            else "No device was found. Plug one in and open this again, or type its name."
-        )
+        if devices:
+            self.purpose.setText("A captured picture has no scale: calibrate it before measuring.")
+        else:
+            self.purpose.setText("No device was found. Plug one in and open this again, or type its name.")
         self.adjustSize()
 
     def apply(self) -> None:
@@ -141,8 +140,8 @@ class CaptureDialog(_Form):
         if rate and not positive(rate):
             raise InputError("the frame rate must be a number above zero")
         device = self.device.itemData(self.device.findText(label)) or label
-        wanted = (int(sides[1]), int(sides[2])) if sides else None
-        self._capture(CaptureStream(device, size=wanted, rate=positive(rate), name=label))
+        frame_size = (int(sides[1]), int(sides[2])) if sides else None
+        self._capture(CaptureStream(device, size=frame_size, rate=positive(rate), name=label))
 
 
 class ServeDialog(_Form):

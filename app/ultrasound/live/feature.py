@@ -11,7 +11,7 @@ from echolume.app.ultrasound.live.marks import Badge, MarkLayer, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
 from echolume.app.ultrasound.preparation import PREPARING
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.errors import InputError
 from echolume.live.address import LOOPBACK, Address
 from echolume.live.capture import capture_devices
@@ -19,7 +19,7 @@ from echolume.live.frame import Picture
 from echolume.live.stream import Stream
 
 _ADDRESS_KEY = "live/address"
-_WATCH_INTERVAL_MS = 100
+_REFRESH_MS = 100
 
 
 class Live(Feature):
@@ -27,89 +27,82 @@ class Live(Feature):
 
     def __init__(self, workspace: Workspace, badge: Badge) -> None:
         super().__init__(workspace)
-        session = workspace.session
+        session = self.session
         self._badge = badge
         self.layer = MarkLayer()
-        workspace.view.add_layer(self.layer)
+        self.view.add_layer(self.layer)
         self.serving = Serving(workspace)
         self.recording = Recording(workspace)
-        self.recording.failed.connect(self.failed)
-        self._device_lister = workspace.tab.threads.opener()  # A driver can hang, as a file can.
+        self._device_lister = self.tab.threads.opener()  # A driver can hang, as a file can.
         self._device_lister.failed.connect(self._devices_listed)
-        self._told: set[str] = set()
+        self._shown_notices: set[str] = set()
 
-        action = functools.partial(make_action, workspace.tab)
+        action = functools.partial(make_action, self.tab)
         self.connect_action = action("&Connect to a Scanner…", self._ask_address, "Ctrl+L")
         self.capture_action = action("C&apture from a Card or Camera…", self._ask_device)
         self.disconnect_action = action("&Disconnect", session.close_stream)
         self.replay_action = action("Re&play the Last Seconds", session.toggle_replay, "Shift+Space")
         self.replay_action.setAutoRepeat(False)
 
-        self._timer = QTimer(self, interval=_WATCH_INTERVAL_MS)
+        self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
         session.state_changed.connect(self._refresh)
-        session.picture_ready.connect(self._mark)
-        session.picture_ready.connect(self._tell_notices)
+        session.picture_ready.connect(self._update_mark)
+        session.picture_ready.connect(self._show_notices)
         self._refresh()
 
     def connect_to(self, address: Address) -> None:
         from echolume.live.igtl_stream import IgtlStream
 
-        self.workspace.tab.preferences.set(_ADDRESS_KEY, str(address))
+        self.tab.preferences.set(_ADDRESS_KEY, str(address))
         self.open_stream(IgtlStream(address))
 
     def open_stream(self, stream: Stream) -> None:
-        self.workspace.tab.files.cancel()  # A file that is still opening would replace the stream.
-        self._told.clear()
-        self.workspace.tab.banner.show_busy(PREPARING)
-        self.workspace.session.open_stream(stream)
-        self.workspace.tab.opened.emit(stream.name, None)
+        self.tab.files.cancel()  # A file that is still opening would replace the stream.
+        self._shown_notices.clear()
+        self.tab.banner.show_busy(PREPARING)
+        self.session.open_stream(stream)
+        self.tab.opened.emit(stream.name, None)
 
     def fill_menu(self, menu: QMenu) -> None:
-        menu.addActions([self.connect_action, self.capture_action, self.disconnect_action])
-        menu.addSeparator()
-        menu.addAction(self.replay_action)
-        self.recording.fill_menu(menu)
-        menu.addSeparator()
-        self.serving.fill_menu(menu)
-
-    def unfinished_work(self) -> list[str]:
-        return self.recording.unfinished_work()
+        sources = [self.connect_action, self.capture_action, self.disconnect_action]
+        recording = [self.replay_action, self.recording.action, self.recording.folder_action]
+        fill_menu(menu, sources, recording, [self.serving.action])
 
     def stop(self) -> None:
         self._timer.stop()
 
     def _refresh(self) -> None:
-        session = self.workspace.session
+        session = self.session
         self.disconnect_action.setEnabled(session.stream is not None)
         self.replay_action.setEnabled(session.stream is not None and session.has_motion)
-        self._mark(self.workspace.view.picture)
+        self._update_mark(self.view.picture)
         self.serving.refresh()
         self.recording.refresh()
 
-    def _mark(self, picture: Picture | None) -> None:
-        mark = mark_for(self.workspace.session, picture)
+    def _update_mark(self, picture: Picture | None) -> None:
+        mark = mark_for(self.session, picture)
         self.layer.show_mark(mark)
         self._badge.show_state(mark.state if mark else None)
 
-    def _tell_notices(self, picture: Picture) -> None:
-        """Each once for a stream, though every frame carries them."""
+    def _show_notices(self, picture: Picture) -> None:
+        """Show each of a stream's notices once, although every frame carries them."""
         if picture.frame.live:
-            for notice in set(picture.frame.clip.notices) - self._told:
-                self._told.add(notice)
-                self.workspace.tab.banner.show_notice(notice)
+            for notice in set(picture.frame.clip.notices) - self._shown_notices:
+                self._shown_notices.add(notice)
+                self.tab.banner.show_notice(notice)
 
     def _ask_address(self) -> None:
         try:
-            last = Address.parse(self.workspace.tab.preferences.get(_ADDRESS_KEY, ""))
+            last = Address.parse(self.tab.preferences.get(_ADDRESS_KEY, ""))
         except InputError:
             last = Address(LOOPBACK)
-        stream = self.workspace.session.stream
-        ConnectDialog(self.workspace.tab, last, stream.devices if stream else (), self.connect_to).open()
+        stream = self.session.stream
+        ConnectDialog(self.tab, last, stream.devices if stream else (), self.connect_to).open()
 
     def _ask_device(self) -> None:
-        dialog = CaptureDialog(self.workspace.tab, self.open_stream)
+        dialog = CaptureDialog(self.tab, self.open_stream)
         self._devices_listed.connect(dialog.list_devices, Qt.ConnectionType.SingleShotConnection)
         dialog.open()
         self._device_lister.open(lambda _: capture_devices(), self._devices_listed.emit)

@@ -1,4 +1,4 @@
-"""Saying whether the picture is live: a badge in the playback bar, and a mark on the image if it is not."""
+"""Whether the picture is live: a badge in the playback bar, and a mark on the image if it is not."""
 
 import enum
 from typing import NamedTuple
@@ -18,17 +18,18 @@ _WRAPPED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 
 
 class State(enum.Enum):
-    """A word, its colour, and what it means."""
+    """A stream's state, with the badge's text, colour and tool tip."""
 
-    WAITING = ("WAITING", "#4a5563", "No frame has come yet")
-    LIVE = ("LIVE", "#1d7a45", "The picture is live. Space freezes it.")
-    STALLED = ("STALLED", "#a85a00", "The source is connected, but the picture is old")
-    LOST = ("LOST", "#b3262d", "The source is gone, and the picture is old")
-    FROZEN = ("FROZEN", "#24627f", "The stream's last seconds. Shift+Space replays them.")
-    REPLAY = ("REPLAY", "#6947a8", "The stream's last seconds are playing in a loop")
+    WAITING = ("#4a5563", "No frame has come yet")
+    LIVE = ("#1d7a45", "The picture is live. Space freezes it.")
+    STALLED = ("#a85a00", "The source is connected, but the picture is old")
+    LOST = ("#b3262d", "The source is gone, and the picture is old")
+    FROZEN = ("#24627f", "The stream's last seconds. Shift+Space replays them.")
+    REPLAY = ("#6947a8", "The stream's last seconds are playing in a loop")
 
-    def __init__(self, word: str, colour: str, meaning: str) -> None:
-        self.word, self.colour, self.meaning = word, colour, meaning
+    def __init__(self, colour: str, meaning: str) -> None:
+        self.colour = colour
+        self.meaning = meaning
 
 
 class Mark(NamedTuple):
@@ -57,7 +58,7 @@ def _cause(stream: Stream) -> str:
 
 
 def mark_for(session: Session, picture: Picture | None) -> Mark | None:
-    """It goes by the picture on show, so that a slow filter cannot make an old frame pass for live."""
+    """Return the mark for the picture that is shown, which a slow filter may leave behind the stream."""
     stream, frame = session.stream, picture.frame if picture else None
     if session.waiting:
         if stream is None:
@@ -91,15 +92,15 @@ class Badge(QLabel):
 
     def show_state(self, state: State | None) -> None:
         self.setVisible(state is not None)
-        if state is not None and state.word != self.text():
-            self.setText(state.word)
+        if state is not None and state.name != self.text():
+            self.setText(state.name)
             self.setToolTip(state.meaning)
-            look = f"background: {state.colour}; color: white; font-weight: bold; border-radius: 4px"
-            self.setStyleSheet(f"Badge {{ {look} }}")
+            style = f"background: {state.colour}; color: white; font-weight: bold; border-radius: 4px"
+            self.setStyleSheet(f"Badge {{ {style} }}")
 
 
 class MarkLayer(Layer):
-    """A live picture is left as it is."""
+    """Draws the mark over the image. A live picture has none."""
 
     mark: Mark | None = None
 
@@ -113,21 +114,18 @@ class MarkLayer(Layer):
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
         assert self.mark is not None
-        pane, state = placement.pane, self.mark.state
-        if state in (State.FROZEN, State.REPLAY):
-            self._paint_card(painter, pane, scale=1, across=0, down=0)
-        elif state is State.WAITING:
-            painter.fillRect(pane, Qt.GlobalColor.black)
-            self._paint_card(painter, pane, scale=1.3, across=0.5, down=0.5)
+        if self.mark.state in (State.FROZEN, State.REPLAY):
+            self._paint_card(painter, placement.pane, scale=1, across=0, down=0)
+        elif self.mark.state is State.WAITING:
+            painter.fillRect(placement.pane, Qt.GlobalColor.black)
+            self._paint_card(painter, placement.pane, scale=1.3, across=0.5, down=0.5)
         else:
-            painter.setPen(QPen(QColor(state.colour), 8, j=Qt.PenJoinStyle.MiterJoin))
-            painter.drawRect(pane)
-            self._paint_card(painter, pane, scale=1.3, across=0.5, down=0)
+            painter.setPen(QPen(QColor(self.mark.state.colour), 8, j=Qt.PenJoinStyle.MiterJoin))
+            painter.drawRect(placement.pane)
+            self._paint_card(painter, placement.pane, scale=1.3, across=0.5, down=0)
 
-    def _paint_card(
-        self, painter: QPainter, pane: QRectF, *, scale: float, across: float, down: float
-    ) -> None:
-        """`across` and `down` share out the pane's spare room."""
+    def _paint_card(self, painter: QPainter, pane: QRectF, scale: float, across: float, down: float) -> None:
+        """Paint the mark's text. `across` and `down` place it in the pane, from 0 to 1."""
         assert self.mark is not None
         state, title, detail = self.mark
         plain, bold = QFont(painter.font()), QFont(painter.font())

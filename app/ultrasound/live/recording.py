@@ -6,37 +6,34 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QDir, Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QMenu
+from PySide6.QtWidgets import QFileDialog
 
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.actions import action_button, make_action
 from echolume.error_messages import explain
 from echolume.errors import InputError
+from echolume.formats.file_errors import counted
 from echolume.live.recorder import Recorder
 
 _FOLDER_KEY = "live/recordings"
 _ELSEWHERE = "Live > Recordings Folder chooses another place."
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _summary(recorder: Recorder) -> str:
-    files, lost = recorder.files, f"{_counted(recorder.lost, 'frame')} lost" if recorder.lost else "none lost"
+    files, lost = recorder.files, f"{counted(recorder.lost, 'frame')} lost" if recorder.lost else "none lost"
     if not files:
         return f"No frame was recorded; {lost}."
-    text = f"Recorded {_counted(recorder.written, 'frame')}, {lost}, to {files[0]}"
+    text = f"Recorded {counted(recorder.written, 'frame')}, {lost}, to {files[0]}"
     if len(files) > 1:
-        text += f" and, as the size or scale changed, {_counted(len(files) - 1, 'more file')}"
-    return text + (
-        f". The source dropped out {_counted(recorder.breaks, 'time')}." if recorder.breaks else "."
-    )
+        text += f" and, as the size or scale changed, {counted(len(files) - 1, 'more file')}"
+    if recorder.breaks:
+        text += f". The source dropped out {counted(recorder.breaks, 'time')}"
+    return f"{text}."
 
 
 class Recording(Feature):
-    """One key starts it. The folder is asked for only the first time."""
+    """Starts and stops recording. The folder is asked for only the first time."""
 
     _finished = Signal(object)
 
@@ -44,19 +41,16 @@ class Recording(Feature):
         super().__init__(workspace)
         self.recorder: Recorder | None = None
         self._unfinished: list[Recorder] = []
-        action = functools.partial(make_action, workspace.tab)
+        action = functools.partial(make_action, self.tab)
         self.action = action("&Record", self._toggle, "Ctrl+R", tip="Record the unfiltered stream, or stop")
         self.action.setAutoRepeat(False)
-        self._folder_action = action("Recordings &Folder…", self._choose_folder)
+        self.folder_action = action("Recordings &Folder…", self._choose_folder)
         self.button = action_button(self.action)
         self.button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         workspace.buttons.addWidget(self.button)
         self._finished.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        workspace.session.source_changed.connect(self._follow_source)
+        self.session.source_changed.connect(self._follow_source)
         self._follow_source()
-
-    def fill_menu(self, menu: QMenu) -> None:
-        menu.addActions([self.action, self._folder_action])
 
     def unfinished_work(self) -> list[str]:
         return ["A recording is running. Quitting ends it, and keeps what it has."] if self.recorder else []
@@ -84,7 +78,7 @@ class Recording(Feature):
         self.refresh()
 
     def _follow_source(self) -> None:
-        stream = self.workspace.session.stream
+        stream = self.session.stream
         if self.recorder is None or self.recorder.stream is not stream:
             self.stop()
         self.action.setEnabled(stream is not None)
@@ -93,42 +87,37 @@ class Recording(Feature):
     def _toggle(self) -> None:
         if self.recorder is not None:
             self.stop()
-        elif self.workspace.tab.preferences.get(_FOLDER_KEY, ""):
+        elif self.tab.preferences.get(_FOLDER_KEY, ""):
             self._start()
         else:
             self._choose_folder(self._start)
 
     def _choose_folder(self, then: Callable[[], None] = lambda: None) -> None:
-        preferences = self.workspace.tab.preferences
-
         def remember(path: Path) -> None:
-            preferences.set(_FOLDER_KEY, str(path))
+            self.tab.preferences.set(_FOLDER_KEY, str(path))
             then()
 
-        self.workspace.tab.files.choose_input(
-            "Choose a folder for recordings",
-            remember,
-            mode=QFileDialog.FileMode.Directory,
-            folder=Path(preferences.get(_FOLDER_KEY, QDir.homePath())),
-        )
+        title = "Choose a folder for recordings"
+        start = Path(self.tab.preferences.get(_FOLDER_KEY, QDir.homePath()))
+        self.tab.files.choose_input(title, remember, mode=QFileDialog.FileMode.Directory, folder=start)
 
     def _start(self) -> None:
-        if stream := self.workspace.session.stream:
-            folder, now = self.workspace.tab.preferences.get(_FOLDER_KEY, ""), datetime.datetime.now()
-            recorder = Recorder(stream, Path(folder, f"recording-{now:%Y%m%d-%H%M%S}"), self._finished.emit)
+        if stream := self.session.stream:
+            name = f"recording-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+            path = Path(self.tab.preferences.get(_FOLDER_KEY, ""), name)
+            recorder = Recorder(stream, path, self._finished.emit)
             self._unfinished.append(recorder)
-            self.workspace.tab.banner.clear_save_failures()
+            self.tab.banner.clear_save_failures()
             self._set_recorder(recorder)
 
     def _report(self, recorder: Recorder) -> None:
-        recorder.join()  # This was its last act.
+        recorder.join()  # Its thread ends right after emitting the signal.
         self._unfinished.remove(recorder)
         if recorder is self.recorder:
             self._set_recorder(None)
         if recorder.error is None:
-            self.workspace.tab.banner.show_notice(_summary(recorder))
+            self.tab.banner.show_notice(_summary(recorder))
         else:
-            parts = (explain(recorder.error, window=True).rstrip("."), _summary(recorder), _ELSEWHERE)
-            self.workspace.tab.banner.show_save_failure(
-                InputError("The recording stopped. {}. {} {}".format(*parts))
-            )
+            cause = explain(recorder.error, window=True).rstrip(".")
+            text = f"The recording stopped. {cause}. {_summary(recorder)} {_ELSEWHERE}"
+            self.tab.banner.show_save_failure(InputError(text))

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QLabel, QMenu
+from PySide6.QtWidgets import QLabel
 
 from echolume.app.theme import styled
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.live.dialogs import ServeDialog
 from echolume.app.widgets.actions import make_action
+from echolume.formats.file_errors import counted
 from echolume.live.address import LOOPBACK, SERVING_PORT
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class Serving(Feature):
         super().__init__(workspace)
         self.relay: Relay | None = None
         self._stopped: list[IgtlServer] = []
-        self.action = make_action(workspace.tab, "", self._toggle)
+        self.action = make_action(self.tab, "", self._toggle)
         self.label = styled(QLabel(), "quiet")
         workspace.buttons.addWidget(self.label)
         self.refresh()
@@ -30,17 +31,14 @@ class Serving(Feature):
         from echolume.live.server import IgtlServer, Relay
 
         self.stop()
-        self.relay = Relay(IgtlServer(port, host), self.workspace.session.is_playing)
-        self.workspace.session.pipeline.listen(self.relay)
-        self.workspace.tab.preferences.set(_PORT_KEY, str(self.relay.server.port))
+        self.relay = Relay(IgtlServer(port, host), self.session.is_playing)
+        self.session.pipeline.listen(self.relay)
+        self.tab.preferences.set(_PORT_KEY, str(self.relay.server.port))
         self.refresh()
-
-    def fill_menu(self, menu: QMenu) -> None:
-        menu.addAction(self.action)
 
     def stop(self) -> None:
         if self.relay is not None:
-            self.workspace.session.pipeline.stop_listening(self.relay)
+            self.session.pipeline.stop_listening(self.relay)
             self.relay.server.stop()
             self._stopped.append(self.relay.server)
             self.relay = None
@@ -56,13 +54,13 @@ class Serving(Feature):
         if self.relay is not None:
             server = self.relay.server
             reach = "Serving" if server.host == LOOPBACK else "Serving the network"
-            self.label.setText(f"{reach} · {server.clients} client{'' if server.clients == 1 else 's'}")
+            self.label.setText(f"{reach} · {counted(server.clients, 'client')}")
             self.label.setToolTip(f"The filtered frames go out by OpenIGTLink on {server.host}:{server.port}")
 
     def _toggle(self) -> None:
         if self.relay is not None:
             self.stop()
             return
-        last = self.workspace.tab.preferences.get(_PORT_KEY, "")
+        last = self.tab.preferences.get(_PORT_KEY, "")
         port = int(last) if last.isdecimal() and len(last) <= 5 else SERVING_PORT
-        ServeDialog(self.workspace.tab, port, self.serve).open()
+        ServeDialog(self.tab, port, self.serve).open()

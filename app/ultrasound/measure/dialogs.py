@@ -2,12 +2,15 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QLabel, QWidget
 
+from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.number_box import NumberBox
 
 
 class LengthDialog(QDialog):
+    """Asks for a line's true length."""
+
     def __init__(self, parent: QWidget, length: float) -> None:
         super().__init__(parent)
         self.setWindowTitle("Calibrate by hand")
@@ -18,10 +21,7 @@ class LengthDialog(QDialog):
         self.length.setSuffix(" mm")
         self.length.setValue(length)
         self.length.selectAll()
-        standard = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(standard.Ok | standard.Cancel)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons, _ = dialog_buttons(self, "OK")
         layout = QFormLayout(self)
         layout.addRow("True &length of the line", self.length)
         layout.addRow(QLabel("It sets the scale of this clip's measurements."))

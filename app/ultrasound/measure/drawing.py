@@ -1,4 +1,4 @@
-"""Calipers, outlines and labels. A dark edge keeps each readable on white as well as on black."""
+"""Painting calipers, outlines and labels. A dark edge keeps each readable on white and on black."""
 
 import functools
 import math
@@ -29,7 +29,9 @@ Labels = dict[int, Label]  # By the measurement's index.
 
 
 def colour_of(measurement: Measurement) -> QColor:
-    return KNOWN_LENGTH if measurement.known_length else BACKGROUND if measurement.background else PLAIN
+    if measurement.known_length:
+        return KNOWN_LENGTH
+    return BACKGROUND if measurement.background else PLAIN
 
 
 def paint_shape(
@@ -43,9 +45,9 @@ def paint_shape(
             for arm in (QPointF(_ARM, 0), QPointF(0, _ARM)):
                 marks.addPolygon(QPolygonF([point - arm, point + arm]))
         line = QLineF(*points)
-        if line.length() > 2 * _GAP:  # It stops short, to leave the edges that are measured in sight.
-            share = _GAP / line.length()
-            outline.addPolygon(QPolygonF([line.pointAt(share), line.pointAt(1 - share)]))
+        if line.length() > 2 * _GAP:  # It stops short, to leave the edges that are measured visible.
+            fraction = _GAP / line.length()
+            outline.addPolygon(QPolygonF([line.pointAt(fraction), line.pointAt(1 - fraction)]))
     else:
         outline.addPolygon(_on_screen(shape, placement))
     thin = max(1, round(ratio)) / ratio
@@ -63,7 +65,7 @@ def paint_shape(
 
 
 def paint_ring(painter: QPainter, centre: QPointF) -> None:
-    """Marks the handle that the keys move."""
+    """Mark the handle that the keys move."""
     ring = QPainterPath()
     ring.addEllipse(centre, _GAP - 1, _GAP - 1)
     painter.strokePath(ring, QPen(_EDGE, 3))
@@ -83,16 +85,17 @@ def paint_label(painter: QPainter, label: Label, colour: QColor) -> None:
 
 
 def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept: Labels) -> Labels:
-    """Add those in sight to `kept`, each where it covers least of the others."""
+    """Return `kept` and a label for each other visible shape, placed where it covers least."""
     extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
-    taken = [(extent.adjusted(-_ARM, -_ARM, _ARM, _ARM), 1) for extent in extents]
+    padded = [extent.adjusted(-_ARM, -_ARM, _ARM, _ARM) for extent in extents]
+    taken = [(box, 1) for box in padded]
     taken += [(label.box, _LABEL_WEIGHT) for label in kept.values()]
     placed = dict(kept)
     for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
-        if index not in kept and taken[index][0].intersects(placement.pane):
+        if index not in kept and padded[index].intersects(placement.pane):
             text = _label_text(measurement, size, metrics)
             room = metrics.size(0, text).grownBy(_PADDING)
-            boxes = [_pushed_into(box, placement.pane) for box in _beside(extents[index], room)]
+            boxes = [_pushed_into(box, placement.pane) for box in _label_places(extents[index], room)]
             around = functools.reduce(QRectF.united, boxes)
             near = [(other, weight) for other, weight in taken if around.intersects(other)]
             best = min(boxes, key=lambda box: sum(weight * _overlap(box, other) for other, weight in near))
@@ -106,7 +109,8 @@ def _label_text(measurement: Measurement, size: Size, metrics: QFontMetricsF) ->
     name = metrics.elidedText(measurement.name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
     if measurement.known_length:
         return f"{name}  {wording.value(size)} (known length)".strip()
-    return f"{name}  {wording.marked_value(size)}{' · background' * measurement.background}".strip()
+    role = " · background" if measurement.background else ""
+    return f"{name}  {wording.marked_value(size)}{role}".strip()
 
 
 def _leader(box: QRectF, shape: Shape, placement: Placement) -> QLineF:
@@ -114,8 +118,8 @@ def _leader(box: QRectF, shape: Shape, placement: Placement) -> QLineF:
     return min((QLineF(start, placement.to_screen(*point)) for point in shape.handles), key=QLineF.length)
 
 
-def _beside(extent: QRectF, room: QSizeF) -> list[QRectF]:
-    """The last is a row further down."""
+def _label_places(extent: QRectF, room: QSizeF) -> list[QRectF]:
+    """Return the candidate places for a label: below, above, right, left, and a row further below."""
     left, top = extent.center().x() - room.width() / 2, extent.center().y() - room.height() / 2
     corners = (
         (left, extent.bottom() + _GAP),
@@ -148,7 +152,7 @@ def _polygon(shape: Shape) -> QPolygonF:
 
 
 def _on_device_pixel(point: QPointF, ratio: float) -> QPointF:
-    """The nearest place at which a thin upright or level line fills whole device pixels."""
+    """Return the nearest point at which a thin vertical or horizontal line fills whole device pixels."""
     half = max(1, round(ratio)) % 2 / 2
     x, y = ((math.floor(length * ratio - half + 0.5) + half) / ratio for length in (point.x(), point.y()))
     return QPointF(x, y)

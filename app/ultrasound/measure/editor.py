@@ -12,7 +12,7 @@ from echolume.errors import InputError
 from echolume.measure import Polygon, Shape
 from echolume.measure.shapes import MAX_CORNERS, Point
 
-_SLACK = 3  # A click that selects may slip by less than this, and moves nothing.
+_MIN_DRAG = 3  # A click that moves by less than this only selects.
 
 
 class _Grab(NamedTuple):
@@ -22,7 +22,7 @@ class _Grab(NamedTuple):
 
 
 class Editor(QObject):
-    """A drag or a nudge moves the chosen handle, and with none the whole shape."""
+    """Edits the selected shape. A drag or a nudge moves the chosen handle, or else the whole shape."""
 
     changed = Signal()
 
@@ -31,7 +31,7 @@ class Editor(QObject):
         self._store = store
         self._handle: int | None = None
         self._grab: _Grab | None = None
-        store.interrupted.connect(self._release)
+        store.interrupted.connect(self._reset)
 
     @property
     def handle_point(self) -> Point | None:
@@ -45,7 +45,7 @@ class Editor(QObject):
 
     def drag(self, position: QPointF, placement: Placement) -> None:
         grab = self._grab
-        if grab and (self._store.proposing or (position - grab.position).manhattanLength() >= _SLACK):
+        if grab and (self._store.proposing or (position - grab.position).manhattanLength() >= _MIN_DRAG):
             x, y = placement.to_frame(position)
             self._shift(grab.shape, x - grab.point[0], y - grab.point[1])
 
@@ -68,7 +68,8 @@ class Editor(QObject):
     def toggle_corner(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
         """Remove a polygon's corner, or put one on an edge."""
         shape, point = self._store.measurements[index].shape, placement.nearest_in_frame(position)
-        corners, (edge, gap) = list(shape.points), shape.nearest_edge(point, placement.pixel_size)
+        corners = list(shape.points)
+        edge, gap = shape.nearest_edge(point, placement.pixel_size)
         if not isinstance(shape, Polygon) or gap > REACH:
             return
         if handle is None:
@@ -77,14 +78,14 @@ class Editor(QObject):
             del corners[handle]
         if 3 <= len(corners) <= MAX_CORNERS:
             self._store.select(index)
-            self._release()
+            self._reset()
             self._store.propose(Polygon(corners))
             self._store.accept("Add Corner" if handle is None else "Remove Corner")
 
     def _shift(self, shape: Shape, dx: float, dy: float) -> None:
         assert self._store.sheet
         clip = self._store.sheet.clip
-        with contextlib.suppress(InputError):  # A known length stays where it can calibrate.
+        with contextlib.suppress(InputError):  # Refuse a move after which a known length could not calibrate.
             self._store.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
 
     def _accept(self, text: str, series: object = None) -> None:
@@ -96,5 +97,6 @@ class Editor(QObject):
         self._handle = handle
         self.changed.emit()
 
-    def _release(self) -> None:
-        self._grab = self._handle = None
+    def _reset(self) -> None:
+        self._grab = None
+        self._handle = None

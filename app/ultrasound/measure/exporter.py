@@ -1,4 +1,4 @@
-"""Writing the table off the GUI thread."""
+"""Exporting measurements as CSV."""
 
 import contextlib
 import functools
@@ -7,18 +7,20 @@ from pathlib import Path
 
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.store import MeasurementStore, Record
 from echolume.batch.export import Saved
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
+from echolume.formats.file_errors import counted
 from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.speckle.settings import SpeckleSettings
 
+_Worksheets = dict[Record, Worksheet]
+
 
 def _source(record: Record, files: contextlib.ExitStack) -> Clip | None:
-    """The filter adapts to a whole clip. If that is gone, each measurement still has its own frame."""
+    """Return the whole clip, to which the filter adapts. If it is gone, each measurement has its frame."""
     with contextlib.suppress(InputError):
         return files.enter_context(read_clip(record.path)) if record.path else record.original()
     return None
@@ -30,19 +32,19 @@ class Exporter:
         self._store = store
         self.saver = workspace.tab.add_saver()
 
-    def ask(self) -> None:
+    def export_current(self) -> None:
         record, frame = self._store.record, self._store.frame
         assert record and frame
-        # Without measurements, the truth's scores need a row to stand in.
+        # Without measurements, the scores against the truth still need a row.
         outline = Polygon.whole_frame(frame.clip.shape)
         whole = Measurement("Whole frame", outline, self._store.frame_index, pixels=frame.pixels)
         sheet = record.sheet.changed(measurements=record.sheet.measurements or [whole])
-        self._ask_table({record: sheet}, f"{Path(record.clip.name).stem}_measurements.csv")
+        self._export({record: sheet}, f"{Path(record.clip.name).stem}_measurements.csv")
 
-    def ask_for_all(self) -> None:
-        self._ask_table({record: record.sheet for record in self._store.records}, "measurements.csv")
+    def export_all(self) -> None:
+        self._export({record: record.sheet for record in self._store.records}, "measurements.csv")
 
-    def _ask_table(self, sheets: dict[Record, Worksheet], name: str) -> None:
+    def _export(self, sheets: _Worksheets, name: str) -> None:
         def mark_exported() -> None:
             for record, sheet in sheets.items():
                 record.exported = sheet.measurements
@@ -54,14 +56,13 @@ class Exporter:
             inputs=[record.path for record in sheets],
             kind="CSV table",
             folder=self._store.folder,
-            contents=wording.count(sum(len(sheet.measurements) for sheet in sheets.values())),
+            contents=counted(sum(len(sheet.measurements) for sheet in sheets.values()), "measurement"),
             done=mark_exported,
         )
 
-    def _write(
-        self, sheets: dict[Record, Worksheet], settings: SpeckleSettings, path: Path, task: Task
-    ) -> Saved:
-        names, notices = Counter(record.clip.name for record in sheets), list[str]()
+    def _write(self, sheets: _Worksheets, settings: SpeckleSettings, path: Path, task: Task) -> Saved:
+        names = Counter(record.clip.name for record in sheets)
+        notices: list[str] = []
         with contextlib.ExitStack() as files:
             ready = []
             for record, sheet in sheets.items():

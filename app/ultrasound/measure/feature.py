@@ -9,9 +9,9 @@ import numpy as np
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
+from echolume.app.files import Files
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
-from echolume.app.ultrasound.measure import wording
 from echolume.app.ultrasound.measure.analyst import Analyst, Question
 from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.exporter import Exporter
@@ -19,9 +19,10 @@ from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.page import Page
 from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore, Record
-from echolume.app.widgets.actions import make_action, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.errors import InputError
 from echolume.formats import Clip
+from echolume.formats.file_errors import counted
 from echolume.live.cine import Cine
 from echolume.live.frame import Picture
 from echolume.measure import Distance, Measurement, speckle_phantom
@@ -42,47 +43,65 @@ def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
 
 
 class Measuring(Feature):
-    def __init__(
-        self, workspace: Workspace, open_clip: Callable[[str, Callable[[], Clip], None], None]
-    ) -> None:
+    def __init__(self, workspace: Workspace, open_clip: Callable[[str, Callable[[], Clip]], None]) -> None:
         super().__init__(workspace)
         self._open_clip = open_clip
         self._paths: weakref.WeakKeyDictionary[Clip, Path | None] = weakref.WeakKeyDictionary()
-        self._subject: object = None  # What the readout is about.
+        self._readout_key: object = None  # The clip and the selection that the readout shows.
+        # The tab's own opener would cancel a clip that is still opening.
+        self._truth_files = Files(self.tab, self.tab.preferences, self.tab.threads.opener(), self.tab.banner)
         self.store = MeasurementStore(self)
-        self.layer = MeasureLayer(workspace.view, self.store)
-        self.analyst = workspace.tab.threads.add(Analyst(self, workspace.session.pipeline))
+        self.layer = MeasureLayer(self.view, self.store)
+        self.analyst = self.tab.threads.add(Analyst(self, self.session.pipeline))
         self.exporter = Exporter(workspace, self.store)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
         self.page = Page(self.store, self.layer, self.tools.values(), edits)
         self.page.listing.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
         workspace.pages.addTab(self.page, "Measure")
-        workspace.view.add_layer(self.layer)
+        self.view.add_layer(self.layer)
         self._wire()
         self._refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
-        for group in (
+        fill_menu(
+            menu,
             [*self.tools.values(), self.set_length, self.remove_calibration],
             [self.undo, self.redo],
             [self.select_next, self.rename, self.go_to_frame, self.delete, self.delete_all, self.show_shapes],
             [self.load_truth, self.forget_truth, self.phantom],
             [self.export, self.export_all],
-        ):
-            menu.addSeparator()
-            menu.addActions(group)
+        )
+
+    def hand_spacing(self) -> tuple[float, float] | None:
+        """Return the (row, column) spacing in mm, if the open clip or stream was calibrated by hand."""
+        sheet = self.store.record.sheet if self.store.record else None
+        if sheet is None or sheet.calibration is None or self.store.frame is None:
+            return None
+        # Until a new source's first frame is shown, the store still holds the previous source's record.
+        streaming = self.session.stream is not None and not self.session.waiting
+        is_current = streaming or self.store.frame.clip is self.session.clip
+        return sheet.calibration.spacing(sheet.clip) if is_current else None
+
+    def with_hand_spacing(self, clip: Clip) -> Clip:
+        """Return a clip to `reopen`. The original keeps its scale, in case the calibration is removed."""
+        if spacing := self.hand_spacing():
+            clip = clip.borrowed()
+            clip.spacing = spacing
+        return clip
 
     def unfinished_work(self) -> list[str]:
         unsaved = [record for record in self.store.records if record.sheet.measurements != record.exported]
-        names = ", ".join(record.clip.name for record in unsaved[:3]) + " and others" * (len(unsaved) > 3)
+        names = ", ".join(record.clip.name for record in unsaved[:3])
+        if len(unsaved) > 3:
+            names += " and others"
         return [f"The measurements on {names} have not been exported."] if unsaved else []
 
     def stop(self) -> None:
         self.page.blockSignals(True)
 
     def _make_actions(self) -> None:
-        action, store = functools.partial(make_action, self.workspace.tab), self.store
+        action, store = functools.partial(make_action, self.tab), self.store
         self.tools: dict[Tool, QAction] = {}
         for tool, (text, key, tip) in _TOOLS.items():
             self.tools[tool] = action(text, functools.partial(self._toggle_tool, tool), key, tip=tip)
@@ -98,63 +117,63 @@ class Measuring(Feature):
         self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
         self.delete = action("De&lete", self._delete, "Delete", tip="Delete the selected measurement")
         self.delete_all = action("Delete &All", lambda: store.change_sheet("Delete All", measurements=()))
-        self.show_shapes = make_switch(
-            self.workspace.tab, "&Show Measurements", self.layer.set_shown, "L", on=True
-        )
+        self.show_shapes = make_switch(self.tab, "&Show Measurements", self.layer.set_shown, "L", on=True)
         self.load_truth = action("Load &Truth…", self._choose_truth)
         self.forget_truth = action("&Forget Truth", lambda: store.change_sheet("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
-        self.export = action(
-            "E&xport as CSV…", self.exporter.ask, "Ctrl+E", tip="Write this clip's table as CSV"
-        )
+        tip = "Write this clip's table as CSV"
+        self.export = action("E&xport as CSV…", self.exporter.export_current, "Ctrl+E", tip=tip)
         self.export.setIconText("Export CSV…")
-        self.export_all = action("Export Ever&y Clip's as CSV…", self.exporter.ask_for_all)
-        pictured = {tool.name.lower(): each for tool, each in self.tools.items()}
-        for name, each in (pictured | {"undo": self.undo, "redo": self.redo, "delete": self.delete}).items():
+        self.export_all = action("Export Ever&y Clip's as CSV…", self.exporter.export_all)
+        with_icons = {tool.name.lower(): each for tool, each in self.tools.items()}
+        for name, each in (
+            with_icons | {"undo": self.undo, "redo": self.redo, "delete": self.delete}
+        ).items():
             each.setIcon(icon(name))
             each.setIconVisibleInMenu(False)
 
     def _wire(self) -> None:
-        session, sketch = self.workspace.session, self.layer.sketch
+        session = self.session
         writer = self.exporter.saver.worker
-        self.workspace.tab.opened.connect(self._note_path)
+        self.tab.opened.connect(self._remember_path)
         # This comes before the view gets the picture, so that no frame is drawn with another clip's shapes.
-        session.picture_ready.connect(self._follow)
-        session.state_changed.connect(self._note_frame)
-        session.source_changed.connect(self._put_tool_down_if_waiting)
-        for changed in (self.store.changed, sketch.tool_changed, writer.started, writer.idle):
+        session.picture_ready.connect(self._follow_picture)
+        session.state_changed.connect(self._update_layer)
+        session.source_changed.connect(self._cancel_tool_if_waiting)
+        for changed in (self.store.changed, self.layer.sketch.tool_changed, writer.started, writer.idle):
             changed.connect(self._refresh)
-        self.store.set_aside.connect(self._tell_of_rescaling)
-        sketch.known_length_drawn.connect(self._ask_length)
-        self.page.visibility_changed.connect(self._ask)
-        self.page.listing.frame_wanted.connect(self._go_to_frame)
+        self.store.set_aside.connect(self._report_rescaling)
+        self.layer.sketch.known_length_drawn.connect(self._ask_length)
+        self.page.visibility_changed.connect(self._request_readout)
+        self.page.listing.frame_requested.connect(self._go_to_frame)
         self.analyst.ready.connect(self.page.readout.show_reading)
         self.analyst.failed.connect(self.failed)
 
-    def _note_path(self, name: str, path: Path | None) -> None:
-        if (clip := self.workspace.session.clip) is not None:
+    def _remember_path(self, name: str, path: Path | None) -> None:
+        if (clip := self.session.clip) is not None:
             self._paths.setdefault(clip, path)
 
-    def _follow(self, picture: Picture) -> None:
+    def _follow_picture(self, picture: Picture) -> None:
         self.store.show(picture.frame, self._paths.get(picture.frame.clip))
-        self._note_frame()
+        self._update_layer()
 
-    def _put_tool_down_if_waiting(self) -> None:
-        """Until a stream's first frame comes, a blank one is on show."""
-        if self.workspace.session.waiting:
+    def _cancel_tool_if_waiting(self) -> None:
+        """Allow no drawing on the blank frame that is shown until a stream's first arrives."""
+        if self.session.waiting:
             self.layer.sketch.choose(None)
 
-    def _note_frame(self) -> None:
+    def _update_layer(self) -> None:
         frame = self.store.frame
-        self.layer.note_frame(playing=self.workspace.session.playing or bool(frame and frame.live))
+        self.layer.note_frame(playing=self.session.playing or bool(frame and frame.live))
 
     def _refresh(self) -> None:
-        store, sketch = self.store, self.layer.sketch
-        sheet, history = store.sheet, store.record and store.record.history
+        store = self.store
+        sheet = store.sheet
+        history = store.record and store.record.history
         current = None if store.proposing else store.current
         has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.saver.worker.busy
-        needs: dict[tuple[QAction, ...], object] = {
-            (*self.tools.values(), self.load_truth): sheet and not self.workspace.session.waiting,
+        enabled_if: dict[tuple[QAction, ...], object] = {
+            (*self.tools.values(), self.load_truth): sheet and not self.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
             (self.set_length,): current and isinstance(current.shape, Distance),
             (self.remove_calibration,): sheet and sheet.calibration,
@@ -165,34 +184,35 @@ class Measuring(Feature):
             (self.export,): idle and (store.measurements or has_truth),
             (self.export_all,): idle and store.records,
         }
-        for actions, need in needs.items():
+        for actions, condition in enabled_if.items():
             for action in actions:
-                action.setEnabled(bool(need))
+                action.setEnabled(bool(condition))
         self.undo.setText(f"&Undo {history.undoText() if history else ''}".strip())
         self.redo.setText(f"&Redo {history.redoText() if history else ''}".strip())
         for tool, action in self.tools.items():
-            action.setChecked(tool is sketch.tool)
+            action.setChecked(tool is self.layer.sketch.tool)
         self.page.refresh()
-        self._ask()
+        self._request_readout()
 
-    def _ask(self) -> None:
+    def _request_readout(self) -> None:
         sheet, frame, selected = self.store.sheet, self.store.frame, self.store.selected
-        question = None
+        request = None
         if sheet and frame and self.page.isVisible() and (selected is not None or sheet.truth is not None):
-            question = Question(frame.clip, sheet, selected)
-        subject = question and (self.store.record, selected)
-        if subject != self._subject:
-            self._subject = subject
+            request = Question(frame.clip, sheet, selected)
+        key = request and (self.store.record, selected)
+        if key != self._readout_key:
+            self._readout_key = key
             self.page.readout.clear()
-        self.analyst.ask(question)
+        self.analyst.submit(request)
 
-    def _tell_of_rescaling(self, record: Record) -> None:
-        now = self.store.record
-        same_stream = now and record.path is now.path is None and record.clip.name == now.clip.name
-        if same_stream and not self.workspace.session.waiting:
-            self.workspace.tab.banner.show_notice(
-                f"The stream's size or scale changed, so {wording.count(len(record.sheet.measurements))} "
-                "had to be put aside. Measure > Export Every Clip's as CSV includes them."
+    def _report_rescaling(self, record: Record) -> None:
+        new = self.store.record
+        same_stream = new and not record.path and not new.path and record.clip.name == new.clip.name
+        if same_stream and not self.session.waiting:
+            count = counted(len(record.sheet.measurements), "measurement")
+            self.tab.banner.show_notice(
+                f"The stream's size or scale changed, so {count} had to be put aside. "
+                "Measure > Export Every Clip's as CSV includes them."
             )
 
     def _show_page(self) -> None:
@@ -203,11 +223,11 @@ class Measuring(Feature):
         if not self.show_shapes.isChecked():
             self.show_shapes.trigger()
         self._show_page()
-        self.workspace.view.claim_input(self.layer)
+        self.view.claim_input(self.layer)
 
     def _undo(self) -> None:
         if self.store.proposing:
-            self.layer.sketch.take_back()
+            self.layer.sketch.remove_last_point()
         else:
             self.store.undo()
 
@@ -221,7 +241,7 @@ class Measuring(Feature):
         self.page.listing.start_renaming()
 
     def _go_to_frame(self) -> None:
-        session, current = self.workspace.session, self.store.current
+        session, current = self.session, self.store.current
         if current is None:
             return
         if session.live and _index_of(current, session.clip_to_save()) is not None:
@@ -230,7 +250,7 @@ class Measuring(Feature):
             session.seek(index)
         else:
             notice = f"The frame of {current.name} is no longer among the stream's last seconds."
-            self.workspace.tab.banner.show_notice(notice, temporary=True)
+            self.tab.banner.show_notice(notice, temporary=True)
 
     def _delete(self) -> None:
         self.store.remove("Delete", self.store.selected)
@@ -243,7 +263,7 @@ class Measuring(Feature):
 
     def _ask_length(self) -> None:
         store = self.store
-        dialog = LengthDialog(self.workspace.tab, (store.current and store.current.known_length) or 10)
+        dialog = LengthDialog(self.tab, (store.current and store.current.known_length) or 10)
 
         def finish(accepted: int) -> None:
             store.interrupted.disconnect(dialog.reject)
@@ -259,7 +279,7 @@ class Measuring(Feature):
         dialog.open()
 
     def _choose_truth(self) -> None:
-        self.workspace.tab.files.choose_input("Load the truth", self._open_truth, folder=self.store.folder)
+        self.tab.files.choose_input("Load the truth", self._open_truth, folder=self.store.folder)
 
     def _open_truth(self, path: Path) -> None:
         def use(truth: np.ndarray) -> None:
@@ -268,8 +288,8 @@ class Measuring(Feature):
                 self._show_page()
 
         if record := self.store.record:
-            self.workspace.tab.files.open(path.name, lambda _: read_truth(path, record.clip)[0], use)
+            self._truth_files.open(path.name, lambda _: read_truth(path, record.clip)[0], use)
 
     def _open_phantom(self) -> None:
-        self._open_clip("the phantom", speckle_phantom, None)
+        self._open_clip("the phantom", speckle_phantom)
         self._show_page()

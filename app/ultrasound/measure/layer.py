@@ -1,9 +1,10 @@
 """The measurements over the image: what is painted, and where the mouse and the keys go."""
 
+from typing import NamedTuple
+
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QFontMetricsF, QKeyEvent, QMouseEvent, QPainter
 
-from echolume.app.ultrasound.display import ViewMode
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
@@ -16,7 +17,11 @@ from echolume.measure import Area
 from echolume.measure.shapes import Point
 
 _LEFT = Qt.MouseButton.LeftButton
-_SPLIT_REACH = 10
+
+
+class _Hit(NamedTuple):
+    measurement: int
+    handle: int | None
 
 
 def _is_nudge(event: QKeyEvent) -> bool:
@@ -24,7 +29,7 @@ def _is_nudge(event: QKeyEvent) -> bool:
 
 
 class MeasureLayer(Layer):
-    """With a tool chosen, the left button draws. Without, it edits what it hits, and leaves the rest."""
+    """Shows the measurements. The left button draws with the chosen tool, or else edits what it hits."""
 
     def __init__(self, view: ImageView, store: MeasurementStore) -> None:
         super().__init__(store)
@@ -33,8 +38,8 @@ class MeasureLayer(Layer):
         self._view, self._store = view, store
         self._cache = PaintCache()
         self._playing = False
-        self._elsewhere: set[int] = set()  # Those that were made on another frame than the frozen one.
-        self._drew = False  # Whether the last press went to a tool.
+        self._from_other_frames: set[int] = set()  # Those not made on the frozen frame are dashed.
+        self._pressed_with_tool = False
         store.changed.connect(self._refresh)
         self.editor.changed.connect(self.changed)
 
@@ -45,10 +50,10 @@ class MeasureLayer(Layer):
         self.changed.emit()
 
     def note_frame(self, *, playing: bool) -> None:
-        """Most frames change nothing here, and so are drawn without painting."""
-        self._playing, earlier = playing, self._elsewhere
-        self._elsewhere = self._made_elsewhere()
-        if self._elsewhere != earlier:
+        """Update for a new frame. Most frames change nothing here, and so need no repaint."""
+        self._playing = playing
+        if (found := self._find_from_other_frames()) != self._from_other_frames:
+            self._from_other_frames = found
             self.changed.emit()
 
     def is_blank(self) -> bool:
@@ -58,7 +63,7 @@ class MeasureLayer(Layer):
         sheet, selected = self._store.sheet, self._store.selected
         assert sheet
         figures = [
-            Figure(each.shape, drawing.colour_of(each), index in self._elsewhere)
+            Figure(each.shape, drawing.colour_of(each), index in self._from_other_frames)
             for index, each in enumerate(sheet.measurements)
         ]
         self._cache.paint(painter, placement, [each for at, each in enumerate(figures) if at != selected])
@@ -80,8 +85,8 @@ class MeasureLayer(Layer):
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
         if event.button() != _LEFT:
             return False
-        self._drew = self.sketch.tool is not None
-        if self._drew:
+        self._pressed_with_tool = self.sketch.tool is not None
+        if self._pressed_with_tool:
             self.sketch.press(event.position(), placement)
         elif hit := self._hit(event.position(), placement):
             self.editor.grab(*hit, event.position(), placement)
@@ -90,20 +95,23 @@ class MeasureLayer(Layer):
         return True
 
     def drag(self, event: QMouseEvent, placement: Placement) -> None:
-        (self.sketch if self._drew else self.editor).drag(event.position(), placement)
+        target = self.sketch if self._pressed_with_tool else self.editor
+        target.drag(event.position(), placement)
 
     def release(self, event: QMouseEvent, placement: Placement) -> None:
-        (self.sketch if self._drew else self.editor).release(event.position(), placement)
+        target = self.sketch if self._pressed_with_tool else self.editor
+        target.release(event.position(), placement)
 
     def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
         if self.sketch.tool:
             self.sketch.follow(event.position(), placement)
             return Qt.CursorShape.CrossCursor
-        hit = self._hit(event.position(), placement)
-        return hit and (Qt.CursorShape.SizeAllCursor if hit[1] is None else Qt.CursorShape.CrossCursor)
+        if hit := self._hit(event.position(), placement):
+            return Qt.CursorShape.SizeAllCursor if hit.handle is None else Qt.CursorShape.CrossCursor
+        return None
 
     def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
-        if self._drew or self.sketch.tool:
+        if self._pressed_with_tool or self.sketch.tool:
             self.sketch.close()
         elif hit := self._hit(event.position(), placement):
             self.editor.toggle_corner(*hit, event.position(), placement)
@@ -118,11 +126,11 @@ class MeasureLayer(Layer):
     def key(self, event: QKeyEvent) -> bool:
         key = Qt.Key(event.key())
         if key == Qt.Key.Key_Escape:
-            return self._back_out()
+            return self._escape()
         if self.sketch.started and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.sketch.close()
         elif self.sketch.started and key == Qt.Key.Key_Backspace:
-            self.sketch.take_back()
+            self.sketch.remove_last_point()
         elif self.sketch.started or self.is_blank():
             return False
         elif key == Qt.Key.Key_Period:
@@ -133,7 +141,7 @@ class MeasureLayer(Layer):
             return False
         return True
 
-    def _back_out(self) -> bool:
+    def _escape(self) -> bool:
         if self._store.proposing:
             self._store.withdraw()
         elif self.sketch.tool:
@@ -145,48 +153,46 @@ class MeasureLayer(Layer):
         return True
 
     def _refresh(self) -> None:
-        self._elsewhere = self._made_elsewhere()
+        self._from_other_frames = self._find_from_other_frames()
         self.changed.emit()
 
-    def _made_elsewhere(self) -> set[int]:
+    def _find_from_other_frames(self) -> set[int]:
         store = self._store
         keys = [] if self._playing else [(each.frame, id(each.pixels)) for each in store.measurements]
-        # Those of one frame share its pixels, which are then compared once.
+        # Measurements of one frame share its pixels, which are then compared once.
         one_of_each = dict(zip(keys, store.measurements, strict=False))
         others = {key for key, each in one_of_each.items() if not store.is_made_on_frame(each)}
         return {index for index, key in enumerate(keys) if key in others}
 
-    def _hit(self, position: QPointF, placement: Placement) -> tuple[int, int | None] | None:
-        """The measurement at a place, and the handle if it is on one. The selected one goes first."""
+    def _hit(self, position: QPointF, placement: Placement) -> _Hit | None:
+        """Return the measurement and the handle at a position. The selected measurement goes first."""
         sheet, selected = self._store.sheet, self._store.selected
         if sheet is None or self.is_blank():
             return None
 
-        def away(point: Point) -> float:
+        def distance_to(point: Point) -> float:
             return QLineF(placement.to_screen(*point), position).length()
 
         shapes = {index: each.shape for index, each in enumerate(sheet.measurements)}
         order = sorted(shapes, key=lambda index: (index != selected, -index))
         for index in order:
-            gap, handle = min((away(point), number) for number, point in enumerate(shapes[index].handles))
-            # A region's handles are in sight only while it is selected.
+            gap, handle = min((distance_to(point), i) for i, point in enumerate(shapes[index].handles))
+            # A region's handles are visible only while it is selected.
             if gap <= REACH and (index == selected or not isinstance(shapes[index], Area)):
-                return index, handle
+                return _Hit(index, handle)
         point, labels = placement.to_frame(position), self._labels(placement)
         for index in order:
             on_label = index in labels and labels[index].box.contains(position)
             if on_label or shapes[index].nearest_edge(point, placement.pixel_size)[1] <= REACH:
-                return index, None
-        view, region = self._view, shapes.get(selected)  # type: ignore[arg-type]
-        on_split = (
-            view.mode is ViewMode.SPLIT and abs(position.x() - view.split * view.width()) <= _SPLIT_REACH
-        )
-        if selected is not None and isinstance(region, Area) and region.contains(point) and not on_split:
-            return selected, None
+                return _Hit(index, None)
+        if selected is not None and not self._view.is_on_split(position):
+            region = shapes[selected]
+            if isinstance(region, Area) and region.contains(point):
+                return _Hit(selected, None)
         return None
 
     def _labels(self, placement: Placement) -> drawing.Labels:
-        """While a shape is drawn or dragged, the others' stay where they are."""
+        """Return the labels. While a shape is drawn or dragged, the other shapes' labels stay in place."""
         store, metrics = self._store, QFontMetricsF(self._view.font())
         sheet, record = store.sheet, store.record
         assert sheet and record

@@ -9,12 +9,14 @@ from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.widgets.focus import focus_by_tab
 
 _NAME, _VALUE, _FRAME = range(3)
-_FEWEST_ROWS, _MOST_ROWS = 3, 5
+_MIN_ROWS, _MAX_ROWS = 3, 5
 _LONGEST_NAME = 200
 
 
 class Listing(QTreeWidget):
-    frame_wanted = Signal()
+    """The list of a clip's measurements."""
+
+    frame_requested = Signal()
 
     def __init__(self, store: MeasurementStore) -> None:
         super().__init__()
@@ -47,7 +49,7 @@ class Listing(QTreeWidget):
             if (item := self.topLevelItem(index)) is None:
                 item = QTreeWidgetItem(self)
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)  # Slow: it lays out every row.
-            mark = " (hand)" * (size.scale.source == "hand" and not size.crosses_itself)
+            mark = " (hand)" if size.scale.source == "hand" and not size.crosses_itself else ""
             frame = "live" if measurement.frame is None else measurement.frame + 1
             for column, text in enumerate((measurement.name, wording.value(size) + mark, frame)):
                 item.setText(column, str(text))
@@ -58,7 +60,7 @@ class Listing(QTreeWidget):
             self.clearSelection()
         self._filling = False
         row = max(self.sizeHintForRow(0), self.fontMetrics().height() + 4)
-        shown = min(max(len(rows), _FEWEST_ROWS), _MOST_ROWS)
+        shown = min(max(len(rows), _MIN_ROWS), _MAX_ROWS)
         self.setFixedHeight(self.header().sizeHint().height() + shown * row + 2 * self.frameWidth())
 
     def start_renaming(self) -> None:
@@ -88,4 +90,4 @@ class Listing(QTreeWidget):
         if index.column() == _NAME:
             self.start_renaming()
         else:
-            self.frame_wanted.emit()
+            self.frame_requested.emit()

@@ -25,9 +25,8 @@ _HINTS = {
     Tool.CALIBRATE: "Drag along something whose length you know, such as the depth scale.",
     None: "Pick a tool and draw on the image, or select a measurement.",
 }
-_BY_KEYS = " Arrows and Enter draw too, and Esc cancels."
 _STYLE = """
-QLabel[tone="doubt"] { color: #ff9d6b; }
+QLabel[tone="uncertain"] { color: #ff9d6b; }
 #tool { padding: 3px 0; }
 """
 
@@ -38,7 +37,7 @@ class Page(QScrollArea):
     def __init__(
         self, store: MeasurementStore, layer: MeasureLayer, tools: Iterable[QAction], edits: list[QAction]
     ) -> None:
-        """The last of `edits` stands apart."""
+        """Lay the page out. The last of `edits` is aligned to the right."""
         super().__init__(widgetResizable=True)
         self._store, self._layer = store, layer
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -55,18 +54,20 @@ class Page(QScrollArea):
         self._background_label = styled(QLabel("Background"), "quiet")
         self._background_label.setBuddy(self.background)
 
-        tool_row, edit_row, background_row = QHBoxLayout(), QHBoxLayout(), QHBoxLayout()
+        tool_row = QHBoxLayout()
         for action in tools:
             button = styled(action_button(action), "tool")
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             button.setIconSize(QSize(20, 20))
             button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             tool_row.addWidget(button, 1)
+        edit_row = QHBoxLayout()
         for action in edits:
             edit_row.addWidget(action_button(action))
         edit_row.insertStretch(len(edits) - 1)
         for row in (tool_row, edit_row):
             row.setSpacing(0)
+        background_row = QHBoxLayout()
         background_row.addWidget(self._background_label)
         background_row.addWidget(self.background, 1)
 
@@ -86,7 +87,7 @@ class Page(QScrollArea):
         self.setWidget(content)
 
     def sizeHint(self) -> QSize:
-        """The panel's width is the other pages' to decide."""
+        """Ask for the least size, so that the other pages decide the panel's width."""
         return self.minimumSizeHint()
 
     def refresh(self) -> None:
@@ -95,15 +96,14 @@ class Page(QScrollArea):
         self.listing.refresh()
         self.readout.prepare(sheet, current)
         size = sheet.sizes[selected] if sheet and selected is not None else None
-        self.details.setText(
-            wording.details(current, size)
-            if current and size and not tool
-            else _HINTS[tool] + _BY_KEYS * bool(tool)
-        )
+        if tool:
+            self.details.setText(f"{_HINTS[tool]} Arrows and Enter draw too, and Esc cancels.")
+        else:
+            self.details.setText(wording.details(current, size) if current and size else _HINTS[None])
         self.scale.setVisible(size is not None)
         if size:
             self.scale.setText(wording.scale(size))
-            set_tone(self.scale, "doubt" if size.scale.source in ("hand", "none") else "plain")
+            set_tone(self.scale, "uncertain" if size.scale.source in ("hand", "none") else "plain")
         self.background.clear()
         self.background.addItem("None")
         for index, each in enumerate(self._store.measurements):
@@ -118,8 +118,10 @@ class Page(QScrollArea):
         chosen = self.background.currentData()
         self._store.withdraw()
         for index, each in enumerate(self._store.measurements):
-            if not each.background if index == chosen else (each.background and chosen is None):
-                self._store.change("Background", index, background=not each.background)
+            if index == chosen and not each.background:
+                self._store.change("Background", index, background=True)
+            elif chosen is None and each.background:
+                self._store.change("Background", index, background=False)
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):

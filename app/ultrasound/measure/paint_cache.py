@@ -2,17 +2,17 @@
 
 import collections
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure import drawing
+from echolume.app.ultrasound.measure.drawing import Labels, labels, paint_shape
 from echolume.measure import Shape, Worksheet
 
 Result = TypeVar("Result")
-_Memory = collections.deque[tuple[object, Any]]
+_Cache = collections.deque[tuple[object, Result]]
 _PANES = 2
 
 
@@ -22,24 +22,24 @@ class Figure(NamedTuple):
     dashed: bool
 
 
-def _recalled(memory: _Memory, key: object, make: Callable[[], Result]) -> Result:
-    """Keys are compared, because Qt's rectangles and colours cannot be hashed."""
-    result = next((result for known, result in memory if known == key), None)
+def _cached(cache: _Cache[Result], key: object, make: Callable[[], Result]) -> Result:
+    """Return a key's value, making it if need be. Not a dict, as Qt's rectangles cannot be hashed."""
+    result = next((result for known, result in cache if known == key), None)
     if result is None:
         result = make()
-        memory.append((key, result))
+        cache.append((key, result))
     return result
 
 
 class PaintCache:
-    def __init__(self) -> None:
-        self._pictures: _Memory = collections.deque(maxlen=_PANES)
-        self._labels: _Memory = collections.deque(maxlen=_PANES)
+    """Keeps the other shapes and labels while one is drawn or dragged, so that only it is repainted."""
 
-    def labels(self, sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> drawing.Labels:
-        return _recalled(
-            self._labels, (sheet, placement), lambda: drawing.labels(sheet, placement, metrics, {})
-        )
+    def __init__(self) -> None:
+        self._pictures: _Cache[QImage] = collections.deque(maxlen=_PANES)
+        self._labels: _Cache[Labels] = collections.deque(maxlen=_PANES)
+
+    def labels(self, sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> Labels:
+        return _cached(self._labels, (sheet, placement), lambda: labels(sheet, placement, metrics, {}))
 
     def paint(self, painter: QPainter, placement: Placement, figures: list[Figure]) -> None:
         ratio = painter.device().devicePixelRatioF()
@@ -52,8 +52,8 @@ class PaintCache:
             with QPainter(image) as own:
                 own.setRenderHints(painter.renderHints())
                 for shape, colour, dashed in figures:
-                    drawing.paint_shape(own, placement, shape, colour, dashed=dashed, handles=False)
+                    paint_shape(own, placement, shape, colour, dashed=dashed, handles=False)
             return image
 
         if figures:
-            painter.drawImage(0, 0, _recalled(self._pictures, (placement, ratio, figures), picture))
+            painter.drawImage(0, 0, _cached(self._pictures, (placement, ratio, figures), picture))

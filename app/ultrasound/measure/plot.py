@@ -10,7 +10,7 @@ _AXES = "#8793a0"
 
 
 class Plot(pg.PlotWidget):
-    """`lines` are before and after, and then the same for the background."""
+    """The plot under the figures. `lines` are before and after, and then the same for the background."""
 
     def __init__(self, before_colour: str, after_colour: str) -> None:
         super().__init__(background=None, enableMenu=False)
@@ -37,9 +37,9 @@ class Plot(pg.PlotWidget):
             line.setBrush(f"{colour}40")
 
     def show_curves(self, curves: Curves) -> None:
-        histogram = curves.unit is None
         for index, line in enumerate(self.lines):
             line.setVisible(index < len(curves.ys))
-            if index < len(curves.ys):
-                steps, floor = ("center", 0 if index < 2 else None) if histogram else (None, None)
-                line.setData(curves.x, curves.ys[index], stepMode=steps, fillLevel=floor, connect="finite")
+        steps = "center" if curves.unit is None else None  # A histogram has no unit.
+        for index, (line, y) in enumerate(zip(self.lines, curves.ys, strict=False)):
+            floor = 0 if steps and index < 2 else None  # The background's histograms are not filled.
+            line.setData(curves.x, y, stepMode=steps, fillLevel=floor, connect="finite")

@@ -1,4 +1,4 @@
-"""The figures and the plot, before and after the filter."""
+"""The figures and the plot before and after the filter, and the thread that computes them."""
 
 from typing import TYPE_CHECKING
 
@@ -84,7 +84,7 @@ class Readout(QWidget):
             self.caption.setText(f"Grey against distance in {curves.unit}")
         else:
             self.caption.setText(f"Histogram, % of {reading.before['count']:,} pixels")
-        dotted = "; the background is dotted" * (len(curves.ys) > 2)
+        dotted = "; the background is dotted" if len(curves.ys) > 2 else ""
         self.plot.setToolTip(f"Grey is before the filter and amber after it{dotted}")
         self.plot.show_curves(curves)
 

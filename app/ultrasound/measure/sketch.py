@@ -1,4 +1,4 @@
-"""Drawing a new shape, by dragging or by clicks."""
+"""Drawing a new shape, and editing the selected one, with the mouse or the keys."""
 
 import enum
 
@@ -21,10 +21,10 @@ class Tool(enum.Enum):
 
 
 class Sketch(QObject):
-    """The tool is put down when a shape is done, so that the mouse edits and pans again."""
+    """Draws a shape by dragging or by clicks. The tool ends with the shape, so the mouse edits again."""
 
     tool_changed = Signal()
-    known_length_drawn = Signal()  # The notebook's proposal is a line that waits for its length.
+    known_length_drawn = Signal()  # The store's preview is a line that needs its true length.
 
     def __init__(self, store: MeasurementStore) -> None:
         super().__init__(store)
@@ -45,16 +45,17 @@ class Sketch(QObject):
 
     def press(self, position: QPointF, placement: Placement) -> None:
         point, self._traced = placement.nearest_in_frame(position), False
-        if self.tool is Tool.POLYGON and len(self._points) >= 3 and self._gap(0, point, placement) <= REACH:
+        polygon = self.tool is Tool.POLYGON
+        if polygon and len(self._points) >= 3 and self._gap_to(0, point, placement) <= REACH:
             self.close()
-        elif not self._points or (self.tool is Tool.POLYGON and self._gap(-1, point, placement) > 1):
+        elif not self._points or (polygon and self._gap_to(-1, point, placement) > 1):
             self._add(point)
         else:
             self.follow(position, placement)
 
     def drag(self, position: QPointF, placement: Placement) -> None:
         point = placement.nearest_in_frame(position)
-        if self.tool is Tool.POLYGON and self._points and self._gap(-1, point, placement) >= _TRACE_STEP:
+        if self.tool is Tool.POLYGON and self._points and self._gap_to(-1, point, placement) >= _TRACE_STEP:
             self._traced = True
             self._add(point)
         else:
@@ -68,25 +69,25 @@ class Sketch(QObject):
         if not self._points:
             return
         point = placement.nearest_in_frame(position)
-        from_start = self._gap(0, point, placement)
+        from_start = self._gap_to(0, point, placement)
         if self.tool is not Tool.POLYGON and from_start > REACH / 2:
             self._finish([self._points[0], point])
         elif self._traced and from_start <= 2 * _TRACE_STEP:
             self.close()
 
     def close(self) -> None:
-        """End a polygon, if it has corners enough."""
+        """End a polygon, if it has enough corners."""
         if len(self._points) >= 3:
             self._finish(self._points)
 
-    def take_back(self) -> None:
+    def remove_last_point(self) -> None:
         del self._points[-1:]
         if self._points:
             self._show(self._points)
         else:
             self._store.withdraw()
 
-    def _gap(self, index: int, point: Point, placement: Placement) -> float:
+    def _gap_to(self, index: int, point: Point, placement: Placement) -> float:
         return QLineF(placement.to_screen(*self._points[index]), placement.to_screen(*point)).length()
 
     def _add(self, point: Point) -> None:
@@ -95,14 +96,14 @@ class Sketch(QObject):
         self._show(self._points)
 
     def _show(self, points: list[Point]) -> None:
-        store, ends = self._store, (points[0], points[-1])
-        assert store.sheet
+        assert self._store.sheet
+        ends = (points[0], points[-1])
         if self.tool is Tool.POLYGON:
-            store.propose(Polygon(points + points[-1:] * (3 - len(points))), new=True)
+            self._store.propose(Polygon(points + points[-1:] * (3 - len(points))), new=True)
         elif self.tool is Tool.ELLIPSE:
-            store.propose(Ellipse.on_axis(*ends, store.sheet.clip.aspect), new=True)
+            self._store.propose(Ellipse.on_axis(*ends, self._store.sheet.clip.aspect), new=True)
         else:
-            store.propose(Distance(ends), new=True)
+            self._store.propose(Distance(ends), new=True)
 
     def _finish(self, points: list[Point]) -> None:
         assert self.tool

@@ -25,7 +25,7 @@ class _State(NamedTuple):
 
 
 class Record:
-    """One clip's part of the notebook. `clip` is a likeness, which keeps no file or cine buffer alive."""
+    """One clip's measurements and history. `clip` is a placeholder that keeps no file or buffer alive."""
 
     def __init__(self, clip: Clip, path: Path | None, truth: np.ndarray | None, history: QUndoStack) -> None:
         self.clip, self.path, self.history = clip, path, history
@@ -63,11 +63,11 @@ class _Edit(QUndoCommand):
 
 
 class MeasurementStore(QObject):
-    """A shape that is being drawn or dragged is a proposal: it shows in `sheet`, but is not yet history."""
+    """Holds each clip's record. A shape being drawn or dragged is a preview until it is committed."""
 
     changed = Signal()
     interrupted = Signal()  # Whatever was being drawn or dragged no longer applies.
-    set_aside = Signal(object)  # A record with measurements, whose clip has given way to another.
+    set_aside = Signal(object)  # A record with measurements, whose clip was replaced by another.
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -98,12 +98,12 @@ class MeasurementStore(QObject):
 
     @property
     def frame_index(self) -> int | None:
-        """That of the frame on show. A live one has none."""
+        """The index of the frame that is shown. A live frame has none."""
         return None if self.frame is None or self.frame.live else self.frame.index
 
     @property
     def records(self) -> list[Record]:
-        """Those that hold measurements."""
+        """The records that hold measurements."""
         return [record for record in self._records.values() if record.sheet.measurements]
 
     @property
@@ -112,64 +112,66 @@ class MeasurementStore(QObject):
         return self.record.path.parent if self.record and self.record.path else Path()
 
     def show(self, frame: Frame, path: Path | None) -> None:
-        """Follow the frame on show. A clip of another size or scale has measurements of its own."""
-        earlier, self.frame, clip = self.frame, frame, frame.clip
+        """Follow the frame that is shown. A clip of another size or scale has a record of its own."""
+        earlier, self.frame = self.frame, frame
+        clip = frame.clip
         if earlier is not None and earlier.clip is clip:
             return
         truth = getattr(clip, "truth", None)
         key: object = (path, clip.name, clip.shape[:2], clip.spacing, clip.aspect, repr(clip.regions))
         key = key if truth is None else (key, zlib.crc32(truth))
-        left, likeness = self.record, clip_of(frame.pixels.copy(), clip)
+        previous, placeholder = self.record, clip_of(frame.pixels.copy(), clip)
         for known, record in list(self._records.items()):
             if known != key and not record.history.count():
                 self._records.pop(known).history.deleteLater()
         if key not in self._records:
-            self._records[key] = Record(likeness, path, truth, QUndoStack(self))
+            self._records[key] = Record(placeholder, path, truth, QUndoStack(self))
         self.record = self._records[key]
-        self.record.clip, self.record.original = likeness, weakref.ref(clip)
-        if self.record is left and self._proposal:  # Freezing does not end a drag.
+        self.record.clip, self.record.original = placeholder, weakref.ref(clip)
+        if self.record is previous and self._proposal:  # Freezing does not end a drag.
             self.changed.emit()
         else:
-            self._adopt(self.record.state)
-        if left is not None and left is not self.record and left.sheet.measurements:
-            self.set_aside.emit(left)
+            self._set_state(self.record.state)
+        if previous is not None and previous is not self.record and previous.sheet.measurements:
+            self.set_aside.emit(previous)
 
     def select(self, index: int | None) -> None:
         if self.record and index != self.selected:
-            self._adopt(_State(self.record.sheet, index))
+            self._set_state(_State(self.record.sheet, index))
 
     def propose(self, shape: Shape, *, new: bool = False) -> None:
-        """Show a new shape, or the selected measurement with this one."""
+        """Preview a new shape, or a new shape for the selected measurement."""
         assert self.record and self.frame
         sheet, index = self.record.state
         if new or index is None:
-            index, measurement = len(sheet.measurements), Measurement("", shape, self.frame_index)
+            index = len(sheet.measurements)
+            measurement = Measurement("", shape)
         else:
-            measurement = dataclasses.replace(sheet.measurements[index], shape=shape, frame=self.frame_index)
-        measurement = dataclasses.replace(measurement, pixels=None)
+            measurement = sheet.measurements[index]
+        measurement = dataclasses.replace(measurement, shape=shape, frame=self.frame_index, pixels=None)
         self._proposal = _State(sheet.with_measurement(index, measurement), index)
         self.changed.emit()
 
     def withdraw(self) -> None:
         if self.record and self._proposal:
-            self._adopt(self.record.state)
+            self._set_state(self.record.state)
 
-    def accept(self, text: str, *, series: object = None, **fields: Any) -> None:
-        """Make the proposal history. It now belongs to the frame on show."""
-        if self.record and self.frame and self._proposal and (proposed := self.current):
-            name = proposed.name or f"{proposed.shape.kind[0].upper()}{next(self.record.numbers)}"
-            made: dict[str, Any] = {"name": name, "frame": self.frame_index, "pixels": self._kept_pixels()}
-            self.change(text, series=series, **made | fields)
+    def accept(self, text: str, *, series: object = None, **fields: object) -> None:
+        """Add the preview to the history, as a measurement of the frame that is shown."""
+        if self.record and self.frame and self._proposal and (current := self.current):
+            name = current.name or f"{current.shape.kind[0].upper()}{next(self.record.numbers)}"
+            pixels = self._kept_pixels()
+            self.change(text, None, series=series, name=name, frame=self.frame_index, pixels=pixels, **fields)
 
     def calibrate(self, length: float) -> None:
-        """Give the proposed or selected distance its true length."""
+        """Give the previewed or selected distance its true length."""
         if self._proposal:
             self.accept("Calibration", known_length=length)
         else:
             self.change("Calibration", known_length=length)
 
     def change(self, text: str, index: int | None = None, *, series: object = None, **fields: Any) -> None:
-        """Change the fields of a measurement, which unless given is the selected one."""
+        """Change the fields of a measurement, by default the selected one."""
         index = self.selected if index is None else index
         if self.sheet and index is not None:
             measurement = dataclasses.replace(self.measurements[index], **fields)
@@ -179,25 +181,24 @@ class MeasurementStore(QObject):
         if self.sheet and index is not None:
             self._push(text, self.sheet.with_measurement(index, None), None)
 
-    def change_sheet(self, text: str, **fields: Any) -> None:
+    def change_sheet(self, text: str, **fields: object) -> None:
         self.withdraw()
         if self.sheet:
-            self._push(
-                text, self.sheet.changed(**fields), None if "measurements" in fields else self.selected
-            )
+            selected = None if "measurements" in fields else self.selected
+            self._push(text, self.sheet.changed(**fields), selected)
 
     def undo(self) -> None:
         if self.record and self.record.history.canUndo():
             self.record.history.undo()
-            self._adopt(self.record.state)
+            self._set_state(self.record.state)
 
     def redo(self) -> None:
         if self.record and self.record.history.canRedo():
             self.record.history.redo()
-            self._adopt(self.record.state)
+            self._set_state(self.record.state)
 
     def is_made_on_frame(self, measurement: Measurement) -> bool:
-        """In a stream only the pixels tell, since each freeze numbers its frames anew."""
+        """Return whether it was made on the frame that is shown. Each freeze renumbers a stream's frames."""
         frame, pixels = self.frame, measurement.pixels
         if frame is None or pixels is None:
             return True
@@ -205,7 +206,7 @@ class MeasurementStore(QObject):
         return (streamed or measurement.frame == frame.index) and np.array_equal(pixels, frame.pixels)
 
     def _kept_pixels(self) -> np.ndarray:
-        """One copy serves all that are made on a frame."""
+        """Return a copy of the frame's pixels, which all measurements on that frame share."""
         assert self.record and self.frame
         for other in self.record.sheet.measurements:
             if other.pixels is not None and self.is_made_on_frame(other):
@@ -215,9 +216,9 @@ class MeasurementStore(QObject):
     def _push(self, text: str, sheet: Worksheet, selected: int | None, series: object = None) -> None:
         assert self.record
         self.record.history.push(_Edit(text, self.record, _State(sheet, selected), series))
-        self._adopt(self.record.state)
+        self._set_state(self.record.state)
 
-    def _adopt(self, state: _State) -> None:
+    def _set_state(self, state: _State) -> None:
         assert self.record
         if state.sheet.clip is not self.record.clip:
             state = state._replace(sheet=state.sheet.changed(clip=self.record.clip))

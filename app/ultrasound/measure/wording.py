@@ -9,7 +9,7 @@ _MARKS = {"hand": " (hand-calibrated)", "none": " (uncalibrated)"}
 
 
 def figure(value: float | None) -> str:
-    """Four digits, or all the whole ones. Only the very small and the very large get an exponent."""
+    """Format a number with four digits, or all its whole ones. Only extreme values get an exponent."""
     if value is None or math.isnan(value):
         return NOTHING
     if math.isinf(value):
@@ -25,7 +25,7 @@ def _length(size: Size, value: float | None) -> str:
 
 
 def value(size: Size) -> str:
-    """The length of a distance, or the area of a region."""
+    """Return the length of a distance, or the area of a region."""
     if size.crosses_itself:
         return "crosses itself"
     return _length(size, size.length) if size.area is None else f"{figure(size.area)} {size.unit}²"
@@ -50,7 +50,3 @@ def scale(size: Size) -> str:
         return f"In pixels: {size.scale.description}."
     steps = " × ".join(dict.fromkeys(f"{mm:.4g}" for mm in reversed(size.scale.spacing)))
     return f"{steps} mm/px, {size.scale.description}"
-
-
-def count(number: int) -> str:
-    return f"{number} measurement{'s' * (number != 1)}"

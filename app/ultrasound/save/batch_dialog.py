@@ -26,7 +26,7 @@ from PySide6.QtWidgets import (
 from echolume.app.theme import styled
 from echolume.app.threads import Task, Worker
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.save.batch_list import BatchList
+from echolume.app.ultrasound.save.batch_list import _STATES, BatchList
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
 from echolume.batch.finding import FOLDER_RULES
 from echolume.batch.plan import Plan, plan_batch
@@ -36,7 +36,8 @@ from echolume.error_messages import explain
 from echolume.errors import InputError
 
 _STEPS_PER_FILE = 100
-_WORDS = {"written": "written", "skipped": "done already", "failed": "failed"}
+_FOLDER_TIP = "Input folders are mirrored here. A file of the same name is replaced, but an input never is."
+_RULE_TIP = "Whether the stills in a folder are the frames of one clip, or separate pictures"
 
 
 def _button(text: str, run: Callable[[], object]) -> QPushButton:
@@ -45,10 +46,10 @@ def _button(text: str, run: Callable[[], object]) -> QPushButton:
     return button
 
 
-def _row(*widgets: QWidget, stretching: QWidget) -> QHBoxLayout:
+def _row(*widgets: QWidget, growing: QWidget) -> QHBoxLayout:
     row = QHBoxLayout()
     for widget in widgets:
-        row.addWidget(widget, int(widget is stretching))
+        row.addWidget(widget, 1 if widget is growing else 0)
     return row
 
 
@@ -65,32 +66,26 @@ class BatchDialog(QDialog):
         self._files, self._problem = 0, ""
         self.list, self.folder, self.rule = BatchList(), QLineEdit(), QComboBox()
         self.folder.setPlaceholderText("Where the results go")
-        self.folder.setToolTip(
-            "Input folders are mirrored here. A file of the same name is replaced; an input never."
-        )
+        self.folder.setToolTip(_FOLDER_TIP)
         for name, label in FOLDER_RULES.items():
             self.rule.addItem(label, name)
-        self.rule.setToolTip(
-            "Whether the stills in a folder are the frames of one clip, or separate pictures"
-        )
+        self.rule.setToolTip(_RULE_TIP)
         self.resume = QCheckBox("S&kip files that are done already")
         self.resume.setToolTip("An output counts if it is whole, and made from the same input and settings.")
         self.resume.setChecked(True)
-        self.filter_note = styled(
-            QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter), "quiet"
-        )
+        self.filter_note = styled(QLabel(), "quiet")
+        self.filter_note.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.summary = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.progress = QProgressBar(textVisible=False)
         self.remove = _button("Remo&ve", self._remove)
         self.start, self.stop = _button("&Start", self._start), _button("S&top", worker.cancel)
         self.stop.setToolTip("Finished files are kept, and Start goes on from there.")
         self._lay_out()
-        QShortcut(QKeySequence.StandardKey.Delete, self.list, self.remove.click).setContext(
-            Qt.ShortcutContext.WidgetShortcut
-        )
+        delete = QShortcut(QKeySequence.StandardKey.Delete, self.list, self.remove.click)
+        delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         for change in (self.list.itemSelectionChanged, self.folder.textChanged, workspace.filter.changed):
             change.connect(self._refresh)
-        worker.failed.connect(self._note_problem)
+        worker.failed.connect(self._show_problem)
         worker.idle.connect(self._end)
         self._refresh()
         self.resize(QSize(860, 600).boundedTo(self.screen().availableSize() - QSize(40, 80)))
@@ -101,46 +96,44 @@ class BatchDialog(QDialog):
 
     def _lay_out(self) -> None:
         mode = QFileDialog.FileMode
-        add_files = _button(
-            "Add &Files…", lambda: self._choose("Add files", mode.ExistingFiles, self._add_one)
-        )
-        add_folder = _button(
-            "Add F&older…", lambda: self._choose("Add a folder", mode.Directory, self._add_one)
-        )
-        choose = _button(
-            "C&hoose…",
-            lambda: self._choose(
-                "Output folder", mode.Directory, lambda path: self.folder.setText(str(path))
-            ),
-        )
-        self._options, label = QWidget(), QLabel("O&utput folder")
+        add_files = self._browse_button("Add &Files…", "Add files", mode.ExistingFiles, self._add_one)
+        add_folder = self._browse_button("Add F&older…", "Add a folder", mode.Directory, self._add_one)
+        choose = self._browse_button("C&hoose…", "Output folder", mode.Directory, self._set_folder)
+        self._options = QWidget()
+        label = QLabel("O&utput folder")
         label.setBuddy(self.folder)
         form = QFormLayout(self._options)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Fol&ders", self.rule)
-        form.addRow(label, _row(self.folder, choose, stretching=self.folder))
+        form.addRow(label, _row(self.folder, choose, growing=self.folder))
         self.output = OutputOptions(form, self._workspace.tab.preferences)
         form.addRow("", self.resume)
         self._editing = (add_files, add_folder, self._options)
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
-        layout.addLayout(
-            _row(add_files, add_folder, self.remove, self.filter_note, stretching=self.filter_note)
-        )
+        layout.addLayout(_row(add_files, add_folder, self.remove, self.filter_note, growing=self.filter_note))
         layout.addWidget(self.list, 1)
         for part in (self._options, privacy_note(), self.progress):
             layout.addWidget(part)
         close = _button("&Close", self.close)
         close.setToolTip("A running batch goes on.")
-        layout.addLayout(_row(self.summary, self.start, self.stop, close, stretching=self.summary))
+        layout.addLayout(_row(self.summary, self.start, self.stop, close, growing=self.summary))
 
     def _add_one(self, path: Path) -> None:
         self.add([path])
 
-    def _choose(self, title: str, mode: QFileDialog.FileMode, chosen: Callable[[Path], object]) -> None:
-        files = self._workspace.tab.files
-        folder = self.list.inputs[-1].parent if self.list.inputs else files.output_folder
-        files.choose_input(title, chosen, mode=mode, folder=folder, parent=self)
+    def _set_folder(self, path: Path) -> None:
+        self.folder.setText(str(path))
+
+    def _browse_button(
+        self, text: str, title: str, mode: QFileDialog.FileMode, chosen: Callable[[Path], object]
+    ) -> QPushButton:
+        def browse() -> None:
+            files = self._workspace.tab.files
+            folder = self.list.inputs[-1].parent if self.list.inputs else files.output_folder
+            files.choose_input(title, chosen, mode=mode, folder=folder, parent=self)
+
+        return _button(text, browse)
 
     def _remove(self) -> None:
         self.list.remove_selected()
@@ -155,21 +148,25 @@ class BatchDialog(QDialog):
         self.start.setVisible(not running)
         self.stop.setVisible(running)
         if not running:
-            self.filter_note.setText(
-                f"The window's filter: {describe_filter(self._workspace.filter.settings)}"
-            )
+            settings = self._workspace.filter.settings
+            self.filter_note.setText(f"The window's filter: {describe_filter(settings)}")
 
     def _start(self) -> None:
-        workspace, post = self._workspace, self._worker.post
-        recipe = Recipe(workspace.filter.settings, workspace.backend, self.output.crop.isChecked())
-        inputs, folder = self.list.inputs, self.folder.text().strip()
-        choices, resume = (self.output.format.currentData(), self.rule.currentData()), self.resume.isChecked()
+        post = self._worker.post
+        recipe = Recipe(
+            self._workspace.filter.settings, self._workspace.backend, self.output.crop.isChecked()
+        )
+        inputs = self.list.inputs
+        folder = self.folder.text().strip()
+        file_format = self.output.format.currentData()
+        rule = self.rule.currentData()
+        resume = self.resume.isChecked()
 
         def run(task: Task) -> None:
             output = Path(folder).expanduser()
             if not output.is_absolute():
                 raise InputError("Give the output folder's whole path, or choose it.")
-            plan = plan_batch(inputs, f"{output}{os.sep}", *choices)
+            plan = plan_batch(inputs, f"{output}{os.sep}", file_format, rule)
             post(self._show_plan, plan)
             progress = functools.partial(post, self._show_progress)
             for outcome in Batch(plan, recipe, resume=resume, progress=progress, cancel=task.cancelled).run():
@@ -200,19 +197,20 @@ class BatchDialog(QDialog):
         self.list.show_outcome(outcome)
         self._advance(0)
 
-    def _advance(self, share_of_file: float) -> None:
+    def _advance(self, fraction_of_file: float) -> None:
         done = self._counts.total()
-        self.progress.setValue(max(self.progress.value(), int((done + share_of_file) * _STEPS_PER_FILE)))
+        self.progress.setValue(max(self.progress.value(), int((done + fraction_of_file) * _STEPS_PER_FILE)))
         self.summary.setText(f"{done:,} of {self._files:,} finished")
 
-    def _note_problem(self, error: Exception) -> None:
+    def _show_problem(self, error: Exception) -> None:
         self._problem = explain(error, window=True)
         self.progress.setRange(0, 1)
         self.progress.reset()
 
     def _end(self) -> None:
         self.list.show_stopped()
-        parts = [f"{self._counts[state]:,} {word}" for state, word in _WORDS.items() if self._counts[state]]
+        counts = self._counts
+        parts = [f"{counts[state]:,} {label.lower()}" for state, label in _STATES.items() if counts[state]]
         if left := self._files - self._counts.total():
             parts.append(f"{left:,} not done")
         self.summary.setText(self._problem or f"{'Stopped' if left else 'Finished'}: {', '.join(parts)}.")

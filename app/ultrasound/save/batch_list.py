@@ -22,11 +22,12 @@ def _write(row: QTreeWidgetItem, column: int, text: str, tip: str = "", colour: 
 
 
 class BatchList(QTreeWidget):
+    """A batch's inputs, the files found in its folders, and the outcome of each."""
+
     def __init__(self) -> None:
         super().__init__()
         self._inputs: dict[Path, QTreeWidgetItem] = {}
         self._unfinished: dict[Path, QTreeWidgetItem] = {}
-        self.setAccessibleName("Inputs")
         self.setHeaderLabels(["Input", "State", "Result"])
         self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setUniformRowHeights(True)
@@ -57,7 +58,7 @@ class BatchList(QTreeWidget):
                 _write(row, column, "")
         self._unfinished = {job.source: self._row_for(job.source, "Waiting") for job in plan.jobs}
         for path in plan.passed_over:
-            _write(self._row_for(path, "Passed over"), _RESULT, "It is no picture.")
+            _write(self._row_for(path, "Passed over"), _RESULT, "It is not a picture.")
         self.expandAll()
 
     def show_progress(self, source: Path, done: int, total: int) -> None:
@@ -65,8 +66,10 @@ class BatchList(QTreeWidget):
 
     def show_outcome(self, outcome: Outcome) -> None:
         row, names = self._unfinished.pop(outcome.source), [path.name for path in outcome.paths]
-        colour = _FAILED if outcome.error else _NOTED if outcome.notices else None
-        _write(row, _STATE, _STATES[outcome.state] + ", with notes" * bool(outcome.notices), colour=colour)
+        if outcome.notices:
+            _write(row, _STATE, f"{_STATES[outcome.state]}, with notes", colour=_NOTED)
+        else:
+            _write(row, _STATE, _STATES[outcome.state], colour=_FAILED if outcome.error else None)
         written = f"{names[0]} to {names[-1]}" if len(names) > 1 else "".join(names)
         _write(row, _RESULT, written or outcome.error.removeprefix(str(outcome.source)).lstrip(":, "))
         for notice in outcome.notices:
@@ -95,6 +98,5 @@ class BatchList(QTreeWidget):
         if not self._inputs:
             with QPainter(self.viewport()) as painter:
                 painter.setPen(self.palette().placeholderText().color())
-                painter.drawText(
-                    self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, "Drop files and folders here"
-                )
+                area = self.viewport().rect()
+                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, "Drop files and folders here")

@@ -23,7 +23,7 @@ def privacy_note() -> QLabel:
 
 
 class OutputOptions:
-    """Adds its rows to a form. With a clip, the formats that cannot hold it are disabled."""
+    """The format and crop rows of a form. With a clip, the formats that cannot hold it are disabled."""
 
     def __init__(self, form: QFormLayout, preferences: Preferences, clip: Clip | None = None) -> None:
         self._preferences = preferences
@@ -32,17 +32,15 @@ class OutputOptions:
         self.format.setModel(model)
         usable = [name for name, known in FORMATS.items() if clip is None or known.holds(clip)]
         for row, (name, known) in enumerate(FORMATS.items()):
-            self.format.addItem(
-                known.label + ("" if name in usable else f" (cannot hold {clip and clip.dtype})"), name
-            )
+            reason = f" (cannot hold {clip.dtype})" if clip and name not in usable else ""
+            self.format.addItem(known.label + reason, name)
             model.item(row).setEnabled(name in usable)
         last = preferences.get("save/format", "dicom")
         self.format.setCurrentIndex(self.format.findData(last if last in usable else "tiff"))
-        self.format.currentIndexChanged.connect(self._explain)
-        self._explain()
-        self.help.setMinimumWidth(
-            max(self.help.fontMetrics().horizontalAdvance(known.help) for known in FORMATS.values()) + 8
-        )
+        self.format.currentIndexChanged.connect(self._show_help)
+        self._show_help()
+        widths = [self.help.fontMetrics().horizontalAdvance(known.help) for known in FORMATS.values()]
+        self.help.setMinimumWidth(max(widths) + 8)
         self.crop = QCheckBox("Crop to the scan &region")
         self.crop.setToolTip("Keep only the box around the scan. The scale is kept.")
         self.crop.setChecked(preferences.get("save/crop", "") == "yes")
@@ -54,5 +52,5 @@ class OutputOptions:
         self._preferences.set("save/format", self.format.currentData())
         self._preferences.set("save/crop", "yes" if self.crop.isChecked() else "no")
 
-    def _explain(self) -> None:
+    def _show_help(self) -> None:
         self.help.setText(FORMATS[self.format.currentData()].help)

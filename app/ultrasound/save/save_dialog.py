@@ -1,11 +1,11 @@
-"""What to save of the open clip, and as what."""
+"""The Save dialog, and the output options that it shares with the Batch dialog."""
 
 from pathlib import PurePath
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLayout, QVBoxLayout
 
-from echolume.app.preferences import Preferences
+from echolume.app.tab import Tab
 from echolume.app.ultrasound.save.output_options import OutputOptions, describe_filter, privacy_note
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.formats import Clip
@@ -19,10 +19,8 @@ def file_stem(clip: Clip) -> str:
 
 
 class SaveDialog(QDialog):
-    def __init__(
-        self, parent: QWidget, clip: Clip, index: int, settings: SpeckleSettings, preferences: Preferences
-    ) -> None:
-        super().__init__(parent)
+    def __init__(self, tab: Tab, clip: Clip, index: int, settings: SpeckleSettings) -> None:
+        super().__init__(tab)
         self.setWindowTitle("Save")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._clip = clip
@@ -36,7 +34,7 @@ class SaveDialog(QDialog):
         form.addRow("&Frames", self.frames)
         form.setRowVisible(self.frames, len(clip) > 1)
         form.addRow("&Pixels", self.pixels)
-        self.output = OutputOptions(form, preferences, clip)
+        self.output = OutputOptions(form, tab.preferences, clip)
         buttons, self.save = dialog_buttons(self, "&Save As…")
         self.accepted.connect(self.output.remember)
         layout = QVBoxLayout(self)

@@ -20,7 +20,7 @@ def fed(times, pace=None, *, tick=0, run="first", settings=CLASSIC):
 
 def test_the_sources_rate_counts_the_dropped_frames():
     load = fed([0.1] * 30).load()
-    assert (*load, load.share) == pytest.approx((0.1, RATE, 3))
+    assert (*load, load.ratio) == pytest.approx((0.1, RATE, 3))
 
 
 @pytest.mark.parametrize("times", [[0.1] * 15, [5.0] * 4, [60.0] + [0.1] * 10])
@@ -31,12 +31,12 @@ def test_a_short_while_or_a_few_frames_give_no_verdict(times):
 @pytest.mark.parametrize("hiccup", [[3.0], [0.3] * 3, [0.1] * 10])
 def test_a_hiccup_never_sways_the_verdict(hiccup):
     times = [0.01] * 90 + hiccup + [0.01] * 10
-    assert all(fed(times[:end]).load().share < 1 for end in range(90, len(times)))
+    assert all(fed(times[:end]).load().ratio < 1 for end in range(90, len(times)))
 
 
 def test_the_verdict_follows_the_last_seconds():
-    assert fed([0.01] * 900 + [0.1] * 20).load().share > 1
-    assert fed([0.1] * 900 + [0.01] * 60).load().share < 1
+    assert fed([0.01] * 900 + [0.1] * 20).load().ratio > 1
+    assert fed([0.1] * 900 + [0.01] * 60).load().ratio < 1
 
 
 @pytest.mark.parametrize("change", [{"run": "second"}, {"settings": SpeckleSettings(iterations=9)}])

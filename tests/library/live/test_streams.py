@@ -141,7 +141,7 @@ def test_a_server_that_starts_late_stalls_and_dies_within_a_message(scanner, str
 
 @pytest.mark.parametrize("cut", [20, 58, 200])
 def test_silence_within_a_message_ends_the_connection(scanner, stream, monkeypatch, cut):
-    monkeypatch.setattr("echolume.live.igtl_stream._CUT_SECONDS", 0)
+    monkeypatch.setattr("echolume.live.igtl_stream._MESSAGE_TIMEOUT_SECONDS", 0)
     scanner.send(image(A)[:cut])
     scanner.wait_for_hang_up()
     scanner.accept()
