@@ -6,8 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
-from echolume.app.ultrasound.display import ViewMode
-from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.image_view import ImageView, ViewMode
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands

@@ -6,9 +6,9 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QBoxLayout, QTabWidget
 
 from echolume.app.tab import Tab
-from echolume.app.ultrasound.captions import Captions
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.session import Session
+from echolume.app.ultrasound.status import Captions
 from echolume.app.widgets.settings_form import SettingsModel
 
 

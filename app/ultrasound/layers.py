@@ -1,9 +1,15 @@
 """Layers: what is drawn over the image and may take its mouse and key events."""
 
+import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QTransform
+import numpy as np
+from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QFont, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QTransform
+
+from echolume.app.widgets.zoom import ARROWS
+from echolume.array_types import ByteArray
 
 
 class Placement(NamedTuple):
@@ -87,3 +93,112 @@ class Layer(QObject):
 
     def key(self, event: QKeyEvent) -> bool:
         return False
+
+
+class LayerStack:
+    """Paints the layers into one overlay, which OpenGL draws over every frame."""
+
+    def __init__(self) -> None:
+        self._layers: list[Layer] = []
+        self._painted_for: object = None
+        self._overlay: ByteArray | None = None
+
+    def add(self, layer: Layer) -> None:
+        """Put a layer on top, moving it there if it was added before."""
+        self._layers = [*(other for other in self._layers if other is not layer), layer]
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        self._painted_for = None
+
+    def is_blank(self) -> bool:
+        return all(layer.is_blank() for layer in self._layers)
+
+    def overlay(self, size: tuple[int, int], ratio: float, font: QFont, places: list[Placement]) -> ByteArray:
+        """Return premultiplied RGBA in device pixels. It is the same array until something changes."""
+        if self._overlay is None or self._painted_for != (size, ratio, places):
+            self._painted_for = (size, ratio, places)
+            self._overlay = np.zeros((size[1], size[0], 4), np.uint8)
+            image = QImage(self._overlay.data, *size, QImage.Format.Format_RGBA8888_Premultiplied)
+            image.setDevicePixelRatio(ratio)
+            with QPainter(image) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setFont(font)
+                for layer, placement in itertools.product(self._layers, places):
+                    if not layer.is_blank():
+                        painter.save()
+                        painter.setClipRect(placement.pane)
+                        layer.paint(painter, placement)
+                        painter.restore()
+        return self._overlay
+
+
+_STRIDE = 10  # Logical pixels.
+_ARM_START, _ARM_END = 4, 14
+
+
+def _mouse_event(kind: QEvent.Type, position: QPointF) -> QMouseEvent:
+    left = Qt.MouseButton.LeftButton
+    return QMouseEvent(kind, position, position, left, left, Qt.KeyboardModifier.NoModifier)
+
+
+class KeyPointer(Layer):
+    """A cross that the arrows move and Enter clicks with. `target` returns the active tool and its pane."""
+
+    def __init__(self, target: Callable[[], tuple[Layer, Placement] | None]) -> None:
+        super().__init__()
+        self.point: tuple[float, float] | None = None  # In the frame. It stays for the next tool.
+        self._target = target
+        self._shown = False
+        self._moved = False
+
+    def is_blank(self) -> bool:
+        return not self._shown
+
+    def paint(self, painter: QPainter, placement: Placement) -> None:
+        assert self.point
+        centre = placement.to_screen(*self.point)
+        arms = [QPointF(*arm) for arm in ARROWS.values()]
+        for pen in (QPen(Qt.GlobalColor.black, 4), QPen(Qt.GlobalColor.white, 2)):
+            painter.setPen(pen)
+            painter.drawLines([QLineF(centre + arm * _ARM_START, centre + arm * _ARM_END) for arm in arms])
+
+    def give_way(self) -> None:
+        if self._shown:
+            self._shown = False
+            self._moved = False
+            self.changed.emit()
+
+    def overrides_shortcut(self, event: QKeyEvent) -> bool:
+        return event.key() in ARROWS and self._target() is not None
+
+    def key(self, event: QKeyEvent) -> bool:
+        """Move or click. A second Enter on the same spot is left to the tool, which closes its outline."""
+        if (target := self._target()) is None:
+            return False
+        layer, placement = target
+        if event.key() in ARROWS:
+            fine = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+            position = self._move(ARROWS[Qt.Key(event.key())], placement, fine=fine)
+            layer.hover(_mouse_event(QEvent.Type.MouseMove, position), placement)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self._moved and self.point:
+            self._moved, position = False, placement.to_screen(*self.point)
+            if layer.press(_mouse_event(QEvent.Type.MouseButtonPress, position), placement):
+                layer.release(_mouse_event(QEvent.Type.MouseButtonRelease, position), placement)
+        else:
+            return False
+        return True
+
+    def _move(self, direction: tuple[int, int], placement: Placement, *, fine: bool) -> QPointF:
+        """Move to the centre of another of the frame's pixels, within the visible part."""
+        visible = placement.frame.intersected(placement.pane).adjusted(0.01, 0.01, -0.01, -0.01)
+        lowest, highest = placement.to_frame(visible.topLeft()), placement.to_frame(visible.bottomRight())
+        start = self.point or placement.to_frame(visible.center())
+        strides = [1 if fine else max(round(_STRIDE / size), 1) for size in placement.pixel_size[::-1]]
+        x, y = (
+            round(min(max(round(at) + sign * stride, low), high))
+            for at, sign, stride, low, high in zip(start, direction, strides, lowest, highest, strict=True)
+        )
+        self.point, self._shown, self._moved = (x, y), True, True
+        self.changed.emit()
+        return placement.to_screen(x, y)

@@ -12,7 +12,7 @@ from echolume.live.pipeline import Pipeline
 from echolume.live.player import Player
 from echolume.live.statistics import LiveStatistics
 from echolume.live.stream import Stream, StreamFrame
-from echolume.live.worker import Worker
+from echolume.live.threads import Worker
 from echolume.speckle.settings import SpeckleSettings
 
 _BLANK_SHAPE = (480, 640)

@@ -1,18 +1,29 @@
 """The filter's and the display's controls, and keeping the filter's settings between runs."""
 
+import json
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout
 
+from echolume.app.preferences import Preferences
 from echolume.app.theme import styled
-from echolume.app.ultrasound.display import Tone
+from echolume.app.ultrasound.image_view import Tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
 from echolume.app.widgets.layout import heading
 from echolume.app.widgets.panels import Expander, ScrollPanel
 from echolume.app.widgets.settings_form import ChoiceControl, SettingsForm, SettingsModel
+from echolume.errors import InputError
 from echolume.parameters import Choice, parameters_of
-from echolume.speckle.settings import SpeckleSettings, matching_preset, preset_names, with_preset
+from echolume.speckle.settings import (
+    SpeckleSettings,
+    matching_preset,
+    newest_weights,
+    preset_names,
+    with_preset,
+)
+from echolume.speckle.settings_file import settings_from_json, settings_to_json
 
 _ADVANCED = (
     *("blend", "sharpen", "iterations", "step", "threshold", "window", "fill"),
@@ -108,3 +119,36 @@ class SidePanel(ScrollPanel):
         self.method.set_value(settings.method)
         for name in _ADVANCED:
             self.controls[name].setVisible(settings.uses(name))
+
+
+FIRST_PRESET = "natural"
+
+_KEY = "ultrasound/filter"
+_UNUSABLE = f"The filter’s last settings could not be used, so it starts with the {FIRST_PRESET} preset."
+
+
+def _for_any_file(settings: SpeckleSettings) -> SpeckleSettings:
+    """Drop a drawn mask and a value range, which belong to the file that they were made for."""
+    mask = settings.mask if isinstance(settings.mask, str) else "auto"
+    return settings.changed(mask=mask, value_range=None)
+
+
+def remember_settings(preferences: Preferences, settings: SpeckleSettings) -> None:
+    """Store the settings. A preset is stored by name and the newest weights by none, to follow updates."""
+    settings = _for_any_file(settings)
+    document = json.loads(settings_to_json(settings))
+    if preset := matching_preset(settings):
+        document["preset"] = preset
+        document["settings"] = {"mask": settings.mask, "persistence": settings.persistence}
+    elif settings.weights == newest_weights():
+        del document["settings"]["weights"]
+    preferences.set(_KEY, json.dumps(document))
+
+
+def recall_settings(preferences: Preferences) -> SpeckleSettings:
+    if text := preferences.get(_KEY, ""):
+        try:
+            return _for_any_file(settings_from_json(text))
+        except InputError:
+            preferences.report_damage(_KEY, _UNUSABLE)
+    return SpeckleSettings.from_preset(FIRST_PRESET)

@@ -12,21 +12,17 @@ from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
-from echolume.app.ultrasound.captions import Captions
-from echolume.app.ultrasound.clips import _load_and_check
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.image_view import ImageView
-from echolume.app.ultrasound.keeping_up import KeepingUp
-from echolume.app.ultrasound.last_settings import recall_settings, remember_settings
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
-from echolume.app.ultrasound.preparation import PREPARING, Preparation
+from echolume.app.ultrasound.playback_bar import Transport
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
-from echolume.app.ultrasound.side_panel import SidePanel
-from echolume.app.ultrasound.status import make_status_bar, show_status
-from echolume.app.ultrasound.transport import Transport
+from echolume.app.ultrasound.side_panel import SidePanel, recall_settings, remember_settings
+from echolume.app.ultrasound.speed_notices import PREPARING, KeepingUp, Preparation
+from echolume.app.ultrasound.status import Captions, make_status_bar, show_status
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -34,6 +30,17 @@ from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Frame, Picture
+
+
+def _load_and_check(load: Callable[[], Clip]) -> Clip:
+    clip = load()
+    try:
+        _ = clip.value_range  # It may have to read frames, and may find them unusable.
+    except BaseException:
+        clip.close()
+        raise
+    return clip
+
 
 _STATUS_INTERVAL_MS = 250
 _WELCOME = (

@@ -1,18 +1,19 @@
 """Filtering one clip into one output. Decoding, filtering and writing each have a thread."""
 
+import collections
 import contextlib
 import itertools
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Generator, Iterable, Iterator, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from echolume.batch.overlap import Frames, ahead
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
@@ -22,6 +23,31 @@ from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
+
+Frames = Generator[np.ndarray, None, None]
+
+
+@contextlib.contextmanager
+def ahead(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
+    """Produce frames on another thread, at most `depth` ahead of the consumer.
+
+    An error is raised in place of the frame that failed. Leaving the block joins the thread.
+    """
+    with ThreadPoolExecutor(1, f"echolume-{name}") as thread:
+        pending = collections.deque(thread.submit(next, frames, None) for _ in range(depth))
+
+        def in_order() -> Frames:
+            while (frame := pending.popleft().result()) is not None:
+                pending.append(thread.submit(next, frames, None))
+                yield frame
+
+        try:
+            yield in_order()
+        finally:
+            for future in pending:
+                future.cancel()
+            thread.submit(frames.close)
+
 
 _QUEUE_FRAMES = 4
 _QUEUE_BYTES = 32 << 20

@@ -1,12 +1,21 @@
 """What to do to a clip, how an output records it, and whether an output is up to date."""
 
+import hashlib
 import json
+import threading
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 
+from echolume.errors import InputError
+from echolume.formats import Clip, read_clip
 from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.writing import read_record
+from echolume.formats.file_errors import errors_prefixed
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import settings_to_json
+
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -41,3 +50,28 @@ class Recipe:
 
 def _software() -> str:
     return f"Echolume {metadata.version('echolume')}"
+
+
+def fingerprint(clip: Clip, recipe: Recipe, cancel: threading.Event) -> str:
+    """Hash the recipe and the input's content, until cancelled. A file's date can mislead either way."""
+    digest = hashlib.sha256(recipe.to_text().encode())
+    for path in clip.files:
+        with errors_prefixed(str(path)), path.open("rb") as file:
+            while not cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def is_done(paths: list[Path], frames: int, expected: str) -> bool:
+    """Return whether every file has the fingerprint and is complete. Reading refuses a truncated one."""
+    try:
+        for path in paths:
+            record = read_record(path)
+            if record is None or record.fingerprint != expected:
+                return False
+            with read_clip(path) as written:
+                if len(written) * len(paths) != frames:
+                    return False
+    except InputError:
+        return False
+    return True

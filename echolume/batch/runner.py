@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from echolume.batch.export import BatchPlace, JobControl, Saved, export, identities
-from echolume.batch.finding import files_of
-from echolume.batch.plan import Job, Plan
-from echolume.batch.recipe import Recipe
-from echolume.batch.resume import fingerprint, is_done
+from echolume.batch.plan import Job, Plan, files_of
+from echolume.batch.recipe import Recipe, fingerprint, is_done
 from echolume.error_messages import explain
 from echolume.errors import Cancelled
 from echolume.formats import read_clip

@@ -3,8 +3,7 @@
 import heapq
 from pathlib import Path
 
-from echolume.batch.finding import files_of
-from echolume.batch.plan import Job
+from echolume.batch.plan import Job, files_of
 
 
 def shares(jobs: list[Job], count: int) -> list[list[Job]]:

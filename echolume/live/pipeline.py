@@ -17,7 +17,7 @@ from echolume.contract.speckle import FrameJob
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
-from echolume.live.mailbox import Mailbox
+from echolume.live.threads import Mailbox
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
 from echolume.speckle.inputs import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings

@@ -12,7 +12,7 @@ from echolume.formats.clip import MAX_FRAMES
 from echolume.formats.clips.sequence_writer import sequence_files, write_sequence
 from echolume.live.cine import frame_cost
 from echolume.live.stream import Stream, StreamFrame
-from echolume.live.worker import Worker
+from echolume.live.threads import Worker
 
 QUEUE_BYTES = 256 << 20
 

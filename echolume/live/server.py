@@ -19,9 +19,8 @@ from echolume.formats.igtl.message import check_stamp, pack_message
 from echolume.formats.igtl.pose import Pose
 from echolume.live.address import LOOPBACK, SERVING_PORT
 from echolume.live.frame import Filtered, Frame
-from echolume.live.mailbox import Mailbox
 from echolume.live.stream import STALE_SECONDS, StreamFrame
-from echolume.live.worker import Worker
+from echolume.live.threads import Mailbox, Worker
 from echolume.speckle.inputs import as_pixels, frame_shape
 
 LIVE_DEVICE = "Echolume"

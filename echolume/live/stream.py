@@ -17,8 +17,7 @@ from echolume.formats import Clip
 from echolume.formats.igtl.image import Image
 from echolume.formats.igtl.pose import Pose, same_spacing
 from echolume.live.frame import Frame
-from echolume.live.mailbox import Mailbox
-from echolume.live.worker import Worker
+from echolume.live.threads import Mailbox, Worker
 
 STALE_SECONDS = 0.6  # A frame older than this is not live.
 

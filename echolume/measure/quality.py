@@ -1,6 +1,7 @@
 """Reading a known truth, and scoring a picture against it."""
 
 import math
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ import numpy as np
 from echolume.array_types import Array
 from echolume.backends import on_host
 from echolume.errors import InputError
+from echolume.formats import Clip, read_clip
+from echolume.formats.clips.npz import ClipWithTruth
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
-from echolume.measure.grey import as_frame, luma
+from echolume.measure.statistics import as_frame, luma
 
 _SIGMA, _RADIUS = 1.5, 5
 SSIM_WINDOW = 2 * _RADIUS + 1
@@ -110,3 +114,16 @@ def _bands(image: Array, truth: Array, counted: Array, overlap: int) -> Iterator
         gaps = ~(counted[rows] | (np.isfinite(image[rows]).all(-1) & np.isfinite(truth[rows]).all(-1)))
         x, y = (luma(np.where(gaps[..., None], 0, frame[rows])) for frame in (image, truth))
         yield _Band(rows, x, y, gaps)
+
+
+def read_truth(path: str | os.PathLike[str], clip: Clip) -> Clip:
+    """Read a still of the clip's size, or a phantom's array `truth`. The result needs no closing."""
+    with read_clip(path) as source, errors_prefixed(os.fspath(path)):
+        check_same_size(clip.shape, source.shape)
+        if isinstance(source, ClipWithTruth):
+            picture = source.truth
+        elif len(source) == 1:
+            picture = source[0]
+        else:
+            raise InputError(f"the truth must be one picture, and this has {len(source)} frames")
+    return Clip(source.name, 1, lambda _: picture)

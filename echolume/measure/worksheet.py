@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from echolume.formats import Clip
 from echolume.measure.quality import SSIM_WINDOW, check_same_size, psnr, ssim
 from echolume.measure.scale import Calibration, Size, size_of
 from echolume.measure.shapes import Area, Distance, Shape
-from echolume.measure.statistics import cnr, gcnr, region_statistics
+from echolume.measure.statistics import cnr, gcnr, histograms, line_profile, region_statistics
 
 
 def clip_of(pixels: np.ndarray, like: Clip) -> Clip:
@@ -129,3 +129,31 @@ class Worksheet:
         black, white = self.clip.value_range
         scores = (psnr, ssim) if min(image.shape[:2]) >= SSIM_WINDOW else (psnr,)
         return {score.__name__: score(image, self.truth, data_range=white - black) for score in scores}
+
+
+class Curves(NamedTuple):
+    """A region's histograms, or the profiles along a distance.
+
+    `ys` has a curve for each image, and then one for the background in each, if there is a background.
+    A profile's `x` is in `unit`. A histogram has no unit: `x` is its bins' edges, and `ys` percentages.
+    """
+
+    x: np.ndarray
+    ys: list[np.ndarray]
+    unit: str | None = None
+
+
+def curves_of(sheet: Worksheet, index: int, *images: np.ndarray) -> Curves | None:
+    """Return the curves to plot for a measurement, or None for a region that holds no pixels."""
+    measurement, size = sheet.measurements[index], sheet.sizes[index]
+    if isinstance(measurement.shape, Distance):
+        profiles = [line_profile(image, measurement.shape) for image in images]
+        return Curves(np.linspace(0, size.length or 0, len(profiles[0])), profiles, size.unit)
+    regions = [measurement.values(image) for image in images]
+    if not regions[0].size:
+        return None
+    regions += [values for image in images if (values := sheet.background_values(measurement, image)).size]
+    if images[0].dtype.kind != "f":  # Bins finer than the colours' levels would leave gaps.
+        regions = [values.round() for values in regions]
+    edges, fractions = histograms(*regions)
+    return Curves(edges, [100 * fraction for fraction in fractions])

@@ -12,7 +12,7 @@ from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from echolume import Despeckler, SpeckleSettings
-from echolume.app.ultrasound.measure.wording import figure
+from echolume.app.ultrasound.measure.formatting import figure
 from echolume.formats import read_clip
 from echolume.live.address import Address
 from echolume.measure import gcnr, psnr, ssim

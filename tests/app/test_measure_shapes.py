@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.drawing import SELECTED
+from echolume.app.ultrasound.measure.page import LengthDialog
 from support.dicom import dataset, region, save
 from support.measuring import Measurer
 

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from echolume import SpeckleSettings
-from echolume.app.ultrasound.preparation import PREPARING
+from echolume.app.ultrasound.speed_notices import PREPARING
 from echolume.speckle.engine import Engine
 from support.desks import said
 from support.outputs import filtered

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox, QTextBrowser
 
 from echolume import read_clip
-from echolume.app.ultrasound.display import ViewMode
+from echolume.app.ultrasound.image_view import ViewMode
 from support.reference import assert_same_pixels, reference
 
 

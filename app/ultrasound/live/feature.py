@@ -10,7 +10,7 @@ from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog
 from echolume.app.ultrasound.live.marks import Badge, MarkLayer, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
-from echolume.app.ultrasound.preparation import PREPARING
+from echolume.app.ultrasound.speed_notices import PREPARING
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.errors import InputError
 from echolume.live.address import LOOPBACK, Address

@@ -1,14 +1,16 @@
 """Painting calipers, outlines and labels. A dark edge keeps each readable on white and on black."""
 
+import collections
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import QLineF, QMarginsF, QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPainterPath, QPen, QPolygonF
 
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure import wording
+from echolume.app.ultrasound.measure import formatting
 from echolume.measure import Distance, Measurement, Shape, Size, Worksheet
 
 PLAIN, SELECTED, BACKGROUND, KNOWN_LENGTH = map(QColor, ("#5fe3c0", "#ffe14d", "#c9a2ff", "#ff9d6b"))
@@ -108,9 +110,9 @@ def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept:
 def _label_text(measurement: Measurement, size: Size, metrics: QFontMetricsF) -> str:
     name = metrics.elidedText(measurement.name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
     if measurement.known_length:
-        return f"{name}  {wording.value(size)} (known length)".strip()
+        return f"{name}  {formatting.value(size)} (known length)".strip()
     role = " · background" if measurement.background else ""
-    return f"{name}  {wording.marked_value(size)}{role}".strip()
+    return f"{name}  {formatting.marked_value(size)}{role}".strip()
 
 
 def _leader(box: QRectF, shape: Shape, placement: Placement) -> QLineF:
@@ -156,3 +158,51 @@ def _on_device_pixel(point: QPointF, ratio: float) -> QPointF:
     half = max(1, round(ratio)) % 2 / 2
     x, y = ((math.floor(length * ratio - half + 0.5) + half) / ratio for length in (point.x(), point.y()))
     return QPointF(x, y)
+
+
+Result = TypeVar("Result")
+_Cache = collections.deque[tuple[object, Result]]
+_PANES = 2
+
+
+class Figure(NamedTuple):
+    shape: Shape
+    colour: QColor
+    dashed: bool
+
+
+def _cached(cache: _Cache[Result], key: object, make: Callable[[], Result]) -> Result:
+    """Return a key's value, making it if need be. Not a dict, as Qt's rectangles cannot be hashed."""
+    result = next((result for known, result in cache if known == key), None)
+    if result is None:
+        result = make()
+        cache.append((key, result))
+    return result
+
+
+class PaintCache:
+    """Keeps the other shapes and labels while one is drawn or dragged, so that only it is repainted."""
+
+    def __init__(self) -> None:
+        self._pictures: _Cache[QImage] = collections.deque(maxlen=_PANES)
+        self._labels: _Cache[Labels] = collections.deque(maxlen=_PANES)
+
+    def labels(self, sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> Labels:
+        return _cached(self._labels, (sheet, placement), lambda: labels(sheet, placement, metrics, {}))
+
+    def paint(self, painter: QPainter, placement: Placement, figures: list[Figure]) -> None:
+        ratio = painter.device().devicePixelRatioF()
+
+        def picture() -> QImage:
+            corner = (placement.pane.bottomRight() * ratio).toPoint()
+            image = QImage(corner.x(), corner.y(), QImage.Format.Format_RGBA8888_Premultiplied)
+            image.fill(Qt.GlobalColor.transparent)
+            image.setDevicePixelRatio(ratio)
+            with QPainter(image) as own:
+                own.setRenderHints(painter.renderHints())
+                for shape, colour, dashed in figures:
+                    paint_shape(own, placement, shape, colour, dashed=dashed, handles=False)
+            return image
+
+        if figures:
+            painter.drawImage(0, 0, _cached(self._pictures, (placement, ratio, figures), picture))

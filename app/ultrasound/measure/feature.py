@@ -12,13 +12,12 @@ from PySide6.QtWidgets import QMenu
 from echolume.app.files import Files
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
-from echolume.app.ultrasound.measure.analyst import Analyst, Question
-from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
-from echolume.app.ultrasound.measure.page import Page
-from echolume.app.ultrasound.measure.sketch import Tool
+from echolume.app.ultrasound.measure.page import LengthDialog, Page
+from echolume.app.ultrasound.measure.readout import Analyst, Question
 from echolume.app.ultrasound.measure.store import MeasurementStore, Record
+from echolume.app.ultrasound.measure.tools import Tool
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.errors import InputError
 from echolume.formats import Clip
@@ -26,7 +25,7 @@ from echolume.formats.file_errors import counted
 from echolume.live.cine import Cine
 from echolume.live.frame import Picture
 from echolume.measure import Distance, Measurement, speckle_phantom
-from echolume.measure.truth import read_truth
+from echolume.measure.quality import read_truth
 
 _TOOLS = {
     Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),

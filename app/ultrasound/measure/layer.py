@@ -8,10 +8,9 @@ from PySide6.QtGui import QFontMetricsF, QKeyEvent, QMouseEvent, QPainter
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
-from echolume.app.ultrasound.measure.editor import Editor
-from echolume.app.ultrasound.measure.paint_cache import Figure, PaintCache
-from echolume.app.ultrasound.measure.sketch import REACH, Sketch
+from echolume.app.ultrasound.measure.drawing import Figure, PaintCache
 from echolume.app.ultrasound.measure.store import MeasurementStore
+from echolume.app.ultrasound.measure.tools import REACH, Editor, Sketch
 from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Area
 from echolume.measure.shapes import Point

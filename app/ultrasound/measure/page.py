@@ -2,21 +2,120 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QEvent, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout
+from PySide6.QtCore import QEvent, QModelIndex, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QScrollArea,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
 from echolume.app.theme import set_tone, styled
-from echolume.app.ultrasound.measure import wording
+from echolume.app.ultrasound.measure import drawing, formatting
 from echolume.app.ultrasound.measure.layer import MeasureLayer
-from echolume.app.ultrasound.measure.listing import Listing
 from echolume.app.ultrasound.measure.readout import Readout
-from echolume.app.ultrasound.measure.sketch import Tool
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.widgets.actions import action_button
+from echolume.app.ultrasound.measure.tools import Tool
+from echolume.app.widgets.actions import action_button, dialog_buttons
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.layout import note
+from echolume.app.widgets.number_box import NumberBox
 from echolume.measure import Area
+
+_NAME, _VALUE, _FRAME = range(3)
+_MIN_ROWS, _MAX_ROWS = 3, 5
+_LONGEST_NAME = 200
+
+
+class Listing(QTreeWidget):
+    """The list of a clip's measurements."""
+
+    frame_requested = Signal()
+
+    def __init__(self, store: MeasurementStore) -> None:
+        super().__init__()
+        self._store = store
+        self._filling = False
+        self.setHeaderLabels(["Name", "Size", "Frame"])
+        self.setRootIsDecorated(False)
+        self.setAccessibleName("Measurements")
+        self.setToolTip("Double-click a name to change it, or a frame to go there")
+        self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        focus_by_tab(self)
+        header = self.header()
+        header.setStretchLastSection(False)
+        header.setSectionsMovable(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
+        self.itemSelectionChanged.connect(self._select)
+        self.itemChanged.connect(self._rename)
+        self.doubleClicked.connect(self._activate)
+
+    def refresh(self) -> None:
+        sheet, selected = self._store.sheet, self._store.selected
+        rows = list(zip(sheet.measurements, sheet.sizes, strict=True)) if sheet else []
+        self._filling = True
+        while self.topLevelItemCount() > len(rows):
+            self.takeTopLevelItem(len(rows))
+        for index, (measurement, size) in enumerate(rows):
+            if (item := self.topLevelItem(index)) is None:
+                item = QTreeWidgetItem(self)
+                item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)  # Slow: it lays out every row.
+            mark = " (hand)" if size.scale.source == "hand" and not size.crosses_itself else ""
+            frame = "live" if measurement.frame is None else measurement.frame + 1
+            for column, text in enumerate((measurement.name, formatting.value(size) + mark, frame)):
+                item.setText(column, str(text))
+            item.setForeground(_NAME, drawing.colour_of(measurement))
+            item.setToolTip(_VALUE, formatting.scale(size))
+        self.setCurrentIndex(QModelIndex() if selected is None else self.model().index(selected, _NAME))
+        if selected is None:
+            self.clearSelection()
+        self._filling = False
+        row = max(self.sizeHintForRow(0), self.fontMetrics().height() + 4)
+        shown = min(max(len(rows), _MIN_ROWS), _MAX_ROWS)
+        self.setFixedHeight(self.header().sizeHint().height() + shown * row + 2 * self.frameWidth())
+
+    def start_renaming(self) -> None:
+        if item := self.currentItem():
+            self.editItem(item, _NAME)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier or event.key() == Qt.Key.Key_Period:
+            event.ignore()  # These go on to nudge the shape.
+        else:
+            super().keyPressEvent(event)
+
+    def _select(self) -> None:
+        if not self._filling:
+            self._store.select(next((index.row() for index in self.selectedIndexes()), None))
+
+    def _rename(self, item: QTreeWidgetItem) -> None:
+        if self._filling:
+            return
+        index, name = self.indexOfTopLevelItem(item), " ".join(item.text(_NAME).split())[:_LONGEST_NAME]
+        if name and name != self._store.measurements[index].name:
+            self._store.change("Rename", index, name=name)
+        else:
+            self.refresh()
+
+    def _activate(self, index: QModelIndex) -> None:
+        if index.column() == _NAME:
+            self.start_renaming()
+        else:
+            self.frame_requested.emit()
+
 
 _HINTS = {
     Tool.DISTANCE: "Drag from end to end, or click both ends.",
@@ -99,10 +198,10 @@ class Page(QScrollArea):
         if tool:
             self.details.setText(f"{_HINTS[tool]} Arrows and Enter draw too, and Esc cancels.")
         else:
-            self.details.setText(wording.details(current, size) if current and size else _HINTS[None])
+            self.details.setText(formatting.details(current, size) if current and size else _HINTS[None])
         self.scale.setVisible(size is not None)
         if size:
-            self.scale.setText(wording.scale(size))
+            self.scale.setText(formatting.scale(size))
             set_tone(self.scale, "uncertain" if size.scale.source in ("hand", "none") else "plain")
         self.background.clear()
         self.background.addItem("None")
@@ -131,3 +230,24 @@ class Page(QScrollArea):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self._layer.key(event):
             super().keyPressEvent(event)
+
+
+class LengthDialog(QDialog):
+    """Asks for a line's true length."""
+
+    def __init__(self, parent: QWidget, length: float) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Calibrate by hand")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.length = NumberBox()
+        self.length.setDecimals(3)
+        self.length.setRange(0, 10_000)
+        self.length.setSuffix(" mm")
+        self.length.setValue(length)
+        self.length.selectAll()
+        buttons, _ = dialog_buttons(self, "OK")
+        layout = QFormLayout(self)
+        layout.addRow("True &length of the line", self.length)
+        layout.addRow(QLabel("It sets the scale of this clip's measurements."))
+        layout.addRow(buttons)
+        QShortcut(QKeySequence.StandardKey.Cancel, self, self.reject)  # The box would keep Esc to itself.

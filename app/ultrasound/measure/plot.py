@@ -4,7 +4,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
-from echolume.measure.curves import Curves
+from echolume.measure.worksheet import Curves
 
 _AXES = "#8793a0"
 

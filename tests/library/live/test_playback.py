@@ -9,11 +9,10 @@ import pytest
 
 from echolume import Clip, InputError, SpeckleSettings
 from echolume.live.frame import Frame, Picture
-from echolume.live.mailbox import Mailbox
 from echolume.live.pipeline import Pipeline
-from echolume.live.player import Player
+from echolume.live.player import Player, Timeline
 from echolume.live.statistics import LiveStatistics
-from echolume.live.timeline import Timeline
+from echolume.live.threads import Mailbox
 from support.frames import speckled, stack
 from support.reference import assert_same_pixels, reference
 

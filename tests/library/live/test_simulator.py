@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from echolume.live import anatomy
-from echolume.live.simulator import pixel_of, simulated_clip
+from echolume.live.simulator import CYSTS, POINT_TARGETS, pixel_of, simulated_clip
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +19,9 @@ def test_the_fan_shows_dark_cysts_and_bright_points_in_liver(clip):
     liver = patch(frame, -12, 56, 20).mean()
     assert frame[0].max() == frame[:200, :100].max() == 0
     assert 70 < liver < 140
-    for cyst in anatomy.CYSTS:
+    for cyst in CYSTS:
         assert patch(frame, cyst.x, cyst.depth, 5).mean() < liver / 4
-    for target in anatomy.POINT_TARGETS:
+    for target in POINT_TARGETS:
         assert patch(frame, *target, 3).max() > 2 * liver
 
 

@@ -1,12 +1,15 @@
 """Drawing a new shape, and editing the selected one, with the mouse or the keys."""
 
+import contextlib
 import enum
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.measure import Distance, Ellipse, Polygon
+from echolume.errors import InputError
+from echolume.measure import Distance, Ellipse, Polygon, Shape
 from echolume.measure.shapes import MAX_CORNERS, Point
 
 REACH = 6  # How near, in logical pixels, counts as on a point or a line.
@@ -115,3 +118,93 @@ class Sketch(QObject):
             self.known_length_drawn.emit()
         else:
             self._store.accept(tool.value)
+
+
+_MIN_DRAG = 3  # A click that moves by less than this only selects.
+
+
+class _Grab(NamedTuple):
+    shape: Shape
+    position: QPointF
+    point: Point
+
+
+class Editor(QObject):
+    """Edits the selected shape. A drag or a nudge moves the chosen handle, or else the whole shape."""
+
+    changed = Signal()
+
+    def __init__(self, store: MeasurementStore) -> None:
+        super().__init__(store)
+        self._store = store
+        self._handle: int | None = None
+        self._grab: _Grab | None = None
+        store.interrupted.connect(self._reset)
+
+    @property
+    def handle_point(self) -> Point | None:
+        current = self._store.current
+        return current.shape.handles[self._handle] if current and self._handle is not None else None
+
+    def grab(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
+        self._store.select(index)
+        self._grab = _Grab(self._store.measurements[index].shape, position, placement.to_frame(position))
+        self._choose(handle)
+
+    def drag(self, position: QPointF, placement: Placement) -> None:
+        grab = self._grab
+        if grab and (self._store.proposing or (position - grab.position).manhattanLength() >= _MIN_DRAG):
+            x, y = placement.to_frame(position)
+            self._shift(grab.shape, x - grab.point[0], y - grab.point[1])
+
+    def release(self, position: QPointF, placement: Placement) -> None:
+        self.drag(position, placement)
+        if self._grab:
+            self._grab = None
+            self._accept("Move" if self._handle is None else "Edit")
+
+    def nudge(self, dx: int, dy: int) -> None:
+        if (current := self._store.current) and not self._grab:
+            self._shift(current.shape, dx, dy)
+            self._accept("Nudge", series=(self._store.selected, self._handle))
+
+    def next_handle(self) -> None:
+        if current := self._store.current:
+            following = 0 if self._handle is None else self._handle + 1
+            self._choose(following if following < len(current.shape.handles) else None)
+
+    def toggle_corner(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
+        """Remove a polygon's corner, or put one on an edge."""
+        shape, point = self._store.measurements[index].shape, placement.nearest_in_frame(position)
+        corners = list(shape.points)
+        edge, gap = shape.nearest_edge(point, placement.pixel_size)
+        if not isinstance(shape, Polygon) or gap > REACH:
+            return
+        if handle is None:
+            corners.insert(edge + 1, point)
+        else:
+            del corners[handle]
+        if 3 <= len(corners) <= MAX_CORNERS:
+            self._store.select(index)
+            self._reset()
+            self._store.propose(Polygon(corners))
+            self._store.accept("Add Corner" if handle is None else "Remove Corner")
+
+    def _shift(self, shape: Shape, dx: float, dy: float) -> None:
+        assert self._store.sheet
+        clip = self._store.sheet.clip
+        with contextlib.suppress(InputError):  # Refuse a move after which a known length could not calibrate.
+            self._store.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
+
+    def _accept(self, text: str, series: object = None) -> None:
+        handle = self._handle
+        self._store.accept(text, series=series)
+        self._choose(handle)
+
+    def _choose(self, handle: int | None) -> None:
+        self._handle = handle
+        self.changed.emit()
+
+    def _reset(self) -> None:
+        self._grab = None
+        self._handle = None

@@ -4,7 +4,7 @@ import pytest
 
 from echolume import SpeckleSettings
 from echolume.live.frame import Frame, Picture
-from echolume.live.pace import Pace
+from echolume.live.statistics import Pace
 
 RATE, CLASSIC = 30, SpeckleSettings()
 

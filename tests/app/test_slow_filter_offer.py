@@ -48,7 +48,7 @@ def watcher(make_window, monkeypatch):
         return picture and dataclasses.replace(picture, filter_seconds=watcher.seconds)
 
     monkeypatch.setattr(Pipeline, "take_picture", timed)
-    monkeypatch.setattr("echolume.live.pace._MIN_SECONDS", 0.1)
+    monkeypatch.setattr("echolume.live.statistics._MIN_SECONDS", 0.1)
     return watcher
 
 
