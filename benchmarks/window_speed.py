@@ -65,7 +65,7 @@ def _latency(window: MainWindow, preset: str, make_frame: Callable[[int], np.nda
 
     view, drawn, swapped = window.ultrasound.view, [], []
 
-    def note_drawn(picture: Picture) -> None:
+    def record_drawn(picture: Picture) -> None:
         GL.glFinish()
         drawn.append((picture.frame.arrived, time.perf_counter()))
 
@@ -74,7 +74,7 @@ def _latency(window: MainWindow, preset: str, make_frame: Callable[[int], np.nda
             swapped.append((drawn[-1][0], time.perf_counter()))
 
     view.frameSwapped.connect(note_swapped)
-    _play(window, preset, make_frame, 30, count, note_drawn)
+    _play(window, preset, make_frame, 30, count, record_drawn)
     view.frameSwapped.disconnect(note_swapped)
     device, route = (window.ultrasound.status.fields[name].text() for name in ("device", "route"))
     frames = describe_frame(view.picture.frame.pixels.shape, view.picture.frame.pixels.dtype)

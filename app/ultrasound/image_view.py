@@ -1,13 +1,14 @@
 """The image view: its modes, zooming and panning, and passing input to its layers."""
 
 import enum
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
-from echolume.app.ultrasound.layers import KeyPointer, Layer, LayerStack, Placement
+from echolume.app.ultrasound.layers import KeyboardCursor, Layer, LayerStack, Placement
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.viewport import Viewport
@@ -15,6 +16,11 @@ from echolume.formats import Clip
 from echolume.gl_interop.frame_renderer import Box, Content, FrameRenderer
 from echolume.live.frame import Picture
 from echolume.parameters import Number, check_fields, setting
+
+_factor = functools.partial(Number, limits=(0.25, 4), useful=(0.25, 4), logarithmic=True)
+_GAMMA_HELP = "Above 1, weak echoes brighten; below 1, they darken. Black and white do not change."
+_ZOOM_STEP = 1.25
+_GRIP_REACH = 10  # Logical pixels to either side of the split.
 
 
 class ViewMode(enum.Enum):
@@ -40,40 +46,19 @@ class Tone:
         0.0,
         Number(
             label="Brightness",
-            help="Lifts or lowers every grey on the screen by a share of white.",
+            help="Lifts or lowers every grey on the screen by a fraction of white.",
             limits=(-0.5, 0.5),
             useful=(-0.5, 0.5),
             shown_as_percent=True,
         ),
     )
     contrast: float = setting(
-        1.0,
-        Number(
-            label="Contrast",
-            help="Spreads the greys on the screen away from mid-grey.",
-            unit="×",
-            limits=(0.25, 4),
-            useful=(0.25, 4),
-            logarithmic=True,
-        ),
+        1.0, _factor(label="Contrast", help="Spreads the greys on the screen away from mid-grey.", unit="×")
     )
-    gamma: float = setting(
-        1.0,
-        Number(
-            label="Gamma",
-            help="Above 1, weak echoes come up; below 1, they sink. Black and white stay.",
-            limits=(0.25, 4),
-            useful=(0.25, 4),
-            logarithmic=True,
-        ),
-    )
+    gamma: float = setting(1.0, _factor(label="Gamma", help=_GAMMA_HELP))
 
     def __post_init__(self) -> None:
         check_fields(self)
-
-
-_ZOOM_STEP = 1.25
-_GRIP_REACH = 10  # Logical pixels to either side of the split.
 
 
 def _geometry(clip: Clip) -> tuple[object, ...]:
@@ -101,7 +86,7 @@ class ImageView(PictureSurface):
         self._layers = LayerStack()
         self._input_order: list[Layer] = []
         self._grab: _Grab | None = None  # The layer that took the mouse press.
-        self.key_pointer = KeyPointer(self._active_tool)
+        self.key_pointer = KeyboardCursor(self._active_tool)
         self._stack(self.key_pointer)
         make_focusable_view(self, "Ultrasound image")
         self.setMouseTracking(True)
@@ -142,7 +127,7 @@ class ImageView(PictureSurface):
         """Give a layer the mouse and keys first, and cancel the other layers' tools."""
         self._input_order.sort(key=lambda other: other is not layer)
         for other in (*self._input_order[1:], self.key_pointer):
-            other.give_way()
+            other.cancel_tool()
         self.setFocus()
 
     def show_picture(self, picture: Picture) -> None:
@@ -198,7 +183,8 @@ class ImageView(PictureSurface):
 
     def draw(self, renderer: FrameRenderer) -> None:
         width, height = self.device_size()
-        visible, line = self._panes(), max(1, round(self.devicePixelRatioF()))
+        visible = self._panes()
+        line = max(1, round(self.devicePixelRatioF()))
         divide = round(self.split * width)
         if self.mode is ViewMode.SPLIT:
             visible = [Box(0, 0, divide, height), Box(divide, 0, width - divide, height)]
@@ -270,13 +256,14 @@ class ImageView(PictureSurface):
             if placement and layer.press(event, placement):
                 self._grab = _Grab(layer, pane)
                 return
-        self._dragged_from, self._dragging_split = event.position(), self.is_on_split(event.position())
+        self._dragged_from = event.position()
+        self._dragging_split = self.is_on_split(event.position())
         if not self._dragging_split:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
-        self.key_pointer.give_way()
+        self.key_pointer.cancel_tool()
         if self._grab and (placement := self._placement(self._grab.pane)):
             self._grab.layer.drag(event, placement)
         elif self._dragged_from is None:
@@ -308,4 +295,4 @@ class ImageView(PictureSurface):
         if not any(layer.key(event) for layer in (self.key_pointer, *self._input_order)):
             super().keyPressEvent(event)
         if self._active_tool() is None:
-            self.key_pointer.give_way()
+            self.key_pointer.cancel_tool()

@@ -11,6 +11,9 @@ from PySide6.QtGui import QFont, QImage, QKeyEvent, QMouseEvent, QPainter, QPen,
 from echolume.app.widgets.zoom import ARROWS
 from echolume.array_types import ByteArray
 
+_STRIDE = 10  # Logical pixels.
+_ARM_START, _ARM_END = 4, 14
+
 
 class Placement(NamedTuple):
     """Where the frame lies in one pane, in the view's logical pixels.
@@ -35,7 +38,8 @@ class Placement(NamedTuple):
 
     def transform(self) -> QTransform:
         """Return `to_screen` as a transform, for whole paths."""
-        (down, across), origin = self.pixel_size, self.to_screen(0, 0)
+        down, across = self.pixel_size
+        origin = self.to_screen(0, 0)
         return QTransform(across, 0, 0, down, origin.x(), origin.y())
 
     def to_frame(self, point: QPointF) -> tuple[float, float]:
@@ -68,7 +72,7 @@ class Layer(QObject):
         """Return whether a click would draw. The keyboard can then click too."""
         return False
 
-    def give_way(self) -> None:
+    def cancel_tool(self) -> None:
         """Cancel any active tool, because another layer has claimed the input."""
 
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
@@ -133,16 +137,12 @@ class LayerStack:
         return self._overlay
 
 
-_STRIDE = 10  # Logical pixels.
-_ARM_START, _ARM_END = 4, 14
-
-
 def _mouse_event(kind: QEvent.Type, position: QPointF) -> QMouseEvent:
     left = Qt.MouseButton.LeftButton
     return QMouseEvent(kind, position, position, left, left, Qt.KeyboardModifier.NoModifier)
 
 
-class KeyPointer(Layer):
+class KeyboardCursor(Layer):
     """A cross that the arrows move and Enter clicks with. `target` returns the active tool and its pane."""
 
     def __init__(self, target: Callable[[], tuple[Layer, Placement] | None]) -> None:
@@ -163,7 +163,7 @@ class KeyPointer(Layer):
             painter.setPen(pen)
             painter.drawLines([QLineF(centre + arm * _ARM_START, centre + arm * _ARM_END) for arm in arms])
 
-    def give_way(self) -> None:
+    def cancel_tool(self) -> None:
         if self._shown:
             self._shown = False
             self._moved = False
@@ -182,7 +182,8 @@ class KeyPointer(Layer):
             position = self._move(ARROWS[Qt.Key(event.key())], placement, fine=fine)
             layer.hover(_mouse_event(QEvent.Type.MouseMove, position), placement)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self._moved and self.point:
-            self._moved, position = False, placement.to_screen(*self.point)
+            self._moved = False
+            position = placement.to_screen(*self.point)
             if layer.press(_mouse_event(QEvent.Type.MouseButtonPress, position), placement):
                 layer.release(_mouse_event(QEvent.Type.MouseButtonRelease, position), placement)
         else:
@@ -199,6 +200,8 @@ class KeyPointer(Layer):
             round(min(max(round(at) + sign * stride, low), high))
             for at, sign, stride, low, high in zip(start, direction, strides, lowest, highest, strict=True)
         )
-        self.point, self._shown, self._moved = (x, y), True, True
+        self.point = (x, y)
+        self._shown = True
+        self._moved = True
         self.changed.emit()
         return placement.to_screen(x, y)

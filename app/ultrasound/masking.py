@@ -17,6 +17,8 @@ _HINT = (
 )
 _GRIP = 8  # Logical pixels.
 _FREEHAND_SPACING = 14
+_SHOW_TIP = "Tint what is left as it is"
+_DRAW_TIP = "Outline the scan yourself"
 
 
 class OutlineLayer(Layer):
@@ -63,7 +65,7 @@ class OutlineLayer(Layer):
         for corner in corners:
             painter.drawEllipse(corner, 3.5, 3.5)
 
-    def give_way(self) -> None:
+    def cancel_tool(self) -> None:
         if self.drawing:
             self.finished.emit(None)
 
@@ -119,7 +121,7 @@ class OutlineLayer(Layer):
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._finish()
         elif event.key() == Qt.Key.Key_Escape:
-            self.give_way()
+            self.cancel_tool()
         elif event.key() == Qt.Key.Key_Backspace or self.overrides_shortcut(event):
             del self._points[-1:]
             self.changed.emit()
@@ -144,10 +146,6 @@ class OutlineLayer(Layer):
 def _point_in_frame(event: QMouseEvent, placement: Placement) -> Point:
     x, y = placement.to_frame(event.position())
     return round(min(max(x, 0), placement.columns - 1), 1), round(min(max(y, 0), placement.rows - 1), 1)
-
-
-_SHOW_TIP = "Tint what is left as it is"
-_DRAW_TIP = "Outline the scan yourself"
 
 
 def _frame_key(picture: Picture) -> tuple[object, ...]:
@@ -176,7 +174,7 @@ class Masking(Feature):
     def _check_frame(self, picture: Picture) -> None:
         """Cancel drawing if the source has changed, and drop a mask that was made for another size."""
         if self._layer.drawing and _frame_key(picture) != self._drawing_on:
-            self._layer.give_way()
+            self._layer.cancel_tool()
         if not self.filter.settings.suits(picture.frame.pixels.shape) and not self.session.waiting:
             self.filter.change(mask="auto")
             notice = "The drawn mask was for another frame size, so it is automatic again."
@@ -184,7 +182,7 @@ class Masking(Feature):
 
     def _follow_source(self) -> None:
         if self.session.waiting:
-            self._layer.give_way()
+            self._layer.cancel_tool()
 
     def _toggle_drawing(self) -> None:
         # Until a stream's first frame arrives, a blank one is shown.
@@ -204,7 +202,8 @@ class Masking(Feature):
         self._refresh()
 
     def _refresh(self) -> None:
-        mask, shown = self.filter.settings.mask, self.show.isChecked()
+        mask = self.filter.settings.mask
+        shown = self.show.isChecked()
         self.show.setEnabled(mask != "off")
         if not self.draw.isChecked():
             self._layer.show_points(mask.points if shown and isinstance(mask, Outline) else ())

@@ -28,7 +28,8 @@ class PictureSurface(GlSurface):
         """Show a picture. It is kept until the next one, in case the context has to be rebuilt."""
         if self.picture is not None:
             self.picture.release()
-        self.picture, self._hidden = picture, False
+        self.picture = picture
+        self._hidden = False
         # Qt repaints other widgets before it calls paintGL. Drawing now lets the GPU work meanwhile.
         ahead = not self._paint_due and self._renderer is not None and not self.window().isMinimized()
         self.redraw()
@@ -36,7 +37,7 @@ class PictureSurface(GlSurface):
             self._render()
             self._drawn_ahead = True
 
-    def withhold_picture(self) -> None:
+    def hide_picture(self) -> None:
         """Show black until the next picture, which is of another clip and may come late or never."""
         self._hidden = True
         self.clear_failure()
@@ -44,7 +45,8 @@ class PictureSurface(GlSurface):
 
     def redraw(self) -> None:
         """Call this when anything that `draw` uses has changed."""
-        self._paint_due, self._drawn_ahead = True, False
+        self._paint_due = True
+        self._drawn_ahead = False
         self.update()
 
     def draw(self, renderer: FrameRenderer) -> None:
@@ -56,8 +58,10 @@ class PictureSurface(GlSurface):
     def tear_down_gl(self, *, lost: bool) -> None:
         if self._renderer is not None:
             self._renderer.close(lost=lost)
-        self._renderer = self._loaded = None
-        self._paint_due = self._drawn_ahead = False
+        self._renderer = None
+        self._loaded = None
+        self._paint_due = False
+        self._drawn_ahead = False
 
     def resizeGL(self, width: int, height: int) -> None:
         self._drawn_ahead = False
@@ -65,10 +69,12 @@ class PictureSurface(GlSurface):
     def paintGL(self) -> None:
         if not self._drawn_ahead:
             self._render()
-        self._paint_due = self._drawn_ahead = False
+        self._paint_due = False
+        self._drawn_ahead = False
 
     def _render(self) -> None:
-        renderer, picture = self._renderer, None if self._hidden else self.picture
+        renderer = self._renderer
+        picture = None if self._hidden else self.picture
         if renderer is None:
             return
         fresh = picture is not self._loaded
@@ -97,5 +103,6 @@ class PictureSurface(GlSurface):
             self.interop_problem = str(error)
             self.interop_failed.emit()
             return False
-        self._loaded, self.through_interop = picture, not isinstance(picture.layers, np.ndarray)
+        self._loaded = picture
+        self.through_interop = not isinstance(picture.layers, np.ndarray)
         return True

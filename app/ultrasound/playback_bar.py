@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import Commands
-from echolume.app.ultrasound.live.marks import Badge
+from echolume.app.ultrasound.live.marks import StreamBadge
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
@@ -17,13 +17,13 @@ from echolume.live.frame import Frame
 _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
 
 
-class Transport(QFrame):
+class PlaybackBar(QFrame):
     def __init__(self, session: Session, commands: Commands) -> None:
         super().__init__()
         self.setObjectName("bar")
         self._session = session
         self._session.source_changed.connect(self._follow_stream)
-        self.badge = Badge()
+        self.badge = StreamBadge()
         self.scrubber = Slider("Frame")
         self.scrubber.setToolTip("Drag to go through the frames")
         self.position = styled(QLabel(), "quiet")
@@ -41,10 +41,8 @@ class Transport(QFrame):
         layout.setContentsMargins(8, 4, 8, 4)
         for action in (commands.previous, commands.freeze, commands.next):
             layout.addWidget(action_button(action))
-        layout.addWidget(self.badge)
-        layout.addWidget(self.scrubber, 1)
-        layout.addWidget(self.position)
-        layout.addWidget(self.speed)
+        for part in (self.badge, self.scrubber, self.position, self.speed):
+            layout.addWidget(part, 1 if part is self.scrubber else 0)
         self.buttons = QHBoxLayout()
         layout.addLayout(self.buttons)
         self._enable(False)
@@ -88,4 +86,5 @@ class Transport(QFrame):
 def _position(clip: Clip, index: int) -> str:
     if len(clip) == 1:
         return "Still"
-    return f"{index + 1} / {len(clip)}" + ("" if clip.times is None else f" · {clip.times[index]:.2f} s")
+    time = "" if clip.times is None else f" · {clip.times[index]:.2f} s"
+    return f"{index + 1} / {len(clip)}{time}"

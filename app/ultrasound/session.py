@@ -12,7 +12,7 @@ from echolume.live.pipeline import Pipeline
 from echolume.live.player import Player
 from echolume.live.statistics import LiveStatistics
 from echolume.live.stream import Stream, StreamFrame
-from echolume.live.threads import Worker
+from echolume.live.threads import ThreadOwner
 from echolume.speckle.settings import SpeckleSettings
 
 _BLANK_SHAPE = (480, 640)
@@ -25,18 +25,19 @@ class Session(QObject):
     state_changed = Signal()
     source_changed = Signal()  # A clip or a stream was opened, or a stream was frozen, resumed or closed.
     failed = Signal(object)
-    noticed = Signal(str)
+    noticed = Signal(str)  # Emitted on the filter's thread.
     # These cross from the worker threads.
     _ready = Signal()
-    _halted = Signal(object)
+    _filter_failed = Signal(object)
     _player_failed = Signal(object)
 
     def __init__(self, parent: QObject, settings: SpeckleSettings, backend: str) -> None:
         super().__init__(parent)
         self._ready.connect(self._take_picture, Qt.ConnectionType.QueuedConnection)
-        self._halted.connect(self._halt, Qt.ConnectionType.QueuedConnection)
+        self._filter_failed.connect(self._halt, Qt.ConnectionType.QueuedConnection)
         self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        self.pipeline = Pipeline(settings, backend, self._ready.emit, self._halted.emit, self.noticed.emit)
+        fail = self._filter_failed.emit
+        self.pipeline = Pipeline(settings, backend, self._ready.emit, fail, self.noticed.emit)
         self.statistics = LiveStatistics()
         self.index = 0  # The frame that is shown or requested. While live it is -1, the last.
         self.stream: Stream | None = None
@@ -49,7 +50,7 @@ class Session(QObject):
         self._buffer = CineBuffer(self.pipeline.submit)
         self._live_frame: StreamFrame | None = None  # The last one shown.
         self._blank: Frame | None = None
-        self._stopping: list[Worker] = []
+        self._stopping: list[ThreadOwner] = []
         self._speed = 1.0
 
     @property
@@ -82,7 +83,7 @@ class Session(QObject):
     def clip_to_save(self) -> Clip | None:
         """Return the open clip, or a stream's last seconds. The session owns it, so do not close it.
 
-        `index` finds the frame that is shown in it.
+        `index` is the position in it of the frame that is shown.
         """
         if self.live and self._live_frame:
             return self._buffer.snapshot(self._live_frame.tick)
@@ -110,7 +111,7 @@ class Session(QObject):
         self._announce_source()
 
     def close_stream(self) -> None:
-        """Its last seconds stay open as a clip."""
+        """Close the stream. Its last seconds stay open as a clip."""
         if self.live:
             self.seek(-1)
         self._stop_stream()
@@ -121,7 +122,8 @@ class Session(QObject):
         if self.live:
             self.seek(0)
         if self._player is not None:
-            self._starting = self.seeking = False
+            self._starting = False
+            self.seeking = False
             self._player.play(self.index, self._speed)
             self.state_changed.emit()
 
@@ -130,7 +132,8 @@ class Session(QObject):
         freezing = self.live and self._freeze_stream()
         if self._player is not None:
             self.index = index % len(self._player.clip)
-            self._starting, self.seeking = False, True
+            self._starting = False
+            self.seeking = True
             self._player.show(self.index)
             if freezing:
                 self.source_changed.emit()
@@ -169,7 +172,7 @@ class Session(QObject):
         if self.playing and not self.live:
             self.play()
 
-    def note_drawn(self, picture: Picture) -> None:
+    def record_drawn(self, picture: Picture) -> None:
         self.statistics.record(picture, time.perf_counter())
         if self._starting and picture.frame.clip is self.clip:
             self.play()
@@ -188,7 +191,8 @@ class Session(QObject):
         self.sources_opened += 1
         self.statistics = LiveStatistics()
         self.index = index
-        self._starting = self.seeking = False
+        self._starting = False
+        self.seeking = False
 
     def _announce_source(self) -> None:
         self.source_changed.emit()
@@ -201,12 +205,14 @@ class Session(QObject):
 
     def _resume_stream(self) -> None:
         self._stop(self._player)
-        self._player, self.index, self.seeking = None, -1, False
-        self.statistics.overlook_gap()
+        self._player = None
+        self.index = -1
+        self.seeking = False
+        self.statistics.ignore_gap()
         self._buffer.resume()
         self._announce_source()
 
-    def _stop(self, source: Worker | None) -> None:
+    def _stop(self, source: ThreadOwner | None) -> None:
         if source is not None:
             source.stop()
             self._stopping.append(source)
@@ -215,12 +221,15 @@ class Session(QObject):
         if self.stream is not None:
             self._stop(self.stream)
             self._buffer.close()
-            self.stream, self._live_frame, self._buffer = None, None, CineBuffer(self.pipeline.submit)
+            self.stream = None
+            self._live_frame = None
+            self._buffer = CineBuffer(self.pipeline.submit)
 
     def _stop_source(self) -> None:
         self._stop_stream()
         self._stop(self._player)
-        self._player = self._blank = None
+        self._player = None
+        self._blank = None
         self.pipeline.try_gpu_again()
 
     def _is_from_current_source(self, frame: Frame) -> bool:
@@ -235,7 +244,7 @@ class Session(QObject):
         if picture is None:
             return
         frame = picture.frame
-        self._stopping = [source for source in self._stopping if not source.join(0)]  # One may hold a cine.
+        self._stopping = [source for source in self._stopping if not source.join(0)]  # Frees old cines.
         if not self._is_from_current_source(frame):
             picture.release()
             return
@@ -258,6 +267,7 @@ class Session(QObject):
         self._report(error)
 
     def _report(self, error: Exception) -> None:
-        self._starting = self.seeking = False
+        self._starting = False
+        self.seeking = False
         self.state_changed.emit()
         self.failed.emit(error)

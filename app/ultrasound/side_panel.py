@@ -46,12 +46,16 @@ _PRESET_TIPS = {
 }
 _METHOD_DEFAULTS = ("natural", "balanced")  # Where each method starts from.
 _KEPT_ACROSS_METHODS = ("strength", "persistence", "mask", "value_range")
+FIRST_PRESET = "natural"
+_KEY = "ultrasound/filter"
+_UNUSABLE = f"The filter’s last settings could not be used, so it starts with the {FIRST_PRESET} preset."
 
 
 class SidePanel(ScrollPanel):
     def __init__(self, settings: SpeckleSettings) -> None:
         super().__init__()
-        self.filter, self.tone = SettingsModel(self, settings), SettingsModel(self, Tone())
+        self.filter = SettingsModel(self, settings)
+        self.tone = SettingsModel(self, Tone())
         self.preset = ChoiceControl(_PRESET)
         self.preset.box.setPlaceholderText("Custom")
         for row, name in enumerate(_PRESET.options):
@@ -121,19 +125,13 @@ class SidePanel(ScrollPanel):
             self.controls[name].setVisible(settings.uses(name))
 
 
-FIRST_PRESET = "natural"
-
-_KEY = "ultrasound/filter"
-_UNUSABLE = f"The filter’s last settings could not be used, so it starts with the {FIRST_PRESET} preset."
-
-
 def _for_any_file(settings: SpeckleSettings) -> SpeckleSettings:
     """Drop a drawn mask and a value range, which belong to the file that they were made for."""
     mask = settings.mask if isinstance(settings.mask, str) else "auto"
     return settings.changed(mask=mask, value_range=None)
 
 
-def remember_settings(preferences: Preferences, settings: SpeckleSettings) -> None:
+def store_last_settings(preferences: Preferences, settings: SpeckleSettings) -> None:
     """Store the settings. A preset is stored by name and the newest weights by none, to follow updates."""
     settings = _for_any_file(settings)
     document = json.loads(settings_to_json(settings))
@@ -145,7 +143,7 @@ def remember_settings(preferences: Preferences, settings: SpeckleSettings) -> No
     preferences.set(_KEY, json.dumps(document))
 
 
-def recall_settings(preferences: Preferences) -> SpeckleSettings:
+def load_last_settings(preferences: Preferences) -> SpeckleSettings:
     if text := preferences.get(_KEY, ""):
         try:
             return _for_any_file(settings_from_json(text))

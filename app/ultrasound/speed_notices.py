@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.banner import OfferBanner
 from echolume.live.frame import Picture
-from echolume.live.statistics import Load, Pace
+from echolume.live.statistics import Load, LoadMeter
 from echolume.speckle.settings import SpeckleSettings, with_preset
 
 _QUICK_PRESET = "balanced"
@@ -16,6 +16,8 @@ _QUICK_ENOUGH = 0.95  # Lower, so that the banner does not flicker.
 _MIN_CHANGE = 0.25  # A smaller change leaves the text as it is, so that it can be read.
 _SILENT_SECONDS = 2.0
 _REFRESH_MS = 250
+PREPARING = "Preparing the filter. The first time can take a minute."
+_COMPILE_DELAY_MS = 600  # With the banner's own delay, longer than a large frame takes on a CPU.
 
 
 def _could_be_quicker(settings: SpeckleSettings) -> bool:
@@ -37,7 +39,7 @@ def _describe(load: Load, backend: str, *, live: bool) -> str:
     )
 
 
-class KeepingUp(Feature):
+class SlowFilterOffer(Feature):
     """Offers a quicker preset. It has its own banner, so that it and an error cannot hide each other."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -46,7 +48,7 @@ class KeepingUp(Feature):
         self.tab.banners.append(self.banner)
         self.banner.offer.clicked.connect(self._accept)
         self.banner.button.clicked.connect(self._decline)
-        self._meter = Pace()
+        self._meter = LoadMeter()
         self._shown_load: Load | None = None
         self._source = -1  # A value of `Session.sources_opened`.
         self._declined_source: int | None = None
@@ -67,22 +69,22 @@ class KeepingUp(Feature):
         self._declined_source = self._source
 
     def _applies(self) -> bool:
-        session = self.session
-        latest = session.stream.latest if session.stream and session.live else None
+        latest = self.session.stream.latest if self.session.stream and self.session.live else None
         silent = latest is not None and latest.age > _SILENT_SECONDS
         wanted = self._source != self._declined_source and _could_be_quicker(self.filter.settings)
-        return wanted and session.playing and not silent
+        return wanted and self.session.playing and not silent
 
     def _refresh(self) -> None:
-        session, load = self.session, self._meter.load()
-        if session.sources_opened != self._source or not self._applies():
-            self._source, self._meter = session.sources_opened, Pace()
+        load = self._meter.load()
+        if self.session.sources_opened != self._source or not self._applies():
+            self._source = self.session.sources_opened
+            self._meter = LoadMeter()
             self._hide()
         elif load and load.ratio < _QUICK_ENOUGH:
             self._hide()
         elif load and load.ratio > _TOO_SLOW and self._differs_from_shown(load):
             self._shown_load = load
-            self.banner.show_offer(_describe(load, session.pipeline.backend, live=session.live))
+            self.banner.show_offer(_describe(load, self.session.pipeline.backend, live=self.session.live))
 
     def _differs_from_shown(self, load: Load) -> bool:
         pairs = zip(load, self._shown_load or (0, 0), strict=True)
@@ -93,12 +95,7 @@ class KeepingUp(Feature):
         self.banner.hide()
 
 
-PREPARING = "Preparing the filter. The first time can take a minute."
-
-_COMPILE_DELAY_MS = 600  # With the banner's own delay, longer than a large frame takes on a CPU.
-
-
-class Preparation(Feature):
+class CompileNotice(Feature):
     """Shows a notice while new settings wait for their kernels to be compiled."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -107,7 +104,7 @@ class Preparation(Feature):
         self._delay = QTimer(self, singleShot=True, interval=_COMPILE_DELAY_MS)
         self._delay.timeout.connect(self._announce)
         self.filter.changed.connect(self._await_picture)
-        self.session.picture_ready.connect(self._note_picture)
+        self.session.picture_ready.connect(self._on_picture)
         self.session.failed.connect(self.stop)
         self.session.source_changed.connect(self._follow_source)
 
@@ -119,7 +116,7 @@ class Preparation(Feature):
         if self.session.clip is not None and not self.session.pipeline.broken:
             self._delay.start()
 
-    def _note_picture(self, picture: Picture) -> None:
+    def _on_picture(self, picture: Picture) -> None:
         self.stop()
         if picture.settings != self.filter.settings:  # It was started before the change.
             self._await_picture()

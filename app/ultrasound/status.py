@@ -71,7 +71,9 @@ class Captions(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("captions")
-        self.left, self.state, self.right = QLabel(), QLabel(), QLabel()
+        self.left = QLabel()
+        self.state = QLabel()
+        self.right = QLabel()
         self.right.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         set_tone(self.state, "frozen")
         layout = QHBoxLayout(self)

@@ -17,11 +17,11 @@ from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
-from echolume.app.ultrasound.playback_bar import Transport
+from echolume.app.ultrasound.playback_bar import PlaybackBar
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
-from echolume.app.ultrasound.side_panel import SidePanel, recall_settings, remember_settings
-from echolume.app.ultrasound.speed_notices import PREPARING, KeepingUp, Preparation
+from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, store_last_settings
+from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
 from echolume.app.ultrasound.status import Captions, make_status_bar, show_status
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
@@ -30,6 +30,14 @@ from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
 from echolume.live.frame import Frame, Picture
+
+_STATUS_INTERVAL_MS = 250
+_WELCOME_TEXTS = (
+    "Take the speckle out of ultrasound",
+    "DICOM, video, pictures or PLUS sequences. A file can be dropped here. For a scanner, see the Live menu.",
+    "Try the Simulated Scanner",
+    "Open a Clip…",
+)
 
 
 def _load_and_check(load: Callable[[], Clip]) -> Clip:
@@ -40,15 +48,6 @@ def _load_and_check(load: Callable[[], Clip]) -> Clip:
         clip.close()
         raise
     return clip
-
-
-_STATUS_INTERVAL_MS = 250
-_WELCOME = (
-    "Take the speckle out of ultrasound",
-    "DICOM, video, pictures or PLUS sequences. A file can be dropped here. For a scanner, see the Live menu.",
-    "Try the Simulated Scanner",
-    "Open a Clip…",
-)
 
 
 def _simulated_scanner() -> Clip:
@@ -74,25 +73,27 @@ class UltrasoundTab(Tab):
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(preferences)
-        settings = recall_settings(preferences)
+        settings = load_last_settings(preferences)
         self.session = self.threads.add(Session(self, settings, backend))
         self.view = ImageView()
         self.panel = SidePanel(settings)
         self.pages = QTabWidget(documentMode=True)
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
-        self.transport = Transport(self.session, self.commands)
+        self.playback_bar = PlaybackBar(self.session, self.commands)
         self.captions = Captions()
         self.status = make_status_bar()
-        self.toolbar, self.welcome = TabToolbar(), Welcome(*_WELCOME)
-        self.title, self.zoom_label = self.toolbar.title, styled(QLabel(), "quiet")
+        self.toolbar = TabToolbar()
+        self.welcome = Welcome(*_WELCOME_TEXTS)
+        self.title = self.toolbar.title
+        self.zoom_label = styled(QLabel(alignment=Qt.AlignmentFlag.AlignCenter), "quiet")
         self._status_timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
         workspace = Workspace(
             tab=self,
             session=self.session,
             view=self.view,
             pages=self.pages,
-            buttons=self.transport.buttons,
+            buttons=self.playback_bar.buttons,
             filter=self.panel.filter,
             captions=self.captions,
             backend=backend,
@@ -100,17 +101,22 @@ class UltrasoundTab(Tab):
         self.masking = Masking(workspace)
         self.measuring = Measuring(workspace, self.open_clip)
         self.saving = Saving(workspace, self.measuring)
-        self.live = Live(workspace, self.transport.badge)  # Last, so that nothing covers its marks.
-        self.preparation = Preparation(workspace)
-        self.keeping_up = KeepingUp(workspace)
+        self.live = Live(workspace, self.playback_bar.badge)  # Last, so that nothing covers its marks.
+        self.compile_notice = CompileNotice(workspace)
+        self.slow_filter_offer = SlowFilterOffer(workspace)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
         self.features = workspace.features
         self._lay_out()
-        self._wire()
+        self._connect_signals()
         self._status_timer.start()
 
     def open_path(self, path: Path) -> None:
         self.open_clip(path.name, lambda: read_clip(path), path)
+
+    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
+        """Call `load` off the GUI thread, and play its clip."""
+        play = functools.partial(self._play, path=path)
+        self.files.open(name, lambda _: _load_and_check(load), play, Clip.close)
 
     def current_item(self) -> Frame | None:
         """Return the frame that is shown."""
@@ -153,7 +159,7 @@ class UltrasoundTab(Tab):
         self.preferences.set("ultrasound/view", self.view.mode.value)
         for name, switch in (("controls", self.commands.controls), ("advanced", self.panel.advanced)):
             self.preferences.set(f"ultrasound/{name}", "shown" if switch.isChecked() else "hidden")
-        remember_settings(self.preferences, self.panel.filter.settings)
+        store_last_settings(self.preferences, self.panel.filter.settings)
 
     def restore_layout(self) -> None:
         self.remember_sizes("ultrasound/splitter", self)
@@ -180,31 +186,30 @@ class UltrasoundTab(Tab):
         self.send_requested.emit("omp", self.current_item())
 
     def _lay_out(self) -> None:
-        toolbar, zoom = self.toolbar, self.commands.zoom
-        self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        zoom = self.commands.zoom
         self.zoom_label.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%") + 4)
-        toolbar.add_group(self.commands.modes.values())
-        toolbar.add_title()
-        toolbar.add_group([self.commands.actual_size], optional=True)
-        toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], optional=True)
+        self.toolbar.add_group(self.commands.modes.values())
+        self.toolbar.add_title()
+        self.toolbar.add_group([self.commands.actual_size], optional=True)
+        self.toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], optional=True)
 
         view = self.view.for_layout()
-        self.lay_out(toolbar, self.captions, view, self.transport, view=view, panel=self.pages)
+        self.lay_out(self.toolbar, self.captions, view, self.playback_bar, view=view, panel=self.pages)
         fill_column(view, self.welcome)  # Over the view, which must be visible to get its OpenGL context.
         self.welcome.hide()
 
-    def _wire(self) -> None:
+    def _connect_signals(self) -> None:
         session = self.session
         view = self.view
         for failed in (session.failed, view.failed, *(feature.failed for feature in self.features)):
             failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
-        session.noticed.connect(self.banner.show_notice)
+        session.noticed.connect(self.banner.show_notice, Qt.ConnectionType.QueuedConnection)
         view.noticed.connect(self.banner.show_notice)
         self.opened.connect(lambda name, _: self.title.setText(name))
         session.picture_ready.connect(self._show_picture)
         session.state_changed.connect(self._show_playback)
         view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
-        view.drawn.connect(session.note_drawn)
+        view.drawn.connect(session.record_drawn)
         OriginalKeyFilter(self, view.set_original_key_held)
         view.changed.connect(self._describe_view)
         view.interop_failed.connect(session.pipeline.deliver_on_host)
@@ -217,23 +222,20 @@ class UltrasoundTab(Tab):
         self.welcome.example.clicked.connect(self.open_simulator)
         self.welcome.browse.clicked.connect(self.open_requested)
 
-    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
-        play = functools.partial(self._play, path=path)
-        self.files.open(name, lambda _: _load_and_check(load), play, Clip.close)
-
     def _play(self, clip: Clip, path: Path | None) -> None:
         self.banner.show_busy(PREPARING)
-        self.view.withhold_picture()
-        self.transport.set_clip(clip)
+        self.view.hide_picture()
+        self.playback_bar.set_clip(clip)
         self.session.open(clip)
         if clip.notices:
             self.banner.show_notice(" ".join(clip.notices))
         self.opened.emit(clip.name, path)
 
     def _show_picture(self, picture: Picture) -> None:
-        earlier, clip = self.view.picture, picture.frame.clip
+        earlier = self.view.picture
+        clip = picture.frame.clip
         self.view.show_picture(picture)
-        self.transport.set_position(picture.frame, self.session.index)
+        self.playback_bar.set_position(picture.frame, self.session.index)
         self._describe_playback()
         if earlier is None or earlier.frame.clip is not clip:
             self.title.setText(clip.name)
@@ -273,7 +275,7 @@ class UltrasoundTab(Tab):
         self.banner.show_failure(error, permanent=self.view.broken or self.session.pipeline.broken)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.session.statistics.overlook_gap()
+        self.session.statistics.ignore_gap()
         self.session.resume()
         super().showEvent(event)
 

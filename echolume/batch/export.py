@@ -25,10 +25,13 @@ from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
 Frames = Generator[np.ndarray, None, None]
+_QUEUE_FRAMES = 4
+_QUEUE_BYTES = 32 << 20
+Identity = tuple[int, int]  # A file's device and inode.
 
 
 @contextlib.contextmanager
-def ahead(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
+def prefetched(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
     """Produce frames on another thread, at most `depth` ahead of the consumer.
 
     An error is raised in place of the frame that failed. Leaving the block joins the thread.
@@ -47,12 +50,6 @@ def ahead(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
             for future in pending:
                 future.cancel()
             thread.submit(frames.close)
-
-
-_QUEUE_FRAMES = 4
-_QUEUE_BYTES = 32 << 20
-
-Identity = tuple[int, int]  # A file's device and inode.
 
 
 class Saved(NamedTuple):
@@ -75,7 +72,7 @@ class JobControl:
 
 
 @dataclass(frozen=True)
-class BatchPlace:
+class BatchContext:
     """What an export needs to know about its batch. It holds `turn` while it is filtering."""
 
     batch: str = ""  # Empty unless the output is a folder, where a file's name comes from its input.
@@ -84,7 +81,7 @@ class BatchPlace:
     turn: contextlib.AbstractContextManager[object] = field(default_factory=contextlib.nullcontext)
 
 
-_NO_BATCH = BatchPlace()
+_NO_BATCH = BatchContext()
 
 
 def export(
@@ -94,27 +91,27 @@ def export(
     control: JobControl,
     *,
     frame: int | None = None,
-    place: BatchPlace = _NO_BATCH,
+    context: BatchContext = _NO_BATCH,
 ) -> Saved:
     """Write every frame, or one. The target's extension decides the format."""
     indices = _indices(clip, frame)
     paths = output_paths(target, len(indices))
-    keep_off_inputs(paths, clip, place.inputs)
+    check_not_inputs(paths, clip, context.inputs)
     value_range = recipe.settings.value_range or clip.value_range
-    found = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
-    excerpt = Excerpt(clip, indices, _crop_box(clip, found), value_range, place.batch)
+    analysis = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
+    excerpt = Excerpt(clip, indices, _crop_box(clip, analysis), value_range, context.batch)
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
     lead_in = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
 
     def filtered() -> Frames:
         decoded = (clip[index] for index in range(indices.start - lead_in, indices.stop))
-        with ahead(decoded, "decode", depth) as frames, place.turn:
+        with prefetched(decoded, "decode", depth) as frames, context.turn:
             control.check()
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
-                analysis = found if recipe.settings.needs_survey else None
-                results = despeckler.filter_clip(clip, frames, found=analysis)
+                reused = analysis if recipe.settings.needs_survey else None
+                results = despeckler.filter_clip(clip, frames, found=reused)
             yield from map(excerpt.cut, itertools.islice(results, lead_in, None))
 
     def with_progress(frames: Frames) -> Frames:
@@ -123,23 +120,23 @@ def export(
             control.check()
             yield result
 
-    with ahead(filtered(), "export", depth) as results:
-        record = recipe.record(excerpt, place.fingerprint)
-        notices = write_frames(with_progress(results), target, excerpt, record, bool(place.batch))
+    with prefetched(filtered(), "export", depth) as results:
+        record = recipe.record(excerpt, context.fingerprint)
+        notices = write_frames(with_progress(results), target, excerpt, record, bool(context.batch))
     return Saved(paths, [*clip.notices, *notices])
 
 
 def identities(paths: Iterable[Path]) -> set[Identity]:
     """Return the identities of the paths that exist. All names and links of a file have the same one."""
-    found = set()
+    analysis = set()
     for path in paths:
         with contextlib.suppress(OSError):
             status = path.stat()
-            found.add((status.st_dev, status.st_ino))
-    return found
+            analysis.add((status.st_dev, status.st_ino))
+    return analysis
 
 
-def keep_off_inputs(paths: list[Path], clip: Clip, others: Set[Identity] = frozenset()) -> None:
+def check_not_inputs(paths: list[Path], clip: Clip, others: Set[Identity] = frozenset()) -> None:
     """Raise `InputError` if writing to these paths would change an input."""
     first = paths[0]
     if clip.path and identities([clip.path]) & identities([first.parent]) and clip.path.is_dir():
@@ -160,8 +157,8 @@ def _indices(clip: Clip, frame: int | None) -> range:
     return range(index, index + 1)
 
 
-def _crop_box(clip: Clip, found: TissueAnalysis | None) -> tuple[int, int, int, int]:
-    if found is None or not (region := found.region.margin != OUTSIDE).any():
+def _crop_box(clip: Clip, analysis: TissueAnalysis | None) -> tuple[int, int, int, int]:
+    if analysis is None or not (region := analysis.region.margin != OUTSIDE).any():
         return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
     rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))
     return int(columns[0]), int(rows[0]), int(columns[-1]), int(rows[-1])

@@ -25,13 +25,14 @@ _INPUT_SUFFIXES = {
 }
 
 
-class Finder:
+class InputFinder:
     """Searches folders for inputs, skipping earlier results under `output`."""
 
     def __init__(self, rule: str, output: Path) -> None:
         if rule not in FOLDER_RULES:
             raise InputError(f"folders must be one of {', '.join(FOLDER_RULES)}, not {rule!r}")
-        self._rule, self._output = rule, output.resolve()
+        self._rule = rule
+        self._output = output.resolve()
         self.passed_over: list[Path] = []  # Files that are not images.
 
     def inputs_in(self, folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -129,8 +130,9 @@ def plan_batch(
     folders: str = "files",
 ) -> Plan:
     """Plan the jobs. The output is a folder if it is one already, has no extension or ends in a slash."""
-    chosen, target = format_named(file_format) if file_format else None, Path(output)
-    finder = Finder(folders, target)
+    chosen = format_named(file_format) if file_format else None
+    target = Path(output)
+    finder = InputFinder(folders, target)
     if os.fspath(output).endswith(("/", os.sep)) or not target.suffix or os.path.isdir(target):  # noqa: PTH112
         return _plan_folder(inputs, target, chosen, finder)
     if len(inputs) > 1:
@@ -141,7 +143,7 @@ def plan_batch(
     return Plan([Job(inputs[0], target.with_suffix(""), target.suffix)])
 
 
-def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, finder: Finder) -> Plan:
+def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, finder: InputFinder) -> Plan:
     if os.path.isfile(output):  # noqa: PTH113
         raise InputError(f"{output}: it is a file, and the output must be a folder")
     found_inputs: dict[Path, _Input] = {}  # By real path, so that nothing is done twice.
@@ -180,7 +182,8 @@ def _name_outputs(found_inputs: list[_Input], suffix: str, *, numbered: bool) ->
         return found[1] if numbered and (found := re.fullmatch(r"(.*)_[0-9]{4,}", stem)) else None
 
     reserved = {key(folder / _stem(source)) for source, folder in found_inputs}
-    clips, taken = set(map(clip_of, reserved)), set[str]()
+    clips = set(map(clip_of, reserved))
+    taken = set[str]()
     # Keep a counter for each name, because counting from 2 for every input would be quadratic.
     numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
     for source, folder in found_inputs:

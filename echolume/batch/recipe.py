@@ -42,7 +42,8 @@ class Recipe:
         short = [f"{name}={value}" for name, value in used.items() if len(str(value)) < 64]
         summary = f"Speckle reduced by {_software()} ({', '.join(short)})."
         if not self.filtered:
-            document, summary = None, f"Saved unfiltered by {_software()}."
+            document = None
+            summary = f"Saved unfiltered by {_software()}."
         if excerpt.is_cropped:
             summary += " Cropped to columns {0} to {2} and rows {1} to {3}.".format(*excerpt.box)
         return Record(_software(), summary, document, list(excerpt.box), fingerprint)

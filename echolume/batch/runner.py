@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from echolume.batch.export import BatchPlace, JobControl, Saved, export, identities
+from echolume.batch.export import BatchContext, JobControl, Saved, export, identities
 from echolume.batch.plan import Job, Plan, files_of
 from echolume.batch.recipe import Recipe, fingerprint, is_done
 from echolume.error_messages import explain
@@ -94,7 +94,8 @@ class Batch:
         control = JobControl(functools.partial(progress, job.source), self.cancel)
         control.check()
         with read_clip(job.source) as clip:
-            target, digest = job.target(clip), fingerprint(clip, self.recipe, self.cancel)
+            target = job.target(clip)
+            digest = fingerprint(clip, self.recipe, self.cancel)
             control.check()
             paths = output_paths(target, len(clip))
             if self.resume and is_done(paths, len(clip), digest):
@@ -104,8 +105,8 @@ class Batch:
             notices = list(job.notices)
 
             def export_on(backend: str) -> Saved:
-                place = BatchPlace(name, digest, self._inputs, _turn(previous_done, done))
-                return export(clip, target, replace(self.recipe, backend=backend), control, place=place)
+                context = BatchContext(name, digest, self._inputs, _turn(previous_done, done))
+                return export(clip, target, replace(self.recipe, backend=backend), control, context=context)
 
             saved = with_cpu_fallback(export_on, self.recipe.backend, notices.append)
         return Outcome(job.source, "written", paths, [*notices, *saved.notices])

@@ -8,7 +8,8 @@ from echolume.batch.plan import Job, files_of
 
 def shares(jobs: list[Job], count: int) -> list[list[Job]]:
     """Split the jobs into `count` lists of about as many bytes each, keeping their order."""
-    sizes, owners = [_bytes_in(job.source) for job in jobs], {}
+    sizes = [_bytes_in(job.source) for job in jobs]
+    owners = {}
     loads = [(0, rank) for rank in range(count)]
     for index in sorted(range(len(jobs)), key=lambda index: -sizes[index]):
         load, owners[index] = loads[0]

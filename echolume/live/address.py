@@ -22,9 +22,10 @@ class Address:
 
     def __post_init__(self) -> None:
         try:
-            usable = self.host.encode("idna") and self.host.isprintable() and not set(self.host) & set(" /@")
+            encoded = self.host.encode("idna")
         except UnicodeError:
-            usable = False
+            encoded = b""
+        usable = encoded and self.host.isprintable() and not set(self.host) & set(" /@")
         if not usable or self.host.count(":") == 1:
             raise InputError(f"{self.host!r} is not a host's name or address")
         if not (isinstance(self.port, int) and 0 < self.port < 2**16):
@@ -45,5 +46,6 @@ class Address:
             raise InputError(f"{one_line(text)}: it must be {form}") from error
 
     def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{SCHEME}{host}:{self.port}" + (f"/{self.device}" if self.device else "")
+        host = f"[{self.host}]" if ":" in self.host else self.host  # IPv6 needs brackets.
+        device = f"/{self.device}" if self.device else ""
+        return f"{SCHEME}{host}:{self.port}{device}"

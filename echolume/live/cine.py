@@ -26,7 +26,8 @@ class Cine(Clip):
     """Frames that a stream sent, as a clip."""
 
     def __init__(self, frames: Sequence[StreamFrame]) -> None:
-        self._frames, newest = frames, frames[-1].clip
+        self._frames = frames
+        newest = frames[-1].clip
         super().__init__(
             newest.name,
             len(frames),
@@ -81,11 +82,12 @@ class CineBuffer:
     def freeze(self) -> Cine | None:
         """Stop delivering and return the frames. An empty buffer returns None and does not freeze."""
         with self._lock:
-            self._frozen |= bool(self._frames)
+            if self._frames:
+                self._frozen = True
         return self.snapshot() if self._frozen else None
 
     def close(self) -> None:
-        """Nothing is delivered once this has returned."""
+        """Empty the buffer. Nothing is delivered once this has returned."""
         with self._lock:
             self._frozen = True
             self._frames.clear()
@@ -96,7 +98,8 @@ class CineBuffer:
             if self._missed is not None:
                 self._frames.clear()
                 self._keep(self._missed)
-            self._frozen, self._missed = False, None
+            self._frozen = False
+            self._missed = None
             if self._frames:
                 self._deliver(dataclasses.replace(self._frames[-1], arrived=time.perf_counter()))
 

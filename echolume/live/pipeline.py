@@ -55,7 +55,10 @@ class Pipeline:
         fail: Callable[[Exception], None],
         warn: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._settings, self._ready, self._fail, self._warn = settings, ready, fail, warn
+        self._settings = settings
+        self._ready = ready
+        self._fail = fail
+        self._warn = warn
         self._preferred_backend = backend
         self._next_backend = backend  # "cpu" after the GPU's memory has run out.
         self._loaded_backend = backend
@@ -151,12 +154,16 @@ class Pipeline:
         backend = get_backend(name)
         self._kernels = backend.speckle()
         self._engine = Engine(backend)
-        self.backend, self.device, self._loaded_backend = backend.name, backend.device_name(), name
-        self._previous, self._spare_layers = None, collections.deque()
+        self.device = backend.device_name()
+        self.backend = backend.name
+        self._loaded_backend = name
+        self._previous = None
+        self._spare_layers = collections.deque()
 
     def _advance(self, earlier: _RunningJob | None) -> _RunningJob | None:
         """Start the next frame and publish `earlier`, so that an upload overlaps the filtering."""
-        frame, running = self._frames.take(wait=earlier is None), None
+        frame = self._frames.take(wait=earlier is None)
+        running = None
         try:
             if frame is not None and earlier is not None and not self._continues_run(frame):
                 self._publish(earlier)  # Filtering the new frame's predecessors would reuse its buffer.
@@ -175,9 +182,10 @@ class Pipeline:
             if not may_fall_back(self._loaded_backend, error):
                 self._fail(error)
                 return running
-            self._next_backend, running = "cpu", None
+            self._next_backend = "cpu"
             self._warn(MOVED_TO_CPU)
             self._repeat_latest()
+            return None
         return running
 
     def _start(self, frame: Frame) -> _RunningJob:
@@ -192,7 +200,8 @@ class Pipeline:
             for index in range(0 if frame.live else frame.index)[-REMEMBERED_FRAMES:]:
                 with contextlib.suppress(InputError):
                     self._engine.submit(_for_kernels(frame.clip[index]), ranged, analysis=analysis)
-        self._previous, pixels = frame, _for_kernels(frame.pixels)
+        self._previous = frame
+        pixels = _for_kernels(frame.pixels)
         height, width, channels = pixels.shape
         job, value_range = self._engine.submit(pixels, ranged, analysis=analysis, timed=True)
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)

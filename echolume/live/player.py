@@ -10,10 +10,14 @@ import numpy as np
 
 from echolume.formats import Clip
 from echolume.live.frame import Frame
-from echolume.live.threads import Worker
+from echolume.live.threads import ThreadOwner
 
 UNTIMED_FRAME_RATE = 25.0
 _MAX_STRIDE = 4
+# After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
+# draw it do not have to compete for the interpreter.
+_YIELD_SECONDS = 0.005
+_MAX_FAILURES = 25
 
 
 class Timeline:
@@ -47,19 +51,13 @@ class Timeline:
         return min(due, max(keyframe, tick + _MAX_STRIDE))
 
 
-# After a frame is sent, decoding the next waits this long at most, so that the threads that filter and
-# draw it do not have to compete for the interpreter.
-_YIELD_SECONDS = 0.005
-_MAX_FAILURES = 25
-
-
 class _Request(NamedTuple):
     run: object
     first_tick: int
     speed: float
 
 
-class Player(Worker):
+class Player(ThreadOwner):
     """Decodes ahead and sends each frame when it is due. A frame whose time has passed is skipped.
 
     The player owns the clip and closes it when stopped. No method but `join` blocks.
@@ -71,7 +69,8 @@ class Player(Worker):
         super().__init__("player", self._serve)
         self.clip = clip
         self._timeline = Timeline(len(clip), clip.times, clip.keyframes)
-        self._deliver, self._fail = deliver, fail
+        self._deliver = deliver
+        self._fail = fail
         self._changed = threading.Condition()
         self._run = object()
         self._request: _Request | None = None
@@ -92,9 +91,11 @@ class Player(Worker):
         return self.playing and frame.run is self._run
 
     def stop(self) -> None:
-        """Nothing is delivered once this has returned."""
+        """Ask the thread to end. Nothing is delivered once this has returned."""
         with self._changed:
-            self._stopped, self._run, self.playing = True, object(), False
+            self._stopped = True
+            self._run = object()
+            self.playing = False
             self._changed.notify()
 
     def _begin(self, index: int, playing: bool, speed: float) -> None:
@@ -118,7 +119,8 @@ class Player(Worker):
     def _send_run(self, run: object, tick: int, speed: float, playing: bool) -> None:
         count = len(self.clip)
         origin: float | None = None
-        failures, reported = 0, False
+        failures = 0
+        reported = False
         while True:
             try:
                 pixels = self.clip[tick % count]
@@ -134,7 +136,8 @@ class Player(Worker):
                     self._fail(error)
                 if ending:
                     return
-                tick, reported = tick + 1, True
+                tick = tick + 1
+                reported = True
                 continue
             failures = 0
             if origin is None:

@@ -12,12 +12,12 @@ from echolume.formats.clip import MAX_FRAMES
 from echolume.formats.clips.sequence_writer import sequence_files, write_sequence
 from echolume.live.cine import frame_cost
 from echolume.live.stream import Stream, StreamFrame
-from echolume.live.threads import Worker
+from echolume.live.threads import ThreadOwner
 
 QUEUE_BYTES = 256 << 20
 
 
-class Recorder(Worker):
+class Recorder(ThreadOwner):
     """Writes every frame of a stream, unfiltered, until it is stopped. No method but `join` blocks.
 
     A change of size, type or spacing begins another file. No file is ever replaced: the name gains -2, -3…
@@ -48,7 +48,8 @@ class Recorder(Worker):
         # The name goes into the header, where % makes it a pattern and LIST a list.
         if not self._path.name.isprintable() or "%" in self._path.name or self._path.name.startswith("LIST"):
             raise InputError(f"{self._path.name!r} cannot name a MetaImage file")
-        self.stream, self._finished = stream, finished
+        self.stream = stream
+        self._finished = finished
         self.files: list[Path] = []
         self.written = 0
         self.breaks = 0
@@ -56,7 +57,8 @@ class Recorder(Worker):
         self.error: Exception | None = None
         self._unwritten = 0
         self._endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        self._rejected_before, self._rejected_at_end = stream.rejected, 0
+        self._rejected_before = stream.rejected
+        self._rejected_at_end = 0
         self._queue: collections.deque[StreamFrame] = collections.deque()
         self._queued_bytes = 0
         self._accepted = 0
@@ -76,7 +78,8 @@ class Recorder(Worker):
         with self._changed:
             if not self._stopped:
                 self.stream.stop_listening(self._add)
-                self._rejected_at_end, self._stopped = self.stream.rejected, True
+                self._rejected_at_end = self.stream.rejected
+                self._stopped = True
                 self._changed.notify()
 
     def __exit__(self, *_: object) -> None:

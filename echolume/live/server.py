@@ -20,7 +20,7 @@ from echolume.formats.igtl.pose import Pose
 from echolume.live.address import LOOPBACK, SERVING_PORT
 from echolume.live.frame import Filtered, Frame
 from echolume.live.stream import STALE_SECONDS, StreamFrame
-from echolume.live.threads import Mailbox, Worker
+from echolume.live.threads import Mailbox, ThreadOwner
 from echolume.speckle.inputs import as_pixels, frame_shape
 
 LIVE_DEVICE = "Echolume"
@@ -77,7 +77,7 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None
         sys.excepthook(type(error), error, error.__traceback__)
 
 
-class IgtlServer(Worker):
+class IgtlServer(ThreadOwner):
     """An OpenIGTLink server, which listens at once. Use it in a `with`, or call `stop` and `join`.
 
     A client gets the frames sent after it connected. One that falls behind misses some, and delays no other.
@@ -101,7 +101,8 @@ class IgtlServer(Worker):
         self.host, self.port = self._socket.getsockname()[:2]
         self._clients: set[_Client] = set()
         self._newest: Mailbox[_Outgoing] = Mailbox()
-        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        self._loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
         self._lock = threading.Lock()
         self._thread.start()
 
@@ -123,7 +124,8 @@ class IgtlServer(Worker):
         `spacing` is (row, column) in mm. A received frame's `pose` takes its place, and keeps the position
         too. Either is sent as RAS. `timestamp` is in seconds since 1970, and now by default.
         """
-        pixels, timestamp = as_pixels(pixels), time.time() if timestamp is None else timestamp
+        pixels = as_pixels(pixels)
+        timestamp = time.time() if timestamp is None else timestamp
         frame_shape(pixels.shape)
         check_stamp(device, timestamp)
         if spacing is not None and not (len(spacing) == 2 and all(map(positive, spacing))):
@@ -157,9 +159,8 @@ class IgtlServer(Worker):
 
     def _send_newest(self) -> None:
         if image := self._newest.take():
-            message = pack_message(
-                "IMAGE", image.device, image.timestamp, encode_image(image.pixels, image.pose)
-            )
+            content = encode_image(image.pixels, image.pose)
+            message = pack_message("IMAGE", image.device, image.timestamp, content)
             for client in list(self._clients):
                 client.offer(message)
 
@@ -171,19 +172,18 @@ class Relay:
     """
 
     def __init__(self, server: IgtlServer, is_playing: Callable[[Frame], bool]) -> None:
-        self.server, self._is_playing = server, is_playing
+        self.server = server
+        self._is_playing = is_playing
         self._last: dict[str, tuple[object, int]] = {}
 
     def __call__(self, filtered: Filtered) -> None:
         frame = filtered.frame
-        device, identity = LIVE_DEVICE if frame.live else PLAYBACK_DEVICE, (frame.run, frame.tick)
-        if self._last.get(device) == identity:
+        device = LIVE_DEVICE if frame.live else PLAYBACK_DEVICE
+        if self._last.get(device) == (frame.run, frame.tick):
             return
-        self._last[device] = identity
+        self._last[device] = (frame.run, frame.tick)
         if isinstance(frame, StreamFrame):
-            if (
-                frame.arrived - frame.received < STALE_SECONDS
-            ):  # Otherwise it is an old frame, filtered again.
+            if frame.arrived - frame.received < STALE_SECONDS:  # Not an old frame that was filtered again.
                 self.server.send(filtered.pixels, timestamp=frame.timestamp, pose=frame.pose)
         elif self._is_playing(frame):
             self.server.send(filtered.pixels, spacing=frame.clip.spacing, device=device)

@@ -80,12 +80,15 @@ def pulse_shift(x: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 FRAME_RATE = 25
 _FRAMES = 300  # Three breaths and fifteen heartbeats, so that the loop has no seam.
-_BREATHS, _HEARTBEATS = 3, 15
+_BREATHS = 3
+_HEARTBEATS = 15
 
 _SHAPE = (600, 800)
 _MM_PER_PIXEL = 0.27
 _TOP_MM = -12.0
-_PROBE_RADIUS_MM, _DEPTH_MM, _HALF_ANGLE = 50.0, 145.0, np.radians(32)
+_PROBE_RADIUS_MM = 50.0
+_DEPTH_MM = 145.0
+_HALF_ANGLE = np.radians(32)
 _SAMPLES, _BEAMS = 500, 256
 _WAVELENGTH_MM = 0.44  # 3.5 MHz
 _PULSE_ORDER = 6  # The envelope and the beam are binomial, close to a Gaussian of 1.2 cells.
@@ -93,7 +96,8 @@ _SCATTERERS = 120_000
 _MARGIN = 24  # Scatterers also fill this many cells around the grid, from where they move in.
 _NOISE = 0.025
 _PADDED = (_SAMPLES + _PULSE_ORDER + 2, _BEAMS + _PULSE_ORDER + 2)
-_DYNAMIC_RANGE_DB, _WHITE_DB = 52.0, 25.0
+_DYNAMIC_RANGE_DB = 52.0
+_WHITE_DB = 25.0
 
 
 def _to_grid(x: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -105,7 +109,8 @@ def _to_grid(x: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 def _to_body(sample: np.ndarray, beam: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the x, depth and distance below the skin of points on the grid."""
-    below_skin, angle = sample / (_SAMPLES - 1) * _DEPTH_MM, (2 * beam / (_BEAMS - 1) - 1) * _HALF_ANGLE
+    below_skin = sample / (_SAMPLES - 1) * _DEPTH_MM
+    angle = (2 * beam / (_BEAMS - 1) - 1) * _HALF_ANGLE
     radius = below_skin + _PROBE_RADIUS_MM
     return radius * np.sin(angle), radius * np.cos(angle) - _PROBE_RADIUS_MM, below_skin
 
@@ -120,7 +125,8 @@ def _scan_converter() -> sparse.csr_array:
     rows, columns = np.indices(_SHAPE).reshape(2, -1)
     sample, beam = _to_grid((columns - (_SHAPE[1] - 1) / 2) * _MM_PER_PIXEL, rows * _MM_PER_PIXEL + _TOP_MM)
     inside = (sample >= 0) & (sample < _SAMPLES - 1) & (beam >= 0) & (beam < _BEAMS - 1)
-    (down, top), (across, left) = np.modf(sample[inside]), np.modf(beam[inside])
+    down, top = np.modf(sample[inside])
+    across, left = np.modf(beam[inside])
     weights = np.array([(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across])
     cells = (top * _BEAMS + left).astype(np.int32)[:, None] + np.array([0, 1, _BEAMS, _BEAMS + 1], np.int32)
     starts = np.concatenate([[0], 4 * np.cumsum(inside)]).astype(np.int32)
@@ -169,7 +175,8 @@ class _Scanner:
 
     def scan(self, index: int) -> np.ndarray:
         turn = 2 * np.pi * index / _FRAMES
-        breath, pulse = float(np.sin(_BREATHS * turn)), float(np.sin(_HEARTBEATS * turn / 2) ** 6)
+        breath = float(np.sin(_BREATHS * turn))
+        pulse = float(np.sin(_HEARTBEATS * turn / 2) ** 6)
         sample, beam = self._rest + breath * self._breath + pulse * self._pulse
         phase = sample * np.float32(4 * np.pi / _WAVELENGTH_MM * _DEPTH_MM / (_SAMPLES - 1))
         # The pulse needs some cells around the grid. Scatterers beyond fall on a rim that is cut away.
@@ -190,5 +197,5 @@ class _Scanner:
 
 def simulated_clip(seed: int = 0) -> Clip:
     """Return twelve seconds of a breathing abdomen. Each frame is simulated when it is asked for."""
-    times, spacing = np.arange(_FRAMES) / FRAME_RATE, (_MM_PER_PIXEL, _MM_PER_PIXEL)
-    return Clip("Simulated scanner", _FRAMES, _Scanner(seed).scan, times=times, spacing=spacing)
+    times = np.arange(_FRAMES) / FRAME_RATE
+    return Clip("Simulated scanner", _FRAMES, _Scanner(seed).scan, times=times, spacing=(_MM_PER_PIXEL,) * 2)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from echolume.live.frame import Frame, Picture
 
 _RECENT_SECONDS = 2.0
+# The load is measured over at least this long and this many frames, so that one slow frame does not count.
+_MIN_SECONDS = 2.0
+_MIN_FRAMES = 7
 
 
 class LiveStatistics:
@@ -20,7 +23,8 @@ class LiveStatistics:
         self._filter_seconds: collections.deque[float] = collections.deque(maxlen=9)
 
     def record(self, picture: Picture, now: float) -> None:
-        frame, last = picture.frame, self._last
+        frame = picture.frame
+        last = self._last
         self._last = frame
         if picture.settings.method != self._method:  # A frozen frame would keep the old method's time.
             self._method = picture.settings.method
@@ -34,7 +38,7 @@ class LiveStatistics:
             self.dropped += frame.tick - last.tick - 1
         self._drawn_at.append(now)
 
-    def overlook_gap(self) -> None:
+    def ignore_gap(self) -> None:
         """Do not count the frames since the last one as dropped, as after the window was minimised."""
         self._last = None
 
@@ -45,11 +49,6 @@ class LiveStatistics:
     def filter_seconds(self) -> float | None:
         # The lower median, because the first frame's time includes loading the kernels.
         return statistics.median_low(self._filter_seconds) if self._filter_seconds else None
-
-
-# The load is measured over at least this long and this many frames, so that one slow frame does not count.
-_MIN_SECONDS = 2.0
-_MIN_FRAMES = 7
 
 
 class Load(NamedTuple):
@@ -68,7 +67,7 @@ class _Sample(NamedTuple):
     filter_seconds: float
 
 
-class Pace:
+class LoadMeter:
     """Measures the filter's load. It restarts with each run of frames and each change of settings."""
 
     def __init__(self) -> None:
@@ -76,7 +75,8 @@ class Pace:
         self._samples: collections.deque[_Sample] = collections.deque()
 
     def record(self, picture: Picture) -> None:
-        frame, samples = picture.frame, self._samples
+        frame = picture.frame
+        samples = self._samples
         if (key := (frame.run, picture.settings)) != self._key:
             self._key = key
             samples.clear()  # This frame may have waited for the compiler, so it is left out too.

@@ -17,7 +17,7 @@ from echolume.formats import Clip
 from echolume.formats.igtl.image import Image
 from echolume.formats.igtl.pose import Pose, same_spacing
 from echolume.live.frame import Frame
-from echolume.live.threads import Mailbox, Worker
+from echolume.live.threads import Mailbox, ThreadOwner
 
 STALE_SECONDS = 0.6  # A frame older than this is not live.
 
@@ -73,7 +73,7 @@ def _covering_range(pixels: np.ndarray) -> tuple[float, float]:
     return 0.0 - below, max(above - step, 0.0)
 
 
-class Stream(Worker):
+class Stream(ThreadOwner):
     """Frames from a source that may come and go. Use it in a `with`, or call `start`, `stop` and `join`.
 
     Attributes
@@ -139,7 +139,8 @@ class Stream(Worker):
         raise NotImplementedError
 
     def _note_connected(self) -> None:
-        self.connected, self.problem = True, ""
+        self.connected = True
+        self.problem = ""
 
     def _serve(self) -> None:
         while not self._stopped.is_set():
@@ -161,10 +162,12 @@ class Stream(Worker):
         tick = self._tick
         self._tick += 1
         if isinstance(image, InputError):
-            self.rejection = self.problem = str(image)
+            self.rejection = str(image)
+            self.problem = self.rejection
             self.rejected += 1
             return
-        now, timestamp = time.perf_counter(), image.timestamp or time.time()
+        now = time.perf_counter()
+        timestamp = image.timestamp or time.time()
         frame = StreamFrame(
             *(image.pixels, self._describe(image), 0, run, tick, now),
             live=True,
@@ -174,7 +177,8 @@ class Stream(Worker):
             received=now,
             pose=image.pose,
         )
-        self.latest, self.problem = frame, ""
+        self.latest = frame
+        self.problem = ""
         for listener in self._listeners:
             try:
                 listener(frame)
@@ -211,7 +215,8 @@ class Stream(Worker):
 
     def _steady_time(self, timestamp: float, now: float) -> float:
         """Return a time that always rises, even if the sender's clock stops, is set or restarts."""
-        last, stated = self.latest, timestamp + self._clock_offset
+        last = self.latest
+        stated = timestamp + self._clock_offset
         if last is None:
             return stated
         waited = now - last.received

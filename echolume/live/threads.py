@@ -4,8 +4,10 @@ import threading
 from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
+Item = TypeVar("Item")
 
-class Worker:
+
+class ThreadOwner:
     """An object with a thread of its own. Leaving a `with` block stops and joins it."""
 
     def __init__(self, job: str, run: Callable[[], None]) -> None:
@@ -26,9 +28,6 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.stop()
         self.join()
-
-
-Item = TypeVar("Item")
 
 
 class Mailbox(Generic[Item]):

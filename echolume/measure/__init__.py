@@ -3,8 +3,8 @@
 from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim
 from echolume.measure.scale import Calibration, Scale, Size, scale_of, size_of
-from echolume.measure.shapes import Area, Distance, Ellipse, Polygon, Shape
-from echolume.measure.statistics import Statistics, cnr, gcnr, histograms, line_profile, region_statistics
+from echolume.measure.shapes import Area, Distance, Ellipse, Polygon, Shape, line_profile
+from echolume.measure.statistics import Statistics, cnr, gcnr, histograms, region_statistics
 from echolume.measure.table import write_csv
 from echolume.measure.worksheet import Measurement, Worksheet
 

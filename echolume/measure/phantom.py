@@ -11,9 +11,11 @@ MM_PER_PIXEL = 0.1
 # Each column of discs has one contrast, in dB against the background. The first is of cysts.
 DISC_COLUMNS = {80: -30.0, 200: -9.0, 320: -4.0, 440: 4.0, 560: 9.0}
 DISC_ROWS = {95: 45, 205: 25, 280: 10}  # Each row of discs, and their radius.
-POINT_ROW, POINT_COLUMNS = 350, range(80, 561, 80)
+POINT_ROW = 350
+POINT_COLUMNS = range(80, 561, 80)
 _POINT_DB = 22.0
-_BACKGROUND_GREY, _GREYS_PER_DB = 140.0, 4.0
+_BACKGROUND_GREY = 140.0
+_GREYS_PER_DB = 4.0
 _LATERAL_SPREAD = 2.0  # A beam is wider than its pulse is long.
 
 
@@ -66,7 +68,8 @@ def speckle_phantom(seed: int = 0, *, speckle: float = 1.2) -> ClipWithTruth:
 
     if not (sigma := positive(speckle)) or sigma > 20:
         raise InputError(f"speckle must be above 0 and at most 20 pixels, not {speckle!r}")
-    pulse, beam = _gaussian(sigma), _gaussian(_LATERAL_SPREAD * sigma)
+    pulse = _gaussian(sigma)
+    beam = _gaussian(_LATERAL_SPREAD * sigma)
     # Scatterers go on beyond the frame, so that the speckle at its edges is like the rest.
     margins = [(len(taps) // 2,) * 2 for taps in (pulse, beam)]
     power = np.pad(_scattering_power(), margins, "edge")

@@ -16,7 +16,8 @@ from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
 from echolume.measure.statistics import as_frame, luma
 
-_SIGMA, _RADIUS = 1.5, 5
+_SIGMA = 1.5
+_RADIUS = 5
 SSIM_WINDOW = 2 * _RADIUS + 1
 _BAND_ROWS = 256  # Working in bands keeps the float copies small.
 
@@ -70,11 +71,15 @@ def ssim(image: Array, truth: Array, *, data_range: float | None = None, mask: A
     if min(image.shape[:2]) < SSIM_WINDOW:
         raise InputError(f"SSIM needs a frame of at least {SSIM_WINDOW} × {SSIM_WINDOW} pixels")
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
-    total, count, counted = 0.0, 0, _counted(mask, image.shape)
+    counted = _counted(mask, image.shape)
+    total = 0.0
+    count = 0
     for rows, x, y, gaps in _bands(image, truth, counted, 2 * _RADIUS):
         mean_x, mean_y = local_mean(x), local_mean(y)
-        product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-        covariance, variances = local_mean(x * y) - product, local_mean(x * x + y * y) - squares
+        product = mean_x * mean_y
+        squares = mean_x**2 + mean_y**2
+        covariance = local_mean(x * y) - product
+        variances = local_mean(x * x + y * y) - squares
         similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
         complete = ~ndimage.maximum_filter(gaps, SSIM_WINDOW) if gaps.any() else True
         middles = (counted[rows] & complete)[_RADIUS:-_RADIUS, _RADIUS:-_RADIUS]
@@ -85,10 +90,8 @@ def ssim(image: Array, truth: Array, *, data_range: float | None = None, mask: A
 
 def check_same_size(frame: tuple[int, ...], truth: tuple[int, ...]) -> None:
     if frame[:2] != truth[:2]:
-        rows, columns = truth[:2]
-        raise InputError(
-            f"the truth has {columns} × {rows} pixels, but the frame has {frame[1]} × {frame[0]}"
-        )
+        size = f"{truth[1]} × {truth[0]} pixels"
+        raise InputError(f"the truth has {size}, but the frame has {frame[1]} × {frame[0]}")
 
 
 def _checked(image: Array, truth: Array, data_range: float | None) -> tuple[np.ndarray, np.ndarray, float]:

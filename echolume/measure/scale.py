@@ -55,7 +55,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Size:
-    """Lengths are in `scale.unit`, and the area in its square. What a shape does not have is None."""
+    """A shape's lengths in `scale.unit`, and its area in that squared. What it does not have is None."""
 
     scale: Scale
     length: float | None = None

@@ -11,6 +11,12 @@ from numpy.typing import ArrayLike
 from echolume.errors import InputError
 from echolume.measure.statistics import as_frame, luma
 
+Point = tuple[float, float]
+Spacing = tuple[float, float]  # (row, column)
+MAX_CORNERS = 10_000
+MAX_COORDINATE = 100_000
+_ELLIPSE_SEGMENTS = 360
+
 
 def edges(corners: np.ndarray) -> np.ndarray:
     return np.roll(corners, -1, axis=0) - corners
@@ -64,18 +70,11 @@ def ellipse_circumference(major: float, minor: float) -> float:
 
 def nearest_segment(path: np.ndarray, point: np.ndarray) -> tuple[int, float]:
     """Return the index of an open path's segment that is nearest to a point, and its distance."""
-    along, offset = np.diff(path, axis=0), point - path[:-1]
+    along = np.diff(path, axis=0)
+    offset = point - path[:-1]
     fraction = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-30)
     gaps = np.hypot(*(offset - fraction.clip(0, 1)[:, None] * along).T)
     return int(gaps.argmin()), float(gaps.min())
-
-
-Point = tuple[float, float]
-Spacing = tuple[float, float]  # (row, column)
-
-MAX_CORNERS = 10_000
-MAX_COORDINATE = 100_000
-_ELLIPSE_SEGMENTS = 360
 
 
 @dataclass(frozen=True, init=False)
@@ -135,7 +134,8 @@ class Shape:
 class Distance(Shape):
     """A line, made as `Distance(start, end)`."""
 
-    kind, _counts = "distance", range(2, 3)
+    kind = "distance"
+    _counts = range(2, 3)
 
     def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
         return {"length": math.dist(*(self.outline * spacing[::-1]))}
@@ -169,7 +169,8 @@ class Ellipse(Area):
     Any conjugate diameters will do, because perpendicular axes appear skewed where pixels are not square.
     """
 
-    kind, _counts = "ellipse", range(3, 4)
+    kind = "ellipse"
+    _counts = range(3, 4)
 
     @classmethod
     def around(cls, centre: Point, radii: tuple[float, float], angle: float = 0.0) -> Self:
@@ -228,7 +229,8 @@ class Ellipse(Area):
     def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
         (ux, uy), (vx, vy) = self._radii
         left, top = origin - self._centre
-        x, y, determinant = np.arange(columns) + left, np.arange(rows)[:, None] + top, ux * vy - uy * vx
+        x, y = np.arange(columns) + left, np.arange(rows)[:, None] + top
+        determinant = ux * vy - uy * vx
         # Without the margin, rounding would decide about the centres that lie on the outline.
         return (x * vy - y * vx) ** 2 + (y * ux - x * uy) ** 2 < determinant**2 * (1 + 1e-12)
 
@@ -236,7 +238,8 @@ class Ellipse(Area):
 class Polygon(Area):
     """`Polygon(corners)`. A polygon that crosses itself has no area; its pixels follow the even-odd rule."""
 
-    kind, _counts = "polygon", range(3, MAX_CORNERS + 1)
+    kind = "polygon"
+    _counts = range(3, MAX_CORNERS + 1)
 
     @classmethod
     def whole_frame(cls, shape: tuple[int, ...]) -> Self:
@@ -258,3 +261,20 @@ class Polygon(Area):
 
     def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
         return fill_polygon(self.outline[:-1] - origin, rows, columns)
+
+
+def line_profile(image: ArrayLike, line: Distance) -> np.ndarray:
+    """Return the greys along a line, at most a pixel apart. They are bilinear, and NaN off the frame."""
+    image = as_frame(image)
+    start, end = line.points
+    points = np.linspace(start, end, math.ceil(line.sizes()["length"] - 1e-9) + 1)
+    last = np.array(image.shape[1::-1]) - 1
+    fractions, before = np.modf(points.clip(0, last))
+    left, top = before.astype(int).T
+    right, bottom = np.minimum(before + 1, last).astype(int).T
+    across, down = fractions.T
+    upper, lower = (
+        (1 - across) * luma(image[row, left]) + across * luma(image[row, right]) for row in (top, bottom)
+    )
+    on_frame = ((points >= -0.5) & (points <= last + 0.5)).all(axis=1)
+    return np.where(on_frame, (1 - down) * upper + down * lower, np.nan)

@@ -1,8 +1,7 @@
-"""A frame's greys, and their statistics in a region or along a line. x / 0 is infinite, and 0 / 0 is NaN."""
+"""A frame's greys, and their statistics in a region. x / 0 is infinite, and 0 / 0 is NaN."""
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +10,9 @@ from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.luma import luma_of
 from echolume.speckle.inputs import as_pixels, frame_shape
+
+GCNR_BINS = 256
+_HISTOGRAM_BINS = 64
 
 
 def as_frame(image: ArrayLike) -> np.ndarray:
@@ -31,13 +33,6 @@ def luma(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[-1] == 1:
         return as_values(pixels[..., 0])
     return luma_of(*(as_values(pixels[..., channel]) for channel in range(3)))
-
-
-if TYPE_CHECKING:
-    from echolume.measure.shapes import Distance
-
-GCNR_BINS = 256
-_HISTOGRAM_BINS = 64
 
 
 @dataclass(frozen=True)
@@ -95,22 +90,6 @@ def histograms(*regions: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
     else:
         edges = np.linspace(low, high, _HISTOGRAM_BINS + 1)
     return edges, [np.histogram(part, edges)[0] / part.size for part in parts]
-
-
-def line_profile(image: ArrayLike, line: "Distance") -> np.ndarray:
-    """Return the greys along a line, at most a pixel apart. They are bilinear, and NaN off the frame."""
-    image = as_frame(image)
-    start, end = line.points
-    points = np.linspace(start, end, math.ceil(line.sizes()["length"] - 1e-9) + 1)
-    last = np.array(image.shape[1::-1]) - 1
-    fractions, before = np.modf(points.clip(0, last))
-    (left, top), (right, bottom) = before.astype(int).T, np.minimum(before + 1, last).astype(int).T
-    across, down = fractions.T
-    upper, lower = (
-        (1 - across) * luma(image[row, left]) + across * luma(image[row, right]) for row in (top, bottom)
-    )
-    on_frame = ((points >= -0.5) & (points <= last + 0.5)).all(axis=1)
-    return np.where(on_frame, (1 - down) * upper + down * lower, np.nan)
 
 
 def _non_empty(values: ArrayLike) -> np.ndarray:

@@ -48,8 +48,10 @@ def write_csv(
     Statistics are those of the frame that a measurement was made on, before and after the filter.
     `progress` is called after each row, and may raise to cancel.
     """
-    path, sheets = Path(path), [sheets] if isinstance(sheets, Worksheet) else list(sheets)
-    settings, total = SpeckleSettings.from_preset(preset), sum(len(sheet.measurements) for sheet in sheets)
+    path = Path(path)
+    sheets = [sheets] if isinstance(sheets, Worksheet) else list(sheets)
+    settings = SpeckleSettings.from_preset(preset)
+    total = sum(len(worksheet.measurements) for worksheet in sheets)
     with errors_prefixed(os.fspath(path)):
         if path.suffix.lower() != ".csv":
             raise InputError("the table's name must end in .csv")
@@ -57,41 +59,46 @@ def write_csv(
             raise InputError("it holds pictures, and is not replaced; choose another name")
 
     def rows() -> Iterator[Row]:
-        for done, row in enumerate((row for sheet in sheets for row in _rows(sheet, settings, backend)), 1):
+        tables = (_rows(worksheet, settings, backend) for worksheet in sheets)
+        for done, row in enumerate(itertools.chain.from_iterable(tables), 1):
             yield row
             progress(done, total)
 
     write_rows(path, COLUMNS, rows())
 
 
-def _rows(sheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
-    if mask_replaced := not settings.suits(sheet.clip.shape):  # One table may hold clips of several sizes.
+def _rows(worksheet: Worksheet, settings: SpeckleSettings, backend: str) -> Iterator[Row]:
+    if mask_replaced := not settings.suits(
+        worksheet.clip.shape
+    ):  # One table may hold clips of several sizes.
         settings = settings.changed(mask="auto")
     shared: Row = {
-        "file": sheet.title or sheet.clip.name,
+        "file": worksheet.title or worksheet.clip.name,
         "preset": matching_preset(settings) or "custom",
         "settings": settings_to_json(settings),
         "version": VERSION,
     }
     filtered_for: object = None
-    for measurement, size in zip(sheet.measurements, sheet.sizes, strict=True):
+    for measurement, size in zip(worksheet.measurements, worksheet.sizes, strict=True):
         if filtered_for != (frame := (measurement.frame, id(measurement.pixels))):
             filtered_for = frame
-            images = _images(measurement, sheet, Despeckler(settings, backend=backend))
-            scores = {when: sheet.truth_figures(image) for when, image in images.items()}
+            images = _images(measurement, worksheet, Despeckler(settings, backend=backend))
+            scores = {when: worksheet.truth_figures(image) for when, image in images.items()}
         row = shared | _geometry(measurement, size, mask_replaced)
         for when, image in images.items():
-            figures = sheet.region_figures(measurement, image) | scores[when]
+            figures = worksheet.region_figures(measurement, image) | scores[when]
             row["pixels"] = figures.pop("count", None)
             row |= {f"{name}_{when}": value for name, value in figures.items()}
-        if sheet.background and "cnr_before" in row:
-            row["background"] = sheet.background.name
+        if worksheet.background and "cnr_before" in row:
+            row["background"] = worksheet.background.name
         yield row
 
 
-def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) -> dict[str, np.ndarray]:
+def _images(measurement: Measurement, worksheet: Worksheet, despeckler: Despeckler) -> dict[str, np.ndarray]:
     """Return a measurement's frame before and after filtering: within its clip if it is still there."""
-    clip, index, frame = sheet.source or sheet.clip, measurement.frame, measurement.pixels
+    clip = worksheet.source or worksheet.clip
+    index = measurement.frame
+    frame = measurement.pixels
     if frame is None:
         if index is None or index not in range(len(clip)):
             raise InputError(f"{measurement.name}: {clip.name} has no frame of index {index}")
@@ -99,7 +106,8 @@ def _images(measurement: Measurement, sheet: Worksheet, despeckler: Despeckler) 
     if index is not None and any(np.array_equal(frame, stored) for stored in _readable(clip, [index])):
         run = itertools.chain(_readable(clip, range(index)[-REMEMBERED_FRAMES:]), [frame])
     else:
-        clip, run = clip_of(frame, sheet.clip), itertools.chain([frame])
+        clip = clip_of(frame, worksheet.clip)
+        run = itertools.chain([frame])
     return {"before": frame, "after": collections.deque(despeckler.filter_clip(clip, run), maxlen=1)[0]}
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from echolume.formats import Clip
 from echolume.measure.quality import SSIM_WINDOW, check_same_size, psnr, ssim
 from echolume.measure.scale import Calibration, Size, size_of
-from echolume.measure.shapes import Area, Distance, Shape
-from echolume.measure.statistics import cnr, gcnr, histograms, line_profile, region_statistics
+from echolume.measure.shapes import Area, Distance, Shape, line_profile
+from echolume.measure.statistics import cnr, gcnr, histograms, region_statistics
 
 
 def clip_of(pixels: np.ndarray, like: Clip) -> Clip:
@@ -89,7 +89,7 @@ class Worksheet:
         return dataclasses.replace(self, **changes)
 
     def with_measurement(self, index: int, new: Measurement | None) -> Self:
-        """Replace, append or (with None) remove a measurement. Its roles are taken from any other."""
+        """Replace, append or (with None) remove a measurement. It takes over the roles that it claims."""
 
         def demoted(other: Measurement) -> Measurement:
             return dataclasses.replace(
@@ -100,12 +100,12 @@ class Worksheet:
 
         measurements = [demoted(other) for other in self.measurements]
         measurements[index : index + 1] = [new] if new else []
-        sheet = self.changed(measurements=measurements)
-        calibration = sheet.calibration
+        worksheet = self.changed(measurements=measurements)
+        calibration = worksheet.calibration
         if new and calibration == self.calibration:  # Each step of a drag then measures only one shape.
             size = size_of(new.shape, self.clip, calibration)
-            vars(sheet)["sizes"] = (*self.sizes[:index], size, *self.sizes[index + 1 :])
-        return sheet
+            vars(worksheet)["sizes"] = (*self.sizes[:index], size, *self.sizes[index + 1 :])
+        return worksheet
 
     def background_values(self, measurement: Measurement, image: np.ndarray) -> np.ndarray:
         """Return the values that a measurement is compared with. The background itself has none."""
@@ -143,16 +143,18 @@ class Curves(NamedTuple):
     unit: str | None = None
 
 
-def curves_of(sheet: Worksheet, index: int, *images: np.ndarray) -> Curves | None:
+def curves_of(worksheet: Worksheet, index: int, *images: np.ndarray) -> Curves | None:
     """Return the curves to plot for a measurement, or None for a region that holds no pixels."""
-    measurement, size = sheet.measurements[index], sheet.sizes[index]
+    measurement = worksheet.measurements[index]
     if isinstance(measurement.shape, Distance):
+        size = worksheet.sizes[index]
         profiles = [line_profile(image, measurement.shape) for image in images]
         return Curves(np.linspace(0, size.length or 0, len(profiles[0])), profiles, size.unit)
     regions = [measurement.values(image) for image in images]
     if not regions[0].size:
         return None
-    regions += [values for image in images if (values := sheet.background_values(measurement, image)).size]
+    backgrounds = [worksheet.background_values(measurement, image) for image in images]
+    regions += [values for values in backgrounds if values.size]
     if images[0].dtype.kind != "f":  # Bins finer than the colours' levels would leave gaps.
         regions = [values.round() for values in regions]
     edges, fractions = histograms(*regions)

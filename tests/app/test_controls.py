@@ -45,8 +45,8 @@ def test_freeze_step_scrub_and_play(frozen, frames):
         frozen.press(key)
         frozen.settle()
         assert_same_pixels(frozen.shown(), reference(frames[index]))
-        assert frozen.tab.transport.position.text() == f"{index + 1} / 6"
-    frozen.tab.transport.scrubber.setValue(4)
+        assert frozen.tab.playback_bar.position.text() == f"{index + 1} / 6"
+    frozen.tab.playback_bar.scrubber.setValue(4)
     frozen.settle()
     assert_same_pixels(frozen.shown(), reference(frames[4]))
     frozen.press("Space")
@@ -93,7 +93,7 @@ def test_sliders_act_and_keep_the_arrow_keys_when_focused(frozen, frames):
 
 
 def test_a_click_on_the_scrubber_goes_straight_there(frozen):
-    scrubber = frozen.tab.transport.scrubber
+    scrubber = frozen.tab.playback_bar.scrubber
     QTest.mouseClick(scrubber, Qt.MouseButton.LeftButton, pos=QPoint(int(scrubber.width() * 0.8), 9))
     frozen.settle()
     assert frozen.view.picture.frame.index == 4
@@ -121,7 +121,7 @@ def test_a_number_box_leaves_letters_and_space_to_the_window(frozen, frames):
     assert frozen.tab.panel.filter.settings.step == 1.5
 
 
-def test_a_passing_wheel_changes_no_setting(frozen):
+def test_the_wheel_changes_no_unfocused_setting(frozen):
     model, controls = frozen.tab.panel.filter, frozen.tab.panel.controls
     before = model.settings
     for widget in (controls["step"].box, controls["step"].slider, controls["diffusivity"].box):

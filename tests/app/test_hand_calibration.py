@@ -19,11 +19,11 @@ def user(app, tmp_path):
     user.draw("K", (10, 10), (40, 50))
     user.type_length("12.5")
     yield user
-    user.store.change_sheet("Clear", measurements=())
+    user.store.change_worksheet("Clear", measurements=())
 
 
 def save(app, path, file_format):
-    """Return what the window says."""
+    """Return the window's message."""
     app.trigger("Save…")
     dialog = app.dialog(SaveDialog)
     dialog.output.format.setCurrentText(file_format)
@@ -34,7 +34,7 @@ def save(app, path, file_format):
     return app.tab.saving.clip_saver.banner.label.text()
 
 
-def test_the_status_bar_follows_it(user):
+def test_the_status_bar_shows_a_calibration_by_hand(user):
     app, label = user.app, user.app.tab.status.summary
     app.wait_until(lambda: "0.25 mm/px, set by hand" in label.text())
     assert "uncalibrated" not in label.text()
@@ -43,7 +43,7 @@ def test_the_status_bar_follows_it(user):
 
 
 @pytest.mark.parametrize(("name", "file_format"), [("out.dcm", "DICOM"), ("out.tif", "TIFF")])
-def test_it_is_saved(user, tmp_path, name, file_format):
+def test_a_calibration_by_hand_is_saved(user, tmp_path, name, file_format):
     assert "cannot hold" not in save(user.app, tmp_path / name, file_format)
     with read_clip(tmp_path / name) as saved:
         assert saved.spacing == pytest.approx((0.25, 0.25))
@@ -54,7 +54,7 @@ def test_a_format_without_a_scale_says_so(user, tmp_path):
     assert "cannot hold the calibration by hand" in save(user.app, tmp_path / "out.npy", "NumPy")
 
 
-def test_it_goes_to_the_volume_tab(user):
+def test_a_calibration_by_hand_goes_to_the_volume_tab(user):
     user.app.trigger("Send to Volume Tab")
     tab = user.app.window.tabs.current
     user.app.wait_until(lambda: tab.session.volume)

@@ -56,7 +56,7 @@ def running(rig, frames):
     return rig
 
 
-def test_a_stream_that_states_two_scales_is_told_of(rig, frames):
+def test_a_stream_that_states_two_scales_gives_a_notice(rig, frames):
     rig.connect()
     rig.scanner.send(with_metadata(image_content(frames[0], (0.2, 0.2)), {"micronsPerPixel": "300"}))
     rig.wait_for(State.LIVE, frames[0])
@@ -115,7 +115,7 @@ def test_an_earlier_picture_is_gone_at_once_and_the_wait_is_explained(rig, cine,
     rig.app.wait_until(lambda: rig.app.tab.status.fields["rejected"].text() == "1 rejected")
 
 
-def test_a_stall_and_a_loss_are_marked_on_the_image_and_mend_by_themselves(running, frames, monkeypatch):
+def test_a_stall_and_a_loss_are_marked_on_the_image_until_frames_return(running, frames, monkeypatch):
     assert running.painted(State.STALLED) == 0
     with monkeypatch.context() as patch:
         patch.setattr(STALE, 0.6)
@@ -123,7 +123,7 @@ def test_a_stall_and_a_loss_are_marked_on_the_image_and_mend_by_themselves(runni
         assert running.painted(State.STALLED) > 5000
         first = running.wait_for(State.STALLED)
         running.app.wait_until(lambda: running.wait_for(State.STALLED) != first)
-        # Neither filtering it again, nor freezing and resuming, makes the frame young.
+        # Neither filtering it again, nor freezing and resuming, resets the frame's age.
         running.session.pipeline.change_settings(SpeckleSettings.from_preset("classic"))
         running.press("Space")
         running.wait_for(State.FROZEN)
@@ -140,23 +140,23 @@ def test_a_stall_and_a_loss_are_marked_on_the_image_and_mend_by_themselves(runni
 
 def test_a_frame_is_marked_before_it_is_a_second_old(running, monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr("echolume.live.stream.StreamFrame.age", 0.85)  # The watch looks every 0.1 s.
+    monkeypatch.setattr("echolume.live.stream.StreamFrame.age", 0.85)  # The timer checks every 0.1 s.
     assert "this frame is 1 s old" in running.wait_for(State.STALLED)
     monkeypatch.setattr("echolume.live.stream.StreamFrame.age", 0.3)
     running.wait_for(State.LIVE)
 
 
 def test_freeze_scrub_replay_and_resume(running, frames):
-    app, session, transport = running.app, running.session, running.app.tab.transport
-    assert not transport.scrubber.isEnabled()
+    app, session, playback_bar = running.app, running.session, running.app.tab.playback_bar
+    assert not playback_bar.scrubber.isEnabled()
     running.press("Space")
-    app.wait_until(lambda: transport.position.text() == "6 / 6 · 0.62 s")
+    app.wait_until(lambda: playback_bar.position.text() == "6 / 6 · 0.62 s")
     assert running.painted(State.FROZEN) > 500 and app.tab.captions.state.text() == "FROZEN"
-    assert (session.index, transport.scrubber.value(), session.clip.spacing) == (5, 5, (0.25, 0.25))
+    assert (session.index, playback_bar.scrubber.value(), session.clip.spacing) == (5, 5, (0.25, 0.25))
     running.send(frames[0])
     running.press("Left")
     running.wait_for(State.FROZEN, frames[4])
-    transport.scrubber.setValue(1)
+    playback_bar.scrubber.setValue(1)
     running.wait_for(State.FROZEN, frames[1])
     running.assert_shows(frames[1])
     cine = session.clip_to_save()
@@ -169,12 +169,12 @@ def test_freeze_scrub_replay_and_resume(running, frames):
     running.wait_for(State.FROZEN)
     running.press("Space")
     running.wait_for(State.LIVE, frames[0])
-    assert not transport.scrubber.isEnabled() and app.tab.captions.state.text() == ""
+    assert not playback_bar.scrubber.isEnabled() and app.tab.captions.state.text() == ""
     np.testing.assert_array_equal(list(cine), frames)  # It can still be saved.
     np.testing.assert_array_equal(cine.times, np.arange(6) / 8)
 
 
-def test_resuming_lets_go_of_the_frozen_frames(running, frames):
+def test_resuming_frees_the_frozen_frames(running, frames):
     running.press("Space")
     running.wait_for(State.FROZEN)
     cine = weakref.ref(running.session.clip)
@@ -216,7 +216,7 @@ def test_disconnecting_leaves_the_last_seconds_and_a_file_replaces_them(running,
     running.press("Space")
     running.wait_for(State.REPLAY, frames[1])
     running.app.open(cine)
-    assert running.live.layer.is_blank() and not running.app.tab.transport.badge.isVisible()
+    assert running.live.layer.is_blank() and not running.app.tab.playback_bar.badge.isVisible()
 
 
 def test_record_by_button_through_a_freeze_a_bad_frame_and_a_new_size(running, frames, tmp_path):

@@ -62,7 +62,7 @@ def test_a_regions_figures_before_and_after(user, frames):
     user.app.wait_until(lambda: user.figures("cnr") == ["–", "–"])
 
 
-def test_figures_follow_playback_only_while_they_are_in_sight(user):
+def test_figures_follow_playback_only_while_they_are_visible(user):
     seen, pipeline = set(), user.app.session.pipeline
     user.draw("E", (20, 20), (60, 60))
     user.app.press("Space")
@@ -116,7 +116,7 @@ def test_loading_a_truth_does_not_cancel_a_clip_that_is_opening(user, frames, ci
     user.app.window.open_path(cine)
     try:
         user.choose_file(user.feature.load_truth, tmp_path / "truth.png")
-        user.app.wait_until(lambda: user.store.sheet.truth is not None)
+        user.app.wait_until(lambda: user.store.worksheet.truth is not None)
         assert user.app.tab.files.opener.busy
     finally:
         release.set()
@@ -246,7 +246,7 @@ def test_a_stream_keeps_its_shapes_only_at_the_same_scale(user, frames, tmp_path
 
 
 @pytest.mark.parametrize("preset", preset_names())
-def test_the_table_says_what_the_page_does(user, tmp_path, preset):
+def test_the_table_agrees_with_the_page(user, tmp_path, preset):
     user.app.tab.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
     user.app.freeze_on(4)
     user.box(20, 10, 60, 40)

@@ -87,17 +87,17 @@ def test_escape_backs_out_a_step_at_a_time(user):
     user.app.press("P")
     user.click((20, 40), (60, 40), (60, 80))
     user.app.press("Esc")
-    assert user.sizes() == ["40.00 px"] and user.feature.layer.sketch.tool
+    assert user.sizes() == ["40.00 px"] and user.feature.layer.drawer.tool
     user.app.press("Esc")
-    assert user.store.current and not user.feature.layer.sketch.tool
+    assert user.store.current and not user.feature.layer.drawer.tool
     user.app.press("Esc")
-    assert user.store.current is None and not user.page.listing.selectedItems()
+    assert user.store.current is None and not user.page.measurement_list.selectedItems()
 
 
 def test_every_change_is_undone_and_redone(user):
     def rename():
         user.app.press("F2")
-        editor = user.page.listing.findChild(QLineEdit)
+        editor = user.page.measurement_list.findChild(QLineEdit)
         QTest.keyClicks(editor, "<b>Deep</b>")
         QTest.keyClick(editor, Qt.Key.Key_Return)
         user.app.wait_until(lambda: user.rows()[0][0] == "<b>Deep</b>")

@@ -85,7 +85,7 @@ def test_the_wait_for_a_new_methods_kernels_is_announced(frozen, gate, compile_s
     compile_slowly()
     frozen.tab.panel.preset.box.setCurrentText("Natural")
     frozen.wait_until(lambda: said(frozen.window, "busy") == PREPARING)
-    assert frozen.tab.captions.left.text() == "PROCESSED · classic"  # That is still what is on show.
+    assert frozen.tab.captions.left.text() == "PROCESSED · classic"  # That is still what is shown.
     gate.open()
     frozen.settle()
     assert frozen.tab.captions.left.text() == "PROCESSED · natural"

@@ -135,7 +135,7 @@ def test_a_shrunken_frame_is_averaged_and_not_aliased(app, tmp_path):
 
 
 @pytest.mark.gpu
-def test_interop_draws_the_result_without_a_visit_to_the_host(make_window, cine, frames, monkeypatch):
+def test_interop_draws_the_result_without_a_download(make_window, cine, frames, monkeypatch):
     from OpenGL import GL
 
     app = make_window("cuda")

@@ -124,13 +124,13 @@ def test_loaded_steered_settings_are_shown_saved_and_recorded(frozen, cine, tmp_
     np.testing.assert_array_equal(frames_of(tmp_path / "window.dcm")[0], frozen.shown())
 
 
-def test_this_frame_is_the_one_on_show(frozen, tmp_path):
+def test_this_frame_is_the_one_that_is_shown(frozen, tmp_path):
     frozen.tab.panel.filter.set_settings(SpeckleSettings.from_preset("classic"))
     frozen.freeze_on(4)
-    on_show = frozen.shown()
+    shown_frame = frozen.shown()
     assert start_saving(frozen, tmp_path / "one.png", "PNG", this_frame=True) == "cine_frame5_despeckled.png"
     answer(frozen)
-    np.testing.assert_array_equal(Image.open(tmp_path / "one.png"), on_show)
+    np.testing.assert_array_equal(Image.open(tmp_path / "one.png"), shown_frame)
 
 
 def test_the_dialog_freezes_the_clip_warns_and_offers_only_formats_that_fit(app, tmp_path):
@@ -233,14 +233,14 @@ def test_the_view_is_saved_as_shown_and_says_what_is_processed(frozen, tmp_path,
     frozen.press("D")
     Measurer(frozen).drag((20, 20), (120, 80))
     frozen.idle(30)
-    on_show = frozen.framebuffer()
+    shown_frame = frozen.framebuffer()
     frozen.press("Ctrl+Shift+S")
     assert frozen.choose_file(tmp_path / "view.png") == "cine_view.png"
     answer(frozen)
     saved = np.asarray(Image.open(tmp_path / "view.png").convert("RGB")).astype(int)
-    np.testing.assert_array_equal(saved[-len(on_show) :], on_show)
-    assert np.ptp(bare, axis=2).max() < 60 < np.ptp(on_show, axis=2).max()  # The caliper has a colour.
-    amber = (np.abs(saved[: -len(on_show)] - (0xE6, 0xB4, 0x5A)) < 8).all(axis=2)
+    np.testing.assert_array_equal(saved[-len(shown_frame) :], shown_frame)
+    assert np.ptp(bare, axis=2).max() < 60 < np.ptp(shown_frame, axis=2).max()  # The caliper has a colour.
+    amber = (np.abs(saved[: -len(shown_frame)] - (0xE6, 0xB4, 0x5A)) < 8).all(axis=2)
     assert [half.any() for half in np.array_split(amber, 2, axis=1)] == processed
 
 

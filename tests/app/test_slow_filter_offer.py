@@ -15,13 +15,13 @@ SLOW, QUICK = 0.5, 1e-5
 
 class Watcher:
     def __init__(self, app):
-        self.app, self.banner, self.model = app, app.tab.keeping_up.banner, app.tab.panel.filter
+        self.app, self.banner, self.model = app, app.tab.slow_filter_offer.banner, app.tab.panel.filter
         self.seconds, self.pictures = SLOW, 0
-        self.each_look = lambda: None
+        self.each_poll = lambda: None
 
     def wait_until(self, condition):
         def look():
-            self.each_look()
+            self.each_poll()
             return condition()
 
         self.app.wait_until(look)
@@ -31,7 +31,7 @@ class Watcher:
         return self.banner.label.text()
 
     def assert_stays_silent(self):
-        """For more frames than a verdict takes, and until the window has looked again."""
+        """For more frames than measuring the load takes, and until the window has checked again."""
         enough = self.pictures + 12
         self.wait_until(lambda: self.pictures >= enough)
         self.app.idle(300)
@@ -81,7 +81,7 @@ def test_once_dismissed_it_returns_only_for_another_source(offered, cine):
     offered.wait_for(offered=True)
 
 
-def test_it_goes_with_its_cause(offered, tmp_path, frames):
+def test_the_offer_is_hidden_when_its_cause_ends(offered, tmp_path, frames):
     offered.seconds = QUICK
     offered.wait_for(offered=False)
     offered.assert_stays_silent()
@@ -93,11 +93,11 @@ def test_it_goes_with_its_cause(offered, tmp_path, frames):
     offered.wait_for(offered=True)
     np.save(tmp_path / "still.npy", frames[0])
     offered.app.open(tmp_path / "still.npy")
-    offered.each_look = offered.app.session.pipeline.deliver_on_host  # It filters the frame again.
+    offered.each_poll = offered.app.session.pipeline.deliver_on_host  # It filters the frame again.
     offered.assert_stays_silent()
 
 
-def test_it_and_an_error_leave_each_other_alone(offered, tmp_path):
+def test_the_offer_and_an_error_do_not_hide_each_other(offered, tmp_path):
     offered.app.window.open_path(tmp_path / "missing.npy")
     offered.app.wait_until(offered.app.error)
     assert offered.banner.isVisible()
@@ -112,11 +112,11 @@ def test_a_stream_gets_the_offer_while_it_sends(watcher, frames):
         stream.feed(frames[0])
 
     watcher.app.tab.live.open_stream(stream)
-    watcher.each_look = send
+    watcher.each_poll = send
     assert "the source sends" in watcher.wait_for(offered=True)
-    watcher.each_look = lambda: None
+    watcher.each_poll = lambda: None
     watcher.wait_for(offered=False)
-    watcher.each_look = send
+    watcher.each_poll = send
     watcher.wait_for(offered=True)
     watcher.banner.button.click()
     watcher.app.type("Space", "Space")  # It is still the same source.

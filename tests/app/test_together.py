@@ -37,11 +37,11 @@ class Operator(Measurer):
             self.wait_for(pixels)
 
     def wait_for(self, pixels, live=True):
-        def on_show():
+        def shown_frame():
             frame = self.app.view.picture and self.app.view.picture.frame
             return frame and frame.live == live and np.array_equal(frame.pixels, pixels)
 
-        self.app.wait_until(on_show)
+        self.app.wait_until(shown_frame)
 
     def draw_mask(self):
         self.app.press("Shift+M")
@@ -74,7 +74,7 @@ def user(waiting, frames):
 
 
 @pytest.mark.parametrize("reading", [False, True], ids=["surveyed", "measured"])
-def test_resuming_lets_go_of_the_frozen_frames(user, frames, reading):
+def test_resuming_frees_the_frozen_frames(user, frames, reading):
     app = user.app
     app.press("Space")
     user.wait_for(frames[0], live=False)
@@ -87,7 +87,7 @@ def test_resuming_lets_go_of_the_frozen_frames(user, frames, reading):
     app.wait_until(lambda: user.send(frames[1]) or app.idle(10) or cine() is None)
 
 
-def test_only_one_tool_is_up(user):
+def test_only_one_tool_is_active(user):
     user.app.press("P")
     user.click((10, 10), (40, 10))
     user.app.press("Shift+M")
@@ -145,7 +145,7 @@ def test_a_tracked_probes_measurements_stay_while_it_turns(user, frames):
     assert len(user.rows()) == 1 and "put aside" not in user.told
 
 
-def test_a_new_size_tells_of_both_the_mask_and_the_measurements(user, tmp_path, frames):
+def test_a_new_size_gives_notices_for_both_the_mask_and_the_measurements(user, tmp_path, frames):
     user.box(40, 30, 80, 60)
     user.draw_mask()
     user.send(speckled((90, 130)))
@@ -239,7 +239,7 @@ def test_tab_goes_all_the_way_round(user):
             user.app.press(key)
             assert QApplication.focusWidget() not in visited
             visited.append(QApplication.focusWidget())
-        assert {user.page.listing, user.app.tab.live.recording.button} < set(visited)
+        assert {user.page.measurement_list, user.app.tab.live.recording.button} < set(visited)
 
 
 def test_a_new_window_gives_its_keys_to_the_image(make_window):
@@ -262,7 +262,7 @@ def test_a_label_that_is_crowded_away_from_its_shape_points_back_at_it(user):
     for _ in range(5):
         user.draw("D", (70, 50), (80, 50))
     place, metrics = user.app.view.placements()[0], QFontMetricsF(user.app.view.font())
-    *near, far = drawing.labels(user.store.sheet, place, metrics, {}).values()
+    *near, far = drawing.labels(user.store.worksheet, place, metrics, {}).values()
     assert not any(label.leader for label in near)
     assert far.leader.p2() in (place.to_screen(70, 50), place.to_screen(80, 50))
     x, y = far.leader.pointAt(0.2).toPoint().toTuple()

@@ -23,7 +23,7 @@ def app(make_window):
 def test_with_no_file_the_simulated_scanner_runs(app):
     app.window.start(None)
     app.wait_for_clip("Simulated scanner")
-    app.idle(50)  # The banner makes way.
+    app.idle(50)  # The banner closes.
     first, tick = app.framebuffer(), app.view.picture.frame.tick
     assert 15 < first.mean() < 80
     app.wait_until(lambda: app.view.picture.frame.tick > tick)
@@ -80,7 +80,7 @@ def test_a_file_that_vanishes_while_playing_is_reported(app, cine):
     app.idle(100)
     app.type_number(app.tab.panel.controls["step"], "3")
     app.wait_until(lambda: app.view.picture.settings.step == 3)
-    assert app.tab.transport.position.text() == f"{app.view.picture.frame.index + 1} / 6"
+    assert app.tab.playback_bar.position.text() == f"{app.view.picture.frame.index + 1} / 6"
 
 
 def test_a_back_end_that_cannot_load_stays_reported(make_window, cine, monkeypatch):

@@ -83,7 +83,8 @@ class Measurer:
 
     def rows(self):
         """The list: each measurement's name, size and frame."""
-        items = map(self.page.listing.topLevelItem, range(self.page.listing.topLevelItemCount()))
+        tree = self.page.measurement_list
+        items = map(tree.topLevelItem, range(tree.topLevelItemCount()))
         return [tuple(item.text(column) for column in range(3)) for item in items]
 
     def sizes(self):

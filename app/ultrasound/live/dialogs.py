@@ -55,7 +55,8 @@ class _Form(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(_WIDTH)
-        self.purpose, self.problem = styled(_paragraph(purpose), "quiet"), styled(_paragraph(), "quiet")
+        self.purpose = styled(_paragraph(purpose), "quiet")
+        self.problem = styled(_paragraph(), "quiet")
         set_tone(self.problem, "error")
         self.problem.hide()
         self._rows = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -93,7 +94,8 @@ class ConnectDialog(_Form):
         purpose = "Receive images from an OpenIGTLink server, such as PLUS or 3D Slicer."
         super().__init__(parent, "Connect to a scanner", purpose, "Connect")
         self._connect = connect
-        self.host, self.port = QLineEdit(last.host), _port_box(last.port)
+        self.host = QLineEdit(last.host)
+        self.port = _port_box(last.port)
         self.host.selectAll()
         self.device = _choice_box(devices, "The first that sends images")
         self.device.setEditText(last.device)
@@ -153,7 +155,8 @@ class ServeDialog(_Form):
         )
         super().__init__(parent, "Serve the filtered stream", purpose, "Serve")
         self._serve = serve
-        self.port, self.public = _port_box(port), QCheckBox("&Let other computers connect")
+        self.port = _port_box(port)
+        self.public = QCheckBox("&Let other computers connect")
         self.add_rows({"&Port": self.port, "": self.public})
 
     def apply(self) -> None:

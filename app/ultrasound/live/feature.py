@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QMenu
 
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog
-from echolume.app.ultrasound.live.marks import Badge, MarkLayer, mark_for
+from echolume.app.ultrasound.live.marks import MarkLayer, StreamBadge, mark_for
 from echolume.app.ultrasound.live.recording import Recording
 from echolume.app.ultrasound.live.serving import Serving
 from echolume.app.ultrasound.speed_notices import PREPARING
@@ -25,7 +25,7 @@ _REFRESH_MS = 100
 class Live(Feature):
     _devices_listed = Signal(object)
 
-    def __init__(self, workspace: Workspace, badge: Badge) -> None:
+    def __init__(self, workspace: Workspace, badge: StreamBadge) -> None:
         super().__init__(workspace)
         session = self.session
         self._badge = badge

@@ -59,7 +59,8 @@ def _cause(stream: Stream) -> str:
 
 def mark_for(session: Session, picture: Picture | None) -> Mark | None:
     """Return the mark for the picture that is shown, which a slow filter may leave behind the stream."""
-    stream, frame = session.stream, picture.frame if picture else None
+    stream = session.stream
+    frame = picture.frame if picture else None
     if session.waiting:
         if stream is None:
             return Mark(State.WAITING, "Not connected")
@@ -83,7 +84,7 @@ def mark_for(session: Session, picture: Picture | None) -> Mark | None:
     return Mark(State.FROZEN, "CINE · frozen" + (", Space goes live" if stream else ", disconnected"))
 
 
-class Badge(QLabel):
+class StreamBadge(QLabel):
     def __init__(self) -> None:
         super().__init__(alignment=Qt.AlignmentFlag.AlignCenter)
         self.setAccessibleName("State of the stream")
@@ -96,7 +97,7 @@ class Badge(QLabel):
             self.setText(state.name)
             self.setToolTip(state.meaning)
             style = f"background: {state.colour}; color: white; font-weight: bold; border-radius: 4px"
-            self.setStyleSheet(f"Badge {{ {style} }}")
+            self.setStyleSheet(f"StreamBadge {{ {style} }}")
 
 
 class MarkLayer(Layer):

@@ -21,7 +21,8 @@ _ELSEWHERE = "Live > Recordings Folder chooses another place."
 
 
 def _summary(recorder: Recorder) -> str:
-    files, lost = recorder.files, f"{counted(recorder.lost, 'frame')} lost" if recorder.lost else "none lost"
+    files = recorder.files
+    lost = f"{counted(recorder.lost, 'frame')} lost" if recorder.lost else "none lost"
     if not files:
         return f"No frame was recorded; {lost}."
     text = f"Recorded {counted(recorder.written, 'frame')}, {lost}, to {files[0]}"

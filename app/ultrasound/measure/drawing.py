@@ -15,10 +15,15 @@ from echolume.measure import Distance, Measurement, Shape, Size, Worksheet
 
 PLAIN, SELECTED, BACKGROUND, KNOWN_LENGTH = map(QColor, ("#5fe3c0", "#ffe14d", "#c9a2ff", "#ff9d6b"))
 _EDGE = QColor(0, 0, 0, 200)
-_ARM, _HANDLE, _GAP = 6, 3, 10
+_ARM = 6
+_HANDLE = 3
+_GAP = 10
 _PADDING = QMarginsF(5, 1, 5, 1)
 _WIDEST_NAME = 140
 _LABEL_WEIGHT = 10  # Hiding a value is worse than hiding an outline.
+Result = TypeVar("Result")
+_Cache = collections.deque[tuple[object, Result]]
+_PANES = 2
 
 
 class Label(NamedTuple):
@@ -40,7 +45,8 @@ def paint_shape(
     painter: QPainter, placement: Placement, shape: Shape, colour: QColor, *, dashed: bool, handles: bool
 ) -> None:
     ratio = painter.device().devicePixelRatioF()
-    outline, marks = QPainterPath(), QPainterPath()
+    outline = QPainterPath()
+    marks = QPainterPath()
     points = [_on_device_pixel(placement.to_screen(*point), ratio) for point in shape.handles]
     if isinstance(shape, Distance):
         for point in points:
@@ -86,14 +92,14 @@ def paint_label(painter: QPainter, label: Label, colour: QColor) -> None:
     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def labels(sheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept: Labels) -> Labels:
+def labels(worksheet: Worksheet, placement: Placement, metrics: QFontMetricsF, kept: Labels) -> Labels:
     """Return `kept` and a label for each other visible shape, placed where it covers least."""
-    extents = [_on_screen(each.shape, placement).boundingRect() for each in sheet.measurements]
+    extents = [_on_screen(each.shape, placement).boundingRect() for each in worksheet.measurements]
     padded = [extent.adjusted(-_ARM, -_ARM, _ARM, _ARM) for extent in extents]
     taken = [(box, 1) for box in padded]
     taken += [(label.box, _LABEL_WEIGHT) for label in kept.values()]
     placed = dict(kept)
-    for index, (measurement, size) in enumerate(zip(sheet.measurements, sheet.sizes, strict=True)):
+    for index, (measurement, size) in enumerate(zip(worksheet.measurements, worksheet.sizes, strict=True)):
         if index not in kept and padded[index].intersects(placement.pane):
             text = _label_text(measurement, size, metrics)
             room = metrics.size(0, text).grownBy(_PADDING)
@@ -160,11 +166,6 @@ def _on_device_pixel(point: QPointF, ratio: float) -> QPointF:
     return QPointF(x, y)
 
 
-Result = TypeVar("Result")
-_Cache = collections.deque[tuple[object, Result]]
-_PANES = 2
-
-
 class Figure(NamedTuple):
     shape: Shape
     colour: QColor
@@ -187,8 +188,9 @@ class PaintCache:
         self._pictures: _Cache[QImage] = collections.deque(maxlen=_PANES)
         self._labels: _Cache[Labels] = collections.deque(maxlen=_PANES)
 
-    def labels(self, sheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> Labels:
-        return _cached(self._labels, (sheet, placement), lambda: labels(sheet, placement, metrics, {}))
+    def labels(self, worksheet: Worksheet, placement: Placement, metrics: QFontMetricsF) -> Labels:
+        key = (worksheet, placement)
+        return _cached(self._labels, key, lambda: labels(worksheet, placement, metrics, {}))
 
     def paint(self, painter: QPainter, placement: Placement, figures: list[Figure]) -> None:
         ratio = painter.device().devicePixelRatioF()

@@ -14,9 +14,9 @@ from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
-from echolume.app.ultrasound.measure.page import LengthDialog, Page
-from echolume.app.ultrasound.measure.readout import Analyst, Question
-from echolume.app.ultrasound.measure.store import MeasurementStore, Record
+from echolume.app.ultrasound.measure.page import LengthDialog, MeasurePage
+from echolume.app.ultrasound.measure.readout import ReadoutRequest, ReadoutWorker
+from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
 from echolume.app.ultrasound.measure.tools import Tool
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.errors import InputError
@@ -51,15 +51,15 @@ class Measuring(Feature):
         self._truth_files = Files(self.tab, self.tab.preferences, self.tab.threads.opener(), self.tab.banner)
         self.store = MeasurementStore(self)
         self.layer = MeasureLayer(self.view, self.store)
-        self.analyst = self.tab.threads.add(Analyst(self, self.session.pipeline))
+        self.readout_worker = self.tab.threads.add(ReadoutWorker(self, self.session.pipeline))
         self.exporter = Exporter(workspace, self.store)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
-        self.page = Page(self.store, self.layer, self.tools.values(), edits)
-        self.page.listing.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
+        self.page = MeasurePage(self.store, self.layer, self.tools.values(), edits)
+        self.page.measurement_list.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
         workspace.pages.addTab(self.page, "Measure")
         self.view.add_layer(self.layer)
-        self._wire()
+        self._connect_signals()
         self._refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -74,13 +74,13 @@ class Measuring(Feature):
 
     def hand_spacing(self) -> tuple[float, float] | None:
         """Return the (row, column) spacing in mm, if the open clip or stream was calibrated by hand."""
-        sheet = self.store.record.sheet if self.store.record else None
-        if sheet is None or sheet.calibration is None or self.store.frame is None:
+        worksheet = self.store.record.worksheet if self.store.record else None
+        if worksheet is None or worksheet.calibration is None or self.store.frame is None:
             return None
         # Until a new source's first frame is shown, the store still holds the previous source's record.
         streaming = self.session.stream is not None and not self.session.waiting
         is_current = streaming or self.store.frame.clip is self.session.clip
-        return sheet.calibration.spacing(sheet.clip) if is_current else None
+        return worksheet.calibration.spacing(worksheet.clip) if is_current else None
 
     def with_hand_spacing(self, clip: Clip) -> Clip:
         """Return a clip to `reopen`. The original keeps its scale, in case the calibration is removed."""
@@ -90,7 +90,7 @@ class Measuring(Feature):
         return clip
 
     def unfinished_work(self) -> list[str]:
-        unsaved = [record for record in self.store.records if record.sheet.measurements != record.exported]
+        unsaved = [each for each in self.store.records if each.worksheet.measurements != each.exported]
         names = ", ".join(record.clip.name for record in unsaved[:3])
         if len(unsaved) > 3:
             names += " and others"
@@ -100,7 +100,8 @@ class Measuring(Feature):
         self.page.blockSignals(True)
 
     def _make_actions(self) -> None:
-        action, store = functools.partial(make_action, self.tab), self.store
+        action = functools.partial(make_action, self.tab)
+        change = self.store.change_worksheet
         self.tools: dict[Tool, QAction] = {}
         for tool, (text, key, tip) in _TOOLS.items():
             self.tools[tool] = action(text, functools.partial(self._toggle_tool, tool), key, tip=tip)
@@ -110,15 +111,16 @@ class Measuring(Feature):
         self.set_length = action("Set &Known Length…", self._ask_length)
         self.remove_calibration = action("Remove Cali&bration", self._remove_calibration)
         self.undo = action("&Undo", self._undo, "Ctrl+Z")
-        self.redo = action("&Redo", store.redo, "Ctrl+Shift+Z")
+        self.redo = action("&Redo", self.store.redo, "Ctrl+Shift+Z")
         self.select_next = action("Select &Next", self._select_next, "N")
         self.rename = action("Rena&me", self._rename, "F2")
         self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
-        self.delete = action("De&lete", self._delete, "Delete", tip="Delete the selected measurement")
-        self.delete_all = action("Delete &All", lambda: store.change_sheet("Delete All", measurements=()))
+        tip = "Delete the selected measurement"
+        self.delete = action("De&lete", self.store.delete_selected, "Delete", tip=tip)
+        self.delete_all = action("Delete &All", lambda: change("Delete All", measurements=()))
         self.show_shapes = make_switch(self.tab, "&Show Measurements", self.layer.set_shown, "L", on=True)
         self.load_truth = action("Load &Truth…", self._choose_truth)
-        self.forget_truth = action("&Forget Truth", lambda: store.change_sheet("Forget Truth", truth=None))
+        self.forget_truth = action("&Forget Truth", lambda: change("Forget Truth", truth=None))
         self.phantom = action("Open P&hantom with Known Truth", self._open_phantom)
         tip = "Write this clip's table as CSV"
         self.export = action("E&xport as CSV…", self.exporter.export_current, "Ctrl+E", tip=tip)
@@ -131,7 +133,7 @@ class Measuring(Feature):
             each.setIcon(icon(name))
             each.setIconVisibleInMenu(False)
 
-    def _wire(self) -> None:
+    def _connect_signals(self) -> None:
         session = self.session
         writer = self.exporter.saver.worker
         self.tab.opened.connect(self._remember_path)
@@ -139,14 +141,14 @@ class Measuring(Feature):
         session.picture_ready.connect(self._follow_picture)
         session.state_changed.connect(self._update_layer)
         session.source_changed.connect(self._cancel_tool_if_waiting)
-        for changed in (self.store.changed, self.layer.sketch.tool_changed, writer.started, writer.idle):
+        for changed in (self.store.changed, self.layer.drawer.tool_changed, writer.started, writer.idle):
             changed.connect(self._refresh)
-        self.store.set_aside.connect(self._report_rescaling)
-        self.layer.sketch.known_length_drawn.connect(self._ask_length)
+        self.store.record_replaced.connect(self._report_rescaling)
+        self.layer.drawer.known_length_drawn.connect(self._ask_length)
         self.page.visibility_changed.connect(self._request_readout)
-        self.page.listing.frame_requested.connect(self._go_to_frame)
-        self.analyst.ready.connect(self.page.readout.show_reading)
-        self.analyst.failed.connect(self.failed)
+        self.page.measurement_list.frame_requested.connect(self._go_to_frame)
+        self.readout_worker.ready.connect(self.page.readout.show_reading)
+        self.readout_worker.failed.connect(self.failed)
 
     def _remember_path(self, name: str, path: Path | None) -> None:
         if (clip := self.session.clip) is not None:
@@ -159,25 +161,27 @@ class Measuring(Feature):
     def _cancel_tool_if_waiting(self) -> None:
         """Allow no drawing on the blank frame that is shown until a stream's first arrives."""
         if self.session.waiting:
-            self.layer.sketch.choose(None)
+            self.layer.drawer.choose(None)
 
     def _update_layer(self) -> None:
         frame = self.store.frame
-        self.layer.note_frame(playing=self.session.playing or bool(frame and frame.live))
+        self.layer.update_for_frame(playing=self.session.playing or bool(frame and frame.live))
 
     def _refresh(self) -> None:
         store = self.store
-        sheet = store.sheet
-        history = store.record and store.record.history
-        current = None if store.proposing else store.current
-        has_truth, idle = bool(sheet and sheet.truth is not None), not self.exporter.saver.worker.busy
+        worksheet = store.worksheet
+        undoable = store.record.undo_stack if store.record else []
+        redoable = store.record.redo_stack if store.record else []
+        current = None if store.previewing else store.current
+        has_truth = bool(worksheet and worksheet.truth is not None)
+        idle = not self.exporter.saver.worker.busy
         enabled_if: dict[tuple[QAction, ...], object] = {
-            (*self.tools.values(), self.load_truth): sheet and not self.session.waiting,
+            (*self.tools.values(), self.load_truth): worksheet and not self.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
             (self.set_length,): current and isinstance(current.shape, Distance),
-            (self.remove_calibration,): sheet and sheet.calibration,
-            (self.undo,): store.proposing or (history and history.canUndo()),
-            (self.redo,): history and history.canRedo(),
+            (self.remove_calibration,): worksheet and worksheet.calibration,
+            (self.undo,): store.previewing or undoable,
+            (self.redo,): redoable,
             (self.select_next, self.delete_all): store.measurements,
             (self.forget_truth,): has_truth,
             (self.export,): idle and (store.measurements or has_truth),
@@ -186,29 +190,31 @@ class Measuring(Feature):
         for actions, condition in enabled_if.items():
             for action in actions:
                 action.setEnabled(bool(condition))
-        self.undo.setText(f"&Undo {history.undoText() if history else ''}".strip())
-        self.redo.setText(f"&Redo {history.redoText() if history else ''}".strip())
+        self.undo.setText(f"&Undo {undoable[-1].text}" if undoable else "&Undo")
+        self.redo.setText(f"&Redo {redoable[-1].text}" if redoable else "&Redo")
         for tool, action in self.tools.items():
-            action.setChecked(tool is self.layer.sketch.tool)
+            action.setChecked(tool is self.layer.drawer.tool)
         self.page.refresh()
         self._request_readout()
 
     def _request_readout(self) -> None:
-        sheet, frame, selected = self.store.sheet, self.store.frame, self.store.selected
+        worksheet = self.store.worksheet
+        selected = self.store.selected
         request = None
-        if sheet and frame and self.page.isVisible() and (selected is not None or sheet.truth is not None):
-            request = Question(frame.clip, sheet, selected)
+        has_figures = worksheet and (selected is not None or worksheet.truth is not None)
+        if worksheet and has_figures and self.store.frame and self.page.isVisible():
+            request = ReadoutRequest(self.store.frame.clip, worksheet, selected)
         key = request and (self.store.record, selected)
         if key != self._readout_key:
             self._readout_key = key
             self.page.readout.clear()
-        self.analyst.submit(request)
+        self.readout_worker.submit(request)
 
-    def _report_rescaling(self, record: Record) -> None:
+    def _report_rescaling(self, record: ClipRecord) -> None:
         new = self.store.record
         same_stream = new and not record.path and not new.path and record.clip.name == new.clip.name
         if same_stream and not self.session.waiting:
-            count = counted(len(record.sheet.measurements), "measurement")
+            count = counted(len(record.worksheet.measurements), "measurement")
             self.tab.banner.show_notice(
                 f"The stream's size or scale changed, so {count} had to be put aside. "
                 "Measure > Export Every Clip's as CSV includes them."
@@ -218,29 +224,30 @@ class Measuring(Feature):
         self.workspace.pages.setCurrentWidget(self.page)
 
     def _toggle_tool(self, tool: Tool) -> None:
-        self.layer.sketch.choose(None if tool is self.layer.sketch.tool else tool)
+        self.layer.drawer.choose(None if tool is self.layer.drawer.tool else tool)
         if not self.show_shapes.isChecked():
             self.show_shapes.trigger()
         self._show_page()
         self.view.claim_input(self.layer)
 
     def _undo(self) -> None:
-        if self.store.proposing:
-            self.layer.sketch.remove_last_point()
+        if self.store.previewing:
+            self.layer.drawer.remove_last_point()
         else:
             self.store.undo()
 
     def _select_next(self) -> None:
-        self.store.withdraw()
+        self.store.discard_preview()
         if count := len(self.store.measurements):
             self.store.select(0 if self.store.selected is None else (self.store.selected + 1) % count)
 
     def _rename(self) -> None:
         self._show_page()
-        self.page.listing.start_renaming()
+        self.page.measurement_list.start_renaming()
 
     def _go_to_frame(self) -> None:
-        session, current = self.session, self.store.current
+        session = self.session
+        current = self.store.current
         if current is None:
             return
         if session.live and _index_of(current, session.clip_to_save()) is not None:
@@ -251,11 +258,8 @@ class Measuring(Feature):
             notice = f"The frame of {current.name} is no longer among the stream's last seconds."
             self.tab.banner.show_notice(notice, temporary=True)
 
-    def _delete(self) -> None:
-        self.store.remove("Delete", self.store.selected)
-
     def _remove_calibration(self) -> None:
-        self.store.withdraw()
+        self.store.discard_preview()
         for index, measurement in enumerate(self.store.measurements):
             if measurement.known_length:
                 self.store.change("Remove Calibration", index, known_length=None)
@@ -271,7 +275,7 @@ class Measuring(Feature):
                     store.calibrate(dialog.length.value())
             except InputError as error:
                 self.failed.emit(error)
-            store.withdraw()
+            store.discard_preview()
 
         store.interrupted.connect(dialog.reject)
         dialog.finished.connect(finish)
@@ -283,7 +287,7 @@ class Measuring(Feature):
     def _open_truth(self, path: Path) -> None:
         def use(truth: np.ndarray) -> None:
             if self.store.record is record:
-                self.store.change_sheet("Load Truth", truth=truth)
+                self.store.change_worksheet("Load Truth", truth=truth)
                 self._show_page()
 
         if record := self.store.record:

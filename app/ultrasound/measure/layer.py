@@ -10,7 +10,7 @@ from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
 from echolume.app.ultrasound.measure.drawing import Figure, PaintCache
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import REACH, Editor, Sketch
+from echolume.app.ultrasound.measure.tools import REACH, ShapeDrawer, ShapeEditor
 from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Area
 from echolume.measure.shapes import Point
@@ -32,9 +32,11 @@ class MeasureLayer(Layer):
 
     def __init__(self, view: ImageView, store: MeasurementStore) -> None:
         super().__init__(store)
-        self.sketch, self.editor = Sketch(store), Editor(store)
+        self.drawer = ShapeDrawer(store)
+        self.editor = ShapeEditor(store)
         self.shown = True
-        self._view, self._store = view, store
+        self._view = view
+        self._store = store
         self._cache = PaintCache()
         self._playing = False
         self._from_other_frames: set[int] = set()  # Those not made on the frozen frame are dashed.
@@ -45,10 +47,10 @@ class MeasureLayer(Layer):
     def set_shown(self, shown: bool) -> None:
         self.shown = shown
         if not shown:  # A tool would draw unseen.
-            self.give_way()
+            self.cancel_tool()
         self.changed.emit()
 
-    def note_frame(self, *, playing: bool) -> None:
+    def update_for_frame(self, *, playing: bool) -> None:
         """Update for a new frame. Most frames change nothing here, and so need no repaint."""
         self._playing = playing
         if (found := self._find_from_other_frames()) != self._from_other_frames:
@@ -59,11 +61,12 @@ class MeasureLayer(Layer):
         return not (self.shown and self._store.measurements)
 
     def paint(self, painter: QPainter, placement: Placement) -> None:
-        sheet, selected = self._store.sheet, self._store.selected
-        assert sheet
+        worksheet = self._store.worksheet
+        selected = self._store.selected
+        assert worksheet
         figures = [
             Figure(each.shape, drawing.colour_of(each), index in self._from_other_frames)
-            for index, each in enumerate(sheet.measurements)
+            for index, each in enumerate(worksheet.measurements)
         ]
         self._cache.paint(painter, placement, [each for at, each in enumerate(figures) if at != selected])
         if selected is not None:
@@ -76,17 +79,17 @@ class MeasureLayer(Layer):
             drawing.paint_label(painter, label, colour)
 
     def has_tool(self) -> bool:
-        return self.sketch.tool is not None
+        return self.drawer.tool is not None
 
-    def give_way(self) -> None:
-        self.sketch.choose(None)
+    def cancel_tool(self) -> None:
+        self.drawer.choose(None)
 
     def press(self, event: QMouseEvent, placement: Placement) -> bool:
         if event.button() != _LEFT:
             return False
-        self._pressed_with_tool = self.sketch.tool is not None
+        self._pressed_with_tool = self.drawer.tool is not None
         if self._pressed_with_tool:
-            self.sketch.press(event.position(), placement)
+            self.drawer.press(event.position(), placement)
         elif hit := self._hit(event.position(), placement):
             self.editor.grab(*hit, event.position(), placement)
         else:
@@ -94,24 +97,24 @@ class MeasureLayer(Layer):
         return True
 
     def drag(self, event: QMouseEvent, placement: Placement) -> None:
-        target = self.sketch if self._pressed_with_tool else self.editor
+        target = self.drawer if self._pressed_with_tool else self.editor
         target.drag(event.position(), placement)
 
     def release(self, event: QMouseEvent, placement: Placement) -> None:
-        target = self.sketch if self._pressed_with_tool else self.editor
+        target = self.drawer if self._pressed_with_tool else self.editor
         target.release(event.position(), placement)
 
     def hover(self, event: QMouseEvent, placement: Placement) -> Qt.CursorShape | None:
-        if self.sketch.tool:
-            self.sketch.follow(event.position(), placement)
+        if self.drawer.tool:
+            self.drawer.follow(event.position(), placement)
             return Qt.CursorShape.CrossCursor
         if hit := self._hit(event.position(), placement):
             return Qt.CursorShape.SizeAllCursor if hit.handle is None else Qt.CursorShape.CrossCursor
         return None
 
     def double_click(self, event: QMouseEvent, placement: Placement) -> bool:
-        if self._pressed_with_tool or self.sketch.tool:
-            self.sketch.close()
+        if self._pressed_with_tool or self.drawer.tool:
+            self.drawer.close()
         elif hit := self._hit(event.position(), placement):
             self.editor.toggle_corner(*hit, event.position(), placement)
         else:
@@ -119,18 +122,18 @@ class MeasureLayer(Layer):
         return True
 
     def overrides_shortcut(self, event: QKeyEvent) -> bool:
-        """With a shape selected, the keys that would move the view nudge it."""
+        """Take the keys that would pan the view, to nudge the selected shape."""
         return _is_nudge(event) and self.shown and self._store.current is not None
 
     def key(self, event: QKeyEvent) -> bool:
         key = Qt.Key(event.key())
         if key == Qt.Key.Key_Escape:
             return self._escape()
-        if self.sketch.started and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.sketch.close()
-        elif self.sketch.started and key == Qt.Key.Key_Backspace:
-            self.sketch.remove_last_point()
-        elif self.sketch.started or self.is_blank():
+        if self.drawer.started and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.drawer.close()
+        elif self.drawer.started and key == Qt.Key.Key_Backspace:
+            self.drawer.remove_last_point()
+        elif self.drawer.started or self.is_blank():
             return False
         elif key == Qt.Key.Key_Period:
             self.editor.next_handle()
@@ -141,10 +144,10 @@ class MeasureLayer(Layer):
         return True
 
     def _escape(self) -> bool:
-        if self._store.proposing:
-            self._store.withdraw()
-        elif self.sketch.tool:
-            self.sketch.choose(None)
+        if self._store.previewing:
+            self._store.discard_preview()
+        elif self.drawer.tool:
+            self.drawer.choose(None)
         elif self._store.current:
             self._store.select(None)
         else:
@@ -165,21 +168,23 @@ class MeasureLayer(Layer):
 
     def _hit(self, position: QPointF, placement: Placement) -> _Hit | None:
         """Return the measurement and the handle at a position. The selected measurement goes first."""
-        sheet, selected = self._store.sheet, self._store.selected
-        if sheet is None or self.is_blank():
+        worksheet = self._store.worksheet
+        selected = self._store.selected
+        if worksheet is None or self.is_blank():
             return None
 
         def distance_to(point: Point) -> float:
             return QLineF(placement.to_screen(*point), position).length()
 
-        shapes = {index: each.shape for index, each in enumerate(sheet.measurements)}
+        shapes = {index: each.shape for index, each in enumerate(worksheet.measurements)}
         order = sorted(shapes, key=lambda index: (index != selected, -index))
         for index in order:
             gap, handle = min((distance_to(point), i) for i, point in enumerate(shapes[index].handles))
             # A region's handles are visible only while it is selected.
             if gap <= REACH and (index == selected or not isinstance(shapes[index], Area)):
                 return _Hit(index, handle)
-        point, labels = placement.to_frame(position), self._labels(placement)
+        point = placement.to_frame(position)
+        labels = self._labels(placement)
         for index in order:
             on_label = index in labels and labels[index].box.contains(position)
             if on_label or shapes[index].nearest_edge(point, placement.pixel_size)[1] <= REACH:
@@ -192,13 +197,14 @@ class MeasureLayer(Layer):
 
     def _labels(self, placement: Placement) -> drawing.Labels:
         """Return the labels. While a shape is drawn or dragged, the other shapes' labels stay in place."""
-        store, metrics = self._store, QFontMetricsF(self._view.font())
-        sheet, record = store.sheet, store.record
-        assert sheet and record
+        metrics = QFontMetricsF(self._view.font())
+        worksheet = self._store.worksheet
+        record = self._store.record
+        assert worksheet and record
         # Dragging the known length changes every value.
-        settled = record.sheet if sheet.calibration == record.sheet.calibration else sheet
+        settled = record.worksheet if worksheet.calibration == record.worksheet.calibration else worksheet
         labels = self._cache.labels(settled, placement, metrics)
-        if settled is sheet:
+        if settled is worksheet:
             return labels
-        others = {index: label for index, label in labels.items() if index != store.selected}
-        return drawing.labels(sheet, placement, metrics, others)
+        others = {index: label for index, label in labels.items() if index != self._store.selected}
+        return drawing.labels(worksheet, placement, metrics, others)

@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QTreeWidget,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -28,16 +27,27 @@ from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.ultrasound.measure.tools import Tool
 from echolume.app.widgets.actions import action_button, dialog_buttons
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
-from echolume.app.widgets.layout import note
+from echolume.app.widgets.layout import fill_column, fill_row, note
 from echolume.app.widgets.number_box import NumberBox
 from echolume.measure import Area
 
 _NAME, _VALUE, _FRAME = range(3)
 _MIN_ROWS, _MAX_ROWS = 3, 5
 _LONGEST_NAME = 200
+_HINTS = {
+    Tool.DISTANCE: "Drag from end to end, or click both ends.",
+    Tool.ELLIPSE: "Drag along one axis, then set the width by its side handles.",
+    Tool.POLYGON: "Click each corner, or trace. Enter or a double-click closes it.",
+    Tool.CALIBRATE: "Drag along something whose length you know, such as the depth scale.",
+    None: "Pick a tool and draw on the image, or select a measurement.",
+}
+_STYLE = """
+QLabel[tone="uncertain"] { color: #ff9d6b; }
+#tool { padding: 3px 0; }
+"""
 
 
-class Listing(QTreeWidget):
+class MeasurementList(QTreeWidget):
     """The list of a clip's measurements."""
 
     frame_requested = Signal()
@@ -64,8 +74,9 @@ class Listing(QTreeWidget):
         self.doubleClicked.connect(self._activate)
 
     def refresh(self) -> None:
-        sheet, selected = self._store.sheet, self._store.selected
-        rows = list(zip(sheet.measurements, sheet.sizes, strict=True)) if sheet else []
+        worksheet = self._store.worksheet
+        selected = self._store.selected
+        rows = list(zip(worksheet.measurements, worksheet.sizes, strict=True)) if worksheet else []
         self._filling = True
         while self.topLevelItemCount() > len(rows):
             self.takeTopLevelItem(len(rows))
@@ -104,7 +115,8 @@ class Listing(QTreeWidget):
     def _rename(self, item: QTreeWidgetItem) -> None:
         if self._filling:
             return
-        index, name = self.indexOfTopLevelItem(item), " ".join(item.text(_NAME).split())[:_LONGEST_NAME]
+        index = self.indexOfTopLevelItem(item)
+        name = " ".join(item.text(_NAME).split())[:_LONGEST_NAME]
         if name and name != self._store.measurements[index].name:
             self._store.change("Rename", index, name=name)
         else:
@@ -117,20 +129,7 @@ class Listing(QTreeWidget):
             self.frame_requested.emit()
 
 
-_HINTS = {
-    Tool.DISTANCE: "Drag from end to end, or click both ends.",
-    Tool.ELLIPSE: "Drag along one axis, then set the width by its side handles.",
-    Tool.POLYGON: "Click each corner, or trace. Enter or a double-click closes it.",
-    Tool.CALIBRATE: "Drag along something whose length you know, such as the depth scale.",
-    None: "Pick a tool and draw on the image, or select a measurement.",
-}
-_STYLE = """
-QLabel[tone="uncertain"] { color: #ff9d6b; }
-#tool { padding: 3px 0; }
-"""
-
-
-class Page(QScrollArea):
+class MeasurePage(QScrollArea):
     visibility_changed = Signal()
 
     def __init__(
@@ -138,10 +137,12 @@ class Page(QScrollArea):
     ) -> None:
         """Lay the page out. The last of `edits` is aligned to the right."""
         super().__init__(widgetResizable=True)
-        self._store, self._layer = store, layer
+        self._store = store
+        self._layer = layer
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.listing, self.readout = Listing(store), Readout()
+        self.measurement_list = MeasurementList(store)
+        self.readout = Readout()
         self.details = styled(note(), "")
         self.scale = note()
         self.background = focus_by_tab(QComboBox())
@@ -150,8 +151,6 @@ class Page(QScrollArea):
         self.background.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.background.activated.connect(self._choose_background)
         ignore_wheel_unless_focused(self.background)
-        self._background_label = styled(QLabel("Background"), "quiet")
-        self._background_label.setBuddy(self.background)
 
         tool_row = QHBoxLayout()
         for action in tools:
@@ -166,21 +165,20 @@ class Page(QScrollArea):
         edit_row.insertStretch(len(edits) - 1)
         for row in (tool_row, edit_row):
             row.setSpacing(0)
-        background_row = QHBoxLayout()
-        background_row.addWidget(self._background_label)
-        background_row.addWidget(self.background, 1)
+        label = styled(QLabel("Background"), "quiet")
+        label.setBuddy(self.background)
+        self._background_row = QWidget()
+        fill_row(self._background_row, label, self.background, spacing=5, growing=self.background)
 
         content = styled(QFrame(), "panel")
         content.setStyleSheet(_STYLE)
-        layout = QVBoxLayout(content)
+        layout = fill_column(content, spacing=5)
         layout.setContentsMargins(12, 8, 12, 6)
-        layout.setSpacing(5)
         layout.addLayout(tool_row)
-        layout.addWidget(self.listing)
+        layout.addWidget(self.measurement_list)
         layout.addLayout(edit_row)
-        layout.addWidget(self.details)
-        layout.addWidget(self.scale)
-        layout.addLayout(background_row)
+        for part in (self.details, self.scale, self._background_row):
+            layout.addWidget(part)
         layout.addWidget(self.readout, 100)
         layout.addStretch(1)
         self.setWidget(content)
@@ -190,12 +188,13 @@ class Page(QScrollArea):
         return self.minimumSizeHint()
 
     def refresh(self) -> None:
-        sheet, selected, tool = self._store.sheet, self._store.selected, self._layer.sketch.tool
+        worksheet = self._store.worksheet
+        selected = self._store.selected
         current = self._store.current
-        self.listing.refresh()
-        self.readout.prepare(sheet, current)
-        size = sheet.sizes[selected] if sheet and selected is not None else None
-        if tool:
+        self.measurement_list.refresh()
+        self.readout.prepare(worksheet, current)
+        size = worksheet.sizes[selected] if worksheet and selected is not None else None
+        if tool := self._layer.drawer.tool:
             self.details.setText(f"{_HINTS[tool]} Arrows and Enter draw too, and Esc cancels.")
         else:
             self.details.setText(formatting.details(current, size) if current and size else _HINTS[None])
@@ -210,12 +209,11 @@ class Page(QScrollArea):
                 self.background.addItem(each.name, index)
                 if each.background:
                     self.background.setCurrentIndex(self.background.count() - 1)
-        for part in (self._background_label, self.background):
-            part.setVisible(current is not None and isinstance(current.shape, Area))
+        self._background_row.setVisible(current is not None and isinstance(current.shape, Area))
 
     def _choose_background(self) -> None:
         chosen = self.background.currentData()
-        self._store.withdraw()
+        self._store.discard_preview()
         for index, each in enumerate(self._store.measurements):
             if index == chosen and not each.background:
                 self._store.change("Background", index, background=True)

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QSizePolicy
 
 from echolume.measure.worksheet import Curves
 
-_AXES = "#8793a0"
+_AXIS_COLOUR = "#3a434e"
+_TICK_LABEL_COLOUR = "#8793a0"
 
 
 class Plot(pg.PlotWidget):
@@ -24,8 +25,8 @@ class Plot(pg.PlotWidget):
         font.setPointSizeF(font.pointSizeF() * 0.85)
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
-            axis.setPen("#3a434e")
-            axis.setTextPen(_AXES)
+            axis.setPen(_AXIS_COLOUR)
+            axis.setTextPen(_TICK_LABEL_COLOUR)
             axis.setStyle(tickFont=font, maxTickLevel=1)
         self.lines = []
         for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
@@ -36,10 +37,15 @@ class Plot(pg.PlotWidget):
         for line, colour in zip(self.lines, (before_colour, after_colour), strict=False):
             line.setBrush(f"{colour}40")
 
+    def hide_curves(self) -> None:
+        for line in self.lines:
+            line.hide()
+
     def show_curves(self, curves: Curves) -> None:
-        for index, line in enumerate(self.lines):
-            line.setVisible(index < len(curves.ys))
+        """Draw histograms as filled steps, or profiles as lines."""
+        self.hide_curves()
         steps = "center" if curves.unit is None else None  # A histogram has no unit.
         for index, (line, y) in enumerate(zip(self.lines, curves.ys, strict=False)):
             floor = 0 if steps and index < 2 else None  # The background's histograms are not filled.
             line.setData(curves.x, y, stepMode=steps, fillLevel=floor, connect="finite")
+            line.show()

@@ -20,23 +20,37 @@ from echolume.measure.worksheet import Curves, curves_of
 
 _MIN_PAUSE_SECONDS = 0.25  # Figures that change faster cannot be read.
 _PAUSE_FACTOR = 3  # Pause this many times as long as the work took, to leave the cores to the filter.
+BEFORE, AFTER = "#9aa5b1", "#e6b45a"
+_REGION = {
+    "mean": ("Mean", "The mean grey of the region's pixels, in the file's own values"),
+    "std": ("Std. deviation", "The standard deviation of the region's pixels"),
+    "snr": ("Speckle SNR", "The mean over the standard deviation"),
+}
+_CONTRAST = {
+    "cnr": ("CNR", "Contrast to noise against the background: |μ₁ − μ₂| / √(σ₁² + σ₂²)"),
+    "gcnr": ("gCNR", "1 minus the overlap of the region's and the background's histograms"),
+}
+_TRUTH = {
+    "psnr": ("Frame PSNR, dB", "The whole frame's peak signal-to-noise ratio against the truth"),
+    "ssim": ("Frame SSIM", "The whole frame's structural similarity to the truth; 1 is equal"),
+}
 
 
-class Question(NamedTuple):
+class ReadoutRequest(NamedTuple):
     clip: Clip
-    sheet: Worksheet
+    worksheet: Worksheet
     selected: int | None
 
 
 class Reading(NamedTuple):
-    request: Question
+    request: ReadoutRequest
     filtered: Filtered
     before: dict[str, float]
     after: dict[str, float]
     curves: Curves | None
 
 
-class Analyst(QObject):
+class ReadoutWorker(QObject):
     """Computes the latest request's figures on the newest frame. With no request, it gets no frames."""
 
     ready = Signal(object)
@@ -46,7 +60,7 @@ class Analyst(QObject):
     def __init__(self, parent: QObject, pipeline: Pipeline) -> None:
         super().__init__(parent)
         self._pipeline = pipeline
-        self._request: Question | None = None
+        self._request: ReadoutRequest | None = None
         self._filtered: Filtered | None = None
         self._scores: Reading | None = None
         self._wakeups: Mailbox[bool] = Mailbox()
@@ -55,7 +69,7 @@ class Analyst(QObject):
         self._computed.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self._thread.start()
 
-    def submit(self, request: Question | None) -> None:
+    def submit(self, request: ReadoutRequest | None) -> None:
         earlier, self._request = self._request, request
         if request is None:
             self._pipeline.stop_listening(self._on_filtered)
@@ -96,20 +110,22 @@ class Analyst(QObject):
             if not self._wakeups.closed:
                 self._skip_pause.wait(max(_MIN_PAUSE_SECONDS, _PAUSE_FACTOR * (time.perf_counter() - began)))
 
-    def _compute(self, request: Question, filtered: Filtered) -> Reading:
-        _, sheet, selected = request
+    def _compute(self, request: ReadoutRequest, filtered: Filtered) -> Reading:
+        _, worksheet, selected = request
         images = (filtered.frame.pixels, filtered.pixels)
         # The scores against the truth take longest, and do not change while a shape is dragged.
-        scores = self._scores
-        if not scores or scores.filtered is not filtered or scores.request.sheet.truth is not sheet.truth:
-            before, after = map(sheet.truth_figures, images)
-            scores = self._scores = Reading(request, filtered, before, after, None)
+        last = self._scores
+        if not (last and last.filtered is filtered and last.request.worksheet.truth is worksheet.truth):
+            before, after = map(worksheet.truth_figures, images)
+            last = Reading(request, filtered, before, after, None)
+            self._scores = last
         if selected is None:
-            return scores._replace(request=request)
-        before, after = (sheet.region_figures(sheet.measurements[selected], image) for image in images)
-        curves = curves_of(sheet, selected, *images)
+            return last._replace(request=request)
+        measurement = worksheet.measurements[selected]
+        before, after = (worksheet.region_figures(measurement, image) for image in images)
+        curves = curves_of(worksheet, selected, *images)
         importlib.import_module("pyqtgraph")  # For the plot. It would stall the GUI thread.
-        return Reading(request, filtered, scores.before | before, scores.after | after, curves)
+        return Reading(request, filtered, last.before | before, last.after | after, curves)
 
     def _deliver(self, reading: Reading) -> None:
         """Pass a reading on even if its shape has since moved, so that figures update during a drag."""
@@ -120,21 +136,6 @@ class Analyst(QObject):
 
 if TYPE_CHECKING:
     from echolume.app.ultrasound.measure.plot import Plot
-
-BEFORE, AFTER = "#9aa5b1", "#e6b45a"
-_REGION = {
-    "mean": ("Mean", "The mean grey of the region's pixels, in the file's own values"),
-    "std": ("Std. deviation", "The standard deviation of the region's pixels"),
-    "snr": ("Speckle SNR", "The mean over the standard deviation"),
-}
-_CONTRAST = {
-    "cnr": ("CNR", "Contrast to noise against the background: |μ₁ − μ₂| / √(σ₁² + σ₂²)"),
-    "gcnr": ("gCNR", "1 minus the overlap of the region's and the background's histograms"),
-}
-_TRUTH = {
-    "psnr": ("Frame PSNR, dB", "The whole frame's peak signal-to-noise ratio against the truth"),
-    "ssim": ("Frame SSIM", "The whole frame's structural similarity to the truth; 1 is equal"),
-}
 
 
 class Readout(QWidget):
@@ -162,12 +163,12 @@ class Readout(QWidget):
         self._layout.addWidget(self.caption)
         self._layout.addStretch(1)
 
-    def prepare(self, sheet: Worksheet | None, measurement: Measurement | None) -> None:
+    def prepare(self, worksheet: Worksheet | None, measurement: Measurement | None) -> None:
         """Show the rows that apply."""
         names: list[str] = []
         if measurement and isinstance(measurement.shape, Area):
             names += _REGION if measurement.background else _REGION | _CONTRAST
-        if sheet and sheet.truth is not None:
+        if worksheet and worksheet.truth is not None:
             names += _TRUTH
         for name, labels in self.rows.items():
             for label in labels:
@@ -179,8 +180,8 @@ class Readout(QWidget):
     def clear(self) -> None:
         self._fill({}, {})
         self.caption.clear()
-        for line in self.plot.lines if self.plot else ():
-            line.hide()
+        if self.plot is not None:
+            self.plot.hide_curves()
 
     def show_reading(self, reading: Reading) -> None:
         self._fill(reading.before, reading.after)

@@ -14,6 +14,7 @@ from echolume.measure.shapes import MAX_CORNERS, Point
 
 REACH = 6  # How near, in logical pixels, counts as on a point or a line.
 _TRACE_STEP = 14
+_MIN_DRAG = 3  # A click that moves by less than this only selects.
 
 
 class Tool(enum.Enum):
@@ -23,7 +24,7 @@ class Tool(enum.Enum):
     CALIBRATE = "Calibrate"
 
 
-class Sketch(QObject):
+class ShapeDrawer(QObject):
     """Draws a shape by dragging or by clicks. The tool ends with the shape, so the mouse edits again."""
 
     tool_changed = Signal()
@@ -42,12 +43,13 @@ class Sketch(QObject):
         return bool(self._points)
 
     def choose(self, tool: Tool | None) -> None:
-        self._store.withdraw()
+        self._store.discard_preview()
         self.tool = tool
         self.tool_changed.emit()
 
     def press(self, position: QPointF, placement: Placement) -> None:
-        point, self._traced = placement.nearest_in_frame(position), False
+        point = placement.nearest_in_frame(position)
+        self._traced = False
         polygon = self.tool is Tool.POLYGON
         if polygon and len(self._points) >= 3 and self._gap_to(0, point, placement) <= REACH:
             self.close()
@@ -88,7 +90,7 @@ class Sketch(QObject):
         if self._points:
             self._show(self._points)
         else:
-            self._store.withdraw()
+            self._store.discard_preview()
 
     def _gap_to(self, index: int, point: Point, placement: Placement) -> float:
         return QLineF(placement.to_screen(*self._points[index]), placement.to_screen(*point)).length()
@@ -99,14 +101,14 @@ class Sketch(QObject):
         self._show(self._points)
 
     def _show(self, points: list[Point]) -> None:
-        assert self._store.sheet
+        assert self._store.worksheet
         ends = (points[0], points[-1])
         if self.tool is Tool.POLYGON:
-            self._store.propose(Polygon(points + points[-1:] * (3 - len(points))), new=True)
+            self._store.preview(Polygon(points + points[-1:] * (3 - len(points))), new=True)
         elif self.tool is Tool.ELLIPSE:
-            self._store.propose(Ellipse.on_axis(*ends, self._store.sheet.clip.aspect), new=True)
+            self._store.preview(Ellipse.on_axis(*ends, self._store.worksheet.clip.aspect), new=True)
         else:
-            self._store.propose(Distance(ends), new=True)
+            self._store.preview(Distance(ends), new=True)
 
     def _finish(self, points: list[Point]) -> None:
         assert self.tool
@@ -117,10 +119,7 @@ class Sketch(QObject):
         if tool is Tool.CALIBRATE:
             self.known_length_drawn.emit()
         else:
-            self._store.accept(tool.value)
-
-
-_MIN_DRAG = 3  # A click that moves by less than this only selects.
+            self._store.commit(tool.value)
 
 
 class _Grab(NamedTuple):
@@ -129,7 +128,7 @@ class _Grab(NamedTuple):
     point: Point
 
 
-class Editor(QObject):
+class ShapeEditor(QObject):
     """Edits the selected shape. A drag or a nudge moves the chosen handle, or else the whole shape."""
 
     changed = Signal()
@@ -153,7 +152,7 @@ class Editor(QObject):
 
     def drag(self, position: QPointF, placement: Placement) -> None:
         grab = self._grab
-        if grab and (self._store.proposing or (position - grab.position).manhattanLength() >= _MIN_DRAG):
+        if grab and (self._store.previewing or (position - grab.position).manhattanLength() >= _MIN_DRAG):
             x, y = placement.to_frame(position)
             self._shift(grab.shape, x - grab.point[0], y - grab.point[1])
 
@@ -161,12 +160,12 @@ class Editor(QObject):
         self.drag(position, placement)
         if self._grab:
             self._grab = None
-            self._accept("Move" if self._handle is None else "Edit")
+            self._commit("Move" if self._handle is None else "Edit")
 
     def nudge(self, dx: int, dy: int) -> None:
         if (current := self._store.current) and not self._grab:
             self._shift(current.shape, dx, dy)
-            self._accept("Nudge", series=(self._store.selected, self._handle))
+            self._commit("Nudge", series=(self._store.selected, self._handle))
 
     def next_handle(self) -> None:
         if current := self._store.current:
@@ -175,7 +174,8 @@ class Editor(QObject):
 
     def toggle_corner(self, index: int, handle: int | None, position: QPointF, placement: Placement) -> None:
         """Remove a polygon's corner, or put one on an edge."""
-        shape, point = self._store.measurements[index].shape, placement.nearest_in_frame(position)
+        shape = self._store.measurements[index].shape
+        point = placement.nearest_in_frame(position)
         corners = list(shape.points)
         edge, gap = shape.nearest_edge(point, placement.pixel_size)
         if not isinstance(shape, Polygon) or gap > REACH:
@@ -187,18 +187,18 @@ class Editor(QObject):
         if 3 <= len(corners) <= MAX_CORNERS:
             self._store.select(index)
             self._reset()
-            self._store.propose(Polygon(corners))
-            self._store.accept("Add Corner" if handle is None else "Remove Corner")
+            self._store.preview(Polygon(corners))
+            self._store.commit("Add Corner" if handle is None else "Remove Corner")
 
     def _shift(self, shape: Shape, dx: float, dy: float) -> None:
-        assert self._store.sheet
-        clip = self._store.sheet.clip
+        assert self._store.worksheet
+        clip = self._store.worksheet.clip
         with contextlib.suppress(InputError):  # Refuse a move after which a known length could not calibrate.
-            self._store.propose(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
+            self._store.preview(shape.dragged(self._handle, dx, dy, clip.shape, clip.aspect))
 
-    def _accept(self, text: str, series: object = None) -> None:
+    def _commit(self, text: str, series: object = None) -> None:
         handle = self._handle
-        self._store.accept(text, series=series)
+        self._store.commit(text, series=series)
         self._choose(handle)
 
     def _choose(self, handle: int | None) -> None:

@@ -38,7 +38,11 @@ from echolume.errors import InputError
 
 _INPUT, _STATE, _RESULT = range(3)
 _STATES = {"written": "Written", "skipped": "Done already", "failed": "Failed"}
-_FAILED, _NOTED = QColor("#f08c8c"), QColor("#e6b45a")
+_FAILED = QColor("#f08c8c")
+_NOTED = QColor("#e6b45a")
+_STEPS_PER_FILE = 100
+_FOLDER_TIP = "Input folders are mirrored here. A file of the same name is replaced, but an input never is."
+_RULE_TIP = "Whether the stills in a folder are the frames of one clip, or separate pictures"
 
 
 def _write(row: QTreeWidgetItem, column: int, text: str, tip: str = "", colour: QColor | None = None) -> None:
@@ -91,7 +95,8 @@ class BatchList(QTreeWidget):
         _write(self._unfinished[source], _STATE, f"{done:,} of {total:,}")
 
     def show_outcome(self, outcome: Outcome) -> None:
-        row, names = self._unfinished.pop(outcome.source), [path.name for path in outcome.paths]
+        row = self._unfinished.pop(outcome.source)
+        names = [path.name for path in outcome.paths]
         if outcome.notices:
             _write(row, _STATE, f"{_STATES[outcome.state]}, with notes", colour=_NOTED)
         else:
@@ -128,11 +133,6 @@ class BatchList(QTreeWidget):
                 painter.drawText(area, Qt.AlignmentFlag.AlignCenter, "Drop files and folders here")
 
 
-_STEPS_PER_FILE = 100
-_FOLDER_TIP = "Input folders are mirrored here. A file of the same name is replaced, but an input never is."
-_RULE_TIP = "Whether the stills in a folder are the frames of one clip, or separate pictures"
-
-
 def _button(text: str, run: Callable[[], object]) -> QPushButton:
     button = QPushButton(text, autoDefault=False)
     button.clicked.connect(lambda: run())
@@ -156,22 +156,28 @@ class BatchDialog(QDialog):
         self._workspace = workspace
         self._worker = worker
         self._counts: collections.Counter[str] = collections.Counter()
-        self._files, self._problem = 0, ""
-        self.list, self.folder, self.rule = BatchList(), QLineEdit(), QComboBox()
+        self._files = 0
+        self._problem = ""
+        self.list = BatchList()
+        self.folder = QLineEdit()
+        self.rule = QComboBox()
         self.folder.setPlaceholderText("Where the results go")
         self.folder.setToolTip(_FOLDER_TIP)
         for name, label in FOLDER_RULES.items():
             self.rule.addItem(label, name)
         self.rule.setToolTip(_RULE_TIP)
         self.resume = QCheckBox("S&kip files that are done already")
-        self.resume.setToolTip("An output counts if it is whole, and made from the same input and settings.")
         self.resume.setChecked(True)
+        self.resume.setToolTip(
+            "An output counts if it is complete, and made from the same input and settings."
+        )
         self.filter_note = styled(QLabel(), "quiet")
         self.filter_note.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.summary = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.progress = QProgressBar(textVisible=False)
         self.remove = _button("Remo&ve", self._remove)
-        self.start, self.stop = _button("&Start", self._start), _button("S&top", worker.cancel)
+        self.start = _button("&Start", self._start)
+        self.stop = _button("S&top", worker.cancel)
         self.stop.setToolTip("Finished files are kept, and Start goes on from there.")
         self._lay_out()
         delete = QShortcut(QKeySequence.StandardKey.Delete, self.list, self.remove.click)
@@ -246,9 +252,8 @@ class BatchDialog(QDialog):
 
     def _start(self) -> None:
         post = self._worker.post
-        recipe = Recipe(
-            self._workspace.filter.settings, self._workspace.backend, self.output.crop.isChecked()
-        )
+        crop = self.output.crop.isChecked()
+        recipe = Recipe(self._workspace.filter.settings, self._workspace.backend, crop)
         inputs = self.list.inputs
         folder = self.folder.text().strip()
         file_format = self.output.format.currentData()
@@ -267,7 +272,8 @@ class BatchDialog(QDialog):
 
         self.output.remember()
         self._counts.clear()
-        self._files, self._problem = 0, ""
+        self._files = 0
+        self._problem = ""
         self.summary.setText("Looking for files…")
         self.progress.setRange(0, 0)
         self._worker.start(run)

@@ -16,7 +16,7 @@ from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.screenshot import compose_screenshot, write_png
 from echolume.batch.api import recorded_settings
-from echolume.batch.export import JobControl, Saved, export, keep_off_inputs
+from echolume.batch.export import JobControl, Saved, check_not_inputs, export
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip
@@ -34,7 +34,7 @@ def _write_clip(
     clip: Clip, recipe: Recipe, frame: int | None, notices: list[str], target: Path, task: Task
 ) -> Saved:
     paths = output_paths(target, len(clip) if frame is None else 1)
-    keep_off_inputs(paths, clip)
+    check_not_inputs(paths, clip)
     for path in paths:
         if path != target:  # The dialog has not asked about the numbered files of a PNG sequence.
             refuse_existing(path)
@@ -110,7 +110,7 @@ class Saving(Feature):
 
         def write_checked(path: Path, _: Task) -> None:
             if clip is not None:  # This also refuses a place among the frames of an input folder.
-                keep_off_inputs([path], clip)
+                check_not_inputs([path], clip)
             write(path)
 
         self.tab.saver.save(title, name, write_checked, inputs=clip.files if clip else (), kind=kind)

@@ -31,7 +31,8 @@ class OutputOptions:
 
     def __init__(self, form: QFormLayout, preferences: Preferences, clip: Clip | None = None) -> None:
         self._preferences = preferences
-        self.format, self.help = QComboBox(), styled(QLabel(), "quiet")
+        self.format = QComboBox()
+        self.help = styled(QLabel(), "quiet")
         model = QStandardItemModel(self.format)
         self.format.setModel(model)
         usable = [name for name, known in FORMATS.items() if clip is None or known.holds(clip)]
@@ -71,7 +72,8 @@ class SaveDialog(QDialog):
         self.setWindowTitle("Save")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._clip = clip
-        self.frames, self.pixels = QComboBox(), QComboBox()
+        self.frames = QComboBox()
+        self.pixels = QComboBox()
         self.frames.addItem(f"The whole clip ({len(clip):,} frames)", None)
         self.frames.addItem(f"This frame ({index + 1:,})", index)
         self.pixels.addItem(f"Filtered with {describe_filter(settings)}", True)

@@ -1,4 +1,4 @@
-"""An export does no work twice, and a batch outlasts a full GPU."""
+"""An export does no work twice, and a batch survives a full GPU."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["balanced", "classic"])
-def test_a_cropped_export_surveys_its_clip_once(source, tmp_path, monkeypatch, preset):
+def test_a_cropped_export_analyses_its_clip_once(source, tmp_path, monkeypatch, preset):
     with read_clip(source) as clip:
         rows, columns = np.nonzero(scan_region(clip))
     whole, calls, look = filtered(source, preset), [], analysis.analyse_tissue
@@ -32,7 +32,7 @@ def test_a_cropped_export_surveys_its_clip_once(source, tmp_path, monkeypatch, p
     assert box.size < whole.size and np.array_equal(frames_of(tmp_path / "b.npy"), box)
 
 
-def test_a_batch_goes_on_on_the_cpu_when_the_gpu_is_full(source, tmp_path, monkeypatch):
+def test_a_batch_falls_back_to_the_cpu_when_the_gpu_is_full(source, tmp_path, monkeypatch):
     despeckler = export.Despeckler
 
     def only_on_cpu(settings, backend):

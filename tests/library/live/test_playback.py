@@ -110,7 +110,7 @@ def failing_clip(count, damaged):
     return Clip("cine", count, decode)
 
 
-def test_a_damaged_frame_is_reported_once_and_passed_over(play):
+def test_a_damaged_frame_is_reported_once_and_skipped(play):
     player, receive = play(failing_clip(3, {1}))
     player.play(1)
     error = receive()

@@ -182,7 +182,7 @@ def test_stopping_wakes_every_waiter(scanner, stream):
 
 
 @pytest.mark.parametrize("wild", [1e4, -1e300])
-def test_the_value_range_returns_after_a_wild_frame(fed, wild):
+def test_the_value_range_recovers_after_an_outlier(fed, wild):
     ranges = [fed.feed(np.array([[0, top]], np.float64)).clip.value_range for top in (0.9, wild, 0.9)]
     assert ranges[0] == ranges[2] == (0, 1) and ranges[1][0] <= wild <= ranges[1][1]
 
@@ -275,7 +275,7 @@ def test_a_pose_in_lps_is_served_as_the_same_place_in_ras():
     np.testing.assert_array_equal(got.ijk_to_world_matrix[:3, :2].T, [[0, -2, 0], [0, 0, 3]])
 
 
-def test_a_client_that_never_reads_or_that_dies_holds_nobody_up():
+def test_a_client_that_never_reads_or_that_dies_delays_no_other():
     with IgtlServer(0) as server, IgtlStream(Address("127.0.0.1", server.port)) as stream:
         deaf, dying = (socket.create_connection(("127.0.0.1", server.port), PATIENCE) for _ in range(2))
         wait_until(lambda: server.clients == 3)
