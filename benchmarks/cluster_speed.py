@@ -40,8 +40,8 @@ def time_steps(backend: str, in_a_row: bool, answer: Path) -> None:
             ranks.most(0)
             moments.append(perf_counter())
         figures[messaging] = 1000 * float(np.median(np.diff(moments)))
-        figures["messages"] = ranks.most(block.messenger.messages // (STEPS + 1))
-        figures["bytes"] = ranks.most(block.messenger.bytes // (STEPS + 1))
+        figures["messages"] = ranks.most(block.halo.messages // (STEPS + 1))
+        figures["bytes"] = ranks.most(block.halo.bytes // (STEPS + 1))
     if ranks.rank == 0:
         answer.write_text(json.dumps(figures))  # MPI itself writes to the output.
 

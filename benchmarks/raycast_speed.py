@@ -4,19 +4,19 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from common import backends, median_ms, report
 
 from echolume.app.launch import create_application
-from echolume.app.volume.raycast.renderer import Part, Renderer, Slot
+from echolume.app.volume.raycast.renderer import Part, Renderer, VolumeUploader
+from echolume.array_types import Array
 from echolume.backends import CPU, CUDA
 from echolume.formats.volume import VolumeHeader
 from echolume.volume_view.appearance import Appearance, Lighting
-from echolume.volume_view.camera import first_camera
+from echolume.volume_view.camera import initial_camera
 from echolume.volume_view.packing import Packer
-from echolume.volume_view.presets import first_appearance
+from echolume.volume_view.presets import initial_appearance
 from echolume.volume_view.rays import Pane, RenderState
 from echolume.volume_view.summary import VolumeSummary, summarise_volume
 from echolume.volume_view.transfer import Point, TransferFunction
@@ -36,8 +36,8 @@ def _noisy_head(side: int) -> np.ndarray:
     return volume
 
 
-def _looks(summary: VolumeSummary) -> Iterator[tuple[str, Appearance]]:
-    first = first_appearance(summary)
+def _appearances(summary: VolumeSummary) -> Iterator[tuple[str, Appearance]]:
+    first = initial_appearance(summary)
 
     def ramp(low: float, opacity: float) -> Appearance:
         points = (Point(low, 0, (0.8, 0.4, 0.2)), Point(low + 40, opacity, (1, 0.9, 0.8)))
@@ -51,10 +51,15 @@ def _looks(summary: VolumeSummary) -> Iterator[tuple[str, Appearance]]:
 
 
 def _frame_ms(
-    renderer: Renderer, slot: Slot, render_state: RenderState, size: tuple[int, int], *, moving: bool = True
+    renderer: Renderer,
+    uploader: VolumeUploader,
+    render_state: RenderState,
+    size: tuple[int, int],
+    *,
+    moving: bool = True,
 ) -> float:
     """The camera orbits, since the way that rays cross the texture's memory matters."""
-    parts, turns = [Part(slot, Pane(0, *size), 0, size[0])], itertools.count()
+    parts, turns = [Part(uploader, Pane(0, *size), 0, size[0])], itertools.count()
 
     def draw() -> None:
         camera = render_state.camera.orbited(0.37 * next(turns), 0)
@@ -65,34 +70,40 @@ def _frame_ms(
     return median_ms(draw, seconds=0.3)
 
 
-def _time_frames(renderer: Renderer, slot: Slot, summary: VolumeSummary, size: tuple[int, int]) -> None:
+def _time_frames(
+    renderer: Renderer, uploader: VolumeUploader, summary: VolumeSummary, size: tuple[int, int]
+) -> None:
     caster = renderer.raycaster
-    cameras = {"whole": first_camera(summary), "filling": first_camera(summary).zoomed(_FILLING_ZOOM)}
-    for (name, look), (framing, camera) in itertools.product(_looks(summary), cameras.items()):
-        render_state, times = RenderState(summary.stage, camera, look, Lighting()), []
+    cameras = {"whole": initial_camera(summary), "filling": initial_camera(summary).zoomed(_FILLING_ZOOM)}
+    for (name, appearance), (framing, camera) in itertools.product(_appearances(summary), cameras.items()):
+        render_state, times = RenderState(summary.space, camera, appearance, Lighting()), []
         for caster.skipping in (False, True):
-            times.append(_frame_ms(renderer, slot, render_state, size))
-        still = _frame_ms(renderer, slot, render_state, size, moving=False)
+            times.append(_frame_ms(renderer, uploader, render_state, size))
+        still = _frame_ms(renderer, uploader, render_state, size, moving=False)
         figure = f"{times[1]:7.2f} ms, {1000 / times[1]:6.1f} fps; without skipping {times[0]:.2f} ms"
         report(f"{name}, {framing}", f"{figure}; at rest {still:.2f} ms")
     if caster.compute:
         caster.compute = False
-        render_state = RenderState(summary.stage, cameras["whole"], first_appearance(summary), Lighting())
-        report("first view as a fragment shader", f"{_frame_ms(renderer, slot, render_state, size):8.2f} ms")
+        render_state = RenderState(summary.space, cameras["whole"], initial_appearance(summary), Lighting())
+        report(
+            "first view as a fragment shader", f"{_frame_ms(renderer, uploader, render_state, size):8.2f} ms"
+        )
 
 
-def _time_loading(renderer: Renderer, slot: Slot, packer: Packer, values: Any, where: str) -> None:
-    picture = packer.pack(values)
+def _time_loading(
+    renderer: Renderer, uploader: VolumeUploader, packer: Packer, values: Array, where: str
+) -> None:
+    packed = packer.pack(values)
 
     def load() -> None:
-        slot.wanted = dataclasses.replace(picture)
-        slot.load(math.inf)
+        uploader.wanted = dataclasses.replace(packed)
+        uploader.load(math.inf)
         renderer.raycaster.finish()
 
     report(f"pack {values.dtype} on the {where}", f"{median_ms(lambda: packer.pack(values), 0.5):8.2f} ms")
     upload = median_ms(load, 0.5)
     report(
-        f"into the texture {'through interop' if slot.through_interop else 'from the host'}",
+        f"into the texture {'through interop' if uploader.through_interop else 'from the host'}",
         f"{upload:8.2f} ms",
     )
 
@@ -110,17 +121,19 @@ def main() -> None:
     side, size = (128, (640, 360)) if "llvmpipe" in name else (512, (1920, 1080))
     volume = _noisy_head(side)
     header = VolumeHeader(name="head", shape=(side, side, side), dtype=volume.dtype)
-    renderer, slot, summary = Renderer(), Slot(print), summarise_volume(volume, header)
+    renderer, uploader, summary = Renderer(), VolumeUploader(print), summarise_volume(volume, header)
     print(f"{side}³ at {size[0]} × {size[1]} on {name}")
-    report("survey", f"{median_ms(lambda: summarise_volume(volume, header), 0.1):8.2f} ms")
-    _time_loading(renderer, slot, Packer(summary, CPU, side), volume, "CPU")
+    report("summary", f"{median_ms(lambda: summarise_volume(volume, header), 0.1):8.2f} ms")
+    _time_loading(renderer, uploader, Packer(summary, CPU, side), volume, "CPU")
     if "cuda" in backends():
         import cupy
 
-        _time_loading(renderer, slot, Packer(summary, CUDA, side), cupy.asarray(volume).astype("d"), "GPU")
+        _time_loading(
+            renderer, uploader, Packer(summary, CUDA, side), cupy.asarray(volume).astype("d"), "GPU"
+        )
     print(f"frames, as {'compute' if renderer.raycaster.compute else 'fragment'} shaders")
-    _time_frames(renderer, slot, summary, size)
-    slot.release_gl()
+    _time_frames(renderer, uploader, summary, size)
+    uploader.release_gl(lost=False)
     renderer.close()
 
 

@@ -51,10 +51,10 @@ def _long_run(tab: VolumeTab, data: np.ndarray) -> None:
 def _slices(tab: VolumeTab) -> None:
     def move() -> None:
         tab.slices.set_cursor([(index + 1) % 100 for index in tab.slices.cursor])
-        for view in tab.stage.slices:
+        for view in tab.grid.slices:
             view.repaint()
 
-    tab.stage.arrange(tab.stage.arrangement.SLICES)
+    tab.grid.arrange(tab.grid.arrangement.SLICES)
     _wait_until(lambda: not tab.view.isVisible())
     report("moving the crosshair: three new slices on the screen", f"{median_ms(move):8.2f} ms")
 

@@ -2,5 +2,5 @@
 
 import OpenGL
 
-# Asking the driver for errors after every call delays a frame. `FrameRenderer` asks once for each.
+# Checking for errors after every call is slow. The renderers call `check_gl` once a frame instead.
 OpenGL.ERROR_CHECKING = False

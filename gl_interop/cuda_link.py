@@ -1,20 +1,24 @@
-"""Copying from CUDA memory into an OpenGL texture without a visit to the host.
+"""Copying from CUDA memory into an OpenGL texture without going through the host.
 
 Everything here needs the texture's OpenGL context to be current.
 """
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from echolume.errors import BackendError
+
+if TYPE_CHECKING:
+    import cupy
 
 
 class InteropError(BackendError):
     """CUDA cannot write to this context's textures."""
 
 
-def _runtime() -> Any:
+def _runtime() -> ModuleType:
     try:
         from cuda.bindings import runtime
     except ImportError as error:
@@ -27,12 +31,12 @@ def _checked(answer: tuple[Any, ...]) -> Any:
     status, *results = answer
     if int(status):
         _runtime().cudaGetLastError()  # Clear it, or the next call would report it again.
-        raise InteropError(f"CUDA answered {status.name}")
+        raise InteropError(f"CUDA returned {status.name}")
     return results[0] if results else None
 
 
 def check_same_device(device: int) -> None:
-    """Laptops and remote desktops often draw on another GPU than the one that computes."""
+    """Raise `InteropError` if OpenGL runs on another GPU, as on many laptops and remote desktops."""
     runtime = _runtime()
     status, count, devices = runtime.cudaGLGetDevices(8, runtime.cudaGLDeviceList.cudaGLDeviceListAll)
     runtime.cudaGetLastError()
@@ -46,36 +50,30 @@ class CudaLink:
     def __init__(self, texture: int, target: int, device: int) -> None:
         check_same_device(device)
         runtime = self._runtime = _runtime()
-        discard = runtime.cudaGraphicsRegisterFlags.cudaGraphicsRegisterFlagsWriteDiscard
-        self._resource = _checked(
-            runtime.cudaGraphicsGLRegisterImage(int(texture), int(target), int(discard))
-        )
+        flags = int(runtime.cudaGraphicsRegisterFlags.cudaGraphicsRegisterFlagsWriteDiscard)
+        self._resource = _checked(runtime.cudaGraphicsGLRegisterImage(int(texture), int(target), flags))
         self._stream = _checked(runtime.cudaStreamCreateWithFlags(runtime.cudaStreamNonBlocking))
 
-    def copy_layers(self, layers: Any) -> None:
+    def copy_layers(self, layers: "cupy.ndarray") -> None:
         """Fill an array texture from a finished, contiguous (layers, rows, columns, channels) CuPy array."""
-        runtime, resource, stream = self._runtime, self._resource, self._stream
+        runtime = self._runtime
         count, rows = layers.shape[:2]
-        row_bytes = layers.nbytes // (count * rows)
+        pitch = layers.nbytes // (count * rows)  # Bytes in a row.
         kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
+        copy = runtime.cudaMemcpy2DToArrayAsync
         with self._mapped():
             for layer in range(count):
-                array = _checked(runtime.cudaGraphicsSubResourceGetMappedArray(resource, layer, 0))
-                source = layers.data.ptr + layer * rows * row_bytes
-                _checked(
-                    runtime.cudaMemcpy2DToArrayAsync(
-                        array, 0, 0, source, row_bytes, row_bytes, rows, kind, stream
-                    )
-                )
+                array = _checked(runtime.cudaGraphicsSubResourceGetMappedArray(self._resource, layer, 0))
+                source = layers.data.ptr + layer * rows * pitch
+                _checked(copy(array, 0, 0, source, pitch, pitch, rows, kind, self._stream))
 
-    def copy_volume(self, texels: Any) -> None:
+    def copy_volume(self, texels: "cupy.ndarray") -> None:
         """Fill a 3D texture from a finished, contiguous CuPy array: (k, j, i), and perhaps channels."""
         runtime = self._runtime
         depth, rows, columns = texels.shape[:3]
         copy = runtime.cudaMemcpy3DParms()
-        copy.srcPtr = runtime.make_cudaPitchedPtr(
-            texels.data.ptr, texels.nbytes // (depth * rows), columns, rows
-        )
+        pitch = texels.nbytes // (depth * rows)
+        copy.srcPtr = runtime.make_cudaPitchedPtr(texels.data.ptr, pitch, columns, rows)
         copy.extent = runtime.make_cudaExtent(columns, rows, depth)  # In texels, as one side is an array.
         copy.kind = runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
         with self._mapped():

@@ -2,12 +2,13 @@
 
 import enum
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from OpenGL import GL
 
-from echolume.gl_interop.overlays import Sheet
+from echolume.array_types import Array
+from echolume.gl_interop.overlays import ImageOverlay
 from echolume.gl_interop.program import Program
 from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import LayeredTexture
@@ -23,7 +24,7 @@ class Content(enum.IntEnum):
 
 
 class Box(NamedTuple):
-    """In device pixels, from the top left of the surface."""
+    """A rectangle in device pixels, from the top left of the surface."""
 
     left: float
     top: float
@@ -32,22 +33,18 @@ class Box(NamedTuple):
 
 
 class FrameRenderer:
-    """Every method needs the context current."""
+    """Draws frames between `begin` and `end`. Every method needs the context current."""
 
     def __init__(self) -> None:
         self._programs: dict[tuple[bool, bool, bool], Program] = {}
         self._program(difference=False, shrunk=False, masked=False)  # A driver that is too old fails here.
-        self._vertices = GL.glGenVertexArrays(1)  # Empty, but a core profile wants one.
-        self._texture: LayeredTexture | None = None
+        self._vertices = GL.glGenVertexArrays(1)  # Empty, but a core profile requires one.
+        self._texture = LayeredTexture()
         self._surface = (1, 1)
-        self._sheet = Sheet()
+        self._overlay = ImageOverlay()
 
-    def load(self, layers: Any) -> None:
-        texture = self._texture
-        if texture is None or (texture.shape, texture.texel) != (layers.shape, layers.dtype):
-            self._drop_texture()
-            texture = self._texture = LayeredTexture(layers.shape, layers.dtype)
-        texture.fill(layers)
+    def load(self, layers: Array) -> None:
+        self._texture.fill(layers)
 
     def begin(self, width: int, height: int) -> None:
         self._surface = (width, height)
@@ -56,11 +53,10 @@ class FrameRenderer:
         self.fill(Box(0, 0, width, height), 0.0)
 
     def end(self) -> None:
-        """Afterwards, the array given to `load` may be written to again."""
+        """Finish drawing. Afterwards, the array given to `load` may be written to again."""
         GL.glDisable(GL.GL_SCISSOR_TEST)
         GL.glFlush()
-        if self._texture is not None:
-            self._texture.wait()
+        self._texture.wait()
         check_gl("draw the frame")
 
     def fill(self, box: Box, grey: float) -> None:
@@ -72,27 +68,19 @@ class FrameRenderer:
         self, content: Content, frame: Box, visible: Box, tone: tuple[float, float, float], smooth: bool
     ) -> None:
         """Stretch the frame over `frame`, within `visible`. `tone` is (brightness, contrast, gamma)."""
-        if self._texture is None:
+        if not self._texture.shape:
             return
         count, rows, columns, _ = self._texture.shape
         # Bilinear sampling alone covers a little more than one texel.
-        taps = [
-            min(max(math.ceil(ratio - 0.5), 1), _MAX_TAPS)
-            for ratio in (columns / frame.width, rows / frame.height)
-        ]
-        program = self._program(
-            difference=content is Content.DIFFERENCE, shrunk=max(taps) > 1, masked=count > 2
-        )
+        ratios = (columns / frame.width, rows / frame.height)
+        taps = [min(max(math.ceil(ratio - 0.5), 1), _MAX_TAPS) for ratio in ratios]
+        difference = content is Content.DIFFERENCE
+        program = self._program(difference=difference, shrunk=max(taps) > 1, masked=count > 2)
         width, height = self._surface
         left, top = 2 * frame.left / width - 1, 1 - 2 * frame.top / height
+        right, bottom = left + 2 * frame.width / width, top - 2 * frame.height / height
         program.use()
-        GL.glUniform4f(
-            program.location("edges"),
-            left,
-            top,
-            left + 2 * frame.width / width,
-            top - 2 * frame.height / height,
-        )
+        GL.glUniform4f(program.location("edges"), left, top, right, bottom)
         GL.glUniform1f(program.location("layer"), float(content))
         GL.glUniform3f(program.location("tone"), tone[0], tone[1], 1 / tone[2])
         GL.glUniform2i(program.location("taps"), *taps)
@@ -103,27 +91,25 @@ class FrameRenderer:
         GL.glBindVertexArray(self._vertices)
         GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
 
-    def cover(self, sheet: np.ndarray) -> None:
-        """Lay premultiplied RGBA of the surface's size over what has been drawn."""
+    def cover(self, pixels: np.ndarray) -> None:
+        """Blend premultiplied RGBA of the surface's size over what has been drawn."""
         self._clip_to(Box(0, 0, *self._surface))
         GL.glBindVertexArray(self._vertices)
-        self._sheet.draw(sheet)
+        self._overlay.draw(pixels)
 
     def clear(self) -> None:
-        """In place of `end`, when drawing has failed halfway."""
+        """Blank the surface. Call this in place of `end` if drawing has failed."""
         for switch in (GL.GL_SCISSOR_TEST, GL.GL_BLEND):
             GL.glDisable(switch)
         GL.glClearColor(0.0, 0.0, 0.0, 1.0)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT)
 
     def close(self, *, lost: bool = False) -> None:
-        """In a `lost` context, only CUDA has anything to let go of."""
+        """Free the OpenGL objects. If the context is `lost`, free only what CUDA holds."""
+        self._texture.close(lost=lost)
         if lost:
-            if self._texture is not None:
-                self._texture.unlink()
             return
-        self._drop_texture()
-        self._sheet.close()
+        self._overlay.close()
         for program in self._programs.values():
             program.close()
         GL.glDeleteVertexArrays(1, [self._vertices])
@@ -137,8 +123,3 @@ class FrameRenderer:
     def _clip_to(self, box: Box) -> None:
         left, top, width, height = map(round, box)
         GL.glScissor(left, self._surface[1] - top - height, max(width, 0), max(height, 0))
-
-    def _drop_texture(self) -> None:
-        if self._texture is not None:
-            self._texture.close()
-            self._texture = None

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from OpenGL import GL
 from OpenGL.GL import shaders
 
@@ -18,7 +18,7 @@ def _source(file: str) -> str:
 
 
 class Program:
-    """`shaders/<name>.vert` and `.frag`, with some macros defined."""
+    """A program compiled from `shaders/<name>.vert` and `.frag`, with some macros defined."""
 
     _STAGES: tuple[tuple[str, int], ...] = (("vert", GL.GL_VERTEX_SHADER), ("frag", GL.GL_FRAGMENT_SHADER))
 
@@ -39,8 +39,8 @@ class Program:
             self._locations[uniform] = GL.glGetUniformLocation(self._name, uniform)
         return self._locations[uniform]
 
-    def set_floats(self, uniforms: Mapping[str, Any]) -> None:
-        """Give the program in use its numbers, vectors and 3 × 3 matrices."""
+    def set_floats(self, uniforms: Mapping[str, ArrayLike]) -> None:
+        """Set numbers, vectors and 3 × 3 matrices. The program must be in use."""
         for uniform, given in uniforms.items():
             value = np.ascontiguousarray(given, np.float32)
             if value.ndim == 2:
@@ -53,6 +53,6 @@ class Program:
 
 
 class ComputeProgram(Program):
-    """`shaders/<name>.comp`."""
+    """A program compiled from `shaders/<name>.comp`."""
 
     _STAGES = (("comp", GL.GL_COMPUTE_SHADER),)

@@ -1,23 +1,29 @@
-"""Running the ray shader over a canvas."""
+"""Running the ray shader into an off-screen image."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from OpenGL import GL
 
 from echolume.gl_interop.program import ComputeProgram, Program
 from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import VolumeTextures, new_texture
 
+_GROUP = 8
+_SAMPLERS = ("codes", "ranges", "table")
+Region = tuple[int, int, int, int]  # Left, bottom, right and top, in the target's pixels.
 
-class Canvas:
-    """RGBA, as bytes or `exact` floats. Every method needs the context current."""
+
+class RenderTarget:
+    """An off-screen RGBA image of bytes, or of floats if `exact`. Every method needs the context current."""
 
     def __init__(self, *, exact: bool = False) -> None:
         self.size = (0, 0)
         self.format = GL.GL_RGBA32F if exact else GL.GL_RGBA8
-        self._type, self._dtype = (GL.GL_FLOAT, "f") if exact else (GL.GL_UNSIGNED_BYTE, "B")
+        self._type = GL.GL_FLOAT if exact else GL.GL_UNSIGNED_BYTE
         self.texture = new_texture(GL.GL_TEXTURE_2D)
         self.framebuffer = GL.glGenFramebuffers(1)
 
@@ -32,7 +38,7 @@ class Canvas:
             GL.glFramebufferTexture(GL.GL_FRAMEBUFFER, GL.GL_COLOR_ATTACHMENT0, self.texture, 0)
 
     def stretch_onto(self, framebuffer: int, width: int, height: int) -> None:
-        """Afterwards that framebuffer is the one bound."""
+        """Copy the image onto a framebuffer, scaled to this size, and leave that framebuffer bound."""
         GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self.framebuffer)
         GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, framebuffer)
         sampling = GL.GL_NEAREST if self.size == (width, height) else GL.GL_LINEAR
@@ -40,8 +46,8 @@ class Canvas:
         GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
 
     def read(self) -> np.ndarray:
-        """(rows, columns, 4), the top row first."""
-        pixels = np.empty((*self.size[::-1], 4), self._dtype)
+        """Return the pixels as (rows, columns, 4), the top row first."""
+        pixels = np.empty((*self.size[::-1], 4), "f" if self._type == GL.GL_FLOAT else "B")
         GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
         GL.glReadPixels(0, 0, *self.size, GL.GL_RGBA, self._type, pixels)
         return pixels[::-1]
@@ -51,11 +57,10 @@ class Canvas:
         GL.glDeleteTextures([self.texture])
 
 
-_GROUP = 8
-_SAMPLERS = ("codes", "ranges", "table")
-
-Region = tuple[int, int, int, int]  # Left, bottom, right and top, in a canvas's pixels.
-Rays = tuple[Mapping[str, int], Mapping[str, Any], np.ndarray | None]  # Macros, uniforms and the table.
+class Rays(Protocol):
+    macros: dict[str, int]
+    uniforms: dict[str, ArrayLike]
+    table: np.ndarray | None
 
 
 def _prefers_compute() -> bool:
@@ -66,10 +71,7 @@ def _prefers_compute() -> bool:
 
 
 class Raycaster:
-    """The same ray runs as an OpenGL 3.3 fragment shader, or as a compute shader.
-
-    Every method needs the context current.
-    """
+    """Traces rays in an OpenGL 3.3 fragment shader or a compute shader. The context must be current."""
 
     def __init__(self) -> None:
         self.compute = _prefers_compute()
@@ -80,38 +82,40 @@ class Raycaster:
         self._table: np.ndarray | None = None
 
     def prepare(self, rays: Rays) -> None:
-        """Do the slow things that `trace` would do first. Some drivers compile only once a shader runs."""
-        if self._variant(rays[0]) not in self._programs:
-            canvas, volume = Canvas(), VolumeTextures()
-            canvas.resize(1, 1)
+        """Compile the shader ahead of `trace`. Some drivers do so only when it runs, so trace one ray."""
+        if self._variant(rays.macros) not in self._programs:
+            target = RenderTarget()
+            target.resize(1, 1)
+            volume = VolumeTextures()
             list(volume.fill(np.zeros((2, 2, 2), np.uint16), np.zeros((1, 1, 1, 2), np.uint16)))
-            self.trace(canvas, (0, 0, 1, 1), volume, (rays[0], {**rays[1], "last_brick": (0, 0, 0)}, rays[2]))
+            self.trace(target, (0, 0, 1, 1), volume, rays, last_brick=(0, 0, 0))
             self.finish()
-            canvas.close()
+            target.close()
             volume.close()
 
-    def trace(self, canvas: Canvas, region: Region, volume: VolumeTextures, rays: Rays) -> None:
-        macros, uniforms, table = rays
+    def trace(
+        self, target: RenderTarget, region: Region, volume: VolumeTextures, rays: Rays, **overrides: ArrayLike
+    ) -> None:
         left, bottom, right, top = region
         if right <= left or top <= bottom:
             return
-        program = self._program(macros)
+        program = self._program(rays.macros)
         program.use()
-        program.set_floats(uniforms)
-        self._bind(volume, table)
+        program.set_floats(rays.uniforms | overrides)
+        self._bind(volume, rays.table)
         if self.compute:
             program.set_floats({"region": region})
-            GL.glBindImageTexture(0, canvas.texture, 0, False, 0, GL.GL_WRITE_ONLY, canvas.format)
-            GL.glDispatchCompute(-((left - right) // _GROUP), -((bottom - top) // _GROUP), 1)
+            GL.glBindImageTexture(0, target.texture, 0, False, 0, GL.GL_WRITE_ONLY, target.format)
+            GL.glDispatchCompute(math.ceil((right - left) / _GROUP), math.ceil((top - bottom) / _GROUP), 1)
             GL.glMemoryBarrier(GL.GL_FRAMEBUFFER_BARRIER_BIT | GL.GL_TEXTURE_UPDATE_BARRIER_BIT)
         else:
-            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, canvas.framebuffer)
+            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, target.framebuffer)
             GL.glViewport(left, bottom, right - left, top - bottom)
             GL.glBindVertexArray(self._vertices)
             GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
 
     def finish(self) -> None:
-        """Wait until all is drawn."""
+        """Wait until everything is drawn."""
         GL.glFinish()
         check_gl("draw the volume")
 

@@ -1,10 +1,10 @@
-"""Asking the driver whether all went well."""
+"""Checking for OpenGL errors."""
 
 from OpenGL import GL
 
 from echolume.errors import BackendError
 
-_MOST_FLAGS = 8  # A lost context may raise its own for ever.
+_MAX_ERRORS = 8  # A lost context may report errors for ever.
 
 
 class ContextLost(BackendError):
@@ -12,7 +12,7 @@ class ContextLost(BackendError):
 
 
 def check_gl(task: str) -> None:
-    """`task` follows "OpenGL could not"."""
+    """Raise `BackendError` if OpenGL reports an error. In the message, `task` follows "OpenGL could not"."""
     code = int(GL.glGetError())
     if code == GL.GL_CONTEXT_LOST:
         raise ContextLost(f"OpenGL could not {task}: the graphics driver was reset")
@@ -22,7 +22,7 @@ def check_gl(task: str) -> None:
 
 
 def forget_gl_errors() -> None:
-    """Or the next task would be blamed for what followed from the last one's failure."""
-    for _ in range(_MOST_FLAGS):
+    """Discard pending errors, so that they are not attributed to the next task."""
+    for _ in range(_MAX_ERRORS):
         if not GL.glGetError():
             return

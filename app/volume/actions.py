@@ -1,16 +1,16 @@
 """The Volume tab's commands, which its menus, buttons and shortcuts share."""
 
-import functools
+from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
 from echolume.app.volume.raycast.view import ZOOM_STEP, RaycastView
 from echolume.app.volume.session import Session
 from echolume.app.volume.slices.model import Comparison, SliceModel
-from echolume.app.volume.view_grid import Arrangement, Stage
+from echolume.app.volume.view_grid import Arrangement, ViewGrid
 from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.volume_view.appearance import MODES
@@ -20,7 +20,7 @@ GESTURES = (
     ("Shift+drag in 3D", "Pan; so does the middle button"),
     ("Ctrl+drag in 3D", "Roll"),
     ("Wheel in 3D", "Zoom; so does a right drag"),
-    ("Double-click in 3D", "Bring the slices to that place"),
+    ("Double-click in 3D", "Move the slices to that point"),
     ("Arrows in 3D", "Orbit, once Tab has reached it"),
 )
 # The key, the view's name on a patient, and its name on any other volume.
@@ -32,52 +32,57 @@ _VIEWS = {
     "superior": ("S", "&Superior", "From +Z"),
     "inferior": ("I", "&Inferior", "From −Z"),
 }
-_MODE_KEYS = {"composite": "6", "maximum": "7", "isosurface": "8"}
+_COMPARISONS = {
+    Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
+    Comparison.ORIGINAL: ("&Original", "The volume before smoothing"),
+    Comparison.SIDE_BY_SIDE: ("Side &by Side", "The original beside the smoothed volume"),
+    Comparison.SPLIT: ("&Split", "Original on the left, smoothed on the right; drag the line"),
+    Comparison.DIFFERENCE: ("&Difference", "What smoothing removes, in the slices; mid-grey is no change"),
+}
+_ARRANGEMENTS = {
+    Arrangement.ALL: ("3D &and Slices", "F5"),
+    Arrangement.ONLY_3D: ("&3D", "F6"),
+    Arrangement.SLICES: ("S&lices", "F7"),
+}
+_PAGE = 10
 
 
 class ViewCommands:
+    """The actions of the 3D menu."""
+
     def __init__(self, owner: QWidget, view: RaycastView) -> None:
         self._view = view
-        action = functools.partial(make_action, owner)
+        action = partial(make_action, owner)
         self.modes = {
-            mode: action(f"&{label.title()}", functools.partial(self._set_mode, mode), _MODE_KEYS[mode])
-            for mode, label in MODES.items()
+            mode: action(f"&{label.title()}", partial(view.appearance.change, mode=mode), key)
+            for key, (mode, label) in zip("678", MODES.items(), strict=True)
         }
         self.views = {
-            name: action(label, functools.partial(self._look_from, name), key)
+            name: action(label, partial(self._look_from, name), key)
             for name, (key, label, _) in _VIEWS.items()
         }
         self.reset = action("Reset 3D &View", view.reset_camera, "V", tip="Go back to the first 3D view")
         self.zoom_in = action("Zoom 3D I&n", lambda: view.zoom_by(ZOOM_STEP), "Ctrl++", "Ctrl+=")
         self.zoom_out = action("Zoom 3D &Out", lambda: view.zoom_by(1 / ZOOM_STEP), "Ctrl+-")
-        self.perspective: QAction = action(
-            "&Perspective",
-            lambda: view.camera.change(perspective=self.perspective.isChecked()),
-            tip="Nearer things look larger; without it, sizes can be compared",
-        )
+        self.perspective = make_switch(owner, "&Perspective", lambda on: view.camera.change(perspective=on))
+        self.perspective.setToolTip("Nearer things look larger; without it, sizes can be compared")
         make_exclusive(owner, self.modes.values())
-        self.perspective.setCheckable(True)
         self._view_menu = QMenu("&Look From", owner)
         self._view_menu.addActions(list(self.views.values()))
-        self.look_from = action("Look From", self._offer_views, tip="Turn the volume to a standard view")
+        self.look_from = action("Look From", self._show_view_menu, tip="Turn the volume to a standard view")
         for signal in (view.volume_changed, view.appearance.changed, view.camera.changed):
             signal.connect(lambda *_: self._refresh())
         self._refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
-        menu.addActions(list(self.modes.values()))
-        menu.addSeparator()
-        menu.addMenu(self._view_menu)
-        menu.addActions([self.zoom_in, self.zoom_out, self.reset, self.perspective])
-
-    def _set_mode(self, mode: str) -> None:
-        self._view.appearance.change(mode=mode)
+        others = [self._view_menu.menuAction(), self.zoom_in, self.zoom_out, self.reset, self.perspective]
+        fill_menu(menu, self.modes.values(), others)
 
     def _look_from(self, name: str) -> None:
         self._view.move_camera(self._view.camera.settings.seen_from(name))
 
-    def _offer_views(self) -> None:
-        """The list opens under the button."""
+    def _show_view_menu(self) -> None:
+        """Open the list of views under the button."""
         for button in self.look_from.associatedObjects():
             if isinstance(button, QWidget) and button.isVisible():
                 self._view_menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
@@ -94,36 +99,26 @@ class ViewCommands:
                 self.views[name].setText(anatomical if summary.header.oriented else plain)
 
 
-_COMPARISONS = {
-    Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
-    Comparison.ORIGINAL: ("&Original", "The volume as it came"),
-    Comparison.SIDE_BY_SIDE: ("Side &by Side", "The original beside the smoothed volume"),
-    Comparison.SPLIT: ("&Split", "Original on the left, smoothed on the right; drag the line"),
-    Comparison.DIFFERENCE: ("&Difference", "What smoothing removes, in the slices; mid-grey is no change"),
-}
-_ARRANGEMENTS = {
-    Arrangement.ALL: ("3D &and Slices", "F5"),
-    Arrangement.SOLID: ("&3D", "F6"),
-    Arrangement.SLICES: ("S&lices", "F7"),
-}
-_PAGE = 10
-
-
 class Commands:
+    """All the tab's actions."""
+
     def __init__(
-        self, owner: QWidget, session: Session, slices: SliceModel, stage: Stage, panel: QWidget
+        self, owner: QWidget, session: Session, slices: SliceModel, grid: ViewGrid, panel: QWidget
     ) -> None:
-        self._session, self._slices, self._stage = session, slices, stage
-        action, switch = functools.partial(make_action, owner), functools.partial(make_switch, owner)
-        self.solid = ViewCommands(owner, stage.solid)
+        self._session = session
+        self._slices = slices
+        self._grid = grid
+        action = partial(make_action, owner)
+        switch = partial(make_switch, owner)
+        self.commands_3d = ViewCommands(owner, grid.view_3d)
         self.comparisons = {
-            way: action(text, functools.partial(slices.change, comparison=way), key, tip=tip)
-            for key, (way, (text, tip)) in zip("12345", _COMPARISONS.items(), strict=True)
+            choice: action(text, partial(slices.change, comparison=choice), key, tip=tip)
+            for key, (choice, (text, tip)) in zip("12345", _COMPARISONS.items(), strict=True)
         }
         self.comparisons[Comparison.DIFFERENCE].setShortcuts([QKeySequence("5"), QKeySequence("D")])
         self.arrangements = {
-            way: action(text, functools.partial(stage.arrange, way), key)
-            for way, (text, key) in _ARRANGEMENTS.items()
+            choice: action(text, partial(grid.arrange, choice), key)
+            for choice, (text, key) in _ARRANGEMENTS.items()
         }
         self.arrangements[Arrangement.ALL].setIconText("Both")
         for choices in (list(self.comparisons.values()), list(self.arrangements.values())):
@@ -140,39 +135,39 @@ class Commands:
         ]
         for command in self.paging:  # Lists and number boxes need these keys too.
             command.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        self._enlarge = action("&Enlarge the Slice, or Go Back", stage.toggle_enlarged, "F8")
-        self.zoom = ZoomCommands(owner, stage.zoom, stage.fit, stage.move_by)
-        self.zoom.add_split(stage.shift_split)
+        self._enlarge = action("&Enlarge the Slice, or Go Back", grid.toggle_enlarged, "F8")
+        self.zoom = ZoomCommands(owner, grid.zoom, grid.fit, grid.move_by)
+        self.zoom.add_split(grid.shift_split)
 
         self.run = action("&Run or Pause", session.toggle, "Space")
         self.previous = action("Step &Back", lambda: session.seek(session.step - 1), "Left")
         self.next = action("Step &On", lambda: session.seek(session.step + 1), "Right")
         self.reset = action("Reset to the &Start", session.reset, "Home", "R")
-        self.finish = action("Jump to the &End", session.finish, "End")
+        finish = action("Jump to the &End", session.finish, "End")
         self._cancel = action("&Cancel", session.pause, "Esc")
-        self._playback = [self.run, self.previous, self.next, self.reset, self.finish]
+        self._playback = [self.run, self.previous, self.next, self.reset, finish]
         for command, name in ((self.previous, "previous"), (self.next, "next"), (self.reset, "undo")):
             command.setIcon(icon(name))
         self.run.setAutoRepeat(False)
-        self._run_icons, self._stoppable = (icon("play"), icon("freeze")), True
+        self._run_icons = {False: icon("play"), True: icon("freeze")}
+        self._stoppable = True
         session.changed.connect(self._refresh)
-        stage.rearranged.connect(lambda: self.arrangements[stage.arrangement].setChecked(True))
+        grid.rearranged.connect(lambda: self.arrangements[grid.arrangement].setChecked(True))
         self._refresh()
 
-    def fill_menus(self, view: QMenu, solid: QMenu, slices: QMenu, smoothing: QMenu) -> None:
-        self.solid.fill_menu(solid)
-        fill_menu(
-            view, self.comparisons.values(), self.arrangements.values(), self.zoom.for_menu, [self.controls]
-        )
+    def fill_menus(self, view: QMenu, menu_3d: QMenu, slices: QMenu, smoothing: QMenu) -> None:
+        self.commands_3d.fill_menu(menu_3d)
+        choices = (self.comparisons.values(), self.arrangements.values())
+        fill_menu(view, *choices, self.zoom.for_menu, [self.controls])
         fill_menu(slices, self.paging, [self._enlarge], [self.crosshair, self.interpolate])
         fill_menu(smoothing, [self.run, self._cancel], self._playback[1:])
 
     def _page(self, count: int) -> None:
-        self._slices.page(self._stage.active.plane, count)
+        self._slices.page(self._grid.active.plane, count)
 
     def _refresh(self) -> None:
         if self._stoppable != self._session.stoppable:
-            self._stoppable = not self._stoppable
+            self._stoppable = self._session.stoppable
             self.run.setIcon(self._run_icons[self._stoppable])
         self._cancel.setEnabled(self._session.stoppable)
         for action in (*self._playback, *self.paging, self._enlarge, *self.zoom.all):

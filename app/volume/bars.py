@@ -1,4 +1,4 @@
-"""The bar at the top: the comparisons, what is open, the layouts and zoom."""
+"""The bars around the views: the toolbar, the captions, the transport and the status bar."""
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
@@ -16,25 +16,25 @@ from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.volume import VolumeHeader
-from echolume.volume_view.flow_thread import FlowSnapshot
-from echolume.volume_view.history import Course
+from echolume.volume_view.history import Schedule
 from echolume.volume_view.slices import DIFFERENCE_GAIN, Voxel, nearest_inside, position_of, value_at
 from echolume.volume_view.timing import SHORTEST_RUN
 
 
 class Toolbar(TabToolbar):
+    """The comparisons, the name of what is open, the layouts and zoom."""
+
     def __init__(self, commands: Commands) -> None:
         super().__init__()
         self.add_group(commands.comparisons.values())
         self.add_title()
-        self.choices = self.add_list(
-            "Volume or series", "The volumes that this file or folder holds", (18, 34)
-        )
-        self.add_group([commands.solid.look_from], "outlined", optional=True)
+        tip = "The volumes that this file or folder holds"
+        self.choices = self.add_list("Volume or series", tip, (18, 34))
+        self.add_group([commands.commands_3d.look_from], "outlined", optional=True)
         self.add_group(commands.arrangements.values(), optional=True)
         self.add_group(commands.zoom.buttons, optional=True)
 
-    def describe(self, header: VolumeHeader) -> None:
+    def show_header(self, header: VolumeHeader) -> None:
         self.title.setText(header.name)
         self.choices.clear()
         self.choices.addItems(header.choices)
@@ -43,14 +43,16 @@ class Toolbar(TabToolbar):
         self.choices.view().setMinimumWidth(self.choices.view().sizeHintForColumn(0) + 24)
 
 
-def _describe(header: VolumeHeader) -> str:
+def _describe_volume(header: VolumeHeader) -> str:
     parts = [f"{' × '.join(map(str, header.shape[::-1]))} {header.dtype}"]
     if header.calibrated:
         size, unit = length_unit(min(header.spacing) * 50)
         parts.append(f"{' × '.join(f'{mm / size:.3g}' for mm in header.spacing[::-1])} {unit}")
     else:
         parts.append("uncalibrated")
-    return " · ".join(parts + ["orientation unknown"] * (not header.oriented))
+    if not header.oriented:
+        parts.append("orientation unknown")
+    return " · ".join(parts)
 
 
 def make_status_bar() -> StatusBar:
@@ -64,7 +66,7 @@ def make_status_bar() -> StatusBar:
 def show_status(bar: StatusBar, session: Session, view: RaycastView) -> None:
     if session.volume is None or session.flow_thread is None:
         return
-    bar.summary.setText(_describe(session.volume.header))
+    bar.summary.setText(_describe_volume(session.volume.header))
     milliseconds = session.flow_thread.step_seconds * 1000
     decimals = 2 if milliseconds < 10 else 1
     bar.set_fields(device=session.flow_thread.device, step_time=f"{milliseconds:,.{decimals}f} ms a step")
@@ -74,22 +76,21 @@ def show_status(bar: StatusBar, session: Session, view: RaycastView) -> None:
     bar.show_route(view)
 
 
-def _position(course: Course, step: int) -> str:
-    return f"step {step:,} / {course.count:,} · time {course.time_at(step):.3f}"
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:,.0f} min"
+def _describe_step(schedule: Schedule, step: int) -> str:
+    return f"step {step:,} / {schedule.count:,} · time {schedule.time_at(step):.3f}"
 
 
 class Transport(QFrame):
+    """Runs the smoothing, and moves back and forth through its steps."""
+
     def __init__(self, commands: Commands, session: Session) -> None:
         super().__init__()
         self.setObjectName("bar")
         self._session = session
         self.scrubber = Slider("Step")
         self.scrubber.setToolTip("Drag to go back and forth in the smoothing's time")
-        self.progress, self.position = styled(QLabel(), "quiet"), styled(QLabel(), "quiet")
+        self.progress = styled(QLabel(), "quiet")
+        self.position = styled(QLabel(), "quiet")
         self.position.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         set_tone(self.progress, "busy")
         layout = QHBoxLayout(self)
@@ -105,46 +106,44 @@ class Transport(QFrame):
         self.refresh()
 
     def refresh(self) -> None:
-        """The label names the step on show. The handle may be ahead of it."""
-        session, course = self._session, self._session.course
-        self.scrubber.setEnabled(course is not None)
-        if course is None:
+        """Update the bar. The label names the displayed step; the handle may be ahead of it."""
+        session = self._session
+        schedule = session.schedule
+        self.scrubber.setEnabled(schedule is not None)
+        if schedule is None:
             self.position.clear()
             return
         if not self.scrubber.isSliderDown():
             with QSignalBlocker(self.scrubber):
-                self.scrubber.setRange(0, course.count)
-                self.scrubber.setPageStep(max(1, course.count // 10))
+                self.scrubber.setRange(0, schedule.count)
+                self.scrubber.setPageStep(max(1, schedule.count // 10))
                 self.scrubber.setValue(session.step)
             self.progress.setText(self._describe_progress())
         snapshot = session.snapshot
-        shown = (
-            (snapshot.course, snapshot.step)
-            if snapshot and snapshot.course and snapshot.step
-            else (course, 0)
-        )
-        self.position.setText(_position(*shown))
-        widest = (_position(one, one.count) for one in (course, shown[0]))
+        step = snapshot.step if snapshot else 0
+        shown_schedule = snapshot.schedule if snapshot and snapshot.schedule and step else schedule
+        self.position.setText(_describe_step(shown_schedule, step))
+        widest = (_describe_step(each, each.count) for each in (schedule, shown_schedule))
         self.position.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, widest)) + 12)
 
     def _describe_progress(self) -> str:
-        flow_thread, goal = self._session.flow_thread, self._session.goal
+        flow_thread = self._session.flow_thread
+        goal = self._session.goal
         if flow_thread is None or not goal or not self._session.stoppable:
             return ""
         left = (goal - flow_thread.step) * flow_thread.step_seconds
         if left < SHORTEST_RUN and not self.progress.text():
             return ""
-        return f"{min(flow_thread.step / goal, 1):.0%} · {_duration(max(left, 1))} left"
+        duration = f"{max(left, 1):.0f} s" if left < 100 else f"{left / 60:,.0f} min"
+        return f"{min(flow_thread.step / goal, 1):.0%} · {duration} left"
 
 
 def _describe_position(header: VolumeHeader, voxel: Voxel) -> str:
     size, unit = length_unit(min(header.spacing) * 50)
-    lengths = np.round(position_of(header, voxel) / size, 2) + 0.0  # No minus zero.
+    lengths = np.round(position_of(header, voxel) / size, 2) + 0.0  # Adding zero turns −0 into 0.
     if header.oriented:
-        parts = [
-            f"{ends[int(mm >= 0)]} {abs(mm):.2f}"
-            for ends, mm in zip(("LR", "PA", "IS"), lengths, strict=True)
-        ]
+        sides = [ends[int(length >= 0)] for ends, length in zip(("LR", "PA", "IS"), lengths, strict=True)]
+        parts = [f"{side} {abs(length):.2f}" for side, length in zip(sides, lengths, strict=True)]
     else:
         parts = [f"{axis} {length:.2f}" for axis, length in zip("xyz", lengths, strict=True)]
     return f"{'  '.join(parts)} {unit}"
@@ -155,17 +154,18 @@ def _describe_value(value: float) -> str:
 
 
 class Captions(QFrame):
+    """The line above the views: what they show, and the voxel under the pointer."""
+
     def __init__(self, model: SliceModel) -> None:
         super().__init__()
         self.setObjectName("captions")
         self._model = model
-        self._snapshot: FlowSnapshot | None = None
+        self._time = 0.0
         self._hovered: Voxel | None = None
-        self.content, self.readout = QLabel(), ElidedLabel()
+        self.content = QLabel()
+        self.readout = ElidedLabel()
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.readout.setToolTip(
-            "The voxel under the pointer, or else at the crosshair. Indices count from 0."
-        )
+        self.readout.setToolTip("The voxel under the pointer, or at the crosshair. Indices count from 0.")
         set_tone(self.readout, "reading")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(12, 6, 12, 4)
@@ -174,8 +174,8 @@ class Captions(QFrame):
         model.changed.connect(self._refresh)
         model.cursor_moved.connect(lambda: self.set_hovered(None))
 
-    def set_snapshot(self, snapshot: FlowSnapshot | None) -> None:
-        self._snapshot = snapshot
+    def set_time(self, time: float) -> None:
+        self._time = time
         self._refresh()
 
     def set_hovered(self, voxel: Voxel | None) -> None:
@@ -186,14 +186,16 @@ class Captions(QFrame):
         model = self._model
         if model.volume is None:
             return
-        header, time = model.volume.header, self._snapshot.time if self._snapshot else 0
-        processed = bool(time) and model.contents[-1] is not Comparison.ORIGINAL
+        header = model.volume.header
+        processed = bool(self._time) and model.contents[-1] is not Comparison.ORIGINAL
         if not processed:
             text = "NO DIFFERENCE YET" if Comparison.DIFFERENCE in model.contents else "ORIGINAL"
         elif Comparison.DIFFERENCE in model.contents:
-            text = f"PROCESSED · what time {time:.3g} removes, ×{DIFFERENCE_GAIN}"
+            text = f"PROCESSED · what time {self._time:.3g} removes, ×{DIFFERENCE_GAIN}"
+        elif len(model.contents) > 1:
+            text = f"ORIGINAL | PROCESSED · time {self._time:.3g}"
         else:
-            text = "ORIGINAL | " * (len(model.contents) > 1) + f"PROCESSED · time {time:.3g}"
+            text = f"PROCESSED · time {self._time:.3g}"
         self.content.setText(text)
         set_tone(self.content, "processed" if processed else "plain")
 
@@ -204,6 +206,6 @@ class Captions(QFrame):
         if header.calibrated:
             parts.append(_describe_position(header, voxel))
         parts.append(f"original {_describe_value(value_at(model.volume.data, voxel))}")
-        if time:
+        if self._time:
             parts.append(f"smoothed {_describe_value(value_at(model.smoothed, voxel))}")
         self.readout.setText("  ·  ".join(parts))

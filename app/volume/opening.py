@@ -1,4 +1,4 @@
-"""Getting a volume from a file, a clip or the phantom, off the GUI thread."""
+"""Opening a volume from a file, a clip or the phantom, and the dialog for a file without a header."""
 
 import math
 import os
@@ -7,22 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import (
-    QComboBox,
-    QDialog,
-    QDialogButtonBox,
-    QFormLayout,
-    QHBoxLayout,
-    QLabel,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLabel, QWidget
 
 from echolume.app.tab import Tab
 from echolume.app.theme import set_tone, styled
 from echolume.app.threads import Task
 from echolume.app.widgets.actions import dialog_buttons, make_action
-from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel, even_row, note
 from echolume.app.widgets.number_box import NumberBox
 from echolume.errors import InputError
 from echolume.formats import Clip
@@ -48,15 +39,8 @@ def _box(name: str, lowest: float, highest: float, value: float, figures: int = 
     return box
 
 
-def _row(boxes: list[NumberBox]) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for box in boxes:
-        row.addWidget(box, 1)
-    return row
-
-
 class RawDialog(QDialog):
-    """Its sizes run x, y, z, as people give them. `size` is the file's, in bytes."""
+    """Asks for the layout of a file of `size` bytes. It lists axes as x, y, z, as people usually do."""
 
     def __init__(self, parent: QWidget, name: str, size: int, guess: RawLayout | None) -> None:
         super().__init__(parent)
@@ -64,94 +48,89 @@ class RawDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._size = size
         start = guess or RawLayout((1, 1, 1), "uint8")
-        sides, steps = start.shape[::-1], (start.spacing or (0, 0, 0))[::-1]
-        self.sides = [
-            _box(f"Voxels along {x}", 1, _LONGEST_SIDE, n) for x, n in zip("xyz", sides, strict=True)
-        ]
-        self.steps = [_box(f"Spacing along {x}", 0, 1e6, mm, 6) for x, mm in zip("xyz", steps, strict=True)]
-        for box in self.steps:
-            box.setToolTip("Leave all three at 0 if the spacing is not known.")
+        self.sides: list[NumberBox] = []
+        self.steps: list[NumberBox] = []
+        spacing = start.spacing or (0, 0, 0)
+        for axis, side, step in zip("xyz", start.shape[::-1], spacing[::-1], strict=True):
+            self.sides.append(_box(f"Voxels along {axis}", 1, _LONGEST_SIDE, side))
+            self.steps.append(_box(f"Spacing along {axis}", 0, 1e6, step, 6))
+            self.steps[-1].setToolTip("Leave all three at 0 if the spacing is not known.")
         self.offset = _box("Bytes to skip", 0, size, start.offset)
-        self.kind, self.order = QComboBox(), QComboBox()
+        self.kind = QComboBox()
         self.kind.addItems(RAW_TYPES)
         self.kind.setCurrentText(start.dtype.name)
+        self.order = QComboBox()
         self.order.addItem("Little endian", "<")
         self.order.addItem("Big endian", ">")
         self.order.setCurrentIndex(int(start.dtype.str[0] == ">"))
-        self.verdict = styled(QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText), "quiet")
-        self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
-        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.fit_message = note()
+        self.fit_message.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.fit_message.setAlignment(Qt.AlignmentFlag.AlignTop)
         buttons, self.confirm = dialog_buttons(self, "&Open")
-        self.addAction(make_action(self, "Cancel", self.reject, "Esc"))  # A number box would keep that key.
-        self._lay_out(name, "These values are a guess." if guess else "Say how it is laid out.", buttons)
+        self.addAction(make_action(self, "Cancel", self.reject, "Esc"))  # A number box would swallow Esc.
+        self._lay_out(name, "These values are a guess." if guess else "Enter its layout.", buttons)
         for box in (*self.sides, *self.steps, self.offset):
             box.setKeyboardTracking(True)
-            box.valueChanged.connect(self._judge)
-        self.kind.currentIndexChanged.connect(self._judge)
-        self._judge()
+            box.valueChanged.connect(self._validate)
+        self.kind.currentIndexChanged.connect(self._validate)
+        self._validate()
         self.sides[0].setFocus()
         self.sides[0].selectAll()
 
     def raw_layout(self) -> RawLayout:
         x, y, z = (round(box.value()) for box in self.sides)
-        across, down, through = (box.value() for box in self.steps)
+        dx, dy, dz = (box.value() for box in self.steps)
         dtype = np.dtype(self.kind.currentText()).newbyteorder(self.order.currentData())
-        spacing = (through, down, across) if across or down or through else None
+        spacing = (dz, dy, dx) if dx or dy or dz else None
         return RawLayout((z, y, x), dtype, round(self.offset.value()), spacing)
 
-    def _lay_out(self, name: str, advice: str, buttons: QDialogButtonBox) -> None:
+    def _lay_out(self, name: str, advice: str, buttons: QWidget) -> None:
         title = ElidedLabel()
         title.setText(name)
-        form = QFormLayout()
-        form.addRow("Voxels along x, y, z", _row(self.sides))
+        form = QFormLayout(self, verticalSpacing=8)
+        form.addRow(title)
+        form.addRow(styled(QLabel(f"It has no header. {advice} x changes fastest in the file."), "quiet"))
+        form.addRow("Voxels along x, y, z", even_row(*self.sides))
         form.addRow("&Type", self.kind)
         form.addRow("&Byte order", self.order)
         form.addRow("Bytes to &skip", self.offset)
-        form.addRow("Spacing in mm, or 0", _row(self.steps))
-        layout = QVBoxLayout(self)
-        layout.setSpacing(10)
-        layout.addWidget(title)
-        layout.addWidget(
-            styled(QLabel(f"It has no header. {advice} x changes fastest in the file."), "quiet")
-        )
-        layout.addLayout(form)
-        layout.addWidget(self.verdict)
-        layout.addWidget(buttons)
+        form.addRow("Spacing in mm, or 0", even_row(*self.steps))
+        form.addRow(self.fit_message)
+        form.addRow(buttons)
 
-    def _judge(self) -> None:
+    def _validate(self) -> None:
         self.order.setEnabled(np.dtype(self.kind.currentText()).itemsize > 1)
         try:
-            tone, text = self._compare(self.raw_layout())
+            tone, text = self._compare_with_file(self.raw_layout())
         except InputError as error:
-            tone, text = "error", f"{str(error).capitalize()}."
-        self.verdict.setText(text)
-        set_tone(self.verdict, tone)
+            tone = "error"
+            text = f"{str(error).capitalize()}."
+        self.fit_message.setText(text)
+        set_tone(self.fit_message, tone)
         self.confirm.setEnabled(tone != "error")
 
-    def _compare(self, layout: RawLayout) -> tuple[str, str]:
+    def _compare_with_file(self, layout: RawLayout) -> tuple[str, str]:
+        """Return the tone and the text of a message on how well the layout fits the file's size."""
         spare = self._size - layout.file_size
         if not spare:
             return "good", f"This fits the file's {self._size:,} bytes exactly."
         planes, rest = divmod(self._size - layout.offset, math.prod(layout.shape[1:]) * layout.dtype.itemsize)
-        hint = (
-            f" z = {planes} would fit exactly."
-            if 1 < planes < min(layout.shape[1:]) * 100 and not rest
-            else ""
-        )
+        plausible = 1 < planes < min(layout.shape[1:]) * 100 and not rest
+        hint = f" z = {planes} would fit exactly." if plausible else ""
         if spare < 0:
             return "error", f"This needs {layout.file_size:,} bytes, and the file has {self._size:,}.{hint}"
         return "warning", f"This leaves {spare:,} of the file's {self._size:,} bytes unread.{hint}"
 
 
 class Opening(QObject):
-    """The latest request wins. One that fails or is cancelled changes nothing."""
+    """Reads volumes off the GUI thread. The latest request wins, and a failed one changes nothing."""
 
-    opened = Signal(object, object, object)  # The volume, its survey, and the path to open it by again.
+    opened = Signal(object, object, object)  # The volume, its summary, and its path if it has one.
 
     def __init__(self, tab: Tab) -> None:
         super().__init__(tab)
         self._tab = tab
-        self._layouts: dict[Path, RawLayout] = {}  # What the user gave last, to correct a wrong guess from.
+        self._layouts: dict[Path, RawLayout] = {}  # The user's last entry, so that it can be corrected.
 
     def open_path(self, path: Path, index: int = 0, raw: RawLayout | None = None) -> None:
         self._open(path.name, lambda task: read_volume(path, index, raw=raw, progress=task.progress), path)
@@ -168,7 +147,7 @@ class Opening(QObject):
 
     def open_clip(self, clip: Clip) -> None:
         def load(task: Task) -> Volume:
-            with reopen(clip) as own:  # The player's is in use, and is closed when another file is opened.
+            with reopen(clip) as own:  # The player's copy is in use, and closes when another file opens.
                 return volume_from_clip(own, task.progress)
 
         self._open(clip.name, load, None)

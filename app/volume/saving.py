@@ -1,4 +1,4 @@
-"""Saving the volume on show, and screenshots."""
+"""Saving the displayed volume, and screenshots."""
 
 import functools
 import re
@@ -8,15 +8,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import (
-    QComboBox,
-    QDialog,
-    QFormLayout,
-    QLabel,
-    QLayout,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLabel, QLayout, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -31,55 +23,52 @@ from echolume.formats.volume import VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, VolumeFormat, write_slabs
 from echolume.volume_view.flow_thread import FlowSnapshot
 
-_REMEMBERED = "volume/format"
+_FORMAT_KEY = "volume/format"
+_SUFFIXES = tuple(suffix for known in VOLUME_FORMATS for suffix in known.suffixes)
 
 
 class SaveDialog(QDialog):
+    """Asks for the format and the voxel type."""
+
     def __init__(self, parent: QWidget, header: VolumeHeader, time: float, preferences: Preferences) -> None:
         super().__init__(parent)
         self.setWindowTitle("Save the volume")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._own_type = (header.dtype if header.stored_dtype is None else header.stored_dtype).name
-        self.formats, self.types = QComboBox(), QComboBox()
+        self.formats = QComboBox()
+        self.types = QComboBox()
         self.types.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         for known in VOLUME_FORMATS:
             self.formats.addItem(f"{known.label} ({known.suffixes[0]})", known.label)
         own = (known.label for known in VOLUME_FORMATS if header.name.lower().endswith(known.suffixes))
-        self.formats.setCurrentIndex(
-            max(0, self.formats.findData(next(own, preferences.get(_REMEMBERED, ""))))
-        )
+        label = next(own, preferences.get(_FORMAT_KEY, ""))
+        self.formats.setCurrentIndex(max(0, self.formats.findData(label)))
         self.formats.currentIndexChanged.connect(self._list_types)
         self._list_types()
-        self.content = QLabel(f"Smoothed to time {time:.4g}" if time else "The original, not smoothed")
-        form = QFormLayout()
-        form.addRow("Voxels", self.content)
+        buttons, self.save = dialog_buttons(self, "&Save As…")
+        self.accepted.connect(lambda: preferences.set(_FORMAT_KEY, self.format.label))
+        form = QFormLayout(self, verticalSpacing=8)
+        form.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        content = f"Smoothed to time {time:.4g}" if time else "The original, not smoothed"
+        form.addRow("Voxels", QLabel(content))
         form.addRow("For&mat", self.formats)
         form.addRow("&Type", self.types)
-        buttons, self.save = dialog_buttons(self, "&Save As…")
-        self.accepted.connect(lambda: preferences.set(_REMEMBERED, self.format.label))
-        layout = QVBoxLayout(self)
-        layout.setSpacing(12)
-        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
-        layout.addLayout(form)
-        layout.addWidget(styled(QLabel("The geometry is kept. Integers are rounded and clipped."), "quiet"))
-        layout.addWidget(buttons)
+        form.addRow(styled(QLabel("The geometry is kept. Integers are rounded and clipped."), "quiet"))
+        form.addRow(buttons)
 
     @property
     def format(self) -> VolumeFormat:
         return VOLUME_FORMATS[self.formats.currentIndex()]
 
     def _list_types(self) -> None:
-        chosen, types = self.types.currentData(), self.format.types
+        chosen = self.types.currentData()
+        types = self.format.types
         self.types.clear()
-        self.types.addItem(
-            f"As the input ({self._own_type})" if self._own_type in types else "Nearest to the input's"
-        )
+        default = f"As the input ({self._own_type})" if self._own_type in types else "Nearest to the input's"
+        self.types.addItem(default)
         for name in types:
             self.types.addItem(name, name)
         self.types.setCurrentIndex(max(0, self.types.findData(chosen)))
-
-
-_SUFFIXES = tuple(suffix for known in VOLUME_FORMATS for suffix in known.suffixes)
 
 
 def _stem(header: VolumeHeader) -> str:
@@ -112,9 +101,9 @@ def save_volume(tab: Tab, session: Session) -> None:
     dialog.open()
 
 
-def save_screenshot(tab: Tab, header: VolumeHeader, picture: QImage) -> None:
+def save_screenshot(tab: Tab, header: VolumeHeader, image: QImage) -> None:
     name = f"{_stem(header)}_view.png"
-    tab.saver.save("Save a screenshot", name, lambda path, _: write_png(picture, path), inputs=header.files)
+    tab.saver.save("Save a screenshot", name, lambda path, _: write_png(image, path), inputs=header.files)
 
 
 def _write_volume(

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMenu, QStackedWidget, QTabWidget
 
 from echolume.app.files import ALL_FILES
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
-from echolume.app.volume.actions import GESTURES as SOLID_GESTURES
+from echolume.app.volume.actions import GESTURES as RAYCAST_GESTURES
 from echolume.app.volume.actions import Commands
 from echolume.app.volume.bars import Captions, Toolbar, Transport, make_status_bar, show_status
 from echolume.app.volume.opening import Opening
@@ -21,7 +22,7 @@ from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
-from echolume.app.volume.view_grid import Arrangement, SolidLink, Stage
+from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -31,7 +32,7 @@ from echolume.error_messages import explain
 from echolume.formats import Clip
 from echolume.formats.volume import Volume
 from echolume.volume_view.flow_thread import FlowSnapshot
-from echolume.volume_view.slices import are_siblings
+from echolume.volume_view.slices import share_file_and_grid
 from echolume.volume_view.summary import VolumeSummary
 
 _WITHOUT_3D = "The slices, smoothing and saving work without the 3D view."
@@ -44,7 +45,7 @@ _WELCOME = (
 
 
 class VolumeTab(Tab):
-    gestures = (("Hold O", "Show the original"), *SLICE_GESTURES, *SOLID_GESTURES)
+    gestures = (("Hold O", "Show the original"), *SLICE_GESTURES, *RAYCAST_GESTURES)
     file_filters = (
         "NIfTI (*.nii *.nii.gz *.hdr)",
         "NRRD and MetaImage (*.nrrd *.nhdr *.mha *.mhd)",
@@ -59,19 +60,19 @@ class VolumeTab(Tab):
         self.session = self.threads.add(Session(self, backend))
         self.slices = SliceModel(self)
         self.view = RaycastView()
-        self.stage, self.welcome, self._centre = (
-            Stage(self.view, self.slices),
-            Welcome(*_WELCOME),
-            QStackedWidget(),
-        )
-        self.panel, self.pages = SidePanel(self.session, self.slices), QTabWidget(documentMode=True)
+        self.grid = ViewGrid(self.view, self.slices)
+        self.welcome = Welcome(*_WELCOME)
+        self._centre = QStackedWidget()
+        self.panel = SidePanel(self.session, self.slices)
+        self.pages = QTabWidget(documentMode=True)
         self.appearance = AppearancePanel(self.view)
-        self.commands = Commands(self, self.session, self.slices, self.stage, self.pages)
-        self.toolbar, self.transport = Toolbar(self.commands), Transport(self.commands, self.session)
+        self.commands = Commands(self, self.session, self.slices, self.grid, self.pages)
+        self.toolbar = Toolbar(self.commands)
+        self.transport = Transport(self.commands, self.session)
         self.captions = Captions(self.slices)
         self.status = make_status_bar()
         self.opening = Opening(self)
-        self._solid = SolidLink(self.view, self.session, self.slices, self.banner)
+        self._view_link = RaycastLink(self.view, self.session, self.slices, self.banner)
         self._preparing = False
         self._lay_out()
         self._wire()
@@ -91,13 +92,11 @@ class VolumeTab(Tab):
         action = functools.partial(make_action, self)
         menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self.opening.open_raw)))
         menu.addSeparator()
-        for command in (
-            action("&Save…", lambda: save_volume(self, self.session), "Ctrl+S"),
-            action("Save &View…", self._save_view, "Ctrl+Shift+S"),
-        ):
-            command.setEnabled(False)
-            self.opened.connect(functools.partial(lambda command, *_: command.setEnabled(True), command))
-            menu.addAction(command)
+        saves = QActionGroup(self, exclusionPolicy=QActionGroup.ExclusionPolicy.None_, enabled=False)
+        saves.addAction(action("&Save…", lambda: save_volume(self, self.session), "Ctrl+S"))
+        saves.addAction(action("Save &View…", self._save_view, "Ctrl+Shift+S"))
+        self.opened.connect(lambda: saves.setEnabled(True))
+        menu.addActions(saves.actions())
 
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "3&D", "S&lices", "&Smoothing")]
@@ -107,16 +106,16 @@ class VolumeTab(Tab):
     def save_layout(self) -> None:
         super().save_layout()
         self.preferences.set("volume/comparison", self.slices.comparison.value)
-        if not self.view.broken:  # Or a remote session would take the 3D view from the next local one.
-            self.preferences.set("volume/layout", self.stage.arrangement.value)
+        if not self.view.broken:  # Or a remote session would hide the 3D view in the next local one.
+            self.preferences.set("volume/layout", self.grid.arrangement.value)
         self.preferences.set("volume/controls", "shown" if self.commands.controls.isChecked() else "hidden")
         self.preferences.set("volume/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self) -> None:
         self.remember_sizes("volume/splitter", self)
         chosen = [self.preferences.get(f"volume/{key}", "") for key in ("comparison", "layout")]
-        for way, action in (*self.commands.comparisons.items(), *self.commands.arrangements.items()):
-            if way.value in chosen:
+        for choice, action in (*self.commands.comparisons.items(), *self.commands.arrangements.items()):
+            if choice.value in chosen:
                 action.trigger()
         if self.preferences.get("volume/controls", "") == "hidden":
             self.commands.controls.trigger()
@@ -128,7 +127,7 @@ class VolumeTab(Tab):
 
     def _lay_out(self) -> None:
         self._centre.addWidget(self.welcome)
-        self._centre.addWidget(self.stage)
+        self._centre.addWidget(self.grid)
         self.pages.addTab(self.panel, "Smooth")
         self.pages.addTab(self.appearance, "3D View")
         parts = (self.captions, self._centre, self.transport)
@@ -138,22 +137,22 @@ class VolumeTab(Tab):
         self._centre.addActions(self.commands.paging)
 
     def _wire(self) -> None:
-        self.opening.opened.connect(self._take_volume)
-        self.files.abandoned.connect(self._describe_volume)
+        self.opening.opened.connect(self._show_volume)
+        self.files.abandoned.connect(self._update_toolbar)
         for signal in (self.session.changed, self.view.drawn):
             signal.connect(lambda: show_status(self.status, self.session, self.view))
         self.session.snapshot_ready.connect(self._show)
         self.session.changed.connect(self._announce_preparing)
-        self.session.begun.connect(self._forget_failure)
+        self.session.begun.connect(self._hide_failure)
         self.session.failed.connect(self.solver_banner.show_failure)
-        for teller in (self.session, self.view):
-            teller.noticed.connect(self.banner.show_notice)
-        self.view.failed.connect(self._report_view, Qt.ConnectionType.QueuedConnection)
+        for source in (self.session, self.view):
+            source.noticed.connect(self.banner.show_notice)
+        self.view.failed.connect(self._report_view_failure, Qt.ConnectionType.QueuedConnection)
         self.toolbar.choices.activated.connect(self._choose)
         self.welcome.example.clicked.connect(self.opening.open_phantom)
         self.welcome.browse.clicked.connect(lambda: self._browse("Open a volume", self.open_path))
         self.panel.entered.connect(self.setFocus)
-        for view in self.stage.slices:
+        for view in self.grid.slices:
             view.hovered.connect(self.captions.set_hovered)
         OriginalKeyFilter(self, lambda held: self.slices.change(original_key_held=held))
 
@@ -164,30 +163,29 @@ class VolumeTab(Tab):
         if self.session.volume and (path := self.session.volume.header.path):
             self.opening.open_path(path, index)
 
-    def _take_volume(self, volume: Volume, summary: VolumeSummary, path: Path | None) -> None:
-        keep_place = self.session.volume is not None and are_siblings(
-            self.session.volume.header, volume.header
-        )
-        self._forget_failure()
+    def _show_volume(self, volume: Volume, summary: VolumeSummary, path: Path | None) -> None:
+        previous = self.session.volume
+        keep_position = previous is not None and share_file_and_grid(previous.header, volume.header)
+        self._hide_failure()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
         self.session.open(volume, summary)
-        self.captions.set_snapshot(None)
-        self._solid.set_volume(summary, keep_place=keep_place)
-        self.slices.set_volume(volume, summary, keep_place=keep_place)
-        self._centre.setCurrentWidget(self.stage)
-        self._describe_volume()
+        self.captions.set_time(0)
+        self._view_link.set_volume(summary, keep_position=keep_position)
+        self.slices.set_volume(volume, summary, keep_position=keep_position)
+        self._centre.setCurrentWidget(self.grid)
+        self._update_toolbar()
         self.opened.emit(volume.header.name, path)
 
-    def _describe_volume(self) -> None:
+    def _update_toolbar(self) -> None:
         if self.session.volume is not None:
-            self.toolbar.describe(self.session.volume.header)
+            self.toolbar.show_header(self.session.volume.header)
 
     def _show(self, snapshot: FlowSnapshot) -> None:
         self.slices.set_smoothed(snapshot.values)
-        self.captions.set_snapshot(snapshot)
+        self.captions.set_time(snapshot.time)
 
-    def _forget_failure(self) -> None:
+    def _hide_failure(self) -> None:
         if not self._preparing:
             self.solver_banner.hide()
 
@@ -201,17 +199,17 @@ class VolumeTab(Tab):
             self.solver_banner.end_busy()
         self._preparing = preparing
 
-    def _report_view(self, error: Exception) -> None:
+    def _report_view_failure(self, error: Exception) -> None:
         if not self.view.broken:
             self.banner.show_error(f"{explain(error, window=True).rstrip('.')}. {_WITHOUT_3D}")
-        elif self.commands.arrangements[Arrangement.SOLID].isEnabled():
-            self.stage.arrange(Arrangement.SLICES)
-            for way in (Arrangement.ALL, Arrangement.SOLID):
-                self.commands.arrangements[way].setEnabled(False)
+        elif self.commands.arrangements[Arrangement.ONLY_3D].isEnabled():
+            self.grid.arrange(Arrangement.SLICES)
+            for choice in (Arrangement.ALL, Arrangement.ONLY_3D):
+                self.commands.arrangements[choice].setEnabled(False)
             self.pages.setTabEnabled(self.pages.indexOf(self.appearance), False)
             self.banner.show_notice(f"{error} {_WITHOUT_3D}")
 
     def _save_view(self) -> None:
         if self.session.volume is not None:
-            picture = compose_screenshot(self.stage.picture(), self.captions)
-            save_screenshot(self, self.session.volume.header, picture)
+            image = compose_screenshot(self.grid.screenshot(), self.captions)
+            save_screenshot(self, self.session.volume.header, image)

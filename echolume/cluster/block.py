@@ -1,11 +1,11 @@
-"""One rank's block of a volume, under the flow of the whole."""
+"""One rank's block of a volume that is smoothed as a whole."""
 
 from typing import cast
 
 import numpy as np
 
 from echolume.backends import CPU, get_backend, on_host
-from echolume.cluster.communication import Messenger
+from echolume.cluster.communication import HaloExchange
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.shared_spline import SharedSpline
 from echolume.cluster.split import Split, shape_of, within
@@ -22,11 +22,9 @@ _WORD = 1 << 64
 
 
 class Block:
-    """All ranks make theirs together. Each reads only its own part of the source.
+    """A rank's part of the source, and its flow. All ranks must create theirs together.
 
-    Attributes
-    ----------
-    digest : a checksum of the whole volume, whatever the split.
+    `digest` is a checksum of the whole volume, whatever the split.
     """
 
     def __init__(
@@ -39,49 +37,49 @@ class Block:
         backend: str,
     ) -> None:
         self.box = split.box(ranks.rank)
-        self.messenger = Messenger(ranks, split, cluster.messaging)
-        self._source, self._settings = source, settings
+        self.halo = HaloExchange(ranks, split, cluster.messaging)
+        self._source = source
+        self._settings = settings
         self._backend = ranks.together(lambda: get_backend(backend))
         self._gaps: Gaps | None = None
         ranks.together(lambda: self._check_room(ranks))
         data = ranks.together(lambda: source.read(self.box))
-        lows, highs, gaps, digests = zip(
-            *ranks.gather((*finite_extremes(data), _digest(data, self.box))), strict=True
-        )
-        self._extremes, self.digest = (min(lows), max(highs)), f"{sum(digests) % _WORD:016x}"
+        per_rank = ranks.gather((*finite_extremes(data), _digest(data, self.box)))
+        lows, highs, gaps, digests = zip(*per_rank, strict=True)
+        self._extremes = (min(lows), max(highs))
+        self.digest = f"{sum(digests) % _WORD:016x}"
         self.flow = ranks.together(lambda: self._start(data, any(gaps), cluster.width))
 
     def result(self) -> np.ndarray:
-        """The block's voxels on the host, with their gaps. The flow cannot go on."""
+        """Return the block's voxels on the host, with their gaps. The flow cannot continue afterwards."""
         values = on_host(self.flow.finish())
         if self._gaps is not None:
             self._gaps.put_back(values)
         return values
 
     def _check_room(self, ranks: Ranks) -> None:
-        shape, on_gpu = shape_of(self.box), self._backend.is_gpu
+        shape = shape_of(self.box)
+        sharers = ranks.on_gpu if self._backend.is_gpu else ranks.on_host
         with errors_prefixed(self._source.header.name):
-            check_room(
-                shape, self._settings, self._backend, sharers=ranks.on_gpu if on_gpu else ranks.on_host
-            )
-            if on_gpu:
+            check_room(shape, self._settings, self._backend, sharers=sharers)
+            if self._backend.is_gpu:
                 size = np.prod(shape) * np.dtype(self._settings.precision).itemsize
                 check_fits(int(size) * ranks.on_host, "the result")
 
     def _start(self, data: np.ndarray, has_gaps: bool, width: int) -> Flow:
-        header, dtype = self._source.header, np.dtype(self._settings.precision)
+        header = self._source.header
+        dtype = np.dtype(self._settings.precision)
         with errors_prefixed(header.name):
             check_extremes(*self._extremes, self._settings)
         if has_gaps:
-            self._gaps, data = Gaps(data), self._filled(data, dtype)
-        spline = (
-            SharedSpline(self.box, header.shape, dtype, self._backend, self.messenger, width)
-            if width
-            else Spline(shape_of(self.box), dtype, self._backend)
-        )
-        return Flow(
-            data, header.spacing, self._settings, self._backend, extremes=self._extremes, spline=spline
-        )
+            self._gaps = Gaps(data)
+            data = self._filled(data, dtype)
+        backend = self._backend
+        if width:
+            spline: Spline = SharedSpline(self.box, header.shape, dtype, backend, self.halo, width)
+        else:
+            spline = Spline(shape_of(self.box), dtype, backend)
+        return Flow(data, header.spacing, self._settings, backend, extremes=self._extremes, spline=spline)
 
     def _filled(self, data: np.ndarray, dtype: np.dtype) -> np.ndarray:
         spans = zip(self.box, self._source.header.shape, strict=True)
@@ -92,7 +90,7 @@ class Block:
 
 
 def _digest(data: np.ndarray, box: Box) -> int:
-    """Each voxel's bits, times an odd number for each of its indices. Sums wrap around, so order is free."""
+    """Sum each voxel's bits times an odd number for each index. Sums wrap, so their order does not matter."""
     k, j, i = (
         (np.arange(span.start, span.stop, dtype=np.uint64) + np.uint64(salt)) ** 3 * 2 + 1
         for span, salt in zip(box, (1_000_003, 2_000_003, 3_000_017), strict=True)

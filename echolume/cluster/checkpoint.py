@@ -1,6 +1,7 @@
-"""The state of a long run, in a folder beside its output. Any number of ranks can take it up."""
+"""The state of a long run, in a folder beside its output. Any number of ranks can resume from it."""
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -24,34 +25,30 @@ VERSION = 1
 
 
 class Checkpoint:
-    """A block for each rank, and an index. The index changes last, so a kill leaves the state before."""
+    """A file for each rank's block, and an index. That is written last, so a kill leaves the old state."""
 
     def __init__(self, output: Path, ranks: Ranks, split: Split) -> None:
         self.folder = output.with_name(f"{output.name}.checkpoint")
         self._index = self.folder / "checkpoint.json"
-        self._ranks, self._split = ranks, split
+        self._ranks = ranks
+        self._split = split
 
     def exists(self) -> bool:
         return self._ranks.agree(lambda: os.path.lexists(self._index))
 
+    def refuse_unfinished(self) -> None:
+        raise InputError(f"{self.folder}: it holds an unfinished run; add --resume, or delete the folder")
+
     def save(self, job: dict[str, Any], step: int, values: np.ndarray) -> None:
-        """`job` describes all that the result depends on."""
+        """Save this rank's values after a step. `job` describes all that the result depends on."""
 
         def write_block() -> None:
-            with (
-                staged([self._block(step, self._ranks.rank)]) as (temporary,),
-                open_output(temporary) as file,
-            ):
+            with staged([self._block(step, self._ranks.rank)]) as (path,), open_output(path) as file:
                 np.save(file, values)
 
         def commit() -> None:
-            index = {
-                "format": FORMAT,
-                "version": VERSION,
-                "job": job,
-                "step": step,
-                "parts": self._split.parts,
-            }
+            parts = self._split.parts
+            index = {"format": FORMAT, "version": VERSION, "job": job, "step": step, "parts": parts}
             save_document(json.dumps(index, indent=2), self._index)
             self._remove_blocks(keep={self._block(step, rank) for rank in range(self._ranks.size)})
 
@@ -59,15 +56,13 @@ class Checkpoint:
         self._ranks.agree(commit)
 
     def load(self, job: dict[str, Any]) -> tuple[int, np.ndarray]:
-        """The steps that are done, and this rank's block after them."""
-        step, parts = self._ranks.agree(
-            lambda: load_document(self._index, lambda text: _parse(text, job, self._split.shape))
-        )
-        earlier = Split(self._split.shape, parts)
+        """Return the number of completed steps, and this rank's block after them."""
+        parse = functools.partial(_parse, job=job, shape=self._split.shape)
+        step, earlier = self._ranks.agree(lambda: load_document(self._index, parse))
         return step, self._ranks.together(lambda: self._assemble(step, earlier, np.dtype(job["precision"])))
 
     def remove(self) -> None:
-        """Only the first rank does. What else was put in the folder stays."""
+        """Delete the checkpoint, but no other file in its folder. Call it on the first rank only."""
         with contextlib.suppress(OSError):
             self._index.unlink(missing_ok=True)
             self._remove_blocks(keep=set())
@@ -85,37 +80,43 @@ class Checkpoint:
     def _assemble(self, step: int, earlier: Split, dtype: np.dtype) -> np.ndarray:
         box = self._split.box(self._ranks.rank)
         values = np.empty(shape_of(box), dtype)
-        for rank in range(int(np.prod(earlier.parts))):
-            if shared := overlap(box, theirs := earlier.box(rank)):
-                with errors_prefixed(str(self._block(step, rank))):
-                    with self._block(step, rank).open("rb") as file:
-                        shape, _, stored = read_header(file)
-                        missing = file.tell() + math.prod(shape) * stored.itemsize - file.seek(0, os.SEEK_END)
-                    if shape != shape_of(theirs) or stored.name != dtype.name:
-                        raise InputError("it is not the block that the checkpoint names")
-                    if missing > 0:  # Asked to map it, Windows would say that memory is short.
-                        raise InputError("it is damaged or cut short")
-                    block = np.load(self._block(step, rank), mmap_mode="r")
-                    values[within(shared, box)] = block[within(shared, theirs)]
+        for rank in range(math.prod(earlier.parts)):
+            stored_box = earlier.box(rank)
+            if shared := overlap(box, stored_box):
+                path = self._block(step, rank)
+                with errors_prefixed(str(path)):
+                    _check_block(path, shape_of(stored_box), dtype)
+                    values[within(shared, box)] = np.load(path, mmap_mode="r")[within(shared, stored_box)]
         return values
 
 
-def _parse(text: bytes, job: dict[str, Any], shape: Triple) -> tuple[int, Triple]:
+def _check_block(path: Path, shape: Triple, dtype: np.dtype) -> None:
+    with path.open("rb") as file:
+        stored_shape, _, stored = read_header(file)
+        if stored_shape != shape or stored.name != dtype.name:
+            raise InputError("it is not the block that the checkpoint names")
+        # Mapping a short file would fail on Windows with a misleading error about memory.
+        if file.tell() + math.prod(shape) * stored.itemsize > file.seek(0, os.SEEK_END):
+            raise InputError("it is damaged or cut short")
+
+
+def _parse(text: bytes, job: dict[str, Any], shape: Triple) -> tuple[int, Split]:
     index = parse_document(text, FORMAT, VERSION, "checkpoint", ("job", "step", "parts"))
-    earlier, step, parts = index.get("job"), index.get("step"), index.get("parts")
+    earlier = index.get("job")
+    step = index.get("step")
+    parts = index.get("parts")
     if not isinstance(earlier, dict) or job.keys() - earlier.keys():
         raise _damaged("job")
     for name, value in job.items():
         if earlier[name] != value:
             cause = "another volume" if name == "voxels" else f"{name} {earlier[name]}, not {value}"
-            raise InputError(
-                f"it is of a run with {cause}; repeat that run's arguments, or delete its folder"
-            )
+            advice = "repeat that run's arguments, or delete its folder"
+            raise InputError(f"it is of a run with {cause}; {advice}")
     if not (isinstance(step, int) and 0 <= step <= job["steps"]):
         raise _damaged("step")
     match parts:
         case [int(k), int(j), int(i)] if min(parts) > 0 and Split(shape, (k, j, i)).fits(0):
-            return int(step), (int(k), int(j), int(i))  # JSON's true counts as an int.
+            return int(step), Split(shape, (int(k), int(j), int(i)))  # JSON's true counts as an int.
     raise _damaged("parts")
 
 

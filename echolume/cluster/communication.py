@@ -1,62 +1,59 @@
-"""Messages between the blocks along an axis. They go through the host, so any MPI library will do."""
+"""The messages between ranks. They go through the host, so any MPI library will do."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from echolume.cluster.split import Split, overlap, shape_of, within
+from echolume.cluster.split import DOWN, UP, Split, overlap, shape_of, within
 from echolume.formats.volume import Box
 from echolume.ranks import Ranks, finish
 
-DOWN, UP = -1, 1
+_SLAB_VOXELS = 1 << 20
 
 
-class Messenger:
-    """Counts the `messages` and the `bytes` that this rank sends."""
+class HaloExchange:
+    """Exchanges boundary planes with neighbouring blocks, and counts the `messages` and `bytes` sent."""
 
     def __init__(self, ranks: Ranks, split: Split, messaging: str) -> None:
-        self._world, self._paired = ranks.world, messaging == "two-round"
-        self._place = split.place(ranks.rank)
-        self.neighbours = [
-            {way: rank for way in (DOWN, UP) if (rank := split.neighbour(ranks.rank, axis, way)) is not None}
-            for axis in range(3)
-        ]
+        self._world = ranks.world
+        self._paired = messaging == "two-round"
+        self._position = split.position(ranks.rank)
+        self.neighbours = [split.neighbours(ranks.rank, axis) for axis in range(3)]
         self.messages = self.bytes = 0
 
-    def trade(self, axis: int, outgoing: dict[int, np.ndarray], incoming: dict[int, np.ndarray]) -> None:
-        """Send to the neighbours on some sides, and fill arrays from those on some. Both go by side."""
+    def exchange(self, axis: int, outgoing: dict[int, np.ndarray], incoming: dict[int, np.ndarray]) -> None:
+        """Send `outgoing` to the neighbours along an axis, and fill `incoming`. Both are keyed by side."""
         if self._paired:
-            # Blocks (0, 1), (2, 3), … talk first, and then (1, 2), (3, 4), …: no message waits for another.
-            for side in (DOWN, UP) if self._place[axis] % 2 else (UP, DOWN):
+            # Blocks (0, 1), (2, 3), … go first, and then (1, 2), (3, 4), …: no message waits for another.
+            for side in (DOWN, UP) if self._position[axis] % 2 else (UP, DOWN):
                 finish(*self._receive(axis, side, incoming), *self._send(axis, side, outgoing))
         else:
             for side in (UP, DOWN):
                 finish(*self._send(axis, side, outgoing))
                 finish(*self._receive(axis, -side, incoming))
 
-    def _send(self, axis: int, side: int, arrays: dict[int, np.ndarray]) -> list[Any]:
+    def _send(self, axis: int, side: int, arrays: dict[int, np.ndarray]) -> list[object]:
         if side not in arrays:
             return []
-        self.messages, self.bytes = self.messages + 1, self.bytes + arrays[side].nbytes
+        self.messages += 1
+        self.bytes += arrays[side].nbytes
         return [self._world.Isend(arrays[side], self.neighbours[axis][side])]
 
-    def _receive(self, axis: int, side: int, arrays: dict[int, np.ndarray]) -> list[Any]:
+    def _receive(self, axis: int, side: int, arrays: dict[int, np.ndarray]) -> list[object]:
         return [self._world.Irecv(arrays[side], self.neighbours[axis][side])] if side in arrays else []
 
 
-_SLAB_VOXELS = 1 << 20
-
-
 def receive_slabs(ranks: Ranks, split: Split, own: np.ndarray) -> Iterator[np.ndarray]:
-    """On the first rank, while the others are in `send_slabs`."""
+    """Yield the volume a few planes at a time on the first rank, while the others call `send_slabs`."""
     boxes = [split.box(rank) for rank in range(ranks.size)]
     for slab in _slabs(split):
         whole = np.empty(shape_of(slab), own.dtype)
         for rank, box in enumerate(boxes):
             if shared := overlap(slab, box):
-                piece = np.empty(shape_of(shared), own.dtype) if rank else own[within(shared, box)]
-                if rank:
+                if rank == 0:
+                    piece = own[within(shared, box)]
+                else:
+                    piece = np.empty(shape_of(shared), own.dtype)
                     finish(ranks.world.Irecv(piece, rank))
                 whole[within(shared, slab)] = piece
         yield whole

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from echolume.backends import on_host
 from echolume.cluster.block import Block
@@ -14,7 +13,7 @@ from echolume.cluster.checkpoint import Checkpoint
 from echolume.cluster.communication import receive_slabs, send_slabs
 from echolume.cluster.settings import ClusterSettings
 from echolume.cluster.split import Split, choose_split
-from echolume.errors import Cancelled, InputError
+from echolume.errors import Cancelled
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.staging import remove_abandoned_staging
 from echolume.formats.volume import VolumeSource
@@ -23,13 +22,13 @@ from echolume.ranks import Ranks
 from echolume.volume.settings import FlowSettings, plan_steps
 from echolume.volume.spline import Triple
 
-_GO_ON, _SAVE, _STOP, _SAVE_AND_STOP = range(4)
+_CONTINUE, _SAVE, _STOP, _SAVE_AND_STOP = range(4)  # All ranks take the greatest action that any proposes.
 _SECONDS_WORTH_KEEPING = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class SmoothingJob:
-    """Every rank runs it. `dtype` is the output's, and `parts` the blocks along (k, j, i)."""
+    """A job that every rank runs. `dtype` is the output's, and `parts` the blocks along (k, j, i)."""
 
     output: Path
     settings: FlowSettings
@@ -47,7 +46,7 @@ class SmoothingJob:
         progress: Callable[[int, int], object],
         notify: Callable[[str], object],
     ) -> None:
-        """Once `stop` is set on any rank, all raise `Cancelled`, and keep what is worth a checkpoint."""
+        """Smooth and write. If any rank's `stop` is set, all raise `Cancelled`, after any due checkpoint."""
         header = source.header
         count, dt = ranks.agree(lambda: plan_steps(self.settings, header.spacing))
 
@@ -58,8 +57,9 @@ class SmoothingJob:
 
         split = ranks.agree(prepare)
         checkpoint = Checkpoint(self.output, ranks, split)
-        if (resuming := checkpoint.exists()) and not self.resume:
-            ranks.agree(lambda: _refuse(checkpoint))
+        resuming = checkpoint.exists()
+        if resuming and not self.resume:
+            ranks.agree(checkpoint.refuse_unfinished)
         if ranks.size > 1 and not self.cluster.width:
             notify("with --width 0 each block is smoothed on its own, which leaves seams")
 
@@ -73,7 +73,18 @@ class SmoothingJob:
             del values
             notify(f"resuming after step {done} of {count}")
 
-        self._advance(block, range(done + 1, count + 1), job, checkpoint, ranks, stop, progress)
+        saved_at = time.monotonic()
+        for step in range(done + 1, count + 1):
+            block.flow.step(dt)
+            block.flow.wait()
+            progress(step, count)
+            action = ranks.most(self._next_action(time.monotonic() - saved_at, stop.is_set()))
+            if action in (_SAVE, _SAVE_AND_STOP):
+                checkpoint.save(job, step, on_host(block.flow.values))
+                saved_at = time.monotonic()
+            if action in (_STOP, _SAVE_AND_STOP):
+                advice = "; run it again with --resume to go on" if checkpoint.exists() else ""
+                raise Cancelled(f"stopped after step {step} of {count}{advice}")
 
         values = block.result()
         if ranks.rank:
@@ -85,33 +96,8 @@ class SmoothingJob:
             notify(notice)
         checkpoint.remove()
 
-    def _advance(
-        self,
-        block: Block,
-        steps: range,
-        job: dict[str, Any],
-        checkpoint: Checkpoint,
-        ranks: Ranks,
-        stop: threading.Event,
-        progress: Callable[[int, int], object],
-    ) -> None:
-        saved_at, interval = time.monotonic(), self.cluster.checkpoint_every
-        for step in steps:
-            block.flow.step(job["dt"])
-            block.flow.wait()
-            progress(step, job["steps"])
-            unsaved = time.monotonic() - saved_at
-            order = _SAVE if unsaved >= interval else _GO_ON
-            if stop.is_set():
-                order = _SAVE_AND_STOP if unsaved >= min(interval, _SECONDS_WORTH_KEEPING) else _STOP
-            order = ranks.most(order)
-            if order in (_SAVE, _SAVE_AND_STOP):
-                checkpoint.save(job, step, on_host(block.flow.values))
-                saved_at = time.monotonic()
-            if order in (_STOP, _SAVE_AND_STOP):
-                advice = "; run it again with --resume to go on" * checkpoint.exists()
-                raise Cancelled(f"stopped after step {step} of {job['steps']}{advice}")
-
-
-def _refuse(checkpoint: Checkpoint) -> None:
-    raise InputError(f"{checkpoint.folder}: it holds an unfinished run; add --resume, or delete the folder")
+    def _next_action(self, unsaved_seconds: float, stopping: bool) -> int:
+        interval = self.cluster.checkpoint_every
+        if stopping:
+            return _SAVE_AND_STOP if unsaved_seconds >= min(interval, _SECONDS_WORTH_KEEPING) else _STOP
+        return _SAVE if unsaved_seconds >= interval else _CONTINUE

@@ -11,6 +11,8 @@ from echolume.errors import InputError
 from echolume.formats.volume import Box
 from echolume.volume.spline import GHOSTS, Triple
 
+DOWN, UP = -1, 1  # The sides of a block along an axis.
+
 
 @dataclass(frozen=True)
 class Split:
@@ -19,31 +21,33 @@ class Split:
     shape: Triple
     parts: Triple
 
-    def place(self, rank: int) -> Triple:
+    def position(self, rank: int) -> Triple:
         return cast(Triple, tuple(map(int, np.unravel_index(rank, self.parts))))
 
     def box(self, rank: int) -> Box:
-        axes = zip(self.shape, self.parts, self.place(rank), strict=True)
+        axes = zip(self.shape, self.parts, self.position(rank), strict=True)
         return cast(Box, tuple(slice(size * n // parts, size * (n + 1) // parts) for size, parts, n in axes))
 
-    def neighbour(self, rank: int, axis: int, way: int) -> int | None:
-        inside = 0 <= self.place(rank)[axis] + way < self.parts[axis]
-        return rank + way * math.prod(self.parts[axis + 1 :]) if inside else None
+    def neighbours(self, rank: int, axis: int) -> dict[int, int]:
+        """Return the rank on each side that has one."""
+        index = self.position(rank)[axis]
+        stride = math.prod(self.parts[axis + 1 :])
+        return {side: rank + side * stride for side in (DOWN, UP) if 0 <= index + side < self.parts[axis]}
 
     def cut_area(self) -> int:
-        """The voxels on one side of all the cuts."""
+        """Return the total area of the cuts, in voxels."""
         voxels = math.prod(self.shape)
         return sum((parts - 1) * voxels // size for size, parts in zip(self.shape, self.parts, strict=True))
 
     def fits(self, width: int) -> bool:
-        return all(
-            parts <= most for parts, most in zip(self.parts, _most_parts(self.shape, width), strict=True)
-        )
+        limits = _max_parts(self.shape, width)
+        return all(parts <= most for parts, most in zip(self.parts, limits, strict=True))
 
 
 def choose_split(shape: Triple, ranks: int, width: int, parts: Triple | None = None) -> Split:
-    """The grid with the least to send. Of equals, the one that keeps rows whole."""
-    size, thinnest = " × ".join(map(str, shape[::-1])), max(width, GHOSTS)
+    """Return the grid with the least data to exchange. A tie goes to the one that keeps rows whole."""
+    size = " × ".join(map(str, shape[::-1]))
+    thinnest = max(width, GHOSTS)
     if parts is not None:
         named = " × ".join(map(str, parts[::-1]))
         if min(parts) < 1 or math.prod(parts) != ranks:
@@ -53,11 +57,12 @@ def choose_split(shape: Triple, ranks: int, width: int, parts: Triple | None = N
         return Split(shape, parts)
     if choices := list(_splits(shape, ranks, width)):
         return min(choices, key=lambda split: (split.cut_area(), split.parts[::-1]))
-    most = min(ranks, math.prod(_most_parts(shape, width)))
+    most = min(ranks, math.prod(_max_parts(shape, width)))
     fewer = next(count for count in range(most, 0, -1) if any(_splits(shape, count, width)))
+    alternative = " or a smaller --width" if width > GHOSTS else ""
     raise InputError(
         f"{ranks} ranks are too many for {size} voxels, or do not divide them: each block must be at least "
-        f"{thinnest} voxels thick. Use {fewer}{' or a smaller --width' * (width > GHOSTS)}"
+        f"{thinnest} voxels thick. Use {fewer}{alternative}"
     )
 
 
@@ -71,12 +76,12 @@ def overlap(first: Box, second: Box) -> Box | None:
 
 
 def within(part: Box, box: Box) -> Box:
-    """Index an array that holds `box` by this, to get `part`."""
+    """Return the index that selects `part` from an array that holds `box`."""
     pairs = zip(part, box, strict=True)
     return cast(Box, tuple(slice(span.start - outer.start, span.stop - outer.start) for span, outer in pairs))
 
 
-def _most_parts(shape: Triple, width: int) -> list[int]:
+def _max_parts(shape: Triple, width: int) -> list[int]:
     return [max(size // max(width, GHOSTS), 1) for size in shape]
 
 

@@ -1,1 +1,1 @@
-"""What is seen of a volume: the camera, the colours and the slices. No Qt."""
+"""The models behind the Volume tab: camera, colours, slices and the smoothing thread. They use no Qt."""

@@ -6,23 +6,24 @@ from typing import Self
 import numpy as np
 
 from echolume.parameters import Number, check_fields, setting
-from echolume.volume_view.camera import Camera, Vector
-from echolume.volume_view.transfer import TransferFunction
-from echolume.volume_view.unit_space import WHOLE, Crop
+from echolume.volume_view.camera import Camera
+from echolume.volume_view.transfer import Point, TransferFunction
+from echolume.volume_view.unit_space import WHOLE, Crop, Vector
 
 MODES = {"composite": "Shaded volume", "maximum": "Maximum intensity", "isosurface": "Isosurface"}
+_GREY_RAMP = TransferFunction((Point(0, 0, (0, 0, 0)), Point(1, 1, (1, 1, 1))))
 
 
 @dataclass(frozen=True)
 class ClipPlane:
-    """It removes what lies further than `offset` along the unit vector `normal`, on the stage."""
+    """A plane in unit space that hides everything further than `offset` along the unit vector `normal`."""
 
     normal: Vector
     offset: float = 0.0
 
     @classmethod
     def facing(cls, camera: Camera, axis: Vector) -> Self:
-        """Through the camera's target and across `axis`, removing the side that the eye is on."""
+        """Return the plane through the camera's target, normal to `axis`, that hides the near side."""
         plane = cls(axis, float(np.dot(axis, camera.target)))
         return plane if np.dot(axis, camera.back) >= 0 else plane.flipped()
 
@@ -33,26 +34,26 @@ class ClipPlane:
 
 @dataclass(frozen=True, kw_only=True)
 class Appearance:
-    """`transfer` is for compositing, `window` for maximum intensity and `level` for the isosurface."""
+    """The drawing settings. Compositing uses `transfer`, maximum intensity `window`, isosurface `level`."""
 
     mode: str = "composite"
-    transfer: TransferFunction
-    window: tuple[float, float]
-    level: float
+    transfer: TransferFunction = _GREY_RAMP
+    window: tuple[float, float] = (0.0, 1.0)
+    level: float = 0.5
     crop: Crop = WHOLE
     clip: ClipPlane | None = None
 
 
-def _share(default: float, label: str, help: str) -> float:
+def _fraction(default: float, label: str, help: str) -> float:
     number = Number(label=label, help=help, limits=(0, 1), useful=(0, 1), shown_as_percent=True)
     return setting(default, number)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lighting:
-    ambient: float = _share(0.22, "Ambient", "Light that reaches every surface alike.")
-    diffuse: float = _share(0.85, "Diffuse", "Light from above your left shoulder, which shows shape.")
-    specular: float = _share(0.22, "Gloss", "How bright the highlights are.")
+    ambient: float = _fraction(0.22, "Ambient", "Light that reaches every surface alike.")
+    diffuse: float = _fraction(0.85, "Diffuse", "Light from above your left shoulder, which shows shape.")
+    specular: float = _fraction(0.22, "Gloss", "How bright the highlights are.")
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -1,17 +1,17 @@
-"""Where the volume is seen from. The camera's axes are right-handed, so nothing is ever mirrored."""
+"""The 3D view's camera. Its axes are right-handed, so nothing is ever mirrored."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from echolume.volume_view.summary import VolumeSummary
+from echolume.volume_view.unit_space import Vector
 
-Vector = tuple[float, float, float]
-
-DISTANCE = 4.0  # From the eye to the target, on the stage. Zooming narrows the view and leaves this.
-_REACHES = (0.002, 8.0)
+DISTANCE = 4.0  # From the eye to the target, in unit space. Zooming changes the field of view instead.
+_HALF_EXTENT_LIMITS = (0.002, 8.0)
 _MARGIN = 1.1
 # The direction towards the eye, and the one that is up on the screen, in RAS.
 STANDARD_VIEWS: dict[str, tuple[Vector, Vector]] = {
@@ -24,28 +24,30 @@ STANDARD_VIEWS: dict[str, tuple[Vector, Vector]] = {
 }
 
 
-def _vector(array: Any) -> Vector:
+def _vector(array: Iterable[float]) -> Vector:
     x, y, z = map(float, array)
     return x, y, z
 
 
 @dataclass(frozen=True, kw_only=True)
 class Camera:
-    """Screen coordinates run right and up from the middle, and reach 1 at the nearer edges.
+    """A camera in unit space. `back` points from the target to the eye.
 
-    `reach` is the length on the stage that this stands for, at the target's depth.
+    Screen coordinates run right and up from the middle, and are 1 at the nearer edges. `half_extent` is the
+    length that this 1 represents, at the target's depth.
     """
 
     back: Vector = (0, 1, 0)
     up: Vector = (0, 0, 1)
     target: Vector = (0, 0, 0)
-    reach: float = 1.0
+    half_extent: float = 1.0
     perspective: bool = True
 
     @property
     def axes(self) -> np.ndarray:
-        """Rows: right, up and towards the eye."""
-        (x, y, z), (u, v, w) = self.up, self.back
+        """A matrix whose rows point right, up and towards the eye."""
+        x, y, z = self.up
+        u, v, w = self.back
         return np.array([(y * w - z * v, z * u - x * w, x * v - y * u), self.up, self.back], np.float64)
 
     def seen_from(self, view: str) -> Self:
@@ -54,7 +56,8 @@ class Camera:
 
     def orbited(self, right: float, up: float) -> Self:
         """Turn the volume's near side to the right and up, by angles in radians."""
-        axes, angle = self.axes, math.hypot(right, up)
+        axes = self.axes
+        angle = math.hypot(right, up)
         if not angle:
             return self
         along = (right * axes[0] + up * axes[1]) / angle
@@ -69,39 +72,41 @@ class Camera:
 
     def panned(self, right: float, up: float) -> Self:
         """Move the volume, in screen coordinates."""
-        return replace(self, target=_vector(self.target - self.reach * np.array([right, up]) @ self.axes[:2]))
+        shift = self.half_extent * np.array([right, up]) @ self.axes[:2]
+        return replace(self, target=_vector(self.target - shift))
 
     def zoomed(self, factor: float, about: tuple[float, float] = (0, 0)) -> Self:
-        reach = min(max(self.reach / factor, _REACHES[0]), _REACHES[1])
-        share = reach / self.reach - 1
-        return replace(self.panned(about[0] * share, about[1] * share), reach=reach)
+        half_extent = float(np.clip(self.half_extent / factor, *_HALF_EXTENT_LIMITS))
+        fraction = half_extent / self.half_extent - 1
+        return replace(self.panned(about[0] * fraction, about[1] * fraction), half_extent=half_extent)
 
     def fitted(self, summary: VolumeSummary) -> Self:
-        return replace(self, target=summary.centre, reach=_MARGIN * summary.radius)
+        return replace(self, target=summary.centre, half_extent=_MARGIN * summary.radius)
 
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two matrices, which take (x, y, 1) on the screen to a ray's origin and its direction."""
+        """Return two matrices, which map (x, y, 1) on the screen to a ray's origin and direction."""
         right, up, back = self.axes
-        across = np.column_stack([self.reach * right, self.reach * up, np.zeros(3)])
-        eye, forward = np.outer(self.target + DISTANCE * back, (0, 0, 1)), np.outer(-back, (0, 0, 1))
+        across = np.column_stack([self.half_extent * right, self.half_extent * up, np.zeros(3)])
+        eye = np.outer(self.target + DISTANCE * back, (0, 0, 1))
+        forward = np.outer(-back, (0, 0, 1))
         return (eye, forward + across / DISTANCE) if self.perspective else (eye + across, forward)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """From rows on the stage to rows of screen coordinates."""
+        """Convert rows of points in unit space to screen coordinates."""
         seen = (points - self.target) @ self.axes.T
         shrinking = DISTANCE / np.maximum(DISTANCE - seen[:, 2:], 1e-3) if self.perspective else 1
-        return seen[:, :2] * shrinking / self.reach
+        return seen[:, :2] * shrinking / self.half_extent
 
     def _facing(self, back: np.ndarray, up: np.ndarray) -> Self:
-        """Rounding must not build up over a long drag."""
+        """Orthonormalise the new axes, so that rounding errors do not build up over a long drag."""
         back = back / np.linalg.norm(back)
         up = up - back * (up @ back)
         return replace(self, back=_vector(back), up=_vector(up / np.linalg.norm(up)))
 
 
-def first_camera(summary: VolumeSummary) -> Camera:
-    """From the front, or onto the face of a slab; and a little from the side, which shows depth."""
-    edges = (summary.stage.axes * summary.stage.size).T
+def initial_camera(summary: VolumeSummary) -> Camera:
+    """Return a view from the front, or onto a slab's face, turned slightly to show depth."""
+    edges = (summary.space.axes * summary.space.size).T
     areas = np.abs(np.cross(edges, np.roll(edges, 1, axis=0))).sum(axis=0)
     view = ("left", "anterior", "superior")[int((areas * (1, 1.9, 1)).argmax())]
     return Camera().seen_from(view).orbited(-0.45, 0).orbited(0, -0.2).fitted(summary)

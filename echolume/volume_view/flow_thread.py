@@ -1,94 +1,65 @@
-"""The thread that smooths one volume and makes it ready to show."""
+"""The thread that smooths one volume and packs it for display."""
 
 import dataclasses
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from echolume.backends import CPU, Backend, get_backend, on_host
+import numpy as np
+
+from echolume.array_types import Array
+from echolume.backends import CPU, get_backend, on_host
 from echolume.formats.volume import Volume
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
-from echolume.volume_view.history import Course, History
-from echolume.volume_view.packing import Packer, VolumePicture
+from echolume.volume_view.history import History, Schedule
+from echolume.volume_view.packing import PackedVolume, Packer, TextureRequest
 from echolume.volume_view.slices import planes_of
 from echolume.volume_view.summary import VolumeSummary
-from echolume.volume_view.timing import Pace
+from echolume.volume_view.timing import RunClock
 
 
 @dataclass(frozen=True, eq=False)
 class FlowRequest:
-    """Go to step `goal`, or without one stay. With `watch_from`, show the steps from that one on."""
+    """A request to go to step `goal`, or to stay if it is None. Steps from `animate_from` on are shown."""
 
-    course: Course | None = None
+    schedule: Schedule | None = None
     goal: int | None = None
-    watch_from: int | None = None
+    animate_from: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class FlowSnapshot:
-    """The volume at one step. `values` stays on its device and never changes. It may fulfil an order."""
+    """The volume at one step. `values` stays on its device and never changes."""
 
-    values: Any
+    values: Array
     step: int = 0
-    course: Course | None = None
-    fulfils: FlowRequest | None = None
-    picture: VolumePicture | None = None
-    original: VolumePicture | None = None
+    schedule: Schedule | None = None
+    completes: FlowRequest | None = None  # The request that ends with this step.
+    picture: PackedVolume | None = None
+    original: PackedVolume | None = None
 
     @property
     def time(self) -> float:
-        return self.course.time_at(self.step) if self.course else 0.0
+        return self.schedule.time_at(self.step) if self.schedule else 0.0
 
-    def record(self) -> dict[str, Any] | None:
-        """The arguments with which `smooth_volume` gives these values."""
-        if self.course is None or not self.step:
+    def record(self) -> dict[str, object] | None:
+        """Return the arguments with which `smooth_volume` gives these values."""
+        if self.schedule is None or not self.step:
             return None
-        return dataclasses.asdict(self.course.settings) | {"time": self.time, "dt": self.course.dt}
-
-
-class TextureRequest(NamedTuple):
-    """What the 3D view can take. With a `max_side` of 0 it wants no pictures."""
-
-    max_side: int = 0
-    on_host: bool = False
-
-
-class Pictures:
-    """Packs one volume's textures, and keeps the original's. `texture_request` is the latest request."""
-
-    def __init__(self, data: Any, summary: VolumeSummary) -> None:
-        self._data, self._summary = data, summary
-        self._packer: Packer | None = None
-        self.texture_request = TextureRequest()
-        self.original: VolumePicture | None = None
-
-    @property
-    def notice(self) -> str:
-        return self._packer.notice if self._packer else ""
-
-    def make(self, values: Any, texture_request: TextureRequest, backend: Backend) -> VolumePicture | None:
-        self.texture_request = texture_request
-        if not texture_request.max_side:
-            return None
-        packer = self._packer = self._packer or Packer(self._summary, backend, texture_request.max_side)
-        if texture_request.on_host:
-            packer.deliver_on_host()
-        self.original = self.original or packer.pack(self._data)
-        return self.original if values is self._data else packer.pack(values)
+        return dataclasses.asdict(self.schedule.settings) | {"time": self.time, "dt": self.schedule.dt}
 
 
 class FlowThread:
-    """The latest order wins. `ready` and `fail` are called on the thread. No method but `join` blocks.
+    """Serves the latest `FlowRequest`, dropping earlier ones. No method but `join` blocks.
 
-    `fail` gets the error, and the order that it has ended, if any. `tell` gets a sentence for the user, if
-    the CPU has to take over from the GPU.
+    The callbacks run on the thread. `ready` announces a new `snapshot`. `fail` gets an error and the request
+    that it ended, if any. `warn` gets a message for the user if the CPU has to take over from the GPU.
 
     Attributes
     ----------
-    device, step, step_seconds, preparing : how the work stands.
-    drawing_seconds : set this to what it takes to draw a picture, and long runs will show fewer.
+    device, step, step_seconds, preparing : the progress of the work.
+    drawing_seconds : set this to the time that drawing a snapshot takes, and long runs will show fewer.
     """
 
     def __init__(
@@ -98,39 +69,43 @@ class FlowThread:
         backend: str,
         ready: Callable[[], None],
         fail: Callable[[Exception, FlowRequest | None], None],
-        tell: Callable[[str], None] = lambda _: None,
+        warn: Callable[[str], None],
     ) -> None:
         self._volume = volume
         self._summary = summary
-        self._asked = backend
+        self._backend_name = backend
         self._backend = CPU  # Until the thread has chosen.
-        self._ready, self._fail, self._tell = ready, fail, tell
+        self._ready = ready
+        self._fail = fail
+        self._warn = warn
         self.device = ""
-        self.step, self.step_seconds, self.drawing_seconds = 0, 0.0, 0.0
+        self.step = 0
+        self.step_seconds = self.drawing_seconds = self._packing_seconds = 0.0
         self.preparing = False
         self.snapshot = FlowSnapshot(volume.data)  # The latest.
         self._changed = threading.Condition()
-        self._order = self._ended = FlowRequest()
-        self._wanted, self._pictures = TextureRequest(), Pictures(volume.data, summary)
+        self._request = self._served_request = FlowRequest()
+        self._texture_request = self._served_texture_request = TextureRequest()
         self._stopped = False
         self._history: History | None = None
-        self._packing_seconds = 0.0
+        self._packer: Packer | None = None
+        self._packed_original: PackedVolume | None = None
         self._thread = threading.Thread(target=self._serve, name="echolume-smooth", daemon=True)
         self._thread.start()
 
     @property
     def notice(self) -> str:
-        """What to tell the user about the pictures."""
-        return self._pictures.notice
+        """A message for the user if the 3D view shows the volume reduced."""
+        return self._packer.notice if self._packer else ""
 
-    def order(self, order: FlowRequest) -> None:
+    def request(self, request: FlowRequest) -> None:
         with self._changed:
-            self._order = order
+            self._request = request
             self._changed.notify()
 
-    def want_pictures(self, texture_request: TextureRequest) -> None:
+    def request_textures(self, request: TextureRequest) -> None:
         with self._changed:
-            self._wanted = texture_request
+            self._texture_request = request
             self._changed.notify()
 
     def stop(self) -> None:
@@ -145,124 +120,142 @@ class FlowThread:
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(
-                    lambda: self._is_over(self._ended) or self._wanted != self._pictures.texture_request
-                )
-                order = self._order
+                self._changed.wait_for(lambda: self._is_stale(self._served_request) or self._must_repack())
+                request = self._request
             if self._stopped:
                 break
             try:
-                self._follow_anywhere(order)
+                self._handle_with_fallback(request)
             except Exception as error:
-                self._history, self._pictures.texture_request, self.preparing = None, self._wanted, False
+                self._history = None
+                self._served_texture_request = self._texture_request
+                self.preparing = False
                 clear_tracebacks(error)
-                self._fail(error, order)
-            self._ended = order
-        self._history = self._pictures.original = None
-        self.snapshot = FlowSnapshot(None)
+                self._fail(error, request)
+            self._served_request = request
+        self._history = self._packed_original = None
+        self.snapshot = FlowSnapshot(np.empty(0))
         self._backend.release_unused_memory()
 
-    def _is_over(self, order: FlowRequest) -> bool:
-        return self._stopped or self._order is not order
+    def _is_stale(self, request: FlowRequest) -> bool:
+        return self._stopped or self._request is not request
 
-    def _follow_anywhere(self, order: FlowRequest) -> None:
+    def _must_repack(self) -> bool:
+        return self._texture_request != self._served_texture_request
+
+    def _handle_with_fallback(self, request: FlowRequest) -> None:
         try:
-            self._follow(order)
+            self._handle(request)
             return
         except Exception as error:
-            if not may_fall_back(self._asked, error):
+            if not may_fall_back(self._backend_name, error):
                 raise
-        self._move_to_cpu()
-        self._follow(order)
+        self._move_to_cpu()  # Outside the `except`, whose traceback holds GPU memory.
+        self._handle(request)
 
     def _move_to_cpu(self) -> None:
-        """What is on show stays. The steps up to it are computed again when they are needed."""
-        self._history, self._pictures = None, Pictures(self._volume.data, self._summary)
+        """Keep the displayed values. The steps up to them are computed again when they are needed."""
+        self._history = self._packer = self._packed_original = None
+        self._served_texture_request = TextureRequest()
         self.snapshot = dataclasses.replace(self.snapshot, values=on_host(self.snapshot.values), picture=None)
         self._backend.release_unused_memory()
-        self._asked = "cpu"
+        self._backend_name = "cpu"
         self._backend = CPU
-        self.device, self.preparing = CPU.device_name(), False
-        self._tell(MOVED_TO_CPU)
+        self.device = CPU.device_name()
+        self.preparing = False
+        self._warn(MOVED_TO_CPU)
 
-    def _follow(self, order: FlowRequest) -> None:
+    def _handle(self, request: FlowRequest) -> None:
         if not self.device:
-            self._backend = get_backend(self._asked)
+            self._backend = get_backend(self._backend_name)
             self.device = self._backend.device_name()
-        if order is self._ended:
-            self._show(self.snapshot)
+        if request is self._served_request:
+            self._publish(self.snapshot)
             return
-        if order.course is not None and order.goal is not None:
-            history = self._history = self._history or History(self._volume, order.course, self._backend)
-            history.change_course(order.course)
-            if order.watch_from is None:
-                self._reach(history, order.goal, order)
+        if request.schedule is not None and request.goal is not None:
+            self._history = self._history or History(self._volume, request.schedule, self._backend)
+            self._history.change_schedule(request.schedule)
+            if request.animate_from is None:
+                self._go_to(self._history, request.goal, request)
             else:
-                self._run(history, order.watch_from, order.goal, order)
-        # A scrubber that is being dragged replaces each order before it ends, and must still see pictures.
-        if not self._stopped and (not self._is_over(order) or self.step == order.goal):
-            self._show_history(order)
+                self._animate(self._history, request.animate_from, request.goal, request)
+        # Dragging the scrubber replaces each request before it ends, and must still update the views.
+        if not self._stopped and (not self._is_stale(request) or self.step == request.goal):
+            self._publish_current_step(request)
 
     def _prepare(self, history: History) -> None:
         if not history.is_prepared:
-            self.preparing, self.step_seconds = True, 0.0
+            self.preparing = True
+            self.step_seconds = 0.0
             history.prepare()
             self.preparing = False
 
-    def _reach(self, history: History, goal: int, order: FlowRequest) -> None:
-        history.approach(goal)
+    def _go_to(self, history: History, goal: int, request: FlowRequest) -> None:
+        history.jump_towards(goal)
         self.step = history.step
         if history.step < goal:
             self._prepare(history)
-        while history.step < goal and not self._is_over(order):
-            if self._wanted != self._pictures.texture_request:
-                self._show(self.snapshot)
+        while history.step < goal and not self._is_stale(request):
+            if self._must_repack():
+                self._publish(self.snapshot)
             started = time.perf_counter()
             history.advance()
             seconds = time.perf_counter() - started
             self.step_seconds += (seconds - self.step_seconds) * (0.25 if self.step_seconds else 1)
             self.step = history.step
 
-    def _run(self, history: History, first: int, goal: int, order: FlowRequest) -> None:
-        self._reach(history, first, order)
-        if self._is_over(order) or first == goal:
+    def _animate(self, history: History, first: int, goal: int, request: FlowRequest) -> None:
+        self._go_to(history, first, request)
+        if self._is_stale(request) or first == goal:
             return
-        self._show_history(None)
+        self._publish_current_step(None)
         self._prepare(history)
-        pace = Pace(goal, first, time.perf_counter())
+        clock = RunClock(goal, first, time.perf_counter())
         while history.step < goal:
             with self._changed:
-                delay = pace.delay(history.step + 1, time.perf_counter()) - self.step_seconds
-                if self._changed.wait_for(lambda: self._is_over(order), max(delay, 0)):
+                delay = clock.delay(history.step + 1, time.perf_counter()) - self.step_seconds
+                if self._changed.wait_for(lambda: self._is_stale(request), max(delay, 0)):
                     return
-            self._reach(history, history.step + 1, order)
+            self._go_to(history, history.step + 1, request)
             cost = self._packing_seconds + self.drawing_seconds
-            if history.step < goal and pace.is_worth_showing(history.step, time.perf_counter(), cost):
-                self._show_history(None)
-                pace.note_shown(time.perf_counter())
+            if history.step < goal and clock.is_worth_showing(history.step, time.perf_counter(), cost):
+                self._publish_current_step(None)
+                clock.mark_shown(time.perf_counter())
 
-    def _show_history(self, fulfils: FlowRequest | None) -> None:
-        history, last, started = self._history, self.snapshot, time.perf_counter()
-        if history is None or (history.course, history.step) == (last.course, last.step):
-            self._show(dataclasses.replace(last, fulfils=fulfils))
+    def _publish_current_step(self, completes: FlowRequest | None) -> None:
+        history = self._history
+        last = self.snapshot
+        if history is None or (history.schedule, history.step) == (last.schedule, last.step):
+            self._publish(dataclasses.replace(last, completes=completes))
             return
+        started = time.perf_counter()
         values = history.values()
         if type(values) is not type(last.values) or values.dtype != last.values.dtype:
-            for plane in planes_of(self._volume.header):  # CuPy compiles its copying here, not in the window.
+            for plane in planes_of(self._volume.header):  # Compile CuPy's copy kernels off the GUI thread.
                 plane.cut(values, (0, 0, 0))
-        self._show(FlowSnapshot(values, history.step, history.course, fulfils))
+        self._publish(FlowSnapshot(values, history.step, history.schedule, completes))
         self._packing_seconds = time.perf_counter() - started
 
-    def _show(self, snapshot: FlowSnapshot) -> None:
-        pictures, picture, wanted = self._pictures, snapshot.picture, self._wanted
-        if picture is None or wanted != pictures.texture_request:
+    def _publish(self, snapshot: FlowSnapshot) -> None:
+        packed = snapshot.picture
+        if packed is None or self._must_repack():
             try:
-                picture = pictures.make(snapshot.values, wanted, self._backend)
-            except Exception as error:  # The slices and the run can do without.
-                if may_fall_back(self._asked, error):
+                packed = self._pack(snapshot.values)
+            except Exception as error:  # The slices and the run do not need the 3D view.
+                if may_fall_back(self._backend_name, error):
                     raise
-                picture = None
+                packed = None
                 clear_tracebacks(error)
                 self._fail(error, None)
-        self.snapshot = dataclasses.replace(snapshot, picture=picture, original=pictures.original)
+        self.snapshot = dataclasses.replace(snapshot, picture=packed, original=self._packed_original)
         self._ready()
+
+    def _pack(self, values: Array) -> PackedVolume | None:
+        request = self._served_texture_request = self._texture_request
+        if not request.max_side:
+            return None
+        self._packer = self._packer or Packer(self._summary, self._backend, request.max_side)
+        if request.on_host:
+            self._packer.deliver_on_host()
+        self._packed_original = self._packed_original or self._packer.pack(self._volume.data)
+        return self._packed_original if values is self._volume.data else self._packer.pack(values)

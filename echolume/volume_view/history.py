@@ -1,26 +1,27 @@
-"""A run that can be taken back to any of its steps, exactly."""
+"""A smoothing run that can return to any of its steps, exactly."""
 
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.backends import Backend
 from echolume.errors import InputError
 from echolume.formats.volume import Volume
 from echolume.volume.flow import Flow, bytes_needed
 from echolume.volume.settings import FlowSettings, plan_steps
 
-_MOST_SNAPSHOTS = 64
-_SHARE_OF_FREE = 0.4
+_MAX_SNAPSHOTS = 64
+_FRACTION_OF_FREE = 0.4
 _TRIAL_SHAPE = (8, 8, 8)
 
 
 @dataclass(frozen=True)
-class Course:
-    """Settings, and the steps that they come to for one volume."""
+class Schedule:
+    """Flow settings, with the number and length of the steps that they need for one volume."""
 
     settings: FlowSettings
     count: int
@@ -35,17 +36,22 @@ class Course:
 
 
 class History:
-    """Snapshots lie on the flow's device, evenly spread. The steps between them are computed again.
+    """Keeps evenly spaced snapshots on the flow's device, and recomputes the steps between them.
 
-    `budget` is the bytes that they may take. By default it is a share of what is free.
+    `budget` is the bytes that the snapshots may take. By default it is a fraction of the free memory.
     """
 
-    def __init__(self, volume: Volume, course: Course, backend: Backend, budget: int | None = None) -> None:
-        self._volume, self._backend, self._budget = volume, backend, budget
-        self.course = course
-        self._flow: Any = None
-        self._snapshots: dict[int, Any] = {}
-        self._computed = self.step = 0  # The flow's own step, and the one that `values` gives.
+    def __init__(
+        self, volume: Volume, schedule: Schedule, backend: Backend, budget: int | None = None
+    ) -> None:
+        self._volume = volume
+        self._backend = backend
+        self._budget = budget
+        self.schedule = schedule
+        self._flow: Flow | None = None
+        self._snapshots: dict[int, Array] = {}
+        self.step = 0  # The step that `values` returns.
+        self._flow_step = 0  # The step that the flow holds.
         self._capacity = 0
         self._copies_to_show = 2  # The one on the screen, and the next.
 
@@ -57,75 +63,79 @@ class History:
     def is_prepared(self) -> bool:
         return self._flow is not None
 
-    def change_course(self, course: Course) -> None:
-        """Start again. The flow is kept if only the steps differ."""
-        if course == self.course:
+    def change_schedule(self, schedule: Schedule) -> None:
+        """Start again if the schedule differs. Keep the flow if only the time or the step has changed."""
+        if schedule == self.schedule:
             return
-        old, new = (dataclasses.replace(one.settings, time=1.0, dt=None) for one in (self.course, course))
+        old, new = (dataclasses.replace(one.settings, time=1.0, dt=None) for one in (self.schedule, schedule))
         self._snapshots = {0: self._snapshots[0]} if old == new and 0 in self._snapshots else {}
         if not self._snapshots:
             self._flow = None
-        self.course, self.step, self._computed = course, 0, -1
+        self.schedule = schedule
+        self.step = 0
+        self._flow_step = -1
 
-    def approach(self, goal: int) -> None:
-        """Jump to the latest step that is known and not past the goal."""
-        known = [0, *self._snapshots, max(self._computed, 0)]
+    def jump_towards(self, goal: int) -> None:
+        """Jump to the latest step that needs no computing and is not past the goal."""
+        known = [0, *self._snapshots, max(self._flow_step, 0)]
         self.step = max(step for step in known if step <= goal)
 
-    def prepare(self) -> None:
-        """Take the memory, and compile the kernels on a small volume. Too little memory is an InputError."""
-        volume, settings = self._volume, self.course.settings
+    def prepare(self) -> Flow:
+        """Allocate the flow and compile its kernels. Raise `InputError` if there is too little memory."""
+        volume = self._volume
+        settings = self.schedule.settings
         self._flow = None
-        size = math.prod(volume.data.shape) * np.dtype(settings.precision).itemsize
+        size = volume.data.size * np.dtype(settings.precision).itemsize
         needed = bytes_needed(volume.data.shape, settings) + self._copies_to_show * size
         free = self._backend.free_bytes()
         try:
             self._backend.check_fits(needed, f"{volume.header.name} can be viewed, but smoothing it")
         except InputError as error:
-            raise InputError(
-                f"{error}. Euler steps and single precision, under Advanced, need less."
-            ) from None
-        Flow(np.indices(_TRIAL_SHAPE).sum(axis=0), volume.spacing, settings, self._backend).step(
-            self.course.dt
-        )
-        budget = int((free - needed) * _SHARE_OF_FREE) if self._budget is None else self._budget
-        self._capacity = min(budget // size, _MOST_SNAPSHOTS)
-        self._flow, self._computed = Flow(volume.data, volume.spacing, settings, self._backend), 0
-        self._remember()
-        self._flow.wait()
+            advice = "Euler steps and single precision, under Advanced, need less."
+            raise InputError(f"{error}. {advice}") from None
+        trial = np.indices(_TRIAL_SHAPE).sum(axis=0)  # A step on a small volume compiles the kernels.
+        Flow(trial, volume.spacing, settings, self._backend).step(self.schedule.dt)
+        budget = int((free - needed) * _FRACTION_OF_FREE) if self._budget is None else self._budget
+        self._capacity = min(budget // size, _MAX_SNAPSHOTS)
+        self._flow = Flow(volume.data, volume.spacing, settings, self._backend)
+        self._flow_step = 0
+        self._snapshot_and_wait(self._flow)
+        return self._flow
 
     def advance(self) -> None:
-        self._bring_flow()
-        self._flow.step(self.course.dt)
-        self.step = self._computed = self.step + 1
-        self._remember()
-        self._flow.wait()
+        flow = self._flow_at_step()
+        flow.step(self.schedule.dt)
+        self.step = self._flow_step = self.step + 1
+        self._snapshot_and_wait(flow)
 
-    def values(self) -> Any:
-        """The volume at `step`, with its gaps. Nothing changes it afterwards. At 0 it is the original."""
+    def values(self) -> Array:
+        """Return the volume at `step`, with its gaps. It never changes afterwards. Step 0 is the original."""
         if not self.step:
             return self._volume.data
         self._copies_to_show = 1
-        if self.step in self._snapshots and not self._flow.has_gaps:
+        if self.step in self._snapshots and self._flow is not None and not self._flow.has_gaps:
             return self._snapshots[self.step]
-        self._bring_flow()
-        values = self._flow.result()
-        self._flow.wait()
+        flow = self._flow_at_step()
+        values = flow.result()
+        flow.wait()
         return values
 
-    def _bring_flow(self) -> None:
-        """Make the flow stand at `step`. Without a snapshot, that is 0."""
-        if self._flow is not None and self._computed == self.step:
-            return
-        if self.step in self._snapshots:
+    def _flow_at_step(self) -> Flow:
+        """Return the flow, restored to `step`. That is 0 if there is no snapshot of it."""
+        if self._flow is None or (self._flow_step != self.step and self.step not in self._snapshots):
+            return self.prepare()
+        if self._flow_step != self.step:
             self._flow.restore(self._snapshots[self.step])
-            self._computed = self.step
-        else:
-            self.prepare()
+            self._flow_step = self.step
+        return self._flow
 
-    def _remember(self) -> None:
-        """The end is kept first, then the start, then evenly spaced steps."""
-        step, count, capacity = self.step, self.course.count, self._capacity
-        due = capacity > 0 if step == count else capacity > 1 and step % -(-count // (capacity - 1)) == 0
-        if due and step not in self._snapshots:
-            self._snapshots[step] = self._flow.values.copy()
+    def _snapshot_and_wait(self, flow: Flow) -> None:
+        """Keep a snapshot if one is due. The end has priority, then the start, then evenly spaced steps."""
+        count = self.schedule.count
+        if self.step == count:
+            due = self._capacity > 0
+        else:
+            due = self._capacity > 1 and self.step % math.ceil(count / (self._capacity - 1)) == 0
+        if due and self.step not in self._snapshots:
+            self._snapshots[self.step] = flow.values.copy()
+        flow.wait()

@@ -11,14 +11,14 @@ from echolume.volume_view.appearance import Appearance
 from echolume.volume_view.summary import VolumeSummary
 from echolume.volume_view.transfer import Point, TransferFunction
 
-# Where a CT's landmarks usually lie, for one that has been rescaled: air, skin, soft tissue and dense bone.
-_CT_LANDMARKS = (-1000, -500, 40, 1200)
+# The usual intensity levels of a CT, to fit one that has been rescaled: air, skin, soft tissue, dense bone.
+_CT_LEVELS = (-1000, -500, 40, 1200)
 _UNDERSHOOT = 0.2  # Of the range. Smoothing goes below the least value by nearly this much.
 
 
 @functools.cache
 def _presets() -> dict[str, Any]:
-    """A preset's values are Hounsfield units, or count the landmarks from 0 to 3; −1 is below every value."""
+    """Load the presets. Values are Hounsfield units, or index `IntensityLevels`; −1 is below every value."""
     return json.loads(resource_text("volume_presets.json"))["presets"]
 
 
@@ -30,23 +30,23 @@ def fit_preset(name: str, summary: VolumeSummary) -> tuple[TransferFunction, flo
     """Return the preset's transfer function, and its level for an isosurface."""
     preset = _presets()[name]
 
-    def real(value: float) -> float:
+    def in_volume_units(value: float) -> float:
         if preset["scale"] == "hounsfield" and summary.hounsfield:
             return float(value)
         if preset["scale"] == "hounsfield":
-            return float(np.interp(value, _CT_LANDMARKS, summary.landmarks))
+            return float(np.interp(value, _CT_LEVELS, summary.levels))
         low, high = summary.shown_range
-        floor = min(low, summary.landmarks.background) - _UNDERSHOOT * (high - low)
-        return float(np.interp(value, range(-1, 4), (floor, *summary.landmarks)))
+        floor = min(low, summary.levels.background) - _UNDERSHOOT * (high - low)
+        return float(np.interp(value, range(-1, 4), (floor, *summary.levels)))
 
     points = []
     for value, opacity, colour in preset["points"]:
         red, green, blue = (byte / 255 for byte in bytes.fromhex(colour[1:]))
-        points.append(Point(real(value), opacity, (red, green, blue)))
-    return TransferFunction(tuple(points)), real(preset["level"])
+        points.append(Point(in_volume_units(value), opacity, (red, green, blue)))
+    return TransferFunction(tuple(points)), in_volume_units(preset["level"])
 
 
-def first_preset(summary: VolumeSummary) -> str:
+def initial_preset(summary: VolumeSummary) -> str:
     if summary.hounsfield:
         has_bone = summary.histogram[summary.bin_edges[:-1] > 250].sum() > 0.002 * summary.histogram.sum()
         return "ct-bone" if has_bone else "ct-skin"
@@ -56,18 +56,19 @@ def first_preset(summary: VolumeSummary) -> str:
     return {"MR": "mri", "US": "ultrasound"}.get(summary.header.modality, otherwise)
 
 
-def first_appearance(summary: VolumeSummary) -> Appearance:
-    transfer, level = fit_preset(first_preset(summary), summary)
-    # The maximum along a ray is far above a slice's values, so a slice's window would burn out.
-    marks, white = summary.landmarks, max(summary.landmarks.top, summary.peak)
-    black = -200.0 if summary.hounsfield and white > 200 else (marks.background + marks.edge) / 2
+def initial_appearance(summary: VolumeSummary) -> Appearance:
+    transfer, level = fit_preset(initial_preset(summary), summary)
+    # The maximum along a ray is far above a slice's values, so a slice's window would saturate.
+    levels = summary.levels
+    white = max(levels.top, summary.peak)
+    black = -200.0 if summary.hounsfield and white > 200 else (levels.background + levels.edge) / 2
     return Appearance(transfer=transfer, window=(black, white), level=level)
 
 
-def matching_preset(look: Appearance, summary: VolumeSummary) -> str | None:
-    """The preset that is in force, if nothing that the mode uses has been changed since."""
+def matching_preset(appearance: Appearance, summary: VolumeSummary) -> str | None:
+    """Return the preset that matches the settings that the current mode uses, if any."""
     for name in _presets():
         transfer, level = fit_preset(name, summary)
-        if transfer == look.transfer and (level == look.level or look.mode != "isosurface"):
+        if transfer == appearance.transfer and (level == appearance.level or appearance.mode != "isosurface"):
             return name
     return None

@@ -1,4 +1,4 @@
-"""A quick look at a volume, for its first view."""
+"""Statistics of a volume, from which its first window, transfer function and camera are chosen."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.formats.volume import VolumeHeader
-from echolume.volume_view.unit_space import Stage
+from echolume.volume_view.unit_space import UnitSpace, Vector
 
 _BINS = 256
 _NOISE_WIDTHS = 3  # The background's noise ends this many standard deviations above its peak.
+_SAMPLE = 1 << 20
+_SLAB = 1 << 22
+_OUTLIER_RANGES = 8  # A value this many robust ranges beyond the robust range is an outlier.
+_AIR = (-1100, -850)  # Hounsfield units. Below that is a scanner's padding.
 
 
-class Landmarks(NamedTuple):
-    """Four rising values, on which the presets hang."""
+class IntensityLevels(NamedTuple):
+    """Four rising values that separate an object from its background. The presets are fitted to them."""
 
     background: float
     edge: float  # Where the object begins.
@@ -23,66 +27,61 @@ class Landmarks(NamedTuple):
 
 
 def robust_range(ordered: np.ndarray) -> tuple[float, float]:
-    """The range of sorted values without the few most extreme. It is empty only if all are equal."""
+    """Return the range of sorted values without the few most extreme. It is empty only if all are equal."""
     few = len(ordered) // 10_000 + min(2, len(ordered) // 50)
     low, high = float(ordered[few]), float(ordered[-1 - few])
     if low < high:
         return low, high
-    others = ordered[ordered != low]  # A few specks on a flat ground.
+    others = ordered[ordered != low]  # A few specks on a flat background.
     speck = float(others[(len(others) - 1) // 2]) if len(others) else low
     return min(low, speck), max(low, speck)
 
 
-def find_landmarks(ordered: np.ndarray, low: float, high: float) -> Landmarks:
-    """`ordered` is sorted, and (low, high) is a range that is not empty."""
-    shares = np.clip((ordered - low) / (high - low), 0, 1)
-    edge = _best_split(shares)
-    if not shares[0] < edge <= shares[-1]:  # It is all one value, which should be seen.
-        return Landmarks(*(float(ordered[0] + share * (high - low)) for share in (-0.4, -0.2, 0, 0.2)))
-    edge = min(max(edge, _noise_end(shares)), 1 - _noise_end(1 - shares[::-1]))  # Or a dark object's tail.
-    first = np.searchsorted(shares, edge)
-    background, body, top = _at(shares[:first], 0.5), _at(shares[first:], 0.5), _at(shares[first:], 0.995)
-    body = max(body, edge + 1 / _BINS)
-    top = max(top, body + 0.25 * (body - edge))
-    return Landmarks(*(low + share * (high - low) for share in (background, edge, body, top)))
+def find_levels(ordered: np.ndarray, low: float, high: float) -> IntensityLevels:
+    """Estimate the levels from sorted values, within a range that is not empty."""
+    fractions = np.clip((ordered - low) / (high - low), 0, 1)
+    edge = _otsu_threshold(fractions)
+    if not fractions[0] < edge <= fractions[-1]:  # The volume is constant. Keep it visible.
+        return IntensityLevels(*(float(ordered[0] + step * (high - low)) for step in (-0.4, -0.2, 0, 0.2)))
+    edge = min(max(edge, _noise_end(fractions)), 1 - _noise_end(1 - fractions[::-1]))  # Bright or dark noise.
+    first = np.searchsorted(fractions, edge)
+    background = _at(fractions[:first], 0.5)
+    body = max(_at(fractions[first:], 0.5), edge + 1 / _BINS)
+    top = max(_at(fractions[first:], 0.995), body + 0.25 * (body - edge))
+    return IntensityLevels(*(low + fraction * (high - low) for fraction in (background, edge, body, top)))
 
 
 def _at(ordered: np.ndarray, quantile: float) -> float:
     return float(ordered[int(quantile * (len(ordered) - 1))])
 
 
-def _noise_end(shares: np.ndarray) -> float:
-    """Where noise fills most of the volume, as in a cryo-EM map, the best split only halves the noise.
+def _noise_end(fractions: np.ndarray) -> float:
+    """Return where the background's noise ends, or 0 unless noise fills the volume, as in a cryo-EM map.
 
-    Such noise is a peak that falls like a Gaussian on its low side, with a longer tail on its high side.
+    Otsu's threshold would only halve such noise. It is a peak that falls like a Gaussian on its low side,
+    with a longer tail on its high side.
     """
-    quarter = len(shares) // 4
-    densest = int((shares[quarter:] - shares[: len(shares) - quarter]).argmin())
-    peak = float(shares[densest + quarter // 2])
-    width = peak - _at(shares[: np.searchsorted(shares, peak, "right")], 0.32)
-    below, above = peak - _at(shares, 0.001), _at(shares, 0.999) - peak
+    quarter = len(fractions) // 4
+    densest = int((fractions[quarter:] - fractions[: len(fractions) - quarter]).argmin())
+    peak = float(fractions[densest + quarter // 2])
+    width = peak - _at(fractions[: np.searchsorted(fractions, peak, "right")], 0.32)
+    below, above = peak - _at(fractions, 0.001), _at(fractions, 0.999) - peak
     end = peak + _NOISE_WIDTHS * width
-    return end if below < 4 * width and above > 1.3 * below and end < _at(shares, 0.999) else 0.0
+    return end if below < 4 * width and above > 1.3 * below and end < _at(fractions, 0.999) else 0.0
 
 
-def _best_split(shares: np.ndarray) -> float:
-    """Otsu's threshold. Across a gap in the histogram it is the gap's middle."""
-    counts, edges = np.histogram(shares, _BINS, (0, 1))
+def _otsu_threshold(fractions: np.ndarray) -> float:
+    """Return Otsu's threshold. Across a gap in the histogram it is the gap's middle."""
+    counts, edges = np.histogram(fractions, _BINS, (0, 1))
     weight = np.cumsum(counts) / counts.sum()
-    snapshot = np.cumsum(counts * edges[1:]) / counts.sum()
-    spread = ((snapshot[-1] * weight - snapshot) ** 2 / np.maximum(weight * (1 - weight), 1e-12))[:-1]
+    moment = np.cumsum(counts * edges[1:]) / counts.sum()
+    spread = ((moment[-1] * weight - moment) ** 2 / np.maximum(weight * (1 - weight), 1e-12))[:-1]
     return float(edges[1:-1][spread >= spread.max() * (1 - 1e-9)].mean())
-
-
-_SAMPLE = 1 << 20
-_SLAB = 1 << 22
-_REACH = 8  # A value this many robust ranges beyond the robust range is an outlier.
-_AIR = (-1100, -850)  # Hounsfield units. Below that is a scanner's padding.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VolumeSummary:
-    """Values are in real units. Non-finite voxels count for nothing.
+    """Statistics of a volume's finite voxels, in its own units.
 
     Attributes
     ----------
@@ -90,32 +89,33 @@ class VolumeSummary:
     shown_range : the same without far outliers, and never empty.
     histogram, bin_edges : counts in an even sample of the voxels, over `shown_range`.
     window : the values to show as black and white at first.
-    peak : the greatest value but for a few.
+    peak : the greatest value, outliers aside.
     hounsfield : whether the values look like a CT's.
-    dark_object : whether something dark lies in a bright ground, as in a bright-field stack.
+    dark_object : whether something dark lies on a bright background, as in a bright-field stack.
     bright_core : whether the object hides something much brighter than the rest of it.
-    centre, radius : a ball on the stage that holds the object.
+    centre, radius : a ball in unit space that holds the object.
     """
 
     header: VolumeHeader
-    stage: Stage
+    space: UnitSpace
     value_range: tuple[float, float]
     shown_range: tuple[float, float]
     histogram: np.ndarray
     bin_edges: np.ndarray
     window: tuple[float, float]
-    landmarks: Landmarks
+    levels: IntensityLevels
     peak: float
     hounsfield: bool
     dark_object: bool
     bright_core: bool
-    centre: tuple[float, float, float]
+    centre: Vector
     radius: float
 
     @property
-    def busy_range(self) -> tuple[float, float]:
+    def slider_range(self) -> tuple[float, float]:
         """`shown_range` without a long thin tail, for a slider or a scale to span."""
-        (low, high), (black, white) = self.shown_range, self.window
+        low, high = self.shown_range
+        black, white = self.window
         return max(low, black - (white - black)), min(high, white + (white - black))
 
 
@@ -125,37 +125,39 @@ def summarise_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSummary:
     picks = _sample_indices(data.shape)
     sample = data[np.ix_(*picks)].astype(np.float64)
     ordered = np.sort(sample[np.isfinite(sample)])
-    if not len(ordered) or ordered[0] == ordered[-1]:  # The sample may have missed all that there is.
+    if not len(ordered) or ordered[0] == ordered[-1]:  # The sample may have missed a small object.
         ordered = np.concatenate([[least], ordered, [greatest]])
     hounsfield = _is_hounsfield(ordered, header.modality)
     if hounsfield:
         ordered = ordered[np.searchsorted(ordered, _AIR[0]) :]
     low, high = robust_range(ordered)
     if low == high:
-        low, high = shown = low - (abs(low) or 1) / 2, high + (abs(low) or 1) / 2
+        margin = (abs(low) or 1) / 2
+        low, high = shown = low - margin, high + margin
     else:
         floor = float(ordered[0]) if hounsfield else least
-        shown = max(floor, low - _REACH * (high - low)), min(greatest, high + _REACH * (high - low))
-    landmarks = find_landmarks(ordered, low, high)
+        margin = _OUTLIER_RANGES * (high - low)
+        shown = max(floor, low - margin), min(greatest, high + margin)
+    levels = find_levels(ordered, low, high)
     histogram, bin_edges = np.histogram(ordered, _bin_edges(ordered, *shown))
-    stage = Stage(header)
-    dark = sample < landmarks.edge
-    dark_object = not hounsfield and _is_enclosed(sample < (landmarks.background + landmarks.edge) / 2)
-    centre, radius = _ball_around(dark if dark_object else sample >= landmarks.edge, picks, stage)
-    black = min(float(ordered[len(ordered) // 200]), landmarks.background)
+    space = UnitSpace(header)
+    dark_object = not hounsfield and _is_enclosed(sample < (levels.background + levels.edge) / 2)
+    inside = sample < levels.edge if dark_object else sample >= levels.edge
+    centre, radius = _bounding_ball(inside, picks, space)
+    black = min(float(ordered[len(ordered) // 200]), levels.background)
     return VolumeSummary(
         header=header,
-        stage=stage,
+        space=space,
         value_range=(least, greatest),
         shown_range=shown,
         histogram=histogram,
         bin_edges=bin_edges,
-        window=(max(black, low), min(landmarks.top, high)),
-        landmarks=landmarks,
+        window=(max(black, low), min(levels.top, high)),
+        levels=levels,
         peak=high,
         hounsfield=hounsfield,
         dark_object=dark_object,
-        bright_core=_has_bright_core(sample, landmarks),
+        bright_core=_has_bright_core(sample, levels),
         centre=centre,
         radius=radius,
     )
@@ -175,8 +177,9 @@ def _finite_range(data: np.ndarray) -> tuple[float, float]:
 
 
 def _sample_indices(shape: tuple[int, ...]) -> list[np.ndarray]:
-    counts, room = [0, 0, 0], float(_SAMPLE)
-    for done, axis in enumerate(np.argsort(shape)):  # What a short axis cannot use goes to the longer.
+    counts = [0, 0, 0]
+    room = float(_SAMPLE)
+    for done, axis in enumerate(np.argsort(shape)):  # Longer axes get the samples that short ones leave.
         counts[axis] = min(shape[axis], round(room ** (1 / (3 - done))))
         room /= counts[axis]
     return [(2 * np.arange(n) + 1) * length // (2 * n) for n, length in zip(counts, shape, strict=True)]
@@ -191,26 +194,26 @@ def _is_hounsfield(ordered: np.ndarray, modality: str) -> bool:
 
 
 def _is_enclosed(chosen: np.ndarray) -> bool:
-    """Whether these voxels keep away from the volume's sides."""
+    """Return whether these voxels stay away from the volume's sides."""
     on_sides = max(np.take(chosen, (0, -1), axis).mean() for axis in range(3))
     return bool(on_sides < min(0.05, chosen.mean() / 3))
 
 
-def _has_bright_core(sample: np.ndarray, marks: Landmarks) -> bool:
-    if marks.top - marks.body < 2 * (marks.body - marks.edge):
+def _has_bright_core(sample: np.ndarray, levels: IntensityLevels) -> bool:
+    if levels.top - levels.body < 2 * (levels.body - levels.edge):
         return False
-    body, core = sample >= marks.edge, sample >= (marks.body + marks.top) / 2
+    body = sample >= levels.edge
+    core = sample >= (levels.body + levels.top) / 2
     for others in ((0, 1), (0, 2), (1, 2)):
-        outer, inner = (
-            np.flatnonzero(counts > 0.05 * counts.max()) for counts in (body.sum(others), core.sum(others))
-        )
+        profiles = (body.sum(others), core.sum(others))
+        outer, inner = (np.flatnonzero(counts > 0.05 * counts.max()) for counts in profiles)
         if not len(inner) or min(inner[0] - outer[0], outer[-1] - inner[-1]) <= 0.05 * (outer[-1] - outer[0]):
             return False
     return True
 
 
 def _bin_edges(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Bins hold equally many of the levels that the values take, or the histogram would be a comb."""
+    """Return bins that span equally many of the data's discrete values, or the histogram would be a comb."""
     gaps = np.diff(ordered)
     level = float(gaps.min(where=gaps > 0, initial=high - low))
     if not _BINS / 8 < (high - low) / level < 16 * _BINS:
@@ -219,14 +222,12 @@ def _bin_edges(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
     return low - level / 2 + width * np.arange(math.ceil((high - low + level) / width) + 1)
 
 
-def _ball_around(
-    inside: np.ndarray, picks: list[np.ndarray], stage: Stage
-) -> tuple[tuple[float, float, float], float]:
+def _bounding_ball(inside: np.ndarray, picks: list[np.ndarray], space: UnitSpace) -> tuple[Vector, float]:
     found = np.nonzero(inside)
     if len(found[0]) < 100:
         return (0.0, 0.0, 0.0), 1.0
     every = len(found[0]) // 50_000 + 1
-    points = stage.place(np.stack([picks[axis][found[axis][::every]] for axis in (2, 1, 0)], axis=1))
+    points = space.from_voxels(np.stack([picks[axis][found[axis][::every]] for axis in (2, 1, 0)], axis=1))
     centre = np.quantile(points, (0.001, 0.999), axis=0).mean(axis=0)
-    radius = np.quantile(np.linalg.norm(points - centre, axis=1), 0.999) + stage.voxel_reach
+    radius = np.quantile(np.linalg.norm(points - centre, axis=1), 0.999) + space.voxel_size
     return tuple(centre.tolist()), float(max(radius, 0.2))

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-LAYER = 1 / 128  # The thickness that a point's opacity refers to, on the stage: 1/256 of the diagonal.
+LAYER = 1 / 128  # The thickness that a point's opacity refers to, in unit space: 1/256 of the diagonal.
 TABLE_SIDE = 512
 _FINER = 8  # Samples of the function between two of the table's rows.
-_DENSEST = 0.999
+_MAX_OPACITY = 0.999
 
 Colour = tuple[float, float, float]
 
@@ -21,7 +21,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class TransferFunction:
-    """Straight lines between two or more points in order. Below them it is clear; above, as the last."""
+    """Linear between two or more ordered points. It is transparent below them, and constant above."""
 
     points: tuple[Point, ...]
 
@@ -30,48 +30,47 @@ class TransferFunction:
         return self.points[0].value, self.points[-1].value
 
     def at(self, values: np.ndarray) -> np.ndarray:
-        """Red, green, blue and opacity, along a new last axis."""
-        places = [point.value for point in self.points]
+        """Return red, green, blue and opacity, along a new last axis."""
+        positions = [point.value for point in self.points]
         channels = np.array([(*point.colour, point.opacity) for point in self.points]).T
-        found = np.stack([np.interp(values, places, channel) for channel in channels], axis=-1)
-        found[..., 3] *= values >= places[0]
+        found = np.stack([np.interp(values, positions, channel) for channel in channels], axis=-1)
+        found[..., 3] *= values >= positions[0]
         return found
 
     def changed(self, index: int, point: Point) -> Self:
-        """The point stays between its neighbours."""
+        """Replace a point, keeping it between its neighbours."""
         before, after = self.points[:index], self.points[index + 1 :]
         value = max(point.value, before[-1].value) if before else point.value
         value = min(value, after[0].value) if after else value
         return type(self)((*before, Point(value, min(max(point.opacity, 0.0), 1.0), point.colour), *after))
 
     def with_point(self, value: float, opacity: float) -> tuple[Self, int]:
-        """Add a point in the colour that is there, and give its index too."""
+        """Add a point in the colour at that value. Return the new function and the point's index."""
         index = sum(point.value <= value for point in self.points)
         point = Point(value, opacity, tuple(self.at(np.array([value]))[0, :3].tolist()))
         return type(self)((*self.points[:index], point, *self.points[index:])).changed(index, point), index
 
     def without(self, index: int) -> Self:
-        """The last two points stay."""
+        """Remove a point, unless only two are left."""
         return type(self)(self.points[:index] + self.points[index + 1 :]) if len(self.points) > 2 else self
 
     def moved(self, shift: float, stretch: float = 1.0) -> Self:
-        """Stretch it about its middle, and shift it."""
+        """Stretch the function about its middle, and shift it."""
         middle = sum(self.span) / 2
-        return type(self)(
-            tuple(p._replace(value=middle + (p.value - middle) * stretch + shift) for p in self.points)
-        )
+        points = (p._replace(value=middle + (p.value - middle) * stretch + shift) for p in self.points)
+        return type(self)(tuple(points))
 
 
 def segment_table(transfer: TransferFunction, low: float, high: float) -> np.ndarray:
-    """What a piece of a ray meets on average while the value runs from a row's to a column's.
+    """Return the pre-integration table: the function's mean between a row's value and a column's.
 
     Rows and columns run evenly from `low` to `high`. The last channel is the extinction in a `LAYER`, and
-    the others are the colour times that. With this a ray sees a thin peak that lies between its samples.
+    the others are the colour times that. With it, a ray does not miss a thin peak between its samples.
     """
 
     def density(values: np.ndarray) -> np.ndarray:
         found = transfer.at(values)
-        extinction = -np.log1p(-np.minimum(found[:, 3:], _DENSEST))
+        extinction = -np.log1p(-np.minimum(found[:, 3:], _MAX_OPACITY))
         found[:, 3] = 1
         return found * extinction
 

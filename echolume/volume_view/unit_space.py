@@ -1,4 +1,4 @@
-"""Where a volume stands while it is looked at."""
+"""Unit space: the coordinates in which the 3D view places a volume and the camera."""
 
 import itertools
 
@@ -6,16 +6,17 @@ import numpy as np
 
 from echolume.formats.volume import VolumeHeader
 
-Crop = tuple[tuple[float, float], ...]  # The shares of the volume between which to show it, along i, j and k.
+Vector = tuple[float, float, float]
+Crop = tuple[tuple[float, float], ...]  # The visible range along i, j and k, as fractions of the volume.
 WHOLE: Crop = ((0.0, 1.0),) * 3
 _ANATOMICAL = (("L", "R"), ("P", "A"), ("I", "S"))
 _PLAIN = (("−X", "X"), ("−Y", "Y"), ("−Z", "Z"))
 
 
-class Stage:
+class UnitSpace:
     """The world's axes, moved and scaled so that the volume just fits the unit ball.
 
-    Ångströms and metres then reach the shaders' floats alike. A voxel reaches half a step from its centre.
+    Shaders then have equal precision for ångströms and metres. A voxel extends half a step from its centre.
     """
 
     def __init__(self, header: VolumeHeader) -> None:
@@ -23,22 +24,22 @@ class Stage:
         self.ends = _ANATOMICAL if header.oriented else _PLAIN
         self.axes = np.array(header.affine[:3, :3], np.float64)  # A column for each of i, j and k.
         self.axes /= np.linalg.norm(self.corners(), axis=1).max()
-        self.voxel_reach = float(np.linalg.norm(self.axes, axis=0).max())
+        self.voxel_size = float(np.linalg.norm(self.axes, axis=0).max())
 
-    def place(self, voxels: np.ndarray) -> np.ndarray:
-        """From rows of (i, j, k) to the stage."""
+    def from_voxels(self, voxels: np.ndarray) -> np.ndarray:
+        """Convert rows of (i, j, k) to unit space."""
         return (voxels - (self.size - 1) / 2) @ self.axes.T
 
     def corners(self, crop: Crop = WHOLE) -> np.ndarray:
-        """Eight rows. Two of them share an edge if their numbers differ in one bit."""
-        return self.place(np.array(list(itertools.product(*crop))) * self.size - 0.5)
+        """Return the eight corners. Two of them share an edge if their indices differ in one bit."""
+        return self.from_voxels(np.array(list(itertools.product(*crop))) * self.size - 0.5)
 
-    def reach_along(self, direction: tuple[float, float, float]) -> float:
-        """How far the volume goes from its middle."""
+    def extent_along(self, direction: Vector) -> float:
+        """Return how far the volume extends from its centre."""
         return float((self.corners() @ direction).max())
 
     def ends_of(self, axis: int) -> tuple[str, str]:
-        """The names of the directions nearest to where a voxel axis (0 for i) begins and ends."""
+        """Return the names of the directions nearest to the start and end of a voxel axis (0 for i)."""
         nearest = int(np.abs(self.axes[:, axis]).argmax())
         first, last = self.ends[nearest]
         return (first, last) if self.axes[nearest, axis] > 0 else (last, first)

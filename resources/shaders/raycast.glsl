@@ -1,5 +1,5 @@
 // One ray through the volume. raycast.frag and raycast.comp both call trace().
-// Costly work stands outside the inner loops, not behind an `if`: software OpenGL runs both branches.
+// Costly work is kept outside the inner loops, not behind an `if`: software OpenGL runs both branches.
 // Lengths are in the texture's voxels, and values are its own, from 0 (empty) to 1.
 
 #define COMPOSITE 0
@@ -19,7 +19,7 @@ uniform vec3 light;  // Ambient, diffuse and specular.
 uniform float spacing;
 uniform float picking;  // If set, the result is the place that the ray shows, and not its colour.
 
-const float RUN = 16.0;  // Segments between two looks at the bricks. Neighbouring rays keep in step.
+const float RUN = 16.0;  // Segments between two checks of the bricks. Neighbouring rays keep in step.
 const vec3 KEY_LIGHT = vec3(-0.42, 0.52, 0.7438);
 
 vec3 start, heading;  // Where the ray enters, and a voxel's length along it.
@@ -27,7 +27,7 @@ float extent, jitter, count;  // Its length inside what is shown, its offset, an
 vec3 to_eye, halfway, face;  // In the view's axes. `face` is the normal of the side that the ray enters by.
 
 // Where segment n begins, whether or not others are skipped.
-float mark(float n) { return clamp((n - jitter) * spacing, 0.0, extent); }
+float segment_start(float n) { return clamp((n - jitter) * spacing, 0.0, extent); }
 
 float value_at(float t) { return textureLod(codes, (start + t * heading) * texel, 0.0).r; }
 
@@ -55,7 +55,7 @@ vec2 cut_lighting(float brightness) {
     return vec2(light.x + brightness * (0.65 * light.y + 0.35 * (lighting(face).x - light.x)), 0.0);
 }
 
-// Interleaved gradient noise: neighbours get unlike offsets, so what error is left has no pattern.
+// Interleaved gradient noise: neighbours get different offsets, so the remaining error has no pattern.
 float jitter_at(vec2 pixel) { return fract(52.9829189 * fract(dot(pixel, vec2(0.06711056, 0.00583715)))); }
 
 void enter(vec2 pixel) {
@@ -101,7 +101,7 @@ float skip_from(float n) {
     return n;
 }
 
-// Each mode's march() gives the ray's colour, and how far along lies what it shows: -1 for nothing.
+// Each mode's march() returns the ray's colour, and the distance to what it shows: -1 for nothing.
 #if MODE == COMPOSITE
 #include "raycast_composite.glsl"
 #elif MODE == MAXIMUM

@@ -9,7 +9,7 @@ const float PART = 0.5;           // A power of two, so that parts add up exactl
 const float FAINT = 0.02;         // Segments share their lighting until they add this much,
 uniform float sharing;            // or are this many.
 
-vec4 beyond;  // What values above the table meet.
+vec4 beyond;  // The table's entry for values above its range.
 
 // The mean extinction, and the colour times it, while the value runs evenly from one end to the other.
 vec4 classify(float front, float back) {
@@ -42,13 +42,13 @@ vec4 march() {
     float n = 0.0, stride = 1.0, clear = 1.0, heaviest = 0.0, shown = -1.0;
     while (n < count && clear > CLEAR) {
         n = skip_from(n);
-        front = value_at(mark(n));
+        front = value_at(segment_start(n));
         float run_end = min(n + RUN, count);
         while ((n < run_end || stride < 1.0) && clear > CLEAR) {
             vec4 gathered = vec4(0.0);  // Unlit colour, and its weight.
             float moment = 0.0, stop = run_end;
             do {
-                float near = mark(n), far = mark(n + stride), back = value_at(far);
+                float near = segment_start(n), far = segment_start(n + stride), back = value_at(far);
                 vec4 met = classify(front, back);
                 float depth = met.a * layers * (far - near);
                 if (depth > THICK && stride == 1.0) {

@@ -11,11 +11,11 @@ vec4 march() {
     while (n < count && !hit) {
         n = skip_from(n);
         for (float run_end = min(n + RUN, count); n < run_end && !hit; n += 1.0) {
-            hit = value_at(mark(n + 1.0)) >= span.x;
+            hit = value_at(segment_start(n + 1.0)) >= span.x;
         }
     }
     if (!hit) return vec4(-1.0);
-    float outside = mark(n - 1.0), inside = mark(n);
+    float outside = segment_start(n - 1.0), inside = segment_start(n);
     for (int halving = 0; halving < 8; ++halving) {
         float middle = 0.5 * (outside + inside);
         if (value_at(middle) >= span.x) inside = middle; else outside = middle;

@@ -11,7 +11,7 @@ vec4 march() {
     while (n < count && best < enough) {
         n = skip_from(n);
         for (float run_end = min(n + RUN, count); n < run_end; n += 1.0) {
-            float far = mark(n + 1.0), value = value_at(far);
+            float far = segment_start(n + 1.0), value = value_at(far);
             shown = value > best ? far : shown;
             best = max(value, best);
         }

@@ -38,38 +38,44 @@ def reference_rays(header, camera, size):
     across = np.multiply.outer(columns - width / 2, np.cross(up, back)) + np.multiply.outer(
         height / 2 - rows, up
     )
-    through = radius * (camera.target + across * camera.reach / (min(size) / 2))
+    through = radius * (camera.target + across * camera.half_extent / (min(size) / 2))
     origins = (
         radius * np.array(camera.target) + 0 * through if camera.perspective else through
     ) + 4 * radius * back
     return origins, (through - origins) / np.linalg.norm(through - origins, axis=-1, keepdims=True)
 
 
-def reference_picture(data, header, camera, look, size, samples=500):
+def reference_picture(data, header, camera, appearance, size, samples=500):
     """Unlit, from 0 to 255. An isosurface is 255 where it is hit."""
     origins, directions = reference_rays(header, camera, size)
     radius, extent = half_diagonal(header), np.array(data.shape[::-1])
-    to_voxels, (low, high) = np.linalg.inv(header.affine[:3, :3]), np.array(look.crop).T * extent - 0.5
+    to_voxels, (low, high) = np.linalg.inv(header.affine[:3, :3]), np.array(appearance.crop).T * extent - 0.5
     step = 2 * radius / samples
     nearest = -np.sum(origins * directions, axis=-1, keepdims=True)
     colour, clear, best = np.zeros(origins.shape), np.ones(size[::-1]), np.full(size[::-1], -np.inf)
-    places, opacities, colours = (np.array(column) for column in zip(*look.transfer.points, strict=True))
+    positions, opacities, colours = (
+        np.array(column) for column in zip(*appearance.transfer.points, strict=True)
+    )
     for index in range(samples):
         points = origins + (nearest - radius + (index + 0.5) * step) * directions
         voxels = points @ to_voxels.T + (extent - 1) / 2
         inside = np.all((voxels >= low) & (voxels <= high), axis=-1)
-        if look.clip:
-            inside &= points @ look.clip.normal <= look.clip.offset * radius
+        if appearance.clip:
+            inside &= points @ appearance.clip.normal <= appearance.clip.offset * radius
         values = map_coordinates(data, voxels[inside].T[::-1], order=1, mode="nearest", output=float)
         best[inside] = np.maximum(best[inside], values)
-        through = (1 - np.interp(values, places, opacities, left=0)) ** (step / (2 * radius / 256))
-        shade = np.stack([np.interp(values, places, channel) for channel in colours.T], axis=-1)
+        through = (1 - np.interp(values, positions, opacities, left=0)) ** (step / (2 * radius / 256))
+        shade = np.stack([np.interp(values, positions, channel) for channel in colours.T], axis=-1)
         colour[inside] += (clear[inside] * (1 - through))[:, None] * shade
         clear[inside] *= through
-    if look.mode == "composite":
+    if appearance.mode == "composite":
         return 255 * colour
-    black, white = look.window
-    grey = np.clip((best - black) / (white - black), 0, 1) if look.mode == "maximum" else best >= look.level
+    black, white = appearance.window
+    grey = (
+        np.clip((best - black) / (white - black), 0, 1)
+        if appearance.mode == "maximum"
+        else best >= appearance.level
+    )
     return 255.0 * grey[..., None].repeat(3, axis=-1)
 
 
@@ -85,14 +91,14 @@ class Rig:
         self.summary = summarise_volume(data, self.header)
         self.packer = Packer(self.summary, CPU, max_side)
         self.view.set_volume(self.summary)
-        self.view.show_picture(self.packer.pack(data))
+        self.view.show_packed(self.packer.pack(data))
 
     def unlit(self):
         self.view.lighting.change(ambient=1, diffuse=0, specular=0)
 
     def look_from(self, name, **fields):
         self.view.move_camera(self.view.camera.settings.seen_from(name))
-        self.view.camera.change(**{"target": (0, 0, 0), "reach": 1.0, "perspective": False, **fields})
+        self.view.camera.change(**{"target": (0, 0, 0), "half_extent": 1.0, "perspective": False, **fields})
 
     def frame(self):
         """The full-quality picture, without what is drawn over it."""

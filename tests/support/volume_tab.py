@@ -8,7 +8,7 @@ class VolumeDriver(MouseDriver):
     def __init__(self, window, qtbot):
         self.window, self.qtbot, self.tab = window, qtbot, window.show_tab("volume")
         self.view, self.session, self.slices = self.tab.view, self.tab.session, self.tab.slices
-        self.axial, self.coronal, self.sagittal = self.tab.stage.slices
+        self.axial, self.coronal, self.sagittal = self.tab.grid.slices
 
     def open(self, path):
         self.tab.open_path(path)
@@ -30,7 +30,7 @@ class VolumeDriver(MouseDriver):
             self.settle()
 
     def solid(self):
-        """The 3D view's pixels, once it has the picture of the step on show."""
+        """The 3D view's pixels, once it has the displayed step."""
         self.wait_until(lambda: self.session.snapshot.picture is not None and self.view.settled)
         return pixels_of(self.view.screenshot())
 

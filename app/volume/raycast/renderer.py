@@ -1,27 +1,28 @@
-"""Making frames of a scene: a quick draft, or a full one in bands."""
+"""Uploading volumes, and rendering frames of them: a quick draft, or a full frame in bands."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
-
-import numpy as np
 
 from echolume.backends import is_device_array, on_host
 from echolume.gl_interop.cuda_link import InteropError
 from echolume.gl_interop.overlays import Annotator
-from echolume.gl_interop.raycaster import Canvas, Raycaster
+from echolume.gl_interop.raycaster import Raycaster, RenderTarget
 from echolume.gl_interop.texture import VolumeTextures
-from echolume.volume_view.packing import VolumePicture
+from echolume.volume_view.packing import PackedVolume
 from echolume.volume_view.rays import Pane, RenderState, picked_voxel, picking_rays, plan_rays
-from echolume.volume_view.timing import Pacing
+from echolume.volume_view.slices import Voxel
+from echolume.volume_view.timing import RenderBudget
+
+Size = tuple[int, int]  # Width and height.
 
 
-class Slot:
-    """The newest picture is `wanted`. One that is half loaded is finished first, or none might ever be."""
+class VolumeUploader:
+    """Uploads the `wanted` volume in pieces. A begun upload is finished first, or none might ever end."""
 
     def __init__(self, interop_failed: Callable[[str], object]) -> None:
-        self.wanted: VolumePicture | None = None  # Kept in case the context has to be rebuilt.
-        self.loaded: VolumePicture | None = None
+        self.wanted: PackedVolume | None = None  # Kept in case the context has to be rebuilt.
+        self.loaded: PackedVolume | None = None
         self.through_interop = False
         self.textures = VolumeTextures()
         self._interop_failed = interop_failed
@@ -33,9 +34,10 @@ class Slot:
         return self.wanted is not self.loaded
 
     def load(self, deadline: float) -> bool:
-        """Go on until that `perf_counter` time, with the context current. Return whether it is whole."""
+        """Upload until that `perf_counter` time, with the context current. Return whether it is complete."""
         if self._pieces is None and self.wanted is not None and self.behind:
-            self.loaded, self._pieces = None, self._fill(self.wanted)
+            self.loaded = None
+            self._pieces = self._fill(self.wanted)
         pieces, self._pieces = self._pieces, None  # After a failure, it starts again.
         for _ in pieces or ():
             if time.perf_counter() > deadline:
@@ -50,86 +52,81 @@ class Slot:
         self.textures.close(lost=lost)
         self.loaded = self._pieces = None
 
-    def _fill(self, picture: VolumePicture) -> Iterator[None]:
-        self.through_interop = self._interop_works and is_device_array(picture.codes)
+    def _fill(self, packed: PackedVolume) -> Iterator[None]:
+        self.through_interop = self._interop_works and is_device_array(packed.codes)
         if self.through_interop:
             try:
-                yield from self.textures.fill(picture.codes, picture.ranges)
+                yield from self.textures.fill(packed.codes, packed.ranges)
             except InteropError as error:
                 self.through_interop = self._interop_works = False
                 self.textures.close()
                 self._interop_failed(str(error))
         if not self.through_interop:
-            yield from self.textures.fill(on_host(picture.codes), on_host(picture.ranges))
-        self.loaded = picture
+            yield from self.textures.fill(on_host(packed.codes), on_host(packed.ranges))
+        self.loaded = packed
 
 
 class Part(NamedTuple):
-    """A picture in its pane, of which the columns from `left` to `right` are on show."""
+    """A volume in its pane, of which the columns from `left` to `right` are visible."""
 
-    slot: Slot
+    uploader: VolumeUploader
     pane: Pane
     left: float
     right: float
 
 
 class Renderer:
-    """`shown` is always a whole frame. Every method needs the context current."""
+    """Draws frames off screen; `shown` is the last complete one. Every method needs the context current."""
 
     def __init__(self) -> None:
-        self.raycaster, self.annotator, self.pacing = Raycaster(), Annotator(), Pacing()
-        self.shown, self._spare, self._probe = Canvas(), Canvas(), Canvas(exact=True)
-        self.seconds = 0.0  # What the frame on show took.
+        self.raycaster = Raycaster()
+        self.annotator = Annotator()
+        self.budget = RenderBudget()
+        self.shown = RenderTarget()
+        self._spare = RenderTarget()
+        self._probe = RenderTarget(exact=True)
+        self.seconds = 0.0  # The time that `shown` took.
 
     def frame(
-        self,
-        render_state: RenderState,
-        parts: Sequence[Part],
-        surface: tuple[int, int],
-        size: tuple[int, int],
-        *,
-        moving: bool,
+        self, state: RenderState, parts: list[Part], surface: Size, size: Size, *, moving: bool
     ) -> Iterator[None]:
-        """Draw the surface with `size` pixels. It pauses between bands, and may be dropped there."""
-        (width, height), canvas = size, self._spare
-        canvas.resize(width, height)
+        """Draw the surface with `size` pixels. The generator yields between bands, and may be dropped."""
+        width, height = size
+        target = self._spare
+        target.resize(width, height)
         scale = surface[0] / width, surface[1] / height
         plans = [
-            (part, plan_rays(render_state, part.slot.loaded, part.pane.to_screen, scale, moving=moving))
+            (part, plan_rays(state, part.uploader.loaded, part.pane.to_screen, scale, moving))
             for part in parts
-            if part.slot.loaded
+            if part.uploader.loaded
         ]
         for _, rays in plans:
-            self.raycaster.prepare(rays)  # Compiling a shader says nothing about its speed.
-        seconds, rows = 0.0, self.pacing.band_rows(width)
+            self.raycaster.prepare(rays)  # Keep compilation out of the timing.
+        seconds = 0.0
+        rows = self.budget.band_rows(width)
         for bottom in range(0, height, rows):
             if bottom:
                 yield
             started = time.perf_counter()
             for part, rays in plans:
-                region = (
-                    round(part.left / scale[0]),
-                    bottom,
-                    round(part.right / scale[0]),
-                    min(bottom + rows, height),
-                )
-                self.raycaster.trace(canvas, region, part.slot.textures, rays)
+                left, right = round(part.left / scale[0]), round(part.right / scale[0])
+                region = (left, bottom, right, min(bottom + rows, height))
+                self.raycaster.trace(target, region, part.uploader.textures, rays)
             self.raycaster.finish()
             seconds += time.perf_counter() - started
-        self.pacing.note(width * height, seconds)
-        self.shown, self._spare, self.seconds = canvas, self.shown, seconds
+        self.budget.record_frame(width * height, seconds)
+        self.shown, self._spare = target, self.shown
+        self.seconds = seconds
 
-    def pick(
-        self, render_state: RenderState, part: Part, pixel: tuple[float, float]
-    ) -> tuple[int, int, int] | None:
-        """The (k, j, i) of the voxel that a pixel shows, counted from the bottom left."""
-        if (picture := part.slot.loaded) is None:
+    def pick(self, state: RenderState, part: Part, pixel: tuple[float, float]) -> Voxel | None:
+        """Return the voxel that a pixel shows, if any. Pixels count from the bottom left."""
+        if (packed := part.uploader.loaded) is None:
             return None
         self._probe.resize(1, 1)
-        rays = picking_rays(render_state, picture, part.pane.to_screen, pixel)
-        self.raycaster.trace(self._probe, (0, 0, 1, 1), part.slot.textures, rays)
-        found: np.ndarray = self._probe.read()[0, 0]
-        return picked_voxel(render_state.stage, picture, found[:3]) if found[3] else None
+        rays = picking_rays(state, packed, part.pane.to_screen, pixel)
+        self.raycaster.trace(self._probe, (0, 0, 1, 1), part.uploader.textures, rays)
+        found = self._probe.read()[0, 0]
+        return picked_voxel(state.space, packed, found[:3]) if found[3] else None
 
     def close(self) -> None:
         for resource in (self.raycaster, self.annotator, self.shown, self._spare, self._probe):

@@ -1,53 +1,54 @@
-"""The OpenGL surface of the 3D view. It decides what to draw when, so that the window keeps answering."""
+"""The OpenGL surface of the 3D view. It works in short pieces, so that the window stays responsive."""
 
 import functools
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from OpenGL import GL
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QImage, QOffscreenSurface, QOpenGLContext
 
-from echolume.app.volume.raycast.renderer import Part, Renderer, Slot
+from echolume.app.volume.raycast.renderer import Part, Renderer, VolumeUploader
 from echolume.app.widgets.gl_surface import GlSurface
-from echolume.gl_interop.overlays import Line, Stamp
-from echolume.volume_view.packing import VolumePicture
+from echolume.gl_interop.overlays import Line, Sprite
+from echolume.volume_view.packing import PackedVolume
 from echolume.volume_view.rays import RenderState
 
 _UPLOAD_SECONDS = 0.03
 _SETTLE_MS = 120  # After the last change, before the full frame is begun.
 _SLOW_SECONDS = 0.05
-_LEAST_SIDE = 256  # What OpenGL 3.3 promises.
+_MIN_SIDE = 256  # The least texture limit that OpenGL 3.3 allows.
 
 
 @functools.cache
 def _texture_limit() -> int:
-    """A hidden widget has no context yet, so one is made for asking."""
-    surface, context = QOffscreenSurface(), QOpenGLContext()
+    """Return the longest side of a 3D texture. It uses its own context, as a hidden widget has none."""
+    surface = QOffscreenSurface()
+    context = QOpenGLContext()
     surface.create()
     if not (context.create() and context.makeCurrent(surface)):
-        return _LEAST_SIDE
+        return _MIN_SIDE
     side = int(GL.glGetIntegerv(GL.GL_MAX_3D_TEXTURE_SIZE))
     context.doneCurrent()
-    return max(side, _LEAST_SIDE)
+    return max(side, _MIN_SIDE)
 
 
 class RaycastSurface(GlSurface):
-    """A change of the scene gets a draft at once. A full frame, or a new picture, is drawn out of sight."""
+    """Draws a draft at once after any change, and then a full frame off screen while idle."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.smoothed, self.original = Slot(self._lose_interop), Slot(self._lose_interop)
+        self.smoothed = VolumeUploader(self._lose_interop)
+        self.original = VolumeUploader(self._lose_interop)
         self.renderer: Renderer | None = None
-        self._stale = True  # The frame on show is of another scene.
-        self._rough = False  # It is a draft, or of an earlier picture.
+        self._stale = True  # The displayed frame is of an earlier state.
+        self._draft = False  # It is a draft, or of earlier voxels.
         self._bands: Iterator[None] | None = None
-        self._announced: VolumePicture | None = None
+        self._last_drawn: PackedVolume | None = None
         self._failing = False
         self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._work_unseen)
+        self._timer.timeout.connect(self._work_off_screen)
 
     @property
     def max_side(self) -> int:
@@ -55,8 +56,8 @@ class RaycastSurface(GlSurface):
 
     @property
     def settled(self) -> bool:
-        """Whether the full frame of the newest picture has been drawn."""
-        return not (self._stale or self._rough or any(slot.behind for slot in self._slots()))
+        """Whether the full frame of the newest volume has been drawn."""
+        return not (self._stale or self._draft or any(uploader.behind for uploader in self._uploaders()))
 
     def render_state(self) -> RenderState | None:
         raise NotImplementedError
@@ -64,24 +65,27 @@ class RaycastSurface(GlSurface):
     def parts(self) -> list[Part]:
         raise NotImplementedError
 
-    def annotations(self, render_state: RenderState) -> tuple[list[Line], list[Stamp]]:
+    def annotations(self, state: RenderState) -> tuple[list[Line], list[Sprite]]:
         raise NotImplementedError
 
-    def show_picture(self, picture: VolumePicture) -> None:
-        self.smoothed.wanted, self._failing = picture, False
+    def show_packed(self, packed: PackedVolume) -> None:
+        self.smoothed.wanted = packed
+        self._failing = False
         self._work_soon()
 
-    def set_original(self, picture: VolumePicture) -> None:
-        self.original.wanted = picture
+    def set_original(self, packed: PackedVolume) -> None:
+        self.original.wanted = packed
         self._work_soon()
 
     def redraw(self) -> None:
-        """Call this when the scene or its parts have changed."""
-        self._stale, self._bands, self._failing = True, None, False
+        """Call this when the render state or the parts have changed."""
+        self._stale = True
+        self._bands = None
+        self._failing = False
         self.update()
 
     def screenshot(self) -> QImage:
-        """The view at full quality, in device pixels."""
+        """Return the view at full quality, in device pixels."""
         if self.renderer is None:
             self.grabFramebuffer()  # This makes the context of a view that has not been shown.
         can_draw = self.make_current() and self.renderer and self.render_state() and self.smoothed.wanted
@@ -91,18 +95,21 @@ class RaycastSurface(GlSurface):
         return self.grabFramebuffer().convertToFormat(QImage.Format.Format_RGB32)
 
     def set_up_gl(self) -> None:
-        self.renderer, self._stale, self._failing = Renderer(), True, False
+        self.renderer = Renderer()
+        self._stale = True
+        self._failing = False
 
     def tear_down_gl(self, *, lost: bool) -> None:
         self._timer.stop()
-        for slot in (self.smoothed, self.original):
-            slot.release_gl(lost=lost)
+        for uploader in (self.smoothed, self.original):
+            uploader.release_gl(lost=lost)
         if self.renderer is not None and not lost:
             self.renderer.close()
         self.renderer = self._bands = None
 
     def resizeGL(self, width: int, height: int) -> None:
-        self._stale, self._bands = True, None
+        self._stale = True
+        self._bands = None
 
     def paintGL(self) -> None:
         GL.glClearColor(0, 0, 0, 1)
@@ -113,72 +120,73 @@ class RaycastSurface(GlSurface):
             self._work_soon()
         self._guarded(self._present)
 
-    def _slots(self) -> set[Slot]:
-        return {self.smoothed, *(part.slot for part in self.parts())}
+    def _uploaders(self) -> set[VolumeUploader]:
+        return {self.smoothed, *(part.uploader for part in self.parts())}
 
     def _work_soon(self) -> None:
         if not self._timer.isActive():
             self._timer.start(0)
 
-    def _work_unseen(self) -> None:
-        if (
-            self.renderer is not None
-            and self.isVisible()
-            and not self.window().isMinimized()
-            and self.make_current()
-        ):
+    def _work_off_screen(self) -> None:
+        visible = self.isVisible() and not self.window().isMinimized()
+        if self.renderer is not None and visible and self.make_current():
             earlier = self.renderer.shown
             self._guarded(self._work, _UPLOAD_SECONDS)
             if self.renderer is not None and self.renderer.shown is not earlier:
                 self.update()
 
-    def _guarded(self, work: Callable[..., None], *arguments: Any) -> None:
-        """Qt would swallow an error. After one, nothing is tried until something changes."""
-        render_state = self.render_state()
-        if self.renderer is None or render_state is None or self.smoothed.wanted is None or self._failing:
+    def _guarded(self, work: Callable[..., None], *arguments: object) -> None:
+        """Run `work` and report errors, which Qt would swallow. After one, wait until something changes."""
+        state = self.render_state()
+        if self.renderer is None or state is None or self.smoothed.wanted is None or self._failing:
             return
         try:
-            work(self.renderer, render_state, *arguments)
+            work(self.renderer, state, *arguments)
         except Exception as error:
-            self._failing, self._bands = True, None
+            self._failing = True
+            self._bands = None
             self.report(error)
 
-    def _work(self, renderer: Renderer, render_state: RenderState, upload_seconds: float) -> None:
+    def _work(self, renderer: Renderer, state: RenderState, upload_seconds: float) -> None:
         """Do one short piece of what is left, and set the timer for the next."""
         if self._bands is None:
             if self.settled:
                 return
-            self._rough, deadline = True, time.perf_counter() + upload_seconds
-            if not all(slot.load(deadline) for slot in self._slots()):
+            self._draft = True
+            deadline = time.perf_counter() + upload_seconds
+            if not all(uploader.load(deadline) for uploader in self._uploaders()):
                 self._timer.start(0)
                 return
             surface = self.device_size()
-            size = renderer.pacing.draft_size(*surface) if self._stale else surface
-            self._bands = renderer.frame(render_state, self.parts(), surface, size, moving=self._stale)
+            size = renderer.budget.draft_size(*surface) if self._stale else surface
+            self._bands = renderer.frame(state, self.parts(), surface, size, moving=self._stale)
         for _ in self._bands:
             if not self._stale:
                 self._timer.start(0)
                 return
-        self._bands, self._stale, self._rough = None, False, self._stale
-        if not self._rough:
+        self._bands = None
+        self._draft = self._stale
+        self._stale = False
+        if not self._draft:
             self.clear_failure()
         # Resting after a slow frame leaves the processor to the solver half of the time.
         rest = renderer.seconds if renderer.seconds > _SLOW_SECONDS else 0
-        self._timer.start(_SETTLE_MS if self._rough else round(1000 * min(rest, 1)))
-        if self.smoothed.loaded is not self._announced:
-            self._announced, self.through_interop = self.smoothed.loaded, self.smoothed.through_interop
-            self.drawn.emit(self._announced)
+        self._timer.start(_SETTLE_MS if self._draft else round(1000 * min(rest, 1)))
+        if self.smoothed.loaded is not self._last_drawn:
+            self._last_drawn = self.smoothed.loaded
+            self.through_interop = self.smoothed.through_interop
+            self.drawn.emit(self._last_drawn)
 
-    def _present(self, renderer: Renderer, render_state: RenderState) -> None:
-        if self._announced is not None and renderer.shown.size[0]:
+    def _present(self, renderer: Renderer, state: RenderState) -> None:
+        if self._last_drawn is not None and renderer.shown.size[0]:
             renderer.shown.stretch_onto(self.defaultFramebufferObject(), *self.device_size())
-            renderer.annotator.draw(self.device_size(), *self.annotations(render_state))
+            renderer.annotator.draw(self.device_size(), *self.annotations(state))
 
     def _clear(self) -> None:
-        """Forget the pictures."""
+        """Forget both volumes."""
         self.smoothed.clear()
         self.original.clear()
-        self._announced = None
+        self._last_drawn = None
         self.clear_failure()
         self.redraw()
 

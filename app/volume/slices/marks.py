@@ -9,10 +9,11 @@ PLANE_COLOURS = ("#5fb4e6", "#72c98a", "#e88c7d")
 PLAIN, PROCESSED = "#c3cbd4", "#e6b45a"
 BORDER = "#262c34"
 _MARGIN = 6
-_CROSSHAIR_GAP = 9  # The voxel that it points at stays in sight.
+_CROSSHAIR_GAP = 9  # So that it does not cover the voxel that it marks.
 _UNITS = ((1.0, "mm"), (1e-3, "µm"), (1e-6, "nm"), (1e-7, "Å"))
 _Align = Qt.AlignmentFlag
-BOTTOM_LEFT, BOTTOM_RIGHT = _Align.AlignBottom | _Align.AlignLeft, _Align.AlignBottom | _Align.AlignRight
+BOTTOM_LEFT = _Align.AlignBottom | _Align.AlignLeft
+BOTTOM_RIGHT = _Align.AlignBottom | _Align.AlignRight
 _EDGES = (
     _Align.AlignLeft | _Align.AlignVCenter,
     _Align.AlignTop | _Align.AlignHCenter,
@@ -22,19 +23,19 @@ _EDGES = (
 
 
 def length_unit(millimetres: float) -> tuple[float, str]:
-    """The unit that suits a length, and its size in millimetres."""
+    """Return the size in millimetres and the name of the best unit for a length."""
     return next((unit for unit in _UNITS if millimetres >= unit[0] * 0.999), _UNITS[-1])
 
 
 def draw_text(painter: QPainter, pane: QRectF, where: Qt.AlignmentFlag, text: str, colour: str) -> None:
-    """On a dark patch, so that it can be read over bone as well as air."""
+    """Draw text on a dark patch, so that it can be read over bone as well as air."""
     box = painter.boundingRect(pane.adjusted(_MARGIN, _MARGIN - 2, -_MARGIN, 2 - _MARGIN), where, text)
     painter.fillRect(box.adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 170))
     painter.setPen(QColor(colour))
     painter.drawText(box, where, text)
 
 
-def draw_title(painter: QPainter, pane: QRectF, text: str, colour: str, *, bold: bool) -> None:
+def draw_title(painter: QPainter, pane: QRectF, text: str, colour: str, bold: bool) -> None:
     painter.save()
     font = painter.font()
     font.setBold(bold)
@@ -44,16 +45,18 @@ def draw_title(painter: QPainter, pane: QRectF, text: str, colour: str, *, bold:
 
 
 def draw_letters(painter: QPainter, pane: QRectF, letters: tuple[str, ...], divider: float | None) -> None:
-    """Those at the top and the bottom step aside from the divider, and from the label to its right."""
-    metrics, middle = painter.fontMetrics(), pane.center().x()
-    near, label = metrics.height(), metrics.horizontalAdvance("Smoothed")
+    """Draw the orientation letters. The top and bottom ones avoid the divider and the label beside it."""
+    metrics = painter.fontMetrics()
+    middle = pane.center().x()
+    near = metrics.height()
+    label = metrics.horizontalAdvance("Smoothed")
     shift = divider - near - middle if divider is not None and -near - label < divider - middle < near else 0
-    for edge, (where, text) in enumerate(zip(_EDGES, letters, strict=False)):
-        draw_text(painter, pane.translated(shift * (edge % 2), 0), where, text, PLAIN)
+    for where, text, offset in zip(_EDGES, letters, (0, shift, 0, shift), strict=False):
+        draw_text(painter, pane.translated(offset, 0), where, text, PLAIN)
 
 
 def draw_crosshair(painter: QPainter, centre: QPointF, ends: list[QPointF], colour: str) -> None:
-    """One of its two lines."""
+    """Draw one of the crosshair's two lines, with a gap at the centre."""
     ink = QColor(colour)
     ink.setAlpha(170)
     painter.setPen(QPen(ink, 1))

@@ -1,16 +1,23 @@
-"""What the slice views have in common."""
+"""The state that the slice views share."""
 
 import enum
-from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, Signal
 
+from echolume.array_types import Array
 from echolume.formats.volume import Volume
 from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of, rounded_window
 from echolume.volume_view.summary import VolumeSummary
 
+_NARROWEST = 1e-6  # Of the volume's range.
+_FURTHEST = 10
 
-class Comparison(enum.Enum):
+
+class Comparison(enum.StrEnum):
+    """How the smoothed volume is compared with the original."""
+
     SMOOTHED = "smoothed"
     ORIGINAL = "original"
     SIDE_BY_SIDE = "side-by-side"
@@ -19,18 +26,14 @@ class Comparison(enum.Enum):
 
     @property
     def contents(self) -> tuple["Comparison", ...]:
-        """What is on show, from left to right."""
+        """What is displayed, from left to right."""
         if self in (Comparison.SIDE_BY_SIDE, Comparison.SPLIT):
             return Comparison.ORIGINAL, Comparison.SMOOTHED
         return (self,)
 
 
-_NARROWEST = 1e-6  # Of the volume's range.
-_FURTHEST = 10
-
-
 class SliceModel(QObject):
-    """`smoothed` is a NumPy or CuPy array that nothing changes while it is here."""
+    """The volume, the cursor and the window. `smoothed` is a NumPy or CuPy array that never changes."""
 
     volume_changed = Signal(bool)  # Whether it has another grid.
     cursor_moved = Signal()
@@ -41,11 +44,13 @@ class SliceModel(QObject):
         super().__init__(parent)
         self.volume: Volume | None = None
         self.planes: tuple[Plane, ...] = ()
-        self.smoothed: Any = None
-        self.revision = 0  # Of `smoothed`.
+        self.smoothed: Array = np.empty((0, 0, 0))
+        self.revision = 0  # Counts the changes of `smoothed`.
         self.cursor: Voxel = (0, 0, 0)
         self.value_range = (0.0, 1.0)
-        self.first_window = self.level, self.width = 0.5, 1.0
+        self.level = 0.5
+        self.width = 1.0
+        self.initial_window = (self.level, self.width)
         self.comparison = Comparison.SMOOTHED
         self.split = 0.5
         self.hounsfield = self.original_key_held = self.interpolated = False
@@ -55,9 +60,8 @@ class SliceModel(QObject):
 
     @property
     def contents(self) -> tuple[Comparison, ...]:
-        return tuple(
-            Comparison.ORIGINAL if self.original_key_held else part for part in self.comparison.contents
-        )
+        contents = self.comparison.contents
+        return (Comparison.ORIGINAL,) * len(contents) if self.original_key_held else contents
 
     @property
     def width_limits(self) -> tuple[float, float]:
@@ -69,24 +73,24 @@ class SliceModel(QObject):
         low, high = self.value_range
         return low - (high - low) * _FURTHEST, high + (high - low) * _FURTHEST
 
-    def set_volume(self, volume: Volume, summary: VolumeSummary, *, keep_place: bool) -> None:
-        self.volume, self.smoothed, self.planes = volume, volume.data, planes_of(volume.header)
+    def set_volume(self, volume: Volume, summary: VolumeSummary, *, keep_position: bool) -> None:
+        self.volume = volume
+        self.smoothed = volume.data
+        self.planes = planes_of(volume.header)
         black, white = summary.window if summary.window[0] < summary.window[1] else summary.shown_range
-        self.value_range, self.first_window = (
-            summary.shown_range,
-            rounded_window((black + white) / 2, white - black),
-        )
+        self.value_range = summary.shown_range
+        self.initial_window = rounded_window((black + white) / 2, white - black)
         self.hounsfield = summary.hounsfield
-        if not keep_place:
+        if not keep_position:
             self.cursor = nearest_inside([side // 2 for side in volume.header.shape], volume.header.shape)
-        self.volume_changed.emit(not keep_place)
-        self.set_window(*self.first_window)
+        self.volume_changed.emit(not keep_position)
+        self.set_window(*self.initial_window)
         self.cursor_moved.emit()
 
-    def set_smoothed(self, values: Any) -> None:
+    def set_smoothed(self, values: Array) -> None:
         self.change(smoothed=values, revision=self.revision + 1)
 
-    def set_cursor(self, voxel: Any) -> None:
+    def set_cursor(self, voxel: ArrayLike) -> None:
         if self.volume and (inside := nearest_inside(voxel, self.volume.header.shape)) != self.cursor:
             self.cursor = inside
             self.cursor_moved.emit()
@@ -97,12 +101,12 @@ class SliceModel(QObject):
         self.set_cursor(voxel)
 
     def set_window(self, level: float, width: float) -> None:
-        (lowest, highest), (narrowest, widest) = self.level_limits, self.width_limits
-        self.level, self.width = min(max(level, lowest), highest), min(max(width, narrowest), widest)
+        self.level = float(np.clip(level, *self.level_limits))
+        self.width = float(np.clip(width, *self.width_limits))
         self.window_changed.emit()
 
-    def change(self, **attributes: Any) -> None:
-        """For those that no method guards."""
+    def change(self, **attributes: object) -> None:
+        """Set attributes that need no validation, and emit `changed`."""
         for name, value in attributes.items():
             setattr(self, name, value)
         self.changed.emit()

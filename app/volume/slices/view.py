@@ -1,50 +1,53 @@
-"""A slice view: the mouse on a slice."""
+"""The view of one slice. It uses no OpenGL, so it works where the 3D view cannot."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from PySide6 import QtGui
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import (
-    QColor,
-    QFocusEvent,
-    QImage,
-    QMouseEvent,
-    QNativeGestureEvent,
-    QPainter,
-    QPaintEvent,
-    QPen,
-    QPolygonF,
-    QTransform,
-    QWheelEvent,
-)
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.volume.slices import marks
 from echolume.app.volume.slices.model import Comparison, SliceModel
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.viewport import Viewport
+from echolume.array_types import Array
 from echolume.formats.volume import Volume
 from echolume.gl_interop.frame_renderer import Box
 from echolume.volume_view.slices import Plane, Voxel, rounded_window, windowed, windowed_difference
 
 _GUTTER = 1
+GESTURES = (
+    ("Click a slice", "Move the crosshair, or drag the split"),
+    ("Wheel on a slice", "Go through the slices; with Ctrl, zoom"),
+    ("Shift+drag a slice", "Pan; so does the middle button"),
+    ("Right-drag a slice", "Window sideways, level up and down"),
+    ("Double-click a slice", "Enlarge it, or go back"),
+)
+ZOOM_STEP = 1.25
+_NOTCH = 120
+_GRIP_RADIUS = 6
+_PIXELS_PER_WINDOW = 300  # A drag this long moves the level by a whole window, or quadruples the width.
+_Button = Qt.MouseButton
+_Modifier = Qt.KeyboardModifier
 
 
 class SliceCanvas(QWidget):
-    """`number` picks one of the model's planes. Lengths are logical pixels."""
+    """Draws the model's plane of this `number`. Lengths are logical pixels."""
 
     def __init__(self, model: SliceModel, number: int) -> None:
         super().__init__()
-        self.model, self.number = model, number
+        self.model = model
+        self.number = number
         self.viewport = Viewport()
         self._active = False
         self._images: dict[Comparison, QImage] = {}
-        self._imaged: tuple[object, ...] = ()
+        self._images_key: tuple[object, ...] = ()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(120, 90)
-        model.volume_changed.connect(self._take_volume)
+        model.volume_changed.connect(self._reset)
         model.changed.connect(self.update)
 
     @property
@@ -56,7 +59,7 @@ class SliceCanvas(QWidget):
         self.update()
 
     def panes(self) -> list[Box]:
-        """One for each of the model's contents. A pair is stacked if that shows it larger."""
+        """Return a pane for each of the model's contents. A pair is stacked if that shows it larger."""
         width, height = self.width(), self.height()
         if self.model.comparison is not Comparison.SIDE_BY_SIDE:
             return [Box(0, 0, width, height)] * len(self.model.contents)
@@ -72,19 +75,20 @@ class SliceCanvas(QWidget):
         return last if point.x() >= last.left and point.y() >= last.top else first
 
     def point_of(self, voxel: Voxel, pane: Box) -> QPointF:
-        return self._onto(pane).map(QPointF(*self.plane.place_of(voxel)))
+        return self._to_widget(pane).map(QPointF(*self.plane.to_plane(voxel)))
 
     def voxel_at(self, point: QPointF, pane: Box) -> Voxel:
-        place = self._onto(pane).inverted()[0].map(point)
-        return self.plane.voxel_at(place.x(), place.y(), self.model.cursor)
+        position = self._to_widget(pane).inverted()[0].map(point)
+        return self.plane.voxel_at(position.x(), position.y(), self.model.cursor)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
+    def paintEvent(self, event: QtGui.QPaintEvent) -> None:
         model = self.model
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(marks.BORDER))
             if model.volume is None:
                 return
-            panes, divide = self.panes(), round(model.split * self.width())
+            panes = self.panes()
+            divide = round(model.split * self.width())
             parts = [QRectF(*pane) for pane in panes]
             if model.comparison is Comparison.SPLIT:
                 parts[0].setRight(divide)
@@ -98,44 +102,47 @@ class SliceCanvas(QWidget):
                 marks.draw_divider(painter, divide, self.height())
             self._draw_labels(painter, model.volume, parts)
 
-    def _take_volume(self, other_grid: bool) -> None:
-        self._imaged = ()
+    def _reset(self, other_grid: bool) -> None:
+        self._images_key = ()
         self.setAccessibleName(f"{self.plane.name} slice")
         if other_grid:
             width, height = self.plane.size
             self.viewport.set_frame(height, width, 1)
 
-    def _onto(self, pane: Box) -> QTransform:
-        """From the plane's lengths to the widget's."""
-        box, zoom = self.viewport.frame_box(pane), self.viewport.zoom(pane)
+    def _to_widget(self, pane: Box) -> QTransform:
+        """Return the transform from the plane's coordinates to the widget's."""
+        box = self.viewport.frame_box(pane)
+        zoom = self.viewport.zoom(pane)
         return QTransform(zoom, 0, 0, zoom, box.left, box.top)
 
     def _image(self, volume: Volume, content: Comparison) -> QImage:
         model = self.model
-        subject = (model.cursor[self.plane.axis], model.level, model.width, model.revision)
-        if subject != self._imaged:
-            self._imaged, self._images = subject, {}
+        key = (model.cursor[self.plane.axis], model.level, model.width, model.revision)
+        if key != self._images_key:
+            self._images_key = key
+            self._images = {}
         if content not in self._images:
             pixels = self._pixels(volume.data, content)
             rows, columns = pixels.shape
             self._images[content] = QImage(pixels.data, columns, rows, QImage.Format.Format_RGB32).copy()
         return self._images[content]
 
-    def _pixels(self, original: Any, content: Comparison) -> np.ndarray:
-        model, cut = self.model, self.plane.cut
+    def _pixels(self, original: Array, content: Comparison) -> np.ndarray:
+        model = self.model
+        cut = self.plane.cut
         values = cut(original if content is Comparison.ORIGINAL else model.smoothed, model.cursor)
         if content is Comparison.DIFFERENCE:
             return windowed_difference(cut(original, model.cursor), values, model.width)
         return windowed(values, model.level, model.width)
 
     def _draw_slice(self, painter: QPainter, image: QImage, pane: Box) -> None:
-        placing = QTransform(*self.plane.placing[:2].T.ravel().tolist()) * self._onto(pane)
+        transform = QTransform(*self.plane.transform[:2].T.ravel().tolist()) * self._to_widget(pane)
         columns, rows = image.width(), image.height()
-        # Or a slice with dark edges would have no shape. The picture covers the line's inner half.
+        # An outline, or a slice with dark edges would have no shape. The image covers the line's inner half.
         painter.setPen(QPen(QColor(marks.BORDER), 2))
-        painter.drawPolygon(placing.map(QPolygonF(QRectF(0, 0, columns, rows))))
+        painter.drawPolygon(transform.map(QPolygonF(QRectF(0, 0, columns, rows))))
         painter.save()
-        painter.setTransform(placing, combine=True)
+        painter.setTransform(transform, combine=True)
         image = self._averaged(painter, image)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.model.interpolated)
         painter.drawImage(0, 0, image)
@@ -143,69 +150,57 @@ class SliceCanvas(QWidget):
         if self.model.crosshair:
             colours = {plane.axis: marks.PLANE_COLOURS[n] for n, plane in enumerate(self.model.planes)}
             y, x = (self.model.cursor[axis] + 0.5 for axis in self.plane.own_axes)
-            for axis, ends in zip(
-                self.plane.own_axes, (((0, y), (columns, y)), ((x, 0), (x, rows))), strict=True
-            ):
-                centre, *points = (placing.map(QPointF(*point)) for point in ((x, y), *ends))
+            lines = (((0, y), (columns, y)), ((x, 0), (x, rows)))
+            for axis, ends in zip(self.plane.own_axes, lines, strict=True):
+                centre, *points = (transform.map(QPointF(*point)) for point in ((x, y), *ends))
                 marks.draw_crosshair(painter, centre, points, colours[axis])
 
     def _averaged(self, painter: QPainter, image: QImage) -> QImage:
-        """Voxels smaller than the screen's pixels are averaged. Picking among them would exaggerate noise."""
-        onto = painter.deviceTransform()
-        columns = max(1, round(image.width() * min(1, np.hypot(onto.m11(), onto.m12()))))
-        rows = max(1, round(image.height() * min(1, np.hypot(onto.m21(), onto.m22()))))
+        """Average voxels that are smaller than a pixel. Sampling them would exaggerate noise."""
+        device = painter.deviceTransform()
+        columns = max(1, round(image.width() * min(1, np.hypot(device.m11(), device.m12()))))
+        rows = max(1, round(image.height() * min(1, np.hypot(device.m21(), device.m22()))))
         painter.scale(image.width() / columns, image.height() / rows)
         return image.scaled(columns, rows, mode=Qt.TransformationMode.SmoothTransformation)
 
     def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
-        model, plane, header, whole = self.model, self.plane, volume.header, QRectF(self.rect())
+        model = self.model
+        plane = self.plane
         divider = parts[1].left() if model.comparison is Comparison.SPLIT else None
         for pane in dict.fromkeys(self.panes()):
             marks.draw_letters(painter, QRectF(*pane), plane.letters, divider)
         title = f"{plane.name}  {'kji'[plane.axis]} {model.cursor[plane.axis]}"
-        marks.draw_title(painter, whole, title, marks.PLANE_COLOURS[self.number], bold=self._active)
+        marks.draw_title(painter, QRectF(self.rect()), title, marks.PLANE_COLOURS[self.number], self._active)
         if len(parts) > 1:
             for content, part in zip(model.contents, parts, strict=True):
                 if content is Comparison.SMOOTHED and model.smoothed is not volume.data:
                     marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Smoothed", marks.PROCESSED)
                 else:
                     marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Original", marks.PLAIN)
-        if header.calibrated:
+        if volume.header.calibrated:
             last = self.panes()[-1]
-            marks.draw_scale_bar(painter, QRectF(*last), self.viewport.zoom(last) / min(header.spacing))
-
-
-GESTURES = (
-    ("Click a slice", "Move the crosshair, or drag the split"),
-    ("Wheel on a slice", "Go through the slices; with Ctrl, zoom"),
-    ("Shift+drag a slice", "Pan; so does the middle button"),
-    ("Right-drag a slice", "Window sideways, level up and down"),
-    ("Double-click a slice", "Enlarge it, or go back"),
-)
-ZOOM_STEP = 1.25
-_NOTCH = 120
-_GRIP_REACH = 6
-_PIXELS_PER_WINDOW = 300  # A drag this long moves the level by a whole window, or quadruples the width.
-
-_Button, _Modifier = Qt.MouseButton, Qt.KeyboardModifier
+            pixels_per_mm = self.viewport.zoom(last) / min(volume.spacing)
+            marks.draw_scale_bar(painter, QRectF(*last), pixels_per_mm)
 
 
 class SliceView(SliceCanvas):
+    """A slice that responds to the mouse."""
+
     hovered = Signal(object)  # The voxel under the pointer, or None.
     used = Signal()
-    enlarge_asked = Signal()
+    enlarge_requested = Signal()
 
     def __init__(self, model: SliceModel, number: int) -> None:
         super().__init__(model, number)
         self._drag: Callable[[QPointF], None] | None = None
         self._last = QPointF()
-        self._turned = 0  # A touchpad sends parts of a notch.
+        self._wheel_angle = 0  # A touchpad sends parts of a notch.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMouseTracking(True)
         make_focusable_view(self, "Slice", Qt.FocusPolicy.TabFocus)
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
-        """Without a point, about the crosshair."""
+        """Zoom about a point, or by default about the crosshair."""
         if self.model.volume is not None:
             about = about or self.point_of(self.model.cursor, self.panes()[0])
             pane = self.pane_at(about)
@@ -220,30 +215,30 @@ class SliceView(SliceCanvas):
         self.viewport.move_by(right, down, self.panes()[0])
         self.update()
 
-    def focusInEvent(self, event: QFocusEvent) -> None:
+    def focusInEvent(self, event: QtGui.QFocusEvent) -> None:
         self.used.emit()
 
     def event(self, event: QEvent) -> bool:
         pinch = Qt.NativeGestureType.ZoomNativeGesture
-        if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
+        if isinstance(event, QtGui.QNativeGestureEvent) and event.gestureType() == pinch:
             self.zoom_by(1 + event.value(), event.position())
             return True
         return super().event(event)
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
+    def wheelEvent(self, event: QtGui.QWheelEvent) -> None:
         if self.model.volume is None:
             return
         self.used.emit()
         if event.modifiers() & _Modifier.ControlModifier:
             self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / _NOTCH), event.position())
         else:
-            self._turned += event.angleDelta().y()
-            notches = int(self._turned / _NOTCH)
-            self._turned -= notches * _NOTCH
+            self._wheel_angle += event.angleDelta().y()
+            notches = int(self._wheel_angle / _NOTCH)
+            self._wheel_angle -= notches * _NOTCH
             self.model.page(self.plane, notches)
         self._hover(event.position())
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
+    def mousePressEvent(self, event: QtGui.QMouseEvent) -> None:
         if self.model.volume is None:
             return
         self.used.emit()
@@ -259,26 +254,25 @@ class SliceView(SliceCanvas):
             self._drag = functools.partial(self._point_at, self.pane_at(point))
             self._drag(point)
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+    def mouseMoveEvent(self, event: QtGui.QMouseEvent) -> None:
         if self.model.volume is None:
             return
         point = event.position()
         if self._drag is None:
-            self.setCursor(
-                Qt.CursorShape.SplitHCursor if self._is_on_split(point) else Qt.CursorShape.CrossCursor
-            )
+            on_split = self._is_on_split(point)
+            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else Qt.CursorShape.CrossCursor)
         else:
             self._drag(point)
         self._last = point
         self._hover(point)
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+    def mouseReleaseEvent(self, event: QtGui.QMouseEvent) -> None:
         self._drag = None
         self.setCursor(Qt.CursorShape.CrossCursor)
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+    def mouseDoubleClickEvent(self, event: QtGui.QMouseEvent) -> None:
         if event.button() == _Button.LeftButton:
-            self.enlarge_asked.emit()
+            self.enlarge_requested.emit()
         else:
             self.mousePressEvent(event)
 
@@ -289,7 +283,7 @@ class SliceView(SliceCanvas):
         self.hovered.emit(self.voxel_at(point, self.pane_at(point)))
 
     def _is_on_split(self, point: QPointF) -> bool:
-        near = abs(point.x() - self.model.split * self.width()) <= _GRIP_REACH
+        near = abs(point.x() - self.model.split * self.width()) <= _GRIP_RADIUS
         return near and self.model.comparison is Comparison.SPLIT
 
     def _point_at(self, pane: Box, point: QPointF) -> None:
@@ -303,5 +297,6 @@ class SliceView(SliceCanvas):
         self.model.change(split=min(max(point.x() / self.width(), 0.01), 0.99))
 
     def _drag_window(self, point: QPointF) -> None:
-        model, moved = self.model, (point - self._last) / _PIXELS_PER_WINDOW
-        model.set_window(*rounded_window(model.level + moved.y() * model.width, model.width * 4 ** moved.x()))
+        moved = (point - self._last) / _PIXELS_PER_WINDOW
+        level = self.model.level + moved.y() * self.model.width
+        self.model.set_window(*rounded_window(level, self.model.width * 4 ** moved.x()))

@@ -76,29 +76,29 @@ def test_presets_modes_and_levels_change_the_picture(rig):
 
 def test_points_are_dragged_added_coloured_and_deleted_with_the_mouse(rig):
     editor, count = rig.panel.pages.editor, len(points(rig))
-    drag(editor, editor.place_of(*points(rig)[0][:2]).toPoint(), editor.place_of(-600, 0.25).toPoint())
+    drag(editor, editor.position_of(*points(rig)[0][:2]).toPoint(), editor.position_of(-600, 0.25).toPoint())
     assert points(rig)[0].value == pytest.approx(-600, abs=10)
     assert points(rig)[0].opacity == pytest.approx(0.25, abs=0.02)
-    drag(editor, editor.place_of(*points(rig)[1][:2]).toPoint(), QPoint(-50, -50))
+    drag(editor, editor.position_of(*points(rig)[1][:2]).toPoint(), QPoint(-50, -50))
     assert points(rig)[1][:2] == (points(rig)[0].value, 1)
 
-    place = editor.place_of(-200, 0.04).toPoint()
-    QTest.mouseDClick(editor, LEFT, pos=place)
+    position = editor.position_of(-200, 0.04).toPoint()
+    QTest.mouseDClick(editor, LEFT, pos=position)
     assert (len(points(rig)), editor.selected) == (count + 1, 2)
     before = points(rig)
-    QTest.mouseDClick(editor, LEFT, pos=place)
+    QTest.mouseDClick(editor, LEFT, pos=position)
     dialog = editor.findChild(QColorDialog)
     dialog.setCurrentColor(QColor("lime"))
     assert points(rig)[2].colour == (0, 1, 0)
     dialog.reject()
     assert points(rig) == before
-    QTest.mouseClick(editor, Qt.MouseButton.RightButton, pos=place)
+    QTest.mouseClick(editor, Qt.MouseButton.RightButton, pos=position)
     assert points(rig) == before[:2] + before[3:]
 
 
 def test_the_whole_function_shifts_and_stretches(rig):
     editor, before = rig.panel.pages.editor, np.array([point.value for point in points(rig)])
-    start = editor.place_of(-600, 0.02).toPoint()
+    start = editor.position_of(-600, 0.02).toPoint()
     drag(editor, start, start + QPoint(-20, -80))
     after = np.array([point.value for point in points(rig)])
     np.testing.assert_allclose(np.diff(after), 2 * np.diff(before))
@@ -127,37 +127,37 @@ def test_the_keyboard_does_all_that_the_mouse_does(rig):
 
 
 def test_cropping_and_clipping_remove_the_sides_that_they_name(rig):
-    cutting, whole = rig.panel.cutting, covered(rig)
+    crop_controls, whole = rig.panel.crop_controls, covered(rig)
     middle = whole.shape[1] // 2
-    assert cutting.crops[0].accessibleName() == "Crop from R to L"
-    cutting.crops[0].setValue((16, 32))  # The patient's right is on the left of the screen.
+    assert crop_controls.crops[0].accessibleName() == "Crop from R to L"
+    crop_controls.crops[0].setValue((16, 32))  # The patient's right is on the left of the screen.
     assert not covered(rig)[:, :middle].any()
     np.testing.assert_array_equal(covered(rig)[:, middle + 1 :], whole[:, middle + 1 :])
-    cutting.uncrop.click()
-    assert cutting.crops[0].value() == (0, 32)
+    crop_controls.uncrop.click()
+    assert crop_controls.crops[0].value() == (0, 32)
 
     rig.commands.views["superior"].trigger()
-    cutting.plane.box.setCurrentText("Axial")
+    crop_controls.plane.box.setCurrentText("Axial")
     rig.commands.views["anterior"].trigger()
     assert covered(rig)[60:].any()
     assert not covered(rig)[:60].any()
-    cutting.flip.click()
+    crop_controls.flip.click()
     assert covered(rig)[:60].any()
     assert not covered(rig)[60:].any()
-    cutting.position.setValue(0)
+    crop_controls.position.setValue(0)
     np.testing.assert_array_equal(covered(rig), whole)
-    cutting.position.setValue(cutting.position.maximum())
+    crop_controls.position.setValue(crop_controls.position.maximum())
     assert not covered(rig).any()
 
 
 def test_the_panel_fits_and_follows_another_volume(rig):
-    rig.panel.cutting.plane.box.setCurrentText("Oblique")
-    rig.panel.lighting_fold.click()
+    rig.panel.crop_controls.plane.box.setCurrentText("Oblique")
+    rig.panel.lighting_expander.click()
     rig.settle()
     assert rig.panel.widget().minimumSizeHint().width() <= 290
     rig.load(1e-6 * (DISTANCE < 9))
     assert rig.panel.preset.box.currentText() == "Automatic"
-    assert rig.panel.cutting.plane.box.currentText() == "Off"
+    assert rig.panel.crop_controls.plane.box.currentText() == "Off"
     assert rig.panel.pages.level.box.value() == pytest.approx(5e-7, rel=0.05)
     menu = QMenu()
     rig.commands.fill_menu(menu)

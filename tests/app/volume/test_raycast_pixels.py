@@ -78,7 +78,7 @@ def test_a_ball_is_round_and_lit_as_a_ball_on_any_grid(rig, mode):
     solid = TransferFunction((Point(-0.1, 0, colour), Point(0.1, 0.99, colour), Point(1, 0.99, colour)))
     rig.view.appearance.change(mode=mode, level=0, transfer=solid)
     rig.view.lighting.change(ambient=0.1, diffuse=0.8, specular=0)
-    rig.view.camera.change(perspective=False, target=(0, 0, 0), reach=20 / half_diagonal(header))
+    rig.view.camera.change(perspective=False, target=(0, 0, 0), half_extent=20 / half_diagonal(header))
     camera = rig.view.camera.settings
     x, y = np.moveaxis(reference_rays(header, camera, (75, 58))[0] @ camera.axes[:2].T / 18, -1, 0)
     z = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
@@ -137,12 +137,12 @@ def test_skipping_changes_no_pixel(rig, seed):
     rig.view.resize(160, 120)
     rig.view.move_camera(rig.view.camera.settings.orbited(*random.uniform(-3, 3, 2)).zoomed(1.4))
     if not seed:
-        rig.look_from("left", reach=0.6)
+        rig.look_from("left", half_extent=0.6)
     band = TransferFunction(
         (Point(0.1, 0, WHITE), Point(0.3, 0.2, (1, 0, 0)), Point(0.5, 0, WHITE), Point(1, 0, WHITE))
     )
-    for look in ({}, {"transfer": band}, {"mode": "maximum"}, {"mode": "isosurface"}):
-        rig.view.appearance.change(**look)
+    for appearance in ({}, {"transfer": band}, {"mode": "maximum"}, {"mode": "isosurface"}):
+        rig.view.appearance.change(**appearance)
         frames = []
         for rig.view.renderer.raycaster.skipping in (True, False):
             rig.view.redraw()
@@ -175,15 +175,15 @@ SEEN = {
 def test_nothing_is_mirrored_or_out_of_scale(rig, axes):
     header = header_for(np.empty((28, 30, 32)), axes)
     radius = half_diagonal(header)
-    place = np.array([0.3, 0.2, 0.1])
-    distance = np.linalg.norm(world_grid(header) / radius - place[:, None, None, None], axis=0)
+    position = np.array([0.3, 0.2, 0.1])
+    distance = np.linalg.norm(world_grid(header) / radius - position[:, None, None, None], axis=0)
     rig.load(np.exp(-((distance / 0.08) ** 2)), axes)
     rig.view.appearance.change(mode="maximum", window=(0.05, 1))
     for name, directions in SEEN.items():
         rig.look_from(name)
         row, column = center_of_mass(rig.frame()[..., 0])
         np.testing.assert_allclose(
-            (column + 0.5 - 37.5, 28.5 - row), 29 * np.dot(directions, place), atol=0.15
+            (column + 0.5 - 37.5, 28.5 - row), 29 * np.dot(directions, position), atol=0.15
         )
 
 

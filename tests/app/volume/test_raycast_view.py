@@ -1,4 +1,4 @@
-"""The 3D view under the mouse and the keys, its pace, and its way to the texture."""
+"""The 3D view's response to the mouse and the keys, its drafts, and its uploads."""
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from scipy.ndimage import center_of_mass
 
 from echolume.app.volume.raycast import overlay
 from echolume.app.volume.raycast.view import RaycastView
+from echolume.app.volume.slices.model import Comparison
 from echolume.backends import CUDA
 from echolume.gl_interop import cuda_link
 from echolume.gl_interop.raycaster import Raycaster
@@ -36,8 +37,8 @@ def rig(themed, qtbot):
 
 def drag(view, start, end, button=Button.LeftButton, modifier=Modifier.NoModifier):
     QTest.mousePress(view, button, modifier, QPoint(*start))
-    place = QPointF(*end)
-    move = QMouseEvent(QEvent.Type.MouseMove, place, place, Button.NoButton, button, modifier)
+    position = QPointF(*end)
+    move = QMouseEvent(QEvent.Type.MouseMove, position, position, Button.NoButton, button, modifier)
     QApplication.sendEvent(view, move)
     QTest.mouseRelease(view, button, modifier, QPoint(*end))
 
@@ -82,8 +83,8 @@ def test_a_double_click_picks_the_voxel_that_is_seen(rig, mode):
     rig.view.appearance.change(mode=mode, level=0.45)
     picks = []
     rig.view.picked.connect(lambda *voxel: picks.append(voxel))
-    for place in (spot(rig)[:2].astype(int), (5, 5)):
-        QTest.mouseDClick(rig.view, Button.LeftButton, pos=QPoint(*place))
+    for position in (spot(rig)[:2].astype(int), (5, 5)):
+        QTest.mouseDClick(rig.view, Button.LeftButton, pos=QPoint(*position))
     [(k, j, i)] = picks
     assert (k, i) == (20, 8)
     assert j in {"maximum": [24], "isosurface": [28], "composite": range(27, 31)}[mode]
@@ -93,13 +94,13 @@ def test_comparisons_put_the_original_on_the_left(rig):
     view = rig.view
     smoothed = rig.frame()
     view.set_original(rig.packer.pack(ball(radius=12, centre=(15, 15, 15))))
-    view.set_comparison("original")
+    view.set_comparison(Comparison.ORIGINAL)
     original = rig.frame()
     assert original.any(axis=-1).sum() > 4 * smoothed.any(axis=-1).sum()
-    view.set_comparison("split")
+    view.set_comparison(Comparison.SPLIT)
     drag(view, (152, 50), (141, 50))
     np.testing.assert_array_equal(rig.frame(), np.hstack([original[:, :141], smoothed[:, 141:]]))
-    view.set_comparison("side-by-side")
+    view.set_comparison(Comparison.SIDE_BY_SIDE)
     for half, whole in zip(np.hsplit(rig.frame().any(axis=-1), 2), (original, smoothed), strict=True):
         assert half.sum() == pytest.approx(0.75**2 * whole.any(axis=-1).sum(), rel=0.05)
         np.testing.assert_allclose(center_of_mass(half), (99.5, 74.5), atol=0.3)
@@ -117,12 +118,10 @@ def test_the_screen_shows_the_frame_with_the_marker_and_the_cursor(rig):
 
 def test_the_marker_names_the_patients_sides_only_if_the_file_knows_them(rig):
     def names():
-        places = overlay.marker_places(rig.view.camera.settings, rig.summary.stage.ends)
-        return (
-            min(places, key=lambda place: place[1].x())[3],
-            min(places, key=lambda place: place[1].y())[3],
-            places[-1][3],
-        )
+        ends = overlay.axis_ends(rig.view.camera.settings, rig.summary.space.ends)
+        left = min(ends, key=lambda end: end.position.x())
+        top = min(ends, key=lambda end: end.position.y())
+        return left.name, top.name, ends[-1].name
 
     assert names() == ("R", "S", "A")
     rig.load(ball())
@@ -131,9 +130,9 @@ def test_the_marker_names_the_patients_sides_only_if_the_file_knows_them(rig):
 
 
 def test_a_slow_renderer_drafts_and_then_refines_in_bands(rig, monkeypatch, qtbot):
-    full, pacing, regions = rig.frame(), rig.view.renderer.pacing, []
-    pacing.note(300 * 200, 0.4)
-    monkeypatch.setattr(pacing, "note", lambda *_: None)
+    full, budget, regions = rig.frame(), rig.view.renderer.budget, []
+    budget.record_frame(300 * 200, 0.4)
+    monkeypatch.setattr(budget, "record_frame", lambda *_: None)
     trace = Raycaster.trace
     monkeypatch.setattr(Raycaster, "trace", lambda *given: (regions.append(given[2]), trace(*given)))
     rig.view.redraw()
@@ -151,17 +150,17 @@ def test_the_newest_picture_wins_even_when_uploads_go_in_pieces(rig, monkeypatch
     monkeypatch.setattr("echolume.app.volume.raycast.surface._UPLOAD_SECONDS", 0)
     pictures, drawn = [rig.packer.pack(ball(radius=radius)) for radius in (2, 3, 4)], []
     rig.view.drawn.connect(drawn.append)
-    rig.view.show_picture(pictures[0])
+    rig.view.show_packed(pictures[0])
     while rig.view.smoothed.loaded is not None:
         QApplication.processEvents()
     for picture in pictures[1:]:
-        rig.view.show_picture(picture)
+        rig.view.show_packed(picture)
     rig.settle()
     assert drawn == [pictures[0], pictures[2]]
     assert spot(rig)[2] == pytest.approx(100 * 4.1 / (15.5 * np.sqrt(3)), abs=1)
 
 
-def test_the_picture_survives_a_new_context_and_a_hidden_view_can_be_shot(rig, qtbot):
+def test_the_picture_survives_a_new_context_and_a_hidden_view_gives_a_screenshot(rig, qtbot):
     before = rig.frame()
     rig.view.release_gl()
     rig.view.makeCurrent()
@@ -174,7 +173,7 @@ def test_the_picture_survives_a_new_context_and_a_hidden_view_can_be_shot(rig, q
     assert hidden.max_side >= 256
     hidden.set_volume(rig.summary)
     hidden.camera.set_settings(rig.view.camera.settings)
-    hidden.show_picture(rig.view.smoothed.wanted)
+    hidden.show_packed(rig.view.smoothed.wanted)
     np.testing.assert_array_equal(pixels_of(hidden.screenshot())[:, 100:], before[:, 100:])
 
 
@@ -198,7 +197,7 @@ def test_a_driver_that_cannot_compile_the_shaders_is_reported(themed, qtbot, mon
 
 
 @pytest.mark.gpu
-def test_interop_fills_the_texture_without_a_visit_to_the_host(rig, monkeypatch):
+def test_interop_fills_the_texture_without_going_through_the_host(rig, monkeypatch):
     import cupy
 
     rig.view.makeCurrent()
@@ -208,11 +207,11 @@ def test_interop_fills_the_texture_without_a_visit_to_the_host(rig, monkeypatch)
     for data in (ball()[3:, :, 2:29], ball(radius=9)[3:, :, 2:29], ball()[15:16]):
         rig.load(data)
         expected = rig.frame()
-        rig.view.show_picture(rig.packer.pack(0 * data))
+        rig.view.show_packed(rig.packer.pack(0 * data))
         assert not rig.frame().any()
         with monkeypatch.context() as patch:
             patch.setattr(GL, "glTexSubImage3D", None)
-            rig.view.show_picture(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(data)))
+            rig.view.show_packed(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(data)))
             assert abs(rig.frame() - expected).max() <= 1
         assert rig.view.through_interop
     assert rig.view.renderer.raycaster.compute
@@ -228,6 +227,6 @@ def test_without_interop_the_picture_is_shown_all_the_same(rig, monkeypatch, qtb
     monkeypatch.setattr(cuda_link, "check_same_device", refuse)
     expected = rig.frame()
     with qtbot.waitSignal(rig.view.interop_failed):
-        rig.view.show_picture(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(ball())))
+        rig.view.show_packed(Packer(rig.summary, CUDA, 2048).pack(cupy.asarray(ball())))
     assert abs(rig.frame() - expected).max() <= 1
     assert not rig.view.through_interop

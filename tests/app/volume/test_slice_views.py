@@ -54,7 +54,7 @@ def test_a_marked_body_looks_the_same_however_it_is_stored(ui, tmp_path):
         ui.slices.set_window(127.5, 255)
         ui.idle(20)
         found = []
-        for view in ui.tab.stage.slices:
+        for view in ui.tab.grid.slices:
             (centre, size), pixels = box_of(ui.pixels(view), 250), ui.pixels(view)
             assert (centre < 0.4 * np.array(pixels.shape[1::-1])).all()  # R or A is left; A or S is up.
             assert abs(size[0] - size[1]) <= 2  # Each mark is 6 mm square.
@@ -75,13 +75,13 @@ def test_a_tilted_slice_is_drawn_sheared(ui, tmp_path):
 
 def test_pixels_are_the_voxels_through_the_window(ui, ramp):
     ui.press("H")
-    ui.type_number(ui.tab.panel.greys.span, "510")
-    ui.type_number(ui.tab.panel.greys.level, "4300,5")
-    assert ui.tab.panel.greys.preset.box.currentIndex() == -1
+    ui.type_number(ui.tab.panel.window_controls.span, "510")
+    ui.type_number(ui.tab.panel.window_controls.level, "4300,5")
+    assert ui.tab.panel.window_controls.preset.box.currentIndex() == -1
     voxels = [(4, j, i) for j in range(3, 17) for i in range(3, 22)]
     expected = [int(np.clip((ramp[voxel] - 4300.5) / 2 + 128, 0, 255)) for voxel in voxels]
     assert ui.greys(ui.axial, voxels) == expected
-    ui.tab.panel.greys.preset.box.setCurrentText("Full range")
+    ui.tab.panel.window_controls.preset.box.setCurrentText("Full range")
     assert ui.slices.width == ramp.max()
     assert ui.greys(ui.sagittal, [(2, 5, 12)]) == [round(int(ramp[2, 5, 12]) * 255 / ramp.max())]
 
@@ -111,7 +111,7 @@ def test_the_wheel_and_the_keys_page(ui, ramp):
     ui.press("PgUp")
     ui.press("Down")
     assert ui.slices.cursor == (5, 18, 12)
-    ui.tab.panel.greys.level.box.setFocus()
+    ui.tab.panel.window_controls.level.box.setFocus()
     level = ui.slices.level
     ui.press("Up")
     assert ui.slices.cursor == (5, 18, 12) and ui.slices.level > level
@@ -131,7 +131,11 @@ def test_zoom_pan_and_window_by_mouse(ui, ramp):
     ui.drag_on(view, start, start + QPointF(-150, 30), Button.RightButton)
     assert (ui.slices.level, ui.slices.width) == pytest.approx((level + width / 10, width / 2), abs=1)
     assert ui.greys(view, [voxel])[0] < grey - 30
-    assert ui.tab.panel.greys.span.box.value() == ui.slices.width and ui.slices.cursor == (4, 10, 12)
+    assert ui.tab.panel.window_controls.span.box.value() == ui.slices.width and ui.slices.cursor == (
+        4,
+        10,
+        12,
+    )
 
 
 def test_the_scale_bar_is_as_long_as_it_says(ui, ramp):
@@ -150,12 +154,12 @@ def test_a_reduced_slice_is_averaged(ui, tmp_path):
     assert ui.greys(ui.axial, [(1, j, 700) for j in range(400, 1100, 9)]) == pytest.approx([100] * 78, abs=8)
 
 
-def test_layouts_fill_the_stage_and_are_remembered(ui, ramp, make_tab, noisy_file):
+def test_layouts_fill_the_grid_and_are_remembered(ui, ramp, make_tab, noisy_file):
     def shown(ui):
         ui.idle(20)
-        views = [view for view in (ui.view, *ui.tab.stage.slices) if view.isVisible()]
+        views = [view for view in (ui.view, *ui.tab.grid.slices) if view.isVisible()]
         area = sum(view.width() * view.height() for view in views)
-        assert area == pytest.approx(ui.tab.stage.width() * ui.tab.stage.height(), rel=0.01)
+        assert area == pytest.approx(ui.tab.grid.width() * ui.tab.grid.height(), rel=0.01)
         return views
 
     assert shown(ui) == [ui.axial, ui.coronal, ui.sagittal]

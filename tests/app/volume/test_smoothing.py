@@ -142,11 +142,11 @@ def test_a_long_run_shows_progress_and_pauses_on_an_exact_step(opened, noisy, ba
     snapshot = ui.session.snapshot
     np.testing.assert_array_equal(ui.values(), smooth_volume(noisy, backend=backend, **snapshot.record()))
     ui.idle(100)
-    assert ui.session.flow_thread.step == snapshot.step and ui.tab.panel.button.text() == "Go On"
+    assert ui.session.flow_thread.step == snapshot.step and ui.tab.panel.button.text() == "Continue"
     ui.press("End")
     ui.wait_until(lambda: ui.tab.panel.button.text() == "Pause")
     ui.press_and_settle("Space")
-    assert snapshot.step < ui.session.snapshot.step < snapshot.course.count
+    assert snapshot.step < ui.session.snapshot.step < snapshot.schedule.count
 
 
 def test_opening_or_closing_in_a_run_is_safe(opened, noisy, backend, tmp_path):
@@ -191,7 +191,7 @@ def test_the_wait_for_the_compiler_is_announced_and_can_be_cancelled(opened, mon
     assert ui.session.snapshot.step == 0 and banner.isHidden()
 
 
-def test_the_3d_view_catches_up_with_what_was_smoothed_out_of_its_sight(opened):
+def test_the_3d_view_catches_up_with_what_was_smoothed_while_it_was_hidden(opened):
     ui = opened
     ui.press_and_settle("End")
     expected = ui.solid()

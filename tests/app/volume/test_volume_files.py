@@ -47,7 +47,7 @@ def test_with_no_file_the_phantom_is_offered(ui):
     assert [action.text() for action in ui.window.examples_menu.actions()] == ["&Noisy Phantom"]
 
 
-def test_a_failure_keeps_what_is_on_show(ui, noisy_file, tmp_path):
+def test_a_failure_keeps_the_open_volume(ui, noisy_file, tmp_path):
     ui.open(noisy_file)
     ui.press_and_settle("End")
     before = ui.values()
@@ -59,7 +59,7 @@ def test_a_failure_keeps_what_is_on_show(ui, noisy_file, tmp_path):
 
 
 @pytest.mark.parametrize("cancelled", [True, False])
-def test_a_slow_file_gives_way(ui, noisy_file, tmp_path, monkeypatch, gate, cancelled):
+def test_a_slow_file_can_be_cancelled_or_replaced(ui, noisy_file, tmp_path, monkeypatch, gate, cancelled):
     np.save(tmp_path / "slow.npy", np.zeros((4, 5, 6)))
     with monkeypatch.context() as patch:
         patch.setattr(opening, "read_volume", gate.before(read_volume))
@@ -100,16 +100,18 @@ def test_the_raw_dialog_checks_as_one_types(ui, tmp_path):
     dialog.order.setCurrentText("Big endian")
     for box, text in zip((*dialog.sides, dialog.offset), ("7", "6", "50", "11"), strict=True):
         type_into(box, text)
-    assert dialog.verdict.text() == "This needs 4,211 bytes, and the file has 431. z = 5 would fit exactly."
+    assert (
+        dialog.fit_message.text() == "This needs 4,211 bytes, and the file has 431. z = 5 would fit exactly."
+    )
     assert not dialog.confirm.isEnabled()
     type_into(dialog.sides[2], "4")
-    assert "leaves 84 " in dialog.verdict.text()
+    assert "leaves 84 " in dialog.fit_message.text()
     type_into(dialog.sides[2], "5")
     type_into(dialog.steps[0], "0,05")
     assert not dialog.confirm.isEnabled()
     type_into(dialog.steps[1], "0.7")
     type_into(dialog.steps[2], "2")
-    assert "exactly" in dialog.verdict.text()
+    assert "exactly" in dialog.fit_message.text()
     dialog.confirm.click()
     ui.settle()
     np.testing.assert_array_equal(ui.values(), data)
@@ -158,7 +160,7 @@ def test_a_clip_is_sent_as_a_stack(make_window, make_tab, cine, frames):
     assert tab.banner.isVisible() and "time" in tab.banner.label.text()
 
 
-def test_the_time_on_show_is_saved_in_the_inputs_type_and_place(make_tab, backend, noisy, tmp_path):
+def test_the_displayed_step_is_saved_in_the_inputs_type_and_place(make_tab, backend, noisy, tmp_path):
     ui, data = make_tab(backend), noisy.astype(np.int16)
     write_volume(tmp_path / "head.nii.gz", Volume.from_array(data, affine=AFFINE))
     ui.open(tmp_path / "head.nii.gz")
@@ -209,8 +211,8 @@ def test_a_screenshot_has_the_caption_and_every_view(opened, tmp_path):
     ui.settle()
     picture, top = np.array(Image.open(tmp_path / "shot.png").convert("RGB")), ui.tab.captions.height()
     assert (picture[:top] == (0xE6, 0xB4, 0x5A)).all(axis=2).any()
-    for place, expected in shown:
-        part = picture[top + place.y() :, place.x() :][: place.height(), : place.width()]
+    for position, expected in shown:
+        part = picture[top + position.y() :, position.x() :][: position.height(), : position.width()]
         np.testing.assert_array_equal(part, expected)
 
 
@@ -237,7 +239,7 @@ while tab.session.working:
     wait()
 for _ in range(10):
     wait()
-corner = tab.stage.slices[0].mapTo(window, tab.stage.slices[0].rect().center())
+corner = tab.grid.slices[0].mapTo(window, tab.grid.slices[0].rect().center())
 window.screen().grabWindow(window.winId(), corner.x() - 60, corner.y() - 60, 120, 120).save("seen.png")
 print(tab.session.snapshot.step, tab.banner.label.text())
 window.close()

@@ -26,7 +26,7 @@ def test_blocks_tile_the_volume_or_the_advice_works(shape, ranks, width):
         owners[box] += 1
         for axis, thickness in enumerate(shape_of(box)):
             assert thickness == shape[axis] or thickness >= max(width, 2)
-            after = split.neighbour(rank, axis, 1)
+            after = split.neighbours(rank, axis).get(1)
             assert box[axis].stop == (shape[axis] if after is None else split.box(after)[axis].start)
     assert (owners == 1).all() and math.prod(split.parts) == ranks
 

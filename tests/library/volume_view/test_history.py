@@ -10,8 +10,8 @@ from echolume import InputError, smooth_volume
 from echolume.backends import get_backend, on_host
 from echolume.formats.volume import Volume
 from echolume.volume.settings import FlowSettings
-from echolume.volume_view.history import Course, History
-from echolume.volume_view.timing import SHORTEST_RUN, Pace
+from echolume.volume_view.history import History, Schedule
+from echolume.volume_view.timing import SHORTEST_RUN, RunClock
 
 SPACING = (2, 1, 1.2)
 SETTINGS = FlowSettings(time=1.25, dt=0.0625)  # Twenty steps, with no rounding in their times.
@@ -24,7 +24,7 @@ def volume(gaps=False):
 
 
 def values_at(history, step):
-    history.approach(step)
+    history.jump_towards(step)
     computed = step - history.step
     while history.step < step:
         history.advance()
@@ -36,7 +36,7 @@ def values_at(history, step):
 def test_any_order_of_steps_gives_what_a_fresh_run_does(backend, gaps, copies):
     given = volume(gaps)
     budget = copies * given.data.nbytes
-    history = History(given, Course.planned(SETTINGS, SPACING), get_backend(backend), budget)
+    history = History(given, Schedule.planned(SETTINGS, SPACING), get_backend(backend), budget)
     steps = [20, 7, 19, 0, 8, 20, 1, 13, 12]
     found = [values_at(history, step) for step in steps]
     for step, (values, _) in zip(steps, found, strict=True):  # Only now, so that a later change would show.
@@ -51,28 +51,28 @@ def test_any_order_of_steps_gives_what_a_fresh_run_does(backend, gaps, copies):
 )
 def test_other_settings_start_afresh(backend, change):
     given, settings = volume(), dataclasses.replace(SETTINGS, **change)
-    history = History(given, Course.planned(SETTINGS, SPACING), get_backend(backend))
+    history = History(given, Schedule.planned(SETTINGS, SPACING), get_backend(backend))
     values_at(history, 20)
-    history.change_course(Course.planned(settings, SPACING))
+    history.change_schedule(Schedule.planned(settings, SPACING))
     expected = smooth_volume(given.data, spacing=SPACING, backend=backend, **dataclasses.asdict(settings))
-    np.testing.assert_array_equal(on_host(values_at(history, history.course.count)[0]), expected)
+    np.testing.assert_array_equal(on_host(values_at(history, history.schedule.count)[0]), expected)
 
 
 def test_too_big_a_volume_is_refused_with_its_need(backend):
     huge = Volume.from_array(np.broadcast_to(np.uint8(0), (4000, 4000, 4000)), name="huge")
-    history = History(huge, Course.planned(SETTINGS, SPACING), get_backend(backend))
+    history = History(huge, Schedule.planned(SETTINGS, SPACING), get_backend(backend))
     with pytest.raises(InputError, match=r"huge can be viewed, but smoothing it needs 3,\d00.0 GB"):
         history.prepare()
 
 
 def simulated_run(count, step_seconds, cost):
     """The times at which pictures are shown, and the run's length."""
-    pace, now, shown = Pace(count, 0, 0.0), 0.0, []
+    clock, now, shown = RunClock(count, 0, 0.0), 0.0, []
     for step in range(1, count + 1):
-        now += max(pace.delay(step, now), step_seconds)
-        if pace.is_worth_showing(step, now, cost):
+        now += max(clock.delay(step, now), step_seconds)
+        if clock.is_worth_showing(step, now, cost):
             now += cost
-            pace.note_shown(now)
+            clock.mark_shown(now)
             shown.append(now)
     return shown, now
 

@@ -37,7 +37,7 @@ def test_all_48_storage_orders_give_the_radiological_views(order):
         header = header_with(np.eye(3)[:, order] * signs * (0.5, 0.8, 2))
         for plane, (right, down, forward, letters) in zip(planes_of(header), EXPECTED, strict=True):
             world = np.array([position_of(header, voxel) for voxel in voxels_in(plane)])
-            screen = 0.5 * np.array([plane.place_of(voxel) for voxel in voxels_in(plane)])
+            screen = 0.5 * np.array([plane.to_plane(voxel) for voxel in voxels_in(plane)])
             np.testing.assert_allclose(screen - screen[0], (world - world[0]) @ np.transpose([right, down]))
             assert header.affine[:3, 2 - plane.axis] * plane.forward @ forward > 0
             assert plane.letters == letters
@@ -53,13 +53,13 @@ def test_oblique_sheared_slices_keep_their_lengths_and_are_not_mirrored(seed):
     for plane, (right, down, _, _) in zip(planes_of(header), EXPECTED, strict=True):
         voxels = voxels_in(plane)
         world = np.array([position_of(header, voxel) for voxel in voxels])
-        places = np.array([plane.place_of(voxel) for voxel in voxels])
-        axes = np.linalg.lstsq((places - places[0]) * min(header.spacing), world - world[0])[0]
+        positions = np.array([plane.to_plane(voxel) for voxel in voxels])
+        axes = np.linalg.lstsq((positions - positions[0]) * min(header.spacing), world - world[0])[0]
         np.testing.assert_allclose(axes @ axes.T, np.eye(2), atol=1e-9)
         assert axes[0] @ right > 0.5 and axes[1] @ down > 0.5
         assert np.cross(*axes) @ np.cross(right, down) > 0
-        assert ((places > 0) & (places < plane.size)).all()
-        assert [plane.voxel_at(*place, (2, 2, 2)) for place in places] == voxels
+        assert ((positions > 0) & (positions < plane.size)).all()
+        assert [plane.voxel_at(*position, (2, 2, 2)) for position in positions] == voxels
 
 
 def test_a_tilted_gantry_keeps_the_table_upright_and_gets_second_letters():
@@ -67,13 +67,13 @@ def test_a_tilted_gantry_keeps_the_table_upright_and_gets_second_letters():
     axial, _, sagittal = planes_of(header_with([[1, 0, 0], [0, np.cos(tilt), 0], [0, np.sin(tilt), 3]]))
     assert axial.letters == ("R", "AS", "L", "PI")
     np.testing.assert_allclose(
-        np.subtract(sagittal.place_of((1, 0, 0)), sagittal.place_of((0, 0, 0))), (0, -3)
+        np.subtract(sagittal.to_plane((1, 0, 0)), sagittal.to_plane((0, 0, 0))), (0, -3)
     )
 
 
 def test_a_stack_without_orientation_shows_its_pictures_as_stored():
     first, *_ = planes_of(Volume.from_array(np.zeros(SHAPE)).header)
-    assert (first.name, first.axis, first.letters, first.place_of((0, 1, 4))) == ("XY", 0, (), (4.5, 1.5))
+    assert (first.name, first.axis, first.letters, first.to_plane((0, 1, 4))) == ("XY", 0, (), (4.5, 1.5))
 
 
 def test_greys_span_the_window_and_gaps_are_coloured():

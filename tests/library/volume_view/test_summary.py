@@ -1,4 +1,4 @@
-"""The first look at a volume, and the presets that hang on it."""
+"""A volume's summary, and the presets that are fitted to it."""
 
 import tracemalloc
 
@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from echolume.volume_view.camera import first_camera
+from echolume.volume_view.camera import initial_camera
 from echolume.volume_view.presets import (
-    first_appearance,
-    first_preset,
     fit_preset,
+    initial_appearance,
+    initial_preset,
     matching_preset,
     preset_labels,
 )
@@ -27,12 +27,12 @@ def summary_of(data, axes=None, **facts):
 
 
 def opacity_of(data, summary):
-    return first_appearance(summary).transfer.at(data)[..., 3]
+    return initial_appearance(summary).transfer.at(data)[..., 3]
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e12, -3e13), (1, 1e6), (-1, 0)])
 @pytest.mark.parametrize(("radius", "noise"), [(20, 0), (20, 0.1), (8, 0.1), (5, 0.15)])
-def test_the_first_view_shows_the_object_and_not_its_ground(radius, noise, scale, offset):
+def test_the_first_view_shows_the_object_and_not_its_background(radius, noise, scale, offset):
     ball = radius > DISTANCE
     data = (ball + noise * NOISE) * scale + offset
     summary = summary_of(data)
@@ -47,8 +47,8 @@ def test_the_camera_frames_the_object_and_faces_a_slab():
     data = np.zeros((12, 100, 100))
     data[2:10, 60:90, 10:40] = 1
     summary = summary_of(data)
-    camera = first_camera(summary)
-    seen = camera.project(summary.stage.place(np.argwhere(data)[:, ::-1]))
+    camera = initial_camera(summary)
+    seen = camera.project(summary.space.from_voxels(np.argwhere(data)[:, ::-1]))
     assert 0.6 < abs(seen).max() < 1
     assert camera.back[2] > 0.8
 
@@ -64,7 +64,7 @@ def test_a_bright_core_is_seen_through_its_cover():
 def test_a_ct_gets_hounsfield_presets_despite_its_padding(modality):
     data = np.select([DISTANCE < 9, DISTANCE < 18, DISTANCE < 27], [900, 40, -1000], -3024) + 10 * NOISE
     summary = summary_of(data.astype(np.int16), modality=modality)
-    assert first_preset(summary) == "ct-bone"
+    assert initial_preset(summary) == "ct-bone"
     assert fit_preset("ct-bone", summary)[1] == 300
     assert -1100 < summary.window[0] < -950
 
@@ -88,16 +88,16 @@ def test_the_histogram_of_whole_numbers_is_no_comb():
 )
 def test_any_values_give_ranges_and_presets_that_can_be_used(values, shape, modality):
     summary = summary_of(np.resize(np.array(values, np.float32), shape), modality=modality)
-    look = first_appearance(summary)
+    appearance = initial_appearance(summary)
     for low, high in (
         summary.window,
         summary.shown_range,
-        summary.busy_range,
-        look.window,
-        look.transfer.span,
+        summary.slider_range,
+        appearance.window,
+        appearance.transfer.span,
     ):
         assert -np.inf < low < high < np.inf
-    assert matching_preset(look, summary) == first_preset(summary)
+    assert matching_preset(appearance, summary) == initial_preset(summary)
     for name in preset_labels():
         assert np.all(np.diff([point.value for point in fit_preset(name, summary)[0].points]) >= 0)
 
