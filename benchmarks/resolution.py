@@ -6,7 +6,7 @@ from pathlib import Path
 from common import report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.trials import coverage, resolved, survey
+from support.trials import coverage, detection, resolved
 
 TRIALS, SEED = 300, 1
 DOUBLET, SINGLE = [5e4, 5e4], [1e5]
@@ -16,7 +16,7 @@ for name, options in {
     "the true width given": {},
     "a width 10% too narrow": {"width_error": -0.1},
     "a width 10% too wide": {"width_error": 0.1},
-    "the width estimated, with two more lines": {"estimated": True, "escorted": True},
+    "the width estimated, with two more lines": {"estimated": True, "extra_lines": True},
     "the width estimated from these lines alone": {"estimated": True},
 }.items():
     shares = [resolved(TRIALS, areas, seed=SEED, **options) for areas in (DOUBLET, SINGLE)]
@@ -38,7 +38,7 @@ for name, trials, options in (
     ("their continua alone, widths given", 200, {"photopeaks": False}),
     ("germanium, widths estimated", 30, {"estimated": True, "germanium": True}),
 ):
-    got = survey(trials, seed=SEED, **options)
+    got = detection(trials, seed=SEED, **options)
     report(
         name,
         f"found {got.found:.1%}, areas off by {got.area_error:.1%}, widths by {got.width_error:.1%}; "

@@ -3,16 +3,15 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QAction, QColor, QIcon, QPainter, QPixmap
+from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.saving import Saving
-from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import CURVES, SCREEN, ZOOM_STEP, View
+from echolume.app.spectrum.view import CURVES, SCREEN, View
 from echolume.app.theme import icon
-from echolume.app.widgets.actions import make_action, make_exclusive, make_switch
+from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.spectrum.calibration import Draft
 from echolume.spectrum.settings import UnfoldSettings
@@ -33,65 +32,46 @@ def _swatch(name: str) -> QIcon:
 
 class Commands:
     def __init__(
-        self,
-        owner: QWidget,
-        session: Session,
-        view: View,
-        calibrator: Calibrator,
-        opening: Opening,
-        saving: Saving,
+        self, owner: QWidget, view: View, calibrator: Calibrator, opening: Opening, saving: Saving
     ) -> None:
-        self._session, self._view, self._calibrator = session, view, calibrator
-        action, switch = functools.partial(make_action, owner), functools.partial(make_switch, owner)
-        self.scales = [
-            action("Lo&g", lambda: view.restyle(logarithmic=True), "G", tip="A logarithmic axis of counts"),
-            action("&Linear", lambda: view.restyle(logarithmic=False), "L", tip="A linear axis of counts"),
-        ]
-        self.units = [
-            action(
-                "&keV",
-                lambda: view.restyle(wants_energy=True),
-                "E",
-                tip="Energy, once there is a calibration",
-            ),
-            action("C&hannels", lambda: view.restyle(wants_energy=False), "H", tip="Channel numbers"),
-        ]
+        session = self._session = view.session
+        self._view = view
+        self._calibrator = calibrator
+        action = functools.partial(make_action, owner)
+        switch = functools.partial(make_switch, owner)
+        restyle = view.restyle
+        self.log = action("Lo&g", lambda: restyle(log_scale=True), "G", tip="A logarithmic axis of counts")
+        self.linear = action("&Linear", lambda: restyle(log_scale=False), "L", tip="A linear axis of counts")
+        tip = "Energy, once there is a calibration"
+        self.energy = action("&keV", lambda: restyle(in_kev=True), "E", tip=tip)
+        self.channels = action("C&hannels", lambda: restyle(in_kev=False), "H", tip="Channel numbers")
+        self.scales = [self.log, self.linear]
+        self.units = [self.energy, self.channels]
         make_exclusive(owner, self.scales)
         make_exclusive(owner, self.units)
         self.curves = {}
         for key, (name, tip) in enumerate(CURVES.items(), 1):
-            self.curves[name] = switch(
-                name.title(), functools.partial(view.show_curve, name), str(key), on=True
-            )
-            self.curves[name].setIcon(_swatch(name))
-            self.curves[name].setIconVisibleInMenu(False)
-            self.curves[name].setToolTip(f"{tip} ({key})")
+            curve = switch(name.title(), functools.partial(view.show_curve, name), str(key), on=True)
+            curve.setIcon(_swatch(name))
+            curve.setIconVisibleInMenu(False)
+            curve.setToolTip(f"{tip} ({key})")
+            self.curves[name] = curve
         self.labels = switch("Peak L&abels", lambda on: view.restyle(labelled=on), "A", on=True)
-        self.zoom = ZoomCommands(
-            owner,
-            lambda way: view.zoom(ZOOM_STEP**way),
-            view.fit,
-            lambda right, _: view.pan(right),
-            only_sideways=True,
-        )
-        self.peaks = [
-            action("&Previous Peak", lambda: self._step_peak(-1), "Left"),
-            action("&Next Peak", lambda: self._step_peak(1), "Right"),
-            action("&Zoom to the Peak", view.zoom_to_peak, "Z"),
-        ]
-        self.running = [
-            action("&Watch or Pause", session.toggle, "Space"),
-            action("&Cancel", session.cancel, "Esc"),
+        self.zoom = ZoomCommands(owner, view.zoom, view.fit, lambda x, _: view.pan(x), only_sideways=True)
+        self.previous_peak = action("&Previous Peak", lambda: self._step_peak(-1), "Left")
+        self.next_peak = action("&Next Peak", lambda: self._step_peak(1), "Right")
+        self.zoom_to_peak = action("&Zoom to the Peak", view.zoom_to_peak, "Z")
+        self.replay = action("&Watch or Pause", session.toggle, "Space")
+        self.replay.setAutoRepeat(False)
+        self.cancel = action("&Cancel", session.cancel, "Esc")
+        self.iterations = [
             action("&Fewer Iterations", lambda: self._scale_iterations(0.5), "["),
             action("&More Iterations", lambda: self._scale_iterations(2), "]"),
-            action("Stop by &Itself", lambda: session.settings.change(iterations=None), "End"),
+            action("Stop Automat&ically", lambda: session.settings.change(iterations=None), "End"),
         ]
-        self.running[0].setAutoRepeat(False)
-        self.range_in_sight = action("Unfold the &Range in Sight", self._unfold_span, "R")
-        self.whole_range = action(
-            "Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+R"
-        )
-        self.whole_range.setIconText("All")
+        self.visible_range = action("Unfold the Visible &Range", self._unfold_span, "R")
+        self.whole = action("Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+R")
+        self.whole.setIconText("All")
         self.inputs = [
             action("Open a &Background…", opening.choose_background),
             action("Open a Response Matri&x…", opening.choose_response),
@@ -99,15 +79,15 @@ class Commands:
         self.settings_files = [
             action("Save Se&ttings…", saving.save_settings),
             action("&Load Settings…", opening.choose_settings),
-            action("Re&set Settings", lambda: session.change(settings=UnfoldSettings(), fwhm="")),
         ]
+        self.reset = action("Re&set Settings", lambda: session.change(settings=UnfoldSettings(), fwhm=""))
         self.tables = [
             action("&Save Peaks…", saving.export_peaks, "Ctrl+S", "Ctrl+E"),
             action("Save &Curves…", saving.export_curves, "Ctrl+Shift+E"),
         ]
         self.figures = [
-            action("Save &View…", lambda: saving.export_png(view), "Ctrl+Shift+S"),
-            action("Save View as SV&G…", lambda: saving.export_svg(view)),
+            action("Save &View…", saving.export_png, "Ctrl+Shift+S"),
+            action("Save View as SV&G…", saving.export_svg),
         ]
 
         self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "I")
@@ -124,32 +104,39 @@ class Commands:
         self.load_calibration.setIconText("Load…")
         self.save_calibration.setIconText("Save…")
         self.calibration_files = [self.load_calibration, self.save_calibration]
-        for signal in (
-            session.requested,
-            session.analysed,
-            session.selection_changed,
-            view.restyled,
-            calibrator.changed,
-        ):
+        for signal in (session.requested, session.analysed, session.selection_changed):
             signal.connect(self._refresh)
-        session.progressed.connect(self._offer_cancel)
+        view.restyled.connect(self._refresh)
+        calibrator.changed.connect(self._refresh)
+        session.progressed.connect(self._enable_cancel)
         self._refresh()
 
+    def make_menus(self, owner: QWidget, controls: QAction, copy: QAction, calibrate: QAction) -> list[QMenu]:
+        """Return the tab's menus, which include three of its own actions."""
+        view = [self.scales, self.units, [*self.curves.values(), self.labels], self.zoom.for_menu, [controls]]
+        running = [self.replay, self.cancel, *self.iterations]
+        unfolding = [running, [self.visible_range, self.whole], self.inputs, [self.reset]]
+        peaks = [[self.previous_peak, self.next_peak, self.zoom_to_peak], [copy]]
+        edits = [[calibrate, self.add, self.remove, self.clear], [self.undo, self.redo]]
+        calibration = [*edits, [self.reuse, *self.calibration_files]]
+        menus = {"&View": view, "&Unfolding": unfolding, "&Peaks": peaks, "&Calibration": calibration}
+        return [fill_menu(QMenu(title, owner), *groups) for title, groups in menus.items()]
+
     def _step_peak(self, step: int) -> None:
-        """Without a selection, it starts among the peaks in sight."""
-        session, (low, high) = self._session, self._view.span
+        """Select the next or previous peak. Without a selection, start among the visible peaks."""
+        session = self._session
+        low, high = self._view.span
         if session.selected is not None:
             session.select(min(max(session.selected + step, 0), len(session.findings) - 1))
         elif session.findings:
-            seen = [index for index, it in enumerate(session.findings) if low <= it.peak.position <= high]
-            session.select((seen or range(len(session.findings)))[0 if step > 0 else -1])
+            visible = [index for index, peak in enumerate(session.findings) if low <= peak.position <= high]
+            candidates = visible or range(len(session.findings))
+            session.select(candidates[0] if step > 0 else candidates[-1])
 
     def _scale_iterations(self, factor: float) -> None:
         session = self._session
-        count = session.settings.settings.iterations or (
-            session.analysis and session.analysis.unfolding.iterations
-        )
-        if count:
+        reached = session.analysis.unfolding.iterations if session.analysis else None
+        if count := session.settings.settings.iterations or reached:
             session.settings.change(iterations=min(max(round(count * factor), 1), _MOST_STEPPED_ITERATIONS))
 
     def _unfold_span(self) -> None:
@@ -157,48 +144,43 @@ class Commands:
         self._session.settings.change(channels=(round(low + 0.5), round(high - 0.5)))
 
     def _add_peak(self) -> None:
-        if (index := self._session.selected) is not None:
-            self._calibrator.pick(self._session.findings[index].peak.position)
+        if peak := self._session.selected_peak:
+            self._calibrator.pick(peak.position)
 
     def _reuse(self) -> None:
-        if (sheet := self._calibrator.previous) and sheet.calibration:
-            self._calibrator.use(sheet.calibration)
+        if (previous := self._calibrator.previous) and previous.calibration:
+            self._calibrator.use(previous.calibration)
 
-    def _offer_cancel(self) -> None:
-        """With nothing to cancel, Esc is free to leave a control or dismiss a message."""
-        self.running[1].setEnabled(self._session.working or self._session.progress is not None)
+    def _enable_cancel(self) -> None:
+        """Enable Esc only if there is work to cancel, so that it can leave a control or close a message."""
+        self.cancel.setEnabled(self._session.working or self._session.progress is not None)
 
     def _refresh(self) -> None:
-        self._offer_cancel()
-        session, view, calibrator = self._session, self._view, self._calibrator
-        request, sheet, previous = session.request, calibrator.sheet, calibrator.previous
-        general = [
-            *self.scales,
-            self.units[1],
-            *self.zoom.all,
-            self.running[0],
-            *self.running[2:],
-            self.range_in_sight,
-            *self.inputs,
-        ]
+        self._enable_cancel()
+        session = self._session
+        request = session.request
+        active = self._calibrator.active
+        previous = self._calibrator.previous
         for actions, enabled in (
-            ([*general, *self.settings_files, *self.figures, self.load_calibration], request),
-            (self.units[:1], request and request.axis),
-            ([self.whole_range], request and request.settings.channels),
+            ([*self.scales, self.channels, *self.zoom.all, *self.figures], request),
+            ([self.replay, *self.iterations, self.visible_range, self.reset], request),
+            ([*self.inputs, *self.settings_files, self.load_calibration], request),
+            ([self.energy], request and request.axis),
+            ([self.whole], request and request.settings.channels),
             ([self.curves["background"]], request and request.background),
-            (self.peaks[:2], session.findings),
-            ([self.peaks[2], self.add], session.selected is not None),
-            (self.tables, session.settled),
-            ([self.remove], calibrator.current),
-            ([self.undo], sheet.before),
-            ([self.redo], sheet.after),
-            ([self.clear], sheet.draft != Draft()),
+            ([self.previous_peak, self.next_peak], session.findings),
+            ([self.zoom_to_peak, self.add], session.selected_peak),
+            (self.tables, session.current_analysis),
+            ([self.remove], self._calibrator.current),
+            ([self.undo], active.undo_stack),
+            ([self.redo], active.redo_stack),
+            ([self.clear], active.draft != Draft()),
             ([self.reuse], previous),
-            ([self.save_calibration], sheet.calibration),
+            ([self.save_calibration], active.calibration),
         ):
             for action in actions:
                 action.setEnabled(bool(enabled))
-        self.scales[not view.logarithmic].setChecked(True)
-        self.units[view.axis is None].setChecked(True)
+        (self.log if self._view.log_scale else self.linear).setChecked(True)
+        (self.energy if self._view.axis else self.channels).setChecked(True)
         name = previous.name.replace("&", "&&").replace("\t", " ") if previous else ""
         self.reuse.setText(f"Use the Ca&libration of {name}" if previous else "Use the &Last Calibration")

@@ -1,9 +1,8 @@
-"""The strips around the plot: the toolbar, the legend with the read-out, and the status bar's part."""
+"""The bars around the plot: the toolbar, the legend with the read-out, and the status bar."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout
 
-from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.chart import Chart
 from echolume.app.spectrum.session import Session
@@ -13,7 +12,7 @@ from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.app.widgets.toolbar import TabToolbar
-from echolume.formats.spectrum import Spectrum
+from echolume.formats.file_errors import counted
 
 _LEGEND_STYLE = """
 QToolButton { color: #59636e; padding: 2px 4px; }
@@ -23,8 +22,9 @@ QToolButton:hover { background: #2a313a; }
 
 
 class Toolbar(TabToolbar):
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: Commands, session: Session) -> None:
         super().__init__()
+        self._session = session
         self.add_group(commands.scales)
         self.add_group(commands.units)
         self.add_title()
@@ -32,7 +32,10 @@ class Toolbar(TabToolbar):
         ignore_wheel_unless_focused(self.records)
         self.add_group(commands.zoom.buttons, optional=True)
 
-    def describe(self, spectrum: Spectrum) -> None:
+    def refresh(self) -> None:
+        if self._session.request is None:
+            return
+        spectrum = self._session.request.spectrum
         self.title.setText(spectrum.name)
         self.records.clear()
         self.records.setVisible(bool(spectrum.records))
@@ -45,13 +48,14 @@ class Toolbar(TabToolbar):
 
 
 class Legend(QFrame):
-    """A click on a curve's name hides or shows it."""
+    """Buttons that show and hide the curves, and the values under the cursor."""
 
     def __init__(self, commands: Commands, session: Session, chart: Chart) -> None:
         super().__init__()
         self.setObjectName("captions")
         self.setStyleSheet(_LEGEND_STYLE)
-        self._session, self._chart = session, chart
+        self._session = session
+        self._chart = chart
         self._channel: int | None = None
         self.readout = ElidedLabel()
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -65,45 +69,50 @@ class Legend(QFrame):
             layout.addWidget(button)
         layout.addWidget(self.readout, 1)
 
-    def read_out(self, channel: int | None) -> None:
+    def show_channel(self, channel: int | None) -> None:
         self._channel = channel
         self.refresh()
 
     def refresh(self) -> None:
-        request, values, channel = self._session.request, self._chart.values, self._channel
+        request = self._session.request
+        values = self._chart.values
         self._buttons["background"].setVisible(bool(request and request.background))
         parts = []
-        if request and channel is not None and channel < len(request.spectrum.counts):
+        if request and (channel := self._channel) is not None and channel < self._session.channel_count:
             parts = [f"{axis.energy(channel):.1f} keV"] if (axis := request.axis) else []
             parts += [f"channel {channel}", f"{request.spectrum.counts[channel]:,.10g} counts"]
             if "residuals" in values and values["refolded"][channel] > 0:
                 refolded = values["refolded"][channel]
-                parts += [
-                    f"refolded {refolded:,.{int(refolded < 100)}f}",
-                    f"{values['residuals'][channel]:+z.1f} σ",
-                ]
+                parts.append(f"refolded {refolded:,.1f}" if refolded < 100 else f"refolded {refolded:,.0f}")
+                parts.append(f"{values['residuals'][channel]:+z.1f} σ")
         self.readout.setText(" · ".join(parts))
 
 
-def make_status_bar() -> StatusBar:
-    return StatusBar(
-        calibration=Field("Where the energies come from"),
-        peaks=Field("The peaks that were found", "000 peaks"),
-        device=Field("The device that unfolds"),
-        time=Field("Time for the last unfolding", "0,000 ms"),
-    )
+class SpectrumStatusBar(StatusBar):
+    def __init__(self, session: Session) -> None:
+        super().__init__(
+            calibration=Field("Where the energies come from"),
+            peaks=Field("The peaks that were found", "000 peaks"),
+            device=Field("The device that unfolds"),
+            time=Field("Time for the last unfolding", "0,000 ms"),
+        )
+        session.analysed.connect(lambda: self._refresh(session))
 
-
-def show_status(bar: StatusBar, session: Session) -> None:
-    if (request := session.request) is None:
-        return
-    bar.summary.setText(formatting.summary(request.spectrum))
-    if request.calibration and request.calibration.energy:
-        bar.set_fields(calibration="Your calibration")
-    else:
-        bar.set_fields(calibration="Stored calibration" if request.axis else "Uncalibrated")
-    if session.analysis is None:
-        bar.set_fields(peaks="", device="", time="")
-    else:
-        peaks = formatting.counted(len(session.findings), "peak")
-        bar.set_fields(peaks=peaks, device=session.device, time=f"{session.runner.seconds * 1000:,.0f} ms")
+    def _refresh(self, session: Session) -> None:
+        if (request := session.request) is None:
+            return
+        spectrum = request.spectrum
+        parts = [counted(len(spectrum.counts), "channel"), f"{spectrum.counts.sum():,.0f} counts"]
+        parts.append(f"live {spectrum.live_time:,.6g} s" if spectrum.live_time else "no live time")
+        if spectrum.live_time and spectrum.real_time and spectrum.real_time >= spectrum.live_time:
+            parts.append(f"dead {1 - spectrum.live_time / spectrum.real_time:.1%}")
+        self.summary.setText(" · ".join(parts))
+        if request.calibration and request.calibration.energy:
+            self.set_fields(calibration="Your calibration")
+        else:
+            self.set_fields(calibration="Stored calibration" if request.axis else "Uncalibrated")
+        if session.analysis is None:
+            self.set_fields(peaks="", device="", time="")
+        else:
+            time = f"{session.runner.seconds * 1000:,.0f} ms"
+            self.set_fields(peaks=counted(len(session.findings), "peak"), device=session.device, time=time)

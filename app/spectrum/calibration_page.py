@@ -5,21 +5,13 @@ import math
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import (
-    QComboBox,
-    QCompleter,
-    QHeaderView,
-    QSizePolicy,
-    QTreeWidget,
-    QTreeWidgetItem,
-    QWidget,
-)
+from PySide6.QtWidgets import QComboBox, QCompleter, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
 
-from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
+from echolume.app.spectrum.unfold_page import describe_widths
 from echolume.app.spectrum.view import SCREEN
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
@@ -45,22 +37,30 @@ _WIDTHS = Switch(
 _COLUMNS = {
     "Ch": "The peak's channel",
     "Line": "The known line, in keV",
-    "Δ keV": "The fitted energy less the known one",
-    "FWHM": "The measured width in channels. Only a peak that stands alone has one",
-    "Δ %": "The width in use less the measured one",
+    "Δ keV": "The fitted energy minus the known one",
+    "FWHM": "The measured width in channels. Only an isolated peak has one",
+    "Δ %": "The width in use minus the measured one",
 }
+_PICK_HINT = "Click a peak that you know, and give its line. Lines far apart make the best calibration."
+_ASSIGN_HINT = "Type or choose this peak’s line, and press Enter. Without one, only its width is used."
 _LINE = 1
+_RESIDUAL = 2
 _DOUBTFUL = 0.25  # Of a peak's width: a line that is further off is likely the wrong one.
 
 
 class CalibrationPage(Page):
     def __init__(self, session: Session, calibrator: Calibrator, commands: Commands) -> None:
         super().__init__()
-        self._session, self._calibrator = session, calibrator
-        self._offered: Point | None = None
-        self.hint, self.energy, self.widths = note(), note(), note()
-        self.table, self.line = self._make_table(), self._make_line_box()
-        self.degree, self.fit_widths = ChoiceControl(_DEGREE), SwitchControl(_WIDTHS)
+        self._session = session
+        self._calibrator = calibrator
+        self._listed_for: Point | None = None
+        self.hint = note()
+        self.energy = note()
+        self.widths = note()
+        self.table = self._make_table()
+        self.line = self._make_line_box()
+        self.degree = ChoiceControl(_DEGREE)
+        self.fit_widths = SwitchControl(_WIDTHS)
         self.degree.box.setAccessibleName("Energy curve")
         self.energy_plot = ResidualPlot("Δ keV by channel", _COLUMNS["Δ keV"])
         self.width_plot = ResidualPlot("Δ % by channel", _COLUMNS["Δ %"])
@@ -68,7 +68,6 @@ class CalibrationPage(Page):
         files = [styled(action_button(action), "outlined") for action in commands.calibration_files]
         self._unsaved = note()
         set_tone(self._unsaved, "warning")
-        self._plots: list[QWidget] = [self.energy_plot, self.width_plot]
         self.fill(
             (
                 (self.hint, row(self.line, *edits), self.table),
@@ -76,7 +75,7 @@ class CalibrationPage(Page):
                 (row(heading("WIDTH"), self.fit_widths), self.widths, self.width_plot),
                 (row(self._unsaved, *files),),
             ),
-            growing=[self.table, *self._plots],
+            growing=[self.table, self.energy_plot, self.width_plot],
         )
         self.degree.changed.connect(lambda value: self._edit(degree=int(value) or None))
         self.fit_widths.changed.connect(lambda on: self._edit(widths=on))
@@ -114,11 +113,12 @@ class CalibrationPage(Page):
         box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         box.setStyleSheet("QComboBox { combobox-popup: 0; }")
         ignore_wheel_unless_focused(box)
-        field, completer = box.lineEdit(), QCompleter([str(line) for line in all_lines()], box)
-        assert field is not None
+        completer = QCompleter([str(line) for line in all_lines()], box)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         box.setCompleter(completer)
+        field = box.lineEdit()
+        assert field is not None
         field.setPlaceholderText("Cs-137, or keV")
         field.returnPressed.connect(self._assign)
         box.view().pressed.connect(lambda index: self._assign(index.data()))
@@ -126,17 +126,18 @@ class CalibrationPage(Page):
         return box
 
     def _edit(self, **changes: object) -> None:
-        self._calibrator.edit(self._calibrator.sheet.draft.changed(**changes))
+        self._calibrator.edit(self._calibrator.active.draft.changed(**changes))
 
     def _choose(self) -> None:
-        points = self._calibrator.sheet.draft.points
+        points = self._calibrator.active.draft.points
         self._calibrator.choose(next((points[index.row()] for index in self.table.selectedIndexes()), None))
 
     def _ask_for_line(self) -> None:
-        """The suggested line stands ready, so that Enter accepts it."""
+        """Focus the line box, filled with the suggested line so that Enter accepts it."""
         point = self._calibrator.current
         if point and point.energy is None and (index := self._session.peak_near(point.channel)) is not None:
-            self.line.setEditText(str(next(iter(self._session.findings[index].suggestions), "")))
+            suggestions = self._session.findings[index].suggestions
+            self.line.setEditText(str(suggestions[0]) if suggestions else "")
         self.line.setFocus()
         if field := self.line.lineEdit():
             field.selectAll()
@@ -145,104 +146,115 @@ class CalibrationPage(Page):
         try:
             self._calibrator.assign(self.line.currentText() if text is None else text)
         except InputError as error:
-            self.hint.setText(formatting.sentence(str(error)))
+            self.hint.setText(as_sentence(str(error)))
             set_tone(self.hint, "error")
         else:
             self._refresh()
-            QTimer.singleShot(0, self, self.entered.emit)  # The list, as it closes, takes the focus back.
+            QTimer.singleShot(0, self, self.entered.emit)  # The closing list would take the focus back.
 
     def _refresh(self) -> None:
-        sheet, request, current = self._calibrator.sheet, self._session.request, self._calibrator.current
+        active = self._calibrator.active
+        request = self._session.request
+        current = self._calibrator.current
         self.setEnabled(request is not None)
-        waiting = current is not None and current.energy is None
-        self.hint.setText(
-            "Type or choose this peak’s line, and press Enter. Without one, it serves only the widths."
-            if waiting
-            else "Click a peak that you know, and give its line. Lines far apart make the best calibration."
-        )
+        self.hint.setText(_ASSIGN_HINT if current and current.energy is None else _PICK_HINT)
         set_tone(self.hint, "plain")
-        self.degree.set_value(str(sheet.draft.degree or 0))
-        self.fit_widths.set_value(sheet.draft.widths)
-        self._unsaved.setText("Not saved" * sheet.unsaved)
+        self.degree.set_value(str(active.draft.degree or 0))
+        self.fit_widths.set_value(active.draft.widths)
+        self._unsaved.setText("Not saved" if active.unsaved else "")
         self.line.setEnabled(current is not None)
         if request is None:
             return
-        if current != self._offered or not self.line.hasFocus():
-            self._offer_lines(request, current)
+        if current != self._listed_for or not self.line.hasFocus():
+            self._list_lines(request, current)
         self._show_points(request)
 
-    def _offer_lines(self, request: Request, point: Point | None) -> None:
-        """Those nearest to the peak come first, if there is any calibration to go by."""
-        if point != self._offered or not self.line.count():
-            lines, axis = all_lines(), request.axis
-            if point and axis:
+    def _list_lines(self, request: Request, point: Point | None) -> None:
+        """Fill the list of lines. With a calibration, those nearest to the peak come first."""
+        if point != self._listed_for or not self.line.count():
+            lines = all_lines()
+            if point and (axis := request.axis):
                 energy = axis.energy(point.channel)
                 lines.sort(key=lambda line: abs(line.energy - energy))
             self.line.clear()
             self.line.addItems([str(line) for line in lines])
-        self._offered = point
+        self._listed_for = point
         self.line.setCurrentIndex(-1)
-        self.line.setEditText(formatting.line_of(point) if point else "")
+        self.line.setEditText(_line_text(point) if point else "")
 
     def _show_points(self, request: Request) -> None:
-        sheet, analysis, axis = self._calibrator.sheet, self._session.analysis, request.axis
-        calibration = sheet.calibration
+        active = self._calibrator.active
+        analysis = self._session.analysis
+        calibration = active.calibration
         model = (calibration and calibration.widths) or (analysis.widths if analysis else None)
-        energies, widths = [], []
+        energies = []
+        widths = []
         with QSignalBlocker(self.table):
             self.table.clear()
-            for point in sheet.draft.points:
-                off = calibration.energy_residual(point) if calibration else None
-                wider = width_residual(model, point)
-                cells = [f"{point.channel:.1f}", formatting.line_of(point) or "?", _signed(off, 2)]
-                cells += [f"{point.fwhm:.3g}" if point.fwhm else "", _signed(wider and 100 * wider, 0)]
+            for point in active.draft.points:
+                error = calibration.energy_residual(point) if calibration else None
+                excess = width_residual(model, point)
+                cells = [f"{point.channel:.1f}", _line_text(point) or "?", _signed(error, 2)]
+                cells += [f"{point.fwhm:.3g}" if point.fwhm else "", _signed(excess and 100 * excess, 0)]
                 item = QTreeWidgetItem(self.table, cells)
                 for column in range(len(cells)):
                     item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
                 item.setToolTip(_LINE, html.escape(cells[_LINE]))
                 if point == self._calibrator.current:
                     self.table.setCurrentItem(item)
-                if off is not None and axis:
+                if error is not None and (axis := request.axis):
                     gain = float(axis.gain(point.channel))
-                    energies.append((point.channel, off, point.channel_error * gain))
-                    if model and abs(off) > _DOUBTFUL * gain * model.at(point.channel):
-                        item.setForeground(2, QColor(SCREEN.unfolded))
-                        item.setToolTip(
-                            2, "This is far off for so narrow a peak. Is every line the right one?"
-                        )
-                if wider is not None and point.fwhm:
-                    widths.append((point.channel, 100 * wider, 100 * point.fwhm_error / point.fwhm))
+                    energies.append((point.channel, error, point.channel_error * gain))
+                    if model and abs(error) > _DOUBTFUL * gain * model.at(point.channel):
+                        item.setForeground(_RESIDUAL, QColor(SCREEN.unfolded))
+                        item.setToolTip(_RESIDUAL, "This is large for the peak’s width. Check every line.")
+                if excess is not None and point.fwhm:
+                    widths.append((point.channel, 100 * excess, 100 * point.fwhm_error / point.fwhm))
         last = len(request.spectrum.counts)
-        span = (0, min(1.15 * max((point.channel for point in sheet.draft.points), default=last) + 1, last))
+        span = (0, min(1.15 * max((point.channel for point in active.draft.points), default=last) + 1, last))
         self.energy_plot.show_residuals(energies, span)
         self.width_plot.show_residuals(widths, span)
-        self.energy.setText(self._energy_text(request, [off for _, off, _ in energies]))
-        set_tone(self.energy, "error" if sheet.problem else "plain")
-        text = formatting.widths(analysis) if analysis else ""
-        if sheet.draft.widths and (request.fwhm or request.response is not None):
+        self.energy.setText(self._energy_text(request, [error for _, error, _ in energies]))
+        set_tone(self.energy, "error" if active.problem else "plain")
+        text = describe_widths(analysis)
+        if active.draft.widths and (request.fwhm or request.response is not None):
             text = "Not in use: the Unfold page gives the peaks’ shape."
         self.widths.setText(text or "No widths are in use.")
 
     def _energy_text(self, request: Request, residuals: list[float]) -> str:
-        sheet, stored = self._calibrator.sheet, request.spectrum.edges is not None
-        if sheet.problem:
-            return f"Not in use: {sheet.problem}."
-        if not (sheet.calibration and sheet.calibration.energy):
+        active = self._calibrator.active
+        stored = request.spectrum.edges is not None
+        if active.problem:
+            return f"Not in use: {active.problem}."
+        if not (active.calibration and active.calibration.energy):
             return "The file’s own calibration is in use." if stored else "The file has no calibration."
-        coefficients = sheet.calibration.energy
+        coefficients = active.calibration.energy
         if not residuals:
             quality = "As loaded."
         elif len(residuals) == 1:
-            quality = (
-                f"One line sets only the gain; {'the rest is the file’s' if stored else 'zero is assumed'}."
-            )
+            rest = "the rest is the file’s" if stored else "zero is assumed"
+            quality = f"One line sets only the gain; {rest}."
         elif len(residuals) <= len(coefficients):
             quality = "It passes through each line. One more would test it."
         else:
             spread = math.hypot(*residuals) / math.sqrt(len(residuals))
             quality = f"{len(residuals)} lines, {spread:.2g} keV off (rms)."
-        return f"keV = {formatting.polynomial(coefficients)}\n{quality}"
+        return f"keV = {_polynomial_text(coefficients)}\n{quality}"
 
 
 def _signed(value: float | None, decimals: int) -> str:
     return "" if value is None else f"{value:+z.{decimals}f}"
+
+
+def as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def _line_text(point: Point) -> str:
+    return "" if point.energy is None else f"{point.label} {point.energy:.8g}".strip()
+
+
+def _polynomial_text(coefficients: tuple[float, ...]) -> str:
+    powers = ("", " x", " x²", " x³", *(f" x^{n}" for n in range(4, len(coefficients))))
+    terms = " + ".join(f"{value:.5g}{power}" for value, power in zip(coefficients, powers, strict=False))
+    return terms.replace("+ -", "− ")

@@ -1,13 +1,12 @@
-"""What the mouse does on the plot."""
+"""Mouse handling for the plot."""
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtGui import QMouseEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from echolume.app.spectrum.chart import Chart
-from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import SCREEN, ZOOM_STEP, View
+from echolume.app.spectrum.view import SCREEN, View
 
 GESTURES = (
     ("Click", "Select a peak; on the Calibrate page, add it"),
@@ -20,29 +19,33 @@ _GRIP = 6  # Pixels.
 _NARROWEST_RANGE = 8  # Channels.
 
 
-class Pointer(QObject):
-    hovered = Signal(object)  # A channel, or None.
-    clicked = Signal(float, float)  # A channel, and how many a click may be off by.
+def _add_line(plot: pg.PlotItem, pen: QPen, depth: int) -> pg.InfiniteLine:
+    line = pg.InfiniteLine(pen=pen)
+    line.hide()
+    line.setZValue(depth)
+    plot.addItem(line)
+    return line
 
-    def __init__(self, chart: Chart, session: Session, view: View) -> None:
+
+class ChartMouse(QObject):
+    hovered = Signal(object)  # A channel, or None.
+    clicked = Signal(float, float)  # A channel, and the click's tolerance in channels.
+
+    def __init__(self, chart: Chart, view: View) -> None:
         super().__init__(chart)
-        self._chart, self._session, self._view = chart, session, view
+        self._chart = chart
+        self._view = view
+        self._settings = view.session.settings
         self._pressed: QPointF | None = None
         self._last = QPointF()
         self._dragging = False
-        self._anchor: float | None = None  # The range's end that stays, while the other is dragged.
-        self._hairs = [pg.InfiniteLine(pen=SCREEN.pen("rule")) for _ in range(2)]
-        self._ends = [pg.InfiniteLine(pen=SCREEN.pen("strong", dashed=True)) for _ in range(2)]
-        for plot, line in zip(
-            (chart.main, chart.below, chart.main, chart.main), self._hairs + self._ends, strict=True
-        ):
-            line.hide()
-            line.setZValue(20 if line in self._ends else -1)
-            plot.addItem(line)
+        self._anchor: float | None = None  # The range's fixed end, while the other is dragged.
+        self._cursors = [_add_line(plot, SCREEN.pen("rule"), -1) for plot in (chart.main, chart.below)]
+        self._ends = [_add_line(chart.main, SCREEN.pen("strong", dashed=True), 20) for _ in range(2)]
         chart.viewport().setMouseTracking(True)
         chart.viewport().installEventFilter(self)
-        for signal in (session.requested, view.restyled):
-            signal.connect(lambda: self._show_range(session.settings.settings.channels))
+        for signal in (view.session.requested, view.restyled):
+            signal.connect(lambda: self._show_range(self._settings.settings.channels))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
@@ -53,7 +56,7 @@ class Pointer(QObject):
             if abs(turn.x()) > abs(turn.y()):
                 self._view.pan(-turn.x() / 1200)
             else:
-                self._view.zoom(ZOOM_STEP ** (turn.y() / 180), self._chart.channel_at(event.position()))
+                self._view.zoom(turn.y() / 180, self._chart.channel_at(event.position()))
             return True
         elif isinstance(event, QMouseEvent):
             if kind == QEvent.Type.MouseMove:
@@ -77,10 +80,9 @@ class Pointer(QObject):
 
     def _move(self, pixel: QPointF) -> None:
         if self._pressed is None:
-            gripped = self._opposite_end(pixel) is not None
-            self._chart.viewport().setCursor(
-                Qt.CursorShape.SizeHorCursor if gripped else Qt.CursorShape.ArrowCursor
-            )
+            over_end = self._opposite_end(pixel) is not None
+            shape = Qt.CursorShape.SizeHorCursor if over_end else Qt.CursorShape.ArrowCursor
+            self._chart.viewport().setCursor(shape)
         elif self._dragging or abs(pixel.x() - self._pressed.x()) >= QApplication.startDragDistance() / 2:
             self._dragging = True
             if self._anchor is None:
@@ -89,30 +91,31 @@ class Pointer(QObject):
                 self._show_range(self._range_to(pixel))
                 self._chart.shade_outside(self._range_to(pixel))
             self._last = pixel
-        self._hover(pixel if self._is_over_the_plots(pixel) else None)
+        self._hover(pixel if self._is_over_plots(pixel) else None)
 
     def _release(self, pixel: QPointF) -> None:
         if self._pressed is None:
             return
-        self._pressed, settings = None, self._session.settings
+        self._pressed = None
         if self._dragging and self._anchor is not None:
             low, high = self._range_to(pixel)
             if high - low >= _NARROWEST_RANGE:
-                settings.change(channels=(round(low), round(high)))
-            self._show_range(settings.settings.channels)
-            self._chart.shade_outside(settings.settings.channels)
-        elif not self._dragging and self._is_over_the_plots(pixel):
-            findings, marks = self._session.findings, self._chart.marks
-            spot = marks.mapFromScene(pixel)
-            named = [i for i, label in marks.labels.items() if label.contains(spot) and i < len(findings)]
-            channel = findings[named[0]].peak.position if named else self._channel(pixel)
+                self._settings.change(channels=(round(low), round(high)))
+            self._show_range(self._settings.settings.channels)
+            self._chart.shade_outside(self._settings.settings.channels)
+        elif not self._dragging and self._is_over_plots(pixel):
+            peaks = self._view.session.findings
+            layer = self._chart.label_layer
+            point = layer.mapFromScene(pixel)
+            hits = [index for index, box in layer.boxes.items() if box.contains(point) and index < len(peaks)]
+            channel = peaks[hits[0]].position if hits else self._channel(pixel)
             low, high = self._view.span
             self.clicked.emit(channel, _GRIP * (high - low) / self._chart.main.vb.width())
 
     def _channel(self, pixel: QPointF) -> float:
         return min(max(self._chart.channel_at(pixel), 0), len(self._chart.values["measured"]) - 1)
 
-    def _is_over_the_plots(self, pixel: QPointF) -> bool:
+    def _is_over_plots(self, pixel: QPointF) -> bool:
         frame = self._chart.main.vb.sceneBoundingRect()
         return frame.left() <= pixel.x() <= frame.right()
 
@@ -121,7 +124,7 @@ class Pointer(QObject):
         return low, high
 
     def _opposite_end(self, pixel: QPointF) -> float | None:
-        ends = self._session.settings.settings.channels or ()
+        ends = self._settings.settings.channels or ()
         for end, other in zip(ends, ends[::-1], strict=True):
             if abs(self._chart.pixel_of(end).x() - pixel.x()) <= _GRIP:
                 return other
@@ -134,7 +137,7 @@ class Pointer(QObject):
 
     def _hover(self, pixel: QPointF | None) -> None:
         channel = None if pixel is None else round(self._channel(pixel))
-        for hair in self._hairs:
-            hair.setVisible(channel is not None)
-            hair.setPos(self._view.x(channel or 0))
+        for cursor in self._cursors:
+            cursor.setVisible(channel is not None)
+            cursor.setPos(self._view.x(channel or 0))
         self.hovered.emit(channel)

@@ -1,7 +1,7 @@
 """Reading spectra, and the files that go with them, off the GUI thread."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,13 +25,14 @@ FILTERS = (
     "Spectrometer files (*.spe *.chn *.spc *.cnf *.iec *.n42 *.mca *.tka *.xml *.json)",
     "Tables (*.csv *.tsv *.txt *.dat)",
 )
+_MATRICES = ("Matrices (*.npy *.csv *.txt)",)
 _JSON = ("JSON (*.json)",)
 
-Content = TypeVar("Content")
+T = TypeVar("T")
 
 
-def _alike(one: Spectrum, other: Spectrum) -> bool:
-    """Whether they may well be from one detector, set up in one way."""
+def _same_detector(one: Spectrum, other: Spectrum) -> bool:
+    """Return whether two spectra are probably from the same detector and set-up."""
     if len(one.counts) != len(other.counts):
         return False
     if one.edges is None or other.edges is None:
@@ -40,12 +41,11 @@ def _alike(one: Spectrum, other: Spectrum) -> bool:
 
 
 class Opening(QObject):
-    opened = Signal(object, bool)  # A spectrum, and whether it is like the last.
+    opened = Signal(object, bool)  # A spectrum, and whether it is similar to the previous one.
 
     def __init__(self, tab: Tab, session: Session, calibrator: Calibrator) -> None:
         super().__init__(tab)
         self.banner = tab.banner
-        self.response_name = ""
         self.response_path: Path | None = None
         self.uses_own_background = False
         self._files = tab.files
@@ -60,10 +60,10 @@ class Opening(QObject):
             own = spectrum.background_record if wants_own else None
             return spectrum, None if own is None else read_spectrum(path, own)
 
-        self._read(path.name, read, lambda both: self._take_spectrum(*both))
+        self._read(path.name, read, lambda both: self._use_spectrum(*both))
 
     def open_example(self) -> None:
-        self._read("the example", example_spectrum, self._take_spectrum)
+        self._read("the example", example_spectrum, self._use_spectrum)
 
     def open_own_background(self) -> None:
         spectrum = self._session.request.spectrum if self._session.request else None
@@ -83,92 +83,88 @@ class Opening(QObject):
         self._files.choose_input("Open a spectrum", self.open_path, (ALL_FILES, *FILTERS))
 
     def choose_background(self) -> None:
-        self._choose("Open a background", FILTERS, read_spectrum, lambda _, it: self.use_background(it))
+        self._choose("Open a background", FILTERS, read_spectrum, self.use_background)
 
     def choose_response(self) -> None:
-        self._choose(
-            "Open a response matrix", ("Matrices (*.npy *.csv *.txt)",), read_response, self._take_response
-        )
+        title = "Open a response matrix"
+        self._choose(title, _MATRICES, lambda path: (path, read_response(path)), self._use_response)
 
     def choose_calibration(self) -> None:
-        self._choose("Load a calibration", _JSON, load_calibration, self._take_calibration)
+        self._choose("Load a calibration", _JSON, load_calibration, self._use_calibration)
 
     def choose_settings(self) -> None:
-        def take(_: Path, loaded: tuple[UnfoldSettings, str]) -> None:
-            self._session.change(settings=loaded[0], fwhm=loaded[1])
-
-        self._choose("Load settings", _JSON, load_unfold_settings, take)
+        self._choose("Load settings", _JSON, load_unfold_settings, self._use_settings)
 
     def _choose(
-        self,
-        title: str,
-        filters: Sequence[str],
-        read: Callable[[Path], Content],
-        take: Callable[[Path, Content], object],
+        self, title: str, filters: Sequence[str], read: Callable[[Path], T], use: Callable[[T], object]
     ) -> None:
         def chosen(path: Path) -> None:
-            self._read(path.name, lambda: read(path), functools.partial(take, path))
+            self._read(path.name, lambda: read(path), use)
 
         self._files.choose_input(title, chosen, (ALL_FILES, *filters))
 
-    def _read(self, name: str, read: Callable[[], Content], take: Callable[[Content], object]) -> None:
-        def done(content: Content) -> None:
+    def _read(self, name: str, read: Callable[[], T], use: Callable[[T], object]) -> None:
+        def done(content: T) -> None:
             try:
-                take(content)
+                use(content)
             except InputError as error:
                 self.banner.show_error(f"{name}: {error}")
 
         self._files.open(name, lambda _: read(), done)
 
-    def _take_spectrum(self, spectrum: Spectrum, own: Spectrum | None = None) -> None:
-        """What belongs to a detector stays only for a spectrum that is like the last."""
-        last, left, notices = self._session.request, self._calibrator.sheet, list(spectrum.notices)
-        calibration = self._calibrator.turn_to(spectrum)
-        alike = last is not None and _alike(last.spectrum, spectrum)
-        if last and alike:
+    def _use_spectrum(self, spectrum: Spectrum, own: Spectrum | None = None) -> None:
+        """Open a spectrum. The detector's settings are kept only if it is similar to the previous one."""
+        last = self._session.request
+        previous = self._calibrator.active
+        notices = list(spectrum.notices)
+        calibration = self._calibrator.switch_to(spectrum)
+        similar = last is not None and _same_detector(last.spectrum, spectrum)
+        if last and similar:
             request = last.changed(spectrum=spectrum, calibration=calibration, background_scale=None)
         else:
             settings = self._session.settings.settings.changed(channels=None, width_scale=1.0)
             request = Request(spectrum=spectrum, settings=settings, calibration=calibration)
         if self.uses_own_background:
-            request, self.uses_own_background = request.changed(background=own), own is not None
+            request = request.changed(background=own)
+            self.uses_own_background = own is not None
         if last and last.spectrum.path != spectrum.path:
-            notices += _carried_over(last, request)
-        if left is not self._calibrator.sheet and left.unsaved:
-            notices.append(f"The calibration of {left.name} is not saved. Open it again to go on.")
+            notices += _carry_over_notices(last, request)
+        if previous is not self._calibrator.active and previous.unsaved:
+            notices.append(f"The calibration of {previous.name} is not saved. Open it again to continue.")
         self._session.open(request)
-        self.opened.emit(spectrum, alike)
+        self.opened.emit(spectrum, similar)
         if notices:
             self.banner.show_notice(" ".join(notices))
 
-    def _take_response(self, path: Path, matrix: np.ndarray) -> None:
-        size = len(self._session.request.spectrum.counts) if self._session.request else 0
-        if len(matrix) != size:
+    def _use_settings(self, loaded: tuple[UnfoldSettings, str]) -> None:
+        settings, fwhm = loaded
+        self._session.change(settings=settings, fwhm=fwhm)
+
+    def _use_response(self, loaded: tuple[Path, np.ndarray]) -> None:
+        path, matrix = loaded
+        if len(matrix) != (size := self._session.channel_count):
             raise InputError(f"it has {len(matrix):,} rows, and needs one for each of the {size:,} channels")
-        self.response_name, self.response_path = path.name, path
+        self.response_path = path
         self._session.change(response=matrix)
 
-    def _take_calibration(self, path: Path, calibration: Calibration) -> None:
-        size = len(self._session.request.spectrum.counts) if self._session.request else 0
-        if calibration.channels != size:
+    def _use_calibration(self, calibration: Calibration) -> None:
+        if calibration.channels != (size := self._session.channel_count):
             raise InputError(f"it is for {calibration.channels:,} channels, and this spectrum has {size:,}")
         self._calibrator.use(calibration)
 
 
-def _carried_over(last: Request, request: Request) -> list[str]:
-    def choices(it: Request) -> list[str]:
-        named = {
-            "range": it.settings.channels,
-            "typed FWHM": it.fwhm or None,
-            "response": it.response,
-            "background": it.background,
-        }
-        return [name for name, choice in named.items() if choice is not None]
+def _carry_over_notices(last: Request, request: Request) -> Iterator[str]:
+    if kept := _choices(request):
+        yield f"Kept from {last.spectrum.name}: the {', '.join(kept)}."
+    if dropped := [name for name in _choices(last) if name not in kept]:
+        yield f"Not kept from {last.spectrum.name}: the {', '.join(dropped)}."
 
-    kept = choices(request)
-    dropped = [name for name in choices(last) if name not in kept]
-    return [
-        f"{verb} from {last.spectrum.name}: the {', '.join(names)}."
-        for verb, names in (("Kept", kept), ("Not kept", dropped))
-        if names
-    ]
+
+def _choices(request: Request) -> list[str]:
+    choices = {
+        "range": request.settings.channels,
+        "typed FWHM": request.fwhm or None,
+        "response": request.response,
+        "background": request.background,
+    }
+    return [name for name, choice in choices.items() if choice is not None]

@@ -1,4 +1,4 @@
-"""What is to be unfolded, and the latest result. The work is done off the GUI thread."""
+"""The current request and the latest result. The work is done off the GUI thread."""
 
 import dataclasses
 import functools
@@ -10,25 +10,23 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
-from echolume.spectrum.analysis import Analysis, Request, analyse
-from echolume.spectrum.calibrated_peaks import Finding
+from echolume.spectrum.analysis import Analysis, CalibratedPeak, Request, analyse
 from echolume.spectrum.result import Progress
 from echolume.spectrum.settings import UnfoldSettings
 
 _QUIET_SECONDS = 0.4  # Quicker work reports no progress.
 _REPORT_SECONDS = 0.1
-_WATCHED_STEP_SECONDS = 0.18
+_REPLAY_STEP_SECONDS = 0.18
 
 
 class Session(QObject):
-    """One request is worked on at a time. Of those that come meanwhile, only the last is kept."""
+    """Unfolds one request at a time. Of those that arrive meanwhile, only the last is kept."""
 
     requested = Signal()
     analysed = Signal()  # `analysis` has changed, perhaps to None.
-    progressed = Signal()  # `progress`, `working` or `watching` has changed.
+    progressed = Signal()  # `progress`, `working` or `replaying` has changed.
     selection_changed = Signal()
-    noticed = Signal(str)
-    failed = Signal(object)  # Watching has. If an analysis fails, `problem` says why.
+    failed = Signal(object)  # A replay has failed. If an analysis fails, `problem` holds the error.
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab)
@@ -37,74 +35,81 @@ class Session(QObject):
         self.analysis: Analysis | None = None
         self.problem: Exception | None = None
         self.progress: Progress | None = None
-        self.trace: list[tuple[int, float]] = []  # The deviances of the run under way.
-        self.watching = False
+        self.trace: list[tuple[int, float]] = []  # The deviances of the current run.
+        self.replaying = False
         self.device = ""
         self._earlier: Analysis | None = None
         self._selected_channel: float | None = None
         self.runner = tab.threads.runner("unfold", backend)
         self.runner.changed.connect(self._reset_progress)
-        self.runner.produced.connect(self._take)
+        self.runner.produced.connect(self._on_result)
         self.runner.failed.connect(self._fail)
-        self.runner.noticed.connect(self.noticed)
-        self.settings.changed.connect(self._take_settings)
+        self.settings.changed.connect(self._on_settings)
 
     @property
     def working(self) -> bool:
         return self.runner.busy
 
     @property
-    def settled(self) -> Analysis | None:
-        """The analysis, if it is that of the present request."""
+    def channel_count(self) -> int:
+        return len(self.request.spectrum.counts) if self.request else 0
+
+    @property
+    def current_analysis(self) -> Analysis | None:
+        """The analysis, if it is that of the current request."""
         return self.analysis if self.analysis and self.analysis.request is self.request else None
 
     @property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.analysis.findings if self.analysis else ()
+    def findings(self) -> tuple[CalibratedPeak, ...]:
+        return self.analysis.peaks if self.analysis else ()
 
     @property
     def selected(self) -> int | None:
         """An index into `findings`. It follows its peak from one result to the next."""
         return None if self._selected_channel is None else self.peak_near(self._selected_channel)
 
-    def peak_near(self, channel: float, reach: float = 0) -> int | None:
-        near = [
-            (abs(finding.peak.position - channel), index)
-            for index, finding in enumerate(self.findings)
-            if abs(finding.peak.position - channel) <= finding.peak.fwhm / 2 + reach
-        ]
-        return min(near)[1] if near else None
+    @property
+    def selected_peak(self) -> CalibratedPeak | None:
+        return None if self.selected is None else self.findings[self.selected]
+
+    def peak_near(self, channel: float, tolerance: float = 0) -> int | None:
+        distances = [abs(peak.position - channel) for peak in self.findings]
+        near = [i for i, peak in enumerate(self.findings) if distances[i] <= peak.fwhm / 2 + tolerance]
+        return min(near, key=lambda index: distances[index], default=None)
 
     def select(self, index: int | None) -> None:
-        self._selected_channel = None if index is None else self.findings[index].peak.position
+        self._selected_channel = None if index is None else self.findings[index].position
         self.selection_changed.emit()
 
     def open(self, request: Request) -> None:
         self.runner.cancel()
-        self._earlier = self._selected_channel = self.analysis = self.progress = None
-        self._ask(request)
+        self._earlier = None
+        self._selected_channel = None
+        self.analysis = None
+        self.progress = None
+        self._submit(request)
         self.analysed.emit()
 
     def change(self, **fields: Any) -> None:
         if self.request:
-            self._ask(self.request.changed(**fields))
+            self._submit(self.request.changed(**fields))
 
     def toggle(self) -> None:
-        """Watch the iterations from the start; or pause, cancel or try again, as fits."""
-        if self.watching and self.progress:
+        """Pause a replay, cancel running work, replay a finished result, or else try again."""
+        if self.replaying and self.progress:
             self.runner.cancel()
             self.settings.change(iterations=self.progress.iteration)
         elif self.working:
             self.cancel()
-        elif self.settled:
-            self.watching = True
-            self.runner.start(functools.partial(self._replay, self.settled))
+        elif self.current_analysis:
+            self.replaying = True
+            self.runner.start(functools.partial(self._replay, self.current_analysis))
             self.progressed.emit()
         else:
             self.change()
 
     def cancel(self) -> None:
-        """The settings go back to those of the result on show. If more than they differ, it goes."""
+        """Cancel, and restore the displayed result's settings. If anything else has changed, clear it."""
         if not (self.working and self.request):
             return
         self.runner.cancel()
@@ -114,24 +119,23 @@ class Session(QObject):
             self.request = shown
             self.settings.set_settings(shown.settings)
             self.requested.emit()
+            self._show(self.analysis)
         else:
-            self.analysis = None
-        self.progress = None
-        self.analysed.emit()
+            self._show(None)
 
-    def _take_settings(self, settings: UnfoldSettings) -> None:
+    def _on_settings(self, settings: UnfoldSettings) -> None:
         if self.request and settings != self.request.settings:
             self.change(settings=settings)
 
-    def _ask(self, request: Request) -> None:
+    def _submit(self, request: Request) -> None:
         self.request = request
         self.problem = None
         self.settings.set_settings(request.settings)
-        self.runner.request(functools.partial(self._analyse, request), at_once=self.watching)
+        self.runner.request(functools.partial(self._analyse, request), at_once=self.replaying)
         self.requested.emit()
 
     def _reset_progress(self) -> None:
-        self.watching = False
+        self.replaying = False
         self.progress = None
         self.trace = []
         self.progressed.emit()
@@ -156,7 +160,7 @@ class Session(QObject):
             nonlocal due
             task.cancelled.wait(max(due - task.seconds, 0))
             task.check()
-            due = task.seconds + _WATCHED_STEP_SECONDS
+            due = task.seconds + _REPLAY_STEP_SECONDS
             task.post(self._report, progress)
 
         analysis.replay(listen)
@@ -167,17 +171,18 @@ class Session(QObject):
             self.trace.append((progress.iteration, progress.deviance))
         self.progressed.emit()
 
-    def _take(self, result: tuple[Analysis, str]) -> None:
-        self.analysis, self.device = result
-        self._earlier = self.analysis
-        self.progress = None
-        self.analysed.emit()
+    def _on_result(self, result: tuple[Analysis, str]) -> None:
+        self._earlier, self.device = result
+        self._show(self._earlier)
 
     def _fail(self, error: Exception) -> None:
-        if self.watching:
+        if self.replaying:
             self.failed.emit(error)
-            return
-        self.analysis = None
+        else:
+            self.problem = error
+            self._show(None)
+
+    def _show(self, analysis: Analysis | None) -> None:
+        self.analysis = analysis
         self.progress = None
-        self.problem = error
         self.analysed.emit()

@@ -1,22 +1,22 @@
 """The side panel's plots: convergence, and a calibration's residuals."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import SCREEN
-from echolume.app.widgets.plot_axes import CountAxis, Curve
+from echolume.app.widgets.plot_axes import CountAxis, Curve, style_axes
 
 
 class _SmallPlot(pg.PlotWidget):
-    """With a dashed line at the height that a perfect fit would have."""
+    """A plot with a dashed line at the height of a perfect fit."""
 
-    def __init__(self, caption: str, tip: str, heights: tuple[int, int], **options: Any) -> None:
+    def __init__(self, caption: str, tip: str, heights: tuple[int, int], **options: object) -> None:
         super().__init__(background=None, enableMenu=False, **options)
         self.setToolTip(f"<p>{tip}</p>")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -24,7 +24,7 @@ class _SmallPlot(pg.PlotWidget):
         self.setMinimumHeight(heights[0])
         self.setMaximumHeight(heights[1])
         self.setMouseEnabled(False, False)
-        SCREEN.style_axes(self.getPlotItem(), self.font())
+        style_axes(self.getPlotItem(), self.font(), SCREEN.rule, SCREEN.text)
         self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("-0.00") + 6)
         self.addItem(pg.InfiniteLine(0, angle=0, pen=SCREEN.pen("rule", dashed=True)))
         label = pg.LabelItem(caption, color=SCREEN.text, size=f"{0.85 * self.font().pointSizeF():.0f}pt")
@@ -34,7 +34,7 @@ class _SmallPlot(pg.PlotWidget):
         self.dots.setZValue(1)
         self.addItem(self.dots)
 
-    def wheelEvent(self, event: Any) -> None:
+    def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # It scrolls the panel.
 
 
@@ -53,10 +53,10 @@ class ConvergencePlot(_SmallPlot):
         session = self._session
         whole = np.array(session.analysis.unfolding.convergence).T if session.analysis else np.empty((0, 2))
         so_far = np.array(session.trace) if session.trace and session.progress else whole
-        whole = whole if session.watching else so_far
-        (x, y), last = np.log10(np.maximum(whole, 1e-6)).T, np.log10(np.maximum(so_far[-1:], 1e-6))
+        whole = whole if session.replaying else so_far
+        x, y = np.log10(np.maximum(whole, 1e-6)).T
         self.curve.setData(x, y)
-        self.dots.setData(*last.T)
+        self.dots.setData(*np.log10(np.maximum(so_far[-1:], 1e-6)).T)
         heights = (y.min(initial=0) - 0.1, y.max(initial=0.6) + 0.1)
         self.setRange(xRange=(-0.15, x.max(initial=2) + 0.25), yRange=heights, padding=0)
 
@@ -68,7 +68,7 @@ class ResidualPlot(_SmallPlot):
         self.addItem(self._bars)
 
     def show_residuals(self, rows: Sequence[tuple[float, float, float]], span: tuple[float, float]) -> None:
-        """Each row is a place, a residual and its error."""
+        """Plot rows of a channel, a residual and its error."""
         x, y, errors = np.reshape(rows, (-1, 3)).T
         self.dots.setData(x, y)
         self._bars.setData(x=x, y=y, height=2 * errors)

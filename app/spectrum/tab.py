@@ -1,4 +1,4 @@
-"""The Spectrum tab: its parts, and how they are wired together."""
+"""The Spectrum tab: its parts, and how they are connected."""
 
 from pathlib import Path
 
@@ -6,13 +6,12 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 
 from echolume.app.preferences import Preferences
-from echolume.app.spectrum import formatting
 from echolume.app.spectrum.actions import Commands
-from echolume.app.spectrum.bars import Legend, Toolbar, make_status_bar, show_status
-from echolume.app.spectrum.calibration_page import CalibrationPage
+from echolume.app.spectrum.bars import Legend, SpectrumStatusBar, Toolbar
+from echolume.app.spectrum.calibration_page import CalibrationPage, as_sentence
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.chart import Chart
-from echolume.app.spectrum.mouse import GESTURES, Pointer
+from echolume.app.spectrum.mouse import GESTURES, ChartMouse
 from echolume.app.spectrum.opening import FILTERS, Opening
 from echolume.app.spectrum.peak_table import PeakTable
 from echolume.app.spectrum.saving import Saving
@@ -25,7 +24,8 @@ from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.layout import column
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.welcome import Welcome
-from echolume.errors import InputError
+from echolume.error_messages import explain
+from echolume.errors import EcholumeError, InputError
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoScale, NoWidths
 
@@ -35,6 +35,10 @@ _WELCOME = (
     "Try the NaI Example",
     "Open a Spectrum…",
 )
+_REMEDIES: dict[type, str] = {
+    NoWidths: " Type their FWHM, as 12 for channels or 7% at 662 keV; or load a calibration that has widths.",
+    NoScale: " Type its scale: the spectrum’s live time over the background’s.",
+}
 _SLOW_MS = 1500  # A banner moves the plot, so quicker work shows its progress only in the panel.
 
 
@@ -45,25 +49,29 @@ class SpectrumTab(Tab):
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(preferences)
         session = self.session = Session(self, backend)
-        self.view, self.calibrator = View(self, session), Calibrator(self, session)
+        self.view = View(self, session)
+        self.calibrator = Calibrator(self, session)
         self.opening = Opening(self, session, self.calibrator)
-        self.saving = Saving(self.saver, session, self.calibrator, self.opening)
-        self.commands = Commands(self, session, self.view, self.calibrator, self.opening, self.saving)
-        self.chart, self.table = Chart(session, self.view, SCREEN), PeakTable(session)
-        self.pointer = Pointer(self.chart, session, self.view)
-        self.toolbar, self.legend = Toolbar(self.commands), Legend(self.commands, session, self.chart)
-        self.panel = UnfoldPage(session, self.view, self.opening, self.commands)
+        self.saving = Saving(self.saver, self.view, self.calibrator, self.opening)
+        self.commands = Commands(self, self.view, self.calibrator, self.opening, self.saving)
+        self.chart = Chart(self.view, SCREEN)
+        self.table = PeakTable(session)
+        self.mouse = ChartMouse(self.chart, self.view)
+        self.toolbar = Toolbar(self.commands, session)
+        self.legend = Legend(self.commands, session, self.chart)
+        self.panel = UnfoldPage(self.view, self.opening, self.commands)
         self.calibration = CalibrationPage(session, self.calibrator, self.commands)
-        self.status = make_status_bar()
-        session.analysed.connect(lambda: show_status(self.status, session))
-        self.welcome, self.pages = Welcome(*_WELCOME), QTabWidget(documentMode=True)
-        self._centre, self._stage = QStackedWidget(), QSplitter(Qt.Orientation.Vertical, handleWidth=1)
+        self.status = SpectrumStatusBar(session)
+        self.welcome = Welcome(*_WELCOME)
+        self.pages = QTabWidget(documentMode=True)
+        self._centre = QStackedWidget()
+        self._splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=1)
         self._controls = make_switch(self, "&Controls", self._show_controls, "C", on=True)
         self._calibrating = make_switch(self, "&Calibrate", self._calibrate, "K")
-        self._slow = QTimer(self, singleShot=True, interval=_SLOW_MS)
-        self._told: tuple[str, ...] = ()
+        self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
+        self._notices: tuple[str, ...] = ()
         self._lay_out()
-        self._wire()
+        self._connect()
 
     def open_path(self, path: Path) -> None:
         self.opening.open_path(path)
@@ -72,19 +80,11 @@ class SpectrumTab(Tab):
         menu.addAction(make_action(self, "&NaI Spectrum with Three Doublets", self.opening.open_example))
 
     def fill_file_menu(self, menu: QMenu) -> None:
-        fill_menu(menu, self.commands.tables, self.commands.figures, self.commands.settings_files[:2])
+        fill_menu(menu, self.commands.tables, self.commands.figures, self.commands.settings_files)
 
     def make_menus(self) -> list[QMenu]:
-        it, copy = self.commands, make_action(self, "Cop&y the Peaks", self.table.copy, "Ctrl+C")
-        shown = (it.scales, it.units, [*it.curves.values(), it.labels], it.zoom.for_menu, [self._controls])
-        unfolding = (it.running, [it.range_in_sight, it.whole_range], it.inputs, it.settings_files[2:])
-        edits = ([self._calibrating, it.add, it.remove, it.clear], [it.undo, it.redo])
-        return [
-            fill_menu(QMenu("&View", self), *shown),
-            fill_menu(QMenu("&Unfolding", self), *unfolding),
-            fill_menu(QMenu("&Peaks", self), it.peaks, [copy]),
-            fill_menu(QMenu("&Calibration", self), *edits, [it.reuse, *it.calibration_files]),
-        ]
+        copy = make_action(self, "Cop&y the Peaks", self.table.copy, "Ctrl+C")
+        return self.commands.make_menus(self, self._controls, copy, self._calibrating)
 
     def unfinished_work(self) -> list[str]:
         unsaved = [f"The calibration of {name} is not saved." for name in self.calibrator.unsaved]
@@ -92,53 +92,54 @@ class SpectrumTab(Tab):
 
     def save_layout(self) -> None:
         super().save_layout()
-        self.preferences.set("spectrum/counts", "log" if self.view.logarithmic else "linear")
+        self.preferences.set("spectrum/counts", "log" if self.view.log_scale else "linear")
         self.preferences.set("spectrum/advanced", "shown" if self.panel.advanced.isChecked() else "hidden")
 
     def restore_layout(self) -> None:
         self.remember_sizes("spectrum/splitter", self)
-        self.remember_sizes("spectrum/stage", self._stage)
-        self.view.restyle(logarithmic=self.preferences.get("spectrum/counts", "") != "linear")
+        self.remember_sizes("spectrum/stage", self._splitter)
+        self.view.restyle(log_scale=self.preferences.get("spectrum/counts", "") != "linear")
         self.panel.advanced.setChecked(self.preferences.get("spectrum/advanced", "") == "shown")
 
     def stop(self) -> None:
-        self._slow.stop()
+        self._slow_timer.stop()
         super().stop()
 
     def _lay_out(self) -> None:
         self.chart.setMinimumHeight(240)
         self.chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._stage.addWidget(column(self.legend, self.chart, growing=self.chart))
-        self._stage.addWidget(self.table)
-        self._stage.setCollapsible(0, False)
-        self._stage.setSizes([7400, 2600])
+        self._splitter.addWidget(column(self.legend, self.chart, growing=self.chart))
+        self._splitter.addWidget(self.table)
+        self._splitter.setCollapsible(0, False)
+        self._splitter.setSizes([7400, 2600])
         self._centre.addWidget(self.welcome)
-        self._centre.addWidget(self._stage)
+        self._centre.addWidget(self._splitter)
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
         self.lay_out(self.toolbar, self._centre, view=self._centre, panel=self.pages)
         make_focusable_view(self._centre, "The spectrum’s plot")
 
-    def _wire(self) -> None:
-        session, view = self.session, self.view
-        self.opening.opened.connect(self._take_spectrum)
-        self.files.abandoned.connect(self._describe)
+    def _connect(self) -> None:
+        session = self.session
+        view = self.view
+        self.opening.opened.connect(self._show_spectrum)
+        self.files.abandoned.connect(self.toolbar.refresh)
         for signal in (session.requested, session.analysed, view.restyled):
             signal.connect(self._redraw)
         view.moved.connect(self.chart.reframe)
         session.progressed.connect(self._show_progress)
-        session.analysed.connect(self._tell)
-        session.noticed.connect(self.banner.show_notice)
+        session.analysed.connect(self._show_messages)
+        session.runner.noticed.connect(self.banner.show_notice)
         session.failed.connect(self.banner.show_failure)
         session.selection_changed.connect(view.reveal_peak)
-        session.selection_changed.connect(self.chart.mark_peaks)
-        self._slow.timeout.connect(self._announce_slow_work)
-        self.pointer.hovered.connect(self.legend.read_out)
-        self.pointer.clicked.connect(self._click)
+        session.selection_changed.connect(self.chart.label_peaks)
+        self._slow_timer.timeout.connect(self._announce_slow_work)
+        self.mouse.hovered.connect(self.legend.show_channel)
+        self.mouse.clicked.connect(self._click)
         self.table.activated.connect(self._activate_peak)
         self.calibrator.changed.connect(self._show_points)
-        self.calibrator.picked.connect(self._turn_to_calibration)
-        self.calibrator.worker.failed.connect(self._miss_peak)
+        self.calibrator.picked.connect(self._open_calibration_page)
+        self.calibrator.worker.failed.connect(self._show_pick_failure)
         self.pages.currentChanged.connect(self._show_points)
         self.toolbar.records.activated.connect(self._choose_record)
         self.welcome.example.clicked.connect(self.opening.open_example)
@@ -147,17 +148,13 @@ class SpectrumTab(Tab):
             page.entered.connect(self.setFocus)
         OriginalKeyFilter(self, lambda held: view.restyle(original_key_held=held))
 
-    def _take_spectrum(self, spectrum: Spectrum, like_the_last: bool) -> None:
-        self._centre.setCurrentWidget(self._stage)
-        self._describe()
+    def _show_spectrum(self, spectrum: Spectrum, similar: bool) -> None:
+        self._centre.setCurrentWidget(self._splitter)
+        self.toolbar.refresh()
         self._show_points()
-        if not like_the_last:
+        if not similar:
             self.view.fit()
         self.opened.emit(spectrum.name, spectrum.path)
-
-    def _describe(self) -> None:
-        if self.session.request:
-            self.toolbar.describe(self.session.request.spectrum)
 
     def _choose_record(self) -> None:
         if self.session.request and (path := self.session.request.spectrum.path):
@@ -168,40 +165,41 @@ class SpectrumTab(Tab):
         self.legend.refresh()
 
     def _show_progress(self) -> None:
-        session, progress = self.session, self.session.progress
-        if progress or self.chart.under_way:
+        session = self.session
+        progress = session.progress
+        if progress or self.chart.shows_progress:
             self._redraw()
-        if not session.working or session.watching:
-            self._slow.stop()
+        if not session.working or session.replaying:
+            self._slow_timer.stop()
             self.solver_banner.end_busy()
         elif progress is None:
-            self._slow.start()
+            self._slow_timer.start()
         elif progress.planned and progress.iteration:
             self.solver_banner.set_progress(progress.iteration, progress.planned)
 
     def _announce_slow_work(self) -> None:
-        first = " The first time can take half a minute." * (not self.session.device)
-        self.solver_banner.show_busy(f"Unfolding…{first}", self.session.cancel)
+        text = "Unfolding…" if self.session.device else "Unfolding… The first time can take half a minute."
+        self.solver_banner.show_busy(text, self.session.cancel)
 
-    def _tell(self) -> None:
-        """A notice is given once, and goes with its cause."""
-        problem, analysis = self.session.problem, self.session.analysis
-        told, self._told = self._told, analysis.notices if analysis else ()
-        if problem:
-            self.solver_banner.show_error(formatting.problem(problem))
-            field = {NoWidths: self.panel.fwhm, NoScale: self.panel.scale}.get(type(problem))  # type: ignore[arg-type]
-            if field and field.isVisible():
+    def _show_messages(self) -> None:
+        """Show the error or the notices. A notice appears once, and is hidden when it no longer applies."""
+        previous = self._notices
+        self._notices = self.session.analysis.notices if self.session.analysis else ()
+        if problem := self.session.problem:
+            self.solver_banner.show_error(_problem_text(problem))
+            field = self.panel.fwhm if isinstance(problem, NoWidths) else self.panel.scale
+            if isinstance(problem, NoWidths | NoScale) and field.isVisible():
                 field.setFocus()
-        elif self._told != told or self.solver_banner.property("tone") == "error":
+        elif self._notices != previous or self.solver_banner.property("tone") == "error":
             self.solver_banner.hide()
-            if self._told:
-                self.solver_banner.show_notice(" ".join(self._told))
+            if self._notices:
+                self.solver_banner.show_notice(" ".join(self._notices))
 
-    def _click(self, channel: float, reach: float) -> None:
+    def _click(self, channel: float, tolerance: float) -> None:
         self.setFocus()
-        self.session.select(self.session.peak_near(channel, reach))
+        self.session.select(self.session.peak_near(channel, tolerance))
         if self._calibrating.isChecked():
-            self.calibrator.pick(channel, reach)
+            self.calibrator.pick(channel, tolerance)
 
     def _activate_peak(self) -> None:
         if self._calibrating.isChecked():
@@ -209,9 +207,9 @@ class SpectrumTab(Tab):
         else:
             self.view.zoom_to_peak()
 
-    def _miss_peak(self, error: Exception) -> None:
+    def _show_pick_failure(self, error: Exception) -> None:
         if isinstance(error, InputError):
-            self.banner.show_notice(formatting.sentence(str(error)), temporary=True)
+            self.banner.show_notice(as_sentence(str(error)), temporary=True)
         else:
             self.banner.show_failure(error)
 
@@ -225,7 +223,7 @@ class SpectrumTab(Tab):
         self._show_controls(True)
         self.setFocus()
 
-    def _turn_to_calibration(self) -> None:
+    def _open_calibration_page(self) -> None:
         if not self._calibrating.isChecked():
             self._calibrate(True)
             self.calibration.line.setFocus()
@@ -233,4 +231,10 @@ class SpectrumTab(Tab):
     def _show_points(self) -> None:
         on = self.pages.currentWidget() is self.calibration and self._controls.isChecked()
         self._calibrating.setChecked(on)
-        self.chart.show_points(self.calibrator.sheet.draft.points if on else None)
+        self.chart.show_points(self.calibrator.active.draft.points if on else None)
+
+
+def _problem_text(error: Exception) -> str:
+    if not isinstance(error, EcholumeError):
+        return explain(error, window=True)
+    return f"Not unfolded: {explain(error, window=True).rstrip('.')}.{_REMEDIES.get(type(error), '')}"

@@ -13,7 +13,7 @@ from echolume.cli.terminal import BAD_INPUT, tell
 from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.formats import read_response, read_spectrum
-from echolume.formats.file_errors import printable
+from echolume.formats.file_errors import counted, printable
 from echolume.formats.tables.spreadsheet import write_rows
 from echolume.spectrum import tables, width_text
 from echolume.spectrum.analysis import Analysis, NoScale, NoWidths, Request, analyse
@@ -92,39 +92,42 @@ def unfold(
     settings, widths = load_unfold_settings(settings_file) if settings_file else (UnfoldSettings(), "")
     settings = settings.changed(**{name: value for name, value in changes.items() if value is not None})
     widths = " ".join(fwhm) if fwhm else widths
-    width_text.stated_widths(widths)
+    width_text.parse_widths(widths)  # Raises if it is invalid.
     if backend != "auto":
         get_backend(backend)
-    shared = {
-        "settings": settings,
-        "fwhm": widths,
-        "calibration": calibration and load_calibration(calibration),
-        "response": response and read_response(response),
-        "background_scale": background_scale,
-    }
-    under = read_spectrum(background) if background and str(background) != _OWN else None
+    loaded_calibration = load_calibration(calibration) if calibration else None
+    matrix = read_response(response) if response else None
+    shared_background = read_spectrum(background) if background and str(background) != _OWN else None
 
     def analyse_file(path: Path) -> Analysis:
         spectrum = read_spectrum(path, int(record) if record.isdecimal() else record.lower())
-        own = under
-        if background and under is None:
-            own = read_spectrum(path, spectrum.background_record or "background")
+        file_background = shared_background
+        if background and shared_background is None:
+            file_background = read_spectrum(path, spectrum.background_record or "background")
         try:
-            request = Request(spectrum=spectrum, background=own, **shared)  # type: ignore[arg-type]
+            request = Request(
+                spectrum=spectrum,
+                settings=settings,
+                calibration=loaded_calibration,
+                fwhm=widths,
+                response=matrix,
+                background=file_background,
+                background_scale=background_scale,
+            )
             return analyse(request.between(*energies) if energies else request, backend=backend)
         except InputError as error:
             raise InputError(f"{path}: {error}{_REMEDIES.get(type(error), '')}") from error
 
-    done = _write(list(dict.fromkeys(inputs)), analyse_file, output, curves)
+    done = _write_tables(list(dict.fromkeys(inputs)), analyse_file, output, curves)
     if settings_copy:
         save_unfold_settings(settings, widths, settings_copy)
     raise typer.Exit(0 if done else BAD_INPUT)
 
 
-def _write(
+def _write_tables(
     inputs: list[Path], analyse_file: Callable[[Path], Analysis], output: Path, curves: Path | None
 ) -> bool:
-    """Say whether every file was done. Curves are written as they come, so that no analysis is kept."""
+    """Write the tables, and return whether every file succeeded. Curves are streamed, to save memory."""
     names = collections.Counter(path.name for path in inputs)
     peaks: list[tables.Row] = []
     done = 0
@@ -134,7 +137,7 @@ def _write(
         for path in inputs:
             try:
                 analysis = analyse_file(path)
-            except Exception as error:  # Whatever one file does, the rest go on.
+            except Exception as error:  # One file's failure must not stop the others.
                 tell(explain(error) if isinstance(error, InputError) else f"{path}: {explain(error)}")
                 continue
             for notice in _notices(analysis):
@@ -147,18 +150,19 @@ def _write(
             raise typer.Exit(BAD_INPUT)
 
     if curves:
-        write_rows(
-            curves, tables.CURVE_COLUMNS, (row for each in analyses() for row in tables.curve_rows(*each))
-        )
+        rows = (row for analysis, title in analyses() for row in tables.curve_rows(analysis, title))
+        write_rows(curves, tables.CURVE_COLUMNS, rows)
     else:
-        collections.deque(analyses(), maxlen=0)
+        for _ in analyses():
+            pass
     write_rows(output, tables.PEAK_COLUMNS, peaks)
-    print(f"{printable(str(output))}: {len(peaks):,} peak{'s' * (len(peaks) != 1)}")
+    print(f"{printable(str(output))}: {counted(len(peaks), 'peak')}")
     return done == len(inputs)
 
 
 def _notices(analysis: Analysis) -> Iterator[str]:
-    request, spectrum = analysis.request, analysis.request.spectrum
+    request = analysis.request
+    spectrum = request.spectrum
     yield from spectrum.notices + analysis.notices
     if request.background:
         own = request.background.notices
@@ -167,5 +171,5 @@ def _notices(analysis: Analysis) -> Iterator[str]:
         yield f"This is the first of {len(spectrum.records):,} records. Choose with --record."
     if request.axis is None:
         yield "It has no energy calibration, so energy_keV is empty. Give one with --calibration."
-    if not analysis.findings:
+    if not analysis.peaks:
         yield "No peak was found."

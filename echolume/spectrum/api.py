@@ -1,17 +1,16 @@
 """Unfolding a gamma spectrum into its lines."""
 
-from collections.abc import Callable
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.backends import get_backend, is_device_array
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.spectrum import inputs
-from echolume.spectrum.response import Response, gaussian_response, matrix_response
-from echolume.spectrum.result import Progress, Unfolding
+from echolume.spectrum.response import gaussian_response, matrix_response
+from echolume.spectrum.result import Listener, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.widths import WidthModel
@@ -19,21 +18,21 @@ from echolume.spectrum.widths import WidthModel
 
 @explains_full_gpu
 def unfold(
-    counts: Any,
+    counts: ArrayLike,
     *,
-    fwhm: Any = None,
-    response: Any = None,
+    fwhm: ArrayLike | WidthModel | None = None,
+    response: ArrayLike | None = None,
     iterations: int | None = None,
     accelerate: bool = True,
     continuum: bool = True,
     backend: str = "auto",
-    background: Any = None,
-    background_scale: Any = 1.0,
-    live_time: Any = None,
+    background: ArrayLike | None = None,
+    background_scale: ArrayLike = 1.0,
+    live_time: ArrayLike | None = None,
     channels: tuple[float, float] | None = None,
     width_scale: float = UnfoldSettings.width_scale,
     significance: float = UnfoldSettings.significance,
-    progress: Callable[[Progress], object] | None = None,
+    progress: Listener = None,
 ) -> Unfolding:
     """Unfold a spectrum, or each of a batch, by Richardson–Lucy iteration, and list its peaks.
 
@@ -49,7 +48,7 @@ def unfold(
     background : the counts of a background spectrum, for all spectra or for each.
     background_scale : the spectrum's live time over the background's.
     live_time : seconds, for the peaks' count rates.
-    progress : called now and then with a `Progress`. It may raise `Cancelled`.
+    progress : called periodically with a `Progress`. It may raise `Cancelled`.
 
     Examples
     --------
@@ -58,7 +57,7 @@ def unfold(
     >>> [round(peak.position) for peak in unfold(counts, fwhm=12).peaks]
     [96, 104]
     """
-    from echolume.spectrum.unfolder import Job
+    from echolume.spectrum.unfolder import Unfolder  # It loads Numba.
 
     settings = UnfoldSettings(
         iterations=iterations,
@@ -78,45 +77,33 @@ def unfold(
     part = inputs.checked_range(settings.channels, size)
     inputs.check_not_empty(given[..., part], f"counts in channels {part.start} to {part.stop - 1}")
     scales = inputs.checked_factors(background_scale, "background_scale", len(spectra))
-    under = (
-        np.zeros(size) if background is None else inputs.checked_counts(background, "background", empty=True)
-    )
-    if under.shape not in ((size,), spectra.shape):
-        raise InputError(f"background must have the counts' shape, {given.shape}, not {under.shape}")
+    background_counts = np.zeros(size)
+    if background is not None:
+        background_counts = inputs.checked_counts(background, "background", allow_empty=True)
+    if (shape := background_counts.shape) not in ((size,), spectra.shape):
+        raise InputError(f"background must have the counts' shape, {given.shape}, not {shape}")
     times = None if live_time is None else inputs.checked_factors(live_time, "live_time", len(spectra))
     if fwhm is None and response is None:
         fwhm = estimate_widths(spectra.sum(axis=0))
-    model, widths = _response_for(fwhm, response, settings, size, part)
-    return Job(
+    if response is None:
+        widths = inputs.checked_fwhm(fwhm, size) * settings.width_scale
+        model = gaussian_response(widths[part], thinned=settings.continuum or settings.accelerate)
+    else:
+        model = matrix_response(inputs.checked_response(response, size, part))
+        widths = np.pad(model.fwhm, (part.start, size - part.stop), mode="edge")
+    if isinstance(fwhm, Real):
+        fwhm = WidthModel(0, floor=float(fwhm))
+    return Unfolder(
         counts=spectra[:, part],
-        background=under[..., part] * scales[:, None],
+        background=background_counts[..., part] * scales[:, None],
         background_scales=scales,
         live_times=times,
         response=model,
         fwhm=widths,
-        widths=fwhm
-        if isinstance(fwhm, WidthModel)
-        else WidthModel(0, floor=float(fwhm))
-        if isinstance(fwhm, Real)
-        else None,
+        widths=fwhm if isinstance(fwhm, WidthModel) else None,
         part=part,
-        size=size,
         single=given.ndim == 1,
         on_device=is_device_array(counts),
         backend=backend,
         settings=settings,
     ).run(settings.iterations, progress)
-
-
-def _response_for(
-    fwhm: Any, matrix: Any, settings: UnfoldSettings, size: int, part: slice
-) -> tuple[Response, np.ndarray]:
-    """The response over the channels `part`, and the width at all `size` of them."""
-    if matrix is None:
-        widths = inputs.checked_fwhm(fwhm, size) * settings.width_scale
-        return gaussian_response(widths[part], thinned=settings.continuum or settings.accelerate), widths
-    rows = inputs.checked_response(matrix, size)[part]
-    if not rows.any():
-        raise InputError(f"response is all zero in channels {part.start} to {part.stop - 1}")
-    response = matrix_response(rows)
-    return response, np.pad(response.fwhm, (part.start, size - part.stop), mode="edge")

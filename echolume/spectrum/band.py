@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,12 +10,14 @@ from echolume.formats.memory import check_fits
 Entries = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # The layout that both back ends read: see cpu/unfold.py.
-GROUP, ALIGNMENT, RUN = 4, 16, 32
-_SLAB = 1 << 14
+GROUP = 4
+ALIGNMENT = 16
+RUN = 32
+_CHUNK = 1 << 14
 
 
 class Band:
-    """Column j is zero outside rows `low[j]` to `high[j]`, and is scaled to add up to 1.
+    """A matrix whose column j is zero outside rows `low[j]` to `high[j]`, and is scaled to add up to 1.
 
     `entries(rows, columns)` gives the matrix's values, for index arrays that broadcast.
 
@@ -31,16 +32,16 @@ class Band:
         self.shape = rows, len(low)
         self.low = np.clip(low, 0, rows - 1).astype(np.int32)
         self.high = np.clip(high, self.low + 1, rows).astype(np.int32)
-        leaders = np.arange(0, len(low), GROUP)
-        self.first = np.minimum.reduceat(self.low, leaders) // ALIGNMENT * ALIGNMENT
-        lengths = -((self.first - np.maximum.reduceat(self.high, leaders)) // RUN) * RUN
+        group_starts = np.arange(0, len(low), GROUP)
+        self.first = np.minimum.reduceat(self.low, group_starts) // ALIGNMENT * ALIGNMENT
+        lengths = -((self.first - np.maximum.reduceat(self.high, group_starts)) // RUN) * RUN
         self.offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
         size = GROUP * int(self.offsets[-1])
         check_fits(4 * size, "the response")
-        spare = np.zeros(size + ALIGNMENT, np.float32)
-        self.weights = spare[-spare.ctypes.data // 4 % ALIGNMENT :][:size].reshape(GROUP, -1)
-        sums = np.zeros((len(leaders), GROUP))
-        cuts = np.unique(np.searchsorted(self.offsets, [*range(0, size // GROUP, _SLAB), size // GROUP]))
+        unaligned = np.zeros(size + ALIGNMENT, np.float32)
+        self.weights = unaligned[-unaligned.ctypes.data // 4 % ALIGNMENT :][:size].reshape(GROUP, -1)
+        sums = np.zeros((len(group_starts), GROUP))
+        cuts = np.unique(np.searchsorted(self.offsets, [*range(0, size // GROUP, _CHUNK), size // GROUP]))
         for start, stop in itertools.pairwise(cuts):
             sums[start:stop] = self._fill(start, stop, entries).T
         self.sums = sums.ravel()[: len(low)]
@@ -61,23 +62,24 @@ class Band:
         return sums
 
     def entries(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The scaled values at these places, which must lie inside the band."""
+        """Return the scaled values at these places, which must lie inside the band."""
         groups = columns // GROUP
         return self.weights[columns % GROUP, self.offsets[groups] + rows - self.first[groups]]
 
-    def fold(self, amounts: Any) -> np.ndarray:
+    def fold(self, amounts: np.ndarray) -> np.ndarray:
         """Multiply by a vector, or by each row of a batch."""
         from echolume.cpu.unfold import fold
 
         return fold(self, np.atleast_2d(amounts)).reshape(*np.shape(amounts)[:-1], -1)
 
     def joined(self, other: "Band") -> tuple["Band", np.ndarray]:
-        """The columns of both in order of position, and where each went: this one's first."""
+        """Return both bands' columns in order of position, and the new index of each, this band's first."""
         low, high = np.concatenate([self.low, other.low]), np.concatenate([self.high, other.high])
         order = np.argsort(low + high, kind="stable")
 
         def entries(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            source, values = order[columns], np.empty(len(rows))
+            source = order[columns]
+            values = np.empty(len(rows))
             own = source < self.shape[1]
             values[own] = self.entries(rows[own], source[own])
             values[~own] = other.entries(rows[~own], source[~own] - self.shape[1])

@@ -18,7 +18,7 @@ SINGLES = {59.54: 250e3, 192.35: 30e3, 569.70: 420e3, 898.04: 80e3, 1291.59: 100
 
 
 def example_spectrum(seed: int = 0) -> Spectrum:
-    """The lines stand on a smooth continuum, with Poisson noise."""
+    """Return the example: lines on a smooth continuum, with Poisson noise."""
     x = np.arange(CHANNELS)
     mean = 9000 * np.exp(-x / 210) + 40
     for lines in (*DOUBLETS, SINGLES):

@@ -1,7 +1,6 @@
-"""The detector's response: Gaussian peaks, or the user's own matrix."""
+"""The model's basis functions: the detector's response, Gaussian or a matrix, and the continuum's splines."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from echolume.spectrum.widths import FWHM_PER_SIGMA
 
 # A Gaussian has 6e-7 of its area beyond this many sigmas.
 _REACH = 5.0
-# Lines are tried at this many places to a FWHM or more. Any closer would cost time and show nothing.
+# Lines are tried at this many places to a FWHM or more. More would only cost time.
 _PLACES_PER_FWHM = 12
 
 
@@ -24,7 +23,7 @@ class Response:
     centres, spans : where each column peaks among the channels, and its FWHM there.
     fwhm : the FWHM at each channel.
     gaussian : False for the user's matrix, whose lines are counted at the source.
-    hats : shares the amounts out among the channels, if there are fewer columns than channels.
+    hats : distributes the amounts among the channels, if there are fewer columns than channels.
     """
 
     band: Band
@@ -37,11 +36,11 @@ class Response:
 
     @property
     def steps(self) -> np.ndarray:
-        """How many channels each column stands for."""
+        """The number of channels that each column represents."""
         return np.gradient(self.positions) if len(self.positions) > 1 else np.ones(1)
 
     def lines(self, amounts: np.ndarray) -> np.ndarray:
-        """The unfolded spectrum for these amounts."""
+        """Return the unfolded spectrum for these amounts."""
         if self.gaussian:
             return amounts if self.hats is None else self.hats.fold(amounts)
         sums = self.band.sums
@@ -49,7 +48,7 @@ class Response:
 
 
 def gaussian_response(fwhm: np.ndarray, *, thinned: bool) -> Response:
-    """One column for each channel or, if `thinned`, only as many as the widths call for."""
+    """Return a response with a column for each channel or, if `thinned`, as many as the widths need."""
     channels = np.arange(len(fwhm))
     edges = bin_edges(fwhm / _PLACES_PER_FWHM) if thinned else np.arange(len(fwhm) + 1)
     positions = (edges[:-1] + edges[1:] - 1) / 2
@@ -71,43 +70,35 @@ def gaussian_response(fwhm: np.ndarray, *, thinned: bool) -> Response:
 
 
 def gaussian_band(rows: int, positions: np.ndarray, fwhms: np.ndarray) -> Band:
-    """Gaussians integrated over each channel."""
+    """Return Gaussians integrated over each channel."""
     from scipy.special import ndtr
 
     sigmas = fwhms / FWHM_PER_SIGMA
 
     def entries(channels: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        distance, sigma = np.abs(channels - positions[columns]), sigmas[columns]
+        distance = np.abs(channels - positions[columns])
+        sigma = sigmas[columns]
         return ndtr((0.5 - distance) / sigma) - ndtr((-0.5 - distance) / sigma)
 
-    return Band(
-        rows, np.floor(positions - _REACH * sigmas), np.ceil(positions + _REACH * sigmas) + 1, entries
-    )
+    reach = _REACH * sigmas
+    return Band(rows, np.floor(positions - reach), np.ceil(positions + reach) + 1, entries)
 
 
 def matrix_response(matrix: np.ndarray) -> Response:
-    """`matrix[i, j]` is the chance that a photon of line j is recorded in channel i."""
+    """Return the response in which `matrix[i, j]` is the chance that line j is recorded in channel i."""
     rows, columns = matrix.shape
-    low, high, centres, spans = np.zeros((4, columns))
-    for start in range(0, columns, 256):
-        part = slice(start, start + 256)
-        low[part], high[part], centres[part], spans[part] = _survey(matrix[:, part].astype(np.float64))
+    chunks = (matrix[:, start : start + 256].astype(np.float64) for start in range(0, columns, 256))
+    low, high, centres, spans = np.hstack([_measure_columns(chunk) for chunk in chunks])
     band = Band(rows, low, high, lambda channels, lines: matrix[channels, lines])
-    seen = np.flatnonzero(band.sums > 0)
-    seen = seen[np.argsort(centres[seen])]
-    fwhm = np.interp(np.arange(rows), centres[seen], spans[seen])
-    return Response(
-        band=band,
-        positions=np.arange(columns, dtype=float),
-        centres=centres,
-        spans=spans,
-        fwhm=fwhm,
-        gaussian=False,
-    )
+    used = np.flatnonzero(band.sums > 0)
+    used = used[np.argsort(centres[used])]
+    fwhm = np.interp(np.arange(rows), centres[used], spans[used])
+    positions = np.arange(columns, dtype=float)
+    return Response(band=band, positions=positions, centres=centres, spans=spans, fwhm=fwhm, gaussian=False)
 
 
-def _survey(columns: np.ndarray) -> tuple[Any, ...]:
-    """Each column's extent, and the middle and width of its full-energy peak: the last that stands out."""
+def _measure_columns(columns: np.ndarray) -> np.ndarray:
+    """Return four rows: each column's start and stop, and the centre and FWHM of its last clear peak."""
     rows = len(columns)
     channels = np.arange(rows)[:, None]
     tallest = columns.max(axis=0)
@@ -118,11 +109,11 @@ def _survey(columns: np.ndarray) -> tuple[Any, ...]:
     below = columns < columns[top, np.arange(len(top))] / 2
     left = np.where(below & (channels < top), channels, -1).max(axis=0)
     right = np.where(below & (channels > top), channels, rows).min(axis=0)
-    return low, high, top, np.maximum(right - left - 1, 1)
+    return np.array([low, high, top, np.maximum(right - left - 1, 1)], float)
 
 
 def bin_edges(widths: np.ndarray) -> np.ndarray:
-    """Cut the channels into bins of whole channels, each as near the width there as it can be from below."""
+    """Return the edges of bins of whole channels, each as wide as `widths` there, rounded down."""
     steps = np.maximum(widths, 1).astype(int).tolist()
     edges = [0]
     while edges[-1] < len(steps):
@@ -131,10 +122,10 @@ def bin_edges(widths: np.ndarray) -> np.ndarray:
 
 
 class Spline:
-    """`size` splines over the channels. Coefficient k is centred on `centres[k]`."""
+    """`size` cubic B-splines with knots `spacing` FWHM apart. Coefficient k is centred on `centres[k]`."""
 
     def __init__(self, fwhm: np.ndarray, spacing: float) -> None:
-        # A spline narrower than a couple of channels would have nothing to hold it.
+        # A spline narrower than a couple of channels would not be constrained by the data.
         along = np.concatenate([[0], np.cumsum(1 / np.maximum(spacing * fwhm, 1.5))])
         intervals = max(round(along[-1]), 1)
         self._along = along * (intervals / along[-1])
@@ -143,7 +134,7 @@ class Spline:
         self.centres = self._channel(np.arange(self.size) - 1)
 
     def basis(self, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At each channel, the first of the four splines that cover it, and their values."""
+        """Return, for each channel, the first of the four splines that cover it, and their values."""
         along = np.interp(channels, self._edges, self._along)
         first = np.minimum(along.astype(np.intp), self.size - 4)
         return first, _cubic((along - first)[:, None] + 1 - np.arange(4))

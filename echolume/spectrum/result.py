@@ -1,4 +1,4 @@
-"""What an unfolding gives."""
+"""The results of an unfolding."""
 
 import functools
 from collections.abc import Callable
@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echolume.array_types import Array
 from echolume.spectrum.widths import WidthModel
 
 
 @dataclass(frozen=True, kw_only=True)
 class Peak:
-    """A line. Errors are 1σ.
+    """A fitted line. Errors are 1σ.
 
     Attributes
     ----------
     position, fwhm : in channels; channel i is centred on i. With a response matrix, in its columns.
     area : net counts. With a response matrix, in the units of `Unfolding.lines`.
-    rate, rate_error : the area for each second of live time, or None if that is unknown.
+    rate, rate_error : the area per second of live time, or None if that is unknown.
     """
 
     position: float
@@ -32,7 +33,7 @@ class Peak:
 
 
 class Convergence(NamedTuple):
-    """The Poisson deviance for each channel, after so many iterations. Near 1, only noise is left.
+    """The Poisson deviance per channel, after each number of `iterations`. Near 1, only noise is left.
 
     For a batch, `deviance` has a row for each spectrum.
     """
@@ -43,7 +44,7 @@ class Convergence(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Progress:
-    """An unfolding under way. `iteration` is 0, and the rest is None, while the peaks are being sought.
+    """The state of a running unfolding. During the peak search, `iteration` is 0 and the rest is None.
 
     `planned` is the number of iterations asked for, or None. The rest is as in `Unfolding`.
     """
@@ -51,14 +52,17 @@ class Progress:
     iteration: int
     planned: int | None
     deviance: Any = None
-    lines: Any = None
-    continuum: Any = None
-    refolded: Any = None
+    lines: Array | None = None
+    continuum: Array | None = None
+    refolded: Array | None = None
+
+
+Listener = Callable[[Progress], object] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Unfolding:
-    """The curves have a value for each channel, and are zero outside `channels`.
+    """The result of `unfold`. Its curves have a value for each channel, and are zero outside `channels`.
 
     For a batch they have a row for each spectrum, `iterations` is an array, and `peaks` a list of lists.
 
@@ -68,25 +72,25 @@ class Unfolding:
     continuum : the smooth part under the lines.
     background : the background spectrum, as scaled.
     refolded : the lines folded with the response, plus the continuum and the background.
-    residuals : counts less refolded, in standard deviations.
+    residuals : counts minus refolded, in standard deviations.
     fwhm : the width used at each channel, `width_scale` included. Always a NumPy array.
     widths : the model given or estimated, before `width_scale`; None for an array or a response matrix.
     channels : the first and last channel unfolded.
     backend : "cpu" or "cuda".
     """
 
-    lines: Any
-    continuum: Any
-    background: Any
-    refolded: Any
-    residuals: Any
+    lines: Array
+    continuum: Array
+    background: Array
+    refolded: Array
+    residuals: Array
     iterations: Any
     convergence: Convergence
     fwhm: np.ndarray
     widths: WidthModel | None
     channels: tuple[int, int]
     backend: str
-    _find_peaks: Callable[[], list[Any]] = field(repr=False)
+    _find_peaks: Callable[[], list[Peak] | list[list[Peak]]] = field(repr=False)
     _iterate: Callable[..., "Unfolding"] = field(repr=False)
 
     @functools.cached_property
@@ -94,8 +98,6 @@ class Unfolding:
         """The `Peak`s in order of position. Without a continuum, they are fitted when first asked for."""
         return self._find_peaks()
 
-    def after(
-        self, iterations: int | None, *, progress: Callable[[Progress], object] | None = None
-    ) -> "Unfolding":
-        """What `unfold` gives with another number of iterations. It is quick: only they are done again."""
+    def after(self, iterations: int | None, *, progress: Listener = None) -> "Unfolding":
+        """Return the result for another number of iterations. It is quick, as only they are repeated."""
         return self._iterate(iterations, progress)

@@ -10,13 +10,13 @@ from echolume.parameters import Interval, Number, Switch, check_fields, paramete
 
 @dataclass(frozen=True, kw_only=True)
 class UnfoldSettings:
-    """What decides the result, besides the counts and the response. Each is a keyword of `unfold`."""
+    """The settings that decide the result, besides the response. Each is a keyword of `unfold`."""
 
     iterations: int | None = setting(
         None,
         Number(
             label="Iterations",
-            help="More of them make the lines sharper. Unless given, they stop when the fit gains no more.",
+            help="More make the lines sharper. Unless given, they stop when the fit no longer improves.",
             limits=(1, 10_000_000),
             useful=(1, 10_000),
             whole=True,

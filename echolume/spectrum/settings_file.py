@@ -1,4 +1,4 @@
-"""Calibrations and unfolding settings as versioned JSON, for the window, the command and Python alike."""
+"""Calibrations and unfolding settings as versioned JSON, shared by the window, the command and Python."""
 
 import dataclasses
 import json
@@ -9,7 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.json_files import load_document, parse_document, save_document
 from echolume.spectrum.calibration import Calibration, Point
 from echolume.spectrum.settings import UnfoldSettings
-from echolume.spectrum.width_text import stated_widths
+from echolume.spectrum.width_text import parse_widths
 from echolume.spectrum.widths import WidthModel
 
 CALIBRATION_FORMAT = "echolume-spectrum-calibration"
@@ -22,45 +22,46 @@ def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> 
 
 
 def load_calibration(path: str | os.PathLike[str]) -> Calibration:
-    return load_document(path, _calibration)
+    return load_document(path, _parse_calibration)
 
 
 def save_unfold_settings(settings: UnfoldSettings, fwhm: str, path: str | os.PathLike[str]) -> None:
-    """`fwhm` is the width as the user typed it, or ""."""
+    """Save the settings, and `fwhm`: the width as the user typed it, or ""."""
     _save(SETTINGS_FORMAT, {"settings": dataclasses.asdict(settings), "fwhm": fwhm}, path)
 
 
 def load_unfold_settings(path: str | os.PathLike[str]) -> tuple[UnfoldSettings, str]:
-    return load_document(path, _settings)
+    return load_document(path, _parse_settings)
 
 
-def _save(format_name: str, entries: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def _save(format_name: str, entries: dict[str, object], path: str | os.PathLike[str]) -> None:
     save_document(json.dumps({"format": format_name, "version": VERSION, **entries}, indent=2), path)
 
 
-def _calibration(text: bytes) -> Calibration:
+def _parse_calibration(text: bytes) -> Calibration:
     entries = [field.name for field in dataclasses.fields(Calibration)]
     document = parse_document(text, CALIBRATION_FORMAT, VERSION, "calibration", entries)
-    widths, points = document.get("widths"), document.get("points") or []
+    widths = document.get("widths")
+    points = document.get("points") or []
     if not isinstance(points, list):
         raise InputError('"points" must be a list')
     return Calibration(
         channels=document.get("channels"),  # type: ignore[arg-type]
         energy=document.get("energy"),
-        widths=None if widths is None else _made(WidthModel, "widths", widths),
-        points=tuple(_made(Point, "points", point) for point in points),
+        widths=None if widths is None else _from_fields(WidthModel, "widths", widths),
+        points=tuple(_from_fields(Point, "points", point) for point in points),
     )
 
 
-def _made(kind: Any, entry: str, fields: Any) -> Any:
+def _from_fields(kind: Any, entry: str, fields: object) -> Any:
     needed, *optional = (field.name for field in dataclasses.fields(kind))
     if not (isinstance(fields, dict) and needed in fields and fields.keys() <= {needed, *optional}):
         raise InputError(f'"{entry}" must give {needed}, and may give {", ".join(optional)}')
     return kind(**fields)
 
 
-def _settings(text: bytes) -> tuple[UnfoldSettings, str]:
+def _parse_settings(text: bytes) -> tuple[UnfoldSettings, str]:
     document = parse_document(text, SETTINGS_FORMAT, VERSION, "unfolding settings", ("settings", "fwhm"))
     fwhm = str(document.get("fwhm") or "")
-    stated_widths(fwhm)
+    parse_widths(fwhm)  # Raises if it is invalid.
     return UnfoldSettings().changed(**document.get("settings", {})), fwhm

@@ -1,9 +1,10 @@
-"""Measuring lone peaks, with no width model to go by."""
+"""Measuring isolated peaks without a width model."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.spectrum.inputs import checked_counts
@@ -17,27 +18,32 @@ _LEAST_SIGNIFICANCE = 3.5
 
 
 class Bump(NamedTuple):
-    """A Gaussian on a straight line. `likeness` is from 0 to 1: edges and humps get little."""
+    """A Gaussian on a straight line. `quality` is from 0 to 1, and is low for edges and humps."""
 
     peak: Peak
-    likeness: float
+    quality: float
 
 
-def fit_peak(counts: Any, near: float) -> Peak:
+class Blob(NamedTuple):
+    position: float
+    fwhm: float
+    significance: float
+
+
+def fit_peak(counts: ArrayLike, near: float) -> Peak:
     """Measure the one peak at or next to the channel `near`, such as one that was clicked."""
     values = checked_counts(counts, batch=False)
     if not -0.5 <= near <= len(values) - 0.5:
         raise InputError(f"near must be a channel from 0 to {len(values) - 1}, not {near!r}")
     reach = max(2.0, len(values) / 400)  # A click is a few pixels off.
-    blobs = [blob for blob in find_blobs(values) if abs(blob[0] - near) < 1.5 * blob[1] + reach]
-    bumps = [bump for position, fwhm, _ in blobs if (bump := fit_bump(values, position, fwhm))]
+    blobs = [blob for blob in find_blobs(values) if abs(blob.position - near) < 1.5 * blob.fwhm + reach]
+    bumps = [bump for blob in blobs if (bump := fit_bump(values, blob))]
 
     def merit(bump: Bump) -> float:
         peak = bump.peak
         distance = (peak.position - near) / (0.6 * peak.fwhm + reach)
-        return (
-            math.log(bump.likeness * math.log(peak.area / peak.area_error / 2) / peak.fwhm) - distance**2 / 2
-        )
+        strength = math.log(peak.area / peak.area_error / 2)
+        return math.log(bump.quality * strength / peak.fwhm) - distance**2 / 2
 
     bumps = [bump for bump in bumps if abs(bump.peak.position - near) < 1.2 * bump.peak.fwhm + reach]
     if not bumps:
@@ -45,25 +51,26 @@ def fit_peak(counts: Any, near: float) -> Peak:
     return max(bumps, key=merit).peak
 
 
-def find_blobs(counts: np.ndarray) -> list[tuple[float, float, float]]:
-    """The (position, FWHM, significance) at which a Mexican hat answers best, the most significant first."""
+def find_blobs(counts: np.ndarray) -> list[Blob]:
+    """Return the maxima of a Mexican hat filter over position and width, the most significant first."""
     cumulative = np.concatenate([[0], np.cumsum(counts)])
     doublings = math.log2(max(len(counts) / 4 / _NARROWEST, 2))
     scales = _NARROWEST * 2 ** np.arange(-0.34, doublings, 1 / _SCALES_PER_DOUBLING)
     layers = [_hat_response(cumulative, fwhm) for fwhm in scales]
     blobs = []
     for at in range(1, len(scales) - 1):
-        positions, answer, significance = layers[at]
-        best = np.pad((answer[1:-1] >= answer[:-2]) & (answer[1:-1] > answer[2:]), 1)
+        positions, response, significance = layers[at]
+        best = np.pad((response[1:-1] >= response[:-2]) & (response[1:-1] > response[2:]), 1)
         tops = np.flatnonzero(best & (significance > 3))
-        # Beside a stronger neighbour the answer may grow with scale throughout, so a near miss will do.
-        for other, share in ((layers[at - 1], 1.0), (layers[at + 1], 0.97)):
-            tops = tops[answer[tops] >= share * np.interp(positions[tops], other[0], other[1])]
-        blobs += [(positions[top], scales[at], significance[top]) for top in tops]
-    return sorted(blobs, key=lambda blob: -blob[2])
+        # Beside a stronger neighbour the response may grow with scale throughout, so allow a margin.
+        for (places, other, _), share in ((layers[at - 1], 1.0), (layers[at + 1], 0.97)):
+            tops = tops[response[tops] >= share * np.interp(positions[tops], places, other)]
+        blobs += [Blob(positions[top], scales[at], significance[top]) for top in tops]
+    return sorted(blobs, key=lambda blob: -blob.significance)
 
 
 def _hat_response(cumulative: np.ndarray, fwhm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return positions, and the filter's response and significance at each."""
     step = max(int(fwhm / 6), 1)
     binned = np.diff(cumulative[::step])
     sigma = fwhm / FWHM_PER_SIGMA / step
@@ -72,60 +79,63 @@ def _hat_response(cumulative: np.ndarray, fwhm: float) -> tuple[np.ndarray, np.n
     bell = np.exp(-squares / 2)
     hat = bell * (np.average(squares, weights=bell) - squares)
     padded = np.pad(binned, half, mode="edge")
-    answer, variance = np.convolve(padded, hat, "valid"), np.convolve(padded + 0.5, hat**2, "valid")
-    # Over the root of the width, a Gaussian's answer is greatest for a hat of its own width.
-    return (np.arange(len(binned)) + 0.5) * step - 0.5, answer / fwhm**1.5, answer / np.sqrt(variance)
+    response = np.convolve(padded, hat, "valid")
+    variance = np.convolve(padded + 0.5, hat**2, "valid")
+    # Divided by the root of the width, a Gaussian's response is greatest for a hat of its own width.
+    return (np.arange(len(binned)) + 0.5) * step - 0.5, response / fwhm**1.5, response / np.sqrt(variance)
 
 
-def fit_bump(counts: np.ndarray, position: float, fwhm: float) -> Bump | None:
-    """Fit a peak of about this place and width. None if there is no such thing."""
-    guess = position, fwhm
+def fit_bump(counts: np.ndarray, guess: Blob) -> Bump | None:
+    """Fit a peak of about the guess's position and width. Return None if there is none."""
+    position, fwhm, _ = guess
     for _ in range(2):  # The window follows the first fit.
         bump = _fit_window(counts, position, fwhm)
         if bump is None:
             return None
-        settled = (
-            abs(math.log(bump.peak.fwhm / fwhm)) < 0.15 and abs(bump.peak.position - position) < fwhm / 5
-        )
-        position, fwhm = bump.peak.position, bump.peak.fwhm
+        peak = bump.peak
+        settled = abs(math.log(peak.fwhm / fwhm)) < 0.15 and abs(peak.position - position) < fwhm / 5
+        position, fwhm = peak.position, peak.fwhm
         if settled:
             break
-    stayed = abs(position - guess[0]) < guess[1] and 0.4 < fwhm / guess[1] < 2.2 and fwhm > 1.2
-    return bump if bump and stayed and bump.peak.area > _LEAST_SIGNIFICANCE * bump.peak.area_error else None
+    stayed = abs(position - guess.position) < guess.fwhm and 0.4 < fwhm / guess.fwhm < 2.2 and fwhm > 1.2
+    return bump if stayed and peak.area > _LEAST_SIGNIFICANCE * peak.area_error else None
 
 
 def _fit_window(counts: np.ndarray, position: float, fwhm: float) -> Bump | None:
     from scipy.special import ndtr
 
-    reach, step = max(_WINDOW * fwhm, 4), max(int(fwhm / 8), 1)
+    reach = max(_WINDOW * fwhm, 4)
+    step = max(int(fwhm / 8), 1)
     cuts = np.arange(max(round(position - reach), 0), min(round(position + reach) + 1, len(counts)) + 1, step)
     if len(cuts) < 8:
         return None
-    seen = np.add.reduceat(counts[: cuts[-1]], cuts[:-1])
-    edges, along = cuts - 0.5, np.linspace(0, 1, len(seen))
+    binned = np.add.reduceat(counts[: cuts[-1]], cuts[:-1])
+    edges = cuts - 0.5
+    along = np.linspace(0, 1, len(binned))
     design = np.column_stack([along, along, along, 1 - along, along])
-    sigma, expected = fwhm / FWHM_PER_SIGMA, seen
-    for turn in range(20):
+    sigma = fwhm / FWHM_PER_SIGMA
+    expected = binned
+    for iteration in range(20):
         z = (edges - position) / sigma
         bell = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
         design[:, :3] = np.diff(np.column_stack([ndtr(z), -bell, -z * bell]), axis=0)
-        weights = 1 / np.maximum(expected, 0.5 + 1e-3 * seen.max() * (turn < 2))
+        weights = 1 / np.maximum(expected, 0.5 + 1e-3 * binned.max() if iteration < 2 else 0.5)
         try:
             inverse = np.linalg.inv(design.T @ (design * weights[:, None]))
         except np.linalg.LinAlgError:
             return None
-        area, shift, stretch, left, right = solution = inverse @ (design.T @ (weights * seen))
+        area, shift, widening, left, right = solution = inverse @ (design.T @ (weights * binned))
         if not (area > 0 and inverse.diagonal().min() > 0):
             return None
         expected = design @ solution
         position += sigma * min(max(shift / area, -0.5), 0.5)
-        sigma *= math.exp(min(max(stretch / area, -0.25), 0.25))
-        if turn and max(abs(shift), abs(stretch)) < 1e-3 * area:
+        sigma *= math.exp(min(max(widening / area, -0.25), 0.25))
+        if iteration and max(abs(shift), abs(widening)) < 1e-3 * area:
             break
     else:
         return None
-    freedom = len(seen) - 5
-    misfit = np.sum(weights * (seen - expected) ** 2)
+    freedom = len(binned) - 5
+    misfit = np.sum(weights * (binned - expected) ** 2)
     errors = np.sqrt(inverse.diagonal()[:3] * max(misfit / freedom, 1)) * [1, sigma / area, sigma / area]
     peak = Peak(
         position=float(position),
@@ -137,5 +147,5 @@ def _fit_window(counts: np.ndarray, position: float, fwhm: float) -> Bump | None
     )
     height = area * design[:, 0].max()
     excess = max(misfit - freedom - math.sqrt(2 * freedom), 0) / np.sum(weights * (area * design[:, 0]) ** 2)
-    doubt = ((left - right) / height / 1.5) ** 2 + excess / 0.1**2
-    return Bump(peak, 1 / (1 + doubt))
+    penalty = ((left - right) / height / 1.5) ** 2 + excess / 0.1**2
+    return Bump(peak, 1 / (1 + penalty))

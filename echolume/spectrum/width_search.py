@@ -3,22 +3,23 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.spectrum.inputs import checked_counts
 from echolume.spectrum.single_peak import Bump, find_blobs, fit_bump
 from echolume.spectrum.widths import FWHM_PER_SIGMA, WidthModel
 
-_MOST_BLOBS, _MOST_ANCHORS = 80, 14
-_STRONG = 40  # σ. From here on, a doublet shows in a bump's shape.
+_MOST_BLOBS = 80
+_MOST_ANCHORS = 14
+_STRONG = 40  # σ. Above this, a bump's shape reveals a doublet.
 _SCATTER = 0.06  # Real widths lie about this far from any smooth model.
 
 
-def estimate_widths(counts: Any) -> WidthModel:
-    """Find how the FWHM varies along a spectrum. Raises `InputError` if no peak stands out.
+def estimate_widths(counts: ArrayLike) -> WidthModel:
+    """Find how the FWHM varies along a spectrum. Raise `InputError` if no peak stands out.
 
     Doublets, Compton edges and humps are all wider than a line. So the model is the curve that the most
     peaks agree on, with few of them narrower.
@@ -35,26 +36,25 @@ def _bumps(counts: np.ndarray) -> list[Bump]:
     found: list[Bump] = []
 
     def known(position: float, fwhm: float) -> bool:
-        return any(
-            abs(peak.position - position) < 0.3 * fwhm and 0.75 < peak.fwhm / fwhm < 1.33 for peak, _ in found
-        )
+        near = [peak for peak, _ in found if abs(peak.position - position) < 0.3 * fwhm]
+        return any(0.75 < peak.fwhm / fwhm < 1.33 for peak in near)
 
-    for position, fwhm, _ in find_blobs(counts)[:_MOST_BLOBS]:
-        bump = None if known(position, fwhm) else fit_bump(counts, position, fwhm)
+    for blob in find_blobs(counts)[:_MOST_BLOBS]:
+        bump = None if known(blob.position, blob.fwhm) else fit_bump(counts, blob)
         if bump and not known(bump.peak.position, bump.peak.fwhm):
             found.append(bump)
     return found
 
 
 def _is_saturation(counts: np.ndarray, bump: Bump) -> bool:
-    """An amplifier that clips piles all larger pulses into a narrow peak, with nothing at all beyond it."""
-    position, fwhm = bump.peak.position, bump.peak.fwhm
-    return position > 0.85 * len(counts) and not counts[round(position + 1.5 * fwhm) :].any()
+    """Return whether it is the narrow peak of a clipping amplifier, which has no counts beyond it."""
+    peak = bump.peak
+    return peak.position > 0.85 * len(counts) and not counts[round(peak.position + 1.5 * peak.fwhm) :].any()
 
 
 def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
     """If a strong bump's shape shows it to be a doublet, give it the width of its two lines."""
-    from echolume.spectrum.line_fit import AREA, POSITION, SIGMA, STRETCH, LineFit
+    from echolume.spectrum.line_fit import AREA, LOG_WIDTH, POSITION, SIGMA, LineFit
 
     peak = bump.peak
     if peak.area < _STRONG * peak.area_error:
@@ -64,52 +64,52 @@ def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
     level = np.full(len(near), np.percentile(near, 25))
     fit = LineFit(near, np.zeros(len(near)), np.full(len(near), 0.9 * peak.fwhm), level, spread=0.5)
     middle = peak.position - start
-    one = fit.attempt(middle, added=fit.new_lines(peak.area, [middle], 0.1))
+    one = fit.trial(middle, added=fit.new_lines(peak.area, middle, 0.1))
     fit.accept(one)
-    two = fit.attempt(
-        middle, [0], fit.new_lines(peak.area / 2, middle + peak.fwhm * np.array([-0.27, 0.27]), -0.15)
-    )
-    fwhm = FWHM_PER_SIGMA * np.mean(two.lines[:, SIGMA] * np.exp(two.lines[:, STRETCH]))
-    apart, areas = np.ptp(two.lines[:, POSITION]) / fwhm, two.lines[:, AREA]
+    doublet = fit.new_lines(peak.area / 2, middle + peak.fwhm * np.array([-0.27, 0.27]), -0.15)
+    two = fit.trial(middle, [0], doublet)
+    fwhm = FWHM_PER_SIGMA * np.mean(two.lines[:, SIGMA] * np.exp(two.lines[:, LOG_WIDTH]))
+    apart = np.ptp(two.lines[:, POSITION]) / fwhm
+    areas = two.lines[:, AREA]
     if one.cost - two.cost < 16 or not 0.6 < apart < 1.5 or areas.min() < 0.25 * areas.max():
         return bump
-    return Bump(dataclasses.replace(peak, fwhm=fwhm, fwhm_error=4 * peak.fwhm_error), bump.likeness)
+    return Bump(dataclasses.replace(peak, fwhm=fwhm, fwhm_error=4 * peak.fwhm_error), bump.quality)
 
 
 def _consensus(bumps: list[Bump]) -> WidthModel:
-    rows = [
-        (peak.position, peak.fwhm, peak.fwhm_error, peak.area / peak.area_error, like) for peak, like in bumps
-    ]
-    positions, widths, errors, strengths, likeness = np.array(rows).T
+    rows = [(peak.position, peak.fwhm, peak.fwhm_error, peak.area / peak.area_error) for peak, _ in bumps]
+    positions, widths, errors, strengths = np.array(rows).T
+    quality = np.array([bump.quality for bump in bumps])
     spreads = np.hypot(errors / widths, _SCATTER)
-    votes = likeness * np.minimum(np.log(strengths / 3), 2.5)
+    votes = quality * np.minimum(np.log(strengths / 3), 2.5)
+    trusted = (strengths > 1.5 * _STRONG) & (quality > 0.8)
 
-    trusted = (strengths > 1.5 * _STRONG) & (likeness > 0.8)
-
-    def misses(model: WidthModel) -> np.ndarray:
+    def deviations(model: WidthModel) -> np.ndarray:
         return np.log(widths / model.at(positions)) / spreads
 
     def score(model: WidthModel) -> float:
-        miss = misses(model)
-        agreement = np.exp(-0.25 * miss**2)
-        return np.sum(votes * (agreement - (miss < 0) * (1 - agreement)))
+        deviation = deviations(model)
+        agreement = np.exp(-0.25 * deviation**2)
+        return np.sum(votes * (agreement - (deviation < 0) * (1 - agreement)))
 
     best = max(_guesses(positions, widths, np.argsort(-votes)[:_MOST_ANCHORS]), key=score)
     for _ in range(5):
-        miss = misses(best)
-        agrees = np.abs(miss) < 4.5
-        doubts = spreads * widths / likeness * np.sqrt(1 + ~trusted * (miss / 2.5) ** 4)
-        best = WidthModel.through(positions[agrees], widths[agrees], doubts[agrees]) if agrees.any() else best
+        deviation = deviations(best)
+        agrees = np.abs(deviation) < 4.5
+        sigmas = spreads * widths / quality * np.sqrt(1 + ~trusted * (deviation / 2.5) ** 4)
+        if agrees.any():
+            best = WidthModel.through(positions[agrees], widths[agrees], sigmas[agrees])
     return best
 
 
 def _guesses(positions: np.ndarray, widths: np.ndarray, anchors: np.ndarray) -> Iterator[WidthModel]:
-    """Curves through one or two peaks that a detector could have."""
+    """Yield physically plausible curves through one or two peaks."""
     for one in anchors:
         yield WidthModel(0, widths[one] ** 2 / max(positions[one], 1), floor=widths[one] / 4)
         yield WidthModel(widths[one] ** 2)
     for low, high in itertools.combinations(anchors[np.argsort(positions[anchors])], 2):
-        x, squares = positions[[low, high]], widths[[low, high]] ** 2
+        x = positions[[low, high]]
+        squares = widths[[low, high]] ** 2
         if x[1] - x[0] > widths[low] and x[0] > 0 and 1 <= squares[1] / squares[0] <= (x[1] / x[0]) ** 2:
             slope = np.diff(squares)[0] / (x[1] - x[0])
             yield WidthModel(squares[0] - slope * x[0], slope, floor=widths[low] / 2)

@@ -1,6 +1,7 @@
-"""Peak widths as people state them: "12", "7%", "45 keV @ 662", "9@100 30@900"."""
+"""Parsing peak widths such as "12", "7%", "45 keV @ 662", "9@100 30@900"."""
 
 import re
+from typing import NamedTuple
 
 from echolume.errors import InputError
 from echolume.spectrum.energy_axis import EnergyAxis
@@ -8,40 +9,47 @@ from echolume.spectrum.widths import WidthModel
 
 HELP = (
     "The peaks' FWHM: 12 for that many channels throughout, 12@300 for that at channel 300, 45keV@662, "
-    "or 7% (at 662 keV unless you say). List several to set how it grows."
+    "or 7% (at 662 keV by default). List several to set how it grows."
 )
 USUAL_KEV = 661.657  # Where data sheets quote a resolution.
 _AMOUNT = r"(\d+(?:[.,]\d+)?|\.\d+)\s*(kev|%|ch(?:annels?)?)?"
-_ONE = re.compile(rf"{_AMOUNT}(?:\s*(?:@|at)\s*{_AMOUNT})?(?:[\s,;]+|$)")
+_WIDTH = re.compile(rf"{_AMOUNT}(?:\s*(?:@|at)\s*{_AMOUNT})?(?:[\s,;]+|$)")
 
 
-def stated_widths(text: str) -> list[tuple[float, str, float | None, str]]:
-    """Each width and its unit, then its place and that one's unit. Channels have the unit ""."""
-    rest, stated = text.strip().lower(), []
+class TypedWidth(NamedTuple):
+    width: float
+    unit: str  # "kev", "%", or "" for channels.
+    place: float | None
+    place_in_kev: bool
+
+
+def parse_widths(text: str) -> list[TypedWidth]:
+    rest = text.strip().lower()
+    widths = []
     while rest:
-        found = _ONE.match(rest)
-        if not found or found[4] == "%" or not float(found[1].replace(",", ".")):
-            raise InputError(f"{text!r} is no width; write it as 12, 12@300, 45keV@662 or 7%")
-        width, unit = float(found[1].replace(",", ".")), found[2] if found[2] in ("kev", "%") else ""
-        place = float(found[3].replace(",", ".")) if found[3] else USUAL_KEV if unit == "%" else None
-        stated.append((width, unit, place, "kev" if (found[4] or unit) in ("kev", "%") else ""))
+        found = _WIDTH.match(rest)
+        if not found or found[4] == "%" or not (width := float(found[1].replace(",", "."))):
+            raise InputError(f"{text!r} is not a width; write it as 12, 12@300, 45keV@662 or 7%")
+        unit = found[2] if found[2] in ("kev", "%") else ""
+        default_place = USUAL_KEV if unit == "%" else None
+        place = float(found[3].replace(",", ".")) if found[3] else default_place
+        widths.append(TypedWidth(width, unit, place, (found[4] or unit) in ("kev", "%")))
         rest = rest[found.end() :]
-    if len(stated) > 1 and any(place is None for _, _, place, _ in stated):
+    if len(widths) > 1 and any(width.place is None for width in widths):
         raise InputError(f"{text!r} lists several widths, so each needs its place, as in 9@100 30@900")
-    return stated
+    return widths
 
 
 def widths_from_text(text: str, axis: EnergyAxis | None, channels: int) -> WidthModel | None:
-    places, widths = [], []
-    for width, unit, place, place_unit in stated_widths(text):
-        if axis is None and (unit or place_unit):
-            raise InputError(
-                f"the width {text!r} needs an energy calibration; give it in channels, as 12@300"
-            )
+    places = []
+    widths = []
+    for width, unit, place, place_in_kev in parse_widths(text):
+        if axis is None and (unit or place_in_kev):
+            raise InputError(f"the width {text!r} needs an energy calibration; use channels, as in 12@300")
         if place is None:
             width = width / axis.gain(channels / 2) if axis and unit else width
             return WidthModel(width**2, floor=width)
-        if axis and place_unit:
+        if axis and place_in_kev:
             place = float(axis.channel(place))
         if axis and unit:
             width *= (axis.energy(place) / 100 if unit == "%" else 1) / axis.gain(place)

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.formats.array_subclasses import as_vector, check_unmasked
@@ -33,55 +34,55 @@ class WidthModel:
             raise InputError("a width model's a, b and c must be finite, and its floor above zero")
         vars(self).update(values)
 
-    def at(self, channels: Any) -> Any:
-        """The FWHM at a channel, or at each of an array of them."""
+    def at(self, channels: ArrayLike) -> np.ndarray:
+        """Return the FWHM at a channel, or at each of an array of them."""
         x = np.asarray(channels, np.float64)
         if self.c < 0 < self.b:
             x = np.minimum(x, -self.b / (2 * self.c))
         return np.maximum(np.sqrt(np.maximum(self.a + x * (self.b + x * self.c), 0)), self.floor)
 
     def scaled(self, factor: float) -> Self:
-        """The model whose every width is `factor` times this one's."""
+        """Return the model whose every width is `factor` times this one's."""
         return type(self)(self.a * factor**2, self.b * factor**2, self.c * factor**2, self.floor * factor)
 
     @classmethod
-    def through(cls, positions: Any, fwhms: Any, errors: Any = None) -> Self:
+    def through(cls, positions: ArrayLike, fwhms: ArrayLike, errors: ArrayLike | None = None) -> Self:
         """Fit measured widths, with their 1σ errors if known.
 
-        One peak gives a width that grows as the root of the channel. Two give a and b. More give c too, as
-        far as they call for it, and unless the width would then fall with energy.
+        One peak gives a width that grows as the root of the channel. Two give a and b. More give c too, if
+        they need it, and unless the width would then fall with energy.
         """
-        x, widths = _per_peak(positions, "positions"), _per_peak(fwhms, "fwhms")
+        x = _per_peak(positions, "positions")
+        widths = _per_peak(fwhms, "fwhms")
         spread = 0.01 * widths if errors is None else _per_peak(errors, "errors")
         if not (x.ndim == 1 and x.size and x.shape == widths.shape == spread.shape):
             raise InputError("a width model needs at least one peak, and a width for each")
         if not (np.isfinite([x, widths, spread]).all() and widths.min() > 0 and spread.min() >= 0):
             raise InputError("the peaks' positions must be finite, and their widths above zero")
-        sure = spread <= max((spread / widths).min(), 0.25) * widths * (1 + 1e-9)
-        reach = max(np.abs(x[sure]).max(), 1.0)
+        precise = spread <= max((spread / widths).min(), 0.25) * widths * (1 + 1e-9)
+        reach = max(np.abs(x[precise]).max(), 1.0)
         weights = 1 / (2 * widths * np.hypot(spread, 1e-3 * widths))
         design = np.vander(x / reach, 3, increasing=True) * weights[:, None]
         target = widths**2 * weights
-        # Peaks that lie within a width of each other say nothing about a slope.
+        # Peaks that lie within a width of each other do not determine a slope.
         places = 1 + np.count_nonzero(np.diff(np.sort(x)) > widths.min())
-        best, least = np.zeros(3), np.inf
+        best = np.zeros(3)
+        least = np.inf
         for terms in ([1], [0], [0, 1], [1, 2], [0, 1, 2]):
             if len(terms) > places:
                 continue
             trial = np.zeros(3)
             trial[terms] = np.linalg.lstsq(design[:, terms], target)[0]
-            misfit = (
-                np.sum((design @ trial - target) ** 2)
-                + 1e-6 * len(terms)
-                + 2 * (2 in terms)
-                + 2 * (trial[0] < 0)
-            )
-            rises = min(trial[1], trial[1] + 2.4 * trial[2]) >= 0  # To a little beyond the last sure peak.
+            misfit = np.sum((design @ trial - target) ** 2) + 1e-6 * len(terms)
+            misfit += 2 if 2 in terms else 0
+            misfit += 2 if trial[0] < 0 else 0
+            rises = min(trial[1], trial[1] + 2.4 * trial[2]) >= 0  # To just past the last precise peak.
             if rises and misfit < least - 1e-9 and (places > 1 or not best.any()):
-                best, least = trial, misfit
+                best = trial
+                least = misfit
         return cls(best[0], best[1] / reach, best[2] / reach**2, floor=0.5 * widths.min())
 
 
-def _per_peak(values: Any, name: str) -> np.ndarray:
+def _per_peak(values: ArrayLike, name: str) -> np.ndarray:
     check_unmasked(values, name, "leave those peaks out")
     return np.atleast_1d(np.asarray(as_vector(values), float))

@@ -114,7 +114,7 @@ def test_a_files_name_stays_text(run, tmp_path):
         ("a.json -o peaks.spe", "must end in .csv"),
         ("a.json -o p.csv --curves p.csv", "different names"),
         ("a.json -o p.csv --record 7", "a.json: it has no record 7"),
-        ("a.json -o p.csv --fwhm wide", "'wide' is no width"),
+        ("a.json -o p.csv --fwhm wide", "'wide' is not a width"),
         ("bare.csv -o p.csv --fwhm 7%", "needs an energy calibration"),
         ("bare.csv -o p.csv --energies 1 9", "give the range in channels"),
         ("a.json -o p.csv --background bare.csv", "--background-scale"),

@@ -20,7 +20,7 @@ class Truth(NamedTuple):
         return random.poisson(self.expected).astype(float)
 
 
-def on_a_slope(random, areas, separation=2 / 3, *, fwhm=None, level=None, tail=0.0, escorted=False):
+def on_a_slope(random, areas, separation=2 / 3, *, fwhm=None, level=None, tail=0.0, extra_lines=False):
     """Lines `separation` FWHM apart on a slope, `level` counts to a FWHM under them."""
     fwhm = fwhm or np.exp(random.uniform(np.log(4), np.log(50)))
     level = np.exp(random.uniform(np.log(200), np.log(50_000))) if level is None else level
@@ -33,7 +33,7 @@ def on_a_slope(random, areas, separation=2 / 3, *, fwhm=None, level=None, tail=0
         else np.exp(-random.uniform(0, 5) * along)
     )
     positions = middle + fwhm * separation * (np.arange(len(areas)) - (len(areas) - 1) / 2)
-    if escorted:
+    if extra_lines:
         positions, areas = (
             np.append(positions, size * random.uniform([0.1, 0.86], [0.14, 0.9])),
             [*areas, 5e4, 3e4],
@@ -88,7 +88,7 @@ def detector(random, *, germanium=False, lines=None, photopeaks=True, room=0.0, 
 
 
 def _scattered(energies, energy):
-    """What Compton scattering leaves in the detector, and what comes back to it from the surroundings."""
+    """Return the energy deposited by Compton scattering, and by backscatter from the surroundings."""
     lowest = energy / (1 + 2 * energy / ELECTRON)
 
     def klein_nishina(left):

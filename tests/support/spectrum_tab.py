@@ -18,16 +18,8 @@ class SpectrumDriver(MouseDriver):
 
     def wait(self):
         tab = self.tab
-        self.wait_until(
-            lambda: (
-                not (
-                    tab.files.opener.busy
-                    or self.session.working
-                    or tab.saver.worker.busy
-                    or tab.calibrator.worker.busy
-                )
-            )
-        )
+        workers = (tab.files.opener, tab.session.runner, tab.saver.worker, tab.calibrator.worker)
+        self.wait_until(lambda: not any(worker.busy for worker in workers))
 
     def settle(self):
         self.wait()
@@ -52,7 +44,7 @@ class SpectrumDriver(MouseDriver):
         self.wait()
 
     def spot(self, channel):
-        """Low on the plot, clear of the labels."""
+        """Return a point low on the plot, clear of the labels."""
         point = self.chart.pixel_of(channel)
         point.setY(self.chart.main.vb.sceneBoundingRect().bottom() - 5)
         return point
@@ -62,14 +54,14 @@ class SpectrumDriver(MouseDriver):
         self.wait()
 
     def positions(self):
-        return [finding.peak.position for finding in self.session.findings]
+        return [peak.position for peak in self.session.findings]
 
     def cells(self, column):
         model = self.tab.table.model()
         return [model.index(row, column).data() for row in range(model.rowCount())]
 
     def coloured(self, curve):
-        """Where the plot has pixels of a curve's hue."""
+        """Return where the plot has pixels of a curve's hue."""
         pixels = pixels_of(self.chart.grab().toImage()).astype(float)
         colour = np.array(QColor(getattr(SCREEN, curve)).getRgb()[:3], float)
         along = pixels @ colour / (colour @ colour)

@@ -16,7 +16,7 @@ def simulations(trials, seed, make, *arguments, **options):
 
 
 def resolved(trials, areas, *, seed=0, width_error=0.0, estimated=False, backend="auto", **shape):
-    """The share of trials that give just these lines, each within 0.1 FWHM and 15% in area."""
+    """Return the fraction of trials that give only these lines, each within 0.1 FWHM and 15% in area."""
     passed = 0
     for truth, counts in simulations(trials, seed, on_a_slope, areas, **shape):
         fwhm, wanted = truth.fwhm[0], slice(len(areas))
@@ -34,7 +34,7 @@ def resolved(trials, areas, *, seed=0, width_error=0.0, estimated=False, backend
 
 
 def coverage(trials, areas, *, seed=0, **shape):
-    """The shares of the positions, and of the areas, that lie within their 1σ errors of the truth."""
+    """Return the fractions of the positions and of the areas that are within 1σ of the truth."""
     pulls = []
     for truth, counts in simulations(trials, seed, on_a_slope, areas, **shape):
         peaks = unfold(counts, fwhm=truth.fwhm).peaks
@@ -46,10 +46,10 @@ def coverage(trials, areas, *, seed=0, **shape):
     return np.mean(np.abs(pulls) < 1, axis=0)
 
 
-class TissueAnalysis(NamedTuple):
-    """Of the lines that are plain to see, the share `found` and their median `area_error`, as a share.
+class Detection(NamedTuple):
+    """The fraction of the clearly visible lines that is `found`, and their median relative `area_error`.
 
-    `false` counts the peaks of each spectrum that are no line. `width_error` is the median share.
+    `false` counts the peaks of each spectrum that match no line. `width_error` is the relative median.
     """
 
     found: float
@@ -58,30 +58,30 @@ class TissueAnalysis(NamedTuple):
     width_error: float
 
 
-def survey(trials, *, seed=0, estimated=False, **kind):
+def detection(trials, *, seed=0, estimated=False, **kind):
     found, area_errors, false, width_errors = [], [], [], []
     for truth, counts in simulations(trials, seed, detector, **kind):
         try:
             result = unfold(counts, fwhm=None if estimated else truth.fwhm)
         except InputError:
-            found += [False] * plain_to_see(truth).sum()
+            found += [False] * clearly_visible(truth).sum()
             continue
         positions, areas = np.array([(peak.position, peak.area) for peak in result.peaks]).reshape(-1, 2).T
         channels = truth.positions.astype(int)
         distances = np.abs(positions[:, None] - truth.positions) / truth.fwhm[channels]
         false.append(len(positions) - len({row.argmin() for row in distances if row.min(initial=9) < 0.5}))
-        for line in np.flatnonzero(plain_to_see(truth)):
+        for line in np.flatnonzero(clearly_visible(truth)):
             found.append(distances[:, line].min(initial=9) < 1 / 3)
             width_errors.append(abs(result.fwhm[channels[line]] / truth.fwhm[channels[line]] - 1))
             if found[-1]:
                 area_errors.append(abs(areas[distances[:, line].argmin()] / truth.areas[line] - 1))
-    return TissueAnalysis(
+    return Detection(
         np.mean(found or [1]), np.median(area_errors or [0]), np.array(false), np.median(width_errors or [0])
     )
 
 
-def plain_to_see(truth):
-    """The lines that stand 10σ above the noise, a tenth of the counts there, and a FWHM from any other."""
+def clearly_visible(truth):
+    """Select the lines above 10σ and a tenth of the local counts, and over a FWHM from any other."""
     channels = truth.positions.astype(int)
     widths = truth.fwhm[channels]
     under = truth.expected[channels] * widths

@@ -12,7 +12,7 @@ def numbers(cells):
     return [float(cell.replace(",", "")) for cell in cells]
 
 
-def test_the_example_is_offered_and_its_doublets_come_apart(make_tab, backend):
+def test_the_example_is_offered_and_its_doublets_are_resolved(make_tab, backend):
     ui = make_tab(backend)
     assert ui.tab.welcome.isVisible()
     ui.tab.welcome.example.click()
@@ -46,7 +46,7 @@ def test_the_table_gives_energies_areas_rates_and_nuclides(opened):
 def test_the_curves_are_drawn_where_their_values_lie(opened, counts, key):
     opened.press(key)
     opened.press("A")
-    assert opened.tab.view.logarithmic == (key == "G")
+    assert opened.tab.view.log_scale == (key == "G")
     unfolding = opened.session.analysis.unfolding
     assert opened.chart.values["measured"].tolist() == counts.tolist()
     for curve, values, channel in (("refolded", counts, 330), ("continuum", unfolding.continuum, 444)):
@@ -87,7 +87,7 @@ def test_the_wheel_zooms_about_the_cursor_and_a_drag_pans(opened):
     assert opened.tab.view.span == (-0.5, 1023.5)
 
 
-def test_a_range_is_dragged_out_and_given_up(opened):
+def test_a_range_is_dragged_and_reset(opened):
     opened.drag_on(opened.view, opened.spot(380), opened.spot(520), keys=Qt.KeyboardModifier.ShiftModifier)
     opened.settle()
     assert opened.positions() == pytest.approx([440, 448], abs=0.5)

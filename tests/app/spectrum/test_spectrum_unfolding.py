@@ -37,7 +37,7 @@ def test_the_width_slider_acts_at_once(opened):
     np.testing.assert_allclose(opened.session.analysis.unfolding.fwhm, 1.3 * before)
 
 
-def test_the_peaks_can_be_watched_and_paused(opened):
+def test_the_peaks_can_be_replayed_and_paused(opened):
     seen = []
     opened.session.progressed.connect(lambda: seen.append(valley(opened)))
     opened.press("Space")
@@ -58,10 +58,10 @@ def test_long_work_shows_progress_and_is_cancelled(opened):
     assert opened.panel.button.text() == "Cancel"
     opened.press("Esc")
     opened.settle()
-    assert opened.session.settled is before and opened.panel.automatic.isChecked()
+    assert opened.session.current_analysis is before and opened.panel.automatic.isChecked()
 
 
-def test_another_file_overtakes_work_in_progress(ui, source, tmp_path, gate, monkeypatch):
+def test_another_file_cancels_work_in_progress(ui, source, tmp_path, gate, monkeypatch):
     monkeypatch.setattr(session, "analyse", gate.before(session.analyse))
     (tmp_path / "other.spe").write_bytes(spe(peaked({200: 3e4})))
     ui.tab.open_path(source)
@@ -79,7 +79,7 @@ def test_a_spectrum_without_peaks_asks_for_a_width(ui, tmp_path):
     ui.wait()
     assert "Type their FWHM" in ui.error() and ui.panel.fwhm.hasFocus()
     ui.type_into(ui.panel.fwhm, "wide")
-    assert "'wide' is no width" in ui.error()
+    assert "'wide' is not a width" in ui.error()
     ui.type_into(ui.panel.fwhm, "12")
     assert not ui.error() and set(ui.session.analysis.unfolding.fwhm) == {12}
 
@@ -99,17 +99,17 @@ def test_a_background_is_scaled_by_live_time(opened, tmp_path):
     np.testing.assert_allclose(opened.session.analysis.unfolding.background, room / 3)
     assert opened.coloured("background").any()
     opened.type_into(opened.panel.scale, "0,1")
-    assert opened.session.findings[0].peak.area == pytest.approx(0.7 * 8e4, rel=0.03)
+    assert opened.session.findings[0].area == pytest.approx(0.7 * 8e4, rel=0.03)
 
 
-def test_a_response_matrix_takes_the_gaussians_place(opened, tmp_path):
+def test_a_response_matrix_replaces_the_gaussians(opened, tmp_path):
     np.save(tmp_path / "small.npy", np.eye(64))
     opened.with_file("Open a Response Matrix…", tmp_path / "small.npy")
     assert "64 rows" in opened.error()
     np.save(tmp_path / "half.npy", dense_response(np.full(1024, 12.0))[:, ::2] / 2)
     opened.with_file("Open a Response Matrix…", tmp_path / "half.npy")
     assert opened.positions() == pytest.approx([330.3, 440, 448, 586.1, 665.7], abs=1)
-    assert opened.session.findings[0].peak.area == pytest.approx(2 * 8e4, rel=0.03)
+    assert opened.session.findings[0].area == pytest.approx(2 * 8e4, rel=0.03)
 
 
 def test_records_are_chosen_or_summed(ui, tmp_path):

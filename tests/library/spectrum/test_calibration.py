@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from echolume import InputError, UnfoldSettings, read_spectrum
+from echolume import InputError, Spectrum, UnfoldSettings, read_spectrum
 from echolume.spectrum.analysis import Request, analyse
-from echolume.spectrum.calibrated_peaks import point_near
-from echolume.spectrum.calibration import Calibration, Point, width_residual
+from echolume.spectrum.calibration import Calibration, Draft, Point, point_near, width_residual
 from echolume.spectrum.energy_axis import EnergyAxis
 from echolume.spectrum.settings_file import (
     load_calibration,
@@ -65,7 +64,7 @@ def test_widths_are_fitted_without_any_energy():
     assert fitted.energy is None
     assert fitted.widths.at(650) == pytest.approx(np.sqrt(995))
     assert width_residual(fitted.widths, Point(channel=650, fwhm=np.sqrt(995) / 1.1)) == pytest.approx(0.1)
-    assert Calibration.fit(measured, 1024, widths=False).widths is None
+    assert Draft(points=tuple(measured), widths=False).fitted(Spectrum(counts=np.ones(1024))) is None
 
 
 @pytest.mark.parametrize(
@@ -124,15 +123,14 @@ def test_a_wrong_calibration_file_says_what_is_wrong(tmp_path, entries, message)
 def test_recalibrating_a_real_spectrum_places_its_overlapped_barium_lines():
     request = Request(spectrum=read_spectrum(spectrum_sample("gui_test_data_lab_sources.cnf")))
     stored = analyse(request, backend="cpu")
-    assert min(abs(finding.energy - 619.5) for finding in stored.findings) < 0.5
+    assert min(abs(peak.energy - 619.5) for peak in stored.peaks) < 0.5
     clicked = {303: 356.01, 620: 661.66, 1144: 1173.23, 1307: 1332.49}
-    near = [point_near(request.spectrum.counts, request.axis.channel(at), stored.findings) for at in clicked]
+    near = [point_near(request.spectrum.counts, request.axis.channel(at), stored.peaks) for at in clicked]
     assert [point.fwhm is None for point in near] == [True, False, False, False]  # 356 keV has a neighbour.
     assigned = [dataclasses.replace(p, energy=e) for p, e in zip(near, clicked.values(), strict=True)]
-    mended = analyse(
-        request.changed(calibration=Calibration.fit(assigned, 4096, widths=False)), earlier=stored
-    )
+    calibration = Draft(points=tuple(assigned), degree=2).fitted(request.spectrum)
+    recalibrated = analyse(request.changed(calibration=calibration), earlier=stored)
     for line in (276.40, 302.85, 356.01, 383.85):
-        finding = min(mended.findings, key=lambda finding: abs(finding.energy - line))
-        assert finding.energy == pytest.approx(line, abs=0.4)
-        assert str(finding.suggestions[0]) == f"Ba-133 {line:g}"
+        peak = min(recalibrated.peaks, key=lambda peak: abs(peak.energy - line))
+        assert peak.energy == pytest.approx(line, abs=0.4)
+        assert str(peak.suggestions[0]) == f"Ba-133 {line:g}"

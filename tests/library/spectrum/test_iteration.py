@@ -153,7 +153,7 @@ def test_a_batch_with_a_dense_response_matches_the_reference(backend, shape, spe
         assert_close(result.lines[index], plain_iteration(matrix, counts[index], 30))
 
 
-def test_each_spectrum_of_a_batch_stops_by_itself(backend):
+def test_each_spectrum_of_a_batch_stops_automatically(backend):
     fwhm = np.full(200, 10.0)
     counts = np.array([np.full(200, 50.0), noisy_lines(fwhm)])
     together = unfold(counts, fwhm=fwhm, continuum=False, backend=backend)

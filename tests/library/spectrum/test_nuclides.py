@@ -2,13 +2,13 @@ import pytest
 
 from echolume import InputError, read_spectrum
 from echolume.spectrum.analysis import Request, analyse
-from echolume.spectrum.nuclides import Seen, all_lines, line_from_text, suggest
+from echolume.spectrum.nuclides import ObservedPeak, all_lines, line_from_text, suggest
 from support.spectrum_samples import spectrum_sample
 
 
 def best(*peaks):
     """In a scintillator that would show any peak of 100 counts."""
-    seen = [Seen(energy, 1.8 * energy**0.5, area) for energy, area in peaks]
+    seen = [ObservedPeak(energy, 1.8 * energy**0.5, area) for energy, area in peaks]
     return [lines[0].nuclide if lines else None for lines in suggest(seen, lambda _: 100)]
 
 
@@ -35,9 +35,9 @@ def test_a_line_whose_strong_companion_is_missing_is_not_suggested():
     ],
 )
 def test_real_sources_are_named(name, expected):
-    findings = analyse(Request(spectrum=read_spectrum(spectrum_sample(name))), backend="cpu").findings
+    peaks = analyse(Request(spectrum=read_spectrum(spectrum_sample(name))), backend="cpu").peaks
     for energy, nuclide in expected.items():
-        assert min(findings, key=lambda it: abs(it.energy - energy)).suggestions[0].nuclide == nuclide
+        assert min(peaks, key=lambda peak: abs(peak.energy - energy)).suggestions[0].nuclide == nuclide
 
 
 @pytest.mark.parametrize(
