@@ -33,13 +33,13 @@ def time_steps(backend: str, in_a_row: bool, answer: Path) -> None:
     for messaging in ("two-round", "naive")[: ranks.size]:
         cluster = ClusterSettings(messaging=messaging)
         block = Block(source, ranks, split, FlowSettings(integrator="euler"), cluster, backend)
-        moments = []
+        times = []
         for _ in range(STEPS + 1):
             block.flow.step(1e-3)
             block.flow.wait()
             ranks.most(0)
-            moments.append(perf_counter())
-        figures[messaging] = 1000 * float(np.median(np.diff(moments)))
+            times.append(perf_counter())
+        figures[messaging] = 1000 * float(np.median(np.diff(times)))
         figures["messages"] = ranks.most(block.halo.messages // (STEPS + 1))
         figures["bytes"] = ranks.most(block.halo.bytes // (STEPS + 1))
     if ranks.rank == 0:

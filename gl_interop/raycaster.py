@@ -64,7 +64,7 @@ class Rays(Protocol):
 
 
 def _prefers_compute() -> bool:
-    """NVIDIA's data-centre cards run fragment shaders on a few of their cores, and compute shaders on all."""
+    """Return whether to use compute shaders: NVIDIA's data-centre cards give fragment shaders few cores."""
     count = int(GL.glGetIntegerv(GL.GL_NUM_EXTENSIONS))
     extensions = {GL.glGetStringi(GL.GL_EXTENSIONS, index) for index in range(count)}
     return b"NVIDIA" in GL.glGetString(GL.GL_VENDOR) and b"GL_ARB_compute_shader" in extensions

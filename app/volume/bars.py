@@ -186,7 +186,6 @@ class Captions(QFrame):
         model = self._model
         if model.volume is None:
             return
-        header = model.volume.header
         processed = bool(self._time) and model.contents[-1] is not Comparison.ORIGINAL
         if not processed:
             text = "NO DIFFERENCE YET" if Comparison.DIFFERENCE in model.contents else "ORIGINAL"
@@ -200,11 +199,11 @@ class Captions(QFrame):
         set_tone(self.content, "processed" if processed else "plain")
 
         voxel = self._hovered
-        if voxel is None or nearest_inside(voxel, header.shape) != voxel:
+        if voxel is None or nearest_inside(voxel, model.volume.header.shape) != voxel:
             voxel = model.cursor
         parts = ["  ".join(f"{axis} {index}" for axis, index in zip("ijk", voxel[::-1], strict=True))]
-        if header.calibrated:
-            parts.append(_describe_position(header, voxel))
+        if model.volume.header.calibrated:
+            parts.append(_describe_position(model.volume.header, voxel))
         parts.append(f"original {_describe_value(value_at(model.volume.data, voxel))}")
         if self._time:
             parts.append(f"smoothed {_describe_value(value_at(model.smoothed, voxel))}")

@@ -31,7 +31,6 @@ class WindowControls(QWidget):
     def __init__(self, model: SliceModel) -> None:
         super().__init__()
         self._model = model
-        self._windows: dict[str, tuple[float, float]] = {}
         self._controls: QWidget | None = None
         self._layout = fill_column(self)
         self._build()
@@ -41,7 +40,7 @@ class WindowControls(QWidget):
 
     def _build(self) -> None:
         model = self._model
-        low, high = self._model.value_range
+        low, high = model.value_range
         self._windows = {"Automatic": model.initial_window, "Full range": ((low + high) / 2, high - low)}
         if model.hounsfield:
             self._windows |= _CT_WINDOWS

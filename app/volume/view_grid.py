@@ -181,7 +181,6 @@ class RaycastLink(QObject):
             self._session.flow_thread.drawing_seconds = self._drawing_seconds
 
     def _follow_slices(self) -> None:
-        slices = self._slices
-        comparison = Comparison.ORIGINAL if slices.original_key_held else slices.comparison
+        comparison = Comparison.ORIGINAL if self._slices.original_key_held else self._slices.comparison
         self._view.set_comparison(Comparison.SMOOTHED if comparison is Comparison.DIFFERENCE else comparison)
-        self._view.set_cursor(slices.cursor if slices.crosshair and slices.volume else None)
+        self._view.set_cursor(self._slices.cursor if self._slices.crosshair and self._slices.volume else None)

@@ -56,14 +56,14 @@ class Camera:
 
     def orbited(self, right: float, up: float) -> Self:
         """Turn the volume's near side to the right and up, by angles in radians."""
-        axes = self.axes
         angle = math.hypot(right, up)
         if not angle:
             return self
-        along = (right * axes[0] + up * axes[1]) / angle
-        back = math.cos(angle) * axes[2] - math.sin(angle) * along
-        turned = math.cos(angle) * along + math.sin(angle) * axes[2]
-        return self._facing(back, axes[1] + up / angle * (turned - along))
+        right_axis, up_axis, back_axis = self.axes
+        along = (right * right_axis + up * up_axis) / angle
+        back = math.cos(angle) * back_axis - math.sin(angle) * along
+        turned = math.cos(angle) * along + math.sin(angle) * back_axis
+        return self._facing(back, up_axis + up / angle * (turned - along))
 
     def rolled(self, angle: float) -> Self:
         """Turn the volume anticlockwise on the screen."""

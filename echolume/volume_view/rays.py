@@ -63,12 +63,11 @@ def plan_rays(
     state: RenderState, packed: PackedVolume, to_screen: np.ndarray, scale: tuple[float, float], moving: bool
 ) -> Rays:
     """Plan a ray for every `scale` pixels. Rays run in texels, of which the first spans 0 to 1."""
-    space = state.space
     camera = state.camera
     appearance = state.appearance
     factors = np.array(packed.factors[::-1])
-    size = space.size / factors
-    axes = space.axes * factors
+    size = state.space.size / factors
+    axes = state.space.axes * factors
     to_texels = np.linalg.inv(axes)
     origins, directions = (to_texels @ matrix @ to_screen * (*scale, 1) for matrix in camera.rays())
     origins[:, 2] += size / 2

@@ -37,7 +37,7 @@ _MODE = Choice(
 )
 _PRESET = Choice(
     label="Preset",
-    help="The CT presets are in Hounsfield units where the volume is. Otherwise a preset is fitted to the "
+    help="The CT presets use Hounsfield units if the volume is in them. Otherwise a preset is fitted to the "
     "volume's histogram.",
     options=preset_labels(),
 )
@@ -248,16 +248,15 @@ class AppearancePanel(ScrollPanel):
         self._rebuild()
 
     def _rebuild(self) -> None:
-        view = self._view
-        self.setEnabled(view.summary is not None)
-        if view.summary is None:
+        self.setEnabled(self._view.summary is not None)
+        if self._view.summary is None:
             return
         for part in (self.pages, self.crop_controls):
             if part is not None:
                 part.hide()
                 part.deleteLater()
-        self.pages = ModePages(view.appearance, view.summary)
-        self.crop_controls = CropControls(view, view.summary)
+        self.pages = ModePages(self._view.appearance, self._view.summary)
+        self.crop_controls = CropControls(self._view, self._view.summary)
         self.column.insertWidget(2, self.pages)
         self.column.insertWidget(3, self.crop_controls)
         self._refresh()

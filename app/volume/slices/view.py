@@ -34,8 +34,12 @@ _Button = Qt.MouseButton
 _Modifier = Qt.KeyboardModifier
 
 
-class SliceCanvas(QWidget):
-    """Draws the model's plane of this `number`. Lengths are logical pixels."""
+class SliceView(QWidget):
+    """Draws the model's plane of this `number`, and responds to the mouse. Lengths are logical pixels."""
+
+    hovered = Signal(object)  # The voxel under the pointer, or None.
+    used = Signal()
+    enlarge_requested = Signal()
 
     def __init__(self, model: SliceModel, number: int) -> None:
         super().__init__()
@@ -45,7 +49,13 @@ class SliceCanvas(QWidget):
         self._active = False
         self._images: dict[Comparison, QImage] = {}
         self._images_key: tuple[object, ...] = ()
+        self._drag: Callable[[QPointF], None] | None = None
+        self._last_point = QPointF()
+        self._wheel_angle = 0  # A touchpad sends parts of a notch.
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self.setMouseTracking(True)
+        make_focusable_view(self, "Slice", Qt.FocusPolicy.TabFocus)
         self.setMinimumSize(120, 90)
         model.volume_changed.connect(self._reset)
         model.changed.connect(self.update)
@@ -88,18 +98,18 @@ class SliceCanvas(QWidget):
             if model.volume is None:
                 return
             panes = self.panes()
-            divide = round(model.split * self.width())
+            divider = round(model.split * self.width())
             parts = [QRectF(*pane) for pane in panes]
             if model.comparison is Comparison.SPLIT:
-                parts[0].setRight(divide)
-                parts[1].setLeft(divide)
+                parts[0].setRight(divider)
+                parts[1].setLeft(divider)
             for content, pane, part in zip(model.contents, panes, parts, strict=True):
                 painter.setClipRect(part)
                 painter.fillRect(part, Qt.GlobalColor.black)
                 self._draw_slice(painter, self._image(model.volume, content), pane)
             painter.setClipping(False)
             if model.comparison is Comparison.SPLIT:
-                marks.draw_divider(painter, divide, self.height())
+                marks.draw_divider(painter, divider, self.height())
             self._draw_labels(painter, model.volume, parts)
 
     def _reset(self, other_grid: bool) -> None:
@@ -116,8 +126,7 @@ class SliceCanvas(QWidget):
         return QTransform(zoom, 0, 0, zoom, box.left, box.top)
 
     def _image(self, volume: Volume, content: Comparison) -> QImage:
-        model = self.model
-        key = (model.cursor[self.plane.axis], model.level, model.width, model.revision)
+        key = (self.model.cursor[self.plane.axis], self.model.level, self.model.width, self.model.revision)
         if key != self._images_key:
             self._images_key = key
             self._images = {}
@@ -129,10 +138,9 @@ class SliceCanvas(QWidget):
 
     def _pixels(self, original: Array, content: Comparison) -> np.ndarray:
         model = self.model
-        cut = self.plane.cut
-        values = cut(original if content is Comparison.ORIGINAL else model.smoothed, model.cursor)
+        values = self.plane.cut(original if content is Comparison.ORIGINAL else model.smoothed, model.cursor)
         if content is Comparison.DIFFERENCE:
-            return windowed_difference(cut(original, model.cursor), values, model.width)
+            return windowed_difference(self.plane.cut(original, model.cursor), values, model.width)
         return windowed(values, model.level, model.width)
 
     def _draw_slice(self, painter: QPainter, image: QImage, pane: Box) -> None:
@@ -165,11 +173,10 @@ class SliceCanvas(QWidget):
 
     def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
         model = self.model
-        plane = self.plane
         divider = parts[1].left() if model.comparison is Comparison.SPLIT else None
         for pane in dict.fromkeys(self.panes()):
-            marks.draw_letters(painter, QRectF(*pane), plane.letters, divider)
-        title = f"{plane.name}  {'kji'[plane.axis]} {model.cursor[plane.axis]}"
+            marks.draw_letters(painter, QRectF(*pane), self.plane.letters, divider)
+        title = f"{self.plane.name}  {'kji'[self.plane.axis]} {model.cursor[self.plane.axis]}"
         marks.draw_title(painter, QRectF(self.rect()), title, marks.PLANE_COLOURS[self.number], self._active)
         if len(parts) > 1:
             for content, part in zip(model.contents, parts, strict=True):
@@ -181,23 +188,6 @@ class SliceCanvas(QWidget):
             last = self.panes()[-1]
             pixels_per_mm = self.viewport.zoom(last) / min(volume.spacing)
             marks.draw_scale_bar(painter, QRectF(*last), pixels_per_mm)
-
-
-class SliceView(SliceCanvas):
-    """A slice that responds to the mouse."""
-
-    hovered = Signal(object)  # The voxel under the pointer, or None.
-    used = Signal()
-    enlarge_requested = Signal()
-
-    def __init__(self, model: SliceModel, number: int) -> None:
-        super().__init__(model, number)
-        self._drag: Callable[[QPointF], None] | None = None
-        self._last = QPointF()
-        self._wheel_angle = 0  # A touchpad sends parts of a notch.
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        self.setMouseTracking(True)
-        make_focusable_view(self, "Slice", Qt.FocusPolicy.TabFocus)
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         """Zoom about a point, or by default about the crosshair."""
@@ -242,7 +232,7 @@ class SliceView(SliceCanvas):
         if self.model.volume is None:
             return
         self.used.emit()
-        point = self._last = event.position()
+        point = self._last_point = event.position()
         if event.button() == _Button.RightButton:
             self._drag = self._drag_window
         elif event.button() == _Button.MiddleButton or event.modifiers() & _Modifier.ShiftModifier:
@@ -263,7 +253,7 @@ class SliceView(SliceCanvas):
             self.setCursor(Qt.CursorShape.SplitHCursor if on_split else Qt.CursorShape.CrossCursor)
         else:
             self._drag(point)
-        self._last = point
+        self._last_point = point
         self._hover(point)
 
     def mouseReleaseEvent(self, event: QtGui.QMouseEvent) -> None:
@@ -290,13 +280,14 @@ class SliceView(SliceCanvas):
         self.model.set_cursor(self.voxel_at(point, pane))
 
     def _pan(self, point: QPointF) -> None:
-        self.viewport.pan(point.x() - self._last.x(), point.y() - self._last.y(), self.panes()[0])
+        moved = point - self._last_point
+        self.viewport.pan(moved.x(), moved.y(), self.panes()[0])
         self.update()
 
     def _drag_split(self, point: QPointF) -> None:
         self.model.change(split=min(max(point.x() / self.width(), 0.01), 0.99))
 
     def _drag_window(self, point: QPointF) -> None:
-        moved = (point - self._last) / _PIXELS_PER_WINDOW
+        moved = (point - self._last_point) / _PIXELS_PER_WINDOW
         level = self.model.level + moved.y() * self.model.width
         self.model.set_window(*rounded_window(level, self.model.width * 4 ** moved.x()))

@@ -144,7 +144,7 @@ def test_a_slow_renderer_drafts_and_then_refines_in_bands(rig, monkeypatch, qtbo
     np.testing.assert_array_equal(pixels_of(rig.view.grabFramebuffer())[:, 100:], full[:, 100:])
 
 
-def test_the_newest_picture_wins_even_when_uploads_go_in_pieces(rig, monkeypatch, qtbot):
+def test_the_newest_volume_wins_even_when_uploads_go_in_pieces(rig, monkeypatch, qtbot):
     rig.settle()
     monkeypatch.setattr("echolume.gl_interop.texture._PIECE_BYTES", 5000)
     monkeypatch.setattr("echolume.app.volume.raycast.surface._UPLOAD_SECONDS", 0)

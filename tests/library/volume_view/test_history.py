@@ -66,7 +66,7 @@ def test_too_big_a_volume_is_refused_with_its_need(backend):
 
 
 def simulated_run(count, step_seconds, cost):
-    """The times at which pictures are shown, and the run's length."""
+    """The times at which steps are shown, and the run's length."""
     clock, now, shown = RunClock(count, 0, 0.0), 0.0, []
     for step in range(1, count + 1):
         now += max(clock.delay(step, now), step_seconds)
@@ -78,7 +78,7 @@ def simulated_run(count, step_seconds, cost):
 
 
 @pytest.mark.parametrize("count", [3, 40, 1000])
-def test_a_quick_run_is_drawn_out_evenly(count):
+def test_a_quick_run_is_slowed_down_evenly(count):
     shown, length = simulated_run(count, 1e-4, 0.002)
     assert 1 < length < SHORTEST_RUN * 1.05
     assert len(shown) >= min(count, 60)

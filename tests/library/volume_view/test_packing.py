@@ -56,7 +56,7 @@ def test_boxes_are_averaged_and_bricks_know_their_range(backend, shape, max_side
         np.testing.assert_array_equal(on_host(packed.ranges)[..., channel], expected)
 
 
-def test_overshoot_fits_and_the_picture_is_its_own(backend):
+def test_overshoot_fits_and_the_result_shares_no_memory(backend):
     data = np.linspace(1e6, 1e6 + 1, 64).reshape(4, 4, 4)
     later = 1e6 + (data - 1e6) * 1.32 - 0.16
     values = placed(later.copy(), backend)
@@ -90,7 +90,7 @@ def test_slabs_that_are_converted_join_up(monkeypatch):
     np.testing.assert_array_equal(packer.pack(data).codes, packer.pack(data.astype(float)).codes)
 
 
-def test_pictures_come_to_the_host_on_request(backend):
+def test_packed_volumes_come_to_the_host_on_request(backend):
     data = np.random.default_rng(0).random((9, 9, 9))
     packer = packer_for(data, backend)
     packer.deliver_on_host()
