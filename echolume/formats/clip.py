@@ -25,6 +25,7 @@ _MOST_ASPECT = 1e3
 _MOST_MM = 1e9
 _MOST_SECONDS = 1e9
 Decode = Callable[[int], np.ndarray]
+Spacing = tuple[float, float]  # Millimetres from row to row, and from column to column.
 
 
 def check_frame_size(rows: int, columns: int) -> None:
@@ -57,7 +58,7 @@ def plausible_aspect(aspect: float | None) -> float | None:
     return aspect if aspect and 1 / _MOST_ASPECT <= aspect <= _MOST_ASPECT else None
 
 
-def plausible_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
+def plausible_spacing(spacing: Spacing | None) -> Spacing | None:
     if spacing and all(1 / _MOST_MM <= step <= _MOST_MM for step in spacing):
         return spacing if plausible_aspect(spacing[0] / spacing[1]) else None
     return None
@@ -138,9 +139,8 @@ class Clip:
         check_frame_count(count)
         self.name = name
         self.times = _relative_times(times, count)
-        spacing = plausible_spacing(spacing)
-        self.spacing = spacing
-        self.aspect = spacing[0] / spacing[1] if spacing else plausible_aspect(aspect) or 1.0
+        self.spacing = plausible_spacing(spacing)
+        self.aspect = self.spacing[0] / self.spacing[1] if self.spacing else plausible_aspect(aspect) or 1.0
         self.regions = tuple(regions)
         self._count = count
         self._decode = decode

@@ -1,4 +1,4 @@
-"""The fields of headers: numbers, units of length and time, and misspelt names."""
+"""The fields of headers: numbers, units of length and time, types, and misspelt names."""
 
 import difflib
 import itertools
@@ -27,6 +27,20 @@ _SECONDS_PER_UNIT = {
     r"ms|msecs?|millisec(ond)?s?": 1e-3,
     r"(u|μ|\\u00b5)s(ec)?|microsec(ond)?s?": 1e-6,
     r"ns|nsecs?|nanosec(ond)?s?": 1e-9,
+}
+METAIMAGE_TYPES = {
+    "MET_UCHAR": "u1",
+    "MET_CHAR": "i1",
+    "MET_USHORT": "u2",
+    "MET_SHORT": "i2",
+    "MET_UINT": "u4",
+    "MET_INT": "i4",
+    "MET_ULONG": "u4",
+    "MET_LONG": "i4",
+    "MET_ULONG_LONG": "u8",
+    "MET_LONG_LONG": "i8",
+    "MET_FLOAT": "f4",
+    "MET_DOUBLE": "f8",
 }
 
 SECONDS_ASSUMED = "Its times have no unit, and are taken as seconds."

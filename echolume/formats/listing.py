@@ -13,7 +13,7 @@ from echolume.formats.signatures import recognise
 _FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".npy"}
 _FRAME_FORMATS = {"dicom", "still", "tiff", "npy", "metaimage", "nrrd"}
 MAX_FILES = 200_000
-_NEVER_DICOM = (".raw", ".mrc", ".map", ".nii")  # Whose first bytes can pass for a data set's.
+_NEVER_DICOM = (".raw", ".mrc", ".map", ".nii")  # Their first bytes can look like a DICOM data set.
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:

@@ -9,7 +9,7 @@ def luma_of(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
-    """Luma over the last axis, in the pixels' own type."""
+    """Return luma over the last axis, in the pixels' own type."""
     if pixels.shape[-1] < 3:
         return pixels[..., 0]
     grey = luma_of(*(pixels[..., channel].astype(np.float64) for channel in range(3)))

@@ -94,8 +94,7 @@ class RawStream:
 
     def read(self, offset: int, count: int) -> bytes:
         with self._path.open("rb") as file:
-            file.seek(self._start + offset)
-            data = file.read(count)
+            data = read_at(file, self._start + offset, count)
         if len(data) < count:
             check_length(self._path.stat().st_size, self._end)
         return data
@@ -144,8 +143,7 @@ class InflatedStream:
             if self._window != _EITHER_HEADER:
                 raise ends_early()
             self._stream = zlib.decompressobj(self._window)
-        file.seek(self._position)
-        packed = file.read(_READ_SIZE)
+        packed = read_at(file, self._position, _READ_SIZE)
         part = self._stream.decompress(packed, most)
         if not packed and not part:
             raise ends_early()

@@ -67,12 +67,12 @@ def _of_array(path: Path, kind: str) -> tuple[str, ...]:
     if header.choices:  # A cine may be stored as a series of volumes of one plane.
         return _CLIP_FIRST if stored.is_series and 1 in header.shape else (VOLUME,)
     depth, rows, columns = header.shape
-    if stored.is_timed or depth == 1:
+    if stored.metadata.is_timed or depth == 1:
         return _CLIP_FIRST
     # Few NIfTI files are cines, and none that has a position in a scanner or that Echolume saved.
-    if kind == "nifti" and (stored.saved_by_echolume or header.affine[:3, 3].any()):
+    if kind == "nifti" and (stored.metadata.saved_by_echolume or header.affine[:3, 3].any()):
         return (VOLUME,)
-    has_sidecar = kind == "npy" and stored.saved_by_echolume
+    has_sidecar = kind == "npy" and stored.metadata.saved_by_echolume
     if kind in ("nrrd", "metaimage", "nifti") or header.calibrated or has_sidecar:
         return _VOLUME_FIRST
     if stored.is_colour or (kind == "npy" and columns in (3, 4)):

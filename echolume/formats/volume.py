@@ -15,7 +15,7 @@ Progress = Callable[[int, int], object]
 
 
 def upright_affine(spacing: Sequence[float]) -> np.ndarray:
-    """The affine of an upright grid with this spacing along (k, j, i)."""
+    """Return the affine of an upright grid with this spacing along (k, j, i)."""
     return np.diag([*map(float, spacing[::-1]), 1.0])
 
 

@@ -11,34 +11,14 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.clips.from_array import CHANNEL, SPACE, clip_from_array, frame_axes
 from echolume.formats.file_errors import check_length
-from echolume.formats.header_fields import millimetres_in, misspelling_notices, positive
+from echolume.formats.header_fields import METAIMAGE_TYPES, millimetres_in, misspelling_notices, positive
 from echolume.formats.parsers.array_data import ArrayData, data_files, open_array
 from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes
-from echolume.formats.parsers.plus import (
-    FRAME_FIELDS,
-    frame_times,
-    is_sequence,
-    sequence_spacing,
-    spacing_from_steps,
-)
+from echolume.formats.parsers.plus import FRAME_FIELDS, frame_times, is_sequence, sequence_spacing
 from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape
 from echolume.formats.streams import lines_of
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
 
-_TYPES = {
-    "MET_UCHAR": "u1",
-    "MET_CHAR": "i1",
-    "MET_USHORT": "u2",
-    "MET_SHORT": "i2",
-    "MET_UINT": "u4",
-    "MET_INT": "i4",
-    "MET_ULONG": "u4",
-    "MET_LONG": "i4",
-    "MET_ULONG_LONG": "u8",
-    "MET_LONG_LONG": "i8",
-    "MET_FLOAT": "f4",
-    "MET_DOUBLE": "f8",
-}
 _NAMES = (
     *("DimSize", "ElementType", "ElementNumberOfChannels", "ElementDataFile", "HeaderSize"),
     *("BinaryData", "BinaryDataByteOrderMSB", "ElementByteOrderMSB", "CompressedData", "CompressedDataSize"),
@@ -46,8 +26,8 @@ _NAMES = (
     *("TransformMatrix", "Rotation", "Orientation", "Modality"),
     *("ElementToIntensityFunctionSlope", "ElementToIntensityFunctionOffset"),
 )
-_READ = {name.lower(): name for name in _NAMES}
-_UNREAD = re.compile(
+_FIELDS = {name.lower(): name for name in _NAMES}
+_IGNORED = re.compile(
     r"objecttype|ndims|anatomicalorientation|centerofrotation|comment|kinds|seq_frame\d+_\w+"
 )
 _LINE = re.compile(r"([^=:]*)([=:]?)(.*)", re.DOTALL)
@@ -73,7 +53,7 @@ class Header:
         return int(self.fields.get("elementnumberofchannels", 1))
 
 
-def read_header(path: Path) -> Header:
+def _read_header(path: Path) -> Header:
     """Read a header without its tracking data. Fields after ElementDataFile, normally last, count too."""
     fields: dict[str, str] = {}
     listed = []
@@ -85,24 +65,24 @@ def read_header(path: Path) -> Header:
             key, sign, value = (part.strip() for part in _LINE.findall(line)[0])
             key = key.lower()
             entry = fields.get("elementdatafile")
-            is_field = sign and (key in _READ or _UNREAD.fullmatch(key))
+            is_field = sign and (key in _FIELDS or _IGNORED.fullmatch(key))
             if "\0" in line or (entry and entry.upper() == "LOCAL" and not is_field):
                 break
             end = file.tell()
             if entry and line and not is_field:
                 listed.append(line)
-            if key in _READ and fields.get(key, value) != value:
-                notices.append(f"The header gives {_READ[key]} twice; the later one is used.")
+            if key in _FIELDS and fields.get(key, value) != value:
+                notices.append(f"The header gives {_FIELDS[key]} twice; the later one is used.")
             if not key.startswith("seq_frame") or key.endswith(FRAME_FIELDS):
                 fields[key] = value
     if "elementdatafile" not in fields:
         raise InputError("the header is cut short: it has no ElementDataFile line")
-    unknown = (key for key in fields if key not in _READ and not _UNREAD.fullmatch(key))
-    notices += misspelling_notices(unknown, (name for key, name in _READ.items() if key not in fields))
+    unknown = (key for key in fields if key not in _FIELDS and not _IGNORED.fullmatch(key))
+    notices += misspelling_notices(unknown, (name for key, name in _FIELDS.items() if key not in fields))
     return Header(fields, listed, end, list(dict.fromkeys(notices)))
 
 
-def open_data(path: Path, header: Header) -> ArrayData:
+def _open_data(path: Path, header: Header) -> ArrayData:
     """Open the array, whose last axis is the channels."""
     fields = header.fields
     dtype = _value_type(fields)
@@ -119,38 +99,29 @@ def open_data(path: Path, header: Header) -> ArrayData:
     packed = 0
     if _flag(fields, "compresseddata"):
         encoding = "gzip"
-        start = start + max(skip, 0)
+        start += max(skip, 0)
         skip = 0
         packed = int(fields.get("compresseddatasize") or 0)
         if len(files) == 1:
             check_length(files[0].stat().st_size, start + packed)
+    shape = [*header.sizes[::-1], header.channels]
+    is_recording = "echolumerecordingversion" in fields  # A crash can leave a frame uncounted.
     return open_array(
-        files,
-        [*header.sizes[::-1], header.channels],
-        dtype,
-        encoding,
-        start=start,
-        skip=skip,
-        is_whole=packed > 0,
-        may_be_longer="echolumerecordingversion" in fields,  # A crash can leave a frame uncounted.
+        files, shape, dtype, encoding, start=start, skip=skip, is_whole=packed > 0, may_be_longer=is_recording
     )
-
-
-def element_type(dtype: np.dtype) -> str:
-    return next(name for name, code in _TYPES.items() if code == dtype.str[1:])
 
 
 def _flag(fields: dict[str, str], key: str) -> bool | None:
     word = fields.get(key, "").lower()
     if word[:1] not in "t1f0":
-        raise InputError(f"the header is damaged: {_READ[key]} must be True or False, not {word[:20]!r}")
+        raise InputError(f"the header is damaged: {_FIELDS[key]} must be True or False, not {word[:20]!r}")
     return word[0] in "t1" if word else None
 
 
 def _value_type(fields: dict[str, str]) -> np.dtype:
     if "elementtype" not in fields:
         raise InputError("the header is incomplete: it has no ElementType line")
-    code = _TYPES.get(fields["elementtype"].upper().removesuffix("_ARRAY"))
+    code = METAIMAGE_TYPES.get(fields["elementtype"].upper().removesuffix("_ARRAY"))
     if code is None:
         raise InputError(f"the ElementType {fields['elementtype']!r} is not supported")
     if np.dtype(code).itemsize == 1:
@@ -164,45 +135,41 @@ def _value_type(fields: dict[str, str]) -> np.dtype:
 
 
 def open_clip(path: Path) -> Clip:
-    header = read_header(path)
+    header = _read_header(path)
     fields = header.fields
     axes = frame_axes([header.channels, *header.sizes], [CHANNEL, *[SPACE] * len(header.sizes)])
     steps = (fields.get("elementspacing") or fields.get("elementsize", "")).split()
     unit = millimetres_in(fields.get("distanceunits")) or 1.0
     lengths = [positive(step.rstrip(",").replace(",", ".")) or 0 for step in steps]
-    spacing = spacing_from_steps([length * unit for length in lengths])
-    notices: list[str] = []
-    if not spacing:
-        spacing, notices = sequence_spacing(fields)
-    data = open_data(path, header)
-    notices = [*header.notices, *notices]
-    return clip_from_array(path, data, axes, times=frame_times(fields), spacing=spacing, notices=notices)
+    spacing, notices = sequence_spacing([length * unit for length in lengths], fields)
+    data = _open_data(path, header)
+    return clip_from_array(path, data, axes, [*header.notices, *notices], frame_times(fields), spacing)
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    found = read_header(path)
-    header = found.fields
-    sizes = found.sizes
+    header = _read_header(path)
+    fields = header.fields
+    sizes = header.sizes
     check_shape(sizes)
     if len(sizes) < 3:
         raise NotAVolume
-    check_shape([*sizes[::-1], found.channels])
-    data = open_data(path, found)
-    colour = found.channels in (3, 4) and data.array.dtype == np.uint8
+    check_shape([*sizes[::-1], header.channels])
+    data = _open_data(path, header)
+    colour = header.channels in (3, 4) and data.array.dtype == np.uint8
     roles = [*[VOLUME_INDEX] * (len(sizes) - 3), *"kji", COLOUR if colour else "Component"]
 
-    metadata = replace(_geometry(header), modality=_MODALITIES.get(header.get("modality", "").upper(), ""))
-    if is_sequence(header):
+    metadata = replace(_geometry(fields), modality=_MODALITIES.get(fields.get("modality", "").upper(), ""))
+    if is_sequence(fields):
         metadata = replace(metadata.timed(), modality="US")
-    metadata = metadata.with_notices(before=[*found.notices, *data.notices])
-    slope = [*_numbers(header, "elementtointensityfunctionslope"), 1.0][0]
-    intercept = [*_numbers(header, "elementtointensityfunctionoffset"), 0.0][0]
+    metadata = metadata.with_notices(before=[*header.notices, *data.notices])
+    slope = [*_numbers(fields, "elementtointensityfunctionslope"), 1.0][0]
+    intercept = [*_numbers(fields, "elementtointensityfunctionoffset"), 0.0][0]
     rescale = (slope, intercept) if slope and math.isfinite(slope + intercept) else NO_RESCALE
     return volume_from_array(data.array, roles, index, metadata, rescale, data.files)
 
 
-def _numbers(header: dict[str, str], *synonyms: str) -> list[float]:
-    text = next(filter(None, map(header.get, synonyms)), "")
+def _numbers(fields: dict[str, str], *synonyms: str) -> list[float]:
+    text = next(filter(None, map(fields.get, synonyms)), "")
     try:
         # Programs in some countries write a decimal comma. Spaces separate the numbers.
         return [float(word.rstrip(",").replace(",", ".")) for word in text.split()]
@@ -210,13 +177,13 @@ def _numbers(header: dict[str, str], *synonyms: str) -> list[float]:
         raise InputError(f"the header is damaged: {text[:60]!r} is not a list of numbers") from None
 
 
-def _geometry(header: dict[str, str]) -> Metadata:
+def _geometry(fields: dict[str, str]) -> Metadata:
     """Return the grid. AnatomicalOrientation only summarises the matrix, and ITK ignores it too."""
-    matrix = _numbers(header, "transformmatrix", "rotation", "orientation")
+    matrix = _numbers(fields, "transformmatrix", "rotation", "orientation")
     side = math.isqrt(len(matrix))
     given = side >= 3 and side**2 == len(matrix)
     directions = np.reshape(matrix, (side, side))[:3, :3] if given else np.eye(3)
-    unit = millimetres_in(header.get("distanceunits")) or 1.0
-    steps = first_three(_numbers(header, "elementspacing", "elementsize") or [1, 1, 1], np.nan) * unit
-    origin = first_three(_numbers(header, "offset", "position", "origin")) * unit
+    unit = millimetres_in(fields.get("distanceunits")) or 1.0
+    steps = first_three(_numbers(fields, "elementspacing", "elementsize") or [1, 1, 1], np.nan) * unit
+    origin = first_three(_numbers(fields, "offset", "position", "origin")) * unit
     return grid_from_axes(directions * steps[:, None], origin, LPS_TO_RAS, oriented=given)

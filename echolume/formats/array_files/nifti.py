@@ -31,6 +31,7 @@ _CLIP_ROLES = {"i": SPACE, "j": SPACE, "k": SPACE, COLOUR: CHANNEL, "Component":
 _TIME_BITS = 0x38
 _TIME_UNITS = {0: "", 8: "s", 16: "ms", 24: "us"}
 _MAX_SHORT = 2**15 - 1
+_SHEAR = "The grid is sheared. NIfTI's sform holds that, but programs built on ITK ignore it; NRRD is safer."
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Contents:
     metadata: Metadata
 
 
-def read_contents(path: Path) -> Contents:
+def _read_contents(path: Path) -> Contents:
     header_path = (find_companion(path, ".hdr") if plain_suffix(path) == ".img" else None) or path
     with open_unpacked(header_path) as file:
         header = _read_header(file)
@@ -136,38 +137,32 @@ def _form(header: nibabel.Nifti1Header, form: str, steps: np.ndarray) -> np.ndar
 
 def open_clip(path: Path) -> Clip:
     """Open a clip whose frames run along the third axis, or along the fourth if that is time."""
-    found = read_contents(path)
-    roles = [_CLIP_ROLES.get(role, TIME) for role in found.roles]
-    if found.data.array.dtype != np.uint8:  # A vector of other numbers is no colour.
+    contents = _read_contents(path)
+    roles = [_CLIP_ROLES.get(role, TIME) for role in contents.roles]
+    if contents.data.array.dtype != np.uint8:  # A vector of other numbers is no colour.
         roles = [TIME if role == CHANNEL else role for role in roles]
-    axes = frame_axes(found.data.array.shape[::-1], roles)
-    steps = dict(zip("ijk", np.linalg.norm(found.metadata.affine[:3, :3], axis=0), strict=True))
+    axes = frame_axes(contents.data.array.shape[::-1], roles)
+    steps = dict(zip("ijk", np.linalg.norm(contents.metadata.affine[:3, :3], axis=0), strict=True))
     # Seven digits are what the header's float32 holds.
-    in_plane = [f"{steps.get(found.roles[axis], 0):.7g}" for axis in (axes.across, axes.down)]
+    in_plane = [f"{steps.get(contents.roles[axis], 0):.7g}" for axis in (axes.across, axes.down)]
     times = None
     notices: list[str] = []
-    along = None if axes.frames is None else found.roles[axes.frames]
+    along = None if axes.frames is None else contents.roles[axes.frames]
     if along == VOLUME_INDEX:
-        unit = _TIME_UNITS.get(int(found.header["xyzt_units"]) & _TIME_BITS, "other")
-        times, notices = even_times(axes.frame_count, f"{found.header['pixdim'][4]:.7g}", unit)
+        unit = _TIME_UNITS.get(int(contents.header["xyzt_units"]) & _TIME_BITS, "other")
+        times, notices = even_times(axes.frame_count, f"{contents.header['pixdim'][4]:.7g}", unit)
     elif along not in (None, "k"):
         notices.append("Its frames are the components of each pixel, and may not follow each other in time.")
-    return clip_from_array(
-        path,
-        found.data,
-        axes,
-        rescale=found.rescale,
-        notices=[*found.metadata.notices, *notices],
-        times=times,
-        spacing=spacing_from_steps(in_plane) if found.metadata.calibrated else None,
-    )
+    notices = [*contents.metadata.notices, *notices]
+    spacing = spacing_from_steps(in_plane) if contents.metadata.calibrated else None
+    return clip_from_array(path, contents.data, axes, notices, times, spacing, contents.rescale)
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    found = read_contents(path)
-    data = found.data
-    metadata = found.metadata.with_notices(after=data.notices)
-    return volume_from_array(data.array, found.roles[::-1], index, metadata, found.rescale, data.files)
+    contents = _read_contents(path)
+    data = contents.data
+    metadata = contents.metadata.with_notices(after=data.notices)
+    return volume_from_array(data.array, contents.roles[::-1], index, metadata, contents.rescale, data.files)
 
 
 def save_volume(output: Output) -> list[str]:
@@ -191,8 +186,4 @@ def save_volume(output: Output) -> list[str]:
             write_gzip(file, itertools.chain([head], (slab.tobytes() for slab in output.slabs)))
     else:
         output.write_after(head)
-    if not is_sheared(volume.affine):
-        return []
-    return [
-        "The grid is sheared. NIfTI's sform holds that, but programs built on ITK ignore it; NRRD is safer."
-    ]
+    return [_SHEAR] if is_sheared(volume.affine) else []

@@ -10,7 +10,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.clip_output import MAX_RECORD_BYTES, Excerpt, Record
 from echolume.formats.clips.from_array import raw_frame_decoder
-from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, to_json
+from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, sidecar_of, to_json
 from echolume.formats.parsers.npy import read_header, write_header
 from echolume.formats.parsers.stored_array import COLOUR, VOLUME_INDEX, raw_array
 from echolume.formats.staging import open_output
@@ -52,10 +52,6 @@ def record_text(path: Path) -> str:
             return ""
         read_header(file)
         return file.read(MAX_RECORD_BYTES).decode(errors="replace")
-
-
-def sidecar_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:

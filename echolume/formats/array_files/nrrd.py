@@ -15,18 +15,13 @@ import nrrd
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats import header_fields
 from echolume.formats.clip import Clip
 from echolume.formats.clips.from_array import CHANNEL, SPACE, TIME, clip_from_array, frame_axes
-from echolume.formats.header_fields import (
-    SECONDS_ASSUMED,
-    even_times,
-    header_unit_seconds,
-    millimetres_in,
-    misspelling_notices,
-)
+from echolume.formats.header_fields import even_times, header_unit_seconds, millimetres_in
 from echolume.formats.parsers.array_data import ArrayData, data_files, is_list, open_array
 from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes, to_json
-from echolume.formats.parsers.plus import frame_times, is_sequence, sequence_spacing, spacing_from_steps
+from echolume.formats.parsers.plus import frame_times, is_sequence, sequence_spacing
 from echolume.formats.parsers.stored_array import COLOUR, TIME_POINT, VOLUME_INDEX, check_shape
 from echolume.formats.streams import lines_of
 from echolume.formats.volumes.output import Output
@@ -84,7 +79,7 @@ class Header:
         return values[axis] if axis < len(values) else None
 
 
-def read_header(path: Path) -> Header:
+def _read_header(path: Path) -> Header:
     """Read a header. pynrrd drops every letter beyond ASCII, so it is given only the fields' values."""
     lines = []
     pairs = {}
@@ -120,7 +115,7 @@ def read_header(path: Path) -> Header:
         if field not in fields:
             raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
     _check_axis_lists(fields)
-    notices = misspelling_notices(unknown, set(_FIELDS.values()) - set(fields))
+    notices = header_fields.misspelling_notices(unknown, set(_FIELDS.values()) - set(fields))
     return Header(fields, pairs, entry, listed, end, notices)
 
 
@@ -133,7 +128,7 @@ def _check_axis_lists(fields: dict[str, Any]) -> None:
             raise InputError(f"its {field!r} leave out an axis; write {blank!r} for one that is not in space")
 
 
-def open_data(path: Path, header: Header) -> ArrayData:
+def _open_data(path: Path, header: Header) -> ArrayData:
     fields = header.fields
     encoding = _ENCODINGS.get(fields["encoding"])
     if encoding is None:
@@ -162,19 +157,15 @@ def _value_type(fields: Mapping[str, str], encoding: str) -> np.dtype:
 
 
 def open_clip(path: Path) -> Clip:
-    header = read_header(path)
+    header = _read_header(path)
     axes = frame_axes(header.sizes, _clip_roles(header))
-    spacing = spacing_from_steps([_step_length(header, axis) for axis in (axes.across, axes.down)])
-    notices: list[str] = []
-    if not spacing:
-        spacing, notices = sequence_spacing(header.pairs)
+    steps = [_step_length(header, axis) for axis in (axes.across, axes.down)]
+    spacing, notices = sequence_spacing(steps, header.pairs)
     times: Sequence[float] | np.ndarray | None = frame_times(header.pairs)
     if not times and axes.frames is not None:
         times, time_notices = _times(header, axes.frames)
         notices += time_notices
-    data = open_data(path, header)
-    notices = [*header.notices, *notices]
-    return clip_from_array(path, data, axes, times=times, spacing=spacing, notices=notices)
+    return clip_from_array(path, _open_data(path, header), axes, [*header.notices, *notices], times, spacing)
 
 
 def _clip_roles(header: Header) -> list[str]:
@@ -218,7 +209,7 @@ def _times(header: Header, axis: int) -> tuple[np.ndarray | None, list[str]]:
             return values * seconds, []
         may_be_time = is_time or "labels" not in header.fields  # Slicer's index is time by default.
         if may_be_time and not unit and not np.array_equal(np.diff(values), np.ones(count - 1)):
-            return values, [SECONDS_ASSUMED]
+            return values, [header_fields.SECONDS_ASSUMED]
     direction = header.axis_entry("space directions", axis)
     if direction is not None and len(direction) == 4 and direction[3] > 0:  # Time is a part of the space.
         return even_times(count, direction[3], header.axis_entry("space units", 3) or "")
@@ -237,11 +228,11 @@ def _index_values(pairs: dict[str, str]) -> np.ndarray | None:
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
-    header = read_header(path)
+    header = _read_header(path)
     check_shape(header.sizes[::-1])
     is_plus = is_sequence(header.pairs)
     roles, timed = _volume_roles(header, is_plus)
-    data = open_data(path, header)
+    data = _open_data(path, header)
     axes = [roles.index(role) for role in "ijk"]
     grid = _geometry(header, axes)
     if timed:
@@ -253,7 +244,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
 
 
 def _volume_roles(header: Header, is_plus: bool) -> tuple[list[str], bool]:
-    """Each axis's role, fastest first, and whether time has to serve as the third."""
+    """Return each axis's role, fastest first, and whether time has to serve as the third."""
     sizes = header.sizes
     axes = range(len(sizes))
     kinds = [*header.fields.get("kinds", []), *["none"] * len(sizes)]

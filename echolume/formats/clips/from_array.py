@@ -52,11 +52,10 @@ def clip_from_array(
     path: Path,
     data: ArrayData,
     axes: FrameAxes,
-    *,
+    notices: Sequence[str],
+    times: Sequence[float] | np.ndarray | None,
+    spacing: tuple[float, float] | None,
     rescale: tuple[float, float] = NO_RESCALE,
-    notices: Sequence[str] = (),
-    times: Sequence[float] | np.ndarray | None = None,
-    spacing: tuple[float, float] | None = None,
 ) -> Clip:
     """Return a clip that reads its frames from the array on demand."""
     array = data.array

@@ -54,7 +54,7 @@ def open_clip(path: Path) -> Clip:
 
 
 def _picture_arrays(archive: zipfile.ZipFile) -> dict[str, _Array]:
-    """Those arrays whose headers describe a frame or a stack of frames."""
+    """Return those arrays whose headers describe a frame or a stack of frames."""
     if not (members := array_members(archive)):
         raise InputError("it is a ZIP archive without NumPy arrays; unpack it first")
     arrays = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.array_files.metaimage import element_type
+from echolume.formats.header_fields import METAIMAGE_TYPES
 
 FORMAT_VERSION = 1
 
@@ -51,28 +51,28 @@ class SequenceWriter:
                 _write_at(self._header, end, self._last_line)
                 self._header.truncate()
             raise
-        self.count = self.count + 1
+        self.count += 1
         self._entries_end = end + len(entry)
 
     def _fixed_fields(self, pixels: np.ndarray, count: int) -> bytes:
         """Return the header's start. Its length does not depend on the count, so it can be overwritten."""
-        return _lines(
-            {
-                "ObjectType": "Image",
-                "NDims": 3,
-                "BinaryData": True,
-                "BinaryDataByteOrderMSB": False,
-                "CompressedData": False,
-                "DimSize": f"{pixels.shape[1]} {pixels.shape[0]} {count:<10}",
-                "Kinds": "domain domain list",
-                "ElementNumberOfChannels": math.prod(pixels.shape[2:]),
-                "ElementSpacing": f"{self._spacing[1]} {self._spacing[0]} 1",
-                "ElementType": element_type(pixels.dtype),
-                "UltrasoundImageOrientation": "MF",
-                "UltrasoundImageType": "RGB_COLOR" if pixels.ndim == 3 else "BRIGHTNESS",
-                "EcholumeRecordingVersion": FORMAT_VERSION,
-            }
-        )
+        element_type = next(name for name, code in METAIMAGE_TYPES.items() if code == pixels.dtype.str[1:])
+        fields = {
+            "ObjectType": "Image",
+            "NDims": 3,
+            "BinaryData": True,
+            "BinaryDataByteOrderMSB": False,
+            "CompressedData": False,
+            "DimSize": f"{pixels.shape[1]} {pixels.shape[0]} {count:<10}",
+            "Kinds": "domain domain list",
+            "ElementNumberOfChannels": math.prod(pixels.shape[2:]),
+            "ElementSpacing": f"{self._spacing[1]} {self._spacing[0]} 1",
+            "ElementType": element_type,
+            "UltrasoundImageOrientation": "MF",
+            "UltrasoundImageType": "RGB_COLOR" if pixels.ndim == 3 else "BRIGHTNESS",
+            "EcholumeRecordingVersion": FORMAT_VERSION,
+        }
+        return _lines(fields)
 
 
 def sequence_files(header: Path) -> tuple[Path, Path, Path]:

@@ -36,13 +36,13 @@ class Frames:
 
     pages: Sequence[int]
     count: int
-    times: Sequence[float] | np.ndarray | None = None
-    spacing: tuple[float, float] | None = None
-    aspect: float | None = None
-    notices: Sequence[str] = ()
+    times: Sequence[float] | np.ndarray | None
+    spacing: tuple[float, float] | None
+    aspect: float | None
+    notices: Sequence[str]
 
 
-def find_frames(tiff: TiffFile) -> Frames:
+def _find_frames(tiff: TiffFile) -> Frames:
     if not tiff.is_ome:
         return _plain_frames(tiff)
     root = ome.parse(tiff.ome_metadata or "")
@@ -74,17 +74,13 @@ def _plain_frames(tiff: TiffFile) -> Frames:
     notices = _check_axes(sizes, channels, may_be_frames=imagej.get("mode") == "grayscale")
     notices += _unlisted(len(pages) - count)
     interval = _frame_interval(imagej)
+    times = np.arange(count) * interval if interval else None
     x_unit = millimetres_in(imagej.get("unit"))
     y_unit = millimetres_in(imagej["yunit"]) if "yunit" in imagej else x_unit
     across, down = map(positive, first.resolution)
-    return Frames(
-        pages,
-        count,
-        times=np.arange(count) * interval if interval else None,
-        spacing=(y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None,
-        aspect=across / down if down and across else None,
-        notices=notices,
-    )
+    spacing = (y_unit / down, x_unit / across) if x_unit and y_unit and down and across else None
+    aspect = across / down if down and across else None
+    return Frames(pages, count, times, spacing, aspect, notices)
 
 
 def _frame_interval(imagej: Mapping[str, object]) -> float | None:
@@ -137,14 +133,9 @@ def _ome_frames(tiff: TiffFile, root: Element) -> Frames | None:
     if len(found) == 1 and tiff.pages[-1].shape == tiff.pages[numbers[0]].shape:  # Else it is a thumbnail.
         notices += _unlisted(len(tiff.pages) - len(numbers))
     (across, x_unit), (down, y_unit) = (ome.physical_size(image, axis) for axis in "XY")
-    return Frames(
-        numbers,
-        len(numbers),
-        times=times,
-        spacing=(down * y_unit, across * x_unit) if across and down and x_unit and y_unit else None,
-        aspect=down / across if across and down else None,
-        notices=notices,
-    )
+    spacing = (down * y_unit, across * x_unit) if across and down and x_unit and y_unit else None
+    aspect = down / across if across and down else None
+    return Frames(numbers, len(numbers), times, spacing, aspect, notices)
 
 
 def _ome_grid(image: Element) -> list[object]:
@@ -155,7 +146,7 @@ def open_clip(path: Path) -> Clip:
     tiff = TiffFile(path)
     with closed_on_error(tiff.close):
         check_chain(tiff)
-        frames = find_frames(tiff)
+        frames = _find_frames(tiff)
         pages = frames.pages
         count = frames.count
         first = tiff.pages[pages[0]].aspage()

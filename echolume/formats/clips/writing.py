@@ -79,7 +79,7 @@ def format_of(target: Path) -> Format:
 
 
 def output_paths(target: Path, count: int) -> list[Path]:
-    """The files that so many frames go to. Only PNG needs several, which are numbered."""
+    """Return the files that so many frames go to. Only PNG needs several, which are numbered."""
     if count == 1 or format_of(target) is not FORMATS["png"]:
         return [target]
     return [_numbered(target, number, count) for number in range(1, count + 1)]
@@ -117,7 +117,7 @@ def write_frames(
 
 
 def read_record(path: Path) -> Record | None:
-    """How a file was made, if Echolume wrote it."""
+    """Return how a file was made, if Echolume wrote it."""
     return Record.from_text(_record_text(path))
 
 

@@ -58,7 +58,7 @@ class Presentation:
 
 
 def _palette(header: Dataset, stored_range: tuple[int, int]) -> np.ndarray:
-    """The 8-bit colour of every stored value."""
+    """Return the 8-bit colour of every stored value."""
     if stored_range[1] - stored_range[0] >= 2**16:
         raise InputError("a palette for more than 16 bits is not supported")
     values = np.arange(stored_range[0], stored_range[1] + 1)

@@ -5,7 +5,8 @@ Every test here needs a wide margin. A picture that is as likely either way leav
 
 import numpy as np
 
-_FEWEST_PIXELS_A_SIDE, _MOST_PIXELS_A_SIDE = 16, 128
+_FEWEST_PIXELS_A_SIDE = 16
+_MOST_PIXELS_A_SIDE = 128
 _FEW_LINES = 64
 _FEWEST_LEVELS = 16
 _BLOCK = 8
@@ -18,7 +19,7 @@ _NEUTRAL = 128  # The Cb and Cr of grey.
 
 
 def is_grey(frame: np.ndarray, model: str, tolerance: int = 4) -> np.ndarray:
-    """For a sample of an 8-bit frame's pixels, whether each is grey when it is read as "RGB" or "YBR"."""
+    """Return whether each of a sample of an 8-bit frame's pixels is grey when read as "RGB" or "YBR"."""
     first, second, third = np.moveaxis(_sampled(frame), -1, 0)
     centre = first if model == "RGB" else _NEUTRAL
     return np.maximum(abs(second - centre), abs(third - centre)) <= tolerance
@@ -45,8 +46,8 @@ def has_other_layout(stated: np.ndarray, other: np.ndarray, model: str) -> bool:
     other_bits = _detail_bits(other)
     if abs(bits - other_bits) > _CLEAR_SAVING:
         return other_bits < bits
-    (down, across) = _roughness(stated)
-    (other_down, other_across) = _roughness(other)
+    down, across = _roughness(stated)
+    other_down, other_across = _roughness(other)
     if _STRETCH * (other_down + other_across) < down + across:
         return True
     # A drawn pattern, or one with an unused component, may be grey the other way by chance.
@@ -63,7 +64,7 @@ def _sampled(frame: np.ndarray) -> np.ndarray:
 
 
 def _detail_bits(frame: np.ndarray) -> float:
-    """About what a pixel costs to compress, once its neighbours and its other components are known.
+    """Estimate the bits that a pixel compresses to, given its neighbours and its other components.
 
     The right layout costs less whatever the tint, because a pixel's components share their speckle.
     """
@@ -77,13 +78,13 @@ def _detail_bits(frame: np.ndarray) -> float:
 
 
 def _bits_of(blocks: np.ndarray) -> float:
-    """The entropy of a Gaussian for each block of (pixels, 3) values, beyond that of rounding."""
+    """Return the entropy of a Gaussian for each block of (pixels, 3) values, beyond that of rounding."""
     covariance = blocks.mT @ blocks / blocks.shape[1]
     return float(np.log2(np.linalg.det(np.eye(3) + covariance / _ROUNDING)).mean() / 2)
 
 
 def _roughness(frame: np.ndarray) -> tuple[float, float]:
-    """The mean squared step from row to row, and from column to column."""
+    """Return the mean squared step from row to row, and from column to column."""
     down = np.diff(frame[:, :: -(-frame.shape[1] // _FEW_LINES)].astype(np.float32), axis=0)
     across = np.diff(frame[:: -(-frame.shape[0] // _FEW_LINES)].astype(np.float32), axis=1)
     return float(np.square(down).mean()), float(np.square(across).mean())

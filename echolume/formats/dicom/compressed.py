@@ -57,10 +57,11 @@ class Fragment:
     tail: bytes
 
 
-def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragment], bool]:
-    """Return the fragments that hold data, and whether the mark for their end was found."""
+def open_compressed(path: Path, header: Dataset, count: int, file: BinaryIO, position: int) -> Pixels:
+    """Open the items that start at this position in the open `file`, as a video or as pictures."""
+    size = path.stat().st_size
     fragments = []
-    is_closed = False
+    is_closed = False  # Whether the mark for their end was found.
     while position + 8 <= size:
         item = read_at(file, position, 16)
         tag, length = struct.unpack_from("<4sI", item)
@@ -76,10 +77,12 @@ def list_fragments(file: BinaryIO, position: int, size: int) -> tuple[list[Fragm
     fragments = [fragment for fragment in fragments[1:] if fragment.length]
     if not fragments:
         raise InputError("the file is cut short: its compressed pixel data is empty")
-    return fragments, is_closed
+    if transfer_syntax(header) in uid.MPEGTransferSyntaxes and not _starts_frame(fragments[0]):
+        return VideoPixels(path, header, count, fragments)
+    return CompressedPixels(path, header, count, fragments, is_closed=is_closed)
 
 
-def starts_frame(fragment: Fragment) -> bool:
+def _starts_frame(fragment: Fragment) -> bool:
     return fragment.head.startswith(_PICTURE_STARTS) or _rle_segments(fragment.head) > 0
 
 
@@ -91,7 +94,7 @@ class CompressedPixels(Pixels):
     ) -> None:
         super().__init__(header, count)
         self._path = path
-        if not starts_frame(fragments[0]):
+        if not _starts_frame(fragments[0]):
             if (syntax := transfer_syntax(header)) not in _KNOWN_SYNTAXES:
                 raise InputError(f"the DICOM transfer syntax {syntax.name!r} is not supported")
             raise InputError("it is damaged: its pixel data does not start with a compressed picture")
@@ -151,7 +154,7 @@ class CompressedPixels(Pixels):
         with self._path.open("rb") as file:
             return b"".join(read_at(file, one.start, one.length) for one in self._frames[index])
 
-    def decode(self, index: int) -> tuple[np.ndarray, str]:
+    def _decode(self, index: int) -> tuple[np.ndarray, str]:
         header = self.header
         packed = self._packed(index)
         shape = (header.Rows, header.Columns, header.SamplesPerPixel)
@@ -190,8 +193,8 @@ def _codestream(packed: bytes) -> Codestream:
 
 
 def _group(fragments: list[Fragment], count: int) -> list[list[Fragment]]:
-    """The fragments of each frame."""
-    starts = [number for number, fragment in enumerate(fragments) if starts_frame(fragment)]
+    """Return the fragments of each frame."""
+    starts = [number for number, fragment in enumerate(fragments) if _starts_frame(fragment)]
     # A frame whose start is damaged keeps its place, and is reported when it is reached.
     if len(starts) < count == len(fragments) and all(_is_whole(fragments[n]) for n in starts):
         starts = list(range(count))
@@ -215,8 +218,7 @@ class VideoPixels(Pixels):
         super().__init__(header, count)
         head = source().read(512)
         matches = (name for name, start in _CONTAINERS.items() if re.match(start, head, re.DOTALL))
-        container = next(matches, "")
-        if not container:
+        if not (container := next(matches, "")):
             syntax = transfer_syntax(header).name
             raise InputError(f"its {syntax!r} pixel data is damaged, or in a container that is not supported")
         self._lock = threading.Lock()
@@ -237,7 +239,7 @@ class VideoPixels(Pixels):
         header.BitsAllocated = header.BitsStored = 8 * first.itemsize
         header.PixelRepresentation = 0
 
-    def decode(self, index: int) -> tuple[np.ndarray, str]:
+    def _decode(self, index: int) -> tuple[np.ndarray, str]:
         with self._lock:
             return self._video.decode(index), self.header.PhotometricInterpretation
 

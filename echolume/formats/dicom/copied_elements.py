@@ -6,7 +6,6 @@ it: pydicom would quote a bad value in a warning and in its log.
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from pydicom import DataElement, Dataset, config
@@ -57,10 +56,9 @@ _CHARACTER_SETS = {_letters(term): term for term in python_encoding} | {"UTF8": 
 
 
 def cleaned(source: Dataset, is_wanted: Callable[[BaseTag], bool]) -> tuple[Dataset, list[str]]:
-    """The wanted public elements that are well formed, and a notice on the others."""
-    names = source.get(_CHARACTER_SET)
+    """Return the wanted public elements that are well formed, and a notice on the others."""
     terms = []
-    if names is not None:
+    if (names := source.get(_CHARACTER_SET)) is not None:
         terms = [names.value] if names.VM < 2 else list(names.value)
     terms = [_CHARACTER_SETS.get(_letters(str(term))) for term in terms]
     known = None not in terms
@@ -224,12 +222,8 @@ def source_headers(excerpt: Excerpt) -> list[Dataset]:
         files = [files[index] for index in excerpt.indices]
     with errors_prefixed(source.name):
         paths = [path for path in files if recognise(path) == "dicom"]
-        return [_header(path, whole=path is paths[0]) for path in paths]
-
-
-def _header(path: Path, *, whole: bool) -> Dataset:
-    wanted = None if whole else list(_tags("SOPClassUID SOPInstanceUID"))
-    return read_header(path, wanted)[0]
+        uids = list(_tags("SOPClassUID SOPInstanceUID"))
+        return [read_header(path, None if path is paths[0] else uids)[0] for path in paths]
 
 
 def copy_elements(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]]:

@@ -107,7 +107,7 @@ def agreed(values: Sequence[Any]) -> Any:
 
 
 def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, float] | None:
-    """One scale for the frame. Regions that are stale, or that disagree, give none."""
+    """Return the frame's spacing. Regions that are stale, or that disagree, give none."""
     measured = [region for region in regions if region.units == ("cm", "cm")]
     if not all(region.fits for region in measured):
         return None
@@ -143,7 +143,7 @@ def words(item: Dataset, keyword: str) -> tuple[str, ...]:
 
 
 def decimals(item: Dataset, count: int, *keywords: str) -> tuple[float, ...] | None:
-    """The first of these elements that holds just so many finite numbers."""
+    """Return the first of these elements that holds exactly `count` finite numbers."""
     for keyword in keywords:
         numbers = _numbers(item, keyword)
         if len(numbers) == count and all(map(math.isfinite, numbers)):

@@ -23,7 +23,7 @@ _STUDY_WITHOUT_UID = ("StudyID", "AccessionNumber", "StudyDate")
 
 
 def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[Dataset, int]:
-    """The data set, or only these tags of it; and where its pixels start, in the file or once inflated."""
+    """Return the data set, or only these tags, and its pixels' offset in the file or the inflated data."""
     with open_bounded(path) as file:
         meta = read_meta(file)
         if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:

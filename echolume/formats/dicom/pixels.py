@@ -10,7 +10,8 @@ from pydicom import Dataset, uid
 from echolume.errors import InputError
 from echolume.formats.file_errors import counted
 
-_LITTLE_ENDIAN_TAG, _BIG_ENDIAN_TAG = b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"
+_LITTLE_ENDIAN_TAG = b"\xe0\x7f\x10\x00"
+_BIG_ENDIAN_TAG = b"\x7f\xe0\x00\x10"
 UNDEFINED_LENGTH = 2**32 - 1
 _SCALES = (
     "SequenceOfUltrasoundRegions",
@@ -64,7 +65,7 @@ def colour_model(photometric: str) -> str:
     return "YBR" if photometric.startswith("YBR") else "grey"
 
 
-def correction_notice(stated: str, found: str) -> str:
+def _correction_notice(stated: str, found: str) -> str:
     return f"Its header says {stated}, but its pixel data holds {found}, which is how it was read."
 
 
@@ -86,16 +87,23 @@ class Pixels(abc.ABC):
         self.times: np.ndarray | None = None
         self.aspect: float | None = None
         self.notices: list[str] = []
+        self._wrong_model = ""
 
     @abc.abstractmethod
+    def _decode(self, index: int) -> tuple[np.ndarray, str]: ...
+
     def decode(self, index: int) -> tuple[np.ndarray, str]:
-        """A frame's stored values, and the photometric interpretation that they really have."""
+        """Return a frame's stored values, and the photometric interpretation that they really have."""
+        frame, photometric = self._decode(index)
+        if self._wrong_model and colour_model(photometric) == self._wrong_model:
+            photometric = "YBR_FULL" if self._wrong_model == "RGB" else "RGB"
+        return frame, photometric
 
     def close(self) -> None:  # noqa: B027  Most keep no file open.
         """Release the file."""
 
     def report_correction(self, stated: str, found: str) -> None:
-        self.notices.append(correction_notice(stated, found))
+        self.notices.append(_correction_notice(stated, found))
 
     def correct_count(self, count: int) -> None:
         if count != self.count:
@@ -112,6 +120,17 @@ class Pixels(abc.ABC):
             self.notices.append("The header's scale is for that other size, and is not used.")
             for keyword in stale:
                 del header[keyword]
+
+    def correct_model(self, stated: str) -> None:
+        """Read frames that are `stated` to be "RGB" as YBR, or the reverse."""
+        self._wrong_model = stated
+        found = "YBR" if stated == "RGB" else "RGB"
+        if (mistaken := _correction_notice(found, stated)) in self.notices:  # The header was right after all.
+            self.notices.remove(mistaken)
+        else:
+            self.notices.append(
+                f"As {stated}, next to nothing in the picture is grey, so it was read as {found}."
+            )
 
     def correct_colour(self, samples: int, model: str = "") -> None:
         """Correct the header's samples and colour model. `model` is "RGB" or "YBR", if known."""

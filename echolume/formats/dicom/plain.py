@@ -71,7 +71,7 @@ class PlainPixels(Pixels):
         return 0 <= spare < max(min(self.header.Rows, self.header.Columns), 2)
 
     def _whole_frames(self, length: int) -> int:
-        """How many frames fill this length, or 0."""
+        """Return how many frames fill this length, or 0."""
         frames = 8 * length // self._size(8)
         return frames if self._fills(length, frames) else 0
 
@@ -120,7 +120,7 @@ class PlainPixels(Pixels):
     def correct_layout(self) -> None:
         """Take the other Planar Configuration, if a frame is an ultrasound picture only in that."""
         header = self.header
-        planar = int(bool(self.header.PlanarConfiguration))
+        planar = int(bool(header.PlanarConfiguration))
         if self._values != 3:
             return
         as_pixels = self._frame(0, 3, planar=0)
@@ -135,7 +135,7 @@ class PlainPixels(Pixels):
             )
             header.PlanarConfiguration = 1 - planar
 
-    def decode(self, index: int) -> tuple[np.ndarray, str]:
+    def _decode(self, index: int) -> tuple[np.ndarray, str]:
         header = self.header
         return self._frame(index, self._values, header.PlanarConfiguration), header.PhotometricInterpretation
 

@@ -10,16 +10,10 @@ from echolume.formats.clip import Clip, check_frame_count, check_frame_size
 from echolume.formats.dicom.arrangement import arrange, cartesian_layout, slices_notice, stated_slices
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.colour_heuristics import has_other_model
-from echolume.formats.dicom.compressed import (
-    ITEM,
-    CompressedPixels,
-    VideoPixels,
-    list_fragments,
-    starts_frame,
-)
+from echolume.formats.dicom.compressed import ITEM, VideoPixels, open_compressed
 from echolume.formats.dicom.elements import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
 from echolume.formats.dicom.header import read_header, transfer_syntax
-from echolume.formats.dicom.pixels import Pixels, colour_model, correction_notice, find_pixels
+from echolume.formats.dicom.pixels import Pixels, colour_model, find_pixels
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.file_errors import closed_on_error
 from echolume.formats.streams import open_bounded, read_at
@@ -31,7 +25,7 @@ _MAY_BE_ULTRASOUND = ("US", "IVUS", "OT", "SC", "", None)  # Frame grabbers do n
 
 
 def read_image_header(path: Path) -> tuple[Dataset, int, int]:
-    """The data set without its pixels, where those start in the file, and the frames that it states."""
+    """Return the data set without its pixels, their offset in the file, and the stated number of frames."""
     header, pixel_element = read_header(path)
     if not all(header.get(keyword) for keyword in _REQUIRED):
         raise InputError("this DICOM file holds no image, or is cut short before it")
@@ -52,10 +46,11 @@ def read_image_header(path: Path) -> tuple[Dataset, int, int]:
 def open_clip(path: Path) -> Clip:
     pixels = open_pixels(path, *read_image_header(path))
     with closed_on_error(pixels.close):
-        return _clip_of(path.name, pixels.header, pixels)
+        return _clip_of(path.name, pixels)
 
 
-def _clip_of(name: str, header: Dataset, pixels: Pixels) -> Clip:
+def _clip_of(name: str, pixels: Pixels) -> Clip:
+    header = pixels.header
     presentation = Presentation(header)
     regions = ultrasound_regions(header)
     arrangement = arrange(header, pixels.count)
@@ -110,7 +105,9 @@ def open_pixels(path: Path, header: Dataset, at: int, count: int) -> Pixels:
         pixels.correct_layout()
     frame, photometric = pixels.decode(0)
     model = colour_model(photometric)
-    return _OtherColourModel(pixels, model) if has_other_model(frame, model) else pixels
+    if has_other_model(frame, model):
+        pixels.correct_model(model)
+    return pixels
 
 
 def _reader(path: Path, header: Dataset, at: int, count: int) -> Pixels:
@@ -122,10 +119,7 @@ def _reader(path: Path, header: Dataset, at: int, count: int) -> Pixels:
         element = find_pixels(read_at(file, at, 12), at)
         is_plain_syntax = syntax in uid.UncompressedTransferSyntaxes
         if read_at(file, element.start, 4) == ITEM and not (is_plain_syntax and element.length is not None):
-            fragments, is_closed = list_fragments(file, element.start, path.stat().st_size)
-            if syntax in uid.MPEGTransferSyntaxes and not starts_frame(fragments[0]):
-                return VideoPixels(path, header, count, fragments)
-            return CompressedPixels(path, header, count, fragments, is_closed=is_closed)
+            return open_compressed(path, header, count, file, element.start)
         if is_plain_syntax:
             return PlainPixels(path, header, count, file, at)
         if element.length is None:
@@ -133,26 +127,3 @@ def _reader(path: Path, header: Dataset, at: int, count: int) -> Pixels:
         pixels = PlainPixels(path, header, count, file, at)
         pixels.report_correction("that it is compressed", "plain values")
         return pixels
-
-
-class _OtherColourModel(Pixels):
-    """Frames that are RGB where the header states YBR, or the reverse."""
-
-    def __init__(self, pixels: Pixels, stated: str) -> None:
-        super().__init__(pixels.header, pixels.count)
-        self._pixels = pixels
-        self._stated = stated
-        self._found = "YBR_FULL" if stated == "RGB" else "RGB"
-        self.lossy = pixels.lossy
-        self.notices = list(pixels.notices)
-        found = colour_model(self._found)
-        if (mistaken := correction_notice(found, stated)) in self.notices:  # The header was right after all.
-            self.notices.remove(mistaken)
-        else:
-            self.notices.append(
-                f"As {stated}, next to nothing in the picture is grey, so it was read as {found}."
-            )
-
-    def decode(self, index: int) -> tuple[np.ndarray, str]:
-        frame, photometric = self._pixels.decode(index)
-        return frame, self._found if colour_model(photometric) == self._stated else photometric

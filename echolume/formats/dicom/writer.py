@@ -84,7 +84,7 @@ def record_text(path: Path) -> str:
 
 
 def _run_length_coded(frame: np.ndarray) -> bytes:
-    """A PackBits segment for each byte of each sample, the highest first. pydicom's coder is too slow."""
+    """Code each byte of each sample as a PackBits segment, highest first. pydicom's coder is too slow."""
     import imagecodecs
 
     planes = np.atleast_3d(frame).astype(frame.dtype.newbyteorder(">"), order="C").view(np.uint8)
@@ -237,7 +237,7 @@ def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     header.SeriesDescription = _marked_description(header, " (despeckled)" if record.settings else " (copy)")
     for keyword in _REQUIRED:
         header.setdefault(keyword, "")
-    # It is required of a part that is paired or unknown, and forbidden for any other.
+    # Laterality is required for a body part that is paired or unknown, and forbidden for any other.
     has_part = header.get("BodyPartExamined") or header.get("AnatomicRegionSequence")
     if not has_part and "ImageLaterality" not in header:
         header.setdefault("Laterality", "")

@@ -35,7 +35,7 @@ def too_large(size: int) -> InputError:
 
 
 def content_size(fields: bytearray | memoryview) -> int:
-    """The length of a content that starts with these fields."""
+    """Return the length of a content that starts with these fields."""
     if len(fields) < _FIELDS.size:
         raise InputError("an image's header is cut short")
     _, channels, code, *numbers = _FIELDS.unpack_from(fields)

@@ -51,7 +51,7 @@ def image_starts(data: bytearray, end: int) -> Iterator[int]:
 
 
 def content_span(header: Header, opening: bytearray | memoryview) -> tuple[int, int]:
-    """Where the content starts and ends, in a body that opens with these bytes."""
+    """Return where the content starts and ends, in a body that opens with these bytes."""
     if header.version == 1:
         return 0, header.body_size
     if header.version != 2:
@@ -65,7 +65,7 @@ def content_span(header: Header, opening: bytearray | memoryview) -> tuple[int, 
 
 
 def unwrap(header: Header, body: memoryview) -> tuple[memoryview, dict[str, str]]:
-    """Check a body. Give its content, and version 2's metadata by lower-case key."""
+    """Check a body. Return its content, and version 2's metadata by lower-case key."""
     if crc64.ecma_182(body) != header.crc:
         raise InputError("an image failed its CRC check")
     start, end = content_span(header, body)
@@ -81,8 +81,8 @@ def _metadata(index: memoryview, data: memoryview) -> dict[str, str]:
     end = 0
     for key_size, value_size in _METADATA_ENTRY.iter_unpack(index[2:]):
         start = end
-        middle = end + key_size
-        end = end + key_size + value_size
+        middle = start + key_size
+        end = middle + value_size
         entries[_text(bytes(data[start:middle])).lower()] = _text(bytes(data[middle:end]))
     return entries if end <= len(data) else {}
 

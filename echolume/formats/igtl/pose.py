@@ -41,11 +41,11 @@ class Pose(NamedTuple):
         return None if spacing is None or same_spacing(spacing, (1, 1)) else spacing
 
     def in_ras(self) -> "Pose":
-        """The same place. 3D Slicer and PLUS ignore `system`, and take every pose as RAS."""
+        """Return the same pose in RAS. 3D Slicer and PLUS ignore `system`, and take every pose as RAS."""
         return Pose(np.multiply(self.vectors, (-1, -1, 1)) + 0.0, RAS) if self.system == LPS else self
 
     def with_spacing(self, shape: tuple[int, ...], spacing: tuple[float, float]) -> "Pose":
-        """The same directions and first pixel, with steps of these (row, column) lengths."""
+        """Return a pose with these (row, column) steps, and the same directions and first pixel."""
         steps = self.vectors[:2]
         centre = self.vectors[3]
         lengths = np.linalg.norm(steps, axis=1, keepdims=True)

@@ -122,7 +122,7 @@ class ImageReader:
                 tolerated -= 1
             part = self._peek(count)
             del self._unread[:count]
-            left = left - count
+            left -= count
             crc = crc64.ecma_182(part, crc)
             yield part
 

@@ -85,7 +85,8 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
         if kind is None:
             raise InputError("it is not .npy, .npz, .mat or a table")
         if kind == "table":
-            return _from_table(path)
+            table, axes = without_axes(read_table(path))
+            return Arrays(path, {"": table.values}, table.notices, axes)
         named = {"npy": _from_npy, "npz": _from_npz, "mat": read_mat}[kind](path)
         if not named:
             raise InputError("it holds no array of numbers")
@@ -131,8 +132,3 @@ def _from_npz(path: Path) -> dict[str, np.ndarray]:
     check_fits(2 * sum(sizes.values()), "reading it")
     with np.load(path) as arrays:
         return {name: arrays[name] for name in sizes}
-
-
-def _from_table(path: Path) -> Arrays:
-    table, axes = without_axes(read_table(path))
-    return Arrays(path, {"": table.values}, table.notices, axes)

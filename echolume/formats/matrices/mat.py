@@ -15,7 +15,7 @@ from echolume.errors import InputError
 from echolume.formats.file_errors import check_length
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.npy import check_array_count
-from echolume.formats.streams import BEST_DEFLATE_RATIO, InflatedStream, RawStream, Stream
+from echolume.formats.streams import BEST_DEFLATE_RATIO, InflatedStream, RawStream, Stream, read_at
 
 _HEADER_BYTES = 128
 _MATRIX = 14
@@ -162,8 +162,7 @@ def _old_variables(file: BinaryIO, size: int) -> Iterator[_Variable]:
     at = file.seek(0)
     order = "<" if 0 <= int.from_bytes(file.read(4), "little") <= 5000 else ">"
     while at < size:
-        file.seek(at)
-        head = file.read(20).ljust(20, b"\0")
+        head = read_at(file, at, 20).ljust(20, b"\0")
         code, rows, columns, imaginary, name_length = struct.unpack(f"{order}5I", head)
         precision, kind = divmod(code % 1000, 10)
         is_known = code < 2000 and precision < len(_OLD_ELEMENT_BYTES) and kind <= _OLD_SPARSE

@@ -25,6 +25,7 @@ _QUICK_TO_UNPACK = {"gzip": 16 << 20, "bzip2": 1 << 20, "hex": 1 << 20, "text": 
 _NUMBERED = re.compile(r"([^%]*%0?\d{0,2}(?:\.\d{1,2})?[diu][^%]*?)((?:\s+-?\d+){0,4})")
 _CHUNK = 1 << 18
 _LONGEST_NUMBER = 4096
+_Opener = Callable[[Path], tuple[Stream, int]]  # Gives a file's stream, and where the data starts in it.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def open_array(
     `encoding` is "raw", "gzip", "bzip2", "hex" or "text". In each file the data follows `start` bytes, then
     so many `lines`, then `skip` bytes, which count after decompression. A `skip` of -1 puts it at the end.
     `is_whole` means that compressed data is known not to be cut short. A file that `may_be_longer` than its
-    array gets a notice for it, and is not refused. That goes too for any of which a part is skipped.
+    array gets a notice instead of an error, and so does one in which lines or bytes are skipped.
     """
     counts = np.cumprod(shape, dtype=object)
     if counts[-1] % len(files) or not any(count % len(files) == 0 for count in counts[:-1]):
@@ -113,7 +114,7 @@ def open_array(
 
 
 def _decoded(path: Path, at: int, skip: int, size: int, dtype: np.dtype, encoding: str) -> tuple[Stream, int]:
-    """The stream, and where the data starts in it."""
+    """Return the stream, and where the data starts in it."""
     if encoding == "gzip":
         return streams.CheckedInflatedStream(path, at, skip + size), skip
     if encoding == "bzip2":
@@ -129,9 +130,7 @@ def _decoded(path: Path, at: int, skip: int, size: int, dtype: np.dtype, encodin
 class _JoinedFiles:
     """Files of `size` bytes each. All are checked at once, but only one's decoder is kept."""
 
-    def __init__(
-        self, files: Sequence[Path], size: int, open_one: Callable[[Path], tuple[Stream, int]]
-    ) -> None:
+    def __init__(self, files: Sequence[Path], size: int, open_one: _Opener) -> None:
         self._files = files
         self._size = size
         self._open_one = open_one
@@ -145,8 +144,8 @@ class _JoinedFiles:
             number, within = divmod(offset, self._size)
             length = min(count, self._size - within)
             parts.append(self._read_in(number, within, length))
-            offset = offset + length
-            count = count - length
+            offset += length
+            count -= length
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
     def _read_in(self, number: int, offset: int, count: int) -> bytes | bytearray:
@@ -260,7 +259,7 @@ class _ExcessCheck:
     def check_packed(self, stream: Stream, path: Path, end: int, encoding: str, *, is_whole: bool) -> Stream:
         """Check a stream and return the one to read. If that would be slow, it is checked at its end.
 
-        Compressed data that may be cut short, being not known to be whole, is unpacked now regardless.
+        Gzip data that is not known to be whole is always unpacked now, in case it is cut short.
         """
         if encoding == "gzip" and int.from_bytes(_last_bytes(path, 4), "little") == end % 2**32:
             return stream  # A gzip stream ends with its length.
@@ -290,25 +289,26 @@ class _ExcessCheck:
         )
 
 
+@dataclass
 class _CheckedAtEnd:
-    def __init__(self, stream: Stream, end: int, excess: _ExcessCheck) -> None:
-        self._stream = stream
-        self._end = end
-        self._surplus = excess
-        self._checked = False
+    """A stream that is checked for excess data when its last byte is first read."""
+
+    stream: Stream
+    end: int
+    excess: _ExcessCheck
+    checked: bool = False
 
     def read(self, offset: int, count: int) -> bytes | bytearray:
-        data = self._stream.read(offset, count)
-        if offset + count == self._end and not self._checked:
-            self._surplus.check_end(self._stream, self._end)
-            self._checked = True
+        data = self.stream.read(offset, count)
+        if offset + count == self.end and not self.checked:
+            self.excess.check_end(self.stream, self.end)
+            self.checked = True
         return data
 
 
 def _last_bytes(path: Path, count: int) -> bytes:
     with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - count, 0))
-        return file.read(count)
+        return streams.read_at(file, max(path.stat().st_size - count, 0), count)
 
 
 def _has_byte_at(stream: Stream, offset: int) -> bool:

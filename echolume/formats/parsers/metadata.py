@@ -148,6 +148,10 @@ def _from_json(text: str | bytes, shape: Sequence[int]) -> Metadata | None:
         return None
 
 
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
 def is_metadata_json(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(MAX_JSON_BYTES).startswith(f'{{"format":"{_FORMAT}"'.encode())

@@ -37,7 +37,7 @@ def images_in(root: Element) -> list[Element]:
 
 
 def physical_size(image: Element, axis: str) -> tuple[float | None, float | None]:
-    """A pixel's size along "X", "Y" or "Z", and the millimetres in its unit if that is a length."""
+    """Return a pixel's size along "X", "Y" or "Z", and the millimetres in its unit if that is a length."""
     unit = image.get(f"PhysicalSize{axis}Unit", "um")
     return positive(image.get(f"PhysicalSize{axis}")), millimetres_in(unit)
 
@@ -51,7 +51,7 @@ def plane_counts(image: Element) -> dict[str, int]:
 
 
 def pages_of(root: Element, image: Element, name: str, page_count: int) -> dict[Plane, int]:
-    """The image's planes that are in the file of this name, in order, and the page of each."""
+    """Return the image's planes that are in the file of this name, in order, and the page of each."""
     counts = plane_counts(image)
     listed = 0
     sizes = list(counts.values())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from echolume.formats.clip import plausible_spacing
+from echolume.formats.clip import Spacing, plausible_spacing
 from echolume.formats.header_fields import positive
 
 _TIMESTAMP = re.compile(r"Seq_Frame(\d+)_Timestamp", re.IGNORECASE)
@@ -25,7 +25,7 @@ def frame_times(header: Mapping[str, str]) -> list[float] | None:
         return None
 
 
-def stated_spacing(fields: Mapping[str, str]) -> tuple[float, float] | None:
+def stated_spacing(fields: Mapping[str, str]) -> Spacing | None:
     """Return the scale in one frame's fields, whose keys are in lower case and depend on the device."""
     microns, across, down, steps = (fields.get(name, "").replace(",", ".") for name in _SCALE_FIELDS)
     if step := positive(microns):  # Clarius.
@@ -33,8 +33,10 @@ def stated_spacing(fields: Mapping[str, str]) -> tuple[float, float] | None:
     return spacing_from_steps([across, down]) or spacing_from_steps(steps.replace(". ", " ").split())
 
 
-def sequence_spacing(header: Mapping[str, str]) -> tuple[tuple[float, float] | None, list[str]]:
-    """The scale that the frames' own fields agree on, and notices."""
+def sequence_spacing(steps: Sequence[float], header: Mapping[str, str]) -> tuple[Spacing | None, list[str]]:
+    """Return the spacing of the header's (x, y) steps, or else the one that its frames share; and notices."""
+    if spacing := spacing_from_steps(steps):
+        return spacing, []
     frames: dict[str, dict[str, str]] = {}
     for key, value in header.items():
         if match := _SCALE.fullmatch(key):
@@ -45,7 +47,7 @@ def sequence_spacing(header: Mapping[str, str]) -> tuple[tuple[float, float] | N
     return next(iter(spacings), None), []
 
 
-def spacing_from_steps(steps: Sequence[object]) -> tuple[float, float] | None:
-    """(row, column) spacing from a header's (x, y) steps. Writers put 1 where they do not know."""
+def spacing_from_steps(steps: Sequence[object]) -> Spacing | None:
+    """Return (row, column) spacing from a header's (x, y) steps. Writers put 1 where they do not know."""
     across, down = (positive(step) for step in [*steps, None, None][:2])
     return plausible_spacing((down, across)) if across and down and (across, down) != (1, 1) else None

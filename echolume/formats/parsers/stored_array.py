@@ -41,7 +41,7 @@ def check_shape(shape: Sequence[int]) -> None:
 
 
 def real_type(stored: np.dtype, rescales: Sequence[tuple[float, float]], bits: int = 0) -> np.dtype:
-    """The smallest type that holds every stored value of so many bits, once it is rescaled."""
+    """Return the smallest type that holds every stored value of so many bits, once it is rescaled."""
     if all(rescale == NO_RESCALE for rescale in rescales):
         plain = {"b1": "u1", "f2": "f4"}.get(stored.str[1:], stored.str[1:])
         return np.dtype(plain if stored.itemsize <= 8 else "f8")

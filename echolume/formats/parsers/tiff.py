@@ -13,7 +13,7 @@ from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.streams import BEST_DEFLATE_RATIO
 
 RECORD_TAG = 65371  # From the range that is free for private use.
-FEW_CHANNELS = 4  # More are likelier to be an axis that its writer was given no name for.
+FEW_CHANNELS = 4  # More than this are probably an unnamed axis, not channels.
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PAGE_BYTES = 256  # Room for the tags of one.
 # The most that a byte can unpack to, by compression: none, LZW, deflate, PackBits, deflate, Zstandard.

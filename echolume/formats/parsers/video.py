@@ -65,12 +65,12 @@ class VideoIndex:
     skipped: int
 
 
-def packets_of(stream: Any, wanted: range = range(MAX_FRAMES + 1)) -> Iterator[av.Packet]:
+def _packets_of(stream: Any, wanted: range = range(MAX_FRAMES + 1)) -> Iterator[av.Packet]:
     packets = (packet for packet in stream.container.demux(stream) if packet.size)
     return itertools.islice(packets, wanted.start, wanted.stop)
 
 
-def index_video(rewind: Callable[[], VideoStream], container: str, size: int) -> VideoIndex:
+def _index_video(rewind: Callable[[], VideoStream], container: str, size: int) -> VideoIndex:
     """Index the stream that `rewind` returns at its start. Only a few packets at either end are decoded.
 
     A video that was cut has packets that give no frame: those before its first keyframe, those that an
@@ -124,7 +124,7 @@ def _list_packets(stream: VideoStream, container: str, size: int) -> list[_Packe
     if is_complete and not stream.codec_context.has_b_frames:
         return [_Packet(one.timestamp, one.is_keyframe, one.is_discard) for one in entries if one.size]
     packets = []
-    for packet in packets_of(stream):
+    for packet in _packets_of(stream):
         stamp = packet.dts if packet.pts is None or container == "avi" else packet.pts
         packets.append(_Packet(stamp, packet.is_keyframe, packet.is_discard))
     return packets
@@ -141,11 +141,11 @@ def _are_times(stamps: list[int], container: str) -> bool:
 
 
 def _decodable(stream: VideoStream, wanted: range) -> list[int]:
-    """The numbers of those of these packets that give a frame, in the order of display."""
+    """Return the numbers of the wanted packets that give a frame, in the order of display."""
     codec = stream.codec_context
     numbers: list[Any] = []
     codec.thread_type = "SLICE"  # With a thread for each frame, an error would cost the frames after it.
-    for number, packet in enumerate(itertools.chain(packets_of(stream, wanted), [None]), wanted.start):
+    for number, packet in enumerate(itertools.chain(_packets_of(stream, wanted), [None]), wanted.start):
         if packet is not None:
             packet.pts = number
         with contextlib.suppress(av.error.InvalidDataError):
@@ -203,7 +203,7 @@ class Video:
             check_frame_size(codec.height or 1, codec.width or 1)
             width_over_height = float(stream.sample_aspect_ratio or 1)
             self.lossy: str = codec.codec.canonical_name if codec.codec.lossy else ""
-            self.index = index_video(self._rewind, container, size)
+            self.index = _index_video(self._rewind, container, size)
             self._next = self.index.count
             self._decode_up_to(0)
             self._matrix = _display_matrix(self._recent[0])
@@ -225,14 +225,9 @@ class Video:
 
     def _rewind(self) -> VideoStream:
         self.close()
+        limit = _size_limit(MAX_SIDE, MAX_SIDE)
         try:
-            self._container = av.open(
-                self._source(),
-                "r",
-                format=self._kind,
-                options=_size_limit(MAX_SIDE, MAX_SIDE),
-                **OPEN_OPTIONS,
-            )
+            self._container = av.open(self._source(), "r", format=self._kind, options=limit, **OPEN_OPTIONS)
         except (av.error.InvalidDataError, av.error.EOFError, av.error.MemoryError) as error:
             raise InputError(f"{_NO_FRAMES}: its header or index is missing") from error
         if not self._container.streams.video:
@@ -284,7 +279,7 @@ class Video:
             stamp = self.index.stamps[keyframe]
             stream = self._container.streams.video[0]
             self._container.seek(stamp, stream=stream)
-            self._frames = _decoded(stream, packets_of(stream))
+            self._frames = _decoded(stream, _packets_of(stream))
             for frame in self._frames:
                 if frame.pts == stamp and frame.pict_type not in _PREDICTED:
                     self._cache(keyframe, frame)
@@ -292,7 +287,7 @@ class Video:
                 if frame.pts is None or frame.pts >= stamp:
                     break
         stream = self._rewind()
-        self._frames = _decoded(stream, packets_of(stream, self.index.packets))
+        self._frames = _decoded(stream, _packets_of(stream, self.index.packets))
         return 0
 
 

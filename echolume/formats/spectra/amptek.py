@@ -8,8 +8,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
 from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
-from echolume.formats.spectrum import Spectrum
+from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text, single_record
 
 
 def read_records(path: Path) -> list[Record]:
@@ -19,22 +18,14 @@ def read_records(path: Path) -> list[Record]:
     if "DATA" not in sections or parts[-2] == "DATA":
         raise InputError("it is cut short: it needs its counts between <<DATA>> and <<END>>")
     counts = counts_from_text(sections["DATA"])
-    live, real = (re.search(rf"{name}_TIME *-(.*)", sections["PMCA SPECTRUM"]) for name in ("LIVE", "REAL"))
-    notices: list[str] = []
-    bounds = calibrations.bounds_of(0, len(counts), notices)
+    times = (re.search(rf"{name}_TIME *-(.*)", sections["PMCA SPECTRUM"]) for name in ("LIVE", "REAL"))
+    live, real = (positive(time and time[1].replace(",", ".")) for time in times)
     stored = sections.get("CALIBRATION", "").replace(",", ".")
-    spectrum = Spectrum(
-        counts=counts,
-        edges=calibrations.first_usable({"": lambda: _edges(stored, bounds)}, notices),
-        live_time=positive(live and live[1].replace(",", ".")),
-        real_time=positive(real and real[1].replace(",", ".")),
-        notices=tuple(notices),
-    )
-    return [Record("", lambda: spectrum)]
+    return single_record(counts, 0, {"": lambda bounds: _edges(stored, bounds)}, live, real)
 
 
 def _edges(section: str, bounds: np.ndarray) -> np.ndarray | None:
-    """A straight line through the listed peaks. The unit's label is often left at "Channel"."""
+    """Return a straight line through the listed peaks. The unit's label is often left at "Channel"."""
     rows = re.findall(r"(?m)^[ \t]*([\d.]+)[ \t]+([\d.]+(?:[eE][-+]?\d+)?)[ \t]*$", section)
     unit = re.search(r"LABEL.*\b([km]?ev)\b", section, re.IGNORECASE)
     points = np.array(rows, float).reshape(-1, 2) * (1, KEV_IN[unit[1].lower() if unit else "kev"])

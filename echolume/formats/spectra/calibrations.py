@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 Terms = Sequence[float] | np.ndarray  # A polynomial, from the offset up.
-Calibration = Callable[[], np.ndarray | None]  # Gives the edges in keV, or None if it was left blank.
+Calibration = Callable[[], np.ndarray | None]  # Returns the edges in keV, or None if it was left blank.
 
-_MOST_TERMS = 32
+MOST_TERMS = 32
 _MOST_DISAGREEMENT = 0.01  # Of the energy range.
 
 
@@ -47,7 +47,7 @@ def first_usable(calibrations: Mapping[str, Calibration], notices: list[str]) ->
 
 
 def bounds_of(first: int, count: int, notices: list[str]) -> np.ndarray:
-    """The channels' edges in the file's own numbering, which is the one that its calibration uses."""
+    """Return the channels' edges in the file's own numbering, which is the one that its calibration uses."""
     if first:
         notices.append(f"The file's channel {first} is channel 0 here.")
     return first - 0.5 + np.arange(count + 1)
@@ -57,8 +57,8 @@ def polynomial_edges(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
     terms = np.trim_zeros(np.asarray(terms, float), "b")
     if not len(terms):
         return None
-    if len(terms) > _MOST_TERMS:
-        raise UnusableCalibration(f"has more than {_MOST_TERMS} coefficients")
+    if len(terms) > MOST_TERMS:
+        raise UnusableCalibration(f"has more than {MOST_TERMS} coefficients")
     if terms.tolist() == [0, 1]:
         raise UnusableCalibration("is 1 keV to the channel from 0, as uncalibrated analysers write")
     return np.polyval(terms[::-1], bounds)
@@ -87,7 +87,7 @@ def edges_around(centres: np.ndarray) -> np.ndarray:
 
 
 def polynomial_widths(terms: Terms, bounds: np.ndarray) -> np.ndarray | None:
-    """ORTEC's FWHM in channels. It is 0 or 1 throughout where the widths were never calibrated."""
+    """Return ORTEC's FWHM in channels. It is 0 or 1 throughout where the widths were never calibrated."""
     with np.errstate(all="ignore"):
-        widths = np.polyval(np.asarray(terms, float)[:_MOST_TERMS][::-1], bounds[1:] - 0.5)
+        widths = np.polyval(np.asarray(terms, float)[:MOST_TERMS][::-1], bounds[1:] - 0.5)
     return widths if widths.min() > 0 and 1 < widths.max() < len(widths) else None

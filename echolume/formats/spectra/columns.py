@@ -51,31 +51,31 @@ def read_records(path: Path) -> list[Record]:
     if table.values.shape[1] == 1 and _is_tka(path, table.values[:, 0]):
         return [Record("", functools.partial(_tka, table))]
     check_channel_count(len(table.values))
-    meanings = meanings_of(table)
+    meanings = _meanings_of(table)
     return [
         Record(
             table.names[column] or f"Column {column + 1}",
             functools.partial(_spectrum, table, meanings, column),
             BACKGROUND if meanings[column] == "background" else FOREGROUND,
         )
-        for column in sorted(_spectra(meanings), key=lambda column: is_rate(table.names[column]))
+        for column in sorted(_spectra(meanings), key=lambda column: _is_rate(table.names[column]))
     ]
 
 
-def is_unnamed(heading: str) -> bool:
+def _is_unnamed(heading: str) -> bool:
     return bool(_UNNAMED(words_of(heading)))
 
 
-def is_rate(heading: str) -> bool:
+def _is_rate(heading: str) -> bool:
     return bool(_RATE(words_of(heading)))
 
 
-def energy_unit(heading: str) -> str | None:
+def _energy_unit(heading: str) -> str | None:
     unit = re.search(r"\b(?:energy|e)??([km]?ev)\b", words_of(heading))
     return unit[1] if unit else None
 
 
-def energy_edge(heading: str) -> str | None:
+def _energy_edge(heading: str) -> str | None:
     """Return "lower", "upper" or None. A word such as "to" or "left" names an edge only by itself."""
     words = _PLAIN_ENERGY.sub("", _IRRELEVANT.sub("", words_of(heading))).strip()
     if re.search(r"\bupper\b|^(high|hi|e?max|end|right|to|stop)( edges?| limit| bound\w*)?$", words):
@@ -85,7 +85,7 @@ def energy_edge(heading: str) -> str | None:
     return None
 
 
-def meanings_of(table: Table) -> list[str]:
+def _meanings_of(table: Table) -> list[str]:
     """Return each column's meaning: a key of `_WORDS`, "axis", "unnamed" or "unknown"."""
     meanings = [_meaning(name, values) for name, values in zip(table.names, table.values.T, strict=True)]
     if len(meanings) == 1:
@@ -106,13 +106,9 @@ def meanings_of(table: Table) -> list[str]:
         if has_axis and (len(left) == 1 or named):
             meanings = ["counts" if column in left else meaning for column, meaning in enumerate(meanings)]
     if "counts" not in meanings:  # Errors are fractions, so "Counts (Cs-137 std)" holds counts.
-        for column, name in enumerate(table.names):
-            is_named = meanings[column] == "other" and _has(words_of(name), "counts")
-            if (
-                is_named
-                and _is_whole(table.values[:, column])
-                and not mostly_one_way(table.values[:, column])
-            ):
+        for column, values in enumerate(table.values.T):
+            is_named = meanings[column] == "other" and _has(words_of(table.names[column]), "counts")
+            if is_named and _is_whole(values) and not mostly_one_way(values):
                 meanings[column] = "counts"
     if not {"counts", "background"} & set(meanings):
         raise InputError(
@@ -128,13 +124,13 @@ def _meaning(heading: str, values: np.ndarray) -> str:
     words = _IRRELEVANT.sub("", words_of(heading)).strip()
     found = [meaning for meaning in _WORDS if _has(words, meaning)]
     if not found:
-        return "unnamed" if is_unnamed(heading) else "unknown"
+        return "unnamed" if _is_unnamed(heading) else "unknown"
     if found[0] in ("counts", "background") and steps_evenly(values, 0.9):  # As in "Energy data", or "N".
         found = [meaning for meaning in found if meaning in ("energy", "channel")] or found
         found = ["channel"] if words == "n" else found
     if found[0] in ("energy", "channel") and _scatters(values):
         return "unknown"  # As in "Bin content", "Energy spectrum" or "Cs-137 662 keV".
-    if found[0] == "energy" and not energy_unit(heading):
+    if found[0] == "energy" and not _energy_unit(heading):
         if re.search(r"\b(ch|chn|channels?|adc)$", words):
             return "channel" if _is_whole(values) else "axis"
         if re.search(r"\b(uncalibrated|a u|au|arb\w*|m?v|j|nm)\b", words):
@@ -168,7 +164,7 @@ def _axis(table: Table, meanings: list[str]) -> int | None:
     """Return the column to use as the axis. Energies are best, and best of all with their unit."""
     for wanted in ("energy", "axis", "channel"):
         if columns := [column for column, meaning in enumerate(meanings) if meaning == wanted]:
-            return min(columns, key=lambda column: energy_unit(table.names[column]) is None)
+            return min(columns, key=lambda column: _energy_unit(table.names[column]) is None)
     return None
 
 
@@ -204,7 +200,7 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
         order = _order(values, table.lines, evenly=meaning == "channel")
         values = values[order]
         counts = counts[order]
-        unnamed = is_unnamed(heading)
+        unnamed = _is_unnamed(heading)
         if not heading and table.preamble and (unit := _UNIT_IN_BRACKETS(table.preamble[-1])):
             heading = unit[1]
             meaning = "energy" if meaning == "axis" else meaning
@@ -216,9 +212,9 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
             notices.append(f"The table's channel {values[0]:g} is channel 0 here.")
     if edges is None and any(map(_CALIBRATION, table.preamble)):
         notices.append("A calibration above a table is not used. Add a column headed 'energy (keV)'.")
-    if is_rate(name := table.names[column]):
+    if _is_rate(name := table.names[column]):
         notices.append(f"{name[:40]!r} is used as if it were counts. Areas, rates and errors need counts.")
-    elif counts.max() < 100 and (counts != np.round(counts)).any():
+    elif counts.max() < 100 and not _is_whole(counts):
         notices.append("The values are not whole counts. Errors are right only for counts, not for rates.")
     background = meanings[column] == "background"
     live, real = times_of(table, column, _spectra(meanings), notices, background=background)
@@ -226,7 +222,7 @@ def _spectrum(table: Table, meanings: list[str], column: int) -> Spectrum:
 
 
 def _order(values: np.ndarray, lines: np.ndarray, *, evenly: bool) -> np.ndarray:
-    """The rows from the lowest channel up. A table may have been sorted by any column."""
+    """Return the rows from the lowest channel up. A table may have been sorted by any column."""
     if not np.isfinite(values).all():
         raise InputError(f"line {lines[np.isfinite(values).argmin()]} has no finite channel or energy")
     order = np.argsort(values, kind="stable")
@@ -234,8 +230,7 @@ def _order(values: np.ndarray, lines: np.ndarray, *, evenly: bool) -> np.ndarray
     if not steps.all():
         first, second = order[steps.argmin() :][:2]
         raise InputError(f"lines {lines[first]} and {lines[second]} are both at {values[first]:g}")
-    gaps = steps > 1.5 * steps.min() if evenly else np.zeros(len(steps), bool)
-    if gaps.any():
+    if evenly and (gaps := steps > 1.5 * steps.min()).any():
         before, after = order[gaps.argmax() :][:2]
         raise InputError(
             f"the channels jump from {values[before]:g} to {values[after]:g} at line {lines[after]}"
@@ -245,7 +240,7 @@ def _order(values: np.ndarray, lines: np.ndarray, *, evenly: bool) -> np.ndarray
 
 def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray | None:
     """Return the edges. A row's energy is its channel's centre, unless the heading calls it an edge."""
-    unit = energy_unit(heading)
+    unit = _energy_unit(heading)
     if unit is None and energies[-1] < _LOWEST_FULL_SCALE:
         notices.append(f"The energies end at {energies[-1]:g}. Head their column with its unit: keV or MeV.")
         return None
@@ -253,7 +248,7 @@ def _edges(energies: np.ndarray, heading: str, notices: list[str]) -> np.ndarray
         notices.append("The energies are just the channel numbers, so the spectrum is taken as uncalibrated.")
         return None
     energies = energies * KEV_IN[unit or "kev"]
-    edge = energy_edge(heading)
+    edge = _energy_edge(heading)
     if edge == "upper":
         return np.r_[2 * energies[0] - energies[1], energies]
     if edge == "lower":

@@ -7,10 +7,9 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
-from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.calibrations import Calibration, UnusableCalibration
-from echolume.formats.spectra.records import Record, counts_from_text
-from echolume.formats.spectrum import MAX_CHANNELS, Spectrum, check_channel_count
+from echolume.formats.spectra.calibrations import UnusableCalibration, fitted_edges, polynomial_edges
+from echolume.formats.spectra.records import Record, counts_from_text, single_record
+from echolume.formats.spectrum import MAX_CHANNELS, check_channel_count
 
 _PREFIX = "A004"
 _TIMES = 1
@@ -41,20 +40,11 @@ def read_records(path: Path) -> list[Record]:
         raise InputError("its second line is not a live time, a real time and a number of channels") from None
     check_channel_count(int(channels))
     first, counts = _counts(lines[_HEADER_LINES:], int(channels))
-    notices: list[str] = []
-    bounds = calibrations.bounds_of(first, len(counts), notices)
-    stored: dict[str, Calibration] = {
-        "its coefficients": lambda: calibrations.polynomial_edges(_numbers(lines[_POLYNOMIAL]), bounds),
-        "its list of peaks": lambda: calibrations.fitted_edges(_points(lines[_POINTS]), bounds),
+    stored = {
+        "its coefficients": lambda bounds: polynomial_edges(_numbers(lines[_POLYNOMIAL]), bounds),
+        "its list of peaks": lambda bounds: fitted_edges(_points(lines[_POINTS]), bounds),
     }
-    spectrum = Spectrum(
-        counts=counts,
-        edges=calibrations.first_usable(stored, notices),
-        live_time=positive(live),
-        real_time=positive(real),
-        notices=tuple(notices),
-    )
-    return [Record("", lambda: spectrum)]
+    return single_record(counts, first, stored, positive(live), positive(real))
 
 
 def _numbers(line: str) -> list[float]:

@@ -121,12 +121,7 @@ def _spectrum(measurement: "SpecUtils.Measurement", stores_calibration: bool) ->
     edges = None
     if model in ("Polynomial", "FullRangeFraction", "LowerChannelEdge"):  # Else it invents 0 to 3000 keV.
         edges = np.array(measurement.channelEnergies(), float)[: len(counts) + 1]
-    return Spectrum(
-        counts=counts,
-        edges=edges,
-        live_time=single_precision_seconds(measurement.liveTime()),
-        real_time=single_precision_seconds(measurement.realTime()),
-        notices=(unused_notice("is not valid for this record"),)
-        if stores_calibration and edges is None
-        else (),
-    )
+    notices = (unused_notice("is not valid for this record"),) if stores_calibration and edges is None else ()
+    live = single_precision_seconds(measurement.liveTime())
+    real = single_precision_seconds(measurement.realTime())
+    return Spectrum(counts=counts, edges=edges, live_time=live, real_time=real, notices=notices)

@@ -11,12 +11,12 @@ from echolume.errors import InputError
 from echolume.formats.header_fields import positive
 from echolume.formats.json_files import parse_json
 from echolume.formats.memory import check_fits
+from echolume.formats.spectra.calibrations import MOST_TERMS
 from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
 _ENTRIES = {"energySpectrum": FOREGROUND, "backgroundEnergySpectrum": BACKGROUND}
-_BYTES_A_LETTER = 24  # Of Python's objects, at worst.
-_MOST_COEFFICIENTS = 32
+_BYTES_A_LETTER = 24  # The most that Python's objects take for each character of JSON.
 
 
 def read_records(path: Path) -> list[Record]:
@@ -61,10 +61,7 @@ def _spectrum(entry: dict[str, object]) -> Spectrum:
         raise InputError(f"it declares {declared:,.10g} channels and holds {channels:,}")
     calibration = _typed(entry.get("energyCalibration") or {}, dict, '"energyCalibration"')
     coefficients = _numbers(calibration.get("coefficients") or [], '"coefficients"')
-    if len(coefficients) > _MOST_COEFFICIENTS:
-        raise InputError(f"a calibration has at most {_MOST_COEFFICIENTS} coefficients")
-    return Spectrum(
-        counts=counts,
-        edges=np.polyval(coefficients[::-1], np.arange(channels + 1.0)) if coefficients.any() else None,
-        live_time=positive(entry.get("measurementTime")),
-    )
+    if len(coefficients) > MOST_TERMS:
+        raise InputError(f"a calibration has at most {MOST_TERMS} coefficients")
+    edges = np.polyval(coefficients[::-1], np.arange(channels + 1.0)) if coefficients.any() else None
+    return Spectrum(counts=counts, edges=edges, live_time=positive(entry.get("measurementTime")))

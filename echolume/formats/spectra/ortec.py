@@ -10,18 +10,11 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.file_errors import check_length
-from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.calibrations import UnusableCalibration
-from echolume.formats.spectra.records import Record, single_precision_seconds
-from echolume.formats.spectrum import Spectrum, check_channel_count
+from echolume.formats.spectra.calibrations import UnusableCalibration, polynomial_edges
+from echolume.formats.spectra.records import Record, single_precision_seconds, single_record
+from echolume.formats.spectrum import check_channel_count
 
-_CHN_HEADER = np.dtype(
-    {
-        "names": ["real", "live", "first", "channels"],
-        "formats": ["<u4", "<u4", "<u2", "<u2"],
-        "offsets": [8, 12, 28, 30],
-    }
-)
+_CHN_HEADER = struct.Struct("<8xII12xHH")  # Real and live ticks, the first channel, the number of channels.
 _CHN_TRAILER = 512
 _CHN_QUADRATIC = -102
 _TICKS_A_SECOND = 50
@@ -44,23 +37,16 @@ def read_chn(path: Path) -> list[Record]:
     content = path.read_bytes()
     if not content.startswith(b"\xff\xff"):
         raise InputError("it does not begin as a CHN file does")
-    header = _array(content, 0, _CHN_HEADER, 1)[0]
+    check_length(len(content), _CHN_HEADER.size)
+    real_ticks, live_ticks, first, channels = _CHN_HEADER.unpack_from(content)
     # Some programs leave the number of channels at zero.
-    channels = int(header["channels"]) or max(len(content) - _CHN_HEADER.itemsize - _CHN_TRAILER, 0) // 4
-    counts = _counts(content, _CHN_HEADER.itemsize, "<u4", channels)
+    channels = channels or max(len(content) - _CHN_HEADER.size - _CHN_TRAILER, 0) // 4
+    counts = _counts(content, _CHN_HEADER.size, "<u4", channels)
     counts[:2] = counts[-2:] = 0  # As other readers do: analysers keep times and overflows there.
-    trailer = content[_CHN_HEADER.itemsize + 4 * channels :][:_CHN_TRAILER]
-    notices: list[str] = []
-    bounds = calibrations.bounds_of(int(header["first"]), channels, notices)
-    spectrum = Spectrum(
-        counts=counts,
-        edges=calibrations.first_usable({"": lambda: _chn_edges(trailer, bounds)}, notices),
-        fwhm=calibrations.polynomial_widths(_chn_terms(trailer, 16), bounds),
-        live_time=int(header["live"]) / _TICKS_A_SECOND or None,
-        real_time=int(header["real"]) / _TICKS_A_SECOND or None,
-        notices=tuple(notices),
-    )
-    return [Record("", lambda: spectrum)]
+    trailer = content[_CHN_HEADER.size + 4 * channels :][:_CHN_TRAILER]
+    stored = {"": lambda bounds: _chn_edges(trailer, bounds)}
+    live, real = (ticks / _TICKS_A_SECOND or None for ticks in (live_ticks, real_ticks))
+    return single_record(counts, first, stored, live, real, _chn_terms(trailer, 16))
 
 
 def _chn_terms(trailer: bytes, start: int) -> tuple[float, ...]:
@@ -75,8 +61,8 @@ def _chn_edges(trailer: bytes, bounds: np.ndarray) -> np.ndarray | None:
     if not (terms := _chn_terms(trailer, 4)):
         raise UnusableCalibration("is missing from the end of the file")
     if terms[1] > _FULL_RANGE_GAIN:
-        return calibrations.polynomial_edges(terms, np.linspace(0, 1, len(bounds)))
-    return calibrations.polynomial_edges(terms, bounds)
+        return polynomial_edges(terms, np.linspace(0, 1, len(bounds)))
+    return polynomial_edges(terms, bounds)
 
 
 def is_spc(head: bytes) -> bool:
@@ -100,18 +86,9 @@ def read_spc(path: Path) -> list[Record]:
     if header["calibration"]:
         record_start = _SPC_RECORD * (int(header["calibration"]) - 1)
         terms = _array(content, record_start + _SPC_TERMS, np.dtype("<f4"), 6)
-    notices: list[str] = []
-    bounds = calibrations.bounds_of(int(header["first"]), len(counts), notices)
-    stored = {"": lambda: calibrations.polynomial_edges(terms[:3], bounds)}
-    spectrum = Spectrum(
-        counts=counts,
-        edges=calibrations.first_usable(stored, notices),
-        fwhm=calibrations.polynomial_widths(terms[3:], bounds),
-        live_time=single_precision_seconds(header["live"]),
-        real_time=single_precision_seconds(header["real"]),
-        notices=tuple(notices),
-    )
-    return [Record("", lambda: spectrum)]
+    stored = {"": lambda bounds: polynomial_edges(terms[:3], bounds)}
+    live, real = (single_precision_seconds(header[name]) for name in ("live", "real"))
+    return single_record(counts, int(header["first"]), stored, live, real, terms[3:])
 
 
 def _array(content: bytes, start: int, dtype: np.dtype, count: int) -> np.ndarray:

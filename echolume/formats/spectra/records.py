@@ -1,15 +1,16 @@
 """The records of a spectrum file, and choosing or summing them."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
-from echolume.formats.spectra.calibrations import first_usable
+from echolume.formats.spectra.calibrations import Terms, bounds_of, first_usable, polynomial_widths
 from echolume.formats.spectrum import Spectrum, check_channel_count, rebinned
 
 FOREGROUND, BACKGROUND, OTHER = range(3)
@@ -26,6 +27,25 @@ class Record:
     read: Callable[[], Spectrum]
     kind: int = FOREGROUND
     group: object = None
+
+
+def single_record(
+    counts: np.ndarray,
+    first_channel: int,
+    stored: Mapping[str, Callable[[np.ndarray], np.ndarray | None]],
+    live: float | None,
+    real: float | None,
+    widths: Terms = (),
+) -> list[Record]:
+    """Return the records of a file of one spectrum. Each `stored` calibration turns channels into keV."""
+    notices: list[str] = []
+    bounds = bounds_of(first_channel, len(counts), notices)
+    edges = first_usable({name: partial(to_kev, bounds) for name, to_kev in stored.items()}, notices)
+    fwhm = polynomial_widths(widths, bounds)
+    spectrum = Spectrum(
+        counts=counts, edges=edges, fwhm=fwhm, live_time=live, real_time=real, notices=tuple(notices)
+    )
+    return [Record("", lambda: spectrum)]
 
 
 def choose(records: Sequence[Record], wanted: int | str) -> Spectrum:

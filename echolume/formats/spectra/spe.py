@@ -3,6 +3,7 @@
 SandiaSpecUtils ignores their first channel, their unit of energy and their decimal commas.
 """
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator
@@ -24,22 +25,19 @@ _FIELD = re.compile(r"(?m)^[ \t]*\$([A-Za-z_][^:\n]{0,40}+)(?::|$)")
 _UNIT = re.compile(r"(?<=[\d\s])[(\[]?(?![eEdD][-+]?\d)([^\W\d_]\S*?)[)\]]?\Z")
 _USUAL = ("MEAS_TIM", "MCA_CAL", "ENER_FIT")
 _POINTS = ("ENER_TABLE", "ENER_DATA_X", "MCA_CAL_DATA", "ENER_DATA")
-_COPIES = 40  # Of the file, if it is all short fields.
+_COPIES = 40  # Reading takes this many times the file's size, if it is all short fields.
 
 
 def read_records(path: Path) -> list[Record]:
     check_fits(_COPIES * path.stat().st_size, "reading it")
     text = path.read_text(encoding="utf-8-sig", errors="replace").partition("\x1a")[0].rstrip("\0")
-    found = list(_records(text))
-    if not found:
+    records = [_record(number, fields) for number, fields in enumerate(_split_records(text), 1)]
+    if not records:
         raise InputError("it has no $DATA block")
-    return [
-        Record(_label(number, fields), functools.partial(_spectrum, fields))
-        for number, fields in enumerate(found, 1)
-    ]
+    return records
 
 
-def _records(text: str) -> Iterator[Fields]:
+def _split_records(text: str) -> Iterator[Fields]:
     """Yield the records. One ends at $ENDRECORD or, in joined files, where its first field comes again."""
     parts = _FIELD.split(re.sub(r"(?m)^END\s*\Z", "", text))
     names = [name.strip().upper() for name in parts[1::2]]
@@ -55,9 +53,10 @@ def _records(text: str) -> Iterator[Fields]:
         yield fields
 
 
-def _label(number: int, fields: Fields) -> str:
+def _record(number: int, fields: Fields) -> Record:
     title = " ".join(fields.get("SPEC_ID", "")[:80].split())
-    return f"Sample {number}, {title}" if title else f"Sample {number}"
+    label = f"Sample {number}, {title}" if title else f"Sample {number}"
+    return Record(label, functools.partial(_spectrum, fields))
 
 
 def _spectrum(fields: Fields) -> Spectrum:
@@ -70,13 +69,9 @@ def _spectrum(fields: Fields) -> Spectrum:
         deviated = calibrations.first_usable({"$NON_LINEAR_DEVIATIONS": corrected}, notices)
         edges = edges if deviated is None else deviated
     live, real = _times(fields.get("MEAS_TIM", ""), notices)
+    fwhm = _widths(fields.get("SHAPE_CAL", ""), bounds)
     return Spectrum(
-        counts=counts,
-        edges=edges,
-        fwhm=_widths(fields.get("SHAPE_CAL", ""), bounds),
-        live_time=live,
-        real_time=real,
-        notices=tuple(notices),
+        counts=counts, edges=edges, fwhm=fwhm, live_time=live, real_time=real, notices=tuple(notices)
     )
 
 
@@ -85,8 +80,7 @@ def _counts(block: str, notices: list[str]) -> tuple[int, np.ndarray]:
     if span is None:
         raise InputError("its $DATA block does not start with its first and last channel")
     counts = counts_from_text(block[span.end() :])
-    first = int(span[1])
-    last = int(span[2])
+    first, last = map(int, span.groups())
     declared = last - first + 1
     # Some programs give the number of channels in place of the last.
     if len(counts) == declared or (len(counts) == last and first == 0 and last.bit_count() == 1):
@@ -110,7 +104,7 @@ def _numbers(text: str) -> np.ndarray:
 
 
 def _counted_numbers(text: str, each: int = 1) -> np.ndarray:
-    """The numbers that follow a line with how many entries there are."""
+    """Return the numbers that follow a line with how many entries there are."""
     declared, _, rest = text.strip().partition("\n")
     if declared and not re.fullmatch(r"\d{1,9}\s*", declared):
         raise UnusableCalibration("does not start with how many entries it has")
@@ -121,13 +115,11 @@ def _counted_numbers(text: str, each: int = 1) -> np.ndarray:
 
 
 def _times(text: str, notices: list[str]) -> tuple[float | None, float | None]:
-    try:
+    with contextlib.suppress(UnusableCalibration):
         times = [positive(time) for time in _numbers(text)]
         if len(times) <= 2:
             live, real = [*times, None, None][:2]
             return live, real
-    except UnusableCalibration:
-        pass
     notices.append(f"$MEAS_TIM, {text[:40]!r}, is not a live and a real time in seconds, so it is not used.")
     return None, None
 

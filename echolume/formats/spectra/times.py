@@ -48,7 +48,7 @@ class _Statement(NamedTuple):
 def times_of(
     table: Table, column: int, spectra: Sequence[int], notices: list[str], *, background: bool
 ) -> tuple[float | None, float | None]:
-    """The live and real time of one of the columns that hold `spectra`. What is unclear is not used."""
+    """Return the live and real time of `column`, one of the `spectra`. Unclear times are not used."""
     heading = list(_statements([table.names[column]], table.separator))
     lines = table.preamble[:_MOST_LINES]
     for name in (table.names[each] for each in spectra):
@@ -101,8 +101,7 @@ def _statements(lines: Sequence[str], separator: str) -> Iterator[_Statement]:
             if not _VALUE.search(after):
                 after = _value_below(line, label.start(), below, separator)
             if value := _VALUE.search(after):
-                between = after[: value.start()]
-                text = after[value.start() :]
+                between, text = after[: value.start()], after[value.start() :]
                 yield _Statement(str(label.lastgroup), label[0], before, between, text)
 
 
@@ -123,14 +122,8 @@ def _value_below(line: str, at: int, below: str, separator: str) -> str:
     """For a row of labels over a row of values: the rest of the label's cell, and the cell beneath it."""
     if _LABEL.search(below):
         return ""
-    if separator == " ":
-        cells = [line]
-        values = [below]
-        index = 0
-    else:
-        cells = cells_of(line, separator)
-        values = cells_of(below, separator)
-        index = line.count(separator, 0, at)
+    cells, values = ([row] if separator == " " else cells_of(row, separator) for row in (line, below))
+    index = 0 if separator == " " else line.count(separator, 0, at)
     if index >= min(len(cells), len(values)) or not all(map(_VALUE.match, filter(None, values))):
         return ""
     labels = list(_LABEL.finditer(cells[index]))
@@ -140,7 +133,7 @@ def _value_below(line: str, at: int, below: str, separator: str) -> str:
 def _single_duration(
     statements: list[_Statement], place: tuple[int, int], separator: str, notices: list[str]
 ) -> float | None:
-    """The one length that the statements give. A preset is what was asked for, not what was measured."""
+    """Return the duration that the statements agree on. Presets are not measurements, and are skipped."""
     lengths = []
     problems = []
     for each in statements:

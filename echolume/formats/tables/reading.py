@@ -207,7 +207,7 @@ def _quoted(text: str) -> str:
 
 
 def _headings(preamble: tuple[str, ...], separator: str, columns: _Columns) -> tuple[str, ...]:
-    """The last heading that spans the columns, with a row of units beneath it if there is one."""
+    """Return the last heading that spans the columns, with a row of units beneath it if there is one."""
     headings = []
     for line in preamble[-3:]:
         cells = cells_of(line, separator)

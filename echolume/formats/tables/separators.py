@@ -20,7 +20,7 @@ _DECIMAL_COMMA = re.compile(
 ).fullmatch
 _TWO_NAMES = re.compile(r"[^,]*,(?! )[^,]*").fullmatch  # "Amplitude, mV" is one.
 _FEWEST_ROWS = 8
-_MANY = 60  # Of so many fractions, some would begin with a zero.
+_MANY = 60  # Among this many fractions, some would begin with a zero.
 NUMBER = r"[-+]?(?:[.,]?[0-9][0-9.,]*+(?:[eEdD][-+]?[0-9]++)?|(?i:nan|inf(?:inity)?))"
 _GAP_IN_NUMBER = re.compile(r"(?<=\d)['’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
 _FORTRAN_EXPONENT = str.maketrans("dD", "ee")

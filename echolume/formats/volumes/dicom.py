@@ -46,7 +46,7 @@ def series_parts(
         jobs = _jobs(needed, stack.enter_context(contextlib.ExitStack()))
         all_raw = all(plane.raw_offset for plane in needed)
         decoded = map(values_of, jobs) if all_raw else stack.enter_context(map_in_threads(values_of, jobs))
-        coming = zip(numbers, decoded, strict=True)
+        upcoming = zip(numbers, decoded, strict=True)
         held: dict[int, np.ndarray] = {}
         for k, source in enumerate(sources):
             below = math.floor(source)
@@ -54,7 +54,7 @@ def series_parts(
             weight = source % 1
             while above not in held:
                 held = {number: values for number, values in held.items() if number >= below}
-                held.update([next(coming)])
+                held.update([next(upcoming)])
             values = held[below] * (1 - weight) + held[above] * weight if weight else held[below]
             yield (slice(k, k + 1),), values
 
@@ -133,9 +133,8 @@ def open_files(files: Iterable[Path], index: int, folder: Path, opened: Plane | 
     if others := sum(len(series.planes) for series in found) - sum(len(series.planes) for series in volumes):
         notices.append(f"Left out as localisers or single pictures: {counted(others, 'image')}.")
     if failures:
-        notices.append(
-            f"Left out as damaged, or as holding no image: {counted(len(failures), 'DICOM file')}."
-        )
+        damaged = counted(len(failures), "DICOM file")
+        notices.append(f"Left out as damaged, or as holding no image: {damaged}.")
     return _open(volumes, index, folder.name, notices, tuple(seen))
 
 
@@ -145,7 +144,7 @@ def _open(
     check_index(index, len(volumes))
     series = volumes[index]
     planes = series.planes
-    first = series.planes[0]
+    first = planes[0]
     if len(planes) == 1 and first.position is None:
         raise NotAVolume
     grid = grid_for(series)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ from echolume.formats.parsers.stored_array import NO_RESCALE
 
 MAX_FRAMES = 200_000
 _LITTLE_ENDIAN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
-_UPRIGHT = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,17 +32,17 @@ class Plane:
 
     Attributes
     ----------
-    bare_at : where the Pixel Data element starts, if it holds plain greys that need no decoder.
+    raw_offset : where the Pixel Data element starts, if it holds plain greys that need no decoder.
     study : differs between patients, and between studies.
     data_type : what an ultrasound frame's values measure, or "".
     directions : those of a row and of a column, in LPS.
     position : the first pixel's, or None.
     oriented : whether those two are the patient's, and not a frame of the file's own.
-    traits : what can tell frames at one position apart, by the word for it.
+    traits : the values that distinguish frames at one position, by name, such as "echo".
     """
 
     path: Path
-    frame: int
+    frame: int = 0
     frames: int
     raw_offset: int | None
     study: bytes
@@ -53,7 +52,7 @@ class Plane:
     instance_number: float
     modality: str
     image_type: tuple[str, ...]
-    data_type: str
+    data_type: str = ""
     shape: tuple[int, int]
     dtype: np.dtype
     bits: int
@@ -61,12 +60,12 @@ class Plane:
     timed: bool
     spacing: tuple[float, float] | None
     aspect: float
-    thickness: float | None
-    directions: tuple[float, ...]
-    position: tuple[float, ...] | None
-    oriented: bool
+    thickness: float | None = None
+    directions: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+    position: tuple[float, ...] | None = None
+    oriented: bool = False
     rescale: tuple[float, float]
-    traits: dict[str, tuple[float | str, ...]]
+    traits: dict[str, tuple[float | str, ...]] = field(default_factory=dict)
     notices: tuple[str, ...]
 
     @property
@@ -84,6 +83,7 @@ def read_planes(path: Path) -> list[Plane]:
     palette = header.PhotometricInterpretation == "PALETTE COLOR"
     colour = palette or (header.get("SamplesPerPixel") or 1) > 1
     is_plain = isinstance(pixels, PlainPixels) and transfer_syntax(header) in _LITTLE_ENDIAN
+    is_video = bool(pixels and pixels.keyframes)
     is_raw = is_plain and header.BitsAllocated in (8, 16, 32)
     size = 1 if palette else bytes_for(header.BitsAllocated)
     modality = str(header.get("Modality") or "").strip().upper()
@@ -91,7 +91,6 @@ def read_planes(path: Path) -> list[Plane]:
     spacing = elements.pixel_spacing(header, regions) if regions or modality == "US" else None
     first = Plane(
         path=path,
-        frame=0,
         frames=count,
         raw_offset=element if is_raw and not colour else None,
         study=study_key(header),
@@ -101,21 +100,14 @@ def read_planes(path: Path) -> list[Plane]:
         instance_number=decimal(header, "InstanceNumber"),
         modality=modality if modality.isalpha() and len(modality) <= 8 else "",
         image_type=words(header, "ImageType"),
-        data_type="",
         shape=(header.Rows, header.Columns),
         dtype=np.dtype(f"{'i' if header.get('PixelRepresentation') and not palette else 'u'}{size}"),
         bits=8 if palette else min(int(header.get("BitsStored") or 8 * size), 8 * size),
         colour=colour,
-        timed=count > 1
-        and (elements.frame_times(header, count) is not None or bool(pixels and pixels.keyframes)),
+        timed=count > 1 and (elements.frame_times(header, count) is not None or is_video),
         spacing=spacing,
         aspect=elements.pixel_aspect(header, regions) or 1.0,
-        thickness=None,
-        directions=_UPRIGHT,
-        position=None,
-        oriented=False,
         rescale=(positive(decimal(header, "DoseGridScaling")) or 1.0, 0.0),
-        traits={},
         notices=tuple(pixels.notices if pixels else ()),
     )
     if cartesian := cartesian_layout(header, count):
@@ -125,10 +117,8 @@ def read_planes(path: Path) -> list[Plane]:
     first = _with_item(first, merged(header, *detectors, *shared) if detectors or shared else header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or []
     if len(groups) == count:
-        return [
-            _with_item(replace(first, frame=n), merged(*grouped(one)), is_of_frame=True)
-            for n, one in enumerate(groups)
-        ]
+        items = (merged(*grouped(group)) for group in groups)
+        return [_with_item(replace(first, frame=n), item, is_of_frame=True) for n, item in enumerate(items)]
     if groups:
         notice = f"Its header describes {len(groups):,} frames, not {count:,}, so their places are not used."
         first = replace(first, notices=(*first.notices, notice))
@@ -197,7 +187,7 @@ def _with_item(plane: Plane, item: Dataset, *, is_of_frame: bool = False) -> Pla
 
 
 def _planes_by_offset(first: Plane, header: Dataset) -> list[Plane]:
-    """The frames of a file from before functional groups: a dose, a SPECT volume, a capture or a cine."""
+    """Place the frames of a file without functional groups: a dose, a SPECT volume, a capture or a cine."""
     count = first.frames
     offsets = decimals(header, count, "GridFrameOffsetVector", "SliceLocationVector")
     if offsets is None and first.thickness and not first.timed:

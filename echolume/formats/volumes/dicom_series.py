@@ -89,7 +89,7 @@ def _volumes_of(planes: list[Plane]) -> list[Series]:
 
 
 def _by_place(planes: list[Plane]) -> list[list[Plane]]:
-    """The planes at each place along the normal, still in the order of their instance numbers."""
+    """Return the planes at each place along the normal, still in the order of their instance numbers."""
     heights = np.array([plane.position for plane in planes]) @ planes[0].normal
     order = np.argsort(heights, kind="stable")
     apart = np.diff(heights[order]) > _SAME_PLACE * (planes[0].spacing or (1,))[0]
@@ -133,7 +133,7 @@ class Grid:
 
 def grid_for(series: Series) -> Grid:
     planes = series.planes
-    first = series.planes[0]
+    first = planes[0]
     down, across = first.spacing or (first.aspect, 1.0)
     affine = np.eye(4)
     affine[:3, 0] = np.multiply(first.directions[:3], across)

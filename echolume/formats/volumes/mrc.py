@@ -41,8 +41,8 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     volume_shape = tuple(shape[1:])
     roles = [VOLUME_INDEX, *"kji"]
     if header["mode"] == _RGB_MODE:
-        shape = [*shape, 3]
-        roles = [*roles, COLOUR]
+        shape.append(3)
+        roles.append(COLOUR)
     dtype = _voxel_type(header, block, order)
     start = len(block) + max(int(header["nsymbt"]), 0)
     data = open_array([path], shape, dtype, encoding_of(path), skip=start)
@@ -109,7 +109,7 @@ def _affine(header: np.void) -> np.ndarray | None:
 
 
 def _placed(shape: tuple[int, ...], affine: np.ndarray) -> np.void:
-    """A header with as much of the affine as MRC can hold."""
+    """Return a header with as much of the affine as MRC can hold."""
     headers = [_with_axes(shape, affine, axes) for axes in itertools.permutations(range(3))]
     return next((header for header in headers if _holds_grid(header, affine)), headers[0])
 
@@ -157,8 +157,7 @@ def save_volume(output: Output) -> list[str]:
         notices = []
     notices += _label(header, volume, output.record)
     header["mode"] = mode_from_dtype(output.dtype)
-    low = math.inf
-    high = -math.inf
+    low, high = math.inf, -math.inf
     mean = 0.0
     squares = 0.0
     count = 0
@@ -168,7 +167,7 @@ def save_volume(output: Output) -> list[str]:
             file.write(slab.data)
             low, high = np.minimum(low, float(slab.min())), np.maximum(high, float(slab.max()))
             shift = slab.mean(dtype=np.float64) - mean
-            count = count + slab.size
+            count += slab.size
             squares += slab.size * (slab.var(dtype=np.float64) + shift**2 * (count - slab.size) / count)
             mean += shift * slab.size / count
         statistics = (low, high, mean, math.sqrt(squares / count))

@@ -34,6 +34,7 @@ class Output:
     slabs: Iterator[np.ndarray]
 
     def write_after(self, head: bytes) -> None:
+        """Write a header, and then the slabs."""
         with self.paths[0].open("wb") as file:
             file.write(head)
             for slab in self.slabs:

@@ -52,7 +52,7 @@ def write_gzip(file: BinaryIO, parts: Iterable[bytes]) -> None:
         nonlocal checksum, size
         for part in parts:
             checksum = zlib.crc32(part, checksum)
-            size = size + len(part)
+            size += len(part)
             for start in range(0, len(part), _BLOCK_BYTES):
                 yield memoryview(part)[start : start + _BLOCK_BYTES]
 

@@ -97,8 +97,8 @@ def _gather(stored: StoredVolume, box: Box, subject: str, progress: Progress | N
             yield from stored.parts(tuple(slice(span.start, span.stop) for span in spans))
 
     done = 0
-    with contextlib.closing(parts()) as coming:
-        for where, values in coming if block.size else ():
+    with contextlib.closing(parts()) as pieces:
+        for where, values in pieces if block.size else ():
             block[where] = values
             done += values.size
             if progress:
@@ -161,7 +161,7 @@ def reader_of(kind: str) -> ModuleType:
 
 
 def layout_needed(path: Path, subject: str) -> LayoutNeeded:
-    """The request for a file's layout, with the best guess that its name, size or neighbours give."""
+    """Return the request for a file's layout, with the best guess that its name, size or neighbours give."""
     size = path.stat().st_size
     guess = guess_layout(path)
     message = f"{subject}: it has no header; give its shape and type to read it as raw"

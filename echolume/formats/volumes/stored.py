@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +25,15 @@ class StoredVolume:
     """An open volume, as a format's reader returns it.
 
     `parts` takes a box with plain bounds. Its values are in real units, in any type or layout.
-    The flags are set for volumes in an array, and help to choose the tab that opens the file.
+    The last three fields are set for volumes in an array, and help to choose the tab that opens the file.
     """
 
     header: VolumeHeader
     parts: Parts
     close: Callable[[], object] = lambda: None
-    is_timed: bool = False  # The third axis is time.
+    metadata: Metadata = field(default_factory=Metadata)
     is_colour: bool = False  # The file holds colours, whose brightness is read.
     is_series: bool = False  # The header's choices differ only in time or in number.
-    saved_by_echolume: bool = False
 
 
 def check_index(index: int, count: int) -> None:
@@ -116,11 +115,5 @@ def volume_from_array(
         files=tuple(files),
         record=metadata.record,
     )
-    return StoredVolume(
-        header,
-        parts,
-        is_timed=metadata.is_timed,
-        is_colour=is_colour,
-        is_series=[roles[axis] for axis in varying] in _SERIES_AXES,
-        saved_by_echolume=metadata.saved_by_echolume,
-    )
+    is_series = [roles[axis] for axis in varying] in _SERIES_AXES
+    return StoredVolume(header, parts, metadata=metadata, is_colour=is_colour, is_series=is_series)

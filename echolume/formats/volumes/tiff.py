@@ -113,8 +113,8 @@ def _stacks(tiff: TiffFile) -> list[_Stack]:
         stated = int((tiff.imagej_metadata or {}).get("images", 0)) if series.kind != "ome" else 0
         if pages * series.keyframe.shaped[0] < stated:
             raise InputError(f"the file is cut short: it has {pages} of its {stated} slices")
-        bare = None if series.is_multifile else series.dataoffset
-        stacks.append(_Stack(number, series, series.keyframe, tuple(sizes), letters, bare))
+        offset = None if series.is_multifile else series.dataoffset
+        stacks.append(_Stack(number, series, series.keyframe, tuple(sizes), letters, offset))
     return stacks
 
 
@@ -230,7 +230,7 @@ def save_volume(output: Output) -> list[str]:
     volume = output.header
     big = needs_bigtiff(math.prod(volume.shape) * output.dtype.itemsize, volume.shape[0])
     # tifffile drops a last axis of 1 from ImageJ's flavour.
-    ome = big or output.dtype.name not in _IMAGEJ_TYPES or ".ome." in output.name or volume.shape[2] == 1
+    is_ome = big or output.dtype.name not in _IMAGEJ_TYPES or ".ome." in output.name or volume.shape[2] == 1
     finest = min(volume.spacing) if volume.calibrated else 1.0
     unit = next((unit for unit in _UNITS if finest >= unit.millimetres / 100), _UNITS[-1])
     steps = [step / unit.millimetres for step in volume.spacing[::-1]]
@@ -239,7 +239,7 @@ def save_volume(output: Output) -> list[str]:
         raise InputError(f"{volume.name}: TIFF cannot hold voxels of {size} mm; write .nrrd")
     metadata: dict[str, object] = {"axes": "ZYX"}
     kept = upright_affine(volume.spacing)
-    if not ome:
+    if not is_ome:
         origin = -volume.affine[:3, 3] / volume.spacing[::-1]
         metadata["spacing"] = steps[2]
         if volume.calibrated:
@@ -253,7 +253,7 @@ def save_volume(output: Output) -> list[str]:
             metadata[f"PhysicalSize{axis}Unit"] = unit.ome if volume.calibrated else "pixel"
     with (
         open_output(output.paths[0]) as file,
-        tifffile.TiffWriter(file, bigtiff=big, byteorder="<", imagej=not ome, ome=ome) as tiff,
+        tifffile.TiffWriter(file, bigtiff=big, byteorder="<", imagej=not is_ome, ome=is_ome) as tiff,
     ):
         tiff.write(
             (plane for slab in output.slabs for plane in slab),

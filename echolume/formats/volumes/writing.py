@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.errors import InputError
-from echolume.formats.array_files.npy import sidecar_of
 from echolume.formats.file_errors import check_is_path, errors_prefixed, import_writer
-from echolume.formats.parsers.metadata import is_metadata_json
+from echolume.formats.parsers.metadata import is_metadata_json, sidecar_of
 from echolume.formats.staging import check_destination, check_overwritable, check_replaceable, staged
 from echolume.formats.volume import Progress, Volume, VolumeHeader, spans_space
 from echolume.formats.volumes.output import Encoding, Output, choose_encoding
