@@ -7,7 +7,7 @@ from common import report
 
 from echolume.reconstruction.images import restore
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import example_image, read_source_image
+from echolume.reconstruction.source_image import example_image, read_image
 
 NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha")
 CASES = {
@@ -20,7 +20,7 @@ CASES = {
 
 folder = os.environ.get("ECHOLUME_SAMPLES")
 for original in (
-    [read_source_image(Path(folder, "ultrasound", name)) for name in NAMES] if folder else [example_image()]
+    [read_image(Path(folder, "ultrasound", name)) for name in NAMES] if folder else [example_image()]
 ):
     print(original.name)
     result = None

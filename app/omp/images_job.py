@@ -1,17 +1,17 @@
-"""The second job: putting a picture together again from some of its samples."""
+"""The Images job: restoring a picture from some of its samples."""
 
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QImage
 
 from echolume.app.files import ALL_FILES
-from echolume.app.omp.images_view import ImagesView, Panel, image_of
-from echolume.app.omp.job import PICTURES, Export, Job
-from echolume.app.omp.scrubber import Scrubber
+from echolume.app.omp.images_view import ERROR_GAIN, ImagesView, Panel, image_of
+from echolume.app.omp.job import PICTURE_FILES, Export, Job, Scrubber
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
@@ -19,218 +19,224 @@ from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
 from echolume.backends import get_backend
 from echolume.live.frame import Frame
 from echolume.parameters import Switch
-from echolume.reconstruction import exports, source_image
+from echolume.reconstruction.exports import PICTURE_SUFFIXES, write_restoration
 from echolume.reconstruction.images import Restoration, restore
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import SourceImage
+from echolume.reconstruction.source_image import (
+    SourceImage,
+    example_image,
+    image_from_frame,
+    read_image,
+    read_mask,
+)
 from echolume.sparse.engine import Progress
 
-_MISSING = (16, 38, 74)
-_ERROR_GAIN = 4
+_ERRORS = Switch(label="Show the errors", help="Each result minus the original, times 4. Mid-grey is zero.")
+_MISSING_COLOUR = np.array((16, 38, 74), np.uint8)
+_TIE_DB = 0.005
 
 
-def waiting_panels(original: SourceImage) -> tuple[Panel, ...]:
-    later = (Panel(title, "…", None) for title in ("Sampled", "OMP", "Cubic"))
-    return Panel("Original", "", image_of(_levels(original.picture, original))), *later
+class _Update(NamedTuple):
+    """What the runner sends to the view. The first has no `result` yet."""
 
-
-def panels_of(result: Restoration) -> tuple[Panel, ...]:
-    original, sampled = result.original, _levels(result.sampled, result.original)
-    if result.known is None:
-        how = f"{result.settings.keep:.0%} as sums, projected back"
-    else:
-        how = (
-            f"{result.known.mean():.0%} kept"
-            if result.missing is None
-            else f"{result.missing.sum():,} pixels missing"
-        )
-        sampled = np.where(result.known[..., None], sampled[..., None], np.array(_MISSING, np.uint8))
-    panels = [waiting_panels(original)[0], Panel("Sampled", how, image_of(sampled))]
-    cubic = "Cubic" if result.known is not None else "Cubic, from a grid"
-    for name, title, picture in (("omp", "OMP", result.omp), ("cubic", cubic, result.cubic)):
-        if picture is None:
-            panels.append(Panel(title, "…", None))
-        elif (score := result.scores.get(name)) is None:
-            panels.append(Panel(title, "no truth to score by", image_of(_levels(picture, original))))
-        else:
-            errors = _levels(
-                sum(original.value_range) / 2 + _ERROR_GAIN * (picture - original.picture), original
-            )
-            best = any(score.psnr > other.psnr + 0.005 for other in result.scores.values())
-            detail = f"PSNR {score.psnr:.2f} dB, SSIM {score.ssim:.3f}"
-            panels.append(Panel(title, detail, image_of(_levels(picture, original)), image_of(errors), best))
-    return tuple(panels)
-
-
-def _levels(values: np.ndarray, original: SourceImage) -> np.ndarray:
-    black, white = original.value_range
-    return np.clip(np.rint((values - black) * (255 / (white - black))), 0, 255).astype(np.uint8)
-
-
-_ERRORS = Switch(
-    label="Show the errors", help="Each result less the original, times 4. Mid-grey is no error."
-)
-
-
-class Shown(NamedTuple):
     panels: tuple[Panel, ...]
     original: SourceImage
     result: Restoration | None = None
     device: str = ""
 
 
+class _Mask(NamedTuple):
+    missing: np.ndarray
+    path: Path
+
+
 class ImagesJob(Job):
     frame_requested = Signal()
 
     title = "I&mages"
+    example_title = "Simulated &Frame"
     view: ImagesView
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab, backend)
-        self.view, self.settings = ImagesView(), SettingsModel(self, ImageSettings())
+        self.view = ImagesView()
+        self.zoomable = [self.view]
+        self.settings = SettingsModel(self, ImageSettings())
         self.original: SourceImage | None = None
         self.result: Restoration | None = None
-        self._missing: np.ndarray | None = None
-        self._mask_path: Path | None = None
-        self.frame, self.errors, self.verdict = Scrubber("Frame"), SwitchControl(_ERRORS), note()
-        self.frame.slider.setTracking(False)
+        self._mask: _Mask | None = None
+        self.scrubber = Scrubber("Frame")
+        self.scrubber.slider.setTracking(False)
+        self.errors = SwitchControl(_ERRORS)
+        self.verdict = note()
         self._sampling = self.form(self.settings, "sampling", "keep", "seed")
-        self.mask_button = self.button(
-            "", "A picture that is white where pixels really are missing.", self._toggle_mask
-        )
-        sources = (
+        self.mask_button = self.button("", "White marks the missing pixels.", self._toggle_mask)
+        sources = even_row(
             self.button("Example", "A frame of the simulated scanner.", self.open_example),
-            self.button(
-                "Open…",
-                "A picture or a clip.",
-                lambda: self.files.choose_input("Open a picture", self.open_path, (ALL_FILES, PICTURES)),
-            ),
-            self.button(
-                "Ultrasound Frame", "The frame on show in the Ultrasound tab.", self.frame_requested.emit
-            ),
+            self.button("Open…", "A picture or a clip.", self._choose_picture),
+            self.button("Ultrasound Frame", "The Ultrasound tab's current frame.", self.frame_requested.emit),
         )
-        self.panel.fill(
-            (
-                (heading("PICTURE"), even_row(*sources), self.frame),
-                (heading("SAMPLES"), self._sampling, self.mask_button),
-                (heading("RECONSTRUCTION"), self.form(self.settings, "atoms", "patch", "detail")),
-                (self.errors, self.verdict),
-            ),
-            growing=(),
+        groups = (
+            (heading("PICTURE"), sources, self.scrubber),
+            (heading("SAMPLES"), self._sampling, self.mask_button),
+            (heading("RECONSTRUCTION"), self.form(self.settings, "atoms", "patch", "detail")),
+            (self.errors, self.verdict),
         )
+        self.panel.fill(groups, growing=())
         self.settings.changed.connect(lambda _: self.run())
         self.errors.changed.connect(self.view.show_errors)
-        self.frame.moved.connect(
-            lambda index: self.original and self.original.path and self.open_path(self.original.path, index)
-        )
+        self.scrubber.moved.connect(self._go_to_frame)
         self.runner.produced.connect(self._show)
-        self._use_mask(None, None)
+        self._set_mask(None)
 
     def open_example(self) -> None:
-        self._read("the example", source_image.example_image)
+        self._open("the example", example_image)
 
     def open_path(self, path: Path, index: int = 0) -> None:
-        self._read(path.name, functools.partial(source_image.read_source_image, path, index))
+        self._open(path.name, functools.partial(read_image, path, index))
 
     def open_frame(self, frame: Frame) -> None:
-        self._read(frame.clip.name, functools.partial(source_image.source_image_at, frame))
+        self._open(frame.clip.name, functools.partial(image_from_frame, frame))
 
-    def take(self, original: SourceImage) -> None:
-        """A mask stays for the other frames of its clip."""
-        same = (
-            self.original
-            and original.path
-            and self.original.path == original.path
-            and self.original.picture.shape == original.picture.shape
-        )
-        self.original, self.result = original, None
-        self.frame.offer(original.frames if original.path else 1, original.index)
-        self.announce(original.name, original.path, () if same else original.notices)
-        self.runner.cancel()
-        self._use_mask(*(self._missing, self._mask_path) if same else (None, None))
+    def load(self, original: SourceImage) -> None:
+        """Restore a new picture. The mask is kept for another frame of the same clip."""
+        same_clip = self.original is not None and _same_clip(self.original, original)
+        self.original = original
+        self.result = None
+        self.scrubber.reset(original.frame_count if original.path else 1, original.index)
+        self.set_source(original.name, original.path, () if same_clip else original.notices)
+        self._set_mask(self._mask if same_clip else None)
 
     def run(self) -> None:
         if (original := self.original) is None:
             return
-        settings, missing, earlier = self.settings.settings, self._missing, self.result
+        settings = self.settings.settings
+        missing = self._mask.missing if self._mask else None
+        earlier = self.result
 
-        def shown(result: Restoration) -> Shown:
-            return Shown(panels_of(result), original, result, get_backend(result.backend).device_name())
+        def work(task: Task, backend: str) -> _Update:
+            def preview(result: Restoration) -> None:
+                task.post(self.runner.produced.emit, _make_update(result))
 
-        def work(task: Task, backend: str) -> Shown:
-            preview = functools.partial(task.post, self.runner.produced.emit)
             if earlier is None:
-                preview(Shown(waiting_panels(original), original))
-            return shown(
-                restore(
-                    original,
-                    settings,
-                    missing,
-                    backend=backend,
-                    progress=task.progress,
-                    earlier=earlier,
-                    preview=lambda early: preview(shown(early)),
-                )
+                pending = (Panel(title, "…", None) for title in ("Sampled", "OMP", "Cubic"))
+                task.post(self.runner.produced.emit, _Update((_original_panel(original), *pending), original))
+            result = restore(
+                original,
+                settings,
+                missing,
+                backend=backend,
+                progress=task.progress,
+                earlier=earlier,
+                preview=preview,
             )
+            return _make_update(result)
 
         self.runner.request(work)
 
     def export(self) -> Export | None:
-        if self.result is None:
+        if (result := self.result) is None:
             return None
-        write = functools.partial(exports.write_restoration, result=self.result, inputs=[self._mask_path])
-        return Export("omp", exports.PICTURES, write)
+        inputs = [self._mask.path] if self._mask else []
+        return Export("omp", PICTURE_SUFFIXES, lambda path: write_restoration(path, result, inputs))
 
-    def step(self, count: int) -> None:
-        self.frame.move_by(count)
-
-    def zoomable(self) -> list[Any]:
-        return [self.view]
-
-    def _read(self, name: str, read: Callable[[Progress], SourceImage]) -> None:
+    def _open(self, name: str, read: Callable[[Progress], SourceImage]) -> None:
         self.started = True
-        self.files.open(name, lambda task: read(task.progress), self.take)
+        self.files.open(name, lambda task: read(task.progress), self.load)
+
+    def _choose_picture(self) -> None:
+        self.files.choose_input("Open a picture", self.open_path, (ALL_FILES, PICTURE_FILES))
+
+    def _go_to_frame(self, index: int) -> None:
+        if self.original and self.original.path:
+            self.open_path(self.original.path, index)
 
     def _toggle_mask(self) -> None:
-        def read(path: Path) -> None:
-            if original := self.original:
-                self.files.open(
-                    path.name,
-                    lambda _: source_image.read_missing(path, original),
-                    lambda missing: self._use_mask(missing, path),
-                )
+        def read(path: Path) -> _Mask | None:
+            return _Mask(read_mask(path, self.original), path) if self.original else None
 
-        if self._missing is None:
-            self.files.choose_input("Open a mask of the missing pixels", read, (ALL_FILES, PICTURES))
+        if self._mask:
+            self._set_mask(None)
         else:
-            self._use_mask(None, None)
+            self.choose_file("Open a mask of the missing pixels", PICTURE_FILES, read, self._set_mask)
 
-    def _use_mask(self, missing: np.ndarray | None, path: Path | None) -> None:
-        self._missing, self._mask_path = missing, path
-        self._sampling.setEnabled(missing is None)
-        self.mask_button.setText("Load a Mask of Missing Pixels…" if missing is None else "Remove the Mask")
+    def _set_mask(self, mask: _Mask | None) -> None:
+        self._mask = mask
+        self._sampling.setEnabled(mask is None)
+        self.mask_button.setText("Remove the Mask" if mask else "Load a Mask of Missing Pixels…")
         self.mask_button.setEnabled(self.original is not None)
         self.run()
 
-    def _show(self, shown: Shown) -> None:
-        self.result, original = shown.result, shown.original
-        self.view.show_panels(shown.panels, original.picture.shape, original.aspect)
-        self.verdict.setText(_verdict(shown.result) if shown.result else "")
-        took = f" · OMP took {1000 * shown.result.seconds:,.0f} ms" if shown.result else ""
-        self.describe("{1} × {0}".format(*original.picture.shape) + took, shown.device)
+    def _show(self, update: _Update) -> None:
+        self.result = update.result
+        rows, columns = update.original.picture.shape
+        self.view.show_panels(update.panels, (rows, columns), update.original.aspect)
+        self.verdict.setText(_verdict(self.result) if self.result else "")
+        timing = f" · OMP took {1000 * self.result.seconds:,.0f} ms" if self.result else ""
+        self.set_status(f"{columns} × {rows}{timing}", update.device)
+
+
+def _same_clip(one: SourceImage, other: SourceImage) -> bool:
+    return one.path is not None and one.path == other.path and one.picture.shape == other.picture.shape
 
 
 def _verdict(result: Restoration) -> str:
-    lines = []
-    if len(result.scores) == 2:
+    sentences = []
+    if "cubic" in result.scores:
         lead = result.scores["omp"].psnr - result.scores["cubic"].psnr
-        where = "" if result.original.scan.all() else " in the scan region"
-        lines.append(
-            f"OMP is {abs(lead):.2f} dB {'ahead of' if lead > 0 else 'behind'} cubic interpolation{where}."
-            if abs(lead) > 0.005
-            else "The two are level."
-        )
+        if abs(lead) > _TIE_DB:
+            relation = "ahead of" if lead > 0 else "behind"
+            where = "" if result.original.scan.all() else " in the scan region"
+            sentences.append(f"OMP is {abs(lead):.2f} dB {relation} cubic interpolation{where}.")
+        else:
+            sentences.append("OMP and cubic interpolation score the same.")
     if result.settings.atoms == "learnt":
-        teacher = "the clip's other frames" if result.original.others else "these samples alone"
-        lines.append(f"The atoms were learnt from {teacher}.")
-    return " ".join(lines)
+        source = "the clip's other frames" if result.original.other_frames else "these samples alone"
+        sentences.append(f"The atoms were learnt from {source}.")
+    return " ".join(sentences)
+
+
+def _make_update(result: Restoration) -> _Update:
+    """Render a restoration as four captioned pictures. This runs off the GUI thread."""
+    cubic_title = "Cubic, from a grid" if result.known is None else "Cubic"
+    panels = (
+        _original_panel(result.original),
+        _sampled_panel(result),
+        _result_panel(result, "omp", "OMP", result.omp),
+        _result_panel(result, "cubic", cubic_title, result.cubic),
+    )
+    return _Update(panels, result.original, result, get_backend(result.backend).device_name())
+
+
+def _original_panel(original: SourceImage) -> Panel:
+    return Panel("Original", "", _render(original.picture, original))
+
+
+def _sampled_panel(result: Restoration) -> Panel:
+    if result.known is None:
+        detail = f"{result.settings.keep:.0%} as sums, projected back"
+    elif result.missing is None:
+        detail = f"{result.known.mean():.0%} kept"
+    else:
+        detail = f"{result.missing.sum():,} pixels missing"
+    return Panel("Sampled", detail, _render(result.sampled, result.original, result.known))
+
+
+def _result_panel(result: Restoration, method: str, title: str, picture: np.ndarray | None) -> Panel:
+    original = result.original
+    if picture is None:
+        return Panel(title, "…", None)
+    if (score := result.scores.get(method)) is None:
+        return Panel(title, "no truth to score by", _render(picture, original))
+    errors = sum(original.value_range) / 2 + ERROR_GAIN * (picture - original.picture)
+    best = any(score.psnr > other.psnr + _TIE_DB for other in result.scores.values())
+    detail = f"PSNR {score.psnr:.2f} dB, SSIM {score.ssim:.3f}"
+    return Panel(title, detail, _render(picture, original), _render(errors, original), best)
+
+
+def _render(values: np.ndarray, original: SourceImage, known: np.ndarray | None = None) -> QImage:
+    black, white = original.value_range
+    levels = np.clip(np.rint((values - black) * (255 / (white - black))), 0, 255).astype(np.uint8)
+    if known is not None:
+        levels = np.where(known[..., None], levels[..., None], _MISSING_COLOUR)
+    return image_of(levels)

@@ -1,48 +1,99 @@
-"""What the OMP tab asks of each of its three jobs, and what it lends them."""
+"""The base class of the OMP tab's three jobs, and the slider that each of them has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
+from PySide6.QtWidgets import QLabel, QPushButton, QWidget
 
+from echolume.app.files import ALL_FILES
+from echolume.app.omp.images_view import ImagesView
+from echolume.app.omp.plots import Plot
 from echolume.app.tab import Tab
-from echolume.app.widgets.focus import focus_by_tab
+from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
+from echolume.app.widgets.layout import fill_row
 from echolume.app.widgets.panels import Page
-from echolume.app.widgets.settings_form import SettingsForm, SettingsModel
+from echolume.app.widgets.settings_form import OptionalControl, SettingsForm, SettingsModel
+from echolume.app.widgets.slider import Slider
 
-ARRAYS = "Arrays and tables (*.npy *.npz *.mat *.csv *.tsv *.txt)"
-PICTURES = "Pictures and clips (*.png *.jpg *.bmp *.tif *.tiff *.dcm *.mha *.nrrd *.mp4 *.npy)"
+ARRAY_FILES = "Arrays and tables (*.npy *.npz *.mat *.csv *.tsv *.txt)"
+PICTURE_FILES = "Pictures and clips (*.png *.jpg *.bmp *.tif *.tiff *.dcm *.mha *.nrrd *.mp4 *.npy)"
+
+Content = TypeVar("Content")
 
 
 class Export(NamedTuple):
-    """`write` runs off the GUI thread. The first of the `suffixes` is offered."""
+    label: str  # The end of the suggested name.
+    suffixes: tuple[str, ...]  # The first is suggested.
+    write: Callable[[Path], None]  # Runs off the GUI thread.
 
-    ending: str
-    suffixes: tuple[str, ...]
-    write: Callable[[Path], None]
+
+class Scrubber(QWidget):
+    """A slider over steps, signals, lines or frames.
+
+    Values count from 0, and are labelled from `first`. Unless that is 0, it hides when there is one value.
+    """
+
+    moved = Signal(int)
+
+    def __init__(self, name: str, first: int = 1) -> None:
+        super().__init__()
+        self._name = name
+        self._first = first
+        self.slider = Slider(name)
+        self.label = QLabel()
+        self.label.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{name} 000 of 000"))
+        ignore_wheel_unless_focused(self.slider)
+        fill_row(self, self.label, self.slider, growing=self.slider)
+        self.slider.valueChanged.connect(self._relabel)
+        self.slider.valueChanged.connect(self.moved)
+        self.reset(1)
+
+    @property
+    def value(self) -> int:
+        return self.slider.value()
+
+    def reset(self, count: int, value: int = 0) -> None:
+        """Set the number of values and the current one, without emitting `moved`."""
+        with QSignalBlocker(self.slider):
+            self.slider.setRange(0, count - 1)
+            self.slider.setValue(value)
+        if self._first and (count == 1 or self.parent()):
+            self.setVisible(count > 1)
+        self._relabel()
+
+    def move_by(self, count: int) -> None:
+        self.slider.setValue(self.value + count)
+
+    def _relabel(self) -> None:
+        last = self.slider.maximum() + self._first
+        self.label.setText(f"{self._name} {self.value + self._first:,} of {last:,}")
 
 
 class Job(QObject):
-    """It starts on a generated example when it is first shown."""
+    """One kind of reconstruction, with its view and side panel. It opens an example when first shown."""
 
-    described = Signal()  # `name`, `summary` or `device` has changed.
+    status_changed = Signal()  # `name`, `summary` or `device` has changed.
     opened = Signal(str, object)  # A name, and the path if there is one.
 
     title: str
+    example_title: str
     view: QWidget
+    scrubber: Scrubber  # The arrow keys move it.
+    zoomable: Sequence[Plot | ImagesView]
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab)
         self.files = tab.files
         self.banner = tab.banner
         self.panel = Page()
-        self.name = self.summary = self.device = ""
+        self.name = ""
+        self.summary = ""  # Empty while the view still shows earlier data.
+        self.device = ""
         self.started = False
-        self.has_view = False  # Whether the view is of the data that `name` names.
         self._path: Path | None = None
-        self.controls: dict[str, Any] = {}
+        self.controls: dict[str, QWidget] = {}
         self.runner = tab.threads.runner("omp", backend)
         self.runners = [self.runner]
 
@@ -50,18 +101,11 @@ class Job(QObject):
         raise NotImplementedError
 
     def run(self) -> None:
-        """Do the work again, with the present settings."""
+        """Compute the result for the current settings."""
         raise NotImplementedError
 
     def export(self) -> Export | None:
-        """The result on show."""
-        raise NotImplementedError
-
-    def step(self, count: int) -> None:
-        """Go through the steps, the lines or the frames."""
-
-    def zoomable(self) -> list[Any]:
-        """The parts of the view that have `zoom`, `fit` and `move_by`."""
+        """Return how to save the result, if there is one."""
         raise NotImplementedError
 
     def form(self, model: SettingsModel, *names: str) -> SettingsForm:
@@ -77,16 +121,36 @@ class Job(QObject):
         button.clicked.connect(lambda: run())
         return button
 
-    def announce(self, name: str, path: Path | None, notices: tuple[str, ...] = ()) -> None:
-        """Until `describe` is called, nothing is shown: the view is of the data before."""
+    def suggest(self, **values: float | None) -> None:
+        """Show the values that were chosen for automatic settings."""
+        for name, value in values.items():
+            if value is not None and isinstance(control := self.controls[name], OptionalControl):
+                control.suggest(value)
+
+    def choose_file(
+        self, title: str, kind: str, read: Callable[[Path], Content], done: Callable[[Content], object]
+    ) -> None:
+        """Ask for a file, `read` it off the GUI thread, and pass the result to `done`."""
+
+        def start(path: Path) -> None:
+            self.files.open(path.name, lambda _: read(path), done)
+
+        self.files.choose_input(title, start, (ALL_FILES, kind))
+
+    def set_source(self, name: str, path: Path | None = None, notices: tuple[str, ...] = ()) -> None:
+        """Announce new data, and cancel any work on the old. The view is hidden until `set_status`."""
         if name != self.name or path != self._path:
-            self.has_view, self.summary = False, ""
-        self.name, self._path, self.started = name, path, True
+            self.summary = ""
+        self.name = name
+        self._path = path
+        self.started = True
         self.opened.emit(name, path)
-        self.described.emit()
+        self.status_changed.emit()
         if notices:
             self.banner.show_notice(" ".join(notices))
+        self.runner.cancel()
 
-    def describe(self, summary: str, device: str) -> None:
-        self.summary, self.device, self.has_view = summary, device, True
-        self.described.emit()
+    def set_status(self, summary: str, device: str) -> None:
+        self.summary = summary
+        self.device = device
+        self.status_changed.emit()

@@ -1,171 +1,164 @@
-"""The third job: the reflectors along RF lines."""
+"""The RF Lines job: finding the reflectors along RF lines."""
 
-import dataclasses
-import functools
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from echolume.app.files import ALL_FILES
-from echolume.app.omp.job import ARRAYS, Export, Job
+from echolume.app.omp.job import ARRAY_FILES, Export, Job, Scrubber
 from echolume.app.omp.rf_view import RfView, Trace
-from echolume.app.omp.scrubber import Scrubber
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
 from echolume.formats.matrices.arrays import Arrays, read_arrays
-from echolume.reconstruction import exports, rf_lines
+from echolume.reconstruction import rf_lines
 from echolume.reconstruction.echoes import find_echoes
+from echolume.reconstruction.exports import TABLE_SUFFIXES, write_echoes
 from echolume.reconstruction.pulses import Pulse
-from echolume.reconstruction.rf_lines import Lines
 from echolume.reconstruction.settings import EchoSettings
 
 
-class Shown(NamedTuple):
-    request: tuple[Lines | None, EchoSettings, Pulse | None]
+class LinesFile(NamedTuple):
+    arrays: Arrays  # Kept so that the lines can be read again along the other axis.
+    lines: rf_lines.Lines
+
+
+class _PulseFile(NamedTuple):
+    pulse: Pulse
+    path: Path
+
+
+class _Request(NamedTuple):
+    lines: rf_lines.Lines | None  # None for a simulated line.
+    settings: EchoSettings
+    pulse: Pulse | None
+
+
+class RfResult(NamedTuple):
+    request: _Request
     trace: Trace
     device: str
 
 
 class RfJob(Job):
     title = "&RF Lines"
+    example_title = "&Overlapping Echoes"
     view: RfView
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab, backend)
-        self.view, self.settings = RfView(), SettingsModel(self, EchoSettings())
-        self.shown: Shown | None = None
-        self._arrays: Arrays | None = None
-        self._lines: Lines | None = None
+        self.view = RfView()
+        self.zoomable = [self.view.detail]
+        self.settings = SettingsModel(self, EchoSettings())
+        self.shown: RfResult | None = None
+        self._file: LinesFile | None = None
+        self._recorded: _PulseFile | None = None
         self._lines_in = EchoSettings.lines_in
-        self._pulse: Pulse | None = None
-        self._pulse_path: Path | None = None
-        self.line, self._layout = Scrubber("Line"), self.form(self.settings, "lines_in")
+        self.scrubber = Scrubber("Line")
+        self._orientation = self.form(self.settings, "lines_in")
         self._simulation = self.form(self.settings, "separation", "noise", "seed")
-        self._shape = self.form(self.settings, "frequency", "bandwidth")
-        self.pulse_button = self.button(
-            "", "One row or column of samples, at the lines' sampling rate.", self._toggle_pulse
-        )
-        sources = (
+        self._band = self.form(self.settings, "frequency", "bandwidth")
+        self.pulse_button = self.button("", "One row or column, sampled like the lines.", self._toggle_pulse)
+        sources = even_row(
             self.button("Simulate", "A line in which two echoes overlap.", self.open_example),
-            self.button(
-                "Open…",
-                "A line to a column.",
-                lambda: self.files.choose_input("Open RF lines", self._open, (ALL_FILES, ARRAYS)),
-            ),
+            self.button("Open…", "One line per column.", self._choose_lines),
         )
-        self.panel.fill(
-            (
-                (
-                    heading("LINES"),
-                    even_row(*sources),
-                    self._simulation,
-                    self._layout,
-                    self.line,
-                    self.form(self.settings, "sampling_rate"),
-                ),
-                (heading("PULSE"), self._shape, self.pulse_button),
-                (heading("RECOVERY"), self.form(self.settings, "dynamic_range", "pairs")),
-            ),
-            growing=(),
+        rate = self.form(self.settings, "sampling_rate")
+        groups = (
+            (heading("LINES"), sources, self._simulation, self._orientation, self.scrubber, rate),
+            (heading("PULSE"), self._band, self.pulse_button),
+            (heading("RECOVERY"), self.form(self.settings, "dynamic_range", "pairs")),
         )
-        self.settings.changed.connect(self._take_settings)
-        self.line.moved.connect(lambda _: self.run())
+        self.panel.fill(groups, growing=())
+        self.settings.changed.connect(self._apply_settings)
+        self.scrubber.moved.connect(lambda _: self.run())
         self.runner.produced.connect(self._show)
-        self._use_pulse(None, None)
+        self._set_pulse(None)
 
     def open_example(self) -> None:
-        self.take((None, None))
+        self.load(None)
 
-    def read(self, arrays: Arrays) -> tuple[Arrays, Lines]:
-        """Off the GUI thread."""
-        lines = rf_lines.lines_from(arrays, self.settings.settings.lines_in)
-        given = self.settings.settings.sampling_rate
-        lines = dataclasses.replace(lines, notices=lines.notices + rf_lines.rate_notices(lines, given))
+    def read(self, arrays: Arrays) -> LinesFile:
+        """Find the lines in a file's arrays. This runs off the GUI thread."""
+        settings = self.settings.settings
+        lines = rf_lines.lines_from(arrays, settings.lines_in)
+        notices = lines.notices + rf_lines.rate_notices(lines, settings.sampling_rate)
+        rate = lines.rate or settings.sampling_rate or rf_lines.ASSUMED_RATE
         if lines.rate is None:
-            rate = given or rf_lines.USUAL_RATE
-            notice = f"It states no sampling rate, so {rate:g} MHz is assumed. The depths need the true one."
-            lines = dataclasses.replace(lines, rate=rate, notices=(*lines.notices, notice))
-        return arrays, lines
+            notices += (f"It states no sampling rate, so {rate:g} MHz is assumed. The depths depend on it.",)
+        return LinesFile(arrays, replace(lines, rate=rate, notices=notices))
 
-    def take(self, content: tuple[Arrays | None, Lines | None]) -> None:
-        self._arrays, lines = content
-        self._lines, self.shown = lines, None
-        self._simulation.setVisible(lines is None)
-        self._layout.setVisible(lines is not None)
-        self.line.offer(lines.values.shape[1] if lines else 1, 0)
-        self.announce(
-            *(lines.name, lines.files[0], lines.notices) if lines else ("Simulated RF line", None, ())
-        )
-        self.runner.cancel()
+    def load(self, file: LinesFile | None) -> None:
+        """Switch to a file's lines, or to a simulated line."""
+        self._file = file
+        self.shown = None
+        self._simulation.setVisible(file is None)
+        self._orientation.setVisible(file is not None)
+        self.scrubber.reset(file.lines.values.shape[1] if file else 1)
+        if file:
+            self.set_source(file.lines.name, file.arrays.path, file.lines.notices)
+        else:
+            self.set_source(rf_lines.SIMULATED_NAME)
         self.run()
 
     def run(self) -> None:
-        request = lines, settings, pulse = self._lines, self.settings.settings, self._pulse
-        earlier, line = self.shown if self.shown and self.shown.request == request else None, self.line.value
+        pulse = self._recorded.pulse if self._recorded else None
+        request = _Request(self._file.lines if self._file else None, self.settings.settings, pulse)
+        line = self.scrubber.value
+        earlier = self.shown
 
-        def work(task: Task, backend: str) -> Shown:
-            if earlier:
-                return earlier._replace(trace=Trace.of(earlier.trace.echoes, line))
-            source, own = (lines, settings) if lines else rf_lines.simulate(settings, pulse)
-            echoes = find_echoes(source, own, pulse, backend=backend, progress=task.progress)
-            return Shown(request, Trace.of(echoes, line), get_backend(echoes.backend).device_name())
+        def work(task: Task, backend: str) -> RfResult:
+            if earlier and earlier.request == request:
+                return earlier._replace(trace=Trace(earlier.trace.echoes, line))
+            lines, settings, pulse = request
+            if lines is None:
+                lines, settings = rf_lines.simulate(settings, pulse)
+            echoes = find_echoes(lines, settings, pulse, backend=backend, progress=task.progress)
+            return RfResult(request, Trace(echoes, line), get_backend(echoes.backend).device_name())
 
         if self.started:
             self.runner.request(work)
 
     def export(self) -> Export | None:
-        write = functools.partial(exports.write_echoes, inputs=[self._pulse_path])
-        return self.shown and Export(
-            "reflectors", exports.TABLES, functools.partial(write, echoes=self.shown.trace.echoes)
-        )
+        if self.shown is None:
+            return None
+        echoes = self.shown.trace.echoes
+        inputs = [self._recorded.path] if self._recorded else []
+        return Export("reflectors", TABLE_SUFFIXES, lambda path: write_echoes(path, echoes, inputs))
 
-    def step(self, count: int) -> None:
-        self.line.move_by(count)
+    def _choose_lines(self) -> None:
+        self.choose_file("Open RF lines", ARRAY_FILES, lambda path: self.read(read_arrays(path)), self.load)
 
-    def zoomable(self) -> list[Any]:
-        return [self.view.part]
-
-    def _open(self, path: Path) -> None:
-        self.files.open(path.name, lambda _: self.read(read_arrays(path)), self.take)
-
-    def _take_settings(self, settings: EchoSettings) -> None:
-        turned, self._lines_in = settings.lines_in != self._lines_in, settings.lines_in
-        if turned and (arrays := self._arrays):
-            self.files.open(arrays.path.name, lambda _: self.read(arrays), self.take)
+    def _apply_settings(self, settings: EchoSettings) -> None:
+        transposed = settings.lines_in != self._lines_in
+        self._lines_in = settings.lines_in
+        if transposed and (file := self._file):
+            self.files.open(file.lines.name, lambda _: self.read(file.arrays), self.load)
         else:
             self.run()
 
     def _toggle_pulse(self) -> None:
-        def read(path: Path) -> None:
-            self.files.open(
-                path.name,
-                lambda _: rf_lines.pulse_from(read_arrays(path)),
-                lambda pulse: self._use_pulse(pulse, path),
-            )
+        def read(path: Path) -> _PulseFile:
+            return _PulseFile(rf_lines.pulse_from(read_arrays(path)), path)
 
-        if self._pulse is None:
-            self.files.choose_input("Open a pulse", read, (ALL_FILES, ARRAYS))
+        if self._recorded:
+            self._set_pulse(None)
         else:
-            self._use_pulse(None, None)
+            self.choose_file("Open a pulse", ARRAY_FILES, read, self._set_pulse)
 
-    def _use_pulse(self, pulse: Pulse | None, path: Path | None) -> None:
-        self._pulse, self._pulse_path = pulse, path
-        self._shape.setEnabled(pulse is None)
-        self.pulse_button.setText("Load a Recorded Pulse…" if pulse is None else "Remove the Recorded Pulse")
+    def _set_pulse(self, recorded: _PulseFile | None) -> None:
+        self._recorded = recorded
+        self._band.setEnabled(recorded is None)
+        self.pulse_button.setText("Remove the Recorded Pulse" if recorded else "Load a Recorded Pulse…")
         self.run()
 
-    def _show(self, shown: Shown) -> None:
-        self.shown, echoes = shown, shown.trace.echoes
-        self.view.show_trace(shown.trace)
-        for name, value in (
-            ("sampling_rate", echoes.rate),
-            ("frequency", echoes.frequency),
-            ("bandwidth", echoes.bandwidth),
-        ):
-            if value:
-                self.controls[name].suggest(value)
+    def _show(self, result: RfResult) -> None:
+        self.shown = result
+        echoes = result.trace.echoes
+        self.view.show_trace(result.trace)
+        self.suggest(sampling_rate=echoes.rate, frequency=echoes.frequency, bandwidth=echoes.bandwidth)
         samples, lines = echoes.lines.values.shape
-        width = f"the pulse is {echoes.depth(echoes.pulse.width):.2g} mm long at −6 dB"
-        self.describe(f"{f'{lines:,} lines of ' * (lines > 1)}{samples:,} samples · {width}", shown.device)
+        size = f"{lines:,} lines of {samples:,} samples" if lines > 1 else f"{samples:,} samples"
+        width = echoes.depth(echoes.pulse.width)
+        self.set_status(f"{size} · the pulse is {width:.2g} mm long at −6 dB", result.device)

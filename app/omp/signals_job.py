@@ -1,14 +1,10 @@
-"""The first job: recovering a sparse signal from its measurements."""
+"""The Signals job: recovering a sparse signal from its measurements."""
 
-import functools
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from echolume.app.files import ALL_FILES
-from echolume.app.omp.job import ARRAYS, Export, Job
-from echolume.app.omp.scrubber import Scrubber
+from echolume.app.omp.job import ARRAY_FILES, Export, Job, Scrubber
 from echolume.app.omp.signals_view import SignalsView
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
@@ -17,15 +13,15 @@ from echolume.app.widgets.settings_form import SettingsModel
 from echolume.backends import get_backend
 from echolume.errors import InputError
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
-from echolume.reconstruction import exports
-from echolume.reconstruction.problems import Problem, make_problem, problem_from
+from echolume.reconstruction.exports import TABLE_SUFFIXES, write_map, write_reconstruction
+from echolume.reconstruction.problems import GENERATED_NAME, Problem, make_problem, problem_from
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.reconstruction.signals import CELLS, Reconstruction, Steps, draw_map, map_settings, recover
+from echolume.reconstruction.signals import MAP_CELLS, Reconstruction, Steps, map_settings, phase_map, recover
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
 
 
-class Shown(NamedTuple):
+class SignalResult(NamedTuple):
     source: Problem | ProblemSettings
     stop: StopSettings
     reconstruction: Reconstruction
@@ -33,190 +29,173 @@ class Shown(NamedTuple):
     device: str
 
 
-class Loaded(NamedTuple):
-    """The files so far, by role. Without a `problem`, `mismatch` may say why."""
-
-    arrays: dict[str, Arrays]
+class ProblemFiles(NamedTuple):
+    arrays: dict[str, Arrays]  # The files so far, by role.
     problem: Problem | None
-    mismatch: str = ""
+    mismatch: str = ""  # Why two files make no problem.
 
 
 class SignalsJob(Job):
     title = "&Signals"
+    example_title = "Sparse &Signal"
     view: SignalsView
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab, backend)
         self.view = SignalsView()
+        self.scrubber = self.view.step
+        self.zoomable = [self.view.coefficients, self.view.signal]
         self.map_runner = tab.threads.runner("omp", backend)
         self.runners.append(self.map_runner)
-        self.problem, self.stop = SettingsModel(self, ProblemSettings()), SettingsModel(self, StopSettings())
-        self.shown: Shown | None = None
-        self.success: np.ndarray | None = None
-        self._mapped: ProblemSettings | None = None
+        self.problem = SettingsModel(self, ProblemSettings())
+        self.stop = SettingsModel(self, StopSettings())
+        self.shown: SignalResult | None = None
+        self.success: np.ndarray | None = None  # The phase map.
+        self._map_settings: ProblemSettings | None = None
         self._arrays: dict[str, Arrays] = {}
         self._loaded: Problem | None = None
-        self.signal, self._sources = Scrubber("Signal"), note()
+        self.signal = Scrubber("Signal")
+        self._file_names = note()
+        self._file_names.hide()
         self._generator = self.form(self.problem, "m", "n", "k", "noise", "seed", "matrix", "basis")
-        self.map_button = self.button(
-            "Draw the Phase Map", "Tries 12,800 problems with this matrix, basis and noise.", self.draw_map
-        )
-        sources = (
+        map_tip = "Tries 12,800 problems with this matrix, basis and noise."
+        sources = even_row(
             self.button("Generate", "Make a random problem.", self.open_example),
-            self.button("Dictionary…", "An atom to a column.", functools.partial(self._choose, "dictionary")),
-            self.button(
-                "Measurements…", "A signal to a column.", functools.partial(self._choose, "measurements")
-            ),
+            self.button("Dictionary…", "One atom per column.", lambda: self._choose("dictionary")),
+            self.button("Measurements…", "One signal per column.", lambda: self._choose("measurements")),
         )
-        self._sources.hide()
-        self.panel.fill(
-            (
-                (heading("PROBLEM"), even_row(*sources), self._sources, self._generator, self.signal),
-                (heading("STOP"), self.form(self.stop, "sparsity", "tolerance")),
-                (self.map_button,),
-            ),
-            growing=(),
+        groups = (
+            (heading("PROBLEM"), sources, self._file_names, self._generator, self.signal),
+            (heading("STOP"), self.form(self.stop, "sparsity", "tolerance")),
+            (self.button("Draw the Phase Map", map_tip, self.draw_map),),
         )
+        self.panel.fill(groups, growing=())
         for signal in (self.problem.changed, self.stop.changed, self.signal.moved):
             signal.connect(lambda _: self.run())
-        self.problem.changed.connect(self._check_map)
+        self.problem.changed.connect(self._update_map)
         self.runner.produced.connect(self._show)
         self.map_runner.produced.connect(self._show_map)
         self.view.map.picked.connect(self._try_problem)
 
     def open_example(self) -> None:
-        self._arrays = {}
-        self._begin(None)
+        self._set_arrays({})
+        self._set_problem(None)
 
-    def read(self, arrays: Arrays, role: str | None = None) -> Loaded:
-        """Off the GUI thread. Without a `role`, the names tell; or else one column is the measurements."""
+    def read(self, arrays: Arrays, role: str | None = None) -> ProblemFiles:
+        """Add a file to those that are open. This runs off the GUI thread.
+
+        Without a `role`, the arrays' names decide; failing those, a single column is the measurements.
+        """
         roles = [name for name, names in _ROLES.items() if arrays.called(names) is not None]
         if len(roles) < 2:
             role = role or next(iter(roles), None)
             matrix = arrays.only(_ROLES[role or "dictionary"], role or "dictionary")
             roles = [role or ("measurements" if 1 in matrix.shape else "dictionary")]
-        known = self._arrays | dict.fromkeys(roles, arrays)
-        if len(known) < 2:
-            return Loaded(known, None)
+        files = self._arrays | dict.fromkeys(roles, arrays)
+        if len(files) < 2:
+            return ProblemFiles(files, None)
         try:
-            return Loaded(known, problem_from(known["dictionary"], known["measurements"]))
+            return ProblemFiles(files, problem_from(files["dictionary"], files["measurements"]))
         except InputError as error:
             if len(roles) == 2:
                 raise
-            return Loaded(known, None, str(error))
+            return ProblemFiles(files, None, str(error))
 
-    def take(self, loaded: Loaded) -> None:
-        """A file that does not fit the other is kept, since the other may be the next to change."""
-        self._arrays = loaded.arrays
-        if loaded.problem:
-            self._begin(loaded.problem)
-        elif loaded.mismatch:
-            self.banner.show_error(loaded.mismatch)
+    def load(self, files: ProblemFiles) -> None:
+        """Use these files. One that does not fit the other is kept, since the other may be replaced next."""
+        self._set_arrays(files.arrays)
+        if files.problem:
+            self._set_problem(files.problem)
+        elif files.mismatch:
+            self.banner.show_error(files.mismatch)
         else:
-            (wanted,) = _ROLES.keys() - loaded.arrays.keys()
+            (wanted,) = _ROLES.keys() - files.arrays.keys()
             self.banner.show_notice(f"Now open the {wanted}.")
-        self._list_sources()
 
     def run(self) -> None:
-        source, stop, index = self._loaded or self.problem.settings, self.stop.settings, self.signal.value
+        source = self._loaded or self.problem.settings
+        stop = self.stop.settings
+        index = self.signal.value
         earlier = self.shown if self.shown and self.shown.source == source else None
 
-        def work(task: Task, backend: str) -> Shown:
-            problem = (
-                earlier.reconstruction.problem
-                if earlier
-                else source
-                if isinstance(source, Problem)
-                else make_problem(source)
-            )
-            kept = earlier.reconstruction if earlier and earlier.stop == stop else None
-            reconstruction = kept or recover(problem, stop, backend=backend, progress=task.progress)
-            return Shown(
-                source,
-                stop,
-                reconstruction,
-                reconstruction.steps(index),
-                get_backend(reconstruction.backend).device_name(),
-            )
+        def work(task: Task, backend: str) -> SignalResult:
+            if earlier and earlier.stop == stop:
+                return earlier._replace(steps=earlier.reconstruction.steps(index))
+            problem = earlier.reconstruction.problem if earlier else source
+            if isinstance(problem, ProblemSettings):
+                problem = make_problem(problem)
+            found = recover(problem, stop, backend=backend, progress=task.progress)
+            device = get_backend(found.backend).device_name()
+            return SignalResult(source, stop, found, found.steps(index), device)
 
         self.runner.request(work)
 
     def draw_map(self) -> None:
-        settings = self._mapped = map_settings(self.problem.settings)
+        settings = map_settings(self.problem.settings)
+        self._map_settings = settings
 
         def work(task: Task, backend: str) -> np.ndarray:
-            for done, success in enumerate(draw_map(settings, backend), 1):
+            for done, success in enumerate(phase_map(settings, backend), 1):
                 task.post(self.map_runner.produced.emit, success)
-                task.progress(done, CELLS)
+                task.progress(done, MAP_CELLS)
             return success
 
         self.map_runner.request(work, at_once=True)
 
     def export(self) -> Export | None:
-        return self.shown and Export(
-            "recovered",
-            exports.TABLES,
-            functools.partial(exports.write_reconstruction, reconstruction=self.shown.reconstruction),
-        )
+        if self.shown is None:
+            return None
+        found = self.shown.reconstruction
+        return Export("recovered", TABLE_SUFFIXES, lambda path: write_reconstruction(path, found))
 
     def export_map(self) -> Export | None:
-        if self.success is None:
+        if (success := self.success) is None:
             return None
-        return Export("map", exports.TABLES, functools.partial(exports.write_map, success=self.success))
-
-    def step(self, count: int) -> None:
-        self.view.step.move_by(count)
-
-    def zoomable(self) -> list[Any]:
-        return [self.view.coefficients, self.view.signal]
+        return Export("map", TABLE_SUFFIXES, lambda path: write_map(path, success))
 
     def _choose(self, role: str) -> None:
-        def read(path: Path) -> None:
-            self.files.open(path.name, lambda _: self.read(read_arrays(path), role), self.take)
+        title = f"Open the {role}"
+        self.choose_file(title, ARRAY_FILES, lambda path: self.read(read_arrays(path), role), self.load)
 
-        self.files.choose_input(f"Open the {role}", read, (ALL_FILES, ARRAYS))
+    def _set_arrays(self, arrays: dict[str, Arrays]) -> None:
+        self._arrays = arrays
+        names = {role: arrays[role].path.name if role in arrays else "none yet" for role in _ROLES}
+        self._file_names.setText("\n".join(f"{role.title()}: {name}" for role, name in names.items()))
+        self._file_names.setVisible(bool(arrays))
 
-    def _begin(self, problem: Problem | None) -> None:
-        self._loaded, self.shown = problem, None
+    def _set_problem(self, problem: Problem | None) -> None:
+        """Switch to a problem from files, or to a generated one."""
+        self._loaded = problem
+        self.shown = None
         self._generator.setVisible(problem is None)
-        self.signal.offer(problem.signals.shape[1] if problem else 1, 0)
-        self._list_sources()
-        self.announce(
-            *(problem.name, problem.files[0], problem.notices) if problem else ("Generated problem", None, ())
-        )
-        self.runner.cancel()
+        self.signal.reset(problem.signals.shape[1] if problem else 1)
+        if problem:
+            self.set_source(problem.name, problem.files[0], problem.notices)
+        else:
+            self.set_source(GENERATED_NAME)
         self.run()
 
-    def _list_sources(self) -> None:
-        names = {
-            role: self._arrays[role].path.name if role in self._arrays else "none yet" for role in _ROLES
-        }
-        self._sources.setText("\n".join(f"{role.title()}: {name}" for role, name in names.items()))
-        self._sources.setVisible(bool(self._arrays))
-
-    def _show(self, shown: Shown) -> None:
-        problem, steps, earlier = shown.reconstruction.problem, shown.steps, self.shown
-        self.shown, (m, n) = shown, problem.dictionary.shape
+    def _show(self, result: SignalResult) -> None:
+        old_notices = self.shown.reconstruction.problem.notices if self.shown else ()
+        self.shown = result
+        problem = result.reconstruction.problem
+        steps = result.steps
+        m, n = problem.dictionary.shape
+        atoms = len(steps.support)
+        k = atoms if steps.truth is None else np.count_nonzero(steps.truth)
         self.view.show_steps(steps, problem.basis)
-        self.view.map.mark(
-            m / n, (len(steps.support) if steps.truth is None else np.count_nonzero(steps.truth)) / m
-        )
-        self.controls["sparsity"].suggest(max(len(steps.support), 1))
-        self.controls["tolerance"].suggest(float(f"{steps.residuals[-1]:.3g}"))
-        if not problem.files and problem.notices != (
-            earlier.reconstruction.problem.notices if earlier else ()
-        ):
+        self.view.map.marker.setData([m / n], [k / m])
+        self.suggest(sparsity=max(atoms, 1), tolerance=float(f"{steps.residuals[-1]:.3g}"))
+        if not problem.files and problem.notices != old_notices:
             self.banner.hide()
             for notice in problem.notices:
                 self.banner.show_notice(notice)
-        self.describe(
-            f"{m:,} × {n:,} · {shown.reconstruction.code.values.dtype} · {len(steps.support):,} atoms",
-            shown.device,
-        )
+        dtype = result.reconstruction.code.values.dtype
+        self.set_status(f"{m:,} × {n:,} · {dtype} · {atoms:,} atoms", result.device)
 
-    def _check_map(self, settings: ProblemSettings) -> None:
-        """A map that is on show follows the settings."""
-        if self._mapped and map_settings(settings) != self._mapped:
+    def _update_map(self, settings: ProblemSettings) -> None:
+        """Draw the map again, if there is one and a setting that it depends on has changed."""
+        if self._map_settings and map_settings(settings) != self._map_settings:
             self._show_map(None)
             self.draw_map()
 
@@ -224,7 +203,7 @@ class SignalsJob(Job):
         self.success = success
         self.view.map.show_map(success)
 
-    def _try_problem(self, across: float, up: float) -> None:
+    def _try_problem(self, m_over_n: float, k_over_m: float) -> None:
         if self._loaded is None:
-            m = min(max(round(across * self.problem.settings.n), 1), 16_384)
-            self.problem.change(m=m, k=max(round(up * m), 1))
+            m = min(max(round(m_over_n * self.problem.settings.n), 1), 16_384)
+            self.problem.change(m=m, k=max(round(k_over_m * m), 1))

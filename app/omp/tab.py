@@ -1,7 +1,7 @@
-"""The OMP tab: its three jobs, and the commands that they share."""
+"""The OMP tab: its three jobs, and the commands and toolbar that they share."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
@@ -9,9 +9,9 @@ from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QStackedWidget
 
 from echolume.app.omp.images_job import ImagesJob
-from echolume.app.omp.job import ARRAYS, PICTURES, Export, Job
-from echolume.app.omp.rf_job import RfJob
-from echolume.app.omp.signals_job import SignalsJob
+from echolume.app.omp.job import ARRAY_FILES, PICTURE_FILES, Export, Job
+from echolume.app.omp.rf_job import LinesFile, RfJob
+from echolume.app.omp.signals_job import ProblemFiles, SignalsJob
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
@@ -27,62 +27,55 @@ from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
 from echolume.live.frame import Frame
 from echolume.reconstruction.rf_lines import LINE_NAMES
-from echolume.reconstruction.source_image import read_source_image
+from echolume.reconstruction.source_image import SourceImage, read_image
 
-_PATIENCE_MS = 250  # Quicker work would only make the bar flicker.
+_PROGRESS_DELAY_MS = 250  # Quicker work would only make the bar flicker.
 
 
 class Toolbar(TabToolbar):
+    """The choice of job, the progress of its work, and the zoom."""
+
     def __init__(
         self, jobs: Iterable[QAction], cancel: QAction, again: QAction, zoom: Iterable[QAction]
     ) -> None:
         super().__init__()
-        self._job: Job | None = None
+        self._first_run = False
+        self._stale = False
         self.state = styled(QLabel(margin=4), "quiet")
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedWidth(80)
-        self.cancel, self.again = (styled(action_button(it), "outlined") for it in (cancel, again))
-        self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
-        self._delay.timeout.connect(lambda: self._show_work(True))
+        self.cancel = styled(action_button(cancel), "outlined")
+        self.again = styled(action_button(again), "outlined")
+        self._delay = QTimer(self, singleShot=True, interval=_PROGRESS_DELAY_MS)
+        self._delay.timeout.connect(lambda: self._show_progress(True))
         self.add_group(jobs)
         self.add_title()
         self.add_group((self.state, self.bar, self.cancel, self.again))
         self.add_group(zoom, optional=True)
-        self._show_work(False)
+        self._show_progress(False)
 
-    def follow(self, job: Job) -> None:
-        self._job, working = job, [runner for runner in job.runners if runner.busy]
+    def show_job(self, job: Job) -> None:
+        working = [runner for runner in job.runners if runner.busy]
+        fraction = working[-1].fraction_done if working else 0
+        self._first_run = not job.device and not job.runner.fraction_done
+        self._stale = job.runner.stale
         self.title.setText(job.name)
-        self.again.setVisible(job.runner.stale)
-        share = working[-1].fraction_done if working else None
-        self.bar.setRange(0, 1000 * bool(share))
-        self.bar.setValue(round(1000 * (share or 0)))
+        self.again.setVisible(self._stale)
+        self.bar.setRange(0, 1000 if fraction else 0)  # An empty range shows a busy indicator.
+        self.bar.setValue(round(1000 * fraction))
         if not working:
             self._delay.stop()
         elif self.bar.isHidden() and not self._delay.isActive():
             self._delay.start()
-        self._show_work(bool(working) and not self.bar.isHidden())
+        self._show_progress(bool(working) and not self.bar.isHidden())
 
-    def _show_work(self, shown: bool) -> None:
-        self.bar.setVisible(shown)
-        self.cancel.setVisible(shown)
-        first = shown and self._job and not self._job.device and not self._job.runner.fraction_done
-        stale = self._job and self._job.runner.stale
-        self.state.setText(
-            "The first time can take half a minute" if first else "Not up to date" if stale else ""
-        )
-
-
-def make_status_bar() -> StatusBar:
-    return StatusBar(
-        device=Field("The device that pursues"), time=Field("Time for all of the last work", "0,000 ms")
-    )
-
-
-def show_status(bar: StatusBar, job: Job) -> None:
-    seconds = job.runner.seconds
-    bar.summary.setText(job.summary)
-    bar.set_fields(device=job.device, time=f"{1000 * seconds:,.0f} ms" if job.device and seconds else "")
+    def _show_progress(self, visible: bool) -> None:
+        self.bar.setVisible(visible)
+        self.cancel.setVisible(visible)
+        if visible and self._first_run:
+            self.state.setText("The first time can take half a minute")
+        else:
+            self.state.setText("Not up to date" if self._stale else "")
 
 
 class OmpTab(Tab):
@@ -93,49 +86,43 @@ class OmpTab(Tab):
         ("Double-click", "Fit"),
         ("Click the map", "Try that problem"),
     )
-    file_filters = (ARRAYS, PICTURES)
+    file_filters = (ARRAY_FILES, PICTURE_FILES)
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(preferences)
-        self.status = make_status_bar()
+        self.status = StatusBar(device=Field("The device in use"), time=Field("Time taken", "0,000 ms"))
         self.signals = SignalsJob(self, backend)
         self.images = ImagesJob(self, backend)
         self.rf = RfJob(self, backend)
         self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
         self.job: Job = self.signals
-        self._views, self._panels = QStackedWidget(), QStackedWidget()
+        self._views = QStackedWidget()
+        self._panels = QStackedWidget()
         self._blank = styled(QFrame(), "welcome")
         self._views.addWidget(self._blank)
         action = functools.partial(make_action, self)
-        self._choices = {
+        self._job_actions = {
             job: action(job.title, functools.partial(self.show_job, job), str(key))
             for key, job in enumerate(self.jobs, 1)
         }
-        self._cancel, self._again = (
-            action("&Cancel", self._cancel_work, "Esc"),
-            action("&Run Again", lambda: self.job.run(), "Space"),
-        )
+        self._cancel = action("&Cancel", self._cancel_work, "Esc")
+        self._again = action("&Run Again", lambda: self.job.run(), "Space")
         self._export = action("&Save…", lambda: self._save(self.job.export()), "Ctrl+S", "Ctrl+E")
         self._export_map = action("Save the Phase &Map…", lambda: self._save(self.signals.export_map()))
-        self._zoom = ZoomCommands(
-            self,
-            lambda way: [part.zoom(way) for part in self.job.zoomable()],
-            lambda: [part.fit() for part in self.job.zoomable()],
-            lambda right, down: [part.move_by(right, down) for part in self.job.zoomable()],
-        )
-        self.toolbar = Toolbar(self._choices.values(), self._cancel, self._again, self._zoom.buttons)
-        make_exclusive(self, self._choices.values())
+        self._zoom = ZoomCommands(self, self._zoom_views, self._fit_views, self._move_views)
+        self.toolbar = Toolbar(self._job_actions.values(), self._cancel, self._again, self._zoom.buttons)
+        make_exclusive(self, self._job_actions.values())
         for job in self.jobs:
-            self._adopt(job)
+            self._add_job(job)
         self.lay_out(self.toolbar, self._views, view=self._views, panel=self._panels)
         self.setSizes([10_000, 1])
         make_focusable_view(self._views, "The reconstruction")
         self.images.frame_requested.connect(lambda: self.fetch_requested.emit("ultrasound"))
         OriginalKeyFilter(self, self.images.view.set_original_key_held)
-        self._turn_to(self.signals)
+        self._switch_to(self.signals)
 
     def show_job(self, job: Job) -> None:
-        self._turn_to(job)
+        self._switch_to(job)
         if job.name:
             self.opened.emit(job.name, None)
         self._start_job()
@@ -144,61 +131,59 @@ class OmpTab(Tab):
         return suitable[:1] == ("ultrasound",) or path.suffix.lower() in (".csv", ".tsv", ".txt", ".npy")
 
     def open_path(self, path: Path) -> None:
-        """An array that says nothing of its use goes to the job on show."""
-        present = self.job
+        """Open a file in the job that it suits. An array of no evident kind goes to the current job."""
+        current = self.job
 
-        def read(task: Task) -> tuple[Job, Callable[[], None]]:
+        def read(task: Task) -> SourceImage | LinesFile | ProblemFiles:
             with errors_prefixed(str(path)):
                 kind = None if path.is_dir() else array_kind(path)
-                problem = kind is not None and holds_problem(path)
-            if not problem and (kind is None or (present is self.images and kind in ("npy", "npz"))):
-                return self.images, functools.partial(
-                    self.images.take, read_source_image(path, 0, task.progress)
-                )
+                is_problem = kind is not None and holds_problem(path)
+            if not is_problem and (kind is None or (current is self.images and kind in ("npy", "npz"))):
+                return read_image(path, 0, task.progress)
             arrays = read_arrays(path)
-            if not problem and (present is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
-                return self.rf, functools.partial(self.rf.take, self.rf.read(arrays))
-            return self.signals, functools.partial(self.signals.take, self.signals.read(arrays))
+            if not is_problem and (current is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
+                return self.rf.read(arrays)
+            return self.signals.read(arrays)
 
-        def take(outcome: tuple[Job, Callable[[], None]]) -> None:
-            self._turn_to(outcome[0])
-            outcome[1]()
+        self.files.open(path.name, read, self._load)
 
-        self.files.open(path.name, read, take)
+    def _load(self, content: SourceImage | LinesFile | ProblemFiles) -> None:
+        if isinstance(content, SourceImage):
+            self._switch_to(self.images)
+            self.images.load(content)
+        elif isinstance(content, LinesFile):
+            self._switch_to(self.rf)
+            self.rf.load(content)
+        else:
+            self._switch_to(self.signals)
+            self.signals.load(content)
 
     def receive(self, item: object) -> None:
         """Open the Ultrasound tab's frame, which is None if it has none."""
         if isinstance(item, Frame):
-            self._turn_to(self.images)
+            self._switch_to(self.images)
             self.images.open_frame(item)
         else:
             self.banner.show_error("The Ultrasound tab shows no frame. Open a clip there first.")
 
     def fill_examples(self, menu: QMenu) -> None:
-        for job, text in zip(
-            self.jobs, ("Sparse &Signal", "Simulated &Frame", "&Overlapping Echoes"), strict=True
-        ):
-            menu.addAction(make_action(self, text, functools.partial(self._open_example, job)))
+        for job in self.jobs:
+            menu.addAction(make_action(self, job.example_title, functools.partial(self._open_example, job)))
 
     def fill_file_menu(self, menu: QMenu) -> None:
-        menu.addActions(
-            [
-                self._export,
-                self._export_map,
-                make_action(self, "Save &View…", self._save_view, "Ctrl+Shift+S"),
-            ]
-        )
+        save_view = make_action(self, "Save &View…", self._save_view, "Ctrl+Shift+S")
+        menu.addActions([self._export, self._export_map, save_view])
 
     def make_menus(self) -> list[QMenu]:
         action = functools.partial(make_action, self)
         controls = make_switch(self, "&Controls", self._panels.setVisible, "C", on=True)
         stepping = [
-            action("&Previous Step, Frame or Line", lambda: self.job.step(-1), "Left"),
-            action("&Next Step, Frame or Line", lambda: self.job.step(1), "Right"),
+            action("&Previous Step, Frame or Line", lambda: self.job.scrubber.move_by(-1), "Left"),
+            action("&Next Step, Frame or Line", lambda: self.job.scrubber.move_by(1), "Right"),
         ]
         drawing = [action("Draw the Phase &Map", self._draw_map, "M")]
         return [
-            fill_menu(QMenu("&View", self), self._choices.values(), self._zoom.for_menu, [controls]),
+            fill_menu(QMenu("&View", self), self._job_actions.values(), self._zoom.for_menu, [controls]),
             fill_menu(QMenu("&Pursuit", self), [self._again, self._cancel], stepping, drawing),
         ]
 
@@ -207,18 +192,18 @@ class OmpTab(Tab):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        QTimer.singleShot(0, self, self._start_job)  # Whoever shows the tab may be about to give it a file.
+        QTimer.singleShot(0, self, self._start_job)  # Deferred, since a file may be opened next.
 
     def _start_job(self) -> None:
         if not (self.job.started or self.files.opener.busy):
             self.job.open_example()
 
-    def _adopt(self, job: Job) -> None:
+    def _add_job(self, job: Job) -> None:
         self._views.addWidget(job.view)
         self._panels.addWidget(job.panel)
         job.panel.entered.connect(self.setFocus)
         job.opened.connect(lambda name, path: self.opened.emit(name, path) if job is self.job else None)
-        job.described.connect(self._refresh)
+        job.status_changed.connect(self._refresh)
         for runner in job.runners:
             runner.changed.connect(self._refresh)
             runner.progressed.connect(self._refresh)
@@ -226,45 +211,60 @@ class OmpTab(Tab):
             runner.failed.connect(self.solver_banner.show_failure)
             runner.noticed.connect(self.banner.show_notice)
 
-    def _turn_to(self, job: Job) -> None:
+    def _switch_to(self, job: Job) -> None:
         if job is not self.job:
             self.solver_banner.hide()
             if self.banner.property("tone") == "notice":  # It is about the other job's data.
                 self.banner.hide()
         self.job = job
         self._panels.setCurrentWidget(job.panel)
-        self._choices[job].setChecked(True)
+        self._job_actions[job].setChecked(True)
         self.setFocus()
         self._refresh()
 
     def _open_example(self, job: Job) -> None:
-        self._turn_to(job)
+        self._switch_to(job)
         job.open_example()
 
     def _draw_map(self) -> None:
         self.show_job(self.signals)
         self.signals.draw_map()
 
+    def _zoom_views(self, direction: int) -> None:
+        for view in self.job.zoomable:
+            view.zoom(direction)
+
+    def _fit_views(self) -> None:
+        for view in self.job.zoomable:
+            view.fit()
+
+    def _move_views(self, right: float, down: float) -> None:
+        for view in self.job.zoomable:
+            view.move_by(right, down)
+
     def _cancel_work(self) -> None:
         for runner in self.job.runners:
             runner.cancel()
 
     def _refresh(self) -> None:
-        self.toolbar.follow(self.job)
-        show_status(self.status, self.job)
-        self._views.setCurrentWidget(self.job.view if self.job.has_view else self._blank)
-        self._cancel.setEnabled(any(runner.busy for runner in self.job.runners))
-        self._export.setEnabled(self.job.export() is not None)
+        job = self.job
+        self.toolbar.show_job(job)
+        timing = f"{1000 * job.runner.seconds:,.0f} ms" if job.device and job.runner.seconds else ""
+        self.status.summary.setText(job.summary)
+        self.status.set_fields(device=job.device, time=timing)
+        self._views.setCurrentWidget(job.view if job.summary else self._blank)
+        self._cancel.setEnabled(any(runner.busy for runner in job.runners))
+        self._export.setEnabled(job.export() is not None)
         self._export_map.setEnabled(self.signals.success is not None)
 
     def _save(self, export: Export | None, inputs: Sequence[Path] = ()) -> None:
         if export:
             self.saver.save(
                 "Save",
-                f"{Path(self.job.name).stem}_{export.ending}{export.suffixes[0]}",
+                f"{Path(self.job.name).stem}_{export.label}{export.suffixes[0]}",
                 lambda path, _: export.write(path),
                 inputs=inputs,
-                kind="By the name's ending",
+                kind="By file extension",
                 suffixes=export.suffixes,
             )
 

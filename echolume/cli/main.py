@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The `echolume` command's entry point."""
 
 import glob
 import logging
@@ -15,7 +15,7 @@ from echolume.cli.doctor import doctor
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
-from echolume.cli.terminal import status_for, tell
+from echolume.cli.terminal import exit_status, tell
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
 from echolume.error_messages import explain
@@ -32,9 +32,9 @@ _OWN_FLAGS = ("--help", "-h", "--version")
 
 
 class _BareHelpFlag:
-    """Some Typers show the type of a flag that takes no value, unless it has a metavar."""
+    """Gives --help an empty metavar, without which some versions of Typer show its type."""
 
-    def get_help_option(self, context: Any) -> Any:
+    def get_help_option(self, context: object) -> Any:
         option = super().get_help_option(context)  # type: ignore[misc]
         option.metavar = ""
         return option
@@ -77,8 +77,8 @@ def _about(
     """
 
 
-def _expanded(argument: str) -> list[str]:
-    """Windows' shells leave * and ? to the program. No name there holds them, but one may hold brackets."""
+def _expand_wildcards(argument: str) -> list[str]:
+    """Expand * and ?, which Windows' shells leave to the program. Brackets are literal, as in its names."""
     if "*" not in argument and "?" not in argument:
         return [argument]
     return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument]  # noqa: PTH207
@@ -87,15 +87,13 @@ def _expanded(argument: str) -> list[str]:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if sys.platform == "win32":
-        arguments = [name for argument in arguments for name in _expanded(argument)]
+        arguments = [name for argument in arguments for name in _expand_wildcards(argument)]
     if not arguments or arguments[0] not in (*_COMMANDS, *_OWN_FLAGS):
         arguments = ["open", *arguments]
-    # These libraries quote a file's contents when they grumble, and errors reach the user by other means.
-    warnings.filterwarnings("ignore", module="pydicom")
-    warnings.filterwarnings(
-        "ignore", category=RuntimeWarning, module=r"echolume\.formats|numpy|nibabel|tifffile"
-    )
-    warnings.filterwarnings("ignore", module=r"PIL|scipy\.io")
+    # These libraries' warnings quote a file's contents, and errors reach the user by other means.
+    readers = r"echolume\.formats|numpy|nibabel|tifffile"
+    warnings.filterwarnings("ignore", category=RuntimeWarning, module=readers)
+    warnings.filterwarnings("ignore", module=r"pydicom|PIL|scipy\.io")
     for library in ("pydicom", "tifffile", "imagecodecs"):
         logging.getLogger(library).disabled = True
     with tolerant_streams():
@@ -103,4 +101,4 @@ def main(arguments: list[str] | None = None) -> None:
             application(arguments, prog_name="echolume")
         except Exception as error:
             tell(explain(error))
-            sys.exit(status_for(error))
+            sys.exit(exit_status(error))

@@ -1,38 +1,53 @@
 """Flags that commands share, and flags made from a settings dataclass."""
 
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from echolume.backends import BACKENDS
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
-Backend = Annotated[str, typer.Option(metavar="NAME", help=f"Where to compute: {', '.join(BACKENDS)}.")]
+_KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
+
+Settings = TypeVar("Settings")
 
 
-def file_option(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="FILE", help=text)
+def option(metavar: str, text: str, *names: str, panel: str | None = None) -> object:
+    """Describe a flag, in `Annotated`. Without `names`, it is named after its argument."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
-def _flag(name: str, parameter: Parameter, panel: str, default: Any) -> Any:
-    kind: Any
-    # Spelt out, or some Typers make --N of a name that equals its metavar.
+def file_option(flag: str, text: str) -> object:
+    return option("FILE", text, flag)
+
+
+Backend = Annotated[str, option("NAME", f"Where to compute: {', '.join(BACKENDS)}.")]
+
+
+def _annotation(name: str, parameter: Parameter, panel: str, default: object) -> object:
+    # Spelt out, because some versions of Typer make --N of a name that equals its metavar.
     flag = "--" + name.replace("_", "-")
+    text = parameter.help
+    kind: Any
     if isinstance(parameter, Switch):
-        kind, metavar, detail, flag = bool, "", "", f"{flag}/--no-{flag[2:]}"
-        default = {True: "on", False: "off"}.get(default)
+        kind, metavar = bool, ""
+        flag += f"/--no-{flag[2:]}"
+        if default is not None:
+            default = "on" if default else "off"
     elif isinstance(parameter, Number):
         kind, metavar = (int, "N") if parameter.whole else (float, "X")
-        detail = " From {:.10g} to {:.10g}".format(*parameter.limits) + f" {parameter.unit}".rstrip() + "."
+        low, high = parameter.limits
+        text += f" From {low:.10g} to {high:.10g} {parameter.unit}".rstrip() + "."
     elif isinstance(parameter, Choice):
-        kind, metavar, detail = str, "NAME", f" One of {', '.join(parameter.options)}."
+        kind, metavar = str, "NAME"
+        text += f" One of {', '.join(parameter.options)}."
     else:
-        kind, metavar, detail = tuple[float, float], "LOW HIGH", ""
-    detail += "" if default is None else f" By default {default}."
-    option = typer.Option(flag, help=parameter.help + detail, metavar=metavar, rich_help_panel=panel)
-    return Annotated[kind | None, option]
+        kind, metavar = tuple[float, float], "LOW HIGH"
+    if default is not None:
+        text += f" By default {default}."
+    return Annotated[kind | None, option(metavar, text, flag, panel=panel)]
 
 
 def with_flags_for(
@@ -42,23 +57,17 @@ def with_flags_for(
 
     def add_flags(command: Callable[..., None]) -> Callable[..., None]:
         signature = inspect.signature(command)
-        own = [value for value in signature.parameters.values() if value.kind is not value.VAR_KEYWORD]
-        flags = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=_flag(name, parameter, panel, getattr(settings, name) if show_defaults else None),
-            )
-            for name, parameter in parameters_of(settings).items()
-            if name not in signature.parameters  # Several settings may share a flag.
-        ]
-        command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
+        arguments = [value for value in signature.parameters.values() if value.kind is not value.VAR_KEYWORD]
+        for name, parameter in parameters_of(settings).items():
+            if name not in signature.parameters:  # Several settings may share a flag.
+                flag = _annotation(name, parameter, panel, getattr(settings, name) if show_defaults else None)
+                arguments.append(inspect.Parameter(name, _KEYWORD_ONLY, default=None, annotation=flag))
+        command.__signature__ = signature.replace(parameters=arguments)  # type: ignore[attr-defined]
         return command
 
     return add_flags
 
 
-def settings_from(settings: type, flags: dict[str, Any]) -> Any:
-    """An instance with those of its flags that were given."""
+def settings_from(settings: Callable[..., Settings], flags: Mapping[str, object]) -> Settings:
+    """Make an instance of a settings class from those of its flags that were given."""
     return settings(**{name: flags[name] for name in parameters_of(settings) if flags[name] is not None})

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from echolume.cli.options import Backend, settings_from, with_flags_for
-from echolume.cli.terminal import progress_bars, signals_setting, status_for, tell
+from echolume.cli.options import Backend, option, settings_from, with_flags_for
+from echolume.cli.terminal import cancel_on_signal, exit_status, progress_bars, tell
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
 from echolume.error_messages import explain
@@ -24,12 +24,12 @@ from echolume.formats.volumes.reading import open_volume
 from echolume.ranks import Ranks
 from echolume.volume.settings import FlowSettings, axis_weights
 
-_RAW, _MPI = "Raw files", "Long runs and mpiexec"
+_RAW = "Raw files"
+_MPI = "Long runs and mpiexec"
+_SPLIT_HELP = "The blocks along each axis. By default, the grid with the least to send."
 _FORWARDING_SECONDS = 2
 
-
-def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+_Triple = tuple[int, int, int]
 
 
 @with_flags_for(ClusterSettings, _MPI)
@@ -37,47 +37,41 @@ def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> A
 def smooth(
     volume: Annotated[Path, typer.Argument(metavar="VOLUME", help="A volume's file, or a folder of slices.")],
     output: Annotated[
-        Path, _option("PATH", "A .nii, .nii.gz, .nrrd, .mrc, .tif or .npy file.", None, "--output", "-o")
+        Path, option("PATH", "A .nii, .nii.gz, .nrrd, .mrc, .tif or .npy file.", "--output", "-o")
     ],
     index: Annotated[
-        int | None, _option("N", "Which volume of a 4D file, or series of a folder, from 0.")
+        int | None, option("N", "Which volume of a 4D file, or series of a folder, from 0.")
     ] = None,
     dtype: Annotated[
         str | None,
-        _option(
-            "NAME", "Such as float32. By default the input's, rounded and clipped.", None, "--type", "--dtype"
-        ),
+        option("NAME", "Such as float32. By default the input's, rounded and clipped.", "--type", "--dtype"),
     ] = None,
     spacing: Annotated[
-        tuple[float, float, float] | None, _option("X Y Z", "The voxel's size in mm, in place of the file's.")
+        tuple[float, float, float] | None, option("X Y Z", "The voxel's size in mm, in place of the file's.")
     ] = None,
     raw_shape: Annotated[
-        tuple[int, int, int] | None, _option("X Y Z", "Read bare voxels. X changes fastest.", _RAW)
+        _Triple | None, option("X Y Z", "Read bare voxels. X changes fastest.", panel=_RAW)
     ] = None,
-    raw_type: Annotated[str | None, _option("NAME", f"One of {', '.join(RAW_TYPES)}.", _RAW)] = None,
-    raw_offset: Annotated[int, _option("N", "The bytes to skip first.", _RAW)] = 0,
-    big_endian: Annotated[bool, _option("", "The high byte comes first.", _RAW, "--big-endian")] = False,
-    split: Annotated[
-        tuple[int, int, int] | None,
-        _option("X Y Z", "The blocks along each axis. By default, the grid with the least to send.", _MPI),
-    ] = None,
-    resume: Annotated[
-        bool, _option("", "Go on from the checkpoint, if there is one.", _MPI, "--resume")
-    ] = False,
+    raw_type: Annotated[str | None, option("NAME", f"One of {', '.join(RAW_TYPES)}.", panel=_RAW)] = None,
+    raw_offset: Annotated[int, option("N", "The bytes to skip first.", panel=_RAW)] = 0,
+    big_endian: Annotated[bool, option("", "The high byte comes first.", "--big-endian", panel=_RAW)] = False,
+    split: Annotated[_Triple | None, option("X Y Z", _SPLIT_HELP, panel=_MPI)] = None,
+    resume: Annotated[bool, option("", "Continue from any checkpoint.", "--resume", panel=_MPI)] = False,
     backend: Backend = "auto",
-    **flags: Any,
+    **flags: object,
 ) -> None:
     """Smooth a volume by mean-curvature flow, keeping its geometry.
 
     Under mpiexec, each rank takes one block of it.
     """
-    ranks, stop = Ranks(), threading.Event()
+    ranks = Ranks()
+    stop = threading.Event()
 
     def notify(notice: str) -> None:
         if ranks.rank == 0:
             tell(notice)
 
-    def describe() -> SmoothingJob:
+    def make_job() -> SmoothingJob:
         return SmoothingJob(
             output=output,
             settings=settings_from(FlowSettings, flags),
@@ -88,22 +82,20 @@ def smooth(
             resume=resume,
         )
 
-    with _ending_every_rank(ranks):
-        job = ranks.agree(describe)
-        raw = ranks.agree(lambda: _layout(raw_shape, raw_type, raw_offset, big_endian))
+    with _abort_on_failure(ranks):
+        job = ranks.agree(make_job)
+        raw = ranks.agree(lambda: _raw_layout(raw_shape, raw_type, raw_offset, big_endian))
         with ranks.together(lambda: _open(volume, index or 0, raw, spacing)) as source:
             for notice in _notices(source.header, chosen=index is not None):
                 notify(f"{volume}: {notice}")
-            with signals_setting(stop) as caught, progress_bars(ranks.size == 1) as bars:
+            with cancel_on_signal(stop) as caught, progress_bars(ranks.size == 1) as bars:
                 task = bars.add_task(printable(volume.name), total=None)
+
+                def progress(done: int, total: int) -> None:
+                    bars.update(task, completed=done, total=total)
+
                 try:
-                    job.run(
-                        source,
-                        ranks,
-                        stop,
-                        lambda n, total: bars.update(task, completed=n, total=total),
-                        notify,
-                    )
+                    job.run(source, ranks, stop, progress, notify)
                 except Cancelled as stopped:
                     notify(str(stopped))
                     raise typer.Exit(128 + ranks.most(max(caught, default=0))) from None
@@ -112,8 +104,8 @@ def smooth(
 
 
 @contextlib.contextmanager
-def _ending_every_rank(ranks: Ranks) -> Iterator[None]:
-    """A rank that fails alone would leave the others waiting for ever."""
+def _abort_on_failure(ranks: Ranks) -> Iterator[None]:
+    """End every rank if one fails, since the others would wait for it for ever."""
     try:
         yield
     except typer.Exit:
@@ -126,13 +118,13 @@ def _ending_every_rank(ranks: Ranks) -> Iterator[None]:
             sys.stderr.flush()
             # On an abort, mpiexec drops output that it has not yet forwarded, and MPI cannot wait for that.
             time.sleep(_FORWARDING_SECONDS)
-            ranks.world.Abort(status_for(error))
+            ranks.world.Abort(exit_status(error))
         if ranks.rank == 0:
             tell(explain(error))
-        raise typer.Exit(status_for(error)) from None
+        raise typer.Exit(exit_status(error)) from None
 
 
-def _layout(shape: tuple[int, int, int] | None, name: str | None, offset: int, big: bool) -> RawLayout | None:
+def _raw_layout(shape: _Triple | None, name: str | None, offset: int, big: bool) -> RawLayout | None:
     if not (shape or name or offset or big):
         return None
     if not (shape and name):
@@ -149,8 +141,10 @@ def _open(path: Path, index: int, raw: RawLayout | None, spacing: tuple[float, .
     except LayoutNeeded as needed:
         flags = "--raw-shape X Y Z --raw-type NAME"
         if guess := needed.guess:
-            flags = "perhaps --raw-shape {2} {1} {0}".format(*guess.shape) + f" --raw-type {guess.dtype.name}"
-            flags += " --big-endian" * (guess.dtype.byteorder == ">")
+            depth, rows, columns = guess.shape
+            flags = f"perhaps --raw-shape {columns} {rows} {depth} --raw-type {guess.dtype.name}"
+            if guess.dtype.byteorder == ">":
+                flags += " --big-endian"
         raise InputError(f"{needed}: {flags}") from None
     if not spacing:
         return source

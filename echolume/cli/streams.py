@@ -1,4 +1,4 @@
-"""Standard output and error that cannot stop a command. Its work is its files, and these only report."""
+"""Standard output and error whose failure does not stop a command, since its real output is files."""
 
 import codecs
 import contextlib
@@ -7,12 +7,12 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import TextIO
 
 from echolume.cli.terminal import tell
 
-_READER_LEFT = (errno.EPIPE, errno.EINVAL, errno.ECONNRESET)  # Windows gives EINVAL for a closed pipe.
-_PLAIN_SIGNS = {
+_PIPE_CLOSED = (errno.EPIPE, errno.EINVAL, errno.ECONNRESET)  # Windows gives EINVAL for a closed pipe.
+_ASCII_SIGNS = {
     "−": "-",
     "–": "-",
     "×": "x",
@@ -25,16 +25,18 @@ _PLAIN_SIGNS = {
 }
 
 
-def _replace_character(error: Any) -> tuple[str, int]:
+def _replace_character(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
     character = error.object[error.start]
-    return _PLAIN_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
+    return _ASCII_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
 
 
 codecs.register_error("echolume", _replace_character)
 
 
 class _Stream:
-    """Once a write fails, all further text is discarded."""
+    """A stream that discards all further text once a write fails."""
 
     def __init__(self, stream: TextIO, sink: TextIO) -> None:
         self._stream = stream
@@ -42,7 +44,7 @@ class _Stream:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="echolume")
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
@@ -59,17 +61,18 @@ class _Stream:
         try:
             yield
         except OSError as error:
-            failed, self._stream = self._stream, self._sink
+            failed = self._stream
+            self._stream = self._sink
             # Python flushes it again at exit, and would turn that failure into status 120.
             with contextlib.suppress(OSError):
                 os.dup2(self._sink.fileno(), failed.fileno())
-            if error.errno not in _READER_LEFT:
-                tell(f"the printed output cannot be written: {error.strerror}; the work goes on")
+            if error.errno not in _PIPE_CLOSED:
+                tell(f"the printed output cannot be written: {error.strerror}; the work continues")
 
 
 @contextlib.contextmanager
 def tolerant_streams() -> Iterator[None]:
-    """A closed pipe loses the text, and a character that the encoding lacks is spelt out or escaped."""
+    """Drop the text for a closed pipe, and spell out or escape the characters that the encoding lacks."""
     with open(os.devnull, "w") as sink:  # noqa: PTH123
         # Python gives None for a stream that was closed from the start.
         output, errors = (_Stream(stream or sink, sink) for stream in (sys.stdout, sys.stderr))

@@ -1,4 +1,4 @@
-"""What every command says, and how."""
+"""What the commands share on the terminal: messages, exit statuses, progress bars and Ctrl+C."""
 
 import contextlib
 import signal
@@ -12,20 +12,22 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from echolume.error_messages import is_foreseen
 from echolume.formats.file_errors import printable
 
-FAULT, BAD_INPUT = 1, 2
+INTERNAL_ERROR = 1
+BAD_INPUT = 2
 
 
-def tell(message: str) -> None:
-    # One write, so that the lines of several ranks do not mix.
-    sys.stderr.write(f"echolume: {printable(message)}\n")
+def tell(*messages: str) -> None:
+    """Print each message on standard error, in one write so that the lines of several ranks do not mix."""
+    for message in messages:
+        sys.stderr.write(f"echolume: {printable(message)}\n")
 
 
-def status_for(error: BaseException) -> int:
-    return BAD_INPUT if is_foreseen(error) else FAULT
+def exit_status(error: BaseException) -> int:
+    return BAD_INPUT if is_foreseen(error) else INTERNAL_ERROR
 
 
 def progress_bars(wanted: bool) -> Progress:
-    """They show on a terminal only, and leave nothing behind."""
+    """Return progress bars that show only on a terminal, and are erased at the end."""
     console = Console(stderr=True)
     shown = wanted and console.is_terminal
     return Progress(
@@ -42,8 +44,8 @@ def progress_bars(wanted: bool) -> Progress:
 
 
 @contextlib.contextmanager
-def signals_setting(cancel: threading.Event) -> Iterator[list[int]]:
-    """Ctrl+C or SIGTERM stops the work at its next step, and a second one at once. Give those that came."""
+def cancel_on_signal(cancel: threading.Event) -> Iterator[list[int]]:
+    """Set `cancel` on Ctrl+C or SIGTERM, and yield the signals caught. A repeated one ends the process."""
     caught: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -51,9 +53,9 @@ def signals_setting(cancel: threading.Event) -> Iterator[list[int]]:
         caught.append(number)
         cancel.set()
 
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    old_handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield caught
     finally:
-        for number, handler in earlier.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)

@@ -9,20 +9,22 @@ import typer
 
 from echolume.app.tab_list import TABS
 from echolume.backends import get_backend
-from echolume.cli.options import Backend
+from echolume.cli.options import Backend, option
 from echolume.errors import BackendError, InputError
 from echolume.live.address import SCHEME, Address
 
+_FILE_HELP = "A clip, a volume, a spectrum, arrays, a folder, or a scanner as igtl://HOST:PORT."
+
 
 def screen_problem() -> str:
-    """Qt aborts the process where there is no screen, so ask first."""
-    hints = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(map(os.environ.get, hints)):
+    """Return why no window can open, or "". Without a screen, Qt would abort the process."""
+    variables = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, variables)):
         return "there is no screen (DISPLAY is not set)"
     return ""
 
 
-def _source(text: str) -> Path | Address:
+def _parse_source(text: str) -> Path | Address:
     if text.lower().startswith(SCHEME):
         return Address.parse(text)
     if not Path(text).exists():
@@ -31,21 +33,12 @@ def _source(text: str) -> Path | Address:
 
 
 def window(
-    file: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[FILE]",
-            help="A clip, a volume, a spectrum, arrays, a folder, or a scanner as igtl://HOST:PORT.",
-        ),
-    ] = None,
-    tab: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"One of {', '.join(TABS)}. By default, the tab that suits FILE."),
-    ] = None,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help=_FILE_HELP)] = None,
+    tab: Annotated[str | None, option("NAME", f"One of {', '.join(TABS)}. By default, FILE decides.")] = None,
     backend: Backend = "auto",
 ) -> None:
     """Open the window, on FILE or on the simulated scanner."""
-    source = None if file is None else _source(file)
+    source = None if file is None else _parse_source(file)
     if tab is not None and tab not in TABS:
         raise InputError(f"--tab must be one of {', '.join(TABS)}, not {tab!r}")
     if backend != "auto":

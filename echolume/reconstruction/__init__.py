@@ -1,1 +1,1 @@
-"""The jobs that OMP does: signals, images and RF lines."""
+"""Sparse reconstruction of signals, images and RF lines, by orthogonal matching pursuit (OMP)."""

@@ -1,81 +1,80 @@
-"""Making a dictionary's rows and its signals' samples agree, by the axes that their files hold."""
+"""Matching a dictionary's rows to its signals' samples, by the axes that their files hold."""
 
 import numpy as np
 
 from echolume.formats.matrices.arrays import Arrays, array_kind
 from echolume.formats.tables.axes import Axis, runs_one_way, steps_evenly
 
-_FEWEST_ROWS = 6  # Fewer numbers may run one way by chance.
-_MOST_AXES = 2
+_MIN_ROWS = 6  # Fewer numbers may be monotonic by chance.
+_MAX_AXES = 2
 
 
-def aligned(
+def align_rows(
     matrix: np.ndarray, signals: np.ndarray, dictionary: Arrays, measurements: Arrays, notices: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix and signals that were read from these files, with the same rows and without an axis."""
-    own, theirs = _axis(dictionary, len(matrix)), _axis(measurements, len(matrix))
+    """Return the matrix and signals from these files without axis columns, and with rows in one order."""
+    matrix_axis = _named_axis(dictionary, len(matrix))
+    signal_axis = _named_axis(measurements, len(matrix))
     if measurements.axes or array_kind(dictionary.path) == "table":
-        # An axis without a known name shows by being in both files.
-        ours, others = _possible_axes(matrix), _possible_axes(signals)
-        atoms = _matching(ours, [*others.values(), *(axis.values for axis in measurements.axes)])
-        spare = _matching(others, [*ours.values(), *(axis.values for axis in dictionary.axes)])
-        if atoms:
-            matrix, own = np.delete(matrix, atoms, axis=1), own or Axis("", ours[atoms[0]])
-            notices += [f"Atom {n} is an axis that the signals have too, and is left out." for n in atoms]
-        if spare:
-            signals, theirs = np.delete(signals, spare, axis=1), theirs or Axis("", others[spare[0]])
-            notices += [f"Signal {n} is an axis that the dictionary has too, and is left out." for n in spare]
-    for axis, values, role in ((own, matrix, "Atom"), (theirs, signals, "Signal")):
+        # A column without a known name is an axis if both files have it.
+        in_matrix, in_signals = _possible_axes(matrix), _possible_axes(signals)
+        if shared := _shared_columns(in_matrix, in_signals, measurements):
+            matrix = np.delete(matrix, shared, axis=1)
+            matrix_axis = matrix_axis or Axis("", in_matrix[shared[0]])
+            notices += [f"Atom {n} is an axis of the signals too, and is left out." for n in shared]
+        if shared := _shared_columns(in_signals, in_matrix, dictionary):
+            signals = np.delete(signals, shared, axis=1)
+            signal_axis = signal_axis or Axis("", in_signals[shared[0]])
+            notices += [f"Signal {n} is an axis of the dictionary too, and is left out." for n in shared]
+    for axis, values, role in ((matrix_axis, matrix, "Atom"), (signal_axis, signals, "Signal")):
         if axis is None and 0 in _possible_axes(values) and steps_evenly(values[:, 0]):
-            notices.append(
-                f"{role} 0 steps evenly. If it is an axis, remove it, or head it as one in a table."
-            )
-    if own is None or theirs is None:
+            notices.append(f"{role} 0 steps evenly. If it is an axis, remove it or head it as one.")
+    if matrix_axis is None or signal_axis is None:
         return matrix, signals
-    return matrix, _in_order(signals, own, theirs, notices)
+    return matrix, _reorder(signals, signal_axis.values, matrix_axis.values, notices)
 
 
-def _axis(arrays: Arrays, rows: int) -> Axis | None:
-    axes = [axis for axis in arrays.axes if len(axis.values) == rows and not axis.only_numbers_rows]
-    return axes[0] if axes else None
+def _named_axis(arrays: Arrays, rows: int) -> Axis | None:
+    axes = (axis for axis in arrays.axes if len(axis.values) == rows and not axis.only_numbers_rows)
+    return next(axes, None)
 
 
 def _possible_axes(values: np.ndarray) -> dict[int, np.ndarray]:
-    """Columns that step evenly, and a first that runs one way. Decays and cosines are not among them."""
-    if len(values) < _FEWEST_ROWS or values.shape[1] < 2:
+    """Return the columns that step evenly, and the first if it is monotonic, but no decay or cosine."""
+    if len(values) < _MIN_ROWS or values.shape[1] < 2:
         return {}
     columns = np.flatnonzero(runs_one_way(values)).tolist()
-    first_stands_out = len(columns) == 1 or values[-1, 0] > values[0, 0]
-    found = [n for n in columns if steps_evenly(values[:, n], 0.5) or (n == 0 and first_stands_out)]
-    return {n: values[:, n].astype(float) for n in found[: min(_MOST_AXES, values.shape[1] - 1)]}
+    first_is_axis = len(columns) == 1 or values[-1, 0] > values[0, 0]
+    found = [n for n in columns if steps_evenly(values[:, n], 0.5) or (n == 0 and first_is_axis)]
+    return {n: values[:, n].astype(float) for n in found[: min(_MAX_AXES, values.shape[1] - 1)]}
 
 
-def _matching(columns: dict[int, np.ndarray], others: list[np.ndarray]) -> list[int]:
-    return [
-        column
-        for column, values in columns.items()
-        if any(len(other) == len(values) and _same(values, other) for other in others)
-    ]
+def _shared_columns(columns: dict[int, np.ndarray], others: dict[int, np.ndarray], file: Arrays) -> list[int]:
+    """Return those of the `columns` that match one of the `others`, or a named axis of their `file`."""
+    axes = [*others.values(), *(axis.values for axis in file.axes)]
+    return [n for n, values in columns.items() if any(_same_values(values, axis) for axis in axes)]
 
 
-def _same(one: np.ndarray, other: np.ndarray) -> bool:
-    """In any order, but for rounding."""
+def _same_values(one: np.ndarray, other: np.ndarray) -> bool:
+    """Return whether two axes have the same values in any order, apart from rounding."""
     with np.errstate(all="ignore"):
-        return bool(abs(np.sort(one) - np.sort(other)).max() <= 0.1 * np.ptp(one) / len(one))
+        tolerance = 0.1 * np.ptp(one) / len(one)
+        return len(one) == len(other) and bool(abs(np.sort(one) - np.sort(other)).max() <= tolerance)
 
 
-def _in_order(signals: np.ndarray, own: Axis, theirs: Axis, notices: list[str]) -> np.ndarray:
+def _reorder(signals: np.ndarray, axis: np.ndarray, wanted: np.ndarray, notices: list[str]) -> np.ndarray:
+    """Sort the signals' rows from the order of their `axis` into that of the `wanted` one."""
     with np.errstate(all="ignore"):
-        factor = 10 ** np.round(np.log10(abs(own.values).max() / abs(theirs.values).max()))  # Another unit.
-        matching = _same(own.values, factor * theirs.values)
+        unit_ratio = 10 ** np.round(np.log10(abs(wanted).max() / abs(axis).max()))
+        matching = _same_values(wanted, unit_ratio * axis)
     if not matching:
-        spans = (f"{axis.values[0]:g} to {axis.values[-1]:g}" for axis in (own, theirs))
+        spans = [f"{values[0]:g} to {values[-1]:g}" for values in (wanted, axis)]
         notices.append(
-            "The rows of the dictionary ({}) and of the signals ({}) are at different places. "
-            "They are paired in order; resample one if that is wrong.".format(*spans)
+            f"The rows of the dictionary ({spans[0]}) and of the signals ({spans[1]}) are at different "
+            "places. They are paired in order; resample one if that is wrong."
         )
         return signals
-    order = theirs.values.argsort(kind="stable")[own.values.argsort(kind="stable").argsort()]
+    order = axis.argsort(kind="stable")[wanted.argsort(kind="stable").argsort()]
     if (np.diff(order) > 0).all():
         return signals
     notices.append("The signals' rows were put in the dictionary's order.")

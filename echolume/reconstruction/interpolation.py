@@ -1,56 +1,58 @@
-"""Cubic interpolation of missing pixels, which OMP is measured against."""
+"""Cubic interpolation of missing pixels, which OMP is compared with."""
 
 import contextlib
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from echolume.sparse.engine import Progress
 
-_TILE, _MARGIN = 128, 12
+_TILE = 128
+_MARGIN = 12
 
 
 def interpolate(picture: np.ndarray, known: np.ndarray, progress: Progress) -> np.ndarray:
-    """Splines if whole rows and columns are known, and else Clough–Tocher patches on a triangulation."""
-    rows, columns = known.any(axis=1), known.any(axis=0)
+    """Fill the gaps by splines if whole rows and columns are known, or else by Clough–Tocher patches."""
+    rows, columns = np.asarray(known.any(axis=1)), np.asarray(known.any(axis=0))
     if np.array_equal(known, np.outer(rows, columns)):
-        filled = _along(_along(picture[np.ix_(rows, columns)], columns, 1), rows, 0)
+        filled = _spline_along(_spline_along(picture[np.ix_(rows, columns)], columns, 1), rows, 0)
     else:
-        filled = _scattered(picture, known, progress)
-    seen = picture[known]
-    return np.clip(filled, seen.min(), seen.max()).astype(np.float32)
+        filled = _triangulate(picture, known, progress)
+    return np.clip(filled, picture[known].min(), picture[known].max()).astype(np.float32)
 
 
-def _along(values: np.ndarray, known: Any, axis: int) -> np.ndarray:
+def _spline_along(values: np.ndarray, known: np.ndarray, axis: int) -> np.ndarray:
     from scipy.interpolate import make_interp_spline
 
-    places = np.flatnonzero(known)
-    if known.all() or len(places) == 1:
-        return values.repeat(len(known) // len(places), axis)
-    degree, ends = (3, "natural") if len(places) > 2 else (1, None)
-    spline = make_interp_spline(places, values, degree, bc_type=ends, axis=axis)
-    return spline(np.clip(np.arange(len(known)), places[0], places[-1]))
+    positions = np.flatnonzero(known)
+    if known.all() or len(positions) == 1:
+        return values.repeat(len(known) // len(positions), axis)
+    degree, ends = (3, "natural") if len(positions) > 2 else (1, None)
+    spline = make_interp_spline(positions, values, degree, bc_type=ends, axis=axis)
+    return spline(np.clip(np.arange(len(known)), positions[0], positions[-1]))
 
 
-def _scattered(picture: np.ndarray, known: np.ndarray, progress: Progress) -> np.ndarray:
-    """In tiles, so that time grows with the area. Outside the known pixels' hull, the nearest one serves."""
+def _triangulate(picture: np.ndarray, known: np.ndarray, progress: Progress) -> np.ndarray:
+    """Interpolate in tiles, so that time grows with the area. Outside the hull, take the nearest pixel."""
     from scipy import ndimage, spatial
     from scipy.interpolate import CloughTocher2DInterpolator
 
     distances, nearest = ndimage.distance_transform_edt(~known, return_indices=True)
-    filled, useful = picture[tuple(nearest)], known & ndimage.maximum_filter(~known, 7)
+    filled = picture[tuple(nearest)]
+    near_gap = known & ndimage.maximum_filter(~known, 7)
 
     def fill(corner: tuple[int, ...]) -> None:
         tile = tuple(slice(start, start + _TILE) for start in corner)
-        origin = np.maximum(np.array(corner) - (margin := _MARGIN + 2 * int(distances[tile].max())), 0)
+        margin = _MARGIN + 2 * int(distances[tile].max())
+        origin = np.maximum(np.array(corner) - margin, 0)
         around = tuple(slice(low, start + _TILE + margin) for low, start in zip(origin, corner, strict=True))
-        points, gaps = np.argwhere(useful[around]) + origin, np.argwhere(~known[tile]) + corner
-        if len(gaps) and np.ptp(seen := picture[tuple(points.T)]):
+        points = np.argwhere(near_gap[around]) + origin
+        gaps = np.argwhere(~known[tile]) + corner
+        if len(gaps) and np.ptp(heights := picture[tuple(points.T)]):
             with contextlib.suppress(spatial.QhullError):  # The points may lie on one line.
-                values = CloughTocher2DInterpolator(points, seen)(gaps)
+                values = CloughTocher2DInterpolator(points, heights)(gaps)
                 filled[tuple(gaps[np.isfinite(values)].T)] = values[np.isfinite(values)]
 
     corners = list(itertools.product(*(range(0, length, _TILE) for length in picture.shape)))

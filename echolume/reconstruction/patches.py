@@ -1,75 +1,66 @@
-"""Cutting a picture into overlapping patches, and adding them up again. Arrays may be on the GPU."""
+"""Square patches of a picture, and dictionaries for them. Pictures may be on the GPU."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import backend_of, on_host
-from echolume.reconstruction.progress import silent, stage
+from echolume.reconstruction.progress import no_progress, stage_progress
 from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
 
-
-def windows(picture: Array, side: int, stride: int) -> Array:
-    """A view of the patches, as (down, across, side, side)."""
-    counts = [(length - side) // stride + 1 for length in picture.shape]
-    steps = (*(stride * step for step in picture.strides), *picture.strides)
-    return backend_of(picture).xp.lib.stride_tricks.as_strided(picture, (*counts, side, side), steps)
-
-
-def add_patches(picture: Array, patches: Array, stride: int) -> None:
-    """The reverse, from the top left on. Patches a whole `stride` apart go in together."""
-    down, across, side, _ = patches.shape
-    for top in range(0, side, stride):
-        for left in range(0, side, stride):
-            part = patches[:, :, top : top + stride, left : left + stride]
-            targets = windows(picture[top:, left:], stride, stride)
-            targets[:down, :across, : part.shape[2], : part.shape[3]] += part
-
-
 _ROUNDS = 8
-_MOST_PATCHES = 16_000
+_MAX_PATCHES = 16_000
 _ENERGY_POWER = 0.17
 
 
 class PatchAtoms(NamedTuple):
-    """`atoms` is (side², n), and the first is flat. Without `weights`, OMP fits the gaps with ripples."""
+    """A dictionary of square patches."""
 
-    atoms: np.ndarray
-    weights: np.ndarray
+    atoms: np.ndarray  # (side², n). The first is flat.
+    weights: np.ndarray  # How strongly each is favoured. Without them, OMP fills the gaps with ripples.
 
     @property
     def side(self) -> int:
         return round(len(self.atoms) ** 0.5)
 
 
-def dct_atoms(side: int) -> PatchAtoms:
-    """With a third more frequencies along each axis than a basis has. Low ones are favoured."""
-    frequencies = np.arange(count := round(4 * side / 3)) / count
-    waves = np.cos(np.pi * (np.arange(side)[:, None] + 0.5) * frequencies)
-    atoms, squares = np.kron(waves, waves), np.add.outer(frequencies**2, frequencies**2).ravel()
-    return PatchAtoms(
-        (atoms / np.linalg.norm(atoms, axis=0)).astype(np.float32), (1 + squares / 0.2**2) ** -0.4
-    )
+def patch_view(picture: Array, side: int, stride: int) -> Array:
+    """Return a view of the overlapping patches, as (down, across, side, side)."""
+    counts = [(length - side) // stride + 1 for length in picture.shape]
+    steps = (*(stride * step for step in picture.strides), *picture.strides)
+    return backend_of(picture).xp.lib.stride_tricks.as_strided(picture, (*counts, side, side), steps)
 
 
-def textured_patches(pictures: list[Any], side: int, most: int = _MOST_PATCHES, seed: int = 0) -> Any:
-    """Random patches that are not flat, as rows of zero mean and unit length. Pictures may be on the GPU."""
-    xp, random, parts = backend_of(pictures[0]).xp, np.random.default_rng(seed), []
+def textured_patches(pictures: list[Array], side: int, count: int = _MAX_PATCHES) -> Array:
+    """Pick `count` random patches, and return those that are not flat, as unit rows of zero mean."""
+    xp = backend_of(pictures[0]).xp
+    random = np.random.default_rng(0)
+    parts = []
     for picture in pictures:
-        every = windows(picture, side, 1)
-        places = xp.asarray(random.integers(0, every.shape[:2], (most // len(pictures), 2)))
-        parts.append(every[places[:, 0], places[:, 1]].reshape(-1, side * side))
+        view = patch_view(picture, side, 1)
+        corners = xp.asarray(random.integers(0, view.shape[:2], (count // len(pictures), 2)))
+        parts.append(view[corners[:, 0], corners[:, 1]].reshape(-1, side * side))
     patches = xp.concatenate(parts)
     patches -= patches.mean(axis=1, keepdims=True)
-    lengths = xp.sqrt((patches * patches).sum(axis=1))
-    textured = lengths > 1e-3 * lengths.max()
-    return patches[textured] / lengths[textured][:, None]
+    norms = xp.sqrt((patches * patches).sum(axis=1))
+    textured = norms > 1e-3 * norms.max()
+    return patches[textured] / norms[textured][:, None]
 
 
-def weighted_for(dictionary: PatchAtoms, patches: Any) -> PatchAtoms:
-    """Favour the atoms that these patches hold much of: speckle has a size, and a direction."""
+def dct_atoms(side: int) -> PatchAtoms:
+    """Return a DCT with a third more frequencies along each axis than a basis has. Low ones are favoured."""
+    count = round(4 * side / 3)
+    frequencies = np.arange(count) / count
+    waves = np.cos(np.pi * (np.arange(side)[:, None] + 0.5) * frequencies)
+    atoms = np.kron(waves, waves)
+    weights = (1 + np.add.outer(frequencies**2, frequencies**2).ravel() / 0.2**2) ** -0.4
+    return PatchAtoms((atoms / np.linalg.norm(atoms, axis=0)).astype(np.float32), weights)
+
+
+def reweight(dictionary: PatchAtoms, patches: Array) -> PatchAtoms:
+    """Favour the atoms that are strong in these patches, since speckle has a size and a direction."""
     if not len(patches):
         return dictionary
     centred = dictionary.atoms - dictionary.atoms.mean(axis=0)
@@ -80,22 +71,26 @@ def weighted_for(dictionary: PatchAtoms, patches: Any) -> PatchAtoms:
 
 
 def learn_atoms(
-    patches: np.ndarray, start: PatchAtoms, backend: str, progress: Progress = silent
+    patches: np.ndarray, start: PatchAtoms, backend: str, progress: Progress = no_progress
 ) -> PatchAtoms:
-    """K-SVD, with one power iteration for each atom's rank-one fit. `patches` are rows of unit length."""
-    atoms, sparsity = start.atoms.T.copy(), max(start.side * start.side // 12, 2)
-    for turn in range(_ROUNDS if len(patches) else 0):
-        coder = SparseCoder(atoms.T, backend=backend)
-        amounts = coder.encode(
-            patches.T, sparsity=sparsity, progress=stage(progress, turn / _ROUNDS, 1 / _ROUNDS)
-        ).dense()
-        rest, amounts = patches - amounts.T @ atoms, np.ascontiguousarray(amounts)
+    """Learn atoms by K-SVD, with one power iteration for each rank-one fit. `patches` are unit rows."""
+    atoms = start.atoms.T.copy()
+    sparsity = max(start.side * start.side // 12, 2)
+    for done in range(_ROUNDS if len(patches) else 0):
+        report = stage_progress(progress, done / _ROUNDS, 1 / _ROUNDS)
+        code = (
+            SparseCoder(atoms.T, backend=backend)
+            .encode(patches.T, sparsity=sparsity, progress=report)
+            .dense()
+        )
+        residuals = patches - code.T @ atoms
+        code = np.ascontiguousarray(code)
         for index in range(1, len(atoms)):
-            users = np.flatnonzero(amounts[index])
-            if len(users) < 4:  # Too few to learn from, so it stays.
+            users = np.flatnonzero(code[index])
+            if len(users) < 4:  # Too few to learn from.
                 continue
-            without = rest[users] + np.outer(amounts[index, users], atoms[index])
-            atom = np.einsum("i,ij->j", amounts[index, users], without)
+            targets = residuals[users] + np.outer(code[index, users], atoms[index])
+            atom = np.einsum("i,ij->j", code[index, users], targets)
             atoms[index] = atom / np.linalg.norm(atom)
-            rest[users] = without - np.outer(np.einsum("ij,j->i", without, atoms[index]), atoms[index])
-    return weighted_for(PatchAtoms(atoms.T, start.weights), patches)
+            residuals[users] = targets - np.outer(np.einsum("ij,j->i", targets, atoms[index]), atoms[index])
+    return reweight(PatchAtoms(atoms.T, start.weights), patches)

@@ -1,4 +1,4 @@
-"""A dictionary and its measurements, generated or from files."""
+"""A dictionary and its measurements, generated or from files, and the bases that a signal is sparse in."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,61 +8,24 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays
 from echolume.formats.memory import check_fits
-from echolume.reconstruction.alignment import aligned
+from echolume.reconstruction.alignment import align_rows
 from echolume.reconstruction.settings import ProblemSettings
 
-_ROOT = np.sqrt(3)
-_LOW = np.array([1 + _ROOT, 3 + _ROOT, 3 - _ROOT, 1 - _ROOT]) / np.sqrt(32)
-_HIGH = _LOW[::-1] * [1, -1, 1, -1]
-_SHORTEST = 8
-
-
-def analyse(values: np.ndarray, basis: str) -> np.ndarray:
-    """From samples to coefficients."""
-    if basis == "dct":
-        from scipy.fft import dct
-
-        return dct(values, norm="ortho")
-    result = values.copy()
-    for length in _levels(values.shape[-1]) if basis == "wavelet" else ():
-        shifted = [np.roll(result[..., :length], 1 - tap, -1)[..., ::2] for tap in range(4)]
-        halves = [
-            sum(weight * part for weight, part in zip(taps, shifted, strict=True)) for taps in (_LOW, _HIGH)
-        ]
-        result[..., :length] = np.concatenate(halves, axis=-1)
-    return result
-
-
-def synthesise(coefficients: np.ndarray, basis: str) -> np.ndarray:
-    if basis == "dct":
-        from scipy.fft import idct
-
-        return idct(coefficients, norm="ortho")
-    result = coefficients.copy()
-    for length in _levels(result.shape[-1])[::-1] if basis == "wavelet" else ():
-        low, high = np.split(result[..., :length].copy(), 2, axis=-1)
-        result[..., :length] = 0
-        for tap in range(4):
-            result[..., (np.arange(0, length, 2) + tap - 1) % length] += _LOW[tap] * low + _HIGH[tap] * high
-    return result
-
-
-def _levels(length: int) -> list[int]:
-    """The transform is periodic. At each level, an odd last sample stays as it is."""
-    return [length - length % 2, *_levels(length // 2)] if length >= _SHORTEST else []
-
-
+GENERATED_NAME = "Generated problem"
 _TRUTH_NAMES = ("truth", "x_true", "xtrue", "x0", "x")
+_LOW_PASS = np.array([1 + np.sqrt(3), 3 + np.sqrt(3), 3 - np.sqrt(3), 1 - np.sqrt(3)]) / np.sqrt(32)
+_HIGH_PASS = _LOW_PASS[::-1] * [1, -1, 1, -1]
+_MIN_WAVELET_LENGTH = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
-    """`signals` is (m, batch). `truth` is (n, batch) if it is known, in the coefficients of `basis`."""
+    """A dictionary and the signals to be recovered with it."""
 
     name: str
-    dictionary: np.ndarray
-    signals: np.ndarray
-    truth: np.ndarray | None = None
+    dictionary: np.ndarray  # (m, n)
+    signals: np.ndarray  # (m, batch)
+    truth: np.ndarray | None = None  # (n, batch), as coefficients in `basis`.
     basis: str = "samples"
     files: tuple[Path, ...] = ()
     notices: tuple[str, ...] = ()
@@ -70,11 +33,12 @@ class Problem:
 
 def make_problem(settings: ProblemSettings, batch: int = 1) -> Problem:
     dictionary = make_dictionary(settings)
-    signals, truth = measure(dictionary, settings, batch)
-    doomed = settings.matrix == settings.basis == "dct"
-    notices = ("Rows of the DCT see only their own coefficients, so this cannot be recovered.",) * doomed
+    signals, truth = make_signals(dictionary, settings, batch)
+    notices: tuple[str, ...] = ()
+    if settings.matrix == settings.basis == "dct":
+        notices = ("Each row of the DCT measures only one DCT coefficient, so this cannot be recovered.",)
     return Problem(
-        name="Generated problem",
+        name=GENERATED_NAME,
         dictionary=dictionary,
         signals=signals,
         truth=truth,
@@ -84,8 +48,9 @@ def make_problem(settings: ProblemSettings, batch: int = 1) -> Problem:
 
 
 def make_dictionary(settings: ProblemSettings) -> np.ndarray:
-    """The sensing matrix times the basis."""
-    m, n, random = settings.m, settings.n, np.random.default_rng([settings.seed, 0])
+    """Return the sensing matrix times the basis."""
+    m, n = settings.m, settings.n
+    random = np.random.default_rng([settings.seed, 0])
     check_fits(5 * 8 * m * n, f"a matrix of {m:,} × {n:,}")
     if settings.matrix == "gaussian":
         matrix = random.standard_normal((m, n)) / np.sqrt(m)
@@ -96,61 +61,101 @@ def make_dictionary(settings: ProblemSettings) -> np.ndarray:
     else:
         rows = np.sort(random.permutation(n)[:m])[:, None]
         matrix = np.cos(np.pi / n * rows * (np.arange(n) + 0.5)) * np.sqrt(np.where(rows, 2, 1) / m)
-    return matrix if settings.basis == "samples" else analyse(matrix, settings.basis)
+    return analyse(matrix, settings.basis)
 
 
-def measure(dictionary: np.ndarray, settings: ProblemSettings, batch: int) -> tuple[np.ndarray, np.ndarray]:
-    """Noisy measurements, and their truth. A greater k adds to the non-zeros of a smaller one."""
-    (m, n), k = dictionary.shape, settings.k
+def make_signals(matrix: np.ndarray, settings: ProblemSettings, batch: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return noisy measurements and their truth. A greater k keeps the non-zeros of a smaller one."""
+    m, n = matrix.shape
+    k = settings.k
     if k > n:
         raise InputError(f"a signal of length {n:,} has no room for {k:,} non-zeros; k must not exceed n")
-    random, truth = np.random.default_rng([settings.seed, 1]), np.zeros((n, batch))
-    places, values = random.random((n, batch)).argsort(axis=0), random.standard_normal((n, batch))
-    truth[places[:k], np.arange(batch)] = values[:k]
-    clean = dictionary @ truth
-    return clean + settings.noise * np.sqrt(np.mean(clean**2, axis=0)) * random.standard_normal(
-        (m, batch)
-    ), truth
+    random = np.random.default_rng([settings.seed, 1])
+    support = random.random((n, batch)).argsort(axis=0)[:k]
+    truth = np.zeros((n, batch))
+    truth[support, np.arange(batch)] = random.standard_normal((n, batch))[:k]
+    clean = matrix @ truth
+    noise = settings.noise * np.sqrt(np.mean(clean**2, axis=0)) * random.standard_normal((m, batch))
+    return clean + noise, truth
 
 
 def problem_from(dictionary: Arrays, measurements: Arrays) -> Problem:
-    """The two may be one file. A truth is taken from beside the measurements, if it fits."""
-    if dictionary is measurements and any(
-        measurements.called(it) is None for it in (DICTIONARY_NAMES, MEASUREMENT_NAMES)
-    ):
+    """Build a problem from two files, which may be the same. The second may also hold the truth."""
+    unnamed = dictionary.called(DICTIONARY_NAMES) is None or measurements.called(MEASUREMENT_NAMES) is None
+    if dictionary is measurements and unnamed:
         raise InputError(
             f"{dictionary.path}: name its arrays 'dictionary' and 'measurements', or give two files"
         )
-    matrix, signals = (
-        dictionary.only(DICTIONARY_NAMES, "dictionary"),
-        measurements.only(MEASUREMENT_NAMES, "measurements"),
-    )
-    notices = [f"{it.path.name}: {notice}" for it in (dictionary, measurements) for notice in it.notices]
-    (m, n), files = matrix.shape, tuple(dict.fromkeys((measurements.path, dictionary.path)))
-    if len(signals) != m == signals.shape[1]:
+    matrix = dictionary.only(DICTIONARY_NAMES, "dictionary")
+    signals = measurements.only(MEASUREMENT_NAMES, "measurements")
+    notices = [f"{file.path.name}: {text}" for file in (dictionary, measurements) for text in file.notices]
+    m, n = matrix.shape
+    if len(signals) != m and signals.shape[1] == m:
         if len(signals) > 1:
             notices.append("Each row of the measurements is taken as a signal.")
         signals = signals.T
     if len(signals) != m:
-        turned = "; its transpose would fit" * (n in signals.shape)
+        hint = "; its transpose would fit" if n in signals.shape else ""
         samples = max(signals.shape) if 1 in signals.shape else len(signals)
         raise InputError(
             f"{measurements.path}: its signals have {samples:,} samples, "
-            f"and the dictionary in {dictionary.path.name} has {m:,} rows{turned}"
+            f"and the dictionary in {dictionary.path.name} has {m:,} rows{hint}"
         )
-    matrix, signals = aligned(matrix, signals, dictionary, measurements, notices)
-    truth, shape = measurements.called(_TRUTH_NAMES), (matrix.shape[1], signals.shape[1])
-    if truth is not None:
-        truth = np.atleast_2d(truth)
-        truth = truth if truth.shape == shape else truth.T
-        truth = (
-            truth if truth.shape == shape and truth.dtype.kind != "c" and np.isfinite(truth).all() else None
-        )
+    matrix, signals = align_rows(matrix, signals, dictionary, measurements, notices)
     return Problem(
         name=measurements.path.name,
         dictionary=matrix,
         signals=signals,
-        truth=truth,
-        files=files,
+        truth=_find_truth(measurements, (matrix.shape[1], signals.shape[1])),
+        files=tuple(dict.fromkeys((measurements.path, dictionary.path))),
         notices=tuple(notices),
     )
+
+
+def _find_truth(arrays: Arrays, shape: tuple[int, int]) -> np.ndarray | None:
+    truth = arrays.called(_TRUTH_NAMES)
+    if truth is None or truth.dtype.kind == "c":
+        return None
+    truth = np.atleast_2d(truth)
+    if truth.shape != shape:
+        truth = truth.T
+    return truth if truth.shape == shape and np.isfinite(truth).all() else None
+
+
+def analyse(values: np.ndarray, basis: str) -> np.ndarray:
+    """Transform samples into coefficients of an orthonormal basis, along the last axis."""
+    if basis == "samples":
+        return values
+    if basis == "dct":
+        from scipy.fft import dct
+
+        return dct(values, norm="ortho")
+    result = values.copy()
+    for length in _wavelet_lengths(values.shape[-1]):
+        shifted = [np.roll(result[..., :length], 1 - tap, -1)[..., ::2] for tap in range(4)]
+        halves = [sum(taps[tap] * shifted[tap] for tap in range(4)) for taps in (_LOW_PASS, _HIGH_PASS)]
+        result[..., :length] = np.concatenate(halves, axis=-1)
+    return result
+
+
+def synthesise(coefficients: np.ndarray, basis: str) -> np.ndarray:
+    """Invert `analyse`."""
+    if basis == "samples":
+        return coefficients
+    if basis == "dct":
+        from scipy.fft import idct
+
+        return idct(coefficients, norm="ortho")
+    result = coefficients.copy()
+    for length in reversed(_wavelet_lengths(result.shape[-1])):
+        low, high = np.split(result[..., :length].copy(), 2, axis=-1)
+        result[..., :length] = 0
+        for tap in range(4):
+            targets = (np.arange(0, length, 2) + tap - 1) % length
+            result[..., targets] += _LOW_PASS[tap] * low + _HIGH_PASS[tap] * high
+    return result
+
+
+def _wavelet_lengths(length: int) -> list[int]:
+    """Return how many samples each level of the periodic transform takes. An odd last one stays as it is."""
+    return [length - length % 2, *_wavelet_lengths(length // 2)] if length >= _MIN_WAVELET_LENGTH else []

@@ -1,8 +1,7 @@
 """RF lines, simulated or from a file."""
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,59 +10,57 @@ from echolume.errors import InputError
 from echolume.formats.header_fields import positive
 from echolume.formats.matrices.arrays import Arrays
 from echolume.formats.tables.axes import Axis, runs_one_way, steps_evenly
-from echolume.reconstruction.pulses import Pulse
+from echolume.reconstruction.pulses import Pulse, Reflectors
 from echolume.reconstruction.settings import EchoSettings
 
 LINE_NAMES = ("lines", "rf", "rf_data", "rfdata", "data")
-USUAL_RATE, _SIMULATED_RATE, _USUAL_FREQUENCY, _USUAL_BANDWIDTH = 40.0, 100.0, 5.0, 0.6
+SIMULATED_NAME = "Simulated RF line"
+ASSUMED_RATE = 40.0
+_SIMULATED_RATE = 100.0
+_SIMULATED_FREQUENCY = 5.0
+_SIMULATED_BANDWIDTH = 0.6
 _RATE_NAMES = ("fs", "sampling_rate", "sample_rate", "sampling_frequency")
-_FEWEST_SAMPLES = 16
-_ROUNDING = 0.6  # Of a step between times. A missing sample makes one twice as long.
-_LONGEST_STEP = 2e-6  # Times without a unit that step by less can only be seconds.
+_MIN_SAMPLES = 16
+_STEP_TOLERANCE = 0.6  # A share of the time step. A missing sample makes a step twice as long.
+_MAX_STEP_SECONDS = 2e-6  # Times without a unit that step by less can only be seconds.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Lines:
-    """`values` is (samples, lines), and `rate` is in MHz if it is known.
-
-    A simulated line has a `truth`, its reflectors' samples and amplitudes, with the close pair first.
-    """
-
     name: str
-    values: np.ndarray
-    rate: float | None
-    truth: tuple[np.ndarray, np.ndarray] | None = None
+    values: np.ndarray  # (samples, lines)
+    rate: float | None  # MHz.
+    truth: Reflectors | None = None  # Of a simulated line, with the close pair first.
     files: tuple[Path, ...] = ()
     notices: tuple[str, ...] = ()
 
 
 def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
-    arrays = _without_times(arrays)
-    values, notices = arrays.only(LINE_NAMES, "lines"), list(arrays.notices)
-    wide = len(values) < values.shape[1] and not _times(arrays, len(values))
+    arrays = _times_as_axes(arrays)
+    values = arrays.only(LINE_NAMES, "lines")
+    notices = list(arrays.notices)
+    wide = len(values) < values.shape[1] and not _time_axes(arrays, len(values))
     if lines_in == "rows" or (lines_in == "auto" and wide):
         if lines_in == "auto" and len(values) > 1:
             notices.append("Each row is taken as a line.")
         values = values.T
-    if len(values) < _FEWEST_SAMPLES:
-        raise InputError(f"{arrays.path}: a line needs at least {_FEWEST_SAMPLES} samples, not {len(values)}")
-    values, rate = _sampled(values, arrays, notices)
+    if len(values) < _MIN_SAMPLES:
+        raise InputError(f"{arrays.path}: a line needs at least {_MIN_SAMPLES} samples, not {len(values)}")
+    values, rate = _split_times(values, arrays, notices)
     if (values[1:] > values[:-1]).all():
         raise InputError(f"{arrays.path}: its numbers only rise, as times do; the lines are missing")
-    return Lines(
-        name=arrays.path.name, values=values, rate=rate, files=(arrays.path,), notices=tuple(notices)
-    )
+    path = arrays.path
+    return Lines(name=path.name, values=values, rate=rate, files=(path,), notices=tuple(notices))
 
 
 def pulse_from(arrays: Arrays) -> Pulse:
-    arrays = _without_times(arrays)
+    arrays = _times_as_axes(arrays)
     samples = arrays.only(("pulse", "impulse_response", "h"), "pulse")
-    samples = samples.T if len(samples) < samples.shape[1] else samples
-    samples, rate = _sampled(samples, arrays, [])
+    samples, rate = _split_times(samples.T if len(samples) < samples.shape[1] else samples, arrays, [])
     try:
         if samples.shape[1] > 1:
             raise InputError(f"a pulse is one row or column, and this has the shape {samples.shape}")
-        return dataclasses.replace(Pulse.recorded(samples.ravel()), rate=rate)
+        return replace(Pulse.recorded(samples.ravel()), rate=rate)
     except InputError as error:
         raise InputError(f"{arrays.path}: {error}") from None
 
@@ -78,32 +75,31 @@ def same_rate(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=0.005)
 
 
-def _without_times(arrays: Arrays) -> Arrays:
-    """An array of times, beside others in a .mat or .npz file, becomes an axis."""
+def _times_as_axes(arrays: Arrays) -> Arrays:
+    """Turn an array of times, beside others in a .mat or .npz file, into an axis."""
     times = {
         name: axis
         for name, array in arrays.named.items()
-        if array.size >= _FEWEST_SAMPLES and array.dtype.kind != "c"
+        if array.size >= _MIN_SAMPLES and array.dtype.kind != "c"
         if (axis := Axis(name, array.ravel("K"))).is_time and runs_one_way(axis.values)
     }
     rest = {name: array for name, array in arrays.named.items() if name not in times}
     return arrays._replace(named=rest, axes=(*arrays.axes, *times.values())) if rest else arrays
 
 
-def _times(arrays: Arrays, samples: int) -> list[Axis]:
+def _time_axes(arrays: Arrays, samples: int) -> list[Axis]:
     return [axis for axis in arrays.axes if axis.is_time and len(axis.values) == samples]
 
 
-def _sampled(values: np.ndarray, arrays: Arrays, notices: list[str]) -> tuple[np.ndarray, float | None]:
-    """The lines without any column of times, and their rate in MHz if the file tells it."""
-    axes = _times(arrays, len(values))
+def _split_times(values: np.ndarray, arrays: Arrays, notices: list[str]) -> tuple[np.ndarray, float | None]:
+    """Return the lines without any column of times, and their rate in MHz if the file gives it."""
+    axes = _time_axes(arrays, len(values))
     rising = (values[1:] > values[:-1]).all(axis=0)
     if rising.any() and not rising.all():
         axes += [Axis("", column) for column in values.T[rising]]
         values = values[:, ~rising]
-        notices += [
-            f"Column {n + 1} rises throughout, as times do, and is left out." for n in np.flatnonzero(rising)
-        ]
+        for column in np.flatnonzero(rising):
+            notices.append(f"Column {column + 1} only rises, like times, and is left out.")
     if axes and (axes[0].values[1:] < axes[0].values[:-1]).any():
         values = values[axes[0].values.argsort(kind="stable")]
         notices.append("Its rows were sorted by their times.")
@@ -115,14 +111,15 @@ def _sampled(values: np.ndarray, arrays: Arrays, notices: list[str]) -> tuple[np
 
 
 def _rate_of(axis: Axis, notices: list[str]) -> float | None:
-    times, unit = np.sort(axis.values.astype(float)), axis.seconds_in_unit
-    if not steps_evenly(times, _ROUNDING):
+    times = np.sort(axis.values.astype(float))
+    unit = axis.seconds_in_unit
+    if not steps_evenly(times, _STEP_TOLERANCE):
         notices.append("Its times do not step evenly, so they give no sampling rate. Are samples missing?")
         return None
     step = np.polyfit(np.arange(len(times)), times - times[0], 1)[0]  # The times may be rounded.
-    if unit is None and step > _LONGEST_STEP:
+    if unit is None and step > _MAX_STEP_SECONDS:
         if axis.is_time:
-            notices.append("Its times have no unit. Head them with one, as in time_us.")
+            notices.append("Its times have no unit. Put one in their heading, as in time_us.")
         return None
     rate = float(f"{1e-6 / (step * (unit or 1)):.6g}")
     notices.append(f"Its times give a sampling rate of {rate:g} MHz.")
@@ -132,18 +129,19 @@ def _rate_of(axis: Axis, notices: list[str]) -> float | None:
 
 
 def simulate(settings: EchoSettings, pulse: Pulse | None = None) -> tuple[Lines, EchoSettings]:
-    """Two echoes that overlap, among four that stand alone; and the settings, with the pulse filled in."""
-    rate, frequency = settings.sampling_rate or _SIMULATED_RATE, settings.frequency or _USUAL_FREQUENCY
-    settings = dataclasses.replace(
-        settings, frequency=frequency, bandwidth=settings.bandwidth or _USUAL_BANDWIDTH
-    )
-    pulse = pulse or Pulse.gaussian(frequency / rate, settings.bandwidth or _USUAL_BANDWIDTH)
+    """Return a line of two overlapping and four isolated echoes, and the settings with its pulse."""
+    rate = settings.sampling_rate or _SIMULATED_RATE
+    frequency = settings.frequency or _SIMULATED_FREQUENCY
+    bandwidth = settings.bandwidth or _SIMULATED_BANDWIDTH
+    pulse = pulse or Pulse.gaussian(frequency / rate, bandwidth)
     random = np.random.default_rng(settings.seed)
     gap = 2 * pulse.reach + pulse.width
-    alone = gap * (np.array([0.7, 1.8, 4.4, 5.5]) + random.uniform(-0.1, 0.1, 4))
-    alone[2:] += settings.separation * pulse.width
-    places = np.concatenate([3.1 * gap + pulse.width * np.array([0, settings.separation]), alone])
+    isolated = gap * (np.array([0.7, 1.8, 4.4, 5.5]) + random.uniform(-0.1, 0.1, 4))
+    isolated[2:] += settings.separation * pulse.width
+    positions = np.concatenate([3.1 * gap + pulse.width * np.array([0, settings.separation]), isolated])
     amplitudes = np.concatenate([[1, 0.8], random.uniform(0.25, 0.7, 4) * random.choice([-1, 1], 4)])
-    clean = pulse.echoes(places, amplitudes, round(places.max() + 0.7 * gap))
+    truth = Reflectors(positions, amplitudes)
+    clean = pulse.echoes(truth, round(positions.max() + 0.7 * gap))
     values = (clean + settings.noise * random.standard_normal(len(clean)))[:, None]
-    return Lines(name="Simulated RF line", values=values, rate=rate, truth=(places, amplitudes)), settings
+    lines = Lines(name=SIMULATED_NAME, values=values, rate=rate, truth=truth)
+    return lines, replace(settings, frequency=frequency, bandwidth=bandwidth)

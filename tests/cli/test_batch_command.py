@@ -64,7 +64,7 @@ def test_an_output_names_its_weights_and_can_be_made_again_after_newer_ones(run,
     np.testing.assert_array_equal(np.load("again.npy"), frames_of("a.dcm"))
 
 
-def test_notices_are_told_and_are_no_failure(run, tmp_path):
+def test_notices_are_printed_and_are_not_failures(run, tmp_path):
     (tmp_path / "in").mkdir()
     dicom.save_with_raw(dicom.dataset(stack(1)), tmp_path / "in" / "scan", PatientSex=("CS", b"Male"))
     (tmp_path / "in" / "read\u2028me.txt").write_text("notes")
@@ -72,7 +72,7 @@ def test_notices_are_told_and_are_no_failure(run, tmp_path):
     assert (status, told.splitlines()) == (
         0,
         [
-            f"echolume: passed over what is no picture: in{os.sep}read\\u2028me.txt",
+            f"echolume: skipped files that are not pictures: in{os.sep}read\\u2028me.txt",
             f"echolume: in{os.sep}scan: Left out as malformed: Patient's Sex (0010,0040).",
         ],
     )
@@ -126,7 +126,7 @@ def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status
         )
 
 
-def test_ranks_that_have_nothing_to_do_end_well_and_a_refusal_is_told_once(mpiexec, tmp_path, inputs):
+def test_ranks_that_have_nothing_to_do_succeed_and_a_refusal_is_printed_once(mpiexec, tmp_path, inputs):
     assert mpiexec(2, *COMMAND, "in/a.npy", "-o", "a.tif", "--preset", "classic").returncode == 0
     np.testing.assert_array_equal(frames_of(tmp_path / "a.tif"), filtered(tmp_path / "in/a.npy", "classic"))
     refused = mpiexec(2, *COMMAND, "in", "-o", "out.jpg")
@@ -177,7 +177,7 @@ def test_the_driver_is_asked_for_the_gpus_unless_some_are_named(tmp_path, monkey
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-bb"
 
 
-def test_without_mpi4py_the_ranks_say_so_and_write_nothing(run, tmp_path, inputs, monkeypatch):
+def test_without_mpi4py_the_ranks_report_it_and_write_nothing(run, tmp_path, inputs, monkeypatch):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     monkeypatch.setenv("PMI_SIZE", "2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")

@@ -100,7 +100,7 @@ def test_two_inputs_of_one_name_do_not_overwrite_each_other(run):
 
 
 @pytest.mark.parametrize("output", ["out.tif", "out.png"])
-def test_a_failure_half_way_leaves_the_old_output_and_no_litter(run, tmp_path, output):
+def test_a_failure_half_way_leaves_the_old_output_and_no_temporary_files(run, tmp_path, output):
     (tmp_path / "frames").mkdir()
     for index in range(4):
         Image.fromarray(FRAME if index < 3 else FRAME.T).save(f"frames/{index}.png")
@@ -153,7 +153,7 @@ def test_doctor_names_what_qt_failed_to_import(run, monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
-def test_without_a_screen_the_window_says_so(run, monkeypatch):
+def test_without_a_screen_the_window_reports_an_error(run, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     status, message = run("in.png")

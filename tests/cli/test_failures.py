@@ -1,4 +1,4 @@
-"""A full disk, a closed folder, too little memory and a fault each end a command with one line."""
+"""A full disk, a closed folder, too little memory and an internal error each end a command with one line."""
 
 import contextlib
 import ctypes
@@ -39,7 +39,7 @@ def places_to_fail(size):
 
 
 @every_run
-def test_a_disk_that_fills_costs_nothing(run, tmp_path, output, line):
+def test_a_disk_that_fills_loses_no_earlier_output(run, tmp_path, output, line):
     pytest.importorskip(LIBRARIES.get(output, "numpy"))
     command = arguments(line, f"out/{output}")
     assert run(command)[0] == 0
@@ -139,7 +139,7 @@ def test_running_out_of_memory_is_one_line(run, monkeypatch, command, error, wor
 
 
 @pytest.mark.parametrize("command", WORK)
-def test_a_fault_is_one_line_and_is_logged_without_its_words(run, monkeypatch, command):
+def test_an_internal_error_is_one_line_and_is_logged_without_its_message(run, monkeypatch, command):
     status, message = run_failing(run, monkeypatch, command, KeyError("DOE^JANE"))
     assert status and message.count("\n") == 1 and "KeyError" in message and str(log_path()) in message
     logged = log_path().read_text()

@@ -23,7 +23,7 @@ def inputs(run):
 
 
 def save_foreign(path, kind):
-    """A sound file of the format that its name promises, or one that cannot be read."""
+    """A valid file of the format that its suffix names, or one that cannot be read."""
     if kind in ("text", "empty"):
         path.write_text("notes" if kind == "text" else "")
     elif path.suffix == ".dcm":
@@ -42,7 +42,7 @@ def save_foreign(path, kind):
 
 @pytest.mark.parametrize("kind", ["sound", "cut", "text", "empty"])
 @pytest.mark.parametrize("file_format", SUFFIXES)
-def test_a_derived_name_spares_another_programs_file(run, file_format, kind):
+def test_a_derived_name_keeps_another_programs_file(run, file_format, kind):
     theirs = Path(f"k/scan.{SUFFIXES[file_format]}")
     content = save_foreign(theirs, kind)
     status, message = run(
@@ -73,7 +73,7 @@ def test_numbered_frames_spare_another_programs_file(run, number):
     assert {path: path.read_bytes() for path in Path("n").iterdir()} == before
 
 
-def test_a_picture_that_only_quotes_a_record_is_spared(run):
+def test_a_picture_that_only_quotes_a_record_is_kept(run):
     (ours,) = despeckle_file("cine.npy", "ours.png", frame=0, preset="classic").paths
     with Image.open(ours) as picture:
         picture.save("k/scan.tif", description=picture.info["Echolume"])
@@ -86,7 +86,7 @@ def test_a_typed_name_is_replaced(run):
     assert frames_of("k/scan.png").shape == (1, 24, 34)
 
 
-def test_a_file_that_comes_during_the_work_is_spared():
+def test_a_file_that_comes_during_the_work_is_kept():
     theirs = Path("f_0002.png")
     with pytest.raises(InputError, match="it exists"):
         despeckle_file("cine.npy", "f.png", preset="classic", progress=lambda *_: theirs.write_text("notes"))
@@ -94,7 +94,7 @@ def test_a_file_that_comes_during_the_work_is_spared():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")
-def test_a_link_to_a_disk_that_is_away_is_spared():
+def test_a_link_to_an_unmounted_disk_is_kept():
     Path("k/scan.png").symlink_to("away/scan.png")
     (outcome,) = despeckle_files("k/scan.jpg", "k", preset="classic")
     assert outcome.state == "failed" and Path("k/scan.png").is_symlink()
@@ -111,7 +111,7 @@ def test_a_damaged_picture_in_an_output_folder_among_the_inputs_is_reported():
 
 
 @pytest.mark.parametrize("content", ['{"patient": 7}', "[1]", "notes", ""])
-def test_a_volumes_sidecar_spares_another_programs_file(run, content):
+def test_a_volumes_sidecar_keeps_another_programs_file(run, content):
     line = "smooth cine.npy -o smooth.npy --time 0.1"
     assert [run(line)[0], run(line)[0]] == [0, 0]
     earlier = Path("smooth.npy").read_bytes()
@@ -121,7 +121,7 @@ def test_a_volumes_sidecar_spares_another_programs_file(run, content):
     assert (Path("smooth.npy.json").read_text(), Path("smooth.npy").read_bytes()) == (content, earlier)
 
 
-def test_what_else_lies_in_a_checkpoints_folder_stays(run):
+def test_other_files_in_a_checkpoints_folder_are_kept(run):
     Path("smooth.npy.checkpoint").mkdir()
     np.save("smooth.npy.checkpoint/step-3-block-0-mine.npy", stack(1))
     assert run("smooth cine.npy -o smooth.npy --time 0.1")[0] == 0

@@ -120,6 +120,7 @@ def claim(shape):
         ("y.npy --job signals", "or give two files"),
         ("y.npy --job rf", "--sampling-rate"),
         ("y.npy --job rf --keep 0.3", "--keep is of no use"),
+        ("y.npy --job rf --mask turned.npy", "--mask is of no use to the rf job with an INPUT"),
         ("waves.png --mask turned.npy", "the mask has 30 × 50 pixels, and the picture has 60 × 48"),
         ("waves.png --frame 2", "no frame 2"),
         ("--k 0", "k must be"),

@@ -54,7 +54,7 @@ def test_a_file_is_smoothed_with_its_geometry_type_and_settings_kept(run, tmp_pa
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.nrrd", "out.nii.gz"]
 
 
-def test_a_raw_file_is_told_which_flags_it_needs(run):
+def test_the_error_for_a_raw_file_names_the_flags_it_needs(run):
     data = (9 * np.indices((5, 6, 7)).prod(0)).astype(">u2")
     data.tofile("foot_7x6x5.raw")
     status, message = run("smooth foot_7x6x5.raw -o out.npy")
@@ -131,7 +131,7 @@ def test_no_rank_reads_more_than_its_block(mpiexec, values):
     assert len(sizes) == 3 and sum(map(int, sizes)) == values.size
 
 
-def test_too_many_ranks_are_told_once_how_many_fit(mpiexec, tmp_path):
+def test_too_many_ranks_give_one_error_with_the_limit(mpiexec, tmp_path):
     np.save(tmp_path / "small.npy", np.zeros((30, 45, 30)))
     done = mpiexec(3, *COMMAND, "small.npy", "-o", "out.npy")
     assert (done.returncode, done.stderr.count("3 ranks are too many")) == (2, 1)
@@ -160,7 +160,7 @@ def test_one_ranks_failure_ends_the_job_and_another_count_resumes_it(
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.nii", "out.nii"]
 
 
-def test_a_failed_rank_is_heard_through_a_slow_launcher(mpiexec, values):
+def test_a_failed_ranks_message_gets_through_a_slow_launcher(mpiexec, values):
     code = (
         "import os, sys, threading\n"
         "def late(text): threading.Timer(0.3, os.write, (2, text.encode())).start()\n"

@@ -1,4 +1,4 @@
-"""Whatever becomes of the printed text, a command does its work."""
+"""A command does its work even if its text cannot be printed."""
 
 import contextlib
 import io
@@ -47,7 +47,7 @@ def printed_in(encoding, words):
     return status, stream.buffer.getvalue().decode(encoding)
 
 
-def test_a_batch_outlasts_its_reader():
+def test_a_batch_continues_after_its_pipe_closes():
     Path("in").mkdir()
     Path("in/0.dcm").touch()
     names = [f"{number}.npy" for number in range(1, 10)]
@@ -61,7 +61,7 @@ def test_a_batch_outlasts_its_reader():
 
 @pytest.mark.parametrize("start", [closed_pipe, contextlib.nullcontext], ids=["pipe", "none"])
 @pytest.mark.parametrize("command", ONE_RUN_EACH)
-def test_every_command_ends_well_with_nowhere_to_print(command, start):
+def test_every_command_succeeds_with_nowhere_to_print(command, start):
     output, line = ONE_RUN_EACH[command]
     with (
         start() as out,
@@ -74,7 +74,7 @@ def test_every_command_ends_well_with_nowhere_to_print(command, start):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists() or os.name != "posix", reason="needs /dev/full")
-def test_a_log_that_fills_its_disk_is_told_once(capsys):
+def test_a_log_that_fills_its_disk_is_reported_once(capsys):
     with Path("/dev/full").open("w") as full, contextlib.redirect_stdout(full):
         assert status_of(["despeckle", "frame.npy", "frames.npy", "-o", "out", "--preset", "classic"]) == 0
     assert capsys.readouterr().err.count("the printed output cannot be written") == 1

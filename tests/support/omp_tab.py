@@ -9,13 +9,13 @@ from support.window import MouseDriver, pixels_of
 
 class OmpDriver(MouseDriver):
     def __init__(self, window, qtbot):
-        self.window, self.qtbot, self.tab = window, qtbot, window.show_tab("omp")
-        self.view, self.signals, self.images, self.rf = (
-            self.tab,
-            self.tab.signals,
-            self.tab.images,
-            self.tab.rf,
-        )
+        self.window = window
+        self.qtbot = qtbot
+        self.tab = window.show_tab("omp")
+        self.view = self.tab
+        self.signals = self.tab.signals
+        self.images = self.tab.images
+        self.rf = self.tab.rf
 
     def wait(self):
         parts = [
@@ -56,14 +56,14 @@ class OmpDriver(MouseDriver):
         return plot.getViewBox().mapViewToScene(QPointF(x, y))
 
     def has_colour(self, plot, x, y, colour):
-        """Whether the screen has it at this place of a plot."""
+        """Return whether the screen has this colour at a point of a plot."""
         screen = pixels_of(plot.grab().toImage())  # First, since painting settles the plot's range.
         point = self.spot(plot, x, y)
         pixel = screen[int(point.y()), int(point.x())]
         return np.abs(pixel - np.array(QColor(colour).getRgb()[:3])).max() < 30
 
     def grey_at(self, panel, pixels):
-        """What the screen shows in the middle of each of a picture's pixels."""
+        """Return what the screen shows in the middle of each of a picture's pixels."""
         screen, box = pixels_of(self.images.view.grab().toImage()), self.images.view.picture_box(panel)
         places = (np.asarray(pixels) + 0.5) / self.images.original.picture.shape * (box.height, box.width)
         return screen[(box.top + places[:, 0]).astype(int), (box.left + places[:, 1]).astype(int)]

@@ -34,7 +34,7 @@ def test_four_pictures_show_their_own_pixels_and_scores(make_tab, backend, still
     np.testing.assert_allclose(ui.grey_at(2, EVERY)[:, 0], errors.ravel(), atol=0.51)
 
 
-def test_it_says_so_when_omp_loses(ui, tmp_path):
+def test_the_verdict_reports_when_cubic_is_better(ui, tmp_path):
     Image.fromarray(FRAMES[0]).resize((192, 144), Image.Resampling.BICUBIC).save(tmp_path / "smooth.png")
     ui.open(tmp_path / "smooth.png")
     ui.set(sampling="Sensed blocks", detail=5)

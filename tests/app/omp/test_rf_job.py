@@ -23,7 +23,7 @@ def test_the_simulated_pair_has_one_envelope_and_two_reflectors(make_tab, backen
         assert depths == pytest.approx(echoes.depth(np.sort(places)), abs=0.01)
         pair = np.argsort(np.argsort(places))[:2]
         assert heights[pair] == pytest.approx(amplitudes[:2], abs=0.05)
-        assert all(ui.has_colour(view.part, depths[at], heights[at], FOUND) for at in pair)
+        assert all(ui.has_colour(view.detail, depths[at], heights[at], FOUND) for at in pair)
     ui.rf.controls["pairs"].click()
     ui.settle()
     assert len(view.found[1].heads.getData()[0]) > 6
@@ -42,7 +42,7 @@ def test_lines_are_opened_stepped_through_and_exported(ui, tmp_path):
     assert np.load(tmp_path / "found.npy")[:, 1] == pytest.approx([120, 300, 410], abs=0.2)
 
 
-def test_an_assumed_rate_is_told_and_a_pulse_is_loaded(ui, tmp_path):
+def test_an_assumed_rate_is_reported_and_a_pulse_is_loaded(ui, tmp_path):
     np.save(tmp_path / "scan.npy", LINES.T)
     np.savetxt(tmp_path / "pulse.csv", -LINES[:, 0])
     ui.press("3")

@@ -42,7 +42,7 @@ def test_the_controls_make_the_problem_and_stop_it(ui):
     assert view.step.label.text() == "Step 5 of 5" and ui.signals.controls["sparsity"].box.value() == 5
 
 
-def test_an_impossible_problem_says_why_until_it_is_mended(ui):
+def test_an_impossible_problem_shows_an_error_until_it_is_corrected(ui):
     ui.set(k=600)
     assert "k must not exceed n" in ui.error() and ui.tab.toolbar.state.text() == "Not up to date"
     ui.set(k=6)

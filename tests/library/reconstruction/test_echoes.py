@@ -29,7 +29,7 @@ def test_the_pulse_is_scipys():
 
 @pytest.mark.parametrize("apart", [0.3, 0.5, 0.65, 0.8, 1.5])
 @pytest.mark.parametrize("second", [0.7, -0.7])
-def test_two_echoes_that_overlap_come_apart(backend, apart, second):
+def test_two_echoes_that_overlap_are_resolved(backend, apart, second):
     truths = [150 + 7.3 * seed + np.array([0, apart * WIDTH]) for seed in range(12)]
     lines = [line(places, [1, second], seed=seed) for seed, places in enumerate(truths)]
     for truth, (places, amplitudes) in zip(
@@ -77,7 +77,7 @@ def test_a_strong_pair_does_not_bias_the_estimated_pulse(apart):
     assert echoes.reflectors[0][0] == pytest.approx(truth, abs=0.05 * WIDTH)
 
 
-def test_a_recorded_pulse_serves_in_place_of_the_gaussian():
+def test_a_recorded_pulse_replaces_the_gaussian():
     def ring(times):
         times = np.maximum(times, 0)
         return (times / 6) ** 3 * np.exp(3 - times / 2) * np.sin(0.8 * times)
@@ -98,6 +98,6 @@ def test_a_recorded_pulse_serves_in_place_of_the_gaussian():
         (EchoSettings(), "no pulse stands out"),
     ],
 )
-def test_a_pulse_that_cannot_be_is_refused(settings, message):
+def test_an_impossible_pulse_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         echoes_of(line([], [], 4000), settings=settings)

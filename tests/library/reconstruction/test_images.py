@@ -11,9 +11,9 @@ from echolume import Clip, InputError, find_mask, inpaint, read_clip
 from echolume.reconstruction.images import SensedBlocks, known_pixels, restore
 from echolume.reconstruction.interpolation import interpolate
 from echolume.reconstruction.patches import PatchAtoms, dct_atoms, learn_atoms
-from echolume.reconstruction.progress import silent
+from echolume.reconstruction.progress import no_progress
 from echolume.reconstruction.settings import ImageSettings
-from echolume.reconstruction.source_image import read_source_image, source_image_from
+from echolume.reconstruction.source_image import image_from_clip, read_image
 
 
 def texture(shape=(70, 90), seed=0):
@@ -21,8 +21,8 @@ def texture(shape=(70, 90), seed=0):
     return np.clip(120 + 35 * field / field.std(), 0, 255).astype(np.uint8)
 
 
-def original_of(*frames):
-    return source_image_from(Clip("texture", len(frames), frames.__getitem__))
+def image_of_frames(*frames):
+    return image_from_clip(Clip("texture", len(frames), frames.__getitem__))
 
 
 def rms(values):
@@ -31,7 +31,7 @@ def rms(values):
 
 @pytest.mark.parametrize("name", ["thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha"])
 def test_it_beats_scipys_cubic_interpolation_on_real_tissue(sample, backend, name):
-    picture = read_source_image(sample(name)).picture
+    picture = read_image(sample(name)).picture
     known = np.random.default_rng(7).random(picture.shape) < 0.5
     found = inpaint(np.where(known, picture, np.nan), known, backend=backend)
     with read_clip(sample(name)) as clip:
@@ -46,23 +46,25 @@ def test_it_beats_scipys_cubic_interpolation_on_real_tissue(sample, backend, nam
 
 @pytest.mark.parametrize("atoms", ["dct", "learnt"])
 @pytest.mark.parametrize("frames", [1, 3])
-def test_the_dropped_pixels_have_no_say(atoms, frames):
+def test_the_dropped_pixels_do_not_affect_the_result(atoms, frames):
     chosen, clip = ImageSettings(atoms=atoms, patch=6), [texture(seed=seed) for seed in range(frames)]
     known = known_pixels(clip[0].shape, chosen)
     spoilt = np.where(known, clip[0], 255 - clip[0])
-    one, other = (restore(original_of(first, *clip[1:]), chosen) for first in (clip[0], spoilt))
+    one, other = (restore(image_of_frames(first, *clip[1:]), chosen) for first in (clip[0], spoilt))
     np.testing.assert_array_equal(one.omp, other.omp)
     np.testing.assert_array_equal(one.cubic, other.cubic)
     assert (one.omp[known] == clip[0][known]).all() and rms(one.omp - clip[0]) < 8
 
 
 def test_a_repeated_frame_is_not_learnt_from():
-    assert len(original_of(texture(), texture(), texture(seed=1)).others) == 1
+    assert len(image_of_frames(texture(), texture(), texture(seed=1)).other_frames) == 1
 
 
 def test_the_scores_are_scikit_images():
     metrics = pytest.importorskip("skimage.metrics")
-    original = dataclasses.replace(original_of(texture()), scan=np.broadcast_to(np.arange(90) < 50, (70, 90)))
+    original = dataclasses.replace(
+        image_of_frames(texture()), scan=np.broadcast_to(np.arange(90) < 50, (70, 90))
+    )
     result = restore(original, ImageSettings(keep=0.3))
     assert result.known.mean() == pytest.approx(0.3, abs=0.02)
     for name, score in result.scores.items():
@@ -82,7 +84,7 @@ def test_the_interpolation_is_scipys():
     expected = griddata(np.argwhere(known), picture[known], tuple(np.indices(picture.shape)), "cubic")
     inner = np.s_[5:-5, 5:-5]
     # Points of a grid have many triangulations that are equally good.
-    assert rms((interpolate(picture, known, silent) - picture)[inner]) == pytest.approx(
+    assert rms((interpolate(picture, known, no_progress) - picture)[inner]) == pytest.approx(
         rms((expected - picture)[inner]), rel=0.03
     )
     known = known_pixels(picture.shape, ImageSettings(sampling="lines"))
@@ -91,11 +93,11 @@ def test_the_interpolation_is_scipys():
     expected = CubicSpline(columns, picture[known].reshape(150, -1), axis=1, bc_type="natural")(between)
     limits = picture[known].min(), picture[known].max()
     np.testing.assert_allclose(
-        interpolate(picture, known, silent)[:, between], expected.clip(*limits), atol=1e-3
+        interpolate(picture, known, no_progress)[:, between], expected.clip(*limits), atol=1e-3
     )
 
 
-def test_a_hole_wider_than_a_patch_is_filled_smoothly(backend):
+def test_a_gap_wider_than_a_patch_is_filled_smoothly(backend):
     ramp = np.add.outer(np.linspace(50, 100, 100), np.linspace(0, 100, 120))
     known = np.ones(ramp.shape, bool)
     known[30:70, 40:85] = False
@@ -111,7 +113,10 @@ def test_any_mask_is_filled_within_the_known_range(backend, seed, rows, columns,
         random.random((rows, columns)) < share,
     )
     known.flat[random.integers(known.size)] = True
-    for found in (inpaint(picture, known, patch=patch, backend=backend), interpolate(picture, known, silent)):
+    for found in (
+        inpaint(picture, known, patch=patch, backend=backend),
+        interpolate(picture, known, no_progress),
+    ):
         np.testing.assert_allclose(found[known], picture[known], atol=1e-5)
         assert picture[known].min() <= found.min() and found.max() <= picture[known].max()
 
@@ -121,7 +126,7 @@ def test_blocks_that_are_sparse_are_sensed_exactly(backend):
     blocks = 100 + 50 * dictionary.atoms[:, random.integers(1, 121, 12)].T.reshape(3, 4, 8, 8)
     picture = blocks.swapaxes(1, 2).reshape(24, 32)
     sensed = SensedBlocks(picture, 8, 0.5, seed=0)
-    found = sensed.recover(dictionary._replace(weights=np.ones(121)), 0.2, backend, silent)
+    found = sensed.recover(dictionary._replace(weights=np.ones(121)), 0.2, backend, no_progress)
     assert rms(found - picture) < 0.01 < 2 < rms(sensed.back_projection() - picture)
 
 

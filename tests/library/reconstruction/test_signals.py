@@ -5,7 +5,7 @@ from scipy.fft import dct
 from echolume import InputError
 from echolume.reconstruction.problems import Problem, analyse, make_problem, synthesise
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.reconstruction.signals import SHARES, draw_map, recover
+from echolume.reconstruction.signals import MAP_AXIS, phase_map, recover
 from support.pursuit import plain_omp
 
 
@@ -68,9 +68,9 @@ def test_each_step_is_the_least_squares_fit_so_far():
 
 
 def test_the_map_has_a_transition_that_rises(backend):
-    first, *_, success = draw_map(ProblemSettings(noise=0), backend)
+    first, *_, success = phase_map(ProblemSettings(noise=0), backend)
     assert np.isnan(first[:, 1:]).all()
-    edge = SHARES[(success < 0.5).argmax(axis=0)]
+    edge = MAP_AXIS[(success < 0.5).argmax(axis=0)]
     assert (success[:2, 2:] > 0.9).all() and (success[-4:, 2:] < 0.1).all()
     assert 0.2 < edge[4] < edge[-1] < 0.7
 

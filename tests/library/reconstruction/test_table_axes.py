@@ -1,4 +1,4 @@
-"""Wavelengths and times that stand beside dictionaries, signals and RF lines."""
+"""Columns of wavelengths and times in dictionaries, signals and RF lines."""
 
 import numpy as np
 import pytest
@@ -48,7 +48,7 @@ def test_a_named_axis_is_no_atom_and_no_signal(saved, name, axis):
 
 
 @pytest.mark.parametrize("headings", [("", ""), ("Länge,a,b,c", "Länge,y"), ("wavelength,a,b,c", "")])
-def test_an_axis_of_any_name_shows_by_being_in_both_files(saved, headings):
+def test_an_axis_of_any_name_is_found_if_it_is_in_both_files(saved, headings):
     assert_clean(
         problem_from(saved("d.csv", headings[0], NM, ATOMS), saved("y.csv", headings[1], NM, SIGNAL))
     )
@@ -125,7 +125,7 @@ def test_the_times_may_be_an_array_of_their_own_or_run_backwards(saved, tmp_path
         ("time_s,rf", SECONDS + 2e-5, 62.5, "start at 20 µs"),
     ],
 )
-def test_what_the_times_leave_open_gets_a_notice(saved, heading, times, rate, notice):
+def test_ambiguous_times_get_a_notice(saved, heading, times, rate, notice):
     lines = lines_from(saved("rf.csv", heading, times, LINE))
     assert lines.rate == rate and notice in lines.notices[-1]
 
