@@ -1,4 +1,4 @@
-"""`./run train FOLDER` trains the network. Run it again to go on from the checkpoint in that folder."""
+"""`./run train FOLDER` trains the network. Run it again to resume from the checkpoint in that folder."""
 
 import time
 from pathlib import Path
@@ -13,9 +13,9 @@ from training.trainer import Trainer
 
 
 def train(
-    folder: Annotated[Path, typer.Argument(help="Gets the checkpoint, and in the end the weights.")],
+    folder: Annotated[Path, typer.Argument(help="For the checkpoint and the final weights.")],
     steps: Annotated[int, typer.Option(min=1)] = 125_000,
-    scenes: Annotated[int, typer.Option(min=1, help="Each takes 0.2 MB of memory.")] = 50_000,
+    scenes: Annotated[int, typer.Option(min=1, help="Frames, at 0.2 MB of memory each.")] = 50_000,
     seed: int = 0,
     start: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="Weights to train further.")
@@ -23,16 +23,18 @@ def train(
     rate: Annotated[float, typer.Option(min=0, help="Scales the learning rates.")] = 1,
 ) -> None:
     """Train the steered method's network on simulated frames, on an NVIDIA GPU if there is one."""
-    started, on_gpu = time.monotonic(), torch.cuda.is_available()
+    started = time.monotonic()
+    on_gpu = torch.cuda.is_available()
     if on_gpu:
         torch.set_default_device("cuda")
         torch.backends.cudnn.benchmark = True
     else:
         print("PyTorch finds no GPU. The CPU takes several hundred times as long.", flush=True)
         torch.set_flush_denormal(True)
-    scenes_at_once, between_checkpoints = (200, 5000) if on_gpu else (20, 100)
+    frames_per_batch = 200 if on_gpu else 20
+    steps_per_checkpoint = 5000 if on_gpu else 100
     pool = torch.empty(scenes, 3, SIDE, SIDE, dtype=torch.float16)
-    for index, part in enumerate(pool.split(scenes_at_once)):
+    for index, part in enumerate(pool.split(frames_per_batch)):
         part.copy_(simulate(len(part), seed * scenes + index))
     trainer = Trainer(pool, read_network(start) if start else None, rate)
     checkpoint = folder / "checkpoint.pt"
@@ -40,13 +42,11 @@ def train(
     if checkpoint.exists():
         trainer.restore(checkpoint)
     while trainer.steps_done < steps:
-        error, change = trainer.advance(min(between_checkpoints, steps - trainer.steps_done), steps)
+        error, change = trainer.advance(min(steps_per_checkpoint, steps - trainer.steps_done), steps)
         trainer.save(checkpoint)
-        elapsed = time.monotonic() - started
-        print(
-            f"step {trainer.steps_done}, {elapsed:.0f} s: error {error:.4f}, shift {change:.4f}", flush=True
-        )
-    print(write_network(trainer.network.exported(), folder))
+        position = f"step {trainer.steps_done}, {time.monotonic() - started:.0f} s"
+        print(f"{position}: error {error:.4f}, shift {change:.4f}", flush=True)
+    print(write_network(trainer.network.to_network(), folder))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,27 @@
 """The network and the diffusion in PyTorch. Planes are (rows, crops, columns), solved as one frame."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import FunctionCtx
 from torch.nn import functional
 
 from echolume.network import DIRECTIONS, HIGHEST_CONDUCTANCE, INPUT_CHANNELS, Layer, Network
 
+Solver = Callable[[Tensor, Tensor, int], Tensor]
+
 
 class UNet(nn.Module):
-    """`shape` holds each layer's level and outputs."""
+    """The network that sets the diffusion's links. Each layer has a level and a number of outputs."""
 
-    def __init__(self, shape: Sequence[tuple[int, int]]) -> None:
+    def __init__(self, levels: Sequence[int], outputs: Sequence[int]) -> None:
         super().__init__()
-        self.levels = [level for level, _ in shape]
-        widths = [INPUT_CHANNELS, *(outputs for _, outputs in shape)]
+        self.levels = levels
+        widths = [INPUT_CHANNELS, *outputs]
         self.layers = nn.ModuleList(nn.Conv2d(*pair, 3, padding=1) for pair in itertools.pairwise(widths))
         for layer in self.layers:
             nn.init.orthogonal_(layer.weight, 0.1 if layer is self.layers[-1] else 1.2)
@@ -27,15 +29,11 @@ class UNet(nn.Module):
         self.to(memory_format=torch.channels_last)
         # Resampling as a dense convolution, which is quicker than one for each channel.
         taps = torch.tensor([1, 3, 3, 1]) / 8
-        self._halving = {
-            width: (torch.eye(width)[..., None, None] * taps * taps[:, None]).to(
-                memory_format=torch.channels_last
-            )
-            for width in widths
-        }
+        kernels = {width: torch.eye(width)[..., None, None] * taps * taps[:, None] for width in widths}
+        self._halving = {width: kernels[width].to(memory_format=torch.channels_last) for width in kernels}
 
     def forward(self, frames: Tensor, tissue: Tensor) -> Tensor:
-        """The links, as (sets, directions, rows, crops, columns)."""
+        """Return the links, as (sets, directions, rows, crops, columns)."""
         rows, crops, columns = frames.shape
         centred = frames / 64 - 1.5
         features = torch.stack([torch.ones_like(frames), centred, centred**2 / 2, frames.sqrt() / 4 - 2], -1)
@@ -61,14 +59,14 @@ class UNet(nn.Module):
         return (tissue * torch.stack(joined) / resistance).contiguous()
 
     @classmethod
-    def imported(cls, network: Network) -> "UNet":
-        result = cls([(layer.level, len(layer.bias)) for layer in network.layers])
-        for own, layer in zip(result.layers, network.layers, strict=True):
+    def from_network(cls, network: Network) -> "UNet":
+        result = cls([layer.level for layer in network.layers], [len(layer.bias) for layer in network.layers])
+        for convolution, layer in zip(result.layers, network.layers, strict=True):
             weights = torch.tensor(layer.weights).permute(3, 2, 0, 1)
-            own.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
+            convolution.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
         return result
 
-    def exported(self) -> Network:
+    def to_network(self) -> Network:
         layers = (
             Layer(level, layer.weight.permute(2, 3, 1, 0).numpy(force=True), layer.bias.numpy(force=True))
             for level, layer in zip(self.levels, self.layers, strict=True)
@@ -77,34 +75,38 @@ class UNet(nn.Module):
 
 
 class Diffusion(torch.autograd.Function):
-    """`solve(u, links, direction)` takes an implicit step along one direction.
+    """Differentiable diffusion. `solve(u, links, direction)` takes an implicit step along one direction.
 
     The systems are symmetric, so the backward pass is the same solve. With its result λ and the forward
     solution x, the gradient of the link from i to j is −(λi − λj)(xi − xj).
     """
 
     @staticmethod
-    def forward(context: Any, u: Tensor, links: Tensor, solve: Any) -> Tensor:
-        context.links, context.solve, context.steps = links, solve, []
+    def forward(context: FunctionCtx, u: Tensor, links: Tensor, solve: Solver) -> Tensor:
+        context.links = links
+        context.solve = solve
+        context.steps = []
         for index, direction in itertools.product(*map(range, links.shape[:2])):
             u = solve(u, links[index, direction], direction)
             context.steps.append((index, direction, u.flatten()))
-        return u.clone()  # The result must not be among what the context holds, or neither is ever freed.
+        return u.clone()  # If the context held the result, neither would ever be freed.
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        result, row = torch.zeros_like(context.links), gradient[0].numel()
+    def backward(context: FunctionCtx, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        result = torch.zeros_like(context.links)
+        row = gradient[0].numel()
         for index, direction, x in reversed(context.steps):
             gradient = context.solve(gradient, context.links[index, direction], direction)
             down, across = DIRECTIONS[direction]
-            apart, adjoint = down * row + across, gradient.flatten()
+            apart = down * row + across
+            adjoint = gradient.flatten()
             target = result[index, direction].flatten()[:-apart]
             torch.mul(x[apart:] - x[:-apart], adjoint[:-apart] - adjoint[apart:], out=target)
         return None, result, None
 
 
 class GpuSolver:
-    """The product's own kernel."""
+    """A `Solver` that runs Echolume's own GPU kernel."""
 
     def __init__(self, rows: int, columns: int) -> None:
         from echolume.gpu.lines import DirectionSolver  # It needs CuPy.
@@ -114,7 +116,8 @@ class GpuSolver:
     def __call__(self, u: Tensor, links: Tensor, direction: int) -> Tensor:
         import cupy
 
-        u, links, result = u.contiguous(), links.contiguous(), u.new_empty(u.shape)
+        u, links = u.contiguous(), links.contiguous()
+        result = u.new_empty(u.shape)
         u_at, links_at, result_at = (np.uint64(tensor.data_ptr()) for tensor in (u, links, result))
         with cupy.cuda.Stream.from_external(torch.cuda.current_stream()):
             self._solver.launch(u_at, links_at, direction, result_at)
@@ -123,8 +126,9 @@ class GpuSolver:
 
 @numba.njit(fastmath=True)
 def _thomas(u: np.ndarray, links: np.ndarray, apart: int) -> np.ndarray:
-    """In the flattened plane, a direction links pixels a fixed distance apart. Lines end at links of 0."""
-    x, diagonal = u.copy(), links + np.float32(1)
+    """Solve a flattened plane whose pixels are linked `apart` places on. Lines end at links of 0."""
+    x = u.copy()
+    diagonal = links + np.float32(1)
     for index in range(len(u) - apart):
         share = links[index] / diagonal[index]
         diagonal[index + apart] += links[index] - share * links[index]
@@ -136,7 +140,7 @@ def _thomas(u: np.ndarray, links: np.ndarray, apart: int) -> np.ndarray:
 
 
 def solve_on_cpu(u: Tensor, links: Tensor, direction: int) -> Tensor:
-    """The product's CPU kernel needs padded planes, and keeps no result between its steps."""
+    """A `Solver`. Echolume's own CPU kernel needs padded planes, and keeps no result between steps."""
     down, across = DIRECTIONS[direction]
     u_flat, links_flat = (tensor.flatten().numpy(force=True) for tensor in (u, links))
     return torch.from_numpy(_thomas(u_flat, links_flat, down * u[0].numel() + across)).view_as(u)

@@ -1,4 +1,4 @@
-"""The training's network and gradients, against the reference that the back ends are held to."""
+"""The training's network and gradients, against the reference that the back ends are tested with."""
 
 import numpy as np
 import pytest
@@ -11,10 +11,11 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 from training.model import (  # noqa: E402
     Diffusion,
     UNet,
-    solve_on_cpu,  # noqa: E402
+    solve_on_cpu,
 )
 
-SHAPE = [(0, 16), (1, 32), (2, 16), (2, 32), (1, 16), (0, 32)]
+LEVELS = (0, 1, 2, 2, 1, 0)
+OUTPUTS = (16, 32, 16, 32, 16, 32)
 
 
 def plain_solve(u, links, direction):
@@ -41,14 +42,14 @@ def test_the_cpu_solver_matches_the_reference():
 
 def test_the_exported_network_filters_as_the_trained_one_did():
     torch.manual_seed(0)
-    network = UNet(SHAPE)
+    network = UNet(LEVELS, OUTPUTS)
     torch.nn.init.normal_(network.layers[-1].weight, std=0.3)
     frames = np.stack([speckled((32, 48), np.float32, seed) for seed in range(2)], 1)
     tissue = np.random.default_rng(0).random(frames.shape) > 0.1
     links = network(torch.tensor(frames), torch.tensor(tissue).float())
     result = Diffusion.apply(torch.tensor(frames), links, plain_solve).detach().numpy()
     for crop in range(2):
-        expected = steer(frames[:, crop], network.exported(), tissue[:, crop])
+        expected = steer(frames[:, crop], network.to_network(), tissue[:, crop])
         assert result[:, crop] == pytest.approx(expected, abs=1e-3)
 
 

@@ -7,7 +7,7 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from training.draws import RandomDraws  # noqa: E402
 from training.model import UNet  # noqa: E402
-from training.overlays import overlaid  # noqa: E402
+from training.overlays import add_overlays  # noqa: E402
 from training.simulator import simulate  # noqa: E402
 from training.trainer import Trainer  # noqa: E402
 
@@ -20,14 +20,14 @@ def pool():
 @pytest.fixture(scope="module")
 def start():
     torch.manual_seed(0)
-    return UNet([(0, 16), (1, 16), (0, 32)]).exported()
+    return UNet((0, 1, 0), (16, 16, 32)).to_network()
 
 
 def values(network):
     return np.concatenate([part.ravel() for layer in network.layers for part in (layer.weights, layer.bias)])
 
 
-def test_a_seed_decides_the_scenes():
+def test_a_seed_decides_the_frames():
     assert torch.equal(simulate(2, seed=1), simulate(2, seed=1))
     assert not torch.equal(simulate(2, seed=1), simulate(2, seed=2))
 
@@ -35,7 +35,7 @@ def test_a_seed_decides_the_scenes():
 def test_a_rim_counts_as_noise_only_under_a_mask():
     torch.manual_seed(0)
     tissue = torch.full((300, 64, 64), 100.0)
-    frame, truth, mask = overlaid(RandomDraws(300, 64), tissue, tissue)
+    frame, truth, mask = add_overlays(RandomDraws(300, 64), tissue, tissue)
     rim = frame - truth > 40
     assert 0 < rim.any((1, 2)).sum() < 50
     assert truth[rim].median() == 100
@@ -45,10 +45,10 @@ def test_a_rim_counts_as_noise_only_under_a_mask():
 
 def test_training_begins_with_the_given_weights_and_lowers_the_error(pool, start):
     trainer = Trainer(pool, start, rate=8)  # High, for so few steps.
-    assert np.array_equal(values(trainer.network.exported()), values(start))
+    assert np.array_equal(values(trainer.network.to_network()), values(start))
     before, _ = Trainer(pool, start, rate=0).advance(3, 3)
     trainer.advance(25, 25)
-    after, _ = Trainer(pool, trainer.network.exported(), rate=0).advance(3, 3)
+    after, _ = Trainer(pool, trainer.network.to_network(), rate=0).advance(3, 3)
     assert after < before - 0.1
 
 
@@ -59,5 +59,5 @@ def test_a_run_that_resumes_ends_as_an_unbroken_one(pool, start, tmp_path):
     resumed.restore(tmp_path / "checkpoint.pt")
     for trainer in (unbroken, resumed):
         trainer.advance(3, 5)
-    found, expected = (values(trainer.network.exported()) for trainer in (resumed, unbroken))
+    found, expected = (values(trainer.network.to_network()) for trainer in (resumed, unbroken))
     assert found == pytest.approx(expected, abs=1e-6)
