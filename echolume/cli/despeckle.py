@@ -27,12 +27,12 @@ from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_na
 from echolume.speckle.settings_file import save_settings
 
 
-def _report_skipped(paths: list[Path]) -> None:
+def _report_ignored(paths: list[Path]) -> None:
     names = ", ".join(map(str, paths[:_MAX_NAMES_LISTED]))
     if len(paths) > _MAX_NAMES_LISTED:
         names += f" and {len(paths) - _MAX_NAMES_LISTED} more"
     if names:
-        tell(f"skipped files that are not pictures: {names}")
+        tell(f"ignored files that are not pictures: {names}")
 
 
 class _Report:
@@ -121,7 +121,7 @@ def despeckle(
         get_backend(backend)
         if settings_copy:
             _save_settings(settings, settings_copy, plan)
-        _report_skipped(plan.passed_over)
+        _report_ignored(plan.passed_over)
         return settings, plan, shares(plan.jobs, ranks.size)
 
     try:

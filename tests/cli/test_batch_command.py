@@ -72,7 +72,7 @@ def test_notices_are_printed_and_are_not_failures(run, tmp_path):
     assert (status, told.splitlines()) == (
         0,
         [
-            f"echolume: skipped files that are not pictures: in{os.sep}read\\u2028me.txt",
+            f"echolume: ignored files that are not pictures: in{os.sep}read\\u2028me.txt",
             f"echolume: in{os.sep}scan: Left out as malformed: Patient's Sex (0010,0040).",
         ],
     )
