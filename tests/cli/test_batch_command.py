@@ -22,12 +22,12 @@ import sys
 from echolume.batch import runner
 from echolume.cli.main import main
 
-def held(clip, target, recipe, watch, export=runner.export, **options):
+def held(clip, target, recipe, control, export=runner.export, **options):
     def progress(done, total):
         if clip.name == "slow.npy" and done == 2:
             print("held\\n", end="", flush=True)  # In one piece, since another thread prints too.
-            watch.cancel.wait(300)
-    return export(clip, target, recipe, runner.Watch(progress, watch.cancel), **options)
+            control.cancel.wait(300)
+    return export(clip, target, recipe, runner.JobControl(progress, control.cancel), **options)
 
 runner.export = held
 main(["despeckle", *sys.argv[1:]])
