@@ -352,13 +352,13 @@ from PySide6 import QtCore, QtWidgets
 from echolume.app.ultrasound.session import Session
 from echolume.cli.main import main
 
-def note_drawn(session, picture):
+def record_drawn(session, picture):
     if picture.frame.live:
         print(picture.frame.pixels.sum())
         QtCore.QTimer.singleShot(0, QtWidgets.QApplication.closeAllWindows)
 
 QtCore.QSettings.setPath(QtCore.QSettings.Format.IniFormat, QtCore.QSettings.Scope.UserScope, ".")
-Session.note_drawn = note_drawn
+Session.record_drawn = record_drawn
 main()
 """
 

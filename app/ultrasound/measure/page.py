@@ -248,4 +248,5 @@ class LengthDialog(QDialog):
         layout.addRow("True &length of the line", self.length)
         layout.addRow(QLabel("It sets the scale of this clip's measurements."))
         layout.addRow(buttons)
+        self.length.setFocus()
         QShortcut(QKeySequence.StandardKey.Cancel, self, self.reject)  # The box would keep Esc to itself.
