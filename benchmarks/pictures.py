@@ -243,7 +243,7 @@ def _volume(ui: Driver, folder: Path) -> None:
     ui.trigger("Noisy Phantom")
     ui.settle()
     ui.press_and_settle("End", "4")
-    ui.solid()
+    ui.pixels_3d()
     _capture(ui, folder / "volume.jpg")
 
 

@@ -56,7 +56,7 @@ def main() -> None:
             for preset in ("classic", "balanced")
         )
         report(
-            "balanced through despeckle(), survey included",
+            "balanced through despeckle(), tissue analysis included",
             f"{balanced:8.3f} ms  {balanced / classic:5.2f}× classic",
         )
 

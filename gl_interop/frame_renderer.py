@@ -8,9 +8,9 @@ import numpy as np
 from OpenGL import GL
 
 from echolume.array_types import Array
+from echolume.gl_interop.errors import check_gl
 from echolume.gl_interop.overlays import ImageOverlay
 from echolume.gl_interop.program import Program
-from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import LayeredTexture
 
 DIFFERENCE_GAIN = 4
@@ -91,7 +91,7 @@ class FrameRenderer:
         GL.glBindVertexArray(self._vertices)
         GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
 
-    def cover(self, pixels: np.ndarray) -> None:
+    def draw_overlay(self, pixels: np.ndarray) -> None:
         """Blend premultiplied RGBA of the surface's size over what has been drawn."""
         self._clip_to(Box(0, 0, *self._surface))
         GL.glBindVertexArray(self._vertices)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from OpenGL import GL
 
+from echolume.gl_interop.errors import check_gl
 from echolume.gl_interop.program import ComputeProgram, Program
-from echolume.gl_interop.status import check_gl
 from echolume.gl_interop.texture import VolumeTextures, new_texture
 
 _GROUP = 8

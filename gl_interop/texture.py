@@ -8,7 +8,7 @@ from OpenGL import GL
 from echolume.array_types import Array
 from echolume.errors import BackendError
 from echolume.gl_interop.cuda_link import CudaLink
-from echolume.gl_interop.status import check_gl
+from echolume.gl_interop.errors import check_gl
 
 _VOLUME = GL.GL_TEXTURE_3D
 _LAYERS = GL.GL_TEXTURE_2D_ARRAY

@@ -127,10 +127,10 @@ class Commands:
         session = self._session
         low, high = self._view.span
         if session.selected is not None:
-            session.select(min(max(session.selected + step, 0), len(session.findings) - 1))
-        elif session.findings:
-            visible = [index for index, peak in enumerate(session.findings) if low <= peak.position <= high]
-            candidates = visible or range(len(session.findings))
+            session.select(min(max(session.selected + step, 0), len(session.peaks) - 1))
+        elif session.peaks:
+            visible = [index for index, peak in enumerate(session.peaks) if low <= peak.position <= high]
+            candidates = visible or range(len(session.peaks))
             session.select(candidates[0] if step > 0 else candidates[-1])
 
     def _scale_iterations(self, factor: float) -> None:
@@ -168,7 +168,7 @@ class Commands:
             ([self.energy], request and request.axis),
             ([self.whole], request and request.settings.channels),
             ([self.curves["background"]], request and request.background),
-            ([self.previous_peak, self.next_peak], session.findings),
+            ([self.previous_peak, self.next_peak], session.peaks),
             ([self.zoom_to_peak, self.add], session.selected_peak),
             (self.tables, session.current_analysis),
             ([self.remove], self._calibrator.current),

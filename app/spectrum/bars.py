@@ -115,4 +115,4 @@ class SpectrumStatusBar(StatusBar):
             self.set_fields(peaks="", device="", time="")
         else:
             time = f"{session.runner.seconds * 1000:,.0f} ms"
-            self.set_fields(peaks=counted(len(session.findings), "peak"), device=session.device, time=time)
+            self.set_fields(peaks=counted(len(session.peaks), "peak"), device=session.device, time=time)

@@ -136,7 +136,7 @@ class CalibrationPage(Page):
         """Focus the line box, filled with the suggested line so that Enter accepts it."""
         point = self._calibrator.current
         if point and point.energy is None and (index := self._session.peak_near(point.channel)) is not None:
-            suggestions = self._session.findings[index].suggestions
+            suggestions = self._session.peaks[index].suggestions
             self.line.setEditText(str(suggestions[0]) if suggestions else "")
         self.line.setFocus()
         if field := self.line.lineEdit():

@@ -78,7 +78,7 @@ class Calibrator(QObject):
         if (request := self._session.request) is None:
             return
         active = self.active
-        peaks = self._session.findings
+        peaks = self._session.peaks
 
         def add(point: Point) -> None:
             if active is not self.active:

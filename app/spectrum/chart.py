@@ -140,7 +140,7 @@ class Chart(pg.GraphicsLayoutWidget):
         labels = []
         selected = self.session.selected if self._shows_selection else None
         assigned = [point for point in self._points or () if point.energy]
-        for index, peak in enumerate(self.session.findings):
+        for index, peak in enumerate(self.session.peaks):
             chosen = index == selected
             nuclide = peak.suggestions[0].nuclide if peak.suggestions and self._points is None else ""
             place = peak.energy if view.axis and peak.energy is not None else peak.position

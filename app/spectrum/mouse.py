@@ -104,7 +104,7 @@ class ChartMouse(QObject):
             self._show_range(self._settings.settings.channels)
             self._chart.shade_outside(self._settings.settings.channels)
         elif not self._dragging and self._is_over_plots(pixel):
-            peaks = self._view.session.findings
+            peaks = self._view.session.peaks
             layer = self._chart.label_layer
             point = layer.mapFromScene(pixel)
             hits = [index for index, box in layer.boxes.items() if box.contains(point) and index < len(peaks)]

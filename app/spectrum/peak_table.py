@@ -126,7 +126,7 @@ class PeakTable(QTreeView):
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, text)
 
     def _fill(self) -> None:
-        rows = _rows(self._session.findings)
+        rows = _rows(self._session.peaks)
         if rows != self._rows:
             scroll = self.verticalScrollBar().value()
             self._syncing = True

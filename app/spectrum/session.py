@@ -60,25 +60,25 @@ class Session(QObject):
         return self.analysis if self.analysis and self.analysis.request is self.request else None
 
     @property
-    def findings(self) -> tuple[CalibratedPeak, ...]:
+    def peaks(self) -> tuple[CalibratedPeak, ...]:
         return self.analysis.peaks if self.analysis else ()
 
     @property
     def selected(self) -> int | None:
-        """An index into `findings`. It follows its peak from one result to the next."""
+        """An index into `peaks`. It follows its peak from one result to the next."""
         return None if self._selected_channel is None else self.peak_near(self._selected_channel)
 
     @property
     def selected_peak(self) -> CalibratedPeak | None:
-        return None if self.selected is None else self.findings[self.selected]
+        return None if self.selected is None else self.peaks[self.selected]
 
     def peak_near(self, channel: float, tolerance: float = 0) -> int | None:
-        distances = [abs(peak.position - channel) for peak in self.findings]
-        near = [i for i, peak in enumerate(self.findings) if distances[i] <= peak.fwhm / 2 + tolerance]
+        distances = [abs(peak.position - channel) for peak in self.peaks]
+        near = [i for i, peak in enumerate(self.peaks) if distances[i] <= peak.fwhm / 2 + tolerance]
         return min(near, key=lambda index: distances[index], default=None)
 
     def select(self, index: int | None) -> None:
-        self._selected_channel = None if index is None else self.findings[index].position
+        self._selected_channel = None if index is None else self.peaks[index].position
         self.selection_changed.emit()
 
     def open(self, request: Request) -> None:

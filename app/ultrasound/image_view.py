@@ -86,8 +86,8 @@ class ImageView(PictureSurface):
         self._layers = LayerStack()
         self._input_order: list[Layer] = []
         self._grab: _Grab | None = None  # The layer that took the mouse press.
-        self.key_pointer = KeyboardCursor(self._active_tool)
-        self._stack(self.key_pointer)
+        self.keyboard_cursor = KeyboardCursor(self._active_tool)
+        self._stack(self.keyboard_cursor)
         make_focusable_view(self, "Ultrasound image")
         self.setMouseTracking(True)
         self.setMinimumSize(240, 180)
@@ -120,13 +120,13 @@ class ImageView(PictureSurface):
     def add_layer(self, layer: Layer) -> None:
         """Add a layer on top of the others."""
         self._stack(layer)
-        self._layers.add(self.key_pointer)
+        self._layers.add(self.keyboard_cursor)
         self._input_order.insert(0, layer)
 
     def claim_input(self, layer: Layer) -> None:
         """Give a layer the mouse and keys first, and cancel the other layers' tools."""
         self._input_order.sort(key=lambda other: other is not layer)
-        for other in (*self._input_order[1:], self.key_pointer):
+        for other in (*self._input_order[1:], self.keyboard_cursor):
             other.cancel_tool()
         self.setFocus()
 
@@ -197,7 +197,9 @@ class ImageView(PictureSurface):
             renderer.fill(Box(divide - 3 * line, height // 2 - 18 * line, 7 * line, 36 * line), 0.85)
         if not self._layers.is_blank():
             ratio = self.devicePixelRatioF()
-            renderer.cover(self._layers.overlay((width, height), ratio, self.font(), self.placements()))
+            renderer.draw_overlay(
+                self._layers.overlay((width, height), ratio, self.font(), self.placements())
+            )
 
     def _stack(self, layer: Layer) -> None:
         self._layers.add(layer)
@@ -241,7 +243,7 @@ class ImageView(PictureSurface):
             self.set_zoom(self.zoom * (1 + event.value()), event.position())
             return True
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            layers = (self.key_pointer, *self._input_order)
+            layers = (self.keyboard_cursor, *self._input_order)
             event.setAccepted(any(layer.overrides_shortcut(event) for layer in layers))
             return event.isAccepted()
         return super().event(event)
@@ -263,7 +265,7 @@ class ImageView(PictureSurface):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
-        self.key_pointer.cancel_tool()
+        self.keyboard_cursor.cancel_tool()
         if self._grab and (placement := self._placement(self._grab.pane)):
             self._grab.layer.drag(event, placement)
         elif self._dragged_from is None:
@@ -292,7 +294,7 @@ class ImageView(PictureSurface):
             self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not any(layer.key(event) for layer in (self.key_pointer, *self._input_order)):
+        if not any(layer.key(event) for layer in (self.keyboard_cursor, *self._input_order)):
             super().keyPressEvent(event)
         if self._active_tool() is None:
-            self.key_pointer.cancel_tool()
+            self.keyboard_cursor.cancel_tool()

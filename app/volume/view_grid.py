@@ -43,7 +43,7 @@ class ViewGrid(QFrame):
 
     def __init__(self, view_3d: RaycastView, model: SliceModel) -> None:
         super().__init__()
-        self.setObjectName("stage")
+        self.setObjectName("view_grid")
         self.view_3d = view_3d
         self.slices = [SliceView(model, number) for number in range(3)]
         self._model = model
@@ -163,17 +163,17 @@ class RaycastLink(QObject):
 
     def _show(self, snapshot: FlowSnapshot) -> None:
         flow_thread = self._session.flow_thread
-        if flow_thread is None or snapshot.picture is None or snapshot.original is None:
+        if flow_thread is None or snapshot.packed is None or snapshot.original is None:
             return
         if self._packed is None:
             self._view.set_original(snapshot.original)
             if flow_thread.notice:
                 self._banner.show_notice(flow_thread.notice)
-        if snapshot.picture is not self._packed:
-            self._packed = snapshot.picture
+        if snapshot.packed is not self._packed:
+            self._packed = snapshot.packed
             self._sent_at = time.perf_counter()
             flow_thread.drawing_seconds = max(self._drawing_seconds, _UNKNOWN_SECONDS)
-            self._view.show_packed(snapshot.picture)
+            self._view.show_packed(snapshot.packed)
 
     def _record_drawing_time(self, packed: PackedVolume) -> None:
         if packed is self._packed and self._session.flow_thread is not None:

@@ -8,7 +8,7 @@ from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QWidget
 
 from echolume.errors import BackendError
-from echolume.gl_interop.status import ContextLost, forget_gl_errors
+from echolume.gl_interop.errors import ContextLost, clear_gl_errors
 from echolume.gpu_memory_errors import clear_tracebacks
 
 _NO_OPENGL = "Pictures cannot be shown: OpenGL 3.3 is not available ({}). Run “echolume doctor” for help."
@@ -69,7 +69,7 @@ class GlSurface(QOpenGLWidget):
     def report(self, error: Exception) -> None:
         """Emit `failed` once, and not again with each paint. The context must be current."""
         clear_tracebacks(error)
-        forget_gl_errors()
+        clear_gl_errors()
         if isinstance(error, ContextLost):
             self._was_reset = True
         elif repr(error) != self._reported:
@@ -107,7 +107,7 @@ class GlSurface(QOpenGLWidget):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         if self.make_current():  # In replacing another surface's lost context, Qt makes a bad call in this.
-            forget_gl_errors()
+            clear_gl_errors()
         QTimer.singleShot(0, self, self._check_context)
         self._check_timer.start()
 

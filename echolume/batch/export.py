@@ -110,7 +110,7 @@ def export(
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
-                reused = analysis if recipe.settings.needs_survey else None
+                reused = analysis if recipe.settings.needs_analysis else None
                 results = despeckler.filter_clip(clip, frames, found=reused)
             yield from map(excerpt.cut, itertools.islice(results, lead_in, None))
 
@@ -128,12 +128,12 @@ def export(
 
 def identities(paths: Iterable[Path]) -> set[Identity]:
     """Return the identities of the paths that exist. All names and links of a file have the same one."""
-    analysis = set()
+    found = set()
     for path in paths:
         with contextlib.suppress(OSError):
             status = path.stat()
-            analysis.add((status.st_dev, status.st_ino))
-    return analysis
+            found.add((status.st_dev, status.st_ino))
+    return found
 
 
 def check_not_inputs(paths: list[Path], clip: Clip, others: Set[Identity] = frozenset()) -> None:

@@ -1,6 +1,7 @@
 """Planning a batch: finding its inputs, and giving each a unique output name."""
 
 import collections
+import heapq
 import itertools
 import os
 import re
@@ -33,7 +34,7 @@ class InputFinder:
             raise InputError(f"folders must be one of {', '.join(FOLDER_RULES)}, not {rule!r}")
         self._rule = rule
         self._output = output.resolve()
-        self.passed_over: list[Path] = []  # Files that are not images.
+        self.ignored: list[Path] = []  # Files that are not images.
 
     def inputs_in(self, folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
         """Yield files, and folders that are one clip. An unreadable folder is yielded, to be reported."""
@@ -58,7 +59,7 @@ class InputFinder:
     def _accepts(self, path: Path, ancestors: tuple[Path, ...]) -> bool:
         if _is_input(path):
             return not (self._output in ancestors and _is_result(path))
-        self.passed_over.append(path)
+        self.ignored.append(path)
         return False
 
 
@@ -114,7 +115,7 @@ class Plan:
     """A batch's jobs, the files in its input folders that are not images, and its output folder."""
 
     jobs: list[Job]
-    passed_over: list[Path] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
     folder: str = ""
 
 
@@ -159,7 +160,7 @@ def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, fi
             found_inputs.setdefault(Path(os.path.realpath(source)), _Input(source, folder))
     suffix = chosen.suffixes[0] if chosen else ""
     jobs = list(_name_outputs(list(found_inputs.values()), suffix, numbered=chosen is FORMATS["png"]))
-    return Plan(jobs, finder.passed_over, os.path.realpath(output))
+    return Plan(jobs, finder.ignored, os.path.realpath(output))
 
 
 def _name(path: Path) -> str:
@@ -200,3 +201,21 @@ def _name_outputs(found_inputs: list[_Input], suffix: str, *, numbered: bool) ->
         clips.add(clip_of(stem))
         notice = f"Another input has the same name, so this one is written as {name}."
         yield Job(source, folder / name, suffix, () if name == own else (notice,))
+
+
+def split_jobs(jobs: list[Job], count: int) -> list[list[Job]]:
+    """Split the jobs into `count` lists of about as many bytes each, keeping their order."""
+    sizes = [_bytes_in(job.source) for job in jobs]
+    owners = {}
+    loads = [(0, rank) for rank in range(count)]
+    for index in sorted(range(len(jobs)), key=lambda index: -sizes[index]):
+        load, owners[index] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[index] + 1, owners[index]))
+    return [[job for index, job in enumerate(jobs) if owners[index] == rank] for rank in range(count)]
+
+
+def _bytes_in(source: Path) -> int:
+    try:
+        return sum(path.stat().st_size for path in files_of(source))
+    except OSError:
+        return 0

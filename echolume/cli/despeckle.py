@@ -13,12 +13,11 @@ import typer
 from echolume.backends import get_backend
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import identities
-from echolume.batch.plan import Job, Plan, plan_batch
+from echolume.batch.plan import Job, Plan, plan_batch, split_jobs
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome
-from echolume.batch.shares import shares
 from echolume.cli.options import Backend, file_option, option, with_flags_for
-from echolume.cli.terminal import BAD_INPUT, cancel_on_signal, exit_status, progress_bars, tell
+from echolume.cli.terminal import BAD_INPUT, cancel_on_signal, exit_status, print_message, progress_bars
 from echolume.errors import InputError
 from echolume.formats.clips.writing import FORMATS
 from echolume.formats.file_errors import printable
@@ -32,7 +31,7 @@ def _report_ignored(paths: list[Path]) -> None:
     if len(paths) > _MAX_NAMES_LISTED:
         names += f" and {len(paths) - _MAX_NAMES_LISTED} more"
     if names:
-        tell(f"ignored files that are not pictures: {names}")
+        print_message(f"ignored files that are not pictures: {names}")
 
 
 class _Report:
@@ -53,9 +52,9 @@ class _Report:
         self.counts[outcome.state] += 1
         self.bars.advance(self._files)
         for notice in outcome.notices:
-            tell(f"{outcome.source}: {notice}")
+            print_message(f"{outcome.source}: {notice}")
         if outcome.error:
-            tell(outcome.error)
+            print_message(outcome.error)
             return
         first, *others = outcome.paths
         names = f"{first} to {others[-1].name}" if others else str(first)
@@ -121,8 +120,8 @@ def despeckle(
         get_backend(backend)
         if settings_copy:
             _save_settings(settings, settings_copy, plan)
-        _report_ignored(plan.passed_over)
-        return settings, plan, shares(plan.jobs, ranks.size)
+        _report_ignored(plan.ignored)
+        return settings, plan, split_jobs(plan.jobs, ranks.size)
 
     try:
         settings, plan, jobs = ranks.agree(prepare)
@@ -155,6 +154,8 @@ def _run(plan: Plan, jobs: list[Job], recipe: Recipe, resume: bool, ranks: Ranks
     signals = [number for _, numbers in per_rank for number in numbers]
     if remaining and signals:
         if ranks.rank == 0:
-            tell(f"stopped with {remaining} of {len(plan.jobs)} to do; run it again with --resume to go on")
+            print_message(
+                f"stopped with {remaining} of {len(plan.jobs)} to do; run it again with --resume to go on"
+            )
         return 128 + signals[0]
     return BAD_INPUT if remaining or any(counts["failed"] for counts, _ in per_rank) else 0

@@ -15,7 +15,7 @@ from echolume.cli.doctor import doctor
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
-from echolume.cli.terminal import exit_status, tell
+from echolume.cli.terminal import exit_status, print_message
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
 from echolume.error_messages import explain
@@ -100,5 +100,5 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             application(arguments, prog_name="echolume")
         except Exception as error:
-            tell(explain(error))
+            print_message(explain(error))
             sys.exit(exit_status(error))

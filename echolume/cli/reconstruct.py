@@ -9,7 +9,7 @@ import typer
 
 from echolume.backends import get_backend
 from echolume.cli.options import Backend, option, settings_from, with_flags_for
-from echolume.cli.terminal import progress_bars, tell
+from echolume.cli.terminal import print_message, progress_bars
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed, printable
 from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
@@ -41,7 +41,7 @@ def _run_signals(request: _Request, progress: Progress) -> str:
         measurements = read_arrays(request.source)
         dictionary = read_arrays(request.extra_file) if request.extra_file else measurements
         problem = problem_from(dictionary, measurements)
-    tell(*problem.notices)
+    print_message(*problem.notices)
     stop = settings_from(StopSettings, request.flags)
     reconstruction = recover(problem, stop, backend=request.backend, progress=progress)
     exports.write_reconstruction(request.output, reconstruction)
@@ -65,7 +65,7 @@ def _run_map(request: _Request, progress: Progress) -> str:
 def _run_image(request: _Request, progress: Progress) -> str:
     settings = settings_from(ImageSettings, request.flags)
     original = read_image(request.source, request.frame - 1) if request.source else example_image()
-    tell(*original.notices)
+    print_message(*original.notices)
     missing = read_mask(request.extra_file, original) if request.extra_file else None
     compare = missing is None or request.output.suffix.lower() in (".npz", ".mat")
     result = restore(original, settings, missing, backend=request.backend, progress=progress, compare=compare)
@@ -88,7 +88,7 @@ def _run_rf(request: _Request, progress: Progress) -> str:
                 f"{request.source}: it has neither a number named fs nor evenly spaced times with a unit, "
                 "such as time_us; give its --sampling-rate in MHz"
             )
-    tell(*lines.notices, *rf_lines.rate_notices(lines, settings.sampling_rate))
+    print_message(*lines.notices, *rf_lines.rate_notices(lines, settings.sampling_rate))
     echoes = find_echoes(lines, settings, pulse, backend=request.backend, progress=progress)
     exports.write_echoes(request.output, echoes)
     band = f", {echoes.bandwidth:.0%} wide" if echoes.bandwidth else ""

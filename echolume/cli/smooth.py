@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from echolume.cli.options import Backend, option, settings_from, with_flags_for
-from echolume.cli.terminal import cancel_on_signal, exit_status, progress_bars, tell
+from echolume.cli.terminal import cancel_on_signal, exit_status, print_message, progress_bars
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
 from echolume.error_messages import explain
@@ -69,7 +69,7 @@ def smooth(
 
     def notify(notice: str) -> None:
         if ranks.rank == 0:
-            tell(notice)
+            print_message(notice)
 
     def make_job() -> SmoothingJob:
         return SmoothingJob(
@@ -114,13 +114,13 @@ def _abort_on_failure(ranks: Ranks) -> Iterator[None]:
         if ranks.size == 1:
             raise
         if not ranks.failed_together:
-            tell(f"rank {ranks.rank} failed: {explain(error)}")
+            print_message(f"rank {ranks.rank} failed: {explain(error)}")
             sys.stderr.flush()
             # On an abort, mpiexec drops output that it has not yet forwarded, and MPI cannot wait for that.
             time.sleep(_FORWARDING_SECONDS)
             ranks.world.Abort(exit_status(error))
         if ranks.rank == 0:
-            tell(explain(error))
+            print_message(explain(error))
         raise typer.Exit(exit_status(error)) from None
 
 

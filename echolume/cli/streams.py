@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import TextIO
 
-from echolume.cli.terminal import tell
+from echolume.cli.terminal import print_message
 
 _PIPE_CLOSED = (errno.EPIPE, errno.EINVAL, errno.ECONNRESET)  # Windows gives EINVAL for a closed pipe.
 _ASCII_SIGNS = {
@@ -67,7 +67,7 @@ class _Stream:
             with contextlib.suppress(OSError):
                 os.dup2(self._sink.fileno(), failed.fileno())
             if error.errno not in _PIPE_CLOSED:
-                tell(f"the printed output cannot be written: {error.strerror}; the work continues")
+                print_message(f"the printed output cannot be written: {error.strerror}; the work continues")
 
 
 @contextlib.contextmanager

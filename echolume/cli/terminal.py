@@ -16,7 +16,7 @@ INTERNAL_ERROR = 1
 BAD_INPUT = 2
 
 
-def tell(*messages: str) -> None:
+def print_message(*messages: str) -> None:
     """Print each message on standard error, in one write so that the lines of several ranks do not mix."""
     for message in messages:
         sys.stderr.write(f"echolume: {printable(message)}\n")

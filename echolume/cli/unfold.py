@@ -9,7 +9,7 @@ import typer
 
 from echolume.backends import get_backend
 from echolume.cli.options import Backend, file_option, with_flags_for
-from echolume.cli.terminal import BAD_INPUT, tell
+from echolume.cli.terminal import BAD_INPUT, print_message
 from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.formats import read_response, read_spectrum
@@ -138,10 +138,12 @@ def _write_tables(
             try:
                 analysis = analyse_file(path)
             except Exception as error:  # One file's failure must not stop the others.
-                tell(explain(error) if isinstance(error, InputError) else f"{path}: {explain(error)}")
+                print_message(
+                    explain(error) if isinstance(error, InputError) else f"{path}: {explain(error)}"
+                )
                 continue
             for notice in _notices(analysis):
-                tell(f"{path}: {notice}")
+                print_message(f"{path}: {notice}")
             title = str(path) if names[path.name] > 1 else path.name
             peaks.extend(tables.peak_rows(analysis, title))
             done += 1

@@ -59,8 +59,8 @@ class Prior(NamedTuple):
     Attributes
     ----------
     centres : the channel at which each coefficient lies.
-    calm, roughness : the squared bends about each coefficient are pooled, and the pool costs
-        roughness × log(1 + pool / calm). So the continuum is stiff, except where it has to turn.
+    free_bend, roughness : the squared bends about each coefficient are pooled, and the pool costs
+        roughness × log(1 + pool / free_bend). So the continuum is stiff, except where it has to turn.
     sharpest : each bend also costs its square over this one's.
     free_rise, rise_weights : a rise to the next coefficient costs the weight times the square of the excess.
     spread, drift : how far a line's log width may deviate from the model's, and from its neighbour's for
@@ -69,7 +69,7 @@ class Prior(NamedTuple):
     """
 
     centres: np.ndarray
-    calm: np.ndarray
+    free_bend: np.ndarray
     roughness: float
     sharpest: float
     free_rise: float
@@ -188,12 +188,12 @@ def continuum_cost(
         for member in members:
             pool += POOL[member - middle + half] * bends[member] ** 2
         cost += (
-            prior.roughness * math.log1p(pool / prior.calm[low + middle])
+            prior.roughness * math.log1p(pool / prior.free_bend[low + middle])
             + (bends[middle] / prior.sharpest) ** 2
         )
         for member in members:
             stiffness[member] += (
-                prior.roughness * POOL[member - middle + half] / (prior.calm[low + middle] + pool)
+                prior.roughness * POOL[member - middle + half] / (prior.free_bend[low + middle] + pool)
             )
     bend, step = np.array([1.0, -2.0, 1.0]), np.array([-1.0, 1.0])
     for at in range(low, high):

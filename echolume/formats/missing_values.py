@@ -1,4 +1,4 @@
-"""Floats that stand for no measurement: NaN, infinity, and the huge numbers that are put in their place."""
+"""Values that stand for no measurement: NaN, infinity, huge placeholders and masked entries."""
 
 from typing import Any
 
@@ -78,3 +78,20 @@ def outlier_notices(frame: Array, value_range: tuple[float, float]) -> list[str]
         f"Its values span {black:.4g} to {white:.4g}, but nearly all lie between {low:.4g} and {high:.4g}, "
         "where the filter hardly acts. Clip the far values first."
     ]
+
+
+def masked_entries(array: Any) -> np.ndarray | None:
+    """Return where a masked array, or a list of them, is masked. None if nothing is."""
+    if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
+        array = np.ma.stack(array)
+    return np.asarray(np.ma.getmaskarray(array)) if np.ma.is_masked(array) else None
+
+
+def check_unmasked(array: object, name: str, advice: str = "give a value for each") -> None:
+    if masked_entries(array) is not None:
+        raise InputError(f"{name} cannot have masked entries; {advice}")
+
+
+def as_vector(array: Any) -> Any:
+    """Return an `np.matrix` of a single row or column as a vector, and anything else unchanged."""
+    return array.A1 if isinstance(array, np.matrix) and 1 in array.shape else array

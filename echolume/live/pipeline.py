@@ -219,7 +219,7 @@ class Pipeline:
     def _analysis_of(self, frame: Frame, settings: SpeckleSettings) -> TissueAnalysis | None:
         """Return a clip's tissue analysis, which is cached. The engine analyses streams itself."""
         key = (frame.clip, settings.value_range, settings.mask)
-        if frame.live or not settings.needs_survey:
+        if frame.live or not settings.needs_analysis:
             self._analysis = None
             self._analysis_key = None  # It refers to a clip, which may be a whole cine buffer.
         elif key != self._analysis_key:

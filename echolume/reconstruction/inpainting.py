@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from echolume.array_types import Array
 from echolume.backends import backend_of, is_device_array, on_host
 from echolume.errors import InputError
-from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import check_frame_size
+from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.reconstruction.patches import PatchAtoms, dct_atoms, patch_view, reweight, textured_patches
 from echolume.reconstruction.progress import no_progress, stage_progress

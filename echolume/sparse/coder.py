@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from echolume.array_types import Array
 from echolume.backends import backend_of, get_backend, is_device_array
 from echolume.contract.omp import Batch, CodeRows
-from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.memory import check_fits
+from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
 from echolume.sparse.engine import Engine, Progress

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.array_types import Array
 from echolume.backends import is_device_array, on_host
 from echolume.errors import InputError
-from echolume.formats.array_subclasses import as_vector, check_unmasked, masked_entries
+from echolume.formats.missing_values import as_vector, check_unmasked, masked_entries
 
 MAX_SIDE = 1 << 24
 

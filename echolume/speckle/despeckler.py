@@ -23,9 +23,8 @@ from echolume.backends import (
 from echolume.contract.speckle import FrameJob
 from echolume.errors import InputError
 from echolume.formats import Clip
-from echolume.formats.array_subclasses import masked_entries
 from echolume.formats.clip import range_spanning
-from echolume.formats.missing_values import outlier_notices
+from echolume.formats.missing_values import masked_entries, outlier_notices
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.speckle.engine import Engine
 from echolume.speckle.inputs import (
@@ -118,7 +117,7 @@ class Despeckler:
         """
         value_range = self.settings.value_range or clip.value_range
         settings = self.settings.changed(value_range=value_range)
-        if settings.needs_survey:
+        if settings.needs_analysis:
             found = found or analyse_clip(clip, value_range, settings.mask)
         self.forget_frames()
         yield from self._stream(clip if frames is None else frames, settings, found)
@@ -265,7 +264,7 @@ def despeckle(
     value_range = _value_range(frames, chosen)
     found = None
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
-    if chosen.needs_survey:
+    if chosen.needs_analysis:
         some = (frames[places[index]] for index in analysed_indices(len(places), frames.shape[-3:]))
         if image.dtype.kind == "f":
             some = (blackened(frame, value_range[0]) for frame in some)

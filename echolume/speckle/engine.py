@@ -89,7 +89,7 @@ class Engine:
         if has_gaps:
             gaps = is_missing(pixels[..., :3]).any(axis=-1)
             pixels = blackened(pixels, value_range[0])
-        is_stream = analysis is None and settings.needs_survey
+        is_stream = analysis is None and settings.needs_analysis
         has_range = bool(settings.value_range) or pixels.dtype in self._ranges
         self.can_repeat = has_range and not is_stream and pixels.dtype.kind != "f"
         if is_stream:

@@ -8,9 +8,15 @@ import numpy as np
 from echolume.array_types import Array
 from echolume.backends import backend_of, is_device_array, on_host
 from echolume.errors import InputError
-from echolume.formats.array_subclasses import check_unmasked
 from echolume.formats.clip import check_frame_size
-from echolume.formats.missing_values import HOW_TO_REPLACE, KINDS, MissingValues, extremes, is_missing
+from echolume.formats.missing_values import (
+    HOW_TO_REPLACE,
+    KINDS,
+    MissingValues,
+    check_unmasked,
+    extremes,
+    is_missing,
+)
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.scan_region import OUTSIDE

@@ -295,10 +295,12 @@ class SpeckleSettings:
         return all(name not in names for method, names in _ONLY_FOR.items() if method != self.method)
 
     @property
-    def needs_survey(self) -> bool:
+    def needs_analysis(self) -> bool:
         """Whether the filter needs a `TissueAnalysis` of the frames."""
         has_sizes = self.method == "gradient" or bool(self.persistence or self.sharpen)
         return self.mask != "off" or (self.scale == "speckle" and has_sizes)
+
+    needs_survey = needs_analysis  # Its name in the first release.
 
     def suits(self, shape: tuple[int, ...]) -> bool:
         """Tell whether the mask can be used on frames of this shape."""
@@ -330,7 +332,7 @@ def preset_names() -> list[str]:
 def with_preset(settings: SpeckleSettings, preset: str) -> SpeckleSettings:
     """Change to a preset, keeping the user's mask and persistence. `classic` has neither."""
     wanted = SpeckleSettings.from_preset(preset, value_range=settings.value_range)
-    if not wanted.needs_survey:
+    if not wanted.needs_analysis:
         return wanted
     keeps_mask = settings.scale == "speckle" or settings.mask != "off"
     return wanted.changed(persistence=settings.persistence, mask=settings.mask if keeps_mask else wanted.mask)

@@ -7,8 +7,8 @@ import numpy as np
 
 from echolume.backends import on_host
 from echolume.errors import InputError
-from echolume.formats.array_subclasses import as_vector, check_unmasked
 from echolume.formats.memory import check_fits
+from echolume.formats.missing_values import as_vector, check_unmasked
 from echolume.formats.spectrum import MAX_CHANNELS
 from echolume.spectrum.widths import WidthModel
 

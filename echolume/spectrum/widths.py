@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
-from echolume.formats.array_subclasses import as_vector, check_unmasked
+from echolume.formats.missing_values import as_vector, check_unmasked
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 

@@ -33,14 +33,14 @@ def _vector(array: Iterable[float]) -> Vector:
 class Camera:
     """A camera in unit space. `back` points from the target to the eye.
 
-    Screen coordinates run right and up from the middle, and are 1 at the nearer edges. `reach` is the
+    Screen coordinates run right and up from the middle, and are 1 at the nearer edges. `half_extent` is the
     length that this 1 represents, at the target's depth.
     """
 
     back: Vector = (0, 1, 0)
     up: Vector = (0, 0, 1)
     target: Vector = (0, 0, 0)
-    reach: float = 1.0
+    half_extent: float = 1.0
     perspective: bool = True
 
     @property
@@ -72,21 +72,21 @@ class Camera:
 
     def panned(self, right: float, up: float) -> Self:
         """Move the volume, in screen coordinates."""
-        shift = self.reach * np.array([right, up]) @ self.axes[:2]
+        shift = self.half_extent * np.array([right, up]) @ self.axes[:2]
         return replace(self, target=_vector(self.target - shift))
 
     def zoomed(self, factor: float, about: tuple[float, float] = (0, 0)) -> Self:
-        reach = float(np.clip(self.reach / factor, *_HALF_EXTENT_LIMITS))
-        fraction = reach / self.reach - 1
-        return replace(self.panned(about[0] * fraction, about[1] * fraction), reach=reach)
+        half_extent = float(np.clip(self.half_extent / factor, *_HALF_EXTENT_LIMITS))
+        fraction = half_extent / self.half_extent - 1
+        return replace(self.panned(about[0] * fraction, about[1] * fraction), half_extent=half_extent)
 
     def fitted(self, summary: VolumeSummary) -> Self:
-        return replace(self, target=summary.centre, reach=_MARGIN * summary.radius)
+        return replace(self, target=summary.centre, half_extent=_MARGIN * summary.radius)
 
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
         """Return two matrices, which map (x, y, 1) on the screen to a ray's origin and direction."""
         right, up, back = self.axes
-        across = np.column_stack([self.reach * right, self.reach * up, np.zeros(3)])
+        across = np.column_stack([self.half_extent * right, self.half_extent * up, np.zeros(3)])
         eye = np.outer(self.target + DISTANCE * back, (0, 0, 1))
         forward = np.outer(-back, (0, 0, 1))
         return (eye, forward + across / DISTANCE) if self.perspective else (eye + across, forward)
@@ -95,7 +95,7 @@ class Camera:
         """Convert rows of points in unit space to screen coordinates."""
         seen = (points - self.target) @ self.axes.T
         shrinking = DISTANCE / np.maximum(DISTANCE - seen[:, 2:], 1e-3) if self.perspective else 1
-        return seen[:, :2] * shrinking / self.reach
+        return seen[:, :2] * shrinking / self.half_extent
 
     def _facing(self, back: np.ndarray, up: np.ndarray) -> Self:
         """Orthonormalise the new axes, so that rounding errors do not build up over a long drag."""

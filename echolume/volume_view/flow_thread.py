@@ -36,7 +36,7 @@ class FlowSnapshot:
     step: int = 0
     schedule: Schedule | None = None
     completes: FlowRequest | None = None  # The request that ends with this step.
-    picture: PackedVolume | None = None
+    packed: PackedVolume | None = None
     original: PackedVolume | None = None
 
     @property
@@ -157,7 +157,7 @@ class FlowThread:
         """Keep the displayed values. The steps up to them are computed again when they are needed."""
         self._history = self._packer = self._packed_original = None
         self._served_texture_request = TextureRequest()
-        self.snapshot = dataclasses.replace(self.snapshot, values=on_host(self.snapshot.values), picture=None)
+        self.snapshot = dataclasses.replace(self.snapshot, values=on_host(self.snapshot.values), packed=None)
         self._backend.release_unused_memory()
         self._backend_name = "cpu"
         self._backend = CPU
@@ -237,7 +237,7 @@ class FlowThread:
         self._packing_seconds = time.perf_counter() - started
 
     def _publish(self, snapshot: FlowSnapshot) -> None:
-        packed = snapshot.picture
+        packed = snapshot.packed
         if packed is None or self._must_repack():
             try:
                 packed = self._pack(snapshot.values)
@@ -247,7 +247,7 @@ class FlowThread:
                 packed = None
                 clear_tracebacks(error)
                 self._fail(error, None)
-        self.snapshot = dataclasses.replace(snapshot, picture=packed, original=self._packed_original)
+        self.snapshot = dataclasses.replace(snapshot, packed=packed, original=self._packed_original)
         self._ready()
 
     def _pack(self, values: Array) -> PackedVolume | None:

@@ -81,7 +81,7 @@ def test_filtering_measuring_and_saving_a_cine(still, cine, tmp_path):
     ui.type("P", "Up", "Return", *["Left"] * 2, "Return", *["Up"] * 3, "Shift+Up", "Return", "Return")
     line, triangle = rows_of(save_by_keys(ui, tmp_path / "sizes.csv", "Ctrl+E"))
     assert float(line["length"]) == 50 and float(triangle["area"]) == 20 * 31 / 2
-    assert ui.session.index == 0 and ui.view.key_pointer.is_blank()
+    assert ui.session.index == 0 and ui.view.keyboard_cursor.is_blank()
     saved = save_by_keys(ui, tmp_path / "filtered.dcm", options=True)
     np.testing.assert_array_equal(frames_of(saved), filtered(cine, "strong", "cpu"))
 
@@ -128,11 +128,14 @@ def test_smoothing_looking_through_and_saving_a_volume(make_window, qtbot, tmp_p
     ui.tab_to(ui.sagittal)
     ui.type("Up", "Up")
     assert ui.slices.cursor[:2] == (10, 10) and abs(ui.slices.cursor[2] - 10) == 2
-    reach, zoom = ui.view.camera.settings.reach, ui.axial.viewport.zoom(ui.axial.panes()[0])
+    half_extent, zoom = ui.view.camera.settings.half_extent, ui.axial.viewport.zoom(ui.axial.panes()[0])
     ui.press("+")
-    assert ui.view.camera.settings.reach < reach and ui.axial.viewport.zoom(ui.axial.panes()[0]) > zoom
+    assert (
+        ui.view.camera.settings.half_extent < half_extent
+        and ui.axial.viewport.zoom(ui.axial.panes()[0]) > zoom
+    )
     ui.press("F")
-    assert ui.view.camera.settings.reach == reach
+    assert ui.view.camera.settings.half_extent == half_extent
     ui.tab_to(ui.tab.pages.tabBar())
     ui.press("Right")
     ui.tab_to(next(it for it in ui.tab.findChildren(RangeSlider) if it.isVisible()))

@@ -106,7 +106,7 @@ def test_slices_and_the_3d_view_use_every_pixel_of_the_screen(small, qtbot, tmp_
     np.save(tmp_path / "cube.npy", np.zeros((2, 2, 2)) + np.arange(2))
     ui.open(tmp_path / "cube.npy")
     ratio, view = ui.window.devicePixelRatio(), ui.axial
-    assert ui.solid().shape[:2] == (ui.view.height() * ratio, ui.view.width() * ratio)
+    assert ui.pixels_3d().shape[:2] == (ui.view.height() * ratio, ui.view.width() * ratio)
     count = int(0.8 * view.width() * ratio)
     np.save(tmp_path / "stripes.npy", np.stack([stripes(40, count)] * 2))
     ui.open(tmp_path / "stripes.npy")

@@ -73,7 +73,7 @@ def user(waiting, frames):
     return waiting
 
 
-@pytest.mark.parametrize("reading", [False, True], ids=["surveyed", "measured"])
+@pytest.mark.parametrize("reading", [False, True], ids=["analysed", "measured"])
 def test_resuming_frees_the_frozen_frames(user, frames, reading):
     app = user.app
     app.press("Space")

@@ -16,9 +16,9 @@ FIRST, *OTHERS = sys.argv[1:]
 READY = {
     "ultrasound": lambda tab: tab.view.picture,
     "volume": lambda tab: (
-        tab.session.snapshot and tab.session.snapshot.picture is not None and tab.view.settled
+        tab.session.snapshot and tab.session.snapshot.packed is not None and tab.view.settled
     ),
-    "spectrum": lambda tab: tab.session.findings,
+    "spectrum": lambda tab: tab.session.peaks,
     "omp": lambda tab: tab.signals.shown,
 }
 

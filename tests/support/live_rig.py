@@ -30,9 +30,9 @@ class Rig:
         stream = self.session.stream
         self.app.wait_until(lambda: stream.latest and stream.latest.timestamp == self.stamp)
         if self.session.live:
-            self.app.wait_until(lambda: getattr(self.on_show(), "timestamp", 0) == self.stamp)
+            self.app.wait_until(lambda: getattr(self.shown_frame(), "timestamp", 0) == self.stamp)
 
-    def on_show(self):
+    def shown_frame(self):
         return self.app.view.picture and self.app.view.picture.frame
 
     def wait_for(self, state, pixels=None):
@@ -41,8 +41,8 @@ class Rig:
             lambda: (
                 badge.isVisible()
                 and badge.text() == state.name
-                and self.on_show()
-                and (pixels is None or np.array_equal(self.on_show().pixels, pixels))
+                and self.shown_frame()
+                and (pixels is None or np.array_equal(self.shown_frame().pixels, pixels))
             )
         )
         return " ".join(self.live.layer.mark[1:])

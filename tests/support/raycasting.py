@@ -38,7 +38,7 @@ def reference_rays(header, camera, size):
     across = np.multiply.outer(columns - width / 2, np.cross(up, back)) + np.multiply.outer(
         height / 2 - rows, up
     )
-    through = radius * (camera.target + across * camera.reach / (min(size) / 2))
+    through = radius * (camera.target + across * camera.half_extent / (min(size) / 2))
     origins = (
         radius * np.array(camera.target) + 0 * through if camera.perspective else through
     ) + 4 * radius * back
@@ -98,7 +98,7 @@ class Rig:
 
     def look_from(self, name, **fields):
         self.view.move_camera(self.view.camera.settings.seen_from(name))
-        self.view.camera.change(**{"target": (0, 0, 0), "reach": 1.0, "perspective": False, **fields})
+        self.view.camera.change(**{"target": (0, 0, 0), "half_extent": 1.0, "perspective": False, **fields})
 
     def frame(self):
         """The full-quality picture, without what is drawn over it."""

@@ -54,7 +54,7 @@ class SpectrumDriver(MouseDriver):
         self.wait()
 
     def positions(self):
-        return [peak.position for peak in self.session.findings]
+        return [peak.position for peak in self.session.peaks]
 
     def cells(self, column):
         model = self.tab.table.model()

@@ -56,7 +56,7 @@ def pages(ui, folder):
     series = np.stack([noisy_phantom(16).data] * 2, -1)
     nibabel.Nifti1Image(series, np.eye(4)).to_filename(folder / "series.nii")
     volume.open(folder / "series.nii")
-    volume.solid()
+    volume.pixels_3d()
     yield _unfolded(volume, "Smooth")
     volume.tab.pages.setCurrentIndex(1)
     yield _unfolded(volume, "3D View")

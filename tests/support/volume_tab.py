@@ -29,9 +29,9 @@ class VolumeDriver(MouseDriver):
             self.press(key)
             self.settle()
 
-    def solid(self):
+    def pixels_3d(self):
         """The 3D view's pixels, once it has the displayed step."""
-        self.wait_until(lambda: self.session.snapshot.picture is not None and self.view.settled)
+        self.wait_until(lambda: self.session.snapshot.packed is not None and self.view.settled)
         return pixels_of(self.view.screenshot())
 
     def values(self):

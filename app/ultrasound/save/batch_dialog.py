@@ -87,7 +87,7 @@ class BatchList(QTreeWidget):
             for column in (_STATE, _RESULT):
                 _write(row, column, "")
         self._unfinished = {job.source: self._row_for(job.source, "Waiting") for job in plan.jobs}
-        for path in plan.passed_over:
+        for path in plan.ignored:
             _write(self._row_for(path, "Passed over"), _RESULT, "It is not a picture.")
         self.expandAll()
 

@@ -32,7 +32,7 @@ def test_clicked_peaks_give_an_energy_axis_and_widths(ui, uncalibrated):
     ui.open(uncalibrated)
     assign(ui, KNOWN)
     assert ui.chart.below.getAxis("bottom").labelText == "Energy (keV)"
-    assert [peak.energy for peak in ui.session.findings[1:3]] == pytest.approx([881, 897], abs=1)
+    assert [peak.energy for peak in ui.session.peaks[1:3]] == pytest.approx([881, 897], abs=1)
     assert residuals(ui) == pytest.approx([0, 0, 0], abs=0.3)
     ui.tab.calibration.fit_widths.setChecked(True)
     ui.settle()
@@ -75,7 +75,7 @@ def test_a_calibration_is_guarded_saved_and_loaded(ui, make_tab, uncalibrated, t
     fresh = make_tab()
     fresh.open(uncalibrated)
     fresh.with_file("Load Calibration…", tmp_path / "detector.json")
-    assert [peak.energy for peak in fresh.session.findings] == [peak.energy for peak in ui.session.findings]
+    assert [peak.energy for peak in fresh.session.peaks] == [peak.energy for peak in ui.session.peaks]
 
 
 def test_settings_are_saved_and_loaded(opened, tmp_path):

@@ -99,7 +99,7 @@ def test_a_background_is_scaled_by_live_time(opened, tmp_path):
     np.testing.assert_allclose(opened.session.analysis.unfolding.background, room / 3)
     assert opened.coloured("background").any()
     opened.type_into(opened.panel.scale, "0,1")
-    assert opened.session.findings[0].area == pytest.approx(0.7 * 8e4, rel=0.03)
+    assert opened.session.peaks[0].area == pytest.approx(0.7 * 8e4, rel=0.03)
 
 
 def test_a_response_matrix_replaces_the_gaussians(opened, tmp_path):
@@ -109,7 +109,7 @@ def test_a_response_matrix_replaces_the_gaussians(opened, tmp_path):
     np.save(tmp_path / "half.npy", dense_response(np.full(1024, 12.0))[:, ::2] / 2)
     opened.with_file("Open a Response Matrix…", tmp_path / "half.npy")
     assert opened.positions() == pytest.approx([330.3, 440, 448, 586.1, 665.7], abs=1)
-    assert opened.session.findings[0].area == pytest.approx(2 * 8e4, rel=0.03)
+    assert opened.session.peaks[0].area == pytest.approx(2 * 8e4, rel=0.03)
 
 
 def test_records_are_chosen_or_summed(ui, tmp_path):

@@ -21,7 +21,7 @@ SUPPORT = Path(__file__).parents[2] / "support"
 
 
 def picture(desk):
-    return desk.ui.solid() if desk.name == "volume" else desk.ui.framebuffer()
+    return desk.ui.pixels_3d() if desk.name == "volume" else desk.ui.framebuffer()
 
 
 @with_opengl

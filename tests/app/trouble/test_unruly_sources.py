@@ -72,7 +72,7 @@ def test_every_change_of_size_and_type_is_followed(rig, frozen, tmp_path):
         rig.wait_for(State.FROZEN, GREY)
     for pixels in changes:
         rig.send(pixels)
-        np.testing.assert_array_equal(rig.on_show().pixels, GREY if frozen else pixels)
+        np.testing.assert_array_equal(rig.shown_frame().pixels, GREY if frozen else pixels)
     if frozen:
         rig.press("Space")
     rig.wait_for(State.LIVE, SMALL)

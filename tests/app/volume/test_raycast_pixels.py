@@ -78,7 +78,7 @@ def test_a_ball_is_round_and_lit_as_a_ball_on_any_grid(rig, mode):
     solid = TransferFunction((Point(-0.1, 0, colour), Point(0.1, 0.99, colour), Point(1, 0.99, colour)))
     rig.view.appearance.change(mode=mode, level=0, transfer=solid)
     rig.view.lighting.change(ambient=0.1, diffuse=0.8, specular=0)
-    rig.view.camera.change(perspective=False, target=(0, 0, 0), reach=20 / half_diagonal(header))
+    rig.view.camera.change(perspective=False, target=(0, 0, 0), half_extent=20 / half_diagonal(header))
     camera = rig.view.camera.settings
     x, y = np.moveaxis(reference_rays(header, camera, (75, 58))[0] @ camera.axes[:2].T / 18, -1, 0)
     z = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
@@ -137,7 +137,7 @@ def test_skipping_changes_no_pixel(rig, seed):
     rig.view.resize(160, 120)
     rig.view.move_camera(rig.view.camera.settings.orbited(*random.uniform(-3, 3, 2)).zoomed(1.4))
     if not seed:
-        rig.look_from("left", reach=0.6)
+        rig.look_from("left", half_extent=0.6)
     band = TransferFunction(
         (Point(0.1, 0, WHITE), Point(0.3, 0.2, (1, 0, 0)), Point(0.5, 0, WHITE), Point(1, 0, WHITE))
     )

@@ -164,7 +164,7 @@ def test_layouts_fill_the_grid_and_are_remembered(ui, ramp, make_tab, noisy_file
 
     assert shown(ui) == [ui.axial, ui.coronal, ui.sagittal]
     ui.press("F5")
-    assert len(shown(ui)) == 4 and ui.solid().max() > 100
+    assert len(shown(ui)) == 4 and ui.pixels_3d().max() > 100
     QTest.mouseClick(ui.coronal, Button.LeftButton)
     QTest.mouseDClick(ui.coronal, Button.LeftButton)
     assert shown(ui) == [ui.coronal]

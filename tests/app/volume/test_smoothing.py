@@ -28,7 +28,7 @@ def start_long_run(ui):
 
 def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy, backend):
     ui, seen = opened, []
-    before = ui.solid()
+    before = ui.pixels_3d()
     ui.session.snapshot_ready.connect(lambda snapshot: seen.append((snapshot.step, time.perf_counter())))
     ui.press("H")
     ui.press_and_settle("End", "Home")
@@ -41,7 +41,7 @@ def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy,
     expected = smooth_volume(noisy, backend=backend)
     np.testing.assert_array_equal(ui.values(), expected)
     assert ui.greys(ui.axial, VOXELS) == greys_of(ui, expected) != greys_of(ui, noisy)
-    assert np.abs(ui.solid().astype(int) - before).mean() > 0.3
+    assert np.abs(ui.pixels_3d().astype(int) - before).mean() > 0.3
     assert ui.tab.captions.content.text() == "PROCESSED · time 0.35"
     assert ui.tab.captions.readout.text().endswith(f"smoothed {expected[12, 13, 14]:.6g}")
     assert ui.tab.status.fields["step_time"].text().endswith("ms a step")
@@ -78,14 +78,14 @@ def test_stepping_and_scrubbing_are_exact(opened, noisy, backend):
 def test_comparisons_agree_in_the_slices_and_in_3d(opened, noisy):
     ui = opened
     ui.press("H")
-    original_3d = ui.solid()
+    original_3d = ui.pixels_3d()
     ui.press_and_settle("End")
-    original, smoothed, smoothed_3d = greys_of(ui, noisy), greys_of(ui, ui.values()), ui.solid()
+    original, smoothed, smoothed_3d = greys_of(ui, noisy), greys_of(ui, ui.values()), ui.pixels_3d()
     assert (original_3d != smoothed_3d).any()
 
     QTest.keyPress(ui.tab.focusWidget(), Qt.Key.Key_O)
     assert ui.greys(ui.axial, VOXELS) == original and ui.tab.captions.content.text() == "ORIGINAL"
-    np.testing.assert_array_equal(ui.solid(), original_3d)
+    np.testing.assert_array_equal(ui.pixels_3d(), original_3d)
     QTest.keyRelease(ui.tab.focusWidget(), Qt.Key.Key_O)
     assert ui.greys(ui.axial, VOXELS) == smoothed
     ui.press("2")
@@ -97,7 +97,7 @@ def test_comparisons_agree_in_the_slices_and_in_3d(opened, noisy):
     ui.press("4")
     left = [i < 14 for _, _, i in VOXELS]
     assert ui.greys(ui.axial, VOXELS) == np.where(left, original, smoothed).tolist()
-    split, half = ui.solid(), original_3d.shape[1] // 2
+    split, half = ui.pixels_3d(), original_3d.shape[1] // 2
     np.testing.assert_array_equal(split[:, : half - 8], original_3d[:, : half - 8])
     np.testing.assert_array_equal(split[:, half + 8 :], smoothed_3d[:, half + 8 :])
     ui.drag_on(ui.axial, QPointF(ui.axial.width() / 2, 50), QPointF(5, 50))
@@ -194,11 +194,11 @@ def test_the_wait_for_the_compiler_is_announced_and_can_be_cancelled(opened, mon
 def test_the_3d_view_catches_up_with_what_was_smoothed_while_it_was_hidden(opened):
     ui = opened
     ui.press_and_settle("End")
-    expected = ui.solid()
+    expected = ui.pixels_3d()
     ui.press_and_settle("Home", "F7", "End")
-    assert ui.session.snapshot.picture is None
+    assert ui.session.snapshot.packed is None
     ui.press("F5")
-    np.testing.assert_array_equal(ui.solid(), expected)
+    np.testing.assert_array_equal(ui.pixels_3d(), expected)
 
 
 @pytest.mark.gpu
@@ -209,8 +209,8 @@ def test_without_interop_the_picture_comes_through_the_host(make_tab, noisy_file
     monkeypatch.setattr("echolume.gl_interop.cuda_link.CudaLink.__init__", refuse)
     ui = make_tab("cuda")
     ui.open(noisy_file)
-    before = ui.solid()
+    before = ui.pixels_3d()
     ui.press_and_settle("End")
-    ui.wait_until(lambda: isinstance(ui.session.snapshot.picture.codes, np.ndarray))
-    assert np.abs(ui.solid().astype(int) - before).mean() > 0.3
+    ui.wait_until(lambda: isinstance(ui.session.snapshot.packed.codes, np.ndarray))
+    assert np.abs(ui.pixels_3d().astype(int) - before).mean() > 0.3
     assert ui.tab.status.fields["route"].text() == "Host upload (no interop)"

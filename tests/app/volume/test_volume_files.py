@@ -43,7 +43,7 @@ def test_with_no_file_the_phantom_is_offered(ui):
     ui.tab.welcome.example.click()
     ui.settle()
     assert ui.window.windowTitle() == "Noisy phantom — Echolume" and not ui.tab.welcome.isVisible()
-    assert ui.pixels(ui.axial).std() > 30 and ui.solid().max() > 100
+    assert ui.pixels(ui.axial).std() > 30 and ui.pixels_3d().max() > 100
     assert [action.text() for action in ui.window.examples_menu.actions()] == ["&Noisy Phantom"]
 
 
@@ -205,7 +205,7 @@ def test_saving_holds_up_closing_and_can_be_cancelled(ui, noisy_file, tmp_path, 
 def test_a_screenshot_has_the_caption_and_every_view(opened, tmp_path):
     ui = opened
     ui.press_and_settle("End")
-    shown = [(ui.view.geometry(), ui.solid()), (ui.sagittal.geometry(), ui.pixels(ui.sagittal))]
+    shown = [(ui.view.geometry(), ui.pixels_3d()), (ui.sagittal.geometry(), ui.pixels(ui.sagittal))]
     ui.press("Ctrl+Shift+S")
     assert ui.choose_file(tmp_path / "shot.png") == "noisy_view.png"
     ui.settle()

@@ -35,7 +35,7 @@ def test_zooming_keeps_the_point_under_the_pointer_and_has_ends():
     for factor in (3, 1e9, 1e-9):
         zoomed = camera.zoomed(factor, position[0])
         np.testing.assert_allclose(zoomed.project(point), position)
-        assert 1e-3 < zoomed.reach < 10
+        assert 1e-3 < zoomed.half_extent < 10
 
 
 def test_a_slow_renderer_gets_small_drafts_and_bands_and_a_fast_one_whole_frames():

@@ -21,7 +21,7 @@ def check_gl(task: str) -> None:
         raise BackendError(f"OpenGL could not {task}: {cause}")
 
 
-def forget_gl_errors() -> None:
+def clear_gl_errors() -> None:
     """Discard pending errors, so that they are not attributed to the next task."""
     for _ in range(_MAX_ERRORS):
         if not GL.glGetError():
