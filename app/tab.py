@@ -47,9 +47,18 @@ class Tab(QSplitter):
         self.banners.append(saver.banner)
         return saver
 
-    def lay_out(self, toolbar: QWidget, *parts: QWidget, view: QWidget, panel: QWidget) -> None:
-        """Stack the toolbar, the banners and `parts` beside the panel. `view` is the part that grows."""
-        self.addWidget(column(toolbar, *self.banners, *parts, growing=view))
+    def lay_out(
+        self, toolbar: QWidget, *parts: QWidget, view: QWidget, panel: QWidget, left: QWidget | None = None
+    ) -> None:
+        """Stack the toolbar, the banners and `parts` between `left` and the panel. `view` is what grows."""
+        main = column(toolbar, *self.banners, *parts, growing=view)
+        if left is not None:
+            inner = QSplitter(childrenCollapsible=False, handleWidth=1)
+            inner.addWidget(left)
+            inner.addWidget(main)
+            inner.setStretchFactor(1, 1)
+            main = inner
+        self.addWidget(main)
         self.addWidget(panel)
         self.setStretchFactor(0, 1)
         self.setFocusProxy(view)

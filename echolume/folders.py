@@ -1,13 +1,23 @@
-"""Hidden folders, and the test of whether a folder can be written.
+"""The folder for what Echolume keeps, hidden folders, and the test of whether a folder can be written.
 
 `tempfile` will not do on Windows. It retries for ever in a forbidden folder, and it gives its folders an
 access list for their owner alone, which a file keeps when it is moved out.
 """
 
+import os
 import secrets
 from pathlib import Path
 
 HIDDEN_PREFIX = ".echolume-"
+
+
+def data_folder() -> Path:
+    """Return ECHOLUME_DATA_DIR if that is set, or else the user's data folder. It may not exist yet."""
+    import platformdirs
+
+    return Path(
+        os.environ.get("ECHOLUME_DATA_DIR") or platformdirs.user_data_dir("Echolume", appauthor=False)
+    )
 
 
 def make_hidden_folder(parent: Path) -> Path:

@@ -59,6 +59,14 @@ def no_leaked_threads():
 
 
 @pytest.fixture(autouse=True)
+def data_folder(tmp_path_factory, monkeypatch):
+    """Each test has its own, away from the user's."""
+    folder = tmp_path_factory.getbasetemp() / "data" / uuid.uuid4().hex
+    monkeypatch.setenv("ECHOLUME_DATA_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
 def error_log(tmp_path_factory, monkeypatch):
     """Each test has its own, away from the user's."""
     folder = tmp_path_factory.getbasetemp() / "logs" / uuid.uuid4().hex

@@ -1,6 +1,7 @@
 """The base class of the tab's features, such as measuring and saving, and what they share."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QBoxLayout, QTabWidget
@@ -41,6 +42,14 @@ class Feature(QObject):
         self.filter = workspace.filter
         workspace.features.append(self)
         self.tab.threads.add(self)
+
+    def handles(self, path: Path) -> bool:
+        """Return whether the feature opens this path, in place of the player. It runs off the GUI thread."""
+        return False
+
+    def open_path(self, path: Path) -> None:
+        """Open a path that it `handles`."""
+        raise NotImplementedError
 
     def unfinished_work(self) -> list[str]:
         """Return a sentence for each thing that closing the window now would lose."""

@@ -12,17 +12,23 @@ from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
-from echolume.app.ultrasound.feature import Workspace
+from echolume.app.ultrasound.compare.feature import Comparing
+from echolume.app.ultrasound.feature import Feature, Workspace
+from echolume.app.ultrasound.figures.feature import Figures
 from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.keep.feature import Keeping
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
+from echolume.app.ultrasound.pacs.feature import Pacs
 from echolume.app.ultrasound.playback_bar import PlaybackBar
 from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.session import Session
+from echolume.app.ultrasound.share.feature import Sharing
 from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, store_last_settings
 from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
 from echolume.app.ultrasound.status import Captions, make_status_bar, show_status
+from echolume.app.ultrasound.study.feature import Browsing
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -100,7 +106,13 @@ class UltrasoundTab(Tab):
         )
         self.masking = Masking(workspace)
         self.measuring = Measuring(workspace, self.open_clip)
+        self.keeping = Keeping(workspace, self.measuring)
         self.saving = Saving(workspace, self.measuring)
+        self.figures = Figures(workspace, self.measuring)
+        self.browsing = Browsing(workspace)
+        self.comparing = Comparing(workspace, self.browsing)
+        self.sharing = Sharing(workspace, self.browsing)
+        self.pacs = Pacs(workspace, self.browsing)
         self.live = Live(workspace, self.playback_bar.badge)  # Last, so that nothing covers its marks.
         self.compile_notice = CompileNotice(workspace)
         self.slow_filter_offer = SlowFilterOffer(workspace)
@@ -111,7 +123,23 @@ class UltrasoundTab(Tab):
         self._status_timer.start()
 
     def open_path(self, path: Path) -> None:
-        self.open_clip(path.name, lambda: read_clip(path), path)
+        """Play a clip, unless a feature opens such a path: a folder of studies, or a report."""
+
+        def read(_: object) -> Clip | Feature:
+            feature = next((feature for feature in self.features if feature.handles(path)), None)
+            return feature or _load_and_check(lambda: read_clip(path))
+
+        def show(result: Clip | Feature) -> None:
+            if isinstance(result, Feature):
+                result.open_path(path)
+            else:
+                self._play(result, path)
+
+        def discard(result: Clip | Feature) -> None:
+            if isinstance(result, Clip):
+                result.close()
+
+        self.files.open(path.name, read, show, discard)
 
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
         """Call `load` off the GUI thread, and play its clip."""
@@ -135,17 +163,24 @@ class UltrasoundTab(Tab):
     def fill_file_menu(self, menu: QMenu) -> None:
         self.saving.fill_menu(menu)
         menu.addSeparator()
+        self.figures.fill_menu(menu)
+        menu.addSeparator()
         menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
         menu.addAction(make_action(self, "Send Frame to O&MP Tab", self._send_frame))
 
     def make_menus(self) -> list[QMenu]:
-        menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Live", "&Measure")]
-        view, playback, live, measure = menus
+        menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Study", "&Live", "&Measure")]
+        view, playback, study, live, measure = menus
         self.commands.fill_view_menu(view)
         fill_menu(view, [self.masking.show, self.masking.draw])
         playback.addActions(self.commands.playback)
+        self.browsing.fill_menu(study)
+        self.comparing.fill_menu(study)
+        self.sharing.fill_menu(study)
+        self.pacs.fill_menu(study)
         self.live.fill_menu(live)
         self.measuring.fill_menu(measure)
+        self.keeping.fill_menu(measure)
         return menus
 
     def unfinished_work(self) -> list[str]:
@@ -194,7 +229,8 @@ class UltrasoundTab(Tab):
         self.toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], optional=True)
 
         view = self.view.for_layout()
-        self.lay_out(self.toolbar, self.captions, view, self.playback_bar, view=view, panel=self.pages)
+        parts = (self.captions, view, self.playback_bar)
+        self.lay_out(self.toolbar, *parts, view=view, panel=self.pages, left=self.browsing.panel)
         fill_column(view, self.welcome)  # Over the view, which must be visible to get its OpenGL context.
         self.welcome.hide()
 

@@ -10,8 +10,10 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
+from echolume.cli.deidentify import deidentify
 from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
+from echolume.cli.index import index
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
@@ -23,6 +25,8 @@ from echolume.error_messages import explain
 _COMMANDS = {
     "open": window,
     "despeckle": despeckle,
+    "index": index,
+    "deidentify": deidentify,
     "smooth": smooth,
     "unfold": unfold,
     "reconstruct": reconstruct,

@@ -15,6 +15,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
+from echolume.formats.identity import DicomIdentity
 from echolume.formats.missing_values import KINDS, black_level, extremes, fill_missing, outlier_notices
 
 MAX_SIDE = 8192
@@ -114,6 +115,7 @@ class Clip:
     stated_range : the values of black and white if the file gives them; see `value_range`.
     keyframes : the frames that decode without those before them, from 0 up; None if all do.
     lossy : the lossy codec that the pixels have been through, such as "jpeg" or "h264"; "" if none.
+    identity : the patient, the study and the UIDs, if it is DICOM; or else None.
     path : the file or folder that `read_clip` opened, or None.
     files : the files that hold its frames.
     notices : sentences on what was assumed, corrected or left out in reading it.
@@ -132,6 +134,7 @@ class Clip:
         value_range: tuple[float, float] | None = None,
         keyframes: Sequence[int] | None = None,
         lossy: str = "",
+        identity: DicomIdentity | None = None,
         files: Sequence[Path] = (),
         notices: Sequence[str] = (),
         close: Callable[[], object] = lambda: None,
@@ -148,6 +151,7 @@ class Clip:
         self.stated_range = value_range
         self.keyframes = keyframes
         self.lossy = lossy
+        self.identity = identity
         self.files = tuple(files)
         self.notices = tuple(notices)
         self.path: Path | None = None

@@ -9,6 +9,7 @@ from echolume.errors import EcholumeError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.listing import files_in, holds_pictures, is_dicom, is_dicomdir, is_frame
 from echolume.formats.matrices.arrays import array_kind, holds_problem
+from echolume.formats.reports import is_report
 from echolume.formats.signatures import recognise, volume_kind
 from echolume.formats.spectra.reading import looks_like_spectrum
 from echolume.formats.volumes.reading import reader_of
@@ -37,6 +38,8 @@ def tabs_for(path: str | os.PathLike[str]) -> tuple[str, ...]:
 
 
 def _of_file(path: Path) -> tuple[str, ...]:
+    if is_report(path):
+        return (ULTRASOUND,)
     if array_kind(path) == "mat" or holds_problem(path):
         return (OMP,)
     kind = volume_kind(path)

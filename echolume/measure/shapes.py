@@ -98,6 +98,11 @@ class Shape:
         object.__setattr__(self, "points", tuple((x, y) for x, y in array.tolist()))
 
     @property
+    def name_prefix(self) -> str:
+        """What a new measurement's name starts with, before its number."""
+        return self.kind[0].upper()
+
+    @property
     def handles(self) -> tuple[Point, ...]:
         """The points by which it is edited."""
         return self.points
@@ -261,6 +266,9 @@ class Polygon(Area):
 
     def _fill(self, origin: Point, rows: int, columns: int) -> np.ndarray:
         return fill_polygon(self.outline[:-1] - origin, rows, columns)
+
+
+SHAPES: dict[str, type[Shape]] = {shape.kind: shape for shape in (Distance, Ellipse, Polygon)}
 
 
 def line_profile(image: ArrayLike, line: Distance) -> np.ndarray:

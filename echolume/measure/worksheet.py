@@ -16,7 +16,8 @@ from echolume.measure.statistics import cnr, gcnr, histograms, region_statistics
 
 def clip_of(pixels: np.ndarray, like: Clip) -> Clip:
     """Return a still with another clip's name, scale and range. It keeps no file or cine buffer alive."""
-    details = {name: getattr(like, name) for name in ("spacing", "aspect", "regions", "value_range")}
+    names = ("spacing", "aspect", "regions", "value_range", "identity")
+    details = {name: getattr(like, name) for name in names}
     return Clip(like.name, 1, lambda _: pixels, **details)
 
 
@@ -30,6 +31,7 @@ class Measurement:
     background : whether this is the region that CNR and gCNR compare the others with.
     known_length : a distance's true length in mm, which then calibrates the whole worksheet.
     pixels : that frame itself, where the clip may not be able to give it again.
+    text : what a text annotation or an arrow says.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Measurement:
     background: bool = False
     known_length: float | None = None
     pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
+    text: str = ""
 
     def values(self, image: np.ndarray) -> np.ndarray:
         """Return the greys that it encloses. A distance has none."""

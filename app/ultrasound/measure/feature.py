@@ -89,13 +89,6 @@ class Measuring(Feature):
             clip.spacing = spacing
         return clip
 
-    def unfinished_work(self) -> list[str]:
-        unsaved = [each for each in self.store.records if each.worksheet.measurements != each.exported]
-        names = ", ".join(record.clip.name for record in unsaved[:3])
-        if len(unsaved) > 3:
-            names += " and others"
-        return [f"The measurements on {names} have not been exported."] if unsaved else []
-
     def stop(self) -> None:
         self.page.blockSignals(True)
 

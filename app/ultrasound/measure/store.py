@@ -147,7 +147,7 @@ class MeasurementStore(QObject):
     def commit(self, text: str, *, series: object = None, **fields: object) -> None:
         """Add the preview to the history, as a measurement of the frame that is shown."""
         if self.record and self.frame and self._preview and (current := self.current):
-            name = current.name or f"{current.shape.kind[0].upper()}{next(self.record.numbers)}"
+            name = current.name or f"{current.shape.name_prefix}{next(self.record.numbers)}"
             pixels = self._kept_pixels()
             self.change(text, None, series=series, name=name, frame=self.frame_index, pixels=pixels, **fields)
 

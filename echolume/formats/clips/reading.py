@@ -1,6 +1,7 @@
 """Opening a file or folder as a clip, with its format's module."""
 
 import contextlib
+import dataclasses
 import importlib
 import os
 from pathlib import Path
@@ -118,6 +119,7 @@ def _open_folder(folder: Path) -> Clip:
         regions=first.regions,
         value_range=first.stated_range,
         lossy="jpeg" if any(path.suffix.lower() in (".jpg", ".jpeg") for path in paths) else first.lossy,
+        identity=first.identity and dataclasses.replace(first.identity, instance_uid="", instance_number=""),
         files=paths,
         notices=notices,
     )

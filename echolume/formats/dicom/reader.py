@@ -1,4 +1,4 @@
-"""Opening a DICOM file and its pixel data. Nothing here reads an element that names a patient."""
+"""Opening a DICOM file and its pixel data."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from echolume.formats.dicom.colour_heuristics import has_other_model
 from echolume.formats.dicom.compressed import ITEM, VideoPixels, open_compressed
 from echolume.formats.dicom.elements import frame_times, pixel_aspect, pixel_spacing, ultrasound_regions
 from echolume.formats.dicom.header import read_header, transfer_syntax
+from echolume.formats.dicom.identity import identity_of
 from echolume.formats.dicom.pixels import Pixels, colour_model, find_pixels
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.file_errors import closed_on_error
@@ -81,6 +82,7 @@ def _clip_of(name: str, pixels: Pixels) -> Clip:
         value_range=presentation.value_range,
         keyframes=pixels.keyframes if len(frames) == pixels.count else None,
         lossy=pixels.lossy,
+        identity=identity_of(header),
         notices=notices,
         close=pixels.close,
     )

@@ -1,0 +1,1 @@
+"""A second clip beside the first."""

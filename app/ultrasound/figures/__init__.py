@@ -1,0 +1,1 @@
+"""Figures and movies for papers and talks."""

@@ -1,0 +1,1 @@
+"""Keeping measurements between runs, and opening exported ones."""

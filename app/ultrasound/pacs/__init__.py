@@ -1,0 +1,1 @@
+"""The PACS in the window."""

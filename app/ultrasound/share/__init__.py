@@ -1,0 +1,1 @@
+"""De-identifying clips in the window."""

@@ -1,0 +1,1 @@
+"""The panel of patients, studies and clips."""

@@ -1,0 +1,5 @@
+"""The `deidentify` command."""
+
+
+def deidentify() -> None:  # SKELETON
+    """De-identify."""

@@ -1,0 +1,5 @@
+"""The `index` command."""
+
+
+def index() -> None:  # SKELETON
+    """List."""

@@ -1,0 +1,1 @@
+"""Removing what identifies a patient, from headers and from pixels."""

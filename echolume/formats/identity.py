@@ -1,0 +1,49 @@
+"""Whose a DICOM object is, and its place in a study."""
+
+import datetime
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)  # Without a repr, no traceback or log can quote it.
+class DicomIdentity:
+    """Each field is the element's text as it is stored, or "" if the element is absent."""
+
+    patient_name: str = ""
+    patient_id: str = ""
+    patient_id_issuer: str = ""
+    birth_date: str = ""
+    sex: str = ""
+    study_uid: str = ""
+    study_date: str = ""
+    study_time: str = ""
+    study_id: str = ""
+    accession: str = ""
+    study_description: str = ""
+    series_uid: str = ""
+    series_number: str = ""
+    series_description: str = ""
+    modality: str = ""
+    class_uid: str = ""
+    instance_uid: str = ""
+    instance_number: str = ""
+
+    @property
+    def display_name(self) -> str:
+        """The patient's name as "Family, Given Middle"."""
+        spelling = next((group for group in self.patient_name.split("=") if group.strip("^ ")), "")
+        family, *others = (part.strip() for part in spelling.split("^"))
+        return ", ".join(filter(None, [family, " ".join(filter(None, others[:2]))]))
+
+    @property
+    def date(self) -> datetime.date | None:
+        """The study's date, if it is a valid one."""
+        return parse_date(self.study_date)
+
+
+def parse_date(text: str) -> datetime.date | None:
+    """Parse DICOM's YYYYMMDD. Older scanners put dots, dashes or slashes between the parts."""
+    digits = "".join(character for character in text if character not in ".-/ ")
+    try:
+        return datetime.date.fromisoformat(digits) if digits.isdecimal() else None
+    except ValueError:
+        return None

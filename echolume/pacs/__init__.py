@@ -1,0 +1,1 @@
+"""Talking to a PACS, and receiving from a scanner."""
