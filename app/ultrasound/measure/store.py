@@ -144,7 +144,7 @@ class MeasurementStore(QObject):
         if self.record and self._preview:
             self._set_state(self.record.state)
 
-    def commit(self, text: str, *, series: object = None, **fields: object) -> None:
+    def commit(self, text: str, /, *, series: object = None, **fields: object) -> None:
         """Add the preview to the history, as a measurement of the frame that is shown."""
         if self.record and self.frame and self._preview and (current := self.current):
             name = current.name or f"{current.shape.name_prefix}{next(self.record.numbers)}"
@@ -158,7 +158,7 @@ class MeasurementStore(QObject):
         else:
             self.change("Calibration", known_length=length)
 
-    def change(self, text: str, index: int | None = None, *, series: object = None, **fields: Any) -> None:
+    def change(self, text: str, /, index: int | None = None, *, series: object = None, **fields: Any) -> None:
         """Change the fields of a measurement, by default the selected one."""
         index = self.selected if index is None else index
         if self.worksheet and index is not None:
