@@ -1,0 +1,79 @@
+"""Removing burned-in text: what to blank in a clip, and blanking it."""
+
+import dataclasses
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats import Clip
+
+Box = tuple[int, int, int, int]  # Left, top, right and bottom, inclusive.
+
+
+@dataclass(frozen=True, eq=False)
+class Blanking:
+    """The pixels to blank in every frame of a clip.
+
+    Attributes
+    ----------
+    mask : (rows, columns), true where a pixel is blanked.
+    black : the value that blanked pixels get.
+    notices : sentences on what the user should check.
+    """
+
+    mask: np.ndarray
+    black: float
+    notices: tuple[str, ...] = ()
+
+    def apply(self, frame: np.ndarray) -> np.ndarray:
+        """Return a blanked copy of a grey or colour frame."""
+        if frame.shape[:2] != self.mask.shape:
+            sizes = (f"{shape[1]} × {shape[0]}" for shape in (self.mask.shape, frame.shape))
+            raise InputError("the blanking is for frames of {} pixels, not {}".format(*sizes))
+        black = self.black
+        if frame.dtype.kind in "ui":
+            limits = np.iinfo(frame.dtype)
+            black = min(max(round(black), limits.min), limits.max)
+        blanked = frame.copy()
+        blanked[self.mask] = black
+        return blanked
+
+    def with_boxes(self, boxes: Iterable[Box]) -> "Blanking":
+        """Return a blanking that covers these boxes too. A box may reach past the frame's edge."""
+        mask = self.mask.copy()
+        for box in boxes:
+            left, top, right, bottom = _checked(box, mask.shape)
+            mask[max(top, 0) : bottom + 1, max(left, 0) : right + 1] = True
+        return dataclasses.replace(self, mask=mask)
+
+
+def find_blanking(
+    clip: Clip, boxes: Iterable[Box] = (), progress: Callable[[int, int], object] = lambda done, total: None
+) -> Blanking:
+    """Find all that lies outside the scan, and the text inside it."""
+    from echolume.tissue.analysis import analyse_clip
+    from echolume.tissue.scan_region import OUTSIDE
+
+    boxes = [_checked(box, clip.shape) for box in boxes]
+    progress(0, len(clip))
+    if np.ptp(clip[0]) == 0:
+        raise InputError("no scan was found in it: the picture is blank")
+    mask = analyse_clip(clip, None, "auto").region.margin == OUTSIDE
+    progress(len(clip), len(clip))
+    return Blanking(mask, clip.value_range[0]).with_boxes(boxes)
+
+
+def _checked(box: Box, shape: tuple[int, ...]) -> Box:
+    try:
+        left, top, right, bottom = map(operator.index, box)
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four whole numbers (left, top, right, bottom), not {box!r}") from None
+    name = f"the box {left},{top},{right},{bottom}"
+    if right < left or bottom < top:
+        raise InputError(f"{name} is empty; give its left, top, right and bottom, in that order")
+    if right < 0 or bottom < 0 or left >= shape[1] or top >= shape[0]:
+        raise InputError(f"{name} lies outside the frame of {shape[1]} × {shape[0]} pixels")
+    return left, top, right, bottom
