@@ -82,6 +82,11 @@ class Region:
     units : such as "cm", "s" or "cm/s"; "" where there are none.
     deltas : the step from one pixel to the next, in `units`.
     fits : whether the box lies in the frame. If not, the picture was resized and the deltas are stale.
+    reference_pixel : in the frame's pixels, and perhaps outside it; None if the file gives none. Its row is
+        a spectrum's baseline, or the face of the transducer.
+    reference_values : the values at that pixel, in `units`.
+    sweeps : whether new data overwrites old from left to right, so that time jumps at the sweep line.
+    sweep_column : where that line is; None if the file does not say, or if it moves, as in a cine.
     """
 
     box: tuple[int, int, int, int]
@@ -90,6 +95,15 @@ class Region:
     units: tuple[str, str]
     deltas: tuple[float, float]
     fits: bool
+    reference_pixel: tuple[int, int] | None = None
+    reference_values: tuple[float, float] = (0.0, 0.0)
+    sweeps: bool = False
+    sweep_column: int | None = None
+
+    @property
+    def shows_resizing(self) -> bool:
+        """Whether it is an image that is too large for the frame. All the frame's regions are then stale."""
+        return not self.fits and (self.units == ("cm", "cm") or self.layout in ("m-mode", "spectral"))
 
     @property
     def spacing(self) -> tuple[float, float] | None:

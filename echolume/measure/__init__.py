@@ -1,30 +1,54 @@
-"""Measuring: lengths and areas, the statistics of regions, and similarity to a known truth."""
+"""Measuring: sizes, times and velocities, the statistics of regions, and similarity to a known truth."""
 
 from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim
+from echolume.measure.quantity import Quantity, quantities
 from echolume.measure.scale import Calibration, Scale, Size, scale_of, size_of
-from echolume.measure.shapes import Area, Distance, Ellipse, Polygon, Shape, line_profile
+from echolume.measure.shapes import (
+    SHAPES,
+    Angle,
+    Annotation,
+    Area,
+    Arrow,
+    Distance,
+    Ellipse,
+    Envelope,
+    Marker,
+    Polygon,
+    Shape,
+    Text,
+    line_profile,
+)
 from echolume.measure.statistics import Statistics, cnr, gcnr, histograms, region_statistics
 from echolume.measure.table import write_csv
 from echolume.measure.worksheet import Measurement, Worksheet
 
 __all__ = [
+    "SHAPES",
+    "Angle",
+    "Annotation",
     "Area",
+    "Arrow",
     "Calibration",
     "Distance",
     "Ellipse",
+    "Envelope",
+    "Marker",
     "Measurement",
     "Polygon",
+    "Quantity",
     "Scale",
     "Shape",
     "Size",
     "Statistics",
+    "Text",
     "Worksheet",
     "cnr",
     "gcnr",
     "histograms",
     "line_profile",
     "psnr",
+    "quantities",
     "region_statistics",
     "scale_of",
     "size_of",

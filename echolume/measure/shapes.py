@@ -9,6 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
+from echolume.measure.geometry import (
+    cross,
+    crosses_itself,
+    edges,
+    ellipse_circumference,
+    enclosed_area,
+    fill_polygon,
+    nearest_segment,
+)
 from echolume.measure.statistics import as_frame, luma
 
 Point = tuple[float, float]
@@ -18,89 +27,27 @@ MAX_COORDINATE = 100_000
 _ELLIPSE_SEGMENTS = 360
 
 
-def edges(corners: np.ndarray) -> np.ndarray:
-    return np.roll(corners, -1, axis=0) - corners
-
-
-def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
-
-
-def enclosed_area(corners: np.ndarray) -> float:
-    return abs(float(cross(corners - corners[0], edges(corners)).sum())) / 2
-
-
-def crosses_itself(corners: np.ndarray) -> bool:
-    """Return whether two edges that are not neighbours cross or touch, as in a figure of eight."""
-    starts = corners[edges(corners).any(axis=1)]  # A repeated corner makes no edge.
-    ends = np.roll(starts, -1, axis=0)
-    low, high = np.minimum(starts, ends), np.maximum(starts, ends)
-    for edge, (a, b) in enumerate(zip(starts[:-2], ends, strict=False)):
-        later = slice(edge + 2, None if edge else -1)
-        near = ((low[later] <= high[edge]) & (high[later] >= low[edge])).all(axis=1)
-        if near.any():
-            c, d = starts[later][near], ends[later][near]
-            straddle = cross(b - a, c - a) * cross(b - a, d - a) <= 0
-            if (straddle & (cross(d - c, a - c) * cross(d - c, b - c) <= 0)).any():
-                return True
-    return False
-
-
-def fill_polygon(corners: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Return the pixels whose centres are inside by the even-odd rule, or on a left or top edge."""
-    flips = np.zeros((rows, columns + 1), bool)
-    for ends in zip(corners, np.roll(corners, -1, axis=0), strict=True):
-        (x0, y0), (x1, y1) = sorted(ends, key=lambda point: point[1])
-        y = np.arange(max(math.ceil(y0), 0), min(math.ceil(y1), rows))
-        x = np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0))
-        flips[y, x.clip(0, columns).astype(int)] ^= True
-    return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
-
-
-def ellipse_circumference(major: float, minor: float) -> float:
-    """Return the circumference from the semi-axes, exact to rounding, by the arithmetic-geometric mean."""
-    if minor <= 1e-9 * major:
-        return 4 * major
-    total = (major**2 + minor**2) / 2
-    for step in range(9):
-        total -= 2**step * ((major - minor) / 2) ** 2
-        major, minor = (major + minor) / 2, math.sqrt(major * minor)
-    return 2 * math.pi * total / major
-
-
-def nearest_segment(path: np.ndarray, point: np.ndarray) -> tuple[int, float]:
-    """Return the index of an open path's segment that is nearest to a point, and its distance."""
-    along = np.diff(path, axis=0)
-    offset = point - path[:-1]
-    fraction = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-30)
-    gaps = np.hypot(*(offset - fraction.clip(0, 1)[:, None] * along).T)
-    return int(gaps.argmin()), float(gaps.min())
-
-
 @dataclass(frozen=True, init=False)
 class Shape:
     """An immutable shape. Its points may be given one by one or as one sequence."""
 
     points: tuple[Point, ...]
     kind: ClassVar[str]
+    name_prefix: ClassVar[str]  # What a new measurement's name starts with, before its number.
     _counts: ClassVar[range]
 
     def __init__(self, *points: ArrayLike) -> None:
         try:
-            array = np.array(points[0] if len(points) == 1 else points, np.float64)
+            array = np.array(points[0] if len(points) == 1 else points, np.float64, ndmin=2)
         except (TypeError, ValueError):
             array = np.empty(0)
         if array.ndim != 2 or array.shape[1] != 2 or len(array) not in self._counts:
             count = " to ".join(f"{end:,}" for end in sorted({self._counts[0], self._counts[-1]}))
-            raise InputError(f"the {self.kind} needs {count} points, each (x, y)")
+            needed = "one point," if count == "1" else f"{count} points, each"
+            raise InputError(f"the {self.kind} needs {needed} (x, y)")
         if not (np.abs(array) <= MAX_COORDINATE).all():
             raise InputError(f"a point's x and y must be numbers within ±{MAX_COORDINATE:,}")
         object.__setattr__(self, "points", tuple((x, y) for x, y in array.tolist()))
-
-    @property
-    def name_prefix(self) -> str:
-        """What a new measurement's name starts with, before its number."""
-        return self.kind[0].upper()
 
     @property
     def handles(self) -> tuple[Point, ...]:
@@ -114,7 +61,7 @@ class Shape:
 
     def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
         """Return its lengths, and its "area" if it has one, in the units of `spacing`."""
-        raise NotImplementedError
+        return {}
 
     def dragged(
         self, handle: int | None, dx: float, dy: float, frame: tuple[int, ...], aspect: float = 1.0
@@ -133,13 +80,15 @@ class Shape:
 
     def nearest_edge(self, point: Point, spacing: Spacing = (1, 1)) -> tuple[int, float]:
         """Return the segment of `outline` that lies nearest to a point, and its distance."""
-        return nearest_segment(self.outline * spacing[::-1], np.multiply(point, spacing[::-1]))
+        path = self.outline if len(self.points) > 1 else np.repeat(self.outline, 2, axis=0)
+        return nearest_segment(path * spacing[::-1], np.multiply(point, spacing[::-1]))
 
 
 class Distance(Shape):
     """A line, made as `Distance(start, end)`."""
 
     kind = "distance"
+    name_prefix = "D"
     _counts = range(2, 3)
 
     def sizes(self, spacing: Spacing = (1, 1)) -> dict[str, float]:
@@ -175,6 +124,7 @@ class Ellipse(Area):
     """
 
     kind = "ellipse"
+    name_prefix = "E"
     _counts = range(3, 4)
 
     @classmethod
@@ -244,6 +194,7 @@ class Polygon(Area):
     """`Polygon(corners)`. A polygon that crosses itself has no area; its pixels follow the even-odd rule."""
 
     kind = "polygon"
+    name_prefix = "P"
     _counts = range(3, MAX_CORNERS + 1)
 
     @classmethod
@@ -268,7 +219,53 @@ class Polygon(Area):
         return fill_polygon(self.outline[:-1] - origin, rows, columns)
 
 
-SHAPES: dict[str, type[Shape]] = {shape.kind: shape for shape in (Distance, Ellipse, Polygon)}
+class Marker(Shape):
+    """A point, made as `Marker((x, y))`. It gives a velocity or a depth."""
+
+    kind = "point"
+    name_prefix = "X"
+    _counts = range(1, 2)
+
+
+class Angle(Shape):
+    """`Angle(end, vertex, other_end)`."""
+
+    kind = "angle"
+    name_prefix = "A"
+    _counts = range(3, 4)
+
+
+class Envelope(Shape):
+    """`Envelope(points)`: the edge of a Doppler spectrum over one beat, drawn in either direction."""
+
+    kind = "envelope"
+    name_prefix = "V"
+    _counts = range(2, MAX_CORNERS + 1)
+
+
+class Annotation(Shape):
+    """A shape that measures nothing. Its words are in `Measurement.text`."""
+
+
+class Arrow(Annotation):
+    """`Arrow(tail, head)`."""
+
+    kind = "arrow"
+    name_prefix = "R"
+    _counts = range(2, 3)
+
+
+class Text(Annotation):
+    """`Text((x, y))`: the place on which some words are centred."""
+
+    kind = "text"
+    name_prefix = "T"
+    _counts = range(1, 2)
+
+
+SHAPES: dict[str, type[Shape]] = {
+    shape.kind: shape for shape in (Distance, Ellipse, Polygon, Marker, Angle, Envelope, Arrow, Text)
+}
 
 
 def line_profile(image: ArrayLike, line: Distance) -> np.ndarray:

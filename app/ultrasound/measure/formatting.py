@@ -2,9 +2,15 @@
 
 import math
 
-from echolume.measure import Measurement, Size
+from echolume.measure import Annotation, Measurement, Size, quantities
 
 NOTHING = "–"
+_SHORT_LABELS = {
+    "peak_velocity": "Peak",
+    "end_diastolic_velocity": "ED",
+    "vti": "VTI",
+    "resistive_index": "RI",
+}
 _MARKS = {"hand": " (hand-calibrated)", "none": " (uncalibrated)"}
 
 
@@ -20,33 +26,58 @@ def figure(value: float | None) -> str:
     return f"{value:.{max(0, 4 - whole_digits)}f}"
 
 
-def _length(size: Size, value: float | None) -> str:
-    return f"{figure(value)} {size.unit}"
-
-
 def value(size: Size) -> str:
-    """Return the length of a distance, or the area of a region."""
+    """Return the main figure. For a distance on a trace that is its time with its velocity or depth."""
     if size.crosses_itself:
         return "crosses itself"
-    return _length(size, size.length) if size.area is None else f"{figure(size.area)} {size.unit}²"
+    found = quantities(size)
+    shown = [each for each in found if each.key in ("dx", "dy")] if size.length is not None else []
+    return ", ".join(each.text for each in shown or found[:1]) or NOTHING
 
 
 def marked_value(size: Size) -> str:
-    return value(size) + ("" if size.crosses_itself else _MARKS.get(size.scale.source, ""))
+    """Return what a label on the image says: the value, and whether to doubt it."""
+    found = quantities(size)
+    if size.peak_velocity is not None:
+        parts = [f"{_SHORT_LABELS[each.key]} {each.text}" for each in found if each.key in _SHORT_LABELS]
+        text = "\n".join(filter(None, ("  ".join(parts[:2]), "  ".join(parts[2:]))))
+    else:
+        text = value(size) if found else ""
+    if size.trace:
+        return text + (" (sweeping trace)" if size.trace.caution else "")
+    has_length = size.length is not None or size.area is not None
+    return text + (_MARKS.get(size.scale.source, "") if has_length else "")
 
 
 def details(measurement: Measurement, size: Size) -> str:
-    if size.length is not None:
-        return f"{'Known length' if measurement.known_length else 'Length'} {value(size)}"
-    area = "It crosses itself, so it has no area." if size.crosses_itself else f"Area {value(size)}"
-    if size.major_axis is None:
-        return f"{area}\nPerimeter {_length(size, size.perimeter)}"
-    axes = f"{figure(size.major_axis)} × {_length(size, size.minor_axis)}"
-    return f"{area}\nAxes {axes}\nCircumference {_length(size, size.perimeter)}"
+    if isinstance(measurement.shape, Annotation):
+        return "Double-click it on the image to change its words."
+    if measurement.known_length:
+        return f"Known length {value(size)}"
+    lines = ["It crosses itself, so it has no area."] if size.crosses_itself else []
+    texts = {each.key: each for each in quantities(size)}
+    for key, each in texts.items():
+        if key == "major_axis":
+            lines.append(f"Axes {each.number} × {texts['minor_axis'].text}")
+        elif key != "minor_axis":
+            lines.append(f"{each.label} {each.text}")
+    return "\n".join(lines)
 
 
 def scale(size: Size) -> str:
-    if size.scale.spacing is None:
-        return f"In pixels: {size.scale.description}."
-    steps = " × ".join(dict.fromkeys(f"{mm:.4g}" for mm in reversed(size.scale.spacing)))
-    return f"{steps} mm/px, {size.scale.description}"
+    """Return the scale and its source, and why a figure is missing or in doubt."""
+    note = f"{size.note[:1].upper()}{size.note[1:]}." if size.note else ""
+    if size.trace:
+        axes = [axis for axis in (size.trace.x, size.trace.y) if axis.unit != "px"]
+        steps = " × ".join(f"{abs(axis.step):.4g} {axis.unit}" for axis in axes)
+        return f"{steps or 'No scale'} per pixel, {size.trace.description}\n{note}".strip()
+    if size.scale.spacing:
+        steps = " × ".join(dict.fromkeys(f"{mm:.4g}" for mm in reversed(size.scale.spacing)))
+        return f"{steps} mm/px, {size.scale.description}\n{note}".strip()
+    if size.length is not None or size.perimeter is not None:
+        return f"In pixels: {size.note or size.scale.description}."
+    return note
+
+
+def is_in_doubt(size: Size) -> bool:
+    return bool(size.note) or (size.trace is None and size.scale.source in ("hand", "none"))

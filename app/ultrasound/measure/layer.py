@@ -8,7 +8,8 @@ from PySide6.QtGui import QFontMetricsF, QKeyEvent, QMouseEvent, QPainter
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
-from echolume.app.ultrasound.measure.drawing import Figure, PaintCache
+from echolume.app.ultrasound.measure.labels import Labels, paint_label, place_labels
+from echolume.app.ultrasound.measure.paint_cache import Figure, PaintCache
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.ultrasound.measure.tools import REACH, ShapeDrawer, ShapeEditor
 from echolume.app.widgets.zoom import ARROWS
@@ -76,7 +77,7 @@ class MeasureLayer(Layer):
             drawing.paint_ring(painter, placement.to_screen(*handle))
         for index, label in self._labels(placement).items():
             colour = drawing.SELECTED if index == selected else figures[index].colour
-            drawing.paint_label(painter, label, colour)
+            paint_label(painter, label, colour)
 
     def has_tool(self) -> bool:
         return self.drawer.tool is not None
@@ -195,7 +196,7 @@ class MeasureLayer(Layer):
                 return _Hit(selected, None)
         return None
 
-    def _labels(self, placement: Placement) -> drawing.Labels:
+    def _labels(self, placement: Placement) -> Labels:
         """Return the labels. While a shape is drawn or dragged, the other shapes' labels stay in place."""
         metrics = QFontMetricsF(self._view.font())
         worksheet = self._store.worksheet
@@ -207,4 +208,4 @@ class MeasureLayer(Layer):
         if settled is worksheet:
             return labels
         others = {index: label for index, label in labels.items() if index != self._store.selected}
-        return drawing.labels(worksheet, placement, metrics, others)
+        return place_labels(worksheet, placement, metrics, others)

@@ -20,6 +20,7 @@ _UNIT_NAMES = ("", "%", "dB", "cm", "s", "Hz", "dB/s", "cm/s", "cm²", "cm²/s",
 _UNITS = dict(enumerate(_UNIT_NAMES))
 CORNERS = ("RegionLocationMinX0", "RegionLocationMinY0", "RegionLocationMaxX1", "RegionLocationMaxY1")
 CENTIMETRES = 3  # The code of that unit.
+_SWEEPING = 0b10000  # Of Region Flags. It is set for "sweeping" and for "sweeping then scrolling".
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -89,6 +90,11 @@ def ultrasound_regions(header: Dataset) -> list[Region]:
     for item in header.get("SequenceOfUltrasoundRegions") or []:
         left, top, right, bottom = (int(_number(item, corner)) for corner in CORNERS)
         down, across = (_UNITS.get(int(_number(item, f"PhysicalUnits{axis}Direction")), "") for axis in "YX")
+        # The reference pixel counts from the region's corner.
+        row, column = (decimals(item, 1, f"ReferencePixel{axis}0") for axis in "YX")
+        reference_column = left + int(column[0]) if column else left
+        sweeps = bool(int(_number(item, "RegionFlags")) & _SWEEPING)
+        is_still = _number(header, "NumberOfFrames") <= 1
         region = Region(
             box=(left, top, right, bottom),
             layout=_LAYOUTS.get(int(_number(item, "RegionSpatialFormat")), "none"),
@@ -97,6 +103,13 @@ def ultrasound_regions(header: Dataset) -> list[Region]:
             deltas=(_number(item, "PhysicalDeltaY"), _number(item, "PhysicalDeltaX")),
             # Many scanners write the size where the last pixel belongs.
             fits=right <= header.Columns and bottom <= header.Rows,
+            reference_pixel=(top + int(row[0]), reference_column) if row else None,
+            reference_values=(
+                _number(item, "ReferencePixelPhysicalValueY"),
+                _number(item, "ReferencePixelPhysicalValueX"),
+            ),
+            sweeps=sweeps,
+            sweep_column=reference_column if sweeps and column and is_still else None,
         )
         regions.append(region)
     return regions
@@ -108,10 +121,9 @@ def agreed(values: Sequence[Any]) -> Any:
 
 def pixel_spacing(header: Dataset, regions: Sequence[Region]) -> tuple[float, float] | None:
     """Return the frame's spacing. Regions that are stale, or that disagree, give none."""
-    measured = [region for region in regions if region.units == ("cm", "cm")]
-    if not all(region.fits for region in measured):
+    if any(region.shows_resizing for region in regions):
         return None
-    if spacings := [region.spacing for region in measured if region.spacing]:
+    if spacings := [region.spacing for region in regions if region.spacing]:
         return agreed(spacings)
     for shared in header.get("SharedFunctionalGroupsSequence") or []:
         for measures in shared.get("PixelMeasuresSequence") or []:
