@@ -2,15 +2,21 @@
 
 import contextlib
 import json
+import operator
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from echolume.backends import get_backend
 from echolume.batch.export import JobControl, Saved, export
-from echolume.batch.plan import plan_batch
+from echolume.batch.plan import names_a_folder, plan_batch
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome, Progress
+from echolume.batch.summary import write_contact_sheet
+from echolume.deidentification.blanking import Box
+from echolume.deidentification.key import Key, load_key
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
 from echolume.formats.clips.writing import read_record
@@ -21,6 +27,7 @@ from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings
 from echolume.speckle.settings_file import load_settings, settings_from_json
 
 PathLike = str | os.PathLike[str]
+Boxes = Iterable[Box] | Mapping[Path | None, Sequence[Box]]
 
 
 def despeckle_file(
@@ -32,9 +39,12 @@ def despeckle_file(
     crop: bool = False,
     backend: str = "auto",
     progress: Callable[[int, int], object] | None = None,
+    deidentify: bool = False,
+    key: PathLike | Key | None = None,
+    compress: bool = True,
     **settings: object,
 ) -> Saved:
-    """Filter a still or a clip into a file, which is written atomically. This does not de-identify.
+    """Filter a still or a clip into a file, which is written atomically. It de-identifies only if asked.
 
     Parameters
     ----------
@@ -50,14 +60,22 @@ def despeckle_file(
         Keep only the box around the scan region.
     progress : callable, optional
         Gets the number of frames written, and their total.
+    deidentify : bool
+        Remove the patient's details and burned-in text, as `deidentify` does. A key implies it.
+    key : path-like or Key, optional
+        As for `deidentify`.
+    compress : bool
+        Compress DICOM and TIFF without loss.
 
     Returns
     -------
     Saved
         `.paths`, and `.notices` on anything that could not be carried over, such as malformed DICOM elements.
     """
-    recipe = _recipe(preset, backend, crop, settings)
     target = _path(output)
+    recipe = replace(
+        _recipe(preset, backend, crop, settings), key=choose_key(deidentify, key), compress=compress
+    )
     remove_abandoned_staging(target.parent)
     with contextlib.nullcontext(source) if isinstance(source, Clip) else read_clip(source) as clip:
         return export(clip, target, recipe, JobControl(progress) if progress else JobControl(), frame=frame)
@@ -74,9 +92,12 @@ def despeckle_files(
     resume: bool = False,
     backend: str = "auto",
     progress: Progress | None = None,
+    deidentify: bool = False,
+    key: PathLike | Key | None = None,
+    compress: bool = True,
     **settings: object,
 ) -> list[Outcome]:
-    """Filter files and folders into a folder, as `echolume despeckle` does. This does not de-identify.
+    """Filter files and folders into a folder, as `echolume despeckle` does. It de-identifies only if asked.
 
     Parameters
     ----------
@@ -89,6 +110,12 @@ def despeckle_files(
         Skip outputs that are complete, and were made from the same input and settings.
     progress : callable, optional
         Gets an input's path, its frames written and their total, on a worker thread.
+    deidentify : bool
+        Remove the patient's details and burned-in text, as `deidentify` does. A key implies it.
+    key : path-like or Key, optional
+        As for `deidentify`.
+    compress : bool
+        Compress DICOM and TIFF without loss.
 
     Returns
     -------
@@ -96,11 +123,123 @@ def despeckle_files(
         One for each input, in order, with `.source`, `.state` ("written", "skipped" or "failed"), `.paths`,
         `.notices` and `.error`. A bad file raises nothing.
     """
+    folder = f"{_path(output)}{os.sep}"
     recipe = _recipe(preset, backend, crop, settings)
+    recipe = replace(recipe, key=choose_key(deidentify, key, folder, resume=resume), compress=compress)
+    plan = plan_batch(_paths(inputs), folder, format, folders, key=recipe.key)
+    return _run(Batch(plan, recipe, resume=resume, progress=progress), _path(output))
+
+
+def deidentify(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    key: PathLike | Key | None = None,
+    boxes: Boxes = (),
+    format: str | None = None,
+    folders: str = "files",
+    resume: bool = False,
+    compress: bool = True,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """Write de-identified, unfiltered copies and a contact sheet, as `echolume deidentify` does.
+
+    Nothing guarantees that all burned-in text is found: look at the contact sheet before sharing.
+
+    Parameters
+    ----------
+    inputs : path-like, or several
+        Files, folders and DICOMDIRs.
+    key : path-like or Key, optional
+        A key file, which is made if it is missing. With one key, a patient has the same pseudonym, UIDs and
+        date shift in every run. Without one, this run matches no other.
+    boxes : (left, top, right, bottom) tuples
+        More to blank in every input, in pixels, inclusive. A mapping gives them for each input's path.
+    format, folders, resume, compress, progress
+        As for `despeckle_files`.
+
+    Returns
+    -------
+    list of Outcome
+        As for `despeckle_files`. An input whose scan cannot be found has failed, and is not written.
+    """
+    batch = deidentify_batch(
+        inputs,
+        output,
+        key,
+        boxes,
+        format=format,
+        folders=folders,
+        resume=resume,
+        compress=compress,
+        progress=progress,
+    )
+    return _run(batch, _path(output))
+
+
+def deidentify_batch(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    key: PathLike | Key | None = None,
+    boxes: Boxes = (),
+    *,
+    format: str | None = None,
+    folders: str = "files",
+    resume: bool = False,
+    compress: bool = True,
+    progress: Progress | None = None,
+    cancel: threading.Event | None = None,
+) -> Batch:
+    """Plan what `deidentify` does, for a caller that runs the batch and writes the contact sheet itself."""
+    folder = f"{_path(output)}{os.sep}"
+    by_source = boxes if isinstance(boxes, Mapping) else {None: list(boxes)}
+    for listed in by_source.values():
+        _check_boxes(listed)
+    chosen = choose_key(True, key, folder, resume=resume)
+    settings = SpeckleSettings.from_preset(DEFAULT_PRESET)
+    recipe = Recipe(settings, "cpu", filtered=False, key=chosen, boxes=by_source, compress=compress)
+    plan = plan_batch(_paths(inputs), folder, format, folders, key=chosen)
+    return Batch(plan, recipe, resume, progress, cancel or threading.Event())
+
+
+def choose_key(
+    deidentify: bool, key: PathLike | Key | None, output: PathLike | None = None, *, resume: bool = False
+) -> Key | None:
+    """Return the key for a run, or None if it does not de-identify. A key file must lie outside `output`."""
+    if isinstance(key, Key):
+        return key
+    if key is not None:
+        return load_key(key, output if output is not None and names_a_folder(output) else None)
+    if deidentify and resume:
+        raise InputError(
+            "resuming needs the key file of the first run; without one, every run has other names"
+        )
+    return Key.random() if deidentify else None
+
+
+def _check_boxes(boxes: Iterable[Box]) -> None:
+    """Refuse at once a box that would be refused for every input."""
+    for box in boxes:
+        try:
+            left, top, right, bottom = map(operator.index, box)
+        except (TypeError, ValueError):
+            raise InputError(f"a box is four whole numbers (left, top, right, bottom), not {box!r}") from None
+        if right < left or bottom < top:
+            order = "give its left, top, right and bottom, in that order"
+            raise InputError(f"the box {left},{top},{right},{bottom} is empty; {order}")
+
+
+def _run(batch: Batch, folder: Path) -> list[Outcome]:
+    outcomes = list(batch.run())
+    if batch.recipe.key:
+        write_contact_sheet(outcomes, folder)
+    return outcomes
+
+
+def _paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     if isinstance(inputs, str) or not isinstance(inputs, Iterable):
         inputs = [inputs]
-    plan = plan_batch(list(map(_path, inputs)), f"{_path(output)}{os.sep}", format, folders)
-    return list(Batch(plan, recipe, resume=resume, progress=progress).run())
+    return list(map(_path, inputs))
 
 
 def recorded_settings(path: PathLike) -> SpeckleSettings:

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.batch.deidentified import Prepared, prepared
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt
-from echolume.formats.clips.writing import output_paths, write_frames
+from echolume.formats.clips.writing import FORMATS, format_of, output_paths, write_frames
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
@@ -99,19 +100,36 @@ def export(
     check_not_inputs(paths, clip, context.inputs)
     value_range = recipe.settings.value_range or clip.value_range
     analysis = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
-    excerpt = Excerpt(clip, indices, _crop_box(clip, analysis), value_range, context.batch)
+    excerpt = Excerpt(clip, indices, _crop_box(clip, analysis), value_range, context.batch, recipe.compress)
+    with prepared(excerpt, recipe, control.check, as_dicom=format_of(target) is FORMATS["dicom"]) as work:
+        notices = _write(work, target, recipe, control, context, analysis)
+    return Saved(paths, [*clip.notices, *work.notices, *notices])
+
+
+def _write(
+    work: Prepared,
+    target: Path,
+    recipe: Recipe,
+    control: JobControl,
+    context: BatchContext,
+    analysis: TissueAnalysis | None,
+) -> list[str]:
+    excerpt = work.excerpt
+    clip = excerpt.source
+    indices = excerpt.indices
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
     lead_in = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
 
     def filtered() -> Frames:
-        decoded = (clip[index] for index in range(indices.start - lead_in, indices.stop))
+        # Text is blanked before filtering too, or the filter could spread it beyond the blanked pixels.
+        decoded = (work.blank(clip[index]) for index in range(indices.start - lead_in, indices.stop))
         with prefetched(decoded, "decode", depth) as frames, context.turn:
             control.check()
             results: Iterable[np.ndarray] = frames
             if recipe.filtered:
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
                 reused = analysis if recipe.settings.needs_analysis else None
-                results = despeckler.filter_clip(clip, frames, found=reused)
+                results = map(work.blank, despeckler.filter_clip(clip, frames, found=reused))
             yield from map(excerpt.cut, itertools.islice(results, lead_in, None))
 
     def with_progress(frames: Frames) -> Frames:
@@ -122,8 +140,7 @@ def export(
 
     with prefetched(filtered(), "export", depth) as results:
         record = recipe.record(excerpt, context.fingerprint)
-        notices = write_frames(with_progress(results), target, excerpt, record, bool(context.batch))
-    return Saved(paths, [*clip.notices, *notices])
+        return write_frames(with_progress(results), target, excerpt, record, bool(context.batch))
 
 
 def identities(paths: Iterable[Path]) -> set[Identity]:

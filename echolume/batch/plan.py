@@ -10,11 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from echolume.batch.anonymous_names import anonymous_stems
 from echolume.batch.export import identities
+from echolume.deidentification.contact_sheet import PAGE_NAME
+from echolume.deidentification.key import Key
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clips.writing import FORMATS, Format, format_named, format_of, is_own_output
-from echolume.formats.listing import is_frame, natural_order
+from echolume.formats.listing import is_dicomdir, is_frame, natural_order
 from echolume.formats.signatures import recognise
 
 FOLDER_RULES = {"files": "Every file on its own", "clip": "The stills in each folder are one clip"}
@@ -83,9 +86,14 @@ def _is_input(path: Path) -> bool:
         return True
 
 
+def is_contact_sheet(path: Path) -> bool:
+    number = re.sub(r"[^0-9]", "", path.name)
+    return bool(number) and path.name == PAGE_NAME.format(int(number))
+
+
 def _is_result(path: Path) -> bool:
     try:
-        return is_own_output(path)
+        return is_contact_sheet(path) or is_own_output(path)
     except OSError:
         return False  # Treat it as an input, so that the error is reported.
 
@@ -117,6 +125,7 @@ class Plan:
     jobs: list[Job]
     ignored: list[Path] = field(default_factory=list)
     folder: str = ""
+    is_anonymous: bool = False  # Whether the outputs' names carry nothing over.
 
 
 class _Input(NamedTuple):
@@ -129,13 +138,18 @@ def plan_batch(
     output: str | os.PathLike[str],
     file_format: str | None = None,
     folders: str = "files",
+    *,
+    key: Key | None = None,
 ) -> Plan:
-    """Plan the jobs. The output is a folder if it is one already, has no extension or ends in a slash."""
+    """Plan the jobs. The output is a folder if it is one already, has no extension or ends in a slash.
+
+    With a key, the names in that folder carry nothing over from the inputs.
+    """
     chosen = format_named(file_format) if file_format else None
     target = Path(output)
     finder = InputFinder(folders, target)
-    if os.fspath(output).endswith(("/", os.sep)) or not target.suffix or os.path.isdir(target):  # noqa: PTH112
-        return _plan_folder(inputs, target, chosen, finder)
+    if names_a_folder(output):
+        return _plan_folder(inputs, target, chosen, finder, key)
     if len(inputs) > 1:
         advice = f"end its name with {os.sep}"
         raise InputError(f"{target}: several inputs need a folder as their output; {advice}")
@@ -144,7 +158,13 @@ def plan_batch(
     return Plan([Job(inputs[0], target.with_suffix(""), target.suffix)])
 
 
-def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, finder: InputFinder) -> Plan:
+def names_a_folder(output: str | os.PathLike[str]) -> bool:
+    return os.fspath(output).endswith(("/", os.sep)) or not Path(output).suffix or os.path.isdir(output)  # noqa: PTH112
+
+
+def _plan_folder(
+    inputs: Sequence[Path], output: Path, chosen: Format | None, finder: InputFinder, key: Key | None
+) -> Plan:
     if os.path.isfile(output):  # noqa: PTH113
         raise InputError(f"{output}: it is a file, and the output must be a folder")
     found_inputs: dict[Path, _Input] = {}  # By real path, so that nothing is done twice.
@@ -155,12 +175,23 @@ def _plan_folder(inputs: Sequence[Path], output: Path, chosen: Format | None, fi
         # One folder's tree is mirrored in the output itself. Each of several gets a folder there.
         top = output / _name(given) if len(inputs) > 1 else output
         sources = list(finder.inputs_in(given)) if is_folder else []
+        if is_dicomdir(given) and not is_folder:
+            from echolume.formats.dicom.file_set import listed_files
+
+            sources = listed_files(given)
+            given = given.parent
+            top = output / _name(given) if len(inputs) > 1 else output
         for source in sources or [given]:
             folder = output if source == given else top / source.parent.relative_to(given)
             found_inputs.setdefault(Path(os.path.realpath(source)), _Input(source, folder))
     suffix = chosen.suffixes[0] if chosen else ""
-    jobs = list(_name_outputs(list(found_inputs.values()), suffix, numbered=chosen is FORMATS["png"]))
-    return Plan(jobs, finder.ignored, os.path.realpath(output))
+    if key is None:
+        jobs = list(_name_outputs(list(found_inputs.values()), suffix, numbered=chosen is FORMATS["png"]))
+    else:
+        sources = [found.source for found in found_inputs.values()]
+        named = zip(sources, anonymous_stems(sources, key), strict=True)
+        jobs = [Job(source, output / stem, suffix, notices) for source, (stem, notices) in named]
+    return Plan(jobs, finder.ignored, os.path.realpath(output), is_anonymous=key is not None)
 
 
 def _name(path: Path) -> str:

@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+import os
 import threading
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
+from echolume.deidentification.blanking import Box
+from echolume.deidentification.key import Key
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
 from echolume.formats.clip_output import Excerpt, Record
@@ -20,15 +24,30 @@ _CHUNK_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Recipe:
-    """What to do to a clip. Without `filtered`, pixels are unchanged, and the settings only serve `crop`."""
+    """What to do to a clip. Without `filtered`, pixels are unchanged, and the settings only serve `crop`.
+
+    With a `key`, outputs are de-identified. `boxes` are then blanked too: they are listed by the source's
+    path, or under None for every source. `compress` is lossless, and applies to DICOM and TIFF.
+    """
 
     settings: SpeckleSettings
     backend: str = "auto"
     crop: bool = False
     filtered: bool = True
+    key: Key | None = None
+    boxes: Mapping[Path | None, Sequence[Box]] = field(default_factory=dict)
+    compress: bool = True
+
+    def boxes_for(self, clip: Clip) -> list[Box]:
+        """Return the boxes to blank in a clip, however its path is spelt."""
+        own = clip.path and os.path.realpath(clip.path)
+        listed = (
+            boxes for path, boxes in self.boxes.items() if path is None or os.path.realpath(path) == own
+        )
+        return [box for boxes in listed for box in boxes]
 
     def to_text(self) -> str:
-        """Return all that decides the result, except the back end: those agree within two grey levels."""
+        """Return all that decides the filtered pixels, except the back end: those agree within two levels."""
         document = json.loads(settings_to_json(self.settings))
         # Version 1 has no such settings, and its finished files must still count as finished.
         if self.settings.method == "gradient" and not self.settings.sharpen:
@@ -46,6 +65,8 @@ class Recipe:
             summary = f"Saved unfiltered by {_software()}."
         if excerpt.is_cropped:
             summary += " Cropped to columns {0} to {2} and rows {1} to {3}.".format(*excerpt.box)
+        if self.key:
+            summary += " De-identified."
         return Record(_software(), summary, document, list(excerpt.box), fingerprint)
 
 
@@ -60,7 +81,11 @@ def fingerprint(clip: Clip, recipe: Recipe, cancel: threading.Event) -> str:
         with errors_prefixed(str(path)), path.open("rb") as file:
             while not cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
                 digest.update(chunk)
-    return digest.hexdigest()
+    if recipe.key is None:
+        return digest.hexdigest()
+    # Without the key, someone who has the source cannot confirm that an output came from it.
+    boxes = [[int(side) for side in box] for box in recipe.boxes_for(clip)]
+    return recipe.key.digest("fingerprint", digest.hexdigest(), str(boxes)).hex()
 
 
 def is_done(paths: list[Path], frames: int, expected: str) -> bool:

@@ -27,13 +27,18 @@ Progress = Callable[[Path, int, int], object]
 
 @dataclass(frozen=True)
 class Outcome:
-    """The result for one input. "skipped" means that it was done already; `error` names file and cause."""
+    """The result for one input. "skipped" means that it was done already; `error` names file and cause.
+
+    The sizes of the input and the output are given if it was written.
+    """
 
     source: Path
     state: Literal["written", "skipped", "failed"]
     paths: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     error: str = ""
+    bytes_read: int = 0
+    bytes_written: int = 0
 
 
 @contextlib.contextmanager
@@ -57,6 +62,8 @@ class Batch:
     cancel: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
+        if self.recipe.key and self.plan.folder and not self.plan.is_anonymous:
+            raise ValueError("plan_batch needs the recipe's key, or the outputs would have the inputs' names")
         self._inputs = identities(path for job in self.plan.jobs for path in files_of(job.source))
 
     def run(self, jobs: Sequence[Job] | None = None) -> Generator[Outcome, None, None]:
@@ -109,7 +116,13 @@ class Batch:
                 return export(clip, target, replace(self.recipe, backend=backend), control, context=context)
 
             saved = with_cpu_fallback(export_on, self.recipe.backend, notices.append)
-        return Outcome(job.source, "written", paths, [*notices, *saved.notices])
+        return Outcome(
+            job.source, "written", paths, [*notices, *saved.notices], "", _size(clip.files), _size(paths)
+        )
+
+
+def _size(paths: Sequence[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
 
 
 def _error_text(source: Path, error: Exception) -> str:

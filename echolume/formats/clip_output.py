@@ -4,11 +4,18 @@ import dataclasses
 import json
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from echolume.formats.clip import Clip
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+
+class Deidentifier(Protocol):
+    def apply(self, header: "Dataset", *, is_derived: bool) -> "Dataset": ...
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,8 @@ class Excerpt:
     """A run of a clip's frames, and the `box` of each that is kept: (left, top, right, bottom), inclusive.
 
     `value_range` is what is shown as black and white. Excerpts of one DICOM series that share a `batch` are
-    written as one new series.
+    written as one new series. `compress` asks DICOM and TIFF for lossless compression. A DICOM header goes
+    through the `deidentifier`. With a `stored_header`, the frames are the stored values that it describes.
     """
 
     source: Clip
@@ -24,6 +32,9 @@ class Excerpt:
     box: tuple[int, int, int, int]
     value_range: tuple[float, float]
     batch: str = ""
+    compress: bool = False
+    deidentifier: Deidentifier | None = None
+    stored_header: "Dataset | None" = None
 
     def __len__(self) -> int:
         return len(self.indices)

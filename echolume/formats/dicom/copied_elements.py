@@ -44,7 +44,7 @@ _REGION_NEEDS = (
 )
 _SHUTTERS = range(0x0018_1600, 0x0018_1625)
 _OVERLAYS = range(0x5000_0000, 0x5200_0000), range(0x6000_0000, 0x6100_0000)  # The first are curves.
-_DATA_SET = range(0x0008_0000, 0x7FE0_0000)
+DATA_SET = range(0x0008_0000, 0x7FE0_0000)
 
 
 def _letters(term: str) -> str:
@@ -245,7 +245,7 @@ def copy_elements(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]
     def is_wanted(tag: BaseTag) -> bool:
         if tag.group == 0x0028:
             return tag in picture
-        return int(tag) in _DATA_SET and tag not in stale and not (is_partial and is_drawn_over(tag))
+        return int(tag) in DATA_SET and tag not in stale and not (is_partial and is_drawn_over(tag))
 
     header, notices = cleaned(source, is_wanted)
     for tag in _KEPT_EVEN_IF_EMPTY & source.keys():

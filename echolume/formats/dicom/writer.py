@@ -1,17 +1,14 @@
-"""Writing a derived DICOM image without loss, a frame at a time."""
+"""Writing a derived DICOM image, or a de-identified copy, without loss and a frame at a time."""
 
 import datetime
-import itertools
 import re
-import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.charset import convert_encodings, encode_string
-from pydicom.encaps import itemize_fragment
 
 from echolume.errors import InputError
 from echolume.formats.clip import describe_frame
@@ -21,7 +18,7 @@ from echolume.formats.dicom.colour import SHIFT, SHIFT_MARK, is_shifted
 from echolume.formats.dicom.copied_elements import cleaned, copy_elements, source_headers
 from echolume.formats.dicom.geometry_writer import decimal_string, set_scale, set_timing
 from echolume.formats.dicom.header import read_header
-from echolume.formats.dicom.pixels import END_OF_ITEMS, UNDEFINED_LENGTH
+from echolume.formats.dicom.pixel_writer import compressed_syntax, write_file
 
 MAX_PLAIN_BYTES = 2**32 - 2  # An element's length has 32 bits. Beyond that, frames are run-length coded.
 _ULTRASOUND_STILL = uid.UltrasoundImageStorage
@@ -37,9 +34,10 @@ _CAPTURED_CINES = {
 _RECORD_GROUP = 0x0009
 _RECORD_CREATOR = "ECHOLUME"
 _RECORD_ELEMENT = 0x01
+_RECORD_CREATOR_UID = "2.25.240611585447163386125731406412391746911"
 # These must be present, and may be empty.
 _REQUIRED = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName
-    StudyID AccessionNumber Manufacturer PatientOrientation""".split()  # noqa: SIM905
+    StudyID AccessionNumber Manufacturer""".split()  # noqa: SIM905
 _DESCRIPTION_BYTES = 64
 _LOSSY_METHODS = {
     "jpeg": "ISO_10918_1",
@@ -54,44 +52,44 @@ _LOSSY_METHODS = {
 
 
 def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt, record: Record) -> list[str]:
-    header, notices = _derived_header(excerpt, record)
-    size = excerpt.size_in_bytes
-    plain = size <= MAX_PLAIN_BYTES
-    header.file_meta = pydicom.FileMetaDataset()
-    header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if plain else uid.RLELossless
-    frames = (_stored_values(frame, header, excerpt.source.name) for frame in frames)
-    with paths[0].open("wb") as file:
-        pydicom.dcmwrite(file, header, enforce_file_format=True)
-        vr = b"OW" if plain and header.BitsAllocated > 8 else b"OB"
-        length = size + size % 2 if plain else UNDEFINED_LENGTH
-        file.write(struct.pack("<HH2sxxI", 0x7FE0, 0x0010, vr, length))
-        if plain:
-            file.writelines(frame.tobytes() for frame in frames)
-            file.write(b"\0" * (size % 2))
-        else:
-            file.write(itemize_fragment(b""))  # The offset table may be empty.
-            file.writelines(itemize_fragment(_run_length_coded(frame)) for frame in frames)
-            file.write(END_OF_ITEMS + bytes(4))  # Its length is 0.
+    notices: list[str] = []
+    if (header := excerpt.stored_header) is None:
+        header, notices = _derived_header(excerpt, record)
+        frames = _stored_frames(frames, header, excerpt.source.name)
+    else:
+        frames = (frame.astype(frame.dtype.newbyteorder("<"), copy=False) for frame in frames)
+        _add_required(header)
+    _mark_lossy(header, excerpt.source.lossy)
+    meta = pydicom.FileMetaDataset()
+    if excerpt.deidentifier:
+        header = excerpt.deidentifier.apply(header, is_derived=excerpt.stored_header is None)
+        if record.settings:  # The source's description has gone, and a viewer must still show this.
+            header.SeriesDescription = "Despeckled"
+        # The profile allows no private element, so the record goes in the file's meta information.
+        meta.PrivateInformationCreatorUID = _RECORD_CREATOR_UID
+        text = record.to_text().encode()
+        meta.PrivateInformation = text + b" " * (len(text) % 2)
+    else:
+        block = header.private_block(_RECORD_GROUP, _RECORD_CREATOR, create=True)
+        block.add_new(_RECORD_ELEMENT, "UT", record.to_text())
+    if excerpt.compress:
+        meta.TransferSyntaxUID = compressed_syntax(header)
+    else:
+        fits = excerpt.size_in_bytes <= MAX_PLAIN_BYTES
+        meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if fits else uid.RLELossless
+    header.file_meta = meta
+    write_file(paths[0], header, frames, excerpt.size_in_bytes)
     return notices
 
 
 def record_text(path: Path) -> str:
     header, _ = read_header(path)
+    if header.file_meta.get("PrivateInformationCreatorUID") == _RECORD_CREATOR_UID:
+        return (header.file_meta.get("PrivateInformation") or b"").decode(errors="replace")
     try:
         return header.get_private_item(_RECORD_GROUP, _RECORD_ELEMENT, _RECORD_CREATOR).value
     except KeyError:
         return ""
-
-
-def _run_length_coded(frame: np.ndarray) -> bytes:
-    """Code each byte of each sample as a PackBits segment, highest first. pydicom's coder is too slow."""
-    import imagecodecs
-
-    planes = np.atleast_3d(frame).astype(frame.dtype.newbyteorder(">"), order="C").view(np.uint8)
-    segments = [imagecodecs.packbits_encode(plane.copy(), axis=-1) for plane in np.moveaxis(planes, 2, 0)]
-    segments = [bytes(segment) + b"\0" * (len(segment) % 2) for segment in segments]
-    offsets = list(itertools.accumulate(map(len, segments[:-1]), initial=64))
-    return struct.pack("<16I", len(segments), *offsets, *[0] * (15 - len(offsets))) + b"".join(segments)
 
 
 def _derived_header(excerpt: Excerpt, record: Record) -> tuple[Dataset, list[str]]:
@@ -177,15 +175,18 @@ def _describe_captured_cine(header: Dataset) -> None:
     header.RescaleType = header.get("RescaleType") or "US"
 
 
-def _stored_values(frame: np.ndarray, header: Dataset, name: str) -> np.ndarray:
-    """Return a frame as stored, little endian. Raise for a value past its bits, which readers would wrap."""
+def _stored_frames(frames: Iterable[np.ndarray], header: Dataset, name: str) -> Iterator[np.ndarray]:
+    """Yield frames as stored, little endian. Raise for a value past its bits, which readers would wrap."""
     bits = header.BitsStored
-    low = -(2 ** (bits - 1)) if frame.dtype.kind == "i" else 0
-    if bits < header.BitsAllocated and not low <= frame.min() <= frame.max() < low + 2**bits:
-        raise InputError(f"{name}: the result does not fit the file's {bits} bits; narrow the value range")
-    if is_shifted(header):
-        frame = frame.view(np.uint16) ^ SHIFT
-    return frame.astype(frame.dtype.newbyteorder("<"), copy=False)
+    for frame in frames:
+        low = -(2 ** (bits - 1)) if frame.dtype.kind == "i" else 0
+        if bits < header.BitsAllocated and not low <= frame.min() <= frame.max() < low + 2**bits:
+            raise InputError(
+                f"{name}: the result does not fit the file's {bits} bits; narrow the value range"
+            )
+        if is_shifted(header):
+            frame = frame.view(np.uint16) ^ SHIFT
+        yield frame.astype(frame.dtype.newbyteorder("<"), copy=False)
 
 
 def _item(**elements: object) -> Dataset:
@@ -235,12 +236,17 @@ def _identify(header: Dataset, excerpt: Excerpt, record: Record) -> None:
     header.SeriesNumber = 1000 + int(header.get("SeriesNumber") or 0) % 1_000_000
     header.InstanceNumber = header.get("InstanceNumber") or 1
     header.SeriesDescription = _marked_description(header, " (despeckled)" if record.settings else " (copy)")
-    for keyword in _REQUIRED:
-        header.setdefault(keyword, "")
+    _add_required(header)
+    header.setdefault("PatientOrientation", "")
     # Laterality is required for a body part that is paired or unknown, and forbidden for any other.
     has_part = header.get("BodyPartExamined") or header.get("AnatomicRegionSequence")
     if not has_part and "ImageLaterality" not in header:
         header.setdefault("Laterality", "")
+
+
+def _add_required(header: Dataset) -> None:
+    for keyword in _REQUIRED:
+        header.setdefault(keyword, "")
 
 
 def _marked_description(header: Dataset, mark: str) -> str:
@@ -264,9 +270,10 @@ def _record_derivation(header: Dataset, excerpt: Excerpt, record: Record) -> Non
         PurposeOfReferenceCodeSequence=_code("109102", "Processing Equipment"),
     )
     header.ContributingEquipmentSequence = [*header.get("ContributingEquipmentSequence", []), equipment]
-    block = header.private_block(_RECORD_GROUP, _RECORD_CREATOR, create=True)
-    block.add_new(_RECORD_ELEMENT, "UT", record.to_text())
-    if lossy := excerpt.source.lossy:
+
+
+def _mark_lossy(header: Dataset, lossy: str) -> None:
+    if lossy:
         header.LossyImageCompression = "01"
         # A ratio needs a method for each of its values, so only a missing method is filled in.
         if lossy in _LOSSY_METHODS and not header.get("LossyImageCompressionMethod"):
