@@ -131,6 +131,7 @@ class Saver:
         self.worker = worker
         self.banner = banner
         self._files = files
+        self._announced: set[str] = set()
         worker.progressed.connect(banner.set_progress)
         worker.failed.connect(banner.show_save_failure)
         worker.idle.connect(banner.end_busy)
@@ -181,12 +182,18 @@ class Saver:
         suggestion = (folder or self._files.output_folder) / _safe_file_name(name)
         self._files.choose_output(title, suggestion, kind or suffixes[0][1:].upper(), suffixes, start)
 
+    def clear_announcements(self) -> None:
+        """Remove the notices of finished saves, which would be read as being about the next file."""
+        while self._announced:
+            self.banner.withdraw(self._announced.pop())
+
     def _announce(self, saved: Saved, contents: str) -> None:
         first, *others = saved.paths
         names = f"{first.name} to {others[-1].name}" if others else first.name
         if contents:
             names = f"{contents} as {names}"
         text = " ".join([f"Saved {names} in {first.parent}.", *saved.notices])
+        self._announced.add(text)
         self.banner.show_notice(text, temporary=not saved.notices)
 
 

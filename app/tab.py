@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from echolume.app.files import Files, Saver
 from echolume.app.preferences import Preferences
 from echolume.app.threads import ThreadGroup
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.banner_stack import BOTTOM, BannerStack
 from echolume.app.widgets.layout import column
 from echolume.app.widgets.status_bar import StatusBar
 
@@ -25,6 +26,8 @@ class Tab(QSplitter):
     fetch_requested = Signal(str)  # Pass the named tab's `current_item` to this tab's `receive`.
 
     status: StatusBar
+    banner_stack: BannerStack  # `lay_out` makes it.
+    banner_edge: Qt.AlignmentFlag = BOTTOM  # Where the view has least to hide.
     file_filters: tuple[str, ...] = ()  # For the Open dialog, after "All files".
     gestures: tuple[tuple[str, str], ...] = ()  # For the help on keyboard and mouse.
 
@@ -50,8 +53,15 @@ class Tab(QSplitter):
     def lay_out(
         self, toolbar: QWidget, *parts: QWidget, view: QWidget, panel: QWidget, left: QWidget | None = None
     ) -> None:
-        """Stack the toolbar, the banners and `parts` between `left` and the panel. `view` is what grows."""
-        main = column(toolbar, *self.banners, *parts, growing=view)
+        """Stack the toolbar and `parts` between `left` and the panel.
+
+        `view` is one of the parts, or lies within one. That part grows, and the banners float over the view.
+        """
+        growing = next(part for part in parts if part.isAncestorOf(view))
+        main = column(toolbar, *parts, growing=growing)
+        self.banner_stack = BannerStack(main, view, self.banner_edge)
+        for banner in self.banners:
+            self.banner_stack.add(banner)
         if left is not None:
             inner = QSplitter(childrenCollapsible=False, handleWidth=1)
             inner.addWidget(left)
@@ -62,6 +72,16 @@ class Tab(QSplitter):
         self.addWidget(panel)
         self.setStretchFactor(0, 1)
         self.setFocusProxy(view)
+
+    def clear_messages(self) -> None:
+        """Remove what was said about the open file. Call it when another is shown, before its own notices.
+
+        Work in progress and failed saves stay.
+        """
+        self.banner.clear()
+        self.solver_banner.clear()
+        for saver in self._savers:
+            saver.clear_announcements()
 
     def remember_sizes(self, key: str, splitter: QSplitter) -> None:
         """Restore a splitter's sizes now, and have `save_layout` store them if the user drags it."""

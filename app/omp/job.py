@@ -85,6 +85,7 @@ class Job(QObject):
 
     def __init__(self, tab: Tab, backend: str) -> None:
         super().__init__(tab)
+        self._tab = tab
         self.files = tab.files
         self.banner = tab.banner
         self.panel = Page()
@@ -141,6 +142,8 @@ class Job(QObject):
         """Announce new data, and cancel any work on the old. The view is hidden until `set_status`."""
         if name != self.name or path != self._path:
             self.summary = ""
+            if self.started or path:  # The first example opens unasked, and must not hide an error.
+                self._tab.clear_messages()
         self.name = name
         self._path = path
         self.started = True

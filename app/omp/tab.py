@@ -181,7 +181,7 @@ class OmpTab(Tab):
             action("&Previous Step, Frame or Line", lambda: self.job.scrubber.move_by(-1), "Left"),
             action("&Next Step, Frame or Line", lambda: self.job.scrubber.move_by(1), "Right"),
         ]
-        drawing = [action("Draw the Phase &Map", self._draw_map, "M")]
+        drawing = [action("Draw the Phase &Map", self._draw_map, "B")]
         return [
             fill_menu(QMenu("&View", self), self._job_actions.values(), self._zoom.for_menu, [controls]),
             fill_menu(QMenu("&Pursuit", self), [self._again, self._cancel], stepping, drawing),
@@ -213,9 +213,7 @@ class OmpTab(Tab):
 
     def _switch_to(self, job: Job) -> None:
         if job is not self.job:
-            self.solver_banner.hide()
-            if self.banner.property("tone") == "notice":  # It is about the other job's data.
-                self.banner.hide()
+            self.clear_messages()  # They are about the other job's data.
         self.job = job
         self._panels.setCurrentWidget(job.panel)
         self._job_actions[job].setChecked(True)
@@ -223,6 +221,7 @@ class OmpTab(Tab):
         self._refresh()
 
     def _open_example(self, job: Job) -> None:
+        self.clear_messages()
         self._switch_to(job)
         job.open_example()
 

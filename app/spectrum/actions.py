@@ -41,10 +41,12 @@ class Commands:
         switch = functools.partial(make_switch, owner)
         restyle = view.restyle
         self.log = action("Lo&g", lambda: restyle(log_scale=True), "G", tip="A logarithmic axis of counts")
-        self.linear = action("&Linear", lambda: restyle(log_scale=False), "L", tip="A linear axis of counts")
+        self.linear = action(
+            "&Linear", lambda: restyle(log_scale=False), "Shift+G", tip="A linear axis of counts"
+        )
         tip = "Energy, once there is a calibration"
-        self.energy = action("&keV", lambda: restyle(in_kev=True), "E", tip=tip)
-        self.channels = action("C&hannels", lambda: restyle(in_kev=False), "H", tip="Channel numbers")
+        self.energy = action("&keV", lambda: restyle(in_kev=True), "Shift+E", tip=tip)
+        self.channels = action("C&hannels", lambda: restyle(in_kev=False), "Shift+C", tip="Channel numbers")
         self.scales = [self.log, self.linear]
         self.units = [self.energy, self.channels]
         make_exclusive(owner, self.scales)
@@ -56,7 +58,7 @@ class Commands:
             curve.setIconVisibleInMenu(False)
             curve.setToolTip(f"{tip} ({key})")
             self.curves[name] = curve
-        self.labels = switch("Peak L&abels", lambda on: view.restyle(labelled=on), "A", on=True)
+        self.labels = switch("Peak L&abels", lambda on: view.restyle(labelled=on), "L", on=True)
         self.zoom = ZoomCommands(owner, view.zoom, view.fit, lambda x, _: view.pan(x), only_sideways=True)
         self.previous_peak = action("&Previous Peak", lambda: self._step_peak(-1), "Left")
         self.next_peak = action("&Next Peak", lambda: self._step_peak(1), "Right")
@@ -65,12 +67,12 @@ class Commands:
         self.replay.setAutoRepeat(False)
         self.cancel = action("&Cancel", session.cancel, "Esc")
         self.iterations = [
-            action("&Fewer Iterations", lambda: self._scale_iterations(0.5), "["),
-            action("&More Iterations", lambda: self._scale_iterations(2), "]"),
+            action("&Fewer Iterations", lambda: self._scale_iterations(0.5), "<"),
+            action("&More Iterations", lambda: self._scale_iterations(2), ">"),
             action("Stop Automat&ically", lambda: session.settings.change(iterations=None), "End"),
         ]
-        self.visible_range = action("Unfold the Visible &Range", self._unfold_span, "R")
-        self.whole = action("Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+R")
+        self.visible_range = action("Unfold the Visible &Range", self._unfold_span, "W")
+        self.whole = action("Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+W")
         self.whole.setIconText("All")
         self.inputs = [
             action("Open a &Background…", opening.choose_background),
@@ -90,7 +92,7 @@ class Commands:
             action("Save View as SV&G…", saving.export_svg),
         ]
 
-        self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "I")
+        self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "Shift+K")
         self.remove = action("Re&move the Peak", calibrator.remove, "Del", "Backspace")
         self.undo = action("&Undo", calibrator.undo, "Ctrl+Z")
         self.redo = action("&Redo", calibrator.redo, "Ctrl+Shift+Z", "Ctrl+Y")
@@ -99,7 +101,7 @@ class Commands:
             command.setIconVisibleInMenu(False)
         self.clear = action("Start &Over", lambda: calibrator.edit(Draft()))
         self.reuse = action("Use the &Last Calibration", self._reuse)
-        self.load_calibration = action("Loa&d Calibration…", opening.choose_calibration, "Ctrl+L")
+        self.load_calibration = action("Loa&d Calibration…", opening.choose_calibration, "Ctrl+Shift+K")
         self.save_calibration = action("&Save Calibration…", saving.save_calibration, "Ctrl+K")
         self.load_calibration.setIconText("Load…")
         self.save_calibration.setIconText("Save…")

@@ -48,6 +48,7 @@ class Opening(QObject):
         self.banner = tab.banner
         self.response_path: Path | None = None
         self.uses_own_background = False
+        self._tab = tab
         self._files = tab.files
         self._session = session
         self._calibrator = calibrator
@@ -131,6 +132,7 @@ class Opening(QObject):
             notices += _carry_over_notices(last, request)
         if previous is not self._calibrator.active and previous.unsaved:
             notices.append(f"The calibration of {previous.name} is not saved. Open it again to continue.")
+        self._tab.clear_messages()
         self._session.open(request)
         self.opened.emit(spectrum, similar)
         if notices:

@@ -20,6 +20,7 @@ from echolume.app.spectrum.unfold_page import UnfoldPage
 from echolume.app.spectrum.view import SCREEN, View
 from echolume.app.tab import Tab
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.app.widgets.banner_stack import TOP_RIGHT
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.layout import column
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -39,12 +40,13 @@ _REMEDIES: dict[type, str] = {
     NoWidths: " Type their FWHM, as 12 for channels or 7% at 662 keV; or load a calibration that has widths.",
     NoScale: " Type its scale: the spectrum’s live time over the background’s.",
 }
-_SLOW_MS = 1500  # A banner moves the plot, so quicker work shows its progress only in the panel.
+_SLOW_MS = 1500  # A banner covers part of the plot, so quicker work shows its progress only in the panel.
 
 
 class SpectrumTab(Tab):
     gestures = (("Hold O", "Show only the measured counts"), *GESTURES)
     file_filters = FILTERS
+    banner_edge = TOP_RIGHT  # Counts fall with energy.
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(preferences)
@@ -117,6 +119,7 @@ class SpectrumTab(Tab):
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
         self.lay_out(self.toolbar, self._centre, view=self._centre, panel=self.pages)
+        self.banner_stack.set_clearance(self.legend.sizeHint().height())
         make_focusable_view(self._centre, "The spectrum’s plot")
 
     def _connect(self) -> None:

@@ -1,5 +1,6 @@
 """The base class of the tab's features, such as measuring and saving, and what they share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,10 +8,13 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QBoxLayout, QTabWidget
 
 from echolume.app.tab import Tab
+from echolume.app.ultrasound.actions import Commands
 from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.pane import PaneRow
 from echolume.app.ultrasound.session import Session
 from echolume.app.ultrasound.status import Captions
 from echolume.app.widgets.settings_form import SettingsModel
+from echolume.formats import Clip
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class Workspace:
     filter: SettingsModel
     captions: Captions
     backend: str
+    commands: Commands
+    panes: PaneRow
+    play: Callable[
+        [Clip, Path | None, int | None], None
+    ]  # Shows a clip that is open, perhaps frozen on a frame.
     features: list["Feature"] = field(default_factory=list)  # Each adds itself.
 
 

@@ -1,5 +1,6 @@
 """The image view: its modes, zooming and panning, and passing input to its layers."""
 
+import copy
 import enum
 import functools
 from dataclasses import dataclass
@@ -71,13 +72,16 @@ class _Grab(NamedTuple):
 
 
 class ImageView(PictureSurface):
-    changed = Signal()  # The mode or the zoom.
+    changed = Signal()  # The mode, the tone or the zoom.
+    clip_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.mode = ViewMode.FILTERED
         self.split = 0.5
-        self._viewport = Viewport()
+        self.viewport = Viewport()
+        self.clip: Clip | None = None  # The one that is shown. While the next is awaited, there is none.
+        self._next_viewport: tuple[Clip, Viewport] | None = None
         self._tone = Tone()
         self._smooth = True
         self._original_key_held = False
@@ -99,11 +103,19 @@ class ImageView(PictureSurface):
 
     @property
     def zoom(self) -> float:
-        return self._viewport.zoom(self._panes()[0])
+        return self.viewport.zoom(self._panes()[0])
+
+    @property
+    def fitting_zoom(self) -> float:
+        return self.viewport.fitting_zoom(self._panes()[0])
+
+    @property
+    def has_tool(self) -> bool:
+        return self._active_tool() is not None
 
     def frame_boxes(self) -> list[Box]:
         """Return where the whole frame lies for each of `contents`, in device pixels."""
-        return [self._viewport.frame_box(pane) for pane in self._panes()]
+        return [self.viewport.frame_box(pane) for pane in self._panes()]
 
     def placements(self) -> list[Placement]:
         """Return a placement for each pane. A split view is one pane."""
@@ -115,7 +127,7 @@ class ImageView(PictureSurface):
 
         shape = self.picture.frame.pixels.shape[:2]
         panes = dict.fromkeys(self._panes())
-        return [Placement(logical(self._viewport.frame_box(pane)), logical(pane), *shape) for pane in panes]
+        return [Placement(logical(self.viewport.frame_box(pane)), logical(pane), *shape) for pane in panes]
 
     def add_layer(self, layer: Layer) -> None:
         """Add a layer on top of the others."""
@@ -133,45 +145,72 @@ class ImageView(PictureSurface):
     def show_picture(self, picture: Picture) -> None:
         clip = picture.frame.clip
         earlier = self.picture.frame.clip if self.picture else None
-        # Freezing a stream replaces its clip, and must not lose the zoom.
-        if earlier is None or _geometry(earlier) != _geometry(clip):
-            self._viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
+        if self._next_viewport and self._next_viewport[0] is clip:
+            self.viewport = self._next_viewport[1]
+        elif earlier is None or _geometry(earlier) != _geometry(clip):  # Freezing a stream keeps the zoom.
+            self.viewport.set_frame(clip.shape[0], clip.shape[1], clip.aspect)
+        self._next_viewport = None
+        if clip is self.clip:
+            super().show_picture(picture)
+            return
+        self.clip = clip
+        self.clip_changed.emit()  # Before the picture is drawn, so that its ruler is drawn with it.
         super().show_picture(picture)
+        self.changed.emit()
+
+    def hide_picture(self) -> None:
+        super().hide_picture()
+        self.clip = None
+        self.clip_changed.emit()
+
+    def resume_viewport(self, clip: Clip, viewport: Viewport) -> None:
+        """Show the next picture with this zoom and pan, if it is of this clip."""
+        self._next_viewport = (clip, copy.copy(viewport))
+
+    def copy_display(self, other: "ImageView") -> None:
+        """Take another view's mode and tone, but not its zoom."""
+        if self._display() != other._display():
+            self.mode, self._tone, self._smooth, self._original_key_held = other._display()
+            self.refresh()
+
+    def refresh(self) -> None:
+        self.redraw()
+        self.changed.emit()
 
     def set_mode(self, mode: ViewMode) -> None:
         self.mode = mode
-        self._refresh()
+        self.refresh()
 
     def set_tone(self, tone: Tone) -> None:
         self._tone = tone
-        self.redraw()
+        self.refresh()
 
     def set_smooth(self, smooth: bool) -> None:
         self._smooth = smooth
-        self.redraw()
+        self.refresh()
 
     def set_original_key_held(self, original_key_held: bool) -> None:
         """Show the original in place of whatever is shown."""
         self._original_key_held = original_key_held
-        self._refresh()
+        self.refresh()
 
     def fit(self) -> None:
-        self._viewport.fit()
-        self._refresh()
+        self.viewport.fit()
+        self.refresh()
 
     def set_zoom(self, zoom: float, about: QPointF | None = None) -> None:
         point = None if about is None else self._in_device_pixels(about)
         panes = self._panes()
         pane = panes[-1] if point and point[0] >= panes[-1].left else panes[0]
-        self._viewport.set_zoom(zoom, pane, point)
-        self._refresh()
+        self.viewport.set_zoom(zoom, pane, point)
+        self.refresh()
 
     def zoom_by(self, steps: float, about: QPointF | None = None) -> None:
         self.set_zoom(self.zoom * _ZOOM_STEP**steps, about)
 
     def move_by(self, right: float, down: float) -> None:
         """Pan by fractions of the pane."""
-        self._viewport.move_by(right, down, self._panes()[0])
+        self.viewport.move_by(right, down, self._panes()[0])
         self.redraw()
 
     def shift_split(self, fraction: float) -> None:
@@ -229,9 +268,8 @@ class ImageView(PictureSurface):
         placements = self.placements()  # The mode may have changed during a drag.
         return placements[min(pane, len(placements) - 1)] if placements else None
 
-    def _refresh(self) -> None:
-        self.redraw()
-        self.changed.emit()
+    def _display(self) -> tuple[ViewMode, Tone, bool, bool]:
+        return self.mode, self._tone, self._smooth, self._original_key_held
 
     def resizeGL(self, width: int, height: int) -> None:
         super().resizeGL(width, height)
@@ -276,7 +314,7 @@ class ImageView(PictureSurface):
         elif self._dragging_split:
             self.shift_split(point.x() / self.width() - self.split)
         else:
-            self._viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
+            self.viewport.pan(*self._in_device_pixels(point - self._dragged_from), self._panes()[0])
             self._dragged_from = point
             self.redraw()
 

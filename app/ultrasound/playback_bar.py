@@ -4,7 +4,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
 
 from echolume.app.theme import styled
-from echolume.app.ultrasound.actions import Commands
+from echolume.app.ultrasound.actions import PlaybackCommands
 from echolume.app.ultrasound.live.marks import StreamBadge
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import action_button
@@ -18,7 +18,7 @@ _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
 
 
 class PlaybackBar(QFrame):
-    def __init__(self, session: Session, commands: Commands) -> None:
+    def __init__(self, session: Session, commands: PlaybackCommands) -> None:
         super().__init__()
         self.setObjectName("bar")
         self._session = session

@@ -1,6 +1,8 @@
 """The clip or stream that is open, and the threads that play and filter it, as the GUI thread sees them."""
 
+import functools
 import time
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
@@ -18,24 +20,36 @@ from echolume.speckle.settings import SpeckleSettings
 _BLANK_SHAPE = (480, 640)
 
 
+def load_and_check(load: Callable[[], Clip]) -> Clip:
+    """Return a clip that a session can open at once. Call this off the GUI thread."""
+    clip = load()
+    try:
+        _ = clip.value_range  # It may have to read frames, and may find them unusable.
+    except BaseException:
+        clip.close()
+        raise
+    return clip
+
+
 class Session(QObject):
     """Owns the source and the pipeline. A clip has a player, and a stream has one only while frozen."""
 
     picture_ready = Signal(object)
     state_changed = Signal()
+    source_replaced = Signal()  # Another clip or stream is being opened. It comes before `source_changed`.
     source_changed = Signal()  # A clip or a stream was opened, or a stream was frozen, resumed or closed.
     failed = Signal(object)
     noticed = Signal(str)  # Emitted on the filter's thread.
     # These cross from the worker threads.
     _ready = Signal()
     _filter_failed = Signal(object)
-    _player_failed = Signal(object)
+    _player_failed = Signal(int, object)  # With the value that `sources_opened` had.
 
     def __init__(self, parent: QObject, settings: SpeckleSettings, backend: str) -> None:
         super().__init__(parent)
         self._ready.connect(self._take_picture, Qt.ConnectionType.QueuedConnection)
         self._filter_failed.connect(self._halt, Qt.ConnectionType.QueuedConnection)
-        self._player_failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        self._player_failed.connect(self._report_from_player, Qt.ConnectionType.QueuedConnection)
         fail = self._filter_failed.emit
         self.pipeline = Pipeline(settings, backend, self._ready.emit, fail, self.noticed.emit)
         self.statistics = LiveStatistics()
@@ -89,12 +103,13 @@ class Session(QObject):
             return self._buffer.snapshot(self._live_frame.tick)
         return self.clip
 
-    def open(self, clip: Clip) -> None:
-        self._reset(index=0)
-        self._player = Player(clip, self.pipeline.submit, self._player_failed.emit)
+    def open(self, clip: Clip, frozen_on: int | None = None) -> None:
+        """Play a clip from its start, or show one of its frames. The session then owns the clip."""
+        self._reset(index=frozen_on or 0)
+        self._player = self._new_player(clip)
         # Playback starts once the first frame is drawn, because that one may wait for the compiler.
-        self._starting = True
-        self._player.show(0)
+        self._starting = frozen_on is None
+        self._player.show(self.index)
         self._announce_source()
 
     def open_stream(self, stream: Stream) -> None:
@@ -169,7 +184,7 @@ class Session(QObject):
 
     def set_speed(self, speed: float) -> None:
         self._speed = speed
-        if self.playing and not self.live:
+        if self._player is not None and self._player.playing:
             self.play()
 
     def record_drawn(self, picture: Picture) -> None:
@@ -193,6 +208,11 @@ class Session(QObject):
         self.index = index
         self._starting = False
         self.seeking = False
+        self.source_replaced.emit()
+
+    def _new_player(self, clip: Clip) -> Player:
+        fail = functools.partial(self._player_failed.emit, self.sources_opened)
+        return Player(clip, self.pipeline.submit, fail)
 
     def _announce_source(self) -> None:
         self.source_changed.emit()
@@ -200,7 +220,7 @@ class Session(QObject):
 
     def _freeze_stream(self) -> bool:
         if cine := self._buffer.freeze():
-            self._player = Player(cine, self.pipeline.submit, self._player_failed.emit)
+            self._player = self._new_player(cine)
         return cine is not None
 
     def _resume_stream(self) -> None:
@@ -265,6 +285,10 @@ class Session(QObject):
         if self.playing:  # Playing on would repeat the error with every frame.
             self.step(0)
         self._report(error)
+
+    def _report_from_player(self, source: int, error: Exception) -> None:
+        if source == self.sources_opened:  # An earlier clip's error may still have been on its way.
+            self._report(error)
 
     def _report(self, error: Exception) -> None:
         self._starting = False

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel
 from echolume.app.theme import set_tone
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.ultrasound.session import Session
+from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.formats.clip import Clip, describe_frame
 from echolume.gl_interop.frame_renderer import DIFFERENCE_GAIN, Content
@@ -71,9 +72,9 @@ class Captions(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("captions")
-        self.left = QLabel()
+        self.left = ElidedLabel(Qt.TextElideMode.ElideRight)  # A long caption must not widen the view.
         self.state = QLabel()
-        self.right = QLabel()
+        self.right = ElidedLabel(Qt.TextElideMode.ElideRight)
         self.right.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         set_tone(self.state, "frozen")
         layout = QHBoxLayout(self)

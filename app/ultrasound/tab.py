@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QTabWidget
 
 from echolume.app.preferences import Preferences
@@ -13,6 +13,7 @@ from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
 from echolume.app.ultrasound.compare.feature import Comparing
+from echolume.app.ultrasound.details.feature import Details
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.figures.feature import Figures
 from echolume.app.ultrasound.image_view import ImageView
@@ -21,13 +22,13 @@ from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.pacs.feature import Pacs
-from echolume.app.ultrasound.playback_bar import PlaybackBar
+from echolume.app.ultrasound.pane import Pane, PaneRow
 from echolume.app.ultrasound.save.feature import Saving
-from echolume.app.ultrasound.session import Session
+from echolume.app.ultrasound.session import Session, load_and_check
 from echolume.app.ultrasound.share.feature import Sharing
 from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, store_last_settings
 from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
-from echolume.app.ultrasound.status import Captions, make_status_bar, show_status
+from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.study.feature import Browsing
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
@@ -35,7 +36,7 @@ from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.welcome import Welcome
 from echolume.formats import Clip, read_clip
-from echolume.live.frame import Frame, Picture
+from echolume.live.frame import Frame
 
 _STATUS_INTERVAL_MS = 250
 _WELCOME_TEXTS = (
@@ -44,16 +45,6 @@ _WELCOME_TEXTS = (
     "Try the Simulated Scanner",
     "Open a Clip…",
 )
-
-
-def _load_and_check(load: Callable[[], Clip]) -> Clip:
-    clip = load()
-    try:
-        _ = clip.value_range  # It may have to read frames, and may find them unusable.
-    except BaseException:
-        clip.close()
-        raise
-    return clip
 
 
 def _simulated_scanner() -> Clip:
@@ -86,8 +77,10 @@ class UltrasoundTab(Tab):
         self.pages = QTabWidget(documentMode=True)
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
-        self.playback_bar = PlaybackBar(self.session, self.commands)
-        self.captions = Captions()
+        self.pane = Pane(self.session, self.view, self.commands.playback, self.commands)
+        self.panes = PaneRow(self.pane)
+        self.playback_bar = self.pane.playback_bar
+        self.captions = self.pane.captions
         self.status = make_status_bar()
         self.toolbar = TabToolbar()
         self.welcome = Welcome(*_WELCOME_TEXTS)
@@ -103,6 +96,9 @@ class UltrasoundTab(Tab):
             filter=self.panel.filter,
             captions=self.captions,
             backend=backend,
+            commands=self.commands,
+            panes=self.panes,
+            play=self._play,
         )
         self.masking = Masking(workspace)
         self.measuring = Measuring(workspace, self.open_clip)
@@ -114,8 +110,10 @@ class UltrasoundTab(Tab):
         self.sharing = Sharing(workspace, self.browsing)
         self.pacs = Pacs(workspace, self.browsing)
         self.live = Live(workspace, self.playback_bar.badge)  # Last, so that nothing covers its marks.
+        self.details = Details(workspace)
         self.compile_notice = CompileNotice(workspace)
         self.slow_filter_offer = SlowFilterOffer(workspace)
+        self.comparing.follow(self.measuring)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)
         self.features = workspace.features
         self._lay_out()
@@ -127,7 +125,7 @@ class UltrasoundTab(Tab):
 
         def read(_: object) -> Clip | Feature:
             feature = next((feature for feature in self.features if feature.handles(path)), None)
-            return feature or _load_and_check(lambda: read_clip(path))
+            return feature or load_and_check(lambda: read_clip(path))
 
         def show(result: Clip | Feature) -> None:
             if isinstance(result, Feature):
@@ -144,7 +142,7 @@ class UltrasoundTab(Tab):
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
         """Call `load` off the GUI thread, and play its clip."""
         play = functools.partial(self._play, path=path)
-        self.files.open(name, lambda _: _load_and_check(load), play, Clip.close)
+        self.files.open(name, lambda _: load_and_check(load), play, Clip.close)
 
     def current_item(self) -> Frame | None:
         """Return the frame that is shown."""
@@ -171,9 +169,9 @@ class UltrasoundTab(Tab):
     def make_menus(self) -> list[QMenu]:
         menus = [QMenu(title, self) for title in ("&View", "&Playback", "&Study", "&Live", "&Measure")]
         view, playback, study, live, measure = menus
-        self.commands.fill_view_menu(view)
+        self.commands.fill_view_menu(view, self.details.action)
         fill_menu(view, [self.masking.show, self.masking.draw])
-        playback.addActions(self.commands.playback)
+        self.commands.fill_playback_menu(playback)
         self.browsing.fill_menu(study)
         self.comparing.fill_menu(study)
         self.sharing.fill_menu(study)
@@ -192,7 +190,7 @@ class UltrasoundTab(Tab):
     def save_layout(self) -> None:
         super().save_layout()
         self.preferences.set("ultrasound/view", self.view.mode.value)
-        for name, switch in (("controls", self.commands.controls), ("advanced", self.panel.advanced)):
+        for name, switch in (*self._switches().items(), ("advanced", self.panel.advanced)):
             self.preferences.set(f"ultrasound/{name}", "shown" if switch.isChecked() else "hidden")
         store_last_settings(self.preferences, self.panel.filter.settings)
 
@@ -201,14 +199,20 @@ class UltrasoundTab(Tab):
         for mode, action in self.commands.modes.items():
             if mode.value == self.preferences.get("ultrasound/view", ""):
                 action.trigger()
-        if self.preferences.get("ultrasound/controls", "") == "hidden":
-            self.commands.controls.trigger()
+        for name, switch in self._switches().items():
+            if self.preferences.get(f"ultrasound/{name}", "") == "hidden":
+                switch.trigger()
         self.panel.advanced.setChecked(self.preferences.get("ultrasound/advanced", "") == "shown")
 
     def stop(self) -> None:
         self._status_timer.stop()
         super().stop()
         self.view.release_gl()
+
+    def _switches(self) -> dict[str, QAction]:
+        """Return the switches that are remembered, and that start on."""
+        commands = self.commands
+        return {"controls": commands.controls, "patient": commands.patient, "ruler": commands.ruler}
 
     def _send_clip(self) -> None:
         clip = self.session.clip_to_save()
@@ -228,27 +232,27 @@ class UltrasoundTab(Tab):
         self.toolbar.add_group([self.commands.actual_size], optional=True)
         self.toolbar.add_group([zoom.zoom_out, self.zoom_label, zoom.zoom_in, zoom.fit], optional=True)
 
-        view = self.view.for_layout()
-        parts = (self.captions, view, self.playback_bar)
-        self.lay_out(self.toolbar, *parts, view=view, panel=self.pages, left=self.browsing.panel)
+        view = self.pane.surface
+        self.lay_out(self.toolbar, self.panes, view=view, panel=self.pages, left=self.browsing.panel)
         fill_column(view, self.welcome)  # Over the view, which must be visible to get its OpenGL context.
         self.welcome.hide()
 
     def _connect_signals(self) -> None:
         session = self.session
         view = self.view
-        for failed in (session.failed, view.failed, *(feature.failed for feature in self.features)):
+        for failed in (view.failed, *(feature.failed for feature in self.features)):
             failed.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        session.failed.connect(self._report)
+        session.source_replaced.connect(self.clear_messages)
         session.noticed.connect(self.banner.show_notice, Qt.ConnectionType.QueuedConnection)
         view.noticed.connect(self.banner.show_notice)
         self.opened.connect(lambda name, _: self.title.setText(name))
-        session.picture_ready.connect(self._show_picture)
-        session.state_changed.connect(self._show_playback)
-        view.frameSwapped.connect(session.pipeline.wake, Qt.ConnectionType.SingleShotConnection)
-        view.drawn.connect(session.record_drawn)
+        session.picture_ready.connect(self.pane.show_picture)
         OriginalKeyFilter(self, view.set_original_key_held)
-        view.changed.connect(self._describe_view)
-        view.interop_failed.connect(session.pipeline.deliver_on_host)
+        view.changed.connect(self._show_zoom)
+        view.clip_changed.connect(self._follow_clip)
+        self.measuring.store.changed.connect(self._update_ruler)
+        self.masking.draw.toggled.connect(self._uncover_hint)
         self.panel.filter.changed.connect(session.pipeline.change_settings)
         self.panel.tone.changed.connect(view.set_tone)
         for form in self.panel.forms:
@@ -258,54 +262,41 @@ class UltrasoundTab(Tab):
         self.welcome.example.clicked.connect(self.open_simulator)
         self.welcome.browse.clicked.connect(self.open_requested)
 
-    def _play(self, clip: Clip, path: Path | None) -> None:
+    def _play(self, clip: Clip, path: Path | None, frozen_on: int | None = None) -> None:
         self.banner.show_busy(PREPARING)
         self.view.hide_picture()
         self.playback_bar.set_clip(clip)
-        self.session.open(clip)
+        self.session.open(clip, frozen_on)
         if clip.notices:
             self.banner.show_notice(" ".join(clip.notices))
         self.opened.emit(clip.name, path)
 
-    def _show_picture(self, picture: Picture) -> None:
-        earlier = self.view.picture
-        clip = picture.frame.clip
-        self.view.show_picture(picture)
-        self.playback_bar.set_position(picture.frame, self.session.index)
-        self._describe_playback()
-        if earlier is None or earlier.frame.clip is not clip:
+    def _follow_clip(self) -> None:
+        self._update_ruler()
+        if (clip := self.view.clip) is not None:
             self.title.setText(clip.name)
-            self._describe_view()
             if not self.files.opener.busy:
                 self.banner.end_busy()
-        elif earlier.settings != picture.settings or len(earlier.layers) != len(picture.layers):
-            self._describe_view()
+
+    def _update_ruler(self) -> None:
+        self.pane.ruler.set_source(self.view.clip, self.measuring.hand_spacing())
+
+    def _uncover_hint(self, drawing: bool) -> None:
+        """Keep the banners off the hint that is shown while the scan region is drawn."""
+        self.banner_stack.set_clearance(4 * self.fontMetrics().height() if drawing else 0)
 
     def _refresh_status(self) -> None:
         show_status(self.status, self.session, self.view, self.measuring.hand_spacing())
-        self._describe_playback(from_timer=True)
+        self.pane.describe_playback(from_timer=True)
         self._offer_welcome()
 
     def _offer_welcome(self) -> None:
         empty = self.session.clip is None and self.session.stream is None
         self.welcome.setVisible(empty and not self.files.opener.busy)
 
-    def _describe_view(self) -> None:
-        if (picture := self.view.picture) is not None:
-            self.captions.describe(self.view.contents, picture.settings, tinted=len(picture.layers) > 2)
+    def _show_zoom(self) -> None:
+        if self.view.picture is not None:
             self.zoom_label.setText(f"{self.view.zoom:.0%}")
-
-    def _show_playback(self) -> None:
-        self.commands.show_playback(playing=self.session.playing, possible=self.session.has_motion)
-        self._describe_playback()
-
-    def _describe_playback(self, *, from_timer: bool = False) -> None:
-        """Update the caption. Only the timer shows SEEKING, so that a quick step does not flicker."""
-        session = self.session
-        if session.playing or not session.has_motion:
-            self.captions.state.setText("")  # Unlike clear(), this lays nothing out if it is empty already.
-        elif from_timer or not session.seeking:
-            self.captions.state.setText("SEEKING…" if session.seeking else "FROZEN")
 
     def _report(self, error: Exception) -> None:
         self.banner.show_failure(error, permanent=self.view.broken or self.session.pipeline.broken)

@@ -3,7 +3,6 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.theme import icon
@@ -25,12 +24,12 @@ GESTURES = (
 )
 # The key, the view's name on a patient, and its name on any other volume.
 _VIEWS = {
-    "anterior": ("A", "&Anterior", "From +Y"),
-    "posterior": ("P", "&Posterior", "From −Y"),
-    "left": ("L", "&Left", "From −X"),
-    "right": ("Shift+L", "&Right", "From +X"),
-    "superior": ("S", "&Superior", "From +Z"),
-    "inferior": ("I", "&Inferior", "From −Z"),
+    "anterior": ("Shift+A", "&Anterior", "From +Y"),
+    "posterior": ("Shift+P", "&Posterior", "From −Y"),
+    "left": ("Shift+L", "&Left", "From −X"),
+    "right": ("Shift+R", "&Right", "From +X"),
+    "superior": ("Shift+S", "&Superior", "From +Z"),
+    "inferior": ("Shift+I", "&Inferior", "From −Z"),
 }
 _COMPARISONS = {
     Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
@@ -61,7 +60,9 @@ class ViewCommands:
             name: action(label, partial(self._look_from, name), key)
             for name, (key, label, _) in _VIEWS.items()
         }
-        self.reset = action("Reset 3D &View", view.reset_camera, "V", tip="Go back to the first 3D view")
+        self.reset = action(
+            "Reset 3D &View", view.reset_camera, "Shift+V", tip="Go back to the first 3D view"
+        )
         self.zoom_in = action("Zoom 3D I&n", lambda: view.zoom_by(ZOOM_STEP), "Ctrl++", "Ctrl+=")
         self.zoom_out = action("Zoom 3D &Out", lambda: view.zoom_by(1 / ZOOM_STEP), "Ctrl+-")
         self.perspective = make_switch(owner, "&Perspective", lambda on: view.camera.change(perspective=on))
@@ -115,7 +116,6 @@ class Commands:
             choice: action(text, partial(slices.change, comparison=choice), key, tip=tip)
             for key, (choice, (text, tip)) in zip("12345", _COMPARISONS.items(), strict=True)
         }
-        self.comparisons[Comparison.DIFFERENCE].setShortcuts([QKeySequence("5"), QKeySequence("D")])
         self.arrangements = {
             choice: action(text, partial(grid.arrange, choice), key)
             for choice, (text, key) in _ARRANGEMENTS.items()
@@ -142,7 +142,7 @@ class Commands:
         self.run = action("&Run or Pause", session.toggle, "Space")
         self.previous = action("Step &Back", lambda: session.seek(session.step - 1), "Left")
         self.next = action("Step &On", lambda: session.seek(session.step + 1), "Right")
-        self.reset = action("Reset to the &Start", session.reset, "Home", "R")
+        self.reset = action("Reset to the &Start", session.reset, "Home")
         finish = action("Jump to the &End", session.finish, "End")
         self._cancel = action("&Cancel", session.pause, "Esc")
         self._playback = [self.run, self.previous, self.next, self.reset, finish]

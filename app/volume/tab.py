@@ -132,6 +132,7 @@ class VolumeTab(Tab):
         self.pages.addTab(self.appearance, "3D View")
         parts = (self.captions, self._centre, self.transport)
         self.lay_out(self.toolbar, *parts, view=self._centre, panel=self.pages)
+        self.banner_stack.set_clearance(self.fontMetrics().height() + 8)  # For the slices' letters and scale.
         # A click on a view leaves the keys to the tab. Reached with Tab, the 3D view keeps the arrows.
         make_focusable_view(self._centre, "The volume’s views")
         self._centre.addActions(self.commands.paging)
@@ -166,7 +167,7 @@ class VolumeTab(Tab):
     def _show_volume(self, volume: Volume, summary: VolumeSummary, path: Path | None) -> None:
         previous = self.session.volume
         keep_position = previous is not None and share_file_and_grid(previous.header, volume.header)
-        self._hide_failure()
+        self.clear_messages()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
         self.session.open(volume, summary)

@@ -79,10 +79,26 @@ class Banner(QFrame):
 
     def hide(self) -> None:
         """Hide everything except the failed saves."""
+        self._delay.stop()
         if self.save_failures:
             self._set_content("", busy=False, cancel=None)
         else:
             super().hide()
+
+    def clear(self) -> None:
+        """Remove the errors and notices. Progress, failed saves and a permanent error are still true."""
+        if not self.busy and not (self._permanent_error and self._permanent_error in self.text):
+            self.hide()
+
+    def withdraw(self, text: str) -> None:
+        """Remove one notice, and keep the others."""
+        if text in self.text and not self.busy and not self.isHidden():
+            tone = self.property("tone")
+            lines = self.text.replace(text, "").splitlines()
+            self._set_content("\n".join(filter(None, lines)), busy=False, cancel=None)
+            set_tone(self, tone)
+            if not self.text:
+                self.hide()
 
     def show_busy(self, text: str, cancel: Callable[[], None] | None = None) -> None:
         if self._permanent_error:
@@ -115,7 +131,6 @@ class Banner(QFrame):
         """Hide the progress. A message that has replaced it stays."""
         if self.busy:
             self.busy = False
-            self._delay.stop()
             self.hide()
 
     def _set_content(self, text: str, *, busy: bool, cancel: Callable[[], None] | None) -> None:

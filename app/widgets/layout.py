@@ -68,12 +68,13 @@ def column(*parts: QWidget, spacing: int = 0, growing: QWidget | None = None) ->
 class ElidedLabel(QLabel):
     """Plain text of any length, such as a file name, that is elided rather than widen the window."""
 
-    def __init__(self) -> None:
+    def __init__(self, cut: Qt.TextElideMode = Qt.TextElideMode.ElideMiddle) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self._cut = cut
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, area.width())
+        text = self.fontMetrics().elidedText(self.text(), self._cut, area.width())
         with QPainter(self) as painter:
             painter.drawText(area, self.alignment(), text)

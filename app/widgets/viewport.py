@@ -12,6 +12,11 @@ class Viewport:
         self._size = (1.0, 1.0)
         self._zoom: float | None = None  # None follows the pane's size.
         self._centre = (0.5, 0.5)
+        self.fitted_zoom: float | None = None  # Used while it is fitted, in place of filling the pane.
+
+    @property
+    def fitted(self) -> bool:
+        return self._zoom is None
 
     def set_frame(self, rows: float, columns: float, aspect: float) -> None:
         """Set the frame's size, and fit it. `aspect` is a pixel's height over its width."""
@@ -23,14 +28,25 @@ class Viewport:
         self._centre = (0.5, 0.5)
 
     def zoom(self, pane: Box) -> float:
-        return self._fitting_zoom(pane) if self._zoom is None else self._zoom
+        return self._zoom or self.fitted_zoom or self.fitting_zoom(pane)
+
+    def fitting_zoom(self, pane: Box) -> float:
+        return min(max(pane.width, 1) / self._size[0], max(pane.height, 1) / self._size[1])
+
+    def impose_zoom(self, zoom: float, *, fitted: bool) -> None:
+        """Take this zoom, even past the usual limits, in order to match another view."""
+        if fitted and not self.fitted:
+            self.fit()
+        self._zoom = None if fitted else zoom
+        self.fitted_zoom = zoom if fitted else None
 
     def set_zoom(self, zoom: float, pane: Box, about: tuple[float, float] | None = None) -> None:
         """Zoom, keeping the point `about` over the same spot of the frame."""
         x, y = about or (pane.left + pane.width / 2, pane.top + pane.height / 2)
         before = self.frame_box(pane)
-        fitting = self._fitting_zoom(pane)
-        self._zoom = min(max(zoom, min(fitting, 1) / 2), max(_MAX_ZOOM, fitting))
+        fitting = self.fitting_zoom(pane)
+        present = self.zoom(pane)  # An imposed zoom may be past the limits.
+        self._zoom = min(max(zoom, min(fitting / 2, 0.5, present)), max(_MAX_ZOOM, fitting, present))
         width, height = (side * self._zoom for side in self._size)
         self._move_centre(
             (x - before.left) / before.width + (pane.left + pane.width / 2 - x) / width,
@@ -51,9 +67,6 @@ class Viewport:
         left = round(pane.width / 2 - self._centre[0] * width) + pane.left
         top = round(pane.height / 2 - self._centre[1] * height) + pane.top
         return Box(left, top, width, height)
-
-    def _fitting_zoom(self, pane: Box) -> float:
-        return min(max(pane.width, 1) / self._size[0], max(pane.height, 1) / self._size[1])
 
     def _move_centre(self, x: float, y: float) -> None:
         self._centre = (min(max(x, 0), 1), min(max(y, 0), 1))  # The frame cannot be lost off the edge.

@@ -150,7 +150,7 @@ def test_calibrating_a_spectrum_and_saving_its_peaks(make_window, qtbot, tmp_pat
     ui = SpectrumDriver(first.window, qtbot)
     ui.settle()
     for line in ("661.66", "1332.49"):
-        ui.type("Right", "I")
+        ui.type("Right", "Insert")
         ui.settle()
         type_and_enter(ui, line)
         ui.wait_until(ui.tab.hasFocus)

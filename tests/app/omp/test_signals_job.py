@@ -51,7 +51,7 @@ def test_an_impossible_problem_shows_an_error_until_it_is_corrected(ui):
 
 def test_the_map_is_drawn_exported_and_clicked(ui, tmp_path):
     plot = ui.signals.view.map
-    ui.press("M")
+    ui.press("B")
     ui.settle()
     assert ui.has_colour(plot, 0.8, 0.1, "#fde725") and ui.has_colour(plot, 0.3, 0.9, "#440154")
     ui.export(tmp_path / "map.npy", "Save the Phase Map…")

@@ -42,10 +42,10 @@ def test_the_table_gives_energies_areas_rates_and_nuclides(opened):
     assert [float(row[AREA]) for row in rows[1:]] == numbers(opened.cells(AREA))
 
 
-@pytest.mark.parametrize("key", ["G", "L"])
+@pytest.mark.parametrize("key", ["G", "Shift+G"])
 def test_the_curves_are_drawn_where_their_values_lie(opened, counts, key):
     opened.press(key)
-    opened.press("A")
+    opened.press("L")
     assert opened.tab.view.log_scale == (key == "G")
     unfolding = opened.session.analysis.unfolding
     assert opened.chart.values["measured"].tolist() == counts.tolist()
@@ -92,14 +92,14 @@ def test_a_range_is_dragged_and_reset(opened):
     opened.settle()
     assert opened.positions() == pytest.approx([440, 448], abs=0.5)
     assert [box.value() for box in opened.panel.ends] == [760, 1040]
-    opened.press("Shift+R")
+    opened.press("Shift+W")
     opened.settle()
     assert opened.positions() == pytest.approx(LINES, abs=0.5)
 
 
 def test_no_energy_is_invented(ui, uncalibrated):
     ui.open(uncalibrated)
-    ui.press("E")
+    ui.press("Shift+E")
     assert ui.chart.below.getAxis("bottom").labelText == "Channel"
     assert ui.tab.table.isColumnHidden(ENERGY) and ui.tab.table.isColumnHidden(RATE)
     assert (

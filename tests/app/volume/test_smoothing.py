@@ -102,7 +102,7 @@ def test_comparisons_agree_in_the_slices_and_in_3d(opened, noisy):
     np.testing.assert_array_equal(split[:, half + 8 :], smoothed_3d[:, half + 8 :])
     ui.drag_on(ui.axial, QPointF(ui.axial.width() / 2, 50), QPointF(5, 50))
     assert ui.greys(ui.axial, VOXELS) == smoothed
-    ui.press("D")
+    ui.press("5")
     assert ui.greys(ui.axial, VOXELS) == greys_of(ui, noisy - ui.values(), 0, ui.slices.width / 4)
 
 
