@@ -1,5 +1,6 @@
 """Measuring: sizes, times and velocities, the statistics of regions, and similarity to a known truth."""
 
+from echolume.measure.over_time import TimeCurve, m_mode, time_curve, write_curve_csv
 from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim
 from echolume.measure.quantity import Quantity, quantities
@@ -42,11 +43,13 @@ __all__ = [
     "Size",
     "Statistics",
     "Text",
+    "TimeCurve",
     "Worksheet",
     "cnr",
     "gcnr",
     "histograms",
     "line_profile",
+    "m_mode",
     "psnr",
     "quantities",
     "region_statistics",
@@ -54,5 +57,7 @@ __all__ = [
     "size_of",
     "speckle_phantom",
     "ssim",
+    "time_curve",
     "write_csv",
+    "write_curve_csv",
 ]

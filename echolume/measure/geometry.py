@@ -1,5 +1,6 @@
 """Plane geometry on arrays of (x, y) points."""
 
+import itertools
 import math
 
 import numpy as np
@@ -62,3 +63,22 @@ def nearest_segment(path: np.ndarray, point: np.ndarray) -> tuple[int, float]:
     fraction = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-30)
     gaps = np.hypot(*(offset - fraction.clip(0, 1)[:, None] * along).T)
     return int(gaps.argmin()), float(gaps.min())
+
+
+def simplified(path: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return which points keep an open path within `tolerance`, by Douglas and Peucker's method.
+
+    Its highest and lowest points are always kept.
+    """
+    kept = np.zeros(len(path), bool)
+    kept[[0, -1, path[:, 1].argmin(), path[:, 1].argmax()]] = True
+    spans = list(itertools.pairwise(np.flatnonzero(kept).tolist()))
+    while spans:
+        first, last = spans.pop()
+        chord = path[last] - path[first]
+        gaps = np.abs(cross(chord, path[first:last] - path[first])) / (math.hypot(*chord) or 1)
+        if gaps.max() > tolerance:
+            furthest = first + int(gaps.argmax())
+            kept[furthest] = True
+            spans += [(first, furthest), (furthest, last)]
+    return kept

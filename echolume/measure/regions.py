@@ -6,6 +6,7 @@ from echolume.formats import Clip, Region
 from echolume.measure.shapes import Shape
 
 STALE = "the picture was resized, so the file's scale is stale"
+_STRIPS = ("m-mode", "spectral")
 
 
 def trusted_regions(clip: Clip) -> tuple[Region, ...]:
@@ -23,13 +24,12 @@ def inside(shape: Shape, region: Region) -> np.ndarray:
 def touched_traces(shape: Shape, regions: tuple[Region, ...]) -> list[Region]:
     """Return the M-mode, Doppler and ECG regions that a shape touches, less any drawn over another."""
     on_image = any(
-        (region.spacing or region.layout in ("m-mode", "spectral")) and inside(shape, region).all()
-        for region in regions
+        (region.spacing or region.layout in _STRIPS) and inside(shape, region).all() for region in regions
     )
     return [
         region
         for region in regions
-        if {"s", "Hz", "cm/s"} & set(region.units)
+        if ({"s", "Hz", "cm/s"} & set(region.units) or (region.layout in _STRIPS and not region.spacing))
         and not (on_image and region.layout in ("waveform", "graphics"))
         and inside(shape, region).any()
     ]

@@ -11,6 +11,7 @@ from echolume.measure.regions import inside
 from echolume.measure.shapes import Shape
 
 FLOW_UNITS = ("cm/s", "Hz")
+_LAYOUT_NAMES = {"m-mode": "M-mode", "spectral": "Doppler", "waveform": "waveform"}
 _MOST_STEP = 1e9  # Beyond this or its inverse, a header's number is damage or a placeholder.
 _JITTER = 2  # Pixels by which a traced line may run backwards, or past the baseline, without meaning to.
 
@@ -78,7 +79,7 @@ def trace_of(shape: Shape, touched: list[Region], regions: tuple[Region, ...]) -
             return "it lies on traces of different scale"
     if x.unit == y.unit == "px":
         return "the trace has no scale"
-    description = f"DICOM region {regions.index(region) + 1}"
+    description = f"{_LAYOUT_NAMES.get(region.layout, 'DICOM')} region {regions.index(region) + 1}"
     columns = shape.outline[:, 0]
     if not region.sweeps or columns.min() == columns.max():
         return Trace(x, y, description)

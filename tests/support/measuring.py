@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.ultrasound.measure.page import LengthDialog
+from echolume.app.ultrasound.measure.dialogs import LengthDialog
 
 
 class Measurer:

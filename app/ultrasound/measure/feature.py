@@ -2,7 +2,6 @@
 
 import functools
 import weakref
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +11,22 @@ from PySide6.QtWidgets import QMenu
 from echolume.app.files import Files
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
+from echolume.app.ultrasound.measure.dialogs import LengthDialog, WordsDialog
 from echolume.app.ultrasound.measure.exporter import Exporter
 from echolume.app.ultrasound.measure.layer import MeasureLayer
-from echolume.app.ultrasound.measure.page import LengthDialog, MeasurePage
+from echolume.app.ultrasound.measure.over_time import OpenClip, OverTime
+from echolume.app.ultrasound.measure.page import MeasurePage
 from echolume.app.ultrasound.measure.readout import ReadoutRequest, ReadoutWorker
 from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
-from echolume.app.ultrasound.measure.tools import Tool
+from echolume.app.ultrasound.measure.tools import TOOL_HELP, Tool
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.file_errors import counted
 from echolume.live.cine import Cine
 from echolume.live.frame import Picture
-from echolume.measure import Distance, Measurement, speckle_phantom
+from echolume.measure import Annotation, Distance, Measurement, Text, speckle_phantom
 from echolume.measure.quality import read_truth
-
-_TOOLS = {
-    Tool.DISTANCE: ("&Distance", "D", "Measure a length, and plot the greys along it"),
-    Tool.ELLIPSE: ("&Ellipse", "E", "Measure an ellipse, and the greys in it"),
-    Tool.POLYGON: ("&Polygon", "P", "Measure any outline, and the greys in it"),
-    Tool.CALIBRATE: ("&Calibrate by Hand", "K", "Set the scale from a length that you know"),
-}
 
 
 def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
@@ -42,7 +36,7 @@ def _index_of(measurement: Measurement, clip: Clip | None) -> int | None:
 
 
 class Measuring(Feature):
-    def __init__(self, workspace: Workspace, open_clip: Callable[[str, Callable[[], Clip]], None]) -> None:
+    def __init__(self, workspace: Workspace, open_clip: OpenClip) -> None:
         super().__init__(workspace)
         self._open_clip = open_clip
         self._paths: weakref.WeakKeyDictionary[Clip, Path | None] = weakref.WeakKeyDictionary()
@@ -53,9 +47,11 @@ class Measuring(Feature):
         self.layer = MeasureLayer(self.view, self.store)
         self.readout_worker = self.tab.threads.add(ReadoutWorker(self, self.session.pipeline))
         self.exporter = Exporter(workspace, self.store)
+        self.over_time = OverTime(workspace, self.store, open_clip)
         self._make_actions()
         edits = [self.undo, self.redo, self.delete, self.export]
-        self.page = MeasurePage(self.store, self.layer, self.tools.values(), edits)
+        occasional = [self.edit_words, *self.over_time.actions]
+        self.page = MeasurePage(self.store, self.layer, self.tools.values(), edits, occasional)
         self.page.measurement_list.addActions([self.rename, self.go_to_frame, self.set_length, self.delete])
         workspace.pages.addTab(self.page, "Measure")
         self.view.add_layer(self.layer)
@@ -63,11 +59,14 @@ class Measuring(Feature):
         self._refresh()
 
     def fill_menu(self, menu: QMenu) -> None:
+        menu.addMenu("&Draw").addActions(list(self.tools.values()))
+        menu.addMenu("&Plot over Time").addActions(self.over_time.actions)
         fill_menu(
             menu,
-            [*self.tools.values(), self.set_length, self.remove_calibration],
+            [self.set_length, self.remove_calibration],
             [self.undo, self.redo],
-            [self.select_next, self.rename, self.go_to_frame, self.delete, self.delete_all, self.show_shapes],
+            [self.select_next, self.rename, self.edit_words, self.go_to_frame],
+            [self.delete, self.delete_all, self.show_shapes],
             [self.load_truth, self.forget_truth, self.phantom],
             [self.export, self.export_all],
         )
@@ -96,7 +95,7 @@ class Measuring(Feature):
         action = functools.partial(make_action, self.tab)
         change = self.store.change_worksheet
         self.tools: dict[Tool, QAction] = {}
-        for tool, (text, key, tip) in _TOOLS.items():
+        for tool, (text, key, tip, _) in TOOL_HELP.items():
             self.tools[tool] = action(text, functools.partial(self._toggle_tool, tool), key, tip=tip)
             self.tools[tool].setCheckable(True)
             self.tools[tool].setAutoRepeat(False)
@@ -107,6 +106,7 @@ class Measuring(Feature):
         self.redo = action("&Redo", self.store.redo, "Ctrl+Shift+Z")
         self.select_next = action("Select &Next", self._select_next, "N")
         self.rename = action("Rena&me", self._rename, "F2")
+        self.edit_words = action("&Edit Words…", self._ask_words, "Shift+F2")
         self.go_to_frame = action("&Go to Its Frame", self._go_to_frame)
         tip = "Delete the selected measurement"
         self.delete = action("De&lete", self.store.delete_selected, "Delete", tip=tip)
@@ -138,6 +138,9 @@ class Measuring(Feature):
             changed.connect(self._refresh)
         self.store.record_replaced.connect(self._report_rescaling)
         self.layer.drawer.known_length_drawn.connect(self._ask_length)
+        self.layer.drawer.text_placed.connect(self._ask_words)
+        self.layer.words_requested.connect(self._ask_words)
+        self.layer.drawer.m_mode_drawn.connect(self.over_time.start_m_mode)
         self.page.visibility_changed.connect(self._request_readout)
         self.page.measurement_list.frame_requested.connect(self._go_to_frame)
         self.readout_worker.ready.connect(self.page.readout.show_reading)
@@ -171,6 +174,8 @@ class Measuring(Feature):
         enabled_if: dict[tuple[QAction, ...], object] = {
             (*self.tools.values(), self.load_truth): worksheet and not self.session.waiting,
             (self.rename, self.go_to_frame, self.delete): current,
+            (self.tools[Tool.M_MODE],): worksheet and self.over_time.has_cine,
+            (self.edit_words,): current and isinstance(current.shape, Annotation),
             (self.set_length,): current and isinstance(current.shape, Distance),
             (self.remove_calibration,): worksheet and worksheet.calibration,
             (self.undo,): store.previewing or undoable,
@@ -187,6 +192,7 @@ class Measuring(Feature):
         self.redo.setText(f"&Redo {redoable[-1].text}" if redoable else "&Redo")
         for tool, action in self.tools.items():
             action.setChecked(tool is self.layer.drawer.tool)
+        self.over_time.refresh()
         self.page.refresh()
         self._request_readout()
 
@@ -274,6 +280,25 @@ class Measuring(Feature):
         dialog.finished.connect(finish)
         dialog.open()
 
+    def _ask_words(self) -> None:
+        store = self.store
+        if (current := store.current) is None:
+            return
+        dialog = WordsDialog(self.tab, current.text, required=isinstance(current.shape, Text))
+
+        def finish(accepted: int) -> None:
+            store.interrupted.disconnect(dialog.reject)
+            words = dialog.words.text().strip()
+            if accepted and store.previewing:
+                store.commit("Text", text=words)
+            elif accepted and words != current.text:
+                store.change("Words", text=words)
+            store.discard_preview()
+
+        store.interrupted.connect(dialog.reject)
+        dialog.finished.connect(finish)
+        dialog.open()
+
     def _choose_truth(self) -> None:
         self.tab.files.choose_input("Load the truth", self._open_truth, folder=self.store.folder)
 
@@ -287,5 +312,5 @@ class Measuring(Feature):
             self._truth_files.open(path.name, lambda _: read_truth(path, record.clip)[0], use)
 
     def _open_phantom(self) -> None:
-        self._open_clip("the phantom", speckle_phantom)
+        self._open_clip("the phantom", speckle_phantom, None)
         self._show_page()

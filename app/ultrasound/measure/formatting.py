@@ -11,6 +11,7 @@ _SHORT_LABELS = {
     "vti": "VTI",
     "resistive_index": "RI",
 }
+_LONGEST_LISTED = 16
 _MARKS = {"hand": " (hand-calibrated)", "none": " (uncalibrated)"}
 
 
@@ -35,6 +36,18 @@ def value(size: Size) -> str:
     return ", ".join(each.text for each in shown or found[:1]) or NOTHING
 
 
+def listed(measurement: Measurement, size: Size) -> str:
+    """Return what the list shows beside a name."""
+    if isinstance(measurement.shape, Annotation):
+        words = " ".join(measurement.text.split())
+        return words if len(words) <= _LONGEST_LISTED else f"{words[: _LONGEST_LISTED - 1]}…"
+    return value(size) + (" (hand)" if size.scale.source == "hand" and _has_length(size) else "")
+
+
+def _has_length(size: Size) -> bool:
+    return size.length is not None or size.area is not None
+
+
 def marked_value(size: Size) -> str:
     """Return what a label on the image says: the value, and whether to doubt it."""
     found = quantities(size)
@@ -45,13 +58,12 @@ def marked_value(size: Size) -> str:
         text = value(size) if found else ""
     if size.trace:
         return text + (" (sweeping trace)" if size.trace.caution else "")
-    has_length = size.length is not None or size.area is not None
-    return text + (_MARKS.get(size.scale.source, "") if has_length else "")
+    return text + (_MARKS.get(size.scale.source, "") if _has_length(size) else "")
 
 
 def details(measurement: Measurement, size: Size) -> str:
     if isinstance(measurement.shape, Annotation):
-        return "Double-click it on the image to change its words."
+        return measurement.text
     if measurement.known_length:
         return f"Known length {value(size)}"
     lines = ["It crosses itself, so it has no area."] if size.crosses_itself else []

@@ -2,18 +2,20 @@
 
 from typing import NamedTuple
 
-from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtCore import QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QFontMetricsF, QKeyEvent, QMouseEvent, QPainter
 
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
+from echolume.app.ultrasound.measure.drawer import ShapeDrawer
+from echolume.app.ultrasound.measure.editor import ShapeEditor
 from echolume.app.ultrasound.measure.labels import Labels, paint_label, place_labels
 from echolume.app.ultrasound.measure.paint_cache import Figure, PaintCache
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import REACH, ShapeDrawer, ShapeEditor
+from echolume.app.ultrasound.measure.tools import REACH
 from echolume.app.widgets.zoom import ARROWS
-from echolume.measure import Area
+from echolume.measure import Annotation, Area, Envelope
 from echolume.measure.shapes import Point
 
 _LEFT = Qt.MouseButton.LeftButton
@@ -30,6 +32,8 @@ def _is_nudge(event: QKeyEvent) -> bool:
 
 class MeasureLayer(Layer):
     """Shows the measurements. The left button draws with the chosen tool, or else edits what it hits."""
+
+    words_requested = Signal()  # The selected annotation was double-clicked.
 
     def __init__(self, view: ImageView, store: MeasurementStore) -> None:
         super().__init__(store)
@@ -117,7 +121,11 @@ class MeasureLayer(Layer):
         if self._pressed_with_tool or self.drawer.tool:
             self.drawer.close()
         elif hit := self._hit(event.position(), placement):
-            self.editor.toggle_corner(*hit, event.position(), placement)
+            if isinstance(self._store.measurements[hit.measurement].shape, Annotation):
+                self._store.select(hit.measurement)
+                self.words_requested.emit()
+            else:
+                self.editor.toggle_corner(*hit, event.position(), placement)
         else:
             return False
         return True
@@ -181,8 +189,8 @@ class MeasureLayer(Layer):
         order = sorted(shapes, key=lambda index: (index != selected, -index))
         for index in order:
             gap, handle = min((distance_to(point), i) for i, point in enumerate(shapes[index].handles))
-            # A region's handles are visible only while it is selected.
-            if gap <= REACH and (index == selected or not isinstance(shapes[index], Area)):
+            # The handles of a region or an envelope are visible only while it is selected.
+            if gap <= REACH and (index == selected or not isinstance(shapes[index], Area | Envelope)):
                 return _Hit(index, handle)
         point = placement.to_frame(position)
         labels = self._labels(placement)

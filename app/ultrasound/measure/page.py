@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from PySide6.QtCore import QEvent, QModelIndex, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QDialog,
-    QFormLayout,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QHeaderView,
     QLabel,
@@ -24,26 +23,22 @@ from echolume.app.ultrasound.measure import drawing, formatting
 from echolume.app.ultrasound.measure.layer import MeasureLayer
 from echolume.app.ultrasound.measure.readout import Readout
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import Tool
-from echolume.app.widgets.actions import action_button, dialog_buttons
+from echolume.app.ultrasound.measure.tools import TOOL_HELP
+from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
 from echolume.app.widgets.layout import fill_column, fill_row, note
-from echolume.app.widgets.number_box import NumberBox
-from echolume.measure import Area
+from echolume.measure import Annotation, Area
 
 _NAME, _VALUE, _FRAME = range(3)
 _MIN_ROWS, _MAX_ROWS = 3, 5
 _LONGEST_NAME = 200
-_HINTS = {
-    Tool.DISTANCE: "Drag from end to end, or click both ends.",
-    Tool.ELLIPSE: "Drag along one axis, then set the width by its side handles.",
-    Tool.POLYGON: "Click each corner, or trace. Enter or a double-click closes it.",
-    Tool.CALIBRATE: "Drag along something whose length you know, such as the depth scale.",
-    None: "Pick a tool and draw on the image, or select a measurement.",
-}
+_TOOL_COLUMNS = 5
+_IDLE_HINT = "Pick a tool and draw on the image, or select a measurement."
 _STYLE = """
 QLabel[tone="uncertain"] { color: #ff9d6b; }
-#tool { padding: 3px 0; }
+#tool { padding: 3px 0; font-size: 11px; }
+#occasional { background: #2a313a; }
+#occasional:hover { background: #353e49; }
 """
 
 
@@ -56,7 +51,7 @@ class MeasurementList(QTreeWidget):
         super().__init__()
         self._store = store
         self._filling = False
-        self.setHeaderLabels(["Name", "Size", "Frame"])
+        self.setHeaderLabels(["Name", "Value", "Frame"])
         self.setRootIsDecorated(False)
         self.setAccessibleName("Measurements")
         self.setToolTip("Double-click a name to change it, or a frame to go there")
@@ -84,9 +79,8 @@ class MeasurementList(QTreeWidget):
             if (item := self.topLevelItem(index)) is None:
                 item = QTreeWidgetItem(self)
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)  # Slow: it lays out every row.
-            mark = " (hand)" if size.scale.source == "hand" and not size.crosses_itself else ""
             frame = "live" if measurement.frame is None else measurement.frame + 1
-            for column, text in enumerate((measurement.name, formatting.value(size) + mark, frame)):
+            for column, text in enumerate((measurement.name, formatting.listed(measurement, size), frame)):
                 item.setText(column, str(text))
             item.setForeground(_NAME, drawing.colour_of(measurement))
             item.setToolTip(_VALUE, formatting.scale(size))
@@ -133,9 +127,14 @@ class MeasurePage(QScrollArea):
     visibility_changed = Signal()
 
     def __init__(
-        self, store: MeasurementStore, layer: MeasureLayer, tools: Iterable[QAction], edits: list[QAction]
+        self,
+        store: MeasurementStore,
+        layer: MeasureLayer,
+        tools: Iterable[QAction],
+        edits: list[QAction],
+        occasional: Iterable[QAction],
     ) -> None:
-        """Lay the page out. The last of `edits` is aligned to the right."""
+        """Lay the page out. The last of `edits` is aligned to the right. `occasional` hide if disabled."""
         super().__init__(widgetResizable=True)
         self._store = store
         self._layer = layer
@@ -152,17 +151,23 @@ class MeasurePage(QScrollArea):
         self.background.activated.connect(self._choose_background)
         ignore_wheel_unless_focused(self.background)
 
-        tool_row = QHBoxLayout()
-        for action in tools:
+        tool_row = QGridLayout()
+        for index, action in enumerate(tools):
             button = styled(action_button(action), "tool")
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             button.setIconSize(QSize(20, 20))
             button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            tool_row.addWidget(button, 1)
+            tool_row.addWidget(button, *divmod(index, _TOOL_COLUMNS))
+            tool_row.setColumnStretch(index % _TOOL_COLUMNS, 1)
         edit_row = QHBoxLayout()
         for action in edits:
             edit_row.addWidget(action_button(action))
         edit_row.insertStretch(len(edits) - 1)
+        self._occasional = {action: action_button(action) for action in occasional}
+        occasional_row = QHBoxLayout()
+        for button in self._occasional.values():
+            occasional_row.addWidget(styled(button, "occasional"))
+        occasional_row.addStretch()
         for row in (tool_row, edit_row):
             row.setSpacing(0)
         label = styled(QLabel("Background"), "quiet")
@@ -177,8 +182,10 @@ class MeasurePage(QScrollArea):
         layout.addLayout(tool_row)
         layout.addWidget(self.measurement_list)
         layout.addLayout(edit_row)
-        for part in (self.details, self.scale, self._background_row):
-            layout.addWidget(part)
+        layout.addWidget(self.details)
+        layout.addWidget(self.scale)
+        layout.addLayout(occasional_row)
+        layout.addWidget(self._background_row)
         layout.addWidget(self.readout, 100)
         layout.addStretch(1)
         self.setWidget(content)
@@ -195,13 +202,15 @@ class MeasurePage(QScrollArea):
         self.readout.prepare(worksheet, current)
         size = worksheet.sizes[selected] if worksheet and selected is not None else None
         if tool := self._layer.drawer.tool:
-            self.details.setText(f"{_HINTS[tool]} Arrows and Enter draw too, and Esc cancels.")
+            self.details.setText(f"{TOOL_HELP[tool].hint} Arrows and Enter draw too, and Esc cancels.")
         else:
-            self.details.setText(formatting.details(current, size) if current and size else _HINTS[None])
-        self.scale.setVisible(size is not None)
-        if size:
-            self.scale.setText(formatting.scale(size))
-            set_tone(self.scale, "uncertain" if size.scale.source in ("hand", "none") else "plain")
+            self.details.setText(formatting.details(current, size) if current and size else _IDLE_HINT)
+        measures = current is not None and not isinstance(current.shape, Annotation)
+        self.scale.setText(formatting.scale(size) if size and measures else "")
+        self.scale.setVisible(bool(self.scale.text()))
+        set_tone(self.scale, "uncertain" if size and formatting.is_in_doubt(size) else "plain")
+        for action, button in self._occasional.items():
+            button.setVisible(action.isEnabled())
         self.background.clear()
         self.background.addItem("None")
         for index, each in enumerate(self._store.measurements):
@@ -228,25 +237,3 @@ class MeasurePage(QScrollArea):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self._layer.key(event):
             super().keyPressEvent(event)
-
-
-class LengthDialog(QDialog):
-    """Asks for a line's true length."""
-
-    def __init__(self, parent: QWidget, length: float) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Calibrate by hand")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.length = NumberBox()
-        self.length.setDecimals(3)
-        self.length.setRange(0, 10_000)
-        self.length.setSuffix(" mm")
-        self.length.setValue(length)
-        self.length.selectAll()
-        buttons, _ = dialog_buttons(self, "OK")
-        layout = QFormLayout(self)
-        layout.addRow("True &length of the line", self.length)
-        layout.addRow(QLabel("It sets the scale of this clip's measurements."))
-        layout.addRow(buttons)
-        self.length.setFocus()
-        QShortcut(QKeySequence.StandardKey.Cancel, self, self.reject)  # The box would keep Esc to itself.

@@ -2,12 +2,21 @@
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QSizePolicy
 
 from echolume.measure.worksheet import Curves
 
 _AXIS_COLOUR = "#3a434e"
 _TICK_LABEL_COLOUR = "#8793a0"
+
+
+def style_axes(plot: pg.PlotWidget, font: QFont) -> None:
+    for side in ("left", "bottom"):
+        axis = plot.getAxis(side)
+        axis.setPen(_AXIS_COLOUR)
+        axis.setTextPen(_TICK_LABEL_COLOUR)
+        axis.setStyle(tickFont=font, maxTickLevel=1)
 
 
 class Plot(pg.PlotWidget):
@@ -23,11 +32,7 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         font = self.font()
         font.setPointSizeF(font.pointSizeF() * 0.85)
-        for side in ("left", "bottom"):
-            axis = self.getAxis(side)
-            axis.setPen(_AXIS_COLOUR)
-            axis.setTextPen(_TICK_LABEL_COLOUR)
-            axis.setStyle(tickFont=font, maxTickLevel=1)
+        style_axes(self, font)
         self.lines = []
         for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
             for colour in (before_colour, after_colour):

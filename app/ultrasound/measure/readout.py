@@ -15,7 +15,7 @@ from echolume.formats import Clip
 from echolume.live.frame import Filtered
 from echolume.live.pipeline import Pipeline
 from echolume.live.threads import Mailbox
-from echolume.measure import Area, Measurement, Worksheet
+from echolume.measure import Area, Distance, Measurement, Worksheet
 from echolume.measure.worksheet import Curves, curves_of
 
 _MIN_PAUSE_SECONDS = 0.25  # Figures that change faster cannot be read.
@@ -173,8 +173,9 @@ class Readout(QWidget):
         for name, labels in self.rows.items():
             for label in labels:
                 label.setVisible(name in names)
-        self.setVisible(bool(names or measurement))
-        if measurement is None:
+        has_plot = measurement is not None and isinstance(measurement.shape, Area | Distance)
+        self.setVisible(bool(names) or has_plot)
+        if not has_plot:
             self._show_plot(False)
 
     def clear(self) -> None:

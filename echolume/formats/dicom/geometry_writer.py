@@ -6,8 +6,16 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
+from echolume.formats.clip import Region
 from echolume.formats.clip_output import Excerpt
-from echolume.formats.dicom.elements import CENTIMETRES, pixel_spacing, ultrasound_regions
+from echolume.formats.dicom.elements import (
+    CENTIMETRES,
+    CORNERS,
+    LAYOUT_CODES,
+    UNIT_CODES,
+    pixel_spacing,
+    ultrasound_regions,
+)
 
 _EVEN_MS = 1e-6
 _SAME_SCALE = 1e-3  # A folder's frames agree to four digits.
@@ -28,19 +36,25 @@ def set_scale(header: Dataset, excerpt: Excerpt, *, is_ultrasound: bool) -> list
     notices = []
     if not source.regions:  # The header's are for a picture of another size.
         header.pop("SequenceOfUltrasoundRegions", None)
+    elif not source.files:  # It was made in memory, as an M-mode is.
+        header.SequenceOfUltrasoundRegions = [_item_of(region) for region in source.regions]
     needs_region = source.spacing is not None and _replace_scale(header, source.spacing)
     regions = list(header.get("SequenceOfUltrasoundRegions") or [])
+    parsed = ultrasound_regions(header)
+    for item, region in zip(regions, parsed, strict=True):
+        if region.sweeps and excerpt.indices.start:  # It marks the sweep line of the source's first frame.
+            item.pop("ReferencePixelX0", None)
     if excerpt.is_cropped:
         # Clipped to the crop, a stale region would fit, and its scale would be trusted.
-        parsed = ultrasound_regions(header)
-        fitting = [item for item, region in zip(regions, parsed, strict=True) if region.fits]
+        resized = any(region.shows_resizing for region in parsed)
+        fitting = [item for item, region in zip(regions, parsed, strict=True) if region.fits and not resized]
         if len(fitting) < len(regions):
             notices.append("Regions that do not fit the picture are left out, because their scale is stale.")
         regions = [item for item in fitting if _crop_region(item, excerpt.box)]
-    for region in regions:
-        del region[_PIXEL_COMPONENTS]
+    for item in regions:
+        del item[_PIXEL_COMPONENTS]
         for required in ("RegionSpatialFormat", "RegionDataType", "RegionFlags"):
-            setattr(region, required, region.get(required) or 0)  # 0 means unspecified.
+            setattr(item, required, item.get(required) or 0)  # 0 means unspecified.
     if not source.spacing:  # The source's is a placeholder, or is contradicted.
         del header[_PIXEL_SPACING]
         del header[_SPACING_CALIBRATION]
@@ -99,16 +113,25 @@ def _crop_region(region: Dataset, box: tuple[int, int, int, int]) -> bool:
     return True
 
 
+def _item_of(region: Region) -> Dataset:
+    item = Dataset()
+    item.RegionSpatialFormat = LAYOUT_CODES.get(region.layout, 0)
+    item.RegionDataType = region.data_type
+    item.RegionFlags = 0
+    for keyword, value in zip(CORNERS, region.box, strict=True):
+        setattr(item, keyword, value)
+    for index, axis in enumerate("YX"):
+        setattr(item, f"PhysicalUnits{axis}Direction", UNIT_CODES.get(region.units[index], 0))
+        setattr(item, f"PhysicalDelta{axis}", region.deltas[index])
+        if region.reference_pixel:
+            setattr(item, f"ReferencePixel{axis}0", region.reference_pixel[index] - region.box[1 - index])
+            setattr(item, f"ReferencePixelPhysicalValue{axis}", region.reference_values[index])
+    return item
+
+
 def _whole_region(shape: tuple[int, ...], spacing: tuple[float, float]) -> Dataset:
-    region = Dataset()
-    region.RegionSpatialFormat = 1  # 2D.
-    region.RegionDataType = 1  # Tissue.
-    region.RegionFlags = 0
-    region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
-    region.RegionLocationMaxX1 = shape[1] - 1
-    region.RegionLocationMaxY1 = shape[0] - 1
-    _set_spacing(region, spacing)
-    return region
+    box = (0, 0, shape[1] - 1, shape[0] - 1)
+    return _item_of(Region(box, "2d", 1, ("cm", "cm"), (spacing[0] / 10, spacing[1] / 10), fits=True))
 
 
 def set_timing(header: Dataset, excerpt: Excerpt) -> None:
