@@ -1,0 +1,96 @@
+"""The dialog's preview: making it off the GUI thread, and showing it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from echolume.app.threads import Task
+from echolume.app.ultrasound.figures.options import FigureOptions
+from echolume.app.ultrasound.figures.painting import paint_figure
+from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
+from echolume.app.ultrasound.figures.source import Source, SourceFrame
+from echolume.errors import Cancelled
+from echolume.formats import Clip
+from echolume.formats.clips.reading import reopen
+
+_LARGEST = 2400  # Pixels. A larger figure is shrunk before the GUI thread gets it.
+_KEEP_SHAPE = Qt.AspectRatioMode.KeepAspectRatio
+_SMOOTH = Qt.TransformationMode.SmoothTransformation
+
+
+class Preview(NamedTuple):
+    plan: FigurePlan
+    image: QImage
+    measurements_left_out: int  # Because they belong to other frames.
+
+
+class PreviewMaker:
+    """Paints the figure just as it would be written. All its methods run on one worker thread."""
+
+    def __init__(self, source: Source, show_progress: Callable[[int], object]) -> None:
+        self._source = source
+        self._show_progress = show_progress
+        self._own: Clip | None = None
+        self._frame: SourceFrame | None = None
+
+    def make(self, options: FigureOptions, index: int, task: Task, backend: str) -> Preview:
+        def progress(done: int, total: int) -> None:
+            if task.cancelled.is_set():  # Not if it is only superseded: the next preview needs the result.
+                raise Cancelled("it was cancelled")
+            task.post(self._show_progress, 100 * done // max(total, 1))
+
+        if self._own is None:
+            self._own = reopen(self._source.clip)
+        plan = plan_figure(self._source, self._own, options, progress)
+        task.check()
+        frame = self._frame
+        if frame is None or frame.number != index or (plan.filters and frame.filtered is None):
+            (frame,) = self._source.frames(self._own, range(index, index + 1), backend, filtered=plan.filters)
+            self._frame = frame
+        pixels = paint_figure(plan, frame)
+        height, width, _ = pixels.shape
+        image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+        image = image.convertToFormat(QImage.Format.Format_RGB32)
+        if max(width, height) > _LARGEST:
+            image = image.scaled(_LARGEST, _LARGEST, _KEEP_SHAPE, _SMOOTH)
+        return Preview(plan, image, len(plan.wanted_measurements) - len(plan.measurements_on(frame)))
+
+    def close(self) -> None:
+        if self._own is not None:
+            self._own.close()
+
+
+class PreviewView(QWidget):
+    """Shows an image as large as fits, with a line around it so that its black margins can be seen."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.image = QImage()
+        self.setAccessibleName("Preview")
+        self.setMinimumSize(240, 160)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        return QSize(720, 460)
+
+    def set_image(self, image: QImage) -> None:
+        self.image = image
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.image.isNull():
+            return
+        ratio = self.devicePixelRatioF()
+        fitted = self.image.scaled((self.size() - QSize(4, 4)) * ratio, _KEEP_SHAPE, _SMOOTH)
+        fitted.setDevicePixelRatio(ratio)
+        area = QRectF(self.rect())
+        area.setSize(fitted.deviceIndependentSize())
+        area.moveCenter(QRectF(self.rect()).center())
+        place = area.toRect()
+        with QPainter(self) as painter:
+            edge = self.palette().color(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text)
+            painter.fillRect(place.adjusted(-1, -1, 1, 1), edge)
+            painter.drawImage(place.topLeft(), fitted)

@@ -1,0 +1,101 @@
+"""Writing a figure or a movie, one frame at a time."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from echolume.app.ultrasound.figures.options import FigureOptions
+from echolume.app.ultrasound.figures.painting import paint_figure
+from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
+from echolume.app.ultrasound.figures.source import Progress, Source
+from echolume.app.ultrasound.image_view import Tone
+from echolume.batch.export import Saved, check_not_inputs
+from echolume.batch.recipe import Recipe
+from echolume.errors import InputError
+from echolume.formats import Clip
+from echolume.formats.clip_output import Excerpt, Record
+from echolume.formats.clips.reading import reopen
+from echolume.formats.clips.writing import write_frames
+from echolume.formats.staging import open_output, staged
+from echolume.gpu_memory_errors import with_cpu_fallback
+
+
+def write_figure(
+    source: Source, options: FigureOptions, indices: range, target: Path, backend: str, progress: Progress
+) -> Saved:
+    """Write a picture of one frame or a movie of several, whole or not at all. `progress` may cancel."""
+    check_not_inputs([target], source.clip)
+    notices: list[str] = []
+    with reopen(source.clip) as own:
+        plan = plan_figure(source, own, options, progress)
+        if plan.refusal:
+            raise InputError(f"{target.name}: it was not written. {plan.refusal}")
+        record = _record(plan, indices)
+
+        def painted(backend: str) -> Iterator[np.ndarray]:
+            for done, frame in enumerate(source.frames(own, indices, backend, filtered=plan.filters), 1):
+                figure = paint_figure(plan, frame)
+                progress(done, len(indices))
+                yield figure
+
+        def write(backend: str) -> list[str]:
+            if options.is_movie:
+                return write_frames(painted(backend), target, _movie_excerpt(plan, indices), record)
+            (figure,) = painted(backend)
+            _write_picture(figure, target, options, record)
+            return []
+
+        notices.extend(with_cpu_fallback(write, backend, notices.append))
+    return Saved([target], notices)
+
+
+def _record(plan: FigurePlan, indices: range) -> Record:
+    """Say how the figure was made, and nothing of where it came from."""
+    source = plan.source
+    excerpt = Excerpt(source.clip, indices, plan.layout.box, source.value_range)
+    record = Recipe(source.settings, filtered=plan.filters).record(excerpt, "")
+    sentences = [record.summary]
+    if source.tone != Tone():
+        tone = dataclasses.asdict(source.tone)
+        sentences.append(f"Shown with {', '.join(f'{name}={value:g}' for name, value in tone.items())}.")
+    if plan.blanking is not None:
+        sentences.append("Burned-in text and the area around the scan are blanked.")
+    return dataclasses.replace(record, summary=" ".join(sentences))
+
+
+def _movie_excerpt(plan: FigurePlan, indices: range) -> Excerpt:
+    """Describe the movie to the video writer: the figure's size, with the clip's timing."""
+    clip = plan.source.clip
+    width = plan.layout.width
+    height = plan.layout.height
+    movie = Clip(clip.name, len(clip), lambda _: np.zeros((height, width, 3), np.uint8), times=clip.times)
+    return Excerpt(movie, indices, (0, 0, width - 1, height - 1), (0, 255))
+
+
+def _write_picture(figure: np.ndarray, target: Path, options: FigureOptions, record: Record) -> None:
+    with staged([target]) as (temporary,), open_output(temporary) as file:
+        resolution = (options.dpi, options.dpi)
+        if options.format == "tiff":
+            import tifffile
+
+            tifffile.imwrite(
+                file,
+                figure,
+                photometric="rgb",
+                compression="lzw",  # The lossless one that journals name.
+                predictor=True,
+                resolution=resolution,
+                resolutionunit="inch",
+                description=record.summary,
+                software=record.software,
+                metadata=None,
+            )
+        else:
+            from PIL import Image, PngImagePlugin
+
+            text = PngImagePlugin.PngInfo()
+            text.add_text("Description", record.summary)
+            text.add_text("Software", record.software)
+            Image.fromarray(figure).save(file, "PNG", dpi=resolution, pnginfo=text)
