@@ -138,6 +138,8 @@ def size_of(shape: Shape, clip: Clip, calibration: Calibration | None = None) ->
     missing: list[str] = []
     if isinstance(shape, Distance):
         figures = _differences(shape, x, y)
+        if trace and "px" in (x.unit, y.unit) and not trace.caution:
+            missing = [f"the trace has no {'time' if x.unit == 'px' else 'vertical'} scale"]
     elif isinstance(shape, Angle) and touched_traces(shape, clip.regions):
         missing = ["an angle has no meaning on a trace"]
     elif isinstance(shape, Angle):

@@ -170,7 +170,7 @@ def test_a_still_has_no_m_mode(user):
 
 def test_an_m_mode_is_shown_measured_and_left(wall):
     app = wall.app
-    wall.draw("M", (80, 110), (80, 10))
+    wall.draw("W", (80, 110), (80, 10))
     view = result_of(wall)
     assert (view.image.image.argmax(axis=0) == 10 + 40 * TIMES).all()
     assert np.ravel(view.plot.viewRange()) == approx([-0.025, 2.025, -0.25, 50.25])
@@ -205,7 +205,7 @@ def test_a_curve_is_plotted_and_exported(wall, tmp_path):
 def test_an_abandoned_m_mode_is_never_shown(wall, gate, monkeypatch, cine, way):
     monkeypatch.setattr(over_time, "m_mode", gate.before(over_time.m_mode))
     feature = wall.feature.over_time
-    wall.draw("M", (80, 10), (80, 110))
+    wall.draw("W", (80, 10), (80, 110))
     wall.app.wait_until(gate.reached.is_set)
     assert "M-mode" in feature.saver.banner.text
     if way == "cancel":

@@ -90,6 +90,7 @@ class Measuring(Feature):
 
     def stop(self) -> None:
         self.page.blockSignals(True)
+        self.over_time.close_view()
 
     def _make_actions(self) -> None:
         action = functools.partial(make_action, self.tab)

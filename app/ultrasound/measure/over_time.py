@@ -69,6 +69,10 @@ class OverTime(QObject):
         self.show_curve.setEnabled(isinstance(shape, Area))
         self.back.setEnabled(self._origin is not None and self._origin[0] is self._workspace.session.clip)
 
+    def close_view(self) -> None:
+        if self.view is not None:
+            self.view.reject()
+
     def start_m_mode(self) -> None:
         current = self._store.current
         cine = self._workspace.session.clip_to_save()
@@ -129,7 +133,7 @@ class OverTime(QObject):
         self.worker.start(job)
 
     def _show(self, view: "TimeView") -> None:
-        self._close_view()
+        self.close_view()
         self.view = view
         view.finished.connect(self._forget_view)
         view.show()
@@ -137,14 +141,10 @@ class OverTime(QObject):
     def _forget_view(self) -> None:
         self.view = None
 
-    def _close_view(self) -> None:
-        if self.view is not None:
-            self.view.reject()
-
     def _leave_source(self) -> None:
         """Leave nothing of one patient in view of the next."""
         self.worker.cancel()
-        self._close_view()
+        self.close_view()
         if self._origin and self._origin[0] is getattr(self._store.frame, "clip", None):
             self._origin = None  # It may keep a whole cine buffer alive.
 

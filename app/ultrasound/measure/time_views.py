@@ -27,6 +27,7 @@ class TimeView(QDialog):
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.plot.setMouseEnabled(True, False)
         self.plot.hideButtons()
+        self.plot.getPlotItem().setContentsMargins(0, 8, 8, 0)  # Room for the outermost ticks' numbers.
         style_axes(self.plot, self.font())
         self.remark = note()
         self.remark.setText(remark)

@@ -65,7 +65,7 @@ TOOL_HELP = {
     ),
     Tool.M_MODE: ToolHelp(
         "&M-mode",
-        "M",
+        "W",
         "Show what a line on a cine crosses, over time",
         "Drag a line across what moves, or click both ends.",
     ),

@@ -79,6 +79,7 @@ def test_what_the_cine_lacks_is_not_made_up():
     still = m_mode(cine, DOWN, Calibration(DOWN, 30))
     size = size_of(wall_of(still), still)
     assert (size.dx_unit, size.dy, size.dy_unit) == ("px", approx(24), "mm")
+    assert "no time scale" in size.note
 
 
 def test_more_frames_than_columns_keep_their_duration():
