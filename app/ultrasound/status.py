@@ -3,6 +3,7 @@
 import time
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel
 
 from echolume.app.theme import set_tone
@@ -77,10 +78,10 @@ class Captions(QFrame):
         self.right = ElidedLabel(Qt.TextElideMode.ElideRight)
         self.right.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         set_tone(self.state, "frozen")
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(12, 6, 12, 4)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(12, 6, 12, 4)
         for label, stretch in ((self.left, 1), (self.state, 0), (self.right, 1)):
-            layout.addWidget(label, stretch)
+            self._row.addWidget(label, stretch)
 
     def describe(self, contents: tuple[Content, ...], settings: SpeckleSettings, *, tinted: bool) -> None:
         preset = matching_preset(settings) or "custom"
@@ -104,3 +105,14 @@ class Captions(QFrame):
         for label, content in zip((self.left, self.right), contents, strict=False):
             label.setText(texts[content])
             set_tone(label, "plain" if content is Content.ORIGINAL else "processed")
+        self._share_width()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_width()
+
+    def _share_width(self) -> None:
+        """Keep the state in the middle, unless a single caption needs the room."""
+        needed = self.left.sizeHint().width() + self.state.fontMetrics().horizontalAdvance("SEEKING…")
+        crowded = not self.right.text() and 2 * needed > self.width()
+        self._row.setStretchFactor(self.right, 0 if crowded else 1)
+        self.right.setVisible(not crowded)

@@ -35,6 +35,13 @@ def action_button(action: QAction) -> QToolButton:
     return button
 
 
+def push_button(text: str, run: Callable[[], object]) -> QPushButton:
+    """Return a dialog's button that Enter does not press."""
+    button = QPushButton(text, autoDefault=False)
+    button.clicked.connect(lambda: run())
+    return button
+
+
 def fill_menu(menu: QMenu, *groups: Iterable[QAction]) -> QMenu:
     for group in groups:
         menu.addSeparator()

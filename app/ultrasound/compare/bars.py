@@ -20,8 +20,7 @@ class CompareBar(QFrame):
     def __init__(self, actions: Iterable[QAction]) -> None:
         super().__init__()
         self.setObjectName("bar")
-        self.patients = styled(QLabel(), "quiet")
-        self.patients.setContentsMargins(6, 0, 6, 0)
+        self.patients = styled(QLabel(indent=0, margin=5), "quiet")
         self.note = styled(ElidedLabel(), "quiet")
         set_tone(self.note, "warning")
         layout = QHBoxLayout(self)

@@ -109,6 +109,7 @@ class SecondPane(Pane):
         self.session.stop()
         self.hide()
         self.view.release_gl()
+        self.view.picture = None  # Its layers may be on the GPU.
 
     def showEvent(self, event: QShowEvent) -> None:
         self.session.resume()

@@ -1,5 +1,7 @@
 """The searchable list of a clip's tags."""
 
+import html
+
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
@@ -48,7 +50,10 @@ class TagModel(QAbstractTableModel):
         return len(_HEADINGS)
 
     def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        return _cells(self.rows[index.row()])[index.column()] if role == Qt.ItemDataRole.DisplayRole else None
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
+            return None
+        text = _cells(self.rows[index.row()])[index.column()]
+        return f"<p>{html.escape(text)}</p>" if role == Qt.ItemDataRole.ToolTipRole and text else text
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
@@ -89,7 +94,7 @@ class TagDialog(QDialog):
         room = self.screen().availableSize() * 0.85
         metrics = self.fontMetrics()
         self.resize(
-            min(125 * metrics.averageCharWidth(), room.width()), min(36 * metrics.height(), room.height())
+            min(155 * metrics.averageCharWidth(), room.width()), min(36 * metrics.height(), room.height())
         )
 
     def show_listing(self, listing: Listing) -> None:
