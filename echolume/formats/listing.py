@@ -10,16 +10,21 @@ from echolume.errors import InputError
 from echolume.formats.signatures import recognise
 
 # A file with such a name is a frame even when it is damaged, so that none is skipped silently.
-_FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".npy"}
+FRAME_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".npy"}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".flv", ".ogv"}
 _FRAME_FORMATS = {"dicom", "still", "tiff", "npy", "metaimage", "nrrd"}
 MAX_FILES = 200_000
-_NEVER_DICOM = (".raw", ".mrc", ".map", ".nii")  # Their first bytes can look like a DICOM data set.
+NEVER_DICOM = (".raw", ".mrc", ".map", ".nii")  # Their first bytes can look like a DICOM data set.
 
 
-def natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[tuple[str | int, ...], str]:
+    return name_order(path.name)
+
+
+def name_order(name: str) -> tuple[tuple[str | int, ...], str]:
     # The suffix counts too: DICOM files are often named by a UID, whose last number is no suffix.
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return tuple([int(part) if index % 2 else part for index, part in enumerate(parts)]), name
 
 
 def is_candidate(path: Path) -> bool:
@@ -29,22 +34,22 @@ def is_candidate(path: Path) -> bool:
 def is_frame(path: Path, recognise: Callable[[Path], str | None]) -> bool:
     if not is_candidate(path):
         return False
-    return path.suffix.lower() in _FRAME_SUFFIXES or recognise(path) in _FRAME_FORMATS
+    return path.suffix.lower() in FRAME_SUFFIXES or recognise(path) in _FRAME_FORMATS
 
 
 def damaged_among(others: list[Path], frames: list[Path]) -> list[Path]:
     """Return those of the unrecognised files that are named like frames, or empty with their suffix."""
-    names = {(path.parent, _without_numbers(path.name)) for path in frames}
+    names = {(path.parent, without_numbers(path.name)) for path in frames}
     suffixes = {(path.parent, suffix) for path in frames for suffix in ("", _suffix(path))}
     return [
         path
         for path in others
-        if (path.parent, _without_numbers(path.name)) in names
+        if (path.parent, without_numbers(path.name)) in names
         or ((path.parent, _suffix(path)) in suffixes and path.stat().st_size == 0)
     ]
 
 
-def _without_numbers(name: str) -> str:
+def without_numbers(name: str) -> str:
     return re.sub(r"[0-9]+(\.[0-9]+)*", "0", name.casefold())
 
 
@@ -72,7 +77,7 @@ def files_in(folder: Path, *, deep: bool) -> Iterator[Path]:
 def is_dicom(path: Path) -> bool:
     """Whether a file is DICOM. One named .dcm counts even if damaged, so that none is skipped silently."""
     suffix = path.suffix.lower()
-    if is_dicomdir(path) or suffix in _NEVER_DICOM:
+    if is_dicomdir(path) or suffix in NEVER_DICOM:
         return False
     return suffix == ".dcm" or not os.access(path, os.R_OK) or recognise(path) == "dicom"
 

@@ -3,11 +3,14 @@
 import contextlib
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from echolume.errors import EcholumeError
 from echolume.formats.file_errors import errors_prefixed
-from echolume.formats.listing import files_in, holds_pictures, is_dicom, is_dicomdir, is_frame
+from echolume.formats.folder_sample import FolderSample, holds_one_clip, sample_folder, spread
+from echolume.formats.listing import is_dicomdir
 from echolume.formats.matrices.arrays import array_kind, holds_problem
 from echolume.formats.reports import is_report
 from echolume.formats.signatures import recognise, volume_kind
@@ -15,14 +18,17 @@ from echolume.formats.spectra.reading import looks_like_spectrum
 from echolume.formats.volumes.reading import reader_of
 from echolume.formats.volumes.stored import NotAVolume
 
+if TYPE_CHECKING:
+    from echolume.formats.volumes.dicom_planes import Plane
+
 ULTRASOUND = "ultrasound"
 VOLUME = "volume"
 SPECTRUM = "spectrum"
 OMP = "omp"
 _CLIP_FIRST = (ULTRASOUND, VOLUME)
 _VOLUME_FIRST = (VOLUME, ULTRASOUND)
-_FILES_SAMPLED = 2000
-_IMAGES_SAMPLED = 8
+_FOLDERS_SAMPLED = 24
+_DEEPEST = 8
 
 
 def tabs_for(path: str | os.PathLike[str]) -> tuple[str, ...]:
@@ -42,8 +48,10 @@ def _of_file(path: Path) -> tuple[str, ...]:
         return (ULTRASOUND,)
     if array_kind(path) == "mat" or holds_problem(path):
         return (OMP,)
+    if is_dicomdir(path):
+        return _VOLUME_FIRST if _of_folder(path.parent)[:1] == (VOLUME,) else _CLIP_FIRST
     kind = volume_kind(path)
-    if kind == "mrc" or is_dicomdir(path):
+    if kind == "mrc":
         return (VOLUME,)
     if kind == "nifti":
         with contextlib.suppress(EcholumeError), errors_prefixed(""):
@@ -87,7 +95,10 @@ def _of_array(path: Path, kind: str) -> tuple[str, ...]:
 def _of_dicom(path: Path) -> tuple[str, ...]:
     from echolume.formats.volumes.dicom_planes import read_planes
 
-    planes = read_planes(path)
+    return _of_planes(read_planes(path))
+
+
+def _of_planes(planes: list["Plane"]) -> tuple[str, ...]:
     first = planes[0]
     if first.modality in ("US", "IVUS"):
         moves = any(plane.position != first.position for plane in planes)
@@ -99,14 +110,42 @@ def _of_dicom(path: Path) -> tuple[str, ...]:
 
 
 def _of_folder(folder: Path) -> tuple[str, ...]:
-    if holds_pictures(folder):  # Scanners export frames as PNG or JPEG, and microscopes slices as TIFF.
-        first = next(path for path in files_in(folder, deep=False) if is_frame(path, recognise))
-        return _VOLUME_FIRST if recognise(first) == "tiff" else _CLIP_FIRST
-    has_frames = any(is_frame(path, recognise) for path in files_in(folder, deep=False))
-    images = filter(is_dicom, itertools.islice(files_in(folder, deep=True), _FILES_SAMPLED))
-    best_tabs = [tabs_for(path)[:1] for path in itertools.islice(images, _IMAGES_SAMPLED)]
-    if (VOLUME,) in best_tabs:
-        return _VOLUME_FIRST if has_frames else (VOLUME,)
-    if not has_frames:
-        return ()
-    return _CLIP_FIRST if len(best_tabs) > 1 else (ULTRASOUND,)
+    """One study's slices are a volume. Whatever else holds pictures goes to the Ultrasound tab's list."""
+    own = sample_folder(folder)
+    if len(own.frames) > 1 and not own.dicom and not any(name.upper() == "DICOMDIR" for name in own.names):
+        # Scanners export frames as PNG or JPEG, and microscopes slices as TIFF.
+        is_stack = recognise(own.frames[0]) == "tiff" and holds_one_clip(own)
+        return _VOLUME_FIRST if is_stack else _CLIP_FIRST
+    studies = set()
+    series = set()
+    has_clips = False
+    has_files = False
+    for sample in itertools.islice(_samples_below(folder, own), _FOLDERS_SAMPLED):
+        has_files |= bool(sample.frames) or sample.has_video
+        for path in sample.dicom:
+            with contextlib.suppress(EcholumeError), errors_prefixed(""):
+                study, uid, is_volume = _describe_dicom(path)
+                studies.add(study)
+                series |= {uid} if is_volume else set()
+                has_clips |= not is_volume
+        if has_clips or len(studies) > 1:  # Nothing further could make it one study's volumes.
+            return _CLIP_FIRST if series or len(own.dicom) > 1 else (ULTRASOUND,)
+    if series:
+        return _VOLUME_FIRST if own.frames or len(series) > 1 else (VOLUME,)
+    return (ULTRASOUND,) if has_files else ()
+
+
+def _samples_below(folder: Path, sample: FolderSample, depth: int = 0) -> Iterator[FolderSample]:
+    """Yield a folder's sample, and then those of a few of its subfolders, and of theirs."""
+    yield sample
+    for name in spread(sample.subfolders) if depth < _DEEPEST else ():
+        with contextlib.suppress(OSError):
+            yield from _samples_below(folder / name, sample_folder(folder / name), depth + 1)
+
+
+def _describe_dicom(path: Path) -> tuple[bytes, str, bool]:
+    """Return an image's study, its series, and whether it is a volume or a slice of one."""
+    from echolume.formats.volumes.dicom_planes import read_planes
+
+    planes = read_planes(path)
+    return planes[0].study, planes[0].series, _of_planes(planes)[0] == VOLUME

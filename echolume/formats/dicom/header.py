@@ -32,6 +32,35 @@ def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[Dataset,
         return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=tags), file.tell()  # type: ignore[arg-type]
 
 
+def read_elements(file: BinaryIO, tags: list[BaseTag]) -> tuple[Dataset, int | None]:
+    """Read only these tags, for a list of many files. Return them, and the offset at which reading stopped.
+
+    That is where the pixels start, or else the file's end or beyond. A deflated file gives None.
+    """
+    meta = read_meta(file)
+    stated = _stored(meta, "TransferSyntaxUID").decode("latin-1")
+    if stated == uid.DeflatedExplicitVRLittleEndian:
+        return _inflated_header(file, meta, tags)[0], None
+    first = file.read(6)
+    file.seek(-len(first), io.SEEK_CUR)
+    is_big_endian = stated == uid.ExplicitVRBigEndian if stated else first.startswith(b"\x00\x08")
+    is_implicit = stated == uid.ImplicitVRLittleEndian if stated else not first[4:].isalpha()
+    header = filereader.read_dataset(
+        file,
+        is_implicit,
+        not is_big_endian,
+        stop_when=_ends_header,
+        specific_tags=tags,  # type: ignore[arg-type]
+    )
+    return header, file.tell()
+
+
+def _ends_header(tag: BaseTag, _: str | None, length: int) -> bool:
+    """Whether the pixels start here, or the zeros that an interrupted copy leaves."""
+    number = int(tag)  # A tag's own comparisons are slow.
+    return number in _PIXEL_TAGS or number == length == 0
+
+
 def read_meta(file: BinaryIO) -> Dataset:
     """Read the file's meta information, and leave the file at the start of the data set."""
     filereader.read_preamble(file, force=True)

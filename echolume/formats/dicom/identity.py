@@ -1,7 +1,10 @@
 """Reading the elements that name the patient and the study."""
 
+import functools
+
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.tag import Tag
 from pydicom.valuerep import TEXT_VR_DELIMS
 
 from echolume.formats.identity import DicomIdentity
@@ -27,6 +30,7 @@ KEYWORDS = {
     "instance_number": "InstanceNumber",
 }
 _MOST_BYTES = 1024  # The standard allows 194 characters at most.
+_tag_of = functools.cache(Tag)
 
 
 def identity_of(header: Dataset) -> DicomIdentity:
@@ -35,7 +39,7 @@ def identity_of(header: Dataset) -> DicomIdentity:
 
 def text_of(header: Dataset, keyword: str) -> str:
     """Return an element's text. It is decoded here, because pydicom would log a malformed value."""
-    value = getattr(header.get_item(keyword, keep_deferred=True), "value", None)
+    value = getattr(header.get_item(_tag_of(keyword), keep_deferred=True), "value", None)
     if isinstance(value, bytes) and value.isascii() and b"\x1b" not in value:
         value = value.decode()
     elif isinstance(value, bytes):

@@ -1,0 +1,80 @@
+"""Where a file belongs in a list: under its patient and study, or else under its folder.
+
+Each function returns a key that both tells the groups apart and puts them in order.
+"""
+
+from collections.abc import Sequence
+
+from echolume.formats.file_errors import counted
+from echolume.formats.identity import DicomIdentity
+from echolume.formats.listing import name_order
+from echolume.study.entry import CLIPS, VOLUMES, IndexEntry, Kind
+
+Key = tuple[object, ...]
+
+_PATIENTS, _FOLDERS = range(2)
+
+
+def place_of(entry: IndexEntry) -> tuple[Key, ...]:
+    """Return the keys of the entry's headings, from the outermost, and last that of its own row."""
+    if entry.identity is None:
+        folder = (_FOLDERS, *map(name_order, entry.path.parent.parts))
+        return folder, (name_order(entry.path.name), entry.cause)
+    return patient_key(entry), study_key(entry), _row_key(entry, entry.identity)
+
+
+def patient_key(entry: IndexEntry) -> Key:
+    """Files are one patient's only if the name, the ID, its issuer and the birth date all agree."""
+    identity = entry.identity or DicomIdentity()
+    name = identity.patient_name.rstrip("^= ").casefold()
+    # Nothing shows that two studies without a name or an ID are of one person.
+    unknown = () if name or identity.patient_id else study_key(entry)
+    numbers = (name_order(identity.patient_id), identity.patient_id_issuer, identity.birth_date)
+    return _PATIENTS, not name, name_order(name), *numbers, unknown
+
+
+def study_key(entry: IndexEntry) -> Key:
+    """The newest study comes first. One without a UID is known by its numbers, its date and its folder."""
+    identity = entry.identity or DicomIdentity()
+    date = identity.date
+    age = -date.toordinal() if date else 0
+    if identity.study_uid:
+        return age, identity.study_uid
+    return age, "", identity.study_id, identity.accession, str(entry.path.parent)
+
+
+def _row_key(entry: IndexEntry, identity: DicomIdentity) -> Key:
+    """Images come first, in the order of their numbers. A series' slices in one folder share a row."""
+    rank = 0 if entry.kind in (*CLIPS, *VOLUMES, Kind.DAMAGED) else 1
+    series = (rank, name_order(identity.series_number), identity.series_uid)
+    folder = str(entry.path.parent)
+    if entry.kind is Kind.SLICE:
+        return *series, 0, folder
+    number = name_order(identity.instance_number)
+    return *series, 1, number, entry.time, folder, name_order(entry.path.name), entry.cause
+
+
+def list_order(entry: IndexEntry) -> Key:
+    """Return the key that sorts files as the study panel does."""
+    number = entry.identity.instance_number if entry.identity else ""
+    return place_of(entry), name_order(number), name_order(entry.path.name)
+
+
+def summary_of(entries: Sequence[IndexEntry]) -> str:
+    places = [place_of(entry) for entry in entries if entry.identity]
+    return summary(
+        patients=len({place[0] for place in places}),
+        studies=len({place[:2] for place in places}),
+        files=len(entries),
+        damaged=sum(entry.kind is Kind.DAMAGED for entry in entries),
+    )
+
+
+def summary(*, patients: int, studies: int, files: int, damaged: int) -> str:
+    """Return a text such as "2 patients, 3 studies, 40 files, 1 damaged"."""
+    parts = [counted(files, "file")]
+    if patients:
+        parts[:0] = [counted(patients, "patient"), "1 study" if studies == 1 else f"{studies:,} studies"]
+    if damaged:
+        parts.append(f"{damaged:,} damaged")
+    return ", ".join(parts)
