@@ -10,6 +10,7 @@ from echolume.app.ultrasound.figures.layout import lay_out
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.scale_bar import figure_scale, place_scale_bar, round_length
 from echolume.errors import InputError
+from echolume.measure import Calibration, Distance
 from support import dicom
 
 WHOLE = (0, 0, 199, 159)
@@ -50,10 +51,10 @@ def test_lengths_are_round():
 
 @pytest.fixture
 def scale_with(tmp_path):
-    def scale(*regions, box=WHOLE):
+    def scale(*regions, box=WHOLE, calibration=None):
         data = dicom.dataset(np.zeros((1, 160, 200), np.uint8), SequenceOfUltrasoundRegions=list(regions))
         with read_clip(dicom.save(data, tmp_path / "a.dcm")) as clip:
-            return figure_scale(clip, None, box)
+            return figure_scale(clip, calibration, box)
 
     return scale
 
@@ -72,6 +73,12 @@ def test_two_regions_give_a_bar_only_if_those_shown_agree(scale_with):
         assert scale_with(left, right, box=LEFT_HALF).spacing == 0.2
     zoomed = dicom.region((0, 0, 40, 40), (0.01, 0.01))
     assert scale_with(dicom.region(WHOLE, (0.02, 0.02)), zoomed).spacing is None
+
+
+def test_a_calibration_by_hand_holds_for_the_image_that_it_was_made_on(scale_with):
+    regions = (dicom.region(LEFT_HALF, (0.02, 0.02)), dicom.region((100, 0, 199, 159), (0.01, 0.01)))
+    scale = scale_with(*regions, calibration=Calibration(Distance((10, 50), (90, 50)), 40))
+    assert (scale.spacing, scale.part) == (0.5, LEFT_HALF)
 
 
 def test_beside_a_trace_the_bar_lies_within_the_image(scale_with):

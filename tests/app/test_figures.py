@@ -7,11 +7,14 @@ import av
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from scipy import ndimage
 
 from echolume import Despeckler, despeckle, despeckle_file, read_clip
 from echolume.app.ultrasound.figures import source, writing
+from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
 from echolume.app.ultrasound.figures.dialog import FigureDialog
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.image_view import Tone
@@ -293,6 +296,34 @@ def test_the_patient_is_nowhere_unless_asked_for(ui, tmp_path, kind, suffix):
     )
 
 
+def test_a_box_is_blanked_in_both_panes(ui, cine, frames, tmp_path):
+    ui.open(cine)
+    dialog = open_dialog(ui, **PLAIN, frame=2)
+    dialog.form.blank_more.click()
+    boxes = ui.dialog(BoxesDialog)
+    for send, point in ((QTest.mousePress, (20, 30)), (QTest.mouseRelease, (70, 45))):
+        send(boxes.view, Qt.MouseButton.LeftButton, pos=boxes.view.placement().to_screen(*point).toPoint())
+    boxes.accept()
+    layout = choose(ui, dialog).preview.plan.layout
+    start_saving(ui, dialog, tmp_path / "a.png")
+    finish(ui)
+    original, filtered = (part(frames_of(tmp_path / "a.png")[0], pane)[..., 0] for pane in layout.panes)
+    frames[1, 30:46, 20:71] = 0
+    assert np.array_equal(original, frames[1]) and not filtered[30:46, 20:71].any()
+
+
+def test_a_crop_keeps_the_trace_and_a_caliper_outside_the_scan(ui, tmp_path):
+    frames = np.zeros((1, 300, 300), np.uint8)
+    frames[0, 20:140, 90:210] = np.maximum(speckled((120, 120)), 10)
+    trace = dicom.region((70, 180, 230, 279), (0.01, -1), units=(4, 7), layout=3)
+    ui.open(write_dicom(tmp_path / "a.dcm", frames, dicom.region((0, 10, 299, 150)), trace))
+    Measurer(ui).draw("D", (30, 60), (150, 60))
+    dialog = open_dialog(ui, patient="unblanked", calipers="none")
+    left, top, _, bottom = dialog.preview.plan.layout.box
+    assert (left, bottom) == (70, 279) and 10 <= top <= 20
+    assert 0 < choose(ui, dialog, calipers="own").preview.plan.layout.box[0] < 30
+
+
 def test_without_a_scan_the_user_must_choose_to_keep_the_text(ui, cine, tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise InputError("no scan was found in it")
@@ -374,7 +405,7 @@ def test_a_full_gpu_hands_over_to_the_cpu(make_window, cine, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("stored", ['{"version": 1, "dpi": 5}', "[1]", '{"version": 2}'])
-def test_damaged_options_give_the_usual_ones(stored):
+def test_damaged_options_are_refused(stored):
     with pytest.raises(InputError):
         FigureOptions.from_text(stored)
 

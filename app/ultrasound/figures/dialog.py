@@ -8,18 +8,21 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
 from echolume.app.theme import set_tone
 from echolume.app.threads import Runner
+from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
 from echolume.app.ultrasound.figures.form import FrameChooser, OptionsForm
 from echolume.app.ultrasound.figures.options import SUFFIXES, FigureOptions
 from echolume.app.ultrasound.figures.plan import FigurePlan
 from echolume.app.ultrasound.figures.preview import Preview, PreviewMaker, PreviewView
 from echolume.app.ultrasound.figures.source import Source
+from echolume.app.ultrasound.figures.writing import Request
 from echolume.app.ultrasound.save.save_dialog import file_stem
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import column, note
+from echolume.deidentification.blanking import Box
 from echolume.error_messages import explain
 from echolume.formats.file_errors import counted
 
-_CHECK = "Check that nothing in the preview identifies the patient."
+_CHECK = "Check the preview: the search for text can miss some."
 
 
 class FigureDialog(QDialog):
@@ -32,6 +35,7 @@ class FigureDialog(QDialog):
         self.setWindowTitle("Figure or Movie")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preview: Preview | None = None
+        self._boxes: tuple[Box, ...] = ()
         self._runner = runner
         self._source = source
         self._maker = PreviewMaker(source, self._show_search)
@@ -45,19 +49,22 @@ class FigureDialog(QDialog):
         self.form.changed.connect(self._request_preview)
         self.form.range_end_moved.connect(self.frame.slider.setValue)
         self.frame.slider.valueChanged.connect(self._request_preview)
+        self.form.blank_more.clicked.connect(self._edit_boxes)
         runner.produced.connect(self._show_preview)
         runner.failed.connect(self._show_failure)
         self.finished.connect(self._release)
         self.summary.setText("Preparing the preview…")
         self.save.setEnabled(False)
+        self.form.blank_more.setEnabled(False)
         self._request_preview()
 
     @property
-    def indices(self) -> range:
-        """The frames to write."""
-        if self.form.options.is_movie:
-            return self.form.movie_frames
-        return range(self.frame.index, self.frame.index + 1)
+    def request(self) -> Request:
+        options = self.form.options
+        shown = range(self.frame.index, self.frame.index + 1)
+        return Request(
+            self._source, options, self._boxes, self.form.movie_frames if options.is_movie else shown
+        )
 
     def offered_name(self) -> str:
         """Return a file name. The clip's own may be the patient's, so it is used only if they are shown."""
@@ -86,7 +93,19 @@ class FigureDialog(QDialog):
         self.resize(self.sizeHint().boundedTo(self.screen().availableSize() * 0.95))
 
     def _request_preview(self) -> None:
-        self._runner.request(functools.partial(self._maker.make, self.form.options, self.frame.index))
+        make = functools.partial(self._maker.make, self.form.options, self._boxes, self.frame.index)
+        self._runner.request(make)
+
+    def _edit_boxes(self) -> None:
+        assert self.preview is not None
+        dialog = BoxesDialog(self, self.preview.whole_frame, self._source.clip.aspect, self._boxes)
+
+        def use_boxes() -> None:
+            self._boxes = tuple(dialog.view.boxes)
+            self._request_preview()
+
+        dialog.accepted.connect(use_boxes)
+        dialog.open()
 
     def _show_search(self, percent: int) -> None:
         self.summary.setText(f"Looking for the scanner's text… {percent}%")
@@ -106,7 +125,7 @@ class FigureDialog(QDialog):
                 f"Left out: {counted(preview.measurements_left_out, 'measurement')} from other frames."
             )
         tone = "warning" if notes else "plain"
-        if plan.blanking is not None:
+        if plan.found is not None:
             notes.append(_CHECK)
         self._show_notes(plan.refusal or " ".join(notes), "error" if plan.refusal else tone)
 
@@ -120,6 +139,7 @@ class FigureDialog(QDialog):
         self.notes.setText(text)
         set_tone(self.notes, tone)
         self.save.setEnabled(tone != "error")
+        self.form.blank_more.setEnabled(self.preview is not None)
 
     def _describe(self, plan: FigurePlan) -> str:
         sides = (plan.layout.width, plan.layout.height)

@@ -47,18 +47,18 @@ class Figures(Feature):
         dialog = FigureDialog(
             self.tab, self.previews, source, session.index % len(clip), self._last_options()
         )
-        dialog.accepted.connect(lambda: self._ask_where(dialog, source))
+        dialog.accepted.connect(lambda: self._ask_where(dialog))
         dialog.open()
 
     def _source(self, clip: Clip) -> Source:
         panel = self.workspace.pages.findChild(SidePanel)
         assert panel is not None
         store = self._store
-        state = (Worksheet(clip), None)
+        source = Source(clip, self.filter.settings, panel.tone.settings, Worksheet(clip))
         # Until a new source's first frame is shown, the store still holds the previous source's record.
         if store.record and store.frame and store.frame.clip is self.session.clip:
-            state = store.record.state
-        return Source(clip, self.filter.settings, panel.tone.settings, *state)
+            source.worksheet, source.selected = store.record.state
+        return source
 
     def _last_options(self) -> FigureOptions:
         if text := self.tab.preferences.get(_KEY, ""):
@@ -68,19 +68,19 @@ class Figures(Feature):
                 self.tab.preferences.report_damage(_KEY)
         return FigureOptions()
 
-    def _ask_where(self, dialog: FigureDialog, source: Source) -> None:
-        options = dialog.form.options
-        indices = dialog.indices
+    def _ask_where(self, dialog: FigureDialog) -> None:
+        request = dialog.request
+        options = request.options
         self.tab.preferences.set(_KEY, options.to_text())
 
         def write(target: Path, task: Task) -> Saved:
-            return write_figure(source, options, indices, target, self.workspace.backend, task.progress)
+            return write_figure(request, target, self.workspace.backend, task.progress)
 
         self.saver.save(
             "Save the movie" if options.is_movie else "Save the figure",
             dialog.offered_name(),
             write,
-            inputs=source.clip.files,
+            inputs=request.source.clip.files,
             kind=options.format.upper(),
             suffixes=SUFFIXES[options.format],
         )

@@ -1,7 +1,7 @@
 """The dialog's controls: the options, and the frames."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QSlider, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QPushButton, QSlider, QWidget
 
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.source import Source
@@ -24,7 +24,9 @@ class FrameChooser(QWidget):
 
     def __init__(self, count: int, index: int) -> None:
         super().__init__()
-        self.slider = QSlider(Qt.Orientation.Horizontal, minimum=1, maximum=count, value=index + 1)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(1, count)
+        self.slider.setValue(index + 1)
         self.slider.setAccessibleName("Frame")
         self.number = _whole_number_box("Frame number", 1, count, index + 1)
         label = QLabel("&Frame")
@@ -60,6 +62,8 @@ class OptionsForm(QWidget):
         self.last = _whole_number_box("Last frame", 1, count, count)
         self._range = QWidget()
         fill_row(self._range, self.first, QLabel("to"), self.last, spacing=8).addStretch()
+        self.blank_more = QPushButton("Bla&nk More…", autoDefault=False)
+        self.blank_more.setToolTip("Draw boxes over text that is still in the picture.")
         self._form = QFormLayout(self)
         self._lay_out()
         self._connect_signals()
@@ -123,6 +127,7 @@ class OptionsForm(QWidget):
         add_choice("calipers")
         form.addRow("", self.switches["selection"])
         add_choice("patient")
+        form.addRow("", self.blank_more)
 
     def _connect_signals(self) -> None:
         size = self.choices["size"]
@@ -142,7 +147,7 @@ class OptionsForm(QWidget):
     def _show_relevant(self) -> None:
         options = self.options
         self._form.setRowVisible(self._range, options.is_movie)
-        self.numbers["dpi"].setEnabled(not options.is_movie)
+        self.numbers["dpi"].setVisible(not options.is_movie)
         self.choices["calipers"].setEnabled(bool(self._source.worksheet.measurements))
         self.switches["selection"].setEnabled(
             self._source.selected is not None and options.calipers != "none"

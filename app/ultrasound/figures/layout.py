@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from echolume.app.ultrasound.figures.options import MAX_MOVIE_SIDE, MIN_WIDTH, FigureOptions
+from echolume.deidentification.blanking import Box
 from echolume.errors import InputError
 from echolume.formats.clip import MAX_SIDE
-
-Box = tuple[int, int, int, int]  # Left, top, right and bottom in the clip's pixels, inclusive.
 
 _TEXT_POINTS = 7
 _SMALLEST_TEXT = 11  # Pixels.
 _LINE = 1.7  # The height of a strip of text, in text sizes.
-_GAP = 0.5  # Between panes that are side by side, in text sizes.
+_GAP = 0.5  # Between panes, in text sizes.
 
 
 class Rect(NamedTuple):
@@ -75,7 +74,7 @@ def lay_out(options: FigureOptions, box: Box, aspect: float, *, header: bool, fo
     line = round(_LINE * text)
     gap = round(_GAP * text)
     gaps = (across - 1) * gap
-    strips = line * (down + header + footer)
+    strips = line * (down + header + footer) + (down - 1) * gap
     if width is None:
         pane_width = own_width
         width = max(across * own_width + gaps, MIN_WIDTH)
@@ -97,7 +96,7 @@ def lay_out(options: FigureOptions, box: Box, aspect: float, *, header: bool, fo
     panes = tuple(
         Rect(
             left + column * (pane_width + gap),
-            top + line * (header + 1) + row * (pane_height + line),
+            top + line * (header + 1) + row * (pane_height + gap + line),
             pane_width,
             pane_height,
         )

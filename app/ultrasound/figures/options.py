@@ -128,8 +128,9 @@ class FigureOptions:
     def from_text(cls, text: str) -> Self:
         try:
             fields = dict(json.loads(text))
+            fields.pop("patient", None)
             if fields.pop("version") == _VERSION:
-                return cls(**fields | {"patient": "hidden"})
+                return cls(**fields)
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise InputError("the figure's options are damaged") from error
         raise InputError("the figure's options are of another version")

@@ -9,8 +9,7 @@ from PySide6.QtGui import QFont, QFontMetricsF, QImage, QPainter
 from echolume.app.ultrasound.figures.layout import Layout, Rect
 from echolume.app.ultrasound.figures.plan import FigurePlan
 from echolume.app.ultrasound.figures.scale_bar import ScaleBar
-from echolume.app.ultrasound.figures.source import SourceFrame
-from echolume.app.ultrasound.image_view import Tone
+from echolume.app.ultrasound.figures.source import Source, SourceFrame
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure.drawing import EDGE
 from echolume.app.ultrasound.measure.painting import paint_measurements
@@ -57,21 +56,19 @@ def _pane_pixels(plan: FigurePlan, pixels: np.ndarray) -> np.ndarray:
     if plan.blanking is not None:  # After filtering, so that the tissue is as Save gives it.
         pixels = plan.blanking.apply(pixels)
     left, top, right, bottom = plan.layout.box
-    pixels = pixels[top : bottom + 1, left : right + 1]
-    source = plan.source
-    if pixels.dtype == np.uint8:
-        shown = _displayed(np.arange(256), source.value_range, source.tone).take(pixels)
-    else:
-        shown = _displayed(pixels, source.value_range, source.tone)
+    shown = displayed(pixels[top : bottom + 1, left : right + 1], plan.source)
     pane = plan.layout.panes[0]
     # As in the view, it adds no overshoot at edges, and averages when it shrinks.
     resized = Image.fromarray(shown).resize((pane.width, pane.height), Image.Resampling.BILINEAR)
     return np.atleast_3d(np.asarray(resized))
 
 
-def _displayed(values: np.ndarray, value_range: tuple[float, float], tone: Tone) -> np.ndarray:
+def displayed(values: np.ndarray, source: Source) -> np.ndarray:
     """Return the 8-bit levels that the view's shader, frame.frag, gives."""
-    black, white = value_range
+    if values.dtype == np.uint8:  # A table is quicker.
+        return displayed(np.arange(256), source).take(values)
+    black, white = source.value_range
+    tone = source.tone
     level = (values - np.float64(black)) / (white - black)
     level = np.clip((level - 0.5) * tone.contrast + 0.5 + tone.brightness, 0, 1)
     return np.rint(255 * level ** (1 / tone.gamma)).astype(np.uint8)

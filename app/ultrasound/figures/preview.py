@@ -1,17 +1,19 @@
 """The dialog's preview: making it off the GUI thread, and showing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from echolume.app.threads import Task
 from echolume.app.ultrasound.figures.options import FigureOptions
-from echolume.app.ultrasound.figures.painting import paint_figure
+from echolume.app.ultrasound.figures.painting import displayed, paint_figure
 from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
 from echolume.app.ultrasound.figures.source import Source, SourceFrame
+from echolume.deidentification.blanking import Box
 from echolume.errors import Cancelled
 from echolume.formats import Clip
 from echolume.formats.clips.reading import reopen
@@ -24,6 +26,7 @@ _SMOOTH = Qt.TransformationMode.SmoothTransformation
 class Preview(NamedTuple):
     plan: FigurePlan
     image: QImage
+    whole_frame: np.ndarray  # In RGB, to draw boxes on.
     measurements_left_out: int  # Because they belong to other frames.
 
 
@@ -36,7 +39,9 @@ class PreviewMaker:
         self._own: Clip | None = None
         self._frame: SourceFrame | None = None
 
-    def make(self, options: FigureOptions, index: int, task: Task, backend: str) -> Preview:
+    def make(
+        self, options: FigureOptions, boxes: Sequence[Box], index: int, task: Task, backend: str
+    ) -> Preview:
         def progress(done: int, total: int) -> None:
             if task.cancelled.is_set():  # Not if it is only superseded: the next preview needs the result.
                 raise Cancelled("it was cancelled")
@@ -44,7 +49,7 @@ class PreviewMaker:
 
         if self._own is None:
             self._own = reopen(self._source.clip)
-        plan = plan_figure(self._source, self._own, options, progress)
+        plan = plan_figure(self._source, self._own, options, boxes, progress)
         task.check()
         frame = self._frame
         if frame is None or frame.number != index or (plan.filters and frame.filtered is None):
@@ -56,7 +61,9 @@ class PreviewMaker:
         image = image.convertToFormat(QImage.Format.Format_RGB32)
         if max(width, height) > _LARGEST:
             image = image.scaled(_LARGEST, _LARGEST, _KEEP_SHAPE, _SMOOTH)
-        return Preview(plan, image, len(plan.wanted_measurements) - len(plan.measurements_on(frame)))
+        whole = displayed(plan.found.apply(frame.original) if plan.found else frame.original, self._source)
+        rgb = whole if whole.ndim == 3 else np.dstack([whole] * 3)
+        return Preview(plan, image, rgb, len(plan.measurements) - len(plan.measurements_on(frame)))
 
     def close(self) -> None:
         if self._own is not None:

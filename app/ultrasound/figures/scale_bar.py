@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.app.ultrasound.figures.layout import Box, Layout, Rect
+from echolume.app.ultrasound.figures.layout import Layout, Rect
+from echolume.deidentification.blanking import Box
 from echolume.formats import Clip, Region
 from echolume.measure import Calibration, Distance, scale_of
 from echolume.measure.regions import trusted_regions
@@ -36,6 +37,9 @@ def figure_scale(clip: Clip, calibration: Calibration | None, box: Box) -> Figur
     """Return the one scale of the anatomy within a box of the frame."""
     visible = [(region, part) for region in trusted_regions(clip) if (part := _shared(region.box, box))]
     images = [part for region, part in visible if region.spacing or (calibration and region.layout == "2d")]
+    if calibration:  # It was made on one image, and another beside it may have another scale.
+        x, y = calibration.line.outline.mean(axis=0).round().astype(int).tolist()
+        images = [part for part in images if _shared(part, (x, y, x, y))] or images
     scales = [scale_of(_centre(part), clip, calibration) for part in images or [box]]
     spacings = [scale.spacing for scale in scales if scale.spacing]
     if len(images) > 1 and not (len(spacings) == len(scales) and np.allclose(spacings, spacings[0], 1e-4, 0)):

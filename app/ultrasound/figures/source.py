@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.app.ultrasound.figures.layout import Box
 from echolume.app.ultrasound.image_view import Tone
-from echolume.deidentification.blanking import Blanking, find_blanking
+from echolume.deidentification.blanking import Blanking, Box, find_blanking
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clips.writing import read_record

@@ -1,8 +1,9 @@
 """Writing a figure or a movie, one frame at a time."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from echolume.app.ultrasound.figures.source import Progress, Source
 from echolume.app.ultrasound.image_view import Tone
 from echolume.batch.export import Saved, check_not_inputs
 from echolume.batch.recipe import Recipe
+from echolume.deidentification.blanking import Box
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt, Record
@@ -22,14 +24,22 @@ from echolume.formats.staging import open_output, staged
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 
-def write_figure(
-    source: Source, options: FigureOptions, indices: range, target: Path, backend: str, progress: Progress
-) -> Saved:
+class Request(NamedTuple):
+    """What the dialog asks for. `boxes` are the user's, to blank."""
+
+    source: Source
+    options: FigureOptions
+    boxes: Sequence[Box]
+    indices: range
+
+
+def write_figure(request: Request, target: Path, backend: str, progress: Progress) -> Saved:
     """Write a picture of one frame or a movie of several, whole or not at all. `progress` may cancel."""
+    source, options, boxes, indices = request
     check_not_inputs([target], source.clip)
     notices: list[str] = []
     with reopen(source.clip) as own:
-        plan = plan_figure(source, own, options, progress)
+        plan = plan_figure(source, own, options, boxes, progress)
         if plan.refusal:
             raise InputError(f"{target.name}: it was not written. {plan.refusal}")
         record = _record(plan, indices)
@@ -61,7 +71,7 @@ def _record(plan: FigurePlan, indices: range) -> Record:
         tone = dataclasses.asdict(source.tone)
         sentences.append(f"Shown with {', '.join(f'{name}={value:g}' for name, value in tone.items())}.")
     if plan.blanking is not None:
-        sentences.append("Burned-in text and the area around the scan are blanked.")
+        sentences.append("Parts of the frame are blanked, to hide text.")
     return dataclasses.replace(record, summary=" ".join(sentences))
 
 
