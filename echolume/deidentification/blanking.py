@@ -11,6 +11,7 @@ from echolume.errors import InputError
 from echolume.formats import Clip
 
 Box = tuple[int, int, int, int]  # Left, top, right and bottom, inclusive.
+_NOTABLE_SHARE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +54,24 @@ class Blanking:
 def find_blanking(
     clip: Clip, boxes: Iterable[Box] = (), progress: Callable[[int, int], object] = lambda done, total: None
 ) -> Blanking:
-    """Find all that lies outside the scan, and the text inside it."""
-    from echolume.tissue.analysis import analyse_clip
-    from echolume.tissue.scan_region import OUTSIDE
+    """Find all that lies outside the scan, and the text inside it, from every frame of the clip.
+
+    `boxes` are blanked too. `progress` is told the frames done and their total, and may raise to cancel.
+    Raises `InputError` if no scan is found, so that such a file is never passed on.
+    """
+    from echolume.deidentification.scan_area import find_scan_area
+    from echolume.deidentification.survey import survey_clip
+    from echolume.deidentification.text_boxes import boxes_over
 
     boxes = [_checked(box, clip.shape) for box in boxes]
-    progress(0, len(clip))
-    if np.ptp(clip[0]) == 0:
-        raise InputError("no scan was found in it: the picture is blank")
-    mask = analyse_clip(clip, None, "auto").region.margin == OUTSIDE
-    progress(len(clip), len(clip))
-    return Blanking(mask, clip.value_range[0]).with_boxes(boxes)
+    survey = survey_clip(clip, progress)
+    area = find_scan_area(survey, clip.regions)
+    text = boxes_over(area, survey.lines, survey.echo >= 0.5)
+    notices = []
+    covered = np.count_nonzero(area & text) / np.count_nonzero(area)
+    if covered >= _NOTABLE_SHARE:
+        notices.append(f"Text lay over the scan, so {covered:.1%} of the scan is blanked.")
+    return Blanking(~area | text, clip.value_range[0], tuple(notices)).with_boxes(boxes)
 
 
 def _checked(box: Box, shape: tuple[int, ...]) -> Box:

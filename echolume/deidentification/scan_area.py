@@ -1,0 +1,105 @@
+"""The part of a clip's frames that shows scans and traces, or the reason why none can be trusted.
+
+The speckle filter's scan region gives the outline of the fan. It takes in banners and knows nothing of
+spectra, so it is corrected here by what the network says of echoes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from echolume.deidentification.panels import find_panels
+from echolume.deidentification.survey import Survey
+from echolume.errors import InputError
+from echolume.formats import Region
+from echolume.tissue.levels import distance
+from echolume.tissue.morphology import components_of, connected_to, convex_hull, dilated, opened
+from echolume.tissue.scan_region import OUTSIDE, find_scan_region
+
+_STRIPS = ("m-mode", "spectral")
+_RIM = 4  # Pixels.
+# Shares of the frame.
+_LEAST_ECHOES = 0.001
+_LEAST_PATCH = 0.006
+# Shares of the scan.
+_MOST_TEXT = 0.5
+_MOST_ODD = 0.5
+_MOST_STRAY = 0.25  # Of the echoes.
+_FAINT = 24  # Levels.
+
+
+def find_scan_area(survey: Survey, regions: Sequence[Region]) -> np.ndarray:
+    """True where pixels are kept unless they are text. Raise `InputError` if no scan is found."""
+    if not np.ptp(survey.brightest):
+        raise _refusal("the picture is blank")
+    background = find_scan_region(survey.greys, regions, only_lit=True)[0].background
+    panels = find_panels(survey.brightest, background, survey.text, survey.echo >= 0.5)
+    echoes = (survey.echo >= 0.5) & (survey.brightest != background) & ~survey.text & ~panels
+    if np.mean(opened(dilated(echoes, 1), 3)) < _LEAST_ECHOES:
+        raise _refusal("nothing in it looks like echoes")
+
+    # A banner that touches the scan would widen its outline.
+    greys = [np.where(panels, np.uint8(background), grey) for grey in survey.greys]
+    margin = find_scan_region(greys, regions)[1].margin
+    area = margin != OUTSIDE
+    clear = opened(echoes & (survey.echo >= 0.8), 1) & ~survey.doubtful
+    if margin.all():  # No outline was found.
+        area &= dilated(convex_hull(clear), 2 * _RIM)
+    area |= _stated_strips(regions, echoes)
+    area |= _other_scans(clear & ~dilated(area, _RIM), echoes)
+    if np.count_nonzero(clear & ~area) > _MOST_STRAY * np.count_nonzero(clear):  # As for wires in water.
+        area |= dilated(convex_hull(clear), 2 * _RIM)
+    # The outline may cut off the scan's rim, and its faintest parts.
+    deviation = distance(survey.brightest, np.uint8(background))
+    faint = echoes & (dilated(deviation, 2) < _FAINT) & ~survey.doubtful
+    area |= dilated(area, _RIM) & dilated(opened(echoes, 1), 1)
+    area = connected_to(area | faint, area) & ~panels
+    _check(area, survey)
+    return area | _baselines((deviation >= _FAINT) & ~panels, area) | dilated(survey.traces & ~panels, 2)
+
+
+def _baselines(lit: np.ndarray, area: np.ndarray) -> np.ndarray:
+    """Long level lines close to the scan, such as the one that a spectrum stands on."""
+    from scipy import ndimage
+
+    length = lit.shape[1] // 6 * 2 + 1
+    lines = ndimage.maximum_filter1d(ndimage.minimum_filter1d(lit, length, axis=1), length, axis=1)
+    return connected_to(lines & ~opened(lines, 2), dilated(area, 4 * _RIM))
+
+
+def _refusal(cause: str) -> InputError:
+    return InputError(f"no ultrasound scan was found, so its text cannot be removed: {cause}")
+
+
+def _check(area: np.ndarray, survey: Survey) -> None:
+    if np.count_nonzero(area & survey.text) >= _MOST_TEXT * np.count_nonzero(area):
+        raise _refusal("it is mostly text")
+    odd, echoes = (np.count_nonzero(area & part) for part in (survey.odd_parts, survey.odd_echoes))
+    if odd > _MOST_ODD * (odd + echoes) and odd > _LEAST_PATCH * area.size:
+        which = f"frame {survey.odd_frame + 1}" if len(survey.greys) > 1 else "it"
+        raise _refusal(f"{which} looks like a photograph, a page or a screen")
+
+
+def _stated_strips(regions: Sequence[Region], echoes: np.ndarray) -> np.ndarray:
+    """The file's waveform regions, and those of its spectral and M-mode regions that do hold echoes."""
+    strips = np.zeros_like(echoes)
+    for region in regions:
+        left, top, right, bottom = region.box
+        box = np.s_[max(top, 0) : bottom + 1, max(left, 0) : right + 1]
+        if region.fits and (region.layout == "waveform" or (region.layout in _STRIPS and echoes[box].any())):
+            strips[box] = True
+    return strips
+
+
+def _other_scans(left_over: np.ndarray, echoes: np.ndarray) -> np.ndarray:
+    """Large patches of echoes beyond the outline: a second scan, or a spectrum that no region names."""
+    from scipy import ndimage
+
+    found = np.zeros_like(left_over)
+    solid = opened(dilated(left_over, 2), 5)
+    linked = ndimage.maximum_filter1d(solid, left_over.shape[1] // 8 + 1, axis=1)  # From beat to beat.
+    for box, piece in components_of(dilated(linked, 2 * _RIM)):
+        patch = solid[box] & piece
+        if np.count_nonzero(patch) >= _LEAST_PATCH * left_over.size:
+            found[box] |= convex_hull(connected_to(dilated(echoes[box], 1), patch))
+    return found

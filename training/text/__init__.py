@@ -1,0 +1,1 @@
+"""Training the small network that finds burned-in text. It sees simulated pictures only."""
