@@ -14,6 +14,7 @@ from echolume.cli.deidentify import deidentify
 from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.index import index
+from echolume.cli.pacs import PACS_COMMANDS, PACS_HELP
 from echolume.cli.reconstruct import reconstruct
 from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
@@ -61,6 +62,10 @@ application = typer.Typer(
 )
 for _name, _command in _COMMANDS.items():
     application.command(_name, cls=_Command)(_command)
+_pacs = typer.Typer(cls=_Group, help=PACS_HELP)
+for _name, _command in PACS_COMMANDS.items():
+    _pacs.command(_name, cls=_Command)(_command)
+application.add_typer(_pacs, name="pacs")
 
 
 def _print_version(wanted: bool) -> None:
@@ -92,7 +97,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if sys.platform == "win32":
         arguments = [name for argument in arguments for name in _expand_wildcards(argument)]
-    if not arguments or arguments[0] not in (*_COMMANDS, *_OWN_FLAGS):
+    if not arguments or arguments[0] not in (*_COMMANDS, "pacs", *_OWN_FLAGS):
         arguments = ["open", *arguments]
     # These libraries' warnings quote a file's contents, and errors reach the user by other means.
     readers = r"echolume\.formats|numpy|nibabel|tifffile"
