@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu
 
 from echolume.app.about import show_about, show_shortcuts
 from echolume.app.files import ALL_FILES
@@ -19,6 +20,7 @@ from echolume.app.threads import Opener
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.question import ask
 from echolume.formats.tab_choice import tabs_for
 
 _FIRST_SIZE = QSize(1280, 800)
@@ -207,19 +209,33 @@ class MainWindow(QMainWindow):
         tab.files.choose_input("Open", self.open_path, (ALL_FILES, *tab.file_filters))
 
     def _choose_folder(self) -> None:
-        title = "Open a folder of frames or slices"
+        title = "Open a folder of studies, frames or slices"
         self.tabs.current.files.choose_input(title, self.open_path, mode=QFileDialog.FileMode.Directory)
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def _confirm_quit(self, unfinished: str) -> None:
-        box = QMessageBox(QMessageBox.Icon.Warning, "Quit Echolume?", unfinished, parent=self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.addButton("Quit Anyway", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(self.quit)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        box.open()
+        answers: dict[str, Callable[[], object]] = {"Quit Anyway": self.quit}
+        if self.ultrasound.keeping.unexported():
+            answers["Export…"] = self._export_and_quit
+        for tab in self.tabs.existing:
+            # Importing the Spectrum tab to ask for its class would load it on every quit.
+            calibrator = getattr(tab, "calibrator", None)
+            if calibrator and calibrator.active.unsaved and calibrator.active.calibration:
+                answers["Save Calibration…"] = self._save_calibration
+        ask(self, "Quit Echolume?", unfinished, answers, destructive="Quit Anyway")
+
+    def _export_and_quit(self) -> None:
+        self.show_tab("ultrasound")  # Its banner shows the progress, or a failure.
+        self.ultrasound.keeping.export_unkept(lambda: QTimer.singleShot(0, self, self.close))
+
+    def _save_calibration(self) -> None:
+        from echolume.app.spectrum.tab import SpectrumTab
+
+        tab = self.show_tab("spectrum")
+        assert isinstance(tab, SpectrumTab)
+        tab.saving.save_calibration()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -229,6 +245,8 @@ class MainWindow(QMainWindow):
         files = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
         if len(files) == 1:
             self.open_path(Path(files[0]))
+        elif files and self.tabs.current is self.ultrasound:
+            self.ultrasound.browsing.add_files([Path(file) for file in files])
         elif files:
             self.tabs.current.banner.show_error("Drop one file at a time, or the folder that holds them.")
         event.acceptProposedAction()

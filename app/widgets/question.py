@@ -16,7 +16,7 @@ def ask(
     *,
     destructive: str = "",
 ) -> None:
-    """Show a button for each answer. Esc chooses `way_out`, and so does Enter if an answer is `destructive`."""
+    """Show a button for each answer. Esc chooses `way_out`, as does Enter if one is `destructive`."""
     icon = QMessageBox.Icon.Warning if destructive else QMessageBox.Icon.Question
     box = QMessageBox(icon, title, text, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)

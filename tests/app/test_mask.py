@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from echolume import Despeckler, read_clip
+from echolume.tissue.user_masks import Outline
 from support.phantoms import scan_shape, speckle_over
 
 SCAN = scan_shape("convex")
@@ -119,4 +120,7 @@ def test_the_mask_can_be_redrawn_and_reshaped(scanning, scan, cine):
     scanning.settle()
     assert scanning.tab.captions.left.text() == "PROCESSED · strong · drawn mask"
     scanning.open(cine)
-    assert model.settings.mask == "auto" and "another frame size" in scanning.tab.banner.label.text()
+    assert model.settings.mask == "auto"
+    model.change(mask=Outline(expected, original.shape))  # As when settings are loaded.
+    scanning.wait_until(lambda: "another frame size" in scanning.tab.banner.label.text())
+    assert model.settings.mask == "auto"

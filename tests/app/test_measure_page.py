@@ -135,7 +135,7 @@ def test_the_generated_phantom_fills_the_page_without_widening_it(user):
     app.wait_until(lambda: user.page.readout.plot)
     app.idle(50)
     before, after = map(float, user.figures("psnr"))
-    assert user.sizes() == ["63.62 mm²"] and after > before + 3
+    assert user.sizes() == ["64 mm²"] and after > before + 3
     assert app.tab.pages.width() == width
     assert user.page.widget().size() == user.page.viewport().size()
 
@@ -146,24 +146,19 @@ def test_export_has_the_figures_of_each_measurements_frame(user, frames, tmp_pat
     user.app.freeze_on(5)
     user.draw("D", (70, 50), (100, 90))
     user.store.change("Rename", name="=cmd")
-    assert "cine.npy" in " ".join(user.feature.unfinished_work())
     region, line = user.export(tmp_path / "out.csv")
     means = [float(region[f"mean_{when}"]) for when in ("before", "after")]
     assert means == pytest.approx([image[LESION].mean() for image in both(frames[2])], abs=0.01)
     assert (region["frame"], region["area"], region["area_unit"]) == ("3", "1200.0", "px²")
     assert (line["name"], line["frame"], line["length"]) == ("'=cmd", "6", "50.0")
-    assert not user.feature.unfinished_work()
-    user.app.press("Shift+Down")
-    user.app.window.close()
-    assert "not been exported" in user.app.dialog(QMessageBox).text()
 
 
-def test_a_failed_export_is_reported_and_the_work_stays_unfinished(user, tmp_path):
+def test_a_failed_export_is_reported_and_can_be_repeated(user, tmp_path):
     user.draw("D", (70, 50), (100, 90))
     (tmp_path / "out.png.csv").write_text("earlier")
     user.choose_file(user.feature.export, tmp_path / "out.png")
     user.app.wait_until(lambda: "out.png.csv: it exists already" in user.app.error())
-    assert user.feature.unfinished_work() and user.feature.export.isEnabled()
+    assert user.feature.export.isEnabled()
     assert (tmp_path / "out.png.csv").read_text() == "earlier"
 
 
@@ -206,13 +201,13 @@ def test_each_file_keeps_its_own_even_under_the_same_name(user, cine, frames, tm
     np.save(namesake, frames[::-1])
     user.box(20, 10, 60, 40)
     switch_to(namesake)
-    assert not user.rows() and user.feature.layer.is_blank() and user.feature.unfinished_work()
+    assert not user.rows() and user.feature.layer.is_blank()
     user.draw("D", (10, 10), (10, 40))
     first, second = user.export(tmp_path / "all.csv", user.feature.export_all)
     assert (first["file"], second["file"]) == (str(cine), str(namesake))
     assert float(first["mean_before"]) == pytest.approx(frames[0][LESION].mean())
     switch_to(cine)
-    assert user.sizes() == ["1200 px²"]
+    user.app.wait_until(lambda: user.sizes() == ["1200 px²"])
     user.app.press("Ctrl+Z")
     assert not user.rows()
 
@@ -234,7 +229,7 @@ def test_a_stream_keeps_its_shapes_only_at_the_same_scale(user, frames, tmp_path
         for live in (False, True):
             app.press("Space")
             app.wait_until(lambda live=live: app.view.picture.frame.live == live)
-            assert user.sizes() == ["75.00 mm²"]
+            assert user.sizes() == ["75 mm²"]
         user.drag((19.5, 9.5), (9, 9), release=False)
         send(frames[3], 0.5)
         user.mouse(QEvent.Type.MouseButtonRelease, (5, 5))
@@ -242,7 +237,7 @@ def test_a_stream_keeps_its_shapes_only_at_the_same_scale(user, frames, tmp_path
         (row,) = user.export(tmp_path / "live.csv", user.feature.export_all)
         assert (row["area"], float(row["mean_before"])) == ("75.0", pytest.approx(frames[1][LESION].mean()))
         send(frames[4], 0.25)
-        assert user.sizes() == ["75.00 mm²"]
+        assert user.sizes() == ["75 mm²"]
 
 
 @pytest.mark.parametrize("preset", preset_names())

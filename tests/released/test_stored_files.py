@@ -49,6 +49,8 @@ def assert_same_table(found, expected):
         for column, text in old.items():
             if column == "settings":
                 assert settings_from_json(row[column]) == settings_from_json(text)
+            elif column == "version":
+                assert int(row[column]) >= int(text)
             elif text.replace(".", "").isdecimal():
                 assert float(row[column]) == pytest.approx(float(text), rel=1e-3), column
             else:

@@ -1,8 +1,9 @@
-"""Exporting measurements as CSV."""
+"""Exporting measurements as CSV, or as a DICOM report."""
 
 import contextlib
 import functools
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from echolume.app.threads import Task
@@ -10,20 +11,30 @@ from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
 from echolume.batch.export import Saved
 from echolume.errors import InputError
-from echolume.formats import Clip, read_clip
+from echolume.formats import read_clip
+from echolume.formats.clips.reading import reopen
 from echolume.formats.file_errors import counted
 from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
+from echolume.measure.fingerprint import StandIn, fingerprint_of
+from echolume.measure.report import write_report
 from echolume.speckle.settings import SpeckleSettings
 
 _Worksheets = dict[ClipRecord, Worksheet]
 
 
-def _source(record: ClipRecord, files: contextlib.ExitStack) -> Clip | None:
-    """Return the whole clip, to which the filter adapts. If it is gone, each measurement has its frame."""
+def _with_source(record: ClipRecord, worksheet: Worksheet, files: contextlib.ExitStack) -> Worksheet:
+    """Add the whole clip, to which the filter adapts. If it is gone, each measurement has its frame."""
+    source = None
     with contextlib.suppress(InputError):
-        return files.enter_context(read_clip(record.path)) if record.path else record.original()
-    return None
+        source = files.enter_context(read_clip(record.path)) if record.path else record.original()
+        if source and not record.path and not record.stream_key:
+            source = files.enter_context(reopen(source))  # The player closes its own.
+        if source and record.fingerprint and record.fingerprint != fingerprint_of(source):
+            source = None  # Another clip has taken the file's place.
+    if source is None or record.stream_key:
+        worksheet = worksheet.changed(clip=StandIn(record.clip, record.fingerprint, record.frame_count))
+    return worksheet.changed(source=source)
 
 
 class Exporter:
@@ -43,22 +54,35 @@ class Exporter:
         self._export({record: worksheet}, f"{Path(record.clip.name).stem}_measurements.csv")
 
     def export_all(self) -> None:
-        self._export({record: record.worksheet for record in self._store.records}, "measurements.csv")
+        self.export_table(self._store.records)
 
-    def _export(self, worksheets: _Worksheets, name: str) -> None:
+    def export_table(self, records: list[ClipRecord], done: Callable[[], object] = lambda: None) -> None:
+        """Write some clips' measurements as one table, and call `done` once it is written."""
+        self._export({record: record.worksheet for record in records}, "measurements.csv", done)
+
+    def export_report(self, records: list[ClipRecord]) -> None:
+        """Write the measurements of one study's clips as a DICOM report."""
+        stem = Path(records[0].clip.name).stem if len(records) == 1 else "study"
+        self._export({record: record.worksheet for record in records}, f"{stem}_report.dcm")
+
+    def _export(self, worksheets: _Worksheets, name: str, done: Callable[[], object] = lambda: None) -> None:
         def mark_exported() -> None:
             for record, worksheet in worksheets.items():
                 record.exported = worksheet.measurements
+            done()
 
         count = sum(len(worksheet.measurements) for worksheet in worksheets.values())
+        contents = counted(count, "measurement")
+        if len(worksheets) > 1:
+            contents += f" of {len(worksheets):,} clips"
         self.saver.save(
             "Export measurements",
             name,
             functools.partial(self._write, worksheets, self._workspace.filter.settings),
             inputs=[record.path for record in worksheets],
-            kind="CSV table",
+            kind="CSV table" if name.endswith(".csv") else "DICOM structured report",
             folder=self._store.folder,
-            contents=counted(count, "measurement"),
+            contents=contents,
             done=mark_exported,
         )
 
@@ -68,9 +92,12 @@ class Exporter:
         with contextlib.ExitStack() as files:
             ready = []
             for record, worksheet in worksheets.items():
+                task.check()
                 # Scanners give the same few names to every patient's files.
                 title = str(record.path) if record.path and names[record.clip.name] > 1 else ""
-                ready.append(worksheet.changed(title=title, source=_source(record, files)))
+                ready.append(_with_source(record, worksheet.changed(title=title), files))
+            if path.suffix.lower() == ".dcm":
+                return Saved([path], write_report(path, ready, progress=task.progress))
             write = functools.partial(write_csv, path, ready, preset=settings, progress=task.progress)
             with_cpu_fallback(lambda backend: write(backend=backend), self._workspace.backend, notices.append)
         return Saved([path], notices)

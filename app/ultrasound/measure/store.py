@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import weakref
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,9 @@ from echolume.formats import Clip
 from echolume.live.cine import Cine
 from echolume.live.frame import Frame
 from echolume.measure import Measurement, Shape, Worksheet
+from echolume.measure.merging import Measurements, free_name, merged
 from echolume.measure.worksheet import clip_of
+from echolume.tissue.user_masks import Outline, PixelMask
 
 
 class _State(NamedTuple):
@@ -31,7 +32,14 @@ class _Edit(NamedTuple):
 
 
 class ClipRecord:
-    """One clip's measurements and history. `clip` is a placeholder that keeps no file or buffer alive."""
+    """One clip's measurements, drawn mask and history.
+
+    Attributes
+    ----------
+    clip : a placeholder that keeps no file or buffer alive. It holds the first frame that was shown.
+    stream_key : the name, size and scale of a stream, or None for any other clip.
+    fingerprint : of the clip's content, or "" until that has been read. A stream has none.
+    """
 
     def __init__(self, clip: Clip, path: Path | None, truth: np.ndarray | None) -> None:
         self.clip = clip
@@ -42,10 +50,23 @@ class ClipRecord:
         self.redo_stack: list[_Edit] = []
         self.exported: tuple[Measurement, ...] = ()
         self.numbers = itertools.count(1)
+        self.mask: Outline | PixelMask | None = None
+        self.stream_key: object = None
+        self.fingerprint = ""
+        self.frame_count = 1
 
     @property
     def worksheet(self) -> Worksheet:
         return self.state.worksheet
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.worksheet.measurements or self.mask or self.undo_stack or self.redo_stack)
+
+    def new_name(self, shape: Shape) -> str:
+        taken = {each.name for each in self.worksheet.measurements}
+        names = (f"{shape.name_prefix}{number}" for number in self.numbers)
+        return next(name for name in names if name not in taken)
 
 
 class MeasurementStore(QObject):
@@ -53,13 +74,14 @@ class MeasurementStore(QObject):
 
     changed = Signal()
     interrupted = Signal()  # Whatever was being drawn or dragged no longer applies.
-    record_replaced = Signal(object)  # A record with measurements, whose clip was replaced by another.
+    record_replaced = Signal(object)  # A stream's record with measurements, which another has replaced.
+    record_shown = Signal(object)  # A record that has become the current one.
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.frame: Frame | None = None
         self.record: ClipRecord | None = None
-        self._records: dict[object, ClipRecord] = {}
+        self._records: list[ClipRecord] = []
         self._preview: _State | None = None
 
     @property
@@ -90,7 +112,7 @@ class MeasurementStore(QObject):
     @property
     def records(self) -> list[ClipRecord]:
         """The records that hold measurements."""
-        return [record for record in self._records.values() if record.worksheet.measurements]
+        return [record for record in self._records if record.worksheet.measurements]
 
     @property
     def folder(self) -> Path:
@@ -98,30 +120,36 @@ class MeasurementStore(QObject):
         return self.record.path.parent if self.record and self.record.path else Path()
 
     def show(self, frame: Frame, path: Path | None) -> None:
-        """Follow the frame that is shown. A clip of another size or scale has a record of its own."""
+        """Follow the frame that is shown.
+
+        Each clip that is opened starts a new record, because its file may have been replaced; see
+        `take_over`. A stream has a record for each size and scale.
+        """
         earlier, self.frame = self.frame, frame
         clip = frame.clip
         if earlier is not None and earlier.clip is clip:
             return
-        truth = getattr(clip, "truth", None)
-        key: object = (path, clip.name, clip.shape[:2], clip.spacing, clip.aspect, repr(clip.regions))
-        key = key if truth is None else (key, zlib.crc32(truth))
+        key = None
+        if frame.live or isinstance(clip, Cine):
+            key = (clip.name, clip.shape[:2], clip.spacing, clip.aspect, repr(clip.regions))
         previous = self.record
         placeholder = clip_of(frame.pixels.copy(), clip)
-        for known, record in list(self._records.items()):
-            if known != key and not (record.undo_stack or record.redo_stack):
-                del self._records[known]
-        if key not in self._records:
-            self._records[key] = ClipRecord(placeholder, path, truth)
-        self.record = self._records[key]
+        known = next((each for each in self._records if key and each.stream_key == key), None)
+        self._records = [each for each in self._records if each is known or each.has_work]
+        self.record = known or ClipRecord(placeholder, path, getattr(clip, "truth", None))
+        self.add_record(self.record)
         self.record.clip = placeholder
         self.record.original = weakref.ref(clip)
+        self.record.stream_key = key
+        self.record.frame_count = len(clip)
         if self.record is previous and self._preview:  # Freezing does not end a drag.
             self.changed.emit()
         else:
             self._set_state(self.record.state)
-        if previous is not None and previous is not self.record and previous.worksheet.measurements:
-            self.record_replaced.emit(previous)
+        if self.record is not previous:
+            self.record_shown.emit(self.record)
+            if previous and previous.stream_key and previous.worksheet.measurements:
+                self.record_replaced.emit(previous)
 
     def select(self, index: int | None) -> None:
         if self.record and index != self.selected:
@@ -147,7 +175,7 @@ class MeasurementStore(QObject):
     def commit(self, text: str, /, *, series: object = None, **fields: object) -> None:
         """Add the preview to the history, as a measurement of the frame that is shown."""
         if self.record and self.frame and self._preview and (current := self.current):
-            name = current.name or f"{current.shape.name_prefix}{next(self.record.numbers)}"
+            name = current.name or self.record.new_name(current.shape)
             pixels = self._kept_pixels()
             self.change(text, None, series=series, name=name, frame=self.frame_index, pixels=pixels, **fields)
 
@@ -175,6 +203,89 @@ class MeasurementStore(QObject):
             selected = None if "measurements" in fields else self.selected
             self._push(text, self.worksheet.changed(**fields), selected)
 
+    def add_record(self, record: ClipRecord) -> None:
+        """Hold the record of a clip that is not shown."""
+        if record not in self._records:
+            self._records.append(record)
+
+    def edit(self, record: ClipRecord, text: str, worksheet: Worksheet) -> None:
+        """Add a step to the history of any record, shown or not."""
+        if record is self.record:
+            self._push(text, worksheet, None)
+            return
+        self.add_record(record)
+        after = _State(worksheet, None)
+        record.undo_stack.append(_Edit(text, record.state, after, None))
+        record.redo_stack.clear()
+        record.state = after
+        self.changed.emit()
+
+    def take_over(self, record: ClipRecord, earlier: ClipRecord) -> None:
+        """Give a record the work of an earlier one, which has turned out to be of the same clip."""
+        self._records = [each for each in self._records if each is not earlier]
+        self.add_record(record)
+        record.mask = record.mask or earlier.mask
+        record.exported = earlier.exported
+        if record.undo_stack or record.redo_stack or (record is self.record and self._preview):
+            self.follow(record, (), earlier.worksheet.measurements)
+            return
+        truth = earlier.worksheet.truth if record.worksheet.truth is None else record.worksheet.truth
+        worksheet = earlier.worksheet.changed(clip=record.clip, truth=truth)
+        record.state = _State(worksheet, earlier.state.selected)
+        record.undo_stack = earlier.undo_stack
+        record.redo_stack = earlier.redo_stack
+        record.numbers = earlier.numbers
+        self.changed.emit()
+
+    def follow(self, record: ClipRecord, before: Measurements, after: Measurements) -> None:
+        """Apply a change that was made elsewhere to every step of the history, so that no undo takes it back.
+
+        A drawing in progress goes on. Where two measurements would share a name, this window's gets another.
+        """
+        added = set(after) - set(before)
+        removed = set(before) - set(after)
+        if not added and not removed:
+            return
+        new_names = {each.name for each in added}
+        taken = new_names | {each.name for each in record.worksheet.measurements}
+        renamed: dict[str, str] = {}
+
+        def with_free_name(own: Measurement) -> Measurement:
+            if own.name not in new_names or own in removed or own in added:
+                return own
+            if own.name not in renamed:
+                renamed[own.name] = free_name(own.name, {*taken, *renamed.values()})
+            return dataclasses.replace(own, name=renamed[own.name])
+
+        def followed(state: _State) -> _State:
+            ours = [with_free_name(each) for each in state.worksheet.measurements]
+            result = merged(before, ours, after)
+            selected = None if state.selected is None else ours[state.selected]
+            index = result.index(selected) if selected in result else None
+            return _State(state.worksheet.changed(measurements=result), index)
+
+        record.state = followed(record.state)
+        for edits in (record.undo_stack, record.redo_stack):
+            edits[:] = [
+                each._replace(before=followed(each.before), after=followed(each.after)) for each in edits
+            ]
+        if record is self.record and self._preview:
+            self._preview = followed(self._preview)
+        if record is self.record and removed:
+            self._set_state(record.state)
+        else:
+            self.changed.emit()
+
+    def forget(self, records: list[ClipRecord] | None = None) -> None:
+        """Empty some records or all, with their histories."""
+        for record in self._records if records is None else records:
+            record.state = _State(record.worksheet.changed(measurements=()), None)
+            record.undo_stack.clear()
+            record.redo_stack.clear()
+            record.mask = None
+        if self.record:
+            self._set_state(self.record.state)
+
     def undo(self) -> None:
         if self.record and self.record.undo_stack:
             edit = self.record.undo_stack.pop()
@@ -191,8 +302,10 @@ class MeasurementStore(QObject):
         """Return whether it was made on the frame that is shown. Each freeze renumbers a stream's frames."""
         frame = self.frame
         pixels = measurement.pixels
-        if frame is None or pixels is None:
+        if frame is None:
             return True
+        if pixels is None:
+            return measurement.frame in (None, frame.index)
         streamed = frame.live or isinstance(frame.clip, Cine)
         return (streamed or measurement.frame == frame.index) and np.array_equal(pixels, frame.pixels)
 
