@@ -71,7 +71,7 @@ def simplified(path: np.ndarray, tolerance: float) -> np.ndarray:
     Its highest and lowest points are always kept.
     """
     kept = np.zeros(len(path), bool)
-    kept[[0, -1, path[:, 1].argmin(), path[:, 1].argmax()]] = True
+    kept[[0, -1, int(path[:, 1].argmin()), int(path[:, 1].argmax())]] = True
     spans = list(itertools.pairwise(np.flatnonzero(kept).tolist()))
     while spans:
         first, last = spans.pop()

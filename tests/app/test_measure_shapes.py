@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
+from echolume.app.ultrasound.measure.dialogs import LengthDialog
 from echolume.app.ultrasound.measure.drawing import SELECTED
-from echolume.app.ultrasound.measure.page import LengthDialog
 from support.dicom import dataset, region, save
 from support.measuring import Measurer
 
@@ -30,11 +30,11 @@ def points(user, index=0):
 @pytest.mark.parametrize(
     ("name", "line", "size", "scale"),
     [
-        ("ob_palette_rle.dcm", [(459, 290), (498, 301)], "10.63 mm", "DICOM region 1"),
-        ("echo_mono_jpegll.dcm", [(629, 319), (689, 435)], "33.27 mm", "DICOM region 1"),
-        ("thyroid_ybrfull_rle.dcm", [(100, 99), (200, 99)], "9.537 mm", "DICOM region 2"),
-        ("echo_cine_ybr422_jpeg.dcm", [(100, 100), (140, 130)], "50.00 px", "stale"),
-        ("convex_bk.igs.mha", [(100, 100), (140, 130)], "50.00 px", "no scale"),
+        ("ob_palette_rle.dcm", [(459, 290), (498, 301)], "10.6 mm", "DICOM region 1"),
+        ("echo_mono_jpegll.dcm", [(629, 319), (689, 435)], "33.3 mm", "DICOM region 1"),
+        ("thyroid_ybrfull_rle.dcm", [(100, 99), (200, 99)], "9.54 mm", "DICOM region 2"),
+        ("echo_cine_ybr422_jpeg.dcm", [(100, 100), (140, 130)], "50 px", "stale"),
+        ("convex_bk.igs.mha", [(100, 100), (140, 130)], "50 px", "no scale"),
     ],
 )
 def test_known_answers(app, sample, name, line, size, scale):
@@ -55,15 +55,15 @@ def test_each_shape_in_pixels_that_are_not_square(app, tmp_path):
     user.draw("D", (10, 65), (50, 95))
     user.draw("E", (40, 20), (70, 40))
     user.drag(user.store.current.shape.handles[2], (55 - 8, 30 + 3))
-    assert user.sizes() == ["5.000 mm", "4.000 mm²", "50.00 px", "7.854 mm²"]
-    assert user.page.details.text() == "Area 7.854 mm²\nAxes 5.000 × 2.000 mm\nCircumference 11.51 mm"
+    assert user.sizes() == ["5.0 mm", "4.0 mm²", "0.160 s, 24.0 cm/s", "8 mm²"]
+    assert user.page.details.text() == "Area 8 mm²\nAxes 5.0 × 2.0 mm\nCircumference 11.5 mm"
 
 
 def test_the_ways_to_draw(user):
     user.app.press("D")
     user.click((10, 10))
     user.hover((10, 30))
-    assert user.sizes() == ["20.00 px"]
+    assert user.sizes() == ["20 px"]
     user.click((400, 10))  # Beyond the frame.
     for close in (lambda: user.click((60, 20), (20, 20)), lambda: user.double_click((60, 20))):
         user.app.press("P")
@@ -74,20 +74,20 @@ def test_the_ways_to_draw(user):
     user.app.press("P")
     user.click((110, 20), (140, 50), (140, 20), (110, 50))
     user.app.press("Return")
-    assert user.sizes() == ["139.5 px", "600.0 px²", "600.0 px²", "885.0 px²", "crosses itself"]
+    assert user.sizes() == ["140 px", "600 px²", "600 px²", "880 px²", "crosses itself"]
     assert not any(action.isChecked() for action in user.feature.tools.values())
 
 
 def test_escape_backs_out_a_step_at_a_time(user):
     user.draw("D", (10, 10), (50, 10))
     user.drag((50, 10), (90, 10), release=False)
-    assert user.sizes() == ["80.00 px"]
+    assert user.sizes() == ["80 px"]
     user.app.press("Esc")
     user.mouse(QEvent.Type.MouseButtonRelease, (90, 10))
     user.app.press("P")
     user.click((20, 40), (60, 40), (60, 80))
     user.app.press("Esc")
-    assert user.sizes() == ["40.00 px"] and user.feature.layer.drawer.tool
+    assert user.sizes() == ["40 px"] and user.feature.layer.drawer.tool
     user.app.press("Esc")
     assert user.store.current and not user.feature.layer.drawer.tool
     user.app.press("Esc")
@@ -171,7 +171,7 @@ def test_calipers_stay_on_the_anatomy_in_both_panes(app, tmp_path, grey):
         assert list(SELECTED.getRgb()[:3]) in across_the_arm
         assert min(max(pixel) for pixel in across_the_arm) < 60
     user.drag((90, 55), (90, 40))
-    assert user.sizes() == ["30.00 px"]
+    assert user.sizes() == ["30 px"]
 
 
 def test_frames_do_not_repaint_the_layer(user, monkeypatch):
@@ -206,18 +206,18 @@ def test_calibration_by_hand(app, tmp_path):
     user.box(60, 10, 70, 40)
     user.draw("K", (10, 10), (40, 40))
     user.type_length("12,5")
-    calibrated = ["25.00 mm² (hand)", "12.50 mm (hand)"]
+    calibrated = ["25 mm² (hand)", "12.5 mm (hand)"]
     assert user.sizes() == calibrated and "by hand" in user.page.scale.text()
     app.press("Ctrl+Z")
-    assert user.sizes() == ["300.0 px²"]
+    assert user.sizes() == ["300 px²"]
     app.press("Ctrl+Shift+Z")
     user.drag((40, 40), (10, 10))  # A line of no length cannot calibrate.
     assert user.sizes() == calibrated
     user.feature.remove_calibration.trigger()
-    assert user.sizes() == ["300.0 px²", "42.43 px"]
+    assert user.sizes() == ["300 px²", "42 px"]
     user.feature.set_length.trigger()
     user.type_length("25")
-    assert user.sizes()[0] == "100.0 mm² (hand)"
+    assert user.sizes()[0] == "100 mm² (hand)"
 
 
 def test_a_calibration_that_is_cancelled_or_impossible_leaves_nothing(user):

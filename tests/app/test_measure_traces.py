@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtTest import QTest
 from pytest import approx
 
+from echolume import SpeckleSettings
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure import over_time
 from echolume.app.ultrasound.measure.dialogs import WordsDialog
@@ -174,6 +175,7 @@ def test_an_m_mode_is_shown_measured_and_left(wall):
     view = result_of(wall)
     assert (view.image.image.argmax(axis=0) == 10 + 40 * TIMES).all()
     assert np.ravel(view.plot.viewRange()) == approx([-0.025, 2.025, -0.25, 50.25])
+    app.tab.panel.filter.set_settings(SpeckleSettings.from_preset("balanced"))  # It has a mask.
     view.command.click()
     app.wait_for_clip("wall M-mode 80,10 to 80,110")
     wall.back_to_window()
@@ -183,6 +185,7 @@ def test_an_m_mode_is_shown_measured_and_left(wall):
     assert wall.feature.over_time.back.isEnabled()
     wall.feature.over_time.back.trigger()
     app.wait_for_clip("wall.dcm")
+    app.wait_until(wall.rows)
     assert wall.sizes() == ["50.0 mm"] and not wall.feature.over_time.back.isEnabled()
     assert not app.messages("error")
 

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QApplication
 
 from echolume import despeckle
 from echolume.app.ultrasound.live.marks import State
-from echolume.app.ultrasound.measure import drawing
+from echolume.app.ultrasound.measure import drawing, paint_cache
+from echolume.app.ultrasound.measure.labels import place_labels
 from echolume.live.address import Address
 from echolume.measure import worksheet
 from support.frames import speckled
@@ -94,7 +95,7 @@ def test_only_one_tool_is_active(user):
     assert not any(tool.isChecked() for tool in user.feature.tools.values()) and not user.rows()
     user.click(*CORNERS[:2])
     user.draw("D", (10, 50), (50, 50))
-    assert not user.masking.draw.isChecked() and (user.mask, user.sizes()) == ("auto", ["10.00 mm"])
+    assert not user.masking.draw.isChecked() and (user.mask, user.sizes()) == ("auto", ["10.0 mm"])
     user.app.press("D")
     user.app.press("L")
     assert not any(tool.isChecked() for tool in user.feature.tools.values())
@@ -103,7 +104,7 @@ def test_only_one_tool_is_active(user):
 def test_a_tool_draws_from_a_corner_of_the_mask_and_leaves_it_in_place(user):
     user.draw_mask()
     user.draw("D", CORNERS[0], (70, 20))
-    assert (user.mask.points, user.sizes()) == (CORNERS, ["10.00 mm"])
+    assert (user.mask.points, user.sizes()) == (CORNERS, ["10.0 mm"])
     user.drag(CORNERS[2], (130, 90))
     assert user.mask.points[2] == (130, 90)
 
@@ -214,6 +215,7 @@ def test_a_step_of_a_drag_paints_and_measures_only_the_dragged_shape(user, monke
         )
 
     spy(drawing, "paint_shape", 2)
+    spy(paint_cache, "paint_shape", 2)
     spy(worksheet, "size_of", 0)
     user.mouse(QEvent.Type.MouseMove, (100, 75))
     after = user.app.framebuffer()
@@ -253,7 +255,7 @@ def test_undo_takes_back_a_corner_of_the_mask_and_no_measurement(user):
     user.click(*CORNERS, (10, 90))
     user.app.press("Ctrl+Z")
     user.app.press("Return")
-    assert (user.mask.points, user.sizes()) == (CORNERS, ["10.00 mm"])
+    assert (user.mask.points, user.sizes()) == (CORNERS, ["10.0 mm"])
     user.app.press("Ctrl+Z")
     assert not user.rows()
 
@@ -262,7 +264,7 @@ def test_a_label_that_is_crowded_away_from_its_shape_points_back_at_it(user):
     for _ in range(5):
         user.draw("D", (70, 50), (80, 50))
     place, metrics = user.app.view.placements()[0], QFontMetricsF(user.app.view.font())
-    *near, far = drawing.labels(user.store.worksheet, place, metrics, {}).values()
+    *near, far = place_labels(user.store.worksheet, place, metrics, {}).values()
     assert not any(label.leader for label in near)
     assert far.leader.p2() in (place.to_screen(70, 50), place.to_screen(80, 50))
     x, y = far.leader.pointAt(0.2).toPoint().toTuple()
