@@ -19,9 +19,9 @@ from echolume.pacs.files import DicomFile, inspect_file, unquoted_errors
 from echolume.pacs.link import Link, associated, unexpected
 from echolume.pacs.outgoing import Outgoing
 from echolume.pacs.results import Progress, Transfer
+from echolume.pacs.rewriting import rewrite
 from echolume.pacs.server import PacsError, Server
 from echolume.pacs.sockets import Disconnected, Stalled, check_cancelled
-from echolume.pacs.rewriting import rewrite
 
 _MOST_BREAKS = 3  # In a row. A server may end the connection over one file that it dislikes.
 

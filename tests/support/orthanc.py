@@ -103,7 +103,7 @@ def bring_up_loopback():
 
 
 class Orthanc:
-    """`server` is its DICOM address. The methods use its REST interface, which shares no code with DICOM's."""
+    """`server` is its DICOM address. The methods use its REST interface."""
 
     def __init__(self, port, http_port):
         self.server = Server("ORTHANC", "127.0.0.1", port, name="Orthanc")

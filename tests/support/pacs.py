@@ -1,6 +1,7 @@
 """pynetdicom servers on loopback, files to send to them, and certificates."""
 
 import contextlib
+import io
 import shutil
 import socket
 import subprocess
@@ -70,8 +71,6 @@ def compressed(number, syntax):
 
 
 def _video(frames):
-    import io
-
     import av
 
     content = io.BytesIO()
@@ -206,7 +205,7 @@ def store(port, *datasets, **options):
 
 
 def make_certificates(folder):
-    """Write NAME.pem and NAME.key for `ca`, what it signs (`server`, `client`, `misnamed`), and `stranger`."""
+    """Write NAME.pem and NAME.key for `ca`, `stranger`, and those that `ca` signs."""
     if not shutil.which("openssl"):
         pytest.skip("needs openssl")
 
