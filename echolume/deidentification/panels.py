@@ -17,7 +17,7 @@ def find_panels(grey: np.ndarray, background: int, text: np.ndarray, echo: np.nd
     """Rectangles without echoes that are level along their rows, end sharply, and open to the outside."""
     level = (distance(grey, np.roll(grey, 3, 1)) <= _FLAT) & (distance(grey, np.roll(grey, -8, 1)) <= _FLAT)
     apart = distance(grey, np.uint8(background)) >= _CONTRAST
-    level &= apart & (grey >= _DARKEST) & ~echo
+    level &= (grey >= _DARKEST) & ~echo
     panels = np.zeros_like(level)
     for (rows, columns), piece in components_of(opened(level | text, 2) & dilated(level, 24)):
         # Text may stick out of the panel, so its rows are found by their level parts.
@@ -32,7 +32,8 @@ def find_panels(grey: np.ndarray, background: int, text: np.ndarray, echo: np.nd
             wider = slice(max(columns.start - _BLUR, 0), columns.stop + _BLUR)
             panels[top : bottom + 1, wider] |= distance(band[:, wider], levels) <= _FLAT
             panels[top : bottom + 1, columns] = True
-    panels = opened(panels, 2)
+    reaching_in = opened(dilated(echo & apart & ~text, 1), _THINNEST)
+    panels = opened(panels, 2) & ~reaching_in
     # Flow of one colour is level too, but lies within the scan.
     border = np.ones_like(level)
     border[1:-1, 1:-1] = False

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from echolume.deidentification.network import CELL
 from echolume.deidentification.panels import find_panels
 from echolume.deidentification.survey import Survey
 from echolume.errors import InputError
@@ -21,9 +22,10 @@ _RIM = 4  # Pixels.
 # Shares of the frame.
 _LEAST_ECHOES = 0.001
 _LEAST_PATCH = 0.006
-# Shares of the scan.
-_MOST_TEXT = 0.5
-_MOST_ODD = 0.5
+_LEAST_ODD_WITHIN = 0.02
+_LEAST_ODD = 0.12
+_SMALL_SCAN = 0.08
+_MOST_TEXT = 0.5  # Of the scan.
 _MOST_STRAY = 0.25  # Of the echoes.
 _FAINT = 24  # Levels.
 
@@ -47,13 +49,19 @@ def find_scan_area(survey: Survey, regions: Sequence[Region]) -> np.ndarray:
         area &= dilated(convex_hull(clear), 2 * _RIM)
     area |= _stated_strips(regions, echoes)
     area |= _other_scans(clear & ~dilated(area, _RIM), echoes)
-    if np.count_nonzero(clear & ~area) > _MOST_STRAY * np.count_nonzero(clear):  # As for wires in water.
-        area |= dilated(convex_hull(clear), 2 * _RIM)
+    if area.mean() < _SMALL_SCAN or np.count_nonzero(clear & ~area) > _MOST_STRAY * np.count_nonzero(clear):
+        # Echoes that are few and far apart, as of wires in water, show no outline.
+        area |= dilated(convex_hull(opened(echoes, 1) & ~survey.doubtful), 2 * _RIM)
     # The outline may cut off the scan's rim, and its faintest parts.
     deviation = distance(survey.brightest, np.uint8(background))
-    faint = echoes & (dilated(deviation, 2) < _FAINT) & ~survey.doubtful
-    area |= dilated(area, _RIM) & dilated(opened(echoes, 1), 1)
-    area = connected_to(area | faint, area) & ~panels
+    faint = (
+        (echoes | dilated(area, 2 * _RIM) & (deviation > 0))
+        & (dilated(deviation, 2) < _FAINT)
+        & ~survey.doubtful
+    )
+    area = connected_to(area | faint | dilated(area, 2 * _RIM) & echoes, area)
+    area |= dilated(area & echoes, _RIM) & (deviation > 0) & ~dilated(survey.lines, 2)
+    area &= ~panels
     _check(area, survey)
     return area | _baselines((deviation >= _FAINT) & ~panels, area) | dilated(survey.traces & ~panels, 2)
 
@@ -74,10 +82,12 @@ def _refusal(cause: str) -> InputError:
 def _check(area: np.ndarray, survey: Survey) -> None:
     if np.count_nonzero(area & survey.text) >= _MOST_TEXT * np.count_nonzero(area):
         raise _refusal("it is mostly text")
-    odd, echoes = (np.count_nonzero(area & part) for part in (survey.odd_parts, survey.odd_echoes))
-    if odd > _MOST_ODD * (odd + echoes) and odd > _LEAST_PATCH * area.size:
-        which = f"frame {survey.odd_frame + 1}" if len(survey.greys) > 1 else "it"
-        raise _refusal(f"{which} looks like a photograph, a page or a screen")
+    frame, echoes, odd = survey.oddest
+    # A photograph may be taken for the scan, or have a patch of texture that is.
+    for within, least in ((area[::CELL, ::CELL], _LEAST_ODD_WITHIN), (True, _LEAST_ODD)):
+        if np.mean(odd & within) > max(np.mean(echoes & within), least):
+            which = f"frame {frame + 1}" if len(survey.greys) > 1 else "it"
+            raise _refusal(f"{which} looks like a photograph, a page or a screen")
 
 
 def _stated_strips(regions: Sequence[Region], echoes: np.ndarray) -> np.ndarray:

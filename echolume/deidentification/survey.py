@@ -1,12 +1,20 @@
 """One pass over every frame of a clip, which gathers what blanking needs in the memory of a few frames."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from echolume.deidentification.network import CELL, Scores
-from echolume.deidentification.text_boxes import boxes_round, enlarged, lines_of_text, scores_at_all_sizes
+from echolume.deidentification.network import CELL
+from echolume.deidentification.text_boxes import (
+    POSSIBLE,
+    boxes_round,
+    enlarged,
+    lines_of_text,
+    scores_at_all_sizes,
+)
 from echolume.deidentification.traces import find_traces
 from echolume.formats import Clip
 from echolume.tissue.analysis import analysed_indices
@@ -16,12 +24,21 @@ from echolume.tissue.morphology import dilated
 # The scores that make text certain. One frame among many has more chances to be wrong, so it needs more.
 _CERTAIN_THROUGHOUT = 0.7
 _CERTAIN_ONCE = 0.92
-_DOUBTFUL = 0.25
-_SMALL_FRAME = 400  # Pixels. A frame this small has been shrunk, and its text with it.
+_CLEAR_ECHO = 0.75
 _UNCHANGED = 8  # Levels.
 _ALIGNMENT = 4 * CELL
 _CONTEXT = 3 * _ALIGNMENT
 _LIT = 32
+_LEVEL = 3
+_LEAST_INK = 8
+
+
+class Content(NamedTuple):
+    """The cells of one frame that are bright, not level and not text: with clear echoes, and without."""
+
+    frame: int
+    echoes: np.ndarray
+    odd: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +53,17 @@ class Survey:
     text : boxes round the lines.
     doubtful : true near anything that might be text.
     echo : the network's highest score for echoes, in any frame.
-    odd_frame : the index of the frame with the most that is bright, and neither text nor echoes.
-    odd_parts, odd_echoes : those parts of that frame, and its echoes.
+    oddest : the content of the frame that has the most that is odd.
     """
 
     greys: list[np.ndarray]
     brightest: np.ndarray
     lines: np.ndarray
+    traces: np.ndarray
     text: np.ndarray
     doubtful: np.ndarray
-    traces: np.ndarray
     echo: np.ndarray
-    odd_frame: int
-    odd_parts: np.ndarray
-    odd_echoes: np.ndarray
+    oddest: Content
 
 
 class _Scorer:
@@ -57,8 +71,7 @@ class _Scorer:
 
     def __init__(self, first: np.ndarray) -> None:
         self._seen = first.copy()
-        self._small = max(first.shape[:2]) < _SMALL_FRAME
-        self.scores = scores_at_all_sizes(first, self._small)
+        self.scores = scores_at_all_sizes(first, first.shape)
 
     def update(self, pixels: np.ndarray) -> None:
         changed = (distance(pixels, self._seen) > _UNCHANGED).reshape(len(pixels), -1)
@@ -69,7 +82,7 @@ class _Scorer:
         scored = tuple(_span(places, _CONTEXT) for places in (rows, columns))
         used = tuple(_span(places, _ALIGNMENT) for places in (rows, columns))
         self._seen[used] = pixels[used]
-        for scores, part in zip(self.scores, scores_at_all_sizes(pixels[scored], self._small), strict=True):
+        for scores, part in zip(self.scores, scores_at_all_sizes(pixels[scored], pixels.shape), strict=True):
             fresh = np.zeros_like(scores)
             fresh[_cells(scored)] = part
             scores[_cells(used)] = fresh[_cells(used)]
@@ -85,6 +98,13 @@ def _cells(spans: tuple[slice, ...]) -> tuple[slice, ...]:
     return tuple(slice(span.start // CELL, span.stop // CELL) for span in spans)
 
 
+def _contrast(levels: np.ndarray) -> np.ndarray:
+    """The span of the levels around each cell."""
+    lightest = dilated(levels, 3)[::CELL, ::CELL]
+    darkest = 255 - dilated(255 - levels, 3)[::CELL, ::CELL]
+    return lightest - darkest
+
+
 def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     shape = clip.shape[:2]
     sampled = analysed_indices(len(clip), shape)
@@ -92,8 +112,9 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     brightest = np.zeros(shape, np.uint8)
     traces = np.zeros(shape, bool)
     lines = np.zeros_like(traces[::CELL, ::CELL])
-    totals = Scores(np.zeros(lines.shape), np.zeros(lines.shape, np.float32))
-    odd = (-1, 0, lines, lines)
+    text_total = np.zeros(lines.shape)
+    best_echo = np.zeros(lines.shape, np.float32)
+    oddest = Content(0, lines, lines)
     for index in range(len(clip)):
         progress(index, len(clip))
         grey, colour = levels_of(np.atleast_3d(clip[index]), clip.value_range)
@@ -102,31 +123,32 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
             scorer = _Scorer(pixels)
         scorer.update(pixels)
         text, echo = scorer.scores
+        strongest = grey if colour is None else functools.reduce(np.maximum, colour.transpose(2, 0, 1))
+        drawn = find_traces(strongest)
+        contrast = _contrast(grey)
+        text = text * (dilated(np.maximum(contrast, _contrast(strongest)), 1) >= _LEAST_INK)
+        text *= ~drawn.explain(text >= POSSIBLE)
         found = lines_of_text(text, _CERTAIN_ONCE)
         lines = lines | found
-        np.add(totals.text, text, out=totals.text)
-        np.maximum(totals.echo, echo, out=totals.echo)
+        traces |= drawn.pixels
+        text_total += text
+        np.maximum(best_echo, echo, out=best_echo)
         np.maximum(brightest, grey, out=brightest)
-        strongest = grey if colour is None else np.maximum.reduce([colour[..., n] for n in range(3)])
-        traces |= find_traces(strongest, enlarged(found, CELL, shape))
-        lit = (grey[::CELL, ::CELL] >= _LIT) & ~dilated(found, 1)
-        parts = lit & (echo < 0.5)
-        if np.count_nonzero(parts) > odd[0]:
-            odd = (int(np.count_nonzero(parts)), index, parts, lit & ~parts)
+        counted = (grey[::CELL, ::CELL] >= _LIT) & (contrast > _LEVEL) & ~dilated(found, 1)
+        content = Content(index, counted & (echo >= _CLEAR_ECHO), counted & (echo < _CLEAR_ECHO))
+        oddest = max(content, oddest, key=lambda content: content.odd.sum())
         if index in sampled:
             greys.append(grey)
     progress(len(clip), len(clip))
-    usual = totals.text / len(clip)
+    usual = text_total / len(clip)
     lines |= lines_of_text(usual, _CERTAIN_THROUGHOUT)
     return Survey(
-        greys,
-        brightest,
-        enlarged(lines, CELL, shape),
-        boxes_round(lines, shape),
-        enlarged(dilated(usual >= _DOUBTFUL, 2), CELL, shape),
-        traces,
-        enlarged(totals.echo, CELL, shape),
-        odd[1],
-        enlarged(odd[2], CELL, shape),
-        enlarged(odd[3], CELL, shape),
+        greys=greys,
+        brightest=brightest,
+        lines=enlarged(lines, CELL, shape),
+        traces=traces,
+        text=boxes_round(lines, shape),
+        doubtful=enlarged(dilated(usual >= POSSIBLE, 2), CELL, shape),
+        echo=enlarged(best_echo, CELL, shape),
+        oddest=oddest,
     )

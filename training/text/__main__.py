@@ -1,6 +1,8 @@
 """python -m training.text WEIGHTS.npz: train the network that finds text, on one core of a CPU."""
 
 import argparse
+import math
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ _BATCH = 12
 _HARD = 2  # Of a batch.
 _MOST_HARD = 600
 _CROP = (80, 112)
-_FIRST_SCENES = 400
+_FIRST_SCENES = 250
 _MOST_SCENES = 3000
 _TEXT_WEIGHT = 2.0  # A missed name is worse than blanked tissue.
 
@@ -68,6 +70,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path, help="the file to write; a checkpoint goes beside it")
     parser.add_argument("--steps", type=int, default=12000)
+    parser.add_argument(
+        "--minutes", type=float, default=math.inf, help="end sooner, if the steps take longer"
+    )
     parser.add_argument("--rate", type=float, default=0.006)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", type=Path, help="a checkpoint to train further")
@@ -80,11 +85,13 @@ def main() -> None:
     if options.start:
         network.load_state_dict(torch.load(options.start))
     optimiser = torch.optim.AdamW(network.parameters(), options.rate, weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, options.rate, options.steps, pct_start=0.05)
     scenes = [scene(rng) for _ in range(_FIRST_SCENES)]
     hard = list(scenes)
     losses = []
+    started = time.monotonic()
     for step in range(1, options.steps + 1):
+        done = max(step / options.steps, (time.monotonic() - started) / 60 / options.minutes)
+        optimiser.param_groups[0]["lr"] = options.rate * max(min(step / 100, 1 - done), 0)
         if step % 2:
             scenes = [*scenes[-_MOST_SCENES:], scene(rng)]
         chosen = [scenes[index] for index in rng.integers(len(scenes), size=_BATCH - _HARD)]
@@ -100,12 +107,13 @@ def main() -> None:
         optimiser.zero_grad()
         (text_loss + 0.15 * echo_loss).backward()
         optimiser.step()
-        schedule.step()
         losses.append((text_loss.item(), echo_loss.item()))
-        if step % 250 == 0 or step == options.steps:
+        if step % 250 == 0 or done >= 1:
             print(step, np.mean(losses[-250:], axis=0).round(4), flush=True)
             torch.save(network.state_dict(), options.weights.with_suffix(".pt"))
             np.savez(options.weights, allow_pickle=False, **network.arrays())
+        if done >= 1:
+            break
 
 
 if __name__ == "__main__":

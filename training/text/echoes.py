@@ -82,7 +82,9 @@ def b_mode(rng: Random) -> np.ndarray:
 
 def _heartbeat(rng: Random) -> np.ndarray:
     """A periodic curve between 0 and 1, with a value for each column."""
-    phase = 2 * np.pi * COLUMNS[0] / log_uniform(rng, 35, 220)
+    phase = 2 * np.pi * COLUMNS[0] / log_uniform(rng, 18, 220)
+    if rng.random() < 0.35:
+        return ((1 + np.sin(phase + rng.uniform(0, 7))) / 2) ** log_uniform(rng, 1, 10)
     curve = sum(
         rng.normal() / k * np.sin(k * phase + rng.uniform(0, 7)) for k in range(1, rng.integers(3, 7))
     )
@@ -99,13 +101,16 @@ def m_mode(rng: Random) -> np.ndarray:
 
 def spectrum(rng: Random) -> np.ndarray:
     baseline = rng.uniform(60, 230)
-    peaks = rng.uniform(25, 190) * (_heartbeat(rng) + rng.uniform(-0.3, 0.3))
+    peaks = log_uniform(rng, 15, 190) * (_heartbeat(rng) + rng.uniform(-0.3, 0.3))
     peaks += rng.uniform(0, 7) * field(rng, 300, rng.uniform(1, 4))[0]
     share = (baseline - ROWS) / np.where(np.abs(peaks) < 1, 1, peaks)
     flow = (share > 0) * np.clip((1 - share) * rng.uniform(4, 20), 0, 1) * np.abs(share) ** rng.uniform(0, 3)
     flow *= np.abs(baseline - ROWS) > rng.uniform(0, 8)
+    if rng.random() < 0.4:  # Laminar flow leaves a window under the envelope.
+        flow *= share > rng.uniform(0.2, 0.6)
     grain = (log_uniform(rng, 1, 6), log_uniform(rng, 1, 4), rng.random() < 0.4)
     noise = field(rng, *grain) ** 2 + field(rng, *grain) ** 2
+    noise += rng.choice([0, 0, 3]) * (flow > 0)
     decibels = 10 * np.log10((flow + log_uniform(rng, 1e-4, 2e-2)) * noise + 1e-9)
     levels = (rng.uniform(110, 260) + decibels * rng.uniform(5, 12)).clip(0, 255)
     return levels[::-1] if rng.random() < 0.4 else levels

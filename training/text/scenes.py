@@ -37,7 +37,7 @@ def _ink(rng: Random) -> np.ndarray:
 
 
 def _scan(rng: Random) -> np.ndarray:
-    kind = rng.choice(3, p=[0.76, 0.1, 0.14])
+    kind = rng.choice(3, p=[0.72, 0.1, 0.18])
     grey = (echoes.b_mode, echoes.m_mode, echoes.spectrum)[kind](rng).astype(np.float32)
     picture = np.dstack([grey] * 3)
     if rng.random() < 0.2:
@@ -134,6 +134,9 @@ def _add_text(rng: Random, picture: np.ndarray, is_text: np.ndarray, is_echo: np
             return
     under += cover[..., None] * rng.choice([1, 1, 1, 0.8]) * (ink - under)
     is_text[box][1:-1, 1:-1] = True
+    if rng.random() < 0.08:  # A line of the same colour runs under or through the text.
+        row = top + rng.integers(len(cover) // 2, len(cover))
+        picture[row : row + rng.integers(1, 3), max(left - rng.integers(80), 0) : left + 200] = ink
 
 
 def _degraded(rng: Random, picture: np.ndarray) -> np.ndarray:
