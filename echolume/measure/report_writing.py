@@ -53,7 +53,7 @@ def build_report(
     study, notices = _study_elements(measured_clip(sheets[0]))
     count = sum(len(sheet.measurements) for sheet in sheets)
     groups = []
-    images: dict[str, Dataset] = {}
+    images: dict[str, DicomIdentity] = {}
     for sheet in sheets:
         clip = measured_clip(sheet)
         shared = {
@@ -66,7 +66,7 @@ def build_report(
             who, frame_number = _image_of(clip, entry.measurement.frame)
             image = None
             if who:
-                images[who.instance_uid] = _evidence(who)
+                images[who.instance_uid] = who
                 image = sr.SourceImageForRegion(_ANY_CLASS, who.instance_uid, frame_number)
             else:
                 notices.append(
@@ -75,14 +75,11 @@ def build_report(
                 )
             record = shared | {"instance_uid": who.instance_uid if who else ""}
             groups.append(_group(entry, size, image, record))
-            for element in groups[-1][0].iterall():
-                if who and element.keyword == "ReferencedSOPClassUID":
-                    element.value = who.class_uid
             progress(len(groups), count)
     is_long = any(
         len(each.shape.points) > _MOST_EXPLICIT_POINTS for sheet in sheets for each in sheet.measurements
     )
-    report = _document(groups, list(images.values()), implicit=is_long)
+    report = _document(groups, images, implicit=is_long)
     report.update(study)
     return report, list(dict.fromkeys(notices))
 
@@ -151,7 +148,8 @@ def _evidence(who: DicomIdentity) -> Dataset:
     image = Dataset()
     for keyword in _REQUIRED:
         setattr(image, keyword, None)
-    for name in ("study_uid", "series_uid", "class_uid", "instance_uid"):
+    image.SOPClassUID = _ANY_CLASS
+    for name in ("study_uid", "series_uid", "instance_uid"):
         setattr(image, KEYWORDS[name], getattr(who, name) or uid.generate_uid(None))
     return image
 
@@ -216,15 +214,14 @@ def _as_text(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).strip()
 
 
-def _document(groups: list[sr.ContentSequence], images: list[Dataset], *, implicit: bool) -> Dataset:
+def _document(
+    groups: list[sr.ContentSequence], images: dict[str, DicomIdentity], *, implicit: bool
+) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, name=MAKER)
     observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
     context = sr.ObservationContext(observer_device_context=observer)
-    # highdicom needs a first image for the study, even if the report refers to none.
-    study_uid = images[0].StudyInstanceUID if images else ""
-    first = DicomIdentity(study_uid=study_uid, class_uid=_ANY_CLASS)
     report = sr.ComprehensiveSR(
-        evidence=[_evidence(first), *images],
+        evidence=[_evidence(who) for who in images.values() or [DicomIdentity()]],
         content=sr.MeasurementReport(context, codes.ULTRASOUND, groups)[0],
         series_instance_uid=uid.generate_uid(None),
         series_number=_SERIES_NUMBER,
@@ -234,9 +231,13 @@ def _document(groups: list[sr.ContentSequence], images: list[Dataset], *, implic
         software_versions=importlib.metadata.version("echolume"),
         series_description="Measurements",
         specific_character_set="ISO_IR 192",
-        record_evidence=False,  # This leaves out only what the content does not refer to.
         transfer_syntax_uid=uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian,
     )
+    if not images:  # highdicom needs one, so it was given a blank.
+        del report.CurrentRequestedProcedureEvidenceSequence
+    for element in report.iterall():
+        for reference in element.value if element.keyword == "ReferencedSOPSequence" else ():
+            reference.ReferencedSOPClassUID = images[reference.ReferencedSOPInstanceUID].class_uid
     scheme = Dataset()
     scheme.CodingSchemeDesignator = SCHEME
     scheme.CodingSchemeName = MAKER
