@@ -1,6 +1,7 @@
 """The Help menu's dialogs."""
 
 import html
+import math
 from collections.abc import Iterable, Iterator
 
 from PySide6.QtCore import QSize, Qt
@@ -18,6 +19,9 @@ from PySide6.QtWidgets import (
 
 from echolume import __version__
 
+_COLUMN_CHARACTERS = 50
+_COLUMN_ROWS = 24
+_TALLEST = 680  # What a laptop's screen has room for. A longer list scrolls.
 _COMMON_KEYS = (
     ("Tab, Shift+Tab", "Go through the controls"),
     ("Esc", "Back to the view; cancel; dismiss"),
@@ -43,8 +47,10 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
     sections = {"Mouse and held keys": list(gestures), "On every tab": list(_COMMON_KEYS)}
     sections |= {menu.title().replace("&", ""): list(_shortcuts_in(menu)) for menu in menus}
     largest = parent.screen().availableSize() - QSize(40, 80)
-    count = 3 if largest.width() > 180 * parent.fontMetrics().averageCharWidth() else 2
-    rows_per_column = sum(len(rows) + 1 for rows in sections.values()) / count
+    total = sum(len(rows) + 1 for rows in sections.values() if rows)
+    fitting = largest.width() // (_COLUMN_CHARACTERS * parent.fontMetrics().averageCharWidth())
+    count = max(min(math.ceil(total / _COLUMN_ROWS), fitting), 2)
+    rows_per_column = total / count
     columns = [""] * count
     placed = 0
     for title, rows in sections.items():
@@ -66,7 +72,7 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
     layout.addWidget(text)
     layout.addWidget(buttons)
     preferred = text.document().size().toSize() + QSize(60, 70)
-    dialog.resize(preferred.boundedTo(largest))
+    dialog.resize(preferred.boundedTo(largest).boundedTo(QSize(largest.width(), _TALLEST)))
     dialog.open()
 
 

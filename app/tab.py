@@ -68,8 +68,8 @@ class Tab(QSplitter):
             inner.addWidget(main)
             inner.setStretchFactor(1, 1)
             main = inner
-        self.addWidget(main)
-        self.addWidget(panel)
+        self.insertWidget(0, main)
+        self.insertWidget(1, panel)
         self.setStretchFactor(0, 1)
         self.setFocusProxy(view)
 

@@ -71,8 +71,8 @@ class Commands:
             action("&More Iterations", lambda: self._scale_iterations(2), ">"),
             action("Stop Automat&ically", lambda: session.settings.change(iterations=None), "End"),
         ]
-        self.visible_range = action("Unfold the Visible &Range", self._unfold_span, "W")
-        self.whole = action("Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+W")
+        self.visible_range = action("Unfold the Visible &Range", self._unfold_span, "Y")
+        self.whole = action("Unfold &All Channels", lambda: session.settings.change(channels=None), "Shift+Y")
         self.whole.setIconText("All")
         self.inputs = [
             action("Open a &Background…", opening.choose_background),

@@ -5,8 +5,8 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.ultrasound.actions import Commands, PlaybackCommands
-from echolume.app.ultrasound.details.patient import PatientLine
 from echolume.app.ultrasound.image_view import ImageView
+from echolume.app.ultrasound.patient_line import PatientLine
 from echolume.app.ultrasound.playback_bar import PlaybackBar
 from echolume.app.ultrasound.ruler.layer import RulerLayer
 from echolume.app.ultrasound.session import Session

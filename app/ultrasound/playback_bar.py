@@ -1,11 +1,12 @@
 """The playback bar."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel
+from collections.abc import Iterable
+
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLabel, QWidget
 
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import PlaybackCommands
-from echolume.app.ultrasound.live.marks import StreamBadge
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import focus_by_tab
@@ -15,6 +16,7 @@ from echolume.live.cine import Cine
 from echolume.live.frame import Frame
 
 _SPEEDS = {"¼×": 0.25, "½×": 0.5, "1×": 1.0, "2×": 2.0}
+_SHORTEST_SCRUBBER = 60
 
 
 class PlaybackBar(QFrame):
@@ -22,8 +24,9 @@ class PlaybackBar(QFrame):
         super().__init__()
         self.setObjectName("bar")
         self._session = session
+        self.commands = commands
         self._session.source_changed.connect(self._follow_stream)
-        self.badge = StreamBadge()
+        self.badge: QWidget | None = None
         self.scrubber = Slider("Frame")
         self.scrubber.setToolTip("Drag to go through the frames")
         self.position = styled(QLabel(), "quiet")
@@ -37,15 +40,39 @@ class PlaybackBar(QFrame):
         self.speed.currentIndexChanged.connect(lambda: session.set_speed(self.speed.currentData()))
         self.scrubber.valueChanged.connect(session.seek)
         self.scrubber.sliderPressed.connect(lambda: session.seek(self.scrubber.value()))
-        layout = QHBoxLayout(self)
+        layout = self._row = QHBoxLayout(self)
         layout.setContentsMargins(8, 4, 8, 4)
-        for action in (commands.previous, commands.freeze, commands.next):
-            layout.addWidget(action_button(action))
-        for part in (self.badge, self.scrubber, self.position, self.speed):
+        layout.setSizeConstraint(QHBoxLayout.SizeConstraint.SetNoConstraint)
+        previous, freeze, following = map(action_button, (commands.previous, commands.freeze, commands.next))
+        # Beside a second clip there may be no room for all. The last are hidden first.
+        self._optional: list[tuple[QWidget, ...]] = [(self.speed,), (previous, following)]
+        self.scrubber.setMinimumWidth(_SHORTEST_SCRUBBER)
+        for part in (previous, freeze, following, self.scrubber, self.position, self.speed):
             layout.addWidget(part, 1 if part is self.scrubber else 0)
         self.buttons = QHBoxLayout()
         layout.addLayout(self.buttons)
         self._enable(False)
+
+    def minimumSizeHint(self) -> QSize:
+        shown = [part for group in self._optional for part in group if not part.isHidden()]
+        return self._row.minimumSize() - QSize(self._width_of(shown), 0)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest, QEvent.Type.Show):
+            remaining = self.width() - self.minimumSizeHint().width()
+            for group in self._optional:
+                remaining -= self._width_of(group)
+                for part in group:
+                    part.setVisible(remaining >= 0)
+        return super().event(event)
+
+    def _width_of(self, parts: Iterable[QWidget]) -> int:
+        return sum(part.minimumSizeHint().width() + self._row.spacing() for part in parts)
+
+    def add_badge(self, badge: QWidget) -> None:
+        """Show a stream's state before the scrubber."""
+        self.badge = badge
+        self._row.insertWidget(self._row.indexOf(self.scrubber), badge)
 
     def _enable(self, enabled: bool) -> None:
         for control in (self.scrubber, self.speed):

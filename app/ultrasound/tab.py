@@ -19,6 +19,7 @@ from echolume.app.ultrasound.figures.feature import Figures
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.keep.feature import Keeping
 from echolume.app.ultrasound.live.feature import Live
+from echolume.app.ultrasound.live.marks import StreamBadge
 from echolume.app.ultrasound.masking import Masking
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.pacs.feature import Pacs
@@ -109,7 +110,9 @@ class UltrasoundTab(Tab):
         self.comparing = Comparing(workspace, self.browsing)
         self.sharing = Sharing(workspace, self.browsing)
         self.pacs = Pacs(workspace, self.browsing)
-        self.live = Live(workspace, self.playback_bar.badge)  # Last, so that nothing covers its marks.
+        badge = StreamBadge()
+        self.playback_bar.add_badge(badge)
+        self.live = Live(workspace, badge)  # Last, so that nothing covers its marks.
         self.details = Details(workspace)
         self.compile_notice = CompileNotice(workspace)
         self.slow_filter_offer = SlowFilterOffer(workspace)
@@ -190,8 +193,9 @@ class UltrasoundTab(Tab):
     def save_layout(self) -> None:
         super().save_layout()
         self.preferences.set("ultrasound/view", self.view.mode.value)
-        for name, switch in (*self._switches().items(), ("advanced", self.panel.advanced)):
-            self.preferences.set(f"ultrasound/{name}", "shown" if switch.isChecked() else "hidden")
+        shown = {name: switch.isChecked() for name, switch in self._switches().items()}
+        for name, on in (shown | {"advanced": self.panel.advanced.isChecked()}).items():
+            self.preferences.set(f"ultrasound/{name}", "shown" if on else "hidden")
         store_last_settings(self.preferences, self.panel.filter.settings)
 
     def restore_layout(self) -> None:

@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QToolButton
 
 from echolume.app.ultrasound.compare.patients import Match, match_patients
 from echolume.formats import Clip
@@ -114,7 +115,8 @@ def test_space_acts_on_both_and_the_other_keys_on_the_active_clip(pair):
     index = other.session.index
     ui.type("Home", "Right", "Right", "Right")
     assert (ui.session.index, other.session.index) == (3, index)
-    other.session.play()
+    pair.feature.second.playback_bar.findChildren(QToolButton)[1].click()
+    assert other.session.playing and not ui.session.playing
     ui.press("Space")
     assert not ui.session.playing and not other.session.playing
     ui.press("Space")
@@ -253,6 +255,35 @@ def test_the_panels_selection_is_compared(make_window, tmp_path, monkeypatch):
     monkeypatch.setattr(ui.tab.browsing, "selected_files", [a, b, c].copy)
     pair.feature.row_action.trigger()
     assert ui.error().startswith("Select two clips")
+
+
+def test_two_cines_fit_a_small_window_with_room_to_scrub(make_window, tmp_path):
+    ui = make_window()
+    pair = Pair(ui)
+    ui.open(write(tmp_path / "first.dcm", FIRST, 0.2))
+    pair.compare(write(tmp_path / "other.dcm", SECOND, 0.2, patient="2"))
+    ui.window.resize(960, 472)
+    ui.idle(100)
+    assert ui.window.size().toTuple() == (960, 472) and abs(ui.view.width() - pair.other.view.width()) <= 1
+    assert pair.feature.second.playback_bar.scrubber.width() >= 60
+
+
+def test_kept_measurements_and_calibration_come_with_the_second_clip(make_window, tmp_path):
+    ui = make_window()
+    ui.open(earlier := write(tmp_path / "earlier.dcm", SECOND, 0.5))
+    ui.freeze_on(0)
+    user = Measurer(ui)
+    user.draw("K", (10, 40), (110, 40))
+    user.type_length("80")
+    ui.window.quit()
+    ui.window.wait_for_threads()
+    pair = Pair(make_window())
+    pair.ui.open(write(tmp_path / "today.dcm", FIRST, 0.2))
+    pair.compare(earlier)
+    assert pair.feature.second.ruler.axes[0].step == pytest.approx(0.8)
+    assert np.ptp(pair.other.framebuffer(), axis=2).max() > 60  # The caliper has a colour.
+    pair.ui.press("L")
+    assert np.ptp(pair.other.framebuffer(), axis=2).max() == 0
 
 
 def test_a_stream_stays_the_active_one(make_window, cine):

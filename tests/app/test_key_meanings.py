@@ -20,6 +20,7 @@ WORDINGS = {
     "L": {"Show Measurements", "Peak Labels"},
     "Ctrl+S": {"Save…", "Save Peaks…"},
     "Ctrl+E": {"Export as CSV…", "Save Peaks…", "Save…"},
+    "Ctrl+Shift+E": {"Export as DICOM Report…", "Save Curves…"},  # The fuller export.
 }
 VIEW_CHOICES = set("12345")  # They choose what is shown, in the order of the tab's buttons.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel
 
@@ -21,7 +22,7 @@ class CompareBar(QFrame):
         super().__init__()
         self.setObjectName("bar")
         self.patients = styled(QLabel(indent=0, margin=5), "quiet")
-        self.note = styled(ElidedLabel(), "quiet")
+        self.note = styled(ElidedLabel(Qt.TextElideMode.ElideRight), "quiet")
         set_tone(self.note, "warning")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(6, 2, 8, 4)
@@ -47,8 +48,8 @@ class NameBar(QFrame):
         layout.addWidget(self.name, 1)
         if active:
             self.setStyleSheet(_ACTIVE_STYLE)
-            layout.addWidget(
-                QLabel("<b>ACTIVE</b>", toolTip="The keys and the measuring tools act on this clip")
-            )
+            mark = QLabel("<b>ACTIVE</b>")
+            mark.setToolTip("The keys and the measuring tools act on this clip")
+            layout.addWidget(mark)
         else:
             styled(self.name, "quiet")

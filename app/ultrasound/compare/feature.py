@@ -16,6 +16,7 @@ from echolume.app.ultrasound.compare.second_pane import SecondPane
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.session import Session, load_and_check
+from echolume.app.ultrasound.speed_notices import PREPARING
 from echolume.app.ultrasound.study.feature import Browsing
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.banner import Banner
@@ -67,6 +68,8 @@ class Comparing(Feature):
 
     Swapping exchanges the clips between the two panes and the panes' places, so each clip stays where it is.
     """
+
+    _measuring: Measuring  # `follow` sets it.
 
     def __init__(self, workspace: Workspace, browsing: Browsing) -> None:
         super().__init__(workspace)
@@ -166,8 +169,8 @@ class Comparing(Feature):
         self.compare_with((others or files)[-1])
 
     def _show(self, opened: _Opened) -> None:
-        self.banner.clear()
         second = self.second or self._add_pane()
+        self.banner.show_busy(PREPARING)
         second.open(opened.clip, opened.measurements)
         if opened.notices:
             self.banner.show_notice(f"{opened.clip.name}: {' '.join(opened.notices)}")
@@ -219,6 +222,8 @@ class Comparing(Feature):
         self.close_action.setEnabled(comparing)
         named = active or self.session.clip
         self.name_bar.name.setText(named.name if named else "")
+        if other and not self._files.opener.busy:
+            self.banner.end_busy()
         self.bar.show_match(match_patients(active, other) if active and other else None)
 
     def _follow_measurements(self) -> None:

@@ -1,1 +1,1 @@
-"""What a file says of itself: the patient over the image, and the list of tags."""
+"""The list of what a file says about itself."""

@@ -73,7 +73,7 @@ class TagDialog(QDialog):
         self.search = QLineEdit(placeholderText="Search names, numbers and values", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the tags")
         self.search.textChanged.connect(self._refresh)
-        self.table = QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        self.table = QTableView(showGrid=False, wordWrap=False)
         self.summary = styled(ElidedLabel(), "quiet")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.rejected.connect(self.reject)
@@ -111,6 +111,7 @@ class TagDialog(QDialog):
     def _set_up_table(self) -> None:
         table = self.table
         table.setModel(self.model)
+        table.setTabKeyNavigation(False)
         table.setAccessibleName("Tags")
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         table.verticalHeader().hide()
@@ -136,7 +137,8 @@ class TagDialog(QDialog):
         self.copy_button.setEnabled(bool(rows))
 
     def _copy(self) -> None:
-        spans = self.table.selectionModel().selection()
+        selection = self.table.selectionModel().selection()
+        spans = map(selection.at, range(selection.count()))
         chosen = sorted({number for span in spans for number in range(span.top(), span.bottom() + 1)})
         rows = [self.model.rows[number] for number in chosen] or self.model.rows
         columns = [column for column in range(len(_HEADINGS)) if not self.table.isColumnHidden(column)]

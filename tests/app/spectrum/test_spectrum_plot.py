@@ -92,7 +92,7 @@ def test_a_range_is_dragged_and_reset(opened):
     opened.settle()
     assert opened.positions() == pytest.approx([440, 448], abs=0.5)
     assert [box.value() for box in opened.panel.ends] == [760, 1040]
-    opened.press("Shift+W")
+    opened.press("Shift+Y")
     opened.settle()
     assert opened.positions() == pytest.approx(LINES, abs=0.5)
 
