@@ -275,16 +275,16 @@ def test_a_batch_reports_each_file_and_can_be_stopped_and_resumed(gate, app, bat
     batch.stop.click()
     gate.set()
     app.wait_until(batch.start.isEnabled)
-    assert batch.summary.text() == "Stopped: 1 written, 1 failed, 2 not done."
+    assert batch.summary.text().startswith("Stopped: 1 written, 1 failed, 2 not done. Read ")
     assert tree(tmp_path / "out") == ["in/a.tif"]
     batch.start.click()
     batch.close()
-    assert "Finished: 2 written, 1 done already, 1 failed." in answer(app)
+    assert "Finished: 2 written, 1 skipped, 1 failed." in answer(app)
     assert rows(batch) == {
         "a.npy": "Done already",
         "bad.dcm": "Failed",
         "sub/c.npy": "Written",
-        "<b>notes.txt": "Passed over",
+        "<b>notes.txt": "Ignored",
         "lone.npy": "Written",
     }
     assert batch.progress.value() == batch.progress.maximum()

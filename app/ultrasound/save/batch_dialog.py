@@ -1,14 +1,13 @@
-"""Filtering many files. The window stays usable meanwhile, and closing the dialog stops nothing."""
+"""Filtering or de-identifying many files. The window stays usable, and closing the dialog stops nothing."""
 
-import collections
 import functools
-import html
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QKeySequence, QPainter, QPaintEvent, QShortcut
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -20,123 +19,30 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QProgressBar,
     QPushButton,
-    QTreeWidget,
-    QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
 from echolume.app.theme import styled
-from echolume.app.threads import Task, Worker
+from echolume.app.threads import Result, Task, Worker
 from echolume.app.ultrasound.feature import Workspace
-from echolume.app.ultrasound.save.save_dialog import OutputOptions, describe_filter, privacy_note
+from echolume.app.ultrasound.save.batch_list import BatchList
+from echolume.app.ultrasound.save.save_dialog import OutputOptions, describe_filter
+from echolume.app.ultrasound.share.preview import Source
+from echolume.app.ultrasound.share.review_dialog import Approval, ReviewDialog
+from echolume.app.widgets.actions import push_button
 from echolume.batch.plan import FOLDER_RULES, Plan, plan_batch
-from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome
+from echolume.batch.summary import summarise, write_contact_sheet
+from echolume.deidentification.key import Key
 from echolume.error_messages import explain
 from echolume.errors import InputError
+from echolume.formats.file_errors import counted
+from echolume.study.anonymous_reports import write_anonymous_reports
 
-_INPUT, _STATE, _RESULT = range(3)
-_STATES = {"written": "Written", "skipped": "Done already", "failed": "Failed"}
-_FAILED = QColor("#f08c8c")
-_NOTED = QColor("#e6b45a")
 _STEPS_PER_FILE = 100
 _FOLDER_TIP = "Input folders are mirrored here. A file of the same name is replaced, but an input never is."
 _RULE_TIP = "Whether the stills in a folder are the frames of one clip, or separate pictures"
-
-
-def _write(row: QTreeWidgetItem, column: int, text: str, tip: str = "", colour: QColor | None = None) -> None:
-    row.setText(column, text)
-    row.setToolTip(column, f"<p>{html.escape(tip or text)}</p>" if text else "")
-    row.setData(column, Qt.ItemDataRole.ForegroundRole, colour)
-
-
-class BatchList(QTreeWidget):
-    """A batch's inputs, the files found in its folders, and the outcome of each."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._inputs: dict[Path, QTreeWidgetItem] = {}
-        self._unfinished: dict[Path, QTreeWidgetItem] = {}
-        self.setHeaderLabels(["Input", "State", "Result"])
-        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
-        self.setUniformRowHeights(True)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setAccessibleName("Files of the batch")
-        self.setColumnWidth(_INPUT, 44 * self.fontMetrics().averageCharWidth())
-        self.setColumnWidth(_STATE, self.fontMetrics().horizontalAdvance("Written, with notes") + 24)
-
-    @property
-    def inputs(self) -> list[Path]:
-        return list(self._inputs)
-
-    def add(self, paths: list[Path]) -> None:
-        for path in paths:
-            if path not in self._inputs:
-                self._inputs[path] = QTreeWidgetItem(self)
-                _write(self._inputs[path], _INPUT, path.name, str(path))
-
-    def remove_selected(self) -> None:
-        for path, row in list(self._inputs.items()):
-            if row.isSelected():
-                self.takeTopLevelItem(self.indexOfTopLevelItem(self._inputs.pop(path)))
-
-    def show_plan(self, plan: Plan) -> None:
-        for row in self._inputs.values():
-            row.takeChildren()
-            for column in (_STATE, _RESULT):
-                _write(row, column, "")
-        self._unfinished = {job.source: self._row_for(job.source, "Waiting") for job in plan.jobs}
-        for path in plan.ignored:
-            _write(self._row_for(path, "Passed over"), _RESULT, "It is not a picture.")
-        self.expandAll()
-
-    def show_progress(self, source: Path, done: int, total: int) -> None:
-        _write(self._unfinished[source], _STATE, f"{done:,} of {total:,}")
-
-    def show_outcome(self, outcome: Outcome) -> None:
-        row = self._unfinished.pop(outcome.source)
-        names = [path.name for path in outcome.paths]
-        if outcome.notices:
-            _write(row, _STATE, f"{_STATES[outcome.state]}, with notes", colour=_NOTED)
-        else:
-            _write(row, _STATE, _STATES[outcome.state], colour=_FAILED if outcome.error else None)
-        written = f"{names[0]} to {names[-1]}" if len(names) > 1 else "".join(names)
-        _write(row, _RESULT, written or outcome.error.removeprefix(str(outcome.source)).lstrip(":, "))
-        for notice in outcome.notices:
-            line = QTreeWidgetItem(row)
-            line.setFirstColumnSpanned(True)
-            _write(line, _INPUT, notice, colour=_NOTED)
-        row.setExpanded(True)
-        if not self.selectedItems():
-            self.scrollToItem(row)
-
-    def show_stopped(self) -> None:
-        while self._unfinished:
-            _write(self._unfinished.popitem()[1], _STATE, "Not done")
-
-    def _row_for(self, source: Path, state: str) -> QTreeWidgetItem:
-        row = self._inputs.get(source)
-        if row is None:
-            folder = next(folder for folder in source.parents if folder in self._inputs)
-            row = QTreeWidgetItem(self._inputs[folder])
-            _write(row, _INPUT, str(source.relative_to(folder)), str(source))
-        _write(row, _STATE, state)
-        return row
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if not self._inputs:
-            with QPainter(self.viewport()) as painter:
-                painter.setPen(self.palette().placeholderText().color())
-                area = self.viewport().rect()
-                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, "Drop files and folders here")
-
-
-def _button(text: str, run: Callable[[], object]) -> QPushButton:
-    button = QPushButton(text, autoDefault=False)
-    button.clicked.connect(lambda: run())
-    return button
 
 
 def _row(*widgets: QWidget, growing: QWidget) -> QHBoxLayout:
@@ -147,22 +53,27 @@ def _row(*widgets: QWidget, growing: QWidget) -> QHBoxLayout:
 
 
 class BatchDialog(QDialog):
-    ended = Signal(str)  # A summary.
+    """Without `filters`, it only de-identifies, and each file keeps its format where it can."""
 
-    def __init__(self, workspace: Workspace, worker: Worker) -> None:
+    def __init__(self, workspace: Workspace, worker: Worker, *, filters: bool = True) -> None:
         super().__init__(workspace.tab)
-        self.setWindowTitle("Batch")
+        self.setWindowTitle("Batch" if filters else "De-identify")
         self.setAcceptDrops(True)
         self._workspace = workspace
         self._worker = worker
-        self._counts: collections.Counter[str] = collections.Counter()
+        self._filters = filters
+        self._outcomes: list[Outcome] = []
         self._files = 0
+        self._started = 0.0
         self._problem = ""
+        self._extras: list[str] = []  # Sentences on what was written besides the clips.
+        self._written_to: Path | None = None
+        self.review: ReviewDialog | None = None
         self.list = BatchList()
         self.folder = QLineEdit()
         self.rule = QComboBox()
         self.folder.setPlaceholderText("Where the results go")
-        self.folder.setToolTip(_FOLDER_TIP)
+        self.folder.setToolTip(_FOLDER_TIP if filters else "")
         for name, label in FOLDER_RULES.items():
             self.rule.addItem(label, name)
         self.rule.setToolTip(_RULE_TIP)
@@ -171,19 +82,24 @@ class BatchDialog(QDialog):
         self.resume.setToolTip(
             "An output counts if it is complete, and made from the same input and settings."
         )
+        self.reports = QCheckBox("Add my m&easurements, as DICOM reports without my text")
+        self.reports.setChecked(True)
+        self.reports.setToolTip("For DICOM copies that are not cropped. Names and text are left out.")
         self.filter_note = styled(QLabel(), "quiet")
         self.filter_note.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.summary = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.progress = QProgressBar(textVisible=False)
-        self.remove = _button("Remo&ve", self._remove)
-        self.start = _button("&Start", self._start)
-        self.stop = _button("S&top", worker.cancel)
+        self.remove = push_button("Remo&ve", self._remove)
+        self.start = push_button("&Start", self._start)
+        self.stop = push_button("S&top", worker.cancel)
+        self.open_results = push_button("Ope&n Results", self._open_results)
         self.stop.setToolTip("Finished files are kept, and Start goes on from there.")
         self._lay_out()
         delete = QShortcut(QKeySequence.StandardKey.Delete, self.list, self.remove.click)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         for change in (self.list.itemSelectionChanged, self.folder.textChanged, workspace.filter.changed):
             change.connect(self._refresh)
+        self.output.deidentify.toggled.connect(self._refresh)
         worker.failed.connect(self._show_problem)
         worker.idle.connect(self._end)
         self._refresh()
@@ -192,6 +108,18 @@ class BatchDialog(QDialog):
     def add(self, paths: list[Path]) -> None:
         self.list.add(paths)
         self._refresh()
+
+    def set_inputs(self, paths: list[Path]) -> None:
+        self.list.remove_all()
+        self.summary.clear()
+        self.progress.reset()
+        self._written_to = None
+        self.add(paths)
+
+    def bring_to_front(self) -> None:
+        self.show()
+        self.raise_()
+        self.activateWindow()
 
     def _lay_out(self) -> None:
         mode = QFileDialog.FileMode
@@ -206,17 +134,22 @@ class BatchDialog(QDialog):
         form.addRow("Fol&ders", self.rule)
         form.addRow(label, _row(self.folder, choose, growing=self.folder))
         self.output = OutputOptions(form, self._workspace.tab.preferences)
+        form.addRow("", self.reports)
         form.addRow("", self.resume)
+        if not self._filters:
+            self.output.only_deidentify()
+            form.setRowVisible(self.rule, False)
         self._editing = (add_files, add_folder, self._options)
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addLayout(_row(add_files, add_folder, self.remove, self.filter_note, growing=self.filter_note))
         layout.addWidget(self.list, 1)
-        for part in (self._options, privacy_note(), self.progress):
+        for part in (self._options, self.output.privacy_note, self.progress):
             layout.addWidget(part)
-        close = _button("&Close", self.close)
+        close = push_button("&Close", self.close)
         close.setToolTip("A running batch goes on.")
-        layout.addLayout(_row(self.summary, self.start, self.stop, close, growing=self.summary))
+        buttons = (self.open_results, self.start, self.stop, close)
+        layout.addLayout(_row(self.summary, *buttons, growing=self.summary))
 
     def _add_one(self, path: Path) -> None:
         self.add([path])
@@ -232,7 +165,7 @@ class BatchDialog(QDialog):
             folder = self.list.inputs[-1].parent if self.list.inputs else files.output_folder
             files.choose_input(title, chosen, mode=mode, folder=folder, parent=self)
 
-        return _button(text, browse)
+        return push_button(text, browse)
 
     def _remove(self) -> None:
         self.list.remove_selected()
@@ -246,39 +179,91 @@ class BatchDialog(QDialog):
         self.start.setEnabled(not running and bool(self.list.inputs and self.folder.text().strip()))
         self.start.setVisible(not running)
         self.stop.setVisible(running)
-        if not running:
+        self.reports.setEnabled(self.output.deidentify.isChecked())
+        self.open_results.setVisible(not running and self._written_to is not None)
+        if self._filters and not running:
             settings = self._workspace.filter.settings
             self.filter_note.setText(f"The window's filter: {describe_filter(settings)}")
 
     def _start(self) -> None:
-        post = self._worker.post
-        crop = self.output.crop.isChecked()
-        recipe = Recipe(self._workspace.filter.settings, self._workspace.backend, crop)
+        if not self.output.deidentify.isChecked():
+            self._run(None)
+            return
+        make_plan = self._planner()
+        self._begin(lambda _: make_plan(None), self._review)
+
+    def _planner(self) -> Callable[[Key | None], Plan]:
+        """Return a function that plans the batch as the dialog describes it now."""
         inputs = self.list.inputs
-        folder = self.folder.text().strip()
-        file_format = self.output.format.currentData()
+        folder = self._output_folder
+        file_format = self.output.format.currentData() if self._filters else None
         rule = self.rule.currentData()
+
+        def make_plan(key: Key | None) -> Plan:
+            if not folder.is_absolute():
+                raise InputError("Give the output folder's whole path, or choose it.")
+            return plan_batch(inputs, f"{folder}{os.sep}", file_format, rule, key=key)
+
+        return make_plan
+
+    @property
+    def _output_folder(self) -> Path:
+        return Path(os.path.expanduser(self.folder.text().strip()))  # noqa: PTH111  It does not raise.
+
+    def _review(self, plan: Plan) -> None:
+        if self.isVisible():
+            self.review = self.review or ReviewDialog(self._workspace.tab, self)
+            self.review.review([Source.of_file(job.source) for job in plan.jobs], self._run)
+
+    def _run(self, approval: Approval | None) -> None:
+        post = self._worker.post
+        make_plan = self._planner()
+        folder = self._output_folder
+        workspace = self._workspace
+        recipe = self.output.recipe(workspace.filter.settings, workspace.backend, filtered=self._filters)
         resume = self.resume.isChecked()
+        add_reports = self.reports.isChecked()
 
         def run(task: Task) -> None:
-            output = Path(folder).expanduser()
-            if not output.is_absolute():
-                raise InputError("Give the output folder's whole path, or choose it.")
-            plan = plan_batch(inputs, f"{output}{os.sep}", file_format, rule)
+            chosen = approval.applied_to(recipe, folder) if approval else recipe
+            plan = make_plan(chosen.key)
             post(self._show_plan, plan)
             progress = functools.partial(post, self._show_progress)
-            for outcome in Batch(plan, recipe, resume=resume, progress=progress, cancel=task.cancelled).run():
-                post(self._show_outcome, outcome)
+            outcomes = []
+            for outcome in Batch(plan, chosen, resume=resume, progress=progress, cancel=task.cancelled).run():
+                outcomes.append(outcome)
+                post(self._show_outcome, outcome, folder)
+            if chosen.key is None:
+                return
+            task.check()
+            post(self.summary.setText, "Writing the contact sheet…")
+            if pages := write_contact_sheet(outcomes, folder, task.cancelled):
+                post(self._extras.append, f"Check {pages[0].name} in that folder before you share them.")
+            if add_reports and (reports := write_anonymous_reports(outcomes, chosen.key, task.progress)):
+                post(self._extras.append, f"Measurements are in {counted(len(reports), 'report')}.")
 
+        self._begin(run)
+
+    def _begin(
+        self, job: Callable[[Task], Result], done: Callable[[Result], object] = lambda _: None
+    ) -> None:
         self.output.remember()
-        self._counts.clear()
+        self._outcomes = []
+        self._extras = []
         self._files = 0
         self._problem = ""
+        self._written_to = None
+        self._started = time.monotonic()
         self.summary.setText("Looking for files…")
         self.progress.setRange(0, 0)
-        self._worker.start(run)
+        self._worker.start(job, done)
         self._refresh()
         self.stop.setFocus()
+
+    def _open_results(self) -> None:
+        if self._written_to:
+            self._workspace.tab.open_path(self._written_to)
+            self.close()
 
     def _show_plan(self, plan: Plan) -> None:
         self._files = len(plan.jobs)
@@ -291,31 +276,37 @@ class BatchDialog(QDialog):
         self.list.show_progress(source, done, total)
         self._advance(done / total)
 
-    def _show_outcome(self, outcome: Outcome) -> None:
-        self._counts[outcome.state] += 1
+    def _show_outcome(self, outcome: Outcome, folder: Path) -> None:
+        self._outcomes.append(outcome)
+        if outcome.paths:
+            self._written_to = folder
         self.list.show_outcome(outcome)
         self._advance(0)
 
     def _advance(self, fraction_of_file: float) -> None:
-        done = self._counts.total()
+        done = len(self._outcomes)
         self.progress.setValue(max(self.progress.value(), int((done + fraction_of_file) * _STEPS_PER_FILE)))
         self.summary.setText(f"{done:,} of {self._files:,} finished")
 
     def _show_problem(self, error: Exception) -> None:
         self._problem = explain(error, window=True)
-        self.progress.setRange(0, 1)
-        self.progress.reset()
 
     def _end(self) -> None:
         self.list.show_stopped()
-        counts = self._counts
-        parts = [f"{counts[state]:,} {label.lower()}" for state, label in _STATES.items() if counts[state]]
-        if left := self._files - self._counts.total():
-            parts.append(f"{left:,} not done")
-        self.summary.setText(self._problem or f"{'Stopped' if left else 'Finished'}: {', '.join(parts)}.")
+        lines = []
+        if self._files:
+            summary = summarise(self._outcomes, time.monotonic() - self._started, planned=self._files)
+            lines = [summary.headline, summary.details[0], *self._extras]  # The list has the causes.
+        else:
+            self.progress.setRange(0, 1)
+            self.progress.reset()
+        self.summary.setText(" ".join([*lines, self._problem]).strip())
         self._refresh()
         self.start.setFocus()
-        self.ended.emit(self.summary.text())
+        if self.summary.text() and not self.isVisible():
+            command = "File > Batch" if self._filters else "Study > De-identify"
+            text = f"{self.windowTitle()} — {self.summary.text()} {command} has the details."
+            self._workspace.tab.saver.banner.show_notice(text)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if not self._worker.busy and any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PySide6.QtWidgets import QMenu
@@ -13,6 +13,8 @@ from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
+from echolume.app.ultrasound.share.preview import Source
+from echolume.app.ultrasound.share.review_dialog import Approval, ReviewDialog
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.screenshot import compose_screenshot, write_png
 from echolume.batch.api import recorded_settings
@@ -21,7 +23,7 @@ from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clips.reading import reopen
-from echolume.formats.clips.writing import output_paths
+from echolume.formats.clips.writing import Format, output_paths
 from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings
@@ -30,9 +32,21 @@ _SETTINGS_FILTERS = ("Settings (*.json)", "A file that Echolume saved (*)")
 _FORMATS_WITH_SCALE = ("DICOM", "TIFF")
 
 
-def _write_clip(
-    clip: Clip, recipe: Recipe, frame: int | None, notices: list[str], target: Path, task: Task
-) -> Saved:
+@dataclass(frozen=True)
+class _SaveRequest:
+    clip: Clip
+    recipe: Recipe
+    frame: int | None
+    format: Format
+    name: str
+    notices: tuple[str, ...] = ()
+
+
+def _write_clip(request: _SaveRequest, approval: Approval | None, target: Path, task: Task) -> Saved:
+    clip = request.clip
+    frame = request.frame
+    recipe = approval.applied_to(request.recipe) if approval else request.recipe
+    notices = list(request.notices)
     paths = output_paths(target, len(clip) if frame is None else 1)
     check_not_inputs(paths, clip)
     for path in paths:
@@ -53,6 +67,7 @@ class Saving(Feature):
         super().__init__(workspace)
         self._measuring = measuring
         self.batch: BatchDialog | None = None
+        self.review: ReviewDialog | None = None
         self.clip_saver = self.tab.add_saver()
         self._batches = self.tab.threads.worker("batches")
         self._settings_opener = self.tab.threads.opener()  # The tab's own would cancel opening a clip.
@@ -86,24 +101,32 @@ class Saving(Feature):
             self.session.toggle_freeze()
         dialog = SaveDialog(self.tab, clip, self.session.index % len(clip), settings)
 
-        def ask_where() -> None:
-            crop = dialog.output.crop.isChecked()
-            recipe = Recipe(settings, self.workspace.backend, crop, filtered=dialog.pixels.currentData())
-            label = dialog.format.label
-            notices = []
-            if by_hand and label not in _FORMATS_WITH_SCALE:
-                notices.append(f"{label} cannot hold the calibration by hand; DICOM and TIFF can.")
-            self.clip_saver.save(
-                "Save",
-                dialog.offered_name(),
-                functools.partial(_write_clip, calibrated, recipe, dialog.frame, notices),
-                inputs=clip.files,
-                kind=label,
-                suffixes=dialog.format.suffixes,
+        def go_on() -> None:
+            recipe = dialog.output.recipe(
+                settings, self.workspace.backend, filtered=dialog.pixels.currentData()
             )
+            request = _SaveRequest(calibrated, recipe, dialog.frame, dialog.format, dialog.offered_name())
+            if by_hand and dialog.format.label not in _FORMATS_WITH_SCALE:
+                notice = f"{dialog.format.label} cannot hold the calibration by hand; DICOM and TIFF can."
+                request = replace(request, notices=(notice,))
+            if dialog.output.deidentify.isChecked():
+                self.review = self.review or ReviewDialog(self.tab, self.tab)
+                self.review.review([Source.of_clip(calibrated)], functools.partial(self._ask_where, request))
+            else:
+                self._ask_where(request, None)
 
-        dialog.accepted.connect(ask_where)
+        dialog.accepted.connect(go_on)
         dialog.open()
+
+    def _ask_where(self, request: _SaveRequest, approval: Approval | None) -> None:
+        self.clip_saver.save(
+            "Save",
+            request.name,
+            functools.partial(_write_clip, request, approval),
+            inputs=request.clip.files,
+            kind=request.format.label,
+            suffixes=request.format.suffixes,
+        )
 
     def _save_small_file(self, title: str, name: str, kind: str, write: Callable[[Path], None]) -> None:
         clip = self.session.clip
@@ -142,11 +165,4 @@ class Saving(Feature):
     def _show_batch(self) -> None:
         if self.batch is None:
             self.batch = BatchDialog(self.workspace, self._batches)
-            self.batch.ended.connect(self._batch_ended)
-        self.batch.show()
-        self.batch.raise_()
-        self.batch.activateWindow()
-
-    def _batch_ended(self, summary: str) -> None:
-        if self.batch is not None and not self.batch.isVisible():
-            self.tab.saver.banner.show_notice(f"Batch — {summary} File > Batch has the details.")
+        self.batch.bring_to_front()

@@ -1,5 +1,6 @@
 """The Save dialog, and the output options that it shares with the Batch dialog."""
 
+import secrets
 from pathlib import PurePath
 
 from PySide6.QtCore import Qt
@@ -8,11 +9,18 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QLabel
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
-from echolume.app.theme import styled
+from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import dialog_buttons
+from echolume.app.widgets.layout import note
+from echolume.batch.recipe import Recipe
 from echolume.formats import Clip
 from echolume.formats.clips.writing import FORMATS, NOT_DEIDENTIFIED, Format
 from echolume.speckle.settings import SpeckleSettings, matching_preset
+
+_DEIDENTIFIED = (
+    "The patient gets a pseudonym, dates are shifted, and text in the picture is blanked. "
+    "You will see the result before it is written."
+)
 
 
 def describe_filter(settings: SpeckleSettings) -> str:
@@ -20,17 +28,13 @@ def describe_filter(settings: SpeckleSettings) -> str:
     return f"the {preset} preset" if preset else "your custom settings"
 
 
-def privacy_note() -> QLabel:
-    note = QLabel(NOT_DEIDENTIFIED, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-    note.setStyleSheet("color: #e6b45a")  # The theme's amber.
-    return note
-
-
 class OutputOptions:
-    """The format and crop rows of a form. With a clip, the formats that cannot hold it are disabled."""
+    """A form's rows on the output. With a clip, the formats that cannot hold it are disabled."""
 
     def __init__(self, form: QFormLayout, preferences: Preferences, clip: Clip | None = None) -> None:
+        self._form = form
         self._preferences = preferences
+        self._only_deidentify = False
         self.format = QComboBox()
         self.help = styled(QLabel(), "quiet")
         model = QStandardItemModel(self.format)
@@ -49,13 +53,40 @@ class OutputOptions:
         self.crop = QCheckBox("Crop to the scan &region")
         self.crop.setToolTip("Keep only the box around the scan. The scale is kept.")
         self.crop.setChecked(preferences.get("save/crop", "") == "yes")
+        self.compress = QCheckBox("Compress without &loss")
+        self.compress.setToolTip("For DICOM and TIFF. Turn it off for a program that cannot read them.")
+        self.compress.setChecked(preferences.get("save/compress", "") != "no")
+        self.deidentify = QCheckBox("De-&identify")
+        self.deidentify.setToolTip("Remove the patient's details, and the text in the picture.")
+        self.privacy_note = note()
+        self.deidentify.toggled.connect(self._show_privacy)
+        self._show_privacy()
         form.addRow("For&mat", self.format)
-        form.addRow("", self.help)
-        form.addRow("", self.crop)
+        for widget in (self.help, self.crop, self.compress, self.deidentify):
+            form.addRow("", widget)
+
+    def only_deidentify(self) -> None:
+        """Hide the choices that a plain de-identified copy does not have."""
+        self._only_deidentify = True
+        self.crop.setChecked(False)
+        self.deidentify.setChecked(True)
+        for widget in (self.format, self.help, self.crop, self.deidentify):
+            self._form.setRowVisible(widget, False)
+
+    def recipe(self, settings: SpeckleSettings, backend: str, *, filtered: bool) -> Recipe:
+        """Return the recipe, without its de-identification, which the user has yet to approve."""
+        return Recipe(settings, backend, self.crop.isChecked(), filtered, compress=self.compress.isChecked())
 
     def remember(self) -> None:
-        self._preferences.set("save/format", self.format.currentData())
-        self._preferences.set("save/crop", "yes" if self.crop.isChecked() else "no")
+        self._preferences.set("save/compress", "yes" if self.compress.isChecked() else "no")
+        if not self._only_deidentify:
+            self._preferences.set("save/format", self.format.currentData())
+            self._preferences.set("save/crop", "yes" if self.crop.isChecked() else "no")
+
+    def _show_privacy(self) -> None:
+        wanted = self.deidentify.isChecked()
+        self.privacy_note.setText(_DEIDENTIFIED if wanted else NOT_DEIDENTIFIED)
+        set_tone(self.privacy_note, "plain" if wanted else "warning")
 
     def _show_help(self) -> None:
         self.help.setText(FORMATS[self.format.currentData()].help)
@@ -90,7 +121,7 @@ class SaveDialog(QDialog):
         layout.setSpacing(12)
         layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         layout.addLayout(form)
-        layout.addWidget(privacy_note())
+        layout.addWidget(self.output.privacy_note)
         layout.addWidget(buttons)
 
     @property
@@ -104,4 +135,7 @@ class SaveDialog(QDialog):
     def offered_name(self) -> str:
         number = "" if self.frame is None else f"_frame{self.frame + 1}"
         kind = "despeckled" if self.pixels.currentData() else "original"
-        return f"{file_stem(self._clip)}{number}_{kind}{self.format.suffixes[0]}"
+        stem = (
+            f"image-{secrets.token_hex(4)}" if self.output.deidentify.isChecked() else file_stem(self._clip)
+        )
+        return f"{stem}{number}_{kind}{self.format.suffixes[0]}"
