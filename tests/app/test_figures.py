@@ -13,12 +13,14 @@ from PySide6.QtWidgets import QApplication
 from scipy import ndimage
 
 from echolume import Despeckler, despeckle, despeckle_file, read_clip
+from echolume.app.preferences import Preferences
 from echolume.app.ultrasound.figures import source, writing
 from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
 from echolume.app.ultrasound.figures.dialog import FigureDialog
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.image_view import Tone
 from echolume.app.ultrasound.measure import drawing
+from echolume.deidentification.blanking import Blanking
 from echolume.errors import GpuMemoryError, InputError
 from support import dicom
 from support.frames import speckled, stack
@@ -32,7 +34,10 @@ PLAIN = {"patient": "unblanked", "crop": False, "size": "source"}
 
 
 @pytest.fixture
-def ui(make_window):
+def ui(make_window, tmp_path):
+    """The dialog starts with a small figure, which is quick to paint."""
+    preferences = Preferences(tmp_path / "window.ini")
+    preferences.set("figure/options", FigureOptions(size="source").to_text())
     return make_window(preset="classic")
 
 
@@ -294,6 +299,25 @@ def test_the_patient_is_nowhere_unless_asked_for(ui, tmp_path, kind, suffix):
     assert open_dialog(ui).form.options == FigureOptions(
         format=kind, crop=False, size="source", width=layout.width
     )
+
+
+def test_text_is_looked_for_only_in_the_frames_that_reach_the_figure(ui, cine, frames, monkeypatch):
+    searched = []
+
+    def search(clip, progress):
+        searched.append(np.stack(list(clip)))
+        return Blanking(np.zeros(clip.shape, bool), 0)
+
+    monkeypatch.setattr(source, "find_blanking", search)
+    ui.open(cine)
+    ui.freeze_on(4)
+    dialog = open_dialog(ui, size="source", crop=False)
+    assert len(searched) == 1 and np.array_equal(searched[0], frames[4:5])
+    choose(ui, dialog, format="mp4", frames=(2, 4)).reject()
+    assert np.array_equal(searched[-1], frames[1:4])
+    ui.tab.panel.filter.set_settings(ui.tab.panel.filter.settings.changed(persistence=0.5))
+    open_dialog(ui)
+    assert np.array_equal(searched[-1], frames[1:5])
 
 
 def test_a_box_is_blanked_in_both_panes(ui, cine, frames, tmp_path):

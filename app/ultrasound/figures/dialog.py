@@ -13,8 +13,7 @@ from echolume.app.ultrasound.figures.form import FrameChooser, OptionsForm
 from echolume.app.ultrasound.figures.options import SUFFIXES, FigureOptions
 from echolume.app.ultrasound.figures.plan import FigurePlan
 from echolume.app.ultrasound.figures.preview import Preview, PreviewMaker, PreviewView
-from echolume.app.ultrasound.figures.source import Source
-from echolume.app.ultrasound.figures.writing import Request
+from echolume.app.ultrasound.figures.source import Request, Source
 from echolume.app.ultrasound.save.save_dialog import file_stem
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import column, note
@@ -36,6 +35,7 @@ class FigureDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preview: Preview | None = None
         self._boxes: tuple[Box, ...] = ()
+        self._searched: range | None = None  # The frames of a movie in which text was last looked for.
         self._runner = runner
         self._source = source
         self._maker = PreviewMaker(source, self._show_search)
@@ -93,8 +93,12 @@ class FigureDialog(QDialog):
         self.resize(self.sizeHint().boundedTo(self.screen().availableSize() * 0.95))
 
     def _request_preview(self) -> None:
-        make = functools.partial(self._maker.make, self.form.options, self._boxes, self.frame.index)
-        self._runner.request(make)
+        request = self.request
+        options = request.options
+        searched = request.indices if options.is_movie and options.patient == "hidden" else None
+        needless = self._searched not in (None, searched)
+        self._searched = searched
+        self._runner.request(functools.partial(self._maker.make, request, self.frame.index), at_once=needless)
 
     def _edit_boxes(self) -> None:
         assert self.preview is not None
@@ -108,7 +112,8 @@ class FigureDialog(QDialog):
         dialog.open()
 
     def _show_search(self, percent: int) -> None:
-        self.summary.setText(f"Looking for the scanner's text… {percent}%")
+        fraction = f" {percent}%" if self._searched else ""
+        self.summary.setText(f"Looking for the scanner's text…{fraction}")
 
     def _show_preview(self, preview: Preview) -> None:
         self.preview = preview

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.app.ultrasound.figures.layout import Layout, lay_out
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.scale_bar import FigureScale, ScaleBar, figure_scale, place_scale_bar
-from echolume.app.ultrasound.figures.source import Progress, Source, SourceFrame
+from echolume.app.ultrasound.figures.source import Progress, Request, Source, SourceFrame
 from echolume.app.ultrasound.image_view import Tone
 from echolume.deidentification.blanking import Blanking, Box
 from echolume.formats import Clip
@@ -63,13 +63,9 @@ class FigurePlan:
         ]
 
 
-def plan_figure(
-    source: Source, own: Clip, options: FigureOptions, boxes: Sequence[Box], progress: Progress
-) -> FigurePlan:
-    """Plan a figure of the reopened clip `own`, with the user's `boxes` blanked.
-
-    `progress` follows the search for burned-in text.
-    """
+def plan_figure(request: Request, own: Clip, progress: Progress) -> FigurePlan:
+    """Plan a figure. `own` is the reopened clip, and `progress` follows the search for burned-in text."""
+    source, options, boxes, indices = request
     notes = []
     measurements = _measurements_to_draw(source, options)
     box = (0, 0, own.shape[1] - 1, own.shape[0] - 1)
@@ -89,7 +85,7 @@ def plan_figure(
     if options.scale_bar and scale_bar is None:
         notes.append(f"There is no scale bar: {scale.reason or 'the picture is too small for one'}.")
 
-    found = source.blanking(own, progress) if options.patient == "hidden" else None
+    found = source.blanking(own, indices, progress) if options.patient == "hidden" else None
     refusal = ""
     if isinstance(found, str):
         refusal = f"The scanner's text cannot be blanked: {found.rstrip('.')}. {_HOW_TO_GO_ON}"

@@ -1,6 +1,6 @@
 """The dialog's preview: making it off the GUI thread, and showing it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,9 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from echolume.app.threads import Task
-from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.painting import displayed, paint_figure
 from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
-from echolume.app.ultrasound.figures.source import Source, SourceFrame
-from echolume.deidentification.blanking import Box
+from echolume.app.ultrasound.figures.source import Request, Source, SourceFrame
 from echolume.errors import Cancelled
 from echolume.formats import Clip
 from echolume.formats.clips.reading import reopen
@@ -39,17 +37,15 @@ class PreviewMaker:
         self._own: Clip | None = None
         self._frame: SourceFrame | None = None
 
-    def make(
-        self, options: FigureOptions, boxes: Sequence[Box], index: int, task: Task, backend: str
-    ) -> Preview:
+    def make(self, request: Request, index: int, task: Task, backend: str) -> Preview:
         def progress(done: int, total: int) -> None:
-            if task.cancelled.is_set():  # Not if it is only superseded: the next preview needs the result.
+            if task.cancelled.is_set():  # Not if it is only superseded: the next preview may need the result.
                 raise Cancelled("it was cancelled")
             task.post(self._show_progress, 100 * done // max(total, 1))
 
         if self._own is None:
             self._own = reopen(self._source.clip)
-        plan = plan_figure(self._source, self._own, options, boxes, progress)
+        plan = plan_figure(request, self._own, progress)
         task.check()
         frame = self._frame
         if frame is None or frame.number != index or (plan.filters and frame.filtered is None):

@@ -3,12 +3,13 @@
 import collections
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.image_view import Tone
 from echolume.deidentification.blanking import Blanking, Box, find_blanking
 from echolume.errors import InputError
@@ -23,6 +24,7 @@ from echolume.tissue.analysis import TissueAnalysis, analyse_clip
 from echolume.tissue.scan_region import OUTSIDE
 
 Progress = Callable[[int, int], object]
+_KEPT_BLANKINGS = 8
 
 
 class SourceFrame(NamedTuple):
@@ -44,22 +46,29 @@ class Source:
     worksheet: Worksheet
     selected: int | None = None
     _analysis: TissueAnalysis | None = field(default=None, init=False)
-    _blanking: Blanking | str | None = field(default=None, init=False)
+    _blankings: dict[range, Blanking | str] = field(default_factory=dict, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
     def value_range(self) -> tuple[float, float]:
         return self.settings.value_range or self.clip.value_range
 
-    def blanking(self, own: Clip, progress: Progress) -> Blanking | str:
-        """Return what to blank, or the reason why that cannot be found."""
+    def blanking(self, own: Clip, indices: range, progress: Progress) -> Blanking | str:
+        """Return what to blank in these frames, or the reason why that cannot be found.
+
+        The search is slow, so it reads no other frames, and its last results are kept.
+        """
+        read = self._with_lead_in(indices)
         with self._lock:
-            if self._blanking is None:
+            if read not in self._blankings:
                 try:
-                    self._blanking = find_blanking(own, progress=progress)
+                    self._blankings[read] = find_blanking(_part_of(own, read), progress=progress)
                 except InputError as error:
-                    self._blanking = str(error)
-            return self._blanking
+                    self._blankings[read] = str(error)
+                if len(self._blankings) > _KEPT_BLANKINGS:
+                    quickest = min(list(self._blankings)[:-1], key=len)
+                    del self._blankings[quickest]
+            return self._blankings[read]
 
     def scan_box(self, own: Clip) -> Box | None:
         """Return the box that Save crops to, if there is a scan."""
@@ -80,8 +89,7 @@ class Source:
         if not filtered:
             yield from (SourceFrame(index, own[index], None) for index in indices)
             return
-        lead_in = min(indices.start, REMEMBERED_FRAMES) if self.settings.persistence else 0
-        read = range(indices.start - lead_in, indices.stop)
+        read = self._with_lead_in(indices)
         waiting: collections.deque[np.ndarray] = collections.deque()  # The GPU reads one frame ahead.
 
         def decoded() -> Iterator[np.ndarray]:
@@ -106,3 +114,24 @@ class Source:
             if self._analysis is None:
                 self._analysis = analyse_clip(own, self.value_range, self.settings.mask)
             return self._analysis
+
+    def _with_lead_in(self, indices: range) -> range:
+        """Add the earlier frames that persistence mixes into these."""
+        lead_in = min(indices.start, REMEMBERED_FRAMES) if self.settings.persistence else 0
+        return range(indices.start - lead_in, indices.stop)
+
+
+def _part_of(clip: Clip, indices: range) -> Clip:
+    if len(indices) == len(clip):
+        return clip
+    details = {name: getattr(clip, name) for name in ("spacing", "aspect", "regions", "value_range", "lossy")}
+    return Clip(clip.name, len(indices), lambda index: clip[indices[index]], **details)
+
+
+class Request(NamedTuple):
+    """What the dialog asks for. `boxes` are the user's, to blank, and `indices` are the frames to write."""
+
+    source: Source
+    options: FigureOptions
+    boxes: Sequence[Box]
+    indices: range

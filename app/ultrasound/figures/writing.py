@@ -1,20 +1,18 @@
 """Writing a figure or a movie, one frame at a time."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.painting import paint_figure
 from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
-from echolume.app.ultrasound.figures.source import Progress, Source
+from echolume.app.ultrasound.figures.source import Progress, Request
 from echolume.app.ultrasound.image_view import Tone
 from echolume.batch.export import Saved, check_not_inputs
 from echolume.batch.recipe import Recipe
-from echolume.deidentification.blanking import Box
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt, Record
@@ -24,22 +22,13 @@ from echolume.formats.staging import open_output, staged
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 
-class Request(NamedTuple):
-    """What the dialog asks for. `boxes` are the user's, to blank."""
-
-    source: Source
-    options: FigureOptions
-    boxes: Sequence[Box]
-    indices: range
-
-
 def write_figure(request: Request, target: Path, backend: str, progress: Progress) -> Saved:
     """Write a picture of one frame or a movie of several, whole or not at all. `progress` may cancel."""
-    source, options, boxes, indices = request
+    source, options, _, indices = request
     check_not_inputs([target], source.clip)
     notices: list[str] = []
     with reopen(source.clip) as own:
-        plan = plan_figure(source, own, options, boxes, progress)
+        plan = plan_figure(request, own, progress)
         if plan.refusal:
             raise InputError(f"{target.name}: it was not written. {plan.refusal}")
         record = _record(plan, indices)
