@@ -2,10 +2,9 @@
 
 import dataclasses
 import itertools
+import math
 import re
 from collections.abc import Collection, Sequence
-
-import numpy as np
 
 from echolume.measure.worksheet import Measurement, Worksheet
 
@@ -25,9 +24,9 @@ def merged(
     known = {*base, *ours}
     for each in theirs:
         if each not in known:
-            if any(other.known_length for other in result):
+            if each.known_length and any(other.known_length for other in result):
                 each = dataclasses.replace(each, known_length=None)
-            if any(other.background for other in result):
+            if each.background and any(other.background for other in result):
                 each = dataclasses.replace(each, background=False)
             result.append(each)
     return tuple(result)
@@ -47,30 +46,37 @@ def with_reported(worksheet: Worksheet, reported: Sequence[Measurement]) -> Work
 
     The report's calibration and background take over, so that its values come back as it states them.
     """
-    unmatched = list(range(len(worksheet.measurements)))
-    own_names = {each.name for each in worksheet.measurements}
+    result = list(worksheet.measurements)
+    unmatched = list(range(len(result)))
+    own_names = {each.name for each in result}
     taken = own_names | {each.name for each in reported}
+    roles = []
     for new in reported:
-        index = next((index for index in unmatched if _coincide(worksheet.measurements[index], new)), None)
-        if index is None:
-            index = len(worksheet.measurements)
-            if new.name in own_names:
-                new = dataclasses.replace(new, name=free_name(new.name, taken))
-                taken.add(new.name)
-        else:
+        index = next((index for index in unmatched if _coincide(result[index], new)), len(result))
+        if index < len(result):
             unmatched.remove(index)
-            own = worksheet.measurements[index]
-            known_length = new.known_length or own.known_length
-            new = dataclasses.replace(
-                own, background=own.background or new.background, known_length=known_length
-            )
-        worksheet = worksheet.with_measurement(index, new)
+        else:
+            name = free_name(new.name, taken) if new.name in own_names else new.name
+            taken.add(name)
+            result.append(dataclasses.replace(new, name=name, background=False, known_length=None))
+        if new.background or new.known_length:
+            roles.append((index, new))
+    worksheet = worksheet.changed(measurements=result)
+    for index, new in roles:
+        own = worksheet.measurements[index]
+        background = own.background or new.background
+        own = dataclasses.replace(
+            own, background=background, known_length=new.known_length or own.known_length
+        )
+        worksheet = worksheet.with_measurement(index, own)
     return worksheet
 
 
 def _coincide(one: Measurement, other: Measurement) -> bool:
     """Return whether they are one drawing. Either may have been renamed."""
-    kinds = [
-        (each.shape.kind, len(each.shape.points), each.frame, each.text.split()) for each in (one, other)
-    ]
-    return kinds[0] == kinds[1] and np.allclose(one.shape.points, other.shape.points, rtol=0, atol=_ROUNDING)
+    first, second = one.shape.points, other.shape.points
+    return (
+        (one.shape.kind, one.frame, len(first)) == (other.shape.kind, other.frame, len(second))
+        and all(math.dist(*pair) <= _ROUNDING for pair in zip(first, second, strict=True))
+        and one.text.split() == other.text.split()
+    )

@@ -18,7 +18,11 @@ _TABLES = {
     "clips": "clip TEXT PRIMARY KEY, mask TEXT, places BLOB",
     "measurements": "clip TEXT NOT NULL, entry TEXT NOT NULL",
 }
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+)  # The last: a column is missing.
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full",
     sqlite3.SQLITE_READONLY: "it or its folder is read-only",
@@ -55,6 +59,9 @@ def transaction(*, write: bool, compact: bool = False) -> Iterator[sqlite3.Conne
             opened = path.stat()
         target = path if write or (opened and opened.st_size) else ":memory:"
         with contextlib.closing(sqlite3.connect(target, _LOCK_SECONDS, isolation_level=None)) as connection:
+            connection.text_factory = lambda text: text.decode(
+                errors="replace"
+            )  # It spoils only its own row.
             connection.execute("PRAGMA secure_delete = ON")  # Deleted rows are overwritten with zeros.
             connection.execute("PRAGMA temp_store = MEMORY")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")

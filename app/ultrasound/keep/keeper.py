@@ -64,6 +64,7 @@ class _Link:
     base: Work = field(default_factory=Work)
     stale: bool = True  # The database must be read again, whether or not the record has changed.
     busy: bool = False
+    was_set_aside: bool = False
     refused: Work | None = None  # What could not be written. It is tried again with the next change.
     waiting: list[Callable[[ClipRecord], None]] = field(default_factory=list)
 
@@ -233,6 +234,10 @@ class Keeper(QObject):
                 self._report("The work that was kept before cannot be shown.", error)
                 for each in self._links.values():
                     each.base = Work()
+                link.refused = (
+                    sent if link.was_set_aside else None
+                )  # A failing disk may spoil every new file.
+                link.was_set_aside = True
             except Exception as error:
                 link.refused = sent if sent != link.base else None
                 if link.refused:
@@ -262,6 +267,7 @@ class Keeper(QObject):
         if sent != link.base:
             self._last_failure = ""
         was_refused = link.refused is not None
+        link.was_set_aside = False
         link.base = kept
         link.refused = None
         for other in self._links.values():

@@ -68,10 +68,10 @@ def test_a_calibration_is_guarded_saved_and_loaded(ui, make_tab, uncalibrated, t
     assert not ui.window.close()
     box = ui.dialog(QMessageBox)
     assert "calibration of bare.txt is not saved" in box.text()
-    box.reject()
-    ui.with_file("Save Calibration…", tmp_path / "detector.json")
+    next(button for button in box.buttons() if button.text() == "Save Calibration…").click()
+    ui.choose_file(tmp_path / "detector.json")
+    ui.wait_until(lambda: not ui.tab.unfinished_work())
     assert json.loads((tmp_path / "detector.json").read_text())["version"] == 1
-    assert not ui.tab.unfinished_work()
     fresh = make_tab()
     fresh.open(uncalibrated)
     fresh.with_file("Load Calibration…", tmp_path / "detector.json")
