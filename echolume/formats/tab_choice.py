@@ -121,7 +121,9 @@ def _of_folder(folder: Path) -> tuple[str, ...]:
     has_clips = False
     has_files = False
     for sample in itertools.islice(_samples_below(folder, own), _FOLDERS_SAMPLED):
-        has_files |= bool(sample.frames) or sample.has_video
+        has_files |= bool(sample.frames)
+        # Pictures beside slices may be a disc's logo, so only a video counts.
+        has_clips |= sample.has_video
         for path in sample.dicom:
             with contextlib.suppress(EcholumeError), errors_prefixed(""):
                 study, uid, is_volume = _describe_dicom(path)
@@ -129,7 +131,8 @@ def _of_folder(folder: Path) -> tuple[str, ...]:
                 series |= {uid} if is_volume else set()
                 has_clips |= not is_volume
         if has_clips or len(studies) > 1:  # Nothing further could make it one study's volumes.
-            return _CLIP_FIRST if series or len(own.dicom) > 1 else (ULTRASOUND,)
+            may_be_stacked = series or len(own.dicom) > 1 or holds_one_clip(sample)
+            return _CLIP_FIRST if may_be_stacked else (ULTRASOUND,)
     if series:
         return _VOLUME_FIRST if own.frames or len(series) > 1 else (VOLUME,)
     return (ULTRASOUND,) if has_files else ()

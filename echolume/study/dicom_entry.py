@@ -1,17 +1,19 @@
 """Describing a DICOM file by a few of its elements. The pixel data is measured, and not read."""
 
+import functools
 import os
 import struct
 from pathlib import Path
 from typing import BinaryIO
 
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from echolume.errors import InputError
 from echolume.formats.dicom.compressed import ITEM
 from echolume.formats.dicom.header import read_elements
-from echolume.formats.dicom.identity import KEYWORDS, identity_of, text_of
+from echolume.formats.dicom.identity import KEYWORDS, text_of
 from echolume.formats.dicom.pixels import END_OF_ITEMS, find_pixels
 from echolume.formats.dicom.reader import open_pixels, read_image_header
 from echolume.formats.file_errors import check_length, errors_prefixed
@@ -22,6 +24,7 @@ from echolume.study.entry import IndexEntry, Kind, damaged
 
 _SIZES = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated")
 _OTHERS = (
+    "SpecificCharacterSet",
     "NumberOfFrames",
     "PhotometricInterpretation",
     "ImagePositionPatient",
@@ -29,7 +32,7 @@ _OTHERS = (
     "ContentTime",
     "AcquisitionTime",
 )
-_TAGS = [Tag(keyword) for keyword in (*KEYWORDS.values(), *_SIZES, *_OTHERS)]
+_TAGS = frozenset(int(Tag(keyword)) for keyword in (*KEYWORDS.values(), *_SIZES, *_OTHERS))
 _REPORT_CLASSES = "1.2.840.10008.5.1.4.1.1.88."
 _ULTRASOUND = ("US", "IVUS")
 _TOMOGRAPHY = ("CT", "MR", "PT", "NM", "RTDOSE")
@@ -40,7 +43,7 @@ def dicom_entry(path: Path) -> IndexEntry | None:
     """Return None if the file only starts like DICOM without a preamble. Raise if nothing is legible."""
     with open_bounded(path) as file:
         header, end = read_elements(file, _TAGS)
-        identity = identity_of(header)
+        identity = DicomIdentity(**{name: _shared(text_of(header, key)) for name, key in KEYWORDS.items()})
         if not (identity.class_uid or "Rows" in header or read_at(file, 128, 4) == b"DICM"):
             return None
         try:
@@ -50,6 +53,12 @@ def dicom_entry(path: Path) -> IndexEntry | None:
             # These elements come after the patient's and the study's, which are then known to be whole.
             is_legible = identity.series_uid or "Rows" in header
             return damaged(path, str(error).removeprefix(": "), identity if is_legible else None)
+
+
+@functools.lru_cache(4096)
+def _shared(text: str) -> str:
+    """Return one copy of a text that many files repeat, to keep a long list small."""
+    return text
 
 
 def _checked_entry(
@@ -62,7 +71,8 @@ def _checked_entry(
         check_length(size, end or 0)
         return IndexEntry(path, _kind_without_pixels(path, identity), identity, time=time)
     rows, columns, samples, bits = (_count(header, keyword) for keyword in _SIZES)
-    frames = _count(header, "NumberOfFrames") if "NumberOfFrames" in header else 1
+    stated = text_of(header, "NumberOfFrames") or "1"
+    frames = int(stated) if stated.isdecimal() else 0
     photometric = text_of(header, "PhotometricInterpretation")
     values = 2 if photometric.endswith("_422") else samples or 1
     needed = frames * rows * columns * values * bits // 8
@@ -71,13 +81,18 @@ def _checked_entry(
         pixels = open_pixels(path, *read_image_header(path))
         pixels.close()
         frames = pixels.count
+        rows = pixels.header.Rows
+        columns = pixels.header.Columns
     kind = _kind_of_image(header, identity, frames)
     return IndexEntry(path, kind, identity, frames, rows, columns, time)
 
 
 def _count(header: Dataset, keyword: str) -> int:
-    value = header.get(keyword)
-    return int(value) if isinstance(value, int) and value > 0 else 0
+    """Return a 16-bit number, or 0. pydicom's conversion would take as long as reading the header."""
+    element = header.get_item(keyword, keep_deferred=True)
+    if not isinstance(element, RawDataElement) or not element.value or len(element.value) != 2:
+        return 0
+    return int.from_bytes(element.value, "little" if element.is_little_endian else "big")
 
 
 def _is_image_class(class_uid: str) -> bool:

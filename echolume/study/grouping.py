@@ -3,6 +3,8 @@
 Each function returns a key that both tells the groups apart and puts them in order.
 """
 
+import functools
+import sys
 from collections.abc import Sequence
 
 from echolume.formats.file_errors import counted
@@ -12,13 +14,15 @@ from echolume.study.entry import CLIPS, VOLUMES, IndexEntry, Kind
 
 Key = tuple[object, ...]
 
-_PATIENTS, _FOLDERS = range(2)
+_PATIENTS = 0
+_FOLDERS = 1
+_order = functools.lru_cache(1024)(name_order)  # Many files repeat a name or a number, and share its key.
 
 
 def place_of(entry: IndexEntry) -> tuple[Key, ...]:
     """Return the keys of the entry's headings, from the outermost, and last that of its own row."""
     if entry.identity is None:
-        folder = (_FOLDERS, *map(name_order, entry.path.parent.parts))
+        folder = (_FOLDERS, *map(_order, entry.path.parent.parts))
         return folder, (name_order(entry.path.name), entry.cause)
     return patient_key(entry), study_key(entry), _row_key(entry, entry.identity)
 
@@ -29,8 +33,8 @@ def patient_key(entry: IndexEntry) -> Key:
     name = identity.patient_name.rstrip("^= ").casefold()
     # Nothing shows that two studies without a name or an ID are of one person.
     unknown = () if name or identity.patient_id else study_key(entry)
-    numbers = (name_order(identity.patient_id), identity.patient_id_issuer, identity.birth_date)
-    return _PATIENTS, not name, name_order(name), *numbers, unknown
+    numbers = (_order(identity.patient_id), identity.patient_id_issuer, identity.birth_date)
+    return _PATIENTS, not name, _order(name), *numbers, unknown
 
 
 def study_key(entry: IndexEntry) -> Key:
@@ -46,18 +50,18 @@ def study_key(entry: IndexEntry) -> Key:
 def _row_key(entry: IndexEntry, identity: DicomIdentity) -> Key:
     """Images come first, in the order of their numbers. A series' slices in one folder share a row."""
     rank = 0 if entry.kind in (*CLIPS, *VOLUMES, Kind.DAMAGED) else 1
-    series = (rank, name_order(identity.series_number), identity.series_uid)
-    folder = str(entry.path.parent)
+    series = (rank, _order(identity.series_number), identity.series_uid)
+    folder = sys.intern(str(entry.path.parent))
     if entry.kind is Kind.SLICE:
         return *series, 0, folder
-    number = name_order(identity.instance_number)
+    number = _order(identity.instance_number)
     return *series, 1, number, entry.time, folder, name_order(entry.path.name), entry.cause
 
 
 def list_order(entry: IndexEntry) -> Key:
     """Return the key that sorts files as the study panel does."""
     number = entry.identity.instance_number if entry.identity else ""
-    return place_of(entry), name_order(number), name_order(entry.path.name)
+    return place_of(entry), _order(number), name_order(entry.path.name)
 
 
 def summary_of(entries: Sequence[IndexEntry]) -> str:

@@ -47,6 +47,9 @@ class Panel:
             line for row in shown for line in (describe(row, self.model.root)[0], *self.lines(row.children))
         ]
 
+    def status(self):
+        return self.panel.status.text().replace("\N{NO-BREAK SPACE}", " ")
+
     def rect(self, row):
         self.tree.reveal(row)
         return self.tree.visualRect(self.model.index_of(row))
@@ -90,7 +93,7 @@ def test_a_tree_is_listed_by_patient_and_study_and_keys_go_through_its_clips(it,
         *("Müller, Jörg", "2024-01-31", "Still 1"),
         *("clinic", "liver.png"),
     ]
-    assert it.panel.status.text() == "3 patients, 4 studies, 11 files, 1 damaged"
+    assert it.status() == "3 patients, 4 studies, 11 files, 1 damaged"
     for path, level in zip([*clips[1:], picture], (80, 120, 160, 200, 240), strict=True):
         it.ui.press("PgDown")
         it.wait_for(path)
@@ -131,7 +134,7 @@ def test_searching_narrows_the_list_the_keys_and_the_selection(it, folder):
     }.items():
         it.search(text)
         assert it.lines() == titles
-    assert "Nothing matches" in it.panel.status.text() and not it.tree.selected_rows()
+    assert "Nothing matches" in it.status() and not it.tree.selected_rows()
     it.search("still 2024-01")
     it.ui.press("Return")
     it.wait_for(clips[3])
@@ -211,7 +214,7 @@ def test_dicom_frames_play_as_one_clip_and_stills_do_on_request(it, folder):
 
 def test_a_dicomdir_is_listed(it):
     it.ui.window.open_path(pydicom.examples.get_path("dicomdir"))
-    it.ui.wait_until(lambda: it.panel.status.text() == "2 patients, 6 studies, 31 files")
+    it.ui.wait_until(lambda: it.status() == "2 patients, 6 studies, 31 files")
 
 
 def test_a_folder_without_pictures_is_an_error_and_the_list_stays(it, folder, tmp_path):
@@ -230,11 +233,11 @@ def test_rows_show_while_the_search_goes_on_and_it_can_be_cancelled(it, folder, 
     monkeypatch.setattr(index, "file_entry", lambda path: (held if path == clips[1] else read)(path))
     it.ui.window.open_path(folder)
     it.wait_for(clips[2])
-    assert it.panel.status.text() == "Reading… 3 so far"
+    assert it.status() == "Reading… 3 so far"
     it.panel.stop_button.click()
     gate.open()
     it.ui.idle(250)
-    assert it.model.file_count == 3 and "incomplete" in it.panel.status.text()
+    assert it.model.file_count == 3 and "incomplete" in it.status()
     assert it.panel.stop_button.isHidden()
 
 
@@ -264,7 +267,7 @@ def test_received_files_join_the_list_and_replace_what_was_there(it, folder):
     assert "&lt;b&gt;Bold" in it.panel.delegate.tool_tip(it.model.top[0])
     it.browsing.add_files([image(first, name="Zed", number=2)])
     it.ui.wait_until(lambda: it.lines() == ["Zed", "2024-01-31", "Still 1", "Still 2"])
-    assert it.model.shown.rowCount() == 1 and it.panel.status.text() == "1 patient, 1 study, 2 files"
+    assert it.model.shown.rowCount() == 1 and it.status() == "1 patient, 1 study, 2 files"
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -306,3 +309,19 @@ def test_the_saved_list_is_the_commands(it, folder, tmp_path):
     text = (tmp_path / "panel.csv").read_text("utf-8-sig")
     assert text == (tmp_path / "library.csv").read_text("utf-8-sig")
     assert [row["file"] for row in csv.DictReader(text.splitlines())] == list(map(str, clips))
+
+
+def test_the_keyboard_alone_works_the_panel(it, folder):
+    clips = clinic(folder)
+    it.open(folder, clips[0])
+    it.ui.tab_to(it.panel.search)
+    it.ui.tab_to(it.tree)
+    it.ui.type("Down", "Left")
+    assert not it.tree.isExpanded(it.model.index_of(it.model.row_of(clips[1]).parent))
+    it.ui.type("Right", "Down", "Return")
+    it.wait_for(clips[1])
+    it.ui.press("PgDown")
+    it.wait_for(clips[2])
+    it.ui.freeze_on(0)
+    it.ui.press("Right")
+    assert it.tree.hasFocus() and it.ui.session.index == 1

@@ -17,7 +17,7 @@ from echolume.formats.listing import is_dicomdir, natural_order
 from echolume.study.entry import IndexEntry
 from echolume.study.index import Progress, index_folder, index_paths
 
-_FIRST_CLIP_MS = 500  # A small folder is listed whole by then, so that its first clip is the top row.
+_FIRST_CLIP_MS = 1500  # A small folder is listed whole by then, so that its first clip is the top row.
 _CANCELLED = "Reading was cancelled, so the list is incomplete."
 
 
@@ -84,6 +84,7 @@ class Listing(QObject):
         self.cancel()
         if request.opens_first:
             self._tab.files.cancel()  # The latest thing that the user opened wins.
+            self._tab.banner.end_busy()
         self._request = request
         self._scanner.start(search)
         self._first_clip.start()

@@ -1,5 +1,6 @@
 """The study panel: a search box, the list, and a line that counts what is in it."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class StudyPanel(QFrame):
         return self.delegate.open_row
 
     def sizeHint(self) -> QSize:
-        return QSize(self.fontMetrics().averageCharWidth() * 42, super().sizeHint().height())
+        return QSize(self.fontMetrics().averageCharWidth() * 45, super().sizeHint().height())
 
     def clear(self, root: Path | None) -> None:
         self.delegate.open_row = None
@@ -84,7 +85,7 @@ class StudyPanel(QFrame):
         elif not self.model.shown.rowCount():
             text = "Nothing matches the search."
         else:
-            text = self.model.summary
+            text = re.sub(r"(?<=\d) ", "\N{NO-BREAK SPACE}", self.model.summary)
         self.status.setText("\n".join(filter(None, [text, self.problem])))
         set_tone(self.status, "busy" if reading else "warning" if self.problem else "")
         self.stop_button.setVisible(reading)

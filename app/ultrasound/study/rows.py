@@ -83,7 +83,7 @@ def describe(row: Row, root: Path | None) -> list[str]:
         lines = [_folder_name(entry.path.parent, root)]
     else:
         lines = _describe_files(row, entry, identity)
-    return [printable(line) for line in lines if line]
+    return [_printable(line) for line in lines if line]
 
 
 def _describe_files(row: Row, entry: IndexEntry, identity: DicomIdentity) -> list[str]:
@@ -103,6 +103,10 @@ def _describe_files(row: Row, entry: IndexEntry, identity: DicomIdentity) -> lis
     details = _joined(_clock(entry.time), frames, modality, identity.series_description)
     name = f"Copy of {entry.duplicate_of.name}" if entry.duplicate_of else entry.path.name
     return [title, details, name]
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else printable(text)  # It is slow, and seldom needed.
 
 
 def _joined(*parts: str) -> str:
@@ -134,7 +138,7 @@ def searchable_text(row: Row, root: Path | None) -> str:
         dates = [f"{date} {date:%Y%m%d}" for date in (it.date, parse_date(it.birth_date)) if date]
         words += [it.patient_name, it.patient_id, *dates, it.series_description, it.modality]
         words += {*study_details(entry), *study_details((row.parent or row).first)}
-    return _folded(printable(" ".join(words)))
+    return _folded(_printable(" ".join(words)))
 
 
 def search_words(text: str) -> list[str]:

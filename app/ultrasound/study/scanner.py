@@ -13,8 +13,10 @@ from echolume.study.index import Progress
 
 Search = Callable[[Progress], Iterable[IndexEntry]]
 
-_INTERVAL_MS = 100
-_TURN_SECONDS = 0.015  # The GUI thread takes entries for this long, and then attends to the user again.
+_FIRST_MS = 50  # Between looks for the first entries.
+_INTERVAL_MS = 250  # Each delivery repaints the window.
+_TURN_SECONDS = 0.03  # The GUI thread takes entries for this long, and then attends to the user again.
+_FEWEST_A_TURN = 100  # Or on a busy computer, repainting would leave no time for them.
 _MOST_WAITING = 1000
 _PAUSE_SECONDS = 0.05
 
@@ -31,6 +33,7 @@ class Scanner(QObject):
         self._opener = opener
         self._waiting: collections.deque[IndexEntry] = collections.deque()
         self._error: Exception | None = None
+        self._interval = _FIRST_MS
         # The search rests while the GUI thread has its turn. Otherwise the two would share the interpreter.
         self._may_read = threading.Event()
         self._may_read.set()
@@ -56,7 +59,8 @@ class Scanner(QObject):
         self._error = None
         self.busy = True
         self._opener.open(read, lambda _: None)
-        self._timer.start(_INTERVAL_MS)
+        self._interval = _FIRST_MS
+        self._timer.start(_FIRST_MS)
 
     def cancel(self) -> None:
         self.busy = False
@@ -72,19 +76,21 @@ class Scanner(QObject):
 
     def _deliver(self) -> None:
         if self._waiting:
+            self._interval = _INTERVAL_MS
             self._may_read.clear()
             try:
                 self.found.emit(self._take(time.monotonic() + _TURN_SECONDS))
             finally:
                 self._may_read.set()
         if self._waiting or self._opener.busy:
-            self._timer.start(0 if self._waiting else _INTERVAL_MS)
+            is_up_to_date = self._opener.busy and len(self._waiting) < _FEWEST_A_TURN
+            self._timer.start(self._interval if is_up_to_date else 0)
         else:
             self.busy = False
             self.ended.emit(self._error)
 
     def _take(self, deadline: float) -> Iterator[IndexEntry]:
-        while self._waiting:
+        for count in range(len(self._waiting)):
             yield self._waiting.popleft()
-            if time.monotonic() > deadline:
+            if count >= _FEWEST_A_TURN and time.monotonic() > deadline:
                 return

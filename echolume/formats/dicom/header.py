@@ -11,9 +11,12 @@ from pydicom import Dataset, filereader, uid
 from pydicom.tag import BaseTag, Tag
 
 from echolume.errors import InputError
-from echolume.formats.streams import open_bounded
+from echolume.formats.dicom.skimming import PIXEL_TAGS, skim
+from echolume.formats.streams import open_bounded, read_at
 
-_PIXEL_TAGS = (0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010)
+_PREAMBLE = 128
+_TRANSFER_SYNTAX = 0x0002_0010
+_LAST_META_TAG = 0x0002_FFFF
 _MAX_DEFLATED_HEADER = 32 << 20
 _USUAL_DEFLATED_HEADER = 1 << 20
 _LIKELY_RATIO = 100
@@ -32,33 +35,17 @@ def read_header(path: Path, tags: list[BaseTag] | None = None) -> tuple[Dataset,
         return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=tags), file.tell()  # type: ignore[arg-type]
 
 
-def read_elements(file: BinaryIO, tags: list[BaseTag]) -> tuple[Dataset, int | None]:
-    """Read only these tags, for a list of many files. Return them, and the offset at which reading stopped.
-
-    That is where the pixels start, or else the file's end or beyond. A deflated file gives None.
-    """
-    meta = read_meta(file)
+def read_elements(file: BinaryIO, tags: frozenset[int]) -> tuple[Dataset, int | None]:
+    """Return only these elements, and the offset at which `skim` stopped; None for a deflated file."""
+    has_preamble = read_at(file, _PREAMBLE, 4) == b"DICM"
+    start = _PREAMBLE + 4 if has_preamble else 0
+    meta, start = skim(file, start, (_TRANSFER_SYNTAX,), last_tag=_LAST_META_TAG)
     stated = _stored(meta, "TransferSyntaxUID").decode("latin-1")
     if stated == uid.DeflatedExplicitVRLittleEndian:
-        return _inflated_header(file, meta, tags)[0], None
-    first = file.read(6)
-    file.seek(-len(first), io.SEEK_CUR)
-    is_big_endian = stated == uid.ExplicitVRBigEndian if stated else first.startswith(b"\x00\x08")
-    is_implicit = stated == uid.ImplicitVRLittleEndian if stated else not first[4:].isalpha()
-    header = filereader.read_dataset(
-        file,
-        is_implicit,
-        not is_big_endian,
-        stop_when=_ends_header,
-        specific_tags=tags,  # type: ignore[arg-type]
-    )
-    return header, file.tell()
-
-
-def _ends_header(tag: BaseTag, _: str | None, length: int) -> bool:
-    """Whether the pixels start here, or the zeros that an interrupted copy leaves."""
-    number = int(tag)  # A tag's own comparisons are slow.
-    return number in _PIXEL_TAGS or number == length == 0
+        file.seek(start)
+        return _inflated_header(file, meta, list(map(BaseTag, tags)))[0], None
+    is_big_endian = stated == uid.ExplicitVRBigEndian if stated else read_at(file, start, 2) == b"\x00\x08"
+    return skim(file, start, tags, little_endian=not is_big_endian)
 
 
 def read_meta(file: BinaryIO) -> Dataset:
@@ -75,7 +62,7 @@ def _inflated_header(file: BinaryIO, meta: Dataset, tags: list[BaseTag] | None) 
         start,
         False,
         True,
-        stop_when=lambda tag, *_: tag in _PIXEL_TAGS,
+        stop_when=lambda tag, *_: tag in PIXEL_TAGS,
         specific_tags=tags,  # type: ignore[arg-type]
     )
     if start.tell() >= limit:
