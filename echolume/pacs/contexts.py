@@ -29,10 +29,11 @@ _EVERY_SYNTAX = (*_STILL, *uid.MPEGTransferSyntaxes)
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
 # Reports, waveforms, presentation states and documents.
 _CLASSES_WITHOUT_PIXELS = tuple(f"{_STORAGE}{number}." for number in (88, 9, 11, 104))
+_USUAL_REPORTS = (uid.BasicTextSRStorage, uid.EnhancedSRStorage, uid.ComprehensiveSRStorage)
 _LESS_LIKELY = tuple(
     _STORAGE + number
     for number in (
-        *("88.11", "88.22", "88.33", "88.34", "88.59", "88.67", "88.72", "104.1", "11.1", "9.1.1", "9.1.2"),
+        *("88.34", "88.59", "88.67", "88.72", "104.1", "11.1", "9.1.1", "9.1.2"),
         *("6.2", "6", "3", "7.1", "7.2", "7.3", "7.4", "77.1.1.1", "77.1.4", "77.1.4.1", "66", "66.4"),
         *("1", "1.1", "1.2", "2", "2.1", "4", "4.1", "12.1", "20", "128"),
     )
@@ -62,6 +63,7 @@ def likely_offers_to_get() -> list[Offer]:
         *offers_to_get(uid.UltrasoundImageStorage)[: len(_STILL)],
         *offers_to_get(uid.UltrasoundMultiFrameImageStorage),
         *offers_to_get(uid.SecondaryCaptureImageStorage)[: len(_STILL)],
+        *(offer for class_uid in _USUAL_REPORTS for offer in offers_to_get(class_uid)),
         *(Offer(class_uid, _EVERY_SYNTAX, incoming=True) for class_uid in _LESS_LIKELY),
     ]
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 from pydicom.uid import UID
-from pynetdicom import AE, build_context, build_role
+from pynetdicom import AE, build_context, build_role, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.dimse_primitives import C_STORE, DimsePrimitiveType, DimseServiceType
@@ -20,8 +20,8 @@ from pynetdicom.transport import AddressInformation
 
 from echolume.pacs.contexts import IMPLEMENTATION_NAME, IMPLEMENTATION_UID, Offer
 from echolume.pacs.providers import NOT_DICOM, Messages, OpenFile, Transport, UpperLayer
-from echolume.pacs.server import PacsError, Server
-from echolume.pacs.sockets import Disconnected, Dropped, check_cancelled, connect, failure_of
+from echolume.pacs.server import LOOPBACK, PacsError, Server
+from echolume.pacs.sockets import Disconnected, Dropped, check_cancelled, connect
 
 logging.getLogger("pynetdicom").setLevel(logging.CRITICAL + 1)  # Its messages quote patients' details.
 
@@ -63,12 +63,8 @@ class Link:
         own.maximum_length = _PDU_BYTES
         own.implementation_class_uid = UID(IMPLEMENTATION_UID)
         own.implementation_version_name = IMPLEMENTATION_NAME
-        try:
-            own.address_info = AddressInformation.from_tuple(connection.getsockname())
-            other.address_info = AddressInformation.from_tuple(connection.getpeername())
-        except OSError:
-            connection.close()
-            raise failure_of(ConnectionResetError()) from None
+        own.address_info = other.address_info = AddressInformation(LOOPBACK, 0)  # Only its events use them.
+        association.bind(evt.EVT_FSM_TRANSITION, self._notice_protocol_error)
 
     def request(self, server: Server, offers: Sequence[Offer]) -> None:
         """Ask for an association. Afterwards, `context_for` tells which offers the server accepted."""
@@ -139,7 +135,7 @@ class Link:
         self._messages.send_msg(message, context_id or 1)
 
     def send_file(
-        self, request: C_STORE, context_id: int | None, file: BinaryIO, report: Callable[[], None]
+        self, request: C_STORE, context_id: int | None, file: BinaryIO, report: Callable[[], object]
     ) -> None:
         """Send a request with the rest of the file as its data, holding little of it at a time."""
         context_id = context_id or 1
@@ -194,6 +190,10 @@ class Link:
         if self._thread.ident is not None:
             self._thread.join()
         self._connection.close()
+
+    def _notice_protocol_error(self, event: evt.Event) -> None:
+        if event.action == "AA-8" or event.fsm_event == "Evt19":  # An unexpected or invalid PDU.
+            self.transport.fail(unexpected())
 
     def _failure(self) -> Exception:
         check_cancelled(self._cancel)

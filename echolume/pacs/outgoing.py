@@ -1,12 +1,13 @@
 """The files that are about to be sent."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.file_errors import check_not_empty, counted, errors_prefixed
+from echolume.formats.file_errors import cause_of, check_not_empty, counted, errors_prefixed
 from echolume.formats.listing import dicom_files, files_in, is_dicom, is_dicomdir
 from echolume.pacs.files import DicomFile, inspect_file
 from echolume.pacs.sockets import check_cancelled
@@ -47,6 +48,9 @@ def _inspected(path: Path) -> DicomFile:
 
 
 def _expanded(paths: Iterable[Path], outgoing: Outgoing) -> Iterator[Path]:
+    def report_unreadable(error: OSError) -> None:
+        outgoing.problems.append(f"{error.filename}: {cause_of(error)}")
+
     for path in paths:
         try:
             with errors_prefixed(str(path)):
@@ -58,6 +62,8 @@ def _expanded(paths: Iterable[Path], outgoing: Outgoing) -> Iterator[Path]:
         if not is_folder:
             yield path
             continue
+        for _ in os.walk(path, onerror=report_unreadable):  # The listing passes over these in silence.
+            pass
         count = len(others)
         for file in dicom_files(path, deep=True):
             others.discard(file)

@@ -11,7 +11,7 @@ from pydicom.filebase import DicomFileLike
 from pydicom.filewriter import write_dataset
 
 from echolume.errors import InputError
-from echolume.formats.dicom.pixels import UNDEFINED_LENGTH, Pixels
+from echolume.formats.dicom.pixels import UNDEFINED_LENGTH, Pixels, colour_model
 from echolume.formats.dicom.reader import open_pixels, read_image_header
 from echolume.formats.memory import check_fits
 from echolume.formats.streams import open_bounded
@@ -23,8 +23,11 @@ _ONLY_COMPRESSED = (0x7FE0_0001, 0x7FE0_0002, 0x7FE0_0003)  # The offsets and le
 _WORD_BYTES = {"OW": 2, "OF": 4, "OL": 4, "OD": 8, "OV": 8}
 
 
-def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Event) -> None:
-    """Write it with its UID, in its own syntax or a plain one. Pixels keep their values and colour model."""
+def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Event) -> list[str]:
+    """Write it with its UID, in its own syntax or a plain one, and return the pixel reader's notices.
+
+    Pixels keep their decoded values: no colour is converted.
+    """
     stream = DicomFileLike(output)
     stream.is_little_endian = syntax != uid.ExplicitVRBigEndian
     stream.is_implicit_VR = syntax == uid.ImplicitVRLittleEndian
@@ -36,16 +39,20 @@ def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Ev
             if file.syntax == uid.ExplicitVRBigEndian and stream.is_little_endian:
                 _swap_words(data)
             write_dataset(stream, data)
-            return
+            return []
         if data.get("MultiplexedAudioChannelsDescriptionCodeSequence"):
             raise InputError("its sound would be lost")
-        pixels = open_pixels(file.path, *read_image_header(file.path))
+        header, at, count = read_image_header(file.path)
+        pixels = open_pixels(file.path, header, at, count)
         try:
+            if (pixels.count, header.Rows, header.Columns) != (count, data.Rows, data.Columns):
+                raise InputError("its header and its pixels differ in size or in the number of frames")
             pixels.header.SOPInstanceUID = file.instance_uid
             _write_decoded(pixels, stream, cancel)
         finally:
             pixels.close()
         write_dataset(stream, data[_PIXEL_DATA + 1 :], data.get("SpecificCharacterSet") or "ISO_IR 6")
+        return pixels.notices
 
 
 def _swap_words(data: Dataset) -> None:
@@ -62,8 +69,6 @@ def _swap_words(data: Dataset) -> None:
 
 
 def _write_decoded(pixels: Pixels, stream: DicomFileLike, cancel: threading.Event) -> None:
-    if pixels.notices:  # The reader has corrected the header by a guess, which an archive must not keep.
-        raise InputError(f"its header disagrees with its pixels ({pixels.notices[0].rstrip('.')})")
     first, photometric = pixels.decode(0)
     length = first.nbytes * pixels.count
     if length >= UNDEFINED_LENGTH - 1:
@@ -91,7 +96,7 @@ def _write_decoded(pixels: Pixels, stream: DicomFileLike, cancel: threading.Even
     for index in range(pixels.count):
         check_cancelled(cancel)
         frame, model = pixels.decode(index) if index else (first, photometric)
-        if (frame.shape, frame.dtype, model) != (first.shape, first.dtype, photometric):
+        if (frame.shape, colour_model(model)) != (first.shape, colour_model(photometric)):
             raise InputError("its frames differ in size or colour model")
         stream.write(frame.astype(frame.dtype.newbyteorder("<")).tobytes())
     stream.write(bytes(length % 2))

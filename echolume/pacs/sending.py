@@ -92,7 +92,9 @@ class _Sender:
         server = self._server
         contexts = (link.context_for(file.class_uid, syntax) for syntax in _syntaxes_for(file, link))
         if (context := next(filter(None, contexts), None)) is None:
-            raise InputError(f"{server} does not take {UID(file.class_uid).name}")
+            kind = UID(file.class_uid)
+            form = "the retired form of " if not kind.is_private and kind.is_retired else ""
+            raise InputError(f"{server} does not take {form}{kind.name}")
         syntax = context.transfer_syntax[0]
         request = C_STORE()
         request.MessageID = len(self._waiting) % 0xFFFF + 1
@@ -143,10 +145,11 @@ class _Sender:
                 try:
                     with unquoted_errors():
                         data = stack.enter_context(tempfile.TemporaryFile())
-                        rewrite(file, syntax, data, self._cancel)
+                        notices = rewrite(file, syntax, data, self._cancel)
                         data.flush()
                 except InputError as error:
                     raise InputError(f"{refusal}: {error}") from None
+                self._result.notes += [f"{file.path}: {notice}" for notice in notices]
                 start = 0
             size = data.seek(0, io.SEEK_END)
             data.seek(start)

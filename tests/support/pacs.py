@@ -12,7 +12,8 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
-from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, build_context, evt
+from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, build_context, evt, register_uid
+from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind as FIND
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelGet as GET
 from pynetdicom.sop_class import Verification
@@ -21,6 +22,7 @@ from echolume.pacs import Server
 from support import dicom
 
 CLASSES = (uid.UltrasoundMultiFrameImageStorage, uid.UltrasoundImageStorage, uid.ComprehensiveSRStorage)
+RETIRED = "1.2.840.10008.5.1.4.1.1.6"  # Ultrasound Image Storage, as old scanners still write it.
 STUDY = "2.25.1"
 
 
@@ -119,6 +121,7 @@ class Peer:
         self.queries = []
         self.ending = threading.Event()
         self.stalled = threading.Event()
+        register_uid(RETIRED, "RetiredUltrasoundImageStorage", StorageServiceClass)
         self.ae = AE("PEER")
         for service in (Verification, FIND, GET) if services is None else services:
             self.ae.add_supported_context(service)

@@ -93,7 +93,8 @@ class PathField(QWidget):
         self._files = files
         self._name = name
         self._mode = QFileDialog.FileMode.Directory if is_folder else QFileDialog.FileMode.ExistingFile
-        self.edit = QLineEdit(placeholderText=placeholder, accessibleName=name)
+        self.edit = QLineEdit(placeholderText=placeholder)
+        self.edit.setAccessibleName(name)
         choose = button("Choose…", self._choose)
         choose.setAccessibleName(f"Choose: {name}")
         fill_row(self, self.edit, choose, spacing=4, growing=self.edit)

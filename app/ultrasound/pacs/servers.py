@@ -61,7 +61,8 @@ class ServerChoice(QWidget):
     def __init__(self, servers: ServerList) -> None:
         super().__init__()
         self._servers = servers
-        self.box = QComboBox(placeholderText="No server is saved yet", accessibleName="Server")
+        self.box = QComboBox(placeholderText="No server is saved yet")
+        self.box.setAccessibleName("Server")
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.edit_button = button("Ser&vers…", servers.edit_requested.emit)
         fill_row(self, self.box, self.edit_button, spacing=4, growing=self.box)
@@ -95,7 +96,8 @@ class ServersDialog(Dialog):
         self._servers = servers
         self._tester = tab.threads.worker("pacs-test")
         self._shown: pacs.Server | None = None
-        self.box = QComboBox(placeholderText="New server", accessibleName="Saved server")
+        self.box = QComboBox(placeholderText="New server")
+        self.box.setAccessibleName("Saved server")
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.new_button = button("Ne&w", self._start_new)
         self.remove_button = button("&Remove", self._remove)
@@ -103,7 +105,8 @@ class ServersDialog(Dialog):
         self.ae_title = QLineEdit(placeholderText="The server's DICOM name")
         self.host = QLineEdit(placeholderText="Its name or IP address")
         self.port = number_box(1, 65535, _STANDARD_PORT)
-        self.calling_ae = QLineEdit(toolTip="The name under which the server lists this computer")
+        self.calling_ae = QLineEdit()
+        self.calling_ae.setToolTip("The name under which the server lists this computer")
         self.timeout = number_box(1, LONGEST_TIMEOUT, round(USUAL_TIMEOUT), " s")
         self.timeout.setToolTip("How long the server may stay silent")
         self.use_tls = QCheckBox("&Encrypt with TLS")

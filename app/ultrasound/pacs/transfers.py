@@ -23,7 +23,8 @@ class ReportDialog(Dialog):
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "PACS report", 620)
-        self.lines = QPlainTextEdit(readOnly=True, tabChangesFocus=True, accessibleName="Problems and notes")
+        self.lines = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.lines.setAccessibleName("Problems and notes")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.rejected.connect(self.reject)
         for part in (self.message, self.lines, buttons):

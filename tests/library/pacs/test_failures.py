@@ -56,7 +56,7 @@ def test_services_that_are_not_offered(make_peer, tmp_path):
         (b"", r"did not answer for 0\.3 s"),
         (b"\2\0\0\0\1\0half", r"did not answer for 0\.3 s"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "not valid DICOM"),
-        (b"\2\0\0\0\0\4junk", "not valid DICOM"),
+        (b"\6\0\0\0\0\4\0\0\0\0", "not valid DICOM"),
         (b"\2\0\xff\0\0\0", "past the limit of 16 MiB"),
         (None, "dropped the connection"),
     ],

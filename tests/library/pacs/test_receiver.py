@@ -57,14 +57,15 @@ def send_half(association, data):
 
 
 def test_it_stores_what_comes_as_it_came(start, tmp_path):
-    retired = pacs.image(3, SOPClassUID="1.2.840.10008.5.1.4.1.1.6")
+    retired = pacs.image(3, SOPClassUID=pacs.RETIRED)
     private = pacs.image(4, SOPClassUID="2.25.77")
     datasets = [pacs.compressed(1, uid.JPEGLSLossless)[0], pacs.report(), retired, private]
     receiver = start()
     assert (receiver.host, receiver.is_public) == ("127.0.0.1", False)
     echo(receiver.address)
-    assert pacs.store(receiver.port, *datasets) == [0] * 4
-    for arrival, path in zip(receiver.arrivals, pacs.save_all(tmp_path / "in", datasets), strict=True):
+    paths = pacs.save_all(tmp_path / "in", datasets)
+    assert pacs.store(receiver.port, *map(pydicom.dcmread, paths)) == [0] * 4
+    for arrival, path in zip(receiver.arrivals, paths, strict=True):
         assert pacs.data_set_bytes(arrival.path) == pacs.data_set_bytes(path)
         syntaxes = {pydicom.dcmread(it).file_meta.TransferSyntaxUID for it in (arrival.path, path)}
         assert len(syntaxes) == 1

@@ -85,7 +85,7 @@ def test_a_refused_syntax_goes_uncompressed_without_loss(make_peer, varied, tmp_
 
 
 def test_the_samples_go_uncompressed_as_echolume_reads_them(make_peer, sample, tmp_path):
-    peer = make_peer(syntaxes=[uid.ImplicitVRLittleEndian])
+    peer = make_peer(syntaxes=[uid.ImplicitVRLittleEndian], classes=[*pacs.CLASSES, pacs.RETIRED])
     sent = send(peer.server, sample("ob_palette_rle.dcm").parent)
     assert sent.problems == []
     for path, data in zip(sent.paths, peer.stored, strict=True):
