@@ -1,4 +1,7 @@
-"""`echolume despeckle`: frames a second and peak memory for each format, and the gain from overlapping."""
+"""`echolume despeckle`: speed and peak memory for each format, and what overlapping and compression give.
+
+Name a folder to measure compression on its files, in place of the simulated scanner's frames.
+"""
 
 import statistics
 import subprocess
@@ -11,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from common import backends, report
 
-from echolume import Despeckler, despeckle_file, read_clip
+from echolume import Despeckler, despeckle_file, despeckle_files, read_clip
 from echolume.batch.plan import plan_batch
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.writing import FORMATS, write_frames
@@ -81,12 +84,36 @@ def planning_seconds(folder: Path, count: int) -> float:
     return time.perf_counter() - started
 
 
+def report_compression(source: Path) -> None:
+    """Processor time is given too, because on a busy machine it varies less than the time on the clock."""
+    with tempfile.TemporaryDirectory() as output:
+        despeckle_files(source, output, format="npy")  # Compiling is not measured.
+    for file_format in (None, "dicom", "tiff"):
+        for compress in (False, True):
+            with tempfile.TemporaryDirectory() as output:
+                started = time.perf_counter()
+                used = time.process_time()
+                outcomes = despeckle_files(source, output, format=file_format, compress=compress)
+                times = (
+                    f"{time.perf_counter() - started:.1f} s, {time.process_time() - used:.1f} s of processor"
+                )
+            size = sum(outcome.bytes_written for outcome in outcomes) / 1e6
+            report(
+                f"{file_format or 'default formats'}, {'compressed' if compress else 'plain'}",
+                f"{size:.1f} MB, {times}",
+            )
+
+
 def main() -> None:
+    if sys.argv[1:]:
+        report_compression(Path(sys.argv[1]))
+        return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for count in (5000, 20_000):
             report(f"planning {count:,} inputs of one name", f"{planning_seconds(folder, count):.2f} s")
         short, long = (make_clip(folder / f"{count}.npy", count) for count in (SHORT, LONG))
+        report_compression(short)
         rows, columns = simulated_clip().shape
         for backend in backends():
             print(f"{backend}: {columns} × {rows} grey frames, the default preset")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from echolume.deidentification.key import Key
-from echolume.deidentification.origin import Origin, sample_digest
+from echolume.deidentification.origin import Origin, content_digest
 from echolume.formats.identity import DicomIdentity
 from echolume.formats.listing import is_frame, natural_order
 from echolume.formats.signatures import recognise
@@ -30,8 +30,8 @@ def anonymous_stems(sources: Iterable[Path], key: Key) -> Iterator[tuple[Path, t
         content = os.path.realpath(source)
         with contextlib.suppress(Exception):  # Its job will report why it cannot be read.
             files = _files(source)
-            content = sample_digest(files)
             identity = _identity(files[0])
+            content = content_digest(files, identity)
         origin = Origin.of(identity, content)
         notices = []
         if identity is None:

@@ -20,6 +20,7 @@ from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import settings_to_json
 
 _CHUNK_BYTES = 1 << 20
+_COMPRESSED = " compressed"
 
 
 @dataclass(frozen=True)
@@ -81,19 +82,21 @@ def fingerprint(clip: Clip, recipe: Recipe, cancel: threading.Event) -> str:
         with errors_prefixed(str(path)), path.open("rb") as file:
             while not cancel.is_set() and (chunk := file.read(_CHUNK_BYTES)):
                 digest.update(chunk)
-    if recipe.key is None:
-        return digest.hexdigest()
-    # Without the key, someone who has the source cannot confirm that an output came from it.
-    boxes = [[int(side) for side in box] for box in recipe.boxes_for(clip)]
-    return recipe.key.digest("fingerprint", digest.hexdigest(), str(boxes)).hex()
+    result = digest.hexdigest()
+    if recipe.key:  # Without the key, someone who has the source cannot confirm that an output came from it.
+        boxes = [[int(side) for side in box] for box in recipe.boxes_for(clip)]
+        result = recipe.key.digest("fingerprint", result, str(boxes)).hex()
+    return result + _COMPRESSED if recipe.compress else result
 
 
 def is_done(paths: list[Path], frames: int, expected: str) -> bool:
     """Return whether every file has the fingerprint and is complete. Reading refuses a truncated one."""
+    # A plain file will do for a compressed one, as earlier versions wrote no other. The reverse will not.
+    accepted = (expected, expected.removesuffix(_COMPRESSED))
     try:
         for path in paths:
             record = read_record(path)
-            if record is None or record.fingerprint != expected:
+            if record is None or record.fingerprint not in accepted:
                 return False
             with read_clip(path) as written:
                 if len(written) * len(paths) != frames:

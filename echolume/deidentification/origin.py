@@ -15,11 +15,10 @@ from echolume.formats.identity import DicomIdentity
 
 # What operators and anonymisers enter for many patients alike.
 _PLACEHOLDER = re.compile(
-    r"0*|1|X+|N ?A|NONE|NULL|NO ?(ID|NAME)|UNKNOWN( UNKNOWN)?|ANON(YMOUS|YMI[SZ]ED)?( PATIENT)?"
-    r"|REMOVED|TEST|TEMP|EMERGENCY|PATIENT ?(ID|NAME)?|(DOE J(OHN|ANE))|(J(OHN|ANE) DOE)"
+    r"0*|X+|N ?A|NONE|NULL|NO ?(ID|NAME)|UNKNOWN( UNKNOWN)?|ANON(YMOUS|YMI[SZ]ED)?( PATIENT)?"
+    r"|REMOVED|TEST|TEMP|EMERGENCY|PATIENT ?(ID|NAME)?"
 )
-_SAMPLES = 64
-_SAMPLE_BYTES = 16 << 10
+_HEAD_BYTES = 64 << 10
 
 
 @dataclass(frozen=True, repr=False)  # Without a repr, no traceback or log can quote it.
@@ -49,7 +48,7 @@ class Origin:
     def of_clip(cls, clip: Clip) -> Self:
         if clip.files:
             with errors_prefixed(clip.name):
-                return cls.of(clip.identity, sample_digest(clip.files))
+                return cls.of(clip.identity, content_digest(clip.files, clip.identity))
         digest = hashlib.sha256(f"{len(clip)} {clip.shape}".encode())
         for index in (0, len(clip) // 2, -1):
             digest.update(clip[index])
@@ -63,20 +62,20 @@ class Origin:
 
 
 def anonymous_name(clip: Clip, key: Key) -> str:
-    """Return a file stem that carries nothing over from the clip. It reads about 1 MB of each file."""
+    """Return a file stem that carries nothing over from the clip. It reads the clip's files."""
     return Origin.of_clip(clip).file_stem(key)
 
 
-def sample_digest(paths: Sequence[Path]) -> str:
-    """Hash the files' sizes and evenly spaced parts of each, so that planning need not read them whole."""
+def content_digest(paths: Sequence[Path], identity: DicomIdentity | None) -> str:
+    """Hash the files. Where an instance UID tells a file from others, its start and size are enough."""
     digest = hashlib.sha256()
     for path in paths:
-        size = path.stat().st_size
-        digest.update(size.to_bytes(8))
         with path.open("rb") as file:
-            for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
-                file.seek(start)
-                digest.update(file.read(_SAMPLE_BYTES))
+            if identity and identity.instance_uid and len(paths) == 1:
+                digest.update(f"{identity.instance_uid!a} {path.stat().st_size}".encode())
+                digest.update(file.read(_HEAD_BYTES))
+            else:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 

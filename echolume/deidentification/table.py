@@ -8,6 +8,8 @@ import pkgutil
 from pydicom.datadict import dictionary_has_tag, keyword_for_tag
 from pydicom.tag import BaseTag, Tag
 
+from echolume.formats.dicom.copied_elements import names_a_kind
+
 _TABLES = "dicomanonymizer.dicom_anonymization_databases"
 _PREFIX = "dicomfields_"
 # The table's lists, by its codes: X removes, Z empties, D puts a dummy, and U replaces a UID.
@@ -34,7 +36,7 @@ _ALSO_REMOVED = _tags(
     PrivateDataElementCharacteristicsSequence CodingSchemeIdentificationSequence WaveformSequence
     RequestingServiceCodeSequence ReferencedRequestSequence ConsentForClinicalTrialUseSequence
     DeidentificationMethod DeidentificationMethodCodeSequence TransducerData DocumentTitle
-    ContentDescription AlternateContentDescriptionSequence PerformedProtocolCodeSequence PatientSexNeutered"""
+    ContentDescription AlternateContentDescriptionSequence PatientSexNeutered"""
 )
 # Dates that are known to all. Moved, they would give the shift away.
 _PUBLIC_DATES = _tags("ContextGroupVersion ContextGroupLocalVersion")
@@ -86,8 +88,7 @@ def action_for(tag: BaseTag, vr: str, *, may_be_required: bool) -> Action:
     if vr == "TM" or code == "X_Z_U_STAR":
         return Action.KEEP
     if vr == "UI":
-        names_a_kind = not code and keyword_for_tag(tag).endswith(("ClassUID", "SyntaxUID"))
-        return Action.KEEP if names_a_kind else Action.NEW_UID
+        return Action.KEEP if not code and names_a_kind(tag) else Action.NEW_UID
     if not code:
         return _unlisted_action(tag, vr)
     if vr == "SQ":  # A sequence has no dummy, and few may be empty.

@@ -99,7 +99,7 @@ def test_an_interrupted_run_leaves_no_half_file_and_resumes(run, tmp_path, input
     assert "slow.npy" not in whole and len(list(tmp_path.glob("out/**/*.npy"))) == len(whole)
     assert bool(list(tmp_path.glob("out/.*"))) == (name == "SIGKILL")
     status, printed = run(f"despeckle {line} --resume")
-    assert (status, printed.count("skipped")) == (0, len(whole))
+    assert (status, f"{len(whole)} skipped." in printed) == (0, True)
     assert tree(tmp_path / "out") == inputs
     for name in inputs:
         np.testing.assert_array_equal(np.load(f"out/{name}"), filtered(f"in/{name}", "classic"))
@@ -119,7 +119,7 @@ def test_ranks_share_the_files(mpiexec, tmp_path, inputs, backend, ranks, status
         f"out/{name}" for name in sources
     ]
     assert tree(tmp_path / "out") == list(sources)
-    assert done.stderr.count("the file is empty") == bool(status)
+    assert done.stderr.count("bad.dcm: the file is empty") == bool(status)
     for name, source in sources.items():
         np.testing.assert_array_equal(
             np.load(tmp_path / "out" / name), filtered(tmp_path / "in" / source, preset, backend)
@@ -146,7 +146,7 @@ def test_a_full_disk_is_reported_and_leaves_nothing(run, tmp_path, file_format):
     np.save("big.npy", stack(20, (100, 100)))
     filtered("big.npy", "classic")  # The compiler may need to write its cache.
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
     try:
         status, message = run(f"despeckle big.npy -o out --preset classic --format {file_format}")
     finally:

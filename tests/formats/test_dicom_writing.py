@@ -437,7 +437,7 @@ def test_what_is_too_large_for_one_element_is_run_length_coded(tmp_path, out, mo
     pytest.importorskip("imagecodecs")
     monkeypatch.setattr(writer, "MAX_PLAIN_BYTES", 100)
     np.save(tmp_path / "in.npy", stack(3, shape, dtype))
-    result, _ = export(tmp_path / "in.npy", out)
+    result, _ = export(tmp_path / "in.npy", out, compress=False)
     assert result.file_meta.TransferSyntaxUID == uid.RLELossless
     np.testing.assert_array_equal(result.pixel_array, filtered(tmp_path / "in.npy", "classic"))
     np.testing.assert_array_equal(frames_of(out), result.pixel_array)

@@ -10,7 +10,13 @@ from typing import Any
 
 from pydicom import DataElement, Dataset, config
 from pydicom.charset import convert_encodings, decode_bytes, python_encoding
-from pydicom.datadict import dictionary_description, dictionary_has_tag, dictionary_VM, dictionary_VR
+from pydicom.datadict import (
+    dictionary_description,
+    dictionary_has_tag,
+    dictionary_VM,
+    dictionary_VR,
+    keyword_for_tag,
+)
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import STR_VR, TEXT_VR_DELIMS, validate_value
 
@@ -55,14 +61,24 @@ def _letters(term: str) -> str:
 _CHARACTER_SETS = {_letters(term): term for term in python_encoding} | {"UTF8": "ISO_IR 192"}
 
 
-def cleaned(source: Dataset, is_wanted: Callable[[BaseTag], bool]) -> tuple[Dataset, list[str]]:
-    """Return the wanted public elements that are well formed, and a notice on the others."""
+def names_a_kind(tag: BaseTag) -> bool:
+    """Whether a UID element names a class, a syntax or a list of codes, rather than an object."""
+    return keyword_for_tag(tag).endswith(("ClassUID", "SyntaxUID", "ContextUID", "ResourceUID", "SchemeUID"))
+
+
+def cleaned(
+    source: Dataset, is_wanted: Callable[[BaseTag], bool], *, any_uids: bool = False
+) -> tuple[Dataset, list[str]]:
+    """Return the wanted public elements that are well formed, and a notice on the others.
+
+    `any_uids` keeps objects' UIDs that are ill formed, for a caller that replaces them.
+    """
     terms = []
     if (names := source.get(_CHARACTER_SET)) is not None:
         terms = [names.value] if names.VM < 2 else list(names.value)
     terms = [_CHARACTER_SETS.get(_letters(str(term))) for term in terms]
     known = None not in terms
-    cleaner = _Cleaner(convert_encodings(terms if known and terms else None))
+    cleaner = _Cleaner(convert_encodings(terms if known and terms else None), any_uids)
     header = cleaner.copy(source, lambda tag: tag != _CHARACTER_SET and is_wanted(tag))
     # Latin-1 is how text is read when the file names no character set.
     header.SpecificCharacterSet = terms if known and any(terms) else "ISO_IR 100"
@@ -75,8 +91,9 @@ def _name(tag: BaseTag) -> str:
 
 
 class _Cleaner:
-    def __init__(self, encodings: list[str]) -> None:
+    def __init__(self, encodings: list[str], any_uids: bool) -> None:
         self._encodings = encodings
+        self._any_uids = any_uids
         self.dropped: set[BaseTag] = set()
 
     def copy(self, source: Dataset, is_wanted: Callable[[BaseTag], bool] = lambda _: True) -> Dataset:
@@ -124,7 +141,8 @@ class _Cleaner:
 
     def _text_values(self, tag: BaseTag, vr: str, stored: bytes) -> str | list[str]:
         text = decode_bytes(stored, self._encodings, TEXT_VR_DELIMS).rstrip("\0 ")
-        if tag == _STUDY and re.fullmatch(r"[!-\[\]-~]{1,64}", text):
+        is_link = tag == _STUDY or (self._any_uids and vr == "UI" and not names_a_kind(tag))
+        if is_link and re.fullmatch(r"[!-\[\]-~]{1,64}", text):
             return text  # However ill formed, it is what ties the result to its study.
         if _NOT_TEXT.search(re.sub(r"[\n\f\r]", "", text) if vr in _ONE_TEXT else text):
             raise ValueError
@@ -226,6 +244,19 @@ def source_headers(excerpt: Excerpt) -> list[Dataset]:
         return [read_header(path, None if path is paths[0] else uids)[0] for path in paths]
 
 
+def make_consistent(header: Dataset, source: Dataset) -> None:
+    """Keep a copied header valid although malformed elements were left out of it."""
+    for tag in _KEPT_EVEN_IF_EMPTY & source.keys():
+        header.setdefault(tag, None)
+    for scale in _GREY_SCALES:
+        if not all(tag in header and not header[tag].is_empty for tag in scale):
+            for tag in scale:
+                header.pop(tag, None)
+    for dependent, needs in _DEPENDENTS.items():
+        if needs & source.keys() and not needs & header.keys():
+            header.pop(dependent, None)
+
+
 def copy_elements(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]]:
     """Return the elements that carry over to the derived object, and notices on what was lost."""
     stale = set(_STALE)
@@ -248,15 +279,7 @@ def copy_elements(source: Dataset, excerpt: Excerpt) -> tuple[Dataset, list[str]
         return int(tag) in DATA_SET and tag not in stale and not (is_partial and is_drawn_over(tag))
 
     header, notices = cleaned(source, is_wanted)
-    for tag in _KEPT_EVEN_IF_EMPTY & source.keys():
-        header.setdefault(tag, None)
-    for scale in _GREY_SCALES:
-        if not all(tag in header and not header[tag].is_empty for tag in scale):
-            for tag in scale:
-                header.pop(tag, None)
-    for dependent, needs in _DEPENDENTS.items():
-        if needs & source.keys() and not needs & header.keys():
-            header.pop(dependent, None)
+    make_consistent(header, source)
     if is_partial and any(map(is_drawn_over, source.keys())):
         notices.append("Its overlays and shutters are left out, because they describe the whole image.")
     return header, notices

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.dicom.arrangement import cartesian_layout
 from echolume.formats.dicom.colour import Presentation
-from echolume.formats.dicom.copied_elements import DATA_SET, cleaned
+from echolume.formats.dicom.copied_elements import DATA_SET, cleaned, make_consistent
 from echolume.formats.dicom.pixels import Pixels
 from echolume.formats.dicom.reader import open_clip, open_pixels, read_image_header
 from echolume.formats.file_errors import errors_prefixed
@@ -65,9 +66,13 @@ def _copy_of(
     clip: Clip, pixels: Pixels, is_removed: Callable[[BaseTag], bool], keep_ybr: bool
 ) -> StoredCopy | None:
     source = pixels.header
-    header, notices = cleaned(
-        source, lambda tag: int(tag) in DATA_SET and tag not in _STALE and not is_removed(tag)
-    )
+
+    def is_wanted(tag: BaseTag) -> bool:
+        return int(tag) in DATA_SET and tag not in _STALE and not is_removed(tag)
+
+    header, notices = cleaned(source, is_wanted, any_uids=True)
+    header = deepcopy(header)  # It shares elements with the header by which the frames are decoded.
+    make_consistent(header, source)
     if not header.get("SOPClassUID"):
         return None
     presentation = Presentation(source)
@@ -80,6 +85,10 @@ def _copy_of(
 
     def decode(index: int) -> np.ndarray:
         frame, photometric = pixels.decode(index)
+        low = -(2 ** (source.BitsStored - 1)) if source.PixelRepresentation else 0
+        has_spare_bits = source.BitsStored < source.BitsAllocated
+        if has_spare_bits and not low <= frame.min() <= frame.max() < low + 2**source.BitsStored:
+            raise InputError(f"it has values past its {source.BitsStored} stored bits, which could hide text")
         if model == "RGB":
             return presentation.apply(frame, photometric)
         if _model(photometric) != model:
