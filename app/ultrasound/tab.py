@@ -25,8 +25,8 @@ from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.pacs.feature import Pacs
 from echolume.app.ultrasound.pane import Pane, PaneRow
 from echolume.app.ultrasound.save.feature import Saving
+from echolume.app.ultrasound.save.sharing import Sharing
 from echolume.app.ultrasound.session import Session, load_and_check
-from echolume.app.ultrasound.share.feature import Sharing
 from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, store_last_settings
 from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
 from echolume.app.ultrasound.status import make_status_bar, show_status

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from echolume import read_clip
+from echolume.app.ultrasound.review.review_dialog import ReviewDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
-from echolume.app.ultrasound.share.review_dialog import ReviewDialog
 from echolume.measure.report import read_measurements
 from echolume.study.database import kept_worksheet
 from support import dicom

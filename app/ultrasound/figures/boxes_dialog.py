@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
-from echolume.app.ultrasound.share.box_view import BoxView
+from echolume.app.ultrasound.review.box_view import BoxView
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import note
 from echolume.deidentification.blanking import Box

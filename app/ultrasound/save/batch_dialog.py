@@ -26,10 +26,10 @@ from PySide6.QtWidgets import (
 from echolume.app.theme import styled
 from echolume.app.threads import Result, Task, Worker
 from echolume.app.ultrasound.feature import Workspace
+from echolume.app.ultrasound.review.preview import Source
+from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_list import BatchList
 from echolume.app.ultrasound.save.save_dialog import OutputOptions, describe_filter
-from echolume.app.ultrasound.share.preview import Source
-from echolume.app.ultrasound.share.review_dialog import Approval, ReviewDialog
 from echolume.app.widgets.actions import push_button
 from echolume.batch.plan import FOLDER_RULES, Plan, plan_batch
 from echolume.batch.runner import Batch, Outcome

@@ -11,10 +11,10 @@ from echolume.app.files import refuse_existing
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.measure.feature import Measuring
+from echolume.app.ultrasound.review.preview import Source
+from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
-from echolume.app.ultrasound.share.preview import Source
-from echolume.app.ultrasound.share.review_dialog import Approval, ReviewDialog
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.screenshot import compose_screenshot, write_png
 from echolume.batch.api import recorded_settings

@@ -19,8 +19,8 @@ from PySide6.QtWidgets import (
 
 from echolume.app.tab import Tab
 from echolume.app.theme import set_tone
-from echolume.app.ultrasound.share.box_view import BoxView
-from echolume.app.ultrasound.share.preview import Preview, Refusal, Source, make_preview
+from echolume.app.ultrasound.review.box_view import BoxView
+from echolume.app.ultrasound.review.preview import Preview, Refusal, Source, make_preview
 from echolume.app.widgets.actions import dialog_buttons, push_button
 from echolume.app.widgets.layout import fill_row, note
 from echolume.app.widgets.slider import Slider

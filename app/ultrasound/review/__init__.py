@@ -1,0 +1,1 @@
+"""Checking de-identified pictures before they are written."""

@@ -1,1 +1,0 @@
-"""De-identifying clips in the window."""
