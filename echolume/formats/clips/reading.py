@@ -129,7 +129,16 @@ def _open_folder(folder: Path) -> Clip:
 def _scale(still: Clip) -> tuple[object, ...]:
     spacing = still.spacing and [f"{mm:.4g}" for mm in still.spacing]
     usual_range = (0, 255) if still.dtype == np.uint8 else None
-    return spacing, round(still.aspect, 3), still.stated_range or usual_range
+    return spacing, round(still.aspect, 3), still.stated_range or usual_range, _trace_axes(still)
+
+
+def _trace_axes(still: Clip) -> list[tuple[object, ...]]:
+    """Return what gives a trace its times and velocities. The reference column may move with the sweep."""
+    traces = [region for region in still.regions if region.layout in ("m-mode", "spectral")]
+    return [
+        (it.box, it.units, it.deltas, it.reference_pixel and it.reference_pixel[0], it.reference_values)
+        for it in traces
+    ]
 
 
 def _check_one_study(paths: list[Path]) -> list[str]:

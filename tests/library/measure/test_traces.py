@@ -289,3 +289,13 @@ def test_every_shape_is_rebuilt_from_its_points_and_can_be_dragged():
     assert len({kind.name_prefix for kind in SHAPES.values()}) == len(SHAPES)
     with pytest.raises(InputError, match="one point"):
         Marker((1, 2), (3, 4))
+
+
+def test_stills_with_different_baselines_are_not_frames_of_one_clip(tmp_path):
+    doppler.save_duplex(tmp_path / "1.dcm")
+    doppler.save_duplex(tmp_path / "2.dcm", ReferencePixelX0=30)
+    doppler.save_duplex(tmp_path / "3.dcm", ReferencePixelY0=30)
+    with read_clip(tmp_path) as clip:
+        assert clip[1].shape == clip.shape
+        with pytest.raises(InputError, match="scale"):
+            clip[2]
