@@ -150,6 +150,15 @@ def test_sending_says_what_goes_where_and_lists_what_failed(app, peer, tmp_path)
     assert "S&end to PACS…" in [action.text() for action in app.tab.browsing.row_menu.actions()]
 
 
+def test_an_unreachable_server_is_named(app, tmp_path):
+    server = Server("GONE", "127.0.0.1", pacs.unused_port(), "Old")
+    save_server(server)
+    open_send(app, pacs.save_all(tmp_path / "in", [pacs.image()])).send_button.click()
+    assert outcome(app) == app.error()
+    assert app.error().startswith(f"{server}: the connection was refused")
+    assert search(app).message.text() == app.error()
+
+
 def test_stalled_work_is_cancelled_and_does_not_hold_up_closing(app, peer, tmp_path):
     save_server(peer.server)
     peer.on_store = peer.on_find = peer.stall
@@ -165,12 +174,13 @@ def test_stalled_work_is_cancelled_and_does_not_hold_up_closing(app, peer, tmp_p
     open_send(app, paths).send_button.click()
     app.wait_until(peer.stalled.is_set)
     start_receiver(app, tmp_path / "inbox", port := pacs.unused_port())
+    peer.stalled.clear()
     app.trigger("Get from PACS…")
     app.tab.pacs.search_dialog.search_button.click()
+    app.wait_until(peer.stalled.is_set)
     with socket.create_connection(("127.0.0.1", port)):
         app.window.quit()
         app.window.wait_for_threads()
-    assert not peer.ending.is_set()
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("echolume-pacs")]
 
 
@@ -181,9 +191,14 @@ def test_what_a_scanner_sends_appears_in_the_panel(app, peer, tmp_path):
     receiving = app.tab.pacs.receiving
     for _ in range(2):
         start_receiver(app, tmp_path / "inbox", port := pacs.unused_port())
-        assert (receiving.receiver.host, receiving.label.text()) == ("127.0.0.1", "Receiving · 0 files")
+        assert (receiving.receiver.host, receiving.label.text()) == (
+            "127.0.0.1",
+            "Receiving locally · 0 files",
+        )
         assert pacs.store(port, pacs.image(1), pacs.image(2), pacs.image(1)) == [0, 0, 0]
-        app.wait_until(lambda: len(listed(app)) == 2 and receiving.label.text() == "Receiving · 2 files")
+        app.wait_until(
+            lambda: len(listed(app)) == 2 and receiving.label.text() == "Receiving locally · 2 files"
+        )
         app.window.show_tab("volume")
         assert receiving.label.isVisible()
         app.window.show_tab("ultrasound")

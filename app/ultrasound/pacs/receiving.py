@@ -46,7 +46,9 @@ class ReceiveDialog(Dialog):
         self.callers = QLineEdit(placeholderText="Any. Or AE titles, with commas between")
         self.public = QCheckBox("Let &other computers send")
         self.use_tls = QCheckBox("&Encrypt with TLS")
-        self.tls = TlsFields(tab.files, ca="Optional: who signs the senders'", certificate="This computer's")
+        self.tls = TlsFields(
+            tab.files, ca="Only if senders need a certificate", certificate="This computer's"
+        )
         self.reach = note()
         self._form = form(
             {
@@ -222,7 +224,7 @@ class Receiving(Feature):
         self.action.setText("Stop &Receiving" if receiver else "&Receive from a Scanner…")
         self.label.setVisible(receiver is not None)
         if receiver is not None:
-            reach = "Receiving from the network" if receiver.is_public else "Receiving"
+            reach = "Receiving from the network" if receiver.is_public else "Receiving locally"
             self.label.setText(f"{reach} · {counted(len(self._received), 'file')}")
             host = socket.gethostname() if receiver.is_public else receiver.host
             security = "with TLS" if receiver.tls else "unencrypted"

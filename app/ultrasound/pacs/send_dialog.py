@@ -74,6 +74,7 @@ class SendDialog(Dialog):
         self.say(f"Checking {counted(len(paths), 'file')}…", "busy")
         self.worker.start(check)
         self.open()
+        self.choice.setFocus()  # Or Cancel would get it, and take Enter.
 
     def accept(self) -> None:
         if self._outgoing and self._outgoing.files and (server := self.choice.server):

@@ -47,9 +47,9 @@ class Transfers(QObject):
         self.worker = tab.threads.worker("pacs-transfer")
         self.report: ReportDialog | None = None
         self._tab = tab
-        self._outcomes: list[tuple[str, bool]] = []  # Each text, and whether it is an error.
+        self._outcomes: list[Transfer | Exception] = []
         tab.banners.append(self.banner)
-        self.worker.failed.connect(lambda error: self._outcomes.append((sentence(error), True)))
+        self.worker.failed.connect(lambda error: self._outcomes.append(error))
         self.worker.idle.connect(self._announce)
 
     def start(self, text: str, work: Work, done: Callable[[Transfer], object] = lambda _: None) -> None:
@@ -69,7 +69,7 @@ class Transfers(QObject):
 
         def finish(transfer: Transfer) -> None:
             done(transfer)
-            self._outcomes.append((transfer.summary, bool(transfer.problems)))
+            self._outcomes.append(transfer)
             if transfer.problems or transfer.notes:
                 self.report = self.report or ReportDialog(self._tab)
                 self.report.add(transfer)
@@ -85,9 +85,13 @@ class Transfers(QObject):
     def _announce(self) -> None:
         """It waits for the last transfer, whose progress would hide what became of the others."""
         self.banner.end_busy()
-        text = "\n".join(text for text, _ in self._outcomes)
-        if any(is_error for _, is_error in self._outcomes):
-            self.banner.show_error(text)
-        elif text:
-            self.banner.show_notice(text)
+        outcomes = self._outcomes
         self._outcomes = []
+        text = "\n".join(one.summary if isinstance(one, Transfer) else sentence(one) for one in outcomes)
+        transfers = [one for one in outcomes if isinstance(one, Transfer) and not one.problems]
+        if len(transfers) < len(outcomes):
+            self.banner.show_error(text)
+        elif text:  # The panel shows what was fetched, but nothing else shows what was sent.
+            self.banner.show_notice(
+                text, temporary=all(one.complete and not one.sending for one in transfers)
+            )

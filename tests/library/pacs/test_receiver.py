@@ -8,6 +8,7 @@ import re
 import socket
 import ssl
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
@@ -161,6 +162,23 @@ def test_half_a_file_leaves_nothing(start, folder, ending):
     if ending != "stop":
         assert "a file was not stored" in receiver.problems[0]
         assert pacs.store(receiver.port, pacs.image()) == [0]
+
+
+def test_what_a_killed_receiver_left_is_removed(start, folder):
+    command = [sys.executable, "-m", "echolume", "pacs", "receive", folder, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            port = int(re.search(r":(\d+);", process.stderr.readline())[1])
+            with pacs.scanner(port, pacs.image()) as association:
+                assert association.send_c_store(pacs.image(1)).Status == 0
+                send_half(association, pacs.image(2))
+                pacs.wait_until(lambda: any(path.stat().st_size for path in folder.glob(".*/0")))
+                process.kill()
+        finally:
+            process.kill()
+    start()
+    (kept,) = pacs.everything_in(folder)
+    assert pydicom.dcmread(kept).PixelData == pacs.image(1).PixelData
 
 
 def test_only_the_allowed_may_send(start):
