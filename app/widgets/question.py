@@ -29,6 +29,9 @@ def ask(
     escape = box.addButton(QMessageBox.StandardButton.Cancel)
     escape.setText(way_out)
     box.setDefaultButton(escape if destructive else next(iter(buttons)))
-    runs: dict[object, Callable[[], object]] = {**buttons}
-    box.finished.connect(lambda: runs.get(box.clickedButton(), declined)())
+
+    def finish() -> None:
+        next((run for button, run in buttons.items() if button is box.clickedButton()), declined)()
+
+    box.finished.connect(finish)
     box.open()

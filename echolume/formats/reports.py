@@ -34,5 +34,5 @@ def is_heading(line: str) -> bool:
     """Return whether a line names the table's columns, with any separator and in any case."""
     if "points" not in (line := line.lower()):
         return False
-    cells = {cell.strip("\"' \xa0\xef\xbb\xbf\xff\xfe") for cell in re.split("[,;\t|]", line)}
+    cells = {cell.strip("\"' \r\n\xa0\xef\xbb\xbf\xff\xfe") for cell in re.split("[,;\t|]", line)}
     return cells.issuperset(KEY_COLUMNS)

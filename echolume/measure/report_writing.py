@@ -45,6 +45,8 @@ _STUDY_TAGS = {Tag(keyword) for keyword in _REQUIRED + _COPIED}
 _ANY_CLASS = uid.UltrasoundMultiFrameImageStorage  # highdicom raises for a retired or private one.
 _CONTAINS = sr.RelationshipTypeValues.CONTAINS
 
+_Group = sr.PlanarROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations
+
 
 def build_report(
     sheets: Sequence[Worksheet], progress: Callable[[int, int], None]
@@ -156,7 +158,7 @@ def _evidence(who: DicomIdentity) -> Dataset:
 
 def _group(
     entry: Entry, size: Size, image: sr.SourceImageForRegion | None, record: dict[str, object]
-) -> sr.ContentSequence:
+) -> _Group:
     measurement = entry.measurement
     shape = measurement.shape
     graphic = _graphic(shape)
@@ -166,7 +168,7 @@ def _group(
     name = _as_text(measurement.name) or shape.kind
     tracking = sr.TrackingIdentifier(uid=uid.generate_uid(None), identifier=name)
     finding = codes.BACKGROUND if measurement.background else None
-    group: sr.ContentSequence
+    group: _Group
     if image and isinstance(shape, Area):
         group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             tracking,
@@ -175,8 +177,8 @@ def _group(
             measurements=[_number(*each, None) for each in found],
         )
     else:
-        place = image and sr.CoordinatesForMeasurement(*graphic, image)
-        numbers = [_number(*each, place) for each in found]
+        places = [sr.CoordinatesForMeasurement(*graphic, image)] if image else None
+        numbers = [_number(*each, places) for each in found]
         group = sr.MeasurementsAndQualitativeEvaluations(tracking, finding_type=finding, measurements=numbers)
         if image and not numbers:
             place = sr.ScoordContentItem(codes.SOURCE, *graphic, relationship_type=_CONTAINS)
@@ -201,9 +203,11 @@ def _graphic(shape: Shape) -> tuple[str, np.ndarray]:
     return "POINT" if len(shape.points) == 1 else "POLYLINE", np.array(shape.outline) + 0.5
 
 
-def _number(concept: Code, quantity: Quantity, place: sr.CoordinatesForMeasurement | None) -> sr.Measurement:
+def _number(
+    concept: Code, quantity: Quantity, places: list[sr.CoordinatesForMeasurement] | None
+) -> sr.Measurement:
     unit = codes.ucum_unit(quantity.unit)
-    number = sr.Measurement(concept, float(quantity.value), unit, referenced_coordinates=place and [place])
+    number = sr.Measurement(concept, float(quantity.value), unit, referenced_coordinates=places)
     if len(quantity.number) <= 16:  # Viewers show this one. Floating Point Value keeps every digit.
         number[0].MeasuredValueSequence[0].NumericValue = quantity.number
     return number
@@ -214,11 +218,9 @@ def _as_text(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).strip()
 
 
-def _document(
-    groups: list[sr.ContentSequence], images: dict[str, DicomIdentity], *, implicit: bool
-) -> Dataset:
+def _document(groups: list[_Group], images: dict[str, DicomIdentity], *, implicit: bool) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, name=MAKER)
-    observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
+    observer = sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device)
     context = sr.ObservationContext(observer_device_context=observer)
     report = sr.ComprehensiveSR(
         evidence=[_evidence(who) for who in images.values() or [DicomIdentity()]],

@@ -66,7 +66,7 @@ class ReportedClip:
             if (placed := frames.placed(entry)) is None:
                 raise InputError("it does not have the frames that were measured")
             measurements.append(placed)
-        worksheet = Worksheet(clip, measurements)
+        worksheet = Worksheet(clip, tuple(measurements))
         for index, figures in enumerate(self.figures):
             _check_figures(worksheet, index, figures)
         return worksheet

@@ -87,8 +87,8 @@ def write_csv(
             yield row
             progress(done, total)
 
-    cells = [_points(each.shape) for worksheet in sheets for each in worksheet.measurements]
-    more_points = list(max(cells, key=len, default={}))[1:]
+    cells = [list(_points(each.shape)) for worksheet in sheets for each in worksheet.measurements]
+    more_points = max(cells, key=len)[1:] if cells else []
     write_rows(path, [*COLUMNS, *more_points], rows())
 
 
@@ -179,7 +179,7 @@ def _geometry(measurement: Measurement, size: Size, mask_replaced: bool) -> Row:
         "it crosses itself, so it has no area": size.crosses_itself,
         "the given mask is for another frame size, so the automatic one was used": mask_replaced,
     }
-    on_axes = size.trace and f"its axes are those of {size.trace.description}"
+    on_axes = f"its axes are those of {size.trace.description}" if size.trace else ""
     sentences = [*(note for note, applies in notes.items() if applies), on_axes, size.note]
     down, across = scale.spacing or (None, None)
     row: Row = {name: getattr(size, name) for name in (*_LENGTHS, "area")}

@@ -182,6 +182,19 @@ def test_a_file_that_is_overwritten_shows_and_exports_none_of_the_old_ones_work(
     assert Window(original).work.mask is None
 
 
+def test_a_preset_without_a_mask_does_not_discard_the_drawn_one(user, anna, bert):
+    outline = Outline([(1, 1), (90, 5), (50, 80)], (101, 150))
+    Window(anna).keep(mask=outline)
+    user.open(anna)
+    for preset, mask in (("Balanced", outline), ("Classic", "off"), ("Balanced", outline)):
+        user.app.tab.panel.preset.box.setCurrentText(preset)
+        user.app.settle()
+        user.wait()
+        assert (user.filter.settings.mask, Window(anna).work.mask) == (mask, outline)
+    user.open(bert)
+    assert user.filter.settings.mask == "auto"
+
+
 def test_an_edit_before_the_kept_work_has_loaded_loses_neither(user, anna, gate, monkeypatch):
     Window(anna).keep(line("D1", 90))
     monkeypatch.setattr(keeper, "fingerprint_of", gate.before(keeper.fingerprint_of))

@@ -4,10 +4,14 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
+from echolume.tissue.user_masks import Mask
 
 
 class ClipMasks(QObject):
-    """Copies the filter's drawn mask to the open clip's record, and back when that clip returns."""
+    """Copies the filter's drawn mask to the open clip's record, and back when that clip returns.
+
+    Choosing the automatic mask discards it. Turning the mask off, as the classic preset does, does not.
+    """
 
     changed = Signal()  # The user has drawn, changed or discarded a mask.
 
@@ -16,55 +20,59 @@ class ClipMasks(QObject):
         self._filter = workspace.filter
         self._session = workspace.session
         self._owner: ClipRecord | None = None
-        self._mask = self._filter.settings.mask  # As it was last seen.
-        self._usual = "auto"  # For clips without a drawn one.
+        self._owners_mask: Mask | None = None  # As it was last seen.
+        self._filters_mask: Mask = self._filter.settings.mask  # Likewise.
+        self._undrawn = self._filter.settings  # The last settings without a drawn mask.
         self._filter.changed.connect(self._follow_filter)
         self._session.source_replaced.connect(self._leave)
         store.record_shown.connect(self._enter)
 
     def show_kept(self) -> None:
-        """Apply the record's mask, which the database may have changed."""
-        owner = self._owner
-        if owner and (owner.mask or not isinstance(self._mask, str)):
-            suits = owner.mask and owner.mask.shape == owner.clip.shape[:2]
-            self._apply(owner.mask if suits else self._usual)
+        """Apply the record's mask if the database has changed it."""
+        if self._owner and self._owner.mask != self._owners_mask:
+            self._apply()
 
-    def _apply(self, mask: object) -> None:
-        self._mask = mask
-        self._filter.change(mask=mask)
+    def _apply(self) -> None:
+        """Give the filter the owner's mask, or else one that is not drawn."""
+        owner = self._owner
+        self._owners_mask = owner.mask if owner else None
+        if owner and owner.mask and owner.mask.shape == owner.clip.shape[:2]:
+            self._filters_mask = owner.mask
+        elif not isinstance(self._filters_mask, str):
+            was_off = self._filter.settings.changed(mask="off") == self._undrawn
+            self._filters_mask = "off" if was_off else "auto"
+        self._filter.change(mask=self._filters_mask)
 
     def _leave(self) -> None:
-        owner = self._owner
-        self._owner = None
-        if owner and not isinstance(self._mask, str):
-            self._apply(self._usual)
+        if self._owner:
+            self._owner = None
+            self._apply()
 
     def _enter(self, record: ClipRecord) -> None:
         if self._session.waiting:  # The frame is a blank one, until the stream's first arrives.
             return
         self._owner = record
+        self._owners_mask = None
+        mask = self._filters_mask
         # Settings with a mask were loaded before there was a clip, or a stream has changed its scale.
-        if not record.mask and not isinstance(self._mask, str) and self._mask.shape == record.clip.shape[:2]:
-            record.mask = self._mask
+        if not record.mask and not isinstance(mask, str) and mask.shape == record.clip.shape[:2]:
+            record.mask = mask
             self.changed.emit()
-        elif record.mask:
-            self.show_kept()
+        self.show_kept()
 
     def _follow_filter(self) -> None:
-        earlier = self._mask
-        mask = self._mask = self._filter.settings.mask
+        earlier = self._filters_mask
+        mask = self._filter.settings.mask
+        self._filters_mask = mask
         owner = self._owner
-        if mask == earlier:
-            return
         if isinstance(mask, str):
-            self._usual = mask
-        if owner is None:
+            self._undrawn = self._filter.settings
+        if owner is None or mask in (earlier, "off"):
             return
-        size = owner.clip.shape[:2]
-        if not isinstance(mask, str) and mask.shape != size:
-            return  # It came with settings for another frame size, and is about to be dropped.
-        if isinstance(mask, str) and not isinstance(earlier, str) and earlier.shape != size:
-            QTimer.singleShot(0, self, self.show_kept)
-            return
-        owner.mask = None if isinstance(mask, str) else mask
-        self.changed.emit()
+        if mask == "auto" and owner.mask not in (None, earlier):
+            # It was off, or settings for another frame size have just been dropped.
+            QTimer.singleShot(0, self, self._apply)
+        elif isinstance(mask, str) or mask.shape == owner.clip.shape[:2]:
+            owner.mask = None if isinstance(mask, str) else mask
+            self._owners_mask = owner.mask
+            self.changed.emit()

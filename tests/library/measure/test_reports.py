@@ -255,6 +255,7 @@ def test_a_table_that_a_spreadsheet_has_saved_gives_the_same(clip, tmp_path, sep
         heading, rows = heading[: end + 1], [[*row[:end], "1"] for row in rows]
     rows = [[re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell) for cell in row] for row in rows]
     rows = [["Liver study, May"], [], [cell.upper() for cell in heading], rows[0], [""] * 9, rows[1], []]
+    rows = [row[::-1] for row in rows]
     (part,) = read_measurements(save_rows(tmp_path / "saved.txt", rows, delimiter=separator))
     assert part.worksheet(clip).measurements == measurements
 
