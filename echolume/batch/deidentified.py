@@ -46,7 +46,7 @@ def prepared(
     profile = Profile(recipe.key, Origin.of_clip(clip), clip.identity, recipe.to_text(), part)
     excerpt = replace(excerpt, deidentifier=profile)
     is_copy = not recipe.filtered and excerpt.has_every_frame and not excerpt.is_cropped
-    opened = stored_copy(clip, is_removed, keep_ybr=recipe.compress) if is_copy else contextlib.nullcontext()
+    opened = stored_copy(clip, is_removed) if is_copy else contextlib.nullcontext()
     with opened as copy:
         if copy is None:
             yield Prepared(excerpt, blanking.apply, notices)

@@ -12,7 +12,8 @@ COMMAND = [sys.executable, "-m", "echolume"]
 
 
 @pytest.fixture
-def inputs(tmp_path):
+def inputs(tmp_path, monkeypatch):
+    patients.blank_the_border(monkeypatch)  # Under mpiexec, the real search runs.
     for seed, name in enumerate(["Quillfeather/IM1", "Quillfeather/IM2", "Zebedee.dcm"]):
         patients.save(tmp_path / "in" / name, patients.scan(seed=seed))
 
@@ -76,3 +77,4 @@ def test_ranks_share_one_random_key_and_one_summary(mpiexec, tmp_path, inputs, c
     headers = [pydicom.dcmread(path) for path in (tmp_path / "out").rglob("*.dcm")]
     assert len({(header.PatientID, header.StudyDate, header.SeriesInstanceUID) for header in headers}) == 1
     assert len(tree(tmp_path / "out")) == 4
+    assert not any(header.pixel_array[patients.LABEL].any() for header in headers)

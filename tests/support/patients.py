@@ -7,6 +7,7 @@ import pydicom
 from pydicom import uid
 from scipy import ndimage
 
+from echolume.deidentification.blanking import Blanking
 from support import dicom
 
 SHAPE = (200, 240)
@@ -27,6 +28,22 @@ def scan(count=1, seed=0):
     frames[inside] = speckle[inside]
     frames[:, *LABEL][..., ::3] = 255
     return frames
+
+
+def blank_the_border(monkeypatch):
+    """Blank a frame's outer tenth and the boxes, in place of the slow search for the scan and for text."""
+
+    def find_blanking(clip, boxes, progress):
+        return Blanking(border(clip.shape), clip.value_range[0]).with_boxes(boxes)
+
+    monkeypatch.setattr("echolume.batch.deidentified.find_blanking", find_blanking)
+
+
+def border(shape):
+    rows, columns = (side // 10 for side in shape[:2])
+    mask = np.ones(shape[:2], bool)
+    mask[rows:-rows, columns:-columns] = False
+    return mask
 
 
 def item(**elements):

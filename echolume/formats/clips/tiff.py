@@ -29,8 +29,6 @@ from echolume.formats.parsers.tiff import (
 )
 from echolume.formats.staging import open_output
 
-_DEFLATE_LEVEL = 4
-
 
 @dataclass(frozen=True)
 class Frames:
@@ -219,10 +217,8 @@ def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt,
             photometric="rgb" if colour else "minisblack",
             imagej=imagej and not big,
             bigtiff=big,
-            # ImageJ reads Deflate, and the predictor for integers. It does not read Zstandard.
+            # ImageJ does not read Zstandard, and 1.52 silently misreads Deflate with a predictor.
             compression="zlib" if excerpt.compress else None,
-            compressionargs={"level": _DEFLATE_LEVEL} if excerpt.compress else None,
-            predictor=excerpt.compress and excerpt.dtype.kind in "ui" and excerpt.dtype.itemsize <= 2,
             resolution=(1 / across, 1 / down),
             resolutionunit="none",
             metadata=metadata,

@@ -21,9 +21,8 @@ _JPEG_LS_START = b"\xff\xd8\xff\xf7"
 
 
 def compressed_syntax(header: Dataset) -> uid.UID:
-    """Return JPEG-LS, or RLE for what it cannot hold: ultrasound in YBR, and pixels with spare bits."""
-    needs_rle = header.PhotometricInterpretation == "YBR_FULL" or header.BitsStored < header.BitsAllocated
-    return uid.RLELossless if needs_rle else uid.JPEGLSLossless
+    """Return JPEG-LS, or RLE for pixels with spare bits, whose number the JPEG-LS coder cannot be told."""
+    return uid.RLELossless if header.BitsStored < header.BitsAllocated else uid.JPEGLSLossless
 
 
 def write_file(path: Path, header: Dataset, frames: Iterable[np.ndarray], size: int) -> None:

@@ -38,13 +38,8 @@ class StoredCopy:
 
 
 @contextlib.contextmanager
-def stored_copy(
-    clip: Clip, is_removed: Callable[[BaseTag], bool], *, keep_ybr: bool
-) -> Iterator[StoredCopy | None]:
-    """Open a DICOM clip's file again. Yield None if the clip is not simply that file's frames and scale.
-
-    Ultrasound may be in full YBR only if it is run-length coded. Without `keep_ybr`, it becomes RGB.
-    """
+def stored_copy(clip: Clip, is_removed: Callable[[BaseTag], bool]) -> Iterator[StoredCopy | None]:
+    """Open a DICOM clip's file again. Yield None if the clip is not simply that file's frames and scale."""
     if clip.identity is None or len(clip.files) != 1 or clip.files[0] != clip.path:
         yield None
         return
@@ -58,13 +53,11 @@ def stored_copy(
             is_whole = pixels.count == len(clip) and not cartesian_layout(header, pixels.count)
             copy = None
             if is_whole and not is_calibrated_by_hand and header.BitsAllocated in (8, 16):
-                copy = _copy_of(clip, pixels, is_removed, keep_ybr)
+                copy = _copy_of(clip, pixels, is_removed)
         yield copy
 
 
-def _copy_of(
-    clip: Clip, pixels: Pixels, is_removed: Callable[[BaseTag], bool], keep_ybr: bool
-) -> StoredCopy | None:
+def _copy_of(clip: Clip, pixels: Pixels, is_removed: Callable[[BaseTag], bool]) -> StoredCopy | None:
     source = pixels.header
 
     def is_wanted(tag: BaseTag) -> bool:
@@ -76,12 +69,11 @@ def _copy_of(
     if not header.get("SOPClassUID"):
         return None
     presentation = Presentation(source)
-    model = _model(pixels.decode(0)[1])
+    # Lossless ultrasound may be YBR only if it is run-length coded in planes, which Orthanc 1.10 garbles.
+    model = "RGB" if source.SamplesPerPixel == 3 else source.PhotometricInterpretation
     lost_palette = any(tag in source and tag not in header for tag in _PALETTE_TABLES)
     if model == "PALETTE COLOR" and lost_palette:
         return None
-    if model.startswith("YBR") and not (keep_ybr and model == "YBR_FULL"):
-        model = "RGB"
 
     def decode(index: int) -> np.ndarray:
         frame, photometric = pixels.decode(index)
@@ -89,31 +81,21 @@ def _copy_of(
         has_spare_bits = source.BitsStored < source.BitsAllocated
         if has_spare_bits and not low <= frame.min() <= frame.max() < low + 2**source.BitsStored:
             raise InputError(f"it has values past its {source.BitsStored} stored bits, which could hide text")
-        if model == "RGB":
-            return presentation.apply(frame, photometric)
-        if _model(photometric) != model:
-            raise InputError("its frames differ in their colour model")
-        return frame
+        return presentation.apply(frame, photometric) if model == "RGB" else frame
 
     frames = Clip(clip.name, pixels.count, decode, lossy=clip.lossy)
     header.PhotometricInterpretation = model
     header.HighBit = header.BitsStored - 1
     header.pop("PlanarConfiguration", None)
     if header.SamplesPerPixel == 3:
-        header.PlanarConfiguration = int(model == "YBR_FULL")
+        header.PlanarConfiguration = 0
     if "NumberOfFrames" in source or pixels.count > 1:
         header.NumberOfFrames = pixels.count
     return StoredCopy(frames, header, _black(header, presentation).astype(frames.dtype), notices)
 
 
-def _model(photometric: str) -> str:
-    return "YBR_FULL" if photometric.startswith("YBR_FULL") else photometric
-
-
 def _black(header: Dataset, presentation: Presentation) -> np.ndarray:
     middle = 2 ** (header.BitsStored - 1)
-    if header.PhotometricInterpretation == "YBR_FULL":
-        return np.array([0, middle, middle])
     values = np.arange(2 * middle) - middle * bool(header.PixelRepresentation)
     if header.SamplesPerPixel == 3:
         return values[0]

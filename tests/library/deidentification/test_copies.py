@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import shutil
 import threading
 
@@ -33,10 +34,16 @@ from echolume.deidentification.key import Key
 from echolume.deidentification.origin import anonymous_name
 from echolume.formats.clips.writing import FORMATS, read_record
 from support import dicom, patients
+from support.orthanc import in_namespace, running_orthanc
 from support.outputs import frames_of, in_memory, tree
 from support.patients import LABEL, TISSUE, found_in, scan
 
 KEY = Key(bytes(range(32)))
+
+
+@pytest.fixture(autouse=True)
+def quick_blanking(monkeypatch):
+    patients.blank_the_border(monkeypatch)
 
 
 def copy_of(source, output, **options):
@@ -82,9 +89,8 @@ def test_tissue_keeps_its_stored_values_and_the_rest_is_black(tmp_path, kind, co
     after = pydicom.dcmread(copy)
     assert after.file_meta.TransferSyntaxUID.is_compressed == compress
     assert (after.SOPClassUID, after.BitsStored) == (before.SOPClassUID, before.BitsStored)
-    if compress or kind != "ybr":
-        assert after.PhotometricInterpretation == before.PhotometricInterpretation
-        np.testing.assert_array_equal(after.pixel_array[:, *TISSUE], before.pixel_array[:, *TISSUE])
+    assert after.PhotometricInterpretation == ("RGB" if kind == "ybr" else before.PhotometricInterpretation)
+    np.testing.assert_array_equal(after.pixel_array[:, *TISSUE], before.pixel_array[:, *TISSUE])
     np.testing.assert_array_equal(frames_of(copy)[:, *TISSUE], frames_of(source)[:, *TISSUE])
     with read_clip(copy) as clip:
         assert (clip[1][LABEL] == clip.value_range[0]).all()
@@ -116,7 +122,7 @@ def test_every_dicom_sample_keeps_its_tissue_and_scale_and_gains_no_error(tmp_pa
         assert outcome.state == "written", outcome.error
         (copy,) = outcome.paths
         with read_clip(outcome.source) as before, read_clip(copy) as after:
-            kept = ~find_blanking(before).mask
+            kept = ~patients.border(before.shape)
             assert (after.spacing, after.regions, after.aspect) == (
                 before.spacing,
                 before.regions,
@@ -138,6 +144,21 @@ def test_every_dicom_sample_keeps_its_tissue_and_scale_and_gains_no_error(tmp_pa
         values = (known.patient_name, known.patient_id, known.study_uid, known.instance_uid, known.study_date)
         assert found_in(copy.parent, [value for value in values if len(value) > 6]) == []
         assert dicom.errors_in(copy) <= dicom.errors_in(outcome.source)
+
+
+@in_namespace
+def test_orthanc_files_the_copies_under_one_patient_and_decodes_them(tmp_path):
+    for kind in ("grey", "12 bits", "planes", "ybr"):
+        dicom.save(KINDS[kind](), tmp_path / f"{kind}.dcm")
+    outcomes = deidentify(tmp_path, tmp_path / "out")
+    with running_orthanc(tmp_path) as orthanc:
+        for outcome in outcomes:
+            name = json.loads(orthanc.rest("/instances", outcome.paths[0].read_bytes()))["ID"]
+            route = {"grey": "image-uint8", "12 bits": "image-uint16"}.get(outcome.source.stem, "preview")
+            decoded = Image.open(io.BytesIO(orthanc.rest(f"/instances/{name}/frames/1/{route}")))
+            np.testing.assert_array_equal(decoded, frames_of(outcome.paths[0])[1])
+        counts = json.loads(orthanc.rest("/statistics"))
+    assert (counts["CountPatients"], counts["CountStudies"], counts["CountInstances"]) == (1, 1, 4)
 
 
 def test_no_comment_or_tag_of_a_picture_or_a_video_survives(tmp_path):
@@ -257,7 +278,8 @@ def test_a_picture_saved_as_dicom_is_valid_and_undated(tmp_path):
     assert not dicom.errors_in(tmp_path / "b.dcm")
 
 
-def test_what_cannot_be_cleaned_is_refused_and_the_rest_goes_on(tmp_path):
+def test_what_cannot_be_cleaned_is_refused_and_the_rest_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("echolume.batch.deidentified.find_blanking", find_blanking)
     patients.save(tmp_path / "in" / "blank.dcm", np.zeros_like(scan()))
     patients.save(tmp_path / "in" / "good.dcm")
     report = patients.item(

@@ -22,6 +22,11 @@ from support.patients import found_in, item
 KEY = Key(bytes(range(32)))
 
 
+@pytest.fixture(autouse=True)
+def quick_blanking(monkeypatch):
+    patients.blank_the_border(monkeypatch)
+
+
 def copies(tmp_path, output="out", key=KEY, filtered=False):
     """De-identify the folder "in". Return the headers by their sources' names."""
     if filtered:
