@@ -171,9 +171,8 @@ def test_the_flags_in_shell_blocks_exist(page):
     commands = get_command(application).commands
     shell = "".join(code for language, code in BLOCK.findall(text_of(page)) if language == "sh")
     for first, rest in re.findall(r"\becholume (\S+)([^#\n]*)", shell):
-        known = {
-            flag
-            for it in commands.get(first, commands["open"]).params
-            for flag in it.opts + it.secondary_opts
-        }
+        command = commands.get(first, commands["open"])
+        if subcommands := getattr(command, "commands", None):
+            command = subcommands[rest.split()[0]]
+        known = {flag for it in command.params for flag in it.opts + it.secondary_opts}
         assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, rest

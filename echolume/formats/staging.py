@@ -27,7 +27,7 @@ def staged(paths: list[Path], *, keep_names: bool = True) -> Iterator[list[Path]
     folder = paths[0].parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked_folder(folder) as staging:
+        with locked_folder(folder) as staging:
             temporary = [Path(staging, path.name if keep_names else str(n)) for n, path in enumerate(paths)]
             if taken := next(filter(Path.is_dir, paths), None):  # Or only some files would be replaced.
                 raise InputError(f"{taken}: it is a folder; name a file")
@@ -127,7 +127,7 @@ def remove_abandoned_staging(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _locked_folder(parent: Path) -> Iterator[Path]:
+def locked_folder(parent: Path) -> Iterator[Path]:
     """Yield a new hidden folder, holding a lock that the system drops however the process ends.
 
     Until then the folder looks abandoned, so another is made if it gets removed.

@@ -20,7 +20,7 @@ from pynetdicom.dimse_primitives import C_STORE
 
 from echolume.errors import InputError
 from echolume.folders import check_writable
-from echolume.formats.staging import _locked_folder, remove_abandoned_staging
+from echolume.formats.staging import locked_folder, remove_abandoned_staging
 from echolume.pacs import statuses
 from echolume.pacs.contexts import IMPLEMENTATION_NAME, IMPLEMENTATION_UID
 from echolume.pacs.files import inspect_file
@@ -65,7 +65,7 @@ class _Incoming(io.BytesIO):
         self.error: OSError | None = None
         self._cleanup = contextlib.ExitStack()
         try:
-            self.path = self._cleanup.enter_context(_locked_folder(folder)) / "0"
+            self.path = self._cleanup.enter_context(locked_folder(folder)) / "0"
             self._file = self._cleanup.enter_context(self.path.open("wb"))
         except OSError as error:
             self._give_up(error)
