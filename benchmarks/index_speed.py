@@ -1,6 +1,7 @@
 """Listing 10,000 DICOM files: beside a plain pydicom walk, and in the window's study panel.
 
 Run it with a screen, or under xvfb-run. The files are in the system's cache, as they have just been written.
+pydicom is imported already; a window that has opened no DICOM yet must first do that.
 """
 
 import copy
@@ -95,9 +96,11 @@ def time_panel(window: MainWindow, folder: Path) -> None:
         return not browsing.listing.busy
 
     started = time.perf_counter()
+    processor = time.process_time()
     window.open_path(folder)
     wait_until(lambda: browsing.model.root == folder)
-    report(f"{folder.name}: first rows", f"{time.perf_counter() - started:.2f} s")
+    used = f"{time.process_time() - processor:.2f} s of processor time"
+    report(f"{folder.name}: first rows", f"{time.perf_counter() - started:.2f} s ({used})")
     gaps = 1000 * np.array(wait_until(is_listed))
     report(f"{folder.name}: all rows", f"{time.perf_counter() - started:.1f} s")
     assert browsing.model.file_count == FILES

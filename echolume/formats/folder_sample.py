@@ -43,14 +43,14 @@ class FolderSample:
 
 
 def sample_folder(folder: Path) -> FolderSample:
-    names = []
-    subfolders = []
+    names: list[str] = []
+    subfolders: list[str] = []
     with os.scandir(folder) as entries:
         for entry in entries:
             if not entry.name.startswith("."):
                 (subfolders if is_folder(entry) else names).append(entry.name)
-    names.sort(key=name_order)
-    subfolders.sort(key=name_order)
+    names.sort(key=_quick_order)
+    subfolders.sort(key=_quick_order)
     # A description beside each frame must not take the frames' place in the sample.
     likely = [name for name in names if _suffix(name) in FRAME_SUFFIXES]
     frames = []
@@ -61,6 +61,11 @@ def sample_folder(folder: Path) -> FolderSample:
                 frames.append(path)
                 dicom += [path] if recognise(path) == "dicom" else []
     return FolderSample(names, subfolders, frames, dicom)
+
+
+def _quick_order(name: str) -> tuple[int, str]:
+    """The same as the natural order for names that differ only in a number, and much quicker."""
+    return len(name), name
 
 
 def _suffix(name: str) -> str:

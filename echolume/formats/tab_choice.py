@@ -125,6 +125,8 @@ def _of_folder(folder: Path) -> tuple[str, ...]:
         # Pictures beside slices may be a disc's logo, so only a video counts.
         has_clips |= sample.has_video
         for path in sample.dicom:
+            if has_clips:
+                break
             with contextlib.suppress(EcholumeError), errors_prefixed(""):
                 study, uid, is_volume = _describe_dicom(path)
                 studies.add(study)

@@ -7,10 +7,9 @@ import numpy as np
 import pydicom.examples
 import pytest
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 
 from echolume.app.ultrasound.study import thumbnails
 from echolume.app.ultrasound.study.delegate import OPEN_MARK
@@ -270,18 +269,11 @@ def test_received_files_join_the_list_and_replace_what_was_there(it, folder):
     assert it.model.shown.rowCount() == 1 and it.status() == "1 patient, 1 study, 2 files"
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_several_dropped_files_are_listed_and_one_is_opened(it, folder, count):
-    clips = clinic(folder)[2 : 2 + count]
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(path) for path in clips])
-    window = it.ui.window
-    point = it.ui.view.mapTo(window, QPointF(50, 50))
-    rest = (Qt.DropAction.CopyAction, data, LEFT, NO_KEY)
-    QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(point, *rest))
-    QApplication.sendEvent(window.windowHandle(), QDropEvent(point, *rest))
-    it.wait_for(clips[0])
-    assert it.model.file_count == (2 if count == 2 else 0)
+def test_several_files_and_folders_are_listed_together(it, folder):
+    clips = clinic(folder)
+    it.browsing.open_paths([clips[4], folder / "m"])
+    it.wait_for(clips[2])
+    assert it.status() == "2 patients, 2 studies, 3 files"
 
 
 def test_a_long_list_starts_with_its_patients_closed(it, folder):

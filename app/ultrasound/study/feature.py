@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QMenu, QSplitter
 
 from echolume.app.theme import icon
 from echolume.app.ultrasound.feature import Feature, Workspace
-from echolume.app.ultrasound.study.dropping import SeveralFilesFilter
 from echolume.app.ultrasound.study.listing import Listing
 from echolume.app.ultrasound.study.opening import Opening
 from echolume.app.ultrasound.study.panel import StudyPanel
@@ -70,6 +69,10 @@ class Browsing(Feature):
     def open_path(self, path: Path) -> None:
         self.listing.list_folder(path, opens_first=True)
 
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """List several files and folders in place of what is listed, and open the first clip."""
+        self.listing.list_paths(paths)
+
     def selected_files(self) -> list[Path]:
         """Return the readable files under the selected rows, or else the open clip's.
 
@@ -109,7 +112,6 @@ class Browsing(Feature):
         self.listing.panel_needed.connect(lambda: self._set_panel_shown(True))
         self._adder.failed.connect(self.failed)
         self.session.source_changed.connect(self._follow_source)
-        SeveralFilesFilter(self.tab, self.listing.list_paths)
 
     def _add_received(self, entries: list[IndexEntry]) -> None:
         if entries:

@@ -8,7 +8,7 @@ from collections.abc import Container
 from typing import BinaryIO
 
 from pydicom import Dataset
-from pydicom.dataelem import RawDataElement
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
 
@@ -40,7 +40,7 @@ def skim(
     order = "<" if little_endian else ">"
     unpack_head = struct.Struct(f"{order}HH2sH").unpack_from
     unpack_length = struct.Struct(f"{order}I").unpack_from
-    found = {}
+    found: dict[BaseTag, DataElement | RawDataElement] = {}
     block = read_at(file, start, _BLOCK)
     at = 0  # In the block, which lies at `start`.
     depth = 0
