@@ -192,7 +192,9 @@ def deidentify_batch(
 ) -> Batch:
     """Plan what `deidentify` does, for a caller that runs the batch and writes the contact sheet itself."""
     folder = f"{_path(output)}{os.sep}"
-    by_source = boxes if isinstance(boxes, Mapping) else {None: list(boxes)}
+    by_source: Mapping[Path | None, Sequence[Box]] = (
+        boxes if isinstance(boxes, Mapping) else {None: list(boxes)}
+    )
     for listed in by_source.values():
         _check_boxes(listed)
     chosen = choose_key(True, key, folder, resume=resume)

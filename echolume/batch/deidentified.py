@@ -12,6 +12,8 @@ from echolume.deidentification.origin import Origin
 from echolume.errors import InputError
 from echolume.formats.clip_output import Excerpt
 
+_DERIVED = "It is written as a derived image, without any positions of slices or frames of other data types."
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -49,6 +51,8 @@ def prepared(
     opened = stored_copy(clip, is_removed) if is_copy else contextlib.nullcontext()
     with opened as copy:
         if copy is None:
+            if is_copy and clip.identity:
+                notices.append(_DERIVED)
             yield Prepared(excerpt, blanking.apply, notices)
             return
 

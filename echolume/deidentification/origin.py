@@ -51,7 +51,7 @@ class Origin:
                 return cls.of(clip.identity, content_digest(clip.files, clip.identity))
         digest = hashlib.sha256(f"{len(clip)} {clip.shape}".encode())
         for index in (0, len(clip) // 2, -1):
-            digest.update(clip[index])
+            digest.update(clip[index].tobytes())
         return cls.of(clip.identity, digest.hexdigest())
 
     def file_stem(self, key: Key) -> str:

@@ -4,6 +4,8 @@ import functools
 import re
 from pathlib import Path
 
+from pydicom.dataelem import RawDataElement
+
 from echolume.errors import InputError
 from echolume.formats.dicom.header import read_header
 from echolume.formats.dicom.identity import text_of
@@ -23,7 +25,7 @@ def listed_files(dicomdir: Path) -> list[Path]:
         check_not_empty(dicomdir)
         header, _ = read_header(dicomdir)
         stored = header.get_item("DirectoryRecordSequence")
-        if stored is not None and stored.is_raw:  # pydicom would read a cut one without an error.
+        if isinstance(stored, RawDataElement):  # pydicom would read a cut one without an error.
             check_length(dicomdir.stat().st_size, stored.value_tell + stored.length)
         for record in header.get("DirectoryRecordSequence") or []:
             if not (file_id := text_of(record, "ReferencedFileID")) or record.get("RecordInUseFlag") == 0:

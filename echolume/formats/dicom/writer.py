@@ -34,7 +34,7 @@ _CAPTURED_CINES = {
 _RECORD_GROUP = 0x0009
 _RECORD_CREATOR = "ECHOLUME"
 _RECORD_ELEMENT = 0x01
-_RECORD_CREATOR_UID = "2.25.240611585447163386125731406412391746911"
+_RECORD_CREATOR_UID = uid.UID("2.25.240611585447163386125731406412391746911")
 # These must be present, and may be empty.
 _REQUIRED = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName
     StudyID AccessionNumber Manufacturer""".split()  # noqa: SIM905

@@ -98,8 +98,9 @@ def test_tissue_keeps_its_stored_values_and_the_rest_is_black(tmp_path, kind, co
 
 def test_a_big_endian_palette_keeps_its_colours(tmp_path):
     source = dicom.save(palette_image(uid.ExplicitVRBigEndian), tmp_path / "a")
-    copy = pydicom.dcmread(copy_of(source, tmp_path / "out"))
-    np.testing.assert_array_equal(copy.pixel_array[:, *TISSUE, 0], scan(2)[:, *TISSUE])
+    (outcome,) = deidentify(source, tmp_path / "out")
+    np.testing.assert_array_equal(pixel_array(outcome.paths[0])[:, *TISSUE, 0], scan(2)[:, *TISSUE])
+    assert "derived image" in outcome.notices[0]
 
 
 def test_text_in_spare_bits_is_cleared_or_refused(tmp_path):
