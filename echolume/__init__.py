@@ -4,7 +4,8 @@ import importlib
 from types import ModuleType
 
 from echolume import measure
-from echolume.batch.api import despeckle_file, despeckle_files, recorded_settings
+from echolume.batch.api import deidentify, despeckle_file, despeckle_files, recorded_settings
+from echolume.deidentification.key import Key, load_key
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
 from echolume.formats.volume import Volume
@@ -34,6 +35,7 @@ __all__ = [
     "Despeckler",
     "EcholumeError",
     "InputError",
+    "Key",
     "Outline",
     "Peak",
     "RawLayout",
@@ -46,6 +48,7 @@ __all__ = [
     "Unfolding",
     "Volume",
     "WidthModel",
+    "deidentify",
     "despeckle",
     "despeckle_file",
     "despeckle_files",
@@ -54,22 +57,25 @@ __all__ = [
     "fit_peak",
     "inpaint",
     "live",
+    "load_key",
     "load_settings",
     "measure",
     "omp",
+    "pacs",
     "read_clip",
     "read_spectrum",
     "read_volume",
     "recorded_settings",
     "save_settings",
     "smooth_volume",
+    "study",
     "unfold",
     "write_volume",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Import `echolume.live` on first use, so that programs without a stream do not wait for it."""
-    if name == "live":
-        return importlib.import_module("echolume.live")
+    """Import some subpackages on first use, so that programs without them do not wait."""
+    if name in ("live", "pacs", "study"):
+        return importlib.import_module(f"echolume.{name}")
     raise AttributeError(f"module 'echolume' has no attribute {name!r}")

@@ -4,6 +4,8 @@ from echolume.measure.over_time import TimeCurve, m_mode, time_curve, write_curv
 from echolume.measure.phantom import speckle_phantom
 from echolume.measure.quality import psnr, ssim
 from echolume.measure.quantity import Quantity, quantities
+from echolume.measure.report import read_measurements, write_report
+from echolume.measure.reported import ReportedClip
 from echolume.measure.scale import Calibration, Scale, Size, scale_of, size_of
 from echolume.measure.shapes import (
     SHAPES,
@@ -38,6 +40,7 @@ __all__ = [
     "Measurement",
     "Polygon",
     "Quantity",
+    "ReportedClip",
     "Scale",
     "Shape",
     "Size",
@@ -52,6 +55,7 @@ __all__ = [
     "m_mode",
     "psnr",
     "quantities",
+    "read_measurements",
     "region_statistics",
     "scale_of",
     "size_of",
@@ -60,4 +64,5 @@ __all__ = [
     "time_curve",
     "write_csv",
     "write_curve_csv",
+    "write_report",
 ]
