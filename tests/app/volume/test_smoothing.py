@@ -64,7 +64,13 @@ def test_stepping_and_scrubbing_are_exact(opened, noisy, backend):
         assert transport.position.text() == f"step {step} / 20 · time {step / 8:.3f}"
         assert transport.scrubber.value() == step
 
-    for keys, step in (("Right Right Right", 3), ("Left", 2), ("End Right", 20), ("Left", 19), ("R Left", 0)):
+    for keys, step in (
+        ("Right Right Right", 3),
+        ("Left", 2),
+        ("End Right", 20),
+        ("Left", 19),
+        ("Home Left", 0),
+    ):
         for key in keys.split():
             ui.press(key)
         check(step)
