@@ -246,7 +246,7 @@ class MainWindow(QMainWindow):
         if len(files) == 1:
             self.open_path(Path(files[0]))
         elif files and self.tabs.current is self.ultrasound:
-            self.ultrasound.browsing.add_files([Path(file) for file in files])
+            self.ultrasound.browsing.open_paths([Path(file) for file in files])
         elif files:
             self.tabs.current.banner.show_error("Drop one file at a time, or the folder that holds them.")
         event.acceptProposedAction()

@@ -372,7 +372,7 @@ def test_a_released_table_that_cannot_prove_its_clip_asks(user, anna, tmp_path):
 
 def test_several_dropped_files_go_to_the_study_panel(user, anna, bert, monkeypatch):
     added = []
-    monkeypatch.setattr(user.app.tab.browsing, "add_files", added.extend)
+    monkeypatch.setattr(user.app.tab.browsing, "open_paths", added.extend)
     files = QMimeData()
     files.setUrls([QUrl.fromLocalFile(path) for path in (anna, bert)])
     buttons = (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
