@@ -55,7 +55,9 @@ def test_scale_timing_and_aspect_survive(run, tmp_path):
 def test_several_inputs_go_to_a_folder_and_a_bad_one_does_not_stop_the_rest(run, tmp_path):
     np.save("deep.npy", stack(2, dtype=np.float32))
     (tmp_path / "bad.dcm").touch()
-    assert run("despeckle bad.dcm in.png deep.npy -o out") == (2, "echolume: bad.dcm: the file is empty\n")
+    status, told = run("despeckle bad.dcm in.png deep.npy -o out")
+    assert status == 2
+    assert told.startswith("echolume: bad.dcm: the file is empty\necholume: Finished: 2 written, 1 failed.\n")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["deep.tif", "in.png"]
 
 
