@@ -18,7 +18,7 @@ class KeyboardFrame(QWidget):
         self._alerts = alerts
         self._tabs = tabs
         self._ring = FocusRing(self)
-        fill_column(self, alerts, tabs, spacing=0, growing=tabs)
+        fill_column(self, tabs)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         stops = list(tab_stops(self))

@@ -171,6 +171,7 @@ class MainWindow(QMainWindow):
             self.menuBar().addMenu(menu)
         for other in self.tabs.existing:
             other.status.setVisible(other is tab)
+        tab.banner_stack.add(self.alerts)
         self._show_title()
         tab.setFocus()
 

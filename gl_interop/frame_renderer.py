@@ -91,11 +91,12 @@ class FrameRenderer:
         GL.glBindVertexArray(self._vertices)
         GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
 
-    def draw_overlay(self, pixels: np.ndarray) -> None:
-        """Blend premultiplied RGBA of the surface's size over what has been drawn."""
-        self._clip_to(Box(0, 0, *self._surface))
+    def draw_overlay(self, pixels: np.ndarray, parts: list[Box]) -> None:
+        """Blend these parts of premultiplied RGBA of the surface's size over what has been drawn."""
         GL.glBindVertexArray(self._vertices)
-        self._overlay.draw(pixels)
+        for part in parts:
+            self._clip_to(part)
+            self._overlay.draw(pixels)
 
     def clear(self) -> None:
         """Blank the surface. Call this in place of `end` if drawing has failed."""

@@ -236,9 +236,8 @@ class ImageView(PictureSurface):
             renderer.fill(Box(divide - 3 * line, height // 2 - 18 * line, 7 * line, 36 * line), 0.85)
         if not self._layers.is_blank():
             ratio = self.devicePixelRatioF()
-            renderer.draw_overlay(
-                self._layers.overlay((width, height), ratio, self.font(), self.placements())
-            )
+            overlay = self._layers.overlay((width, height), ratio, self.font(), self.placements())
+            renderer.draw_overlay(overlay, self._layers.painted_parts)
 
     def _stack(self, layer: Layer) -> None:
         self._layers.add(layer)

@@ -10,7 +10,9 @@ from PySide6.QtGui import QFont, QImage, QKeyEvent, QMouseEvent, QPainter, QPen,
 
 from echolume.app.widgets.zoom import ARROWS
 from echolume.array_types import ByteArray
+from echolume.gl_interop.frame_renderer import Box
 
+_STRIP = 32  # Device pixels.
 _STRIDE = 10  # Logical pixels.
 _ARM_START, _ARM_END = 4, 14
 
@@ -99,6 +101,15 @@ class Layer(QObject):
         return False
 
 
+def _painted_parts(overlay: ByteArray) -> list[Box]:
+    """Return the upright strips that are not blank. Without a GPU, blending the rest would slow playback."""
+    height, width = overlay.shape[:2]
+    columns = overlay.view(np.uint32)[..., 0].max(axis=0)
+    painted = np.maximum.reduceat(columns, range(0, width, _STRIP)) > 0
+    edges = _STRIP * np.flatnonzero(np.diff(painted, prepend=False, append=False))
+    return [Box(left, 0, right - left, height) for left, right in edges.reshape(-1, 2).tolist()]
+
+
 class LayerStack:
     """Paints the layers into one overlay, which OpenGL draws over every frame."""
 
@@ -106,6 +117,7 @@ class LayerStack:
         self._layers: list[Layer] = []
         self._painted_for: object = None
         self._overlay: ByteArray | None = None
+        self.painted_parts: list[Box] = []  # Of the last overlay.
 
     def add(self, layer: Layer) -> None:
         """Put a layer on top, moving it there if it was added before."""
@@ -134,6 +146,7 @@ class LayerStack:
                         painter.setClipRect(placement.pane)
                         layer.paint(painter, placement)
                         painter.restore()
+            self.painted_parts = _painted_parts(self._overlay)
         return self._overlay
 
 

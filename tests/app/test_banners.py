@@ -103,6 +103,19 @@ def test_an_error_that_was_on_its_way_is_not_shown_for_the_next_clip(make_window
     assert not ui.error()
 
 
+def test_the_windows_own_banner_floats_on_every_tab(make_window):
+    ui = make_window()
+    for name in ("ultrasound", "spectrum"):
+        view = ui.window.show_tab(name).focusProxy()
+        ui.idle(50)
+        before = place(view)
+        ui.window.alerts.add_error(LONG)
+        ui.idle(50)
+        assert place(view) == before and before.contains(place(ui.window.alerts))
+    ui.window.show_tab("ultrasound")
+    assert ui.window.alerts.isVisible()
+
+
 def test_progress_that_was_hidden_does_not_come_back(themed, qtbot):
     banner = Banner()
     qtbot.addWidget(banner)

@@ -132,7 +132,7 @@ class Receiving(Feature):
         self.receiver: pacs.Receiver | None = None
         self.dialog: ReceiveDialog | None = None
         self.action = make_action(self.tab, "", self._toggle)
-        self.label = styled(QLabel(self.tab, textFormat=Qt.TextFormat.PlainText), "quiet")
+        self.label = styled(QLabel(self.tab.status, textFormat=Qt.TextFormat.PlainText), "quiet")
         self.banner = Banner()
         self.tab.banners.append(self.banner)
         self._browsing = browsing

@@ -16,7 +16,7 @@ from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.screenshot import compose_screenshot, write_png
+from echolume.app.widgets.screenshot import write_png
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import JobControl, Saved, check_not_inputs, export
 from echolume.batch.recipe import Recipe
@@ -142,7 +142,7 @@ class Saving(Feature):
         if self.view.picture is None:
             self.failed.emit(InputError("There is no picture to save. Open a file first."))
             return
-        picture = compose_screenshot(self.view.grabFramebuffer(), self.workspace.captions)
+        picture = self.workspace.panes.screenshot()
         name = f"{file_stem(self.view.picture.frame.clip)}_view.png"
         self._save_small_file("Save the view", name, "PNG", functools.partial(write_png, picture))
 

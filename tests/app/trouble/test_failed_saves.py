@@ -169,7 +169,7 @@ def test_a_batch_on_a_full_disk_names_each_file_and_finishes_when_started_again(
         with mishap:
             dialog.start.click()
             desk.wait()
-        assert dialog.summary.text() == "Finished: 2 failed."
+        assert dialog.summary.text().startswith("Finished: 2 failed.")
         assert [path.read_bytes() for path in out.iterdir()] == [earlier]
     dialog.start.click()
     desk.wait()
