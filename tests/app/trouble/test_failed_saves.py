@@ -84,6 +84,7 @@ def test_every_save_fails_clearly_keeps_the_earlier_file_and_can_be_made_again(m
     desk.open(desk.write(home / f"{ODD} in", 1))
     if desk.name == "ultrasound":
         Measurer(desk.ui).draw("D", (10, 10), (60, 10))
+        desk.ui.wait_until(lambda: not desk.tab.keeping.keeper.busy)  # The full disk is meant for the save.
     elif desk.name == "spectrum":
         for channel in desk.lines(1)[:2]:
             desk.tab.calibrator.pick(channel)
