@@ -12,6 +12,7 @@ from echolume.formats import Clip
 
 Box = tuple[int, int, int, int]  # Left, top, right and bottom, inclusive.
 _NOTABLE_SHARE = 0.001
+_NOTABLE_PIXELS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,9 @@ def find_blanking(
     covered = np.count_nonzero(area & text) / np.count_nonzero(area)
     if covered >= _NOTABLE_SHARE:
         notices.append(f"Text lay over the scan, so {covered:.1%} of the scan is blanked.")
+    rows, columns = np.nonzero(survey.likely & area & ~text)
+    if len(rows) >= _NOTABLE_PIXELS:
+        notices.append(f"A mark at x = {columns[0]}, y = {rows[0]} was kept, but may be text. Check it.")
     return Blanking(~area | text, clip.value_range[0], tuple(notices)).with_boxes(boxes)
 
 

@@ -17,6 +17,7 @@ from echolume.deidentification.text_boxes import (
 )
 from echolume.deidentification.traces import find_traces
 from echolume.formats import Clip
+from echolume.formats.memory import check_fits
 from echolume.tissue.analysis import analysed_indices
 from echolume.tissue.levels import distance, levels_of
 from echolume.tissue.morphology import dilated
@@ -28,6 +29,7 @@ _CLEAR_ECHO = 0.75
 _UNCHANGED = 8  # Levels.
 _ALIGNMENT = 4 * CELL
 _CONTEXT = 3 * _ALIGNMENT
+_BYTES_PER_PIXEL = 100
 _LIT = 32
 _LEVEL = 3
 _LEAST_INK = 8
@@ -51,6 +53,7 @@ class Survey:
     brightest : the highest grey level in any frame.
     lines, traces : true where any frame has a line of text, or a trace.
     text : boxes round the lines.
+    likely : true where a line is more likely text than not, which includes lines that are not certain.
     doubtful : true near anything that might be text.
     echo : the network's highest score for echoes, in any frame.
     oddest : the content of the frame that has the most that is odd.
@@ -61,6 +64,7 @@ class Survey:
     lines: np.ndarray
     traces: np.ndarray
     text: np.ndarray
+    likely: np.ndarray
     doubtful: np.ndarray
     echo: np.ndarray
     oddest: Content
@@ -107,6 +111,7 @@ def _contrast(levels: np.ndarray) -> np.ndarray:
 
 def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     shape = clip.shape[:2]
+    check_fits(_BYTES_PER_PIXEL * shape[0] * shape[1], "the search for text")
     sampled = analysed_indices(len(clip), shape)
     greys = []
     brightest = np.zeros(shape, np.uint8)
@@ -148,6 +153,7 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
         lines=enlarged(lines, CELL, shape),
         traces=traces,
         text=boxes_round(lines, shape),
+        likely=enlarged(lines_of_text(usual, 0.5), CELL, shape),
         doubtful=enlarged(dilated(usual >= POSSIBLE, 2), CELL, shape),
         echo=enlarged(best_echo, CELL, shape),
         oddest=oddest,

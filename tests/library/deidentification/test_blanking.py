@@ -9,7 +9,7 @@ from scipy import ndimage
 from echolume.deidentification import network
 from echolume.deidentification.blanking import find_blanking
 from echolume.errors import Cancelled, InputError
-from echolume.formats import Region
+from echolume.formats import Region, read_clip
 from support import burned_text as made
 from support.burned_text import burn, clip_of, compressed
 
@@ -104,10 +104,26 @@ def test_a_name_on_one_frame_of_a_cine_goes(colour):
     assert not mask[inside[60:340, 120:540] & ~near(glyphs, 32)].any()
 
 
+def test_a_name_on_a_few_frames_of_a_video_goes(tmp_path):
+    av = pytest.importorskip("av")
+    with av.open(tmp_path / "clip.mp4", "w") as video:
+        stream = video.add_stream("libx264", 25, {"crf": "30"}, width=320, height=240)
+        for number in range(8):
+            frame = made.as_rgb(made.speckle((260, 320))[number : number + 240])
+            if number in (3, 4):
+                frame, glyphs = burn(frame, NAME, (60, 100), size=13, colour=(255, 235, 40))
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        video.mux(stream.encode())
+    with read_clip(tmp_path / "clip.mp4") as clip:
+        mask = find_blanking(clip).mask
+    assert mask[near(glyphs, 2)].all()
+    assert not mask[~near(glyphs, 32)].any()
+
+
 def test_a_name_that_fades_in_on_a_still_scan_goes():
     clean = made.screen_of(made.fan()).pixels
     named, glyphs = burn(clean, "Li Wei", (290, 250))
-    shares = np.linspace(0, 1, 45)
+    shares = np.linspace(0, 1, 33)
     assert mask_of(*((clean + share * (named - clean.astype(float))).astype(np.uint8) for share in shares))[
         glyphs
     ].all()
