@@ -27,6 +27,7 @@ _LEAST_ODD = 0.12
 _SMALL_SCAN = 0.08
 _MOST_TEXT = 0.5  # Of the scan.
 _MOST_STRAY = 0.25  # Of the echoes.
+_MOST_ODD = 1 / 3  # For each cell of clear echoes.
 _FAINT = 24  # Levels.
 
 
@@ -82,12 +83,15 @@ def _refusal(cause: str) -> InputError:
 def _check(area: np.ndarray, survey: Survey) -> None:
     if np.count_nonzero(area & survey.text) >= _MOST_TEXT * np.count_nonzero(area):
         raise _refusal("it is mostly text")
-    frame, echoes, odd = survey.oddest
+    frame, echoes, odd, level = survey.oddest
+    within = area[::CELL, ::CELL]
     # A photograph may be taken for the scan, or have a patch of texture that is.
-    for within, least in ((area[::CELL, ::CELL], _LEAST_ODD_WITHIN), (True, _LEAST_ODD)):
-        if np.mean(odd & within) > max(np.mean(echoes & within), least):
-            which = f"frame {frame + 1}" if len(survey.greys) > 1 else "it"
-            raise _refusal(f"{which} looks like a photograph, a page or a screen")
+    is_scan_odd = np.mean((odd | level) & within) > max(
+        _MOST_ODD * np.mean(echoes & within), _LEAST_ODD_WITHIN
+    )
+    if is_scan_odd or odd.mean() > max(echoes.mean(), _LEAST_ODD):
+        which = f"frame {frame + 1}" if len(survey.greys) > 1 else "it"
+        raise _refusal(f"{which} looks like a photograph, a page or a screen")
 
 
 def _stated_strips(regions: Sequence[Region], echoes: np.ndarray) -> np.ndarray:

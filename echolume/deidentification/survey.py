@@ -31,16 +31,18 @@ _ALIGNMENT = 4 * CELL
 _CONTEXT = 3 * _ALIGNMENT
 _BYTES_PER_PIXEL = 100
 _LIT = 32
+_BRIGHT = 96
 _LEVEL = 3
 _LEAST_INK = 8
 
 
 class Content(NamedTuple):
-    """The cells of one frame that are bright, not level and not text: with clear echoes, and without."""
+    """The lit cells of one frame, apart from text: clear echoes, other detail, and bright, level parts."""
 
     frame: int
     echoes: np.ndarray
     odd: np.ndarray
+    level: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,12 @@ def _contrast(levels: np.ndarray) -> np.ndarray:
     return lightest - darkest
 
 
+def _content(frame: int, grey: np.ndarray, contrast: np.ndarray, echo: np.ndarray) -> Content:
+    detail = (grey >= _LIT) & (contrast > _LEVEL)
+    clear = echo >= _CLEAR_ECHO
+    return Content(frame, detail & clear, detail & ~clear, (grey >= _BRIGHT) & ~detail & ~clear)
+
+
 def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     shape = clip.shape[:2]
     check_fits(_BYTES_PER_PIXEL * shape[0] * shape[1], "the search for text")
@@ -119,7 +127,7 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     lines = np.zeros_like(traces[::CELL, ::CELL])
     text_total = np.zeros(lines.shape)
     best_echo = np.zeros(lines.shape, np.float32)
-    oddest = Content(0, lines, lines)
+    oddest = Content(0, lines, lines, lines)
     for index in range(len(clip)):
         progress(index, len(clip))
         grey, colour = levels_of(np.atleast_3d(clip[index]), clip.value_range)
@@ -139,8 +147,7 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
         text_total += text
         np.maximum(best_echo, echo, out=best_echo)
         np.maximum(brightest, grey, out=brightest)
-        counted = (grey[::CELL, ::CELL] >= _LIT) & (contrast > _LEVEL) & ~dilated(found, 1)
-        content = Content(index, counted & (echo >= _CLEAR_ECHO), counted & (echo < _CLEAR_ECHO))
+        content = _content(index, grey[::CELL, ::CELL] * ~dilated(found, 1), contrast, echo)
         oddest = max(content, oddest, key=lambda content: content.odd.sum())
         if index in sampled:
             greys.append(grey)
