@@ -10,7 +10,7 @@ from echolume.errors import InputError
 from echolume.formats import Clip, Region
 from echolume.formats.header_fields import positive
 from echolume.measure.geometry import cross
-from echolume.measure.regions import STALE, inside, touched_traces, trusted_regions
+from echolume.measure.regions import STALE, holding, inside, touched_traces, trusted_regions
 from echolume.measure.shapes import Angle, Distance, Envelope, Marker, Polygon, Shape, Spacing
 from echolume.measure.traces import Axis, Figures, Trace, envelope_figures, point_figures, trace_of
 
@@ -170,7 +170,7 @@ def _picture_axes(shape: Shape, scale: Scale, regions: tuple[Region, ...]) -> tu
         return Axis(), Axis()
     down, across = (Axis("mm", step) for step in scale.spacing)
     if isinstance(shape, Marker) and scale.source == "region":
-        down = next(Axis.of(each, 0) for each in regions if each.spacing and inside(shape, each).all())
+        down = next(Axis.of(each, 0) for each in holding(shape, regions) if each.spacing)
     return across, down
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from echolume.formats import Region
-from echolume.measure.regions import inside
+from echolume.measure.regions import COLOUR_FLOW, holding
 from echolume.measure.shapes import Shape
 
 FLOW_UNITS = ("cm/s", "Hz")
@@ -65,7 +65,7 @@ class Trace:
 
 def trace_of(shape: Shape, touched: list[Region], regions: tuple[Region, ...]) -> Trace | str:
     """Return the axes for a shape that touches these traces, or why it has none."""
-    region = next((region for region in touched if inside(shape, region).all()), None)
+    region = next(iter(holding(shape, touched)), None)
     if region is None:
         return "it spans separate traces" if len(touched) > 1 else "it leaves the trace"
     if not region.fits:
@@ -75,7 +75,8 @@ def trace_of(shape: Shape, touched: list[Region], regions: tuple[Region, ...]) -
     for other in touched:
         other_y = Axis.of(other, 0)
         same_zero = y.zero is None or other_y.zero is None or abs(y.zero - other_y.zero) <= 1
-        if not (x.matches(Axis.of(other, 1)) and y.matches(other_y) and same_zero):
+        same_steps = x.matches(Axis.of(other, 1)) and y.matches(other_y)
+        if not (same_steps and (same_zero or other.data_type == COLOUR_FLOW)):
             return "it lies on traces of different scale"
     if x.unit == y.unit == "px":
         return "the trace has no scale"

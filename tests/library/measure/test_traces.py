@@ -25,7 +25,7 @@ from echolume.measure import (
     size_of,
 )
 from support import doppler
-from support.dicom import errors_in, region
+from support.dicom import dataset, errors_in, region, save
 from support.doppler import envelope, save_duplex, spectral_region
 
 UPSTROKE = Distance((240, 360), (280, 220))  # From 20 to 90 cm/s in 0.16 s.
@@ -177,9 +177,33 @@ def test_a_doubtful_scale_is_not_used(duplex, others, elements, line, reason):
     assert not quantities(size) and reason in size.note
 
 
-def test_an_ecg_over_the_spectrum_changes_nothing(duplex):
-    ecg = region((40, 200, 599, 260), (0.01, 0.0), units=(4, 0), layout=4)
-    assert size_of(UPSTROKE, duplex(ecg)) == size_of(UPSTROKE, duplex())
+@pytest.mark.parametrize("layout", [4, 0])
+@pytest.mark.parametrize("line", [UPSTROKE, Distance((250, 50), (280, 90))])
+def test_an_ecg_over_the_spectrum_or_the_picture_changes_nothing(duplex, layout, line):
+    ecg = region((40, 30, 599, 260), (0.01, 0.0), units=(4, 0), layout=layout)
+    ecg.RegionDataType = 10
+    assert size_of(line, duplex(ecg)) == size_of(line, duplex())
+
+
+def test_a_picture_inset_in_a_trace_is_measured_as_a_picture(duplex):
+    clip = duplex(box=(0, 0, 639, 479))
+    assert texts(Distance((250, 50), (280, 90)), clip) == {"Length": "10.0 mm"}
+    assert size_of(PEAK, clip).velocity == approx(90)
+
+
+def test_a_trace_inset_in_a_picture_is_measured_as_a_trace(duplex):
+    assert size_of(PEAK, duplex(region((0, 0, 639, 479), (0.02, 0.02)))).velocity == approx(90)
+
+
+@pytest.mark.parametrize(("layout", "units"), [(1, (3, 3)), (2, (4, 3))])
+def test_depth_in_a_colour_box_is_that_of_the_tissue_under_it(tmp_path, layout, units):
+    colour = region((50, 40, 90, 80), (0.02, 0.02), units, layout)
+    colour.RegionDataType = 2
+    tissue = region((0, 10, 639, 479), (0.02, 0.02), units, layout)
+    colour.ReferencePixelY0 = tissue.ReferencePixelY0 = 0
+    header = dataset(doppler.frame()[None], SequenceOfUltrasoundRegions=[colour, tissue])
+    with read_clip(save(header, tmp_path / "colour.dcm")) as clip:
+        assert size_of(Marker((60, 60)), clip).depth == approx(10)
 
 
 def test_calibration_by_hand_does_not_reach_a_trace(duplex):
