@@ -15,7 +15,7 @@ from echolume.measure.entries import Entry, Frames
 from echolume.measure.fingerprint import fingerprint_of
 from echolume.measure.merging import Measurements, merged
 from echolume.measure.worksheet import Measurement, Worksheet
-from echolume.study.database_file import database_path, transaction
+from echolume.study.database_file import DatabaseSetAside, database_path, remove_damaged, transaction
 from echolume.tissue.user_masks import Outline, PixelMask, mask_from_json
 
 _MOST_PLACES = 8
@@ -71,11 +71,12 @@ def forget_fingerprint(fingerprint: str) -> None:
 
 
 def forget_all() -> None:
-    """Erase all that is kept for every clip."""
+    """Erase all that is kept for every clip, with the damaged databases that were set aside."""
     if database_path().exists():
-        with transaction(write=True, compact=True) as connection:
+        with contextlib.suppress(DatabaseSetAside), transaction(write=True, compact=True) as connection:
             connection.execute("DELETE FROM measurements")
             connection.execute("DELETE FROM clips")
+    remove_damaged()
 
 
 def places_of(fingerprint: str) -> list[Path]:
@@ -172,10 +173,8 @@ def _read(connection: sqlite3.Connection, fingerprint: str) -> _Rows:
     key = [_key(fingerprint)]
     (database,) = connection.execute("SELECT id FROM about").fetchone() or [""]
     entries = connection.execute("SELECT entry FROM measurements WHERE clip = ? ORDER BY rowid", key)
-    mask, blob = connection.execute("SELECT mask, places FROM clips WHERE clip = ?", key).fetchone() or (
-        None,
-        b"",
-    )
+    row = connection.execute("SELECT mask, places FROM clips WHERE clip = ?", key).fetchone()
+    mask, blob = row or (None, b"")
     try:
         places = json.loads(_scrambled(blob[_SALT_BYTES:], blob[:_SALT_BYTES], fingerprint))
     except (TypeError, ValueError):

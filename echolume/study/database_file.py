@@ -10,6 +10,7 @@ from pathlib import Path
 
 from echolume.errors import InputError
 from echolume.folders import data_folder
+from echolume.formats.file_errors import errors_prefixed
 
 VERSION = 1
 _LOCK_SECONDS = 10.0  # Another Echolume holds the lock for milliseconds.
@@ -18,11 +19,8 @@ _TABLES = {
     "clips": "clip TEXT PRIMARY KEY, mask TEXT, places BLOB",
     "measurements": "clip TEXT NOT NULL, entry TEXT NOT NULL",
 }
-_DAMAGE = (
-    sqlite3.SQLITE_CORRUPT,
-    sqlite3.SQLITE_NOTADB,
-    sqlite3.SQLITE_ERROR,
-)  # The last: a column is missing.
+# The last means that a column is missing.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full",
     sqlite3.SQLITE_READONLY: "it or its folder is read-only",
@@ -59,9 +57,8 @@ def transaction(*, write: bool, compact: bool = False) -> Iterator[sqlite3.Conne
             opened = path.stat()
         target = path if write or (opened and opened.st_size) else ":memory:"
         with contextlib.closing(sqlite3.connect(target, _LOCK_SECONDS, isolation_level=None)) as connection:
-            connection.text_factory = lambda text: text.decode(
-                errors="replace"
-            )  # It spoils only its own row.
+            # Damaged text then spoils only its own row.
+            connection.text_factory = lambda text: text.decode(errors="replace")
             connection.execute("PRAGMA secure_delete = ON")  # Deleted rows are overwritten with zeros.
             connection.execute("PRAGMA temp_store = MEMORY")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -78,6 +75,13 @@ def transaction(*, write: bool, compact: bool = False) -> Iterator[sqlite3.Conne
         raise InputError(f"{path}: {_CAUSES.get(code, error)}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+def remove_damaged() -> None:
+    """Delete the databases that were set aside, and their journals."""
+    for path in database_path().parent.glob("damaged-*.sqlite3*"):
+        with errors_prefixed(str(path)):
+            path.unlink(missing_ok=True)
 
 
 def _create_privately(path: Path) -> None:

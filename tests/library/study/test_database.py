@@ -181,6 +181,17 @@ def test_a_damaged_database_is_set_aside_and_the_windows_work_is_written_again(c
     assert [each.read_bytes() for each in database_path().parent.glob("damaged-*")] == [damaged]
 
 
+@pytest.mark.parametrize("is_set_aside", [False, True])
+def test_forgetting_everything_reaches_a_damaged_database(cine, is_set_aside):
+    Window(cine).keep(line("Anna's cyst"))
+    database_path().write_bytes(b"x" * 100 + database_path().read_bytes()[100:])
+    if is_set_aside:
+        with pytest.raises(InputError, match="set aside"):
+            kept(cine)
+    forget_all()
+    assert not list(database_path().parent.iterdir())
+
+
 def test_one_damaged_row_hides_no_other_and_is_not_deleted(cine):
     Window(cine).keep(line("a"), line("b"))
     execute("UPDATE measurements SET entry = '{' WHERE rowid = 1")
