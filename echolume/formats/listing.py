@@ -28,7 +28,7 @@ def name_order(name: str) -> tuple[tuple[str | int, ...], str]:
 
 
 def is_candidate(path: Path) -> bool:
-    return not path.name.startswith(".") and path.name.upper() != "DICOMDIR" and path.is_file()
+    return not path.name.startswith(".") and not is_dicomdir(path) and path.is_file()
 
 
 def is_frame(path: Path, recognise: Callable[[Path], str | None]) -> bool:
@@ -58,8 +58,13 @@ def _suffix(path: Path) -> str:
     return path.suffix.lower().strip(".0123456789")
 
 
+def disc_name(name: str) -> str:
+    """A mounted disc may show a name in another case, with a full stop, or with a version such as ";1"."""
+    return name.casefold().removesuffix(";1").rstrip(".")
+
+
 def is_dicomdir(path: Path) -> bool:
-    return path.name.upper() == "DICOMDIR"
+    return disc_name(path.name) == "dicomdir"
 
 
 def files_in(folder: Path, *, deep: bool) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from echolume.errors import EcholumeError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.folder_sample import FolderSample, holds_one_clip, sample_folder, spread
-from echolume.formats.listing import is_dicomdir
+from echolume.formats.listing import disc_name, is_dicomdir
 from echolume.formats.matrices.arrays import array_kind, holds_problem
 from echolume.formats.reports import is_report
 from echolume.formats.signatures import recognise, volume_kind
@@ -112,7 +112,7 @@ def _of_planes(planes: list["Plane"]) -> tuple[str, ...]:
 def _of_folder(folder: Path) -> tuple[str, ...]:
     """One study's slices are a volume. Whatever else holds pictures goes to the Ultrasound tab's list."""
     own = sample_folder(folder)
-    if len(own.frames) > 1 and not own.dicom and not any(name.upper() == "DICOMDIR" for name in own.names):
+    if len(own.frames) > 1 and not own.dicom and "dicomdir" not in map(disc_name, own.names):
         # Scanners export frames as PNG or JPEG, and microscopes slices as TIFF.
         is_stack = recognise(own.frames[0]) == "tiff" and holds_one_clip(own)
         return _VOLUME_FIRST if is_stack else _CLIP_FIRST

@@ -24,6 +24,7 @@ from echolume.study.entry import IndexEntry, Kind, damaged
 
 _SIZES = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated")
 _OTHERS = (
+    "FileSetConsistencyFlag",
     "SpecificCharacterSet",
     "NumberOfFrames",
     "PhotometricInterpretation",
@@ -67,7 +68,8 @@ def _checked_entry(
     size = os.fstat(file.fileno()).st_size
     time = text_of(header, "ContentTime") or text_of(header, "AcquisitionTime")
     has_pixels = "Rows" in header if end is None else read_at(file, end, 2) in _PIXEL_GROUP
-    if not has_pixels and not _is_image_class(identity.class_uid):
+    is_renamed_dicomdir = "FileSetConsistencyFlag" in header
+    if not has_pixels and (is_renamed_dicomdir or not _is_image_class(identity.class_uid)):
         check_length(size, end or 0)
         return IndexEntry(path, _kind_without_pixels(path, identity), identity, time=time)
     rows, columns, samples, bits = (_count(header, keyword) for keyword in _SIZES)

@@ -11,7 +11,7 @@ from echolume.errors import InputError
 from echolume.formats.file_errors import cause_of, check_is_path, errors_prefixed
 from echolume.formats.folder_sample import is_folder
 from echolume.formats.identity import DicomIdentity, parse_date
-from echolume.formats.listing import MAX_FILES, damaged_among, is_dicomdir, name_order
+from echolume.formats.listing import MAX_FILES, damaged_among, disc_name, is_dicomdir, name_order
 from echolume.formats.staging import check_target
 from echolume.formats.tables.spreadsheet import write_rows
 from echolume.study.entry import IndexEntry, Kind, damaged
@@ -80,8 +80,10 @@ def index_folder(folder: PathLike, *, progress: Progress | None = None) -> Itera
     check_is_path(folder)
     with errors_prefixed(os.fspath(folder)):
         path = Path(folder).absolute()
-        if not (is_dicomdir(path) and path.is_file()):
+        if not path.is_file():
             os.scandir(path).close()
+        elif not is_dicomdir(path):
+            raise InputError("it is a file; give a folder or a DICOMDIR")
     return index_paths([path], progress=progress)
 
 
@@ -165,8 +167,8 @@ class _Search:
             waiting.extend(folder / entry.name for entry in subfolders if entry.is_symlink())
             waiting.extendleft(folder / entry.name for entry in subfolders[::-1] if not entry.is_symlink())
             names = [entry.name for entry in found if not is_folder(entry)]
-            dicomdirs += [folder / name for name in names if name.upper() == "DICOMDIR"]
-            yield from self._files(folder / name for name in names if name.upper() != "DICOMDIR")
+            dicomdirs += [folder / name for name in names if disc_name(name) == "dicomdir"]
+            yield from self._files(folder / name for name in names if disc_name(name) != "dicomdir")
         for dicomdir in filter(os.path.isfile, dicomdirs):  # They show which files are missing.
             for listed in _read_dicomdir(dicomdir):
                 if self._progress:
@@ -204,11 +206,12 @@ class _Search:
 
 
 def _read_dicomdir(dicomdir: Path) -> Iterator[Path | IndexEntry]:
-    from echolume.study.dicomdir import listed_files
+    from echolume.formats.dicom.file_set import read_file_set
 
     try:
         with errors_prefixed(""):
-            yield from listed_files(dicomdir)
+            for found in read_file_set(dicomdir):
+                yield found if isinstance(found, Path) else damaged(found.path, found.cause, found.identity)
     except InputError as error:
         yield _UnreadableDicomdir(dicomdir, Kind.DAMAGED, cause=str(error).removeprefix(": "))
 

@@ -114,6 +114,7 @@ def test_each_kind_of_file(tmp_path):
     ct_series(tmp_path, 1)
     image(tmp_path / "stack", frames=3, Modality="MR")
     report(tmp_path / "sr")
+    shutil.copy(PYDICOM_DATA / "test_files" / "dicomdirtests" / "DICOMDIR", tmp_path / "DICOMDIR.bak")
     report(tmp_path / "state", uid.GrayscaleSoftcopyPresentationStateStorage)
     (tmp_path / "bare").write_bytes(still.read_bytes()[132:])
     image(tmp_path / "short", NumberOfFrames=2)
@@ -128,6 +129,7 @@ def test_each_kind_of_file(tmp_path):
     assert kinds(tmp_path) == {
         **{"IM1": "still", "bare": "still", "cine.dcm": "cine", "CT0": "slice", "stack": "volume"},
         **{"sr": "report", "state": "other", "picture.jpg": "picture", "trailer.jpg": "picture"},
+        "DICOMDIR.bak": "other",
         **dict.fromkeys(["short", "IM2", "zeros", "text.png"], "damaged"),
     }
     assert "3,072 bytes, and its header calls for 6,144" in by_name(tmp_path)["short"].cause
@@ -246,8 +248,8 @@ def test_a_disc_in_lower_case_with_a_missing_file_and_a_record_that_points_outsi
     inside = "\\".join(files["P2"].relative_to(disc).parts).encode()
     dicomdir.write_bytes(dicomdir.read_bytes().replace(inside, b"..\\source".ljust(len(inside))))
     for path in sorted(disc.rglob("*"), reverse=True):
-        path.rename(path.with_name(path.name.lower() + ".;1" * path.name.startswith("IM")))
-    causes = {entry.identity.patient_id: entry.cause for entry in index_folder(disc / "dicomdir")}
+        path.rename(path.with_name(path.name.lower() + (".;1" if path.is_file() else "")))
+    causes = {entry.identity.patient_id: entry.cause for entry in index_folder(disc / "dicomdir.;1")}
     assert causes == {
         "P0": "",
         "P1": "the DICOMDIR lists it, but it is missing",
