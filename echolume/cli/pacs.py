@@ -240,7 +240,9 @@ def get(
 
 def send(
     address: Address,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="DICOM files, or folders of them.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="DICOM files, folders or DICOMDIRs.")
+    ],
     calling_ae: Calling = None,
     timeout: Timeout = None,
     tls: UseTls = False,

@@ -82,7 +82,7 @@ def send(
     cancel: threading.Event | None = None,
     progress: Progress = _no_progress,
 ) -> Transfer:
-    """Send DICOM files, and those in folders. Raise `PacsError` if the server cannot be reached at all."""
+    """Send DICOM files, folders and DICOMDIRs. Raise `PacsError` if the server cannot be reached at all."""
     from echolume.pacs import outgoing, sending
 
     server = as_server(server)

@@ -38,6 +38,11 @@ _LESS_LIKELY = tuple(
         *("1", "1.1", "1.2", "2", "2.1", "4", "4.1", "12.1", "20", "128"),
     )
 )
+# Old scanners still write the retired classes of ultrasound, which many servers do not take.
+_SUCCESSORS = {
+    f"{_STORAGE}6": uid.UltrasoundImageStorage,
+    f"{_STORAGE}3": uid.UltrasoundMultiFrameImageStorage,
+}
 
 Item = TypeVar("Item")
 
@@ -68,8 +73,14 @@ def likely_offers_to_get() -> list[Offer]:
     ]
 
 
+def classes_to_send(class_uid: str) -> list[str]:
+    """Return the classes as which an object may go, the best first."""
+    return [class_uid, *filter(None, [_SUCCESSORS.get(class_uid)])]
+
+
 def offers_to_send(class_uid: str, syntax: str) -> list[Offer]:
-    return [Offer(class_uid, (one,)) for one in dict.fromkeys([syntax, *PLAIN])]
+    syntaxes = dict.fromkeys([syntax, *PLAIN])
+    return [Offer(kind, (one,)) for kind in classes_to_send(class_uid) for one in syntaxes]
 
 
 def in_batches(

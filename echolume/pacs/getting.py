@@ -171,7 +171,8 @@ class _Getter:
         if failed := response.NumberOfFailedSuboperations:
             problem = f"it could not deliver {counted(failed, 'file')} (status {status:04X})"
         elif statuses.is_warning(status):
-            problem = f"it ended with a warning (status {status:04X})"
+            self._result.notes.append(f"{self._server}: it ended with a warning (status {status:04X})")
+            return
         elif status == statuses.SUCCESS:
             return
         else:

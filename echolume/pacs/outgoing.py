@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from echolume.errors import InputError
+from echolume.formats.dicom.file_set import listed_files
 from echolume.formats.file_errors import cause_of, check_not_empty, counted, errors_prefixed
 from echolume.formats.listing import dicom_files, files_in, is_dicom, is_dicomdir
 from echolume.pacs.files import DicomFile, inspect_file
@@ -23,7 +24,7 @@ class Outgoing:
 
 
 def gather(paths: Iterable[Path], cancel: threading.Event) -> Outgoing:
-    """Check the files, and the DICOM files in the folders and below. Each file is taken once."""
+    """Check the files, and the DICOM files that folders hold or DICOMDIRs name. Each file is taken once."""
     outgoing = Outgoing()
     seen = set()
     for path in _expanded(paths, outgoing):
@@ -40,8 +41,6 @@ def gather(paths: Iterable[Path], cancel: threading.Event) -> Outgoing:
 
 def _inspected(path: Path) -> DicomFile:
     check_not_empty(path)
-    if is_dicomdir(path):
-        raise InputError("it is the index of a disc; send its folder")
     if not (path.is_file() and is_dicom(path)):
         raise InputError("it is not DICOM; save it as DICOM first")
     return inspect_file(path)
@@ -53,6 +52,9 @@ def _expanded(paths: Iterable[Path], outgoing: Outgoing) -> Iterator[Path]:
 
     for path in paths:
         try:
+            if is_dicomdir(path) and os.path.isfile(path):  # noqa: PTH113  Path.is_file can raise.
+                yield from listed_files(path)
+                continue
             with errors_prefixed(str(path)):
                 is_folder = path.is_dir()
                 others = {file for file in files_in(path, deep=True) if not is_dicomdir(file)}

@@ -1,4 +1,4 @@
-"""A storage server that a scanner can send to."""
+"""A storage server that a scanner can send to. ssl, pydicom and pynetdicom are imported on first use."""
 
 import contextlib
 import errno
@@ -26,7 +26,6 @@ from echolume.pacs.server import (
     check_timeout,
     format_address,
 )
-from echolume.pacs.sockets import POLL_SECONDS, Disconnected, Dropped, Stalled, secure, wait_for
 
 if TYPE_CHECKING:
     from echolume.pacs.inbox import Inbox
@@ -123,6 +122,8 @@ class Receiver:
         self.close()
 
     def _accept(self) -> None:
+        from echolume.pacs.sockets import POLL_SECONDS, wait_for
+
         with self._listener:
             while not self._stopping.is_set():
                 for ended in [thread for thread in self._links if not thread.is_alive()]:
@@ -131,16 +132,15 @@ class Receiver:
                 if len(self._links) >= MOST_CONNECTIONS:
                     self._stopping.wait(POLL_SECONDS)
                 elif wait_for(self._listener, writing=False):
-                    self._start_connection()
+                    try:
+                        self._start_connection()
+                    except OSError:  # The sender has gone again, or this program has too many files open.
+                        self._stopping.wait(POLL_SECONDS)
         for thread in self._links:
             thread.join()
 
     def _start_connection(self) -> None:
-        try:
-            connection, address = self._listener.accept()
-        except OSError:  # The sender has gone again, or this program has too many files open.
-            self._stopping.wait(POLL_SECONDS)
-            return
+        connection, address = self._listener.accept()
         thread = threading.Thread(
             target=self._serve, args=(connection, address[0]), name="echolume-pacs-sender", daemon=True
         )
@@ -151,6 +151,7 @@ class Receiver:
         from echolume.pacs.contexts import syntax_to_accept
         from echolume.pacs.inbox import Inbox
         from echolume.pacs.link import Link
+        from echolume.pacs.sockets import Disconnected, secure
 
         opening = min(self._timeout, USUAL_TIMEOUT)
         try:
@@ -177,6 +178,7 @@ class Receiver:
         from pynetdicom.dimse_primitives import C_ECHO, C_STORE
 
         from echolume.pacs.inbox import Refused
+        from echolume.pacs.sockets import Disconnected, Dropped, Stalled
         from echolume.pacs.statuses import SUCCESS
 
         while True:

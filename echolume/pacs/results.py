@@ -38,8 +38,8 @@ class Transfer:
     ----------
     paths : the files that are on disk, or that the server has confirmed.
     total : the files that should have been, as far as that is known.
-    problems : a line for each failure, and for each warning of the server's.
-    notes : what else the user should know, such as that a file went uncompressed.
+    problems : a line for each failure.
+    notes : what else the user should know, such as that a file went uncompressed, or a server's warning.
     """
 
     server: Server

@@ -23,8 +23,10 @@ _ONLY_COMPRESSED = (0x7FE0_0001, 0x7FE0_0002, 0x7FE0_0003)  # The offsets and le
 _WORD_BYTES = {"OW": 2, "OF": 4, "OL": 4, "OD": 8, "OV": 8}
 
 
-def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Event) -> list[str]:
-    """Write it with its UID, in its own syntax or a plain one, and return the pixel reader's notices.
+def rewrite(
+    file: DicomFile, class_uid: str, syntax: str, output: BinaryIO, cancel: threading.Event
+) -> list[str]:
+    """Write it with its UIDs, in its own syntax or a plain one, and return the pixel reader's notices.
 
     Pixels keep their decoded values: no colour is converted.
     """
@@ -34,6 +36,7 @@ def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Ev
     check_fits(3 * file.size, "converting it")
     with config.disable_value_validation(), open_bounded(file.path) as source:  # It would quote values.
         data = pydicom.dcmread(source, force=True)
+        data.SOPClassUID = class_uid
         data.SOPInstanceUID = file.instance_uid
         if file.syntax in (syntax, *uid.UncompressedTransferSyntaxes) or _PIXEL_DATA not in data:
             if file.syntax == uid.ExplicitVRBigEndian and stream.is_little_endian:
@@ -47,6 +50,7 @@ def rewrite(file: DicomFile, syntax: str, output: BinaryIO, cancel: threading.Ev
         try:
             if (pixels.count, header.Rows, header.Columns) != (count, data.Rows, data.Columns):
                 raise InputError("its header and its pixels differ in size or in the number of frames")
+            pixels.header.SOPClassUID = class_uid
             pixels.header.SOPInstanceUID = file.instance_uid
             _write_decoded(pixels, stream, cancel)
         finally:

@@ -14,7 +14,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from echolume.errors import Cancelled, InputError
 from echolume.formats.file_errors import counted
 from echolume.pacs import statuses
-from echolume.pacs.contexts import PLAIN, Offer, in_batches, offers_to_send
+from echolume.pacs.contexts import PLAIN, Offer, classes_to_send, in_batches, offers_to_send
 from echolume.pacs.files import DicomFile, inspect_file, unquoted_errors
 from echolume.pacs.link import Link, associated, unexpected
 from echolume.pacs.outgoing import Outgoing
@@ -90,19 +90,22 @@ class _Sender:
 
     def _send_file(self, link: Link, file: DicomFile) -> None:
         server = self._server
-        contexts = (link.context_for(file.class_uid, syntax) for syntax in _syntaxes_for(file, link))
+        contexts = (
+            link.context_for(kind, syntax)
+            for kind in classes_to_send(file.class_uid)
+            for syntax in _syntaxes_for(file, kind, link)
+        )
         if (context := next(filter(None, contexts), None)) is None:
-            kind = UID(file.class_uid)
-            form = "the retired form of " if not kind.is_private and kind.is_retired else ""
-            raise InputError(f"{server} does not take {form}{kind.name}")
+            raise InputError(f"{server} does not take {UID(file.class_uid).name}")
+        class_uid = UID(context.abstract_syntax or "")
         syntax = context.transfer_syntax[0]
         request = C_STORE()
         request.MessageID = len(self._waiting) % 0xFFFF + 1
-        request.AffectedSOPClassUID = UID(file.class_uid)
+        request.AffectedSOPClassUID = class_uid
         request.AffectedSOPInstanceUID = UID(file.instance_uid)
         request.Priority = 0
         done = self._count - len(self._waiting) - 1
-        with self._opened(file, syntax) as (data, size):
+        with self._opened(file, class_uid, syntax) as (data, size):
             try:
                 link.send_file(
                     request,
@@ -119,7 +122,7 @@ class _Sender:
             raise unexpected()
         if statuses.is_warning(response.Status):
             warning = statuses.describe(response.Status)
-            self._result.problems.append(f"{file.path}: {server} stored it with a warning: {warning}")
+            self._result.notes.append(f"{file.path}: {server} stored it with a warning: {warning}")
         elif response.Status != statuses.SUCCESS:
             raise InputError(f"{server} refused it: {statuses.describe(response.Status)}")
         self._result.paths.append(file.path)
@@ -127,16 +130,20 @@ class _Sender:
             self._result.notes.append(
                 f"{file.path}: sent as {syntax.name}, since the server cannot take {UID(file.syntax).name}"
             )
+        if class_uid != file.class_uid:
+            self._result.notes.append(
+                f"{file.path}: sent as {class_uid.name}, since the server does not take its retired form"
+            )
         if file.lacks_uid:
             self._result.notes.append(f"{file.path}: sent with the SOP Instance UID of its meta information")
 
     @contextlib.contextmanager
-    def _opened(self, file: DicomFile, syntax: str) -> Iterator[tuple[BinaryIO, int]]:
-        """Yield a file at the start of the data set in this syntax, and the file's size."""
+    def _opened(self, file: DicomFile, class_uid: str, syntax: str) -> Iterator[tuple[BinaryIO, int]]:
+        """Yield a file at the start of the data set in this class and syntax, and the file's size."""
         if inspect_file(file.path) != file:  # The user agreed to send what it was.
             raise InputError("it has changed since it was checked")
         with contextlib.ExitStack() as stack:
-            if syntax == file.syntax and not file.lacks_uid:
+            if (class_uid, syntax) == (file.class_uid, file.syntax) and not file.lacks_uid:
                 with unquoted_errors():
                     data: BinaryIO = stack.enter_context(file.path.open("rb"))
                 start = file.start
@@ -145,7 +152,7 @@ class _Sender:
                 try:
                     with unquoted_errors():
                         data = stack.enter_context(tempfile.TemporaryFile())
-                        notices = rewrite(file, syntax, data, self._cancel)
+                        notices = rewrite(file, class_uid, syntax, data, self._cancel)
                         data.flush()
                 except InputError as error:
                     raise InputError(f"{refusal}: {error}") from None
@@ -156,10 +163,11 @@ class _Sender:
             yield data, size
 
 
-def _syntaxes_for(file: DicomFile, link: Link) -> tuple[str, ...]:
+def _syntaxes_for(file: DicomFile, class_uid: str, link: Link) -> tuple[str, ...]:
     """Return the syntaxes in which the file may go, the best first."""
+    is_rewritten = file.lacks_uid or class_uid != file.class_uid  # And then it is not deflated again.
     # Orthanc 1.10, which gives DCMTK's name, confirms a deflated file and then stores it cut short.
-    is_risky = file.lacks_uid or "DCMTK" in link.server_software
+    is_risky = is_rewritten or "DCMTK" in link.server_software
     return PLAIN if file.syntax == DeflatedExplicitVRLittleEndian and is_risky else (file.syntax, *PLAIN)
 
 

@@ -2,12 +2,15 @@
 
 import math
 import re
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from echolume.errors import EcholumeError, InputError
 from echolume.formats.file_errors import errors_prefixed, one_line
+
+if TYPE_CHECKING:
+    import ssl
 
 OWN_AE_TITLE = "ECHOLUME"
 LOOPBACK = "127.0.0.1"
@@ -42,8 +45,10 @@ class Tls:
         if self.key and not self.certificate:
             raise InputError("a private key needs its certificate")
 
-    def context(self, *, receiving: bool = False) -> ssl.SSLContext:
+    def context(self, *, receiving: bool = False) -> "ssl.SSLContext":
         """Read the files. A client's context verifies the certificate and the host name."""
+        import ssl
+
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if receiving else ssl.PROTOCOL_TLS_CLIENT)
         context.minimum_version = ssl.TLSVersion.TLSv1_2
         for path in filter(None, (self.ca, self.certificate, self.key)):

@@ -48,7 +48,7 @@ def test_a_saved_server_is_searched_fetched_from_and_sent_to(run, peer, tmp_path
 
 def test_a_failure_is_one_line_and_status_2(run, peer, tmp_path):
     pacs.save_all(tmp_path / "in", [pacs.image()])
-    peer.on_store = lambda event: 0xB000
+    peer.on_store = lambda event: 0xA700
     address = peer.server.address
     closed = f"A@127.0.0.1:{pacs.unused_port()}"
     causes = {
@@ -59,7 +59,7 @@ def test_a_failure_is_one_line_and_status_2(run, peer, tmp_path):
         f"find {address} --date 3/4/2024": "ambiguous",
         f"get {address} -o out": "say which studies",
         f"get {address} 1.2 --name A -o out": "not both",
-        f"send {address} in": "stored it with a warning",
+        f"send {address} in": "refused it",
         f"send {address} absent.dcm": "absent.dcm: No such file",
         f"receive in --port {peer.server.port}": "another program uses this port",
     }
@@ -67,6 +67,13 @@ def test_a_failure_is_one_line_and_status_2(run, peer, tmp_path):
         status, message = run(f"pacs {line}")
         assert (status, message.count("\n")) == (2, 1), line
         assert cause in message
+
+
+def test_a_file_that_is_stored_with_a_warning_is_no_failure(run, peer, tmp_path):
+    pacs.save_all(tmp_path / "in", [pacs.image()])
+    peer.on_store = lambda event: 0xB000
+    status, message = run(f"pacs send {peer.server.address} in")
+    assert status == 0 and "stored it with a warning: it changed some elements" in message
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

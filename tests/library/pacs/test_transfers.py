@@ -5,8 +5,10 @@ import tracemalloc
 
 import numpy as np
 import pydicom
+import pydicom.examples
 import pytest
 from pydicom import uid
+from pydicom.fileset import FileSet
 
 from echolume import read_clip
 from echolume.pacs import PacsError, Receiver, get, send
@@ -94,6 +96,31 @@ def test_the_samples_go_uncompressed_as_echolume_reads_them(make_peer, sample, t
             np.testing.assert_array_equal(copy[len(copy) - 1], original[len(copy) - 1], err_msg=path.name)
 
 
+@pytest.mark.parametrize("syntaxes", [None, [uid.ImplicitVRLittleEndian]])
+def test_a_retired_class_goes_as_its_successor_only_if_it_must(make_peer, tmp_path, syntaxes):
+    datasets = [pacs.compressed(number, syntax)[0] for number, syntax in enumerate(LOSSLESS)]
+    for data in datasets:
+        data.SOPClassUID = pacs.RETIRED
+    paths = pacs.save_all(tmp_path, datasets)
+    for class_uid, classes in ((uid.UltrasoundImageStorage, []), (pacs.RETIRED, [pacs.RETIRED])):
+        peer = make_peer(syntaxes=syntaxes, classes=[*pacs.CLASSES, *classes])
+        sent = send(peer.server, paths)
+        assert sent.paths == paths
+        assert sum("retired form" in note for note in sent.notes) == (0 if classes else len(paths))
+        for number, data in enumerate(peer.stored):
+            assert data.SOPClassUID == data.file_meta.MediaStorageSOPClassUID == class_uid
+            copy = dicom.save(data, tmp_path / "copy")
+            np.testing.assert_array_equal(frames_of(copy), pacs.pixels(number))
+
+
+def test_a_dicomdir_sends_the_files_that_it_names(make_peer):
+    dicomdir = pydicom.examples.get_path("dicomdir")
+    named = FileSet(dicomdir)
+    peer = make_peer(classes={file.SOPClassUID for file in named})
+    assert send(peer.server, dicomdir).complete
+    assert {data.SOPInstanceUID for data in peer.stored} == {file.SOPInstanceUID for file in named}
+
+
 def test_more_kinds_of_file_than_one_association_holds(make_peer, tmp_path):
     classes = [f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("6.1", "3.1", "7", "7.2", "2", "4", "12.1", "20")]
     syntaxes = uid.MPEGTransferSyntaxes
@@ -123,13 +150,13 @@ def test_one_bad_file_does_not_stop_the_others(make_peer, tmp_path):
     )
     sent = send(peer.server, [*paths, paths[0], tmp_path / "picture.txt", tmp_path / "absent.dcm"])
     assert sent.paths == [paths[0], paths[2], paths[6]]
-    assert sent.summary == f"Sent 3 of 9 files to {peer.server}, with 7 problems."
+    assert sent.summary == f"Sent 3 of 9 files to {peer.server}, with 6 problems."
+    assert "3.dcm" in sent.notes[0] and "stored it with a warning" in sent.notes[0]
     causes = {
         "6.dcm": "cut short",
         "picture.txt": "not DICOM",
         "absent.dcm": "No such file",
         "2.dcm": f"{peer.server} refused it: it is out of space",
-        "3.dcm": "stored it with a warning",
         "4.dcm": f"not confirmed by {peer.server}: it dropped the connection",
         "5.dcm": "does not take CT Image Storage",
     }

@@ -98,5 +98,5 @@ def test_a_newer_or_damaged_list_is_left_as_it_is(data_folder, entries):
 
 
 def test_pynetdicom_waits_for_its_first_use():
-    code = "import sys, echolume.cli.pacs; sys.exit('pydicom' in sys.modules or 'pynetdicom' in sys.modules)"
+    code = "import sys, echolume.cli.pacs; sys.exit(len({'ssl', 'pydicom', 'pynetdicom'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
