@@ -5,6 +5,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
     QAbstractSpinBox,
+    QApplication,
     QComboBox,
     QDialog,
     QLineEdit,
@@ -13,11 +14,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
+from echolume.app.ultrasound.review.review_dialog import ReviewDialog
 from echolume.app.widgets.panels import Expander
+from echolume.pacs import Server, save_server
 from echolume.volume.phantom import noisy_phantom
 from support.frames import stack
 from support.omp_tab import OmpDriver
 from support.spectrum_tab import SpectrumDriver
+from support.studies import save_study
 from support.volume_tab import VolumeDriver
 
 _CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QLineEdit, QSlider, QTabBar)
@@ -37,6 +42,16 @@ def _unfolded(ui, name):
     return name
 
 
+def _open_study(ui, folder):
+    """List a patient's two cines, and freeze the first."""
+    clips = save_study(folder / "study", "P-1001", clips=(2, 2))
+    ui.window.open_path(folder / "study")
+    ui.wait_for_clip(clips[0].name)
+    ui.wait_until(lambda: not ui.tab.browsing.listing.busy)
+    ui.freeze_on(0)
+    return clips
+
+
 def pages(ui, folder):
     """Show each in turn, at its fullest, and yield its name."""
     import nibabel
@@ -50,6 +65,14 @@ def pages(ui, folder):
     ui.type("Esc", "Esc", "E", "Left", "Return", "Right", "Right", "Return")
     ui.wait_until(lambda: ui.tab.measuring.page.readout.plot)
     yield _unfolded(ui, "Measure")
+    ui.tab.pages.setCurrentIndex(0)
+    clips = _open_study(ui, folder)
+    yield _unfolded(ui, "study panel")
+    ui.tab.comparing.compare_with(clips[1])
+    ui.wait_until(ui.tab.comparing.swap_action.isEnabled)
+    yield _unfolded(ui, "two clips beside the study panel")
+    ui.trigger("Close Comparison")
+    ui.trigger("Study Panel")
 
     volume = VolumeDriver(window, ui.qtbot)
     yield _unfolded(volume, "no volume")
@@ -66,7 +89,7 @@ def pages(ui, folder):
     spectrum.tab.opening.open_example()
     spectrum.settle()
     yield _unfolded(spectrum, "Unfold")
-    spectrum.type("Esc", "Right", "K", "I")
+    spectrum.type("Esc", "Right", "K", "Insert")
     spectrum.settle()
     yield _unfolded(spectrum, "Calibrate")
 
@@ -82,32 +105,89 @@ def pages(ui, folder):
     yield _unfolded(omp, "RF Lines")
 
 
-def dialogs(ui, folder):
-    """Open each in turn, and yield it."""
-
-    def shown():
-        dialog = ui.dialog(QDialog)
-        dialog.activateWindow()
-        ui.wait_until(dialog.isActiveWindow)
-        ui.idle(30)
-        yield dialog
-        if dialog.isVisible():
-            dialog.reject()
+def _shown(ui, dialog=None):
+    """Yield a dialog, by default the only open one, with the keyboard in it. Then close it."""
+    dialog = dialog or ui.dialog(QDialog)
+    dialog.activateWindow()
+    ui.wait_until(dialog.isActiveWindow)
+    ui.idle(30)
+    yield dialog
+    if dialog.isVisible():
+        dialog.reject()
+    if not QApplication.activeModalWidget():
         ui.refocus()
 
+
+def _study_dialogs(ui, folder):
+    _open_study(ui, folder)
+    ui.trigger("Tags…")
+    yield from _shown(ui)
+
+    ui.trigger("Figure or Movie…")
+    figure = ui.dialog(QDialog)
+    formats = figure.form.choices["format"]
+    formats.setCurrentIndex(formats.findData("mp4"))
+    ui.wait_until(lambda: not ui.tab.figures.previews.busy)
+    figure.form.blank_more.click()
+    yield from _shown(ui, ui.dialog(BoxesDialog))
+    yield from _shown(ui, figure)
+
+    ui.tab.browsing.panel.tree.selectAll()
+    ui.trigger("De-identify…")
+    batch = ui.tab.sharing.dialog
+    batch.folder.setText(str(folder / "copies"))
+    batch.start.click()
+    review = ui.dialog(ReviewDialog)
+    ui.wait_until(lambda: review.preview)
+    review.add_box.click()
+    yield from _shown(ui, review)
+    ui.wait_until(batch.start.isEnabled)
+    yield from _shown(ui, batch)
+
+    ui.view.setFocus()
+    ui.type("Esc", "E", "Left", "Return", "Right", "Right", "Return")
+    ui.tab.measuring.over_time.show_curve.trigger()
+    yield from _shown(ui)
+    ui.type("W", "Up", "Return", "Down", "Down", "Return")
+    yield from _shown(ui)
+    ui.type("T", "Left", "Return")
+    yield from _shown(ui)
+
+
+def _pacs_dialogs(ui):
+    """None of them is asked to connect. They are kept on closing."""
+    pacs = ui.tab.pacs
+    save_server(Server("ARCHIVE", "127.0.0.1", 11112, "Archive"))
+    ui.trigger("Get from PACS…")
+    ui.wait_until(pacs.search_dialog.search_button.isEnabled)
+    yield from _shown(ui)
+    ui.trigger("Send to PACS…")
+    ui.wait_until(pacs.send_dialog.send_button.isEnabled)
+    yield from _shown(ui)
+    for command in ("Manage PACS Servers…", "Receive from a Scanner…"):
+        ui.trigger(command)
+        ui.wait_until(lambda: not pacs.servers.worker.busy)
+        ui.dialog(QDialog).use_tls.setChecked(True)
+        yield from _shown(ui)
+
+
+def dialogs(ui, folder):
+    """Open each in turn, and yield it."""
     np.save(folder / "cine.npy", stack(3, (24, 34)))
     ui.open(folder / "cine.npy")
     live = ("Connect to a Scanner…", "Capture from a Card or Camera…", "Serve the Filtered Stream…")
     for command in ("Save…", "Batch…", *live, "Keyboard and Mouse", "About Echolume"):
         ui.trigger(command)
-        yield from shown()
+        yield from _shown(ui)
     ui.type("K", "Left", "Return", "Right", "Right", "Return")
-    yield from shown()
+    yield from _shown(ui)
+    yield from _study_dialogs(ui, folder)
+    yield from _pacs_dialogs(ui)
     volume = VolumeDriver(ui.window, ui.qtbot)
     volume.open(folder / "cine.npy")
     for command in ("Save…", "Keyboard and Mouse"):
         volume.trigger(command)
-        yield from shown()
+        yield from _shown(ui)
     (folder / "cube.raw").write_bytes(bytes(range(216)))
     volume.tab.opening.open_raw(folder / "cube.raw")
-    yield from shown()
+    yield from _shown(ui)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout, QWidget
 
 from echolume.app.ultrasound.review.box_view import BoxView
-from echolume.app.widgets.actions import dialog_buttons
+from echolume.app.widgets.actions import dialog_buttons, push_button
 from echolume.app.widgets.layout import note
 from echolume.deidentification.blanking import Box
 
@@ -30,17 +30,16 @@ class BoxesDialog(QDialog):
         self.view.added.connect(lambda box: self._replace(len(self.view.boxes), box))
         self.view.replaced.connect(self._replace)
         buttons, _ = dialog_buttons(self, "&Blank")
-        for text, run in (
-            ("&Add Box", self.view.add_box_in_middle),
-            ("&Remove Box", self.view.remove_selected),
-        ):
-            buttons.addButton(text, QDialogButtonBox.ButtonRole.ResetRole).clicked.connect(run)
+        tools = QHBoxLayout()
+        tools.addWidget(push_button("&Add Box", self.view.add_box_in_middle))
+        tools.addWidget(push_button("&Remove Box", self.view.remove_selected))
+        tools.addWidget(buttons, 1)
         help_line = note()
         help_line.setText(_HELP)
         layout = QVBoxLayout(self)
         layout.addWidget(self.view, 1)
         layout.addWidget(help_line)
-        layout.addWidget(buttons)
+        layout.addLayout(tools)
         self.resize(parent.size() * 0.9)
 
     def _replace(self, index: int, box: Box | None) -> None:

@@ -98,7 +98,7 @@ class ReviewDialog(QDialog):
         self._lay_out(buttons)
         self._connect_signals()
         self.use_key.setChecked(True)
-        self.resize(QSize(1040, 800).boundedTo(self.screen().availableSize() - QSize(40, 80)))
+        self.resize(QSize(1040, 700).boundedTo(self.screen().availableSize() - QSize(40, 80)))
 
     def review(self, sources: Sequence[Source], approved: Callable[[Approval], object]) -> None:
         """Show the sources, and call `approved` if the user chooses to write."""
