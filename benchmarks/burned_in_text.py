@@ -14,7 +14,7 @@ import numpy as np
 from common import report
 from PIL import Image, ImageFont
 
-from echolume.deidentification.blanking import find_blanking
+from echolume.deidentification.blanking import Blanking, find_blanking
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
 from echolume.tissue.analysis import analyse_clip
@@ -53,6 +53,14 @@ def clips(samples: Path) -> Iterator[Clip]:
         if path.suffix != ".tsv":
             with read_clip(path) as clip:
                 yield clip
+
+
+def blanking_unless_refused(clip: Clip) -> Blanking | None:
+    try:
+        return find_blanking(clip)
+    except InputError as error:
+        report(clip.name, f"refused: {error}")
+        return None
 
 
 def backgrounds(samples: Path) -> list[made.Screen]:
@@ -161,7 +169,9 @@ def measure_kept(options: argparse.Namespace) -> None:
     )
     for clip in clips(options.samples):
         started = time.process_time()
-        mask = find_blanking(clip).mask
+        if not (blanking := blanking_unless_refused(clip)):
+            continue
+        mask = blanking.mask
         seconds = (time.process_time() - started) / len(clip)
         frame = made.as_rgb(clip[len(clip) // 2])
         scan = (analyse_clip(clip, None, "auto").region.margin < 255) & (frame.max(axis=-1) > 8)
@@ -195,8 +205,10 @@ def measure_refused(options: argparse.Namespace) -> None:
 def measure_ocr(options: argparse.Namespace) -> None:
     print("Lines that OCR reads in each sample's brightest values over time: before; after")
     for clip in clips(options.samples):
+        if not (blanking := blanking_unless_refused(clip)):
+            continue
         brightest = np.maximum.reduce(list(clip))
-        after = ocr.read_words(find_blanking(clip).apply(brightest))
+        after = ocr.read_words(blanking.apply(brightest))
         report(clip.name, f"{len(ocr.read_words(brightest))}; {len(after)} {' | '.join(after)}")
 
 
@@ -205,8 +217,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--seed", type=int, default=2718)
-    parser.add_argument("--pictures", type=int, default=360)
+    parser.add_argument("--seed", type=int, default=31415)
+    parser.add_argument("--pictures", type=int, default=270)
     parser.add_argument("--fonts", type=Path, default=Path("/usr/share/fonts/truetype"))
     parser.add_argument(
         "--keep", type=Path, help="a folder for pictures of the names that were not wholly blanked"

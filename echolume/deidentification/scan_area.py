@@ -53,7 +53,8 @@ def find_scan_area(survey: Survey, regions: Sequence[Region]) -> np.ndarray:
     if area.mean() < _SMALL_SCAN or np.count_nonzero(clear & ~area) > _MOST_STRAY * np.count_nonzero(clear):
         # Echoes that are few and far apart, as of wires in water, show no outline.
         area |= dilated(convex_hull(opened(echoes, 1) & ~survey.doubtful), 2 * _RIM)
-    # The outline may cut off the scan's rim, and its faintest parts.
+    # The outline may cut off the peaks of a spectrum, the scan's rim, and its faintest parts.
+    area = connected_to(area | opened(dilated(clear, 1), 2), area)
     deviation = distance(survey.brightest, np.uint8(background))
     faint = (
         (echoes | dilated(area, 2 * _RIM) & (deviation > 0))

@@ -59,6 +59,11 @@ def test_a_name_over_tissue_goes_with_its_halo_and_little_else(style, quality):
     assert "Text lay over the scan" in blanking.notices[0]
 
 
+def test_the_peaks_of_a_spectrum_stay_where_a_fan_fitted_round_it_would_cut_them():
+    pixels = made.spectral(seed=2718).pixels
+    assert not mask_of(pixels)[pixels[..., 0] > 24].any()
+
+
 def test_letters_far_larger_than_usual_go():
     pixels, glyphs = burn(made.speckle(), "Li Wei", (120, 150), size=90)
     assert mask_of(pixels)[glyphs].all()
