@@ -23,6 +23,7 @@ from echolume.formats.signatures import recognise
 _FILES_SAMPLED = 12
 _PICTURES_DECODED = 3
 _LONGEST_FRAME_SECONDS = 1.0  # Stills that were stored by hand lie further apart.
+_FEWEST_UNTIMED_FRAMES = 20  # A few ultrasound pictures that no times tie together are likelier stills.
 _TIME = re.compile(r"(\d\d)(\d\d)(\d\d(?:\.\d+)?)")
 
 Item = TypeVar("Item")
@@ -115,6 +116,7 @@ def _are_dicom_frames(paths: list[Path], files: int) -> bool:
     kinds = set()
     times = []
     sound = 0
+    is_ultrasound = False
     for path in paths:
         try:
             with errors_prefixed(""):
@@ -130,7 +132,10 @@ def _are_dicom_frames(paths: list[Path], files: int) -> bool:
         if count > 1 or len(kinds) > 1:
             return False
         sound += 1
+        is_ultrasound = text_of(header, "Modality") == "US"
         if time := _TIME.fullmatch(text_of(header, "ContentTime") or text_of(header, "AcquisitionTime")):
             times.append(3600 * int(time[1]) + 60 * int(time[2]) + float(time[3]))
     seconds = max(times) - min(times) if times else 0
+    if is_ultrasound and not seconds and files < _FEWEST_UNTIMED_FRAMES:
+        return False
     return sound > 1 and seconds <= _LONGEST_FRAME_SECONDS * (files - 1)

@@ -47,7 +47,7 @@ COLUMNS = (
     "format_version",
 )
 FORMAT_VERSION = 1
-_NUMBER = re.compile(r"[0-9][-0-9./:]*")
+_NO_FORMULA = re.compile(r"[0-9][-0-9./:]*|-+")  # Some scanners write dashes for an unknown ID.
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int], object]
@@ -240,7 +240,7 @@ def _row(entry: IndexEntry) -> dict[str, object]:
     return {
         # IDs, UIDs and dates are written exactly, for other programs to match. None can be a formula.
         **{
-            name: collections.UserString(text) if _NUMBER.fullmatch(text) else text
+            name: collections.UserString(text) if _NO_FORMULA.fullmatch(text) else text
             for name, text in texts.items()
         },
         "file": str(entry.path),

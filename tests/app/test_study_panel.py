@@ -211,6 +211,30 @@ def test_dicom_frames_play_as_one_clip_and_stills_do_on_request(it, folder):
     assert len(it.ui.session.clip) == 3
 
 
+def test_numbered_pictures_above_patients_do_not_play(it, folder):
+    clips = clinic(folder)
+    for n in range(2):
+        Image.new("L", (40, 30)).save(folder / f"contact-sheet-{n}.png")
+    it.open(folder, clips[0])
+
+
+def test_a_list_without_a_clip_says_that_the_picture_is_an_earlier_one(it, folder, tmp_path):
+    it.ui.open(image(tmp_path / "earlier.dcm", name="Roe^Ann"))
+    for study in ("1.1", "1.2"):
+        ct_series(folder / study, study=study)
+    it.ui.window.open_path(folder)
+    it.ui.wait_until(lambda: "on the Volume tab. What was open before is still shown." in it.ui.messages())
+
+
+def test_fetched_files_are_shown_whatever_is_searched_for(it, folder, tmp_path):
+    it.open(folder, clinic(folder)[0])
+    it.search("adams")
+    fetched = image(tmp_path / "fetched", name="Zed^Al")
+    it.browsing.add_files([fetched], reveal=True)
+    it.ui.wait_until(lambda: "Zed, Al" in it.lines())
+    assert it.tree.viewport().rect().contains(it.tree.visualRect(it.model.index_of(it.model.row_of(fetched))))
+
+
 def test_a_dicomdir_is_listed(it):
     it.ui.window.open_path(pydicom.examples.get_path("dicomdir"))
     it.ui.wait_until(lambda: it.status() == "2 patients, 6 studies, 31 files")

@@ -21,6 +21,7 @@ from echolume.formats.file_errors import counted
 from echolume.formats.folder_sample import holds_one_clip, sample_folder
 from echolume.formats.listing import is_dicomdir
 from echolume.study.entry import IndexEntry
+from echolume.study.grouping import list_order
 from echolume.study.index import index_paths, write_index
 
 
@@ -86,11 +87,12 @@ class Browsing(Feature):
             return []
         return [clip.path] if clip.path in clip.files else list(clip.files)  # Those of a folder of frames.
 
-    def add_files(self, paths: Sequence[Path]) -> None:
-        """List these files too, and show the panel."""
+    def add_files(self, paths: Sequence[Path], *, reveal: bool = False) -> None:
+        """List these files too, and show the panel. With `reveal`, scroll to the first."""
         own = [Path(path).absolute() for path in paths]
         self._adder.start(
-            lambda task: list(index_paths(own, progress=lambda _: task.check())), self._add_received
+            lambda task: list(index_paths(own, progress=lambda _: task.check())),
+            lambda entries: self._add_received(entries, reveal),
         )
 
     def add_row_action(self, action: QAction) -> None:
@@ -113,10 +115,12 @@ class Browsing(Feature):
         self._adder.failed.connect(self.failed)
         self.session.source_changed.connect(self._follow_source)
 
-    def _add_received(self, entries: list[IndexEntry]) -> None:
+    def _add_received(self, entries: list[IndexEntry], reveal: bool) -> None:
         if entries:
             self._set_panel_shown(True)
             self.panel.add(entries)
+            if reveal:
+                self.panel.reveal(min(entries, key=list_order).path)
             self._refresh()
 
     def _open_current_row(self) -> None:

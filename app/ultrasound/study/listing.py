@@ -107,6 +107,8 @@ class Listing(QObject):
         self._first_clip.stop()
         if request.has_rows:
             self._open_first()
+            if request.opens_first:
+                self._opening.explain_no_clip()
             self._panel.problem = explain(error, window=True) if error else ""
         elif error:
             self._tab.banner.show_failure(error)
@@ -116,6 +118,10 @@ class Listing(QObject):
             self._tab.banner.show_error("None of the files that were dropped is DICOM, a picture or a video.")
         self.changed.emit()
 
+    def _starts_in(self, folder: Path) -> bool:
+        """It does not if patients lie below numbered pictures, such as their contact sheets."""
+        return next(self._panel.model.file_rows()).first.path.parent == folder
+
     def _open_first(self) -> None:
         """Open the first clip of a new list, unless the user has opened something meanwhile."""
         request = self._request
@@ -123,7 +129,7 @@ class Listing(QObject):
             self.panel_needed.emit()  # The search is slow, and the panel has its progress and Cancel.
         elif request.sources_opened != self._session.sources_opened or self._tab.files.opener.busy:
             request.opens_first = False
-        elif request.opens_first and request.is_one_clip:
+        elif request.opens_first and request.is_one_clip and self._starts_in(request.root):
             request.opens_first = False
             self._opening.play_folder(request.root)
         elif request.opens_first:

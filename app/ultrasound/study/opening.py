@@ -50,6 +50,15 @@ class Opening:
         elif row and row.kind is Kind.MEASUREMENTS:
             self._tab.banner.show_notice("Double-click it to open its measurements.", temporary=True)
 
+    def explain_no_clip(self) -> None:
+        """Say so, since the picture on show may be another patient's."""
+        sentences = ["The list has no clip to play."]
+        if any(row.kind in VOLUMES for row in self._model.file_rows()):
+            sentences.append("Double-click a series to open it on the Volume tab.")
+        if self._session.clip:
+            sentences.append("What was open before is still shown.")
+        self._tab.banner.show_notice(" ".join(sentences))
+
     def open_first(self) -> bool:
         """Open the first clip, and return whether there is one."""
         first = next((row for row in self._model.file_rows() if row.is_clip), None)

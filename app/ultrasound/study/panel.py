@@ -77,6 +77,14 @@ class StudyPanel(QFrame):
         self.tree.follow(open_row)
         self.tree.viewport().update()
 
+    def reveal(self, path: Path) -> None:
+        """Scroll to a file's row, and end the search if it leaves the row out."""
+        found = self.model.row_of(path)
+        if found and not self.model.is_shown(found):
+            self.search.clear()
+            self.apply_search()
+        self.tree.reveal(found)
+
     def show_status(self, *, reading: bool) -> None:
         if reading:
             text = f"Reading… {self.model.file_count:,} so far"

@@ -214,6 +214,20 @@ def test_links_pipes_and_closed_folders_stop_nothing(tmp_path, monkeypatch):
     assert tabs_for(root)[0] == "ultrasound"
 
 
+def test_a_folder_may_change_while_it_is_listed(tmp_path):
+    for name in ("1", "2", "3", "gone/1", "later/1"):
+        image(tmp_path / name)
+    entries = index_folder(tmp_path)
+    assert next(entries).path.name == "1"
+    (tmp_path / "2").unlink()
+    image(tmp_path / "3", patient="P3")
+    shutil.rmtree(tmp_path / "gone")
+    image(tmp_path / "later" / "2")
+    found = {it.path.relative_to(tmp_path).as_posix(): it.cause or it.identity.patient_id for it in entries}
+    assert "cannot be read" in found.pop("gone") and found.pop("2")
+    assert found == {"3": "P3", "later/1": "P1", "later/2": "P1"}
+
+
 def test_entries_come_as_they_are_found_and_the_limit_is_kept(tmp_path, monkeypatch):
     clinic(tmp_path)
     counts = []
@@ -268,7 +282,7 @@ def test_a_damaged_dicomdir_is_reported_and_its_folder_is_searched(tmp_path, sha
 
 def test_the_csv_has_exact_ids_and_no_formula(tmp_path):
     clips = clinic(tmp_path / "in")
-    image(tmp_path / "in" / "z.dcm", name="Zz", patient="=1+1", StudyDescription="-2+3")
+    image(tmp_path / "in" / "z.dcm", name="Zz", patient="=1+1", StudyDescription="-2+3", StudyID="--")
     (tmp_path / "in" / "empty.dcm").touch()
     *rows, formula, empty = rows_of(tmp_path / "in", tmp_path / "list.csv")
     assert [row["file"] for row in rows] == list(map(str, clips))
@@ -278,6 +292,7 @@ def test_the_csv_has_exact_ids_and_no_formula(tmp_path):
         assert [row["patient_id"], row["study_uid"], row["patient_name"], row["frames"]] == stated
     assert rows[0]["study_date"] == "2024-03-02"
     assert (formula["patient_id"], formula["study_description"]) == ("'=1+1", "'-2+3")
+    assert formula["study_id"] == "--"
     assert (empty["kind"], empty["cause"]) == ("damaged", "the file is empty")
 
 
@@ -301,6 +316,10 @@ FOLDERS = {
     "two sizes": (lambda at: pictures(at, ["1.png"]) or pictures(at, ["2.png"], (9, 9)), False),
     "with a video": (lambda at: pictures(at, ["1.png", "2.png"]) or (at / "3.mp4").touch(), False),
     "DICOM frames": (lambda at: two_stills(at, ContentTime="101500.04"), True),
+    "stills of one time": (lambda at: two_stills(at, ContentTime="101500"), False),
+    "a few without times": (lambda at: [image(at / f"IM{n}") for n in range(19)], False),
+    "many without times": (lambda at: [image(at / f"IM{n}") for n in range(20)], True),
+    "CT slices": (ct_series, True),
     "stills a minute apart": (lambda at: two_stills(at, ContentTime="101600"), False),
     "a still and a cine": (lambda at: two_stills(at, frames=2), False),
     "two patients": (lambda at: two_stills(at, patient="P2"), False),
@@ -313,7 +332,7 @@ def test_which_folders_are_one_clip(tmp_path, name):
     fill, expected = FOLDERS[name]
     fill(tmp_path)
     assert holds_one_clip(sample_folder(tmp_path)) is expected
-    assert tabs_for(tmp_path)[0] == "ultrasound"
+    assert tabs_for(tmp_path)[0] == ("volume" if fill is ct_series else "ultrasound")
 
 
 def test_one_study_of_slices_is_a_volume_and_more_is_a_list(tmp_path):
