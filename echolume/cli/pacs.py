@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len
@@ -44,6 +45,7 @@ def _connection(metavar: str, text: str, name: str) -> object:
     return option(metavar, text, name, panel="Connection")
 
 
+Command = Callable[..., None]
 Address = Annotated[str, typer.Argument(metavar="SERVER", help="AE@HOST:PORT, or a saved server's name.")]
 Calling = Annotated[
     str | None, _connection("TITLE", f"This computer's AE title. By default {OWN_AE_TITLE}.", "--calling-ae")
@@ -66,12 +68,14 @@ StudyUid = Annotated[str, _filter("UID", "The study's UID.", "--study-uid")]
 
 def _server(
     address: str,
-    calling_ae: str | None,
-    timeout: float | None,
-    tls: bool,
-    ca: Path | None,
-    cert: Path | None,
-    key: Path | None,
+    *,
+    calling_ae: Calling = None,
+    timeout: Timeout = None,
+    tls: UseTls = False,
+    ca: Ca = None,
+    cert: Cert = None,
+    key: Key = None,
+    **_: object,
 ) -> pacs.Server:
     """Flags take precedence over what is saved."""
     server = as_server(address)
@@ -85,6 +89,43 @@ def _server(
         timeout=server.timeout if timeout is None else timeout,
         tls=files,
     )
+
+
+def _query(
+    *,
+    name: Name = "",
+    patient_id: PatientId = "",
+    date: Date = "",
+    accession: Accession = "",
+    modality: Modality = "",
+    description: Description = "",
+    study_uid: StudyUid = "",
+    **_: object,
+) -> pacs.Query:
+    return pacs.Query(
+        patient_name=name,
+        patient_id=patient_id,
+        date=date,
+        accession=accession,
+        modality=modality,
+        description=description,
+        study_uid=study_uid,
+    )
+
+
+def _with_flags_of(*functions: Callable[..., object]) -> Callable[[Command], Command]:
+    """Replace a command's `**flags` by the keyword-only arguments of these functions."""
+
+    def add_flags(command: Command) -> Command:
+        signature = inspect.signature(command)
+        arguments = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
+        for function in functions:
+            shared = inspect.signature(function).parameters.values()
+            arguments += [one for one in shared if one.kind is one.KEYWORD_ONLY]
+        command.__signature__ = signature.replace(parameters=arguments)  # type: ignore[attr-defined]
+        return command
+
+    return add_flags
 
 
 @contextlib.contextmanager
@@ -141,51 +182,25 @@ def _row_of(study: pacs.Study) -> dict[str, object]:
     }
 
 
-def echo(
-    address: Address,
-    calling_ae: Calling = None,
-    timeout: Timeout = None,
-    tls: UseTls = False,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
-) -> None:
+@_with_flags_of(_server)
+def echo(address: Address, **flags: Any) -> None:
     """Test the connection to a server."""
-    server = _server(address, calling_ae, timeout, tls, ca, cert, key)
+    server = _server(address, **flags)
     with _interruptible() as cancel:
         pacs.echo(server, cancel=cancel)
     print(f"{server} answers.")
 
 
+@_with_flags_of(_query, _server)
 def find(
     address: Address,
     output: Annotated[Path | None, option("FILE", "Also write the list as CSV.", "-o", "--output")] = None,
     limit: Annotated[int, option("N", "The most studies to list.", "--limit")] = MOST_STUDIES,
-    name: Name = "",
-    patient_id: PatientId = "",
-    date: Date = "",
-    accession: Accession = "",
-    modality: Modality = "",
-    description: Description = "",
-    study_uid: StudyUid = "",
-    calling_ae: Calling = None,
-    timeout: Timeout = None,
-    tls: UseTls = False,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
+    **flags: Any,
 ) -> None:
     """List a server's studies, the newest first."""
-    server = _server(address, calling_ae, timeout, tls, ca, cert, key)
-    query = pacs.Query(
-        patient_name=name,
-        patient_id=patient_id,
-        date=date,
-        accession=accession,
-        modality=modality,
-        description=description,
-        study_uid=study_uid,
-    )
+    server = _server(address, **flags)
+    query = _query(**flags)
     if output:
         check_target(output, [".csv"])
     with _interruptible() as cancel:
@@ -202,56 +217,34 @@ def find(
         raise typer.Exit(BAD_INPUT)
 
 
+@_with_flags_of(_query, _server)
 def get(
     address: Address,
     output: Annotated[Path, option("FOLDER", "Where to store the files.", "-o", "--output")],
     uids: Annotated[
         list[str] | None, typer.Argument(metavar="[STUDY_UID...]", help="Or give filters, as for find.")
     ] = None,
-    name: Name = "",
-    patient_id: PatientId = "",
-    date: Date = "",
-    accession: Accession = "",
-    modality: Modality = "",
-    description: Description = "",
-    study_uid: StudyUid = "",
-    calling_ae: Calling = None,
-    timeout: Timeout = None,
-    tls: UseTls = False,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
+    **flags: Any,
 ) -> None:
     """Fetch whole studies, as the server has stored them."""
-    server = _server(address, calling_ae, timeout, tls, ca, cert, key)
-    query = pacs.Query(
-        patient_name=name,
-        patient_id=patient_id,
-        date=date,
-        accession=accession,
-        modality=modality,
-        description=description,
-    )
-    uids = [*(uids or []), *filter(None, [study_uid])]
+    server = _server(address, **flags)
+    query = _query(**flags | {"study_uid": ""})
+    uids = [*(uids or []), *filter(None, [flags["study_uid"]])]
     if uids and not query.matches_everything:
         raise InputError("give either the studies' UIDs or filters, not both")
     _transfer("Getting", pacs.get, server, uids or query, output)
 
 
+@_with_flags_of(_server)
 def send(
     address: Address,
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="DICOM files, folders or DICOMDIRs.")
     ],
-    calling_ae: Calling = None,
-    timeout: Timeout = None,
-    tls: UseTls = False,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
+    **flags: Any,
 ) -> None:
     """Send DICOM files as they are, with the patient's details if they hold any."""
-    _transfer("Sending", pacs.send, _server(address, calling_ae, timeout, tls, ca, cert, key), files)
+    _transfer("Sending", pacs.send, _server(address, **flags), files)
 
 
 def receive(
@@ -305,18 +298,14 @@ def receive(
     print_message(f"received {counted(len(stored), 'file')}")
 
 
+@_with_flags_of(_server)
 def save(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call it.")],
     address: Address,
-    calling_ae: Calling = None,
-    timeout: Timeout = None,
-    tls: UseTls = False,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
+    **flags: Any,
 ) -> None:
     """Save a server under a name, for these commands and the window."""
-    server = dataclasses.replace(_server(address, calling_ae, timeout, tls, ca, cert, key), name=name.strip())
+    server = dataclasses.replace(_server(address, **flags), name=name.strip())
     if server.tls:
         server.tls.context()  # A wrong file is reported now, and not at the first use.
     pacs.save_server(server)
@@ -338,7 +327,7 @@ def remove(name: Annotated[str, typer.Argument(metavar="NAME", help="A saved ser
     print(f"Removed {name}.")
 
 
-PACS_COMMANDS: dict[str, Callable[..., None]] = {
+PACS_COMMANDS: dict[str, Command] = {
     "echo": echo,
     "find": find,
     "get": get,

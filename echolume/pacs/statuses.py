@@ -1,5 +1,7 @@
 """DICOM's status codes, in words. A server's own comment is left out, since it may name the patient."""
 
+from pynetdicom.status import STATUS_WARNING, code_to_category
+
 SUCCESS = 0x0000
 OUT_OF_RESOURCES = 0xA700
 NOT_AS_STATED = 0xA900
@@ -22,7 +24,7 @@ _RANGES = {0xA7: "it is out of space or other resources", 0xA9: "the data does n
 
 
 def is_warning(status: int) -> bool:
-    return status >> 12 == 0xB or status in (0x0001, 0x0107, 0x0116)
+    return code_to_category(status) == STATUS_WARNING
 
 
 def describe(status: int) -> str:
