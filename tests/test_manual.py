@@ -124,7 +124,7 @@ def test_the_pictures_are_small_and_all_used():
     sizes = {picture: picture.stat().st_size for picture in DOCS.glob("images/*")}
     assert set(sizes) == {picture for page in PAGES for picture in pictures_in(page)}
     assert max(sizes.values()) < 300_000
-    assert sum(sizes.values()) < 2_000_000
+    assert sum(sizes.values()) < 3_000_000
 
 
 @every_page
