@@ -122,7 +122,7 @@ def _views(frames: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
             view: np.rint((picture.astype(np.float64) - black) * scale).astype(np.uint8)
             for view, picture in views.items()
         }
-    shown = np.atleast_3d(brightest > darkest.min()).any(axis=-1)
+    shown = np.atleast_3d(brightest).max(axis=-1) > darkest.min()
     if not shown.any():
         return views
     rows = np.flatnonzero(shown.any(axis=1))

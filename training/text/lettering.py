@@ -94,7 +94,7 @@ def line_of_text(rng: Random) -> np.ndarray:
     kind = rng.random()
     if kind < 0.07 and size < 15:
         canvas = canvas.resize(
-            (canvas.width * 2, canvas.height * rng.integers(1, 3)), Image.Resampling.NEAREST
+            (canvas.width * 2, canvas.height * int(rng.integers(1, 3))), Image.Resampling.NEAREST
         )
     elif kind < 0.3:
         canvas = canvas.resize((int(canvas.width * rng.uniform(0.7, 1.3)) + 1, canvas.height))
