@@ -4,6 +4,7 @@ import glob
 import logging
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -23,7 +24,7 @@ from echolume.cli.unfold import unfold
 from echolume.cli.window import window
 from echolume.error_messages import explain
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "open": window,
     "despeckle": despeckle,
     "index": index,
