@@ -349,6 +349,6 @@ def test_one_study_of_slices_is_a_volume_and_more_is_a_list(tmp_path):
 
 def test_a_thumbnail_has_the_true_proportions_and_levels(tmp_path):
     frame = np.zeros((1, 100, 400), np.uint16)
-    frame[..., 200:] = 4095
+    frame[..., 200:] = 300
     small = thumbnail(save(dataset(frame, BitsStored=12, PixelAspectRatio=[2, 1]), tmp_path / "a"), 60, 60)
     assert small.shape == (30, 60, 3) and not small[:, :30].any() and (small[:, 30:] == 255).all()
