@@ -73,7 +73,8 @@ class ReviewDialog(QDialog):
         self._boxes: dict[Path | None, list[Box]] = collections.defaultdict(list)
         self._approved: Callable[[Approval], object] | None = None
         self.preview: Preview | None = None
-        self.files = QListWidget(uniformItemSizes=True)
+        self.files = QListWidget()
+        self.files.setUniformItemSizes(True)
         self.files.setAccessibleName("Files to check")
         self.files.setFixedWidth(_LIST_WIDTH)
         self.files.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -120,8 +121,8 @@ class ReviewDialog(QDialog):
         caution.setText(NOT_GUARANTEED)
         set_tone(caution, "warning")
         tools = QHBoxLayout()
-        for widget in (self.add_box, self.remove_box, self.every_file):
-            tools.addWidget(widget)
+        for tool in (self.add_box, self.remove_box, self.every_file):
+            tools.addWidget(tool)
         tools.addStretch()
         tools.addWidget(self.show_removed)
         picture = QVBoxLayout()
@@ -202,7 +203,7 @@ class ReviewDialog(QDialog):
 
     def _owners(self) -> list[Path | None]:
         """Return the keys of `_boxes` that apply to the source that is shown."""
-        return list(dict.fromkeys([None, self._source and self._source.path]))
+        return list(dict.fromkeys([None, self._source.path if self._source else None]))
 
     def _show_boxes(self, selected: int | None = None) -> None:
         self.view.show_boxes([box for owner in self._owners() for box in self._boxes[owner]], selected)
