@@ -61,11 +61,6 @@ class Origin:
         return Path(key.pseudonym(self.patient), f"study-{key.token('study', self.study)[:8]}")
 
 
-def anonymous_name(clip: Clip, key: Key) -> str:
-    """Return a file stem that carries nothing over from the clip. It reads the clip's files."""
-    return Origin.of_clip(clip).file_stem(key)
-
-
 def content_digest(paths: Sequence[Path], identity: DicomIdentity | None) -> str:
     """Hash the files. Where an instance UID tells a file from others, its start and size are enough."""
     digest = hashlib.sha256()

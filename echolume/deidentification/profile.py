@@ -37,7 +37,11 @@ _DUMMIES = {
     "UN": b"\0\0",
 }
 _UNSET_CLOCKS = (datetime.date(1900, 1, 1), datetime.date(1970, 1, 1))
+_WORD = re.compile(r"[^\W_]+")
 _SHORTEST_WORD = 3
+_LONG_WORD = 6  # One so long is not part of another by chance.
+_SITE = ("InstitutionName", "StationName")
+_TYPED_CODES = ("BodyPartExamined", "ContentLabel")
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +50,7 @@ class Profile:
 
     Attributes
     ----------
-    identity : the source's. Short texts that the table keeps are searched for its name and numbers.
+    identity : the source's. Its name and numbers are searched for even if the header has lost them.
     processing : how the pixels were filtered or cropped. It gives the output a series of its own.
     part : which frames are written, if not all. It gives the output an instance UID of its own.
     """
@@ -63,6 +67,7 @@ class Profile:
         Only the copy of a source gets the UIDs by which other files refer to it; a derived image gets others.
         """
         result = self._copy(header, may_be_required=header.get("SOPClassUID") not in _PLAIN_CLASSES)
+        _clean_labels(result, _telling_texts(header, self.identity or DicomIdentity()))
         origin = self.origin
         processing = [self.processing] if is_derived else []
         part = [self.part] if is_derived else []
@@ -91,14 +96,9 @@ class Profile:
             return _DUMMIES.get(element.VR, _DUMMY_TEXT)
         if element.VR == "SQ":
             return [self._copy(item, may_be_required=True) for item in element.value]
-        if action is Action.KEEP and element.VR not in ("LO", "SH"):
+        if action is Action.KEEP:
             return element.value
-        change = {Action.NEW_UID: self._new_uid, Action.SHIFT: self._shifted, Action.KEEP: self._checked}[
-            action
-        ]
-        return (
-            [change(str(value)) for value in element.value] if element.VM > 1 else change(str(element.value))
-        )
+        return list(map(self._new_uid if action is Action.NEW_UID else self._shifted, _texts(element)))
 
     def _new_uid(self, old: str) -> str:
         is_well_known = old.startswith(_STANDARD_UIDS) and uid.UID(old, config.IGNORE).keyword
@@ -117,16 +117,39 @@ class Profile:
         date -= datetime.timedelta(self.key.shift_days(self.origin.patient))
         return f"{date:%Y%m%d}"[: len(digits)] + stated[8:]
 
-    def _checked(self, text: str) -> str:
-        """Replace a label into which the patient's name or one of their numbers was typed."""
-        if (known := self.identity) is None:
-            return text
-        numbers = (known.patient_id, known.accession, known.birth_date)
-        for word in (*re.findall(r"[^\W_]+", known.patient_name), *numbers):
-            is_telling = len(word) >= _SHORTEST_WORD or not word.isascii()
-            if is_telling and re.search(rf"(?i)(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text):
-                return _DUMMY_TEXT
-        return text
+
+def _texts(element: DataElement) -> list[str]:
+    return list(map(str, element.value)) if element.VM > 1 else [str(element.value or "")]
+
+
+def _telling_texts(header: Dataset, known: DicomIdentity) -> re.Pattern[str]:
+    """Return a search for the names, numbers and dates of the patient, the staff and the site."""
+    others = set[str]()
+    for element in header.iterall():
+        if element.VR == "PN":
+            others.update(*map(_WORD.findall, _texts(element)))
+        elif element.VR == "DA" or element.keyword in _SITE:
+            others.update(_texts(element))
+    # A station may be named after the scanner, and a patient's name may be part of its make, as Philip is.
+    scanner = f"{header.get('Manufacturer')} {header.get('ManufacturerModelName')}".casefold()
+    words = {word for word in others if word.casefold() not in scanner}
+    words.update(_WORD.findall(known.patient_name), [known.patient_id, known.accession, known.birth_date])
+    words.add(str(header.get("DeviceSerialNumber") or ""))
+    patterns = []
+    for word in words:
+        if len(word) >= _LONG_WORD and word.casefold() not in scanner:
+            patterns.append(re.escape(word))
+        elif len(word) >= _SHORTEST_WORD or not word.isascii():
+            patterns.append(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])")
+    return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
+
+
+def _clean_labels(header: Dataset, telling: re.Pattern[str]) -> None:
+    """Replace the short texts that the table keeps, where something telling was typed into them."""
+    for element in header.iterall():
+        is_label = element.VR in ("LO", "SH") or element.keyword in _TYPED_CODES
+        if is_label and any(map(telling.search, _texts(element))):
+            element.value = [_DUMMY_TEXT if telling.search(text) else text for text in _texts(element)]
 
 
 def _declare(header: Dataset) -> None:

@@ -36,7 +36,8 @@ _ALSO_REMOVED = _tags(
     PrivateDataElementCharacteristicsSequence CodingSchemeIdentificationSequence WaveformSequence
     RequestingServiceCodeSequence ReferencedRequestSequence ConsentForClinicalTrialUseSequence
     DeidentificationMethod DeidentificationMethodCodeSequence TransducerData DocumentTitle
-    ContentDescription AlternateContentDescriptionSequence PatientSexNeutered"""
+    ContentDescription AlternateContentDescriptionSequence PatientSexNeutered TimeSource
+    NTPSourceAddress"""
 )
 # Dates that are known to all. Moved, they would give the shift away.
 _PUBLIC_DATES = _tags("ContextGroupVersion ContextGroupLocalVersion")

@@ -142,6 +142,34 @@ def test_nothing_survives_where_the_table_does_not_look(tmp_path, filtered):
 
 
 @pytest.mark.parametrize("filtered", [False, True])
+def test_labels_lose_the_patient_the_staff_the_site_and_true_dates(tmp_path, filtered):
+    patients.save(
+        tmp_path / "in" / "a",
+        PatientName="Quillfeather^Philip",
+        Manufacturer="Philips",
+        OperatorsName="Brightwater^Tam",
+        InstitutionName="St Judith",
+        DeviceSerialNumber="SN99120034",
+        StationName="LOGIQE9",
+        ManufacturerModelName="LOGIQE9",
+        SoftwareVersions=["LOGIQE9 R5", "", "SN99120034"],
+        ProcessingFunction="Tam's OB",
+        StageName="QuillfeatherZ",
+        ViewName="Tamponade",
+        BodyPartExamined="QUILLFEATHER",
+        EventTimerNames=["scan 20210607", "MRN774411a"],
+        ProcedureCodeSequence=[item(CodeValue="1", CodingSchemeDesignator="99L", CodeMeaning="US ST JUDITH")],
+        TimeSource="ntp.clinic",
+    )
+    result = copies(tmp_path, filtered=filtered)["a"]
+    planted = ["Tam's", "Judith", "99120034", "Quillfeather", "20210607", "774411", "ntp.clinic"]
+    assert found_in(tmp_path / "out", planted) == []
+    assert (result.ManufacturerModelName, result.ViewName) == ("LOGIQE9", "Tamponade")
+    assert result.Manufacturer == "Philips"
+    assert result.SoftwareVersions == ["LOGIQE9 R5", "", "REMOVED"]
+
+
+@pytest.mark.parametrize("filtered", [False, True])
 def test_it_is_declared_and_valid_and_keeps_calibration_and_timing(tmp_path, filtered):
     trace = dicom.region((50, 182, 189, 198), deltas=(0.004, -1.5), units=(4, 7), layout=3)
     trace.ReferencePixelX0 = 0
