@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +75,7 @@ def files_of(source: Path) -> list[Path]:
 
 
 def _is_input(path: Path) -> bool:
-    if path.name.upper() == "DICOMDIR" or (path.exists() and not path.is_file()):
+    if is_dicomdir(path) or (path.exists() and not path.is_file()):
         return False
     # DICOM files are often named IM0001, or by a UID.
     if path.suffix.lower() in _INPUT_SUFFIXES or re.fullmatch(r"[^.]*[0-9.]*[0-9]", path.name):
@@ -86,14 +86,18 @@ def _is_input(path: Path) -> bool:
         return True
 
 
-def is_contact_sheet(path: Path) -> bool:
+def contact_sheets_in(folder: Path) -> list[Path]:
+    return list(filter(_is_contact_sheet, folder.iterdir()))
+
+
+def _is_contact_sheet(path: Path) -> bool:
     number = re.sub(r"[^0-9]", "", path.name)
     return bool(number) and path.name == PAGE_NAME.format(int(number))
 
 
 def _is_result(path: Path) -> bool:
     try:
-        return is_contact_sheet(path) or is_own_output(path)
+        return _is_contact_sheet(path) or is_own_output(path)
     except OSError:
         return False  # Treat it as an input, so that the error is reported.
 
@@ -106,6 +110,7 @@ class Job:
     stem: Path
     suffix: str = ""
     notices: tuple[str, ...] = ()
+    error: str = ""  # Why it cannot be done, if planning has shown that.
 
     def target(self, clip: Clip) -> Path:
         return self.stem.with_name(self.stem.name + (self.suffix or _default_suffix(clip)))
@@ -168,19 +173,22 @@ def _plan_folder(
     if os.path.isfile(output):  # noqa: PTH113
         raise InputError(f"{output}: it is a file, and the output must be a folder")
     found_inputs: dict[Path, _Input] = {}  # By real path, so that nothing is done twice.
+    errors: dict[Path, str] = {}
     for given in inputs:
         is_folder = os.path.isdir(given)  # noqa: PTH112
         if is_folder and identities([given]) & identities([output]):
             raise InputError(f"{output}: it is an input folder; choose another output")
-        # One folder's tree is mirrored in the output itself. Each of several gets a folder there.
-        top = output / _name(given) if len(inputs) > 1 else output
         sources = list(finder.inputs_in(given)) if is_folder else []
         if is_dicomdir(given) and not is_folder:
             from echolume.formats.dicom.file_set import listed_files
 
-            sources = listed_files(given)
-            given = given.parent
-            top = output / _name(given) if len(inputs) > 1 else output
+            try:
+                sources = listed_files(given)
+                given = given.parent
+            except InputError as error:
+                errors[given] = str(error)
+        # One folder's tree is mirrored in the output itself. Each of several gets a folder there.
+        top = output / _name(given) if len(inputs) > 1 else output
         for source in sources or [given]:
             folder = output if source == given else top / source.parent.relative_to(given)
             found_inputs.setdefault(Path(os.path.realpath(source)), _Input(source, folder))
@@ -191,6 +199,7 @@ def _plan_folder(
         sources = [found.source for found in found_inputs.values()]
         named = zip(sources, anonymous_stems(sources, key), strict=True)
         jobs = [Job(source, output / stem, suffix, notices) for source, (stem, notices) in named]
+    jobs = [replace(job, error=errors.get(job.source, "")) for job in jobs]
     return Plan(jobs, finder.ignored, os.path.realpath(output), is_anonymous=key is not None)
 
 

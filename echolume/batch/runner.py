@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal
 
 from echolume.batch.export import BatchContext, JobControl, Saved, export, identities
-from echolume.batch.plan import Job, Plan, files_of
+from echolume.batch.plan import Job, Plan, contact_sheets_in, files_of
 from echolume.batch.recipe import Recipe, fingerprint, is_done
 from echolume.error_messages import explain
-from echolume.errors import Cancelled
+from echolume.errors import Cancelled, InputError
 from echolume.formats import read_clip
 from echolume.formats.clips.writing import output_paths
 from echolume.formats.staging import remove_abandoned_staging
@@ -39,6 +39,11 @@ class Outcome:
     error: str = ""
     bytes_read: int = 0
     bytes_written: int = 0
+
+    @property
+    def cause(self) -> str:
+        """The error without the input's path."""
+        return self.error.removeprefix(str(self.source)).lstrip(":, ")
 
 
 @contextlib.contextmanager
@@ -100,6 +105,8 @@ class Batch:
         progress = self.progress or (lambda *_: None)
         control = JobControl(functools.partial(progress, job.source), self.cancel)
         control.check()
+        if job.error:
+            raise InputError(job.error)
         with read_clip(job.source) as clip:
             target = job.target(clip)
             digest = fingerprint(clip, self.recipe, self.cancel)
@@ -110,12 +117,16 @@ class Batch:
             # A resumed batch must have the same name, or it would split a DICOM series in two.
             name = f"{self.plan.folder!a} {self.recipe.to_text()}" if self.plan.folder else ""
             notices = list(job.notices)
+            replaces_a_copy = self.plan.is_anonymous and paths[0].exists()
 
             def export_on(backend: str) -> Saved:
                 context = BatchContext(name, digest, self._inputs, _turn(previous_done, done))
                 return export(clip, target, replace(self.recipe, backend=backend), control, context=context)
 
             saved = with_cpu_fallback(export_on, self.recipe.backend, notices.append)
+        if replaces_a_copy:  # Earlier pages may show text that is now blanked, in a folder that is shared.
+            for page in contact_sheets_in(Path(self.plan.folder)):
+                page.unlink(missing_ok=True)
         return Outcome(
             job.source, "written", paths, [*notices, *saved.notices], "", _size(clip.files), _size(paths)
         )

@@ -1,6 +1,8 @@
 """What a batch ends with: its summary, and for de-identified outputs a contact sheet."""
 
 import collections
+import contextlib
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from echolume.batch.plan import contact_sheets_in
 from echolume.batch.runner import Outcome
 from echolume.deidentification.contact_sheet import ContactSheet
+from echolume.errors import InputError
 from echolume.formats import read_clip
 
 NOT_GUARANTEED = (
@@ -20,6 +24,7 @@ NOT_GUARANTEED = (
 )
 _MOST_CAUSES = 5
 _CLIPS_AT_ONCE = 3
+_COPY = re.compile(r"(image-[0-9a-f]{16}(?:-[0-9]+)?)(?:_[0-9]+)?(\.\w+)")
 
 
 @dataclass(frozen=True)
@@ -49,17 +54,13 @@ def summarise(
         read = _size(sum(outcome.bytes_read for outcome in written))
         wrote = _size(sum(outcome.bytes_written for outcome in written))
         details = [f"Read {read} and wrote {wrote} in {_duration(seconds)}."]
-    causes = collections.Counter(_cause(outcome) for outcome in outcomes if outcome.error).most_common()
+    causes = collections.Counter(it.cause.rstrip(".") for it in outcomes if it.error).most_common()
     details += [f"{count:,} failed: {cause}." for cause, count in causes[:_MOST_CAUSES]]
     if others := sum(count for _, count in causes[_MOST_CAUSES:]):
         details.append(f"{others:,} failed for other causes.")
     if deidentified and (written or counts["skipped"]):
         details.append(NOT_GUARANTEED)
     return Summary(headline, details)
-
-
-def _cause(outcome: Outcome) -> str:
-    return outcome.error.removeprefix(str(outcome.source)).lstrip(":, ").rstrip(".")
 
 
 def _size(count: float) -> str:
@@ -80,7 +81,12 @@ def _duration(seconds: float) -> str:
 def write_contact_sheet(
     outcomes: Sequence[Outcome], folder: Path, cancel: threading.Event | None = None
 ) -> list[Path]:
-    """Write pages that show the outputs, as read back from their files. Return none if it is cancelled."""
+    """Write pages that show the outputs, as read back from their files. Return none if it is cancelled.
+
+    If the folder has no pages, they show the copies of earlier runs too.
+    """
+    outputs = [outcome.paths for outcome in outcomes if outcome.paths]
+    earlier = [] if not outputs or contact_sheets_in(folder) else _other_copies(folder, outputs)
     stop = cancel or threading.Event()
     sheet = ContactSheet()
 
@@ -97,5 +103,18 @@ def write_contact_sheet(
             sheet.add(paths[0].relative_to(folder).as_posix(), frames(paths))
 
     with ThreadPoolExecutor(_CLIPS_AT_ONCE, "echolume-sheet") as pool:
-        list(pool.map(add, [outcome.paths for outcome in outcomes if outcome.paths]))
+        list(pool.map(add, outputs))
+    for paths in earlier:
+        with contextlib.suppress(InputError):  # One that was damaged since must not fail this run.
+            add(paths)
     return [] if stop.is_set() else sheet.write(folder)
+
+
+def _other_copies(folder: Path, outputs: list[list[Path]]) -> list[list[Path]]:
+    """Return each de-identified copy's files, except for these outputs. A clip as PNG has several."""
+    copies = collections.defaultdict(list)
+    found = {*folder.glob("pictures-*/image-*"), *folder.glob("ANON-*/study-*/image-*")}
+    for path in sorted(found.difference(*outputs)):
+        if name := _COPY.fullmatch(path.name):
+            copies[path.parent, name.groups()].append(path)
+    return list(copies.values())

@@ -11,7 +11,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from echolume.batch.plan import Job, Plan, is_contact_sheet
+from echolume.batch.plan import Job, Plan
 from echolume.batch.runner import Batch, Outcome
 from echolume.batch.summary import summarise, write_contact_sheet
 from echolume.cli.options import file_option, option
@@ -80,8 +80,7 @@ class _Report:
         if outcome.error:
             print_message(outcome.error)
             return
-        first, *others = outcome.paths
-        names = f"{first} to {others[-1].name}" if others else str(first)
+        names = _names(outcome.paths)
         if self._with_sources:
             names += f" from {outcome.source}"
         remark = " (skipped: done already)" if outcome.state == "skipped" else ""
@@ -113,7 +112,7 @@ def run_batch(
     def finish() -> None:
         sheets = []
         if deidentified and batch.plan.folder and not signals:
-            sheets = _contact_sheet(outcomes, output)
+            sheets = [f"Check the contact sheet: {_names(write_contact_sheet(outcomes, output))}"]
         if planned > 1 or deidentified:
             seconds = time.monotonic() - started
             print_message(
@@ -129,13 +128,6 @@ def run_batch(
     return BAD_INPUT if remaining or any(outcome.error for outcome in outcomes) else 0
 
 
-def _contact_sheet(outcomes: list[Outcome], folder: Path) -> list[str]:
-    """Write the contact sheet, and return what to tell the user about it."""
-    has_earlier = any(map(is_contact_sheet, folder.iterdir()))
-    first, *others = write_contact_sheet(outcomes, folder)
-    lines = [f"Check the contact sheet: {first}" + (f" to {others[-1].name}" if others else "")]
-    if has_earlier:
-        lines.append(
-            "The folder has an earlier contact sheet too. Delete it if it shows text that is now blanked."
-        )
-    return lines
+def _names(paths: list[Path]) -> str:
+    first, *others = paths
+    return f"{first} to {others[-1].name}" if others else str(first)

@@ -32,7 +32,7 @@ def test_it_writes_a_contact_sheet_and_says_what_is_not_guaranteed(run, tmp_path
             True,
         )
     status, told = run("deidentify in -o out --key key.json --box 80,70,89,79 --box 120,100,129,109 --resume")
-    assert (status, "3 skipped" in told, "earlier contact sheet" in told) == (0, True, True)
+    assert (status, "3 skipped" in told) == (0, True)
 
 
 def test_a_refused_file_gives_status_2_and_the_others_go_on(run, tmp_path, inputs):

@@ -218,7 +218,8 @@ def save_clip(frames: Iterable[np.ndarray], paths: list[Path], excerpt: Excerpt,
             imagej=imagej and not big,
             bigtiff=big,
             # ImageJ does not read Zstandard, and 1.52 silently misreads Deflate with a predictor.
-            compression="zlib" if excerpt.compress else None,
+            # tifffile takes a width of 1 for an axis of samples, and then cannot compress.
+            compression="zlib" if excerpt.compress and excerpt.shape[1] > 1 else None,
             resolution=(1 / across, 1 / down),
             resolutionunit="none",
             metadata=metadata,

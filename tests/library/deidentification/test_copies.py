@@ -1,5 +1,6 @@
 """De-identified copies: their pixels, names and records, in every format, and what is refused."""
 
+import functools
 import hashlib
 import io
 import json
@@ -15,9 +16,9 @@ from PIL import Image
 from pydicom import uid
 from pydicom.fileset import FileSet
 from pydicom.pixels import apply_color_lut, pixel_array
+from scipy import ndimage
 
 from echolume import (
-    InputError,
     SpeckleSettings,
     despeckle_file,
     despeckle_files,
@@ -31,7 +32,6 @@ from echolume.batch.recipe import Recipe, fingerprint
 from echolume.batch.runner import Batch
 from echolume.deidentification.blanking import find_blanking
 from echolume.deidentification.key import Key
-from echolume.deidentification.origin import anonymous_name
 from echolume.formats.clips.writing import FORMATS, read_record
 from support import dicom, patients
 from support.orthanc import in_namespace, running_orthanc
@@ -234,6 +234,24 @@ def test_boxes_are_blanked_in_their_own_files_and_new_ones_are_not_skipped(tmp_p
     np.testing.assert_array_equal(frames_of(b.paths[0])[:, *TISSUE], expected[:, *TISSUE])
 
 
+def test_no_contact_sheet_keeps_showing_what_a_later_run_has_blanked(tmp_path):
+    def pages():
+        return [np.array(Image.open(path)) for path in sorted((tmp_path / "out").glob("contact-*"))]
+
+    named = scan()
+    named[:, 100:110, 100:140] = 255
+    source = patients.save(tmp_path / "a", named)
+    np.save(tmp_path / "b.npy", scan(3))
+    deidentify(source, tmp_path / "out", key=KEY)
+    deidentify(tmp_path / "b.npy", tmp_path / "out", key=KEY, format="png")
+    first, _ = pages()
+    deidentify(source, tmp_path / "out", key=KEY, boxes=[(100, 100, 139, 109)])
+    (page,) = pages()
+    white = [ndimage.binary_erosion(it.min(axis=2) > 250, np.ones((8, 30))).any() for it in (first, page)]
+    assert white == [True, False]
+    assert page.shape[1] > 2.9 * first.shape[1]  # The cine's two views are there again.
+
+
 def test_the_filter_does_not_spread_what_a_box_hides(tmp_path):
     results = []
     for level in (60, 160):
@@ -301,11 +319,7 @@ def test_names_follow_the_content_and_duplicates_are_both_written(tmp_path):
     source = patients.save(tmp_path / "in" / "a")
     shutil.copy(source, tmp_path / "in" / "b")
     a, b = deidentify(tmp_path / "in", tmp_path / "out", key=KEY)
-    with read_clip(source) as clip:
-        assert [a.paths[0].stem, b.paths[0].stem] == [
-            anonymous_name(clip, KEY),
-            f"{anonymous_name(clip, KEY)}-2",
-        ]
+    assert b.paths[0].stem == f"{a.paths[0].stem}-2"
     assert a.paths[0].parts[-3] == pydicom.dcmread(a.paths[0]).PatientID
     assert copy_of(source.rename(tmp_path / "moved"), tmp_path / "out", key=KEY) == a.paths[0]
 
@@ -332,5 +346,8 @@ def test_a_dicomdir_gives_the_files_that_it_names(tmp_path):
         "failed",
     ]
     dicomdir.write_bytes(dicomdir.read_bytes()[:-300])
-    with pytest.raises(InputError, match=r"DICOMDIR: .*cut short"):
-        deidentify(dicomdir, tmp_path / "out")
+    for run in (deidentify, functools.partial(despeckle_files, preset="classic")):
+        damaged, other = run([dicomdir, files[0]], tmp_path / "out")
+        assert (damaged.source, damaged.state, other.state) == (dicomdir, "failed", "written")
+        assert damaged.error.count("DICOMDIR:") == 1
+        assert "cut short" in damaged.cause
