@@ -1,7 +1,7 @@
 """One clip on the screen: its captions, its image with the patient and the ruler, and its playback bar."""
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.ultrasound.actions import Commands, PlaybackCommands
@@ -36,6 +36,8 @@ class Pane(QWidget):
         for switch, overlay in ((shared.patient, self.patient), (shared.ruler, self.ruler)):
             overlay.set_shown(switch.isChecked())
             switch.toggled.connect(overlay.set_shown)
+        shared.ruler.toggled.connect(self._make_room_for_ruler)
+        shared.ruler.toggled.connect(view.refresh)
         session.state_changed.connect(self.describe_playback)
         view.clip_changed.connect(self._follow_clip)
         view.changed.connect(self._describe_view)
@@ -65,6 +67,13 @@ class Pane(QWidget):
 
     def _follow_clip(self) -> None:
         self.patient.set_clip(self.view.clip)
+        self._make_room_for_ruler()
+
+    def _make_room_for_ruler(self) -> None:
+        """Keep the ruler off a fitted frame, at whose edge scanners print their settings."""
+        view = self.view
+        margin = self.ruler.margin_for(view.clip, QFontMetricsF(view.font())) * view.devicePixelRatioF()
+        view.viewport.margin = margin
 
     def _describe_view(self) -> None:
         if (picture := self.view.picture) is not None:

@@ -3,6 +3,7 @@
 from echolume.gl_interop.frame_renderer import Box
 
 _MAX_ZOOM = 64.0
+_MARGINS_IN_A_PANE = 5
 
 
 class Viewport:
@@ -13,6 +14,7 @@ class Viewport:
         self._zoom: float | None = None  # None follows the pane's size.
         self._centre = (0.5, 0.5)
         self.fitted_zoom: float | None = None  # Used while it is fitted, in place of filling the pane.
+        self.margin = 0.0  # Kept free to the right of a fitted frame, unless the pane is narrow.
 
     @property
     def fitted(self) -> bool:
@@ -31,7 +33,7 @@ class Viewport:
         return self._zoom or self.fitted_zoom or self.fitting_zoom(pane)
 
     def fitting_zoom(self, pane: Box) -> float:
-        return min(max(pane.width, 1) / self._size[0], max(pane.height, 1) / self._size[1])
+        return min(max(self._room(pane), 1) / self._size[0], max(pane.height, 1) / self._size[1])
 
     def impose_zoom(self, zoom: float, *, fitted: bool) -> None:
         """Take this zoom, even past the usual limits, in order to match another view."""
@@ -63,10 +65,14 @@ class Viewport:
 
     def frame_box(self, pane: Box) -> Box:
         width, height = (side * self.zoom(pane) for side in self._size)
+        middle = min(pane.width / 2, self._room(pane) - width / 2) if self.fitted else pane.width / 2
         # On whole pixels, so that 100% shows the frame's own values.
-        left = round(pane.width / 2 - self._centre[0] * width) + pane.left
+        left = round(middle - self._centre[0] * width) + pane.left
         top = round(pane.height / 2 - self._centre[1] * height) + pane.top
         return Box(left, top, width, height)
+
+    def _room(self, pane: Box) -> float:
+        return pane.width - self.margin if pane.width >= _MARGINS_IN_A_PANE * self.margin else pane.width
 
     def _move_centre(self, x: float, y: float) -> None:
         self._centre = (min(max(x, 0), 1), min(max(y, 0), 1))  # The frame cannot be lost off the edge.

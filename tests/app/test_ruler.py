@@ -113,6 +113,16 @@ def test_ticks_follow_zoom_pan_and_calibration(app, tmp_path):
     assert not app.framebuffer().any()
 
 
+def test_a_fitted_frame_leaves_room_for_it_until_it_is_switched_off(make_window, tmp_path):
+    ui = make_window()
+    wide = np.full((1, 200, 900), 90, np.uint8)
+    ui.open(save(dataset(wide, SequenceOfUltrasoundRegions=[region((0, 0, 899, 199))]), tmp_path / "a.dcm"))
+    assert (ui.shown()[1:-1, 1:-1] == 90).all()
+    assert len(tick_depths(ui, 0, 1)) > 1
+    ui.press("U")
+    assert ui.shown().shape[1] == ui.framebuffer().shape[1]
+
+
 def test_it_is_painted_once_for_a_playing_clip_and_its_switch_is_remembered(
     make_window, tmp_path, monkeypatch
 ):

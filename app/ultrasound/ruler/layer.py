@@ -36,6 +36,12 @@ class RulerLayer(Layer):
             self.axes = [] if clip is None else depth_axes(clip, by_hand)
             self.changed.emit()
 
+    def margin_for(self, clip: Clip | None, metrics: QFontMetricsF) -> float:
+        """Return the width that it needs beside a clip. Calibrating by hand must not move the image."""
+        if not (self.shown and clip and depth_axes(clip)):
+            return 0
+        return math.ceil(_LONG + 3 * _GAP + metrics.horizontalAdvance("10 mm"))
+
     def is_blank(self) -> bool:
         return not (self.shown and self.axes)
 
