@@ -60,19 +60,19 @@ def find_blanking(
     `boxes` are blanked too. `progress` is told the frames done and their total, and may raise to cancel.
     Raises `InputError` if no scan is found, so that such a file is never passed on.
     """
+    from echolume.deidentification.clip_content import examine_clip
     from echolume.deidentification.scan_area import find_scan_area
-    from echolume.deidentification.survey import survey_clip
     from echolume.deidentification.text_boxes import boxes_over
 
     boxes = [_checked(box, clip.shape) for box in boxes]
-    survey = survey_clip(clip, progress)
-    area = find_scan_area(survey, clip.regions)
-    text = boxes_over(area, survey.lines, survey.echo >= 0.5)
+    content = examine_clip(clip, progress)
+    area = find_scan_area(content, clip.regions)
+    text = boxes_over(area, content.lines, content.echo >= 0.5)
     notices = []
     covered = np.count_nonzero(area & text) / np.count_nonzero(area)
     if covered >= _NOTABLE_SHARE:
         notices.append(f"Text lay over the scan, so {covered:.1%} of the scan is blanked.")
-    rows, columns = np.nonzero(survey.likely & area & ~text)
+    rows, columns = np.nonzero(content.likely & area & ~text)
     if len(rows) >= _NOTABLE_PIXELS:
         notices.append(f"A mark at x = {columns[0]}, y = {rows[0]} was kept, but may be text. Check it.")
     return Blanking(~area | text, clip.value_range[0], tuple(notices)).with_boxes(boxes)

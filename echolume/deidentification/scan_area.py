@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from echolume.deidentification.clip_content import ClipContent
 from echolume.deidentification.network import CELL
 from echolume.deidentification.panels import find_panels
-from echolume.deidentification.survey import Survey
 from echolume.errors import InputError
 from echolume.formats import Region
 from echolume.tissue.levels import distance
@@ -31,41 +31,41 @@ _MOST_ODD = 1 / 3  # For each cell of clear echoes.
 _FAINT = 24  # Levels.
 
 
-def find_scan_area(survey: Survey, regions: Sequence[Region]) -> np.ndarray:
+def find_scan_area(content: ClipContent, regions: Sequence[Region]) -> np.ndarray:
     """True where pixels are kept unless they are text. Raise `InputError` if no scan is found."""
-    if not np.ptp(survey.brightest):
+    if not np.ptp(content.brightest):
         raise _refusal("the picture is blank")
-    background = find_scan_region(survey.greys, regions, only_lit=True)[0].background
-    panels = find_panels(survey.brightest, background, survey.text, survey.echo >= 0.5)
-    echoes = (survey.echo >= 0.5) & (survey.brightest != background) & ~survey.text & ~panels
+    background = find_scan_region(content.greys, regions, only_lit=True)[0].background
+    panels = find_panels(content.brightest, background, content.text, content.echo >= 0.5)
+    echoes = (content.echo >= 0.5) & (content.brightest != background) & ~content.text & ~panels
     if np.mean(opened(dilated(echoes, 1), 3)) < _LEAST_ECHOES:
         raise _refusal("nothing in it looks like echoes")
 
     # A banner that touches the scan would widen its outline.
-    greys = [np.where(panels, np.uint8(background), grey) for grey in survey.greys]
+    greys = [np.where(panels, np.uint8(background), grey) for grey in content.greys]
     margin = find_scan_region(greys, regions)[1].margin
     area = margin != OUTSIDE
-    clear = opened(echoes & (survey.echo >= 0.8), 1) & ~survey.doubtful
+    clear = opened(echoes & (content.echo >= 0.8), 1) & ~content.doubtful
     if margin.all():  # No outline was found.
         area &= dilated(convex_hull(clear), 2 * _RIM)
     area |= _stated_strips(regions, echoes)
     area |= _other_scans(clear & ~dilated(area, _RIM), echoes)
     if area.mean() < _SMALL_SCAN or np.count_nonzero(clear & ~area) > _MOST_STRAY * np.count_nonzero(clear):
         # Echoes that are few and far apart, as of wires in water, show no outline.
-        area |= dilated(convex_hull(opened(echoes, 1) & ~survey.doubtful), 2 * _RIM)
+        area |= dilated(convex_hull(opened(echoes, 1) & ~content.doubtful), 2 * _RIM)
     # The outline may cut off the peaks of a spectrum, the scan's rim, and its faintest parts.
     area = connected_to(area | opened(dilated(clear, 1), 2), area)
-    deviation = distance(survey.brightest, np.uint8(background))
+    deviation = distance(content.brightest, np.uint8(background))
     faint = (
         (echoes | dilated(area, 2 * _RIM) & (deviation > 0))
         & (dilated(deviation, 2) < _FAINT)
-        & ~survey.doubtful
+        & ~content.doubtful
     )
     area = connected_to(area | faint | dilated(area, 2 * _RIM) & echoes, area)
-    area |= dilated(area & echoes, _RIM) & (deviation > 0) & ~dilated(survey.lines, 2)
+    area |= dilated(area & echoes, _RIM) & (deviation > 0) & ~dilated(content.lines, 2)
     area &= ~panels
-    _check(area, survey)
-    return area | _baselines((deviation >= _FAINT) & ~panels, area) | dilated(survey.traces & ~panels, 2)
+    _check(area, content)
+    return area | _baselines((deviation >= _FAINT) & ~panels, area) | dilated(content.traces & ~panels, 2)
 
 
 def _baselines(lit: np.ndarray, area: np.ndarray) -> np.ndarray:
@@ -81,17 +81,17 @@ def _refusal(cause: str) -> InputError:
     return InputError(f"no ultrasound scan was found, so its text cannot be removed: {cause}")
 
 
-def _check(area: np.ndarray, survey: Survey) -> None:
-    if np.count_nonzero(area & survey.text) >= _MOST_TEXT * np.count_nonzero(area):
+def _check(area: np.ndarray, content: ClipContent) -> None:
+    if np.count_nonzero(area & content.text) >= _MOST_TEXT * np.count_nonzero(area):
         raise _refusal("it is mostly text")
-    frame, echoes, odd, level = survey.oddest
+    frame, echoes, odd, level = content.oddest
     within = area[::CELL, ::CELL]
     # A photograph may be taken for the scan, or have a patch of texture that is.
     is_scan_odd = np.mean((odd | level) & within) > max(
         _MOST_ODD * np.mean(echoes & within), _LEAST_ODD_WITHIN
     )
     if is_scan_odd or odd.mean() > max(echoes.mean(), _LEAST_ODD):
-        which = f"frame {frame + 1}" if len(survey.greys) > 1 else "it"
+        which = f"frame {frame + 1}" if len(content.greys) > 1 else "it"
         raise _refusal(f"{which} looks like a photograph, a page or a screen")
 
 

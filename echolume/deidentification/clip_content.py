@@ -36,7 +36,7 @@ _LEVEL = 3
 _LEAST_INK = 8
 
 
-class Content(NamedTuple):
+class FrameContent(NamedTuple):
     """The lit cells of one frame, apart from text: clear echoes, other detail, and bright, level parts."""
 
     frame: int
@@ -46,7 +46,7 @@ class Content(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ClipContent:
     """What the frames hold. Each array has a value for each pixel.
 
     Attributes
@@ -69,7 +69,7 @@ class Survey:
     likely: np.ndarray
     doubtful: np.ndarray
     echo: np.ndarray
-    oddest: Content
+    oddest: FrameContent
 
 
 class _Scorer:
@@ -111,13 +111,13 @@ def _contrast(levels: np.ndarray) -> np.ndarray:
     return lightest - darkest
 
 
-def _content(frame: int, grey: np.ndarray, contrast: np.ndarray, echo: np.ndarray) -> Content:
+def _content(frame: int, grey: np.ndarray, contrast: np.ndarray, echo: np.ndarray) -> FrameContent:
     detail = (grey >= _LIT) & (contrast > _LEVEL)
     clear = echo >= _CLEAR_ECHO
-    return Content(frame, detail & clear, detail & ~clear, (grey >= _BRIGHT) & ~detail & ~clear)
+    return FrameContent(frame, detail & clear, detail & ~clear, (grey >= _BRIGHT) & ~detail & ~clear)
 
 
-def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
+def examine_clip(clip: Clip, progress: Callable[[int, int], object]) -> ClipContent:
     shape = clip.shape[:2]
     check_fits(_BYTES_PER_PIXEL * shape[0] * shape[1], "the search for text")
     sampled = analysed_indices(len(clip), shape)
@@ -127,7 +127,7 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     lines = np.zeros_like(traces[::CELL, ::CELL])
     text_total = np.zeros(lines.shape)
     best_echo = np.zeros(lines.shape, np.float32)
-    oddest = Content(0, lines, lines, lines)
+    oddest = FrameContent(0, lines, lines, lines)
     for index in range(len(clip)):
         progress(index, len(clip))
         grey, colour = levels_of(np.atleast_3d(clip[index]), clip.value_range)
@@ -154,7 +154,7 @@ def survey_clip(clip: Clip, progress: Callable[[int, int], object]) -> Survey:
     progress(len(clip), len(clip))
     usual = text_total / len(clip)
     lines |= lines_of_text(usual, _CERTAIN_THROUGHOUT)
-    return Survey(
+    return ClipContent(
         greys=greys,
         brightest=brightest,
         lines=enlarged(lines, CELL, shape),
