@@ -143,7 +143,7 @@ def test_the_dialog_freezes_the_clip_warns_and_offers_only_formats_that_fit(app,
     assert [formats.model().item(row).isEnabled() for row in range(5)] == [False, True, True, False, True]
     formats.setCurrentText("MP4")
     words = " ".join(label.text() for label in dialog.findChildren(QLabel))
-    assert "does not de-identify" in words and "Lossy" in words
+    assert "keeps the patient's details" in words and "Lossy" in words
 
 
 def test_a_cropped_original_is_saved_with_its_notices(app, tmp_path):

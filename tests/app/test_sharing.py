@@ -74,7 +74,7 @@ def test_save_shows_the_result_first_and_writes_it_with_the_added_box(app, scan,
     dialog = app.dialog(SaveDialog)
     dialog.pixels.setCurrentIndex(1)
     dialog.output.deidentify.setChecked(True)
-    assert "does not de-identify" not in dialog.output.privacy_note.text()
+    assert "keeps the patient's details" not in dialog.output.privacy_note.text()
     dialog.save.click()
     review = reviewing(app)
     assert not on_screen(review.view, (4, BANNER - 4), (4, 300)).any()

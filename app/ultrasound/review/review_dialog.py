@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QHBoxLayout,
+    QLabel,
     QLineEdit,
     QListWidget,
     QVBoxLayout,
@@ -81,9 +82,12 @@ class ReviewDialog(QDialog):
         self.files.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view = BoxView()
         self.frame = Slider("Frame")
-        policy = self.frame.sizePolicy()
+        self.frame_number = QLabel()
+        self._frame_row = QWidget()
+        fill_row(self._frame_row, self.frame, self.frame_number, growing=self.frame)
+        policy = self._frame_row.sizePolicy()
         policy.setRetainSizeWhenHidden(True)  # So that the picture is as large for a still as for a cine.
-        self.frame.setSizePolicy(policy)
+        self._frame_row.setSizePolicy(policy)
         self.hint = note()
         self.show_removed = QCheckBox("&Show what is removed")
         self.every_file = QCheckBox("New boxes apply to &every file")
@@ -127,7 +131,7 @@ class ReviewDialog(QDialog):
         tools.addWidget(self.show_removed)
         picture = QVBoxLayout()
         picture.addWidget(self.view, 1)
-        picture.addWidget(self.frame)
+        picture.addWidget(self._frame_row)
         picture.addWidget(self.hint)
         middle = QHBoxLayout()
         middle.addWidget(self.files)
@@ -190,6 +194,9 @@ class ReviewDialog(QDialog):
             return
         self.preview = outcome
         self.frame.setMaximum(outcome.frames - 1)
+        widest = self.fontMetrics().horizontalAdvance(f"Frame {outcome.frames} of {outcome.frames}")
+        self.frame_number.setMinimumWidth(widest)
+        self.frame_number.setText(f"Frame {self.frame.value() + 1} of {outcome.frames}")
         self.hint.setText(" ".join(outcome.blanking.notices) or _HINT)
         set_tone(self.hint, "warning" if outcome.blanking.notices else "plain")
         self._show_preview()
@@ -223,7 +230,7 @@ class ReviewDialog(QDialog):
     def _refresh(self) -> None:
         shown = self.preview is not None
         keyed = self.use_key.isChecked()
-        self.frame.setVisible(self.preview is not None and self.preview.frames > 1)
+        self._frame_row.setVisible(self.preview is not None and self.preview.frames > 1)
         self.add_box.setEnabled(shown)
         self.remove_box.setEnabled(shown and self.view.selected is not None)
         self.key_file.setEnabled(keyed)

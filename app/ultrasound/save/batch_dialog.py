@@ -130,6 +130,7 @@ class BatchDialog(QDialog):
         label = QLabel("O&utput folder")
         label.setBuddy(self.folder)
         form = QFormLayout(self._options)
+        self._form = form
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Fol&ders", self.rule)
         form.addRow(label, _row(self.folder, choose, growing=self.folder))
@@ -179,7 +180,7 @@ class BatchDialog(QDialog):
         self.start.setEnabled(not running and bool(self.list.inputs and self.folder.text().strip()))
         self.start.setVisible(not running)
         self.stop.setVisible(running)
-        self.reports.setEnabled(self.output.deidentify.isChecked())
+        self._form.setRowVisible(self.reports, self.output.deidentify.isChecked())
         self.open_results.setVisible(not running and self._written_to is not None)
         if self._filters and not running:
             settings = self._workspace.filter.settings

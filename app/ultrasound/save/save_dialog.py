@@ -14,9 +14,10 @@ from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import note
 from echolume.batch.recipe import Recipe
 from echolume.formats import Clip
-from echolume.formats.clips.writing import FORMATS, NOT_DEIDENTIFIED, Format
+from echolume.formats.clips.writing import FORMATS, Format
 from echolume.speckle.settings import SpeckleSettings, matching_preset
 
+_NOT_DEIDENTIFIED = "Without De-identify, DICOM keeps the patient's details, and text in the picture stays."
 _DEIDENTIFIED = (
     "The patient gets a pseudonym, dates are shifted, and text in the picture is blanked. "
     "You will see the result before it is written."
@@ -85,7 +86,7 @@ class OutputOptions:
 
     def _show_privacy(self) -> None:
         wanted = self.deidentify.isChecked()
-        self.privacy_note.setText(_DEIDENTIFIED if wanted else NOT_DEIDENTIFIED)
+        self.privacy_note.setText(_DEIDENTIFIED if wanted else _NOT_DEIDENTIFIED)
         set_tone(self.privacy_note, "plain" if wanted else "warning")
 
     def _show_help(self) -> None:

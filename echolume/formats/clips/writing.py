@@ -15,10 +15,6 @@ from echolume.formats.file_errors import errors_prefixed, import_writer
 from echolume.formats.signatures import recognise
 from echolume.formats.staging import check_replaceable, staged
 
-NOT_DEIDENTIFIED = (
-    "Export does not de-identify: DICOM keeps the patient's details, "
-    "and text in the picture stays in every format."
-)
 
 
 @dataclass(frozen=True)
