@@ -27,13 +27,19 @@ _WIDTH_OVER_HEIGHT = 1.6  # Of an M-mode as it is shown.
 Progress = Callable[[int, int], None]
 
 
+class MMode(Clip):
+    """A still made from a cine. `is_repeatable` says that the cine is in a file, and can give it again."""
+
+    is_repeatable = False
+
+
 def m_mode(
     clip: Clip,
     line: Distance,
     calibration: Calibration | None = None,
     *,
     progress: Progress = lambda done, total: None,
-) -> Clip:
+) -> MMode:
     """Return a still of the unfiltered pixels along a line, from its start downwards, with time to the right.
 
     The still has an M-mode region, so `size_of` gives time and depth on it. Its `notices` say what it lacks.
@@ -76,7 +82,7 @@ def m_mode(
         reference_pixel=(0, 0),
     )
     start, end = (f"{x:.0f},{y:.0f}" for x, y in line.points)
-    return Clip(
+    still = MMode(
         f"{Path(clip.name).stem} M-mode {start} to {end}",
         1,
         lambda _: pixels.copy(),
@@ -87,6 +93,8 @@ def m_mode(
         identity=clip.identity and dataclasses.replace(clip.identity, instance_uid="", instance_number=""),
         notices=notices,
     )
+    still.is_repeatable = clip.path is not None
+    return still
 
 
 def _check_is_cine(clip: Clip) -> None:

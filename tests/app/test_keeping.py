@@ -153,6 +153,29 @@ def test_the_work_outlives_a_killed_program(user, anna):
     assert user.rows() == [("D1", "10.0 mm", "1")]
 
 
+def test_work_on_an_m_mode_comes_back_with_its_line(start, anna):
+    def open_m_mode(user):
+        user.store.select(0)
+        user.feature.over_time.show_m_mode.trigger()
+        user.app.wait_until(lambda: user.feature.over_time.view)
+        user.feature.over_time.view.command.click()
+        user.app.wait_for_clip("IM1 M-mode 20,10 to 20,90")
+        user.back_to_window()
+        user.wait()
+
+    user = start()
+    user.open(anna)
+    user.draw("D", (20, 10), (20, 90))
+    open_m_mode(user)
+    user.draw("D", (0, 10), (3, 60))
+    assert user.app.window.close()
+
+    user = start()
+    user.open(anna)
+    open_m_mode(user)
+    assert user.sizes() == ["0.12 s, 10.0 mm"]
+
+
 def test_deleting_undoing_and_redoing_are_kept(user, anna):
     user.open(anna)
     user.line(10)

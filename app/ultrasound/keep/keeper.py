@@ -17,6 +17,7 @@ from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip, read_clip
 from echolume.measure.fingerprint import fingerprint_of
+from echolume.measure.over_time import MMode
 from echolume.study import database
 from echolume.study.database import Work
 from echolume.study.database_file import DatabaseSetAside
@@ -49,6 +50,10 @@ def opener_of(record: ClipRecord, clip: Clip, index: int) -> ClipOpener:
         return contextlib.nullcontext(playing)  # It still has the file open.
 
     return open_clip
+
+
+def _can_come_back(clip: Clip) -> bool:
+    return bool(clip.path) or clip.name in _BUILT_IN or (isinstance(clip, MMode) and clip.is_repeatable)
 
 
 def _work_of(record: ClipRecord) -> Work:
@@ -100,7 +105,7 @@ class Keeper(QObject):
 
     def load(self, record: ClipRecord, clip: Clip, index: int) -> None:
         """Identify a clip that has been opened, of which the record holds that frame, and fetch its work."""
-        if record.stream_key or not (clip.path or clip.name in _BUILT_IN):
+        if record.stream_key or not _can_come_back(clip):
             return
         open_clip = opener_of(record, clip, index)
 
@@ -234,9 +239,8 @@ class Keeper(QObject):
                 self._report("The work that was kept before cannot be shown.", error)
                 for each in self._links.values():
                     each.base = Work()
-                link.refused = (
-                    sent if link.was_set_aside else None
-                )  # A failing disk may spoil every new file.
+                # A failing disk may spoil every new file.
+                link.refused = sent if link.was_set_aside else None
                 link.was_set_aside = True
             except Exception as error:
                 link.refused = sent if sent != link.base else None

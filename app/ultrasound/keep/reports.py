@@ -161,9 +161,8 @@ class ReportOpener(QObject):
     def _add_to(self, job: _Import, found: Found, record: ClipRecord) -> None:
         before = record.worksheet
         after = before
-        with contextlib.suppress(
-            InputError
-        ):  # The same pixels may come with regions that refuse its calibration.
+        # The same pixels may come with regions that refuse its calibration.
+        with contextlib.suppress(InputError):
             after = with_reported(before, found.worksheet.measurements)
         if after.measurements != before.measurements:
             self._store.edit(record, "Open Report", after)
