@@ -87,7 +87,7 @@ class Pacs(Feature):
     def _get(self, server: pacs.Server, studies: list[pacs.Study], folder: Path) -> None:
         def show(transfer: pacs.Transfer) -> None:
             if transfer.paths:
-                self._browsing.add_files(transfer.paths)
+                self._browsing.add_files(transfer.paths, reveal=True)
 
         self.transfers.start(
             f"Getting from {server}",
