@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from highdicom import sr
 from pydicom import Dataset, uid
-from pydicom.dataelem import RawDataElement
 from pydicom.sr.coding import Code
 from pydicom.tag import BaseTag, Tag
 
@@ -19,7 +18,7 @@ from echolume.formats import Clip
 from echolume.formats.dicom.arrangement import arrange
 from echolume.formats.dicom.copied_elements import cleaned
 from echolume.formats.dicom.header import read_header
-from echolume.formats.dicom.identity import KEYWORDS, identity_of
+from echolume.formats.dicom.identity import KEYWORDS, header_of, identity_of
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.identity import DicomIdentity
 from echolume.formats.reports import MAKER
@@ -88,13 +87,8 @@ def build_report(
 
 def _study_elements(clip: Clip) -> tuple[Dataset, list[str]]:
     """Return the patient's and the study's elements that are well formed: from the file, if it is there."""
-    who = clip.identity or DicomIdentity()
-    header = Dataset()
-    header.SpecificCharacterSet = "ISO_IR 192"
-    for name, keyword in KEYWORDS.items():
-        if value := getattr(who, name).encode(errors="replace"):
-            header[keyword] = RawDataElement(Tag(keyword), None, len(value), value, 0, True, True)
-    if clip.identity and clip.files and (stored := _header_of(clip.files[0])) is not None:
+    header = header_of(clip.identity or DicomIdentity())
+    if clip.identity and clip.files and (stored := _stored_header(clip.files[0])) is not None:
         found = identity_of(stored)
         if (found.patient_id, found.patient_name, found.study_uid) == study_of(clip):
             header = stored
@@ -114,7 +108,7 @@ def _empty_optional_tags(study: Dataset) -> list[BaseTag]:
     return [element.tag for element in study if element.is_empty and element.keyword in _COPIED]
 
 
-def _header_of(path: Path) -> Dataset | None:
+def _stored_header(path: Path) -> Dataset | None:
     with contextlib.suppress(InputError), errors_prefixed(path.name):
         return read_header(path)[0]
     return None
@@ -127,7 +121,7 @@ def _image_of(clip: Clip, frame: int | None) -> tuple[DicomIdentity | None, list
     if who is None or frame is None:
         return None, None
     if not who.instance_uid and len(clip.files) == count:  # A folder, with a file for each frame.
-        header = _header_of(clip.files[frame])
+        header = _stored_header(clip.files[frame])
         who = identity_of(header) if header else who
         count = 1
         frame = 0
@@ -139,7 +133,7 @@ def _image_of(clip: Clip, frame: int | None) -> tuple[DicomIdentity | None, list
 
 def _stored_frame(clip: Clip, frame: int) -> int:
     """Return a frame's place in its file. An enhanced file's frames are chosen and sorted in reading."""
-    header = _header_of(clip.files[0]) if clip.files else None
+    header = _stored_header(clip.files[0]) if clip.files else None
     if header is None or not (groups := header.get("PerFrameFunctionalGroupsSequence")):
         return frame
     return arrange(header, len(groups)).frames[frame]

@@ -4,6 +4,7 @@ import functools
 
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 from pydicom.valuerep import TEXT_VR_DELIMS
 
@@ -35,6 +36,16 @@ _tag_of = functools.cache(Tag)
 
 def identity_of(header: Dataset) -> DicomIdentity:
     return DicomIdentity(**{name: text_of(header, keyword) for name, keyword in KEYWORDS.items()})
+
+
+def header_of(who: DicomIdentity) -> Dataset:
+    """Return an identity's elements, unchecked as a file's are. Pass them through `cleaned`."""
+    header = Dataset()
+    header.SpecificCharacterSet = "ISO_IR 192"
+    for name, keyword in KEYWORDS.items():
+        if value := getattr(who, name).encode(errors="replace"):
+            header[keyword] = RawDataElement(Tag(keyword), None, len(value), value, 0, True, True)
+    return header
 
 
 def text_of(header: Dataset, keyword: str) -> str:

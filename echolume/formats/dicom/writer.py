@@ -18,6 +18,7 @@ from echolume.formats.dicom.colour import SHIFT, SHIFT_MARK, is_shifted
 from echolume.formats.dicom.copied_elements import cleaned, copy_elements, source_headers
 from echolume.formats.dicom.geometry_writer import decimal_string, set_scale, set_timing
 from echolume.formats.dicom.header import read_header
+from echolume.formats.dicom.identity import header_of
 from echolume.formats.dicom.pixel_writer import compressed_syntax, write_file
 
 MAX_PLAIN_BYTES = 2**32 - 2  # An element's length has 32 bits. Beyond that, frames are run-length coded.
@@ -95,7 +96,12 @@ def record_text(path: Path) -> str:
 def _derived_header(excerpt: Excerpt, record: Record) -> tuple[Dataset, list[str]]:
     """Return a derived image's header, and notices on what the source had that it lacks."""
     sources = source_headers(excerpt)
-    header, notices = copy_elements(sources[0], excerpt) if sources else (_new_study(), [])
+    if sources:
+        header, notices = copy_elements(sources[0], excerpt)
+    elif excerpt.source.identity:  # It was made from a DICOM clip, as an M-mode is.
+        header, notices = cleaned(header_of(excerpt.source.identity), lambda _: True)
+    else:
+        header, notices = _new_study(), []
     references = [reference for source in sources if (reference := _reference(source, excerpt))]
     if len(references) < len(sources):
         notices.append("It has no valid instance UID, so the result cannot refer to it.")

@@ -24,6 +24,7 @@ from echolume.measure import (
 from support.dicom import errors_in
 from support.doppler import save_duplex
 from support.frames import stack
+from support.kept import save_cine
 
 DOWN = Distance((20, 10), (20, 110))
 BOX = Polygon((9.5, 19.5), (39.5, 19.5), (39.5, 49.5), (9.5, 49.5))
@@ -95,6 +96,18 @@ def test_an_m_mode_saved_as_dicom_keeps_its_axes(tmp_path):
     save_clip(still, [tmp_path / "m.dcm"], excerpt, Record("test"))
     with read_clip(tmp_path / "m.dcm") as saved:
         assert saved.regions == still.regions and saved.aspect == approx(still.aspect, rel=1e-3)
+    assert not errors_in(tmp_path / "m.dcm")
+
+
+def test_an_m_mode_saved_as_dicom_is_a_new_series_in_its_cines_study(tmp_path):
+    with read_clip(save_cine(tmp_path / "IM1")) as cine:
+        still = m_mode(cine, Distance((20, 10), (20, 90)))
+    excerpt = Excerpt(still, range(1), (0, 0, 3, 80), (0, 255))
+    save_clip(still, [tmp_path / "m.dcm"], excerpt, Record("test"))
+    with read_clip(tmp_path / "m.dcm") as saved:
+        who = saved.identity
+    assert (who.patient_name, who.patient_id, who.study_uid) == ("Müller^Anna", "0042", "1.2.3.4")
+    assert who.study_date == "20240229" and who.series_uid != cine.identity.series_uid
     assert not errors_in(tmp_path / "m.dcm")
 
 
