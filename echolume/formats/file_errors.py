@@ -19,6 +19,8 @@ _NOT_A_NUMBER = re.compile(r"(?:invalid literal for int\(\).*?|could not convert
 # The texts of these describe the code that failed, and not the file.
 _INTERNAL_ERRORS = (TypeError, LookupError, AttributeError, ArithmeticError, AssertionError, struct.error)
 _JARGON = re.compile(r"values to unpack|zip\(\) argument|cannot convert float|integer string conversion")
+# In a DICOM file, the bytes that these quote may be a patient's name.
+_QUOTES_BYTES = re.compile(r"Expected total bytes|Unknown Value Representation|\bb['\"]")
 
 
 def printable(text: str) -> str:
@@ -50,7 +52,7 @@ def cause_of(error: Exception) -> str:
     detail = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
     if word := _NOT_A_NUMBER.fullmatch(detail):
         return f"it is damaged: {word[1][:40]} stands where a number belongs"
-    if isinstance(error, _INTERNAL_ERRORS) or _JARGON.search(detail):
+    if isinstance(error, _INTERNAL_ERRORS) or _JARGON.search(detail) or _QUOTES_BYTES.search(detail):
         return "it is damaged or cut short: a field is missing, or holds a value that it cannot have"
     return f"it is damaged or cut short ({one_line(detail)})"
 

@@ -8,8 +8,11 @@ import importlib.util
 import os
 import re
 
+import numpy as np
 import pytest
 
+from echolume import InputError, read_clip
+from support import dicom
 from support.damage import oversized, specimens
 from support.damage.confined import run_confined
 
@@ -56,3 +59,11 @@ def test_the_confined_process_reports_a_failure(name, verdict, verdicts):
 @pytest.fixture(scope="module")
 def verdicts():
     return {name: verdict for name, verdict, _ in run_confined("support.damage.failing_cases")}
+
+
+def test_the_error_about_a_damaged_dicom_element_does_not_quote_its_bytes(tmp_path):
+    data = dicom.dataset(np.zeros((1, 4, 4), np.uint8))
+    path = dicom.save_with_raw(data, tmp_path / "shifted.dcm", Rows=("UL", b"Okafor"))
+    with pytest.raises(InputError, match="damaged") as caught:
+        read_clip(path)
+    assert "Okafor" not in str(caught.value)

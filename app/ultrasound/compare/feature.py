@@ -103,6 +103,7 @@ class Comparing(Feature):
         self._measuring = measuring
         self.same_scale.add(self.view, measuring.hand_spacing)
         measuring.store.changed.connect(self._follow_measurements)
+        measuring.store.all_forgotten.connect(lambda: self.second and self.second.set_measurements(()))
         measuring.show_shapes.toggled.connect(self._follow_measurements)
 
     def fill_menu(self, menu: QMenu) -> None:

@@ -41,6 +41,8 @@ def listed(measurement: Measurement, size: Size) -> str:
     if isinstance(measurement.shape, Annotation):
         words = " ".join(measurement.text.split())
         return words if len(words) <= _LONGEST_LISTED else f"{words[: _LONGEST_LISTED - 1]}…"
+    if size.peak_velocity is not None:
+        return f"Peak {value(size)}"
     return value(size) + (" (hand)" if size.scale.source == "hand" and _has_length(size) else "")
 
 

@@ -69,6 +69,8 @@ def place_labels(
             )
         else:
             boxes = [_pushed_into(box, placement.pane) for box in _label_places(extents[index], room)]
+            if (worksheet.sizes[index].peak_velocity or 0) > 0:  # The spectrum lies below such an envelope.
+                boxes.insert(1, boxes.pop(0))
             around = functools.reduce(QRectF.united, boxes)
             near = [(other, weight) for other, weight in taken if around.intersects(other)]
             best = min(boxes, key=lambda box: sum(weight * _overlap(box, other) for other, weight in near))

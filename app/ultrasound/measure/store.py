@@ -75,6 +75,7 @@ class MeasurementStore(QObject):
     changed = Signal()
     interrupted = Signal()  # Whatever was being drawn or dragged no longer applies.
     record_replaced = Signal(object)  # A stream's record with measurements, which another has replaced.
+    all_forgotten = Signal()
     record_shown = Signal(object)  # A record that has become the current one.
 
     def __init__(self, parent: QObject) -> None:
@@ -283,6 +284,8 @@ class MeasurementStore(QObject):
             record.undo_stack.clear()
             record.redo_stack.clear()
             record.mask = None
+        if records is None:
+            self.all_forgotten.emit()
         if self.record:
             self._set_state(self.record.state)
 
