@@ -103,7 +103,7 @@ class Comparing(Feature):
         self._measuring = measuring
         self.same_scale.add(self.view, measuring.hand_spacing)
         measuring.store.changed.connect(self._follow_measurements)
-        measuring.store.all_forgotten.connect(lambda: self.second and self.second.set_measurements(()))
+        measuring.store.all_forgotten.connect(self._clear_second_measurements)
         measuring.show_shapes.toggled.connect(self._follow_measurements)
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -226,6 +226,10 @@ class Comparing(Feature):
         if other and not self._files.opener.busy:
             self.banner.end_busy()
         self.bar.show_match(match_patients(active, other) if active and other else None)
+
+    def _clear_second_measurements(self) -> None:
+        if self.second is not None:
+            self.second.set_measurements(())
 
     def _follow_measurements(self) -> None:
         if (second := self.second) is None:

@@ -16,7 +16,6 @@ from echolume.formats.signatures import recognise
 from echolume.formats.staging import check_replaceable, staged
 
 
-
 @dataclass(frozen=True)
 class Format:
     """A writable format. `module` has `save_clip` and `record_text`. `kind` is its name in `recognise`."""
