@@ -74,6 +74,11 @@ def content_digest(paths: Sequence[Path], identity: DicomIdentity | None) -> str
     return digest.hexdigest()
 
 
+def is_placeholder(text: str) -> bool:
+    """Whether a name or an ID is empty, or one that many patients are given."""
+    return bool(_PLACEHOLDER.fullmatch(_words(text)))
+
+
 def _joined(*parts: str) -> str:
     return json.dumps(parts)
 
@@ -84,9 +89,9 @@ def _words(text: str) -> str:
 
 def _patient(identity: DicomIdentity) -> str:
     """Return what tells the patient from others, or "" if the header has nothing that does."""
-    if not _PLACEHOLDER.fullmatch(_words(identity.patient_id)):
+    if not is_placeholder(identity.patient_id):
         return _joined("id", identity.patient_id, identity.patient_id_issuer)
     name = _words(identity.display_name)
-    if not _PLACEHOLDER.fullmatch(name):
+    if not is_placeholder(name):
         return _joined("name", name, re.sub(r"\D", "", identity.birth_date))
     return ""

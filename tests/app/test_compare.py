@@ -222,6 +222,12 @@ def test_patients_are_the_same_only_if_nothing_disagrees(details, expected):
     assert match_patients(*clips) is expected
 
 
+@pytest.mark.parametrize("number", ["000000", "Anonymized", "UNKNOWN", "---"])
+def test_an_id_that_many_patients_get_does_not_make_them_the_same(number):
+    clip = Clip("", 1, lambda _: FIRST[0], identity=DicomIdentity(patient_id=number))
+    assert match_patients(clip, clip) is Match.UNKNOWN
+
+
 def test_closing_frees_the_threads_and_the_view(pair):
     ui = pair.ui
 
@@ -284,6 +290,10 @@ def test_kept_measurements_and_calibration_come_with_the_second_clip(make_window
     assert np.ptp(pair.other.framebuffer(), axis=2).max() > 60  # The caliper has a colour.
     pair.ui.press("L")
     assert np.ptp(pair.other.framebuffer(), axis=2).max() == 0
+    pair.ui.press("L")
+    pair.ui.tab.keeping.keeper.forget(None, lambda: None)
+    assert np.ptp(pair.other.framebuffer(), axis=2).max() == 0
+    assert pair.feature.second.ruler.axes[0].step == pytest.approx(0.5)
 
 
 def test_a_stream_stays_the_active_one(make_window, cine):

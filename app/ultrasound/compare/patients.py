@@ -3,6 +3,7 @@
 import enum
 import re
 
+from echolume.deidentification.origin import is_placeholder
 from echolume.formats import Clip
 from echolume.formats.identity import DicomIdentity
 
@@ -14,14 +15,14 @@ class Match(enum.Enum):
 
 
 def match_patients(one: Clip, other: Clip) -> Match:
-    """One detail that disagrees makes them different. Only an ID that both have makes them the same."""
+    """One detail that disagrees makes them different. Only a true ID that both have makes them the same."""
     if one.identity is None or other.identity is None:
         return Match.UNKNOWN
     pairs = zip(_details(one.identity), _details(other.identity), strict=True)
     if any(first and second and first != second for first, second in pairs):
         return Match.DIFFERENT
-    identified = all(re.search(r"\w", identity.patient_id) for identity in (one.identity, other.identity))
-    return Match.SAME if identified else Match.UNKNOWN
+    unidentified = is_placeholder(one.identity.patient_id) or is_placeholder(other.identity.patient_id)
+    return Match.UNKNOWN if unidentified else Match.SAME
 
 
 def _details(identity: DicomIdentity) -> tuple[str, ...]:
