@@ -7,7 +7,17 @@ from echolume.formats import Clip
 
 _MARGIN = 6
 _PADDING = 5
-_SEPARATOR = " · "
+SEPARATOR = " · "
+
+
+def patient_details(clip: Clip) -> list[str]:
+    """Return those of the name, the ID and the study's date that the clip has."""
+    if (identity := clip.identity) is None:
+        return []
+    name = identity.display_name
+    patient_id = "" if identity.patient_id in ("", name) else f"ID {identity.patient_id}"
+    date = identity.date.isoformat() if identity.date else identity.study_date
+    return [" ".join(part.split()) for part in (name, patient_id, date) if part]
 
 
 class PatientLine(QLabel):
@@ -43,16 +53,11 @@ class PatientLine(QLabel):
         return False
 
     def _refresh(self) -> None:
-        identity = self._clip.identity if self._clip and self._shown else None
-        parts = []
-        if identity is not None:
-            patient_id = identity.patient_id and f"ID {identity.patient_id}"
-            date = identity.date.isoformat() if identity.date else identity.study_date
-            parts = [" ".join(part.split()) for part in (identity.display_name, patient_id, date) if part]
+        parts = patient_details(self._clip) if self._clip and self._shown else []
         metrics = self.fontMetrics()
         room = self._view.width() - 2 * (_MARGIN + _PADDING)
-        if metrics.horizontalAdvance(_SEPARATOR.join(parts)) <= room:
-            self.setText(_SEPARATOR.join(parts))
+        if metrics.horizontalAdvance(SEPARATOR.join(parts)) <= room:
+            self.setText(SEPARATOR.join(parts))
         else:
             elided = (metrics.elidedText(part, Qt.TextElideMode.ElideRight, room) for part in parts)
             self.setText("\n".join(elided))

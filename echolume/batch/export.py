@@ -100,7 +100,8 @@ def export(
     check_not_inputs(paths, clip, context.inputs)
     value_range = recipe.settings.value_range or clip.value_range
     analysis = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
-    excerpt = Excerpt(clip, indices, _crop_box(clip, analysis), value_range, context.batch, recipe.compress)
+    box = (scan_box(analysis) if analysis else None) or (0, 0, clip.shape[1] - 1, clip.shape[0] - 1)
+    excerpt = Excerpt(clip, indices, box, value_range, context.batch, recipe.compress)
     with prepared(excerpt, recipe, control.check, as_dicom=format_of(target) is FORMATS["dicom"]) as work:
         notices = _write(work, target, recipe, control, context, analysis)
     return Saved(paths, [*clip.notices, *work.notices, *notices])
@@ -174,8 +175,8 @@ def _indices(clip: Clip, frame: int | None) -> range:
     return range(index, index + 1)
 
 
-def _crop_box(clip: Clip, analysis: TissueAnalysis | None) -> tuple[int, int, int, int]:
-    if analysis is None or not (region := analysis.region.margin != OUTSIDE).any():
-        return 0, 0, clip.shape[1] - 1, clip.shape[0] - 1
-    rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))
-    return int(columns[0]), int(rows[0]), int(columns[-1]), int(rows[-1])
+def scan_box(analysis: TissueAnalysis) -> tuple[int, int, int, int] | None:
+    """Return the box around the scan, if there is one."""
+    scan = analysis.region.margin != OUTSIDE
+    rows, columns = (np.flatnonzero(scan.any(axis=axis)).tolist() for axis in (1, 0))
+    return (columns[0], rows[0], columns[-1], rows[-1]) if rows else None

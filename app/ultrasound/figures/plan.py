@@ -10,6 +10,7 @@ from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.scale_bar import FigureScale, ScaleBar, figure_scale, place_scale_bar
 from echolume.app.ultrasound.figures.source import Progress, Request, Source, SourceFrame
 from echolume.app.ultrasound.image_view import Tone
+from echolume.app.ultrasound.patient_line import SEPARATOR, patient_details
 from echolume.deidentification.blanking import Blanking, Box
 from echolume.formats import Clip
 from echolume.measure.regions import trusted_regions
@@ -74,7 +75,7 @@ def plan_figure(request: Request, own: Clip, progress: Progress) -> FigurePlan:
     elif options.crop:
         notes.append("No scan was found to crop to.")
 
-    patient = _patient_line(own) if options.patient == "shown" else ""
+    patient = SEPARATOR.join(patient_details(own)) if options.patient == "shown" else ""
     if options.patient == "shown" and not patient:
         notes.append("The clip names no patient.")
 
@@ -149,11 +150,3 @@ def _caption(source: Source, filtered: bool) -> tuple[str, ...]:
     if source.was_filtered_before():
         return "Processed earlier: speckle reduced", "Processed earlier"
     return ("Original",)
-
-
-def _patient_line(clip: Clip) -> str:
-    if (identity := clip.identity) is None:
-        return ""
-    date = identity.date.isoformat() if identity.date else identity.study_date
-    parts = (identity.display_name, identity.patient_id and f"ID {identity.patient_id}", date)
-    return " · ".join(" ".join(part.split()) for part in parts if part)

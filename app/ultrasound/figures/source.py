@@ -11,6 +11,7 @@ import numpy as np
 
 from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.image_view import Tone
+from echolume.batch.export import scan_box
 from echolume.deidentification.blanking import Blanking, Box, find_blanking
 from echolume.errors import InputError
 from echolume.formats import Clip
@@ -21,7 +22,6 @@ from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
-from echolume.tissue.scan_region import OUTSIDE
 
 Progress = Callable[[int, int], object]
 _KEPT_BLANKINGS = 8
@@ -72,9 +72,7 @@ class Source:
 
     def scan_box(self, own: Clip) -> Box | None:
         """Return the box that Save crops to, if there is a scan."""
-        scan = self._analysed(own).region.margin != OUTSIDE
-        rows, columns = (np.flatnonzero(scan.any(axis=axis)).tolist() for axis in (1, 0))
-        return (columns[0], rows[0], columns[-1], rows[-1]) if rows else None
+        return scan_box(self._analysed(own))
 
     def was_filtered_before(self) -> bool:
         """Return whether the file itself is one that Echolume filtered."""

@@ -238,8 +238,8 @@ class BatchDialog(QDialog):
                 return
             task.check()
             post(self.summary.setText, "Writing the contact sheet…")
-            if pages := write_contact_sheet(outcomes, folder, task.cancelled):
-                post(self._extras.append, f"Check {pages[0].name} in that folder before you share them.")
+            if write_contact_sheet(outcomes, folder, task.cancelled):
+                post(self._extras.append, "Before sharing, check the contact sheet in the output folder.")
             if add_reports and (reports := write_anonymous_reports(outcomes, chosen.key, task.progress)):
                 post(self._extras.append, f"Measurements are in {counted(len(reports), 'report')}.")
 

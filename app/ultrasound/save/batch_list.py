@@ -80,7 +80,7 @@ class BatchList(QTreeWidget):
         else:
             _write(row, _STATE, _STATES[outcome.state], colour=_FAILED if outcome.error else None)
         written = f"{names[0]} to {names[-1]}" if len(names) > 1 else "".join(names)
-        _write(row, _RESULT, written or outcome.error.removeprefix(str(outcome.source)).lstrip(":, "))
+        _write(row, _RESULT, written or outcome.cause)
         for notice in outcome.notices:
             line = QTreeWidgetItem(row)
             line.setFirstColumnSpanned(True)
