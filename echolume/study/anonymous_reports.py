@@ -13,6 +13,10 @@ from echolume.measure import Measurement, Worksheet
 from echolume.study.database import kept_worksheet
 
 _ENDING = "-measurements.dcm"
+_DATED_TODAY = (
+    *("InstanceCreationDate", "InstanceCreationTime", "SeriesDate", "SeriesTime"),
+    "ContributingEquipmentSequence",
+)
 
 
 def write_anonymous_reports(
@@ -56,7 +60,7 @@ def _write(target: Path, worksheet: Worksheet, key: Key) -> None:
     # Today's date may be the study's true one.
     report.ContentDate = copy.study_date or "19000101"
     report.ContentTime = copy.study_time or "000000"
-    for keyword in ("InstanceCreationDate", "InstanceCreationTime", "SeriesDate", "SeriesTime"):
+    for keyword in _DATED_TODAY:
         report.pop(keyword, None)
     # The same measurements get the same UIDs, so that an archive stores a repeated report once.
     report.SeriesInstanceUID = key.uid(copy.study_uid, "reports")

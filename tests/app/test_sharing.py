@@ -189,6 +189,8 @@ def test_a_filtered_batch_carries_the_measurements_without_their_names(app, scan
     assert (header.PatientID, header.StudyInstanceUID) == (image.PatientID, image.StudyInstanceUID)
     assert header.PatientIdentityRemoved == "YES" and header.ContentDate == image.StudyDate < "2024"
     assert not any(word in report.read_bytes().lower() for word in (b"okafor", b"p-1001", b"im0001"))
+    dates = [str(it.value)[:8] for it in header.iterall() if it.VR in ("DA", "DT") and it.value]
+    assert set(dates) == {image.StudyDate}
     with read_clip(copy) as clip:
         worksheet = read_measurements(report)[0].worksheet(clip)
     assert worksheet.measurements[0].frame == 1
