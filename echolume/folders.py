@@ -13,11 +13,11 @@ HIDDEN_PREFIX = ".echolume-"
 
 def data_folder() -> Path:
     """Return ECHOLUME_DATA_DIR if that is set, or else the user's data folder. It may not exist yet."""
+    if folder := os.environ.get("ECHOLUME_DATA_DIR"):
+        return Path(folder)
     import platformdirs
 
-    return Path(
-        os.environ.get("ECHOLUME_DATA_DIR") or platformdirs.user_data_dir("Echolume", appauthor=False)
-    )
+    return platformdirs.user_data_path("Echolume", appauthor=False)
 
 
 def make_hidden_folder(parent: Path) -> Path:

@@ -33,6 +33,7 @@ class BannerStack(QWidget):
         """Add a banner below the others, or move it here from another stack."""
         shown = not banner.isHidden()
         self._column.addWidget(banner)
+        banner.installEventFilter(self)
         banner.setVisible(shown)
 
     def set_clearance(self, pixels: int) -> None:
@@ -46,7 +47,9 @@ class BannerStack(QWidget):
         return super().event(event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Move, QEvent.Type.Resize):
+        # A banner gets its place as it is shown, so that it can be clicked at once.
+        events = [QEvent.Type.Show] if isinstance(watched, Banner) else [QEvent.Type.Move, QEvent.Type.Resize]
+        if event.type() in events:
             self._place()
         return False
 

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QRect, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton
 
 from echolume.app.widgets.banner import Banner
@@ -136,3 +137,10 @@ def test_a_banner_leaves_the_hint_for_drawing_in_sight(make_window, cine):
     rows = np.flatnonzero((ui.framebuffer() != plain).any(axis=(1, 2))) / ui.view.devicePixelRatioF()
     assert place(ui.tab.banner).bottom() < place(ui.view).top() + rows.min()
     assert said(ui.window) == LONG
+
+
+def test_a_banner_can_be_clicked_as_soon_as_it_shows(make_window):
+    banner = make_window().tab.banner
+    banner.show_error(LONG)
+    QTest.mouseClick(banner.button, Qt.MouseButton.LeftButton)
+    assert banner.isHidden()
