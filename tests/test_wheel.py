@@ -1,5 +1,6 @@
 """The built wheel, installed apart from the checkout with nothing but what it declares."""
 
+import contextlib
 import importlib.metadata
 import os
 import shutil
@@ -19,7 +20,9 @@ from PIL import Image
 
 import echolume
 from support.frames import speckled
+from support.pacs import Peer
 from support.spectrum_files import peaked, spe
+from support.studies import save_study
 
 ROOT = Path(__file__).parents[1]
 LINKED = ["app", "gl_interop", "gpu", "resources"]
@@ -162,6 +165,17 @@ def test_every_command_runs(installed):
         < echolume.read_volume(work / "noisy.nii").data.std()
     )
     assert "ok      Video" in installed.run("echolume", "doctor").stdout
+
+
+@posix_only
+def test_a_study_is_listed_deidentified_and_sent(installed):
+    save_study(installed.work / "study", "P-1001", clips=(1,))
+    installed.run("echolume", "index", "study", "-o", "list.csv")
+    assert "P-1001" in (installed.work / "list.csv").read_text(encoding="utf-8")
+    installed.run("echolume", "deidentify", "study", "-o", "shared")
+    with contextlib.closing(Peer()) as archive:
+        installed.run("echolume", "pacs", "send", f"PEER@127.0.0.1:{archive.server.port}", "shared")
+    assert [data.PatientIdentityRemoved for data in archive.stored] == ["YES"]
 
 
 @posix_only
