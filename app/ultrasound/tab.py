@@ -163,8 +163,9 @@ class UltrasoundTab(Tab):
 
     def fill_file_menu(self, menu: QMenu) -> None:
         self.saving.fill_menu(menu)
-        menu.addSeparator()
         self.figures.fill_menu(menu)
+        menu.addSeparator()
+        self.saving.add_settings_commands(menu)
         menu.addSeparator()
         menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
         menu.addAction(make_action(self, "Send Frame to O&MP Tab", self._send_frame))

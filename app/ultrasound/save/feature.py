@@ -78,7 +78,9 @@ class Saving(Feature):
         menu.addAction(action("&Save…", self._ask_what_to_save, "Ctrl+S"))
         menu.addAction(action("Save &View…", self._save_view, "Ctrl+Shift+S"))
         menu.addAction(action("&Batch…", self._show_batch, "Ctrl+B"))
-        menu.addSeparator()
+
+    def add_settings_commands(self, menu: QMenu) -> None:
+        action = functools.partial(make_action, self.tab)
         menu.addAction(action("Save Se&ttings…", self._save_settings))
         menu.addAction(action("&Load Settings…", self._load_settings))
 
