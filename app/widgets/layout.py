@@ -1,5 +1,6 @@
 """Labels, rows and columns for laying out a tab."""
 
+import html
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
@@ -18,6 +19,11 @@ def note() -> QLabel:
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return label
+
+
+def plain_tip(text: str) -> str:
+    """Return a tool tip that shows the text as it is. It is rich text, because Qt wraps only that."""
+    return f"<p>{html.escape(text)}</p>" if text else ""
 
 
 def fill_row(

@@ -1,7 +1,6 @@
 """Sliders, number boxes and lists, made from a settings dataclass."""
 
 import dataclasses
-import html
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -16,10 +15,10 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.widgets.focus import focus_by_tab, ignore_wheel_unless_focused
-from echolume.app.widgets.layout import fill_column, fill_row
+from echolume.app.widgets.layout import fill_column, fill_row, plain_tip
 from echolume.app.widgets.number_box import NumberBox
 from echolume.app.widgets.slider import Slider
-from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
+from echolume.parameters import Choice, Number, Switch, parameters_of
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -28,10 +27,6 @@ _POSITIONS = 200
 _FIGURES = 6
 
 Settings = TypeVar("Settings", bound="DataclassInstance")
-
-
-def _tooltip(parameter: Parameter) -> str:
-    return f"<p>{html.escape(parameter.help)}</p>"  # Rich text is wrapped; plain text is not.
 
 
 class NumberControl(QWidget):
@@ -61,7 +56,7 @@ class NumberControl(QWidget):
             self.box.setSingleStep(0.1 if self.box.decimals() else self._stride)
         self.box.setSuffix(f" {'%' if number.shown_as_percent else number.unit}".rstrip())
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("40.00 grey/px") + 20)
-        self.setToolTip(_tooltip(number))
+        self.setToolTip(plain_tip(number.help))
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setVerticalSpacing(0)
@@ -151,7 +146,7 @@ class ChoiceControl(QWidget):
         for value, label in choice.options.items():
             self.box.addItem(label, value)
         self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("Local coherence") + 44)
-        self.setToolTip(_tooltip(choice))
+        self.setToolTip(plain_tip(choice.help))
         name = QLabel(choice.label)
         name.setBuddy(self.box)  # On Linux, this is how a screen reader finds a list's name.
         fill_row(self, name, self.box, growing=name)
@@ -168,7 +163,7 @@ class SwitchControl(QCheckBox):
 
     def __init__(self, switch: Switch) -> None:
         super().__init__(switch.label)
-        focus_by_tab(self).setToolTip(_tooltip(switch))
+        focus_by_tab(self).setToolTip(plain_tip(switch.help))
         self.toggled.connect(self.changed.emit)
 
     def set_value(self, value: bool) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,7 +14,7 @@ from echolume.batch.plan import names_a_folder, plan_batch
 from echolume.batch.recipe import Recipe
 from echolume.batch.runner import Batch, Outcome, Progress
 from echolume.batch.summary import write_contact_sheet
-from echolume.deidentification.blanking import Box
+from echolume.deidentification.blanking import Box, checked_box
 from echolume.deidentification.key import Key, load_key
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
@@ -196,7 +195,8 @@ def deidentify_batch(
         boxes if isinstance(boxes, Mapping) else {None: list(boxes)}
     )
     for listed in by_source.values():
-        _check_boxes(listed)
+        for box in listed:  # Refused at once, rather than for every input.
+            checked_box(box)
     chosen = choose_key(True, key, folder, resume=resume)
     settings = SpeckleSettings.from_preset(DEFAULT_PRESET)
     recipe = Recipe(settings, "cpu", filtered=False, key=chosen, boxes=by_source, compress=compress)
@@ -217,18 +217,6 @@ def choose_key(
             "resuming needs the key file of the first run; without one, every run has other names"
         )
     return Key.random() if deidentify else None
-
-
-def _check_boxes(boxes: Iterable[Box]) -> None:
-    """Refuse at once a box that would be refused for every input."""
-    for box in boxes:
-        try:
-            left, top, right, bottom = map(operator.index, box)
-        except (TypeError, ValueError):
-            raise InputError(f"a box is four whole numbers (left, top, right, bottom), not {box!r}") from None
-        if right < left or bottom < top:
-            order = "give its left, top, right and bottom, in that order"
-            raise InputError(f"the box {left},{top},{right},{bottom} is empty; {order}")
 
 
 def _run(batch: Batch, folder: Path) -> list[Outcome]:

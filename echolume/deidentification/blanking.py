@@ -47,7 +47,7 @@ class Blanking:
         """Return a blanking that covers these boxes too. A box may reach past the frame's edge."""
         mask = self.mask.copy()
         for box in boxes:
-            left, top, right, bottom = _checked(box, mask.shape)
+            left, top, right, bottom = checked_box(box, mask.shape)
             mask[max(top, 0) : bottom + 1, max(left, 0) : right + 1] = True
         return dataclasses.replace(self, mask=mask)
 
@@ -64,7 +64,7 @@ def find_blanking(
     from echolume.deidentification.scan_area import find_scan_area
     from echolume.deidentification.text_boxes import boxes_over
 
-    boxes = [_checked(box, clip.shape) for box in boxes]
+    boxes = [checked_box(box, clip.shape) for box in boxes]
     content = examine_clip(clip, progress)
     area = find_scan_area(content, clip.regions)
     text = boxes_over(area, content.lines, content.echo >= 0.5)
@@ -78,7 +78,8 @@ def find_blanking(
     return Blanking(~area | text, clip.value_range[0], tuple(notices)).with_boxes(boxes)
 
 
-def _checked(box: Box, shape: tuple[int, ...]) -> Box:
+def checked_box(box: Box, shape: tuple[int, ...] | None = None) -> Box:
+    """Refuse a box that is malformed or empty, or that misses a frame of this shape."""
     try:
         left, top, right, bottom = map(operator.index, box)
     except (TypeError, ValueError):
@@ -86,6 +87,6 @@ def _checked(box: Box, shape: tuple[int, ...]) -> Box:
     name = f"the box {left},{top},{right},{bottom}"
     if right < left or bottom < top:
         raise InputError(f"{name} is empty; give its left, top, right and bottom, in that order")
-    if right < 0 or bottom < 0 or left >= shape[1] or top >= shape[0]:
+    if shape and (right < 0 or bottom < 0 or left >= shape[1] or top >= shape[0]):
         raise InputError(f"{name} lies outside the frame of {shape[1]} × {shape[0]} pixels")
     return left, top, right, bottom

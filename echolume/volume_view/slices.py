@@ -180,4 +180,4 @@ def rounded_window(level: float, width: float) -> tuple[float, float]:
 def round_length(most: float) -> float:
     """Return the longest of 1, 2, 5, 10, 20 and so on that is at most `most`, for a scale bar."""
     decade = 10.0 ** math.floor(math.log10(most))
-    return max((factor * decade for factor in (2, 5) if factor * decade <= most), default=decade)
+    return max(factor * decade for factor in (0.5, 1, 2, 5) if factor * decade <= most)  # log10 may round up.

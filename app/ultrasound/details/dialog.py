@@ -1,7 +1,5 @@
 """The searchable list of a clip's tags."""
 
-import html
-
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
@@ -18,7 +16,7 @@ from PySide6.QtWidgets import (
 from echolume.app.theme import set_tone, styled
 from echolume.app.ultrasound.details.listing import Listing
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.layout import ElidedLabel
+from echolume.app.widgets.layout import ElidedLabel, plain_tip
 from echolume.formats.dicom.tag_list import TagRow
 from echolume.formats.file_errors import counted
 
@@ -53,7 +51,7 @@ class TagModel(QAbstractTableModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         text = _cells(self.rows[index.row()])[index.column()]
-        return f"<p>{html.escape(text)}</p>" if role == Qt.ItemDataRole.ToolTipRole and text else text
+        return plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else text
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole

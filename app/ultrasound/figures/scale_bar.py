@@ -1,6 +1,5 @@
 """Whether a figure can have a scale bar, and its length and place."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from echolume.deidentification.blanking import Box
 from echolume.formats import Clip, Region
 from echolume.measure import Calibration, Distance, scale_of
 from echolume.measure.regions import trusted_regions
+from echolume.volume_view.slices import round_length
 
 _LONGEST = 0.3  # As a fraction of the width that it applies to.
 _FEWEST_PIXELS = 10
@@ -48,12 +48,6 @@ def figure_scale(clip: Clip, calibration: Calibration | None, box: Box) -> Figur
         return FigureScale(None, scales[0].description)
     mixed = any(_has_another_scale(region, part, images) for region, part in visible)
     return FigureScale(spacings[0][1], part=max(images, key=_area) if mixed and images else None)
-
-
-def round_length(most: float) -> float:
-    """Return the longest of 1, 2 or 5 times a power of ten that does not exceed `most`."""
-    power = 10.0 ** math.floor(math.log10(most))
-    return max(step * power for step in (0.5, 1, 2, 5) if step * power <= most)
 
 
 def place_scale_bar(scale: FigureScale, layout: Layout) -> ScaleBar | None:

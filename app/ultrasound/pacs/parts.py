@@ -1,7 +1,6 @@
 """What the PACS dialogs share."""
 
-import html
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from PySide6.QtWidgets import (
@@ -10,7 +9,6 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QLabel,
     QLineEdit,
-    QPushButton,
     QSpinBox,
     QVBoxLayout,
     QWidget,
@@ -18,16 +16,11 @@ from PySide6.QtWidgets import (
 
 from echolume.app.files import Files
 from echolume.app.theme import set_tone
+from echolume.app.widgets.actions import push_button
 from echolume.app.widgets.layout import fill_row, note
 from echolume.error_messages import explain
 from echolume.errors import EcholumeError, InputError
 from echolume.pacs import Tls
-
-
-def button(text: str, run: Callable[[], object]) -> QPushButton:
-    made = QPushButton(text, autoDefault=False)
-    made.clicked.connect(lambda: run())
-    return made
 
 
 def number_box(lowest: int, highest: int, value: int, suffix: str = "") -> QSpinBox:
@@ -41,10 +34,6 @@ def form(rows: Mapping[str, QWidget]) -> QFormLayout:
     for label, field in rows.items():
         layout.addRow(label, field)
     return layout
-
-
-def plain_tip(text: str) -> str:
-    return f"<p>{html.escape(text)}</p>" if text else ""
 
 
 def sentence(error: Exception) -> str:
@@ -95,7 +84,7 @@ class PathField(QWidget):
         self._mode = QFileDialog.FileMode.Directory if is_folder else QFileDialog.FileMode.ExistingFile
         self.edit = QLineEdit(placeholderText=placeholder)
         self.edit.setAccessibleName(name)
-        choose = button("Choose…", self._choose)
+        choose = push_button("Choose…", self._choose)
         choose.setAccessibleName(f"Choose: {name}")
         fill_row(self, self.edit, choose, spacing=4, growing=self.edit)
         self.setFocusProxy(self.edit)

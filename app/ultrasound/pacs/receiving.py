@@ -13,11 +13,11 @@ from echolume.app.tab import Tab
 from echolume.app.theme import set_tone, styled
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Feature, Workspace
-from echolume.app.ultrasound.pacs.parts import Dialog, PathField, TlsFields, form, number_box, plain_tip
+from echolume.app.ultrasound.pacs.parts import Dialog, PathField, TlsFields, form, number_box
 from echolume.app.ultrasound.study.feature import Browsing
 from echolume.app.widgets.actions import dialog_buttons, make_action
 from echolume.app.widgets.banner import Banner
-from echolume.app.widgets.layout import note
+from echolume.app.widgets.layout import note, plain_tip
 from echolume.errors import InputError
 from echolume.folders import data_folder
 from echolume.formats.file_errors import counted

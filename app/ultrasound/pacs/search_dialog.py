@@ -9,9 +9,10 @@ from PySide6.QtWidgets import QDialogButtonBox, QHBoxLayout, QLineEdit, QTreeWid
 from echolume import pacs
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
-from echolume.app.ultrasound.pacs.parts import Dialog, PathField, button, form, plain_tip
+from echolume.app.ultrasound.pacs.parts import Dialog, PathField, form
 from echolume.app.ultrasound.pacs.servers import ServerChoice, ServerList
-from echolume.app.widgets.layout import row
+from echolume.app.widgets.actions import push_button
+from echolume.app.widgets.layout import plain_tip, row
 from echolume.errors import InputError
 from echolume.folders import data_folder
 from echolume.formats.file_errors import printable
@@ -65,7 +66,7 @@ class SearchDialog(Dialog):
         self.date.setToolTip("A day, a month or a year; last 7 days; or a range: 2024-01-01 to 2024-03-25")
         self.description = QLineEdit()
         self.modality = QLineEdit(placeholderText="Any. US is ultrasound")
-        self.search_button = button("&Search", self._search_or_stop)
+        self.search_button = push_button("&Search", self._search_or_stop)
         self.results = QTreeWidget()
         self.results.setRootIsDecorated(False)
         self.results.setUniformRowHeights(True)
@@ -76,7 +77,7 @@ class SearchDialog(Dialog):
         self.results.sortByColumn(_DATE, Qt.SortOrder.DescendingOrder)
         self.folder = PathField(tab.files, "Folder for the studies", is_folder=True)
         self.folder.set_path(self._preferences.get(_FOLDER_KEY, "") or data_folder() / "From PACS")
-        self.get_button = button("&Get", self._get_selected)
+        self.get_button = push_button("&Get", self._get_selected)
         self._lay_out()
         self.choice.changed.connect(self._start_again)
         self.results.itemSelectionChanged.connect(self._enable_buttons)

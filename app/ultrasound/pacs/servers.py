@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialogButtonBox, QLineEdit,
 from echolume import pacs
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
-from echolume.app.ultrasound.pacs.parts import Dialog, TlsFields, button, form, number_box
+from echolume.app.ultrasound.pacs.parts import Dialog, TlsFields, form, number_box
+from echolume.app.widgets.actions import push_button
 from echolume.app.widgets.layout import fill_row, row
 from echolume.errors import InputError
 from echolume.pacs.server import LONGEST_TIMEOUT, OWN_AE_TITLE, USUAL_TIMEOUT
@@ -64,7 +65,7 @@ class ServerChoice(QWidget):
         self.box = QComboBox(placeholderText="No server is saved yet")
         self.box.setAccessibleName("Server")
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.edit_button = button("Ser&vers…", servers.edit_requested.emit)
+        self.edit_button = push_button("Ser&vers…", servers.edit_requested.emit)
         fill_row(self, self.box, self.edit_button, spacing=4, growing=self.box)
         self.setFocusProxy(self.box)
         self._shown: list[pacs.Server] = []
@@ -99,8 +100,8 @@ class ServersDialog(Dialog):
         self.box = QComboBox(placeholderText="New server")
         self.box.setAccessibleName("Saved server")
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.new_button = button("Ne&w", self._start_new)
-        self.remove_button = button("&Remove", self._remove)
+        self.new_button = push_button("Ne&w", self._start_new)
+        self.remove_button = push_button("&Remove", self._remove)
         self.name = QLineEdit(placeholderText="What you call it")
         self.ae_title = QLineEdit(placeholderText="The server's DICOM name")
         self.host = QLineEdit(placeholderText="Its name or IP address")
@@ -129,8 +130,8 @@ class ServersDialog(Dialog):
             }
         )
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        self.test_button = button("&Test", self._test)
-        self.save_button = button("&Save", self._save)
+        self.test_button = push_button("&Test", self._test)
+        self.save_button = push_button("&Save", self._save)
         for one in (self.test_button, self.save_button):
             buttons.addButton(one, QDialogButtonBox.ButtonRole.ActionRole)
         self.column.addLayout(self._form)

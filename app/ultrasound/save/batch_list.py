@@ -1,12 +1,12 @@
 """The list of a batch's files, and how each has fared."""
 
-import html
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
+from echolume.app.widgets.layout import plain_tip
 from echolume.batch.plan import Plan
 from echolume.batch.runner import Outcome
 
@@ -18,7 +18,7 @@ _NOTED = QColor("#e6b45a")
 
 def _write(row: QTreeWidgetItem, column: int, text: str, tip: str = "", colour: QColor | None = None) -> None:
     row.setText(column, text)
-    row.setToolTip(column, f"<p>{html.escape(tip or text)}</p>" if text else "")
+    row.setToolTip(column, plain_tip(tip or text) if text else "")
     row.setData(column, Qt.ItemDataRole.ForegroundRole, colour)
 
 
