@@ -18,6 +18,7 @@ from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.figures.feature import Figures
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.ultrasound.keep.feature import Keeping
+from echolume.app.ultrasound.lines.feature import Lines
 from echolume.app.ultrasound.live.feature import Live
 from echolume.app.ultrasound.live.marks import StreamBadge
 from echolume.app.ultrasound.masking import Masking
@@ -101,6 +102,7 @@ class UltrasoundTab(Tab):
             panes=self.panes,
             play=self._play,
         )
+        self.lines = Lines(workspace)
         self.masking = Masking(workspace)
         self.measuring = Measuring(workspace, self.open_clip)
         self.keeping = Keeping(workspace, self.measuring)

@@ -14,14 +14,22 @@ from echolume.app.tab import Tab
 from echolume.app.volume.actions import GESTURES as RAYCAST_GESTURES
 from echolume.app.volume.actions import Commands
 from echolume.app.volume.bars import Captions, Toolbar, Transport, make_status_bar, show_status
+from echolume.app.volume.crop.feature import Cropping
+from echolume.app.volume.export.feature import Exporting
+from echolume.app.volume.feature import Workspace
+from echolume.app.volume.figures.feature import Figures
+from echolume.app.volume.keep.feature import Keeping
+from echolume.app.volume.measure.feature import Measuring
 from echolume.app.volume.opening import Opening
 from echolume.app.volume.raycast.panel import AppearancePanel
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.saving import save_screenshot, save_volume
+from echolume.app.volume.segments.feature import Segmenting
 from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
+from echolume.app.volume.surfaces.feature import Surfaces
 from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view
@@ -74,6 +82,21 @@ class VolumeTab(Tab):
         self.opening = Opening(self)
         self._view_link = RaycastLink(self.view, self.session, self.slices, self.banner)
         self._preparing = False
+        self.pages.addTab(self.panel, "Smooth")
+        self.pages.addTab(self.appearance, "3D View")
+        workspace = Workspace(
+            self, self.session, self.slices, self.view, self.grid, self.pages, self.opening, backend
+        )
+        self.segmenting = Segmenting(workspace)
+        self.surfaces = Surfaces(workspace, self.segmenting.model)
+        self.exporting = Exporting(workspace, self.segmenting.model)
+        self.cropping = Cropping(workspace, self.segmenting.model)
+        self.measuring = Measuring(workspace)
+        self.figures = Figures(workspace)
+        self.keeping = Keeping(
+            workspace, self.segmenting.model, self.measuring
+        )  # Last: it restores the others.
+        self.features = workspace.features
         self._lay_out()
         self._wire()
 
@@ -97,11 +120,25 @@ class VolumeTab(Tab):
         saves.addAction(action("Save &View…", self._save_view, "Ctrl+Shift+S"))
         self.opened.connect(lambda: saves.setEnabled(True))
         menu.addActions(saves.actions())
+        self.figures.fill_menu(menu)
+        menu.addSeparator()
+        self.exporting.fill_menu(menu)
 
     def make_menus(self) -> list[QMenu]:
-        menus = [QMenu(title, self) for title in ("&View", "3&D", "S&lices", "&Smoothing")]
-        self.commands.fill_menus(*menus)
+        titles = ("&View", "3&D", "S&lices", "&Smoothing", "Se&gments", "&Measure")
+        view, menu_3d, slices, smoothing, segments, measure = menus = [QMenu(title, self) for title in titles]
+        self.commands.fill_menus(view, menu_3d, slices, smoothing)
+        self.cropping.fill_menu(slices)
+        self.segmenting.fill_menu(segments)
+        self.measuring.fill_menu(measure)
+        self.keeping.fill_menu(view)
         return menus
+
+    def unfinished_work(self) -> list[str]:
+        sentences = super().unfinished_work()
+        for feature in self.features:
+            sentences += feature.unfinished_work()
+        return sentences
 
     def save_layout(self) -> None:
         super().save_layout()
@@ -122,14 +159,13 @@ class VolumeTab(Tab):
         self.panel.advanced.setChecked(self.preferences.get("volume/advanced", "") == "shown")
 
     def stop(self) -> None:
+        self._leave_volume()
         super().stop()
         self.view.release_gl()
 
     def _lay_out(self) -> None:
         self._centre.addWidget(self.welcome)
         self._centre.addWidget(self.grid)
-        self.pages.addTab(self.panel, "Smooth")
-        self.pages.addTab(self.appearance, "3D View")
         parts = (self.captions, self._centre, self.transport)
         self.lay_out(self.toolbar, *parts, view=self._centre, panel=self.pages)
         self.banner_stack.set_clearance(self.fontMetrics().height() + 8)  # For the slices' letters and scale.
@@ -167,6 +203,7 @@ class VolumeTab(Tab):
     def _show_volume(self, volume: Volume, summary: VolumeSummary, path: Path | None) -> None:
         previous = self.session.volume
         keep_position = previous is not None and share_file_and_grid(previous.header, volume.header)
+        self._leave_volume()
         self.clear_messages()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
@@ -176,7 +213,14 @@ class VolumeTab(Tab):
         self.slices.set_volume(volume, summary, keep_position=keep_position)
         self._centre.setCurrentWidget(self.grid)
         self._update_toolbar()
+        for feature in self.features:
+            feature.show_volume(keep_position)
         self.opened.emit(volume.header.name, path)
+
+    def _leave_volume(self) -> None:
+        if self.session.volume is not None:
+            for feature in reversed(self.features):
+                feature.leave_volume()
 
     def _update_toolbar(self) -> None:
         if self.session.volume is not None:

@@ -11,14 +11,17 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
+from echolume.cli.bmode import bmode
 from echolume.cli.deidentify import deidentify
 from echolume.cli.despeckle import despeckle
 from echolume.cli.doctor import doctor
 from echolume.cli.index import index
 from echolume.cli.pacs import PACS_COMMANDS, PACS_HELP
 from echolume.cli.reconstruct import reconstruct
+from echolume.cli.segment import segment
 from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
+from echolume.cli.sweep import sweep
 from echolume.cli.terminal import exit_status, print_message
 from echolume.cli.unfold import unfold
 from echolume.cli.window import window
@@ -29,7 +32,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "despeckle": despeckle,
     "index": index,
     "deidentify": deidentify,
+    "bmode": bmode,
+    "sweep": sweep,
     "smooth": smooth,
+    "segment": segment,
     "unfold": unfold,
     "reconstruct": reconstruct,
     "doctor": doctor,

@@ -129,6 +129,8 @@ class Clip:
     stated_range : the values of black and white if the file gives them; see `value_range`.
     keyframes : the frames that decode without those before them, from 0 up; None if all do.
     lossy : the lossy codec that the pixels have been through, such as "jpeg" or "h264"; "" if none.
+    poses : for each frame, the 4 × 4 matrix from (column, row, 0, 1) to the tracker's reference, in mm; all
+        NaN where tracking failed. None if the frames are not tracked, or the probe's calibration is unknown.
     identity : the patient, the study and the UIDs, if it is DICOM; or else None.
     path : the file or folder that `read_clip` opened, or None.
     files : the files that hold its frames.
@@ -148,6 +150,7 @@ class Clip:
         value_range: tuple[float, float] | None = None,
         keyframes: Sequence[int] | None = None,
         lossy: str = "",
+        poses: np.ndarray | None = None,
         identity: DicomIdentity | None = None,
         files: Sequence[Path] = (),
         notices: Sequence[str] = (),
@@ -165,6 +168,7 @@ class Clip:
         self.stated_range = value_range
         self.keyframes = keyframes
         self.lossy = lossy
+        self.poses = poses
         self.identity = identity
         self.files = tuple(files)
         self.notices = tuple(notices)

@@ -13,6 +13,7 @@ from echolume.backends import is_device_array, on_host
 from echolume.formats.volume import VolumeHeader
 
 Voxel = tuple[int, int, int]  # (k, j, i)
+Position = tuple[float, float, float]  # The same, with voxels' centres at whole numbers.
 
 _LETTERS = ("LR", "PA", "IS")  # The negative and positive ends of x, y and z.
 _OBLIQUE = np.sin(np.radians(15))  # Past this, a direction gets a second letter.
@@ -69,7 +70,7 @@ class Plane:
         except MemoryError:  # A full GPU has no room to gather a slice, but can still send whole planes.
             return np.stack([on_host(plane)[where[1:]].copy() for plane in values])
 
-    def to_plane(self, voxel: Voxel) -> tuple[float, float]:
+    def to_plane(self, voxel: Position) -> tuple[float, float]:
         rows, columns = self.own_axes
         right, down, _ = self.transform @ (voxel[columns] + 0.5, voxel[rows] + 0.5, 1)
         return float(right), float(down)
@@ -105,7 +106,7 @@ def value_at(values: Array, voxel: Voxel) -> float:
     return _fetch(values[k, j, i : i + 1]).item()
 
 
-def position_of(header: VolumeHeader, voxel: Voxel) -> np.ndarray:
+def position_of(header: VolumeHeader, voxel: Position) -> np.ndarray:
     return (header.affine @ (*voxel[::-1], 1))[:3]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, Signal
 
+from echolume.app.volume.slices.layers import SliceLayer, SliceTool
 from echolume.array_types import Array
 from echolume.formats.volume import Volume
 from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of, rounded_window
@@ -38,6 +39,7 @@ class SliceModel(QObject):
     volume_changed = Signal(bool)  # Whether it has another grid.
     cursor_moved = Signal()
     window_changed = Signal()
+    tool_changed = Signal()
     changed = Signal()  # Anything that is drawn.
 
     def __init__(self, parent: QObject) -> None:
@@ -55,7 +57,9 @@ class SliceModel(QObject):
         self.split = 0.5
         self.hounsfield = self.original_key_held = self.interpolated = False
         self.crosshair = True
-        for signal in (self.volume_changed, self.cursor_moved, self.window_changed):
+        self.layers: list[SliceLayer] = []  # From the bottom up.
+        self.tool: SliceTool | None = None
+        for signal in (self.volume_changed, self.cursor_moved, self.window_changed, self.tool_changed):
             signal.connect(self.changed)
 
     @property
@@ -94,6 +98,12 @@ class SliceModel(QObject):
         if self.volume and (inside := nearest_inside(voxel, self.volume.header.shape)) != self.cursor:
             self.cursor = inside
             self.cursor_moved.emit()
+
+    def set_tool(self, tool: SliceTool | None) -> None:
+        """Give the left button to one tool, or with None back to the crosshair."""
+        if tool is not self.tool:
+            self.tool = tool
+            self.tool_changed.emit()
 
     def page(self, plane: Plane, slices: int) -> None:
         voxel = list(self.cursor)

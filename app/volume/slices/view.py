@@ -10,13 +10,14 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.volume.slices import marks
+from echolume.app.volume.slices.layers import SliceTool
 from echolume.app.volume.slices.model import Comparison, SliceModel
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.viewport import Viewport
 from echolume.array_types import Array
 from echolume.formats.volume import Volume
 from echolume.gl_interop.frame_renderer import Box
-from echolume.volume_view.slices import Plane, Voxel, rounded_window, windowed, windowed_difference
+from echolume.volume_view.slices import Plane, Position, Voxel, rounded_window, windowed, windowed_difference
 
 _GUTTER = 1
 GESTURES = (
@@ -50,6 +51,7 @@ class SliceView(QWidget):
         self._images: dict[Comparison, QImage] = {}
         self._images_key: tuple[object, ...] = ()
         self._drag: Callable[[QPointF], None] | None = None
+        self._held: tuple[SliceTool, Box] | None = None  # The tool that has the drag, and its pane.
         self._last_point = QPointF()
         self._wheel_angle = 0  # A touchpad sends parts of a notch.
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -84,7 +86,20 @@ class SliceView(QWidget):
         first, last = self.panes()[0], self.panes()[-1]
         return last if point.x() >= last.left and point.y() >= last.top else first
 
-    def point_of(self, voxel: Voxel, pane: Box) -> QPointF:
+    def slice_to_widget(self, pane: Box) -> QTransform:
+        """Return the transform from a slice's (column, row), where a voxel's corners are whole numbers."""
+        return QTransform(*self.plane.transform[:2].T.ravel().tolist()) * self._to_widget(pane)
+
+    def position_at(self, point: QPointF, pane: Box) -> Position:
+        """Return the place in this slice that a point shows. It may be outside the volume."""
+        in_slice = self.slice_to_widget(pane).inverted()[0].map(point)
+        position = [float(index) for index in self.model.cursor]
+        rows, columns = self.plane.own_axes
+        position[rows] = in_slice.y() - 0.5
+        position[columns] = in_slice.x() - 0.5
+        return position[0], position[1], position[2]
+
+    def point_of(self, voxel: Position, pane: Box) -> QPointF:
         return self._to_widget(pane).map(QPointF(*self.plane.to_plane(voxel)))
 
     def voxel_at(self, point: QPointF, pane: Box) -> Voxel:
@@ -144,7 +159,7 @@ class SliceView(QWidget):
         return windowed(values, model.level, model.width)
 
     def _draw_slice(self, painter: QPainter, image: QImage, pane: Box) -> None:
-        transform = QTransform(*self.plane.transform[:2].T.ravel().tolist()) * self._to_widget(pane)
+        transform = self.slice_to_widget(pane)
         columns, rows = image.width(), image.height()
         # An outline, or a slice with dark edges would have no shape. The image covers the line's inner half.
         painter.setPen(QPen(QColor(marks.BORDER), 2))
@@ -155,6 +170,10 @@ class SliceView(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.model.interpolated)
         painter.drawImage(0, 0, image)
         painter.restore()
+        for layer in self.model.layers:
+            painter.save()
+            layer.paint(self, painter, pane)
+            painter.restore()
         if self.model.crosshair:
             colours = {plane.axis: marks.PLANE_COLOURS[n] for n, plane in enumerate(self.model.planes)}
             y, x = (self.model.cursor[axis] + 0.5 for axis in self.plane.own_axes)
@@ -240,6 +259,9 @@ class SliceView(QWidget):
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
         elif self._is_on_split(point):
             self._drag = self._drag_split
+        elif (tool := self.model.tool) and tool.press(self, point, self.pane_at(point)):
+            self._held = tool, self.pane_at(point)
+            self._drag = functools.partial(tool.drag, self, pane=self.pane_at(point))
         else:
             self._drag = functools.partial(self._point_at, self.pane_at(point))
             self._drag(point)
@@ -250,7 +272,9 @@ class SliceView(QWidget):
         point = event.position()
         if self._drag is None:
             on_split = self._is_on_split(point)
-            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else Qt.CursorShape.CrossCursor)
+            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else self._tool_cursor())
+            if self.model.tool:
+                self.model.tool.hover(self, point, self.pane_at(point))
         else:
             self._drag(point)
         self._last_point = point
@@ -258,16 +282,25 @@ class SliceView(QWidget):
 
     def mouseReleaseEvent(self, event: QtGui.QMouseEvent) -> None:
         self._drag = None
-        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setCursor(self._tool_cursor())
+        if self._held:
+            tool, pane = self._held
+            self._held = None
+            tool.release(self, event.position(), pane)
 
     def mouseDoubleClickEvent(self, event: QtGui.QMouseEvent) -> None:
-        if event.button() == _Button.LeftButton:
+        if event.button() == _Button.LeftButton and self.model.tool is None:
             self.enlarge_requested.emit()
         else:
             self.mousePressEvent(event)
 
     def leaveEvent(self, event: QEvent) -> None:
         self.hovered.emit(None)
+        if self.model.tool:
+            self.model.tool.hover(self, None, self.panes()[0])
+
+    def _tool_cursor(self) -> Qt.CursorShape:
+        return self.model.tool.cursor if self.model.tool else Qt.CursorShape.CrossCursor
 
     def _hover(self, point: QPointF) -> None:
         self.hovered.emit(self.voxel_at(point, self.pane_at(point)))

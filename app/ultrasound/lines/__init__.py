@@ -1,0 +1,1 @@
+"""RF, IQ and pre-scan lines, shown as B-mode."""

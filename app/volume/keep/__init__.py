@@ -1,0 +1,1 @@
+"""Work that comes back with its volume."""

@@ -1,0 +1,1 @@
+"""Segments in the 3D view."""

@@ -1,0 +1,1 @@
+"""The PLUS toolkit's configurations and tracked sequences."""

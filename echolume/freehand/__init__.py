@@ -1,0 +1,1 @@
+"""Volumes from sweeps of ultrasound frames."""

@@ -1,0 +1,1 @@
+"""B-mode pictures from RF, IQ and pre-scan lines."""

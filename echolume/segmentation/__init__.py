@@ -1,0 +1,1 @@
+"""Finding a structure in a volume, correcting it, and measuring it."""
