@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.array_types import Array
+from echolume.contract.freehand import FreehandKernels
+from echolume.contract.level_set import LevelSetKernels
 from echolume.contract.omp import OmpKernels
+from echolume.contract.scanlines import ScanlineKernels
 from echolume.contract.speckle import SpeckleKernels
 from echolume.contract.unfold import UnfoldKernels
 from echolume.contract.volume import FlowKernels, VoxelKernels
@@ -85,6 +88,21 @@ class Backend:
 
         return omp
 
+    def scanlines(self) -> ScanlineKernels:
+        from echolume.cpu import scanlines
+
+        return scanlines
+
+    def freehand(self) -> FreehandKernels:
+        from echolume.cpu import freehand
+
+        return freehand
+
+    def level_set(self) -> LevelSetKernels:
+        from echolume.cpu import level_set
+
+        return level_set
+
 
 class _CudaBackend(Backend):
     name = "cuda"
@@ -143,6 +161,21 @@ class _CudaBackend(Backend):
         from echolume.gpu import omp
 
         return omp
+
+    def scanlines(self) -> ScanlineKernels:
+        from echolume.gpu import scanlines
+
+        return scanlines
+
+    def freehand(self) -> FreehandKernels:
+        from echolume.gpu import freehand
+
+        return freehand
+
+    def level_set(self) -> LevelSetKernels:
+        from echolume.gpu import level_set
+
+        return level_set
 
 
 CPU = Backend()

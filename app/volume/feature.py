@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject
+from PySide6.QtGui import QUndoStack
 from PySide6.QtWidgets import QTabWidget
 
 from echolume.app.tab import Tab
@@ -24,6 +25,7 @@ class Workspace:
     grid: ViewGrid
     pages: QTabWidget  # The side panel.
     opening: Opening
+    history: QUndoStack  # One for all edits. It is emptied when another volume is shown.
     backend: str
     features: list["Feature"] = field(default_factory=list)  # Each adds itself.
 

@@ -18,6 +18,7 @@ from echolume.app.volume.crop.feature import Cropping
 from echolume.app.volume.export.feature import Exporting
 from echolume.app.volume.feature import Workspace
 from echolume.app.volume.figures.feature import Figures
+from echolume.app.volume.history import History
 from echolume.app.volume.keep.feature import Keeping
 from echolume.app.volume.measure.feature import Measuring
 from echolume.app.volume.opening import Opening
@@ -80,12 +81,21 @@ class VolumeTab(Tab):
         self.captions = Captions(self.slices)
         self.status = make_status_bar()
         self.opening = Opening(self)
+        self.history = History(self)
         self._view_link = RaycastLink(self.view, self.session, self.slices, self.banner)
         self._preparing = False
         self.pages.addTab(self.panel, "Smooth")
         self.pages.addTab(self.appearance, "3D View")
         workspace = Workspace(
-            self, self.session, self.slices, self.view, self.grid, self.pages, self.opening, backend
+            self,
+            self.session,
+            self.slices,
+            self.view,
+            self.grid,
+            self.pages,
+            self.opening,
+            self.history,
+            backend,
         )
         self.segmenting = Segmenting(workspace)
         self.surfaces = Surfaces(workspace, self.segmenting.model)
@@ -129,6 +139,8 @@ class VolumeTab(Tab):
         view, menu_3d, slices, smoothing, segments, measure = menus = [QMenu(title, self) for title in titles]
         self.commands.fill_menus(view, menu_3d, slices, smoothing)
         self.cropping.fill_menu(slices)
+        for menu in (segments, measure):
+            self.history.fill_menu(menu)
         self.segmenting.fill_menu(segments)
         self.measuring.fill_menu(measure)
         self.keeping.fill_menu(view)
@@ -204,6 +216,7 @@ class VolumeTab(Tab):
         previous = self.session.volume
         keep_position = previous is not None and share_file_and_grid(previous.header, volume.header)
         self._leave_volume()
+        self.history.clear()
         self.clear_messages()
         if volume.header.notices:
             self.banner.show_notice(" ".join(volume.header.notices))
