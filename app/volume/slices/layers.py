@@ -50,3 +50,11 @@ class SliceTool:
 
     def hover(self, view: Slice, point: QPointF | None, pane: Box) -> None:
         """The pointer has moved with no button held. None is that it has left the view."""
+
+
+class SliceHandles(SliceTool):
+    """Something drawn that can be dragged while no tool is set. Add it to `SliceModel.handles`."""
+
+    def cursor_at(self, view: Slice, point: QPointF, pane: Box) -> Qt.CursorShape | None:
+        """Return the pointer's shape if a press here would be taken."""
+        raise NotImplementedError

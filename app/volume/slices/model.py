@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, Signal
 
-from echolume.app.volume.slices.layers import SliceLayer, SliceTool
+from echolume.app.volume.slices.layers import SliceHandles, SliceLayer, SliceTool
 from echolume.array_types import Array
 from echolume.formats.volume import Volume
 from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of, rounded_window
@@ -58,6 +58,7 @@ class SliceModel(QObject):
         self.hounsfield = self.original_key_held = self.interpolated = False
         self.crosshair = True
         self.layers: list[SliceLayer] = []  # From the bottom up.
+        self.handles: list[SliceHandles] = []
         self.tool: SliceTool | None = None
         for signal in (self.volume_changed, self.cursor_moved, self.window_changed, self.tool_changed):
             signal.connect(self.changed)

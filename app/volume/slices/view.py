@@ -259,7 +259,7 @@ class SliceView(QWidget):
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
         elif self._is_on_split(point):
             self._drag = self._drag_split
-        elif (tool := self.model.tool) and tool.press(self, point, self.pane_at(point)):
+        elif tool := self._press_tool(point):
             self._held = tool, self.pane_at(point)
             self._drag = functools.partial(tool.drag, self, pane=self.pane_at(point))
         else:
@@ -272,7 +272,7 @@ class SliceView(QWidget):
         point = event.position()
         if self._drag is None:
             on_split = self._is_on_split(point)
-            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else self._tool_cursor())
+            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else self._cursor_at(point))
             if self.model.tool:
                 self.model.tool.hover(self, point, self.pane_at(point))
         else:
@@ -282,7 +282,7 @@ class SliceView(QWidget):
 
     def mouseReleaseEvent(self, event: QtGui.QMouseEvent) -> None:
         self._drag = None
-        self.setCursor(self._tool_cursor())
+        self.setCursor(self._cursor_at(event.position()))
         if self._held:
             tool, pane = self._held
             self._held = None
@@ -299,8 +299,19 @@ class SliceView(QWidget):
         if self.model.tool:
             self.model.tool.hover(self, None, self.panes()[0])
 
-    def _tool_cursor(self) -> Qt.CursorShape:
-        return self.model.tool.cursor if self.model.tool else Qt.CursorShape.CrossCursor
+    def _press_tool(self, point: QPointF) -> SliceTool | None:
+        """Return the tool or the handles that take a press."""
+        tools = [self.model.tool] if self.model.tool else self.model.handles
+        return next((tool for tool in tools if tool.press(self, point, self.pane_at(point))), None)
+
+    def _cursor_at(self, point: QPointF) -> Qt.CursorShape:
+        if self.model.tool:
+            return self.model.tool.cursor
+        if self.model.volume is not None:
+            for handles in self.model.handles:
+                if (shape := handles.cursor_at(self, point, self.pane_at(point))) is not None:
+                    return shape
+        return Qt.CursorShape.CrossCursor
 
     def _hover(self, point: QPointF) -> None:
         self.hovered.emit(self.voxel_at(point, self.pane_at(point)))
