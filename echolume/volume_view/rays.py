@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolume.volume_view.appearance import MODES, Appearance, Lighting
-from echolume.volume_view.camera import Camera
+from echolume.volume_view.camera import DISTANCE, Camera
 from echolume.volume_view.packing import BRICK, PackedVolume
 from echolume.volume_view.slices import Voxel
 from echolume.volume_view.transfer import LAYER, segment_table
@@ -120,6 +120,22 @@ def picking_rays(
     rays = plan_rays(state, packed, to_screen @ shift, scale=(1, 1), moving=False)
     rays.uniforms["picking"] = 1
     return rays
+
+
+def voxel_projection(state: RenderState, pane: Pane) -> np.ndarray:
+    """Return the matrix from (i, j, k, 1) to (x·w, y·w, depth, w), with x and y in pixels from the top left.
+
+    The depth grows away from the eye, and w is positive in front of it.
+    """
+    camera = state.camera
+    first = state.space.from_voxels(np.zeros(3)) - camera.target
+    right, up, back = camera.axes @ np.column_stack([state.space.axes, first])
+    depth = np.array([0, 0, 0, DISTANCE]) - back
+    w = depth / DISTANCE if camera.perspective else np.array([0.0, 0, 0, 1])
+    zoom = min(pane.width, pane.height) / 2 / camera.half_extent
+    x = (pane.left + pane.width / 2) * w + zoom * right
+    y = pane.height / 2 * w - zoom * up
+    return np.array([x, y, depth, w])
 
 
 def picked_voxel(space: UnitSpace, packed: PackedVolume, position: np.ndarray) -> Voxel:

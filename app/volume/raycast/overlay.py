@@ -1,13 +1,16 @@
-"""What is drawn over the volume: the orientation marker, the crop box, the cursor and the split."""
+"""What is drawn over the volume: the orientation marker, the crop box, the cursor, the split and layers."""
 
 import functools
 import itertools
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
 
+from echolume.app.volume.raycast.layers import Polyline
 from echolume.gl_interop.overlays import Line, Sprite
 from echolume.volume_view.camera import Camera
 from echolume.volume_view.rays import Pane, RenderState
@@ -41,12 +44,18 @@ def axis_ends(camera: Camera, ends: tuple[tuple[str, str], ...]) -> list[AxisEnd
     return sorted(found, key=lambda end: end.depth)
 
 
+def _canvas(width: float, height: float, ratio: float) -> tuple[np.ndarray, QImage]:
+    """Return a sprite's clear pixels, and an image that paints on them in logical pixels."""
+    columns, rows = (max(round(side * ratio), 1) for side in (width, height))
+    pixels = np.zeros((rows, columns, 4), np.uint8)
+    image = QImage(pixels.data, columns, rows, QImage.Format.Format_RGBA8888_Premultiplied)
+    image.setDevicePixelRatio(ratio)
+    return pixels, image
+
+
 @functools.lru_cache(maxsize=1)
 def _marker_pixels(camera: Camera, ends: tuple[tuple[str, str], ...], ratio: float) -> np.ndarray:
-    side = round(MARKER_SIDE * ratio)
-    pixels = np.zeros((side, side, 4), np.uint8)
-    image = QImage(pixels.data, side, side, QImage.Format.Format_RGBA8888_Premultiplied)
-    image.setDevicePixelRatio(ratio)
+    pixels, image = _canvas(MARKER_SIDE, MARKER_SIDE, ratio)
     font = QFont()
     font.setBold(True)
     font.setPixelSize(11)
@@ -92,6 +101,54 @@ def cursor_lines(state: RenderState, pane: Pane, ratio: float, voxel: Voxel) -> 
         for colour, thickness in ((_SHADOW, 3), (_CURSOR, 1.5))
         for arm in arms
     ]
+
+
+def polyline_marks(
+    state: RenderState, pane: Pane, ratio: float, polyline: Polyline
+) -> tuple[list[Line], list[Sprite]]:
+    points = pane.pixels_of(state.camera, state.space.from_voxels(np.array(polyline.points)[:, ::-1]))
+    ink = QColor(polyline.colour)
+    strokes = ((_SHADOW, polyline.width + 1.5), ((ink.redF(), ink.greenF(), ink.blueF(), 1), polyline.width))
+    lines = [
+        Line((*first, *last), colour, thickness * ratio, pane[:2])
+        for colour, thickness in strokes
+        for first, last in itertools.pairwise(points)
+    ]
+    x, y = (points[(len(points) - 1) // 2] + points[len(points) // 2]) / 2 + 4 * ratio
+    if not (polyline.label and pane.left <= x < pane.left + pane.width and 0 <= y < pane.height):
+        return lines, []
+    return lines, [Sprite(round(x), round(y), label_pixels(polyline.label, polyline.colour, ratio))]
+
+
+@functools.lru_cache(maxsize=64)
+def label_pixels(text: str, colour: str, ratio: float) -> np.ndarray:
+    """Return text on a dark patch, so that it can be read over anything."""
+    size = QFontMetricsF(QFont()).size(Qt.TextFlag.TextSingleLine, text)
+    box = QRectF(0, 0, size.width() + 6, size.height())
+    pixels, image = _canvas(box.width(), box.height(), ratio)
+    image.fill(QColor(0, 0, 0, 170))
+    with QPainter(image) as painter:
+        painter.setPen(QColor(colour))
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
+    return pixels
+
+
+def outline(points: Sequence[QPointF], view: QRectF, ratio: float) -> Sprite:
+    """Return a tool's closed outline, lightly filled. Points are in the view's coordinates."""
+    polygon = QPolygonF(list(points))
+    box = (polygon.boundingRect().adjusted(-3, -3, 3, 3) & view).toAlignedRect()
+    pixels, image = _canvas(box.width(), box.height(), ratio)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(-box.topLeft())
+        for colour, width, opacity in ((_SHADOW, 3, 0), (_CURSOR, 1.5, 0.2)):
+            pen = QPen(QColor.fromRgbF(*colour), width)
+            pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
+            painter.setPen(pen)
+            painter.setBrush(QColor.fromRgbF(*colour[:3], opacity))
+            painter.drawPolygon(polygon)
+    bottom = math.ceil((view.height() - box.top()) * ratio) - len(pixels)
+    return Sprite(round(box.left() * ratio), bottom, pixels)
 
 
 def divider_lines(column: float, height: float, ratio: float, *, movable: bool) -> list[Line]:

@@ -1,12 +1,15 @@
 """The 3D view: what it shows, and how the mouse and the keys move it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from echolume.app.volume.raycast import overlay
+from echolume.app.volume.raycast.layers import ViewLayer, ViewTool
 from echolume.app.volume.raycast.renderer import Part
 from echolume.app.volume.raycast.surface import RaycastSurface
 from echolume.app.volume.slices.model import Comparison
@@ -17,7 +20,7 @@ from echolume.gl_interop.overlays import Line, Sprite
 from echolume.volume_view.appearance import Appearance, Lighting
 from echolume.volume_view.camera import Camera, initial_camera
 from echolume.volume_view.presets import initial_appearance
-from echolume.volume_view.rays import Pane, RenderState
+from echolume.volume_view.rays import Pane, RenderState, voxel_projection
 from echolume.volume_view.slices import Voxel
 from echolume.volume_view.summary import VolumeSummary
 
@@ -43,6 +46,10 @@ class RaycastView(RaycastSurface):
         self.appearance = SettingsModel(self, Appearance())
         self.comparison = Comparison.SMOOTHED
         self.split = 0.5
+        self.layers: list[ViewLayer] = []
+        self.tool: ViewTool | None = None
+        self._held: ViewTool | None = None  # The tool that has the present drag.
+        self._outline: tuple[QPointF, ...] = ()
         self._cursor: Voxel | None = None
         self._dragged_from: QPointF | None = None
         self._dragging_split = False
@@ -82,6 +89,29 @@ class RaycastView(RaycastSurface):
         self._cursor = voxel
         self.update()
 
+    def set_tool(self, tool: ViewTool | None) -> None:
+        """Give the left button to a tool, or with None back to turning. Its drag and outline are dropped."""
+        if tool is not self.tool:
+            self.tool = tool
+            self._held = None
+            self.set_outline(())
+            self.setCursor(self._idle_cursor())
+
+    def set_outline(self, points: Sequence[QPointF]) -> None:
+        """Draw a closed outline through points of the widget, or with no points remove it."""
+        self._outline = tuple(points)
+        self.update()
+
+    def projection(self, point: QPointF) -> np.ndarray:
+        """Return the matrix from (i, j, k, 1) to (x·w, y·w, depth, w), in the pane that holds `point`.
+
+        x and y are the widget's coordinates. See `voxel_projection`.
+        """
+        state = self.render_state()
+        assert state is not None
+        ratio = self.devicePixelRatioF()
+        return voxel_projection(state, Pane(*(length / ratio for length in self._part_at(point).pane)))
+
     def render_state(self) -> RenderState | None:
         if self.summary is None:
             return None
@@ -105,14 +135,22 @@ class RaycastView(RaycastSurface):
         ratio = self.devicePixelRatioF()
         parts = self.parts()
         lines = []
+        sprites = [overlay.marker(state, ratio)]
+        polylines = [polyline for layer in self.layers for polyline in layer.polylines()]
         for pane in dict.fromkeys(part.pane for part in parts):
             lines += overlay.crop_lines(state, pane, ratio)
             if self._cursor:
                 lines += overlay.cursor_lines(state, pane, ratio, self._cursor)
+            for polyline in polylines:
+                strokes, labels = overlay.polyline_marks(state, pane, ratio, polyline)
+                lines += strokes
+                sprites += labels
+        if self._outline:
+            sprites.append(overlay.outline(self._outline, QRectF(self.rect()), ratio))
         if len(parts) > 1:
             movable = self.comparison is Comparison.SPLIT
             lines += overlay.divider_lines(parts[1].left, parts[1].pane.height, ratio, movable=movable)
-        return lines, [overlay.marker(state, ratio)]
+        return lines, sprites
 
     def event(self, event: QEvent) -> bool:
         pinch = Qt.NativeGestureType.ZoomNativeGesture
@@ -132,20 +170,31 @@ class RaycastView(RaycastSurface):
             self.move_camera(self.camera.settings.orbited(right * _KEY_TURN, -down * _KEY_TURN))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+        if self._held is None:
+            self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._dragged_from = event.position()
-        self._dragging_split = self._is_on_split(event.position())
+        if self._held is not None:
+            return
+        point = event.position()
+        self._dragging_split = self._is_on_split(point)
+        plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        if plain and not self._dragging_split and self.summary and self.tool and self.tool.press(point):
+            self._held = self.tool
+            return
+        self._dragged_from = point
         if not self._dragging_split:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = event.position()
         before = self._dragged_from
+        if self._held is not None:
+            self._held.drag(point)
+            return
         if before is None:
             on_split = self._is_on_split(point)
-            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else Qt.CursorShape.ArrowCursor)
+            self.setCursor(Qt.CursorShape.SplitHCursor if on_split else self._idle_cursor())
             return
         self._dragged_from = point
         camera = self.camera.settings
@@ -165,7 +214,11 @@ class RaycastView(RaycastSurface):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._dragged_from = None
-        self.unsetCursor()
+        self.setCursor(self._idle_cursor())
+        if self._held is not None and event.button() == Qt.MouseButton.LeftButton:
+            tool = self._held
+            self._held = None
+            tool.release(event.position())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         state = self.render_state()
@@ -174,6 +227,9 @@ class RaycastView(RaycastSurface):
             voxel = self.renderer.pick(state, self._part_at(point), self._in_pixels(point))
             if voxel is not None:
                 self.picked.emit(*voxel)
+
+    def _idle_cursor(self) -> Qt.CursorShape:
+        return self.tool.cursor if self.tool else Qt.CursorShape.ArrowCursor
 
     def _in_pixels(self, point: QPointF) -> tuple[float, float]:
         ratio = self.devicePixelRatioF()
