@@ -9,7 +9,7 @@ from echolume.app.volume.segments.model import SegmentModel
 class Segmenting(Feature):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)  # SKELETON
-        self.model = SegmentModel(self)
+        self.model = SegmentModel(self, workspace.history)
 
     def fill_menu(self, menu: QMenu) -> None:
         pass
