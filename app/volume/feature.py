@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QUndoStack
-from PySide6.QtWidgets import QTabWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from echolume.app.tab import Tab
+from echolume.app.volume.history import History
 from echolume.app.volume.opening import Opening
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.app.volume.session import Session
@@ -23,9 +23,10 @@ class Workspace:
     slices: SliceModel
     view: RaycastView
     grid: ViewGrid
+    views: QWidget  # Holds the grid, and has the focus while the views do.
     pages: QTabWidget  # The side panel.
     opening: Opening
-    history: QUndoStack  # One for all edits. It is emptied when another volume is shown.
+    history: History  # One for all edits. It is emptied when another volume is shown.
     backend: str
     features: list["Feature"] = field(default_factory=list)  # Each adds itself.
 

@@ -29,6 +29,7 @@ from echolume.app.volume.segments.feature import Segmenting
 from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
+from echolume.app.volume.slices.tool_keys import ToolKeys
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
 from echolume.app.volume.surfaces.feature import Surfaces
 from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
@@ -87,21 +88,22 @@ class VolumeTab(Tab):
         self.pages.addTab(self.panel, "Smooth")
         self.pages.addTab(self.appearance, "3D View")
         workspace = Workspace(
-            self,
-            self.session,
-            self.slices,
-            self.view,
-            self.grid,
-            self.pages,
-            self.opening,
-            self.history,
-            backend,
+            tab=self,
+            session=self.session,
+            slices=self.slices,
+            view=self.view,
+            grid=self.grid,
+            views=self._centre,
+            pages=self.pages,
+            opening=self.opening,
+            history=self.history,
+            backend=backend,
         )
         self.segmenting = Segmenting(workspace)
         self.surfaces = Surfaces(workspace, self.segmenting.model)
         self.exporting = Exporting(workspace, self.segmenting.model)
-        self.cropping = Cropping(workspace, self.segmenting.model)
         self.measuring = Measuring(workspace)
+        self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model)
         self.figures = Figures(workspace)
         self.keeping = Keeping(
             workspace, self.segmenting.model, self.measuring
@@ -203,6 +205,7 @@ class VolumeTab(Tab):
         self.panel.entered.connect(self.setFocus)
         for view in self.grid.slices:
             view.hovered.connect(self.captions.set_hovered)
+        ToolKeys(self._centre, self.slices, self.grid)
         OriginalKeyFilter(self, lambda held: self.slices.change(original_key_held=held))
 
     def _browse(self, title: str, use: Callable[[Path], None]) -> None:

@@ -1,9 +1,10 @@
 """Distances and angles between places in a volume."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -25,8 +26,12 @@ class VolumeMeasurement:
     def is_angle(self) -> bool:
         return len(self.points) == 3
 
+    def shifted(self, by: Sequence[float]) -> Self:
+        points = tuple((k + by[0], j + by[1], i + by[2]) for k, j, i in self.points)
+        return replace(self, points=points)
+
     def value(self, header: VolumeHeader) -> float:
-        """Return millimetres, or voxels if uncalibrated; or degrees, which are NaN if an arm has no length."""
+        """Return millimetres (voxels if uncalibrated), or degrees: NaN if an arm has no length."""
         first, corner, *last = (position_of(header, point) for point in self.points)
         if not last:
             return math.dist(first, corner)

@@ -11,8 +11,8 @@ from echolume.app.ultrasound.figures.plan import FigurePlan
 from echolume.app.ultrasound.figures.scale_bar import ScaleBar
 from echolume.app.ultrasound.figures.source import Source, SourceFrame
 from echolume.app.ultrasound.layers import Placement
-from echolume.app.ultrasound.measure.drawing import EDGE
 from echolume.app.ultrasound.measure.painting import paint_measurements
+from echolume.app.widgets.calipers import EDGE
 
 _VIEW_TEXT = 13  # The font size in pixels that the calipers' lines and gaps are made for.
 _PADDING = 0.4  # In text sizes.

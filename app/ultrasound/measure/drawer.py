@@ -5,7 +5,8 @@ from PySide6.QtCore import QLineF, QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import REACH, Tool
+from echolume.app.ultrasound.measure.tools import Tool
+from echolume.app.widgets.calipers import REACH
 from echolume.measure import Angle, Arrow, Distance, Ellipse, Envelope, Marker, Polygon, Shape, Text
 from echolume.measure.geometry import simplified
 from echolume.measure.shapes import MAX_CORNERS, Point

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import REACH
+from echolume.app.widgets.calipers import REACH
 from echolume.errors import InputError
 from echolume.measure import Envelope, Polygon, Shape
 from echolume.measure.shapes import Point

@@ -10,10 +10,10 @@ from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.measure import drawing
 from echolume.app.ultrasound.measure.drawer import ShapeDrawer
 from echolume.app.ultrasound.measure.editor import ShapeEditor
-from echolume.app.ultrasound.measure.labels import Labels, paint_label, place_labels
+from echolume.app.ultrasound.measure.labels import Labels, place_labels
 from echolume.app.ultrasound.measure.paint_cache import Figure, PaintCache
 from echolume.app.ultrasound.measure.store import MeasurementStore
-from echolume.app.ultrasound.measure.tools import REACH
+from echolume.app.widgets.calipers import REACH, paint_label
 from echolume.app.widgets.zoom import ARROWS
 from echolume.measure import Annotation, Area, Envelope
 from echolume.measure.shapes import Point

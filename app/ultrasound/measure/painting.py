@@ -6,7 +6,8 @@ from PySide6.QtGui import QFontMetricsF, QPainter
 
 from echolume.app.ultrasound.layers import Placement
 from echolume.app.ultrasound.measure import drawing
-from echolume.app.ultrasound.measure.labels import paint_label, place_labels
+from echolume.app.ultrasound.measure.labels import place_labels
+from echolume.app.widgets.calipers import paint_label
 from echolume.measure import Worksheet
 
 

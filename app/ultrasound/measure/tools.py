@@ -3,8 +3,6 @@
 import enum
 from typing import NamedTuple
 
-REACH = 6  # How near, in logical pixels, counts as on a point or a line.
-
 
 class Tool(enum.Enum):
     DISTANCE = "Distance"

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QUndoCommand, QUndoStack
+from PySide6.QtGui import QColor, QUndoCommand, QUndoStack
 
+from echolume.app.widgets import calipers
 from echolume.volume_view.measurements import VolumeMeasurement
 
 Measurements = tuple[VolumeMeasurement, ...]
@@ -28,6 +29,10 @@ class MeasurementModel(QObject):
     @property
     def shown(self) -> Measurements:
         return self.measurements if self._preview is None else self._preview
+
+    def colour_of(self, index: int) -> QColor:
+        being_drawn = index >= len(self.measurements)
+        return calipers.SELECTED if being_drawn or index == self.selected else calipers.PLAIN
 
     def replace(self, measurements: Iterable[VolumeMeasurement], selected: int | None = None) -> None:
         """Take these measurements, without an entry in the history."""

@@ -51,6 +51,10 @@ class SliceTool:
     def hover(self, view: Slice, point: QPointF | None, pane: Box) -> None:
         """The pointer has moved with no button held. None is that it has left the view."""
 
+    def cancel(self) -> bool:
+        """Esc was pressed. Return whether it ended something unfinished. If not, the tool is put away."""
+        return False
+
 
 class SliceHandles(SliceTool):
     """Something drawn that can be dragged while no tool is set. Add it to `SliceModel.handles`."""

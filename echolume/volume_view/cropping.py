@@ -1,0 +1,26 @@
+"""The crop box in voxels, and a volume cut down to it."""
+
+from dataclasses import replace
+
+from echolume.formats.volume import Box, Volume
+from echolume.volume_view.unit_space import Crop
+
+
+def crop_box(crop: Crop, shape: tuple[int, ...]) -> Box:
+    """Return the voxels that a crop keeps, which are at least one along each axis."""
+    parts = []
+    for (low, high), side in zip(crop[::-1], shape, strict=True):
+        start = min(round(low * side), side - 1)
+        parts.append(slice(start, max(round(high * side), start + 1)))
+    return parts[0], parts[1], parts[2]
+
+
+def cropped(volume: Volume, box: Box) -> Volume:
+    """Return a copy of a part of the volume. Every voxel keeps its place in the world."""
+    data = volume.data[box].copy()
+    affine = volume.affine.copy()
+    affine[:, 3] = volume.affine @ (*(part.start for part in box[::-1]), 1)
+    header = replace(
+        volume.header, shape=data.shape, affine=affine, choices=(), index=0, notices=(), path=None
+    )
+    return replace(volume, data=data, header=header)
