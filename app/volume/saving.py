@@ -71,7 +71,7 @@ class SaveDialog(QDialog):
         self.types.setCurrentIndex(max(0, self.types.findData(chosen)))
 
 
-def _stem(header: VolumeHeader) -> str:
+def file_stem(header: VolumeHeader) -> str:
     stem = re.sub(r"(?i)(\.[a-z]\w{1,3})?(\.gz)?$", "", header.name, count=1)
     return f"{stem}_{header.index + 1}" if header.choices else stem
 
@@ -89,7 +89,7 @@ def save_volume(tab: Tab, session: Session) -> None:
         suffixes = dialog.format.suffixes
         tab.saver.save(
             "Save the volume",
-            f"{_stem(header)}_{'smoothed' if snapshot.step else 'original'}{suffixes[0]}",
+            f"{file_stem(header)}_{'smoothed' if snapshot.step else 'original'}{suffixes[0]}",
             functools.partial(_write_volume, header, snapshot, dialog.types.currentData()),
             inputs=header.files,
             kind=dialog.format.label,
@@ -102,7 +102,7 @@ def save_volume(tab: Tab, session: Session) -> None:
 
 
 def save_screenshot(tab: Tab, header: VolumeHeader, image: QImage) -> None:
-    name = f"{_stem(header)}_view.png"
+    name = f"{file_stem(header)}_view.png"
     tab.saver.save("Save a screenshot", name, lambda path, _: write_png(image, path), inputs=header.files)
 
 

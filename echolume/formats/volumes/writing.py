@@ -36,6 +36,7 @@ class VolumeFormat:
 VOLUME_FORMATS = (
     VolumeFormat("NIfTI", (".nii.gz", ".nii"), "array_files.nifti", _ALL_TYPES),
     VolumeFormat("NRRD", (".nrrd",), "array_files.nrrd", _ALL_TYPES),
+    VolumeFormat("MetaImage", (".mha",), "volumes.metaimage", _ALL_TYPES),
     VolumeFormat("MRC", (".mrc", ".map"), "volumes.mrc", ("int8", "uint16", "int16", "float16", "float32")),
     VolumeFormat("TIFF", (".tif", ".tiff"), "volumes.tiff", (*_INTEGERS, "float32", "float64")),
     VolumeFormat("NumPy", (".npy",), "array_files.npy", (*_ALL_INTEGERS, "float16", "float32", "float64")),
@@ -46,7 +47,7 @@ def volume_format_of(target: Path) -> VolumeFormat:
     for known in VOLUME_FORMATS:
         if target.name.lower().endswith(known.suffixes):
             return known
-    raise InputError("the output must end in .nii, .nii.gz, .nrrd, .mrc, .map, .tif, .tiff or .npy")
+    raise InputError("the output must end in .nii, .nii.gz, .nrrd, .mha, .mrc, .map, .tif, .tiff or .npy")
 
 
 def check_output(path: str | os.PathLike[str], header: VolumeHeader, dtype: DTypeLike | None = None) -> None:
@@ -67,7 +68,7 @@ def write_volume(
     Parameters
     ----------
     path : path-like
-        Ends in .nii, .nii.gz, .nrrd, .mrc, .map, .tif, .tiff or .npy.
+        Ends in .nii, .nii.gz, .nrrd, .mha, .mrc, .map, .tif, .tiff or .npy.
     dtype : data type, optional
         The input file's by default. Integers are rounded and clipped, and NaN becomes 0 in them.
     record : dict, optional

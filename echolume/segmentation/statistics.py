@@ -1,0 +1,162 @@
+"""The size of a segment, the statistics of its voxels, and a table of them."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.file_errors import check_is_path
+from echolume.formats.segmentation import Segment, Segmentation, check_segmentation
+from echolume.formats.staging import check_target
+from echolume.formats.tables.spreadsheet import write_rows
+from echolume.formats.volume import Box, Progress, Volume, VolumeHeader
+from echolume.segmentation.surface import mask_surface
+
+_CHUNK = 1 << 20
+_COLUMNS = (
+    *("file", "segment", "label", "voxels", "volume_ml", "surface_area", "longest_diameter", "length_unit"),
+    *("mean", "sd", "median", "min", "max", "missing_voxels", "centroid_r", "centroid_a", "centroid_s"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentStatistics:
+    """The figures of one segment. NaN stands for one that does not exist.
+
+    Attributes
+    ----------
+    millilitres : the volume of the voxels. NaN if the volume is not calibrated.
+    unit : of the lengths, "mm" or else "voxel".
+    area, diameter : of the smooth surface, and the longest distance between two of its points.
+    centroid : in RAS.
+    mean, sd, median, minimum, maximum : of the values that are finite. `sd` divides by n - 1.
+    missing : how many values are NaN or infinite.
+    """
+
+    segment: Segment
+    unit: str
+    voxels: int = 0
+    millilitres: float = math.nan
+    area: float = math.nan
+    diameter: float = math.nan
+    centroid: tuple[float, float, float] = (math.nan, math.nan, math.nan)
+    mean: float = math.nan
+    sd: float = math.nan
+    median: float = math.nan
+    minimum: float = math.nan
+    maximum: float = math.nan
+    missing: int = 0
+
+
+def segment_statistics(
+    segmentation: Segmentation,
+    volume: Volume | np.ndarray,
+    labels: Iterable[int] | None = None,
+    *,
+    surface: bool = True,
+    progress: Progress | None = None,
+) -> tuple[SegmentStatistics, ...]:
+    """Measure segments, and the values of a volume inside them.
+
+    Parameters
+    ----------
+    volume : Volume or array
+        The values, on the segments' grid.
+    labels : several int, optional
+        Which segments; all by default.
+    surface : bool
+        False leaves out the area and the diameter, which take most of the time.
+    progress : callable, optional
+        Called with (steps done, steps). What it raises stops the work.
+    """
+    check_segmentation(segmentation)
+    values = volume.data if isinstance(volume, Volume) else volume
+    if getattr(values, "shape", None) != segmentation.labels.shape:
+        raise InputError(f"the values must have the segments' shape, {segmentation.labels.shape}")
+    segments = segmentation.segments if labels is None else [*map(segmentation.segment, labels)]
+    header = segmentation.header
+    boxes = segmentation.boxes()
+    table: list[SegmentStatistics] = []
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(100 * len(table) + 100 * done // total, 100 * len(segments))
+
+    for segment in segments:
+        report(0, 1)
+        figures = {"millilitres": 0.0} if header.calibrated else {}
+        if box := boxes.get(segment.label):
+            mask = segmentation.labels[box] == segment.label
+            figures = _size(mask, box, header) | _spread(Volume.from_array(values[box]).data[mask])
+            if surface:
+                mesh = mask_surface(mask, box, header.affine, report)
+                figures |= {"area": mesh.area, "diameter": _longest_distance(mesh.vertices)}
+        table.append(
+            SegmentStatistics(segment=segment, unit="mm" if header.calibrated else "voxel", **figures)
+        )
+    return tuple(table)
+
+
+def _size(mask: np.ndarray, box: Box, header: VolumeHeader) -> dict:
+    counts = [mask.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    voxels = int(counts[0].sum())
+    centre = [
+        np.arange(span.start, span.stop) @ count / voxels for span, count in zip(box, counts, strict=True)
+    ]
+    cubic_mm = voxels * abs(float(np.linalg.det(header.affine[:3, :3])))
+    return {
+        "voxels": voxels,
+        "millilitres": cubic_mm / 1000 if header.calibrated else math.nan,
+        "centroid": tuple((header.affine[:3] @ [*centre[::-1], 1]).tolist()),
+    }
+
+
+def _spread(values: np.ndarray) -> dict:
+    """`values` is reordered."""
+    known = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    count = known.size
+    if not count:
+        return {"missing": values.size}
+    mean = float(known.mean(dtype=float))
+    chunks = (known[first : first + _CHUNK].astype(float) for first in range(0, count, _CHUNK))
+    squares = sum(float(np.square(chunk - mean).sum()) for chunk in chunks)
+    middle = [(count - 1) // 2, count // 2]
+    known.partition(middle)
+    return {
+        "mean": mean,
+        "sd": math.sqrt(squares / (count - 1)) if count > 1 else math.nan,
+        "median": float(known[middle].mean(dtype=float)),
+        "minimum": float(known.min()),
+        "maximum": float(known.max()),
+        "missing": values.size - count,
+    }
+
+
+def _longest_distance(points: np.ndarray) -> float:
+    from scipy.spatial import ConvexHull
+    from scipy.spatial.distance import cdist
+
+    points = points - points.mean(axis=0)
+    corners = points[ConvexHull(points / np.ptp(points, axis=0)).vertices]
+    rows = max(_CHUNK // len(corners), 1)
+    starts = range(0, len(corners), rows)
+    return math.sqrt(max(cdist(corners[n : n + rows], corners[n:], "sqeuclidean").max() for n in starts))
+
+
+def write_statistics(
+    path: str | os.PathLike[str], statistics: Sequence[SegmentStatistics], header: VolumeHeader
+) -> None:
+    """Save a CSV table with a row for each segment. `header` is that of the volume that was measured."""
+    check_is_path(path)
+    check_target(Path(path), (".csv",), (header.path, *header.files))
+    rows = []
+    for one in statistics:
+        size = (one.voxels, one.millilitres, one.area, one.diameter, one.unit)
+        spread = (one.mean, one.sd, one.median, one.minimum, one.maximum, one.missing)
+        cells = (header.name, one.segment.name, one.segment.label, *size, *spread, *one.centroid)
+        rows.append(dict(zip(_COLUMNS, cells, strict=True)))
+    write_rows(Path(path), _COLUMNS, rows)
