@@ -1,5 +1,6 @@
 """A sequence of frames that are decoded on demand."""
 
+import bisect
 import copy
 import functools
 import math
@@ -8,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
 from echolume.formats.identity import DicomIdentity
 from echolume.formats.missing_values import KINDS, black_level, extremes, fill_missing, outlier_notices
+from echolume.formats.tracking import Tracking
 
 MAX_SIDE = 8192
 MAX_FRAMES = 2_000_000
@@ -118,6 +120,9 @@ class Clip:
 
     A clip may be read from several threads. Close it, or use it in a `with`, to release its file.
 
+    `clip[start:stop:step]` is a clip of those frames, with their times and poses. It reads through this one,
+    so it works until either is closed. Closing it leaves this one open.
+
     Attributes
     ----------
     name : the file's name.
@@ -131,6 +136,7 @@ class Clip:
     lossy : the lossy codec that the pixels have been through, such as "jpeg" or "h264"; "" if none.
     poses : for each frame, the 4 × 4 matrix from (column, row, 0, 1) to the tracker's reference, in mm; all
         NaN where tracking failed. None if the frames are not tracked, or the probe's calibration is unknown.
+    tracking : the named transforms, statuses and timestamps of a PLUS sequence or a stream; or else None.
     identity : the patient, the study and the UIDs, if it is DICOM; or else None.
     path : the file or folder that `read_clip` opened, or None.
     files : the files that hold its frames.
@@ -169,6 +175,7 @@ class Clip:
         self.keyframes = keyframes
         self.lossy = lossy
         self.poses = poses
+        self.tracking: Tracking | None = None
         self.identity = identity
         self.files = tuple(files)
         self.notices = tuple(notices)
@@ -190,8 +197,18 @@ class Clip:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        index = range(self._count)[operator.index(index)]
+    @overload
+    def __getitem__(self, index: int) -> np.ndarray: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "ClipSlice": ...
+
+    def __getitem__(self, index: int | slice) -> "np.ndarray | ClipSlice":
+        if isinstance(index, slice):
+            return ClipSlice(self, index)
+        return self._frame(range(self._count)[operator.index(index)])
+
+    def _frame(self, index: int) -> np.ndarray:
         with self._lock, errors_prefixed(f"{self.name}, frame {index + 1}"):
             if self._closed:
                 raise InputError("the clip has been closed")
@@ -261,6 +278,38 @@ class Clip:
         if frame.dtype.kind == "f" and frame.size:
             extremes(frame)  # It raises for missing values.
         return frame
+
+
+class ClipSlice(Clip):
+    """Some of a clip's frames, at `indices` in the `whole`. Its `path` is None, as no file holds just these."""
+
+    def __init__(self, clip: Clip, frames: slice, close: Callable[[], object] = lambda: None) -> None:
+        chosen = range(len(clip))[frames]
+        if not chosen:
+            raise InputError(f"{clip.name}: the slice holds none of its {len(clip):,} frames")
+        vars(self).update(vars(clip.borrowed()))
+        self.whole: Clip = clip.whole if isinstance(clip, ClipSlice) else clip
+        self.indices: range = clip.indices[frames] if isinstance(clip, ClipSlice) else chosen
+        self.path = None
+        self._count = len(chosen)
+        self._close = close
+        if clip.times is not None:  # Backwards too, time rises from the first frame.
+            self.times = _relative_times(abs(clip.times[frames] - clip.times[chosen[0]]), len(chosen))
+        self.poses = None if clip.poses is None else clip.poses[frames]
+        self.tracking = clip.tracking[frames] if clip.tracking else None
+        self.keyframes = None
+        if self.whole.keyframes is not None and self.indices.step > 0:
+            firsts = {bisect.bisect_left(self.indices, keyframe) for keyframe in self.whole.keyframes}
+            self.keyframes = sorted(firsts - {len(chosen)})
+
+    @functools.cached_property
+    def value_range(self) -> tuple[float, float]:
+        return self.whole.value_range
+
+    def _frame(self, index: int) -> np.ndarray:
+        if self._closed:
+            raise InputError(f"{self.name}: the clip has been closed")
+        return self.whole[self.indices[index]]
 
 
 def describe_frame(shape: tuple[int, ...], dtype: np.dtype) -> str:

@@ -14,8 +14,9 @@ from echolume.formats.file_errors import check_length
 from echolume.formats.header_fields import METAIMAGE_TYPES, millimetres_in, misspelling_notices, positive
 from echolume.formats.parsers.array_data import ArrayData, data_files, open_array
 from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes
-from echolume.formats.parsers.plus import FRAME_FIELDS, frame_times, is_sequence, sequence_spacing
 from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape
+from echolume.formats.plus.calibration import set_tracking
+from echolume.formats.plus.sequence import FrameFields
 from echolume.formats.streams import lines_of
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
 
@@ -37,9 +38,14 @@ _MODALITIES = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR", "MET_MOD_US": "US"}
 
 @dataclass(frozen=True)
 class Header:
-    """A header's `fields` by lower-case name, the names `listed` after LIST, and where LOCAL data starts."""
+    """A header's `fields` by lower-case name, the names `listed` after LIST, and where LOCAL data starts.
+
+    `others` has the fields that MetaImage does not define, as they are spelt, but for those of `frames`.
+    """
 
     fields: dict[str, str]
+    others: dict[str, str]
+    frames: FrameFields
     listed: list[str]
     end: int
     notices: list[str]
@@ -54,32 +60,38 @@ class Header:
 
 
 def _read_header(path: Path) -> Header:
-    """Read a header without its tracking data. Fields after ElementDataFile, normally last, count too."""
+    """Read a header. Fields after ElementDataFile, normally last, count too."""
     fields: dict[str, str] = {}
+    others = {}
+    frames = FrameFields()
     listed = []
     notices = []
     end = 0
     with path.open("rb") as file:
         for raw in lines_of(file, _MAX_LINE):
             line = raw.decode("utf-8-sig", "surrogateescape").strip()
-            key, sign, value = (part.strip() for part in _LINE.findall(line)[0])
-            key = key.lower()
+            spelt, sign, value = map(str.strip, _LINE.findall(line)[0])
+            key = spelt.lower()
             entry = fields.get("elementdatafile")
             is_field = sign and (key in _FIELDS or _IGNORED.fullmatch(key))
             if "\0" in line or (entry and entry.upper() == "LOCAL" and not is_field):
                 break
-            end = file.tell()
+            end += len(raw)
             if entry and line and not is_field:
                 listed.append(line)
             if key in _FIELDS and fields.get(key, value) != value:
                 notices.append(f"The header gives {_FIELDS[key]} twice; the later one is used.")
-            if not key.startswith("seq_frame") or key.endswith(FRAME_FIELDS):
-                fields[key] = value
+            if key.startswith("seq_frame"):
+                frames.add(spelt, value)
+                continue
+            fields[key] = value
+            if not is_field:
+                others[spelt] = value
     if "elementdatafile" not in fields:
         raise InputError("the header is cut short: it has no ElementDataFile line")
     unknown = (key for key in fields if key not in _FIELDS and not _IGNORED.fullmatch(key))
     notices += misspelling_notices(unknown, (name for key, name in _FIELDS.items() if key not in fields))
-    return Header(fields, listed, end, list(dict.fromkeys(notices)))
+    return Header(fields, others, frames, listed, end, list(dict.fromkeys(notices)))
 
 
 def _open_data(path: Path, header: Header) -> ArrayData:
@@ -141,9 +153,10 @@ def open_clip(path: Path) -> Clip:
     steps = (fields.get("elementspacing") or fields.get("elementsize", "")).split()
     unit = millimetres_in(fields.get("distanceunits")) or 1.0
     lengths = [positive(step.rstrip(",").replace(",", ".")) or 0 for step in steps]
-    spacing, notices = sequence_spacing([length * unit for length in lengths], fields)
     data = _open_data(path, header)
-    return clip_from_array(path, data, axes, [*header.notices, *notices], frame_times(fields), spacing)
+    found = header.frames.interpret(axes.frame_count, [length * unit for length in lengths], header.others)
+    clip = clip_from_array(path, data, axes, [*header.notices, *found.notices], found.times, found.spacing)
+    return set_tracking(clip, found.tracking)
 
 
 def open_stored(path: Path, index: int) -> StoredVolume:
@@ -159,7 +172,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     roles = [*[VOLUME_INDEX] * (len(sizes) - 3), *"kji", COLOUR if colour else "Component"]
 
     metadata = replace(_geometry(fields), modality=_MODALITIES.get(fields.get("modality", "").upper(), ""))
-    if is_sequence(fields):
+    if header.frames:
         metadata = replace(metadata.timed(), modality="US")
     metadata = metadata.with_notices(before=[*header.notices, *data.notices])
     slope = [*_numbers(fields, "elementtointensityfunctionslope"), 1.0][0]

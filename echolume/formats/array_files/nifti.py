@@ -17,8 +17,8 @@ from echolume.formats.file_errors import check_length
 from echolume.formats.header_fields import even_times
 from echolume.formats.parsers.array_data import ArrayData, open_array
 from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, is_sheared, to_json, upright_grid
-from echolume.formats.parsers.plus import spacing_from_steps
 from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_INDEX, check_shape
+from echolume.formats.plus.scale import spacing_from_steps
 from echolume.formats.signatures import encoding_of, find_companion, open_unpacked, plain_suffix
 from echolume.formats.volume import spans_space
 from echolume.formats.volumes.output import Output

@@ -21,8 +21,9 @@ from echolume.formats.clips.from_array import CHANNEL, SPACE, TIME, clip_from_ar
 from echolume.formats.header_fields import even_times, header_unit_seconds, millimetres_in
 from echolume.formats.parsers.array_data import ArrayData, data_files, is_list, open_array
 from echolume.formats.parsers.metadata import LPS_TO_RAS, Metadata, first_three, grid_from_axes, to_json
-from echolume.formats.parsers.plus import frame_times, is_sequence, sequence_spacing
 from echolume.formats.parsers.stored_array import COLOUR, TIME_POINT, VOLUME_INDEX, check_shape
+from echolume.formats.plus.calibration import set_tracking
+from echolume.formats.plus.sequence import FrameFields
 from echolume.formats.streams import lines_of
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
@@ -64,6 +65,7 @@ class Header:
 
     fields: dict[str, Any]
     pairs: dict[str, str]
+    frames: FrameFields
     entry: str
     listed: list[str]
     end: int
@@ -83,6 +85,7 @@ def _read_header(path: Path) -> Header:
     """Read a header. pynrrd drops every letter beyond ASCII, so it is given only the fields' values."""
     lines = []
     pairs = {}
+    frames = FrameFields()
     entry = ""
     listed = []
     unknown = []
@@ -95,10 +98,10 @@ def _read_header(path: Path) -> Header:
             if is_list(entry):
                 if line:
                     listed.append(line)
+            elif name.startswith("seq_frame"):
+                frames.add(key, value.removeprefix("=").replace("\\\\", "\\"))
             elif value.startswith("="):
                 pairs[key] = value[1:].replace("\\\\", "\\")
-            elif name.startswith("seq_frame"):
-                pairs[key] = value
             elif name == "datafile":
                 entry = value.strip()
             elif name == "labels":  # Free text, of which only the word "time" matters.
@@ -116,7 +119,7 @@ def _read_header(path: Path) -> Header:
             raise InputError(f"the header is cut short or incomplete: it has no {field!r} field")
     _check_axis_lists(fields)
     notices = header_fields.misspelling_notices(unknown, set(_FIELDS.values()) - set(fields))
-    return Header(fields, pairs, entry, listed, end, notices)
+    return Header(fields, pairs, frames, entry, listed, end, notices)
 
 
 def _check_axis_lists(fields: dict[str, Any]) -> None:
@@ -160,12 +163,14 @@ def open_clip(path: Path) -> Clip:
     header = _read_header(path)
     axes = frame_axes(header.sizes, _clip_roles(header))
     steps = [_step_length(header, axis) for axis in (axes.across, axes.down)]
-    spacing, notices = sequence_spacing(steps, header.pairs)
-    times: Sequence[float] | np.ndarray | None = frame_times(header.pairs)
+    data = _open_data(path, header)
+    found = header.frames.interpret(axes.frame_count, steps, header.pairs)
+    notices = [*header.notices, *found.notices]
+    times: Sequence[float] | np.ndarray | None = found.times
     if not times and axes.frames is not None:
         times, time_notices = _times(header, axes.frames)
         notices += time_notices
-    return clip_from_array(path, _open_data(path, header), axes, [*header.notices, *notices], times, spacing)
+    return set_tracking(clip_from_array(path, data, axes, notices, times, found.spacing), found.tracking)
 
 
 def _clip_roles(header: Header) -> list[str]:
@@ -180,7 +185,7 @@ def _clip_roles(header: Header) -> list[str]:
         has_step = [_step_length(header, axis) > 0 for axis in range(3)]
         if has_step == [False, True, True] or (kinds[0] and sizes[0] <= 4):
             roles[0] = CHANNEL if few else TIME
-    elif kinds[0] not in _SPATIAL_KINDS and (kinds[0] not in ("list", "time") or is_sequence(header.pairs)):
+    elif kinds[0] not in _SPATIAL_KINDS and (kinds[0] not in ("list", "time") or header.frames):
         roles[0] = CHANNEL
     return roles
 
@@ -230,7 +235,7 @@ def _index_values(pairs: dict[str, str]) -> np.ndarray | None:
 def open_stored(path: Path, index: int) -> StoredVolume:
     header = _read_header(path)
     check_shape(header.sizes[::-1])
-    is_plus = is_sequence(header.pairs)
+    is_plus = bool(header.frames)
     roles, timed = _volume_roles(header, is_plus)
     data = _open_data(path, header)
     axes = [roles.index(role) for role in "ijk"]

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip
+from echolume.formats.clip import Clip, ClipSlice
 from echolume.formats.file_errors import check_is_path, check_not_empty, errors_prefixed
 from echolume.formats.listing import damaged_among, is_candidate, is_frame, natural_order
+from echolume.formats.plus.calibration import Config, apply_config, read_calibration
 from echolume.formats.signatures import VIDEO_SIGNATURES, recognise, volume_kind
 
 _READERS = {
@@ -26,7 +27,7 @@ _READERS = {
 }
 
 
-def read_clip(path: str | os.PathLike[str]) -> Clip:
+def read_clip(path: str | os.PathLike[str], *, config: Config | None = None) -> Clip:
     """Open a still, a cine or a folder of frames. Frames are decoded when they are asked for.
 
     Parameters
@@ -34,6 +35,8 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     path : path-like
         DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI, whatever its name;
         or a folder.
+    config : path-like, optional
+        A PLUS configuration with the probe's calibration, which gives a tracked sequence its `poses`.
 
     Raises
     ------
@@ -48,8 +51,10 @@ def read_clip(path: str | os.PathLike[str]) -> Clip:
     (30, (240, 320, 3), 0.033)
     """
     check_is_path(path)
+    calibration = None if config is None else read_calibration(config)
     with errors_prefixed(os.fspath(path)):
-        return open_clip(Path(path).absolute())
+        clip = open_clip(Path(path).absolute())
+    return apply_config(clip, calibration) if calibration else clip
 
 
 def open_clip(path: Path) -> Clip:
@@ -65,13 +70,24 @@ def open_clip(path: Path) -> Clip:
 
 def reopen(clip: Clip) -> Clip:
     """Return a second clip of the same frames, which has its own decoder and is closed separately."""
-    if clip.path is None:
+    if isinstance(clip, ClipSlice):
+        whole = reopen(clip.whole)
+        frames = clip.indices
+        stop = None if frames.stop < 0 else frames.stop
+        second: Clip = ClipSlice(whole, slice(frames.start, stop, frames.step), whole.close)
+    elif clip.path is None:
         return clip.borrowed()
-    second = read_clip(clip.path)
+    else:
+        second = read_clip(clip.path)
     if (len(second), second.shape, second.dtype) != (len(clip), clip.shape, clip.dtype):
         second.close()
         raise InputError(f"{clip.name}: it has changed since it was opened; open it again")
     second.spacing = clip.spacing  # It may have been calibrated by hand.
+    if clip.poses is not None:  # They may have come from a configuration.
+        second.poses = clip.poses
+        second.tracking = clip.tracking
+        second.aspect = clip.aspect
+        second.notices = clip.notices
     return second
 
 

@@ -10,7 +10,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import checked_frame_bytes
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.missing_values import KINDS, has_missing
-from echolume.formats.parsers.plus import stated_spacing
+from echolume.formats.plus.scale import stated_spacing
 
 MAX_MESSAGE_BYTES = 256 << 20
 

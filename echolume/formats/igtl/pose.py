@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.formats.parsers.plus import spacing_from_steps
+from echolume.formats.plus.scale import spacing_from_steps
 
 RAS, LPS = 1, 2
 # A tracker's rotations are not quite orthonormal, so the steps' lengths vary as the probe turns.
