@@ -10,10 +10,10 @@ from OpenGL import GL
 
 from echolume.gl_interop.errors import check_gl
 from echolume.gl_interop.program import ComputeProgram, Program
-from echolume.gl_interop.texture import VolumeTextures, new_texture
+from echolume.gl_interop.texture import SegmentTextures, VolumeTextures, new_texture
 
 _GROUP = 8
-_SAMPLERS = ("codes", "ranges", "table")
+_SAMPLERS = ("codes", "ranges", "table", "field", "field_ranges", "labels", "palette")
 Region = tuple[int, int, int, int]  # Left, bottom, right and top, in the target's pixels.
 
 
@@ -61,6 +61,23 @@ class Rays(Protocol):
     macros: dict[str, int]
     uniforms: dict[str, ArrayLike]
     table: np.ndarray | None
+    palette: np.ndarray | None
+
+
+class _Table:
+    """A 2D texture of RGBA floats, which is uploaded only when it is given another array."""
+
+    def __init__(self) -> None:
+        self.name = new_texture(GL.GL_TEXTURE_2D)
+        self._loaded: np.ndarray | None = None
+
+    def bind(self, sampler: str, table: np.ndarray | None) -> None:
+        GL.glActiveTexture(GL.GL_TEXTURE0 + _SAMPLERS.index(sampler))
+        GL.glBindTexture(GL.GL_TEXTURE_2D, self.name)
+        if table is not None and table is not self._loaded:
+            size = table.shape[1::-1]
+            GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA16F, *size, 0, GL.GL_RGBA, GL.GL_FLOAT, table)
+            self._loaded = table
 
 
 def _prefers_compute() -> bool:
@@ -78,8 +95,9 @@ class Raycaster:
         self.skipping = True
         self._programs: dict[tuple[object, ...], Program] = {}
         self._vertices = GL.glGenVertexArrays(1)
-        self._table_texture = new_texture(GL.GL_TEXTURE_2D)
-        self._table: np.ndarray | None = None
+        self.segments = SegmentTextures()  # To be filled before any rays that show segments.
+        self._table = _Table()
+        self._palette = _Table()
 
     def prepare(self, rays: Rays) -> None:
         """Compile the shader ahead of `trace`. Some drivers do so only when it runs, so trace one ray."""
@@ -102,7 +120,7 @@ class Raycaster:
         program = self._program(rays.macros)
         program.use()
         program.set_floats(rays.uniforms | overrides)
-        self._bind(volume, rays.table)
+        self._bind(volume, rays)
         if self.compute:
             program.set_floats({"region": region})
             GL.glBindImageTexture(0, target.texture, 0, False, 0, GL.GL_WRITE_ONLY, target.format)
@@ -122,18 +140,19 @@ class Raycaster:
     def close(self) -> None:
         for program in self._programs.values():
             program.close()
-        GL.glDeleteTextures([self._table_texture])
+        GL.glDeleteTextures([self._table.name, self._palette.name])
+        self.segments.close()
         GL.glDeleteVertexArrays(1, [self._vertices])
 
-    def _bind(self, volume: VolumeTextures, table: np.ndarray | None) -> None:
-        GL.glActiveTexture(GL.GL_TEXTURE2)
-        GL.glBindTexture(GL.GL_TEXTURE_2D, self._table_texture)
-        if table is not None and table is not self._table:
-            side = len(table)
-            GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA16F, side, side, 0, GL.GL_RGBA, GL.GL_FLOAT, table)
-            self._table = table
-        for unit, texture in ((GL.GL_TEXTURE1, volume.ranges), (GL.GL_TEXTURE0, volume.codes)):
-            GL.glActiveTexture(unit)
+    def _bind(self, volume: VolumeTextures, rays: Rays) -> None:
+        self._table.bind("table", rays.table)
+        textures = {"codes": volume.codes, "ranges": volume.ranges}
+        if rays.palette is not None:
+            self._palette.bind("palette", rays.palette)
+            segments = self.segments
+            textures |= {"field": segments.field, "field_ranges": segments.ranges, "labels": segments.labels}
+        for sampler, texture in reversed(textures.items()):  # Other drawing expects the first unit.
+            GL.glActiveTexture(GL.GL_TEXTURE0 + _SAMPLERS.index(sampler))
             GL.glBindTexture(GL.GL_TEXTURE_3D, texture.name)
 
     def _variant(self, macros: Mapping[str, int]) -> tuple[object, ...]:

@@ -13,6 +13,12 @@ from echolume.gl_interop.errors import check_gl
 _VOLUME = GL.GL_TEXTURE_3D
 _LAYERS = GL.GL_TEXTURE_2D_ARRAY
 _PIECE_BYTES = 1 << 23
+_VOLUME_FORMATS = {  # By the number of axes, and the type.
+    (3, "H"): (GL.GL_R16, GL.GL_RED, GL.GL_UNSIGNED_SHORT),
+    (4, "H"): (GL.GL_RG16, GL.GL_RG, GL.GL_UNSIGNED_SHORT),
+    (3, "B"): (GL.GL_R8, GL.GL_RED, GL.GL_UNSIGNED_BYTE),
+    (4, "B"): (GL.GL_RG8, GL.GL_RG, GL.GL_UNSIGNED_BYTE),
+}
 _LAYER_FORMATS = {
     (1, "B"): (GL.GL_R8, GL.GL_RED, GL.GL_UNSIGNED_BYTE),
     (4, "B"): (GL.GL_RGBA8, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE),
@@ -57,13 +63,12 @@ class _Texture:
 
 
 class VolumeTexture(_Texture):
-    """A 3D texture of uint16, as (k, j, i) or (k, j, i, 2)."""
+    """A 3D texture of uint16 or uint8, as (k, j, i) or (k, j, i, 2)."""
 
     def fill(self, texels: Array) -> Iterator[None]:
         """Upload a piece per iteration. A CuPy array goes whole by interop, or raises `InteropError`."""
         depth, rows, columns = texels.shape[:3]
-        stored, channels = (GL.GL_R16, GL.GL_RED) if texels.ndim == 3 else (GL.GL_RG16, GL.GL_RG)
-        source_format = (channels, GL.GL_UNSIGNED_SHORT)
+        stored, *source_format = _VOLUME_FORMATS[texels.ndim, texels.dtype.char]
         if texels.shape != self.shape:
             self.close()
             self.name = new_texture(_VOLUME)
@@ -77,8 +82,14 @@ class VolumeTexture(_Texture):
             return
         planes = max(1, _PIECE_BYTES // texels[0].nbytes)
         for first in range(0, depth, planes):
-            _upload(_VOLUME, self.name, first, source_format, texels[first : first + planes])
+            _upload(_VOLUME, self.name, (first, 0, 0), source_format, texels[first : first + planes])
             yield
+
+    def fill_box(self, texels: np.ndarray, box: tuple[slice, ...]) -> None:
+        """Upload again a part of the array that filled the texture."""
+        _, *source_format = _VOLUME_FORMATS[texels.ndim, texels.dtype.char]
+        corner = [part.start for part in box]
+        _upload(_VOLUME, self.name, corner, source_format, np.ascontiguousarray(texels[box]))
 
 
 class VolumeTextures:
@@ -95,6 +106,19 @@ class VolumeTextures:
     def close(self, *, lost: bool = False) -> None:
         self.codes.close(lost=lost)
         self.ranges.close(lost=lost)
+
+
+class SegmentTextures:
+    """The segments' smooth field, the range of each of its bricks, and their labels."""
+
+    def __init__(self) -> None:
+        self.field = VolumeTexture()
+        self.ranges = VolumeTexture()
+        self.labels = VolumeTexture()
+
+    def close(self, *, lost: bool = False) -> None:
+        for texture in (self.field, self.ranges, self.labels):
+            texture.close(lost=lost)
 
 
 class LayeredTexture(_Texture):
@@ -116,7 +140,7 @@ class LayeredTexture(_Texture):
             self._allocate(layers.shape, stored, source_format)
             self._dtype = layers.dtype
         if isinstance(layers, np.ndarray):
-            _upload(_LAYERS, self.name, 0, source_format, layers)
+            _upload(_LAYERS, self.name, (0, 0, 0), source_format, layers)
         else:
             self._link = self._link or CudaLink(self.name, _LAYERS, layers.device.id)
             self._link.copy_layers(layers)
@@ -137,9 +161,11 @@ class LayeredTexture(_Texture):
         self.shape = shape
 
 
-def _upload(target: int, name: int, first: int, source_format: Sequence[int], planes: np.ndarray) -> None:
+def _upload(
+    target: int, name: int, corner: Sequence[int], source_format: Sequence[int], planes: np.ndarray
+) -> None:
     count, rows, columns = planes.shape[:3]
     GL.glBindTexture(target, name)
     GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 1)
-    GL.glTexSubImage3D(target, 0, 0, 0, first, columns, rows, count, *source_format, planes)
+    GL.glTexSubImage3D(target, 0, *corner[::-1], columns, rows, count, *source_format, planes)
     GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 4)

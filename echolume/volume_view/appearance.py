@@ -1,5 +1,6 @@
 """How a volume is drawn. None of this changes its voxels."""
 
+import enum
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +43,23 @@ class Appearance:
     level: float = 0.5
     crop: Crop = WHOLE
     clip: ClipPlane | None = None
+
+
+class SegmentUse(enum.Enum):
+    """What the visible segments do in the 3D view."""
+
+    SURFACES = enum.auto()
+    SURFACES_ALONE = enum.auto()  # Without the volume.
+    KEEP = enum.auto()  # Only their voxels are rendered.
+    REMOVE = enum.auto()
+
+
+@dataclass(frozen=True)
+class SegmentAppearance:
+    """`colours` pairs each label with a colour such as "#e6b45a"."""
+
+    colours: tuple[tuple[int, str], ...]
+    use: SegmentUse = SegmentUse.SURFACES
 
 
 def _fraction(default: float, label: str, help: str) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echolume.volume_view.appearance import MODES, Appearance, Lighting
+from echolume.volume_view.appearance import MODES, Appearance, Lighting, SegmentAppearance, SegmentUse
 from echolume.volume_view.camera import DISTANCE, Camera
 from echolume.volume_view.packing import BRICK, PackedVolume
 from echolume.volume_view.slices import Voxel
@@ -21,6 +21,9 @@ _NARROWEST = 1e-5
 _STILL = (0.75, 3)
 _MOVING = (0.98, 12)
 _SEARCHING = (0.5, 1)
+# Levels of the segments' field. Removal reaches nearly a voxel further, or interpolation would leave a shell.
+_SURFACE_LEVEL = 0.5
+_REMOVAL_LEVEL = 0.12
 
 _table = functools.lru_cache(maxsize=1)(segment_table)
 
@@ -50,6 +53,7 @@ class RenderState:
     camera: Camera
     appearance: Appearance
     lighting: Lighting
+    segments: SegmentAppearance | None = None
 
 
 @dataclass
@@ -57,6 +61,16 @@ class Rays:
     macros: dict[str, int]
     uniforms: dict[str, ArrayLike]
     table: np.ndarray | None  # The same object while its contents are unchanged, which saves an upload.
+    palette: np.ndarray | None = None  # Likewise.
+
+
+@functools.lru_cache(maxsize=1)
+def _palette(colours: tuple[tuple[int, str], ...]) -> np.ndarray:
+    """Return one row of RGBA, with a column for each label."""
+    palette = np.full((1, 256, 4), 0.7, np.float32)
+    for label, colour in colours:
+        palette[0, label, :3] = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255
+    return palette
 
 
 def plan_rays(
@@ -109,7 +123,15 @@ def plan_rays(
         "picking": 0,
         "light": (state.lighting.ambient, state.lighting.diffuse, state.lighting.specular),
     }
-    return Rays({"MODE": list(MODES).index(appearance.mode), "BRICK": BRICK}, uniforms, table)
+    macros = {"MODE": list(MODES).index(appearance.mode), "BRICK": BRICK, "SEGMENTS": 0}
+    if state.segments is None:
+        return Rays(macros, uniforms, table)
+    use = state.segments.use
+    macros["SEGMENTS"] = 2 if use in (SegmentUse.KEEP, SegmentUse.REMOVE) else 1
+    uniforms["field_level"] = _REMOVAL_LEVEL if use is SegmentUse.REMOVE else _SURFACE_LEVEL
+    uniforms["keep_inside"] = use is SegmentUse.KEEP
+    uniforms["volume_shown"] = use is not SegmentUse.SURFACES_ALONE
+    return Rays(macros, uniforms, table, _palette(state.segments.colours))
 
 
 def picking_rays(

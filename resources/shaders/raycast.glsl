@@ -5,6 +5,9 @@
 #define COMPOSITE 0
 #define MAXIMUM 1
 #define ISOSURFACE 2
+// SEGMENTS is 0 for none, or one of these.
+#define SURFACES 1
+#define MASK 2
 
 uniform sampler3D codes;
 uniform sampler3D ranges;  // The least and greatest value in each brick and the voxels that touch it.
@@ -25,6 +28,8 @@ const vec3 KEY_LIGHT = vec3(-0.42, 0.52, 0.7438);
 vec3 start, heading;  // Where the ray enters, and a voxel's length along it.
 float extent, jitter, count;  // Its length inside what is shown, its offset, and its number of segments.
 vec3 to_eye, halfway, face;  // In the view's axes. `face` is the normal of the side that the ray enters by.
+float curved_face = 0.0;     // 1 if that side is a mask's.
+float passing = 1.0;         // Set by march(): how much of what lies behind the ray's end would show.
 
 // Where segment n begins, whether or not others are skipped.
 float segment_start(float n) { return clamp((n - jitter) * spacing, 0.0, extent); }
@@ -52,6 +57,10 @@ vec2 lighting(vec3 normal) {
 
 // The same for the side that the ray enters by, where that cuts through matter. It is matt and never dark.
 vec2 cut_lighting(float brightness) {
+#if SEGMENTS == MASK
+    // A mask's side has a shape to show.
+    if (curved_face != 0.0) return vec2(light.x + mix(brightness, 1.0, 0.5) * (lighting(face).x - light.x), 0.0);
+#endif
     return vec2(light.x + brightness * (0.65 * light.y + 0.35 * (lighting(face).x - light.x)), 0.0);
 }
 
@@ -110,9 +119,20 @@ float skip_from(float n) {
 #include "raycast_isosurface.glsl"
 #endif
 
-vec4 trace(vec2 pixel) {
-    enter(pixel);
-    vec4 found = extent > 0.0 ? march() : vec4(-1.0);
+vec4 finish(vec4 found) {
     if (found.w < 0.0) return vec4(0.0, 0.0, 0.0, 1.0 - picking);
     return vec4(picking == 0.0 ? found.rgb : start + found.w * heading, 1.0);
+}
+
+#if SEGMENTS
+#include "raycast_segments.glsl"
+#endif
+
+vec4 trace(vec2 pixel) {
+    enter(pixel);
+#if SEGMENTS
+    return extent > 0.0 ? trace_segments() : finish(vec4(-1.0));
+#else
+    return finish(extent > 0.0 ? march() : vec4(-1.0));
+#endif
 }

@@ -75,5 +75,6 @@ vec4 march() {
             }
         }
     }
+    passing = clear;
     return vec4(colour, shown);
 }

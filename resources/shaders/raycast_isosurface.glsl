@@ -21,5 +21,6 @@ vec4 march() {
         if (value_at(middle) >= span.x) inside = middle; else outside = middle;
     }
     vec2 lit = cut ? cut_lighting(CUT_SHADE) : lighting(gradient_at(inside));
+    passing = 0.0;
     return vec4(SURFACE_COLOUR * lit.x + lit.y, inside);
 }

@@ -25,5 +25,10 @@ vec4 march() {
         shown = higher <= best ? shown : found.x > found.y ? places.x : places.y;
         best = max(higher, best);
     }
-    return vec4(vec3((best - span.x) / (span.y - span.x)), shown);
+    float grey = (best - span.x) / (span.y - span.x);
+#if SEGMENTS == SURFACES
+    grey = min(grey, 1.0);
+    passing = 1.0 - grey;
+#endif
+    return vec4(vec3(grey), shown);
 }

@@ -1,16 +1,19 @@
 """Uploading volumes, and rendering frames of them: a quick draft, or a full frame in bands."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from echolume.backends import is_device_array, on_host
+from echolume.formats.volume import Box
 from echolume.gl_interop.cuda_link import InteropError
 from echolume.gl_interop.overlays import Annotator
 from echolume.gl_interop.raycaster import Raycaster, RenderTarget
-from echolume.gl_interop.texture import VolumeTextures
+from echolume.gl_interop.texture import SegmentTextures, VolumeTextures
 from echolume.volume_view.packing import PackedVolume
 from echolume.volume_view.rays import Pane, RenderState, picked_voxel, picking_rays, plan_rays
+from echolume.volume_view.segment_field import SegmentField
 from echolume.volume_view.slices import Voxel
 from echolume.volume_view.timing import RenderBudget
 
@@ -64,6 +67,60 @@ class VolumeUploader:
         if not self.through_interop:
             yield from self.textures.fill(on_host(packed.codes), on_host(packed.ranges))
         self.loaded = packed
+
+
+class SegmentUploader:
+    """Uploads the `wanted` field whole, and after that only the boxes that change."""
+
+    def __init__(self) -> None:
+        self.wanted: SegmentField | None = None  # Kept in case the context has to be rebuilt.
+        self._begun: SegmentField | None = None
+        self._boxes: deque[Box] = deque()
+        self._pieces: Iterator[None] | None = None
+
+    @property
+    def behind(self) -> bool:
+        return self.wanted is not self._begun or bool(self._boxes) or self._pieces is not None
+
+    def show(self, field: SegmentField | None, changed: Iterable[Box] = ()) -> None:
+        self.wanted = field
+        if field is self._begun:
+            self._boxes.extend(changed)
+
+    def load(self, textures: SegmentTextures, deadline: float) -> bool:
+        """Upload until that `perf_counter` time, with the context current. Return whether it is complete."""
+        if self.wanted is not self._begun:
+            self.restart()
+            self._begun = self.wanted
+            textures.close()
+        if self._pieces is None and self._begun is not None and (self._boxes or not textures.field.shape):
+            self._pieces = self._fill(textures, self._begun)
+        try:
+            for _ in self._pieces or ():
+                if time.perf_counter() > deadline:
+                    return False
+        except Exception:
+            self.restart()
+            raise
+        self._pieces = None
+        return True
+
+    def restart(self) -> None:
+        """Forget what was uploaded."""
+        self._begun = self._pieces = None
+        self._boxes.clear()
+
+    def _fill(self, textures: SegmentTextures, field: SegmentField) -> Iterator[None]:
+        pairs = ((textures.field, field.field), (textures.labels, field.labels))
+        for texture, texels in pairs:
+            if not texture.shape:
+                yield from texture.fill(texels)
+        while self._boxes:
+            box = self._boxes.popleft()
+            for texture, texels in pairs:
+                texture.fill_box(texels, box)
+            yield
+        list(textures.ranges.fill(field.ranges))
 
 
 class Part(NamedTuple):

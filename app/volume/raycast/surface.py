@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 
 from OpenGL import GL
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QImage, QOffscreenSurface, QOpenGLContext
 
-from echolume.app.volume.raycast.renderer import Part, Renderer, VolumeUploader
+from echolume.app.volume.raycast.renderer import Part, Renderer, SegmentUploader, VolumeUploader
 from echolume.app.widgets.gl_surface import GlSurface
 from echolume.gl_interop.overlays import Line, Sprite
 from echolume.volume_view.packing import PackedVolume
@@ -37,10 +37,13 @@ def _texture_limit() -> int:
 class RaycastSurface(GlSurface):
     """Draws a draft at once after any change, and then a full frame off screen while idle."""
 
+    packed_given = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self.smoothed = VolumeUploader(self._lose_interop)
         self.original = VolumeUploader(self._lose_interop)
+        self.segments = SegmentUploader()
         self.renderer: Renderer | None = None
         self._stale = True  # The displayed frame is of an earlier state.
         self._draft = False  # It is a draft, or of earlier voxels.
@@ -57,7 +60,8 @@ class RaycastSurface(GlSurface):
     @property
     def settled(self) -> bool:
         """Whether the full frame of the newest volume has been drawn."""
-        return not (self._stale or self._draft or any(uploader.behind for uploader in self._uploaders()))
+        behind = self.segments.behind or any(uploader.behind for uploader in self._uploaders())
+        return not (self._stale or self._draft or behind)
 
     def render_state(self) -> RenderState | None:
         raise NotImplementedError
@@ -72,6 +76,7 @@ class RaycastSurface(GlSurface):
         self.smoothed.wanted = packed
         self._failing = False
         self._work_soon()
+        self.packed_given.emit()
 
     def set_original(self, packed: PackedVolume) -> None:
         self.original.wanted = packed
@@ -103,6 +108,7 @@ class RaycastSurface(GlSurface):
         self._timer.stop()
         for uploader in (self.smoothed, self.original):
             uploader.release_gl(lost=lost)
+        self.segments.restart()
         if self.renderer is not None and not lost:
             self.renderer.close()
         self.renderer = self._bands = None
@@ -154,7 +160,8 @@ class RaycastSurface(GlSurface):
                 return
             self._draft = True
             deadline = time.perf_counter() + upload_seconds
-            if not all(uploader.load(deadline) for uploader in self._uploaders()):
+            loaded = all(uploader.load(deadline) for uploader in self._uploaders())
+            if not (loaded and self.segments.load(renderer.raycaster.segments, deadline)):
                 self._timer.start(0)
                 return
             surface = self.device_size()
@@ -183,7 +190,8 @@ class RaycastSurface(GlSurface):
             renderer.annotator.draw(self.device_size(), *self.annotations(state))
 
     def _clear(self) -> None:
-        """Forget both volumes."""
+        """Forget both volumes, and the segments."""
+        self.segments.show(None)
         self.smoothed.clear()
         self.original.clear()
         self._last_drawn = None

@@ -17,7 +17,7 @@ from echolume.app.widgets.focus import overrides_shortcut
 from echolume.app.widgets.settings_form import SettingsModel
 from echolume.app.widgets.zoom import ARROWS
 from echolume.gl_interop.overlays import Line, Sprite
-from echolume.volume_view.appearance import Appearance, Lighting
+from echolume.volume_view.appearance import Appearance, Lighting, SegmentAppearance
 from echolume.volume_view.camera import Camera, initial_camera
 from echolume.volume_view.presets import initial_appearance
 from echolume.volume_view.rays import Pane, RenderState, voxel_projection
@@ -46,6 +46,7 @@ class RaycastView(RaycastSurface):
         self.appearance = SettingsModel(self, Appearance())
         self.comparison = Comparison.SMOOTHED
         self.split = 0.5
+        self.segment_appearance: SegmentAppearance | None = None
         self.layers: list[ViewLayer] = []
         self.tool: ViewTool | None = None
         self._held: ViewTool | None = None  # The tool that has the present drag.
@@ -116,7 +117,8 @@ class RaycastView(RaycastSurface):
         if self.summary is None:
             return None
         settings = (self.camera.settings, self.appearance.settings, self.lighting.settings)
-        return RenderState(self.summary.space, *settings)
+        segments = self.segment_appearance if self.segments.wanted else None
+        return RenderState(self.summary.space, *settings, segments)
 
     def parts(self) -> list[Part]:
         width, height = self.device_size()
@@ -224,6 +226,7 @@ class RaycastView(RaycastSurface):
         state = self.render_state()
         point = event.position()
         if state and self.renderer and event.button() == Qt.MouseButton.LeftButton and self.make_current():
+            self.segments.load(self.renderer.raycaster.segments, math.inf)
             voxel = self.renderer.pick(state, self._part_at(point), self._in_pixels(point))
             if voxel is not None:
                 self.picked.emit(*voxel)
