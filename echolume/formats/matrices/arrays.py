@@ -10,7 +10,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.file_errors import check_length, check_not_empty, errors_prefixed
-from echolume.formats.matrices.mat import numeric_names, read_mat
+from echolume.formats.matrices.mat import ArrayShape, numeric_shapes, read_mat
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.npy import array_members, read_header
 from echolume.formats.signatures import recognise
@@ -65,6 +65,19 @@ def array_kind(path: Path) -> str | None:
     return kind if kind in ("npy", "npz", "table") else None
 
 
+def array_shapes(path: Path) -> dict[str, ArrayShape]:
+    """Describe the arrays of a .npz or .mat file by their headers."""
+    if array_kind(path) == "mat":
+        return numeric_shapes(path)
+    shapes = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in array_members(archive):
+            with archive.open(member) as file:
+                header = read_header(file)
+            shapes[member.filename.removesuffix(".npy")] = ArrayShape(header.shape, header.dtype.kind == "c")
+    return shapes
+
+
 def holds_problem(path: Path) -> bool:
     """Whether it names both a dictionary and measurements. Only its directory is read."""
     kind = array_kind(path)
@@ -72,7 +85,7 @@ def holds_problem(path: Path) -> bool:
         with zipfile.ZipFile(path) as archive:
             names = {name.removesuffix(".npy").lower() for name in archive.namelist()}
     else:
-        names = {name.lower() for name in numeric_names(path)} if kind == "mat" else set()
+        names = {name.lower() for name in numeric_shapes(path)} if kind == "mat" else set()
     return bool(names.intersection(DICTIONARY_NAMES) and names.intersection(MEASUREMENT_NAMES))
 
 
@@ -87,10 +100,15 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
         if kind == "table":
             table, axes = without_axes(read_table(path))
             return Arrays(path, {"": table.values}, table.notices, axes)
-        named = {"npy": _from_npy, "npz": _from_npz, "mat": read_mat}[kind](path)
+        named = load_arrays(path)
         if not named:
             raise InputError("it holds no array of numbers")
         return Arrays(path, named)
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Read a .npy, .npz or .mat file, for a caller that adds the file's name to errors itself."""
+    return {"npy": _from_npy, "npz": _from_npz, "mat": read_mat}[str(array_kind(path))](path)
 
 
 def write_arrays(path: Path, named: Mapping[str, Any]) -> None:

@@ -35,10 +35,17 @@ class _Variable(NamedTuple):
     name: str
     numeric: bool
     size_in_bytes: int = 0
+    shape: tuple[int, ...] = ()
+    is_complex: bool = False
 
 
-def numeric_names(path: Path) -> list[str]:
-    return [variable.name for variable in _variables(path) if variable.numeric]
+class ArrayShape(NamedTuple):
+    shape: tuple[int, ...]
+    is_complex: bool
+
+
+def numeric_shapes(path: Path) -> dict[str, ArrayShape]:
+    return {it.name: ArrayShape(it.shape, it.is_complex) for it in _variables(path) if it.numeric}
 
 
 def read_mat(path: Path) -> dict[str, np.ndarray]:
@@ -154,7 +161,7 @@ def _matrix(read: Callable[[int, int], bytes | bytearray], order: str, end: int)
         if kind not in _ELEMENT_BYTES or not (sparse or length == math.prod(shape) * _ELEMENT_BYTES[kind]):
             raise _damaged(name)
         values += length // _ELEMENT_BYTES[kind]
-    return _Variable(name, True, 8 * values)
+    return _Variable(name, True, 8 * values, tuple(shape), bool(flags & _COMPLEX))
 
 
 def _old_variables(file: BinaryIO, size: int) -> Iterator[_Variable]:
@@ -172,4 +179,5 @@ def _old_variables(file: BinaryIO, size: int) -> Iterator[_Variable]:
         length = rows * columns * _OLD_ELEMENT_BYTES[precision] * parts
         at += 20 + name_length + length
         check_length(size, at)
-        yield _Variable(file.read(name_length).strip(b"\0").decode("latin-1"), kind != _OLD_TEXT, length)
+        name = file.read(name_length).strip(b"\0").decode("latin-1")
+        yield _Variable(name, kind != _OLD_TEXT, length, (rows, columns), parts == 2)

@@ -1,0 +1,1 @@
+"""Beamformed lines before scan conversion: RF, IQ, envelopes and pre-scan brightness."""

@@ -1,0 +1,100 @@
+"""Lines in MetaImage and NRRD files: the sequences of PLUS, and the RF images of ITK."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from echolume.errors import InputError
+from echolume.formats.clip import Clip, Decode
+from echolume.formats.file_errors import closed_on_error
+from echolume.formats.header_fields import positive
+from echolume.formats.lines.geometry import Geometry
+from echolume.formats.lines.header import ultrasound_fields
+from echolume.formats.lines.layout import find_layout
+from echolume.formats.lines.raw_lines import RawLines, complex_from
+
+_PLUS_KINDS = {"RF_REAL": "rf", "RF_IQ_LINE": "iq", "RF_I_LINE_Q_LINE": "iq", "BRIGHTNESS": "brightness"}
+
+
+def open_lines(path: Path, file_kind: str, kind: str | None, axes: str | Sequence[str] | None) -> RawLines:
+    from echolume.formats.array_files import metaimage, nrrd
+
+    clip = (nrrd if file_kind == "nrrd" else metaimage).open_clip(path)
+    with closed_on_error(clip.close):
+        if len(clip.shape) > 2 or any("two channels" in notice for notice in clip.notices):
+            raise InputError(
+                "its pixels have several channels, and lines have one; save IQ as a complex .npy"
+            )
+        fields = ultrasound_fields(path)
+        if fields.get("ultrasoundimagetype") in _PLUS_KINDS and axes is None:
+            return _from_plus(clip, fields, kind)
+        return _from_image(clip, fields, kind, axes)
+
+
+def _from_plus(clip: Clip, fields: dict[str, str], kind: str | None) -> RawLines:
+    """Read a sequence. Its orientation names where x and y lead: Far or Near, and the Marked side or not."""
+    image_type = fields["ultrasoundimagetype"]
+    orientation = fields.get("ultrasoundimageorientation", "")[:2]
+    notices = list(clip.notices)
+    if not re.fullmatch(r"[FN][MU]|[MU][FN]", orientation):
+        orientation = "MF" if image_type == "BRIGHTNESS" else "FM"
+        notices.append(f"It does not give its orientation, and is read as {orientation}.")
+    lines_are_rows = orientation[0] in "FN"
+    if image_type == "BRIGHTNESS" and not lines_are_rows and kind is None:
+        raise InputError("it is a B-mode picture already; if its columns are lines, give the kind brightness")
+    kind = kind or _PLUS_KINDS[image_type]
+
+    def decode(index: int) -> np.ndarray:
+        frame = clip[index] if lines_are_rows else clip[index].T
+        if kind == "iq" and image_type == "RF_I_LINE_Q_LINE":
+            frame = complex_from(frame[0::2], frame[1::2])
+        elif kind == "iq":
+            frame = complex_from(frame[:, 0::2], frame[:, 1::2])
+        return frame[:: -1 if "U" in orientation else 1, :: -1 if "N" in orientation else 1]
+
+    # PLUS's spacing is 1, or is that of the picture which the lines become.
+    return _lines_of(clip, decode, kind, Geometry(), notices)
+
+
+def _from_image(
+    clip: Clip, fields: dict[str, str], kind: str | None, axes: str | Sequence[str] | None
+) -> RawLines:
+    def hint() -> tuple[int, str] | None:
+        if clip.spacing and clip.spacing[0] != clip.spacing[1]:
+            return int(np.argmin(clip.spacing)), "its spacing is the finer"
+        return None
+
+    layout = find_layout(clip[len(clip) // 2], kind, axes, hint=hint)
+    notices = [*clip.notices, *layout.notices]
+    geometry = Geometry()
+    step, angle = (positive(fields.get(name)) for name in ("radiussamplesize", "lateralangularseparation"))
+    if step and angle:  # ITK's curvilinear array.
+        radius = positive(fields.get("firstsampledistance")) or 0.0
+        span = math.degrees(angle) * (layout.size("lines") - 1)
+        geometry = Geometry(sample_spacing=step, radius=radius, angle=span)
+    elif clip.spacing:
+        along, across = (clip.spacing[layout.roles.index(role)] for role in ("samples", "lines"))
+        along *= 2 if layout.kind == "iq" else 1
+        geometry = Geometry(scan="linear", sample_spacing=along, pitch=across)
+        notices.append(f"By its spacing, it is a linear scan with {across:.4g} mm from line to line.")
+    lines = _lines_of(clip, lambda index: layout.frame(clip[index], 0), layout.kind, geometry, notices)
+    lines.axes = layout.roles
+    return lines
+
+
+def _lines_of(clip: Clip, decode: Decode, kind: str, geometry: Geometry, notices: list[str]) -> RawLines:
+    return RawLines(
+        clip.name,
+        len(clip),
+        decode,
+        kind=kind,
+        geometry=geometry,
+        times=clip.times,
+        tracking=clip.tracking,
+        files=clip.files,
+        notices=notices,
+        close=clip.close,
+    )
