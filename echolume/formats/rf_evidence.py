@@ -7,6 +7,7 @@ import numpy as np
 from echolume.formats.clip import Clip
 
 RAW_ADVICE = "Make a picture of it first, with `echolume bmode` or `echolume.bmode`."
+LOOKS_RAW = f"It looks like raw RF or IQ lines, not a picture. {RAW_ADVICE}"
 
 _LINES_TRIED = 24
 _SAMPLES_TRIED = 2048
@@ -30,9 +31,10 @@ def find_pattern(values: np.ndarray) -> Pattern | None:
         if length < _LEAST_LENGTH:
             continue
         lines = some_lines(values, axis)
-        signs = np.sign(lines - lines.mean(axis=1, keepdims=True))
+        # Signs, so that a few strong echoes do not decide. Each row is one sample of every line.
+        signs = np.sign(lines - lines.mean(axis=1, keepdims=True)).T.astype(np.float32, order="C")
         lags = range(1, min(_LAGS, length // 4) + 1)
-        found = [float(np.mean(signs[:, lag:] * signs[:, :-lag])) for lag in lags]
+        found = [float(np.vdot(signs[lag:], signs[:-lag])) / signs[lag:].size for lag in lags]
         chance = _CHANCE / np.sqrt(signs.size)
         # I and Q are unrelated to each other, and each is like the one before it.
         alternation = found[1] - 3 * abs(found[0]) if found[1] > 2 * _CLEAR else 0.0
@@ -76,5 +78,5 @@ def raw_notices(clip: Clip) -> tuple[str, ...]:
     if tracking and tracking.holds_lines:
         return (f"Its header says that it holds raw RF or IQ lines, not a picture. {RAW_ADVICE}",)
     if clip.dtype.kind in "if" and len(clip.shape) == 2 and looks_raw(clip[0]):
-        return (f"It looks like raw RF or IQ lines, not a picture. {RAW_ADVICE}",)
+        return (LOOKS_RAW,)
     return ()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from echolume.errors import EcholumeError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.folder_sample import FolderSample, holds_one_clip, sample_folder, spread
+from echolume.formats.lines.recognition import holds_lines
 from echolume.formats.listing import disc_name, is_dicomdir
 from echolume.formats.matrices.arrays import array_kind, holds_problem
 from echolume.formats.reports import is_report
@@ -46,7 +47,12 @@ def tabs_for(path: str | os.PathLike[str]) -> tuple[str, ...]:
 def _of_file(path: Path) -> tuple[str, ...]:
     if is_report(path):
         return (ULTRASOUND,)
-    if array_kind(path) == "mat" or holds_problem(path):
+    if holds_problem(path):
+        return (OMP,)
+    is_mat = array_kind(path) == "mat"
+    if holds_lines(path):
+        return (ULTRASOUND, OMP) if is_mat else _of_lines(path)
+    if is_mat:
         return (OMP,)
     if is_dicomdir(path):
         return _VOLUME_FIRST if _of_folder(path.parent)[:1] == (VOLUME,) else _CLIP_FIRST
@@ -69,6 +75,14 @@ def _of_file(path: Path) -> tuple[str, ...]:
     return (ULTRASOUND,) if kind else ()
 
 
+def _of_lines(path: Path) -> tuple[str, ...]:
+    """A stack of real lines can be looked at as a volume too."""
+    with contextlib.suppress(EcholumeError), errors_prefixed(""):
+        if (kind := recognise(path)) in ("nrrd", "metaimage", "npy") and VOLUME in _of_array(path, kind):
+            return _CLIP_FIRST
+    return (ULTRASOUND,)
+
+
 def _of_array(path: Path, kind: str) -> tuple[str, ...]:
     try:
         with contextlib.closing(reader_of(kind).open_stored(path, 0)) as stored:
@@ -78,7 +92,7 @@ def _of_array(path: Path, kind: str) -> tuple[str, ...]:
     if header.choices:  # A cine may be stored as a series of volumes of one plane.
         return _CLIP_FIRST if stored.is_series and 1 in header.shape else (VOLUME,)
     depth, rows, columns = header.shape
-    if stored.metadata.is_timed or depth == 1:
+    if stored.metadata.is_timed or depth == 1 or ".igs." in path.name.lower():
         return _CLIP_FIRST
     # Few NIfTI files are cines, and none that has a position in a scanner or that Echolume saved.
     if kind == "nifti" and (stored.metadata.saved_by_echolume or header.affine[:3, 3].any()):

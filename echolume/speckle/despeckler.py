@@ -25,12 +25,14 @@ from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.clip import range_spanning
 from echolume.formats.missing_values import masked_entries, outlier_notices
+from echolume.formats.rf_evidence import LOOKS_RAW
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.speckle.engine import Engine
 from echolume.speckle.inputs import (
     as_pixels,
     blackened,
     frame_shape,
+    is_raw_rf,
     kernel_type,
     known_range,
     without_masked_pixels,
@@ -262,6 +264,8 @@ def despeckle(
         raise InputError(f"the stack has no frames: its shape is {image.shape}")
     device = get_backend(backend, prefer_gpu=cuda_has_started() or image.size >= _WORTH_STARTING_CUDA)
     value_range = _value_range(frames, chosen)
+    if is_raw_rf(frames, value_range):
+        warnings.warn(LOOKS_RAW, stacklevel=2)
     found = None
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_analysis:

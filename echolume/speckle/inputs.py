@@ -17,6 +17,7 @@ from echolume.formats.missing_values import (
     extremes,
     is_missing,
 )
+from echolume.formats.rf_evidence import looks_raw
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis
 from echolume.tissue.scan_region import OUTSIDE
@@ -85,8 +86,19 @@ def as_pixels(image: Any) -> Array:
         except (TypeError, ValueError) as error:
             raise InputError(f"the image is not an array: {error}") from error
     if image.dtype.kind not in "uif":
-        raise InputError(f"the image must hold integers or floats, not {image.dtype}")
+        advice = (
+            "; if it is IQ, make a picture of it with `echolume.bmode`" if image.dtype.kind == "c" else ""
+        )
+        raise InputError(f"the image must hold integers or floats, not {image.dtype}{advice}")
     return image
+
+
+def is_raw_rf(frames: Array, value_range: tuple[float, float]) -> bool:
+    """Whether the first of (..., rows, columns, channels) looks like RF. Most pictures cost nothing."""
+    low, high = value_range
+    if frames.shape[-1] != 1 or not 0 < high / 4 < -low < 4 * high:
+        return False
+    return looks_raw(on_host(frames[(0,) * (frames.ndim - 3)])[..., 0])
 
 
 @functools.lru_cache(maxsize=16)

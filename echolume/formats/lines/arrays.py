@@ -18,8 +18,8 @@ from echolume.formats.parsers.npy import read_header
 
 # Names are compared in lower case, and without underscores.
 _KIND_NAMES = {
-    "rf": r"rf(data|lines|frames?)?",
-    "iq": r"iq(data|lines|frames?)?",
+    "rf": r"rf[a-z0-9]{0,10}|(bf|beamformed)(rf)?(data)?",
+    "iq": r"iq[a-z0-9]{0,10}",
     "envelope": r"env(elope)?(data)?",
     None: r"lines|data",
 }

@@ -193,8 +193,8 @@ def _geometry(text: str, header: _Header) -> tuple[Geometry, list[str]]:
         return Geometry(radius=radius, **known), ["Its .yml file does not give the size of the probe."]
     pitch = _ASSUMED_PITCH * step
     notice = (
-        f"Its .yml file does not give the size of the probe, so a linear one {pitch * header.lines:.0f} mm wide "
-        f"is assumed. Give the true width. {NOT_CALIBRATED}"
+        f"Its .yml file does not give the size of the probe, so a linear one "
+        f"{pitch * header.lines:.0f} mm wide is assumed. Give the true width. {NOT_CALIBRATED}"
     )
     return Geometry(scan="linear", pitch=pitch, assumed=("pitch",), **known), [notice]
 

@@ -49,7 +49,7 @@ class GeometryNeeded(InputError):
 
 @dataclass(frozen=True)
 class Grid:
-    """The pixels of a picture. Pairs are (row, column); `origin` is the (z, x) of the first pixel's centre."""
+    """The pixels of a picture. Pairs are (row, column); `origin` is the first pixel's centre, (z, x)."""
 
     shape: tuple[int, int]
     spacing: tuple[float, float]

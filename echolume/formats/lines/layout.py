@@ -8,8 +8,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import check_frame_count
-from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 from echolume.formats.lines.raw_lines import KINDS, check_line_counts, complex_from
+from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 
 _ROLES = ("frames", "lines", "samples", "iq")
 
@@ -59,12 +59,12 @@ def find_layout(
     notices = []
     if axes is None:
         if pattern:
-            samples, reason = pattern.axis, "its values oscillate along it"
+            samples, reason = pattern.axis, "the values oscillate along it"
         else:
             samples, reason = hint() or (int(np.argmax(shape)), "it is the longest")
         roles = _roles_around(shape, samples, has_pairs=is_real and kind in (None, "iq"), last=frames_last)
         named = " × ".join(f"{size:,} {role}" for size, role in zip(shape, roles, strict=True))
-        notices.append(f"It is read as {named}. The axis of samples was chosen because {reason}.")
+        notices.append(f"It is read as {named}. That axis is taken as the samples because {reason}.")
     else:
         roles = _parse_axes(axes, shape)
     if "iq" in roles and (not is_real or kind not in (None, "iq") or shape[roles.index("iq")] != 2):

@@ -147,7 +147,7 @@ class RawLines:
         return other
 
     def pass_tracking(self, picture: Clip, grid: Grid) -> None:
-        """Give the tracking to the clip made from these lines, if its grid is the one that PLUS calibrates."""
+        """Give the tracking to the clip made from these lines, if it has the grid that PLUS calibrates."""
         if self.tracking and grid == self.geometry.grid:
             as_picture = {"orientation": "MF", "image_type": "BRIGHTNESS", "spacing": picture.spacing}
             set_tracking(picture, dataclasses.replace(self.tracking, **as_picture))
