@@ -1,6 +1,6 @@
 """A volume in memory, and one that is still in its file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +12,19 @@ from echolume.errors import InputError
 
 Box = tuple[slice, slice, slice]
 Progress = Callable[[int, int], object]
+SWEEP_KEY = "sweep"  # In a record: how the volume was made from ultrasound frames.
 
 
 def upright_affine(spacing: Sequence[float]) -> np.ndarray:
     """Return the affine of an upright grid with this spacing along (k, j, i)."""
     return np.diag([*map(float, spacing[::-1]), 1.0])
+
+
+def assumed_length_notice(length: float) -> str:
+    return (
+        f"A straight, steady sweep of {length:g} mm is assumed. "
+        "Lengths along it, and volumes, are only as good as that."
+    )
 
 
 def _on_host(data: Any) -> np.ndarray:
@@ -73,6 +81,29 @@ class VolumeHeader:
         """Millimetres between neighbours along (k, j, i), as `smooth_volume` takes them."""
         i, j, k = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
         return k, j, i
+
+    @property
+    def sweep_record(self) -> dict[str, Any]:
+        """How it was made from a sweep. Empty for any other volume."""
+        found = (self.record or {}).get(SWEEP_KEY)
+        return found if isinstance(found, dict) else {}
+
+    @property
+    def probe_axes(self) -> np.ndarray | None:
+        """For a sweep, a rotation whose rows point to the frames' right, into them, and up to the skin.
+
+        They are in the affine's coordinates.
+        """
+        try:
+            beam, across = np.array([self.sweep_record[key] for key in ("beam", "across")], float)
+            axes = np.array([across, np.cross(across, beam), -beam]).reshape(3, 3)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+        return axes if np.allclose(axes @ axes.T, np.eye(3), atol=1e-3) else None
+
+    def record_to_save(self, record: Mapping[str, object] | None) -> Mapping[str, object] | None:
+        """Return `record` with the sweep's added, which stays true whatever is done to the voxels."""
+        return {SWEEP_KEY: self.sweep_record, **(record or {})} if self.sweep_record else record
 
 
 @dataclass(frozen=True, eq=False)

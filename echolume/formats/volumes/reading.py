@@ -19,7 +19,7 @@ from echolume.formats.listing import dicom_files, holds_pictures
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.stored_array import Selection
 from echolume.formats.signatures import find_companion, volume_kind
-from echolume.formats.volume import Box, Progress, Volume, VolumeSource
+from echolume.formats.volume import Box, Progress, Volume, VolumeSource, assumed_length_notice
 from echolume.formats.volumes import stack
 from echolume.formats.volumes.raw import LayoutNeeded, RawLayout, guess_byte_order, guess_layout, open_raw
 from echolume.formats.volumes.stored import StoredVolume
@@ -122,6 +122,8 @@ def _open(path: str | os.PathLike[str], index: int, raw: RawLayout | None) -> St
             files = tuple(dict.fromkeys((*own, *stored.header.files)))
             name = stored.header.name or path.name
             header = replace(stored.header, name=name, index=index, path=path, files=files)
+            if isinstance(length := header.sweep_record.get("length"), float):
+                header = replace(header, notices=(*header.notices, assumed_length_notice(length)))
             return replace(stored, header=header)
         needed = layout_needed(path, subject)
     raise needed
