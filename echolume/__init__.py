@@ -8,11 +8,27 @@ from echolume.batch.api import deidentify, despeckle_file, despeckle_files, reco
 from echolume.deidentification.key import Key, load_key
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
+from echolume.formats.lines.geometry import Geometry
+from echolume.formats.lines.raw_lines import RawLines
+from echolume.formats.lines.reading import read_lines
+from echolume.formats.masks.reading import read_segmentation
+from echolume.formats.segmentation import Segment, Segmentation
 from echolume.formats.volume import Volume
 from echolume.formats.volumes.raw import RawLayout
 from echolume.formats.volumes.reading import read_volume
 from echolume.formats.volumes.writing import write_volume
+from echolume.freehand.api import sweep
+from echolume.freehand.builder import VolumeBuilder
+from echolume.freehand.settings import SweepSettings
 from echolume.reconstruction.inpainting import inpaint
+from echolume.scanlines.api import bmode
+from echolume.scanlines.converter import BmodeConverter
+from echolume.scanlines.settings import BmodeSettings
+from echolume.segmentation.api import segment
+from echolume.segmentation.files import write_segmentation
+from echolume.segmentation.settings import LevelSetSettings
+from echolume.segmentation.statistics import segment_statistics
+from echolume.segmentation.surface import segment_surface
 from echolume.sparse.coder import SparseCode, SparseCoder, omp
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
@@ -31,23 +47,33 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BackendError",
+    "BmodeConverter",
+    "BmodeSettings",
     "Clip",
     "Despeckler",
     "EcholumeError",
+    "Geometry",
     "InputError",
     "Key",
+    "LevelSetSettings",
     "Outline",
     "Peak",
     "RawLayout",
+    "RawLines",
     "Region",
+    "Segment",
+    "Segmentation",
     "SparseCode",
     "SparseCoder",
     "SpeckleSettings",
     "Spectrum",
+    "SweepSettings",
     "UnfoldSettings",
     "Unfolding",
     "Volume",
+    "VolumeBuilder",
     "WidthModel",
+    "bmode",
     "deidentify",
     "despeckle",
     "despeckle_file",
@@ -63,13 +89,20 @@ __all__ = [
     "omp",
     "pacs",
     "read_clip",
+    "read_lines",
+    "read_segmentation",
     "read_spectrum",
     "read_volume",
     "recorded_settings",
     "save_settings",
+    "segment",
+    "segment_statistics",
+    "segment_surface",
     "smooth_volume",
     "study",
+    "sweep",
     "unfold",
+    "write_segmentation",
     "write_volume",
 ]
 

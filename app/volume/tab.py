@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMenu, QStackedWidget, QTabWidget
 
 from echolume.app.files import ALL_FILES
@@ -24,7 +23,7 @@ from echolume.app.volume.measure.feature import Measuring
 from echolume.app.volume.opening import Opening
 from echolume.app.volume.raycast.panel import AppearancePanel
 from echolume.app.volume.raycast.view import RaycastView
-from echolume.app.volume.saving import save_screenshot, save_volume
+from echolume.app.volume.saving import save_volume
 from echolume.app.volume.segments.feature import Segmenting
 from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
@@ -36,7 +35,6 @@ from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
-from echolume.app.widgets.screenshot import compose_screenshot
 from echolume.app.widgets.welcome import Welcome
 from echolume.error_messages import explain
 from echolume.formats import Clip
@@ -102,9 +100,10 @@ class VolumeTab(Tab):
         self.segmenting = Segmenting(workspace)
         self.surfaces = Surfaces(workspace, self.segmenting.model)
         self.exporting = Exporting(workspace, self.segmenting.model)
+        self.segmenting.add_file_actions(self.exporting.actions)
         self.measuring = Measuring(workspace)
         self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model)
-        self.figures = Figures(workspace)
+        self.figures = Figures(workspace, self.segmenting.model)
         self.keeping = Keeping(
             workspace, self.segmenting.model, self.measuring
         )  # Last: it restores the others.
@@ -113,7 +112,10 @@ class VolumeTab(Tab):
         self._wire()
 
     def open_path(self, path: Path) -> None:
-        self.opening.open_path(path)
+        if self.exporting.handles(path):
+            self.exporting.open_path(path)
+        else:
+            self.opening.open_path(path)
 
     def receive(self, item: object) -> None:
         """Open a clip as a stack of its frames. The sender still owns the clip."""
@@ -127,11 +129,10 @@ class VolumeTab(Tab):
         action = functools.partial(make_action, self)
         menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self.opening.open_raw)))
         menu.addSeparator()
-        saves = QActionGroup(self, exclusionPolicy=QActionGroup.ExclusionPolicy.None_, enabled=False)
-        saves.addAction(action("&Save…", lambda: save_volume(self, self.session), "Ctrl+S"))
-        saves.addAction(action("Save &View…", self._save_view, "Ctrl+Shift+S"))
-        self.opened.connect(lambda: saves.setEnabled(True))
-        menu.addActions(saves.actions())
+        save = action("&Save…", lambda: save_volume(self, self.session, self.keeping.follow_copy), "Ctrl+S")
+        save.setEnabled(False)
+        self.opened.connect(lambda: save.setEnabled(True))
+        menu.addAction(save)
         self.figures.fill_menu(menu)
         menu.addSeparator()
         self.exporting.fill_menu(menu)
@@ -269,8 +270,3 @@ class VolumeTab(Tab):
                 self.commands.arrangements[choice].setEnabled(False)
             self.pages.setTabEnabled(self.pages.indexOf(self.appearance), False)
             self.banner.show_notice(f"{error} {_WITHOUT_3D}")
-
-    def _save_view(self) -> None:
-        if self.session.volume is not None:
-            image = compose_screenshot(self.grid.screenshot(), self.captions)
-            save_screenshot(self, self.session.volume.header, image)

@@ -37,7 +37,7 @@ _Triple = tuple[int, int, int]
 def smooth(
     volume: Annotated[Path, typer.Argument(metavar="VOLUME", help="A volume's file, or a folder of slices.")],
     output: Annotated[
-        Path, option("PATH", "A .nii, .nii.gz, .nrrd, .mrc, .tif or .npy file.", "--output", "-o")
+        Path, option("PATH", "A .nii, .nii.gz, .nrrd, .mha, .mrc, .tif or .npy file.", "--output", "-o")
     ],
     index: Annotated[
         int | None, option("N", "Which volume of a 4D file, or series of a folder, from 0.")

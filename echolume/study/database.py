@@ -71,11 +71,12 @@ def forget_fingerprint(fingerprint: str) -> None:
 
 
 def forget_all() -> None:
-    """Erase all that is kept for every clip, with the damaged databases that were set aside."""
+    """Erase all that is kept for every clip and volume, with the damaged databases that were set aside."""
     if database_path().exists():
         with contextlib.suppress(DatabaseSetAside), transaction(write=True, compact=True) as connection:
             connection.execute("DELETE FROM measurements")
             connection.execute("DELETE FROM clips")
+            connection.execute("DROP TABLE IF EXISTS volume_work")
     remove_damaged()
 
 

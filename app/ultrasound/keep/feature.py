@@ -129,7 +129,8 @@ class Keeping(Feature):
             self._confirm(f"Erase the {_WHAT_IS_KEPT} of {record.clip.name}?", "Forget", record)
 
     def _ask_to_forget_all(self) -> None:
-        self._confirm(f"Erase the {_WHAT_IS_KEPT} of every clip of every patient?", "Forget All", None)
+        question = f"Erase the {_WHAT_IS_KEPT} of every clip of every patient, and the work on every volume?"
+        self._confirm(question, "Forget All", None)
 
     def _confirm(self, question: str, verb: str, record: ClipRecord | None) -> None:
         text = f"{question}\n\nThis cannot be undone. Clips and exported files stay as they are."

@@ -120,7 +120,7 @@ def to_json(header: VolumeHeader, record: Mapping[str, object] | None) -> str:
         "calibrated": bool(header.calibrated),
         "oriented": bool(header.oriented),
         "modality": header.modality,
-        "record": record,
+        "record": header.record_to_save(record),
     }
     try:
         text = json.dumps(saved, separators=(",", ":")).replace(" ", "\\u0020")
