@@ -1,8 +1,7 @@
 """Saving the displayed volume, and screenshots."""
 
-import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.screenshot import write_png
 from echolume.backends import on_host
 from echolume.batch.export import Saved
-from echolume.formats.volume import VolumeHeader
+from echolume.formats.volume import Volume, VolumeHeader
 from echolume.formats.volumes.writing import VOLUME_FORMATS, VolumeFormat, write_slabs
 from echolume.volume_view.flow_thread import FlowSnapshot
 
@@ -72,25 +71,35 @@ class SaveDialog(QDialog):
 
 
 def file_stem(header: VolumeHeader) -> str:
-    stem = re.sub(r"(?i)(\.[a-z]\w{1,3})?(\.gz)?$", "", header.name, count=1)
+    stem = re.sub(r"(?i)(\.igs|\.se[gq])?(\.[a-z]\w{1,3})?(\.gz)?$", "", header.name, count=1)
     return f"{stem}_{header.index + 1}" if header.choices else stem
 
 
-def save_volume(tab: Tab, session: Session) -> None:
-    """Ask for a format and a name, and save the step that is shown."""
+def save_volume(
+    tab: Tab, session: Session, saved: Callable[[Volume, Path], object] = lambda *_: None
+) -> None:
+    """Ask for a format and a name, and save the step that is shown. `saved` then gets the volume and file."""
     if session.volume is None or session.snapshot is None:
         return
-    header = session.volume.header
+    volume = session.volume
+    header = volume.header
     snapshot = session.snapshot
     session.hold()  # So that the views keep showing what is saved.
     dialog = SaveDialog(tab, header, snapshot.time, tab.preferences)
 
     def choose_name() -> None:
         suffixes = dialog.format.suffixes
+        dtype = dialog.types.currentData()
+
+        def write(target: Path, task: Task) -> Saved:
+            result = _write_volume(header, snapshot, dtype, target, task)
+            tab.saver.worker.post(saved, volume, target)
+            return result
+
         tab.saver.save(
             "Save the volume",
             f"{file_stem(header)}_{'smoothed' if snapshot.step else 'original'}{suffixes[0]}",
-            functools.partial(_write_volume, header, snapshot, dialog.types.currentData()),
+            write,
             inputs=header.files,
             kind=dialog.format.label,
             suffixes=suffixes,
@@ -114,4 +123,5 @@ def _write_volume(
             task.progress(k, header.shape[0])
             yield on_host(snapshot.values[k : k + 1])
 
-    return Saved([target], list(write_slabs(target, header, planes(), dtype=dtype, record=snapshot.record())))
+    record = snapshot.record() or header.record
+    return Saved([target], list(write_slabs(target, header, planes(), dtype=dtype, record=record)))

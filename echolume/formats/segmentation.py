@@ -9,7 +9,7 @@ from echolume.errors import InputError
 from echolume.formats.volume import Box, VolumeHeader
 
 MAX_SEGMENTS = 255
-COLOURS = ("#e6b45a", "#5ab4e6", "#e66e6e", "#78c878", "#b48ce6", "#e6dc64", "#5ad2c8", "#e68cc8")
+COLOURS = ("#e6b45a", "#4fb3d9", "#72c98a", "#f08a8e", "#b392f0", "#f0e36a", "#5fd4c4", "#e58ad4")
 _COLOUR = re.compile(r"#[0-9a-fA-F]{6}")
 
 

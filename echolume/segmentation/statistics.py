@@ -20,6 +20,7 @@ _CHUNK = 1 << 20
 _COLUMNS = (
     *("file", "segment", "label", "voxels", "volume_ml", "surface_area", "longest_diameter", "length_unit"),
     *("mean", "sd", "median", "min", "max", "missing_voxels", "centroid_r", "centroid_a", "centroid_s"),
+    "smoothing_time",
 )
 
 
@@ -148,15 +149,30 @@ def _longest_distance(points: np.ndarray) -> float:
 
 
 def write_statistics(
-    path: str | os.PathLike[str], statistics: Sequence[SegmentStatistics], header: VolumeHeader
+    path: str | os.PathLike[str],
+    statistics: Sequence[SegmentStatistics],
+    header: VolumeHeader,
+    *,
+    smoothing_time: float = 0.0,
 ) -> None:
-    """Save a CSV table with a row for each segment. `header` is that of the volume that was measured."""
+    """Save a CSV table with a row for each segment. `header` is that of the volume that was measured.
+
+    `smoothing_time` records how far its values had been smoothed.
+    """
     check_is_path(path)
     check_target(Path(path), (".csv",), (header.path, *header.files))
     rows = []
     for one in statistics:
         size = (one.voxels, one.millilitres, one.area, one.diameter, one.unit)
         spread = (one.mean, one.sd, one.median, one.minimum, one.maximum, one.missing)
-        cells = (header.name, one.segment.name, one.segment.label, *size, *spread, *one.centroid)
+        cells = (
+            header.name,
+            one.segment.name,
+            one.segment.label,
+            *size,
+            *spread,
+            *one.centroid,
+            smoothing_time,
+        )
         rows.append(dict(zip(_COLUMNS, cells, strict=True)))
     write_rows(Path(path), _COLUMNS, rows)

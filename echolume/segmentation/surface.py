@@ -15,6 +15,7 @@ from echolume.formats.memory import check_fits
 from echolume.formats.meshes import Mesh
 from echolume.formats.segmentation import Segmentation, check_segmentation
 from echolume.formats.volume import Box, Progress
+from echolume.segmentation.boxes import enclosing
 
 # At exactly 0.5 the ambiguous cubes tie, and the result is not manifold. Below it, voxels that share an edge
 # are joined, which keeps a slanted sheet in one piece.
@@ -64,15 +65,10 @@ def segment_surface(
     if not occupied:
         subject = "the segment is empty, and has" if len(chosen) == 1 else "the segments are empty, and have"
         raise InputError(f"{subject} no surface")
-    k, j, i = (
-        slice(min(span.start for span in spans), max(span.stop for span in spans))
-        for spans in zip(*occupied, strict=True)
-    )
+    box = enclosing(occupied)
     is_chosen = np.zeros(256, bool)
     is_chosen[[segment.label for segment in chosen]] = True
-    return mask_surface(
-        is_chosen[segmentation.labels[k, j, i]], (k, j, i), segmentation.header.affine, progress
-    )
+    return mask_surface(is_chosen[segmentation.labels[box]], box, segmentation.header.affine, progress)
 
 
 def mask_surface(mask: np.ndarray, box: Box, affine: np.ndarray, progress: Progress | None = None) -> Mesh:
@@ -98,7 +94,7 @@ def mask_surface(mask: np.ndarray, box: Box, affine: np.ndarray, progress: Progr
 
 
 def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tuple[_Lines, np.ndarray]:
-    """Run marching cubes in slabs, which bounds the memory, and the time for which it blocks other threads."""
+    """Run marching cubes in slabs, to bound its memory and the time for which it blocks other threads."""
     from scipy import ndimage
     from skimage.measure import marching_cubes
 

@@ -100,19 +100,17 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\")
 
 
-def read_entries(path: Path) -> list[Entry] | None:
-    """Return the segments that a NRRD header lists, or None if it is no segmentation of Slicer's."""
+def read_entries(path: Path) -> list[Entry]:
+    """Return the segments that a NRRD header lists. Other files list none."""
     segments: dict[int, dict[str, str]] = {}
     shared = {}
     with path.open("rb") as file:
         if file.read(4) != b"NRRD":
-            return None
+            return []
         for raw in itertools.takewhile(bytes.strip, lines_of(file, _MAX_LINE)):
             if key := _KEY.fullmatch(_decoded(raw).rstrip("\r\n")):
                 fields = shared if key[1] is None else segments.setdefault(int(key[1]), {})
                 fields[key[2]] = re.sub(r"\\([\\n])", lambda found: found[1].replace("n", " "), key[3])
-    if not segments and not shared:
-        return None
     if "Fractional" in shared.get("SourceRepresentation", shared.get("MasterRepresentation", "")):
         raise InputError("it is a fractional label map; save it from 3D Slicer as a binary one")
     return [_entry(number, segments[number]) for number in sorted(segments)]

@@ -26,7 +26,7 @@ SAVES = {
         "Save Settings…": (".json",),
         "Export as CSV…": (".csv",),
     },
-    "volume": {"Save…": (".nii.gz", ".nii", ".nrrd", ".mrc", ".tif", ".npy"), "Save View…": (".png",)},
+    "volume": {"Save…": (".nii.gz", ".nii", ".nrrd", ".mha", ".mrc", ".tif", ".npy"), "Save View…": (".png",)},
     "spectrum": {
         "Save Peaks…": (".csv",),
         "Save Curves…": (".csv",),

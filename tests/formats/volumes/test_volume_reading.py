@@ -21,7 +21,7 @@ from support.volume_files import assert_reads, assert_refused, oblique, voxels
 
 DATA = voxels()
 every_format = pytest.mark.parametrize(
-    "name", ["a.nii", "a.nii.gz", "a.nrrd", "a.mrc", "a.tif", "a.ome.tif", "a.npy"]
+    "name", ["a.nii", "a.nii.gz", "a.nrrd", "a.mha", "a.mrc", "a.tif", "a.ome.tif", "a.npy"]
 )
 
 

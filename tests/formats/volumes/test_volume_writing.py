@@ -14,7 +14,7 @@ from echolume.formats.volumes.writing import check_output, volume_format_of, wri
 from support.volume_files import assert_reads, itk_affine, oblique, voxels
 
 nibabel, nrrd, mrcfile = map(pytest.importorskip, ("nibabel", "nrrd", "mrcfile"))
-NAMES = ["a.nii", "a.nii.gz", "a.nrrd", "a.mrc", "a.tif", "a.ome.tif", "a.npy"]
+NAMES = ["a.nii", "a.nii.gz", "a.nrrd", "a.mha", "a.mrc", "a.tif", "a.ome.tif", "a.npy"]
 every_format = pytest.mark.parametrize("name", NAMES)
 DATA = voxels()
 UPRIGHT = np.array([[0.5, 0, 0, 3], [0, 0.8, 0, -4.4], [0, 0, 2, 5], [0, 0, 0, 1]])
