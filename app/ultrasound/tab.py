@@ -68,6 +68,7 @@ class UltrasoundTab(Tab):
         "Video (*.mp4 *.mov *.avi *.mkv *.webm *.wmv *.mpg)",
         "Pictures (*.png *.jpg *.jpeg *.bmp *.tif *.tiff)",
         "Arrays and sequences (*.npy *.npz *.mha *.mhd *.nrrd *.nhdr *.nii *.nii.gz)",
+        "Raw lines (*.mha *.mhd *.nrrd *.raw *.tar *.mat *.npy *.npz)",
     )
 
     def __init__(self, backend: str, preferences: Preferences) -> None:
@@ -164,6 +165,7 @@ class UltrasoundTab(Tab):
         menu.addAction(make_action(self, "&Heart Cine (from pydicom)", self.open_example_cine))
 
     def fill_file_menu(self, menu: QMenu) -> None:
+        self.lines.fill_menu(menu)
         self.saving.fill_menu(menu)
         self.figures.fill_menu(menu)
         menu.addSeparator()

@@ -48,9 +48,10 @@ def despeckle_file(
     Parameters
     ----------
     source : path-like or Clip
-        Whatever `read_clip` opens, or a clip, which is left open.
+        Whatever `read_clip` opens, or a clip or a slice of one, which is left open.
     output : path-like
-        Its extension decides the format: .dcm, .mp4, .tif, .png or .npy. A clip as PNG is numbered files.
+        Its extension decides the format: .dcm, .mp4, .tif, .png or .npy; or .igs.mha, .igs.nrrd or
+        .seq.nrrd, which keep the poses. A clip as PNG is numbered files.
     preset, backend, **settings
         As for `Despeckler`.
     frame : int, optional
@@ -64,7 +65,7 @@ def despeckle_file(
     key : path-like or Key, optional
         As for `deidentify`.
     compress : bool
-        Compress DICOM and TIFF without loss.
+        Compress DICOM, TIFF and sequences without loss.
 
     Returns
     -------
@@ -101,8 +102,8 @@ def despeckle_files(
     Parameters
     ----------
     format : str, optional
-        "dicom", "mp4", "tiff", "png" or "npy". By default, DICOM stays DICOM, uncalibrated 8-bit stills
-        are PNG, and the rest TIFF.
+        "dicom", "mp4", "tiff", "png", "npy", "mha" or "nrrd". By default, DICOM stays DICOM, uncalibrated
+        8-bit stills are PNG, and the rest TIFF.
     folders : str
         "files" filters every file on its own. "clip" takes the stills in each folder as one clip.
     resume : bool
@@ -114,7 +115,7 @@ def despeckle_files(
     key : path-like or Key, optional
         As for `deidentify`.
     compress : bool
-        Compress DICOM and TIFF without loss.
+        Compress DICOM, TIFF and sequences without loss.
 
     Returns
     -------

@@ -45,6 +45,8 @@ def prepared(
     from echolume.formats.dicom.stored_copy import stored_copy
 
     part = f"{excerpt.indices.start} {excerpt.indices.stop} {clip.spacing}"
+    if excerpt.indices.step != 1:
+        part += f" {excerpt.indices.step}"
     profile = Profile(recipe.key, Origin.of_clip(clip), clip.identity, recipe.to_text(), part)
     excerpt = replace(excerpt, deidentifier=profile)
     is_copy = not recipe.filtered and excerpt.has_every_frame and not excerpt.is_cropped

@@ -18,8 +18,10 @@ from echolume.batch.deidentified import Prepared, prepared
 from echolume.batch.recipe import Recipe
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
+from echolume.formats.clip import ClipSlice
 from echolume.formats.clip_output import Excerpt
 from echolume.formats.clips.writing import FORMATS, format_of, output_paths, write_frames
+from echolume.formats.tracking import Tracking
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
@@ -96,15 +98,55 @@ def export(
 ) -> Saved:
     """Write every frame, or one. The target's extension decides the format."""
     indices = _indices(clip, frame)
+    tracking = _tracking_of(clip, indices, anonymous=recipe.key is not None)
+    if isinstance(clip, ClipSlice):
+        indices = clip.indices[indices.start : indices.stop]
+        clip = _whole_of(clip)
     paths = output_paths(target, len(indices))
     check_not_inputs(paths, clip, context.inputs)
     value_range = recipe.settings.value_range or clip.value_range
     analysis = analyse_clip(clip, value_range, recipe.settings.mask) if recipe.crop else None
     box = (scan_box(analysis) if analysis else None) or (0, 0, clip.shape[1] - 1, clip.shape[0] - 1)
-    excerpt = Excerpt(clip, indices, box, value_range, context.batch, recipe.compress)
+    excerpt = Excerpt(clip, indices, box, value_range, context.batch, recipe.compress, tracking=tracking)
+    lost = _check_tracking(excerpt, target)
     with prepared(excerpt, recipe, control.check, as_dicom=format_of(target) is FORMATS["dicom"]) as work:
         notices = _write(work, target, recipe, control, context, analysis)
-    return Saved(paths, [*clip.notices, *work.notices, *notices])
+    return Saved(paths, [*clip.notices, *work.notices, *notices, *lost])
+
+
+def _whole_of(part: ClipSlice) -> Clip:
+    """Return all the frames, with the slice's scale. A DICOM output refers to its source's by number."""
+    whole = part.whole[:]
+    whole.path = part.whole.path
+    whole.spacing = part.spacing
+    whole.aspect = part.aspect
+    whole.notices = part.notices
+    return whole
+
+
+def _tracking_of(clip: Clip, indices: range, *, anonymous: bool) -> Tracking | None:
+    tracking = clip.tracking
+    if clip.poses is not None and not (tracking and tracking.reference):
+        tracking = Tracking.from_poses(clip.poses)
+    if tracking is None:
+        return None
+    tracking = tracking.self_contained()[indices.start : indices.stop]
+    return tracking.only_statuses() if anonymous else tracking
+
+
+def _check_tracking(excerpt: Excerpt, target: Path) -> list[str]:
+    """Raise if the output would have wrong poses. Return a notice if it will have none."""
+    file_format = format_of(target)
+    if not (excerpt.tracking and excerpt.tracking.is_tracked):
+        return []
+    if not file_format.holds_tracking:
+        return [f"{file_format.label} cannot hold the poses, so they are lost; .igs.mha and .seq.nrrd can."]
+    if excerpt.is_cropped:
+        raise InputError(
+            f"{target}: a tracked sequence cannot be cropped, because the probe's calibration is for "
+            "the whole frame; save it without cropping"
+        )
+    return []
 
 
 def _write(
@@ -119,11 +161,12 @@ def _write(
     clip = excerpt.source
     indices = excerpt.indices
     depth = max(1, min(_QUEUE_FRAMES, _QUEUE_BYTES // (math.prod(clip.shape) * clip.dtype.itemsize)))
-    lead_in = min(indices.start, REMEMBERED_FRAMES) if recipe.filtered else 0  # For persistence.
+    earlier = range(indices.start)[-REMEMBERED_FRAMES:]  # For persistence.
+    lead_in = earlier if recipe.filtered and (indices.step == 1 or len(indices) == 1) else range(0)
 
     def filtered() -> Frames:
         # Text is blanked before filtering too, or the filter could spread it beyond the blanked pixels.
-        decoded = (work.blank(clip[index]) for index in range(indices.start - lead_in, indices.stop))
+        decoded = (work.blank(clip[index]) for index in itertools.chain(lead_in, indices))
         with prefetched(decoded, "decode", depth) as frames, context.turn:
             control.check()
             results: Iterable[np.ndarray] = frames
@@ -131,7 +174,7 @@ def _write(
                 despeckler = Despeckler(recipe.settings, backend=recipe.backend)
                 reused = analysis if recipe.settings.needs_analysis else None
                 results = map(work.blank, despeckler.filter_clip(clip, frames, found=reused))
-            yield from map(excerpt.cut, itertools.islice(results, lead_in, None))
+            yield from map(excerpt.cut, itertools.islice(results, len(lead_in), None))
 
     def with_progress(frames: Frames) -> Frames:
         for done, result in enumerate(frames, 1):

@@ -207,7 +207,9 @@ def _name(path: Path) -> str:
     return Path(os.path.abspath(path)).name  # noqa: PTH100  "." has a name too.
 
 
-def _stem(source: Path) -> str:
+def _stem(source: Path, suffix: str) -> str:
+    if suffix.count(".") > 1 and source.stem.lower().endswith((".igs", ".seq")):  # Not sweep.igs.igs.mha.
+        return source.stem[:-4]
     # The last number of a file that is named by a UID is no extension.
     return _name(source) if os.path.isdir(source) or source.suffix[1:].isdigit() else source.stem  # noqa: PTH112
 
@@ -222,13 +224,13 @@ def _name_outputs(found_inputs: list[_Input], suffix: str, *, numbered: bool) ->
         """Return the clip that would write this name: as PNG, `a` writes `a_0001` and onwards."""
         return found[1] if numbered and (found := re.fullmatch(r"(.*)_[0-9]{4,}", stem)) else None
 
-    reserved = {key(folder / _stem(source)) for source, folder in found_inputs}
+    reserved = {key(folder / _stem(source, suffix)) for source, folder in found_inputs}
     clips = set(map(clip_of, reserved))
     taken = set[str]()
     # Keep a counter for each name, because counting from 2 for every input would be quadratic.
     numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
     for source, folder in found_inputs:
-        own = _stem(source)
+        own = _stem(source, suffix)
         others = (_name(source).replace(".", "_"), f"{_name(source.parent)}_{own}")
         counted = (f"{own}-{number}" for number in numbers[key(folder / own)])
         for name in itertools.chain((own, *others), counted):

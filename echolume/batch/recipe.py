@@ -28,7 +28,8 @@ class Recipe:
     """What to do to a clip. Without `filtered`, pixels are unchanged, and the settings only serve `crop`.
 
     With a `key`, outputs are de-identified. `boxes` are then blanked too: they are listed by the source's
-    path, or under None for every source. `compress` is lossless, and applies to DICOM and TIFF.
+    path, or under None for every source. `compress` is lossless, and applies to DICOM, TIFF and
+    sequences. `frames` is the slice of each clip that is to be exported.
     """
 
     settings: SpeckleSettings
@@ -38,6 +39,7 @@ class Recipe:
     key: Key | None = None
     boxes: Mapping[Path | None, Sequence[Box]] = field(default_factory=dict)
     compress: bool = True
+    frames: slice | None = None
 
     def boxes_for(self, clip: Clip) -> list[Box]:
         """Return the boxes to blank in a clip, however its path is spelt."""
@@ -54,7 +56,8 @@ class Recipe:
         if self.settings.method == "gradient" and not self.settings.sharpen:
             for name in ("method", "sharpen", "weights"):
                 del document["settings"][name]
-        return json.dumps([_software(), json.dumps(document), self.crop, self.filtered])
+        frames = [str(self.frames)] if self.frames else []
+        return json.dumps([_software(), json.dumps(document), self.crop, self.filtered, *frames])
 
     def record(self, excerpt: Excerpt, fingerprint: str) -> Record:
         document = json.loads(settings_to_json(self.settings))

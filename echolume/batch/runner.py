@@ -107,7 +107,8 @@ class Batch:
         control.check()
         if job.error:
             raise InputError(job.error)
-        with read_clip(job.source) as clip:
+        with read_clip(job.source) as whole:
+            clip = whole[self.recipe.frames] if self.recipe.frames else whole
             target = job.target(clip)
             digest = fingerprint(clip, self.recipe, self.cancel)
             control.check()

@@ -137,6 +137,8 @@ class Clip:
     poses : for each frame, the 4 × 4 matrix from (column, row, 0, 1) to the tracker's reference, in mm; all
         NaN where tracking failed. None if the frames are not tracked, or the probe's calibration is unknown.
     tracking : the named transforms, statuses and timestamps of a PLUS sequence or a stream; or else None.
+    scan_mask : True at the scan's pixels, if they are known exactly and nothing is drawn over them; or None.
+    fingerprint : what tells it from other clips if its pixels do not, as when its gain can change; or "".
     identity : the patient, the study and the UIDs, if it is DICOM; or else None.
     path : the file or folder that `read_clip` opened, or None.
     files : the files that hold its frames.
@@ -176,6 +178,8 @@ class Clip:
         self.lossy = lossy
         self.poses = poses
         self.tracking: Tracking | None = None
+        self.scan_mask: np.ndarray | None = None
+        self.fingerprint = ""
         self.identity = identity
         self.files = tuple(files)
         self.notices = tuple(notices)
@@ -281,7 +285,7 @@ class Clip:
 
 
 class ClipSlice(Clip):
-    """Some of a clip's frames, at `indices` in the `whole`. Its `path` is None, as no file holds just these."""
+    """Some of a clip's frames, at `indices` in the `whole`. It has no `path`, as no file is just these."""
 
     def __init__(self, clip: Clip, frames: slice, close: Callable[[], object] = lambda: None) -> None:
         chosen = range(len(clip))[frames]
@@ -291,6 +295,7 @@ class ClipSlice(Clip):
         self.whole: Clip = clip.whole if isinstance(clip, ClipSlice) else clip
         self.indices: range = clip.indices[frames] if isinstance(clip, ClipSlice) else chosen
         self.path = None
+        self.fingerprint = ""
         self._count = len(chosen)
         self._close = close
         if clip.times is not None:  # Backwards too, time rises from the first frame.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from echolume.formats.clip import Clip
+from echolume.formats.tracking import Tracking
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -20,11 +21,12 @@ class Deidentifier(Protocol):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """A run of a clip's frames, and the `box` of each that is kept: (left, top, right, bottom), inclusive.
+    """Some of a clip's frames, and the `box` of each that is kept: (left, top, right, bottom), inclusive.
 
     `value_range` is what is shown as black and white. Excerpts of one DICOM series that share a `batch` are
-    written as one new series. `compress` asks DICOM and TIFF for lossless compression. A DICOM header goes
-    through the `deidentifier`. With a `stored_header`, the frames are the stored values that it describes.
+    written as one new series. `compress` asks for lossless compression. A DICOM header goes through the
+    `deidentifier`. With a `stored_header`, the frames are the stored values that it describes. `tracking` is
+    that of these frames. `name` is the output's, which the temporary file does not have.
     """
 
     source: Clip
@@ -35,6 +37,8 @@ class Excerpt:
     compress: bool = False
     deidentifier: Deidentifier | None = None
     stored_header: "Dataset | None" = None
+    tracking: Tracking | None = None
+    name: str = ""
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -63,14 +67,14 @@ class Excerpt:
 
     @property
     def has_every_frame(self) -> bool:
-        return len(self) == len(self.source)
+        return self.indices == range(len(self.source))
 
     @property
     def times(self) -> np.ndarray | None:
         if self.source.times is None or len(self) == 1:
             return None
-        times = self.source.times[self.indices.start : self.indices.stop]
-        return times - times[0]
+        times = self.source.times[self.indices]
+        return abs(times - times[0])
 
     def cut(self, frame: np.ndarray) -> np.ndarray:
         left, top, right, bottom = self.box

@@ -138,6 +138,14 @@ class Tracking:
         is_applied = bool(chain) and chain[0].name in self.applied.transforms
         return is_applied and bool(replace(self, applied=Calibration()).reference)
 
+    @property
+    def probe_calibration(self) -> np.ndarray | None:
+        """The chain's first matrix in the first frame, if it leads to the probe. It has the scale."""
+        _, chain, matrices = self._solution
+        if len(chain) < 2 or chain[0].is_inverted or ends_of(chain[0].name)[1].title() in WORLDS:
+            return None
+        return matrices[chain[0].name].reshape(-1, 4, 4)[0]
+
     def is_ok(self, name: str) -> np.ndarray:
         """Return whether a status field is OK in each frame. One that is not given counts as OK."""
         if name not in self.fields:
@@ -177,11 +185,22 @@ class Tracking:
             applied=Calibration(),
         )
 
+    def only_statuses(self) -> Self:
+        """Return it without timestamps, which can date an examination, or a device's own fields."""
+        kept = {IMAGE_STATUS, *map(status_field, self.transforms)}
+        return replace(self, fields={name: texts for name, texts in self.fields.items() if name in kept})
+
     def frame_fields(self, index: int) -> dict[str, str]:
         """Return a frame's fields as a sequence's header has them."""
-        matrices = ((name, stack[index]) for name, stack in self.transforms.items())
-        entries = {f"{name}Transform": format_matrix(it) for name, it in matrices if not np.isnan(it).all()}
-        return entries | {name: texts[index] for name, texts in self.fields.items() if texts[index]}
+        texts = {name: texts[index] for name, texts in self.fields.items() if texts[index]}
+        entries = {}
+        for name, matrices in self.transforms.items():
+            # For a transform that is left out, PLUS would use the previous frame's.
+            is_known = np.isfinite(matrices[index]).all()
+            status = texts.pop(status_field(name), "OK")
+            entries[f"{name}Transform"] = format_matrix(matrices[index] if is_known else np.eye(4))
+            entries[status_field(name)] = status if is_known or status.upper() != "OK" else "MISSING"
+        return entries | texts
 
     @functools.cached_property
     def _solution(self) -> tuple[str, list[Link], dict[str, np.ndarray]]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from echolume.formats import Clip
+from echolume.formats.tracking import TIMESTAMP, Tracking
 from echolume.live.frame import Frame
 from echolume.live.stream import StreamFrame
 
@@ -19,7 +20,7 @@ CINE_BYTES = 512 << 20
 
 def frame_cost(frame: StreamFrame) -> int:
     """Return a frame's bytes, with an overhead, so that many tiny frames are bounded too."""
-    return frame.pixels.nbytes + 2048
+    return frame.pixels.nbytes + 2048 * (1 + (len(frame.tracking.transforms) if frame.tracking else 0))
 
 
 class Cine(Clip):
@@ -36,6 +37,10 @@ class Cine(Clip):
             spacing=newest.spacing,
             value_range=newest.value_range,
         )
+        if tracking := Tracking.joined([frame.tracking for frame in frames]):
+            stamps = np.array([f"{frame.time:.6f}" for frame in frames], object)
+            self.tracking = dataclasses.replace(tracking, fields={**tracking.fields, TIMESTAMP: stamps})
+            self.poses = self.tracking.poses(self.shape)
 
     def find(self, pixels: np.ndarray) -> int | None:
         """Return the index of the newest frame with these pixels, if there is one."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.formats import Clip
+from echolume.formats.tracking import Tracking
 from echolume.speckle.settings import SpeckleSettings
 
 
@@ -29,6 +30,16 @@ class Frame:
     tick: int
     arrived: float
     live: bool = False
+
+    @property
+    def tracked_pose(self) -> np.ndarray | None:
+        """This frame's matrix, as in `Clip.poses`: all NaN if tracking failed, and None without poses."""
+        return None if self.clip.poses is None else self.clip.poses[self.index]
+
+    @property
+    def tracking(self) -> Tracking | None:
+        """This frame's part of `Clip.tracking`."""
+        return self.clip.tracking[self.index : self.index + 1] if self.clip.tracking else None
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ QUEUE_BYTES = 256 << 20
 
 
 class Recorder(ThreadOwner):
-    """Writes every frame of a stream, unfiltered, until it is stopped. No method but `join` blocks.
+    """Writes every frame of a stream, unfiltered and with its transforms, until it is stopped.
 
-    A change of size, type or spacing begins another file. No file is ever replaced: the name gains -2, -3…
+    No method but `join` blocks. A change of size, type, spacing or calibration begins another file.
+    No file is ever replaced: the name gains -2, -3…
 
     Parameters
     ----------
@@ -116,7 +117,9 @@ class Recorder(ThreadOwner):
 
     def _serve(self) -> None:
         try:
-            for _, group in itertools.groupby(self._frames(), lambda frame: frame.layout):
+            for _, group in itertools.groupby(
+                self._frames(), lambda frame: (frame.layout, frame.calibration)
+            ):
                 for first in group:
                     self._write_file(first, itertools.islice(group, MAX_FRAMES - 1))  # noqa: B031
         except Exception as error:
@@ -128,10 +131,12 @@ class Recorder(ThreadOwner):
 
     def _write_file(self, first: StreamFrame, others: Iterator[StreamFrame]) -> None:
         path = self._free_name()
+        # A scale that comes from the poses is left to them. 3D Slicer would apply it twice.
+        spacing = first.tracking.spacing if first.tracking and first.tracking.reference else first.spacing
         try:
-            with write_sequence(path, first.spacing) as writer:
+            with write_sequence(path, spacing, first.calibration) as writer:
                 for frame in itertools.chain([first], others):
-                    writer.append(frame.pixels, frame.time, frame.tick)
+                    writer.append(frame.pixels, frame.time, frame.tick, frame.tracking)
                     self.written += 1
         except OSError as error:
             raise InputError(f"{path}: it cannot be written: {error.strerror or error}") from error

@@ -5,7 +5,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,11 @@ from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
 from echolume.formats.igtl.image import encode_image, sendable_type
-from echolume.formats.igtl.message import check_stamp, pack_message
+from echolume.formats.igtl.message import NAME_BYTES, check_stamp, pack_message
 from echolume.formats.igtl.pose import Pose
+from echolume.formats.igtl.transform import pack_transform
+from echolume.formats.tracking import IMAGE, IMAGE_STATUS, WORLDS, status_field
+from echolume.formats.transforms import ends_of, is_usable
 from echolume.live.address import LOOPBACK, SERVING_PORT
 from echolume.live.frame import Filtered, Frame
 from echolume.live.stream import STALE_SECONDS, StreamFrame
@@ -26,6 +29,7 @@ from echolume.speckle.inputs import as_pixels, frame_shape
 LIVE_DEVICE = "Echolume"
 PLAYBACK_DEVICE = "Echolume_Playback"
 MAX_CLIENTS = 16
+_POSE_NAMES = tuple(f"{IMAGE}To{world}" for world in WORLDS)
 
 
 class _Outgoing(NamedTuple):
@@ -33,6 +37,7 @@ class _Outgoing(NamedTuple):
     timestamp: float
     pixels: np.ndarray
     pose: Pose
+    transforms: dict[str, np.ndarray]
 
 
 class _Client(asyncio.Protocol):
@@ -118,11 +123,15 @@ class IgtlServer(ThreadOwner):
         timestamp: float | None = None,
         pose: Pose | None = None,
         device: str = LIVE_DEVICE,
+        transforms: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Send a copy of a grey or colour frame, without waiting.
 
         `spacing` is (row, column) in mm. A received frame's `pose` takes its place, and keeps the position
         too. Either is sent as RAS. `timestamp` is in seconds since 1970, and now by default.
+
+        `transforms` are 4 × 4 matrices by name, which go with the frame; NaN marks one as invalid. A row of
+        `Clip.poses` is "ImageToReference", and also places the image if there is no `pose`.
         """
         pixels = as_pixels(pixels)
         timestamp = time.time() if timestamp is None else timestamp
@@ -130,11 +139,18 @@ class IgtlServer(ThreadOwner):
         check_stamp(device, timestamp)
         if spacing is not None and not (len(spacing) == 2 and all(map(positive, spacing))):
             raise InputError(f"the spacing must be two lengths above zero, not {spacing}")
+        matrices = {name: np.array(matrix, float) for name, matrix in (transforms or {}).items()}
+        for name, matrix in matrices.items():
+            check_stamp(name, timestamp)
+            if matrix.shape != (4, 4) or not all(ends_of(name)):
+                raise InputError(f"{name!r} must be a 4 × 4 matrix with a name such as ProbeToTracker")
+            if pose is None and name in _POSE_NAMES and is_usable(matrix, may_be_flat=True):
+                pose = Pose.from_matrix(matrix, pixels.shape)
         if not self._clients:
             return
         copy = np.array(on_host(pixels), sendable_type(pixels.dtype))
         pose = pose.in_ras() if pose else Pose.upright(pixels.shape, spacing)
-        image = _Outgoing(device, timestamp, copy, pose)
+        image = _Outgoing(device, timestamp, copy, pose, matrices)
         with self._lock:
             if not self._newest.closed and self._newest.put(image) is None:
                 self._loop.call_soon_threadsafe(self._send_newest)
@@ -160,7 +176,9 @@ class IgtlServer(ThreadOwner):
     def _send_newest(self) -> None:
         if image := self._newest.take():
             content = encode_image(image.pixels, image.pose)
-            message = pack_message("IMAGE", image.device, image.timestamp, content)
+            # The transforms go first, so that a client need not hold the image back for them.
+            parts = [pack_transform(*named, image.timestamp) for named in image.transforms.items()]
+            message = b"".join([*parts, pack_message("IMAGE", image.device, image.timestamp, content)])
             for client in list(self._clients):
                 client.offer(message)
 
@@ -184,6 +202,39 @@ class Relay:
         self._last[device] = (frame.run, frame.tick)
         if isinstance(frame, StreamFrame):
             if frame.arrived - frame.received < STALE_SECONDS:  # Not an old frame that was filtered again.
-                self.server.send(filtered.pixels, timestamp=frame.timestamp, pose=frame.pose)
+                self.server.send(
+                    filtered.pixels,
+                    spacing=frame.spacing,
+                    timestamp=frame.timestamp,
+                    pose=_own_pose(frame),
+                    transforms=_transforms_of(frame),
+                )
         elif self._is_playing(frame):
-            self.server.send(filtered.pixels, spacing=frame.clip.spacing, device=device)
+            spacing = frame.clip.spacing
+            self.server.send(
+                filtered.pixels, spacing=spacing, device=device, transforms=_transforms_of(frame)
+            )
+
+
+def _own_pose(frame: StreamFrame) -> Pose | None:
+    """Return the IMAGE message's pose, unless other transforms have placed the frame."""
+    if frame.tracked_pose is None or frame.pose is None:
+        return frame.pose
+    return frame.pose if np.allclose(frame.pose.matrix(frame.pixels.shape), frame.tracked_pose) else None
+
+
+def _transforms_of(frame: Frame) -> dict[str, np.ndarray]:
+    """Return the frame's pose; or without a calibration, what a client needs to apply its own."""
+    tracking = frame.tracking
+    if (pose := frame.tracked_pose) is not None:
+        name = f"{IMAGE}To{tracking.reference.title() if tracking else ''}"
+        return {name if name in _POSE_NAMES else _POSE_NAMES[0]: pose}
+    # A client takes the pixels as MF, and as B-mode.
+    if not (tracking and tracking.is_tracked and tracking.orientation.upper().startswith("MF")):
+        return {}
+    valid = tracking.is_ok(IMAGE_STATUS) & (not tracking.holds_lines)
+    return {
+        name: np.where(valid & tracking.is_ok(status_field(name)), matrices[0], np.nan)
+        for name, matrices in tracking.transforms.items()
+        if name.isascii() and name.isprintable() and len(name) <= NAME_BYTES
+    }

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,9 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.igtl.image import Image
-from echolume.formats.igtl.pose import Pose, same_spacing
+from echolume.formats.igtl.pose import Pose
+from echolume.formats.plus.scale import same_spacing, spacing_of_poses
+from echolume.formats.tracking import Calibration, Tracking
 from echolume.live.frame import Frame
 from echolume.live.threads import Mailbox, ThreadOwner
 
@@ -37,7 +39,8 @@ class StreamFrame(Frame):
     timestamp : seconds since 1970 by the sender's clock, or by ours if the sender gives none.
     time : the same while the sender's clock is steady. It always rises, and never by much more than ours.
     received : on `time.perf_counter`'s clock. Unlike `arrived`, it stays when the frame is filtered again.
-    pose : where the frame lies in the sender's world, if the sender states it.
+    pose : the placement in the IMAGE message itself, which may only be a scale. See `tracked_pose`.
+    calibration : the stream's, when the frame came.
     """
 
     source: "Stream"
@@ -45,6 +48,9 @@ class StreamFrame(Frame):
     time: float
     received: float
     pose: Pose | None
+    tracking: Tracking | None = None
+    tracked_pose: np.ndarray | None = None
+    calibration: Calibration | None = None
 
     @property
     def spacing(self) -> tuple[float, float] | None:
@@ -78,6 +84,7 @@ class Stream(ThreadOwner):
 
     Attributes
     ----------
+    calibration : the probe's, from `read_calibration`. It may be set at any time.
     connected : whether the source is open. It may still be silent: see `latest.age`.
     latest : the newest frame, however old.
     rejected, rejection : how many frames were damaged or unusable, and why the last one was.
@@ -87,11 +94,13 @@ class Stream(ThreadOwner):
     def __init__(self, name: str) -> None:
         super().__init__("stream", self._serve)
         self.name = name
+        self.calibration: Calibration | None = None
         self.connected = False
         self.latest: StreamFrame | None = None
         self.rejected = 0
         self.rejection = ""
         self.problem = ""
+        self._run = object()
         self._tick = 0
         self._clock_offset = 0.0
         self._range = (0.0, 0.0)
@@ -144,13 +153,13 @@ class Stream(ThreadOwner):
 
     def _serve(self) -> None:
         while not self._stopped.is_set():
-            run = object()
+            self._run = object()
             try:
                 with contextlib.closing(self._read()) as images:
                     for image in images:
                         if self._stopped.is_set():
                             break
-                        self._deliver(image, run)
+                        self._deliver(image)
             except (
                 Exception
             ) as error:  # Sockets and drivers fail in many ways, and any failure may be temporary.
@@ -158,7 +167,7 @@ class Stream(ThreadOwner):
             self.connected = False
             self._stopped.wait(_RETRY_SECONDS)
 
-    def _deliver(self, image: Image | InputError, run: object) -> None:
+    def _deliver(self, image: Image | InputError) -> None:
         tick = self._tick
         self._tick += 1
         if isinstance(image, InputError):
@@ -168,14 +177,21 @@ class Stream(ThreadOwner):
             return
         now = time.perf_counter()
         timestamp = image.timestamp or time.time()
+        calibration = self.calibration
+        if image.tracking and calibration:
+            image = image._replace(tracking=replace(image.tracking, applied=calibration))
+        poses = image.tracking.poses(image.pixels.shape) if image.tracking else None
         frame = StreamFrame(
-            *(image.pixels, self._describe(image), 0, run, tick, now),
+            *(image.pixels, self._describe(image, poses), 0, self._run, tick, now),
             live=True,
             source=self,
             timestamp=timestamp,
             time=self._steady_time(timestamp, now),
             received=now,
             pose=image.pose,
+            tracking=image.tracking,
+            tracked_pose=None if poses is None else poses[0],
+            calibration=calibration,
         )
         self.latest = frame
         self.problem = ""
@@ -186,10 +202,10 @@ class Stream(ThreadOwner):
                 sys.excepthook(type(error), error, error.__traceback__)
         self._newest.put(frame)
 
-    def _describe(self, image: Image) -> Clip:
+    def _describe(self, image: Image, poses: np.ndarray | None) -> Clip:
         """Return the clip that describes this image. It is the previous one unless something changed."""
         pixels = image.pixels
-        spacing = self._steady_spacing(image.pose)
+        spacing = self._steady_spacing(self._spacing_of(image, poses))
         clip = self.latest.clip if self.latest else None
         low, high = _covering_range(pixels)
         # The range only grows, except in wide types, where one outlier would leave all later frames black.
@@ -203,9 +219,20 @@ class Stream(ThreadOwner):
             return clip
         return Clip(self.name, 1, lambda _: pixels, spacing=spacing, value_range=span, notices=image.notices)
 
-    def _steady_spacing(self, pose: Pose | None) -> tuple[float, float] | None:
+    def _spacing_of(self, image: Image, poses: np.ndarray | None) -> tuple[float, float] | None:
+        stated = image.pose.spacing if image.pose else None
+        if stated or poses is None or image.tracking is None:
+            return stated
+        if np.isfinite(poses).all():
+            return spacing_of_poses(poses)[0]
+        # Losing the probe for a moment does not change the scale.
+        if self.latest and self.latest.spacing and self.latest.pixels.shape == image.pixels.shape:
+            return self.latest.spacing
+        matrix = image.tracking.probe_calibration
+        return None if matrix is None else spacing_of_poses(matrix[None])[0]
+
+    def _steady_spacing(self, spacing: tuple[float, float] | None) -> tuple[float, float] | None:
         """Return the spacing, snapped to a nearly equal earlier one so that its measurements apply again."""
-        spacing = pose.spacing if pose else None
         if spacing is None:
             return None
         if known := next((known for known in self._spacings if same_spacing(known, spacing)), None):

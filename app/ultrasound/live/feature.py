@@ -1,6 +1,7 @@
 """Connecting to scanners and capture cards, and what goes with a stream: marks, recording and serving."""
 
 import functools
+from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QMenu
@@ -13,6 +14,8 @@ from echolume.app.ultrasound.live.serving import Serving
 from echolume.app.ultrasound.speed_notices import PREPARING
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.errors import InputError
+from echolume.formats.plus.calibration import read_calibration
+from echolume.formats.tracking import Calibration
 from echolume.live.address import LOOPBACK, Address
 from echolume.live.capture import capture_devices
 from echolume.live.frame import Picture
@@ -35,12 +38,15 @@ class Live(Feature):
         self.recording = Recording(workspace)
         self._device_lister = self.tab.threads.opener()  # A driver can hang, as a file can.
         self._device_lister.failed.connect(self._devices_listed)
+        self._config_opener = self.tab.threads.opener()
+        self._config_opener.failed.connect(self.failed)
         self._shown_notices: set[str] = set()
 
         action = functools.partial(make_action, self.tab)
         self.connect_action = action("&Connect to a Scanner…", self._ask_address, "Ctrl+L")
         self.capture_action = action("C&apture from a Card or Camera…", self._ask_device)
         self.disconnect_action = action("&Disconnect", session.close_stream)
+        self.calibration_action = action("Pro&be Calibration…", self._ask_calibration)
         self.replay_action = action("Re&play the Last Seconds", session.toggle_replay, "Shift+Space")
         self.replay_action.setAutoRepeat(False)
 
@@ -66,7 +72,7 @@ class Live(Feature):
         self.tab.opened.emit(stream.name, None)
 
     def fill_menu(self, menu: QMenu) -> None:
-        sources = [self.connect_action, self.capture_action, self.disconnect_action]
+        sources = [self.connect_action, self.capture_action, self.calibration_action, self.disconnect_action]
         recording = [self.replay_action, self.recording.action, self.recording.folder_action]
         fill_menu(menu, sources, recording, [self.serving.action])
 
@@ -76,6 +82,7 @@ class Live(Feature):
     def _refresh(self) -> None:
         session = self.session
         self.disconnect_action.setEnabled(session.stream is not None)
+        self.calibration_action.setEnabled(session.stream is not None)
         self.replay_action.setEnabled(session.stream is not None and session.has_motion)
         self._update_mark(self.view.picture)
         self.serving.refresh()
@@ -100,6 +107,27 @@ class Live(Feature):
             last = Address(LOOPBACK)
         stream = self.session.stream
         ConnectDialog(self.tab, last, stream.devices if stream else (), self.connect_to).open()
+
+    def _ask_calibration(self) -> None:
+        stream = self.session.stream
+
+        def read(path: Path) -> Calibration:
+            calibration = read_calibration(path)
+            if not calibration.transforms:
+                raise InputError(f"{path}: it has no transforms in its CoordinateDefinitions")
+            return calibration
+
+        def use(path: Path, calibration: Calibration) -> None:
+            if stream is not None:
+                stream.calibration = calibration
+                self.tab.banner.show_notice(
+                    f"The stream now has the calibration of {path.name}.", temporary=True
+                )
+
+        def load(path: Path) -> None:
+            self._config_opener.open(lambda _: read(path), functools.partial(use, path))
+
+        self.tab.files.choose_input("Choose the probe's calibration", load, ("PLUS configuration (*.xml)",))
 
     def _ask_device(self) -> None:
         dialog = CaptureDialog(self.tab, self.open_stream)

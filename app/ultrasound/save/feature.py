@@ -29,7 +29,7 @@ from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import save_settings
 
 _SETTINGS_FILTERS = ("Settings (*.json)", "A file that Echolume saved (*)")
-_FORMATS_WITH_SCALE = ("DICOM", "TIFF")
+_FORMATS_WITH_SCALE = ("DICOM", "TIFF", "PLUS sequence", "Slicer sequence")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def _write_clip(request: _SaveRequest, approval: Approval | None, target: Path, 
     frame = request.frame
     recipe = approval.applied_to(request.recipe) if approval else request.recipe
     notices = list(request.notices)
-    paths = output_paths(target, len(clip) if frame is None else 1)
+    frames = recipe.frames
+    paths = output_paths(target, len(range(len(clip))[frames or slice(None)]) if frame is None else 1)
     check_not_inputs(paths, clip)
     for path in paths:
         if path != target:  # The dialog has not asked about the numbered files of a PNG sequence.
@@ -56,7 +57,8 @@ def _write_clip(request: _SaveRequest, approval: Approval | None, target: Path, 
     with reopen(clip) as own:  # The player's clip is in use, and is closed when another file is opened.
 
         def export_on(backend: str) -> Saved:
-            return export(own, target, replace(recipe, backend=backend), control, frame=frame)
+            chosen = own[frames] if frames else own
+            return export(chosen, target, replace(recipe, backend=backend), control, frame=frame)
 
         saved = with_cpu_fallback(export_on, recipe.backend, notices.append)
     return saved._replace(notices=[*saved.notices, *notices])
@@ -107,6 +109,7 @@ class Saving(Feature):
             recipe = dialog.output.recipe(
                 settings, self.workspace.backend, filtered=dialog.pixels.currentData()
             )
+            recipe = replace(recipe, frames=dialog.frame_range)
             request = _SaveRequest(calibrated, recipe, dialog.frame, dialog.format, dialog.offered_name())
             if by_hand and dialog.format.label not in _FORMATS_WITH_SCALE:
                 notice = f"{dialog.format.label} cannot hold the calibration by hand; DICOM and TIFF can."

@@ -5,7 +5,17 @@ from pathlib import PurePath
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QLabel, QLayout, QVBoxLayout
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QSpinBox,
+    QVBoxLayout,
+)
 
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
@@ -22,6 +32,8 @@ _DEIDENTIFIED = (
     "The patient gets a pseudonym, dates are shifted, and text in the picture is blanked. "
     "You will see the result before it is written."
 )
+_POSES_LOST = "This format cannot hold the probe's positions. A PLUS or Slicer sequence keeps them."
+_RANGE = 2  # Its row among the choices of frames.
 
 
 def describe_filter(settings: SpeckleSettings) -> str:
@@ -55,7 +67,9 @@ class OutputOptions:
         self.crop.setToolTip("Keep only the box around the scan. The scale is kept.")
         self.crop.setChecked(preferences.get("save/crop", "") == "yes")
         self.compress = QCheckBox("Compress without &loss")
-        self.compress.setToolTip("For DICOM and TIFF. Turn it off for a program that cannot read them.")
+        self.compress.setToolTip(
+            "For DICOM, TIFF and sequences. Turn it off for a program that cannot read them."
+        )
         self.compress.setChecked(preferences.get("save/compress", "") != "no")
         self.deidentify = QCheckBox("De-&identify")
         self.deidentify.setToolTip("Remove the patient's details, and the text in the picture.")
@@ -95,7 +109,9 @@ class OutputOptions:
 
 def file_stem(clip: Clip) -> str:
     """Return the start of a suggested file name. The name of a stream or a folder has no suffix to remove."""
-    return PurePath(clip.name).stem if len(clip.files) == 1 else clip.name
+    if len(clip.files) != 1:
+        return clip.name
+    return PurePath(clip.name).stem.removesuffix(".igs").removesuffix(".seq")
 
 
 class SaveDialog(QDialog):
@@ -108,22 +124,40 @@ class SaveDialog(QDialog):
         self.pixels = QComboBox()
         self.frames.addItem(f"The whole clip ({len(clip):,} frames)", None)
         self.frames.addItem(f"This frame ({index + 1:,})", index)
+        self.frames.addItem("A range of frames", None)
+        self.first = QSpinBox(minimum=1, maximum=len(clip), value=1, accessibleName="First frame")
+        self.last = QSpinBox(minimum=1, maximum=len(clip), value=len(clip), accessibleName="Last frame")
+        self.first.valueChanged.connect(self.last.setMinimum)
+        span = QHBoxLayout()
+        for widget in (self.first, QLabel("to"), self.last):
+            span.addWidget(widget, isinstance(widget, QSpinBox))
+        for box in (self.first, self.last):
+            box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.pixels.addItem(f"Filtered with {describe_filter(settings)}", True)
         self.pixels.addItem("Original, not filtered", False)
         self.pixels.setToolTip("Brightness, contrast and gamma change only the display, and are not saved.")
         form = QFormLayout()
         form.addRow("&Frames", self.frames)
         form.setRowVisible(self.frames, len(clip) > 1)
+        form.addRow("From", span)
+        form.setRowVisible(span, False)
+        self.frames.currentIndexChanged.connect(lambda row: form.setRowVisible(span, row == _RANGE))
         form.addRow("&Pixels", self.pixels)
         self.output = OutputOptions(form, tab.preferences, clip)
+        self.poses_note = note()
+        self.poses_note.setText(_POSES_LOST)
+        set_tone(self.poses_note, "warning")
         buttons, self.save = dialog_buttons(self, "&Save As…")
         self.accepted.connect(self.output.remember)
         layout = QVBoxLayout(self)
         layout.setSpacing(12)
         layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         layout.addLayout(form)
+        layout.addWidget(self.poses_note)
         layout.addWidget(self.output.privacy_note)
         layout.addWidget(buttons)
+        self.output.format.currentIndexChanged.connect(self._follow_format)
+        self._follow_format()
 
     @property
     def format(self) -> Format:
@@ -133,8 +167,24 @@ class SaveDialog(QDialog):
     def frame(self) -> int | None:
         return self.frames.currentData()
 
+    @property
+    def frame_range(self) -> slice | None:
+        is_range = self.frames.currentIndex() == _RANGE
+        return slice(self.first.value() - 1, self.last.value()) if is_range else None
+
+    def _follow_format(self) -> None:
+        clip = self._clip
+        is_tracked = clip.poses is not None or bool(clip.tracking and clip.tracking.is_tracked)
+        keeps_poses = is_tracked and self.format.holds_tracking
+        self.poses_note.setVisible(is_tracked and not keeps_poses)
+        self.output.crop.setEnabled(not keeps_poses)  # The probe's calibration is for the whole frame.
+        if keeps_poses:
+            self.output.crop.setChecked(False)
+
     def offered_name(self) -> str:
         number = "" if self.frame is None else f"_frame{self.frame + 1}"
+        if frames := self.frame_range:
+            number = f"_frames{frames.start + 1}-{frames.stop}"
         kind = "despeckled" if self.pixels.currentData() else "original"
         stem = (
             f"image-{secrets.token_hex(4)}" if self.output.deidentify.isChecked() else file_stem(self._clip)

@@ -18,6 +18,7 @@ from echolume.formats.parsers.stored_array import COLOUR, NO_RESCALE, VOLUME_IND
 from echolume.formats.plus.calibration import set_tracking
 from echolume.formats.plus.sequence import FrameFields
 from echolume.formats.streams import lines_of
+from echolume.formats.volumes.metaimage import saved_note
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
 
 _NAMES = (
@@ -174,6 +175,7 @@ def open_stored(path: Path, index: int) -> StoredVolume:
     metadata = replace(_geometry(fields), modality=_MODALITIES.get(fields.get("modality", "").upper(), ""))
     if header.frames:
         metadata = replace(metadata.timed(), modality="US")
+    metadata = metadata.or_saved(saved_note(fields), tuple(sizes[2::-1]))
     metadata = metadata.with_notices(before=[*header.notices, *data.notices])
     slope = [*_numbers(fields, "elementtointensityfunctionslope"), 1.0][0]
     intercept = [*_numbers(fields, "elementtointensityfunctionoffset"), 0.0][0]

@@ -24,7 +24,8 @@ def open_clip(path: Path) -> Clip:
         offset = file.tell()
     shape, column_major, dtype = header
     if dtype.kind not in "uifb":
-        raise InputError(f"the array holds {dtype}, not integers or floats")
+        advice = "; if it is IQ, make a picture of it with `echolume bmode`" if dtype.kind == "c" else ""
+        raise InputError(f"the array holds {dtype}, not integers or floats{advice}")
     if not (frames := header.as_frames()):
         raise InputError(f"an array of shape {shape} is neither a frame nor a stack of frames")
     count, frame_shape = frames

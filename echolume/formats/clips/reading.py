@@ -13,6 +13,7 @@ from echolume.formats.clip import Clip, ClipSlice
 from echolume.formats.file_errors import check_is_path, check_not_empty, errors_prefixed
 from echolume.formats.listing import damaged_among, is_candidate, is_frame, natural_order
 from echolume.formats.plus.calibration import Config, apply_config, read_calibration
+from echolume.formats.rf_evidence import raw_notices
 from echolume.formats.signatures import VIDEO_SIGNATURES, recognise, volume_kind
 
 _READERS = {
@@ -64,6 +65,7 @@ def open_clip(path: Path) -> Clip:
     else:
         clip = _open_file(path)
         clip.files = tuple(dict.fromkeys((path, *clip.files)))
+        clip.notices += raw_notices(clip)
     clip.path = path
     return clip
 

@@ -2,19 +2,21 @@
 
 import contextlib
 import io
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.header_fields import METAIMAGE_TYPES
+from echolume.formats.clip import Spacing
+from echolume.formats.clips.sequence import (
+    calibration_fields,
+    metaimage_fields,
+    metaimage_lines,
+    numbered_fields,
+)
+from echolume.formats.tracking import IMAGE_STATUS, TIMESTAMP, Calibration, Tracking
 
 FORMAT_VERSION = 1
-
-
-def _lines(fields: dict[str, object]) -> bytes:
-    return "".join(f"{key} = {value}\n" for key, value in fields.items()).encode(errors="surrogateescape")
 
 
 def _write_at(file: io.FileIO, position: int, data: bytes | memoryview) -> None:
@@ -26,18 +28,25 @@ def _write_at(file: io.FileIO, position: int, data: bytes | memoryview) -> None:
 class SequenceWriter:
     """Appends frames. The two files are a whole sequence after every frame, even one that failed."""
 
-    def __init__(self, header: io.FileIO, data: io.FileIO, spacing: tuple[float, float] | None) -> None:
+    def __init__(
+        self, header: io.FileIO, data: io.FileIO, spacing: Spacing | None, calibration: Calibration | None
+    ) -> None:
         self.count = 0
         self._header = header
         self._data = data
-        self._spacing = spacing or (1, 1)
-        self._last_line = _lines({"ElementDataFile": Path(str(data.name)).name})
+        self._spacing = spacing
+        self._calibration = calibration or Calibration()
+        self._last_line = metaimage_lines({"ElementDataFile": Path(str(data.name)).name})
         self._entries_end = 0
 
-    def append(self, pixels: np.ndarray, timestamp: float, number: int) -> None:
+    def append(
+        self, pixels: np.ndarray, timestamp: float, number: int, tracking: Tracking | None = None
+    ) -> None:
         """Write a frame. `number` counts lost frames too, so it may skip."""
-        fields = {"FrameNumber": number, "Timestamp": f"{timestamp:.6f}", "ImageStatus": "OK"}
-        entry = _lines({f"Seq_Frame{self.count:04}_{key}": value for key, value in fields.items()})
+        fields = {"FrameNumber": number, TIMESTAMP: f"{timestamp:.6f}", IMAGE_STATUS: "OK"}
+        if tracking:
+            fields |= tracking.self_contained().frame_fields(0)
+        entry = metaimage_lines(numbered_fields(self.count, fields))
         fixed = self._fixed_fields(pixels, self.count + 1)
         end = self._entries_end or len(fixed)
         little_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<"))
@@ -55,24 +64,11 @@ class SequenceWriter:
         self._entries_end = end + len(entry)
 
     def _fixed_fields(self, pixels: np.ndarray, count: int) -> bytes:
-        """Return the header's start. Its length does not depend on the count, so it can be overwritten."""
-        element_type = next(name for name, code in METAIMAGE_TYPES.items() if code == pixels.dtype.str[1:])
-        fields = {
-            "ObjectType": "Image",
-            "NDims": 3,
-            "BinaryData": True,
-            "BinaryDataByteOrderMSB": False,
-            "CompressedData": False,
-            "DimSize": f"{pixels.shape[1]} {pixels.shape[0]} {count:<10}",
-            "Kinds": "domain domain list",
-            "ElementNumberOfChannels": math.prod(pixels.shape[2:]),
-            "ElementSpacing": f"{self._spacing[1]} {self._spacing[0]} 1",
-            "ElementType": element_type,
-            "UltrasoundImageOrientation": "MF",
-            "UltrasoundImageType": "RGB_COLOR" if pixels.ndim == 3 else "BRIGHTNESS",
-            "EcholumeRecordingVersion": FORMAT_VERSION,
-        }
-        return _lines(fields)
+        tracking = Tracking(count, own=self._calibration)
+        fields = metaimage_fields(pixels.shape, pixels.dtype, count, self._spacing, tracking)
+        return metaimage_lines(
+            fields | {"EcholumeRecordingVersion": FORMAT_VERSION} | calibration_fields(tracking)
+        )
 
 
 def sequence_files(header: Path) -> tuple[Path, Path, Path]:
@@ -81,12 +77,14 @@ def sequence_files(header: Path) -> tuple[Path, Path, Path]:
 
 
 @contextlib.contextmanager
-def write_sequence(path: Path, spacing: tuple[float, float] | None) -> Iterator[SequenceWriter]:
+def write_sequence(
+    path: Path, spacing: Spacing | None, calibration: Calibration | None
+) -> Iterator[SequenceWriter]:
     """Start a sequence. A failure keeps the frames so far, since a scanner's cannot be made again."""
     _, unfinished, data = sequence_files(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with io.FileIO(data, "x") as data_file, io.FileIO(unfinished, "x") as header_file:
-        writer = SequenceWriter(header_file, data_file, spacing)
+        writer = SequenceWriter(header_file, data_file, spacing, calibration)
         try:
             yield writer
         finally:

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -12,8 +12,11 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip, describe_frame
 from echolume.formats.clip_output import RECORD_OPENING, Excerpt, Record
 from echolume.formats.file_errors import errors_prefixed, import_writer
+from echolume.formats.header_fields import METAIMAGE_TYPES
 from echolume.formats.signatures import recognise
 from echolume.formats.staging import check_replaceable, staged
+
+_SEQUENCE = "clips.sequence"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,13 @@ class Format:
     kind: str
     help: str
 
+    @property
+    def holds_tracking(self) -> bool:
+        return self.module == _SEQUENCE
+
     def holds(self, clip: Clip) -> bool:
+        if self.holds_tracking:
+            return clip.dtype.str[1:] in METAIMAGE_TYPES.values()
         if self.label == "PNG":
             return clip.dtype == np.uint8 or (clip.dtype == np.uint16 and len(clip.shape) == 2)
         return self.label != "DICOM" or (clip.dtype.kind in "ui" and clip.dtype.itemsize <= 2)
@@ -55,6 +64,20 @@ FORMATS = {
     "npy": Format(
         "NumPy", (".npy",), "array_files.npy", "npy", "Lossless. One array, with no scale or timing."
     ),
+    "mha": Format(
+        "PLUS sequence",
+        (".igs.mha", ".mha"),
+        _SEQUENCE,
+        "metaimage",
+        "Lossless. MetaImage, with the tracking, scale and timing.",
+    ),
+    "nrrd": Format(
+        "Slicer sequence",
+        (".seq.nrrd", ".nrrd"),
+        _SEQUENCE,
+        "nrrd",
+        "Lossless. NRRD, with the tracking, scale and timing.",
+    ),
 }
 
 
@@ -63,14 +86,14 @@ def format_named(name: str) -> Format:
     for key, known in FORMATS.items():
         if name.lower() == key or f".{name.lower()}" in known.suffixes:
             return known
-    raise InputError(f"the format must be dicom, mp4, npy, png or tiff, not {name!r}")
+    raise InputError(f"the format must be dicom, mha, mp4, npy, nrrd, png or tiff, not {name!r}")
 
 
 def format_of(target: Path) -> Format:
     for known in FORMATS.values():
         if target.suffix.lower() in known.suffixes:
             return known
-    raise InputError(f"{target}: the output must end in .png, .tif, .dcm, .mp4 or .npy")
+    raise InputError(f"{target}: the output must end in .png, .tif, .dcm, .mp4, .npy, .mha or .nrrd")
 
 
 def output_paths(target: Path, count: int) -> list[Path]:
@@ -106,7 +129,7 @@ def write_frames(
             raise InputError(
                 f"{leftover}: it would look like part of this clip; remove it or choose another name"
             )
-        notices = writer.save_clip(frames, temporary, excerpt, record)
+        notices = writer.save_clip(frames, temporary, replace(excerpt, name=target.name), record)
         check_replaceable(unnamed, is_own_output)  # One may have been created while the frames were made.
     return notices
 

@@ -10,7 +10,8 @@ from echolume.errors import InputError
 from echolume.formats.clip import checked_frame_bytes
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.missing_values import KINDS, has_missing
-from echolume.formats.plus.scale import stated_spacing
+from echolume.formats.plus.scale import AGREEMENT, stated_spacing
+from echolume.formats.tracking import Tracking
 
 MAX_MESSAGE_BYTES = 256 << 20
 
@@ -18,7 +19,6 @@ _FIELDS = struct.Struct(">H4B3H12f6H")
 _TYPES = {2: "i1", 3: "u1", 4: "i2", 5: "u2", 6: "i4", 7: "u4", 10: "f4", 11: "f8"}
 _CODES = {np.dtype(name): code for code, name in _TYPES.items()}
 _BIG_ENDIAN, _LITTLE_ENDIAN = 1, 2
-_AGREEMENT = 0.02  # A calibration with a tracker and a scanner's own figure agree to about this.
 
 FIELDS_SIZE = _FIELDS.size
 
@@ -28,6 +28,9 @@ class Image(NamedTuple):
     timestamp: float
     pose: Pose | None = None
     notices: tuple[str, ...] = ()
+    device: str = ""
+    status: str = ""
+    tracking: Tracking | None = None
 
 
 def too_large(size: int) -> InputError:
@@ -85,7 +88,7 @@ def with_stated_scale(image: Image, metadata: dict[str, str]) -> Image:
         return image
     if (spacing := image.pose.spacing) is None:
         return image._replace(pose=image.pose.with_spacing(image.pixels.shape, stated))
-    if np.allclose(spacing, stated, rtol=_AGREEMENT, atol=0):
+    if np.allclose(spacing, stated, rtol=AGREEMENT, atol=0):
         return image
     notice = (
         f"The stream's metadata gives {stated[1]:.3g} × {stated[0]:.3g} mm a pixel, but its image "

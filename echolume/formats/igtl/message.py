@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from fastcrc import crc64
@@ -16,8 +16,9 @@ _METADATA_ENTRY = struct.Struct(">H2xI")  # The sizes of its key and its value.
 _IMAGE_HEADER = re.compile(rb"\x00[\x01\x02]IMAGE\x00.{6}([^\x00].{19}|\x00{20}).{8}\x00{4}.{12}", re.DOTALL)
 _PLAUSIBLE_START = re.compile(rb"\x00[\x01-\x09][A-Za-z_]")
 _STAMPS_PER_SECOND = 2**32
-_NAME_BYTES = 20
+_ASCII = 3  # IANA's number for the character set.
 
+NAME_BYTES = 20
 HEADER_SIZE = _HEADER.size
 EXTENDED_HEADER_SIZE = _EXTENDED_HEADER.size
 
@@ -88,14 +89,25 @@ def _metadata(index: memoryview, data: memoryview) -> dict[str, str]:
 
 
 def check_stamp(device: str, timestamp: float) -> None:
-    if not (device.isascii() and device.isprintable() and len(device) <= _NAME_BYTES):
-        raise InputError(f"the device name {device!r} must be at most {_NAME_BYTES} ASCII characters")
+    if not (device.isascii() and device.isprintable() and len(device) <= NAME_BYTES):
+        raise InputError(f"the device name {device!r} must be at most {NAME_BYTES} ASCII characters")
     if not 0 <= timestamp <= 2**32:
         raise InputError(f"the timestamp {timestamp} is not a number of seconds from 1970 to 2106")
 
 
-def pack_message(kind: str, device: str, timestamp: float, content: bytes) -> bytes:
-    """Pack a message with header version 1, which every peer reads."""
+def pack_message(
+    kind: str, device: str, timestamp: float, content: bytes, metadata: Mapping[str, str] | None = None
+) -> bytes:
+    """Pack a message with header version 1, which every peer reads; or with 2 if it has metadata."""
+    if metadata:
+        index = len(metadata).to_bytes(2)
+        index += b"".join(struct.pack(">HHI", len(key), _ASCII, len(text)) for key, text in metadata.items())
+        data = "".join(key + text for key, text in metadata.items()).encode("ascii")
+        content = (
+            _EXTENDED_HEADER.pack(_EXTENDED_HEADER.size, len(index), len(data), 0) + content + index + data
+        )
     stamp = min(int(timestamp * _STAMPS_PER_SECOND), 2**64 - 1)  # The very last ones round up as floats.
     crc = crc64.ecma_182(content)
-    return _HEADER.pack(1, kind.encode(), device.encode(), stamp, len(content), crc) + content
+    return (
+        _HEADER.pack(2 if metadata else 1, kind.encode(), device.encode(), stamp, len(content), crc) + content
+    )

@@ -5,16 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.formats.plus.scale import spacing_from_steps
+from echolume.formats.plus.scale import same_spacing, spacing_from_steps
 
 RAS, LPS = 1, 2
-# A tracker's rotations are not quite orthonormal, so the steps' lengths vary as the probe turns.
-_TRACKING_ERROR = 3e-3
-
-
-def same_spacing(one: tuple[float, float], other: tuple[float, float]) -> bool:
-    """Whether they differ by no more than tracking can explain. A step of depth or zoom is far larger."""
-    return all(math.isclose(a, b, rel_tol=_TRACKING_ERROR) for a, b in zip(one, other, strict=True))
 
 
 class Pose(NamedTuple):
@@ -33,6 +26,22 @@ class Pose(NamedTuple):
         down, across = spacing or (1, 1)
         centre = across * (shape[1] - 1) / 2, down * (shape[0] - 1) / 2, 0
         return cls(np.vstack([np.diag([across, down, 1.0]), centre]), LPS).in_ras()
+
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray, shape: tuple[int, ...]) -> "Pose":
+        """Return the pose of a matrix from (column, row, 0, 1) to RAS."""
+        across, down = matrix[:3, :2].T
+        normal = np.cross(across, down)
+        centre = matrix[:3] @ ((shape[1] - 1) / 2, (shape[0] - 1) / 2, 0, 1)
+        return cls(np.vstack([across, down, normal / np.linalg.norm(normal), centre]), RAS)
+
+    def matrix(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Return the matrix from (column, row, 0, 1) to the sender's world, whatever its `system`."""
+        matrix = np.eye(4)
+        matrix[:3] = self.vectors.T
+        with np.errstate(invalid="ignore"):
+            matrix[:3, 3] -= np.array([shape[1] - 1, shape[0] - 1]) / 2 @ self.vectors[:2]
+        return matrix
 
     @property
     def spacing(self) -> tuple[float, float] | None:

@@ -1,14 +1,16 @@
 """Picking one device's images out of a stream of messages."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from fastcrc import crc64
 
 from echolume.errors import InputError
-from echolume.formats.igtl import image, message
+from echolume.formats.igtl import image, message, transform
 from echolume.formats.igtl.image import FIELDS_SIZE, MAX_MESSAGE_BYTES, Image, content_size
 from echolume.formats.igtl.message import EXTENDED_HEADER_SIZE, HEADER_SIZE, Header, image_starts
+from echolume.formats.igtl.transform import Transform
 
 _CHUNK = 1 << 16
 _MAX_DEVICES = 32
@@ -36,12 +38,18 @@ class ImageReader:
         self._previous_size = 0
 
     def __iter__(self) -> Iterator[Image | InputError]:
+        return (item for item in self.with_transforms() if not isinstance(item, Transform))
+
+    def with_transforms(self) -> Iterator[Image | Transform | InputError]:
+        """Also yield the transforms that come between the images."""
         while True:
             wanted = False
             try:
                 header = self._read_header()
                 if wanted := self._is_wanted(header):
                     yield self._read_image(header)
+                elif header.kind in transform.KINDS and header.body_size <= transform.MAX_BYTES:
+                    yield from self._read_transforms(header)
                 else:
                     for _ in self._parts_of(header):
                         pass
@@ -82,7 +90,15 @@ class ImageReader:
         self.device = header.device
         self._previous = pixels
         self._previous_size = header.body_size
-        return image.with_stated_scale(Image(pixels, header.timestamp, pose), metadata)
+        status = transform.stated_status(metadata)
+        found = Image(pixels, header.timestamp, pose, device=header.device, status=status)
+        return image.with_stated_scale(found, metadata)
+
+    def _read_transforms(self, header: Header) -> list[Transform]:
+        body = b"".join(self._parts_of(header))
+        with contextlib.suppress(InputError):  # A damaged one counts as missing. No frame is lost by it.
+            return transform.decode_transforms(header, *message.unwrap(header, memoryview(body)))
+        return []
 
     def _read_body(self, header: Header) -> tuple[memoryview, dict[str, str]]:
         # An image's own fields give its length a second time, so nothing need be waited for to check it.

@@ -30,7 +30,7 @@ class SequenceHeader(NamedTuple):
 
 
 class FrameFields:
-    """Collects a header's Seq_Frame lines. It is true if there are any, which marks the third axis as time."""
+    """Collects a header's Seq_Frame lines. It is true if there are any: the third axis is then time."""
 
     def __init__(self) -> None:
         self._columns: dict[str, dict[int, str]] = {}
