@@ -36,7 +36,7 @@ def scan_convert(envelope: cupy.ndarray, sampling: Sampling, greys: Greys) -> cu
     over_cells = (grid_over(cells.shape[1], len(cells)), PIXEL_BLOCK)
     over_pixels = (grid_over(picture.shape[1], len(picture)), PIXEL_BLOCK)
     window = (np.float64(sampling.stride), np.float32(sampling.length))
-    curve = (np.int32(greys.curve), greys.factors, greys.offsets)
+    curve = (np.int32(greys.logarithmic), greys.factors, greys.offsets)
     _kernel("average_along")(*over_cells, (envelope, lines, samples, depths, *window, along))
     _kernel("compress_cells")(*over_cells, (along, lines, depths, sampling.widths, *curve, cells))
     _kernel("sample_cells")(*over_pixels, (cells, lines, depths, sampling.places, width, height, picture))

@@ -14,11 +14,6 @@ from echolume.array_types import Array
 REACH = 256  # Of the filter that gives the analytic signal, in samples to either side.
 _KAISER_BETA = 8.0
 
-# What is taken of a cell's envelope.
-LOGARITHM = 0
-FOURTH_ROOT = 1
-UNCHANGED = 2
-
 
 class Sampling(NamedTuple):
     """Where the cells and the pixels lie. The arrays are float32, on the device."""
@@ -30,9 +25,12 @@ class Sampling(NamedTuple):
 
 
 class Greys(NamedTuple):
-    """A cell's grey is `curve(envelope) * factors + offsets`, from 0 to 255. They hold a value a depth."""
+    """A cell's grey is its mean, or the natural logarithm of that, times `factors` plus `offsets`.
 
-    curve: int
+    Those hold a value for each depth. Greys are clipped to lie from 0 to 255.
+    """
+
+    logarithmic: bool
     factors: Array
     offsets: Array
 

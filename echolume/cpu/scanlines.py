@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 from scipy import fft
 
-from echolume.contract.scanlines import FOURTH_ROOT, LOGARITHM, REACH, Greys, Sampling, analytic_taps
+from echolume.contract.scanlines import REACH, Greys, Sampling, analytic_taps
 from echolume.cpu.compile import kernel, read_only, thread_count, threaded_kernel
 
 _LINES_AT_ONCE = 64  # Their spectra stay in the cache.
@@ -40,7 +40,7 @@ def scan_convert(envelope: np.ndarray, sampling: Sampling, greys: Greys) -> np.n
     cells = np.empty_like(along)
     picture = np.empty(sampling.places.shape[:2], np.uint8)
     _average_along(read_only(envelope), sampling.stride, sampling.length, along)
-    _compress(along, sampling.widths, greys.curve, greys.factors, greys.offsets, cells)
+    _compress(along, sampling.widths, greys.logarithmic, greys.factors, greys.offsets, cells)
     _sample(cells, sampling.places, picture)
     return picture
 
@@ -70,7 +70,7 @@ def _average_along(envelope: np.ndarray, stride: float, length: float, out: np.n
 def _compress(
     along: np.ndarray,
     widths: np.ndarray,
-    curve: int,
+    logarithmic: bool,
     factors: np.ndarray,
     offsets: np.ndarray,
     cells: np.ndarray,
@@ -80,10 +80,8 @@ def _compress(
             level = along[line, depth]
             if widths[depth] > 1:
                 level = np.float32(_mean(along[:, depth], float(line), widths[depth]))
-            if curve == LOGARITHM:
+            if logarithmic:
                 level = np.log(max(level, _FAINTEST))
-            elif curve == FOURTH_ROOT:
-                level = np.sqrt(np.sqrt(max(level, _FAINTEST)))
             cells[line, depth] = min(max(level * factors[depth] + offsets[depth], 0), 255)
 
 

@@ -15,9 +15,12 @@ from echolume.array_types import Array
 from echolume.backends import get_backend, on_host
 from echolume.contract.speckle import FrameJob
 from echolume.errors import InputError
+from echolume.formats import Clip
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
+from echolume.live.player import LinesFrame
 from echolume.live.threads import Mailbox
+from echolume.scanlines.clip import BmodeClip
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
 from echolume.speckle.inputs import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
@@ -28,6 +31,7 @@ class _RunningJob(NamedTuple):
     job: FrameJob
     layers: Array
     frame: Frame
+    pixels: Array  # The frame's picture. That of raw lines is still on the device.
     settings: SpeckleSettings
 
 
@@ -36,7 +40,7 @@ def _with_range(settings: SpeckleSettings, value_range: tuple[float, float]) -> 
     return settings if settings.value_range else settings.changed(value_range=value_range)
 
 
-def _for_kernels(pixels: np.ndarray) -> np.ndarray:
+def _for_kernels(pixels: Array) -> Array:
     return pixels.astype(kernel_type(pixels.dtype), copy=False).reshape(frame_shape(pixels.shape))
 
 
@@ -98,6 +102,10 @@ class Pipeline:
         self._settings = settings
         self._repeat_latest()
 
+    def refresh(self) -> None:
+        """Make the latest frame's picture again, because its clip has been adjusted."""
+        self._repeat_latest()
+
     def deliver_on_host(self) -> None:
         """Download pictures from now on, for a display that cannot take them from the GPU."""
         self._on_host = True
@@ -152,6 +160,7 @@ class Pipeline:
 
     def _load(self, name: str) -> None:
         backend = get_backend(name)
+        self._backend = backend
         self._kernels = backend.speckle()
         self._engine = Engine(backend)
         self.device = backend.device_name()
@@ -190,25 +199,37 @@ class Pipeline:
 
     def _start(self, frame: Frame) -> _RunningJob:
         settings = self._settings
-        if not settings.suits(frame.pixels.shape):  # A stream must not stop because its size has changed.
+        clip = frame.clip
+        picture = frame.pixels
+        if isinstance(frame, LinesFrame):
+            clip = frame.clip.borrowed()  # The GUI thread may adjust the player's at any moment.
+            picture = clip.converter.on_device(frame.pixels, self._backend)
+        if not settings.suits(picture.shape):  # A stream must not stop because its size has changed.
             settings = settings.changed(mask="auto")
         ranged = _with_range(settings, frame.clip.value_range)
-        analysis = self._analysis_of(frame, ranged)
+        analysis = self._analysis_of(frame, clip, ranged)
         if settings.persistence and not self._continues_run(frame):
             # Without the frames before it, a frozen frame would differ from the same frame in an export.
             self._engine.forget_frames()
             for index in range(0 if frame.live else frame.index)[-REMEMBERED_FRAMES:]:
                 with contextlib.suppress(InputError):
-                    self._engine.submit(_for_kernels(frame.clip[index]), ranged, analysis=analysis)
+                    self._engine.submit(
+                        _for_kernels(self._picture_of(clip, index)), ranged, analysis=analysis
+                    )
         self._previous = frame
-        pixels = _for_kernels(frame.pixels)
+        pixels = _for_kernels(picture)
         height, width, channels = pixels.shape
         job, value_range = self._engine.submit(pixels, ranged, analysis=analysis, timed=True)
         texel = np.dtype(np.uint8 if pixels.dtype == np.uint8 and value_range == (0, 255) else np.float32)
         count = 3 if self._with_mask and job.mask is not None else 2
         layers = self._borrow_layers((count, height, width, 1 if channels == 1 else 4), texel)
         job.pack_layers(value_range, layers)
-        return _RunningJob(job, layers, frame, settings)
+        return _RunningJob(job, layers, frame, picture, settings)
+
+    def _picture_of(self, clip: Clip, index: int) -> Array:
+        if isinstance(clip, BmodeClip):
+            return clip.converter.on_device(clip.converter.lines[index], self._backend)
+        return clip[index]
 
     def _continues_run(self, frame: Frame) -> bool:
         last = self._previous
@@ -216,14 +237,16 @@ class Pipeline:
             return False
         return frame.live or (last.tick < frame.tick and last.index < frame.index)
 
-    def _analysis_of(self, frame: Frame, settings: SpeckleSettings) -> TissueAnalysis | None:
+    def _analysis_of(self, frame: Frame, clip: Clip, settings: SpeckleSettings) -> TissueAnalysis | None:
         """Return a clip's tissue analysis, which is cached. The engine analyses streams itself."""
-        key = (frame.clip, settings.value_range, settings.mask)
+        converter = clip.converter if isinstance(clip, BmodeClip) else None
+        key = (frame.clip, converter, settings.value_range, settings.mask)
         if frame.live or not settings.needs_analysis:
             self._analysis = None
             self._analysis_key = None  # It refers to a clip, which may be a whole cine buffer.
         elif key != self._analysis_key:
-            self._analysis = analyse_clip(*key, fallback=frame.pixels)
+            fallback = None if converter else frame.pixels
+            self._analysis = analyse_clip(clip, settings.value_range, settings.mask, fallback=fallback)
             self._analysis_key = key
         return self._analysis
 
@@ -235,8 +258,10 @@ class Pipeline:
         return self._kernels.new_layers(shape, texel)
 
     def _publish(self, started: _RunningJob) -> None:
-        job, layers, frame, settings = started
+        job, layers, frame, pixels, settings = started
         job.wait()
+        if isinstance(frame, LinesFrame):  # Measuring needs it on the host, but the filter did not.
+            frame = Frame(on_host(pixels), frame.clip, frame.index, frame.run, frame.tick, frame.arrived)
         release = functools.partial(self._spare_layers.append, layers)
         if self._on_host:
             layers = on_host(layers)

@@ -4,6 +4,7 @@ import bisect
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from echolume.formats import Clip
 from echolume.live.frame import Frame
 from echolume.live.threads import ThreadOwner
+from echolume.scanlines.clip import BmodeClip
 
 UNTIMED_FRAME_RATE = 25.0
 _MAX_STRIDE = 4
@@ -51,6 +53,13 @@ class Timeline:
         return min(due, max(keyframe, tick + _MAX_STRIDE))
 
 
+@dataclass(frozen=True)
+class LinesFrame(Frame):
+    """A frame whose `pixels` are still raw lines. The pipeline converts them on its own device."""
+
+    clip: BmodeClip
+
+
 class _Request(NamedTuple):
     run: object
     first_tick: int
@@ -68,6 +77,11 @@ class Player(ThreadOwner):
     ) -> None:
         super().__init__("player", self._serve)
         self.clip = clip
+        self._read: Callable[[int], np.ndarray] = clip.__getitem__
+        self._frame_type = Frame
+        if isinstance(clip, BmodeClip):
+            self._read = clip.converter.lines.__getitem__
+            self._frame_type = LinesFrame
         self._timeline = Timeline(len(clip), clip.times, clip.keyframes)
         self._deliver = deliver
         self._fail = fail
@@ -123,7 +137,7 @@ class Player(ThreadOwner):
         reported = False
         while True:
             try:
-                pixels = self.clip[tick % count]
+                pixels = self._read(tick % count)
             except Exception as error:
                 # A damaged frame is skipped. Many in a row mean that the file is gone.
                 failures += 1
@@ -147,7 +161,9 @@ class Player(ThreadOwner):
                 # While scrubbing, a frame that is already decoded is better than none.
                 if self._stopped or (playing and self._run is not run):
                     return
-                self._deliver(Frame(pixels, self.clip, tick % count, run, tick, time.perf_counter()))
+                self._deliver(
+                    self._frame_type(pixels, self.clip, tick % count, run, tick, time.perf_counter())
+                )
             spare = origin + self._timeline.time_of(tick + 1) / speed - time.perf_counter()
             if not playing or not self._sleep(run, min(_YIELD_SECONDS, spare / 4)):
                 return

@@ -12,6 +12,7 @@ from echolume.formats.header_fields import positive
 from echolume.measure.fingerprint import frame_fingerprint
 from echolume.measure.shapes import SHAPES
 from echolume.measure.worksheet import Measurement
+from echolume.scanlines.clip import BmodeClip
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "name": (str,),
@@ -73,7 +74,8 @@ class Frames:
     def placed(self, entry: Entry) -> Measurement | None:
         """Return the measurement with its frame's pixels, or None if the clip does not have that frame."""
         pixels = self._frame(entry.measurement.frame)
-        if pixels is None or entry.frame_fingerprint not in ("", self._fingerprint(pixels)):
+        is_same = entry.frame_fingerprint in ("", self._fingerprint(pixels))
+        if pixels is None or not (is_same or isinstance(self._clip, BmodeClip)):  # Its gain may have changed.
             return None
         return dataclasses.replace(entry.measurement, pixels=pixels)
 

@@ -9,6 +9,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.measure.worksheet import Worksheet
+from echolume.scanlines.clip import BmodeClip
 
 # Kept work and reports are found by the fingerprint, so a change to any of these needs a new prefix.
 _PREFIX = "clip1-"
@@ -37,7 +38,7 @@ def fingerprint_of(clip: Clip, check: Callable[[], None] = lambda: None) -> str:
     Of a long clip it reads 32 MiB of evenly spaced frames, with the first and the last.
     `check` is called before each frame, and may raise to cancel.
     """
-    if isinstance(clip, StandIn):
+    if isinstance(clip, StandIn | BmodeClip):
         return clip.fingerprint
     parts: list[object] = [len(clip)]
     if who := clip.identity:

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable
-from typing import Self
 
 import numpy as np
 
@@ -52,12 +51,6 @@ class BmodeClip(Clip):
         if settings.pixel_size != self.settings.pixel_size:
             raise InputError("another pixel size needs another clip")
         self.converter = self.converter.changed(settings)
-
-    def with_converter(self, converter: BmodeConverter) -> Self:
-        """Return the clip as it is with a converter that it has had."""
-        other = self.borrowed()
-        other.converter = converter
-        return other
 
     def _frame(self, index: int) -> np.ndarray:
         if self._closed:

@@ -12,7 +12,7 @@ from echolume.contract.scanlines import Greys, Sampling
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.lines.raw_lines import KINDS, RawLines
-from echolume.scanlines.greys import envelope_of, find_white, plan_greys
+from echolume.scanlines.greys import compression_of, envelope_of, find_white, plan_greys
 from echolume.scanlines.grid import choose_grid, line_spacing, places_of
 from echolume.scanlines.settings import BmodeSettings
 
@@ -70,6 +70,11 @@ class BmodeConverter:
         self.white = white or (1.0 if lines.value_range else find_white(lines, self.backend))
         self._greys: dict[int | None, Greys] = {}  # By device, as the samplings are.
 
+    @property
+    def compression(self) -> str:
+        """The one in use: "decibels", "root", or "none" for lines that are compressed already."""
+        return compression_of(self.settings, self.lines)
+
     def __call__(self, frame: Array) -> Array:
         """Return the uint8 picture of a (lines, samples) frame: CuPy's for CuPy's, and else NumPy's."""
         frame = frame if is_device_array(frame) else np.asarray(frame)
@@ -87,6 +92,8 @@ class BmodeConverter:
         if device not in self._greys:
             self._prepare(backend, device)
         envelope = envelope_of(frame, lines.kind, backend)
+        if self.compression == "root":  # Averaging the roots keeps the mean grey that PLUS shows.
+            envelope = backend.xp.sqrt(backend.xp.sqrt(backend.xp.abs(envelope)))
         return backend.scanlines().scan_convert(envelope, self._samplings[device], self._greys[device])
 
     def changed(self, settings: BmodeSettings | None = None, **changes: Any) -> Self:
@@ -124,8 +131,8 @@ class BmodeConverter:
         if sampling is None:
             host = self._samplings[None]
             sampling = host._replace(widths=backend.asarray(host.widths), places=backend.asarray(host.places))
-        curve, factors, offsets = plan_greys(self.settings, self.lines, self.white, self._depths)
-        greys = Greys(curve, backend.asarray(factors), backend.asarray(offsets))
+        logarithmic, factors, offsets = plan_greys(self.settings, self.lines, self.white, self._depths)
+        greys = Greys(logarithmic, backend.asarray(factors), backend.asarray(offsets))
         backend.synchronize()
         self._samplings.setdefault(device, sampling)
         self._greys.setdefault(device, greys)

@@ -7,7 +7,7 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import Backend, on_host
-from echolume.contract.scanlines import FOURTH_ROOT, LOGARITHM, UNCHANGED, Greys
+from echolume.contract.scanlines import REACH, Greys
 from echolume.errors import InputError
 from echolume.formats.lines.raw_lines import RawLines
 from echolume.scanlines.settings import DYNAMIC_RANGE, BmodeSettings
@@ -28,11 +28,14 @@ def envelope_of(frame: Array, kind: str, backend: Backend) -> Array:
 
 def find_white(lines: RawLines, backend: Backend) -> float:
     """Return the envelope that few samples exceed, in any of some frames from all over the clip."""
+    samples = lines.shape[1]
+    spread = REACH if lines.kind == "rf" else 0  # The envelope of a pulse that is cut off has a long tail.
+    first = min(int(_SKIPPED * samples) + spread, samples // 3)
     levels = [0.0]
     for index in np.linspace(0, len(lines) - 1, min(len(lines), _FRAMES)).round():
         with contextlib.suppress(InputError):  # Damage is reported when the frame's turn comes.
             envelope = on_host(envelope_of(lines[int(index)], lines.kind, backend))
-            deep = np.nan_to_num(envelope[:, int(_SKIPPED * lines.shape[1]) :], posinf=0)
+            deep = np.nan_to_num(envelope[:, first:], posinf=0)
             levels.append(float(np.percentile(deep, _PERCENTILE, method="higher") or deep.max()))
     return max(levels) or 1.0
 
@@ -55,18 +58,15 @@ def plan_greys(settings: BmodeSettings, lines: RawLines, white: float, depths: n
     per_decibel = 255 / settings.dynamic_range
     compression = compression_of(settings, lines)
     if compression == "root":
-        curve = FOURTH_ROOT
         factors = (lines.brightness_scale or 255 / white**0.25) * 10 ** (gains / 80)
         offsets = np.zeros_like(gains)
     else:
         if lines.value_range:  # Its range counts as the default one, which then changes nothing.
-            curve = UNCHANGED
             decibels = DYNAMIC_RANGE / (lines.value_range[1] - lines.value_range[0])
             top = lines.value_range[1]
         else:
-            curve = LOGARITHM
             decibels = 20 / math.log(10)
             top = math.log(white)
         factors = np.full_like(gains, per_decibel * decibels)
         offsets = 255 + per_decibel * (gains - decibels * top)
-    return Greys(curve, factors.astype(np.float32), offsets.astype(np.float32))
+    return Greys(compression == "decibels", factors.astype(np.float32), offsets.astype(np.float32))

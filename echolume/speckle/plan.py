@@ -84,7 +84,7 @@ def _mask(settings: SpeckleSettings, analysis: TissueAnalysis) -> MaskPlan:
     limits = MaskLimits(
         region.background, *ink.step, *ink.ridge, ink.certain_ridge, ink.gap, round(tint.tolerance)
     )
-    find_overlays = not isinstance(settings.mask, PixelMask)
+    find_overlays = analysis.may_have_overlays and not isinstance(settings.mask, PixelMask)
     return MaskPlan(margin=region.margin, limits=limits, tint=tint.curve, find_overlays=find_overlays)
 
 

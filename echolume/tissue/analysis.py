@@ -1,6 +1,7 @@
 """Measuring a few frames for the filter: the scan region, tint, speckle size and limits for overlays."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class TissueAnalysis:
     tint: Tint
     grain: Grain
     ink: InkLimits
+    may_have_overlays: bool = True
 
 
 def analysed_indices(count: int, shape: tuple[int, ...]) -> list[int]:
@@ -54,6 +56,9 @@ def analyse_clip(
     value_range = value_range or clip.value_range
     levels = [levels_of(np.atleast_3d(frame), value_range) for frame in frames]
     mask = "auto" if mask == "off" else mask  # A crop needs the whole scan.
+    if clip.scan_mask is not None:
+        known = PixelMask.of(clip.scan_mask) if mask == "auto" else mask
+        return dataclasses.replace(analyse_tissue(levels, known), may_have_overlays=False)
     return analyse_tissue(levels, mask, clip.regions)
 
 

@@ -1,7 +1,6 @@
 // From lines to a B-mode picture. See cpu/scanlines.py, which these follow step by step.
 
 constexpr int REACH = 256, ENVELOPE_THREADS = 256;
-constexpr int LOGARITHM = 0, FOURTH_ROOT = 1;
 constexpr float FAINTEST = 1e-37f;
 
 __device__ inline float finite_or_zero(float value) { return isfinite(value) ? value : 0.0f; }
@@ -57,14 +56,13 @@ extern "C" __global__ void average_along(const float* __restrict__ envelope, int
 }
 
 extern "C" __global__ void compress_cells(const float* __restrict__ along, int lines, int depths,
-                                          const float* __restrict__ widths, int curve,
+                                          const float* __restrict__ widths, int logarithmic,
                                           const float* __restrict__ factors, const float* __restrict__ offsets,
                                           float* __restrict__ cells) {
     const int depth = blockIdx.x * blockDim.x + threadIdx.x, line = blockIdx.y * blockDim.y + threadIdx.y;
     if (depth >= depths || line >= lines) return;
     float level = window_mean(along + depth, depths, lines, line, 0, widths[depth]);
-    if (curve == LOGARITHM) level = logf(fmaxf(level, FAINTEST));
-    if (curve == FOURTH_ROOT) level = sqrtf(sqrtf(fmaxf(level, FAINTEST)));
+    if (logarithmic) level = logf(fmaxf(level, FAINTEST));
     cells[size_t(line) * depths + depth] = fminf(fmaxf(level * factors[depth] + offsets[depth], 0), 255);
 }
 

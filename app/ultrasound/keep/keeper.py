@@ -18,6 +18,7 @@ from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip, read_clip
 from echolume.measure.fingerprint import fingerprint_of
 from echolume.measure.over_time import MMode
+from echolume.scanlines.clip import BmodeClip
 from echolume.study import database
 from echolume.study.database import Work
 from echolume.study.database_file import DatabaseSetAside
@@ -53,7 +54,8 @@ def opener_of(record: ClipRecord, clip: Clip, index: int) -> ClipOpener:
 
 
 def _can_come_back(clip: Clip) -> bool:
-    return bool(clip.path) or clip.name in _BUILT_IN or (isinstance(clip, MMode) and clip.is_repeatable)
+    has_file = bool(clip.path) or isinstance(clip, BmodeClip)
+    return has_file or clip.name in _BUILT_IN or (isinstance(clip, MMode) and clip.is_repeatable)
 
 
 def _work_of(record: ClipRecord) -> Work:

@@ -1,6 +1,7 @@
 """Exporting measurements as CSV, or as a DICOM report."""
 
 import contextlib
+import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from echolume.gpu_memory_errors import with_cpu_fallback
 from echolume.measure import Measurement, Polygon, Worksheet, write_csv
 from echolume.measure.fingerprint import StandIn, fingerprint_of
 from echolume.measure.report import write_report
+from echolume.scanlines.clip import BmodeClip
 from echolume.speckle.settings import SpeckleSettings
 
 _Worksheets = dict[ClipRecord, Worksheet]
@@ -25,6 +27,9 @@ _Worksheets = dict[ClipRecord, Worksheet]
 
 def _with_source(record: ClipRecord, worksheet: Worksheet, files: contextlib.ExitStack) -> Worksheet:
     """Add the whole clip, to which the filter adapts. If it is gone, each measurement has its frame."""
+    if isinstance(shown := record.original(), BmodeClip):  # Its frames are taken at the present gain.
+        measurements = [dataclasses.replace(each, pixels=None) for each in worksheet.measurements]
+        return worksheet.changed(measurements=measurements, source=files.enter_context(reopen(shown)))
     source = None
     with contextlib.suppress(InputError):
         source = files.enter_context(read_clip(record.path)) if record.path else record.original()

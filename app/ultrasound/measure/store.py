@@ -16,6 +16,7 @@ from echolume.live.frame import Frame
 from echolume.measure import Measurement, Shape, Worksheet
 from echolume.measure.merging import Measurements, free_name, merged
 from echolume.measure.worksheet import clip_of
+from echolume.scanlines.clip import BmodeClip
 from echolume.tissue.user_masks import Outline, PixelMask
 
 
@@ -307,7 +308,7 @@ class MeasurementStore(QObject):
         pixels = measurement.pixels
         if frame is None:
             return True
-        if pixels is None:
+        if pixels is None or isinstance(frame.clip, BmodeClip):  # Its gain may have changed since.
             return measurement.frame in (None, frame.index)
         streamed = frame.live or isinstance(frame.clip, Cine)
         return (streamed or measurement.frame == frame.index) and np.array_equal(pixels, frame.pixels)
@@ -316,7 +317,7 @@ class MeasurementStore(QObject):
         """Return a copy of the frame's pixels, which all measurements on that frame share."""
         assert self.record and self.frame
         for other in self.record.worksheet.measurements:
-            if other.pixels is not None and self.is_made_on_frame(other):
+            if other.pixels is not None and np.array_equal(other.pixels, self.frame.pixels):
                 return other.pixels
         return self.frame.pixels.copy()
 
