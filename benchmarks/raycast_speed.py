@@ -1,23 +1,25 @@
-"""The 3D view: full-size frames off the screen, and a volume's way into its texture."""
+"""The 3D view: full-size frames off the screen, and the way of a volume and its segments into textures."""
 
 import dataclasses
 import itertools
 import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
 from common import backends, median_ms, report
 
 from echolume.app.launch import create_application
-from echolume.app.volume.raycast.renderer import Part, Renderer, VolumeUploader
+from echolume.app.volume.raycast.renderer import Part, Renderer, SegmentUploader, VolumeUploader
 from echolume.array_types import Array
 from echolume.backends import CPU, CUDA
-from echolume.formats.volume import VolumeHeader
-from echolume.volume_view.appearance import Appearance, Lighting
+from echolume.formats.volume import Box, VolumeHeader
+from echolume.volume_view.appearance import Appearance, Lighting, SegmentAppearance, SegmentUse
 from echolume.volume_view.camera import initial_camera
 from echolume.volume_view.packing import Packer
 from echolume.volume_view.presets import initial_appearance
 from echolume.volume_view.rays import Pane, RenderState
+from echolume.volume_view.segment_field import SegmentField
 from echolume.volume_view.summary import VolumeSummary, summarise_volume
 from echolume.volume_view.transfer import Point, TransferFunction
 
@@ -108,6 +110,45 @@ def _time_loading(
     )
 
 
+def _time_segments(
+    renderer: Renderer,
+    uploader: VolumeUploader,
+    summary: VolumeSummary,
+    volume: np.ndarray,
+    size: tuple[int, int],
+) -> None:
+    """The shell is one segment, and a ball within it another."""
+    side = len(volume)
+    labels = (volume > 175).astype(np.uint8)
+    squares = (np.arange(side, dtype=np.int32) - side // 2) ** 2
+    distances = squares[:, None, None] + squares[:, None] + squares
+    field = SegmentField(labels.shape, (1, 1, 1))
+    segments = SegmentUploader()
+
+    def follow(reach: int) -> None:
+        box = (slice(side // 2 - reach, side // 2 + reach),) * 3
+        segments.show(field, field.update(labels, within=[box]))
+        segments.load(renderer.raycaster.segments, math.inf)
+        renderer.raycaster.finish()
+
+    started = time.perf_counter()
+    follow(side // 2)
+    report("smooth and upload the shell", f"{1000 * (time.perf_counter() - started):8.2f} ms")
+    for radius in (side // 64, side // 8):
+        box = (slice(side // 2 - radius, side // 2 + radius),) * 3
+        balls = itertools.cycle([2 * (distances[box] < reach**2) for reach in (radius - 1, radius)])
+
+        def grow(box: Box = box, balls: Iterator[np.ndarray] = balls, radius: int = radius) -> None:
+            labels[box] = next(balls)
+            follow(radius)
+
+        report(f"follow a ball of radius {radius} that grows", f"{median_ms(grow, 0.5):8.2f} ms")
+    for (name, appearance), use in itertools.product(list(_appearances(summary))[:2], SegmentUse):
+        shown = SegmentAppearance(((1, "#e6b45a"), (2, "#4fb3d9")), use)
+        state = RenderState(summary.space, initial_camera(summary), appearance, Lighting(), shown)
+        report(f"{name}, {use.name.lower()}", f"{_frame_ms(renderer, uploader, state, size):8.2f} ms")
+
+
 def main() -> None:
     from OpenGL import GL  # Only now, so that the program has set it up.
     from PySide6.QtGui import QOffscreenSurface, QOpenGLContext
@@ -132,6 +173,7 @@ def main() -> None:
             renderer, uploader, Packer(summary, CUDA, side), cupy.asarray(volume).astype("d"), "GPU"
         )
     print(f"frames, as {'compute' if renderer.raycaster.compute else 'fragment'} shaders")
+    _time_segments(renderer, uploader, summary, volume, size)
     _time_frames(renderer, uploader, summary, size)
     uploader.release_gl(lost=False)
     renderer.close()

@@ -34,8 +34,11 @@ class RenderTarget:
             GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, self.format, width, height, 0, GL.GL_RGBA, self._type, None)
             check_gl(f"hold a view of {width:,} × {height:,} pixels")
             self.size = (width, height)
-            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
+            self.bind()
             GL.glFramebufferTexture(GL.GL_FRAMEBUFFER, GL.GL_COLOR_ATTACHMENT0, self.texture, 0)
+
+    def bind(self) -> None:
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
 
     def stretch_onto(self, framebuffer: int, width: int, height: int) -> None:
         """Copy the image onto a framebuffer, scaled to this size, and leave that framebuffer bound."""
@@ -48,7 +51,7 @@ class RenderTarget:
     def read(self) -> np.ndarray:
         """Return the pixels as (rows, columns, 4), the top row first."""
         pixels = np.empty((*self.size[::-1], 4), "f" if self._type == GL.GL_FLOAT else "B")
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
+        self.bind()
         GL.glReadPixels(0, 0, *self.size, GL.GL_RGBA, self._type, pixels)
         return pixels[::-1]
 
@@ -127,7 +130,7 @@ class Raycaster:
             GL.glDispatchCompute(math.ceil((right - left) / _GROUP), math.ceil((top - bottom) / _GROUP), 1)
             GL.glMemoryBarrier(GL.GL_FRAMEBUFFER_BARRIER_BIT | GL.GL_TEXTURE_UPDATE_BARRIER_BIT)
         else:
-            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, target.framebuffer)
+            target.bind()
             GL.glViewport(left, bottom, right - left, top - bottom)
             GL.glBindVertexArray(self._vertices)
             GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)

@@ -5,7 +5,6 @@ import functools
 import time
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from echolume.app.volume.raycast.view import RaycastView
@@ -105,15 +104,6 @@ class ViewGrid(QFrame):
         self._model.change(split=min(max(self._model.split + fraction, 0.01), 0.99))
         self.view_3d.split = min(max(self.view_3d.split + fraction, 0.01), 0.99)
         self.view_3d.redraw()
-
-    def screenshot(self) -> QImage:
-        """Return the views as they are laid out, with the 3D view at full quality."""
-        image = self.grab().toImage()
-        if self.view_3d.isVisible():
-            rendered = self.view_3d.screenshot()
-            with QPainter(image) as painter:
-                painter.drawImage(self.view_3d.geometry(), rendered)
-        return image
 
     def _activate(self, view: SliceView) -> None:
         self.active = view

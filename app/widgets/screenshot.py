@@ -1,12 +1,14 @@
-"""A picture of the view as it is shown."""
+"""A picture of the view as it is shown, and writing pictures."""
 
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtCore import QBuffer, QIODevice
 from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QWidget
 
-from echolume.formats.staging import staged
+from echolume.formats.clip_output import Record
+from echolume.formats.staging import open_output, staged
 
 
 def compose_screenshot(view: QImage, captions: QWidget) -> QImage:
@@ -29,3 +31,31 @@ def write_png(picture: QImage, path: Path) -> None:
     QImageWriter(encoded, b"PNG").write(picture)
     with staged([path]) as (temporary,):
         temporary.write_bytes(encoded.data().data())
+
+
+def write_picture(figure: np.ndarray, target: Path, record: Record, *, tiff: bool, dpi: int) -> None:
+    """Write RGB as PNG or TIFF, with its resolution and how it was made. Call it off the GUI thread."""
+    with staged([target]) as (temporary,), open_output(temporary) as file:
+        resolution = (dpi, dpi)
+        if tiff:
+            import tifffile
+
+            tifffile.imwrite(
+                file,
+                figure,
+                photometric="rgb",
+                compression="lzw",  # The lossless one that journals name.
+                predictor=True,
+                resolution=resolution,
+                resolutionunit="inch",
+                description=record.summary,
+                software=record.software,
+                metadata=None,
+            )
+        else:
+            from PIL import Image, PngImagePlugin
+
+            text = PngImagePlugin.PngInfo()
+            text.add_text("Description", record.summary)
+            text.add_text("Software", record.software)
+            Image.fromarray(figure).save(file, "PNG", dpi=resolution, pnginfo=text)

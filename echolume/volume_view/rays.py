@@ -67,9 +67,10 @@ class Rays:
 @functools.lru_cache(maxsize=1)
 def _palette(colours: tuple[tuple[int, str], ...]) -> np.ndarray:
     """Return one row of RGBA, with a column for each label."""
-    palette = np.full((1, 256, 4), 0.7, np.float32)
+    palette = np.ones((1, 256, 4), np.float32)
     for label, colour in colours:
         palette[0, label, :3] = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255
+    palette[0, 0] = palette[0, colours[0][0]]  # For a rare spot of surface with no label beside it.
     return palette
 
 

@@ -44,7 +44,8 @@ def smooth_field(mask: np.ndarray) -> np.ndarray:
     high = (inside_sum + _TINY) / (blurred + _TINY)
     low = outside_sum / (1 + _TINY - blurred)
     field = (blurred - low) / np.maximum(high - low, 100 * _TINY)
-    field += 3 * inside[core] * np.maximum(_FAINT - field, 0)
+    gain = np.clip(7 - 10 * blurred, 1, 3)  # Up to `_FAINT` beside a thin gap, and past it for a speck.
+    field += gain * inside[core] * np.maximum(_FAINT - field, 0)
     return (255 * field + 0.5).clip(0, 255).astype(np.uint8)
 
 

@@ -7,7 +7,7 @@ uniform float field_level;                      // Where a segment begins.
 uniform float keep_inside, volume_shown;
 
 const float FIELD_STEP = 0.5;
-const float RING = 2.4;  // Its radius.
+const float RING = 2.4;  // Its radius, in the voxels' longest side.
 const float LAST_LIGHT = 1.0 / 512.0;
 
 float field_at(vec3 place) { return textureLod(field, place * texel, 0.0).r; }
@@ -56,9 +56,12 @@ vec3 inwards_at(vec3 place) {
     vec3 normal = normalize(own + 1e-6 * heading);
     vec3 u = normalize(cross(normal, abs(normal.x) < 0.6 ? vec3(1, 0, 0) : vec3(0, 1, 0))), v = cross(normal, u);
     vec3 sum = (0.25 * dot(own, own) + 1e-6) * normal;
+    float longest = max(max(length(to_view[0]), length(to_view[1])), length(to_view[2]));
     for (int n = 0; n < 8; ++n) {
         float angle = 0.7854 * float(n);
-        vec3 gradient = field_gradient(place + RING * (cos(angle) * u + sin(angle) * v), n % 2 == 0 ? 0.8 : -0.8);
+        vec3 along = cos(angle) * u + sin(angle) * v;
+        along *= RING * min(longest / length(to_view * along), 2.0);
+        vec3 gradient = field_gradient(place + along, n % 2 == 0 ? 0.8 : -0.8);
         sum += gradient * dot(gradient, normal);
     }
     return normalize(sum);
@@ -71,17 +74,20 @@ void set_extent(float distance) {
 
 #if SEGMENTS == SURFACES
 
-const float HIDDEN = 0.34, HIDDEN_RIM = 0.62;  // How much of a surface shows through opaque tissue.
+const float HIDDEN = 0.45, HIDDEN_RIM = 0.75;  // How much of a surface shows through opaque tissue.
+const float DIMMING = 0.65;   // Of that tissue, or bright speckle would drown the surface.
 const float CLEARANCE = 1.0;  // The volume's own edge, this close in front of a surface, does not mottle it.
 
 // The blended colour of the labels around a place, and the middle of the nearest voxel that has one.
 vec3 colour_near(vec3 place, out vec3 nearest) {
-    vec4 sum = 1e-9 * vec4(0.7, 0.7, 0.7, 1.0);
+    vec3 size = vec3(textureSize(labels, 0));
+    place = clamp(place, vec3(0.5), size - 0.5);
+    vec4 sum = 1e-9 * vec4(texelFetch(palette, ivec2(0), 0).rgb, 1.0);
     float heaviest = 0.0;
     nearest = place;
     for (int n = 0; n < 27; ++n) {
         vec3 voxel = floor(place) + vec3(n % 3, n / 3 % 3, n / 9) - 0.5;
-        ivec3 index = clamp(ivec3(floor(voxel)), ivec3(0), textureSize(labels, 0) - 1);
+        ivec3 index = ivec3(clamp(voxel, vec3(0.5), size - 0.5));
         int label = int(255.0 * texelFetch(labels, index, 0).r + 0.5);
         vec3 closeness = 1.501 - abs(voxel - place);
         float weight = label > 0 ? closeness.x * closeness.y * closeness.z : 0.0;
@@ -108,7 +114,7 @@ vec4 trace_segments() {
     vec4 found = extent > 0.0 && volume_shown != 0.0 ? march() : vec4(-1.0);
     if (!hit) return finish(found);
     if (picking != 0.0) return vec4(voxel, 1.0);
-    vec3 covered = (found.w < 0.0 ? vec3(0.0) : found.rgb) + passing * surface;
+    vec3 covered = (found.w < 0.0 ? vec3(0.0) : DIMMING * found.rgb) + passing * surface;
     return vec4(mix(covered, surface, mix(HIDDEN, HIDDEN_RIM, rim * rim)), 1.0);
 }
 

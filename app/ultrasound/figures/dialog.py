@@ -12,11 +12,12 @@ from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
 from echolume.app.ultrasound.figures.form import FrameChooser, OptionsForm
 from echolume.app.ultrasound.figures.options import SUFFIXES, FigureOptions
 from echolume.app.ultrasound.figures.plan import FigurePlan
-from echolume.app.ultrasound.figures.preview import Preview, PreviewMaker, PreviewView
+from echolume.app.ultrasound.figures.preview import Preview, PreviewMaker
 from echolume.app.ultrasound.figures.source import Request, Source
 from echolume.app.ultrasound.save.save_dialog import file_stem
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import column, note
+from echolume.app.widgets.preview import PreviewView
 from echolume.deidentification.blanking import Box
 from echolume.error_messages import explain
 from echolume.formats.file_errors import counted

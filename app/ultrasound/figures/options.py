@@ -1,11 +1,9 @@
 """What the user chooses for a figure, and the text in which the window remembers it."""
 
-import dataclasses
-import json
 from dataclasses import dataclass
 from typing import Self
 
-from echolume.errors import InputError
+from echolume.app.widgets.options import options_from_text, options_to_text
 from echolume.formats.clip import MAX_SIDE
 from echolume.parameters import Choice, Number, Switch, check_fields, setting
 
@@ -15,7 +13,6 @@ SUFFIXES = {"png": (".png",), "tiff": (".tif", ".tiff"), "mp4": (".mp4",)}
 _PRINTED_MM = {"column": 85, "page": 175}
 _SCREENS = {"1080p": (1920, 1080), "720p": (1280, 720)}
 _USUAL_DPI = 300
-_VERSION = 1
 
 _FORMAT = Choice(
     label="For&mat",
@@ -120,17 +117,8 @@ class FigureOptions:
 
     def to_text(self) -> str:
         """Return the choices to remember. That of showing the patient is never among them."""
-        fields = dataclasses.asdict(self)
-        del fields["patient"]
-        return json.dumps({"version": _VERSION, **fields})
+        return options_to_text(self, without=["patient"])
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        try:
-            fields = dict(json.loads(text))
-            fields.pop("patient", None)
-            if fields.pop("version") == _VERSION:
-                return cls(**fields)
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise InputError("the figure's options are damaged") from error
-        raise InputError("the figure's options are of another version")
+        return options_from_text(cls, text, without=["patient"])

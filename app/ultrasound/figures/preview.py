@@ -1,12 +1,11 @@
-"""The dialog's preview: making it off the GUI thread, and showing it."""
+"""Making the dialog's preview, off the GUI thread."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 
 from echolume.app.threads import Task
 from echolume.app.ultrasound.figures.painting import displayed, paint_figure
@@ -64,36 +63,3 @@ class PreviewMaker:
     def close(self) -> None:
         if self._own is not None:
             self._own.close()
-
-
-class PreviewView(QWidget):
-    """Shows an image as large as fits, with a line around it so that its black margins can be seen."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.image = QImage()
-        self.setAccessibleName("Preview")
-        self.setMinimumSize(240, 160)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-
-    def sizeHint(self) -> QSize:
-        return QSize(720, 460)
-
-    def set_image(self, image: QImage) -> None:
-        self.image = image
-        self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self.image.isNull():
-            return
-        ratio = self.devicePixelRatioF()
-        fitted = self.image.scaled((self.size() - QSize(4, 4)) * ratio, _KEEP_SHAPE, _SMOOTH)
-        fitted.setDevicePixelRatio(ratio)
-        area = QRectF(self.rect())
-        area.setSize(fitted.deviceIndependentSize())
-        area.moveCenter(QRectF(self.rect()).center())
-        place = area.toRect()
-        with QPainter(self) as painter:
-            edge = self.palette().color(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text)
-            painter.fillRect(place.adjusted(-1, -1, 1, 1), edge)
-            painter.drawImage(place.topLeft(), fitted)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.painting import paint_figure
 from echolume.app.ultrasound.figures.plan import FigurePlan, plan_figure
 from echolume.app.ultrasound.figures.source import Progress, Request
 from echolume.app.ultrasound.image_view import Tone
+from echolume.app.widgets.screenshot import write_picture
 from echolume.batch.export import Saved, check_not_inputs
 from echolume.batch.recipe import Recipe
 from echolume.errors import InputError
@@ -18,7 +18,6 @@ from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.reading import reopen
 from echolume.formats.clips.writing import write_frames
-from echolume.formats.staging import open_output, staged
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 
@@ -43,7 +42,7 @@ def write_figure(request: Request, target: Path, backend: str, progress: Progres
             if options.is_movie:
                 return write_frames(painted(backend), target, _movie_excerpt(plan, indices), record)
             (figure,) = painted(backend)
-            _write_picture(figure, target, options, record)
+            write_picture(figure, target, record, tiff=options.format == "tiff", dpi=options.dpi)
             return []
 
         notices.extend(with_cpu_fallback(write, backend, notices.append))
@@ -71,30 +70,3 @@ def _movie_excerpt(plan: FigurePlan, indices: range) -> Excerpt:
     height = plan.layout.height
     movie = Clip(clip.name, len(clip), lambda _: np.zeros((height, width, 3), np.uint8), times=clip.times)
     return Excerpt(movie, indices, (0, 0, width - 1, height - 1), (0, 255))
-
-
-def _write_picture(figure: np.ndarray, target: Path, options: FigureOptions, record: Record) -> None:
-    with staged([target]) as (temporary,), open_output(temporary) as file:
-        resolution = (options.dpi, options.dpi)
-        if options.format == "tiff":
-            import tifffile
-
-            tifffile.imwrite(
-                file,
-                figure,
-                photometric="rgb",
-                compression="lzw",  # The lossless one that journals name.
-                predictor=True,
-                resolution=resolution,
-                resolutionunit="inch",
-                description=record.summary,
-                software=record.software,
-                metadata=None,
-            )
-        else:
-            from PIL import Image, PngImagePlugin
-
-            text = PngImagePlugin.PngInfo()
-            text.add_text("Description", record.summary)
-            text.add_text("Software", record.software)
-            Image.fromarray(figure).save(file, "PNG", dpi=resolution, pnginfo=text)

@@ -11,6 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
 
 from echolume.app.volume.raycast.layers import Polyline
+from echolume.app.volume.raycast.renderer import Part
 from echolume.gl_interop.overlays import Line, Sprite
 from echolume.volume_view.camera import Camera
 from echolume.volume_view.rays import Pane, RenderState
@@ -25,6 +26,33 @@ _BOX = (0.31, 0.70, 0.85, 0.55)
 _CURSOR = (0.90, 0.71, 0.35, 1.0)
 _SHADOW = (0.0, 0.0, 0.0, 0.6)
 _DIVIDER = (0.87, 0.89, 0.92, 1.0)
+
+
+class Marks(NamedTuple):
+    """What to draw over the volume. `guides` are the marker, the crop box and the cursor."""
+
+    cursor: Voxel | None
+    polylines: tuple[Polyline, ...]
+    grip: bool  # Whether the line between two parts can be dragged.
+    guides: bool = True
+
+
+def annotations(
+    state: RenderState, parts: list[Part], ratio: float, marks: Marks
+) -> tuple[list[Line], list[Sprite]]:
+    lines = []
+    sprites = [marker(state, ratio)] if marks.guides else []
+    for pane in dict.fromkeys(part.pane for part in parts):
+        if marks.guides:
+            lines += crop_lines(state, pane, ratio)
+            lines += cursor_lines(state, pane, ratio, marks.cursor) if marks.cursor else []
+        for polyline in marks.polylines:
+            strokes, labels = polyline_marks(state, pane, ratio, polyline)
+            lines += strokes
+            sprites += labels
+    if len(parts) > 1:
+        lines += divider_lines(parts[1].left, parts[1].pane.height, ratio, movable=marks.grip)
+    return lines, sprites
 
 
 class AxisEnd(NamedTuple):

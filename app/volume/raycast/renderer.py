@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from echolume.app.volume.slices.model import Comparison
 from echolume.backends import is_device_array, on_host
 from echolume.formats.volume import Box
 from echolume.gl_interop.cuda_link import InteropError
@@ -130,6 +131,23 @@ class Part(NamedTuple):
     pane: Pane
     left: float
     right: float
+
+
+def arrange_parts(
+    original: VolumeUploader, smoothed: VolumeUploader, comparison: Comparison, split: float, size: Size
+) -> list[Part]:
+    """Return the parts of a surface from left to right. The original goes on the left."""
+    width, height = size
+    whole = Pane(0, width, height)
+    original = original if original.wanted else smoothed
+    if comparison is Comparison.SIDE_BY_SIDE:
+        half = width // 2
+        left, right = Pane(0, half, height), Pane(half, width - half, height)
+        return [Part(original, left, 0, half), Part(smoothed, right, half, width)]
+    if comparison is Comparison.SPLIT:
+        column = round(split * width)
+        return [Part(original, whole, 0, column), Part(smoothed, whole, column, width)]
+    return [Part(original if comparison is Comparison.ORIGINAL else smoothed, whole, 0, width)]
 
 
 class Renderer:

@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEve
 
 from echolume.app.volume.raycast import overlay
 from echolume.app.volume.raycast.layers import ViewLayer, ViewTool
-from echolume.app.volume.raycast.renderer import Part
+from echolume.app.volume.raycast.renderer import Part, arrange_parts
 from echolume.app.volume.raycast.surface import RaycastSurface
 from echolume.app.volume.slices.model import Comparison
 from echolume.app.widgets.focus import overrides_shortcut
@@ -121,37 +121,17 @@ class RaycastView(RaycastSurface):
         return RenderState(self.summary.space, *settings, segments)
 
     def parts(self) -> list[Part]:
-        width, height = self.device_size()
-        whole = Pane(0, width, height)
-        original = self.original if self.original.wanted else self.smoothed
-        if self.comparison is Comparison.SIDE_BY_SIDE:
-            half = width // 2
-            left, right = Pane(0, half, height), Pane(half, width - half, height)
-            return [Part(original, left, 0, half), Part(self.smoothed, right, half, width)]
-        if self.comparison is Comparison.SPLIT:
-            split = round(self.split * width)
-            return [Part(original, whole, 0, split), Part(self.smoothed, whole, split, width)]
-        return [Part(original if self.comparison is Comparison.ORIGINAL else self.smoothed, whole, 0, width)]
+        return arrange_parts(self.original, self.smoothed, self.comparison, self.split, self.device_size())
+
+    def marks(self) -> overlay.Marks:
+        polylines = tuple(polyline for layer in self.layers for polyline in layer.polylines())
+        return overlay.Marks(self._cursor, polylines, grip=self.comparison is Comparison.SPLIT)
 
     def annotations(self, state: RenderState) -> tuple[list[Line], list[Sprite]]:
         ratio = self.devicePixelRatioF()
-        parts = self.parts()
-        lines = []
-        sprites = [overlay.marker(state, ratio)]
-        polylines = [polyline for layer in self.layers for polyline in layer.polylines()]
-        for pane in dict.fromkeys(part.pane for part in parts):
-            lines += overlay.crop_lines(state, pane, ratio)
-            if self._cursor:
-                lines += overlay.cursor_lines(state, pane, ratio, self._cursor)
-            for polyline in polylines:
-                strokes, labels = overlay.polyline_marks(state, pane, ratio, polyline)
-                lines += strokes
-                sprites += labels
+        lines, sprites = overlay.annotations(state, self.parts(), ratio, self.marks())
         if self._outline:
             sprites.append(overlay.outline(self._outline, QRectF(self.rect()), ratio))
-        if len(parts) > 1:
-            movable = self.comparison is Comparison.SPLIT
-            lines += overlay.divider_lines(parts[1].left, parts[1].pane.height, ratio, movable=movable)
         return lines, sprites
 
     def event(self, event: QEvent) -> bool:

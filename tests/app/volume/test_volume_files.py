@@ -202,20 +202,6 @@ def test_saving_holds_up_closing_and_can_be_cancelled(ui, noisy_file, tmp_path, 
     assert not list((tmp_path / "out").iterdir()) and not ui.tab.unfinished_work()
 
 
-def test_a_screenshot_has_the_caption_and_every_view(opened, tmp_path):
-    ui = opened
-    ui.press_and_settle("End")
-    shown = [(ui.view.geometry(), ui.pixels_3d()), (ui.sagittal.geometry(), ui.pixels(ui.sagittal))]
-    ui.press("Ctrl+Shift+S")
-    assert ui.choose_file(tmp_path / "shot.png") == "noisy_view.png"
-    ui.settle()
-    picture, top = np.array(Image.open(tmp_path / "shot.png").convert("RGB")), ui.tab.captions.height()
-    assert (picture[:top] == (0xE6, 0xB4, 0x5A)).all(axis=2).any()
-    for position, expected in shown:
-        part = picture[top + position.y() :, position.x() :][: position.height(), : position.width()]
-        np.testing.assert_array_equal(part, expected)
-
-
 WITHOUT_OPENGL = """
 import sys, time
 from pathlib import Path

@@ -1,0 +1,93 @@
+"""Laying out a figure and painting its slices. That uses widgets, and so the GUI thread."""
+
+import copy
+import math
+from typing import NamedTuple
+
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, SignalInstance
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtWidgets import QWidget
+
+from echolume.app.volume.crop.layer import CropLayer
+from echolume.app.volume.figures.options import SLICES, ViewOptions
+from echolume.app.volume.slices import marks
+from echolume.app.volume.slices.model import SliceModel
+from echolume.app.volume.slices.view import SliceView
+from echolume.app.volume.view_grid import ViewGrid
+from echolume.formats.volume import Volume
+
+
+class Canvas(NamedTuple):
+    """A figure with all but its 3D view, which is to fill `cell`. `scale` enlarges text and lines."""
+
+    image: QImage
+    cell: QRect | None
+    scale: float
+
+
+class _FigureSlice(SliceView):
+    """A hidden copy of a slice's view, at another size."""
+
+    def __init__(self, shown: SliceView, size: QSize, *, annotated: bool) -> None:
+        model = SliceModel(shown)
+        state = vars(shown.model).items()
+        model.change(**{name: value for name, value in state if not isinstance(value, SignalInstance)})
+        if not annotated:
+            model.crosshair = False
+            model.layers = [layer for layer in model.layers if not isinstance(layer, CropLayer)]
+        super().__init__(model, shown.number)
+        model.setParent(self)
+        self._annotated = annotated
+        self.setMinimumSize(1, 1)
+        self.resize(size)
+        self.viewport = copy.copy(shown.viewport)
+        if not shown.viewport.fitted:
+            pane = shown.panes()[0]
+            enlargement = shown.viewport.zoom(pane) / shown.viewport.fitting_zoom(pane)
+            self.viewport.impose_zoom(enlargement * self.viewport.fitting_zoom(self.panes()[0]), fitted=False)
+
+    def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
+        if self._annotated:
+            super()._draw_labels(painter, volume, parts)
+
+
+def _cells(grid: ViewGrid, options: ViewOptions, size: QSize, gap: int) -> dict[QWidget, QRect]:
+    whole = QRect(QPoint(), size)
+    if options.is_movie or options.views == "3d":
+        return {grid.view_3d: whole}
+    if options.views in SLICES:
+        return {grid.slices[SLICES.index(options.views)]: whole}
+    across = size.width() / grid.width()
+    down = size.height() / grid.height()
+    cells: dict[QWidget, QRect] = {}
+    for view in (grid.view_3d, *grid.slices):
+        if view.isVisibleTo(grid):
+            place = view.geometry()
+            left = round((place.left() - 1) * across) + gap if place.left() else 0
+            top = round((place.top() - 1) * down) + gap if place.top() else 0
+            right = round((place.right() + 1) * across)
+            bottom = round((place.bottom() + 1) * down)
+            cells[view] = QRect(left, top, right - left, bottom - top)
+    return cells
+
+
+def paint_canvas(grid: ViewGrid, options: ViewOptions, *, preview: bool = False) -> Canvas:
+    """Paint the slices at the figure's size. A `preview` has the same layout, with text at its usual size."""
+    scale = 1.0 if preview else options.scale
+    size = QSize(*options.pixels) * (scale / options.scale)
+    cells = _cells(grid, options, size, gap=round(scale))
+    image = QImage(size, QImage.Format.Format_RGB32)
+    if image.isNull():
+        raise MemoryError
+    image.fill(QColor(marks.BORDER))
+    for view, cell in cells.items():
+        if isinstance(view, SliceView):
+            logical = QSize(math.ceil(cell.width() / scale), math.ceil(cell.height() / scale))
+            copied = _FigureSlice(view, logical, annotated=options.annotations)
+            with QPainter(image) as painter:
+                painter.setClipRect(cell)
+                painter.translate(cell.topLeft())
+                painter.scale(scale, scale)
+                copied.render(painter, QPoint())
+            copied.deleteLater()
+    return Canvas(image, cells.get(grid.view_3d), scale)
