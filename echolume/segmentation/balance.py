@@ -1,0 +1,82 @@
+"""The last shift of a surface, which undoes what blurring, curvature and compression did to its volume.
+
+All three move an edge inwards or outwards by a fraction of a voxel, and that is several per cent of a small
+volume. But no blur changes the sum of the echoes' intensity, so that sum says how many voxels are inside.
+"""
+
+import math
+
+import numpy as np
+
+from echolume.array_types import FloatArray
+from echolume.segmentation.levels import Levels
+from echolume.segmentation.noise import Noise
+
+_RING = 5.0  # The thickness, in voxels, of the layers that give the two levels.
+_LARGEST_SHIFT = 2.0
+T = dict(psf=0.35, doubt=0.35, w=1.5)
+
+def edge_width(noise: Noise) -> float:
+    """Voxels to each side of the surface in which the two tissues may be mixed."""
+    return min(1.5 + T["w"] * float(np.mean(noise.grain)), 5.0)
+
+
+def reach_needed(noise: Noise) -> float:
+    """How far from the surface `balanced_level` needs distances. It is exact in float32."""
+    return math.ceil(edge_width(noise) + _RING)
+
+
+def balanced_level(
+    distance: FloatArray,
+    values: FloatArray,
+    origin: np.ndarray,
+    levels: Levels,
+    noise: Noise,
+    sign: float,
+    shrinkage: float,
+) -> float:
+    """Return the distance whose contour holds the right volume, or zero if the structure is too thin to tell.
+
+    `shrinkage` is how far, in voxels, blur and curvature are expected to have drawn the surface in.
+    """
+    width = edge_width(noise)
+    where = np.flatnonzero((np.abs(distance) < reach_needed(noise)) & ~np.isnan(values))
+    depths = distance.ravel()[where]
+    samples = values.ravel()[where].astype(np.float64)
+    for axis, places in enumerate(np.unravel_index(where, distance.shape)):
+        samples -= (places + (origin[axis] - levels.centre[axis])) * levels.slope[axis]
+    samples *= sign
+    core = depths > width - 1
+    ring = depths < -width
+    grain_voxels = noise.grain_voxels
+    if min(core.sum(), ring.sum()) < 5 * grain_voxels:
+        return 0.0
+    brighter = samples[core if sign > 0 else ring]
+    if not brighter.std() > 0:
+        return 0.0
+    intensity = noise.to_intensity(samples, brighter)
+    inside, outside = intensity[core], intensity[ring]
+    contrast = inside.mean() - outside.mean()
+    if not sign * contrast > 0:
+        return 0.0
+
+    mixed = ~(core | ring)
+    edge_depths = depths[mixed]
+    held = np.count_nonzero(edge_depths > 0)
+    area = np.count_nonzero(np.abs(edge_depths) < 1) / 2
+    if not area:
+        return 0.0
+    measured = ((intensity[mixed] - outside.mean()).sum() / contrast - held) / area
+    free = len(edge_depths) - held
+    variance = inside.var() * held * (1 + held / len(inside)) + outside.var() * free * (1 + free / len(outside))
+    variance *= grain_voxels / (contrast * area) ** 2
+
+    # A small structure holds few speckles, so its sum is weighed against the shift that is usual. The pulse
+    # spreads the brighter side's echoes over the darker, by about the grain's width.
+    spreading = max(float(np.mean(noise.grain)) - 0.3, 0) if noise.is_speckle else 0.0
+    expected = shrinkage - sign * T["psf"] * spreading
+    doubt = (T["doubt"] * spreading) ** 2 + (shrinkage / 2) ** 2 + 0.05**2
+    shift = expected + (measured - expected) * doubt / (doubt + variance)
+    T["dbg"] = f"meas {measured:.2f}±{variance**.5:.2f} exp {expected:.2f} shr {shrinkage:.2f}"
+    wanted = held + area * min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT)
+    return float(np.quantile(edge_depths, np.clip(1 - wanted / len(edge_depths), 0, 1)))
