@@ -36,53 +36,62 @@ def rf_envelope(lines: np.ndarray) -> np.ndarray:
 
 
 def scan_convert(envelope: np.ndarray, sampling: Sampling, greys: Greys) -> np.ndarray:
-    along = np.empty((len(envelope), len(sampling.widths)), np.float32)
-    cells = np.empty_like(along)
+    cells = np.empty((len(envelope), len(sampling.widths)), np.float32)
     picture = np.empty(sampling.places.shape[:2], np.uint8)
-    _average_along(read_only(envelope), sampling.stride, sampling.length, along)
-    _compress(along, sampling.widths, greys.logarithmic, greys.factors, greys.offsets, cells)
-    _sample(cells, sampling.places, picture)
+    _average_along(read_only(envelope), sampling.stride, sampling.length, cells)
+    if sampling.widths.max() > 1:
+        _average_across(cells, sampling.widths)
+    if greys.logarithmic:
+        np.log(np.maximum(cells, _FAINTEST, out=cells), out=cells)
+    cells *= greys.factors
+    cells += greys.offsets
+    _sample(cells.clip(0, 255, out=cells), sampling.places, picture)
     return picture
 
 
 @kernel(inner=True, inline=True)
-def _mean(values: np.ndarray, centre: float, width: float) -> float:
+def _accumulate(values: np.ndarray, sums: np.ndarray) -> None:
+    """Fill `sums`, which is two longer, with the total before each value and after the last."""
+    total = 0.0
+    for index in range(len(values)):
+        sums[index] = total
+        total += values[index] if math.isfinite(values[index]) else 0.0
+    sums[len(values)] = total
+    sums[len(values) + 1] = total
+
+
+@kernel(inner=True, inline=True)
+def _sum_before(sums: np.ndarray, place: float) -> float:
+    index = np.uint32(place)
+    return sums[index] + (place - index) * (sums[index + np.uint32(1)] - sums[index])
+
+
+@kernel(inner=True, inline=True)
+def _mean(sums: np.ndarray, centre: float, width: float) -> float:
     """Average over a window. Each value covers half a step to either side of its index."""
     start = max(centre + 0.5 - width / 2, 0.0)
-    stop = min(centre + 0.5 + width / 2, float(len(values)))
-    total = 0.0
-    for index in range(int(start), math.ceil(stop)):
-        if math.isfinite(values[index]):
-            total += values[index] * (min(stop, index + 1.0) - max(start, float(index)))
-    return total / (stop - start)
+    stop = min(centre + 0.5 + width / 2, len(sums) - 2.0)
+    return (_sum_before(sums, stop) - _sum_before(sums, start)) / (stop - start)
 
 
 @threaded_kernel
-def _average_along(envelope: np.ndarray, stride: float, length: float, out: np.ndarray) -> None:
-    last = envelope.shape[1] - 1.0
-    for line in prange(len(out)):
-        samples = envelope[line]
-        for depth in range(out.shape[1]):
-            out[line, depth] = _mean(samples, min(depth * stride, last), length)
-
-
-@threaded_kernel
-def _compress(
-    along: np.ndarray,
-    widths: np.ndarray,
-    logarithmic: bool,
-    factors: np.ndarray,
-    offsets: np.ndarray,
-    cells: np.ndarray,
-) -> None:
+def _average_along(envelope: np.ndarray, stride: float, length: float, cells: np.ndarray) -> None:
+    samples = envelope.shape[1]
     for line in prange(len(cells)):
+        sums = np.empty(samples + 2)
+        _accumulate(envelope[line], sums)
         for depth in range(cells.shape[1]):
-            level = along[line, depth]
-            if widths[depth] > 1:
-                level = np.float32(_mean(along[:, depth], float(line), widths[depth]))
-            if logarithmic:
-                level = np.log(max(level, _FAINTEST))
-            cells[line, depth] = min(max(level * factors[depth] + offsets[depth], 0), 255)
+            cells[line, depth] = _mean(sums, min(depth * stride, samples - 1.0), length)
+
+
+@kernel()
+def _average_across(cells: np.ndarray, widths: np.ndarray) -> None:
+    sums = np.empty(len(cells) + 2)
+    for depth in range(cells.shape[1]):
+        if widths[depth] > 1:
+            _accumulate(cells[:, depth], sums)
+            for line in range(len(cells)):
+                cells[line, depth] = _mean(sums, float(line), widths[depth])
 
 
 @threaded_kernel

@@ -1,4 +1,4 @@
-// From lines to a B-mode picture. See cpu/scanlines.py, which these follow step by step.
+// From lines to a B-mode picture. See echolume/contract/scanlines.py.
 
 constexpr int REACH = 256, ENVELOPE_THREADS = 256;
 constexpr float FAINTEST = 1e-37f;

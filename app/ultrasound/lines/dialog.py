@@ -121,7 +121,7 @@ class GeometryDialog(QDialog):
         self.scan = _list_of(dict(_SCANS.items()), str(scan))
         self.along = Quantity("Along the lines", _NEEDED, "For IQ, a sample is one pair of I and Q", values)
         across = "assumed" if stated.assumed else _NEEDED
-        self.across = Quantity("Across the lines", across, "From the first line to the last", values)
+        self.across = Quantity("Across the lines", across, "The size of the whole scan, or the step from line to line", values)
         self.radius = Quantity("Radius", _NEEDED, "The curvature of the probe’s face", values)
         self.start = Quantity("Start", "0", "From the probe’s face to the first sample", values)
         self.speed = Quantity("Speed of sound", f"{SOUND_SPEED:g}", "It turns times into depths", values)
@@ -165,12 +165,12 @@ class GeometryDialog(QDialog):
         reading = self._reading
         request = reading.request
         intro = note()
-        sentences = [f"{request.path.name}: {reading.summary}" if reading.summary else request.path.name]
+        sentences = [request.path.name, reading.summary]
         if reading.summary and (reading.stated.missing or reading.stated.assumed):
-            sentences.append("It does not give the scan’s whole size, on which every measurement depends.")
+            sentences.append("Give the scan’s true size: every measurement depends on it.")
             if self._remembered:
                 sentences.append("Your last entry is filled in. Check that it fits this file.")
-        intro.setText("\n".join(sentences))
+        intro.setText("\n".join(filter(None, sentences)))
         config = ElidedLabel()
         config.setText(request.config.name if request.config else "None")
         self.choose = push_button("Choose…", self._choose_config)
@@ -183,8 +183,14 @@ class GeometryDialog(QDialog):
         rows.addRow("&Kind of values", self.kind)
         rows.addRow("&Axes", self.axes)
         rows.addRow("&Shape", self.scan)
+        widgets: list[QWidget] = [self.choose, self.remove, self.variable, self.kind, self.axes, self.scan]
         for each in (self.along, self.across, self.radius, self.start, self.speed, self.pixel):
-            rows.addRow(each.way, each.number)
+            if each.way.count() == 1:
+                rows.addRow(each.way.currentText(), each.number)
+            else:
+                rows.addRow(each.way, each.number)
+                widgets.append(each.way)
+            widgets.append(each.number)
         self.remove.setVisible(request.config is not None)
         rows.setRowVisible(self.variable, len(reading.variables) > 1)
         rows.setRowVisible(self.axes, bool(reading.axes))
@@ -197,9 +203,6 @@ class GeometryDialog(QDialog):
         layout.addStretch()
         layout.addWidget(dialog_buttons(self, "Show")[0])
         self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 76)
-        widgets: list[QWidget] = [self.choose, self.remove, self.variable, self.kind, self.axes, self.scan]
-        for each in (self.along, self.across, self.radius, self.start, self.speed, self.pixel):
-            widgets += [each.way, each.number]
         for first, second in itertools.pairwise(widgets):
             self.setTabOrder(first, second)
 

@@ -76,10 +76,10 @@ def _open(reading: Reading, settings: BmodeSettings, backend: str) -> BmodeClip 
             stated.notices += (f"Its geometry is taken from {config.name}, which lies beside it.",)
         reading.stated = stated.geometry
         lines = stated.with_geometry(**request.geometry)
-        if lines.geometry.missing:
+        if lines.geometry.missing and not request.geometry:
             return None
         if lines.geometry.assumed:
-            lines.notices += ("To give it, choose File > Scan Geometry.",)
+            lines.notices += ("See File > Scan Geometry.",)
         clip = BmodeClip(BmodeConverter(lines, settings, backend=backend))
         # Saving may go on after the player has closed the clip, so the last user closes the file.
         weakref.finalize(lines, cleanup.pop_all().close)

@@ -27,9 +27,9 @@ def _describe_scan(converter: BmodeConverter) -> str:
     else:
         text = f"Linear, {scan.lines * scan.line_step:.3g} mm wide, {depth}."
     if not scan.calibrated:
-        return f"{text} The width is assumed, so the picture has no scale."
+        return f"{text}\nThe width is assumed, so the picture has no scale."
     sides = dict.fromkeys(f"{side:.3g}" for side in converter.grid.spacing[::-1])
-    return f"{text} Pixels of {' × '.join(sides)} mm."
+    return f"{text}\nPixels of {' × '.join(sides)} mm."
 
 
 class BmodePage(Page):
