@@ -1,4 +1,4 @@
-"""Saving the displayed volume, and screenshots."""
+"""Saving the displayed volume."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLabel, QLayout, QWidget
 
 from echolume.app.preferences import Preferences
@@ -15,7 +14,6 @@ from echolume.app.theme import styled
 from echolume.app.threads import Task
 from echolume.app.volume.session import Session
 from echolume.app.widgets.actions import dialog_buttons
-from echolume.app.widgets.screenshot import write_png
 from echolume.backends import on_host
 from echolume.batch.export import Saved
 from echolume.formats.volume import Volume, VolumeHeader
@@ -49,6 +47,8 @@ class SaveDialog(QDialog):
         form = QFormLayout(self, verticalSpacing=8)
         form.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         content = f"Smoothed to time {time:.4g}" if time else "The original, not smoothed"
+        if header.sweep_record.get("despeckle"):
+            content = f"Despeckled, and {content.lower()}" if time else "Despeckled, not smoothed"
         form.addRow("Voxels", QLabel(content))
         form.addRow("For&mat", self.formats)
         form.addRow("&Type", self.types)
@@ -75,9 +75,7 @@ def file_stem(header: VolumeHeader) -> str:
     return f"{stem}_{header.index + 1}" if header.choices else stem
 
 
-def save_volume(
-    tab: Tab, session: Session, saved: Callable[[Volume, Path], object] = lambda *_: None
-) -> None:
+def save_volume(tab: Tab, session: Session, saved: Callable[[Volume, Path], object]) -> None:
     """Ask for a format and a name, and save the step that is shown. `saved` then gets the volume and file."""
     if session.volume is None or session.snapshot is None:
         return
@@ -86,6 +84,8 @@ def save_volume(
     snapshot = session.snapshot
     session.hold()  # So that the views keep showing what is saved.
     dialog = SaveDialog(tab, header, snapshot.time, tab.preferences)
+
+    unsmoothed = "volume" if header.sweep_record else "original"
 
     def choose_name() -> None:
         suffixes = dialog.format.suffixes
@@ -98,7 +98,7 @@ def save_volume(
 
         tab.saver.save(
             "Save the volume",
-            f"{file_stem(header)}_{'smoothed' if snapshot.step else 'original'}{suffixes[0]}",
+            f"{file_stem(header)}_{'smoothed' if snapshot.step else unsmoothed}{suffixes[0]}",
             write,
             inputs=header.files,
             kind=dialog.format.label,
@@ -108,11 +108,6 @@ def save_volume(
 
     dialog.accepted.connect(choose_name)
     dialog.open()
-
-
-def save_screenshot(tab: Tab, header: VolumeHeader, image: QImage) -> None:
-    name = f"{file_stem(header)}_view.png"
-    tab.saver.save("Save a screenshot", name, lambda path, _: write_png(image, path), inputs=header.files)
 
 
 def _write_volume(

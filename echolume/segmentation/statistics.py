@@ -138,14 +138,19 @@ def _spread(values: np.ndarray) -> dict:
 
 
 def _longest_distance(points: np.ndarray) -> float:
-    from scipy.spatial import ConvexHull
-    from scipy.spatial.distance import cdist
+    """Search the hull's corners without trying every pair, of which a large ball has billions.
+
+    |p - q|² = 2|p|² + 2|q|² - |p + q|². So the q furthest from p is the one nearest to -p, once a fourth
+    coordinate has made up for the differences in |q|².
+    """
+    from scipy.spatial import ConvexHull, KDTree
 
     points = points - points.mean(axis=0)
     corners = points[ConvexHull(points / np.ptp(points, axis=0)).vertices]
-    rows = max(_CHUNK // len(corners), 1)
-    starts = range(0, len(corners), rows)
-    return math.sqrt(max(cdist(corners[n : n + rows], corners[n:], "sqeuclidean").max() for n in starts))
+    squares = np.square(corners).sum(axis=1)
+    tree = KDTree(np.column_stack([corners, np.sqrt(2 * (squares.max() - squares))]))
+    _, furthest = tree.query(np.pad(-corners, ((0, 0), (0, 1))))
+    return float(np.linalg.norm(corners - corners[furthest], axis=1).max())
 
 
 def write_statistics(

@@ -24,6 +24,7 @@ _BLUR = 1.4  # In voxels, along the coarsest axis.
 _WIDEST_BLUR = 3.0
 _AVERAGING_ROUNDS = 24
 _LEAST_SLOPE = 0.05  # Of the blurred mask along a line. Below it, the crossing is poorly defined.
+_THIN_DAMPING = 0.6
 _MARGIN = 0.02  # The least share of its line between a vertex and a voxel's centre.
 _WIDEST_MARGIN = 0.25
 _VOLUME_ROUNDS = 4
@@ -148,7 +149,9 @@ def _smooth(lines: _Lines, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     level = middle
     for _ in range(_AVERAGING_ROUNDS):
         level = (level + neighbours @ level) / (degree + 1)
-    slope = np.maximum(lines.blur_inside - lines.blur_outside, _LEAST_SLOPE)
+    # A level far from 0.5 means a thin part. It is smoothed less, or its rim would draw back and swell.
+    least_slope = _LEAST_SLOPE + _THIN_DAMPING * np.abs(level - 0.5)
+    slope = np.maximum(lines.blur_inside - lines.blur_outside, least_slope)
     return 0.5 + (middle - level).astype(float) / slope, connected_components(neighbours, directed=False)[1]
 
 

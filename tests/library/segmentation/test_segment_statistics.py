@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from echolume.errors import InputError
 from echolume.formats.segmentation import Segment
 from echolume.formats.volume import Volume
 from echolume.segmentation.statistics import segment_statistics, write_statistics
+from echolume.segmentation.surface import segment_surface
 from support.masks import ball, segmented, two_blocks
 
 
@@ -47,9 +49,12 @@ def test_a_balls_area_and_diameter():
     assert quick.millilitres == one.millilitres and math.isnan(quick.area)
 
 
-def test_the_diameter_of_a_slanted_wire():
-    segmentation = segmented(np.eye(31)[None], spacing=(1, 3, 4))
-    assert segment_statistics(segmentation, segmentation.labels)[0].diameter == pytest.approx(152, abs=3)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_diameter_is_the_longest_of_all_pairs(seed):
+    mask = np.random.default_rng(seed).random((1 + 3 * seed, 9, 12)) < 0.1
+    segmentation = segmented(mask, spacing=(1, 3, 0.4))
+    longest = pdist(segment_surface(segmentation).vertices).max()
+    assert segment_statistics(segmentation, mask)[0].diameter == pytest.approx(longest)
 
 
 def test_values_that_are_not_finite_are_left_out_and_counted():
