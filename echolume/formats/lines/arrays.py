@@ -16,7 +16,7 @@ from echolume.formats.lines.raw_lines import RawLines, complex_from
 from echolume.formats.matrices.arrays import array_kind, load_arrays
 from echolume.formats.parsers.npy import read_header
 
-# Names are compared in lower case, and without underscores.
+# Names are compared in lower case, without underscores, and without the struct that they are in.
 _KIND_NAMES = {
     "rf": r"rf[a-z0-9]{0,10}|(bf|beamformed)(rf)?(data)?",
     "iq": r"iq[a-z0-9]{0,10}",
@@ -58,7 +58,7 @@ def open_lines(
             axes=layout.roles,
             notices=layout.notices,
         )
-    named = load_arrays(path)
+    named = load_arrays(path, structs=True)
     name, values = _choose(named, variable)
     if values.ndim > 3:
         values = values.squeeze()
@@ -91,7 +91,7 @@ def open_lines(
 
 
 def variables_in(path: Path) -> list[str]:
-    return _candidates(load_arrays(path))
+    return _candidates(load_arrays(path, structs=True))
 
 
 def names_lines(names: Sequence[str]) -> bool:
@@ -118,7 +118,7 @@ def mapped(path: Path) -> np.ndarray:
 
 
 def _matches(pattern: str, name: str) -> bool:
-    return bool(re.fullmatch(pattern, name.lower().replace("_", "")))
+    return bool(re.fullmatch(pattern, name.rpartition(".")[2].lower().replace("_", "")))
 
 
 def _candidates(named: Mapping[str, np.ndarray]) -> list[str]:
@@ -129,7 +129,7 @@ def _choose(named: Mapping[str, np.ndarray], variable: str | None) -> tuple[str,
     names = _candidates(named)
     listed = ", ".join(f"{name} {named[name].shape}" for name in names[:_MOST_LISTED])
     if not names:
-        raise InputError("it holds no array of lines; those inside a struct or a cell are not read")
+        raise InputError("it holds no array of lines; those in a cell or in an array of structs are not read")
     if variable is not None:
         if variable not in names:
             raise InputError(f"it has no array of lines named {variable!r}; it has {listed}")
@@ -174,9 +174,14 @@ def _in_our_units(field: str, value: float) -> float:
 
 def _geometry(named: Mapping[str, np.ndarray], layout: Layout) -> tuple[Geometry, list[str]]:
     found: dict[str, tuple[str, float]] = {}
+    unused = []
     for field, pattern in _SCALAR_NAMES.items():
-        for name, value in _scalars(named, pattern)[:1]:
-            found[field] = name, _in_our_units(field, value)
+        stated = [(name, _in_our_units(field, value)) for name, value in _scalars(named, pattern)]
+        if stated and all(math.isclose(value, stated[0][1]) for _, value in stated):
+            found[field] = stated[0]
+        elif len(stated) > 1:
+            names = " and ".join(name for name, _ in stated[:_MOST_LISTED])
+            unused.append(f"Its {names} differ, so they are not used.")
     if depths := _vector(named, _DEPTH_NAMES, [layout.size("samples")]):
         name, z = depths
         z = z * (1000 if z[-1] < _SI_BELOW["depth"] else 1)
@@ -205,4 +210,4 @@ def _geometry(named: Mapping[str, np.ndarray], layout: Layout) -> tuple[Geometry
         for field, (name, _) in found.items()
         if field not in usable
     ]
-    return Geometry().updated(**{field: value for field, (_, value) in usable.items()}), notices
+    return Geometry().updated(**{field: value for field, (_, value) in usable.items()}), [*notices, *unused]

@@ -1,5 +1,7 @@
 """The raw files of Clarius scanners: NAME_env.raw, NAME_rf.raw or NAME_iq.raw, each with its .yml.
 
+The scanner exports them packed with lzop, in a .tar package.
+
 A raw file has five 32-bit numbers (id, frames, lines, samples, bytes in a sample), and then each frame after
 its time in nanoseconds. The .yml is not valid YAML, so its fields are searched for.
 """
@@ -16,17 +18,16 @@ from echolume.errors import InputError
 from echolume.formats.clip import MAX_FRAMES, check_frame_count
 from echolume.formats.file_errors import check_length, errors_prefixed
 from echolume.formats.header_fields import positive
+from echolume.formats.lines import lzop
 from echolume.formats.lines.geometry import Geometry
 from echolume.formats.lines.raw_lines import NOT_CALIBRATED, RawLines, check_line_counts, complex_from
 from echolume.formats.signatures import find_companion
-from echolume.formats.streams import RawStream, read_at
+from echolume.formats.streams import RawStream, Stream
 
 _HEADER = struct.Struct("<5I")
 _TIME = struct.Struct("<Q")
 _TYPES = {1: ("brightness", "u1"), 2: ("rf", "<i2"), 4: ("iq", "<i2")}
-_NAME = re.compile(r"(?i)(?:.*[_/])?(env|rf|iq)\.raw(\.lzo)?")
-_LZO = b"\x89LZO\0\r\n\x1a\n"
-_UNPACK = "is packed with LZO; unpack it with `lzop -d` or 7-Zip, and keep the .yml beside the .raw file"
+_NAME = re.compile(r"(?i)(?:.*[_/])?(env|rf|iq)\.raw(?:\.lzo)?")
 _MAX_TEXT_BYTES = 4 << 20
 _MAX_MEMBERS = 1000
 _NUMBER = r"([-+]?\d{1,12}(?:[.,]\d{1,24})?(?:e[-+]?\d{1,2})?)"
@@ -53,26 +54,23 @@ class _Header(NamedTuple):
 
 def is_clarius(path: Path) -> bool:
     """Whether it is a raw file, by its header and size or by its name; or such a file packed."""
+    if _is_package(path):
+        return bool(variables_in(path))
     with path.open("rb") as file:
-        head = file.read(512)
-    if head[257:262] == b"ustar":
-        return any(_NAME.fullmatch(name) for name in _members(path))
-    if head.startswith(_LZO):
-        return bool(_NAME.fullmatch(path.name))
+        head = file.read(_HEADER.size)
+    if head.startswith(lzop.SIGNATURE):
+        return path.name.lower().endswith(".raw.lzo")
     header = _Header(*_HEADER.unpack_from(head.ljust(_HEADER.size, b"\0")))
     if header.sample_bytes not in _TYPES or not 0 < header.frames <= MAX_FRAMES or not min(header[2:]):
         return False
-    return header.file_bytes == path.stat().st_size or bool(_NAME.fullmatch(path.name))
+    is_named = _NAME.fullmatch(path.name) or find_companion(path, ".yml")
+    return header.file_bytes == path.stat().st_size or bool(is_named)
 
 
 def open_lines(path: Path, variable: str | None, kind: str | None) -> RawLines:
-    with path.open("rb") as file:
-        head = file.read(512)
-    if head.startswith(_LZO):
-        raise InputError(f"it {_UNPACK}")
-    if head[257:262] == b"ustar":
+    if _is_package(path):
         return _from_package(path, variable, kind)
-    companion = find_companion(path, ".yml")
+    companion = find_companion(path.with_suffix("") if path.suffix.lower() == ".lzo" else path, ".yml")
     text = b""
     if companion:
         with companion.open("rb") as file:
@@ -80,6 +78,11 @@ def open_lines(path: Path, variable: str | None, kind: str | None) -> RawLines:
     lines = _open_raw(path, range(path.stat().st_size), text, kind)
     lines.files = (companion,) if companion else ()
     return lines
+
+
+def _is_package(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(262)[257:] == b"ustar"
 
 
 def _members(path: Path) -> dict[str, range]:
@@ -94,7 +97,7 @@ def _members(path: Path) -> dict[str, range]:
 
 def variables_in(path: Path) -> dict[str, str]:
     """Return the names of a package's raw files, by "env", "rf" or "iq"."""
-    names = _members(path) if tarfile.is_tarfile(path) else ()
+    names = _members(path) if _is_package(path) else ()
     return {match[1].lower(): name for name in names if (match := _NAME.fullmatch(name))}
 
 
@@ -105,9 +108,7 @@ def _from_package(path: Path, variable: str | None, kind: str | None) -> RawLine
     if chosen not in found:
         raise InputError(f"it has no {chosen!r} lines; it has {', '.join(found)}")
     name = found[chosen]
-    if name.lower().endswith(".lzo"):
-        raise InputError(f"extract this package; its {chosen} file {_UNPACK}")
-    about = members.get(name[:-4] + ".yml", range(0))[:_MAX_TEXT_BYTES]
+    about = members.get(re.sub(r"(?i)raw(\.lzo)?$", "yml", name), range(0))[:_MAX_TEXT_BYTES]
     lines = _open_raw(path, members[name], RawStream(path, about.start, len(about)).read(0, len(about)), kind)
     lines.variable = chosen
     if len(found) > 1 and not variable:
@@ -116,17 +117,21 @@ def _from_package(path: Path, variable: str | None, kind: str | None) -> RawLine
 
 
 def _open_raw(path: Path, extent: range, text: bytes, kind: str | None) -> RawLines:
-    stream = RawStream(path, extent.start, len(extent))
-    check_length(len(extent), _HEADER.size)
+    size = len(extent)
+    stream: Stream = RawStream(path, extent.start, size)
+    if stream.read(0, min(size, len(lzop.SIGNATURE))) == lzop.SIGNATURE:
+        stream = lzop.LzopStream(stream, size)
+        size = stream.size
+    check_length(size, _HEADER.size)
     header = _Header(*_HEADER.unpack(stream.read(0, _HEADER.size)))
     if header.sample_bytes not in _TYPES:
         raise InputError(f"a sample of {header.sample_bytes} bytes is not brightness, RF or IQ")
     check_frame_count(header.frames)
     check_line_counts(header.lines, header.samples)
-    check_length(len(extent), header.file_bytes)
-    if len(extent) > header.file_bytes:
+    check_length(size, header.file_bytes)
+    if size > header.file_bytes:
         raise InputError(
-            f"its header does not match its data, which is {len(extent) - header.file_bytes:,} bytes longer"
+            f"its header does not match its data, which is {size - header.file_bytes:,} bytes longer"
         )
     stored_kind, dtype = _TYPES[header.sample_bytes]
 
@@ -136,9 +141,8 @@ def _open_raw(path: Path, extent: range, text: bytes, kind: str | None) -> RawLi
         frame = frame.reshape(header.lines, -1)
         return complex_from(frame[:, 0::2], frame[:, 1::2]) if stored_kind == "iq" else frame
 
-    with path.open("rb") as file:
-        starts = range(extent.start + _HEADER.size, extent.stop, header.frame_bytes)
-        stamps = [_TIME.unpack(read_at(file, start, _TIME.size))[0] for start in starts]
+    starts = range(_HEADER.size, size, header.frame_bytes)
+    stamps = [_TIME.unpack(stream.read(start, _TIME.size))[0] for start in starts]
     geometry, notices = Geometry(), ["Its .yml file, which describes the scan, is missing."]
     if text:
         with errors_prefixed("its .yml file"):

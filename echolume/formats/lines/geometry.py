@@ -146,6 +146,8 @@ class Geometry:
             changes = {name: value * factor for name in lengths if (value := getattr(self, name))}
         if "scan" not in given and given.keys() & {"radius", "angle"} and self.scan == "linear":
             changes["scan"] = None
+        if given.get("scan") == "sector":
+            changes["radius"] = None
         for group in (_ALONG[:2], _START, _ACROSS):
             if len(both := [name for name in group if name in given]) > 1:
                 raise InputError(f"give either {both[0]} or {both[1]}, not both")

@@ -8,14 +8,23 @@ _FIELD = re.compile(
     rb"(?im)^[ \t]*(ultrasound ?image ?(?:type|orientation)"
     rb"|RadiusSampleSize|LateralAngularSeparation|FirstSampleDistance)[ \t]*:?=[ \t]*([\w.+-]{1,40})"
 )
+_UNSIGNED = re.compile(rb"(?im)^[ \t]*(ElementType[ \t]*=[ \t]*MET_U|type:[ \t]*u)")
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_MOST_BYTES).partition(b"\0")[0]
+
+
+def is_unsigned(path: Path) -> bool:
+    return bool(_UNSIGNED.search(_start_of(path)))
 
 
 def ultrasound_fields(path: Path) -> dict[str, str]:
     """Return them in upper case, by their names in lower case and without spaces."""
-    with path.open("rb") as file:
-        text = file.read(_MOST_BYTES).partition(b"\0")[0]
     return {
-        key.decode().lower().replace(" ", ""): value.decode().upper() for key, value in _FIELD.findall(text)
+        key.decode().lower().replace(" ", ""): value.decode().upper()
+        for key, value in _FIELD.findall(_start_of(path))
     }
 
 

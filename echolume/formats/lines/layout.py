@@ -11,6 +11,7 @@ from echolume.formats.clip import check_frame_count
 from echolume.formats.lines.raw_lines import KINDS, check_line_counts, complex_from
 from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 
+FIXED_AXES = "its header says what its axes are, so none can be given"
 _ROLES = ("frames", "lines", "samples", "iq")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.file_errors import check_is_path, check_not_empty, closed_on_error, errors_prefixed
 from echolume.formats.lines import arrays, clarius, sequences
-from echolume.formats.lines.layout import find_layout
+from echolume.formats.lines.layout import FIXED_AXES, find_layout
 from echolume.formats.lines.plus_scan import brightness_scale, plus_geometry
 from echolume.formats.lines.raw_lines import NOT_CALIBRATED, RawLines, check_kind
 from echolume.formats.matrices.arrays import array_kind
@@ -121,7 +121,13 @@ def _open(path: Path, variable: str | None, kind: str | None, axes: str | Sequen
     if path.is_dir():
         raise InputError("it is a folder; choose one file of lines")
     check_not_empty(path)
-    if clarius.is_clarius(path):
+    is_clarius = clarius.is_clarius(path)
+    has_variables = clarius.variables_in(path) if is_clarius else array_kind(path) in ("npz", "mat")
+    if variable is not None and not has_variables:
+        raise InputError(f"it holds one unnamed array, so there is no variable {variable!r}")
+    if is_clarius:
+        if axes is not None:
+            raise InputError(FIXED_AXES)
         return clarius.open_lines(path, variable, kind)
     if array_kind(path) in ("npy", "npz", "mat"):
         return arrays.open_lines(path, variable, kind, axes)

@@ -6,7 +6,7 @@ from pathlib import Path
 from echolume.errors import EcholumeError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.lines import arrays, clarius
-from echolume.formats.lines.header import header_says_lines
+from echolume.formats.lines.header import header_says_lines, is_unsigned
 from echolume.formats.matrices.arrays import array_kind, array_shapes
 from echolume.formats.rf_evidence import find_pattern, is_centred, looks_raw
 from echolume.formats.signatures import recognise
@@ -42,10 +42,12 @@ def _holds_lines(path: Path) -> bool:
         return False
     if header_says_lines(path):
         return True
+    if is_unsigned(path):
+        return False
     from echolume.formats.array_files import metaimage, nrrd
 
     with (nrrd if kind == "nrrd" else metaimage).open_clip(path) as clip:
-        return clip.dtype.kind in "if" and looks_raw(clip[0])
+        return looks_raw(clip[0])
 
 
 def _may_be_frames(shape: tuple[int, ...]) -> bool:

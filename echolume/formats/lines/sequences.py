@@ -13,7 +13,7 @@ from echolume.formats.file_errors import closed_on_error
 from echolume.formats.header_fields import positive
 from echolume.formats.lines.geometry import Geometry
 from echolume.formats.lines.header import ultrasound_fields
-from echolume.formats.lines.layout import find_layout
+from echolume.formats.lines.layout import FIXED_AXES, find_layout
 from echolume.formats.lines.raw_lines import RawLines, complex_from
 
 _PLUS_KINDS = {"RF_REAL": "rf", "RF_IQ_LINE": "iq", "RF_I_LINE_Q_LINE": "iq", "BRIGHTNESS": "brightness"}
@@ -29,7 +29,9 @@ def open_lines(path: Path, file_kind: str, kind: str | None, axes: str | Sequenc
                 "its pixels have several channels, and lines have one; save IQ as a complex .npy"
             )
         fields = ultrasound_fields(path)
-        if fields.get("ultrasoundimagetype") in _PLUS_KINDS and axes is None:
+        if fields.get("ultrasoundimagetype") in _PLUS_KINDS:
+            if axes is not None:
+                raise InputError(FIXED_AXES)
             return _from_plus(clip, fields, kind)
         return _from_image(clip, fields, kind, axes)
 
@@ -79,7 +81,7 @@ def _from_image(
         along, across = (clip.spacing[layout.roles.index(role)] for role in ("samples", "lines"))
         along *= 2 if layout.kind == "iq" else 1
         geometry = Geometry(scan="linear", sample_spacing=along, pitch=across)
-        notices.append(f"By its spacing, it is a linear scan with {across:.4g} mm from line to line.")
+        notices.append(f"Its spacing gives a linear scan, {across:.4g} mm from line to line.")
     lines = _lines_of(clip, lambda index: layout.frame(clip[index], 0), layout.kind, geometry, notices)
     lines.axes = layout.roles
     return lines

@@ -68,7 +68,7 @@ def array_kind(path: Path) -> str | None:
 def array_shapes(path: Path) -> dict[str, ArrayShape]:
     """Describe the arrays of a .npz or .mat file by their headers."""
     if array_kind(path) == "mat":
-        return numeric_shapes(path)
+        return numeric_shapes(path, structs=True)
     shapes = {}
     with zipfile.ZipFile(path) as archive:
         for member in array_members(archive):
@@ -106,9 +106,12 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
         return Arrays(path, named)
 
 
-def load_arrays(path: Path) -> dict[str, np.ndarray]:
+def load_arrays(path: Path, *, structs: bool = False) -> dict[str, np.ndarray]:
     """Read a .npy, .npz or .mat file, for a caller that adds the file's name to errors itself."""
-    return {"npy": _from_npy, "npz": _from_npz, "mat": read_mat}[str(array_kind(path))](path)
+    kind = array_kind(path)
+    if kind == "mat":
+        return read_mat(path, structs=structs)
+    return _from_npz(path) if kind == "npz" else _from_npy(path)
 
 
 def write_arrays(path: Path, named: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """MATLAB's .mat files. SciPy reads them, but trusts their sizes and crashes on a wrong type code.
 
-So the variables' headers are checked here first, and SciPy is given only those that hold numbers.
+So the variables' headers are checked here first, and SciPy is given only those that hold numbers. The numbers
+in a struct are read without it, since it would read the struct's other fields too.
 """
 
 import math
@@ -20,7 +21,10 @@ from echolume.formats.streams import BEST_DEFLATE_RATIO, InflatedStream, RawStre
 _HEADER_BYTES = 128
 _MATRIX = 14
 _COMPRESSED = 15
-_ELEMENT_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8}
+_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_ELEMENT_BYTES = {kind: np.dtype(code).itemsize for kind, code in _TYPES.items()}
+_STRUCT = 2
+_STRUCT_DEPTH = 3
 _SPARSE = 5
 _NUMERIC_CLASSES = range(5, 16)
 _OPAQUE = 17
@@ -29,6 +33,7 @@ _OLD_ELEMENT_BYTES = (8, 4, 4, 2, 2, 1)
 _OLD_TEXT = 1
 _OLD_SPARSE = 2
 _LONGEST_NAME = 4096
+_Read = Callable[[int, int], bytes | bytearray]
 
 
 class _Variable(NamedTuple):
@@ -37,6 +42,7 @@ class _Variable(NamedTuple):
     size_in_bytes: int = 0
     shape: tuple[int, ...] = ()
     is_complex: bool = False
+    load: Callable[[], np.ndarray] | None = None  # For a field of a struct.
 
 
 class ArrayShape(NamedTuple):
@@ -44,19 +50,20 @@ class ArrayShape(NamedTuple):
     is_complex: bool
 
 
-def numeric_shapes(path: Path) -> dict[str, ArrayShape]:
-    return {it.name: ArrayShape(it.shape, it.is_complex) for it in _variables(path) if it.numeric}
+def numeric_shapes(path: Path, *, structs: bool = False) -> dict[str, ArrayShape]:
+    return {it.name: ArrayShape(it.shape, it.is_complex) for it in _variables(path, structs) if it.numeric}
 
 
-def read_mat(path: Path) -> dict[str, np.ndarray]:
+def read_mat(path: Path, *, structs: bool = False) -> dict[str, np.ndarray]:
+    """Return the arrays of numbers. With `structs`, those in single structs too, named as in "param.fs"."""
     from scipy.io import loadmat
 
-    wanted = [variable for variable in _variables(path) if variable.numeric]
+    wanted = [variable for variable in _variables(path, structs) if variable.numeric]
     check_fits(2 * sum(variable.size_in_bytes for variable in wanted), "reading it")
-    names = [variable.name for variable in wanted]
+    names = [variable.name for variable in wanted if not variable.load]
     with path.open("rb") as file:
         loaded = loadmat(file, variable_names=names, spmatrix=False) if names else {}
-    return {name: _dense(name, loaded[name]) for name in names}
+    return {it.name: it.load() if it.load else _dense(it.name, loaded[it.name]) for it in wanted}
 
 
 def _dense(name: str, matrix: Any) -> np.ndarray:
@@ -79,12 +86,12 @@ def _damaged(name: str = "") -> InputError:
     return InputError(f"it is damaged: the header of {subject} does not fit its data")
 
 
-def _variables(path: Path) -> list[_Variable]:
+def _variables(path: Path, structs: bool) -> list[_Variable]:
     variables: dict[str, _Variable] = {}
     with path.open("rb") as file:
         head = file.read(_HEADER_BYTES)
         size = file.seek(0, 2)
-        found = _old_variables(file, size) if 0 in head[:4] else _new_variables(path, head, size)
+        found = _old_variables(file, size) if 0 in head[:4] else _new_variables(path, head, size, structs)
         for count, variable in enumerate(found, 1):
             check_array_count(count)
             if variable.name in variables:
@@ -94,7 +101,7 @@ def _variables(path: Path) -> list[_Variable]:
     return list(variables.values())
 
 
-def _new_variables(path: Path, head: bytes, size: int) -> Iterator[_Variable]:
+def _new_variables(path: Path, head: bytes, size: int, structs: bool) -> Iterator[_Variable]:
     check_length(size, _HEADER_BYTES)
     order = "<" if head[126:] == b"IM" else ">"
     at = _HEADER_BYTES
@@ -114,12 +121,12 @@ def _new_variables(path: Path, head: bytes, size: int) -> Iterator[_Variable]:
                 raise _damaged()
         if kind != _MATRIX:
             raise _damaged()
-        yield _matrix(stream.read, order, 8 + length)
+        yield from _matrix(stream.read, order, 8, 8 + length, _STRUCT_DEPTH if structs else 0)
 
 
-def _matrix(read: Callable[[int, int], bytes | bytearray], order: str, end: int) -> _Variable:
-    at = 8
-    name = ""
+def _matrix(read: _Read, order: str, at: int, end: int, depth: int, field: str = "") -> Iterator[_Variable]:
+    """Yield a variable, or a struct's `field`; or the fields of a struct, to so many levels."""
+    name = field
 
     def element() -> tuple[int, int, int]:
         """Return the next element's type, start and length. Up to four bytes lie within the tag."""
@@ -146,22 +153,42 @@ def _matrix(read: Callable[[int, int], bytes | bytearray], order: str, end: int)
 
     flags, _ = struct.unpack(f"{order}II", short_element())
     if flags & 0xFF == _OPAQUE:
-        return _Variable("", numeric=False)
+        return
     shape = np.frombuffer(short_element(), f"{order}i4").tolist()
-    name = short_element().decode("latin-1")
-    if flags & 0xFF not in _NUMERIC_CLASSES:
-        return _Variable(name, numeric=False)
+    name = field + short_element().decode("latin-1")
+    if flags & 0xFF == _STRUCT and depth and math.prod(shape) == 1:
+        (width,) = struct.unpack(f"{order}I", short_element())
+        _, first, length = element()
+        check_array_count(length // width)
+        if width > _LONGEST_NAME:
+            raise _damaged(name)
+        for label in np.frombuffer(read(first, length), f"S{width}").tolist():
+            _, start, length = element()
+            if length:
+                inner = f"{name}.{label.decode('latin-1')}"
+                yield from _matrix(read, order, start, start + length, depth - 1, inner)
+        return
     sparse = flags & 0xFF == _SPARSE
+    if flags & 0xFF not in _NUMERIC_CLASSES or (sparse and field):
+        yield _Variable(name, numeric=False)
+        return
+    stored = []
     values = 0
     parts = 3 if sparse else 1  # A sparse matrix has two arrays of indices too.
     if flags & _COMPLEX:
         parts += 1
     for _ in range(parts):
-        kind, _, length = element()
+        kind, start, length = element()
         if kind not in _ELEMENT_BYTES or not (sparse or length == math.prod(shape) * _ELEMENT_BYTES[kind]):
             raise _damaged(name)
         values += length // _ELEMENT_BYTES[kind]
-    return _Variable(name, True, 8 * values, tuple(shape), bool(flags & _COMPLEX))
+        stored.append((start, length, order + _TYPES[kind]))
+
+    def load() -> np.ndarray:
+        real, *imaginary = (np.frombuffer(read(start, length), dtype) for start, length, dtype in stored)
+        return (real + 1j * imaginary[0] if imaginary else real).reshape(shape, order="F")
+
+    yield _Variable(name, True, 8 * values, tuple(shape), bool(flags & _COMPLEX), load if field else None)
 
 
 def _old_variables(file: BinaryIO, size: int) -> Iterator[_Variable]:

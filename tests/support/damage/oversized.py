@@ -12,7 +12,7 @@ import numpy as np
 
 from echolume.cluster import checkpoint
 from echolume.formats.igtl.message import pack_message
-from support import spectrum_files
+from support import line_files, spectrum_files
 from support.damage import readers, specimens
 from support.damage.specimens import FRAMES, VOXELS, Specimen, gzipped, metaimage, npy, nrrd, zipped
 
@@ -292,6 +292,22 @@ def texts():
         yield Specimen(f"{name}.checkpoint/checkpoint.json", index, readers.checkpoint, beside=beside), words
 
 
+def lines():
+    raw = _undamaged(specimens.lines, "a_rf.raw")
+    within = _put(raw, 4, "<3I", 1000, 8000, 60_000)
+    packed = line_files.lzop(raw)
+    for name, content, words in (
+        ("past_rf.raw", _put(raw, 8, "<2I", 10**6, 10**6), _LIMIT),
+        ("within_rf.raw", within, _SHORT),
+        ("within_rf.raw.lzo", line_files.lzop(within), _SHORT),
+        ("block_rf.raw.lzo", _put(packed, 38, ">I", 2**31), _DAMAGED),
+        ("within.tar", line_files.tar({"a_rf.raw": within}), _SHORT),
+        ("within lines.npy", _npy_of((9, 8000, 8000), "<c8"), _SHORT),
+        ("within lines.npz", zipped(_npy_of((7000, 7000), "<c8")), _SHORT),
+    ):
+        yield Specimen(name, content, readers.lines), words
+
+
 def messages():
     image = _undamaged(specimens.typed_and_sent, "image.igtl")
 
@@ -319,6 +335,7 @@ GROUPS = {
     volumes: ("nibabel", "nrrd", "mrcfile"),
     texts: ("SpecUtils",),
     messages: (),
+    lines: ("imagecodecs",),
 }
 
 

@@ -14,6 +14,7 @@ from echolume.formats import read_response, read_spectrum
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.writing import FORMATS, write_frames
 from echolume.formats.igtl.reader import ImageReader
+from echolume.formats.lines.reading import read_lines
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, read_arrays
 from echolume.formats.tab_choice import tabs_for
 from echolume.formats.volume import spans_space
@@ -48,6 +49,15 @@ def clip(path):
             suffixes = [known.suffixes[0] for known in FORMATS.values() if known.holds(opened)]
             write_frames(iter(frames), _output(path, suffixes), excerpt, Record("test"))
     return np.stack(frames)
+
+
+def lines(path, config=None):
+    tabs_for(path)
+    with read_lines(path, config) as opened:
+        assert opened[-1].shape == opened.shape and np.isfinite(opened[0]).all()
+        if not opened.geometry.missing:
+            assert 0 < opened.scan.sample_step < math.inf and 0 < opened.scan.line_step < math.inf
+        return opened[0]
 
 
 def volume(path, raw=None):

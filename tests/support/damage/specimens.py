@@ -23,7 +23,7 @@ from echolume.formats.igtl.message import pack_message
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.parsers.metadata import to_json
 from echolume.speckle.settings_file import settings_to_json
-from support import spectrum_files
+from support import line_files, spectrum_files
 from support.damage import readers
 from support.damage.mutations import in_dicom, in_json
 
@@ -294,6 +294,31 @@ def instruments():
                 yield Specimen(path.name, path.read_bytes(), readers.spectrum)
 
 
+def lines():
+    import scipy.io
+
+    rf = np.int16(FRAMES[:2, :4]) - 100
+    raw = line_files.clarius_raw(rf)
+    about = line_files.clarius_yml(4, 16, probe="pitch: 0.3 mm\n  radius: 45 mm")
+    yield Specimen("a_rf.raw", raw, readers.lines, beside={"a_rf.yml": about})
+    yield Specimen(
+        "b_rf.yml", about, lambda path: readers.lines(path.with_suffix(".raw")), beside={"b_rf.raw": raw}
+    )
+    yield Specimen("c_rf.raw.lzo", line_files.lzop(raw, 100), readers.lines)
+    yield Specimen("package.tar", line_files.tar({"a_rf.raw": raw, "a_rf.yml": about})[:3072], readers.lines)
+    sequence = line_files.plus_sequence(rf, "RF_IQ_LINE", "FM")
+    yield Specimen("iq.igs.mha", sequence, readers.lines)
+    yield Specimen(
+        "scan.xml",
+        line_files.plus_config(**line_files.FAN),
+        lambda path: readers.lines(path.with_name("iq.mha"), path),
+        beside={"iq.mha": sequence},
+    )
+    yield Specimen("iq.npy", npy(np.complex64(rf)), readers.lines)
+    named = {"rf": rf.T, "param": {"fs": 40e6, "pitch": 3e-4, "probe": "L7"}, "z": np.arange(16) / 1e3}
+    yield Specimen("rf.mat", written(lambda path: scipy.io.savemat(path, named), "a.mat"), readers.lines)
+
+
 def matrices():
     import scipy.io
     import scipy.sparse
@@ -381,6 +406,7 @@ GROUPS = {
     spectra: ("SpecUtils",),
     instruments: ("SpecUtils",),
     matrices: (),
+    lines: ("imagecodecs",),
     documents: (),
     typed_and_sent: (),
 }
