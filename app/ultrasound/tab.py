@@ -32,6 +32,7 @@ from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, st
 from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
 from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.study.feature import Browsing
+from echolume.app.ultrasound.sweep.feature import Sending
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.original_key import OriginalKeyFilter
@@ -109,6 +110,7 @@ class UltrasoundTab(Tab):
         self.keeping = Keeping(workspace, self.measuring)
         self.saving = Saving(workspace, self.measuring)
         self.figures = Figures(workspace, self.measuring)
+        self.sending = Sending(workspace, self.measuring)
         self.browsing = Browsing(workspace)
         self.comparing = Comparing(workspace, self.browsing)
         self.sharing = Sharing(workspace, self.browsing)
@@ -171,7 +173,7 @@ class UltrasoundTab(Tab):
         menu.addSeparator()
         self.saving.add_settings_commands(menu)
         menu.addSeparator()
-        menu.addAction(make_action(self, "Send to Vol&ume Tab", self._send_clip))
+        self.sending.fill_menu(menu)
         menu.addAction(make_action(self, "Send Frame to O&MP Tab", self._send_frame))
 
     def make_menus(self) -> list[QMenu]:
@@ -222,13 +224,6 @@ class UltrasoundTab(Tab):
         """Return the switches that are remembered, and that start on."""
         commands = self.commands
         return {"controls": commands.controls, "patient": commands.patient, "ruler": commands.ruler}
-
-    def _send_clip(self) -> None:
-        clip = self.session.clip_to_save()
-        if clip is None or len(clip) < 2:
-            self.banner.show_error("A volume needs a clip of two frames or more.")
-            return
-        self.send_requested.emit("volume", self.measuring.with_hand_spacing(clip))
 
     def _send_frame(self) -> None:
         self.send_requested.emit("omp", self.current_item())

@@ -22,14 +22,14 @@ GESTURES = (
     ("Double-click in 3D", "Move the slices to that point"),
     ("Arrows in 3D", "Orbit, once Tab has reached it"),
 )
-# The key, the view's name on a patient, and its name on any other volume.
+# The key, the view's name on a patient, on a sweep, and on any other volume.
 _VIEWS = {
-    "anterior": ("Shift+A", "&Anterior", "From +Y"),
-    "posterior": ("Shift+P", "&Posterior", "From −Y"),
-    "left": ("Shift+L", "&Left", "From −X"),
-    "right": ("Shift+R", "&Right", "From +X"),
-    "superior": ("Shift+S", "&Superior", "From +Z"),
-    "inferior": ("Shift+I", "&Inferior", "From −Z"),
+    "anterior": ("Shift+A", "&Anterior", "&Front", "From +Y"),
+    "posterior": ("Shift+P", "&Posterior", "&Back", "From −Y"),
+    "left": ("Shift+L", "&Left", "&Right Side", "From −X"),
+    "right": ("Shift+R", "&Right", "&Left Side", "From +X"),
+    "superior": ("Shift+S", "&Superior", "&Skin", "From +Z"),
+    "inferior": ("Shift+I", "&Inferior", "&Depth", "From −Z"),
 }
 _COMPARISONS = {
     Comparison.SMOOTHED: ("S&moothed", "The smoothed volume; hold O for the original"),
@@ -37,6 +37,16 @@ _COMPARISONS = {
     Comparison.SIDE_BY_SIDE: ("Side &by Side", "The original beside the smoothed volume"),
     Comparison.SPLIT: ("&Split", "Original on the left, smoothed on the right; drag the line"),
     Comparison.DIFFERENCE: ("&Difference", "What smoothing removes, in the slices; mid-grey is no change"),
+}
+_DESPECKLED_COMPARISONS = {
+    Comparison.SMOOTHED: (
+        "Desp&eckled",
+        "From the despeckled frames, with any smoothing; hold O for the original",
+    ),
+    Comparison.ORIGINAL: ("&Original", "The volume from the frames as they came"),
+    Comparison.SIDE_BY_SIDE: ("Side &by Side", "The original beside the despeckled volume"),
+    Comparison.SPLIT: ("&Split", "Original on the left, despeckled on the right; drag the line"),
+    Comparison.DIFFERENCE: ("&Difference", "What has been removed, in the slices; mid-grey is no change"),
 }
 _ARRANGEMENTS = {
     Arrangement.ALL: ("3D &and Slices", "F5"),
@@ -58,7 +68,7 @@ class ViewCommands:
         }
         self.views = {
             name: action(label, partial(self._look_from, name), key)
-            for name, (key, label, _) in _VIEWS.items()
+            for name, (key, label, *_) in _VIEWS.items()
         }
         self.reset = action(
             "Reset 3D &View", view.reset_camera, "Shift+V", tip="Go back to the first 3D view"
@@ -80,7 +90,8 @@ class ViewCommands:
         fill_menu(menu, self.modes.values(), others)
 
     def _look_from(self, name: str) -> None:
-        self._view.move_camera(self._view.camera.settings.seen_from(name))
+        axes = self._view.summary.header.probe_axes if self._view.summary else None
+        self._view.move_camera(self._view.camera.settings.seen_from(name, axes))
 
     def _show_view_menu(self) -> None:
         """Open the list of views under the button."""
@@ -96,8 +107,10 @@ class ViewCommands:
         self.perspective.setChecked(self._view.camera.settings.perspective)
         if summary is not None:
             self.modes[self._view.appearance.settings.mode].setChecked(True)
-            for name, (_, anatomical, plain) in _VIEWS.items():
-                self.views[name].setText(anatomical if summary.header.oriented else plain)
+            is_sweep = summary.header.probe_axes is not None
+            for name, (_, anatomical, of_sweep, plain) in _VIEWS.items():
+                other = of_sweep if is_sweep else plain
+                self.views[name].setText(anatomical if summary.header.oriented else other)
 
 
 class Commands:
@@ -152,6 +165,7 @@ class Commands:
         self._run_icons = {False: icon("play"), True: icon("freeze")}
         self._stoppable = True
         session.changed.connect(self._refresh)
+        slices.volume_changed.connect(self._name_comparisons)
         grid.rearranged.connect(lambda: self.arrangements[grid.arrangement].setChecked(True))
         self._refresh()
 
@@ -161,6 +175,14 @@ class Commands:
         fill_menu(view, *choices, self.zoom.for_menu, [self.controls])
         fill_menu(slices, self.paging, [self._enlarge], [self.crosshair, self.interpolate])
         fill_menu(smoothing, [self.run, self._cancel], self._playback[1:])
+
+    def _name_comparisons(self) -> None:
+        volume = self._slices.volume
+        names = _COMPARISONS if volume is None or volume.raw is None else _DESPECKLED_COMPARISONS
+        for choice, (text, tip) in names.items():
+            action = self.comparisons[choice]
+            action.setText(text)
+            action.setToolTip(f"{tip} ({action.shortcut().toString()})")
 
     def _page(self, count: int) -> None:
         self._slices.page(self._grid.active.plane, count)

@@ -15,10 +15,12 @@ from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.slider import Slider
 from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.app.widgets.toolbar import TabToolbar
-from echolume.formats.volume import VolumeHeader
+from echolume.formats.volume import Volume, VolumeHeader
 from echolume.volume_view.history import Schedule
 from echolume.volume_view.slices import DIFFERENCE_GAIN, Voxel, nearest_inside, position_of, value_at
 from echolume.volume_view.timing import SHORTEST_RUN
+
+_NO_DIFFERENCE = "NO DIFFERENCE YET"
 
 
 class Toolbar(TabToolbar):
@@ -50,7 +52,11 @@ def _describe_volume(header: VolumeHeader) -> str:
         parts.append(f"{' × '.join(f'{mm / size:.3g}' for mm in header.spacing[::-1])} {unit}")
     else:
         parts.append("uncalibrated")
-    if not header.oriented:
+    if header.sweep_record.get("poses") == "assumed":
+        parts.append("length assumed")
+    if header.probe_axes is not None:
+        parts.append("skin at the top")
+    elif not header.oriented:
         parts.append("orientation unknown")
     return " · ".join(parts)
 
@@ -182,21 +188,27 @@ class Captions(QFrame):
         self._hovered = voxel
         self._refresh()
 
+    def _describe_contents(self, volume: Volume) -> str:
+        contents = self._model.contents
+        original = self._model.label_of(Comparison.ORIGINAL).upper()
+        steps = [] if volume.raw is None else ["despeckling"]
+        if self._time:
+            steps.append(f"time {self._time:.3g}")
+        if not steps or contents[-1] is Comparison.ORIGINAL:
+            return _NO_DIFFERENCE if Comparison.DIFFERENCE in contents else original
+        if Comparison.DIFFERENCE in contents:
+            verb = "removes" if len(steps) == 1 else "remove"
+            return f"PROCESSED · what {' and '.join(steps)} {verb}, ×{DIFFERENCE_GAIN}"
+        processed = f"PROCESSED · {' and '.join(steps)}" if self._time else "DESPECKLED"
+        return f"{original} | {processed}" if len(contents) > 1 else processed
+
     def _refresh(self) -> None:
         model = self._model
         if model.volume is None:
             return
-        processed = bool(self._time) and model.contents[-1] is not Comparison.ORIGINAL
-        if not processed:
-            text = "NO DIFFERENCE YET" if Comparison.DIFFERENCE in model.contents else "ORIGINAL"
-        elif Comparison.DIFFERENCE in model.contents:
-            text = f"PROCESSED · what time {self._time:.3g} removes, ×{DIFFERENCE_GAIN}"
-        elif len(model.contents) > 1:
-            text = f"ORIGINAL | PROCESSED · time {self._time:.3g}"
-        else:
-            text = f"PROCESSED · time {self._time:.3g}"
+        text = self._describe_contents(model.volume)
         self.content.setText(text)
-        set_tone(self.content, "processed" if processed else "plain")
+        set_tone(self.content, "plain" if text in ("ORIGINAL", _NO_DIFFERENCE) else "processed")
 
         voxel = self._hovered
         if voxel is None or nearest_inside(voxel, model.volume.header.shape) != voxel:
@@ -204,7 +216,10 @@ class Captions(QFrame):
         parts = ["  ".join(f"{axis} {index}" for axis, index in zip("ijk", voxel[::-1], strict=True))]
         if model.volume.header.calibrated:
             parts.append(_describe_position(model.volume.header, voxel))
-        parts.append(f"original {_describe_value(value_at(model.volume.data, voxel))}")
+        original = model.label_of(Comparison.ORIGINAL).lower()
+        parts.append(f"{original} {_describe_value(value_at(model.volume.original, voxel))}")
+        if model.volume.raw is not None:
+            parts.append(f"despeckled {_describe_value(value_at(model.volume.data, voxel))}")
         if self._time:
             parts.append(f"smoothed {_describe_value(value_at(model.smoothed, voxel))}")
         self.readout.setText("  ·  ".join(parts))

@@ -152,6 +152,9 @@ class Opening(QObject):
 
         self._open(clip.name, load, None)
 
+    def open_built(self, name: str, build: Callable[[Task], Volume]) -> None:
+        self._open(name, build, None)
+
     def open_phantom(self) -> None:
         def load(_: Task) -> Volume:
             from echolume.volume.phantom import noisy_phantom

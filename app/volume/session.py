@@ -26,6 +26,7 @@ class Session(QObject):
     snapshot_ready = Signal(object)
     changed = Signal()  # Also emitted regularly during work, to show progress.
     begun = Signal()  # A run or a jump.
+    followed = Signal()  # The volume has given way to a later state of itself.
     failed = Signal(object)
     noticed = Signal(str)
     # The flow thread emits these.
@@ -86,6 +87,11 @@ class Session(QObject):
         self.flow_thread = FlowThread(volume, summary, self._backend, self._ready.emit, fail, warn)
         self._update_schedule()
         self._send(FlowRequest())
+
+    def follow(self, volume: Volume, summary: VolumeSummary) -> None:
+        """Go on to a later state of the volume, as while a sweep is being built."""
+        self.open(volume, summary)
+        self.followed.emit()
 
     def run(self) -> None:
         """Continue from the displayed step, or start again if that is the last."""

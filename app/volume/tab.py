@@ -31,13 +31,13 @@ from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.tool_keys import ToolKeys
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
 from echolume.app.volume.surfaces.feature import Surfaces
+from echolume.app.volume.sweep.feature import Sweeping
 from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
 from echolume.app.widgets.welcome import Welcome
 from echolume.error_messages import explain
-from echolume.formats import Clip
 from echolume.formats.volume import Volume
 from echolume.volume_view.flow_thread import FlowSnapshot
 from echolume.volume_view.slices import share_file_and_grid
@@ -103,6 +103,7 @@ class VolumeTab(Tab):
         self.segmenting.add_file_actions(self.exporting.actions)
         self.measuring = Measuring(workspace)
         self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model)
+        self.sweeping = Sweeping(workspace)
         self.figures = Figures(workspace, self.segmenting.model)
         self.keeping = Keeping(
             workspace, self.segmenting.model, self.measuring
@@ -118,9 +119,7 @@ class VolumeTab(Tab):
             self.opening.open_path(path)
 
     def receive(self, item: object) -> None:
-        """Open a clip as a stack of its frames. The sender still owns the clip."""
-        assert isinstance(item, Clip)
-        self.opening.open_clip(item)
+        self.sweeping.receive(item)
 
     def fill_examples(self, menu: QMenu) -> None:
         menu.addAction(make_action(self, "&Noisy Phantom", self.opening.open_phantom))
@@ -129,13 +128,14 @@ class VolumeTab(Tab):
         action = functools.partial(make_action, self)
         menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self.opening.open_raw)))
         menu.addSeparator()
-        save = action("&Save…", lambda: save_volume(self, self.session, self.keeping.follow_copy), "Ctrl+S")
+        save = action("&Save…", lambda: save_volume(self, self.session, self._note_saved), "Ctrl+S")
         save.setEnabled(False)
         self.opened.connect(lambda: save.setEnabled(True))
         menu.addAction(save)
         self.figures.fill_menu(menu)
         menu.addSeparator()
         self.exporting.fill_menu(menu)
+        self.sweeping.fill_menu(menu)
 
     def make_menus(self) -> list[QMenu]:
         titles = ("&View", "3&D", "S&lices", "&Smoothing", "Se&gments", "&Measure")
@@ -147,6 +147,7 @@ class VolumeTab(Tab):
         self.segmenting.fill_menu(segments)
         self.measuring.fill_menu(measure)
         self.keeping.fill_menu(view)
+        self.sweeping.suspended += [slices, smoothing, segments, measure, self.transport]
         return menus
 
     def unfinished_work(self) -> list[str]:
@@ -233,6 +234,10 @@ class VolumeTab(Tab):
         for feature in self.features:
             feature.show_volume(keep_position)
         self.opened.emit(volume.header.name, path)
+
+    def _note_saved(self, volume: Volume, path: Path) -> None:
+        self.keeping.follow_copy(volume, path)
+        self.sweeping.note_saved(volume)
 
     def _leave_volume(self) -> None:
         if self.session.volume is not None:

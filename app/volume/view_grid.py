@@ -129,6 +129,7 @@ class RaycastLink(QObject):
         view.drawn.connect(self._record_drawing_time)
         view.picked.connect(lambda *voxel: slices.set_cursor(voxel))
         session.snapshot_ready.connect(self._show)
+        session.followed.connect(self._request_textures)
         slices.changed.connect(self._follow_slices)
 
     def set_volume(self, summary: VolumeSummary, *, keep_position: bool) -> None:
@@ -155,10 +156,10 @@ class RaycastLink(QObject):
         flow_thread = self._session.flow_thread
         if flow_thread is None or snapshot.packed is None or snapshot.original is None:
             return
-        if self._packed is None:
+        if snapshot.original is not self._view.original.wanted:
             self._view.set_original(snapshot.original)
-            if flow_thread.notice:
-                self._banner.show_notice(flow_thread.notice)
+        if self._packed is None and flow_thread.notice:
+            self._banner.show_notice(flow_thread.notice)
         if snapshot.packed is not self._packed:
             self._packed = snapshot.packed
             self._sent_at = time.perf_counter()

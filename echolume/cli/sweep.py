@@ -72,7 +72,7 @@ def sweep(
 
             work = functools.partial(build, clip, plan, plus, despeckle=filtering, progress=progress)
             try:
-                volume = with_cpu_fallback(lambda device: work(backend=device).volume, backend, print_message)
+                volume = with_cpu_fallback(lambda device: work(backend=device), backend, print_message)
                 print_message(*(f"{sequence}: {notice}" for notice in volume.notices))
                 notices = write_volume(output, volume, record=volume.header.record, progress=progress)
             except Cancelled as stopped:

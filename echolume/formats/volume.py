@@ -92,8 +92,10 @@ class VolumeHeader:
     def probe_axes(self) -> np.ndarray | None:
         """For a sweep, a rotation whose rows point to the frames' right, into them, and up to the skin.
 
-        They are in the affine's coordinates.
+        They are in the affine's coordinates. A volume that is `oriented` has no need of them.
         """
+        if self.oriented:
+            return None
         try:
             beam, across = np.array([self.sweep_record[key] for key in ("beam", "across")], float)
             axes = np.array([across, np.cross(across, beam), -beam]).reshape(3, 3)
@@ -108,10 +110,14 @@ class VolumeHeader:
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """`data[k, j, i]` in real units, on the file's own grid. `header` has the rest."""
+    """`data[k, j, i]` in real units, on the file's own grid. `header` has the rest.
+
+    A sweep of despeckled frames may have `raw` too: the same voxels, from the frames as they came.
+    """
 
     data: np.ndarray
     header: VolumeHeader
+    raw: np.ndarray | None = None
 
     @classmethod
     def from_array(
@@ -153,6 +159,11 @@ class Volume:
     def __repr__(self) -> str:
         size = " × ".join(map(str, self.data.shape[::-1]))
         return f"<Volume {self.name!r} of {size} {self.data.dtype}>"
+
+    @property
+    def original(self) -> np.ndarray:
+        """The values that processed ones are compared with."""
+        return self.data if self.raw is None else self.raw
 
     @property
     def name(self) -> str:

@@ -13,7 +13,7 @@ from echolume.formats.clips.reading import reopen
 from echolume.formats.plus.calibration import apply_config
 from echolume.formats.plus.config import PlusConfig, read_config
 from echolume.formats.volume import SWEEP_KEY, Progress, Volume
-from echolume.freehand.builder import Swept, VolumeBuilder
+from echolume.freehand.builder import VolumeBuilder
 from echolume.freehand.plan import SweepPlan, plan_sweep
 from echolume.freehand.plus_options import read_options
 from echolume.freehand.settings import SweepSettings
@@ -86,9 +86,7 @@ def sweep(
     with opened(clip, plus) as own:
         plan = plan_named(own, settings, plus)
         return with_cpu_fallback(
-            lambda device: (
-                build(own, plan, plus, despeckle=filtering, backend=device, progress=progress).volume
-            ),
+            lambda device: build(own, plan, plus, despeckle=filtering, backend=device, progress=progress),
             backend,
             warnings.warn,
         )
@@ -124,7 +122,7 @@ def build(
     keep_raw: bool = False,
     backend: str = "auto",
     progress: Progress | None = None,
-) -> Swept:
+) -> Volume:
     layout = plan.layout
     indices = plan.indices.tolist()
     value_range = (despeckle and despeckle.value_range) or clip.value_range
@@ -166,7 +164,7 @@ def build(
             part = slice(start, start + _PLANNED_TOGETHER)
             builder.add_many(frames, plan.poses[part], indices[part])
     try:
-        volume, raw = builder.result()
+        volume = builder.volume()
     except InputError as error:
         raise InputError(f"{clip.name}: {error}") from None
     if progress:
@@ -177,4 +175,4 @@ def build(
         files=(*clip.files, *([config.path] if config else [])),
         record={SWEEP_KEY: volume.header.sweep_record | plan.record},
     )
-    return Swept(Volume(volume.data, header), raw)
+    return replace(volume, header=header)

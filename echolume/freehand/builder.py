@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,11 +36,6 @@ _LOOK_EVERY = 256
 _LONGEST_MASK = 10_000  # Characters. A record has no room for a mask of many pixels.
 
 
-class Swept(NamedTuple):
-    volume: Volume
-    raw: np.ndarray | None  # The same voxels from frames that were not despeckled, if they were asked for.
-
-
 class VolumeBuilder:
     """Make a volume from frames as they arrive. It keeps a few frames at most, and its grid grows as needed.
 
@@ -54,6 +48,10 @@ class VolumeBuilder:
         Filter each frame before it is placed.
     backend : str
         "auto", "cpu" or "cuda".
+    keep_raw : bool
+        With `despeckle`, place the unfiltered frames too, as the volume's `raw`.
+    name, options, orientation, grid
+        What `sweep` takes from a clip and a configuration. Without a `grid`, one is fitted to the frames.
 
     Attributes
     ----------
@@ -153,12 +151,11 @@ class VolumeBuilder:
         corners = np.vstack([self._bounds, corners])
         self._bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
 
-    def volume(self) -> Volume:
-        """Return the volume so far, with its holes filled. More frames may follow."""
-        return self.result().volume
+    def volume(self, *, preview: bool = False) -> Volume:
+        """Return the volume so far, with its holes filled. More frames may follow.
 
-    def result(self, *, preview: bool = False) -> Swept:
-        """A `preview` keeps its holes, and a growing grid's spare voxels, so that its shape seldom changes."""
+        A `preview` keeps its holes, and a growing grid's spare voxels, so that its shape seldom changes.
+        """
         if self._voxels is None or not self.placed:
             raise InputError("no frame with a valid pose has been placed")
         grid = self._voxels.grid
@@ -184,7 +181,7 @@ class VolumeBuilder:
             notices=() if preview else tuple(self._notices(grid, known)),
             record={SWEEP_KEY: self._record()},
         )
-        return Swept(Volume(data, header), raw)
+        return Volume(data, header, raw)
 
     @property
     def _black(self) -> float:

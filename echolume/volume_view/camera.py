@@ -50,8 +50,11 @@ class Camera:
         u, v, w = self.back
         return np.array([(y * w - z * v, z * u - x * w, x * v - y * u), self.up, self.back], np.float64)
 
-    def seen_from(self, view: str) -> Self:
+    def seen_from(self, view: str, probe_axes: np.ndarray | None = None) -> Self:
+        """For a sweep, anterior faces the frames, and superior is the skin."""
         back, up = STANDARD_VIEWS[view]
+        if probe_axes is not None:
+            return self._facing(*np.multiply((back, up), (-1, -1, 1)) @ probe_axes)
         return replace(self, back=back, up=up)
 
     def orbited(self, right: float, up: float) -> Self:
@@ -83,6 +86,13 @@ class Camera:
     def fitted(self, summary: VolumeSummary) -> Self:
         return replace(self, target=summary.centre, half_extent=_MARGIN * summary.radius)
 
+    def carried_over(self, old: VolumeSummary, new: VolumeSummary) -> Self:
+        """Return the camera that shows the same place at the same scale, for a volume on another grid."""
+        before, after = (_unit_to_world(summary) for summary in (old, new))
+        change = np.linalg.solve(after, before)
+        target = _vector((change @ (*self.target, 1))[:3])
+        return replace(self, target=target, half_extent=self.half_extent * float(change[0, 0]))
+
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
         """Return two matrices, which map (x, y, 1) on the screen to a ray's origin and direction."""
         right, up, back = self.axes
@@ -104,8 +114,17 @@ class Camera:
         return replace(self, back=_vector(back), up=_vector(up / np.linalg.norm(up)))
 
 
+def _unit_to_world(summary: VolumeSummary) -> np.ndarray:
+    to_voxels = np.eye(4)
+    to_voxels[:3, :3] = np.linalg.inv(summary.space.axes)
+    to_voxels[:3, 3] = (summary.space.size - 1) / 2
+    return summary.header.affine @ to_voxels
+
+
 def initial_camera(summary: VolumeSummary) -> Camera:
     """Return a view from the front, or onto a slab's face, turned slightly to show depth."""
+    if (probe_axes := summary.header.probe_axes) is not None:
+        return Camera().seen_from("anterior", probe_axes).orbited(-0.45, 0).orbited(0, -0.1).fitted(summary)
     edges = (summary.space.axes * summary.space.size).T
     areas = np.abs(np.cross(edges, np.roll(edges, 1, axis=0))).sum(axis=0)
     view = ("left", "anterior", "superior")[int((areas * (1, 1.9, 1)).argmax())]

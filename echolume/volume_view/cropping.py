@@ -23,4 +23,5 @@ def cropped(volume: Volume, box: Box) -> Volume:
     header = replace(
         volume.header, shape=data.shape, affine=affine, choices=(), index=0, notices=(), path=None
     )
-    return replace(volume, data=data, header=header)
+    raw = None if volume.raw is None else volume.raw[box].copy()
+    return replace(volume, data=data, header=header, raw=raw)

@@ -257,5 +257,5 @@ class FlowThread:
         self._packer = self._packer or Packer(self._summary, self._backend, request.max_side)
         if request.on_host:
             self._packer.deliver_on_host()
-        self._packed_original = self._packed_original or self._packer.pack(self._volume.data)
-        return self._packed_original if values is self._volume.data else self._packer.pack(values)
+        self._packed_original = self._packed_original or self._packer.pack(self._volume.original)
+        return self._packed_original if values is self._volume.original else self._packer.pack(values)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from echolume.array_types import Array
 from echolume.backends import is_device_array, on_host
-from echolume.formats.volume import VolumeHeader
+from echolume.formats.volume import Volume, VolumeHeader
 
 Voxel = tuple[int, int, int]  # (k, j, i)
 Position = tuple[float, float, float]  # The same, with voxels' centres at whole numbers.
@@ -33,6 +33,8 @@ class _Viewpoint(NamedTuple):
 # Looking along z, y and x. Radiologists expect a patient from the feet, the front and the left.
 _PATIENT = (_Viewpoint("Axial", -_X, -_Y), _Viewpoint("Coronal", -_X, -_Z), _Viewpoint("Sagittal", -_Y, -_Z))
 _SPECIMEN = (_Viewpoint("XY", _X, _Y), _Viewpoint("XZ", _X, -_Z), _Viewpoint("YZ", _Y, -_Z))
+# Along a sweep's `probe_axes`. The front is the frames' own plane, and the top is seen from the skin.
+_SWEEP = (_Viewpoint("Top", _X, -_Y), _Viewpoint("Front", _X, -_Z), _Viewpoint("Side", _Y, -_Z))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +89,23 @@ class Plane:
 def planes_of(header: VolumeHeader) -> tuple[Plane, ...]:
     """Return the axial, coronal and sagittal planes, or the planes of the grid closest to them."""
     steps = header.affine[:3, 2::-1].T / min(header.spacing)  # A row for each array axis.
+    viewpoints = _PATIENT if header.oriented else _SPECIMEN
+    if (probe := header.probe_axes) is not None:
+        steps = steps @ probe.T
+        viewpoints = _SWEEP
     alignment = np.abs(_unit(steps))[:, ::-1]
     axes = max(itertools.permutations(range(3)), key=lambda order: alignment[order, range(3)].sum())
     # For each viewpoint: the array axes that run through, across and down the screen.
     roles = ((axes[0], axes[2], axes[1]), (axes[1], axes[2], axes[0]), (axes[2], axes[1], axes[0]))
-    viewpoints = _PATIENT if header.oriented else _SPECIMEN
     return tuple(_plane(header, steps, *both) for both in zip(viewpoints, roles, strict=True))
+
+
+def content_labels(volume: Volume, *, smoothed: bool) -> tuple[str, str]:
+    """Return what the original and the processed values are."""
+    if not volume.header.sweep_record.get("despeckle"):
+        return "Original", "Smoothed" if smoothed else "Original"
+    original = "Despeckled" if volume.raw is None else "Original"
+    return original, "Despeckled, smoothed" if smoothed else "Despeckled"
 
 
 def share_file_and_grid(one: VolumeHeader, other: VolumeHeader) -> bool:

@@ -141,10 +141,16 @@ def summarise_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSummary:
     levels = find_levels(ordered, low, high)
     histogram, bin_edges = np.histogram(ordered, _bin_edges(ordered, *shown))
     space = UnitSpace(header)
-    dark_object = not hounsfield and _is_enclosed(sample < (levels.background + levels.edge) / 2)
+    is_sweep = bool(header.sweep_record)
+    dark_object = not (hounsfield or is_sweep) and _is_enclosed(
+        sample < (levels.background + levels.edge) / 2
+    )
     inside = sample < levels.edge if dark_object else sample >= levels.edge
-    centre, radius = _bounding_ball(inside, picks, space)
+    centre, radius = _bounding_ball(sample > least if is_sweep else inside, picks, space)
     black = min(float(ordered[len(ordered) // 200]), levels.background)
+    window = max(black, low), min(levels.top, high)
+    if is_sweep and data.dtype == np.uint8:  # The greys that the scanner chose.
+        window = (0.0, 255.0)
     return VolumeSummary(
         header=header,
         space=space,
@@ -152,7 +158,7 @@ def summarise_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSummary:
         shown_range=shown,
         histogram=histogram,
         bin_edges=bin_edges,
-        window=(max(black, low), min(levels.top, high)),
+        window=window,
         levels=levels,
         peak=high,
         hounsfield=hounsfield,

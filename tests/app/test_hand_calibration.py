@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PySide6.QtWidgets import QDialog
 
 from echolume import read_clip
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
@@ -56,6 +57,9 @@ def test_a_format_without_a_scale_says_so(user, tmp_path):
 
 def test_a_calibration_by_hand_goes_to_the_volume_tab(user):
     user.app.trigger("Send to Volume Tab")
+    dialog = user.app.dialog(QDialog)
+    dialog.placing.setCurrentText("Stacked in time")
+    dialog.confirm.click()
     tab = user.app.window.tabs.current
     user.app.wait_until(lambda: tab.session.volume)
     np.testing.assert_allclose(tab.session.volume.spacing, 0.25)

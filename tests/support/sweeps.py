@@ -1,9 +1,12 @@
 """Sweeps through scenes whose shape is known exactly."""
 
+import struct
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from echolume import Clip
+from support.scanner import message
 
 SHAPE = (120, 150)
 PIXEL = 0.2
@@ -79,3 +82,13 @@ def write_config(path, reconstruction="", pixel=PIXEL):
 def write_uncalibrated(path, frames, poses):
     """Write a sequence that gives these poses with `write_config`'s calibration."""
     return write_sequence(path, frames, poses / [PIXEL, PIXEL, PIXEL, 1], name="ProbeToReference")
+
+
+def stream_message(frame, pose, stamp):
+    """An IMAGE message with its pose inside, as PlusServer sends it. Its origin is the picture's middle."""
+    rows, columns = frame.shape
+    normal = np.cross(pose[:3, 0], pose[:3, 1])
+    middle = pose[:3] @ ((columns - 1) / 2, (rows - 1) / 2, 0, 1)
+    vectors = [*pose[:3, 0], *pose[:3, 1], *normal / np.linalg.norm(normal) ** 0.5, *middle]
+    head = struct.pack(">HBBBB3H12f6H", 1, 1, 3, 2, 1, columns, rows, 1, *vectors, 0, 0, 0, columns, rows, 1)
+    return message(head + frame.tobytes(), device="Image_Reference", stamp=stamp)

@@ -176,7 +176,7 @@ def dialogs(ui, folder):
     np.save(folder / "cine.npy", stack(3, (24, 34)))
     ui.open(folder / "cine.npy")
     live = ("Connect to a Scanner…", "Capture from a Card or Camera…", "Serve the Filtered Stream…")
-    for command in ("Save…", "Batch…", *live, "Keyboard and Mouse", "About Echolume"):
+    for command in ("Save…", "Batch…", "Send to Volume Tab", *live, "Keyboard and Mouse", "About Echolume"):
         ui.trigger(command)
         yield from _shown(ui)
     ui.type("K", "Left", "Return", "Right", "Right", "Return")

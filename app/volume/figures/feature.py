@@ -72,7 +72,7 @@ class Figures(Feature):
         return Scene(
             state=dataclasses.replace(state, segments=segments),
             summary=view.summary,
-            original=volume.data,
+            volume=volume,
             snapshot=snapshot,
             max_side=view.max_side,
             comparison=view.comparison,

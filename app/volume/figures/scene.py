@@ -25,11 +25,13 @@ from echolume.array_types import Array
 from echolume.backends import CPU
 from echolume.errors import BackendError
 from echolume.formats.segmentation import Segmentation
+from echolume.formats.volume import Volume
 from echolume.gl_interop.overlays import Sprite
 from echolume.volume_view.flow_thread import FlowSnapshot
 from echolume.volume_view.packing import PackedVolume, Packer
 from echolume.volume_view.rays import RenderState
 from echolume.volume_view.segment_field import SegmentField
+from echolume.volume_view.slices import content_labels
 from echolume.volume_view.summary import VolumeSummary
 
 _MARGIN = 6  # Logical pixels.
@@ -44,7 +46,7 @@ class Scene:
 
     state: RenderState
     summary: VolumeSummary
-    original: Array
+    volume: Volume
     snapshot: FlowSnapshot
     max_side: int
     comparison: Comparison
@@ -60,7 +62,7 @@ class Scene:
 
     @functools.cached_property
     def packed_original(self) -> PackedVolume:
-        return self.snapshot.original or self._pack(self.original)
+        return self.snapshot.original or self._pack(self.volume.original)
 
     def field(self, check: Check) -> SegmentField | None:
         if self._field is None and self.segmentation is not None:
@@ -111,7 +113,7 @@ class SceneRenderer:
         scene = self._scene
         original, smoothed = self._uploaders
         smoothed.wanted = scene.packed
-        if scene.snapshot.step and scene.comparison is not Comparison.SMOOTHED:
+        if scene.snapshot.values is not scene.volume.original and scene.comparison is not Comparison.SMOOTHED:
             original.wanted = scene.packed_original
         parts = arrange_parts(original, smoothed, scene.comparison, scene.split, self._size)
         for part in parts:
@@ -126,11 +128,11 @@ class SceneRenderer:
         """Name the parts of a comparison, at the top of each."""
         if len(self._parts) < 2 or not self._marks.guides:
             return []
-        original = ("Original", marks.PLAIN)
-        smoothed = ("Smoothed", marks.PROCESSED) if self._scene.snapshot.step else original
+        labels = content_labels(self._scene.volume, smoothed=bool(self._scene.snapshot.step))
         margin = round(_MARGIN * self._scale)
         sprites = []
-        for part, (text, colour) in zip(self._parts, (original, smoothed), strict=True):
+        for part, text in zip(self._parts, labels, strict=True):
+            colour = marks.PLAIN if text == "Original" else marks.PROCESSED
             pixels = overlay.label_pixels(text, colour, self._scale)
             sprites.append(Sprite(round(part.left) + margin, self._size[1] - margin - len(pixels), pixels))
         return sprites

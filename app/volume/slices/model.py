@@ -9,7 +9,14 @@ from PySide6.QtCore import QObject, Signal
 from echolume.app.volume.slices.layers import SliceHandles, SliceLayer, SliceTool
 from echolume.array_types import Array
 from echolume.formats.volume import Volume
-from echolume.volume_view.slices import Plane, Voxel, nearest_inside, planes_of, rounded_window
+from echolume.volume_view.slices import (
+    Plane,
+    Voxel,
+    content_labels,
+    nearest_inside,
+    planes_of,
+    rounded_window,
+)
 from echolume.volume_view.summary import VolumeSummary
 
 _NARROWEST = 1e-6  # Of the volume's range.
@@ -78,6 +85,12 @@ class SliceModel(QObject):
         low, high = self.value_range
         return low - (high - low) * _FURTHEST, high + (high - low) * _FURTHEST
 
+    def label_of(self, content: Comparison) -> str:
+        """Say what the original or the smoothed values are."""
+        assert self.volume is not None
+        original, processed = content_labels(self.volume, smoothed=self.smoothed is not self.volume.data)
+        return original if content is Comparison.ORIGINAL else processed
+
     def set_volume(self, volume: Volume, summary: VolumeSummary, *, keep_position: bool) -> None:
         self.volume = volume
         self.smoothed = volume.data
@@ -91,6 +104,18 @@ class SliceModel(QObject):
         self.volume_changed.emit(not keep_position)
         self.set_window(*self.initial_window)
         self.cursor_moved.emit()
+
+    def follow_volume(self, volume: Volume) -> None:
+        """Show a later state of the volume, whose grid may have grown. The crosshair keeps its place."""
+        assert self.volume is not None
+        place = self.volume.affine @ (*self.cursor[::-1], 1)
+        planes = planes_of(volume.header)
+        same_frame = np.allclose([plane.size for plane in planes], [plane.size for plane in self.planes])
+        self.volume = volume
+        self.smoothed = volume.data
+        self.planes = planes
+        self.cursor = nearest_inside(np.linalg.solve(volume.affine, place)[2::-1], volume.header.shape)
+        self.volume_changed.emit(not same_frame)
 
     def set_smoothed(self, values: Array) -> None:
         self.change(smoothed=values, revision=self.revision + 1)

@@ -146,7 +146,7 @@ class SliceView(QWidget):
             self._images_key = key
             self._images = {}
         if content not in self._images:
-            pixels = self._pixels(volume.data, content)
+            pixels = self._pixels(volume.original, content)
             rows, columns = pixels.shape
             self._images[content] = QImage(pixels.data, columns, rows, QImage.Format.Format_RGB32).copy()
         return self._images[content]
@@ -199,10 +199,9 @@ class SliceView(QWidget):
         marks.draw_title(painter, QRectF(self.rect()), title, marks.PLANE_COLOURS[self.number], self._active)
         if len(parts) > 1:
             for content, part in zip(model.contents, parts, strict=True):
-                if content is Comparison.SMOOTHED and model.smoothed is not volume.data:
-                    marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Smoothed", marks.PROCESSED)
-                else:
-                    marks.draw_text(painter, part, marks.BOTTOM_LEFT, "Original", marks.PLAIN)
+                label = model.label_of(content)
+                colour = marks.PLAIN if label == "Original" else marks.PROCESSED
+                marks.draw_text(painter, part, marks.BOTTOM_LEFT, label, colour)
         if volume.header.calibrated:
             last = self.panes()[-1]
             pixels_per_mm = self.viewport.zoom(last) / min(volume.spacing)

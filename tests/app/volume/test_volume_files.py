@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QDialog
 
 from echolume import read_volume, smooth_volume, write_volume
 from echolume.app.volume import opening, saving
@@ -154,6 +155,9 @@ def test_a_clip_is_sent_as_a_stack(make_window, make_tab, cine, frames):
     assert "two frames or more" in ultrasound.error()
     ultrasound.open(cine)
     ultrasound.trigger("Send to Volume Tab")
+    dialog = ultrasound.dialog(QDialog)
+    dialog.placing.setCurrentText("Stacked in time")
+    dialog.confirm.click()
     tab = ultrasound.window.tabs.current
     ultrasound.wait_until(lambda: tab.session.volume)
     np.testing.assert_array_equal(tab.session.volume.data, frames)

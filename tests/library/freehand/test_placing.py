@@ -7,8 +7,8 @@ from scipy import ndimage
 from echolume import Despeckler, InputError, SpeckleSettings, read_volume
 from echolume.freehand.api import sweep
 from echolume.freehand.builder import VolumeBuilder
-from tests.support import sweeps
-from tests.support.sweeps import ball, clip_of, frames_of, poses_along, speckle, voxel_centres
+from support import sweeps
+from support.sweeps import ball, clip_of, frames_of, poses_along, speckle, voxel_centres
 
 UNEVEN = np.cumsum(np.random.default_rng(0).uniform(0.05, 1.6, 26))
 PATHS = {

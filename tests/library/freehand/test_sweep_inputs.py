@@ -7,7 +7,7 @@ import pytest
 
 from echolume import Clip, InputError, read_clip, read_volume, write_volume
 from echolume.freehand.api import sweep
-from tests.support.sweeps import (
+from support.sweeps import (
     clip_of,
     poses_along,
     speckle,

@@ -1,0 +1,1 @@
+"""Sending a sweep to the Volume tab."""

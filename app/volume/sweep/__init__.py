@@ -1,0 +1,1 @@
+"""Volumes from the Ultrasound tab's sweeps."""
