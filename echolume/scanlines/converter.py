@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from echolume.array_types import Array
-from echolume.backends import Backend, backend_of, get_backend, is_device_array
+from echolume.backends import CPU, Backend, backend_of, get_backend, is_device_array
 from echolume.contract.scanlines import Greys, Sampling
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed
@@ -17,6 +17,7 @@ from echolume.scanlines.grid import choose_grid, line_spacing, places_of
 from echolume.scanlines.settings import BmodeSettings
 
 _CELLS_PER_PIXEL = 2
+_BYTES_PER_PIXEL = 12
 
 
 class BmodeConverter:
@@ -108,6 +109,8 @@ class BmodeConverter:
     def _lay_out(self) -> None:
         scan = self.scan
         self.grid = choose_grid(scan, self.settings.pixel_size)
+        rows, columns = self.grid.shape
+        CPU.check_fits(_BYTES_PER_PIXEL * rows * columns, f"a picture of {columns} × {rows} pixels")
         down, across = self.grid.spacing
         if scan.is_fan:  # Its lines run in every direction.
             down = across = min(down, across)

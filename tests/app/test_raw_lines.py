@@ -163,6 +163,40 @@ def test_the_geometry_can_be_changed_and_a_bad_one_comes_back(app, rf_file):
     assert (app.session.index, app.session.playing) == (1, False)
 
 
+def test_measurements_leave_with_their_geometry_and_return_with_it(app, rf_file):
+    def change_pitch(text):
+        app.tab.lines.geometry.trigger()
+        dialog = app.dialog(GeometryDialog)
+        enter(dialog.across, text)
+        answer(app, dialog)
+        app.wait_until(lambda: measurer.store.record.fingerprint and not app.tab.keeping.keeper.busy)
+
+    app.open(rf_file)
+    app.freeze_on(0)
+    measurer = Measurer(app)
+    measurer.draw("D", (10, 10), (50, 50))
+    made = measurer.store.measurements
+    change_pitch("0.4")
+    assert made and not measurer.store.measurements
+    change_pitch("0.5")
+    assert measurer.store.measurements == made
+
+
+def test_a_wrong_kind_is_refused_and_can_be_taken_back(app, tmp_path):
+    np.savez(tmp_path / "fan.npz", iq=np.ones((300, 40), complex), depth=30, theta=np.linspace(-0.5, 0.5, 40))
+    app.open(tmp_path / "fan.npz")
+    scan = app.view.clip.converter.scan
+    app.tab.lines.geometry.trigger()
+    dialog = app.dialog(GeometryDialog)
+    dialog.kind.setCurrentText("RF")
+    dialog.accept()
+    dialog = app.dialog(GeometryDialog)
+    assert "fan.npz" in dialog.problem.text()
+    assert not dialog.scan.isVisible()
+    dialog.kind.setCurrentText("Automatic")
+    assert answer(app, dialog).converter.scan == scan
+
+
 def test_the_variable_and_the_axes_can_be_chosen(app, tmp_path):
     savemat(
         tmp_path / "two.mat", {"first": np.ones((300, 40), complex), "second": np.ones((30, 50), complex)}

@@ -111,7 +111,8 @@ class GeometryDialog(QDialog):
         trusted = {name: value for name, value in stated.known().items() if name not in stated.assumed}
         self._stated = trusted
         values = dict(request.geometry)  # It comes first, so that the user's way of giving a length is shown.
-        remembered = last if stated.missing or stated.assumed else {}
+        fits = stated.shape_of_scan in (None, last.get("scan"))
+        remembered = last if fits and (stated.missing or stated.assumed) else {}
         for known in (trusted, remembered):
             values |= {name: value for name, value in known.items() if name not in values}
         if request.pixel_size:
@@ -121,7 +122,9 @@ class GeometryDialog(QDialog):
         self.scan = _list_of(dict(_SCANS.items()), str(scan))
         self.along = Quantity("Along the lines", _NEEDED, "For IQ, a sample is one pair of I and Q", values)
         across = "assumed" if stated.assumed else _NEEDED
-        self.across = Quantity("Across the lines", across, "The size of the whole scan, or the step from line to line", values)
+        self.across = Quantity(
+            "Across the lines", across, "The size of the whole scan, or the step from line to line", values
+        )
         self.radius = Quantity("Radius", _NEEDED, "The curvature of the probe’s face", values)
         self.start = Quantity("Start", "0", "From the probe’s face to the first sample", values)
         self.speed = Quantity("Speed of sound", f"{SOUND_SPEED:g}", "It turns times into depths", values)
@@ -141,10 +144,17 @@ class GeometryDialog(QDialog):
         self.scan.currentIndexChanged.connect(self._follow_scan)
         self.variable.activated.connect(lambda: self._read_again())
         self._follow_scan()
+        if not reading.summary:  # It could not be read, so what it says of its geometry is not known yet.
+            for index in range(self._first_geometry_row, self._rows.rowCount()):
+                self._rows.setRowVisible(index, False)
         self._show_problem(reading.problem)
-        (self.scan if reading.summary or not reading.variables else self.variable).setFocus()
+        first = self.variable if len(reading.variables) > 1 else self.kind
+        (self.scan if reading.summary else first).setFocus()
 
     def accept(self) -> None:
+        if not self._reading.summary:
+            self._read_again()
+            return
         try:
             self._read_again(geometry=self._geometry(), pixel_size=self.pixel.entry().get("pixel_size"))
         except InputError as error:
@@ -182,6 +192,7 @@ class GeometryDialog(QDialog):
         rows.addRow("&Variable", self.variable)
         rows.addRow("&Kind of values", self.kind)
         rows.addRow("&Axes", self.axes)
+        self._first_geometry_row = rows.rowCount()
         rows.addRow("&Shape", self.scan)
         widgets: list[QWidget] = [self.choose, self.remove, self.variable, self.kind, self.axes, self.scan]
         for each in (self.along, self.across, self.radius, self.start, self.speed, self.pixel):

@@ -71,7 +71,8 @@ class Lines(Feature):
             self._ask(reading)
             return
         if reading.request.geometry:
-            self.tab.preferences.set(_KEY, json.dumps(reading.request.geometry))
+            entry = {"scan": clip.converter.lines.geometry.shape_of_scan, **reading.request.geometry}
+            self.tab.preferences.set(_KEY, json.dumps(entry))
         self._readings[clip.converter.lines] = reading
         shown = self.clip
         stays_frozen = shown and shown.files[0] == clip.files[0] and reading.request.asked

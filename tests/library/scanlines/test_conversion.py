@@ -12,6 +12,8 @@ from echolume.measure import Distance, size_of
 from echolume.scanlines.api import bmode
 from echolume.scanlines.converter import BmodeConverter
 from echolume.scanlines.greys import envelope_of
+from echolume.speckle.despeckler import Despeckler
+from echolume.speckle.masks import scan_region
 from support.echoes import CYCLES, GEOMETRIES, point_targets, reference_picture, speckle, targets_in
 
 LINEAR = GEOMETRIES["linear"]
@@ -163,6 +165,39 @@ def test_plus_configuration_gives_its_picture(backend, sample):
     assert abs(picture.mean() - expected.mean()) < 1
     assert np.mean(clip.scan_mask != (expected > 0)) < 1e-3
     assert depth_axes(clip)[0].zero == pytest.approx(53)
+
+
+def test_the_filter_takes_exactly_the_fan_for_tissue(backend):
+    rf = speckle(lines=128)[0] * np.logspace(0, -4, 800)  # Its far half is black.
+    rf[:, 200:204] *= 100  # A thin, bright arc, which is no overlay.
+    clip = bmode(rf, geometry=GEOMETRIES["convex"], pixel_size=0.2, backend=backend)
+    np.testing.assert_array_equal(scan_region(clip), clip.scan_mask)
+    despeckler = Despeckler(preset="balanced", backend=backend)
+    (filtered,) = despeckler.filter_clip(clip)
+    assert despeckler.last_mask()[clip[0] > 0].all()
+    assert not filtered[~clip.scan_mask].any()
+
+
+def test_poses_place_a_target_alike_whatever_the_pixel_size(tmp_path):
+    geometry = {"depth": 40, "width": 32}
+    rf = point_targets(geometry, [(-9, 24)]).astype("<i2")
+    header = (
+        "NDims = 3\nDimSize = 1200 160 1\nElementType = MET_SHORT\nUltrasoundImageType = RF_REAL\n"
+        "UltrasoundImageOrientation = FM\n"
+        "Seq_Frame0000_ProbeToTrackerTransform = 0 -1 0 5 1 0 0 6 0 0 1 7 0 0 0 1\nElementDataFile = LOCAL\n"
+    )
+    (tmp_path / "rf.mha").write_bytes(f"ObjectType = Image\n{header}".encode() + rf.tobytes())
+    (tmp_path / "plus.xml").write_text(
+        '<PlusConfiguration><Transform From="Image" To="Probe" Matrix="0.1 0 0 -16 0 0.1 0 0 0 0 0.1 0 0 0 0 1"/>'
+        '<RfProcessing><ScanConversion TransducerGeometry="LINEAR" ImagingDepthMm="40" TransducerWidthMm="32" '
+        'OutputImageSizePixel="320 400" OutputImageSpacingMmPerPixel="0.1 0.1"/></RfProcessing></PlusConfiguration>'
+    )
+    for size in (None, 0.17):
+        options = {"pixel_size": size, "compression": "decibels", "backend": "cpu"}
+        with bmode(tmp_path / "rf.mha", config=tmp_path / "plus.xml", **options) as clip:
+            (target,) = targets_in(clip[0])
+        # PLUS has line 80 of 160, and not their middle, under the probe's centre.
+        np.testing.assert_allclose(clip.poses[0] @ [*target, 0, 1], [5 - 24, 6 - 9.1, 7, 1], atol=0.03)
 
 
 def test_a_reopened_clip_keeps_its_greys_and_outlives_the_first(backend):
