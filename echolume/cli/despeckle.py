@@ -1,6 +1,7 @@
 """`echolume despeckle`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -28,8 +29,10 @@ from echolume.speckle.settings import DEFAULT_PRESET, SpeckleSettings, preset_na
 from echolume.speckle.settings_file import save_settings
 
 _OUTPUT_HELP = (
-    "A .dcm, .mp4, .tif, .png or .npy file, or a folder. MP4 is lossy; a clip as PNG is numbered files."
+    "A .dcm, .mp4, .tif, .png, .npy, .igs.mha or .seq.nrrd file, or a folder. MP4 is lossy; a clip as PNG is "
+    "numbered files; only the last two keep a tracked clip's poses."
 )
+_FRAMES_HELP = "Write only these frames, counted from 1 as in the window: 7, 10-50, or 10- to the end."
 _DEIDENTIFY_HELP = "Remove the patient's details and burned-in text, as `deidentify` does. --key implies it."
 _PRESET_HELP = f"One of {', '.join(preset_names())}."
 _FOLDERS_HELP = (
@@ -44,6 +47,7 @@ def despeckle(
     output: Annotated[str, option("PATH", _OUTPUT_HELP, "--output", "-o")],
     file_format: FileFormat = None,
     crop: Annotated[bool, option("", "Keep only the box around the scan region.", "--crop")] = False,
+    frames: Annotated[str | None, option("FIRST-LAST", _FRAMES_HELP)] = None,
     folders: Annotated[str, option("RULE", _FOLDERS_HELP)] = "files",
     resume: Resume = False,
     compress: Compress = True,
@@ -61,7 +65,7 @@ def despeckle(
     backend: Backend = "auto",
     **changes: object,
 ) -> None:
-    """Filter files and folders into DICOM, MP4, TIFF, PNG or .npy.
+    """Filter files and folders into DICOM, MP4, TIFF, PNG, .npy or tracked sequences.
 
     Export does not de-identify unless you ask: DICOM keeps the patient's details, and text in the picture
     stays.
@@ -79,18 +83,28 @@ def despeckle(
         flags = {name: value for name, value in changes.items() if value is not None}
         settings = SpeckleSettings.from_preset(start, **flags)
         get_backend(backend)
+        wanted = None if frames is None else _frame_range(frames)
         chosen = choose_key(deidentify, key, output, resume=resume)
         plan = plan_batch(inputs, output, file_format, folders, key=chosen)
         if settings_copy:
             _save_settings(settings, settings_copy, plan, key)
         report_ignored(plan)
-        recipe = Recipe(settings, backend, crop, key=chosen, compress=compress)
+        recipe = Recipe(settings, backend, crop, key=chosen, compress=compress, frames=wanted)
         return recipe, plan, split_jobs(plan.jobs, ranks.size)
 
     recipe, plan, jobs = agree_or_exit(ranks, prepare)
     batch = Batch(plan, recipe, resume)
     can_resume = key is not None or not deidentify
     raise typer.Exit(run_batch(batch, jobs[ranks.rank], Path(output), ranks, can_resume=can_resume))
+
+
+def _frame_range(text: str) -> slice:
+    if match := re.fullmatch(r"\s*(\d{1,9})\s*(?:([-–])\s*(\d{0,9}))?\s*", text):
+        first = int(match[1])
+        last = int(match[3]) if match[3] else None if match[2] else first
+        if first >= 1 and (last is None or last >= first):
+            return slice(first - 1, last)
+    raise InputError(f"--frames must be as in 7, 10-50 or 10-, counted from 1, not {text!r}")
 
 
 def _save_settings(settings: SpeckleSettings, path: Path, plan: Plan, key: Path | None) -> None:

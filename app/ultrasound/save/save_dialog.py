@@ -32,7 +32,7 @@ _DEIDENTIFIED = (
     "The patient gets a pseudonym, dates are shifted, and text in the picture is blanked. "
     "You will see the result before it is written."
 )
-_POSES_LOST = "This format cannot hold the probe's positions. A PLUS or Slicer sequence keeps them."
+_POSES_LOST = "Only a PLUS or Slicer sequence keeps the probe's positions."
 _RANGE = 2  # Its row among the choices of frames.
 
 
@@ -125,8 +125,10 @@ class SaveDialog(QDialog):
         self.frames.addItem(f"The whole clip ({len(clip):,} frames)", None)
         self.frames.addItem(f"This frame ({index + 1:,})", index)
         self.frames.addItem("A range of frames", None)
-        self.first = QSpinBox(minimum=1, maximum=len(clip), value=1, accessibleName="First frame")
-        self.last = QSpinBox(minimum=1, maximum=len(clip), value=len(clip), accessibleName="Last frame")
+        self.first = QSpinBox(minimum=1, maximum=len(clip), value=1)
+        self.last = QSpinBox(minimum=1, maximum=len(clip), value=len(clip))
+        self.first.setAccessibleName("First frame")
+        self.last.setAccessibleName("Last frame")
         self.first.valueChanged.connect(self.last.setMinimum)
         span = QHBoxLayout()
         for widget in (self.first, QLabel("to"), self.last):

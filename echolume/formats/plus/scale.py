@@ -59,5 +59,7 @@ def spacing_of_poses(poses: np.ndarray) -> tuple[Spacing | None, list[str]]:
     if skew > _MOST_SKEW:
         return None, ["Its calibration is skewed by more than 5°, so it gives no scale for measuring."]
     if skew / 2 > 0.01:
-        return spacing, [f"Its calibration is skewed, so diagonal lengths may be off by {skew / 2:.0%}."]
+        return spacing, [
+            f"Its calibration is skewed: a diagonal caliper on a frame may be {skew / 2:.0%} off."
+        ]
     return spacing, []

@@ -17,8 +17,10 @@ from echolume import (
 )
 from echolume.batch.export import JobControl, export
 from echolume.batch.recipe import Recipe
+from echolume.cli.main import main
 from echolume.deidentification.key import Key
 from echolume.formats import Clip
+from echolume.formats.tab_choice import tabs_for
 from support.frames import stack
 from support.tracked import COUNT, FRAMES, POSES, SPACING, STAMPS, without, write_config, write_sweep
 
@@ -45,6 +47,12 @@ def source(tmp_path):
 
 def save_unfiltered(clip, target, **options):
     return export(clip, target, Recipe(CLASSIC, "cpu", filtered=False, **options), JobControl())
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(["despeckle", *map(str, arguments)])
+    return ended.value.code
 
 
 def read_elsewhere(path):
@@ -142,6 +150,21 @@ def test_a_batch_names_sequences_once_and_resumes(tmp_path, source):
     for state in ("written", "skipped"):
         [outcome] = despeckle_files(source, tmp_path / "out", format="nrrd", preset="classic", resume=True)
         assert (outcome.state, outcome.paths[0].name) == (state, "sweep.seq.nrrd")
+
+
+@pytest.mark.parametrize(("text", "frames"), [("2-5", np.s_[1:5]), ("5-", np.s_[4:]), ("2", np.s_[1:2])])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_command_writes_a_range_of_frames(tmp_path, source, config, name, text, frames):
+    target = tmp_path / name
+    assert command(source, "-o", target, "--preset", "classic", "--frames", text) == 0
+    assert_array_equal(read_clip(target, config=config).poses, read_clip(source, config=config).poses[frames])
+    assert tabs_for(target)[0] == "ultrasound"
+
+
+@pytest.mark.parametrize("text", ["0-3", "4-2", "all", "9-12"])
+def test_a_bad_range_is_refused(tmp_path, source, text, capsys):
+    assert command(source, "-o", tmp_path / "a.mha", "--frames", text) == 2
+    assert "frames" in capsys.readouterr().err and not (tmp_path / "a.mha").exists()
 
 
 def test_a_slice_of_a_dicom_cine_refers_to_the_right_frames(tmp_path):
