@@ -67,8 +67,9 @@ def bmode(
 ) -> None:
     """Turn RF, IQ or pre-scan lines into a calibrated clip.
 
-    Where the file does not say, give --depth or --sampling-rate; and --width for a linear scan, --radius and
-    --angle for a convex one, or --angle for a sector.
+    Where the file does not say, give the depth and the shape of the scan.
+
+    Linear needs --width; convex --radius and --angle; a sector --angle.
     """
     geometry = {
         "scan": scan,

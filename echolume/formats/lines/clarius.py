@@ -27,7 +27,8 @@ from echolume.formats.streams import RawStream, Stream
 _HEADER = struct.Struct("<5I")
 _TIME = struct.Struct("<Q")
 _TYPES = {1: ("brightness", "u1"), 2: ("rf", "<i2"), 4: ("iq", "<i2")}
-_NAME = re.compile(r"(?i)(?:.*[_/])?(env|rf|iq)\.raw(?:\.lzo)?")
+# macOS adds a file that starts with "._" for each one in a package.
+_NAME = re.compile(r"(?i)(?!(?:.*/)?\._)(?:.*[_/])?(env|rf|iq)\.raw(?:\.lzo)?")
 _MAX_TEXT_BYTES = 4 << 20
 _MAX_MEMBERS = 1000
 _NUMBER = r"([-+]?\d{1,12}(?:[.,]\d{1,24})?(?:e[-+]?\d{1,2})?)"
@@ -98,7 +99,10 @@ def _members(path: Path) -> dict[str, range]:
 def variables_in(path: Path) -> dict[str, str]:
     """Return the names of a package's raw files, by "env", "rf" or "iq"."""
     names = _members(path) if _is_package(path) else ()
-    return {match[1].lower(): name for name in names if (match := _NAME.fullmatch(name))}
+    found = [(match[1].lower(), name) for name in names if (match := _NAME.fullmatch(name))]
+    if len(dict(found)) < len({name.lower().removesuffix(".lzo") for _, name in found}):
+        raise InputError("it holds several captures; extract it, and open one of them")
+    return dict(found)
 
 
 def _from_package(path: Path, variable: str | None, kind: str | None) -> RawLines:

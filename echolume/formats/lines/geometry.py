@@ -172,7 +172,7 @@ class Geometry:
     @property
     def missing(self) -> tuple[tuple[str, ...], ...]:
         """The groups of fields of which one is still needed."""
-        needs = {
+        needs: dict[str | None, list[tuple[str, ...]]] = {
             "linear": [("width", "pitch")],
             "convex": [("radius",), ("angle", "pitch")],
             "sector": [("angle",)],

@@ -12,6 +12,7 @@ from echolume.formats.lines.raw_lines import KINDS, check_line_counts, complex_f
 from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 
 FIXED_AXES = "its header says what its axes are, so none can be given"
+_FEWEST_LINES = 16  # A shorter axis of a stack is its frames.
 _ROLES = ("frames", "lines", "samples", "iq")
 
 
@@ -62,7 +63,7 @@ def find_layout(
         if pattern:
             samples, reason = pattern.axis, "the values oscillate along it"
         else:
-            samples, reason = hint() or (int(np.argmax(shape)), "it is the longest")
+            samples, reason = hint() or _longest_axis(shape, frames_last=frames_last)
         roles = _roles_around(shape, samples, has_pairs=is_real and kind in (None, "iq"), last=frames_last)
         named = " × ".join(f"{size:,} {role}" for size, role in zip(shape, roles, strict=True))
         notices.append(f"It is read as {named}. That axis is taken as the samples because {reason}.")
@@ -86,6 +87,12 @@ def find_layout(
     return layout
 
 
+def _longest_axis(shape: tuple[int, ...], *, frames_last: bool) -> tuple[int, str]:
+    if frames_last and len(shape) == 3 and min(shape[:2]) >= _FEWEST_LINES:
+        return int(np.argmax(shape[:2])), "it is the longer of the first two"
+    return int(np.argmax(shape)), "it is the longest"
+
+
 def _detected_kind(values: np.ndarray) -> str:
     """Return the kind of lines that do not oscillate. Negative values can only be decibels."""
     is_compressed = values.dtype == np.uint8 or some_lines(values, 0).min() < 0
@@ -103,7 +110,7 @@ def _roles_around(shape: tuple[int, ...], samples: int, *, has_pairs: bool, last
         others.remove(pairs[0])
     if len(others) == 2:
         before, after = others
-        if min(shape[before], shape[after]) < 16 or (before < samples < after and not last):
+        if min(shape[before], shape[after]) < _FEWEST_LINES or (before < samples < after and not last):
             frames = min(others, key=shape.__getitem__)
         else:  # The lines are next to the samples.
             frames = after if samples < after else before

@@ -32,13 +32,14 @@ class LzopStream:
     """The `size` unpacked bytes of a stream of `length` packed ones. Each block unpacks on its own."""
 
     def __init__(self, source: Stream, length: int) -> None:
+        at = 0
+
         def take(count: int) -> bytes | bytearray:
             nonlocal at
             at += count
             check_length(length, at)
             return source.read(at - count, count)
 
-        at = 0
         _, version, _, _, method, _, flags, _, _, _, name_bytes = _HEADER.unpack(take(_HEADER.size))
         if version < _OLDEST_VERSION or method not in _LZO1X_METHODS or flags & _UNSUPPORTED_FLAGS:
             raise InputError("it is packed in an unusual way; unpack it with `lzop -d`")

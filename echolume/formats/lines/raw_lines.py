@@ -149,8 +149,8 @@ class RawLines:
     def pass_tracking(self, picture: Clip, grid: Grid) -> None:
         """Give the tracking to the clip made from these lines, if it has the grid that PLUS calibrates."""
         if self.tracking and grid == self.geometry.grid:
-            as_picture = {"orientation": "MF", "image_type": "BRIGHTNESS", "spacing": picture.spacing}
-            set_tracking(picture, dataclasses.replace(self.tracking, **as_picture))
+            upright = dataclasses.replace(self.tracking, orientation="MF", image_type="BRIGHTNESS")
+            set_tracking(picture, dataclasses.replace(upright, spacing=picture.spacing))
         elif self.tracking and self.tracking.is_tracked:
             picture.notices += (
                 "Its tracking is left out: a calibration fits only the grid of PLUS's picture.",

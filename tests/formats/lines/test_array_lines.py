@@ -28,6 +28,12 @@ def test_the_axes_are_found_in_any_order(tmp_path, order, layout):
             assert f"{truth.shape[2]} samples" in lines.notices[0]
 
 
+def test_a_long_cine_from_matlab_has_its_frames_last(tmp_path):
+    savemat(tmp_path / "a.mat", {"iq": np.ones((40, 20, 90), np.complex64)})
+    with read_lines(tmp_path / "a.mat") as lines:
+        assert (len(lines), lines.shape) == (90, (20, 40))
+
+
 def test_axes_and_kind_can_be_given():
     lines = lines_from_array(IQ, axes="frames, samples, lines")
     assert np.array_equal(lines[2], IQ[2].T) and not lines.notices
