@@ -78,7 +78,7 @@ class Player(ThreadOwner):
         super().__init__("player", self._serve)
         self.clip = clip
         self._read: Callable[[int], np.ndarray] = clip.__getitem__
-        self._frame_type = Frame
+        self._frame_type: Callable[..., Frame] = Frame
         if isinstance(clip, BmodeClip):
             self._read = clip.converter.lines.__getitem__
             self._frame_type = LinesFrame

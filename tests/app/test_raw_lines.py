@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 from scipy.io import savemat
 
 from echolume import Despeckler, read_clip
+from echolume.app.ultrasound.figures.dialog import FigureDialog
 from echolume.app.ultrasound.lines.dialog import GeometryDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog
 from echolume.backends import is_device_array, on_host
@@ -242,6 +243,21 @@ def test_saving_takes_the_picture_as_shown(app, rf_file, tmp_path):
     with read_clip(path) as saved:
         np.testing.assert_array_equal(saved[3], on_host(app.view.picture.layers)[1, ..., 0])
         assert saved.spacing == pytest.approx(app.session.clip.spacing)
+
+
+def test_a_figure_shows_the_present_gain(app, rf_file):
+    app.open(rf_file)
+    app.freeze_on(0)
+    means = []
+    for gain in ("-1", "-21"):
+        set_gain(app, gain)
+        app.trigger("Figure or Movie…")
+        dialog = app.dialog(FigureDialog)
+        app.wait_until(lambda: not app.tab.figures.previews.busy)
+        means.append(dialog.preview.whole_frame.mean())
+        dialog.reject()
+        app.refocus()
+    assert means[0] - means[1] == pytest.approx(85, abs=3)
 
 
 def test_a_reopened_clip_works_after_another_file_has_opened(app, rf_file, cine):

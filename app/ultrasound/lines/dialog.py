@@ -61,9 +61,12 @@ class Quantity:
 
     def __init__(self, title: str, placeholder: str, tip: str, values: Fields) -> None:
         self._values = values
-        self.way = QComboBox(accessibleName=f"{title}: what is given")
+        self.way = QComboBox()
+        self.way.setAccessibleName(f"{title}: what is given")
         self.way.setMinimumWidth(self.way.fontMetrics().horizontalAdvance("Sampling frequency, MHz") + 44)
-        self.number = QLineEdit(placeholderText=placeholder, accessibleName=title, toolTip=plain_tip(tip))
+        self.number = QLineEdit(placeholderText=placeholder)
+        self.number.setAccessibleName(title)
+        self.number.setToolTip(plain_tip(tip))
         self.number.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.way.currentIndexChanged.connect(self._show_value)
 

@@ -188,9 +188,11 @@ def test_poses_place_a_target_alike_whatever_the_pixel_size(tmp_path):
     )
     (tmp_path / "rf.mha").write_bytes(f"ObjectType = Image\n{header}".encode() + rf.tobytes())
     (tmp_path / "plus.xml").write_text(
-        '<PlusConfiguration><Transform From="Image" To="Probe" Matrix="0.1 0 0 -16 0 0.1 0 0 0 0 0.1 0 0 0 0 1"/>'
-        '<RfProcessing><ScanConversion TransducerGeometry="LINEAR" ImagingDepthMm="40" TransducerWidthMm="32" '
-        'OutputImageSizePixel="320 400" OutputImageSpacingMmPerPixel="0.1 0.1"/></RfProcessing></PlusConfiguration>'
+        '<PlusConfiguration><Transform From="Image" To="Probe" '
+        'Matrix="0.1 0 0 -16 0 0.1 0 0 0 0 0.1 0 0 0 0 1"/>'
+        '<RfProcessing><ScanConversion TransducerGeometry="LINEAR" ImagingDepthMm="40" '
+        'TransducerWidthMm="32" OutputImageSizePixel="320 400" OutputImageSpacingMmPerPixel="0.1 0.1"/>'
+        "</RfProcessing></PlusConfiguration>"
     )
     for size in (None, 0.17):
         options = {"pixel_size": size, "compression": "decibels", "backend": "cpu"}
