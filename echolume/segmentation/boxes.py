@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echolume.array_types import Array
-from echolume.backends import on_host
 from echolume.formats.volume import Box
 
 _SLAB_VOXELS = 1 << 22
@@ -46,16 +44,6 @@ def placed_in(outer: Box, inner: Box) -> Box:
 def enclosing(boxes: Iterable[Box]) -> Box:
     ends = np.array([(starts_of(box), stops_of(box)) for box in boxes])
     return box_between(ends[:, 0].min(axis=0), ends[:, 1].max(axis=0))
-
-
-def bounding_box(mask: Array) -> Box | None:
-    """Return the smallest box that holds every true voxel, or None if there is none."""
-    planes = np.flatnonzero(on_host(mask.any(axis=(1, 2))))
-    if not len(planes):
-        return None
-    shadow = on_host(mask[planes[0] : planes[-1] + 1].any(axis=0))
-    found = (planes, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0)))
-    return box_between([each[0] for each in found], [each[-1] + 1 for each in found])
 
 
 def slabs(shape: Sequence[int]) -> Iterator[Box]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echolume.formats.segmentation import bounding_box
 from echolume.formats.volume import Box
-from echolume.segmentation.boxes import bounding_box, placed_in, shape_of, slabs
+from echolume.segmentation.boxes import enclosing, placed_in, shape_of, slabs
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,40 @@ def _patches(labels: np.ndarray, label: int, box: Box, mask: np.ndarray, old: in
         place = placed_in(box, slab)
         changed = labels[place] == old
         changed &= mask[slab]
-        if tight := bounding_box(changed):
-            bits = zlib.compress(np.packbits(changed[tight]).tobytes(), 1)
-            yield Patch(placed_in(place, tight), label, bits)
+        yield from _packed(place, label, changed)
+
+
+def _packed(box: Box, label: int, changed: np.ndarray) -> Iterator[Patch]:
+    if tight := bounding_box(changed):
+        yield Patch(placed_in(box, tight), label, zlib.compress(np.packbits(changed[tight]).tobytes(), 1))
+
+
+class ChangingMask:
+    """A mask that is added to a segment while it still grows and shrinks."""
+
+    def __init__(self) -> None:
+        self._free: np.ndarray | None = None
+        self._shown: np.ndarray
+        self._box: Box | None = None
+        self._label = 0
+
+    def start(self, labels: np.ndarray, label: int) -> None:
+        """Note which voxels are free. Later calls do nothing, so that another attempt can take over."""
+        if self._free is None:
+            self._free = labels == 0
+            self._shown = np.zeros(labels.shape, bool)
+            self._label = label
+
+    def change_to(self, box: Box, mask: np.ndarray) -> list[Patch]:
+        """Return the difference from the last mask. This one fills `box`."""
+        assert self._free is not None
+        self._box = enclosing([box, self._box or box])
+        before = self._shown[self._box].copy()
+        self._shown[self._box] = False
+        self._shown[box] = mask & self._free[box]
+        before ^= self._shown[self._box]
+        return [
+            patch
+            for slab in slabs(before.shape)
+            for patch in _packed(placed_in(self._box, slab), self._label, before[slab])
+        ]

@@ -11,9 +11,10 @@ from numbers import Integral
 from echolume.array_types import Array
 from echolume.backends import backend_of
 from echolume.errors import InputError
-from echolume.formats.volume import Box, Volume
+from echolume.formats.segmentation import bounding_box
+from echolume.formats.volume import Volume
 from echolume.gpu_memory_errors import explains_full_gpu
-from echolume.segmentation.boxes import bounding_box, slabs, starts_of, whole_box
+from echolume.segmentation.boxes import slabs, starts_of, whole_box
 
 _BYTES_PER_VOXEL = 6  # An island's number, and the masks.
 
@@ -98,11 +99,11 @@ class _Islands:
             from scipy.ndimage import label
         self.xp = backend.xp
         self.shape = mask.shape
-        self.box: Box = bounding_box(mask) or whole_box((1, 1, 1))
-        part = mask[self.box]
+        self.box = whole_box(mask.shape)
         if not backend.is_gpu:  # A full GPU raises by itself, and the window then falls back to the CPU.
-            backend.check_fits(part.size * _BYTES_PER_VOXEL, "finding the islands")
-        self.numbers, self.count = label(self.xp.ascontiguousarray(part, bool))
+            self.box = bounding_box(mask) or whole_box((1, 1, 1))
+            backend.check_fits(mask[self.box].size * _BYTES_PER_VOXEL, "finding the islands")
+        self.numbers, self.count = label(self.xp.ascontiguousarray(mask[self.box], bool))
 
     def sizes(self) -> Array:
         sizes = self.xp.zeros(self.count + 1, "int64")

@@ -32,11 +32,6 @@ class Edit:
         do()
         self._steps.append(_Step(do, undo, counts))
 
-    def take_back(self) -> None:
-        """Undo and forget the steps that count."""
-        while self._steps and self._steps[-1].counts:
-            self._steps.pop().undo()
-
     def commit(self) -> None:
         """End the edit. If it has changed nothing, it leaves the history."""
         if any(step.counts for step in self._steps):

@@ -11,12 +11,10 @@ from PySide6.QtGui import QUndoStack
 
 from echolume.app.volume.segments.edit import Edit
 from echolume.errors import InputError
-from echolume.formats.segmentation import MAX_SEGMENTS, Segment, Segmentation
+from echolume.formats.segmentation import COLOURS, MAX_SEGMENTS, Segment, Segmentation, default_segment
 from echolume.formats.volume import VolumeHeader
 from echolume.segmentation.boxes import enclosing
 from echolume.segmentation.patches import Patch
-
-COLOURS = ("#e6b45a", "#4fb3d9", "#72c98a", "#f08a8e", "#b392f0", "#f0e36a", "#5fd4c4", "#e58ad4")
 
 
 class Masking(enum.StrEnum):
@@ -64,6 +62,11 @@ class SegmentModel(QObject):
 
     def find(self, label: int) -> Segment | None:
         return next((segment for segment in self.segments if segment.label == label), None)
+
+    def colour_of(self, label: int) -> str:
+        """Return a segment's colour. Without such a segment, it is the first one's."""
+        segment = self.find(label)
+        return segment.colour if segment else COLOURS[0]
 
     def set_header(self, header: VolumeHeader) -> None:
         """Name the volume that new segments belong to. Any present ones must be on its grid."""
@@ -141,11 +144,9 @@ class SegmentModel(QObject):
             self.change(hidden=self.hidden - {label})
         return segment.label
 
-    def apply(self, patches: Sequence[Patch], *, in_place_of_last: bool = False) -> None:
-        """Add to the edit under way. A growing surface replaces its last patches each time."""
+    def apply(self, patches: Sequence[Patch]) -> None:
+        """Add to the edit under way."""
         assert self._edit is not None
-        if in_place_of_last:
-            self._edit.take_back()
         if patches:
             self._edit.do(lambda: self._toggle(patches), lambda: self._toggle(patches))
 
@@ -176,8 +177,7 @@ class SegmentModel(QObject):
         free = set(range(1, MAX_SEGMENTS + 1)) - {segment.label for segment in self.segments}
         if not free:
             raise InputError(f"a volume can have at most {MAX_SEGMENTS} segments")
-        label = min(free)
-        return Segment(label, f"Segment {label}", COLOURS[(label - 1) % len(COLOURS)])
+        return default_segment(min(free))
 
     def _take(self, segmentation: Segmentation | None) -> None:
         self.segmentation = segmentation

@@ -1,0 +1,1 @@
+"""The tools of the Segment page, each with its own controls."""
