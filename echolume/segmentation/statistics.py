@@ -3,11 +3,13 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from echolume.array_types import Array
+from echolume.backends import on_host
 from echolume.errors import InputError
 from echolume.formats.file_errors import check_is_path
 from echolume.formats.segmentation import Segment, Segmentation, check_segmentation
@@ -55,7 +57,7 @@ class SegmentStatistics:
 
 def segment_statistics(
     segmentation: Segmentation,
-    volume: Volume | np.ndarray,
+    volume: Volume | Array,
     labels: Iterable[int] | None = None,
     *,
     surface: bool = True,
@@ -80,6 +82,7 @@ def segment_statistics(
         raise InputError(f"the values must have the segments' shape, {segmentation.labels.shape}")
     segments = segmentation.segments if labels is None else [*map(segmentation.segment, labels)]
     header = segmentation.header
+    unit = "mm" if header.calibrated else "voxel"
     boxes = segmentation.boxes()
     table: list[SegmentStatistics] = []
 
@@ -89,52 +92,54 @@ def segment_statistics(
 
     for segment in segments:
         report(0, 1)
-        figures = {"millilitres": 0.0} if header.calibrated else {}
+        one = SegmentStatistics(
+            segment=segment, unit=unit, millilitres=0.0 if header.calibrated else math.nan
+        )
         if box := boxes.get(segment.label):
             mask = segmentation.labels[box] == segment.label
-            figures = _size(mask, box, header) | _spread(Volume.from_array(values[box]).data[mask])
+            one = _with_values(_with_size(one, mask, box, header), on_host(values[box])[mask])
             if surface:
                 mesh = mask_surface(mask, box, header.affine, report)
-                figures |= {"area": mesh.area, "diameter": _longest_distance(mesh.vertices)}
-        table.append(
-            SegmentStatistics(segment=segment, unit="mm" if header.calibrated else "voxel", **figures)
-        )
+                one = replace(one, area=mesh.area, diameter=_longest_distance(mesh.vertices))
+        table.append(one)
     return tuple(table)
 
 
-def _size(mask: np.ndarray, box: Box, header: VolumeHeader) -> dict:
+def _with_size(one: SegmentStatistics, mask: np.ndarray, box: Box, header: VolumeHeader) -> SegmentStatistics:
     counts = [mask.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
     voxels = int(counts[0].sum())
-    centre = [
+    k, j, i = (
         np.arange(span.start, span.stop) @ count / voxels for span, count in zip(box, counts, strict=True)
-    ]
+    )
     cubic_mm = voxels * abs(float(np.linalg.det(header.affine[:3, :3])))
-    return {
-        "voxels": voxels,
-        "millilitres": cubic_mm / 1000 if header.calibrated else math.nan,
-        "centroid": tuple((header.affine[:3] @ [*centre[::-1], 1]).tolist()),
-    }
+    return replace(
+        one,
+        voxels=voxels,
+        millilitres=cubic_mm / 1000 if header.calibrated else math.nan,
+        centroid=tuple((header.affine[:3] @ (i, j, k, 1)).tolist()),
+    )
 
 
-def _spread(values: np.ndarray) -> dict:
+def _with_values(one: SegmentStatistics, values: np.ndarray) -> SegmentStatistics:
     """`values` is reordered."""
     known = values[np.isfinite(values)] if values.dtype.kind == "f" else values
     count = known.size
     if not count:
-        return {"missing": values.size}
+        return replace(one, missing=values.size)
     mean = float(known.mean(dtype=float))
     chunks = (known[first : first + _CHUNK].astype(float) for first in range(0, count, _CHUNK))
     squares = sum(float(np.square(chunk - mean).sum()) for chunk in chunks)
     middle = [(count - 1) // 2, count // 2]
     known.partition(middle)
-    return {
-        "mean": mean,
-        "sd": math.sqrt(squares / (count - 1)) if count > 1 else math.nan,
-        "median": float(known[middle].mean(dtype=float)),
-        "minimum": float(known.min()),
-        "maximum": float(known.max()),
-        "missing": values.size - count,
-    }
+    return replace(
+        one,
+        mean=mean,
+        sd=math.sqrt(squares / (count - 1)) if count > 1 else math.nan,
+        median=float(known[middle].mean(dtype=float)),
+        minimum=float(known.min()),
+        maximum=float(known.max()),
+        missing=values.size - count,
+    )
 
 
 def _longest_distance(points: np.ndarray) -> float:

@@ -115,7 +115,7 @@ def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tu
         lower = np.floor(points).astype(np.int32)
         step = (points != lower).astype(np.int32)
         upward = slab[tuple(lower.T)][:, None]
-        inside = np.where(upward, lower, lower + step) + np.int32([first, 0, 0])
+        inside = np.where(upward, lower, lower + step) + np.array([first, 0, 0], np.int32)
         outward = np.where(upward, step, -step)
         start = max(first - radii[0], 0)
         near = mask[start : first + depth + 1 + radii[0]]

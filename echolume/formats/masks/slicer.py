@@ -65,7 +65,7 @@ def save(path: Path, segmentation: Segmentation, progress: Progress | None) -> N
 def _keys(segmentation: Segmentation) -> dict[str, str]:
     header = segmentation.header
     boxes = segmentation.boxes()
-    keys = {}
+    keys: dict[str, str] = {}
     for number, segment in enumerate(segmentation.segments):
         box = boxes.get(segment.label, ())
         fields = {
@@ -103,7 +103,7 @@ def _escaped(text: str) -> str:
 def read_entries(path: Path) -> list[Entry]:
     """Return the segments that a NRRD header lists. Other files list none."""
     segments: dict[int, dict[str, str]] = {}
-    shared = {}
+    shared: dict[str, str] = {}
     with path.open("rb") as file:
         if file.read(4) != b"NRRD":
             return []
@@ -111,7 +111,7 @@ def read_entries(path: Path) -> list[Entry]:
             if key := _KEY.fullmatch(_decoded(raw).rstrip("\r\n")):
                 fields = shared if key[1] is None else segments.setdefault(int(key[1]), {})
                 fields[key[2]] = re.sub(r"\\([\\n])", lambda found: found[1].replace("n", " "), key[3])
-    if "Fractional" in shared.get("SourceRepresentation", shared.get("MasterRepresentation", "")):
+    if any("Fractional" in shared.get(f"{word}Representation", "") for word in ("Source", "Master")):
         raise InputError("it is a fractional label map; save it from 3D Slicer as a binary one")
     return [_entry(number, segments[number]) for number in sorted(segments)]
 
