@@ -99,7 +99,10 @@ def _open_file(path: Path) -> Clip:
     if path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz")):  # Half of a pair has no signature.
         kind = "nifti" if volume_kind(path) == "nifti" else kind
     if kind is None:
-        raise InputError("it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI")
+        cause = "it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI"
+        if path.suffix.lower() in (".raw", ".lzo", ".tar", ".mat"):
+            cause += "; if it holds raw lines, use `echolume bmode`"
+        raise InputError(cause)
     if kind in VIDEO_SIGNATURES:
         from echolume.formats.clips.video import open_video
 
