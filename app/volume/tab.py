@@ -28,10 +28,10 @@ from echolume.app.volume.segments.feature import Segmenting
 from echolume.app.volume.session import Session
 from echolume.app.volume.side_panel import SidePanel
 from echolume.app.volume.slices.model import SliceModel
-from echolume.app.volume.slices.tool_keys import ToolKeys
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
 from echolume.app.volume.surfaces.feature import Surfaces
 from echolume.app.volume.sweep.feature import Sweeping
+from echolume.app.volume.tool_keys import ToolKeys
 from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.focus import make_focusable_view

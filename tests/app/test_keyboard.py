@@ -96,7 +96,7 @@ def test_no_key_has_two_meanings_and_shared_commands_have_the_same(make_window):
     window, keys_by_tab, faults = make_window().window, [], []
     for name in TABS:
         window.show_tab(name)
-        actions = [action for menu in menus_of(window) for action in menu.actions()]
+        actions = {action for menu in menus_of(window) for action in menu.actions()}
         faults += [
             (name, key) for key in repeated(key.toString() for it in actions for key in it.shortcuts())
         ]
