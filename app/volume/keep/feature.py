@@ -98,13 +98,13 @@ class Keeping(Feature):
     def unfinished_work(self) -> list[str]:
         """Finish the pending writes, which take milliseconds, and return what would not come back."""
         self._save()
-        failing = self.keeper.flush(_CLOSING_SECONDS if self._has_work else 0)
-        sentences = [f"The work on {each.name} could not be kept." for each in failing or ()]
+        is_written = self.keeper.flush(_CLOSING_SECONDS)
+        sentences = [f"The work on {each.name} could not be kept." for each in self.keeper.unkept()]
         if self._record and self._has_work:
             if not self._has_file:
                 work = SEGMENTS if self._segments.segments else MEASUREMENTS
                 sentences.append(f"{self._record.name} is not saved, so its {work} would be lost with it.")
-            elif failing is None:
+            elif not is_written:
                 sentences.append(f"The work on {self._record.name} is still being written.")
         return sentences
 

@@ -85,16 +85,21 @@ class Keeper(QObject):
 
         self.worker.start(job, lambda _: done())
 
-    def flush(self, seconds: float) -> list[Record] | None:
-        """Wait for the writes, for quitting. Return the records that lack work, or None if time ran out."""
+    def flush(self, seconds: float) -> bool:
+        """Try again what has failed, and block until all is written. Return False if time ran out."""
+        if not (self.worker.busy or self._failing):
+            return True
         finished = threading.Event()
 
         def job(_: Task) -> None:
             self._retry()
             finished.set()
 
-        if (self.worker.busy or self._failing) and not (self.worker.start(job) and finished.wait(seconds)):
-            return None
+        self.worker.start(job)
+        return finished.wait(seconds)
+
+    def unkept(self) -> list[Record]:
+        """Return the records whose segments or measurements could not be written."""
         return [each for each in self._failing if each.kept.unwritten & {SEGMENTS, MEASUREMENTS}]
 
     def _retry(self, *changed: Record) -> None:
