@@ -76,12 +76,12 @@ def test_a_large_picture_is_drawn_at_that_size_even_while_the_3d_view_is_hidden(
     ui.open(noisy_file)
     add_ball(ui)
     small = saved(ui, tmp_path / "small.png", views="3d", pixels=(960, 540))
-    large = saved(ui, tmp_path / "large.tif", format="tiff", size="1080p")
-    assert large.shape == (1080, 1920, 3)
+    large = saved(ui, tmp_path / "large.tif", format="tiff", size="720p")
+    assert large.shape == (720, 1280, 3)
     red = [(picture == (255, 0, 0)).all(axis=-1).sum() for picture in (small, large)]
-    assert red[0] > 1000 and red[1] == pytest.approx(4 * red[0], rel=0.01)
+    assert red[0] > 1000 and red[1] == pytest.approx(16 / 9 * red[0], rel=0.01)
     markers = [picture[:, : len(picture) // 4].any(axis=-1).sum() for picture in (small, large)]
-    assert markers[0] > 300 and markers[1] == pytest.approx(4 * markers[0], rel=0.15)
+    assert markers[0] > 300 and markers[1] == pytest.approx(16 / 9 * markers[0], rel=0.15)
 
 
 def test_without_annotations_there_is_only_the_picture(ui, noisy_file, tmp_path):

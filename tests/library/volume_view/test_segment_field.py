@@ -15,7 +15,8 @@ def field_of(labels, factors=(1, 1, 1), hidden=()):
 
 
 def ball(shape, centre, radius):
-    return np.linalg.norm(np.indices(shape).T - centre, axis=-1).T < radius
+    distances = np.linalg.norm(np.indices(shape).T - centre, axis=-1).T
+    return distances < radius
 
 
 @pytest.mark.parametrize("radius", [4, 9, 24])
