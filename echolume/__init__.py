@@ -5,10 +5,11 @@ from types import ModuleType
 
 from echolume import measure
 from echolume.batch.api import deidentify, despeckle_file, despeckle_files, recorded_settings
+from echolume.batch.bmode import bmode_file
 from echolume.deidentification.key import Key, load_key
 from echolume.errors import BackendError, EcholumeError, InputError
 from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
-from echolume.formats.lines.geometry import Geometry
+from echolume.formats.lines.geometry import Geometry, GeometryNeeded
 from echolume.formats.lines.raw_lines import RawLines
 from echolume.formats.lines.reading import read_lines
 from echolume.formats.masks.reading import read_segmentation
@@ -53,6 +54,7 @@ __all__ = [
     "Despeckler",
     "EcholumeError",
     "Geometry",
+    "GeometryNeeded",
     "InputError",
     "Key",
     "LevelSetSettings",
@@ -74,6 +76,7 @@ __all__ = [
     "VolumeBuilder",
     "WidthModel",
     "bmode",
+    "bmode_file",
     "deidentify",
     "despeckle",
     "despeckle_file",

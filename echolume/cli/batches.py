@@ -30,7 +30,7 @@ _KEY_HELP = (
     "in every run. Keep it outside the output folder."
 )
 _RESUME_HELP = "Skip outputs that are whole and made from the same input and settings."
-_COMPRESS_HELP = "Compress DICOM and TIFF without loss."
+_COMPRESS_HELP = "Compress DICOM, TIFF and sequences without loss."
 
 Value = TypeVar("Value")
 FileFormat = Annotated[str | None, option("NAME", _FORMAT_HELP, "--format")]
