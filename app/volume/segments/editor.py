@@ -63,13 +63,13 @@ class Editor(QObject):
         self.worker = workspace.tab.threads.worker("segment")
         self._waiting: deque[_Request] = deque()
         self._task: Task | None = None
-        self._notice = ""
+        self._notices: list[str] = []
         # Not at once: an edit may end inside the history's `undo`, where no other can enter it.
         self._next = QTimer(self, singleShot=True, interval=0)
         self._next.timeout.connect(self._start_next)
         workspace.tab.banners.append(self.banner)
         model.edit_ended.connect(self._end)
-        model.edited.connect(self._withdraw_notice)
+        model.edited.connect(self._withdraw_notices)
 
     @property
     def busy(self) -> bool:
@@ -93,8 +93,7 @@ class Editor(QObject):
 
         `text` names the edit in the history. `finish` gets the label on the GUI thread, as its last step.
         """
-        if not self.busy:
-            self._withdraw_notice()
+        self._withdraw_notices()
         self._waiting.append(_Request(text, work, self.model.current, adds, finish))
         self._start_next()
 
@@ -125,7 +124,7 @@ class Editor(QObject):
         if self.busy:
             self.notify(_STILL_WORKING)
             return 0
-        self._withdraw_notice()
+        self._withdraw_notices()
         return self._begin(text, self.model.current, adds)
 
     def cancel(self) -> bool:
@@ -136,18 +135,18 @@ class Editor(QObject):
         return unfinished
 
     def notify(self, text: str) -> None:
-        """Show a notice in place of the last one. It goes with the next edit."""
-        self._withdraw_notice()
-        self._notice = text
+        """Show a notice, until the user's next edit."""
+        self._withdraw_notices()
+        self._notices.append(text)
         self.workspace.tab.banner.show_notice(text)
 
     def owner_of(self, voxel: Voxel) -> int:
         return int(self.model.segmentation.labels[voxel]) if self.model.segmentation else 0
 
-    def _withdraw_notice(self) -> None:
-        if self._notice and not self._waiting:
-            self.workspace.tab.banner.withdraw(self._notice)
-            self._notice = ""
+    def _withdraw_notices(self) -> None:
+        """A queued edit must not remove what the one before it reported, such as a leak."""
+        while self._notices and not self.busy:
+            self.workspace.tab.banner.withdraw(self._notices.pop())
 
     def _begin(self, text: str, label: int, adds: bool) -> int:
         if not adds and self.model.find(label) is None:
@@ -165,7 +164,7 @@ class Editor(QObject):
             request = self._waiting.popleft()
             if label := self._begin(request.text, request.label or self.model.current, request.adds):
                 assert self.model.segmentation is not None
-                self.banner.show_busy(f"{request.text}…", self._cancel)
+                self._show_progress(f"{request.text}…")
                 run = functools.partial(self._run, request, self.model.segmentation.labels, label)
                 self._task = self.worker.start(run)
 
@@ -192,20 +191,26 @@ class Editor(QObject):
         self.banner.show_busy(text, self._cancel)
 
     def _commit(self, request: _Request, label: int, notice: str | None) -> None:
-        self._task = None
         if request.finish:
             request.finish(label)
-        self.model.commit_edit()
         if notice:
             self.notify(notice)
+        self._conclude(self.model.commit_edit)
 
     def _fail(self, error: Exception) -> None:
-        self._task = None
-        self.model.abandon_edit()
         if isinstance(error, InputError):
             self.notify(explain(error, window=True))
         else:
             self.workspace.tab.banner.show_failure(error)
+        self._conclude(self.model.abandon_edit)
+
+    def _conclude(self, end_edit: Callable[[], None]) -> None:
+        """End the edit as its thread has decided. Its notices stay, and the next one starts."""
+        notices = self._notices
+        self._notices = []
+        self._task = None
+        end_edit()
+        self._notices = notices
 
     def _end(self) -> None:
         if self._task is not None:  # It was cancelled or undone, or the segments were replaced.
@@ -213,5 +218,6 @@ class Editor(QObject):
             self._task = None
             self._waiting.clear()
         self.banner.end_busy()
+        self.workspace.tab.banner.withdraw(_STILL_WORKING)
         if self._waiting:
             self._next.start()

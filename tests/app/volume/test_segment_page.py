@@ -125,7 +125,7 @@ def test_edits_during_growth_wait_or_are_refused(ui, stalled):
     ui.segmenting.islands.keep_largest.click()
     stalled.set()
     ui.finish()
-    assert np.array_equal(ui.labels(), LARGE) and names(ui) == ["Renamed"]
+    assert np.array_equal(ui.labels(), LARGE) and names(ui) == ["Renamed"] and not ui.messages()
     ui.type("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
     assert np.array_equal(ui.labels(), ui.before) and names(ui) == ["Segment 1"]
 

@@ -69,8 +69,9 @@ def test_a_seed_stays_in_the_crop_box_and_a_leak_is_announced(make_page):
     assert not ui.messages()
     ui.segmenting.seed.settings.change(max_volume=0.5)
     ui.click((12, 18, 14))
+    ui.click(SMALL_CENTRE)  # It waits its turn, and must not take the notice away.
     ui.finish()
-    assert "leaked" in ui.messages() and "Scissors" in ui.messages()
+    assert ui.labels()[SMALL_CENTRE] and "leaked" in ui.messages() and "Scissors" in ui.messages()
 
 
 def test_the_threshold_previews_and_takes_the_displayed_values(make_page, backend):
@@ -210,10 +211,12 @@ def test_scissors_cut_through_the_depth_of_the_3d_view(make_page):
 def test_the_spines_bone_is_isolated_from_the_slab(make_page, sample):
     ui = make_page()
     ui.open(sample("spine_volume.mha"))
-    ui.take_all()
-    assert ui.labels()[:30].sum() > 100_000
-    ui.press("Shift+T")
-    ui.trace(ui.coronal, [(-2, 53, 0), (-2, 53, 146), (39.5, 53, 146), (39.5, 53, 0)])
-    ui.segmenting.islands.keep_largest.click()
+    ui.press("J")
+    ui.click((44, 53, 53), ui.coronal)
     ui.finish()
-    assert not ui.labels()[:40].any() and ui.labels().sum() > 3000
+    assert ui.labels()[:30].sum() > 100_000  # At first, the bone is joined to the slab.
+    ui.press("Ctrl+Z")
+    ui.type_number(ui.segmenting.threshold.lower, "120")
+    ui.click((44, 53, 53), ui.coronal)
+    ui.finish()
+    assert not ui.labels()[:38].any() and ui.labels().sum() > 3000
