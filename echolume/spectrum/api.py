@@ -9,6 +9,7 @@ from echolume.backends import get_backend, is_device_array
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.spectrum import inputs
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.response import gaussian_response, matrix_response
 from echolume.spectrum.result import Listener, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
@@ -32,6 +33,7 @@ def unfold(
     channels: tuple[float, float] | None = None,
     width_scale: float = UnfoldSettings.width_scale,
     significance: float = UnfoldSettings.significance,
+    edits: PeakEdits | None = None,
     progress: Listener = None,
 ) -> Unfolding:
     """Unfold a spectrum, or each of a batch, by Richardson–Lucy iteration, and list its peaks.
@@ -48,6 +50,7 @@ def unfold(
     background : the counts of a background spectrum, for all spectra or for each.
     background_scale : the spectrum's live time over the background's.
     live_time : seconds, for the peaks' count rates.
+    edits : peaks to add, delete and merge, in every spectrum. See also `Unfolding.edited`.
     progress : called periodically with a `Progress`. It may raise `Cancelled`.
 
     Examples
@@ -106,4 +109,5 @@ def unfold(
         on_device=is_device_array(counts),
         backend=backend,
         settings=settings,
+        edits=edits or PeakEdits(),
     ).run(settings.iterations, progress)

@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from echolume.array_types import Array
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.widths import WidthModel
 
 
@@ -20,6 +21,11 @@ class Peak:
     position, fwhm : in channels; channel i is centred on i. With a response matrix, in its columns.
     area : net counts. With a response matrix, in the units of `Unfolding.lines`.
     rate, rate_error : the area per second of live time, or None if that is unknown.
+    origin : "found", or "added" or "merged" by the user's edits.
+    width_ratio, width_ratio_error : the width that the counts alone give, over the width model's. A hump, an
+        edge or a blend of lines is wider than the model.
+    drop : how far the continuum falls across the peak, beyond its trend, over the peak's height. It is near
+        zero under a line, and a half or more at a Compton edge.
     """
 
     position: float
@@ -30,6 +36,10 @@ class Peak:
     fwhm_error: float = 0.0
     rate: float | None = None
     rate_error: float | None = None
+    origin: Literal["found", "added", "merged"] = "found"
+    width_ratio: float = 1.0
+    width_ratio_error: float = 0.0
+    drop: float = 0.0
 
 
 class Convergence(NamedTuple):
@@ -77,6 +87,7 @@ class Unfolding:
     widths : the model given or estimated, before `width_scale`; None for an array or a response matrix.
     channels : the first and last channel unfolded.
     backend : "cpu" or "cuda".
+    edits : the user's changes to the peaks, which the curves follow.
     """
 
     lines: Array
@@ -90,8 +101,10 @@ class Unfolding:
     widths: WidthModel | None
     channels: tuple[int, int]
     backend: str
+    edits: PeakEdits = field(default_factory=PeakEdits)
     _find_peaks: Callable[[], list[Peak] | list[list[Peak]]] = field(repr=False)
     _iterate: Callable[..., "Unfolding"] = field(repr=False)
+    _edit: Callable[..., "Unfolding"] = field(repr=False)
 
     @functools.cached_property
     def peaks(self) -> list[Any]:
@@ -101,3 +114,7 @@ class Unfolding:
     def after(self, iterations: int | None, *, progress: Listener = None) -> "Unfolding":
         """Return the result for another number of iterations. It is quick, as only they are repeated."""
         return self._iterate(iterations, progress)
+
+    def edited(self, edits: PeakEdits, *, progress: Listener = None) -> "Unfolding":
+        """Return the result with these edits in place of its own. It is quick, as no peaks are sought."""
+        return self._edit(edits, progress)

@@ -12,6 +12,7 @@ import numpy as np
 from echolume.array_types import Array
 from echolume.backends import CUDA, Backend, cuda_has_started, get_backend
 from echolume.spectrum.band import Band
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.model_free import mean_around, usable_range
 from echolume.spectrum.peak_search import KNOT_SPACING, Estimate, PeakFit, Report, fit_peaks
 from echolume.spectrum.response import Response, Spline
@@ -52,6 +53,7 @@ class Unfolder:
     on_device: bool
     backend: str
     settings: UnfoldSettings
+    edits: PeakEdits
     _fits: list[PeakFit] | None = None
 
     def run(self, iterations: int | None, progress: Listener) -> Unfolding:
@@ -88,7 +90,12 @@ class Unfolder:
             backend=backend.name,
             _find_peaks=functools.partial(self._peaks, amounts),
             _iterate=self.run,
+            edits=self.edits,
+            _edit=functools.partial(self._run_edited, iterations),
         )
+
+    def _run_edited(self, iterations: int | None, edits: PeakEdits, progress: Listener) -> Unfolding:
+        return dataclasses.replace(self, edits=edits).run(iterations, progress)
 
     def _backend_for(self, iterations: int | None) -> Backend:
         """For "auto", choose the GPU only if the work outweighs starting it and the transfers."""
