@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import numpy as np
 
 from echolume.formats.volume import Box
+from echolume.formats.volumes.parallel import map_in_threads
 from echolume.volume_view.packing import BRICK
 
 _TILE = 6 * BRICK  # The side of what is smoothed at a time. Its arrays fit the processor's cache.
@@ -16,36 +17,35 @@ _FAINT = 0.4  # An inside voxel below this is raised, or a speck beside somethin
 
 
 def _blurred(values: np.ndarray) -> np.ndarray:
-    """Blur a contiguous block. The outer `_PASSES` voxels of the result are meaningless."""
+    """Blur a contiguous block, which is overwritten. The result lacks `_PASSES` voxels at each side."""
     flat = values.ravel()
-    buffers = itertools.cycle([np.zeros_like(flat), np.zeros_like(flat)])
+    spare = np.empty_like(flat)
     for stride in np.repeat(values.strides, _PASSES) // values.itemsize:
-        sums = next(buffers)
-        inner = sums[stride:-stride]
-        np.add(flat[: -2 * stride], flat[2 * stride :], out=inner)
-        inner += flat[stride:-stride]
+        sums = spare[: len(flat) - 2 * stride]
+        np.add(flat[: -2 * stride], flat[2 * stride :], out=sums)
+        sums += flat[stride:-stride]
+        spare = flat
         flat = sums
-    flat *= 27.0**-_PASSES
-    return flat.reshape(values.shape)
+    shape = [side - 2 * _PASSES for side in values.shape]
+    return np.ndarray(shape, values.dtype, flat, strides=values.strides) * np.float32(27.0**-_PASSES)
 
 
 def smooth_field(mask: np.ndarray) -> np.ndarray:
-    """Return a field from 0 to 255 that is above half inside a mask, for all but the outer `_REACH` voxels.
+    """Return a field from 0 to 255 that is above half inside a mask, less `_REACH` voxels at each side.
 
     The half level of a blurred mask would lose whatever is thin. So the blurred mask is stretched, to run
     from its mean over the outside voxels nearby to its mean over the inside ones.
     """
-    inside = mask.astype(np.float32)
-    blurred = _blurred(inside)
-    core = (slice(_REACH, -_REACH),) * 3
-    inside_sum = _blurred(inside * blurred)[core]
-    outside_sum = _blurred(blurred)[core] - inside_sum
-    blurred = blurred[core]
+    core = (slice(_PASSES, -_PASSES),) * 3
+    wide = _blurred(mask.astype(np.uint16, order="C"))
+    blurred = wide[core].copy()
+    inside_sum = _blurred(wide * mask[core])
+    outside_sum = _blurred(wide) - inside_sum
     high = (inside_sum + _TINY) / (blurred + _TINY)
     low = outside_sum / (1 + _TINY - blurred)
     field = (blurred - low) / np.maximum(high - low, 100 * _TINY)
     gain = np.clip(7 - 10 * blurred, 1, 3)  # Up to `_FAINT` beside a thin gap, and past it for a speck.
-    field += gain * inside[core] * np.maximum(_FAINT - field, 0)
+    field += gain * mask[core][core] * np.maximum(_FAINT - field, 0)
     return (255 * field + 0.5).clip(0, 255).astype(np.uint8)
 
 
@@ -114,13 +114,15 @@ class SegmentField:
             along = np.moveaxis(changed, axis, 0)
             along[1:] |= along[:-1]
             along[:-1] |= along[1:]
-        boxes = []
         step = _TILE // BRICK
-        for tile in np.argwhere(_pooled(changed, (step,) * 3)) * step:
+
+        def smooth_tile(corner: np.ndarray) -> Box:
             check()
-            bricks = np.argwhere(changed[_box(tile, tile + step)]) + tile
-            boxes.append(self._smooth(bricks.min(axis=0), bricks.max(axis=0) + 1))
-        return boxes
+            bricks = np.argwhere(changed[_box(corner, corner + step)]) + corner
+            return self._smooth(bricks.min(axis=0), bricks.max(axis=0) + 1)
+
+        with map_in_threads(smooth_tile, step * np.argwhere(_pooled(changed, (step,) * 3))) as boxes:
+            return list(boxes)
 
     def _slabs(self, box: Box | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the first and the end brick of each layer of the bricks that a box of voxels touches."""
