@@ -10,13 +10,17 @@ from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum, rebinned
 from echolume.spectrum.api import unfold
 from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.energy_axis import ColumnAxis, EnergyAxis
+from echolume.spectrum.identity import Identification, Label, PeakName
 from echolume.spectrum.nuclides import Line, ObservedPeak, suggest
 from echolume.spectrum.result import Listener, Peak, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.width_text import widths_from_text
 from echolume.spectrum.widths import WidthModel
+
+_SAME_PEAK = 0.25  # Of its FWHM.
 
 
 class NoScale(InputError):
@@ -33,7 +37,7 @@ class Request:
 
     The peaks' shape comes from the first available of: `response`, `fwhm` (as in "7%" or "12@300"), the
     calibration's widths, an estimate, and the widths in the file, which are often stale. Without
-    `background_scale`, the live times give the scale.
+    `background_scale`, the live times give the scale. `edits` and `names` are the user's changes to the peaks.
     """
 
     spectrum: Spectrum
@@ -43,6 +47,8 @@ class Request:
     response: np.ndarray | None = None
     background: Spectrum | None = None
     background_scale: float | None = None
+    edits: PeakEdits = field(default_factory=PeakEdits)
+    names: tuple[PeakName, ...] = ()
 
     def __post_init__(self) -> None:
         channels = len(self.spectrum.counts)
@@ -59,6 +65,13 @@ class Request:
         if self.calibration and (fitted := self.calibration.axis):
             return fitted
         return None if self.spectrum.edges is None else EnergyAxis(self.spectrum.edges)
+
+    def named(self, peak: Peak, text: str) -> Self:
+        """Return the same request with the user's name for a peak. An empty name restores the program's."""
+        names = [name for name in self.names if abs(name.channel - peak.position) > _SAME_PEAK * peak.fwhm]
+        if text := " ".join(text.split()):
+            names.append(PeakName(peak.position, text))
+        return self.changed(names=tuple(sorted(names)))
 
     def between(self, low: float, high: float) -> Self:
         """Return the same request for a range in keV."""
@@ -78,6 +91,7 @@ class CalibratedPeak(Peak):
     energy_error: float | None = None
     fwhm_kev: float | None = None
     suggestions: tuple[Line, ...] = ()
+    label: Label = field(default_factory=Label)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,6 +106,7 @@ class Analysis:
     columns: ColumnAxis
     background_scale: float
     notices: tuple[str, ...]
+    identification: Identification = field(default_factory=Identification)
 
     @property
     def lines(self) -> np.ndarray:
@@ -131,6 +146,8 @@ def analyse(
         unfolding = earlier.unfolding
         if earlier.request.settings.iterations != settings.iterations:
             unfolding = unfolding.after(settings.iterations, progress=listener)
+        if unfolding.edits != request.edits:
+            unfolding = unfolding.edited(request.edits, progress=listener)
     else:
         unfolding = unfold(
             spectrum.counts,
@@ -140,6 +157,7 @@ def analyse(
             background_scale=scale,
             live_time=spectrum.live_time,
             backend=backend,
+            edits=request.edits,
             progress=listener,
             **asdict(settings),
         )
