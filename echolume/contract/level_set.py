@@ -17,8 +17,8 @@ SHELL = 2.0  # The surroundings' level is read from this many voxels outside the
 # What `measure` sums over each block, by column.
 HELD = 0  # The voxels inside, with fractions for those that the surface cuts.
 NEAR = 1  # The voxels of the band.
-INSIDE_WEIGHT = 2  # The squares of the depths inside, so that the middle of a thin structure counts most.
-INSIDE_SUM = 3  # The values, with those weights.
+INSIDE_COUNT = 2  # The voxels inside that have values.
+INSIDE_SUM = 3  # Those values.
 SHELL_COUNT = 4  # The voxels of the shell.
 OUTSIDE_COUNT = 5  # Those of them that lie beyond the edge.
 OUTSIDE_SUM = 6  # Their values.

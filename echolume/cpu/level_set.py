@@ -11,7 +11,8 @@ from echolume.contract.level_set import BLOCK, SHELL, Field, Motion
 from echolume.cpu.compile import kernel, threaded_kernel
 
 _RESCALING = 0.3  # The share of its error as a distance that a voxel beside the surface loses in a step.
-_STABLE = 0.2  # Explicit diffusion along a surface is stable up to a quarter.
+_RELAXATION = 0.7  # The same for the others. At 1, alternate voxels could hold two different surfaces.
+_STABLE = 0.15  # The longest step of diffusion along the surface.
 
 
 def blur(values: Array, weights: FloatArray, axis: int) -> Array:
@@ -141,8 +142,10 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 near_z = min(side * z0, side * z1)
                 near_y = min(side * y0, side * y1)
                 near_x = min(side * x0, side * x1)
+                own = side * here
                 if min(near_z, near_y, near_x) > 0:
-                    new[np.uint64(at)] = side * min(_distance_from(near_z, near_y, near_x), band)
+                    own += _RELAXATION * (_distance_from(near_z, near_y, near_x) - own)
+                    new[np.uint64(at)] = side * min(own, band)
                     continue
                 if not passable[np.uint64(at)]:
                     new[np.uint64(at)] = -0.5
@@ -170,7 +173,6 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 gradient = max(math.sqrt(squared), 0.5 * min(per_z, per_y, per_x))
                 curvature = (mixed / 2 - bending) / (squared * gradient)
 
-                own = side * here
                 steepness = max(own - near_z, 0.0) ** 2 + max(own - near_y, 0.0) ** 2
                 steepness = math.sqrt(steepness + max(own - near_x, 0.0) ** 2 + 1e-12)
                 moved = here + _RESCALING * (here / steepness - here)
@@ -208,8 +210,8 @@ def _measure(
                     if math.isnan(value):
                         continue
                     if here > 0:
-                        sums[number, contract.INSIDE_WEIGHT] += here * here
-                        sums[number, contract.INSIDE_SUM] += here * here * value
+                        sums[number, contract.INSIDE_COUNT] += 1
+                        sums[number, contract.INSIDE_SUM] += value
                     elif here <= -SHELL:
                         sums[number, contract.SHELL_COUNT] += 1
                         level = blurred[k, j, i] - (numbers[3] * k + numbers[4] * j + numbers[5] * i)

@@ -17,7 +17,7 @@ BAND = 3.5  # Voxels to each side of the surface that know their distance from i
 _FIRST_MARGIN = 3  # Blocks around the seeds.
 _BYTES_PER_VOXEL = 36  # The field, and what is held while it is made.
 _REMEMBERED = 4  # Rounds.
-_STILL = 1.0  # A block whose content changes by fewer voxels in a round is left alone.
+_STILL = 0.5  # A block whose content changes by fewer voxels in a round is left alone.
 
 
 class Surface:

@@ -21,7 +21,7 @@ from echolume.segmentation.settings import LevelSetSettings
 from echolume.segmentation.band import BAND, Surface
 from echolume.segmentation.survey import Survey, survey_from
 
-T = dict(z=5.0, a=1.0, g=0.25, cap=0.2, b=0.9, p=1.0, pm=0.2, n=5, shr=0.2)
+T = dict(z=5.0, a=1.0, g=0.25, cap=0.2, b=0.9, p=1.0, pm=0.2, n=5, m=0.2, shr=0.2)
 _PAIRS = 4  # Pairs of steps in a round. The surface cannot cross a block in so few.
 _PACE = 0.5
 _LEAST_STIFFNESS = 0.08
@@ -109,8 +109,9 @@ class Growth:
         blur = _blur_needed(noise, survey.contrast, self._spacing)
         # Blurred noise bends the surface over about this length.
         scale = math.hypot(blur, min(blur, float(np.mean(noise.grain * self._spacing))))
-        stiffness = self._settings.smoothness * (_LEAST_STIFFNESS + T["g"] * scale)
-        radii = np.maximum(max(1.2, 1.5 * scale + 2 * stiffness) / self._spacing, 0.8)
+        least = _LEAST_STIFFNESS + T["m"] * min(1, 25 * noise.spread / survey.contrast)
+        stiffness = self._settings.smoothness * max(least, T["g"] * scale)
+        radii = np.maximum(max(1.5, 1.5 * scale + 2 * stiffness) / self._spacing, 0.8)
         surface = Surface(
             self._data, self._forbidden, survey, blur / self._spacing, self._backend, self._seeds, radii
         )
@@ -132,7 +133,7 @@ class Growth:
             surface.set_blur(blur / self._spacing)
             # A stiff surface is slow, and a small one would collapse, so the full stiffness comes last.
             radius = np.cbrt(self._voxels * self._spacing.prod() * 3 / (4 * math.pi))
-            stiffness = self._settings.smoothness * (_LEAST_STIFFNESS + min(T["a"] * scale, T["cap"] * radius))
+            stiffness = self._settings.smoothness * max(least, min(T["a"] * scale, T["cap"] * radius))
             yield from self._settle(surface, stiffness, T["n"])
 
         if self._voxels < 0.5:
@@ -157,13 +158,13 @@ class Growth:
         wakings = 0
         for _ in range(most_rounds):
             surface.make_room()
-            surface.move(self._motion(surface, stiffness), _PAIRS * max(1, int(stiffness / 0.4)))
+            surface.move(self._motion(surface, stiffness), _PAIRS * max(1, int(stiffness / 0.3)))
             self.rounds += 1
             self._voxels = float(surface.sums[..., HELD].sum())
             self.millilitres = self._voxels * self._voxel_ml
             if self._voxels < 0.5 or self.millilitres > self._limit:
                 return False
-            levels = estimate_levels(surface.sums, surface.origin, self._first, self._survey.noise.grain_voxels)
+            levels = estimate_levels(surface.sums, surface.origin, self._first, self._survey.noise)
             if levels.contrast > 0:
                 self._levels = levels
             if not surface.awake.any():
@@ -177,6 +178,8 @@ class Growth:
         return False
 
     def _pressure(self, stiffness):
+        if not self._scale:
+            return 0.0
         radius = np.cbrt(self._voxels * self._spacing.prod() * 3 / (4 * math.pi)) + 1
         return min(T["p"] * (0.4 * self._scale + stiffness) / radius, T["pm"])
 
@@ -189,7 +192,7 @@ class Growth:
             half_contrast=levels.contrast / 2,
             slope=tuple(levels.slope),
             spacing=tuple(self._spacing),
-            stiffness=stiffness,
+            stiffness=min(stiffness, 0.05 + 0.1 * float(np.cbrt(self._voxels * self._spacing.prod()))),
             pace=_PACE,
             band=BAND,
         )

@@ -7,7 +7,9 @@ import numpy as np
 from echolume.array_types import FloatArray
 from echolume.contract import level_set as contract
 from echolume.contract.level_set import BLOCK
+from echolume.segmentation.noise import Noise
 
+T = dict(q=0.75, d=0.3)
 _SURVEY_WEIGHT = 30.0  # The survey's levels count as this many independent voxels.
 _TREND_REACH = 8.0  # Voxels. A trend is believed only in so far as its samples spread further than this.
 
@@ -38,15 +40,15 @@ class Levels:
         return bool(abs(middle) + tilt > share * self.contrast)
 
 
-def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, grain_voxels: float) -> Levels:
+def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, noise: Noise) -> Levels:
     """Estimate from the sums by block of a field that starts at the voxel `origin`.
 
     `first` is what the survey saw. It stands in for the part of the shell that has not reached an edge yet.
     """
-    used = np.nonzero(sums[..., contract.INSIDE_WEIGHT] + sums[..., contract.SHELL_COUNT])
+    used = np.nonzero(sums[..., contract.INSIDE_COUNT] + sums[..., contract.SHELL_COUNT])
     rows = sums[used]
     places = origin + np.stack(used, axis=1) * BLOCK + (BLOCK - 1) / 2
-    weights, totals = rows[:, contract.INSIDE_WEIGHT], rows[:, contract.INSIDE_SUM]
+    weights, totals = rows[:, contract.INSIDE_COUNT], rows[:, contract.INSIDE_SUM]
     counts, outer_totals = rows[:, contract.OUTSIDE_COUNT], rows[:, contract.OUTSIDE_SUM]
     if not weights.any():
         return first
@@ -58,11 +60,21 @@ def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, grain_v
     outer = _trend(places, counts, outer_totals)
     slope = np.where(inner * outer > 0, np.sign(inner) * np.minimum(np.abs(inner), np.abs(outer)), 0)
 
-    prior = _SURVEY_WEIGHT * grain_voxels
+    prior = _SURVEY_WEIGHT * (noise.grain_voxels if noise.is_speckle else 1)
     inside = (totals.sum() + prior * first.inside) / (weights.sum() + prior)
     unseen = rows[:, contract.SHELL_COUNT].sum() - counts.sum() + 1
-    seen_total = outer_totals.sum() - counts @ places @ slope
-    outside = (seen_total + unseen * (inside - first.contrast)) / (counts.sum() + unseen)
+    seen = counts > 0
+    means = outer_totals[seen] / counts[seen] - places[seen] @ slope
+    means = np.append(means, inside - first.contrast)
+    counts = np.append(counts[seen], unseen)
+    outside = means @ counts / counts.sum()
+    if not noise.is_speckle:
+        # Among several neighbouring tissues, the one most like the structure decides where its edge is.
+        nearest = np.quantile(means, T["q"], weights=counts, method="inverted_cdf")
+        outside = max(outside, nearest - noise.spread / 2)
+        # Otherwise each tissue that the surface entered would lower the edge, and let it into the next.
+        lowest = first.inside - (0.5 + T["d"]) * first.contrast
+        outside = max(outside, 2 * lowest - inside)
     return Levels(float(inside), float(outside), centre, slope)
 
 

@@ -12,6 +12,8 @@ _REACH = 24  # Voxels to each side of the seed that are read.
 _CUBE = 8  # The side of the cubes whose moments tell the law.
 _LAGS = (1, 2, 3, 4, 6, 8)
 _MEDIAN_DIFFERENCE = 0.954  # Between two independent Gaussian values, in their standard deviation.
+_STATIONARY = 0.5  # Noise alone makes the quiet cubes vary at least this much, compared with the others.
+_WIDEST_GRAIN = 4.0
 _NO_GRAIN = 0.3  # Neighbours are then independent.
 _ROOTS = {"envelope": 2, "intensity": 3}  # The square roots that make each the eighth root of intensity.
 _LOG_SPREAD = math.pi / math.sqrt(6)  # The standard deviation of the logarithm of speckle's intensity.
@@ -86,18 +88,34 @@ def estimate_noise(data: np.ndarray, seed: tuple[int, ...], *, zeros_are_data: b
     sample = stabilised(data[tuple(slice(start, start + 2 * _REACH) for start in starts)], "additive")
     if not zeros_are_data:
         sample[sample == 0] = np.nan
-    law = _law(sample)
-    return _spread_and_grain(stabilised(sample, law), law)
+    cubes = _cubes(sample)
+    law = _law(cubes)
+    curves = _variogram(stabilised(sample, law))
+    spread = max(map(_plateau, curves))
+    if law == "additive" and len(cubes):
+        quiet, typical = np.quantile(np.nanstd(cubes, axis=1), [0.15, 0.5])
+        if quiet < _STATIONARY * max(typical, 0.7 * spread):
+            # Anatomy fills the sample. The noise shows in its quiet parts, and between the seed's neighbours.
+            near = tuple(slice(max(at - start - 5, 0), at - start + 6) for at, start in zip(seed, starts, strict=True))
+            finest = np.nan_to_num(_variogram(sample[near], every=1)[:, 0]).min()
+            spread = min(spread, max(quiet, 1.5 * finest))
+    if not spread > 0:
+        return Noise(law, 0.0, (_NO_GRAIN,) * 3)
+    return Noise(law, float(spread), tuple(_grain(curve / spread) for curve in curves))
 
 
-def _law(sample: FloatArray) -> str:
-    """Speckle's envelope has a skewness of 0.63, its intensity of 2, and their logarithm of −1.14."""
+def _cubes(sample: FloatArray) -> FloatArray:
+    """A row of values for each cube of the sample that has most of its values."""
     sides = [min(_CUBE, size) for size in sample.shape]
     counts = [size // side for size, side in zip(sample.shape, sides, strict=True)]
     whole = sample[tuple(slice(count * side) for count, side in zip(counts, sides, strict=True))]
     cubes = whole.reshape(counts[0], sides[0], counts[1], sides[1], counts[2], sides[2])
     cubes = cubes.transpose(0, 2, 4, 1, 3, 5).reshape(math.prod(counts), -1).astype(np.float64)
-    cubes = cubes[np.isnan(cubes).mean(axis=1) < 0.2]
+    return cubes[np.isnan(cubes).mean(axis=1) < 0.3]
+
+
+def _law(cubes: FloatArray) -> str:
+    """Speckle's envelope has a skewness of 0.63, its intensity of 2, and their logarithm of −1.14."""
     if len(cubes) < 4:
         return "additive"
     means = np.nanmean(cubes, axis=1)
@@ -122,22 +140,17 @@ def _is_steady(values: FloatArray) -> bool:
     return bool(low > 0.68 * middle)
 
 
-def _spread_and_grain(sample: FloatArray, law: str) -> Noise:
-    """Read both from how the difference between two voxels rises with their distance."""
+def _variogram(sample: FloatArray, every: int = 2) -> FloatArray:
+    """By axis and lag, the standard deviation that the difference between two voxels implies."""
     curves = np.full((3, len(_LAGS)), np.nan)
     for axis in range(3):
-        lines = np.moveaxis(sample, axis, 0)[:, ::3, ::2]
+        lines = np.moveaxis(sample, axis, 0)[:, ::every, ::every]
         for column, lag in enumerate(_LAGS):
             differences = np.abs(lines[lag:] - lines[:-lag])
             differences = differences[~np.isnan(differences)]
             if differences.size >= 30:
                 curves[axis, column] = _typical(differences) / _MEDIAN_DIFFERENCE
-    if np.isnan(curves).all():
-        return Noise(law, 0.0, (_NO_GRAIN,) * 3)
-    spread = float(np.nanmax([_plateau(curve) for curve in curves]))
-    if not spread > 0:
-        return Noise(law, 0.0, (_NO_GRAIN,) * 3)
-    return Noise(law, spread, tuple(_grain(curve / spread) for curve in curves))
+    return curves
 
 
 def _typical(differences: FloatArray) -> float:
@@ -163,4 +176,4 @@ def _grain(curve: FloatArray) -> float:
         return _NO_GRAIN
     if correlation[column] < 0.2 and column:
         column -= 1
-    return _LAGS[column] / math.sqrt(-2 * math.log(correlation[column]))
+    return min(_LAGS[column] / math.sqrt(-2 * math.log(correlation[column])), _WIDEST_GRAIN)

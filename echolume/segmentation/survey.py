@@ -11,6 +11,7 @@ import numpy as np
 from echolume.array_types import FloatArray, IntArray
 from echolume.segmentation.noise import Noise, estimate_noise, stabilised
 
+T = dict(q=0.7)
 _RAYS = 48
 _WIDTHS = (0, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)  # Of the clouds of voxels that are averaged.
 _SIGNIFICANT = 4.5  # A step counts from this many standard deviations of a cloud's mean.
@@ -31,6 +32,7 @@ class Survey:
     inside: float
     contrast: float
     zeros_are_data: bool
+    voxels_in_sight: float
 
 
 def survey_from(data: np.ndarray, seed: tuple[int, ...], spacing: FloatArray) -> Survey | None:
@@ -72,8 +74,11 @@ def _search(
             most = met.mean() + 0.1  # A wider cloud must be clearly better.
             # Long rays count most, since a seed near the edge is mixed with the surroundings.
             inside = sign * float(np.nanmedian(pairs[np.arange(pairs.shape[1]) <= np.where(met, starts, -1)[:, None]]))
-            outside = sign * float(np.median(pairs[met, ends[met]]))
-            best = Survey(noise, sign, inside, max(inside - outside, -float(np.median(steps[met]))), zeros_are_data)
+            outside = float(np.quantile(sign * pairs[met, ends[met]], 0.5 if noise.is_speckle else T["q"]))
+            contrast = max(inside - outside, -float(np.quantile(steps[met], 0.75)))
+            reached = points[met, np.minimum(ends[met], points.shape[1] - 1)] - seed
+            in_sight = 4 / 3 * math.pi * np.mean(np.linalg.norm(reached * spacing, axis=1) ** 3) / spacing.prod()
+            best = Survey(noise, sign, inside, contrast, zeros_are_data, float(in_sight))
         if met.mean() >= _CLEAR:
             break
     return best
@@ -118,6 +123,8 @@ def _sample(
     means = np.nansum(values, axis=1, dtype=np.float64) / np.maximum(counts, 1)
     profiles = np.full(within.shape, np.nan)
     profiles[within] = np.where(counts >= 0.4 * len(cloud), means, np.nan)
+    missing = np.isnan(profiles)
+    profiles[:, 1:][np.cumsum(missing[:, 1:] & missing[:, :-1], axis=1) > 0] = np.nan  # A ray ends at a gap.
     return profiles
 
 

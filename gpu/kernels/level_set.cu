@@ -4,9 +4,9 @@
 // As in contract/level_set.py.
 constexpr int BLOCK = 8, BLOCK_VOXELS = BLOCK * BLOCK * BLOCK;
 constexpr double SHELL = 2.0;
-enum Sum { HELD, NEAR, INSIDE_WEIGHT, INSIDE_SUM, SHELL_COUNT, OUTSIDE_COUNT, OUTSIDE_SUM, SUM_COUNT };
+enum Sum { HELD, NEAR, INSIDE_COUNT, INSIDE_SUM, SHELL_COUNT, OUTSIDE_COUNT, OUTSIDE_SUM, SUM_COUNT };
 
-constexpr double RESCALING = 0.3, STABLE = 0.2;
+constexpr double RESCALING = 0.3, RELAXATION = 0.7, STABLE = 0.15;
 
 struct Motion {
     double edge, ceiling, gain, slope_z, slope_y, slope_x, per_z, per_y, per_x, stiffness, pace, band;
@@ -99,8 +99,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) step_surface(
     const double near_z = fmin(side * z0, side * z1);
     const double near_y = fmin(side * y0, side * y1);
     const double near_x = fmin(side * x0, side * x1);
+    const double own = side * here;
     if (fmin(fmin(near_z, near_y), near_x) > 0) {
-        next[voxel.at] = side * fmin(distance_from(near_z, near_y, near_x), motion.band);
+        next[voxel.at] = side * fmin(own + RELAXATION * (distance_from(near_z, near_y, near_x) - own), motion.band);
         return;
     }
     if (!passable[voxel.at]) {
@@ -130,7 +131,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) step_surface(
     const double gradient = fmax(sqrt(squared), 0.5 * fmin(fmin(per_z, per_y), per_x));
     const double curvature = (mixed / 2 - bending) / (squared * gradient);
 
-    const double own = side * here;
     const double steepness = sqrt(
         square(fmax(own - near_z, 0.0)) + square(fmax(own - near_y, 0.0)) + square(fmax(own - near_x, 0.0)) + 1e-12
     );
@@ -157,8 +157,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) measure_surface(
             own[NEAR] = here < motion.band;
         }
         if (here > 0 && !isnan(value)) {
-            own[INSIDE_WEIGHT] = here * here;
-            own[INSIDE_SUM] = here * here * value;
+            own[INSIDE_COUNT] = 1;
+            own[INSIDE_SUM] = value;
         } else if (here > -motion.band && here <= -SHELL && !isnan(value)) {
             own[SHELL_COUNT] = 1;
             if (blurred[voxel.at] - motion.trend(voxel.k, voxel.j, voxel.i) < motion.edge) {
