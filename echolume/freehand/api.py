@@ -12,6 +12,7 @@ from echolume.formats import Clip, read_clip
 from echolume.formats.clips.reading import reopen
 from echolume.formats.plus.calibration import apply_config
 from echolume.formats.plus.config import PlusConfig, read_config
+from echolume.formats.plus.scale import spacing_of_poses
 from echolume.formats.volume import SWEEP_KEY, Progress, Volume
 from echolume.freehand.builder import VolumeBuilder
 from echolume.freehand.plan import SweepPlan, plan_sweep
@@ -169,9 +170,10 @@ def build(
         raise InputError(f"{clip.name}: {error}") from None
     if progress:
         progress(len(indices), len(indices))
+    on_calipers = [] if clip.poses is None else spacing_of_poses(plan.poses)[1]  # Poses need no one scale.
     header = replace(
         volume.header,
-        notices=(*clip.notices, *volume.notices, *plan.notices),
+        notices=(*(it for it in clip.notices if it not in on_calipers), *volume.notices, *plan.notices),
         files=(*clip.files, *([config.path] if config else [])),
         record={SWEEP_KEY: volume.header.sweep_record | plan.record},
     )

@@ -13,6 +13,7 @@ from echolume.errors import InputError
 from echolume.formats import Region
 from echolume.formats.clip import describe_frame, range_spanning
 from echolume.formats.file_errors import counted
+from echolume.formats.parsers.metadata import LPS_TO_RAS
 from echolume.formats.volume import SWEEP_KEY, Volume, VolumeHeader
 from echolume.formats.volumes.stored import COLOUR_NOTICE
 from echolume.freehand.grid import Grid, placements_of, voxel_slices
@@ -109,6 +110,11 @@ class VolumeBuilder:
         self._grows = grid is None
         self._bounds = np.empty((0, 3))  # The least and the greatest coordinates of the frames.
 
+    @property
+    def middle(self) -> np.ndarray:
+        """The middle of the frames so far, as (x, y, z, 1) in the volume's affine's coordinates."""
+        return LPS_TO_RAS @ (*self._bounds.mean(axis=0), 1)
+
     def learn_from(
         self,
         frames: Sequence[np.ndarray],
@@ -138,7 +144,7 @@ class VolumeBuilder:
     def add_many(self, frames: Iterable[Array], poses: np.ndarray, indices: Sequence[int]) -> None:
         """Place a frame for each pose, which must be usable. `indices` name the frames in notices."""
         corners = self._rectangle.corners(poses).reshape(-1, 3)
-        voxels = self._voxels = self._voxels or self._allocate(Grid.around(corners, self._layout.spacing))
+        voxels = self._voxels = self._voxels or self._allocate(self._first_grid(corners))
         if self._grows:
             voxels.enclose(corners)
         least = self._layout.options.least
@@ -187,6 +193,10 @@ class VolumeBuilder:
     def _black(self) -> float:
         """The value of voxels that nothing was placed in."""
         return min(self._value_range[0], 0.0)
+
+    def _first_grid(self, corners: np.ndarray) -> Grid:
+        grid = Grid.around(corners, self._layout.spacing)
+        return grid.part(*grid.box_around(corners))
 
     def _allocate(self, grid: Grid) -> Voxels:
         whole = self._pixel.kind != "f"

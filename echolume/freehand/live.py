@@ -1,6 +1,7 @@
 """Building a volume from a tracked stream, on a thread of its own."""
 
 import collections
+import math
 import queue
 import threading
 import time
@@ -25,6 +26,7 @@ from echolume.volume_view.summary import VolumeSummary, summarise_volume
 
 _WAITING_BYTES = 128 << 20
 _MOST_WAITING = 1024
+_MOST_LAG = 4.0  # Seconds. Dropping late frames thins the sweep evenly, and keeps the views near the probe.
 _PREVIEW_SECONDS = 0.25
 _PREVIEW_SHARE = 0.25  # Of the thread's time, at most.
 _IDLE_SECONDS = 0.3  # After this, frames no longer wait for later ones to confirm their poses.
@@ -33,6 +35,7 @@ _IDLE_SECONDS = 0.3  # After this, frames no longer wait for later ones to confi
 class Preview(NamedTuple):
     volume: Volume
     summary: VolumeSummary  # It may be an earlier preview's, on the same grid.
+    middle: np.ndarray  # See `VolumeBuilder.middle`.
 
 
 class _Posed(NamedTuple):
@@ -58,7 +61,6 @@ class LiveSweep(ThreadOwner):
         self.stream = request.source
         self.placed = 0
         self.skipped = 0
-        self.dropped = 0
         self.previews: Mailbox[Preview] = Mailbox()
         self.result: Preview | None = None
         self.error: Exception | None = None
@@ -69,6 +71,9 @@ class LiveSweep(ThreadOwner):
         self._kind: object = None  # What all frames must share.
         self._waiting: queue.SimpleQueue[tuple[int, StreamFrame] | None] = queue.SimpleQueue()
         self._arrived = 0
+        self._refused = 0  # Counted by the stream's thread.
+        self._late = 0
+        self._first_placed = math.inf  # Waiting for the compiler does not make a frame late.
         self._last_tick: int | None = None
         self._recent: collections.deque[_Posed] = collections.deque(maxlen=2 * NEIGHBOURS + 1)
         self._undecided = 0  # The last of the recent frames.
@@ -82,6 +87,15 @@ class LiveSweep(ThreadOwner):
         self._calibration = self.stream.calibration
         self._thread.start()
         self.stream.listen(self._receive)
+
+    @property
+    def dropped(self) -> int:
+        return self._refused + self._late
+
+    @property
+    def preparing(self) -> bool:
+        """Whether frames are waiting for the first to be placed, which may need the compiler."""
+        return not self.placed and self._arrived > self.skipped + self.dropped
 
     def finish(self) -> None:
         """Place the frames that have come, and make the result. This does not block."""
@@ -99,11 +113,11 @@ class LiveSweep(ThreadOwner):
         lost = 0 if self._last_tick is None else max(frame.tick - self._last_tick - 1, 0)
         self._last_tick = frame.tick
         self._arrived += lost + 1
-        self.dropped += lost
+        self._refused += lost
         if self._waiting.qsize() < min(_MOST_WAITING, max(_WAITING_BYTES // frame.pixels.nbytes, 2)):
             self._waiting.put((self._arrived - 1, frame))
         else:
-            self.dropped += 1
+            self._refused += 1
 
     def _run(self) -> None:
         try:
@@ -142,6 +156,9 @@ class LiveSweep(ThreadOwner):
         pose = frame.tracked_pose
         if pose is None or not is_usable(pose[None])[0]:
             self.skipped += 1
+            return
+        if time.perf_counter() - max(frame.received, self._first_placed) > _MOST_LAG:
+            self._late += 1
             return
         reference = frame.tracking.reference if frame.tracking else ""
         kind = (frame.pixels.shape, frame.pixels.dtype, reference, frame.calibration)
@@ -184,6 +201,7 @@ class LiveSweep(ThreadOwner):
             else:
                 self._builder.add_many([frame.pixels], pose[None], [index])
                 self.placed += 1
+                self._first_placed = min(self._first_placed, time.perf_counter())
         self._undecided = keep
 
     def _preview(self, builder: VolumeBuilder) -> None:
@@ -193,7 +211,7 @@ class LiveSweep(ThreadOwner):
         if summary is None or summary.header.shape != volume.shape or self.placed >= 4 * self._summarised:
             summary = self._summary = summarise_volume(volume.data, volume.header)
             self._summarised = self.placed
-        self.previews.put(Preview(volume, summary))
+        self.previews.put(Preview(volume, summary, builder.middle))
         self._previewed = self.placed
         self._next_preview = started + max(_PREVIEW_SECONDS, (time.perf_counter() - started) / _PREVIEW_SHARE)
 
@@ -207,4 +225,4 @@ class LiveSweep(ThreadOwner):
             files=(self._request.config.path,) if self._request.config else (),
             record={SWEEP_KEY: volume.header.sweep_record | {"frames_dropped": self.dropped}},
         )
-        return Preview(replace(volume, header=header), summarise_volume(volume.data, header))
+        return Preview(replace(volume, header=header), summarise_volume(volume.data, header), builder.middle)

@@ -7,6 +7,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.plus.calibration import why_no_poses
+from echolume.formats.tracking import TRACKING_ERROR
 from echolume.formats.volume import assumed_length_notice
 from echolume.freehand.grid import Grid, GridTooLarge, Rectangle
 from echolume.freehand.layout import Layout
@@ -58,6 +59,9 @@ def _plan_tracked(clip: Clip, layout: Layout) -> SweepPlan:
         notices.append(f"The tracker put {name_frames(indices[stray].tolist())} far from the others.")
     indices = indices[~stray]
     poses = poses[indices]
+    if np.allclose(np.linalg.norm(poses[:, :3, :2], axis=1), 1, atol=TRACKING_ERROR):
+        notices.append("By its poses a pixel is exactly 1 mm wide, so they may lack the probe’s calibration.")
+    _check_scale(poses, layout)
     try:
         grid = layout.options.fixed_grid(layout.spacing) or Grid.around(
             rectangle.corners(poses), layout.spacing
@@ -65,6 +69,14 @@ def _plan_tracked(clip: Clip, layout: Layout) -> SweepPlan:
     except GridTooLarge as error:
         raise GridTooLarge(f"{error}{_longest_jump(poses, indices, rectangle)}") from None
     return SweepPlan(layout, grid, indices, poses, tuple(notices), {})
+
+
+def _check_scale(poses: np.ndarray, layout: Layout) -> None:
+    corners = layout.rectangle.corners(poses[:1])[0]
+    if (diagonal := np.linalg.norm(corners[3] - corners[0])) < 2 * layout.spacing.min():
+        raise InputError(
+            f"a frame is only {diagonal:.2g} mm across; check its scale, or choose smaller voxels"
+        )
 
 
 def _longest_jump(poses: np.ndarray, indices: np.ndarray, rectangle: Rectangle) -> str:
@@ -88,6 +100,7 @@ def _plan_straight(clip: Clip, layout: Layout, length: float) -> SweepPlan:
         layout = replace(layout, settings=replace(settings, largest_gap=min(step, 100)))
     layout = replace(layout, options=replace(layout.options, bounds=None))  # They are the tracker's.
     poses = straight_poses(len(clip), length, pixel)
+    _check_scale(poses, layout)
     grid = Grid.around(layout.rectangle.corners(poses), layout.spacing)
     notices = [assumed_length_notice(length)]
     if clip.poses is not None or (clip.tracking and clip.tracking.is_tracked):

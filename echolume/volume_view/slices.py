@@ -123,6 +123,11 @@ def position_of(header: VolumeHeader, voxel: Position) -> np.ndarray:
     return (header.affine @ (*voxel[::-1], 1))[:3]
 
 
+def voxel_of(header: VolumeHeader, place: np.ndarray) -> np.ndarray:
+    """Return the fractional (k, j, i) at (x, y, z, 1)."""
+    return np.linalg.solve(header.affine, place)[2::-1]
+
+
 def nearest_inside(voxel: ArrayLike, shape: Voxel) -> Voxel:
     k, j, i = np.clip(np.rint(voxel), 0, np.subtract(shape, 1)).astype(int).tolist()
     return k, j, i

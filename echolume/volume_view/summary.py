@@ -146,7 +146,7 @@ def summarise_volume(data: np.ndarray, header: VolumeHeader) -> VolumeSummary:
         sample < (levels.background + levels.edge) / 2
     )
     inside = sample < levels.edge if dark_object else sample >= levels.edge
-    centre, radius = _bounding_ball(sample > least if is_sweep else inside, picks, space)
+    centre, radius = _bounding_ball(inside, picks, space)
     black = min(float(ordered[len(ordered) // 200]), levels.background)
     window = max(black, low), min(levels.top, high)
     if is_sweep and data.dtype == np.uint8:  # The greys that the scanner chose.

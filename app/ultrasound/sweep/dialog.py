@@ -102,6 +102,7 @@ class SweepDialog(QDialog):
         self._wire()
         self._check()
         if is_tracked:
+            self.placing.setFocus()
             self.confirm.setEnabled(False)
             self._checker.open(lambda _: configs_beside(clip), self._offer)
         else:

@@ -16,6 +16,7 @@ from echolume.volume_view.slices import (
     nearest_inside,
     planes_of,
     rounded_window,
+    voxel_of,
 )
 from echolume.volume_view.summary import VolumeSummary
 
@@ -109,13 +110,14 @@ class SliceModel(QObject):
         """Show a later state of the volume, whose grid may have grown. The crosshair keeps its place."""
         assert self.volume is not None
         place = self.volume.affine @ (*self.cursor[::-1], 1)
-        planes = planes_of(volume.header)
-        same_frame = np.allclose([plane.size for plane in planes], [plane.size for plane in self.planes])
+        other_grid = volume.shape != self.volume.shape
         self.volume = volume
-        self.smoothed = volume.data
-        self.planes = planes
-        self.cursor = nearest_inside(np.linalg.solve(volume.affine, place)[2::-1], volume.header.shape)
-        self.volume_changed.emit(not same_frame)
+        self.planes = planes_of(volume.header)
+        self.cursor = nearest_inside(voxel_of(volume.header, place), volume.header.shape)
+        if other_grid:
+            self.volume_changed.emit(True)
+            self.window_changed.emit()
+        self.set_smoothed(volume.data)
 
     def set_smoothed(self, values: Array) -> None:
         self.change(smoothed=values, revision=self.revision + 1)

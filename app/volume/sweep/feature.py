@@ -23,6 +23,8 @@ from echolume.freehand.request import SweepRequest
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 _POLL_MS = 100
+_FIRST_TIME = "The first time can take half a minute"
+_MAKING = f"Making the volume. {_FIRST_TIME} longer."
 
 
 class Sweeping(Feature):
@@ -34,7 +36,7 @@ class Sweeping(Feature):
         self.banner = OfferBanner("Stop")
         self.tab.banners.append(self.banner)
         self.tab.threads.add(self)
-        self.action = make_action(self.tab, "Stop the Sw&eep", self._toggle, "Ctrl+G")
+        self.action = make_action(self.tab, "Stop the Swee&p", self._toggle, "Ctrl+G")
         self.action.setAutoRepeat(False)
         self.banner.offer.clicked.connect(self._toggle)
         self.suspended: list[QWidget] = []  # The bars and menus that are off while a volume grows.
@@ -69,6 +71,8 @@ class Sweeping(Feature):
 
     def show_volume(self, same_grid: bool) -> None:
         self._unsaved = None
+        if self.tab.banner.text == _MAKING:
+            self.tab.banner.end_busy()
         if not self._views.is_showing:  # Another volume has been opened.
             self._abandon()
             self._request = None
@@ -88,6 +92,7 @@ class Sweeping(Feature):
             live.join()
 
     def _build(self, request: SweepRequest, clip: Clip, task: Task) -> Volume:
+        task.post(self.tab.banner.show_busy, _MAKING, self.tab.files.cancel)
         notices: list[str] = []
         config = request.config
         with reopen(clip) as own:  # The player's copy is in use, and closes when another file opens.
@@ -155,6 +160,8 @@ class Sweeping(Feature):
     def _show_counts(self, live: LiveSweep) -> None:
         if self._finishing:
             state = "Filling the holes"
+        elif live.preparing:
+            state = f"Preparing. {_FIRST_TIME}"
         elif live.placed:
             state = f"Building from {live.stream.name}"
         else:
@@ -163,7 +170,7 @@ class Sweeping(Feature):
 
     def _refresh(self) -> None:
         running = self.live is not None
-        self.action.setText("Start the Sw&eep Again" if self._request and not running else "Stop the Sw&eep")
+        self.action.setText("Start the Swee&p Again" if self._request and not running else "Stop the Swee&p")
         self.action.setEnabled(not self._finishing if running else self._request is not None)
         self.banner.offer.setText("Stop" if running else "Start Again")
         self.banner.offer.setEnabled(self.action.isEnabled())

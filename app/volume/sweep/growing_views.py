@@ -1,12 +1,12 @@
-"""Showing one state of a growing volume after another, so that nothing moves on the screen."""
+"""Showing one state of a growing volume after another, without moving the camera."""
 
-import numpy as np
 from PySide6.QtCore import QObject
 
 from echolume.app.volume.feature import Workspace
 from echolume.freehand.live import Preview
 from echolume.volume_view.camera import Camera
 from echolume.volume_view.presets import initial_appearance
+from echolume.volume_view.slices import voxel_of
 from echolume.volume_view.summary import VolumeSummary
 
 _ROOM = 1.5  # The first view leaves this much room for the sweep to grow into.
@@ -40,9 +40,12 @@ class GrowingViews(QObject):
             self._view.zoom_by(1 / _ROOM)
             self._own_camera = self._view.camera.settings
         else:
-            self._workspace.session.follow(*preview)
+            self._workspace.session.follow(preview.volume, preview.summary)
             self._slices.follow_volume(preview.volume)
         self._summary = preview.summary
+        if not self._moved_cursor:  # Until the user takes it, the crosshair stays in the middle of the sweep.
+            self._slices.set_cursor(voxel_of(preview.volume.header, preview.middle))
+            self._moved_cursor = False
 
     def finish(self, result: Preview) -> None:
         """Show the result as any volume is shown, but keep what the user has changed meanwhile."""
@@ -68,7 +71,7 @@ class GrowingViews(QObject):
         if window != first_window:
             slices.set_window(*window)
         if moved_cursor:
-            slices.set_cursor(np.linalg.solve(result.volume.affine, place)[2::-1])
+            slices.set_cursor(voxel_of(result.volume.header, place))
 
     def forget(self) -> None:
         self._summary = None
@@ -76,7 +79,7 @@ class GrowingViews(QObject):
     def _open(self, preview: Preview) -> None:
         self.is_showing = True
         try:
-            self._workspace.opening.opened.emit(*preview, None)
+            self._workspace.opening.opened.emit(preview.volume, preview.summary, None)
         finally:
             self.is_showing = False
         self._moved_cursor = False

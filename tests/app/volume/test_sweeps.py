@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
-from echolume import read_volume, sweep
+from echolume import VolumeBuilder, read_volume, sweep
 from echolume.live.igtl_stream import IgtlStream
 from support import sweeps
 from support.scanner import Scanner
@@ -65,12 +65,13 @@ def test_a_despeckled_sweep_is_compared_saved_and_reopened(make_window, backend,
     ultrasound.open(path)
     dialog = ask(ultrasound)
     assert (dialog.calibration.currentText(), dialog.boxes["spacing"].value()) == ("neck_config.xml", 0.4)
+    assert dialog.confirm.isDefault()
     ui = confirm(ultrasound, dialog)
     raw, despeckled = (
         sweep(path, config=config, despeckle=it, backend=backend) for it in (False, "balanced")
     )
     np.testing.assert_array_equal(ui.values(), despeckled.data)
-    assert ultrasound.session.clip.poses is None
+    assert ultrasound.session.clip.poses is None and not ui.tab.banner.busy
     assert_skin_is_on_top(ui)
 
     k, j, i = ui.slices.cursor
@@ -124,6 +125,20 @@ def test_an_untracked_sweep_takes_a_length(make_window, cine):
     assert ui.tab.captions.content.text() == "ORIGINAL"
 
 
+def test_making_a_volume_can_be_cancelled(make_window, gate, monkeypatch, tmp_path):
+    ultrasound = make_window()
+    ultrasound.open(sweeps.write_sequence(tmp_path / "neck.igs.mha", FRAMES, POSES))
+    monkeypatch.setattr(VolumeBuilder, "add_many", gate.before(VolumeBuilder.add_many))
+    ask(ultrasound).confirm.click()
+    ui = VolumeDriver(ultrasound.window, ultrasound.qtbot)
+    ui.wait_until(lambda: "Making the volume" in ui.messages())
+    ui.tab.banner.button.click()
+    gate.open()
+    ui.tab.files.opener.join()
+    ui.idle(30)
+    assert ui.session.volume is None and not ui.messages()
+
+
 def on_screen(ui, point):
     """Where the 3D view shows a place of the world."""
     summary = ui.view.summary
@@ -131,7 +146,8 @@ def on_screen(ui, point):
     return ui.view.camera.settings.project(summary.space.from_voxels(voxel))[0]
 
 
-def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend):
+def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend, monkeypatch):
+    monkeypatch.setattr("echolume.freehand.live._MOST_LAG", np.inf)
     ultrasound = make_window(backend)
     frames = np.concatenate([FRAMES] * 3)
     poses = sweeps.poses_along(np.arange(36) * 1.5, 0, (90, 0, 0))
@@ -159,6 +175,7 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend)
         send(slice(6))
         early = shown(6)
         ui.view.camera.change(perspective=False)
+        ui.slices.page(ui.slices.planes[0], 1)
         place = ui.session.volume.affine @ (*ui.slices.cursor[::-1], 1)
         before = on_screen(ui, np.add(place, (5, 4, 3, 0)))
         first_shape = ui.session.volume.shape

@@ -19,6 +19,11 @@ FRAMES = speckle((12, 41, 51), 0)
 POSES = poses_along(np.arange(12) + 3.0)
 
 
+@pytest.fixture(autouse=True)
+def no_frame_is_late(monkeypatch):
+    monkeypatch.setattr(live, "_MOST_LAG", np.inf)
+
+
 @contextlib.contextmanager
 def building(backend="cpu"):
     with contextlib.closing(Scanner()) as scanner, IgtlStream(scanner.url) as stream:
@@ -67,6 +72,14 @@ def test_frames_that_come_too_fast_are_dropped_and_do_not_pile_up(monkeypatch):
         send(scanner, FRAMES, POSES)
         finished(built, 12)
     assert built.placed <= 5
+
+
+def test_frames_that_have_waited_too_long_are_dropped(monkeypatch):
+    monkeypatch.setattr(live, "_MOST_LAG", 0)
+    with building() as (scanner, built):
+        send(scanner, FRAMES, POSES)
+        finished(built, 12)
+    assert 0 < built.placed <= 5
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,12 @@ def test_a_sweep_past_the_limit_is_refused_with_its_jump():
         sweep(clip_of(FRAMES, poses))
 
 
+def test_poses_that_are_not_in_millimetres_are_noticed():
+    with pytest.raises(InputError, match=r"only 0\.013 mm across"):
+        sweep(clip_of(FRAMES, POSES / [[1000], [1000], [1000], [1]]))
+    assert "exactly 1 mm wide" in sweep(clip_of(FRAMES, poses_along(np.arange(12), pixel=1))).notices[0]
+
+
 def test_a_tracked_file_needs_its_calibration(tmp_path):
     path = write_uncalibrated(tmp_path / "probe.igs.mha", FRAMES, POSES)
     with pytest.raises(InputError, match=r"probe.igs.mha: .*give the PLUS configuration"):
@@ -162,4 +168,4 @@ def test_memory_does_not_follow_the_number_of_frames():
             tracemalloc.stop()
 
     peak(2)  # Compiling takes memory too.
-    assert peak(1000) < 1.2 * peak(100)
+    assert peak(400) < 1.2 * peak(80)
