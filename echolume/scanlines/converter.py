@@ -16,7 +16,8 @@ from echolume.scanlines.greys import compression_of, envelope_of, find_white, pl
 from echolume.scanlines.grid import choose_grid, line_spacing, places_of
 from echolume.scanlines.settings import BmodeSettings
 
-_CELLS_PER_PIXEL = 2
+_CELLS_PER_WINDOW = 2
+_AVERAGING_FOR_PLUS = 0.5
 _BYTES_PER_PIXEL = 12
 
 
@@ -98,11 +99,12 @@ class BmodeConverter:
         return backend.scanlines().scan_convert(envelope, self._samplings[device], self._greys[device])
 
     def changed(self, settings: BmodeSettings | None = None, **changes: Any) -> Self:
-        """Return a converter with other settings and the same white. Only a new pixel size takes time."""
+        """Return a converter with other settings and the same white. Only the greys change quickly."""
         other = copy.copy(self)
         other.settings = (settings or self.settings).changed(**changes)
         other._greys = {}
-        if other.settings.pixel_size != self.settings.pixel_size:
+        sizes = (self.settings.pixel_size, self.settings.averaging)
+        if (other.settings.pixel_size, other.settings.averaging) != sizes:
             other._lay_out()
         return other
 
@@ -111,11 +113,14 @@ class BmodeConverter:
         self.grid = choose_grid(scan, self.settings.pixel_size)
         rows, columns = self.grid.shape
         CPU.check_fits(_BYTES_PER_PIXEL * rows * columns, f"a picture of {columns} × {rows} pixels")
-        down, across = self.grid.spacing
+        averaging = self.settings.averaging
+        if averaging is None:
+            averaging = _AVERAGING_FOR_PLUS if self.grid == scan.grid else 1.0
+        down, across = (averaging * side for side in self.grid.spacing)
         if scan.is_fan:  # Its lines run in every direction.
             down = across = min(down, across)
         length = max(down / scan.sample_step, 1.0)
-        stride = max(length / _CELLS_PER_PIXEL, 1.0)
+        stride = max(length / max(averaging, 1.0) / _CELLS_PER_WINDOW, 1.0)
         cells = np.arange(math.ceil((scan.samples - 1) / stride) + 1)
         self._depths = scan.start + np.minimum(cells * stride, scan.samples - 1) * scan.sample_step
         widths = np.clip(across / line_spacing(scan, self._depths), 1, 2 * scan.lines).astype(np.float32)

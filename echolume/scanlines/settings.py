@@ -72,6 +72,19 @@ class BmodeSettings:
         ),
     )
 
+    averaging: float | None = setting(
+        None,
+        Number(
+            label="Averaging",
+            help="Over how many pixels echoes are averaged, so that they do not alias. By default 1; or 0.5 "
+            "on PLUS's grid, to stay close to PLUS, which has 0.",
+            unit="px",
+            limits=(0, 4),
+            useful=(0, 2),
+            optional=True,
+        ),
+    )
+
     def __post_init__(self) -> None:
         check_fields(self)
 

@@ -160,8 +160,11 @@ def test_plus_configuration_gives_its_picture(backend, sample):
         raw = plus.path.parent.parent / "raw"
     with bmode(raw / "BkCurvilinearRfData.igs.mhd", config=raw / "bk_config.xml", backend=backend) as clip:
         picture = clip[0]
+        unaveraged = clip.converter.changed(averaging=0)(clip.converter.lines[0])
     assert (picture.shape, clip.spacing) == (expected.shape, (0.15, 0.15))
-    assert np.corrcoef(picture.ravel(), expected.ravel())[0, 1] >= 0.98
+    fan = expected > 0
+    assert np.corrcoef(picture[fan], expected[fan])[0, 1] >= 0.99
+    assert abs(unaveraged.astype(int) - expected)[fan].mean() < 1
     assert abs(picture.mean() - expected.mean()) < 1
     assert np.mean(clip.scan_mask != (expected > 0)) < 1e-3
     assert depth_axes(clip)[0].zero == pytest.approx(53)
