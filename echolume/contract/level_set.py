@@ -12,6 +12,8 @@ import numpy as np
 from echolume.array_types import Array, FloatArray, IntArray
 
 BLOCK = 8  # The side of the cubes of voxels that are stepped or left alone together.
+STABLE = 0.18  # The longest step of diffusion along the surface, with a margin.
+CORE = 1.5  # Voxels that lie this deep are mixed little with the surroundings.
 SHELL = 2.0  # The surroundings' level is read from this many voxels outside the surface to the band's end.
 
 # What `measure` sums over each block, by column.
@@ -19,10 +21,12 @@ HELD = 0  # The voxels inside, with fractions for those that the surface cuts.
 NEAR = 1  # The voxels of the band.
 INSIDE_COUNT = 2  # The voxels inside that have values.
 INSIDE_SUM = 3  # Those values.
-SHELL_COUNT = 4  # The voxels of the shell.
-OUTSIDE_COUNT = 5  # Those of them that lie beyond the edge.
-OUTSIDE_SUM = 6  # Their values.
-SUM_COUNT = 7
+CORE_COUNT = 4  # The same for the core.
+CORE_SUM = 5
+SHELL_COUNT = 6  # The voxels of the shell.
+OUTSIDE_COUNT = 7  # Those of them that lie beyond the edge.
+OUTSIDE_SUM = 8  # Their values.
+SUM_COUNT = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +56,7 @@ class Motion:
     The force is `(blurred − edge) / half_contrast` on the surface, within ±1. It falls again near `ceiling`,
     beyond which lies something else. Both levels rise by `slope` for each voxel along (k, j, i).
     The curvature is the sum of the two principal ones, with voxels of `spacing`; `stiffness` is a length.
-    A step moves the surface by `pace` voxels at most, and the band reaches `band` voxels to each side.
+    `pace` is the longest step that the force alone would allow, and the band reaches `band` voxels to each side.
     """
 
     edge: float
@@ -63,6 +67,11 @@ class Motion:
     stiffness: float
     pace: float
     band: float
+
+    @property
+    def longest_step(self) -> float:
+        """In voxels, at full force. The force and the curvature both shorten it."""
+        return self.pace / (1 + self.pace * self.stiffness / STABLE)
 
     def numbers(self) -> FloatArray:
         """As the kernels take them."""

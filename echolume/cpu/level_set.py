@@ -7,12 +7,11 @@ from numba import prange
 
 from echolume.array_types import Array, FloatArray, IntArray
 from echolume.contract import level_set as contract
-from echolume.contract.level_set import BLOCK, SHELL, Field, Motion
+from echolume.contract.level_set import BLOCK, CORE, SHELL, STABLE, Field, Motion
 from echolume.cpu.compile import kernel, threaded_kernel
 
 _RESCALING = 0.3  # The share of its error as a distance that a voxel beside the surface loses in a step.
 _RELAXATION = 0.7  # The same for the others. At 1, alternate voxels could hold two different surfaces.
-_STABLE = 0.15  # The longest step of diffusion along the surface.
 
 
 def blur(values: Array, weights: FloatArray, axis: int) -> Array:
@@ -176,7 +175,7 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 steepness = max(own - near_z, 0.0) ** 2 + max(own - near_y, 0.0) ** 2
                 steepness = math.sqrt(steepness + max(own - near_x, 0.0) ** 2 + 1e-12)
                 moved = here + _RESCALING * (here / steepness - here)
-                moved += min(pace, _STABLE * gradient / stiffness) * (force - stiffness * curvature)
+                moved += pace / (1 + pace * stiffness / (STABLE * gradient)) * (force - stiffness * curvature)
                 new[np.uint64(at)] = min(max(moved, -1.0), 1.0)
 
 
@@ -212,6 +211,9 @@ def _measure(
                     if here > 0:
                         sums[number, contract.INSIDE_COUNT] += 1
                         sums[number, contract.INSIDE_SUM] += value
+                        if here >= CORE:
+                            sums[number, contract.CORE_COUNT] += 1
+                            sums[number, contract.CORE_SUM] += value
                     elif here <= -SHELL:
                         sums[number, contract.SHELL_COUNT] += 1
                         level = blurred[k, j, i] - (numbers[3] * k + numbers[4] * j + numbers[5] * i)

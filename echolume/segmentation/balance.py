@@ -11,10 +11,11 @@ import numpy as np
 from echolume.array_types import FloatArray
 from echolume.segmentation.levels import Levels
 from echolume.segmentation.noise import Noise
+from echolume.segmentation.survey import Survey
 
 _RING = 5.0  # The thickness, in voxels, of the layers that give the two levels.
 _LARGEST_SHIFT = 2.0
-T = dict(psf=0.35, doubt=0.35, w=1.5)
+T = dict(psf=0.35, d0=0.12, doubt=0.35, add=0.15, w=1.5)
 
 def edge_width(noise: Noise) -> float:
     """Voxels to each side of the surface in which the two tissues may be mixed."""
@@ -27,18 +28,14 @@ def reach_needed(noise: Noise) -> float:
 
 
 def balanced_level(
-    distance: FloatArray,
-    values: FloatArray,
-    origin: np.ndarray,
-    levels: Levels,
-    noise: Noise,
-    sign: float,
-    shrinkage: float,
+    distance: FloatArray, values: FloatArray, origin: np.ndarray, levels: Levels, survey: Survey
 ) -> float:
     """Return the distance whose contour holds the right volume, or zero if the structure is too thin to tell.
 
-    `shrinkage` is how far, in voxels, blur and curvature are expected to have drawn the surface in.
+    The arrays are part of a field, on the host, and start at the voxel `origin`.
     """
+    noise = survey.noise
+    sign = survey.sign
     width = edge_width(noise)
     where = np.flatnonzero((np.abs(distance) < reach_needed(noise)) & ~np.isnan(values))
     depths = distance.ravel()[where]
@@ -49,7 +46,7 @@ def balanced_level(
     core = depths > width - 1
     ring = depths < -width
     grain_voxels = noise.grain_voxels
-    if min(core.sum(), ring.sum()) < 5 * grain_voxels:
+    if min(core.sum(), ring.sum()) < 2 * grain_voxels:
         return 0.0
     brighter = samples[core if sign > 0 else ring]
     if not brighter.std() > 0:
@@ -73,10 +70,14 @@ def balanced_level(
 
     # A small structure holds few speckles, so its sum is weighed against the shift that is usual. The pulse
     # spreads the brighter side's echoes over the darker, by about the grain's width.
-    spreading = max(float(np.mean(noise.grain)) - 0.3, 0) if noise.is_speckle else 0.0
-    expected = shrinkage - sign * T["psf"] * spreading
-    doubt = (T["doubt"] * spreading) ** 2 + (shrinkage / 2) ** 2 + 0.05**2
+    spreading = max(float(np.mean(noise.grain)) - 0.3, 0)
+    if noise.is_speckle:
+        spreading *= min(abs(math.log((inside.mean() + 1e-300) / (outside.mean() + 1e-300))) / math.log(10), 3)
+        expected = -sign * T["psf"] * spreading
+    else:
+        expected = -sign * T["add"] * spreading
+    doubt = (T["doubt"] * spreading) ** 2 + T["d0"] ** 2
     shift = expected + (measured - expected) * doubt / (doubt + variance)
-    T["dbg"] = f"meas {measured:.2f}±{variance**.5:.2f} exp {expected:.2f} shr {shrinkage:.2f}"
+    T["dbg"] = f"meas {measured:.2f}±{variance**.5:.2f} exp {expected:.2f}"
     wanted = held + area * min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT)
     return float(np.quantile(edge_depths, np.clip(1 - wanted / len(edge_depths), 0, 1)))

@@ -125,6 +125,13 @@ class Surface:
         known = ~self._backend.xp.isnan(field.values[part])
         return on_host((field.distance[part] > np.float32(level)) & (field.passable[part] != 0) & known)
 
+    def level_holding(self, voxels: float) -> float:
+        """The depth beyond which no more than this many voxels lie, as far as the band reaches."""
+        depths = on_host(self.field.distance[self.extent()])
+        depths = depths[depths > 0]
+        surplus = len(depths) - int(voxels)
+        return min(float(np.partition(depths, surplus - 1)[surplus - 1]), BAND - 0.01) if surplus > 0 else 0.0
+
     def _used_blocks(self, column: int) -> tuple[np.ndarray, np.ndarray] | None:
         used = np.argwhere(self.sums[..., column] > 0)
         return (used.min(axis=0), used.max(axis=0) + 1) if len(used) else None

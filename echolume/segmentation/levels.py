@@ -9,7 +9,9 @@ from echolume.contract import level_set as contract
 from echolume.contract.level_set import BLOCK
 from echolume.segmentation.noise import Noise
 
-T = dict(q=0.75, d=0.3)
+_THIN_TO_THICK = (0.2, 0.45)  # The core's share of the inside.
+_NEAREST_TISSUE = 0.75  # The quantile of the shell's levels that stands for it.
+_LOWEST_EDGE = 0.8  # In the survey's contrast, below the survey's inside.
 _SURVEY_WEIGHT = 30.0  # The survey's levels count as this many independent voxels.
 _TREND_REACH = 8.0  # Voxels. A trend is believed only in so far as its samples spread further than this.
 
@@ -62,6 +64,10 @@ def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, noise: 
 
     prior = _SURVEY_WEIGHT * (noise.grain_voxels if noise.is_speckle else 1)
     inside = (totals.sum() + prior * first.inside) / (weights.sum() + prior)
+    if core := rows[:, contract.CORE_COUNT].sum():
+        # The core is not dimmed by the edge, but in a thin structure it is only the brightest spots.
+        trust = np.interp(core / weights.sum(), _THIN_TO_THICK, (0, 1))
+        inside += trust * ((rows[:, contract.CORE_SUM].sum() + prior * first.inside) / (core + prior) - inside)
     unseen = rows[:, contract.SHELL_COUNT].sum() - counts.sum() + 1
     seen = counts > 0
     means = outer_totals[seen] / counts[seen] - places[seen] @ slope
@@ -70,10 +76,10 @@ def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, noise: 
     outside = means @ counts / counts.sum()
     if not noise.is_speckle:
         # Among several neighbouring tissues, the one most like the structure decides where its edge is.
-        nearest = np.quantile(means, T["q"], weights=counts, method="inverted_cdf")
+        nearest = np.quantile(means, _NEAREST_TISSUE, weights=counts, method="inverted_cdf")
         outside = max(outside, nearest - noise.spread / 2)
         # Otherwise each tissue that the surface entered would lower the edge, and let it into the next.
-        lowest = first.inside - (0.5 + T["d"]) * first.contrast
+        lowest = first.inside - _LOWEST_EDGE * first.contrast
         outside = max(outside, 2 * lowest - inside)
     return Levels(float(inside), float(outside), centre, slope)
 

@@ -24,12 +24,14 @@ class Noise:
     """`law` is "envelope", "intensity" or "log" for fully developed speckle, and else "additive".
 
     `spread` is the standard deviation of `stabilised` values. Along (k, j, i), their correlation falls as a
-    Gaussian whose standard deviation, in voxels, is `grain`.
+    Gaussian whose standard deviation, in voxels, is `grain`. If anatomy hides the noise, it is not
+    `stationary`, and these are rough.
     """
 
     law: str
     spread: float
     grain: tuple[float, ...]
+    stationary: bool
 
     @property
     def is_speckle(self) -> bool:
@@ -92,16 +94,18 @@ def estimate_noise(data: np.ndarray, seed: tuple[int, ...], *, zeros_are_data: b
     law = _law(cubes)
     curves = _variogram(stabilised(sample, law))
     spread = max(map(_plateau, curves))
-    if law == "additive" and len(cubes):
+    stationary = len(cubes) > 0
+    if law == "additive" and stationary:
         quiet, typical = np.quantile(np.nanstd(cubes, axis=1), [0.15, 0.5])
-        if quiet < _STATIONARY * max(typical, 0.7 * spread):
+        stationary = bool(quiet >= _STATIONARY * max(typical, 0.7 * spread))
+        if not stationary:
             # Anatomy fills the sample. The noise shows in its quiet parts, and between the seed's neighbours.
             near = tuple(slice(max(at - start - 5, 0), at - start + 6) for at, start in zip(seed, starts, strict=True))
             finest = np.nan_to_num(_variogram(sample[near], every=1)[:, 0]).min()
             spread = min(spread, max(quiet, 1.5 * finest))
     if not spread > 0:
-        return Noise(law, 0.0, (_NO_GRAIN,) * 3)
-    return Noise(law, float(spread), tuple(_grain(curve / spread) for curve in curves))
+        return Noise(law, 0.0, (_NO_GRAIN,) * 3, False)
+    return Noise(law, float(spread), tuple(_grain(curve / spread) for curve in curves), stationary)
 
 
 def _cubes(sample: FloatArray) -> FloatArray:
@@ -170,6 +174,8 @@ def _plateau(curve: FloatArray) -> float:
 
 def _grain(curve: FloatArray) -> float:
     """The width of the Gaussian through the first lag at which the correlation has fallen well."""
+    if np.isnan(curve[0]):
+        return _WIDEST_GRAIN  # There is nothing along this axis to average.
     correlation = np.clip(1 - np.nan_to_num(curve, nan=1) ** 2, 1e-9, 0.99)
     column = min(int(np.argmax(np.append(correlation, 0) < 0.7)), len(_LAGS) - 1)
     if correlation[column] < 0.1 and column == 0:

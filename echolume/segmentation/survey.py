@@ -4,14 +4,14 @@ A small surface deep in a structure has the same tissue on both sides, so it can
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from echolume.array_types import FloatArray, IntArray
 from echolume.segmentation.noise import Noise, estimate_noise, stabilised
+from echolume.segmentation.seeds import Voxel
 
-T = dict(q=0.7)
 _RAYS = 48
 _WIDTHS = (0, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)  # Of the clouds of voxels that are averaged.
 _SIGNIFICANT = 4.5  # A step counts from this many standard deviations of a cloud's mean.
@@ -25,6 +25,7 @@ class Survey:
     """Levels are of `stabilised` values times `sign`, which makes the structure the brighter.
 
     If `zeros_are_data` is false, solid zeros are what a sweep did not reach, and not a dark structure.
+    The rays enclose `in_sight` voxels around `middle`, and met their edges with clouds of `width`.
     """
 
     noise: Noise
@@ -32,12 +33,36 @@ class Survey:
     inside: float
     contrast: float
     zeros_are_data: bool
-    voxels_in_sight: float
+    in_sight: float
+    middle: Voxel
+    width: float
 
 
-def survey_from(data: np.ndarray, seed: tuple[int, ...], spacing: FloatArray) -> Survey | None:
+def survey_from(data: np.ndarray, seed: Voxel, spacing: FloatArray) -> Survey | None:
     """Return None if no edge surrounds the seed. `spacing` is in the smallest spacing."""
     near = data[tuple(slice(max(at - 1, 0), at + 2) for at in seed)]
+    found = _first_look(data, seed, near, spacing)
+    if found is None:
+        return None
+    if not found.width:
+        # One voxel may be a peak, and a surface that took its level for the structure's would not leave it.
+        around = found.sign * float(np.nanmean(stabilised(near, found.noise.law)))
+        drop = min(max(found.inside - around, 0), found.contrast) / 2
+        return replace(found, inside=found.inside - drop, contrast=found.contrast - drop)
+    # A cloud near the edge is mixed with the surroundings, so look again from further in.
+    for _ in range(2):
+        again = _search(data, found.middle, spacing, found.noise, zeros_are_data=found.zeros_are_data)
+        if again is None or again.sign != found.sign or again.inside < found.inside - found.contrast / 4:
+            break
+        improved = again.contrast > 1.1 * found.contrast
+        found = again
+        if not improved:
+            break
+    return found
+
+
+def _first_look(data: np.ndarray, seed: Voxel, near: np.ndarray, spacing: FloatArray) -> Survey | None:
+    """Zeros are first taken for missing, unless the values `near` the seed come close to them."""
     if np.count_nonzero(near) > near.size / 2:
         noise = estimate_noise(data, seed, zeros_are_data=False)
         level = float(np.nanmedian(stabilised(near, noise.law)))
@@ -50,7 +75,7 @@ def survey_from(data: np.ndarray, seed: tuple[int, ...], spacing: FloatArray) ->
 
 
 def _search(
-    data: np.ndarray, seed: tuple[int, ...], spacing: FloatArray, noise: Noise, *, zeros_are_data: bool
+    data: np.ndarray, seed: Voxel, spacing: FloatArray, noise: Noise, *, zeros_are_data: bool
 ) -> Survey | None:
     """Average over ever wider clouds, until edges stand out from the noise."""
     best = None
@@ -72,13 +97,17 @@ def _search(
         met = steps < 0
         if met.mean() >= most:
             most = met.mean() + 0.1  # A wider cloud must be clearly better.
-            # Long rays count most, since a seed near the edge is mixed with the surroundings.
-            inside = sign * float(np.nanmedian(pairs[np.arange(pairs.shape[1]) <= np.where(met, starts, -1)[:, None]]))
-            outside = float(np.quantile(sign * pairs[met, ends[met]], 0.5 if noise.is_speckle else T["q"]))
-            contrast = max(inside - outside, -float(np.quantile(steps[met], 0.75)))
-            reached = points[met, np.minimum(ends[met], points.shape[1] - 1)] - seed
-            in_sight = 4 / 3 * math.pi * np.mean(np.linalg.norm(reached * spacing, axis=1) ** 3) / spacing.prod()
-            best = Survey(noise, sign, inside, contrast, zeros_are_data, float(in_sight))
+            oriented = sign * pairs[met]
+            before = np.arange(pairs.shape[1]) <= starts[met, None]
+            inside = float(np.nanmedian(oriented[before]))
+            # Among several neighbouring tissues, the one most like the structure counts.
+            outside = np.quantile(sign * pairs[met, ends[met]], 0.5 if noise.is_speckle else 0.7)
+            contrast = float(max(inside - outside, -np.quantile(steps[met], 0.75)))
+            edges = points[met, (starts[met] + ends[met]) // 2]
+            cones = np.linalg.norm((edges - seed) * spacing, axis=1) ** 3 / spacing.prod() + 1e-9
+            middle = np.clip(seed + 0.75 * cones @ (edges - seed) / cones.sum(), 0, np.subtract(data.shape, 1))
+            in_sight = float(4 / 3 * math.pi * cones.mean())
+            best = Survey(noise, sign, inside, contrast, zeros_are_data, in_sight, tuple(map(round, middle)), width)
         if met.mean() >= _CLEAR:
             break
     return best
@@ -91,13 +120,15 @@ def _cloud(widths: FloatArray) -> FloatArray:
     return np.rint(np.concatenate([half, -half]) * widths) if widths.any() else np.zeros((1, 3))
 
 
-def _ray_points(shape: tuple[int, ...], seed: tuple[int, ...], spacing: FloatArray, stride: float) -> FloatArray:
+def _ray_points(shape: tuple[int, ...], seed: Voxel, spacing: FloatArray, stride: float) -> FloatArray:
     """Voxels by ray and by distance. The rays are spread evenly in space, and their strides lengthen."""
     heights = 1 - (2 * np.arange(_RAYS) + 1) / _RAYS
     turns = math.pi * (3 - math.sqrt(5)) * np.arange(_RAYS)
     radii = np.sqrt(1 - heights**2)
     directions = np.stack([heights, radii * np.sin(turns), radii * np.cos(turns)], axis=1) / spacing
-    directions *= np.maximum(stride, 1 / np.linalg.norm(directions, axis=1, keepdims=True))
+    directions[:, np.array(shape) < 2 * _GAP] = 0  # In a few slices, the rays stay in the seed's.
+    directions /= np.linalg.norm(directions * spacing, axis=1, keepdims=True) + 1e-12
+    directions *= np.maximum(stride, 1 / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-12))
     farthest = np.linalg.norm(np.maximum(seed, np.subtract(shape, seed)) * spacing) / stride
     distances = [0.0]
     while distances[-1] < farthest or len(distances) < 2 * _GAP:

@@ -3,10 +3,12 @@
 
 // As in contract/level_set.py.
 constexpr int BLOCK = 8, BLOCK_VOXELS = BLOCK * BLOCK * BLOCK;
-constexpr double SHELL = 2.0;
-enum Sum { HELD, NEAR, INSIDE_COUNT, INSIDE_SUM, SHELL_COUNT, OUTSIDE_COUNT, OUTSIDE_SUM, SUM_COUNT };
+constexpr double CORE = 1.5, SHELL = 2.0, STABLE = 0.18;
+enum Sum {
+    HELD, NEAR, INSIDE_COUNT, INSIDE_SUM, CORE_COUNT, CORE_SUM, SHELL_COUNT, OUTSIDE_COUNT, OUTSIDE_SUM, SUM_COUNT
+};
 
-constexpr double RESCALING = 0.3, RELAXATION = 0.7, STABLE = 0.15;
+constexpr double RESCALING = 0.3, RELAXATION = 0.7;
 
 struct Motion {
     double edge, ceiling, gain, slope_z, slope_y, slope_x, per_z, per_y, per_x, stiffness, pace, band;
@@ -135,7 +137,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) step_surface(
         square(fmax(own - near_z, 0.0)) + square(fmax(own - near_y, 0.0)) + square(fmax(own - near_x, 0.0)) + 1e-12
     );
     double moved = here + RESCALING * (here / steepness - here);
-    moved += fmin(motion.pace, STABLE * gradient / motion.stiffness) * (force - motion.stiffness * curvature);
+    const double step = motion.pace / (1 + motion.pace * motion.stiffness / (STABLE * gradient));
+    moved += step * (force - motion.stiffness * curvature);
     next[voxel.at] = clipped(moved, -1, 1);
 }
 
@@ -159,6 +162,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) measure_surface(
         if (here > 0 && !isnan(value)) {
             own[INSIDE_COUNT] = 1;
             own[INSIDE_SUM] = value;
+            if (here >= CORE) own[CORE_COUNT] = 1, own[CORE_SUM] = value;
         } else if (here > -motion.band && here <= -SHELL && !isnan(value)) {
             own[SHELL_COUNT] = 1;
             if (blurred[voxel.at] - motion.trend(voxel.k, voxel.j, voxel.i) < motion.edge) {
