@@ -61,7 +61,8 @@ class Session(QObject):
         self._starting = False
         self._player: Player | None = None
         self._suspended: Player | None = None
-        self._buffer = CineBuffer(self.pipeline.submit)
+        self._hidden = False
+        self._buffer = CineBuffer(self._submit_live)
         self._live_frame: StreamFrame | None = None  # The last one shown.
         self._blank: Frame | None = None
         self._stopping: list[ThreadOwner] = []
@@ -172,12 +173,17 @@ class Session(QObject):
             self.play()
 
     def suspend(self) -> None:
-        """Pause a playing clip until `resume`. A stream is not paused."""
+        """Pause a playing clip until `resume`. A stream goes on, but its frames are not filtered."""
+        self._hidden = True
         if self._player is not None and self._player.playing:
             self.step(0)
             self._suspended = self._player
 
     def resume(self) -> None:
+        was_hidden = self._hidden
+        self._hidden = False
+        if was_hidden and self.live:
+            self._buffer.resume()
         suspended, self._suspended = self._suspended, None
         if suspended is not None and suspended is self._player:
             self.play()
@@ -209,6 +215,11 @@ class Session(QObject):
         self._starting = False
         self.seeking = False
         self.source_replaced.emit()
+
+    def _submit_live(self, frame: Frame) -> None:
+        """The stream's thread calls this. Filtering what nobody sees would slow a sweep in the Volume tab."""
+        if self.waiting or not self._hidden:
+            self.pipeline.submit(frame)
 
     def _new_player(self, clip: Clip) -> Player:
         fail = functools.partial(self._player_failed.emit, self.sources_opened)
@@ -243,7 +254,7 @@ class Session(QObject):
             self._buffer.close()
             self.stream = None
             self._live_frame = None
-            self._buffer = CineBuffer(self.pipeline.submit)
+            self._buffer = CineBuffer(self._submit_live)
 
     def _stop_source(self) -> None:
         self._stop_stream()

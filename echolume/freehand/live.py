@@ -39,7 +39,7 @@ class Preview(NamedTuple):
 
 
 class _Posed(NamedTuple):
-    index: int
+    number: int
     frame: StreamFrame
     pose: np.ndarray
 

@@ -89,7 +89,7 @@ class Track:
         points = _GAP_POINTS @ self._rectangle.corners(joined)
         moves = np.diff(points, axis=0)
         widths = np.abs(moves @ normals_of(joined[1:])[:, :, None]).max(axis=(1, 2))
-        for n in np.flatnonzero(widths > self._largest_gap):
+        for n in np.flatnonzero(widths > self._largest_gap).tolist():
             self._gaps.append(Gap(float(widths[n]), indices[n - len(widths)], points[n] + moves[n] / 2))
         if len(self._gaps) > _MOST_GAPS:
             self._gaps = sorted(self._gaps, key=lambda gap: -gap.width)[:_MOST_GAPS]

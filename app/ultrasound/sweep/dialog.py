@@ -87,7 +87,8 @@ class SweepDialog(QDialog):
             "spacing": _box("spacing", DEFAULT_SPACING),
             "largest_gap": _box("largest_gap", DEFAULT_GAP),
         }
-        self.scan_only = QCheckBox("Leave out &text and borders", checked=True)
+        self.scan_only = QCheckBox("Leave out &text and borders")
+        self.scan_only.setChecked(True)
         preset = matching_preset(filtering)
         self.despeckle = QCheckBox(f"&Despeckle first ({preset.title() if preset else 'your settings'})")
         self.despeckle.setToolTip(
@@ -153,8 +154,8 @@ class SweepDialog(QDialog):
             box.valueChanged.connect(functools.partial(self._note_typed, name))
         self._checker.failed.connect(self._show_failure)
         self.finished.connect(self._checker.cancel)
-        self.accepted.connect(
-            lambda: self._tab.preferences.set(_DESPECKLE_KEY, "yes" if self.despeckle.isChecked() else "no")
+        self.despeckle.clicked.connect(
+            lambda on: self._tab.preferences.set(_DESPECKLE_KEY, "yes" if on else "no")
         )
 
     def _note_typed(self, name: str, _: float) -> None:

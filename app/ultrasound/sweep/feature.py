@@ -27,5 +27,7 @@ class Sending(Feature):
             return
         clip = self._measuring.with_hand_spacing(clip)
         dialog = SweepDialog(self.tab, self.checker, clip, stream, self._filter.settings)
+        if stream and self._filter.settings.method == "steered" and self.session.pipeline.backend == "cpu":
+            dialog.despeckle.setChecked(False)  # It seldom keeps up there, and dropped frames leave gaps.
         dialog.accepted.connect(lambda: self.tab.send_requested.emit("volume", dialog.request()))
         dialog.open()

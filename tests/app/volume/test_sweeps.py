@@ -185,6 +185,7 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend,
         assert on_screen(ui, np.add(place, (5, 4, 3, 0))) == pytest.approx(before)
         assert ui.session.volume.affine @ (*ui.slices.cursor[::-1], 1) == pytest.approx(place)
         ui.wait_until(lambda: "36 placed, 0 skipped, 0 dropped" in ui.messages())
+        assert ultrasound.session.pipeline._latest.tick == 0  # The hidden tab has left the processor alone.
         ui.type("End", "D")
         assert ui.session.goal is None and ui.slices.tool is None
 
@@ -196,6 +197,9 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend,
         ui.press_and_settle("Right")
         assert ui.session.step == 1
 
+        ui.window.show_tab("ultrasound")
+        ui.wait_until(lambda: ultrasound.view.picture.frame.tick == 36)
+        ui.window.show_tab("volume")
         ui.trigger("Start the Sweep Again")
         send(slice(3))
         shown(3)
