@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,51 @@ def waited_for(work: Any, *arguments: Any, **options: Any) -> None:
     on_host(getattr(result, "values", result)[:1, :1])
 
 
+def copy_times(dictionary: np.ndarray, signals: np.ndarray) -> tuple[float, float]:
+    """Uploading both inputs and downloading a dense result: of ordinary arrays, and the bus's part of that."""
+    import cupy
+    import cupyx
+
+    dense = cupy.zeros((dictionary.shape[1], signals.shape[1]), np.float32)
+
+    def copy(inputs: list[np.ndarray], out: np.ndarray | None) -> None:
+        for array in inputs:
+            cupy.asarray(array)
+        dense.get(out=out)
+
+    *locked, out = (cupyx.zeros_pinned(array.shape, np.float32) for array in (dictionary, signals, dense))
+    return median_ms(lambda: copy([dictionary, signals], None), 0.2), median_ms(
+        lambda: copy(locked, out), 0.2
+    )
+
+
+def measure_kinds(backend: str) -> None:
+    """Complex and non-negative pursuits, host to host."""
+    from scipy.optimize import nnls
+
+    print(f"{backend}: other kinds")
+    for m, n, k, batch in (PROBLEMS[backend][0], SMALL):
+        dictionary, signals = problem(m, n, k, batch)
+        turned = dictionary * np.exp(2j * np.pi * np.random.default_rng(0).random((m, 1))).astype("F")
+        time = median_ms(functools.partial(omp, turned, signals * 1j, sparsity=k, backend=backend), 0.2)
+        report(f"complex64: {m} × {n}, k {k}, a batch of {batch:,}", f"{time:.1f} ms")
+    random = np.random.default_rng(0)
+    library = np.exp(-0.5 * ((np.linspace(0, 1, 200)[:, None] - np.linspace(0.05, 0.95, 40)) / 0.06) ** 2)
+    amounts = random.permuted(random.uniform(0.3, 1, (40, 5000)) * (np.arange(40) < 5)[:, None], axis=0)
+    spectra = library @ amounts + random.normal(0, 1e-3, (200, 5000))
+    encode = functools.partial(SparseCoder(library, backend=backend).encode, spectra, sparsity=5)
+    for name, work in {
+        "nonnegative": lambda: encode(nonnegative=True).dense().T,
+        "plain": lambda: encode().dense().T,
+        "SciPy's nnls, its largest 5": lambda: np.array([nnls(library, y)[0] for y in spectra.T]),
+    }.items():
+        started = perf_counter()
+        found = work()
+        time = 1000 * (perf_counter() - started) if "nnls" in name else median_ms(work, 0.2)
+        right = ((np.abs(found) >= np.sort(np.abs(found))[:, -5, None]) == (amounts.T > 0)).all(axis=1)
+        report(f"5,000 mixtures of 5 of 40 spectra: {name}", f"{time:.1f} ms, {right.mean():.1%} right")
+
+
 def measure(backend: str, m: int, n: int, k: int, batch: int) -> None:
     on_the_host = problem(m, n, k, batch)
     dictionary, signals = map(get_backend(backend).xp.asarray, on_the_host)
@@ -73,7 +119,10 @@ def measure(backend: str, m: int, n: int, k: int, batch: int) -> None:
     encode = SparseCoder(dictionary, backend=backend).encode
     report("SparseCoder.encode", f"{median_ms(lambda: waited_for(encode, signals, sparsity=k), 0.5):.2f} ms")
     if backend == "cuda":
-        report("omp, host to host", f"{median_ms(lambda: omp(*on_the_host, sparsity=k), 0.2):.2f} ms")
+        whole = median_ms(lambda: omp(*on_the_host, sparsity=k), 0.2)
+        report("omp, host to host", f"{whole:.2f} ms: {whole / own:.1f} times as long")
+        plain, locked = copy_times(*on_the_host)
+        report("the copies alone: CuPy's own; of page-locked memory", f"{plain:.2f} ms; {locked:.2f} ms")
         peers = {"torch": with_pytorch}
     else:
         dictionary, signals = map(np.asfortranarray, on_the_host)
@@ -88,6 +137,7 @@ if __name__ == "__main__":
     for name in backends()[-1:]:
         for sizes in PROBLEMS[name]:
             measure(name, *sizes)
+        measure_kinds(name)
         frame, known = tissue(512), np.random.default_rng(0).random((512, 512)) < 0.5
         time = median_ms(functools.partial(inpaint, frame, known, backend=name), 0.5)
         report("inpaint: 512², half of it known, host to host", f"{time:.1f} ms")

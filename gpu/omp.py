@@ -8,9 +8,21 @@ import numpy as np
 from cupy.cuda import cublas
 
 from echolume.array_types import Array
-from echolume.contract.omp import Batch, CodeRows, UnitRows
+from echolume.contract.omp import Batch, CodeRows, Goal, UnitRows
 from echolume.gpu.device import processor_count
 from echolume.gpu.launch import load_kernel
+from echolume.gpu.transfers import POOLED_BYTES, downloads, upload
+
+__all__ = [
+    "BatchPursuit",
+    "SinglePursuit",
+    "dense_on_host",
+    "pursue_nonnegative",
+    "rescale",
+    "scatter",
+    "unit_rows",
+    "upload",
+]
 
 _WARPS = 4
 _MOST_SHARED = 48 * 1024
@@ -102,6 +114,30 @@ class SinglePursuit:
                 report(int(state[0]))
 
 
+def pursue_nonnegative(atoms: Array, weights: Array, batch: Batch, goal: Goal, code: CodeRows) -> None:
+    n, m = atoms.shape
+    count, width = code.support.shape
+    rows = goal.capacity + 1
+    few = count < 2 * processor_count()
+    threads = (512 if atoms.size > 1 << 16 else 128) if few else (128 if atoms.size > 1 << 16 else 32)
+    state = rows * (m + n + 5 + threads // 32) + 3 * n + m  # Doubles, as the kernel lays them out.
+    blocks = min(count, 512 // threads * processor_count(), max(_MOST_SCRATCH // (8 * state), 1))
+    masked = batch.masks is not None
+    inputs = atoms, weights, batch.signals, batch.masks if masked else batch.signals, batch.tolerances
+    sizes = map(np.int32, (n, m, count, width, goal.limit, goal.spare, goal.capacity))
+    arguments = (
+        *inputs,
+        *sizes,
+        np.float64(goal.noise_gain),
+        cupy.empty(blocks * state),
+        np.int64(state),
+        *code,
+    )
+    load_kernel("omp_nonnegative", "pursue", REAL=atoms.dtype, MASKED=masked)(
+        (blocks,), (threads,), arguments
+    )
+
+
 def unit_rows(matrix: cupy.ndarray, multiple: int = 1) -> UnitRows:
     length, count = matrix.shape
     padded = -(-count // multiple) * multiple
@@ -133,10 +169,24 @@ _scatter = cupy.ElementwiseKernel(
 
 
 def rescale(code: CodeRows, signal_lengths: cupy.ndarray, atom_lengths: cupy.ndarray) -> None:
-    _rescale(code.support, signal_lengths, atom_lengths, code.support.shape[1], code.values)
+    support, values = code.support, code.values
+    room = support.shape[1]
+    if values.dtype.kind == "c":  # Scale the real and imaginary parts alike.
+        values = values.view(values.real.dtype).reshape(-1, room, 2)
+        support = support[:, :, None]
+        room *= 2
+    _rescale(support, signal_lengths, atom_lengths, room, values)
 
 
 def scatter(support: cupy.ndarray, values: cupy.ndarray, size: int) -> cupy.ndarray:
     dense = cupy.zeros((len(support), size), values.dtype)
     _scatter(support, values, support.shape[1], size, dense)
     return dense
+
+
+def dense_on_host(support: cupy.ndarray, values: cupy.ndarray, size: int) -> np.ndarray | None:
+    """The bus fills page-locked memory sooner than the host could even clear fresh memory."""
+    if len(support) * size * values.itemsize not in POOLED_BYTES:
+        return None
+    target = downloads.take((len(support), size), values.dtype)
+    return None if target is None else scatter(support, values, size).get(out=target)

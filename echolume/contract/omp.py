@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from echolume.array_types import Array
 
 
@@ -36,6 +39,18 @@ class CodeRows(NamedTuple):
         return CodeRows(*(array[rows] for array in self))
 
 
+class Goal(NamedTuple):
+    """What a non-negative pursuit aims for. Its way there leads through more atoms than it keeps.
+
+    A signal that needs more than the code's width, within `limit`, gets a full count and infinite residuals.
+    """
+
+    limit: int
+    noise_gain: float  # The χ² that an atom must gain to be kept, or 0.
+    spare: int  # It tries twice the atoms that meet the goal, and this many more,
+    capacity: int  # but never more than this.
+
+
 class BatchPursuit(Protocol):
     """Pursues many signals at once. `weights` multiply the atoms' scores."""
 
@@ -57,6 +72,10 @@ class OmpKernels(Protocol):
 
     def SinglePursuit(self, atoms: Array) -> SinglePursuit: ...
 
+    def pursue_nonnegative(
+        self, atoms: Array, weights: Array, batch: Batch, goal: Goal, code: CodeRows
+    ) -> None: ...
+
     def unit_rows(self, matrix: Array, multiple: int = 1) -> UnitRows:
         """Turn columns into rows of unit length, and add rows of zeros up to a `multiple`."""
 
@@ -65,3 +84,9 @@ class OmpKernels(Protocol):
 
     def scatter(self, support: Array, values: Array, size: int) -> Array:
         """Return a dense row of `size` coefficients for each signal."""
+
+    def upload(self, array: np.ndarray, dtype: DTypeLike) -> Array:
+        """Return a host array on this device, in this type."""
+
+    def dense_on_host(self, support: Array, values: Array, size: int) -> np.ndarray | None:
+        """`scatter` into the host's memory, or None if the host would do that as quickly itself."""

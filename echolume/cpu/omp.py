@@ -4,16 +4,32 @@ import math
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
 from echolume.array_types import Array, FloatArray
 from echolume.contract.omp import CodeRows, UnitRows
 from echolume.cpu.compile import kernel, read_only, threaded_kernel
 from echolume.cpu.omp_batch import BatchPursuit
+from echolume.cpu.omp_nonnegative import pursue_nonnegative
 from echolume.cpu.omp_single import SinglePursuit
 
-__all__ = ["BatchPursuit", "SinglePursuit", "rescale", "scatter", "unit_rows"]
+__all__ = [
+    "BatchPursuit",
+    "SinglePursuit",
+    "dense_on_host",
+    "pursue_nonnegative",
+    "rescale",
+    "scatter",
+    "unit_rows",
+    "upload",
+]
 
 _TILE = 16
+_THREADED_SIZE = 1 << 17  # Fewer numbers would never repay compiling for the threads.
+
+
+def upload(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    return np.asarray(array, dtype)
 
 
 def unit_rows(matrix: np.ndarray, multiple: int = 1) -> UnitRows:
@@ -24,23 +40,28 @@ def unit_rows(matrix: np.ndarray, multiple: int = 1) -> UnitRows:
     if transposed:
         rows[:count] = matrix.T
     lengths = np.zeros(len(rows))
-    _fill(read_only(matrix[:0] if transposed else matrix), rows, lengths)
+    source = read_only(matrix[:0] if transposed else matrix)
+    if rows.size < _THREADED_SIZE:
+        _fill_columns(source, rows, lengths, 0, len(rows))
+    else:
+        _fill(source, rows, lengths)
     return UnitRows(rows, lengths, bool(np.isfinite(lengths).all()))
 
 
 @threaded_kernel
 def _fill(matrix: FloatArray, rows: FloatArray, lengths: FloatArray) -> None:
     for tile in numba.prange(-(-len(rows) // _TILE)):
-        _fill_tile(matrix, rows, lengths, np.intp(tile) * _TILE)
+        first = np.intp(tile) * _TILE
+        _fill_columns(matrix, rows, lengths, first, min(first + _TILE, len(rows)))
 
 
 @kernel()
-def _fill_tile(matrix: FloatArray, rows: FloatArray, lengths: FloatArray, first: int) -> None:
+def _fill_columns(matrix: FloatArray, rows: FloatArray, lengths: FloatArray, first: int, stop: int) -> None:
     for top in range(0, len(matrix), _TILE):
-        for column in range(first, min(first + _TILE, matrix.shape[1])):
+        for column in range(first, min(stop, matrix.shape[1])):
             for row in range(top, min(top + _TILE, len(matrix))):
                 rows[np.uintp(column), np.uintp(row)] = matrix[np.uintp(row), np.uintp(column)]
-    for column in range(first, min(first + _TILE, len(rows))):
+    for column in range(first, stop):
         lengths[column] = _normalise(rows[column])
 
 
@@ -80,3 +101,7 @@ def scatter(support: Array, values: Array, size: int) -> Array:
     flat = np.zeros(len(support) * size + 1, values.dtype)  # The last one takes the padding.
     flat[np.where(support < 0, -1, support + size * np.arange(len(support))[:, None])] = values
     return flat[:-1].reshape(-1, size)
+
+
+def dense_on_host(support: Array, values: Array, size: int) -> np.ndarray:
+    return scatter(support, values, size)

@@ -88,7 +88,11 @@ class BatchPursuit:
         gram = self.gram if by_gram and self.gram is not None else atoms[:0]
         masks = np.zeros((0, 0), bool) if batch.masks is None else batch.masks
         problem = _Problem(atoms, panels, gram, weights[None], batch.signals, masks, batch.tolerances)
-        _run_batch(problem, code, min(thread_count(), len(batch.signals)))
+        workers = min(thread_count(), len(batch.signals))
+        if workers == 1:  # This spares a first use the compiling for the threads.
+            _run_share(problem, code, 0, 1)
+        else:
+            _run_batch(problem, code, workers)
 
 
 @threaded_kernel
@@ -129,8 +133,8 @@ def _pursue(problem: _Problem, code: CodeRows, work: _Work, index: int, row: int
     tolerance = problem.tolerances[index]
     by_gram = len(gram) > 0
     known = _begin(problem, work, index)
-    left = residuals[index, 0] = _residual(atoms, work, 0)
-    count = rejections = 0
+    count = rejections = np.intp(0)  # With a plain 0, Numba compiles each callee for that constant too.
+    left = residuals[index, 0] = _residual(atoms, work, count)
     noise, growth, limit = NOISE * epsilon, 0.0, min(support.shape[1], known)
     highest = _highest(work, row) if by_gram else _correlate(panels, work, row, known)
     while left > max(tolerance, noise) and highest > 0 and rejections < MOST_REJECTIONS:
@@ -147,7 +151,7 @@ def _pursue(problem: _Problem, code: CodeRows, work: _Work, index: int, row: int
         else:
             for at in range(0, atoms.shape[1], LANES):
                 store(work.samples, NEW, at, load(atoms, best, at) * load(work.samples, KNOWN, at) * gain)
-            _project(atoms, work, NEW, count)
+            _project(atoms, work, np.intp(NEW), count)
         scale, length = _extend_factor(work, count, epsilon)
         if not length:
             rejections, highest = rejections + 1, _highest(work, row)
@@ -316,14 +320,14 @@ def _project(atoms: FloatArray, work: _Work, vector: int, count: int) -> None:
     for at in range(count):
         short[G, at] = _dot(atoms, work.chosen[at], work.samples, vector, atoms.shape[1]) * short[GAIN, at]
     for at in range(count):
-        short[W, at] = _dot(work.factor, at, short, G, at + 1)
+        short[W, at] = _dot(work.factor, at, short, np.intp(G), at + 1)
 
 
 @kernel(inner=True, inline=True)
 def _refine(atoms: FloatArray, work: _Work, count: int) -> float:
     """Fit what the coefficients have left of the signal, and add that. Returns how much was left."""
     left = _residual(atoms, work, count)
-    _project(atoms, work, RESIDUAL, count)
+    _project(atoms, work, np.intp(RESIDUAL), count)
     for at in range(0, count, LANES):
         store(work.short, X, at, load(work.short, X, at) + _transpose_times_w(work, count, at))
     return left

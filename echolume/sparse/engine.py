@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.array_types import Array
-from echolume.backends import Backend, on_host
-from echolume.contract.omp import Batch, CodeRows, SinglePursuit
+from echolume.backends import Backend, is_device_array, on_host
+from echolume.contract.omp import Batch, CodeRows, Goal, SinglePursuit
 from echolume.errors import InputError
-from echolume.sparse.planning import Shape, seconds
+from echolume.sparse.complex_pursuit import ComplexPursuit
+from echolume.sparse.planning import Shape, nonnegative_seconds, seconds
 
 Progress = Callable[[int, int], object]
 
@@ -20,6 +21,8 @@ _SMALLEST_CHUNK = {"cpu": 16, "cuda": 4096}
 _UNCHECKED_BYTES = 1 << 26  # Asking for the free memory takes longer than small work does.
 # Memory goes by the most atoms that a signal may get. If that is far off, less room is tried first.
 _FIRST_ROOM, _MORE_ROOM = 32, 4
+_SPARE_ATOMS = 16
+_SMALL_LIBRARY = 128  # With no more atoms than this, a non-negative pursuit goes all the way to the optimum.
 
 
 class Engine:
@@ -32,12 +35,15 @@ class Engine:
         self.backend = backend
         self.xp = backend.xp
         self.dtype = dtype
+        self.real = np.finfo(dtype).dtype
         self.m, self.n = dictionary.shape
         needed = dictionary.size * (2 * dtype.itemsize + 1)
         self.check_room(needed, f"a dictionary of {self.m:,} × {self.n:,}")
         self.kernels = backend.omp()
-        self.atoms, self.lengths = self.unit_rows(dictionary, "the dictionary's column", ATOMS_AT_A_TIME)
-        self.usable = self.xp.sign(self.lengths, out=self.xp.ndarray(self.lengths.shape, dtype))
+        self.atoms, self.lengths = self.unit_rows(
+            dictionary, dtype, "the dictionary's column", ATOMS_AT_A_TIME
+        )
+        self.usable = self.xp.sign(self.lengths, out=self.xp.ndarray(self.lengths.shape, self.real))
         self._batches = self.kernels.BatchPursuit(self.atoms)
 
     def take(self, array: Array, dtype: DTypeLike) -> Array:
@@ -45,27 +51,34 @@ class Engine:
         if type(array) is self.xp.ndarray and array.dtype == dtype:
             return array
         with np.errstate(over="ignore"):
-            return self.backend.asarray(array, dtype)
+            if is_device_array(array):
+                return self.backend.asarray(array, dtype)
+            return self.kernels.upload(array, dtype)
 
-    def unit_rows(self, matrix: Array, subject: str, multiple: int = 1) -> tuple[Array, Array]:
+    def unit_rows(
+        self, matrix: Array, dtype: np.dtype, subject: str, multiple: int = 1
+    ) -> tuple[Array, Array]:
         """The columns as rows of unit length, and the lengths they had. An error calls a column `subject`."""
-        rows, lengths, finite = self.kernels.unit_rows(self.take(matrix, self.dtype), multiple)
+        matrix = self.take(matrix, dtype)
+        if dtype.kind == "c":  # The real and imaginary parts together have the same length.
+            matrix = self.xp.ascontiguousarray(matrix.T).reshape(-1).view(self.real).reshape(-1, 2 * self.m).T
+        rows, lengths, finite = self.kernels.unit_rows(matrix, multiple)
         if not finite:
             raise InputError(
                 f"{subject} {np.isfinite(on_host(lengths)).argmin()} holds NaN or infinite values"
             )
-        return rows, lengths
+        return rows.view(dtype) if dtype.kind == "c" else rows, lengths
 
     def check_room(self, needed: int, what: str) -> None:
         if needed > _UNCHECKED_BYTES:
             self.backend.check_fits(needed, what)
 
-    def new_rows(self, batch: int, room: int) -> CodeRows:
+    def new_rows(self, batch: int, room: int, dtype: np.dtype) -> CodeRows:
         self._check_code(batch, room)
         return CodeRows(
             self.xp.ndarray((batch, room), np.int32),
-            self.xp.ndarray((batch, room), self.dtype),
-            self.xp.ndarray((batch, room + 1), self.dtype),
+            self.xp.ndarray((batch, room), dtype),
+            self.xp.ndarray((batch, room + 1), self.real),
             self.xp.ndarray((batch,), np.int32),
         )
 
@@ -73,8 +86,39 @@ class Engine:
         self, batch: Batch, weights: Array, limit: int, *, likely: bool, progress: Progress | None
     ) -> CodeRows:
         """Find up to `limit` atoms a signal. Unless that many are `likely`, the result may be narrower."""
+        pursue = functools.partial(self._pursue, weights, progress)
+        return self._with_enough_room(pursue, batch, limit, likely)
+
+    def pursue_nonnegative(
+        self, batch: Batch, weights: Array, limit: int, noise_gain: float, progress: Progress | None
+    ) -> CodeRows:
+        """Find up to `limit` atoms with positive coefficients. Each must gain a χ² of `noise_gain`."""
+        spare = self.n + 1 if self.n <= _SMALL_LIBRARY else _SPARE_ATOMS
+
+        def pursue(batch: Batch, room: int) -> CodeRows:
+            count = len(batch.signals)
+            goal = Goal(limit, noise_gain, spare, min(2 * room + spare, self.m, self.n + 1))
+            self.check_room(
+                16 * goal.capacity * (self.m + self.n), f"trying {goal.capacity:,} atoms a signal"
+            )
+            code = self.new_rows(count, room, self.dtype)
+            time = nonnegative_seconds(self.backend.name, Shape(self.m, self.n, count, room, False))
+            chunk = max(int(count * _CHUNK_SECONDS / time), _SMALLEST_CHUNK[self.backend.name])
+            for start in range(0, count, chunk):
+                part = slice(start, start + chunk)
+                self.kernels.pursue_nonnegative(self.atoms, weights, batch.part(part), goal, code.part(part))
+                if progress:
+                    self.backend.synchronize()
+                    progress(min(start + chunk, count), count)
+            return code
+
+        return self._with_enough_room(pursue, batch, limit, likely=limit < min(self.m, self.n))
+
+    def _with_enough_room(
+        self, pursue: Callable[[Batch, int], CodeRows], batch: Batch, limit: int, likely: bool
+    ) -> CodeRows:
         room = limit if likely else min(limit, _FIRST_ROOM)
-        code = self._pursue(batch, weights, room, progress)
+        code = pursue(batch, room)
         while room < limit:
             (unfinished,) = self.xp.nonzero(
                 (code.counts == room) & (code.residuals[:, -1] > batch.tolerances)
@@ -91,14 +135,24 @@ class Engine:
                 self.xp.pad(code.residuals, padding, mode="edge"),
                 code.counts,
             )
-            again = self._pursue(batch.part(unfinished), weights, room, progress)
+            again = pursue(batch.part(unfinished), room)
             for whole, part in zip(code, again, strict=True):
                 whole[unfinished] = part
         return code
 
-    def _pursue(self, batch: Batch, weights: Array, room: int, progress: Progress | None) -> CodeRows:
+    def _pursue(self, weights: Array, progress: Progress | None, batch: Batch, room: int) -> CodeRows:
         count = len(batch.signals)
-        code = self.new_rows(count, room)
+        code = self.new_rows(count, room, batch.signals.dtype)
+        if batch.signals.dtype.kind == "c":
+            chunk = self._complex.chunk(room)
+            for start in range(0, count, chunk):
+                part = slice(start, start + chunk)
+                before = start // chunk * room
+                report = progress and functools.partial(
+                    _report_steps, progress, before, -(-count // chunk) * room
+                )
+                self._complex.run(weights, batch.part(part), code.part(part), report)
+            return code
         way, time = self._quickest(Shape(self.m, self.n, count, room, batch.masks is not None))
         if way == "single":
             for index in range(count):
@@ -139,6 +193,12 @@ class Engine:
     @functools.cached_property
     def _single(self) -> SinglePursuit:
         return self.kernels.SinglePursuit(self.atoms)
+
+    @functools.cached_property
+    def _complex(self) -> ComplexPursuit:
+        if self.dtype.kind != "c":
+            self.check_room(2 * self.atoms.nbytes, "a complex copy of the dictionary")
+        return ComplexPursuit(self.atoms, self.backend)
 
 
 def _report_steps(progress: Progress, before: int, total: int, steps: int) -> None:

@@ -13,26 +13,35 @@ from echolume.formats.missing_values import as_vector, check_unmasked, masked_en
 MAX_SIDE = 1 << 24
 
 
-def real_array(array: Any, name: str) -> Array:
+def real_array(array: object, name: str) -> Array:
+    values = number_array(array, name, "real numbers")
+    if values.dtype.kind == "c":
+        raise InputError(f"the {name} must hold real numbers, not {values.dtype}")
+    return values
+
+
+def number_array(array: Any, name: str, wanted: str = "real or complex numbers") -> Array:
     if hasattr(array, "toarray"):
         raise InputError(f"the {name} is a sparse matrix; give it as an array, with .toarray()")
     try:
         values = array if is_device_array(array) else np.asarray(array)
     except ValueError:
         raise InputError(f"the {name} must have rows of one length") from None
-    if values.dtype.kind not in "uifb":
-        raise InputError(f"the {name} must hold real numbers, not {values.dtype}")
+    if values.dtype.kind not in "uifbc":
+        raise InputError(f"the {name} must hold {wanted}, not {values.dtype}")
     return values
 
 
 def working_type(*arrays: Array) -> np.dtype:
-    """float32 if it holds every value, and one of them is a float."""
+    """float32 if it holds every value, and one of them is a float; else float64. Or their complex types."""
     widest = np.result_type(*(array.dtype for array in arrays))
+    if widest.kind == "c":
+        return np.dtype(np.complex64 if widest.itemsize == 8 else np.complex128)
     return np.dtype(np.float32 if widest.kind == "f" and widest.itemsize <= 4 else np.float64)
 
 
 def checked_dictionary(dictionary: object) -> Array:
-    matrix = real_array(dictionary, "dictionary")
+    matrix = number_array(dictionary, "dictionary")
     check_unmasked(
         dictionary, "the dictionary", "use .filled(0), and leave out samples with mask and atoms with weights"
     )
@@ -46,7 +55,7 @@ def checked_dictionary(dictionary: object) -> Array:
 
 
 def checked_signals(signals: object, m: int) -> Array:
-    values = real_array(signals, "signals")
+    values = number_array(signals, "signals")
     if values.ndim not in (1, 2) or len(values) != m:
         turned = "; try their transpose" if values.ndim == 2 and values.shape[1] == m else ""
         raise InputError(
@@ -79,6 +88,11 @@ def checked_sparsity(sparsity: object, most: int) -> int:
     if not isinstance(sparsity, Integral) or isinstance(sparsity, bool) or sparsity < 1:
         raise InputError(f"sparsity must be a whole number from 1 up, not {sparsity!r}")
     return min(int(sparsity), most)
+
+
+def check_switch(value: object, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}")
 
 
 def checked_amounts(values: object, name: str, count: int, each: str) -> np.ndarray:

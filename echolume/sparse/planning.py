@@ -40,10 +40,23 @@ def seconds(backend: str, shape: Shape, *, has_gram: bool = False) -> dict[str, 
     return times
 
 
-def choose_backend(backend: str, shape: Shape, *, on_device: bool) -> Backend:
+def nonnegative_seconds(backend: str, shape: Shape) -> float:
+    """It tries more atoms than it keeps, and passes over the dictionary twice for each, in float64."""
+    return (
+        8
+        * seconds(backend, shape._replace(steps=shape.steps + 8))["direct"]
+        / (4 if backend == "cuda" else 1)
+    )
+
+
+def choose_backend(backend: str, shape: Shape, *, on_device: bool, nonnegative: bool = False) -> Backend:
     """For "auto", take the GPU only where that repays starting it and the transfers."""
     if backend != "auto" or on_device:
         return get_backend(backend)
     start = _SECONDS_TO_CALL if cuda_has_started() else _SECONDS_TO_START_CUDA
-    gpu = start + shape.m * (shape.n + shape.batch) / _UPLOAD_RATE + min(seconds("cuda", shape).values())
-    return get_backend(backend, prefer_gpu=gpu <= min(seconds("cpu", shape).values()))
+    cpu, gpu = (
+        nonnegative_seconds(name, shape) if nonnegative else min(seconds(name, shape).values())
+        for name in ("cpu", "cuda")
+    )
+    gpu += start + shape.m * (shape.n + shape.batch) / _UPLOAD_RATE
+    return get_backend(backend, prefer_gpu=gpu <= cpu)

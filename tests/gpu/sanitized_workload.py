@@ -71,4 +71,8 @@ Pursuits._quickest = lambda *_: ("gram", 1e-3)
 omp(
     np.eye(120), np.random.default_rng(0).random((120, 2)), sparsity=120, backend="cuda"
 )  # Past shared memory.
+for m, n, batch, dtype in [(1, 1, 1, "f"), (37, 70, 2, "d"), (20, 9, 300, "f"), (300, 230, 1, "f")]:
+    dictionary, signals = (np.random.default_rng(0).random((m, size)).astype(dtype) for size in (n, batch))
+    for mask in (None, signals > 0.3):
+        omp(dictionary, signals, sparsity=3, mask=mask, nonnegative=True, backend="cuda")
 print("workload finished")

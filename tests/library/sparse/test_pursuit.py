@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from echolume import SparseCoder, omp
 from support.pursuit import plain_omp, sparse_problem
 
+pytestmark = pytest.mark.filterwarnings("ignore::echolume.sparse.doubts.AlikeAtomsWarning")
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
