@@ -13,14 +13,18 @@ from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.energy_axis import ColumnAxis, EnergyAxis
 from echolume.spectrum.identity import Identification, Label, PeakName
-from echolume.spectrum.nuclides import Line, ObservedPeak, suggest
+from echolume.spectrum.deviation import Deviation
+from echolume.spectrum.identification import identify_peaks, suggestions
+from echolume.spectrum.labelling import users_label
+from echolume.spectrum.nuclides import Line
+from echolume.spectrum.observed import Observed
 from echolume.spectrum.result import Listener, Peak, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_search import estimate_widths
 from echolume.spectrum.width_text import widths_from_text
 from echolume.spectrum.widths import WidthModel
 
-_SAME_PEAK = 0.25  # Of its FWHM.
+_SAME_PEAK = 0.3  # Of its FWHM.
 
 
 class NoScale(InputError):
@@ -37,7 +41,7 @@ class Request:
 
     The peaks' shape comes from the first available of: `response`, `fwhm` (as in "7%" or "12@300"), the
     calibration's widths, an estimate, and the widths in the file, which are often stale. Without
-    `background_scale`, the live times give the scale. `edits` and `names` are the user's changes to the peaks.
+    `background_scale`, the live times give the scale. `edits` and `names` are the user's own, for peaks.
     """
 
     spectrum: Spectrum
@@ -85,10 +89,18 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class CalibratedPeak(Peak):
-    """A peak in channels, with its values in keV if known. Errors leave out the calibration's own."""
+    """A peak in channels, with its values in keV if known.
+
+    Attributes
+    ----------
+    energy_error : 1σ. It includes `calibration_error`, which neighbouring peaks share.
+    label : what the peak is.
+    suggestions : the label's main line, and then other nuclides' lines that might be meant.
+    """
 
     energy: float | None = None
     energy_error: float | None = None
+    calibration_error: float | None = None
     fwhm_kev: float | None = None
     suggestions: tuple[Line, ...] = ()
     label: Label = field(default_factory=Label)
@@ -127,7 +139,7 @@ class Analysis:
 def analyse(
     request: Request, *, backend: str = "auto", progress: Listener = None, earlier: Analysis | None = None
 ) -> Analysis:
-    """Unfold a spectrum, and give its peaks their energies and likely nuclides.
+    """Unfold a spectrum, and give its peaks their energies, and identify its nuclides.
 
     The work of an `earlier` analysis is reused where it is still valid. That never changes the result.
     """
@@ -161,15 +173,17 @@ def analyse(
             progress=listener,
             **asdict(settings),
         )
+    peaks, identification = _calibrate_peaks(request, unfolding, columns)
     return Analysis(
         request=request,
         unfolding=unfolding,
-        peaks=_calibrate_peaks(unfolding, columns, request.axis, settings.significance),
+        peaks=peaks,
         widths=widths,
         estimated=estimated,
         columns=columns,
         background_scale=scale,
-        notices=tuple(notices),
+        notices=(*notices, *identification.notices),
+        identification=identification,
     )
 
 
@@ -202,29 +216,56 @@ def _same_except_iterations(one: Request, other: Request) -> bool:
 
 
 def _calibrate_peaks(
-    unfolding: Unfolding, columns: ColumnAxis, axis: EnergyAxis | None, significance: float
-) -> tuple[CalibratedPeak, ...]:
-    peaks = [CalibratedPeak(**vars(columns.in_channels(peak))) for peak in unfolding.peaks]
-    if axis is None:
-        return tuple(peaks)
-    first, last = unfolding.channels
+    request: Request, unfolding: Unfolding, columns: ColumnAxis
+) -> tuple[tuple[CalibratedPeak, ...], Identification]:
+    peaks = sorted(map(columns.in_channels, unfolding.peaks), key=lambda peak: peak.position)
+    axis = request.axis
+    texts = _names_by_peak(request.names, peaks)
+    if axis is None or not peaks:
+        labels = [
+            users_label(texts[index], None, 0) if index in texts else Label() for index in range(len(peaks))
+        ]
+        plain = zip(peaks, labels, strict=True)
+        named_peaks = tuple(
+            CalibratedPeak(**vars(peak), label=label, suggestions=label.lines) for peak, label in plain
+        )
+        return named_peaks, Identification(labels=tuple(labels))
+    fwhm = unfolding.fwhm
+    if columns.places is not None:
+        fwhm = np.full(columns.channels, max(np.median([peak.fwhm for peak in peaks]), 1))
+    under = unfolding.continuum + unfolding.background
+    observed = Observed(peaks, axis, fwhm, unfolding.refolded, under, request.settings.significance)
+    named = {
+        index: users_label(text, observed.energy[index], observed.fwhm[index])
+        for index, text in texts.items()
+    }
+    identification, errors = identify_peaks(
+        observed, Deviation.of(request.calibration, observed.fwhm_at), named
+    )
+    gains = axis.gain(np.array([peak.position for peak in peaks]))
+    calibrated = tuple(
+        CalibratedPeak(
+            **vars(peak),
+            energy=float(observed.energy[index]),
+            energy_error=math.hypot(peak.position_error * gains[index], errors[index]),
+            calibration_error=float(errors[index]),
+            fwhm_kev=float(observed.fwhm[index]),
+            suggestions=suggestions(identification, label, observed.fwhm[index]),
+            label=label,
+        )
+        for index, (peak, label) in enumerate(zip(peaks, identification.labels, strict=True))
+    )
+    return calibrated, identification
 
-    def least_area(energy: float) -> float:
-        channel = round(float(axis.channel(energy)))
-        if not first < channel < last or unfolding.refolded[channel] < 0.01:
-            return math.inf  # Outside the range, or below the detector's threshold.
-        fwhm = unfolding.fwhm[channel] if columns.places is None else np.median([peak.fwhm for peak in peaks])
-        return significance * math.sqrt(3 * fwhm * unfolding.refolded[channel]) + significance**2
 
-    observed = []
-    for index, peak in enumerate(peaks):
-        energy = float(axis.energy(peak.position))
-        gain = float(axis.gain(peak.position))
-        error = peak.position_error * gain
-        peaks[index] = replace(peak, energy=energy, energy_error=error, fwhm_kev=peak.fwhm * gain)
-        observed.append(ObservedPeak(energy, peak.fwhm * gain, peak.area))
-    suggestions = suggest(observed, least_area)
-    return tuple(replace(peak, suggestions=lines) for peak, lines in zip(peaks, suggestions, strict=True))
+def _names_by_peak(names: tuple[PeakName, ...], peaks: list[Peak]) -> dict[int, str]:
+    """Give each name to the nearest peak, since peaks move a little when they are fitted again."""
+    texts = {}
+    for name in names if peaks else ():
+        distances = [abs(peak.position - name.channel) / peak.fwhm for peak in peaks]
+        if min(distances) < _SAME_PEAK:
+            texts[distances.index(min(distances))] = name.text
+    return texts
 
 
 def matched_background(

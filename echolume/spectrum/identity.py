@@ -36,7 +36,7 @@ class Label:
     Attributes
     ----------
     kind : "gamma" for a nuclide's full-energy peak, or one of the other `Kind`s.
-    lines : for a gamma or X-ray peak, the lines in it, the largest part first. Otherwise empty.
+    lines : for a gamma, X-ray or annihilation peak, the lines in it, the largest part first.
     shares : the part of the peak's area that each of those lines is expected to give.
     parent : what causes a peak that is no gamma line, such as "Cs-137 661.66" or "Pb".
     text : the user's own name for it, or "".
@@ -51,10 +51,10 @@ class Label:
     def __str__(self) -> str:
         if self.text:
             return self.text
-        if self.lines:
-            return str(self.lines[0])
-        if self.kind == "unknown":
-            return ""
+        if self.kind in ("gamma", "unknown"):
+            return str(self.lines[0]) if self.lines else ""
+        if self.kind == "annihilation" and self.parent:
+            return f"Annihilation from {self.parent}"
         words = _WORDS.get(self.kind, self.kind.capitalize())
         return f"{words} of {self.parent}" if self.parent else words
 
@@ -97,8 +97,8 @@ class IdentifiedNuclide:
 class Identification:
     """The nuclides in a spectrum, the most certain first, and a label for each of its peaks.
 
-    `calibration_suspect` is true if the peaks fit known nuclides only with another energy calibration.
-    No nuclide is then named, and `notices` says why.
+    `calibration_suspect` is true if the peaks fit known nuclides only with another energy calibration, or
+    if most fit none. `notices` then says so.
     """
 
     nuclides: tuple[IdentifiedNuclide, ...] = ()

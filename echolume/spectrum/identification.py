@@ -1,0 +1,185 @@
+"""Identifies the nuclides of a spectrum as a whole, and checks its calibration against them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from echolume.spectrum.artefacts import artefacts_of_peaks
+from echolume.spectrum.deviation import SCATTER, Deviation
+from echolume.spectrum.identity import CONFIDENT, Identification, IdentifiedNuclide, Label, LineMatch
+from echolume.spectrum.labelling import label_peaks
+from echolume.spectrum.nuclides import Line, line_near
+from echolume.spectrum.observed import Observed
+from echolume.spectrum.patterns import patterns_for
+from echolume.spectrum.source_search import Accepted, Outcome, confidences, search
+from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES
+
+_CLEAR = 8  # σ. A peak this significant is surely there.
+_DECISIVE = 12.0  # A score that no other calibration would match by chance.
+_COMMON = 0.01  # The least odds of a source that is tried with a wrong calibration.
+_MOST_CONFIDENCE = 0.999
+_ALTERNATIVE = 0.03  # The least probability of one that is mentioned.
+_VISIBLE = 0.25  # The share of a peak that shows a nuclide to be present.
+
+
+def identify_peaks(
+    observed: Observed, deviation: Deviation, named: Mapping[int, Label]
+) -> tuple[Identification, np.ndarray]:
+    """Return the identification, and the calibration's error at each peak. `named` has the user's labels."""
+    if not len(observed.energy):
+        return Identification(), np.zeros(0)
+    priors, outcomes, weights = _search_calibrations(observed, deviation, named)
+    best = int(np.argmax(weights))
+    outcome = outcomes[best]
+    shares = [confidences(observed, each) for each in outcomes]
+    certainty: dict[str, float] = {}
+    for weight, each, its_shares in zip(weights, outcomes, shares, strict=True):
+        for source, share in zip(each.accepted, its_shares, strict=True):
+            for name in SOURCES[source.candidate.source].members:
+                certainty[name] = certainty.get(name, 0) + weight * share.get(name, 0)
+    certainty |= {label.lines[0].nuclide: 1.0 for label in named.values() if label.lines}
+    kept = [
+        (source, share)
+        for source, share in zip(outcome.accepted, shares[best], strict=True)
+        if max(certainty[name] for name in SOURCES[source.candidate.source].members) >= 0.5
+    ]
+    labels, matches = label_peaks(observed, [source for source, _ in kept], outcome.deviation, named)
+    nuclides = _nuclides(kept, matches, certainty, named)
+    sure = {name for name, value in certainty.items() if value >= CONFIDENT}
+    # A calibration that seems wrong is not taken to be good just because its nuclides are in doubt.
+    measured = _measured(observed, labels, priors[best], set(certainty) if best else sure)
+    notices = _calibration_notices(observed, labels, outcome, is_other=best > 0 and bool(nuclides))
+    identification = Identification(
+        nuclides=nuclides, labels=tuple(labels), calibration_suspect=bool(notices), notices=notices
+    )
+    return identification, (measured if nuclides else deviation).errors(observed.energy)
+
+
+def suggestions(identification: Identification, label: Label, fwhm: float) -> tuple[Line, ...]:
+    """Return a peak's main line, and then those of other nuclides that are in it or might be meant."""
+    if not label.lines:
+        return ()
+    first = label.lines[0]
+    lines = {first.nuclide: first}
+    for line, share in zip(label.lines, label.shares, strict=True):
+        if share >= _VISIBLE:
+            lines.setdefault(line.nuclide, line)
+    for nuclide in identification.nuclides:
+        for name in nuclide.alternatives if nuclide.name == first.nuclide else ():
+            if other := line_near(name, first.energy, fwhm):
+                lines.setdefault(name, other)
+    return tuple(lines.values())[:3]
+
+
+def _search_calibrations(
+    observed: Observed, deviation: Deviation, named: Mapping[int, Label]
+) -> tuple[list[Deviation], list[Outcome], np.ndarray]:
+    """Search with the calibration as it is, and if that leaves doubt, as if it had drifted or were wrong."""
+    odds = np.array([source.odds for source in SOURCES])
+    allowed = np.ones((len(SOURCES), len(observed.energy)), bool)
+    for peak, label in named.items():
+        allowed[:, peak] = [bool(label.lines) and label.lines[0].nuclide in each.members for each in SOURCES]
+        odds[allowed[:, peak]] *= 1000
+    odds = np.minimum(odds, 30)
+    patterns = patterns_for(observed)
+    artefacts = artefacts_of_peaks(observed, observed.energy).density.sum(axis=0)
+    priors = [deviation]
+    outcomes = [search(observed, patterns, deviation, odds, artefacts, allowed)]
+    scores = [outcomes[0].score]
+    low, middle = observed.fwhm_at(np.array([100.0, 662.0]))
+    others = [(deviation.widened(low, 0.003 + 0.5 * middle / 662), 0.05, odds)] if middle < 20 else []
+    others.append((deviation.widened(25, 0.07), 0.03, odds * (odds >= _COMMON)))
+    clear = (observed.significance > _CLEAR) & allowed.any(axis=0)
+    for wider, chance, its_odds in others:
+        leader = outcomes[int(np.argmax(scores))]
+        if not clear.any() or (max(scores) > _DECISIVE and leader.unexplained[clear].mean() < 0.2):
+            break
+        outcome = search(observed, patterns, wider, its_odds, artefacts, allowed)
+        if outcome.accepted:
+            priors.append(wider)
+            outcomes.append(outcome)
+            scores.append(outcome.score + np.log(chance))
+    weights = np.exp(np.array(scores) - max(scores))
+    return priors, outcomes, weights / weights.sum()
+
+
+def _nuclides(
+    sources: Sequence[tuple[Accepted, dict[str, float]]],
+    matches: Sequence[LineMatch],
+    certainty: Mapping[str, float],
+    named: Mapping[int, Label],
+) -> tuple[IdentifiedNuclide, ...]:
+    by_name: dict[str, list[LineMatch]] = {}
+    for match in sorted(matches, key=lambda match: match.line.energy):
+        by_name.setdefault(match.line.nuclide, []).append(match)
+    origins = {name: pair for pair in sources for name in SOURCES[pair[0].candidate.source].members}
+    identified = []
+    for name, lines in by_name.items():
+        found = tuple(match for match in lines if match.peak is not None)
+        parts: dict[int | None, float] = {}
+        for match in found:
+            if not match.line.x_ray or match.peak in named:
+                parts[match.peak] = parts.get(match.peak, 0) + match.share
+        is_nuclide = name != ANNIHILATION and name not in FLUORESCENCE
+        if not is_nuclide or max(parts.values(), default=0) < _VISIBLE or certainty[name] < 0.5:
+            continue
+        confidence = (
+            1.0 if any(match.peak in named for match in found) else min(certainty[name], _MOST_CONFIDENCE)
+        )
+        missing = tuple(match for match in lines if match.peak is None)
+        nuclide = IdentifiedNuclide(name=name, confidence=float(confidence), found=found, missing=missing)
+        if name in origins:
+            accepted, shares = origins[name]
+            source = SOURCES[accepted.candidate.source]
+            others = [other for other in shares if other not in origins and shares[other] >= _ALTERNATIVE]
+            nuclide = replace(
+                nuclide,
+                chain=source.name if source in CHAINS else "",
+                alternatives=tuple(sorted(others, key=lambda other: -shares[other])),
+            )
+        identified.append(nuclide)
+    return tuple(sorted(identified, key=lambda nuclide: -round(nuclide.confidence, 3)))
+
+
+def _measured(observed: Observed, labels: Sequence[Label], prior: Deviation, sure: set[str]) -> Deviation:
+    """Return the calibration's deviation, as the peaks of these nuclides show it."""
+    peaks = [peak for peak, label in enumerate(labels) if label.lines and label.lines[0].nuclide in sure]
+    peaks = sorted(peaks, key=lambda peak: observed.error[peak] / observed.fwhm[peak])[:100]
+    moments = []
+    for peak in peaks:
+        label = labels[peak]
+        energies = [line.energy for line in label.lines]
+        centre = sum(share * energy for share, energy in zip(label.shares, energies, strict=True))
+        centre /= sum(label.shares)
+        spread = sum(
+            share * (energy - centre) ** 2 for share, energy in zip(label.shares, energies, strict=True)
+        )
+        moments.append((centre, spread, SCATTER if label.kind == "gamma" else 4 * SCATTER))
+    centres, spreads, scatter = np.array(moments).reshape(-1, 3).T
+    noise = np.sqrt(observed.error[peaks] ** 2 + (scatter * observed.fwhm[peaks]) ** 2 + 0.5 * spreads)
+    return prior.given(centres, observed.energy[peaks] - centres, noise)
+
+
+def _calibration_notices(
+    observed: Observed, labels: Sequence[Label], outcome: Outcome, is_other: bool
+) -> tuple[str, ...]:
+    gammas = [peak for peak, label in enumerate(labels) if label.kind == "gamma"]
+    if is_other and gammas:
+        clear = [peak for peak in gammas if observed.significance[peak] > _CLEAR] or gammas
+        peak = max(clear, key=lambda peak: observed.area[peak] * labels[peak].lines[0].energy)
+        return (
+            f"The energy calibration seems wrong: the peak at {observed.energy[peak]:.1f} keV looks like "
+            f"{labels[peak].lines[0]}. The names allow for that; calibrate the spectrum to be sure of them.",
+        )
+    clear = [
+        peak
+        for peak in range(len(labels))
+        if observed.significance[peak] > _CLEAR and observed.energy[peak] > 50
+    ]
+    unknown = [peak for peak in clear if not str(labels[peak])]
+    if len(unknown) > len(clear) / 2:
+        return (
+            "Most of the clear peaks match no nuclide in the table. The energy calibration may be wrong.",
+        )
+    return ()

@@ -1,0 +1,120 @@
+"""Gives each peak its label, and each nuclide its lines found and missing."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from echolume.spectrum.artefacts import ELECTRON, Artefacts, artefacts_of_peaks, coincidence_sums
+from echolume.spectrum.deviation import Deviation
+from echolume.spectrum.identity import Kind, Label, LineMatch
+from echolume.spectrum.nuclides import Line, line_from_text, line_near, split_nuclide
+from echolume.spectrum.observed import Observed
+from echolume.spectrum.patterns import emission
+from echolume.spectrum.source_search import Accepted, place_lines, stray_density, usual_strays
+from echolume.spectrum.sources import ANNIHILATION, FLUORESCENCE
+
+_LEAST_SHARE = 0.01
+_OVERDUE = 2.0  # A line is missing if it should be this many times the least area.
+
+
+def label_of_lines(areas: Mapping[Line, float], text: str = "") -> Label:
+    """Return the label of a peak that holds these lines."""
+    total = max(sum(areas.values()), 1e-300)
+    lines = sorted(areas, key=lambda line: -areas[line])
+    first = lines[0]
+    lines = [line for line in lines if areas[line] >= _LEAST_SHARE * total or line is first]
+    kind: Kind = "gamma"
+    parent = ""
+    if first.x_ray:
+        kind = "x-ray"
+        parent = FLUORESCENCE[first.nuclide][0] if first.nuclide in FLUORESCENCE else first.nuclide
+    elif first.energy == ELECTRON:
+        kind = "annihilation"
+        parent = "" if first.nuclide == ANNIHILATION else first.nuclide
+    shares = tuple(areas[line] / total for line in lines)
+    return Label(kind=kind, lines=tuple(lines), shares=shares, parent=parent, text=text)
+
+
+def users_label(text: str, energy: float | None, fwhm: float) -> Label:
+    """Return the label for the user's name. A nuclide alone means its strongest line near the peak."""
+    name, rest = split_nuclide(text)
+    line = None
+    if name and not rest and energy is not None:
+        line = line_near(name, energy, 1.5 * fwhm + 1)
+    if name and line is None:
+        try:
+            line = line_near(name, line_from_text(text)[0], 0.01)
+        except ValueError:
+            line = None
+        if not rest and energy is not None and line and abs(line.energy - energy) > 0.2 * energy + 70:
+            line = None  # No calibration is that wrong, so the name is meant for an edge or the like.
+    return label_of_lines({line: 1.0}) if line else Label(text=text)
+
+
+def label_peaks(
+    observed: Observed, sources: Sequence[Accepted], deviation: Deviation, named: Mapping[int, Label]
+) -> tuple[list[Label], list[LineMatch]]:
+    """Return the peaks' labels, and the sources' lines that are found or missing."""
+    energies = deviation.true_energies(observed.energy)
+    contents: list[dict[Line, float]] = [{} for _ in energies]
+    explained = np.zeros(len(energies), bool)
+    missing: list[LineMatch] = []
+    causes = [artefacts_of_peaks(observed, energies)]
+    for source in sources:
+        lines, energy, _, loose = emission(source.candidate.source)
+        placed = place_lines(observed, source, deviation)
+        explained |= placed.explained
+        for index in np.flatnonzero(placed.peaks >= 0):
+            contents[placed.peaks[index]][lines[index]] = float(source.expected[index])
+        least = np.exp(observed.log_least(energy + deviation.at(energy)[0]) + source.doubt)
+        overdue = (placed.peaks < 0) & ~loose & (source.expected > _OVERDUE * least)
+        missing += [
+            LineMatch(lines[index], float(source.expected[index])) for index in np.flatnonzero(overdue)
+        ]
+        causes.append(coincidence_sums(observed, energies, lines, source.expected))
+    artefacts = Artefacts(
+        [kind for cause in causes for kind in cause.kinds],
+        [parents for cause in causes for parents in cause.parents],
+        np.vstack([cause.density for cause in causes]),
+    )
+    odds = artefacts.density.sum(axis=0) / stray_density(observed, usual_strays(observed))
+    matched = {peak for source in sources for peak in source.candidate.peaks}
+    labels = []
+    for peak, areas in enumerate(contents):
+        part = sum(areas.values()) / observed.area[peak]
+        is_line = explained[peak] and areas and (peak in matched or part > 0.4 or odds[peak] < 3)
+        labels.append(named.get(peak) or (label_of_lines(areas) if is_line else Label()))
+    _label_artefacts(labels, artefacts, odds, energies, named)
+    found = [
+        LineMatch(line, contents[peak].get(line, float(observed.area[peak])), peak, share)
+        for peak, label in enumerate(labels)
+        for line, share in zip(label.lines, label.shares, strict=True)
+    ]
+    in_peaks = {match.line for match in found}
+    return labels, found + [match for match in missing if match.line not in in_peaks]
+
+
+def _label_artefacts(
+    labels: list[Label],
+    artefacts: Artefacts,
+    odds: np.ndarray,
+    energies: np.ndarray,
+    named: Mapping[int, Label],
+) -> None:
+    def name_of(parent: int | Line) -> str:
+        if isinstance(parent, Line):
+            return str(parent)
+        lines = labels[parent].lines
+        return str(lines[0]) if lines else f"{energies[parent]:.0f} keV"
+
+    # From the top, so that an artefact is known before it could be taken for another's parent.
+    for peak in reversed(range(len(labels))):
+        if odds[peak] < 1 or labels[peak].lines or peak in named:
+            continue
+        density = artefacts.density[:, peak]
+        for cause in np.argsort(-density)[:3]:
+            parents = artefacts.parents[cause]
+            kinds = {labels[parent].kind for parent in parents if not isinstance(parent, Line)}
+            if density[cause] > 0.2 * density.max() and kinds.isdisjoint({"compton edge", "backscatter"}):
+                labels[peak] = Label(kind=artefacts.kinds[cause], parent=" + ".join(map(name_of, parents)))
+                break
