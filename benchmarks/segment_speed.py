@@ -79,7 +79,9 @@ def main() -> None:
             seconds[backend] = median_ms(functools.partial(ours, case, backend)) / 1000
             score = dice(mask, case.truth)
             error = mask.sum() / case.truth.sum() - 1
-            report(f"{backend}, host to host", f"{seconds[backend]:.3f} s, Dice {score:.3f}, volume {error:+.1%}")
+            report(
+                f"{backend}, host to host", f"{seconds[backend]:.3f} s, Dice {score:.3f}, volume {error:+.1%}"
+            )
         if not find_spec("SimpleITK"):
             continue
         trials = list(itk_trials(case, radius, score - NEARLY))
@@ -88,7 +90,10 @@ def main() -> None:
             if reached := [trial for trial in trials if trial[1] >= wanted]:
                 took, reached_score, settings = min(reached)
                 ratio = took / seconds["cpu"]
-                report(f"SimpleITK: {settings}", f"{took:.3f} s, Dice {reached_score:.3f}, {ratio:.1f} times as long")
+                report(
+                    f"SimpleITK: {settings}",
+                    f"{took:.3f} s, Dice {reached_score:.3f}, {ratio:.1f} times as long",
+                )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ def blur(values: cupy.ndarray, weights: FloatArray, axis: int) -> cupy.ndarray:
     sources = np.pad(np.arange(length, dtype=np.int64), len(weights) // 2, "symmetric")
     line = np.int64(values.size), np.int32(length), np.int64(math.prod(values.shape[axis + 1 :]))
     taps = cupy.asarray(weights), np.int32(len(weights)), cupy.asarray(sources)
-    _kernel("blur_axis")((-(-values.size // _BLUR_THREADS),), (_BLUR_THREADS,), (values, *line, *taps, result))
+    _kernel("blur_axis")(
+        (-(-values.size // _BLUR_THREADS),), (_BLUR_THREADS,), (values, *line, *taps, result)
+    )
     return result
 
 

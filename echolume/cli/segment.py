@@ -20,8 +20,12 @@ from echolume.segmentation.files import check_segmentation_output, write_segment
 from echolume.segmentation.settings import LevelSetSettings
 
 _SEED_HELP = "A voxel in the structure, counted from 0; I changes fastest in the file. It may be repeated."
-_OUTPUT_HELP = "A mask (.seg.nrrd, .nii.gz, .nrrd, .mha, .npy…) or a mesh (.stl, .ply, .obj). It may be repeated."
-_THRESHOLD_HELP = "Take the seed's island of these values, in place of growing a surface. An end may be empty."
+_OUTPUT_HELP = (
+    "A mask (.seg.nrrd, .nii.gz, .nrrd, .mha, .npy…) or a mesh (.stl, .ply, .obj). It may be repeated."
+)
+_THRESHOLD_HELP = (
+    "Take the seed's island of these values, in place of growing a surface. An end may be empty."
+)
 
 
 @with_flags_for(LevelSetSettings, "The surface")

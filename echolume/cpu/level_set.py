@@ -10,6 +10,8 @@ from echolume.contract import level_set as contract
 from echolume.contract.level_set import BLOCK, CORE, SHELL, STABLE, Field, Motion
 from echolume.cpu.compile import kernel, threaded_kernel
 
+Shape = tuple[int, ...]
+
 _RESCALING = 0.3  # The share of its error as a distance that a voxel beside the surface loses in a step.
 _RELAXATION = 0.7  # The same for the others. At 1, alternate voxels could hold two different surfaces.
 
@@ -72,26 +74,36 @@ def _blur_across_rows(planes: Array, weights: Array, sources: Array, result: Arr
 
 
 @kernel(inner=True, inline=True)
-def _force(value: float, k: float, j: float, i: float, numbers: Array) -> float:
-    value -= numbers[3] * k + numbers[4] * j + numbers[5] * i
-    return min(max(min(value - numbers[0], numbers[1] - value) * numbers[2], -1.0), 1.0)
+def _at(flat: Array, index: int) -> float:
+    return np.float64(flat[np.uint64(index)])  # An unsigned index is not tested for being negative.
 
 
-@kernel(inner=True)
-def _force_at(blurred: Array, k: float, j: float, i: float, numbers: Array) -> float:
+@kernel(inner=True, inline=True)
+def _between(low: float, high: float, share: float) -> float:
+    return low + (high - low) * share
+
+
+@kernel(inner=True, inline=True)
+def _force_at(blurred: Array, shape: Shape, k: float, j: float, i: float, numbers: Array) -> float:
     """Interpolate between voxels, so that the surface can rest between them."""
-    depth, rows, columns = blurred.shape
+    depth, rows, columns = shape
     k = min(max(k, 0.0), depth - 1.0)
     j = min(max(j, 0.0), rows - 1.0)
     i = min(max(i, 0.0), columns - 1.0)
-    value = 0.0
-    for corner in range(8):
-        z = int(k) + (corner >> 2)
-        y = int(j) + (corner >> 1 & 1)
-        x = int(i) + (corner & 1)
-        weight = (1 - abs(z - k)) * (1 - abs(y - j)) * (1 - abs(x - i))
-        value += weight * blurred[min(z, depth - 1), min(y, rows - 1), min(x, columns - 1)]
-    return _force(value, k, j, i, numbers)
+    z, y, x = int(k), int(j), int(i)
+    at = (z * rows + y) * columns + x
+    front = rows * columns if z < depth - 1 else 0
+    down = columns if y < rows - 1 else 0
+    right = 1 if x < columns - 1 else 0
+    top = _between(_at(blurred, at), _at(blurred, at + right), i - x)
+    bottom = _between(_at(blurred, at + down), _at(blurred, at + down + right), i - x)
+    near = _between(top, bottom, j - y)
+    at += front
+    top = _between(_at(blurred, at), _at(blurred, at + right), i - x)
+    bottom = _between(_at(blurred, at + down), _at(blurred, at + down + right), i - x)
+    value = _between(near, _between(top, bottom, j - y), k - z)
+    value -= numbers[3] * k + numbers[4] * j + numbers[5] * i
+    return min(max(min(value - numbers[0], numbers[1] - value) * numbers[2], -1.0), 1.0)
 
 
 @kernel(inner=True, inline=True)
@@ -100,24 +112,20 @@ def _distance_from(a: float, b: float, c: float) -> float:
     least = min(a, b, c)
     most = max(a, b, c)
     middle = a + b + c - least - most
-    if least + 1 <= middle:
-        return least + 1
-    distance = (least + middle + math.sqrt(2 - (middle - least) ** 2)) / 2
-    if distance <= most:
-        return distance
-    total = a + b + c
-    return (total + math.sqrt(max(total * total - 3 * (a * a + b * b + c * c - 1), 0.0))) / 3
-
-
-@kernel(inner=True, inline=True)
-def _at(flat: Array, index: int) -> float:
-    return np.float64(flat[np.uint64(index)])  # An unsigned index is not tested for being negative.
+    # A neighbour that is further than the result has no say. Capping it so needs no branch.
+    middle = min(middle, least + 1)
+    most = min(most, (least + middle + math.sqrt(2 - (middle - least) ** 2)) / 2)
+    total = least + middle + most
+    squares = least * least + middle * middle + most * most
+    return (total + math.sqrt(max(total * total - 3 * (squares - 1), 0.0))) * (1 / 3)
 
 
 @kernel(inner=True)
-def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: Array, numbers: Array) -> None:
-    """All arrays but `blurred` are flat. Past the field's faces, a voxel is its own neighbour."""
-    depth, rows, columns = blurred.shape
+def _step_block(
+    old: Array, new: Array, blurred: Array, passable: Array, shape: Shape, block: Array, numbers: Array
+) -> None:
+    """The arrays are flat. Past the field's faces, a voxel is its own neighbour."""
+    depth, rows, columns = shape
     per_z, per_y, per_x = numbers[6], numbers[7], numbers[8]
     stiffness, pace, band = numbers[9], numbers[10], numbers[11]
     for k in range(block[0] * BLOCK, min((block[0] + 1) * BLOCK, depth)):
@@ -134,7 +142,7 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 z0, z1 = _at(old, at + back), _at(old, at + front)
                 y0, y1 = _at(old, at + up), _at(old, at + down)
                 x0, x1 = _at(old, at + left), _at(old, at + right)
-                if abs(here + z0 + z1 + y0 + y1 + x0 + x1) == 7 * band:
+                if abs((here + z0) + (z1 + y0) + (y1 + x0) + x1) == 7 * band:
                     new[np.uint64(at)] = here
                     continue
                 side = 1.0 if here > 0 else -1.0
@@ -153,7 +161,7 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 # The force is read at the nearest point of the surface, so both sides move together.
                 dz, dy, dx = (z1 - z0) / 2, (y1 - y0) / 2, (x1 - x0) / 2
                 reach = here / max(dz * dz + dy * dy + dx * dx, 0.5)
-                force = _force_at(blurred, k - reach * dz, j - reach * dy, i - reach * dx, numbers)
+                force = _force_at(blurred, shape, k - reach * dz, j - reach * dy, i - reach * dx, numbers)
 
                 dz, dy, dx = dz * per_z, dy * per_y, dx * per_x
                 dzz = (z0 + z1 - 2 * here) * per_z * per_z
@@ -175,7 +183,12 @@ def _step_block(old: Array, new: Array, blurred: Array, passable: Array, block: 
                 steepness = max(own - near_z, 0.0) ** 2 + max(own - near_y, 0.0) ** 2
                 steepness = math.sqrt(steepness + max(own - near_x, 0.0) ** 2 + 1e-12)
                 moved = here + _RESCALING * (here / steepness - here)
-                moved += pace / (1 + pace * stiffness / (STABLE * gradient)) * (force - stiffness * curvature)
+                moved += (
+                    pace
+                    * gradient
+                    / (gradient + pace * stiffness * (1 / STABLE))
+                    * (force - stiffness * curvature)
+                )
                 new[np.uint64(at)] = min(max(moved, -1.0), 1.0)
 
 
@@ -184,8 +197,9 @@ def _step(old: Array, new: Array, blurred: Array, passable: Array, blocks: Array
     flat_old = old.reshape(-1)
     flat_new = new.reshape(-1)
     flat_passable = passable.reshape(-1)
+    flat_blurred = blurred.reshape(-1)
     for number in prange(len(blocks)):
-        _step_block(flat_old, flat_new, blurred, flat_passable, blocks[number], numbers)
+        _step_block(flat_old, flat_new, flat_blurred, flat_passable, old.shape, blocks[number], numbers)
 
 
 @kernel()

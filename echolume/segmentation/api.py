@@ -117,7 +117,9 @@ def threshold_segment(
 ) -> Segmentation:
     """`segment` by a threshold."""
     if settings != LevelSetSettings():
-        raise InputError("smoothness, tolerance and the largest volume apply to a surface, not to a threshold")
+        raise InputError(
+            "smoothness, tolerance and the largest volume apply to a surface, not to a threshold"
+        )
     try:
         low, high = (None if end is None else float(end) for end in ends)
     except (TypeError, ValueError):
@@ -128,7 +130,9 @@ def threshold_segment(
     for voxel in voxels:
         if not within[voxel]:
             value = float(volume.data[voxel])
-            raise InputError(f"the seed {seed_text(voxel)} has the value {value:g}, which is outside the threshold")
+            raise InputError(
+                f"the seed {seed_text(voxel)} has the value {value:g}, which is outside the threshold"
+            )
         if not mask[voxel]:
             mask |= islands.island_at(within, voxel)
     return Segmentation(mask.view(np.uint8), (default_segment(1, name),), volume.header)

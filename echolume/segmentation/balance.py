@@ -13,31 +13,37 @@ from echolume.segmentation.levels import Levels
 from echolume.segmentation.noise import Noise
 from echolume.segmentation.survey import Survey
 
-_RING = 5.0  # The thickness, in voxels, of the layers that give the two levels.
-_LARGEST_SHIFT = 2.0
-T = dict(psf=0.35, d0=0.12, doubt=0.35, add=0.15, w=1.5)
+_RING = 4.0  # The thickness, in voxels, of the layers that give the two levels.
+_LARGEST_SHIFT = 2.0  # Voxels.
+# The shift that is usual, and its doubt, in widths of the grain. That of speckle is for 10 dB of contrast.
+_SPECKLE_SHIFT = 0.3
+_OTHER_SHIFT = 0.2
+_DOUBT = 0.35
+_LEAST_DOUBT = 0.12  # In voxels.
+
 
 def edge_width(noise: Noise) -> float:
     """Voxels to each side of the surface in which the two tissues may be mixed."""
-    return min(1.5 + T["w"] * float(np.mean(noise.grain)), 5.0)
+    return min(1.5 + 1.2 * float(np.mean(noise.grain)), 5.0)
 
 
 def reach_needed(noise: Noise) -> float:
-    """How far from the surface `balanced_level` needs distances. It is exact in float32."""
+    """How far from the surface `missing_voxels` needs distances. It is exact in float32."""
     return math.ceil(edge_width(noise) + _RING)
 
 
-def balanced_level(
+def missing_voxels(
     distance: FloatArray, values: FloatArray, origin: np.ndarray, levels: Levels, survey: Survey
 ) -> float:
-    """Return the distance whose contour holds the right volume, or zero if the structure is too thin to tell.
+    """Return how many more voxels the surface should hold, or zero if the structure is too thin to tell.
 
-    The arrays are part of a field, on the host, and start at the voxel `origin`.
+    The arrays are part of a field, on the host, and start at the voxel `origin`. `distance` is NaN
+    where the segment cannot be.
     """
     noise = survey.noise
     sign = survey.sign
     width = edge_width(noise)
-    where = np.flatnonzero((np.abs(distance) < reach_needed(noise)) & ~np.isnan(values))
+    where = np.flatnonzero(np.abs(distance) < reach_needed(noise))
     depths = distance.ravel()[where]
     samples = values.ravel()[where].astype(np.float64)
     for axis, places in enumerate(np.unravel_index(where, distance.shape)):
@@ -65,19 +71,21 @@ def balanced_level(
         return 0.0
     measured = ((intensity[mixed] - outside.mean()).sum() / contrast - held) / area
     free = len(edge_depths) - held
-    variance = inside.var() * held * (1 + held / len(inside)) + outside.var() * free * (1 + free / len(outside))
+    variance = inside.var() * held * (1 + held / len(inside)) + outside.var() * free * (
+        1 + free / len(outside)
+    )
     variance *= grain_voxels / (contrast * area) ** 2
 
     # A small structure holds few speckles, so its sum is weighed against the shift that is usual. The pulse
     # spreads the brighter side's echoes over the darker, by about the grain's width.
     spreading = max(float(np.mean(noise.grain)) - 0.3, 0)
     if noise.is_speckle:
-        spreading *= min(abs(math.log((inside.mean() + 1e-300) / (outside.mean() + 1e-300))) / math.log(10), 3)
-        expected = -sign * T["psf"] * spreading
+        spreading *= min(
+            abs(math.log((inside.mean() + 1e-300) / (outside.mean() + 1e-300))) / math.log(10), 3
+        )
+        expected = -sign * _SPECKLE_SHIFT * spreading
     else:
-        expected = -sign * T["add"] * spreading
-    doubt = (T["doubt"] * spreading) ** 2 + T["d0"] ** 2
+        expected = -sign * _OTHER_SHIFT * spreading
+    doubt = (_DOUBT * spreading) ** 2 + _LEAST_DOUBT**2
     shift = expected + (measured - expected) * doubt / (doubt + variance)
-    T["dbg"] = f"meas {measured:.2f}±{variance**.5:.2f} exp {expected:.2f}"
-    wanted = held + area * min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT)
-    return float(np.quantile(edge_depths, np.clip(1 - wanted / len(edge_depths), 0, 1)))
+    return float(area * min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT))

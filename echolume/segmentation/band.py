@@ -11,13 +11,13 @@ from echolume.contract.level_set import BLOCK, HELD, NEAR, SUM_COUNT, Field, Mot
 from echolume.formats.volume import Box
 from echolume.segmentation.boxes import box_between
 from echolume.segmentation.noise import gaussian_weights, stabilised
+from echolume.segmentation.seeds import Voxel
 from echolume.segmentation.survey import Survey
 
 BAND = 3.5  # Voxels to each side of the surface that know their distance from it.
-_FIRST_MARGIN = 3  # Blocks around the seeds.
+_FIRST_MARGIN = 2  # Blocks around the seeds.
 _BYTES_PER_VOXEL = 36  # The field, and what is held while it is made.
 _REMEMBERED = 4  # Rounds.
-_STILL = 0.5  # A block whose content changes by fewer voxels in a round is left alone.
 
 
 class Surface:
@@ -30,10 +30,9 @@ class Surface:
         survey: Survey,
         blur: FloatArray,
         backend: Backend,
-        balls: list[tuple[int, ...]],
-        radii: FloatArray,
+        balls: list[tuple[Voxel, FloatArray]],
     ) -> None:
-        """Start as an ellipsoid of `radii` voxels around each of `balls`. `blur` is in voxels too."""
+        """Start as `balls`, each a centre and its radii along the axes. These and `blur` are in voxels."""
         self._data = data
         self._forbidden = forbidden
         self._survey = survey
@@ -41,9 +40,11 @@ class Surface:
         self._backend = backend
         self._kernels = backend.level_set()
         self._blocks_in_volume = -(-np.array(data.shape) // BLOCK)
-        margin = _FIRST_MARGIN + (radii // BLOCK).astype(int)
-        self._load(np.min(balls, axis=0) // BLOCK - margin, np.max(balls, axis=0) // BLOCK + 1 + margin)
-        for centre in balls:
+        low = np.min([centre - radii for centre, radii in balls], axis=0) // BLOCK
+        high = np.max([centre + radii for centre, radii in balls], axis=0) // BLOCK + 1
+        margin = _FIRST_MARGIN + (high - low) // 5
+        self._load((low - margin).astype(int), (high + margin).astype(int))
+        for centre, radii in balls:
             self._add_ball(np.array(centre) - self.origin, radii)
         self.field.spare[...] = self.field.distance
 
@@ -52,19 +53,29 @@ class Surface:
         """The box's first voxel in the volume."""
         return self._low * BLOCK
 
-    def move(self, motion: Motion, pairs: int) -> None:
-        """Step the blocks that are awake, and their neighbours."""
-        blocks = np.argwhere(_dilated(self.awake) & _dilated(self.sums[..., NEAR] > 0) | self.awake)
+    @property
+    def box(self) -> Box:
+        return box_between(self.origin, self.origin + self.field.distance.shape)
+
+    def move(self, motion: Motion, pairs: int, still: float) -> None:
+        """Step the blocks that are awake, and their neighbours.
+
+        A block whose content changes by no more than `still` voxels is then left alone.
+        """
+        in_band = (self.sums[..., NEAR] > 0) | self.awake
+        blocks = np.argwhere(_dilated(self.awake) & _dilated(in_band))
         if not len(blocks):
             return
         listed = np.ascontiguousarray(blocks, np.int32)
         where = tuple(blocks.T)
-        self._kernels.move(self.field, listed, motion, pairs)
+        # The surface is a band's width from the other blocks, so they need only the last steps.
+        self._kernels.move(self.field, listed[in_band[where]], motion, pairs - 1)
+        self._kernels.move(self.field, listed, motion, 1)
         sums = self._kernels.measure(self.field, listed, motion)
         self.sums[where] = sums
         # Comparing with several rounds also stops a part that only swings to and fro.
         history = self._history[where]
-        self.awake[where] = np.abs(history - sums[:, HELD, None]).min(axis=1) > _STILL
+        self.awake[where] = np.abs(history - sums[:, HELD, None]).min(axis=1) > still
         self._history[where] = np.column_stack([sums[:, HELD], history[:, :-1]])
 
     def wake(self) -> None:
@@ -84,8 +95,10 @@ class Surface:
         distance[distance >= BAND] = band
         distance[distance <= -BAND] = -band
         self.field.spare[...] = distance
-        self.wake()
-        self.move(dataclasses.replace(motion, pace=0.0, band=band), math.ceil(band - BAND))
+        blocks = np.ascontiguousarray(np.argwhere(_dilated(self.sums[..., NEAR] > 0)), np.int32)
+        still = dataclasses.replace(motion, pace=0.0, band=band)
+        self._kernels.move(self.field, blocks, still, math.ceil(0.8 * (band - BAND)))
+        self.sums[tuple(blocks.T)] = self._kernels.measure(self.field, blocks, still)
 
     def make_room(self, spare_blocks: int = 0) -> None:
         """Widen the box if the band has entered one of its outermost blocks, or is `spare_blocks` from it."""
@@ -119,18 +132,17 @@ class Surface:
             return box_between(np.zeros(3, int), np.zeros(3, int))
         return box_between(used[0] * BLOCK, np.minimum(used[1] * BLOCK, self.field.distance.shape))
 
-    def inside(self, part: Box, level: float = 0.0) -> BoolArray:
-        """The voxels of a part of the field that are deeper than `level`, on the host."""
+    def depths(self, part: Box) -> FloatArray:
+        """The distances in a part of the field, on the host. NaN where the segment cannot be."""
+        xp = self._backend.xp
         field = self.field
-        known = ~self._backend.xp.isnan(field.values[part])
-        return on_host((field.distance[part] > np.float32(level)) & (field.passable[part] != 0) & known)
+        allowed = (field.passable[part] != 0) & ~xp.isnan(field.values[part])
+        return on_host(xp.where(allowed, field.distance[part], np.float32(np.nan)))
 
-    def level_holding(self, voxels: float) -> float:
-        """The depth beyond which no more than this many voxels lie, as far as the band reaches."""
-        depths = on_host(self.field.distance[self.extent()])
-        depths = depths[depths > 0]
-        surplus = len(depths) - int(voxels)
-        return min(float(np.partition(depths, surplus - 1)[surplus - 1]), BAND - 0.01) if surplus > 0 else 0.0
+    def smooth(self, part: Box, widths: FloatArray) -> None:
+        """Blur the distances, which is a short flow by curvature alone. It cannot be moved afterwards."""
+        distance = self._backend.xp.ascontiguousarray(self.field.distance[part])
+        self.field.distance[part] = self._blur(distance, [gaussian_weights(width) for width in widths])
 
     def _used_blocks(self, column: int) -> tuple[np.ndarray, np.ndarray] | None:
         used = np.argwhere(self.sums[..., column] > 0)
@@ -141,8 +153,9 @@ class Surface:
         low = np.maximum(centre - reach, 0)
         high = np.minimum(centre + reach + 1, self.field.distance.shape)
         box = box_between(low, high)
-        offsets = np.moveaxis(np.mgrid[box], 0, -1) - centre
-        depth = np.clip((1 - np.linalg.norm(offsets / radii, axis=-1)) * radii.max(), -BAND, BAND)
+        axes = zip(np.ogrid[box], centre, radii, strict=True)
+        z, y, x = (np.square((grid - at) / radius, dtype=np.float32) for grid, at, radius in axes)
+        depth = np.clip((1 - np.sqrt(z + y + x)) * float(radii.max()), -BAND, BAND)
         # The ball must not start on the far side of a wall.
         passable = on_host(self.field.passable[box]) != 0
         if not passable.all():
@@ -192,16 +205,16 @@ class Surface:
         xp = self._backend.xp
         known = ~xp.isnan(values)
         if known.all():
-            return self._blur(values), known
-        weight = self._blur(known.astype(np.float32))
-        total = self._blur(xp.where(known, values, np.float32(0)))
+            return self._blur(values, self._weights), known
+        weight = self._blur(known.astype(np.float32), self._weights)
+        total = self._blur(xp.where(known, values, np.float32(0)), self._weights)
         covered = weight > 1e-3
         outside = np.float32(self._survey.inside - self._survey.contrast)
         blurred = xp.where(covered, total / xp.maximum(weight, np.float32(1e-3)), outside)
         return blurred, known | (weight > 0.7)
 
-    def _blur(self, values: Array) -> Array:
-        for axis, weights in enumerate(self._weights):
+    def _blur(self, values: Array, by_axis: list[FloatArray]) -> Array:
+        for axis, weights in enumerate(by_axis):
             if len(weights) > 1:
                 values = self._kernels.blur(values, weights, axis)
         return values

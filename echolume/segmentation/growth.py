@@ -7,20 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echolume.array_types import BoolArray
+from echolume.array_types import BoolArray, FloatArray
 from echolume.backends import Backend, on_host
 from echolume.contract.level_set import HELD, NEAR, Motion
 from echolume.formats.volume import Box, Volume
 from echolume.segmentation import balance, verdicts
 from echolume.segmentation.band import BAND, Surface
-from echolume.segmentation.boxes import box_between, starts_of, stops_of, whole_box
+from echolume.segmentation.boxes import box_between, placed_in, starts_of, whole_box
 from echolume.segmentation.levels import Levels, estimate_levels
-from echolume.segmentation.regularity import T, Regularity, regularity_for
-from echolume.segmentation.seeds import checked_seeds
+from echolume.segmentation.regularity import Regularity, regularity_for
+from echolume.segmentation.seeds import Voxel, checked_seeds
 from echolume.segmentation.settings import LevelSetSettings
 from echolume.segmentation.survey import Survey, survey_from
 
 _ROUND = 4.0  # Voxels that the surface may move in a round. It must not cross a block.
+_FINAL_ROUNDS = 2
+_HEAD_START = 0.85  # The first ball, as a share of the way to the nearest edges.
 _CEILING = 3.0  # In contrasts beyond the structure's level. Past that lies another kind of tissue.
 _NOISY = 0.05  # As a share of the contrast.
 _LEAST_CONTRAST = 2.5  # In standard deviations of the blurred noise.
@@ -82,7 +84,7 @@ class Growth:
         """What the surface holds now."""
         if self._result is not None:
             return Patch(self._result.box, self._result.mask.copy())
-        return _NOTHING if self._surface is None else _patch_of(self._surface, 0.0)
+        return _NOTHING if self._surface is None else _held(self._surface)
 
     @property
     def _voxels(self) -> float:
@@ -100,46 +102,64 @@ class Growth:
             self._end("no edge", _NOTHING, verdicts.NO_EDGE)
             return
         self._survey = survey
-        self._first = Levels(survey.inside, survey.inside - survey.contrast, np.array(self._seeds[0]), np.zeros(3))
+        self._first = Levels(
+            survey.inside, survey.inside - survey.contrast, np.array(self._seeds[0]), np.zeros(3)
+        )
         self._levels = self._first
         regularity = self._regularity(final=False)
-        radii = np.maximum(max(1.5, 2 * regularity.scale) / self._spacing, 0.8)
+        balls = self._first_balls(survey, regularity)
         blur = regularity.blur / self._spacing
-        surface = Surface(data, self._forbidden, survey, blur, self._backend, self._seeds, radii)
+        surface = Surface(data, self._forbidden, survey, blur, self._backend, balls)
         self._surface = surface
-        self.millilitres = 4 / 3 * math.pi * radii.prod() * self._voxel_ml
+        self.millilitres = 4 / 3 * math.pi * balls[-1][1].prod() * self._voxel_ml
 
         settled = yield from self._settle(surface, regularity, 200 + 3 * sum(data.shape))
         if settled and regularity.blur:
             regularity = self._regularity(final=True)
             surface.set_blur(regularity.blur / self._spacing)
-            yield from self._settle(surface, regularity, T["n"])
+            yield from self._settle(surface, regularity, _FINAL_ROUNDS)
 
         noise_left = survey.noise.spread * survey.noise.share_left(regularity.blur / self._spacing)
         if self._voxels < 0.5:
             self._end("collapsed", _NOTHING, verdicts.COLLAPSED)
         elif self.millilitres > self._limit:
-            patch = _patch_of(surface, surface.level_holding(self._limit / self._voxel_ml))
+            patch = _deepest(surface, surface.extent(), self._limit / self._voxel_ml)
             self._end("leaked", patch, verdicts.leak_notice(f"{self._limit:.4g} mL"))
         elif self._levels.contrast < _LEAST_CONTRAST * noise_left:
             self._end("no edge", _NOTHING, verdicts.NO_EDGE)
         elif not settled:
-            self._end("unsettled", _patch_of(surface, 0.0), verdicts.UNSETTLED)
+            self._end("unsettled", _held(surface), verdicts.UNSETTLED)
         else:
             self._finish(surface, regularity, survey)
 
+    def _first_balls(self, survey: Survey, regularity: Regularity) -> list[tuple[Voxel, FloatArray]]:
+        """One for each seed. To save time, another fills most of the space in which the survey met no edge."""
+        radii = np.maximum(max(1.5, 2 * regularity.scale) / self._spacing, 0.8)
+        balls = [(seed, radii) for seed in self._seeds]
+        wide = _HEAD_START * survey.clearance / self._spacing
+        if (wide > radii).all() and 8 * wide.prod() * self._voxel_ml < self._limit:
+            corners = np.array([survey.middle - wide, survey.middle + wide + 1, *self._seeds])
+            between = box_between(np.maximum(corners.min(axis=0), 0), corners.max(axis=0) + 1)
+            if self._forbidden is None or not self._forbidden[between].any():
+                balls.append((survey.middle, wide))
+        return balls
+
     def _regularity(self, *, final: bool) -> Regularity:
         noise = self._survey.noise
-        return regularity_for(noise, self._levels.contrast, self._spacing, self._settings.smoothness, final=final)
+        return regularity_for(
+            noise, self._levels.contrast, self._spacing, self._settings.smoothness, final=final
+        )
 
-    def _settle(self, surface: Surface, regularity: Regularity, most_rounds: int) -> Generator[None, None, bool]:
+    def _settle(
+        self, surface: Surface, regularity: Regularity, most_rounds: int
+    ) -> Generator[None, None, bool]:
         """Move the surface, and tell whether it came to rest within its limits."""
         woken_at = self._levels
-        slack = 0.03
+        slack = 0.08 if regularity.blur else 0.03  # A blurred surface is smoothed afterwards anyway.
         for _ in range(most_rounds):
             surface.make_room()
             motion = self._motion(surface, regularity)
-            surface.move(motion, round(_ROUND / 2 / motion.longest_step))
+            surface.move(motion, round(_ROUND / 2 / motion.longest_step), regularity.still)
             self.rounds += 1
             self.millilitres = float(surface.sums[..., HELD].sum()) * self._voxel_ml
             if self._voxels < 0.5 or self.millilitres > self._limit:
@@ -161,7 +181,8 @@ class Growth:
         levels = self._levels
         inside = levels.inside + float(levels.gain_at(surface.origin))
         return Motion(
-            edge=inside - (self._settings.tolerance + regularity.pressure_for(self._radius)) * levels.contrast,
+            edge=inside
+            - (self._settings.tolerance + regularity.pressure_for(self._radius)) * levels.contrast,
             ceiling=inside + _CEILING * levels.contrast,
             half_contrast=levels.contrast / 2,
             slope=tuple(levels.slope),
@@ -172,16 +193,21 @@ class Growth:
         )
 
     def _finish(self, surface: Surface, regularity: Regularity, survey: Survey) -> None:
-        level = 0.0
         # With another tolerance, the user has asked for another edge than the one that balances.
         is_noisy = regularity.blur or survey.noise.spread > _NOISY * self._levels.contrast
         if is_noisy and survey.noise.stationary and self._settings.tolerance == LevelSetSettings.tolerance:
             surface.widen_band(self._motion(surface, regularity), balance.reach_needed(survey.noise))
             part = surface.extent(NEAR)
-            distance = np.ascontiguousarray(on_host(surface.field.distance[part]))
+            depths = surface.depths(part)
             values = np.ascontiguousarray(on_host(surface.field.values[part]))
-            level = balance.balanced_level(distance, values, surface.origin + starts_of(part), self._levels, survey)
-        patch = _patch_of(surface, level)
+            origin = surface.origin + starts_of(part)
+            voxels = np.count_nonzero(depths > 0) + balance.missing_voxels(
+                depths, values, origin, self._levels, survey
+            )
+            surface.smooth(part, regularity.polish_for(self._radius) / self._spacing)
+            patch = _deepest(surface, part, voxels)
+        else:
+            patch = _held(surface)
         if not patch.mask.any():
             self._end("collapsed", _NOTHING, verdicts.COLLAPSED)
             return
@@ -197,7 +223,16 @@ class Growth:
         self.outcome = outcome
 
 
-def _patch_of(surface: Surface, level: float) -> Patch:
-    part = surface.extent(NEAR if level < 0 else HELD)
-    box = box_between(surface.origin + starts_of(part), surface.origin + stops_of(part))
-    return Patch(box, surface.inside(part, level))
+def _held(surface: Surface) -> Patch:
+    part = surface.extent()
+    return Patch(placed_in(surface.box, part), surface.depths(part) > 0)
+
+
+def _deepest(surface: Surface, part: Box, voxels: float) -> Patch:
+    """Shift the surface within its band, so that it holds this many voxels or slightly fewer."""
+    depths = surface.depths(part)
+    near = depths[np.abs(depths) < BAND]
+    surplus = np.count_nonzero(depths > -BAND) - int(voxels)
+    rank = min(max(surplus, 1), len(near)) - 1
+    level = np.partition(near, rank)[rank] if len(near) else 0
+    return Patch(placed_in(surface.box, part), depths > level)

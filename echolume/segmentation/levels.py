@@ -67,7 +67,9 @@ def estimate_levels(sums: FloatArray, origin: np.ndarray, first: Levels, noise: 
     if core := rows[:, contract.CORE_COUNT].sum():
         # The core is not dimmed by the edge, but in a thin structure it is only the brightest spots.
         trust = np.interp(core / weights.sum(), _THIN_TO_THICK, (0, 1))
-        inside += trust * ((rows[:, contract.CORE_SUM].sum() + prior * first.inside) / (core + prior) - inside)
+        inside += trust * (
+            (rows[:, contract.CORE_SUM].sum() + prior * first.inside) / (core + prior) - inside
+        )
     unseen = rows[:, contract.SHELL_COUNT].sum() - counts.sum() + 1
     seen = counts > 0
     means = outer_totals[seen] / counts[seen] - places[seen] @ slope

@@ -100,7 +100,9 @@ def estimate_noise(data: np.ndarray, seed: tuple[int, ...], *, zeros_are_data: b
         stationary = bool(quiet >= _STATIONARY * max(typical, 0.7 * spread))
         if not stationary:
             # Anatomy fills the sample. The noise shows in its quiet parts, and between the seed's neighbours.
-            near = tuple(slice(max(at - start - 5, 0), at - start + 6) for at, start in zip(seed, starts, strict=True))
+            near = tuple(
+                slice(max(at - start - 5, 0), at - start + 6) for at, start in zip(seed, starts, strict=True)
+            )
             finest = np.nan_to_num(_variogram(sample[near], every=1)[:, 0]).min()
             spread = min(spread, max(quiet, 1.5 * finest))
     if not spread > 0:

@@ -25,7 +25,8 @@ class Survey:
     """Levels are of `stabilised` values times `sign`, which makes the structure the brighter.
 
     If `zeros_are_data` is false, solid zeros are what a sweep did not reach, and not a dark structure.
-    The rays enclose `in_sight` voxels around `middle`, and met their edges with clouds of `width`.
+    The rays enclose `in_sight` voxels around `middle`, and most pass no edge within `clearance` of it.
+    They met their edges with clouds of `width`. Both lengths are in the smallest spacing.
     """
 
     noise: Noise
@@ -35,6 +36,7 @@ class Survey:
     zeros_are_data: bool
     in_sight: float
     middle: Voxel
+    clearance: float
     width: float
 
 
@@ -48,17 +50,18 @@ def survey_from(data: np.ndarray, seed: Voxel, spacing: FloatArray) -> Survey | 
         # One voxel may be a peak, and a surface that took its level for the structure's would not leave it.
         around = found.sign * float(np.nanmean(stabilised(near, found.noise.law)))
         drop = min(max(found.inside - around, 0), found.contrast) / 2
-        return replace(found, inside=found.inside - drop, contrast=found.contrast - drop)
+        return replace(found, inside=found.inside - drop, contrast=found.contrast - drop, clearance=0.0)
     # A cloud near the edge is mixed with the surroundings, so look again from further in.
+    viewpoint = seed
     for _ in range(2):
-        again = _search(data, found.middle, spacing, found.noise, zeros_are_data=found.zeros_are_data)
+        if np.linalg.norm(np.subtract(found.middle, viewpoint) * spacing) < found.clearance - 4 * found.width:
+            return found
+        viewpoint = found.middle
+        again = _search(data, viewpoint, spacing, found.noise, zeros_are_data=found.zeros_are_data)
         if again is None or again.sign != found.sign or again.inside < found.inside - found.contrast / 4:
             break
-        improved = again.contrast > 1.1 * found.contrast
         found = again
-        if not improved:
-            break
-    return found
+    return replace(found, clearance=0.0)
 
 
 def _first_look(data: np.ndarray, seed: Voxel, near: np.ndarray, spacing: FloatArray) -> Survey | None:
@@ -105,9 +108,13 @@ def _search(
             contrast = float(max(inside - outside, -np.quantile(steps[met], 0.75)))
             edges = points[met, (starts[met] + ends[met]) // 2]
             cones = np.linalg.norm((edges - seed) * spacing, axis=1) ** 3 / spacing.prod() + 1e-9
-            middle = np.clip(seed + 0.75 * cones @ (edges - seed) / cones.sum(), 0, np.subtract(data.shape, 1))
+            middle = np.clip(
+                seed + 0.75 * cones @ (edges - seed) / cones.sum(), 0, np.subtract(data.shape, 1)
+            )
             in_sight = float(4 / 3 * math.pi * cones.mean())
-            best = Survey(noise, sign, inside, contrast, zeros_are_data, in_sight, tuple(map(round, middle)), width)
+            clearance = float(np.quantile(np.linalg.norm((edges - middle) * spacing, axis=1), 0.1))
+            voxel = tuple(map(round, middle))
+            best = Survey(noise, sign, inside, contrast, zeros_are_data, in_sight, voxel, clearance, width)
         if met.mean() >= _CLEAR:
             break
     return best
@@ -115,7 +122,7 @@ def _search(
 
 def _cloud(widths: FloatArray) -> FloatArray:
     """Whole offsets that are scattered as a Gaussian of these widths, the same in every run."""
-    count = min(1 + int(24 * widths.max()), 64)
+    count = min(1 + int(16 * widths.max()), 48)
     half = np.random.default_rng(0).normal(size=(count, 3))
     return np.rint(np.concatenate([half, -half]) * widths) if widths.any() else np.zeros((1, 3))
 
@@ -174,9 +181,8 @@ def _first_steps(
     large = rises < -least if falling else np.abs(rises) > least
     starts = large.argmax(axis=1)
     ends = starts + _GAP
-    steps = np.zeros(len(profiles))
-    for ray in np.flatnonzero(large.any(axis=1)):
-        onward = np.sign(rises[ray, starts[ray]]) * np.diff(profiles[ray, ends[ray] :], append=np.nan)
-        ends[ray] += np.argmin(onward > least / 8)  # A wide edge takes several strides.
-        steps[ray] = profiles[ray, ends[ray]] - profiles[ray, starts[ray]]
-    return starts, ends, steps
+    rays = np.arange(len(profiles))
+    # A wide edge takes several strides.
+    onward = np.sign(rises[rays, starts, None]) * np.diff(profiles, append=np.nan) > least / 8
+    ends = np.argmin(onward | (np.arange(profiles.shape[1]) < ends[:, None]), axis=1)
+    return starts, ends, np.where(large.any(axis=1), profiles[rays, ends] - profiles[rays, starts], 0)

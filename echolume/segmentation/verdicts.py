@@ -48,7 +48,9 @@ def main_pieces(mask: BoolArray, box: Box, seeds: list[Voxel]) -> BoolArray:
     return kept[pieces]
 
 
-def doubts(mask: BoolArray, box: Box, shape: tuple[int, ...], seeds: list[Voxel], survey: Survey) -> Iterator[str]:
+def doubts(
+    mask: BoolArray, box: Box, shape: tuple[int, ...], seeds: list[Voxel], survey: Survey
+) -> Iterator[str]:
     """What to say of a surface that came to rest."""
     voxels = np.count_nonzero(mask)
     faces = 0

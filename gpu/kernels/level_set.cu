@@ -1,4 +1,4 @@
-// Moving a level set in the blocks that its surface crosses. The twin of cpu/level_set.py, line for line.
+// Moving a level set in the blocks that its surface crosses. The twin of cpu/level_set.py.
 // A block of threads takes a block of voxels.
 
 // As in contract/level_set.py.
@@ -93,7 +93,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_VOXELS) step_surface(
     const auto at = [&](long long offset) { return double(old[voxel.at + offset]); };
     const double here = at(0);
     const double z0 = at(back), z1 = at(front), y0 = at(up), y1 = at(down), x0 = at(left), x1 = at(right);
-    if (fabs(here + z0 + z1 + y0 + y1 + x0 + x1) == 7 * motion.band) {
+    if (fabs((here + z0) + (z1 + y0) + (y1 + x0) + x1) == 7 * motion.band) {
         next[voxel.at] = here;
         return;
     }

@@ -41,7 +41,9 @@ def nodule(
     centre = (np.array(shape) - 1) / 2 + np.divide(offset, spacing) + generator.uniform(-0.5, 0.5, 3)
     z, y, x = (
         ((grid - middle) * length / radius).astype(np.float32)
-        for grid, middle, length, radius in zip(np.ogrid[tuple(map(slice, shape))], centre, spacing, radii, strict=True)
+        for grid, middle, length, radius in zip(
+            np.ogrid[tuple(map(slice, shape))], centre, spacing, radii, strict=True
+        )
     )
     distance = np.sqrt(z * z + y * y + x * x) + 1e-9
     bumps = np.cos(4 * np.arctan2(y, x)) * (x * x + y * y) / distance**2 + 0.6 * np.sin(4 * z / distance)
@@ -54,6 +56,8 @@ def nodule(
     if scale == "intensity":
         data = data**2
     elif scale == "log":
-        data = np.clip(255 + 255 / 55 * 20 * np.log10(data / data.max() + 1e-9), 0, 255).round().astype(np.uint8)
+        data = (
+            np.clip(255 + 255 / 55 * 20 * np.log10(data / data.max() + 1e-9), 0, 255).round().astype(np.uint8)
+        )
     seed = np.rint(centre + np.multiply(seed_at, radii) / spacing).astype(int)
     return Nodule(data, truth, spacing, tuple(seed[::-1].tolist()))
