@@ -92,7 +92,10 @@ class GrowingViews(QObject):
         view = self._view
         old = view.summary
         new = self._summary
-        if old is None or new is None or new is old:
+        if old is None or new is None:
+            return
+        view.redraw()  # A slow renderer then draws a draft, and keeps up.
+        if new is old:
             return
         moved = view.camera.settings != self._own_camera
         view.summary = new
