@@ -66,7 +66,7 @@ class ScissorsTool(Tool):
     key = "Shift+T"
     tip = "Cut away what lies inside or outside an outline"
     hint = (
-        "Drag an outline on a slice or in 3D. Or click its corners, and the last one twice. "
+        "Drag an outline on a slice or in 3D. Or click its corners, and the first one again. "
         "Alt+drag turns the 3D view."
     )
 
