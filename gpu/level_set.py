@@ -1,4 +1,4 @@
-"""Moving a level set on the GPU, in the blocks that its surface crosses. See `echolume.contract.level_set`."""
+"""Moving a level set on the GPU, block by block. See `echolume.contract.level_set`."""
 
 import math
 

@@ -56,7 +56,7 @@ class Motion:
     The force is `(blurred − edge) / half_contrast` on the surface, within ±1. It falls again near `ceiling`,
     beyond which lies something else. Both levels rise by `slope` for each voxel along (k, j, i).
     The curvature is the sum of the two principal ones, with voxels of `spacing`; `stiffness` is a length.
-    `pace` is the longest step that the force alone would allow, and the band reaches `band` voxels to each side.
+    `pace` is the longest step that the force alone would allow. The band reaches `band` voxels each way.
     """
 
     edge: float

@@ -44,7 +44,7 @@ def segment(
     spacing : three floats, optional
         For an array: the voxel's size in mm along its axes, (k, j, i).
     threshold : (low, high), optional
-        Take the seed's island of the values in this range, in place of growing a surface. None is an open end.
+        Take the seed's island of the values in this range, and grow no surface. None is an open end.
     smoothness : float
         The weight of curvature, as a multiple of what the noise calls for.
     tolerance : float

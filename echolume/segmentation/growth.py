@@ -46,7 +46,8 @@ class Growth:
 
     Attributes
     ----------
-    outcome : "growing", and then "settled", "leaked", "unsettled", or with nothing held "no edge" or "collapsed".
+    outcome : "growing", and then "settled", "leaked", "unsettled", "no edge" or "collapsed".
+        The last two leave nothing held.
     notices : sentences for the user.
     rounds, millilitres : how far it has come.
     """
@@ -133,7 +134,7 @@ class Growth:
             self._finish(surface, regularity, survey)
 
     def _first_balls(self, survey: Survey, regularity: Regularity) -> list[tuple[Voxel, FloatArray]]:
-        """One for each seed. To save time, another fills most of the space in which the survey met no edge."""
+        """One for each seed. To save time, another fills most of the space where the survey met no edge."""
         radii = np.maximum(max(1.5, 2 * regularity.scale) / self._spacing, 0.8)
         balls = [(seed, radii) for seed in self._seeds]
         wide = _HEAD_START * survey.clearance / self._spacing

@@ -36,7 +36,7 @@ class Levels:
         return (voxel - self.centre) @ self.slope
 
     def differ_from(self, other: "Levels", size: float, share: float) -> bool:
-        """Whether the edge's level differs enough to matter, anywhere in a structure of `size` voxels across."""
+        """Whether the edge's level differs by this share of the contrast, across `size` voxels."""
         middle = (self.inside + self.outside - other.inside - other.outside) / 2 - other.gain_at(self.centre)
         tilt = np.linalg.norm(self.slope - other.slope) * size / 2
         return bool(abs(middle) + tilt > share * self.contrast)

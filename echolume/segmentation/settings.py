@@ -35,7 +35,8 @@ class LevelSetSettings:
         None,
         Number(
             label="Limit",
-            help="A surface that grows past this has leaked, and stops. By default, half of the whole volume.",
+            help="A surface that grows past this has leaked, and stops. "
+            "By default, half of the whole volume.",
             unit="mL",
             limits=(1e-12, 1e9),
             useful=(0.01, 5000),

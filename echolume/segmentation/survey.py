@@ -176,7 +176,7 @@ def _pairs(profiles: FloatArray) -> FloatArray:
 def _first_steps(
     profiles: FloatArray, least: float, *, falling: bool = False
 ) -> tuple[IntArray, IntArray, FloatArray]:
-    """For each ray, where its first step of more than `least` starts and ends, and its height, or else zero."""
+    """Where each ray's first step of more than `least` starts and ends, and its height or else zero."""
     rises = np.nan_to_num(profiles[:, _GAP:] - profiles[:, :-_GAP])
     large = rises < -least if falling else np.abs(rises) > least
     starts = large.argmax(axis=1)

@@ -58,7 +58,8 @@ def doubts(
         if size > 8:  # Any structure fills a thin stack of slices.
             faces += side.start == 0 and mask.take(0, axis).any()
             faces += side.stop == size and mask.take(-1, axis).any()
-    if faces > 3 or (faces and voxels > np.prod(shape) / 4):
+    # Bone may well run from face to face. What is dark or noisy seldom does.
+    if (faces > 3 and (survey.sign < 0 or survey.width)) or (faces and voxels > np.prod(shape) / 4):
         yield f"The surface ran to the volume’s border, so it may have leaked. If so, {_REMEDY}."
     elif survey.width and voxels > _FAR_BEYOND_SIGHT * survey.in_sight * len(seeds):
         yield f"The surface grew far past the edges around the seed, so it may have leaked. If so, {_REMEDY}."
