@@ -36,6 +36,9 @@ from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import load_settings, save_settings
 from echolume.spectrum.api import unfold
+from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.identity import Identification
+from echolume.spectrum.nuclide_api import analyse_spectrum, calibrate, identify
 from echolume.spectrum.result import Peak, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.single_peak import fit_peak
@@ -50,11 +53,13 @@ __all__ = [
     "BackendError",
     "BmodeConverter",
     "BmodeSettings",
+    "Calibration",
     "Clip",
     "Despeckler",
     "EcholumeError",
     "Geometry",
     "GeometryNeeded",
+    "Identification",
     "InputError",
     "Key",
     "LevelSetSettings",
@@ -75,8 +80,10 @@ __all__ = [
     "Volume",
     "VolumeBuilder",
     "WidthModel",
+    "analyse_spectrum",
     "bmode",
     "bmode_file",
+    "calibrate",
     "deidentify",
     "despeckle",
     "despeckle_file",
@@ -84,6 +91,7 @@ __all__ = [
     "estimate_widths",
     "find_mask",
     "fit_peak",
+    "identify",
     "inpaint",
     "live",
     "load_key",

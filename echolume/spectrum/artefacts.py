@@ -50,7 +50,8 @@ def artefacts_of_peaks(observed: Observed, energies: np.ndarray) -> Artefacts:
     hump = hump * (0.03 if observed.germanium else 0.3) * (1 + 10 * observed.misshapen)
     edge = energy - scattered
     edge_most = 4 * scattering * fwhm / np.maximum(edge, 50)[:, None]
-    back_spread = np.hypot(0.25 * fwhm, 0.07 * scattered[:, None])
+    back = 1.04 * scattered[:, None]
+    back_spread = np.hypot(0.25 * fwhm, np.where(energies > back, 0.15, 0.05) * back)
     back_most = 0.5 * scattering * np.minimum(fwhm / 15, 1)
     pairs = area * np.clip((energy[:, None] - 1150) / 1500, 0, 2)
     k_edge, x_ray = _K_SHELLS[observed.germanium]
@@ -58,7 +59,7 @@ def artefacts_of_peaks(observed: Observed, energies: np.ndarray) -> Artefacts:
     near = np.hypot(0.2 * fwhm, observed.error[parents, None])
     densities: dict[Kind, np.ndarray] = {
         "compton edge": hump * _density(observed, energies + 0.6 * fwhm, edge, 0.55 * fwhm, edge_most),
-        "backscatter": hump * _density(observed, energies, 1.05 * scattered, back_spread, back_most),
+        "backscatter": hump * _density(observed, energies, back[:, 0], back_spread, back_most),
         "single escape": 0.5 * _density(observed, energies, energy - ELECTRON, near, 0.6 * pairs),
         "double escape": 0.5 * _density(observed, energies, energy - 2 * ELECTRON, near, pairs),
         "x-ray escape": 0.4 * _density(observed, energies, energy - x_ray, near, k_most),

@@ -1,6 +1,6 @@
 """Identifies the nuclides of a spectrum as a whole, and checks its calibration against them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from echolume.spectrum.nuclides import Line, line_near
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import patterns_for
 from echolume.spectrum.source_search import Accepted, Outcome, confidences, search
-from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES
+from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES, Source
 
 _CLEAR = 8  # σ. A peak this significant is surely there.
 _DECISIVE = 12.0  # A score that no other calibration would match by chance.
@@ -78,6 +78,8 @@ def _search_calibrations(
     """Search with the calibration as it is, and if that leaves doubt, as if it had drifted or were wrong."""
     odds = np.array([source.odds for source in SOURCES])
     allowed = np.ones((len(SOURCES), len(observed.energy)), bool)
+    # Fluorescence takes photons of higher energy to excite it.
+    allowed[[source.name in FLUORESCENCE for source in SOURCES]] = observed.area < 0.6 * observed.counts_above
     for peak, label in named.items():
         allowed[:, peak] = [bool(label.lines) and label.lines[0].nuclide in each.members for each in SOURCES]
         odds[allowed[:, peak]] *= 1000
@@ -135,11 +137,17 @@ def _nuclides(
             others = [other for other in shares if other not in origins and shares[other] >= _ALTERNATIVE]
             nuclide = replace(
                 nuclide,
-                chain=source.name if source in CHAINS else "",
+                chain=_chain_name(source, origins.keys()),
                 alternatives=tuple(sorted(others, key=lambda other: -shares[other])),
             )
         identified.append(nuclide)
     return tuple(sorted(identified, key=lambda nuclide: -round(nuclide.confidence, 3)))
+
+
+def _chain_name(source: Source, present: Container[str]) -> str:
+    if source.name in ("Ra-228", "Th-228") and "Ac-228" in present and "Pb-212" in present:
+        return "Th-232"  # Its two halves were found apart.
+    return source.name if source in CHAINS else ""
 
 
 def _measured(observed: Observed, labels: Sequence[Label], prior: Deviation, sure: set[str]) -> Deviation:
@@ -177,7 +185,7 @@ def _calibration_notices(
         for peak in range(len(labels))
         if observed.significance[peak] > _CLEAR and observed.energy[peak] > 50
     ]
-    unknown = [peak for peak in clear if not str(labels[peak])]
+    unknown = [peak for peak in clear if not str(labels[peak]) and not outcome.taken[peak]]
     if len(unknown) > len(clear) / 2:
         return (
             "Most of the clear peaks match no nuclide in the table. The energy calibration may be wrong.",

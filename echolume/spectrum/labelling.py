@@ -10,7 +10,7 @@ from echolume.spectrum.identity import Kind, Label, LineMatch
 from echolume.spectrum.nuclides import Line, line_from_text, line_near, split_nuclide
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import emission
-from echolume.spectrum.source_search import Accepted, place_lines, stray_density, usual_strays
+from echolume.spectrum.source_search import Accepted, place_lines, stray_density
 from echolume.spectrum.sources import ANNIHILATION, FLUORESCENCE
 
 _LEAST_SHARE = 0.01
@@ -65,19 +65,19 @@ def label_peaks(
         placed = place_lines(observed, source, deviation)
         explained |= placed.explained
         for index in np.flatnonzero(placed.peaks >= 0):
-            contents[placed.peaks[index]][lines[index]] = float(source.expected[index])
-        least = np.exp(observed.log_least(energy + deviation.at(energy)[0]) + source.doubt)
-        overdue = (placed.peaks < 0) & ~loose & (source.expected > _OVERDUE * least)
+            contents[placed.peaks[index]][lines[index]] = float(source.fit.expected[index])
+        least = np.exp(observed.log_least(energy + deviation.at(energy)[0]) + source.fit.doubt)
+        overdue = (placed.peaks < 0) & ~loose & (source.fit.expected > _OVERDUE * least)
         missing += [
-            LineMatch(lines[index], float(source.expected[index])) for index in np.flatnonzero(overdue)
+            LineMatch(lines[index], float(source.fit.expected[index])) for index in np.flatnonzero(overdue)
         ]
-        causes.append(coincidence_sums(observed, energies, lines, source.expected))
+        causes.append(coincidence_sums(observed, energies, lines, source.fit.expected))
     artefacts = Artefacts(
         [kind for cause in causes for kind in cause.kinds],
         [parents for cause in causes for parents in cause.parents],
         np.vstack([cause.density for cause in causes]),
     )
-    odds = artefacts.density.sum(axis=0) / stray_density(observed, usual_strays(observed))
+    odds = artefacts.density.sum(axis=0) / stray_density(observed)
     matched = {peak for source in sources for peak in source.candidate.peaks}
     labels = []
     for peak, areas in enumerate(contents):

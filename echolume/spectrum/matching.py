@@ -16,10 +16,8 @@ from echolume.spectrum.patterns import PEAKS, SHIELD_ODDS, SHIELDS, Patterns, ef
 
 _FIRST_LINES = 4  # Of a pattern, that a trial may start from.
 _FIRST_PEAKS = 120  # The most significant ones.
-_NEIGHBOURS = 4  # The peaks that are tried for a line.
 _SCATTER = 0.06  # FWHM. Blends and continua move a peak by about this much.
 _AREA_SCATTER = (0.2, 0.7)  # Of its logarithm: for a gamma line, and for a loose one.
-_HOPELESS = -7.0
 
 
 class Trials(NamedTuple):
@@ -38,23 +36,28 @@ class Trials(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """`peaks` has the peak that was found for each place of the pattern, or -1."""
+    """`peaks` has the peak that was found for each place of the pattern, or -1; `gains` what it added."""
 
     trials: Trials
     score: np.ndarray
     peaks: np.ndarray
+    gains: np.ndarray
 
 
-def position_noise(observed: Observed, peaks: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Return the variance of peaks' energies around the calibration's smooth curve."""
-    return observed.error[peaks] ** 2 + (_SCATTER * observed.fwhm[peaks]) ** 2 + 0.5 * spread**2
+def peak_noise(observed: Observed) -> np.ndarray:
+    """Return the variance of the peaks' energies, and of their areas' logarithms, around smooth curves."""
+    counting = np.minimum(1 / observed.significance, 1)
+    return np.array([observed.error**2 + (_SCATTER * observed.fwhm) ** 2, 2 * counting**2])
 
 
-def area_noise(observed: Observed, peaks: np.ndarray, spread: np.ndarray, loose: np.ndarray) -> np.ndarray:
-    """Return the variance of the logarithm of peaks' areas around the efficiency's smooth curve."""
-    scatter = np.where(loose, _AREA_SCATTER[1], _AREA_SCATTER[0])
-    counting = np.minimum(1 / observed.significance[peaks], 1)
-    return scatter**2 + 2 * counting**2 + (2 * spread / observed.fwhm[peaks]) ** 2
+def pattern_noise(
+    observed: Observed, energy: np.ndarray, spread: np.ndarray, loose: np.ndarray
+) -> np.ndarray:
+    """Return what a pattern's peaks add to that, by being blends or X-rays."""
+    fwhm = observed.fwhm_at(energy)
+    # The lowest peaks are cut by the threshold, and mixed with other X-rays.
+    position = 0.5 * spread**2 + loose * (np.where(energy < 45, 0.25, 0.1) * fwhm) ** 2
+    return np.array([position, np.where(loose, *_AREA_SCATTER[::-1]) ** 2 + (2 * spread / fwhm) ** 2])
 
 
 def first_trials(observed: Observed, patterns: Patterns, deviation: Deviation, odds: np.ndarray) -> Trials:
@@ -72,15 +75,7 @@ def first_trials(observed: Observed, patterns: Patterns, deviation: Deviation, o
     tried = np.argsort(-observed.significance)[:_FIRST_PEAKS]
     misses = observed.energy[tried] - (energy + np.interp(energy, knots, shift))[:, None]
     line, peak = np.nonzero(np.abs(misses) < np.interp(energy, knots, reach)[:, None])
-    trials = Trials(row[line], place[line], tried[peak])
-    # Most fail at once, since there is no room near some other line for even a tenth of it.
-    others = patterns.energy[trials.row, :_FIRST_LINES]
-    others = others + np.interp(others, knots, shift)
-    strength = np.log(observed.area[trials.peak]) - patterns.log_area[trials.row, trials.place]
-    least = patterns.log_area[trials.row, :_FIRST_LINES] + strength[:, None] - 2.3
-    alone = np.abs(observed.energy[observed.nearest(others)] - others) > np.interp(others, knots, reach)
-    absent = alone & (least > observed.log_least(others)) & ~patterns.loose[trials.row, :_FIRST_LINES]
-    return trials.chosen(~(absent & (others > 100)).any(axis=1))
+    return Trials(row[line], place[line], tried[peak])
 
 
 def score_trials(
@@ -96,76 +91,32 @@ def score_trials(
     `chance` is, for each source and peak, how many peaks of other origin there are to a keV near it. It is
     infinite if that source may not take the peak.
     """
-    from scipy.special import expit
+    from echolume.cpu.line_matching import follow_patterns  # It loads Numba.
 
-    count = len(trials.row)
-    # The trial's own line comes first.
-    order = np.tile(np.arange(PEAKS) - 1, (count, 1))
-    order += order >= trials.place[:, None]
-    order[:, 0] = trials.place
-    energy, spread, log_area, loose, _ = (values[trials.row[:, None], order] for values in patterns)
-    shield = trials.row % len(SHIELDS)
+    rows, pattern = np.unique(trials.row, return_inverse=True)
+    energy, spread, log_area, loose, _ = (values[rows] for values in patterns)
     basis = deviation.basis(energy)
-    terms = efficiency_terms(energy, SHIELDS[shield, None])
-    # Along the first axis: the peaks' energies, and the logarithms of their areas.
-    mean = np.stack([energy + basis @ deviation.mean, log_area])
-    covariance = np.stack([basis @ deviation.covariance @ basis.swapaxes(1, 2), terms @ terms.swapaxes(1, 2)])
-    values = np.stack([observed.energy, np.log(observed.area)])
-    mean[1] += (values[1, trials.peak] - log_area[:, 0])[:, None]
+    terms = efficiency_terms(energy, SHIELDS[rows % len(SHIELDS), None])
+    covariances = [basis @ deviation.covariance @ basis.swapaxes(1, 2), terms @ terms.swapaxes(1, 2)]
     # How widely the logarithm of another peak's area might have been spread.
-    area_range = np.clip(1.5 + np.log(np.maximum(observed.significance, 4) / 4), 1.5, 5)
-    source = trials.source
-    score = np.log(odds[source] * SHIELD_ODDS[shield])
-    found = np.full((count, PEAKS), -1)
-    alive = np.arange(count)
-    wide = deviation.covariance[1, 1] > (20 * observed.fwhm_at(np.array(1000.0))) ** 2
-    neighbours = np.arange(min(_NEIGHBOURS * (8 if wide else 1), len(observed.energy)))
-    for step in range(PEAKS):
-        if step:
-            start = np.searchsorted(observed.energy, mean[0, :, 0]) - len(neighbours) // 2
-            near = np.clip(start, 0, len(observed.energy) - len(neighbours))[:, None] + neighbours
-        else:
-            near = trials.peak[:, None]
-        own_spread = spread[alive, step, None]
-        own_loose = loose[alive, step, None]
-        noise = np.stack(
-            [position_noise(observed, near, own_spread), area_noise(observed, near, own_spread, own_loose)]
-        )
-        noise[0] *= 1 + 2 * own_loose
-        variance = covariance[:, :, 0, 0]
-        misses = values[:, near] - mean[:, :, :1]
-        total = variance[..., None] + noise
-        squares = misses**2 / total
-        # Student's t, since a peak is now and then much further off.
-        gain = 0.375 * (1 + squares[0] / 4) ** -2.5 / np.sqrt(total[0]) / chance[source[alive, None], near]
-        if step:
-            gain *= 0.39 * (1 + squares[1] / 8) ** -4.5 / np.sqrt(total[1]) * area_range[near]
-            taken = (near[..., None] == found[alive, None, :step]).any(axis=-1)
-            gain[taken | (squares[0] > 25) | (squares[1] > 12)] = 0
-            scale = 1.7 / np.sqrt(variance[1] + np.where(own_loose[:, 0], 0.8, 0.16))
-            listed = expit(scale * (observed.log_least(mean[0, :, 0]) - mean[1, :, 0]))
-            room = expit(1.5 * scale * (observed.log_most(mean[0, :, 0]) - mean[1, :, 0]))
-            absorbed = np.where(own_loose[:, 0] | (energy[alive, step] < 50), 0.3, 0.002)
-            unseen = absorbed + (1 - absorbed) * (0.93 * listed + 0.07 * room)
-        else:
-            unseen = np.full(count, 1e-30)
-        rows = np.arange(len(alive))
-        best = gain.argmax(axis=1)
-        gain = gain[rows, best]
-        score[alive] += np.log(unseen + gain)
-        is_found = gain > unseen
-        found[alive, step] = np.where(is_found, near[rows, best], -1)
-        # An outlier moves the curves less.
-        total = variance + noise[:, rows, best] * np.maximum(squares[:, rows, best] / 3, 1)
-        weights = covariance[:, :, 1:, 0] * (is_found / total)[..., None]
-        mean = mean[:, :, 1:] + weights * misses[:, rows, best, None]
-        covariance = covariance[:, :, 1:, 1:] - weights[..., None] * covariance[:, :, None, 0, 1:]
-        hopeful = score[alive] > _HOPELESS
-        alive = alive[hopeful]
-        mean = mean[:, hopeful]
-        covariance = covariance[:, hopeful]
-        if not (log_area[alive, step + 1 : step + 2] > -400).any():
-            break
-    peaks = np.empty_like(found)
-    np.put_along_axis(peaks, order, found, axis=1)
-    return Scored(trials.chosen(alive), score[alive], peaks[alive])
+    area_range = np.minimum(1.5 + np.log(np.maximum(observed.significance, 4) / 4), 5)
+    score = np.log(odds[trials.source] * SHIELD_ODDS[trials.row % len(SHIELDS)])
+    found = np.full((len(score), PEAKS), -1)
+    gains = np.zeros(found.shape)
+    follow_patterns(
+        np.column_stack([pattern, trials.place, trials.peak, trials.source]),
+        np.stack([energy + basis @ deviation.mean, log_area], axis=1),
+        np.stack(covariances, axis=1),
+        pattern_noise(observed, energy, spread, loose).swapaxes(0, 1).copy(),
+        loose,
+        np.array([observed.energy, np.log(observed.area), *peak_noise(observed), observed.fwhm, area_range]),
+        chance,
+        observed.limits,
+        score,
+        found,
+        gains,
+        np.empty((2, PEAKS)),
+        np.empty((2, PEAKS, PEAKS)),
+    )
+    alive = np.isfinite(score)
+    return Scored(trials.chosen(alive), score[alive], found[alive], gains[alive])

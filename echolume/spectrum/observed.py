@@ -55,21 +55,28 @@ class Observed:
         self.area = np.maximum(area, 1e-3)
         self.significance = self.area / np.fmax(area_error, 1e-6 * self.area)
         continuum = within_fwhm(under)
-        self.prominence = self.area / (np.interp(self.energy, self._energies, continuum) + 1)
+        counts = within_fwhm(fitted)
+        place = np.interp(self.energy, self._energies, steps)
+        top = np.interp(place, steps, counts) + 1
+        foot = np.minimum(np.interp(place - 1.3, steps, counts), np.interp(place + 1.3, steps, counts)) + 1
+        # Its height over what lies under it. A hump that was fitted as a row of peaks has little.
+        over_continuum = self.area / (np.interp(place, steps, continuum) + 1)
+        self.prominence = np.minimum(over_continuum, np.maximum(1.5 * (top / foot - 1), 0.1))
         # From 0 to 1: how much it looks like a hump or an edge, and not like a line.
         excess = ratio - 2 * np.array([peak.width_ratio_error for peak in peaks])
         self.misshapen = np.clip(np.fmax((excess - 1.15) / 0.3, (drop - 0.25) / 0.3), 0, 1)
 
-        counts = within_fwhm(fitted)
+        self.counts_above = np.interp(1.15 * self.energy, axis.edges[:-1], np.cumsum(fitted[::-1])[::-1])
         recorded = np.interp(channels, bounds[1:] - 0.5, fitted)
         first = np.argmax(recorded > 0.01)  # Below it lies the detector's threshold.
         seen = (np.arange(len(steps)) > first + _STEPS / 2) & (recorded > 0) & (steps < steps[-1] - 0.5)
         self._noise = np.where(seen, significance * np.sqrt(3 * counts) + significance**2, _UNSEEN)
-        nearest = np.round(np.interp(self.energy, self._energies, np.arange(len(steps)))).astype(int)
+        nearest = np.round(place / steps[1]).astype(int)
         hidden = np.convolve(np.bincount(nearest, self.area, len(steps)), _HIDING)[2 * _STEPS : -2 * _STEPS]
         # A broad peak that is low beside the continuum is easily taken for part of it.
-        self._least = np.log(self._noise + hidden + (0.0 if self.germanium else 0.05) * continuum)
-        self._most = np.log(self._noise + hidden + 1.3 * counts)
+        least = self._noise + hidden + (0.0 if self.germanium else 0.05) * continuum
+        # At each energy: the least area that would be listed, and the most that the counts have room for.
+        self.limits = np.array([self._energies, np.log(least), np.log(self._noise + hidden + 1.3 * counts)])
         self.elements = max(np.count_nonzero(seen & (self._energies < _HIGHEST)) / _STEPS, 10)
 
     def fwhm_at(self, energies: np.ndarray) -> np.ndarray:
@@ -81,11 +88,7 @@ class Observed:
 
     def log_least(self, energies: np.ndarray) -> np.ndarray:
         """Return the logarithm of the least area that would be listed as a peak of its own."""
-        return np.interp(energies, self._energies, self._least)
-
-    def log_most(self, energies: np.ndarray) -> np.ndarray:
-        """Return the logarithm of the greatest area that the counts have room for."""
-        return np.interp(energies, self._energies, self._most)
+        return np.interp(energies, self._energies, self.limits[1])
 
     def nearest(self, energies: np.ndarray) -> np.ndarray:
         """Return the index of the peak nearest to each energy."""

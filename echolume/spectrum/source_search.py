@@ -1,6 +1,8 @@
 """Finds the sources that explain a spectrum's peaks, one after another, the best supported first."""
 
+import functools
 import math
+from collections.abc import KeysView
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,46 +10,68 @@ import numpy as np
 
 from echolume.spectrum.artefacts import coincidence_sums
 from echolume.spectrum.deviation import Deviation
-from echolume.spectrum.matching import Scored, area_noise, first_trials, position_noise, score_trials
+from echolume.spectrum.matching import Scored, first_trials, pattern_noise, peak_noise, score_trials
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import SHIELDS, Patterns, efficiency_terms, emission, log_efficiency
 from echolume.spectrum.sources import COMPANIONS, SOURCES
 
 _MOST_SOURCES = 30
+_CANDIDATES = 40  # The best sources of a round.
 _RIVALS = 10
+_STRAYS = 0.05  # Clear peaks in a spectrum that come from nothing in the table.
 _IN_PEAK = 0.6  # FWHM. A line further from a peak is no part of it.
+_PARTLY = 0.05  # Peaks to a FWHM.
+_FILLED = 0.45  # Of a peak's area.
 _ENOUGH = 0.35  # Of a peak's area. Lines that may give this much explain it.
 _INDEX = {source.name: index for index, source in enumerate(SOURCES)}
 
 
 class Candidate(NamedTuple):
+    """A source, its score, and what each of its peaks adds to that."""
+
     source: int
     score: float
-    peaks: frozenset[int]
+    gains: dict[int, float]
+
+    @property
+    def peaks(self) -> KeysView[int]:
+        return self.gains.keys()
+
+
+class LineFit(NamedTuple):
+    """For each of a source's lines: its area, the relative error of that, and the peak matched, or -1."""
+
+    expected: np.ndarray
+    doubt: np.ndarray
+    matched: np.ndarray
 
 
 class Accepted(NamedTuple):
-    """A source, the others that were tried for its peaks, and its lines' areas with their relative errors."""
+    """A source, and the others that were tried for its peaks."""
 
     candidate: Candidate
     rivals: list[Candidate]
-    expected: np.ndarray
-    doubt: np.ndarray
+    fit: LineFit
 
 
 class Placed(NamedTuple):
-    """For each of a source's lines, its peak or -1; and for each peak, whether those lines explain it."""
+    """For each of a source's lines, its peak or -1; and for each peak, what those lines do for it.
+
+    They may give a fair part of an `explained` peak, and are expected to give most of a `filled` one.
+    """
 
     peaks: np.ndarray
     explained: np.ndarray
+    filled: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`unexplained` says how likely each peak is to be neither these sources' line nor an artefact."""
+    """`taken` peaks are these sources'. `unexplained` is the chance that one is not even an artefact."""
 
     accepted: list[Accepted]
     deviation: Deviation
+    taken: np.ndarray
     unexplained: np.ndarray
 
     @property
@@ -55,27 +79,27 @@ class Outcome:
         return sum(accepted.candidate.score for accepted in self.accepted)
 
 
-def stray_density(observed: Observed, strays: float) -> np.ndarray:
-    """Return how many peaks of no known origin to expect in a keV near each peak, beside `strays` others."""
-    weak = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5)
-    low = (
-        0
-        if observed.germanium
-        else np.where(observed.energy < 300, 3, 0.5) / (1 + (observed.prominence / 0.3) ** 2)
-    )
-    count = 0.15 + 0.6 * strays + weak + low + 4 * observed.misshapen
+def stray_density(observed: Observed, unexplained: np.ndarray | None = None) -> np.ndarray:
+    """Return how many peaks of no known origin to expect in a keV near each peak.
+
+    Faint and misshapen ones are often false. And there are more if `unexplained` peaks as prominent remain.
+    """
+    prominence = observed.prominence
+    faintness = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5) + 4 * observed.misshapen
+    if not observed.germanium:
+        faintness += np.where(observed.energy < 300, 3, 0.5) / (1 + (prominence / 0.3) ** 2)
+    if unexplained is None:
+        unexplained = np.full(len(prominence), 0.03)
+    others = np.minimum(prominence / prominence[:, None], 1) ** 2 @ unexplained
     # The lower end has more of everything: X-rays, scatter, and the threshold's noise.
-    density = count * (1 + 4 / (1 + (np.maximum(observed.energy, 0) / 70) ** 4)) / observed.elements
+    low = 1 + 4 / (1 + (np.maximum(observed.energy, 0) / 55) ** 4)
+    density = (_STRAYS + 0.6 * others + faintness) * low / observed.elements
     # A peak close to a larger one may be only its tail, or half of it.
     for side in (slice(None, None, 1), slice(None, None, -1)):
         energy, area, fwhm = observed.energy[side], observed.area[side], observed.fwhm[side]
         closeness = np.exp(-((np.diff(energy) / (0.9 * fwhm[1:])) ** 4))
         density[side][1:] += 0.1 * closeness * np.minimum(area[:-1] / area[1:], 1) ** 2
     return density / observed.fwhm
-
-
-def usual_strays(observed: Observed) -> float:
-    return 0.04 * len(observed.energy)
 
 
 def search(
@@ -91,7 +115,7 @@ def search(
     `artefacts` is their density near each peak, and `allowed` says which source may take which peak.
     """
     odds = odds.copy()
-    strays = stray_density(observed, usual_strays(observed))
+    strays = stray_density(observed)
     is_open = np.ones(len(observed.energy), bool)
     trials = first_trials(observed, patterns, deviation, odds)
     accepted: list[Accepted] = []
@@ -101,20 +125,26 @@ def search(
         if not len(scored.score) or scored.score.max() <= 0:
             break
         best, candidate, rivals = _choose(scored)
-        expected, doubt, deviation = _fit(observed, patterns, scored, best, deviation)
-        accepted.append(Accepted(candidate, rivals, expected, doubt))
-        is_open &= ~place_lines(observed, accepted[-1], deviation).explained
+        fit, deviation = _fit(observed, patterns, scored, best, deviation)
+        accepted.append(Accepted(candidate, rivals, fit))
+        placed = place_lines(observed, accepted[-1], deviation)
+        # A peak that it explains only in part is left for another source, but counts for less.
+        is_open &= ~placed.filled
+        is_open[scored.trials.peak[best]] = False
+        artefacts = artefacts + _PARTLY * placed.explained / observed.fwhm
         for name, raised in COMPANIONS.get(SOURCES[candidate.source].name, {}).items():
             odds[_INDEX[name]] = max(odds[_INDEX[name]], raised)
         lines = emission(candidate.source).lines
-        if is_open.any():
-            sums = coincidence_sums(observed, deviation.true_energies(observed.energy), lines, expected)
-            artefacts = artefacts + sums.density.sum(axis=0)
+        if not is_open.any():
+            break
+        sums = coincidence_sums(observed, deviation.true_energies(observed.energy), lines, fit.expected)
+        artefacts = artefacts + sums.density.sum(axis=0)
         trials = scored.trials
         trials = trials.chosen(is_open[trials.peak] & _unrelated(candidate.source)[trials.source])
-    return Outcome(accepted, deviation, is_open * strays / (strays + artefacts))
+    return Outcome(accepted, deviation, ~is_open, is_open * strays / (strays + artefacts))
 
 
+@functools.cache
 def _unrelated(index: int) -> np.ndarray:
     members = SOURCES[index].members.keys()
     return np.array([members.isdisjoint(source.members) for source in SOURCES])
@@ -124,28 +154,28 @@ def _choose(scored: Scored) -> tuple[int, Candidate, list[Candidate]]:
     """Return the best trial, its source, and the other sources that want some of the same peaks."""
     order = np.argsort(-scored.score)
     sources = scored.trials.source
-    bests = order[np.sort(np.unique(sources[order], return_index=True)[1])]
+    bests = order[np.sort(np.unique(sources[order], return_index=True)[1])][:_CANDIDATES]
     candidates = [
-        Candidate(
-            int(sources[best]), float(scored.score[best]), frozenset(scored.peaks[best].tolist()) - {-1}
+        Candidate(source, score, {peak: gain for peak, gain in zip(peaks, gains, strict=True) if peak >= 0})
+        for source, score, peaks, gains in zip(
+            *(values[bests].tolist() for values in (sources, *scored[1:])), strict=True
         )
-        for best in bests
     ]
-    chosen = candidates[0]
-    # Two sources may explain its peaks better than it does.
-    parts = [other for other in candidates[1:] if other.score > 0 and other.peaks < chosen.peaks]
-    for part in parts:
-        if any(part.score + other.score > chosen.score and not part.peaks & other.peaks for other in parts):
-            chosen = part
-            break
-    rivals = [other for other in candidates if other is not chosen and other.peaks & chosen.peaks]
-    return int(bests[candidates.index(chosen)]), chosen, rivals[:_RIVALS]
+    # Two others together may explain its peaks better than the first does.
+    contest = [each for each in candidates if each.score > 0 and each.peaks & candidates[0].peaks][:_RIVALS]
+    chances = _chances(contest)
+    chosen = contest[chances.index(max(chances))]
+    rivals = [each for each in candidates if each is not chosen and not each.peaks.isdisjoint(chosen.peaks)]
+    # Among good trials the scores differ by which lines were tried. The least shielding predicts most lines.
+    good = (sources == chosen.source) & (scored.score >= chosen.score - 0.3 * max(chosen.score - 15, 0))
+    best = np.argmin(np.where(good, 1e6 * scored.trials.row - scored.score, np.inf))
+    return int(best), chosen, rivals[:_RIVALS]
 
 
 def _fit(
     observed: Observed, patterns: Patterns, scored: Scored, trial: int, deviation: Deviation
-) -> tuple[np.ndarray, np.ndarray, Deviation]:
-    """Return the area of each of a source's lines, its relative error, and the calibration's deviation."""
+) -> tuple[LineFit, Deviation]:
+    """Return all of a trial's lines, and the calibration's deviation once they are known."""
     row = scored.trials.row[trial]
     found = scored.peaks[trial] >= 0
     peaks = scored.peaks[trial, found]
@@ -153,76 +183,101 @@ def _fit(
     shield = SHIELDS[row % len(SHIELDS)]
     terms = efficiency_terms(energy, shield)
     misses = np.log(observed.area[peaks]) - log_area
-    weighted = terms.T / area_noise(observed, peaks, spread, loose)
+    noise = peak_noise(observed)[:, peaks] + pattern_noise(observed, energy, spread, loose)
+    weighted = terms.T / noise[1]
     covariance = np.linalg.inv(weighted @ terms + np.eye(terms.shape[1]))
     coefficients = covariance @ weighted @ (misses - misses[0])
+    # A peak that is much larger than it should be holds something else, which moves it.
+    mixed = misses - misses[0] - terms @ coefficients > -math.log(_FILLED)
+    deviation = deviation.given(energy, observed.energy[peaks] - energy, np.sqrt(noise[0] * (1 + 30 * mixed)))
     lines = emission(row // len(SHIELDS))
     terms = efficiency_terms(lines.energy, shield)
     expected = lines.photons * np.exp(log_efficiency(lines.energy, shield) + misses[0] + terms @ coefficients)
     doubt = np.sqrt(np.sum(terms @ covariance * terms, axis=1) + np.where(lines.loose, 0.5, 0.04))
-    noise = np.sqrt(position_noise(observed, peaks, spread) * (1 + 2 * loose))
-    return expected, np.minimum(doubt, 1.5), deviation.given(energy, observed.energy[peaks] - energy, noise)
+    distances = np.abs(lines.energy[:, None] - energy) / observed.fwhm[peaks]
+    matched = np.where(distances.min(axis=1) < 0.25, peaks[distances.argmin(axis=1)], -1)
+    return LineFit(expected, np.minimum(doubt, 1.5), matched), deviation
 
 
 def place_lines(observed: Observed, accepted: Accepted, deviation: Deviation) -> Placed:
     """Put each of a source's lines in the nearest peak, if one is near enough."""
     energy = emission(accepted.candidate.source).energy
     shift, variance = deviation.at(energy)
-    peaks = observed.nearest(energy + shift)
+    expected, doubt, matched = accepted.fit
+    peaks = np.where(matched < 0, observed.nearest(energy + shift), matched)
     misses = energy + shift - observed.energy[peaks]
     fwhm = observed.fwhm[peaks]
     inside = np.abs(misses) < _IN_PEAK * fwhm + np.minimum(2 * np.sqrt(variance), 0.5 * fwhm)
-    weights = inside * accepted.expected
-    area, most, centre, doubt = (
+    inside |= matched >= 0
+    weights = inside * expected
+    area, most, centre, variance = (
         np.bincount(peaks, weights * values, len(observed.energy))
-        for values in (1, np.exp(accepted.doubt), misses, variance)
+        for values in (1, np.exp(doubt), misses, variance)
     )
     area = np.maximum(area, 1e-300)
     tolerance = (
-        3 * np.sqrt(np.minimum(doubt / area, observed.fwhm**2) + observed.error**2) + 0.25 * observed.fwhm
+        3 * np.sqrt(np.minimum(variance / area, observed.fwhm**2) + observed.error**2) + 0.25 * observed.fwhm
     )
     least = observed.area * np.maximum(1 - 2 / observed.significance, 0.3)
     explained = (most > _ENOUGH * least) & (np.abs(centre / area) < tolerance)
     explained[list(accepted.candidate.peaks)] = True
-    return Placed(np.where(inside, peaks, -1), explained)
+    filled = explained & (area > _FILLED * least) & (np.abs(centre / area) < tolerance)
+    return Placed(np.where(inside, peaks, -1), explained, filled)
 
 
 def confidences(observed: Observed, outcome: Outcome) -> list[dict[str, float]]:
     """Return, for each accepted source, the probability of each nuclide that might give its peaks."""
     # The more peaks stay unexplained, the less it means that one of them lies on a line.
-    strays = float(outcome.unexplained.sum())
-    discounts = np.log(stray_density(observed, strays) / stray_density(observed, usual_strays(observed)))
+    discounts = np.log(stray_density(observed, outcome.unexplained) / stray_density(observed))
+    scores = {each.candidate.source: each.candidate.score for each in outcome.accepted}
     result = []
-    for index, accepted in enumerate(outcome.accepted):
+    for accepted in outcome.accepted:
         own = accepted.candidate
-        later = [other.candidate for other in outcome.accepted[index + 1 :]]
-        # A rival would have to do without the later sources whose peaks it wants.
-        candidates = [own] + [
-            rival._replace(
-                score=rival.score - sum(other.score for other in later if other.peaks & rival.peaks)
+        candidates = []
+        for each in (own, *accepted.rivals):
+            # A rival gains nothing by the other peaks that it wants, if they are explained without it.
+            others = [
+                gain for peak, gain in each.gains.items() if peak not in own.peaks and outcome.taken[peak]
+            ]
+            had = scores[each.source] if each is not own and each.source in scores else sum(others)
+            shared = {
+                peak: gain
+                for peak, gain in each.gains.items()
+                if peak in own.peaks or not outcome.taken[peak]
+            }
+            candidates.append(
+                Candidate(each.source, each.score - had - discounts[list(shared)].sum(), shared)
             )
-            for rival in accepted.rivals
-        ]
-        candidates = [
-            each._replace(score=each.score - discounts[list(each.peaks)].sum()) for each in candidates
-        ]
-        total = _log_total(candidates)
         shares: dict[str, float] = {}
-        for each in candidates:
-            if each.score > total - 25:
-                compatible = [other for other in candidates if not other.peaks & each.peaks]
-                share = math.exp(each.score + _log_total(compatible) - total)
-                for member in SOURCES[each.source].members:
-                    shares[member] = min(shares.get(member, 0) + share, 1)
+        for each, chance in zip(candidates, _chances(candidates), strict=True):
+            for member in SOURCES[each.source].members:
+                shares[member] = min(shares.get(member, 0) + chance, 1)
         result.append(shares)
     return result
 
 
-def _log_total(candidates: list[Candidate]) -> float:
-    """Return the logarithm of the summed odds of every set of candidates that share no peak."""
-    if not candidates:
-        return 0.0
-    first, *rest = candidates
-    compatible = [other for other in rest if not other.peaks & first.peaks]
-    without, with_first = _log_total(rest), first.score + _log_total(compatible)
-    return max(without, with_first) + math.log1p(math.exp(-abs(without - with_first)))
+def _chances(candidates: list[Candidate]) -> list[float]:
+    """Return each one's probability, if no two may share a peak."""
+    scores = [each.score for each in candidates]
+    # Sets of candidates are bit masks.
+    peaks = [sum(1 << peak for peak in each.peaks) for each in candidates]
+    clashes = [
+        sum(1 << index for index, other in enumerate(peaks) if own & other) | 1 << place
+        for place, own in enumerate(peaks)
+    ]
+
+    @functools.cache
+    def log_total(among: int) -> float:
+        """Return the logarithm of the summed odds of every choice among these."""
+        if not among:
+            return 0.0
+        last = among.bit_length() - 1
+        without = log_total(among & ~(1 << last))
+        chosen = scores[last] + log_total(among & ~clashes[last])
+        return max(without, chosen) + math.log1p(math.exp(-abs(without - chosen)))
+
+    everyone = (1 << len(candidates)) - 1
+    return [
+        math.exp(score + log_total(everyone & ~clash) - log_total(everyone))
+        for score, clash in zip(scores, clashes, strict=True)
+    ]

@@ -42,7 +42,7 @@ class Source(NamedTuple):
 
 def _chain(name: str, odds: float, members: str, loose: str = "") -> Source:
     # Only these are reached through a branch of their chain.
-    branches = {"Tl-208": 0.3593, "Tl-209": 0.0209}
+    branches = {"Tl-208": 0.3593, "Tl-209": 0.0209, "Pa-234": 0.0015}
     shares = {member: branches.get(member, 1.0) for member in f"{members} {loose}".split()}
     return Source(name, odds, shares, tuple(loose.split()))
 
@@ -72,6 +72,8 @@ SOURCES = (
 COMPANIONS = {
     "Ra-226": {"Pb-210": 0.3, "U-238": 0.2, "U-235": 0.05, "Th-232": 1.0, "K-40": 2.0},
     "Th-232": {"Ra-226": 1.0, "K-40": 2.0},
+    "Th-228": {"Ra-228": 2.0},
+    "Ra-228": {"Th-228": 2.0},
     "K-40": {"Ra-226": 1.0, "Th-232": 1.0},
     "U-238": {"U-235": 2.0, "Uranium X-rays": 0.5},
     "U-235": {"U-238": 1.0, "Uranium X-rays": 0.5},
