@@ -68,7 +68,7 @@ class Placer:
         lines, along, _ = (placement["stop"] - placement["start"]).tolist()
         if min(lines, along) <= 0:
             return
-        by_value = np.array([placement])
+        by_value = np.asarray(placement)[None]
         down, across = placement["cell"].tolist()
         grid = grid_over(-(-mask.shape[1] // across), -(-mask.shape[0] // down))
         self._sum_cells(

@@ -137,7 +137,7 @@ class Placer:
         lines = read_only(frame).reshape(len(frame), -1)
         mask = read_only(mask)
         _sum_cells(lines, mask, np.float32(least), down, across, cells)
-        _place(cells, mask, float(black), np.array([placement]), state.reshape(-1, 2))
+        _place(cells, mask, float(black), np.asarray(placement)[None], state.reshape(-1, 2))
 
 
 @kernel(inner=True, inline=True)

@@ -72,6 +72,7 @@ def sweep(
 
     Examples
     --------
+    >>> import numpy as np
     >>> frames = np.full((11, 40, 60), 100, np.uint8)
     >>> volume = sweep(Clip("frames", len(frames), frames.__getitem__), length=20, pixel_size=0.5)
     >>> volume.shape, int(volume.data.min())

@@ -60,6 +60,7 @@ class VolumeBuilder:
 
     Examples
     --------
+    >>> import numpy as np
     >>> frame = np.full((40, 60), 100, np.uint8)
     >>> builder = VolumeBuilder(frame)
     >>> pose = np.diag([0.5, 0.5, 1, 1])
