@@ -14,11 +14,13 @@ from echolume.app.threads import Task
 from echolume.app.volume.figures.canvas import Canvas
 from echolume.app.volume.figures.options import FRAME_RATE, ViewOptions
 from echolume.app.volume.figures.scene import Check, Scene, rendering
+from echolume.app.volume.slices.model import Comparison
 from echolume.app.widgets.screenshot import write_picture
 from echolume.batch.export import Saved
 from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.writing import write_frames
+from echolume.volume_view.slices import content_labels
 
 DPI = 300
 
@@ -79,11 +81,12 @@ def write_figure(figure: Figure, surface: QOffscreenSurface, target: Path, task:
 
 
 def _record(figure: Figure) -> Record:
-    """Say whether the volume was smoothed, as the picture has no caption. Say nothing of its source."""
-    snapshot = figure.scene.snapshot
+    """Say whether the volume was processed, as the picture has no caption. Say nothing of its source."""
+    scene = figure.scene
+    original, processed = content_labels(scene.volume, smoothed=bool(scene.snapshot.step))
+    shown = [original if part is Comparison.ORIGINAL else processed for part in scene.comparison.contents]
     software = f"Echolume {metadata.version('echolume')}"
-    summary = f"A volume, drawn by {software}."
-    if snapshot.step:
-        shown = " and ".join(figure.scene.comparison.contents)
-        summary += f" It was smoothed to time {snapshot.time:.4g}. Shown: {shown}."
+    summary = f"A volume, drawn by {software}. Shown: {'; '.join(dict.fromkeys(shown)).lower()}."
+    if scene.snapshot.step:
+        summary += f" It was smoothed to time {scene.snapshot.time:.4g}."
     return Record(software, summary)
