@@ -31,7 +31,7 @@ def ours(case: Nodule, backend: str) -> np.ndarray:
 
 
 def itk(case: Nodule, blur: float, curvature: float, iterations: int) -> np.ndarray:
-    """ThresholdSegmentationLevelSet. ScalarChanAndVese works on every voxel, and is far slower."""
+    """ThresholdSegmentationLevelSet, which is driven by regions and works on a sparse band."""
     import SimpleITK as sitk
 
     box = tuple(slice(max(side.start - 10, 0), side.stop + 10) for side in bounding_box(case.truth) or ())
@@ -59,14 +59,14 @@ def timed(work: Callable[[], np.ndarray], truth: np.ndarray) -> tuple[float, flo
 def itk_trials(case: Nodule, radius: float, wanted: float) -> Iterator[tuple[float, float, str]]:
     for blur, curvature in itertools.product((0.4, 0.6), (0.02, 0.1)):
         last = 0.0
-        iterations = int(12 * radius)
+        iterations = int(20 * radius)
         while True:
             seconds, score = timed(functools.partial(itk, case, blur, curvature, iterations), case.truth)
             yield seconds, score, f"blur {blur} mm, curvature {curvature}, {iterations} iterations"
             if score >= wanted or score < last + 0.002:
                 break
             last = score
-            iterations = int(1.25 * iterations)
+            iterations = int(1.2 * iterations)
 
 
 def main() -> None:

@@ -144,5 +144,5 @@ def _as_volume(volume: Volume | ArrayLike, spacing: Sequence[float] | None) -> V
             raise InputError("a Volume has its own spacing; give `spacing` only with an array")
         return volume
     if isinstance(volume, np.ma.MaskedArray):
-        volume = volume.astype(np.float32).filled(np.nan)
+        volume = np.ma.filled(volume.astype(np.float32), np.nan)
     return Volume.from_array(volume, spacing=spacing)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from echolume.array_types import Array, BoolArray, FloatArray
+from echolume.array_types import Array, FloatArray
 from echolume.backends import Backend, on_host
 from echolume.contract.level_set import BLOCK, HELD, NEAR, SUM_COUNT, Field, Motion
 from echolume.formats.volume import Box
@@ -198,7 +198,7 @@ class Surface:
         )
         self.sums = np.zeros((*(self._high - self._low), SUM_COUNT))
         self._history = np.zeros((*self.sums.shape[:3], _REMEMBERED))
-        self.awake: BoolArray = np.zeros(self.sums.shape[:3], bool)
+        self.awake = np.zeros(self.sums.shape[:3], bool)
 
     def _blurred(self, values: Array) -> tuple[Array, Array]:
         """Blur over the voxels that have values. The surface may cross scattered ones that have none."""

@@ -21,7 +21,6 @@ from echolume.segmentation.settings import LevelSetSettings
 from echolume.segmentation.survey import Survey, survey_from
 
 _ROUND = 4.0  # Voxels that the surface may move in a round. It must not cross a block.
-_FINAL_ROUNDS = 2
 _HEAD_START = 0.85  # The first ball, as a share of the way to the nearest edges.
 _CEILING = 3.0  # In contrasts beyond the structure's level. Past that lies another kind of tissue.
 _NOISY = 0.05  # As a share of the contrast.
@@ -118,7 +117,7 @@ class Growth:
         if settled and regularity.blur:
             regularity = self._regularity(final=True)
             surface.set_blur(regularity.blur / self._spacing)
-            yield from self._settle(surface, regularity, _FINAL_ROUNDS)
+            yield from self._settle(surface, regularity, most_rounds=1)
 
         noise_left = survey.noise.spread * survey.noise.share_left(regularity.blur / self._spacing)
         if self._voxels < 0.5:
@@ -233,7 +232,7 @@ def _deepest(surface: Surface, part: Box, voxels: float) -> Patch:
     """Shift the surface within its band, so that it holds this many voxels or slightly fewer."""
     depths = surface.depths(part)
     near = depths[np.abs(depths) < BAND]
-    surplus = np.count_nonzero(depths > -BAND) - int(voxels)
+    surplus = int(np.count_nonzero(depths > -BAND)) - int(voxels)
     rank = min(max(surplus, 1), len(near)) - 1
     level = np.partition(near, rank)[rank] if len(near) else 0
     return Patch(placed_in(surface.box, part), depths > level)

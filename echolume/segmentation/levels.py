@@ -9,9 +9,9 @@ from echolume.contract import level_set as contract
 from echolume.contract.level_set import BLOCK
 from echolume.segmentation.noise import Noise
 
-_THIN_TO_THICK = (0.2, 0.45)  # The core's share of the inside.
-_NEAREST_TISSUE = 0.75  # The quantile of the shell's levels that stands for it.
-_LOWEST_EDGE = 0.8  # In the survey's contrast, below the survey's inside.
+_THIN_TO_THICK = (0.35, 0.55)  # The core's share of the inside.
+_NEAREST_TISSUE = 0.7  # The quantile of the shell's levels that stands for it.
+_LOWEST_EDGE = 0.9  # In the survey's contrast, below the survey's inside.
 _SURVEY_WEIGHT = 30.0  # The survey's levels count as this many independent voxels.
 _TREND_REACH = 8.0  # Voxels. A trend is believed only in so far as its samples spread further than this.
 

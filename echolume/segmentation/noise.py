@@ -48,7 +48,7 @@ class Noise:
         for width, grain in zip(blur, self.grain, strict=True):
             weights = gaussian_weights(width)
             lags = np.arange(1 - len(weights), len(weights))
-            share *= np.convolve(weights, weights) @ np.exp(-0.5 * (lags / grain) ** 2)
+            share *= float(np.convolve(weights, weights) @ np.exp(-0.5 * (lags / grain) ** 2))
         return math.sqrt(share)
 
     def share_left_by_mean(self, offsets: FloatArray) -> float:

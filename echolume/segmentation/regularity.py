@@ -42,7 +42,7 @@ class Regularity:
 
     def stiffness_for(self, radius: float) -> float:
         """A small surface must stay supple, or it would collapse."""
-        return min(self.stiffness, 0.05 + radius / 4)
+        return min(self.stiffness, 0.05 + radius / (4 if self.scale else 16))
 
     def polish_for(self, radius: float) -> float:
         """The width of the last blur of the surface itself, which keeps its volume."""

@@ -56,8 +56,8 @@ def doubts(
     faces = 0
     for axis, (side, size) in enumerate(zip(box, shape, strict=True)):
         if size > 8:  # Any structure fills a thin stack of slices.
-            faces += side.start == 0 and mask.take(0, axis).any()
-            faces += side.stop == size and mask.take(-1, axis).any()
+            faces += side.start == 0 and bool(mask.take(0, axis).any())
+            faces += side.stop == size and bool(mask.take(-1, axis).any())
     # Bone may well run from face to face. What is dark or noisy seldom does.
     if (faces > 3 and (survey.sign < 0 or survey.width)) or (faces and voxels > np.prod(shape) / 4):
         yield f"The surface ran to the volume’s border, so it may have leaked. If so, {_REMEDY}."
