@@ -32,7 +32,7 @@ def _unseen(limits: np.ndarray, energy: float, log_area: float, variance: float,
     scale = 1.7 / math.sqrt(variance + (0.8 if loose else 0.16))
     too_weak = 1 / (1 + math.exp(min(scale * (log_area - limits[1, at]), 50.0)))
     has_room = 1 / (1 + math.exp(min(1.5 * scale * (log_area - limits[2, at]), 50.0)))
-    absent = 0.3 if loose or energy < _ABSORBED else 0.002
+    absent = 0.3 if loose or energy < _ABSORBED else 0.0002
     return absent + (1 - absent) * (0.9 * too_weak + 0.1 * has_room)
 
 

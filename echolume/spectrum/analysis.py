@@ -10,11 +10,11 @@ from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum, rebinned
 from echolume.spectrum.api import unfold
 from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.deviation import Deviation
 from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.energy_axis import ColumnAxis, EnergyAxis
+from echolume.spectrum.identification import calibrated_on, identify_peaks, suggestions
 from echolume.spectrum.identity import Identification, Label, PeakName
-from echolume.spectrum.deviation import Deviation
-from echolume.spectrum.identification import identify_peaks, suggestions
 from echolume.spectrum.labelling import users_label
 from echolume.spectrum.nuclides import Line
 from echolume.spectrum.observed import Observed
@@ -239,8 +239,9 @@ def _calibrate_peaks(
         index: users_label(text, observed.energy[index], observed.fwhm[index])
         for index, text in texts.items()
     }
+    deviation = Deviation.of(request.calibration, observed.fwhm_at)
     identification, errors = identify_peaks(
-        observed, Deviation.of(request.calibration, observed.fwhm_at), named
+        observed, deviation, named, calibrated_on(request.calibration, peaks)
     )
     gains = axis.gain(np.array([peak.position for peak in peaks]))
     calibrated = tuple(

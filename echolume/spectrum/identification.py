@@ -1,35 +1,41 @@
 """Identifies the nuclides of a spectrum as a whole, and checks its calibration against them."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from echolume.spectrum.artefacts import artefacts_of_peaks
+from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.deviation import SCATTER, Deviation
 from echolume.spectrum.identity import CONFIDENT, Identification, IdentifiedNuclide, Label, LineMatch
 from echolume.spectrum.labelling import label_peaks
-from echolume.spectrum.nuclides import Line, line_near
+from echolume.spectrum.nuclides import Line, line_near, main_lines
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import patterns_for
+from echolume.spectrum.result import Peak
 from echolume.spectrum.source_search import Accepted, Outcome, confidences, search
 from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES, Source
 
 _CLEAR = 8  # σ. A peak this significant is surely there.
 _DECISIVE = 12.0  # A score that no other calibration would match by chance.
 _COMMON = 0.01  # The least odds of a source that is tried with a wrong calibration.
+_EXPECTED = 20  # Times the usual odds.
 _MOST_CONFIDENCE = 0.999
-_ALTERNATIVE = 0.03  # The least probability of one that is mentioned.
+_ALTERNATIVE = 0.05  # The least probability of one that is mentioned.
 _VISIBLE = 0.25  # The share of a peak that shows a nuclide to be present.
 
 
 def identify_peaks(
-    observed: Observed, deviation: Deviation, named: Mapping[int, Label]
+    observed: Observed, deviation: Deviation, named: Mapping[int, Label], expected: Collection[str]
 ) -> tuple[Identification, np.ndarray]:
-    """Return the identification, and the calibration's error at each peak. `named` has the user's labels."""
+    """Return the identification, and the calibration's error at each peak.
+
+    `named` has the user's labels, and `expected` the nuclides that the user has reason to expect.
+    """
     if not len(observed.energy):
         return Identification(), np.zeros(0)
-    priors, outcomes, weights = _search_calibrations(observed, deviation, named)
+    priors, outcomes, weights = _search_calibrations(observed, deviation, named, expected)
     best = int(np.argmax(weights))
     outcome = outcomes[best]
     shares = [confidences(observed, each) for each in outcomes]
@@ -45,6 +51,11 @@ def identify_peaks(
         if max(certainty[name] for name in SOURCES[source.candidate.source].members) >= 0.5
     ]
     labels, matches = label_peaks(observed, [source for source, _ in kept], outcome.deviation, named)
+    for source, share in zip(outcome.accepted, shares[best], strict=True):
+        likely = [name for name in share if share[name] >= _ALTERNATIVE and _is_nuclide(name)]
+        for peak in source.candidate.peaks:
+            if labels[peak] == Label():
+                labels[peak] = Label(candidates=tuple(sorted(likely, key=lambda name: -share[name])[:4]))
     nuclides = _nuclides(kept, matches, certainty, named)
     sure = {name for name, value in certainty.items() if value >= CONFIDENT}
     # A calibration that seems wrong is not taken to be good just because its nuclides are in doubt.
@@ -54,6 +65,16 @@ def identify_peaks(
         nuclides=nuclides, labels=tuple(labels), calibration_suspect=bool(notices), notices=notices
     )
     return identification, (measured if nuclides else deviation).errors(observed.energy)
+
+
+def calibrated_on(calibration: Calibration | None, peaks: Sequence[Peak]) -> set[str]:
+    """Return the nuclides whose lines a calibration was fitted to, if this spectrum has peaks just there."""
+    names = set()
+    for point in calibration.points if calibration else ():
+        if point.energy and any(abs(peak.position - point.channel) < peak.fwhm / 5 for peak in peaks):
+            same = (line.nuclide for line in main_lines() if abs(line.energy - (point.energy or 0)) < 0.06)
+            names.update([point.label] if point.label else same)
+    return names
 
 
 def suggestions(identification: Identification, label: Label, fwhm: float) -> tuple[Line, ...]:
@@ -73,10 +94,15 @@ def suggestions(identification: Identification, label: Label, fwhm: float) -> tu
 
 
 def _search_calibrations(
-    observed: Observed, deviation: Deviation, named: Mapping[int, Label]
+    observed: Observed, deviation: Deviation, named: Mapping[int, Label], expected: Collection[str]
 ) -> tuple[list[Deviation], list[Outcome], np.ndarray]:
     """Search with the calibration as it is, and if that leaves doubt, as if it had drifted or were wrong."""
-    odds = np.array([source.odds for source in SOURCES])
+    odds = np.array(
+        [
+            source.odds if source.members.keys().isdisjoint(expected) else _EXPECTED * source.odds
+            for source in SOURCES
+        ]
+    )
     allowed = np.ones((len(SOURCES), len(observed.energy)), bool)
     # Fluorescence takes photons of higher energy to excite it.
     allowed[[source.name in FLUORESCENCE for source in SOURCES]] = observed.area < 0.6 * observed.counts_above
@@ -123,8 +149,7 @@ def _nuclides(
         for match in found:
             if not match.line.x_ray or match.peak in named:
                 parts[match.peak] = parts.get(match.peak, 0) + match.share
-        is_nuclide = name != ANNIHILATION and name not in FLUORESCENCE
-        if not is_nuclide or max(parts.values(), default=0) < _VISIBLE or certainty[name] < 0.5:
+        if not _is_nuclide(name) or max(parts.values(), default=0) < _VISIBLE or certainty[name] < 0.5:
             continue
         confidence = (
             1.0 if any(match.peak in named for match in found) else min(certainty[name], _MOST_CONFIDENCE)
@@ -134,7 +159,11 @@ def _nuclides(
         if name in origins:
             accepted, shares = origins[name]
             source = SOURCES[accepted.candidate.source]
-            others = [other for other in shares if other not in origins and shares[other] >= _ALTERNATIVE]
+            others = [
+                other
+                for other in shares
+                if other not in origins and _is_nuclide(other) and shares[other] >= _ALTERNATIVE
+            ]
             nuclide = replace(
                 nuclide,
                 chain=_chain_name(source, origins.keys()),
@@ -142,6 +171,10 @@ def _nuclides(
             )
         identified.append(nuclide)
     return tuple(sorted(identified, key=lambda nuclide: -round(nuclide.confidence, 3)))
+
+
+def _is_nuclide(name: str) -> bool:
+    return name != ANNIHILATION and name not in FLUORESCENCE
 
 
 def _chain_name(source: Source, present: Container[str]) -> str:

@@ -40,6 +40,7 @@ class Label:
     shares : the part of the peak's area that each of those lines is expected to give.
     parent : what causes a peak that is no gamma line, such as "Cs-137 661.66" or "Pb".
     text : the user's own name for it, or "".
+    candidates : for an unknown peak, nuclides that would each explain it, if none is likelier than not.
     """
 
     kind: Kind = "unknown"
@@ -47,6 +48,7 @@ class Label:
     shares: tuple[float, ...] = ()
     parent: str = ""
     text: str = ""
+    candidates: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.text:

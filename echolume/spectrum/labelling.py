@@ -1,9 +1,11 @@
 """Gives each peak its label, and each nuclide its lines found and missing."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from echolume.errors import InputError
 from echolume.spectrum.artefacts import ELECTRON, Artefacts, artefacts_of_peaks, coincidence_sums
 from echolume.spectrum.deviation import Deviation
 from echolume.spectrum.identity import Kind, Label, LineMatch
@@ -17,7 +19,7 @@ _LEAST_SHARE = 0.01
 _OVERDUE = 2.0  # A line is missing if it should be this many times the least area.
 
 
-def label_of_lines(areas: Mapping[Line, float], text: str = "") -> Label:
+def label_of_lines(areas: Mapping[Line, float]) -> Label:
     """Return the label of a peak that holds these lines."""
     total = max(sum(areas.values()), 1e-300)
     lines = sorted(areas, key=lambda line: -areas[line])
@@ -32,7 +34,7 @@ def label_of_lines(areas: Mapping[Line, float], text: str = "") -> Label:
         kind = "annihilation"
         parent = "" if first.nuclide == ANNIHILATION else first.nuclide
     shares = tuple(areas[line] / total for line in lines)
-    return Label(kind=kind, lines=tuple(lines), shares=shares, parent=parent, text=text)
+    return Label(kind=kind, lines=tuple(lines), shares=shares, parent=parent)
 
 
 def users_label(text: str, energy: float | None, fwhm: float) -> Label:
@@ -40,14 +42,11 @@ def users_label(text: str, energy: float | None, fwhm: float) -> Label:
     name, rest = split_nuclide(text)
     line = None
     if name and not rest and energy is not None:
-        line = line_near(name, energy, 1.5 * fwhm + 1)
-    if name and line is None:
-        try:
+        # The second reach allows for a wrong calibration. Further off, the name is meant for an edge or so.
+        line = line_near(name, energy, 0.7 * fwhm + 1) or line_near(name, energy, 1.5 * fwhm + 0.15 * energy)
+    elif name:
+        with contextlib.suppress(InputError):
             line = line_near(name, line_from_text(text)[0], 0.01)
-        except ValueError:
-            line = None
-        if not rest and energy is not None and line and abs(line.energy - energy) > 0.2 * energy + 70:
-            line = None  # No calibration is that wrong, so the name is meant for an edge or the like.
     return label_of_lines({line: 1.0}) if line else Label(text=text)
 
 
@@ -79,11 +78,17 @@ def label_peaks(
     )
     odds = artefacts.density.sum(axis=0) / stray_density(observed)
     matched = {peak for source in sources for peak in source.candidate.peaks}
+    users_lines = {line: peak for peak, label in named.items() for line in label.lines}
     labels = []
-    for peak, areas in enumerate(contents):
+    for peak, all_areas in enumerate(contents):
+        areas = {line: area for line, area in all_areas.items() if users_lines.get(line, peak) == peak}
         part = sum(areas.values()) / observed.area[peak]
-        is_line = explained[peak] and areas and (peak in matched or part > 0.4 or odds[peak] < 3)
-        labels.append(named.get(peak) or (label_of_lines(areas) if is_line else Label()))
+        if peak in named:
+            labels.append(_with_blended_lines(named[peak], areas))
+        elif explained[peak] and areas and (peak in matched or part > 0.4 or odds[peak] < 3):
+            labels.append(label_of_lines(areas))
+        else:
+            labels.append(Label())
     _label_artefacts(labels, artefacts, odds, energies, named)
     found = [
         LineMatch(line, contents[peak].get(line, float(observed.area[peak])), peak, share)
@@ -92,6 +97,15 @@ def label_peaks(
     ]
     in_peaks = {match.line for match in found}
     return labels, found + [match for match in missing if match.line not in in_peaks]
+
+
+def _with_blended_lines(users: Label, areas: Mapping[Line, float]) -> Label:
+    """Return the user's label, with the same nuclide's weaker lines in that peak."""
+    if not users.lines or users.lines[0] not in areas:
+        return users
+    line = users.lines[0]
+    own = {other: area for other, area in areas.items() if other.nuclide == line.nuclide}
+    return label_of_lines({other: area for other, area in own.items() if other == line or area < own[line]})
 
 
 def _label_artefacts(

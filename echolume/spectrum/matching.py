@@ -12,7 +12,7 @@ import numpy as np
 
 from echolume.spectrum.deviation import Deviation
 from echolume.spectrum.observed import Observed
-from echolume.spectrum.patterns import PEAKS, SHIELD_ODDS, SHIELDS, Patterns, efficiency_terms
+from echolume.spectrum.patterns import PEAKS, SHIELDS, Patterns, efficiency_terms
 
 _FIRST_LINES = 4  # Of a pattern, that a trial may start from.
 _FIRST_PEAKS = 120  # The most significant ones.
@@ -100,7 +100,7 @@ def score_trials(
     covariances = [basis @ deviation.covariance @ basis.swapaxes(1, 2), terms @ terms.swapaxes(1, 2)]
     # How widely the logarithm of another peak's area might have been spread.
     area_range = np.minimum(1.5 + np.log(np.maximum(observed.significance, 4) / 4), 5)
-    score = np.log(odds[trials.source] * SHIELD_ODDS[trials.row % len(SHIELDS)])
+    score = np.log(odds[trials.source]) + patterns.log_odds[trials.row]
     found = np.full((len(score), PEAKS), -1)
     gains = np.zeros(found.shape)
     follow_patterns(

@@ -55,14 +55,19 @@ def all_lines() -> list[Line]:
     return [line for lines in nuclides().values() for line in lines]
 
 
-def main_lines() -> list[Line]:
-    """Return the lines that one would calibrate on: the stronger ones of all but the rare nuclides."""
+@functools.cache
+def _main_lines() -> tuple[Line, ...]:
     chosen = []
     for name, lines in nuclides().items():
         if COMMONNESS.get(name, 1) > 0.001:
             least = _MAIN * max(line.intensity for line in _gammas(lines))
             chosen += [line for line in lines if line.intensity >= least]
-    return chosen
+    return tuple(chosen)
+
+
+def main_lines() -> list[Line]:
+    """Return the lines that one would calibrate on: the stronger ones of all but the rare nuclides."""
+    return list(_main_lines())
 
 
 def _gammas(lines: tuple[Line, ...]) -> list[Line]:

@@ -32,6 +32,7 @@ class Observed:
         under: np.ndarray,
         significance: float,
     ) -> None:
+        fwhm = np.fmax(fwhm, 0.5)
         # Everything is looked up in tables with even steps in units of the FWHM.
         elements = np.concatenate([[0], np.cumsum(1 / fwhm)])
         bounds = np.arange(len(elements)) - 0.5

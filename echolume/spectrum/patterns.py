@@ -11,7 +11,7 @@ from echolume.spectrum.sources import FLUORESCENCE, SOURCES
 
 # From bare to about a centimetre of lead, with the odds of each against bare.
 SHIELDS = np.array([0.0, 0.04, 0.3, 2.0])
-SHIELD_ODDS = np.array([1.0, 0.5, 0.25, 0.12])
+_SHIELD_ODDS = np.array([1.0, 0.5, 0.3, 0.2])
 PEAKS = 8  # In a pattern.
 _LINES = 28  # Those that a pattern is made from.
 _BLENDED = 0.5  # FWHM. Lines nearer than this give one peak.
@@ -105,6 +105,12 @@ class Patterns(NamedTuple):
     log_area: np.ndarray
     loose: np.ndarray
     merit: np.ndarray
+
+    @property
+    def log_odds(self) -> np.ndarray:
+        """For each row, the odds of its shield against none. More shielding takes a stronger source."""
+        strongest = self.log_area.max(axis=1).reshape(-1, len(SHIELDS))
+        return (np.log(_SHIELD_ODDS) + 0.25 * (strongest - strongest[:, :1])).ravel()
 
 
 def patterns_for(observed: Observed) -> Patterns:

@@ -17,7 +17,8 @@ from echolume.spectrum.sources import COMPANIONS, SOURCES
 
 _MOST_SOURCES = 30
 _CANDIDATES = 40  # The best sources of a round.
-_RIVALS = 10
+_RIVALS = 6
+_SHARING = 0.7  # What a peak's score loses if two sources must divide its area.
 _STRAYS = 0.05  # Clear peaks in a spectrum that come from nothing in the table.
 _IN_PEAK = 0.6  # FWHM. A line further from a peak is no part of it.
 _PARTLY = 0.05  # Peaks to a FWHM.
@@ -85,15 +86,18 @@ def stray_density(observed: Observed, unexplained: np.ndarray | None = None) -> 
     Faint and misshapen ones are often false. And there are more if `unexplained` peaks as prominent remain.
     """
     prominence = observed.prominence
-    faintness = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5) + 4 * observed.misshapen
-    if not observed.germanium:
-        faintness += np.where(observed.energy < 300, 3, 0.5) / (1 + (prominence / 0.3) ** 2)
+    faint = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5) + 4 * observed.misshapen
+    energy = np.maximum(observed.energy, 0)
+    humps = (
+        0 if observed.germanium else (0.01 + 0.07 / (1 + (energy / 350) ** 4)) / (1 + (prominence / 0.3) ** 2)
+    )
     if unexplained is None:
         unexplained = np.full(len(prominence), 0.03)
     others = np.minimum(prominence / prominence[:, None], 1) ** 2 @ unexplained
     # The lower end has more of everything: X-rays, scatter, and the threshold's noise.
-    low = 1 + 4 / (1 + (np.maximum(observed.energy, 0) / 55) ** 4)
-    density = (_STRAYS + 0.6 * others + faintness) * low / observed.elements
+    density = (humps + (_STRAYS + 0.6 * others + faint) / observed.elements) * (
+        1 + 4 / (1 + (energy / 55) ** 4)
+    )
     # A peak close to a larger one may be only its tail, or half of it.
     for side in (slice(None, None, 1), slice(None, None, -1)):
         energy, area, fwhm = observed.energy[side], observed.area[side], observed.fwhm[side]
@@ -163,8 +167,10 @@ def _choose(scored: Scored) -> tuple[int, Candidate, list[Candidate]]:
     ]
     # Two others together may explain its peaks better than the first does.
     contest = [each for each in candidates if each.score > 0 and each.peaks & candidates[0].peaks][:_RIVALS]
-    chances = _chances(contest)
-    chosen = contest[chances.index(max(chances))]
+    chances = _chances(contest) if len(contest) > 1 else [1.0]
+    chosen = next(
+        each for each, chance in zip(contest, chances, strict=True) if chance >= min(max(chances), 0.5)
+    )
     rivals = [each for each in candidates if each is not chosen and not each.peaks.isdisjoint(chosen.peaks)]
     # Among good trials the scores differ by which lines were tried. The least shielding predicts most lines.
     good = (sources == chosen.source) & (scored.score >= chosen.score - 0.3 * max(chosen.score - 15, 0))
@@ -257,27 +263,18 @@ def confidences(observed: Observed, outcome: Outcome) -> list[dict[str, float]]:
 
 
 def _chances(candidates: list[Candidate]) -> list[float]:
-    """Return each one's probability, if no two may share a peak."""
-    scores = [each.score for each in candidates]
-    # Sets of candidates are bit masks.
-    peaks = [sum(1 << peak for peak in each.peaks) for each in candidates]
-    clashes = [
-        sum(1 << index for index, other in enumerate(peaks) if own & other) | 1 << place
-        for place, own in enumerate(peaks)
-    ]
+    """Return each one's probability, over every choice among them.
 
-    @functools.cache
-    def log_total(among: int) -> float:
-        """Return the logarithm of the summed odds of every choice among these."""
-        if not among:
-            return 0.0
-        last = among.bit_length() - 1
-        without = log_total(among & ~(1 << last))
-        chosen = scores[last] + log_total(among & ~clashes[last])
-        return max(without, chosen) + math.log1p(math.exp(-abs(without - chosen)))
-
-    everyone = (1 << len(candidates)) - 1
-    return [
-        math.exp(score + log_total(everyone & ~clash) - log_total(everyone))
-        for score, clash in zip(scores, clashes, strict=True)
-    ]
+    A peak that several want counts once, and each that is chosen must have a peak of its own.
+    """
+    peaks = list({peak for each in candidates for peak in each.peaks})
+    gains = np.array([[each.gains.get(peak, -np.inf) for peak in peaks] for each in candidates])
+    wants = np.isfinite(gains)
+    rest = np.array([each.score - sum(each.gains.values()) for each in candidates])
+    chosen = (np.arange(1 << len(candidates))[:, None] >> np.arange(len(candidates)) & 1).astype(float)
+    takers = chosen @ wants
+    best = np.where(chosen[:, :, None] > 0, gains, -np.inf).max(axis=1)
+    scores = chosen @ rest + np.where(takers > 0, best - _SHARING * (takers - 1), 0).sum(axis=1)
+    scores[((chosen > 0) & ((takers == 1) @ wants.T == 0)).any(axis=1)] = -np.inf
+    weights = np.exp(scores - scores.max())
+    return (weights @ chosen / weights.sum()).tolist()

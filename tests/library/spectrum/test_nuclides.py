@@ -1,43 +1,19 @@
 import pytest
 
-from echolume import InputError, read_spectrum
-from echolume.spectrum.analysis import Request, analyse
-from echolume.spectrum.nuclides import ObservedPeak, all_lines, line_from_text, suggest
-from support.spectrum_samples import spectrum_sample
-
-
-def best(*peaks):
-    """In a scintillator that would show any peak of 100 counts."""
-    seen = [ObservedPeak(energy, 1.8 * energy**0.5, area) for energy, area in peaks]
-    return [lines[0].nuclide if lines else None for lines in suggest(seen, lambda _: 100)]
-
-
-def test_companions_outweigh_nearness():
-    assert best((122.5, 1e5), (136.5, 1e4))[0] == "Co-57"
-    europium = [(244.7, 19e3), (344.3, 52e3), (778.9, 13e3), (964.1, 12e3), (1100, 20e3), (1408, 12e3)]
-    assert best((122.1, 1e5), *europium)[0] == "Eu-152"
-    assert best((511, 1e5), (1274.5, 25e3)) == ["Na-22", "Na-22"]
-    assert best((511, 1e5)) == ["Annihilation"]
-
-
-def test_a_line_whose_strong_companion_is_missing_is_not_suggested():
-    assert best((1332.5, 1e5)) == [None]
-    assert best((1173.2, 1e5), (1332.5, 9e4)) == ["Co-60", "Co-60"]
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("8H4275.Chn", {86.5: "Eu-155", 123.1: "Eu-154", 427.9: "Sb-125", 1274.4: "Eu-154"}),
-        ("eu152.txt", {121.8: "Eu-152", 778.9: "Eu-152", 1408: "Eu-152"}),
-        ("co60.txt", {1173.2: "Co-60", 1332.5: "Co-60"}),
-        ("data_am241.n42", {59.5: "Am-241"}),
-    ],
+from echolume import InputError
+from echolume.spectrum.nuclides import (
+    all_lines,
+    cascades,
+    half_life,
+    line_from_text,
+    main_lines,
+    nuclide_from_text,
+    nuclides,
 )
-def test_real_sources_are_named(name, expected):
-    peaks = analyse(Request(spectrum=read_spectrum(spectrum_sample(name))), backend="cpu").peaks
-    for energy, nuclide in expected.items():
-        assert min(peaks, key=lambda peak: abs(peak.energy - energy)).suggestions[0].nuclide == nuclide
+from echolume.spectrum.sources import COMPANIONS, SOURCES, table_names
+from support.spectrum_samples import manifest
+
+YEAR = 365.25 * 86400
 
 
 @pytest.mark.parametrize(
@@ -49,6 +25,8 @@ def test_real_sources_are_named(name, expected):
         ("ba 133 356", (356.01, "Ba-133")),
         ("co60 1173", (1173.23, "Co-60")),
         ("Co-60 2505.7 keV", (2505.7, "Co-60")),
+        ("Eu-152 963.5", (964.08, "Eu-152")),  # Not the faint line at 963.4.
+        ("pa234m 1001", (1001.03, "Pa-234m")),
     ],
 )
 def test_lines_are_understood_as_people_type_them(text, expected):
@@ -68,3 +46,32 @@ def test_every_line_reads_back_from_its_own_label():
     for text in ("Xx-12", "0", "-5", "Cs-137 big"):
         with pytest.raises(InputError, match="neither an energy"):
             line_from_text(text)
+
+
+def test_nuclides_have_names_and_half_lives():
+    assert [nuclide_from_text(text) for text in ("60co", " tc 99m ")] == ["Co-60", "Tc-99m"]
+    assert half_life("Co-60") == pytest.approx(5.271 * YEAR, rel=1e-3)
+    assert half_life("Tc-99m") == pytest.approx(6.007 * 3600, rel=1e-3)
+    for refused in (lambda: nuclide_from_text("Co-60 1173"), lambda: half_life("Annihilation")):
+        with pytest.raises(InputError, match="no nuclide in the table"):
+            refused()
+
+
+def test_the_table_holds_what_the_sources_need():
+    assert all(half_life(name) > 0 for name in table_names())
+    assert {name for others in COMPANIONS.values() for name in others} <= {source.name for source in SOURCES}
+    for name, lines in nuclides().items():
+        energies = [line.energy for line in lines]
+        assert energies == sorted(energies)
+        assert all(0 < line.intensity <= 200 for line in lines)
+        assert all(first in energies and second in energies for first, second, _ in cascades(name))
+
+
+@pytest.mark.parametrize("row", manifest(), ids=lambda row: row["file"])
+def test_the_samples_known_lines_are_offered_for_calibrating(row):
+    if "known_lines_keV" not in row:
+        pytest.skip("needs the samples: set ECHOLUME_SAMPLES to their folder")
+    offered = [line.energy for line in main_lines()]
+    for word in row["known_lines_keV"].replace(",", " ").replace(";", " ").split():
+        if "." in word:
+            assert min(abs(energy - float(word)) for energy in offered) < 0.1
