@@ -19,6 +19,7 @@ from echolume.app.ultrasound.review.review_dialog import ReviewDialog
 from echolume.app.widgets.panels import Expander
 from echolume.pacs import Server, save_server
 from echolume.volume.phantom import noisy_phantom
+from support.echoes import speckle
 from support.frames import stack
 from support.omp_tab import OmpDriver
 from support.spectrum_tab import SpectrumDriver
@@ -65,6 +66,10 @@ def pages(ui, folder):
     ui.type("Esc", "Esc", "E", "Left", "Return", "Right", "Right", "Return")
     ui.wait_until(lambda: ui.tab.measuring.page.readout.plot)
     yield _unfolded(ui, "Measure")
+    np.savez(folder / "rf.npz", rf=speckle(2, 24, 400), dz=0.05, dx=0.5)
+    ui.open(folder / "rf.npz")
+    ui.freeze_on(0)
+    yield _unfolded(ui, "B-mode")
     ui.tab.pages.setCurrentIndex(0)
     clips = _open_study(ui, folder)
     yield _unfolded(ui, "study panel")
@@ -83,6 +88,13 @@ def pages(ui, folder):
     yield _unfolded(volume, "Smooth")
     volume.tab.pages.setCurrentIndex(1)
     yield _unfolded(volume, "3D View")
+    volume.tab.setFocus()
+    for tool, key in (("Seed", "Q"), ("Threshold", "J"), ("Brush", "Shift+B"), ("Scissors", "Shift+T")):
+        volume.type("Esc", key, "Return")
+        volume.settle()
+        yield _unfolded(volume, f"Segment: {tool}")
+    volume.type("Esc", "D", "Return", "Up", "Return")
+    yield _unfolded(volume, "measurements in a volume")
 
     spectrum = SpectrumDriver(window, ui.qtbot)
     yield _unfolded(spectrum, "no spectrum")
@@ -181,11 +193,17 @@ def dialogs(ui, folder):
         yield from _shown(ui)
     ui.type("K", "Left", "Return", "Right", "Right", "Return")
     yield from _shown(ui)
+    ui.trigger("Send to Volume Tab")
+    yield from _shown(ui)
+    ui.window.show_tab("ultrasound")
+    np.savez(folder / "rf.npz", rf=speckle(2, 24, 400))
+    ui.tab.lines.open_path(folder / "rf.npz")
+    yield from _shown(ui)
     yield from _study_dialogs(ui, folder)
     yield from _pacs_dialogs(ui)
     volume = VolumeDriver(ui.window, ui.qtbot)
     volume.open(folder / "cine.npy")
-    for command in ("Save…", "Keyboard and Mouse"):
+    for command in ("Save…", "Save View…", "Keyboard and Mouse"):
         volume.trigger(command)
         yield from _shown(ui)
     (folder / "cube.raw").write_bytes(bytes(range(216)))

@@ -11,6 +11,7 @@ from echolume.app.volume.measure.layer import MeasureLayer
 from echolume.app.volume.measure.model import MeasurementModel
 from echolume.app.volume.measure.page import MeasurePage
 from echolume.app.volume.measure.tools import DrawingTool, PointHandles
+from echolume.app.volume.saving import file_stem
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.volume_view.measurements import write_measurements
 
@@ -40,6 +41,7 @@ class Measuring(Feature):
         workspace.pages.addTab(self.page, "Measure")
         workspace.views.addActions([self.rename, self.delete])
         self.slices.layers.append(self.layer)
+        workspace.view.layers.append(self.layer)
         self.slices.handles.insert(0, PointHandles(self.model, self.slices, self.layer))
         self.model.shown_changed.connect(self._refresh)
         self.slices.tool_changed.connect(self._follow_tool)
@@ -115,7 +117,7 @@ class Measuring(Feature):
         measurements = self.model.measurements
         self.tab.saver.save(
             "Export the measurements",
-            f"{header.name.split('.')[0]}_measurements.csv",
+            f"{file_stem(header)}_measurements.csv",
             lambda path, _: write_measurements(path, header, measurements),
             inputs=header.files,
         )
@@ -136,3 +138,4 @@ class Measuring(Feature):
             self.page.measurement_list.refresh(volume.header)
             for view in self.workspace.grid.slices:
                 view.update()
+            self.workspace.view.update()

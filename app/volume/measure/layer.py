@@ -1,11 +1,13 @@
 """The measurements on the slices, and their values as text."""
 
 import math
+from collections.abc import Iterator
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QPainter, QPolygonF
 
 from echolume.app.volume.measure.model import MeasurementModel
+from echolume.app.volume.raycast.layers import Polyline
 from echolume.app.volume.slices.layers import Slice
 from echolume.app.volume.slices.marks import length_unit
 from echolume.app.volume.slices.model import SliceModel
@@ -33,12 +35,18 @@ def is_in_slice(point: Position, view: Slice, cursor: Voxel) -> bool:
 
 
 class MeasureLayer:
-    """Draws each measurement that has a point in the slice. It is dashed if it leaves the slice."""
+    """Draws the measurements in 3D, and in each slice that holds a point: dashed, if they leave it."""
 
     def __init__(self, model: MeasurementModel, slices: SliceModel) -> None:
         self._model = model
         self._slices = slices
         self.shown = True
+
+    def polylines(self) -> Iterator[Polyline]:
+        if self.shown and self._slices.volume is not None:
+            for index, measurement in enumerate(self._model.shown):
+                label = value_text(measurement, self._slices.volume.header)
+                yield Polyline(measurement.points, self._model.colour_of(index).name(), label)
 
     def paint(self, view: Slice, painter: QPainter, pane: Box) -> None:
         if not self.shown or self._slices.volume is None:

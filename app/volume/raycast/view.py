@@ -203,6 +203,9 @@ class RaycastView(RaycastSurface):
             tool.release(event.position())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.tool:
+            self.mousePressEvent(event)
+            return
         state = self.render_state()
         point = event.position()
         if state and self.renderer and event.button() == Qt.MouseButton.LeftButton and self.make_current():
