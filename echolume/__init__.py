@@ -21,7 +21,9 @@ from echolume.formats.volumes.writing import write_volume
 from echolume.freehand.api import sweep
 from echolume.freehand.builder import VolumeBuilder
 from echolume.freehand.settings import SweepSettings
+from echolume.reconstruction.echoes import Echoes, separate_echoes
 from echolume.reconstruction.inpainting import inpaint
+from echolume.reconstruction.learning import learn_dictionary
 from echolume.scanlines.api import bmode
 from echolume.scanlines.converter import BmodeConverter
 from echolume.scanlines.settings import BmodeSettings
@@ -35,11 +37,17 @@ from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import load_settings, save_settings
+from echolume.spectrum.activity import Activities, Activity, activities, fit_efficiency
 from echolume.spectrum.api import unfold
 from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.efficiency import Efficiency, EfficiencyPoint
+from echolume.spectrum.efficiency_file import load_efficiency, save_efficiency
 from echolume.spectrum.identity import Identification
+from echolume.spectrum.known_source import KnownSource
 from echolume.spectrum.nuclide_api import analyse_spectrum, calibrate, identify
+from echolume.spectrum.regions import RegionSum, net_spectrum, sum_region
 from echolume.spectrum.result import Peak, Unfolding
+from echolume.spectrum.saving import write_spectrum
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.single_peak import fit_peak
 from echolume.spectrum.width_search import estimate_widths
@@ -50,24 +58,31 @@ from echolume.volume.smooth import smooth_volume
 __version__ = "0.1.0"
 
 __all__ = [
+    "Activities",
+    "Activity",
     "BackendError",
     "BmodeConverter",
     "BmodeSettings",
     "Calibration",
     "Clip",
     "Despeckler",
+    "Echoes",
     "EcholumeError",
+    "Efficiency",
+    "EfficiencyPoint",
     "Geometry",
     "GeometryNeeded",
     "Identification",
     "InputError",
     "Key",
+    "KnownSource",
     "LevelSetSettings",
     "Outline",
     "Peak",
     "RawLayout",
     "RawLines",
     "Region",
+    "RegionSum",
     "Segment",
     "Segmentation",
     "SparseCode",
@@ -80,6 +95,7 @@ __all__ = [
     "Volume",
     "VolumeBuilder",
     "WidthModel",
+    "activities",
     "analyse_spectrum",
     "bmode",
     "bmode_file",
@@ -90,13 +106,17 @@ __all__ = [
     "despeckle_files",
     "estimate_widths",
     "find_mask",
+    "fit_efficiency",
     "fit_peak",
     "identify",
     "inpaint",
+    "learn_dictionary",
     "live",
+    "load_efficiency",
     "load_key",
     "load_settings",
     "measure",
+    "net_spectrum",
     "omp",
     "pacs",
     "read_clip",
@@ -105,15 +125,19 @@ __all__ = [
     "read_spectrum",
     "read_volume",
     "recorded_settings",
+    "save_efficiency",
     "save_settings",
     "segment",
     "segment_statistics",
     "segment_surface",
+    "separate_echoes",
     "smooth_volume",
     "study",
+    "sum_region",
     "sweep",
     "unfold",
     "write_segmentation",
+    "write_spectrum",
     "write_volume",
 ]
 

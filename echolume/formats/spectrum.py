@@ -1,6 +1,7 @@
 """A measured gamma spectrum."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ class Spectrum:
     edges : the channels' edges in keV, one more than the counts; None unless the file is calibrated.
     fwhm : the peaks' width in channels, at each channel, if the file stores it.
     live_time, real_time : seconds, or None.
+    start : when the measurement began, by the file's own clock, or None.
+    title : the file's description of the measurement, or "".
     name : the file's name.
     records : a label for each record of the file, if it has several.
     record : which of those this is, or "sum".
@@ -34,6 +37,8 @@ class Spectrum:
     fwhm: np.ndarray | None = None
     live_time: float | None = None
     real_time: float | None = None
+    start: datetime | None = None
+    title: str = ""
     name: str = ""
     records: tuple[str, ...] = ()
     record: int | str = 0

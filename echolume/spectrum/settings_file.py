@@ -48,15 +48,18 @@ def _parse_calibration(text: bytes) -> Calibration:
     return Calibration(
         channels=document.get("channels"),  # type: ignore[arg-type]
         energy=document.get("energy"),
-        widths=None if widths is None else _from_fields(WidthModel, "widths", widths),
-        points=tuple(_from_fields(Point, "points", point) for point in points),
+        widths=None if widths is None else from_fields(WidthModel, "widths", widths),
+        points=tuple(from_fields(Point, "points", point) for point in points),
     )
 
 
-def _from_fields(kind: Any, entry: str, fields: object) -> Any:
-    needed, *optional = (field.name for field in dataclasses.fields(kind))
-    if not (isinstance(fields, dict) and needed in fields and fields.keys() <= {needed, *optional}):
-        raise InputError(f'"{entry}" must give {needed}, and may give {", ".join(optional)}')
+def from_fields(kind: Any, entry: str, fields: object) -> Any:
+    """Make a dataclass from a JSON object. Its first field is needed, and so is any without a default."""
+    first, *others = dataclasses.fields(kind)
+    optional = [field.name for field in others if field.default is not dataclasses.MISSING]
+    needed = [field.name for field in (first, *others) if field.name not in optional]
+    if not (isinstance(fields, dict) and {*needed} <= fields.keys() <= {*needed, *optional}):
+        raise InputError(f'"{entry}" must give {" and ".join(needed)}, and may give {", ".join(optional)}')
     return kind(**fields)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.header_fields import positive
 from echolume.formats.spectra import calibrations
-from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text, single_record
+from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text, single_record, start_from_text
 
 
 def read_records(path: Path) -> list[Record]:
@@ -21,7 +21,9 @@ def read_records(path: Path) -> list[Record]:
     times = (re.search(rf"{name}_TIME *-(.*)", sections["PMCA SPECTRUM"]) for name in ("LIVE", "REAL"))
     live, real = (positive(time and time[1].replace(",", ".")) for time in times)
     stored = sections.get("CALIBRATION", "").replace(",", ".")
-    return single_record(counts, 0, {"": lambda bounds: _edges(stored, bounds)}, live, real)
+    began = re.search(r"START_TIME *-(.*)", sections["PMCA SPECTRUM"])
+    start = start_from_text(began[1]) if began else None
+    return single_record(counts, 0, {"": lambda bounds: _edges(stored, bounds)}, live, real, start=start)
 
 
 def _edges(section: str, bounds: np.ndarray) -> np.ndarray | None:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -124,4 +125,21 @@ def _spectrum(measurement: "SpecUtils.Measurement", stores_calibration: bool) ->
     notices = (unused_notice("is not valid for this record"),) if stores_calibration and edges is None else ()
     live = single_precision_seconds(measurement.liveTime())
     real = single_precision_seconds(measurement.realTime())
-    return Spectrum(counts=counts, edges=edges, live_time=live, real_time=real, notices=notices)
+    return Spectrum(
+        counts=counts,
+        edges=edges,
+        live_time=live,
+        real_time=real,
+        start=_start(measurement),
+        title=_text(measurement.title),
+        notices=notices,
+    )
+
+
+def _start(measurement: "SpecUtils.Measurement") -> datetime | None:
+    """Return the start by the file's clock. The library moves it to this computer's zone, and 1970 is none."""
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        start = measurement.startTime()
+        if start.year > 1970:
+            return start.astimezone(UTC).replace(tzinfo=None)
+    return None

@@ -12,7 +12,7 @@ from echolume.formats.header_fields import positive
 from echolume.formats.json_files import parse_json
 from echolume.formats.memory import check_fits
 from echolume.formats.spectra.calibrations import MOST_TERMS
-from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record
+from echolume.formats.spectra.records import BACKGROUND, FOREGROUND, Record, start_from_text
 from echolume.formats.spectrum import Spectrum, check_channel_count
 
 _ENTRIES = {"energySpectrum": FOREGROUND, "backgroundEnergySpectrum": BACKGROUND}
@@ -36,7 +36,8 @@ def read_records(path: Path) -> list[Record]:
                 entry = _typed(entry, dict, f'"{key}"')
                 parts = "Background" if kind == BACKGROUND else "Foreground", f"sample {index + 1}", name
                 label = ", ".join(filter(None, parts))
-                records.append(Record(label, functools.partial(_spectrum, entry), kind, index))
+                began = package["resultData"].get("startTime") if kind == FOREGROUND else None
+                records.append(Record(label, functools.partial(_spectrum, entry, name, began), kind, index))
     return records
 
 
@@ -54,7 +55,7 @@ def _numbers(values: object, what: str) -> np.ndarray:
     return np.array(values, float)
 
 
-def _spectrum(entry: dict[str, object]) -> Spectrum:
+def _spectrum(entry: dict[str, object], title: str, began: object) -> Spectrum:
     counts = _numbers(entry.get("spectrum"), '"spectrum"')
     check_channel_count(channels := len(counts))
     if (declared := positive(entry.get("numberOfChannels")) or channels) != channels:
@@ -64,4 +65,7 @@ def _spectrum(entry: dict[str, object]) -> Spectrum:
     if len(coefficients) > MOST_TERMS:
         raise InputError(f"a calibration has at most {MOST_TERMS} coefficients")
     edges = np.polyval(coefficients[::-1], np.arange(channels + 1.0)) if coefficients.any() else None
-    return Spectrum(counts=counts, edges=edges, live_time=positive(entry.get("measurementTime")))
+    live = positive(entry.get("measurementTime"))
+    return Spectrum(
+        counts=counts, edges=edges, live_time=live, start=start_from_text(str(began)), title=title
+    )

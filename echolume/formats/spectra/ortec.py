@@ -4,6 +4,7 @@ SandiaSpecUtils ignores their first channel, and rounds counts to single precisi
 """
 
 import struct
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from echolume.formats.spectrum import check_channel_count
 _CHN_HEADER = struct.Struct("<8xII12xHH")  # Real and live ticks, the first channel, the number of channels.
 _CHN_TRAILER = 512
 _CHN_QUADRATIC = -102
+_CHN_TITLE = 320  # In the trailer: its length, and up to 63 letters.
+_MONTHS = (b"JAN", b"FEB", b"MAR", b"APR", b"MAY", b"JUN", b"JUL", b"AUG", b"SEP", b"OCT", b"NOV", b"DEC")
 _TICKS_A_SECOND = 50
 _FULL_RANGE_GAIN = 1000  # keV. A gain past this is for the whole range, not for one channel.
 
@@ -46,7 +49,22 @@ def read_chn(path: Path) -> list[Record]:
     trailer = content[_CHN_HEADER.size + 4 * channels :][:_CHN_TRAILER]
     stored = {"": lambda bounds: _chn_edges(trailer, bounds)}
     live, real = (ticks / _TICKS_A_SECOND or None for ticks in (live_ticks, real_ticks))
-    return single_record(counts, first, stored, live, real, _chn_terms(trailer, 16))
+    (title,) = struct.unpack_from("64p", trailer.ljust(_CHN_TRAILER, b"\0"), _CHN_TITLE)
+    title = " ".join(title.decode("latin-1").replace("\0", " ").split())
+    return single_record(
+        counts, first, stored, live, real, _chn_terms(trailer, 16), _chn_start(content), title
+    )
+
+
+def _chn_start(content: bytes) -> datetime | None:
+    """Return the start, stored as DDMMMYY, then 1 for a year from 2000 on, then HHMM."""
+    day, month, year, century, hour, minute = struct.unpack_from("2s3s2sc2s2s", content, 16)
+    try:
+        year = int(year) + (2000 if century == b"1" else 1900)
+        second = int(content[6:8]) if content[6:8].isdigit() else 0
+        return datetime(year, _MONTHS.index(month.upper()) + 1, int(day), int(hour), int(minute), second)
+    except ValueError:
+        return None
 
 
 def _chn_terms(trailer: bytes, start: int) -> tuple[float, ...]:

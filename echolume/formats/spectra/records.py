@@ -1,8 +1,10 @@
 """The records of a spectrum file, and choosing or summing them."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from numbers import Integral
 
@@ -36,6 +38,8 @@ def single_record(
     live: float | None,
     real: float | None,
     widths: Terms = (),
+    start: datetime | None = None,
+    title: str = "",
 ) -> list[Record]:
     """Return the records of a file of one spectrum. Each `stored` calibration turns channels into keV."""
     notices: list[str] = []
@@ -43,7 +47,14 @@ def single_record(
     edges = first_usable({name: partial(to_kev, bounds) for name, to_kev in stored.items()}, notices)
     fwhm = polynomial_widths(widths, bounds)
     spectrum = Spectrum(
-        counts=counts, edges=edges, fwhm=fwhm, live_time=live, real_time=real, notices=tuple(notices)
+        counts=counts,
+        edges=edges,
+        fwhm=fwhm,
+        live_time=live,
+        real_time=real,
+        start=start,
+        title=title,
+        notices=tuple(notices),
     )
     return [Record("", lambda: spectrum)]
 
@@ -97,6 +108,18 @@ def counts_from_text(text: str) -> np.ndarray:
 def single_precision_seconds(time: float) -> float | None:
     """Return a float32 time by its shortest decimal: 811.2, and not 811.2000122."""
     return positive(str(np.float32(time)))
+
+
+def start_from_text(text: str) -> datetime | None:
+    """Parse a start time: in ISO's order, or with the month first as SPE and MCA have it. None if it is not."""
+    text = " ".join(text[:80].split())
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text)
+    for day in ("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%b-%Y"):
+        for clock in (" %H:%M:%S", " %I:%M:%S %p", " %H:%M", ""):
+            with contextlib.suppress(ValueError):
+                return datetime.strptime(text, day + clock)
+    return None
 
 
 def check_counts(counts: np.ndarray, place: Callable[[int], str] = "channel {}".format) -> None:

@@ -16,7 +16,7 @@ from echolume.formats.header_fields import misspelling_notices, positive
 from echolume.formats.memory import check_fits
 from echolume.formats.spectra import calibrations
 from echolume.formats.spectra.calibrations import Calibration, UnusableCalibration
-from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text
+from echolume.formats.spectra.records import KEV_IN, Record, counts_from_text, start_from_text
 from echolume.formats.spectrum import MAX_CHANNELS, Spectrum
 
 Fields = dict[str, str]
@@ -71,7 +71,14 @@ def _spectrum(fields: Fields) -> Spectrum:
     live, real = _times(fields.get("MEAS_TIM", ""), notices)
     fwhm = _widths(fields.get("SHAPE_CAL", ""), bounds)
     return Spectrum(
-        counts=counts, edges=edges, fwhm=fwhm, live_time=live, real_time=real, notices=tuple(notices)
+        counts=counts,
+        edges=edges,
+        fwhm=fwhm,
+        live_time=live,
+        real_time=real,
+        start=start_from_text(fields.get("DATE_MEA", "")),
+        title=" ".join(fields.get("SPEC_ID", "")[:1000].split()),
+        notices=tuple(notices),
     )
 
 
