@@ -21,7 +21,7 @@ from echolume import __version__
 
 _COLUMN_CHARACTERS = 50
 _COLUMN_ROWS = 24
-_TALLEST = 680  # What a laptop's screen has room for. A longer list scrolls.
+_LARGEST = QSize(1320, 680)  # What a laptop's screen has room for. A longer list scrolls.
 _COMMON_KEYS = (
     ("Tab, Shift+Tab", "Go through the controls"),
     ("Esc", "Back to the view; cancel; dismiss"),
@@ -46,7 +46,7 @@ def show_about(parent: QWidget) -> None:
 def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[tuple[str, str]]) -> None:
     sections = {"Mouse and held keys": list(gestures), "On every tab": list(_COMMON_KEYS)}
     sections |= {menu.title().replace("&", ""): list(_shortcuts_in(menu)) for menu in menus}
-    largest = parent.screen().availableSize() - QSize(40, 80)
+    largest = (parent.screen().availableSize() - QSize(40, 80)).boundedTo(_LARGEST)
     total = sum(len(rows) + 1 for rows in sections.values() if rows)
     fitting = largest.width() // (_COLUMN_CHARACTERS * parent.fontMetrics().averageCharWidth())
     count = max(min(math.ceil(total / _COLUMN_ROWS), fitting), 2)
@@ -72,7 +72,7 @@ def show_shortcuts(parent: QWidget, menus: Iterable[QMenu], gestures: Iterable[t
     layout.addWidget(text)
     layout.addWidget(buttons)
     preferred = text.document().size().toSize() + QSize(60, 70)
-    dialog.resize(preferred.boundedTo(largest).boundedTo(QSize(largest.width(), _TALLEST)))
+    dialog.resize(preferred.boundedTo(largest))
     dialog.open()
 
 
