@@ -16,7 +16,7 @@ from echolume.segmentation.survey import Survey
 _RING = 4.0  # The thickness, in voxels, of the layers that give the two levels.
 _LARGEST_SHIFT = 2.0  # Voxels.
 # The shift that is usual, and its doubt, in widths of the grain. That of speckle is for 10 dB of contrast.
-_SPECKLE_SHIFT = 0.3
+_SPECKLE_SHIFT = 0.22
 _OTHER_SHIFT = 0.2
 _DOUBT = 0.35
 _LEAST_DOUBT = 0.12  # In voxels.

@@ -141,9 +141,9 @@ def test_plain_speckle_has_no_edge(backend, scale, pulse):
 
 def test_a_collapse_is_reported(backend):
     data = np.random.default_rng(0).normal(0, 0.05, (30, 30, 30))
-    data[15, 15, 5:25] = 1
+    data[15, 15, 15] = 1
     with pytest.warns(UserWarning, match="collapsed"):
-        assert not segment(data, (15, 15, 15), smoothness=10, backend=backend).labels.any()
+        assert not segment(data, (15, 15, 15), tolerance=0.1, backend=backend).labels.any()
 
 
 def test_the_surface_stays_out_of_other_segments(backend):
