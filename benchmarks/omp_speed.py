@@ -66,7 +66,7 @@ def waited_for(work: Any, *arguments: Any, **options: Any) -> None:
 
 
 def copy_times(dictionary: np.ndarray, signals: np.ndarray) -> tuple[float, float]:
-    """Uploading both inputs and downloading a dense result: of ordinary arrays, and the bus's part of that."""
+    """Uploading both inputs and downloading a dense result: from ordinary memory, and page-locked."""
     import cupy
     import cupyx
 

@@ -15,6 +15,7 @@ from echolume.gpu.transfers import POOLED_BYTES, downloads, upload
 
 __all__ = [
     "BatchPursuit",
+    "ComplexBatchPursuit",
     "SinglePursuit",
     "dense_on_host",
     "pursue_nonnegative",
@@ -79,6 +80,25 @@ class BatchPursuit:
         kernel((blocks,), (32 * warps,), arguments, shared_mem=warps * state if in_shared else 0)
 
 
+class ComplexBatchPursuit:
+    def __init__(self, atoms: cupy.ndarray) -> None:
+        self._atoms = atoms
+        self._conjugates = atoms.conj().T
+        self._gram = cupy.ascontiguousarray(atoms @ self._conjugates)
+
+    def run(self, weights: Array, batch: Batch, code: CodeRows) -> None:
+        atoms = self._atoms
+        n, m = atoms.shape
+        count, limit = code.support.shape
+        state = -(-(atoms.itemsize * (limit * (limit + 3) + m) + 4 * limit + n) // 16) * 16
+        blocks = min(-(-count // _WARPS), 8 * processor_count(), max(_MOST_SCRATCH // (_WARPS * state), 1))
+        scratch = cupy.empty(blocks * _WARPS * state, np.uint8)
+        starts = cupy.ascontiguousarray(batch.signals @ self._conjugates)
+        inputs = atoms, self._gram, starts, weights, batch.signals, batch.tolerances
+        arguments = *inputs, *map(np.int32, (n, m, count, limit)), scratch, np.int64(state), *code
+        load_kernel("omp_complex", "pursue", REAL=weights.dtype)((blocks,), (32 * _WARPS,), arguments)
+
+
 class SinglePursuit:
     def __init__(self, atoms: cupy.ndarray) -> None:
         n, m = atoms.shape
@@ -114,7 +134,7 @@ class SinglePursuit:
                 report(int(state[0]))
 
 
-def pursue_nonnegative(atoms: Array, weights: Array, batch: Batch, goal: Goal, code: CodeRows) -> None:
+def pursue_nonnegative(atoms: Array, weights: Array, goal: Goal, batch: Batch, code: CodeRows) -> None:
     n, m = atoms.shape
     count, width = code.support.shape
     rows = goal.capacity + 1

@@ -59,6 +59,12 @@ class BatchPursuit(Protocol):
     def run(self, weights: Array, batch: Batch, code: CodeRows, *, by_gram: bool) -> None: ...
 
 
+class ComplexBatchPursuit(Protocol):
+    """Pursues many complex signals without masks, by the Gram matrix of complex atoms."""
+
+    def run(self, weights: Array, batch: Batch, code: CodeRows) -> None: ...
+
+
 class SinglePursuit(Protocol):
     """Pursues a batch of one unmasked signal with the whole device. `report` gets the steps done."""
 
@@ -70,10 +76,12 @@ class SinglePursuit(Protocol):
 class OmpKernels(Protocol):
     def BatchPursuit(self, atoms: Array) -> BatchPursuit: ...
 
+    def ComplexBatchPursuit(self, atoms: Array) -> ComplexBatchPursuit: ...
+
     def SinglePursuit(self, atoms: Array) -> SinglePursuit: ...
 
     def pursue_nonnegative(
-        self, atoms: Array, weights: Array, batch: Batch, goal: Goal, code: CodeRows
+        self, atoms: Array, weights: Array, goal: Goal, batch: Batch, code: CodeRows
     ) -> None: ...
 
     def unit_rows(self, matrix: Array, multiple: int = 1) -> UnitRows:

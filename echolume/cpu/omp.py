@@ -10,11 +10,13 @@ from echolume.array_types import Array, FloatArray
 from echolume.contract.omp import CodeRows, UnitRows
 from echolume.cpu.compile import kernel, read_only, threaded_kernel
 from echolume.cpu.omp_batch import BatchPursuit
+from echolume.cpu.omp_complex import ComplexBatchPursuit
 from echolume.cpu.omp_nonnegative import pursue_nonnegative
 from echolume.cpu.omp_single import SinglePursuit
 
 __all__ = [
     "BatchPursuit",
+    "ComplexBatchPursuit",
     "SinglePursuit",
     "dense_on_host",
     "pursue_nonnegative",

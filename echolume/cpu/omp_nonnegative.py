@@ -8,16 +8,15 @@ Each vector of the basis is followed by its products with every atom and with th
 columns of those are the triangular factor, and one rotation of two rows keeps all of it up to date.
 """
 
-import functools
 import math
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from echolume.array_types import Array, BoolArray, FloatArray
 from echolume.contract.omp import Batch, CodeRows, Goal
-from echolume.cpu.compile import kernel, thread_count
+from echolume.cpu.compile import kernel
+from echolume.cpu.shares import run_shares
 
 # gpu/kernels/omp_nonnegative.cu explains these.
 EXACT, FAINTEST, LEAST_CORRELATION, LEAST_NEW, LEAST_GAIN, CHEAP = 2e-16, 1e-12, 1e-14, 1e-13, 1e-9, 10.0
@@ -42,17 +41,10 @@ class _Fit(NamedTuple):
     trial: np.ndarray
 
 
-def pursue_nonnegative(atoms: Array, weights: Array, batch: Batch, goal: Goal, code: CodeRows) -> None:
+def pursue_nonnegative(atoms: Array, weights: Array, goal: Goal, batch: Batch, code: CodeRows) -> None:
     masks = np.zeros((0, 0), bool) if batch.masks is None else batch.masks
     arguments = atoms, weights, batch.signals, masks, batch.tolerances, goal, code
-    workers = min(thread_count(), len(batch.signals))
-    share = functools.partial(_run_share, *arguments, workers)
-    if workers == 1:
-        share(0)
-        return
-    # Starting threads takes less than one signal does, and Numba's own would double the time to compile.
-    with ThreadPoolExecutor(workers, "echolume-omp") as pool:
-        list(pool.map(share, range(workers)))
+    run_shares(_run_share, arguments, len(batch.signals))
 
 
 @kernel()

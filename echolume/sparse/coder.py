@@ -53,7 +53,7 @@ class SparseCode:
 
 
 _USUAL_STEPS = 32  # To plan by, when a tolerance decides.
-_CHECKED_SIGNALS = 200  # For the warning: of those whose atoms have rivals.
+_CHECKED_SIGNALS = 64  # For the warning: of those whose atoms have rivals.
 
 
 def omp(

@@ -2,6 +2,7 @@
 
 All signals of a batch take each step together, so that their correlations are one matrix product. Each keeps
 an orthonormal basis of its chosen atoms, and the triangular factor that makes the basis from them.
+This serves masks and few signals. Large batches are quicker by the Gram matrix: see `ComplexBatchPursuit`.
 """
 
 import functools
@@ -16,7 +17,7 @@ from echolume.contract.omp import Batch, CodeRows
 
 NOISE, LEAST_NEW = 8, 64  # In epsilons: of a residual, and of an atom's part outside the basis.
 FAINTEST = 1e-12  # An atom with less of its energy in the known samples is not used.
-_CHUNK_BYTES = {"cpu": 1 << 23, "cuda": 1 << 29}
+_CHUNK_BYTES = {"cpu": 1 << 25, "cuda": 1 << 29}
 
 
 class _State(NamedTuple):
@@ -42,18 +43,18 @@ class ComplexPursuit:
     def __init__(self, atoms: Array, backend: Backend) -> None:
         self._xp = backend.xp
         self._chunk_bytes = _CHUNK_BYTES[backend.name]
-        self._atoms = atoms.astype(np.result_type(atoms.dtype, np.complex64), copy=False)
+        self.atoms = atoms.astype(np.result_type(atoms.dtype, np.complex64), copy=False)
         self._epsilon = float(np.finfo(atoms.dtype).eps)
 
     @functools.cached_property
     def _energies(self) -> Array:
-        return self._xp.abs(self._atoms.T) ** 2
+        return self._xp.abs(self.atoms.T) ** 2
 
     def chunk(self, room: int) -> int:
-        """How many signals to pursue together. Their work should fit a CPU's cache."""
-        n, m = self._atoms.shape
-        each = (2 * n + room * (m + room)) * self._atoms.itemsize
-        return max(max(self._chunk_bytes, self._atoms.nbytes) // each, 1)
+        """How many signals to pursue together."""
+        n, m = self.atoms.shape
+        each = (2 * n + room * (m + room)) * self.atoms.itemsize
+        return max(max(self._chunk_bytes, self.atoms.nbytes) // each, 1)
 
     def run(
         self, weights: Array, batch: Batch, code: CodeRows, report: Callable[[int], object] | None
@@ -81,7 +82,7 @@ class ComplexPursuit:
     def _begin(self, batch: Batch, room: int) -> _State:
         xp = self._xp
         count, m = batch.signals.shape
-        dtype = self._atoms.dtype
+        dtype = self.atoms.dtype
         real = batch.tolerances.dtype
         gains = xp.zeros((count, 0), real)
         if batch.masks is not None:
@@ -107,14 +108,14 @@ class ComplexPursuit:
         """Give an atom to each signal that is `going` and can use one. Returns which those were."""
         xp = self._xp
         rows = xp.arange(len(going))
-        scores = xp.abs(state.residual.conj() @ self._atoms.T)
+        scores = xp.abs(state.residual.conj() @ self.atoms.T)
         scores *= weights
         if masks is not None:
             scores *= state.gains
         scores[rows[:, None], state.support[:, :step]] = 0
         best = scores.argmax(axis=1)
         going = going & (scores[rows, best] > noise * weights[best])
-        new = self._atoms[best]
+        new = self.atoms[best]
         if masks is not None:
             new *= masks[state.places]
         whole = self._lengths(new)
@@ -143,7 +144,7 @@ class ComplexPursuit:
     def _finish(self, state: _State, batch: Batch, code: CodeRows) -> None:
         """Refine the coefficients against the true residual, and write the signals' rows of `code`."""
         xp = self._xp
-        residual = batch.signals[state.places] - _combined(state.x, self._atoms[state.support])
+        residual = batch.signals[state.places] - _combined(state.x, self.atoms[state.support])
         x = state.x + _combined(_products(state.basis, residual), state.factor)
         steps = xp.minimum(xp.arange(state.history.shape[1]), state.counts[:, None])
         code.support[state.places] = state.support

@@ -13,7 +13,9 @@ ALIKE, VERY_ALIKE = 0.85, 0.9  # Cosines between two atoms.
 _MARGIN = 6.0  # The χ² by which an atom must beat its rivals. Noise reverses that less than once in 100.
 _LEAST_OUTSIDE = 1e-20  # Of a rival that lies in the span of the chosen atoms.
 _ROUNDING = 8  # Epsilons of a signal's length.
-_PROBED_ATOMS, _PROBED_SAMPLES, _MOST_ATOMS = 48, 96, 0.75
+_PROBED_ATOMS, _MOST_ATOMS = 48, 0.75
+_PROBED_SAMPLES = np.sort(np.arange(96) * 0.618034 % 1)  # Even steps would make different waves look alike.
+_PAIRED_ATOMS, _PAIRED_RIVALS = 24, 6  # The most atoms to exchange two at a time, and the rivals of each.
 _BLOCK = 1 << 22  # Cosines at a time.
 
 
@@ -46,7 +48,10 @@ def looks_alike(atoms: Array) -> bool:
     """
     n, m = atoms.shape
     first = max(n - _PROBED_ATOMS, 0) // 2
-    part = np.ascontiguousarray(on_host(atoms[first : first + _PROBED_ATOMS, :: -(-m // _PROBED_SAMPLES)]))
+    part = atoms[first : first + _PROBED_ATOMS]
+    if m > len(_PROBED_SAMPLES):
+        part = part.take(backend_of(atoms).asarray((m * _PROBED_SAMPLES).astype(int)), axis=1)
+    part = on_host(part)
     products = np.abs(part @ part.conj().T)
     lengths = np.sqrt(products.diagonal())
     alike = products > (ALIKE if n <= m else VERY_ALIKE) * lengths[:, None] * lengths
@@ -79,7 +84,9 @@ def find_doubts(
         signal = signals[index, samples].astype(wide)
         signal /= np.abs(signal).max()
         fit = chosen[:, samples].T, candidates[:, samples].T, signal
-        margins = _margins(*fit, epsilon, noise_gain(len(usable)), nonnegative)
+        ranks = np.where(np.isin(others, support), 1, -likeness).argsort(axis=1)
+        nearest = ranks[:, : min(_PAIRED_RIVALS, len(np.setdiff1d(others, support)))]
+        margins = _margins(*fit, nearest, epsilon, noise_gain(len(usable)), nonnegative)
         margins[(likeness < ALIKE) | (support[:, None] == others)] = np.inf
         yield [
             Doubt(index, int(support[place]), int(others[rival]), min(float(likeness[place, rival]), 1.0))
@@ -106,11 +113,15 @@ def _margins(
     chosen: np.ndarray,
     rivals: np.ndarray,
     signal: np.ndarray,
+    nearest: np.ndarray,
     epsilon: float,
     significant: float,
     nonnegative: bool,
 ) -> np.ndarray:
-    """The χ² that is lost if a chosen atom gives way to a rival, as [atom, rival]. Atoms are columns."""
+    """The χ² that is lost if a chosen atom gives way to a rival, as [atom, rival]. Atoms are columns.
+
+    `nearest` names a few rivals for each atom, with which it is also exchanged together with a second atom.
+    """
     basis, triangle = np.linalg.qr(chosen)
     inverse = np.linalg.pinv(triangle, 0)
     amounts = basis.conj().T @ signal
@@ -124,17 +135,71 @@ def _margins(
     # Without an atom, the basis loses one direction, and the residual gains the signal's part along it.
     spread = np.linalg.norm(inverse, axis=1)
     inside = basis.conj().T @ rivals
-    outside = np.linalg.norm(rivals - basis @ inside, axis=0) ** 2 + _LEAST_OUTSIDE
+    beyond = rivals - basis @ inside
+    outside = np.linalg.norm(beyond, axis=0) ** 2 + _LEAST_OUTSIDE
     along = inverse @ inside / spread[:, None]
     lost = (x / spread)[:, None]
     unexplained = rivals.conj().T @ residual
     correlations = unexplained + along.conj() * lost
+    paired = np.full(along.shape, np.inf)
+    if 1 < len(x) <= _PAIRED_ATOMS and nearest.size:
+        directions = inverse / spread[:, None]
+        pair = directions, amounts, inside, beyond.conj().T @ beyond, unexplained
+        losses = _losses_in_pairs(*pair, nearest, np.abs(x) ** 2 >= significant * variance, nonnegative)
+        np.put_along_axis(paired, nearest, losses, axis=1)
     if nonnegative:
         correlations = np.maximum(correlations, 0)
         unexplained = np.maximum(unexplained, 0)
-    margins = (np.abs(lost) ** 2 - np.abs(correlations) ** 2 / (outside + np.abs(along) ** 2)) / variance
+    alone = np.abs(lost) ** 2 - np.abs(correlations) ** 2 / (outside + np.abs(along) ** 2)
+    margins = np.minimum(alone, paired) / variance
     # A rival that would explain much of what is left shows that the choice went wrong, or stopped short.
     explained = np.abs(unexplained) ** 2 / outside / variance
     margins[:, explained > max(2 * significant, freedom / 10)] = 0
     margins[np.abs(x) ** 2 < significant * variance] = np.inf  # Such an atom only fits noise.
     return margins
+
+
+def _losses_in_pairs(
+    directions: np.ndarray,
+    amounts: np.ndarray,
+    inside: np.ndarray,
+    outside: np.ndarray,
+    unexplained: np.ndarray,
+    nearest: np.ndarray,
+    strong: np.ndarray,
+    nonnegative: bool,
+) -> np.ndarray:
+    """The least rise of the squared residual if an atom and any second one give way to their `nearest`.
+
+    Neighbours can each be wrong by a step and make up for one another, which no single exchange shows.
+    `outside` is the Gram matrix of the rivals' parts outside the basis.
+    """
+    one, other = np.triu_indices(len(directions), 1)
+    planes = np.linalg.qr(np.stack([directions[one], directions[other]], axis=2))[0].swapaxes(1, 2)
+    rivals = np.hstack([nearest[one], nearest[other]])
+    lost = planes @ amounts
+    along = np.take_along_axis(planes @ inside, rivals[:, None], axis=2)
+    turned = along.conj().swapaxes(1, 2)
+    gram = outside[rivals[:, :, None], rivals[:, None]] + turned @ along
+    correlations = unexplained[rivals] + (turned @ lost[:, :, None])[:, :, 0]
+
+    # Solve each pair of rivals' two normal equations. The axes are the pair of atoms, and each one's rivals.
+    count = nearest.shape[1]
+    energies = gram.diagonal(axis1=1, axis2=2).real
+    first, second = np.s_[:, :count, None], np.s_[:, None, count:]
+    cross = gram[:, :count, count:]
+    determinant = energies[first] * energies[second] - np.abs(cross) ** 2
+    possible = determinant > 1e-9 * energies[first] * energies[second] + _LEAST_OUTSIDE**2
+    possible &= (energies[first] > _LEAST_OUTSIDE) & (energies[second] > _LEAST_OUTSIDE)
+    possible &= (strong[one] & strong[other])[:, None, None]
+    determinant[~possible] = 1
+    a = (energies[second] * correlations[first] - cross * correlations[second]) / determinant
+    b = (energies[first] * correlations[second] - cross.conj() * correlations[first]) / determinant
+    if nonnegative:
+        possible &= (a > 0) & (b > 0)
+    gains = (correlations[first].conj() * a + correlations[second].conj() * b).real
+    rises = np.where(possible, (np.abs(lost) ** 2).sum(axis=1)[:, None, None] - gains, np.inf)
+    losses = np.full(nearest.shape, np.inf)
+    np.minimum.at(losses, one, rises.min(axis=2))
+    np.minimum.at(losses, other, rises.min(axis=1))
+    return losses

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from echolume.array_types import Array
 from echolume.backends import Backend, is_device_array, on_host
-from echolume.contract.omp import Batch, CodeRows, Goal, SinglePursuit
+from echolume.contract.omp import Batch, CodeRows, ComplexBatchPursuit, Goal, SinglePursuit
 from echolume.errors import InputError
 from echolume.sparse.complex_pursuit import ComplexPursuit
 from echolume.sparse.planning import Shape, nonnegative_seconds, seconds
@@ -103,13 +103,8 @@ class Engine:
             )
             code = self.new_rows(count, room, self.dtype)
             time = nonnegative_seconds(self.backend.name, Shape(self.m, self.n, count, room, False))
-            chunk = max(int(count * _CHUNK_SECONDS / time), _SMALLEST_CHUNK[self.backend.name])
-            for start in range(0, count, chunk):
-                part = slice(start, start + chunk)
-                self.kernels.pursue_nonnegative(self.atoms, weights, batch.part(part), goal, code.part(part))
-                if progress:
-                    self.backend.synchronize()
-                    progress(min(start + chunk, count), count)
+            run = functools.partial(self.kernels.pursue_nonnegative, self.atoms, weights, goal)
+            self._run_in_chunks(run, batch, code, time, progress)
             return code
 
         return self._with_enough_room(pursue, batch, limit, likely=limit < min(self.m, self.n))
@@ -143,35 +138,46 @@ class Engine:
     def _pursue(self, weights: Array, progress: Progress | None, batch: Batch, room: int) -> CodeRows:
         count = len(batch.signals)
         code = self.new_rows(count, room, batch.signals.dtype)
-        if batch.signals.dtype.kind == "c":
-            chunk = self._complex.chunk(room)
-            for start in range(0, count, chunk):
-                part = slice(start, start + chunk)
-                before = start // chunk * room
-                report = progress and functools.partial(
-                    _report_steps, progress, before, -(-count // chunk) * room
-                )
-                self._complex.run(weights, batch.part(part), code.part(part), report)
-            return code
+        is_complex = batch.signals.dtype.kind == "c"
         way, time = self._quickest(Shape(self.m, self.n, count, room, batch.masks is not None))
-        if way == "single":
-            for index in range(count):
-                part = slice(index, index + 1)
-                report = progress and functools.partial(_report_steps, progress, index * room, count * room)
-                self._single.run(weights, batch.part(part), code.part(part), report)
+        if way == "single" or (is_complex and way == "direct"):
+            stepping = self._complex if is_complex else self._single
+            chunk = self._complex.chunk(room) if is_complex else 1
+            total = -(-count // chunk) * room
+            for index, start in enumerate(range(0, count, chunk)):
+                part = slice(start, start + chunk)
+                report = progress and functools.partial(_report_steps, progress, index * room, total)
+                stepping.run(weights, batch.part(part), code.part(part), report)
             return code
+        run: Callable[[Batch, CodeRows], None]
+        if is_complex:
+            run = functools.partial(self._complex_batches.run, weights)
+        else:
+            run = functools.partial(self._batches.run, weights, by_gram=way == "gram")
+        self._run_in_chunks(run, batch, code, time, progress)
+        return code
+
+    def _run_in_chunks(
+        self,
+        run: Callable[[Batch, CodeRows], None],
+        batch: Batch,
+        code: CodeRows,
+        time: float,
+        progress: Progress | None,
+    ) -> None:
+        """`time` is the estimate for the whole batch."""
+        count = len(batch.signals)
         chunk = max(int(count * _CHUNK_SECONDS / time), _SMALLEST_CHUNK[self.backend.name])
-        chunk = min(chunk, max(_CHUNK_BYTES // (self.n * self.dtype.itemsize), 1))
+        chunk = min(chunk, max(_CHUNK_BYTES // (self.n * batch.signals.itemsize), 1))
         if chunk >= count and not progress:  # Slicing takes a GPU's host as long as a small batch does.
-            self._batches.run(weights, batch, code, by_gram=way == "gram")
-            return code
+            run(batch, code)
+            return
         for start in range(0, count, chunk):
             part = slice(start, start + chunk)
-            self._batches.run(weights, batch.part(part), code.part(part), by_gram=way == "gram")
+            run(batch.part(part), code.part(part))
             if progress:
                 self.backend.synchronize()
                 progress(min(start + chunk, count), count)
-        return code
 
     def _quickest(self, shape: Shape) -> tuple[str, float]:
         times = seconds(self.backend.name, shape, has_gram=self._batches.gram is not None)
@@ -199,6 +205,10 @@ class Engine:
         if self.dtype.kind != "c":
             self.check_room(2 * self.atoms.nbytes, "a complex copy of the dictionary")
         return ComplexPursuit(self.atoms, self.backend)
+
+    @functools.cached_property
+    def _complex_batches(self) -> ComplexBatchPursuit:
+        return self.kernels.ComplexBatchPursuit(self._complex.atoms)
 
 
 def _report_steps(progress: Progress, before: int, total: int, steps: int) -> None:
