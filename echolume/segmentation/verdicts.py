@@ -16,7 +16,7 @@ NO_EDGE = (
 )
 COLLAPSED = (
     "The surface collapsed, so nothing was segmented. Put the seed further inside the structure, "
-    "or lower the smoothness."
+    "lower the smoothness, or raise the tolerance."
 )
 UNSETTLED = "The surface did not settle, and was stopped. Check its edge."
 _REMEDY = "lower the tolerance or raise the smoothness"

@@ -141,7 +141,7 @@ def test_plain_speckle_has_no_edge(backend, scale, pulse):
 
 def test_a_collapse_is_reported(backend):
     data = np.random.default_rng(0).normal(0, 0.05, (30, 30, 30))
-    data[15, 15, 15] = 1
+    data[14:17, 14:17, 14:17] += 1
     with pytest.warns(UserWarning, match="collapsed"):
         assert not segment(data, (15, 15, 15), tolerance=0.1, backend=backend).labels.any()
 
