@@ -23,7 +23,12 @@ _MOST_FOREIGN = 0.2  # The share of a peak that other nuclides may have.
 _UNRESOLVED = 0.5  # Of the FWHM.
 _UNSTATED_INTENSITY_ERROR = 0.1
 _MOST_POINT_ERROR = 0.2  # The logarithm of a weaker peak is biased.
+_FAINT = 0.03  # Of a source's strongest gamma line.
 _DISAGREEMENT = 3  # Standard deviations of χ².
+
+
+class NoLiveTime(InputError):
+    """The spectrum has no live time, so the user must give it."""
 
 
 class NoStart(InputError):
@@ -32,7 +37,7 @@ class NoStart(InputError):
 
 @dataclass(frozen=True)
 class Activity:
-    """A nuclide's activity in Bq, with its 1σ error. If there is none, `value` is None and `note` says why."""
+    """A nuclide's activity in Bq, with its 1σ error. Without a `value`, the `note` says why."""
 
     nuclide: str = ""
     value: float | None = None
@@ -113,11 +118,10 @@ def fit_efficiency(
 def _points(analysis: Analysis, source: KnownSource, activity: float) -> list[EfficiencyPoint]:
     chain = next((chain for chain in CHAINS if chain.name == source.nuclide), None)
     members = {source.nuclide: 1.0} | (chain.members if chain else {})
+    parts = [_part(analysis, peak, members) for peak in analysis.peaks]
+    clear = [part for part in parts if part and part.rate_error < _MOST_POINT_ERROR * part.rate]
     points = []
-    for peak in analysis.peaks:
-        part = _part(analysis, peak, members)
-        if part is None or part.rate_error > _MOST_POINT_ERROR * part.rate:
-            continue
+    for part in _without_faint(clear, members):
         efficiency = part.rate / (activity * part.photons.sum())
         if efficiency > 1:
             raise InputError(
@@ -135,7 +139,7 @@ def _points(analysis: Analysis, source: KnownSource, activity: float) -> list[Ef
         )
     if not points:
         raise InputError(
-            f"no clear peak is named {source.nuclide}; check the energy calibration, or name its peaks yourself"
+            f"no clear peak is named {source.nuclide}; check the energy calibration, or name its peaks"
         )
     return points
 
@@ -172,7 +176,7 @@ def activities(analysis: Analysis, efficiency: Efficiency) -> Activities:
         usable.setdefault(name, []).append(part)
         by_peak.append(_combined(name, [part], efficiency))
     by_nuclide = {
-        name: _combined(name, usable[name], efficiency)
+        name: _combined(name, _without_faint(usable[name], {name: 1.0}), efficiency)
         if name in usable
         else Activity(name, note=reasons.get(name, "has no gamma peak"))
         for name in analysis.identification.names
@@ -194,7 +198,7 @@ def _live_time(analysis: Analysis) -> float:
         raise InputError("activity and efficiency need the result of analyse_spectrum")
     request = analysis.request
     if not request.spectrum.live_time:
-        raise InputError("it has no live time, which activity and efficiency need")
+        raise NoLiveTime("it has no live time, which activity and efficiency need")
     if request.axis is None:
         raise InputError("it has no energy calibration, which activity and efficiency need")
     if request.response is not None:
@@ -229,6 +233,13 @@ def _part(analysis: Analysis, peak: CalibratedPeak, members: Mapping[str, float]
     # The others' share is only an estimate.
     relative_error = math.hypot(np.average(errors, weights=photons), foreign / 2)
     return _Part(lines, photons, peak.area * scale, peak.area_error * scale, relative_error)
+
+
+def _without_faint(parts: list[_Part], members: Mapping[str, float]) -> list[_Part]:
+    """Leave out faint lines, unless there are no others. Summing and unlisted neighbours spoil them most."""
+    lines = [line for name in members for line in nuclides().get(name, ()) if not line.x_ray]
+    strongest = max((members[line.nuclide] * line.intensity / 100 for line in lines), default=0)
+    return [part for part in parts if part.photons.sum() >= _FAINT * strongest] or parts
 
 
 def _combined(name: str, parts: list[_Part], efficiency: Efficiency) -> Activity:

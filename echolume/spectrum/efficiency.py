@@ -139,14 +139,14 @@ class Efficiency:
         spare = 1 if places > 4 else 0  # Where it can be afforded, a point is left to check the fit.
         degrees = range(min(highest, 1), min(places - 1 - spare, MAX_DEGREE) + 1)
         terms = min(map(solve, degrees if degree is None else [degree]), key=akaike)
-        # The true curve has more terms than these. Its posterior gives the error, that of the degree included.
+        # The true curve has more terms than these. Its posterior gives the error, the degree's included.
         posterior = np.linalg.inv(design.T @ design + np.diag(_USUAL_SIZES**-2.0))
         miss = posterior @ design.T @ logs - np.pad(terms, (0, len(_USUAL_SIZES) - len(terms)))
         covariance = (posterior + posterior.T) / 2 + np.outer(miss, miss)
         notices = []
         if scatter > _NOTABLE_SCATTER:
             notices.append(
-                f"The points lie {scatter:.0%} off the curve beyond their errors, which is added to its error. "
+                f"The points lie {scatter:.0%} off the curve beyond their errors, so its error is wider. "
                 "Summing, overlapping peaks or a wrong activity can cause that."
             )
         if places == 1:

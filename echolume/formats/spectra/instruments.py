@@ -137,7 +137,7 @@ def _spectrum(measurement: "SpecUtils.Measurement", stores_calibration: bool) ->
 
 
 def _start(measurement: "SpecUtils.Measurement") -> datetime | None:
-    """Return the start by the file's clock. The library moves it to this computer's zone, and 1970 is none."""
+    """Return the start by the file's clock. The library moves it to the local zone, and 1970 is none."""
     with contextlib.suppress(ValueError, OverflowError, OSError):
         start = measurement.startTime()
         if start.year > 1970:

@@ -111,7 +111,7 @@ def single_precision_seconds(time: float) -> float | None:
 
 
 def start_from_text(text: str) -> datetime | None:
-    """Parse a start time: in ISO's order, or with the month first as SPE and MCA have it. None if it is not."""
+    """Parse a start time: in ISO's order, or with the month first as SPE and MCA have it."""
     text = " ".join(text[:80].split())
     with contextlib.suppress(ValueError):
         return datetime.fromisoformat(text)

@@ -1,4 +1,4 @@
-"""Writing a spectrum as ANSI N42.42-2012 or as SPE. Neither needs SandiaSpecUtils, which some machines lack."""
+"""Writing a spectrum as ANSI N42.42-2012 or as SPE. Neither needs SandiaSpecUtils."""
 
 import re
 from collections.abc import Iterable
@@ -51,8 +51,8 @@ def _spe(spectrum: Spectrum, title: str, notices: list[str]) -> bytes:
         polynomial = fit_polynomial(spectrum.edges)
         if not polynomial.exact:
             notices.append(
-                f"SPE holds only a polynomial, so one was fitted to the table of energies. It is off by up to "
-                f"{polynomial.worst:.2g} keV. N42 keeps the table."
+                f"SPE holds only a polynomial, so one was fitted to the table of energies. "
+                f"It is off by up to {polynomial.worst:.2g} keV. N42 keeps the table."
             )
         terms = polynomial.at_centres
         if terms == (0, 1):  # Readers take exactly this for no calibration.
