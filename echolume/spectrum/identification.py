@@ -45,12 +45,13 @@ def identify_peaks(
             for name in SOURCES[source.candidate.source].members:
                 certainty[name] = certainty.get(name, 0) + weight * share.get(name, 0)
     certainty |= {label.lines[0].nuclide: 1.0 for label in named.values() if label.lines}
+    present = {name for name, value in certainty.items() if value >= 0.5}
     kept = [
         (source, share)
         for source, share in zip(outcome.accepted, shares[best], strict=True)
-        if max(certainty[name] for name in SOURCES[source.candidate.source].members) >= 0.5
+        if not present.isdisjoint(SOURCES[source.candidate.source].members)
     ]
-    labels, matches = label_peaks(observed, [source for source, _ in kept], outcome.deviation, named)
+    labels, matches = label_peaks(observed, [source for source, _ in kept], present, outcome.deviation, named)
     for source, share in zip(outcome.accepted, shares[best], strict=True):
         likely = [name for name in share if share[name] >= _ALTERNATIVE and _is_nuclide(name)]
         for peak in source.candidate.peaks:
@@ -69,7 +70,7 @@ def identify_peaks(
 
 def calibrated_on(calibration: Calibration | None, peaks: Sequence[Peak]) -> set[str]:
     """Return the nuclides whose lines a calibration was fitted to, if this spectrum has peaks just there."""
-    names = set()
+    names: set[str] = set()
     for point in calibration.points if calibration else ():
         if point.energy and any(abs(peak.position - point.channel) < peak.fwhm / 5 for peak in peaks):
             same = (line.nuclide for line in main_lines() if abs(line.energy - (point.energy or 0)) < 0.06)
@@ -149,7 +150,7 @@ def _nuclides(
         for match in found:
             if not match.line.x_ray or match.peak in named:
                 parts[match.peak] = parts.get(match.peak, 0) + match.share
-        if not _is_nuclide(name) or max(parts.values(), default=0) < _VISIBLE or certainty[name] < 0.5:
+        if not _is_nuclide(name) or max(parts.values(), default=0) < _VISIBLE:
             continue
         confidence = (
             1.0 if any(match.peak in named for match in found) else min(certainty[name], _MOST_CONFIDENCE)

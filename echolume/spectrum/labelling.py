@@ -1,7 +1,7 @@
 """Gives each peak its label, and each nuclide its lines found and missing."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -51,9 +51,13 @@ def users_label(text: str, energy: float | None, fwhm: float) -> Label:
 
 
 def label_peaks(
-    observed: Observed, sources: Sequence[Accepted], deviation: Deviation, named: Mapping[int, Label]
+    observed: Observed,
+    sources: Sequence[Accepted],
+    present: Container[str],
+    deviation: Deviation,
+    named: Mapping[int, Label],
 ) -> tuple[list[Label], list[LineMatch]]:
-    """Return the peaks' labels, and the sources' lines that are found or missing."""
+    """Return the peaks' labels, and the lines, found or missing, of the sources' nuclides that are `present`."""
     energies = deviation.true_energies(observed.energy)
     contents: list[dict[Line, float]] = [{} for _ in energies]
     explained = np.zeros(len(energies), bool)
@@ -63,10 +67,11 @@ def label_peaks(
         lines, energy, _, loose = emission(source.candidate.source)
         placed = place_lines(observed, source, deviation)
         explained |= placed.explained
-        for index in np.flatnonzero(placed.peaks >= 0):
+        wanted = np.array([line.nuclide in present for line in lines])
+        for index in np.flatnonzero(wanted & (placed.peaks >= 0)):
             contents[placed.peaks[index]][lines[index]] = float(source.fit.expected[index])
         least = np.exp(observed.log_least(energy + deviation.at(energy)[0]) + source.fit.doubt)
-        overdue = (placed.peaks < 0) & ~loose & (source.fit.expected > _OVERDUE * least)
+        overdue = wanted & (placed.peaks < 0) & ~loose & (source.fit.expected > _OVERDUE * least)
         missing += [
             LineMatch(lines[index], float(source.fit.expected[index])) for index in np.flatnonzero(overdue)
         ]
