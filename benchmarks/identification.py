@@ -18,8 +18,8 @@ from echolume.spectrum.identity import CONFIDENT
 from echolume.spectrum.sources import CHAINS, COMMONNESS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.known_sources import NATURAL, SAMPLES
 from support.mixtures import DETECTORS, mixture, random_sources
+from support.sample_sources import NATURAL, SAMPLES
 
 CLEAR = 10  # σ. A source with a gamma peak this significant should be named.
 CASES = ("plain", "plain", "plain", "shielded", "few counts", "wrong calibration", "no source")

@@ -17,7 +17,6 @@ from echolume.spectrum.result import Peak
 from echolume.spectrum.source_search import Accepted, Outcome, confidences, search
 from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES, Source
 
-_CLEAR = 8  # σ. A peak this significant is surely there.
 _DECISIVE = 12.0  # A score that no other calibration would match by chance.
 _COMMON = 0.01  # The least odds of a source that is tried with a wrong calibration.
 _EXPECTED = 20  # Times the usual odds.
@@ -119,7 +118,7 @@ def _search_calibrations(
     low, middle = observed.fwhm_at(np.array([100.0, 662.0]))
     others = [(deviation.widened(low, 0.003 + 0.5 * middle / 662), 0.05, odds)] if middle < 20 else []
     others.append((deviation.widened(25, 0.07), 0.03, odds * (odds >= _COMMON)))
-    clear = (observed.significance > _CLEAR) & allowed.any(axis=0)
+    clear = observed.clear & allowed.any(axis=0)
     for wider, chance, its_odds in others:
         leader = outcomes[int(np.argmax(scores))]
         if not clear.any() or (max(scores) > _DECISIVE and leader.unexplained[clear].mean() < 0.2):
@@ -208,17 +207,13 @@ def _calibration_notices(
 ) -> tuple[str, ...]:
     gammas = [peak for peak, label in enumerate(labels) if label.kind == "gamma"]
     if is_other and gammas:
-        clear = [peak for peak in gammas if observed.significance[peak] > _CLEAR] or gammas
+        clear = [peak for peak in gammas if observed.clear[peak]] or gammas
         peak = max(clear, key=lambda peak: observed.area[peak] * labels[peak].lines[0].energy)
         return (
             f"The energy calibration seems wrong: the peak at {observed.energy[peak]:.1f} keV looks like "
             f"{labels[peak].lines[0]}. The names allow for that; calibrate the spectrum to be sure of them.",
         )
-    clear = [
-        peak
-        for peak in range(len(labels))
-        if observed.significance[peak] > _CLEAR and observed.energy[peak] > 50
-    ]
+    clear = np.flatnonzero(observed.clear & (observed.energy > 50))
     unknown = [peak for peak in clear if not str(labels[peak]) and not outcome.taken[peak]]
     if len(unknown) > len(clear) / 2:
         return (

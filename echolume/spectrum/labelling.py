@@ -63,11 +63,14 @@ def label_peaks(
     explained = np.zeros(len(energies), bool)
     missing: list[LineMatch] = []
     causes = [artefacts_of_peaks(observed, energies)]
-    for source in sources:
+    for number, source in enumerate(sources):
         lines, energy, _, loose = emission(source.candidate.source)
         placed = place_lines(observed, source, deviation)
         explained |= placed.explained
         wanted = np.array([line.nuclide in present for line in lines])
+        # X-rays are often much weaker than expected, so they give way to a source that was found after them.
+        later = [peak for other in sources[number + 1 :] for peak in other.candidate.peaks]
+        wanted &= ~(loose & np.isin(placed.peaks, later))
         for index in np.flatnonzero(wanted & (placed.peaks >= 0)):
             contents[placed.peaks[index]][lines[index]] = float(source.fit.expected[index])
         least = np.exp(observed.log_least(energy + deviation.at(energy)[0]) + source.fit.doubt)

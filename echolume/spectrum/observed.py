@@ -11,6 +11,7 @@ _STEPS = 4  # To a FWHM.
 _MOST_STEPS = 40_000
 _HIGHEST = 3000.0  # keV. Few lines lie above it.
 _GERMANIUM = 0.008  # At 662 keV, the FWHM is less than this fraction of the energy.
+_CLEAR = 8  # σ. A peak this significant is surely there, unless it is a low hump.
 _UNSEEN = 1e30  # The least area, where no peak would be found.
 # How much of a peak's area another line may have and stay unseen, from -2 to 2 FWHM away.
 _HIDING = 1.3 * np.exp(-2.2 * np.linspace(-2, 2, 4 * _STEPS + 1) ** 2)
@@ -63,6 +64,7 @@ class Observed:
         # Its height over what lies under it. A hump that was fitted as a row of peaks has little.
         over_continuum = self.area / (np.interp(place, steps, continuum) + 1)
         self.prominence = np.minimum(over_continuum, np.maximum(1.5 * (top / foot - 1), 0.1))
+        self.clear = (self.significance > _CLEAR) & (self.germanium | (self.prominence > 0.4))
         # From 0 to 1: how much it looks like a hump or an edge, and not like a line.
         excess = ratio - 2 * np.array([peak.width_ratio_error for peak in peaks])
         self.misshapen = np.clip(np.fmax((excess - 1.15) / 0.3, (drop - 0.25) / 0.3), 0, 1)

@@ -22,6 +22,7 @@ _SHARING = 0.7  # What a peak's score loses if two sources must divide its area.
 _STRAYS = 0.05  # Clear peaks in a spectrum that come from nothing in the table.
 _IN_PEAK = 0.6  # FWHM. A line further from a peak is no part of it.
 _PARTLY = 0.05  # Peaks to a FWHM.
+_SURE = 4.0  # What an X-ray peak adds to the score, if it fits well.
 _FILLED = 0.45  # Of a peak's area.
 _ENOUGH = 0.35  # Of a peak's area. Lines that may give this much explain it.
 _INDEX = {source.name: index for index, source in enumerate(SOURCES)}
@@ -88,16 +89,14 @@ def stray_density(observed: Observed, unexplained: np.ndarray | None = None) -> 
     prominence = observed.prominence
     faint = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5) + 4 * observed.misshapen
     energy = np.maximum(observed.energy, 0)
-    humps = (
-        0 if observed.germanium else (0.01 + 0.07 / (1 + (energy / 350) ** 4)) / (1 + (prominence / 0.3) ** 2)
-    )
+    humps = (not observed.germanium) * (0.01 + 0.07 / (1 + (energy / 350) ** 4))
+    humps /= 1 + (prominence / 0.3) ** 2
     if unexplained is None:
         unexplained = np.full(len(prominence), 0.03)
-    others = np.minimum(prominence / prominence[:, None], 1) ** 2 @ unexplained
+    others = np.minimum(prominence / prominence[:, None], 1) ** 2 @ unexplained - unexplained
+    density = humps + (_STRAYS + 0.6 * others + faint) / observed.elements
     # The lower end has more of everything: X-rays, scatter, and the threshold's noise.
-    density = (humps + (_STRAYS + 0.6 * others + faint) / observed.elements) * (
-        1 + 4 / (1 + (energy / 55) ** 4)
-    )
+    density *= 1 + 4 / (1 + (energy / 55) ** 4)
     # A peak close to a larger one may be only its tail, or half of it.
     for side in (slice(None, None, 1), slice(None, None, -1)):
         energy, area, fwhm = observed.energy[side], observed.area[side], observed.fwhm[side]
@@ -133,9 +132,19 @@ def search(
         accepted.append(Accepted(candidate, rivals, fit))
         placed = place_lines(observed, accepted[-1], deviation)
         # A peak that it explains only in part is left for another source, but counts for less.
-        is_open &= ~placed.filled
+        gains = np.zeros(len(is_open))
+        found = scored.peaks[best] >= 0
+        gains[scored.peaks[best, found]] = scored.gains[best, found]
+        # So is one that only its X-rays match, by as much as they did.
+        loosely = scored.peaks[best, found & patterns.loose[scored.trials.row[best]]]
+        filled = placed.filled.copy()
+        filled[loosely[gains[loosely] < _SURE]] = False
+        is_open &= ~filled
         is_open[scored.trials.peak[best]] = False
-        artefacts = artefacts + _PARTLY * placed.explained / observed.fwhm
+        artefacts = np.maximum(
+            (strays + artefacts) * np.exp(gains) * placed.filled,
+            artefacts + _PARTLY * placed.explained / observed.fwhm,
+        )
         for name, raised in COMPANIONS.get(SOURCES[candidate.source].name, {}).items():
             odds[_INDEX[name]] = max(odds[_INDEX[name]], raised)
         lines = emission(candidate.source).lines
@@ -233,12 +242,16 @@ def place_lines(observed: Observed, accepted: Accepted, deviation: Deviation) ->
 
 def confidences(observed: Observed, outcome: Outcome) -> list[dict[str, float]]:
     """Return, for each accepted source, the probability of each nuclide that might give its peaks."""
-    # The more peaks stay unexplained, the less it means that one of them lies on a line.
-    discounts = np.log(stray_density(observed, outcome.unexplained) / stray_density(observed))
+    usual = stray_density(observed)
+    # The more peaks stay unexplained, the less it means that some lie on lines: those might be of a kind.
+    suspicion = 0.5 * min(outcome.unexplained.sum() / 3, 1)
     scores = {each.candidate.source: each.candidate.score for each in outcome.accepted}
     result = []
     for accepted in outcome.accepted:
         own = accepted.candidate
+        unexplained = outcome.unexplained.copy()
+        unexplained[list(own.peaks)] += suspicion
+        discounts = np.log(stray_density(observed, unexplained) / usual)
         candidates = []
         for each in (own, *accepted.rivals):
             # A rival gains nothing by the other peaks that it wants, if they are explained without it.

@@ -15,9 +15,9 @@ _ODDS = {
     0.3: "K-40 Cs-137",
     0.1: "Co-60 Am-241 Ba-133 Na-22 Eu-152",
     0.02: "Co-57 Mn-54 Tc-99m I-131 Cs-134 Eu-154 Lu-176 La-138",
-    0.01: "Cd-109 Zn-65 Y-88 Bi-207 Ir-192 Sb-125 Eu-155 Lu-177 Pb-210",
+    0.01: "Cd-109 Zn-65 Y-88 Bi-207 Ir-192 Sb-125 Eu-155 Lu-177",
     0.004: """Be-7 Na-24 Cr-51 Fe-59 Co-58 Ga-67 Se-75 Sr-85 Mo-99 In-111 Sn-113 I-123 I-125 Xe-133 Ce-139
-        Sm-153 Tl-201 Hg-203 Au-198 Ag-110m Ru-106 Ce-144 Mn-56 Ho-166m Pu-239""",
+        Sm-153 Tl-201 Hg-203 Au-198 Ag-110m Ru-106 Ce-144 Mn-56 Ho-166m Pb-210 Pu-239""",
     0.001: """Al-26 Ar-41 K-42 Ti-44 Sc-46 Sc-47 V-48 Mn-52 Co-56 Ni-57 Cu-64 Cu-67 Ga-66 Ge-68 As-76 Br-82
         Kr-85 Sr-82 Rb-86 Zr-89 Nb-94 Nb-95 Ru-103 Ag-108m In-116m Sn-117m Sb-122 Sb-124 Te-123m
         I-124 I-129 I-133 Xe-131m Xe-133m Xe-135 Cs-136 La-140 Ce-141 Nd-147 Gd-153 Tb-160 Tb-161 Ho-166

@@ -11,8 +11,8 @@ from echolume.spectrum.identification import identify_peaks
 from echolume.spectrum.nuclides import nuclides
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.result import Peak
-from support.known_sources import NATURAL, SAMPLES
 from support.mixtures import RADIUM, THORIUM, mixture
+from support.sample_sources import NATURAL, SAMPLES
 from support.spectrum_samples import spectrum_sample
 
 
