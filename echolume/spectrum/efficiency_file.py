@@ -72,7 +72,7 @@ def _table(text: str) -> Table:
     # Reading it again with exponents in place of the signs shows which numbers had one.
     scaled = parse_table(re.sub(r"(?:[eE][-+]?\d+)?" + sign.pattern, "e-99", text), max_rows=MAX_POINTS)
     marked = abs(scaled.values) < abs(table.values)
-    per_cent = marked.any(axis=0)
+    per_cent = np.asarray(marked.any(axis=0))
     if (~marked & (table.values != 0) & per_cent).any():
         raise InputError("only some numbers of a column have a % sign; give it to all or none")
     names = (f"{name} %" if has else name for name, has in zip(table.names, per_cent, strict=True))

@@ -21,7 +21,7 @@ _ACTIVITY = re.compile(
     rf"(?:[,;]? ?(?P<sign>\(? ?(?:±|\+/?-)|\(| ) ?(?P<error>{_NUMBER}) ?(?P<error_unit>%|{_UNIT})?\)?"
     rf" ?(?P<last_unit>{_UNIT})?)?"
 )
-_DATE = re.compile(r"(?:\b(?:on|at) |@ ?)?(?<![\d.])(\d{1,4}([-/.])\d{1,2}\2\d{1,4}\b.*)")
+_DATE = re.compile(r"(?:\b(?:on|at) |@ ?)?(?<![\d.])(\d{1,4}([-/.])\d{1,2}\2\d{1,4}.*)")
 _NAME = re.compile(r"([A-Za-z]{1,2}[- ]?\d{1,3}m?|\d{1,3}m?-?[A-Za-z]{1,2})\b[ ,;:=]*(.*)")
 _EXAMPLE = "Eu-152 37 kBq ± 3% 2020-01-31"
 _MOST_HALF_LIVES = 40

@@ -1,40 +1,38 @@
-"""What the measured spectra are known to show, and how a user would calibrate those that need it."""
+"""Simulated spectra of sources whose activities and detector are known exactly."""
 
-from typing import NamedTuple
+from datetime import datetime
 
-from echolume import calibrate
+import numpy as np
+from scipy.special import ndtr
 
-# Any spectrum may show these, from the room.
-NATURAL = {"K-40", "Ra-226", "Pb-214", "Bi-214", "Ac-228", "Ra-224", "Pb-212", "Bi-212", "Tl-208"}
+from echolume import Efficiency, EfficiencyPoint, Spectrum
+from echolume.spectrum.nuclides import nuclides
 
-
-class Sample(NamedTuple):
-    file: str
-    sources: set[str]
-    points: tuple = ()
-
-    def calibration(self, spectrum):
-        return calibrate(spectrum, self.points) if self.points else None
-
-    def __str__(self):
-        return self.file + (", calibrated" if self.points else "")
+START = datetime(2024, 3, 5, 14, 30, 15)
 
 
-LABORATORY = {"Ba-133", "Cs-137", "Co-60"}
-SAMPLES = (
-    Sample("eu152.txt", {"Eu-152"}),
-    Sample("co60.txt", {"Co-60"}),
-    Sample("Ba133_a.xml", {"Ba-133"}),
-    Sample("data_am241.n42", {"Am-241"}),
-    Sample("example2.json", {"Lu-176"}),
-    Sample("8H4275.Chn", {"Eu-154", "Eu-155", "Sb-125"}),
-    Sample("gui_test_data_cebr_cal.csv", {"Cs-137", "Co-60"}),
-    Sample("gui_test_data_lab_sources.cnf", LABORATORY),
-    Sample(
-        "gui_test_data_lab_sources.cnf",
-        LABORATORY,
-        ((382, "Ba-133 356"), (712, "Cs-137"), (1428, "Co-60 1332")),
-    ),
-    Sample("SGM102432.spe", {"Ba-133", "Cs-137"}, ((600, "Ba-133 356"), (1090, "Cs-137"))),
-    Sample("LaBr.TKA", {"K-40", "Bi-214", "Tl-208"}, ((494, "K-40"), (877, "Tl-208 2614.5"))),
-)
+def true_efficiency(energy):
+    x = np.log(np.asarray(energy) / 1000)
+    return np.exp(-5 - 0.85 * x + 0.04 * x**2 + 0.05 * x**3)
+
+
+def true_curve(error=0.0, low=50, high=2000):
+    energies = np.geomspace(low, high, 60)
+    pairs = zip(energies, true_efficiency(energies), strict=True)
+    return Efficiency(
+        points=[EfficiencyPoint(energy=e, efficiency=v, shared_error=error * v) for e, v in pairs]
+    )
+
+
+def measured(activities, *, fwhm=3.0, live_time=1000.0, channels=2048, seed=0, factors=None):
+    """Return the gamma lines of {nuclide: Bq} from 50 keV to 2 MeV. `factors` scale lines, by their keV."""
+    edges = np.linspace(0, 2000, channels + 1)
+    mean = np.full(channels, 200.0)
+    for name, activity in activities.items():
+        for line in nuclides()[name]:
+            if line.energy > 50 and not line.x_ray:
+                area = activity * live_time * line.intensity / 100 * true_efficiency(line.energy)
+                area *= (factors or {}).get(round(line.energy), 1)
+                mean += area * np.diff(ndtr((edges - line.energy) / (fwhm / 2.35482)))
+    counts = np.random.default_rng(seed).poisson(mean).astype(float)
+    return Spectrum(counts=counts, edges=edges, live_time=live_time, real_time=1.1 * live_time, start=START)

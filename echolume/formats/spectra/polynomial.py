@@ -20,6 +20,11 @@ class EnergyPolynomial(NamedTuple):
     worst: float
     exact: bool
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether SandiaSpecUtils accepts its offset and its gain."""
+        return -500 <= self.at_edges[0] <= 5500 and abs(self.at_edges[1]) <= 450
+
 
 def fit_polynomial(edges: np.ndarray) -> EnergyPolynomial:
     """Return the lowest polynomial that gives the edges, or else the closest one that rises."""
@@ -37,5 +42,5 @@ def fit_polynomial(edges: np.ndarray) -> EnergyPolynomial:
 
 
 def _rounded(curve: Polynomial) -> tuple[float, ...]:
-    offset, *others = curve.coef.tolist()
+    offset, *others = map(float, np.real(curve.coef))
     return (round(offset, 9) + 0.0, *(float(f"{term:.10g}") for term in others))

@@ -54,6 +54,8 @@ def _spe(spectrum: Spectrum, title: str, notices: list[str]) -> bytes:
                 f"SPE holds only a polynomial, so one was fitted to the table of energies. "
                 f"It is off by up to {polynomial.worst:.2g} keV. N42 keeps the table."
             )
+        if not polynomial.is_usual:
+            notices.append("Some programs ignore a calibration with such an offset or gain in SPE. Use N42.")
         terms = polynomial.at_centres
         if terms == (0, 1):  # Readers take exactly this for no calibration.
             terms = (1e-9, 1)
@@ -89,7 +91,8 @@ def _n42(spectrum: Spectrum, title: str, notices: list[str]) -> bytes:
         references["energyCalibrationReference"] = "Calibration"
         calibration = add(root, "EnergyCalibration", id="Calibration")
         polynomial = fit_polynomial(spectrum.edges)
-        if polynomial.exact and len(polynomial.at_edges) <= 3:  # The standard has exactly three.
+        # The standard has exactly three coefficients.
+        if polynomial.exact and polynomial.is_usual and len(polynomial.at_edges) <= 3:
             add(calibration, "CoefficientValues", _numbers([*polynomial.at_edges, 0][:3]))
         else:
             add(calibration, "EnergyBoundaryValues", _numbers(spectrum.edges))
