@@ -10,29 +10,9 @@ from echolume.segmentation import surface
 from echolume.segmentation.files import write_segmentation
 from echolume.segmentation.surface import segment_surface
 from support.masks import SHEARED, ball, segmented
+from support.solids import read_stl, solid_of
 
-manifold3d = pytest.importorskip("manifold3d")
-STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 FAR = np.array([[0.1, 0, 0, 9000], [0, 0.1, 0, -20000], [0, 0, -0.2, 4000], [0, 0, 0, 1]])
-
-
-def read_stl(path):
-    corners = np.frombuffer(path.read_bytes(), STL_FACE, offset=84)["corners"].reshape(-1, 3)
-    vertices, faces = np.unique(corners + np.float32(0), axis=0, return_inverse=True)
-    return vertices.astype(float), faces.reshape(-1, 3)
-
-
-def solid_of(vertices, faces):
-    edges = np.concatenate([faces[:, [0, 1]], faces[:, [1, 2]], faces[:, [2, 0]]]).astype(np.int64)
-    forward, backward = (np.sort(edges @ order) for order in ([len(vertices), 1], [1, len(vertices)]))
-    assert np.diff(forward).all() and np.array_equal(forward, backward)
-    a, b, c = vertices[faces.T]
-    assert np.linalg.norm(np.cross(b - a, c - a), axis=1).all()
-    centred = np.float32(vertices - vertices.mean(axis=0))
-    solid = manifold3d.Manifold(manifold3d.Mesh(centred, np.uint32(faces)))
-    assert solid.status() == manifold3d.Error.NoError
-    assert solid.num_vert() == len(vertices)  # It would split a vertex at which two cones meet.
-    return solid
 
 
 def saved_solid(tmp_path, mask, **grid):
