@@ -7,12 +7,15 @@ from PySide6.QtGui import QAction, QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QMenu, QWidget
 
 from echolume.app.spectrum.calibrator import Calibrator
+from echolume.app.spectrum.edit_actions import EditCommands
+from echolume.app.spectrum.form_dialog import FormDialog, number_in
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.saving import Saving
 from echolume.app.spectrum.view import CURVES, SCREEN, View
 from echolume.app.theme import icon
 from echolume.app.widgets.actions import fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.zoom import ZoomCommands
+from echolume.errors import InputError
 from echolume.spectrum.calibration import Draft
 from echolume.spectrum.settings import UnfoldSettings
 
@@ -32,22 +35,34 @@ def _swatch(name: str) -> QIcon:
 
 class Commands:
     def __init__(
-        self, owner: QWidget, view: View, calibrator: Calibrator, opening: Opening, saving: Saving
+        self,
+        owner: QWidget,
+        view: View,
+        calibrator: Calibrator,
+        opening: Opening,
+        saving: Saving,
+        edits: EditCommands,
     ) -> None:
+        self.edits = edits
+        self._owner = owner
         session = self._session = view.session
         self._view = view
         self._calibrator = calibrator
         action = functools.partial(make_action, owner)
         switch = functools.partial(make_switch, owner)
         restyle = view.restyle
-        self.log = action("Lo&g", lambda: restyle(log_scale=True), "G", tip="A logarithmic axis of counts")
-        self.linear = action(
-            "&Linear", lambda: restyle(log_scale=False), "Shift+G", tip="A linear axis of counts"
+        self.log = action(
+            "Lo&g", lambda: restyle(log_scale=True, net=False), "G", tip="A logarithmic axis of counts"
         )
+        self.linear = action(
+            "&Linear", lambda: restyle(log_scale=False, net=False), "Shift+G", tip="A linear axis of counts"
+        )
+        tip = "The counts less the overlay, or else less the background, on a linear axis"
+        self.net = action("&Net", lambda: restyle(net=True), "7", tip=tip)
         tip = "Energy, once there is a calibration"
         self.energy = action("&keV", lambda: restyle(in_kev=True), "Shift+E", tip=tip)
         self.channels = action("C&hannels", lambda: restyle(in_kev=False), "Shift+C", tip="Channel numbers")
-        self.scales = [self.log, self.linear]
+        self.scales = [self.log, self.linear, self.net]
         self.units = [self.energy, self.channels]
         make_exclusive(owner, self.scales)
         make_exclusive(owner, self.units)
@@ -58,6 +73,11 @@ class Commands:
             curve.setIconVisibleInMenu(False)
             curve.setToolTip(f"{tip} ({key})")
             self.curves[name] = curve
+        self.overlay = action("Overlay a S&pectrum…", opening.choose_overlay)
+        self.overlay_edits = [
+            action("Scal&e the Overlay…", self._ask_for_scale),
+            action("Re&move the Overlay", lambda: view.results.set_overlay(None)),
+        ]
         self.labels = switch("Peak L&abels", lambda on: view.restyle(labelled=on), "L", on=True)
         self.zoom = ZoomCommands(owner, view.zoom, view.fit, lambda x, _: view.pan(x), only_sideways=True)
         self.previous_peak = action("&Previous Peak", lambda: self._step_peak(-1), "Left")
@@ -86,19 +106,19 @@ class Commands:
         self.tables = [
             action("&Save Peaks…", saving.export_peaks, "Ctrl+S", "Ctrl+E"),
             action("Save &Curves…", saving.export_curves, "Ctrl+Shift+E"),
+            action("Save &Nuclides…", saving.export_nuclides),
         ]
+        self.save_regions = action("Save Reg&ions…", saving.export_regions)
+        self.save_spectrum = action("Save S&pectrum…", saving.save_spectrum)
         self.figures = [
             action("Save &View…", saving.export_png, "Ctrl+Shift+S"),
             action("Save View as SV&G…", saving.export_svg),
         ]
 
         self.add = action("&Add the Selected Peak", self._add_peak, "Insert", "Shift+K")
-        self.remove = action("Re&move the Peak", calibrator.remove, "Del", "Backspace")
-        self.undo = action("&Undo", calibrator.undo, "Ctrl+Z")
-        self.redo = action("&Redo", calibrator.redo, "Ctrl+Shift+Z", "Ctrl+Y")
-        for command, name in ((self.remove, "delete"), (self.undo, "undo"), (self.redo, "redo")):
-            command.setIcon(icon(name))
-            command.setIconVisibleInMenu(False)
+        self.remove = action("Re&move the Peak", calibrator.remove)
+        self.remove.setIcon(icon("delete"))
+        self.remove.setIconVisibleInMenu(False)
         self.clear = action("Start &Over", lambda: calibrator.edit(Draft()))
         self.reuse = action("Use the &Last Calibration", self._reuse)
         self.load_calibration = action("Loa&d Calibration…", opening.choose_calibration, "Ctrl+Shift+K")
@@ -109,20 +129,46 @@ class Commands:
         for signal in (session.requested, session.analysed, session.selection_changed):
             signal.connect(self._refresh)
         view.restyled.connect(self._refresh)
+        view.results.changed.connect(self._refresh)
         calibrator.changed.connect(self._refresh)
         session.progressed.connect(self._enable_cancel)
         self._refresh()
 
-    def make_menus(self, owner: QWidget, controls: QAction, copy: QAction, calibrate: QAction) -> list[QMenu]:
-        """Return the tab's menus, which include three of its own actions."""
-        view = [self.scales, self.units, [*self.curves.values(), self.labels], self.zoom.for_menu, [controls]]
+    def make_menus(self, controls: QAction, copy: QAction, calibrate: QAction) -> list[QMenu]:
+        """Return the tab's first four menus, which include three of its own actions."""
+        edits = self.edits
+        curves = [*self.curves.values(), self.labels]
+        view = [
+            self.scales,
+            self.units,
+            curves,
+            [self.overlay, *self.overlay_edits],
+            self.zoom.for_menu,
+            [controls],
+        ]
         running = [self.replay, self.cancel, *self.iterations]
         unfolding = [running, [self.visible_range, self.whole], self.inputs, [self.reset]]
-        peaks = [[self.previous_peak, self.next_peak, self.zoom_to_peak], [copy]]
-        edits = [[calibrate, self.add, self.remove, self.clear], [self.undo, self.redo]]
-        calibration = [*edits, [self.reuse, *self.calibration_files]]
+        steps = [self.previous_peak, self.next_peak, self.zoom_to_peak]
+        peaks = [[edits.undo, edits.redo], steps, edits.peaks, [edits.sum], [copy]]
+        calibration = [[calibrate, self.add, self.remove, self.clear], [self.reuse, *self.calibration_files]]
         menus = {"&View": view, "&Unfolding": unfolding, "&Peaks": peaks, "&Calibration": calibration}
-        return [fill_menu(QMenu(title, owner), *groups) for title, groups in menus.items()]
+        return [fill_menu(QMenu(title, self._owner), *groups) for title, groups in menus.items()]
+
+    def _ask_for_scale(self) -> None:
+        results = self._view.results
+        if (overlay := results.overlay) is None:
+            return
+        text = "The overlay’s counts are multiplied by this. Leave it empty for the ratio of the live times."
+        dialog = FormDialog(self._owner, "Scale the Overlay", text, "Scale")
+        field = dialog.add_field("Scale", f"{overlay.scale:.8g}" if overlay.scale else "")
+
+        def apply() -> None:
+            scale = number_in(field) if field.text().strip() else None
+            if scale is not None and not 1e-12 <= scale <= 1e12:
+                raise InputError("the scale must be from 1e-12 to 1e12")
+            results.set_overlay(overlay._replace(scale=scale))
+
+        dialog.ask(apply)
 
     def _step_peak(self, step: int) -> None:
         """Select the next or previous peak. Without a selection, start among the visible peaks."""
@@ -167,6 +213,10 @@ class Commands:
             ([*self.scales, self.channels, *self.zoom.all, *self.figures], request),
             ([self.replay, *self.iterations, self.visible_range, self.reset], request),
             ([*self.inputs, *self.settings_files, self.load_calibration], request),
+            ([self.overlay, self.save_spectrum], request),
+            ([self.curves["overlay"], *self.overlay_edits], self._view.results.overlay),
+            ([self.net], self._view.results.net),
+            ([self.save_regions], self._calibrator.history.marks.regions),
             ([self.energy], request and request.axis),
             ([self.whole], request and request.settings.channels),
             ([self.curves["background"]], request and request.background),
@@ -174,15 +224,14 @@ class Commands:
             ([self.zoom_to_peak, self.add], session.selected_peak),
             (self.tables, session.current_analysis),
             ([self.remove], self._calibrator.current),
-            ([self.undo], active.undo_stack),
-            ([self.redo], active.redo_stack),
             ([self.clear], active.draft != Draft()),
             ([self.reuse], previous),
             ([self.save_calibration], active.calibration),
         ):
             for action in actions:
                 action.setEnabled(bool(enabled))
-        (self.log if self._view.log_scale else self.linear).setChecked(True)
+        scale = self.log if self._view.log_scale else self.linear
+        (self.net if self._view.net and self._view.results.net else scale).setChecked(True)
         (self.energy if self._view.axis else self.channels).setChecked(True)
         name = previous.name.replace("&", "&&").replace("\t", " ") if previous else ""
         self.reuse.setText(f"Use the Ca&libration of {name}" if previous else "Use the &Last Calibration")

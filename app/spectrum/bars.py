@@ -5,7 +5,9 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout
 
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.chart import Chart
+from echolume.app.spectrum.markings import visible_lines
 from echolume.app.spectrum.session import Session
+from echolume.app.spectrum.view import View
 from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import ignore_wheel_unless_focused
@@ -14,6 +16,7 @@ from echolume.app.widgets.status_bar import Field, StatusBar
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.file_errors import counted
 
+_NEAR_A_LINE = 0.005  # Of the visible range.
 _LEGEND_STYLE = """
 QToolButton { color: #59636e; padding: 2px 4px; }
 QToolButton:checked { background: transparent; color: #c3cbd4; }
@@ -50,11 +53,12 @@ class Toolbar(TabToolbar):
 class Legend(QFrame):
     """Buttons that show and hide the curves, and the values under the cursor."""
 
-    def __init__(self, commands: Commands, session: Session, chart: Chart) -> None:
+    def __init__(self, commands: Commands, view: View, chart: Chart) -> None:
         super().__init__()
         self.setObjectName("captions")
         self.setStyleSheet(_LEGEND_STYLE)
-        self._session = session
+        self._view = view
+        self._session = view.session
         self._chart = chart
         self._channel: int | None = None
         self.readout = ElidedLabel()
@@ -68,6 +72,7 @@ class Legend(QFrame):
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             layout.addWidget(button)
         layout.addWidget(self.readout, 1)
+        self.setMinimumHeight(self.sizeHint().height())  # The buttons can be hidden.
 
     def show_channel(self, channel: int | None) -> None:
         self._channel = channel
@@ -76,16 +81,42 @@ class Legend(QFrame):
     def refresh(self) -> None:
         request = self._session.request
         values = self._chart.values
-        self._buttons["background"].setVisible(bool(request and request.background))
-        parts = []
+        lacking = {
+            "background": not (request and request.background),
+            "overlay": not self._view.results.overlay,
+        }
+        for name, button in self._buttons.items():
+            button.setVisible(not (self._view.shows_net or lacking.get(name)))
+        parts = self._captions()
         if request and (channel := self._channel) is not None and channel < self._session.channel_count:
             parts = [f"{axis.energy(channel):.1f} keV"] if (axis := request.axis) else []
             parts += [f"channel {channel}", f"{request.spectrum.counts[channel]:,.10g} counts"]
-            if "residuals" in values and values["refolded"][channel] > 0:
-                refolded = values["refolded"][channel]
+            if "net" in values:
+                parts += [f"net {values['net'][channel]:z,.1f}", f"{values['residuals'][channel]:+z.1f} σ"]
+            elif "residuals" in values and values["fitted"][channel] > 0:
+                refolded = values["fitted"][channel]
                 parts.append(f"refolded {refolded:,.1f}" if refolded < 100 else f"refolded {refolded:,.0f}")
                 parts.append(f"{values['residuals'][channel]:+z.1f} σ")
+            if "overlay" in values and values["overlay"][channel] >= 0:
+                parts.append(f"overlay {values['overlay'][channel]:,.1f}")
+            parts += self._line_near(channel)
         self.readout.setText(" · ".join(parts))
+
+    def _captions(self) -> list[str]:
+        view = self._view
+        captions = []
+        if second := view.second_spectrum:
+            captions.append(f"Measured less {second}" if view.shows_net else second)
+        if self._chart.markings.lines:
+            captions.append(f"Lines of {view.nuclide}")
+        return captions
+
+    def _line_near(self, channel: int) -> list[str]:
+        low, high = self._view.span
+        reach = max(_NEAR_A_LINE * (high - low), 0.5)
+        near = [line for line, place in visible_lines(self._view).items() if abs(place - channel) <= reach]
+        line = max(near, key=lambda line: line.intensity, default=None)
+        return [f"{line} ({line.intensity:.3g}%)"] if line else []
 
 
 class SpectrumStatusBar(StatusBar):

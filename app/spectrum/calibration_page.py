@@ -5,10 +5,11 @@ import math
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QComboBox, QCompleter, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QComboBox, QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
 
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.calibrator import Calibrator
+from echolume.app.spectrum.form_dialog import as_sentence, completer_for
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.small_plots import ResidualPlot
 from echolume.app.spectrum.unfold_page import describe_widths
@@ -23,7 +24,7 @@ from echolume.errors import InputError
 from echolume.parameters import Choice, Switch
 from echolume.spectrum.analysis import Request
 from echolume.spectrum.calibration import Point, width_residual
-from echolume.spectrum.nuclides import all_lines
+from echolume.spectrum.nuclides import main_lines
 
 _DEGREE = Choice(
     label="",
@@ -64,7 +65,9 @@ class CalibrationPage(Page):
         self.degree.box.setAccessibleName("Energy curve")
         self.energy_plot = ResidualPlot("Δ keV by channel", _COLUMNS["Δ keV"])
         self.width_plot = ResidualPlot("Δ % by channel", _COLUMNS["Δ %"])
-        edits = [action_button(action) for action in (commands.remove, commands.undo, commands.redo)]
+        edits = [
+            action_button(action) for action in (commands.remove, commands.edits.undo, commands.edits.redo)
+        ]
         files = [styled(action_button(action), "outlined") for action in commands.calibration_files]
         self._unsaved = note()
         set_tone(self._unsaved, "warning")
@@ -113,9 +116,7 @@ class CalibrationPage(Page):
         box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         box.setStyleSheet("QComboBox { combobox-popup: 0; }")
         ignore_wheel_unless_focused(box)
-        completer = QCompleter([str(line) for line in all_lines()], box)
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        completer = completer_for(box, map(str, main_lines()))
         box.setCompleter(completer)
         field = box.lineEdit()
         assert field is not None
@@ -172,7 +173,7 @@ class CalibrationPage(Page):
     def _list_lines(self, request: Request, point: Point | None) -> None:
         """Fill the list of lines. With a calibration, those nearest to the peak come first."""
         if point != self._listed_for or not self.line.count():
-            lines = all_lines()
+            lines = main_lines()
             if point and (axis := request.axis):
                 energy = axis.energy(point.channel)
                 lines.sort(key=lambda line: abs(line.energy - energy))
@@ -244,10 +245,6 @@ class CalibrationPage(Page):
 
 def _signed(value: float | None, decimals: int) -> str:
     return "" if value is None else f"{value:+z.{decimals}f}"
-
-
-def as_sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
 
 
 def _line_text(point: Point) -> str:

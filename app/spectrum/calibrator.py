@@ -1,77 +1,41 @@
-"""The user's calibrations, each with its own undo history. All are kept until the window closes."""
+"""Editing the open file's calibration."""
 
 import dataclasses
-from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
 
+from echolume.app.spectrum.history import FileWork, History
 from echolume.app.spectrum.session import Session
 from echolume.app.tab import Tab
-from echolume.errors import InputError
-from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import NoWidths
 from echolume.spectrum.calibration import Calibration, Draft, Point, point_near
 from echolume.spectrum.nuclides import line_from_text
-
-
-@dataclass(eq=False)
-class FileCalibration:
-    """The calibration of one file."""
-
-    name: str
-    draft: Draft = field(default_factory=Draft)
-    saved: Draft = field(default_factory=Draft)
-    undo_stack: list[Draft] = field(default_factory=list)
-    redo_stack: list[Draft] = field(default_factory=list)
-    calibration: Calibration | None = None
-    problem: str = ""
-
-    @property
-    def unsaved(self) -> bool:
-        return bool(self.draft.points) and self.draft != self.saved
-
-    def fit(self, spectrum: Spectrum) -> None:
-        """Fit the draft. If that fails, keep its points so that the user can correct them."""
-        try:
-            self.calibration = self.draft.fitted(spectrum)
-            self.problem = ""
-        except InputError as error:
-            self.calibration = None
-            self.problem = str(error)
 
 
 class Calibrator(QObject):
     changed = Signal()
     picked = Signal()  # A peak has been picked, and needs its line.
 
-    def __init__(self, tab: Tab, session: Session) -> None:
+    def __init__(self, tab: Tab, session: Session, history: History) -> None:
         super().__init__(tab)
-        self.active = FileCalibration("")
+        self.history = history
         self.current: Point | None = None
         self.worker = tab.threads.worker("calibrate")
         self._session = session
-        self._by_file: dict[object, FileCalibration] = {}
+        history.changed.connect(self._follow_history)
 
     @property
-    def unsaved(self) -> list[str]:
-        return list(dict.fromkeys(file.name for file in self._by_file.values() if file.unsaved))
+    def active(self) -> FileWork:
+        return self.history.active
 
     @property
-    def previous(self) -> FileCalibration | None:
-        """The most recent calibration of another file with the same number of channels."""
-        for other in reversed(self._by_file.values()):
+    def previous(self) -> FileWork | None:
+        """The most recent other file that has a calibration for the same number of channels."""
+        for other in reversed(self.history.files):
             channels = other.calibration.channels if other.calibration else None
             if other is not self.active and channels == self._session.channel_count:
                 return other
         return None
-
-    def switch_to(self, spectrum: Spectrum) -> Calibration | None:
-        """Make a spectrum's calibration active. A file's records share one if their stored ones agree."""
-        stored = None if spectrum.edges is None else spectrum.edges.tobytes()
-        key = spectrum.path, len(spectrum.counts), stored
-        self.active = self._by_file[key] = self._by_file.pop(key, FileCalibration(spectrum.name))
-        self.current = None
-        return self.active.calibration
 
     def pick(self, channel: float, tolerance: float = 0) -> None:
         """Add the peak near a channel, or select it if it is already a point."""
@@ -113,28 +77,11 @@ class Calibrator(QObject):
         self.edit(self.active.saved)
 
     def edit(self, draft: Draft) -> None:
-        if draft != self.active.draft:
-            self.active.redo_stack = [draft]
-            self.redo()
+        self.history.change("Calibrating", draft)
 
-    def undo(self) -> None:
-        self._restore_draft(self.active.undo_stack, self.active.redo_stack)
-
-    def redo(self) -> None:
-        self._restore_draft(self.active.redo_stack, self.active.undo_stack)
-
-    def mark_saved(self, file: FileCalibration, draft: Draft) -> None:
+    def mark_saved(self, file: FileWork, draft: Draft) -> None:
         file.saved = draft
         self.changed.emit()
 
-    def _restore_draft(self, source: list[Draft], target: list[Draft]) -> None:
-        active = self.active
-        request = self._session.request
-        if source and request:
-            target.append(active.draft)
-            active.draft = source.pop()
-            active.fit(request.spectrum)
-            self.current = self.current and active.draft.same_peak(self.current)
-            if active.calibration != request.calibration:
-                self._session.change(calibration=active.calibration)
-            self.changed.emit()
+    def _follow_history(self) -> None:
+        self.choose(self.current and self.active.draft.same_peak(self.current))

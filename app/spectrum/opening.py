@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from echolume.app.files import ALL_FILES
 from echolume.app.spectrum.calibrator import Calibrator
+from echolume.app.spectrum.results import Overlay, Results, same_detector
 from echolume.app.spectrum.session import Session
 from echolume.app.tab import Tab
 from echolume.errors import InputError
@@ -17,6 +18,8 @@ from echolume.formats import read_response, read_spectrum
 from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import Request
 from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.efficiency import Efficiency
+from echolume.spectrum.efficiency_file import load_efficiency
 from echolume.spectrum.example import example_spectrum
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.settings_file import load_calibration, load_unfold_settings
@@ -26,24 +29,16 @@ FILTERS = (
     "Tables (*.csv *.tsv *.txt *.dat)",
 )
 _MATRICES = ("Matrices (*.npy *.csv *.txt)",)
+_EFFICIENCIES = ("Efficiency curves (*.json *.csv *.tsv *.txt)",)
 _JSON = ("JSON (*.json)",)
 
 T = TypeVar("T")
 
 
-def _same_detector(one: Spectrum, other: Spectrum) -> bool:
-    """Return whether two spectra are probably from the same detector and set-up."""
-    if len(one.counts) != len(other.counts):
-        return False
-    if one.edges is None or other.edges is None:
-        return one.edges is other.edges
-    return one.path == other.path or bool(np.allclose(one.edges, other.edges))
-
-
 class Opening(QObject):
     opened = Signal(object, bool)  # A spectrum, and whether it is similar to the previous one.
 
-    def __init__(self, tab: Tab, session: Session, calibrator: Calibrator) -> None:
+    def __init__(self, tab: Tab, session: Session, calibrator: Calibrator, results: Results) -> None:
         super().__init__(tab)
         self.banner = tab.banner
         self.response_path: Path | None = None
@@ -52,6 +47,8 @@ class Opening(QObject):
         self._files = tab.files
         self._session = session
         self._calibrator = calibrator
+        self._history = calibrator.history
+        self._results = results
 
     def open_path(self, path: Path, record: int | str = 0) -> None:
         wants_own = self.uses_own_background
@@ -76,15 +73,30 @@ class Opening(QObject):
         self.uses_own_background = own
         self._session.change(background=background, background_scale=None)
         if background and not own:
-            first = [f"Its first record, {label}, is used." for label in background.records[:1]]
-            if notices := [*first, *background.notices]:
-                self.banner.show_notice(f"{background.name}: {' '.join(notices)}")
+            self._announce_record(background)
+
+    def _announce_record(self, spectrum: Spectrum) -> None:
+        first = [f"Its first record, {label}, is used." for label in spectrum.records[:1]]
+        if notices := [*first, *spectrum.notices]:
+            self.banner.show_notice(f"{spectrum.name}: {' '.join(notices)}")
 
     def choose_spectrum(self) -> None:
         self._files.choose_input("Open a spectrum", self.open_path, (ALL_FILES, *FILTERS))
 
     def choose_background(self) -> None:
         self._choose("Open a background", FILTERS, read_spectrum, self.use_background)
+
+    def choose_overlay(self) -> None:
+        self._choose("Overlay a spectrum", FILTERS, read_spectrum, self.use_overlay)
+
+    def use_overlay(self, spectrum: Spectrum) -> None:
+        calibration = self._history.calibration_of(spectrum)
+        axis = calibration.axis if calibration else None
+        self._announce_record(spectrum)
+        self._results.set_overlay(Overlay(spectrum, axis.edges if axis else None))
+
+    def choose_efficiency(self, use: Callable[[Efficiency], object]) -> None:
+        self._choose("Load an efficiency curve", _EFFICIENCIES, load_efficiency, use)
 
     def choose_response(self) -> None:
         title = "Open a response matrix"
@@ -118,22 +130,32 @@ class Opening(QObject):
         last = self._session.request
         previous = self._calibrator.active
         notices = list(spectrum.notices)
-        calibration = self._calibrator.switch_to(spectrum)
-        similar = last is not None and _same_detector(last.spectrum, spectrum)
+        similar = last is not None and same_detector(last.spectrum, spectrum)
+        efficiency = self._history.marks.efficiency
+        self._history.switch_to(spectrum, similar=similar)
+        self._calibrator.current = None
+        calibration = self._history.active.calibration
+        marks = self._history.marks
         if last and similar:
             request = last.changed(spectrum=spectrum, calibration=calibration, background_scale=None)
         else:
             settings = self._session.settings.settings.changed(channels=None, width_scale=1.0)
             request = Request(spectrum=spectrum, settings=settings, calibration=calibration)
+        request = request.changed(edits=marks.edits, names=marks.names)
+        if self._results.overlay:  # A typed scale was for the last spectrum.
+            self._results.overlay = self._results.overlay._replace(scale=None)
         if self.uses_own_background:
             request = request.changed(background=own)
             self.uses_own_background = own is not None
         if last and last.spectrum.path != spectrum.path:
-            notices += _carry_over_notices(last, request)
-        if previous is not self._calibrator.active and previous.unsaved:
-            notices.append(f"The calibration of {previous.name} is not saved. Open it again to continue.")
+            before = _choices(last, efficiency)
+            now = _choices(request, efficiency if efficiency == marks.efficiency else None)
+            notices += _carry_over_notices(last.spectrum.name, before, now)
+        if previous is not self._calibrator.active and (unsaved := previous.unsaved_sentences()):
+            notices += [*unsaved, "Open it again to continue."]
         self._tab.clear_messages()
         self._session.open(request)
+        self._history.changed.emit()
         self.opened.emit(spectrum, similar)
         if notices:
             self.banner.show_notice(" ".join(notices))
@@ -155,18 +177,19 @@ class Opening(QObject):
         self._calibrator.use(calibration)
 
 
-def _carry_over_notices(last: Request, request: Request) -> Iterator[str]:
-    if kept := _choices(request):
-        yield f"Kept from {last.spectrum.name}: the {', '.join(kept)}."
-    if dropped := [name for name in _choices(last) if name not in kept]:
-        yield f"Not kept from {last.spectrum.name}: the {', '.join(dropped)}."
+def _carry_over_notices(name: str, before: list[str], kept: list[str]) -> Iterator[str]:
+    if kept:
+        yield f"Kept from {name}: the {', '.join(kept)}."
+    if dropped := [choice for choice in before if choice not in kept]:
+        yield f"Not kept from {name}: the {', '.join(dropped)}."
 
 
-def _choices(request: Request) -> list[str]:
+def _choices(request: Request, efficiency: Efficiency | None) -> list[str]:
     choices = {
         "range": request.settings.channels,
         "typed FWHM": request.fwhm or None,
         "response": request.response,
         "background": request.background,
+        "efficiency": efficiency,
     }
     return [name for name, choice in choices.items() if choice is not None]

@@ -1,100 +1,32 @@
 """Exporting tables and figures, and saving calibrations and settings."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QIODevice, QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
-from PySide6.QtSvg import QSvgGenerator
-
 from echolume.app.files import Saver
 from echolume.app.spectrum.calibrator import Calibrator
-from echolume.app.spectrum.chart import Chart
+from echolume.app.spectrum.figure import figure_image, figure_svg
 from echolume.app.spectrum.opening import Opening
-from echolume.app.spectrum.view import CURVES, PAPER, View
+from echolume.app.spectrum.view import View
 from echolume.app.threads import Task
 from echolume.app.widgets.screenshot import write_png
+from echolume.batch.export import Saved
 from echolume.formats.staging import staged
 from echolume.formats.tables.spreadsheet import write_rows
+from echolume.spectrum import tables
+from echolume.spectrum.activity import Activities, activities
+from echolume.spectrum.analysis import Analysis
+from echolume.spectrum.efficiency import Efficiency
+from echolume.spectrum.efficiency_file import save_efficiency
+from echolume.spectrum.regions import sum_request_region
+from echolume.spectrum.saving import SPECTRUM_SUFFIXES, write_spectrum
 from echolume.spectrum.settings_file import save_calibration, save_unfold_settings
-from echolume.spectrum.tables import CURVE_COLUMNS, PEAK_COLUMNS, check_output, curve_rows, peak_rows
-
-_SIZE = QSize(1200, 700)
-_HEADER = 34
-_PNG_SCALE = 2
 
 
-def _figure_image(view: View) -> QImage:
-    """Draw the figure as an image, which the caller encodes off the GUI thread."""
-    image = QImage(_SIZE * _PNG_SCALE, QImage.Format.Format_RGB32)
-    image.setDevicePixelRatio(_PNG_SCALE)
-    with _paper_chart(view) as chart:
-        for curve in chart.curves.values():
-            curve.opts["antialias"] = True
-            curve.opts["pen"].setWidth(_PNG_SCALE)  # These pens count in the device's pixels.
-        _paint(image, chart)
-    return image
-
-
-def _figure_svg(view: View) -> bytes:
-    """Draw the figure as the content of a .svg file."""
-    file = QBuffer()
-    file.open(QIODevice.OpenModeFlag.WriteOnly)
-    drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default version cannot clip.
-    drawing.setOutputDevice(file)
-    drawing.setSize(_SIZE)
-    drawing.setViewBox(QRect(0, 0, _SIZE.width(), _SIZE.height()))
-    drawing.setTitle("Gamma spectrum")
-    drawing.setDescription("Unfolded by Echolume")
-    with _paper_chart(view) as chart:
-        drawing.setResolution(chart.logicalDpiX())
-        _paint(drawing, chart)
-    return bytes(file.data().data())
-
-
-@contextlib.contextmanager
-def _paper_chart(view: View) -> Iterator[Chart]:
-    chart = Chart(view, PAPER, shows_selection=False)
-    chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-    chart.resize(_SIZE - QSize(0, _HEADER))
-    chart.show()
-    chart.redraw()
-    yield chart
-    chart.hide()
-    chart.deleteLater()
-
-
-def _paint(device: QPaintDevice, chart: Chart) -> None:
-    """Draw the chart on white, under a title and a legend."""
-    assert chart.session.request is not None
-    spectrum = chart.session.request.spectrum
-    title = spectrum.name
-    if spectrum.records:
-        title += " (sum)" if isinstance(spectrum.record, str) else f" ({spectrum.records[spectrum.record]})"
-    with QPainter(device) as painter:
-        painter.fillRect(0, 0, _SIZE.width(), _SIZE.height(), QColor(PAPER.ground))
-        painter.setFont(chart.font())
-        metrics = chart.fontMetrics()
-        right = _SIZE.width() - 14.0
-        baseline = 23
-        for name in reversed([name for name in CURVES if chart.curves[name].isVisible()]):
-            right -= metrics.horizontalAdvance(name.title())
-            painter.setPen(QColor(PAPER.text))
-            painter.drawText(QPointF(right, baseline), name.title())
-            painter.setPen(QPen(QColor(getattr(PAPER, name)), 2))
-            painter.drawLine(QPointF(right - 22, baseline - 4), QPointF(right - 6, baseline - 4))
-            right -= 40
-        left = chart.main.vb.sceneBoundingRect().left()
-        painter.setPen(QColor(PAPER.strong))
-        printable = "".join(letter if letter.isprintable() else " " for letter in title)
-        elided = metrics.elidedText(printable, Qt.TextElideMode.ElideMiddle, round(right - left))
-        painter.drawText(QPointF(left, baseline), elided)
-        source = QRectF(chart.viewport().rect())
-        chart.scene().prepareForPaint()
-        chart.scene().render(painter, source.translated(0, _HEADER), source)
+def _activities(analysis: Analysis, efficiency: Efficiency | None) -> Activities | None:
+    return activities(analysis, efficiency) if efficiency else None
 
 
 def _write_bytes(content: bytes, path: Path) -> None:
@@ -113,19 +45,68 @@ class Saving:
 
     def export_peaks(self) -> None:
         if analysis := self.view.session.current_analysis:
-            rows = peak_rows(analysis)
-            self._save("Export the peaks", "peaks.csv", lambda path: write_rows(path, PEAK_COLUMNS, rows))
+            efficiency = self._usable_efficiency()
+
+            def write(path: Path) -> None:
+                rows = tables.peak_rows(analysis, activities=_activities(analysis, efficiency))
+                write_rows(path, tables.PEAK_COLUMNS, rows)
+
+            self._save("Export the peaks", "peaks.csv", write, self._marker("edits", "names"))
+
+    def export_nuclides(self) -> None:
+        if analysis := self.view.session.current_analysis:
+            efficiency = self._usable_efficiency()
+
+            def write(path: Path) -> None:
+                rows = tables.nuclide_rows(analysis, activities=_activities(analysis, efficiency))
+                write_rows(path, tables.NUCLIDE_COLUMNS, rows)
+
+            self._save("Export the nuclides", "nuclides.csv", write)
+
+    def export_regions(self) -> None:
+        if request := self.view.session.request:
+            regions = self.calibrator.history.marks.regions
+
+            def write(path: Path) -> None:
+                sums = [sum_request_region(request, *region) for region in regions]
+                write_rows(path, tables.REGION_COLUMNS, tables.region_rows(request, sums))
+
+            self._save("Export the regions", "regions.csv", write, self._marker("regions"))
 
     def export_curves(self) -> None:
         if analysis := self.view.session.current_analysis:
-            rows = curve_rows(analysis)
-            self._save("Export the curves", "curves.csv", lambda path: write_rows(path, CURVE_COLUMNS, rows))
+            write = functools.partial(
+                write_rows, columns=tables.CURVE_COLUMNS, rows=tables.curve_rows(analysis)
+            )
+            self._save("Export the curves", "curves.csv", write)
 
     def export_png(self) -> None:
-        self._save("Export the plot", "plot.png", functools.partial(write_png, _figure_image(self.view)))
+        self._save("Export the plot", "plot.png", functools.partial(write_png, figure_image(self.view)))
 
     def export_svg(self) -> None:
-        self._save("Export the plot", "plot.svg", functools.partial(_write_bytes, _figure_svg(self.view)))
+        self._save("Export the plot", "plot.svg", functools.partial(_write_bytes, figure_svg(self.view)))
+
+    def save_spectrum(self) -> None:
+        if request := self.view.session.request:
+
+            def write(path: Path) -> Saved:
+                notices = write_spectrum(path, request.spectrum, calibration=request.calibration)
+                return Saved([path], list(notices))
+
+            ending = "calibrated.n42" if request.axis else "copy.n42"
+            self._save("Save the spectrum", ending, write, kind="N42 or SPE", suffixes=SPECTRUM_SUFFIXES)
+
+    def save_efficiency(self) -> None:
+        history = self.calibrator.history
+        if efficiency := history.marks.efficiency:
+
+            def mark() -> None:
+                history.saved_curves.add(efficiency)
+                history.changed.emit()
+
+            self._save(
+                "Save the efficiency", "efficiency.json", functools.partial(save_efficiency, efficiency), mark
+            )
 
     def save_calibration(self) -> None:
         active = self.calibrator.active
@@ -139,20 +120,39 @@ class Saving:
             write = functools.partial(save_unfold_settings, request.settings, request.fwhm)
             self._save("Save the settings", "settings.json", write)
 
+    def _usable_efficiency(self) -> Efficiency | None:
+        return self.calibrator.history.marks.efficiency if self.view.results.shows_activities else None
+
+    def _marker(self, *fields: str) -> Callable[[], None]:
+        """Return a function that records these fields of the present `Marks` as saved."""
+        history = self.calibrator.history
+        saved = {field: getattr(history.marks, field) for field in fields}
+        return functools.partial(history.active.mark_saved, history.record, saved)
+
     def _save(
-        self, title: str, ending: str, write: Callable[[Path], None], saved: Callable[[], None] = lambda: None
+        self,
+        title: str,
+        ending: str,
+        write: Callable[[Path], Saved | None],
+        saved: Callable[[], None] = lambda: None,
+        *,
+        kind: str = "",
+        suffixes: Sequence[str] = (),
     ) -> None:
         if (request := self.view.session.request) is None:
             return
         spectrum = request.spectrum
-        background_path = request.background.path if request.background else None
+        suffixes = tuple(suffixes) or (Path(ending).suffix,)
+        overlay = self.view.results.overlay
 
-        def write_checked(path: Path, _: Task) -> None:
-            check_output(path, [Path(ending).suffix])  # No other spectrum may be overwritten either.
-            write(path)
+        def write_checked(path: Path, _: Task) -> Saved | None:
+            tables.check_output(path, suffixes)  # No other spectrum may be overwritten either.
+            return write(path)
 
         stem = Path(spectrum.name).stem
         if spectrum.records:
             stem += f"_{spectrum.record}"
-        inputs = [spectrum.path, background_path, self.opening.response_path]
-        self.saver.save(title, f"{stem}_{ending}", write_checked, inputs=inputs, done=saved)
+        spectra = (spectrum, request.background, overlay.spectrum if overlay else None)
+        inputs = [*(each.path for each in spectra if each), self.opening.response_path]
+        name = f"{stem}_{ending}"
+        self.saver.save(title, name, write_checked, inputs=inputs, kind=kind, suffixes=suffixes, done=saved)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -39,7 +40,7 @@ class Session(QObject):
         self.replaying = False
         self.device = ""
         self._earlier: Analysis | None = None
-        self._selected_channel: float | None = None
+        self._selected_channels: list[float] = []
         self.runner = tab.threads.runner("unfold", backend)
         self.runner.changed.connect(self._reset_progress)
         self.runner.produced.connect(self._on_result)
@@ -64,9 +65,18 @@ class Session(QObject):
         return self.analysis.peaks if self.analysis else ()
 
     @property
+    def selected_indices(self) -> list[int]:
+        """Indices into `peaks`, the last chosen last. They follow their peaks from one result to the next."""
+        indices = dict.fromkeys(map(self.peak_near, self._selected_channels))
+        return [index for index in indices if index is not None]
+
+    @property
     def selected(self) -> int | None:
-        """An index into `peaks`. It follows its peak from one result to the next."""
-        return None if self._selected_channel is None else self.peak_near(self._selected_channel)
+        return next(reversed(self.selected_indices), None)
+
+    @property
+    def selected_peaks(self) -> list[CalibratedPeak]:
+        return [self.peaks[index] for index in self.selected_indices]
 
     @property
     def selected_peak(self) -> CalibratedPeak | None:
@@ -78,13 +88,22 @@ class Session(QObject):
         return min(near, key=lambda index: distances[index], default=None)
 
     def select(self, index: int | None) -> None:
-        self._selected_channel = None if index is None else self.peaks[index].position
+        self.select_channels([] if index is None else [self.peaks[index].position])
+
+    def select_channels(self, channels: Iterable[float]) -> None:
+        self._selected_channels = list(channels)
         self.selection_changed.emit()
+
+    def toggle_selected(self, index: int) -> None:
+        """Add a peak to the selection, or take it out."""
+        indices = self.selected_indices
+        indices = [other for other in indices if other != index] if index in indices else [*indices, index]
+        self.select_channels(self.peaks[other].position for other in indices)
 
     def open(self, request: Request) -> None:
         self.runner.cancel()
         self._earlier = None
-        self._selected_channel = None
+        self._selected_channels = []
         self.analysis = None
         self.progress = None
         self._submit(request)

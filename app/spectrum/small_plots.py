@@ -9,8 +9,11 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from echolume.app.spectrum.session import Session
-from echolume.app.spectrum.view import SCREEN
+from echolume.app.spectrum.view import SCREEN, tint
 from echolume.app.widgets.plot_axes import CountAxis, Curve, style_axes
+from echolume.spectrum.efficiency import Efficiency
+
+_MOST_DOTS = 300
 
 
 class _SmallPlot(pg.PlotWidget):
@@ -26,7 +29,8 @@ class _SmallPlot(pg.PlotWidget):
         self.setMouseEnabled(False, False)
         style_axes(self.getPlotItem(), self.font(), SCREEN.rule, SCREEN.text)
         self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("-0.00") + 6)
-        self.addItem(pg.InfiniteLine(0, angle=0, pen=SCREEN.pen("rule", dashed=True)))
+        self._perfect = pg.InfiniteLine(0, angle=0, pen=SCREEN.pen("rule", dashed=True))
+        self.addItem(self._perfect)
         label = pg.LabelItem(caption, color=SCREEN.text, size=f"{0.85 * self.font().pointSizeF():.0f}pt")
         label.setParentItem(self.getViewBox())
         label.anchor((1, 0), (1, 0), (0, -4))
@@ -59,6 +63,47 @@ class ConvergencePlot(_SmallPlot):
         self.dots.setData(*np.log10(np.maximum(so_far[-1:], 1e-6)).T)
         heights = (y.min(initial=0) - 0.1, y.max(initial=0.6) + 0.1)
         self.setRange(xRange=(-0.15, x.max(initial=2) + 0.25), yRange=heights, padding=0)
+
+
+class EfficiencyPlot(_SmallPlot):
+    def __init__(self) -> None:
+        tip = "The part of the photons that are counted in their peak. The band and the bars are 1σ."
+        axes = {side: CountAxis(side, logarithmic=True) for side in ("left", "bottom")}
+        super().__init__("Efficiency (%) by keV", tip, (130, 220), axisItems=axes)
+        self._perfect.hide()
+        self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("0.0001") + 6)
+        self.curve = Curve(pen=SCREEN.pen("refolded"), antialias=True)
+        self._limits = [pg.PlotCurveItem(), pg.PlotCurveItem()]
+        self._bars = pg.ErrorBarItem(x=np.zeros(0), y=np.zeros(0), pen=SCREEN.pen("unfolded"))
+        self._shown: Efficiency | None = None
+        self.dots.setSize(5)
+        for item in (
+            pg.FillBetweenItem(*self._limits, brush=tint(SCREEN.refolded, 50)),
+            self.curve,
+            self._bars,
+        ):
+            self.addItem(item)
+
+    def show_curve(self, efficiency: Efficiency) -> None:
+        if efficiency is self._shown:
+            return
+        self._shown = efficiency
+        energies = np.geomspace(efficiency.low, efficiency.high, 100).clip(efficiency.low, efficiency.high)
+        values = efficiency.at(energies)
+        x = np.log10(energies)
+        y = np.log10(100 * values)
+        spread = np.log10(1 + efficiency.error_at(energies) / values)
+        self.curve.setData(x, y)
+        for limit, sign in zip(self._limits, (-1, 1), strict=True):
+            limit.setData(x, y + sign * spread)
+        points = [(point.energy, point.efficiency, point.total_error) for point in efficiency.points]
+        at, measured, errors = np.array(points[:: 1 + len(points) // _MOST_DOTS]).T
+        heights = np.log10(100 * measured)
+        self.dots.setData(np.log10(at), heights)
+        self._bars.setData(x=np.log10(at), y=heights, height=2 * np.log10(1 + errors / measured))
+        low, high = min(y.min(), heights.min()), max(y.max(), heights.max())
+        margin = 0.1 * (high - low) + 0.1
+        self.setRange(xRange=(x[0] - 0.1, x[-1] + 0.1), yRange=(low - margin, high + 2 * margin), padding=0)
 
 
 class ResidualPlot(_SmallPlot):

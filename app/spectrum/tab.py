@@ -2,20 +2,28 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.spectrum.actions import Commands
+from echolume.app.spectrum.activity_page import ActivityPage
 from echolume.app.spectrum.bars import Legend, SpectrumStatusBar, Toolbar
-from echolume.app.spectrum.calibration_page import CalibrationPage, as_sentence
+from echolume.app.spectrum.calibration_page import CalibrationPage
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.chart import Chart
+from echolume.app.spectrum.edit_actions import EditCommands
+from echolume.app.spectrum.editor import Editor
+from echolume.app.spectrum.form_dialog import as_sentence
+from echolume.app.spectrum.history import History
 from echolume.app.spectrum.mouse import GESTURES, ChartMouse
+from echolume.app.spectrum.nuclide_actions import NuclideCommands
+from echolume.app.spectrum.nuclides_page import NuclidesPage
 from echolume.app.spectrum.opening import FILTERS, Opening
-from echolume.app.spectrum.peak_table import PeakTable
+from echolume.app.spectrum.results import Results
 from echolume.app.spectrum.saving import Saving
 from echolume.app.spectrum.session import Session
+from echolume.app.spectrum.tables import Tables
 from echolume.app.spectrum.unfold_page import UnfoldPage
 from echolume.app.spectrum.view import SCREEN, View
 from echolume.app.tab import Tab
@@ -51,18 +59,26 @@ class SpectrumTab(Tab):
     def __init__(self, backend: str, preferences: Preferences) -> None:
         super().__init__(preferences)
         session = self.session = Session(self, backend)
-        self.view = View(self, session)
-        self.calibrator = Calibrator(self, session)
-        self.opening = Opening(self, session, self.calibrator)
+        history = self.history = History(self, session)
+        self.results = Results(self, session, history)
+        self.view = View(self, session, self.results)
+        self.calibrator = Calibrator(self, session, history)
+        self.editor = Editor(self, self.view, history)
+        self.opening = Opening(self, session, self.calibrator, self.results)
         self.saving = Saving(self.saver, self.view, self.calibrator, self.opening)
-        self.commands = Commands(self, self.view, self.calibrator, self.opening, self.saving)
+        self.edits = EditCommands(self, session, history, self.editor)
+        self.commands = Commands(self, self.view, self.calibrator, self.opening, self.saving, self.edits)
+        self.nuclide_commands = NuclideCommands(self, self.view, history, self.opening, self.saving)
         self.chart = Chart(self.view, SCREEN)
-        self.table = PeakTable(session)
-        self.mouse = ChartMouse(self.chart, self.view)
+        self.tables = Tables(self.view, self.editor, self.edits)
+        self.table = self.tables.peaks
+        self.mouse = ChartMouse(self.chart, self.view, self.editor)
         self.toolbar = Toolbar(self.commands, session)
-        self.legend = Legend(self.commands, session, self.chart)
+        self.legend = Legend(self.commands, self.view, self.chart)
         self.panel = UnfoldPage(self.view, self.opening, self.commands)
         self.calibration = CalibrationPage(session, self.calibrator, self.commands)
+        self.nuclides = NuclidesPage(self.view)
+        self.activity = ActivityPage(session, history, self.results, self.nuclide_commands)
         self.status = SpectrumStatusBar(session)
         self.welcome = Welcome(*_WELCOME)
         self.pages = QTabWidget(documentMode=True)
@@ -82,15 +98,23 @@ class SpectrumTab(Tab):
         menu.addAction(make_action(self, "&NaI Spectrum with Three Doublets", self.opening.open_example))
 
     def fill_file_menu(self, menu: QMenu) -> None:
-        fill_menu(menu, self.commands.tables, self.commands.figures, self.commands.settings_files)
+        commands = self.commands
+        data = [*commands.tables, commands.save_regions, commands.save_spectrum]
+        fill_menu(menu, data, commands.figures, commands.settings_files)
 
     def make_menus(self) -> list[QMenu]:
-        copy = make_action(self, "Cop&y the Peaks", self.table.copy, "Ctrl+C")
-        return self.commands.make_menus(self, self._controls, copy, self._calibrating)
+        copy = make_action(self, "Cop&y the Table", self.tables.copy, "Ctrl+C")
+        commands = self.nuclide_commands
+        pages = [
+            make_action(self, "Show the &Nuclides", lambda: self._show_page(self.nuclides), "Ctrl+Shift+N"),
+            make_action(self, "Show the &Activities", lambda: self._show_page(self.activity), "Ctrl+Shift+B"),
+        ]
+        curve = [*commands.buttons, commands.reuse, commands.remove]
+        nuclides = fill_menu(QMenu("&Nuclides", self), [*pages, commands.hide_lines], curve)
+        return [*self.commands.make_menus(self._controls, copy, self._calibrating), nuclides]
 
     def unfinished_work(self) -> list[str]:
-        unsaved = [f"The calibration of {name} is not saved." for name in self.calibrator.unsaved]
-        return unsaved + super().unfinished_work()
+        return self.history.unsaved_sentences() + super().unfinished_work()
 
     def save_layout(self) -> None:
         super().save_layout()
@@ -111,15 +135,18 @@ class SpectrumTab(Tab):
         self.chart.setMinimumHeight(240)
         self.chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._splitter.addWidget(column(self.legend, self.chart, growing=self.chart))
-        self._splitter.addWidget(self.table)
+        self._splitter.addWidget(self.tables)
         self._splitter.setCollapsible(0, False)
         self._splitter.setSizes([7400, 2600])
         self._centre.addWidget(self.welcome)
         self._centre.addWidget(self._splitter)
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
+        self.pages.addTab(self.nuclides, "Nuclides")
+        self.pages.addTab(self.activity, "Activity")
         self.lay_out(self.toolbar, self._centre, view=self._centre, panel=self.pages)
         self.banner_stack.set_clearance(self.legend.sizeHint().height())
+        self._centre.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         make_focusable_view(self._centre, "The spectrum’s plot")
 
     def _connect(self) -> None:
@@ -127,7 +154,7 @@ class SpectrumTab(Tab):
         view = self.view
         self.opening.opened.connect(self._show_spectrum)
         self.files.abandoned.connect(self.toolbar.refresh)
-        for signal in (session.requested, session.analysed, view.restyled):
+        for signal in (session.requested, session.analysed, view.restyled, self.results.changed):
             signal.connect(self._redraw)
         view.moved.connect(self.chart.reframe)
         session.progressed.connect(self._show_progress)
@@ -139,6 +166,14 @@ class SpectrumTab(Tab):
         self._slow_timer.timeout.connect(self._announce_slow_work)
         self.mouse.hovered.connect(self.legend.show_channel)
         self.mouse.clicked.connect(self._click)
+        self.mouse.menu_requested.connect(self._show_menu)
+        self._centre.customContextMenuRequested.connect(
+            lambda at: self._show_menu(self._centre.mapToGlobal(at))
+        )
+        self.editor.region_selected.connect(self._show_region)
+        self.results.overlay_noticed.connect(self.banner.show_notice)
+        self.results.worker.failed.connect(self.banner.show_failure)
+        self.nuclide_commands.curve_chosen.connect(lambda: self._show_page(self.activity))
         self.table.activated.connect(self._activate_peak)
         self.calibrator.changed.connect(self._show_points)
         self.calibrator.picked.connect(self._open_calibration_page)
@@ -147,7 +182,7 @@ class SpectrumTab(Tab):
         self.toolbar.records.activated.connect(self._choose_record)
         self.welcome.example.clicked.connect(self.opening.open_example)
         self.welcome.browse.clicked.connect(self.opening.choose_spectrum)
-        for page in (self.panel, self.calibration):
+        for page in (self.panel, self.calibration, self.nuclides):
             page.entered.connect(self.setFocus)
         OriginalKeyFilter(self, lambda held: view.restyle(original_key_held=held))
 
@@ -157,6 +192,7 @@ class SpectrumTab(Tab):
         self._show_points()
         if not similar:
             self.view.fit()
+            self.view.restyle(nuclide="")
         self.opened.emit(spectrum.name, spectrum.path)
 
     def _choose_record(self) -> None:
@@ -203,6 +239,19 @@ class SpectrumTab(Tab):
         self.session.select(self.session.peak_near(channel, tolerance))
         if self._calibrating.isChecked():
             self.calibrator.pick(channel, tolerance)
+        elif self.session.selected is None:
+            self.editor.select_region(self.editor.region_at(channel))
+
+    def _show_menu(self, place: QPoint, channel: float | None = None) -> None:
+        if self.session.request:
+            self.edits.context_menu(channel).popup(place)
+
+    def _show_region(self) -> None:
+        self.chart.markings.selected = self.editor.region
+        self.chart.markings.update()
+        if region := self.editor.region:
+            low, high = self.view.span
+            self.view.reveal(min(max((low + high) / 2, region[0]), region[1]))
 
     def _activate_peak(self) -> None:
         if self._calibrating.isChecked():
@@ -222,7 +271,10 @@ class SpectrumTab(Tab):
         self._show_points()
 
     def _calibrate(self, on: bool) -> None:
-        self.pages.setCurrentWidget(self.calibration if on else self.panel)
+        self._show_page(self.calibration if on else self.panel)
+
+    def _show_page(self, page: QWidget) -> None:
+        self.pages.setCurrentWidget(page)
         self._show_controls(True)
         self.setFocus()
 
@@ -234,6 +286,7 @@ class SpectrumTab(Tab):
     def _show_points(self) -> None:
         on = self.pages.currentWidget() is self.calibration and self._controls.isChecked()
         self._calibrating.setChecked(on)
+        self.edits.share_delete_keys(self.commands.remove, on)
         self.chart.show_points(self.calibrator.active.draft.points if on else None)
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QPen
+from PySide6.QtGui import QColor, QPen
 
+from echolume.app.spectrum.results import Results
 from echolume.app.spectrum.session import Session
 from echolume.spectrum.energy_axis import EnergyAxis, Values
 
@@ -16,6 +17,7 @@ CURVES = {
     "continuum": "The smooth part under the lines, with the background if there is one",
     "refolded": "The lines blurred again, on the continuum. It should follow the measured counts",
     "background": "The background spectrum, as scaled",
+    "overlay": "The second spectrum, as scaled",
 }
 _ZOOM_STEP = 1.5
 _FEWEST_CHANNELS = 8
@@ -32,6 +34,12 @@ class Palette(NamedTuple):
     continuum: str
     refolded: str
     background: str
+    overlay: str
+    net: str
+    feature: str  # The labels of edges, sums and the like.
+    region: str
+    lines: str  # A nuclide's lines.
+    missing: str
 
     def pen(self, name: str, *, dashed: bool = False) -> QPen:
         """Return a pen one pixel wide. Qt draws wider ones many times more slowly."""
@@ -39,11 +47,19 @@ class Palette(NamedTuple):
 
 
 SCREEN = Palette(
-    "#000000", "#3a434e", "#8793a0", "#dde3ea", "#77828f", "#e6b45a", "#72c98a", "#5cd0ff", "#b48ee6"
+    *("#000000", "#3a434e", "#8793a0", "#dde3ea", "#9aa5b1", "#e6b45a", "#72c98a", "#5cd0ff", "#b48ee6"),
+    *("#f07ab4", "#c3cbd4", "#9fb4d9", "#4fd9c0", "#f2f06a", "#ff6b6b"),
 )
 PAPER = Palette(
-    "#ffffff", "#9aa5b1", "#3a434e", "#000000", "#8793a0", "#d17d00", "#1e8a43", "#0a62c9", "#8a4fd1"
+    *("#ffffff", "#9aa5b1", "#3a434e", "#000000", "#59636e", "#d17d00", "#1e8a43", "#0a62c9", "#8a4fd1"),
+    *("#d1337f", "#3a434e", "#52658a", "#009a86", "#7a6a00", "#d92626"),
 )
+
+
+def tint(colour: str, alpha: int) -> QColor:
+    tinted = QColor(colour)
+    tinted.setAlpha(alpha)
+    return tinted
 
 
 class View(QObject):
@@ -52,9 +68,11 @@ class View(QObject):
     restyled = Signal()
     moved = Signal()
 
-    def __init__(self, parent: QObject, session: Session) -> None:
+    def __init__(self, parent: QObject, session: Session, results: Results) -> None:
         super().__init__(parent)
         self.log_scale = True
+        self.net = False
+        self.nuclide = ""  # Its lines are drawn.
         self.in_kev = True
         self.labelled = True
         self.curves = set(CURVES)
@@ -62,7 +80,27 @@ class View(QObject):
         self.span = (0.0, 1.0)
         self.axis: EnergyAxis | None = None  # Of the plot, which is in channels without it.
         self.session = session
+        self.results = results
         session.requested.connect(self._update_axis)
+
+    @property
+    def shows_net(self) -> bool:
+        return self.net and self.results.net is not None and not self.original_key_held
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.log_scale and not self.shows_net
+
+    @property
+    def second_spectrum(self) -> str:
+        """The name and scale of the overlay, or else of the background that the net spectrum is without."""
+        overlay = self.results.overlay
+        request = self.session.request
+        if overlay and self.results.less_overlay:
+            return f"{overlay.spectrum.name} × {self.results.less_overlay.scale:.4g}"
+        if self.shows_net and self.results.net and request and request.background:
+            return f"the background × {self.results.net.scale:.4g}"
+        return ""
 
     def x(self, channel: Values) -> Values:
         return self.axis.energy(channel) if self.axis else channel
@@ -111,9 +149,13 @@ class View(QObject):
             self.show_span(peak.position - reach, peak.position + reach)
 
     def reveal_peak(self) -> None:
+        if peak := self.session.selected_peak:
+            self.reveal(peak.position)
+
+    def reveal(self, channel: float) -> None:
         low, high = self.span
-        if (peak := self.session.selected_peak) and not low <= peak.position <= high:
-            self.show_span(peak.position - (high - low) / 2, peak.position + (high - low) / 2)
+        if not low <= channel <= high:
+            self.show_span(channel - (high - low) / 2, channel + (high - low) / 2)
 
     def _update_axis(self) -> None:
         request = self.session.request

@@ -18,7 +18,8 @@ class SpectrumDriver(MouseDriver):
 
     def wait(self):
         tab = self.tab
-        workers = (tab.files.opener, tab.session.runner, tab.saver.worker, tab.calibrator.worker)
+        workers = [tab.files.opener, tab.session.runner, tab.saver.worker, tab.calibrator.worker]
+        workers += [tab.results.worker, tab.nuclide_commands.worker]
         self.wait_until(lambda: not any(worker.busy for worker in workers))
 
     def settle(self):

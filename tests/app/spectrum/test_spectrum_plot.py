@@ -3,13 +3,14 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.spectrum.peak_table import AREA, ENERGY, RATE, SUGGESTED
+from echolume.app.spectrum.cells import plain_number
+from echolume.app.spectrum.peak_table import AREA, ENERGY, RATE, NAME
 
 LINES = [330.3, 440, 448, 586.1, 665.7]
 
 
 def numbers(cells):
-    return [float(cell.replace(",", "")) for cell in cells]
+    return [float(plain_number(cell)) for cell in cells]
 
 
 def test_the_example_is_offered_and_its_doublets_are_resolved(make_tab, backend):
@@ -36,8 +37,8 @@ def test_the_table_gives_energies_areas_rates_and_nuclides(opened):
     assert numbers(opened.cells(ENERGY)) == pytest.approx([2 * line + 1 for line in LINES], abs=1.2)
     assert numbers(opened.cells(AREA)) == pytest.approx([8e4, 5e4, 5e4, 4e4, 3.5e4], rel=0.05)
     assert numbers(opened.cells(RATE)) == pytest.approx([800, 500, 500, 400, 350], rel=0.05)
-    assert [opened.cells(SUGGESTED)[row].split()[0] for row in (0, 3, 4)] == ["Cs-137", "Co-60", "Co-60"]
-    opened.trigger("Copy the Peaks")
+    assert [opened.cells(NAME)[row].split()[0] for row in (0, 3, 4)] == ["Cs-137", "Co-60", "Co-60"]
+    opened.trigger("Copy the Table")
     rows = [row.split("\t") for row in QApplication.clipboard().text().splitlines()]
     assert [float(row[AREA]) for row in rows[1:]] == numbers(opened.cells(AREA))
 
