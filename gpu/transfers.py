@@ -14,19 +14,25 @@ from numpy.typing import DTypeLike
 from echolume.gpu.result_pool import ResultPool
 
 _STAGING_BYTES = 1 << 26
-_PIECE_BYTES = 1 << 21  # The bus takes each piece while the next is copied.
-_BYTES_A_THREAD = 1 << 22
+_SMALL_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 22  # The bus takes each piece while the next is copied.
+_BYTES_A_THREAD = 1 << 23
 _MOST_THREADS = min(os.cpu_count() or 1, 8)
 POOLED_BYTES = range(1 << 20, 1 << 27)  # The results that are worth page-locked memory, and may hold it.
 
 
 def upload(array: np.ndarray, dtype: DTypeLike) -> cupy.ndarray:
     """`cupy.asarray`, but several threads fill the page-locked memory: one is slower than the bus."""
-    if array.nbytes < _PIECE_BYTES or not array.flags.forc:
+    if array.nbytes < _SMALL_BYTES or not array.flags.forc:
         return cupy.asarray(array, dtype)
     if not array.flags.c_contiguous:
         return upload(array.T, dtype).T
     result = cupy.empty(array.shape, dtype)
+    stream = cupy.cuda.get_current_stream()
+    if array.nbytes < _BYTES_A_THREAD and array.dtype == dtype:  # The driver's own staging is the quickest.
+        result.set(array)
+        stream.synchronize()
+        return result
     source = array.reshape(-1)
     size = result.itemsize
     room = min(source.size, _STAGING_BYTES // size)
@@ -35,7 +41,6 @@ def upload(array: np.ndarray, dtype: DTypeLike) -> cupy.ndarray:
     except runtime.CUDARuntimeError:  # Some systems lock little or nothing.
         return cupy.asarray(array, dtype)
     threads = min(source.nbytes // _BYTES_A_THREAD + 1, _MOST_THREADS)
-    stream = cupy.cuda.get_current_stream()
 
     def send(first: int, start: int, stop: int) -> None:
         for at in range(start, stop, _PIECE_BYTES // size):

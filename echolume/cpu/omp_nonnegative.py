@@ -16,6 +16,7 @@ import numpy as np
 from echolume.array_types import Array, BoolArray, FloatArray
 from echolume.contract.omp import Batch, CodeRows, Goal
 from echolume.cpu.compile import kernel
+from echolume.cpu.omp_batch import plain_int
 from echolume.cpu.shares import run_shares
 
 # gpu/kernels/omp_nonnegative.cu explains these.
@@ -99,7 +100,7 @@ def _pursue(fit: _Fit, goal: Goal, known: int, tolerance: float, rounding: float
     """Return the number of atoms, which is past `width` if the signal needs more room."""
     limit = min(goal.limit, max(2 * known // 3, 1)) if goal.noise_gain else goal.limit
     tolerance = max(tolerance, rounding)
-    count = enough = np.intp(0)
+    count = enough = plain_int(0)
     left = _find_residual(fit, count)
     if left <= tolerance:
         return count
@@ -123,14 +124,14 @@ def _pursue(fit: _Fit, goal: Goal, known: int, tolerance: float, rounding: float
         limit = enough
     while count and (count > limit or goal.noise_gain > 0 or left <= tolerance):
         before = left
-        earlier = _save(fit, count, np.intp(0))
+        earlier = _save(fit, count, plain_int(0))
         count = _settle(fit, _remove(fit, count, _least_useful(fit, count)))
         left = _find_residual(fit, count)
         if left > tolerance and (count < earlier - 1 or _evidence(left, before, known - count) > CHEAP):
             count, left = _exchange(fit, count, earlier - 1)
         is_noise = goal.noise_gain > 0 and _evidence(left, before, known - count) < goal.noise_gain
         if earlier <= limit and left > tolerance and not is_noise:
-            count = _restore(fit, count, earlier, np.intp(0))
+            count = _restore(fit, count, earlier, plain_int(0))
             break
         complete = complete and left <= rounding
     return count if complete else _exchange(fit, count, count)[0]
@@ -166,7 +167,7 @@ def _improve(fit: _Fit, count: int, left: float) -> tuple[int, float]:
 def _exchange(fit: _Fit, count: int, wanted: int) -> tuple[int, float]:
     """Fill up to `wanted` atoms, and exchange one at a time until no exchange improves the fit."""
     left = _find_residual(fit, count)
-    place = failures = np.intp(0)
+    place = failures = plain_int(0)
     while True:
         while count < wanted:
             before = left
@@ -181,14 +182,14 @@ def _exchange(fit: _Fit, count: int, wanted: int) -> tuple[int, float]:
             rival = _best_rival(fit, count, place, left)
         if rival < 0:
             return count, left
-        earlier = _save(fit, count, np.intp(1))
+        earlier = _save(fit, count, plain_int(1))
         count = _settle(fit, _append(fit, _remove(fit, count, place), rival))
         now = _find_residual(fit, count)
         if now < left * (1 - LEAST_GAIN):
             left = now
-            failures = np.intp(0)
+            failures = plain_int(0)
         else:
-            count = _restore(fit, count, earlier, np.intp(1))
+            count = _restore(fit, count, earlier, plain_int(1))
             _find_residual(fit, count)
             wanted = min(wanted, count)
             place -= 1  # The atom came back at the end, and the next one has its place.

@@ -19,7 +19,7 @@ from echolume.formats.memory import check_fits
 from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
-from echolume.sparse.doubts import AlikeAtomsWarning, Doubt, find_doubts, looks_alike
+from echolume.sparse.doubts import AlikeAtomsWarning, Doubt, find_doubts, looks_alike, probe
 from echolume.sparse.engine import Engine, Progress
 from echolume.sparse.noise import find_noise_stops, noise_gain
 from echolume.sparse.planning import Shape, choose_backend
@@ -144,6 +144,8 @@ class SparseCoder:
         self.shape = dictionary.shape
         self._engine = Engine(dictionary, self.dtype, get_backend(backend))
         self.backend = self._engine.backend.name
+        # From the GPU, this would take a noticeable part of a small call.
+        self._probe = None if is_device_array(dictionary) else probe(dictionary.T)
 
     @explains_full_gpu
     def __call__(self, signals: ArrayLike, **options: Any) -> Array:
@@ -154,6 +156,7 @@ class SparseCoder:
         check = engine.check_room if is_device_array(signals) else check_fits
         check(needed, "the dense result, which SparseCoder.encode does without,")
         code = self._encode(signals, given, **options)
+        dense: Array | None
         if is_device_array(given):
             target = backend_of(given)
             dense = target.omp().scatter(target.asarray(code.support), target.asarray(code.values), n)
@@ -298,7 +301,8 @@ class SparseCoder:
 
     @functools.cached_property
     def _looks_alike(self) -> bool:
-        return looks_alike(self._engine.atoms[: self.shape[1]])
+        m, n = self.shape
+        return looks_alike(probe(self._engine.atoms[:n]) if self._probe is None else self._probe, m, n)
 
     def _type_for(self, signals: Array) -> np.dtype:
         """The coder's type, made complex for complex signals."""

@@ -40,18 +40,23 @@ class Doubt(NamedTuple):
         )
 
 
-def looks_alike(atoms: Array) -> bool:
-    """Tell from a small part of a dictionary's unit rows whether its fits are worth checking.
+def probe(atoms: Array) -> np.ndarray:
+    """Copy a few samples of the middle rows to the host."""
+    n, m = atoms.shape
+    first = max(n - _PROBED_ATOMS, 0) // 2
+    part = atoms[first : first + _PROBED_ATOMS]
+    if m <= len(_PROBED_SAMPLES):
+        return np.array(on_host(part))
+    return on_host(part[:, backend_of(atoms).asarray((m * _PROBED_SAMPLES).astype(int))])
+
+
+def looks_alike(part: np.ndarray, m: int, n: int) -> bool:
+    """Tell from the `probe` of a dictionary whether its fits are worth checking.
 
     An overcomplete dictionary with only some alike atoms, such as a DCT, serves to represent signals, and
     it does not matter which atoms do that.
     """
-    n, m = atoms.shape
-    first = max(n - _PROBED_ATOMS, 0) // 2
-    part = atoms[first : first + _PROBED_ATOMS]
-    if m > len(_PROBED_SAMPLES):
-        part = part.take(backend_of(atoms).asarray((m * _PROBED_SAMPLES).astype(int)), axis=1)
-    part = on_host(part)
+    part = part / np.maximum(np.abs(part).max(axis=1, keepdims=True), np.float64(1e-300))
     products = np.abs(part @ part.conj().T)
     lengths = np.sqrt(products.diagonal())
     alike = products > (ALIKE if n <= m else VERY_ALIKE) * lengths[:, None] * lengths
