@@ -5,8 +5,9 @@ open as both clips and volumes from one array, and `igtl` has OpenIGTLink's mess
 `parsers` and `tables`, and on the types and checks at this level.
 """
 
-from echolume.formats.clip import Clip, Region
+from echolume.formats.clip import Clip
 from echolume.formats.clips.reading import read_clip
+from echolume.formats.frame_scale import Region
 from echolume.formats.spectra.reading import read_spectrum
 from echolume.formats.spectra.response import read_response
 from echolume.formats.spectrum import Spectrum

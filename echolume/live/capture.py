@@ -7,7 +7,7 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
+from echolume.formats.frame_limits import check_frame_size
 from echolume.formats.header_fields import positive
 from echolume.formats.igtl.image import Image
 from echolume.live.stream import Stream

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES
 from echolume.formats.clips.sequence_writer import sequence_files, write_sequence
+from echolume.formats.frame_limits import MAX_FRAMES
 from echolume.live.cine import frame_cost
 from echolume.live.stream import Stream, StreamFrame
 from echolume.live.threads import ThreadOwner

@@ -10,8 +10,8 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import Clip, Region
-from echolume.formats.clip import MAX_SIDE
 from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.frame_limits import MAX_SIDE
 from echolume.formats.signatures import recognise
 from echolume.formats.tables.spreadsheet import write_rows
 from echolume.measure.regions import touched_traces, trusted_regions

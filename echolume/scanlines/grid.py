@@ -6,7 +6,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats import Region
-from echolume.formats.clip import MAX_SIDE
+from echolume.formats.frame_limits import MAX_SIDE
 from echolume.formats.lines.geometry import Grid, Scan
 
 _USUAL_SHAPE = (512, 768)  # An automatic picture fits in this.

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.array_types import Array
 from echolume.backends import backend_of, is_device_array, on_host
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
+from echolume.formats.frame_limits import check_frame_size
 from echolume.formats.missing_values import (
     HOW_TO_REPLACE,
     KINDS,

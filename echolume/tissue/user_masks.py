@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
+from echolume.formats.frame_limits import check_frame_size
 
 MAX_POINTS = 10_000
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from echolume.app.ultrasound.image_view import ImageView
 from echolume.app.widgets.actions import make_switch
-from echolume.formats.clip import Spacing
+from echolume.formats.frame_scale import Spacing
 
 HandSpacing = Callable[[], Spacing | None]
 

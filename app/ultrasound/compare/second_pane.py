@@ -13,7 +13,7 @@ from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.app.ultrasound.pane import Pane
 from echolume.app.ultrasound.session import Session
 from echolume.formats import Clip
-from echolume.formats.clip import Spacing
+from echolume.formats.frame_scale import Spacing
 from echolume.live.frame import Picture
 from echolume.measure import Measurement
 from echolume.speckle.settings import SpeckleSettings

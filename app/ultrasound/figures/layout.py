@@ -6,7 +6,7 @@ from typing import NamedTuple
 from echolume.app.ultrasound.figures.options import MAX_MOVIE_SIDE, MIN_WIDTH, FigureOptions
 from echolume.deidentification.blanking import Box
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_SIDE
+from echolume.formats.frame_limits import MAX_SIDE
 
 _TEXT_POINTS = 7
 _SMALLEST_TEXT = 11  # Pixels.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from echolume.app.widgets.options import options_from_text, options_to_text
-from echolume.formats.clip import MAX_SIDE
+from echolume.formats.frame_limits import MAX_SIDE
 from echolume.parameters import Choice, Number, Switch, check_fields, setting
 
 MIN_WIDTH = 200

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.formats import Clip, Region
-from echolume.formats.clip import Spacing
+from echolume.formats.frame_scale import Spacing
 from echolume.measure import Distance, size_of
 from echolume.measure.regions import trusted_regions
 from echolume.measure.traces import Axis

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from echolume.app.ultrasound.layers import Layer, Placement
 from echolume.app.ultrasound.ruler.axes import DepthAxis, depth_axes, ticks
 from echolume.formats import Clip
-from echolume.formats.clip import Spacing
+from echolume.formats.frame_scale import Spacing
 
 _INK = QColor("#c8c8c8")
 _BACKING = QColor(0, 0, 0, 190)

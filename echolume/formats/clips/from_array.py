@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, Decode, check_frames, checked_frame_bytes
+from echolume.formats.clip import Clip, Decode
 from echolume.formats.file_errors import check_length
+from echolume.formats.frame_limits import check_frames, checked_frame_bytes
 from echolume.formats.memory import check_fits, free_memory
 from echolume.formats.parsers.array_data import ArrayData
 from echolume.formats.parsers.stored_array import NO_RESCALE, StoredArray, real_type, rescaled

@@ -8,8 +8,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, Decode, checked_frame_bytes
+from echolume.formats.clip import Clip, Decode
 from echolume.formats.file_errors import check_length, closed_on_error
+from echolume.formats.frame_limits import checked_frame_bytes
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.npy import array_members, read_header
 

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from echolume.formats.clip import Spacing
 from echolume.formats.clip_output import MAX_RECORD_BYTES, Excerpt, Record
+from echolume.formats.frame_scale import Spacing
 from echolume.formats.header_fields import METAIMAGE_TYPES
 from echolume.formats.plus.sequence import IMAGE_FRAME, REFERENCE_FRAME
 from echolume.formats.streams import lines_of

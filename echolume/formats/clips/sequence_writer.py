@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from echolume.formats.clip import Spacing
 from echolume.formats.clips.sequence import (
     calibration_fields,
     metaimage_fields,
     metaimage_lines,
     numbered_fields,
 )
+from echolume.formats.frame_scale import Spacing
 from echolume.formats.tracking import IMAGE_STATUS, TIMESTAMP, Calibration, Tracking
 
 FORMAT_VERSION = 1

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from echolume.formats.clip import Clip, check_frame_size
+from echolume.formats.clip import Clip
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.file_errors import check_length
+from echolume.formats.frame_limits import check_frame_size
 from echolume.formats.header_fields import positive
 from echolume.formats.parsers.jpeg import check_codestream
 from echolume.formats.streams import BEST_DEFLATE_RATIO, open_bounded

@@ -12,10 +12,11 @@ import tifffile
 from tifffile import TiffFile
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, Decode, check_frame_count, check_frame_size
+from echolume.formats.clip import Clip, Decode
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.from_array import raw_frame_decoder
 from echolume.formats.file_errors import closed_on_error
+from echolume.formats.frame_limits import check_frame_count, check_frame_size
 from echolume.formats.header_fields import header_unit_seconds, millimetres_in, positive
 from echolume.formats.parsers import ome
 from echolume.formats.parsers.tiff import (

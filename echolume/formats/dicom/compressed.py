@@ -18,10 +18,10 @@ from PIL import Image
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
 from echolume.formats.dicom.header import transfer_syntax
 from echolume.formats.dicom.pixels import END_OF_ITEMS, Pixels, bytes_for, colour_model
 from echolume.formats.file_errors import check_length, closed_on_error
+from echolume.formats.frame_limits import check_frame_size
 from echolume.formats.parsers.jpeg import Codestream, read_codestream, size_mismatch
 from echolume.formats.streams import FileRanges, read_at
 

@@ -12,7 +12,7 @@ from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
 from pydicom.tag import BaseTag, Tag
 
-from echolume.formats.clip import Region, plausible_aspect
+from echolume.formats.frame_scale import Region, plausible_aspect
 from echolume.formats.header_fields import positive
 
 _LAYOUTS = {1: "2d", 2: "m-mode", 3: "spectral", 4: "waveform", 5: "graphics"}

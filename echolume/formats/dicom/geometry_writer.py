@@ -6,7 +6,6 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
-from echolume.formats.clip import Region
 from echolume.formats.clip_output import Excerpt
 from echolume.formats.dicom.elements import (
     CENTIMETRES,
@@ -16,6 +15,7 @@ from echolume.formats.dicom.elements import (
     pixel_spacing,
     ultrasound_regions,
 )
+from echolume.formats.frame_scale import Region
 
 _EVEN_MS = 1e-6
 _SAME_SCALE = 1e-3  # A folder's frames agree to four digits.

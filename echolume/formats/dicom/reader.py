@@ -6,7 +6,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, check_frame_count, check_frame_size
+from echolume.formats.clip import Clip
 from echolume.formats.dicom.arrangement import arrange, cartesian_layout, slices_notice, stated_slices
 from echolume.formats.dicom.colour import Presentation
 from echolume.formats.dicom.colour_heuristics import has_other_model
@@ -17,6 +17,7 @@ from echolume.formats.dicom.identity import identity_of
 from echolume.formats.dicom.pixels import Pixels, colour_model, find_pixels
 from echolume.formats.dicom.plain import PlainPixels
 from echolume.formats.file_errors import closed_on_error
+from echolume.formats.frame_limits import check_frame_count, check_frame_size
 from echolume.formats.streams import open_bounded, read_at
 
 _REQUIRED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")

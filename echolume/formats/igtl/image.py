@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import checked_frame_bytes
+from echolume.formats.frame_limits import checked_frame_bytes
 from echolume.formats.igtl.pose import Pose
 from echolume.formats.missing_values import KINDS, has_missing
 from echolume.formats.plus.scale import AGREEMENT, stated_spacing

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES, check_frame_count
 from echolume.formats.file_errors import check_length, errors_prefixed
+from echolume.formats.frame_limits import MAX_FRAMES, check_frame_count
 from echolume.formats.header_fields import positive
 from echolume.formats.lines import lzop
 from echolume.formats.lines.geometry import Geometry

@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any, Self
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
+from echolume.formats.frame_limits import check_frame_size
 
 SCANS = ("linear", "convex", "sector")
 SOUND_SPEED = 1540.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_count
+from echolume.formats.frame_limits import check_frame_count
 from echolume.formats.lines.raw_lines import KINDS, check_line_counts, complex_from
 from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 

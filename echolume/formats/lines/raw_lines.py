@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import Clip, Decode, check_frame_count, range_spanning
+from echolume.formats.clip import Clip, Decode, range_spanning
 from echolume.formats.file_errors import errors_prefixed
+from echolume.formats.frame_limits import check_frame_count
 from echolume.formats.lines.geometry import Geometry, Grid, Scan
 from echolume.formats.plus.calibration import set_tracking
 from echolume.formats.tracking import Tracking

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES, check_frame_count
+from echolume.formats.frame_limits import MAX_FRAMES, check_frame_count
 from echolume.formats.header_fields import header_unit_seconds, millimetres_in, positive
 
 

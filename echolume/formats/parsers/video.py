@@ -13,8 +13,9 @@ from av.video.frame import PictureType, VideoFrame
 from av.video.stream import VideoStream
 
 from echolume.errors import InputError
-from echolume.formats.clip import MAX_FRAMES, MAX_SIDE, check_frame_count, check_frame_size, plausible_aspect
 from echolume.formats.file_errors import check_length, closed_on_error
+from echolume.formats.frame_limits import MAX_FRAMES, MAX_SIDE, check_frame_count, check_frame_size
+from echolume.formats.frame_scale import plausible_aspect
 
 _BARE_STREAMS = ("h264", "hevc", "mpegvideo")
 # A program stream stamps only some of its frames, and FFmpeg's guesses for the rest can be off.

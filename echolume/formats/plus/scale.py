@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from echolume.formats.clip import Spacing, plausible_spacing
+from echolume.formats.frame_scale import Spacing, plausible_spacing
 from echolume.formats.header_fields import positive
 from echolume.formats.tracking import TRACKING_ERROR, step_lengths
 

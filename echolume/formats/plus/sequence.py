@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.formats.clip import Spacing
+from echolume.formats.frame_scale import Spacing
 from echolume.formats.memory import check_fits
 from echolume.formats.plus.scale import SCALE_FIELDS, shared_spacing, spacing_from_steps
 from echolume.formats.tracking import IMAGE_STATUS, TIMESTAMP, Calibration, Tracking, status_field
