@@ -107,6 +107,8 @@ class Efficiency:
         energies = np.array([point.energy for point in points])
         if not len(coefficients) and len(repeated := energies[1:][np.diff(np.log(energies)) == 0]):
             raise InputError(f"{repeated[0]:g} keV has two efficiencies; keep one")
+        if len(coefficients) and not (abs(polyval(np.log(energies / _UNIT), coefficients)) < 100).all():
+            raise InputError("the coefficients give no possible efficiency at the points' energies")
         vars(self).update(
             points=points,
             coefficients=tuple(coefficients.tolist()),

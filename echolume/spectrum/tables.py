@@ -2,8 +2,7 @@
 
 import contextlib
 import dataclasses
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -154,11 +153,13 @@ def region_rows(request: Request, sums: Iterable[RegionSum], title: str = "") ->
     common = _measurement_cells(request, title, scale)
     for region in sums:
         values = {column: getattr(region, name) for column, name in _REGION_VALUES.items()}
-        yield common | values | {"note": " ".join(region.notices), "version": VERSION}
+        yield common | values | {"note": _without_commas(" ".join(region.notices)), "version": VERSION}
 
 
 def _activity_cells(activity: Activity) -> Row:
-    return dict(zip(_ACTIVITY_COLUMNS, (activity.value, activity.error, activity.note), strict=True))
+    return dict(
+        zip(_ACTIVITY_COLUMNS, (activity.value, activity.error, _without_commas(activity.note)), strict=True)
+    )
 
 
 def _measurement_cells(request: Request, title: str, background_scale: float) -> Row:
@@ -172,11 +173,11 @@ def _measurement_cells(request: Request, title: str, background_scale: float) ->
         "calibration": "none",
     }
     if request.calibration and request.calibration.energy:
-        cells |= {"calibration": "user", "calibration_keV": _json(request.calibration.energy)}
+        cells |= {"calibration": "user", "calibration_keV": _coefficients(request.calibration.energy)}
     elif spectrum.edges is not None:
         polynomial = fit_polynomial(spectrum.edges)
-        cells["calibration"] = "file" if polynomial.exact else "file's table, here approximated"
-        cells["calibration_keV"] = _json(polynomial.at_centres)
+        cells["calibration"] = "file" if polynomial.exact else "file (approximated)"
+        cells["calibration_keV"] = _coefficients(polynomial.at_centres)
     if background := request.background:
         cells["background_file"] = background.name
         cells["background_record"] = background.record
@@ -188,21 +189,33 @@ def _measurement_cells(request: Request, title: str, background_scale: float) ->
 def _analysis_cells(analysis: Analysis, title: str, activities: Activities | None) -> Row:
     request = analysis.request
     widths = analysis.widths
-    edits = [
-        (action, [round(channel, 3) for channel in channels]) for action, channels in request.edits.steps
-    ]
+    edits = (f"{action} {' '.join(f'{x:.2f}' for x in channels)}" for action, channels in request.edits.steps)
     return _measurement_cells(request, title, analysis.background_scale) | {
-        "widths": _json({"a": widths.a, "b": widths.b, "c": widths.c, "floor": widths.floor})
-        if widths
-        else "response matrix",
-        "settings": _json(dataclasses.asdict(request.settings) | {"fwhm": request.fwhm}),
-        "edits": _json(edits) if edits else "",
-        "efficiency_curve": str(activities.efficiency) if activities else "",
+        "widths": _named_values(dataclasses.asdict(widths)) if widths else "response matrix",
+        "settings": _named_values(dataclasses.asdict(request.settings) | {"fwhm": request.fwhm or None}),
+        "edits": "; ".join(edits),
+        "efficiency_curve": _without_commas(str(activities.efficiency)) if activities else "",
     }
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, default=lambda number: number.item())
+def _coefficients(terms: Iterable[float]) -> str:
+    return _named_values({f"c{power}": term for power, term in enumerate(terms)})
+
+
+def _named_values(values: Mapping[str, object]) -> str:
+    def text(value: object) -> str:
+        if isinstance(value, tuple):
+            return " ".join(map(text, value))
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        return "auto" if value is None else str(value)
+
+    return "; ".join(f"{name}={text(value)}" for name, value in values.items())
+
+
+def _without_commas(text: str) -> str:
+    """Scripts such as NumPy's `genfromtxt` split at every comma, even within quotes."""
+    return text.replace(", ", "; ")
 
 
 def curve_rows(analysis: Analysis, title: str = "") -> Iterator[Row]:

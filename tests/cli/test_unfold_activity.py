@@ -1,7 +1,6 @@
 """`echolume unfold` with efficiencies, regions, edits and a saved spectrum."""
 
 import csv
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +39,7 @@ def test_a_curve_fitted_to_a_source_gives_another_spectrums_activities(run):
     found = {row["nuclide"]: float(row["activity_Bq"]) for row in rows("n.csv")}
     assert found == pytest.approx({"Cs-137": 8000, "Co-60": 3000}, rel=0.03)
     assert [float(row["activity_Bq"]) for row in rows("p.csv")] == pytest.approx([8000, 3000, 3000], rel=0.04)
+    assert np.genfromtxt("p.csv", delimiter=",", names=True, encoding="utf-8-sig")["area"].shape == (3,)
 
 
 def test_the_table_records_how_it_was_made(run):
@@ -61,13 +61,11 @@ def test_the_table_records_how_it_was_made(run):
         "origin": "found",
     }
     assert {name: row[name] for name in expected} == expected
-    assert (json.loads(row["calibration_keV"]), json.loads(row["settings"])["significance"]) == (
-        [1, 1.953],
-        5,
-    )
+    assert (row["calibration_keV"], "; significance=5; " in row["settings"]) == ("c0=1; c1=1.953", True)
     run("unfold sample.spe -o p.csv")
     row = rows("p.csv")[0]
-    energy = np.polyval(json.loads(row["calibration_keV"])[::-1], float(row["channel"]))
+    terms = [float(term.partition("=")[2]) for term in row["calibration_keV"].split(";")]
+    energy = np.polyval(terms[::-1], float(row["channel"]))
     assert energy == pytest.approx(float(row["energy_keV"]))
 
 
@@ -88,7 +86,7 @@ def test_peaks_are_added_deleted_and_named(run):
     peaks = rows("p.csv")
     assert [float(row["energy_keV"]) for row in peaks] == pytest.approx([662, 899, 1332], abs=8)
     assert (peaks[0]["label"], peaks[0]["named_by"], peaks[1]["origin"]) == ("'=mine", "user", "added")
-    assert [action for action, _ in json.loads(peaks[0]["edits"])] == ["delete", "add"]
+    assert [edit.split()[0] for edit in peaks[0]["edits"].split(";")] == ["delete", "add"]
 
 
 def test_peaks_are_merged(run):

@@ -67,6 +67,7 @@ def test_a_saved_curve_is_the_same_curve(tmp_path):
         {"covariance": [[1]]},
         {"points": [{"energy": 1}]},
         {"coefficients": "ab"},
+        {"coefficients": [1000]},
     ):
         (tmp_path / "e.json").write_text(json.dumps(document | change))
         with pytest.raises(InputError, match=r"e\.json: "):
