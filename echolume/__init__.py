@@ -33,6 +33,7 @@ from echolume.segmentation.settings import LevelSetSettings
 from echolume.segmentation.statistics import segment_statistics
 from echolume.segmentation.surface import segment_surface
 from echolume.sparse.coder import SparseCode, SparseCoder, omp
+from echolume.sparse.doubts import AlikeAtomsWarning, Doubt
 from echolume.speckle.despeckler import Despeckler, despeckle
 from echolume.speckle.masks import find_mask
 from echolume.speckle.settings import SpeckleSettings
@@ -60,12 +61,14 @@ __version__ = "0.1.0"
 __all__ = [
     "Activities",
     "Activity",
+    "AlikeAtomsWarning",
     "BackendError",
     "BmodeConverter",
     "BmodeSettings",
     "Calibration",
     "Clip",
     "Despeckler",
+    "Doubt",
     "Echoes",
     "EcholumeError",
     "Efficiency",
