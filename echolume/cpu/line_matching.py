@@ -10,6 +10,7 @@ _HOPELESS = -7.0
 _UNUSED = -400.0  # The logarithm of the area, in a pattern's empty places.
 _OUTLYING = 0.25  # FWHM. Now and then a peak is this far off, because something else lies under it.
 _ABSORBED = 50.0  # keV. A line below it may be stopped by any wrapping.
+_CUT_OFF = 28.0  # Below it, most detectors' housing or threshold does stop it.
 
 
 @kernel(inner=True)
@@ -33,6 +34,8 @@ def _unseen(limits: np.ndarray, energy: float, log_area: float, variance: float,
     too_weak = 1 / (1 + math.exp(min(scale * (log_area - limits[1, at]), 50.0)))
     has_room = 1 / (1 + math.exp(min(1.5 * scale * (log_area - limits[2, at]), 50.0)))
     absent = 0.3 if loose or energy < _ABSORBED else 0.0002
+    if energy < _CUT_OFF:
+        absent = 0.7
     return absent + (1 - absent) * (0.9 * too_weak + 0.1 * has_room)
 
 

@@ -57,7 +57,7 @@ def label_peaks(
     deviation: Deviation,
     named: Mapping[int, Label],
 ) -> tuple[list[Label], list[LineMatch]]:
-    """Return the peaks' labels, and the lines, found or missing, of the sources' nuclides that are `present`."""
+    """Return the peaks' labels, and the lines found and missing of the nuclides that are `present`."""
     energies = deviation.true_energies(observed.energy)
     contents: list[dict[Line, float]] = [{} for _ in energies]
     explained = np.zeros(len(energies), bool)

@@ -56,7 +56,7 @@ def pattern_noise(
     """Return what a pattern's peaks add to that, by being blends or X-rays."""
     fwhm = observed.fwhm_at(energy)
     # The lowest peaks are cut by the threshold, and mixed with other X-rays.
-    position = 0.5 * spread**2 + loose * (np.where(energy < 45, 0.25, 0.1) * fwhm) ** 2
+    position = 0.15 * spread**2 + loose * (np.where(energy < 45, 0.25, 0.1) * fwhm) ** 2
     return np.array([position, np.where(loose, *_AREA_SCATTER[::-1]) ** 2 + (2 * spread / fwhm) ** 2])
 
 

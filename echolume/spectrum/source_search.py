@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import KeysView
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +12,12 @@ from echolume.spectrum.deviation import Deviation
 from echolume.spectrum.matching import Scored, first_trials, pattern_noise, peak_noise, score_trials
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import SHIELDS, Patterns, efficiency_terms, emission, log_efficiency
+from echolume.spectrum.rivals import Candidate, chances_among
 from echolume.spectrum.sources import COMPANIONS, SOURCES
 
 _MOST_SOURCES = 30
 _CANDIDATES = 40  # The best sources of a round.
 _RIVALS = 6
-_SHARING = 0.7  # What a peak's score loses if two sources must divide its area.
 _STRAYS = 0.05  # Clear peaks in a spectrum that come from nothing in the table.
 _IN_PEAK = 0.6  # FWHM. A line further from a peak is no part of it.
 _PARTLY = 0.05  # Peaks to a FWHM.
@@ -26,18 +25,6 @@ _SURE = 4.0  # What an X-ray peak adds to the score, if it fits well.
 _FILLED = 0.45  # Of a peak's area.
 _ENOUGH = 0.35  # Of a peak's area. Lines that may give this much explain it.
 _INDEX = {source.name: index for index, source in enumerate(SOURCES)}
-
-
-class Candidate(NamedTuple):
-    """A source, its score, and what each of its peaks adds to that."""
-
-    source: int
-    score: float
-    gains: dict[int, float]
-
-    @property
-    def peaks(self) -> KeysView[int]:
-        return self.gains.keys()
 
 
 class LineFit(NamedTuple):
@@ -90,7 +77,7 @@ def stray_density(observed: Observed, unexplained: np.ndarray | None = None) -> 
     faint = np.exp(-np.maximum(observed.significance - 4, 0) / 2.5) + 4 * observed.misshapen
     energy = np.maximum(observed.energy, 0)
     humps = (not observed.germanium) * (0.01 + 0.07 / (1 + (energy / 350) ** 4))
-    humps /= 1 + (prominence / 0.3) ** 2
+    humps /= 1 + (prominence / 0.4) ** 4
     if unexplained is None:
         unexplained = np.full(len(prominence), 0.03)
     others = np.minimum(prominence / prominence[:, None], 1) ** 2 @ unexplained - unexplained
@@ -128,23 +115,19 @@ def search(
         if not len(scored.score) or scored.score.max() <= 0:
             break
         best, candidate, rivals = _choose(scored)
+        rough, far = _doubtful_x_rays(observed, patterns, scored, best, deviation)
+        found = scored.peaks[best].copy()
+        scored.peaks[best, far] = -1
         fit, deviation = _fit(observed, patterns, scored, best, deviation)
         accepted.append(Accepted(candidate, rivals, fit))
         placed = place_lines(observed, accepted[-1], deviation)
-        # A peak that it explains only in part is left for another source, but counts for less.
-        gains = np.zeros(len(is_open))
-        found = scored.peaks[best] >= 0
-        gains[scored.peaks[best, found]] = scored.gains[best, found]
-        # So is one that only its X-rays match, by as much as they did.
-        loosely = scored.peaks[best, found & patterns.loose[scored.trials.row[best]]]
-        filled = placed.filled.copy()
-        filled[loosely[gains[loosely] < _SURE]] = False
-        is_open &= ~filled
+        placed.explained[found[far]] = False
+        placed.filled[found[rough | far]] = False
+        is_open &= ~placed.filled
         is_open[scored.trials.peak[best]] = False
-        artefacts = np.maximum(
-            (strays + artefacts) * np.exp(gains) * placed.filled,
-            artefacts + _PARTLY * placed.explained / observed.fwhm,
-        )
+        # A peak that is explained only in part, or roughly, stays open to other sources but counts for less.
+        artefacts = artefacts + _PARTLY * placed.explained / observed.fwhm
+        artefacts[found[rough]] += strays[found[rough]] * np.exp(scored.gains[best, rough])
         for name, raised in COMPANIONS.get(SOURCES[candidate.source].name, {}).items():
             odds[_INDEX[name]] = max(odds[_INDEX[name]], raised)
         lines = emission(candidate.source).lines
@@ -155,6 +138,18 @@ def search(
         trials = scored.trials
         trials = trials.chosen(is_open[trials.peak] & _unrelated(candidate.source)[trials.source])
     return Outcome(accepted, deviation, ~is_open, is_open * strays / (strays + artefacts))
+
+
+def _doubtful_x_rays(
+    observed: Observed, patterns: Patterns, scored: Scored, trial: int, deviation: Deviation
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where a trial's X-rays fit their peak only roughly, and where they lie too far off to count."""
+    row = scored.trials.row[trial]
+    found = scored.peaks[trial]
+    doubtful = patterns.loose[row] & (scored.gains[trial] < _SURE) & (found >= 0)
+    misses = observed.energy[found] - patterns.energy[row] - deviation.at(patterns.energy[row])[0]
+    near = np.abs(misses) < _IN_PEAK * observed.fwhm[found]
+    return doubtful & near, doubtful & ~near
 
 
 @functools.cache
@@ -176,7 +171,7 @@ def _choose(scored: Scored) -> tuple[int, Candidate, list[Candidate]]:
     ]
     # Two others together may explain its peaks better than the first does.
     contest = [each for each in candidates if each.score > 0 and each.peaks & candidates[0].peaks][:_RIVALS]
-    chances = _chances(contest) if len(contest) > 1 else [1.0]
+    chances = chances_among(contest) if len(contest) > 1 else [1.0]
     chosen = next(
         each for each, chance in zip(contest, chances, strict=True) if chance >= min(max(chances), 0.5)
     )
@@ -268,26 +263,8 @@ def confidences(observed: Observed, outcome: Outcome) -> list[dict[str, float]]:
                 Candidate(each.source, each.score - had - discounts[list(shared)].sum(), shared)
             )
         shares: dict[str, float] = {}
-        for each, chance in zip(candidates, _chances(candidates), strict=True):
+        for each, chance in zip(candidates, chances_among(candidates), strict=True):
             for member in SOURCES[each.source].members:
                 shares[member] = min(shares.get(member, 0) + chance, 1)
         result.append(shares)
     return result
-
-
-def _chances(candidates: list[Candidate]) -> list[float]:
-    """Return each one's probability, over every choice among them.
-
-    A peak that several want counts once, and each that is chosen must have a peak of its own.
-    """
-    peaks = list({peak for each in candidates for peak in each.peaks})
-    gains = np.array([[each.gains.get(peak, -np.inf) for peak in peaks] for each in candidates])
-    wants = np.isfinite(gains)
-    rest = np.array([each.score - sum(each.gains.values()) for each in candidates])
-    chosen = (np.arange(1 << len(candidates))[:, None] >> np.arange(len(candidates)) & 1).astype(float)
-    takers = chosen @ wants
-    best = np.where(chosen[:, :, None] > 0, gains, -np.inf).max(axis=1)
-    scores = chosen @ rest + np.where(takers > 0, best - _SHARING * (takers - 1), 0).sum(axis=1)
-    scores[((chosen > 0) & ((takers == 1) @ wants.T == 0)).any(axis=1)] = -np.inf
-    weights = np.exp(scores - scores.max())
-    return (weights @ chosen / weights.sum()).tolist()
