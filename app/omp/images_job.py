@@ -169,7 +169,7 @@ class ImagesJob(Job):
 
     def _show(self, update: _Update) -> None:
         self.result = update.result
-        rows, columns = update.original.picture.shape
+        rows, columns = update.original.size
         self.view.show_panels(update.panels, (rows, columns), update.original.aspect)
         self.verdict.setText(_verdict(self.result) if self.result else "")
         timing = f" · OMP took {1000 * self.result.seconds:,.0f} ms" if self.result else ""
@@ -177,7 +177,7 @@ class ImagesJob(Job):
 
 
 def _same_clip(one: SourceImage, other: SourceImage) -> bool:
-    return one.path is not None and one.path == other.path and one.picture.shape == other.picture.shape
+    return one.path is not None and one.path == other.path and one.size == other.size
 
 
 def _verdict(result: Restoration) -> str:
@@ -238,5 +238,5 @@ def _render(values: np.ndarray, original: SourceImage, known: np.ndarray | None 
     black, white = original.value_range
     levels = np.clip(np.rint((values - black) * (255 / (white - black))), 0, 255).astype(np.uint8)
     if known is not None:
-        levels = np.where(known[..., None], levels[..., None], _MISSING_COLOUR)
+        levels = np.where(known[..., None], np.atleast_3d(levels), _MISSING_COLOUR)
     return image_of(levels)

@@ -20,6 +20,11 @@ def legend(colours: dict[str, str]) -> str:
     return " &nbsp;&nbsp; ".join(f"<span style='color: {colours[name]}'>{name}</span>" for name in colours)
 
 
+def degrees(value: complex) -> str:
+    """Return the phase of a complex number."""
+    return f"{round(np.angle(value, deg=True))}°".replace("-", "−")
+
+
 class Plot(pg.PlotWidget):
     """A plot. With `zooms`, the wheel and dragging act along x, and a double-click shows all."""
 

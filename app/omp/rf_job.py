@@ -62,9 +62,9 @@ class RfJob(Job):
         self.pulse_button = self.button("", "One row or column, sampled like the lines.", self._toggle_pulse)
         sources = even_row(
             self.button("Simulate", "A line in which two echoes overlap.", self.open_example),
-            self.button("Open…", "One line per column.", self._choose_lines),
+            self.button("Open…", "RF or IQ: one line per column, or a scanner's file.", self._choose_lines),
         )
-        rate = self.form(self.settings, "sampling_rate")
+        rate = self.form(self.settings, "sampling_rate", "sound_speed")
         groups = (
             (heading("LINES"), sources, self._simulation, self._orientation, self.scrubber, rate),
             (heading("PULSE"), self._band, self.pulse_button),
@@ -128,7 +128,9 @@ class RfJob(Job):
         return Export("reflectors", TABLE_SUFFIXES, lambda path: write_echoes(path, echoes, inputs))
 
     def _choose_lines(self) -> None:
-        self.choose_file("Open RF lines", ARRAY_FILES, lambda path: self.read(read_arrays(path)), self.load)
+        self.choose_file(
+            "Open RF lines", ARRAY_FILES, lambda path: self.read(rf_lines.read_line_arrays(path)), self.load
+        )
 
     def _apply_settings(self, settings: EchoSettings) -> None:
         transposed = settings.lines_in != self._lines_in
@@ -157,7 +159,8 @@ class RfJob(Job):
         self.shown = result
         echoes = result.trace.echoes
         self.view.show_trace(result.trace)
-        self.suggest(sampling_rate=echoes.rate, frequency=echoes.frequency, bandwidth=echoes.bandwidth)
+        frequency = None if echoes.lines.is_iq else echoes.frequency
+        self.suggest(sampling_rate=echoes.rate, frequency=frequency, bandwidth=echoes.bandwidth)
         samples, lines = echoes.lines.values.shape
         size = f"{lines:,} lines of {samples:,} samples" if lines > 1 else f"{samples:,} samples"
         width = echoes.depth(echoes.pulse.width)

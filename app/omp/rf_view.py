@@ -5,12 +5,13 @@ import pyqtgraph as pg
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame
 
-from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, MEASURED, TRUTH, Plot, Stems, legend
+from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, MEASURED, TRUTH, Plot, Stems, degrees, legend
 from echolume.app.widgets.layout import fill_column
 from echolume.reconstruction.echoes import Echoes
-from echolume.reconstruction.pulses import Reflectors
+from echolume.reconstruction.pulses import Reflectors, analytic
 
 _MAX_ECHOES_DRAWN = 30
+_MAX_PHASES_SHOWN = 12
 _DETAIL_MARGIN = 3  # In pulse widths.
 
 
@@ -18,17 +19,16 @@ class Trace:
     """One line's curves. Make it off the GUI thread."""
 
     def __init__(self, echoes: Echoes, line: int) -> None:
-        from scipy.signal import hilbert
-
         self.echoes = echoes
         self.found = echoes.reflectors[line]
-        self.measured = echoes.measured(line)
+        measured = echoes.measured(line)
+        self.measured = measured.real  # Of IQ lines, I is drawn.
         self.depths = echoes.depth(np.arange(len(self.measured)))
-        self.fitted = echoes.fitted(line)
-        self.envelope = np.abs(hilbert(self.measured))
+        self.fitted = echoes.fitted(line).real
+        self.envelope = np.abs(analytic(measured))
         step = max(len(echoes.pulse.times) // 80, 1)
         self.pulse_depths = echoes.depth(echoes.pulse.times[::step])  # Relative to its reflector.
-        self.pulse_envelope = np.abs(hilbert(echoes.pulse.values))[::step]
+        self.pulse_envelope = np.abs(echoes.pulse.values)[::step]
 
 
 class RfView(QFrame):
@@ -48,8 +48,9 @@ class RfView(QFrame):
         self.each_echo = self.detail.add_curve(FOUND, connect="finite", fillLevel=0, brush=fill)
         self.truths = [Stems(plot, TRUTH, rings=True) for plot in self._plots]
         self.found = [Stems(plot, FOUND) for plot in self._plots]
-        names = {"Measured": MEASURED, "Its envelope": BRIGHT, "Fitted": FITTED, "Each echo apart": FOUND}
-        self.detail.set_caption(legend(names))
+        self.phases = [pg.TextItem(color=FOUND, anchor=(0.5, 1.1)) for _ in range(_MAX_PHASES_SHOWN)]
+        for label in self.phases:
+            self.detail.addItem(label, ignoreBounds=True)
         layout = fill_column(self, spacing=0)
         layout.addWidget(self.overview, 2)
         layout.addWidget(self.detail, 3)
@@ -65,20 +66,25 @@ class RfView(QFrame):
         truth = echoes.lines.truth or Reflectors(np.zeros(0), np.zeros(0))
         for index, plot in enumerate(self._plots):
             self.measured[index].setData(trace.depths, trace.measured)
-            self.found[index].show(echoes.depth(trace.found.positions), trace.found.amplitudes)
-            self.truths[index].show(echoes.depth(truth.positions), truth.amplitudes)
+            self.found[index].show(echoes.depth(trace.found.positions), np.abs(trace.found.amplitudes))
+            self.truths[index].show(echoes.depth(truth.positions), np.abs(truth.amplitudes))
             plot.set_x_limits(0, trace.depths[-1])
-        self.overview.fit_y(trace.measured, trace.found.amplitudes, truth.amplitudes)
+        self.overview.fit_y(trace.measured, np.abs(trace.found.amplitudes), np.abs(truth.amplitudes))
         self.fitted.setData(trace.depths, trace.fitted)
         self.envelope.setData(trace.depths, trace.envelope)
         self.region.setBounds((0, trace.depths[-1]))
-        names = {"Measured": MEASURED}
+        names = {"Measured, I" if echoes.lines.is_iq else "Measured": MEASURED}
+        self.detail.set_caption(
+            legend(names | {"Envelope": BRIGHT, "Fitted": FITTED, "Each echo, and its phase": FOUND})
+        )
         margin = _DETAIL_MARGIN * echoes.pulse.width
         if echoes.lines.truth:
             names["○ Truth"] = TRUTH
             close_pair = truth.positions[:2]
             self._enlarge(echoes, close_pair.min() - margin, close_pair.max() + margin)
-        elif not earlier or earlier.echoes.lines is not echoes.lines or earlier.echoes.rate != echoes.rate:
+        elif (
+            not earlier or earlier.echoes.lines is not echoes.lines or earlier.depths[-1] != trace.depths[-1]
+        ):
             strongest = int(trace.envelope.argmax())
             self._enlarge(echoes, strongest - 2 * margin, strongest + 2 * margin)
         names[f"● {len(trace.found.positions):,} reflectors found"] = FOUND
@@ -101,7 +107,14 @@ class RfView(QFrame):
         near = (depths > low - trace.pulse_depths[-1]) & (depths < high - trace.pulse_depths[0])
         drawn = near & (np.count_nonzero(near) <= _MAX_ECHOES_DRAWN)
         x = depths[drawn, None] + np.append(trace.pulse_depths, np.nan)
-        y = amplitudes[drawn, None] * np.append(trace.pulse_envelope, np.nan)
+        y = np.abs(amplitudes[drawn, None]) * np.append(trace.pulse_envelope, np.nan)
         self.each_echo.setData(x.ravel(), y.ravel(), connect="finite")
         visible = slice(*np.searchsorted(trace.depths, (low, high)))
-        self.detail.fit_y(trace.measured[visible], trace.envelope[visible], amplitudes[near])
+        self.detail.fit_y(trace.measured[visible], trace.envelope[visible], 1.08 * np.abs(amplitudes[near]))
+        labelled = np.flatnonzero(near) if np.count_nonzero(near) <= len(self.phases) else []
+        for label in self.phases:
+            label.hide()
+        for label, index in zip(self.phases, labelled, strict=False):
+            label.setText(degrees(amplitudes[index]))
+            label.setPos(depths[index], abs(amplitudes[index]))
+            label.show()

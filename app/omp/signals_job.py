@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.app.omp.coefficient_table import CoefficientTable
+from echolume.app.omp.fit_view import PART
 from echolume.app.omp.job import ARRAY_FILES, Export, Job, Scrubber
+from echolume.app.omp.plots import FOUND
 from echolume.app.omp.signals_view import SignalsView
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
-from echolume.app.widgets.settings_form import SettingsModel
+from echolume.app.widgets.settings_form import ChoiceControl, SettingsModel
 from echolume.backends import get_backend
 from echolume.errors import InputError
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays, read_arrays
@@ -17,16 +20,20 @@ from echolume.reconstruction.exports import TABLE_SUFFIXES, write_map, write_rec
 from echolume.reconstruction.problems import GENERATED_NAME, Problem, make_problem, problem_from
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
 from echolume.reconstruction.signals import MAP_CELLS, Reconstruction, Steps, map_settings, phase_map, recover
+from echolume.sparse.doubts import Doubt
 
 _ROLES = {"dictionary": DICTIONARY_NAMES, "measurements": MEASUREMENT_NAMES}
+_LONGEST_NAME = 200
 
 
 class SignalResult(NamedTuple):
     source: Problem | ProblemSettings
     stop: StopSettings
     reconstruction: Reconstruction
-    steps: Steps
     device: str
+    signal: int
+    steps: Steps
+    doubts: list[Doubt]
 
 
 class ProblemFiles(NamedTuple):
@@ -44,7 +51,7 @@ class SignalsJob(Job):
         super().__init__(tab, backend)
         self.view = SignalsView()
         self.scrubber = self.view.step
-        self.zoomable = [self.view.coefficients, self.view.signal]
+        self.zoomable = [self.view.coefficients, self.view.signal, self.view.fit.curves]
         self.map_runner = tab.threads.runner("omp", backend)
         self.runners.append(self.map_runner)
         self.problem = SettingsModel(self, ProblemSettings())
@@ -58,6 +65,12 @@ class SignalsJob(Job):
         self._file_names = note()
         self._file_names.hide()
         self._generator = self.form(self.problem, "m", "n", "k", "noise", "seed", "matrix", "basis")
+        self.signal_name = note()
+        self.part = ChoiceControl(PART)
+        self.warning = note()
+        self.warning.setStyleSheet(f"color: {FOUND};")
+        self.table = CoefficientTable()
+        self._own_data = (heading("COEFFICIENTS"), self.warning, self.table)
         map_tip = "Tries 12,800 problems with this matrix, basis and noise."
         sources = even_row(
             self.button("Generate", "Make a random problem.", self.open_example),
@@ -65,16 +78,28 @@ class SignalsJob(Job):
             self.button("Measurements…", "One signal per column.", lambda: self._choose("measurements")),
         )
         groups = (
-            (heading("PROBLEM"), sources, self._file_names, self._generator, self.signal),
-            (heading("STOP"), self.form(self.stop, "sparsity", "tolerance")),
+            (
+                heading("PROBLEM"),
+                sources,
+                self._file_names,
+                self._generator,
+                self.signal,
+                self.signal_name,
+                self.part,
+            ),
+            (heading("PURSUIT"), self.form(self.stop, "sparsity", "tolerance", "until_noise", "nonnegative")),
+            self._own_data,
             (self.button("Draw the Phase Map", map_tip, self.draw_map),),
         )
-        self.panel.fill(groups, growing=())
+        self.panel.fill(groups, growing=(self.table,))
+        self._clear_fit(None)
         for signal in (self.problem.changed, self.stop.changed, self.signal.moved):
             signal.connect(lambda _: self.run())
         self.problem.changed.connect(self._update_map)
         self.runner.produced.connect(self._show)
         self.map_runner.produced.connect(self._show_map)
+        self.view.step_shown.connect(self._fill_table)
+        self.part.changed.connect(self.view.fit.show_part)
         self.view.map.picked.connect(self._try_problem)
 
     def open_example(self) -> None:
@@ -118,15 +143,17 @@ class SignalsJob(Job):
         index = self.signal.value
         earlier = self.shown if self.shown and self.shown.source == source else None
 
+        def result(found: Reconstruction, device: str) -> SignalResult:
+            return SignalResult(source, stop, found, device, index, found.steps(index), found.doubts([index]))
+
         def work(task: Task, backend: str) -> SignalResult:
             if earlier and earlier.stop == stop:
-                return earlier._replace(steps=earlier.reconstruction.steps(index))
+                return result(earlier.reconstruction, earlier.device)
             problem = earlier.reconstruction.problem if earlier else source
             if isinstance(problem, ProblemSettings):
                 problem = make_problem(problem)
             found = recover(problem, stop, backend=backend, progress=task.progress)
-            device = get_backend(found.backend).device_name()
-            return SignalResult(source, stop, found, found.steps(index), device)
+            return result(found, get_backend(found.backend).device_name())
 
         self.runner.request(work)
 
@@ -168,6 +195,7 @@ class SignalsJob(Job):
         self._loaded = problem
         self.shown = None
         self._generator.setVisible(problem is None)
+        self._clear_fit(problem)
         self.signal.reset(problem.signals.shape[1] if problem else 1)
         if problem:
             self.set_source(problem.name, problem.files[0], problem.notices)
@@ -183,7 +211,12 @@ class SignalsJob(Job):
         m, n = problem.dictionary.shape
         atoms = len(steps.support)
         k = atoms if steps.truth is None else np.count_nonzero(steps.truth)
-        self.view.show_steps(steps, problem.basis)
+        self.view.show_steps(steps, problem)
+        self.warning.setText(result.reconstruction.warning(result.doubts))
+        self.warning.setVisible(bool(result.doubts))
+        name = problem.signal_names[result.signal] if problem.signal_names else ""
+        self.signal_name.setText(name[:_LONGEST_NAME])
+        self.signal_name.setVisible(bool(name))
         self.view.map.marker.setData([m / n], [k / m])
         self.suggest(sparsity=max(atoms, 1), tolerance=float(f"{steps.residuals[-1]:.3g}"))
         if not problem.files and problem.notices != old_notices:
@@ -193,6 +226,19 @@ class SignalsJob(Job):
         dtype = result.reconstruction.code.values.dtype
         self.set_status(f"{m:,} × {n:,} · {dtype} · {atoms:,} atoms", result.device)
 
+    def _clear_fit(self, problem: Problem | None) -> None:
+        """Show the controls that this problem from files needs, with nothing in them yet."""
+        for widget in self._own_data:
+            widget.setVisible(problem is not None)
+        self.part.setVisible(problem is not None and problem.is_complex)
+        self.warning.hide()
+        self.signal_name.hide()
+        self.table.clear()
+
+    def _fill_table(self, step: int) -> None:
+        if (shown := self.shown) and shown.reconstruction.problem.files:
+            self.table.show_step(shown.reconstruction.problem, shown.steps, step, shown.doubts)
+
     def _update_map(self, settings: ProblemSettings) -> None:
         """Draw the map again, if there is one and a setting that it depends on has changed."""
         if self._map_settings and map_settings(settings) != self._map_settings:
@@ -201,7 +247,7 @@ class SignalsJob(Job):
 
     def _show_map(self, success: np.ndarray | None) -> None:
         self.success = success
-        self.view.map.show_map(success)
+        self.view.show_map(success)
 
     def _try_problem(self, m_over_n: float, k_over_m: float) -> None:
         if self._loaded is None:

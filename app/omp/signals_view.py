@@ -4,12 +4,13 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout
 
+from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.job import Scrubber
 from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, TRUTH, Plot, Stems, legend
 from echolume.app.widgets.plot_axes import CountAxis
-from echolume.reconstruction.problems import synthesise
+from echolume.reconstruction.problems import Problem, synthesise
 from echolume.reconstruction.signals import Steps
 
 
@@ -51,12 +52,15 @@ _TEXT = "#8793a0"
 
 
 class SignalsView(QFrame):
+    step_shown = Signal(int)
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("welcome")
         self._steps: Steps | None = None
         self._basis = "samples"
         self.coefficients = Plot("Atom", "Coefficient", zooms=True)
+        self.fit = FitView(self)
         self.signal = Plot("Sample", "Signal", zooms=True)
         self.residual = Plot("Step", "Residual", axisItems={"left": CountAxis("left", logarithmic=True)})
         self.map = MapPlot()
@@ -75,26 +79,51 @@ class SignalsView(QFrame):
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(0)
-        full_width: tuple[QWidget, ...] = (self.coefficients, self.signal, self.step)
-        for row, widget in enumerate(full_width):
-            self._grid.addWidget(widget, row, 0, 1, 2)
-        for column, plot in enumerate((self.residual, self.map)):
-            self._grid.addWidget(plot, 3, column)
-            self._grid.setColumnStretch(column, 1)
-        self._grid.setRowStretch(0, 1)
-        self._grid.setRowStretch(3, 1)
+        self._from_files = False
+        self._lay_out()
         self.step.moved.connect(self._show_step)
 
-    def show_steps(self, steps: Steps, basis: str) -> None:
+    def show_map(self, success: np.ndarray | None) -> None:
+        self.map.show_map(success)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """The user's own data gets its fit at the top, and the map only once that is drawn."""
+        grid = self._grid
+        with_map = not self._from_files or self.map.image.image is not None
+        top = self.fit if self._from_files else self.coefficients
+        bottom = [self.coefficients, self.residual] if self._from_files else [self.residual]
+        if with_map:
+            bottom.append(self.map)
+        while grid.count():
+            grid.takeAt(0)
+        for row, widget in enumerate((top, self.signal, self.step)):
+            grid.addWidget(widget, row, 0, 1, len(bottom))
+        for column, plot in enumerate(bottom):
+            grid.addWidget(plot, 3, column)
+        for column in range(3):
+            grid.setColumnStretch(column, int(column < len(bottom)))
+        for row, stretch in enumerate((4 if self._from_files else 2, 2 * (self._basis != "samples"), 0, 2)):
+            grid.setRowStretch(row, stretch)
+        self.fit.setVisible(self._from_files)
+        self.signal.setVisible(self._basis != "samples")
+        self.map.setVisible(with_map)
+
+    def show_steps(self, steps: Steps, problem: Problem) -> None:
+        basis = problem.basis
         self._steps = steps
-        self._basis = basis
+        if (basis, bool(problem.files)) != (self._basis, self._from_files):
+            self._basis = basis
+            self._from_files = bool(problem.files)
+            self._lay_out()
+        if self._from_files:
+            self.fit.show_signal(steps, problem.axis)
+        self.coefficients.setLabel("left", "Magnitude" if problem.is_complex else "Coefficient")
         truth = np.zeros(0) if steps.truth is None else steps.truth
         count = len(steps.support)
-        self.truth.show(np.flatnonzero(truth), truth[truth != 0])
+        self.truth.show(np.flatnonzero(truth), self._heights(truth[truth != 0]))
         self.coefficients.set_x_limits(-0.01 * steps.size - 0.5, 1.01 * steps.size - 0.5)
-        self.coefficients.fit_y(truth, steps.values)
-        self.signal.setVisible(basis != "samples")
-        self._grid.setRowStretch(1, 0 if basis == "samples" else 1)
+        self.coefficients.fit_y(self._heights(truth), self._heights(steps.values))
         if basis != "samples":
             true_signal = synthesise(truth, basis)
             self.true_signal.setData(true_signal)
@@ -109,7 +138,9 @@ class SignalsView(QFrame):
     def _show_step(self, step: int) -> None:
         if (steps := self._steps) is None:
             return
-        self.found.show(steps.support[:step], steps.values[step, :step])
+        self.found.show(steps.support[:step], self._heights(steps.values[step, :step]))
+        if self._from_files:
+            self.fit.show_step(step)
         if self._basis != "samples":
             self.found_signal.setData(synthesise(steps.coefficients(step), self._basis))
         self._step_marker.setData([step], [self.history.getData()[1][step]])
@@ -121,6 +152,11 @@ class SignalsView(QFrame):
             score = f"{right:,} of {total:,} found, {step - right:,} false, error {_percent(error)}"
             names = {"○ Truth": TRUTH, **names, score: BRIGHT}
         self.coefficients.set_caption(legend(names))
+        self.step_shown.emit(step)
+
+    def _heights(self, values: np.ndarray) -> np.ndarray:
+        is_complex = self._steps is not None and np.iscomplexobj(self._steps.values)
+        return np.abs(values) if is_complex else values.real
 
 
 def _percent(value: float) -> str:

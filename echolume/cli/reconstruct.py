@@ -1,5 +1,6 @@
 """`echolume reconstruct`."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -20,9 +21,11 @@ from echolume.reconstruction.echoes import find_echoes
 from echolume.reconstruction.images import restore
 from echolume.reconstruction.problems import make_problem, problem_from
 from echolume.reconstruction.settings import EchoSettings, ImageSettings, ProblemSettings, StopSettings
-from echolume.reconstruction.signals import MAP_CELLS, phase_map, recover
+from echolume.reconstruction.signals import MAP_CELLS, Reconstruction, phase_map, recover
 from echolume.reconstruction.source_image import example_image, read_image, read_mask
 from echolume.sparse.engine import Progress
+
+_MOST_CHECKED = 200  # Signals, for atoms that are too alike.
 
 
 class _Request(NamedTuple):
@@ -45,6 +48,7 @@ def _run_signals(request: _Request, progress: Progress) -> str:
     stop = settings_from(StopSettings, request.flags)
     reconstruction = recover(problem, stop, backend=request.backend, progress=progress)
     exports.write_reconstruction(request.output, reconstruction)
+    _warn_of_alike_atoms(reconstruction)
     code = reconstruction.code
     summary = f"{code.counts.max():,} atoms, residual {code.residuals[-1].max():.3g}"
     if len(code.counts) > 1:
@@ -52,6 +56,21 @@ def _run_signals(request: _Request, progress: Progress) -> str:
     if (truth := problem.truth) is not None and truth.any():
         summary += f", error {np.linalg.norm(code.dense() - truth) / np.linalg.norm(truth):.3g}"
     return summary
+
+
+def _warn_of_alike_atoms(reconstruction: Reconstruction) -> None:
+    total = len(reconstruction.code.counts)
+    checked = range(0, total, math.ceil(total / _MOST_CHECKED))
+    if not (doubts := reconstruction.doubts(checked)):
+        return
+    first = doubts[0].signal
+    warning = reconstruction.warning([doubt for doubt in doubts if doubt.signal == first])
+    if total > 1:
+        names = reconstruction.problem.signal_names
+        count = len({doubt.signal for doubt in doubts})
+        example = (names and names[first]) or f"signal {first}"
+        warning = f"In {count:,} of the {len(checked):,} signals checked, such as {example}: {warning}"
+    print_message(warning)
 
 
 def _run_map(request: _Request, progress: Progress) -> str:
@@ -82,7 +101,8 @@ def _run_rf(request: _Request, progress: Progress) -> str:
     if request.source is None:
         lines, settings = rf_lines.simulate(settings, pulse)
     else:
-        lines = rf_lines.lines_from(read_arrays(request.source), settings.lines_in)
+        arrays = rf_lines.read_line_arrays(request.source, request.frame - 1)
+        lines = rf_lines.lines_from(arrays, settings.lines_in)
         if not (settings.sampling_rate or lines.rate):
             raise InputError(
                 f"{request.source}: it has neither a number named fs nor evenly spaced times with a unit, "
@@ -92,8 +112,10 @@ def _run_rf(request: _Request, progress: Progress) -> str:
     echoes = find_echoes(lines, settings, pulse, backend=request.backend, progress=progress)
     exports.write_echoes(request.output, echoes)
     band = f", {echoes.bandwidth:.0%} wide" if echoes.bandwidth else ""
-    count = sum(len(line.positions) for line in echoes.reflectors)
-    return f"{count:,} reflectors; the pulse is {echoes.frequency:.3g} MHz{band}"
+    pulse_text = f"{echoes.frequency:.3g} MHz{band}"
+    if lines.is_iq and not band:
+        pulse_text = f"{echoes.pulse.width / echoes.rate:.3g} µs long"
+    return f"{len(echoes):,} reflectors; the pulse is {pulse_text}; depths are for {echoes.sound_speed:g} m/s"
 
 
 class _Job(NamedTuple):
@@ -112,7 +134,7 @@ _RF_FLAGS = {*parameters_of(EchoSettings), "pulse"}
 _JOBS = {
     "image": _Job(_run_image, _IMAGE_FLAGS | {"frame"}, _IMAGE_FLAGS),
     "signals": _Job(_run_signals, _STOP_FLAGS | {"dictionary"}, _STOP_FLAGS | _PROBLEM_FLAGS),
-    "rf": _Job(_run_rf, _RF_FLAGS - {"separation", "noise", "seed"}, _RF_FLAGS - {"lines_in"}),
+    "rf": _Job(_run_rf, _RF_FLAGS - {"separation", "noise", "seed"} | {"frame"}, _RF_FLAGS - {"lines_in"}),
     "map": _Job(_run_map, set(), {"matrix", "basis", "noise", "seed"}),
 }
 _INPUT_HELP = "Measurements, a picture or RF lines. Without it, an example is used."
@@ -131,7 +153,9 @@ def reconstruct(
     job: Annotated[str | None, option("NAME", _JOB_HELP)] = None,
     dictionary: Annotated[Path | None, option("FILE", "One atom per column, unless INPUT holds it.")] = None,
     mask: Annotated[Path | None, option("FILE", "A picture in which the missing pixels are white.")] = None,
-    frame: Annotated[int | None, option("N", "The frame of a clip, counted from 1.")] = None,
+    frame: Annotated[
+        int | None, option("N", "The frame of a clip or of a scanner's lines, counted from 1.")
+    ] = None,
     pulse: Annotated[Path | None, option("FILE", "A recorded pulse, at the lines' sampling rate.")] = None,
     backend: Backend = "auto",
     **flags: object,
@@ -156,8 +180,10 @@ def reconstruct(
 
 def _guess_job(source: Path | None, given: set[str]) -> str:
     for job in ("signals", "image", "rf"):
-        if (given - {"seed", "noise"}) & _JOBS[job].flags(source):
+        if (given - {"seed", "noise", "frame"}) & _JOBS[job].flags(source):
             return job
+    if "frame" in given and source:
+        return "image"
     if source is None:
         return "signals"
     with errors_prefixed(str(source)):

@@ -1,64 +1,167 @@
-"""Recovering the reflectors along RF lines, with a dictionary of shifted pulses.
+"""Recovering the reflectors along RF or IQ lines: for each echo, its position, amplitude and phase."""
 
-Lines are cut into overlapping windows that share one small dictionary, so the time grows with their length.
-"""
-
+import functools
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from echolume.backends import Backend, get_backend, is_device_array, on_host
+from echolume.contract.echoes import EchoPlan
 from echolume.errors import InputError
+from echolume.gpu_memory_errors import explains_full_gpu
+from echolume.reconstruction.inputs import finite_array
 from echolume.reconstruction.progress import no_progress
-from echolume.reconstruction.pulses import Pulse, Reflectors, estimate_pulse, noise_level
-from echolume.reconstruction.rf_lines import Lines, same_rate
+from echolume.reconstruction.pulses import Band, Pulse, Reflectors, centred, estimate_pulse, noise_level
+from echolume.reconstruction.rf_lines import MIN_SAMPLES, Lines, same_rate
 from echolume.reconstruction.settings import EchoSettings
-from echolume.reconstruction.signals import truncate_code
-from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
-from echolume.sparse.planning import Shape, choose_backend
 
-_SPEED_OF_SOUND = 1.54  # mm/µs, in soft tissue.
-_SHIFTS_PER_PERIOD = 48
-_MAX_SHIFTS_PER_WIDTH = 100
 _NOISE_SIGMAS = 5.0
-_WINDOWS_PER_BATCH = 256
-_PAIR_DISTANCE = 2.0  # In pulse widths.
-_MIN_PIVOT = 0.05
-_SPECKLE_SHARE = 0.75  # A window with echoes along more of its length has no pairs to resolve.
+_SAMPLES_PER_BATCH = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 Samples = TypeVar("Samples", float, np.ndarray)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Echoes:
-    """The reflectors of each line, and the pulse that they were found with."""
+    """The echoes of some lines. Each array has an entry for each echo, in order of line and of depth.
 
-    lines: Lines
-    pulse: Pulse
-    rate: float  # MHz.
-    bandwidth: float | None  # None for a recorded pulse.
-    reflectors: list[Reflectors]
+    Attributes
+    ----------
+    line : which line it is in, from 0.
+    sample, time_us, depth_mm : where its envelope peaks, from the line's first sample.
+    amplitude : the height of its envelope, in the lines' units.
+    phase_deg : how far its phase leads the pulse's, from −180 to 180. An inverted echo has ±180.
+    rate, frequency : the sampling rate and the pulse's frequency, in MHz.
+    bandwidth : the pulse's, as a share of its frequency; None if it was recorded, or is estimated from IQ.
+    sound_speed : in m/s.
+    """
+
+    lines: Lines = field(repr=False)
+    pulse: Pulse = field(repr=False)
+    reflectors: list[Reflectors] = field(repr=False)  # Of each line.
+    rate: float
+    frequency: float
+    bandwidth: float | None
+    sound_speed: float
     backend: str
 
+    def __len__(self) -> int:
+        return len(self.line)
+
+    @functools.cached_property
+    def line(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.reflectors)), [len(line.positions) for line in self.reflectors])
+
+    @functools.cached_property
+    def sample(self) -> np.ndarray:
+        return np.concatenate([line.positions for line in self.reflectors])
+
     @property
-    def frequency(self) -> float:
-        """The pulse's, in MHz."""
-        return self.pulse.frequency * self.rate
+    def time_us(self) -> np.ndarray:
+        return self.sample / self.rate
 
-    def measured(self, line: int) -> np.ndarray:
+    @property
+    def depth_mm(self) -> np.ndarray:
+        return self.depth(self.sample)
+
+    @functools.cached_property
+    def amplitude(self) -> np.ndarray:
+        return np.concatenate([np.abs(line.amplitudes) for line in self.reflectors])
+
+    @functools.cached_property
+    def phase_deg(self) -> np.ndarray:
+        return np.concatenate([np.angle(line.amplitudes, deg=True) for line in self.reflectors])
+
+    def measured(self, line: int = 0) -> np.ndarray:
         """Return a line without the converter's offset."""
-        return _centred(self.lines.values[:, line])
+        return centred(self.lines.values[:, line])
 
-    def fitted(self, line: int) -> np.ndarray:
-        return self.pulse.echoes(self.reflectors[line], len(self.lines.values))
+    def fitted(self, line: int = 0) -> np.ndarray:
+        """Return the sum of a line's echoes."""
+        values = self.pulse.echoes(self.reflectors[line], len(self.lines.values))
+        return values if self.lines.is_iq else values.real
 
     def depth(self, samples: Samples) -> Samples:
         """Convert samples to mm."""
-        return samples / self.rate * _SPEED_OF_SOUND / 2
+        return samples / self.rate * (self.sound_speed / 1000) / 2
 
 
+def separate_echoes(
+    lines: ArrayLike,
+    *,
+    sampling_rate: float,
+    frequency: float | None = None,
+    bandwidth: float | None = None,
+    pulse: ArrayLike | None = None,
+    sound_speed: float = EchoSettings.sound_speed,
+    dynamic_range: float = EchoSettings.dynamic_range,
+    pairs: bool = EchoSettings.pairs,
+    backend: str = "auto",
+    progress: Progress = no_progress,
+) -> Echoes:
+    """Find each echo along some lines, also where echoes overlap, with its position, amplitude and phase.
+
+    Parameters
+    ----------
+    lines : NumPy or CuPy array, (samples,) or (samples, lines). Real numbers are RF, and complex ones IQ.
+    sampling_rate : in MHz.
+    frequency, bandwidth : a Gaussian pulse's centre in MHz, and its band at −6 dB as a share of that. They
+        are estimated from the lines unless given.
+    pulse : in their place, the samples of a recorded pulse, at the lines' rate.
+    sound_speed : in m/s. Only the depths depend on it.
+    dynamic_range : echoes this many dB below the strongest of their line are ignored, as are those in noise.
+    pairs : whether to also try each echo as two, outside speckle.
+    backend : "auto", "cpu" or "cuda".
+
+    Returns
+    -------
+    `Echoes`, whose arrays are NumPy's.
+
+    Examples
+    --------
+    >>> def echo(time_us, phase_deg):
+    ...     t = np.arange(400) / 40 - time_us
+    ...     return np.exp(-32.15 * t**2) * np.cos(2 * np.pi * 5 * t + np.radians(phase_deg))
+    >>> line = echo(4.0, 90) + 0.5 * echo(4.2, -30)
+    >>> found = separate_echoes(line, sampling_rate=40, frequency=5, bandwidth=0.6)
+    >>> found.time_us.round(2).tolist(), found.amplitude.round(2).tolist(), found.phase_deg.round().tolist()
+    ([4.0, 4.2], [1.0, 0.5], [90.0, -30.0])
+    """
+    if sampling_rate is None:
+        raise InputError("sampling_rate must be given, in MHz")
+    settings = EchoSettings(
+        sampling_rate=sampling_rate,
+        frequency=frequency,
+        bandwidth=bandwidth,
+        sound_speed=sound_speed,
+        dynamic_range=dynamic_range,
+        pairs=pairs,
+    )
+    values = finite_array(lines, "lines")
+    if values.ndim not in (1, 2) or len(values) < MIN_SAMPLES or not values.size:
+        raise InputError(
+            f"the lines must have the shape (samples,) or (samples, lines), with at least {MIN_SAMPLES} "
+            f"samples, not {values.shape}"
+        )
+    recorded = None
+    if pulse is not None:
+        samples = finite_array(pulse, "pulse").squeeze()
+        if frequency or bandwidth:
+            raise InputError("give either a recorded pulse, or a frequency and a bandwidth")
+        if samples.ndim != 1 or not samples.size:
+            raise InputError(f"a pulse is one row or column, and this has the shape {samples.shape}")
+        recorded = Pulse.recorded(samples)
+    if backend == "auto" and is_device_array(lines):
+        backend = "cuda"
+    given = Lines(name="lines", values=values.reshape(len(values), -1), rate=None)
+    return find_echoes(given, settings, recorded, backend=backend, progress=progress)
+
+
+@explains_full_gpu
 def find_echoes(
     lines: Lines,
     settings: EchoSettings,
@@ -73,149 +176,73 @@ def find_echoes(
         raise InputError(f"{lines.name}: it does not state its sampling rate, as a number named fs; give it")
     if pulse and pulse.rate and not same_rate(pulse.rate, rate):
         raise InputError(f"the pulse is sampled at {pulse.rate:g} MHz, and the lines at {rate:g} MHz")
+    if pulse and lines.is_iq and not pulse.from_iq:
+        raise InputError("the lines are complex (IQ), so the recorded pulse must be complex too")
+    if pulse and not lines.is_iq and pulse.from_iq:
+        raise InputError("the lines are real (RF), so the recorded pulse must be real too")
     bandwidth = None
     if pulse is None:
-        if settings.frequency and settings.bandwidth:
-            frequency, bandwidth = settings.frequency / rate, settings.bandwidth
-        else:
-            estimate = estimate_pulse(lines.values)
-            frequency = settings.frequency / rate if settings.frequency else estimate.frequency
-            bandwidth = settings.bandwidth or estimate.bandwidth
-        pulse = Pulse.gaussian(frequency, bandwidth)
-    pursuit = _WindowedPursuit(lines.values, pulse, settings, backend)
-    total = lines.values.shape[1]
-    batch = max(_WINDOWS_PER_BATCH // pursuit.windows_per_line, 1)
-    reflectors = []
-    for first in range(0, total, batch):
-        progress(first, total)
-        values = lines.values[:, first : first + batch]
-        reflectors += pursuit.reflectors(values, lambda *_, done=first: progress(done, total))
-    backend = pursuit.coder.backend
+        band = _band(lines, settings, rate)
+        pulse = Pulse.of_band(band)
+        centre = settings.frequency or (None if lines.is_iq else band.frequency * rate)
+        bandwidth = band.span * rate / centre if centre else None
+    device = get_backend(backend, prefer_gpu=False)
     return Echoes(
-        lines=lines, pulse=pulse, rate=rate, bandwidth=bandwidth, reflectors=reflectors, backend=backend
+        lines=lines,
+        pulse=pulse,
+        reflectors=_search(lines, pulse, settings, device, progress),
+        rate=rate,
+        frequency=settings.frequency if bandwidth and settings.frequency else pulse.frequency * rate,
+        bandwidth=bandwidth,
+        sound_speed=settings.sound_speed,
+        backend=device.name,
     )
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - values.mean(axis=0, dtype=float)
+def _band(lines: Lines, settings: EchoSettings, rate: float) -> Band:
+    """Return the band that is set, with what is not set estimated."""
+    frequency = settings.frequency / rate if settings.frequency else None
+    span = frequency * settings.bandwidth if frequency and settings.bandwidth else None
+    if lines.is_iq:  # How much of the frequency is left in IQ is always estimated.
+        if settings.bandwidth and not frequency:
+            raise InputError("for IQ lines, give the pulse's frequency along with its bandwidth")
+        estimate = estimate_pulse(lines.values, span)
+        return Band(estimate.frequency, span or estimate.span)
+    if frequency and span:
+        return Band(frequency, span)
+    estimate = estimate_pulse(lines.values)
+    frequency = frequency or estimate.frequency
+    return Band(frequency, frequency * (settings.bandwidth or estimate.span / estimate.frequency))
 
 
-class _Fit(NamedTuple):
-    support: np.ndarray
-    values: np.ndarray
-
-
-class _WindowedPursuit:
-    """Each window gives the reflectors in its core. Its margins hold the echoes that reach into that."""
-
-    def __init__(self, lines: np.ndarray, pulse: Pulse, settings: EchoSettings, backend: str) -> None:
-        self._settings = settings
-        self._noise = noise_level(lines, pulse)
-        self._margin = 2 * pulse.reach
-        self._core = max(4 * pulse.reach, 32)
-        self.windows_per_line = math.ceil(len(lines) / self._core)
-        size = self._core + 2 * self._margin
-        step = min(1 / (_SHIFTS_PER_PERIOD * pulse.frequency), pulse.width / 16)
-        step = max(step, pulse.width / _MAX_SHIFTS_PER_WIDTH)
-        self._atoms_per_width = pulse.width / step
-        self._positions = np.arange(-pulse.width / 2, size + pulse.width / 2, step)
-        shifted = pulse.at(np.arange(size) - self._positions[:, None])
-        self._norms = np.maximum(np.linalg.norm(shifted, axis=1), 1e-12)
-        self._atoms = shifted / self._norms[:, None]  # Unit rows, in order of position.
-        self._max_steps = math.ceil(3 * size / pulse.width)
-        batch = self.windows_per_line * lines.shape[1]
-        work = Shape(size, len(shifted), batch, self._max_steps, masked=False)
-        self.coder = SparseCoder(self._atoms.T, backend=choose_backend(backend, work, on_device=False).name)
-        self._gram = self._atoms @ self._atoms.T
-
-    def reflectors(self, lines: np.ndarray, progress: Progress) -> list[Reflectors]:
-        lines = _centred(lines)
-        size = self._atoms.shape[1]
-        per_line = self.windows_per_line
-        padded = np.pad(lines, ((self._margin, size), (0, 0)))
-        windows = np.lib.stride_tricks.sliding_window_view(padded, size, axis=0)[:: self._core][:per_line]
-        windows = windows.transpose(2, 1, 0).reshape(size, -1)
-        faintest = np.abs(lines).max(axis=0) * self._norms.max() * 10 ** (-self._settings.dynamic_range / 20)
-        # An atom is kept only if it takes this much from the squared residual.
-        min_gains = np.maximum(faintest, _NOISE_SIGMAS * self._noise).repeat(per_line) ** 2
-        energies = np.maximum(np.sum(windows**2, axis=0), 1e-300)
-        tolerances = np.sqrt(np.minimum(min_gains / energies, 1))
-        code = self.coder.encode(windows, sparsity=self._max_steps, tolerance=tolerances, progress=progress)
-        significant = -np.diff(code.residuals**2, axis=0) * energies > min_gains
-        steps = (significant * np.arange(1, len(significant) + 1)[:, None]).max(axis=0)
-        code = truncate_code(self.coder, windows, code, steps, progress)
-        found = []
-        for index, count in enumerate(code.counts):
-            progress(index, len(steps))
-            fit = _Fit(code.support[:count, index], code.values[:count, index])
-            if self._settings.pairs and count > 1:
-                fit = self._resolve_pairs(windows[:, index], fit, min_gains[index])
-            order = np.argsort(fit.support)
-            atoms = fit.support[order]
-            start = index % per_line * self._core - self._margin
-            found.append(Reflectors(start + self._positions[atoms], fit.values[order] / self._norms[atoms]))
-        return [self._join(found[at : at + per_line], len(lines)) for at in range(0, len(found), per_line)]
-
-    def _resolve_pairs(self, window: np.ndarray, greedy: _Fit, min_gain: float) -> _Fit:
-        """Return the better of OMP's `greedy` fit and that of a second pursuit, for echoes that overlap.
-
-        OMP's first pick falls between two close reflectors, and further atoms only correct that error. So the
-        second pursuit chooses each new atom together with its neighbour, from all the pairs around them.
-        """
-        atoms, gram, width = self._atoms, self._gram, self._atoms_per_width
-        samples = max(round(width * len(window) / len(atoms)), 1)
-        if np.mean(np.convolve(window**2, np.ones(samples), "same") > 2 * min_gain) > _SPECKLE_SHARE:
-            return greedy
-        middle = len(atoms) // 2
-        # A reflector between two atoms leaves this share of its echo, which a second atom could take.
-        off_grid = 0.4 * (1 - gram[middle, middle + 1] ** 2)
-        first_products = atoms @ window
-        support, values = np.zeros(0, int), np.zeros(0)
-        allowed = np.ones(len(atoms))
-        for _ in greedy.support:
-            products = first_products - values @ gram[support]
-            best = int(np.argmax(np.abs(products) * allowed))
-            if (products[best] * allowed[best]) ** 2 < min_gain:
-                break
-            chosen = np.array([best])
-            distances = np.abs(support - best)
-            if (distances < _PAIR_DISTANCE * width).any():
-                nearest = distances.argmin()
-                low, high = sorted((support[nearest], best))
-                near = slice(max(round(low - width), 0), round(high + width) + 1)
-                freed = (products + values[nearest] * gram[support[nearest]])[near]
-                penalty = min_gain + off_grid * np.max(freed**2)
-                chosen = near.start + _best_pair(freed, gram[near, near], penalty)
-                support = np.delete(support, nearest)
-                if len(chosen) == 1:
-                    allowed[near] = 0
-            support = np.union1d(support, chosen)
-            values = np.linalg.lstsq(atoms[support].T, window)[0]
-        penalty = min_gain + off_grid * np.max(first_products**2)
-
-        def cost(fit: _Fit) -> float:
-            return np.sum((window - fit.values @ atoms[fit.support]) ** 2) + penalty * len(fit.support)
-
-        return min(_Fit(support, values), greedy, key=cost)
-
-    def _join(self, windows: list[Reflectors], length: int) -> Reflectors:
-        """Join a line's windows. They are cut far from any reflector, so that none is lost or doubled."""
-        cuts = [-0.5]
-        for index in range(1, len(windows)):
-            options = index * self._core + np.linspace(-0.5, 0.5, 15) * self._margin
-            positions = np.concatenate([windows[index - 1].positions, windows[index].positions])
-            cuts.append(options[np.abs(options[:, None] - positions).min(axis=1, initial=np.inf).argmax()])
-        kept = [
-            np.array(window)[:, (low <= window.positions) & (window.positions < min(high, length - 0.5))]
-            for window, low, high in zip(windows, cuts, [*cuts[1:], math.inf], strict=True)
-        ]
-        return Reflectors(*np.concatenate(kept, axis=1))
-
-
-def _best_pair(products: np.ndarray, gram: np.ndarray, penalty: float) -> np.ndarray:
-    """Return the best two atoms, or only the best one if the second gains less than `penalty`."""
-    first = products[:, None]
-    gains = first**2 + (products - gram * first) ** 2 / np.maximum(1 - gram**2, _MIN_PIVOT)
-    if gains.max() - penalty < np.max(products**2):
-        return np.argmax(products**2, keepdims=True)
-    return np.array(np.unravel_index(gains.argmax(), gains.shape))
+def _search(
+    lines: Lines, pulse: Pulse, settings: EchoSettings, device: Backend, progress: Progress
+) -> list[Reflectors]:
+    length, total = lines.values.shape
+    table = pulse.table(iq=lines.is_iq)
+    plan = EchoPlan(
+        parts=2 if lines.is_iq else 1,
+        reach=pulse.reach,
+        width=float(pulse.width),
+        energy=float(np.sum(table[0, :2] ** 2) / 2),
+        spacing=max(int(pulse.width / 4), 1),
+        pairs=settings.pairs,
+    )
+    noise = noise_level(lines.values, pulse)
+    faintest = plan.energy * 10 ** (-settings.dynamic_range / 10)
+    batch = math.ceil(_SAMPLES_PER_BATCH[device.name] / length)
+    reflectors = []
+    for first in range(0, total, batch):
+        progress(first, total)
+        values = centred(lines.values[:, first : first + batch])
+        peaks = np.abs(values).max(axis=0)
+        peaks[peaks == 0] = 1
+        min_gains = np.maximum(faintest, (_NOISE_SIGMAS * noise / peaks) ** 2)
+        rows = np.ascontiguousarray((values / peaks).T).view(float)
+        found, counts = device.echoes().find_echoes(*map(device.asarray, (rows, table, min_gains)), plan)
+        counts = on_host(counts)
+        for echoes, count, peak in zip(on_host(found[:, : counts.max()]), counts, peaks, strict=True):
+            positions, real, imaginary = echoes[:count].T
+            inside = (positions >= -0.5) & (positions < length - 0.5)
+            reflectors.append(Reflectors(positions[inside], peak * (real + 1j * imaginary)[inside]))
+    return reflectors

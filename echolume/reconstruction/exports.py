@@ -14,6 +14,7 @@ from echolume.reconstruction.problems import synthesise
 from echolume.reconstruction.signals import MAP_AXIS, Reconstruction
 
 _VERSION = 1
+_ECHOES_VERSION = 2  # In version 1 an amplitude had a sign, and there was no phase.
 TABLE_SUFFIXES = (".csv", ".npz", ".mat", ".npy")
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".npz", ".mat")
 
@@ -23,22 +24,36 @@ def write_reconstruction(path: Path, reconstruction: Reconstruction) -> None:
     check_target(path, TABLE_SUFFIXES, problem.files)
     if path.suffix.lower() == ".csv":
         signals, steps = np.nonzero(code.support.T >= 0)
-        columns = {
-            "signal": signals,
-            "step": steps + 1,
-            "atom": code.support[steps, signals],
-            "coefficient": code.values[steps, signals],
-            "residual": code.residuals[steps + 1, signals],
-        }
+        atoms = code.support[steps, signals]
+        values = code.values[steps, signals]
+        columns = {"signal": signals, "step": steps + 1, "atom": atoms}
+        if problem.is_complex:
+            columns |= {"coefficient_real": values.real, "coefficient_imag": values.imag}
+        else:
+            columns["coefficient"] = values
+        columns["residual"] = code.residuals[steps + 1, signals]
+        if problem.signal_names:
+            columns["signal_name"] = np.array(problem.signal_names, object)[signals]
+        if problem.atom_names:
+            columns["atom_name"] = np.array(problem.atom_names, object)[atoms]
         _write_table(path, columns)
         return
     arrays = {"coefficients": code.dense(), "support": code.support, "residuals": code.residuals}
     if problem.basis != "samples":
         arrays["recovered"] = synthesise(arrays["coefficients"].T, problem.basis).T
+    if problem.files and path.suffix.lower() != ".npy":
+        used = np.unique(code.support[code.support >= 0])
+        arrays["fitted"] = problem.dictionary[:, used] @ arrays["coefficients"][used]
     if not problem.files and problem.truth is not None:  # So that a generated problem can be opened again.
         arrays |= {"dictionary": problem.dictionary, "measurements": problem.signals, "truth": problem.truth}
     if problem.signals.shape[1] == 1:
         arrays |= {name: array[:, 0] for name, array in arrays.items() if name != "dictionary"}
+    if problem.axis:
+        arrays["axis"] = problem.axis.values
+    text = object if path.suffix.lower() == ".mat" else str  # MATLAB's cells; NumPy would pickle them.
+    for name, names in (("atom_names", problem.atom_names), ("signal_names", problem.signal_names)):
+        if names:
+            arrays[name] = np.array(names, text)
     write_arrays(path, {**arrays, "version": _VERSION})
 
 
@@ -53,7 +68,7 @@ def write_map(path: Path, success: np.ndarray) -> None:
 
 
 def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | None] = ()) -> None:
-    """Write a picture in the original's type. If PNG cannot hold that, it is scaled to 16 bits."""
+    """Write a picture in the original's type. If PNG cannot, it is scaled: colour to 8 bits, grey to 16."""
     original = result.original
     suffix = path.suffix.lower()
     check_target(path, PICTURE_SUFFIXES, [*original.files, *inputs])
@@ -66,9 +81,10 @@ def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | N
         return
     pixels = result.omp.astype(float)
     dtype = original.dtype
-    if suffix == ".png" and dtype not in (np.uint8, np.uint16):
-        pixels = np.interp(pixels, original.value_range, (0, 65_535))
-        dtype = np.dtype(np.uint16)
+    in_colour = pixels.ndim == 3
+    if suffix == ".png" and dtype != np.uint8 and (in_colour or dtype != np.uint16):
+        dtype = np.dtype(np.uint8 if in_colour else np.uint16)
+        pixels = np.interp(pixels, original.value_range, (0, np.iinfo(dtype).max))
     if dtype.kind != "f":
         pixels = np.clip(np.rint(pixels), np.iinfo(dtype).min, np.iinfo(dtype).max)
     with staged([path]) as (temporary,), open_output(temporary) as file:
@@ -79,30 +95,25 @@ def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | N
         else:
             import tifffile
 
-            tifffile.imwrite(file, pixels.astype(dtype))
+            tifffile.imwrite(file, pixels.astype(dtype), photometric="rgb" if in_colour else None)
 
 
 def write_echoes(path: Path, echoes: Echoes, inputs: Iterable[Path | None] = ()) -> None:
-    """Write the reflectors. A .npy file gets the table's five columns."""
+    """Write the reflectors. A .npy file gets the table's columns, without the version."""
     check_target(path, TABLE_SUFFIXES, [*echoes.lines.files, *inputs])
-    samples, amplitudes = np.concatenate(echoes.reflectors, axis=1)
-    lines = np.repeat(np.arange(len(echoes.reflectors)), [len(line.positions) for line in echoes.reflectors])
-    columns = {
-        "line": lines,
-        "sample": samples,
-        "time_us": samples / echoes.rate,
-        "depth_mm": echoes.depth(samples),
-        "amplitude": amplitudes,
-    }
+    names = ("line", "sample", "time_us", "depth_mm", "amplitude", "phase_deg")
+    columns = {name: getattr(echoes, name) for name in names}
+    columns["sound_speed_m_s"] = np.full(len(echoes), echoes.sound_speed)
     if path.suffix.lower() == ".csv":
-        _write_table(path, columns)
-    else:
-        fitted = np.column_stack([echoes.fitted(line) for line in range(len(echoes.reflectors))])
-        table = np.column_stack(list(columns.values()))
-        write_arrays(path, {"reflectors": table, "fitted": fitted, "version": _VERSION})
+        _write_table(path, columns, _ECHOES_VERSION)
+        return
+    arrays: dict[str, object] = {"reflectors": np.column_stack(list(columns.values()))}
+    if path.suffix.lower() != ".npy":
+        arrays["fitted"] = np.column_stack([echoes.fitted(line) for line in range(len(echoes.reflectors))])
+    write_arrays(path, {**arrays, "sound_speed_m_s": echoes.sound_speed, "version": _ECHOES_VERSION})
 
 
-def _write_table(path: Path, columns: dict[str, np.ndarray]) -> None:
+def _write_table(path: Path, columns: dict[str, np.ndarray], version: int = _VERSION) -> None:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    records = (dict(zip(columns, row, strict=True), version=_VERSION) for row in rows)
+    records = (dict(zip(columns, row, strict=True), version=version) for row in rows)
     write_rows(path, [*columns, "version"], records)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.measure.quality import psnr, ssim
+from echolume.reconstruction.colours import brightness, from_differences
 from echolume.reconstruction.inpainting import inpaint, inpainting_shape
 from echolume.reconstruction.interpolation import interpolate
 from echolume.reconstruction.patches import PatchAtoms, dct_atoms, learn_atoms, reweight, textured_patches
@@ -59,16 +60,17 @@ def restore(
     picture = original.picture
     if earlier and earlier.original is not original:
         earlier = None
-    known = known_pixels(picture.shape, settings) if missing is None else ~missing
+    known = known_pixels(original.size, settings) if missing is None else ~missing
     dct = dct_atoms(settings.patch)
-    shape = inpainting_shape(picture.size, dct, settings.detail)
+    shape = inpainting_shape(known.size, dct, settings.detail)
     backend = choose_backend(backend, shape, on_device=False).name
     if settings.sampling == "blocks" and missing is None:
         blocks = SensedBlocks(picture, settings.patch, settings.keep, settings.seed)
         sampled = blocks.back_projection()
     else:
         blocks = None
-        sampled = np.where(known, picture, np.float32(original.value_range[0]))
+        sampled = picture.copy()
+        sampled[~known] = original.value_range[0]
 
     def run_omp(atoms: PatchAtoms | None, progress: Progress) -> np.ndarray:
         detail = settings.detail
@@ -84,7 +86,7 @@ def restore(
             )
         if atoms is None:
             rough = blocks.recover(dct, detail, backend, stage_progress(progress, 0, 0.5))
-            atoms = reweight(dct, textured_patches([rough], dct.side))
+            atoms = reweight(dct, textured_patches([brightness(rough)], dct.side))
             progress = stage_progress(progress, 0.5, 0.5)
         return np.clip(blocks.recover(atoms, detail, backend, progress), *original.value_range)
 
@@ -92,7 +94,9 @@ def restore(
     if settings.atoms == "learnt":
         learnt = earlier.learnt if earlier and earlier.settings.patch == settings.patch else None
         if learnt is None:  # A still has only its own samples to learn from.
-            frames = list(original.other_frames) or [run_omp(None, stage_progress(progress, 0, 0.15))]
+            frames = list(original.other_frames) or [
+                brightness(run_omp(None, stage_progress(progress, 0, 0.15)))
+            ]
             patches = textured_patches(frames, dct.side)
             learnt = learn_atoms(patches, dct, backend, stage_progress(progress, 0.15, 0.35))
             progress = stage_progress(progress, 0.5, 0.5)
@@ -144,15 +148,20 @@ def _same_samples(one: Restoration, other: Restoration) -> bool:
 
 
 class SensedBlocks:
-    """Compressed sensing of a picture: each block's mean, and its products with random orthonormal rows."""
+    """Compressed sensing of a picture: each block's mean, and its products with random orthonormal rows.
+
+    Colour is sensed as its brightness, and red's and blue's differences from that: grey blocks stay grey.
+    """
 
     def __init__(self, picture: np.ndarray, side: int, keep: float, seed: int) -> None:
         self._shape = picture.shape
         rows = np.random.default_rng(seed).standard_normal((side * side, max(round(keep * side * side), 2)))
         rows[:, 0] = 1
         self._matrix = np.linalg.qr(rows)[0].T.astype(np.float32)
-        padded = np.pad(picture, [(0, -length % side) for length in picture.shape], mode="symmetric")
-        blocks = padded.reshape(len(padded) // side, side, -1, side).swapaxes(1, 2)
+        luma = brightness(picture)
+        planes = [luma] if picture.ndim == 2 else [luma, picture[..., 0] - luma, picture[..., 2] - luma]
+        padded = np.pad(planes, [(0, 0), *((0, -length % side) for length in luma.shape)], mode="symmetric")
+        blocks = padded.reshape(len(planes), padded.shape[1] // side, side, -1, side).swapaxes(2, 3)
         self._blocks_shape = blocks.shape
         self._measured = self._matrix @ blocks.reshape(-1, side * side).T
 
@@ -170,6 +179,7 @@ class SensedBlocks:
         return self._assemble(blocks + self._matrix.T @ (self._measured - self._matrix @ blocks))
 
     def _assemble(self, blocks: np.ndarray) -> np.ndarray:
-        down, _, side, _ = self._blocks_shape
-        padded = blocks.T.reshape(self._blocks_shape).swapaxes(1, 2).reshape(down * side, -1)
-        return padded[: self._shape[0], : self._shape[1]].copy()
+        count, down, _, side, _ = self._blocks_shape
+        padded = blocks.T.reshape(self._blocks_shape).swapaxes(2, 3).reshape(count, down * side, -1)
+        planes = padded[:, : self._shape[0], : self._shape[1]]
+        return planes[0].copy() if count == 1 else from_differences(*planes)

@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from echolume.array_types import Array
 from echolume.backends import backend_of, is_device_array, on_host
 from echolume.errors import InputError
-from echolume.formats.clip import check_frame_size
+from echolume.formats.frame_limits import check_frame_size
 from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
+from echolume.reconstruction.colours import brightness, fill_colours
 from echolume.reconstruction.patches import PatchAtoms, dct_atoms, patch_view, reweight, textured_patches
 from echolume.reconstruction.progress import no_progress, stage_progress
 from echolume.reconstruction.settings import ImageSettings
+from echolume.reconstruction.wide_gaps import fill_wide_gaps
 from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
 from echolume.sparse.inputs import known_entries, real_array
@@ -21,7 +23,6 @@ from echolume.sparse.planning import Shape, choose_backend
 
 _LEVELS = 4  # Patches with about as many known pixels are encoded together, to the same sparsity.
 _VALUES_PER_BATCH = {"cpu": 1 << 20, "cuda": 1 << 23}
-_SMOOTHING_SWEEPS = 30
 
 
 @explains_full_gpu
@@ -35,7 +36,10 @@ def inpaint(
     backend: str = "auto",
     progress: Progress = no_progress,
 ) -> Array:
-    """Fill in a grey picture where `known` is false, or where it is masked. Its values there are ignored.
+    """Fill in a picture where `known` is false, or where it is masked. Its values there are ignored.
+
+    It is grey, (rows, columns), or RGB, (rows, columns, 3). OMP fills in the brightness, and a gap's colour
+    is that of known pixels nearby. A pixel is known only if all its channels are.
 
     Returns float32, in the image's kind of array, within the range of the known pixels. With the DCT, a
     first, coarse pass finds which atoms to favour. `ImageSettings` describes `patch` and `detail`.
@@ -50,34 +54,45 @@ def inpaint(
     ImageSettings(patch=patch, detail=detail)  # Checks both.
     given = real_array(image, "image")
     mask = known_entries(known)
-    if given.ndim != 2 or mask.shape != given.shape:
+    if (
+        given.ndim < 2
+        or given.shape[2:] not in ((), (3,))
+        or mask.shape not in (given.shape, given.shape[:2])
+    ):
         raise InputError(
-            f"the image must be grey, with a mask of its shape, not {given.shape} and {mask.shape}"
+            f"the image must be grey or RGB, with a mask of its shape, not {given.shape} and {mask.shape}"
         )
-    check_frame_size(*given.shape)
+    check_frame_size(*given.shape[:2])
     atoms = dictionary or dct_atoms(patch)
     side = atoms.side
-    shape = inpainting_shape(given.size, atoms, detail)
+    shape = inpainting_shape(math.prod(given.shape[:2]), atoms, detail)
     device = choose_backend(backend, shape, on_device=is_device_array(given))
     picture = device.asarray(given)
-    mask = device.asarray(mask).astype(bool)
+    mask = _whole_pixels(device.asarray(mask).astype(bool))
     if (hidden := masked_entries(image)) is not None:
-        mask &= device.xp.asarray(~hidden)
+        mask &= device.xp.asarray(_whole_pixels(~hidden))
     values = picture[mask].astype(np.float32)
     if not values.size:
         raise InputError("no pixel is known")
     limits = float(values.min()), float(values.max())
     if not np.isfinite(limits).all():
         raise InputError("a known pixel is NaN or infinite")
-    picture, mask = _fill_wide_gaps(device.xp.where(mask, picture, 0).astype(np.float32), mask, side // 3)
+    picture = device.xp.where(mask if picture.ndim == 2 else mask[..., None], picture, 0).astype(np.float32)
+    luma, usable = fill_wide_gaps(brightness(picture), mask, side // 3)
     coder = SparseCoder(atoms.atoms, backend=device.name)
-    if dictionary is None and min(picture.shape) >= side:
+    if dictionary is None and min(luma.shape) >= side:
         report = stage_progress(progress, 0, 0.2)
-        rough = _fill_by_patches(picture, mask, coder, atoms, detail, side // 2, report)
+        rough = _fill_by_patches(luma, usable, coder, atoms, detail, side // 2, report)
         atoms = reweight(atoms, textured_patches([rough.clip(*limits)], side, 4000))
         progress = stage_progress(progress, 0.2, 0.8)
-    filled = _fill_by_patches(picture, mask, coder, atoms, detail, max(side // 4, 1), progress)
+    filled = _fill_by_patches(luma, usable, coder, atoms, detail, max(side // 4, 1), progress)
+    if picture.ndim == 3:
+        filled = fill_colours(picture, mask, filled.clip(*limits), limits[1] - limits[0])
     return backend_of(given).asarray(filled.clip(*limits))
+
+
+def _whole_pixels(known: Array) -> Array:
+    return known.all(axis=2) if known.ndim == 3 else known
 
 
 def inpainting_shape(pixels: int, dictionary: PatchAtoms, detail: float) -> Shape:
@@ -147,31 +162,3 @@ def _add_patches(picture: Array, patches: Array, stride: int) -> None:
             part = patches[:, :, top : top + stride, left : left + stride]
             targets = patch_view(picture[top:, left:], stride, stride)
             targets[:down, :across, : part.shape[2], : part.shape[3]] += part
-
-
-def _fill_wide_gaps(picture: Array, known: Array, reach: int) -> tuple[Array, Array]:
-    """Give the pixels that have no known one within `reach` a smooth value, and count them as known."""
-    xp = backend_of(picture).xp
-    side = 2 * reach + 1
-    sums = xp.pad(known, ((reach + 1, reach),) * 2).cumsum(0, np.int32).cumsum(1, np.int32)
-    far = sums[side:, side:] + sums[:-side, :-side] == sums[side:, :-side] + sums[:-side, side:]
-    if not far.any():
-        return picture, known
-    return xp.where(far, _harmonic_fill(picture, known), picture), known | far
-
-
-def _harmonic_fill(picture: Array, known: Array) -> Array:
-    """Approximate the harmonic function through the known pixels, coarse to fine. The others must be 0."""
-    if known.all():
-        return picture
-    xp = backend_of(picture).xp
-    rows, columns = picture.shape
-    padded = (xp.pad(plane, ((0, rows % 2), (0, columns % 2))) for plane in (picture, known))
-    sums, counts = (plane.reshape(len(plane) // 2, 2, -1, 2).sum((1, 3), np.float32) for plane in padded)
-    coarse = _harmonic_fill(sums / xp.maximum(counts, 1), counts > 0)
-    filled = xp.where(known, picture, coarse.repeat(2, 0).repeat(2, 1)[:rows, :columns])
-    for _ in range(_SMOOTHING_SWEEPS):
-        wide = xp.pad(filled, 1, mode="edge")
-        mean = (filled + wide[:-2, 1:-1] + wide[2:, 1:-1] + wide[1:-1, :-2] + wide[1:-1, 2:]) / 5
-        filled = xp.where(known, picture, mean)
-    return filled

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from echolume.reconstruction.colours import brightness, fill_colours
 from echolume.sparse.engine import Progress
 
 _TILE = 128
@@ -15,6 +16,12 @@ _MARGIN = 12
 
 def interpolate(picture: np.ndarray, known: np.ndarray, progress: Progress) -> np.ndarray:
     """Fill the gaps by splines if whole rows and columns are known, or else by Clough–Tocher patches."""
+    if picture.ndim == 3:  # Colours are filled in as OMP's are, so that only the brightness differs.
+        values = picture[known]
+        limits = float(values.min()), float(values.max())
+        luma = interpolate(brightness(picture), known, progress)
+        sampled = np.where(known[..., None], picture, 0)
+        return fill_colours(sampled, known, luma, limits[1] - limits[0]).clip(*limits)
     rows, columns = np.asarray(known.any(axis=1)), np.asarray(known.any(axis=0))
     if np.array_equal(known, np.outer(rows, columns)):
         filled = _spline_along(_spline_along(picture[np.ix_(rows, columns)], columns, 1), rows, 0)

@@ -6,8 +6,8 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import backend_of, on_host
+from echolume.reconstruction.learning import improve_atoms
 from echolume.reconstruction.progress import no_progress, stage_progress
-from echolume.sparse.coder import SparseCoder
 from echolume.sparse.engine import Progress
 
 _ROUNDS = 8
@@ -73,24 +73,10 @@ def reweight(dictionary: PatchAtoms, patches: Array) -> PatchAtoms:
 def learn_atoms(
     patches: np.ndarray, start: PatchAtoms, backend: str, progress: Progress = no_progress
 ) -> PatchAtoms:
-    """Learn atoms by K-SVD, with one power iteration for each rank-one fit. `patches` are unit rows."""
+    """Learn atoms by K-SVD. The flat one stays. `patches` are unit rows."""
     atoms = start.atoms.T.copy()
     sparsity = max(start.side * start.side // 12, 2)
     for done in range(_ROUNDS if len(patches) else 0):
         report = stage_progress(progress, done / _ROUNDS, 1 / _ROUNDS)
-        code = (
-            SparseCoder(atoms.T, backend=backend)
-            .encode(patches.T, sparsity=sparsity, progress=report)
-            .dense()
-        )
-        residuals = patches - code.T @ atoms
-        code = np.ascontiguousarray(code)
-        for index in range(1, len(atoms)):
-            users = np.flatnonzero(code[index])
-            if len(users) < 4:  # Too few to learn from.
-                continue
-            targets = residuals[users] + np.outer(code[index, users], atoms[index])
-            atom = np.einsum("i,ij->j", code[index, users], targets)
-            atoms[index] = atom / np.linalg.norm(atom)
-            residuals[users] = targets - np.outer(np.einsum("ij,j->i", targets, atoms[index]), atoms[index])
+        improve_atoms(atoms, patches, sparsity, backend, report, first=1)
     return reweight(PatchAtoms(atoms.T, start.weights), patches)

@@ -8,7 +8,8 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.matrices.arrays import DICTIONARY_NAMES, MEASUREMENT_NAMES, Arrays
 from echolume.formats.memory import check_fits
-from echolume.reconstruction.alignment import align_rows
+from echolume.formats.tables.axes import Axis, is_axis
+from echolume.reconstruction.alignment import Columns, align_rows
 from echolume.reconstruction.settings import ProblemSettings
 
 GENERATED_NAME = "Generated problem"
@@ -27,8 +28,18 @@ class Problem:
     signals: np.ndarray  # (m, batch)
     truth: np.ndarray | None = None  # (n, batch), as coefficients in `basis`.
     basis: str = "samples"
+    atom_names: tuple[str, ...] = ()  # The files' own, if they have any.
+    signal_names: tuple[str, ...] = ()
+    axis: Axis | None = None  # Where the m samples lie.
     files: tuple[Path, ...] = ()
     notices: tuple[str, ...] = ()
+
+    @property
+    def is_complex(self) -> bool:
+        return np.iscomplexobj(self.dictionary) or np.iscomplexobj(self.signals)
+
+    def atom_name(self, atom: int) -> str:
+        return (self.atom_names and self.atom_names[atom]) or f"atom {atom}"
 
 
 def make_problem(settings: ProblemSettings, batch: int = 1) -> Problem:
@@ -86,35 +97,51 @@ def problem_from(dictionary: Arrays, measurements: Arrays) -> Problem:
         raise InputError(
             f"{dictionary.path}: name its arrays 'dictionary' and 'measurements', or give two files"
         )
-    matrix = dictionary.only(DICTIONARY_NAMES, "dictionary")
-    signals = measurements.only(MEASUREMENT_NAMES, "measurements")
-    notices = [f"{file.path.name}: {text}" for file in (dictionary, measurements) for text in file.notices]
-    m, n = matrix.shape
-    if len(signals) != m and signals.shape[1] == m:
-        if len(signals) > 1:
+    notices: list[str] = []
+    atoms = Columns.of(dictionary, DICTIONARY_NAMES, "dictionary", notices)
+    signals = Columns.of(measurements, MEASUREMENT_NAMES, "measurements", notices)
+    shape = signals.values.shape
+    if atoms.file.row_names and len(atoms.values) not in shape and atoms.values.shape[1] in shape:
+        notices.append("Each named row of the dictionary is taken as an atom.")
+        atoms = atoms.turned()
+    m, n = atoms.values.shape
+    if shape[0] != m and shape[1] == m:
+        if shape[0] > 1:
             notices.append("Each row of the measurements is taken as a signal.")
-        signals = signals.T
-    if len(signals) != m:
-        hint = "; its transpose would fit" if n in signals.shape else ""
-        samples = max(signals.shape) if 1 in signals.shape else len(signals)
+        signals = signals.turned()
+    if len(signals.values) != m:
+        hint = "; its transpose would fit" if n in shape else ""
+        samples = max(shape) if 1 in shape else shape[0]
         raise InputError(
             f"{measurements.path}: its signals have {samples:,} samples, "
             f"and the dictionary in {dictionary.path.name} has {m:,} rows{hint}"
         )
-    matrix, signals = align_rows(matrix, signals, dictionary, measurements, notices)
+    atoms, signals, axis = align_rows(atoms, signals, notices)
     return Problem(
         name=measurements.path.name,
-        dictionary=matrix,
-        signals=signals,
-        truth=_find_truth(measurements, (matrix.shape[1], signals.shape[1])),
+        dictionary=atoms.values,
+        signals=signals.values,
+        truth=_find_truth(measurements, (atoms.values.shape[1], signals.values.shape[1])),
+        atom_names=atoms.names,
+        signal_names=signals.names,
+        axis=axis or _find_axis(measurements, m) or _find_axis(dictionary, m),
         files=tuple(dict.fromkeys((measurements.path, dictionary.path))),
         notices=tuple(notices),
     )
 
 
+def _find_axis(arrays: Arrays, rows: int) -> Axis | None:
+    """Return an array beside the others whose name and values are those of an axis."""
+    for name, array in arrays.named.items():
+        fits = array.size == rows and array.dtype.kind != "c" and np.isfinite(array).all()
+        if fits and name.lower() not in _TRUTH_NAMES and is_axis(name, array.ravel(), first=False):
+            return Axis(name, array.ravel().astype(float))
+    return None
+
+
 def _find_truth(arrays: Arrays, shape: tuple[int, int]) -> np.ndarray | None:
     truth = arrays.called(_TRUTH_NAMES)
-    if truth is None or truth.dtype.kind == "c":
+    if truth is None:
         return None
     truth = np.atleast_2d(truth)
     if truth.shape != shape:

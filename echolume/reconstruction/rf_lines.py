@@ -7,20 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from echolume.errors import InputError
+from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.header_fields import positive
-from echolume.formats.matrices.arrays import Arrays
+from echolume.formats.lines.geometry import SOUND_SPEED
+from echolume.formats.lines.raw_lines import KINDS
+from echolume.formats.lines.reading import read_lines
+from echolume.formats.matrices.arrays import Arrays, array_kind, read_arrays
 from echolume.formats.tables.axes import Axis, runs_one_way, steps_evenly
 from echolume.reconstruction.pulses import Pulse, Reflectors
 from echolume.reconstruction.settings import EchoSettings
 
-LINE_NAMES = ("lines", "rf", "rf_data", "rfdata", "data")
+LINE_NAMES = ("lines", "rf", "rf_data", "rfdata", "iq", "iq_data", "data")
 SIMULATED_NAME = "Simulated RF line"
 ASSUMED_RATE = 40.0
 _SIMULATED_RATE = 100.0
 _SIMULATED_FREQUENCY = 5.0
 _SIMULATED_BANDWIDTH = 0.6
 _RATE_NAMES = ("fs", "sampling_rate", "sample_rate", "sampling_frequency")
-_MIN_SAMPLES = 16
+MIN_SAMPLES = 16
 _STEP_TOLERANCE = 0.6  # A share of the time step. A missing sample makes a step twice as long.
 _MAX_STEP_SECONDS = 2e-6  # Times without a unit that step by less can only be seconds.
 
@@ -34,6 +38,36 @@ class Lines:
     files: tuple[Path, ...] = ()
     notices: tuple[str, ...] = ()
 
+    @property
+    def is_iq(self) -> bool:
+        return np.iscomplexobj(self.values)
+
+
+def read_line_arrays(path: Path, frame: int = 0) -> Arrays:
+    """Read a file of arrays, or one frame of a scanner's file of RF or IQ lines."""
+    with errors_prefixed(str(path)):
+        is_arrays = array_kind(path) is not None
+    if is_arrays:
+        if frame:
+            raise InputError(f"{path}: it has no frame {frame + 1:,}, only 1")
+        return read_arrays(path)
+    with read_lines(path) as raw:
+        if raw.kind not in ("rf", "iq"):
+            raise InputError(f"{path}: it holds {KINDS[raw.kind]} lines, which have no phase; give RF or IQ")
+        if not 0 <= frame < len(raw):
+            raise InputError(f"{path}: it has no frame {frame + 1:,}, only {len(raw):,}")
+        named = {"lines": raw[frame].T}
+        geometry = raw.geometry
+        notices = [f"Frame {frame + 1:,} of its {len(raw):,} is used."] if len(raw) > 1 else []
+        if geometry.sampling_rate:
+            named["fs"] = np.array(geometry.sampling_rate)
+        elif geometry.sample_spacing and "sample_spacing" not in geometry.assumed:
+            speed = geometry.sound_speed or SOUND_SPEED
+            named["fs"] = np.array(speed / 2000 / geometry.sample_spacing)
+            notices.append(f"At {speed:g} m/s, its spacing gives a sampling rate of {named['fs']:.4g} MHz.")
+        samples = Axis("time", np.arange(raw.shape[1]))  # Says which way the lines run.
+        return Arrays(path.absolute(), named, tuple(notices), (samples,))
+
 
 def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
     arrays = _times_as_axes(arrays)
@@ -44,10 +78,10 @@ def lines_from(arrays: Arrays, lines_in: str = "auto") -> Lines:
         if lines_in == "auto" and len(values) > 1:
             notices.append("Each row is taken as a line.")
         values = values.T
-    if len(values) < _MIN_SAMPLES:
-        raise InputError(f"{arrays.path}: a line needs at least {_MIN_SAMPLES} samples, not {len(values)}")
+    if len(values) < MIN_SAMPLES:
+        raise InputError(f"{arrays.path}: a line needs at least {MIN_SAMPLES} samples, not {len(values)}")
     values, rate = _split_times(values, arrays, notices)
-    if (values[1:] > values[:-1]).all():
+    if _only_rises(values).all():
         raise InputError(f"{arrays.path}: its numbers only rise, as times do; the lines are missing")
     path = arrays.path
     return Lines(name=path.name, values=values, rate=rate, files=(path,), notices=tuple(notices))
@@ -80,11 +114,15 @@ def _times_as_axes(arrays: Arrays) -> Arrays:
     times = {
         name: axis
         for name, array in arrays.named.items()
-        if array.size >= _MIN_SAMPLES and array.dtype.kind != "c"
+        if array.size >= MIN_SAMPLES and array.dtype.kind != "c"
         if (axis := Axis(name, array.ravel("K"))).is_time and runs_one_way(axis.values)
     }
     rest = {name: array for name, array in arrays.named.items() if name not in times}
     return arrays._replace(named=rest, axes=(*arrays.axes, *times.values())) if rest else arrays
+
+
+def _only_rises(values: np.ndarray) -> np.ndarray:
+    return (values.real[1:] > values.real[:-1]).all(axis=0) & np.isreal(values).all(axis=0)
 
 
 def _time_axes(arrays: Arrays, samples: int) -> list[Axis]:
@@ -94,9 +132,9 @@ def _time_axes(arrays: Arrays, samples: int) -> list[Axis]:
 def _split_times(values: np.ndarray, arrays: Arrays, notices: list[str]) -> tuple[np.ndarray, float | None]:
     """Return the lines without any column of times, and their rate in MHz if the file gives it."""
     axes = _time_axes(arrays, len(values))
-    rising = (values[1:] > values[:-1]).all(axis=0)
+    rising = _only_rises(values)
     if rising.any() and not rising.all():
-        axes += [Axis("", column) for column in values.T[rising]]
+        axes += [Axis("", column.real) for column in values.T[rising]]
         values = values[:, ~rising]
         for column in np.flatnonzero(rising):
             notices.append(f"Column {column + 1} only rises, like times, and is left out.")
@@ -118,7 +156,7 @@ def _rate_of(axis: Axis, notices: list[str]) -> float | None:
         return None
     step = np.polyfit(np.arange(len(times)), times - times[0], 1)[0]  # The times may be rounded.
     if unit is None and step > _MAX_STEP_SECONDS:
-        if axis.is_time:
+        if axis.is_time and not axis.only_numbers_rows:
             notices.append("Its times have no unit. Put one in their heading, as in time_us.")
         return None
     rate = float(f"{1e-6 / (step * (unit or 1)):.6g}")
@@ -139,9 +177,12 @@ def simulate(settings: EchoSettings, pulse: Pulse | None = None) -> tuple[Lines,
     isolated = gap * (np.array([0.7, 1.8, 4.4, 5.5]) + random.uniform(-0.1, 0.1, 4))
     isolated[2:] += settings.separation * pulse.width
     positions = np.concatenate([3.1 * gap + pulse.width * np.array([0, settings.separation]), isolated])
-    amplitudes = np.concatenate([[1, 0.8], random.uniform(0.25, 0.7, 4) * random.choice([-1, 1], 4)])
-    truth = Reflectors(positions, amplitudes)
+    amplitudes = np.concatenate([[1, 0.8], random.uniform(0.25, 0.7, 4)])
+    phases = np.concatenate([[0, 0], random.uniform(-np.pi, np.pi, 4)])
+    truth = Reflectors(positions, amplitudes * np.exp(1j * phases))
     clean = pulse.echoes(truth, round(positions.max() + 0.7 * gap))
+    if not pulse.from_iq:
+        clean = clean.real
     values = (clean + settings.noise * random.standard_normal(len(clean)))[:, None]
     lines = Lines(name=SIMULATED_NAME, values=values, rate=rate, truth=truth)
     return lines, replace(settings, frequency=frequency, bandwidth=bandwidth)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from echolume.formats.lines.geometry import SOUND_SPEED
 from echolume.parameters import Choice, Number, Switch, check_fields, setting
 
 
@@ -72,6 +73,24 @@ class StopSettings(_Checked):
         useful=(1e-6, 0.5),
         logarithmic=True,
     )
+    until_noise: bool = setting(
+        False,
+        Switch(
+            label="Stop at the noise, even before a limit",
+            help="Stops where further atoms would only fit noise, as it always does without a limit.",
+        ),
+    )
+    nonnegative: bool = setting(
+        False,
+        Switch(
+            label="No negative coefficients",
+            help="For mixtures, such as of spectra. It also tells alike atoms apart much better.",
+        ),
+    )
+
+    @property
+    def stops_at_noise(self) -> bool:
+        return self.until_noise or (self.sparsity is None and self.tolerance is None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +165,14 @@ class EchoSettings(_Checked):
         useful=(0.2, 1.2),
         shown_as_percent=True,
     )
+    sound_speed: float = _number(
+        SOUND_SPEED,
+        "Speed of sound",
+        "It turns times into depths: 1540 in soft tissue, 1480 in water, 5900 in steel.",
+        unit="m/s",
+        limits=(100, 20_000),
+        useful=(1400, 1700),
+    )
     dynamic_range: float = _number(
         40.0,
         "Range",
@@ -158,7 +185,7 @@ class EchoSettings(_Checked):
         True,
         Switch(
             label="Resolve close pairs",
-            help="Where OMP leaves a small cluster, tries every one or two reflectors in its place.",
+            help="Outside speckle, also tries each echo as two, down to a fifth of a pulse's width apart.",
         ),
     )
     lines_in: str = _choice(

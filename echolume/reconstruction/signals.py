@@ -1,19 +1,20 @@
 """Recovering signals from a dictionary and measurements, and mapping how often that succeeds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from echolume.reconstruction.inputs import as_doubles
 from echolume.reconstruction.problems import Problem, make_dictionary, make_signals
 from echolume.reconstruction.progress import no_progress
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
 from echolume.sparse.coder import SparseCode, SparseCoder
+from echolume.sparse.doubts import Doubt
 from echolume.sparse.engine import Progress
 from echolume.sparse.inputs import working_type
 from echolume.sparse.planning import Shape, choose_backend
 
-_FIRST_STEP_LIMIT = 32
 _MAP_TRIALS = 32
 _MAP_LENGTH = 256
 MAP_CELLS = 20
@@ -29,11 +30,16 @@ class Steps:
     residuals: np.ndarray
     truth: np.ndarray | None
     size: int
+    atoms: np.ndarray  # The columns of `support`.
+    measured: np.ndarray
 
     def coefficients(self, step: int) -> np.ndarray:
-        dense = np.zeros(self.size)
+        dense = np.zeros(self.size, self.values.dtype)
         dense[self.support] = self.values[step]
         return dense
+
+    def fitted(self, step: int) -> np.ndarray:
+        return self.atoms @ self.values[step]
 
     def error(self, step: int) -> float | None:
         """Return |coefficients − truth| / |truth|."""
@@ -47,19 +53,51 @@ class Reconstruction:
     problem: Problem
     code: SparseCode
     backend: str
+    nonnegative: bool = False
+    coder: SparseCoder | None = None  # Kept for `doubts`, unless the problem was generated.
 
     def steps(self, index: int) -> Steps:
         """Return one signal's steps. One QR factorisation gives the least-squares fit of them all."""
         from scipy.linalg import solve_triangular
 
+        problem = self.problem
+        dtype = complex if problem.is_complex else float
         count = self.code.counts[index]
         support = self.code.support[:count, index]
-        values = np.zeros((count + 1, count))
+        atoms = problem.dictionary[:, support].astype(dtype)
+        measured = problem.signals[:, index].astype(dtype)
+        values: np.ndarray = np.zeros((count + 1, count), dtype)
         if count:
-            q, r = np.linalg.qr(self.problem.dictionary[:, support].astype(float))
-            values[1:] = np.cumsum(solve_triangular(r, np.diag(self.problem.signals[:, index] @ q)), axis=1).T
-        truth = None if self.problem.truth is None else self.problem.truth[:, index].astype(float)
-        return Steps(support, values, self.code.residuals[: count + 1, index], truth, self.code.size)
+            q, r = np.linalg.qr(atoms)
+            values[1:] = np.cumsum(solve_triangular(r, np.diag(measured @ q.conj())), axis=1).T
+        truth = None if problem.truth is None else as_doubles(problem.truth[:, index])
+        residuals = self.code.residuals[: count + 1, index]
+        return Steps(support, values, residuals, truth, self.code.size, atoms, measured)
+
+    def doubts(self, signals: Sequence[int]) -> list[Doubt]:
+        """Return the atoms of these signals that the data do not tell from others like them."""
+        if self.coder is None:
+            return []
+        code = self.code
+        arrays = (array[..., signals] for array in (code.support, code.values, code.residuals, code.counts))
+        part = SparseCode(*arrays, size=code.size)
+        found = self.coder.doubts(self.problem.signals[:, signals], part, nonnegative=self.nonnegative)
+        return [doubt._replace(signal=signals[doubt.signal]) for doubt in found]
+
+    def warning(self, doubts: list[Doubt]) -> str:
+        """Word the doubts of one signal."""
+        if not doubts:
+            return ""
+        worst = max(doubts, key=lambda doubt: doubt.likeness)
+        atom, rival = (self.problem.atom_name(index) for index in (worst.atom, worst.rival))
+        more = f", nor {len(doubts) - 1:,} more from others like them" if len(doubts) > 1 else ""
+        text = (
+            "The atoms are too alike to trust the choice among them: the data do not tell "
+            f"{atom} from {rival} (correlation {worst.likeness:.4f}){more}."
+        )
+        if not (self.nonnegative or self.problem.is_complex):
+            text += " For a mixture, allow no negative coefficients."
+        return text
 
 
 def recover(
@@ -68,39 +106,17 @@ def recover(
     dictionary, signals = problem.dictionary, problem.signals
     m, n = dictionary.shape
     shape = Shape(m, n, signals.shape[1], stop.sparsity or m // 4, masked=False)
-    backend = choose_backend(backend, shape, on_device=False).name
+    backend = choose_backend(backend, shape, on_device=False, nonnegative=stop.nonnegative).name
     coder = SparseCoder(dictionary, backend=backend, dtype=working_type(dictionary, signals))
-    if stop == StopSettings():
-        code = _encode_until_noise(coder, signals, progress)
-    else:
-        code = coder.encode(signals, sparsity=stop.sparsity, tolerance=stop.tolerance, progress=progress)
-    return Reconstruction(problem, code, backend)
-
-
-def _encode_until_noise(coder: SparseCoder, signals: np.ndarray, progress: Progress) -> SparseCode:
-    """Stop each signal where its atoms have gained most over what the best of n would gain on noise."""
-    m, n = coder.shape
-    max_steps = max(min(2 * m // 3, n), 1)
-    limit = min(_FIRST_STEP_LIMIT, max_steps)
-    while True:
-        code = coder.encode(signals, sparsity=limit, progress=progress)
-        logs = 2 * np.log(np.maximum(code.residuals, np.finfo(code.residuals.dtype).eps, dtype=float))
-        evidence = -np.diff(logs, axis=0) * (m - np.arange(limit))[:, None] - (2 * np.log(n) + 2)
-        steps = np.cumsum(np.insert(evidence, 0, 0, axis=0), axis=0).argmax(axis=0)
-        if limit == max_steps or steps.max() < limit / 2:
-            return truncate_code(coder, signals, code, steps, progress)
-        limit = min(4 * limit, max_steps)
-
-
-def truncate_code(
-    coder: SparseCoder, signals: np.ndarray, code: SparseCode, steps: np.ndarray, progress: Progress
-) -> SparseCode:
-    """Repeat the pursuits that gave `code`, and stop each after its number of `steps`."""
-    columns = np.arange(len(steps))
-    after = code.residuals[steps, columns]
-    before = code.residuals[np.maximum(steps - 1, 0), columns]
-    tolerances = np.where(steps > 0, np.sqrt(after.astype(float) * before), 2)
-    return coder.encode(signals, sparsity=max(int(steps.max()), 1), tolerance=tolerances, progress=progress)
+    code = coder.encode(
+        signals,
+        sparsity=stop.sparsity,
+        tolerance=stop.tolerance,
+        nonnegative=stop.nonnegative,
+        until_noise=stop.stops_at_noise,
+        progress=progress,
+    )
+    return Reconstruction(problem, code, backend, stop.nonnegative, coder if problem.files else None)
 
 
 def map_settings(settings: ProblemSettings) -> ProblemSettings:
@@ -123,7 +139,7 @@ def phase_map(settings: ProblemSettings, backend: str = "auto") -> Iterator[np.n
         for row, k_over_m in enumerate(MAP_AXIS):
             k = max(round(k_over_m * m), 1)
             signals, truth = make_signals(dictionary, replace(trial, k=k), _MAP_TRIALS)
-            found = coder(signals, sparsity=k)
+            found = coder.encode(signals, sparsity=k).dense()
             errors = np.linalg.norm(found - truth, axis=0) / np.linalg.norm(truth, axis=0)
             success[row, column] = np.mean(errors <= 1e-3 + 2 * settings.noise)
         yield success.copy()

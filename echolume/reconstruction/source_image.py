@@ -20,17 +20,22 @@ _FRAMES_TO_LEARN_FROM = 6
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SourceImage:
     name: str
-    picture: np.ndarray  # float32 greys, in the file's units.
+    picture: np.ndarray  # float32 grey or RGB, in the file's units.
     scan: np.ndarray  # Where the picture is scored.
     value_range: tuple[float, float]
     dtype: np.dtype  # The file's.
     aspect: float = 1.0
-    other_frames: tuple[np.ndarray, ...] = ()  # A few more of its clip, to learn atoms from.
+    other_frames: tuple[np.ndarray, ...] = ()  # A few more of its clip in grey, to learn atoms from.
     index: int = 0
     frame_count: int = 1
     path: Path | None = None
     files: tuple[Path, ...] = ()
     notices: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.picture.shape[0], self.picture.shape[1]
 
 
 def image_from_clip(clip: Clip, index: int = 0, progress: Progress = no_progress) -> SourceImage:
@@ -47,12 +52,10 @@ def image_from_clip(clip: Clip, index: int = 0, progress: Progress = no_progress
         progress(done, _FRAMES_TO_LEARN_FROM)
         if not np.array_equal(pixels := clip[other], frame):  # A repeated frame would leak the truth.
             others.append(_grey(pixels))
-    notices = clip.notices
-    if frame.ndim == 3 and (frame != frame[..., :1]).any(axis=2).mean() > 0.05:
-        notices += ("Its colours are taken as greys.",)
+    in_colour = frame.shape[2:] == (3,) and (frame != frame[..., :1]).any()
     return SourceImage(
         name=clip.name,
-        picture=_grey(frame),
+        picture=frame.astype(np.float32) if in_colour else _grey(frame),
         scan=scan_region(clip),
         value_range=clip.value_range,
         dtype=clip.dtype,
@@ -62,7 +65,7 @@ def image_from_clip(clip: Clip, index: int = 0, progress: Progress = no_progress
         frame_count=len(clip),
         path=clip.path,
         files=clip.files,
-        notices=notices,
+        notices=clip.notices,
     )
 
 
@@ -94,8 +97,8 @@ def read_mask(path: Path, original: SourceImage) -> np.ndarray:
     """Read a picture or an array of the original's size, which is bright or true where a pixel is missing."""
     with read_clip(path) as clip:
         marks = _grey(clip[0])
-    if marks.shape != original.picture.shape:
-        found, wanted = (f"{columns} × {rows}" for rows, columns in (marks.shape, original.picture.shape))
+    if marks.shape != original.size:
+        found, wanted = (f"{columns} × {rows}" for rows, columns in (marks.shape, original.size))
         raise InputError(f"{path}: the mask has {found} pixels, and the picture has {wanted}")
     if marks.min() == marks.max():
         raise InputError(f"{path}: the mask is uniform; make the missing pixels white and the rest black")

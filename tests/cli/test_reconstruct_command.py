@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 import zipfile
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from scipy.io import loadmat, savemat
 from scipy.signal import gausspulse
 
+from support.named_library import save_library
 from support.pursuit import sparse_problem
 
 DICTIONARY, SIGNALS, TRUTH = sparse_problem(30, 50, 3, 2)
@@ -52,6 +54,47 @@ def test_tables_as_people_save_them(run, tmp_path, style):
     assert run("reconstruct y.csv --dictionary d.csv -o out.csv")[0] == 0
     found = {int(row["atom"]): float(row["coefficient"]) for row in rows_of("out.csv")}
     assert found == pytest.approx({atom: TRUTH[atom, 0] for atom in np.flatnonzero(TRUTH[:, 0])})
+
+
+@pytest.mark.parametrize("in_rows", [False, True])
+def test_a_library_of_spectra_keeps_its_names(run, tmp_path, in_rows):
+    library = save_library(tmp_path, in_rows=in_rows)
+    line = "reconstruct mixtures.csv --dictionary library.csv"
+    assert "too alike" in run(f"{line} -o out.csv")[1]
+    assert "too alike" not in run(f"{line} -o out.csv --nonnegative --sparsity 20 --until-noise")[1]
+    rows = [row for row in rows_of("out.csv") if row["signal_name"] == "sample A"]
+    expected = {name.replace("=", "'="): amount for name, amount in library.amounts.items()}
+    assert {row["atom_name"]: float(row["coefficient"]) for row in rows} == pytest.approx(expected, abs=0.01)
+    for name in ("out.npz", "out.mat"):
+        run(f"{line} -o {name} --nonnegative")
+        saved = loadmat(name, squeeze_me=True) if name == "out.mat" else dict(np.load(name))
+        assert saved["atom_names"].tolist() == library.names
+        np.testing.assert_array_equal(saved["axis"], library.wavelengths)
+        np.testing.assert_allclose(saved["fitted"], library.signals, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["({0.real!r}{0.imag:+}j)", "{0.real:e}{0.imag:+.12e}i", "{0.real} + {1}i"]
+)
+def test_complex_tables_are_read_and_written(run, tmp_path, spelling, backend):
+    dictionary = DICTIONARY + 1j * DICTIONARY[::-1]
+    for name, matrix in (("d.csv", dictionary), ("y.csv", (2 - 1j) * dictionary[:, 7:8])):
+        rows = [[spelling.format(it, it.imag).replace("+ -", "- ") for it in row] for row in matrix.tolist()]
+        text = "".join(",".join([str(400 + 5 * n), *row]) + "\n" for n, row in enumerate(rows))
+        (tmp_path / name).write_text(text)
+    assert run(f"reconstruct y.csv --dictionary d.csv -o out.csv --sparsity 1 --backend {backend}")[0] == 0
+    (row,) = rows_of("out.csv")
+    found = [float(row[name]) for name in ("atom", "coefficient_real", "coefficient_imag")]
+    assert found == pytest.approx([7, 2, -1], abs=1e-5)
+
+
+def test_a_scanners_lines_give_phases_and_depths_at_a_given_speed(run, sample):
+    shutil.copy(sample("../raw/MouseLiverRF.mha"), "liver.mha")
+    status, text = run("reconstruct liver.mha --frame 2 --sound-speed 1480 --dynamic-range 6 -o out.csv")
+    assert status == 0 and "Frame 2 of its 4" in text
+    row = rows_of("out.csv")[-1]
+    assert float(row["depth_mm"]) == pytest.approx(0.74 * float(row["sample"]) / 60, rel=1e-3)
+    assert (row["line"], row["sound_speed_m_s"], row["version"]) == ("127", "1480.0", "2")
 
 
 def test_a_generated_problem_can_be_opened_again(run):

@@ -65,5 +65,5 @@ class OmpDriver(MouseDriver):
     def grey_at(self, panel, pixels):
         """Return what the screen shows in the middle of each of a picture's pixels."""
         screen, box = pixels_of(self.images.view.grab().toImage()), self.images.view.picture_box(panel)
-        places = (np.asarray(pixels) + 0.5) / self.images.original.picture.shape * (box.height, box.width)
+        places = (np.asarray(pixels) + 0.5) / self.images.original.size * (box.height, box.width)
         return screen[(box.top + places[:, 0]).astype(int), (box.left + places[:, 1]).astype(int)]

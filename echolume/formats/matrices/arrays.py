@@ -11,12 +11,12 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats.file_errors import check_length, check_not_empty, errors_prefixed
 from echolume.formats.matrices.mat import ArrayShape, numeric_shapes, read_mat
+from echolume.formats.matrices.tables import read_named_table
 from echolume.formats.memory import check_fits
 from echolume.formats.parsers.npy import array_members, read_header
 from echolume.formats.signatures import recognise
 from echolume.formats.staging import open_output, staged
-from echolume.formats.tables.axes import Axis, without_axes
-from echolume.formats.tables.reading import read_table
+from echolume.formats.tables.axes import Axis
 
 DICTIONARY_NAMES = ("dictionary", "a", "d", "phi", "matrix")
 MEASUREMENT_NAMES = ("measurements", "signals", "signal", "y", "b")
@@ -29,6 +29,8 @@ class Arrays(NamedTuple):
     named: dict[str, np.ndarray]
     notices: tuple[str, ...] = ()
     axes: tuple[Axis, ...] = ()
+    column_names: tuple[str, ...] = ()  # Of a table. Any may be empty.
+    row_names: tuple[str, ...] = ()
 
     def called(self, names: Sequence[str]) -> np.ndarray | None:
         """Return the array with the first of these names that is present, ignoring case."""
@@ -46,8 +48,6 @@ class Arrays(NamedTuple):
         array = large[0] if found is None else found
         if array.ndim > 2 or not array.size:
             raise InputError(f"{self.path}: the {what} cannot have the shape {array.shape}")
-        if array.dtype.kind == "c":
-            raise InputError(f"{self.path}: the {what} must be real, not complex")
         array = array.reshape(len(array) if array.ndim else 1, -1)
         if not np.isfinite(array).all():
             row, column = np.unravel_index(np.isfinite(array).argmin(), array.shape)
@@ -98,8 +98,8 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
         if kind is None:
             raise InputError("it is not .npy, .npz, .mat or a table")
         if kind == "table":
-            table, axes = without_axes(read_table(path))
-            return Arrays(path, {"": table.values}, table.notices, axes)
+            table, axes, row_names = read_named_table(path)
+            return Arrays(path, {"": table.values}, table.notices, axes, table.names, row_names)
         named = load_arrays(path)
         if not named:
             raise InputError("it holds no array of numbers")

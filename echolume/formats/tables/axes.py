@@ -118,14 +118,14 @@ def _is_axis_heading(heading: str, kinds: str) -> bool:
 
 
 def _axis_columns(names: tuple[str, ...], values: np.ndarray) -> list[int]:
-    found = [n for n, name in enumerate(names) if _is_axis(name, values[:, n], first=n == 0)]
+    found = [n for n, name in enumerate(names) if is_axis(name, values[:, n], first=n == 0)]
     if not found or not np.delete(runs_one_way(values), found).any():
         return found
     # Among decays or powers, a letter such as x or f is more likely the name of another.
     return [n for n in found if len(names[n]) != 1 or (n == 0 and steps_evenly(values[:, 0], 0.1))]
 
 
-def _is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
+def is_axis(heading: str, values: np.ndarray, *, first: bool) -> bool:
     if first and len(values) >= _FEWEST_ROWS and _numbers_rows(values):
         return True
     if not heading or len(values) < 2:

@@ -60,13 +60,17 @@ def read_table(path: Path, *, max_rows: int | None = None, max_bytes: int = MAX_
 
     Errors do not name the file: call it within `errors_prefixed`.
     """
+    return parse_table(read_text(path, max_bytes), max_rows=max_rows)
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     size = path.stat().st_size
     if size > max_bytes:
         raise InputError(
             f"a table of {describe_bytes(size)} is past the limit of {describe_bytes(max_bytes)}"
         )
     check_fits(_COPIES * size, "reading it")
-    return parse_table(path.read_text(encoding="utf-8-sig", errors="replace"), max_rows=max_rows)
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def parse_table(text: str, *, max_rows: int | None = None) -> Table:

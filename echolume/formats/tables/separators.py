@@ -19,6 +19,7 @@ _DECIMAL_COMMA = re.compile(
     r"\s*([-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+))(?:,(\d+))?([eE][-+]?\d+)?\s*"
 ).fullmatch
 _TWO_NAMES = re.compile(r"[^,]*,(?! )[^,]*").fullmatch  # "Amplitude, mV" is one.
+_COMMAS_SEPARATE = re.compile(r', |,"|",|,\S*,\S* |(,[^\s,]*){4}')  # Though there are spaces too.
 _FEWEST_ROWS = 8
 _MANY = 60  # Among this many fractions, some would begin with a zero.
 NUMBER = r"[-+]?(?:[.,]?[0-9][0-9.,]*+(?:[eEdD][-+]?[0-9]++)?|(?i:nan|inf(?:inity)?))"
@@ -48,7 +49,7 @@ def find_separator(lines: list[str], notices: list[str]) -> str:
     for separator in "\t;|":
         if common(re.compile(re.escape(separator)).search):
             return separator
-    if common(re.compile(r"[^\s,] +[^\s,]").search) and not common(re.compile(r', |,"|",|,\S*,\S* ').search):
+    if common(re.compile(r"[^\s,] +[^\s,]").search) and not common(_COMMAS_SEPARATE.search):
         return " "
     if not common(re.compile(",").search, 0.9):
         return " "

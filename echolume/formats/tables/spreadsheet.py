@@ -25,10 +25,15 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, o
             writer.writerow({column: _cell(value) for column, value in row.items()})
 
 
+def as_text(value: str) -> str:
+    """Return what a spreadsheet takes as this text, and not as a formula or a number."""
+    text = f"'{value}" if _NOT_LEFT_AS_TEXT.match(value) else value
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+
+
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        text = f"'{value}" if _NOT_LEFT_AS_TEXT.match(value) else value
-        return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+        return as_text(value)
     if isinstance(value, float):
         return float(f"{value:.8g}") if math.isfinite(value) else None
     return value

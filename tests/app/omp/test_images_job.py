@@ -95,3 +95,15 @@ def test_the_example_starts_by_itself_and_a_bad_file_leaves_it(ui, tmp_path):
     ui.tab.open_path(tmp_path / "cut.png")
     ui.wait()
     assert "cut.png" in ui.error() and ui.images.result.original.name == "Simulated scanner"
+
+
+def test_a_colour_picture_is_shown_and_saved_in_colour(ui, tmp_path):
+    picture = np.dstack([FRAMES[0]] * 3)
+    picture[10:30, 10:40] = 200, 30, 20
+    Image.fromarray(picture).save(tmp_path / "doppler.png")
+    ui.open(tmp_path / "doppler.png")
+    expected = np.rint(inpaint(picture, ui.images.result.known, backend="cpu"))
+    np.testing.assert_array_equal(ui.grey_at(2, EVERY)[:, :3], expected.reshape(-1, 3))
+    for name in ("filled.png", "filled.tif"):
+        ui.export(tmp_path / name)
+        np.testing.assert_array_equal(Image.open(tmp_path / name), expected)

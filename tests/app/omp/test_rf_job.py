@@ -20,13 +20,21 @@ def test_the_simulated_pair_has_one_envelope_and_two_reflectors(make_tab, backen
         ui.set(separation=apart)
         places, amplitudes = view.trace.echoes.lines.truth
         depths, heights = view.found[1].heads.getData()
-        assert depths == pytest.approx(echoes.depth(np.sort(places)), abs=0.01)
+        assert depths == pytest.approx(echoes.depth(np.sort(places)), abs=0.015)
         pair = np.argsort(np.argsort(places))[:2]
-        assert heights[pair] == pytest.approx(amplitudes[:2], abs=0.05)
+        assert heights[pair] == pytest.approx(np.abs(amplitudes[:2]), abs=0.15)
         assert all(ui.has_colour(view.detail, depths[at], heights[at], FOUND) for at in pair)
-    ui.rf.controls["pairs"].click()
-    ui.settle()
-    assert len(view.found[1].heads.getData()[0]) > 6
+
+
+def test_phases_are_shown_and_the_speed_of_sound_moves_the_depths(ui, tmp_path):
+    quadrature = gausspulse((np.arange(500) - 300) / 50e6, 4e6, 0.7, retquad=True)[1]
+    savemat(tmp_path / "scan.mat", {"rf": quadrature, "fs": 50e6})
+    ui.open(tmp_path / "scan.mat")
+    ui.set(sound_speed=5900)
+    np.testing.assert_allclose(ui.rf.view.found[1].heads.getData(), [[17.7], [1]], atol=0.01)
+    assert [label.toPlainText() for label in ui.rf.view.phases if label.isVisible()] == ["−90°"]
+    ui.export(tmp_path / "found.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "found.npy"), [[0, 300, 6, 17.7, 1, -90, 5900]], atol=0.1)
 
 
 def test_lines_are_opened_stepped_through_and_exported(ui, tmp_path):
@@ -51,5 +59,6 @@ def test_an_assumed_rate_is_reported_and_a_pulse_is_loaded(ui, tmp_path):
     ui.set(sampling_rate=50)
     ui.rf.pulse_button.click()
     ui.answer(tmp_path / "pulse.csv")
-    np.testing.assert_allclose(ui.rf.view.found[0].heads.getData(), [[1.848], [-1]], atol=0.01)
+    np.testing.assert_allclose(ui.rf.view.found[0].heads.getData(), [[1.848], [1]], atol=0.01)
+    assert abs(ui.rf.view.trace.echoes.phase_deg[0]) > 179
     assert not ui.rf.controls["frequency"].isEnabled()

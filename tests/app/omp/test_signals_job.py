@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QApplication, QPushButton
 
 from echolume.app.omp import signals_job
 from echolume.app.omp.plots import FOUND
+from support.named_library import save_library
 from support.pursuit import plain_omp, sparse_problem
 
 
@@ -105,3 +106,39 @@ def test_a_problem_file_opens_on_this_tab(make_window, tmp_path):
         ui.window.windowTitle() == "p.npz — Echolume"
         and ui.window.tabs.current.signals.shown.steps.error(3) < 1e-12
     )
+
+
+def test_a_library_of_spectra_gives_a_fit_and_named_coefficients(ui, tmp_path):
+    library = save_library(tmp_path)
+    ui.open(tmp_path / "library.csv")
+    ui.open(tmp_path / "mixtures.csv")
+    job, fit = ui.signals, ui.signals.view.fit
+    assert job.warning.isVisible() and "too alike" in job.warning.text() and not job.view.map.isVisible()
+    job.controls["nonnegative"].click()
+    ui.settle()
+    assert not job.warning.isVisible() and job.signal_name.text() == "sample A"
+    assert {name: float(value) for name, value in job.table.rows()} == pytest.approx(
+        library.amounts, abs=0.01
+    )
+    np.testing.assert_allclose(fit.measured.getData(), [library.wavelengths, library.signals[:, 0]])
+    np.testing.assert_allclose(fit.residual.getData()[1], library.signals[:, 0] - fit.fitted.getData()[1])
+    assert fit.residual.getData()[1].std() < 2e-4
+    assert fit.difference.getAxis("bottom").labelText == "Wavelength (nm)"
+    job.table.setFocus()
+    ui.press("Ctrl+C")
+    assert "\n'=1+2\t0.3" in QApplication.clipboard().text()
+    job.view.step.move_by(-1)
+    assert len(job.table.rows()) == 2 and fit.residual.getData()[1].std() > 1e-3
+    click(ui, "Generate")
+    ui.settle()
+    assert job.view.map.isVisible() and not fit.isVisible() and not job.table.isVisible()
+
+
+def test_a_complex_problem_shows_magnitudes_and_phases(ui, tmp_path):
+    waves = np.exp(2j * np.pi * np.outer(np.arange(32), np.arange(32)) / 32)
+    signal = 2j * waves[:, 3] + waves[:, 9]
+    np.savez(tmp_path / "p.npz", A=waves, y=signal)
+    ui.open(tmp_path / "p.npz")
+    assert ui.signals.table.rows() == [["atom 3", "2.0000", "90°"], ["atom 9", "1.0000", "0°"]]
+    ui.signals.part.box.setCurrentText("Imaginary part")
+    np.testing.assert_allclose(ui.signals.view.fit.fitted.getData()[1], signal.imag, atol=1e-12)

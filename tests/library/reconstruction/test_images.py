@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, griddata
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_erosion, gaussian_filter
 
 from echolume import Clip, InputError, find_mask, inpaint, read_clip
+from echolume.reconstruction.colours import brightness
 from echolume.reconstruction.images import SensedBlocks, known_pixels, restore
 from echolume.reconstruction.interpolation import interpolate
 from echolume.reconstruction.patches import PatchAtoms, dct_atoms, learn_atoms
@@ -31,7 +32,7 @@ def rms(values):
 
 @pytest.mark.parametrize("name", ["thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha"])
 def test_it_beats_scipys_cubic_interpolation_on_real_tissue(sample, backend, name):
-    picture = read_image(sample(name)).picture
+    picture = brightness(read_image(sample(name)).picture)
     known = np.random.default_rng(7).random(picture.shape) < 0.5
     found = inpaint(np.where(known, picture, np.nan), known, backend=backend)
     with read_clip(sample(name)) as clip:
@@ -54,6 +55,45 @@ def test_the_dropped_pixels_do_not_affect_the_result(atoms, frames):
     np.testing.assert_array_equal(one.omp, other.omp)
     np.testing.assert_array_equal(one.cubic, other.cubic)
     assert (one.omp[known] == clip[0][known]).all() and rms(one.omp - clip[0]) < 8
+
+
+def doppler():
+    picture = np.dstack([texture()] * 3)
+    picture[20:40, 20:45] = 220, 30, 20
+    picture[20:40, 45:70] = 20, 60, 230
+    return picture
+
+
+def test_colour_stays_where_it_was(backend):
+    picture, known = doppler(), known_pixels((70, 90), ImageSettings())
+    found = inpaint(np.where(known[..., None], picture, np.nan), known, backend=backend)
+    apart = np.dstack([inpaint(channel, known, backend=backend) for channel in picture.transpose(2, 0, 1)])
+    grey = np.ptp(picture, axis=2) == 0
+    assert (found[known] == picture[known]).all() and rms(found - picture) < 1.5 * rms(apart - picture)
+    assert not np.ptp(found, axis=2)[binary_erosion(grey, np.ones((7, 7)), border_value=1)].any()
+    assert np.mean(np.ptp(found, axis=2)[grey] > 8) < 0.5 * np.mean(np.ptp(apart, axis=2)[grey] > 8)
+
+
+def test_grey_in_three_channels_is_filled_as_grey_is(backend):
+    known = known_pixels((70, 90), ImageSettings())
+    masked = np.ma.masked_array(np.dstack([texture()] * 3), np.dstack([~known, 0 * known, 0 * known]))
+    found = inpaint(masked, np.ones(masked.shape), backend=backend)
+    np.testing.assert_allclose(found, np.dstack([inpaint(texture(), known, backend=backend)] * 3), atol=1e-3)
+
+
+def test_a_wide_gap_takes_the_colour_around_it(backend):
+    picture = np.full((60, 60, 3), (200, 40, 90), np.uint8)
+    known = np.pad(np.zeros((30, 30), bool), 15, constant_values=True)
+    np.testing.assert_allclose(inpaint(picture * known[..., None], known, backend=backend), picture, atol=0.1)
+
+
+@pytest.mark.parametrize("sampling", ["pixels", "lines", "blocks"])
+def test_each_sampling_restores_colour(backend, sampling):
+    chosen = ImageSettings(sampling=sampling, atoms="learnt", patch=6)
+    result = restore(image_of_frames(doppler()), chosen, backend=backend)
+    for picture in (result.omp, result.cubic):
+        assert np.median(picture[24:36, 24:40], axis=(0, 1)) == pytest.approx([220, 30, 20], abs=3)
+        assert np.ptp(picture[50:], axis=2).max() < 5
 
 
 def test_a_repeated_frame_is_not_learnt_from():
@@ -144,7 +184,7 @@ def test_k_svd_finds_the_atoms_that_made_its_patches(backend):
 @pytest.mark.parametrize(
     ("picture", "known", "message"),
     [
-        (np.ones((9, 9, 3)), np.ones((9, 9), bool), "must be grey"),
+        (np.ones((9, 9, 5)), np.ones((9, 9), bool), "must be grey or RGB"),
         (np.ones((9, 9)), np.zeros((9, 9), bool), "no pixel is known"),
         (np.full((9, 9), np.nan), np.eye(9), "NaN"),
     ],
