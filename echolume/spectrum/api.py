@@ -14,7 +14,7 @@ from echolume.spectrum.response import gaussian_response, matrix_response
 from echolume.spectrum.result import Listener, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_search import estimate_widths
-from echolume.spectrum.widths import WidthModel
+from echolume.spectrum.widths import WidthErrors, WidthModel
 
 
 @explains_full_gpu
@@ -94,6 +94,10 @@ def unfold(
     else:
         model = matrix_response(inputs.checked_response(response, size, part))
         widths = np.pad(model.fwhm, (part.start, size - part.stop), mode="edge")
+    numbers = np.arange(size)[part]
+    width_errors = (
+        fwhm.errors_at(numbers) if isinstance(fwhm, WidthModel) else WidthErrors.zeros(len(numbers))
+    )
     if isinstance(fwhm, Real):
         fwhm = WidthModel(0, floor=float(fwhm))
     return Unfolder(
@@ -103,11 +107,12 @@ def unfold(
         live_times=times,
         response=model,
         fwhm=widths,
+        width_errors=width_errors,
         widths=fwhm if isinstance(fwhm, WidthModel) else None,
         part=part,
         single=given.ndim == 1,
         on_device=is_device_array(counts),
         backend=backend,
         settings=settings,
-        edits=edits or PeakEdits(),
+        edits=inputs.checked_edits(edits),
     ).run(settings.iterations, progress)

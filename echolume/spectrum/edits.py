@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, Self
 from echolume.errors import InputError
 
 MAX_EDITS = 1000
+REACH = 0.5  # FWHM. Deleting and merging apply to peaks this near.
+PINNED = 0.15  # FWHM. Adding a peak this near another keeps that one, and adds none.
 
 
 class Edit(NamedTuple):
@@ -42,7 +44,7 @@ class PeakEdits:
         for action, channels in steps:
             if action not in ("add", "delete", "merge"):
                 raise InputError(f"an edit's action must be add, delete or merge, not {action!r}")
-            if action == "merge" and len(set(channels)) < 2:
+            if action == "merge" and len(channels) < 2:
                 raise InputError("merging needs two or more peaks")
             if action != "merge" and len(channels) != 1:
                 raise InputError(f"to {action} a peak, give one channel")
@@ -52,6 +54,11 @@ class PeakEdits:
 
     def __bool__(self) -> bool:
         return bool(self.steps)
+
+    def shifted(self, by: float) -> Self:
+        """Return the same edits with a number added to every channel."""
+        steps = (Edit(action, tuple(channel + by for channel in channels)) for action, channels in self.steps)
+        return type(self)(tuple(steps))
 
     def add(self, channel: float) -> Self:
         """Add a peak near a channel. It stays in the list however weak it is."""

@@ -10,6 +10,7 @@ from echolume.errors import InputError
 from echolume.formats.memory import check_fits
 from echolume.formats.missing_values import as_vector, check_unmasked
 from echolume.formats.spectrum import MAX_CHANNELS
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.widths import WidthModel
 
 _MIN_CHANNELS = 4
@@ -97,6 +98,14 @@ def checked_factors(value: object, name: str, spectra: int) -> np.ndarray:
         each = ", or one for each spectrum" if spectra > 1 else ""
         raise InputError(f"{name} must be a finite number above zero{each}")
     return np.broadcast_to(factors, spectra).astype(np.float64)
+
+
+def checked_edits(edits: object) -> PeakEdits:
+    if edits is None:
+        return PeakEdits()
+    if not isinstance(edits, PeakEdits):
+        raise InputError(f"edits must be a PeakEdits, not {type(edits).__name__}")
+    return edits
 
 
 def _numbers(array: Any, name: str, if_masked: str = "give a value for each") -> np.ndarray:

@@ -20,6 +20,8 @@ class Peak:
     ----------
     position, fwhm : in channels; channel i is centred on i. With a response matrix, in its columns.
     area : net counts. With a response matrix, in the units of `Unfolding.lines`.
+    area_error, position_error : the scatter that repeated measurements would show.
+    area_model_error : what repeating would not show: doubt about the continuum's and the line's shape.
     rate, rate_error : the area per second of live time, or None if that is unknown.
     origin : "found", or "added" or "merged" by the user's edits.
     width_ratio, width_ratio_error : the width that the counts alone give, over the width model's. A hump, an
@@ -36,6 +38,7 @@ class Peak:
     fwhm_error: float = 0.0
     rate: float | None = None
     rate_error: float | None = None
+    area_model_error: float = 0.0
     origin: Literal["found", "added", "merged"] = "found"
     width_ratio: float = 1.0
     width_ratio_error: float = 0.0

@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.spectrum.line_fit import AREA, LOG_WIDTH, POSITION, SIGMA, LineFit, Trial
+from echolume.cpu.unfold_shape import AREA, LOG_WIDTH, POSITION, SIGMA
+from echolume.spectrum.close_calls import CloseCall, flip_chance
+from echolume.spectrum.line_fit import LineFit, Trial
 from echolume.spectrum.model_free import mean_around, visible_peaks
 from echolume.spectrum.widths import FWHM_PER_SIGMA
 
-# Real peaks are not quite Gaussian. A satellite with up to this fraction of a peak's area, one FWHM away, is
-# taken for its skew. The fraction for the same skew falls as the cube of the distance.
-_SKEW = 0.05
+# No shape is exact. A satellite with up to this fraction of a peak's area, one FWHM away, is taken for part
+# of that peak. The fraction falls as the cube of the distance.
+_SKEW = 0.03
 _NEIGHBOUR = 1.5  # FWHM. A line this near may take over the counts of one that is removed.
 _CLOSEST = 0.53  # FWHM. Anything closer is one line.
-# A new line is sought in hundreds of places and a split in one, so a split needs this fraction of the σ.
+# A new line is sought in hundreds of places and a shoulder in one, so that needs this fraction of the σ.
+# An even split needs all of it: it mostly explains a peak's width, which the model may have wrong.
 _SPLIT = 0.7
 _CROWDED = 1.0  # FWHM. Lines this near are parts of one peak.
 _COVER = 0.6  # FWHM. A line this near accounts for a visible peak.
@@ -35,11 +38,15 @@ class _Proposal(NamedTuple):
 
 @dataclass
 class LineSelector:
-    """Leaves a fit with the lines that improve it by `significance` σ or more."""
+    """Leaves a fit with the lines that improve it by `significance` σ or more.
+
+    `close_calls` are the decisions that another measurement might reverse.
+    """
 
     fit: LineFit
     significance: float
     report: Callable[[], object]
+    close_calls: list[CloseCall] = field(default_factory=list)
     _visible: np.ndarray = field(init=False)  # The channels of the visible peaks.
     _tried: list[float] = field(default_factory=list)
 
@@ -51,28 +58,24 @@ class LineSelector:
         variances = np.abs(fit.counts) / fit.weights
         self._visible = visible_peaks(fit.edges, net, variances, fit.fwhm_at(fit.middles), self.significance)
         self._prune(fit.lines[:, POSITION])
+        fit.share_skew()
         for _ in range(_ROUNDS):
             added = [proposal.channel for proposal in self._proposals() if self._add(*proposal)]
             if not added:
                 break
             self._prune(np.array(added))
-        fit.refit()
-        while self._merge_unresolved_pair():
-            fit.refit()
+        fit.share_skew()
+        fit.refit(0.1)
 
-    def _merge_unresolved_pair(self) -> bool:
-        """Merge two close lines whose areas are undetermined, since only the peak's width suggests two."""
-        fit = self.fit
-        lines = fit.lines
-        scores = lines[:, AREA] / fit.errors()[:, AREA]
-        for line in np.argsort(scores)[: np.count_nonzero(scores < _SPLIT * self.significance)]:
-            distances = _distances(lines, line)
-            distances[line] = np.inf
-            if distances.min() < _CROWDED:
-                pair = [line, int(distances.argmin())]
-                fit.accept(fit.trial(lines[line, POSITION], pair, _merged(fit, pair)))
-                return True
-        return False
+    def _passes(self, more: Trial, fewer: Trial, needed: float) -> bool:
+        """Return whether the trial with more lines gains what is needed, and note it if it is close."""
+        gain = fewer.cost - more.cost
+        passes = gain > needed
+        margin = np.sqrt(max(gain, 0)) - np.sqrt(needed) if needed > 0 else np.inf
+        # A split that only just passed would still be listed as one peak.
+        if (chance := flip_chance(margin)) and (passes or _crowding(more.lines) <= _crowding(fewer.lines)):
+            self.close_calls.append(CloseCall(chance, more.lines, fewer.lines))
+        return passes
 
     def _prune(self, changed: np.ndarray) -> None:
         """Test the lines near these channels, the weakest first, and again wherever one is removed."""
@@ -80,14 +83,14 @@ class LineSelector:
         waiting = _near(fit, changed)
         while waiting.any():
             self.report()
-            line = int(np.argmin(np.where(waiting, _signal_to_noise(fit), np.inf)))
+            line = int(np.argmin(np.where(waiting, fit.strengths(), np.inf)))
             around = fit.lines[line, POSITION]
             waiting[line] = False
             others = fit.lines[waiting, POSITION]
             current = fit.trial(around)
             fit.accept(current)
             for allowed, trial in self._removals(line, around):
-                if trial.cost - current.cost < allowed:
+                if not self._passes(current, trial, allowed):
                     fit.accept(trial)
                     waiting = _near(fit, np.array([around])) | _near(fit, others, 0.3)
                     break
@@ -126,19 +129,22 @@ class LineSelector:
         lines = fit.lines[removed]
         taken = (fit.lines[trial.replaced, AREA].sum() - trial.lines[:, AREA].sum()) / lines[:, AREA].sum()
         # An Occam penalty: a strong line's area and position have many more distinguishable values.
-        occam = _OCCAM * np.log(np.maximum(_signal_to_noise(fit)[removed] / (1.5 * self.significance), 1))
+        occam = _OCCAM * np.log(np.maximum(fit.strengths()[removed] / (1.5 * self.significance), 1))
+        # Counts within a visible peak are likelier to be a line than a bend in the continuum.
+        apart = np.abs(lines[:, POSITION, None] - self._visible).min(axis=1, initial=np.inf)
+        occam[apart < _CROWDED * fit.fwhm_at(lines[:, POSITION])] = 0
         return min(max(taken, 0), 1) * (occam.sum() + _edge_allowance(fit, trial, *lines[[0, -1], POSITION]))
 
     def _hides_peak(self, removed: list[int]) -> bool:
         """Return whether a visible peak would be left to the continuum, which can follow any shape."""
         fit = self.fit
         covers = np.abs(fit.lines[:, POSITION, None] - self._visible) < _COVER * fit.fwhm_at(self._visible)
-        covers[_signal_to_noise(fit) < self.significance] = False
+        covers[fit.strengths() < self.significance] = False
         return bool(np.any(covers[removed].any(axis=0) & ~np.delete(covers, removed, axis=0).any(axis=0)))
 
     def _proposals(self) -> Iterator[_Proposal]:
         fit = self.fit
-        for line, strength in zip(fit.lines.copy(), _signal_to_noise(fit), strict=True):
+        for line, strength in zip(fit.lines.copy(), fit.strengths(), strict=True):
             if line[LOG_WIDTH] > 0.04 and strength > 2 * self.significance and self._is_new(line[POSITION]):
                 yield _Proposal(line[POSITION], line[AREA], split=True)
         widths = fit.fwhm_at(fit.middles) / np.diff(fit.edges)
@@ -166,7 +172,7 @@ class LineSelector:
         current = fit.trial(around)
         fit.accept(current)
         if split:
-            return self._split(around, current.cost)
+            return self._split(around, current)
         trial = fit.trial(around, added=fit.new_lines(area, around), conserve=True)
         reach = _NEIGHBOUR * fit.fwhm_at(around)
         near = np.flatnonzero(np.abs(trial.lines[:, POSITION] - around) < reach).tolist()
@@ -177,24 +183,25 @@ class LineSelector:
             needed = -(self.significance**2)
         else:
             needed += _edge_allowance(fit, current, around, around)
-        if current.cost - trial.cost <= needed:
+        if not self._passes(trial, current, needed):
             return False
         fit.accept(trial)
         return True
 
-    def _split(self, around: float, cost: float) -> bool:
+    def _split(self, around: float, current: Trial) -> bool:
         """Try to split a line, and then all wide lines near it at once, since neighbours share a width."""
         fit = self.fit
         line = int(np.argmin(np.abs(fit.lines[:, POSITION] - around)))
         wide = np.flatnonzero((_distances(fit.lines, line) < 3) & (fit.lines[:, LOG_WIDTH] > 0.1)).tolist()
         for chosen in ([line], wide) if len(wide) > 1 else ([line],):
-            areas, positions, log_widths, sigmas = fit.lines[chosen].T
+            areas, positions, log_widths, sigmas = fit.lines[chosen].T[[AREA, POSITION, LOG_WIDTH, SIGMA]]
             halves = sigmas * np.sqrt(np.maximum(np.exp(2 * log_widths) - 1, 0.3))
             parts = np.concatenate([positions - halves, positions + halves])
             trial = fit.trial(around, chosen, fit.new_lines(np.tile(areas / 2, 2), parts))
             pairs = [np.argsort(np.abs(trial.lines[:, POSITION] - position))[:2] for position in positions]
             weaker = [pair[trial.lines[pair, AREA].argmin()] for pair in pairs]
-            if cost - trial.cost > sum(_gain_needed(trial.lines, one, self.significance) for one in weaker):
+            needed = sum(_gain_needed(trial.lines, one, self.significance) for one in weaker)
+            if self._passes(trial, current, needed):
                 fit.accept(trial)
                 return True
         return False
@@ -247,14 +254,15 @@ def _gain_needed(lines: np.ndarray, line: int, significance: float) -> float:
     room = 1 - (skew / lines[line, AREA]) ** 2
     if not room > 0 or (distances[stronger] < _CLOSEST).any():
         return np.inf
-    crowded = (np.delete(distances, line) < _CROWDED).any()
-    return (significance * (_SPLIT if crowded else 1)) ** 2 / room
+    crowded = distances < _CROWDED
+    crowded[line] = False
+    areas = lines[line, AREA], lines[crowded, AREA].max(initial=0)
+    evenness = min(areas) / max(areas) if crowded.any() else 1
+    return (significance * (_SPLIT + (1 - _SPLIT) * evenness)) ** 2 / room
 
 
-def _signal_to_noise(fit: LineFit) -> np.ndarray:
-    """Return each line's area over the noise of all the counts under it."""
-    under = np.interp(fit.lines[:, POSITION], fit.middles, fit.model / np.diff(fit.edges))
-    return fit.lines[:, AREA] / np.sqrt(under * 2.5 * fit.lines[:, SIGMA])
+def _crowding(lines: np.ndarray) -> int:
+    return np.count_nonzero(np.diff(lines[:, POSITION]) < _CROWDED * FWHM_PER_SIGMA * lines[1:, SIGMA])
 
 
 def _distances(lines: np.ndarray, line: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,27 +10,23 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import CUDA, Backend, cuda_has_started, get_backend
-from echolume.spectrum.band import Band
+from echolume.spectrum.candidates import KNOT_SPACING, Estimate, Found, PeakFit, Report
+from echolume.spectrum.column_fit import find_columns
 from echolume.spectrum.edits import PeakEdits
+from echolume.spectrum.inputs import checked_edits
 from echolume.spectrum.model_free import mean_around, usable_range
-from echolume.spectrum.peak_search import KNOT_SPACING, Estimate, PeakFit, Report, fit_peaks
+from echolume.spectrum.peak_search import find_lines
 from echolume.spectrum.response import Response, Spline
 from echolume.spectrum.result import Convergence, Listener, Peak, Progress, Unfolding
 from echolume.spectrum.settings import UnfoldSettings
-from echolume.spectrum.widths import WidthModel
+from echolume.spectrum.solver import Solver
+from echolume.spectrum.widths import WidthErrors, WidthModel
 
 _AROUND_A_PEAK = 0.75  # FWHM. Once the peaks are known, the lines start out flat this far to each side.
+_SPREAD_PENALTY = 0.3  # For a count one FWHM from its peak. Without it, noise would split single lines.
+_LEAST_COUNTS = 1e-9
 _SEARCH_ITERATIONS = 400
 _LEAST_PENALTY = 0.002
-# The solver stops when doubling the iterations gains less deviance than this, or this fraction of the rest.
-_LEAST_GAIN = 0.5
-_LEAST_SHARE = 1e-3
-_MIN_ITERATIONS = 64
-_MAX_ITERATIONS = 65_536
-_MAX_ACCELERATED_ITERATIONS = 2048
-_CHECKS_PER_DOUBLING = 3
-# Multiplications in about a tenth of a second, the longest wait for a chance to cancel.
-_WORK_AT_A_TIME = {"cpu": 2e9, "cuda": 1e10}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -47,6 +42,7 @@ class Unfolder:
     live_times: np.ndarray | None
     response: Response
     fwhm: np.ndarray
+    width_errors: WidthErrors
     widths: WidthModel | None
     part: slice
     single: bool
@@ -54,6 +50,7 @@ class Unfolder:
     backend: str
     settings: UnfoldSettings
     edits: PeakEdits
+    _found: list[Found] | None = None
     _fits: list[PeakFit] | None = None
 
     def run(self, iterations: int | None, progress: Listener) -> Unfolding:
@@ -61,22 +58,26 @@ class Unfolder:
         band = self.response.band
         gains = np.broadcast_to(band.sums > 0, (len(self.counts), band.shape[1])).astype(float)
         continuum = np.zeros(self.counts.shape)
+        as_gaussian = np.ones((len(self.counts), 1))
         if settings.continuum:
-            self._fits = self._fits or self._search_peaks(iterations, progress)
+            self._found = self._found or self._search_peaks(iterations, progress)
+            self._fits = self._fits or self._edited(self._found)
             continuum = np.array([fit.continuum for fit in self._fits])
-            if self.response.gaussian:
-                gains = np.array([self._columns_near(fit.peaks) for fit in self._fits], float)
         offset = continuum + self.background
+        if self._fits and self.response.gaussian:
+            gains = np.array([self._gains(fit.peaks) for fit in self._fits])
+            as_gaussian = np.array(list(map(self._as_gaussian, self._fits, offset)))
         backend = self._backend_for(settings.iterations)
-        start = self._initial_amounts(gains, offset)
-        solver = Solver(backend, band, self.counts, offset, start, gains, accelerate=settings.accelerate)
+        start = self._initial_amounts(gains > 0, offset)
+        counts = self.counts * as_gaussian
+        solver = Solver(backend, band, counts, offset, start, gains, accelerate=settings.accelerate)
         for done in solver.run(settings.iterations):
             if progress:
-                curves = self._curves(solver.amounts(), solver.folded() + offset, continuum)
+                curves = self._curves(solver.amounts(), (solver.folded() + offset) / as_gaussian, continuum)
                 deviance = self._as_given(solver.deviance())
                 progress(Progress(iteration=done, planned=settings.iterations, deviance=deviance, **curves))
         amounts = solver.amounts()
-        refolded = solver.folded() + offset
+        refolded = (solver.folded() + offset) / as_gaussian
         deviances = self._as_given(np.column_stack(solver.deviances))
         return Unfolding(
             **self._curves(amounts, refolded, continuum),
@@ -95,7 +96,7 @@ class Unfolder:
         )
 
     def _run_edited(self, iterations: int | None, edits: PeakEdits, progress: Listener) -> Unfolding:
-        return dataclasses.replace(self, edits=edits).run(iterations, progress)
+        return dataclasses.replace(self, edits=checked_edits(edits), _fits=None).run(iterations, progress)
 
     def _backend_for(self, iterations: int | None) -> Backend:
         """For "auto", choose the GPU only if the work outweighs starting it and the transfers."""
@@ -112,13 +113,39 @@ class Unfolder:
         net = np.maximum(total - offset.sum(axis=1, keepdims=True), 1e-3 * total)
         return shape * net / np.maximum(shape.sum(axis=1, keepdims=True), 1e-300)
 
-    def _columns_near(self, peaks: list[Peak]) -> np.ndarray:
-        near = np.zeros(len(self.response.positions), bool)
+    def _gains(self, peaks: list[Peak]) -> np.ndarray:
+        """Allow lines near the peaks only, and penalise all but the two nearest to each."""
+        positions = self.response.positions
+        steps = self.response.steps
+        gains = np.zeros(len(positions))
         for peak in peaks:
-            near |= np.abs(self.response.positions - peak.position) <= max(_AROUND_A_PEAK * peak.fwhm, 1)
-        return near
+            distances = np.abs(positions - peak.position)
+            near = distances <= np.maximum(_AROUND_A_PEAK * peak.fwhm, steps)
+            beyond = np.maximum(distances[near] - steps[near], 0) / self.response.spans[near]
+            gains[near] = np.maximum(gains[near], 1 / (1 + _SPREAD_PENALTY * beyond**2))
+        return gains
 
-    def _search_peaks(self, planned: int | None, progress: Listener) -> list[PeakFit]:
+    def _as_gaussian(self, fit: PeakFit, offset: np.ndarray) -> np.ndarray:
+        """Return the factors that turn each peak's fitted shape into the response's, for the iteration."""
+        positions = self.response.positions
+        amounts = np.zeros(len(positions) + 1)
+        for peak in fit.peaks:
+            column, share = divmod(np.interp(peak.position, positions, np.arange(len(positions))), 1)
+            amounts[int(column) : int(column) + 2] += peak.area * np.array([1 - share, share])
+        band = self.response.band
+        gaussians = band.fold(amounts[:-1] * band.sums)
+        return (gaussians + offset + _LEAST_COUNTS) / (fit.counts + offset + _LEAST_COUNTS)
+
+    def _edited(self, found: list[Found]) -> list[PeakFit]:
+        edits = self.edits.shifted(-self.part.start)
+        return [fit_with(edits) for fit_with in found]
+
+    def _find(self, estimate: Estimate, report: Report = lambda: None) -> Found:
+        if self.response.gaussian:
+            return find_lines(self.response, estimate, self.width_errors, self.settings.significance, report)
+        return find_columns(self.response, estimate, self.settings.significance, report)
+
+    def _search_peaks(self, planned: int | None, progress: Listener) -> list[Found]:
         due = 0.0
 
         def report() -> None:
@@ -131,7 +158,7 @@ class Unfolder:
         backend = self._backend_for(None)
         amounts, continua = _unfold_with_spline(backend, self.response, np.maximum(counts, 0), offset, report)
         estimates = map(Estimate, counts, offset, amounts, continua)
-        return [fit_peaks(self.response, each, self.settings.significance, report) for each in estimates]
+        return [self._find(each, report) for each in estimates]
 
     def _without_background_noise(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the net counts plus a smooth offset that makes their mean their variance, and the offset."""
@@ -145,7 +172,7 @@ class Unfolder:
         fits = self._fits
         if fits is None:
             estimates = map(Estimate, *self._without_background_noise(), amounts)
-            fits = [fit_peaks(self.response, each, self.settings.significance) for each in estimates]
+            fits = self._edited(list(map(self._find, estimates)))
         tables = [[self._finished(peak, row) for peak in fit.peaks] for row, fit in enumerate(fits)]
         return tables[0] if self.single else tables
 
@@ -207,67 +234,3 @@ def _extended(counts: np.ndarray, fwhm: np.ndarray) -> np.ndarray:
     """Extend the counts over the unusable channels, since a stiff spline cannot follow a cut-off."""
     usable = usable_range(counts, fwhm)
     return np.pad(counts[usable], (usable.start, len(counts) - usable.stop), mode="mean", stat_length=3)
-
-
-class Solver:
-    """Finds amounts such that `band.fold(amounts) + offset` is likely to have given the counts.
-
-    Every array has a row for each spectrum. For `gains`, see `echolume.contract.unfold`.
-    """
-
-    def __init__(
-        self,
-        backend: Backend,
-        band: Band,
-        counts: np.ndarray,
-        offset: np.ndarray,
-        start: np.ndarray,
-        gains: np.ndarray,
-        *,
-        accelerate: bool,
-    ) -> None:
-        # The kernels see a mean count of one, so that their floors mean the same at any scale.
-        self._unit = np.maximum(counts.mean(axis=1, keepdims=True), 1e-300)
-        # Counts that nothing can explain would only add an infinite constant to the deviance.
-        reached = (band.fold(np.ones(band.shape[1])) > 0) | (offset > 0)
-        counts, offset, start = (plane / self._unit for plane in (counts * reached, offset, start))
-        kernels = backend.unfold()
-        self._iteration = kernels.Iteration(band, counts, offset, start, gains, accelerate=accelerate)
-        self._stride = max(int(_WORK_AT_A_TIME[backend.name] / (band.weights.size * len(counts))), 1)
-        self._max_iterations = _MAX_ACCELERATED_ITERATIONS if accelerate else _MAX_ITERATIONS
-        self._channels = counts.shape[1]
-        self.checks: list[int] = []  # The iterations after which `deviances` were recorded.
-        self.deviances: list[np.ndarray] = []
-        self.iterations = np.zeros(len(counts), int)
-
-    def amounts(self) -> np.ndarray:
-        return self._iteration.amounts() * self._unit
-
-    def folded(self) -> np.ndarray:
-        return self._iteration.folded() * self._unit
-
-    def deviance(self) -> np.ndarray:
-        """Return each spectrum's deviance per channel."""
-        return self._iteration.deviance() * self._unit[:, 0] / self._channels
-
-    def run(self, iterations: int | None) -> Iterator[int]:
-        """Iterate, and yield the number done at intervals. With None, each spectrum stops on convergence."""
-        last = iterations or self._max_iterations
-        checks = np.round(2 ** np.arange(0, np.log2(last), 1 / _CHECKS_PER_DOUBLING)).astype(int)
-        active = np.arange(len(self.iterations))
-        done = 0
-        for check in sorted({*checks.tolist(), last}):
-            while done < check:
-                count = min(check - done, self._stride)
-                self._iteration.run(count, active)
-                done += count
-                self.iterations[active] = done
-                yield done
-            self.checks.append(done)
-            self.deviances.append(self.deviance())
-            if iterations is None and done >= _MIN_ITERATIONS:
-                before, now = (self.deviances[at][active] for at in (-1 - _CHECKS_PER_DOUBLING, -1))
-                least_gain = np.maximum(_LEAST_GAIN / self._channels, _LEAST_SHARE * now)
-                active = active[np.abs(before - now) > least_gain]
-                if not len(active):
-                    return

@@ -9,11 +9,17 @@ from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.spectrum.inputs import checked_counts
+from echolume.spectrum.model_free import after_pedestal
 from echolume.spectrum.single_peak import Bump, find_blobs, fit_bump
 from echolume.spectrum.widths import FWHM_PER_SIGMA, WidthModel
 
 _MOST_BLOBS = 80
 _MOST_ANCHORS = 14
+_MOST_BENT = 5  # So many of the anchors are also tried in threes.
+_REFINEMENTS = 6
+_FURTHEST = 4.5  # σ. A bump this far from the model is no single line.
+_LIKELY_A = 0.5  # Of the first peak's squared width.
+_LIKELY_C = 0.4  # Of the last peak's.
 _STRONG = 40  # σ. Above this, a bump's shape reveals a doublet.
 _SCATTER = 0.06  # Real widths lie about this far from any smooth model.
 
@@ -25,8 +31,11 @@ def estimate_widths(counts: ArrayLike) -> WidthModel:
     peaks agree on, with few of them narrower.
     """
     values = checked_counts(counts, batch=False)
+    start = after_pedestal(values)
     bumps = _bumps(values)
-    bumps = [bump for bump in bumps if not _is_saturation(values, bump)] or bumps
+    bumps = [
+        bump for bump in bumps if not _is_saturation(values, bump) and bump.peak.position >= start
+    ] or bumps
     if not bumps:
         raise InputError("no peak stands out, so the width cannot be estimated: give the FWHM in channels")
     return _consensus([_unblended(values, bump) for bump in bumps])
@@ -54,7 +63,8 @@ def _is_saturation(counts: np.ndarray, bump: Bump) -> bool:
 
 def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
     """If a strong bump's shape shows it to be a doublet, give it the width of its two lines."""
-    from echolume.spectrum.line_fit import AREA, LOG_WIDTH, POSITION, SIGMA, LineFit
+    from echolume.cpu.unfold_shape import AREA, LOG_WIDTH, POSITION, SIGMA
+    from echolume.spectrum.line_fit import LineFit
 
     peak = bump.peak
     if peak.area < _STRONG * peak.area_error:
@@ -62,7 +72,8 @@ def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
     start = max(round(peak.position - 3 * peak.fwhm), 0)
     near = counts[start : round(peak.position + 3 * peak.fwhm) + 1]
     level = np.full(len(near), np.percentile(near, 25))
-    fit = LineFit(near, np.zeros(len(near)), np.full(len(near), 0.9 * peak.fwhm), level, spread=0.5)
+    fwhms = np.full(len(near), 0.9 * peak.fwhm)
+    fit = LineFit(near, np.zeros(len(near)), fwhms, level, spread=np.full(len(near), 0.5))
     middle = peak.position - start
     one = fit.trial(middle, added=fit.new_lines(peak.area, middle, 0.1))
     fit.accept(one)
@@ -87,23 +98,47 @@ def _consensus(bumps: list[Bump]) -> WidthModel:
     def deviations(model: WidthModel) -> np.ndarray:
         return np.log(widths / model.at(positions)) / spreads
 
-    def score(model: WidthModel) -> float:
-        deviation = deviations(model)
-        agreement = np.exp(-0.25 * deviation**2)
-        return np.sum(votes * (agreement - (deviation < 0) * (1 - agreement)))
-
-    best = max(_guesses(positions, widths, np.argsort(-votes)[:_MOST_ANCHORS]), key=score)
-    for _ in range(5):
+    guesses = list(_guesses(positions, widths, np.argsort(-votes)[:_MOST_ANCHORS]))
+    deviation = np.log(widths / np.array([guess.at(positions) for guess in guesses])) / spreads
+    agreement = np.exp(-0.25 * deviation**2)
+    best = guesses[np.argmax((agreement - (deviation < 0) * (1 - agreement)) @ votes)]
+    agrees = np.ones(len(bumps), bool)
+    for _ in range(_REFINEMENTS):
         deviation = deviations(best)
-        agrees = np.abs(deviation) < 4.5
-        sigmas = spreads * widths / quality * np.sqrt(1 + ~trusted * (deviation / 2.5) ** 4)
-        if agrees.any():
-            best = WidthModel.through(positions[agrees], widths[agrees], sigmas[agrees])
-    return best
+        if (near := np.abs(deviation) < _FURTHEST).any():
+            agrees = near
+        sigmas = spreads / quality * np.sqrt(1 + ~trusted * (deviation / 2.5) ** 4)
+        best = _refined(best, positions[agrees], widths[agrees], sigmas[agrees])
+    return best.with_evidence(positions[agrees], widths[agrees], sigmas[agrees])
+
+
+def _refined(model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigmas: np.ndarray) -> WidthModel:
+    """Take a Gauss–Newton step towards widths with these relative errors.
+
+    The terms a and c are expected to be small. Choosing among them would make the model jump with noise.
+    """
+    precise = positions[sigmas <= 2.5 * sigmas.min()]
+    reach = max(precise.max(), 1.0)
+    now = np.maximum(model.at(positions), 0.5 * widths)
+    x = np.minimum(positions, -model.b / (2 * model.c)) if model.c < 0 < model.b else positions
+    design = np.vander(x / reach, 3, increasing=True) / (2 * sigmas * now**2)[:, None]
+    target = (0.5 + np.log(widths / now)) / sigmas
+    first, last = model.at([precise.min(), reach]) ** 2
+    design = np.vstack([design, [1 / (_LIKELY_A * first), 0, 0], [0, 0, 1 / (_LIKELY_C * last)]])
+    target = np.append(target, [0, 0])
+    for terms in ([0, 1, 2], [0, 2], [0]):
+        solution = np.zeros(3)
+        solution[terms] = np.linalg.lstsq(design[:, terms], target)[0]
+        a, b, c = solution
+        if b > 0 or (b == 0 and c >= 0):
+            break
+    # Where a is negative, the curve would plunge below the first peak, which real widths do not.
+    floor = np.clip(np.sqrt(max(-a, 0)), 0.5 * widths.min(), widths.min())
+    return WidthModel(a, b / reach, c / reach**2, floor=floor)
 
 
 def _guesses(positions: np.ndarray, widths: np.ndarray, anchors: np.ndarray) -> Iterator[WidthModel]:
-    """Yield physically plausible curves through one or two peaks."""
+    """Yield physically plausible curves through one, two or three peaks."""
     for one in anchors:
         yield WidthModel(0, widths[one] ** 2 / max(positions[one], 1), floor=widths[one] / 4)
         yield WidthModel(widths[one] ** 2)
@@ -116,3 +151,10 @@ def _guesses(positions: np.ndarray, widths: np.ndarray, anchors: np.ndarray) -> 
             curve = np.diff(squares / x)[0] / (x[1] - x[0])
             if curve > 0:
                 yield WidthModel(0, squares[0] / x[0] - curve * x[0], curve)
+    for three in itertools.combinations(sorted(anchors[:_MOST_BENT], key=lambda one: positions[one]), 3):
+        x = positions[list(three)]
+        squares = widths[list(three)] ** 2
+        if np.all(x[1:] > 1.5 * x[:-1]) and x[0] > 0 and squares[1] / squares[0] <= (x[1] / x[0]) ** 2:
+            a, b, c = np.linalg.solve(np.vander(x, increasing=True), squares)
+            if c < 0 < b + 2 * c * x[2]:
+                yield WidthModel(a, b, c, floor=widths[three[0]] / 2)

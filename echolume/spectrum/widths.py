@@ -1,8 +1,9 @@
 """How the width of a detector's peaks varies along the spectrum."""
 
+import copy
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,19 @@ from echolume.errors import InputError
 from echolume.formats.missing_values import as_vector, check_unmasked
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
+_POWER_ERROR = 0.2  # Widths grow as about the root of the channel, and the power is uncertain by this much.
+_MOST_ERROR = 0.25
+
+
+class WidthErrors(NamedTuple):
+    """An estimated model's relative `scatter` between measurements, and nearby widths' `excess`."""
+
+    scatter: np.ndarray
+    excess: np.ndarray
+
+    @classmethod
+    def zeros(cls, size: int) -> Self:
+        return cls(np.zeros(size), np.zeros(size))
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,24 @@ class WidthModel:
         if self.c < 0 < self.b:
             x = np.minimum(x, -self.b / (2 * self.c))
         return np.maximum(np.sqrt(np.maximum(self.a + x * (self.b + x * self.c), 0)), self.floor)
+
+    def with_evidence(self, positions: np.ndarray, fwhms: np.ndarray, errors: np.ndarray) -> Self:
+        """Return an equal model that remembers the widths it was fitted to, and their relative errors."""
+        measured = copy.copy(self)
+        vars(measured)["_evidence"] = (positions, np.log(fwhms / self.at(positions)), errors)
+        return measured
+
+    def errors_at(self, channels: np.ndarray) -> WidthErrors:
+        """Return the errors at these channels. They are zero unless `estimate_widths` made this model."""
+        if "_evidence" not in vars(self):
+            return WidthErrors.zeros(len(channels))
+        positions, residuals, errors = vars(self)["_evidence"]
+        places = np.linspace(0, np.log(max(channels.max(), 2)), 100)
+        distances = places[:, None] - np.log(np.maximum(positions, 1))
+        precisions = 1 / (errors**2 + (_POWER_ERROR * distances) ** 2)
+        total = precisions.sum(axis=1) + _MOST_ERROR**-2
+        curves = total**-0.5, precisions @ residuals / total
+        return WidthErrors(*(np.interp(channels, np.exp(places), curve) for curve in curves))
 
     def scaled(self, factor: float) -> Self:
         """Return the model whose every width is `factor` times this one's."""

@@ -89,3 +89,19 @@ def clearly_visible(truth):
     return (truth.areas > np.maximum(10 * np.sqrt(2 * under), 0.1 * under)) & (
         gaps.min(axis=1, initial=np.inf) > widths
     )
+
+
+def whole_spectrum_pulls(trials, *, seed=0, **kind):
+    """Return each clearly visible line's error in area: over `area_error`, and with the model's error too."""
+    pulls = []
+    for truth, counts in simulations(trials, seed, detector, **kind):
+        try:
+            peaks = unfold(counts).peaks
+        except InputError:
+            continue
+        for line in np.flatnonzero(clearly_visible(truth)):
+            for peak in peaks:
+                if abs(peak.position - truth.positions[line]) < peak.fwhm / 3:
+                    errors = peak.area_error, np.hypot(peak.area_error, peak.area_model_error)
+                    pulls.append((peak.area - truth.areas[line]) / np.array(errors))
+    return np.array(pulls)
