@@ -55,12 +55,12 @@ def write_sequence(path: Path, clip: Clip, *, compressed: bool) -> None:
     lines += ["ElementType = MET_UCHAR", f"CompressedData = {compressed}"]
     for n, pose in enumerate(clip.poses):
         lines.append(f"Seq_Frame{n:04}_ImageToReferenceTransform = {' '.join(map(str, pose.ravel()))}")
-    packer = zlib.compressobj(1)
+    data = b"".join(frame.data for frame in clip)
+    if compressed:
+        data = zlib.compress(data, 1)
+        lines.append(f"CompressedDataSize = {len(data)}")
     with path.open("wb") as file:
-        file.write("\n".join([*lines, "ElementDataFile = LOCAL", ""]).encode())
-        for frame in clip:
-            file.write(packer.compress(frame.data) if compressed else frame.data)
-        file.write(packer.flush() if compressed else b"")
+        file.writelines(["\n".join([*lines, "ElementDataFile = LOCAL", ""]).encode(), data])
 
 
 def rate(source: Clip | Path, count: int, backend: str, *, despeckle: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,7 @@ def bmode_file(
     white: float | None = None,
     backend: str = "auto",
     progress: Callable[[int, int], object] | None = None,
+    cancel: threading.Event | None = None,
     compress: bool = True,
     **changes: Any,
 ) -> Saved:
@@ -62,6 +64,8 @@ def bmode_file(
         As for `bmode`.
     progress : callable, optional
         Gets the number of frames written, and their total.
+    cancel : threading.Event, optional
+        Setting it raises `Cancelled`, and nothing is written.
     compress : bool
         Compress DICOM, TIFF and sequences without loss.
 
@@ -78,12 +82,13 @@ def bmode_file(
     check_is_path(output)
     target = Path(output)
     format_of(target)
-    chosen = (settings or BmodeSettings()).changed(**changes)
-    control = JobControl(progress) if progress else JobControl()
+    control = JobControl(progress or (lambda *_: None), cancel or threading.Event())
     warnings: list[str] = []
 
     def save_on(device: str) -> Saved:
-        with bmode(lines, geometry=geometry, settings=chosen, white=white, backend=device) as clip:
+        with bmode(
+            lines, geometry=geometry, settings=settings, white=white, backend=device, **changes
+        ) as clip:
             description = _describe(clip.converter)
             recipe = _BmodeRecipe(
                 SpeckleSettings(), filtered=False, compress=compress, description=description

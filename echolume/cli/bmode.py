@@ -1,6 +1,7 @@
 """`echolume bmode`."""
 
 import os
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,8 @@ import typer
 from echolume.batch.bmode import bmode_file
 from echolume.cli.batches import Compress
 from echolume.cli.options import Backend, file_option, option, settings_from, with_flags_for
-from echolume.cli.terminal import print_message, progress_bars
-from echolume.errors import InputError
+from echolume.cli.terminal import cancel_on_signal, print_message, progress_bars
+from echolume.errors import Cancelled, InputError
 from echolume.formats.file_errors import printable
 from echolume.formats.lines.geometry import SCANS, GeometryNeeded
 from echolume.formats.lines.raw_lines import KINDS
@@ -87,7 +88,10 @@ def bmode(
     }
     # Between frames the kernels' threads would spin, on the core that writes.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    with progress_bars(True) as bars:
+    settings = settings_from(BmodeSettings, flags)
+    given = {name: getattr(settings, name) for name, value in flags.items() if value is not None}
+    stop = threading.Event()
+    with cancel_on_signal(stop) as caught, progress_bars(True) as bars:
         task = bars.add_task(printable(lines.name), total=None)
         try:
             saved = bmode_file(
@@ -98,12 +102,16 @@ def bmode(
                 variable=variable,
                 kind=kind,
                 axes=axes,
-                settings=settings_from(BmodeSettings, flags),
                 white=white,
                 backend=backend,
                 progress=lambda done, total: bars.update(task, completed=done, total=total),
+                cancel=stop,
                 compress=compress,
+                **given,
             )
+        except Cancelled:
+            print_message("it was cancelled, and nothing was written")
+            raise typer.Exit(128 + max(caught, default=0)) from None
         except GeometryNeeded as needed:
             raise InputError(f"{lines}: {_ask_for(needed.missing, has_config=bool(config))}") from None
     print_message(*(f"{lines}: {notice}" for notice in saved.notices))

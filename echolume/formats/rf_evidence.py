@@ -6,8 +6,8 @@ import numpy as np
 
 from echolume.formats.clip import Clip
 
-RAW_ADVICE = "Make a picture of it first, with `echolume bmode` or `echolume.bmode`."
-LOOKS_RAW = f"It looks like raw RF or IQ lines, not a picture. {RAW_ADVICE}"
+RAW_ADVICE = "save a B-mode clip of it first, with `echolume bmode` or File > Open Raw Lines"
+LOOKS_RAW = f"It looks like raw RF or IQ lines, not a picture; {RAW_ADVICE}."
 
 _LINES_TRIED = 24
 _SAMPLES_TRIED = 2048
@@ -76,7 +76,7 @@ def raw_notices(clip: Clip) -> tuple[str, ...]:
     """Return a notice if a clip's header or its first frame shows that it holds lines, and no picture."""
     tracking = clip.tracking
     if tracking and tracking.holds_lines:
-        return (f"Its header says that it holds raw RF or IQ lines, not a picture. {RAW_ADVICE}",)
+        return (f"Its header says that it holds raw RF or IQ lines, not a picture; {RAW_ADVICE}.",)
     if clip.dtype.kind in "if" and len(clip.shape) == 2 and looks_raw(clip[0]):
         return (LOOKS_RAW,)
     return ()

@@ -152,6 +152,11 @@ class Tracking:
             return np.ones(self.count, bool)
         return np.array([text.upper() in ("OK", "") for text in self.fields[name]], bool)
 
+    def never_valid(self) -> list[str]:
+        """Return the statuses that a pose needs, and that are OK in no frame."""
+        names = [IMAGE_STATUS, *(status_field(link.name) for link in self._solution[1])]
+        return [name for name in names if not self.is_ok(name).any()]
+
     def poses(self, shape: Sequence[int]) -> np.ndarray | None:
         """Return `Clip.poses` for frames of this shape."""
         _, chain, matrices = self._solution

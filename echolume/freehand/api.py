@@ -6,6 +6,9 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from echolume.batch.export import Frames, prefetched
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
@@ -29,9 +32,10 @@ _DECODED_AHEAD = 4
 
 @explains_full_gpu
 def sweep(
-    clip: Clip | PathLike,
+    clip: Clip | PathLike | np.ndarray,
     *,
-    config: PathLike | None = None,
+    poses: ArrayLike | None = None,
+    config: PathLike | PlusConfig | None = None,
     spacing: float | None = None,
     length: float | None = None,
     pixel_size: float | None = None,
@@ -45,8 +49,10 @@ def sweep(
 
     Parameters
     ----------
-    clip : Clip or path-like
-        It is left as it is.
+    clip : Clip, path-like or array
+        It is left as it is. An array is (frames, rows, columns), with a last axis of 3 for colour.
+    poses : array, optional
+        For an array's frames, as in `Clip.poses`.
     config : path-like, optional
         A PLUS configuration. It gives the probe's calibration, and perhaps the grid and the pixels to use.
     spacing : float, optional
@@ -72,9 +78,8 @@ def sweep(
 
     Examples
     --------
-    >>> import numpy as np
     >>> frames = np.full((11, 40, 60), 100, np.uint8)
-    >>> volume = sweep(Clip("frames", len(frames), frames.__getitem__), length=20, pixel_size=0.5)
+    >>> volume = sweep(frames, length=20, pixel_size=0.5)
     >>> volume.shape, int(volume.data.min())
     ((41, 40, 60), 100)
     """
@@ -84,6 +89,10 @@ def sweep(
     filtering = None
     if despeckle is not False and despeckle is not None:
         filtering = SpeckleSettings.from_preset(DEFAULT_PRESET if despeckle is True else despeckle)
+    if isinstance(clip, np.ndarray):
+        clip = _clip_of(clip, poses)
+    elif poses is not None:
+        raise InputError("poses go with an array of frames; a clip or a file has its own")
     plus = None if config is None else read_config(config)
     with opened(clip, plus) as own:
         plan = plan_named(own, settings, plus)
@@ -92,6 +101,13 @@ def sweep(
             backend,
             warnings.warn,
         )
+
+
+def _clip_of(frames: np.ndarray, poses: ArrayLike | None) -> Clip:
+    if not (frames.ndim == 3 or (frames.ndim == 4 and frames.shape[3] in (1, 3, 4))):
+        raise InputError(f"frames must be (frames, rows, columns), or that with colour; not {frames.shape}")
+    matrices = None if poses is None else np.asarray(poses, float)
+    return Clip("the array", len(frames), frames.__getitem__, poses=matrices)
 
 
 @contextlib.contextmanager

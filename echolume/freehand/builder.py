@@ -256,6 +256,8 @@ class VolumeBuilder:
             yield "Parts of the frames lie outside the configuration’s OutputExtent, and are left out."
         if self._shape[2] > 1:
             yield COLOUR_NOTICE
+        if not self._layout.options.fits(self._layout.upright_shape):
+            yield "The configuration’s clip rectangle is larger than the frames. Is it for another picture?"
         yield from self._layout.options.notices
 
     def _record(self) -> dict[str, object]:

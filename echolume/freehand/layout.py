@@ -34,11 +34,16 @@ class Layout:
         return to_marked_far(self.orientation, self.shape)
 
     @property
+    def upright_shape(self) -> tuple[int, ...]:
+        """A frame's shape once it is turned to MF."""
+        return self.shape if self.to_marked_far[0, 0] else self.shape[1::-1]
+
+    @property
     def mask(self) -> np.ndarray:
         """True at the stored pixels that the configuration allows."""
         turn = self.to_marked_far[:2, :2]
         transposed = not turn[0, 0]
-        mask = self.options.mask(self.shape[1::-1] if transposed else self.shape)
+        mask = self.options.mask(self.upright_shape)
         across, down = turn.sum(axis=1).astype(int)
         return mask[::down, ::across].T if transposed else mask[::down, ::across]
 
@@ -46,8 +51,7 @@ class Layout:
     def rectangle(self) -> Rectangle:
         """The stored pixels that the grid must hold."""
         matrix = self.to_marked_far
-        left, top, right, bottom = self.options.rectangle(self.shape if matrix[0, 0] else self.shape[1::-1])
-        ends = np.rint(np.linalg.solve(matrix, [[left, right], [top, bottom], [0, 0], [1, 1]])[:2]).astype(
-            int
-        )
+        left, top, right, bottom = self.options.rectangle(self.upright_shape)
+        corners = np.linalg.solve(matrix, [[left, right], [top, bottom], [0, 0], [1, 1]])
+        ends = np.rint(corners[:2]).astype(int)
         return Rectangle(*ends.min(axis=1).tolist(), *ends.max(axis=1).tolist())

@@ -7,6 +7,7 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.plus.calibration import why_no_poses
+from echolume.formats.rf_evidence import RAW_ADVICE
 from echolume.formats.tracking import TRACKING_ERROR
 from echolume.formats.volume import assumed_length_notice
 from echolume.freehand.grid import Grid, GridTooLarge, Rectangle
@@ -28,7 +29,7 @@ class SweepPlan:
 
 def plan_sweep(clip: Clip, settings: SweepSettings, options: PlusOptions) -> SweepPlan:
     if clip.tracking and clip.tracking.holds_lines:
-        raise InputError("it holds raw scan lines, not pictures; make a B-mode clip of it first")
+        raise InputError(f"it holds raw scan lines, not pictures; {RAW_ADVICE}")
     layout = Layout(clip.shape, settings, options, clip.tracking.orientation if clip.tracking else "MF")
     return (
         _plan_tracked(clip, layout)
@@ -49,7 +50,9 @@ def _plan_tracked(clip: Clip, layout: Layout) -> SweepPlan:
         raise InputError(f"its poses must be one 4 × 4 matrix for each frame, not {poses.shape}")
     indices = np.flatnonzero(is_usable(poses))
     if not len(indices):
-        raise InputError("none of its frames has a valid pose")
+        failed = clip.tracking.never_valid() if clip.tracking else []
+        cause = f", as {failed[0]} is never OK" if failed else ""
+        raise InputError(f"none of its frames has a valid pose{cause}; give the length of the sweep instead")
     rectangle = layout.rectangle
     stray = is_stray(poses[indices], rectangle)
     notices = []

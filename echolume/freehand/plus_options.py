@@ -8,10 +8,10 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed
-from echolume.formats.plus.config import PlusConfig
+from echolume.formats.plus.config import PlusConfig, numbers_of
 from echolume.freehand.grid import Grid, Rectangle
 
-_LARGEST = 1e9
+_LEAST_SPACING = 1e-9
 _DEFAULT_RADIUS = 500.0  # As in PLUS.
 
 
@@ -35,6 +35,10 @@ class PlusOptions:
 
     def fixed_grid(self, spacing: np.ndarray) -> Grid | None:
         return None if self.bounds is None else Grid.around(self.bounds, spacing)
+
+    def fits(self, shape: tuple[int, ...]) -> bool:
+        """Whether the clip rectangle lies in such frames. PLUS's own are often a pixel too generous."""
+        return self.clip is None or (self.clip.right <= shape[1] and self.clip.bottom <= shape[0])
 
     def rectangle(self, shape: tuple[int, ...]) -> Rectangle:
         """Return the part of the clip rectangle that lies in a frame."""
@@ -67,12 +71,14 @@ class PlusOptions:
 def read_options(config: PlusConfig | None) -> PlusOptions:
     """Read the first VolumeReconstruction element. Without one, nothing is asked for."""
     elements = config.elements("VolumeReconstruction") if config else []
+    if config and not elements and not config.elements("Transform"):
+        return PlusOptions(notices=(f"{config.path.name} has nothing for a sweep, and is not used.",))
     if not (config and elements):
         return PlusOptions()
     fields = elements[0]
     with errors_prefixed(config.path.name):
         spacing = _numbers(fields, 3, "OutputSpacing")
-        if spacing is not None and spacing.min() < 1 / _LARGEST:
+        if spacing is not None and spacing.min() < _LEAST_SPACING:
             raise InputError("its OutputSpacing must be above zero")
         notices = []
         if fields.get("compoundingmode", "mean").strip().lower() != "mean":
@@ -89,18 +95,10 @@ def read_options(config: PlusConfig | None) -> PlusOptions:
 
 def _numbers(fields: dict[str, str], count: int, *names: str) -> np.ndarray | None:
     """Read the first of these attributes that is there. The later names are older."""
-    name = next((name for name in names if fields.get(name.lower(), "").strip()), None)
-    if name is None:
-        return None
-    try:
-        numbers = np.array(
-            [float(word.rstrip(",").replace(",", ".")) for word in fields[name.lower()].split()]
-        )
-    except ValueError:
-        numbers = np.empty(0)
-    if len(numbers) != count or not (np.abs(numbers) <= _LARGEST).all():
-        raise InputError(f"its {name} must be {'a number' if count == 1 else f'{count} numbers'}")
-    return numbers
+    for name in names:
+        if numbers := numbers_of(fields, name, count):
+            return np.array(numbers)
+    return None
 
 
 def _number(fields: dict[str, str], default: float, *names: str) -> float:

@@ -35,7 +35,7 @@ class BmodeClip(Clip):
             aspect=grid.spacing[0] / grid.spacing[1],
             regions=[region_of(grid)] if calibrated else [],
             files=lines.files,
-            notices=lines.notices,
+            notices=[*lines.notices, *lines.geometry.doubts(lines.shape[1])],
             close=close,
         )
         self.scan_mask = converter.inside

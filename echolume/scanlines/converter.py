@@ -12,7 +12,8 @@ from echolume.contract.scanlines import Greys, Sampling
 from echolume.errors import InputError
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.lines.raw_lines import KINDS, RawLines
-from echolume.scanlines.greys import compression_of, envelope_of, find_white, plan_greys
+from echolume.scanlines.envelope import envelope_of, find_decimation
+from echolume.scanlines.greys import compression_of, find_white, plan_greys
 from echolume.scanlines.grid import choose_grid, line_spacing, places_of
 from echolume.scanlines.settings import BmodeSettings
 
@@ -69,7 +70,10 @@ class BmodeConverter:
         self.scan = lines.scan
         with errors_prefixed(lines.name):
             self._lay_out()
-        self.white = white or (1.0 if lines.value_range else find_white(lines, self.backend))
+        self._decimation = find_decimation(lines)
+        self.white = white or (
+            1.0 if lines.value_range else find_white(lines, self.backend, self._decimation)
+        )
         self._greys: dict[int | None, Greys] = {}  # By device, as the samplings are.
 
     @property
@@ -93,7 +97,7 @@ class BmodeConverter:
         device = backend.device_number()
         if device not in self._greys:
             self._prepare(backend, device)
-        envelope = envelope_of(frame, lines.kind, backend)
+        envelope = envelope_of(frame, lines.kind, backend, self._decimation)
         if self.compression == "root":  # Averaging the roots keeps the mean grey that PLUS shows.
             envelope = backend.xp.sqrt(backend.xp.sqrt(backend.xp.abs(envelope)))
         return backend.scanlines().scan_convert(envelope, self._samplings[device], self._greys[device])

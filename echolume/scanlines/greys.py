@@ -1,43 +1,44 @@
 """Which echo is white, and the grey that each other echo gets."""
 
-import contextlib
 import math
 
 import numpy as np
 
-from echolume.array_types import Array
 from echolume.backends import Backend, on_host
 from echolume.contract.scanlines import REACH, Greys
-from echolume.errors import InputError
-from echolume.formats.lines.raw_lines import RawLines
-from echolume.scanlines.settings import DYNAMIC_RANGE, BmodeSettings
+from echolume.formats.lines.raw_lines import DYNAMIC_RANGE, RawLines
+from echolume.scanlines.envelope import envelope_of
+from echolume.scanlines.settings import BmodeSettings
 
-_FRAMES = 8
 _SKIPPED = 0.1  # Of each line. The transmit pulse lies there, and may be far stronger than any echo.
+_PULSE_OVER_ECHOES = 10  # What is this much stronger than any deep echo is the transmit pulse.
 _PERCENTILE = 99.99
+_WHITE_OVER_MID_GREY = 10 ** (DYNAMIC_RANGE / 2 / 20)
 _MOST_DECIBELS = 400  # More would overflow, and changes no picture.
 
 
-def envelope_of(frame: Array, kind: str, backend: Backend) -> Array:
-    """Return a frame's envelope as float32 on the device. Integers are uploaded as they are."""
-    xp = backend.xp
-    frame = backend.asarray(frame)
-    values = xp.ascontiguousarray(xp.abs(frame) if kind == "iq" else frame, np.float32)
-    return backend.scanlines().rf_envelope(values) if kind == "rf" else values
+def find_white(lines: RawLines, backend: Backend, decimation: int) -> float:
+    """Return the envelope that few samples exceed, in any of some frames from all over the clip.
 
-
-def find_white(lines: RawLines, backend: Backend) -> float:
-    """Return the envelope that few samples exceed, in any of some frames from all over the clip."""
+    Stronger echoes near the probe, such as the skin's, count until the tissue is down to mid-grey.
+    """
     samples = lines.shape[1]
-    spread = REACH if lines.kind == "rf" else 0  # The envelope of a pulse that is cut off has a long tail.
+    # The envelope of a pulse that is cut off has a long tail.
+    spread = REACH * decimation if lines.kind == "rf" else 0
     first = min(int(_SKIPPED * samples) + spread, samples // 3)
     levels = [0.0]
-    for index in np.linspace(0, len(lines) - 1, min(len(lines), _FRAMES)).round():
-        with contextlib.suppress(InputError):  # Damage is reported when the frame's turn comes.
-            envelope = on_host(envelope_of(lines[int(index)], lines.kind, backend))
-            deep = np.nan_to_num(envelope[:, first:], posinf=0)
-            levels.append(float(np.percentile(deep, _PERCENTILE, method="higher") or deep.max()))
+    for frame in lines.some_frames():
+        envelope = np.nan_to_num(on_host(envelope_of(frame, lines.kind, backend, decimation)), posinf=0)
+        deep = envelope[:, first:]
+        strongest = _strongest(deep)
+        levels.append(strongest)
+        if (with_skin := _strongest(envelope)) < _PULSE_OVER_ECHOES * strongest:
+            levels.append(min(with_skin, float(np.median(deep)) * _WHITE_OVER_MID_GREY))
     return max(levels) or 1.0
+
+
+def _strongest(envelope: np.ndarray) -> float:
+    return float(np.percentile(envelope, _PERCENTILE, method="higher") or envelope.max())
 
 
 def compression_of(settings: BmodeSettings, lines: RawLines) -> str:

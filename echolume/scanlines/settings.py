@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from echolume.errors import InputError
+from echolume.formats.lines.raw_lines import DYNAMIC_RANGE
 from echolume.parameters import Choice, Number, check_fields, parameters_of, setting
-
-DYNAMIC_RANGE = 60.0
 
 _band = functools.partial(Number, unit="dB", limits=(-60, 60), useful=(-20, 20))
 
@@ -71,7 +70,6 @@ class BmodeSettings:
             optional=True,
         ),
     )
-
     averaging: float | None = setting(
         None,
         Number(

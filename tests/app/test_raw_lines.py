@@ -16,6 +16,7 @@ from echolume.live import pipeline
 from echolume.scanlines.api import bmode
 from echolume.speckle.engine import Engine
 from support.echoes import GEOMETRIES, point_targets, speckle, targets_in
+from support.line_files import plus_sequence
 from support.measuring import Measurer
 
 CONFIG = """<PlusConfiguration><RfProcessing><RfToBrightnessConversion BrightnessScale="30"/>
@@ -243,6 +244,24 @@ def test_saving_takes_the_picture_as_shown(app, rf_file, tmp_path):
     with read_clip(path) as saved:
         np.testing.assert_array_equal(saved[3], on_host(app.view.picture.layers)[1, ..., 0])
         assert saved.spacing == pytest.approx(app.session.clip.spacing)
+
+
+def test_comparing_with_lines_says_what_to_do(app, rf_file, cine):
+    app.open(cine)
+    app.trigger("Compare with…")
+    app.choose_file(rf_file)
+    app.wait_until(lambda: "save its picture" in app.tab.comparing.banner.text)
+
+
+def test_lines_in_a_listed_folder_open_as_lines(app, tmp_path):
+    folder = tmp_path / "scans"
+    folder.mkdir()
+    for name in ("a.mha", "b.mha"):
+        (folder / name).write_bytes(plus_sequence(np.int16(speckle(2, 24, 400)), "RF_REAL", "FM"))
+    (folder / "plus.xml").write_text(CONFIG)
+    app.tab.open_path(folder)
+    app.wait_until(lambda: app.view.clip is not None)
+    assert app.tab.lines.clip.shape == (150, 220)
 
 
 def test_a_figure_shows_the_present_gain(app, rf_file):

@@ -1,10 +1,13 @@
 """`echolume bmode`."""
 
+import signal
+
 import numpy as np
 import pytest
 
 from echolume import read_clip
 from echolume.formats.clips.writing import read_record
+from echolume.scanlines.converter import BmodeConverter
 from support.line_files import LINEAR, interleaved, plus_config, plus_sequence, speckle_iq
 
 
@@ -84,3 +87,29 @@ def test_the_other_samples_need_no_flags(run, sample):
 def test_despeckle_points_to_it(run, sample):
     status, text = run(["despeckle", sample("../raw/MouseLiverRF.mha"), "-o", "a.npy"])
     assert status == 0 and "`echolume bmode`" in text
+
+
+def test_a_signal_leaves_no_output(run, tmp_path, monkeypatch):
+    np.save("iq.npy", speckle_iq((40, 20, 64)))
+    convert = BmodeConverter.__call__
+    sent = []
+
+    def interrupted(*arguments):
+        if not sent:
+            sent.append(signal.raise_signal(signal.SIGINT))
+        return convert(*arguments)
+
+    monkeypatch.setattr(BmodeConverter, "__call__", interrupted)
+    status, text = run("bmode iq.npy -o out.tif --depth 40 --width 30")
+    assert status == 130 and "nothing was written" in text
+    assert not list(tmp_path.glob("*out*"))
+
+
+def test_a_dynamic_range_acts_with_a_configuration_too(run, tmp_path):
+    iq = np.full((1, 20, 64), 1000 + 0j)
+    iq[..., 32:] = 100
+    (tmp_path / "iq.mha").write_bytes(plus_sequence(interleaved(iq), "RF_IQ_LINE", "FM"))
+    (tmp_path / "plus.xml").write_bytes(plus_config(**LINEAR))
+    for flag, grey in (("", 63), ("--dynamic-range 60", 170), ("--dynamic-range 30", 85)):
+        assert run(f"bmode iq.mha --config plus.xml -o out.npy {flag}")[0] == 0
+        assert grey in np.load("out.npy")

@@ -24,6 +24,7 @@ from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.formats import Clip, read_clip
 from echolume.formats.clips.reading import reopen
+from echolume.formats.lines.recognition import holds_lines
 from echolume.measure import Measurement
 
 _Direction = QBoxLayout.Direction
@@ -39,6 +40,8 @@ class _Opened(NamedTuple):
 def _read_with_kept_work(path: Path) -> _Opened:
     from echolume.study.database import kept_worksheet
 
+    if holds_lines(path):
+        raise InputError(f"{path.name}: it holds raw lines; open it, save its picture, and compare with that")
     clip = load_and_check(lambda: read_clip(path))
     try:
         return _Opened(clip, kept_worksheet(clip).measurements, clip.notices)

@@ -16,6 +16,8 @@ from echolume.study.entry import VOLUMES, Kind
 class _ClipTab(Protocol):
     def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None: ...
 
+    def open_path(self, path: Path) -> None: ...
+
 
 class _Window(Protocol):
     def start(self, path: Path | None, tab: str | None = None) -> None: ...
@@ -87,4 +89,4 @@ class Opening:
         is_opening = self.position == path and self._tab.files.opener.busy
         self.position = path
         if not (is_open or is_opening):
-            cast(_ClipTab, self._tab).open_clip(path.name, lambda: read_clip(path), path)
+            cast(_ClipTab, self._tab).open_path(path)  # It may hold raw lines.

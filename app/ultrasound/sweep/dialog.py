@@ -21,7 +21,7 @@ from echolume.formats.file_errors import counted
 from echolume.formats.plus.calibration import apply_config, why_no_poses
 from echolume.formats.plus.config import PlusConfig, read_config
 from echolume.freehand.layout import Layout
-from echolume.freehand.nearby import configs_beside, likeliest
+from echolume.freehand.nearby import calibrations_beside, likeliest
 from echolume.freehand.plan import plan_sweep
 from echolume.freehand.plus_options import read_options
 from echolume.freehand.request import SweepRequest
@@ -105,7 +105,7 @@ class SweepDialog(QDialog):
         if is_tracked:
             self.placing.setFocus()
             self.confirm.setEnabled(False)
-            self._checker.open(lambda _: configs_beside(clip), self._offer)
+            self._checker.open(lambda _: calibrations_beside(clip), self._offer)
         else:
             self.boxes["length"].setFocus()
             self.boxes["length"].selectAll()
@@ -167,7 +167,7 @@ class SweepDialog(QDialog):
             self.confirm.setEnabled(False)
             self._checker.open(lambda _: read_config(path), self._select)
 
-        folder = self._clip.path.parent if self._clip.path else None
+        folder = self._clip.files[0].parent if self._clip.files else None
         filters = ("PLUS configuration (*.xml)",)
         self._tab.files.choose_input(
             "Choose the probe’s calibration", read, filters, folder=folder, parent=self
@@ -176,7 +176,7 @@ class SweepDialog(QDialog):
     def _offer(self, configs: list[PlusConfig]) -> None:
         for config in configs:
             self._add(config)
-        if self._clip.poses is None and (best := likeliest(configs, self._clip.name)):
+        if best := likeliest(configs, self._clip):
             self._select(best)
         else:
             self._check()

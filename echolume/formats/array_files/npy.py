@@ -13,6 +13,7 @@ from echolume.formats.clips.from_array import raw_frame_decoder
 from echolume.formats.parsers.metadata import MAX_JSON_BYTES, Metadata, sidecar_of, to_json
 from echolume.formats.parsers.npy import read_header, write_header
 from echolume.formats.parsers.stored_array import COLOUR, VOLUME_INDEX, raw_array
+from echolume.formats.rf_evidence import RAW_ADVICE
 from echolume.formats.staging import open_output
 from echolume.formats.volumes.output import Output
 from echolume.formats.volumes.stored import NotAVolume, StoredVolume, volume_from_array
@@ -24,7 +25,7 @@ def open_clip(path: Path) -> Clip:
         offset = file.tell()
     shape, column_major, dtype = header
     if dtype.kind not in "uifb":
-        advice = "; if it is IQ, make a picture of it with `echolume bmode`" if dtype.kind == "c" else ""
+        advice = f"; if it is IQ, {RAW_ADVICE}" if dtype.kind == "c" else ""
         raise InputError(f"the array holds {dtype}, not integers or floats{advice}")
     if not (frames := header.as_frames()):
         raise InputError(f"an array of shape {shape} is neither a frame nor a stack of frames")

@@ -28,6 +28,8 @@ LIMITS = {
     "frequency": (0.01, 2000.0, "MHz"),
     "sound_speed": (100.0, 20_000.0, "m/s"),
 }
+_SHORTEST_USUAL = 0.5  # Millimetres.
+_AGREEMENT = 0.02
 # The fields in each group say the same thing in different ways.
 _ALONG = ("depth", "sample_spacing", "sampling_rate")
 _START = ("start_depth", "delay")
@@ -183,6 +185,25 @@ class Geometry:
         known |= {"pitch"} if self.width else set()
         groups = [("depth", "sampling_rate"), *needs[self.shape_of_scan]]
         return tuple(group for group in groups if known.isdisjoint(group))
+
+    def doubts(self, samples: int) -> list[str]:
+        """Return notices on numbers that are not used, or that seem to be in other units."""
+        scan = self.place(2, samples)
+        notices = []
+        if (length := scan.sample_step * samples) < _SHORTEST_USUAL:
+            notices.append(f"Its lines are only {length:.2g} mm long. Lengths are in mm, not in metres.")
+        if scan.is_fan and self.angle and self.angle <= math.pi:
+            notices.append(f"Its fan is only {self.angle:.2g}° wide. Angles are in degrees, not in radians.")
+        if not scan.is_fan and (unused := [name for name in ("radius", "tilt") if getattr(self, name)]):
+            notices.append(f"A linear scan has no {' or '.join(unused)}, so that is not used.")
+        if self.sampling_rate and (self.depth or self.sample_spacing):
+            by_rate = dataclasses.replace(self, depth=None, sample_spacing=None).place(2, samples)
+            if not math.isclose(by_rate.sample_step, scan.sample_step, rel_tol=_AGREEMENT):
+                notices.append(
+                    f"Its lines are taken to be {length:.4g} mm long, "
+                    f"though its sampling rate would make them {by_rate.sample_step * samples:.4g} mm."
+                )
+        return notices
 
     def place(self, lines: int, samples: int, name: str = "the array") -> Scan:
         """Return the places of so many lines and samples. Raise `GeometryNeeded` if too little is known."""

@@ -13,6 +13,7 @@ from echolume.formats.rf_evidence import find_pattern, is_centred, some_lines
 
 FIXED_AXES = "its header says what its axes are, so none can be given"
 _FEWEST_LINES = 16  # A shorter axis of a stack is its frames.
+_USUAL_LINES = 32  # Most probes have a multiple of this.
 _ROLES = ("frames", "lines", "samples", "iq")
 
 
@@ -63,7 +64,7 @@ def find_layout(
         if pattern:
             samples, reason = pattern.axis, "the values oscillate along it"
         else:
-            samples, reason = hint() or _longest_axis(shape, frames_last=frames_last)
+            samples, reason = hint() or _likeliest_axis(shape, is_matlab=frames_last)
         roles = _roles_around(shape, samples, has_pairs=is_real and kind in (None, "iq"), last=frames_last)
         named = " × ".join(f"{size:,} {role}" for size, role in zip(shape, roles, strict=True))
         notices.append(f"It is read as {named}. That axis is taken as the samples because {reason}.")
@@ -87,9 +88,11 @@ def find_layout(
     return layout
 
 
-def _longest_axis(shape: tuple[int, ...], *, frames_last: bool) -> tuple[int, str]:
-    if frames_last and len(shape) == 3 and min(shape[:2]) >= _FEWEST_LINES:
-        return int(np.argmax(shape[:2])), "it is the longer of the first two"
+def _likeliest_axis(shape: tuple[int, ...], *, is_matlab: bool) -> tuple[int, str]:
+    if is_matlab and len(shape) <= 3 and min(shape[:2]) >= _FEWEST_LINES:
+        if shape[1] <= 2 * shape[0]:
+            return 0, "it is the first, as usual in MATLAB"
+        return 1, "it is much the longer of the first two"
     return int(np.argmax(shape)), "it is the longest"
 
 
@@ -110,8 +113,10 @@ def _roles_around(shape: tuple[int, ...], samples: int, *, has_pairs: bool, last
         others.remove(pairs[0])
     if len(others) == 2:
         before, after = others
-        if min(shape[before], shape[after]) < _FEWEST_LINES or (before < samples < after and not last):
+        if min(shape[before], shape[after]) < _FEWEST_LINES:
             frames = min(others, key=shape.__getitem__)
+        elif before < samples < after and not last:  # Clarius's scripts put the frames last.
+            frames = after if shape[after] % _USUAL_LINES and not shape[before] % _USUAL_LINES else before
         else:  # The lines are next to the samples.
             frames = after if samples < after else before
         roles[frames] = "frames"

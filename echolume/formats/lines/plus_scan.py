@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from echolume.errors import InputError
 from echolume.formats.lines.geometry import Geometry, Grid
-from echolume.formats.plus.config import PlusConfig
+from echolume.formats.plus.config import PlusConfig, numbers_of
 
 _DEFAULT_BRIGHTNESS_SCALE = 10.0  # PLUS's own.
 
@@ -84,13 +84,4 @@ def _required(element: Mapping[str, str], name: str, count: int = 1) -> list[flo
 
 
 def _numbers(element: Mapping[str, str], name: str, count: int) -> list[float]:
-    text = element.get(name.lower(), "")
-    try:
-        numbers = [float(word.rstrip(",").replace(",", ".")) for word in text.split()]
-    except ValueError:
-        numbers = [math.nan]
-    if numbers and (len(numbers) < count or not all(map(math.isfinite, numbers))):
-        raise InputError(
-            f"its {name} must be {'a number' if count == 1 else 'two numbers'}, not {text[:40]!r}"
-        )
-    return numbers[:count]
+    return numbers_of(element, name, count, spare=count - 1)  # A pair may have a third number, for z.

@@ -1,5 +1,6 @@
 """Frames of beamformed lines that are read on demand."""
 
+import contextlib
 import copy
 import dataclasses
 import operator
@@ -22,6 +23,8 @@ KINDS = {"rf": "RF", "iq": "IQ", "envelope": "envelope", "brightness": "pre-scan
 MAX_LINES = 8192
 MAX_SAMPLES = 65_536
 MIN_SAMPLES = 8
+DYNAMIC_RANGE = 60.0  # Decibels from black to white, unless the user chooses others.
+_FRAMES_FOR_LEVELS = 8
 NOT_CALIBRATED = "Until then the picture is not calibrated."  # Ends a notice on an assumed length.
 
 
@@ -105,9 +108,7 @@ class RawLines:
             self.notices += ("Its values that are not finite are read as no echo.",)
         self.value_range: tuple[float, float] | None = None
         if kind == "brightness":
-            finite = first[np.isfinite(first)]
-            spanned = range_spanning(float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-            self.value_range = (0.0, 255.0) if first.dtype == np.uint8 else spanned
+            self.value_range = (0.0, 255.0) if first.dtype == np.uint8 else self._range_of_values()
 
     def __len__(self) -> int:
         return self._count
@@ -139,6 +140,12 @@ class RawLines:
         """The place of every sample. Raises `GeometryNeeded` if the geometry is not complete."""
         return self.geometry.place(*self.shape, self.name)
 
+    def some_frames(self) -> Iterator[np.ndarray]:
+        """Yield a few frames from all over the clip. Damage is reported when a frame's own turn comes."""
+        for index in self._spread_indices():
+            with contextlib.suppress(InputError):
+                yield self[index]
+
     def with_geometry(self, **given: Any) -> Self:
         """Return the same frames with these fields of `Geometry` changed. Closing either closes both."""
         other = copy.copy(self)
@@ -166,6 +173,22 @@ class RawLines:
         with self._lock:
             self._closed.set()
             self._close()
+
+    def _spread_indices(self) -> list[int]:
+        return (
+            np.linspace(0, self._count - 1, min(self._count, _FRAMES_FOR_LEVELS)).round().astype(int).tolist()
+        )
+
+    def _range_of_values(self) -> tuple[float, float]:
+        ends: list[float] = []
+        for index in self._spread_indices():
+            with contextlib.suppress(InputError), errors_prefixed(self.name):
+                frame = self._decoded(index)
+                if (finite := frame[np.isfinite(frame)]).size:
+                    ends += [float(finite.min()), float(finite.max())]
+        low, high = range_spanning(min(ends, default=0.0), max(ends, default=0.0))
+        # Negative floats are decibels, and the logarithm of a faint sample has no lower bound.
+        return (max(low, high - DYNAMIC_RANGE) if low < 0 and self.dtype.kind == "f" else low), high
 
     def _decoded(self, index: int) -> np.ndarray:
         frame = self._decode(index)

@@ -1,8 +1,6 @@
 """Opening a file of lines, with its format's module."""
 
-import contextlib
 import dataclasses
-import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,10 +16,8 @@ from echolume.formats.lines.plus_scan import brightness_scale, plus_geometry
 from echolume.formats.lines.raw_lines import NOT_CALIBRATED, RawLines, check_kind
 from echolume.formats.matrices.arrays import array_kind
 from echolume.formats.plus.calibration import read_calibration
-from echolume.formats.plus.config import PlusConfig, read_config
+from echolume.formats.plus.config import PlusConfig, configs_in, read_config
 from echolume.formats.signatures import find_companion, recognise
-
-_MOST_CONFIGS = 20
 
 
 def read_lines(
@@ -59,24 +55,25 @@ def read_lines(
     """
     check_is_path(path)
     check_kind(kind)
-    if config is not None and not isinstance(config, PlusConfig):
-        config = read_config(config)
+    plus = None if config is None else read_config(config)
     with errors_prefixed(os.fspath(path)):
         whole = Path(path).absolute()
         lines = _open(whole, variable, kind, axes)
     lines.path = whole
     lines.files = tuple(dict.fromkeys((whole, *lines.files)))
     with closed_on_error(lines.close):
-        if config is not None:
-            if lines.tracking:
-                lines.tracking = dataclasses.replace(lines.tracking, applied=read_calibration(config))
-            with errors_prefixed(os.fspath(config.path)):
-                _apply_config(lines, config)
+        if plus:
+            _apply_config(lines, plus)
         return lines.with_geometry(**geometry)
 
 
 def lines_from_array(
-    values: np.ndarray, *, kind: str | None = None, axes: str | Sequence[str] | None = None, **geometry: Any
+    values: np.ndarray,
+    config: str | os.PathLike[str] | PlusConfig | None = None,
+    *,
+    kind: str | None = None,
+    axes: str | Sequence[str] | None = None,
+    **geometry: Any,
 ) -> RawLines:
     """Return the lines in an array of one frame or several. The arguments are those of `read_lines`.
 
@@ -96,6 +93,8 @@ def lines_from_array(
         axes=layout.roles,
         notices=layout.notices,
     )
+    if config is not None:
+        _apply_config(lines, read_config(config))
     return lines.with_geometry(**geometry)
 
 
@@ -109,12 +108,7 @@ def variables_in(path: Path) -> list[str]:
 
 def configs_beside(path: Path) -> list[Path]:
     """Return the PLUS configurations in a file's folder that describe a scan."""
-    found = []
-    for candidate in itertools.islice(path.parent.glob("*.[xX][mM][lL]"), _MOST_CONFIGS):
-        with contextlib.suppress(InputError):
-            if candidate.is_file() and read_config(candidate).elements("ScanConversion"):
-                found.append(candidate)
-    return sorted(found)
+    return [config.path for config in configs_in(path.parent) if config.elements("ScanConversion")]
 
 
 def _open(path: Path, variable: str | None, kind: str | None, axes: str | Sequence[str] | None) -> RawLines:
@@ -135,13 +129,17 @@ def _open(path: Path, variable: str | None, kind: str | None, axes: str | Sequen
         return sequences.open_lines(path, file_kind, kind, axes)
     if path.suffix.lower() == ".yml" and (raw := find_companion(path, ".raw")):
         raise InputError(f"it only describes the lines; open {raw.name}")
-    raise InputError("it is not MetaImage, NRRD, a Clarius raw file, .mat, .npy or .npz")
+    advice = "; if a .mhd or .nhdr file describes it, open that" if path.suffix.lower() == ".raw" else ""
+    raise InputError(f"it is not MetaImage, NRRD, a Clarius raw file, .mat, .npy or .npz{advice}")
 
 
 def _apply_config(lines: RawLines, config: PlusConfig) -> None:
     lines.files += (config.path.absolute(),)
-    lines.brightness_scale = brightness_scale(config)
-    found = plus_geometry(config, lines.shape[0])
+    if lines.tracking:
+        lines.tracking = dataclasses.replace(lines.tracking, applied=read_calibration(config))
+    with errors_prefixed(os.fspath(config.path)):
+        lines.brightness_scale = brightness_scale(config)
+        found = plus_geometry(config, lines.shape[0])
     if found is None:
         lines.notices += (f"{config.path.name} has no ScanConversion element, so it gives no geometry.",)
         return

@@ -15,8 +15,11 @@ from echolume.formats.lines.geometry import Geometry
 from echolume.formats.lines.header import ultrasound_fields
 from echolume.formats.lines.layout import FIXED_AXES, find_layout
 from echolume.formats.lines.raw_lines import RawLines, complex_from
+from echolume.formats.rf_evidence import find_pattern
 
 _PLUS_KINDS = {"RF_REAL": "rf", "RF_IQ_LINE": "iq", "RF_I_LINE_Q_LINE": "iq", "BRIGHTNESS": "brightness"}
+_ORIENTATION = re.compile(r"[FN][MU]|[MU][FN]")
+_IS_A_PICTURE = "it is a B-mode picture already; if its columns are lines, give the kind brightness"
 
 
 def open_lines(path: Path, file_kind: str, kind: str | None, axes: str | Sequence[str] | None) -> RawLines:
@@ -29,24 +32,38 @@ def open_lines(path: Path, file_kind: str, kind: str | None, axes: str | Sequenc
                 "its pixels have several channels, and lines have one; save IQ as a complex .npy"
             )
         fields = ultrasound_fields(path)
-        if fields.get("ultrasoundimagetype") in _PLUS_KINDS:
+        orientation = fields.get("ultrasoundimageorientation", "")[:2]
+        image_type = fields.get("ultrasoundimagetype", "")
+        if not image_type and _ORIENTATION.fullmatch(orientation) and axes is None:
+            image_type = _type_of(clip, kind)
+        if image_type in _PLUS_KINDS:
             if axes is not None:
                 raise InputError(FIXED_AXES)
-            return _from_plus(clip, fields, kind)
+            return _from_plus(clip, image_type, orientation, kind)
         return _from_image(clip, fields, kind, axes)
 
 
-def _from_plus(clip: Clip, fields: dict[str, str], kind: str | None) -> RawLines:
+def _type_of(clip: Clip, kind: str | None) -> str:
+    """Return the type of a sequence that gives only its orientation, as older ones do."""
+    if clip.dtype == np.uint8:
+        return "BRIGHTNESS"
+    found = kind or find_layout(clip[len(clip) // 2], None, None).kind
+    return {"rf": "RF_REAL", "iq": "RF_IQ_LINE"}.get(found, "BRIGHTNESS")
+
+
+def _from_plus(clip: Clip, image_type: str, orientation: str, kind: str | None) -> RawLines:
     """Read a sequence. Its orientation names where x and y lead: Far or Near, and the Marked side or not."""
-    image_type = fields["ultrasoundimagetype"]
-    orientation = fields.get("ultrasoundimageorientation", "")[:2]
     notices = list(clip.notices)
-    if not re.fullmatch(r"[FN][MU]|[MU][FN]", orientation):
+    if not _ORIENTATION.fullmatch(orientation):
         orientation = "MF" if image_type == "BRIGHTNESS" else "FM"
         notices.append(f"It does not give its orientation, and is read as {orientation}.")
+    pattern = find_pattern(clip[len(clip) // 2]) if image_type == "RF_REAL" and kind in (None, "rf") else None
+    if pattern and not pattern.is_interleaved and pattern.axis == int(orientation[0] in "MU"):
+        orientation = orientation[::-1]
+        notices.append(f"Its values oscillate across its header’s lines, so it is read as {orientation}.")
     lines_are_rows = orientation[0] in "FN"
     if image_type == "BRIGHTNESS" and not lines_are_rows and kind is None:
-        raise InputError("it is a B-mode picture already; if its columns are lines, give the kind brightness")
+        raise InputError(_IS_A_PICTURE)
     kind = kind or _PLUS_KINDS[image_type]
 
     def decode(index: int) -> np.ndarray:
@@ -73,6 +90,9 @@ def _from_image(
     notices = [*clip.notices, *layout.notices]
     geometry = Geometry()
     step, angle = (positive(fields.get(name)) for name in ("radiussamplesize", "lateralangularseparation"))
+    has_square_pixels = clip.spacing and clip.spacing[0] == clip.spacing[1]
+    if layout.kind == "brightness" and has_square_pixels and not (kind or axes or step):
+        raise InputError(_IS_A_PICTURE)
     if step and angle:  # ITK's curvilinear array.
         radius = positive(fields.get("firstsampledistance")) or 0.0
         span = math.degrees(angle) * (layout.size("lines") - 1)

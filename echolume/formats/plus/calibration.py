@@ -20,8 +20,7 @@ def read_calibration(config: Config) -> Calibration:
     """Return a configuration's CoordinateDefinitions, and the frames that its VolumeReconstruction names."""
     if isinstance(config, Calibration):
         return config
-    if not isinstance(config, PlusConfig):
-        config = read_config(config)
+    config = read_config(config)
     settings = next(iter(config.elements("VolumeReconstruction")), {})
     image = settings.get(IMAGE_FRAME.lower(), "").strip()
     transforms = {}

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog
 
 from echolume import VolumeBuilder, read_volume, sweep
 from echolume.live.igtl_stream import IgtlStream
-from support import sweeps
+from support import echoes, line_files, sweeps
 from support.scanner import Scanner
 from support.volume_tab import VolumeDriver
 
@@ -96,6 +96,30 @@ def test_a_despeckled_sweep_is_compared_saved_and_reopened(make_window, backend,
     ui.open(tmp_path / "out.mha")
     assert ui.tab.captions.content.text() == "DESPECKLED"
     assert_skin_is_on_top(ui)
+
+
+def test_tracked_rf_becomes_a_volume_with_its_target_in_place(make_window, tmp_path):
+    rf = echoes.speckle(9, 160, 1200) / 300
+    rf[5] += echoes.point_targets({"depth": 40, "width": 32}, [(-9, 24)])
+    content = line_files.plus_sequence(np.int16(10 * rf), "RF_REAL", "FM", "ProbeToTrackerTransform = POSE")
+    for n in range(9):
+        content = content.replace(b"POSE", b"1 0 0 5 0 1 0 6 0 0 1 %d 0 0 0 1" % n, 1)
+    (tmp_path / "rf.igs.mha").write_bytes(content)
+    others = (
+        '<Transform From="Image" To="Probe" Matrix="0.2 0 0 -16 0 0.2 0 0 0 0 0.2 0 0 0 0 1"/>'
+        '<VolumeReconstruction OutputSpacing="0.4 0.4 0.4"/>'
+    )
+    scan = {"TransducerGeometry": "LINEAR", "ImagingDepthMm": 40, "TransducerWidthMm": 32}
+    grid = {"OutputImageSizePixel": "160 200", "OutputImageSpacingMmPerPixel": "0.2 0.2"}
+    (tmp_path / "plus.xml").write_bytes(line_files.plus_config(others, **scan, **grid))
+    ultrasound = make_window("cpu")
+    ultrasound.open(tmp_path / "rf.igs.mha")
+    dialog = ask(ultrasound)
+    checked(ultrasound)
+    assert (dialog.calibration.currentText(), dialog.boxes["spacing"].value()) == ("plus.xml", 0.4)
+    volume = confirm(ultrasound, dialog).slices.volume
+    bright = sweeps.voxel_centres(volume)[volume.data > 0.8 * volume.data.max()]
+    np.testing.assert_allclose(bright.mean(axis=0), [5 - 9.1, 6 + 24, 5], atol=0.25)
 
 
 def test_a_missing_calibration_is_asked_for(make_window, tmp_path):

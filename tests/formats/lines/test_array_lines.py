@@ -194,3 +194,18 @@ def test_despeckle_says_that_rf_is_no_picture(tmp_path):
     for name in ("rf.npy", "iq.mha"):
         saved = echolume.despeckle_file(tmp_path / name, tmp_path / "out.npy", backend="cpu")
         assert "`echolume bmode`" in saved.notices[0]
+
+
+def test_matlab_has_its_samples_first_even_if_the_lines_are_more(tmp_path):
+    iq = speckle_iq((128, 100))
+    savemat(tmp_path / "a.mat", {"IQ": iq.T})
+    with read_lines(tmp_path / "a.mat") as lines:
+        np.testing.assert_allclose(lines[0], iq, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((100, 400, 64), ("frames", "samples", "lines")), ((64, 400, 100), ("lines", "samples", "frames"))],
+)
+def test_a_clip_may_have_more_frames_than_lines(shape, axes):
+    assert lines_from_array(np.ones(shape, np.complex64)).axes == axes

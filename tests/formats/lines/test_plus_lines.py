@@ -41,6 +41,33 @@ def test_every_type_and_orientation_gives_the_same_lines(tmp_path, image_type, o
         assert not lines.notices
 
 
+def test_a_sequence_without_a_type_keeps_its_orientation(tmp_path):
+    def untyped(stored, orientation):
+        content = plus_sequence(stored, "RF_REAL", orientation).replace(b"UltrasoundImageType", b"Comment")
+        return saved(tmp_path / "a.mha", content)
+
+    rf = np.int16(speckle_rf((2, 20, 256)))
+    with read_lines(untyped(rf[:, ::-1], "FU")) as lines:
+        assert lines.kind == "rf" and np.array_equal(list(lines), rf)
+    with pytest.raises(InputError, match="a B-mode picture already"):
+        read_lines(untyped(np.uint8(abs(IQ) // 16), "MFA"))
+
+
+def test_rf_whose_header_says_that_its_lines_are_columns_is_not_transposed(tmp_path):
+    rf = np.int16(speckle_rf((2, 40, 256)))
+    with read_lines(saved(tmp_path / "a.mha", plus_sequence(rf, "RF_REAL", "MF"))) as lines:
+        assert np.array_equal(list(lines), rf) and "read as FM" in lines.notices[0]
+
+
+def test_an_itk_picture_is_not_taken_for_lines(tmp_path):
+    sitk = pytest.importorskip("SimpleITK")
+    image = sitk.GetImageFromArray(np.uint8(abs(IQ) // 16))
+    image.SetSpacing((0.5, 0.5, 0.5))
+    sitk.WriteImage(image, tmp_path / "picture.mha")
+    with pytest.raises(InputError, match="a B-mode picture already"):
+        read_lines(tmp_path / "picture.mha")
+
+
 def test_a_nrrd_sequence_has_its_fields_spelt_with_spaces(tmp_path):
     import nrrd
 

@@ -169,3 +169,27 @@ def test_memory_does_not_follow_the_number_of_frames():
 
     peak(2)  # Compiling takes memory too.
     assert peak(400) < 1.2 * peak(80)
+
+
+def test_an_array_and_its_poses_give_the_volume_of_their_clip():
+    np.testing.assert_array_equal(sweep(FRAMES, poses=POSES).data, sweep(clip_of(FRAMES, POSES)).data)
+    with pytest.raises(InputError, match="frames must be"):
+        sweep(FRAMES[0], length=10)
+    with pytest.raises(InputError, match="poses go with an array"):
+        sweep(clip_of(FRAMES, POSES), poses=POSES)
+
+
+def test_the_status_that_spoils_every_pose_is_named(tmp_path):
+    path = write_sequence(tmp_path / "a.igs.mha", FRAMES, POSES * np.nan)
+    with pytest.raises(InputError, match="ImageToReferenceTransformStatus is never OK"):
+        sweep(path)
+
+
+def test_a_configuration_for_something_else_gets_a_notice(tmp_path):
+    path = write_uncalibrated(tmp_path / "a.igs.mha", FRAMES, POSES)
+    for size, count in (("52 42", 0), ("820 616", 1)):
+        config = write_config(tmp_path / "a.xml", f'ClipRectangleSize="{size}"')
+        assert ["larger than the frames" in it for it in sweep(path, config=config).notices] == [True] * count
+    config.write_text("<Settings/>")
+    volume = sweep(write_sequence(path, FRAMES, POSES), config=config)
+    assert volume.notices == ("a.xml has nothing for a sweep, and is not used.",)

@@ -11,7 +11,7 @@ from echolume.formats.lines.reading import lines_from_array
 from echolume.measure import Distance, size_of
 from echolume.scanlines.api import bmode
 from echolume.scanlines.converter import BmodeConverter
-from echolume.scanlines.greys import envelope_of
+from echolume.scanlines.envelope import envelope_of, find_decimation
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.masks import scan_region
 from support.echoes import CYCLES, GEOMETRIES, point_targets, reference_picture, speckle, targets_in
@@ -121,6 +121,62 @@ def test_compressed_lines_keep_their_greys(backend):
     np.testing.assert_array_equal(picture[:, 40], np.arange(256))
     brighter = picture_of(levels, backend, geometry, kind="brightness", pixel_size=0.1, gain=4)
     assert brighter[100, 40] == 117
+
+
+@pytest.mark.parametrize("samples_a_cycle", [8, 100, 400])
+def test_finely_sampled_rf_has_its_true_envelope(backend, samples_a_cycle):
+    along = np.arange(40 * samples_a_cycle + 3) / samples_a_cycle
+    truth = np.tile(100 + 900 * np.exp(-(((along - 15) / 3) ** 2)), (16, 1))
+    rf = truth * np.cos(2 * np.pi * along + np.arange(16)[:, None])
+    found = picture_of(rf, backend, kind="rf", white=1000, pixel_size=0.1).astype(int)
+    expected = picture_of(truth, backend, kind="envelope", white=1000, pixel_size=0.1)
+    assert abs(found - expected)[120:280].max() <= 3
+
+
+def test_a_drifting_baseline_is_not_taken_for_finely_sampled_rf():
+    rf = speckle(samples=4000)[0]
+    wander = np.random.default_rng(1).normal(size=rf.shape).cumsum(axis=1)
+    for baseline in (1e5 * np.exp(-np.arange(4000) / 200), 300 * wander):
+        assert find_decimation(lines_from_array(rf + baseline, kind="rf", axes="lines,samples")) == 1
+
+
+def test_tissue_under_bright_skin_is_not_washed_out(backend):
+    rf = speckle(samples=1500)[0]
+    rf[:, 40:120] *= 9
+    assert 120 < np.median(picture_of(rf, backend)) < 145
+
+
+def test_decibels_are_shown_as_such_whatever_their_floor_and_first_frame(backend):
+    decibels = np.full((2, 32, 400), -300.0)
+    decibels[1, :, :300] = np.repeat([0, -20, -40], 100)
+    clip = bmode(decibels, kind="brightness", pixel_size=0.1, backend=backend, **LINEAR)
+    assert clip[1][50::100, 100].tolist() == [255, 170, 85, 0]
+
+
+@pytest.mark.parametrize(
+    ("geometry", "doubt"),
+    [
+        ({"depth": 40, "sampling_rate": 7.7, "width": 30}, None),
+        (
+            {"depth": 80, "sampling_rate": 7.7, "width": 30},
+            "80 mm long, though its sampling rate would make them 40",
+        ),
+        ({"depth": 0.04, "width": 0.03}, "not in metres"),
+        ({"depth": 40, "angle": 1.2}, "not in radians"),
+        ({"depth": 40, "width": 30, "tilt": 10}, "no tilt"),
+    ],
+)
+def test_numbers_that_are_unused_or_in_other_units_get_a_notice(geometry, doubt):
+    notices = bmode(EVEN, axes="lines,samples", **geometry).notices
+    assert len(notices) == bool(doubt) and all(doubt in notice for notice in notices)
+
+
+def test_an_array_takes_its_geometry_from_a_configuration(tmp_path):
+    (tmp_path / "plus.xml").write_text(
+        '<PlusConfiguration><ScanConversion TransducerGeometry="LINEAR" ImagingDepthMm="40" '
+        'TransducerWidthMm="20"/></PlusConfiguration>'
+    )
+    assert bmode(EVEN, config=tmp_path / "plus.xml", pixel_size=0.1).shape == (400, 200)
 
 
 def test_white_is_the_same_for_every_frame(backend):
@@ -237,7 +293,7 @@ def test_the_fingerprint_follows_the_lines_and_their_places_but_not_the_gain():
         ({"gian": 3}, "gian is not a B-mode setting"),
         ({"dynamic_range": 0}, "dynamic_range must be"),
         ({"white": 0}, "white must be"),
-        ({"config": "plus.xml"}, "goes with a file"),
+        ({"variable": "rf"}, "goes with a file"),
     ],
 )
 def test_bad_arguments_are_refused(options, message):
