@@ -9,7 +9,7 @@ from echolume.reconstruction.images import restore
 from echolume.reconstruction.settings import ImageSettings
 from echolume.reconstruction.source_image import example_image, read_image
 
-NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha")
+NAMES = ("thyroid_ybrfull_rle.dcm", "muscle_linear.png", "convex_bk.igs.mha", "node_power_doppler_j2k.dcm")
 CASES = {
     "50% of the pixels": ImageSettings(),
     "the same, with learnt atoms": ImageSettings(atoms="learnt"),

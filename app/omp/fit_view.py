@@ -7,7 +7,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from echolume.app.omp.plots import FITTED, FOUND, Plot, legend
+from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, Plot, legend
 from echolume.app.widgets.layout import fill_column
 from echolume.formats.tables.axes import Axis
 from echolume.parameters import Choice
@@ -23,7 +23,6 @@ _PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "imaginary": np.imag,
     "magnitude": np.abs,
 }
-_MEASURED = "#aab4c0"
 _MOST_SMOOTH_POINTS = 3000  # Antialiasing more is slow.
 _LONGEST_HEADING = 60
 
@@ -39,12 +38,13 @@ class FitView(QWidget):
         self.curves = Plot("", "Signal", zooms=True)
         self.difference = Plot("Sample", "Residual", zooms=True)
         self.curves.getAxis("bottom").setHeight(self.fontMetrics().height() + 6)
-        self.curves.set_caption(legend({"Measured": _MEASURED, "Fitted": FITTED, "Residual": FOUND}))
+        self.curves.set_caption(legend({"Measured": BRIGHT, "Fitted": FITTED, "Residual": FOUND}))
         self.difference.setMinimumHeight(90)
         self.difference.setXLink(self.curves)
         self.difference.addItem(pg.InfiniteLine(0, angle=0, pen="#3a434e"))
-        self.measured = self.curves.add_curve(_MEASURED)
+        self.measured = self.curves.add_curve(BRIGHT)
         self.fitted = self.curves.add_curve(FITTED)
+        self.fitted.setPen(pg.mkPen(FITTED, dash=[6, 6]))  # A good fit would otherwise hide the measurements.
         self.residual = self.difference.add_curve(FOUND)
         layout = fill_column(self, spacing=0)
         layout.addWidget(self.curves, 2)

@@ -48,7 +48,10 @@ class RfView(QFrame):
         self.each_echo = self.detail.add_curve(FOUND, connect="finite", fillLevel=0, brush=fill)
         self.truths = [Stems(plot, TRUTH, rings=True) for plot in self._plots]
         self.found = [Stems(plot, FOUND) for plot in self._plots]
-        self.phases = [pg.TextItem(color=FOUND, anchor=(0.5, 1.1)) for _ in range(_MAX_PHASES_SHOWN)]
+        self.phases = [
+            pg.TextItem(color=FOUND, anchor=(0.5, 1.3), fill=QColor(0, 0, 0, 200))
+            for _ in range(_MAX_PHASES_SHOWN)
+        ]
         for label in self.phases:
             self.detail.addItem(label, ignoreBounds=True)
         layout = fill_column(self, spacing=0)

@@ -109,13 +109,15 @@ class SignalsJob(Job):
     def read(self, arrays: Arrays, role: str | None = None) -> ProblemFiles:
         """Add a file to those that are open. This runs off the GUI thread.
 
-        Without a `role`, the arrays' names decide; failing those, a single column is the measurements.
+        Without a `role`, the arrays' names decide; failing those, the measurements are a single column, or
+        what follows a dictionary.
         """
         roles = [name for name, names in _ROLES.items() if arrays.called(names) is not None]
         if len(roles) < 2:
             role = role or next(iter(roles), None)
             matrix = arrays.only(_ROLES[role or "dictionary"], role or "dictionary")
-            roles = [role or ("measurements" if 1 in matrix.shape else "dictionary")]
+            awaited = self._arrays.keys() == {"dictionary"}
+            roles = [role or ("measurements" if awaited or 1 in matrix.shape else "dictionary")]
         files = self._arrays | dict.fromkeys(roles, arrays)
         if len(files) < 2:
             return ProblemFiles(files, None)

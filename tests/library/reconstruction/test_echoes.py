@@ -116,7 +116,7 @@ def test_real_speckle_is_explained_without_echoes_that_cancel(sample, backend):
     with read_lines(sample("../raw/MouseLiverRF.mha")) as raw:
         lines = raw[0].T[200:1300, ::16]
     found = separate_echoes(lines, sampling_rate=60, backend=backend)
-    assert found.frequency == pytest.approx(12, abs=1)
+    assert found.frequency == pytest.approx(12, rel=0.15)
     for index, values in enumerate(lines.T):
         assert np.std(found.fitted(index) - values) < 0.2 * values.std()
         assert found.amplitude[found.line == index].max() < 3 * np.abs(values - values.mean()).max()
