@@ -136,7 +136,9 @@ class Efficiency:
             return np.linalg.lstsq(design[:, : degree + 1], logs)[0]
 
         def akaike(terms: np.ndarray) -> float:
-            return float(np.sum((design[:, : len(terms)] @ terms - logs) ** 2)) + 2 * len(terms)
+            misfit = design[:, : len(terms)] @ terms - logs
+            unusual = terms / _USUAL_SIZES[: len(terms)]  # Large coefficients swing between the points.
+            return float(misfit @ misfit + unusual @ unusual) + 2 * len(terms)
 
         spare = 1 if places > 4 else 0  # Where it can be afforded, a point is left to check the fit.
         degrees = range(min(highest, 1), min(places - 1 - spare, MAX_DEGREE) + 1)

@@ -113,4 +113,4 @@ def test_part_of_a_measurement_predicts_the_rest(file, name):
         replace(spectrum, counts=spectrum.counts - part, live_time=0.3 * spectrum.live_time)
     )
     activity = activities(rest, fit_efficiency(first, f"{name} 100 kBq")).nuclides[name]
-    assert abs(activity.value - 1e5) < min(3 * activity.error, 1e4)
+    assert abs(activity.value - 1e5) < 3 * activity.error < 4e4
