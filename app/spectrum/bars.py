@@ -18,7 +18,7 @@ from echolume.formats.file_errors import counted
 
 _NEAR_A_LINE = 0.005  # Of the visible range.
 _LEGEND_STYLE = """
-QToolButton { color: #59636e; padding: 2px 4px; }
+QToolButton { color: #59636e; padding: 2px 1px; }
 QToolButton:checked { background: transparent; color: #c3cbd4; }
 QToolButton:hover { background: #2a313a; }
 """

@@ -38,6 +38,14 @@ def with_errors(pairs: Sequence[Measured], separator: str = ",") -> list[tuple[s
     return texts
 
 
+def rounded(value: float | None, error: float | None) -> Measured:
+    """Round to the error's second digit, even if that lies before the point."""
+    if value is None or not error or not error < math.inf:
+        return value, error
+    decimals = 1 - math.floor(math.log10(error))
+    return round(value, decimals), round(error, decimals)
+
+
 def plain_number(text: str) -> str:
     return text.replace("± ", "").replace(",", "").rstrip(_JOINER).strip()
 

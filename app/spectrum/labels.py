@@ -1,5 +1,6 @@
 """The peaks' labels, placed so that they cover no curve, no tick and no other label."""
 
+import bisect
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,10 +13,11 @@ from PySide6.QtGui import QFont, QFontMetricsF, QPainter
 from echolume.app.spectrum.view import Palette
 from echolume.spectrum.identity import Label as PeakLabel
 
-_TICK = 7  # Pixels, as are the next four.
+_TICK = 7  # Pixels, as are the next five.
 _GAP = 3
 _HIGHEST_LIFT = 110
 _WIDEST = 130
+_TALLEST_PLOT = 1e5
 _SPARING = 30  # A label would rather stand this much higher than above another peak.
 _SHARES = (0.5, 0.8, 0.2, 1.0, 0.0)  # How much of a label lies left of its tick, in order of preference.
 _CENTRED = Qt.AlignmentFlag.AlignCenter
@@ -51,7 +53,7 @@ def short_name(label: PeakLabel) -> str:
     return str(PeakLabel(kind=label.kind))
 
 
-def outline(curves: Iterable[tuple[np.ndarray, np.ndarray]], width: int, floor: float) -> np.ndarray:
+def _outline(curves: Iterable[tuple[np.ndarray, np.ndarray]], width: int, floor: float) -> np.ndarray:
     """Return the highest point of some curves in each column of pixels. All is in pixels, and y falls."""
     tops = np.full(width + 1, floor)
     borders = np.arange(width + 2)
@@ -89,24 +91,26 @@ class LabelLayer(pg.GraphicsWidget):
         height = float(self._box.height())
         x_scale = self._box.width() / (right - left)
         y_scale = height / (top - bottom)
-        tops = outline((((x - left) * x_scale, (top - y) * y_scale) for x, y in curves), width, height)
+        in_pixels = (((x - left) * x_scale, (top - y) * y_scale) for x, y in curves)
+        tops = _outline(in_pixels, width, height).tolist()
         self._labels = labels
         self._placed = {}
         self.boxes = {}
         ticks = {}
         for index, label in enumerate(labels):
             if 0 <= (x := (label.x - left) * x_scale) <= width:
-                foot = max(tops[max(int(x) - 1, 0) : int(x) + 2].min() - _GAP, 0)
+                foot = max(min(tops[max(int(x) - 1, 0) : int(x) + 2]) - _GAP, 0)
                 ticks[index] = QLineF(x, foot, x, max(foot - _TICK, 0))
         for tick in ticks.values():
             tops[int(tick.x1())] = min(tops[int(tick.x1())], tick.y2() + _GAP)
         taken: list[QRectF] = []
         order = sorted(ticks, key=lambda index: -labels[index].priority)
-        places = np.array([ticks[index].x1() for index in order])
-        for rank, index in enumerate(order):
+        waiting = sorted(tick.x1() for tick in ticks.values())
+        for index in order:
             tick = ticks[index]
+            waiting.remove(tick.x1())
             text, size = self._measure(labels[index])
-            if text and (box := _find_room(size, tick, tops, taken, places[rank + 1 :])):
+            if text and (box := _find_room(size, tick, tops, taken, waiting)):
                 self.boxes[index] = box
                 tick.setP2(QPointF(tick.x1(), min(box.bottom(), tick.y2())))
                 taken += [box, QRectF(tick.x1() - 1, tick.y2(), 2, tick.length())]
@@ -120,7 +124,8 @@ class LabelLayer(pg.GraphicsWidget):
             pen.setStyle(Qt.PenStyle.SolidLine if label.is_line else Qt.PenStyle.DotLine)
             pen.setCosmetic(False)
             painter.setPen(pen)
-            painter.drawLine(tick)
+            if tick.length():
+                painter.drawLine(tick)
             if box := self.boxes.get(index):
                 painter.save()
                 painter.setPen(self._colours.pen(label.colour))
@@ -145,17 +150,17 @@ class LabelLayer(pg.GraphicsWidget):
 
 
 def _find_room(
-    size: QSizeF, tick: QLineF, tops: np.ndarray, taken: Sequence[QRectF], waiting: np.ndarray
+    size: QSizeF, tick: QLineF, tops: Sequence[float], taken: Sequence[QRectF], waiting: Sequence[float]
 ) -> QRectF | None:
     """Return a low, free place above a tick, or else beside it. It tries to spare the `waiting` ticks."""
     x = tick.x1()
-    near = [other for other in taken if other.left() - size.width() - _GAP < x < other.right() + size.width()]
-    near.sort(key=lambda other: -other.bottom())
+    reach = size.width() + 5 * _GAP
+    near = list(filter(QRectF(x - reach, -1, 2 * reach, _TALLEST_PLOT).intersects, taken))
 
     def lowest(left: float, bottom: float) -> QRectF:
         below = tops[max(math.floor(left) - 1, 0) : math.ceil(left + size.width()) + 2]
-        box = QRectF(QPointF(left, min(bottom, below.min() - _GAP) - size.height()), size)
-        while blocking := next((other for other in near if box.intersects(other)), None):
+        box = QRectF(QPointF(left, min(bottom, min(below) - _GAP) - size.height()), size)
+        while blocking := next(filter(box.intersects, near), None):
             box.moveBottom(blocking.top() - 1)
         return box
 
@@ -165,16 +170,21 @@ def _find_room(
         return box.top() >= 0 and tick.y2() - box.bottom() <= _HIGHEST_LIFT and not crosses
 
     last = len(tops) - 1 - size.width()
-    above = [lowest(min(max(x - share * size.width(), 2), last), tick.y2()) for share in _SHARES]
-    costs = {
-        rank: 2 * _GAP * rank
-        - box.bottom()
-        + _SPARING * ((box.left() < waiting) & (waiting < box.right())).any()
-        for rank, box in enumerate(above)
-        if is_free(box)
-    }
-    if costs:
-        return above[min(costs, key=lambda rank: costs[rank])]
+    best = None
+    least = math.inf
+    for rank, share in enumerate(_SHARES):
+        if least <= 2 * _GAP * rank:
+            break
+        box = lowest(min(max(x - share * size.width(), 2), last), tick.y2())
+        cost = 2 * _GAP * rank + tick.y2() - box.bottom()
+        if cost < least and is_free(box):
+            if bisect.bisect(waiting, box.left()) != bisect.bisect(waiting, box.right()):
+                cost += _SPARING
+            if cost < least:
+                best = box
+                least = cost
+    if best:
+        return best
     if tick.y2() > size.height():
         return None
     # A peak that reaches the top of the plot has room only at its sides.

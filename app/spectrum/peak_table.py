@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTreeView
 
-from echolume.app.spectrum.cells import Measured, copy_rows, plain_number, with_errors
+from echolume.app.spectrum.cells import Measured, copy_rows, plain_number, rounded, with_errors
 from echolume.app.spectrum.editor import is_renamed
 from echolume.app.spectrum.labels import is_line
 from echolume.app.spectrum.results import Results
@@ -83,7 +83,7 @@ def _rows(analysis: Analysis, activities: Activities | None) -> list[dict[int, _
         CHANNEL: [(peak.position, peak.position_error) for peak in peaks],
         AREA: [(peak.area, peak.area_error) for peak in peaks],
         RATE: [(peak.rate, peak.rate_error) for peak in peaks],
-        ACTIVITY: [(activity.value, activity.error) for activity in by_peak],
+        ACTIVITY: [rounded(activity.value, activity.error) for activity in by_peak],
     }
     for column, pairs in columns.items():
         texts = with_errors(pairs, "" if column in (ENERGY, CHANNEL) else ",")
@@ -220,9 +220,9 @@ class PeakTable(QTreeView):
             self._syncing = False
             return
         self._syncing = True
-        indices = [
-            self._sorted.mapFromSource(self._peaks.index(row, AREA)) for row in self._session.selected_indices
-        ]
+        column = next(column for column in range(len(_COLUMNS)) if not self.isColumnHidden(column))
+        rows = self._session.selected_indices
+        indices = [self._sorted.mapFromSource(self._peaks.index(row, column)) for row in rows]
         selection = QItemSelection()
         for index in indices:
             selection.select(index, index)

@@ -14,6 +14,7 @@ from echolume.app.widgets.plot_axes import CountAxis, Curve, style_axes
 from echolume.spectrum.efficiency import Efficiency
 
 _MOST_DOTS = 300
+_FEWEST_DECADES = 0.8  # A shorter axis would get ticks that are not round numbers.
 
 
 class _SmallPlot(pg.PlotWidget):
@@ -102,8 +103,9 @@ class EfficiencyPlot(_SmallPlot):
         self.dots.setData(np.log10(at), heights)
         self._bars.setData(x=np.log10(at), y=heights, height=2 * np.log10(1 + errors / measured))
         low, high = min(y.min(), heights.min()), max(y.max(), heights.max())
-        margin = 0.1 * (high - low) + 0.1
-        self.setRange(xRange=(x[0] - 0.1, x[-1] + 0.1), yRange=(low - margin, high + 2 * margin), padding=0)
+        margin = max(0.1 * (high - low) + 0.1, (_FEWEST_DECADES - (high - low)) / 3)
+        side = max(0.1, (_FEWEST_DECADES - (x[-1] - x[0])) / 2)
+        self.setRange(xRange=(x[0] - side, x[-1] + side), yRange=(low - margin, high + 2 * margin), padding=0)
 
 
 class ResidualPlot(_SmallPlot):

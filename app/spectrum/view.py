@@ -47,7 +47,7 @@ class Palette(NamedTuple):
 
 
 SCREEN = Palette(
-    *("#000000", "#3a434e", "#8793a0", "#dde3ea", "#9aa5b1", "#e6b45a", "#72c98a", "#5cd0ff", "#b48ee6"),
+    *("#000000", "#3a434e", "#8793a0", "#dde3ea", "#9aa5b1", "#e6b45a", "#72c98a", "#5cd0ff", "#9670cc"),
     *("#f07ab4", "#c3cbd4", "#9fb4d9", "#4fd9c0", "#f2f06a", "#ff6b6b"),
 )
 PAPER = Palette(

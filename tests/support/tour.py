@@ -104,6 +104,10 @@ def pages(ui, folder):
     spectrum.type("Esc", "Right", "K", "Insert")
     spectrum.settle()
     yield _unfolded(spectrum, "Calibrate")
+    spectrum.fill_tab()
+    yield _unfolded(spectrum, "Nuclides, with a region and an overlay")
+    spectrum.trigger("Show the Activities")
+    yield _unfolded(spectrum, "Activity")
 
     omp = OmpDriver(window, ui.qtbot)
     omp.settle()
@@ -209,3 +213,11 @@ def dialogs(ui, folder):
     (folder / "cube.raw").write_bytes(bytes(range(216)))
     volume.tab.opening.open_raw(folder / "cube.raw")
     yield from _shown(ui)
+    spectrum = SpectrumDriver(ui.window, ui.qtbot)
+    spectrum.tab.opening.open_example()
+    spectrum.settle()
+    spectrum.fill_tab()
+    spectrum.session.select(0)
+    for command in ("Add a Peak…", "Rename the Peak…", "Sum a Region…", "Fit the Efficiency…"):
+        spectrum.trigger(command)
+        yield from _shown(ui)

@@ -3,14 +3,9 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.spectrum.cells import plain_number
-from echolume.app.spectrum.peak_table import AREA, ENERGY, RATE, NAME
+from echolume.app.spectrum.peak_table import AREA, ENERGY, NAME, RATE
 
 LINES = [330.3, 440, 448, 586.1, 665.7]
-
-
-def numbers(cells):
-    return [float(plain_number(cell)) for cell in cells]
 
 
 def test_the_example_is_offered_and_its_doublets_are_resolved(make_tab, backend):
@@ -18,7 +13,7 @@ def test_the_example_is_offered_and_its_doublets_are_resolved(make_tab, backend)
     assert ui.tab.welcome.isVisible()
     ui.tab.welcome.example.click()
     ui.settle()
-    energies = numbers(ui.cells(ENERGY))
+    energies = ui.numbers(ENERGY)
     for line in (279.2, 320.1, 1063.7, 1099.2, 1770.2, 1836.1):
         assert min(abs(np.array(energies) - line)) < 2
     assert len(energies) == 11 and ui.session.analysis.unfolding.backend == backend
@@ -34,13 +29,13 @@ def test_a_spectrum_opens_on_this_tab_with_its_table(make_window, source):
 
 
 def test_the_table_gives_energies_areas_rates_and_nuclides(opened):
-    assert numbers(opened.cells(ENERGY)) == pytest.approx([2 * line + 1 for line in LINES], abs=1.2)
-    assert numbers(opened.cells(AREA)) == pytest.approx([8e4, 5e4, 5e4, 4e4, 3.5e4], rel=0.05)
-    assert numbers(opened.cells(RATE)) == pytest.approx([800, 500, 500, 400, 350], rel=0.05)
+    assert opened.numbers(ENERGY) == pytest.approx([2 * line + 1 for line in LINES], abs=1.2)
+    assert opened.numbers(AREA) == pytest.approx([8e4, 5e4, 5e4, 4e4, 3.5e4], rel=0.05)
+    assert opened.numbers(RATE) == pytest.approx([800, 500, 500, 400, 350], rel=0.05)
     assert [opened.cells(NAME)[row].split()[0] for row in (0, 3, 4)] == ["Cs-137", "Co-60", "Co-60"]
     opened.trigger("Copy the Table")
     rows = [row.split("\t") for row in QApplication.clipboard().text().splitlines()]
-    assert [float(row[AREA]) for row in rows[1:]] == numbers(opened.cells(AREA))
+    assert [float(row[rows[0].index("Net area")]) for row in rows[1:]] == opened.numbers(AREA)
 
 
 @pytest.mark.parametrize("key", ["G", "Shift+G"])
