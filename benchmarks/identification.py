@@ -99,7 +99,7 @@ def simulations(count: int) -> None:
             f"{tally['suspect']} calibrations doubted",
         )
     confidence, right = np.array(named).T
-    for low, high in ((0.5, 0.7), (0.7, 0.9), (0.9, 0.99), (0.99, 1)):
+    for low, high in ((0.66, 0.9), (0.9, 0.99), (0.99, 1)):
         chosen = (confidence >= low) & (confidence < high)
         report(f"confidence {low} to {high}", f"{right[chosen].sum():.0f} of {chosen.sum()} right")
 

@@ -14,12 +14,12 @@ from echolume.spectrum.nuclides import Line, line_near, main_lines
 from echolume.spectrum.observed import Observed
 from echolume.spectrum.patterns import patterns_for
 from echolume.spectrum.result import Peak
-from echolume.spectrum.source_search import Accepted, Outcome, confidences, search
+from echolume.spectrum.source_search import DECISIVE, Accepted, Outcome, confidences, search
 from echolume.spectrum.sources import ANNIHILATION, CHAINS, FLUORESCENCE, SOURCES, Source
 
-_DECISIVE = 12.0  # A score that no other calibration would match by chance.
-_COMMON = 0.01  # The least odds of a source that is tried with a wrong calibration.
+_COMMON = 0.01  # The least odds of a source that is first tried with a wrong calibration.
 _EXPECTED = 20  # Times the usual odds.
+_NAMED = 2 / 3  # The least confidence, since a false name costs more than a missing one.
 _MOST_CONFIDENCE = 0.999
 _ALTERNATIVE = 0.05  # The least probability of one that is mentioned.
 _VISIBLE = 0.25  # The share of a peak that shows a nuclide to be present.
@@ -37,6 +37,7 @@ def identify_peaks(
     priors, outcomes, weights = _search_calibrations(observed, deviation, named, expected)
     best = int(np.argmax(weights))
     outcome = outcomes[best]
+    is_other = priors[best] is not deviation
     shares = [confidences(observed, each) for each in outcomes]
     certainty: dict[str, float] = {}
     for weight, each, its_shares in zip(weights, outcomes, shares, strict=True):
@@ -44,7 +45,7 @@ def identify_peaks(
             for name in SOURCES[source.candidate.source].members:
                 certainty[name] = certainty.get(name, 0) + weight * share.get(name, 0)
     certainty |= {label.lines[0].nuclide: 1.0 for label in named.values() if label.lines}
-    present = {name for name, value in certainty.items() if value >= 0.5}
+    present = {name for name, value in certainty.items() if value >= _NAMED}
     kept = [
         (source, share)
         for source, share in zip(outcome.accepted, shares[best], strict=True)
@@ -59,8 +60,8 @@ def identify_peaks(
     nuclides = _nuclides(kept, matches, certainty, named)
     sure = {name for name, value in certainty.items() if value >= CONFIDENT}
     # A calibration that seems wrong is not taken to be good just because its nuclides are in doubt.
-    measured = _measured(observed, labels, priors[best], set(certainty) if best else sure)
-    notices = _calibration_notices(observed, labels, outcome, is_other=best > 0 and bool(nuclides))
+    measured = _measured(observed, labels, priors[best], set(certainty) if is_other else sure)
+    notices = _calibration_notices(observed, labels, outcome, is_other and bool(nuclides))
     identification = Identification(
         nuclides=nuclides, labels=tuple(labels), calibration_suspect=bool(notices), notices=notices
     )
@@ -116,20 +117,25 @@ def _search_calibrations(
     outcomes = [search(observed, patterns, deviation, odds, artefacts, allowed)]
     scores = [outcomes[0].score]
     low, middle = observed.fwhm_at(np.array([100.0, 662.0]))
-    others = [(deviation.widened(low, 0.003 + 0.5 * middle / 662), 0.05, odds)] if middle < 20 else []
-    others.append((deviation.widened(25, 0.07), 0.03, odds * (odds >= _COMMON)))
+    others = [(deviation.widened(low, 0.003 + 0.5 * middle / 662), 0.05, 0.0)] if middle < 20 else []
+    others.append((deviation.widened(25, 0.07), 0.03, _COMMON))
     clear = observed.clear & allowed.any(axis=0)
-    for wider, chance, its_odds in others:
+    for wider, chance, least_odds in others:
         leader = outcomes[int(np.argmax(scores))]
-        if not clear.any() or (max(scores) > _DECISIVE and leader.unexplained[clear].mean() < 0.2):
+        if not clear.any() or (max(scores) > DECISIVE and leader.unexplained[clear].mean() < 0.2):
             break
-        outcome = search(observed, patterns, wider, its_odds, artefacts, allowed)
+        outcome = search(observed, patterns, wider, odds, artefacts, allowed, least_odds)
         if outcome.accepted:
             priors.append(wider)
             outcomes.append(outcome)
             scores.append(outcome.score + np.log(chance))
     weights = np.exp(np.array(scores) - max(scores))
-    return priors, outcomes, weights / weights.sum()
+    likely = np.flatnonzero(weights > 1e-3)
+    return (
+        [priors[index] for index in likely],
+        [outcomes[index] for index in likely],
+        weights[likely] / weights.sum(),
+    )
 
 
 def _nuclides(

@@ -40,7 +40,7 @@ class Label:
     shares : the part of the peak's area that each of those lines is expected to give.
     parent : what causes a peak that is no gamma line, such as "Cs-137 661.66" or "Pb".
     text : the user's own name for it, or "".
-    candidates : for an unknown peak, nuclides that would each explain it, if none is likelier than not.
+    candidates : for an unknown peak, nuclides that would each explain it, if none is likely enough to name.
     """
 
     kind: Kind = "unknown"
@@ -80,7 +80,7 @@ class IdentifiedNuclide:
 
     Attributes
     ----------
-    confidence : the probability that it is present, from 0.5 to 1.
+    confidence : the probability that it is present, from 2/3 to 1.
     chain : the head of the decay chain that it was found with, such as "Ra-226", or "".
     found : its lines that lie in a peak, in order of energy.
     missing : its lines that should have given a peak, and did not.

@@ -15,6 +15,7 @@ from echolume.spectrum.patterns import SHIELDS, Patterns, efficiency_terms, emis
 from echolume.spectrum.rivals import Candidate, chances_among
 from echolume.spectrum.sources import COMPANIONS, SOURCES
 
+DECISIVE = 12.0  # A score that no other calibration would match by chance.
 _MOST_SOURCES = 30
 _CANDIDATES = 40  # The best sources of a round.
 _RIVALS = 6
@@ -99,15 +100,18 @@ def search(
     odds: np.ndarray,
     artefacts: np.ndarray,
     allowed: np.ndarray,
+    least_odds: float = 0,
 ) -> Outcome:
     """Accept sources while one is likelier than not.
 
     `artefacts` is their density near each peak, and `allowed` says which source may take which peak.
+    Sources under `least_odds` wait until others have shown what the calibration is.
     """
     odds = odds.copy()
     strays = stray_density(observed)
     is_open = np.ones(len(observed.energy), bool)
-    trials = first_trials(observed, patterns, deviation, odds)
+    trials = first_trials(observed, patterns, deviation, odds * (odds >= least_odds))
+    left = np.ones(len(SOURCES), bool)
     accepted: list[Accepted] = []
     while len(trials.row) and len(accepted) < _MOST_SOURCES:
         chance = np.where(allowed & is_open, strays + artefacts, np.inf)
@@ -136,7 +140,11 @@ def search(
         sums = coincidence_sums(observed, deviation.true_energies(observed.energy), lines, fit.expected)
         artefacts = artefacts + sums.density.sum(axis=0)
         trials = scored.trials
-        trials = trials.chosen(is_open[trials.peak] & _unrelated(candidate.source)[trials.source])
+        if least_odds and sum(each.candidate.score for each in accepted) > DECISIVE:
+            least_odds = 0
+            trials = first_trials(observed, patterns, deviation, odds)
+        left &= _unrelated(candidate.source)
+        trials = trials.chosen(is_open[trials.peak] & left[trials.source])
     return Outcome(accepted, deviation, ~is_open, is_open * strays / (strays + artefacts))
 
 

@@ -75,8 +75,8 @@ def test_peaks_share_one_error_of_calibration():
 
 def test_a_peak_that_several_nuclides_would_give_is_left_open():
     result = among((159, 1e5), germanium=True)
-    assert all(nuclide.confidence < 0.9 and nuclide.alternatives for nuclide in result.nuclides)
-    assert result.nuclides or "I-123" in result.labels[0].candidates
+    assert result.names == [] and str(result.labels[0]) == ""
+    assert {"Sc-47", "Te-123m"} <= set(result.labels[0].candidates)
 
 
 def test_a_decay_chain_is_found_as_one():
