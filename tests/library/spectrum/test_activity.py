@@ -56,12 +56,16 @@ def test_lines_that_disagree_widen_the_error():
     assert "disagree" in activity.note
 
 
-@pytest.mark.parametrize("names", [(), [(126, "Co-57")]], ids=["identified", "named"])
-def test_lines_in_one_peak_are_counted_together(names):
-    # At this width, 122 and 136 keV are one peak, and the second is 11% of it.
-    analysis = analysed({"Co-57": 2000}, fwhm=40, names=names)
-    (peak,) = (each for each in activities(analysis, true_curve()).peaks if (each.value or 0) > 1000)
-    assert peak.value == pytest.approx(2000, rel=0.04)
+@pytest.mark.parametrize(
+    ("name", "fwhm", "names"),
+    [("Ba-133", 8, ()), ("Co-57", 40, [(126, "Co-57")])],
+    ids=["identified", "named"],
+)
+def test_lines_in_one_peak_are_counted_together(name, fwhm, names):
+    # 79.6 keV is 7% of Ba-133's peak at 81 keV, and 136 keV is 11% of Co-57's at 122 keV.
+    analysis = analysed({name: 5000}, fwhm=fwhm, names=names)
+    strongest = np.argmax([peak.area * (peak.energy < 150) for peak in analysis.peaks])
+    assert activities(analysis, true_curve()).peaks[strongest].value == pytest.approx(5000, rel=0.03)
 
 
 def test_a_peak_that_two_nuclides_share_is_left_out():

@@ -34,7 +34,9 @@ def test_the_error_is_the_scatter_of_repeated_fits(stated):
         curve = Efficiency.fit(points(EUROPIUM, factors, stated, 0.015))
         line = true_efficiency(at) * (1 + np.sqrt(0.02**2 - stated**2) * rng.normal(size=3))
         pulls.append((curve.at(at) - line) / curve.error_at(at))
-    assert np.sqrt(np.mean(np.square(pulls), axis=0)) == pytest.approx(1, abs=0.25)
+    in_gap, *others = np.sqrt(np.mean(np.square(pulls), axis=0))
+    assert others == pytest.approx([1, 1], abs=0.25)
+    assert 0.6 < in_gap < 1.25  # Its error allows for curves that bend more than this one.
 
 
 def test_a_sources_error_is_not_averaged_over_its_lines_but_is_over_sources():
