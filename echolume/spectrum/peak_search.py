@@ -18,9 +18,10 @@ from echolume.spectrum.selection import LineSelector
 from echolume.spectrum.widths import WidthErrors
 
 _WIDTH_SPREAD = 0.04  # Real widths lie about this far from the best smooth model.
-_SCATTER_SHARE = 0.5  # Of an estimated model's error. The rest follows the same noise as the lines' widths.
+_SCATTER_SHARE = 0.4  # Of an estimated model's error. The rest follows the same noise as the lines' widths.
 _WIDEST = 1.8  # Times the model's width. Anything wider is a hump of the continuum.
 _BLENDED = 1.0  # FWHM. Lines this near are one peak, unless the counts determine each one's area.
+_MODEL_DOUBT = 0.8
 _DECIDED = 2.0  # FWHM. This near an edit, the user has decided which lines there are.
 
 
@@ -48,6 +49,13 @@ def find_lines(
     listed = np.minimum(peaks.positions + 0.5, fit.edges[-1] - peaks.positions) > 0.6 * peaks.fwhms
     listed &= fit.lines[peaks.starts, LOG_WIDTH] < np.log(_WIDEST)
     listed &= peaks.areas >= significance * peaks.own_errors
+    # The parts of a doublet are surely lines. A lone bump may be an edge or a hump, so every doubt counts.
+    gaps = np.diff(peaks.positions, prepend=-np.inf, append=np.inf)
+    paired = np.minimum(gaps[:-1], gaps[1:]) < _BLENDED * peaks.fwhms
+    doubts = np.maximum(
+        peaks.area_errors, _MODEL_DOUBT * np.hypot(peaks.area_errors, peaks.area_model_errors)
+    )
+    listed &= paired | (peaks.areas >= significance * doubts)
     return _FoundLines(
         fit=fit,
         peaks=peaks,

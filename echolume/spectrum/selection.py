@@ -14,13 +14,15 @@ from echolume.spectrum.widths import FWHM_PER_SIGMA
 
 # No shape is exact. A satellite with up to this fraction of a peak's area, one FWHM away, is taken for part
 # of that peak. The fraction falls as the cube of the distance.
-_SKEW = 0.03
+_SKEW_BELOW = 0.05
+_SKEW_ABOVE = 0.03
 _NEIGHBOUR = 1.5  # FWHM. A line this near may take over the counts of one that is removed.
 _CLOSEST = 0.53  # FWHM. Anything closer is one line.
 # A new line is sought in hundreds of places and a shoulder in one, so that needs this fraction of the σ.
 # An even split needs all of it: it mostly explains a peak's width, which the model may have wrong.
 _SPLIT = 0.7
 _CROWDED = 1.0  # FWHM. Lines this near are parts of one peak.
+_WITNESS = 2.0  # FWHM. A stronger line this near shows the true width, so an even split is as safe.
 _COVER = 0.6  # FWHM. A line this near accounts for a visible peak.
 _ROUNDS = 3
 _OCCAM = 3.0
@@ -250,7 +252,8 @@ def _gain_needed(lines: np.ndarray, line: int, significance: float) -> float:
     """Return the gain in deviance that makes a line significant, allowing for its neighbours' skew."""
     distances = np.maximum(_distances(lines, line), 1e-3)
     stronger = lines[:, AREA] > lines[line, AREA]
-    skew = _SKEW * np.sqrt(np.sum((lines[stronger, AREA] / distances[stronger] ** 3) ** 2))
+    shares = np.where(lines[stronger, POSITION] > lines[line, POSITION], _SKEW_BELOW, _SKEW_ABOVE)
+    skew = np.sqrt(np.sum((shares * lines[stronger, AREA] / distances[stronger] ** 3) ** 2))
     room = 1 - (skew / lines[line, AREA]) ** 2
     if not room > 0 or (distances[stronger] < _CLOSEST).any():
         return np.inf
@@ -258,6 +261,8 @@ def _gain_needed(lines: np.ndarray, line: int, significance: float) -> float:
     crowded[line] = False
     areas = lines[line, AREA], lines[crowded, AREA].max(initial=0)
     evenness = min(areas) / max(areas) if crowded.any() else 1
+    if crowded.any() and (stronger & ~crowded & (distances < _WITNESS)).any():
+        evenness = 0
     return (significance * (_SPLIT + (1 - _SPLIT) * evenness)) ** 2 / room
 
 

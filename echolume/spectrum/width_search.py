@@ -20,6 +20,7 @@ _REFINEMENTS = 6
 _FURTHEST = 4.5  # σ. A bump this far from the model is no single line.
 _LIKELY_A = 0.5  # Of the first peak's squared width.
 _LIKELY_C = 0.4  # Of the last peak's.
+_LEAST_WITNESSES = 3
 _STRONG = 40  # σ. Above this, a bump's shape reveals a doublet.
 _SCATTER = 0.06  # Real widths lie about this far from any smooth model.
 
@@ -38,7 +39,17 @@ def estimate_widths(counts: ArrayLike) -> WidthModel:
     ] or bumps
     if not bumps:
         raise InputError("no peak stands out, so the width cannot be estimated: give the FWHM in channels")
-    return _consensus([_unblended(values, bump) for bump in bumps])
+    parts = [_unblended(values, bump) for bump in bumps]
+    singles = [bump for bump, part in zip(bumps, parts, strict=True) if part is bump]
+    if _LEAST_WITNESSES <= len(singles) < len(bumps):
+        # A drifting gain also flattens a peak's top. The other peaks say which of the two widths is right.
+        model = _consensus(singles)
+        parts = [min(pair, key=lambda one: _distance(one, model)) for pair in zip(parts, bumps, strict=True)]
+    return _consensus(parts)
+
+
+def _distance(bump: Bump, model: WidthModel) -> float:
+    return abs(np.log(bump.peak.fwhm / model.at(bump.peak.position)))
 
 
 def _bumps(counts: np.ndarray) -> list[Bump]:
@@ -124,7 +135,9 @@ def _refined(model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigma
     design = np.vander(x / reach, 3, increasing=True) / (2 * sigmas * now**2)[:, None]
     target = (0.5 + np.log(widths / now)) / sigmas
     first, last = model.at([precise.min(), reach]) ** 2
-    design = np.vstack([design, [1 / (_LIKELY_A * first), 0, 0], [0, 0, 1 / (_LIKELY_C * last)]])
+    # The expectations have heavy tails, so that several precise peaks overrule them.
+    likely_a, likely_c = np.hypot([_LIKELY_A * first, _LIKELY_C * last], [model.a, model.c * reach**2])
+    design = np.vstack([design, [1 / likely_a, 0, 0], [0, 0, 1 / likely_c]])
     target = np.append(target, [0, 0])
     for terms in ([0, 1, 2], [0, 2], [0]):
         solution = np.zeros(3)

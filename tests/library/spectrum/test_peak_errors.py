@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from echolume import estimate_widths, read_spectrum, unfold
+from echolume.cpu.unfold_shape import (
+    AREA,
+    COLUMNS,
+    LOG_WIDTH,
+    POSITION,
+    SHAPED,
+    SIGMA,
+    SKEW,
+    counts_of,
+    shapes_of,
+)
+from support.detector import peak_shapes
+from support.spectrum_samples import spectrum_sample
+from support.splitting import scatter, tenths, tenths_unfolded
+
+
+def sample(name):
+    return read_spectrum(spectrum_sample(name)).counts
+
+
+@pytest.mark.parametrize("skew", [-0.1, 0.0, 0.2])
+def test_a_lines_slopes_are_its_shapes_derivatives(skew):
+    edges = np.arange(200.0)
+    lines = np.zeros((1, COLUMNS))
+    lines[0, [AREA, POSITION, LOG_WIDTH, SKEW, SIGMA]] = 1000, 100.3, 0.1, skew, 6
+    (low,), (high,), (slopes,) = shapes_of(edges, lines)
+    assert counts_of(edges, lines).sum() == pytest.approx(1000, rel=1e-3)
+    for part in range(SHAPED):
+        step = 1e-6 * np.eye(COLUMNS)[part]
+        measured = (counts_of(edges, lines + step) - counts_of(edges, lines - step)) / 2e-6
+        np.testing.assert_allclose(slopes[:, part], measured[low:high], atol=1e-4)
+
+
+def test_tailed_lines_are_single_in_the_table_and_the_curve(backend):
+    positions = np.array([200.0, 500.0, 800.0])
+    expected = 100 + peak_shapes(1024, positions, np.full(3, 24.0), 0.1) @ np.full(3, 2e5)
+    result = unfold(np.random.default_rng(0).poisson(expected), fwhm=22, backend=backend)
+    assert [peak.area for peak in result.peaks] == pytest.approx([2e5] * 3, rel=0.04)
+    for peak in result.peaks:
+        assert result.lines[abs(np.arange(1024) - peak.position) < 5].sum() > 0.99 * peak.area
+
+
+def test_the_barium_line_scatters_as_its_error_says():
+    (peak,) = [
+        peak for peak in scatter(tenths_unfolded(sample("Ba133_a.xml"), 3)) if 145 < peak.position < 155
+    ]
+    assert 0.6 < peak.area_ratio < 1.6 and 0.6 < peak.position_ratio < 1.6 and not peak.missing
+
+
+def test_lutetiums_line_is_one_peak():
+    peaks = unfold(sample("example2.json")).peaks
+    assert sum(650 < peak.position < 790 for peak in peaks) == 1
+
+
+def test_noise_at_zero_energy_does_not_set_the_widths():
+    assert all(estimate_widths(tenth).at(716) > 50 for tenth in tenths(sample("example2.json"), 1))
+
+
+def test_weak_peaks_beside_a_compton_edge_are_found():
+    positions = np.array([peak.position for peak in unfold(sample("LaBr.TKA")).peaks])
+    assert np.abs(positions[:, None] - [312, 331, 381]).min(axis=0).max() < 4  # 911, 969 and 1120 keV
+
+
+@pytest.mark.parametrize("name", ["example2.json", "digibase_5min_30_1.spe", "eu152.txt"])
+def test_every_listed_peak_is_significant_by_its_own_error(name):
+    counts, background = list(tenths(sample(name), 1))[:2]
+    peaks = unfold(counts, background=background, background_scale=0.3, significance=5).peaks
+    assert peaks and all(peak.area >= 5 * peak.area_error for peak in peaks)
