@@ -52,7 +52,7 @@ class CoefficientTable(QTreeWidget):
 
     def rows(self) -> list[list[str]]:
         items = map(self.invisibleRootItem().child, range(self.topLevelItemCount()))
-        return [[item.text(column) for column in range(self.columnCount())] for item in items]
+        return [[item.text(column) for column in range(self.columnCount())] for item in items if item]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not event.matches(QKeySequence.StandardKey.Copy):

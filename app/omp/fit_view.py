@@ -34,7 +34,7 @@ class FitView(QWidget):
         self._step = 0
         self._part = "real"
         self._order = np.zeros(0, int)
-        self._x = np.zeros(0)
+        self._x: np.ndarray = np.zeros(0)
         self.curves = Plot("", "Signal", zooms=True)
         self.difference = Plot("Sample", "Residual", zooms=True)
         self.curves.getAxis("bottom").setHeight(self.fontMetrics().height() + 6)

@@ -114,7 +114,7 @@ class RfView(QFrame):
         self.each_echo.setData(x.ravel(), y.ravel(), connect="finite")
         visible = slice(*np.searchsorted(trace.depths, (low, high)))
         self.detail.fit_y(trace.measured[visible], trace.envelope[visible], 1.08 * np.abs(amplitudes[near]))
-        labelled = np.flatnonzero(near) if np.count_nonzero(near) <= len(self.phases) else []
+        labelled = np.flatnonzero(near & (np.count_nonzero(near) <= len(self.phases)))
         for label in self.phases:
             label.hide()
         for label, index in zip(self.phases, labelled, strict=False):

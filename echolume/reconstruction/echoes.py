@@ -239,7 +239,9 @@ def _search(
         peaks[peaks == 0] = 1
         min_gains = np.maximum(faintest, (_NOISE_SIGMAS * noise / peaks) ** 2)
         rows = np.ascontiguousarray((values / peaks).T).view(float)
-        found, counts = device.echoes().find_echoes(*map(device.asarray, (rows, table, min_gains)), plan)
+        found, counts = device.echoes().find_echoes(
+            device.asarray(rows), device.asarray(table), device.asarray(min_gains), plan
+        )
         counts = on_host(counts)
         for echoes, count, peak in zip(on_host(found[:, : counts.max()]), counts, peaks, strict=True):
             positions, real, imaginary = echoes[:count].T

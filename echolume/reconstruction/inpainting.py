@@ -92,7 +92,7 @@ def inpaint(
 
 
 def _whole_pixels(known: Array) -> Array:
-    return known.all(axis=2) if known.ndim == 3 else known
+    return known[..., 0] & known[..., 1] & known[..., 2] if known.ndim == 3 else known
 
 
 def inpainting_shape(pixels: int, dictionary: PatchAtoms, detail: float) -> Shape:

@@ -79,8 +79,13 @@ class Reconstruction:
         if self.coder is None:
             return []
         code = self.code
-        arrays = (array[..., signals] for array in (code.support, code.values, code.residuals, code.counts))
-        part = SparseCode(*arrays, size=code.size)
+        part = SparseCode(
+            code.support[:, signals],
+            code.values[:, signals],
+            code.residuals[:, signals],
+            code.counts[signals],
+            code.size,
+        )
         found = self.coder.doubts(self.problem.signals[:, signals], part, nonnegative=self.nonnegative)
         return [doubt._replace(signal=signals[doubt.signal]) for doubt in found]
 

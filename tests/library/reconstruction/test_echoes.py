@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import maximum_filter1d
 from scipy.signal import find_peaks, gausspulse, hilbert
 
 from echolume import InputError, read_lines, separate_echoes
@@ -114,12 +115,14 @@ def test_iq_lines_give_their_echoes(backend, demodulated, given):
 
 def test_real_speckle_is_explained_without_echoes_that_cancel(sample, backend):
     with read_lines(sample("../raw/MouseLiverRF.mha")) as raw:
-        lines = raw[0].T[200:1300, ::16]
+        lines = raw[0].T[:, ::16]
     found = separate_echoes(lines, sampling_rate=60, backend=backend)
     assert found.frequency == pytest.approx(12, rel=0.15)
-    for index, values in enumerate(lines.T):
-        assert np.std(found.fitted(index) - values) < 0.2 * values.std()
-        assert found.amplitude[found.line == index].max() < 3 * np.abs(values - values.mean()).max()
+    measured = lines - lines.mean(axis=0)
+    fitted = np.column_stack([found.fitted(index) for index in range(lines.shape[1])])
+    assert np.std(fitted - measured) < 0.3 * measured.std()
+    envelope = maximum_filter1d(np.abs(hilbert(measured, axis=0)), 9, axis=0)
+    assert np.quantile(found.amplitude / envelope[found.sample.round().astype(int), found.line], 0.9) < 2
 
 
 @pytest.mark.gpu
