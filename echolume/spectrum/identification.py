@@ -213,13 +213,13 @@ def _calibration_notices(
 ) -> tuple[str, ...]:
     gammas = [peak for peak, label in enumerate(labels) if label.kind == "gamma"]
     if is_other and gammas:
-        clear = [peak for peak in gammas if observed.clear[peak]] or gammas
-        peak = max(clear, key=lambda peak: observed.area[peak] * labels[peak].lines[0].energy)
+        clearest = [peak for peak in gammas if observed.clear[peak]] or gammas
+        peak = max(clearest, key=lambda peak: observed.area[peak] * labels[peak].lines[0].energy)
         return (
             f"The energy calibration seems wrong: the peak at {observed.energy[peak]:.1f} keV looks like "
             f"{labels[peak].lines[0]}. The names allow for that; calibrate the spectrum to be sure of them.",
         )
-    clear = np.flatnonzero(observed.clear & (observed.energy > 50)).tolist()
+    clear = np.flatnonzero(observed.clear & (observed.energy > 50))
     unknown = [peak for peak in clear if not str(labels[peak]) and not outcome.taken[peak]]
     if len(unknown) > len(clear) / 2:
         return (
