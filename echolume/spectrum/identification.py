@@ -219,7 +219,7 @@ def _calibration_notices(
             f"The energy calibration seems wrong: the peak at {observed.energy[peak]:.1f} keV looks like "
             f"{labels[peak].lines[0]}. The names allow for that; calibrate the spectrum to be sure of them.",
         )
-    clear = np.flatnonzero(observed.clear & (observed.energy > 50))
+    clear = np.flatnonzero(observed.clear & (observed.energy > 50)).tolist()
     unknown = [peak for peak in clear if not str(labels[peak]) and not outcome.taken[peak]]
     if len(unknown) > len(clear) / 2:
         return (
