@@ -83,6 +83,11 @@ class VolumeHeader:
         return k, j, i
 
     @property
+    def voxel_millilitres(self) -> float:
+        """Without a voxel size, this is 0.001."""
+        return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    @property
     def sweep_record(self) -> dict[str, Any]:
         """How it was made from a sweep. Empty for any other volume."""
         found = (self.record or {}).get(SWEEP_KEY)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from echolume.array_types import FloatArray
+from echolume.array_types import FloatArray, IntArray
 from echolume.segmentation.levels import Levels
 from echolume.segmentation.noise import Noise
 from echolume.segmentation.survey import Survey
@@ -16,10 +16,15 @@ from echolume.segmentation.survey import Survey
 _RING = 4.0  # The thickness, in voxels, of the layers that give the two levels.
 _LARGEST_SHIFT = 2.0  # Voxels.
 # The shift that is usual, and its doubt, in widths of the grain. That of speckle is for 10 dB of contrast.
-_SPECKLE_SHIFT = 0.22
+_SPECKLE_SHIFTS = (0.45, -0.05)  # For a blurred edge, and for a sharp one.
+_SPECKLE_DOUBT = 0.1
 _OTHER_SHIFT = 0.2
-_DOUBT = 0.35
-_LEAST_DOUBT = 0.12  # In voxels.
+_OTHER_DOUBT = 0.35
+_LEAST_SPECKLE_DOUBT = 0.06  # In voxels.
+_LEAST_OTHER_DOUBT = 0.12
+_BLURRED_TO_SHARP = (0.55, 0.75)  # Of `_sharpness`.
+_STEP_REACH = 2.5  # The true edge lies within so many voxels of the surface.
+_MOST_SAMPLES = 300_000
 
 
 def edge_width(noise: Noise) -> float:
@@ -80,12 +85,48 @@ def missing_voxels(
     # spreads the brighter side's echoes over the darker, by about the grain's width.
     spreading = max(float(np.mean(noise.grain)) - 0.3, 0)
     if noise.is_speckle:
-        spreading *= min(
-            abs(math.log((inside.mean() + 1e-300) / (outside.mean() + 1e-300))) / math.log(10), 3
-        )
-        expected = -sign * _SPECKLE_SHIFT * spreading
+        ratio = (inside.mean() + 1e-300) / (outside.mean() + 1e-300)
+        decades = min(abs(math.log10(ratio)), 3)
+        spreading *= decades
+        sharpness = _sharpness(distance, values, where, width, noise)
+        usual = float(np.interp(sharpness, _BLURRED_TO_SHARP, _SPECKLE_SHIFTS))
+        doubt = (_SPECKLE_DOUBT * spreading * max(decades, 1)) ** 2 + _LEAST_SPECKLE_DOUBT**2
     else:
-        expected = -sign * _OTHER_SHIFT * spreading
-    doubt = (_DOUBT * spreading) ** 2 + _LEAST_DOUBT**2
+        usual = _OTHER_SHIFT
+        doubt = (_OTHER_DOUBT * spreading) ** 2 + _LEAST_OTHER_DOUBT**2
+    expected = -sign * usual * spreading
     shift = expected + (measured - expected) * doubt / (doubt + variance)
     return float(area * min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT))
+
+
+def _sharpness(distance: FloatArray, values: FloatArray, band: IntArray, width: float, noise: Noise) -> float:
+    """Return 1 for an edge that falls from one voxel to the next, and about 0.3 if the pulse has blurred it.
+
+    Across an edge, the squares of the neighbours' differences add up to more the steeper it is. Their excess
+    over that of the speckle beside the edge is compared with one whole step. `band` holds flat indices.
+    """
+
+    def levels_at(indices: IntArray) -> FloatArray:
+        """Only in a logarithm does speckle vary alike on both sides."""
+        found = values.ravel()[indices].astype(np.float64)
+        return found if noise.law == "log" else np.log(np.abs(found) + 1e-9)
+
+    band = band[:: 1 + len(band) // _MOST_SAMPLES]
+    depths = distance.ravel()[band]
+    core, ring = band[depths > width - 1], band[depths < -width]
+    if not (len(core) and len(ring)):
+        return 0.0
+    contrast = levels_at(core).mean() - levels_at(ring).mean()
+    excess = 0.0
+    crossings = 0
+    for axis, places in enumerate(np.unravel_index(band, distance.shape)):
+        first = band[places > 0]
+        second = first - math.prod(distance.shape[axis + 1 :])
+        one, other = distance.ravel()[first], distance.ravel()[second]
+        squares = (levels_at(first) - levels_at(second)) ** 2
+        away = np.abs(one + other) / 2
+        near, beside = squares[away < _STEP_REACH], squares[away >= _STEP_REACH]
+        if len(beside):
+            excess += near.sum() - len(near) * beside.mean()
+            crossings += np.count_nonzero(one * other < 0)
+    return float(excess / (crossings * contrast**2)) if crossings and contrast else 0.0

@@ -65,7 +65,7 @@ class Growth:
         self._backend = backend
         self._forbidden = forbidden
         self._spacing = np.array(volume.spacing) / min(volume.spacing)
-        self._voxel_ml = abs(float(np.linalg.det(volume.affine[:3, :3]))) / 1000
+        self._voxel_ml = volume.header.voxel_millilitres
         self._limit = settings.max_volume or self._voxel_ml * volume.data.size / 2
         self._surface: Surface | None = None
         self._result: Patch | None = None
@@ -124,7 +124,7 @@ class Growth:
             self._end("collapsed", _NOTHING, verdicts.COLLAPSED)
         elif self.millilitres > self._limit:
             patch = _deepest(surface, surface.extent(), self._limit / self._voxel_ml)
-            self._end("leaked", patch, verdicts.leak_notice(f"{self._limit:.4g} mL"))
+            self._end("leaked", patch, verdicts.leak_notice(self._limit, self._volume.header))
         elif self._levels.contrast < _LEAST_CONTRAST * noise_left:
             self._end("no edge", _NOTHING, verdicts.NO_EDGE)
         elif not settled:

@@ -55,6 +55,21 @@ def test_one_seed_finds_a_nodule(backend, name):
     assert_matches(grown(case, backend), case.truth)
 
 
+@pytest.mark.parametrize("scale", ["envelope", "log"])
+@pytest.mark.parametrize("sharp", [False, True])
+def test_coarse_speckle_biases_the_volume_of_neither_a_blurred_nor_a_sharp_edge(backend, scale, sharp):
+    options = {"shape": (40, 60, 60), "radii": (5, 5, 5), "pulse": (1.2, 1.2, 1.2)}
+    cases = [nodule(**options, scale=scale, sharp=sharp, random=n) for n in range(4)]
+    errors = [grown(case, backend).sum() / case.truth.sum() - 1 for case in cases]
+    assert np.sqrt(np.mean(np.square(errors))) < 0.025
+
+
+def test_a_nodule_of_few_speckles_gets_a_notice(backend):
+    case = nodule(radii=(3.3, 3.3, 3.3), pulse=(1.4, 1.4, 1.4))
+    with pytest.warns(UserWarning, match="few speckles wide"):
+        assert dice(grown(case, backend), case.truth) > 0.8
+
+
 def test_a_seed_on_the_brightest_speckle(backend):
     case = nodule()
     inner = np.where(ndimage.binary_erosion(case.truth, iterations=3), case.data, 0)
