@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PySide6.QtCore import QCoreApplication, Qt
-from screenshots import clips, measuring, other_tabs, studies
+from screenshots import clips, measuring, other_tabs, studies, volumes
 from screenshots.window import new_window
 
 from echolume import despeckle
@@ -33,7 +33,10 @@ _SCREENSHOTS = {
     "compare": studies.draw_compare,
     "share": studies.draw_share,
     "pacs": studies.draw_pacs,
-    "volume": other_tabs.draw_volume,
+    "bmode": clips.draw_bmode,
+    "volume": volumes.draw_volume,
+    "segment": volumes.draw_segment,
+    "sweep": volumes.draw_sweep,
     "spectrum": other_tabs.draw_spectrum,
     "omp": other_tabs.draw_omp,
 }

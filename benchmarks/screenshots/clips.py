@@ -12,6 +12,7 @@ import echolume
 from echolume.live.server import IgtlServer
 from echolume.live.simulator import simulated_clip
 from screenshots.window import capture, choose, close, field, labelled, open_dialog
+from support import echoes
 from support.measuring import Measurer
 from support.phantoms import lettering
 from support.window import Driver
@@ -126,3 +127,20 @@ def draw_mask(ui: Driver, folder: Path) -> None:
     ui.press("Return")
     ui.settle()
     capture(ui, folder / "mask-drawn.jpg", ui.view)
+
+
+def draw_bmode(ui: Driver, folder: Path) -> None:
+    geometry = {"depth": 60, "radius": 25, "angle": 65}
+    x, z = echoes.sample_positions(geometry, 256, 3000)
+    decibels = -0.1 * z + 4 * np.sin(z + 2 * np.sin(x / 7)) * (z < 12)
+    for across, down, radius, change in ((-11, 28, 7, -35), (13, 36, 6, -10), (-3, 47, 4, 9)):
+        decibels += change * (np.hypot(x - across, z - down) < radius)
+    path = Path.home() / "simulated_rf.npz"
+    rf = echoes.speckle(1, *x.shape)[0] * 10 ** (decibels / 20)
+    theta = np.radians(np.linspace(-0.5, 0.5, len(rf)) * geometry["angle"])
+    np.savez(path, rf=rf, theta=theta, depth=geometry["depth"], radius=geometry["radius"])
+    ui.open(path)
+    ui.type_number(ui.tab.lines.page.controls["gain"], "-12")
+    ui.tab.banner.hide()
+    ui.settle()
+    capture(ui, folder / "bmode.jpg")

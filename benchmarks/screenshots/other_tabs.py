@@ -1,4 +1,4 @@
-"""The Volume, Spectrum and OMP tabs."""
+"""The Spectrum and OMP tabs."""
 
 from pathlib import Path
 
@@ -7,17 +7,7 @@ from PySide6.QtWidgets import QComboBox
 from screenshots.window import capture
 from support.omp_tab import OmpDriver
 from support.spectrum_tab import SpectrumDriver
-from support.volume_tab import VolumeDriver
 from support.window import Driver
-
-
-def draw_volume(ui: Driver, folder: Path) -> None:
-    ui = VolumeDriver(ui.window, ui.qtbot)
-    ui.trigger("Noisy Phantom")
-    ui.settle()
-    ui.press_and_settle("End", "4")
-    ui.pixels_3d()
-    capture(ui, folder / "volume.jpg")
 
 
 def draw_spectrum(ui: Driver, folder: Path) -> None:

@@ -63,7 +63,7 @@ def capture(ui: Driver, path: Path, widget: QWidget | None = None, part: QRect |
     if path.suffix == ".jpg":
         image.save(path, quality=85, subsampling=0, optimize=True)
     else:
-        image.save(path, optimize=True)
+        image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
 
 
 def labelled(parent: QWidget, kind: type, text: str) -> QWidget:
