@@ -31,6 +31,7 @@ from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import GESTURES as SLICE_GESTURES
 from echolume.app.volume.surfaces.feature import Surfaces
 from echolume.app.volume.sweep.feature import Sweeping
+from echolume.app.volume.tool_keys import GESTURES as TOOL_GESTURES
 from echolume.app.volume.tool_keys import ToolKeys
 from echolume.app.volume.view_grid import Arrangement, RaycastLink, ViewGrid
 from echolume.app.widgets.actions import make_action
@@ -53,7 +54,7 @@ _WELCOME = (
 
 
 class VolumeTab(Tab):
-    gestures = (("Hold O", "Show the original"), *SLICE_GESTURES, *RAYCAST_GESTURES)
+    gestures = (("Hold O", "Show the original"), *SLICE_GESTURES, *RAYCAST_GESTURES, *TOOL_GESTURES)
     file_filters = (
         "NIfTI (*.nii *.nii.gz *.hdr)",
         "NRRD and MetaImage (*.nrrd *.nhdr *.mha *.mhd)",
@@ -102,12 +103,11 @@ class VolumeTab(Tab):
         self.exporting = Exporting(workspace, self.segmenting.model)
         self.segmenting.add_file_actions(self.exporting.actions)
         self.measuring = Measuring(workspace)
-        self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model)
         self.sweeping = Sweeping(workspace)
         self.figures = Figures(workspace, self.segmenting.model)
-        self.keeping = Keeping(
-            workspace, self.segmenting.model, self.measuring
-        )  # Last: it restores the others.
+        # After the features whose work it restores.
+        self.keeping = Keeping(workspace, self.segmenting.model, self.measuring)
+        self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model, self.keeping)
         self.features = workspace.features
         self._lay_out()
         self._wire()
@@ -116,17 +116,17 @@ class VolumeTab(Tab):
         if self.exporting.handles(path):
             self.exporting.open_path(path)
         else:
-            self.opening.open_path(path)
+            self.keeping.confirm_leaving(lambda: self.opening.open_path(path))
 
     def receive(self, item: object) -> None:
-        self.sweeping.receive(item)
+        self.keeping.confirm_leaving(lambda: self.sweeping.receive(item))
 
     def fill_examples(self, menu: QMenu) -> None:
-        menu.addAction(make_action(self, "&Noisy Phantom", self.opening.open_phantom))
+        menu.addAction(make_action(self, "&Noisy Phantom", self._open_phantom))
 
     def fill_file_menu(self, menu: QMenu) -> None:
         action = functools.partial(make_action, self)
-        menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self.opening.open_raw)))
+        menu.addAction(action("Open as Ra&w…", lambda: self._browse("Open as raw", self._open_raw)))
         menu.addSeparator()
         save = action("&Save…", lambda: save_volume(self, self.session, self._note_saved), "Ctrl+S")
         save.setEnabled(False)
@@ -212,6 +212,12 @@ class VolumeTab(Tab):
 
     def _browse(self, title: str, use: Callable[[Path], None]) -> None:
         self.files.choose_input(title, use, (ALL_FILES, *self.file_filters))
+
+    def _open_phantom(self) -> None:
+        self.keeping.confirm_leaving(self.opening.open_phantom)
+
+    def _open_raw(self, path: Path) -> None:
+        self.keeping.confirm_leaving(lambda: self.opening.open_raw(path))
 
     def _choose(self, index: int) -> None:
         if self.session.volume and (path := self.session.volume.header.path):

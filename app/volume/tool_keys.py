@@ -7,6 +7,13 @@ from PySide6.QtWidgets import QWidget
 from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.view_grid import ViewGrid
 
+GESTURES = (
+    ("Enter", "Use the tool at the crosshair"),
+    ("Esc", "Cancel, or put the tool away"),
+    ("Alt+drag in 3D", "Orbit while Scissors is in use"),
+    ("Drag a handle", "Change a measurement or the crop"),
+)
+
 
 class ToolKeys(QObject):
     """Enter clicks at the crosshair of the active slice. Esc cancels, and then puts the tool away."""

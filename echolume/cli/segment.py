@@ -104,5 +104,5 @@ def _size(result: Segmentation) -> str:
     voxels = np.count_nonzero(result.labels)
     if not result.header.calibrated:
         return f"{voxels} voxels (the file gives no voxel size)"
-    millilitres = voxels * abs(np.linalg.det(result.header.affine[:3, :3])) / 1000
+    millilitres = voxels * result.header.voxel_millilitres
     return f"{millilitres:.5g} mL ({voxels} voxels)"

@@ -111,11 +111,10 @@ def _with_size(one: SegmentStatistics, mask: np.ndarray, box: Box, header: Volum
     k, j, i = (
         np.arange(span.start, span.stop) @ count / voxels for span, count in zip(box, counts, strict=True)
     )
-    cubic_mm = voxels * abs(float(np.linalg.det(header.affine[:3, :3])))
     return replace(
         one,
         voxels=voxels,
-        millilitres=cubic_mm / 1000 if header.calibrated else math.nan,
+        millilitres=voxels * header.voxel_millilitres if header.calibrated else math.nan,
         centroid=tuple((header.affine[:3] @ (i, j, k, 1)).tolist()),
     )
 

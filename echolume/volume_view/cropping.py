@@ -1,8 +1,11 @@
-"""The crop box in voxels, and a volume cut down to it."""
+"""The crop box in voxels, and a volume and its segments cut down to it."""
 
 from dataclasses import replace
 
-from echolume.formats.volume import Box, Volume
+import numpy as np
+
+from echolume.formats.segmentation import Segmentation
+from echolume.formats.volume import Box, Volume, VolumeHeader
 from echolume.volume_view.unit_space import Crop
 
 
@@ -25,3 +28,21 @@ def cropped(volume: Volume, box: Box) -> Volume:
     )
     raw = None if volume.raw is None else volume.raw[box].copy()
     return replace(volume, data=data, header=header, raw=raw)
+
+
+def cropped_segments(segmentation: Segmentation, box: Box, header: VolumeHeader) -> Segmentation:
+    return replace(segmentation, labels=segmentation.labels[box].copy(), header=header)
+
+
+def pasted_segments(
+    edited: Segmentation, box: Box, header: VolumeHeader, before: Segmentation | None
+) -> Segmentation:
+    """Return a cropped volume's segments on the whole one, with the parts of `before` that were cut off."""
+    labels = np.zeros(header.shape, np.uint8)
+    if before is not None:
+        remaining = np.zeros(256, np.uint8)
+        for segment in edited.segments:
+            remaining[segment.label] = segment.label
+        labels = remaining[before.labels]
+    labels[box] = edited.labels
+    return replace(edited, labels=labels, header=header)

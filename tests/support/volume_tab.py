@@ -47,3 +47,13 @@ class VolumeDriver(MouseDriver):
         """What the screen shows in the middle of each voxel."""
         pixels, points = self.pixels(view), [self.point_of(view, voxel, pane) for voxel in voxels]
         return [int(pixels[int(point.y()), int(point.x()), 0]) for point in points]
+
+
+def kept(ui):
+    ui.wait()
+    ui.wait_until(lambda: not ui.tab.keeping.busy)
+
+
+def open_kept(ui, path):
+    ui.open(path)
+    ui.wait_until(lambda: not ui.tab.keeping.keeper.worker.busy)

@@ -1,5 +1,6 @@
 """The crop box on the slices, and cropping the data to it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ from PySide6.QtWidgets import QMenu
 
 from echolume.app.volume.crop.layer import CropLayer
 from echolume.app.volume.feature import Feature, Workspace
+from echolume.app.volume.keep.feature import Keeping
 from echolume.app.volume.measure.model import MeasurementModel
 from echolume.app.volume.segments.model import SegmentModel
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
 from echolume.formats.segmentation import Segmentation
 from echolume.formats.volume import Box, Volume
-from echolume.volume_view.cropping import crop_box, cropped
+from echolume.volume_view.cropping import crop_box, cropped, cropped_segments, pasted_segments
 from echolume.volume_view.summary import VolumeSummary, summarise_volume
 from echolume.volume_view.unit_space import WHOLE
 
@@ -35,18 +37,25 @@ class _Prepared(NamedTuple):
 class Cropping(Feature):
     """Cropping shows another volume, to which the segments, the measurements and the look carry over."""
 
-    def __init__(self, workspace: Workspace, segments: SegmentModel, measurements: MeasurementModel) -> None:
+    def __init__(
+        self, workspace: Workspace, segments: SegmentModel, measurements: MeasurementModel, keeping: Keeping
+    ) -> None:
         super().__init__(workspace)
         self._segments = segments
         self._measurements = measurements
         self._appearance = workspace.view.appearance
+        self._keeping = keeping
         self._crops: list[_Before] = []
+        self._source = segments.source
         self.layer = CropLayer(self.slices, self._appearance)
-        self.slices.layers.append(self.layer)
+        self.slices.layers.insert(0, self.layer)  # So that it dims no label.
         self.slices.handles.append(self.layer)
         self.show = make_switch(self.tab, "Crop Bo&x", self._show_box, "Shift+X")
         tip = "Go on with only what is in the crop box. The file is not changed."
-        self.crop = make_action(self.tab, "&Crop the Data", self._crop, "Ctrl+Shift+X", tip=tip)
+        # Work that is still being read must be carried over too, or it would be overwritten later.
+        self.crop = make_action(
+            self.tab, "&Crop the Data", lambda: keeping.when_loaded(self._crop), "Ctrl+Shift+X", tip=tip
+        )
         self.restore = make_action(self.tab, "&Restore What Was Cropped", self._restore)
         self._appearance.changed.connect(self._refresh)
         self._refresh()
@@ -55,7 +64,7 @@ class Cropping(Feature):
         fill_menu(menu, [self.show, self.crop, self.restore])
 
     def show_volume(self, same_grid: bool) -> None:
-        self._crops = []
+        self._set_crops([])
         self._refresh()
 
     def _show_box(self, shown: bool) -> None:
@@ -65,41 +74,66 @@ class Cropping(Feature):
         self._refresh()
 
     def _crop(self) -> None:
-        assert self.session.volume is not None
         volume = self.session.volume
-        before = _Before(
-            volume, self._segments.snapshot(), crop_box(self._appearance.settings.crop, volume.shape)
-        )
-        crops = [*self._crops, before]
+        assert volume is not None
+        box = crop_box(self._appearance.settings.crop, volume.shape)
 
-        def prepare(_: object) -> _Prepared:
-            part = cropped(volume, before.box)
-            segmentation = before.segmentation
-            if segmentation is not None:
-                segmentation = replace(
-                    segmentation, labels=segmentation.labels[before.box].copy(), header=part.header
-                )
-            return _Prepared(part, summarise_volume(part.data, part.header), segmentation)
+        def prepare(segmentation: Segmentation | None) -> tuple[Volume, Segmentation | None]:
+            part = cropped(volume, box)
+            return part, segmentation and cropped_segments(segmentation, box, part.header)
 
         def show(prepared: _Prepared) -> None:
-            self._show(prepared, [-part.start for part in before.box], crops)
+            crops = [*self._continued_crops(), _Before(volume, self._segments.snapshot(), box)]
+            self._show(prepared, [-part.start for part in box], crops)
             size = " × ".join(map(str, prepared.volume.shape[::-1]))
             self.tab.banner.show_notice(
-                f"Cropped to {size} voxels. The file is as it was; File > Save… writes this part."
+                f"Cropped to {size} voxels. No file has changed; File > Save… writes this part."
             )
 
-        self.tab.files.open(volume.name, prepare, show)
+        self._load(prepare, show, again=self._crop)
 
     def _restore(self) -> None:
-        *crops, before = self._crops
-        edited = self._segments.snapshot()
+        *crops, before = self._continued_crops()
 
-        def prepare(_: object) -> _Prepared:
-            summary = summarise_volume(before.volume.data, before.volume.header)
-            return _Prepared(before.volume, summary, _pasted(edited, before))
+        def prepare(edited: Segmentation | None) -> tuple[Volume, Segmentation | None]:
+            header = before.volume.header
+            return before.volume, edited and pasted_segments(edited, before.box, header, before.segmentation)
 
-        shift = [part.start for part in before.box]
-        self.tab.files.open(before.volume.name, prepare, lambda prepared: self._show(prepared, shift, crops))
+        def show(prepared: _Prepared) -> None:
+            self._show(prepared, [part.start for part in before.box], crops)
+            self._keeping.supersede()
+
+        self._load(prepare, show, again=self._restore)
+
+    def _continued_crops(self) -> list[_Before]:
+        """Return the crops. Once other segments have been opened, the parts that were cut off are no one's."""
+        if self._segments.source is self._source:
+            return self._crops
+        return [before._replace(segmentation=None) for before in self._crops]
+
+    def _load(
+        self,
+        prepare: Callable[[Segmentation | None], tuple[Volume, Segmentation | None]],
+        show: Callable[[_Prepared], None],
+        again: Callable[[], None],
+    ) -> None:
+        """Prepare a volume and its segments off the GUI thread. If those are edited meanwhile, start again."""
+        assert self.session.volume is not None
+        self._segments.abandon_edit()
+        snapshot = self._segments.snapshot()
+        state = (self._segments.revision, self._segments.segments)
+
+        def read(_: object) -> _Prepared:
+            volume, segmentation = prepare(snapshot)
+            return _Prepared(volume, summarise_volume(volume.data, volume.header), segmentation)
+
+        def done(prepared: _Prepared) -> None:
+            if state == (self._segments.revision, self._segments.segments):
+                show(prepared)
+            else:
+                again()
+
+        self.tab.files.open(self.session.volume.name, read, done)
 
     def _show(self, prepared: _Prepared, shift: list[int], crops: list[_Before]) -> None:
         """Show a volume whose indices are the present one's plus `shift`."""
@@ -114,8 +148,8 @@ class Cropping(Feature):
         measurements = [each.shifted(shift) for each in self._measurements.measurements]
 
         self.workspace.opening.opened.emit(prepared.volume, prepared.summary, prepared.volume.header.path)
-        self._crops = crops
         segments.replace(prepared.segmentation)
+        self._set_crops(crops)
         segments.change(**shown)
         self._measurements.replace(measurements)
         self._appearance.set_settings(appearance)
@@ -127,6 +161,13 @@ class Cropping(Feature):
         self.layer.always_shown = False
         self._refresh()
 
+    def _set_crops(self, crops: list[_Before]) -> None:
+        """A new segment with a deleted one's label would get that one's cut-off parts, so it takes another."""
+        self._crops = crops
+        self._source = self._segments.source
+        earlier = [before.segmentation for before in crops if before.segmentation]
+        self._segments.reserved = frozenset(segment.label for each in earlier for segment in each.segments)
+
     def _refresh(self) -> None:
         crops = self._appearance.settings.crop != WHOLE
         self.show.setEnabled(self.session.volume is not None)
@@ -135,17 +176,3 @@ class Cropping(Feature):
         self.restore.setEnabled(bool(self._crops))
         for view in self.workspace.grid.slices:
             view.update()
-
-
-def _pasted(edited: Segmentation | None, before: _Before) -> Segmentation | None:
-    """Return the segments of a cropped volume on the whole one, with the parts that the crop cut off."""
-    if edited is None:
-        return None
-    labels = np.zeros(before.volume.shape, np.uint8)
-    if before.segmentation is not None:
-        remaining = np.zeros(256, np.uint8)
-        for segment in edited.segments:
-            remaining[segment.label] = segment.label
-        labels = remaining[before.segmentation.labels]
-    labels[before.box] = edited.labels
-    return replace(edited, labels=labels, header=before.volume.header)

@@ -2,6 +2,7 @@
 
 import functools
 import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +42,8 @@ class Keeping(Feature):
         self._sent: dict[str, object] = {}  # The state of each part when it was last read or written.
         self._first_view: View | None = None
         self._is_loaded = False
+        self._is_superseded = False
+        self._after_loading: Callable[[], object] | None = None
         self._has_kept = False
         self._has_file = False
         self._timer = QTimer(self, singleShot=True, interval=_DELAY_MS)
@@ -71,7 +74,31 @@ class Keeping(Feature):
                 self._has_file = True
                 self._schedule()
 
+    def when_loaded(self, run: Callable[[], object]) -> None:
+        """Call `run` once the kept work is on show, unless another volume is shown first."""
+        if self._is_loaded:
+            run()
+        else:
+            self._after_loading = run
+
+    def supersede(self) -> None:
+        """Keep the work that is on show in place of what was kept for this volume, which is older."""
+        self._is_superseded = True
+        self._has_kept = self._has_file
+        self._sent = dict.fromkeys(self._sent)
+        self._schedule()
+
+    def confirm_leaving(self, leave: Callable[[], object]) -> None:
+        """Call `leave`, which shows another volume. If work would be lost by that, ask first."""
+        if loss := self._unsaved_work():
+            verb = "Open Anyway"
+            text = f"{loss}\n\nTo keep them, cancel and save the volume first."
+            ask(self.tab, "Open another volume?", text, {verb: leave}, destructive=verb)
+        else:
+            leave()
+
     def leave_volume(self) -> None:
+        self._after_loading = None
         self._segments.abandon_edit()
         if self._record and not self._save() and not self._has_kept:
             self._record.is_needed = bool(self.tab.saver.worker.busy or self._record.kept.copies)
@@ -86,6 +113,7 @@ class Keeping(Feature):
             self._sent = self._state()
             self._first_view = view
             self._is_loaded = False
+            self._is_superseded = False
             self._has_kept = False
             self._has_file = bool(volume.header.path) or volume.name == _PHANTOM
         self._sent[VIEW] = view  # Another time point's first view is no change by the user.
@@ -100,13 +128,17 @@ class Keeping(Feature):
         self._save()
         is_written = self.keeper.flush(_CLOSING_SECONDS)
         sentences = [f"The work on {each.name} could not be kept." for each in self.keeper.unkept()]
-        if self._record and self._has_work:
-            if not self._has_file:
-                work = SEGMENTS if self._segments.segments else MEASUREMENTS
-                sentences.append(f"{self._record.name} is not saved, so its {work} would be lost with it.")
-            elif not is_written:
-                sentences.append(f"The work on {self._record.name} is still being written.")
+        if loss := self._unsaved_work():
+            sentences.append(loss)
+        elif self._record and self._has_work and not is_written:
+            sentences.append(f"The work on {self._record.name} is still being written.")
         return sentences
+
+    def _unsaved_work(self) -> str:
+        if not self._record or self._has_file or not self._has_work:
+            return ""
+        work = SEGMENTS if self._segments.segments else MEASUREMENTS
+        return f"The volume from {self._record.name} is not saved, so its {work} would be lost with it."
 
     @property
     def _has_work(self) -> bool:
@@ -165,19 +197,26 @@ class Keeping(Feature):
         if MEASUREMENTS in changed:
             parts[MEASUREMENTS] = self._measurements.measurements
         # What the user has drawn before the kept work arrived must not take its place unseen.
-        self.keeper.save(
-            self._record, parts, only_new=not self._is_loaded and self.workspace.history.canUndo()
-        )
+        is_early = not (self._is_loaded or self._is_superseded)
+        self.keeper.save(self._record, parts, only_new=is_early and self.workspace.history.canUndo())
         self._sent = state
         self._has_kept = True
         return True
 
     def _restore(self, record: Record, parts: dict[str, Part]) -> None:
-        """Show the kept parts. Any that were set meanwhile, as by undoing a crop, are newer and stay."""
         if record is not self._record:
             return
         self._is_loaded = True
         self._has_kept |= bool(parts)
+        if not self._is_superseded:
+            self._show_parts(parts)
+        self._is_superseded = False
+        if run := self._after_loading:
+            self._after_loading = None
+            run()
+
+    def _show_parts(self, parts: dict[str, Part]) -> None:
+        """Show the kept parts. Any that were set meanwhile, as by a crop, are newer and stay."""
         view, segmentation, measurements = map(parts.get, (VIEW, SEGMENTS, MEASUREMENTS))
         sent_view = self._sent[VIEW]
         assert isinstance(sent_view, View)

@@ -44,6 +44,8 @@ class Keeper(QObject):
 
         def job(_: Task) -> dict[str, Part]:
             fingerprint = volume_fingerprint(volume.data, check)
+            if volume.header.path is None:  # Cropping again must not overwrite the work on a saved crop.
+                fingerprint = f"unsaved {fingerprint}"
             self._retry()
             try:
                 return record.kept.load(volume, fingerprint)

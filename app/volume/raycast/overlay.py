@@ -49,10 +49,21 @@ def annotations(
         for polyline in marks.polylines:
             strokes, labels = polyline_marks(state, pane, ratio, polyline)
             lines += strokes
-            sprites += labels
+            for label in labels:
+                sprites.append(_above(label, sprites))
     if len(parts) > 1:
         lines += divider_lines(parts[1].left, parts[1].pane.height, ratio, movable=marks.grip)
     return lines, sprites
+
+
+def _above(label: Sprite, others: list[Sprite]) -> Sprite:
+    """Move a label up until it covers none of the others."""
+    height, width = label.pixels.shape[:2]
+    for other in sorted(others, key=lambda each: each.bottom):
+        rows, columns = other.pixels.shape[:2]
+        if -width < label.left - other.left < columns and -height < label.bottom - other.bottom < rows:
+            label = label._replace(bottom=other.bottom + rows)
+    return label
 
 
 class AxisEnd(NamedTuple):

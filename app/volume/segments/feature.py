@@ -23,7 +23,6 @@ from echolume.app.volume.segments.tools.seed import SeedTool
 from echolume.app.volume.segments.tools.threshold import ThresholdTool
 from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.zoom import ARROWS
-from echolume.formats.segmentation import MAX_SEGMENTS
 
 
 class Segmenting(Feature):
@@ -53,7 +52,7 @@ class Segmenting(Feature):
         segment_list.addActions([self.rename, self.recolour, self.delete])
         segment_list.delete_requested.connect(self.delete.trigger)
         self._moves = [
-            action(f"&{key.name[4:]}", functools.partial(self._move, *way), f"Ctrl+{key.name[4:]}")
+            action(f"Crosshair &{key.name[4:]}", functools.partial(self._move, *way), f"Ctrl+{key.name[4:]}")
             for key, way in ARROWS.items()
         ]
         history = (workspace.history.undo_action, workspace.history.redo_action)
@@ -147,6 +146,6 @@ class Segmenting(Feature):
         has_volume = self.session.volume is not None
         for action in (*self.tools.values(), *self._moves):
             action.setEnabled(has_volume)
-        self.add.setEnabled(has_volume and len(self.model.segments) < MAX_SEGMENTS)
+        self.add.setEnabled(has_volume and bool(self.model.free_labels))
         for action in (self.rename, self.recolour, self.delete, self.hide):
             action.setEnabled(bool(self.model.current))

@@ -45,6 +45,8 @@ class SegmentModel(QObject):
         self.masking = Masking.NONE
         self.volume_shown = True  # Whether the 3D view renders the volume as well as the surfaces.
         self.revision = 0  # Counts the changes of the labels.
+        self.source = object()  # Differs once `replace` has given the labels another meaning.
+        self.reserved: frozenset[int] = frozenset()  # Labels that new segments must not take.
         self._history = QUndoStack(self) if history is None else history
         self._header: VolumeHeader | None = None
         self._edit: Edit | None = None
@@ -59,6 +61,10 @@ class SegmentModel(QObject):
     def editing(self) -> bool:
         """Whether the labels hold an unfinished edit, such as a surface that is still growing."""
         return self._edit is not None
+
+    @property
+    def free_labels(self) -> set[int]:
+        return set(range(1, MAX_SEGMENTS + 1)) - {segment.label for segment in self.segments} - self.reserved
 
     def find(self, label: int) -> Segment | None:
         return next((segment for segment in self.segments if segment.label == label), None)
@@ -78,10 +84,12 @@ class SegmentModel(QObject):
         """Take these segments in place of all the present ones. If not `undoable`, the history is emptied."""
         self.abandon_edit()
         other = segmentation if segmentation and segmentation.segments else None
+        other_source = object()
 
         def swap() -> None:
-            nonlocal other
+            nonlocal other, other_source
             previous = self.segmentation
+            self.source, other_source = other_source, self.source
             self._take(other)
             other = previous
 
@@ -174,10 +182,9 @@ class SegmentModel(QObject):
             self.edited.emit()
 
     def _next_segment(self) -> Segment:
-        free = set(range(1, MAX_SEGMENTS + 1)) - {segment.label for segment in self.segments}
-        if not free:
+        if not self.free_labels:
             raise InputError(f"a volume can have at most {MAX_SEGMENTS} segments")
-        return default_segment(min(free))
+        return default_segment(min(self.free_labels))
 
     def _take(self, segmentation: Segmentation | None) -> None:
         self.segmentation = segmentation

@@ -4,7 +4,6 @@ import functools
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
@@ -34,13 +33,9 @@ _FIELDS = {
 }
 
 
-def millilitres_per_voxel(header: VolumeHeader) -> float:
-    return abs(float(np.linalg.det(header.affine[:3, :3]))) / 1000
-
-
 def volume_text(voxels: int, header: VolumeHeader) -> str:
     if header.calibrated:
-        return f"{_figure(voxels * millilitres_per_voxel(header))} mL"
+        return f"{_figure(voxels * header.voxel_millilitres)} mL"
     return "1 voxel" if voxels == 1 else f"{voxels:,} voxels"
 
 

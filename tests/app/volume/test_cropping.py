@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF
 from echolume import write_volume
 from echolume.formats.segmentation import Segment, Segmentation
 from echolume.formats.volume import Volume
+from echolume.segmentation.patches import patches_adding
 from echolume.volume_view.measurements import VolumeMeasurement
 
 AFFINE = np.array([[0, -1.5, 0, 7], [1, 0, 0.3, -3], [0, 0, 2, 1], [0, 0, 0, 1]])
@@ -54,9 +55,10 @@ def test_cropped_data_and_its_work_keep_their_place_and_can_be_restored(ui):
     assert measuring.measurements[0].points == ((1, 4, 1), (1, 8.5, 5))
     assert (ui.slices.cursor, ui.slices.level) == ((3, 10, 9), 127.5)
 
-    edited = segments.segmentation.labels.copy()
-    edited[6, 1, 1] = labels[8, 1, 7] = 1
-    segments.replace(Segmentation(edited, segments.segmentation.segments, part.header))
+    labels[8, 1, 7] = segments.begin("Paint", 1)
+    voxel = np.s_[6:7, 1:2, 1:2]
+    segments.apply(patches_adding(segments.segmentation.labels, 1, voxel, np.ones((1, 1, 1), bool)))
+    segments.commit_edit()
     ui.trigger("Restore What Was Cropped")
     ui.settle()
     assert np.array_equal(ui.session.volume.data, DATA)

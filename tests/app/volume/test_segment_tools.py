@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QEvent, QPointF
 
 from echolume.backends import is_device_array
 from support.segment_page import (
@@ -72,6 +72,19 @@ def test_a_seed_stays_in_the_crop_box_and_a_leak_is_announced(make_page):
     ui.click(SMALL_CENTRE)  # It waits its turn, and must not take the notice away.
     ui.finish()
     assert ui.labels()[SMALL_CENTRE] and "leaked" in ui.messages() and "Scissors" in ui.messages()
+
+
+def test_without_a_voxel_size_the_seeds_limit_is_in_voxels(make_page, tmp_path):
+    ui = make_page()
+    np.save(tmp_path / "bare.npy", two_balls())
+    ui.open(tmp_path / "bare.npy")
+    ui.press("Q")
+    limit = ui.segmenting.seed.limit
+    assert (limit.box.suffix(), limit.box.value()) == (" voxels", LARGE.size / 2)
+    limit.box.setValue(500)
+    ui.click(LARGE_CENTRE)
+    ui.finish()
+    assert "limit of 500 voxels" in ui.messages() and 450 < ui.labels().sum() <= 500
 
 
 def test_the_threshold_previews_and_takes_the_displayed_values(make_page, backend):
@@ -194,7 +207,8 @@ def test_scissors_cut_on_a_slice_by_dragging_and_by_keys(make_page):
     assert np.array_equal(ui.labels(), SMALL)
 
 
-def test_scissors_cut_through_the_depth_of_the_3d_view(make_page):
+@pytest.mark.parametrize("by_corners", [False, True])
+def test_scissors_cut_through_the_depth_of_the_3d_view(make_page, by_corners):
     ui = make_page()
     ui.take_all()
     ui.type("F6", "Shift+S", "Shift+T")
@@ -203,9 +217,17 @@ def test_scissors_cut_through_the_depth_of_the_3d_view(make_page):
     edge_x, _, _, edge_w = ui.view.projection(QPointF(1, 1)) @ (47, 12, 12, 1)
     reach = abs(edge_x / edge_w - x / w)
     angles = np.linspace(0, 2 * np.pi, 30)
-    ui.trace(ui.view, [QPointF(x / w + reach * np.cos(it), y / w + reach * np.sin(it)) for it in angles])
+    outline = [QPointF(x / w + reach * np.cos(it), y / w + reach * np.sin(it)) for it in angles]
+    cursor = ui.slices.cursor
+    if by_corners:
+        for corner in outline[:-1:3]:
+            ui.trace(ui.view, [corner])
+        for kind in (QEvent.Type.MouseButtonDblClick, QEvent.Type.MouseButtonRelease):
+            ui.mouse(ui.view, kind, corner)
+    else:
+        ui.trace(ui.view, outline)
     ui.finish()
-    assert np.array_equal(ui.labels(), LARGE)
+    assert np.array_equal(ui.labels(), LARGE) and ui.slices.cursor == cursor
 
 
 def test_the_spines_bone_is_isolated_from_the_slab(make_page, sample):

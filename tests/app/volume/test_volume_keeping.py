@@ -9,18 +9,9 @@ from echolume.study import volume_work
 from echolume.study.database_file import database_path
 from echolume.volume_view.measurements import VolumeMeasurement
 from support.masks import NAMED, two_blocks
+from support.volume_tab import kept, open_kept
 
 WIDTH = (VolumeMeasurement("Width", ((2.0, 3.0, 4.0), (2.0, 8.0, 9.5))),)
-
-
-def kept(ui):
-    ui.wait()
-    ui.wait_until(lambda: not ui.tab.keeping.busy)
-
-
-def open_kept(ui, path):
-    ui.open(path)
-    ui.wait_until(lambda: not ui.tab.keeping.keeper.worker.busy)
 
 
 def segment(ui):

@@ -9,8 +9,10 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtTest import QTest
 
 from echolume import write_volume
+from echolume.app.volume.raycast.overlay import label_pixels
 from echolume.app.widgets import calipers
 from echolume.formats.volume import Volume
+from echolume.volume_view.measurements import VolumeMeasurement
 
 # Unequal voxels, and slices that are tilted by 30 degrees.
 AFFINE = np.array([[0.5, 0, 0, 7], [0, 0.8, 2 * 0.5, -3], [0, 0, 2 * math.sqrt(0.75), 1], [0, 0, 0, 1]])
@@ -43,6 +45,28 @@ def listed(ui):
 
 def has_colour(ui, view, colour):
     return (ui.pixels(view) == colour.getRgb()[:3]).all(axis=2).any()
+
+
+def test_measurements_are_drawn_in_3d_and_their_labels_do_not_cover_each_other(ui):
+    ui.press("F6")
+    ui.view.appearance.change(crop=((0, 0.03), (0, 0.04), (0, 0.1)))  # So that little is behind them.
+    line = VolumeMeasurement("D1", ((6, 15, 5), (6, 15, 40)))
+
+    def lit(*measurements):
+        ui.model.replace(measurements)
+        return np.count_nonzero(
+            np.abs(ui.pixels_3d() - np.array(calipers.PLAIN.getRgb()[:3])).max(axis=2) < 60
+        )
+
+    none, one, two = lit(), lit(line), lit(line, line)
+    label = np.abs(label_pixels("17.50 mm", calipers.PLAIN.name(), 1.0)[..., 3]) > 235
+    assert one > none + 100 and two > one + label.sum() / 2
+
+
+def test_the_crop_box_dims_no_measurement(ui):
+    ui.model.replace([VolumeMeasurement("D1", ((6, 15, 30), (6, 15, 40)))])
+    ui.view.appearance.change(crop=((0, 0.2), (0, 1), (0, 1)))
+    assert has_colour(ui, ui.axial, calipers.PLAIN)
 
 
 def test_a_distance_in_each_plane_is_that_in_the_world(ui):

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 
-from echolume.app.volume.segments.readout import millilitres_per_voxel
 from echolume.app.volume.segments.tools.base import Tool, choice_control, on_best_device, panel_button
 from echolume.app.widgets.layout import even_row
 from echolume.array_types import Array
@@ -24,7 +23,7 @@ class IslandsTool(Tool):
     def show_volume(self) -> None:
         assert self.slices.volume is not None
         header = self.slices.volume.header
-        self._per_voxel = millilitres_per_voxel(header) if header.calibrated else 1.0
+        self._per_voxel = header.voxel_millilitres if header.calibrated else 1.0
         voxels = max(self.slices.volume.data.size, _SMALL_VOXELS)
         small = Number(
             label="Small is under",

@@ -3,12 +3,14 @@
 import functools
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from echolume.app.volume.segments.editor import Editor, Job
-from echolume.app.volume.segments.readout import millilitres_per_voxel, volume_text
+from echolume.app.volume.segments.readout import volume_text
 from echolume.app.volume.segments.tools.base import Tool
+from echolume.app.widgets.layout import column
 from echolume.app.widgets.panels import Expander
 from echolume.app.widgets.settings_form import OptionalControl, SettingsForm, SettingsModel
 from echolume.array_types import Array
@@ -16,7 +18,7 @@ from echolume.backends import get_backend, on_host
 from echolume.errors import InputError
 from echolume.formats.segmentation import bounding_box
 from echolume.formats.volume import Box, Volume, VolumeHeader
-from echolume.parameters import parameters_of
+from echolume.parameters import Number, parameters_of
 from echolume.segmentation.boxes import placed_in, starts_of, stops_of
 from echolume.segmentation.patches import ChangingMask
 from echolume.segmentation.settings import LevelSetSettings
@@ -40,23 +42,35 @@ class SeedTool(Tool):
     def __init__(self, editor: Editor) -> None:
         super().__init__(editor)
         self.settings = SettingsModel(self.options, LevelSetSettings())
-        self.form = SettingsForm(self.settings, parameters_of(LevelSetSettings))
-        self.form.entered.connect(editor.workspace.tab.setFocus)
-        self.set_options(
-            Expander("Settings", "For a surface that leaks, or stops short", self.form), self.form
-        )
-        self.settings.changed.connect(lambda _: self._suggest_limit())
+        self._millilitres_per_unit = 1.0  # Of the limit's control.
         self._prepared = False
 
     def show_volume(self) -> None:
         """A limit that suited the last volume would not suit this one."""
-        self.settings.change(max_volume=None)
-        self._suggest_limit()
+        assert self.slices.volume is not None
+        header = self.slices.volume.header
+        number = parameters_of(LevelSetSettings)["max_volume"]
+        assert isinstance(number, Number)
+        if not header.calibrated:
+            number = replace(number, unit="voxels", limits=(1, 1e11), useful=(10, 1e7))
+        self._millilitres_per_unit = 1.0 if header.calibrated else header.voxel_millilitres
+        self.limit = OptionalControl(number)
+        self.limit.changed.connect(self._set_limit)
+        self._set_limit(None)
+        self.form = SettingsForm(self.settings, ("smoothness", "tolerance"))
+        for each in (self.form, self.limit):
+            each.entered.connect(self.editor.workspace.tab.setFocus)
+        controls = column(self.form, self.limit, spacing=6)
+        self.set_options(Expander("Settings", "For a surface that leaks, or stops short", controls), controls)
 
-    def _suggest_limit(self) -> None:
-        limit = self.form.controls["max_volume"]
-        if (volume := self.slices.volume) and isinstance(limit, OptionalControl):
-            limit.suggest(millilitres_per_voxel(volume.header) * volume.data.size / 2)
+    def _set_limit(self, value: float | None) -> None:
+        volume = self.slices.volume
+        assert volume is not None
+        self.settings.change(max_volume=value and value * self._millilitres_per_unit)
+        self.limit.set_value(value)
+        self.limit.suggest(
+            volume.header.voxel_millilitres * volume.data.size / 2 / self._millilitres_per_unit
+        )
 
     def click(self, voxel: Voxel) -> None:
         assert self.slices.volume is not None
