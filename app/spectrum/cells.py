@@ -58,7 +58,10 @@ class SmallTable(QTreeWidget):
     """A list whose columns fit their contents. `columns` maps each heading to its tip."""
 
     def __init__(self, name: str, columns: Mapping[str, str], numbers: Collection[int] = ()) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setAllColumnsShowFocus(True)
         self._numbers = numbers
         self.setAccessibleName(name)
         self.setHeaderLabels([heading.strip() for heading in columns])

@@ -8,6 +8,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem
 
+from echolume.app.spectrum.cells import decimals_for
 from echolume.app.spectrum.curves import curve_values, model_is_noisy
 from echolume.app.spectrum.labels import Label, LabelLayer, is_line, short_name
 from echolume.app.spectrum.markings import Markings
@@ -154,9 +155,11 @@ class Chart(pg.GraphicsLayoutWidget):
         assigned = [point for point in self._points or () if point.energy]
         for index, peak in enumerate(self.session.peaks):
             name = short_name(peak.label) if self._points is None else ""
-            place = peak.energy if view.axis and peak.energy is not None else peak.position
+            place = f"{peak.position:.1f}"
+            if view.axis and peak.energy is not None:
+                place = f"{peak.energy:z.{min(decimals_for(peak.energy_error or 0), 1)}f}"
             is_assigned = any(abs(point.channel - peak.position) < peak.fwhm / 4 for point in assigned)
-            lines = (name, f"{place:.1f}") if (view.labelled or index in selected) and not is_assigned else ()
+            lines = (name, place) if (view.labelled or index in selected) and not is_assigned else ()
             plain = is_line(peak.label) or self._points is not None
             priority = peak.area / max(peak.area_error, 1e-300)
             colour = "unfolded"

@@ -24,7 +24,8 @@ def identified(analysis: Analysis | None, name: str) -> IdentifiedNuclide | None
 
 
 def matches_of(nuclide: IdentifiedNuclide | None) -> dict[Line, LineMatch]:
-    return {match.line: match for match in (*nuclide.found, *nuclide.missing)} if nuclide else {}
+    """Return its missing lines, and then those found."""
+    return {match.line: match for match in (*nuclide.missing, *nuclide.found)} if nuclide else {}
 
 
 def visible_lines(view: View) -> dict[Line, float]:

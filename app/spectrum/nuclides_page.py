@@ -28,6 +28,7 @@ _LINE_COLUMNS = {
     "Peak": "The peak that holds the line. A line that is too weak to see here has no entry",
 }
 _TIME_UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+_FEWEST_ROWS = 4
 _VALUE = Qt.ItemDataRole.UserRole
 
 
@@ -70,7 +71,7 @@ class NuclidesPage(Page):
         self.name.setCompleter(completer)
         completer.activated.connect(self._show_typed)
         self.name.returnPressed.connect(self._show_typed)
-        self.name.editingFinished.connect(lambda: self.name.text().strip() or view.restyle(nuclide=""))
+        self.name.editingFinished.connect(self._hide_if_empty)
         self.table.itemSelectionChanged.connect(self._show_selected)
         self.lines.itemSelectionChanged.connect(self._go_to_line)
         self._session.analysed.connect(self._list_nuclides)
@@ -89,6 +90,10 @@ class NuclidesPage(Page):
             self._shown = None
             self._view.restyle(nuclide=name)
             QTimer.singleShot(0, self, self.entered.emit)  # The closing list would take the focus back.
+
+    def _hide_if_empty(self) -> None:
+        if not self.name.text().strip():
+            self._view.restyle(nuclide="")
 
     def _show_selected(self) -> None:
         self._view.restyle(nuclide=next((item.text(0) for item in self.table.selectedItems()), ""))
@@ -110,6 +115,8 @@ class NuclidesPage(Page):
                 item = self.table.add_row([nuclide.name, _confidence_text(nuclide), *counts])
                 if nuclide.confidence < CONFIDENT:
                     _colour(item, "text")
+        rows = max(self.table.topLevelItemCount(), _FEWEST_ROWS)
+        self.table.setMaximumHeight((rows + 2) * (self.fontMetrics().height() + 3))
         self.summary.setText(self._summary_text())
         set_tone(
             self.summary, "warning" if analysis and analysis.identification.calibration_suspect else "plain"
@@ -151,8 +158,7 @@ class NuclidesPage(Page):
         matches = matches_of(nuclide)
         with QSignalBlocker(self.lines):
             self.lines.clear()
-            lines = nuclides().get(name, ())
-            for line in sorted(lines, key=lambda line: (line not in matches, line.energy)):
+            for line in dict.fromkeys((*matches, *nuclides().get(name, ()))):
                 match = matches.get(line)
                 energy = f"{'X ' if line.x_ray else ''}{line.energy:.2f}"
                 item = self.lines.add_row([energy, f"{line.intensity:.3g}", ""])

@@ -143,6 +143,7 @@ class PeakTable(QTreeView):
         self.setSortingEnabled(True)
         self.sortByColumn(CHANNEL, Qt.SortOrder.AscendingOrder)
         self.header().setSectionsMovable(False)
+        self.header().setStretchLastSection(False)
         self.header().setSortIndicatorShown(False)  # It would separate a value from its error.
         for column, (heading, tip) in enumerate(_COLUMNS):
             self._peaks.setHorizontalHeaderItem(column, _item(column, _Cell(heading, tip=tip)))
@@ -208,6 +209,9 @@ class PeakTable(QTreeView):
         if self._results.shows_activities:
             shown.add(ACTIVITY)
         shown |= {column + 1 for column in shown if column + 1 in _ERRORS}
+        start = CHANNEL if ENERGY in shown else 0  # Without energies, the channels come first.
+        for offset in (1, 0) if start else (0, 1):
+            self.header().moveSection(self.header().visualIndex(CHANNEL + offset), start + offset)
         metrics = self.fontMetrics()
         for column, (heading, _) in enumerate(_COLUMNS):
             texts = {row[column].text for row in self._rows if column in row} - {""}

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QContextMenuEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox
 
 from echolume.app.spectrum.cells import plain_number, rounded, with_errors
@@ -25,9 +25,8 @@ def press(ui, *keys):
 
 def choose_at(ui, channel, text):
     """Right-click the plot, and choose a command."""
-    point = ui.spot(channel).toPoint()
-    event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, ui.view.mapToGlobal(point))
-    QApplication.sendEvent(ui.view, event)
+    point = ui.view.mapTo(ui.window, ui.spot(channel).toPoint())
+    QTest.mouseClick(ui.window.windowHandle(), Qt.MouseButton.RightButton, pos=point)
     menu = ui.dialog(QMenu)
     (action,) = (action for action in menu.actions() if action.text().replace("&", "") == text)
     action.trigger()

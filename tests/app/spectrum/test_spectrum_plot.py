@@ -3,7 +3,7 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
-from echolume.app.spectrum.peak_table import AREA, ENERGY, NAME, RATE
+from echolume.app.spectrum.peak_table import AREA, CHANNEL, ENERGY, NAME, RATE
 
 LINES = [330.3, 440, 448, 586.1, 665.7]
 
@@ -98,6 +98,7 @@ def test_no_energy_is_invented(ui, uncalibrated):
     ui.press("Shift+E")
     assert ui.chart.below.getAxis("bottom").labelText == "Channel"
     assert ui.tab.table.isColumnHidden(ENERGY) and ui.tab.table.isColumnHidden(RATE)
+    assert ui.tab.table.columnAt(5) == CHANNEL
     assert (
         ui.tab.status.fields["calibration"].text() == "Uncalibrated" and "keV" not in ui.panel.widths.text()
     )
