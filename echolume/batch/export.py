@@ -21,6 +21,7 @@ from echolume.formats import Clip
 from echolume.formats.clip import ClipSlice
 from echolume.formats.clip_output import Excerpt
 from echolume.formats.clips.writing import FORMATS, format_of, output_paths, write_frames
+from echolume.formats.rf_evidence import RAW_ADVICE
 from echolume.formats.tracking import Tracking
 from echolume.speckle.despeckler import Despeckler
 from echolume.speckle.engine import REMEMBERED_FRAMES
@@ -109,9 +110,21 @@ def export(
     box = (scan_box(analysis) if analysis else None) or (0, 0, clip.shape[1] - 1, clip.shape[0] - 1)
     excerpt = Excerpt(clip, indices, box, value_range, context.batch, recipe.compress, tracking=tracking)
     lost = _check_tracking(excerpt, target)
-    with prepared(excerpt, recipe, control.check, as_dicom=format_of(target) is FORMATS["dicom"]) as work:
+    as_dicom = format_of(target) is FORMATS["dicom"]
+    with _advising_on_lines(clip), prepared(excerpt, recipe, control.check, as_dicom=as_dicom) as work:
         notices = _write(work, target, recipe, control, context, analysis)
     return Saved(paths, [*clip.notices, *work.notices, *notices, *lost])
+
+
+@contextlib.contextmanager
+def _advising_on_lines(clip: Clip) -> Iterator[None]:
+    """Few formats can hold RF, and a refusal would hide the notice that it is not a picture."""
+    try:
+        yield
+    except InputError as error:
+        if any(RAW_ADVICE in notice for notice in clip.notices):
+            raise type(error)(f"{error}; but it seems to hold raw lines, so {RAW_ADVICE}") from None
+        raise
 
 
 def _whole_of(part: ClipSlice) -> Clip:

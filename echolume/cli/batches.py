@@ -18,6 +18,7 @@ from echolume.cli.options import file_option, option
 from echolume.cli.terminal import BAD_INPUT, cancel_on_signal, exit_status, print_message, progress_bars
 from echolume.formats.clips.writing import FORMATS
 from echolume.formats.file_errors import printable
+from echolume.formats.rf_evidence import LINE_SUFFIXES, RAW_ADVICE
 from echolume.ranks import Ranks
 
 _MAX_NAMES_LISTED = 3
@@ -54,7 +55,9 @@ def report_ignored(plan: Plan) -> None:
     if len(plan.ignored) > _MAX_NAMES_LISTED:
         names += f" and {len(plan.ignored) - _MAX_NAMES_LISTED} more"
     if names:
-        print_message(f"ignored files that are not pictures: {names}")
+        may_be_lines = any(path.suffix.lower() in LINE_SUFFIXES for path in plan.ignored)
+        advice = f"; if one holds raw lines, {RAW_ADVICE}" if may_be_lines else ""
+        print_message(f"ignored files that are not pictures: {names}{advice}")
 
 
 class _Report:

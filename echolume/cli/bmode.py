@@ -3,13 +3,13 @@
 import os
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from echolume.batch.bmode import bmode_file
 from echolume.cli.batches import Compress
-from echolume.cli.options import Backend, file_option, option, settings_from, with_flags_for
+from echolume.cli.options import Backend, file_option, option, with_flags_for
 from echolume.cli.terminal import cancel_on_signal, print_message, progress_bars
 from echolume.errors import Cancelled, InputError
 from echolume.formats.file_errors import printable
@@ -88,8 +88,7 @@ def bmode(
     }
     # Between frames the kernels' threads would spin, on the core that writes.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    settings = settings_from(BmodeSettings, flags)
-    given = {name: getattr(settings, name) for name, value in flags.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     stop = threading.Event()
     with cancel_on_signal(stop) as caught, progress_bars(True) as bars:
         task = bars.add_task(printable(lines.name), total=None)

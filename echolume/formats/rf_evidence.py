@@ -6,6 +6,7 @@ import numpy as np
 
 from echolume.formats.clip import Clip
 
+LINE_SUFFIXES = (".raw", ".lzo", ".tar", ".mat")  # Such files may hold lines, and never open as pictures.
 RAW_ADVICE = "save a B-mode clip of it first, with `echolume bmode` or File > Open Raw Lines"
 LOOKS_RAW = f"It looks like raw RF or IQ lines, not a picture; {RAW_ADVICE}."
 

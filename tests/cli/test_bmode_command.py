@@ -4,6 +4,7 @@ import signal
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from echolume import read_clip
 from echolume.formats.clips.writing import read_record
@@ -82,6 +83,17 @@ def test_the_other_samples_need_no_flags(run, sample):
         assert carotid.spacing is None
         assert np.multiply(liver.shape, liver.spacing) == pytest.approx([19.7, 12.8], abs=0.1)
         assert len(liver) == 4
+
+
+def test_despeckle_points_to_it_when_it_writes_nothing(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "iq.mha").write_bytes(
+        plus_sequence(interleaved(speckle_iq((1, 20, 64))), "RF_IQ_LINE", "FM")
+    )
+    status, text = run("despeckle in/iq.mha -o a.png")
+    assert status == 2 and "`echolume bmode`" in text
+    savemat("in/rf.mat", {"rf": np.ones((64, 20))})
+    assert "rf.mat; if one holds raw lines" in run("despeckle in -o out")[1]
 
 
 def test_despeckle_points_to_it(run, sample):

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 from echolume.app.widgets.layout import plain_tip
 from echolume.batch.plan import Plan
 from echolume.batch.runner import Outcome
+from echolume.formats.rf_evidence import LINE_SUFFIXES, RAW_ADVICE
 
 _INPUT, _STATE, _RESULT = range(3)
 _STATES = {"written": "Written", "skipped": "Done already", "failed": "Failed"}
@@ -66,7 +67,8 @@ class BatchList(QTreeWidget):
         self._folders = {path.parent: row for path, row in self._inputs.items()} | self._inputs
         self._unfinished = {job.source: self._row_for(job.source, "Waiting") for job in plan.jobs}
         for path in plan.ignored:
-            _write(self._row_for(path, "Ignored"), _RESULT, "It is not a picture.")
+            advice = f" If it holds raw lines, {RAW_ADVICE}." if path.suffix.lower() in LINE_SUFFIXES else ""
+            _write(self._row_for(path, "Ignored"), _RESULT, f"It is not a picture.{advice}")
         self.expandAll()
 
     def show_progress(self, source: Path, done: int, total: int) -> None:

@@ -13,7 +13,7 @@ from echolume.formats.clip import Clip, ClipSlice
 from echolume.formats.file_errors import check_is_path, check_not_empty, errors_prefixed
 from echolume.formats.listing import damaged_among, is_candidate, is_frame, natural_order
 from echolume.formats.plus.calibration import Config, apply_config, read_calibration
-from echolume.formats.rf_evidence import RAW_ADVICE, raw_notices
+from echolume.formats.rf_evidence import LINE_SUFFIXES, RAW_ADVICE, raw_notices
 from echolume.formats.signatures import VIDEO_SIGNATURES, recognise, volume_kind
 
 _READERS = {
@@ -100,7 +100,7 @@ def _open_file(path: Path) -> Clip:
         kind = "nifti" if volume_kind(path) == "nifti" else kind
     if kind is None:
         cause = "it is not DICOM, video, PNG, JPEG, BMP, TIFF, .npy, .npz, MetaImage, NRRD or NIfTI"
-        if path.suffix.lower() in (".raw", ".lzo", ".tar", ".mat"):
+        if path.suffix.lower() in LINE_SUFFIXES:
             cause += f"; if it holds raw lines, {RAW_ADVICE}"
         raise InputError(cause)
     if kind in VIDEO_SIGNATURES:
