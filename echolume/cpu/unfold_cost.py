@@ -30,8 +30,6 @@ from echolume.cpu.unfold_shape import (
 MARGIN = 8  # Fixed coefficients this far outside a window share a pool with its own.
 POOL = np.array([1.0, 2.0, 3.0, 2.0, 1.0]) / 9
 TETHER = 0.5  # Sigmas. A line that the user placed is about this near its anchor.
-USUAL_STEP = 0.5  # In units of a line's STEP_SCALE, as is its spread of one.
-_SKEW_FREEDOM = 6.0
 _STEP_REACH = 1.65  # Sigmas. With the spline's own smoothing, the step is as wide as the line.
 _STEPS_AT_A_KNOT = 6
 
@@ -282,8 +280,8 @@ def shapes_cost(prior: Prior, lines: FloatArray, places: Places, system: System)
     for line in range(len(lines)):
         place = places.lines[line]
         skew = lines[line, SKEW] - prior.skew
-        step = lines[line, STEP] - USUAL_STEP
-        rise, skew_weight = _student(skew, prior.skew_spread**2, _SKEW_FREEDOM)
+        step = lines[line, STEP]
+        rise, skew_weight = _student(skew, prior.skew_spread**2, prior.freedom)
         distance = lines[line, POSITION] - lines[line, ANCHOR]
         tether = 1 / (TETHER * lines[line, SIGMA]) ** 2
         if math.isnan(distance):  # A line with no area left must not drift away, but this costs nothing.

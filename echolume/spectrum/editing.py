@@ -97,7 +97,7 @@ def _refit(
 def _separate(fit: LineFit, origins: Origins) -> None:
     """Give a label of their own to the parts of a peak that another line has come between."""
     labels = fit.lines[:, LABEL]
-    seen = set()
+    seen: set[float] = set()
     for run in np.split(labels, np.flatnonzero(np.diff(labels)) + 1):
         if len(run) and run[0] in seen:
             label = min(labels.min(), *origins, 0) - 1

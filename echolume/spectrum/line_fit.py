@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolume.array_types import Array
-from echolume.cpu.unfold_cost import USUAL_STEP, Bins, Prior, Window, bends_of
+from echolume.cpu.unfold_cost import Bins, Prior, Window, bends_of
 from echolume.cpu.unfold_fit import descend, variances
 from echolume.cpu.unfold_shape import (
     ANCHOR,
@@ -37,7 +37,10 @@ _SHARPEST_BEND = 0.2
 # Scattering only takes energy away. A continuum may drop as fast as a peak does, but it climbs slowly.
 _FREE_RISE = 0.08
 _RISE_SPREAD = 0.1
-_NEIGHBOURHOOD = 12.0
+_EARLY_KNOTS = 6
+_EARLY_RISE_SPREAD = 0.5
+_FIRST_STEP = 0.5
+_NEIGHBOURHOOD = 10.0
 _WIDTH_LIMIT = 0.35
 _SKEW_SPREAD = 0.015
 _CLEAR_SKEW = 100.0  # σ. A line of this strength shows its skew about as well as `_SKEW_SPREAD` says it.
@@ -96,6 +99,9 @@ class LineFit:
             free_bend = _FREE_BEND**2 + _FREE_BEND_NOISE**2 * np.minimum(total / (level**2 * span), 1)
             # Past a soft threshold, the counts do climb fast.
             climbing = np.logical_and.accumulate(np.diff(self.coefficients, prepend=-np.inf) > 0)
+            net = np.cumsum(counts - offset)
+            begins = np.searchsorted(centres, np.argmax(net > 0.02 * net[-1]))
+            rises[: begins + _EARLY_KNOTS] = _EARLY_RISE_SPREAD**-2
             rises[climbing] = 0
         self._prior = Prior(
             centres=centres,
@@ -129,7 +135,7 @@ class LineFit:
         lines[:, POSITION] = positions
         lines[:, LOG_WIDTH] = log_width
         lines[:, SKEW] = self._prior.skew
-        lines[:, STEP] = USUAL_STEP
+        lines[:, STEP] = _FIRST_STEP
         lines[:, ANCHOR] = np.nan
         self._look_up_widths(lines)
         return lines

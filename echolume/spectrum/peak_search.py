@@ -22,6 +22,9 @@ _SCATTER_SHARE = 0.4  # Of an estimated model's error. The rest follows the same
 _WIDEST = 1.8  # Times the model's width. Anything wider is a hump of the continuum.
 _BLENDED = 1.0  # FWHM. Lines this near are one peak, unless the counts determine each one's area.
 _MODEL_DOUBT = 0.8
+_HIDDEN_TAIL = 0.025  # About this share of a line can lie in a tail that passes for continuum.
+_NEARLY_ONE = 0.58  # FWHM.
+_NARROW = 0.98
 _DECIDED = 2.0  # FWHM. This near an edit, the user has decided which lines there are.
 
 
@@ -55,6 +58,9 @@ def find_lines(
     doubts = np.maximum(
         peaks.area_errors, _MODEL_DOUBT * np.hypot(peaks.area_errors, peaks.area_model_errors)
     )
+    weak = peaks.areas < 2 * significance * doubts
+    flips = flip_variances(calls, fit.lines, peaks)[:, AREA]
+    doubts = np.maximum(doubts, weak * np.sqrt(peaks.area_errors**2 + flips))
     listed &= paired | (peaks.areas >= significance * doubts)
     return _FoundLines(
         fit=fit,
@@ -79,6 +85,10 @@ def _join_blends(
         scores = peaks.areas / peaks.own_errors
         gaps = np.diff(peaks.positions) / fit.fwhms()[peaks.starts[1:]]
         weaker = np.minimum(scores[:-1], scores[1:])
+        # An estimated width comes from the peak itself, so two narrower lines in its place are not believed.
+        widths = fit.fwhm_at(peaks.positions[1:])
+        narrow = (np.diff(peaks.positions) < _NEARLY_ONE * widths) & (peaks.fwhms[1:] < _NARROW * widths)
+        weaker[narrow & width_errors.any()] = 0
         close = np.flatnonzero(gaps < _BLENDED)
         joined: set[int] = set()
         for left in close[np.argsort(gaps[close])]:
@@ -86,7 +96,7 @@ def _join_blends(
                 joined.add(left)
         for left in joined or close:
             if chance := flip_chance(weaker[left] - significance):
-                calls.append(_blend_call(fit, peaks, left, chance))
+                calls.append(_blend_call(fit, peaks, int(left), chance))
         if not joined:
             return peaks
         for left in joined:
@@ -141,7 +151,8 @@ class _FoundLines:
         most = np.maximum(peaks.areas / self.significance * (1 - 1e-9), peaks.own_errors)
         area_variances = peaks.area_errors**2 + flips[:, AREA]
         area_errors = np.minimum(np.sqrt(area_variances), most)
-        model_errors = np.sqrt(peaks.area_model_errors**2 + np.maximum(area_variances - area_errors**2, 0))
+        model_variances = peaks.area_model_errors**2 + (_HIDDEN_TAIL * peaks.areas) ** 2
+        model_errors = np.sqrt(model_variances + np.maximum(area_variances - area_errors**2, 0))
         position_errors = np.sqrt(peaks.position_errors**2 + flips[:, POSITION])
         falls = drops(fit, peaks)
         return [

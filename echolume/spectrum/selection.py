@@ -267,7 +267,7 @@ def _gain_needed(lines: np.ndarray, line: int, significance: float) -> float:
 
 
 def _crowding(lines: np.ndarray) -> int:
-    return np.count_nonzero(np.diff(lines[:, POSITION]) < _CROWDED * FWHM_PER_SIGMA * lines[1:, SIGMA])
+    return int(np.sum(np.diff(lines[:, POSITION]) < _CROWDED * FWHM_PER_SIGMA * lines[1:, SIGMA]))
 
 
 def _distances(lines: np.ndarray, line: int) -> np.ndarray:

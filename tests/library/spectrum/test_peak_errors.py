@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -51,8 +53,11 @@ def test_the_barium_line_scatters_as_its_error_says():
     assert 0.6 < peak.area_ratio < 1.6 and 0.6 < peak.position_ratio < 1.6 and not peak.missing
 
 
-def test_lutetiums_line_is_one_peak():
-    peaks = unfold(sample("example2.json")).peaks
+@pytest.mark.parametrize("subtracted", [False, True])
+def test_lutetiums_line_is_one_peak(subtracted):
+    result = json.loads(spectrum_sample("example2.json").read_text(encoding="utf-8"))["data"][0]["resultData"]
+    background = result["backgroundEnergySpectrum"]["spectrum"] if subtracted else None
+    peaks = unfold(sample("example2.json"), background=background).peaks
     assert sum(650 < peak.position < 790 for peak in peaks) == 1
 
 
