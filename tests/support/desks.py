@@ -152,7 +152,7 @@ class SpectrumDesk(Desk):
     def write(self, stem, seed):
         path = stem.with_suffix(".txt")  # A GPU host may lack the library that reads instruments' files.
         counts = peaked(dict.fromkeys(self.lines(seed), 6e4))
-        path.write_text("energy,counts\n" + "".join(f"{2 * at},{count}\n" for at, count in enumerate(counts)))
+        path.write_text("".join(f"{count}\n" for count in counts))  # Without energies, no nuclide is sought.
         return path
 
     def assert_shows(self, seed):
