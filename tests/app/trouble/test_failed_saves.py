@@ -26,10 +26,15 @@ SAVES = {
         "Save Settings…": (".json",),
         "Export as CSV…": (".csv",),
     },
-    "volume": {"Save…": (".nii.gz", ".nii", ".nrrd", ".mha", ".mrc", ".tif", ".npy"), "Save View…": (".png",)},
+    "volume": {
+        "Save…": (".nii.gz", ".nii", ".nrrd", ".mha", ".mrc", ".tif", ".npy"),
+        "Save View…": (".png",),
+    },
     "spectrum": {
         "Save Peaks…": (".csv",),
         "Save Curves…": (".csv",),
+        "Save Nuclides…": (".csv",),
+        "Save Spectrum…": (".n42", ".spe"),
         "Save View…": (".png",),
         "Save View as SVG…": (".svg",),
         "Save Settings…": (".json",),
