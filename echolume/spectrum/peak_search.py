@@ -18,7 +18,7 @@ from echolume.spectrum.selection import LineSelector
 from echolume.spectrum.widths import WidthErrors
 
 _WIDTH_SPREAD = 0.04  # Real widths lie about this far from the best smooth model.
-_SCATTER_SHARE = 0.4  # Of an estimated model's error. The rest follows the same noise as the lines' widths.
+_SCATTER_SHARE = 0.5  # Of an estimated model's error. The rest follows the same noise as the lines' widths.
 _WIDEST = 1.8  # Times the model's width. Anything wider is a hump of the continuum.
 _BLENDED = 1.0  # FWHM. Lines this near are one peak, unless the counts determine each one's area.
 _MODEL_DOUBT = 0.8
