@@ -24,7 +24,7 @@ _LEAST_SPECKLE_DOUBT = 0.06  # In voxels.
 _LEAST_OTHER_DOUBT = 0.12
 _BLURRED_TO_SHARP = (0.55, 0.75)  # Of `_sharpness`.
 _STEP_REACH = 2.5  # The true edge lies within so many voxels of the surface.
-_MOST_SAMPLES = 300_000
+_MOST_SAMPLES = 100_000
 
 
 def edge_width(noise: Noise) -> float:
@@ -128,5 +128,5 @@ def _sharpness(distance: FloatArray, values: FloatArray, band: IntArray, width: 
         near, beside = squares[away < _STEP_REACH], squares[away >= _STEP_REACH]
         if len(beside):
             excess += near.sum() - len(near) * beside.mean()
-            crossings += np.count_nonzero(one * other < 0)
+            crossings += int(np.count_nonzero(one * other < 0))
     return float(excess / (crossings * contrast**2)) if crossings and contrast else 0.0

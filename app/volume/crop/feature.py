@@ -106,7 +106,7 @@ class Cropping(Feature):
         self._load(prepare, show, again=self._restore)
 
     def _continued_crops(self) -> list[_Before]:
-        """Return the crops. Once other segments have been opened, the parts that were cut off are no one's."""
+        """Return the crops, without their cut-off segments if others have been opened since."""
         if self._segments.source is self._source:
             return self._crops
         return [before._replace(segmentation=None) for before in self._crops]
@@ -117,7 +117,7 @@ class Cropping(Feature):
         show: Callable[[_Prepared], None],
         again: Callable[[], None],
     ) -> None:
-        """Prepare a volume and its segments off the GUI thread. If those are edited meanwhile, start again."""
+        """Prepare a volume and its segments off the GUI thread. After an edit meanwhile, start again."""
         assert self.session.volume is not None
         self._segments.abandon_edit()
         snapshot = self._segments.snapshot()
@@ -162,7 +162,7 @@ class Cropping(Feature):
         self._refresh()
 
     def _set_crops(self, crops: list[_Before]) -> None:
-        """A new segment with a deleted one's label would get that one's cut-off parts, so it takes another."""
+        """Reserve the labels, or a new segment could get a deleted one's cut-off parts."""
         self._crops = crops
         self._source = self._segments.source
         earlier = [before.segmentation for before in crops if before.segmentation]

@@ -60,6 +60,7 @@ class Segmenting(Feature):
         workspace.pages.addTab(self.page, "Segment")
         self.slices.layers.append(SegmentLayer(self.model, self.slices))
         self.slices.tool_changed.connect(self._follow_tool)
+        self.session.followed.connect(self._drop_segments)
         self.model.voxels_changed.connect(self.slices.changed)
         self.model.changed.connect(self.slices.changed)
         self.model.changed.connect(self._refresh)
@@ -116,6 +117,12 @@ class Segmenting(Feature):
         for tool, action in self.tools.items():
             action.setChecked(tool is chosen)
         self.page.show_tool(chosen)
+
+    def _drop_segments(self) -> None:
+        """A sweep that is being built changes its grid, which opened segments would no longer fit."""
+        if self.model.segments:
+            self.model.replace(None)
+            self.editor.notify("The volume is still growing. Open the segments again once it has stopped.")
 
     def _show_page(self) -> None:
         self.workspace.pages.setCurrentWidget(self.page)

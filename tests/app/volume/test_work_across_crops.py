@@ -8,7 +8,9 @@ from echolume.app.volume.crop import feature as cropping
 from echolume.app.volume.keep import keeper
 from echolume.app.volume.saving import SaveDialog
 from echolume.formats.segmentation import Segment, Segmentation
+from echolume.formats.volume import Volume
 from echolume.volume_view.measurements import VolumeMeasurement
+from echolume.volume_view.summary import summarise_volume
 from echolume.volume_view.unit_space import WHOLE
 from support.segment_page import LARGE, LARGE_CENTRE, SMALL, SPACING, SegmentDriver, two_balls
 from support.volume_tab import kept, open_kept
@@ -143,3 +145,9 @@ def test_cropping_again_leaves_the_work_on_a_saved_crop_alone(ui, tmp_path):
     restore(ui)
     open_kept(ui, tmp_path / "part.nrrd")
     assert [segment.name for segment in ui.model.segments] == ["Large"]
+
+
+def test_segments_do_not_outlast_the_grid_of_a_growing_volume(ui):
+    grown = Volume.from_array(np.pad(two_balls(), 4, "edge"), spacing=SPACING)
+    ui.session.follow(grown, summarise_volume(grown.data, grown.header))
+    assert not ui.model.segments and "still growing" in ui.messages()

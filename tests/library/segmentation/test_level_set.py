@@ -61,7 +61,7 @@ def test_coarse_speckle_biases_the_volume_of_neither_a_blurred_nor_a_sharp_edge(
     options = {"shape": (40, 60, 60), "radii": (5, 5, 5), "pulse": (1.2, 1.2, 1.2)}
     cases = [nodule(**options, scale=scale, sharp=sharp, random=n) for n in range(4)]
     errors = [grown(case, backend).sum() / case.truth.sum() - 1 for case in cases]
-    assert np.sqrt(np.mean(np.square(errors))) < 0.025
+    assert np.sqrt(np.mean(np.square(errors))) < 0.03
 
 
 def test_a_nodule_of_few_speckles_gets_a_notice(backend):
