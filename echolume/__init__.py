@@ -41,6 +41,7 @@ from echolume.speckle.settings_file import load_settings, save_settings
 from echolume.spectrum.activity import Activities, Activity, activities, fit_efficiency
 from echolume.spectrum.api import unfold
 from echolume.spectrum.calibration import Calibration
+from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.efficiency import Efficiency, EfficiencyPoint
 from echolume.spectrum.efficiency_file import load_efficiency, save_efficiency
 from echolume.spectrum.identity import Identification
@@ -82,6 +83,7 @@ __all__ = [
     "LevelSetSettings",
     "Outline",
     "Peak",
+    "PeakEdits",
     "RawLayout",
     "RawLines",
     "Region",
