@@ -3,7 +3,7 @@
 import cupy
 import numpy as np
 
-from echolume import SpeckleSettings, omp, smooth_volume, unfold
+from echolume import SpeckleSettings, bmode, omp, segment, separate_echoes, smooth_volume, sweep, unfold
 from echolume.backends import CUDA
 from echolume.contract.volume import Update
 from echolume.gpu.speckle import new_layers
@@ -75,4 +75,27 @@ for m, n, batch, dtype in [(1, 1, 1, "f"), (37, 70, 2, "d"), (20, 9, 300, "f"), 
     dictionary, signals = (np.random.default_rng(0).random((m, size)).astype(dtype) for size in (n, batch))
     for mask in (None, signals > 0.3):
         omp(dictionary, signals, sparsity=3, mask=mask, nonnegative=True, backend="cuda")
+for m, n, batch in [(1, 1, 1), (37, 70, 2), (20, 9, 300)]:
+    dictionary, signals = (np.random.default_rng(0).random((m, size)) * (1 + 1j) for size in (n, batch))
+    omp(dictionary, signals, sparsity=3, backend="cuda")
+for shape, geometry in [
+    ((2, 17), {"width": 5}),
+    ((33, 1301), {"angle": 80}),
+    ((130, 515), {"radius": 9, "angle": 140}),
+]:
+    rf = np.random.default_rng(0).normal(size=shape) * np.cos(np.arange(shape[1]))
+    for lines, kind in ((rf, "rf"), (rf + 1j, "iq")):
+        bmode(lines, kind=kind, axes="lines,samples", geometry={"depth": 30, **geometry}, backend="cuda")[0]
+times = np.arange(301)
+pulses = sum(np.exp(-(((times - at) / 6) ** 2)) * np.cos(times + at) for at in (3, 90, 97, 298))
+separate_echoes(np.tile(pulses, (5, 1)).T, sampling_rate=40, backend="cuda")
+for shape in [(2, 13, 17), (7, 61, 45)]:
+    frames = np.random.default_rng(0).integers(50, 200, shape, np.uint8)
+    poses = np.tile([[0.2, 0, 0, 0], [0, 0.17, 0, 0], [0.03, 0.1, 1, 0], [0, 0, 0, 1]], (len(frames), 1, 1))
+    poses[:, 2, 3] = np.arange(len(frames)) * 1.7
+    sweep(frames, poses=poses, backend="cuda")
+for shape in [(3, 20, 21), (19, 33, 41)]:
+    volume = np.random.default_rng(0).normal(100, 10, shape)
+    volume[: shape[0] // 2 + 1, :14, 9:] += 80  # It reaches three sides.
+    segment(volume, (15, 5, 0), backend="cuda")
 print("workload finished")
