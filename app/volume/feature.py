@@ -48,6 +48,10 @@ class Feature(QObject):
     def show_volume(self, same_grid: bool) -> None:
         """The views have a new volume. With `same_grid`, it is another time point of the same file."""
 
+    def lost_on_leaving(self) -> str:
+        """Return a sentence on what showing another volume would lose, if anything."""
+        return ""
+
     def unfinished_work(self) -> list[str]:
         """Return a sentence for each thing that closing the window now would lose."""
         return []

@@ -10,6 +10,9 @@ from PySide6.QtWidgets import QWidget
 from echolume.formats.clip_output import Record
 from echolume.formats.staging import open_output, staged
 
+MAX_MOVIE_SIDE = 3840  # Few players decode more.
+SUFFIXES = {"png": (".png",), "tiff": (".tif", ".tiff"), "mp4": (".mp4",)}
+
 
 def compose_screenshot(view: QImage, captions: QWidget) -> QImage:
     """Put the captions above the view, so that the picture states what in it is processed."""

@@ -10,7 +10,7 @@ from echolume.app.theme import set_tone
 from echolume.app.threads import Runner
 from echolume.app.ultrasound.figures.boxes_dialog import BoxesDialog
 from echolume.app.ultrasound.figures.form import FrameChooser, OptionsForm
-from echolume.app.ultrasound.figures.options import SUFFIXES, FigureOptions
+from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.plan import FigurePlan
 from echolume.app.ultrasound.figures.preview import Preview, PreviewMaker
 from echolume.app.ultrasound.figures.source import Request, Source
@@ -18,6 +18,7 @@ from echolume.app.ultrasound.save.save_dialog import file_stem
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import column, note
 from echolume.app.widgets.preview import PreviewView
+from echolume.app.widgets.screenshot import SUFFIXES
 from echolume.deidentification.blanking import Box
 from echolume.error_messages import explain
 from echolume.formats.file_errors import counted

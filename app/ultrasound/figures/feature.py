@@ -7,12 +7,13 @@ from PySide6.QtWidgets import QMenu
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.ultrasound.figures.dialog import FigureDialog
-from echolume.app.ultrasound.figures.options import SUFFIXES, FigureOptions
+from echolume.app.ultrasound.figures.options import FigureOptions
 from echolume.app.ultrasound.figures.source import Source
 from echolume.app.ultrasound.figures.writing import write_figure
 from echolume.app.ultrasound.measure.feature import Measuring
 from echolume.app.ultrasound.side_panel import SidePanel
 from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.screenshot import SUFFIXES
 from echolume.batch.export import Saved
 from echolume.errors import InputError
 from echolume.formats import Clip

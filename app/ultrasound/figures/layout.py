@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from echolume.app.ultrasound.figures.options import MAX_MOVIE_SIDE, MIN_WIDTH, FigureOptions
+from echolume.app.ultrasound.figures.options import MIN_WIDTH, FigureOptions
+from echolume.app.widgets.screenshot import MAX_MOVIE_SIDE
 from echolume.deidentification.blanking import Box
 from echolume.errors import InputError
 from echolume.formats.frame_limits import MAX_SIDE

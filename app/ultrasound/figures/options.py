@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from echolume.app.widgets.options import options_from_text, options_to_text
+from echolume.app.widgets.screenshot import MAX_MOVIE_SIDE
 from echolume.formats.frame_limits import MAX_SIDE
 from echolume.parameters import Choice, Number, Switch, check_fields, setting
 
 MIN_WIDTH = 200
-MAX_MOVIE_SIDE = 3840  # Few players decode more.
-SUFFIXES = {"png": (".png",), "tiff": (".tif", ".tiff"), "mp4": (".mp4",)}
 _PRINTED_MM = {"column": 85, "page": 175}
 _SCREENS = {"1080p": (1920, 1080), "720p": (1280, 720)}
 _USUAL_DPI = 300

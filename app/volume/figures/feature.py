@@ -10,7 +10,7 @@ from echolume.app.volume.feature import Feature, Workspace
 from echolume.app.volume.figures.canvas import paint_canvas
 from echolume.app.volume.figures.dialog import ViewDialog
 from echolume.app.volume.figures.form import ViewForm
-from echolume.app.volume.figures.options import SUFFIXES, ViewOptions
+from echolume.app.volume.figures.options import ViewOptions
 from echolume.app.volume.figures.scene import Scene
 from echolume.app.volume.figures.writing import Figure, preview, write_figure
 from echolume.app.volume.saving import file_stem
@@ -18,6 +18,7 @@ from echolume.app.volume.segments.model import SegmentModel
 from echolume.app.volume.surfaces.link import segment_appearance
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.options import options_from_text, options_to_text
+from echolume.app.widgets.screenshot import SUFFIXES
 from echolume.errors import InputError
 
 _KEY = "volume/figure"

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QLabel, QWidget
 
-from echolume.app.volume.figures.options import MAX_MOVIE_SIDE, MAX_SIDE, SIZES, SLICES, ViewOptions
+from echolume.app.volume.figures.options import MAX_SIDE, SIZES, SLICES, ViewOptions
 from echolume.app.widgets.layout import fill_row
 from echolume.app.widgets.options import OptionControls
+from echolume.app.widgets.screenshot import MAX_MOVIE_SIDE
 
 
 class ViewForm(OptionControls):

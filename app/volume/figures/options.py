@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from echolume.app.widgets.screenshot import MAX_MOVIE_SIDE
 from echolume.parameters import Choice, Number, Switch, check_fields, setting
 
 MIN_SIDE = 100
 MAX_SIDE = 8192
-MAX_MOVIE_SIDE = 3840  # Few players decode more.
 FRAME_RATE = 30
-SUFFIXES = {"png": (".png",), "tiff": (".tif", ".tiff"), "mp4": (".mp4",)}
 SIZES = {"720p": (1280, 720), "1080p": (1920, 1080), "2160p": (3840, 2160), "square": (2048, 2048)}
 SLICES = ("first", "second", "third")
 _UNSCALED_AREA = 960 * 540  # A larger figure has its text and lines enlarged in proportion.

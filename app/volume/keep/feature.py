@@ -90,9 +90,10 @@ class Keeping(Feature):
 
     def confirm_leaving(self, leave: Callable[[], object]) -> None:
         """Call `leave`, which shows another volume. If work would be lost by that, ask first."""
-        if loss := self._unsaved_work():
+        losses = [self._unsaved_work(), *(feature.lost_on_leaving() for feature in self.workspace.features)]
+        if loss := next(filter(None, losses), ""):
             verb = "Open Anyway"
-            text = f"{loss}\n\nTo keep them, cancel and save the volume first."
+            text = f"{loss}\n\nTo keep this work, cancel and save the volume first."
             ask(self.tab, "Open another volume?", text, {verb: leave}, destructive=verb)
         else:
             leave()

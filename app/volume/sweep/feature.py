@@ -66,11 +66,12 @@ class Sweeping(Feature):
         fill_menu(menu, [self.action])
 
     def note_saved(self, volume: Volume) -> None:
-        if volume is self._unsaved:
+        if self._is_from_unsaved(volume):
             self._unsaved = None
 
     def show_volume(self, same_grid: bool) -> None:
-        self._unsaved = None
+        if not self._is_from_unsaved(self.session.volume):
+            self._unsaved = None
         if self.tab.banner.text == _MAKING:
             self.tab.banner.end_busy()
         if not self._views.is_showing:  # Another volume has been opened.
@@ -84,12 +85,19 @@ class Sweeping(Feature):
             return ["A sweep is being built, and would be lost."]
         return [f"The volume from {self._unsaved.name} is not saved."] if self._unsaved else []
 
+    def lost_on_leaving(self) -> str:
+        return " ".join(self.unfinished_work())
+
     def stop(self) -> None:
         self._abandon()
 
     def join(self) -> None:
         for live in self._abandoned:
             live.join()
+
+    def _is_from_unsaved(self, volume: Volume | None) -> bool:
+        """Return whether it is that volume or a crop of it, which shares its record."""
+        return bool(volume and self._unsaved and volume.header.record is self._unsaved.header.record)
 
     def _build(self, request: SweepRequest, clip: Clip, task: Task) -> Volume:
         task.post(self.tab.banner.show_busy, _MAKING, self.tab.files.cancel)

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QDialog
+from PySide6.QtWidgets import QDialog, QMessageBox
 
 from echolume import VolumeBuilder, read_volume, sweep
 from echolume.live.igtl_stream import IgtlStream
@@ -230,3 +230,10 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend,
         ultrasound.session.close_stream()
         ui.wait_until(lambda: ui.tab.sweeping.live is None)
         assert ui.session.volume.data.all() and not ui.tab.sweeping.action.isEnabled()
+        ui.tab.banner.clear()
+        ui.view.appearance.change(crop=((0.0, 0.5),) * 3)
+        ui.press_and_settle("Ctrl+Shift+X")
+        ui.trigger("Noisy Phantom")
+        assert "not saved" in ui.dialog(QMessageBox).text()
+        ui.dialog(QMessageBox).reject()
+        ui.refocus()
