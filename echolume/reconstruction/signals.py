@@ -9,11 +9,12 @@ from echolume.reconstruction.inputs import as_doubles
 from echolume.reconstruction.problems import Problem, make_dictionary, make_signals
 from echolume.reconstruction.progress import no_progress
 from echolume.reconstruction.settings import ProblemSettings, StopSettings
-from echolume.sparse.coder import SparseCode, SparseCoder
+from echolume.sparse.coder import SparseCoder
 from echolume.sparse.doubts import Doubt
 from echolume.sparse.engine import Progress
 from echolume.sparse.inputs import working_type
 from echolume.sparse.planning import Shape, choose_backend
+from echolume.sparse.sparse_code import SparseCode
 
 _MAP_TRIALS = 32
 _MAP_LENGTH = 256

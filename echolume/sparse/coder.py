@@ -5,7 +5,6 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,40 +19,14 @@ from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
 from echolume.sparse.doubts import AlikeAtomsWarning, Doubt, find_doubts, looks_alike, probe
-from echolume.sparse.engine import Engine, Progress
+from echolume.sparse.engine import SMALL_LIBRARY, Engine, Progress
 from echolume.sparse.noise import find_noise_stops, noise_gain
 from echolume.sparse.planning import Shape, choose_backend
-
-
-@dataclass(frozen=True, eq=False)
-class SparseCode:
-    """The atoms that were chosen. For a batch, each array has a column for each signal.
-
-    Attributes
-    ----------
-    support : (k,) or (k, batch): the atoms' indices, in the order of choice. A shorter column ends in -1s.
-    values : their coefficients, and 0 beside a -1.
-    residuals : (k + 1,) or (k + 1, batch): |residual| / |signal| before each step and after the last.
-    counts : how many atoms each signal has.
-    size : the number of atoms in the dictionary.
-    """
-
-    support: Array
-    values: Array
-    residuals: Array
-    counts: Array
-    size: int
-
-    def dense(self) -> Array:
-        """A coefficient for every atom: (n,) or (n, batch)."""
-        scatter = backend_of(self.values).omp().scatter
-        if self.values.ndim == 1:
-            return scatter(self.support[None], self.values[None], self.size)[0]
-        return scatter(self.support.T, self.values.T, self.size).T
-
+from echolume.sparse.sparse_code import SparseCode
 
 _USUAL_STEPS = 32  # To plan by, when a tolerance decides.
 _CHECKED_SIGNALS = 64  # For the warning: of those whose atoms have rivals.
+_LIBRARY_VALUES = 1 << 22  # The largest float32 library of which an exact copy is kept.
 
 
 def omp(
@@ -146,6 +119,8 @@ class SparseCoder:
         self.backend = self._engine.backend.name
         # From the GPU, this would take a noticeable part of a small call.
         self._probe = None if is_device_array(dictionary) else probe(dictionary.T)
+        is_library = self.shape[1] <= SMALL_LIBRARY and dictionary.size <= _LIBRARY_VALUES
+        self._library = dictionary.copy() if is_library and self.dtype == np.float32 else None
 
     @explains_full_gpu
     def __call__(self, signals: ArrayLike, **options: Any) -> Array:
@@ -250,6 +225,13 @@ class SparseCoder:
         count = math.prod(given.shape[1:])
         limit = inputs.checked_sparsity(sparsity, min(m, n))
         tolerances = self._tolerances(tolerance, count)
+        if nonnegative and self._library is not None:
+            # Among alike atoms, rounding them again to unit length is enough to change which are chosen.
+            tolerances = xp.maximum(tolerances, np.finfo(dtype).eps)
+            code = self._in_doubles._encode(
+                signals, given, sparsity, tolerances, mask, weights, nonnegative, until_noise, progress
+            )
+            return code._replace(values=code.values.astype(dtype), residuals=code.residuals.astype(dtype))
         engine.check_room(3 * given.size * dtype.itemsize, f"a batch of {count:,} signals")
         columns = engine.take(given, dtype).reshape(m, count)
         masks = None
@@ -298,6 +280,11 @@ class SparseCoder:
             on_host(supports),
             nonnegative=options.get("nonnegative", False),
         )
+
+    @functools.cached_property
+    def _in_doubles(self) -> "SparseCoder":
+        assert self._library is not None
+        return SparseCoder(self._library, backend=self.backend, dtype=float)
 
     @functools.cached_property
     def _looks_alike(self) -> bool:

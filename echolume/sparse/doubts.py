@@ -11,6 +11,7 @@ from echolume.sparse.noise import noise_gain
 
 ALIKE, VERY_ALIKE = 0.85, 0.9  # Cosines between two atoms.
 _MARGIN = 6.0  # The χ² by which an atom must beat its rivals. Noise reverses that less than once in 100.
+_SLIGHT = 0.05  # Of the largest coefficient.
 _LEAST_OUTSIDE = 1e-20  # Of a rival that lies in the span of the chosen atoms.
 _ROUNDING = 8  # Epsilons of a signal's length.
 _PROBED_ATOMS, _MOST_ATOMS = 48, 0.75
@@ -161,6 +162,9 @@ def _margins(
     explained = np.abs(unexplained) ** 2 / outside / variance
     margins[:, explained > max(2 * significant, freedom / 10)] = 0
     margins[np.abs(x) ** 2 < significant * variance] = np.inf  # Such an atom only fits noise.
+    # So does a slight one that its neighbours can do without, as a fit without a limit has many of.
+    slight = np.abs(x) < _SLIGHT * np.abs(x).max()
+    margins[slight & (np.abs(lost[:, 0]) ** 2 < significant * variance)] = np.inf
     return margins
 
 

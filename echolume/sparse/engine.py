@@ -22,7 +22,7 @@ _UNCHECKED_BYTES = 1 << 26  # Asking for the free memory takes longer than small
 # Memory goes by the most atoms that a signal may get. If that is far off, less room is tried first.
 _FIRST_ROOM, _MORE_ROOM = 32, 4
 _SPARE_ATOMS = 16
-_SMALL_LIBRARY = 128  # With no more atoms than this, a non-negative pursuit goes all the way to the optimum.
+SMALL_LIBRARY = 128  # With no more atoms than this, a non-negative pursuit goes all the way to the optimum.
 
 
 class Engine:
@@ -93,7 +93,7 @@ class Engine:
         self, batch: Batch, weights: Array, limit: int, noise_gain: float, progress: Progress | None
     ) -> CodeRows:
         """Find up to `limit` atoms with positive coefficients. Each must gain a χ² of `noise_gain`."""
-        spare = self.n + 1 if self.n <= _SMALL_LIBRARY else _SPARE_ATOMS
+        spare = self.n + 1 if self.n <= SMALL_LIBRARY else _SPARE_ATOMS
 
         def pursue(batch: Batch, room: int) -> CodeRows:
             count = len(batch.signals)

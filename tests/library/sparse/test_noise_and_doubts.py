@@ -65,6 +65,15 @@ def test_the_same_atoms_are_trusted_with_little_noise(backend, dtype, noise, lim
     np.testing.assert_allclose(found, truth, atol=0.01)
 
 
+def test_slight_atoms_that_fit_noise_give_no_alarm(backend):
+    library = overlapping_spectra(0.04)
+    signals, truth = mixtures(library, 3, 40, 1e-3)
+    coder = SparseCoder(library, backend=backend)
+    code = coder.encode(signals, nonnegative=True)
+    np.testing.assert_allclose(code.dense(), truth, atol=0.03)
+    assert code.counts.mean() > 5 and not coder.doubts(signals, code, nonnegative=True)
+
+
 def test_twin_atoms_are_doubted_unless_one_is_barred(backend):
     random = np.random.default_rng(0)
     dictionary = random.standard_normal((50, 20)) + 1j * random.standard_normal((50, 20))

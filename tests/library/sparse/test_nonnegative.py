@@ -40,6 +40,17 @@ def test_clean_mixtures_come_out_exactly_with_any_limit(backend, dtype, width, k
     np.testing.assert_allclose(one, found[:, 0], rtol=1e-6)
 
 
+@pytest.mark.parametrize("limit", [{}, {"sparsity": 6}, {"until_noise": True}])
+def test_single_precision_loses_no_clean_mixture_that_nnls_gets(backend, limit):
+    library = np.exp(-np.outer(np.linspace(0, 1, 300), np.geomspace(1, 100, 40))).astype(np.float32)
+    signals, truth = mixtures(library, 6, 200)
+    signals = signals.astype(np.float32)
+    peer = np.abs(by_nnls(library, signals) - truth).max(axis=0) < 0.05
+    found = omp(library, signals, nonnegative=True, backend=backend, **limit)
+    right = np.abs(found - truth).max(axis=0) < 0.05
+    assert found.dtype == np.float32 and right[peer].all() and right.mean() > 0.95
+
+
 @both_types
 @pytest.mark.parametrize(("width", "noise"), [(0.03, 1e-2), (0.06, 1e-3), (None, 1e-3), (0.12, 1e-4)])
 def test_noisy_mixtures_are_right_where_nnls_is(backend, dtype, width, noise):
