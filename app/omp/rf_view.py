@@ -10,6 +10,7 @@ from echolume.app.widgets.layout import fill_column
 from echolume.reconstruction.echoes import Echoes
 from echolume.reconstruction.pulses import Reflectors, analytic
 
+_CANCELLING = "#ff6b6b"
 _MAX_ECHOES_DRAWN = 30
 _MAX_PHASES_SHOWN = 12
 _DETAIL_MARGIN = 3  # In pulse widths.
@@ -21,6 +22,7 @@ class Trace:
     def __init__(self, echoes: Echoes, line: int) -> None:
         self.echoes = echoes
         self.found = echoes.reflectors[line]
+        self.cancelling = echoes.cancelling[echoes.line == line]
         measured = echoes.measured(line)
         self.measured = measured.real  # Of IQ lines, I is drawn.
         self.depths = echoes.depth(np.arange(len(self.measured)))
@@ -48,6 +50,7 @@ class RfView(QFrame):
         self.each_echo = self.detail.add_curve(FOUND, connect="finite", fillLevel=0, brush=fill)
         self.truths = [Stems(plot, TRUTH, rings=True) for plot in self._plots]
         self.found = [Stems(plot, FOUND) for plot in self._plots]
+        self.cancelling = [Stems(plot, _CANCELLING, rings=True) for plot in self._plots]
         self.phases = [
             pg.TextItem(color=FOUND, anchor=(0.5, 1.3), fill=QColor(0, 0, 0, 200))
             for _ in range(_MAX_PHASES_SHOWN)
@@ -67,9 +70,11 @@ class RfView(QFrame):
         self.trace = trace
         echoes = trace.echoes
         truth = echoes.lines.truth or Reflectors(np.zeros(0), np.zeros(0))
+        cancelling = Reflectors(*(values[trace.cancelling] for values in trace.found))
         for index, plot in enumerate(self._plots):
             self.measured[index].setData(trace.depths, trace.measured)
             self.found[index].show(echoes.depth(trace.found.positions), np.abs(trace.found.amplitudes))
+            self.cancelling[index].show(echoes.depth(cancelling.positions), np.abs(cancelling.amplitudes))
             self.truths[index].show(echoes.depth(truth.positions), np.abs(truth.amplitudes))
             plot.set_x_limits(0, trace.depths[-1])
         self.overview.fit_y(trace.measured, np.abs(trace.found.amplitudes), np.abs(truth.amplitudes))
@@ -91,6 +96,8 @@ class RfView(QFrame):
             strongest = int(trace.envelope.argmax())
             self._enlarge(echoes, strongest - 2 * margin, strongest + 2 * margin)
         names[f"● {len(trace.found.positions):,} reflectors found"] = FOUND
+        if count := len(cancelling.positions):
+            names[f"○ {count:,} mostly cancelled, of uncertain height"] = _CANCELLING
         self.overview.set_caption(legend(names))
         self._update_detail()
 

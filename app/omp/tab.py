@@ -25,8 +25,9 @@ from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.file_errors import errors_prefixed
 from echolume.formats.matrices.arrays import array_kind, holds_problem, read_arrays
+from echolume.formats.rf_evidence import RAW_ADVICE
 from echolume.live.frame import Frame
-from echolume.reconstruction.rf_lines import LINE_NAMES
+from echolume.reconstruction.rf_lines import LINE_NAMES, read_line_arrays
 from echolume.reconstruction.source_image import SourceImage, read_image
 
 _PROGRESS_DELAY_MS = 250  # Quicker work would only make the bar flicker.
@@ -57,7 +58,7 @@ class Toolbar(TabToolbar):
     def show_job(self, job: Job) -> None:
         working = [runner for runner in job.runners if runner.busy]
         fraction = working[-1].fraction_done if working else 0
-        self._first_run = not job.device and not job.runner.fraction_done
+        self._first_run = job.may_compile and not job.runner.fraction_done
         self._stale = job.runner.stale
         self.title.setText(job.name)
         self.again.setVisible(self._stale)
@@ -139,7 +140,10 @@ class OmpTab(Tab):
                 kind = None if path.is_dir() else array_kind(path)
                 is_problem = kind is not None and holds_problem(path)
             if not is_problem and (kind is None or (current is self.images and kind in ("npy", "npz"))):
-                return read_image(path, 0, task.progress)
+                image = read_image(path, 0, task.progress)
+                if current is self.rf and any(RAW_ADVICE in notice for notice in image.notices):
+                    return self.rf.read(read_line_arrays(path))
+                return image
             arrays = read_arrays(path)
             if not is_problem and (current is self.rf or arrays.called(LINE_NAMES[:-1]) is not None):
                 return self.rf.read(arrays)

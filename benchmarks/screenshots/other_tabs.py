@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtWidgets import QComboBox
 
 from screenshots.window import capture
@@ -25,12 +26,30 @@ def draw_spectrum(ui: Driver, folder: Path) -> None:
     capture(ui, folder / "calibrate.png")
 
 
+def _open_mixture(ui: OmpDriver) -> None:
+    random = np.random.default_rng(0)
+    wavelengths = np.linspace(400, 900, 51)[:, None]
+    centres, widths = random.uniform((400, 15), (900, 60), (3, 40, 1, 2)).T
+    library = np.exp(-0.5 * ((wavelengths[..., None] - centres) / widths) ** 2).sum(axis=2)
+    mixture = library[:, [3, 17, 30]] @ [[0.5], [0.3], [0.2]] + random.normal(0, 0.005, wavelengths.shape)
+    ui.signals.stop.change(nonnegative=True)
+    dyes = [f"Dye {number}" for number in range(40)]
+    for name, headings, values in (("library", dyes, library), ("mixture", ["Sample A"], mixture)):
+        path = Path.home() / f"{name}.csv"
+        header = ",".join(["Wavelength (nm)", *headings])
+        np.savetxt(path, np.hstack([wavelengths, values]), delimiter=",", header=header, comments="")
+        ui.open(path)
+    ui.tab.clear_messages()
+
+
 def draw_omp(ui: Driver, folder: Path) -> None:
     ui = OmpDriver(ui.window, ui.qtbot)
     ui.settle()
-    ui.trigger("Draw the Phase Map")
-    ui.settle()
+    size = ui.window.size()
+    ui.window.resize(1000, 604)
+    _open_mixture(ui)
     capture(ui, folder / "omp.png")
+    ui.window.resize(size)
     ui.trigger("Simulated Frame")
     ui.settle()
     capture(ui, folder / "omp-image.jpg")

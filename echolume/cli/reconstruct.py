@@ -85,6 +85,8 @@ def _run_image(request: _Request, progress: Progress) -> str:
     settings = settings_from(ImageSettings, request.flags)
     original = read_image(request.source, request.frame - 1) if request.source else example_image()
     print_message(*original.notices)
+    if request.flags["grey"]:
+        original = original.in_grey()
     missing = read_mask(request.extra_file, original) if request.extra_file else None
     compare = missing is None or request.output.suffix.lower() in (".npz", ".mat")
     result = restore(original, settings, missing, backend=request.backend, progress=progress, compare=compare)
@@ -111,6 +113,10 @@ def _run_rf(request: _Request, progress: Progress) -> str:
     print_message(*lines.notices, *rf_lines.rate_notices(lines, settings.sampling_rate))
     echoes = find_echoes(lines, settings, pulse, backend=request.backend, progress=progress)
     exports.write_echoes(request.output, echoes)
+    if count := np.count_nonzero(echoes.cancelling):
+        print_message(
+            f"Echoes that their neighbours mostly cancel: {count:,}. Do not trust their magnitudes."
+        )
     band = f", {echoes.bandwidth:.0%} wide" if echoes.bandwidth else ""
     pulse_text = f"{echoes.frequency:.3g} MHz{band}"
     if lines.is_iq and not band:
@@ -132,7 +138,7 @@ _STOP_FLAGS = {*parameters_of(StopSettings)}
 _PROBLEM_FLAGS = {*parameters_of(ProblemSettings)}
 _RF_FLAGS = {*parameters_of(EchoSettings), "pulse"}
 _JOBS = {
-    "image": _Job(_run_image, _IMAGE_FLAGS | {"frame"}, _IMAGE_FLAGS),
+    "image": _Job(_run_image, _IMAGE_FLAGS | {"frame", "grey"}, _IMAGE_FLAGS),
     "signals": _Job(_run_signals, _STOP_FLAGS | {"dictionary"}, _STOP_FLAGS | _PROBLEM_FLAGS),
     "rf": _Job(_run_rf, _RF_FLAGS - {"separation", "noise", "seed"} | {"frame"}, _RF_FLAGS - {"lines_in"}),
     "map": _Job(_run_map, set(), {"matrix", "basis", "noise", "seed"}),
@@ -157,11 +163,12 @@ def reconstruct(
         int | None, option("N", "The frame of a clip or of a scanner's lines, counted from 1.")
     ] = None,
     pulse: Annotated[Path | None, option("FILE", "A recorded pulse, at the lines' sampling rate.")] = None,
+    grey: Annotated[bool, typer.Option("--grey", help="Take a colour picture as grey.")] = False,
     backend: Backend = "auto",
     **flags: object,
 ) -> None:
     """Recover sparse signals, fill in a picture, or find the reflectors of RF lines, by OMP."""
-    flags |= {"dictionary": dictionary, "mask": mask, "frame": frame, "pulse": pulse}
+    flags |= {"dictionary": dictionary, "mask": mask, "frame": frame, "pulse": pulse, "grey": grey or None}
     given = {name for name, value in flags.items() if value is not None}
     job = job or _guess_job(source, given)
     _check_flags(job, source, given)

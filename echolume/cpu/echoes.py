@@ -7,17 +7,17 @@ Gauss–Newton steps. `gpu/kernels/echoes.cu` is the twin of this file and `echo
 import math
 
 import numpy as np
-from numba import prange
 
 from echolume.contract.echoes import MIN_GAP, MOST_FITTED, EchoPlan, most_echoes
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel
 from echolume.cpu.echo_fit import Effort, Work, add_echoes, copy_echoes, energy_of, fit_echoes, product
+from echolume.cpu.omp_batch import plain_int
+from echolume.cpu.shares import run_shares
 
 # A new echo must explain this share of the energy at its place: half for a slightly wrong pulse, and half
 # for what the ridge gains from splitting one echo.
 _MISFIT = 1e-3
 _POLISHES = 4
-
 
 _CAREFUL = Effort(MOST_FITTED - 1, 3.0, MIN_GAP, 1e-3, 12, 1e-2)
 _QUICK = Effort(3, 2.0, 0.5, 2e-3, 3, 0.3)  # For speckle, whose scatterers cannot be told apart.
@@ -31,27 +31,13 @@ def find_echoes(
 ) -> tuple[np.ndarray, np.ndarray]:
     echoes = np.empty((len(lines), most_echoes(lines.shape[1] // plan.parts, plan), 3))
     counts = np.empty(len(lines), np.int32)
-    _search_lines(lines, table, min_gains, echoes, counts, *plan)
+
+    def search_share(workers: int, worker: int) -> None:
+        for index in range(worker, len(lines), workers):
+            counts[index] = _search(lines[index], table, min_gains[index], echoes[index], plan)
+
+    run_shares(search_share, (), len(lines))
     return echoes, counts
-
-
-@threaded_kernel
-def _search_lines(
-    lines: np.ndarray,
-    table: np.ndarray,
-    min_gains: np.ndarray,
-    echoes: np.ndarray,
-    counts: np.ndarray,
-    parts: int,
-    reach: int,
-    width: float,
-    energy: float,
-    spacing: int,
-    pairs: bool,
-) -> None:
-    for index in prange(len(lines)):
-        plan = EchoPlan(parts, reach, width, energy, spacing, pairs)
-        counts[index] = _search(lines[index], table, min_gains[index], echoes[index], plan)
 
 
 @kernel()
@@ -180,8 +166,8 @@ def _visit(
     echoes, ends = work.echoes, work.ends
     old, trial, best = work.groups[0], work.groups[1], work.groups[3]
     _move_to(work, position)
-    before = 0
-    count = 0
+    before = plain_int(0)
+    count = plain_int(0)
     while True:
         left = position - echoes[ends[0] - 1, 0] if ends[0] > 0 else math.inf
         right = echoes[ends[1], 0] - position if ends[1] < len(echoes) else math.inf
@@ -197,7 +183,7 @@ def _visit(
     copy_echoes(echoes[ends[1] - count + before :], old[before:], count - before)
     low = max(position - left + MIN_GAP * plan.width, -plan.width / 2)
     high = min(position + right - MIN_GAP * plan.width, len(work.line) / plan.parts - 1 + plan.width / 2)
-    nearest = 0
+    nearest = plain_int(0)
     for index in range(count):
         if abs(old[index, 0] - position) < abs(old[nearest, 0] - position):
             nearest = index

@@ -12,6 +12,7 @@ from echolume.backends import Backend, get_backend, is_device_array, on_host
 from echolume.contract.echoes import EchoPlan
 from echolume.errors import InputError
 from echolume.gpu_memory_errors import explains_full_gpu
+from echolume.reconstruction.close_pairs import refit_close_pairs
 from echolume.reconstruction.inputs import finite_array
 from echolume.reconstruction.progress import no_progress
 from echolume.reconstruction.pulses import Band, Pulse, Reflectors, centred, estimate_pulse, noise_level
@@ -20,6 +21,7 @@ from echolume.reconstruction.settings import EchoSettings
 from echolume.sparse.engine import Progress
 
 _NOISE_SIGMAS = 5.0
+_CANCELLING = 3.0  # An echo's magnitude, over the most that the line reaches around it.
 _SAMPLES_PER_BATCH = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 Samples = TypeVar("Samples", float, np.ndarray)
@@ -33,8 +35,10 @@ class Echoes:
     ----------
     line : which line it is in, from 0.
     sample, time_us, depth_mm : where its envelope peaks, from the line's first sample.
-    amplitude : the height of its envelope, in the lines' units.
+    magnitude : the height of its envelope, in the lines' units.
     phase_deg : how far its phase leads the pulse's, from −180 to 180. An inverted echo has ±180.
+    amplitude : its magnitude with its polarity: negative if its phase is nearer 180° than 0°.
+    cancelling : whether its neighbours mostly cancel it, so that its magnitude is not to be trusted.
     rate, frequency : the sampling rate and the pulse's frequency, in MHz.
     bandwidth : the pulse's, as a share of its frequency; None if it was recorded, or is estimated from IQ.
     sound_speed : in m/s.
@@ -69,12 +73,25 @@ class Echoes:
         return self.depth(self.sample)
 
     @functools.cached_property
-    def amplitude(self) -> np.ndarray:
+    def magnitude(self) -> np.ndarray:
         return np.concatenate([np.abs(line.amplitudes) for line in self.reflectors])
 
     @functools.cached_property
     def phase_deg(self) -> np.ndarray:
         return np.concatenate([np.angle(line.amplitudes, deg=True) for line in self.reflectors])
+
+    @property
+    def amplitude(self) -> np.ndarray:
+        return np.where(np.abs(self.phase_deg) > 90, -self.magnitude, self.magnitude)
+
+    @functools.cached_property
+    def cancelling(self) -> np.ndarray:
+        from scipy.ndimage import maximum_filter1d
+
+        heights = np.abs(centred(self.lines.values))
+        nearby = maximum_filter1d(heights, 2 * math.ceil(self.pulse.width) + 1, axis=0)
+        samples = np.clip(np.rint(self.sample).astype(int), 0, len(heights) - 1)
+        return self.magnitude > _CANCELLING * nearby[samples, self.line]
 
     def measured(self, line: int = 0) -> np.ndarray:
         """Return a line without the converter's offset."""
@@ -128,7 +145,7 @@ def separate_echoes(
     ...     return np.exp(-32.15 * t**2) * np.cos(2 * np.pi * 5 * t + np.radians(phase_deg))
     >>> line = echo(4.0, 90) + 0.5 * echo(4.2, -30)
     >>> found = separate_echoes(line, sampling_rate=40, frequency=5, bandwidth=0.6)
-    >>> found.time_us.round(2).tolist(), found.amplitude.round(2).tolist(), found.phase_deg.round().tolist()
+    >>> found.time_us.round(2).tolist(), found.magnitude.round(2).tolist(), found.phase_deg.round().tolist()
     ([4.0, 4.2], [1.0, 0.5], [90.0, -30.0])
     """
     if sampling_rate is None:
@@ -243,8 +260,12 @@ def _search(
             device.asarray(rows), device.asarray(table), device.asarray(min_gains), plan
         )
         counts = on_host(counts)
-        for echoes, count, peak in zip(on_host(found[:, : counts.max()]), counts, peaks, strict=True):
+        found = on_host(found[:, : counts.max()])
+        for line, echoes, count, peak in zip(values.T, found, counts, peaks, strict=True):
             positions, real, imaginary = echoes[:count].T
             inside = (positions >= -0.5) & (positions < length - 0.5)
-            reflectors.append(Reflectors(positions[inside], peak * (real + 1j * imaginary)[inside]))
+            of_line = Reflectors(positions[inside], peak * (real + 1j * imaginary)[inside])
+            if settings.pairs and not lines.is_iq:
+                of_line = refit_close_pairs(line, of_line, pulse, noise)
+            reflectors.append(of_line)
     return reflectors

@@ -14,7 +14,6 @@ from echolume.reconstruction.problems import synthesise
 from echolume.reconstruction.signals import MAP_AXIS, Reconstruction
 
 _VERSION = 1
-_ECHOES_VERSION = 2  # In version 1 an amplitude had a sign, and there was no phase.
 TABLE_SUFFIXES = (".csv", ".npz", ".mat", ".npy")
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".npz", ".mat")
 
@@ -99,21 +98,24 @@ def write_restoration(path: Path, result: Restoration, inputs: Iterable[Path | N
 
 
 def write_echoes(path: Path, echoes: Echoes, inputs: Iterable[Path | None] = ()) -> None:
-    """Write the reflectors. A .npy file gets the table's columns, without the version."""
+    """Write the reflectors. A .npy file gets the table's first five columns."""
     check_target(path, TABLE_SUFFIXES, [*echoes.lines.files, *inputs])
-    names = ("line", "sample", "time_us", "depth_mm", "amplitude", "phase_deg")
-    columns = {name: getattr(echoes, name) for name in names}
-    columns["sound_speed_m_s"] = np.full(len(echoes), echoes.sound_speed)
+    columns = {name: getattr(echoes, name) for name in ("line", "sample", "time_us", "depth_mm", "amplitude")}
+    details = {
+        "magnitude": echoes.magnitude,
+        "phase_deg": echoes.phase_deg,
+        "cancelling": echoes.cancelling.astype(np.uint8),
+    }
     if path.suffix.lower() == ".csv":
-        _write_table(path, columns, _ECHOES_VERSION)
+        _write_table(path, columns | details | {"sound_speed_m_s": np.full(len(echoes), echoes.sound_speed)})
         return
     arrays: dict[str, object] = {"reflectors": np.column_stack(list(columns.values()))}
     if path.suffix.lower() != ".npy":
         arrays["fitted"] = np.column_stack([echoes.fitted(line) for line in range(len(echoes.reflectors))])
-    write_arrays(path, {**arrays, "sound_speed_m_s": echoes.sound_speed, "version": _ECHOES_VERSION})
+    write_arrays(path, {**arrays, **details, "sound_speed_m_s": echoes.sound_speed, "version": _VERSION})
 
 
-def _write_table(path: Path, columns: dict[str, np.ndarray], version: int = _VERSION) -> None:
+def _write_table(path: Path, columns: dict[str, np.ndarray]) -> None:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    records = (dict(zip(columns, row, strict=True), version=version) for row in rows)
+    records = (dict(zip(columns, row, strict=True), version=_VERSION) for row in rows)
     write_rows(path, [*columns, "version"], records)

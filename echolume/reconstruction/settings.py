@@ -76,7 +76,7 @@ class StopSettings(_Checked):
     until_noise: bool = setting(
         False,
         Switch(
-            label="Stop at the noise, even before a limit",
+            label="Always stop at the noise",
             help="Stops where further atoms would only fit noise, as it always does without a limit.",
         ),
     )

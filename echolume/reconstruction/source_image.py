@@ -1,6 +1,6 @@
 """Reading the frame that is to be restored, and a mask of its missing pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from echolume.sparse.engine import Progress
 
 _MIN_SIDE = 24
 _FRAMES_TO_LEARN_FROM = 6
+_FAINTEST_TINT = 0.02  # Of the range. Compression leaves a grey picture with fainter ones.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +38,9 @@ class SourceImage:
         """Rows and columns."""
         return self.picture.shape[0], self.picture.shape[1]
 
+    def in_grey(self) -> "SourceImage":
+        return replace(self, picture=_grey(self.picture))
+
 
 def image_from_clip(clip: Clip, index: int = 0, progress: Progress = no_progress) -> SourceImage:
     from echolume.speckle.masks import scan_region
@@ -52,10 +56,12 @@ def image_from_clip(clip: Clip, index: int = 0, progress: Progress = no_progress
         progress(done, _FRAMES_TO_LEARN_FROM)
         if not np.array_equal(pixels := clip[other], frame):  # A repeated frame would leak the truth.
             others.append(_grey(pixels))
-    in_colour = frame.shape[2:] == (3,) and (frame != frame[..., :1]).any()
+    black, white = clip.value_range
+    picture = frame.astype(np.float32)
+    in_colour = frame.shape[2:] == (3,) and np.ptp(picture, axis=2).max() > _FAINTEST_TINT * (white - black)
     return SourceImage(
         name=clip.name,
-        picture=frame.astype(np.float32) if in_colour else _grey(frame),
+        picture=picture if in_colour else _grey(frame),
         scan=scan_region(clip),
         value_range=clip.value_range,
         dtype=clip.dtype,

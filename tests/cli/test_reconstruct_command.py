@@ -94,7 +94,7 @@ def test_a_scanners_lines_give_phases_and_depths_at_a_given_speed(run, sample):
     assert status == 0 and "Frame 2 of its 4" in text
     row = rows_of("out.csv")[-1]
     assert float(row["depth_mm"]) == pytest.approx(0.74 * float(row["sample"]) / 60, rel=1e-3)
-    assert (row["line"], row["sound_speed_m_s"], row["version"]) == ("127", "1480.0", "2")
+    assert (row["line"], row["sound_speed_m_s"], row["version"]) == ("127", "1480.0", "1")
 
 
 def test_a_generated_problem_can_be_opened_again(run):
@@ -137,6 +137,29 @@ def test_rf_lines_give_a_table_of_reflectors(run):
         ]
         np.testing.assert_allclose(found, [[0, 2.4, 1.848, 1], [1, 6, 4.62, 1]], atol=0.01)
     assert "6 reflectors" in run("reconstruct --job rf -o out.mat")[1]
+
+
+def test_saved_reflectors_keep_their_five_columns_and_their_signs(run):
+    savemat("scan.mat", {"rf": LINES * [2, -3], "Fs": 50e6})
+    for name in ("out.npy", "out.mat", "out.csv"):
+        assert run(f"reconstruct scan.mat --frequency 4 --bandwidth 0.7 -o {name}")[0] == 0
+    expected = [[0, 120, 2.4, 1.848, 2], [1, 300, 6, 4.62, -3]]
+    table = [[float(text) for text in row.values()] for row in rows_of("out.csv")]
+    for found in (np.load("out.npy"), loadmat("out.mat")["reflectors"], np.array(table)[:, :5]):
+        np.testing.assert_allclose(found, expected, atol=0.01)
+    inverted = rows_of("out.csv")[1]
+    assert np.abs([float(inverted["magnitude"]), float(inverted["phase_deg"])]) == pytest.approx(
+        [3, 180], abs=0.1
+    )
+
+
+@pytest.mark.parametrize(("tint", "flag", "channels"), [(3, "", ()), (60, "", (3,)), (60, "--grey", ())])
+def test_a_picture_stays_grey_if_its_tint_is_faint_or_on_request(run, tint, flag, channels):
+    picture = np.dstack([WAVES // 2] * 3)
+    picture[10:14, 10:14, 0] += tint
+    Image.fromarray(picture).save("marked.png")
+    assert run(f"reconstruct marked.png {flag} -o out.npy")[0] == 0
+    assert np.load("out.npy").shape == (*WAVES.shape, *channels)
 
 
 def claim(shape):

@@ -33,8 +33,27 @@ def test_phases_are_shown_and_the_speed_of_sound_moves_the_depths(ui, tmp_path):
     ui.set(sound_speed=5900)
     np.testing.assert_allclose(ui.rf.view.found[1].heads.getData(), [[17.7], [1]], atol=0.01)
     assert [label.toPlainText() for label in ui.rf.view.phases if label.isVisible()] == ["−90°"]
-    ui.export(tmp_path / "found.npy")
-    np.testing.assert_allclose(np.load(tmp_path / "found.npy"), [[0, 300, 6, 17.7, 1, -90, 5900]], atol=0.1)
+    ui.export(tmp_path / "found.npz")
+    with np.load(tmp_path / "found.npz") as saved:
+        found = saved["reflectors"][0, 3], *saved["magnitude"], *saved["phase_deg"], saved["sound_speed_m_s"]
+    assert found == pytest.approx((17.7, 1, -90, 5900), abs=0.1)
+
+
+def test_echoes_that_cancel_each_other_are_ringed(ui, tmp_path):
+    waves = gausspulse((np.arange(500)[:, None] - [100, 200, 202.7]) / 40e6, 5e6, 0.6, retquad=True)
+    line = (waves[0] + 1j * waves[1]) @ [1, 1, -np.exp(2j * np.pi * 5 / 40 * 2.7)]
+    savemat(tmp_path / "scan.mat", {"rf": line.real, "fs": 40e6})
+    ui.open(tmp_path / "scan.mat")
+    ui.set(frequency=5, bandwidth=60)
+    assert ui.rf.view.cancelling[0].heads.getData()[0] == pytest.approx([3.85, 3.9], abs=0.02)
+    assert "2 mostly cancelled" in ui.rf.view.overview.plotItem.titleLabel.text
+
+
+def test_a_scanners_file_that_is_dropped_on_this_job_stays_in_it(ui, sample):
+    ui.press("3")
+    ui.set(dynamic_range=6)
+    ui.open(sample("../raw/MouseLiverRF.mha"))
+    assert ui.tab.job is ui.rf and ui.rf.view.trace.echoes.lines.values.shape == (1536, 128)
 
 
 def test_lines_are_opened_stepped_through_and_exported(ui, tmp_path):

@@ -47,7 +47,7 @@ def test_an_echo_of_any_phase_is_one_reflector_in_its_own_place(backend, options
     found = separate_echoes(np.transpose(lines), sampling_rate=40, backend=backend, **options)
     assert found.line.tolist() == list(range(len(phases))) and found.backend == backend
     assert found.sample == pytest.approx(places, abs=0.005)
-    assert found.amplitude == pytest.approx(3, rel=1e-3)
+    assert found.magnitude == pytest.approx(3, rel=1e-3)
     assert found.phase_deg == pytest.approx(phases, abs=0.2)
 
 
@@ -60,6 +60,20 @@ def test_echoes_that_overlap_are_recovered_exactly_at_any_phases(backend, apart)
     places, found = np.transpose(echoes_of(*lines, backend=backend).reflectors, (1, 0, 2))
     assert places.real == pytest.approx(truths, abs=0.005 * WIDTH)
     assert found == pytest.approx(amplitudes, abs=0.03)
+
+
+@pytest.mark.parametrize("apart", [0.3, 0.4])
+@pytest.mark.parametrize("second", [0.7, -0.7, 0.7j])
+def test_a_close_pair_gets_the_pulses_phase_only_if_it_has_it(backend, apart, second):
+    truths = [150 + 7.3 * seed + np.array([0, apart * WIDTH]) for seed in range(12)]
+    lines = [line(places, [1, second], seed=seed) for seed, places in enumerate(truths)]
+    found = echoes_of(*lines, backend=backend).reflectors
+    for truth, (places, amplitudes) in zip(truths, found, strict=True):
+        assert places == pytest.approx(truth, abs=0.05 * WIDTH)
+        if np.isreal(second):
+            assert amplitudes == pytest.approx([1, second], abs=0.15)
+        else:
+            assert np.angle(amplitudes, deg=True) == pytest.approx([0, 90], abs=25)
 
 
 @pytest.mark.parametrize("apart", [0.5, 0.65, 0.8, 1.5])
@@ -81,7 +95,7 @@ def test_a_long_line_gives_each_reflector_once_whatever_its_offset(backend, scal
     amplitudes = turned(random.uniform(0.15, 1, 70), random.uniform(0, 360, 70))
     echoes = echoes_of(scale * (2 + line(truth, amplitudes, round(truth[-1]) + 40)), backend=backend)
     assert echoes.sample == pytest.approx(truth, abs=0.05 * WIDTH)
-    assert echoes.amplitude / scale == pytest.approx(np.abs(amplitudes), abs=0.02)
+    assert echoes.magnitude / scale == pytest.approx(np.abs(amplitudes), abs=0.02)
     assert np.std(echoes.fitted(0) - echoes.measured(0)) / scale < 0.011
 
 
@@ -109,7 +123,7 @@ def test_iq_lines_give_their_echoes(backend, demodulated, given):
     found = separate_echoes(values, sampling_rate=40, backend=backend, **options)
     assert found.sample == pytest.approx(places, abs=0.03)
     expected = amplitudes * np.exp(-2j * np.pi * demodulated / 40 * places)
-    assert turned(found.amplitude, found.phase_deg) == pytest.approx(expected, abs=0.02)
+    assert turned(found.magnitude, found.phase_deg) == pytest.approx(expected, abs=0.02)
     assert found.fitted() == pytest.approx(values, abs=0.01)
 
 
@@ -122,7 +136,16 @@ def test_real_speckle_is_explained_without_echoes_that_cancel(sample, backend):
     fitted = np.column_stack([found.fitted(index) for index in range(lines.shape[1])])
     assert np.std(fitted - measured) < 0.3 * measured.std()
     envelope = maximum_filter1d(np.abs(hilbert(measured, axis=0)), 9, axis=0)
-    assert np.quantile(found.amplitude / envelope[found.sample.round().astype(int), found.line], 0.9) < 2
+    ratios = found.magnitude / envelope[found.sample.round().astype(int), found.line]
+    assert np.quantile(ratios, 0.9) < 2 and found.cancelling.mean() < 0.1
+    assert found.cancelling[found.magnitude > 3 * np.abs(measured).max(axis=0)[found.line]].all()
+
+
+def test_echoes_that_cancel_each_other_are_marked(backend):
+    places = np.array([100, 200, 200 + 0.23 * WIDTH, 300, 300 + 0.65 * WIDTH])
+    opposite = -np.exp(2j * np.pi * 5 / 40 * 0.23 * WIDTH)
+    found = echoes_of(line(places, [0.1, 1, opposite, 1, -1], noise=0), backend=backend)
+    assert found.cancelling.tolist() == [False, True, True, False, False]
 
 
 @pytest.mark.gpu
