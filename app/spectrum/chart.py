@@ -27,12 +27,12 @@ _ROOM_FOR_A_LABEL = 4  # Lines of text. With less of the plot's width for each p
 
 
 class Chart(pg.GraphicsLayoutWidget):
-    def __init__(self, view: View, colours: Palette, *, shows_selection: bool = True) -> None:
+    def __init__(self, view: View, colours: Palette, *, for_saving: bool = False) -> None:
         self.values: dict[str, np.ndarray] = {}
         super().__init__()
         self.session = view.session
         self._view = view
-        self._shows_selection = shows_selection
+        self._for_saving = for_saving
         self._points: tuple[Point, ...] | None = None
         self._tallest: np.ndarray | None = None
         self._least = 0.5
@@ -110,7 +110,11 @@ class Chart(pg.GraphicsLayoutWidget):
         part = slice(max(math.floor(low), 0), min(math.ceil(high) + 1, len(self.values["measured"])))
         channels = np.arange(part.start, part.stop, dtype=float)
         centres, edges = view.x(channels), view.x(np.append(channels, part.stop) - 0.5)
+        if self._for_saving:
+            centres, edges = (np.clip(x, view.x(low), view.x(high)) for x in (centres, edges))
         bottom, top = self._limits(part)
+        reach = _residual_reach(self.values.get("residuals", np.zeros(part.stop))[part])
+        frame = 1.4 * reach
         wanted = {"measured"} if view.original_key_held else view.curves
         if "net" in self.values:
             wanted = {"net"}
@@ -119,7 +123,11 @@ class Chart(pg.GraphicsLayoutWidget):
             curve.setVisible(shown)
             if shown:
                 values = self.values[name][part]
-                y = values if name == "residuals" else self._clipped(values, bottom, top)
+                y = (
+                    np.clip(values, -frame, frame)
+                    if name == "residuals"
+                    else self._clipped(values, bottom, top)
+                )
                 if name in _STEPPED:
                     curve.setData(np.repeat(edges, 2)[1:-1], np.repeat(y, 2), connect="finite")
                 else:
@@ -128,13 +136,10 @@ class Chart(pg.GraphicsLayoutWidget):
         if "measured" in wanted:
             self._ground.setData(*self.curves["measured"].getData(), fillLevel=bottom)
         self._fill_lines(part, centres, bottom, top)
-        residuals = np.abs(self.values.get("residuals", np.zeros(part.stop))[part])
-        worst = np.quantile(np.nan_to_num(residuals), 0.995)
-        reach = next((step for step in (5, 10, 20, 50, 100, 200) if worst < 1.2 * step), 500)
         self.below.getAxis("left").setTicks([[(value, f"{value:g}") for value in (-reach, 0, reach)]])
         span = view.x(low), view.x(high)
         self.main.setRange(xRange=span, yRange=(bottom, top), padding=0)
-        self.below.setRange(xRange=span, yRange=(-1.4 * reach, 1.4 * reach), padding=0)
+        self.below.setRange(xRange=span, yRange=(-frame, frame), padding=0)
         self.shade_outside(self.session.settings.settings.channels)
         self.markings.place(lambda counts: float(self._y(counts)))
         self.label_peaks()
@@ -151,7 +156,7 @@ class Chart(pg.GraphicsLayoutWidget):
             return
         view = self._view
         labels = []
-        selected = self.session.selected_indices if self._shows_selection else []
+        selected = [] if self._for_saving else self.session.selected_indices
         assigned = [point for point in self._points or () if point.energy]
         for index, peak in enumerate(self.session.peaks):
             name = short_name(peak.label) if self._points is None else ""
@@ -204,6 +209,8 @@ class Chart(pg.GraphicsLayoutWidget):
         return np.log10(np.maximum(counts, self._least / 100)) if self._view.logarithmic else counts
 
     def _clipped(self, counts: np.ndarray, bottom: float, top: float) -> np.ndarray:
+        if self._for_saving:  # Some programs ignore an SVG's clipping.
+            return np.clip(self._y(counts), bottom, top)
         return np.clip(self._y(counts), bottom - (top - bottom) / 50, 2 * top - bottom)
 
     def _limits(self, part: slice) -> tuple[float, float]:
@@ -250,6 +257,11 @@ class Chart(pg.GraphicsLayoutWidget):
                 outline = np.r_[x[run], x[run][::-1]], np.r_[lines[run], floor[run][::-1]]
                 path.addPath(pg.arrayToQPath(*outline))
         self._fill.setPath(path)
+
+
+def _residual_reach(residuals: np.ndarray) -> int:
+    worst = np.quantile(np.nan_to_num(np.abs(residuals)), 0.995)
+    return next((step for step in (5, 10, 20, 50, 100, 200) if worst < 1.2 * step), 500)
 
 
 def _add_band(plot: pg.PlotItem, colour: QColor, orientation: str = "vertical") -> pg.LinearRegionItem:

@@ -45,7 +45,7 @@ def figure_svg(view: View) -> bytes:
 
 @contextlib.contextmanager
 def _paper_chart(view: View) -> Iterator[Chart]:
-    chart = Chart(view, PAPER, shows_selection=False)
+    chart = Chart(view, PAPER, for_saving=True)
     chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     chart.resize(_SIZE - QSize(0, _HEADER))
     chart.show()

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTreeView
 
-from echolume.app.spectrum.cells import Measured, copy_rows, plain_number, rounded, with_errors
+from echolume.app.spectrum.cells import Measured, copy_rows, decimals_for, plain_number, rounded, with_errors
 from echolume.app.spectrum.editor import is_renamed
 from echolume.app.spectrum.labels import is_line
 from echolume.app.spectrum.results import Results
@@ -34,16 +34,17 @@ _COLUMNS = (
     ("Name", "The line in the peak, or what else causes it. F2 changes it"),
     ("Edit", "What you have changed"),
     ("Net area", "Counts above the continuum and the background"),
-    ("", _ERROR),
+    ("", "The error is 1σ: the scatter that repeated measurements would show"),
+    ("Model", "A further 1σ error of the area, from doubt about the line's and the continuum's shapes"),
     ("Rate (1/s)", "The net area per second of live time"),
     ("", _ERROR),
     ("Activity (Bq)", "The nuclide's activity, from this peak alone"),
-    ("", "The error is 1σ, and includes the efficiency's and the line's intensity's"),
+    ("", "The error is 1σ, and includes those of the model, the efficiency and the line's intensity"),
     ("FWHM", "The width that the peak was fitted with"),
     ("Channel", "Channel i is centred on i"),
     ("", _ERROR),
 )
-ENERGY, NAME, EDIT, AREA, RATE, ACTIVITY, FWHM, CHANNEL = 0, 2, 3, 4, 6, 8, 10, 11
+ENERGY, NAME, EDIT, AREA, MODEL, RATE, ACTIVITY, FWHM, CHANNEL = 0, 2, 3, 4, 6, 7, 9, 11, 12
 _ERRORS = (ENERGY + 1, AREA + 1, RATE + 1, ACTIVITY + 1, CHANNEL + 1)
 _NOTABLE_SHARE = 0.15
 _WIDEST_NAME = 40  # Characters.
@@ -94,6 +95,8 @@ def _rows(analysis: Analysis, activities: Activities | None) -> list[dict[int, _
         width, unit = (peak.fwhm, "ch") if peak.fwhm_kev is None else (peak.fwhm_kev, "keV")
         row[FWHM] = _Cell(f"{width:.{2 if width < 10 else 1}f} {unit}", float(width))
         row[NAME] = _name_cell(peak)
+        model_error = peak.area_model_error
+        row[MODEL] = _Cell(f"± {model_error:,.{decimals_for(model_error)}f}", model_error, "text")
         row[ACTIVITY] = row[ACTIVITY]._replace(tip=activity.note)
         edits = [] if peak.origin == "found" else [str(peak.origin)]
         if is_renamed(request, peak):
@@ -115,7 +118,9 @@ def _item(column: int, cell: _Cell) -> QStandardItem:
     item.setData(cell.sort_key, Qt.ItemDataRole.UserRole)
     item.setEditable(False)
     item.setToolTip(plain_tip(cell.tip))
-    side = Qt.AlignmentFlag.AlignLeft if column in (*_ERRORS, NAME, EDIT) else Qt.AlignmentFlag.AlignRight
+    side = (
+        Qt.AlignmentFlag.AlignLeft if column in (*_ERRORS, MODEL, NAME, EDIT) else Qt.AlignmentFlag.AlignRight
+    )
     item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
     if cell.colour:
         item.setForeground(QColor(getattr(SCREEN, cell.colour)))
@@ -202,6 +207,8 @@ class PeakTable(QTreeView):
         """Hide the columns that have nothing to show. Qt would fit the others to the visible rows alone."""
         request = self._session.request
         shown = {AREA, FWHM, CHANNEL}
+        if any(peak.area_model_error for peak in self._session.peaks):
+            shown.add(MODEL)
         if request and request.axis:
             shown |= {ENERGY, NAME}
         if request and request.spectrum.live_time:

@@ -81,7 +81,8 @@ class _Computed:
 def _compute(request: Request, analysis: Analysis | None, marks: Marks, overlay: Overlay | None) -> _Computed:
     result = _Computed(spectrum=request.spectrum, analysis=analysis)
     with contextlib.suppress(InputError):  # The unfolding reports a background that cannot be used.
-        result = replace(result, regions=tuple(sum_request_region(request, *ends) for ends in marks.regions))
+        sums = (sum_request_region(request, *ends, analysis=analysis) for ends in marks.regions)
+        result = replace(result, regions=tuple(sums))
         if request.background:
             net = net_spectrum(request.spectrum, request.background, request.background_scale)
             result = replace(result, less_background=net)

@@ -66,9 +66,10 @@ class Saving:
     def export_regions(self) -> None:
         if request := self.view.session.request:
             regions = self.calibrator.history.marks.regions
+            analysis = self.view.session.current_analysis
 
             def write(path: Path) -> None:
-                sums = [sum_request_region(request, *region) for region in regions]
+                sums = [sum_request_region(request, *region, analysis=analysis) for region in regions]
                 write_rows(path, tables.REGION_COLUMNS, tables.region_rows(request, sums))
 
             self._save("Export the regions", "regions.csv", write, self._marker("regions"))

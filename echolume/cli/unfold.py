@@ -198,9 +198,9 @@ def unfold(
             background=file_background,
             background_scale=background_scale,
         )
-        sums = list(places.sums(request, side_channels))
         analysis = analyse_again(request.between(*energies) if energies else request, None)
         analysis = places.edit(analysis, analyse_again)
+        sums = list(places.sums(analysis, side_channels))
         curve = loaded_curve
         if sources:
             curve = fit_efficiency(analysis, sources, earlier=loaded_curve, degree=efficiency_degree)

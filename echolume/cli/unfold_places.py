@@ -106,7 +106,10 @@ class Places:
             request = request.named(place.peak(analysis), text)
         return analyse_again(request, analysis) if self.named else analysis
 
-    def sums(self, request: Request, side: int | None) -> Iterator[RegionSum]:
+    def sums(self, analysis: Analysis, side: int | None) -> Iterator[RegionSum]:
+        request = analysis.request
         for place in self.regions:
             low, high = place.values
-            yield sum_request_region(request, low, high, unit=place.checked_unit(request), side=side)
+            yield sum_request_region(
+                request, low, high, unit=place.checked_unit(request), side=side, analysis=analysis
+            )

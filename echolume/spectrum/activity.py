@@ -232,7 +232,8 @@ def _part(analysis: Analysis, peak: CalibratedPeak, members: Mapping[str, float]
     scale = (1 - foreign) / _live_time(analysis)
     # The others' share is only an estimate.
     relative_error = math.hypot(np.average(errors, weights=photons), foreign / 2)
-    return _Part(lines, photons, peak.area * scale, peak.area_error * scale, relative_error)
+    area_error = math.hypot(peak.area_error, peak.area_model_error)
+    return _Part(lines, photons, peak.area * scale, area_error * scale, relative_error)
 
 
 def _without_faint(parts: list[_Part], members: Mapping[str, float]) -> list[_Part]:

@@ -108,7 +108,10 @@ class CalibratedPeak(Peak):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Analysis:
-    """A request's result. `widths` is None with a response, and `estimated` if taken from the peaks."""
+    """A request's result. `widths` is None with a response, and `estimated` if taken from the peaks.
+
+    `deviation` gives the calibration's error at any energy. It is None without a calibration or a peak.
+    """
 
     request: Request
     unfolding: Unfolding
@@ -119,6 +122,7 @@ class Analysis:
     background_scale: float
     notices: tuple[str, ...]
     identification: Identification = field(default_factory=Identification)
+    deviation: Deviation | None = None
 
     @property
     def lines(self) -> np.ndarray:
@@ -173,7 +177,7 @@ def analyse(
             progress=listener,
             **asdict(settings),
         )
-    peaks, identification = _calibrate_peaks(request, unfolding, columns)
+    peaks, identification, deviation = _calibrate_peaks(request, unfolding, columns)
     return Analysis(
         request=request,
         unfolding=unfolding,
@@ -184,7 +188,19 @@ def analyse(
         background_scale=scale,
         notices=(*notices, *identification.notices),
         identification=identification,
+        deviation=deviation,
     )
+
+
+def unchecked_deviation(request: Request, axis: EnergyAxis, default_fwhm: float) -> Deviation:
+    """Return how far off the calibration may be, before nuclides have checked it. The FWHM is in channels."""
+    try:
+        widths = _choose_widths(request, None, [])[0]
+    except NoWidths:
+        widths = None
+    channels = np.arange(len(request.spectrum.counts))
+    fwhm = (widths.at(channels) if widths else default_fwhm) * np.diff(axis.edges)
+    return Deviation.of(request.calibration, lambda energy: np.interp(energy, axis.energy(channels), fwhm))
 
 
 def _choose_widths(
@@ -217,7 +233,7 @@ def _same_except_iterations(one: Request, other: Request) -> bool:
 
 def _calibrate_peaks(
     request: Request, unfolding: Unfolding, columns: ColumnAxis
-) -> tuple[tuple[CalibratedPeak, ...], Identification]:
+) -> tuple[tuple[CalibratedPeak, ...], Identification, Deviation | None]:
     peaks = sorted(map(columns.in_channels, unfolding.peaks), key=lambda peak: peak.position)
     axis = request.axis
     texts = _names_by_peak(request.names, peaks)
@@ -229,20 +245,23 @@ def _calibrate_peaks(
         named_peaks = tuple(
             CalibratedPeak(**vars(peak), label=label, suggestions=label.lines) for peak, label in plain
         )
-        return named_peaks, Identification(labels=tuple(labels))
+        return named_peaks, Identification(labels=tuple(labels)), None
     fwhm = unfolding.fwhm
     if columns.places is not None:
         fwhm = np.full(columns.channels, max(np.median([peak.fwhm for peak in peaks]), 1))
     under = unfolding.continuum + unfolding.background
-    observed = Observed(peaks, axis, fwhm, unfolding.refolded, under, request.settings.significance)
+    significance = request.settings.significance
+    observed = Observed(
+        peaks, axis, fwhm, unfolding.refolded, under, significance, request.spectrum.live_time
+    )
     named = {
         index: users_label(text, observed.energy[index], observed.fwhm[index])
         for index, text in texts.items()
     }
-    deviation = Deviation.of(request.calibration, observed.fwhm_at)
-    identification, errors = identify_peaks(
-        observed, deviation, named, calibrated_on(request.calibration, peaks)
-    )
+    prior = Deviation.of(request.calibration, observed.fwhm_at)
+    expected = calibrated_on(request.calibration, peaks)
+    identification, deviation = identify_peaks(observed, prior, named, expected)
+    errors = deviation.errors(observed.energy)
     gains = axis.gain(np.array([peak.position for peak in peaks]))
     calibrated = tuple(
         CalibratedPeak(
@@ -256,7 +275,7 @@ def _calibrate_peaks(
         )
         for index, (peak, label) in enumerate(zip(peaks, identification.labels, strict=True))
     )
-    return calibrated, identification
+    return calibrated, identification, deviation
 
 
 def _names_by_peak(names: tuple[PeakName, ...], peaks: list[Peak]) -> dict[int, str]:

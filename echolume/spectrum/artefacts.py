@@ -11,9 +11,14 @@ from echolume.spectrum.patterns import log_efficiency
 
 ELECTRON = 511.0  # keV
 _PARENTS = 12  # The largest peaks.
-_PILING = 5  # Of those.
-# Of germanium and of iodine, in keV: the K edge, and the K-alpha X-ray. Lanthanum's is within a FWHM.
-_K_SHELLS = {True: (11.1, 9.9), False: (33.2, 28.6)}
+_PAIR_PARENTS = 4  # Further peaks, which make the most pairs.
+_PAIR_THRESHOLD = 1150.0  # keV. Below it, too few pairs are made to give escape peaks.
+_PILING = 5  # The largest peaks, again.
+_RESOLVING_TIME = 2e-5  # Seconds. Even a slow amplifier separates pulses this far apart.
+_SMALL_CRYSTAL_ESCAPE = 0.15  # Of a low line. A small crystal loses X-rays through all of its faces.
+# In keV: the K edge, and the X-rays' mean and spread. Scintillators hold iodine, caesium or lanthanum.
+_GERMANIUM_K_SHELL = (11.1, 9.9, 0.0)
+_SCINTILLATOR_K_SHELL = (33.2, 30.5, 2.0)
 
 
 class Artefacts(NamedTuple):
@@ -38,7 +43,10 @@ def _density(
 
 def artefacts_of_peaks(observed: Observed, energies: np.ndarray) -> Artefacts:
     """Return what the largest peaks may cause. `energies` are the peaks', corrected as far as is known."""
-    parents = np.argsort(-observed.area * np.maximum(energies, 0))[:_PARENTS]
+    largest = np.argsort(-observed.area * np.maximum(energies, 0))[:_PARENTS]
+    pair_making = observed.area * np.maximum(energies - _PAIR_THRESHOLD, 0) ** 2
+    highest = np.argsort(-pair_making)[: min(_PAIR_PARENTS, np.count_nonzero(pair_making))]
+    parents = np.union1d(largest, highest)
     energy = np.maximum(energies[parents], 1)
     area = observed.area[parents, None]
     fwhm = observed.fwhm
@@ -53,16 +61,20 @@ def artefacts_of_peaks(observed: Observed, energies: np.ndarray) -> Artefacts:
     back = 1.04 * scattered[:, None]
     back_spread = np.hypot(0.25 * fwhm, np.where(energies > back, 0.15, 0.05) * back)
     back_most = 0.5 * scattering * np.minimum(fwhm / 15, 1)
-    pairs = area * np.clip((energy[:, None] - 1150) / 1500, 0, 2)
-    k_edge, x_ray = _K_SHELLS[observed.germanium]
-    k_most = 0.4 * area * np.minimum((1.8 * k_edge / energy[:, None]) ** 2.5, 1) * (energy[:, None] > k_edge)
+    pairs = area * np.clip((energy[:, None] - _PAIR_THRESHOLD) / 1500, 0, 2)
+    k_edge, x_ray, x_ray_spread = _GERMANIUM_K_SHELL if observed.germanium else _SCINTILLATOR_K_SHELL
+    escaping = 0.4 * np.minimum((1.8 * k_edge / energy) ** 2.5, 1)
+    if not observed.germanium:
+        escaping = np.maximum(escaping, _SMALL_CRYSTAL_ESCAPE / (1 + (energy / 200) ** 4))
+    k_most = area * (escaping * (energy > k_edge))[:, None]
     near = np.hypot(0.2 * fwhm, observed.error[parents, None])
     densities: dict[Kind, np.ndarray] = {
         "compton edge": hump * _density(observed, energies + 0.6 * fwhm, edge, 0.55 * fwhm, edge_most),
         "backscatter": hump * _density(observed, energies, back[:, 0], back_spread, back_most),
         "single escape": 0.5 * _density(observed, energies, energy - ELECTRON, near, 0.6 * pairs),
         "double escape": 0.5 * _density(observed, energies, energy - 2 * ELECTRON, near, pairs),
-        "x-ray escape": 0.4 * _density(observed, energies, energy - x_ray, near, k_most),
+        "x-ray escape": 0.8
+        * _density(observed, energies, energy - x_ray, np.hypot(near, x_ray_spread), k_most),
     }
     piled = _pile_up(observed, energies)
     return Artefacts(
@@ -78,7 +90,7 @@ def _pile_up(observed: Observed, energies: np.ndarray) -> Artefacts:
     area = observed.area
     # Chance sums all go with the product of the areas, so each peak's sum with itself limits the others.
     doubled = np.exp(observed.log_least(observed.energy[largest] + energies[largest])) / area[largest] ** 2
-    rate = min(doubled.min(), 0.03 / area[largest[0]])
+    rate = min(doubled.min(), 0.03 / area[largest[0]], _RESOLVING_TIME / (observed.live_time or 1e-9))
     most = 2 * rate * area[first] * area[second] * np.where(first == second, 1, 2)
     density = _density(
         observed, energies, energies[first] + energies[second], 0.3 * observed.fwhm, most[:, None]

@@ -27,13 +27,13 @@ _VISIBLE = 0.25  # The share of a peak that shows a nuclide to be present.
 
 def identify_peaks(
     observed: Observed, deviation: Deviation, named: Mapping[int, Label], expected: Collection[str]
-) -> tuple[Identification, np.ndarray]:
-    """Return the identification, and the calibration's error at each peak.
+) -> tuple[Identification, Deviation]:
+    """Return the identification, and what it shows of the calibration's deviation.
 
     `named` has the user's labels, and `expected` the nuclides that the user has reason to expect.
     """
     if not len(observed.energy):
-        return Identification(), np.zeros(0)
+        return Identification(), deviation
     priors, outcomes, weights = _search_calibrations(observed, deviation, named, expected)
     best = int(np.argmax(weights))
     outcome = outcomes[best]
@@ -65,7 +65,7 @@ def identify_peaks(
     identification = Identification(
         nuclides=nuclides, labels=tuple(labels), calibration_suspect=bool(notices), notices=notices
     )
-    return identification, (measured if nuclides else deviation).errors(observed.energy)
+    return identification, measured if nuclides else deviation
 
 
 def calibrated_on(calibration: Calibration | None, peaks: Sequence[Peak]) -> set[str]:
@@ -125,7 +125,7 @@ def _search_calibrations(
         if not clear.any() or (max(scores) > DECISIVE and leader.unexplained[clear].mean() < 0.2):
             break
         outcome = search(observed, patterns, wider, odds, artefacts, allowed, least_odds)
-        if outcome.accepted:
+        if _is_evidence(outcome, clear):
             priors.append(wider)
             outcomes.append(outcome)
             scores.append(outcome.score + np.log(chance))
@@ -136,6 +136,15 @@ def _search_calibrations(
         [outcomes[index] for index in likely],
         weights[likely] / weights.sum(),
     )
+
+
+def _is_evidence(outcome: Outcome, clear: np.ndarray) -> bool:
+    """Return whether these sources support another calibration.
+
+    Some gain and offset put any two peaks on unrelated lines. That counts only if no `clear` peak is left.
+    """
+    sizes = [len(each.candidate.peaks) for each in outcome.accepted]
+    return bool(sizes) and (max(sizes) > 1 or len(sizes) > 2 or outcome.unexplained[clear].max() < 0.5)
 
 
 def _nuclides(

@@ -16,6 +16,7 @@ from echolume.spectrum.source_search import Accepted, place_lines, stray_density
 from echolume.spectrum.sources import ANNIHILATION, FLUORESCENCE
 
 _LEAST_SHARE = 0.01
+_X_RAY_DOUBLET = 0.015  # Of the energy.
 _OVERDUE = 2.0  # A line is missing if it should be this many times the least area.
 
 
@@ -97,6 +98,7 @@ def label_peaks(
             labels.append(label_of_lines(areas))
         else:
             labels.append(Label())
+    _label_x_ray_doublets(labels, energies, named)
     _label_artefacts(labels, artefacts, odds, energies, named)
     found = [
         LineMatch(line, contents[peak].get(line, float(observed.area[peak])), peak, share)
@@ -114,6 +116,17 @@ def _with_blended_lines(users: Label, areas: Mapping[Line, float]) -> Label:
     line = users.lines[0]
     own = {other: area for other, area in areas.items() if other.nuclide == line.nuclide}
     return label_of_lines({other: area for other, area in own.items() if other == line or area < own[line]})
+
+
+def _label_x_ray_doublets(labels: list[Label], energies: np.ndarray, named: Container[int]) -> None:
+    """Name the second peak of close X-rays, such as Kα1 and Kα2, that the table lists as one line."""
+    for peak, label in enumerate(labels):
+        if label.kind != "x-ray" or not label.lines:
+            continue
+        for other in {max(peak - 1, 0), min(peak + 1, len(labels) - 1)}:
+            close = abs(energies[other] / label.lines[0].energy - 1) < _X_RAY_DOUBLET
+            if close and labels[other] == Label() and other not in named:
+                labels[other] = Label(kind="x-ray", parent=label.parent)
 
 
 def _label_artefacts(

@@ -48,7 +48,7 @@ def calibrate(
     >>> [round(coefficient, 1) for coefficient in calibration.energy]
     [10.1, 2.0]
     """
-    spectrum = _as_spectrum(spectrum)
+    spectrum = as_spectrum(spectrum)
     if unit not in ("channel", "keV"):
         raise InputError(f'unit must be "channel" or "keV", not {unit!r}')
     if degree not in (None, 1, 2):
@@ -109,11 +109,11 @@ def analyse_spectrum(
         fwhm = str(fwhm)
     pairs = _pairs(names, "names", '[(331, "Cs-137")]')
     request = Request(
-        spectrum=_as_spectrum(spectrum),
+        spectrum=as_spectrum(spectrum),
         settings=UnfoldSettings().changed(**settings),
         calibration=calibration,
         fwhm=fwhm,
-        background=None if background is None else _as_spectrum(background, "background"),
+        background=None if background is None else as_spectrum(background, "background"),
         background_scale=background_scale,
         edits=edits or PeakEdits(),
         names=tuple(PeakName(channel, " ".join(str(text).split())) for channel, text in pairs),
@@ -140,7 +140,8 @@ def identify(spectrum: Spectrum | ArrayLike, **options: Any) -> Identification:
     return analysis.identification
 
 
-def _as_spectrum(given: Spectrum | ArrayLike, name: str = "counts") -> Spectrum:
+def as_spectrum(given: Spectrum | ArrayLike, name: str = "counts") -> Spectrum:
+    """Return a spectrum as it is, or make one of bare counts, which errors call `name`."""
     if isinstance(given, Spectrum):
         return given
     return Spectrum(counts=np.asarray(checked_counts(given, name, batch=False), float))

@@ -32,7 +32,9 @@ class Observed:
         fitted: np.ndarray,
         under: np.ndarray,
         significance: float,
+        live_time: float | None = None,
     ) -> None:
+        self.live_time = live_time
         fwhm = np.fmax(fwhm, 0.5)
         # Everything is looked up in tables with even steps in units of the FWHM.
         elements = np.concatenate([[0], np.cumsum(1 / fwhm)])

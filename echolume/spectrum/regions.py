@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
-from echolume.spectrum.analysis import Request, matched_background
+from echolume.spectrum.analysis import Analysis, Request, matched_background, unchecked_deviation
 from echolume.spectrum.calibration import Calibration
-from echolume.spectrum.nuclide_api import _as_spectrum
+from echolume.spectrum.nuclide_api import as_spectrum
 
 _LEAST_SIDE = 3  # Channels.
 _SIDES_IN_REGION = 6
@@ -41,6 +41,7 @@ class RegionSum:
     continuum_line : the continuum and background at `first` and `last`, as a line through the side bands.
     rate : the net counts per second of live time, or None.
     centroid, energy : the mean channel of the net counts, and its keV. None unless they pass 3σ.
+    energy_error : it includes `calibration_error`.
     """
 
     first: int
@@ -63,6 +64,7 @@ class RegionSum:
     centroid_error: float | None
     energy: float | None
     energy_error: float | None
+    calibration_error: float | None
     notices: tuple[str, ...]
 
 
@@ -77,8 +79,8 @@ def net_spectrum(
     >>> float(net.counts[0]), float(net.variance[0])
     (7.0, 10.0)
     """
-    spectrum = _as_spectrum(spectrum)
-    other = _as_spectrum(other, "the second spectrum")
+    spectrum = as_spectrum(spectrum)
+    other = as_spectrum(other, "the second spectrum")
     if scale is not None and not (isinstance(scale, Real) and 0 <= scale < math.inf):
         raise InputError(f"the second spectrum's scale must be a finite number, 0 or more, not {scale!r}")
     notices: list[str] = []
@@ -137,18 +139,27 @@ def sum_region(
     (510.0, 110, 400, 50)
     """
     request = Request(
-        spectrum=_as_spectrum(spectrum),
+        spectrum=as_spectrum(spectrum),
         calibration=calibration,
-        background=None if background is None else _as_spectrum(background, "background"),
+        background=None if background is None else as_spectrum(background, "background"),
         background_scale=background_scale,
     )
     return sum_request_region(request, low, high, unit=unit, side=side)
 
 
 def sum_request_region(
-    request: Request, low: float, high: float, *, unit: str = "channel", side: int | None = None
+    request: Request,
+    low: float,
+    high: float,
+    *,
+    unit: str = "channel",
+    side: int | None = None,
+    analysis: Analysis | None = None,
 ) -> RegionSum:
-    """Sum a region with a request's spectrum, calibration and background."""
+    """Sum a region with a request's spectrum, calibration and background.
+
+    With the spectrum's `analysis`, the calibration's error is that of its peaks.
+    """
     spectrum = request.spectrum
     first, last = _channels(request, low, high, unit)
     if side is None:
@@ -176,7 +187,7 @@ def sum_request_region(
     under = inside.sum() * level
     net = float((inside - under) @ (counts - subtracted))
     net_error = error(inside - under)
-    centroid = centroid_error = energy = energy_error = None
+    centroid = centroid_error = energy = energy_error = calibration_error = None
     axis = request.axis
     if net > _LEAST_FOR_CENTROID * net_error:
         moment = offsets - (offsets @ offsets) * slope
@@ -186,7 +197,11 @@ def sum_request_region(
             centroid_error = error(moment - shift * (inside - under)) / net
             if axis:
                 energy = float(axis.energy(centroid))
-                energy_error = centroid_error * float(axis.gain(centroid))
+                is_current = analysis and analysis.request.calibration == request.calibration
+                deviation = analysis.deviation if analysis and is_current else None
+                deviation = deviation or unchecked_deviation(request, axis, (last - first + 1) / 3)
+                calibration_error = float(deviation.errors(np.array([energy]))[0])
+                energy_error = math.hypot(centroid_error * float(axis.gain(centroid)), calibration_error)
     rise = slope * (last - first) / 2
     live = spectrum.live_time
     return RegionSum(
@@ -210,6 +225,7 @@ def sum_request_region(
         centroid_error=centroid_error,
         energy=energy,
         energy_error=energy_error,
+        calibration_error=calibration_error,
         notices=tuple(notices),
     )
 

@@ -16,7 +16,7 @@ from echolume.formats.spectrum import Spectrum
 from echolume.spectrum.analysis import Request
 from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.known_source import as_datetime
-from echolume.spectrum.nuclide_api import _as_spectrum
+from echolume.spectrum.nuclide_api import as_spectrum
 from echolume.spectrum.tables import check_output
 
 
@@ -38,7 +38,7 @@ def write_spectrum(
     """
     check_is_path(path)
     path = Path(path)
-    spectrum = _as_spectrum(spectrum)
+    spectrum = as_spectrum(spectrum)
     check_output(path, SPECTRUM_SUFFIXES, [spectrum.path])
     with errors_prefixed(str(path)):
         counts = np.asarray(spectrum.counts, float)

@@ -21,6 +21,7 @@ _CANDIDATES = 40  # The best sources of a round.
 _RIVALS = 6
 _STRAYS = 0.05  # Clear peaks in a spectrum that come from nothing in the table.
 _IN_PEAK = 0.6  # FWHM. A line further from a peak is no part of it.
+_HALVES = 0.75  # FWHM. Peaks this near may be the two halves of a blend.
 _PARTLY = 0.05  # Peaks to a FWHM.
 _SURE = 4.0  # What an X-ray peak adds to the score, if it fits well.
 _FILLED = 0.45  # Of a peak's area.
@@ -28,7 +29,7 @@ _ENOUGH = 0.35  # Of a peak's area. Lines that may give this much explain it.
 _INDEX = {source.name: index for index, source in enumerate(SOURCES)}
 
 
-class LineFit(NamedTuple):
+class SourceLines(NamedTuple):
     """For each of a source's lines: its area, the relative error of that, and the peak matched, or -1."""
 
     expected: np.ndarray
@@ -41,7 +42,7 @@ class Accepted(NamedTuple):
 
     candidate: Candidate
     rivals: list[Candidate]
-    fit: LineFit
+    fit: SourceLines
 
 
 class Placed(NamedTuple):
@@ -192,7 +193,7 @@ def _choose(scored: Scored) -> tuple[int, Candidate, list[Candidate]]:
 
 def _fit(
     observed: Observed, patterns: Patterns, scored: Scored, trial: int, deviation: Deviation
-) -> tuple[LineFit, Deviation]:
+) -> tuple[SourceLines, Deviation]:
     """Return all of a trial's lines, and the calibration's deviation once they are known."""
     row = scored.trials.row[trial]
     found = scored.peaks[trial] >= 0
@@ -214,7 +215,7 @@ def _fit(
     doubt = np.sqrt(np.sum(terms @ covariance * terms, axis=1) + np.where(lines.loose, 0.5, 0.04))
     distances = np.abs(lines.energy[:, None] - energy) / observed.fwhm[peaks]
     matched = np.where(distances.min(axis=1) < 0.25, peaks[distances.argmin(axis=1)], -1)
-    return LineFit(expected, np.minimum(doubt, 1.5), matched), deviation
+    return SourceLines(expected, np.minimum(doubt, 1.5), matched), deviation
 
 
 def place_lines(observed: Observed, accepted: Accepted, deviation: Deviation) -> Placed:
@@ -222,7 +223,11 @@ def place_lines(observed: Observed, accepted: Accepted, deviation: Deviation) ->
     energy = emission(accepted.candidate.source).energy
     shift, variance = deviation.at(energy)
     expected, doubt, matched = accepted.fit
-    peaks = np.where(matched < 0, observed.nearest(energy + shift), matched)
+    nearest = observed.nearest(energy + shift)
+    # Lines that were sought as one blend may have been fitted as two peaks.
+    beside = np.abs(observed.energy[nearest] - observed.energy[matched]) < _HALVES * observed.fwhm[nearest]
+    divided = (matched >= 0) & beside & ~np.isin(nearest, list(accepted.candidate.peaks))
+    peaks = np.where((matched < 0) | divided, nearest, matched)
     misses = energy + shift - observed.energy[peaks]
     fwhm = observed.fwhm[peaks]
     inside = np.abs(misses) < _IN_PEAK * fwhm + np.minimum(2 * np.sqrt(variance), 0.5 * fwhm)

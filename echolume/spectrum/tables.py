@@ -33,7 +33,7 @@ _PEAK_COLUMNS_1 = (
 )
 PEAK_COLUMNS = (
     *_PEAK_COLUMNS_1,
-    *("kind", "label", "confidence", "origin", "named_by", "calibration_error_keV"),
+    *("kind", "label", "confidence", "origin", "named_by", "calibration_error_keV", "area_model_error"),
     *("efficiency", "efficiency_error", *_ACTIVITY_COLUMNS, *_ANALYSIS_COLUMNS),
 )
 NUCLIDE_COLUMNS = (
@@ -58,6 +58,7 @@ _REGION_VALUES = {
     "centroid_error_channels": "centroid_error",
     "centroid_keV": "energy",
     "centroid_error_keV": "energy_error",
+    "calibration_error_keV": "calibration_error",
 }
 REGION_COLUMNS = ("file", "record", *_REGION_VALUES, "note", *_MEASUREMENT_COLUMNS, "version")
 CURVE_COLUMNS = (
@@ -118,6 +119,7 @@ def peak_rows(analysis: Analysis, title: str = "", activities: Activities | None
             "origin": peak.origin,
             "named_by": author,
             "calibration_error_keV": peak.calibration_error,
+            "area_model_error": peak.area_model_error,
         }
         if activities:
             row |= _activity_cells(activities.peaks[index])

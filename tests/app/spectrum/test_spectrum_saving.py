@@ -7,6 +7,9 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
+from echolume.app.spectrum.figure import _paper_chart
+from echolume.app.spectrum.peak_table import MODEL
+
 KNOWN = {330: "Cs-137", 586: "Co-60 1173", 666: "1332,5"}
 
 
@@ -117,3 +120,23 @@ def test_a_full_disk_is_reported(opened, tmp_path, monkeypatch):
     opened.with_file("Save Peaks…", tmp_path / "peaks.csv")
     assert "peaks.csv" in opened.error() and "space" in opened.error()
     assert {path.name for path in tmp_path.iterdir()} == {"source.spe", "window.ini"}
+
+
+def test_a_saved_plots_curves_stay_in_its_frame_without_clipping(opened):
+    opened.press("Shift+G")  # On a linear axis, sharp lines are cut off.
+    view = opened.tab.view
+    with _paper_chart(view) as chart:
+        (left, right), (bottom, top) = chart.main.viewRange()
+        assert np.nanmax(chart.values["unfolded"]) > top
+        for name in ("measured", "unfolded", "refolded"):
+            x, y = chart.curves[name].getData()
+            assert left <= x.min() and x.max() <= right and bottom <= np.nanmin(y) and np.nanmax(y) <= top
+
+
+def test_the_areas_model_error_is_shown_and_saved(opened, tmp_path):
+    errors = [peak.area_model_error for peak in opened.session.peaks]
+    assert not opened.tab.table.isColumnHidden(MODEL) and min(errors) > 0
+    assert opened.numbers(MODEL) == pytest.approx(errors, abs=0.5)
+    opened.with_file("Save Peaks…", tmp_path / "peaks.csv")
+    saved = [float(row["area_model_error"]) for row in rows_of(tmp_path / "peaks.csv")]
+    assert saved == pytest.approx(errors)

@@ -25,7 +25,7 @@ def test_a_known_source_gives_the_efficiency_and_that_gives_other_activities(eur
     result = activities(analysed(truth | {"Am-241": 1e5}, live_time=400, seed=1), curve)
     for name, activity in truth.items():
         assert result.nuclides[name].value == pytest.approx(activity, rel=0.03)
-        assert 0.02 < result.nuclides[name].error / activity < 0.03
+        assert 0.025 < result.nuclides[name].error / activity < 0.04
     assert result.nuclides["Am-241"].value is None
     assert "outside the efficiency curve" in result.nuclides["Am-241"].note
 
@@ -117,4 +117,12 @@ def test_part_of_a_measurement_predicts_the_rest(file, name):
         replace(spectrum, counts=spectrum.counts - part, live_time=0.3 * spectrum.live_time)
     )
     activity = activities(rest, fit_efficiency(first, f"{name} 100 kBq")).nuclides[name]
-    assert abs(activity.value - 1e5) < 3 * activity.error < 4e4
+    assert abs(activity.value - 1e5) < 2 * activity.error < 5e4
+
+
+def test_an_activitys_error_includes_the_areas_model_error():
+    analysis = analysed({"Cs-137": 1e6})
+    (peak,) = analysis.peaks
+    doubtful = replace(analysis, peaks=(replace(peak, area_model_error=0.2 * peak.area),))
+    activity = activities(doubtful, true_curve()).nuclides["Cs-137"]
+    assert activity.error / activity.value == pytest.approx(0.2, rel=0.01)

@@ -13,10 +13,11 @@ from echolume.spectrum.observed import Observed
 from echolume.spectrum.result import Peak
 from support.mixtures import RADIUM, THORIUM, mixture
 from support.sample_sources import NATURAL, SAMPLES
+from support.spectrum_files import peaked
 from support.spectrum_samples import spectrum_sample
 
 
-def among(*peaks, germanium=False, level=300.0):
+def among(*peaks, germanium=False, level=300.0, live_time=None):
     """Identify (keV, area) peaks, on a flat continuum of `level` counts to a keV."""
     axis = EnergyAxis(np.arange(12_001) / 4)
     channels = np.arange(12_000)
@@ -38,8 +39,13 @@ def among(*peaks, germanium=False, level=300.0):
                 fwhm=width,
             )
         )
-    observed = Observed(listed, axis, fwhm, fitted, under, 4)
+    observed = Observed(listed, axis, fwhm, fitted, under, 4, live_time)
     return identify_peaks(observed, Deviation.usual(observed.fwhm_at), {}, ())[0]
+
+
+def europium_in_germanium():
+    lines = [line for line in nuclides()["Eu-152"] if line.intensity > 0.5 and line.energy > 100]
+    return [(line.energy, 1e6 * line.intensity / line.energy**0.8) for line in lines]
 
 
 def test_companions_outweigh_nearness():
@@ -59,10 +65,7 @@ def test_a_nuclide_whose_strong_companion_is_missing_is_not_named():
 
 
 def test_a_line_that_should_show_is_listed_as_missing():
-    lines = [line for line in nuclides()["Eu-152"] if line.intensity > 0.5 and line.energy > 100]
-    peaks = [
-        (line.energy, 1e6 * line.intensity / line.energy**0.8) for line in lines if line.energy != 867.38
-    ]
+    peaks = [peak for peak in europium_in_germanium() if peak[0] != 867.38]
     (europium,) = among(*peaks, germanium=True, level=3e4).nuclides
     assert 867.38 in [match.line.energy for match in europium.missing]
     assert all(match.line.intensity < 0.5 for match in europium.missing if match.line.energy != 867.38)
@@ -232,3 +235,38 @@ def test_germanium_has_names_and_small_errors_for_nearly_all_peaks():
     peaks = analyse_spectrum(read_spectrum(spectrum_sample("8H4275.Chn")), backend="cpu").peaks
     assert sum(not str(peak.label) for peak in peaks) < len(peaks) / 8
     assert max(peak.calibration_error for peak in peaks) < 1
+
+
+def test_a_small_crystals_escape_peak_is_no_second_source():
+    europium = [(40, 6e4), (121.8, 24e3), (244.7, 2900), (344.3, 5300), (778.9, 700), (1100, 660)]
+    result = among(*europium, (90, 3200), level=30)
+    assert result.names == ["Eu-152"] and result.labels[1].kind != "gamma"
+
+
+def test_a_weak_high_line_has_its_escape_peak_among_many_stronger_lines():
+    result = among(*europium_in_germanium(), (2103.5, 200), (2614.5, 1500), germanium=True, level=30)
+    assert result.labels[-2].kind == "single escape"
+
+
+def test_slow_counting_gives_no_pile_up():
+    peaks = [(661.7, 1e5), (1323.3, 1e3)]
+    assert among(*peaks, level=3, live_time=10).labels[1].kind == "sum"
+    assert among(*peaks, level=3, live_time=1e5).labels[1].kind != "sum"
+
+
+def test_both_peaks_of_an_x_ray_doublet_are_named():
+    labels = among((39.5, 2e5), (40.1, 4e5), *europium_in_germanium(), germanium=True).labels
+    assert [str(label) for label in labels[:2]] == ["X-ray of Eu-152"] * 2
+
+
+def test_a_blend_that_was_fitted_as_two_peaks_gives_each_its_line():
+    europium = [(121.8, 29e4), (244.7, 5e4), (344.3, 12e4), (778.9, 14e3), (964.1, 11e3), (1408, 1e4)]
+    labels = among(*europium, (1086, 11e3), (1114, 1e4)).labels
+    assert [str(label) for label in labels[5:7]] == ["Eu-152 1085.84", "Eu-152 1112.08"]
+
+
+def test_two_peaks_on_unrelated_lines_do_not_show_a_wrong_calibration():
+    counts = peaked(dict.fromkeys((230, 450, 670), 6e4))
+    spectrum = Spectrum(counts=counts, edges=2.0 * np.arange(len(counts) + 1) - 1)
+    result = identify(spectrum, backend="cpu")
+    assert result.names == [] and "seems wrong" not in " ".join(result.notices)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from echolume import Calibration, InputError, Spectrum, net_spectrum, sum_region
+from echolume import Calibration, InputError, Spectrum, analyse_spectrum, net_spectrum, sum_region
+from echolume.spectrum.regions import sum_request_region
 
 X = np.arange(200)
 PEAK = 5000 * np.exp(-0.5 * ((X - 97.3) / 3) ** 2) / (3 * np.sqrt(2 * np.pi))
@@ -75,3 +76,15 @@ def test_noise_has_no_centroid():
 def test_bad_regions_are_refused(low, high, options, message):
     with pytest.raises(InputError, match=message):
         sum_region(SLOPE, low, high, **options)
+
+
+def test_a_centroids_energy_error_includes_the_calibrations():
+    x = np.arange(1024)
+    counts = 100 + 1e5 * np.exp(-2.773 * ((x - 330) / 20) ** 2)
+    spectrum = Spectrum(counts=counts, edges=2.0 * np.arange(1025))
+    unchecked = sum_region(spectrum, 300, 360)
+    assert 2 * unchecked.centroid_error < 0.1 and 5 < unchecked.energy_error < 20
+    analysis = analyse_spectrum(spectrum, backend="cpu")
+    checked = sum_request_region(analysis.request, 300, 360, analysis=analysis)
+    assert checked.energy_error == pytest.approx(analysis.peaks[0].energy_error, rel=0.01)
+    assert checked.energy_error < unchecked.energy_error / 2
