@@ -229,6 +229,9 @@ class Chart(pg.GraphicsLayoutWidget):
     def _extremes(self, part: slice) -> tuple[float, float]:
         """Return the lowest and highest heights that the plot must show."""
         view = self._view
+        # Analysers store out-of-range counts in the end channels, which would flatten all else.
+        inner = slice(max(part.start, 1), min(part.stop, len(self.values["measured"]) - 1))
+        part = inner if inner.start < inner.stop else part
         if "net" in self.values:
             net = self.values["net"][part]
             most = max(net.max(), 1)

@@ -35,7 +35,7 @@ _COLUMNS = (
     ("Edit", "What you have changed"),
     ("Net area", "Counts above the continuum and the background"),
     ("", "The error is 1σ: the scatter that repeated measurements would show"),
-    ("Model", "A further 1σ error of the area, from doubt about the line's and the continuum's shapes"),
+    ("Model error", "A further 1σ error of the area, from doubt about the line's and the continuum's shapes"),
     ("Rate (1/s)", "The net area per second of live time"),
     ("", _ERROR),
     ("Activity (Bq)", "The nuclide's activity, from this peak alone"),

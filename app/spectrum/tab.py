@@ -36,7 +36,8 @@ from echolume.app.widgets.welcome import Welcome
 from echolume.error_messages import explain
 from echolume.errors import EcholumeError, InputError
 from echolume.formats.spectrum import Spectrum
-from echolume.spectrum.analysis import NoScale, NoWidths
+from echolume.spectrum.analysis import NoWidths
+from echolume.spectrum.background import NoScale
 
 _WELCOME = (
     "Unfold a gamma spectrum into its lines",

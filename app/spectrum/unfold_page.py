@@ -21,7 +21,8 @@ from echolume.app.widgets.panels import Expander, Page
 from echolume.app.widgets.settings_form import NumberControl, SettingsForm, SwitchControl
 from echolume.formats.file_errors import counted
 from echolume.parameters import Number, Switch, parameters_of
-from echolume.spectrum.analysis import Analysis, NoScale, NoWidths
+from echolume.spectrum.analysis import Analysis, NoWidths
+from echolume.spectrum.background import NoScale
 from echolume.spectrum.settings import UnfoldSettings
 from echolume.spectrum.width_text import HELP, USUAL_KEV
 

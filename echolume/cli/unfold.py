@@ -18,7 +18,8 @@ from echolume.formats.file_errors import printable
 from echolume.formats.spectra.writing import SPECTRUM_SUFFIXES
 from echolume.spectrum import tables, width_text
 from echolume.spectrum.activity import NOT_CORRECTED, NoLiveTime, NoStart, activities, fit_efficiency
-from echolume.spectrum.analysis import Analysis, NoScale, NoWidths, Request, analyse
+from echolume.spectrum.analysis import Analysis, NoWidths, Request, analyse
+from echolume.spectrum.background import NoScale
 from echolume.spectrum.efficiency_file import load_efficiency, save_efficiency
 from echolume.spectrum.known_source import KnownSource, as_datetime
 from echolume.spectrum.saving import write_spectrum

@@ -51,10 +51,6 @@ def cascades(name: str) -> list[list[float]]:
     return _table()[name].get("cascades", [])
 
 
-def all_lines() -> list[Line]:
-    return [line for lines in nuclides().values() for line in lines]
-
-
 @functools.cache
 def _main_lines() -> tuple[Line, ...]:
     chosen = []

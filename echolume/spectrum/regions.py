@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from echolume.errors import InputError
 from echolume.formats.spectrum import Spectrum
-from echolume.spectrum.analysis import Analysis, Request, matched_background, unchecked_deviation
+from echolume.spectrum.analysis import Analysis, Request, unchecked_deviation
+from echolume.spectrum.background import matched_background
 from echolume.spectrum.calibration import Calibration
 from echolume.spectrum.nuclide_api import as_spectrum
 

@@ -71,7 +71,7 @@ SOURCES = (
 # Sources that make others likely: the odds of the second, once the first is found.
 COMPANIONS = {
     "Ra-226": {"Pb-210": 0.3, "U-238": 0.2, "U-235": 0.05, "Th-232": 1.0, "K-40": 2.0},
-    "Th-232": {"Ra-226": 1.0, "K-40": 2.0},
+    "Th-232": {"Ra-226": 1.0, "K-40": 2.0, "Tungsten X-rays": 0.1},  # As in welding electrodes.
     "Th-228": {"Ra-228": 2.0},
     "Ra-228": {"Th-228": 2.0},
     "K-40": {"Ra-226": 1.0, "Th-232": 1.0},

@@ -14,7 +14,8 @@ from echolume.formats.spectra.reading import read_spectrum
 from echolume.formats.spectra.writing import is_own_spectrum
 from echolume.formats.staging import check_target
 from echolume.spectrum.activity import Activities, Activity
-from echolume.spectrum.analysis import Analysis, Request, matched_background
+from echolume.spectrum.analysis import Analysis, Request
+from echolume.spectrum.background import matched_background
 from echolume.spectrum.identity import LineMatch
 from echolume.spectrum.regions import RegionSum
 

@@ -147,12 +147,14 @@ class SpectrumDesk(Desk):
     reader, solver = "echolume.app.spectrum.opening.read_spectrum", "echolume.app.spectrum.session.analyse"
 
     def lines(self, seed):
-        return [200 + 30 * seed, 450, 700 - 30 * seed]
+        """Return real nuclides' lines, at 2 keV a channel. Unknown ones would rightly give a notice."""
+        mixtures = [(662, 1173, 1332), (511, 835, 1275), (662, 835, 1461), (511, 662, 1275)]
+        return [energy / 2 for energy in mixtures[seed]]
 
     def write(self, stem, seed):
         path = stem.with_suffix(".txt")  # A GPU host may lack the library that reads instruments' files.
         counts = peaked(dict.fromkeys(self.lines(seed), 6e4))
-        path.write_text("".join(f"{count}\n" for count in counts))  # Without energies, no nuclide is sought.
+        path.write_text("energy,counts\n" + "".join(f"{2 * at},{count}\n" for at, count in enumerate(counts)))
         return path
 
     def assert_shows(self, seed):

@@ -102,3 +102,12 @@ def test_no_energy_is_invented(ui, uncalibrated):
     assert (
         ui.tab.status.fields["calibration"].text() == "Uncalibrated" and "keV" not in ui.panel.widths.text()
     )
+
+
+def test_an_overflow_channel_does_not_set_the_scale(ui, counts, tmp_path):
+    tallest = counts.max()
+    counts[[0, -1]] = 100 * tallest
+    (tmp_path / "overflow.txt").write_text("\n".join(map(str, counts)))
+    ui.open(tmp_path / "overflow.txt")
+    ui.press("Shift+G")
+    assert tallest < ui.chart.main.viewRange()[1][1] < 4 * tallest

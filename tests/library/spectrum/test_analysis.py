@@ -5,7 +5,8 @@ import pytest
 
 from echolume import InputError, Spectrum, UnfoldSettings
 from echolume.spectrum import example
-from echolume.spectrum.analysis import Request, analyse, matched_background
+from echolume.spectrum.analysis import Request, analyse
+from echolume.spectrum.background import matched_background
 from echolume.spectrum.calibration import Calibration
 from support.spectrum_files import peaked
 

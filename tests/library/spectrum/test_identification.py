@@ -270,3 +270,8 @@ def test_two_peaks_on_unrelated_lines_do_not_show_a_wrong_calibration():
     spectrum = Spectrum(counts=counts, edges=2.0 * np.arange(len(counts) + 1) - 1)
     result = identify(spectrum, backend="cpu")
     assert result.names == [] and "seems wrong" not in " ".join(result.notices)
+
+
+def test_thoriated_tungstens_x_rays_are_not_americium():
+    thorium = [(238.6, 4e4), (338.3, 7e3), (583.2, 11e3), (727.3, 2e3), (911.2, 7e3), (968, 5e3)]
+    assert "Am-241" not in among((60, 4e4), *thorium).names

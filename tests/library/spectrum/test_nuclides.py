@@ -2,7 +2,6 @@ import pytest
 
 from echolume import InputError
 from echolume.spectrum.nuclides import (
-    all_lines,
     cascades,
     half_life,
     line_from_text,
@@ -42,7 +41,8 @@ def test_an_ambiguous_line_is_refused(text, message):
 
 
 def test_every_line_reads_back_from_its_own_label():
-    assert all(line_from_text(str(line)) == (line.energy, line.nuclide) for line in all_lines())
+    for lines in nuclides().values():
+        assert all(line_from_text(str(line)) == (line.energy, line.nuclide) for line in lines)
     for text in ("Xx-12", "0", "-5", "Cs-137 big"):
         with pytest.raises(InputError, match="neither an energy"):
             line_from_text(text)
