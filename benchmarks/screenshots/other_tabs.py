@@ -16,7 +16,11 @@ def draw_spectrum(ui: Driver, folder: Path) -> None:
     ui.window.resize(1280, 720)  # The table's last column needs the width.
     ui.trigger("NaI Spectrum with Three Doublets")
     ui.settle()
+    ui.trigger("Show the Nuclides")
+    nuclides = ui.tab.nuclides.table
+    nuclides.setCurrentItem(nuclides.topLevelItem(0))
     capture(ui, folder / "spectrum.png")
+    ui.tab.view.restyle(nuclide="")
     ui.trigger("Calibrate")
     line = next(box for box in ui.window.findChildren(QComboBox) if box.accessibleName() == "Known line")
     for peak, name in ((0, "Am-241"), (4, "Bi-207 570"), (8, "Fe-59 1292")):
