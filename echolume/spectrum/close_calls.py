@@ -40,23 +40,37 @@ def flip_variances(calls: list[CloseCall], lines: np.ndarray, peaks: Measurement
     for chance, more, fewer, as_listed in calls:
         distances = (np.abs(peaks.positions[:, None] - choice[:, POSITION]) for choice in (more, fewer))
         furthest = np.maximum(*(distance.min(axis=1, initial=np.inf) for distance in distances))
-        for peak in np.flatnonzero(furthest < _SAME * peaks.fwhms):
-            members = lines[peaks.starts[peak] : peaks.ends[peak], POSITION]
-            places = peaks.positions[[peak]] if as_listed else members
-            reach = 0 if as_listed else _PART * peaks.fwhms[peak]
-            outcomes = np.array([_outcome(choice, places, reach) for choice in (more, fewer)])
-            jumps = np.abs(outcomes[0] - outcomes[1])
-            error = peaks.area_errors[peak]
-            # A call no longer matters if later ones have led away from both of its outcomes.
-            astray = np.abs(outcomes[:, AREA] - peaks.areas[peak]).min() > _ASTRAY * jumps[AREA] + error
-            if not astray and (chance > _RARE or jumps[AREA] < _OUTLIER * error):
-                variances[peak] = np.maximum(variances[peak], chance * (1 - chance) * jumps**2)
+        near = np.flatnonzero(furthest < _SAME * peaks.fwhms)
+        if not len(near):
+            continue
+        if as_listed:
+            places = peaks.positions[near]
+            starts = np.arange(len(near))
+            reach = np.zeros(len(near))
+        else:
+            sizes = (peaks.ends - peaks.starts)[near]
+            starts = np.cumsum(sizes) - sizes
+            places = lines[np.repeat(peaks.starts[near] - starts, sizes) + np.arange(sizes.sum()), POSITION]
+            reach = np.repeat(_PART * peaks.fwhms[near], sizes)
+        one, other = (_outcomes(choice, places, reach, starts) for choice in (more, fewer))
+        jumps = np.abs(one - other)
+        areas = peaks.areas[near]
+        errors = peaks.area_errors[near]
+        # A call no longer matters if later ones have led away from both of its outcomes.
+        nearest = np.minimum(np.abs(one[:, AREA] - areas), np.abs(other[:, AREA] - areas))
+        matters = nearest <= _ASTRAY * jumps[:, AREA] + errors
+        matters &= (chance > _RARE) | (jumps[:, AREA] < _OUTLIER * errors)
+        variances[near] = np.maximum(variances[near], matters[:, None] * chance * (1 - chance) * jumps**2)
     return variances
 
 
-def _outcome(lines: np.ndarray, places: np.ndarray, reach: float) -> tuple[float, float]:
-    """Return the area and position of the lines that are nearest to these places, or within reach of one."""
+def _outcomes(lines: np.ndarray, places: np.ndarray, reach: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return each peak's area and position, from the lines nearest to its places or within their reach.
+
+    `starts` has the first of each peak's places.
+    """
     distances = np.abs(places[:, None] - lines[:, POSITION])
-    parts = lines[(distances <= np.maximum(distances.min(axis=1, keepdims=True), reach)).any(axis=0)]
-    area = parts[:, AREA].sum()
-    return area, parts[:, AREA] @ parts[:, POSITION] / area
+    chosen = distances <= np.maximum(distances.min(axis=1), reach)[:, None]
+    parts = np.logical_or.reduceat(chosen, starts) * lines[:, AREA]
+    areas = parts.sum(axis=1)
+    return np.column_stack([areas, parts @ lines[:, POSITION] / areas])

@@ -187,9 +187,10 @@ class LineFit:
             return np.zeros(len(channels))
         return np.exp(self.spline.at((trial or self).coefficients, channels))
 
-    def refit(self, tolerance: float = 0.01) -> None:
-        """Fit everything at once."""
-        self._look_up_widths(self.lines)
+    def refit(self, tolerance: float = 0.01, *, keep_widths: bool = False) -> None:
+        """Fit everything at once. With `keep_widths`, the lines' expected widths are not looked up again."""
+        if not keep_widths:
+            self._look_up_widths(self.lines)
         free = np.ones(len(self.lines), bool)
         limit = tolerance * max(len(self.lines) / 5, 1)
         descend(self._bins, self._prior, self._all, self.coefficients, self.lines, free, self.model, limit)

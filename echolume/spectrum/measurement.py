@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echolume.cpu.unfold_shape import AREA, FITTED, LABEL, LOG_WIDTH, POSITION, SPREAD
+from echolume.cpu.unfold_shape import AREA, FITTED, LABEL, LOG_WIDTH, POSITION, SIGMA, SPREAD
 from echolume.spectrum.line_fit import LineFit
 from echolume.spectrum.model_free import mean_around
 from echolume.spectrum.widths import FWHM_PER_SIGMA
@@ -69,6 +69,8 @@ def measure(fit: LineFit, width_errors: np.ndarray) -> Measurements:
     scatter = own + estimated**2 * of_widths
     # The widths' prior pulls each width towards the model's, by its share of the variance.
     from_counts = np.maximum(1 - of_widths[LOG_WIDTH] / whole[LOG_WIDTH], 0.05)
+    expected = FWHM_PER_SIGMA * summed(shares * lines[:, SIGMA])
+    ratios = (fwhms / expected) ** (1 / from_counts) * expected / fit.fwhm_at(positions)
     return Measurements(
         starts=starts,
         ends=ends,
@@ -82,7 +84,7 @@ def measure(fit: LineFit, width_errors: np.ndarray) -> Measurements:
         position_errors=np.sqrt(scatter[POSITION]),
         fwhms=fwhms,
         fwhm_errors=fwhms * np.sqrt(whole[LOG_WIDTH]),
-        width_ratios=np.minimum((fwhms / fit.fwhm_at(positions)) ** (1 / from_counts), 10),
+        width_ratios=np.minimum(ratios, 10),
         width_ratio_errors=np.sqrt(whole[LOG_WIDTH] / from_counts),
     )
 

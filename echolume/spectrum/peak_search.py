@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from echolume.cpu.unfold_shape import AREA, LABEL, LOG_WIDTH, POSITION
+from echolume.spectrum.blends import BLENDED, join_blends
+from echolume.spectrum.broad_lines import add_broad_lines
 from echolume.spectrum.candidates import Estimate, Found, PeakFit, Report, clusters
-from echolume.spectrum.close_calls import CloseCall, flip_chance, flip_variances
+from echolume.spectrum.close_calls import CloseCall, flip_variances
 from echolume.spectrum.editing import Origins, apply_edits
 from echolume.spectrum.edits import PeakEdits
 from echolume.spectrum.line_fit import LineFit
@@ -20,11 +22,10 @@ from echolume.spectrum.widths import WidthErrors
 _WIDTH_SPREAD = 0.04  # Real widths lie about this far from the best smooth model.
 _SCATTER_SHARE = 0.5  # Of an estimated model's error. The rest follows the same noise as the lines' widths.
 _WIDEST = 1.8  # Times the model's width. Anything wider is a hump of the continuum.
-_BLENDED = 1.0  # FWHM. Lines this near are one peak, unless the counts determine each one's area.
 _MODEL_DOUBT = 0.8
 _HIDDEN_TAIL = 0.025  # About this share of a line can lie in a tail that passes for continuum.
-_NEARLY_ONE = 0.58  # FWHM.
-_NARROW = 0.98
+_PAST_THRESHOLD = 2.0  # FWHM.
+_NOISE_CHANNELS = 2  # A peak in the first channels is electronic noise.
 _DECIDED = 2.0  # FWHM. This near an edit, the user has decided which lines there are.
 
 
@@ -45,28 +46,33 @@ def find_lines(
     selector = LineSelector(fit, significance, report)
     selector.run()
     calls = selector.close_calls
+    add_broad_lines(fit, significance)
     fit.fix_stiffness()
-    fit.refit()
-    peaks = _join_blends(fit, width_errors, significance, calls)
+    fit.refit(keep_widths=True)
+    peaks = join_blends(fit, width_errors, significance, calls)
     # A line that is cut by the end of the range cannot be distinguished from a bend in the continuum.
     listed = np.minimum(peaks.positions + 0.5, fit.edges[-1] - peaks.positions) > 0.6 * peaks.fwhms
+    listed &= peaks.positions + usable.start > _NOISE_CHANNELS
     listed &= fit.lines[peaks.starts, LOG_WIDTH] < np.log(_WIDEST)
     listed &= peaks.areas >= significance * peaks.own_errors
+    if usable.start:
+        listed &= ~_threshold_shoulders(fit, peaks)
     # The parts of a doublet are surely lines. A lone bump may be an edge or a hump, so every doubt counts.
     gaps = np.diff(peaks.positions, prepend=-np.inf, append=np.inf)
-    paired = np.minimum(gaps[:-1], gaps[1:]) < _BLENDED * peaks.fwhms
+    paired = np.minimum(gaps[:-1], gaps[1:]) < BLENDED * peaks.fwhms
     doubts = np.maximum(
         peaks.area_errors, _MODEL_DOUBT * np.hypot(peaks.area_errors, peaks.area_model_errors)
     )
     weak = peaks.areas < 2 * significance * doubts
-    flips = flip_variances(calls, fit.lines, peaks)[:, AREA]
-    doubts = np.maximum(doubts, weak * np.sqrt(peaks.area_errors**2 + flips))
+    flips = flip_variances(calls, fit.lines, peaks)
+    doubts = np.maximum(doubts, weak * np.sqrt(peaks.area_errors**2 + flips[:, AREA]))
     listed &= paired | (peaks.areas >= significance * doubts)
     return _FoundLines(
         fit=fit,
         peaks=peaks,
         origins=dict.fromkeys(fit.lines[peaks.starts[listed], LABEL].tolist(), "found"),
         close_calls=calls,
+        flips=flips,
         width_errors=width_errors,
         significance=significance,
         usable=usable,
@@ -74,41 +80,11 @@ def find_lines(
     )
 
 
-def _join_blends(
-    fit: LineFit, width_errors: np.ndarray, significance: float, calls: list[CloseCall]
-) -> Measurements:
-    """Label the lines so that close ones whose areas are undetermined are one peak. Append to `calls`."""
-    lines = fit.lines
-    lines[:, LABEL] = np.arange(len(lines))
-    while True:
-        peaks = measure(fit, width_errors)
-        scores = peaks.areas / peaks.own_errors
-        gaps = np.diff(peaks.positions) / fit.fwhms()[peaks.starts[1:]]
-        weaker = np.minimum(scores[:-1], scores[1:])
-        # An estimated width comes from the peak itself, so two narrower lines in its place are not believed.
-        widths = fit.fwhm_at(peaks.positions[1:])
-        narrow = (np.diff(peaks.positions) < _NEARLY_ONE * widths) & (peaks.fwhms[1:] < _NARROW * widths)
-        weaker[narrow & width_errors.any()] = 0
-        close = np.flatnonzero(gaps < _BLENDED)
-        joined: set[int] = set()
-        for left in close[np.argsort(gaps[close])]:
-            if weaker[left] < significance and not joined & {left - 1, left + 1}:
-                joined.add(left)
-        for left in joined or close:
-            if chance := flip_chance(weaker[left] - significance):
-                calls.append(_blend_call(fit, peaks, int(left), chance))
-        if not joined:
-            return peaks
-        for left in joined:
-            lines[peaks.starts[left] : peaks.ends[left + 1], LABEL] = lines[peaks.starts[left], LABEL]
-
-
-def _blend_call(fit: LineFit, peaks: Measurements, left: int, chance: float) -> CloseCall:
-    pair = slice(left, left + 2)
-    areas = peaks.areas[pair]
-    positions = peaks.positions[pair]
-    both = fit.new_lines(areas.sum(), np.average(positions, weights=areas))
-    return CloseCall(chance, fit.new_lines(areas, positions), both, as_listed=True)
+def _threshold_shoulders(fit: LineFit, peaks: Measurements) -> np.ndarray:
+    """Mark the peaks just past a cut-off, where the counts are still rising. It can shape them in any way."""
+    channels = peaks.positions + np.array([[0], [0.5]]) * peaks.fwhms
+    top, beyond = np.interp(channels, fit.middles, fit.model / np.diff(fit.edges))
+    return (peaks.positions < _PAST_THRESHOLD * peaks.fwhms) & (beyond > top)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -119,6 +95,7 @@ class _FoundLines:
     peaks: Measurements
     origins: Origins
     close_calls: list[CloseCall]
+    flips: np.ndarray  # The variances that they add to `peaks`.
     width_errors: np.ndarray
     significance: float
     usable: slice
@@ -144,9 +121,12 @@ class _FoundLines:
     def _table(self, fit: LineFit, peaks: Measurements, origins: Origins, edits: PeakEdits) -> list[Peak]:
         if not origins:
             return []
-        flips = flip_variances(self.close_calls, fit.lines, peaks)
-        edited = np.array([channel for step in edits.steps for channel in step.channels])
-        flips[(np.abs(peaks.positions[:, None] - edited) < _DECIDED * peaks.fwhms[:, None]).any(axis=1)] = 0
+        flips = self.flips
+        if edits:
+            flips = flip_variances(self.close_calls, fit.lines, peaks)
+            edited = np.array([channel for step in edits.steps for channel in step.channels])
+            decided = np.abs(peaks.positions[:, None] - edited) < _DECIDED * peaks.fwhms[:, None]
+            flips[decided.any(axis=1)] = 0
         # Doubt about a peak's width, or about how it is divided, is no doubt that it is there.
         most = np.maximum(peaks.areas / self.significance * (1 - 1e-9), peaks.own_errors)
         area_variances = peaks.area_errors**2 + flips[:, AREA]

@@ -114,11 +114,13 @@ def _measure_columns(columns: np.ndarray) -> np.ndarray:
 
 def bin_edges(widths: np.ndarray) -> np.ndarray:
     """Return the edges of bins of whole channels, each as wide as `widths` there, rounded down."""
-    steps = np.maximum(widths, 1).astype(int).tolist()
+    steps = np.maximum(widths, 1).astype(int)
     edges = [0]
-    while edges[-1] < len(steps):
-        edges.append(min(edges[-1] + steps[edges[-1]], len(steps)))
-    return np.array(edges)
+    for end in [*(np.flatnonzero(np.diff(steps)) + 1).tolist(), len(steps)]:  # Of each run of equal steps.
+        if edges[-1] < end:
+            step = int(steps[end - 1])
+            edges += range(edges[-1] + step, end + step, step)
+    return np.minimum(edges, len(steps))
 
 
 class Spline:

@@ -107,7 +107,7 @@ class Unfolding:
     edits: PeakEdits = field(default_factory=PeakEdits)
     _find_peaks: Callable[[], list[Peak] | list[list[Peak]]] = field(repr=False)
     _iterate: Callable[..., "Unfolding"] = field(repr=False)
-    _edit: Callable[..., "Unfolding"] = field(repr=False)
+    _edit: Callable[..., "Unfolding"] | None = field(default=None, repr=False)
 
     @functools.cached_property
     def peaks(self) -> list[Any]:
@@ -120,4 +120,6 @@ class Unfolding:
 
     def edited(self, edits: PeakEdits, *, progress: Listener = None) -> "Unfolding":
         """Return the result with these edits in place of its own. It is quick, as no peaks are sought."""
+        if self._edit is None:
+            raise TypeError("only a result of unfold can be edited")
         return self._edit(edits, progress)

@@ -115,16 +115,20 @@ def _fit_window(counts: np.ndarray, position: float, fwhm: float) -> Bump | None
     design = np.column_stack([along, along, along, 1 - along, along])
     sigma = fwhm / FWHM_PER_SIGMA
     expected = binned
+    least = 0.5 + 1e-3 * binned.max()
     for iteration in range(20):
         z = (edges - position) / sigma
         bell = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
-        design[:, :3] = np.diff(np.column_stack([ndtr(z), -bell, -z * bell]), axis=0)
-        weights = 1 / np.maximum(expected, 0.5 + 1e-3 * binned.max() if iteration < 2 else 0.5)
+        integrals = np.array([ndtr(z), -bell, -z * bell]).T
+        design[:, :3] = integrals[1:] - integrals[:-1]
+        weights = 1 / np.maximum(expected, least if iteration < 2 else 0.5)
+        weighted = design.T * weights
         try:
-            inverse = np.linalg.inv(design.T @ (design * weights[:, None]))
+            inverse = np.linalg.inv(weighted @ design)
         except np.linalg.LinAlgError:
             return None
-        area, shift, widening, left, right = solution = inverse @ (design.T @ (weights * binned))
+        solution = inverse @ (weighted @ binned)
+        area, shift, widening, left, right = solution.tolist()
         if not (area > 0 and inverse.diagonal().min() > 0):
             return None
         expected = design @ solution

@@ -20,8 +20,12 @@ _REFINEMENTS = 6
 _FURTHEST = 4.5  # σ. A bump this far from the model is no single line.
 _LIKELY_A = 0.5  # Of the first peak's squared width.
 _LIKELY_C = 0.4  # Of the last peak's.
+_BELOW_THE_FIRST = 0.8  # Of the narrowest peak's width. Widths go on falling below it.
 _LEAST_WITNESSES = 3
 _STRONG = 40  # σ. Above this, a bump's shape reveals a doublet.
+# The gain in deviance that shows a doublet. Missing one costs little where other peaks give the widths.
+_DOUBLET = 16
+_DOUBLET_AMONG_OTHERS = 49
 _SCATTER = 0.06  # Real widths lie about this far from any smooth model.
 
 
@@ -39,7 +43,8 @@ def estimate_widths(counts: ArrayLike) -> WidthModel:
     ] or bumps
     if not bumps:
         raise InputError("no peak stands out, so the width cannot be estimated: give the FWHM in channels")
-    parts = [_unblended(values, bump) for bump in bumps]
+    needed = _DOUBLET_AMONG_OTHERS if len(bumps) > _LEAST_WITNESSES else _DOUBLET
+    parts = [_unblended(values, bump, needed) for bump in bumps]
     singles = [bump for bump, part in zip(bumps, parts, strict=True) if part is bump]
     if _LEAST_WITNESSES <= len(singles) < len(bumps):
         # A drifting gain also flattens a peak's top. The other peaks say which of the two widths is right.
@@ -72,7 +77,7 @@ def _is_saturation(counts: np.ndarray, bump: Bump) -> bool:
     return peak.position > 0.85 * len(counts) and not counts[round(peak.position + 1.5 * peak.fwhm) :].any()
 
 
-def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
+def _unblended(counts: np.ndarray, bump: Bump, needed: float) -> Bump:
     """If a strong bump's shape shows it to be a doublet, give it the width of its two lines."""
     from echolume.cpu.unfold_shape import AREA, LOG_WIDTH, POSITION, SIGMA
     from echolume.spectrum.line_fit import LineFit
@@ -93,7 +98,7 @@ def _unblended(counts: np.ndarray, bump: Bump) -> Bump:
     fwhm = FWHM_PER_SIGMA * np.mean(two.lines[:, SIGMA] * np.exp(two.lines[:, LOG_WIDTH]))
     apart = np.ptp(two.lines[:, POSITION]) / fwhm
     areas = two.lines[:, AREA]
-    if one.cost - two.cost < 16 or not 0.6 < apart < 1.5 or areas.min() < 0.25 * areas.max():
+    if one.cost - two.cost < needed or not 0.6 < apart < 1.5 or areas.min() < 0.25 * areas.max():
         return bump
     return Bump(dataclasses.replace(peak, fwhm=fwhm, fwhm_error=4 * peak.fwhm_error), bump.quality)
 
@@ -119,11 +124,15 @@ def _consensus(bumps: list[Bump]) -> WidthModel:
         if (near := np.abs(deviation) < _FURTHEST).any():
             agrees = near
         sigmas = spreads / quality * np.sqrt(1 + ~trusted * (deviation / 2.5) ** 4)
-        best = _refined(best, positions[agrees], widths[agrees], sigmas[agrees])
+        # A doubtful bump must not set the least width.
+        narrowest = widths[agrees][np.argmin((np.log(widths) + spreads / quality)[agrees])]
+        best = _refined(best, positions[agrees], widths[agrees], sigmas[agrees], narrowest)
     return best.with_evidence(positions[agrees], widths[agrees], sigmas[agrees])
 
 
-def _refined(model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigmas: np.ndarray) -> WidthModel:
+def _refined(
+    model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigmas: np.ndarray, narrowest: float
+) -> WidthModel:
     """Take a Gauss–Newton step towards widths with these relative errors.
 
     The terms a and c are expected to be small. Choosing among them would make the model jump with noise.
@@ -131,7 +140,9 @@ def _refined(model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigma
     precise = positions[sigmas <= 2.5 * sigmas.min()]
     reach = max(precise.max(), 1.0)
     now = np.maximum(model.at(positions), 0.5 * widths)
-    x = np.minimum(positions, -model.b / (2 * model.c)) if model.c < 0 < model.b else positions
+    top = -model.b / (2 * model.c) if model.c < 0 < model.b else np.inf
+    # A nearly level model can have its top anywhere. Moving most peaks there would leave the slope unknown.
+    x = np.minimum(positions, top) if top > np.median(positions) else positions
     design = np.vander(x / reach, 3, increasing=True) / (2 * sigmas * now**2)[:, None]
     target = (0.5 + np.log(widths / now)) / sigmas
     first, last = model.at([precise.min(), reach]) ** 2
@@ -146,7 +157,7 @@ def _refined(model: WidthModel, positions: np.ndarray, widths: np.ndarray, sigma
         if b > 0 or (b == 0 and c >= 0):
             break
     # Where a is negative, the curve would plunge below the first peak, which real widths do not.
-    floor = np.clip(np.sqrt(max(-a, 0)), 0.5 * widths.min(), widths.min())
+    floor = np.clip(np.sqrt(max(-a, 0)), 0.5 * narrowest, _BELOW_THE_FIRST * narrowest)
     return WidthModel(a, b / reach, c / reach**2, floor=floor)
 
 

@@ -15,9 +15,10 @@ from echolume.cpu.unfold_shape import (
     counts_of,
     shapes_of,
 )
-from support.detector import peak_shapes
+from support.detector import gaussians, on_a_slope, peak_shapes
 from support.spectrum_samples import spectrum_sample
 from support.splitting import scatter, tenths, tenths_unfolded
+from support.trials import simulations
 
 
 def sample(name):
@@ -75,3 +76,42 @@ def test_every_listed_peak_is_significant_by_its_own_error(name):
     counts, background = list(tenths(sample(name), 1))[:2]
     peaks = unfold(counts, background=background, background_scale=0.3, significance=5).peaks
     assert peaks and all(peak.area >= 5 * peak.area_error for peak in peaks)
+
+
+def test_europiums_flat_topped_line_and_its_x_rays_are_the_same_in_every_tenth():
+    peaks = [
+        peak
+        for peak in scatter(tenths_unfolded(sample("eu152.txt"), 2))
+        if min(abs(peak.position - 102), abs(peak.position - 830)) < 5
+    ]
+    assert len(peaks) == 2 and all(0.5 < peak.area_ratio < 1.5 and not peak.missing for peak in peaks)
+
+
+def test_a_line_with_tails_on_both_sides_is_one_peak():
+    shapes = gaussians(512, np.full(2, 250.0), np.array([16.0, 30.0]))
+    counts = np.random.default_rng(0).poisson(50 + shapes @ [1.1e5, 0.9e5])
+    (peak,) = unfold(counts, fwhm=17).peaks
+    assert peak.area == pytest.approx(2e5, rel=0.05)
+
+
+@pytest.mark.parametrize(("fwhm", "listed"), [(6, True), (40, False)], ids=["germanium", "scintillator"])
+def test_a_bump_of_twice_the_width_is_a_line_only_at_fine_resolution(fwhm, listed):
+    area = 5000 * np.sqrt(fwhm / 6)
+    expected = 5000 + gaussians(2048, np.array([1500.0]), np.array([2.1 * fwhm])) @ [area]
+    peaks = unfold(np.random.default_rng(0).poisson(expected), fwhm=fwhm).peaks
+    assert [peak.area for peak in peaks] == pytest.approx([area] * listed, rel=0.25)
+    assert all(peak.width_ratio == pytest.approx(2.1, abs=0.7) for peak in peaks)
+
+
+def test_the_annihilation_line_is_listed_in_germanium():
+    (peak,) = [peak for peak in unfold(sample("8H4275.Chn")).peaks if abs(peak.position - 2253) < 12]
+    assert peak.width_ratio > 1.7
+
+
+def test_a_shoulder_just_past_the_threshold_is_not_listed():
+    assert unfold(sample("eu152.txt")).peaks[0].position == pytest.approx(102, abs=2)
+
+
+def test_equal_widths_give_a_level_model():
+    for truth, counts in simulations(32, 1, on_a_slope, [5e4, 5e4], extra_lines=True):
+        assert estimate_widths(counts).at(truth.positions) == pytest.approx(truth.fwhm[0], rel=0.15)
