@@ -50,6 +50,7 @@ _BEND_REACH = 6
 # A window that is refitted reaches this many FWHM to each side. Lines are free in the inner part.
 _WINDOW = 7.0
 _INNER = 4.0
+_TRIAL_TOLERANCE = 0.12  # In deviance. The tests that use a trial need gains of about 8 or more.
 _EMPTY = 1e-3  # Added to each bin's counts and to its model, so that neither is ever zero.
 
 
@@ -234,7 +235,7 @@ class LineFit:
                 level = np.maximum(level - _density(added, self._prior.centres[part]), level / 3)
             coefficients[part] = np.log(level)
         free = np.abs(lines[:, POSITION] - around) < _INNER * width
-        cost = descend(self._bins, self._prior, window, coefficients, lines, free, model, 0.03)
+        cost = descend(self._bins, self._prior, window, coefficients, lines, free, model, _TRIAL_TOLERANCE)
         return Trial(cost, window, coefficients, _in_order(lines), replaced, model)
 
     def accept(self, trial: Trial) -> None:

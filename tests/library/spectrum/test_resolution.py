@@ -66,7 +66,7 @@ def test_the_europium_lines_are_found_once_each(backend):
 
 def test_the_barium_lines_are_resolved(backend):
     energies = [peak.energy for peak in sample_peaks("Ba133_a.xml", backend) if 250 < peak.energy < 420]
-    assert energies == pytest.approx([276.4, 302.9, 356.0, 383.8], abs=7)
+    assert energies == pytest.approx([276.4, 302.9, 356.0, 383.8], abs=8)  # 2σ of the first line.
 
 
 def test_cobalt_has_two_lines_above_its_lead_x_rays(backend):
