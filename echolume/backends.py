@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.array_types import Array
+from echolume.contract.echoes import EchoKernels
 from echolume.contract.freehand import FreehandKernels
 from echolume.contract.level_set import LevelSetKernels
 from echolume.contract.omp import OmpKernels
@@ -88,6 +89,11 @@ class Backend:
 
         return omp
 
+    def echoes(self) -> EchoKernels:
+        from echolume.cpu import echoes
+
+        return echoes
+
     def scanlines(self) -> ScanlineKernels:
         from echolume.cpu import scanlines
 
@@ -161,6 +167,11 @@ class _CudaBackend(Backend):
         from echolume.gpu import omp
 
         return omp
+
+    def echoes(self) -> EchoKernels:
+        from echolume.gpu import echoes
+
+        return echoes
 
     def scanlines(self) -> ScanlineKernels:
         from echolume.gpu import scanlines
