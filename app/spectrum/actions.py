@@ -58,7 +58,7 @@ class Commands:
             "&Linear", lambda: restyle(log_scale=False, net=False), "Shift+G", tip="A linear axis of counts"
         )
         tip = "The counts less the overlay, or else less the background, on a linear axis"
-        self.net = action("&Net", lambda: restyle(net=True), "7", tip=tip)
+        self.net = action("&Net", lambda: restyle(net=True), "Ctrl+Shift+G", tip=tip)
         tip = "Energy, once there is a calibration"
         self.energy = action("&keV", lambda: restyle(in_kev=True), "Shift+E", tip=tip)
         self.channels = action("C&hannels", lambda: restyle(in_kev=False), "Shift+C", tip="Channel numbers")
@@ -67,8 +67,8 @@ class Commands:
         make_exclusive(owner, self.scales)
         make_exclusive(owner, self.units)
         self.curves = {}
-        for key, (name, tip) in enumerate(CURVES.items(), 1):
-            curve = switch(name.title(), functools.partial(view.show_curve, name), str(key), on=True)
+        for key, (name, tip) in zip("123459", CURVES.items(), strict=True):  # 6 to 8 are the Volume tab's.
+            curve = switch(name.title(), functools.partial(view.show_curve, name), key, on=True)
             curve.setIcon(_swatch(name))
             curve.setIconVisibleInMenu(False)
             curve.setToolTip(f"{tip} ({key})")

@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QSizePolicy
 
 from echolume.app.spectrum.cells import SmallTable
 from echolume.app.spectrum.form_dialog import as_sentence
@@ -13,7 +14,7 @@ from echolume.app.spectrum.small_plots import EfficiencyPlot
 from echolume.app.spectrum.view import SCREEN
 from echolume.app.theme import set_tone, styled
 from echolume.app.widgets.actions import action_button
-from echolume.app.widgets.layout import heading, note, plain_tip, row
+from echolume.app.widgets.layout import even_row, heading, note, plain_tip
 from echolume.app.widgets.panels import Page
 from echolume.spectrum.activity import NOT_CORRECTED, Activity
 
@@ -45,11 +46,13 @@ class ActivityPage(Page):
         for label in (self.notices, self._unsaved):
             set_tone(label, "warning")
         buttons = [styled(action_button(action), "outlined") for action in commands.buttons]
+        for button in buttons:
+            button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         title = heading("ACTIVITY")
         self._with_curve = (self.plot, title, self.table, limits)
         self.fill(
             (
-                (row(heading("EFFICIENCY"), *buttons), self.curve, self._unsaved, self.plot),
+                (heading("EFFICIENCY"), even_row(*buttons), self.curve, self._unsaved, self.plot),
                 (title, self.table, self.notices, limits),
             ),
             growing=[self.plot, self.table],

@@ -32,7 +32,7 @@ class EditCommands:
         self.merge = action("&Merge Peaks", editor.merge, "Ctrl+J")
         self.rename = action("R&ename the Peak…", editor.ask_for_name, "F2")
         self.restore = action("Res&tore the Automatic Peaks", editor.reset_peaks)
-        self.sum = action("&Sum a Region…", editor.ask_for_region, "R")
+        self.sum = action("&Sum a Region…", editor.ask_for_region, "Shift+U")
         self.peaks = [self.add, self.delete, self.merge, self.rename, self.restore]
         for signal in (session.analysed, session.selection_changed, history.changed, editor.region_selected):
             signal.connect(self._refresh)

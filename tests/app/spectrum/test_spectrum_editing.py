@@ -120,7 +120,7 @@ def test_a_region_is_dragged_typed_moved_saved_and_deleted(opened, counts, tmp_p
     assert sums(GROSS) == [counts[310:351].sum()] and sums(NET) == pytest.approx([8e4], rel=0.015)
     assert 283 < sums(NET + 1)[0] < 330  # The root of the net counts, and a little for the continuum.
     opened.drag_on(opened.view, opened.spot(350), opened.spot(360))
-    press(opened, "R")
+    press(opened, "Shift+U")
     assert list(opened.dialog(QDialog).fields) == ["From (keV)", "To (keV)"]
     opened.answer("940", "840")
     assert sums(GROSS) == [counts[310:361].sum(), counts[420:471].sum()]

@@ -74,7 +74,7 @@ def test_an_overlay_is_scaled_on_its_own_calibration_and_the_net_may_be_negative
     top = opened.chart.pixel_of(800, np.nanmax(overlay)).toPoint()
     assert opened.coloured("overlay")[top.y() - 3 : top.y() + 4, top.x() - 3 : top.x() + 4].any()
 
-    opened.press("7")
+    opened.press("Ctrl+Shift+G")
     net = opened.chart.values["net"]
     np.testing.assert_allclose(net, counts - np.nan_to_num(overlay))
     dip = opened.chart.pixel_of(800, net.min()).toPoint()
