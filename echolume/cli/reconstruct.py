@@ -163,7 +163,7 @@ def reconstruct(
         int | None, option("N", "The frame of a clip or of a scanner's lines, counted from 1.")
     ] = None,
     pulse: Annotated[Path | None, option("FILE", "A recorded pulse, at the lines' sampling rate.")] = None,
-    grey: Annotated[bool, typer.Option("--grey", help="Take a colour picture as grey.")] = False,
+    grey: Annotated[bool, option("", "Take a colour picture as grey.", "--grey")] = False,
     backend: Backend = "auto",
     **flags: object,
 ) -> None:
