@@ -21,6 +21,7 @@ from PIL import Image
 import echolume
 from support.frames import speckled
 from support.pacs import Peer
+from support.solids import read_stl, solid_of
 from support.spectrum_files import peaked, spe
 from support.studies import save_study
 
@@ -165,6 +166,20 @@ def test_every_command_runs(installed):
         < echolume.read_volume(work / "noisy.nii").data.std()
     )
     assert "ok      Video" in installed.run("echolume", "doctor").stdout
+
+
+def test_raw_lines_become_a_solid(installed):
+    rf = np.random.default_rng(0).normal(size=(9, 32, 400)) * np.cos(np.arange(400))
+    rf[3:6, 10:22, 180:300] *= 30
+    np.save(installed.work / "rf.npy", rf)
+    for line in (
+        "bmode rf.npy --depth 20 --width 16 --pixel-size 0.2 -o cine.mha",
+        "sweep cine.mha --length 16 --no-scan-only -o swept.mha",
+        "segment swept.mha --seed 16,24,16 --threshold 150, -o block.stl",
+    ):
+        installed.run("echolume", *line.split())
+    # The block is 6 mm on every side.
+    assert solid_of(*read_stl(installed.work / "block.stl")).volume() == pytest.approx(6**3, rel=0.2)
 
 
 @posix_only
