@@ -23,7 +23,7 @@ from echolume.spectrum.solver import Solver
 from echolume.spectrum.widths import WidthErrors, WidthModel
 
 _AROUND_A_PEAK = 0.75  # FWHM. Once the peaks are known, the lines start out flat this far to each side.
-_SPREAD_PENALTY = 0.3  # For a count one FWHM from its peak. Without it, noise would split single lines.
+_SPREAD_PENALTY = 1.0  # For a count one FWHM from its peak. Without it, noise would split single lines.
 _LEAST_COUNTS = 1e-9
 _SEARCH_ITERATIONS = 400
 _LEAST_PENALTY = 0.002

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import find_peaks
 
 from echolume import estimate_widths, read_spectrum, unfold
 from echolume.cpu.unfold_shape import (
@@ -115,3 +116,11 @@ def test_a_shoulder_just_past_the_threshold_is_not_listed():
 def test_equal_widths_give_a_level_model():
     for truth, counts in simulations(32, 1, on_a_slope, [5e4, 5e4], extra_lines=True):
         assert estimate_widths(counts).at(truth.positions) == pytest.approx(truth.fwhm[0], rel=0.15)
+
+
+def test_each_europium_line_is_drawn_with_one_tip():
+    result = unfold(sample("eu152.txt"))
+    tips, _ = find_peaks(result.lines)
+    for peak in result.peaks:
+        heights = result.lines[tips[np.abs(tips - peak.position) < 0.3 * peak.fwhm]]
+        assert np.count_nonzero(heights > 0.1 * heights.max(initial=0)) <= 1, peak.position
