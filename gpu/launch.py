@@ -51,9 +51,10 @@ class Launch(NamedTuple):
 
         A small frame's kernels last little longer than the gaps between them. The kernel must call
         `await_earlier_kernels` before it touches what they write. Cards before Hopper get a plain launch.
-        On the host this is slower than CuPy's own launch, so it is meant for a graph's capture.
+        On the host this is slower than CuPy's own launch, so it is only done in a graph's capture.
         """
-        if not (is_hopper_or_later() and (driver := _driver())):
+        stream = cupy.cuda.get_current_stream()
+        if not (stream.is_capturing() and is_hopper_or_later() and (driver := _driver())):
             kernel(self.grid, self.block, arguments, shared_mem=self.shared_bytes)
             return
         overlap = driver.CUlaunchAttribute()
@@ -63,7 +64,7 @@ class Launch(NamedTuple):
         launch.gridDimX, launch.gridDimY, launch.gridDimZ = (*self.grid, 1, 1)[:3]
         launch.blockDimX, launch.blockDimY, launch.blockDimZ = (*self.block, 1, 1)[:3]
         launch.sharedMemBytes = self.shared_bytes
-        launch.hStream = driver.CUstream(cupy.cuda.get_current_stream().ptr)
+        launch.hStream = driver.CUstream(stream.ptr)
         launch.attrs = [overlap]
         launch.numAttrs = 1
         values = np.frombuffer(b"".join(map(_as_word, arguments)), np.uint64)
