@@ -1,61 +1,67 @@
 """Echolume despeckles ultrasound, smooths volumes, unfolds spectra and recovers sparse signals."""
 
+import ast
+import functools
 import importlib
-from types import ModuleType
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from echolume import measure
-from echolume.batch.api import deidentify, despeckle_file, despeckle_files, recorded_settings
-from echolume.batch.bmode import bmode_file
-from echolume.deidentification.key import Key, load_key
-from echolume.errors import BackendError, EcholumeError, InputError
-from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
-from echolume.formats.lines.geometry import Geometry, GeometryNeeded
-from echolume.formats.lines.raw_lines import RawLines
-from echolume.formats.lines.reading import read_lines
-from echolume.formats.masks.reading import read_segmentation
-from echolume.formats.segmentation import Segment, Segmentation
-from echolume.formats.volume import Volume
-from echolume.formats.volumes.raw import RawLayout
-from echolume.formats.volumes.reading import read_volume
-from echolume.formats.volumes.writing import write_volume
-from echolume.freehand.api import sweep
-from echolume.freehand.builder import VolumeBuilder
-from echolume.freehand.settings import SweepSettings
-from echolume.reconstruction.echoes import Echoes, separate_echoes
-from echolume.reconstruction.inpainting import inpaint
-from echolume.reconstruction.learning import learn_dictionary
-from echolume.scanlines.api import bmode
-from echolume.scanlines.converter import BmodeConverter
-from echolume.scanlines.settings import BmodeSettings
-from echolume.segmentation.api import segment
-from echolume.segmentation.files import write_segmentation
-from echolume.segmentation.settings import LevelSetSettings
-from echolume.segmentation.statistics import segment_statistics
-from echolume.segmentation.surface import segment_surface
-from echolume.sparse.coder import SparseCode, SparseCoder, omp
-from echolume.sparse.doubts import AlikeAtomsWarning, Doubt
-from echolume.speckle.despeckler import Despeckler, despeckle
-from echolume.speckle.masks import find_mask
-from echolume.speckle.settings import SpeckleSettings
-from echolume.speckle.settings_file import load_settings, save_settings
-from echolume.spectrum.activity import Activities, Activity, activities, fit_efficiency
-from echolume.spectrum.api import unfold
-from echolume.spectrum.calibration import Calibration
-from echolume.spectrum.edits import PeakEdits
-from echolume.spectrum.efficiency import Efficiency, EfficiencyPoint
-from echolume.spectrum.efficiency_file import load_efficiency, save_efficiency
-from echolume.spectrum.identity import Identification
-from echolume.spectrum.known_source import KnownSource
-from echolume.spectrum.nuclide_api import analyse_spectrum, calibrate, identify
-from echolume.spectrum.regions import RegionSum, net_spectrum, sum_region
-from echolume.spectrum.result import Peak, Unfolding
-from echolume.spectrum.saving import write_spectrum
-from echolume.spectrum.settings import UnfoldSettings
-from echolume.spectrum.single_peak import fit_peak
-from echolume.spectrum.width_search import estimate_widths
-from echolume.spectrum.widths import WidthModel
-from echolume.tissue.user_masks import Outline
-from echolume.volume.smooth import smooth_volume
+# Each name is imported on first use, from the module that this block gives for it.
+if TYPE_CHECKING:
+    from echolume import live, measure, pacs, study
+    from echolume.batch.api import deidentify, despeckle_file, despeckle_files, recorded_settings
+    from echolume.batch.bmode import bmode_file
+    from echolume.deidentification.key import Key, load_key
+    from echolume.errors import BackendError, EcholumeError, InputError
+    from echolume.formats import Clip, Region, Spectrum, read_clip, read_spectrum
+    from echolume.formats.lines.geometry import Geometry, GeometryNeeded
+    from echolume.formats.lines.raw_lines import RawLines
+    from echolume.formats.lines.reading import read_lines
+    from echolume.formats.masks.reading import read_segmentation
+    from echolume.formats.segmentation import Segment, Segmentation
+    from echolume.formats.volume import Volume
+    from echolume.formats.volumes.raw import RawLayout
+    from echolume.formats.volumes.reading import read_volume
+    from echolume.formats.volumes.writing import write_volume
+    from echolume.freehand.api import sweep
+    from echolume.freehand.builder import VolumeBuilder
+    from echolume.freehand.settings import SweepSettings
+    from echolume.reconstruction.echoes import Echoes, separate_echoes
+    from echolume.reconstruction.inpainting import inpaint
+    from echolume.reconstruction.learning import learn_dictionary
+    from echolume.scanlines.api import bmode
+    from echolume.scanlines.converter import BmodeConverter
+    from echolume.scanlines.settings import BmodeSettings
+    from echolume.segmentation.api import segment
+    from echolume.segmentation.files import write_segmentation
+    from echolume.segmentation.settings import LevelSetSettings
+    from echolume.segmentation.statistics import segment_statistics
+    from echolume.segmentation.surface import segment_surface
+    from echolume.sparse.coder import SparseCode, SparseCoder, omp
+    from echolume.sparse.doubts import AlikeAtomsWarning, Doubt
+    from echolume.speckle.despeckler import Despeckler, despeckle
+    from echolume.speckle.masks import find_mask
+    from echolume.speckle.settings import SpeckleSettings
+    from echolume.speckle.settings_file import load_settings, save_settings
+    from echolume.spectrum.activity import Activities, Activity, activities, fit_efficiency
+    from echolume.spectrum.api import unfold
+    from echolume.spectrum.calibration import Calibration
+    from echolume.spectrum.edits import PeakEdits
+    from echolume.spectrum.efficiency import Efficiency, EfficiencyPoint
+    from echolume.spectrum.efficiency_file import load_efficiency, save_efficiency
+    from echolume.spectrum.identity import Identification
+    from echolume.spectrum.known_source import KnownSource
+    from echolume.spectrum.nuclide_api import analyse_spectrum, calibrate, identify
+    from echolume.spectrum.regions import RegionSum, net_spectrum, sum_region
+    from echolume.spectrum.result import Peak, Unfolding
+    from echolume.spectrum.saving import write_spectrum
+    from echolume.spectrum.settings import UnfoldSettings
+    from echolume.spectrum.single_peak import fit_peak
+    from echolume.spectrum.width_search import estimate_widths
+    from echolume.spectrum.widths import WidthModel
+    from echolume.tissue.user_masks import Outline
+    from echolume.volume.smooth import smooth_volume
 
 __version__ = "0.1.0"
 
@@ -147,8 +153,29 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Import some subpackages on first use, so that programs without them do not wait."""
-    if name in ("live", "pacs", "study"):
-        return importlib.import_module(f"echolume.{name}")
-    raise AttributeError(f"module 'echolume' has no attribute {name!r}")
+@functools.cache
+def _modules_by_name() -> dict[str, str]:
+    """Read the imports above, so that type checkers and the program follow one list."""
+    source = ast.parse(Path(__file__).read_bytes())
+    block = next(node for node in source.body if isinstance(node, ast.If))
+    imports = [node for node in block.body if isinstance(node, ast.ImportFrom)]
+    return {alias.name: str(node.module) for node in imports for alias in node.names}
+
+
+def _import_name(name: str) -> object:
+    module = _modules_by_name().get(name, __name__)
+    if module != __name__:
+        found = globals()[name] = getattr(importlib.import_module(module), name)
+        return found
+    # A subpackage. `__main__` is left out, since importing it runs the command.
+    if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"{__name__}.{name}"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
+    __getattr__ = _import_name
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__"})

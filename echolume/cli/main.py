@@ -2,44 +2,35 @@
 
 import glob
 import logging
+import pkgutil
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
-from echolume.cli.bmode import bmode
-from echolume.cli.deidentify import deidentify
-from echolume.cli.despeckle import despeckle
-from echolume.cli.doctor import doctor
-from echolume.cli.index import index
-from echolume.cli.pacs import PACS_COMMANDS, PACS_HELP
-from echolume.cli.reconstruct import reconstruct
-from echolume.cli.segment import segment
-from echolume.cli.smooth import smooth
 from echolume.cli.streams import tolerant_streams
-from echolume.cli.sweep import sweep
 from echolume.cli.terminal import exit_status, print_message
-from echolume.cli.unfold import unfold
-from echolume.cli.window import window
 from echolume.error_messages import explain
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "open": window,
-    "despeckle": despeckle,
-    "index": index,
-    "deidentify": deidentify,
-    "bmode": bmode,
-    "sweep": sweep,
-    "smooth": smooth,
-    "segment": segment,
-    "unfold": unfold,
-    "reconstruct": reconstruct,
-    "doctor": doctor,
+# As module:function. A command's module is imported when it is run, or when the help lists it.
+_COMMANDS = {
+    "open": "echolume.cli.window:window",
+    "despeckle": "echolume.cli.despeckle:despeckle",
+    "index": "echolume.cli.index:index",
+    "deidentify": "echolume.cli.deidentify:deidentify",
+    "bmode": "echolume.cli.bmode:bmode",
+    "sweep": "echolume.cli.sweep:sweep",
+    "smooth": "echolume.cli.smooth:smooth",
+    "segment": "echolume.cli.segment:segment",
+    "unfold": "echolume.cli.unfold:unfold",
+    "reconstruct": "echolume.cli.reconstruct:reconstruct",
+    "doctor": "echolume.cli.doctor:doctor",
 }
+_NAMES = (*_COMMANDS, "pacs")
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 
@@ -60,19 +51,46 @@ class _Group(_BareHelpFlag, TyperGroup):
     pass
 
 
+def _make_command(name: str) -> object:
+    holder = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    if name == "pacs":
+        from echolume.cli.pacs import PACS_COMMANDS, PACS_HELP
+
+        pacs = typer.Typer(cls=_Group, help=PACS_HELP)
+        for word, function in PACS_COMMANDS.items():
+            pacs.command(word, cls=_Command)(function)
+        holder.add_typer(pacs, name=name)
+    else:
+        holder.command(name, cls=_Command)(pkgutil.resolve_name(_COMMANDS[name]))
+    return typer.main.get_group(holder).commands[name]
+
+
+class _LazyCommands(Mapping[str, object]):
+    def __getitem__(self, name: str) -> object:
+        return _make_command(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
+class _MainGroup(_Group):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"commands": _LazyCommands()})
+
+    def list_commands(self, context: object) -> list[str]:
+        return list(_NAMES)
+
+
 # A traceback's local variables could hold patient details, so Typer's own is off.
 application = typer.Typer(
-    cls=_Group,
+    cls=_MainGroup,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name, _command in _COMMANDS.items():
-    application.command(_name, cls=_Command)(_command)
-_pacs = typer.Typer(cls=_Group, help=PACS_HELP)
-for _name, _command in PACS_COMMANDS.items():
-    _pacs.command(_name, cls=_Command)(_command)
-application.add_typer(_pacs, name="pacs")
 
 
 def _print_version(wanted: bool) -> None:
@@ -104,7 +122,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if sys.platform == "win32":
         arguments = [name for argument in arguments for name in _expand_wildcards(argument)]
-    if not arguments or arguments[0] not in (*_COMMANDS, "pacs", *_OWN_FLAGS):
+    if not arguments or arguments[0] not in (*_NAMES, *_OWN_FLAGS):
         arguments = ["open", *arguments]
     # These libraries' warnings quote a file's contents, and errors reach the user by other means.
     readers = r"echolume\.formats|numpy|nibabel|tifffile"
