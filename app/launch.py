@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from echolume.app.exception_hook import ExceptionHook
 from echolume.app.main_window import MainWindow
+from echolume.app.preferences import Preferences
 from echolume.app.theme import apply_theme
 from echolume.live.address import Address
 
@@ -79,7 +80,8 @@ def create_application() -> QApplication:
 def run_window(source: Path | Address | None, backend: str, tab: str | None = None) -> int:
     application = create_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
-    window = MainWindow(backend=backend)
+    preferences = Preferences()
+    window = MainWindow(backend=backend, preferences=preferences)
     with ExceptionHook(window.alerts.add_error):
         window.show()
         if isinstance(source, Address):
@@ -88,4 +90,5 @@ def run_window(source: Path | Address | None, backend: str, tab: str | None = No
             window.start(source, tab)
         status = application.exec()
         window.wait_for_threads()
+    preferences.flush()
     return status

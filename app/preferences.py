@@ -93,6 +93,11 @@ class Preferences(QObject):
             self._store.setValue("version", str(FORMAT_VERSION))
             self._store.setValue(key, value)
 
+    def flush(self) -> None:
+        """Write the changes now. Qt would do so from its event loop, or as Python ends."""
+        if self._store is not None:
+            self._store.sync()
+
     def report_damage(self, key: str = "", problem: str = _DAMAGED) -> None:
         """Set `problem`, and remove the damaged entry so that it is reported only once."""
         if key:

@@ -15,6 +15,7 @@ from typing import Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from echolume.compiling import cancelled_when
 from echolume.errors import Cancelled
 from echolume.gpu_memory_errors import clear_tracebacks, with_cpu_fallback
 
@@ -96,7 +97,8 @@ class Worker(QObject):
 
         def run() -> None:
             try:
-                self.post(self._finish, task, done, job(task))
+                with cancelled_when(task.cancelled.is_set):
+                    self.post(self._finish, task, done, job(task))
             except Exception as error:
                 fail(error)
 

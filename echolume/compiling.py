@@ -1,7 +1,7 @@
 """Waits for a compiler: knowing when one really runs, and leaving the wait early.
 
 A compiler cannot be interrupted. So for work that can be cancelled it runs on a thread of its own, and the
-waiting thread raises `Cancelled` and cleans up as usual. The compiler goes on, and its result is not wasted.
+waiting thread raises `Cancelled` and cleans up as usual. The compiler goes on until it is done.
 """
 
 import atexit
@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from types import ModuleType
 from typing import ParamSpec, TypeVar
 
 from echolume.errors import Cancelled
@@ -101,6 +102,13 @@ def watch_numba() -> None:
     event.register("numba:compile", Listener())
 
 
+def watch_cupy(compiler: ModuleType) -> None:
+    """Mark the runs of NVRTC in `cupy.cuda.compiler`, for our kernels and for CuPy's own."""
+    # This step comes after the cache has missed, and needs no device, so any thread can take it.
+    if program := getattr(compiler, "_NVRTCProgram", None):
+        program.compile = cancellable(compiler_running()(program.compile))
+
+
 def storing() -> contextlib.AbstractContextManager[object]:
     """Mark a block that writes to a cache. `exit_if_compiling` lets it finish."""
     return _state.storing
@@ -115,6 +123,11 @@ def cancelled_when(is_cancelled: Callable[[], bool] | None) -> Iterator[None]:
         yield
     finally:
         _caller.is_cancelled = earlier
+
+
+def current_cancellation() -> Callable[[], bool] | None:
+    """Return what this thread gave to `cancelled_when`."""
+    return _caller.is_cancelled
 
 
 def inherit_cancellation() -> Callable[[], None]:

@@ -98,11 +98,6 @@ class Job(QObject):
         self.runner = tab.threads.runner("omp", backend)
         self.runners = [self.runner]
 
-    @property
-    def may_compile(self) -> bool:
-        """Whether the current settings need kernels that have not run yet."""
-        return not self.device
-
     def open_example(self) -> None:
         raise NotImplementedError
 

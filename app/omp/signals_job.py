@@ -42,12 +42,6 @@ class ProblemFiles(NamedTuple):
     mismatch: str = ""  # Why two files make no problem.
 
 
-def _kind_of(loaded: Problem | None, stop: StopSettings) -> object:
-    """Return what decides which kernels a pursuit needs."""
-    types = (loaded.dictionary.dtype, loaded.signals.dtype) if loaded else None
-    return types, stop.nonnegative
-
-
 class SignalsJob(Job):
     title = "&Signals"
     example_title = "Sparse &Signal"
@@ -67,7 +61,6 @@ class SignalsJob(Job):
         self._map_settings: ProblemSettings | None = None
         self._arrays: dict[str, Arrays] = {}
         self._loaded: Problem | None = None
-        self._kinds_run: set[object] = set()
         self.signal = Scrubber("Signal")
         self._file_names = note()
         self._file_names.hide()
@@ -108,10 +101,6 @@ class SignalsJob(Job):
         self.view.step_shown.connect(self._fill_table)
         self.part.changed.connect(self.view.fit.show_part)
         self.view.map.picked.connect(self._try_problem)
-
-    @property
-    def may_compile(self) -> bool:
-        return _kind_of(self._loaded, self.stop.settings) not in self._kinds_run
 
     def open_example(self) -> None:
         self._set_arrays({})
@@ -220,7 +209,6 @@ class SignalsJob(Job):
         old_notices = self.shown.reconstruction.problem.notices if self.shown else ()
         self.shown = result
         problem = result.reconstruction.problem
-        self._kinds_run.add(_kind_of(problem if problem.files else None, result.stop))
         steps = result.steps
         m, n = problem.dictionary.shape
         atoms = len(steps.support)

@@ -40,8 +40,6 @@ class Toolbar(TabToolbar):
         self, jobs: Iterable[QAction], cancel: QAction, again: QAction, zoom: Iterable[QAction]
     ) -> None:
         super().__init__()
-        self._first_run = False
-        self._stale = False
         self.state = styled(QLabel(margin=4), "quiet")
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedWidth(80)
@@ -58,10 +56,9 @@ class Toolbar(TabToolbar):
     def show_job(self, job: Job) -> None:
         working = [runner for runner in job.runners if runner.busy]
         fraction = working[-1].fraction_done if working else 0
-        self._first_run = job.may_compile and not job.runner.fraction_done
-        self._stale = job.runner.stale
         self.title.setText(job.name)
-        self.again.setVisible(self._stale)
+        self.state.setText("Not up to date" if job.runner.stale else "")
+        self.again.setVisible(job.runner.stale)
         self.bar.setRange(0, 1000 if fraction else 0)  # An empty range shows a busy indicator.
         self.bar.setValue(round(1000 * fraction))
         if not working:
@@ -73,10 +70,6 @@ class Toolbar(TabToolbar):
     def _show_progress(self, visible: bool) -> None:
         self.bar.setVisible(visible)
         self.cancel.setVisible(visible)
-        if visible and self._first_run:
-            self.state.setText("The first time can take half a minute")
-        else:
-            self.state.setText("Not up to date" if self._stale else "")
 
 
 class OmpTab(Tab):

@@ -218,8 +218,7 @@ class SpectrumTab(Tab):
             self.solver_banner.set_progress(progress.iteration, progress.planned)
 
     def _announce_slow_work(self) -> None:
-        text = "Unfolding…" if self.session.device else "Unfolding… The first time can take half a minute."
-        self.solver_banner.show_busy(text, self.session.cancel)
+        self.solver_banner.show_busy("Unfolding…", self.session.cancel)
 
     def _show_messages(self) -> None:
         """Show the error or the notices. A notice appears once, and is hidden when it no longer applies."""

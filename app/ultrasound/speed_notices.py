@@ -1,4 +1,4 @@
-"""Notices about the filter's speed: while it is compiled, and when it is too slow for the source."""
+"""The notice that the filter is too slow for the source."""
 
 import math
 
@@ -6,7 +6,6 @@ from PySide6.QtCore import QTimer
 
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.banner import OfferBanner
-from echolume.live.frame import Picture
 from echolume.live.statistics import Load, LoadMeter
 from echolume.speckle.settings import SpeckleSettings, with_preset
 
@@ -16,8 +15,7 @@ _QUICK_ENOUGH = 0.95  # Lower, so that the banner does not flicker.
 _MIN_CHANGE = 0.25  # A smaller change leaves the text as it is, so that it can be read.
 _SILENT_SECONDS = 2.0
 _REFRESH_MS = 250
-PREPARING = "Preparing the filter. The first time can take a minute."
-_COMPILE_DELAY_MS = 600  # With the banner's own delay, longer than a large frame takes on a CPU.
+PREPARING = "Preparing the first picture…"
 
 
 def _could_be_quicker(settings: SpeckleSettings) -> bool:
@@ -93,38 +91,3 @@ class SlowFilterOffer(Feature):
     def _hide(self) -> None:
         self._shown_load = None
         self.banner.hide()
-
-
-class CompileNotice(Feature):
-    """Shows a notice while new settings wait for their kernels to be compiled."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.banner = self.tab.solver_banner
-        self._delay = QTimer(self, singleShot=True, interval=_COMPILE_DELAY_MS)
-        self._delay.timeout.connect(self._announce)
-        self.filter.changed.connect(self._await_picture)
-        self.session.picture_ready.connect(self._on_picture)
-        self.session.failed.connect(self.stop)
-        self.session.source_changed.connect(self._follow_source)
-
-    def stop(self) -> None:
-        self._delay.stop()
-        self.banner.end_busy()
-
-    def _await_picture(self) -> None:
-        if self.session.clip is not None and not self.session.pipeline.broken:
-            self._delay.start()
-
-    def _on_picture(self, picture: Picture) -> None:
-        self.stop()
-        if picture.settings != self.filter.settings:  # It was started before the change.
-            self._await_picture()
-
-    def _follow_source(self) -> None:
-        if self.tab.banner.busy:
-            self.stop()
-
-    def _announce(self) -> None:
-        if not self.tab.banner.busy:  # A source that is opening has its own message.
-            self.banner.show_busy(PREPARING)

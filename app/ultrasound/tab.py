@@ -29,7 +29,7 @@ from echolume.app.ultrasound.save.feature import Saving
 from echolume.app.ultrasound.save.sharing import Sharing
 from echolume.app.ultrasound.session import Session, load_and_check
 from echolume.app.ultrasound.side_panel import SidePanel, load_last_settings, store_last_settings
-from echolume.app.ultrasound.speed_notices import PREPARING, CompileNotice, SlowFilterOffer
+from echolume.app.ultrasound.speed_notices import PREPARING, SlowFilterOffer
 from echolume.app.ultrasound.status import make_status_bar, show_status
 from echolume.app.ultrasound.study.feature import Browsing
 from echolume.app.ultrasound.sweep.feature import Sending
@@ -119,7 +119,6 @@ class UltrasoundTab(Tab):
         self.playback_bar.add_badge(badge)
         self.live = Live(workspace, badge)  # Last, so that nothing covers its marks.
         self.details = Details(workspace)
-        self.compile_notice = CompileNotice(workspace)
         self.slow_filter_offer = SlowFilterOffer(workspace)
         self.comparing.follow(self.measuring)
         self.panel.add_mask_actions(self.masking.show, self.masking.draw)

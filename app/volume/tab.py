@@ -266,8 +266,7 @@ class VolumeTab(Tab):
         flow_thread = self.session.flow_thread
         preparing = bool(flow_thread and flow_thread.preparing and self.session.goal)
         if preparing and not self._preparing:
-            text = "Preparing the solver. The first time can take half a minute."
-            self.solver_banner.show_busy(text, self.session.pause)
+            self.solver_banner.show_busy("Preparing the solver…", self.session.pause)
         elif not preparing:
             self.solver_banner.end_busy()
         self._preparing = preparing

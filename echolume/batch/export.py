@@ -16,6 +16,7 @@ import numpy as np
 
 from echolume.batch.deidentified import Prepared, prepared
 from echolume.batch.recipe import Recipe
+from echolume.compiling import inherit_cancellation
 from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
 from echolume.formats.clip import ClipSlice
@@ -40,7 +41,7 @@ def prefetched(frames: Frames, name: str, depth: int) -> Iterator[Frames]:
 
     An error is raised in place of the frame that failed. Leaving the block joins the thread.
     """
-    with ThreadPoolExecutor(1, f"echolume-{name}") as thread:
+    with ThreadPoolExecutor(1, f"echolume-{name}", inherit_cancellation()) as thread:
         pending = collections.deque(thread.submit(next, frames, None) for _ in range(depth))
 
         def in_order() -> Frames:

@@ -12,6 +12,7 @@ from typing import Literal
 from echolume.batch.export import BatchContext, JobControl, Saved, export, identities
 from echolume.batch.plan import Job, Plan, contact_sheets_in, files_of
 from echolume.batch.recipe import Recipe, fingerprint, is_done
+from echolume.compiling import cancelled_when
 from echolume.error_messages import explain
 from echolume.errors import Cancelled, InputError
 from echolume.formats import read_clip
@@ -92,7 +93,8 @@ class Batch:
 
     def _attempt(self, job: Job, previous_done: threading.Event, done: threading.Event) -> Outcome | None:
         try:
-            return self._export(job, previous_done, done)
+            with cancelled_when(self.cancel.is_set):
+                return self._export(job, previous_done, done)
         except Cancelled:
             return None
         except Exception as error:  # One file's failure must not stop the others.

@@ -15,6 +15,7 @@ from echolume.cli.options import Backend, option, settings_from, with_flags_for
 from echolume.cli.terminal import cancel_on_signal, exit_status, print_message, progress_bars
 from echolume.cluster.job import SmoothingJob
 from echolume.cluster.settings import ClusterSettings
+from echolume.compiling import cancelled_when
 from echolume.error_messages import explain
 from echolume.errors import Cancelled, InputError
 from echolume.formats.file_errors import printable
@@ -95,7 +96,9 @@ def smooth(
                     bars.update(task, completed=done, total=total)
 
                 try:
-                    job.run(source, ranks, stop, progress, notify)
+                    # Several ranks must stop together, so none may leave its compiler early.
+                    with cancelled_when(stop.is_set if ranks.size == 1 else None):
+                        job.run(source, ranks, stop, progress, notify)
                 except Cancelled as stopped:
                     notify(str(stopped))
                     raise typer.Exit(128 + ranks.most(max(caught, default=0))) from None

@@ -4,11 +4,13 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
+from echolume import compiling
 from echolume.error_messages import is_foreseen
 from echolume.formats.file_errors import printable
 
@@ -26,11 +28,21 @@ def exit_status(error: BaseException) -> int:
     return BAD_INPUT if is_foreseen(error) else INTERNAL_ERROR
 
 
+class _Bars(Progress):
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        if compiling.notice_is_due():
+            yield Text(compiling.NOTICE)
+
+
 def progress_bars(wanted: bool) -> Progress:
-    """Return progress bars that show only on a terminal, and are erased at the end."""
+    """Return progress bars that show only on a terminal, and are erased at the end.
+
+    A line below them says when the work waits for a compiler.
+    """
     console = Console(stderr=True)
     shown = wanted and console.is_terminal
-    return Progress(
+    return _Bars(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
@@ -55,7 +67,8 @@ def cancel_on_signal(cancel: threading.Event) -> Iterator[list[int]]:
 
     old_handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield caught
+        with compiling.cancelled_when(cancel.is_set):
+            yield caught
     finally:
         for number, handler in old_handlers.items():
             signal.signal(number, handler)

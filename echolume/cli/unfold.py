@@ -9,7 +9,7 @@ import typer
 
 from echolume.backends import get_backend
 from echolume.cli.options import Backend, file_option, option, with_flags_for
-from echolume.cli.terminal import BAD_INPUT, print_message
+from echolume.cli.terminal import BAD_INPUT, print_message, progress_bars
 from echolume.cli.unfold_places import Places
 from echolume.cli.unfold_report import Result, Tables
 from echolume.errors import InputError
@@ -216,7 +216,9 @@ def unfold(
         if background and shared_background is None:
             file_background = read_spectrum(path, spectrum.background_record or "background")
         try:
-            return examine(spectrum, file_background)
+            with progress_bars(True) as bars:
+                bars.add_task(printable(path.name), total=None)
+                return examine(spectrum, file_background)
         except InputError as error:
             raise InputError(f"{path}: {error}{_REMEDIES.get(type(error), '')}") from error
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 
-from echolume.errors import BackendError, GpuMemoryError, InputError
+from echolume.errors import BackendError, Cancelled, GpuMemoryError, InputError
 
 _LONGEST = 320
 _JOINERS = "\u200c\u200d"  # Part of the spelling of Persian and of India's languages.
@@ -65,7 +65,7 @@ def errors_prefixed(subject: str) -> Iterator[None]:
     except InputError as error:
         kind = GpuMemoryError if isinstance(error, GpuMemoryError) else InputError
         raise kind(f"{subject}: {one_line(str(error))}") from error.__cause__
-    except (BackendError, MemoryError):
+    except (BackendError, Cancelled, MemoryError):
         raise
     except ImportError as error:
         raise BackendError(f"{subject}: a library that reads it is missing ({error})") from error

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.compiling import cancelled_when
 from echolume.errors import InputError
 from echolume.formats.file_errors import counted
 from echolume.formats.plus.calibration import read_calibration
@@ -120,6 +121,10 @@ class LiveSweep(ThreadOwner):
             self._refused += 1
 
     def _run(self) -> None:
+        with cancelled_when(self._abandoned.is_set):
+            self._build()
+
+    def _build(self) -> None:
         try:
             self._place_all()
         except Exception as error:  # What was placed so far is still worth having.

@@ -13,8 +13,9 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import get_backend, on_host
+from echolume.compiling import cancelled_when
 from echolume.contract.speckle import FrameJob
-from echolume.errors import InputError
+from echolume.errors import Cancelled, InputError
 from echolume.formats import Clip
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.live.frame import Filtered, Frame, Picture
@@ -148,8 +149,14 @@ class Pipeline:
         self._awake.wait()
         if self._frames.closed:
             return
+        with cancelled_when(lambda: self._frames.closed):
+            self._filter_frames()
+
+    def _filter_frames(self) -> None:
         try:
             self._load(self._preferred_backend)
+        except Cancelled:
+            return
         except Exception as error:
             self.broken = True
             self._fail(error)
@@ -186,6 +193,8 @@ class Pipeline:
             if running is not None and running.job.done():
                 finished, running = running, None
                 self._publish(finished)
+        except Cancelled:  # It was stopped while it waited for a compiler.
+            return None
         except Exception as error:
             clear_tracebacks(error)
             if not may_fall_back(self._loaded_backend, error):

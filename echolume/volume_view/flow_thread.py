@@ -10,6 +10,8 @@ import numpy as np
 
 from echolume.array_types import Array
 from echolume.backends import CPU, get_backend, on_host
+from echolume.compiling import cancelled_when
+from echolume.errors import Cancelled
 from echolume.formats.volume import Volume
 from echolume.gpu_memory_errors import MOVED_TO_CPU, clear_tracebacks, may_fall_back
 from echolume.volume_view.history import History, Schedule
@@ -125,7 +127,11 @@ class FlowThread:
             if self._stopped:
                 break
             try:
-                self._handle_with_fallback(request)
+                with cancelled_when(lambda: self._stopped or self._is_paused_while_preparing()):
+                    self._handle_with_fallback(request)
+            except Cancelled:
+                self._history = None
+                self.preparing = False
             except Exception as error:
                 self._history = None
                 self._served_texture_request = self._texture_request
@@ -139,6 +145,9 @@ class FlowThread:
 
     def _is_stale(self, request: FlowRequest) -> bool:
         return self._stopped or self._request is not request
+
+    def _is_paused_while_preparing(self) -> bool:
+        return self.preparing and self._request.goal is None
 
     def _must_repack(self) -> bool:
         return self._texture_request != self._served_texture_request
@@ -242,7 +251,7 @@ class FlowThread:
             try:
                 packed = self._pack(snapshot.values)
             except Exception as error:  # The slices and the run do not need the 3D view.
-                if may_fall_back(self._backend_name, error):
+                if isinstance(error, Cancelled) or may_fall_back(self._backend_name, error):
                     raise
                 packed = None
                 clear_tracebacks(error)

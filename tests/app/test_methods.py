@@ -80,11 +80,11 @@ def compile_slowly(gate, monkeypatch):
     return lambda: monkeypatch.setattr(Engine, "submit", gate.before(Engine.submit))
 
 
-def test_the_wait_for_a_new_methods_kernels_is_announced(frozen, gate, compile_slowly):
+def test_the_earlier_picture_stays_until_a_new_method_has_run(frozen, gate, compile_slowly):
     frozen.tab.banner.show_error("An earlier failure.")
     compile_slowly()
     frozen.tab.panel.preset.box.setCurrentText("Natural")
-    frozen.wait_until(lambda: said(frozen.window, "busy") == PREPARING)
+    frozen.wait_until(gate.reached.is_set)
     assert frozen.tab.captions.left.text() == "PROCESSED · classic"  # That is still what is shown.
     gate.open()
     frozen.settle()
@@ -92,7 +92,7 @@ def test_the_wait_for_a_new_methods_kernels_is_announced(frozen, gate, compile_s
     assert said(frozen.window) == "An earlier failure."
 
 
-def test_the_wait_is_announced_for_a_stream_too(make_window, gate, compile_slowly):
+def test_the_wait_for_a_streams_first_picture_is_announced(make_window, gate, compile_slowly):
     app = make_window(preset=None)
     compile_slowly()
     app.tab.live.open_stream(FedStream())

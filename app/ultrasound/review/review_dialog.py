@@ -23,6 +23,7 @@ from echolume.app.theme import set_tone
 from echolume.app.ultrasound.review.box_view import BoxView
 from echolume.app.ultrasound.review.preview import Preview, Refusal, Source, make_preview
 from echolume.app.widgets.actions import dialog_buttons, push_button
+from echolume.app.widgets.compile_notice import CompileNotice
 from echolume.app.widgets.layout import fill_row, note
 from echolume.app.widgets.slider import Slider
 from echolume.batch.recipe import Recipe
@@ -141,7 +142,7 @@ class ReviewDialog(QDialog):
         layout = QVBoxLayout(self)
         layout.addLayout(middle, 1)
         layout.addLayout(tools)
-        for widget in (key, caution, buttons):
+        for widget in (key, caution, CompileNotice(), buttons):
             layout.addWidget(widget)
 
     def _connect_signals(self) -> None:

@@ -31,6 +31,7 @@ from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_list import BatchList
 from echolume.app.ultrasound.save.save_dialog import OutputOptions, describe_filter
 from echolume.app.widgets.actions import push_button
+from echolume.app.widgets.compile_notice import CompileNotice
 from echolume.batch.plan import FOLDER_RULES, Plan, plan_batch
 from echolume.batch.runner import Batch, Outcome
 from echolume.batch.summary import summarise, write_contact_sheet
@@ -145,7 +146,7 @@ class BatchDialog(QDialog):
         layout.setSpacing(10)
         layout.addLayout(_row(add_files, add_folder, self.remove, self.filter_note, growing=self.filter_note))
         layout.addWidget(self.list, 1)
-        for part in (self._options, self.output.privacy_note, self.progress):
+        for part in (self._options, self.output.privacy_note, CompileNotice(), self.progress):
             layout.addWidget(part)
         close = push_button("&Close", self.close)
         close.setToolTip("A running batch goes on.")

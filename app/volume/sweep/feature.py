@@ -23,8 +23,7 @@ from echolume.freehand.request import SweepRequest
 from echolume.gpu_memory_errors import with_cpu_fallback
 
 _POLL_MS = 100
-_FIRST_TIME = "The first time can take half a minute"
-_MAKING = f"Making the volume. {_FIRST_TIME} longer."
+_MAKING = "Making the volume…"
 
 
 class Sweeping(Feature):
@@ -169,7 +168,7 @@ class Sweeping(Feature):
         if self._finishing:
             state = "Filling the holes"
         elif live.preparing:
-            state = f"Preparing. {_FIRST_TIME}"
+            state = "Preparing"
         elif live.placed:
             state = f"Building from {live.stream.name}"
         else:

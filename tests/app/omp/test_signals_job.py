@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 from PySide6.QtWidgets import QApplication, QPushButton
@@ -31,25 +29,6 @@ def test_the_example_is_recovered_and_its_steps_can_be_scrubbed(make_tab, backen
     assert (
         sum(ui.has_colour(view.coefficients, atom, truth[atom], FOUND) for atom in np.flatnonzero(truth)) <= 3
     )
-
-
-def test_a_wait_for_other_kernels_is_explained(ui, monkeypatch):
-    released = threading.Event()
-    recover = signals_job.recover
-
-    def slow_recover(*arguments, **options):
-        released.wait(30)
-        return recover(*arguments, **options)
-
-    monkeypatch.setattr(signals_job, "recover", slow_recover)
-    for change, explained in (({"sparsity": 3}, False), ({"nonnegative": True}, True)):
-        released.clear()
-        ui.signals.stop.change(**change)
-        ui.wait_until(ui.tab.toolbar.bar.isVisible)
-        text = ui.tab.toolbar.state.text()
-        released.set()
-        ui.settle()
-        assert ("first time" in text) == explained
 
 
 def test_the_controls_make_the_problem_and_stop_it(ui):

@@ -21,7 +21,6 @@ from echolume.segmentation.boxes import holds, whole_box
 from echolume.volume_view.slices import Voxel
 
 _WORTH_A_GPU = 1 << 24  # Voxels.
-_FIRST_TIME = " The first time can take some seconds, to prepare the GPU."
 
 
 class Tool(SliceTool):
@@ -100,5 +99,5 @@ def panel_button(text: str, tip: str, run: Callable[[], object]) -> QPushButton:
 def on_best_device(job: Job, mask: np.ndarray, find: Callable[[Array], Array]) -> np.ndarray:
     """Look for islands on the GPU, if there is one and the mask is large enough to repay its start."""
     backend = get_backend(job.backend, prefer_gpu=mask.size > _WORTH_A_GPU)
-    job.show_progress("Finding the islands." + (_FIRST_TIME if backend.is_gpu else ""))
+    job.show_progress("Finding the islands…")
     return on_host(find(backend.asarray(mask)))

@@ -27,7 +27,6 @@ from echolume.volume_view.slices import Voxel
 _FRAME_SECONDS = 0.1
 _MOST_DELAY_SECONDS = 0.6  # A quick surface is slowed by this much in all, so that it is seen to grow.
 _NOTABLE_GROWTH = 2.0
-_PREPARING = "Preparing the solver. The first time can take half a minute."
 _CROPPED = "The surface stopped at the crop box. To go further, widen the box on the 3D View page."
 _AFTER_LEAK = "Undo it (Ctrl+Z) to try again, or cut the leak off with Scissors."
 
@@ -43,7 +42,6 @@ class SeedTool(Tool):
         super().__init__(editor)
         self.settings = SettingsModel(self.options, LevelSetSettings())
         self._millilitres_per_unit = 1.0  # Of the limit's control.
-        self._prepared = False
 
     def show_volume(self) -> None:
         """A limit that suited the last volume would not suit this one."""
@@ -90,8 +88,6 @@ class SeedTool(Tool):
         shown: ChangingMask,
         job: Job,
     ) -> str:
-        if not self._prepared:
-            job.show_progress(_PREPARING)
         from echolume.segmentation.growth import Growth
 
         shown.start(job.labels, job.label)
@@ -102,7 +98,6 @@ class SeedTool(Tool):
         pace = _Pace(job)
         while growth.advance():
             job.task.check()
-            self._prepared = True
             if pace.frame_is_due(growth.millilitres):
                 patch = growth.patch()
                 job.apply(shown.change_to(patch.box, patch.mask))
