@@ -14,6 +14,7 @@ from echolume.gpu.memory import Pitched, Solved
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "squared", "weickert")
 _TABLE_SIDE = 511
 _NULLS_THREADS = 256
+_MOST_TAPS = 31
 _NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 16), 128, 3, 32
 
 
@@ -34,6 +35,8 @@ class GradientDiffusion:
         self.solved = Solved(along_x.padded, along_y.padded, *self._size)
         self._table = Pitched(_TABLE_SIDE, _TABLE_SIDE, real)
         self._table_settings: tuple[str, float, float] | None = None
+        self._taps = cupy.zeros((2, _MOST_TAPS), real)
+        self._tap_rows = tuple(self._taps)
         self._layout = solver_layout(height, width, real)
         self._build_table = load_kernel("table", "build_table", REAL=real)
         self._solve = load_kernel(
@@ -44,7 +47,7 @@ class GradientDiffusion:
         real = self._real
         per_axis = plan.cross_weight != 1
         self._masked = bool(types["MASKED"])
-        self._filler = _NullFiller(self.solved, types, nulls) if nulls else None
+        self._filler = _NullFiller(self.solved, self._u.padded, types, nulls) if nulls else None
         table_settings = plan.diffusivity, plan.threshold, plan.cross_weight
         if table_settings != self._table_settings:
             choice = np.int32(_DIFFUSIVITIES.index(plan.diffusivity))
@@ -74,11 +77,14 @@ class GradientDiffusion:
         """Load the kernels for the window's width, and work out their launches."""
         radius = max(2, *(len(taps) // 2 for taps in weights))
         narrow = radius <= _NARROW_RADIUS and min(self._height, self._width) >= _NARROW_LEAST_SIDE
-        if narrow:
-            weights = tuple(np.pad(taps, radius - len(taps) // 2) for taps in weights)
-        radii = np.array([len(taps) // 2 for taps in weights], np.int32)
-        self._window = (*(cupy.asarray(taps.astype(self._real)) for taps in weights), *radii)
-        rows, columns = (int(side + 2 * radius + 2) for side, radius in zip(TILE[::-1], radii, strict=True))
+        radii = [radius if narrow else len(taps) // 2 for taps in weights]
+        padded = np.zeros(self._taps.shape, self._real)
+        for axis, taps in enumerate(weights):
+            first = radii[axis] - len(taps) // 2
+            padded[axis, first : first + len(taps)] = taps
+        self._taps.set(padded)
+        self._window = (*self._tap_rows, *map(np.int32, radii))
+        rows, columns = (side + 2 * radius + 2 for side, radius in zip(TILE[::-1], radii, strict=True))
         shared = rows * (columns + TILE[0] + 4) * self._real.itemsize
         self._tiles = Launch(grid_over(self._width, self._height, TILE), (TILE_THREADS,), shared)
         self._strips = self._tiles
@@ -112,9 +118,12 @@ class GradientDiffusion:
 
 
 class _NullFiller:
-    """Replaces the guide in `solved` by the filled original. See `echolume.cpu.nulls`."""
+    """Replaces the guide in `solved` by the filled original. See `echolume.cpu.nulls`.
 
-    def __init__(self, solved: Solved, types: Definitions, plan: NullsPlan) -> None:
+    The cells' sums go to `spare`, a plane that nothing reads between two iterations.
+    """
+
+    def __init__(self, solved: Solved, spare: cupy.ndarray, types: Definitions, plan: NullsPlan) -> None:
         self._gather = load_kernel("nulls", "gather_lifts", **types)
         self._fill = load_kernel("nulls", "fill_nulls", **types)
         width = int(solved.width)
@@ -123,7 +132,7 @@ class _NullFiller:
         self._pixel_grid = grid_over(width, height)
         self._cell_grid = grid_over(width, height, plan.cell[::-1])
         shape = self._cell_grid[::-1]
-        self._planes = (*solved, *np.array(plan.cell, np.int32), cupy.empty((*shape, 2), real))
+        self._planes = (*solved, *np.array(plan.cell, np.int32), spare)
         self._numbers = (*np.array(shape, np.int32), *np.array([plan.amount, plan.lowest], real))
 
     def launch(self, frame: Pitched, mask: cupy.ndarray, levels: PixelLevels) -> None:

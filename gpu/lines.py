@@ -34,15 +34,13 @@ class DirectionSolver:
     """Steps of steered diffusion, on planes of `height` rows that are `pitch` values apart."""
 
     def __init__(self, height: int, width: int, pitch: int, real: np.dtype) -> None:
-        self._layout = solver_layout(height, width, real)
-        self._solve = load_kernel(
-            "steered", "solve_direction", REAL=real, THREADS_PER_BLOCK=self._layout.threads
-        )
-        self.size = np.array([width, height, pitch], np.int32)
+        threads, rows, columns = solver_layout(height, width, real)
+        self._solve = load_kernel("steered", "solve_direction", REAL=real, THREADS_PER_BLOCK=threads)
+        self.size = tuple(map(np.int32, (width, height, pitch)))
+        self._by_rows = Launch((-(-height // rows),), (threads,)), np.int32(rows)
+        self._by_columns = Launch((-(-width // columns),), (threads,)), np.int32(columns)
 
     def launch(self, u: cupy.ndarray, links: cupy.ndarray, direction: int, result: cupy.ndarray) -> None:
         """`direction` is an index into `echolume.network.DIRECTIONS`. `result` may be `u`."""
-        width, height, _ = self.size.tolist()
-        lines, per_block = (width, self._layout.columns) if direction else (height, self._layout.rows)
-        blocks = Launch((-(-lines // per_block),), (self._layout.threads,))
-        blocks.chain(self._solve, u, links, result, np.int32(direction), *self.size, np.int32(per_block))
+        blocks, per_block = self._by_columns if direction else self._by_rows
+        blocks.chain(self._solve, u, links, result, np.int32(direction), *self.size, per_block)

@@ -22,6 +22,8 @@ from echolume.gpu.result_pool import ResultPool
 from echolume.gpu.stages import Stages
 
 SLOTS = 3
+# Capturing a graph takes as long as several frames do without one, and many a plan serves a single frame.
+FRAMES_WITHOUT_GRAPH = 3
 _PER_THREAD = cupy.cuda.Stream.ptds
 # A larger frame goes up in two bands, the first while the host still copies the second. The host is about
 # half as fast as the bus.
@@ -139,7 +141,8 @@ class Job:
 
 def _wait_for(jobs: list[Job]) -> None:
     for job in jobs:
-        job.finished.synchronize()
+        if job.pending:
+            job.finished.synchronize()
 
 
 def _shut_down(jobs: list[Job], results: ResultPool) -> None:
@@ -165,6 +168,7 @@ class FrameFilter:
         _wait_for(self._jobs)
         for job in self._jobs:
             job.graph = None
+        self._frames_of_plan = 0
         with _explain_full_memory(self._previous.result.shape):
             self._stages.configure(plan)
         cupy.cuda.get_current_stream().synchronize()
@@ -199,12 +203,17 @@ class FrameFilter:
 
     def _queue(self, frame: Array, timed: bool) -> Job:
         job = next(self._ring)
-        if job.graph is None:
+        self._frames_of_plan += 1
+        if job.graph is None and self._frames_of_plan > FRAMES_WITHOUT_GRAPH:
             job.graph = self._capture(job)
         stream = self._upload(job, frame) if isinstance(frame, np.ndarray) else self._copy_in(job, frame)
         if timed:
             job.timing_events[0].record(stream)
-        job.graph.launch(stream)
+        if job.graph is None:
+            with stream:
+                self._launch(job)
+        else:
+            job.graph.launch(stream)
         if timed:
             job.timing_events[1].record(stream)
         job.stream = stream
@@ -242,11 +251,14 @@ class FrameFilter:
         with self._compute as stream:
             stream.begin_capture()
             try:
-                self._stages.launch(job.source, job.kinds, job.result)
+                self._launch(job)
             finally:
                 graph = stream.end_capture()
-        job.mask = job.kinds if self._stages.masker else None
         return graph
+
+    def _launch(self, job: Job) -> None:
+        self._stages.launch(job.source, job.kinds, job.result)
+        job.mask = job.kinds if self._stages.masker else None
 
 
 def new_layers(shape: tuple[int, ...], texel: np.dtype) -> cupy.ndarray:

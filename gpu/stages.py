@@ -1,4 +1,7 @@
-"""All the launches that filter one frame, in order. The stages are described in `echolume.cpu`."""
+"""All the launches that filter one frame, in order. The stages are described in `echolume.cpu`.
+
+A lone frame brings a plan of its own, so a stage keeps its buffers when it is configured again.
+"""
 
 import cupy
 import numpy as np
@@ -18,6 +21,7 @@ from echolume.gpu.steered import SteeredDiffusion
 
 _CELLS_IN_TILE = TILE[0] // TILE[1]
 _AGES = 4  # As in persistence.cu.
+_GREY_LEVELS = 256
 _NULL = np.uint64(0)
 
 
@@ -28,6 +32,7 @@ class Stages:
         self._types: Definitions = {"REAL": real, "PIXEL": pixel, "CHANNELS": channels}
         self._gradient: GradientDiffusion | None = None
         self._steered: SteeredDiffusion | None = None
+        self._sharpener: Sharpener | None = None
         self.masker: Masker | None = None
         self.persistence: Persistence | None = None
 
@@ -35,12 +40,16 @@ class Stages:
         height, width, real = self._height, self._width, self._real
         types = self._types | {"MASKED": plan.mask is not None}
         self._levels = PixelLevels(*np.array(plan.levels, real))
-        self.masker = Masker(types, plan.mask) if plan.mask else None
+        if plan.mask:
+            self.masker = self.masker or Masker(types, height, width)
+            self.masker.configure(plan.mask)
+        else:
+            self.masker = None
         if isinstance(plan.diffusion, SteeringPlan):
             self._gradient = None
-            if not (self._steered and plan.diffusion.fits_buffers_of(self._steered.plan)):
+            if not (self._steered and self._steered.network is plan.diffusion.network):
                 self._steered = None  # Free the old buffers first.
-                self._steered = SteeredDiffusion(plan.diffusion, (height, width), real)
+                self._steered = SteeredDiffusion(plan.diffusion.network, (height, width), real)
             self._steered.configure(types, plan.diffusion)
             self._solved = self._steered.solved
         else:
@@ -48,7 +57,11 @@ class Stages:
             self._gradient = self._gradient or GradientDiffusion(height, width, real)
             self._gradient.configure(types, plan.diffusion, plan.nulls)
             self._solved = self._gradient.solved
-        self._sharpener = Sharpener(self._solved, types, plan.sharpening) if plan.sharpening else None
+        if plan.sharpening:
+            self._sharpener = self._sharpener or Sharpener(self._solved)
+            self._sharpener.configure(types, plan.sharpening)
+        else:
+            self._sharpener = None
         self._store = load_kernel("pixels", "store_result", **types)
         if plan.persistence:
             self.persistence = self.persistence or Persistence(height, width, real)
@@ -67,7 +80,7 @@ class Stages:
         if self._steered:
             self._steered.launch(frame, mask, levels)
         if self._sharpener:
-            self._sharpener.launch(mask)
+            self._sharpener.launch(solved, mask)
             solved = self._sharpener.solved
         if self.persistence:
             self.persistence.launch(frame, mask, levels, solved)
@@ -77,19 +90,27 @@ class Stages:
 
 
 class Masker:
-    def __init__(self, types: Definitions, plan: MaskPlan) -> None:
+    def __init__(self, types: Definitions, height: int, width: int) -> None:
         self._classify = load_kernel("mask", "classify_pixels", **types)
         self._finish = load_kernel("mask", "finish_mask", **types)
-        self.tint = cupy.asarray(np.ascontiguousarray(plan.tint))
-        self.tinted = bool(plan.tint.any())
-        height, width = plan.margin.shape
-        numbers = np.array([*plan.limits, plan.find_overlays, width, height], np.int32)
-        self._rules = (cupy.asarray(np.ascontiguousarray(plan.margin)), self.tint, *numbers)
-        self._finishing = tuple(np.array([plan.limits.gap, width, height], np.int32))
+        self._margin = cupy.empty((height, width), np.uint8)
+        self.tint = cupy.zeros((_GREY_LEVELS, 2), np.float32)
+        self.tinted = False
+        self._size = (np.int32(width), np.int32(height))
         self._grid = grid_over(width, height, TILE)
         across, down = self._grid
-        self._classes = cupy.empty(plan.margin.shape, np.uint32)
+        self._classes = cupy.empty((height, width), np.uint32)
         self._cells = cupy.zeros((down + 2, across * _CELLS_IN_TILE + 2), np.uint8)
+
+    def configure(self, plan: MaskPlan) -> None:
+        self._margin.set(plan.margin)
+        tinted = bool(plan.tint.any())
+        if tinted or self.tinted:
+            self.tint.set(plan.tint.astype(np.float32, copy=False))
+        self.tinted = tinted
+        numbers = np.array([*plan.limits, plan.find_overlays], np.int32)
+        self._rules = (self._margin, self.tint, *numbers, *self._size)
+        self._finishing = (np.int32(plan.limits.gap), *self._size)
 
     def launch(self, frame: Pitched, levels: PixelLevels, mask: cupy.ndarray) -> None:
         found = self._classes, self._cells
@@ -99,18 +120,19 @@ class Masker:
 
 
 class Sharpener:
-    """Reads `source`, and leaves its result in `solved`."""
+    """Leaves its result in `solved`."""
 
-    def __init__(self, source: Solved, types: Definitions, plan: SharpeningPlan) -> None:
-        self._source = source
-        self._plane = cupy.zeros_like(source.first)
+    def __init__(self, like: Solved) -> None:
+        self._plane = cupy.zeros_like(like.first)
+        self._pixels = Launch(grid_over(int(like.width), int(like.height)), PIXEL_BLOCK)
+        self.solved = like._replace(first=self._plane, second=self._plane)
+
+    def configure(self, types: Definitions, plan: SharpeningPlan) -> None:
         self._kernel = load_kernel("sharpening", "sharpen", REAL=types["REAL"], MASKED=types["MASKED"])
-        self._setup = (self._plane.dtype.type(plan.amount), *np.array(plan.reach, np.int32))
-        self._pixels = Launch(grid_over(int(source.width), int(source.height)), PIXEL_BLOCK)
-        self.solved = source._replace(first=self._plane, second=self._plane)
+        self._setup = (self._plane.dtype.type(plan.amount), *map(np.int32, plan.reach))
 
-    def launch(self, mask: cupy.ndarray) -> None:
-        self._pixels.chain(self._kernel, *self._source, mask, *self._setup, self._plane)
+    def launch(self, source: Solved, mask: cupy.ndarray) -> None:
+        self._pixels.chain(self._kernel, *source, mask, *self._setup, self._plane)
 
 
 class Persistence:

@@ -66,7 +66,7 @@ def test_a_warm_filter_allocates_nothing_and_launches_only_its_graph(cupy, monke
 
     frame = cupy.asarray(speckled((64, 64))) if on_device else speckled((64, 64))
     filtering, out = Despeckler("classic"), frame.copy()
-    for _ in range(speckle.SLOTS):
+    for _ in range(speckle.FRAMES_WITHOUT_GRAPH + speckle.SLOTS):
         filtering(frame, out=out)
     monkeypatch.delattr(diffusion.GradientDiffusion, "launch")
     monkeypatch.delattr(speckle, "pinned_array")
