@@ -10,6 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from echolume.compiling import watch_cupy
+from echolume.errors import Cancelled
 from echolume.folders import check_writable
 
 
@@ -27,6 +29,7 @@ def import_cupy() -> ModuleType:
 
     # CuPy's own kernels go through this too, and it has no setting for a disk that fills.
     compiler = cupy.cuda.compiler
+    watch_cupy(compiler)
     compiler._compile_module_with_cache = _retried_in_memory(compiler._compile_module_with_cache)
     return cupy
 
@@ -67,6 +70,8 @@ def probe_gpu() -> GpuStatus:
             cupy = import_cupy()
             (cupy.arange(2) + 1).get()
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+    except Cancelled:  # It says nothing about the GPU, and must not be cached.
+        raise
     except Exception as error:  # The driver, the runtime and the compiler each raise their own kinds.
         cause = next((line for line in str(error).splitlines() if line.strip(" =")), type(error).__name__)
         return GpuStatus(problem=f"CUDA does not start ({cause.strip().rstrip('.')}).", remedy=_REMEDY)
