@@ -19,6 +19,10 @@ from echolume.measure.worksheet import clip_of
 from echolume.scanlines.clip import BmodeClip
 from echolume.tissue.user_masks import Outline, PixelMask
 
+# A step may hold a whole frame, and so does each clip's record.
+_MOST_EDITS = 100
+_MOST_EMPTIED_CLIPS = 10
+
 
 class _State(NamedTuple):
     worksheet: Worksheet
@@ -63,6 +67,11 @@ class ClipRecord:
     @property
     def has_work(self) -> bool:
         return bool(self.worksheet.measurements or self.mask or self.undo_stack or self.redo_stack)
+
+    def add_edit(self, edit: _Edit) -> None:
+        self.undo_stack.append(edit)
+        del self.undo_stack[:-_MOST_EDITS]
+        self.redo_stack.clear()
 
     def new_name(self, shape: Shape) -> str:
         taken = {each.name for each in self.worksheet.measurements}
@@ -137,6 +146,7 @@ class MeasurementStore(QObject):
         previous = self.record
         placeholder = clip_of(frame.pixels.copy(), clip)
         known = next((each for each in self._records if key and each.stream_key == key), None)
+        self._drop_old_histories(known)
         self._records = [each for each in self._records if each is known or each.has_work]
         self.record = known or ClipRecord(placeholder, path, getattr(clip, "truth", None))
         self.add_record(self.record)
@@ -217,8 +227,7 @@ class MeasurementStore(QObject):
             return
         self.add_record(record)
         after = _State(worksheet, None)
-        record.undo_stack.append(_Edit(text, record.state, after, None))
-        record.redo_stack.clear()
+        record.add_edit(_Edit(text, record.state, after, None))
         record.state = after
         self.changed.emit()
 
@@ -313,6 +322,14 @@ class MeasurementStore(QObject):
         streamed = frame.live or isinstance(frame.clip, Cine)
         return (streamed or measurement.frame == frame.index) and np.array_equal(pixels, frame.pixels)
 
+    def _drop_old_histories(self, spared: ClipRecord | None) -> None:
+        """Of the clips that have nothing left but their history, only the latest keep it."""
+        others = (each for each in self._records if each.has_work and each not in (spared, self.record))
+        emptied = [each for each in others if not (each.worksheet.measurements or each.mask)]
+        for record in emptied[:-_MOST_EMPTIED_CLIPS]:
+            record.undo_stack.clear()
+            record.redo_stack.clear()
+
     def _kept_pixels(self) -> np.ndarray:
         """Return a copy of the frame's pixels, which all measurements on that frame share."""
         assert self.record and self.frame
@@ -327,8 +344,7 @@ class MeasurementStore(QObject):
         edit = _Edit(text, self.record.state, _State(worksheet, selected), series)
         if series is not None and edits and edits[-1].series == series:
             edit = edits.pop()._replace(after=edit.after)
-        edits.append(edit)
-        self.record.redo_stack.clear()
+        self.record.add_edit(edit)
         self._set_state(edit.after)
 
     def _set_state(self, state: _State) -> None:

@@ -1,0 +1,51 @@
+"""What a long day's work leaves in memory."""
+
+import gc
+import weakref
+
+import numpy as np
+
+from echolume.app.ultrasound.measure.store import MeasurementStore
+from echolume.formats import Clip
+from echolume.live.frame import Frame
+from echolume.measure import Distance
+
+
+def count_alive(references):
+    gc.collect()
+    return sum(reference() is not None for reference in references)
+
+
+def blank_clip(name):
+    return Clip(name, 1, lambda _: np.zeros((8, 8), np.uint8))
+
+
+def measure_and_delete(store, clip, grey):
+    """Return a weak reference to the copy of the frame that the measurement held."""
+    store.show(Frame(np.full((8, 8), grey, np.uint8), clip, 0, None, 0, 0.0), None)
+    store.preview(Distance((1, 1), (5, 5)), new=True)
+    store.commit("Distance")
+    pixels = weakref.ref(store.current.pixels)
+    store.delete_selected()
+    return pixels
+
+
+def test_deleted_measurements_hold_their_frames_for_a_hundred_steps_only(qapp):
+    store, clip = MeasurementStore(None), blank_clip("cine")
+    frames = [measure_and_delete(store, clip, grey) for grey in range(200)]
+    assert count_alive(frames) == 50
+    for _ in range(99):
+        store.undo()
+    assert store.measurements[0].pixels[0, 0] == 150
+
+
+def test_only_the_last_clips_without_measurements_are_held_for_their_history(qapp):
+    store = MeasurementStore(None)
+    measure_and_delete(store, blank_clip("measured"), 0)
+    store.undo()
+    frames = [measure_and_delete(store, blank_clip(f"clip {number}"), number) for number in range(40)]
+    assert (
+        count_alive(frames) == count_alive(frames[-12:]) == 12
+    )  # Ten, the one just left, and the one shown.
+    (measured,) = store.records
+    assert measured.undo_stack and measured.redo_stack
