@@ -20,6 +20,7 @@ from echolume.app.threads import Opener
 from echolume.app.ultrasound.tab import UltrasoundTab
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.compile_notice import CompileNotice
 from echolume.app.widgets.question import ask
 from echolume.formats.tab_choice import tabs_for
 
@@ -41,6 +42,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._build_shared_menus()
         self.tabs: TabWidget = TabWidget(backend, self._preferences)
+        self.compile_notice = CompileNotice()
+        self.tabs.setCornerWidget(self.compile_notice)
         self.tabs.created.connect(self._add_tab)
         self.tabs.shown.connect(self._on_tab_shown)
         self.setCentralWidget(KeyboardFrame(self.alerts, self.tabs))

@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
+from echolume.cli.interrupts import prompt_exit
 from echolume.cli.streams import tolerant_streams
 from echolume.cli.terminal import exit_status, print_message
 from echolume.error_messages import explain
@@ -119,6 +120,7 @@ def _expand_wildcards(argument: str) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    is_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     if sys.platform == "win32":
         arguments = [name for argument in arguments for name in _expand_wildcards(argument)]
@@ -130,7 +132,7 @@ def main(arguments: list[str] | None = None) -> None:
     warnings.filterwarnings("ignore", module=r"pydicom|PIL|scipy\.io")
     for library in ("pydicom", "tifffile", "imagecodecs"):
         logging.getLogger(library).disabled = True
-    with tolerant_streams():
+    with prompt_exit(is_process), tolerant_streams():
         try:
             application(arguments, prog_name="echolume")
         except Exception as error:
