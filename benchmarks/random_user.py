@@ -1,12 +1,13 @@
 """Seeded random clicks, keys, drags and commands in the real window.
 
 It reads and writes only in the folder that it is given. It types no address, serves nothing and opens no
-capture device: those dialogs are closed unanswered.
+capture device: those dialogs are closed unanswered. It can reach only the saved PACS servers.
 """
 
 import collections
 import random
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
@@ -18,17 +19,17 @@ from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
     QComboBox,
-    QDialog,
     QFileDialog,
     QLineEdit,
-    QMenu,
     QTabBar,
     QWidget,
 )
+from user_driver import Driver, give_path
 
-from echolume.app.main_window import MainWindow
 from echolume.app.tab_list import TABS
 from echolume.app.ultrasound.live.dialogs import CaptureDialog, ConnectDialog, ServeDialog
+from echolume.app.ultrasound.pacs.receiving import ReceiveDialog
+from echolume.app.ultrasound.pacs.servers import ServersDialog
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 
 _BUTTON, _KEY = Qt.MouseButton, Qt.KeyboardModifier
@@ -37,15 +38,26 @@ _MODIFIERS = (*[_KEY.NoModifier] * 4, _KEY.ShiftModifier, _KEY.ControlModifier)
 _KEYS = ("Left", "Right", "Up", "Down", "Home", "End", "PgUp", "PgDown", "Tab", "Return", "Esc", "Del", "O")
 _TYPED = ("0", "1", "2", "7", "12", "40", "0.3", "0,5", "-1", "662", "7%", "", "x")
 _NEVER = ("Ctrl+Q", "F11")
+_UNANSWERED = (CaptureDialog, ConnectDialog, ServeDialog, ReceiveDialog, ServersDialog)
 _CONTROLS = (QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QLineEdit, QTabBar)
 _LEAST_VIEW = 100  # Pixels a side.
+
+
+def _shown_in(parent: QWidget) -> Iterator[QWidget]:
+    """`findChildren` would leak: PySide keeps its wrapper of each widget found for as long as `parent`."""
+    for child in parent.children():
+        if isinstance(child, QWidget) and child.isVisible() and not child.isWindow():
+            yield child
+            yield from _shown_in(child)
 
 
 class RandomUser:
     """`avoided` widgets and their children are left alone. `done` counts the actions of each kind."""
 
-    def __init__(self, window: MainWindow, seed: int, inputs: list[Path], outputs: Path) -> None:
-        self._window, self._inputs, self._outputs = window, inputs, outputs
+    def __init__(self, driver: Driver, seed: int, inputs: list[Path]) -> None:
+        self._driver = driver
+        self._window = driver.window
+        self._inputs = inputs
         self._random = random.Random(seed)
         self.avoided: list[QWidget] = []
         self.done: collections.Counter[str] = collections.Counter()
@@ -59,7 +71,11 @@ class RandomUser:
             self._tab: 4,
             self._open: 2,
         }
-        way = self._answer if self._dialog() else self._random.choices(list(ways), list(ways.values()))[0]
+        way = (
+            self._answer
+            if self._driver.front_dialog()
+            else self._random.choices(list(ways), list(ways.values()))[0]
+        )
         self.done[way.__name__.strip("_")] += 1
         try:
             way()
@@ -67,25 +83,18 @@ class RandomUser:
             sys.excepthook(*sys.exc_info())
         if popup := QApplication.activePopupWidget():
             popup.close()
-        if not (self._dialog() or self._window.isActiveWindow()):
+        if not (self._driver.front_dialog() or self._window.isActiveWindow()):
             self._window.activateWindow()  # There may be no window manager to do it.
 
-    def close_dialogs(self) -> None:
-        while dialog := self._dialog():
-            dialog.reject()
-
-    def _dialog(self) -> QDialog | None:
-        return next((it for it in reversed(self._window.findChildren(QDialog)) if it.isVisible()), None)
-
     def _answer(self) -> None:
-        dialog = self._dialog()
-        if isinstance(dialog, CaptureDialog | ConnectDialog | ServeDialog) or self._random.random() < 0.25:
+        dialog = self._driver.front_dialog()
+        if isinstance(dialog, _UNANSWERED) or self._random.random() < 0.25:
             dialog.reject()
         elif isinstance(dialog, QFileDialog):
             self._choose_file(dialog)
         elif isinstance(dialog, BatchDialog):
             dialog.add([self._random.choice(self._inputs)])
-            dialog.folder.setText(str(self._outputs / "batch"))
+            dialog.folder.setText(str(self._driver.outputs / "batch"))
             dialog.start.click()
             dialog.close()
         else:
@@ -96,28 +105,15 @@ class RandomUser:
     def _choose_file(self, dialog: QFileDialog) -> None:
         name = dialog.findChild(QLineEdit, "fileNameEdit")
         if dialog.acceptMode() is QFileDialog.AcceptMode.AcceptSave:
-            path = self._outputs / f"{self.done.total()} {Path(name.text()).name}"
+            path = self._driver.new_path(Path(name.text()).name)
         elif dialog.fileMode() is QFileDialog.FileMode.Directory:
-            path = self._outputs
+            path = self._driver.outputs
         else:
             path = self._random.choice(self._inputs)
-        dialog.setDirectory(str(path.parent))
-        name.setText(str(path))
-        dialog.accept()
+        give_path(dialog, path)
 
     def _commands(self) -> list[QAction]:
-        found = list(self._window.menuBar().actions())
-        for action in found:  # It grows meanwhile.
-            if (menu := QMenu.menuInAction(action)) and action.isEnabled():
-                found += menu.actions()
-        return [
-            it
-            for it in found
-            if it.isEnabled()
-            and it.text()
-            and not QMenu.menuInAction(it)
-            and it.shortcut().toString() not in _NEVER
-        ]
+        return [it for it in self._driver.commands() if it.shortcut().toString() not in _NEVER]
 
     def _command(self) -> None:
         self._random.choice(self._commands()).trigger()
@@ -141,7 +137,7 @@ class RandomUser:
         return widget.isVisible() and widget.isEnabled() and widget.window() is self._window and not shunned
 
     def _control(self) -> None:
-        widgets = filter(self._is_usable, self._window.centralWidget().findChildren(QWidget))
+        widgets = filter(self._is_usable, _shown_in(self._window.centralWidget()))
         control = self._random.choice([it for it in widgets if isinstance(it, _CONTROLS)])
         control.setFocus()
         if isinstance(control, QComboBox):

@@ -15,7 +15,7 @@ _NAMES_BEYOND = 4096  # A driver that uses names again may hand out a low one wh
 
 
 class Vitals(NamedTuple):
-    resident_mb: int
+    resident_mb: float
     gpu_mb: int
     threads: int
     qt_objects: int
@@ -34,10 +34,15 @@ def take_vitals(window: QWidget) -> Vitals:
         if surface is surfaces[0]:  # The window's contexts share the other kinds.
             objects += _count("Texture") + _count("Buffer") + _count("Renderbuffer")
             programs = _count_programs()
-    resident, qt_objects = process.memory_info().rss, len(window.findChildren(QObject))
+    resident, qt_objects = process.memory_info().rss, _count_descendants(window)
     return Vitals(
-        resident // 10**6, _gpu_bytes() // 10**6, process.num_threads(), qt_objects, objects, programs
+        resident / 10**6, _gpu_bytes() // 10**6, process.num_threads(), qt_objects, objects, programs
     )
+
+
+def _count_descendants(parent: QObject) -> int:
+    """`findChildren` would leak: PySide keeps its wrapper of each object found for as long as the window."""
+    return sum(1 + _count_descendants(child) for child in parent.children())
 
 
 def _count(kind: str) -> int:

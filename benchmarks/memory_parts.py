@@ -1,0 +1,61 @@
+"""Where the process's resident memory is, and which Python objects it holds."""
+
+import collections
+import ctypes
+import gc
+import platform
+import sys
+from pathlib import Path
+
+import psutil
+
+_MB = 10**6
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+class _MallocInfo(ctypes.Structure):
+    _names = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = [(name, ctypes.c_size_t) for name in _names.split()]
+
+
+def memory_parts() -> dict[str, float]:
+    """Megabytes and counts. The first three add up to the resident memory. Empty without glibc 2.33."""
+    if not hasattr(_GLIBC, "mallinfo2"):
+        return {}
+    _GLIBC.mallinfo2.restype = _MallocInfo
+    heap = _GLIBC.mallinfo2()
+    files, code, other, libraries = 0, 0, 0, set()
+    for area in psutil.Process().memory_maps(grouped=False):
+        is_file = area.path.startswith("/")
+        if is_file:
+            files += area.rss
+        elif "x" in area.perms:
+            code += area.rss
+        else:
+            other += area.rss
+        if is_file and "x" in area.perms:
+            libraries.add(Path(area.path).name)
+    return {
+        "mapped files, MB": files / _MB,
+        "code compiled at run time, MB": code / _MB,
+        "heaps and stacks, MB": other / _MB,
+        "malloc: in use, MB": (heap.uordblks + heap.hblkhd) / _MB,
+        "malloc: free, resident or not, MB": heap.fordblks / _MB,
+        "Python's small blocks": sys.getallocatedblocks(),
+        "libraries": len(libraries),
+        "modules": len(sys.modules),
+        "Numba's signatures": _count_signatures(),
+    }
+
+
+def count_types() -> collections.Counter[str]:
+    """The objects that the garbage collector tracks."""
+    counts = collections.Counter(map(type, gc.get_objects()))
+    return collections.Counter({f"{kind.__module__}.{kind.__qualname__}": n for kind, n in counts.items()})
+
+
+def _count_signatures() -> int:
+    module = sys.modules.get("numba.core.dispatcher")
+    if module is None:
+        return 0
+    return sum(len(it.overloads) for it in gc.get_objects() if issubclass(type(it), module.Dispatcher))
