@@ -54,8 +54,10 @@ class KeyboardFrame(QWidget):
 
     def _escape(self) -> None:
         """Move the focus to the view. If it is there already, cancel or dismiss the top banner."""
-        banners = [banner for banner in (self._alerts, *self._tabs.current.banners) if banner.isVisible()]
-        if not self._tabs.current.hasFocus():
+        if (tab := self._tabs.current_if_ready) is None:
+            return
+        banners = [banner for banner in (self._alerts, *tab.banners) if banner.isVisible()]
+        if not tab.hasFocus():
             self._tabs.focus_view()
         elif banners:
             banners[0].button.click()

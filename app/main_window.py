@@ -18,7 +18,7 @@ from echolume.app.tab_list import TABS
 from echolume.app.tab_widget import TabWidget
 from echolume.app.threads import Opener
 from echolume.app.ultrasound.tab import UltrasoundTab
-from echolume.app.widgets.actions import make_action
+from echolume.app.widgets.actions import fill_menu, make_action
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.compile_notice import CompileNotice
 from echolume.app.widgets.question import ask
@@ -33,19 +33,20 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._preferences = preferences or Preferences()
         self._quit_confirmed = False
-        self._titles: dict[Tab, str] = {}
+        self._titles: dict[Tab | None, str] = {}
         self._menus: dict[Tab, list[QMenu]] = {}
         self._examples_menus: dict[Tab, QMenu] = {}
         self.alerts = Banner()  # For what belongs to no tab.
         self._router = Opener(self)
         self._router.failed.connect(lambda error: self.tabs.current.banner.show_failure(error))
         self.setAcceptDrops(True)
-        self._build_shared_menus()
         self.tabs: TabWidget = TabWidget(backend, self._preferences)
+        self._build_shared_menus()
         self.compile_notice = CompileNotice()
         self.tabs.setCornerWidget(self.compile_notice)
         self.tabs.created.connect(self._add_tab)
         self.tabs.shown.connect(self._on_tab_shown)
+        self.tabs.waiting.connect(self._show_shared_menus)
         self.setCentralWidget(KeyboardFrame(self.alerts, self.tabs))
         self.statusBar().setSizeGripEnabled(False)
         first = self.show_tab("ultrasound")
@@ -65,16 +66,18 @@ class MainWindow(QMainWindow):
     def start(self, path: Path | None, tab: str | None = None) -> None:
         """Open a file on the named tab, or else on the one that best matches it."""
         if path is None:
-            if self.show_tab(tab or "ultrasound") is self.ultrasound:
+            self.tabs.switch_to(tab or "ultrasound")
+            if self.tabs.current_if_ready is self.ultrasound:
                 self.ultrasound.open_simulator()
         elif tab is None:
-            self._route(path, "")
+            self._route(path, "", self.ultrasound)
         else:
-            self.show_tab(tab).open_path(Path(path).absolute())
+            self.tabs.switch_to(tab, lambda shown: shown.open_path(Path(path).absolute()))
 
     def open_path(self, path: Path) -> None:
         """Open a file on the current tab, unless it is for another."""
-        self._route(path, self.tabs.current_name)
+        name = self.tabs.current_name
+        self.tabs.when_ready(name, functools.partial(self._route, path, name))
 
     def quit(self) -> None:
         """Close without asking about unfinished work."""
@@ -84,6 +87,7 @@ class MainWindow(QMainWindow):
     def wait_for_threads(self) -> None:
         """After closing, block until the work in progress has ended."""
         self._router.join()
+        self.tabs.join()
         for tab in self.tabs.existing:
             tab.join()
 
@@ -106,18 +110,18 @@ class MainWindow(QMainWindow):
                     sentences += banner.save_failures
         return sentences
 
-    def _route(self, path: Path, preferred: str) -> None:
+    def _route(self, path: Path, preferred: str, current: Tab) -> None:
         """Find out which tabs can show a file, off the GUI thread, and open it on one of them."""
         path = Path(path).absolute()
-        banner = self.tabs.current.banner
+        banner = current.banner
 
         def open_on_tab(suitable: tuple[str, ...]) -> None:
             banner.end_busy()
-            if preferred and (preferred in suitable or self.tab(preferred).accepts(path, suitable)):
+            if preferred and (preferred in suitable or current.accepts(path, suitable)):
                 name = preferred
             else:
                 name = suitable[0] if suitable else self.tabs.current_name
-            self.show_tab(name).open_path(path)
+            self.tabs.switch_to(name, lambda tab: tab.open_path(path))
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
         self._router.open(lambda _: tabs_for(path), open_on_tab)
@@ -133,8 +137,12 @@ class MainWindow(QMainWindow):
         self._quit_action = action("&Quit", self.close, "Ctrl+Q")
         self._view_actions = [action("F&ull Screen", self._toggle_full_screen, "F11")]
         for number, (name, entry) in enumerate(TABS.items(), 1):
-            show = functools.partial(self.show_tab, name)
+            show = functools.partial(self.tabs.switch_to, name)
             self._view_actions.append(action(f"{entry.title} Tab", show, f"Ctrl+{number}"))
+        self._shared_menus = [
+            fill_menu(QMenu("&File", self), [self._quit_action]),
+            fill_menu(QMenu("&View", self), self._view_actions),
+        ]
         self._help_menu = QMenu("&Help", self)
         self._help_menu.addAction(action("&Keyboard and Mouse", self._show_shortcuts, "F1"))
         self.about_action = action("&About Echolume", lambda: show_about(self))
@@ -161,29 +169,39 @@ class MainWindow(QMainWindow):
         self._menus[tab] = [file, view, *others, self._help_menu]
         tab.opened.connect(functools.partial(self._record_opened, tab))
         tab.open_requested.connect(self._open_actions[0].trigger)
-        tab.send_requested.connect(lambda name, item: self.show_tab(name).receive(item))
+        tab.send_requested.connect(self._send)
         tab.fetch_requested.connect(lambda name: tab.receive(self.tab(name).current_item()))
         self.statusBar().addPermanentWidget(tab.status, 1)
         tab.status.hide()
         tab.restore_layout()
 
+    def _send(self, name: str, item: object) -> None:
+        self.tabs.switch_to(name, lambda tab: tab.receive(item))
+
     def _on_tab_shown(self, tab: Tab) -> None:
-        """Show the menus, status bar and title of the tab that has become current."""
-        self.menuBar().clear()
-        for menu in self._menus[tab]:
-            self.menuBar().addMenu(menu)
-        for other in self.tabs.existing:
-            other.status.setVisible(other is tab)
+        self._show_bars(self._menus[tab])
         tab.banner_stack.add(self.alerts)
-        self._show_title()
         tab.setFocus()
+
+    def _show_shared_menus(self) -> None:
+        """While the current tab loads, the last one's keys must not work."""
+        self._show_bars(self._shared_menus)
+
+    def _show_bars(self, menus: list[QMenu]) -> None:
+        """Show these menus, and the current tab's status bar and title."""
+        self.menuBar().clear()
+        for menu in menus:
+            self.menuBar().addMenu(menu)
+        for tab in self.tabs.existing:
+            tab.status.setVisible(tab is self.tabs.current_if_ready)
+        self._show_title()
 
     def _show_shortcuts(self) -> None:
         tab = self.tabs.current
         show_shortcuts(self, self._menus[tab], tab.gestures)
 
     def _show_title(self) -> None:
-        title = self._titles.get(self.tabs.current, "Echolume")
+        title = self._titles.get(self.tabs.current_if_ready, "Echolume")
         self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's mark for unsaved changes.
 
     def _list_recent_files(self) -> None:
@@ -249,7 +267,7 @@ class MainWindow(QMainWindow):
         files = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
         if len(files) == 1:
             self.open_path(Path(files[0]))
-        elif files and self.tabs.current is self.ultrasound:
+        elif files and self.tabs.current_if_ready is self.ultrasound:
             self.ultrasound.browsing.open_paths([Path(file) for file in files])
         elif files:
             self.tabs.current.banner.show_error("Drop one file at a time, or the folder that holds them.")
@@ -263,8 +281,11 @@ class MainWindow(QMainWindow):
             return
         self._router.stop()
         with contextlib.ExitStack() as stopping:  # Whatever fails, no thread may be left to wait for ever.
-            for tab in self.tabs.existing:
-                stopping.callback(tab.stop)
+            try:
+                self.tabs.stop()
+            finally:
+                for tab in self.tabs.existing:
+                    stopping.callback(tab.stop)
             self._preferences.set("geometry", self.saveGeometry())
             for tab in self.tabs.existing:
                 tab.save_layout()

@@ -1,5 +1,6 @@
 """The base class of the window's tabs."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
@@ -10,14 +11,14 @@ from echolume.app.preferences import Preferences
 from echolume.app.threads import ThreadGroup
 from echolume.app.widgets.banner import Banner
 from echolume.app.widgets.banner_stack import BOTTOM, BannerStack
-from echolume.app.widgets.layout import column
+from echolume.app.widgets.layout import fill_column
 from echolume.app.widgets.status_bar import StatusBar
 
 
 class Tab(QSplitter):
     """Views beside a side panel, with the threads, files and banners that every tab needs.
 
-    The window makes one as `SomeTab(backend, preferences)`. Only the current tab's menus and shortcuts work.
+    The window makes one, and then has it `build` itself. Only the current tab's menus and shortcuts work.
     """
 
     opened = Signal(str, object)  # The name of what it shows now, and its path if it has one.
@@ -43,6 +44,13 @@ class Tab(QSplitter):
         self.saver = self.add_saver()
         self._dragged_sizes: dict[str, list[int]] = {}
 
+    def build(self, backend: str) -> Iterator[None]:
+        """Make the tab's parts. Yield after every 30 ms of work or so, for the window to handle its events.
+
+        The tab is hidden until the end, but timers and queued signals of the parts made so far do run.
+        """
+        raise NotImplementedError
+
     def add_saver(self) -> Saver:
         """Make another saver, for long saves that must not delay the others. Call it before `lay_out`."""
         saver = Saver(self.files, self.threads.worker("save"), Banner())
@@ -58,17 +66,19 @@ class Tab(QSplitter):
         `view` is one of the parts, or lies within one. That part grows, and the banners float over the view.
         """
         growing = next(part for part in parts if part.isAncestorOf(view))
-        main = column(toolbar, *parts, growing=growing)
-        self.banner_stack = BannerStack(main, view, self.banner_edge)
-        for banner in self.banners:
-            self.banner_stack.add(banner)
-        if left is not None:
+        main = QWidget()  # It is placed before it is filled, because Qt restyles all within a moved widget.
+        if left is None:
+            self.insertWidget(0, main)
+        else:
             inner = QSplitter(childrenCollapsible=False, handleWidth=1)
+            self.insertWidget(0, inner)
             inner.addWidget(left)
             inner.addWidget(main)
             inner.setStretchFactor(1, 1)
-            main = inner
-        self.insertWidget(0, main)
+        fill_column(main, toolbar, *parts, spacing=0, growing=growing)
+        self.banner_stack = BannerStack(main, view, self.banner_edge)
+        for banner in self.banners:
+            self.banner_stack.add(banner)
         self.insertWidget(1, panel)
         self.setStretchFactor(0, 1)
         self.setFocusProxy(view)

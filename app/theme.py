@@ -1,5 +1,6 @@
 """The dark theme."""
 
+import functools
 from typing import TypeVar
 
 from PySide6.QtGui import QColor, QIcon, QPainter, QPalette
@@ -20,6 +21,7 @@ _COLOURS = {
 }
 
 
+@functools.cache
 def icon(name: str) -> QIcon:
     drawing = QIcon(str(resource_path(f"icons/{name}.svg"))).pixmap(64)
     # Qt's own disabled icon is made for light themes, and leaves the icon bright.

@@ -28,8 +28,8 @@ _LONGEST_HEADING = 60
 
 
 class FitView(QWidget):
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self._steps: Steps | None = None
         self._step = 0
         self._part = "real"

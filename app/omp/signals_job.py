@@ -47,9 +47,9 @@ class SignalsJob(Job):
     example_title = "Sparse &Signal"
     view: SignalsView
 
-    def __init__(self, tab: Tab, backend: str) -> None:
+    def __init__(self, tab: Tab, backend: str, view: SignalsView) -> None:
         super().__init__(tab, backend)
-        self.view = SignalsView()
+        self.view = view
         self.scrubber = self.view.step
         self.zoomable = [self.view.coefficients, self.view.signal, self.view.fit.curves]
         self.map_runner = tab.threads.runner("omp", backend)

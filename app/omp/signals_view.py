@@ -54,16 +54,17 @@ _TEXT = "#8793a0"
 class SignalsView(QFrame):
     step_shown = Signal(int)
 
-    def __init__(self) -> None:
+    def __init__(self, fit: FitView, phase_map: MapPlot) -> None:
         super().__init__()
         self.setObjectName("welcome")
         self._steps: Steps | None = None
         self._basis = "samples"
         self.coefficients = Plot("Atom", "Coefficient", zooms=True)
-        self.fit = FitView(self)
+        self.fit = fit
+        fit.setParent(self)  # It is not always in the layout.
         self.signal = Plot("Sample", "Signal", zooms=True)
         self.residual = Plot("Step", "Residual", axisItems={"left": CountAxis("left", logarithmic=True)})
-        self.map = MapPlot()
+        self.map = phase_map
         self.step = Scrubber("Step", first=0)
         self.coefficients.addItem(pg.InfiniteLine(0, angle=0, pen="#3a434e"))
         self.truth = Stems(self.coefficients, TRUTH, rings=True)

@@ -1,18 +1,19 @@
 """The OMP tab: its three jobs, and the commands and toolbar that they share."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QStackedWidget
 
+from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.images_job import ImagesJob
 from echolume.app.omp.job import ARRAY_FILES, PICTURE_FILES, Export, Job
 from echolume.app.omp.rf_job import LinesFile, RfJob
 from echolume.app.omp.signals_job import ProblemFiles, SignalsJob
-from echolume.app.preferences import Preferences
+from echolume.app.omp.signals_view import MapPlot, SignalsView
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.threads import Task
@@ -82,16 +83,24 @@ class OmpTab(Tab):
     )
     file_filters = (ARRAY_FILES, PICTURE_FILES)
 
-    def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__(preferences)
+    def build(self, backend: str) -> Iterator[None]:
         self.status = StatusBar(device=Field("The device in use"), time=Field("Time taken", "0,000 ms"))
-        self.signals = SignalsJob(self, backend)
+        fit = FitView()
+        yield
+        phase_map = MapPlot()
+        yield
+        view = SignalsView(fit, phase_map)
+        yield
+        self.signals = SignalsJob(self, backend, view)
+        yield
         self.images = ImagesJob(self, backend)
+        yield
         self.rf = RfJob(self, backend)
+        yield
         self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
         self.job: Job = self.signals
         self._views = QStackedWidget()
-        self._panels = QStackedWidget()
+        self._panels = QStackedWidget(self)
         self._blank = styled(QFrame(), "welcome")
         self._views.addWidget(self._blank)
         action = functools.partial(make_action, self)
@@ -108,6 +117,7 @@ class OmpTab(Tab):
         make_exclusive(self, self._job_actions.values())
         for job in self.jobs:
             self._add_job(job)
+        yield
         self.lay_out(self.toolbar, self._views, view=self._views, panel=self._panels)
         self.setSizes([10_000, 1])
         make_focusable_view(self._views, "The reconstruction")

@@ -1,11 +1,11 @@
 """The Spectrum tab: its parts, and how they are connected."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget, QWidget
 
-from echolume.app.preferences import Preferences
 from echolume.app.spectrum.actions import Commands
 from echolume.app.spectrum.activity_page import ActivityPage
 from echolume.app.spectrum.bars import Legend, SpectrumStatusBar, Toolbar
@@ -57,8 +57,7 @@ class SpectrumTab(Tab):
     file_filters = FILTERS
     banner_edge = TOP_RIGHT  # Counts fall with energy.
 
-    def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__(preferences)
+    def build(self, backend: str) -> Iterator[None]:
         session = self.session = Session(self, backend)
         history = self.history = History(self, session)
         self.results = Results(self, session, history)
@@ -70,25 +69,32 @@ class SpectrumTab(Tab):
         self.edits = EditCommands(self, session, history, self.editor)
         self.commands = Commands(self, self.view, self.calibrator, self.opening, self.saving, self.edits)
         self.nuclide_commands = NuclideCommands(self, self.view, history, self.opening, self.saving)
+        yield
         self.chart = Chart(self.view, SCREEN)
+        yield
         self.tables = Tables(self.view, self.editor, self.edits)
         self.table = self.tables.peaks
         self.mouse = ChartMouse(self.chart, self.view, self.editor)
         self.toolbar = Toolbar(self.commands, session)
         self.legend = Legend(self.commands, self.view, self.chart)
+        yield
         self.panel = UnfoldPage(self.view, self.opening, self.commands)
+        yield
         self.calibration = CalibrationPage(session, self.calibrator, self.commands)
+        yield
         self.nuclides = NuclidesPage(self.view)
         self.activity = ActivityPage(session, history, self.results, self.nuclide_commands)
+        yield
         self.status = SpectrumStatusBar(session)
         self.welcome = Welcome(*_WELCOME)
-        self.pages = QTabWidget(documentMode=True)
+        self.pages = QTabWidget(self, documentMode=True)
         self._centre = QStackedWidget()
         self._splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=1)
         self._controls = make_switch(self, "&Controls", self._show_controls, "C", on=True)
         self._calibrating = make_switch(self, "&Calibrate", self._calibrate, "K")
         self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
         self._notices: tuple[str, ...] = ()
+        yield
         self._lay_out()
         self._connect()
 

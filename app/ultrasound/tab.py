@@ -1,14 +1,13 @@
 """The Ultrasound tab: its parts, and how they are wired together."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QTabWidget
 
-from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
 from echolume.app.ultrasound.actions import GESTURES, Commands
@@ -72,13 +71,12 @@ class UltrasoundTab(Tab):
         "Raw lines (*.mha *.mhd *.nrrd *.raw *.tar *.mat *.npy *.npz)",
     )
 
-    def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__(preferences)
-        settings = load_last_settings(preferences)
+    def build(self, backend: str) -> Iterator[None]:
+        settings = load_last_settings(self.preferences)
         self.session = self.threads.add(Session(self, settings, backend))
         self.view = ImageView()
         self.panel = SidePanel(settings)
-        self.pages = QTabWidget(documentMode=True)
+        self.pages = QTabWidget(self, documentMode=True)
         self.pages.addTab(self.panel, "Filter")
         self.commands = Commands(self, self.session, self.view, self.pages)
         self.pane = Pane(self.session, self.view, self.commands.playback, self.commands)
@@ -126,6 +124,7 @@ class UltrasoundTab(Tab):
         self._lay_out()
         self._connect_signals()
         self._status_timer.start()
+        yield  # One step is enough, since the window is not yet shown.
 
     def open_path(self, path: Path) -> None:
         """Play a clip, unless a feature opens such a path: a folder of studies, or a report."""
@@ -310,6 +309,7 @@ class UltrasoundTab(Tab):
         super().showEvent(event)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.live.serving.relay is None:  # A hidden clip that is not served would only slow other tabs.
+        # A hidden clip that is not served would only slow other tabs. Qt also hides the tab before `build`.
+        if hasattr(self, "live") and self.live.serving.relay is None:
             self.session.suspend()
         super().hideEvent(event)

@@ -1,14 +1,13 @@
 """The Volume tab: its parts, and how they are wired together."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMenu, QStackedWidget, QTabWidget
 
 from echolume.app.files import ALL_FILES
-from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.volume.actions import GESTURES as RAYCAST_GESTURES
 from echolume.app.volume.actions import Commands
@@ -64,17 +63,19 @@ class VolumeTab(Tab):
         "Arrays and raw (*.npy *.raw *.bin *.dat *.vol)",
     )
 
-    def __init__(self, backend: str, preferences: Preferences) -> None:
-        super().__init__(preferences)
+    def build(self, backend: str) -> Iterator[None]:
         self.session = self.threads.add(Session(self, backend))
         self.slices = SliceModel(self)
         self.view = RaycastView()
         self.grid = ViewGrid(self.view, self.slices)
         self.welcome = Welcome(*_WELCOME)
         self._centre = QStackedWidget()
+        yield
         self.panel = SidePanel(self.session, self.slices)
-        self.pages = QTabWidget(documentMode=True)
+        yield
+        self.pages = QTabWidget(self, documentMode=True)
         self.appearance = AppearancePanel(self.view)
+        yield
         self.commands = Commands(self, self.session, self.slices, self.grid, self.pages)
         self.toolbar = Toolbar(self.commands)
         self.transport = Transport(self.commands, self.session)
@@ -84,6 +85,7 @@ class VolumeTab(Tab):
         self.history = History(self)
         self._view_link = RaycastLink(self.view, self.session, self.slices, self.banner)
         self._preparing = False
+        yield
         self.pages.addTab(self.panel, "Smooth")
         self.pages.addTab(self.appearance, "3D View")
         workspace = Workspace(
@@ -98,7 +100,9 @@ class VolumeTab(Tab):
             history=self.history,
             backend=backend,
         )
+        yield
         self.segmenting = Segmenting(workspace)
+        yield
         self.surfaces = Surfaces(workspace, self.segmenting.model)
         self.exporting = Exporting(workspace, self.segmenting.model)
         self.segmenting.add_file_actions(self.exporting.actions)
@@ -109,6 +113,7 @@ class VolumeTab(Tab):
         self.keeping = Keeping(workspace, self.segmenting.model, self.measuring)
         self.cropping = Cropping(workspace, self.segmenting.model, self.measuring.model, self.keeping)
         self.features = workspace.features
+        yield
         self._lay_out()
         self._wire()
 
@@ -201,6 +206,8 @@ class VolumeTab(Tab):
         for source in (self.session, self.view):
             source.noticed.connect(self.banner.show_notice)
         self.view.failed.connect(self._report_view_failure, Qt.ConnectionType.QueuedConnection)
+        if self.view.problem:  # It was found between two steps of `build`.
+            QTimer.singleShot(0, self, functools.partial(self._report_view_failure, self.view.problem))
         self.toolbar.choices.activated.connect(self._choose)
         self.welcome.example.clicked.connect(self.opening.open_phantom)
         self.welcome.browse.clicked.connect(lambda: self._browse("Open a volume", self.open_path))

@@ -34,6 +34,7 @@ class GlSurface(QOpenGLWidget):
         self.through_interop = False
         self.interop_problem = ""
         self.broken = False
+        self.problem: BackendError | None = None  # Why it is broken.
         self._was_reset = False
         self._reported = ""
         # A reset shows only when the context is used, and a frozen picture does not use it.
@@ -132,4 +133,5 @@ class GlSurface(QOpenGLWidget):
 
     def _mark_broken(self, cause: str) -> None:
         self.broken = True
-        self.failed.emit(BackendError(_NO_OPENGL.format(cause)))
+        self.problem = BackendError(_NO_OPENGL.format(cause))
+        self.failed.emit(self.problem)

@@ -1,5 +1,9 @@
 """The searchable list of a clip's tags."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
@@ -14,11 +18,13 @@ from PySide6.QtWidgets import (
 )
 
 from echolume.app.theme import set_tone, styled
-from echolume.app.ultrasound.details.listing import Listing
 from echolume.app.widgets.actions import make_action
 from echolume.app.widgets.layout import ElidedLabel, plain_tip
-from echolume.formats.dicom.tag_list import TagRow
 from echolume.formats.file_errors import counted
+
+if TYPE_CHECKING:  # They import pydicom.
+    from echolume.app.ultrasound.details.listing import Listing
+    from echolume.formats.dicom.tag_list import TagRow
 
 _HEADINGS = ("Tag", "Name", "VR", "Value")
 _WIDEST = ("(DDDD,DDDD)", "Sequence of Ultrasound Regions and more", "WW")

@@ -2,13 +2,20 @@
 
 from typing import TYPE_CHECKING
 
+from echolume.app.ultrasound.details.dialog import TagDialog
 from echolume.app.ultrasound.feature import Feature, Workspace
 from echolume.app.widgets.actions import make_action
 from echolume.error_messages import explain
 from echolume.formats import Clip
 
 if TYPE_CHECKING:
-    from echolume.app.ultrasound.details.dialog import TagDialog
+    from echolume.app.ultrasound.details.listing import Listing
+
+
+def _read_listing(clip: Clip, patient_shown: bool) -> "Listing":
+    from echolume.app.ultrasound.details.listing import Listing  # It imports pydicom.
+
+    return Listing(clip, patient_shown=patient_shown)
 
 
 class Details(Feature):
@@ -26,8 +33,6 @@ class Details(Feature):
 
     def _show_dialog(self) -> None:
         if self.dialog is None:
-            from echolume.app.ultrasound.details.dialog import TagDialog  # It imports pydicom.
-
             dialog = self.dialog = TagDialog(self.tab)
             self._reader.failed.connect(
                 lambda error: dialog.show_message(explain(error, window=True), "error")
@@ -42,10 +47,8 @@ class Details(Feature):
         self._reader.cancel()
         if self.dialog is None or self.dialog.isHidden():
             return
-        from echolume.app.ultrasound.details.listing import Listing
-
         clip: Clip | None = self.view.clip
         shown = self.workspace.commands.patient.isChecked()
         self.dialog.show_message("No clip is shown." if clip is None else f"Reading {clip.name}…")
         if clip is not None:
-            self._reader.open(lambda _: Listing(clip, patient_shown=shown), self.dialog.show_listing)
+            self._reader.open(lambda _: _read_listing(clip, shown), self.dialog.show_listing)

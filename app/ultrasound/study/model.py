@@ -75,6 +75,8 @@ class StudyModel(QObject):
         self._items = {}
         self._all.clear()
         self.top = []
+        for row in self._rows.values():
+            row.children.clear()  # Without the cycles, the rows are freed at once.
         self._rows = {}
         self._listed = {}
         self._counts = dict.fromkeys(Level, 0)
