@@ -65,22 +65,55 @@ def waited_for(work: Any, *arguments: Any, **options: Any) -> None:
     on_host(getattr(result, "values", result)[:1, :1])
 
 
-def copy_times(dictionary: np.ndarray, signals: np.ndarray) -> tuple[float, float]:
-    """Uploading both inputs and downloading a dense result: from ordinary memory, and page-locked."""
+def copy_times(dictionary: np.ndarray, signals: np.ndarray) -> tuple[float, float, float]:
+    """Uploading both inputs and downloading a dense result.
+
+    The times are of CuPy's copies of ordinary memory, of the bus alone, and of one core's copy of the inputs
+    into page-locked memory.
+    """
     import cupy
     import cupyx
 
-    dense = cupy.zeros((dictionary.shape[1], signals.shape[1]), np.float32)
+    dense = cupy.zeros((dictionary.shape[1], signals.shape[1]), signals.dtype)
 
     def copy(inputs: list[np.ndarray], out: np.ndarray | None) -> None:
         for array in inputs:
             cupy.asarray(array)
         dense.get(out=out)
 
-    *locked, out = (cupyx.zeros_pinned(array.shape, np.float32) for array in (dictionary, signals, dense))
-    return median_ms(lambda: copy([dictionary, signals], None), 0.2), median_ms(
-        lambda: copy(locked, out), 0.2
+    inputs = [dictionary, signals]
+    *locked, out = (cupyx.zeros_pinned(array.shape, array.dtype) for array in (*inputs, dense))
+    return (
+        median_ms(lambda: copy(inputs, None), 0.1),
+        median_ms(lambda: copy(locked, out), 0.1),
+        median_ms(lambda: list(map(np.copyto, locked, inputs)), 0.1),
     )
+
+
+def report_from_host(what: str, work: Any, *arrays: np.ndarray, **options: Any) -> None:
+    """Time the same call on host arrays and on device arrays."""
+    on_device = map(get_backend("cuda").asarray, arrays)
+    device = median_ms(functools.partial(waited_for, work, *on_device, **options), 0.1)
+    host = median_ms(functools.partial(work, *arrays, **options), 0.1)
+    report(f"{what}, host to host", f"{host:.2f} ms: {host / device:.1f} times the device's {device:.2f}")
+
+
+def measure_transfers(dictionary: np.ndarray, signals: np.ndarray, k: int) -> None:
+    """What host arrays add to a call on the GPU."""
+    batch = signals.shape[1]
+    solve = functools.partial(omp, sparsity=k, backend="cuda")
+    report_from_host("omp", solve, dictionary, signals)
+    times = copy_times(dictionary, signals)
+    report("the copies: CuPy's own; the bus; one core's", "; ".join(f"{time:.2f} ms" for time in times))
+    encode = SparseCoder(dictionary, backend="cuda").encode
+    report_from_host("SparseCoder.encode", encode, signals, sparsity=k)
+    if (*dictionary.shape, k, batch) not in PROBLEMS["cpu"]:
+        return
+    report_from_host("Fortran order", solve, np.asfortranarray(dictionary), np.asfortranarray(signals))
+    report_from_host("float64", solve, dictionary.astype(float), signals.astype(float))
+    report_from_host("complex64", solve, dictionary.astype("F"), signals * 1j)
+    if (*dictionary.shape, k, batch) == SMALL:
+        report_from_host("nonnegative", solve, dictionary, signals, nonnegative=True)
 
 
 def measure_kinds(backend: str) -> None:
@@ -119,10 +152,7 @@ def measure(backend: str, m: int, n: int, k: int, batch: int) -> None:
     encode = SparseCoder(dictionary, backend=backend).encode
     report("SparseCoder.encode", f"{median_ms(lambda: waited_for(encode, signals, sparsity=k), 0.5):.2f} ms")
     if backend == "cuda":
-        whole = median_ms(lambda: omp(*on_the_host, sparsity=k), 0.2)
-        report("omp, host to host", f"{whole:.2f} ms: {whole / own:.1f} times as long")
-        plain, locked = copy_times(*on_the_host)
-        report("the copies alone: CuPy's own; of page-locked memory", f"{plain:.2f} ms; {locked:.2f} ms")
+        measure_transfers(*on_the_host, k)
         peers = {"torch": with_pytorch}
     else:
         dictionary, signals = map(np.asfortranarray, on_the_host)

@@ -1,70 +1,71 @@
 """Moving large arrays between the host and the GPU at the speed of the bus."""
 
 import contextlib
-import itertools
-import os
+import math
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike
 
+from echolume.gpu.copy_threads import copy_pieces
 from echolume.gpu.result_pool import ResultPool
 
-_STAGING_BYTES = 1 << 26
-_SMALL_BYTES = 1 << 20
-_PIECE_BYTES = 1 << 22  # The bus takes each piece while the next is copied.
-_BYTES_A_THREAD = 1 << 23
-_MOST_THREADS = min(os.cpu_count() or 1, 8)
+_STAGING_BYTES = 1 << 26  # In two halves: the bus empties one while the host fills the other.
+_SMALL_BYTES = 1 << 21
+_PIECES, _PIECE_BYTES = 4, (1 << 20, 1 << 21)
 POOLED_BYTES = range(1 << 20, 1 << 27)  # The results that are worth page-locked memory, and may hold it.
 
 
 def upload(array: np.ndarray, dtype: DTypeLike) -> cupy.ndarray:
     """`cupy.asarray`, but several threads fill the page-locked memory: one is slower than the bus."""
-    if array.nbytes < _SMALL_BYTES or not array.flags.forc:
+    if array.nbytes < _SMALL_BYTES:
         return cupy.asarray(array, dtype)
-    if not array.flags.c_contiguous:
+    if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]) and min(array.shape) > 1:
         return upload(array.T, dtype).T
     result = cupy.empty(array.shape, dtype)
-    stream = cupy.cuda.get_current_stream()
-    if array.nbytes < _BYTES_A_THREAD and array.dtype == dtype:  # The driver's own staging is the quickest.
-        result.set(array)
-        stream.synchronize()
-        return result
-    source = array.reshape(-1)
-    size = result.itemsize
-    room = min(source.size, _STAGING_BYTES // size)
+    # Pieces are whole rows of a view with gaps, and any run of values otherwise.
+    source = array.reshape(-1) if array.flags.c_contiguous else array
+    row_bytes = result.nbytes // len(source)
+    room = min(len(source), _STAGING_BYTES // 2 // row_bytes)
+    if not room:
+        return cupy.asarray(array, dtype)
+    shape = (1 if room == len(source) else 2, room, *source.shape[1:])
     try:
-        staging = np.frombuffer(cupy.cuda.alloc_pinned_memory(room * size), dtype, room)
+        memory = cupy.cuda.alloc_pinned_memory(shape[0] * room * row_bytes)
     except runtime.CUDARuntimeError:  # Some systems lock little or nothing.
         return cupy.asarray(array, dtype)
-    threads = min(source.nbytes // _BYTES_A_THREAD + 1, _MOST_THREADS)
-
-    def send(first: int, start: int, stop: int) -> None:
-        for at in range(start, stop, _PIECE_BYTES // size):
-            count = min(_PIECE_BYTES // size, stop - at)
-            with np.errstate(over="ignore"):
-                staging[at : at + count] = source[first + at : first + at + count]
-            with result.device:
-                target = result.data + (first + at) * size
-                target.copy_from_host_async(staging.ctypes.data + at * size, count * size, stream)
-
-    with ThreadPoolExecutor(threads, "echolume-upload") as pool:
-        for first in range(0, source.size, room):
-            own, *others = itertools.pairwise(
-                np.linspace(0, min(room, source.size - first), threads + 1, dtype=int).tolist()
-            )
-            sent = [pool.submit(send, first, *share) for share in others]
-            try:
-                send(first, *own)
-            finally:
-                wait(sent)
-                stream.synchronize()
-            for future in sent:
-                future.result()
+    halves = np.frombuffer(memory, dtype, math.prod(shape)).reshape(shape)
+    emptied = [cupy.cuda.Event(disable_timing=True) for _ in halves]
+    stream = cupy.cuda.get_current_stream()
+    try:
+        for turn, first in enumerate(range(0, len(source), room)):
+            emptied[turn % 2].synchronize()
+            _send(source[first : first + room], halves[turn % 2], result.data + first * row_bytes, stream)
+            emptied[turn % 2].record(stream)
+    finally:
+        stream.synchronize()
     return result
+
+
+def _send(
+    source: np.ndarray, staging: np.ndarray, target: cupy.cuda.MemoryPointer, stream: cupy.cuda.Stream
+) -> None:
+    """The bus takes each piece while the next ones are copied."""
+    staging = staging[: len(source)]
+    row_bytes = staging.nbytes // len(staging)
+    smallest, largest = _PIECE_BYTES
+    rows = -(-min(max(staging.nbytes // _PIECES, smallest), largest) // row_bytes)
+    pairs = [(staging[at : at + rows], source[at : at + rows]) for at in range(0, len(source), rows)]
+    address = staging.ctypes.data
+
+    def send_piece(index: int) -> None:
+        offset = index * rows * row_bytes
+        (target + offset).copy_from_host_async(address + offset, pairs[index][0].nbytes, stream)
+
+    with np.errstate(over="ignore"):
+        copy_pieces(pairs, send_piece)
 
 
 class _Downloads:
