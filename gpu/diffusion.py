@@ -1,6 +1,7 @@
 """The launches of the gradient method, and the working planes that they share. Pairs are (y, x)."""
 
 import math
+from collections.abc import Hashable
 
 import cupy
 import numpy as np
@@ -14,7 +15,7 @@ from echolume.gpu.memory import Pitched, Solved
 _DIFFUSIVITIES = ("rational", "coherence", "exponential", "squared", "weickert")
 _TABLE_SIDE = 511
 _NULLS_THREADS = 256
-_MOST_TAPS = 31
+_MOST_TAPS = 32
 _NARROW_TILE, _NARROW_THREADS, _NARROW_RADIUS, _NARROW_LEAST_SIDE = (24, 16), 128, 3, 32
 
 
@@ -25,6 +26,8 @@ def _reach(step: float, real: np.dtype) -> int:
 
 
 class GradientDiffusion:
+    """Plans with one `launch_key` share their graphs."""
+
     def __init__(self, height: int, width: int, real: np.dtype) -> None:
         self._height = height
         self._width = width
@@ -35,8 +38,10 @@ class GradientDiffusion:
         self.solved = Solved(along_x.padded, along_y.padded, *self._size)
         self._table = Pitched(_TABLE_SIDE, _TABLE_SIDE, real)
         self._table_settings: tuple[str, float, float] | None = None
-        self._taps = cupy.zeros((2, _MOST_TAPS), real)
-        self._tap_rows = tuple(self._taps)
+        # A row each: the taps down and across, the steps with their reaches, the gains, and the guide's.
+        self._numbers = cupy.zeros((5, _MOST_TAPS), real)
+        self._number_rows = tuple(self._numbers)
+        self.launch_key: Hashable = None
         self._layout = solver_layout(height, width, real)
         self._build_table = load_kernel("table", "build_table", REAL=real)
         self._solve = load_kernel(
@@ -44,10 +49,6 @@ class GradientDiffusion:
         )
 
     def configure(self, types: Definitions, plan: DiffusionPlan, nulls: NullsPlan | None) -> None:
-        real = self._real
-        per_axis = plan.cross_weight != 1
-        self._masked = bool(types["MASKED"])
-        self._filler = _NullFiller(self.solved, self._u.padded, types, nulls) if nulls else None
         table_settings = plan.diffusivity, plan.threshold, plan.cross_weight
         if table_settings != self._table_settings:
             choice = np.int32(_DIFFUSIVITIES.index(plan.diffusivity))
@@ -56,34 +57,34 @@ class GradientDiffusion:
             self._build_table(grid_over(_TABLE_SIDE, _TABLE_SIDE), PIXEL_BLOCK, arguments)
             self._table_settings = table_settings
 
-        self._choose_window(types | {"PER_AXIS": per_axis}, plan.weights)
-        self._cover = self._plane("cover", self._masked)
-        working = (self._u.padded, self._plane("g_y", per_axis), self._g.padded)
-        reading = (self._cover, *self._window, self._table.texture)
-        guiding = (*reading, *plan.guide_gains.astype(real), *working, *self._size)
-        smoothing = (*reading, *plan.gains.astype(real), *working, *self._size)
-        self._guide_iterations = plan.guide_iterations
-        self._conductance_arguments = [guiding] * plan.guide_iterations + [smoothing] * plan.iterations
+        radii = tuple(len(taps) // 2 for taps in plan.weights)
+        narrow = max(radii) <= _NARROW_RADIUS and min(self._height, self._width) >= _NARROW_LEAST_SIDE
+        if narrow:
+            radii = (max(2, *radii),) * 2
+        self._upload_numbers(plan, radii)
+        types = types | {"PER_AXIS": plan.cross_weight != 1}
+        key = types["MASKED"], types["PER_AXIS"], narrow, radii, plan.guide_iterations, plan.iterations, nulls
+        if key != self.launch_key:
+            self.launch_key = None  # Loading a kernel may be cancelled.
+            self._masked = bool(types["MASKED"])
+            self._choose_window(types, radii, narrow)
+            self._list_arguments(types, plan, radii)
+            self._filler = _NullFiller(self.solved, self._u.padded, types, nulls) if nulls else None
+            self.launch_key = key
 
-        threads, rows, columns = self._layout
-        row_blocks = -(-self._height // rows)
-        self._lines = Launch((row_blocks + -(-self._width // columns),), (threads,))
-        sharing = np.array(
-            [*(_reach(step, real) for step in plan.steps), row_blocks, rows, columns], np.int32
-        )
-        self._solving = (*working, *self.solved, *plan.steps.astype(real), *sharing)
-
-    def _choose_window(self, types: Definitions, weights: tuple[np.ndarray, ...]) -> None:
-        """Load the kernels for the window's width, and work out their launches."""
-        radius = max(2, *(len(taps) // 2 for taps in weights))
-        narrow = radius <= _NARROW_RADIUS and min(self._height, self._width) >= _NARROW_LEAST_SIDE
-        radii = [radius if narrow else len(taps) // 2 for taps in weights]
-        padded = np.zeros(self._taps.shape, self._real)
-        for axis, taps in enumerate(weights):
+    def _upload_numbers(self, plan: DiffusionPlan, radii: tuple[int, ...]) -> None:
+        numbers = np.zeros(self._numbers.shape, self._real)
+        for axis, taps in enumerate(plan.weights):
             first = radii[axis] - len(taps) // 2
-            padded[axis, first : first + len(taps)] = taps
-        self._taps.set(padded)
-        self._window = (*self._tap_rows, *map(np.int32, radii))
+            numbers[axis, first : first + len(taps)] = taps
+        steps = plan.steps.tolist()
+        numbers[2, :4] = *steps, *(_reach(step, self._real) for step in steps)
+        numbers[3, :2] = plan.gains
+        numbers[4, :2] = plan.guide_gains
+        self._numbers.set(numbers)
+
+    def _choose_window(self, types: Definitions, radii: tuple[int, ...], narrow: bool) -> None:
+        """Load the kernels for the window's width, and work out their launches."""
         rows, columns = (side + 2 * radius + 2 for side, radius in zip(TILE[::-1], radii, strict=True))
         shared = rows * (columns + TILE[0] + 4) * self._real.itemsize
         self._tiles = Launch(grid_over(self._width, self._height, TILE), (TILE_THREADS,), shared)
@@ -92,10 +93,26 @@ class GradientDiffusion:
             self._find_cover = load_kernel("conductance", "find_cover", **types)
         if narrow:
             self._strips = Launch(grid_over(self._width, self._height, _NARROW_TILE), (_NARROW_THREADS,))
-            types = types | {"RADIUS": radius}
+            types = types | {"RADIUS": radii[0]}
         file = "conductance_narrow" if narrow else "conductance"
         self._of_frame = load_kernel(file, "conductance_of_frame", **types)
         self._of_solves = load_kernel(file, "conductance_of_solves", **types)
+
+    def _list_arguments(self, types: Definitions, plan: DiffusionPlan, radii: tuple[int, ...]) -> None:
+        down, across, steps, gains, guide_gains = self._number_rows
+        self._window = (down, across, *map(np.int32, radii))
+        self._cover = self._plane("cover", self._masked)
+        working = (self._u.padded, self._plane("g_y", bool(types["PER_AXIS"])), self._g.padded)
+        reading = (self._cover, *self._window, self._table.texture)
+        guiding = (*reading, guide_gains, *working, *self._size)
+        smoothing = (*reading, gains, *working, *self._size)
+        self._guide_iterations = plan.guide_iterations
+        self._conductance_arguments = [guiding] * plan.guide_iterations + [smoothing] * plan.iterations
+
+        threads, rows, columns = self._layout
+        row_blocks = -(-self._height // rows)
+        self._lines = Launch((row_blocks + -(-self._width // columns),), (threads,))
+        self._solving = (*working, *self.solved, steps, *map(np.int32, (row_blocks, rows, columns)))
 
     def _plane(self, name: str, needed: bool) -> cupy.ndarray:
         """A plane that only some settings use. For the others, the conductance stands in."""

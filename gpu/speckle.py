@@ -20,14 +20,10 @@ from echolume.gpu.launch import PIXEL_BLOCK, grid_over, load_kernel
 from echolume.gpu.memory import Pitched, pinned_array
 from echolume.gpu.result_pool import ResultPool
 from echolume.gpu.stages import Stages
+from echolume.gpu.staging import FrameStaging
 
 SLOTS = 3
-# Capturing a graph takes as long as several frames do without one, and many a plan serves a single frame.
-FRAMES_WITHOUT_GRAPH = 3
 _PER_THREAD = cupy.cuda.Stream.ptds
-# A larger frame goes up in two bands, the first while the host still copies the second. The host is about
-# half as fast as the bus.
-_BANDED_BYTES, _FIRST_BAND = 400_000, 0.65
 
 
 @contextlib.contextmanager
@@ -48,7 +44,6 @@ class Job:
         self.result = cupy.empty(shape, pixel)
         self.kinds = cupy.empty(shape[:2], np.uint8)
         self.mask: cupy.ndarray | None = None  # The kinds, if the frame was masked.
-        self.graph: cupy.cuda.Graph | None = None
         self.stream: cupy.cuda.Stream = None
         self.uploaded = cupy.cuda.Event(disable_timing=True)
         self.finished = cupy.cuda.Event(disable_timing=True)
@@ -66,23 +61,9 @@ class Job:
             return pinned_array(self.result.shape, self.result.dtype, write_combined=False)
 
     @functools.cached_property
-    def _bands(self) -> list[tuple[slice, np.ndarray, tuple[int, int, int]]]:
-        # The staging copy has the device's pitch, so that a band goes up as one block.
+    def staging(self) -> FrameStaging:
         with _explain_full_memory(self.result.shape):
-            staging = pinned_array(self.source.padded.shape, self.result.dtype, write_combined=True)
-        buffer = staging[:, : self.source.values.shape[1]].reshape(self.result.shape)
-        cuts = [int(_FIRST_BAND * len(buffer))] if buffer.nbytes > _BANDED_BYTES and len(buffer) > 1 else []
-        bands = []
-        for rows in itertools.starmap(slice, itertools.pairwise([0, *cuts, len(buffer)])):
-            copy = (self.source.padded[rows].data.ptr, staging[rows].ctypes.data, staging[rows].nbytes)
-            bands.append((rows, buffer[rows], copy))
-        return bands
-
-    def upload(self, frame: np.ndarray, stream: cupy.cuda.Stream) -> None:
-        frame = frame.reshape(self.result.shape)
-        for rows, buffer, copy in self._bands:
-            buffer[...] = frame[rows]
-            runtime.memcpyAsync(*copy, runtime.memcpyHostToDevice, stream.ptr)
+            return FrameStaging(self.source, self.result.shape)
 
     def copy_from_device(self, frame: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
         if not frame.flags.c_contiguous:
@@ -166,9 +147,6 @@ class FrameFilter:
 
     def configure(self, plan: FilterPlan) -> None:
         _wait_for(self._jobs)
-        for job in self._jobs:
-            job.graph = None
-        self._frames_of_plan = 0
         with _explain_full_memory(self._previous.result.shape):
             self._stages.configure(plan)
         cupy.cuda.get_current_stream().synchronize()
@@ -203,19 +181,18 @@ class FrameFilter:
 
     def _queue(self, frame: Array, timed: bool) -> Job:
         job = next(self._ring)
-        self._frames_of_plan += 1
-        if job.graph is None and self._frames_of_plan > FRAMES_WITHOUT_GRAPH:
-            job.graph = self._capture(job)
+        graph = self._stages.graphs.graph_for(job, self._launch)
         stream = self._upload(job, frame) if isinstance(frame, np.ndarray) else self._copy_in(job, frame)
         if timed:
             job.timing_events[0].record(stream)
-        if job.graph is None:
+        if graph is None:
             with stream:
                 self._launch(job)
         else:
-            job.graph.launch(stream)
+            graph.launch(stream)
         if timed:
             job.timing_events[1].record(stream)
+        job.mask = job.kinds if self._stages.masker else None
         job.stream = stream
         self._previous = job
         return job
@@ -230,9 +207,9 @@ class FrameFilter:
         """Fill the slot from the host, and return the stream to filter it on."""
         job.wait()
         if self._previous.done():  # With nothing to overlap, one stream is quicker than two.
-            job.upload(frame, self._compute)
+            job.staging.upload(frame, self._compute)
         else:
-            job.upload(frame, self._transfer)
+            job.staging.upload(frame, self._transfer)
             job.uploaded.record(self._transfer)
             self._compute.wait_event(job.uploaded)
         return self._follow_previous(self._compute)
@@ -247,18 +224,8 @@ class FrameFilter:
         job.copy_from_device(frame, stream)
         return stream
 
-    def _capture(self, job: Job) -> cupy.cuda.Graph:
-        with self._compute as stream:
-            stream.begin_capture()
-            try:
-                self._launch(job)
-            finally:
-                graph = stream.end_capture()
-        return graph
-
     def _launch(self, job: Job) -> None:
         self._stages.launch(job.source, job.kinds, job.result)
-        job.mask = job.kinds if self._stages.masker else None
 
 
 def new_layers(shape: tuple[int, ...], texel: np.dtype) -> cupy.ndarray:

@@ -1,6 +1,7 @@
 """All the launches that filter one frame, in order. The stages are described in `echolume.cpu`.
 
-A lone frame brings a plan of its own, so a stage keeps its buffers when it is configured again.
+A lone frame brings a plan of its own. So a stage keeps its buffers when it is configured again, and most
+numbers that follow from a frame's analysis lie in device memory, where changing them needs no new graph.
 """
 
 import cupy
@@ -8,6 +9,7 @@ import numpy as np
 
 from echolume.contract.speckle import (
     FilterPlan,
+    MaskLimits,
     MaskPlan,
     PersistencePlan,
     PixelLevels,
@@ -15,6 +17,7 @@ from echolume.contract.speckle import (
     SteeringPlan,
 )
 from echolume.gpu.diffusion import GradientDiffusion
+from echolume.gpu.graphs import GraphCache
 from echolume.gpu.launch import PIXEL_BLOCK, TILE, TILE_THREADS, Definitions, Launch, grid_over, load_kernel
 from echolume.gpu.memory import Pitched, Solved
 from echolume.gpu.steered import SteeredDiffusion
@@ -35,11 +38,18 @@ class Stages:
         self._sharpener: Sharpener | None = None
         self.masker: Masker | None = None
         self.persistence: Persistence | None = None
+        self.graphs = GraphCache()
+        self._stages_used: object = None
 
     def configure(self, plan: FilterPlan) -> None:
         height, width, real = self._height, self._width, self._real
         types = self._types | {"MASKED": plan.mask is not None}
-        self._levels = PixelLevels(*np.array(plan.levels, real))
+        network = plan.diffusion.network if isinstance(plan.diffusion, SteeringPlan) else None
+        stages_used = network, plan.mask is None, plan.sharpening is None, plan.persistence is None
+        if stages_used != self._stages_used:  # Buffers that the graphs use may be freed.
+            self.graphs.clear()
+            self._stages_used = stages_used
+        self._levels = plan.levels
         if plan.mask:
             self.masker = self.masker or Masker(types, height, width)
             self.masker.configure(plan.mask)
@@ -47,16 +57,18 @@ class Stages:
             self.masker = None
         if isinstance(plan.diffusion, SteeringPlan):
             self._gradient = None
-            if not (self._steered and self._steered.network is plan.diffusion.network):
+            if not (self._steered and self._steered.network is network):
                 self._steered = None  # Free the old buffers first.
                 self._steered = SteeredDiffusion(plan.diffusion.network, (height, width), real)
             self._steered.configure(types, plan.diffusion)
             self._solved = self._steered.solved
+            diffusion_key = self._steered.launch_key
         else:
             self._steered = None
             self._gradient = self._gradient or GradientDiffusion(height, width, real)
             self._gradient.configure(types, plan.diffusion, plan.nulls)
             self._solved = self._gradient.solved
+            diffusion_key = self._gradient.launch_key
         if plan.sharpening:
             self._sharpener = self._sharpener or Sharpener(self._solved)
             self._sharpener.configure(types, plan.sharpening)
@@ -68,10 +80,12 @@ class Stages:
             self.persistence.configure(types, plan.persistence)
         else:
             self.persistence = None
+        tinted = bool(self.masker and self.masker.tinted)
+        self.graphs.select((plan.levels, tinted, diffusion_key, plan.sharpening, plan.persistence))
 
     def launch(self, frame: Pitched, mask: cupy.ndarray, result: cupy.ndarray) -> None:
         """Queue the launches on the current stream. Nothing is allocated, so they can be captured."""
-        levels = self._levels
+        levels = PixelLevels(*np.array(self._levels, self._real))
         solved = self._solved
         if self.masker:
             self.masker.launch(frame, levels, mask)
@@ -94,6 +108,7 @@ class Masker:
         self._classify = load_kernel("mask", "classify_pixels", **types)
         self._finish = load_kernel("mask", "finish_mask", **types)
         self._margin = cupy.empty((height, width), np.uint8)
+        self._rules = cupy.empty(len(MaskLimits._fields) + 1, np.int32)
         self.tint = cupy.zeros((_GREY_LEVELS, 2), np.float32)
         self.tinted = False
         self._size = (np.int32(width), np.int32(height))
@@ -104,19 +119,19 @@ class Masker:
 
     def configure(self, plan: MaskPlan) -> None:
         self._margin.set(plan.margin)
-        tinted = bool(plan.tint.any())
+        self._rules.set(np.array([*plan.limits, plan.find_overlays], np.int32))
+        tinted = bool(np.count_nonzero(plan.tint))
         if tinted or self.tinted:
             self.tint.set(plan.tint.astype(np.float32, copy=False))
         self.tinted = tinted
-        numbers = np.array([*plan.limits, plan.find_overlays], np.int32)
-        self._rules = (self._margin, self.tint, *numbers, *self._size)
-        self._finishing = (np.int32(plan.limits.gap), *self._size)
 
     def launch(self, frame: Pitched, levels: PixelLevels, mask: cupy.ndarray) -> None:
         found = self._classes, self._cells
-        arguments = (frame.padded, frame.pitch, levels.black, levels.scale, *self._rules, *found)
+        rules = self._rules, *self._size
+        source = frame.padded, frame.pitch, levels.black, levels.scale
+        arguments = (*source, self._margin, self.tint, *rules, *found)
         self._classify(self._grid, (TILE_THREADS,), arguments)
-        Launch(self._grid, (TILE_THREADS,)).chain(self._finish, *found, *self._finishing, mask)
+        Launch(self._grid, (TILE_THREADS,)).chain(self._finish, *found, *rules, mask)
 
 
 class Sharpener:

@@ -1,5 +1,7 @@
 """The launches of steered diffusion, and the planes that they share."""
 
+from collections.abc import Hashable
+
 import cupy
 import numpy as np
 
@@ -13,10 +15,11 @@ from echolume.network import DIRECTIONS, SIZE_MULTIPLE, Network
 
 
 class SteeredDiffusion:
-    """The buffers for one network, with room for any box of the frame."""
+    """The buffers for one network, with room for any box. Plans with one `launch_key` share their graphs."""
 
     def __init__(self, network: Network, size: Size, real: np.dtype) -> None:
         self.network = network
+        self.launch_key: Hashable = None
         self._real = real
         self._plane = Pitched(*size, real)
         u = self._plane.padded
@@ -39,6 +42,7 @@ class SteeredDiffusion:
             self._map_size = [-(-side // SIZE_MULTIPLE) * SIZE_MULTIPLE // 2 for side in (height, width)]
             self._plane.padded.fill(0)  # Persistence reads beyond the box.
             self._box = plan.box
+        self.launch_key = plan.gain, *((side.start, side.stop) for side in plan.box)
 
     def launch(self, frame: Pitched, mask: cupy.ndarray, levels: PixelLevels) -> None:
         """Fill `solved`. Nothing is allocated, so this can be captured."""

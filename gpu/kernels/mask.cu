@@ -6,6 +6,13 @@
 constexpr int THREADS = 256, CELL = TILE_HEIGHT, CELLS_IN_TILE = TILE_WIDTH / CELL;
 constexpr int VOTES = 2, LIGHT = 150, OUTSIDE = 255, SURROUNDED = 17;
 
+// `MaskLimits` of echolume/contract/speckle.py, and a switch.
+struct Rules {
+    int background;
+    InkLimits limits;
+    int tolerance, find_overlays;
+};
+
 // What the first kernel tells the second of a pixel.
 struct __align__(4) Classified {
     short grey;
@@ -29,13 +36,13 @@ __device__ inline int cell_pitch() { return gridDim.x * CELLS_IN_TILE + 2; }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
 classify_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, real scale,
-             const unsigned char* __restrict__ margin, const float2* __restrict__ tint, int background, int step_y,
-             int step_x, int ridge_y, int ridge_x, int certain_ridge, int gap, int tolerance, int find_overlays,
+             const unsigned char* __restrict__ margin, const float2* __restrict__ tint, const Rules* __restrict__ rules,
              int width, int height, Classified* __restrict__ classified, unsigned char* __restrict__ cells) {
     __shared__ short grey[ROWS * SPAN];
     __shared__ unsigned char kinds[ROWS * SPAN], doubtful[ROWS * SPAN], crosses[ROWS * SPAN];
     __shared__ unsigned char certain[CELLS_IN_TILE];
-    const InkLimits limits = {step_y, step_x, ridge_y, ridge_x, certain_ridge, gap};
+    const int background = rules->background, tolerance = rules->tolerance, find_overlays = rules->find_overlays;
+    const InkLimits& limits = rules->limits;
     const auto cell_of = [](int at) { return (at % SPAN - HALO) / CELL; };
 
     if (threadIdx.x < CELLS_IN_TILE) certain[threadIdx.x] = false;
@@ -71,7 +78,7 @@ classify_pixels(const PIXEL* __restrict__ frame, int frame_pitch, real black, re
     });
     if (__syncthreads_or(in_doubt)) {
         bool found = false;
-        over_tile<ARM>([&](int at) { found |= crosses[at] = is_cross(grey + at, gap); });
+        over_tile<ARM>([&](int at) { found |= crosses[at] = is_cross(grey + at, limits.gap); });
         if (__syncthreads_or(found)) {
             over_tile<0>([&](int at) {
                 int near = 0;
@@ -94,9 +101,11 @@ __device__ inline bool is_near_certain_ink(const unsigned char* cells, int x, in
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-finish_mask(const Classified* classified, const unsigned char* cells, int gap, int width, int height, unsigned char* mask) {
+finish_mask(const Classified* classified, const unsigned char* cells, const Rules* rules, int width, int height,
+            unsigned char* mask) {
     __shared__ short grey[ROWS * SPAN];
     __shared__ unsigned char kinds[ROWS * SPAN], seeds[ROWS * SPAN], inked[ROWS * SPAN];
+    const int gap = rules->limits.gap;
     await_earlier_kernels();
 
     bool found = false;

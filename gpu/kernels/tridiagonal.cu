@@ -8,16 +8,16 @@ __device__ inline real link_between(real first, real second, real step) {
 }
 
 // Blocks below `row_blocks` take `rows_per_block` rows each; the others `columns_per_block` columns.
+// `steps` holds the steps along y and x, and then their reaches.
 extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK)
 solve_lines(const real* u, const real* g_y, const real* g_x,
             real* __restrict__ along_x, real* __restrict__ along_y, int width, int height, int pitch,
-            real step_y, real step_x, int reach_y, int reach_x, int row_blocks,
-            int rows_per_block, int columns_per_block) {
+            const real* steps, int row_blocks, int rows_per_block, int columns_per_block) {
     const bool is_row = blockIdx.x < row_blocks;
     const Place place = is_row ? place_in_rows(blockIdx.x, rows_per_block, width, height)
                                : place_in_columns(blockIdx.x - row_blocks, columns_per_block, width, height);
     const real* const g = is_row ? g_x : g_y;
-    const real step = is_row ? step_x : step_y;
+    const real step = __ldg(steps + is_row), reach = __ldg(steps + 2 + is_row);
     const int start = place.chunk * CHUNK, count = place.count;
     const int stride = is_row ? 1 : pitch, offset = is_row ? place.line * pitch + start : start * pitch + place.line;
 
@@ -41,7 +41,7 @@ solve_lines(const real* u, const real* g_y, const real* g_x,
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) links.at[i] = link_between(i ? conductances.at[i - 1] : before, conductances.at[i], step);
 
-    solve_chunk(values, links, place, is_row ? reach_x : reach_y);
+    solve_chunk(values, links, place, int(reach));
     if (!count) return;
     if (is_row) {
         *reinterpret_cast<Chunk*>(along_x + offset) = values;

@@ -6,12 +6,14 @@ import numpy as np
 from echolume import SpeckleSettings, bmode, omp, segment, separate_echoes, smooth_volume, sweep, unfold
 from echolume.backends import CUDA
 from echolume.contract.volume import Update
+from echolume.gpu import graphs
 from echolume.gpu.speckle import new_layers
 from echolume.sparse.engine import Engine as Pursuits
 from echolume.speckle.engine import Engine
 from echolume.volume.spline import Spline
 
 cupy.cuda.set_allocator(None)  # In a pool, an overrun would land in a neighbour and go unseen.
+graphs.FRAMES_WITHOUT_GRAPH = 1  # Of two frames, the second has a graph.
 for shape in [
     (1, 1, 1),
     (7, 9, 3),

@@ -62,14 +62,15 @@ def test_frames_may_come_from_the_host_and_from_several_streams(cupy):
 
 @pytest.mark.parametrize("on_device", [False, True])
 def test_a_warm_filter_allocates_nothing_and_launches_only_its_graph(cupy, monkeypatch, on_device):
-    from echolume.gpu import diffusion, speckle
+    from echolume.gpu import diffusion, graphs, speckle, staging
 
     frame = cupy.asarray(speckled((64, 64))) if on_device else speckled((64, 64))
     filtering, out = Despeckler("classic"), frame.copy()
-    for _ in range(speckle.FRAMES_WITHOUT_GRAPH + speckle.SLOTS):
+    for _ in range(graphs.FRAMES_WITHOUT_GRAPH + speckle.SLOTS):
         filtering(frame, out=out)
     monkeypatch.delattr(diffusion.GradientDiffusion, "launch")
     monkeypatch.delattr(speckle, "pinned_array")
+    monkeypatch.delattr(staging, "pinned_array")
     out[...] = 0
     with cupy.cuda.using_allocator(lambda size: pytest.fail(f"{size} bytes were allocated")):
         for _ in range(10):
