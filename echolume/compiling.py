@@ -155,7 +155,8 @@ def cancellable(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
 def acquire(lock: threading.Lock) -> None:
     """Acquire a lock whose holder may be waiting for a compiler."""
     while not lock.acquire(timeout=_POLL_SECONDS):
-        _check()
+        if _state.compilers:
+            _check()
 
 
 def exit_if_compiling(status: int) -> None:
@@ -173,7 +174,7 @@ def exit_if_compiling(status: int) -> None:
 
 
 def _check() -> None:
-    if _state.compilers and _caller.is_cancelled is not None and _caller.is_cancelled():
+    if _caller.is_cancelled is not None and _caller.is_cancelled():
         raise Cancelled("it was cancelled")
 
 

@@ -95,9 +95,12 @@ def smooth(
                 def progress(done: int, total: int) -> None:
                     bars.update(task, completed=done, total=total)
 
+                def may_leave_compiler() -> bool:
+                    """Several ranks must stop together, and finished steps may be worth a checkpoint."""
+                    return stop.is_set() and ranks.size == 1 and not bars.tasks[0].completed
+
                 try:
-                    # Several ranks must stop together, so none may leave its compiler early.
-                    with cancelled_when(stop.is_set if ranks.size == 1 else None):
+                    with cancelled_when(may_leave_compiler):
                         job.run(source, ranks, stop, progress, notify)
                 except Cancelled as stopped:
                     notify(str(stopped))
