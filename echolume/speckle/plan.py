@@ -61,7 +61,7 @@ def window_weights(width: float, smoothing: str) -> FloatArray:
     width = min(max(width, 1), WIDEST_WINDOW)
     radius = math.ceil((width - 1) / 2)
     offsets = np.abs(np.arange(-radius, radius + 1))
-    weights = np.clip((width + 1) / 2 - offsets, 0, 1)
+    weights = np.minimum((width + 1) / 2 - offsets, 1)
     if smoothing == "gaussian":
         weights *= np.exp(-0.5 * (offsets / (width / 4)) ** 2)
     return weights / weights.sum()
@@ -113,14 +113,13 @@ def _diffusion(settings: SpeckleSettings, grain: Grain) -> DiffusionPlan:
 def _steering(weights: str, strength: float, mask: MaskPlan | None, shape: tuple[int, ...]) -> SteeringPlan:
     box = slice(0, shape[0]), slice(0, shape[1])
     if mask:
-        inside = mask.margin != OUTSIDE
-        box = _span(inside.any(axis=1)), _span(inside.any(axis=0))
+        box = _span(mask.margin.min(axis=1) != OUTSIDE), _span(mask.margin.min(axis=0) != OUTSIDE)
     return SteeringPlan(network=load_network(weights), box=box, gain=strength**2)
 
 
 def _span(inside: BoolArray) -> slice:
     """Cover the true entries, ending on the network's grid so that the result hardly depends on them."""
-    cells = np.flatnonzero(inside) // SIZE_MULTIPLE
+    cells = inside.nonzero()[0] // SIZE_MULTIPLE
     first, last = (int(cells[0]), int(cells[-1])) if len(cells) else (0, 0)
     return slice(first * SIZE_MULTIPLE, min((last + 1) * SIZE_MULTIPLE, len(inside)))
 

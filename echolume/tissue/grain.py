@@ -1,10 +1,13 @@
 """The speckle's width and contrast, and the steps that are too hard to be speckle. Pairs are (y, x)."""
 
+import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 16, 23, 32])
+from echolume.tissue.samples import LAGS, Crosses
+
 _KNEE = 0.75  # The slope, log against log, at which the roughness counts as levelling off.
 _LONGEST = 3.5  # Grains are seldom longer than this many times their height. Fibres are.
 _FEWEST_SAMPLES = 200
@@ -40,38 +43,45 @@ REFERENCE = Grain((2.0, 2.0), 16.0)
 LEAST_INK = InkLimits((112, 64), (128, 72), 135, 40)
 
 
-def measure_grain(crosses: np.ndarray, widest: float) -> Grain:
-    """Measure the speckle.
+@functools.cache
+def _scales(usable: tuple[bool, ...]) -> tuple[np.ndarray, ...]:
+    """The usable lags, their logarithms, and the spacing of those."""
+    lags = LAGS.compress(usable)
+    return lags, np.log(lags), np.gradient(np.log(lags))
 
-    `crosses` is (axis, side, lag, sample): how far the pixel at that lag lies below the sample, or NaN.
+
+def measure_grain(crosses: Crosses, widest: float) -> Grain:
+    """Measure the speckle.
 
     The second difference grows with its lag until the lag spans a grain. After that only anatomy adds to
     it, slowly. The width is the lag at that knee, but no more than `widest`.
     """
-    roots = np.sqrt(np.abs(crosses[:, 0] + crosses[:, 1]))
-    counts = np.isfinite(roots).sum(axis=-1)
+    counts = crosses.counts
     usable = counts.min(axis=0) >= max(_FEWEST_SAMPLES, counts.max() / 3)
-    if usable.sum() < 3:
+    if np.count_nonzero(usable) < 3:
         return REFERENCE
-    power = (np.fmax(roots, 0).sum(axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
+    power = (crosses.roots.sum(axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
     roughness = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01))
-    lags = LAGS[usable]
+    lags, logs, spacings = _scales(tuple(usable.tolist()))
     scores = roughness / lags**_KNEE
-    weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * np.gradient(np.log(lags))
-    width = np.exp(weights @ np.log(lags) / weights.sum(axis=1))
-    width = np.minimum(width, min(_LONGEST * width.min(), widest))
-    levelled = [np.interp(2 * along, lags, curve) for along, curve in zip(width, roughness, strict=True)]
-    return Grain((float(width[0]), float(width[1])), max(0.5, float(np.sqrt(np.prod(levelled)))))
+    weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * spacings
+    width = np.exp(weights @ logs / weights.sum(axis=1))
+    down, across = np.minimum(width, min(_LONGEST * min(width), widest)).tolist()
+    levelled = np.interp(2 * down, lags, roughness[0]) * np.interp(2 * across, lags, roughness[1])
+    return Grain((down, across), max(0.5, math.sqrt(levelled)))
 
 
-def measure_ink_limits(crosses: np.ndarray) -> InkLimits:
+def measure_ink_limits(crosses: Crosses) -> InkLimits:
     """Find how hard a step must be to count as ink. A scanner blurs its echoes, but not what it draws."""
-    near = crosses[:, :, :2].compress(np.isfinite(crosses[:, :, :2].sum(axis=(0, 1, 2))), -1)
-    if near.shape[-1] < _FEWEST_SAMPLES:
+    count = crosses.steps.shape[1]
+    if count < _FEWEST_SAMPLES:
         return LEAST_INK
-    steps = np.sort(np.abs(near[:, 0, 0]))[:, near.shape[-1] * 9 // 10]
-    usual, rare = np.sort(near[:, :, 1].min(axis=1)).T[near.shape[-1] * np.array([95, 99]) // 100]
-    step_y, step_x = map(int, np.maximum(LEAST_INK.step, 7 * steps))
-    ridge_y, ridge_x = map(int, np.maximum(LEAST_INK.ridge, np.clip(2.5 * rare, 4.5 * usual, 7 * usual)))
+    steps = np.sort(crosses.steps)[:, count * 9 // 10].tolist()
+    ridges = np.sort(crosses.ridges)[:, [count * 95 // 100, count * 99 // 100]].tolist()
+    step_y, step_x = (max(least, 7 * step) for least, step in zip(LEAST_INK.step, steps, strict=True))
+    ridge_y, ridge_x = (
+        int(max(least, min(max(2.5 * rare, 4.5 * usual), 7 * usual)))
+        for least, (usual, rare) in zip(LEAST_INK.ridge, ridges, strict=True)
+    )
     certain = ridge_x * LEAST_INK.certain_ridge // LEAST_INK.ridge[1]
-    return InkLimits((step_y, step_x), (ridge_y, ridge_x), certain, max(LEAST_INK.gap, int(steps.min())))
+    return InkLimits((step_y, step_x), (ridge_y, ridge_x), certain, max(LEAST_INK.gap, min(steps)))

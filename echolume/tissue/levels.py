@@ -16,14 +16,33 @@ def levels_of(pixels: np.ndarray, value_range: tuple[float, float]) -> Levels:
     """`pixels` has channels on its last axis."""
     black, white = value_range
     if pixels.dtype != np.uint8 or value_range != (0, 255):
-        scaled = (pixels[..., :3].astype(np.float64) - black) * (255 / (white - black))
-        pixels = np.rint(scaled).clip(0, 255).astype(np.uint8)
+        scaled = np.subtract(pixels[..., :3], black, dtype=np.float64)
+        scaled *= 255 / (white - black)
+        pixels = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
     if pixels.shape[-1] == 1:
         return Levels(pixels[..., 0], None)
-    red, green, blue = (pixels[..., channel].astype(np.uint16) for channel in range(3))
-    return Levels(((77 * red + 150 * green + 29 * blue + 128) >> 8).astype(np.uint8), pixels[..., :3])
+    from echolume.cpu.compile import read_only
+    from echolume.cpu.tissue import mix_luma
+
+    colour = pixels[..., :3]
+    if not colour.flags.c_contiguous:  # NumPy is slow at copying three values at a time.
+        colour = np.empty(colour.shape, np.uint8)
+        for channel in range(3):
+            colour[..., channel] = pixels[..., channel]
+    grey = np.empty(colour.shape[:-1], np.uint8)
+    mix_luma(read_only(colour).ravel(), grey.ravel())
+    return Levels(grey, colour)
 
 
 def distance(first: np.ndarray, second: np.ndarray | np.uint8) -> np.ndarray:
     """The absolute difference of unsigned levels."""
-    return np.maximum(first, second) - np.minimum(first, second)
+    if not isinstance(second, np.ndarray):
+        second = np.full_like(first, second)  # NumPy's `maximum` is ten times slower with a scalar.
+    larger = np.maximum(first, second)
+    larger -= np.minimum(first, second)
+    return larger
+
+
+def deviation_of(grey: np.ndarray, background: int) -> np.ndarray:
+    """The distance from the background. It may be `grey` itself."""
+    return distance(grey, np.uint8(background)) if background else grey

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from echolume.tissue.bits import Bits
+
 
 def dilated(values: np.ndarray, reach: int) -> np.ndarray:
     """The largest value within `reach` along both axes. No value is negative."""
@@ -61,37 +63,24 @@ def components_of(mask: np.ndarray, border: int = 0) -> Iterator[tuple[tuple[sli
 
 
 def convex_hull(mask: np.ndarray) -> np.ndarray:
-    from scipy.spatial import ConvexHull
-
-    rows = np.flatnonzero(mask.any(axis=1))
-    hull = np.zeros(mask.shape, bool)
-    if len(rows) == 0:
-        return hull
-    height, width = mask.shape
-    spanned = np.arange(rows[0], rows[-1] + 1)
-    columns = np.arange(width, dtype=np.int16)
-    sides = []
-    for part in (mask[rows], mask[rows, ::-1]):
-        # Two points past the far side leave only this side's corners, and keep the hull from being flat.
-        far = [(rows[0] - 0.25, 4 * width * height), (rows[-1] + 0.25, 4 * width * height)]
-        points = np.vstack([np.column_stack([rows, part.argmax(axis=1)]), far])
-        corners = points[np.sort(ConvexHull(points).vertices)[:-2]]
-        sides.append(np.ceil(np.interp(spanned, *corners.T) - 1e-6).astype(np.int16)[:, None])
-    hull[spanned] = (columns >= sides[0]) & (columns < width - sides[1])
-    return hull
+    return Bits.of(mask).convex_hull().pixels()
 
 
 def cell_sums(values: np.ndarray, cell: int) -> np.ndarray:
-    """Totals over whole squares of `cell` pixels."""
+    """Totals of bytes or booleans over whole squares of `cell` pixels."""
     rows, columns = values.shape[0] // cell, values.shape[1] // cell
-    bands = values[: rows * cell, : columns * cell].reshape(rows, cell, -1).sum(axis=1, dtype=np.uint16)
-    return sum((bands[:, offset::cell] for offset in range(cell)), np.zeros((rows, columns), np.int32))
+    total = np.min_scalar_type(cell**2 * (1 if values.dtype == bool else 255))
+    bands = values[: rows * cell].view(np.uint8).reshape(rows, cell, -1).sum(axis=1, dtype=total)
+    # Adding the neighbours of every pixel is quicker than adding those of every cell's first.
+    line = bands.ravel()
+    sums = line.copy()
+    for offset in range(1, cell):
+        sums[:-offset] += line[offset:]
+    return sums.reshape(bands.shape)[:, : columns * cell : cell].copy()
 
 
 def to_pixels(cells: np.ndarray, cell: int, shape: tuple[int, ...]) -> np.ndarray:
     """The inverse of `cell_sums`. The last cells also cover what is left over."""
     for axis in (1, 0):
-        counts = np.full(cells.shape[axis], cell)
-        counts[-1] += shape[axis] % cell
-        cells = cells.repeat(counts, axis)
+        cells = cells.take(np.minimum(np.arange(shape[axis]) // cell, cells.shape[axis] - 1), axis)
     return cells

@@ -1,8 +1,11 @@
 """The colour that tissue has at each grey level, under a sepia map or a frame grabber."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+
+from echolume.tissue.percentiles import percentile
 
 _BAND = 8  # Grey levels that are judged together.
 _GATE = 10  # How far from the curve so far a colour may lie, and still continue it.
@@ -20,19 +23,27 @@ class Tint(NamedTuple):
     tolerance: float
 
     def rejects(self, grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
-        return _length(chroma_of(colour) - self.curve.take(grey, 0)) > self.tolerance
+        return _misses(grey, _chroma_of(colour), self.curve) > np.float32(self.tolerance)
 
 
 NEUTRAL = Tint(np.zeros((256, 2), np.float32), _LEAST_TOLERANCE)
 
 
-def chroma_of(colour: np.ndarray) -> np.ndarray:
-    green = colour[..., 1].astype(np.int16)
-    return np.stack([colour[..., 0] - green, colour[..., 2] - green], -1)
+def _chroma_of(colour: np.ndarray) -> np.ndarray:
+    """Red less green, and blue less green, on a new first axis."""
+    planes = np.moveaxis(colour, -1, 0).astype(np.int16, order="C")
+    return planes[::2] - planes[1]
 
 
 def _length(chroma: np.ndarray) -> np.ndarray:
-    return np.maximum(np.abs(chroma[..., 0]), np.abs(chroma[..., 1]))
+    return np.maximum(*np.abs(chroma))
+
+
+def _misses(grey: np.ndarray, chroma: np.ndarray, curve: np.ndarray) -> np.ndarray:
+    """How far each colour lies from the curve."""
+    if curve is NEUTRAL.curve:
+        return _length(chroma).astype(np.float32)
+    return _length(chroma - curve.T.take(grey, 1))
 
 
 def _smoothed(curve: np.ndarray) -> np.ndarray:
@@ -44,32 +55,39 @@ def _smoothed(curve: np.ndarray) -> np.ndarray:
 
 def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
     """The tint of these pixels, which are mostly tissue."""
-    chroma = chroma_of(colour)
+    chroma = _chroma_of(colour)
     if len(grey) < _FEWEST_SAMPLES:
         return NEUTRAL
     curve = NEUTRAL.curve
     if not _has_plain_grey(grey, chroma):
         order = np.argsort(grey, kind="stable")
-        curve = _follow_curve(grey[order], chroma[order])
-    misses = _length(chroma - curve.take(grey, 0))
-    if np.mean(misses <= _GATE) < 0.3:
+        curve = _follow_curve(grey[order], chroma.take(order, 1))
+    misses = _misses(grey, chroma, curve)
+    near = misses[misses <= _GATE]
+    if len(near) / len(misses) < 0.3:
         return NEUTRAL  # The colours follow no curve.
-    spread = float(np.percentile(misses[misses <= _GATE], 80))
+    spread = percentile(near, 80)
     tolerance = max(_LEAST_TOLERANCE, 4 * spread)
-    if np.percentile(np.abs(curve[grey]), 95) <= tolerance / 6:
+    if curve is NEUTRAL.curve or percentile(np.abs(curve).take(grey, 0), 95) <= np.float32(tolerance / 6):
         return Tint(NEUTRAL.curve, tolerance)
     if spread > _ROUNDING:  # Compression blurs colour, so a pixel takes the tint of its neighbours' level.
-        slope = np.percentile(np.abs(np.diff(curve, axis=0))[grey.clip(0, 254)], 75)
-        tolerance += _BLURRED_LEVELS * float(slope)
+        slope = percentile(np.abs(np.diff(curve, axis=0)).take(grey, 0, mode="clip"), 75)
+        tolerance += _BLURRED_LEVELS * slope
     return Tint(curve, tolerance)
 
 
 def _has_plain_grey(grey: np.ndarray, chroma: np.ndarray) -> bool:
     """Tell whether bright tissue is untinted. Any tint is faint in the dark, and lettering has few levels."""
-    bright = grey >= min(4 * _BAND, grey.mean())
+    bright = grey >= math.ceil(min(4 * _BAND, grey.mean()))
     plain = grey[bright & (_length(chroma) <= 1)]
     share = len(plain) / np.count_nonzero(bright)
     return bool(share > 0.3 or (share > 0.03 and np.count_nonzero(np.bincount(plain) > 2) >= 5 * _BAND))
+
+
+def _medians(chroma: np.ndarray) -> np.ndarray:
+    ordered = np.sort(chroma)
+    count = ordered.shape[1]
+    return (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
 
 
 def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
@@ -78,22 +96,23 @@ def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
     Doppler may outnumber tissue, but it is more vivid, and does not continue the curve.
     """
     vividness = _length(chroma) / (grey + np.float32(2 * _BAND))
-    pale = np.flatnonzero(vividness <= np.percentile(vividness, 10) + _PALE)
+    pale = np.flatnonzero(vividness <= np.float32(percentile(vividness, 10)) + _PALE)
     typical = pale[len(pale) * 2 // 5 : len(pale) * 3 // 5 + 1]
     start = float(np.median(grey[typical]))
-    first = np.median(chroma[typical], axis=0)
+    first = _medians(chroma.take(typical, 1))
     knots = [(start, *first)]
     slope = np.zeros(2)
+    levels = grey.astype(np.float64)
     for stride in (-_BAND, _BAND):
         level, value, slope = start, first, -slope
         for middle in np.arange(start + stride, 256 + _BAND if stride > 0 else -_BAND, stride):
-            band = slice(*np.searchsorted(grey, (middle - _BAND / 2, middle + _BAND / 2)))
+            band = slice(*levels.searchsorted((middle - _BAND / 2, middle + _BAND / 2)))
             guess = value + slope * abs(middle - level)
-            misses = chroma[band] - guess
-            near = misses[_length(misses) <= _GATE]
-            if len(near) >= 3:
-                guess = guess + np.median(near, axis=0)
+            misses = chroma[:, band] - guess[:, None]
+            near = misses.compress(_length(misses) <= _GATE, 1)
+            if near.shape[1] >= 3:
+                guess = guess + _medians(near)
                 level, value, slope = middle, guess, (slope + (guess - value) / abs(middle - level)) / 2
             knots.append((middle, *guess))
-    levels, *curves = np.array(sorted(knots)).T
-    return np.stack([_smoothed(np.interp(np.arange(256), levels, values)) for values in curves], 1)
+    middles, *curves = np.array(sorted(knots)).T
+    return np.stack([_smoothed(np.interp(np.arange(256), middles, values)) for values in curves], 1)
