@@ -1,83 +1,110 @@
-"""Compiling CPU kernels, caching their machine code, and running them on Numba's thread pool."""
+"""Declaring CPU kernels, which Numba compiles on first use."""
 
 import contextlib
-import os
-import threading
-import types
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable
+from types import FunctionType
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
+from numba import types
 from numba.core import caching
+from numba.core.registry import CPUDispatcher
 
-from echolume.folders import check_writable
+from echolume import compiling
+from echolume.cpu.cache import KernelCache
+from echolume.cpu.pipeline import KernelCompiler, compiling_kernels
+from echolume.cpu.pool import is_usable, run_on_pool
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_lock = threading.Lock()
-_forked = False
+compiling.watch_numba()
 
 
-def _ensure_cache_path(locator: caching._CacheLocator) -> None:
-    """Numba's own test uses `tempfile`, which on Windows would never return under Program Files."""
-    folder = Path(locator.get_cache_path())
-    folder.mkdir(parents=True, exist_ok=True)
-    check_writable(folder)
+class Kernel(CPUDispatcher):
+    """A kernel as other kernels call it. It is stored as part of its caller."""
+
+    def get_call_template(self, arguments: tuple[types.Type, ...], keywords: dict[str, types.Type]) -> object:
+        # Numba would compile it again for each constant that it is called with.
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
 
-class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = tuple(
-        type(locator.__name__, (locator,), {"ensure_cache_path": _ensure_cache_path})
-        for locator in caching.CompileResultCacheImpl._locator_classes
-    )
+class _EntryKernel(Kernel):
+    """A kernel as Python calls it."""
 
+    called: Kernel
 
-class KernelCache(caching.FunctionCache):
-    """Numba's cache, whose errors cost only a compilation. Raises `RuntimeError` if no folder is writable."""
+    @property
+    def _numba_type_(self) -> types.Type:
+        return types.Dispatcher(self.called)
 
-    _impl_class = _Storage
+    _compile_for_args = compiling.cancellable(CPUDispatcher._compile_for_args)
 
-    @contextlib.contextmanager
-    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
-        """Numba loads and saves inside this."""
-        try:
-            yield
-        except Exception:  # A full disk, or whatever unpickling a damaged file raises.
-            # The index is written first, so it may now name a file that holds an older kernel's code.
-            with contextlib.suppress(OSError):
-                Path(self._cache_file._index_path).unlink()
+    def compile(self, signature: object) -> object:
+        numba.get_num_threads()  # This loads the pool, whose functions the machine code may name.
+        with compiling_kernels():
+            return super().compile(signature)
 
 
 def kernel(
-    *, parallel: bool = False, inner: bool = False, inline: bool = False, sums: bool = False
+    *,
+    inner: bool = False,
+    inline: bool = False,
+    sums: bool = False,
+    exact: bool = False,
+    allocates: bool = True,
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
-    An `inner` kernel is called by other kernels only and allocates nothing. It skips reference counting,
-    and is stored as part of its caller. With `sums`, additions may be reordered, so that they vectorise.
+    An `inner` kernel is called by other kernels only, and allocates nothing. Without allocations, reference
+    counting is skipped. With `sums`, additions may be reordered, so that they vectorise. An `exact`
+    kernel rounds every operation, as NumPy does.
     """
     options = {
+        "nopython": True,
         "nogil": True,
-        "parallel": parallel,
         "forceinline": inline,
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates and not inner,
         # Without a check for division by zero, loops that divide can be vectorised.
         "error_model": "numpy",
         # Otherwise fused multiply-add only: the rounding tricks rely on the order of operations.
-        "fastmath": {"contract", "reassoc"} if sums else {"contract"},
+        "fastmath": False if exact else {"contract", "reassoc"} if sums else {"contract"},
     }
 
     def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+        called = Kernel(function, {}, options | {"no_cpython_wrapper": True}, pipeline_class=KernelCompiler)
+        cache = caching.NullCache()
+        with contextlib.suppress(OSError, KeyError, AttributeError):  # Without a source, nothing is kept.
+            cache = KernelCache(cast(FunctionType, function))
         if inner:
-            return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
-        dispatcher = numba.njit(**options)(function)
-        with contextlib.suppress(RuntimeError):  # No folder is writable, so compile in each process.
-            dispatcher._cache = KernelCache(function)
-        return dispatcher
+            return called
+        entry = _EntryKernel(function, {}, options, pipeline_class=KernelCompiler)
+        entry.called = called
+        entry._cache = cache
+        return entry
 
     return compiled
+
+
+def threaded(body: Callable[..., None]) -> Callable[..., None]:
+    """Turn the kernel `body(index, ...)` into `(count, ...)`, which runs it for each index below `count`.
+
+    Each thread gets one run of neighbouring indices. Python and other kernels can both call the result.
+    """
+    assert isinstance(body, Kernel)
+
+    def run(count: int, *arguments: object) -> None:
+        run_on_pool(body, count, arguments)
+
+    run.__module__ = body.py_func.__module__
+    run.__name__ = run.__qualname__ = f"{body.py_func.__name__}_threaded"
+    return kernel(allocates=False)(run)
+
+
+def thread_count() -> int:
+    """How many threads a kernel may use."""
+    return numba.get_num_threads() if is_usable() else 1
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -85,34 +112,3 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def threaded_kernel(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """A kernel whose `prange` loops run on the pool. A forked child gets a serial twin, compiled for it."""
-    twin = types.FunctionType(function.__code__, function.__globals__)
-    twin.__qualname__ = f"{function.__qualname__}_serial"  # The cache on disk goes by name.
-    parallel = kernel(parallel=True)(function)
-    serial = kernel()(twin)
-
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
-        with _lock:  # Numba's portable pool aborts if two threads enter it.
-            chosen = serial if _forked else parallel
-            chosen(*arguments, **keywords)
-
-    return run
-
-
-def thread_count() -> int:
-    """How many threads a kernel may use."""
-    return 1 if _forked else numba.get_num_threads()
-
-
-def _stop_using_pool() -> None:
-    # GNU OpenMP kills a forked child that enters the pool.
-    global _lock, _forked
-    _lock = threading.Lock()
-    _forked = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_stop_using_pool)

@@ -42,7 +42,7 @@ class Planes(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """The window's taps and the gradient's gains. It is flat, because `prange` takes no nested tuples."""
+    """The window's taps and the gradient's gains."""
 
     taps_y: FloatArray
     taps_x: FloatArray

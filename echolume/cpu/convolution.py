@@ -6,10 +6,9 @@ left, and up to a whole tile and one more below and to the right.
 """
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import FloatArray, Size
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.simd import SHORT_LANES, Vector, aligned_zeros, larger, load_short, smaller, store
 
 TILE = 4
@@ -147,10 +146,11 @@ def _finish_tile(
             store(target, top + y + 1, column + 3 * channels, _activated(d + offset, least))
 
 
+@threaded
 @kernel(inner=True)
 def _convolve_tiles(
-    first: int,
-    stop: int,
+    part: int,
+    tiles: int,
     source: FloatArray,
     weights: FloatArray,
     bias: FloatArray,
@@ -159,7 +159,8 @@ def _convolve_tiles(
     target: FloatArray,
 ) -> None:
     inputs, outputs = weights.shape[1] // SHORT_LANES, bias.shape[1]
-    points, products, half = scratch[0], scratch[1], scratch[2]
+    points, products, half = scratch[part, 0], scratch[part, 1], scratch[part, 2]
+    first, stop = tiles * part // len(scratch), tiles * (part + 1) // len(scratch)
     across = (source.shape[1] // inputs - 2) // TILE
     for start in range(first, stop, _BATCH):
         count = min(_BATCH, stop - start)
@@ -172,7 +173,7 @@ def _convolve_tiles(
             _finish_tile(products, index * outputs, bias, least, half, target, row * TILE, column * TILE)
 
 
-@threaded_kernel
+@kernel(allocates=False)
 def convolve(
     source: FloatArray,
     weights: FloatArray,
@@ -185,9 +186,7 @@ def convolve(
     """`target` becomes the activation of the convolution plus `bias`, a row. `size` is unpadded."""
     (rows, columns), parts = size, len(scratch)
     tiles = -(-rows // TILE) * -(-columns // TILE)
-    for part in prange(parts):
-        first, stop = tiles * np.intp(part) // parts, tiles * np.intp(part + 1) // parts
-        _convolve_tiles(first, stop, source, weights, bias, least, scratch[part], target)
+    _convolve_tiles(parts, tiles, source, weights, bias, least, scratch, target)
     _clear_border(target, rows, columns * bias.shape[1] + bias.shape[1])
 
 

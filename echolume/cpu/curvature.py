@@ -6,11 +6,10 @@ The stencils are tensor products, so they are applied an axis at a time, to rows
 from collections.abc import Sequence
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import FloatArray
 from echolume.contract.volume import SplineBlock, Update
-from echolume.cpu.compile import kernel, thread_count, threaded_kernel
+from echolume.cpu.compile import kernel, thread_count, threaded
 from echolume.cpu.simd import LANES, Vector, load, store
 
 _BAND = 32  # Rows that go through all planes together.
@@ -27,11 +26,14 @@ def add_curvature(block: SplineBlock, stencil: FloatArray, updates: Sequence[Upd
     first, last = (one._replace(weight=storage.dtype.type(one.weight)) for one in (updates[0], updates[-1]))
     rows = storage.reshape(-1, storage.shape[2])
     layout = storage.shape[1], block.extent, block.corner
-    _add_curvature(rows, *layout, stencil, first, last, len(updates) == 2, thread_count())
+    threads = thread_count()
+    _add_curvature(threads, rows, *layout, stencil, first, last, len(updates) == 2, threads)
 
 
-@threaded_kernel
+@threaded
+@kernel()
 def _add_curvature(
+    thread: int,
     spline: FloatArray,
     plane_rows: int,
     extent: tuple[int, ...],
@@ -45,22 +47,21 @@ def _add_curvature(
     depth, rows, columns = first.target.shape
     tasks = (rows + _BAND - 1) // _BAND * depth
     pitch = (extent[2] // LANES + 3) * LANES + _MARGIN
-    for thread in prange(threads):
-        scratch = _aligned_zeros(_SPEED + 1, pitch, spline)
-        speed = scratch[_SPEED]
-        for task in range(tasks * np.intp(thread) // threads, tasks * (np.intp(thread) + 1) // threads):
-            k, top = task % depth, task // depth * _BAND
-            for turn in range(min(_BAND, rows - top) + 4):
-                row = _mirrored(corner[1] + top + turn - 2, extent[1])
-                _along_z(spline, plane_rows, extent, corner[0] + k, row, stencil[6], scratch, turn % _RING)
-                if turn < 4:
-                    continue
-                _along_y(scratch, turn - 4, extent[2], stencil[6])
-                _along_x(scratch, corner[2], columns, stencil)
-                j = top + turn - 4
-                if has_second:
-                    _add(second.target[k, j], second.base[k, j], second.weight, speed)
-                _add(first.target[k, j], first.base[k, j], first.weight, speed)
+    scratch = _aligned_zeros(_SPEED + 1, pitch, spline)
+    speed = scratch[_SPEED]
+    for task in range(tasks * thread // threads, tasks * (thread + 1) // threads):
+        k, top = task % depth, task // depth * _BAND
+        for turn in range(min(_BAND, rows - top) + 4):
+            row = _mirrored(corner[1] + top + turn - 2, extent[1])
+            _along_z(spline, plane_rows, extent, corner[0] + k, row, stencil[6], scratch, turn % _RING)
+            if turn < 4:
+                continue
+            _along_y(scratch, turn - 4, extent[2], stencil[6])
+            _along_x(scratch, corner[2], columns, stencil)
+            j = top + turn - 4
+            if has_second:
+                _add(second.target[k, j], second.base[k, j], second.weight, speed)
+            _add(first.target[k, j], first.base[k, j], first.weight, speed)
 
 
 @kernel()

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import ByteArray, FloatArray, Size
 from echolume.contract.speckle import DiffusionPlan
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.conductance import MARGIN, Planes, Setup, conductance_rows, cover_rows, diffusivity_table
 from echolume.cpu.pixels import clear_beyond_tissue
 from echolume.cpu.simd import CACHE_LINE, LANES, aligned_zeros
@@ -65,7 +64,7 @@ class GradientDiffusion:
         _diffuse(iterations, self._size, self._steps, setup, self._planes, self._scratch)
 
 
-@threaded_kernel
+@kernel(allocates=False)
 def _diffuse(
     iterations: int, size: Size, steps: tuple[float, ...], setup: Setup, planes: Planes, scratch: _Scratch
 ) -> None:
@@ -74,14 +73,14 @@ def _diffuse(
         stage = _COVER if index < 0 else _CONDENSE + index % 2
         if stage == _ADVANCE:
             solve_anchors(scratch.summaries, size[1])
-        for part in prange(len(scratch.sweeps)):
-            _run_part(stage, np.intp(part), size, steps, setup, planes, scratch)
+        _run_part(len(scratch.sweeps), stage, size, steps, setup, planes, scratch)
 
 
+@threaded
 @kernel(inner=True)
 def _run_part(
-    stage: int,
     part: int,
+    stage: int,
     size: Size,
     steps: tuple[float, ...],
     setup: Setup,

@@ -7,7 +7,6 @@ import numpy as np
 
 from echolume.contract.echoes import DELAYS, EchoPlan
 from echolume.cpu.compile import kernel
-from echolume.cpu.omp_batch import plain_int
 
 _MOST_CANCELLED = 20.0  # The energy of a group's echoes, over that of their sum.
 _PULSES, _SLOPES = np.array([0, 2])  # Their first rows in the table.
@@ -121,7 +120,7 @@ def fit_echoes(
         for index in range(count):
             _set_column(work, plan, 2 * index, moved[index, 0], _PULSES, 1.0, 0.0)
             _set_column(work, plan, 2 * index + 1, moved[index, 0], _PULSES, 0.0, 1.0)
-        gain = _solve(work, plain_int(0), 2 * count, effort.ridge * plan.energy)
+        gain = _solve(work, 0, 2 * count, effort.ridge * plan.energy)
         for index in range(count):
             moved[index, 1] = work.solution[2 * index]
             moved[index, 2] = work.solution[2 * index + 1]

@@ -11,7 +11,6 @@ import numpy as np
 from echolume.contract.echoes import MIN_GAP, MOST_FITTED, EchoPlan, most_echoes
 from echolume.cpu.compile import kernel
 from echolume.cpu.echo_fit import Effort, Work, add_echoes, copy_echoes, energy_of, fit_echoes, product
-from echolume.cpu.omp_batch import plain_int
 from echolume.cpu.shares import run_shares
 
 # A new echo must explain this share of the energy at its place: half for a slightly wrong pulse, and half
@@ -166,8 +165,8 @@ def _visit(
     echoes, ends = work.echoes, work.ends
     old, trial, best = work.groups[0], work.groups[1], work.groups[3]
     _move_to(work, position)
-    before = plain_int(0)
-    count = plain_int(0)
+    before = 0
+    count = 0
     while True:
         left = position - echoes[ends[0] - 1, 0] if ends[0] > 0 else math.inf
         right = echoes[ends[1], 0] - position if ends[1] < len(echoes) else math.inf
@@ -183,7 +182,7 @@ def _visit(
     copy_echoes(echoes[ends[1] - count + before :], old[before:], count - before)
     low = max(position - left + MIN_GAP * plan.width, -plan.width / 2)
     high = min(position + right - MIN_GAP * plan.width, len(work.line) / plan.parts - 1 + plan.width / 2)
-    nearest = plain_int(0)
+    nearest = 0
     for index in range(count):
         if abs(old[index, 0] - position) < abs(old[nearest, 0] - position):
             nearest = index

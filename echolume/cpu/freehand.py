@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import Array, ByteArray, FloatArray, IntArray
 from echolume.contract.freehand import (
@@ -16,7 +15,7 @@ from echolume.contract.freehand import (
     LINES,
     TISSUE,
 )
-from echolume.cpu.compile import kernel, read_only, threaded_kernel
+from echolume.cpu.compile import kernel, read_only, threaded
 
 _LINE_COUNT = len(LINES)
 _PLACED, _HOLE = 1, 2  # A hole is an empty voxel that will be filled.
@@ -84,8 +83,11 @@ def _sample(cells: FloatArray, row: float, column: float, down: float, across: f
     return total, count, border
 
 
-@threaded_kernel
-def _place(cells: FloatArray, mask: ByteArray, black: float, placements: Array, state: FloatArray) -> None:
+@threaded
+@kernel(inner=True)
+def _place(
+    index: int, cells: FloatArray, mask: ByteArray, black: float, placements: Array, state: FloatArray
+) -> None:
     matrix = placements[0].matrix
     down, across = placements[0].reach[0], placements[0].reach[1]
     strides = placements[0].strides
@@ -94,30 +96,29 @@ def _place(cells: FloatArray, mask: ByteArray, black: float, placements: Array, 
     cell = placements[0].cell
     per_pixel = 1 / (down * across * cell[0] * cell[1])
     thickness = 1 / abs(matrix[2, 2])
-    for index in prange(stop[0] - start[0]):
-        a = start[0] + np.intp(index)
-        for b in range(start[1], stop[1]):
-            crossing = -(matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 3]) / matrix[2, 2]
-            first = max(math.ceil(crossing - thickness), start[2])
-            for c in range(first, min(math.floor(crossing + thickness) + 1, stop[2])):
-                row = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
-                column = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
-                y = min(max(int((row + 0.5) * cell[0]), 0), mask.shape[0] - 1)
-                x = min(max(int((column + 0.5) * cell[1]), 0), mask.shape[1] - 1)
-                if mask[y, x] == IGNORED:
-                    continue
-                total, count, border = _sample(cells, row, column, down, across)
-                weight = (1 - abs(c - crossing) / thickness) * count * per_pixel
-                if weight < LEAST_WEIGHT:
-                    continue
-                value = total / count
-                if border > LEAST_BORDER * count:
-                    value = (total + black * border) / (count + border)
-                    weight *= BORDER_WEIGHT
-                at = a * strides[0] + b * strides[1] + c * strides[2]
-                summed = state[at, 1] + weight
-                state[at, 0] += (value - state[at, 0]) * weight / summed
-                state[at, 1] = summed
+    a = start[0] + index
+    for b in range(start[1], stop[1]):
+        crossing = -(matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 3]) / matrix[2, 2]
+        first = max(math.ceil(crossing - thickness), start[2])
+        for c in range(first, min(math.floor(crossing + thickness) + 1, stop[2])):
+            row = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
+            column = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
+            y = min(max(int((row + 0.5) * cell[0]), 0), mask.shape[0] - 1)
+            x = min(max(int((column + 0.5) * cell[1]), 0), mask.shape[1] - 1)
+            if mask[y, x] == IGNORED:
+                continue
+            total, count, border = _sample(cells, row, column, down, across)
+            weight = (1 - abs(c - crossing) / thickness) * count * per_pixel
+            if weight < LEAST_WEIGHT:
+                continue
+            value = total / count
+            if border > LEAST_BORDER * count:
+                value = (total + black * border) / (count + border)
+                weight *= BORDER_WEIGHT
+            at = a * strides[0] + b * strides[1] + c * strides[2]
+            summed = state[at, 1] + weight
+            state[at, 0] += (value - state[at, 0]) * weight / summed
+            state[at, 1] = summed
 
 
 class Placer:
@@ -137,7 +138,8 @@ class Placer:
         lines = read_only(frame).reshape(len(frame), -1)
         mask = read_only(mask)
         _sum_cells(lines, mask, np.float32(least), down, across, cells)
-        _place(cells, mask, float(black), np.asarray(placement)[None], state.reshape(-1, 2))
+        slabs = max(int(placement["stop"][0] - placement["start"][0]), 0)
+        _place(slabs, cells, mask, float(black), np.asarray(placement)[None], state.reshape(-1, 2))
 
 
 @kernel(inner=True, inline=True)
@@ -189,44 +191,45 @@ def _interpolate(
     return total / weight if count else np.nan
 
 
-@threaded_kernel
-def _mark_holes(kinds: ByteArray, most_steps: IntArray) -> None:
+@threaded
+@kernel(inner=True)
+def _mark_holes(row: int, kinds: ByteArray, most_steps: IntArray) -> None:
     """It is quicker to search from the placed voxels than from the empty ones, which mostly lie outside."""
     depth, height, width = kinds.shape
-    for row in prange(depth * height):
-        k, j = np.intp(row) // height, np.intp(row) % height
-        own = kinds[k, j]
-        for n in range(_LINE_COUNT):
-            line = LINES[n]
-            if not (k + line[0] < depth and 0 <= j + line[1] < height):
-                continue
-            ahead = kinds[k + line[0], j + line[1]]
-            shift = line[2]
-            for i in range(max(-shift, 0), width - max(shift, 0)):
-                if (own[np.uintp(i)] == _PLACED) & (ahead[np.uintp(i + shift)] != _PLACED):
-                    for steps in range(1, _steps_to_placed(kinds, k, j, i, line, 1, most_steps[n])):
-                        kinds[k + steps * line[0], j + steps * line[1], i + steps * shift] = _HOLE
+    k, j = row // height, row % height
+    own = kinds[k, j]
+    for n in range(_LINE_COUNT):
+        line = LINES[n]
+        if not (k + line[0] < depth and 0 <= j + line[1] < height):
+            continue
+        ahead = kinds[k + line[0], j + line[1]]
+        shift = line[2]
+        for i in range(max(-shift, 0), width - max(shift, 0)):
+            if (own[np.uintp(i)] == _PLACED) & (ahead[np.uintp(i + shift)] != _PLACED):
+                for steps in range(1, _steps_to_placed(kinds, k, j, i, line, 1, most_steps[n])):
+                    kinds[k + steps * line[0], j + steps * line[1], i + steps * shift] = _HOLE
 
 
-@threaded_kernel
+@threaded
+@kernel()
 def _fill(
-    state: FloatArray, kinds: ByteArray, lengths: FloatArray, most_steps: IntArray, out: FloatArray
+    row: int, state: FloatArray, kinds: ByteArray, lengths: FloatArray, most_steps: IntArray, out: FloatArray
 ) -> None:
-    depth, height, width = out.shape
-    for row in prange(depth * height):
-        k, j = np.intp(row) // height, np.intp(row) % height
-        found = np.empty((_LINE_COUNT, 2))
-        for i in range(width):
-            if kinds[k, j, i] == _HOLE:
-                out[k, j, i] = _interpolate(state, kinds, k, j, i, lengths, most_steps, found)
-            else:
-                out[k, j, i] = state[k, j, i, 0] if kinds[k, j, i] == _PLACED else np.nan
+    _, height, width = out.shape
+    k, j = row // height, row % height
+    found = np.empty((_LINE_COUNT, 2))
+    for i in range(width):
+        if kinds[k, j, i] == _HOLE:
+            out[k, j, i] = _interpolate(state, kinds, k, j, i, lengths, most_steps, found)
+        else:
+            out[k, j, i] = state[k, j, i, 0] if kinds[k, j, i] == _PLACED else np.nan
 
 
 def fill_holes(state: Array, lengths: np.ndarray, most_steps: np.ndarray) -> Array:
     out = np.empty(state.shape[:3], np.float32)
     kinds = (state[..., 1] > 0).view(np.uint8)
+    rows = out.shape[0] * out.shape[1]
     if most_steps.max() > 1:
-        _mark_holes(kinds, most_steps)
-    _fill(state, kinds, lengths, most_steps, out)
+        _mark_holes(rows, kinds, most_steps)
+    _fill(rows, state, kinds, lengths, most_steps, out)
     return out

@@ -8,7 +8,7 @@ import numpy as np
 from echolume.array_types import ByteArray, IntArray
 from echolume.contract.speckle import MaskLimits
 from echolume.cpu.certain_ink import WHITE, is_certain
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded
 
 REACH = 2  # Of the window that judges a pixel, and of the border that is kept around an overlay.
 CELL = 16  # Likely ink counts if there is certain ink in its square of this size, or in one beside it.
@@ -110,8 +110,9 @@ def _clear(plane: ByteArray) -> None:
             row[x] = 0
 
 
+@threaded
 @kernel(inner=True)
-def find_ink(grey: IntArray, y: int, limits: MaskLimits, inked: ByteArray) -> None:
+def find_ink(y: int, grey: IntArray, limits: MaskLimits, inked: ByteArray) -> None:
     """Set row `y` of `inked` to 1 at likely ink."""
     found = inked[y + REACH, REACH : inked.shape[1] - REACH]
     _screen_row(grey, y, limits, found)

@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import Array, FloatArray, IntArray
 from echolume.contract import level_set as contract
 from echolume.contract.level_set import BLOCK, CORE, SHELL, STABLE, Field, Motion
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 
 Shape = tuple[int, ...]
 
@@ -192,14 +191,24 @@ def _step_block(
                 new[np.uint64(at)] = min(max(moved, -1.0), 1.0)
 
 
-@threaded_kernel
 def _step(old: Array, new: Array, blurred: Array, passable: Array, blocks: Array, numbers: Array) -> None:
-    flat_old = old.reshape(-1)
-    flat_new = new.reshape(-1)
-    flat_passable = passable.reshape(-1)
-    flat_blurred = blurred.reshape(-1)
-    for number in prange(len(blocks)):
-        _step_block(flat_old, flat_new, flat_blurred, flat_passable, old.shape, blocks[number], numbers)
+    flat = (array.reshape(-1) for array in (old, new, blurred, passable))
+    _step_listed(len(blocks), *flat, old.shape, blocks, numbers)
+
+
+@threaded
+@kernel(inner=True)
+def _step_listed(
+    number: int,
+    old: Array,
+    new: Array,
+    blurred: Array,
+    passable: Array,
+    shape: Shape,
+    blocks: Array,
+    numbers: Array,
+) -> None:
+    _step_block(old, new, blurred, passable, shape, blocks[number], numbers)
 
 
 @kernel()

@@ -6,18 +6,20 @@ It works in whole grey levels, so the GPU's mask is exactly the same.
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import Array, ByteArray, FloatArray, IntArray
 from echolume.contract.speckle import MaskLimits, MaskPlan, PixelLevels
 from echolume.cpu.certain_ink import BEYOND, COLOURED
-from echolume.cpu.compile import kernel, read_only, threaded_kernel
+from echolume.cpu.compile import kernel, read_only, threaded
 from echolume.cpu.ink import CELL, REACH, complete_letters, find_ink
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
 KEPT, EMPTY, TISSUE = 0, 1, 2
 _OUTSIDE = 255
 _SURROUNDED = 17  # Of the window's 25. A square corner of background has 16.
+
+# An item for each channel. A tuple's length is a constant to the compiler, and a constant stride vectorises.
+Channels = tuple[int, ...]
 
 
 class _Planes(NamedTuple):
@@ -50,14 +52,16 @@ def _split_levels(row: Array, channels: int, levels: PixelLevels, planes: ByteAr
 
 @kernel(inner=True)
 def _find_colour(
-    planes: ByteArray, tint: FloatArray, tolerance: int, grey: IntArray, seeds: ByteArray
+    planes: ByteArray, tint: FloatArray | None, tolerance: int, grey: IntArray, seeds: ByteArray
 ) -> None:
     red, green, blue = planes[0], planes[1], planes[2]
     for x in range(len(grey)):
         grey[x] = np.uint16(77 * red[x] + 150 * green[x] + 29 * blue[x] + 128) >> 8
         redness, blueness = np.int16(np.int16(red[x]) - green[x]), np.int16(np.int16(blue[x]) - green[x])
         seeds[x] = max(abs(redness), abs(blueness)) > tolerance
-    for x in range(len(grey) if len(tint) else 0):
+    if tint is None:
+        return
+    for x in range(len(grey)):
         redness, blueness = np.int16(np.int16(red[x]) - green[x]), np.int16(np.int16(blue[x]) - green[x])
         level = np.uint8(grey[x])
         off = max(abs(np.float32(redness) - tint[level, 0]), abs(np.float32(blueness) - tint[level, 1]))
@@ -67,11 +71,12 @@ def _find_colour(
 @kernel(inner=True)
 def _classify_row(
     row: Array,
+    channels: Channels,
     y: int,
     levels: PixelLevels,
     least: ByteArray,
     limits: MaskLimits,
-    tint: FloatArray,
+    tint: FloatArray | None,
     planes: _Planes,
     lines: ByteArray,
     kinds: ByteArray,
@@ -81,16 +86,12 @@ def _classify_row(
     grey = planes.grey[y + REACH, REACH : REACH + width]
     seeds = planes.seeds[y + REACH, REACH : REACH + width]
     tissue = planes.tissue[y + REACH, REACH : REACH + width]
-    if len(row) == width:
-        _split_levels(row, 1, levels, lines)
+    _split_levels(row, len(channels), levels, lines)
+    if len(channels) == 1:
         level = lines[0]
         for x in range(width):
             grey[x], seeds[x] = level[x], 0
     else:
-        if len(row) == 3 * width:  # A constant stride lets the loop vectorise.
-            _split_levels(row, 3, levels, lines)
-        else:
-            _split_levels(row, 4, levels, lines)
         _find_colour(lines, tint, limits.tint_tolerance, grey, seeds)
     for x in range(width):
         kind = TISSUE if abs(np.int16(grey[x] - background)) >= least[x] else EMPTY
@@ -126,41 +127,42 @@ def _finish_row(y: int, seeds: ByteArray, tissue: ByteArray, line: ByteArray, ki
         kinds[x] *= _sum_across(line, x) == 0
 
 
-@threaded_kernel
+@threaded
+@kernel(inner=True)
 def _classify(
+    part: int,
     frame: Array,
+    channels: Channels,
     levels: PixelLevels,
     margin: ByteArray,
     limits: MaskLimits,
-    tint: FloatArray,
+    tint: FloatArray | None,
     planes: _Planes,
     lines: ByteArray,
     mask: ByteArray,
 ) -> None:
-    parts = len(lines)
-    for part in prange(parts):
-        for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
-            _classify_row(frame[y], y, levels, margin[y], limits, tint, planes, lines[part], mask[y])
+    for y in range(len(mask) * part // len(lines), len(mask) * (part + 1) // len(lines)):
+        _classify_row(frame[y], channels, y, levels, margin[y], limits, tint, planes, lines[part], mask[y])
 
 
-@threaded_kernel
+@threaded
+@kernel(inner=True)
+def _finish(part: int, seeds: ByteArray, tissue: ByteArray, lines: ByteArray, mask: ByteArray) -> None:
+    for y in range(len(mask) * part // len(lines), len(mask) * (part + 1) // len(lines)):
+        _finish_row(y, seeds, tissue, lines[part, 0], mask[y])
+
+
+@kernel(allocates=False)
 def _keep_overlays(limits: MaskLimits, planes: _Planes, lines: ByteArray, mask: ByteArray) -> None:
     grey, seeds, tissue, inked, votes, cells = planes
-    parts = len(lines)
-    for finishing in (False, True):
-        if finishing:
-            complete_letters(grey, inked, limits, cells, votes, seeds)
-        for part in prange(parts):
-            for y in range(len(mask) * np.intp(part) // parts, len(mask) * np.intp(part + 1) // parts):
-                if finishing:
-                    _finish_row(y, seeds, tissue, lines[part, 0], mask[y])
-                else:
-                    find_ink(grey, y, limits, inked)
+    find_ink(len(mask), grey, limits, inked)
+    complete_letters(grey, inked, limits, cells, votes, seeds)
+    _finish(len(lines), seeds, tissue, lines, mask)
 
 
 class Masker:
     def __init__(self, parts: int, plan: MaskPlan) -> None:
-        self.tint = read_only(plan.tint if plan.tint.any() else plan.tint[:0])
+        self.tint = read_only(plan.tint) if plan.tint.any() else None
         self._margin = read_only(plan.margin)
         self._limits = MaskLimits(*np.array(plan.limits, np.int16))  # Narrow types vectorise best.
         self._find_overlays = plan.find_overlays
@@ -170,9 +172,21 @@ class Masker:
         self._planes = _Planes(np.full(padded, BEYOND, np.int16), seeds, tissue, inked, votes, cells)
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
 
-    def find(self, frame: Array, levels: PixelLevels) -> ByteArray:
+    def find(self, frame: Array, channels: Channels, levels: PixelLevels) -> ByteArray:
         mask = np.empty(self._margin.shape, np.uint8)
-        _classify(frame, levels, self._margin, self._limits, self.tint, self._planes, self._lines, mask)
+        lines = self._lines
+        _classify(
+            len(lines),
+            frame,
+            channels,
+            levels,
+            self._margin,
+            self._limits,
+            self.tint,
+            self._planes,
+            lines,
+            mask,
+        )
         if self._find_overlays:
-            _keep_overlays(self._limits, self._planes, self._lines, mask)
+            _keep_overlays(self._limits, self._planes, lines, mask)
         return mask

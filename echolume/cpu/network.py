@@ -7,10 +7,9 @@
 import functools
 
 import numpy as np
-from numba import prange
 
-from echolume.array_types import FloatArray, Size
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.array_types import FloatArray
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.convolution import convolve, new_map, new_scratch, transformed_weights
 from echolume.cpu.simd import LANES, SHORT_LANES, Vector, load_short, store
 from echolume.network import DIRECTIONS, HIGHEST_CONDUCTANCE, INPUT_CHANNELS, Layer, Network
@@ -28,12 +27,11 @@ def _make_features_row(levels: FloatArray, tissue: FloatArray, features: FloatAr
         features[at + 3] = inside * (np.sqrt(level) / single(4) - single(2))
 
 
-@threaded_kernel
-def _make_features(u: FloatArray, tissue: FloatArray, size: Size, features: FloatArray) -> None:
-    height, width = size
-    for row in prange(height):
-        y, inner = np.intp(row), slice(LANES, LANES + width)
-        _make_features_row(u[y, inner], tissue[y, inner], features[y // 2 + 1, INPUT_CHANNELS + y % 2 * 8 :])
+@threaded
+@kernel(inner=True)
+def _make_features(y: int, u: FloatArray, tissue: FloatArray, width: int, features: FloatArray) -> None:
+    inner = slice(LANES, LANES + width)
+    _make_features_row(u[y, inner], tissue[y, inner], features[y // 2 + 1, INPUT_CHANNELS + y % 2 * 8 :])
 
 
 @kernel(inner=True, inline=True)
@@ -42,40 +40,32 @@ def _weigh_down(source: FloatArray, top: int, at: int) -> Vector:
     return ends + 3 * (load_short(source, top + 1, at) + load_short(source, top + 2, at))
 
 
-@threaded_kernel
-def _halve(source: FloatArray, size: Size, channels: int, target: FloatArray) -> None:
-    """Weights of (1, 3, 3, 1) / 8 along each axis. `size` is the smaller map's."""
-    rows, columns = size
-    for row in prange(rows):
-        y = np.intp(row)
-        for x in range(columns):
-            for channel in range(0, channels, SHORT_LANES):
-                at = 2 * x * channels + channel
-                ends = _weigh_down(source, 2 * y, at) + _weigh_down(source, 2 * y, at + 3 * channels)
-                middle = _weigh_down(source, 2 * y, at + channels) + _weigh_down(
-                    source, 2 * y, at + 2 * channels
-                )
-                store(target, y + 1, (x + 1) * channels + channel, (ends + 3 * middle) * (1 / 64))
+@threaded
+@kernel(inner=True)
+def _halve(y: int, source: FloatArray, width: int, channels: int, target: FloatArray) -> None:
+    """Weights of (1, 3, 3, 1) / 8 along each axis. `width` is the smaller map's."""
+    for x in range(width):
+        for channel in range(0, channels, SHORT_LANES):
+            at = 2 * x * channels + channel
+            ends = _weigh_down(source, 2 * y, at) + _weigh_down(source, 2 * y, at + 3 * channels)
+            middle = _weigh_down(source, 2 * y, at + channels) + _weigh_down(source, 2 * y, at + 2 * channels)
+            store(target, y + 1, (x + 1) * channels + channel, (ends + 3 * middle) * (1 / 64))
 
 
-@threaded_kernel
-def _add_doubled(source: FloatArray, size: Size, channels: int, target: FloatArray) -> None:
-    """Bilinear interpolation. `size` is the larger map's."""
-    rows, columns = size
-    for row in prange(rows):
-        y = np.intp(row)
-        near_y, far_y = y // 2 + 1, y // 2 + 2 * (y % 2)
-        for x in range(columns):
-            near_x, far_x = (x // 2 + 1) * channels, (x // 2 + 2 * (x % 2)) * channels
-            for channel in range(0, channels, SHORT_LANES):
-                near = 3 * load_short(source, near_y, near_x + channel) + load_short(
-                    source, far_y, near_x + channel
-                )
-                far = 3 * load_short(source, near_y, far_x + channel) + load_short(
-                    source, far_y, far_x + channel
-                )
-                at = (x + 1) * channels + channel
-                store(target, y + 1, at, load_short(target, y + 1, at) + (3 * near + far) * (1 / 16))
+@threaded
+@kernel(inner=True)
+def _add_doubled(y: int, source: FloatArray, width: int, channels: int, target: FloatArray) -> None:
+    """Bilinear interpolation. `width` is the larger map's."""
+    near_y, far_y = y // 2 + 1, y // 2 + 2 * (y % 2)
+    for x in range(width):
+        near_x, far_x = (x // 2 + 1) * channels, (x // 2 + 2 * (x % 2)) * channels
+        for channel in range(0, channels, SHORT_LANES):
+            near = 3 * load_short(source, near_y, near_x + channel) + load_short(
+                source, far_y, near_x + channel
+            )
+            far = 3 * load_short(source, near_y, far_x + channel) + load_short(source, far_y, far_x + channel)
+            at = (x + 1) * channels + channel
+            store(target, y + 1, at, load_short(target, y + 1, at) + (3 * near + far) * (1 / 16))
 
 
 @kernel(inner=True)
@@ -94,22 +84,22 @@ def _link_row(
         links[x] = gain * own[x] * other[x] * power / (real(1) + power / real(HIGHEST_CONDUCTANCE))
 
 
-@threaded_kernel
-def _link(outputs: FloatArray, tissue: FloatArray, size: Size, gain: float, links: FloatArray) -> None:
-    height, width = size
+@threaded
+@kernel(inner=True)
+def _link(
+    y: int, outputs: FloatArray, tissue: FloatArray, width: int, gain: float, links: FloatArray
+) -> None:
     count, stop = len(links), LANES + width + width % 2
-    for row in prange(height):
-        y = np.intp(row)
-        for index in range(count):
-            down, across = DIRECTIONS[index % len(DIRECTIONS)]
-            _link_row(
-                outputs[y // 2 + 1, (4 + y % 2 * 2) * count + index :],
-                4 * count,
-                tissue[y, LANES:stop],
-                tissue[y + down, LANES + across : stop + across],
-                gain,
-                links[index, y, LANES:stop],
-            )
+    for index in range(count):
+        down, across = DIRECTIONS[index % len(DIRECTIONS)]
+        _link_row(
+            outputs[y // 2 + 1, (4 + y % 2 * 2) * count + index :],
+            4 * count,
+            tissue[y, LANES:stop],
+            tissue[y + down, LANES + across : stop + across],
+            gain,
+            links[index, y, LANES:stop],
+        )
 
 
 @functools.lru_cache(maxsize=64)
@@ -130,7 +120,8 @@ class LinkFinder:
     def find(self, u: np.ndarray, tissue: np.ndarray, gain: float, links: np.ndarray) -> None:
         """`links` gets a plane for each set and direction, multiplied by `gain`."""
         first, last = self._steps[0], self._steps[-1]
-        _make_features(u, tissue, self._size, self._maps[first.source])
+        height, width = self._size
+        _make_features(height, u, tissue, width, self._maps[first.source])
         for step in self._steps:
             source, target, size = self._maps[step.source], self._maps[step.target], self._sizes[step.target]
             if step.layer:
@@ -139,5 +130,5 @@ class LinkFinder:
                 )
             else:
                 resample = _halve if step.target.level > step.source.level else _add_doubled
-                resample(source, size, step.source.channels, target)
-        _link(self._maps[last.target], tissue, self._size, links.dtype.type(gain), links)
+                resample(size[0], source, size[1], step.source.channels, target)
+        _link(height, self._maps[last.target], tissue, width, links.dtype.type(gain), links)

@@ -2,13 +2,12 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
 from echolume.array_types import Array, FloatArray
 from echolume.contract.omp import CodeRows, UnitRows
-from echolume.cpu.compile import kernel, read_only, threaded_kernel
+from echolume.cpu.compile import kernel, read_only, threaded
 from echolume.cpu.omp_batch import BatchPursuit
 from echolume.cpu.omp_complex import ComplexBatchPursuit
 from echolume.cpu.omp_nonnegative import pursue_nonnegative
@@ -27,7 +26,7 @@ __all__ = [
 ]
 
 _TILE = 16
-_THREADED_SIZE = 1 << 17  # Fewer numbers would never repay compiling for the threads.
+_THREADED_SIZE = 1 << 17  # Fewer numbers do not repay waking the threads.
 
 
 def upload(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
@@ -43,22 +42,16 @@ def unit_rows(matrix: np.ndarray, multiple: int = 1) -> UnitRows:
         rows[:count] = matrix.T
     lengths = np.zeros(len(rows))
     source = read_only(matrix[:0] if transposed else matrix)
-    if rows.size < _THREADED_SIZE:
-        _fill_columns(source, rows, lengths, 0, len(rows))
-    else:
-        _fill(source, rows, lengths)
+    step = max(len(rows), 1) if rows.size < _THREADED_SIZE else _TILE
+    _fill_columns(-(-len(rows) // step), step, source, rows, lengths)
     return UnitRows(rows, lengths, bool(np.isfinite(lengths).all()))
 
 
-@threaded_kernel
-def _fill(matrix: FloatArray, rows: FloatArray, lengths: FloatArray) -> None:
-    for tile in numba.prange(-(-len(rows) // _TILE)):
-        first = np.intp(tile) * _TILE
-        _fill_columns(matrix, rows, lengths, first, min(first + _TILE, len(rows)))
-
-
-@kernel()
-def _fill_columns(matrix: FloatArray, rows: FloatArray, lengths: FloatArray, first: int, stop: int) -> None:
+@threaded
+@kernel(inner=True)
+def _fill_columns(part: int, step: int, matrix: FloatArray, rows: FloatArray, lengths: FloatArray) -> None:
+    first = part * step
+    stop = min(first + step, len(rows))
     for top in range(0, len(matrix), _TILE):
         for column in range(first, min(stop, matrix.shape[1])):
             for row in range(top, min(top + _TILE, len(matrix))):

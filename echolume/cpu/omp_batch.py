@@ -8,15 +8,13 @@ kept, and a step changes the correlations by the newest of them. Without it, the
 """
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from echolume.array_types import Array, BoolArray, FloatArray
 from echolume.contract.omp import Batch, CodeRows
-from echolume.cpu.compile import kernel, thread_count, threaded_kernel
+from echolume.cpu.compile import kernel, thread_count, threaded
 from echolume.cpu.products import RUN, multiply, multiply_rows, panels_of_transpose
 from echolume.cpu.simd import (
     LANES,
@@ -36,8 +34,6 @@ from echolume.cpu.simd import (
 NOISE, PIVOT_NOISE, DOUBT = 8, 4, 64
 FAINTEST, ILL_CONDITIONED, MOST_REJECTIONS = 1e-12, 100, 8
 _LARGE_PRODUCT = 2e9
-# Numba compiles a kernel once more for each constant that it is called with, unless that goes through this.
-plain_int = cast(Callable[[int], int], np.intp)
 
 X, G, W, GAIN = range(4)  # The rows of `_Work.short`,
 SIGNAL, RESIDUAL, KNOWN, NEW = range(4)  # of `samples`,
@@ -92,20 +88,12 @@ class BatchPursuit:
         masks = np.zeros((0, 0), bool) if batch.masks is None else batch.masks
         problem = _Problem(atoms, panels, gram, weights[None], batch.signals, masks, batch.tolerances)
         workers = min(thread_count(), len(batch.signals))
-        if workers == 1:  # This spares a first use the compiling for the threads.
-            _run_share(problem, code, 0, 1)
-        else:
-            _run_batch(problem, code, workers)
+        _run_share(workers, problem, code, workers)
 
 
-@threaded_kernel
-def _run_batch(problem: _Problem, code: CodeRows, workers: int) -> None:
-    for worker in numba.prange(workers):
-        _run_share(problem, code, np.intp(worker), workers)
-
-
+@threaded
 @kernel()
-def _run_share(problem: _Problem, code: CodeRows, worker: int, workers: int) -> None:
+def _run_share(worker: int, problem: _Problem, code: CodeRows, workers: int) -> None:
     gram, real = problem.gram, problem.atoms.dtype
     n, m = problem.atoms.shape
     batch, limit = code.support.shape
@@ -136,7 +124,7 @@ def _pursue(problem: _Problem, code: CodeRows, work: _Work, index: int, row: int
     tolerance = problem.tolerances[index]
     by_gram = len(gram) > 0
     known = _begin(problem, work, index)
-    count = rejections = plain_int(0)
+    count = rejections = 0
     left = residuals[index, 0] = _residual(atoms, work, count)
     noise, growth, limit = NOISE * epsilon, 0.0, min(support.shape[1], known)
     highest = _highest(work, row) if by_gram else _correlate(panels, work, row, known)
@@ -154,7 +142,7 @@ def _pursue(problem: _Problem, code: CodeRows, work: _Work, index: int, row: int
         else:
             for at in range(0, atoms.shape[1], LANES):
                 store(work.samples, NEW, at, load(atoms, best, at) * load(work.samples, KNOWN, at) * gain)
-            _project(atoms, work, plain_int(NEW), count)
+            _project(atoms, work, NEW, count)
         scale, length = _extend_factor(work, count, epsilon)
         if not length:
             rejections, highest = rejections + 1, _highest(work, row)
@@ -323,14 +311,14 @@ def _project(atoms: FloatArray, work: _Work, vector: int, count: int) -> None:
     for at in range(count):
         short[G, at] = _dot(atoms, work.chosen[at], work.samples, vector, atoms.shape[1]) * short[GAIN, at]
     for at in range(count):
-        short[W, at] = _dot(work.factor, at, short, plain_int(G), at + 1)
+        short[W, at] = _dot(work.factor, at, short, G, at + 1)
 
 
 @kernel(inner=True, inline=True)
 def _refine(atoms: FloatArray, work: _Work, count: int) -> float:
     """Fit what the coefficients have left of the signal, and add that. Returns how much was left."""
     left = _residual(atoms, work, count)
-    _project(atoms, work, plain_int(RESIDUAL), count)
+    _project(atoms, work, RESIDUAL, count)
     for at in range(0, count, LANES):
         store(work.short, X, at, load(work.short, X, at) + _transpose_times_w(work, count, at))
     return left

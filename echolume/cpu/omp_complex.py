@@ -11,7 +11,7 @@ import numpy as np
 from echolume.array_types import Array, FloatArray
 from echolume.contract.omp import Batch, CodeRows
 from echolume.cpu.compile import kernel
-from echolume.cpu.omp_batch import ILL_CONDITIONED, MOST_REJECTIONS, NOISE, PIVOT_NOISE, plain_int
+from echolume.cpu.omp_batch import ILL_CONDITIONED, MOST_REJECTIONS, NOISE, PIVOT_NOISE
 from echolume.cpu.shares import run_shares
 
 _SMALLEST_SHARE = 32  # Fewer signals do not repay starting a thread.
@@ -74,7 +74,7 @@ def _run_share(
     for index in range(worker, len(signals), workers):
         for atom in range(n):
             work.weights[atom] = weights[atom] * weights[atom]
-        count = rejections = plain_int(0)
+        count = rejections = 0
         noise = NOISE * epsilon
         growth = 0.0
         left = _find_residual(atoms, signals[index], work, count)

@@ -22,7 +22,6 @@ from echolume.cpu.omp_basis import (
     save_choice,
     settle,
 )
-from echolume.cpu.omp_batch import plain_int
 from echolume.cpu.shares import run_shares
 
 # gpu/kernels/omp_nonnegative.cu explains these.
@@ -91,7 +90,7 @@ def _pursue(fit: Fit, goal: Goal, known: int, tolerance: float, rounding: float,
     """Return the number of atoms, which is past `width` if the signal needs more room."""
     limit = min(goal.limit, max(2 * known // 3, 1)) if goal.noise_gain else goal.limit
     tolerance = max(tolerance, rounding)
-    count = enough = plain_int(0)
+    count = enough = 0
     left = find_residual(fit, count)
     if left <= tolerance:
         return count
@@ -115,14 +114,14 @@ def _pursue(fit: Fit, goal: Goal, known: int, tolerance: float, rounding: float,
         limit = enough
     while count and (count > limit or goal.noise_gain > 0 or left <= tolerance):
         before = left
-        earlier = save_choice(fit, count, plain_int(0))
+        earlier = save_choice(fit, count, 0)
         count = settle(fit, drop_atom(fit, count, _least_useful(fit, count)))
         left = find_residual(fit, count)
         if left > tolerance and (count < earlier - 1 or _evidence(left, before, known - count) > CHEAP):
             count, left = _exchange(fit, count, earlier - 1)
         is_noise = goal.noise_gain > 0 and _evidence(left, before, known - count) < goal.noise_gain
         if earlier <= limit and left > tolerance and not is_noise:
-            count = restore_choice(fit, count, earlier, plain_int(0))
+            count = restore_choice(fit, count, earlier, 0)
             break
         complete = complete and left <= rounding
     return count if complete else _exchange(fit, count, count)[0]
@@ -158,7 +157,7 @@ def _improve(fit: Fit, count: int, left: float) -> tuple[int, float]:
 def _exchange(fit: Fit, count: int, wanted: int) -> tuple[int, float]:
     """Fill up to `wanted` atoms, and exchange one at a time until no exchange improves the fit."""
     left = find_residual(fit, count)
-    place = failures = plain_int(0)
+    place = failures = 0
     while True:
         while count < wanted:
             before = left
@@ -173,14 +172,14 @@ def _exchange(fit: Fit, count: int, wanted: int) -> tuple[int, float]:
             rival = _best_rival(fit, count, place, left)
         if rival < 0:
             return count, left
-        earlier = save_choice(fit, count, plain_int(1))
+        earlier = save_choice(fit, count, 1)
         count = settle(fit, add_atom(fit, drop_atom(fit, count, place), rival))
         now = find_residual(fit, count)
         if now < left * (1 - LEAST_GAIN):
             left = now
-            failures = plain_int(0)
+            failures = 0
         else:
-            count = restore_choice(fit, count, earlier, plain_int(1))
+            count = restore_choice(fit, count, earlier, 1)
             find_residual(fit, count)
             wanted = min(wanted, count)
             place -= 1  # The atom came back at the end, and the next one has its place.

@@ -8,12 +8,11 @@ are then taken exactly. All else is in float64.
 import math
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
 from echolume.array_types import Array, FloatArray, IntArray
 from echolume.contract.omp import Batch, CodeRows
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 
 NOISE = 8  # Epsilons of the dictionary's type.
 LEAST_PIVOT, SUM_ERROR = 1e-14, 2e-5
@@ -25,7 +24,7 @@ class SinglePursuit:
         self._codes = np.empty(atoms.shape, np.int8)
         self._steps = np.empty(len(atoms), np.float32)
         self._slack = np.empty_like(self._steps)
-        _quantise(atoms, self._codes, self._steps, self._slack)
+        _quantise(len(atoms), atoms, self._codes, self._steps, self._slack)
 
     def run(
         self, weights: Array, batch: Batch, code: CodeRows, report: Callable[[int], object] | None
@@ -39,7 +38,7 @@ class SinglePursuit:
         left = residuals[0, 0] = float(np.linalg.norm(signal))
         count, noise = 0, NOISE * epsilon
         while count < limit and left > max(batch.tolerances[0], noise):
-            _screen(self._codes, self._steps, (residual / left).astype(np.float32), rough)
+            _screen(len(atoms), self._codes, self._steps, (residual / left).astype(np.float32), rough)
             best, correlation = _recheck(atoms, rough, self._slack, weights, residual)
             if abs(correlation) <= noise:
                 break
@@ -59,13 +58,13 @@ class SinglePursuit:
         support[0], values[0], counts[0] = np.where(np.arange(limit) < count, chosen, -1), x, count
 
 
-@threaded_kernel
-def _quantise(atoms: FloatArray, codes: IntArray, steps: FloatArray, slack: FloatArray) -> None:
-    for atom in numba.prange(len(atoms)):
-        steps[atom], slack[atom] = _quantise_row(atoms[atom], codes[atom])
+@threaded
+@kernel(inner=True)
+def _quantise(atom: int, atoms: FloatArray, codes: IntArray, steps: FloatArray, slack: FloatArray) -> None:
+    steps[atom], slack[atom] = _quantise_row(atoms[atom], codes[atom])
 
 
-@kernel(sums=True)
+@kernel(inner=True, sums=True)
 def _quantise_row(atom: FloatArray, codes: IntArray) -> tuple[np.float32, float]:
     highest = np.int32(1)  # In millionths, since the greatest of integers vectorises.
     for at in range(len(atom)):
@@ -79,13 +78,13 @@ def _quantise_row(atom: FloatArray, codes: IntArray) -> tuple[np.float32, float]
     return step, math.sqrt(errors) + SUM_ERROR
 
 
-@threaded_kernel
-def _screen(codes: IntArray, steps: FloatArray, residual: FloatArray, rough: FloatArray) -> None:
-    for atom in numba.prange(len(codes)):
-        rough[atom] = abs(_coded_dot(codes[atom], residual) * steps[atom])
+@threaded
+@kernel(inner=True)
+def _screen(atom: int, codes: IntArray, steps: FloatArray, residual: FloatArray, rough: FloatArray) -> None:
+    rough[atom] = abs(_coded_dot(codes[atom], residual) * steps[atom])
 
 
-@kernel(sums=True)
+@kernel(inner=True, sums=True)
 def _coded_dot(codes: IntArray, residual: FloatArray) -> np.float32:
     total = np.float32(0)
     for at in range(len(codes)):

@@ -1,15 +1,15 @@
 """From a frame's pixels to luma on the 0-255 scale, and back.
 
-A frame is (rows, columns * channels) here. Without a mask or a tint, those arrays have no rows.
+A frame is (rows, columns * channels) here. Without a mask, that array has no rows. Only the branches for a
+frame's `Channels` are compiled, and those for a tint only if it is not None.
 """
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import Array, ByteArray, FloatArray
 from echolume.contract.speckle import PixelLevels
-from echolume.cpu.compile import kernel, threaded_kernel
-from echolume.cpu.mask import TISSUE
+from echolume.cpu.compile import kernel, threaded
+from echolume.cpu.mask import TISSUE, Channels
 from echolume.cpu.simd import PIXEL_SNAP, nearest
 
 
@@ -27,19 +27,17 @@ def _load_colour(row: Array, out: FloatArray, width: int, channels: int, black: 
         out[x] = (_luma(real, red, green, blue) - black) * scale
 
 
-@kernel()
-def load_luma(frame: Array, channels: int, levels: PixelLevels, u: FloatArray) -> None:
-    real, width = u.dtype.type, frame.shape[1] // channels
+@kernel(allocates=False)
+def load_luma(frame: Array, channels: Channels, levels: PixelLevels, u: FloatArray) -> None:
+    real, width = u.dtype.type, frame.shape[1] // len(channels)
     black, scale = levels.black, levels.scale
     for y in range(frame.shape[0]):
         row, out = frame[y], u[y]
-        if channels == 1:
+        if len(channels) == 1:
             for x in range(width):
                 out[x] = (real(row[x]) - black) * scale
-        elif channels == 3:  # A constant stride lets the loop vectorise.
-            _load_colour(row, out, width, 3, black, scale)
         else:
-            _load_colour(row, out, width, 4, black, scale)
+            _load_colour(row, out, width, len(channels), black, scale)
 
 
 @kernel(inner=True, inline=True)
@@ -124,7 +122,7 @@ def _restore(row: Array, kinds: ByteArray, channels: int, out: Array) -> None:
             out[at] = filtered if kinds[x] == TISSUE else kept
 
 
-@kernel()
+@kernel(allocates=False)
 def clear_beyond_tissue(mask: ByteArray, u: FloatArray, tissue: FloatArray) -> None:
     """Zero `u` outside the tissue, and set `tissue` to 1 inside and 0 outside."""
     real = u.dtype.type
@@ -135,54 +133,32 @@ def clear_beyond_tissue(mask: ByteArray, u: FloatArray, tissue: FloatArray) -> N
             luma[x] *= out[x]
 
 
+@threaded
 @kernel(inner=True)
-def _store_rows(
+def store_result(
     part: int,
     frame: Array,
+    channels: Channels,
     levels: PixelLevels,
     u: FloatArray,
     mask: ByteArray,
-    tint: FloatArray,
-    whole: bool,
-    lines: FloatArray,
-    result: Array,
-) -> None:
-    real, width = u.dtype.type, lines.shape[2]
-    channels = frame.shape[1] // width
-    for y in range(len(frame) * part // len(lines), len(frame) * (part + 1) // len(lines)):
-        row, luma, out = frame[y], u[y], result[y]
-        if channels == 1:
-            for x in range(width):
-                value = real(row[x])
-                value += levels.gain * (luma[x] - (value - levels.black) * levels.scale)
-                out[x] = nearest(value, PIXEL_SNAP) if whole else value
-        elif len(tint) and channels == 3:
-            _store_tinted(row, luma, out, 3, levels, tint, whole, lines[part])
-        elif len(tint):
-            _store_tinted(row, luma, out, 4, levels, tint, whole, lines[part])
-        elif channels == 3:
-            _store_colour(row, luma, out, width, 3, levels, whole)
-        else:
-            _store_colour(row, luma, out, width, 4, levels, whole)
-        if len(mask) and channels == 1:
-            _restore(row, mask[y], 1, out)
-        elif len(mask) and channels == 3:
-            _restore(row, mask[y], 3, out)
-        elif len(mask):
-            _restore(row, mask[y], 4, out)
-
-
-@threaded_kernel
-def store_result(
-    frame: Array,
-    levels: PixelLevels,
-    u: FloatArray,
-    mask: ByteArray,
-    tint: FloatArray,
+    tint: FloatArray | None,
     whole: bool,
     lines: FloatArray,
     result: Array,
 ) -> None:
     """Write the filtered pixels. `lines` is three rows of scratch for each part of the work."""
-    for part in prange(len(lines)):
-        _store_rows(np.intp(part), frame, levels, u, mask, tint, whole, lines, result)
+    real, width = u.dtype.type, lines.shape[2]
+    for y in range(len(frame) * part // len(lines), len(frame) * (part + 1) // len(lines)):
+        row, luma, out = frame[y], u[y], result[y]
+        if len(channels) == 1:
+            for x in range(width):
+                value = real(row[x])
+                value += levels.gain * (luma[x] - (value - levels.black) * levels.scale)
+                out[x] = nearest(value, PIXEL_SNAP) if whole else value
+        elif tint is None:
+            _store_colour(row, luma, out, width, len(channels), levels, whole)
+        else:
+            _store_tinted(row, luma, out, len(channels), levels, tint, whole, lines[part])
+        if len(mask):
+            _restore(row, mask[y], len(channels), out)

@@ -3,11 +3,10 @@
 The right-hand matrix is in panels: each holds LANES columns of every row.
 """
 
-import numba
 import numpy as np
 
 from echolume.array_types import FloatArray
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.simd import LANES, load, padded, splat, store
 
 RUN = 24  # Rows of a product that share their trips through the panels.
@@ -20,14 +19,18 @@ def panels_of_transpose(matrix: np.ndarray) -> np.ndarray:
     return panels
 
 
-@threaded_kernel
 def multiply(left: FloatArray, panels: FloatArray, product: FloatArray) -> None:
-    for run in numba.prange(-(-len(left) // RUN)):
-        first = np.intp(run) * RUN
-        multiply_rows(left[first : first + RUN], panels, product[first:])
+    _multiply_run(-(-len(left) // RUN), left, panels, product)
 
 
-@kernel()
+@threaded
+@kernel(inner=True)
+def _multiply_run(run: int, left: FloatArray, panels: FloatArray, product: FloatArray) -> None:
+    first = run * RUN
+    multiply_rows(left[first : first + RUN], panels, product[first:])
+
+
+@kernel(inner=True)
 def multiply_rows(left: FloatArray, panels: FloatArray, product: FloatArray) -> None:
     """Two rows at a time: a third would not fit the registers of AVX2."""
     for panel in range(len(panels)):

@@ -4,11 +4,10 @@ import functools
 import math
 
 import numpy as np
-from numba import prange
 from scipy import fft
 
 from echolume.contract.scanlines import REACH, Greys, Sampling, analytic_taps
-from echolume.cpu.compile import kernel, read_only, thread_count, threaded_kernel
+from echolume.cpu.compile import kernel, read_only, thread_count, threaded
 
 _LINES_AT_ONCE = 64  # Their spectra stay in the cache.
 _FAINTEST = np.float32(1e-37)
@@ -38,14 +37,14 @@ def rf_envelope(lines: np.ndarray) -> np.ndarray:
 def scan_convert(envelope: np.ndarray, sampling: Sampling, greys: Greys) -> np.ndarray:
     cells = np.empty((len(envelope), len(sampling.widths)), np.float32)
     picture = np.empty(sampling.places.shape[:2], np.uint8)
-    _average_along(read_only(envelope), sampling.stride, sampling.length, cells)
+    _average_along(len(cells), read_only(envelope), sampling.stride, sampling.length, cells)
     if sampling.widths.max() > 1:
         _average_across(cells, sampling.widths)
     if greys.logarithmic:
         np.log(np.maximum(cells, _FAINTEST, out=cells), out=cells)
     cells *= greys.factors
     cells += greys.offsets
-    _sample(cells.clip(0, 255, out=cells), sampling.places, picture)
+    _sample(len(picture), cells.clip(0, 255, out=cells), sampling.places, picture)
     return picture
 
 
@@ -74,14 +73,14 @@ def _mean(sums: np.ndarray, centre: float, width: float) -> float:
     return (_sum_before(sums, stop) - _sum_before(sums, start)) / (stop - start)
 
 
-@threaded_kernel
-def _average_along(envelope: np.ndarray, stride: float, length: float, cells: np.ndarray) -> None:
+@threaded
+@kernel()
+def _average_along(line: int, envelope: np.ndarray, stride: float, length: float, cells: np.ndarray) -> None:
     samples = envelope.shape[1]
-    for line in prange(len(cells)):
-        sums = np.empty(samples + 2)
-        _accumulate(envelope[line], sums)
-        for depth in range(cells.shape[1]):
-            cells[line, depth] = _mean(sums, min(depth * stride, samples - 1.0), length)
+    sums = np.empty(samples + 2)
+    _accumulate(envelope[line], sums)
+    for depth in range(cells.shape[1]):
+        cells[line, depth] = _mean(sums, min(depth * stride, samples - 1.0), length)
 
 
 @kernel()
@@ -94,22 +93,22 @@ def _average_across(cells: np.ndarray, widths: np.ndarray) -> None:
                 cells[line, depth] = _mean(sums, float(line), widths[depth])
 
 
-@threaded_kernel
-def _sample(cells: np.ndarray, places: np.ndarray, picture: np.ndarray) -> None:
+@threaded
+@kernel(inner=True)
+def _sample(row: int, cells: np.ndarray, places: np.ndarray, picture: np.ndarray) -> None:
     last_line = cells.shape[0] - 1
     last_depth = cells.shape[1] - 1
-    for row in prange(len(picture)):
-        for column in range(picture.shape[1]):
-            across = places[row, column, 0]
-            down = places[row, column, 1]
-            if across < 0:
-                picture[row, column] = 0
-                continue
-            line = int(across)
-            depth = int(down)
-            beside = min(line + 1, last_line)
-            below = min(depth + 1, last_depth)
-            share = down - np.float32(depth)
-            left = cells[line, depth] + share * (cells[line, below] - cells[line, depth])
-            right = cells[beside, depth] + share * (cells[beside, below] - cells[beside, depth])
-            picture[row, column] = int(left + (across - np.float32(line)) * (right - left) + np.float32(0.5))
+    for column in range(picture.shape[1]):
+        across = places[row, column, 0]
+        down = places[row, column, 1]
+        if across < 0:
+            picture[row, column] = 0
+            continue
+        line = int(across)
+        depth = int(down)
+        beside = min(line + 1, last_line)
+        below = min(depth + 1, last_depth)
+        share = down - np.float32(depth)
+        left = cells[line, depth] + share * (cells[line, below] - cells[line, depth])
+        right = cells[beside, depth] + share * (cells[beside, below] - cells[beside, depth])
+        picture[row, column] = int(left + (across - np.float32(line)) * (right - left) + np.float32(0.5))

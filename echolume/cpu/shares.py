@@ -1,9 +1,10 @@
-"""Sharing long work among Python's threads. A kernel for Numba's own pool takes twice as long to compile."""
+"""Sharing long work among Python's threads, which leaves Numba's pool to others."""
 
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from echolume import compiling
 from echolume.cpu.compile import thread_count
 
 
@@ -14,5 +15,5 @@ def run_shares(share: Callable[..., None], arguments: tuple[object, ...], most: 
     if workers == 1:
         work(0)
         return
-    with ThreadPoolExecutor(workers, "echolume-share") as pool:
+    with ThreadPoolExecutor(workers, "echolume-share", compiling.inherit_cancellation()) as pool:
         list(pool.map(work, range(workers)))

@@ -5,18 +5,21 @@ from it. It stays between the lowest and the highest of them. A pixel that is no
 """
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import ByteArray, FloatArray, Size
 from echolume.contract.speckle import SharpeningPlan
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.mask import TISSUE
 
 _ABSENT = 1e38  # Stands for a pixel that is not tissue, or lies beyond the frame.
 
 
+@threaded
 @kernel(inner=True)
-def _sharpen_row(rows: tuple[FloatArray, ...], across: int, amount: float, out: FloatArray) -> None:
+def _sharpen_row(y: int, copy: FloatArray, reach: Size, amount: float, luma: FloatArray) -> None:
+    apart, across = reach
+    rows = copy[y], copy[y + apart], copy[y + 2 * apart]
+    out = luma[y, : copy.shape[1] - 2 * across]
     real = out.dtype.type
     for x in range(len(out)):
         centre = lowest = highest = rows[1][np.uintp(x + across)]
@@ -30,20 +33,22 @@ def _sharpen_row(rows: tuple[FloatArray, ...], across: int, amount: float, out: 
         out[x] = out[x] if centre > real(_ABSENT / 2) else min(max(centre + amount * rise, lowest), highest)
 
 
-@threaded_kernel
-def _sharpen(luma: FloatArray, mask: ByteArray, reach: Size, amount: float, copy: FloatArray) -> None:
+@threaded
+@kernel(inner=True)
+def _copy_row(y: int, luma: FloatArray, mask: ByteArray, reach: Size, copy: FloatArray) -> None:
     down, across = reach
-    height, width = len(copy) - 2 * down, copy.shape[1] - 2 * across
-    for row in prange(height):
-        y = np.intp(row)
-        target = copy[y + down, across:]
-        for x in range(width):
-            target[x] = luma[y, x]
-        for x in range(mask.shape[1]):
-            target[x] = target[x] if mask[y, x] == TISSUE else _ABSENT
-    for row in prange(height):
-        y = np.intp(row)
-        _sharpen_row((copy[y], copy[y + down], copy[y + 2 * down]), across, amount, luma[y, :width])
+    target = copy[y + down, across:]
+    for x in range(copy.shape[1] - 2 * across):
+        target[x] = luma[y, x]
+    for x in range(mask.shape[1]):
+        target[x] = target[x] if mask[y, x] == TISSUE else _ABSENT
+
+
+@kernel(allocates=False)
+def _sharpen(luma: FloatArray, mask: ByteArray, reach: Size, amount: float, copy: FloatArray) -> None:
+    height = len(copy) - 2 * reach[0]
+    _copy_row(height, luma, mask, reach, copy)
+    _sharpen_row(height, copy, reach, amount, luma)
 
 
 class Sharpener:

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 from numpy.typing import DTypeLike
 
 LANES = 32
@@ -68,8 +68,12 @@ def _address(
     index: Values,
     lanes: int,
 ) -> ir.Value:
-    fields = context.make_array(kind)(context, builder, array)
-    pointer = cgutils.get_item_pointer(context, builder, kind, fields, index)
+    position = context.data_model_manager[kind].get_field_position
+    data, shape, strides = (
+        builder.extract_value(array, position(name)) for name in ("data", "shape", "strides")
+    )
+    shape, strides = (cgutils.unpack_tuple(builder, sides) for sides in (shape, strides))
+    pointer = cgutils.get_item_pointer2(context, builder, data, shape, strides, kind.layout, index)
     return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
 
 
@@ -83,6 +87,11 @@ def _as_vector(
         empty, context.cast(builder, value, kind, vector.dtype), cgutils.int32_t(0)
     )
     return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, vector.lanes)(None))
+
+
+def _as_vectors(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> Values:
+    pairs = zip(args, signature.args, strict=True)
+    return [_as_vector(context, builder, *pair, signature.return_type) for pair in pairs]
 
 
 @intrinsic
@@ -145,8 +154,7 @@ def _elementwise(emit: _Emit) -> Callable[..., Vector]:
         def generate(
             context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values
         ) -> ir.Value:
-            pairs = zip(args, signature.args, strict=True)
-            return emit(builder, *(_as_vector(context, builder, *pair, vector) for pair in pairs))
+            return emit(builder, *_as_vectors(context, builder, signature, args))
 
         return vector(left, right), generate
 
@@ -234,15 +242,18 @@ def first_reaching(typing_context: object, vector: types.Type, level: types.Type
 
 
 def _define_operator(symbols: tuple[object, ...], instruction: str) -> None:
-    apply = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+    def result(left: types.Type, right: types.Type) -> Vector | None:
+        return next((kind for kind in (left, right) if isinstance(kind, Vector)), None)
 
-    def select(left: types.Type, right: types.Type) -> Callable[..., object] | None:
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return lambda left, right: apply(left, right)
-        return None
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return getattr(builder, instruction)(
+            *_as_vectors(context, builder, signature, args), flags=("contract",)
+        )
 
     for symbol in symbols:
-        overload(symbol, strict=False, jit_options={"forceinline": True})(select)
+        type_callable(symbol)(lambda context: result)
+        for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(symbol, *pair)(generate)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

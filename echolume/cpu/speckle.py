@@ -19,7 +19,6 @@ from echolume.cpu.steered import SteeredDiffusion
 
 _PIXELS_PER_THREAD = 16_384  # Below this, waking a thread costs more than it saves.
 _NO_MASK = np.zeros((0, 0), np.uint8)
-_NO_TINT = read_only(np.zeros((0, 2), np.float32))
 
 
 @dataclass
@@ -55,7 +54,7 @@ class Job:
                 layer[...] = pixels
 
 
-@kernel()
+@kernel(allocates=False)
 def _copy_rgb_to_rgba(pixels: Array, texels: Array) -> None:
     for index in range(len(texels) // 4):
         for channel in range(3):
@@ -71,7 +70,8 @@ class FrameFilter:
         self._shape = shape
         self._pixel = pixel
         self._real = real
-        height, width, _ = shape
+        height, width, channels = shape
+        self._channels = tuple(range(channels))
         self._parts = max(1, min(thread_count(), -(-height // LANES), height * width // _PIXELS_PER_THREAD))
         self._gradient = GradientDiffusion(height, width, real, self._parts)  # It owns the luma plane.
         self._lines = np.zeros((self._parts, 3, width), real)
@@ -108,14 +108,14 @@ class FrameFilter:
 
     def submit_into(self, frame: Array, out: Array | None = None) -> tuple[Job, Array]:
         started = time.perf_counter()
-        height, _, channels = self._shape
+        height, channels = self._shape[0], self._channels
         result = np.empty(self._shape, self._pixel) if out is None else out
         rows = read_only(frame).reshape(height, -1)
         luma = self._gradient.luma
         load_luma(rows, channels, self._levels, luma)
-        mask, tint = _NO_MASK, _NO_TINT
+        mask, tint = _NO_MASK, None
         if self._masker:
-            mask, tint = self._masker.find(rows, self._levels), self._masker.tint
+            mask, tint = self._masker.find(rows, channels, self._levels), self._masker.tint
             self._gradient.apply_mask(mask)
             if np.may_share_memory(rows, result):  # The kept pixels are copied back after the store.
                 rows = read_only(rows.copy())
@@ -135,5 +135,8 @@ class FrameFilter:
         if self._persistence:
             self._persistence.apply(luma)
         whole = self._pixel.kind != "f"
-        store_result(rows, self._levels, luma, mask, tint, whole, self._lines, result.reshape(height, -1))
+        out_rows = result.reshape(height, -1)
+        store_result(
+            self._parts, rows, channels, self._levels, luma, mask, tint, whole, self._lines, out_rows
+        )
         return Job(frame, result, mask if self._masker else None, time.perf_counter() - started), result

@@ -5,11 +5,10 @@ columns on either side, without links, so that a strip of diagonals can enter an
 """
 
 import numpy as np
-from numba import prange
 
 from echolume.array_types import ByteArray, FloatArray, Size
 from echolume.contract.speckle import SteeringPlan
-from echolume.cpu.compile import kernel, threaded_kernel
+from echolume.cpu.compile import kernel, threaded
 from echolume.cpu.mask import TISSUE
 from echolume.cpu.network import LinkFinder
 from echolume.cpu.simd import BLOCK, CACHE_LINE, LANES, aligned_zeros, load, splat, store, transpose_block
@@ -72,9 +71,10 @@ def _diffuse_strip(
         store(u, y, x, load(u, y, x) + load(scratch[0], y - top, 0))
 
 
+@threaded
 @kernel(inner=True)
 def _run_part(
-    direction: int, part: int, u: FloatArray, links: FloatArray, size: Size, scratch: FloatArray
+    part: int, direction: int, u: FloatArray, links: FloatArray, size: Size, scratch: FloatArray
 ) -> None:
     height, width = size
     down, slope = DIRECTIONS[direction]
@@ -87,11 +87,10 @@ def _run_part(
             _diffuse_rows(u, links, strip * LANES, width, scratch[part])
 
 
-@threaded_kernel
+@kernel(allocates=False)
 def _diffuse(u: FloatArray, links: FloatArray, size: Size, scratch: FloatArray) -> None:
     for index in range(len(links)):
-        for part in prange(len(scratch)):
-            _run_part(index % len(DIRECTIONS), np.intp(part), u, links[index], size, scratch)
+        _run_part(len(scratch), index % len(DIRECTIONS), u, links[index], size, scratch)
 
 
 class SteeredDiffusion:

@@ -6,12 +6,11 @@ and while it is still in the cache, it is added to the next refolded spectrum. S
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from echolume.array_types import FloatArray, IntArray
 from echolume.contract.unfold import BandMatrix
-from echolume.cpu.compile import kernel, thread_count, threaded_kernel
+from echolume.cpu.compile import kernel, thread_count, threaded
 from echolume.cpu.simd import LANES, clamp, larger, load, padded, splat, store, total
 
 FLOOR = np.float32(1e-20)
@@ -74,10 +73,7 @@ class Iteration:
     def run(self, iterations: int, spectra: np.ndarray) -> None:
         workers = min(thread_count(), len(spectra))
         scratch = _padded(np.zeros((2 * workers, 0)), self._state.counts.shape[1])
-        if workers > 1:
-            _run_batch(self._state, scratch, self._accelerate, iterations, spectra)
-        else:
-            _run_share(self._state, scratch, self._accelerate, iterations, spectra, 0)
+        _run_share(workers, self._state, scratch, self._accelerate, iterations, spectra)
 
 
 def fold(band: BandMatrix, amounts: np.ndarray) -> np.ndarray:
@@ -169,9 +165,10 @@ def _step(state: _State, scratch: FloatArray, worker: int, row: int, momentum: f
     return agreement
 
 
-@kernel()
+@threaded
+@kernel(inner=True)
 def _run_share(
-    state: _State, scratch: FloatArray, accelerate: bool, iterations: int, spectra: IntArray, worker: int
+    worker: int, state: _State, scratch: FloatArray, accelerate: bool, iterations: int, spectra: IntArray
 ) -> None:
     for row in spectra[worker :: len(scratch) // 2]:
         age = state.ages[row]
@@ -180,11 +177,3 @@ def _run_share(
             # Nesterov's momentum, which restarts when it makes the fit worse.
             age = age + 1 if accelerate and agreement >= 0 else 0
         state.ages[row] = age
-
-
-@threaded_kernel
-def _run_batch(
-    state: _State, scratch: FloatArray, accelerate: bool, iterations: int, spectra: IntArray
-) -> None:
-    for worker in numba.prange(len(scratch) // 2):
-        _run_share(state, scratch, accelerate, iterations, spectra, np.intp(worker))

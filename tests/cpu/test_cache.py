@@ -1,73 +1,128 @@
-"""Trouble with the cache of machine code costs a compilation, and nothing else."""
+"""The cache never gives the wrong machine code, and trouble with it costs only a compilation."""
 
 import errno
-import importlib.util
+import importlib
 import os
 import sys
-import tempfile
+from pathlib import Path
 
 import numba
 import pytest
-from numba.core.caching import IndexDataCacheFile
 
-from echolume.cpu import compile
+from echolume.cpu import cache
+
+SOURCES = {
+    "amounts": "AMOUNT = 1\n",
+    "pairs": "from collections import namedtuple\nPair = namedtuple('Pair', 'left right')\n",
+    "inner": """
+from echolume.cpu.compile import kernel
+from sums.amounts import AMOUNT
+@kernel(inner=True)
+def plus(x): return x + AMOUNT
+""",
+    "outer": """
+from echolume.cpu.compile import kernel
+from sums import (
+    inner,
+)
+@kernel(allocates=False)
+def add(x): return inner.plus(x)
+@kernel(allocates=False)
+def left(pair): return pair.left
+""",
+}
 
 
 @pytest.fixture
-def load(tmp_path, monkeypatch):
-    """Import a kernel afresh, as a new process would."""
+def package(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    path = tmp_path / "adding.py"
-
-    def load_kernel(amount=None):
-        if amount:
-            path.write_text(
-                f"from echolume.cpu.compile import kernel\n@kernel()\ndef add(x): return x + {amount}\n"
-            )
-        spec = importlib.util.spec_from_file_location("adding", path)
-        monkeypatch.setitem(sys.modules, "adding", module := importlib.util.module_from_spec(spec))
-        spec.loader.exec_module(module)
-        return module.add
-
-    return load_kernel
+    monkeypatch.setattr(cache, "user_cache_dir", lambda *_, **__: tmp_path / "cache" / "numba")
+    monkeypatch.setenv("ECHOLUME_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = tmp_path / "sums"
+    folder.mkdir()
+    for name, source in SOURCES.items():
+        (folder / f"{name}.py").write_text(source)
+    yield folder
+    forget()
 
 
-def failing_with(number):
-    def fail(*_, **__):
-        raise OSError(number, os.strerror(number))
-
-    return fail
+def forget():
+    for name in ("sums", *(f"sums.{name}" for name in SOURCES)):
+        sys.modules.pop(name, None)
 
 
-def comes_from_the_cache(add, expected):
+def load():
+    """Import the kernels afresh, as a new process would."""
+    forget()
+    return importlib.import_module("sums.outer")
+
+
+def edit(path, old, new):
+    """As an installer may, leave the file's time as it was."""
+    before = path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def comes_from_the_cache(expected=3):
+    add = load().add
     assert add(2) == expected
     return bool(add.stats.cache_hits)
 
 
-def test_a_kernel_is_compiled_once_without_tempfile(load, monkeypatch):
-    monkeypatch.delattr(tempfile, "TemporaryFile")
-    assert [comes_from_the_cache(add, 3) for add in (load(1), load())] == [False, True]
+@pytest.mark.parametrize("blocked", range(4))
+def test_the_first_folder_that_can_be_written_keeps_the_code(package, blocked):
+    folders = [package / "__pycache__", package.parent / "cache", package.parent / "data"]
+    for folder in folders[:blocked]:
+        folder.touch()  # Unlike permissions, a file in the way stops root too.
+    assert [comes_from_the_cache(), comes_from_the_cache()] == [False, blocked < 3]
+    assert [folder for folder in folders if any(folder.rglob("*.nbc"))] == folders[blocked : blocked + 1]
 
 
-def test_kernels_run_where_no_folder_can_be_written(load, monkeypatch):
-    monkeypatch.setattr(compile, "check_writable", failing_with(errno.EACCES))
-    assert [comes_from_the_cache(add, 3) for add in (load(1), load())] == [False, False]
+@pytest.mark.parametrize(("name", "old", "new"), [("inner", "x +", "x *"), ("amounts", "1", "0")])
+def test_a_change_in_what_a_kernel_uses_is_noticed(package, name, old, new):
+    assert not comes_from_the_cache()
+    edit(package / f"{name}.py", old, new)
+    assert [comes_from_the_cache(2), comes_from_the_cache(2)] == [False, True]
+    assert len(list(package.rglob("*.nbc"))) == 1
 
 
-@pytest.mark.parametrize("step", ["_save_index", "_save_data"])
-def test_a_full_disk_neither_stops_a_kernel_nor_brings_back_its_older_code(load, monkeypatch, step):
-    assert load(1)(2) == 3
+@pytest.mark.parametrize("loaded", ["outer", "inner", "amounts"])
+def test_a_process_that_outlives_an_upgrade_leaves_no_older_code(package, loaded):
+    importlib.import_module(f"sums.{loaded}")
+    edit(package / "amounts.py", "1", "5")
+    assert importlib.import_module("sums.outer").add(2) == 3
+    assert not comes_from_the_cache(7)
+
+
+def test_a_change_in_the_order_of_an_arguments_fields_is_noticed(package):
+    for _ in range(2):
+        left = load().left
+        assert left(importlib.import_module("sums.pairs").Pair(left=1, right=2)) == 1
+        edit(package / "pairs.py", "left right", "right left")
+
+
+def test_a_full_disk_neither_stops_a_kernel_nor_brings_back_its_older_code(package, monkeypatch):
+    def write_part(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    assert not comes_from_the_cache()
+    edit(package / "amounts.py", "1", "5")
     with monkeypatch.context() as patch:
-        patch.setattr(IndexDataCacheFile, step, failing_with(errno.ENOSPC))
-        assert load(100)(2) == 102
-    assert load()(2) == 102
+        patch.setattr(Path, "write_bytes", write_part)
+        assert not comes_from_the_cache(7)
+    assert not comes_from_the_cache(7)
+    assert len(list((package / "__pycache__").iterdir())) == 1
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize("kept", [0, 40])
-def test_a_damaged_cache_is_made_again(load, tmp_path, suffix, kept):
-    assert load(1)(2) == 3
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(path.read_bytes()[:kept])
-    assert [comes_from_the_cache(add, 3) for add in (load(), load())] == [False, True]
+@pytest.mark.parametrize(
+    "damage", [lambda _: b"", lambda old: old[:400], lambda old: old.replace(b"ELF", b"elf")]
+)
+def test_a_damaged_cache_is_made_again(package, damage):
+    assert not comes_from_the_cache()
+    (path,) = package.rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()) + b".")
+    assert [comes_from_the_cache(), comes_from_the_cache()] == [False, True]

@@ -1,0 +1,125 @@
+"""Numba's compiler, arranged to do each piece of work once.
+
+Numba optimises every function and generates its machine code, and does both again in each caller, up the
+whole chain of calls. Here a called function stays LLVM code until the kernel that Python calls is complete.
+Numba also works out the same call's type many times over. Here it is remembered.
+"""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+from llvmlite import binding
+from numba import types
+from numba.core import typed_passes, untyped_passes
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
+from numba.core.errors import TypingError
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing import Context, Signature
+
+# Kernels have no closures, comprehensions, `with` blocks or array expressions.
+_UNUSED_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    typed_passes.NopythonRewrites,
+)
+
+_usual_pipelines = Compiler.define_pipelines
+_usual_call_type = types.Function.get_call_type
+_call_types: dict[object, tuple[Signature, object] | str] = {}
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        """The whole module's passes include these."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.name.startswith("_ZN7cpython"):  # It unpacks Python's arguments: long, and soon run.
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
+        super()._optimize_final_module()
+
+
+class _CalledLibrary(_Library):
+    """Code that is only ever linked into its callers."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _choose_library(compiler: CompilerBase) -> None:
+    state = compiler.state
+    kind = _CalledLibrary if state.flags.no_cpython_wrapper else _Library
+    state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+    state.library.enable_object_caching()
+
+
+class KernelCompiler(CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        _choose_library(self)
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in _UNUSED_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+def _library_pipelines(compiler: Compiler) -> list[PassManager]:
+    """For what Numba itself has written in Python, such as `min` and `np.zeros`."""
+    flags = compiler.state.flags
+    if compiler.state.library is None and flags.no_cpython_wrapper:
+        flags.no_cfunc_wrapper = True
+        _choose_library(compiler)
+    return _usual_pipelines(compiler)
+
+
+def _remembered_call_type(
+    function: types.Function,
+    context: Context,
+    arguments: tuple[types.Type, ...],
+    keywords: dict[str, types.Type],
+) -> Signature:
+    # What Numba compiles for a call inherits these options from the caller.
+    flags = ConfigStack.top_or_none()
+    options = flags and (
+        flags.nrt,
+        flags.forceinline,
+        frozenset(flags.fastmath.flags if flags.fastmath else ()),
+    )
+    key = function, tuple(arguments), tuple(dict(keywords).items()), options
+    if key not in _call_types:
+        try:
+            signature = _usual_call_type(function, context, arguments, keywords)
+            _call_types[key] = signature, function.get_impl_key(signature)
+        except TypingError as error:
+            _call_types[key] = str(error)
+    found = _call_types[key]
+    if isinstance(found, str):
+        raise TypingError(found)
+    signature, function._impl_keys[found[0].args] = found
+    return signature
+
+
+@contextlib.contextmanager
+def compiling_kernels() -> Iterator[None]:
+    """Numba's lock keeps other compilations out of this block, so they never meet these changes."""
+    with global_compiler_lock:
+        thresholds = gc.get_threshold()
+        gc.set_threshold(0)  # The compiler makes millions of objects, and few of them are garbage yet.
+        Compiler.define_pipelines = _library_pipelines
+        types.Function.get_call_type = _remembered_call_type
+        try:
+            yield
+        finally:
+            types.Function.get_call_type = _usual_call_type
+            Compiler.define_pipelines = _usual_pipelines
+            gc.set_threshold(*thresholds)

@@ -1,0 +1,43 @@
+"""Declaring kernels, and running them on the pool."""
+
+import gc
+
+import numba
+import numpy as np
+import pytest
+from numba.core.compiler import Compiler
+
+from echolume.cpu.compile import kernel, thread_count, threaded
+
+
+@threaded
+@kernel()
+def visit(index, visits, threads, sizes):
+    visits[index] += len(np.empty(sizes[index], np.uint8))
+    threads[index] = numba.get_thread_id()
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 1001])
+def test_each_index_is_visited_once(count):
+    visits, threads = np.zeros((2, count + 1), int)
+    visit(count, visits, threads, np.ones(count, int))
+    assert visits.tolist() == [1] * count + [0]
+
+
+def test_a_thread_that_runs_out_of_memory_says_so_and_frees_the_pool():
+    visits, threads, sizes = np.ones((3, 1000), int)
+    sizes[-1] = 2**62
+    with pytest.raises(MemoryError):
+        visit(1000, visits, threads, sizes)
+    visit(999, visits, threads, sizes)
+    assert len(set(threads[:999])) == thread_count()
+
+
+def test_numba_and_the_collector_are_left_as_they_were_even_after_an_error():
+    def state():
+        return gc.get_threshold(), Compiler.define_pipelines, numba.types.Function.get_call_type
+
+    before = state()
+    with pytest.raises(numba.TypingError, match="abs"):
+        kernel()(lambda x: abs(x))("text")
+    assert state() == before
