@@ -125,11 +125,6 @@ def cancelled_when(is_cancelled: Callable[[], bool] | None) -> Iterator[None]:
         _caller.is_cancelled = earlier
 
 
-def current_cancellation() -> Callable[[], bool] | None:
-    """Return what this thread gave to `cancelled_when`."""
-    return _caller.is_cancelled
-
-
 def inherit_cancellation() -> Callable[[], None]:
     """Return a thread pool's `initializer`, which extends this thread's `cancelled_when` to the pool."""
     return functools.partial(setattr, _caller, "is_cancelled", _caller.is_cancelled)
@@ -150,13 +145,6 @@ def cancellable(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
             _state.add(waiters=-waiters)
 
     return call
-
-
-def acquire(lock: threading.Lock) -> None:
-    """Acquire a lock whose holder may be waiting for a compiler."""
-    while not lock.acquire(timeout=_POLL_SECONDS):
-        if _state.compilers:
-            _check()
 
 
 def exit_if_compiling(status: int) -> None:
