@@ -13,8 +13,9 @@ from echolume.gpu.copy_threads import copy_pieces
 from echolume.gpu.result_pool import ResultPool
 
 _STAGING_BYTES = 1 << 26  # In two halves: the bus empties one while the host fills the other.
-_SMALL_BYTES = 1 << 21
-_PIECES, _PIECE_BYTES = 4, (1 << 20, 1 << 21)
+_SMALL_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 21
+_ONE_THREAD_BYTES = 1 << 23  # Below this, the driver's own staging is the quickest.
 POOLED_BYTES = range(1 << 20, 1 << 27)  # The results that are worth page-locked memory, and may hold it.
 
 
@@ -25,6 +26,11 @@ def upload(array: np.ndarray, dtype: DTypeLike) -> cupy.ndarray:
     if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]) and min(array.shape) > 1:
         return upload(array.T, dtype).T
     result = cupy.empty(array.shape, dtype)
+    stream = cupy.cuda.get_current_stream()
+    if array.nbytes < _ONE_THREAD_BYTES and array.dtype == dtype and array.flags.c_contiguous:
+        result.set(array)
+        stream.synchronize()
+        return result
     # Pieces are whole rows of a view with gaps, and any run of values otherwise.
     source = array.reshape(-1) if array.flags.c_contiguous else array
     row_bytes = result.nbytes // len(source)
@@ -38,7 +44,6 @@ def upload(array: np.ndarray, dtype: DTypeLike) -> cupy.ndarray:
         return cupy.asarray(array, dtype)
     halves = np.frombuffer(memory, dtype, math.prod(shape)).reshape(shape)
     emptied = [cupy.cuda.Event(disable_timing=True) for _ in halves]
-    stream = cupy.cuda.get_current_stream()
     try:
         for turn, first in enumerate(range(0, len(source), room)):
             emptied[turn % 2].synchronize()
@@ -55,8 +60,7 @@ def _send(
     """The bus takes each piece while the next ones are copied."""
     staging = staging[: len(source)]
     row_bytes = staging.nbytes // len(staging)
-    smallest, largest = _PIECE_BYTES
-    rows = -(-min(max(staging.nbytes // _PIECES, smallest), largest) // row_bytes)
+    rows = -(-_PIECE_BYTES // row_bytes)
     pairs = [(staging[at : at + rows], source[at : at + rows]) for at in range(0, len(source), rows)]
     address = staging.ctypes.data
 

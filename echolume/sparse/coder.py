@@ -19,7 +19,7 @@ from echolume.formats.missing_values import masked_entries
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.sparse import inputs
 from echolume.sparse.doubts import AlikeAtomsWarning, Doubt, find_doubts, looks_alike, probe
-from echolume.sparse.engine import SMALL_LIBRARY, Engine, Progress
+from echolume.sparse.engine import SMALL_LIBRARY, UNCHECKED_BYTES, Engine, Progress
 from echolume.sparse.noise import find_noise_stops, noise_gain
 from echolume.sparse.planning import Shape, choose_backend
 from echolume.sparse.sparse_code import SparseCode
@@ -128,17 +128,20 @@ class SparseCoder:
         n = self.shape[1]
         given = inputs.checked_signals(signals, self.shape[0])
         needed = n * math.prod(given.shape[1:]) * self._type_for(given).itemsize
-        check = engine.check_room if is_device_array(signals) else check_fits
-        check(needed, "the dense result, which SparseCoder.encode does without,")
+        if needed > UNCHECKED_BYTES:
+            check = engine.check_room if is_device_array(signals) else check_fits
+            check(needed, "the dense result, which SparseCoder.encode does without,")
         code = self._encode(signals, given, **options)
+        # The host decides this while a GPU still works. A plain pursuit of device arrays returns without
+        # waiting for the GPU, so it cannot be checked.
+        checked = options.get("nonnegative") or (not is_device_array(given) and self._looks_alike)
         dense: Array | None
         if is_device_array(given):
             target = backend_of(given)
             dense = target.omp().scatter(target.asarray(code.support), target.asarray(code.values), n)
         elif (dense := engine.kernels.dense_on_host(code.support, code.values, n)) is None:
             dense = CPU.omp().scatter(on_host(code.support), on_host(code.values), n)
-        # A plain pursuit of device arrays returns without waiting for the GPU, so it cannot be checked.
-        if options.get("nonnegative") or (not is_device_array(given) and self._looks_alike):
+        if checked:
             found = self._doubts(signals, code.support, **options)
             if doubts := next(filter(None, itertools.islice(found, _CHECKED_SIGNALS)), None):
                 warnings.warn(doubts[0].describe(), AlikeAtomsWarning, stacklevel=self._warning_level)

@@ -18,7 +18,7 @@ Progress = Callable[[int, int], object]
 ATOMS_AT_A_TIME = 32  # The kernels load this many together.
 _CHUNK_BYTES, _CHUNK_SECONDS = 1 << 28, 0.1
 _SMALLEST_CHUNK = {"cpu": 16, "cuda": 4096}
-_UNCHECKED_BYTES = 1 << 26  # Asking for the free memory takes longer than small work does.
+UNCHECKED_BYTES = 1 << 26  # Asking for the free memory takes longer than small work does.
 # Memory goes by the most atoms that a signal may get. If that is far off, less room is tried first.
 _FIRST_ROOM, _MORE_ROOM = 32, 4
 _SPARE_ATOMS = 16
@@ -70,7 +70,7 @@ class Engine:
         return rows.view(dtype) if dtype.kind == "c" else rows, lengths
 
     def check_room(self, needed: int, what: str) -> None:
-        if needed > _UNCHECKED_BYTES:
+        if needed > UNCHECKED_BYTES:
             self.backend.check_fits(needed, what)
 
     def new_rows(self, batch: int, room: int, dtype: np.dtype) -> CodeRows:
@@ -184,7 +184,7 @@ class Engine:
         gram_bytes = self.n**2 * self.dtype.itemsize
         if (
             self._batches.gram is None
-            and gram_bytes > _UNCHECKED_BYTES
+            and gram_bytes > UNCHECKED_BYTES
             and gram_bytes > self.backend.free_bytes() / 3
         ):
             times.pop("gram", None)
