@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import statistics
+from time import perf_counter
 
 import cv2
 import numpy as np
@@ -12,6 +14,17 @@ from echolume import Despeckler, despeckle
 from echolume.backends import get_backend
 
 _STREAMED = 50
+
+
+def _fresh_frame_ms(despeckler: Despeckler, frames: list[np.ndarray]) -> float:
+    """Each frame lies in memory that has just been written, as after decoding."""
+    times = []
+    for frame in itertools.islice(itertools.cycle(frames), 200):
+        fresh = frame.copy()
+        started = perf_counter()
+        despeckler(fresh)
+        times.append(perf_counter() - started)
+    return 1000 * statistics.median(times)
 
 
 def _time_backend(backend: str, frames: list[np.ndarray], peers_ms: dict[str, float]) -> None:
@@ -43,6 +56,7 @@ def _time_backend(backend: str, frames: list[np.ndarray], peers_ms: dict[str, fl
         ", on the device, waited for", median_ms(lambda: (despeckler(next(on_device)), stream.synchronize()))
     )
     show(", host to host", median_ms(lambda: despeckler(next(turn))))
+    show(", host to host, a new array each call", _fresh_frame_ms(despeckler, frames))
     show(", host to host, streamed", median_ms(stream_frames) / _STREAMED)
 
 

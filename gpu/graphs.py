@@ -29,7 +29,7 @@ class GraphCache:
 
     def select(self, key: Hashable) -> None:
         """Equal keys must mean the same kernels, grids and arguments."""
-        self._current = self._entries.pop(key, None) or _Entry()
+        self._current = self._entries.pop(key, _Entry())  # Put back, it counts as the latest.
         self._entries[key] = self._current
         if len(self._entries) > _MOST_KEPT:
             del self._entries[next(iter(self._entries))]
