@@ -18,6 +18,7 @@ _ALLOWED = Vitals(resident_mb=10, gpu_mb=60, threads=3, qt_objects=40, gl_object
 _ALLOWED_EARLY = _ALLOWED._replace(resident_mb=60)  # Within an hour of the first pass, caches still fill.
 _COLUMNS = {
     "mapped files, MB": "files_mb",
+    "heaps and stacks, MB": "heaps_mb",
     "malloc: in use, MB": "malloc_mb",
     "Python's small blocks": "py_blocks",
 }
@@ -100,8 +101,10 @@ class Record:
         )
         _report_change(before, after)
         allowed = _ALLOWED if age(before) >= _HOUR else _ALLOWED_EARLY
+        # The system may drop pages of files, which would hide growth in the rest.
+        limits = allowed._asdict() | {"heaps and stacks, MB": allowed.resident_mb}
         return [
             f"{name} grew from {_median(before, name):g} to {_median(after, name):g}"
-            for name, most in allowed._asdict().items()
-            if _median(after, name) - _median(before, name) > most
+            for name, most in limits.items()
+            if name in after[0].counts and _median(after, name) - _median(before, name) > most
         ]

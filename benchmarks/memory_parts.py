@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import gc
+import inspect
 import platform
 import sys
 from pathlib import Path
@@ -42,6 +43,7 @@ def memory_parts() -> dict[str, float]:
         "malloc: in use, MB": (heap.uordblks + heap.hblkhd) / _MB,
         "malloc: free, resident or not, MB": heap.fordblks / _MB,
         "Python's small blocks": sys.getallocatedblocks(),
+        "Python's frozen objects": gc.get_freeze_count(),
         "libraries": len(libraries),
         "modules": len(sys.modules),
         "Numba's signatures": _count_signatures(),
@@ -49,13 +51,14 @@ def memory_parts() -> dict[str, float]:
 
 
 def count_types() -> collections.Counter[str]:
-    """The objects that the garbage collector tracks."""
+    """The objects that the garbage collector tracks, but for the frozen ones."""
     counts = collections.Counter(map(type, gc.get_objects()))
     return collections.Counter({f"{kind.__module__}.{kind.__qualname__}": n for kind, n in counts.items()})
 
 
 def _count_signatures() -> int:
-    module = sys.modules.get("numba.core.dispatcher")
-    if module is None:
-        return 0
-    return sum(len(it.overloads) for it in gc.get_objects() if issubclass(type(it), module.Dispatcher))
+    """A kernel is a module's global, or in the closure of one."""
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("echolume.cpu.")]
+    found = [value for module in modules for value in vars(module).values()]
+    found += [cell.cell_contents for it in found if inspect.isfunction(it) for cell in it.__closure__ or ()]
+    return sum({id(it): len(it.overloads) for it in found if hasattr(type(it), "signatures")}.values())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import psutil
 from PySide6.QtCore import QObject
+from PySide6.QtGui import QPixmapCache
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.launch import trim_heap
@@ -24,6 +25,7 @@ class Vitals(NamedTuple):
 
 
 def take_vitals(window: QWidget) -> Vitals:
+    QPixmapCache.clear()  # It holds up to 10 MB, and Qt empties it when it is idle.
     gc.collect()
     trim_heap()  # As the program does every few seconds.
     process, objects, programs = psutil.Process(), 0, 0
