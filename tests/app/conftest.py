@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import threading
@@ -13,6 +14,10 @@ from echolume.app.preferences import Preferences
 from echolume.app.theme import apply_theme
 from support.frames import stack
 from support.window import Driver
+
+# PyOpenGL has these too, but Echolume must be the first to import it.
+GL_RENDERER = 0x1F01
+GL_RASTERIZER_DISCARD = 0x8C89
 
 
 @pytest.fixture(scope="session")
@@ -36,16 +41,39 @@ def own_configuration(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
 
 
+@pytest.fixture(autouse=True)
+def garbage_collected_between_tests():
+    """A collection that starts within Qt's `disconnect` hangs if it frees the plots of an earlier window."""
+    gc.collect(1)
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @pytest.fixture(scope="session")
 def themed(qapp):
     apply_theme(qapp)
+
+
+def skip_software_compositing(window):
+    """Leave out Qt's last step, which copies the painted widgets and views into one picture for the screen.
+
+    Without a graphics card it takes 12 ms for every repaint, and tests read the widgets and not the screen.
+    The few that do read the screen start their own process.
+    """
+    view_context = window.ultrasound.view.context()
+    compositor = view_context and view_context.shareContext()
+    if compositor and compositor.makeCurrent(window.windowHandle()):
+        if "llvmpipe" in compositor.functions().glGetString(GL_RENDERER):
+            compositor.functions().glEnable(GL_RASTERIZER_DISCARD)
+        compositor.doneCurrent()
 
 
 @pytest.fixture
 def make_window(themed, qtbot, tmp_path):
     windows = []
 
-    def make(backend="cpu", preset="balanced"):
+    def make(backend="cpu", preset="balanced", tab="ultrasound"):
         """The preset is a quick one. With None, the window starts as it would for a user."""
         window = MainWindow(backend=backend, preferences=Preferences(tmp_path / "window.ini"))
         windows.append(window)
@@ -53,6 +81,8 @@ def make_window(themed, qtbot, tmp_path):
             window.ultrasound.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
         with qtbot.waitExposed(window):
             window.show()
+            skip_software_compositing(window)
+            window.show_tab(tab)
         window.activateWindow()
         qtbot.waitUntil(window.isActiveWindow)
         return Driver(window, qtbot)

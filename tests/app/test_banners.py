@@ -22,7 +22,7 @@ LONG = "A message that is too long for one line of a small window. " * 3
 
 @pytest.fixture(params=DESKS)
 def desk(request, make_window, qtbot):
-    return DESKS[request.param](make_window().window, qtbot)
+    return DESKS[request.param](make_window(tab=request.param).window, qtbot)
 
 
 def place(widget):

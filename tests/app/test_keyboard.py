@@ -126,6 +126,7 @@ def test_a_focused_control_keeps_its_keys_and_escape_leaves_it(make_window, cine
     assert ui.tab.pages.currentIndex() == 1 and ui.session.index == 2
     ui.tab_to(ui.window.tabs.tabBar())
     ui.type("Right", "Left")
+    ui.wait_until(lambda: len(ui.window.tabs.existing) > 1)
     assert ui.window.tabs.current is ui.tab and len(ui.window.tabs.existing) == 2
 
     ui.tab.banner.show_error("Something to read.")

@@ -157,6 +157,7 @@ def test_the_key_file_gives_one_pseudonym_and_may_not_lie_in_the_output(app, sca
         return pydicom.dcmread(copies_in(tmp_path / folder)[0]).PatientID
 
     app.open(scan)
+    app.freeze_on(0)
     app.trigger("De-identify…")
     dialog = app.tab.sharing.dialog
     assert pseudonym("a", keyed=True) == pseudonym("b", keyed=True) != pseudonym("c", keyed=False)

@@ -14,9 +14,12 @@ MM_PER_PIXEL = 0.2
 PATIENTS = {"P-1001": "Okafor^Adaeze", "P-1002": "Lindqvist^Sten", "P-1003": "Moreau^Inès"}
 
 
+_scanner = functools.cache(simulated_clip)
+
+
 @functools.cache
 def _scan(index):
-    return simulated_clip()[index]
+    return _scanner()[index]
 
 
 def frames_of(name, count, first=0):

@@ -191,6 +191,7 @@ def dialogs(ui, folder):
     """Open each in turn, and yield it."""
     np.save(folder / "cine.npy", stack(3, (24, 34)))
     ui.open(folder / "cine.npy")
+    ui.freeze_on(0)
     live = ("Connect to a Scanner…", "Capture from a Card or Camera…", "Serve the Filtered Stream…")
     for command in ("Save…", "Batch…", "Send to Volume Tab", *live, "Keyboard and Mouse", "About Echolume"):
         ui.trigger(command)

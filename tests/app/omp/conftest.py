@@ -6,7 +6,7 @@ from support.omp_tab import OmpDriver
 @pytest.fixture
 def make_tab(make_window, qtbot):
     def make(backend="cpu"):
-        ui = OmpDriver(make_window(backend).window, qtbot)
+        ui = OmpDriver(make_window(backend, tab="omp").window, qtbot)
         ui.settle()
         return ui
 

@@ -6,7 +6,7 @@ from support.spectrum_tab import SpectrumDriver
 
 @pytest.fixture
 def make_tab(make_window, qtbot):
-    return lambda backend="cpu": SpectrumDriver(make_window(backend).window, qtbot)
+    return lambda backend="cpu": SpectrumDriver(make_window(backend, tab="spectrum").window, qtbot)
 
 
 @pytest.fixture

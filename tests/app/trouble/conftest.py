@@ -7,7 +7,7 @@ from support.desks import DESKS
 
 @pytest.fixture
 def make_desk(make_window, qtbot):
-    return lambda name, backend="cpu": DESKS[name](make_window(backend).window, qtbot)
+    return lambda name, backend="cpu": DESKS[name](make_window(backend, tab=name).window, qtbot)
 
 
 @pytest.fixture(params=DESKS)

@@ -7,7 +7,7 @@ from support.volume_tab import VolumeDriver
 
 @pytest.fixture
 def make_tab(make_window, qtbot):
-    return lambda backend="cpu": VolumeDriver(make_window(backend).window, qtbot)
+    return lambda backend="cpu": VolumeDriver(make_window(backend, tab="volume").window, qtbot)
 
 
 @pytest.fixture
