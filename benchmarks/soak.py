@@ -20,7 +20,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from common import report
@@ -29,7 +29,10 @@ from PySide6.QtCore import QCoreApplication, Qt
 from random_user import RandomUser
 from user_driver import Driver, idle, wait_for
 from user_inputs import archive, make_inputs, scanner
-from user_jobs import Jobs
+from user_jobs import Job
+from user_other_jobs import OtherJobs
+from user_ultrasound_jobs import UltrasoundJobs
+from user_volume_jobs import VolumeJobs
 
 from echolume.app.exception_hook import ExceptionHook
 from echolume.app.launch import create_application
@@ -65,7 +68,9 @@ class Soak:
         self._usual = {
             model: model.settings for model in window.findChildren(SettingsModel) if model.settings
         }
-        self.jobs = Jobs(driver, inputs)
+        self._volume_jobs = VolumeJobs(driver, inputs)
+        groups = (UltrasoundJobs(driver, inputs), self._volume_jobs, OtherJobs(driver, inputs))
+        self.jobs = {job: turns for group in groups for job, turns in group.turns().items()}
         self.user = RandomUser(driver, seed, list(inputs.values()))
         # At their ends these ask for most of the machine's memory, rightly.
         self.user.avoided = [self._omp.signals.controls[name] for name in ("m", "n")]
@@ -86,7 +91,7 @@ class Soak:
             messages = [it.text for it in self._window.tabs.current.banners if it.isVisible()]
             print(f"  {what} failed: {error!r}; the window says {messages}", flush=True)
 
-    def do(self, job: Callable[[int], None], turn: int) -> None:
+    def do(self, job: Job, turn: int) -> None:
         with self.attempt(f"{job.__name__}({turn})"):
             self._reset()
             job(turn)
@@ -120,7 +125,7 @@ class Soak:
                 job.open_path(self._inputs["picture"]) if job is omp.images else job.open_example()
                 self._driver.finish()
             window.show_tab("spectrum").opening.open_example()
-            self.jobs.show_volume()
+            self._volume_jobs.show_volume()
             wait_for("the end of the last volume's step", lambda: _count_threads("echolume-smooth") == 1)
             window.show_tab("ultrasound").live.connect_to(self._address)
             view, stream = self._ultrasound.view, self._ultrasound.session.stream
@@ -149,7 +154,7 @@ def _run(soak: Soak, record: Record, seconds: float) -> list[str]:
     soak.settle()
     record.sample()
     if is_long:
-        for job, turns in soak.jobs.all.items():
+        for job, turns in soak.jobs.items():
             started = record.seconds
             for turn in range(turns):
                 soak.do(job, turn)
@@ -157,7 +162,7 @@ def _run(soak: Soak, record: Record, seconds: float) -> list[str]:
         soak.settle()
         record.sample()
         record.end_first_pass()
-    rotation = ((job, turn) for turn in itertools.count() for job in soak.jobs.all)
+    rotation = ((job, turn) for turn in itertools.count() for job in soak.jobs)
     while True:
         soak.play(min(_PLAY_SECONDS, seconds))
         for job, turn in itertools.islice(rotation, _JOBS_A_ROUND if is_long else 0):
@@ -175,7 +180,7 @@ def _run(soak: Soak, record: Record, seconds: float) -> list[str]:
 
 def _repeat(soak: Soak, record: Record, names: list[str], times: int) -> None:
     soak.settle()
-    for job, turns in soak.jobs.all.items():
+    for job, turns in soak.jobs.items():
         if not names or job.__name__ in names:
             print(job.__name__)
             for count in (turns + 1, times):  # The first turns load what the job needs.
