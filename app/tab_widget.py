@@ -147,6 +147,7 @@ class TabWidget(QTabWidget):
         except Exception:
             tab.threads.stop()
             raise
+        yield  # Its menus and its first showing are a step of their own.
         return tab
 
     def _add(self, name: str, tab: Tab) -> None:

@@ -11,7 +11,7 @@ from echolume import Volume
 from echolume.backends import get_backend, on_host
 from echolume.segmentation.boxes import whole_box
 from echolume.segmentation.editing import brush, scissors, scissors_in_view
-from echolume.segmentation.patches import patches_adding
+from echolume.segmentation.patches import patches_adding, toggle_all
 from echolume.segmentation.threshold import largest_island, threshold
 
 SIDE = 512
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     outline = SIDE / 2 + SIDE / 3 * np.column_stack([np.cos(angles), np.sin(angles)])
     print(f"Editing a segment of {mask.mean():.0%} of {SIDE}³ voxels")
     report_once("threshold", lambda: threshold(volume, LOW))
-    report_once("undo or redo it", lambda: [patch.toggle(labels) for patch in patches])
+    report_once("undo or redo it", lambda: toggle_all(labels, patches))
     report("its entry in the history", f"{sum(len(patch.bits) for patch in patches) / 1e6:.1f} MB")
     report_once("scissors on a slice", lambda: scissors(mask, outline, 0))
     report_once("scissors in the 3D view", lambda: scissors_in_view(mask, outline, np.eye(4)))

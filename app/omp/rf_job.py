@@ -46,9 +46,9 @@ class RfJob(Job):
     example_title = "&Overlapping Echoes"
     view: RfView
 
-    def __init__(self, tab: Tab, backend: str) -> None:
+    def __init__(self, tab: Tab, backend: str, view: RfView) -> None:
         super().__init__(tab, backend)
-        self.view = RfView()
+        self.view = view
         self.zoomable = [self.view.detail]
         self.settings = SettingsModel(self, EchoSettings())
         self.shown: RfResult | None = None

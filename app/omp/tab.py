@@ -12,6 +12,7 @@ from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.images_job import ImagesJob
 from echolume.app.omp.job import ARRAY_FILES, PICTURE_FILES, Export, Job
 from echolume.app.omp.rf_job import LinesFile, RfJob
+from echolume.app.omp.rf_view import RfView
 from echolume.app.omp.signals_job import ProblemFiles, SignalsJob
 from echolume.app.omp.signals_view import MapPlot, SignalsView
 from echolume.app.tab import Tab
@@ -89,13 +90,15 @@ class OmpTab(Tab):
         yield
         phase_map = MapPlot()
         yield
-        view = SignalsView(fit, phase_map)
+        signals_view = SignalsView(fit, phase_map)
         yield
-        self.signals = SignalsJob(self, backend, view)
+        self.signals = SignalsJob(self, backend, signals_view)
         yield
         self.images = ImagesJob(self, backend)
         yield
-        self.rf = RfJob(self, backend)
+        rf_view = RfView()
+        yield
+        self.rf = RfJob(self, backend, rf_view)
         yield
         self.jobs: tuple[Job, ...] = (self.signals, self.images, self.rf)
         self.job: Job = self.signals

@@ -20,6 +20,7 @@ from echolume.spectrum.energy_axis import Values
 _DRAWING_ORDER = ("background", "overlay", "measured", "net", "continuum", "unfolded", "refolded")
 _STEPPED = ("measured", "background", "overlay", "net", "residuals")
 _TALLEST_LINE = 2.5  # Times the measured curve. On a linear axis, sharp lines would flatten all else.
+_MOST_FILLED_POINTS = 2000  # More than a plot has pixels across.
 _NOISE = 3  # σ
 _HEADROOM = 3.0  # Lines of text that a label needs above the tallest curve.
 _UPRIGHT_HEADROOM = 6.0
@@ -68,7 +69,7 @@ class Chart(pg.GraphicsLayoutWidget):
         for curve in self.curves.values():
             self.main.addItem(curve)
         _add_band(self.below, tint(colours.rule, 110), "horizontal").setRegion((-_NOISE, _NOISE))
-        self.curves["residuals"] = pg.PlotCurveItem(pen=colours.pen("text"))
+        self.curves["residuals"] = Curve(pen=colours.pen("text"))
         self.below.addItem(self.curves["residuals"])
         self._shades = [_add_band(self.main, tint(colours.ground, 150)) for _ in range(2)]
         for shade in self._shades:
@@ -134,7 +135,7 @@ class Chart(pg.GraphicsLayoutWidget):
                     curve.setData(centres, y, connect="finite")
         self._ground.setVisible("measured" in wanted)
         if "measured" in wanted:
-            self._ground.setData(*self.curves["measured"].getData(), fillLevel=bottom)
+            self._ground.setData(*_lower_edge(*self.curves["measured"].getData()), fillLevel=bottom)
         self._fill_lines(part, centres, bottom, top)
         self.below.getAxis("left").setTicks([[(value, f"{value:g}") for value in (-reach, 0, reach)]])
         span = view.x(low), view.x(high)
@@ -265,6 +266,15 @@ class Chart(pg.GraphicsLayoutWidget):
 def _residual_reach(residuals: np.ndarray) -> int:
     worst = np.quantile(np.nan_to_num(np.abs(residuals)), 0.995)
     return next((step for step in (5, 10, 20, 50, 100, 200) if worst < 1.2 * step), 500)
+
+
+def _lower_edge(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an outline of fewer points, for filling below a curve whose own line hides the difference."""
+    run = len(x) // _MOST_FILLED_POINTS
+    if run < 2:
+        return x, y
+    starts = np.append(np.arange(0, len(x) - 1, run), len(x) - 1)
+    return x[starts], np.fmin.reduceat(y, starts)
 
 
 def _add_band(plot: pg.PlotItem, colour: QColor, orientation: str = "vertical") -> pg.LinearRegionItem:

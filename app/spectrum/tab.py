@@ -95,7 +95,7 @@ class SpectrumTab(Tab):
         self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
         self._notices: tuple[str, ...] = ()
         yield
-        self._lay_out()
+        yield from self._lay_out()
         self._connect()
 
     def open_path(self, path: Path) -> None:
@@ -138,7 +138,7 @@ class SpectrumTab(Tab):
         self._slow_timer.stop()
         super().stop()
 
-    def _lay_out(self) -> None:
+    def _lay_out(self) -> Iterator[None]:
         self.chart.setMinimumHeight(240)
         self.chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._splitter.addWidget(column(self.legend, self.chart, growing=self.chart))
@@ -147,10 +147,12 @@ class SpectrumTab(Tab):
         self._splitter.setSizes([7400, 2600])
         self._centre.addWidget(self.welcome)
         self._centre.addWidget(self._splitter)
+        yield
         self.pages.addTab(self.panel, "Unfold")
         self.pages.addTab(self.calibration, "Calibrate")
         self.pages.addTab(self.nuclides, "Nuclides")
         self.pages.addTab(self.activity, "Activity")
+        yield
         self.lay_out(self.toolbar, self._centre, view=self._centre, panel=self.pages)
         self.banner_stack.set_clearance(self.legend.sizeHint().height())
         self._centre.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)

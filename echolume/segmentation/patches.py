@@ -1,14 +1,16 @@
 """Changes to a label map, stored compactly so that they can be undone."""
 
+import itertools
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from echolume.formats.segmentation import bounding_box
 from echolume.formats.volume import Box
+from echolume.formats.volumes.parallel import map_in_threads
 from echolume.segmentation.boxes import enclosing, placed_in, shape_of, slabs
 
 
@@ -27,6 +29,25 @@ class Patch:
         changed = np.unpackbits(packed, count=math.prod(shape)).reshape(shape)
         changed *= np.uint8(self.label)
         labels[self.box] ^= changed
+
+
+def toggle_all(labels: np.ndarray, patches: Sequence[Patch]) -> None:
+    """Toggle each patch. The slabs of a large edit do not overlap, and are shared among the cores."""
+    planes = [patch.box[0] for patch in patches]
+    if len(patches) > 1 and all(one.stop <= other.start for one, other in itertools.pairwise(planes)):
+        with map_in_threads(lambda patch: patch.toggle(labels), patches) as toggled:
+            list(toggled)
+    else:
+        for patch in patches:
+            patch.toggle(labels)
+
+
+def copy_labels(labels: np.ndarray) -> np.ndarray:
+    """Return a copy, made on several cores."""
+    copied = np.empty(labels.shape, labels.dtype)
+    with map_in_threads(lambda slab: np.copyto(copied[slab], labels[slab]), slabs(labels.shape)) as parts:
+        list(parts)
+    return copied
 
 
 def patches_adding(labels: np.ndarray, label: int, box: Box, mask: np.ndarray) -> list[Patch]:

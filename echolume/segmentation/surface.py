@@ -29,6 +29,9 @@ _MARGIN = 0.02  # The least share of its line between a vertex and a voxel's cen
 _WIDEST_MARGIN = 0.25
 _VOLUME_ROUNDS = 4
 _SLAB_VOXELS = 1 << 21
+# Marching cubes and the search for connected parts stop all other threads, so they take small pieces.
+_PIECE_VOXELS = 1 << 18
+_PIECE_FACES = 1 << 17
 _BYTES_PER_VERTEX = 700  # With the copies that saving makes.
 
 
@@ -94,10 +97,28 @@ def mask_surface(mask: np.ndarray, box: Box, affine: np.ndarray, progress: Progr
     return Mesh(lines.points(shares) @ axes.T + origin, faces, margin * finest)
 
 
-def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tuple[_Lines, np.ndarray]:
-    """Run marching cubes in slabs, to bound its memory and the time for which it blocks other threads."""
-    from scipy import ndimage
+def _march(slab: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the vertices and triangles of marching cubes. Those between two pieces are listed twice."""
     from skimage.measure import marching_cubes
+
+    depth = max(_PIECE_VOXELS // slab[0].size, 1)
+    points = []
+    faces = []
+    total = 0
+    for first in range(0, len(slab) - 1, depth):
+        piece = slab[first : first + depth + 1]
+        if piece.any():
+            found, triangles, _, _ = marching_cubes(piece, _LEVEL)
+            found[:, 0] += first
+            points.append(found)
+            faces.append(triangles + total)
+            total += len(found)
+    return np.concatenate(points), np.concatenate(faces)
+
+
+def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tuple[_Lines, np.ndarray]:
+    """Find the triangles and the blur in slabs, to bound their memory."""
+    from scipy import ndimage
 
     count = sum(int(np.count_nonzero(np.diff(mask, axis=axis))) for axis in range(3))
     check_fits(count * _BYTES_PER_VERTEX, f"a surface of {2 * count:,} triangles")
@@ -111,7 +132,7 @@ def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tu
         slab = mask[first : first + depth + 1]
         if not slab.any():
             continue
-        points, triangles, _, _ = marching_cubes(slab, _LEVEL)
+        points, triangles = _march(slab)
         lower = np.floor(points).astype(np.int32)
         step = (points != lower).astype(np.int32)
         upward = slab[tuple(lower.T)][:, None]
@@ -139,7 +160,6 @@ def _smooth(lines: _Lines, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lose what is thin. So its level is the mean that the blur has nearby on the unsmoothed surface.
     """
     from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
 
     count = len(lines.inside)
     ends = (faces.ravel(), np.roll(faces, 1, axis=1).ravel())
@@ -152,7 +172,31 @@ def _smooth(lines: _Lines, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A level far from 0.5 means a thin part. It is smoothed less, or its rim would draw back and swell.
     least_slope = _LEAST_SLOPE + _THIN_DAMPING * np.abs(level - 0.5)
     slope = np.maximum(lines.blur_inside - lines.blur_outside, least_slope)
-    return 0.5 + (middle - level).astype(float) / slope, connected_components(neighbours, directed=False)[1]
+    return 0.5 + (middle - level).astype(float) / slope, _connected_parts(faces, count)
+
+
+def _connected_parts(faces: np.ndarray, count: int) -> np.ndarray:
+    """Number the parts of a mesh of `count` vertices. Each piece's are found first, and then joined."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    def components(first: np.ndarray, second: np.ndarray, size: int) -> tuple[int, np.ndarray]:
+        links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
+        return connected_components(links, directed=False)
+
+    parts = np.full(count, -1)
+    joins = []
+    total = 0
+    for start in range(0, len(faces), _PIECE_FACES):
+        vertices, corners = np.unique(faces[start : start + _PIECE_FACES].ravel(), return_inverse=True)
+        corners = corners.reshape(-1, 3)
+        found, own = components(corners[:, :2].ravel(), corners[:, 1:].ravel(), len(vertices))
+        earlier = parts[vertices]
+        parts[vertices] = own + total
+        joins.append(np.stack([earlier, own + total])[:, earlier >= 0])
+        total += found
+    first, second = np.concatenate(joins, axis=1)
+    return components(first, second, total)[1][parts]
 
 
 def _keep_volume(

@@ -14,7 +14,7 @@ from echolume.errors import InputError
 from echolume.formats.segmentation import COLOURS, MAX_SEGMENTS, Segment, Segmentation, default_segment
 from echolume.formats.volume import VolumeHeader
 from echolume.segmentation.boxes import enclosing
-from echolume.segmentation.patches import Patch
+from echolume.segmentation.patches import Patch, copy_labels, toggle_all
 
 
 class Masking(enum.StrEnum):
@@ -226,11 +226,10 @@ class SegmentModel(QObject):
         assert self.segmentation is not None
         labels = self.segmentation.labels
         if not self._owns_labels or (self._lent and self._lent() is not None):
-            labels = labels.copy()
+            labels = copy_labels(labels)
         self._owns_labels = True
         self._lent = None
-        for patch in patches:
-            patch.toggle(labels)
+        toggle_all(labels, patches)
         self.segmentation = replace(self.segmentation, labels=labels, notices=())
         self.revision += 1
         self.voxels_changed.emit(enclosing(patch.box for patch in patches))

@@ -70,6 +70,17 @@ def test_slabs_leave_no_seam(monkeypatch):
     np.testing.assert_allclose(sliced.vertices, whole.vertices, atol=1e-5)
 
 
+def test_small_pieces_give_the_same_mesh_of_many_parts(monkeypatch):
+    mask = ndimage.gaussian_filter(np.random.default_rng(2).random((14, 15, 16)), 1) > 0.53
+    assert ndimage.label(mask)[1] > 5
+    whole = segment_surface(segmented(mask))
+    monkeypatch.setattr(surface, "_PIECE_VOXELS", 1)
+    monkeypatch.setattr(surface, "_PIECE_FACES", 100)
+    pieced = segment_surface(segmented(mask))
+    np.testing.assert_array_equal(pieced.faces, whole.faces)
+    np.testing.assert_array_equal(pieced.vertices, whole.vertices)
+
+
 @pytest.mark.parametrize("suffix", [".stl", ".PLY", ".obj"])
 @pytest.mark.parametrize(("space", "signs"), [("LPS", (-1, -1, 1)), ("RAS", (1, 1, 1))])
 def test_a_mesh_lies_on_its_volume_in_the_space_that_it_names(tmp_path, suffix, space, signs):
