@@ -6,51 +6,58 @@ from echolume.array_types import ByteArray, FloatArray, IntArray
 from echolume.cpu.compile import kernel
 
 _OUTSIDE = 255
-_FAR = np.float32(1e30)
 
 
-@kernel()
+@kernel(allocates=False)
 def mix_luma(colour: ByteArray, grey: ByteArray) -> None:
     """Both are flat, and `colour` has three values for each of `grey`."""
     for at in range(len(grey)):
-        grey[at] = (
-            np.uint16(77 * colour[3 * at] + 150 * colour[3 * at + 1] + 29 * colour[3 * at + 2] + 128) >> 8
-        )
+        red, green, blue = colour[3 * at], colour[3 * at + 1], colour[3 * at + 2]
+        grey[at] = np.uint16(77 * red + 150 * green + 29 * blue + 128) >> 8
 
 
-@kernel()
-def find_corners(rows: IntArray, ends: IntArray, corners: IntArray) -> int:
-    """Store which of the rows' left ends are corners of their convex hull, and return how many are."""
-    count = 0
-    for point in range(len(rows)):
-        while count >= 2:
-            first, last = corners[count - 2], corners[count - 1]
-            reached = (ends[last] - ends[first]) * (rows[point] - rows[first])
-            if reached < (ends[point] - ends[first]) * (rows[last] - rows[first]):
-                break
-            count -= 1
-        corners[count] = point
-        count += 1
-    return count
+@kernel(allocates=False)
+def take_chroma(grey: ByteArray, colour: ByteArray, places: IntArray, found: IntArray) -> None:
+    """Fill three rows: grey, red less green, and blue less green. Places are clipped to the flat frame."""
+    for at in range(len(places)):
+        place = 0 if places[at] < 0 else places[at] if places[at] < len(grey) else len(grey) - 1
+        green = np.intp(colour[place, 1])
+        found[0, at] = grey[place]
+        found[1, at] = np.intp(colour[place, 0]) - green
+        found[2, at] = np.intp(colour[place, 2]) - green
 
 
-@kernel()
-def score_lines(
-    rows: FloatArray, ends: FloatArray, through: IntArray, slopes: FloatArray, near: float, scores: IntArray
+@kernel(allocates=False, exact=True)
+def find_lines(
+    rows: FloatArray,
+    ends: FloatArray,
+    tried: IntArray,
+    near: np.float32,
+    least_slope: np.float32,
+    leaning: np.float32,
+    best: FloatArray,
 ) -> None:
-    """For lines through some of the ends: the ends within `near`, less those over twice that to the right."""
-    for line in range(len(slopes)):
-        row, end, slope = rows[through[line]], ends[through[line]], slopes[line]
-        score = np.int32(0)
-        for at in range(len(rows)):
-            rise = slope * (rows[at] - row)
-            # The test keeps the product from being fused with the sum, so that every processor rounds alike.
-            beyond = ends[at] - end - (rise if rise < _FAR else _FAR)
-            score = np.int32(score + (abs(beyond) <= near) - (beyond > near + near))
-        scores[line] = score
+    """Try the lines through two of the `tried` ends, which score the ends `near` them less those well beyond.
+
+    `best` starts at minus infinity. Its rows get the score, row, end and slope of the best line, and of the
+    best one that is steeper than `leaning`.
+    """
+    for first in range(len(tried)):
+        row, end = rows[tried[first]], ends[tried[first]]
+        for second in range(first + 1, len(tried)):
+            slope = (ends[tried[second]] - end) / (rows[tried[second]] - row)
+            if slope <= least_slope:
+                continue
+            score = np.int32(0)
+            for at in range(len(rows)):
+                beyond = ends[at] - end - slope * (rows[at] - row)
+                score = np.int32(score + (abs(beyond) <= near) - (beyond > near + near))
+            for kind in range(1 + (slope > leaning)):
+                if score > best[kind, 0]:
+                    best[kind, 0], best[kind, 1], best[kind, 2], best[kind, 3] = score, row, end, slope
 
 
-@kernel()
+@kernel(allocates=False)
 def copy_tissue(
     grey: ByteArray, margin: ByteArray, background: np.uint8, none: np.int16, levels: IntArray
 ) -> None:
@@ -63,7 +70,7 @@ def copy_tissue(
             levels[y, x] = np.int16(level) if counts else none
 
 
-@kernel()
+@kernel(allocates=False)
 def measure_near(levels: IntArray, centres: IntArray, pitch: int, found: IntArray) -> None:
     """Fill five rows: the sum of the levels up to 4 pixels along both axes, then the steps, then the ridges.
 
@@ -76,10 +83,8 @@ def measure_near(levels: IntArray, centres: IntArray, pitch: int, found: IntArra
         for axis in range(2):
             offset = 1 if axis else pitch
             for lag in range(1, 5):
-                before, after = (
-                    levels[np.uintp(centre - lag * offset)],
-                    levels[np.uintp(centre + lag * offset)],
-                )
+                before = levels[np.uintp(centre - lag * offset)]
+                after = levels[np.uintp(centre + lag * offset)]
                 total += before + after
                 if lag == 1:
                     found[1 + axis, at] = abs(middle - before) if middle >= 0 else -1
@@ -88,7 +93,7 @@ def measure_near(levels: IntArray, centres: IntArray, pitch: int, found: IntArra
         found[0, at] = total
 
 
-@kernel()
+@kernel(allocates=False)
 def measure_bends(
     levels: IntArray, centres: IntArray, offsets: IntArray, bends: FloatArray, counts: IntArray
 ) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from echolume.errors import InputError
 from echolume.formats import Clip, Region
 from echolume.tissue.grain import Grain, InkLimits, measure_grain, measure_ink_limits
-from echolume.tissue.levels import Levels, deviation_of, levels_of
+from echolume.tissue.levels import Levels, levels_of
 from echolume.tissue.samples import joined, places_in, sample_crosses
 from echolume.tissue.scan_region import OUTSIDE, ScanRegion, find_scan_region, region_of
-from echolume.tissue.tint import NEUTRAL, Tint, find_tint
+from echolume.tissue.tint import NEUTRAL, Tint, colours_at, find_tint
 from echolume.tissue.user_masks import Mask, Outline, PixelMask
 
 _FRAMES = 8
@@ -93,19 +93,14 @@ def _widest_grain(inside: np.ndarray, mask: Mask) -> float:
     return max(3.0, *(np.count_nonzero(inside.any(axis)) / _FEWEST_GRAINS for axis in (0, 1)))
 
 
-def _pixels_at(frame: Levels, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    assert frame.colour is not None
-    return frame.grey.take(places, mode="clip"), frame.colour.reshape(-1, 3).take(places, 0, mode="clip")
-
-
 def _tint(frames: Sequence[Levels], inside: np.ndarray, background: int) -> Tint:
     """Find the tint. Bright tissue is rare, so this takes more samples than the grain does."""
     if frames[0].colour is None:
         return NEUTRAL
     places = places_in(inside, 3 * _SAMPLES // len(frames))
-    grey, colour = map(np.concatenate, zip(*(_pixels_at(frame, places) for frame in frames), strict=True))
-    lit = deviation_of(grey, background) > 2
-    return find_tint(grey[lit], colour.compress(lit, 0))
+    colours = np.hstack([colours_at(frame, places) for frame in frames])
+    lit = colours.compress(np.abs(colours[0] - background) > 2, 1)
+    return find_tint(lit[0], lit[1:])
 
 
 def _clear_of_colour(frame: Levels, tint: Tint, places: np.ndarray) -> np.ndarray:
@@ -113,4 +108,5 @@ def _clear_of_colour(frame: Levels, tint: Tint, places: np.ndarray) -> np.ndarra
         return places
     width = frame.grey.shape[1]
     around = np.array([0, -1, 1, -width, width])[:, None] * _CLEAR_OF_COLOUR
-    return places[~tint.rejects(*_pixels_at(frame, places + around)).any(axis=0)]
+    colours = colours_at(frame, (places + around).ravel())
+    return places[~tint.rejects(colours[0], colours[1:]).reshape(len(around), -1).any(axis=0)]

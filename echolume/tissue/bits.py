@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.array_types import BoolArray, IntArray, Size
+from echolume.array_types import BoolArray, ByteArray, IntArray, Size
 
 _USUAL_COUNT = 8192  # Of spans or pixels. A mask with more is searched twice.
 
@@ -26,6 +26,9 @@ class _Layout:
     """Where the pixels of one shape lie in the words."""
 
     def __init__(self, shape: Size) -> None:
+        from echolume.cpu import bit_rows
+
+        self.grow = bit_rows.grow  # It is called too often to import it each time.
         self.shape = shape
         self.pitch = shape[1] // 64 + 1
         self.length = (shape[0] + 2) * self.pitch
@@ -44,9 +47,7 @@ class _Layout:
         return np.unpackbits(rows.view(np.uint8), -1, self.shape[1], "little").view(bool)
 
     def dilate(self, words: IntArray, reach: int) -> None:
-        from echolume.cpu.bit_rows import grow
-
-        grow(words, self.inside, self.pitch, reach, np.zeros(self.length, np.uint64))
+        self.grow(words, self.inside, self.pitch, reach, np.zeros(self.length, np.uint64))
 
 
 _layout_of = functools.lru_cache(maxsize=8)(_Layout)
@@ -73,6 +74,21 @@ class Bits:
     def of(mask: BoolArray) -> "Bits":
         layout = _layout_of(mask.shape)
         return Bits(layout.words_of(np.packbits(mask, 1, "little")), layout)
+
+    @staticmethod
+    def at_least(values: ByteArray, limit: ByteArray | int) -> "Bits":
+        """Where the values reach one limit, or each its own."""
+        from echolume.cpu.bit_rows import compare
+        from echolume.cpu.compile import read_only
+
+        assert values.dtype == np.uint8
+        width = values.shape[1]
+        if width < 64:
+            return Bits.of(values >= limit)
+        limits = np.full((1, width), limit, np.uint8) if isinstance(limit, int) else limit
+        mask = Bits.empty(values.shape)
+        compare(read_only(values), read_only(limits), mask._layout.pitch, mask._words)
+        return mask
 
     @staticmethod
     def empty(shape: Size) -> "Bits":
@@ -227,7 +243,7 @@ class Bits:
 
 def _convex_side(rows: IntArray, starts: IntArray, spanned: IntArray) -> IntArray:
     """The first column of the convex hull in each of the `spanned` rows."""
-    from echolume.cpu.tissue import find_corners
+    from echolume.cpu.bit_rows import find_corners
 
     corners = np.empty_like(rows)
     corners = corners[: find_corners(rows, starts, corners)]

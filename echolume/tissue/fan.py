@@ -15,6 +15,7 @@ _TRIED_ROWS = 24
 _ON_LINE = 1.25  # Pixels.
 _SHORTEST_SIDE, _SHORTEST_INVERTED_SIDE = 0.08, 0.35  # Shares of the scan's height.
 _PARALLEL, _LEANING = 0.02, 0.2  # Slopes.
+_LINE_LIMITS = np.float32(_ON_LINE), np.float32(-_PARALLEL), np.float32(_LEANING)
 _SIMPLE_FRACTION = 1000  # Its denominator.
 _GAP = 0.04  # The share of the depth after which a faint echo no longer continues the scan.
 
@@ -52,10 +53,8 @@ def whole_fan(scan: Bits, echoes: Bits) -> Bits:
 
 
 @functools.lru_cache(maxsize=64)
-def _tried_pairs(count: int) -> tuple[np.ndarray, ...]:
-    tried = np.unique(np.linspace(0, count - 1, _TRIED_ROWS).astype(np.intp))
-    first, second = (tried[:, None] < tried).nonzero()
-    return tried[first], tried[second]
+def _tried_rows(count: int) -> np.ndarray:
+    return np.unique(np.linspace(0, count - 1, _TRIED_ROWS).astype(np.intp))
 
 
 def _left_side(rows: np.ndarray, ends: np.ndarray) -> _Side:
@@ -65,26 +64,22 @@ def _left_side(rows: np.ndarray, ends: np.ndarray) -> _Side:
 
 def _right_side(rows: np.ndarray, ends: np.ndarray) -> _Side:
     """The line, upright or leaning outwards, on which most rows end and beyond which few do."""
-    from echolume.cpu.tissue import score_lines
+    from echolume.cpu.tissue import find_lines
 
     y, x = rows.astype(np.float32), ends.astype(np.float32)
-    first, second = _tried_pairs(len(rows))
-    slopes = (x[second] - x[first]) / (y[second] - y[first])
-    outwards = slopes > -_PARALLEL
-    first, slopes = first[outwards], slopes[outwards]
-    if not len(slopes):
-        return _Side(0, 0, 0)
-    scores = np.empty_like(first)
-    score_lines(y, x, first, slopes, np.float32(_ON_LINE), scores)
+    best = np.full((2, 4), -np.inf, np.float32)
+    find_lines(y, x, _tried_rows(len(rows)), *_LINE_LIMITS, best)
+    any_line, leaning = best.tolist()
     # Where the screen cuts a wide fan, the upright cut may be longer than the side.
-    leaning = scores * (slopes > _LEANING)
-    best = (leaning if leaning.max() > _SHORTEST_SIDE * len(rows) else scores).argmax()
-    close = np.abs(x - x[first[best]] - slopes[best] * (y - y[first[best]])) <= _ON_LINE
+    score, row, end, slope = leaning if leaning[0] > _SHORTEST_SIDE * len(rows) else any_line
+    if score == -np.inf:
+        return _Side(0, 0, 0)
+    close = np.abs(x - end - slope * (y - row)) <= _ON_LINE
     start, slope = _fitted_line(rows[close], ends[close])
     closer = np.abs(ends - start - slope * rows) <= _ON_LINE
     if np.count_nonzero(closer != close) and np.count_nonzero(closer) > 1:
         start, slope = _fitted_line(rows[closer], ends[closer])
-    return _Side(start, slope, int(scores[best]) * math.hypot(1, slope))
+    return _Side(start, slope, score * math.hypot(1, slope))
 
 
 def _fitted_line(rows: np.ndarray, ends: np.ndarray) -> tuple[float, float]:
@@ -112,7 +107,7 @@ class _Grid(NamedTuple):
 
     def discs(self, squares: np.ndarray) -> list[Bits]:
         """For each of these squares of a depth, the pixels that are no deeper."""
-        reaches = np.concatenate([np.float32([-1]), np.sort(np.abs(self.across))])
+        reaches = np.concatenate([np.array([-1], np.float32), np.sort(np.abs(self.across))])
         above, beside = self.down**2, reaches * np.abs(reaches)
         limits = squares[:, None]
         # The sum is rounded, so start from a reach that is no less than the true one, and go back.
@@ -149,7 +144,7 @@ def _between(left: _Side, right: _Side, scan: Bits, echoes: Bits) -> Bits:
 
     # An end is flat, as in a trapezoid or where the screen cuts the fan, if it is straighter than an arc.
     spans, widths = scan.spans(), scan.widths()
-    top, bottom = spans.rows[[0, -1]]
+    top, bottom = int(spans.rows[0]), int(spans.rows[-1])
     if widths[top : top + 3].max() > spread * (top - apex) / 2:
         fan -= Bits.of_rows((echoes.widths()[: top + 1] == 0).nonzero()[0], scan.shape)
     if widths[bottom - 1] > 6 * math.sqrt(abs(bottom - apex)):

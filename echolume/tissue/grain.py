@@ -76,8 +76,10 @@ def measure_ink_limits(crosses: Crosses) -> InkLimits:
     count = crosses.steps.shape[1]
     if count < _FEWEST_SAMPLES:
         return LEAST_INK
-    steps = np.sort(crosses.steps)[:, count * 9 // 10].tolist()
-    ridges = np.sort(crosses.ridges)[:, [count * 95 // 100, count * 99 // 100]].tolist()
+    steps = np.partition(crosses.steps, count * 9 // 10)[:, count * 9 // 10].tolist()
+    usual_rank, rare_rank = count * 95 // 100, count * 99 // 100
+    highest = np.sort(np.partition(crosses.ridges, usual_rank)[:, usual_rank:])
+    ridges = highest[:, [0, rare_rank - usual_rank]].tolist()
     step_y, step_x = (max(least, 7 * step) for least, step in zip(LEAST_INK.step, steps, strict=True))
     ridge_y, ridge_x = (
         int(max(least, min(max(2.5 * rare, 4.5 * usual), 7 * usual)))

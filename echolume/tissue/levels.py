@@ -24,10 +24,10 @@ def levels_of(pixels: np.ndarray, value_range: tuple[float, float]) -> Levels:
     from echolume.cpu.compile import read_only
     from echolume.cpu.tissue import mix_luma
 
-    colour = pixels[..., :3]
-    if not colour.flags.c_contiguous:  # NumPy is slow at copying three values at a time.
-        colour = np.empty(colour.shape, np.uint8)
-        for channel in range(3):
+    colour = pixels
+    if pixels.shape[-1] != 3 or not pixels.flags.c_contiguous:
+        colour = np.empty((*pixels.shape[:-1], 3), np.uint8)
+        for channel in range(3):  # NumPy is slow at copying three values at a time.
             colour[..., channel] = pixels[..., channel]
     grey = np.empty(colour.shape[:-1], np.uint8)
     mix_luma(read_only(colour).ravel(), grey.ravel())

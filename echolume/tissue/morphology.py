@@ -1,4 +1,7 @@
-"""Morphology with square windows. Done with plain slices, it is many times quicker than SciPy's."""
+"""Morphology with square windows, on arrays. Done with plain slices, it is many times quicker than SciPy's.
+
+For a long series of steps on masks of one shape, `echolume.tissue.bits` is quicker still.
+"""
 
 from collections.abc import Iterator
 

@@ -33,7 +33,7 @@ def find_dark_tissue(echoing: Bits, deviation: np.ndarray, hull: Bits, noise: in
     around = deviation.take((close.dilated(3) - close).places())
     ringing = 4 * int(percentile(around, 90)) if len(around) else 0
     faintest = min(max(ringing, noise + 1), 255)
-    faint = Bits.of(deviation >= faintest)
+    faint = Bits.at_least(deviation, faintest)
     enclosed = faint.eroded(2) | echoing.dilated(1).eroded(1)
     return DarkTissue(enclosed, faintest, echoing | enclosed & faint)
 
@@ -47,11 +47,11 @@ def add_periphery(
     pixel's greatest and least distance from the background. `echoing` is where the first reaches the margin.
     """
     near = scan.dilated(2)
-    could_be_drawn = Bits.of(deviation >= _FAINTEST_MARK)
+    could_be_drawn = Bits.at_least(deviation, _FAINTEST_MARK)
     marks = _marks(could_be_drawn - near, deviation, near).dilated(2)
     by_marks = marks.dilated(_RINGING)
     deep = inner.eroded(_RIM)
-    echoes = ((echoing - by_marks) & Bits.of(deviation >= _FAINTEST_ECHO)).opened(1)
+    echoes = ((echoing - by_marks) & Bits.at_least(deviation, _FAINTEST_ECHO)).opened(1)
     fan = whole_fan(scan, echoes)
     rim = inner.dilated(_RIM) - inner
     core = fan.eroded(_FIT)
@@ -65,7 +65,7 @@ def add_periphery(
     whole |= (beyond & (core | ~scan.dilated(_FIT))) - drawn
     if marks.any():
         # A mark may reach into the rim. One that goes deeper is found in each frame, like any other ink.
-        bright = by_marks & Bits.of(deviation >= _BRIGHT_MARK)
+        bright = by_marks & Bits.at_least(deviation, _BRIGHT_MARK)
         whole -= (bright - (bright & deep).dilated(2 * _RIM)).dilated(1) - deep
     if not _is_one_scan(fan, scan) or _has_changed_shape((fan & scan) - core, deviation, least):
         return whole, Bits.empty(fan.shape)

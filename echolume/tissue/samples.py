@@ -25,6 +25,7 @@ class Crosses(NamedTuple):
 
 
 def joined(crosses: Sequence[Crosses]) -> Crosses:
+    """The samples of several frames, as one set."""
     if len(crosses) == 1:
         return crosses[0]
     roots, counts, steps, ridges = zip(*crosses, strict=True)
@@ -52,9 +53,10 @@ def sample_crosses(grey: np.ndarray, region: ScanRegion, places: IntArray) -> Cr
     from echolume.cpu.tissue import copy_tissue, measure_bends, measure_near
 
     height, width = grey.shape
-    pitch = width + _REACH
-    levels = np.full((height + 2 * _REACH) * pitch, _NO_TISSUE, np.int16)
-    tissue = levels.reshape(-1, pitch)[_REACH:-_REACH]
+    pitch = width + _REACH  # The gap after a row is also the one before the next.
+    plane = np.empty((height + 2 * _REACH, pitch), np.int16)
+    plane[:_REACH] = plane[-_REACH:] = plane[:, width:] = _NO_TISSUE
+    levels, tissue = plane.ravel(), plane[_REACH:-_REACH]
     copy_tissue(read_only(grey), read_only(region.margin), np.uint8(region.background), _NO_TISSUE, tissue)
     centres = places + (places // width + pitch) * _REACH
 
@@ -63,7 +65,8 @@ def sample_crosses(grey: np.ndarray, region: ScanRegion, places: IntArray) -> Cr
     # Where the echoes are too weak for the display, the speckle is squeezed flat.
     bright = near[0] >= 0
     if len(sums := near[0][bright]):
-        bright = near[0] >= math.ceil(sums.astype(np.float32).sum() / np.float32(len(sums)) / 2)
+        mean = sums.astype(np.float32).sum() / np.float32(len(sums))
+        bright = near[0] >= math.ceil(mean / 2)
     hardness = near[1:].compress(bright & (near[1] >= 0), 1)
 
     centres = centres[bright]

@@ -39,7 +39,13 @@ class ScanRegion(NamedTuple):
 
 
 def region_of(mask: np.ndarray) -> ScanRegion:
-    return ScanRegion(np.subtract(mask.view(np.uint8), 1), 0)  # False wraps round to OUTSIDE.
+    return ScanRegion(_margin_beyond(~mask), 0)
+
+
+def _margin_beyond(outside: np.ndarray) -> np.ndarray:
+    """Turn a mask into a margin, in place: minus one wraps round to OUTSIDE."""
+    margin = outside.view(np.uint8)
+    return np.negative(margin, out=margin)
 
 
 def find_scan_region(
@@ -58,7 +64,7 @@ def find_scan_region(
     cell = max(3, round(math.sqrt(frames[0].size) / _CELLS_ACROSS))
     found = _background(frames) if min(shape) >= 8 * cell else None
     if found is None:
-        return _twice(region_of(allowed.pixels()))
+        return _twice(ScanRegion(_margin_beyond((~allowed).pixels()), 0))
     background, noise = found
     deviation = [deviation_of(frame, background) for frame in frames]
     most, least = functools.reduce(np.maximum, deviation), functools.reduce(np.minimum, deviation)
@@ -69,7 +75,7 @@ def find_scan_region(
     # An edge lies where the picture falls to a quarter of the tissue beside it. Compression rings below that.
     brightness = dilated(tissue.pixels() * (cell_sums(least, cell) // cell**2).astype(np.uint8), 2)
     margin = to_pixels(np.maximum(brightness // 4, np.full_like(brightness, noise + 1)), cell, shape)
-    echoing = Bits.of(most >= margin)
+    echoing = Bits.at_least(most, margin)
     scan = (echoing & allowed).opened(1) & tissue.dilated(1).enlarged(cell, shape)
     hull = (scan.convex_hull() & allowed).eroded(1)  # The outermost pixels are often part background.
     if drawn is not None:
@@ -77,7 +83,7 @@ def find_scan_region(
     elif tissue.count() / brightness.size < _LEAST_TISSUE * len(frames) ** 0.5 or not hull.any():
         return _twice(ScanRegion(_margin_of(allowed, margin, allowed), background))
 
-    empty = ~echoing if least is most else Bits.of(least < margin)
+    empty = ~echoing if least is most else ~Bits.at_least(least, margin)
     concavities = _concavities(empty, hull, scan, cell)
     if drawn is not None:
         return _twice(ScanRegion(_margin_of(hull, margin, concavities), background))
@@ -102,9 +108,8 @@ def _twice(region: ScanRegion) -> tuple[ScanRegion, ScanRegion]:
 
 def _margin_of(inside: Bits, margin: np.ndarray, uncertain: Bits) -> np.ndarray:
     """OUTSIDE beyond `inside`. Within it, `margin` at the `uncertain` pixels and 0 at the others."""
-    result = region_of(inside.pixels()).margin
-    places = (uncertain & inside).places()
-    result.put(places, margin.take(places))
+    result = _margin_beyond((~inside).pixels())
+    result |= margin * uncertain.pixels().view(np.uint8)
     return result
 
 

@@ -26,7 +26,7 @@ def tissue_cells(
     if (~allowed).any():
         kinds[:2] &= cell_sums(allowed.pixels(), cell) > cell**2 // 2
     speckled, soft, lit = map(Bits.of, kinds)
-    solid = Bits.of(_votes(kinds[0]) >= 7).opened(1)
+    solid = Bits.at_least(_votes(kinds[0]), 7).opened(1)
     either = soft | speckled
     likely = either.opened(1) | solid | speckled & soft
     large = _large_patches(solid - _strips(lit, solid))

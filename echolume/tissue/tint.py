@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.tissue.levels import Levels
 from echolume.tissue.percentiles import percentile
 
 _BAND = 8  # Grey levels that are judged together.
@@ -22,17 +23,22 @@ class Tint(NamedTuple):
     curve: np.ndarray
     tolerance: float
 
-    def rejects(self, grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
-        return _misses(grey, _chroma_of(colour), self.curve) > np.float32(self.tolerance)
+    def rejects(self, grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+        return _misses(grey, chroma, self.curve) > np.float32(self.tolerance)
 
 
 NEUTRAL = Tint(np.zeros((256, 2), np.float32), _LEAST_TOLERANCE)
 
 
-def _chroma_of(colour: np.ndarray) -> np.ndarray:
-    """Red less green, and blue less green, on a new first axis."""
-    planes = np.moveaxis(colour, -1, 0).astype(np.int16, order="C")
-    return planes[::2] - planes[1]
+def colours_at(frame: Levels, places: np.ndarray) -> np.ndarray:
+    """Three rows: the grey at these flat indices, then the chroma, which is red and blue less green."""
+    from echolume.cpu.compile import read_only
+    from echolume.cpu.tissue import take_chroma
+
+    assert frame.colour is not None
+    found = np.empty((3, len(places)), np.int16)
+    take_chroma(read_only(frame.grey).ravel(), read_only(frame.colour).reshape(-1, 3), places, found)
+    return found
 
 
 def _length(chroma: np.ndarray) -> np.ndarray:
@@ -53,10 +59,9 @@ def _smoothed(curve: np.ndarray) -> np.ndarray:
     return np.convolve(extended, taps / taps.sum(), "valid").astype(np.float32)
 
 
-def find_tint(grey: np.ndarray, colour: np.ndarray) -> Tint:
+def find_tint(grey: np.ndarray, chroma: np.ndarray) -> Tint:
     """The tint of these pixels, which are mostly tissue."""
-    chroma = _chroma_of(colour)
-    if len(grey) < _FEWEST_SAMPLES:
+    if len(grey) < _FEWEST_SAMPLES or not chroma.any():
         return NEUTRAL
     curve = NEUTRAL.curve
     if not _has_plain_grey(grey, chroma):
