@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from echolume.app.garbage import keep_collections_short
 from echolume.app.tab_list import TABS
 from echolume.backends import get_backend
 from echolume.cli.options import Backend, option
@@ -46,7 +45,6 @@ def window(
         get_backend(backend)
     if problem := screen_problem():
         raise BackendError(f"the window cannot open: {problem}; `echolume despeckle` needs none")
-    keep_collections_short()
     from echolume.app.launch import run_window
 
     raise typer.Exit(run_window(source, backend, tab))
