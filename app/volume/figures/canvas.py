@@ -2,9 +2,10 @@
 
 import copy
 import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, SignalInstance
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, QTimer, SignalInstance
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
@@ -15,6 +16,8 @@ from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import SliceView
 from echolume.app.volume.view_grid import ViewGrid
 from echolume.formats.volume import Volume
+
+_PAUSE_MS = 5
 
 
 class Canvas(NamedTuple):
@@ -73,6 +76,28 @@ def _cells(grid: ViewGrid, options: ViewOptions, size: QSize, gap: int) -> dict[
 
 def paint_canvas(grid: ViewGrid, options: ViewOptions, *, preview: bool = False) -> Canvas:
     """Paint the slices at the figure's size. A `preview` has the same layout, with text at its usual size."""
+    *_, canvas = _painted_so_far(grid, options, preview)
+    return canvas
+
+
+def paint_canvas_in_steps(grid: ViewGrid, options: ViewOptions, done: Callable[[Canvas], object]) -> None:
+    """Paint one slice at a time, between the window's events. If the slices change, paint all at once."""
+    steps = _painted_so_far(grid, options, preview=False)
+    model = grid.slices[0].model
+    changes: list[bool] = []
+    connection = model.changed.connect(lambda: changes.append(True))
+
+    def go_on(canvas: Canvas) -> None:
+        if not changes and (further := next(steps, None)):
+            QTimer.singleShot(_PAUSE_MS, grid, lambda: go_on(further))
+            return
+        model.disconnect(connection)
+        done(paint_canvas(grid, options) if changes else canvas)
+
+    go_on(next(steps))
+
+
+def _painted_so_far(grid: ViewGrid, options: ViewOptions, preview: bool) -> Iterator[Canvas]:
     scale = 1.0 if preview else options.scale
     size = QSize(*options.pixels) * (scale / options.scale)
     cells = _cells(grid, options, size, gap=round(scale))
@@ -80,6 +105,8 @@ def paint_canvas(grid: ViewGrid, options: ViewOptions, *, preview: bool = False)
     if image.isNull():
         raise MemoryError
     image.fill(QColor(marks.BORDER))
+    canvas = Canvas(image, cells.get(grid.view_3d), scale)
+    yield canvas
     for view, cell in cells.items():
         if isinstance(view, SliceView):
             logical = QSize(math.ceil(cell.width() / scale), math.ceil(cell.height() / scale))
@@ -90,4 +117,4 @@ def paint_canvas(grid: ViewGrid, options: ViewOptions, *, preview: bool = False)
                 painter.scale(scale, scale)
                 copied.render(painter, QPoint())
             copied.deleteLater()
-    return Canvas(image, cells.get(grid.view_3d), scale)
+            yield canvas

@@ -7,7 +7,7 @@ from PySide6.QtGui import QOffscreenSurface
 from PySide6.QtWidgets import QMenu
 
 from echolume.app.volume.feature import Feature, Workspace
-from echolume.app.volume.figures.canvas import paint_canvas
+from echolume.app.volume.figures.canvas import Canvas, paint_canvas, paint_canvas_in_steps
 from echolume.app.volume.figures.dialog import ViewDialog
 from echolume.app.volume.figures.form import ViewForm
 from echolume.app.volume.figures.options import ViewOptions
@@ -60,7 +60,7 @@ class Figures(Feature):
             self.previews.request(lambda task, _: preview(figure, self._preview_surface, task), at_once=True)
 
         dialog = ViewDialog(self.tab, form, self.previews, request_preview)
-        dialog.accepted.connect(lambda: self._ask_where(form.options))
+        dialog.accepted.connect(lambda: self._paint(form.options))
         dialog.open()
 
     def _scene(self) -> Scene:
@@ -91,10 +91,13 @@ class Figures(Feature):
                 self.tab.preferences.report_damage(_KEY)
         return ViewOptions()
 
-    def _ask_where(self, options: ViewOptions) -> None:
+    def _paint(self, options: ViewOptions) -> None:
         self.tab.preferences.set(_KEY, options_to_text(options))
+        paint_canvas_in_steps(self.workspace.grid, options, functools.partial(self._ask_where, options))
+
+    def _ask_where(self, options: ViewOptions, canvas: Canvas) -> None:
         # A new scene, of the same moment as the slices: a surface may have grown since the preview.
-        figure = Figure(options, paint_canvas(self.workspace.grid, options), self._scene())
+        figure = Figure(options, canvas, self._scene())
         header = figure.scene.summary.header
         suffixes = SUFFIXES[options.format]
         self.saver.save(

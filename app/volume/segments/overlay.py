@@ -68,7 +68,9 @@ class LabelPainter:
         on_outline = np.zeros(shown.shape, bool)
         for shifted in (slice(None, -2 * edge), slice(2 * edge, None)):
             on_outline |= (enlarged[shifted, inner] != shown) | (enlarged[inner, shifted] != shown)
-        pixels = self._palette(colours)[on_outline.view(np.uint8), shown]
+        fill, outline = self._palette(colours)
+        pixels = fill.take(shown)
+        pixels[on_outline] = outline.take(shown[on_outline])
         image = QImage(pixels.data, area.width(), area.height(), QImage.Format.Format_ARGB32)
         return area.topLeft(), image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
