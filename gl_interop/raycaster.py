@@ -127,7 +127,9 @@ class Raycaster:
         if self.compute:
             program.set_floats({"region": region})
             GL.glBindImageTexture(0, target.texture, 0, False, 0, GL.GL_WRITE_ONLY, target.format)
-            GL.glDispatchCompute(math.ceil((right - left) / _GROUP), math.ceil((top - bottom) / _GROUP), 1)
+            columns = math.ceil(right / _GROUP) - left // _GROUP
+            rows = math.ceil(top / _GROUP) - bottom // _GROUP
+            GL.glDispatchCompute(columns, rows, 1)
             GL.glMemoryBarrier(GL.GL_FRAMEBUFFER_BARRIER_BIT | GL.GL_TEXTURE_UPDATE_BARRIER_BIT)
         else:
             target.bind()
@@ -165,8 +167,10 @@ class Raycaster:
         variant = self._variant(macros)
         if variant not in self._programs:
             kind = ComputeProgram if self.compute else Program
+            # Software OpenGL runs both sides of a branch, so it would lose by trying blocks of segments.
+            blocks = self.compute or b"llvmpipe" not in GL.glGetString(GL.GL_RENDERER)
             try:
-                program = kind("raycast", SKIPPING=self.skipping, GROUP=_GROUP, **macros)
+                program = kind("raycast", SKIPPING=self.skipping, BLOCKS=blocks, GROUP=_GROUP, **macros)
             except RuntimeError:
                 if not self.compute:
                     raise

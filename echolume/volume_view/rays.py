@@ -21,6 +21,8 @@ _NARROWEST = 1e-5
 _STILL = (0.75, 3)
 _MOVING = (0.98, 12)
 _SEARCHING = (0.5, 1)
+# Rays this close, in voxels, may average the lighting of faint matter. Further apart, that would blur it.
+_CLOSE_RAYS = 0.4
 # Levels of the segments' field. Removal reaches nearly a voxel further, or interpolation would leave a shell.
 _SURFACE_LEVEL = 0.5
 _REMOVAL_LEVEL = 0.12
@@ -86,6 +88,7 @@ def plan_rays(
     to_texels = np.linalg.inv(axes)
     origins, directions = (to_texels @ matrix @ to_screen * (*scale, 1) for matrix in camera.rays())
     origins[:, 2] += size / 2
+    ray_distance = np.linalg.norm((origins + DISTANCE * directions)[:, :2], axis=0).max()  # At the target.
     crop = np.array(appearance.crop).T * size
     clip = np.array([0.0, 0, 0, -1])
     if appearance.clip:
@@ -121,6 +124,7 @@ def plan_rays(
         "span": span,
         "spacing": spacing,
         "sharing": sharing,
+        "magnified": ray_distance <= _CLOSE_RAYS,
         "picking": 0,
         "light": (state.lighting.ambient, state.lighting.diffuse, state.lighting.specular),
     }
