@@ -23,7 +23,7 @@ from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
 
 from echolume import compiling
-from echolume.folders import data_folder
+from echolume.folders import check_writable, data_folder
 
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -87,8 +87,7 @@ class KernelCache(caching.NullCache):
         context.refresh()
         for path in self._files(arguments, context.codegen().magic_tuple()):
             with contextlib.suppress(Exception):  # Unpickling can raise anything.
-                check, _, content = path.read_bytes().partition(b"\n")
-                if check == self._check(content):
+                if content := self._content(path):
                     stored_arguments, fields, code = pickle.loads(content)
                     if stored_arguments == arguments and fields == _field_names(arguments):
                         return CompileResult._rebuild(context, *code)
@@ -109,6 +108,26 @@ class KernelCache(caching.NullCache):
             except OSError:
                 with contextlib.suppress(OSError):
                     partial.unlink()
+
+    def awaits_code(self) -> bool:
+        """Tell whether it holds no code for any signature, and could store some."""
+        with contextlib.suppress(OSError):
+            if any(
+                self._content(path)
+                for folder in self._folders()
+                for path in folder.glob(f"{self._name}-*.nbc")
+            ):
+                return False
+        for folder in self._folders():
+            with contextlib.suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                check_writable(folder)
+                return True
+        return False
+
+    def _content(self, path: Path) -> bytes | None:
+        check, _, content = path.read_bytes().partition(b"\n")
+        return content if check == self._check(content) else None
 
     def _check(self, content: bytes) -> bytes:
         """Differs if the source has changed, or the file is damaged."""

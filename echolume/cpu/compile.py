@@ -15,6 +15,7 @@ from echolume import compiling
 from echolume.cpu.cache import KernelCache
 from echolume.cpu.pipeline import KernelCompiler, compiling_kernels
 from echolume.cpu.pool import is_usable, run_on_pool
+from echolume.cpu.second_process import wait_for_helper
 
 Result = TypeVar("Result")
 
@@ -42,8 +43,13 @@ class _EntryKernel(Kernel):
 
     def compile(self, signature: object) -> object:
         numba.get_num_threads()  # This loads the pool, whose functions the machine code may name.
+        wait_for_helper(self.full_name)
         with compiling_kernels():
             return super().compile(signature)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.py_func.__module__}.{self.py_func.__name__}"
 
 
 def kernel(
@@ -74,6 +80,7 @@ def kernel(
 
     def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
         called = Kernel(function, {}, options | {"no_cpython_wrapper": True}, pipeline_class=KernelCompiler)
+        # An inner kernel needs no cache, but making one reads its module before an upgrade can replace that.
         cache = caching.NullCache()
         with contextlib.suppress(OSError, KeyError, AttributeError):  # Without a source, nothing is kept.
             cache = KernelCache(cast(FunctionType, function))
@@ -99,7 +106,31 @@ def threaded(body: Callable[..., None]) -> Callable[..., None]:
 
     run.__module__ = body.py_func.__module__
     run.__name__ = run.__qualname__ = f"{body.py_func.__name__}_threaded"
+    run.__code__ = run.__code__.replace(co_name=run.__name__)  # For profilers.
     return kernel(allocates=False)(run)
+
+
+def was_never_compiled(function: Callable[..., object]) -> bool:
+    """Tell whether this is a kernel's first use since installing, in a place where its code can be kept."""
+    assert isinstance(function, _EntryKernel)
+    return (
+        not function.overloads and isinstance(function._cache, KernelCache) and function._cache.awaits_code()
+    )
+
+
+def compile_backwards(job: Callable[[], object]) -> None:
+    """Be the helper of `second_process`: print each kernel's name, and compile it. None is run."""
+    calls: dict[_EntryKernel, tuple[object, ...]] = {}
+
+    def record(entry: _EntryKernel, *arguments: object) -> Callable[..., None]:
+        calls.setdefault(entry, arguments)
+        return lambda *_: None
+
+    _EntryKernel._compile_for_args = record  # type: ignore[assignment]
+    job()
+    for entry, arguments in reversed(calls.items()):
+        print(entry.full_name, flush=True)
+        CPUDispatcher._compile_for_args(entry, *arguments)
 
 
 def thread_count() -> int:

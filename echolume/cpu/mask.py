@@ -10,7 +10,7 @@ import numpy as np
 from echolume.array_types import Array, ByteArray, FloatArray, IntArray
 from echolume.contract.speckle import MaskLimits, MaskPlan, PixelLevels
 from echolume.cpu.certain_ink import BEYOND, COLOURED
-from echolume.cpu.compile import kernel, read_only, threaded
+from echolume.cpu.compile import kernel, read_only, threaded, was_never_compiled
 from echolume.cpu.ink import CELL, REACH, complete_letters, find_ink
 
 # What a pixel is: beyond the scan or under an overlay, background within the scan's hull, or tissue.
@@ -171,6 +171,10 @@ class Masker:
         cells = np.zeros([side // CELL + 3 for side in padded], np.uint8)
         self._planes = _Planes(np.full(padded, BEYOND, np.int16), seeds, tissue, inked, votes, cells)
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
+
+    def is_first_use(self) -> bool:
+        """Tell whether the kernel that takes longest to compile is needed, and has never been compiled."""
+        return self._find_overlays and was_never_compiled(_keep_overlays)
 
     def find(self, frame: Array, channels: Channels, levels: PixelLevels) -> ByteArray:
         mask = np.empty(self._margin.shape, np.uint8)

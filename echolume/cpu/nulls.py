@@ -13,11 +13,10 @@ from echolume.cpu.compile import kernel
 from echolume.cpu.mask import TISSUE
 
 
-@kernel(sums=True)
+@kernel(sums=True, allocates=False)
 def _gather(original: FloatArray, guide: FloatArray, mask: ByteArray, cell: Size, cells: FloatArray) -> None:
-    """`cells` gets the sum of the lifts, and the number of tissue pixels."""
+    """`cells` starts as zeros, and gets the sum of the lifts, and the number of tissue pixels."""
     height, width = original.shape
-    cells[:] = 0
     for y in range(height):
         for column in range(cells.shape[2]):
             start, stop = column * cell[1], min((column + 1) * cell[1], width)
@@ -39,13 +38,18 @@ def _between(at: int, cell: int, cells: int) -> tuple[int, int, float]:
     return int(place), min(int(place) + 1, cells - 1), place - int(place)
 
 
-@kernel()
+@kernel(allocates=False)
 def _fill(
-    original: FloatArray, guide: FloatArray, cell: Size, cells: FloatArray, amount: float, lowest: float
+    original: FloatArray,
+    guide: FloatArray,
+    cell: Size,
+    cells: FloatArray,
+    across: FloatArray,
+    amount: float,
+    lowest: float,
 ) -> None:
     real = guide.dtype.type
     height, width = original.shape
-    across = np.empty((2, cells.shape[1], width), guide.dtype)
     for x in range(width):
         left, right, part = _between(x, cell[1], cells.shape[2])
         for kind in range(2):
@@ -66,6 +70,7 @@ class NullFiller:
         self._original = np.empty((height, width), real)
         self._cell = plan.cell
         self._cells = np.empty((2, -(-height // plan.cell[0]), -(-width // plan.cell[1])))
+        self._across = np.empty((2, self._cells.shape[1], width), real)
         self._amount = real.type(plan.amount)
         self._lowest = real.type(plan.lowest)
 
@@ -75,5 +80,6 @@ class NullFiller:
 
     def apply(self, u: np.ndarray, mask: np.ndarray) -> None:
         """Replace the guide `u` by the filled original."""
+        self._cells.fill(0)
         _gather(self._original, u, mask, self._cell, self._cells)
-        _fill(self._original, u, self._cell, self._cells, self._amount, self._lowest)
+        _fill(self._original, u, self._cell, self._cells, self._across, self._amount, self._lowest)

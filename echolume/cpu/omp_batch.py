@@ -19,6 +19,7 @@ from echolume.cpu.products import RUN, multiply, multiply_rows, panels_of_transp
 from echolume.cpu.simd import (
     LANES,
     Vector,
+    aligned_zeros,
     first_reaching,
     greatest,
     larger,
@@ -87,32 +88,52 @@ class BatchPursuit:
         gram = self.gram if by_gram and self.gram is not None else atoms[:0]
         masks = np.zeros((0, 0), bool) if batch.masks is None else batch.masks
         problem = _Problem(atoms, panels, gram, weights[None], batch.signals, masks, batch.tolerances)
-        workers = min(thread_count(), len(batch.signals))
-        _run_share(workers, problem, code, workers)
+        workers = max(min(thread_count(), len(batch.signals)), 1)
+        works = _new_works(problem, code, workers)
+        _run_share(workers, problem, code, works, np.finfo(atoms.dtype).eps)
+
+
+def _new_works(problem: _Problem, code: CodeRows, workers: int) -> _Work:
+    """Every thread's arrays, along a first axis."""
+    (n, m), real = problem.atoms.shape, problem.atoms.dtype
+    batch, limit = code.support.shape
+    wide, run = -(-limit // LANES) * LANES, max(min(batch // (4 * workers), RUN), 1)
+    shapes = (
+        (limit, wide),
+        (n // LANES, limit * LANES if len(problem.gram) else 0),
+        (run, n),
+        (4, wide),
+        (4, m),
+        (2, n),
+    )
+    memory = aligned_zeros((workers * sum(rows * columns for rows, columns in shapes),), real)
+    reals = []
+    for rows, columns in shapes:  # Each has whole vectors, so the next is aligned too.
+        size = workers * rows * columns
+        reals.append(memory[:size].reshape(workers, rows, columns))
+        memory = memory[size:]
+    return _Work._make([*reals, np.zeros((workers, wide), np.intp), np.zeros((workers, m), np.intp)])
 
 
 @threaded
-@kernel()
-def _run_share(worker: int, problem: _Problem, code: CodeRows, workers: int) -> None:
-    gram, real = problem.gram, problem.atoms.dtype
-    n, m = problem.atoms.shape
-    batch, limit = code.support.shape
-    wide, run = -(-limit // LANES) * LANES, max(min(batch // (4 * workers), RUN), 1)
+@kernel(inner=True)
+def _run_share(worker: int, problem: _Problem, code: CodeRows, works: _Work, epsilon: float) -> None:
     work = _Work(
-        np.zeros((limit, wide), real),
-        np.empty((n // LANES, limit * LANES if len(gram) else 0), real),
-        np.zeros((run, n), real),
-        np.zeros((4, wide), real),
-        np.zeros((4, m), real),
-        np.zeros((2, n), real),
-        np.zeros(limit, np.intp),
-        np.zeros(m, np.intp),
+        works.factor[worker],
+        works.basis[worker],
+        works.correlations[worker],
+        works.short[worker],
+        works.samples[worker],
+        works.long[worker],
+        works.chosen[worker],
+        works.known[worker],
     )
+    batch, workers, run = len(code.support), len(works.factor), len(work.correlations)
     for first in range(worker * run, batch, workers * run):  # Neighbours are alike in cost, so take turns.
-        if len(gram):
+        if len(problem.gram):
             multiply_rows(problem.signals[first : first + run], problem.panels, work.correlations)
         for index in range(first, min(first + run, batch)):
-            _pursue(problem, code, work, index, index - first, np.finfo(real).eps)
+            _pursue(problem, code, work, index, index - first, epsilon)
 
 
 @kernel(inner=True)

@@ -13,7 +13,7 @@ from echolume.cpu.compile import kernel
 _AGES = 4  # The present frame included.
 
 
-@kernel()
+@kernel(allocates=False)
 def _persist(
     u: FloatArray,
     guides: FloatArray,
@@ -36,13 +36,15 @@ def _persist(
     middle, right = change[across:], change[2 * across :]
     for y in range(height):
         picture, row, fading = pictures[now, y], u[y], real(1)
-        total[:], share[:] = 0, 1
+        for x in range(width):
+            total[x], share[x] = 0, 1
         for age in range(1, _AGES):
             then, fading = (now - age) % _AGES, fading * weight
             new, old, earlier = guides[now, y], guides[then, y], pictures[then, y]
             for x in range(width):
                 middle[x] = abs(new[x] - old[x])
-            change[:across], middle[width : width + across] = middle[0], middle[width - 1]
+            for x in range(across):
+                change[x], middle[width + x] = middle[0], middle[width - 1]
             top, bottom = max(y - down, 0), min(y + down, height - 1)
             new_top, old_top = guides[now, top], guides[then, top]
             new_bottom, old_bottom = guides[now, bottom], guides[then, bottom]

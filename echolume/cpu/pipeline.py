@@ -10,9 +10,9 @@ import gc
 from collections.abc import Iterator
 from types import SimpleNamespace
 
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
-from numba.core import typed_passes, untyped_passes
+from numba.core import errors, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
@@ -20,6 +20,8 @@ from numba.core.compiler_machinery import PassManager
 from numba.core.errors import TypingError
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import Context, Signature
+
+from echolume.cpu.lowering import KernelLowering
 
 # Kernels have no closures, comprehensions, `with` blocks or array expressions.
 _UNUSED_PASSES = (
@@ -35,14 +37,21 @@ _call_types: dict[object, tuple[Signature, object] | str] = {}
 
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: binding.ModuleRef) -> None:
-        """The whole module's passes include these."""
+        """Only move variables into registers. Without that, the later passes miss some loops."""
+        passes = binding.create_new_module_pass_manager()
+        if hasattr(passes, "add_sroa_pass"):
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+            passes.run(module, self._codegen._pass_builder())
+        else:  # Older versions of llvmlite lack it.
+            super()._optimize_functions(module)
 
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
+    def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
             if function.name.startswith("_ZN7cpython"):  # It unpacks Python's arguments: long, and soon run.
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-        super()._optimize_final_module()
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
 
 
 class _CalledLibrary(_Library):
@@ -68,7 +77,11 @@ class KernelCompiler(CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         _choose_library(self)
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in _UNUSED_PASSES]
+        pipeline.passes = [
+            (KernelLowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+            if step not in _UNUSED_PASSES
+        ]
         pipeline.finalize()
         return [pipeline]
 
@@ -112,14 +125,15 @@ def _remembered_call_type(
 @contextlib.contextmanager
 def compiling_kernels() -> Iterator[None]:
     """Numba's lock keeps other compilations out of this block, so they never meet these changes."""
-    with global_compiler_lock:
-        thresholds = gc.get_threshold()
+    with global_compiler_lock, contextlib.ExitStack() as undo:
+        undo.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(0)  # The compiler makes millions of objects, and few of them are garbage yet.
-        Compiler.define_pipelines = _library_pipelines
-        types.Function.get_call_type = _remembered_call_type
-        try:
-            yield
-        finally:
-            types.Function.get_call_type = _usual_call_type
-            Compiler.define_pipelines = _usual_pipelines
-            gc.set_threshold(*thresholds)
+        for owner, name, replacement in (
+            (Compiler, "define_pipelines", _library_pipelines),
+            (types.Function, "get_call_type", _remembered_call_type),
+            # It sets up the terminal for each of the thousands of errors that Numba raises and catches.
+            (errors, "ColorShell", contextlib.nullcontext),
+        ):
+            undo.callback(setattr, owner, name, getattr(owner, name, None))
+            setattr(owner, name, replacement)
+        yield

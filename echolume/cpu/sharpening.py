@@ -18,15 +18,14 @@ _ABSENT = 1e38  # Stands for a pixel that is not tissue, or lies beyond the fram
 @kernel(inner=True)
 def _sharpen_row(y: int, copy: FloatArray, reach: Size, amount: float, luma: FloatArray) -> None:
     apart, across = reach
-    rows = copy[y], copy[y + apart], copy[y + 2 * apart]
     out = luma[y, : copy.shape[1] - 2 * across]
     real = out.dtype.type
     for x in range(len(out)):
-        centre = lowest = highest = rows[1][np.uintp(x + across)]
+        centre = lowest = highest = copy[np.uintp(y + apart), np.uintp(x + across)]
         rise = real(0)
         for down in range(3):
             for side in range(3):
-                value = rows[down][np.uintp(x + side * across)]
+                value = copy[np.uintp(y + down * apart), np.uintp(x + side * across)]
                 value = centre if value > real(_ABSENT / 2) else value
                 rise += real((1 + down % 2) * (1 + side % 2) / 16) * (centre - value)
                 lowest, highest = min(lowest, value), max(highest, value)

@@ -20,6 +20,8 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 from numpy.typing import DTypeLike
 
+from echolume.cpu.lowering import item_pointer
+
 LANES = 32
 SHORT_LANES = 16  # For code that keeps many vectors in registers. Only arithmetic takes these.
 BLOCK = 8
@@ -68,12 +70,7 @@ def _address(
     index: Values,
     lanes: int,
 ) -> ir.Value:
-    position = context.data_model_manager[kind].get_field_position
-    data, shape, strides = (
-        builder.extract_value(array, position(name)) for name in ("data", "shape", "strides")
-    )
-    shape, strides = (cgutils.unpack_tuple(builder, sides) for sides in (shape, strides))
-    pointer = cgutils.get_item_pointer2(context, builder, data, shape, strides, kind.layout, index)
+    pointer = item_pointer(context, builder, kind, array, index)
     return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
 
 

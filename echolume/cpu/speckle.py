@@ -1,5 +1,6 @@
 """The speckle filter for frames of one shape and type, on the CPU. See `echolume.contract.speckle`."""
 
+import functools
 import time
 from dataclasses import dataclass
 
@@ -13,11 +14,13 @@ from echolume.cpu.mask import KEPT, Masker
 from echolume.cpu.nulls import NullFiller
 from echolume.cpu.persistence import Persistence
 from echolume.cpu.pixels import load_luma, store_result
+from echolume.cpu.second_process import helped_to_compile
 from echolume.cpu.sharpening import Sharpener
 from echolume.cpu.simd import LANES
 from echolume.cpu.steered import SteeredDiffusion
 
 _PIXELS_PER_THREAD = 16_384  # Below this, waking a thread costs more than it saves.
+_MOST_HELPED = 1 << 24  # Values. The process that helps to compile makes buffers of its own.
 _NO_MASK = np.zeros((0, 0), np.uint8)
 
 
@@ -81,6 +84,7 @@ class FrameFilter:
     def configure(self, plan: FilterPlan) -> None:
         height, width, _ = self._shape
         real = self._real
+        self._plan = plan
         self._levels = PixelLevels(*np.array(plan.levels, real))
         self._masker = Masker(self._parts, plan.mask) if plan.mask else None
         self._filler = NullFiller(height, width, real, plan.nulls) if plan.nulls else None
@@ -107,6 +111,14 @@ class FrameFilter:
         return self.submit_into(frame)[0]
 
     def submit_into(self, frame: Array, out: Array | None = None) -> tuple[Job, Array]:
+        if self._masker and self._masker.is_first_use() and thread_count() > 1 and frame.size < _MOST_HELPED:
+            with helped_to_compile(
+                functools.partial(_filter_blank, self._shape, self._pixel, self._real, self._plan)
+            ):
+                return self._run(frame, out)
+        return self._run(frame, out)
+
+    def _run(self, frame: Array, out: Array | None) -> tuple[Job, Array]:
         started = time.perf_counter()
         height, channels = self._shape[0], self._channels
         result = np.empty(self._shape, self._pixel) if out is None else out
@@ -140,3 +152,9 @@ class FrameFilter:
             self._parts, rows, channels, self._levels, luma, mask, tint, whole, self._lines, out_rows
         )
         return Job(frame, result, mask if self._masker else None, time.perf_counter() - started), result
+
+
+def _filter_blank(shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype, plan: FilterPlan) -> None:
+    blank = FrameFilter(shape, pixel, real)
+    blank.configure(plan)
+    blank._run(np.zeros(shape, pixel), None)

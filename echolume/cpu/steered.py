@@ -45,7 +45,8 @@ def _diffuse_rows(u: FloatArray, links: FloatArray, top: int, width: int, scratc
     transpose_band(u, top, LANES + width, changes)
     transpose_band(links, top, LANES + width, shares)
     _solve(changes, shares, LANES, 0, 0, width, changes, shares)
-    changes[width : width + LANES] = 0
+    for x in range(width, width + LANES):
+        store(changes, x, 0, splat(u, 0))
     for x in range(0, width, LANES):
         for column in range(0, LANES, BLOCK):
             for lane in range(0, LANES, BLOCK):

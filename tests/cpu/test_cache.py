@@ -4,12 +4,15 @@ import errno
 import importlib
 import os
 import sys
+import time
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
 
-from echolume.cpu import cache
+from echolume.cpu import cache, second_process
+from echolume.cpu.compile import was_never_compiled
 
 SOURCES = {
     "amounts": "AMOUNT = 1\n",
@@ -21,7 +24,7 @@ from sums.amounts import AMOUNT
 def plus(x): return x + AMOUNT
 """,
     "outer": """
-from echolume.cpu.compile import kernel
+from echolume.cpu.compile import kernel, threaded
 from sums import (
     inner,
 )
@@ -29,12 +32,17 @@ from sums import (
 def add(x): return inner.plus(x)
 @kernel(allocates=False)
 def left(pair): return pair.left
+def job(): add(2)
+@threaded
+@kernel(inner=True)
+def count_up(index, out): out[index] = index
 """,
 }
 
 
 @pytest.fixture
 def package(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(cache, "user_cache_dir", lambda *_, **__: tmp_path / "cache" / "numba")
@@ -77,7 +85,9 @@ def test_the_first_folder_that_can_be_written_keeps_the_code(package, blocked):
     folders = [package / "__pycache__", package.parent / "cache", package.parent / "data"]
     for folder in folders[:blocked]:
         folder.touch()  # Unlike permissions, a file in the way stops root too.
+    assert was_never_compiled(load().add) == (blocked < 3)
     assert [comes_from_the_cache(), comes_from_the_cache()] == [False, blocked < 3]
+    assert not was_never_compiled(load().add)
     assert [folder for folder in folders if any(folder.rglob("*.nbc"))] == folders[blocked : blocked + 1]
 
 
@@ -95,6 +105,13 @@ def test_a_process_that_outlives_an_upgrade_leaves_no_older_code(package, loaded
     edit(package / "amounts.py", "1", "5")
     assert importlib.import_module("sums.outer").add(2) == 3
     assert not comes_from_the_cache(7)
+
+
+def test_a_threaded_kernel_is_kept_too(package):
+    for hits in range(2):
+        count_up, out = load().count_up, np.zeros(3, int)
+        count_up(3, out)
+        assert (out.tolist(), len(count_up.stats.cache_hits)) == ([0, 1, 2], hits)
 
 
 def test_a_change_in_the_order_of_an_arguments_fields_is_noticed(package):
@@ -126,3 +143,22 @@ def test_a_damaged_cache_is_made_again(package, damage):
     (path,) = package.rglob("*.nbc")
     path.write_bytes(damage(path.read_bytes()) + b".")
     assert [comes_from_the_cache(), comes_from_the_cache()] == [False, True]
+
+
+def test_what_a_second_process_is_compiling_is_waited_for(package):
+    with second_process.helped_to_compile(load().job):
+        (helper,) = second_process._helpers
+        while not helper._compiling and helper._thread.is_alive():
+            time.sleep(0.01)
+        assert comes_from_the_cache()
+    assert helper._process.returncode is not None
+
+
+@pytest.mark.parametrize("trouble", ["missing", "failing"])
+def test_a_second_process_is_not_needed(package, monkeypatch, trouble):
+    if trouble == "missing":
+        monkeypatch.setattr(sys, "executable", str(package / "python"))
+    else:
+        monkeypatch.setattr(second_process, "_PROGRAM", "print('sums.outer.add')")
+    with second_process.helped_to_compile(load().job):
+        assert not comes_from_the_cache()

@@ -41,3 +41,22 @@ def test_numba_and_the_collector_are_left_as_they_were_even_after_an_error():
     with pytest.raises(numba.TypingError, match="abs"):
         kernel()(lambda x: abs(x))("text")
     assert state() == before
+
+
+@kernel()
+def pick(cube, row, column):
+    cube[row, column, -1] = 7.9
+    return cube[row][column], cube[row, column][np.uint8(1)] + cube[row, column, -2]
+
+
+@pytest.mark.parametrize("step", [1, -2])
+def test_indexing_is_numpys(step):
+    for row, column in (0, 1), (-1, -2), (1, -1):
+        cube, expected = (
+            np.arange(120, dtype=np.int16).reshape(4, 5, 6)[::step, :, ::step] for _ in range(2)
+        )
+        line, total = pick(cube, row, column)
+        wanted_line, wanted_total = pick.py_func(expected, row, column)
+        np.testing.assert_array_equal(cube, expected)
+        np.testing.assert_array_equal(line, wanted_line, strict=True)
+        assert total == wanted_total
