@@ -228,7 +228,7 @@ def _fill(
 def fill_holes(state: Array, lengths: np.ndarray, most_steps: np.ndarray) -> Array:
     out = np.empty(state.shape[:3], np.float32)
     kinds = (state[..., 1] > 0).view(np.uint8)
-    rows = out.shape[0] * out.shape[1]
+    rows = state.shape[0] * state.shape[1]
     if most_steps.max() > 1:
         _mark_holes(rows, kinds, most_steps)
     _fill(rows, state, kinds, lengths, most_steps, out)

@@ -25,8 +25,8 @@ def item_pointer(
     data = builder.extract_value(array, position("data"))
     if kind.layout != "C":
         strides = (builder.extract_value(array, [position("strides"), axis]) for axis in range(len(index)))
-        offsets = map(builder.mul, index, strides)
-        return cgutils.pointer_add(builder, data, functools.reduce(builder.add, offsets))
+        offset = functools.reduce(builder.add, map(builder.mul, index, strides))
+        return cgutils.pointer_add(builder, data, offset)
     sides = [builder.extract_value(array, [position("shape"), axis]) for axis in range(1, kind.ndim)]
     offsets = (functools.reduce(builder.mul, sides[axis:], at) for axis, at in enumerate(index))
     return builder.gep(data, [functools.reduce(builder.add, offsets)])

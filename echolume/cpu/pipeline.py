@@ -23,7 +23,7 @@ from numba.core.typing import Context, Signature
 
 from echolume.cpu.lowering import KernelLowering
 
-# Kernels have no closures, comprehensions, `with` blocks or array expressions.
+# Kernels have no closures, comprehensions or `with` blocks, and no array expression that is worth fusing.
 _UNUSED_PASSES = (
     untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
