@@ -31,6 +31,7 @@ _NAMES = {
     "problem": "a b.npz",
     "complex problem": "complex.npz",
     "picture": "é.png",
+    "colour": "colour.png",
     "damaged": "damaged.dcm",
     "lines": "rf.npz",
     "sweep": "sweep.igs.mha",
@@ -43,6 +44,7 @@ def make_inputs(folder: Path) -> dict[str, Path]:
     paths = {kind: folder / name for kind, name in _NAMES.items()}
     np.save(paths["clip"], [tissue(256, index) for index in range(8)])
     Image.fromarray(tissue(256)[:96, :96]).save(paths["picture"])
+    Image.fromarray(np.dstack([tissue(256, index) for index in range(3)])).save(paths["colour"])
     np.save(paths["volume"], noisy_phantom(48).data)
     np.savetxt(paths["spectrum"], example_spectrum().counts, fmt="%d")
     real, imaginary = np.random.default_rng(0).normal(size=(2, 60, 200))
