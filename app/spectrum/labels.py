@@ -1,6 +1,7 @@
 """The peaks' labels, placed so that they cover no curve, no tick and no other label."""
 
 import bisect
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -118,17 +119,18 @@ class LabelLayer(pg.GraphicsWidget):
         self.update()
 
     def paint(self, painter: QPainter, *_: object) -> None:
+        pen = self._colours.pen("text")  # In the label's colour, a tick could be taken for an unfolded line.
+        pen.setCosmetic(False)
+        text_pen = functools.cache(self._colours.pen)
         for index, (tick, text) in self._placed.items():
             label = self._labels[index]
-            pen = self._colours.pen("text")  # In the label's colour, it could be taken for an unfolded line.
             pen.setStyle(Qt.PenStyle.SolidLine if label.is_line else Qt.PenStyle.DotLine)
-            pen.setCosmetic(False)
             painter.setPen(pen)
             if tick.length():
                 painter.drawLine(tick)
             if box := self.boxes.get(index):
                 painter.save()
-                painter.setPen(self._colours.pen(label.colour))
+                painter.setPen(text_pen(label.colour))
                 painter.setFont(self._fonts[label.is_line])
                 if self.upright:
                     painter.translate(box.bottomLeft())

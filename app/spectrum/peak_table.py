@@ -193,10 +193,15 @@ class PeakTable(QTreeView):
             self._syncing = True
             self._rows = rows
             self._peaks.setRowCount(0)
+            blanks = [_item(column, _Cell()) for column in range(len(_COLUMNS))]
             for index, row in enumerate(rows):
-                items = [_item(column, row.get(column, _Cell())) for column in range(len(_COLUMNS))]
-                for item in items:
-                    item.setSelectable(index < len(self._session.peaks))
+                items = [
+                    _item(column, row[column]) if column in row else blank.clone()
+                    for column, blank in enumerate(blanks)
+                ]
+                if index >= len(self._session.peaks):
+                    for item in items:
+                        item.setSelectable(False)
                 self._peaks.appendRow(items)
             self.doItemsLayout()
             self.verticalScrollBar().setValue(scroll)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from PySide6.QtCore import QTimer
+
 from echolume.app.files import Saver
 from echolume.app.spectrum.calibrator import Calibrator
 from echolume.app.spectrum.figure import figure_image, figure_svg
@@ -23,6 +25,8 @@ from echolume.spectrum.efficiency_file import save_efficiency
 from echolume.spectrum.regions import sum_request_region
 from echolume.spectrum.saving import SPECTRUM_SUFFIXES, write_spectrum
 from echolume.spectrum.settings_file import save_calibration, save_unfold_settings
+
+_PAUSE_MS = 5
 
 
 def _activities(analysis: Analysis, efficiency: Efficiency | None) -> Activities | None:
@@ -82,10 +86,10 @@ class Saving:
             self._save("Export the curves", "curves.csv", write)
 
     def export_png(self) -> None:
-        self._save("Export the plot", "plot.png", functools.partial(write_png, figure_image(self.view)))
+        self._save_figure("plot.png", functools.partial(write_png, figure_image(self.view)))
 
     def export_svg(self) -> None:
-        self._save("Export the plot", "plot.svg", functools.partial(_write_bytes, figure_svg(self.view)))
+        self._save_figure("plot.svg", functools.partial(_write_bytes, figure_svg(self.view)))
 
     def save_spectrum(self) -> None:
         if request := self.view.session.request:
@@ -129,6 +133,10 @@ class Saving:
         history = self.calibrator.history
         saved = {field: getattr(history.marks, field) for field in fields}
         return functools.partial(history.active.mark_saved, history.record, saved)
+
+    def _save_figure(self, ending: str, write: Callable[[Path], None]) -> None:
+        """Drawing took long enough, so the window handles its events before it makes the dialog."""
+        QTimer.singleShot(_PAUSE_MS, self.view, lambda: self._save("Export the plot", ending, write))
 
     def _save(
         self,

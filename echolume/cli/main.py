@@ -79,7 +79,8 @@ class _LazyCommands(Mapping[str, object]):
 
 class _MainGroup(_Group):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"commands": _LazyCommands()})
+        options["commands"] = _LazyCommands()
+        super().__init__(**options)
 
     def list_commands(self, context: object) -> list[str]:
         return list(_NAMES)

@@ -1,6 +1,7 @@
 """Laying out a figure and painting its slices. That uses widgets, and so the GUI thread."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -85,13 +86,14 @@ def paint_canvas_in_steps(grid: ViewGrid, options: ViewOptions, done: Callable[[
     steps = _painted_so_far(grid, options, preview=False)
     model = grid.slices[0].model
     changes: list[bool] = []
-    connection = model.changed.connect(lambda: changes.append(True))
+    note_change = functools.partial(changes.append, True)
+    model.changed.connect(note_change)
 
     def go_on(canvas: Canvas) -> None:
         if not changes and (further := next(steps, None)):
             QTimer.singleShot(_PAUSE_MS, grid, lambda: go_on(further))
             return
-        model.disconnect(connection)
+        model.changed.disconnect(note_change)
         done(paint_canvas(grid, options) if changes else canvas)
 
     go_on(next(steps))
