@@ -13,6 +13,7 @@ from PySide6.QtGui import QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from echolume.app.exception_hook import ExceptionHook
+from echolume.app.garbage import GarbageCollector
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
 from echolume.app.theme import apply_theme
@@ -20,7 +21,7 @@ from echolume.live.address import Address
 
 _TRIM_INTERVAL_MS = 3000
 _M_ARENA_MAX = -8
-_ARENAS = 2  # Trimming does not reach the free end of a thread's own arena.
+_ARENAS = 1  # Trimming does not reach the free end of any other, where up to 64 MB would stay resident.
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -74,6 +75,7 @@ def create_application() -> QApplication:
     qInstallMessageHandler(earlier)
     apply_theme(application)
     trim_heap_periodically(application)
+    GarbageCollector(application)
     return application
 
 

@@ -1,9 +1,13 @@
 """What a long day's work leaves in memory."""
 
 import gc
+import platform
+import subprocess
+import sys
 import weakref
 
 import numpy as np
+import pytest
 
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.formats import Clip
@@ -49,3 +53,30 @@ def test_only_the_last_clips_without_measurements_are_held_for_their_history(qap
     )  # Ten, the one just left, and the one shown.
     (measured,) = store.records
     assert measured.undo_stack and measured.redo_stack
+
+
+FREED_ON_A_THREAD = """
+import threading, psutil
+from PySide6.QtCore import QCoreApplication
+from echolume.app.launch import trim_heap, trim_heap_periodically
+
+def use_memory():
+    for _ in range(2):  # After the first, glibc takes blocks of this size from its heap.
+        block = b"x" * 30_000_000
+        del block
+
+application = QCoreApplication()
+trim_heap_periodically(application)
+before = psutil.Process().memory_info().rss
+thread = threading.Thread(target=use_memory)
+thread.start()
+thread.join()
+trim_heap()
+print(psutil.Process().memory_info().rss - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_what_a_worker_has_freed_goes_back_to_the_system():
+    kept = subprocess.check_output([sys.executable, "-c", FREED_ON_A_THREAD], timeout=300)
+    assert int(kept) < 10_000_000
