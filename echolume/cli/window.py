@@ -1,5 +1,6 @@
 """`echolume [FILE]` and `echolume igtl://HOST:PORT`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -45,6 +46,7 @@ def window(
         get_backend(backend)
     if problem := screen_problem():
         raise BackendError(f"the window cannot open: {problem}; `echolume despeckle` needs none")
+    gc.disable()  # Importing makes little garbage, and the window then collects it in its own way.
     from echolume.app.launch import run_window
 
     raise typer.Exit(run_window(source, backend, tab))
