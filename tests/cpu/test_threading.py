@@ -1,6 +1,8 @@
 """Numba's thread pool under the conditions in which it is known to kill a process."""
 
+import contextlib
 import os
+import pickle
 import subprocess
 import sys
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 
 from echolume import despeckle
-from echolume.cpu import speckle
+from echolume.cpu import mask, speckle
 from support.frames import speckled
 
 PRELUDE = """
@@ -43,9 +45,27 @@ assert set(ThreadPoolExecutor(4).map(run, range(200))) == {expected}
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
 def test_a_forked_child_can_filter():
     code = """
+import contextlib
 import os
+import pickle
 if os.fork() == 0:
     os._exit(run() != expected)
 assert os.wait()[1] == 0
 """
     run_python(code)
+
+
+@pytest.mark.parametrize("preset", ["balanced", "natural"])
+def test_the_job_for_a_second_process_can_be_sent_and_run(monkeypatch, preset):
+    sent = []
+
+    def send(job):
+        sent.append(pickle.dumps(job))
+        return contextlib.nullcontext()
+
+    monkeypatch.setattr(speckle, "helped_to_compile", send)
+    monkeypatch.setattr(speckle, "thread_count", lambda: 2)
+    monkeypatch.setattr(mask, "was_never_compiled", lambda _: True)
+    despeckle(speckled((96, 80), np.uint8), preset=preset, backend="cpu")
+    (job,) = sent
+    pickle.loads(job)()
