@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QMessageBox
 from user_driver import Driver, wait_for
 
@@ -23,7 +24,9 @@ def pick(items: Sequence[Item], turn: int) -> Item:
 
 
 def choose(box: QComboBox, turn: int) -> None:
-    rows = [row for row in range(box.count()) if box.model().item(row).isEnabled()]
+    # Not through `item`: PySide would keep its wrapper after Qt has freed it, and mistake others for it.
+    model = box.model()
+    rows = [row for row in range(box.count()) if model.index(row, 0).flags() & Qt.ItemFlag.ItemIsEnabled]
     box.setCurrentIndex(pick(rows, turn))
 
 
