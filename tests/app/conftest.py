@@ -13,7 +13,7 @@ from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
 from echolume.app.theme import apply_theme
 from support.frames import stack
-from support.window import Driver
+from support.window import PATIENCE_MS, Driver
 
 # PyOpenGL has these too, but Echolume must be the first to import it.
 GL_RENDERER = 0x1F01
@@ -79,12 +79,12 @@ def make_window(themed, qtbot, tmp_path):
         windows.append(window)
         if preset:
             window.ultrasound.panel.filter.set_settings(SpeckleSettings.from_preset(preset))
-        with qtbot.waitExposed(window):
+        with qtbot.waitExposed(window, timeout=PATIENCE_MS):
             window.show()
             skip_software_compositing(window)
             window.show_tab(tab)
         window.activateWindow()
-        qtbot.waitUntil(window.isActiveWindow)
+        qtbot.waitUntil(window.isActiveWindow, timeout=PATIENCE_MS)
         return Driver(window, qtbot)
 
     yield make

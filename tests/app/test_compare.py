@@ -49,6 +49,7 @@ class Pair:
         self.ui.wait_until(lambda: self.names() == names or self.ui.error())
         assert not self.ui.error(), self.ui.error()
         self.ui.idle(30)
+        self.ui.wait_until(lambda: not self.ui.tab.keeping.keeper.busy)  # It brings a clip's measurements.
 
     def compare(self, path):
         active = self.names()[0]

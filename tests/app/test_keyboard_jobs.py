@@ -184,7 +184,7 @@ def test_recovering_a_signal_and_saving_it(make_window, qtbot, tmp_path):
 
 def test_holding_o_shows_the_original_in_place_of_a_reconstruction(make_window, qtbot, tmp_path, frames):
     np.save(tmp_path / "still.npy", frames[0, :40, :56])
-    ui = OmpDriver(make_window().window, qtbot)
+    ui = OmpDriver(make_window(tab="omp").window, qtbot)
     ui.press("2")
     ui.open(tmp_path / "still.npy")
     pixels = list(np.ndindex(40, 56))[::7]

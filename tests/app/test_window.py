@@ -87,7 +87,7 @@ def test_a_back_end_that_cannot_load_stays_reported(make_window, cine, monkeypat
     monkeypatch.setattr("echolume.live.pipeline.get_backend", lambda *_: __import__("no_such_library"))
     app = make_window()
     app.window.open_path(cine)
-    app.wait_until(lambda: app.session.clip and app.session.pipeline.broken)
+    app.wait_until(lambda: app.session.clip and app.session.pipeline.broken and app.error())
     app.idle(50)
     assert "no_such_library" in app.error()
 

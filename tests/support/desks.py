@@ -1,5 +1,7 @@
 """The four tabs behind one interface, so that a mishap can be tried on each."""
 
+import functools
+
 import numpy as np
 from PySide6.QtWidgets import QDialog, QFileDialog
 
@@ -23,6 +25,11 @@ def said(window, tone=None):
     """All that the banners in sight say."""
     banners = [it for it in window.findChildren(Banner) if it.isVisible()]
     return "\n".join(it.label.text() for it in banners if tone in (None, it.property("tone")))
+
+
+@functools.cache
+def _classic(seed):
+    return reference(speckled((101, 150), seed=seed))
 
 
 class Desk:
@@ -96,13 +103,13 @@ class UltrasoundDesk(Desk):
 
     def assert_shows(self, seed):
         self.ui.view.set_zoom(1)
-        assert_same_pixels(self.ui.shown(), reference(speckled((101, 150), seed=seed)))
+        assert_same_pixels(self.ui.shown(), _classic(seed))
 
     def assert_shows_no_result(self):
         assert not self.ui.framebuffer().any()
 
     def assert_saved(self, path, seed):
-        assert_same_pixels(frames_of(path)[0], reference(speckled((101, 150), seed=seed)))
+        assert_same_pixels(frames_of(path)[0], _classic(seed))
 
 
 class VolumeDesk(Desk):

@@ -32,10 +32,11 @@ def wait_for_screen(tab, expected=None):
     def is_drawn():
         for _ in range(5):  # A banner that has just gone changes the layout, a level at a time.
             application.processEvents()
+        if tab.banner.isVisible() or not getattr(tab.view, "settled", True):
+            return False
         seen = on_screen(tab.view)
         wanted = pixels_of(tab.view.grabFramebuffer()) if expected is None else expected
-        at_rest = getattr(tab.view, "settled", True) and not tab.banner.isVisible()
-        return at_rest and seen.mean() > 3 and np.array_equal(seen, wanted)
+        return seen.mean() > 3 and np.array_equal(seen, wanted)
 
     wait_until(is_drawn)
     return on_screen(tab.view)

@@ -18,7 +18,7 @@ from support.segment_page import LARGE, LARGE_CENTRE, SHAPE, SMALL, SPACING, Seg
 
 @pytest.fixture
 def ui(make_window, qtbot, tmp_path):
-    ui = SegmentDriver(make_window().window, qtbot)
+    ui = SegmentDriver(make_window(tab="volume").window, qtbot)
     ui.press("F7")
     ui.show(tmp_path / "balls.nrrd", two_balls(), spacing=SPACING)
     return ui

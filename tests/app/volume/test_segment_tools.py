@@ -23,7 +23,8 @@ K, J, I = np.moveaxis(VOXELS, -1, 0)  # noqa: E741
 @pytest.fixture
 def make_page(make_window, qtbot, tmp_path):
     def make(backend="cpu"):
-        ui = SegmentDriver(make_window(backend).window, qtbot)
+        ui = SegmentDriver(make_window(backend, tab="volume").window, qtbot)
+        ui.window.resize(1100, 560)  # Software OpenGL is slow to draw surfaces.
         ui.press("F7")
         ui.show(tmp_path / "balls.nrrd", two_balls(), spacing=SPACING)
         return ui

@@ -24,7 +24,8 @@ WIDTH = (VolumeMeasurement("Width", ((12.0, 20.0, 4.0), (12.0, 20.0, 24.0))),)
 @pytest.fixture
 def ui(make_window, qtbot, tmp_path):
     """With each ball as a segment, and a measurement."""
-    ui = SegmentDriver(make_window().window, qtbot)
+    ui = SegmentDriver(make_window(tab="volume").window, qtbot)
+    ui.window.resize(1100, 560)  # Software OpenGL is slow to draw surfaces.
     ui.show(tmp_path / "balls.nrrd", two_balls(), spacing=SPACING)
     kept(ui)
     names = (Segment(1, "Large", "#e6b45a"), Segment(2, "Small", "#5ab4e6"))
