@@ -38,7 +38,8 @@ class MainWindow(QMainWindow):
         self._examples_menus: dict[Tab, QMenu] = {}
         self.alerts = Banner()  # For what belongs to no tab.
         self._router = Opener(self)
-        self._router.failed.connect(lambda error: self.tabs.current.banner.show_failure(error))
+        self._router.failed.connect(self._show_routing_failure)
+        self._routing_banner = self.alerts  # The one that last said "Opening".
         self.setAcceptDrops(True)
         self.tabs: TabWidget = TabWidget(backend, self._preferences)
         self._build_shared_menus()
@@ -114,6 +115,9 @@ class MainWindow(QMainWindow):
         """Find out which tabs can show a file, off the GUI thread, and open it on one of them."""
         path = Path(path).absolute()
         banner = current.banner
+        if self._router.busy:  # This file takes the place of another, perhaps from another tab.
+            self._routing_banner.end_busy()
+        self._routing_banner = banner
 
         def open_on_tab(suitable: tuple[str, ...]) -> None:
             banner.end_busy()
@@ -125,6 +129,10 @@ class MainWindow(QMainWindow):
 
         banner.show_busy(f"Opening {path.name}…", self._router.cancel)
         self._router.open(lambda _: tabs_for(path), open_on_tab)
+
+    def _show_routing_failure(self, error: Exception) -> None:
+        self._routing_banner.end_busy()
+        self.tabs.when_ready(self.tabs.current_name, lambda tab: tab.banner.show_failure(error))
 
     def _build_shared_menus(self) -> None:
         action = functools.partial(make_action, self)
@@ -270,7 +278,8 @@ class MainWindow(QMainWindow):
         elif files and self.tabs.current_if_ready is self.ultrasound:
             self.ultrasound.browsing.open_paths([Path(file) for file in files])
         elif files:
-            self.tabs.current.banner.show_error("Drop one file at a time, or the folder that holds them.")
+            advice = "Drop one file at a time, or the folder that holds them."
+            self.tabs.when_ready(self.tabs.current_name, lambda tab: tab.banner.show_error(advice))
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -146,6 +146,7 @@ class TabWidget(QTabWidget):
             yield from tab.build(self._backend)
         except Exception:
             tab.threads.stop()
+            tab.deleteLater()  # Or the timers of its finished parts would run on.
             raise
         yield  # Its menus and its first showing are a step of their own.
         return tab
