@@ -40,6 +40,8 @@ def test_run_installs_the_extra_that_suits_the_driver_once(tmp_path, driver, car
         "echolume": 'echo "started with $# [$*]" >>log',
         "nvidia-smi": answer if driver else "exit 9",
         "dpkg-query": "echo install ok installed",
+        "Xvfb": "exit 9",
+        "nproc": "echo 2",
     }
     for name, body in mocks.items():
         (programs / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -49,9 +51,8 @@ def test_run_installs_the_extra_that_suits_the_driver_once(tmp_path, driver, car
         subprocess.run(["./run", *arguments], cwd=tmp_path, env=environment, check=True)
     log = (tmp_path / "log").read_text().splitlines()
     assert [line.split()[-1] for line in log if "pip install" in line] == [installed]
-    assert log[-1] == (
-        "-m pytest" if arguments == ["test"] else f"started with {len(arguments)} [{''.join(arguments)}]"
-    )
+    started = f"started with {len(arguments)} [{''.join(arguments)}]"
+    assert log[-1] == ("-m pytest -n 3 --dist worksteal" if arguments == ["test"] else started)
 
 
 @pytest.mark.parametrize(
