@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,17 +12,14 @@ from echolume.errors import InputError
 from echolume.formats import Clip, Region
 from echolume.tissue.grain import Grain, InkLimits, measure_grain, measure_ink_limits
 from echolume.tissue.levels import Levels, levels_of
-from echolume.tissue.samples import joined, places_in, sample_crosses
-from echolume.tissue.scan_region import OUTSIDE, ScanRegion, find_scan_region, region_of
-from echolume.tissue.tint import NEUTRAL, Tint, colours_at, find_tint
+from echolume.tissue.scan_region import ScanRegion, region_of
+from echolume.tissue.tint import NEUTRAL, Tint, find_tint
 from echolume.tissue.user_masks import Mask, Outline, PixelMask
 
 _FRAMES = 8
 _PIXELS = 32 << 20  # Fewer frames are looked at if they are huge.
-_SAMPLES = 5000
 _PAST_KEYFRAME = 64
 _FEWEST_GRAINS = 64
-_CLEAR_OF_COLOUR = 4  # Pixels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,49 +62,29 @@ def analyse_clip(
 
 
 def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Region] = ()) -> TissueAnalysis:
+    from echolume.tissue import bits, first_use, region_search, samples  # They load Numba.
+
     greys = [frame.grey for frame in frames]
     if not isinstance(mask, str) and mask.shape != greys[0].shape:
         sizes = (f"{columns} × {rows}" for rows, columns in (mask.shape, greys[0].shape))
         raise InputError("the mask is for frames of {} pixels, not {}".format(*sizes))
-    if isinstance(mask, PixelMask):
-        lit = whole = region_of(mask.pixels())
-    else:
-        drawn = mask.pixels() if isinstance(mask, Outline) else None
-        lit, whole = find_scan_region(greys, regions, drawn, only_lit=mask == "off")
-    inside = lit.margin != OUTSIDE
-    places = places_in(inside, max(_SAMPLES // len(frames), _SAMPLES // 3))
-    tint = _tint(frames, inside, lit.background)
-    crosses = joined(
-        [sample_crosses(frame.grey, lit, _clear_of_colour(frame, tint, places)) for frame in frames]
-    )
-    grain = measure_grain(crosses, _widest_grain(inside, mask))
+    with first_use.shared_compiling():
+        if isinstance(mask, PixelMask):
+            pixels = mask.pixels()
+            lit = whole = region_of(pixels)
+            inside = bits.Bits.of(pixels)
+        else:
+            drawn = mask.pixels() if isinstance(mask, Outline) else None
+            lit, whole, inside = region_search.search_frames(greys, regions, drawn, only_lit=mask == "off")
+        area, ends, _, columns = inside.extent()
+        tint = NEUTRAL if frames[0].colour is None else find_tint(samples.sample_colours(frames, lit, area))
+        crosses = samples.sample_crosses(frames, lit, area, tint)
+    widest = math.inf
+    if isinstance(mask, str) and area < lit.margin.size:
+        # In a small, smooth scan, anatomy would pass for coarse speckle.
+        widest = max(3.0, len(ends.rows) / _FEWEST_GRAINS, len(columns) / _FEWEST_GRAINS)
+    grain = measure_grain(crosses, widest)
     ink = measure_ink_limits(crosses)
     if isinstance(mask, Outline):  # Stored settings with an outline must go on giving the same pixels.
         ink = ink._replace(certain_ridge=0)
     return TissueAnalysis(whole, tint, grain, ink)
-
-
-def _widest_grain(inside: np.ndarray, mask: Mask) -> float:
-    """Cap the grain by the scan's size. In a small, smooth scan, anatomy would pass for coarse speckle."""
-    if not isinstance(mask, str) or inside.all():
-        return np.inf
-    return max(3.0, *(np.count_nonzero(inside.any(axis)) / _FEWEST_GRAINS for axis in (0, 1)))
-
-
-def _tint(frames: Sequence[Levels], inside: np.ndarray, background: int) -> Tint:
-    """Find the tint. Bright tissue is rare, so this takes more samples than the grain does."""
-    if frames[0].colour is None:
-        return NEUTRAL
-    places = places_in(inside, 3 * _SAMPLES // len(frames))
-    colours = np.hstack([colours_at(frame, places) for frame in frames])
-    lit = colours.compress(np.abs(colours[0] - background) > 2, 1)
-    return find_tint(lit[0], lit[1:])
-
-
-def _clear_of_colour(frame: Levels, tint: Tint, places: np.ndarray) -> np.ndarray:
-    if frame.colour is None:
-        return places
-    width = frame.grey.shape[1]
-    around = np.array([0, -1, 1, -width, width])[:, None] * _CLEAR_OF_COLOUR
-    colours = colours_at(frame, (places + around).ravel())
-    return places[~tint.rejects(colours[0], colours[1:]).reshape(len(around), -1).any(axis=0)]

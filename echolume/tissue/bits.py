@@ -1,7 +1,7 @@
 """Masks with a bit for each pixel, on which morphology takes microseconds.
 
-The rows lie end to end in 64-bit words, with an empty row above and below them and at least one empty bit
-after each. The kernels are imported on first use, because Numba is slow to load.
+The rows lie end to end in 64-bit words, with a few empty rows above and below them and as many empty bits
+after each. Importing this module loads Numba, which is slow.
 """
 
 import functools
@@ -10,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from echolume.array_types import BoolArray, ByteArray, IntArray, Size
+from echolume.cpu import bit_rows
+from echolume.cpu.bit_rows import EMPTY_ROWS
+from echolume.cpu.compile import read_only
 
-_USUAL_COUNT = 8192  # Of spans or pixels. A mask with more is searched twice.
+_USUAL_SPANS = 4096  # A mask with more is searched twice.
+_WORD = np.dtype(np.uint64)
 
 
 class Spans(NamedTuple):
@@ -22,86 +26,113 @@ class Spans(NamedTuple):
     stops: IntArray
 
 
+class Bands(NamedTuple):
+    """A level for each pixel. Each read-only row serves `height` rows, and the last all the rest."""
+
+    rows: ByteArray
+    height: int
+
+    def pixels(self, height: int) -> ByteArray:
+        return self.rows.take(np.arange(height) // self.height, 0, mode="clip")
+
+
+@functools.lru_cache(maxsize=64)
+def _one_level(level: int, width: int) -> Bands:
+    return Bands(read_only(np.full((1, width), level, np.uint8)), 1)
+
+
+@functools.cache
+def _strides(reach: int) -> tuple[int, ...]:
+    """Steps that add up to `reach`. None may skip a pixel that those before it have not reached."""
+    strides: list[int] = []
+    while (reached := sum(strides)) < reach:
+        strides.append(min(reached + 1, reach - reached, EMPTY_ROWS - 1))
+    return tuple(strides)
+
+
 class _Layout:
     """Where the pixels of one shape lie in the words."""
 
     def __init__(self, shape: Size) -> None:
-        from echolume.cpu import bit_rows
-
-        self.grow = bit_rows.grow  # It is called too often to import it each time.
         self.shape = shape
-        self.pitch = shape[1] // 64 + 1
-        self.length = (shape[0] + 2) * self.pitch
-        self.inside = self.words_of(np.packbits(np.ones((1, shape[1]), bool), 1, "little"))
+        self.pitch = (shape[1] + EMPTY_ROWS + 63) // 64
+        self.length = (shape[0] + 2 * EMPTY_ROWS) * self.pitch
+        self.inside = self.words_of(np.ones((1, shape[1]), bool))
 
     def rows_of(self, words: IntArray) -> IntArray:
-        return words.reshape(-1, self.pitch)[1:-1]
+        return words.reshape(-1, self.pitch)[EMPTY_ROWS:-EMPTY_ROWS]
 
-    def words_of(self, packed: np.ndarray) -> IntArray:
-        """`packed` has bytes for each row, or for all rows alike."""
-        words = np.zeros(self.length, np.uint64)
+    def words_of(self, mask: BoolArray) -> IntArray:
+        """`mask` has each row, or one for all."""
+        packed = np.packbits(mask, 1, "little")
+        words = np.zeros(self.length, _WORD)
         self.rows_of(words).view(np.uint8)[:, : packed.shape[1]] = packed
         return words
 
     def unpacked(self, rows: IntArray) -> BoolArray:
         return np.unpackbits(rows.view(np.uint8), -1, self.shape[1], "little").view(bool)
 
-    def dilate(self, words: IntArray, reach: int) -> None:
-        self.grow(words, self.inside, self.pitch, reach, np.zeros(self.length, np.uint64))
+    def grown(self, words: IntArray, reach: int, within: IntArray, invert: bool = False) -> IntArray:
+        for stride in _strides(reach):
+            reach -= stride
+            source, words = words, np.zeros(self.length, _WORD)
+            bit_rows.grow(source, within, self.pitch, stride, invert and not reach, words)
+        return words
 
 
 _layout_of = functools.lru_cache(maxsize=8)(_Layout)
 
 
-@functools.cache
-def _even_bits() -> IntArray:
-    """For each 16 bits, the byte of every other one."""
-    bits = np.unpackbits(np.arange(1 << 16, dtype=np.uint16).view(np.uint8), bitorder="little")
-    return np.packbits(bits[::2], bitorder="little")
+class Extent(NamedTuple):
+    count: int  # type: ignore[assignment]
+    ends: Spans  # From the first pixel to the last, in each row that has any.
+    widths: IntArray  # How many pixels each row has.
+    columns: IntArray  # Those that are not empty.
 
 
 class Bits:
     """A mask that never changes. `a - b` is `a & ~b`. Windows are square, and corners do not connect."""
 
-    __slots__ = ("_layout", "_spans", "_words")
+    __slots__ = ("_extent", "_layout", "_spans", "_words")
 
     def __init__(self, words: IntArray, layout: _Layout) -> None:
         self._words = words
         self._layout = layout
         self._spans: Spans | None = None
+        self._extent: Extent | None = None
 
     @staticmethod
     def of(mask: BoolArray) -> "Bits":
         layout = _layout_of(mask.shape)
-        return Bits(layout.words_of(np.packbits(mask, 1, "little")), layout)
+        return Bits(layout.words_of(mask), layout)
 
     @staticmethod
-    def at_least(values: ByteArray, limit: ByteArray | int) -> "Bits":
+    def at_least(values: ByteArray, limit: Bands | int) -> "Bits":
         """Where the values reach one limit, or each its own."""
-        from echolume.cpu.bit_rows import compare
-        from echolume.cpu.compile import read_only
-
         assert values.dtype == np.uint8
-        width = values.shape[1]
+        height, width = values.shape
+        limits = _one_level(limit, width) if isinstance(limit, int) else limit
         if width < 64:
-            return Bits.of(values >= limit)
-        limits = np.full((1, width), limit, np.uint8) if isinstance(limit, int) else limit
+            return Bits.of(values >= limits.pixels(height))
         mask = Bits.empty(values.shape)
-        compare(read_only(values), read_only(limits), mask._layout.pitch, mask._words)
+        bit_rows.compare(read_only(values), *limits, mask.rows())
         return mask
 
     @staticmethod
     def empty(shape: Size) -> "Bits":
         layout = _layout_of(shape)
-        return Bits(np.zeros(layout.length, np.uint64), layout)
+        return Bits(np.zeros(layout.length, _WORD), layout)
+
+    @staticmethod
+    def full(shape: Size) -> "Bits":
+        layout = _layout_of(shape)
+        return Bits(layout.inside, layout)
 
     @staticmethod
     def of_spans(spans: Spans, shape: Size) -> "Bits":
         """The spans must lie within the shape. One that stops before it starts is empty."""
-        from echolume.cpu.bit_rows import paint_spans
-
         mask = Bits.empty(shape)
-        paint_spans(*spans, mask._layout.pitch, mask._words)
+        bit_rows.paint_spans(*spans, mask.rows())
         return mask
 
     @staticmethod
@@ -110,13 +141,9 @@ class Bits:
         return Bits.of_spans(Spans(rows, np.full(len(rows), left), np.full(len(rows), right)), shape)
 
     @staticmethod
-    def of_rows(rows: IntArray, shape: Size) -> "Bits":
-        return Bits.of_spans(Spans(rows, np.zeros_like(rows), np.full_like(rows, shape[1])), shape)
-
-    @staticmethod
     def of_columns(wanted: BoolArray, shape: Size) -> "Bits":
         layout = _layout_of(shape)
-        return Bits(layout.words_of(np.packbits(wanted[None], 1, "little")), layout)
+        return Bits(layout.words_of(wanted[None]), layout)
 
     @property
     def shape(self) -> Size:
@@ -129,7 +156,9 @@ class Bits:
         return Bits(self._words | other._words, self._layout)
 
     def __sub__(self, other: "Bits") -> "Bits":
-        return Bits(self._words & ~other._words, self._layout)
+        words = ~other._words
+        words &= self._words
+        return Bits(words, self._layout)
 
     def __invert__(self) -> "Bits":
         return Bits(self._words ^ self._layout.inside, self._layout)
@@ -137,44 +166,55 @@ class Bits:
     def any(self) -> bool:
         return bool(np.count_nonzero(self._words))
 
-    def count(self) -> int:
-        return int(np.bitwise_count(self._words).sum())
+    def rows(self) -> IntArray:
+        """The words of each row, for kernels."""
+        return self._layout.rows_of(self._words)
 
     def pixels(self) -> BoolArray:
-        return self._layout.unpacked(self._rows())
+        return self._layout.unpacked(self.rows())
 
-    def column(self, index: int) -> BoolArray:
-        return self._rows()[:, index // 64] & np.uint64(1 << int(index) % 64) != 0
+    def column(self, index: int) -> IntArray:
+        """For each row, a number that is 0 unless it has a pixel in this column."""
+        return self.rows()[:, index // 64] & np.uint64(1 << index % 64)
 
-    def columns(self) -> IntArray:
-        """The columns that are not empty."""
-        return self._layout.unpacked(np.bitwise_or.reduce(self._rows().T.copy(), axis=1)).nonzero()[0]
-
-    def widths(self) -> IntArray:
-        """How many pixels each row has."""
-        return np.bitwise_count(self._rows()).T.copy().sum(axis=0, dtype=np.uint16)
-
-    def coordinates(self) -> IntArray:
-        """The pixels' rows and their columns, in order."""
-        return self._find(as_spans=False)
-
-    def places(self) -> IntArray:
-        """The pixels' flat indices, in order."""
-        found = self.coordinates()
-        return found[0] * self.shape[1] + found[1]
+    def extent(self) -> Extent:
+        if self._extent is None:
+            found, columns = np.empty((4, self.shape[0]), np.intp), np.zeros(self._layout.pitch, _WORD)
+            count, rows = bit_rows.measure_rows(self.rows(), found, columns)
+            ends = Spans(found[0, :rows], found[1, :rows], found[2, :rows])
+            self._extent = Extent(count, ends, found[3], self._layout.unpacked(columns).nonzero()[0])
+        return self._extent
 
     def spans(self) -> Spans:
         """Each run of pixels along a row, in order."""
-        if self._spans is None:
-            found = self._find(as_spans=True)
-            self._spans = Spans(found[0], found[1], found[2])
+        room = _USUAL_SPANS
+        while self._spans is None:
+            found = np.empty((3, room), np.intp)
+            count = bit_rows.find_spans(self.rows(), found)
+            if count <= room:
+                self._spans = Spans(found[0, :count], found[1, :count], found[2, :count])
+            room = count
         return self._spans
 
-    def row_ends(self) -> Spans:
-        """A span from the first pixel to the last of each row. The mask must not be empty."""
-        rows, starts, stops = self.spans()
-        changes = np.concatenate(([True], rows[1:] != rows[:-1], [True])).nonzero()[0]
-        return Spans(rows[changes[:-1]], starts[changes[:-1]], stops[changes[1:] - 1])
+    def histogram(self, levels: ByteArray) -> IntArray:
+        """How many of the pixels have each level."""
+        counts = np.zeros(256, np.intp)
+        bit_rows.count_levels(self.rows(), read_only(levels), counts)
+        return counts
+
+    def paint(self, canvas: ByteArray, level: Bands | int) -> None:
+        """Give these pixels of a contiguous array one level, or each its own."""
+        height, width = self.shape
+        levels = _one_level(level, width) if isinstance(level, int) else level
+        if width < 64:
+            np.copyto(canvas, levels.pixels(height), where=self.pixels())
+        else:
+            bit_rows.paint(self.rows(), *levels, canvas)
+
+    def without_rows(self, rows: IntArray | slice) -> "Bits":
+        mask = Bits(self._words.copy(), self._layout)
+        mask.rows()[rows] = 0
+        return mask
 
     def flipped(self) -> "Bits":
         """Upside down."""
@@ -183,8 +223,9 @@ class Bits:
     def halved(self) -> "Bits":
         """Every other row and column."""
         height, width = self.shape
-        layout = _layout_of(((height + 1) // 2, (width + 1) // 2))
-        return Bits(layout.words_of(_even_bits().take(self._rows()[::2].view(np.uint16))), layout)
+        half = Bits.empty(((height + 1) // 2, (width + 1) // 2))
+        bit_rows.halve(self.rows(), half.rows())
+        return half
 
     def enlarged(self, factor: int, shape: Size) -> "Bits":
         """Each pixel as a square. The last row and column are cut or stretched to fit the shape."""
@@ -193,99 +234,65 @@ class Bits:
         stops = np.where(stops == width, shape[1], stops * factor)
         wide = Bits.of_spans(Spans(rows, starts * factor, stops), (height, shape[1]))
         large = Bits.empty(shape)
-        wide._rows().take(np.arange(shape[0]) // factor, 0, large._rows(), "clip")
+        wide.rows().take(np.arange(shape[0]) // factor, 0, large.rows(), "clip")
         return large
 
     def dilated(self, reach: int) -> "Bits":
-        words = self._words.copy()
-        self._layout.dilate(words, reach)
+        return Bits(self._layout.grown(self._words, reach, self._layout.inside), self._layout)
+
+    def spread_within(self, limit: "Bits", steps: int) -> "Bits":
+        """Dilated a pixel at a time, and never beyond `limit`."""
+        words = self._words
+        for _ in range(steps):
+            words = self._layout.grown(words, 1, limit._words)
         return Bits(words, self._layout)
 
     def eroded(self, reach: int) -> "Bits":
-        """The frame's own border does not erode the mask."""
-        words = self._words ^ self._layout.inside
-        self._layout.dilate(words, reach)
-        words ^= self._layout.inside
-        return Bits(words, self._layout)
+        """The frame's own border does not erode the mask. `reach` is at least 1."""
+        inside = self._layout.inside
+        return Bits(self._layout.grown(self._words ^ inside, reach, inside, invert=True), self._layout)
 
     def opened(self, reach: int) -> "Bits":
         """Without the parts that are narrower than 2 × `reach` + 1."""
         return self.eroded(reach).dilated(reach)
 
     def convex_hull(self) -> "Bits":
-        if not self.any():
+        rows, starts, stops = self.extent().ends
+        if not len(rows):
             return self
-        rows, starts, stops = self.row_ends()
         spanned = np.arange(rows[0], rows[-1] + 1)
-        sides = _convex_side(rows, starts, spanned), -_convex_side(rows, -stops, spanned)
-        return Bits.of_spans(Spans(spanned, *sides), self.shape)
+        corners, left, right = np.empty_like(rows), np.empty_like(spanned), np.empty_like(spanned)
+        bit_rows.find_convex_side(rows, starts, corners, left)
+        bit_rows.find_convex_side(rows, -stops, corners, right)
+        return Bits.of_spans(Spans(spanned, left, -right), self.shape)
 
     def connected_to(self, seeds: "Bits") -> "Bits":
         """The connected components that hold a seed."""
         pieces = Pieces(self)
-        if pieces.count == 1 and (self & seeds).any():
-            return self
-        return pieces.chosen(pieces.holding(seeds))
-
-    def _rows(self) -> IntArray:
-        return self._layout.rows_of(self._words)
-
-    def _find(self, *, as_spans: bool) -> IntArray:
-        from echolume.cpu.bit_rows import find_bits
-
-        count = _USUAL_COUNT
-        while True:
-            found = np.empty((2 + as_spans, count), np.intp)
-            count = find_bits(self._words, self._layout.pitch, int(as_spans), found)
-            if count <= found.shape[1]:
-                return found[:, :count]
-
-
-def _convex_side(rows: IntArray, starts: IntArray, spanned: IntArray) -> IntArray:
-    """The first column of the convex hull in each of the `spanned` rows."""
-    from echolume.cpu.bit_rows import find_corners
-
-    corners = np.empty_like(rows)
-    corners = corners[: find_corners(rows, starts, corners)]
-    return np.ceil(np.interp(spanned, rows[corners], starts[corners]) - 1e-6).astype(np.intp)
+        held = pieces.holding(seeds)
+        return self if np.count_nonzero(held) == pieces.count else pieces.chosen(held)
 
 
 class Pieces:
     """The connected components of a mask, numbered from 0 in the order of their first pixels."""
 
     def __init__(self, mask: Bits) -> None:
-        from echolume.cpu.bit_rows import number_spans
-
-        self._mask = mask
-        self._spans = mask.spans()
-        self._numbers = np.empty_like(self._spans.rows)
-        self.count = number_spans(*self._spans, self._numbers)
-
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self._numbers, self._spans.stops - self._spans.starts)
-
-    def boxes(self) -> IntArray:
-        """Four rows: each piece's first row and column, and the row and column after its last."""
-        rows, starts, stops = self._spans
-        boxes = np.full((4, self.count), max(self._mask.shape))
-        for side, values in enumerate((rows, starts, -1 - rows, -stops)):
-            np.minimum.at(boxes[side], self._numbers, values)
-        return np.abs(boxes)
-
-    def of_pixels(self) -> IntArray:
-        """The piece of each of the mask's `places`."""
-        return self._numbers.repeat(self._spans.stops - self._spans.starts)
+        self._shape = mask.shape
+        self.spans = mask.spans()
+        self.numbers = np.empty_like(self.spans.rows)  # The piece of each span.
+        found = np.empty((len(self.numbers), 5), np.intp)
+        self.count = bit_rows.number_spans(*self.spans, self.numbers, found)
+        # A piece's first row and column, and the row and column after its last.
+        self.boxes = found[: self.count, :4]
+        self.sizes = found[: self.count, 4]
 
     def holding(self, seeds: Bits) -> BoolArray:
         """For each piece, whether it holds a seed."""
-        width = self._mask.shape[1]
-        rows, starts, _ = (seeds & self._mask).spans()
-        ends = self._spans.rows * width + self._spans.stops
         held = np.zeros(self.count, bool)
-        held[self._numbers[ends.searchsorted(rows * width + starts, "right")]] = True
+        bit_rows.find_held(*self.spans, self.numbers, seeds.rows(), held)
         return held
 
     def chosen(self, wanted: BoolArray) -> Bits:
         """The mask of the pieces that are true in `wanted`."""
-        rows, starts, stops = self._spans
-        return Bits.of_spans(Spans(rows, starts, stops * wanted[self._numbers]), self._mask.shape)
+        rows, starts, stops = self.spans
+        return Bits.of_spans(Spans(rows, starts, stops * wanted.take(self.numbers)), self._shape)

@@ -6,13 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.tissue.samples import LAGS, Crosses
+from echolume.array_types import FloatArray, IntArray
 
+LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 16, 23, 32])
 _KNEE = 0.75  # The slope, log against log, at which the roughness counts as levelling off.
 _LONGEST = 3.5  # Grains are seldom longer than this many times their height. Fibres are.
 _FEWEST_SAMPLES = 200
 _ROOT_MEAN = 0.8222  # The mean square root of a standard normal's magnitude.
 _ROUNDING_POWER = 1 / 6
+
+
+class Crosses(NamedTuple):
+    """The axes are (y, x). A difference needs all of its pixels to be tissue."""
+
+    roots: FloatArray  # (axis, lag, sample): the root of the second difference's size, or 0 without one.
+    counts: IntArray  # (axis, lag): how many second differences there are.
+    # Four histograms, which start at −255. For each axis, the size of the step from the pixel before; then
+    # for each axis, how far the sample rises above both pixels that lie two away.
+    hardness: IntArray
 
 
 class Grain(NamedTuple):
@@ -45,9 +56,9 @@ LEAST_INK = InkLimits((112, 64), (128, 72), 135, 40)
 
 @functools.cache
 def _scales(usable: tuple[bool, ...]) -> tuple[np.ndarray, ...]:
-    """The usable lags, their logarithms, and the spacing of those."""
+    """The usable lags, their power at the knee, their logarithms, and the spacing of those."""
     lags = LAGS.compress(usable)
-    return lags, np.log(lags), np.gradient(np.log(lags))
+    return lags.astype(np.float64), lags**_KNEE, np.log(lags), np.gradient(np.log(lags))
 
 
 def measure_grain(crosses: Crosses, widest: float) -> Grain:
@@ -56,30 +67,35 @@ def measure_grain(crosses: Crosses, widest: float) -> Grain:
     The second difference grows with its lag until the lag spans a grain. After that only anatomy adds to
     it, slowly. The width is the lag at that knee, but no more than `widest`.
     """
-    counts = crosses.counts
-    usable = counts.min(axis=0) >= max(_FEWEST_SAMPLES, counts.max() / 3)
-    if np.count_nonzero(usable) < 3:
+    counts_y, counts_x = crosses.counts.tolist()
+    fewest = max(_FEWEST_SAMPLES, max(counts_y + counts_x) / 3)
+    usable = [min(pair) >= fewest for pair in zip(counts_y, counts_x, strict=True)]
+    if sum(usable) < 3:
         return REFERENCE
-    power = (crosses.roots.sum(axis=-1)[:, usable] / counts[:, usable] / _ROOT_MEAN) ** 4 / 6
+    chosen = np.array(usable)
+    power = (crosses.roots.sum(axis=-1)[:, chosen] / crosses.counts[:, chosen] / _ROOT_MEAN) ** 4 / 6
     roughness = np.sqrt(np.maximum(power - _ROUNDING_POWER, 0.01))
-    lags, logs, spacings = _scales(tuple(usable.tolist()))
-    scores = roughness / lags**_KNEE
+    lags, knees, logs, spacings = _scales(tuple(usable))
+    scores = roughness / knees
     weights = (scores / scores.max(axis=1, keepdims=True)) ** 16 * spacings
-    width = np.exp(weights @ logs / weights.sum(axis=1))
-    down, across = np.minimum(width, min(_LONGEST * min(width), widest)).tolist()
+    widths = np.exp(weights @ logs / weights.sum(axis=1)).tolist()
+    down, across = (min(width, _LONGEST * min(widths), widest) for width in widths)
     levelled = np.interp(2 * down, lags, roughness[0]) * np.interp(2 * across, lags, roughness[1])
     return Grain((down, across), max(0.5, math.sqrt(levelled)))
 
 
 def measure_ink_limits(crosses: Crosses) -> InkLimits:
     """Find how hard a step must be to count as ink. A scanner blurs its echoes, but not what it draws."""
-    count = crosses.steps.shape[1]
+    totals = crosses.hardness.cumsum(axis=1)
+    count = int(totals[0, -1])
     if count < _FEWEST_SAMPLES:
         return LEAST_INK
-    steps = np.partition(crosses.steps, count * 9 // 10)[:, count * 9 // 10].tolist()
-    usual_rank, rare_rank = count * 95 // 100, count * 99 // 100
-    highest = np.sort(np.partition(crosses.ridges, usual_rank)[:, usual_rank:])
-    ridges = highest[:, [0, rare_rank - usual_rank]].tolist()
+
+    def ranked(row: int, percent: int) -> int:
+        return int(totals[row].searchsorted(count * percent // 100, "right")) - 255
+
+    steps = ranked(0, 90), ranked(1, 90)
+    ridges = ((ranked(row, 95), ranked(row, 99)) for row in (2, 3))
     step_y, step_x = (max(least, 7 * step) for least, step in zip(LEAST_INK.step, steps, strict=True))
     ridge_y, ridge_x = (
         int(max(least, min(max(2.5 * rare, 4.5 * usual), 7 * usual)))

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from echolume.tissue.bits import Bits
-
 
 def dilated(values: np.ndarray, reach: int) -> np.ndarray:
     """The largest value within `reach` along both axes. No value is negative."""
@@ -66,6 +64,8 @@ def components_of(mask: np.ndarray, border: int = 0) -> Iterator[tuple[tuple[sli
 
 
 def convex_hull(mask: np.ndarray) -> np.ndarray:
+    from echolume.tissue.bits import Bits  # It loads Numba.
+
     return Bits.of(mask).convex_hull().pixels()
 
 
@@ -80,10 +80,3 @@ def cell_sums(values: np.ndarray, cell: int) -> np.ndarray:
     for offset in range(1, cell):
         sums[:-offset] += line[offset:]
     return sums.reshape(bands.shape)[:, : columns * cell : cell].copy()
-
-
-def to_pixels(cells: np.ndarray, cell: int, shape: tuple[int, ...]) -> np.ndarray:
-    """The inverse of `cell_sums`. The last cells also cover what is left over."""
-    for axis in (1, 0):
-        cells = cells.take(np.minimum(np.arange(shape[axis]) // cell, cells.shape[axis] - 1), axis)
-    return cells

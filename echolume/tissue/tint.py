@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.tissue.levels import Levels
-from echolume.tissue.percentiles import percentile
+from echolume.array_types import IntArray
+from echolume.tissue.percentiles import histogram_percentile, percentile
 
 _BAND = 8  # Grey levels that are judged together.
 _GATE = 10  # How far from the curve so far a colour may lie, and still continue it.
@@ -15,6 +15,7 @@ _FEWEST_SAMPLES = 100
 _PALE = 0.12
 _ROUNDING = 1.2
 _BLURRED_LEVELS = 80
+_TAPS = np.hanning(6 * _BAND + 1) / np.hanning(6 * _BAND + 1).sum()
 
 
 class Tint(NamedTuple):
@@ -23,76 +24,76 @@ class Tint(NamedTuple):
     curve: np.ndarray
     tolerance: float
 
-    def rejects(self, grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
-        return _misses(grey, chroma, self.curve) > np.float32(self.tolerance)
-
 
 NEUTRAL = Tint(np.zeros((256, 2), np.float32), _LEAST_TOLERANCE)
 
 
-def colours_at(frame: Levels, places: np.ndarray) -> np.ndarray:
-    """Three rows: the grey at these flat indices, then the chroma, which is red and blue less green."""
-    from echolume.cpu.compile import read_only
-    from echolume.cpu.tissue import take_chroma
+class Colours(NamedTuple):
+    """Sampled pixels. Their chroma has two rows: red and blue, less green."""
 
-    assert frame.colour is not None
-    found = np.empty((3, len(places)), np.int16)
-    take_chroma(read_only(frame.grey).ravel(), read_only(frame.colour).reshape(-1, 3), places, found)
-    return found
+    grey: IntArray
+    chroma: IntArray
+    # Three histograms: of the grey, of the grey where the chroma's length is at most 1, and of that length.
+    counts: IntArray
 
 
 def _length(chroma: np.ndarray) -> np.ndarray:
     return np.maximum(*np.abs(chroma))
 
 
-def _misses(grey: np.ndarray, chroma: np.ndarray, curve: np.ndarray) -> np.ndarray:
-    """How far each colour lies from the curve."""
-    if curve is NEUTRAL.curve:
-        return _length(chroma).astype(np.float32)
-    return _length(chroma - curve.T.take(grey, 1))
-
-
 def _smoothed(curve: np.ndarray) -> np.ndarray:
     """Smooth a curve. Coarsely stored colour jumps between levels, which would show as patches."""
-    taps = np.hanning(6 * _BAND + 1)
-    extended = np.pad(curve, 3 * _BAND, "reflect", reflect_type="odd")
-    return np.convolve(extended, taps / taps.sum(), "valid").astype(np.float32)
+    reach = len(_TAPS) // 2
+    before, after = 2 * curve[0] - curve[reach:0:-1], 2 * curve[-1] - curve[-2 : -2 - reach : -1]
+    return np.convolve(np.concatenate([before, curve, after]), _TAPS, "valid").astype(np.float32)
 
 
-def find_tint(grey: np.ndarray, chroma: np.ndarray) -> Tint:
+def find_tint(colours: Colours) -> Tint:
     """The tint of these pixels, which are mostly tissue."""
-    if len(grey) < _FEWEST_SAMPLES or not chroma.any():
+    grey, chroma, (levels, plain_levels, lengths) = colours
+    if len(grey) < _FEWEST_SAMPLES or lengths[0] == len(grey):
         return NEUTRAL
-    curve = NEUTRAL.curve
-    if not _has_plain_grey(grey, chroma):
+    if _has_plain_grey(levels, plain_levels):
+        curve = NEUTRAL.curve
+        count = lengths[: _GATE + 1].sum()
+        spread = histogram_percentile(lengths[: _GATE + 1], 80, np.arange(_GATE + 1, dtype=np.float32))
+    else:
         order = np.argsort(grey, kind="stable")
         curve = _follow_curve(grey[order], chroma.take(order, 1))
-    misses = _misses(grey, chroma, curve)
-    near = misses[misses <= _GATE]
-    if len(near) / len(misses) < 0.3:
+        misses = _length(chroma - curve.T.take(grey, 1))
+        near = misses[misses <= _GATE]
+        count = len(near)
+        spread = percentile(near, 80) if count else 0
+    if count / len(grey) < 0.3:
         return NEUTRAL  # The colours follow no curve.
-    spread = percentile(near, 80)
     tolerance = max(_LEAST_TOLERANCE, 4 * spread)
-    if curve is NEUTRAL.curve or percentile(np.abs(curve).take(grey, 0), 95) <= np.float32(tolerance / 6):
+    if curve is NEUTRAL.curve or _size_percentile(curve, levels, 95) <= np.float32(tolerance / 6):
         return Tint(NEUTRAL.curve, tolerance)
     if spread > _ROUNDING:  # Compression blurs colour, so a pixel takes the tint of its neighbours' level.
-        slope = percentile(np.abs(np.diff(curve, axis=0)).take(grey, 0, mode="clip"), 75)
-        tolerance += _BLURRED_LEVELS * slope
+        slopes = np.diff(curve, axis=0).take(np.arange(256), 0, mode="clip")
+        tolerance += _BLURRED_LEVELS * _size_percentile(slopes, levels, 75)
     return Tint(curve, tolerance)
 
 
-def _has_plain_grey(grey: np.ndarray, chroma: np.ndarray) -> bool:
+def _size_percentile(pairs: np.ndarray, levels: IntArray, percent: float) -> float:
+    """Of the sizes of both values in a pair for each level, over pixels with this histogram."""
+    sizes = np.abs(pairs).ravel()
+    order = sizes.argsort()
+    return histogram_percentile(levels.take(order // 2), percent, sizes.take(order))
+
+
+def _has_plain_grey(levels: IntArray, plain_levels: IntArray) -> bool:
     """Tell whether bright tissue is untinted. Any tint is faint in the dark, and lettering has few levels."""
-    bright = grey >= math.ceil(min(4 * _BAND, grey.mean()))
-    plain = grey[bright & (_length(chroma) <= 1)]
-    share = len(plain) / np.count_nonzero(bright)
-    return bool(share > 0.3 or (share > 0.03 and np.count_nonzero(np.bincount(plain) > 2) >= 5 * _BAND))
+    bright = math.ceil(min(4 * _BAND, levels.dot(np.arange(256)) / levels.sum()))
+    plain = plain_levels[bright:]
+    share = plain.sum() / levels[bright:].sum()
+    return bool(share > 0.3 or (share > 0.03 and np.count_nonzero(plain > 2) >= 5 * _BAND))
 
 
-def _medians(chroma: np.ndarray) -> np.ndarray:
-    ordered = np.sort(chroma)
+def _medians(values: np.ndarray) -> list[float]:
+    ordered = np.sort(values)
     count = ordered.shape[1]
-    return (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
+    return ((ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2).tolist()
 
 
 def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
@@ -100,24 +101,31 @@ def _follow_curve(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
 
     Doppler may outnumber tissue, but it is more vivid, and does not continue the curve.
     """
+    from echolume.cpu.tissue import find_median_miss
+
     vividness = _length(chroma) / (grey + np.float32(2 * _BAND))
     pale = np.flatnonzero(vividness <= np.float32(percentile(vividness, 10)) + _PALE)
     typical = pale[len(pale) * 2 // 5 : len(pale) * 3 // 5 + 1]
-    start = float(np.median(grey[typical]))
-    first = _medians(chroma.take(typical, 1))
-    knots = [(start, *first)]
-    slope = np.zeros(2)
-    levels = grey.astype(np.float64)
+    (start,) = _medians(grey[None, typical])
+    first_red, first_blue = _medians(chroma.take(typical, 1))
+    knots = [(start, first_red, first_blue)]
+    red_slope = blue_slope = 0.0
     for stride in (-_BAND, _BAND):
-        level, value, slope = start, first, -slope
-        for middle in np.arange(start + stride, 256 + _BAND if stride > 0 else -_BAND, stride):
-            band = slice(*levels.searchsorted((middle - _BAND / 2, middle + _BAND / 2)))
-            guess = value + slope * abs(middle - level)
-            misses = chroma[:, band] - guess[:, None]
-            near = misses.compress(_length(misses) <= _GATE, 1)
-            if near.shape[1] >= 3:
-                guess = guess + _medians(near)
-                level, value, slope = middle, guess, (slope + (guess - value) / abs(middle - level)) / 2
-            knots.append((middle, *guess))
+        level, red, blue = start, first_red, first_blue
+        red_slope, blue_slope = -red_slope, -blue_slope
+        middles = np.arange(start + stride, 256 + _BAND if stride > 0 else -_BAND, stride)
+        bands = grey.searchsorted(np.ceil(middles[:, None] + (-_BAND / 2, _BAND / 2)).astype(grey.dtype))
+        for middle, band in zip(middles.tolist(), bands.tolist(), strict=True):
+            span = abs(middle - level)
+            next_red, next_blue = red + red_slope * span, blue + blue_slope * span
+            counts = np.zeros((2, 2 * _GATE + 3), np.intp)
+            count, red_miss, blue_miss = find_median_miss(chroma, *band, next_red, next_blue, _GATE, counts)
+            if count >= 3:
+                next_red += red_miss
+                next_blue += blue_miss
+                red_slope = (red_slope + (next_red - red) / span) / 2
+                blue_slope = (blue_slope + (next_blue - blue) / span) / 2
+                level, red, blue = middle, next_red, next_blue
+            knots.append((middle, next_red, next_blue))
     middles, *curves = np.array(sorted(knots)).T
     return np.stack([_smoothed(np.interp(np.arange(256), middles, values)) for values in curves], 1)

@@ -2,12 +2,14 @@
 
 import io
 
+import numba
 import numpy as np
 import pytest
 from PIL import Image
 
 from echolume import read_clip
 from echolume.tissue.analysis import analyse_tissue
+from echolume.tissue.first_use import later_kernels
 from echolume.tissue.levels import levels_of
 from echolume.tissue.user_masks import Outline, PixelMask
 from support import screens
@@ -79,6 +81,14 @@ def test_several_frames_other_types_and_given_masks(scans):
     assert_same([frame], "off")
     assert_same([frame], Outline(((20, 10), (390, 40), (200, 290)), frame.shape))
     assert_same([frame], PixelMask.of(frame > 30))
+
+
+def test_the_second_process_compiles_what_the_analysis_calls(scans):
+    frame = scans[0].copy()
+    frame[lettering(frame.shape, [(2, 2)]) > 0] = 200
+    analyse_tissue([levels_of(frame[..., None], (0, 255))], "auto")
+    for kernel, arguments in later_kernels().items():
+        assert kernel.signatures == [tuple(map(numba.typeof, arguments))], kernel
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (24, 24), (65, 64), (150, 130)])
