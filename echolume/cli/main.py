@@ -1,7 +1,9 @@
 """The `echolume` command's entry point."""
 
+import difflib
 import glob
 import logging
+import os
 import pkgutil
 import sys
 import warnings
@@ -9,13 +11,14 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from echolume import __version__
+from echolume.cli.help import Command, Group
 from echolume.cli.interrupts import prompt_exit
 from echolume.cli.streams import tolerant_streams
-from echolume.cli.terminal import exit_status, print_message
+from echolume.cli.terminal import BAD_INPUT, exit_status, print_message
 from echolume.error_messages import explain
+from echolume.errors import InputError
 
 # As module:function. A command's module is imported when it is run, or when the help lists it.
 _COMMANDS = {
@@ -35,34 +38,17 @@ _NAMES = (*_COMMANDS, "pacs")
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 
-class _BareHelpFlag:
-    """Gives --help an empty metavar, without which some versions of Typer show its type."""
-
-    def get_help_option(self, context: object) -> Any:
-        option = super().get_help_option(context)  # type: ignore[misc]
-        option.metavar = ""
-        return option
-
-
-class _Command(_BareHelpFlag, TyperCommand):
-    pass
-
-
-class _Group(_BareHelpFlag, TyperGroup):
-    pass
-
-
 def _make_command(name: str) -> object:
     holder = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     if name == "pacs":
         from echolume.cli.pacs import PACS_COMMANDS, PACS_HELP
 
-        pacs = typer.Typer(cls=_Group, help=PACS_HELP)
+        pacs = typer.Typer(cls=Group, help=PACS_HELP)
         for word, function in PACS_COMMANDS.items():
-            pacs.command(word, cls=_Command)(function)
+            pacs.command(word, cls=Command)(function)
         holder.add_typer(pacs, name=name)
     else:
-        holder.command(name, cls=_Command)(pkgutil.resolve_name(_COMMANDS[name]))
+        holder.command(name, cls=Command)(pkgutil.resolve_name(_COMMANDS[name]))
     return typer.main.get_group(holder).commands[name]
 
 
@@ -77,7 +63,7 @@ class _LazyCommands(Mapping[str, object]):
         return len(_NAMES)
 
 
-class _MainGroup(_Group):
+class _MainGroup(Group):
     def __init__(self, **options: Any) -> None:
         options["commands"] = _LazyCommands()
         super().__init__(**options)
@@ -91,7 +77,7 @@ application = typer.Typer(
     cls=_MainGroup,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
 
@@ -120,13 +106,35 @@ def _expand_wildcards(argument: str) -> list[str]:
     return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument]  # noqa: PTH207
 
 
+def _with_command(arguments: list[str]) -> list[str]:
+    """Put `open` first if no command is, unless the first word is a mistyped one."""
+    first = arguments[0] if arguments else ""
+    if first in (*_NAMES, *_OWN_FLAGS):
+        return arguments
+    meant = difflib.get_close_matches(first, _NAMES, 1, 0.75) if first.isalpha() else []
+    if meant and not os.path.lexists(first):
+        raise InputError(f"{first}: there is no such command or file; did you mean {meant[0]}?")
+    return ["open", *arguments]
+
+
+def _run(arguments: list[str]) -> int:
+    """Return the exit status."""
+    try:
+        return application(_with_command(arguments), prog_name="echolume", standalone_mode=False) or 0
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer has no public class for its errors of usage.
+            print_message(explain(error))
+            return exit_status(error)
+        command = getattr(getattr(error, "ctx", None), "command_path", "echolume")
+        print_message(f"{error.format_message().rstrip('.')}; see `{command} --help`")
+        return BAD_INPUT
+
+
 def main(arguments: list[str] | None = None) -> None:
     is_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     if sys.platform == "win32":
         arguments = [name for argument in arguments for name in _expand_wildcards(argument)]
-    if not arguments or arguments[0] not in (*_NAMES, *_OWN_FLAGS):
-        arguments = ["open", *arguments]
     # These libraries' warnings quote a file's contents, and errors reach the user by other means.
     readers = r"echolume\.formats|numpy|nibabel|tifffile"
     warnings.filterwarnings("ignore", category=RuntimeWarning, module=readers)
@@ -134,8 +142,4 @@ def main(arguments: list[str] | None = None) -> None:
     for library in ("pydicom", "tifffile", "imagecodecs"):
         logging.getLogger(library).disabled = True
     with prompt_exit(is_process), tolerant_streams():
-        try:
-            application(arguments, prog_name="echolume")
-        except Exception as error:
-            print_message(explain(error))
-            sys.exit(exit_status(error))
+        sys.exit(_run(arguments))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from echolume.backends import BACKENDS
+from echolume.cli.help import default_text
 from echolume.parameters import Choice, Number, Parameter, Switch, parameters_of
 
 _KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
@@ -34,8 +35,6 @@ def _annotation(name: str, parameter: Parameter, panel: str, default: object) ->
     if isinstance(parameter, Switch):
         kind, metavar = bool, ""
         flag += f"/--no-{flag[2:]}"
-        if default is not None:
-            default = "on" if default else "off"
     elif isinstance(parameter, Number):
         kind, metavar = (int, "N") if parameter.whole else (float, "X")
         low, high = parameter.limits
@@ -45,8 +44,7 @@ def _annotation(name: str, parameter: Parameter, panel: str, default: object) ->
         text += f" One of {', '.join(parameter.options)}."
     else:
         kind, metavar = tuple[float, float], "LOW HIGH"
-    if default is not None:
-        text += f" By default {default}."
+    text += default_text(default)
     return Annotated[kind | None, option(metavar, text, flag, panel=panel)]
 
 

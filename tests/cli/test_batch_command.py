@@ -79,8 +79,11 @@ def test_notices_are_printed_and_are_not_failures(run, tmp_path):
 
 
 def test_the_help_warns(run):
-    words = " ".join(run("despeckle --help")[1].replace("│", " ").split())
+    words = " ".join(run("despeckle --help")[1].split())
     assert "does not de-identify" in words and "MP4 is lossy" in words
+    assert (
+        words.startswith("Usage: echolume despeckle INPUT... [OPTIONS]") and "By default balanced." in words
+    )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

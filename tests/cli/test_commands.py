@@ -85,6 +85,10 @@ def test_several_inputs_go_to_a_folder_and_a_bad_one_does_not_stop_the_rest(run,
         ("despeckle in.png -o out.png --settings in.png --preset classic", "not both"),
         ("despeckle in.png -o out.png --save-settings in.png", "not an input"),
         ("missing.dcm", "missing.dcm: No such file"),
+        ("despekle in.png -o out.png", "did you mean despeckle?"),
+        ("despeckle in.png", "see `echolume despeckle --help`"),
+        ("despeckle in.png -o out.png --strenght 2", "--strength"),
+        ("despeckle in.png -o out.png --strength much", "--strength"),
     ],
 )
 def test_bad_input_is_one_line_and_status_two(run, tmp_path, line, cause):

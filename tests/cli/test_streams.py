@@ -107,5 +107,6 @@ def test_on_windows_the_command_expands_wildcards(monkeypatch):
     given = []
     monkeypatch.setattr("echolume.cli.main.application", lambda words, **_: given.extend(words))
     monkeypatch.setattr(sys, "platform", "win32")
-    main(["despeckle", "ward [1]/*.npy", "*.dcm", "-o", "out"])
+    with pytest.raises(SystemExit):
+        main(["despeckle", "ward [1]/*.npy", "*.dcm", "-o", "out"])
     assert [Path(word).name for word in given] == ["despeckle", "a.npy", "b.npy", "*.dcm", "-o", "out"]
