@@ -1,7 +1,10 @@
 """Whose a DICOM object is, and its place in a study."""
 
 import datetime
+import re
 from dataclasses import dataclass
+
+_TIME = re.compile(r"([01]\d|2[0-3]):?([0-5]\d):?([0-5]\d)?")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)  # Without a repr, no traceback or log can quote it.
@@ -38,6 +41,17 @@ class DicomIdentity:
     def date(self) -> datetime.date | None:
         """The study's date, if it is a valid one."""
         return parse_date(self.study_date)
+
+    @property
+    def display_time(self) -> str:
+        """The study's date and time as "2024-03-25 14:05", as far as they are valid."""
+        return f"{self.date} {clock_text(self.study_time)[:5]}".strip() if self.date else ""
+
+
+def clock_text(time: str) -> str:
+    """Return DICOM's HHMMSS as HH:MM:SS, or "" if it is not valid. Older scanners put colons in it."""
+    parts = _TIME.match(time)
+    return ":".join(filter(None, parts.groups())) if parts else ""
 
 
 def parse_date(text: str) -> datetime.date | None:

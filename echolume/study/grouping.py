@@ -8,23 +8,33 @@ import sys
 from collections.abc import Sequence
 
 from echolume.formats.file_errors import counted
-from echolume.formats.identity import DicomIdentity
+from echolume.formats.identity import DicomIdentity, clock_text
 from echolume.formats.listing import name_order
 from echolume.study.entry import CLIPS, VOLUMES, IndexEntry, Kind
 
 Key = tuple[object, ...]
+# The time of day of each study in a list. Its first file decides, because its files may disagree.
+StudyTimes = dict[Key, int]
 
 _PATIENTS = 0
 _FOLDERS = 1
 _order = functools.lru_cache(1024)(name_order)  # Many files repeat a name or a number, and share its key.
 
 
-def place_of(entry: IndexEntry) -> tuple[Key, ...]:
-    """Return the keys of the entry's headings, from the outermost, and last that of its own row."""
+def place_of(entry: IndexEntry, times: StudyTimes | None = None) -> tuple[Key, ...]:
+    """Return the keys of the entry's headings, from the outermost, and last that of its own row.
+
+    With `times`, which is filled meanwhile, the studies of one day are in the order of their times.
+    """
     if entry.identity is None:
         folder = (_FOLDERS, *map(_order, entry.path.parent.parts))
         return folder, (name_order(entry.path.name), entry.cause)
-    return patient_key(entry), study_key(entry), _row_key(entry, entry.identity)
+    study = study_key(entry)
+    if times is not None:
+        day, *rest = study
+        time = int(clock_text(entry.identity.study_time).replace(":", "").ljust(6, "0"))
+        study = (day, -times.setdefault(study, time), *rest)
+    return patient_key(entry), study, _row_key(entry, entry.identity)
 
 
 def patient_key(entry: IndexEntry) -> Key:
@@ -58,10 +68,10 @@ def _row_key(entry: IndexEntry, identity: DicomIdentity) -> Key:
     return *series, 1, number, entry.time, folder, name_order(entry.path.name), entry.cause
 
 
-def list_order(entry: IndexEntry) -> Key:
+def list_order(entry: IndexEntry, times: StudyTimes | None = None) -> Key:
     """Return the key that sorts files as the study panel does."""
     number = entry.identity.instance_number if entry.identity else ""
-    return place_of(entry), _order(number), name_order(entry.path.name)
+    return place_of(entry, times), _order(number), name_order(entry.path.name)
 
 
 def summary_of(entries: Sequence[IndexEntry]) -> str:

@@ -16,7 +16,7 @@ from echolume.formats.staging import check_target
 from echolume.formats.tables.spreadsheet import write_rows
 from echolume.study.entry import IndexEntry, Kind, damaged
 from echolume.study.file_entry import file_entry
-from echolume.study.grouping import list_order
+from echolume.study.grouping import StudyTimes, list_order
 
 COLUMNS = (
     "file",
@@ -230,7 +230,8 @@ def write_index(path: PathLike, entries: Iterable[IndexEntry]) -> None:
     """
     check_is_path(path)
     check_target(Path(path), [".csv"])
-    write_rows(Path(path), COLUMNS, map(_row, sorted(entries, key=list_order)))
+    times: StudyTimes = {}
+    write_rows(Path(path), COLUMNS, map(_row, sorted(entries, key=lambda entry: list_order(entry, times))))
 
 
 def _row(entry: IndexEntry) -> dict[str, object]:

@@ -76,6 +76,15 @@ def pair(classic, tmp_path):
     return pair
 
 
+def test_clips_of_one_name_are_told_apart_unless_the_patient_is_hidden(pair, tmp_path):
+    details = {"StudyDate": "20240325", "StudyTime": "140533", "StudyDescription": "<b>Neck"}
+    pair.compare(save(dataset(SECOND, **details), tmp_path / "IM1"))
+    label = pair.feature.second.name_bar.name
+    assert label.text() == "2024-03-25 14:05 · <b>Neck · IM1"
+    pair.ui.press("I")
+    assert label.text() == "IM1" and "2024" not in label.toolTip()
+
+
 def left_of(view):
     return view.mapTo(view.window(), QPoint()).x()
 

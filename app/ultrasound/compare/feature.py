@@ -93,7 +93,7 @@ class Comparing(Feature):
         self.close_action.setIconText("Close")
         browsing.add_row_action(self.row_action)
         self.bar = CompareBar([self.swap_action, self.same_scale.switch, self.close_action])
-        self.name_bar = NameBar(active=True)
+        self.name_bar = NameBar(workspace.commands.patient, active=True)
         workspace.panes.column.insertWidget(0, self.bar)
         workspace.panes.active.column.insertWidget(0, self.name_bar)
         self.view.clip_changed.connect(self._refresh)
@@ -224,8 +224,7 @@ class Comparing(Feature):
         self.swap_action.setEnabled(bool(active and other) and self.session.stream is None)
         self.same_scale.switch.setEnabled(comparing)
         self.close_action.setEnabled(comparing)
-        named = active or self.session.clip
-        self.name_bar.name.setText(named.name if named else "")
+        self.name_bar.set_clip(active or self.session.clip)
         if other and not self._files.opener.busy:
             self.banner.end_busy()
         self.bar.show_match(match_patients(active, other) if active and other else None)

@@ -65,7 +65,7 @@ class SecondPane(Pane):
         session.setParent(self)
         self._active_view = workspace.view
         self._measurements: tuple[Measurement, ...] = ()
-        self.name_bar = NameBar(active=False)
+        self.name_bar = NameBar(workspace.commands.patient, active=False)
         self.column.insertWidget(0, self.name_bar)
         self.calipers = _Calipers(view, workspace.view)
         view.add_layer(self.calipers)
@@ -81,7 +81,7 @@ class SecondPane(Pane):
 
     def open(self, clip: Clip, measurements: tuple[Measurement, ...], frozen_on: int | None = None) -> None:
         self._measurements = measurements
-        self.name_bar.name.setText(clip.name)
+        self.name_bar.set_clip(clip)
         self.view.hide_picture()
         self.playback_bar.set_clip(clip)
         self.session.open(clip, frozen_on)

@@ -29,7 +29,7 @@ from echolume.app.ultrasound.study.rows import (
 )
 from echolume.formats.listing import is_dicomdir
 from echolume.study.entry import IndexEntry, Kind
-from echolume.study.grouping import place_of, summary
+from echolume.study.grouping import StudyTimes, place_of, summary
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -52,6 +52,7 @@ class StudyModel(QObject):
         self._rows: dict[int, Row] = {}  # By the number that each item holds.
         self._items: dict[Row, QStandardItem] = {}
         self._listed: dict[object, tuple[Row, IndexEntry]] = {}
+        self._times: StudyTimes = {}
         self._counts = dict.fromkeys(Level, 0)
         self._damaged = 0
         self._all = QStandardItemModel(self)
@@ -79,6 +80,7 @@ class StudyModel(QObject):
             row.children.clear()  # Without the cycles, the rows are freed at once.
         self._rows = {}
         self._listed = {}
+        self._times = {}
         self._counts = dict.fromkeys(Level, 0)
         self._damaged = 0
 
@@ -92,7 +94,7 @@ class StudyModel(QObject):
         row = None
         made = []
         levels = _DICOM_LEVELS if entry.identity else _FOLDER_LEVELS
-        for level, key in zip(levels, place_of(entry), strict=True):
+        for level, key in zip(levels, place_of(entry, self._times), strict=True):
             siblings = row.children if row else self.top
             position = bisect.bisect_left(siblings, key, key=_KEY)
             if position == len(siblings) or siblings[position].key != key:

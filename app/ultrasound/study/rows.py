@@ -1,14 +1,13 @@
 """The rows of the study panel, and their words."""
 
 import enum
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from echolume.formats.file_errors import counted, printable
-from echolume.formats.identity import DicomIdentity, parse_date
+from echolume.formats.identity import DicomIdentity, clock_text, parse_date
 from echolume.study.entry import CLIPS, IndexEntry, Kind
 from echolume.study.grouping import Key, list_order
 
@@ -24,7 +23,6 @@ _NOUNS = {
     Kind.OTHER: "Not an image",
     Kind.DAMAGED: "Damaged",
 }
-_TIME = re.compile(r"([01]\d|2[0-3]):?([0-5]\d):?([0-5]\d)?")
 
 
 class Level(enum.Enum):
@@ -77,7 +75,7 @@ def describe(row: Row, root: Path | None) -> list[str]:
         details = [identity.patient_id and f"ID {identity.patient_id}", f"born {born}" if born else ""]
         lines = [identity.display_name or "No name", _joined(*details) or "No ID"]
     elif row.level is Level.STUDY:
-        when = f"{identity.date} {_clock(identity.study_time)[:5]}".strip() if identity.date else "No date"
+        when = identity.display_time or "No date"
         lines = [_joined(when, identity.study_description or identity.accession)]
     elif row.level is Level.FOLDER:
         lines = [_folder_name(entry.path.parent, root)]
@@ -100,7 +98,7 @@ def _describe_files(row: Row, entry: IndexEntry, identity: DicomIdentity) -> lis
     is_image = entry.rows is not None
     title = f"{noun} {identity.instance_number}".strip() if is_image else noun
     modality = identity.modality if identity.modality not in ("US", "SR") else ""
-    details = _joined(_clock(entry.time), frames, modality, identity.series_description)
+    details = _joined(clock_text(entry.time), frames, modality, identity.series_description)
     name = f"Copy of {entry.duplicate_of.name}" if entry.duplicate_of else entry.path.name
     return [title, details, name]
 
@@ -111,11 +109,6 @@ def _printable(text: str) -> str:
 
 def _joined(*parts: str) -> str:
     return " · ".join(filter(None, parts))
-
-
-def _clock(time: str) -> str:
-    parts = _TIME.match(time)
-    return ":".join(filter(None, parts.groups())) if parts else ""
 
 
 def _folder_name(folder: Path, root: Path | None) -> str:

@@ -168,6 +168,17 @@ def test_studies_without_a_uid_go_by_their_date_and_folder(tmp_path):
     assert summary_of(list(index_folder(tmp_path))) == "1 patient, 3 studies, 4 files"
 
 
+def test_the_studies_of_one_day_are_in_order_of_time_and_stay_whole(tmp_path):
+    files = (("a", "1.1", "0930"), ("b", "1.2", "141500.25"), ("c", "1.3", ""), ("d", "1.1", "1600"))
+    entries = []
+    for number, (name, study, time) in enumerate(files, 1):
+        image(tmp_path / name / name, study=study, StudyTime=time, number=number)
+        entries += index_folder(tmp_path / name)
+    write_index(tmp_path / "list.csv", entries)
+    with (tmp_path / "list.csv").open(encoding="utf-8-sig") as file:
+        assert [row["study_uid"] for row in csv.DictReader(file)] == ["1.2", "1.1", "1.1", "1.3"]
+
+
 def test_a_copy_is_listed_as_a_duplicate_but_a_reused_uid_is_not(tmp_path):
     first = image(tmp_path / "1", SOPInstanceUID="1.5")
     shutil.copy(first, tmp_path / "2")
