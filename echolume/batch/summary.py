@@ -16,6 +16,7 @@ from echolume.batch.runner import Outcome
 from echolume.deidentification.contact_sheet import ContactSheet
 from echolume.errors import InputError
 from echolume.formats import read_clip
+from echolume.formats.memory import describe_bytes
 
 NOT_GUARANTEED = (
     "De-identification is not guaranteed. Text inside the scan can be missed, and the picture itself or a "
@@ -51,8 +52,8 @@ def summarise(
     written = [outcome for outcome in outcomes if outcome.state == "written"]
     details = [f"It took {_duration(seconds)}."]
     if written:
-        read = _size(sum(outcome.bytes_read for outcome in written))
-        wrote = _size(sum(outcome.bytes_written for outcome in written))
+        read = describe_bytes(sum(outcome.bytes_read for outcome in written))
+        wrote = describe_bytes(sum(outcome.bytes_written for outcome in written))
         details = [f"Read {read} and wrote {wrote} in {_duration(seconds)}."]
     causes = collections.Counter(it.cause.rstrip(".") for it in outcomes if it.error).most_common()
     details += [f"{count:,} failed: {cause}." for cause, count in causes[:_MOST_CAUSES]]
@@ -61,14 +62,6 @@ def summarise(
     if deidentified and (written or counts["skipped"]):
         details.append(NOT_GUARANTEED)
     return Summary(headline, details)
-
-
-def _size(count: float) -> str:
-    for unit in ("kB", "MB", "GB", "TB"):  # noqa: B007
-        count /= 1000
-        if count < 999.5:
-            break
-    return f"{count:.1f} {unit}" if count < 99.95 else f"{count:.0f} {unit}"
 
 
 def _duration(seconds: float) -> str:

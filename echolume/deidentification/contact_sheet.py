@@ -14,6 +14,7 @@ import numpy as np
 
 from echolume.errors import InputError
 from echolume.formats.clip import range_spanning
+from echolume.formats.luma import to_8_bits
 from echolume.formats.staging import staged
 
 if TYPE_CHECKING:
@@ -116,12 +117,8 @@ def _views(frames: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     if count > 1:
         views = {f"(brightest of {count} frames)": brightest, f"(darkest of {count} frames)": darkest}
     if first.dtype != np.uint8:
-        black, white = range_spanning(float(darkest.min()), float(brightest.max()))
-        scale = 255 / (white - black)
-        views = {
-            view: np.rint((picture.astype(np.float64) - black) * scale).astype(np.uint8)
-            for view, picture in views.items()
-        }
+        span = range_spanning(float(darkest.min()), float(brightest.max()))
+        views = {view: to_8_bits(picture, span) for view, picture in views.items()}
     shown = np.atleast_3d(brightest).max(axis=-1) > darkest.min()
     if not shown.any():
         return views

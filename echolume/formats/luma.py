@@ -1,4 +1,4 @@
-"""The brightness of colours, by BT.601."""
+"""Brightness: of colours, by BT.601, and of any values as 8-bit levels."""
 
 import numpy as np
 
@@ -6,6 +6,16 @@ import numpy as np
 def luma_of(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
     """Return the luma of float channels. A grey pixel keeps its exact value."""
     return green + 0.299 * (red - green) + 0.114 * (blue - green)
+
+
+def to_8_bits(values: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:
+    """Return levels in which the range's black is 0 and its white 255. They may be `values` itself."""
+    black, white = value_range
+    if values.dtype == np.uint8 and (black, white) == (0, 255):
+        return values
+    scaled = np.subtract(values, black, dtype=np.float64)
+    scaled *= 255 / (white - black)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:

@@ -6,9 +6,11 @@ _SMALL = 1 << 24
 
 
 def describe_bytes(count: float) -> str:
-    if count < 1e6:
-        return f"{count / 1e3:,.0f} kB"
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
+    for unit in ("kB", "MB", "GB", "TB"):  # noqa: B007
+        count /= 1000
+        if count < 999.5:
+            break
+    return f"{count:.1f} {unit}" if count < 99.95 else f"{count:,.0f} {unit}"
 
 
 def free_memory() -> int:

@@ -12,6 +12,7 @@ from echolume.errors import InputError
 from echolume.formats.clip import Clip
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.file_errors import check_length, closed_on_error
+from echolume.formats.luma import to_8_bits
 from echolume.formats.parsers.video import OPEN_OPTIONS, Video
 
 _TICKS_PER_SECOND = 90_000
@@ -112,10 +113,6 @@ def _ticks(excerpt: Excerpt) -> np.ndarray:
 
 
 def _as_rgb(frame: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:
-    black, white = value_range
-    if (frame.dtype, black, white) != (np.uint8, 0, 255):
-        scaled = (frame - np.float64(black)) * (255 / (white - black))
-        frame = np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
-    frame = np.atleast_3d(frame)
+    frame = np.atleast_3d(to_8_bits(frame, value_range))
     even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), mode="edge")
     return even if even.shape[2] == 3 else np.repeat(even, 3, axis=2)

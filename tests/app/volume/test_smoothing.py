@@ -44,7 +44,7 @@ def test_a_run_is_seen_step_by_step_and_ends_as_the_function_does(opened, noisy,
     assert np.abs(ui.pixels_3d().astype(int) - before).mean() > 0.3
     assert ui.tab.captions.content.text() == "PROCESSED · time 0.35"
     assert ui.tab.captions.readout.text().endswith(f"smoothed {expected[12, 13, 14]:.6g}")
-    assert ui.tab.status.fields["step_time"].text().endswith("ms a step")
+    assert ui.tab.status.fields["step_time"].text().endswith("s a step")
     assert ui.tab.status.fields["device"].text().startswith("CPU") == (backend == "cpu")
     assert is_device_array(ui.session.snapshot.values) == ui.view.through_interop == (backend == "cuda")
     assert ui.tab.status.fields["route"].text() == (
@@ -178,7 +178,7 @@ def test_a_volume_too_big_to_smooth_can_still_be_viewed(opened, noisy, monkeypat
         patch.setattr(history, "bytes_needed", lambda *_: 5 * 10**13)
         ui.press("Space")
         ui.wait()
-    assert "noisy.npy can be viewed, but smoothing it needs 50,000.0 GB" in ui.error()
+    assert "noisy.npy can be viewed, but smoothing it needs 50.0 TB" in ui.error()
     ui.press("H")
     assert ui.greys(ui.axial, VOXELS) == greys_of(ui, noisy)
     ui.press_and_settle("End")

@@ -92,9 +92,9 @@ def test_what_does_not_fit_is_refused_with_its_size(tmp_path, monkeypatch):
     with (tmp_path / "a.raw").open("wb") as file:
         file.truncate(2 * 300**3)
     layout = RawLayout((300, 300, 300), "u2")
-    assert_refused(tmp_path / "a.raw", "300 × 300 × 300 uint16 needs 54 MB of memory", raw=layout)
+    assert_refused(tmp_path / "a.raw", "300 × 300 × 300 uint16 needs 54.0 MB of memory", raw=layout)
     assert open_volume(tmp_path / "a.raw", raw=layout).read(np.s_[:9, :, :]).shape == (9, 300, 300)
-    with pytest.raises(InputError, match="a stack of 5,000 frames needs 50 MB"):
+    with pytest.raises(InputError, match=r"a stack of 5,000 frames needs 50\.0 MB"):
         volume_from_clip(Clip("long", 5000, lambda _: np.zeros((100, 100), "u1")))
 
 

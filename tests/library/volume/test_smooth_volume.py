@@ -125,7 +125,7 @@ def test_bad_settings_are_named(values, options, cause):
         (np.ma.zeros((2, 2, 2)), "masked"),
         (np.full((2, 2, 2), np.nan), "every voxel"),
         (np.full((2, 2, 2), 1e308), "too large"),
-        (np.broadcast_to(np.uint8(1), (10**4,) * 3), r"10000 × 10000 × 10000 voxels needs 34,000.0 GB"),
+        (np.broadcast_to(np.uint8(1), (10**4,) * 3), r"10000 × 10000 × 10000 voxels needs 34.0 TB"),
     ],
 )
 def test_bad_arrays_are_explained(backend, array, cause):

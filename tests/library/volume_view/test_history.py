@@ -61,7 +61,7 @@ def test_other_settings_start_afresh(backend, change):
 def test_too_big_a_volume_is_refused_with_its_need(backend):
     huge = Volume.from_array(np.broadcast_to(np.uint8(0), (4000, 4000, 4000)), name="huge")
     history = History(huge, Schedule.planned(SETTINGS, SPACING), get_backend(backend))
-    with pytest.raises(InputError, match=r"huge can be viewed, but smoothing it needs 3,\d00.0 GB"):
+    with pytest.raises(InputError, match=r"huge can be viewed, but smoothing it needs 3\.\d TB"):
         history.prepare()
 
 
