@@ -118,8 +118,8 @@ class ImageView(PictureSurface):
         return [self.viewport.frame_box(pane) for pane in self._panes()]
 
     def placements(self) -> list[Placement]:
-        """Return a placement for each pane. A split view is one pane."""
-        if self.picture is None:
+        """Return a placement for each pane. A split view is one pane. A hidden picture has none."""
+        if self.picture is None or self.clip is None:
             return []
 
         def logical(box: Box) -> QRectF:

@@ -86,11 +86,11 @@ class PlaybackBar(QFrame):
                 self.scrubber.setValue(0)
         elif isinstance(cine := self._session.clip, Cine):
             self.set_clip(cine)
-            self.position.clear()
             self._move_handle(self._session.index)
 
     def set_clip(self, clip: Clip) -> None:
         self._enable(len(clip) > 1)
+        self.position.clear()
         self.position.show()
         with QSignalBlocker(self.scrubber):
             self.scrubber.setRange(0, len(clip) - 1)

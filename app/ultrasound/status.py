@@ -10,7 +10,7 @@ from echolume.app.theme import set_tone
 from echolume.app.ultrasound.picture_surface import PictureSurface
 from echolume.app.ultrasound.session import Session
 from echolume.app.widgets.layout import ElidedLabel
-from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.formats.clip import Clip, describe_frame
 from echolume.gl_interop.frame_renderer import DIFFERENCE_GAIN, Content
 from echolume.live.player import UNTIMED_FRAME_RATE
@@ -54,15 +54,20 @@ def show_status(
         rejected.setToolTip(f"Frames that came damaged or unusable. The last: {stream.rejection}")
     if surface.picture is None:
         return
+    clip = session.clip or surface.picture.frame.clip  # The picture may still be of the clip before.
     statistics = session.statistics
     rate = statistics.frames_per_second(time.perf_counter()) if session.playing else 0
     seconds = statistics.filter_seconds()
-    bar.summary.setText("No frame yet" if session.waiting else _describe(surface.picture.frame.clip, by_hand))
+    bar.summary.setText(
+        "No frame yet"
+        if session.waiting
+        else _describe(clip, by_hand if clip is surface.picture.frame.clip else None)
+    )
     bar.show_route(surface)
     bar.set_fields(
         device=session.pipeline.device,
         rate=f"{rate:.1f} fps" if rate else "– fps",
-        filter_time="" if seconds is None or session.waiting else f"filter {seconds * 1000:.2f} ms",
+        filter_time="" if seconds is None or session.waiting else f"filter {duration_text(seconds)}",
         dropped=f"{statistics.dropped} dropped",
     )
 

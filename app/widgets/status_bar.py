@@ -9,6 +9,13 @@ from echolume.app.widgets.gl_surface import GlSurface
 from echolume.app.widgets.layout import ElidedLabel, fill_row
 
 
+def duration_text(seconds: float) -> str:
+    """Return the time that a computation took, in about three digits."""
+    if seconds >= 1:
+        return f"{seconds:,.1f} s"
+    return f"{1000 * seconds:.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f} ms"
+
+
 class Field(NamedTuple):
     tip: str = ""
     widest: str = ""  # Room is kept for this text, so that the fields do not move as it changes.

@@ -6,8 +6,10 @@ from PySide6.QtCore import Qt
 
 from echolume import SpeckleSettings
 from echolume.app.ultrasound.speed_notices import PREPARING
+from echolume.formats import Clip
 from echolume.speckle.engine import Engine
 from support.desks import said
+from support.measuring import Measurer
 from support.outputs import filtered
 from support.scanner import FedStream
 
@@ -90,6 +92,20 @@ def test_the_earlier_picture_stays_until_a_new_method_has_run(frozen, gate, comp
     frozen.settle()
     assert frozen.tab.captions.left.text() == "PROCESSED · natural"
     assert said(frozen.window) == "An earlier failure."
+
+
+def test_nothing_is_measured_on_the_clip_before_while_the_next_is_awaited(frozen, gate, compile_slowly):
+    user = Measurer(frozen)
+    corners = [user.on_screen(point).toTuple() for point in ((20, 20), (60, 40))]
+    compile_slowly()
+    frozen.tab.panel.preset.box.setCurrentText("Natural")
+    frozen.tab.open_clip("next", lambda: Clip("next", 1, lambda _: np.zeros((48, 64), np.uint8)))
+    frozen.wait_until(lambda: frozen.tab.status.summary.text().startswith("64 × 48"))
+    assert frozen.view.clip is None and not frozen.tab.playback_bar.position.text()
+    frozen.press("D")
+    frozen.drag(*corners)
+    assert not user.store.measurements
+    gate.open()
 
 
 def test_the_wait_for_a_streams_first_picture_is_announced(make_window, gate, compile_slowly):
