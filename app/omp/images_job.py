@@ -16,7 +16,9 @@ from echolume.app.tab import Tab
 from echolume.app.threads import Task
 from echolume.app.widgets.layout import even_row, heading, note
 from echolume.app.widgets.settings_form import SettingsModel, SwitchControl
+from echolume.app.widgets.status_bar import duration_text
 from echolume.backends import get_backend
+from echolume.formats.luma import to_8_bits
 from echolume.live.frame import Frame
 from echolume.parameters import Switch
 from echolume.reconstruction.exports import PICTURE_SUFFIXES, write_restoration
@@ -172,7 +174,7 @@ class ImagesJob(Job):
         rows, columns = update.original.size
         self.view.show_panels(update.panels, (rows, columns), update.original.aspect)
         self.verdict.setText(_verdict(self.result) if self.result else "")
-        timing = f" · OMP took {1000 * self.result.seconds:,.0f} ms" if self.result else ""
+        timing = f" · OMP took {duration_text(self.result.seconds)}" if self.result else ""
         self.set_status(f"{columns} × {rows}{timing}", update.device)
 
 
@@ -235,8 +237,7 @@ def _result_panel(result: Restoration, method: str, title: str, picture: np.ndar
 
 
 def _render(values: np.ndarray, original: SourceImage, known: np.ndarray | None = None) -> QImage:
-    black, white = original.value_range
-    levels = np.clip(np.rint((values - black) * (255 / (white - black))), 0, 255).astype(np.uint8)
+    levels = to_8_bits(values, original.value_range)
     if known is not None:
         levels = np.where(known[..., None], np.atleast_3d(levels), _MISSING_COLOUR)
     return image_of(levels)

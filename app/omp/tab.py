@@ -21,8 +21,8 @@ from echolume.app.threads import Task
 from echolume.app.widgets.actions import action_button, fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
-from echolume.app.widgets.screenshot import write_png
-from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.screenshot import save_view
+from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.zoom import ZoomCommands
 from echolume.formats.file_errors import errors_prefixed
@@ -258,7 +258,7 @@ class OmpTab(Tab):
     def _refresh(self) -> None:
         job = self.job
         self.toolbar.show_job(job)
-        timing = f"{1000 * job.runner.seconds:,.0f} ms" if job.device and job.runner.seconds else ""
+        timing = duration_text(job.runner.seconds) if job.device and job.runner.seconds else ""
         self.status.summary.setText(job.summary)
         self.status.set_fields(device=job.device, time=timing)
         self._views.setCurrentWidget(job.view if job.summary else self._blank)
@@ -269,7 +269,7 @@ class OmpTab(Tab):
     def _save(self, export: Export | None, inputs: Sequence[Path] = ()) -> None:
         if export:
             self.saver.save(
-                "Save",
+                "Save the result",
                 f"{Path(self.job.name).stem}_{export.label}{export.suffixes[0]}",
                 lambda path, _: export.write(path),
                 inputs=inputs,
@@ -278,6 +278,6 @@ class OmpTab(Tab):
             )
 
     def _save_view(self) -> None:
-        write = functools.partial(write_png, self._views.grab().toImage())
         original = self.images.original
-        self._save(Export("view", (".png",), write), original.files if original else ())
+        picture = self._views.grab().toImage()
+        save_view(self.saver, picture, Path(self.job.name).stem, original.files if original else ())

@@ -111,7 +111,7 @@ class Commands:
         self.save_regions = action("Save Reg&ions…", saving.export_regions)
         self.save_spectrum = action("Save S&pectrum…", saving.save_spectrum)
         self.figures = [
-            action("Save &View…", saving.export_png, "Ctrl+Shift+S"),
+            action("Save &View…", saving.export_view, "Ctrl+Shift+S"),
             action("Save View as SV&G…", saving.export_svg),
         ]
 
@@ -159,7 +159,7 @@ class Commands:
         if (overlay := results.overlay) is None:
             return
         text = "The overlay’s counts are multiplied by this. Leave it empty for the ratio of the live times."
-        dialog = FormDialog(self._owner, "Scale the Overlay", text, "Scale")
+        dialog = FormDialog(self._owner, "Scale the overlay", text, "Scale")
         field = dialog.add_field("Scale", f"{overlay.scale:.8g}" if overlay.scale else "")
 
         def apply() -> None:

@@ -12,7 +12,7 @@ from echolume.app.theme import set_tone
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.focus import ignore_wheel_unless_focused
 from echolume.app.widgets.layout import ElidedLabel
-from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.file_errors import counted
 
@@ -145,5 +145,5 @@ class SpectrumStatusBar(StatusBar):
         if session.analysis is None:
             self.set_fields(peaks="", device="", time="")
         else:
-            time = f"{session.runner.seconds * 1000:,.0f} ms"
+            time = duration_text(session.runner.seconds)
             self.set_fields(peaks=counted(len(session.peaks), "peak"), device=session.device, time=time)

@@ -118,7 +118,7 @@ class Editor(QObject):
 
     def ask_for_peak(self) -> None:
         text = "The peak is fitted near here, and stays in the table however weak it is."
-        dialog = FormDialog(self._tab, "Add a Peak", text, "Add")
+        dialog = FormDialog(self._tab, "Add a peak", text, "Add")
         label = "Energy (keV)" if self._view.axis else "Channel"
         field = dialog.add_field(label, self._text_of(sum(self._view.span) / 2))
 
@@ -133,7 +133,7 @@ class Editor(QObject):
         text = (
             "Type a nuclide, a line such as Co-60 1173, or any text. Leave it empty for the automatic name."
         )
-        dialog = FormDialog(self._tab, "Rename the Peak", text, "Rename")
+        dialog = FormDialog(self._tab, "Rename the peak", text, "Rename")
         field = dialog.add_field("Name", str(peak.label))
         field.setCompleter(completer_for(field, map(str, peak.suggestions)))
 
@@ -150,7 +150,7 @@ class Editor(QObject):
             low = min(peak.position - _REGION_REACH * peak.fwhm for peak in peaks)
             high = max(peak.position + _REGION_REACH * peak.fwhm for peak in peaks)
         text = "The net counts are those above a straight line through the channels on both sides."
-        dialog = FormDialog(self._tab, "Sum a Region", text, "Sum")
+        dialog = FormDialog(self._tab, "Sum a region", text, "Sum")
         unit = "keV" if self._view.axis else "channel"
         last = self._session.channel_count - 1
         start = dialog.add_field(f"From ({unit})", self._text_of(round(max(low, 0))))

@@ -28,7 +28,7 @@ class EfficiencyDialog(FormDialog):
         earlier: Efficiency | None,
         use: Callable[[Efficiency], object],
     ) -> None:
-        super().__init__(parent, "Fit the Efficiency", _EXPLANATION, "Fit")
+        super().__init__(parent, "Fit the efficiency", _EXPLANATION, "Fit")
         self._worker = worker
         self._analysis = analysis
         self._earlier = earlier

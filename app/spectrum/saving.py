@@ -13,7 +13,7 @@ from echolume.app.spectrum.figure import figure_image, figure_svg
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.view import View
 from echolume.app.threads import Task
-from echolume.app.widgets.screenshot import write_png
+from echolume.app.widgets.screenshot import save_view
 from echolume.batch.export import Saved
 from echolume.formats.staging import staged
 from echolume.formats.tables.spreadsheet import write_rows
@@ -55,7 +55,7 @@ class Saving:
                 rows = tables.peak_rows(analysis, activities=_activities(analysis, efficiency))
                 write_rows(path, tables.PEAK_COLUMNS, rows)
 
-            self._save("Export the peaks", "peaks.csv", write, self._marker("edits", "names"))
+            self._save("Save the peaks", "peaks.csv", write, self._marker("edits", "names"))
 
     def export_nuclides(self) -> None:
         if analysis := self.view.session.current_analysis:
@@ -65,7 +65,7 @@ class Saving:
                 rows = tables.nuclide_rows(analysis, activities=_activities(analysis, efficiency))
                 write_rows(path, tables.NUCLIDE_COLUMNS, rows)
 
-            self._save("Export the nuclides", "nuclides.csv", write)
+            self._save("Save the nuclides", "nuclides.csv", write)
 
     def export_regions(self) -> None:
         if request := self.view.session.request:
@@ -76,20 +76,22 @@ class Saving:
                 sums = [sum_request_region(request, *region, analysis=analysis) for region in regions]
                 write_rows(path, tables.REGION_COLUMNS, tables.region_rows(request, sums))
 
-            self._save("Export the regions", "regions.csv", write, self._marker("regions"))
+            self._save("Save the regions", "regions.csv", write, self._marker("regions"))
 
     def export_curves(self) -> None:
         if analysis := self.view.session.current_analysis:
             write = functools.partial(
                 write_rows, columns=tables.CURVE_COLUMNS, rows=tables.curve_rows(analysis)
             )
-            self._save("Export the curves", "curves.csv", write)
+            self._save("Save the curves", "curves.csv", write)
 
-    def export_png(self) -> None:
-        self._save_figure("plot.png", functools.partial(write_png, figure_image(self.view)))
+    def export_view(self) -> None:
+        picture = figure_image(self.view)
+        self._after_pause(lambda: save_view(self.saver, picture, self._stem(), self._inputs()))
 
     def export_svg(self) -> None:
-        self._save_figure("plot.svg", functools.partial(_write_bytes, figure_svg(self.view)))
+        write = functools.partial(_write_bytes, figure_svg(self.view))
+        self._after_pause(lambda: self._save("Save the view", "view.svg", write))
 
     def save_spectrum(self) -> None:
         if request := self.view.session.request:
@@ -134,9 +136,22 @@ class Saving:
         saved = {field: getattr(history.marks, field) for field in fields}
         return functools.partial(history.active.mark_saved, history.record, saved)
 
-    def _save_figure(self, ending: str, write: Callable[[Path], None]) -> None:
+    def _after_pause(self, ask: Callable[[], None]) -> None:
         """Drawing took long enough, so the window handles its events before it makes the dialog."""
-        QTimer.singleShot(_PAUSE_MS, self.view, lambda: self._save("Export the plot", ending, write))
+        QTimer.singleShot(_PAUSE_MS, self.view, ask)
+
+    def _stem(self) -> str:
+        assert self.view.session.request is not None
+        spectrum = self.view.session.request.spectrum
+        stem = Path(spectrum.name).stem
+        return f"{stem}_{spectrum.record}" if spectrum.records else stem
+
+    def _inputs(self) -> list[Path | None]:
+        request = self.view.session.request
+        assert request is not None
+        overlay = self.view.results.overlay
+        spectra = (request.spectrum, request.background, overlay.spectrum if overlay else None)
+        return [*(each.path for each in spectra if each), self.opening.response_path]
 
     def _save(
         self,
@@ -148,20 +163,12 @@ class Saving:
         kind: str = "",
         suffixes: Sequence[str] = (),
     ) -> None:
-        if (request := self.view.session.request) is None:
-            return
-        spectrum = request.spectrum
         suffixes = tuple(suffixes) or (Path(ending).suffix,)
-        overlay = self.view.results.overlay
 
         def write_checked(path: Path, _: Task) -> Saved | None:
             tables.check_output(path, suffixes)  # No other spectrum may be overwritten either.
             return write(path)
 
-        stem = Path(spectrum.name).stem
-        if spectrum.records:
-            stem += f"_{spectrum.record}"
-        spectra = (spectrum, request.background, overlay.spectrum if overlay else None)
-        inputs = [*(each.path for each in spectra if each), self.opening.response_path]
-        name = f"{stem}_{ending}"
+        name = f"{self._stem()}_{ending}"
+        inputs = self._inputs()
         self.saver.save(title, name, write_checked, inputs=inputs, kind=kind, suffixes=suffixes, done=saved)

@@ -28,6 +28,7 @@ class _SmallPlot(pg.PlotWidget):
         self.setMinimumHeight(heights[0])
         self.setMaximumHeight(heights[1])
         self.setMouseEnabled(False, False)
+        self.getPlotItem().setContentsMargins(0, 6, 0, 0)  # Room for the top tick's number.
         style_axes(self.getPlotItem(), self.font(), SCREEN.rule, SCREEN.text)
         self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("-0.00") + 6)
         self._perfect = pg.InfiniteLine(0, angle=0, pen=SCREEN.pen("rule", dashed=True))

@@ -13,7 +13,7 @@ from echolume.app.volume.slices.model import Comparison, SliceModel
 from echolume.app.widgets.actions import action_button
 from echolume.app.widgets.layout import ElidedLabel
 from echolume.app.widgets.slider import Slider
-from echolume.app.widgets.status_bar import Field, StatusBar
+from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.formats.volume import Volume, VolumeHeader
 from echolume.volume_view.history import Schedule
@@ -73,10 +73,9 @@ def show_status(bar: StatusBar, session: Session, view: RaycastView) -> None:
     if session.volume is None or session.flow_thread is None:
         return
     bar.summary.setText(_describe_volume(session.volume.header))
-    milliseconds = session.flow_thread.step_seconds * 1000
-    decimals = 2 if milliseconds < 10 else 1
-    bar.set_fields(device=session.flow_thread.device, step_time=f"{milliseconds:,.{decimals}f} ms a step")
-    bar.fields["step_time"].setVisible(milliseconds > 0)
+    seconds = session.flow_thread.step_seconds
+    bar.set_fields(device=session.flow_thread.device, step_time=f"{duration_text(seconds)} a step")
+    bar.fields["step_time"].setVisible(seconds > 0)
     smoothed = bool(session.snapshot and session.snapshot.step)
     bar.fields["route"].setVisible(smoothed and view.isVisible())  # The original always comes from the host.
     bar.show_route(view)

@@ -1,15 +1,20 @@
 """A picture of the view as it is shown, and writing pictures."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QBuffer, QIODevice
-from PySide6.QtGui import QImage, QImageWriter, QPainter
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
+from echolume import __version__
+from echolume.app.files import Saver
+from echolume.app.threads import Task
 from echolume.formats.clip_output import Record
 from echolume.formats.staging import open_output, staged
 
+DPI = 300
+SOFTWARE = f"Echolume {__version__}"
 MAX_MOVIE_SIDE = 3840  # Few players decode more.
 SUFFIXES = {"png": (".png",), "tiff": (".tif", ".tiff"), "mp4": (".mp4",)}
 
@@ -27,16 +32,33 @@ def compose_screenshot(view: QImage, captions: QWidget) -> QImage:
     return picture
 
 
-def write_png(picture: QImage, path: Path) -> None:
-    """Encode and write a picture. This is slow, so call it off the GUI thread."""
-    encoded = QBuffer()  # Through memory, because Qt does not say why a file could not be written.
-    encoded.open(QIODevice.OpenModeFlag.WriteOnly)
-    QImageWriter(encoded, b"PNG").write(picture)
-    with staged([path]) as (temporary,):
-        temporary.write_bytes(encoded.data().data())
+def save_view(
+    saver: Saver,
+    picture: QImage,
+    stem: str,
+    inputs: Sequence[Path | None],
+    check: Callable[[Path], object] = lambda _: None,
+) -> None:
+    """Ask for a name, and write a view as PNG or TIFF. `check` may refuse the name, off the GUI thread."""
+
+    def write(target: Path, _: Task) -> None:
+        check(target)
+        record = Record(SOFTWARE, f"A view, drawn by {SOFTWARE}.")
+        write_picture(rgb_of(picture), target, record, tiff=target.suffix.lower() != ".png")
+
+    suffixes = SUFFIXES["png"] + SUFFIXES["tiff"]
+    saver.save(
+        "Save the view", f"{stem}_view.png", write, inputs=inputs, kind="PNG or TIFF", suffixes=suffixes
+    )
 
 
-def write_picture(figure: np.ndarray, target: Path, record: Record, *, tiff: bool, dpi: int) -> None:
+def rgb_of(picture: QImage) -> np.ndarray:
+    image = picture.convertToFormat(QImage.Format.Format_RGB888)
+    rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1)
+    return rows[:, : 3 * image.width()].reshape(image.height(), -1, 3).copy()
+
+
+def write_picture(figure: np.ndarray, target: Path, record: Record, *, tiff: bool, dpi: int = DPI) -> None:
     """Write RGB as PNG or TIFF, with its resolution and how it was made. Call it off the GUI thread."""
     with staged([target]) as (temporary,), open_output(temporary) as file:
         resolution = (dpi, dpi)

@@ -116,7 +116,7 @@ def test_boxes_are_edited_by_keys_and_belong_to_one_file_or_to_all(app, tmp_path
     start(app, dialog, tmp_path / "out")
     review = reviewing(app)
     view = review.view
-    review.add_box.click()
+    review.view.add_button.click()
     left, top, right, bottom = view.boxes[0]
     QTest.keyClick(view, Qt.Key.Key_Right)
     step = view.boxes[0][0] - left
@@ -144,7 +144,7 @@ def test_a_picture_without_a_scan_is_refused_before_and_in_the_run(app, scan, tm
     dialog.add([scan.parent / "blank.png", scan])
     review = start(app, dialog, tmp_path / "out")
     app.wait_until(lambda: "will not be written" in review.view.message)
-    assert not review.add_box.isEnabled()
+    assert not review.view.add_button.isEnabled()
     assert write(app, dialog, review).startswith("Finished: 1 written, 1 failed.")
     assert len(list((tmp_path / "out").rglob("image-*"))) == 1
 

@@ -155,7 +155,7 @@ def _study_dialogs(ui, folder):
     batch.start.click()
     review = ui.dialog(ReviewDialog)
     ui.wait_until(lambda: review.preview)
-    review.add_box.click()
+    review.view.add_button.click()
     yield from _shown(ui, review)
     ui.wait_until(batch.start.isEnabled)
     yield from _shown(ui, batch)

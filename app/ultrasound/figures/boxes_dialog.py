@@ -6,15 +6,10 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout, QWidget
 
-from echolume.app.ultrasound.review.box_view import BoxView
-from echolume.app.widgets.actions import dialog_buttons, push_button
+from echolume.app.ultrasound.review.box_view import HINT, BoxView
+from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import note
 from echolume.deidentification.blanking import Box
-
-_HELP = (
-    "Drag a box over what must go. It is blanked in every frame. "
-    "Space selects a box, the arrows move it, and Shift with the arrows resizes it."
-)
 
 
 class BoxesDialog(QDialog):
@@ -22,7 +17,7 @@ class BoxesDialog(QDialog):
 
     def __init__(self, parent: QWidget, frame: np.ndarray, aspect: float, boxes: Sequence[Box]) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Blank More")
+        self.setWindowTitle("Blank more")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.view = BoxView()
         self.view.show_picture(frame, aspect, see_through=False)
@@ -31,11 +26,11 @@ class BoxesDialog(QDialog):
         self.view.replaced.connect(self._replace)
         buttons, _ = dialog_buttons(self, "&Blank")
         tools = QHBoxLayout()
-        tools.addWidget(push_button("&Add Box", self.view.add_box_in_middle))
-        tools.addWidget(push_button("&Remove Box", self.view.remove_selected))
+        tools.addWidget(self.view.add_button)
+        tools.addWidget(self.view.remove_button)
         tools.addWidget(buttons, 1)
         help_line = note()
-        help_line.setText(_HELP)
+        help_line.setText(f"{HINT} It is blanked in every frame.")
         layout = QVBoxLayout(self)
         layout.addWidget(self.view, 1)
         layout.addWidget(help_line)

@@ -33,7 +33,7 @@ class FigureDialog(QDialog):
         self, parent: QWidget, runner: Runner, source: Source, index: int, options: FigureOptions
     ) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Figure or Movie")
+        self.setWindowTitle("Figure or movie")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preview: Preview | None = None
         self._boxes: tuple[Box, ...] = ()

@@ -186,6 +186,8 @@ class GeometryDialog(QDialog):
         intro.setText("\n".join(filter(None, sentences)))
         config = ElidedLabel()
         config.setText(request.config.name if request.config else "None")
+        config.setToolTip(plain_tip(config.text()))
+        config.setMinimumWidth(min(config.sizeHint().width(), 30 * self.fontMetrics().averageCharWidth()))
         self.choose = push_button("Choose…", self._choose_config)
         self.remove = push_button("Remove", lambda: self._read_again(config=None))
         self.choose.setAccessibleName("Choose a PLUS configuration")

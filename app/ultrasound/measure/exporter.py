@@ -81,11 +81,11 @@ class Exporter:
         if len(worksheets) > 1:
             contents += f" of {len(worksheets):,} clips"
         self.saver.save(
-            "Export measurements",
+            "Export the measurements",
             name,
             functools.partial(self._write, worksheets, self._workspace.filter.settings),
             inputs=[record.path for record in worksheets],
-            kind="CSV table" if name.endswith(".csv") else "DICOM structured report",
+            kind="CSV" if name.endswith(".csv") else "DICOM structured report",
             folder=self._store.folder,
             contents=contents,
             done=mark_exported,

@@ -163,7 +163,6 @@ class OverTime(QObject):
             f"{Path(curve.clip_name).stem}_{name}_curve.csv",
             lambda path, _: write_curve_csv(path, curve, name),
             inputs=inputs,
-            kind="CSV table",
             folder=self._store.folder,
             contents=counted(len(curve.before), "frame"),
         )

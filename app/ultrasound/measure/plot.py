@@ -2,21 +2,10 @@
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QSizePolicy
 
+from echolume.app.widgets.plot_axes import style_axes
 from echolume.measure.worksheet import Curves
-
-_AXIS_COLOUR = "#3a434e"
-_TICK_LABEL_COLOUR = "#8793a0"
-
-
-def style_axes(plot: pg.PlotWidget, font: QFont) -> None:
-    for side in ("left", "bottom"):
-        axis = plot.getAxis(side)
-        axis.setPen(_AXIS_COLOUR)
-        axis.setTextPen(_TICK_LABEL_COLOUR)
-        axis.setStyle(tickFont=font, maxTickLevel=1)
 
 
 class Plot(pg.PlotWidget):
@@ -29,10 +18,7 @@ class Plot(pg.PlotWidget):
         self.setMinimumHeight(120)
         self.setMaximumHeight(260)
         self.setMouseEnabled(False, False)
-        self.hideButtons()
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() * 0.85)
-        style_axes(self, font)
+        style_axes(self.getPlotItem(), self.font())
         self.lines = []
         for style in (Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine):
             for colour in (before_colour, after_colour):

@@ -5,9 +5,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
-from echolume.app.ultrasound.measure.plot import style_axes
 from echolume.app.ultrasound.measure.readout import AFTER, BEFORE
 from echolume.app.widgets.layout import note
+from echolume.app.widgets.plot_axes import style_axes
 from echolume.formats import Clip
 from echolume.measure import TimeCurve
 from echolume.measure.traces import Axis
@@ -26,9 +26,8 @@ class TimeView(QDialog):
         self.plot.setAccessibleName(title)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.plot.setMouseEnabled(True, False)
-        self.plot.hideButtons()
         self.plot.getPlotItem().setContentsMargins(0, 8, 8, 0)  # Room for the outermost ticks' numbers.
-        style_axes(self.plot, self.font())
+        style_axes(self.plot.getPlotItem(), self.font())
         self.remark = note()
         self.remark.setText(remark)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close, self)
@@ -59,7 +58,7 @@ class MModeView(TimeView):
         self.plot.invertY()
         self.plot.setLimits(xMin=extent.left(), xMax=extent.right())
         self.plot.setRange(extent, padding=0)
-        self._label_axes("Time, s" if x.unit == "s" else "Column", f"Depth, {y.unit}")
+        self._label_axes("Time (s)" if x.unit == "s" else "Column", f"Depth ({y.unit})")
 
 
 class CurveView(TimeView):
@@ -85,4 +84,4 @@ class CurveView(TimeView):
             self.lines.append(line)
         self.plot.setLimits(xMin=x[0], xMax=x[-1])
         self.plot.showGrid(y=True, alpha=0.3)
-        self._label_axes("Frame" if curve.times is None else "Time, s", "Mean grey")
+        self._label_axes("Frame" if curve.times is None else "Time (s)", "Mean grey")

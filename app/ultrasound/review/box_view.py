@@ -6,11 +6,16 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPai
 from PySide6.QtWidgets import QWidget
 
 from echolume.app.ultrasound.layers import Placement
+from echolume.app.widgets.actions import push_button
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.zoom import ARROWS
 from echolume.array_types import ByteArray
 from echolume.deidentification.blanking import Box
 
+HINT = (
+    "Drag a box over any text that is left. "
+    "Space selects a box, the arrows move it, and Shift+arrows resize it."
+)
 _OUTLINE = QColor("#e6b45a")
 _SELECTED = QColor("#6cc4e6")
 _SURROUND = QColor("#171b20")
@@ -23,7 +28,6 @@ class BoxView(QWidget):
 
     added = Signal(object)
     replaced = Signal(int, object)  # A box's index, and the new box or None.
-    selection_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,6 +42,9 @@ class BoxView(QWidget):
         make_focusable_view(self, "Result, with the boxes to blank")
         self.setCursor(Qt.CursorShape.CrossCursor)
         self.setMinimumSize(280, 160)
+        # The owner lays these out.
+        self.add_button = push_button("&Add Box", self.add_box_in_middle)
+        self.remove_button = push_button("&Remove Box", self.remove_selected)
 
     @property
     def has_picture(self) -> bool:
@@ -51,20 +58,19 @@ class BoxView(QWidget):
         self._aspect = aspect
         self._see_through = see_through
         self.message = ""
-        self.update()
+        self._refresh()
 
     def show_message(self, text: str) -> None:
         self._image = QImage()
         self._pressed = None
         self._draft = None
         self.message = text
-        self.update()
+        self._refresh()
 
     def show_boxes(self, boxes: list[Box], selected: int | None = None) -> None:
         self.boxes = boxes
         self.selected = selected
-        self.selection_changed.emit()
-        self.update()
+        self._refresh()
 
     def add_box_in_middle(self) -> None:
         """Add a box for the keys to move."""
@@ -85,6 +91,11 @@ class BoxView(QWidget):
         pane = QRectF(self.rect())
         frame.moveCenter(pane.center())
         return Placement(frame, pane, rows, columns)
+
+    def _refresh(self) -> None:
+        self.add_button.setEnabled(self.has_picture)
+        self.remove_button.setEnabled(self.has_picture and self.selected is not None)
+        self.update()
 
     def _on_screen(self, box: Box) -> QRectF:
         left, top, right, bottom = box

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from echolume.app.tab import Tab
 from echolume.app.theme import set_tone
-from echolume.app.ultrasound.review.box_view import BoxView
+from echolume.app.ultrasound.review.box_view import HINT, BoxView
 from echolume.app.ultrasound.review.preview import Preview, Refusal, Source, make_preview
 from echolume.app.widgets.actions import dialog_buttons, push_button
 from echolume.app.widgets.compile_notice import CompileNotice
@@ -34,7 +34,6 @@ from echolume.error_messages import explain
 from echolume.errors import InputError
 from echolume.folders import data_folder
 
-_HINT = "Drag a box over any text that is left. Arrows move the selected box, and Shift+arrows resize it."
 _KEY_TIP = (
     "With one key file, a patient gets the same pseudonym, UIDs and date shift in every run.\n"
     "It is made if it is missing. Without one, these copies match no others."
@@ -68,7 +67,7 @@ class ReviewDialog(QDialog):
 
     def __init__(self, tab: Tab, parent: QWidget) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Check Before Writing")
+        self.setWindowTitle("Check before writing")
         self._tab = tab
         self._runner = tab.threads.runner("review", "cpu")
         self._sources: list[Source] = []
@@ -92,8 +91,6 @@ class ReviewDialog(QDialog):
         self.hint = note()
         self.show_removed = QCheckBox("&Show what is removed")
         self.every_file = QCheckBox("New boxes apply to &every file")
-        self.add_box = push_button("&Add Box", self.view.add_box_in_middle)
-        self.remove_box = push_button("&Remove Box", self.view.remove_selected)
         self.use_key = QCheckBox("&Key file")
         self.use_key.setToolTip(_KEY_TIP)
         self.key_file = QLineEdit(tab.preferences.get("share/key", "") or str(data_folder() / "key.json"))
@@ -126,7 +123,7 @@ class ReviewDialog(QDialog):
         caution.setText(NOT_GUARANTEED)
         set_tone(caution, "warning")
         tools = QHBoxLayout()
-        for tool in (self.add_box, self.remove_box, self.every_file):
+        for tool in (self.view.add_button, self.view.remove_button, self.every_file):
             tools.addWidget(tool)
         tools.addStretch()
         tools.addWidget(self.show_removed)
@@ -151,7 +148,6 @@ class ReviewDialog(QDialog):
         self.show_removed.toggled.connect(self._show_preview)
         self.view.added.connect(self._add)
         self.view.replaced.connect(self._replace)
-        self.view.selection_changed.connect(self._refresh)
         self.use_key.toggled.connect(self._refresh)
         self.key_file.textChanged.connect(self._refresh)
         self._runner.produced.connect(self._take)
@@ -185,6 +181,7 @@ class ReviewDialog(QDialog):
         self.view.show_message(text)
         self.hint.setText(" ")
         self._show_boxes()
+        self._refresh()
 
     def _take(self, outcome: Preview | Refusal) -> None:
         if outcome.source is not self._source:
@@ -198,7 +195,7 @@ class ReviewDialog(QDialog):
         widest = self.fontMetrics().horizontalAdvance(f"Frame {outcome.frames} of {outcome.frames}")
         self.frame_number.setMinimumWidth(widest)
         self.frame_number.setText(f"Frame {self.frame.value() + 1} of {outcome.frames}")
-        self.hint.setText(" ".join(outcome.blanking.notices) or _HINT)
+        self.hint.setText(" ".join([*outcome.blanking.notices, HINT]))
         set_tone(self.hint, "warning" if outcome.blanking.notices else "plain")
         self._show_preview()
         self._refresh()
@@ -232,8 +229,6 @@ class ReviewDialog(QDialog):
         shown = self.preview is not None
         keyed = self.use_key.isChecked()
         self._frame_row.setVisible(self.preview is not None and self.preview.frames > 1)
-        self.add_box.setEnabled(shown)
-        self.remove_box.setEnabled(shown and self.view.selected is not None)
         self.key_file.setEnabled(keyed)
         self._choose_key.setEnabled(keyed)
         has_key = not keyed or bool(self.key_file.text().strip())

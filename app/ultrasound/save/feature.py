@@ -1,7 +1,7 @@
 """Saving clips, views and settings, and batches."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.screenshot import write_png
+from echolume.app.widgets.screenshot import save_view
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import JobControl, Saved, check_not_inputs, export
 from echolume.batch.recipe import Recipe
@@ -125,7 +125,7 @@ class Saving(Feature):
 
     def _ask_where(self, request: _SaveRequest, approval: Approval | None) -> None:
         self.clip_saver.save(
-            "Save",
+            "Save the clip",
             request.name,
             functools.partial(_write_clip, request, approval),
             inputs=request.clip.files,
@@ -133,27 +133,30 @@ class Saving(Feature):
             suffixes=request.format.suffixes,
         )
 
-    def _save_small_file(self, title: str, name: str, kind: str, write: Callable[[Path], None]) -> None:
+    def _inputs(self) -> tuple[Sequence[Path], Callable[[Path], None]]:
+        """Return the open clip's files, and a check that also refuses a place among a folder's frames."""
         clip = self.session.clip
-
-        def write_checked(path: Path, _: Task) -> None:
-            if clip is not None:  # This also refuses a place among the frames of an input folder.
-                check_not_inputs([path], clip)
-            write(path)
-
-        self.tab.saver.save(title, name, write_checked, inputs=clip.files if clip else (), kind=kind)
+        if clip is None:
+            return (), lambda _: None
+        return clip.files, lambda path: check_not_inputs([path], clip)
 
     def _save_view(self) -> None:
-        if self.view.picture is None:
+        if self.view.clip is None:
             self.failed.emit(InputError("There is no picture to save. Open a file first."))
             return
-        picture = self.workspace.panes.screenshot()
-        name = f"{file_stem(self.view.picture.frame.clip)}_view.png"
-        self._save_small_file("Save the view", name, "PNG", functools.partial(write_png, picture))
+        save_view(
+            self.tab.saver, self.workspace.panes.screenshot(), file_stem(self.view.clip), *self._inputs()
+        )
 
     def _save_settings(self) -> None:
-        write = functools.partial(save_settings, self.filter.settings)
-        self._save_small_file("Save the filter's settings", "settings.json", "Settings", write)
+        settings = self.filter.settings
+        inputs, check = self._inputs()
+
+        def write(path: Path, _: Task) -> None:
+            check(path)
+            save_settings(settings, path)
+
+        self.tab.saver.save("Save the settings", "settings.json", write, inputs=inputs)
 
     def _load_settings(self) -> None:
         def use(path: Path, settings: SpeckleSettings) -> None:

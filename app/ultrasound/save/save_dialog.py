@@ -117,7 +117,7 @@ def file_stem(clip: Clip) -> str:
 class SaveDialog(QDialog):
     def __init__(self, tab: Tab, clip: Clip, index: int, settings: SpeckleSettings) -> None:
         super().__init__(tab)
-        self.setWindowTitle("Save")
+        self.setWindowTitle("Save the clip")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._clip = clip
         self.frames = QComboBox()

@@ -142,7 +142,7 @@ class Exporting(Feature):
             parts["visible"] = f"All that are shown ({len(visible)}), as one solid"
         units = "millimetres" if header.calibrated else "voxels, as the volume has no voxel size"
         dialog = ExportDialog(
-            self.tab, "Save a surface", f"A watertight mesh in {units}.", self.tab.preferences
+            self.tab, "Save the surface", f"A watertight mesh in {units}.", self.tab.preferences
         )
         dialog.add_choice("mesh_segments", "Se&gment", parts)
         dialog.add_choice("mesh_format", "&Format", _with_suffixes(MESH_FORMATS))

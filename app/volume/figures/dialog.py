@@ -10,10 +10,10 @@ from echolume.app.theme import set_tone
 from echolume.app.threads import Runner
 from echolume.app.volume.figures.form import ViewForm
 from echolume.app.volume.figures.options import FRAME_RATE, ViewOptions
-from echolume.app.volume.figures.writing import DPI
 from echolume.app.widgets.actions import dialog_buttons
 from echolume.app.widgets.layout import note
 from echolume.app.widgets.preview import PreviewView
+from echolume.app.widgets.screenshot import DPI
 from echolume.error_messages import explain
 
 
@@ -36,7 +36,7 @@ class ViewDialog(QDialog):
         request_preview: Callable[[ViewOptions], object],
     ) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Save View")
+        self.setWindowTitle("Save the view")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._runner = runner
         self._request_preview = request_preview

@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Generator, Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +14,12 @@ from echolume.app.volume.figures.canvas import Canvas
 from echolume.app.volume.figures.options import FRAME_RATE, ViewOptions
 from echolume.app.volume.figures.scene import Check, Scene, rendering
 from echolume.app.volume.slices.model import Comparison
-from echolume.app.widgets.screenshot import write_picture
+from echolume.app.widgets.screenshot import SOFTWARE, rgb_of, write_picture
 from echolume.batch.export import Saved
 from echolume.formats import Clip
 from echolume.formats.clip_output import Excerpt, Record
 from echolume.formats.clips.writing import write_frames
 from echolume.volume_view.slices import content_labels
-
-DPI = 300
 
 
 class Figure(NamedTuple):
@@ -35,10 +32,7 @@ def frames(
     figure: Figure, count: int, surface: QOffscreenSurface, check: Check
 ) -> Generator[np.ndarray, None, None]:
     """Yield a whole turn in RGB, all in one array. The frame after the last would be the first again."""
-    image = figure.canvas.image.convertToFormat(QImage.Format.Format_RGB888)
-    rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1)
-    pixels = rows[:, : 3 * image.width()].reshape(image.height(), -1, 3).copy()
-    del image, rows
+    pixels = rgb_of(figure.canvas.image)
     if (cell := figure.canvas.cell) is None:
         yield pixels
         return
@@ -64,7 +58,7 @@ def write_figure(figure: Figure, surface: QOffscreenSurface, target: Path, task:
     if not options.is_movie:
         (pixels,) = frames(figure, count, surface, task.check)
         task.check()
-        write_picture(pixels, target, _record(figure), tiff=options.format == "tiff", dpi=DPI)
+        write_picture(pixels, target, _record(figure), tiff=options.format == "tiff")
         return Saved([target], [])
 
     def reported() -> Iterator[np.ndarray]:
@@ -85,8 +79,7 @@ def _record(figure: Figure) -> Record:
     scene = figure.scene
     original, processed = content_labels(scene.volume, smoothed=bool(scene.snapshot.step))
     shown = [original if part is Comparison.ORIGINAL else processed for part in scene.comparison.contents]
-    software = f"Echolume {metadata.version('echolume')}"
-    summary = f"A volume, drawn by {software}. Shown: {'; '.join(dict.fromkeys(shown)).lower()}."
+    summary = f"A volume, drawn by {SOFTWARE}. Shown: {'; '.join(dict.fromkeys(shown)).lower()}."
     if scene.snapshot.step:
         summary += f" It was smoothed to time {scene.snapshot.time:.4g}."
-    return Record(software, summary)
+    return Record(SOFTWARE, summary)

@@ -13,6 +13,7 @@ from echolume.app.volume.measure.page import MeasurePage
 from echolume.app.volume.measure.tools import DrawingTool, PointHandles
 from echolume.app.volume.saving import file_stem
 from echolume.app.widgets.actions import fill_menu, make_action, make_switch
+from echolume.formats.file_errors import counted
 from echolume.volume_view.measurements import write_measurements
 
 _IDLE_HINT = "Pick a tool and draw on a slice. Drag a point to move it."
@@ -120,6 +121,7 @@ class Measuring(Feature):
             f"{file_stem(header)}_measurements.csv",
             lambda path, _: write_measurements(path, header, measurements),
             inputs=header.files,
+            contents=counted(len(measurements), "measurement"),
         )
 
     def _refresh(self) -> None:

@@ -27,7 +27,8 @@ def value_text(measurement: VolumeMeasurement, header: VolumeHeader) -> str:
     if not header.calibrated:
         return f"{value:.1f} voxels"
     size, unit = length_unit(min(header.spacing) * 50)
-    return f"{value / size:.2f} {unit}"
+    decimals = math.ceil(-math.log10(min(header.spacing) / size) - 1e-6)  # Those that one voxel changes.
+    return f"{value / size:.{max(decimals, 1)}f} {unit}"
 
 
 def is_in_slice(point: Position, view: Slice, cursor: Voxel) -> bool:

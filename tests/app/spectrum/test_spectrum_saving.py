@@ -110,6 +110,10 @@ def test_the_plot_is_exported_with_its_name_as_text(ui, source, tmp_path):
     pixels = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB")).astype(int)
     assert pixels.shape == (1400, 2400, 3) and np.median(pixels) == 255
     assert (np.abs(pixels - [10, 98, 201]).sum(axis=2) < 60).any(axis=0).mean() > 0.8
+    ui.with_file("Save View…", tmp_path / "plot.tif")
+    with Image.open(tmp_path / "plot.tif") as tiff:
+        assert tiff.format == "TIFF" and tiff.info["dpi"] == (300, 300)
+        np.testing.assert_array_equal(tiff, pixels)
 
 
 def test_a_full_disk_is_reported(opened, tmp_path, monkeypatch):

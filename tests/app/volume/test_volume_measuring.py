@@ -59,7 +59,7 @@ def test_measurements_are_drawn_in_3d_and_their_labels_do_not_cover_each_other(u
         )
 
     none, one, two = lit(), lit(line), lit(line, line)
-    label = np.abs(label_pixels("17.50 mm", calipers.PLAIN.name(), 1.0)[..., 3]) > 235
+    label = np.abs(label_pixels("17.5 mm", calipers.PLAIN.name(), 1.0)[..., 3]) > 235
     assert one > none + 100 and two > one + label.sum() / 2
 
 
@@ -77,7 +77,10 @@ def test_a_distance_in_each_plane_is_that_in_the_world(ui):
     ):
         ui.press("D")
         ui.drag_on(view, ui.point_of(view, start), ui.point_of(view, end))
-        assert listed(ui)[-1][1] == f"{math.dist(world(start), world(end)):.2f} mm"
+        length = math.dist(world(start), world(end))
+        assert listed(ui)[-1][1] == f"{length:.1f} mm"
+        measured = ui.tab.measuring.model.measurements[-1].value(ui.tab.session.volume.header)
+        assert measured == pytest.approx(length, abs=1e-3)
         assert has_colour(ui, view, calipers.SELECTED)
     assert [name for name, _ in listed(ui)] == ["D1", "D2", "D3"]
     assert ui.slices.cursor == (6, 15, 24)
@@ -104,7 +107,7 @@ def test_the_keyboard_alone_measures_and_escape_cancels(ui):
     ui.type("D", "Return", "Esc")
     assert ui.slices.tool and not ui.model.shown
     ui.type("Return", "Up", "Up", "Up", "Return")
-    assert listed(ui) == [("D1", "6.00 mm")]
+    assert listed(ui) == [("D1", "6.0 mm")]
     ui.type("A", "Esc")
     assert ui.slices.tool is None
 
@@ -114,7 +117,7 @@ def test_edits_are_undone_and_exported_as_text(ui, tmp_path):
     click(ui, ui.axial, (6, 10, 4))
     click(ui, ui.axial, (6, 10, 14))
     ui.drag_on(ui.axial, ui.point_of(ui.axial, (6, 10, 14)), ui.point_of(ui.axial, (6, 10, 900)))
-    assert listed(ui) == [("D1", "21.75 mm")]  # It stops at the volume's side.
+    assert listed(ui) in ([("D1", "21.7 mm")], [("D1", "21.8 mm")])  # It stops at the volume's side.
     ui.press("F2")
     QTest.keyClicks(ui.window.focusWidget(), "=<b>cyst")
     QTest.keyClick(ui.window.focusWidget(), Qt.Key.Key_Return)
@@ -129,7 +132,7 @@ def test_edits_are_undone_and_exported_as_text(ui, tmp_path):
     ui.press("Delete")
     assert not listed(ui)
     ui.type("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert listed(ui) == [("D1", "5.00 mm")]
+    assert listed(ui) == [("D1", "5.0 mm")]
 
 
 def test_an_uncalibrated_volume_is_measured_in_voxels_and_starts_empty(ui, noisy_file):
