@@ -265,10 +265,11 @@ def _decode_picture(packed: bytes, stream: Codestream) -> np.ndarray:
     buffer: Any = bytearray(stream.rows * stream.columns * stream.samples * bytes_for(stream.bits))
     if stream.codec == "jpeg2000":
         frame = imagecodecs.jpeg2k_decode(packed, out=buffer)
+    elif packed.rfind(_END_OF_PICTURE) < stream.data_start:
+        # libjpeg would fill in the rest, and CharLS can take seconds to give up.
+        raise InputError("it is cut short: a compressed picture has no end")
     elif stream.codec == "jpegls":
         frame = imagecodecs.jpegls_decode(packed, out=buffer)
-    elif packed.rfind(_END_OF_PICTURE) < stream.data_start:  # libjpeg would fill in the rest.
-        raise InputError("it is cut short: a compressed picture has no end")
     else:
         space = "RGB" if stream.samples == 3 else None  # The same in and out means no conversion.
         frame = imagecodecs.jpeg8_decode(packed, colorspace=space, outcolorspace=space, out=buffer)
