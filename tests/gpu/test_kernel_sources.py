@@ -13,6 +13,12 @@ PARTS = {"common", "conductance_entries", "conductance_parts", "cyclic_reduction
 FILES = sorted(path.stem for path in KERNEL_FOLDER.glob("*.cu") if path.stem not in PARTS)
 
 
+def quick_options():
+    """Optimising takes most of the time. Syntax, instructions and shared memory are checked without it."""
+    usage = subprocess.run(["nvcc", "--help"], capture_output=True, text=True, check=True).stdout
+    return ["--Ofast-compile=max"] if "--Ofast-compile" in usage else []
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 @pytest.mark.parametrize(
     ("card", "real", "pixel", "channels"),
@@ -41,6 +47,6 @@ def test_kernels_compile(tmp_path, card, real, pixel, channels):
             source = kernel_source(name, **definitions).replace('extern "C" ', "")
             joined.write(f'namespace file_{name} {{\n#line 1 "{name}"\n{source}\n}}\n')
             joined.writelines(f"#undef {macro}\n" for macro in re.findall(r"#define (\w+)", source))
-    command = ["nvcc", "-std=c++17", f"-arch={card}", "-cubin", "kernels.cu"]
+    command = ["nvcc", "-std=c++17", f"-arch={card}", "-cubin", *quick_options(), "kernels.cu"]
     outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert outcome.returncode == 0, outcome.stderr
