@@ -1,6 +1,7 @@
 """OMP as the textbooks give it: a least-squares fit at every step, in double precision."""
 
 import numpy as np
+from scipy.linalg import lstsq
 
 
 def plain_omp(dictionary, signal, sparsity, tolerance=0.0, weights=1.0):
@@ -14,7 +15,7 @@ def plain_omp(dictionary, signal, sparsity, tolerance=0.0, weights=1.0):
         scores = np.abs(residual @ units.conj()) * weights
         scores[support] = -1
         support.append(int(scores.argmax()))
-        values = np.linalg.lstsq(units[:, support], signal)[0]
+        values = lstsq(units[:, support], signal, lapack_driver="gelsy", check_finite=False)[0]
         residual = signal - units[:, support] @ values
         history.append(np.linalg.norm(residual) / np.linalg.norm(signal))
     return support, values / lengths[support], history
