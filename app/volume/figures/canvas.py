@@ -17,8 +17,10 @@ from echolume.app.volume.slices.model import SliceModel
 from echolume.app.volume.slices.view import SliceView
 from echolume.app.volume.view_grid import ViewGrid
 from echolume.formats.volume import Volume
+from echolume.gl_interop.frame_renderer import Box
 
 _PAUSE_MS = 5
+_BAND_PIXELS = 1 << 21  # Painted in one step.
 
 
 class Canvas(NamedTuple):
@@ -42,6 +44,7 @@ class _FigureSlice(SliceView):
         super().__init__(model, shown.number)
         model.setParent(self)
         self._annotated = annotated
+        self._band = QRectF()
         self.setMinimumSize(1, 1)
         self.resize(size)
         self.viewport = copy.copy(shown.viewport)
@@ -49,6 +52,18 @@ class _FigureSlice(SliceView):
             pane = shown.panes()[0]
             enlargement = shown.viewport.zoom(pane) / shown.viewport.fitting_zoom(pane)
             self.viewport.impose_zoom(enlargement * self.viewport.fitting_zoom(self.panes()[0]), fitted=False)
+
+    def paint_on(self, band: QImage, cell: QRect, scale: float) -> None:
+        """Paint itself into `cell`, which may reach beyond the band."""
+        with QPainter(band) as painter:
+            painter.setClipRect(cell)
+            painter.translate(cell.topLeft())
+            painter.scale(scale, scale)
+            self._band = painter.transform().inverted()[0].mapRect(QRectF(band.rect()))
+            self.render(painter, QPoint())
+
+    def painted_part(self, pane: Box) -> QRectF:
+        return QRectF(*pane) & self._band
 
     def _draw_labels(self, painter: QPainter, volume: Volume, parts: list[QRectF]) -> None:
         if self._annotated:
@@ -82,7 +97,7 @@ def paint_canvas(grid: ViewGrid, options: ViewOptions, *, preview: bool = False)
 
 
 def paint_canvas_in_steps(grid: ViewGrid, options: ViewOptions, done: Callable[[Canvas], object]) -> None:
-    """Paint one slice at a time, between the window's events. If the slices change, paint all at once."""
+    """Paint a band at a time, between the window's events. If the slices change, paint all at once."""
     steps = _painted_so_far(grid, options, preview=False)
     model = grid.slices[0].model
     changes: list[bool] = []
@@ -106,17 +121,24 @@ def _painted_so_far(grid: ViewGrid, options: ViewOptions, preview: bool) -> Iter
     image = QImage(size, QImage.Format.Format_RGB32)
     if image.isNull():
         raise MemoryError
-    image.fill(QColor(marks.BORDER))
     canvas = Canvas(image, cells.get(grid.view_3d), scale)
     yield canvas
-    for view, cell in cells.items():
-        if isinstance(view, SliceView):
-            logical = QSize(math.ceil(cell.width() / scale), math.ceil(cell.height() / scale))
-            copied = _FigureSlice(view, logical, annotated=options.annotations)
+    copies: list[tuple[_FigureSlice, QRect]] = []
+    try:
+        for view, cell in cells.items():
+            if isinstance(view, SliceView):
+                logical = QSize(math.ceil(cell.width() / scale), math.ceil(cell.height() / scale))
+                copies.append((_FigureSlice(view, logical, annotated=options.annotations), cell))
+        rows = min(_BAND_PIXELS // size.width(), size.height())
+        for top in range(0, size.height(), rows):
+            band = QImage(size.width(), rows, image.format())  # A clip would be rounded, and leave seams.
+            band.fill(QColor(marks.BORDER))
+            for copied, cell in copies:
+                if (placed := cell.translated(0, -top)).intersects(band.rect()):
+                    copied.paint_on(band, placed, scale)
             with QPainter(image) as painter:
-                painter.setClipRect(cell)
-                painter.translate(cell.topLeft())
-                painter.scale(scale, scale)
-                copied.render(painter, QPoint())
-            copied.deleteLater()
+                painter.drawImage(0, top, band)
             yield canvas
+    finally:
+        for copied, _ in copies:
+            copied.deleteLater()

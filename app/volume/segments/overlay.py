@@ -41,7 +41,7 @@ class LabelPainter:
         """`cut` returns the slice. It is called again only if `content` or the view has changed."""
         device = painter.deviceTransform()
         transform = view.slice_to_widget(pane) * device
-        visible = device.mapRect(QRectF(*pane)).toAlignedRect()
+        visible = device.mapRect(view.painted_part(pane)).toAlignedRect()
         state = (content, colours, transform, visible)
         place = (view.plane.axis, bool(pane.left or pane.top))
         if place not in self._kept or self._kept[place][0] != state:

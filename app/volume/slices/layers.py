@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QTransform
 
 from echolume.gl_interop.frame_renderer import Box
@@ -16,6 +16,8 @@ class Slice(Protocol):
     def plane(self) -> Plane: ...
 
     def slice_to_widget(self, pane: Box) -> QTransform: ...
+
+    def painted_part(self, pane: Box) -> QRectF: ...
 
     def position_at(self, point: QPointF, pane: Box) -> Position: ...
 

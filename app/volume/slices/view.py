@@ -82,6 +82,10 @@ class SliceView(QWidget):
         half = height // 2 - _GUTTER
         return [Box(0, 0, width, half), Box(0, height - half, width, half)]
 
+    def painted_part(self, pane: Box) -> QRectF:
+        """Return the part of a pane that layers have to draw."""
+        return QRectF(*pane)
+
     def pane_at(self, point: QPointF) -> Box:
         first, last = self.panes()[0], self.panes()[-1]
         return last if point.x() >= last.left and point.y() >= last.top else first
