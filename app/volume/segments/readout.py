@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
@@ -100,12 +101,14 @@ class Readout(QWidget):
             return
         if segmentation := self._model.snapshot():
             self._requested = True
-            work = functools.partial(self._work, segmentation, self._model.current, self._editor.values)
+            work = functools.partial(self._work, [segmentation], self._model.current, self._editor.values)
             self._runner.request(work, at_once=True)
 
-    def _work(self, segmentation: Segmentation, label: int, values: Array, task: Task, backend: str) -> None:
+    def _work(self, lent: list[Segmentation], label: int, values: Array, task: Task, backend: str) -> None:
         from echolume.segmentation.statistics import segment_statistics
 
+        # While a snapshot is held, an edit would have to make this copy on the GUI thread.
+        segmentation = replace(lent[0], labels=lent.pop().labels.copy())
         for surface in (False, True):  # The surface takes far longer, so the rest is shown first.
             (statistics,) = segment_statistics(
                 segmentation, values, [label], surface=surface, progress=lambda *_: task.check()
