@@ -20,6 +20,7 @@ import numba
 from numba.core import caching, serialize
 from numba.core.base import BaseContext
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from echolume import compiling
@@ -84,7 +85,7 @@ class KernelCache(caching.NullCache):
         return (folder / f"{self._name}-{variant}.nbc" for folder in self._folders())
 
     def load_overload(self, arguments: tuple[numba.types.Type, ...], context: BaseContext) -> object:
-        context.refresh()
+        rtsys.initialize(context)  # Numba's `refresh` would also import all that only compiling needs.
         for path in self._files(arguments, context.codegen().magic_tuple()):
             with contextlib.suppress(Exception):  # Unpickling can raise anything.
                 if content := self._content(path):

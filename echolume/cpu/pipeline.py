@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import errors, typed_passes, untyped_passes
+from numba.core import config, errors, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
@@ -133,6 +133,7 @@ def compiling_kernels() -> Iterator[None]:
             (types.Function, "get_call_type", _remembered_call_type),
             # It sets up the terminal for each of the thousands of errors that Numba raises and catches.
             (errors, "ColorShell", contextlib.nullcontext),
+            (config, "DISABLE_JIT", 0),  # Users set it to debug their own code. Kernels cannot run as Python.
         ):
             undo.callback(setattr, owner, name, getattr(owner, name, None))
             setattr(owner, name, replacement)

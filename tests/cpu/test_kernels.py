@@ -43,6 +43,24 @@ def test_numba_and_the_collector_are_left_as_they_were_even_after_an_error():
     assert state() == before
 
 
+def test_kernels_compile_while_the_user_has_turned_numba_off(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    assert kernel()(lambda x: np.ptp(x))(np.array([3, 9], np.int8)) == 6
+    assert numba.config.DISABLE_JIT
+
+
+def test_a_users_function_can_share_what_numba_compiled_for_a_kernel():
+    def spread(values):
+        return np.ptp(values)
+
+    values = np.array([3, 9], np.uint16)
+    assert kernel()(spread)(values) == 6
+    own = numba.njit(spread, nogil=True, error_model="numpy", fastmath={"contract"})
+    assert own(values) == 6
+    with pytest.raises(ValueError, match="zero-size"):
+        own(values[:0])
+
+
 @kernel()
 def pick(cube, row, column):
     cube[row, column, -1] = 7.9
