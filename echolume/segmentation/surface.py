@@ -148,7 +148,8 @@ def _triangulate(mask: np.ndarray, sigmas: np.ndarray, progress: Progress) -> tu
     inside, outward, blur_inside, blur_outside = map(np.concatenate, zip(*found, strict=True))
     # Two slabs both have the vertices in the plane between them. A line's midpoint identifies its vertex.
     midpoints = np.ravel_multi_index(tuple((2 * inside + outward).T), np.multiply(mask.shape, 2))
-    _, kept, renumbered = np.unique(midpoints, return_index=True, return_inverse=True)
+    distinct, kept = np.unique(midpoints, return_index=True)
+    renumbered = np.searchsorted(distinct, midpoints)  # `return_inverse` would stop all other threads.
     lines = _Lines(inside[kept, ::-1], outward[kept, ::-1], blur_inside[kept], blur_outside[kept])
     return lines, renumbered.astype(np.int32)[np.concatenate(faces)]
 
