@@ -1,6 +1,8 @@
 """Ending a command, or the window, without waiting for a compiler."""
 
+import atexit
 import contextlib
+import gc
 import signal
 import sys
 import threading
@@ -18,6 +20,7 @@ def prompt_exit(is_process: bool) -> Iterator[None]:
     if not is_process:
         yield
         return
+    atexit.register(gc.freeze)  # Or Python would search the libraries' objects for garbage as it ends.
     interrupted = threading.Event()
 
     def interrupt(*_: object) -> None:
