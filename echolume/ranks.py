@@ -16,7 +16,9 @@ from echolume.errors import BackendError, InputError
 # What Open MPI, MPICH's family and Slurm tell a rank before MPI starts.
 _SIZE = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 _LOCAL_RANK = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-_SPIN_SECONDS, _POLL_SECONDS = 0.25, 0.002
+_SPIN_SECONDS = 0.25  # A long message moves only while both ranks test for it.
+_BARRIER_SPIN_SECONDS = 0.005
+_POLL_SECONDS = 0.002
 
 Value = TypeVar("Value")
 
@@ -68,7 +70,7 @@ class Ranks:
         """Every rank's value, once all have come."""
         if self.world is None:
             return [value]
-        finish(self.world.Ibarrier())
+        finish(self.world.Ibarrier(), spin_seconds=_BARRIER_SPIN_SECONDS)
         return self.world.allgather(value)
 
     def most(self, number: int) -> int:
@@ -98,9 +100,9 @@ class Ranks:
         return answer
 
 
-def finish(*requests: Any) -> None:
+def finish(*requests: Any, spin_seconds: float = _SPIN_SECONDS) -> None:
     """Wait for MPI requests. MPI's own wait would spin on a core that another rank may need."""
-    spin_until = time.monotonic() + _SPIN_SECONDS
+    spin_until = time.monotonic() + spin_seconds
     while not all([request.Test() for request in requests]):  # noqa: C419  Each test moves its message on.
         if time.monotonic() > spin_until:
             time.sleep(_POLL_SECONDS)
