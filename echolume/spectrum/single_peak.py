@@ -1,5 +1,6 @@
 """Measuring isolated peaks without a width model."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -60,8 +61,8 @@ def find_blobs(counts: np.ndarray) -> list[Blob]:
     blobs = []
     for at in range(1, len(scales) - 1):
         positions, response, significance = layers[at]
-        best = np.pad((response[1:-1] >= response[:-2]) & (response[1:-1] > response[2:]), 1)
-        tops = np.flatnonzero(best & (significance > 3))
+        best = (response[1:-1] >= response[:-2]) & (response[1:-1] > response[2:])
+        tops = 1 + np.flatnonzero(best & (significance[1:-1] > 3))
         # Beside a stronger neighbour the response may grow with scale throughout, so allow a margin.
         for (places, other, _), share in ((layers[at - 1], 1.0), (layers[at + 1], 0.97)):
             tops = tops[response[tops] >= share * np.interp(positions[tops], places, other)]
@@ -69,16 +70,21 @@ def find_blobs(counts: np.ndarray) -> list[Blob]:
     return sorted(blobs, key=lambda blob: -blob.significance)
 
 
+@functools.lru_cache(64)  # Every spectrum is searched at the same widths.
+def _hat(sigma: float) -> np.ndarray:
+    half = math.ceil(4 * sigma)
+    squares = (np.arange(-half, half + 1) / sigma) ** 2
+    bell = np.exp(-squares / 2)
+    return bell * (np.average(squares, weights=bell) - squares)
+
+
 def _hat_response(cumulative: np.ndarray, fwhm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return positions, and the filter's response and significance at each."""
     step = max(int(fwhm / 6), 1)
     binned = np.diff(cumulative[::step])
-    sigma = fwhm / FWHM_PER_SIGMA / step
-    half = math.ceil(4 * sigma)
-    squares = (np.arange(-half, half + 1) / sigma) ** 2
-    bell = np.exp(-squares / 2)
-    hat = bell * (np.average(squares, weights=bell) - squares)
-    padded = np.pad(binned, half, mode="edge")
+    hat = _hat(fwhm / FWHM_PER_SIGMA / step)
+    half = len(hat) // 2
+    padded = binned.take(np.arange(-half, len(binned) + half), mode="clip")
     response = np.convolve(padded, hat, "valid")
     variance = np.convolve(padded + 0.5, hat**2, "valid")
     # Divided by the root of the width, a Gaussian's response is greatest for a hat of its own width.
