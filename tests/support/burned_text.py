@@ -1,5 +1,6 @@
 """Scanners' screens with known tissue, and names burned into them. Nothing here is used in training."""
 
+import functools
 import io
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ def compressed(frame, quality):
 
 
 def speckle(shape=SHAPE, seed=0):
+    return _speckle(tuple(shape), seed).copy()
+
+
+@functools.lru_cache(32)
+def _speckle(shape, seed):
     rng = np.random.default_rng(seed)
     real, imaginary = ndimage.gaussian_filter(rng.standard_normal((2, *shape)), (0, 0.9, 2))
     decibels = 20 * np.log10(np.hypot(real, imaginary))

@@ -23,13 +23,14 @@ def _solve_rows(u, g, step, tissue):
 
 def _average(u, widths, smoothing):
     for axis, width in enumerate(np.clip(widths, 1, 31)):
-        offsets = np.arange(-15, 16)
+        reach = int(np.ceil(width / 2))
+        offsets = np.arange(-reach, reach + 1)
         # Each pixel counts as far as the window overlaps it.
         taps = (np.minimum(offsets + 0.5, width / 2) - np.maximum(offsets - 0.5, -width / 2)).clip(0)
         if smoothing == "gaussian":
             taps *= np.exp(-8 * (offsets / width) ** 2)
-        padded = np.pad(u, [(15 * (axis == other),) * 2 for other in range(2)], mode="symmetric")
-        u = ndimage.correlate1d(padded, taps / taps.sum(), axis).take(range(15, 15 + u.shape[axis]), axis)
+        padded = np.pad(u, [(reach * (axis == other),) * 2 for other in range(2)], mode="symmetric")
+        u = ndimage.correlate1d(padded, taps / taps.sum(), axis).take(reach + np.arange(u.shape[axis]), axis)
     return u
 
 

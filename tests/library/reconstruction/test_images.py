@@ -34,12 +34,12 @@ def rms(values):
 def test_it_beats_scipys_cubic_interpolation_on_real_tissue(sample, backend, name):
     picture = brightness(read_image(sample(name)).picture)
     known = np.random.default_rng(7).random(picture.shape) < 0.5
-    found = inpaint(np.where(known, picture, np.nan), known, backend=backend)
     with read_clip(sample(name)) as clip:
         tissue = find_mask(clip[0], backend="cpu")
     row, column = np.argwhere(tissue).mean(axis=0).astype(int)
     middle = np.s_[row - 110 : row + 110, column - 110 : column + 110]
-    picture, known, tissue, found = (it[middle] for it in (picture, known, tissue, found))
+    picture, known, tissue = (it[middle] for it in (picture, known, tissue))
+    found = inpaint(np.where(known, picture, np.nan), known, backend=backend)
     cubic = griddata(np.argwhere(known), picture[known], tuple(np.indices(picture.shape)), "cubic")
     tissue &= np.isfinite(cubic)
     assert 20 * np.log10(rms((cubic - picture)[tissue]) / rms((found - picture)[tissue])) > 0.5
