@@ -13,6 +13,19 @@ from echolume.volume.phantom import noisy_phantom
 
 COMMAND = (sys.executable, "-m", "echolume", "smooth")
 SPACING = (1.5, 1.0, 1.25)
+IN_TURN = """
+import sys
+from echolume.cli.main import main
+from echolume.ranks import Ranks
+
+for line in sys.argv[1:]:
+    try:
+        main(line.split())
+    except SystemExit as leaving:
+        assert not leaving.code
+    if Ranks().rank == 0:
+        print("<end>", file=sys.stderr)
+"""
 
 
 @pytest.fixture
@@ -38,6 +51,13 @@ def patched(code):
     """The command, with some code run first. `rank` is its rank."""
     start = "from echolume.ranks import Ranks; rank = Ranks().rank; from echolume.volume.flow import Flow"
     return sys.executable, "-c", f"{start}\n{code}\nfrom echolume.cli.main import main; main()", "smooth"
+
+
+def run_in_one_launch(mpiexec, ranks, lines):
+    """Return what each command line prints as errors or notices."""
+    done = mpiexec(ranks, sys.executable, "-c", IN_TURN, *lines)
+    assert done.returncode == 0, done.stderr
+    return done.stderr.split("<end>")[:-1]
 
 
 def test_a_file_is_smoothed_with_its_geometry_type_and_settings_kept(run, tmp_path, backend):
@@ -111,11 +131,12 @@ def test_gaps_across_the_cuts_are_filled_as_on_one_rank(mpiexec, tmp_path, value
 
 
 def test_a_seam_appears_without_the_exchange_and_fades_with_its_width(mpiexec, tmp_path, values):
+    widths = ("0", "4", "10")
+    lines = [f"smooth in.nii -o {width}.nii --width {width} --split 2 1 1" for width in widths]
     errors = []
-    for width in ("0", "4", "10"):
-        done = mpiexec(2, *COMMAND, "in.nii", "-o", "out.nii", "--width", width, "--split", "2", "1", "1")
-        assert ("seams" in done.stderr) == (width == "0")
-        errors.append(wrong(tmp_path / "out.nii", values).max(axis=(0, 1)))
+    for width, told in zip(widths, run_in_one_launch(mpiexec, 2, lines), strict=True):
+        assert ("seams" in told) == (width == "0")
+        errors.append(wrong(tmp_path / f"{width}.nii", values).max(axis=(0, 1)))
     seam, narrow, wide = errors
     assert seam.argmax() in (32, 33) and seam.max() > 0.01 and seam[:5].max() < 1e-6
     assert seam.max() > narrow.max() > 100 * wide.max() > 0
