@@ -9,7 +9,6 @@ import sys
 import sysconfig
 import venv
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,7 @@ from support.studies import save_study
 ROOT = Path(__file__).parents[1]
 LINKED = ["app", "gl_interop", "gpu", "resources"]
 UNTRACKED = shutil.ignore_patterns("__pycache__", ".*")
+KERNEL_CACHE = "cpu/__pycache__"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="the dependencies are lent through symbolic links")
 
 
@@ -60,14 +60,20 @@ def needed_by(distribution, found, extras=()):
 class Installed:
     """A new environment. The dependencies are linked in from this one, so that no network is needed."""
 
-    def __init__(self, wheel, folder):
-        self.prefix, self.work = folder / "an environment", folder / "work"
-        self.work.mkdir()
-        venv.create(self.prefix, symlinks=True)
+    def __init__(self, folder, work):
+        self.prefix = folder / "an environment"
+        self.work = work
+        self._site = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
+        (folder / "file").touch()  # Nobody can make a folder below a file, not even root.
+        kept = {name: os.environ[name] for name in ("DISPLAY", "XAUTHORITY", "PATH") if name in os.environ}
+        self._environment = kept | {"HOME": str(folder / "file" / "home"), "CUDA_VISIBLE_DEVICES": ""}
+        self._environment |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+
+    def install(self, wheel):
+        venv.create(self.prefix, symlinks=True, clear=True)
         pip = [sys.executable, "-m", "pip", "--python", self.prefix / "bin" / "python"]
         subprocess.run([*pip, "install", "--quiet", "--no-deps", "--no-index", wheel], check=True)
-        site = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
-        (own,) = importlib.metadata.distributions(name="echolume", path=[str(site)])
+        (own,) = importlib.metadata.distributions(name="echolume", path=[str(self._site)])
         needed = needed_by(own, {}).values()
         tops = {
             file.parts[0]: it
@@ -76,25 +82,39 @@ class Installed:
             if file.parts[0] not in ("..", "__pycache__")
         }
         for name, owner in tops.items():
-            (site / name).symlink_to(owner.locate_file(name))
-        (folder / "file").touch()  # Nobody can make a folder below a file, not even root.
-        kept = {name: os.environ[name] for name in ("DISPLAY", "XAUTHORITY", "PATH") if name in os.environ}
-        self._environment = kept | {"HOME": str(folder / "file" / "home"), "CUDA_VISIBLE_DEVICES": ""}
+            (self._site / name).symlink_to(owner.locate_file(name))
 
-    def run(self, program, *arguments):
+    def borrow_kernels(self):
+        """Copy the checkout's machine code, which is used only where the source is the same."""
+        for path in (ROOT / "echolume" / KERNEL_CACHE).glob("*.nbc"):
+            shutil.copy(path, self._site / "echolume" / KERNEL_CACHE)
+
+    def run(self, program, *arguments, **variables):
         command = [self.prefix / "bin" / program, *arguments]
+        environment = self._environment | variables
         done = subprocess.run(
-            command, cwd=self.work, env=self._environment, capture_output=True, text=True, timeout=900
+            command, cwd=self.work, env=environment, capture_output=True, text=True, timeout=900
         )
         assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    checkout = tmp_path_factory.mktemp("checkout")
-    copy_checkout(checkout)
-    installed = Installed(build_wheel(checkout), tmp_path_factory.mktemp("installed"))
+@pytest.fixture
+def installed(tmp_path_factory, tmp_path):
+    """One installation for all of a run's processes, and a folder of inputs for each test."""
+    fcntl = pytest.importorskip("fcntl")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "installed"
+    folder.mkdir(exist_ok=True)
+    installed = Installed(folder, tmp_path)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "done").exists():
+            checkout = tmp_path_factory.mktemp("checkout")
+            copy_checkout(checkout)
+            installed.install(build_wheel(checkout))
+            installed.borrow_kernels()
+            (folder / "done").touch()
     work, dictionary = installed.work, np.random.default_rng(0).standard_normal((16, 32))
     Image.fromarray(speckled((48, 64))).save(work / "frame.png")
     echolume.write_volume(
@@ -141,7 +161,7 @@ for module in pkgutil.walk_packages(echolume.__path__, "echolume."):
 
 @posix_only
 def test_every_command_runs(installed):
-    """Side by side, since each has kernels to compile."""
+    """The first has an empty cache, to show that the wheel has all that compiling needs."""
     commands = [
         "despeckle frame.png -o frame.dcm",
         "despeckle frame.png -o clean.npy --preset clean",
@@ -151,8 +171,9 @@ def test_every_command_runs(installed):
         "--version",
         "--help",
     ]
-    with ThreadPoolExecutor(2) as pool:
-        *_, version, usage = pool.map(lambda line: installed.run("echolume", *line.split()).stdout, commands)
+    installed.run("echolume", *commands[0].split(), NUMBA_CACHE_DIR=str(installed.work / "cache"))
+    assert any((installed.work / "cache").rglob("*.nbc"))
+    *_, version, usage = (installed.run("echolume", *line.split()).stdout for line in commands[1:])
     assert echolume.__version__ in version and all(line.split()[0] in usage for line in commands)
     work = installed.work
     with echolume.read_clip(work / "frame.png") as frame, echolume.read_clip(work / "frame.dcm") as result:
