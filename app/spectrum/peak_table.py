@@ -117,6 +117,8 @@ def _item(column: int, cell: _Cell) -> QStandardItem:
     item = QStandardItem(cell.text)
     item.setData(cell.sort_key, Qt.ItemDataRole.UserRole)
     item.setEditable(False)
+    if not (cell.text or cell.tip):
+        return item
     item.setToolTip(plain_tip(cell.tip))
     side = (
         Qt.AlignmentFlag.AlignLeft if column in (*_ERRORS, MODEL, NAME, EDIT) else Qt.AlignmentFlag.AlignRight
@@ -193,12 +195,10 @@ class PeakTable(QTreeView):
             self._syncing = True
             self._rows = rows
             self._peaks.setRowCount(0)
-            blanks = [_item(column, _Cell()) for column in range(len(_COLUMNS))]
+            blank = _Cell()
             for index, row in enumerate(rows):
-                items = [
-                    _item(column, row[column]) if column in row else blank.clone()
-                    for column, blank in enumerate(blanks)
-                ]
+                # Not by `clone`: PySide keeps a clone's wrapper once it is freed, and mistakes others for it.
+                items = [_item(column, row.get(column, blank)) for column in range(len(_COLUMNS))]
                 if index >= len(self._session.peaks):
                     for item in items:
                         item.setSelectable(False)
