@@ -10,6 +10,7 @@ def wrapped_items():
 
 def test_the_table_holds_only_items_whose_end_pyside_learns_of(ui, source):
     ui.open(source)
-    ui.tab.editor.sum_region(100, 140)  # Its row has blank cells.
+    ui.tab.session.select(0)
+    ui.trigger("Delete the Peak")  # Its row has blank cells.
     ui.settle()
     assert wrapped_items() and all(map(Shiboken.createdByPython, wrapped_items()))
