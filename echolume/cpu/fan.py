@@ -1,4 +1,7 @@
-"""The loops of `echolume.tissue.fan`. A pixel's depth is the root of `above[row] + beside[column]`."""
+"""The loops of `echolume.tissue.fan`. A pixel's depth is the root of `above[row] + beside[column]`.
+
+`words` is a mask, as in `echolume.cpu.bit_rows`.
+"""
 
 import math
 
@@ -50,7 +53,7 @@ def sum_near_line(
             beyond = ends[at] - end - slope * (rows[at] - row)
         near[at] = abs(beyond) <= _ON_LINE
         if near[at]:
-            y, x = np.intp(rows[at]), np.intp(ends[at])
+            y, x = int(rows[at]), int(ends[at])
             count += 1
             row_sum += y
             end_sum += x
@@ -62,14 +65,17 @@ def sum_near_line(
 
 @kernel(allocates=False, exact=True)
 def find_depth_range(
-    rows: IntArray, starts: IntArray, stops: IntArray, above: FloatArray, beside: FloatArray, axis: int
+    words: IntArray, rows: IntArray, starts: IntArray, stops: IntArray, above: FloatArray, beside: FloatArray
 ) -> tuple[float, float]:
-    """The least and greatest depth in these spans. `axis` is the column where `beside` is least."""
+    """The least and greatest depth of a mask's pixels. The spans go from end to end of its rows."""
     least, most = np.float32(np.inf), np.float32(0)
     for span in range(len(rows)):
-        start, last = starts[span], stops[span] - 1
-        least = min(least, above[rows[span]] + beside[min(max(start, axis), last)])
-        most = max(most, above[rows[span]] + max(beside[start], beside[last]))
+        y = rows[span]
+        most = max(most, above[y] + max(beside[starts[span]], beside[stops[span] - 1]))
+        if above[y] < least:
+            for x in range(starts[span], stops[span]):
+                if words[y, x >> 6] >> np.uint64(x & 63) & np.uint64(1) and above[y] + beside[x] < least:
+                    least = above[y] + beside[x]
     return math.sqrt(least), math.sqrt(most)
 
 
@@ -77,7 +83,7 @@ def find_depth_range(
 def list_depths_beyond(
     words: IntArray, above: FloatArray, beside: FloatArray, nearest: float, farthest: float, found: FloatArray
 ) -> int:
-    """Store and count the depths that lie outside a range, for pixels as in `echolume.cpu.bit_rows`."""
+    """Store and count those depths of a mask's pixels that lie outside a range."""
     count = 0
     for y in range(len(words)):
         for across in range(words.shape[1]):
@@ -95,7 +101,7 @@ def list_depths_beyond(
 def cut_to_disc(
     above: FloatArray, beside: FloatArray, axis: int, square: np.float32, starts: IntArray, stops: IntArray
 ) -> None:
-    """Cut each row's span to the pixels whose depth has at most this square."""
+    """Cut each row's span to the pixels whose depth has at most this square. `beside` is least at `axis`."""
     left = right = axis  # The disc's own span, which changes little from row to row.
     for y in range(len(above)):
         while left > 0 and above[y] + beside[left - 1] <= square:

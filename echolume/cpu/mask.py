@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolume.array_types import Array, ByteArray, FloatArray, IntArray
+from echolume.array_types import Array, ByteArray, FloatArray, IntArray, Size
 from echolume.contract.speckle import MaskLimits, MaskPlan, PixelLevels
 from echolume.cpu.certain_ink import BEYOND, COLOURED
 from echolume.cpu.compile import kernel, read_only, threaded, was_never_compiled
@@ -161,16 +161,18 @@ def _keep_overlays(limits: MaskLimits, planes: _Planes, lines: ByteArray, mask: 
 
 
 class Masker:
-    def __init__(self, parts: int, plan: MaskPlan) -> None:
-        self.tint = read_only(plan.tint) if plan.tint.any() else None
-        self._margin = read_only(plan.margin)
-        self._limits = MaskLimits(*np.array(plan.limits, np.int16))  # Narrow types vectorise best.
-        self._find_overlays = plan.find_overlays
-        padded = tuple(side + 2 * REACH for side in plan.margin.shape)
+    def __init__(self, parts: int, size: Size) -> None:
+        padded = tuple(side + 2 * REACH for side in size)
         seeds, tissue, inked, votes = (np.zeros(padded, np.uint8) for _ in range(4))
         cells = np.zeros([side // CELL + 3 for side in padded], np.uint8)
         self._planes = _Planes(np.full(padded, BEYOND, np.int16), seeds, tissue, inked, votes, cells)
         self._lines = np.zeros((parts, 3, padded[1]), np.uint8)
+
+    def configure(self, plan: MaskPlan) -> None:
+        self.tint = read_only(plan.tint) if plan.tint.any() else None
+        self._margin = read_only(plan.margin)
+        self._limits = MaskLimits(*np.array(plan.limits, np.int16))  # Narrow types vectorise best.
+        self._find_overlays = plan.find_overlays
 
     def is_first_use(self) -> bool:
         """Tell whether the kernel that takes longest to compile is needed, and has never been compiled."""

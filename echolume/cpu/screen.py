@@ -22,7 +22,7 @@ def count_quiet_levels(border: ByteArray, level: int, tolerance: int, counts: In
     for run in range((len(border) - RUN) // RUN_STEP + 1):
         start = run * RUN_STEP
         low = high = total = previous = np.intp(border[start])
-        steps = 0
+        steps = np.intp(0)
         for at in range(1, RUN):
             value = np.intp(border[start + at])
             low, high = min(low, value), max(high, value)
@@ -56,7 +56,7 @@ def classify_cells(
 ) -> None:
     """Add LIT, SOFT and SPECKLED to the cells' `kinds`, and store their sums of `least` as `brightness`.
 
-    `beside` is the frame moved right by `lag`. `columns` and `sums` are flat, and start as zeros. They
+    `beside` is the frame moved right by `lag`. `columns` starts as zeros. It and `sums` are flat, and
     have room for CELL_SUMS rows and a cell. See `echolume.tissue.speckle_cells` for the limits.
     """
     width = frame.shape[1]

@@ -78,6 +78,7 @@ class FrameFilter:
         self._parts = max(1, min(thread_count(), -(-height // LANES), height * width // _PIXELS_PER_THREAD))
         self._gradient = GradientDiffusion(height, width, real, self._parts)  # It owns the luma plane.
         self._lines = np.zeros((self._parts, 3, width), real)
+        self._masker: Masker | None = None
         self._steered: SteeredDiffusion | None = None
         self._persistence: Persistence | None = None
 
@@ -86,7 +87,11 @@ class FrameFilter:
         real = self._real
         self._plan = plan
         self._levels = PixelLevels(*np.array(plan.levels, real))
-        self._masker = Masker(self._parts, plan.mask) if plan.mask else None
+        if plan.mask:
+            self._masker = self._masker or Masker(self._parts, (height, width))
+            self._masker.configure(plan.mask)
+        else:
+            self._masker = None
         self._filler = NullFiller(height, width, real, plan.nulls) if plan.nulls else None
         if isinstance(plan.diffusion, SteeringPlan):
             if not (self._steered and plan.diffusion.fits_buffers_of(self._steered.plan)):

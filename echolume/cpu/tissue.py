@@ -48,7 +48,7 @@ def take_colours(
         counts[0, level] += lit
         counts[1, level] += lit & (length <= 1)
         counts[2, length] += lit
-        count += lit
+        count += int(lit)
     return count
 
 

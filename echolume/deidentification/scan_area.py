@@ -15,7 +15,7 @@ from echolume.errors import InputError
 from echolume.formats import Region
 from echolume.tissue.levels import distance
 from echolume.tissue.morphology import components_of, connected_to, convex_hull, dilated, opened
-from echolume.tissue.scan_region import OUTSIDE, find_scan_region
+from echolume.tissue.scan_region import OUTSIDE
 
 _STRIPS = ("m-mode", "spectral")
 _RIM = 4  # Pixels.
@@ -33,9 +33,11 @@ _FAINT = 24  # Levels.
 
 def find_scan_area(content: ClipContent, regions: Sequence[Region]) -> np.ndarray:
     """True where pixels are kept unless they are text. Raise `InputError` if no scan is found."""
+    from echolume.tissue.region_search import find_scan_region  # It loads Numba.
+
     if not np.ptp(content.brightest):
         raise _refusal("the picture is blank")
-    background = find_scan_region(content.greys, regions, only_lit=True)[0].background
+    background = find_scan_region(content.greys, regions, only_lit=True).lit.background
     panels = find_panels(content.brightest, background, content.text, content.echo >= 0.5)
     echoes = (content.echo >= 0.5) & (content.brightest != background) & ~content.text & ~panels
     if np.mean(opened(dilated(echoes, 1), 3)) < _LEAST_ECHOES:
@@ -43,7 +45,7 @@ def find_scan_area(content: ClipContent, regions: Sequence[Region]) -> np.ndarra
 
     # A banner that touches the scan would widen its outline.
     greys = [np.where(panels, np.uint8(background), grey) for grey in content.greys]
-    margin = find_scan_region(greys, regions)[1].margin
+    margin = find_scan_region(greys, regions).whole.margin
     area = margin != OUTSIDE
     clear = opened(echoes & (content.echo >= 0.8), 1) & ~content.doubtful
     if margin.all():  # No outline was found.

@@ -12,7 +12,7 @@ from echolume.contract.freehand import BORDER, IGNORED, TISSUE
 from echolume.formats import Region
 from echolume.tissue.levels import distance
 from echolume.tissue.morphology import components_of, dilated, opened
-from echolume.tissue.scan_region import OUTSIDE, find_scan_region
+from echolume.tissue.scan_region import OUTSIDE
 
 _LOWEST_TOP, _LEAST_HEIGHT = 0.35, 0.3  # A scan's, as shares of the frame's height.
 _TOP_TOLERANCE = 0.02
@@ -25,7 +25,9 @@ _FEWEST_FRAMES = 3
 
 def classify_pixels(greys: Sequence[np.ndarray], regions: Sequence[Region] = ()) -> np.ndarray:
     """Return a mask for the kernels. `greys` are the grey levels of a few frames from along the sweep."""
-    _, region = find_scan_region(greys, regions)
+    from echolume.tissue.region_search import find_scan_region  # It loads Numba.
+
+    region = find_scan_region(greys, regions).whole
     scan = region.margin != OUTSIDE
     if not scan.all() and not _starts_at_a_probe(scan, greys, region.background):
         scan = _stated_region(regions, scan.shape)

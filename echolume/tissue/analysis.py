@@ -75,7 +75,7 @@ def analyse_tissue(frames: Sequence[Levels], mask: Mask, regions: Sequence[Regio
             inside = bits.Bits.of(pixels)
         else:
             drawn = mask.pixels() if isinstance(mask, Outline) else None
-            lit, whole, inside = region_search.search_frames(greys, regions, drawn, only_lit=mask == "off")
+            lit, whole, inside = region_search.find_scan_region(greys, regions, drawn, only_lit=mask == "off")
         area, ends, _, columns = inside.extent()
         tint = NEUTRAL if frames[0].colour is None else find_tint(samples.sample_colours(frames, lit, area))
         crosses = samples.sample_crosses(frames, lit, area, tint)

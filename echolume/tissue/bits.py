@@ -84,7 +84,7 @@ _layout_of = functools.lru_cache(maxsize=8)(_Layout)
 
 
 class Extent(NamedTuple):
-    count: int  # type: ignore[assignment]
+    area: int
     ends: Spans  # From the first pixel to the last, in each row that has any.
     widths: IntArray  # How many pixels each row has.
     columns: IntArray  # Those that are not empty.
@@ -93,13 +93,12 @@ class Extent(NamedTuple):
 class Bits:
     """A mask that never changes. `a - b` is `a & ~b`. Windows are square, and corners do not connect."""
 
-    __slots__ = ("_extent", "_layout", "_spans", "_words")
+    _spans: Spans | None = None
+    _extent: Extent | None = None
 
     def __init__(self, words: IntArray, layout: _Layout) -> None:
         self._words = words
         self._layout = layout
-        self._spans: Spans | None = None
-        self._extent: Extent | None = None
 
     @staticmethod
     def of(mask: BoolArray) -> "Bits":
@@ -180,9 +179,9 @@ class Bits:
     def extent(self) -> Extent:
         if self._extent is None:
             found, columns = np.empty((4, self.shape[0]), np.intp), np.zeros(self._layout.pitch, _WORD)
-            count, rows = bit_rows.measure_rows(self.rows(), found, columns)
+            area, rows = bit_rows.measure_rows(self.rows(), found, columns)
             ends = Spans(found[0, :rows], found[1, :rows], found[2, :rows])
-            self._extent = Extent(count, ends, found[3], self._layout.unpacked(columns).nonzero()[0])
+            self._extent = Extent(area, ends, found[3], self._layout.unpacked(columns).nonzero()[0])
         return self._extent
 
     def spans(self) -> Spans:
@@ -211,7 +210,7 @@ class Bits:
         else:
             bit_rows.paint(self.rows(), *levels, canvas)
 
-    def without_rows(self, rows: IntArray | slice) -> "Bits":
+    def without_rows(self, rows: IntArray | BoolArray | slice) -> "Bits":
         mask = Bits(self._words.copy(), self._layout)
         mask.rows()[rows] = 0
         return mask

@@ -133,7 +133,7 @@ def _with_flat_ends(
     _, ends, widths, columns = scan.extent()
     top, bottom = int(ends.rows[0]), int(ends.rows[-1])
     if max(widths[top : top + 3].tolist()) > spread * (top - apex) / 2:
-        fan = fan.without_rows((echoes.extent().widths[: top + 1] == 0).nonzero()[0])
+        fan = fan.without_rows(np.flatnonzero(~echoes.rows()[: top + 1].any(axis=1)))
     if int(widths[bottom - 1]) > 6 * math.sqrt(abs(bottom - apex)):
         fan = fan.without_rows(slice(bottom + 1, None))
     widest = max(aside[columns[0]], aside[columns[-1]])
@@ -152,13 +152,13 @@ def _as_deep_as(
     `above` and `beside` are the squares of each row's and column's distance from the apex.
     """
     sides = Spans(np.arange(len(starts)), starts, stops)
-    axis = int(beside.argmin())
-    nearest, farthest = find_depth_range(*scan.spans(), above, beside, axis)
+    nearest, farthest = find_depth_range(scan.rows(), *scan.extent().ends, above, beside)
     faint = (echoes & Bits.of_spans(sides, scan.shape)) - scan
     depths = np.empty(len(above) * len(beside), np.float32)  # Few of them are ever touched.
     if count := list_depths_beyond(faint.rows(), above, beside, nearest, farthest, depths):
-        gap = _GAP * (np.float32(farthest) - np.float32(nearest))
+        gap = float(_GAP * (np.float32(farthest) - np.float32(nearest)))
         nearest, farthest = -_reach(-nearest, -depths[:count], gap), _reach(farthest, depths[:count], gap)
+    axis = int(beside.argmin())
     cut_to_disc(above, beside, axis, np.float32(farthest**2), starts, stops)
     near_enough = Bits.of_spans(sides, scan.shape)
     cut_to_disc(above, beside, axis, np.nextafter(np.float32(nearest**2), np.float32(-1)), starts, stops)

@@ -25,7 +25,7 @@ def later_kernels() -> dict[Callable[..., object], tuple[object, ...]]:
         screen.find_marks: (*spans, indices, frame.ravel(), 0, words, flags, indices[None]),
         fan.find_lines: (singles, singles, indices, singles[None]),
         fan.sum_near_line: (singles, singles, 0.0, 0.0, 0.0, True, flags),
-        fan.find_depth_range: (*spans, singles, singles, 0),
+        fan.find_depth_range: (words, *spans, singles, singles),
         fan.list_depths_beyond: (words, singles, singles, 0.0, 0.0, singles),
         fan.cut_to_disc: (singles, singles, 0, np.float32(0), indices, indices),
         screen.count_repeats: (*spans, frame, indices, indices),

@@ -89,7 +89,7 @@ def _keeps_shape(edge: Bits, deviation: np.ndarray, least: np.ndarray) -> bool:
     """Where much of a bright edge vanishes in some frame, the scan has changed its shape."""
     lasting = Bits.at_least(least, Bands(read_only(deviation // 16), 1))
     vanishing = (edge & Bits.at_least(deviation, 2 * FAINTEST_MARK)) - lasting
-    return vanishing.extent().count <= edge.extent().count / 4
+    return vanishing.extent().area <= edge.extent().area / 4
 
 
 def _marks(lit: Bits, deviation: np.ndarray, close: Bits) -> Bits:

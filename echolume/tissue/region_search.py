@@ -2,6 +2,7 @@
 
 Every fan, trapezoid and rectangle is convex but for the probe's face. So the well-lit part is the convex
 hull of the large patches of speckle, less its clean concavities. `add_periphery` adds the rest.
+Importing this module loads Numba, which is slow.
 """
 
 import functools
@@ -38,10 +39,17 @@ class Found(NamedTuple):
     inside: Bits  # Where the margin of `lit` is not OUTSIDE.
 
 
-def search_frames(
-    frames: Sequence[ByteArray], regions: Sequence[Region], drawn: np.ndarray | None, *, only_lit: bool
+def find_scan_region(
+    frames: Sequence[ByteArray],
+    regions: Sequence[Region] = (),
+    drawn: np.ndarray | None = None,
+    *,
+    only_lit: bool = False,
 ) -> Found:
-    """See `echolume.tissue.scan_region.find_scan_region`."""
+    """The well-lit part of the scan, and all of it, for these frames of grey levels.
+
+    A `drawn` region takes the place of both. With `only_lit`, the first is given twice.
+    """
     frames = [read_only(frame) for frame in frames]
     shape = frames[0].shape
     allowed = _allowed_by(regions, shape) if drawn is None else Bits.of(drawn)
@@ -60,7 +68,7 @@ def search_frames(
     echoing = Bits.at_least(most, edges)
     scan = (echoing & allowed).opened(1) & cells.tissue.dilated(1).enlarged(cell, shape)
     hull = (scan.convex_hull() & allowed).eroded(1)  # The outermost pixels are often part background.
-    share = cells.tissue.extent().count / cells.brightness.size
+    share = cells.tissue.extent().area / cells.brightness.size
     if drawn is not None:
         hull = allowed
     elif share < _LEAST_TISSUE * len(frames) ** 0.5 or not hull.any():
@@ -186,6 +194,6 @@ def _without_clean_concavities(hull: Bits, concavities: Bits, deviation: ByteArr
         close = piece.dilated(1)
         border = ((close.dilated(2) - close) & hull & band).histogram(deviation)
         is_sharp = border[DARK:].sum() > 0.85 * border.sum()
-        if is_sharp and piece.extent().count > 0.92 * piece.convex_hull().extent().count:
+        if is_sharp and piece.extent().area > 0.92 * piece.convex_hull().extent().area:
             inner -= close.spread_within(band, 1)
     return inner

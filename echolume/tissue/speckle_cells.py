@@ -99,6 +99,6 @@ def _without_strips(speckled: Bits, lit: Bits) -> Bits:
         shorter, longer = sorted((bottom - top, right - left))
         if shorter < min(longer / 4, widest) and size > 0.75 * shorter * longer:
             box = Bits.of_box(top, left, bottom, right, lit.shape)
-            if (speckled & box).extent().count < speckled.extent().count / 2:
+            if (speckled & box).extent().area < speckled.extent().area / 2:
                 kept -= box
     return kept

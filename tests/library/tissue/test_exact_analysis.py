@@ -8,14 +8,19 @@ import pytest
 from PIL import Image
 
 from echolume import read_clip
+from echolume.cpu.compile import read_only
 from echolume.tissue.analysis import analyse_tissue
+from echolume.tissue.bits import Bits
 from echolume.tissue.first_use import later_kernels
 from echolume.tissue.levels import levels_of
+from echolume.tissue.speckle_cells import find_tissue_cells
 from echolume.tissue.user_masks import Outline, PixelMask
 from support import screens
 from support.frames import speckled
 from support.phantoms import lettering
 from support.tissue_reference import analysis as reference
+from support.tissue_reference.morphology import cell_sums
+from support.tissue_reference.speckle_cells import tissue_cells
 
 
 def assert_same(frames, mask="auto", regions=(), value_range=(0, 255)):
@@ -81,6 +86,17 @@ def test_several_frames_other_types_and_given_masks(scans):
     assert_same([frame], "off")
     assert_same([frame], Outline(((20, 10), (390, 40), (200, 290)), frame.shape))
     assert_same([frame], PixelMask.of(frame > 30))
+
+
+@pytest.mark.parametrize("cell", [16, 17])
+def test_the_large_cells_of_a_huge_frame_do_not_overflow(scans, cell):
+    frame = scans[0].copy()
+    frame[:40, :40] = 255
+    frame, everywhere = read_only(frame), np.ones(frame.shape, bool)
+    cells = find_tissue_cells([frame], [frame], frame, 0, Bits.of(everywhere), cell)
+    assert cells.tissue.any()
+    np.testing.assert_array_equal(cells.tissue.pixels(), tissue_cells([frame], [frame], 0, everywhere, cell))
+    np.testing.assert_array_equal(cells.brightness, cell_sums(frame, cell))
 
 
 def test_the_second_process_compiles_what_the_analysis_calls(scans):

@@ -30,7 +30,7 @@ SHAPES = [
 
 def assert_equal(bits, mask):
     np.testing.assert_array_equal(bits.pixels(), mask, strict=True)
-    assert bits.extent().count == mask.sum()  # Nothing is set between the rows.
+    assert bits.extent().area == mask.sum()  # Nothing is set between the rows.
 
 
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(0, 12), st.integers(0, 99))
