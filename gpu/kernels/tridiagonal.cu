@@ -17,7 +17,7 @@ solve_lines(const real* u, const real* g_y, const real* g_x,
     const Place place = is_row ? place_in_rows(blockIdx.x, rows_per_block, width, height)
                                : place_in_columns(blockIdx.x - row_blocks, columns_per_block, width, height);
     const real* const g = is_row ? g_x : g_y;
-    const real step = __ldg(steps + is_row), reach = __ldg(steps + 2 + is_row);
+    const real step = __ldg(steps + is_row);
     const int start = place.chunk * CHUNK, count = place.count;
     const int stride = is_row ? 1 : pitch, offset = is_row ? place.line * pitch + start : start * pitch + place.line;
 
@@ -41,7 +41,8 @@ solve_lines(const real* u, const real* g_y, const real* g_x,
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) links.at[i] = link_between(i ? conductances.at[i - 1] : before, conductances.at[i], step);
 
-    solve_chunk(values, links, place, int(reach));
+    // Read at the start like the step, the reach makes large frames 2% slower.
+    solve_chunk(values, links, place, int(__ldg(steps + 2 + is_row)));
     if (!count) return;
     if (is_row) {
         *reinterpret_cast<Chunk*>(along_x + offset) = values;
