@@ -55,6 +55,12 @@ def test_only_the_last_clips_without_measurements_are_held_for_their_history(qap
     assert measured.undo_stack and measured.redo_stack
 
 
+def test_a_measured_still_is_held_once(qapp):
+    store = MeasurementStore(None)
+    pixels = measure_and_delete(store, blank_clip("still"), 7)
+    assert np.shares_memory(pixels(), store.record.clip[0])
+
+
 FREED_ON_A_THREAD = """
 import threading, psutil
 from PySide6.QtCore import QCoreApplication

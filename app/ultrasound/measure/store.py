@@ -331,11 +331,11 @@ class MeasurementStore(QObject):
             record.redo_stack.clear()
 
     def _kept_pixels(self) -> np.ndarray:
-        """Return a copy of the frame's pixels, which all measurements on that frame share."""
+        """Return a copy of the frame's pixels, or else the record's earlier copy of the same frame."""
         assert self.record and self.frame
-        for other in self.record.worksheet.measurements:
-            if other.pixels is not None and np.array_equal(other.pixels, self.frame.pixels):
-                return other.pixels
+        for kept in (*(other.pixels for other in self.record.worksheet.measurements), self.record.clip[0]):
+            if kept is not None and np.array_equal(kept, self.frame.pixels):
+                return kept
         return self.frame.pixels.copy()
 
     def _push(self, text: str, worksheet: Worksheet, selected: int | None, series: object = None) -> None:
