@@ -16,6 +16,8 @@ from support import commands
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and a pseudo-terminal")
 
 PROGRAM = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
 from support.held_compiler import hold_for_ever
 from echolume.cli.main import main
 hold_for_ever()
