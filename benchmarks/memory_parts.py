@@ -4,6 +4,7 @@ import collections
 import ctypes
 import gc
 import inspect
+import itertools
 import platform
 import sys
 from pathlib import Path
@@ -52,7 +53,9 @@ def memory_parts() -> dict[str, float]:
 
 def count_types() -> collections.Counter[str]:
     """The objects that the garbage collector tracks, but for the frozen ones."""
-    counts = collections.Counter(map(type, gc.get_objects()))
+    # In one call, as in app/garbage.py: no other thread may run while the list of objects exists.
+    kinds = list(map(type, itertools.chain.from_iterable(map(gc.get_objects, [None]))))
+    counts = collections.Counter(kinds)
     return collections.Counter({f"{kind.__module__}.{kind.__qualname__}": n for kind, n in counts.items()})
 
 
