@@ -69,7 +69,9 @@ class Cropping(Feature):
 
     def _show_box(self, shown: bool) -> None:
         self.layer.always_shown = shown
-        if not shown:
+        if shown:
+            self.slices.set_tool(None)  # It would take the clicks on the grips.
+        else:
             self._appearance.change(crop=WHOLE)
         self._refresh()
 

@@ -27,7 +27,7 @@ def ui(ui, tmp_path):
 
 
 def test_dragging_the_box_dims_just_what_it_leaves_out(ui):
-    ui.press("Shift+X")
+    ui.type("Q", "Shift+X")  # The box puts Seed away.
     for start, end in (((5, 9.5, -0.5), (5, 9.5, 5.6)), ((5, 19.5, 17.5), (5, 14.4, 17.5))):
         ui.drag_on(ui.axial, *(QPointF(ui.point_of(ui.axial, each)) for each in (start, end)))
     assert ui.view.appearance.settings.crop == ((6 / 30, 1), (0, 15 / 20), (0, 1))
