@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, QSize, Signal
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFileDialog, QTreeView, QWidget
 
 from echolume.app.preferences import Preferences
 from echolume.app.threads import Opener, Task, Worker
 from echolume.app.widgets.banner import Banner
+from echolume.app.widgets.screenshot import SOFTWARE, SUFFIXES, rgb_of, write_picture
 from echolume.batch.export import Saved
 from echolume.errors import InputError
+from echolume.formats.clip_output import Record
 from echolume.formats.staging import check_target, remove_abandoned_staging
 
 ALL_FILES = "All files (*)"  # It is listed first, because DICOM files often have no extension.
@@ -29,6 +32,7 @@ class Files(QObject):
     """A tab's file dialogs, the folders that they start in, and its reading of files."""
 
     abandoned = Signal()  # Reading failed or was cancelled.
+    reading_changed = Signal(bool)
 
     def __init__(self, tab: QWidget, preferences: Preferences, opener: Opener, banner: Banner) -> None:
         super().__init__(tab)
@@ -40,6 +44,8 @@ class Files(QObject):
         opener.progressed.connect(banner.set_progress)
         opener.failed.connect(banner.show_failure)
         opener.failed.connect(self.abandoned)
+        for signal in (opener.started, opener.idle, self.abandoned):
+            signal.connect(lambda: self.reading_changed.emit(opener.busy))
 
     @property
     def output_folder(self) -> Path:
@@ -181,6 +187,25 @@ class Saver:
 
         suggestion = (folder or self._files.output_folder) / _safe_file_name(name)
         self._files.choose_output(title, suggestion, kind or suffixes[0][1:].upper(), suffixes, start)
+
+    def save_view(
+        self,
+        picture: QImage,
+        stem: str,
+        inputs: Sequence[Path | None],
+        check: Callable[[Path], object] = lambda _: None,
+    ) -> None:
+        """Ask for a name, and write a view as PNG or TIFF. `check` may refuse it, off the GUI thread."""
+
+        def write(target: Path, _: Task) -> None:
+            check(target)
+            record = Record(SOFTWARE, f"A view, drawn by {SOFTWARE}.")
+            write_picture(rgb_of(picture), target, record, tiff=target.suffix.lower() != ".png")
+
+        suffixes = SUFFIXES["png"] + SUFFIXES["tiff"]
+        self.save(
+            "Save the view", f"{stem}_view.png", write, inputs=inputs, kind="PNG or TIFF", suffixes=suffixes
+        )
 
     def clear_announcements(self) -> None:
         """Remove the notices of finished saves, which would be read as being about the next file."""

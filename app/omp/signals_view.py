@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout
 from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.job import Scrubber
 from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, TRUTH, Plot, Stems, legend
-from echolume.app.widgets.plot_axes import CountAxis
+from echolume.app.widgets.plot_axes import CountAxis, WholeAxis
 from echolume.reconstruction.problems import Problem, synthesise
 from echolume.reconstruction.signals import Steps
 
@@ -59,11 +59,12 @@ class SignalsView(QFrame):
         self.setObjectName("welcome")
         self._steps: Steps | None = None
         self._basis = "samples"
-        self.coefficients = Plot("Atom", "Coefficient", zooms=True)
+        self.coefficients = Plot("Atom", "Coefficient", zooms=True, axisItems={"bottom": WholeAxis("bottom")})
         self.fit = fit
         fit.setParent(self)  # It is not always in the layout.
         self.signal = Plot("Sample", "Signal", zooms=True)
-        self.residual = Plot("Step", "Residual", axisItems={"left": CountAxis("left", logarithmic=True)})
+        axes = {"left": CountAxis("left", logarithmic=True), "bottom": WholeAxis("bottom")}
+        self.residual = Plot("Step", "Residual", axisItems=axes)
         self.map = phase_map
         self.step = Scrubber("Step", first=0)
         self.coefficients.addItem(pg.InfiniteLine(0, angle=0, pen="#3a434e"))

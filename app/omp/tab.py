@@ -21,7 +21,6 @@ from echolume.app.threads import Task
 from echolume.app.widgets.actions import action_button, fill_menu, make_action, make_exclusive, make_switch
 from echolume.app.widgets.focus import make_focusable_view
 from echolume.app.widgets.original_key import OriginalKeyFilter
-from echolume.app.widgets.screenshot import save_view
 from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.app.widgets.toolbar import TabToolbar
 from echolume.app.widgets.zoom import ZoomCommands
@@ -115,6 +114,7 @@ class OmpTab(Tab):
         self._again = action("&Run Again", lambda: self.job.run(), "Space")
         self._export = action("&Save…", lambda: self._save(self.job.export()), "Ctrl+S", "Ctrl+E")
         self._export_map = action("Save the Phase &Map…", lambda: self._save(self.signals.export_map()))
+        self._export_view = action("Save &View…", self._save_view, "Ctrl+Shift+S")
         self._zoom = ZoomCommands(self, self._zoom_views, self._fit_views, self._move_views)
         self.toolbar = Toolbar(self._job_actions.values(), self._cancel, self._again, self._zoom.buttons)
         make_exclusive(self, self._job_actions.values())
@@ -181,8 +181,7 @@ class OmpTab(Tab):
             menu.addAction(make_action(self, job.example_title, functools.partial(self._open_example, job)))
 
     def fill_file_menu(self, menu: QMenu) -> None:
-        save_view = make_action(self, "Save &View…", self._save_view, "Ctrl+Shift+S")
-        menu.addActions([self._export, self._export_map, save_view])
+        menu.addActions([self._export, self._export_map, self._export_view])
 
     def make_menus(self) -> list[QMenu]:
         action = functools.partial(make_action, self)
@@ -264,6 +263,7 @@ class OmpTab(Tab):
         self._views.setCurrentWidget(job.view if job.summary else self._blank)
         self._cancel.setEnabled(any(runner.busy for runner in job.runners))
         self._export.setEnabled(job.export() is not None)
+        self._export_view.setEnabled(bool(job.summary))
         self._export_map.setEnabled(self.signals.success is not None)
 
     def _save(self, export: Export | None, inputs: Sequence[Path] = ()) -> None:
@@ -280,4 +280,4 @@ class OmpTab(Tab):
     def _save_view(self) -> None:
         original = self.images.original
         picture = self._views.grab().toImage()
-        save_view(self.saver, picture, Path(self.job.name).stem, original.files if original else ())
+        self.saver.save_view(picture, Path(self.job.name).stem, original.files if original else ())

@@ -13,7 +13,6 @@ from echolume.app.spectrum.figure import figure_image, figure_svg
 from echolume.app.spectrum.opening import Opening
 from echolume.app.spectrum.view import View
 from echolume.app.threads import Task
-from echolume.app.widgets.screenshot import save_view
 from echolume.batch.export import Saved
 from echolume.formats.staging import staged
 from echolume.formats.tables.spreadsheet import write_rows
@@ -87,7 +86,7 @@ class Saving:
 
     def export_view(self) -> None:
         picture = figure_image(self.view)
-        self._after_pause(lambda: save_view(self.saver, picture, self._stem(), self._inputs()))
+        self._after_pause(lambda: self.saver.save_view(picture, self._stem(), self._inputs()))
 
     def export_svg(self) -> None:
         write = functools.partial(_write_bytes, figure_svg(self.view))

@@ -189,6 +189,7 @@ class SpectrumTab(Tab):
         self.calibrator.worker.failed.connect(self._show_pick_failure)
         self.pages.currentChanged.connect(self._show_points)
         self.toolbar.records.activated.connect(self._choose_record)
+        self.files.reading_changed.connect(self.welcome.set_blank)
         self.welcome.example.clicked.connect(self.opening.open_example)
         self.welcome.browse.clicked.connect(self.opening.choose_spectrum)
         for page in (self.panel, self.calibration, self.nuclides):

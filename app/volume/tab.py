@@ -209,6 +209,7 @@ class VolumeTab(Tab):
         if self.view.problem:  # It was found between two steps of `build`.
             QTimer.singleShot(0, self, functools.partial(self._report_view_failure, self.view.problem))
         self.toolbar.choices.activated.connect(self._choose)
+        self.files.reading_changed.connect(self.welcome.set_blank)
         self.welcome.example.clicked.connect(self.opening.open_phantom)
         self.welcome.browse.clicked.connect(lambda: self._browse("Open a volume", self.open_path))
         self.panel.entered.connect(self.setFocus)

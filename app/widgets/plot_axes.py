@@ -32,6 +32,13 @@ def style_axes(plot: pg.PlotItem, font: QFont, rule: str = "#3a434e", text: str 
         axis.enableAutoSIPrefix(False)
 
 
+class WholeAxis(pg.AxisItem):
+    """An axis of things that are counted off, with no tick between two of them."""
+
+    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
+        return [level for level in super().tickSpacing(low, high, size) if level[0] % 1 == 0] or [(1, 0)]
+
+
 def _abbreviate(value: float) -> str:
     for threshold, unit, letter in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
         if abs(value) >= threshold:

@@ -1,6 +1,5 @@
 """A picture of the view as it is shown, and writing pictures."""
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,6 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from echolume import __version__
-from echolume.app.files import Saver
-from echolume.app.threads import Task
 from echolume.formats.clip_output import Record
 from echolume.formats.staging import open_output, staged
 
@@ -30,26 +27,6 @@ def compose_screenshot(view: QImage, captions: QWidget) -> QImage:
         painter.drawImage(0, 0, header)
         painter.drawImage(0, header.height(), view)
     return picture
-
-
-def save_view(
-    saver: Saver,
-    picture: QImage,
-    stem: str,
-    inputs: Sequence[Path | None],
-    check: Callable[[Path], object] = lambda _: None,
-) -> None:
-    """Ask for a name, and write a view as PNG or TIFF. `check` may refuse the name, off the GUI thread."""
-
-    def write(target: Path, _: Task) -> None:
-        check(target)
-        record = Record(SOFTWARE, f"A view, drawn by {SOFTWARE}.")
-        write_picture(rgb_of(picture), target, record, tiff=target.suffix.lower() != ".png")
-
-    suffixes = SUFFIXES["png"] + SUFFIXES["tiff"]
-    saver.save(
-        "Save the view", f"{stem}_view.png", write, inputs=inputs, kind="PNG or TIFF", suffixes=suffixes
-    )
 
 
 def rgb_of(picture: QImage) -> np.ndarray:

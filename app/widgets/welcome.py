@@ -1,7 +1,7 @@
 """The page that a tab shows before it has a file."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from echolume.app.theme import styled
 from echolume.app.widgets.focus import focus_by_tab
@@ -32,3 +32,8 @@ class Welcome(QFrame):
             layout.addWidget(label)
         layout.addLayout(buttons)
         layout.addStretch()
+
+    def set_blank(self, blank: bool) -> None:
+        """Offer nothing while a file is read: a click would cancel that."""
+        for part in self.findChildren(QWidget):
+            part.setVisible(not blank)

@@ -16,7 +16,6 @@ from echolume.app.ultrasound.review.review_dialog import Approval, ReviewDialog
 from echolume.app.ultrasound.save.batch_dialog import BatchDialog
 from echolume.app.ultrasound.save.save_dialog import SaveDialog, file_stem
 from echolume.app.widgets.actions import make_action
-from echolume.app.widgets.screenshot import save_view
 from echolume.batch.api import recorded_settings
 from echolume.batch.export import JobControl, Saved, check_not_inputs, export
 from echolume.batch.recipe import Recipe
@@ -144,8 +143,8 @@ class Saving(Feature):
         if self.view.clip is None:
             self.failed.emit(InputError("There is no picture to save. Open a file first."))
             return
-        save_view(
-            self.tab.saver, self.workspace.panes.screenshot(), file_stem(self.view.clip), *self._inputs()
+        self.tab.saver.save_view(
+            self.workspace.panes.screenshot(), file_stem(self.view.clip), *self._inputs()
         )
 
     def _save_settings(self) -> None:

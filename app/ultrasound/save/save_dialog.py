@@ -4,7 +4,7 @@ import secrets
 from pathlib import PurePath
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QStandardItemModel
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -53,10 +53,12 @@ class OutputOptions:
         model = QStandardItemModel(self.format)
         self.format.setModel(model)
         usable = [name for name, known in FORMATS.items() if clip is None or known.holds(clip)]
-        for row, (name, known) in enumerate(FORMATS.items()):
+        for name, known in FORMATS.items():
             reason = f" (cannot hold {clip.dtype})" if clip and name not in usable else ""
-            self.format.addItem(known.label + reason, name)
-            model.item(row).setEnabled(name in usable)
+            item = QStandardItem(known.label + reason)
+            item.setData(name, Qt.ItemDataRole.UserRole)
+            item.setEnabled(name in usable)
+            model.appendRow(item)
         last = preferences.get("save/format", "dicom")
         self.format.setCurrentIndex(self.format.findData(last if last in usable else "tiff"))
         self.format.currentIndexChanged.connect(self._show_help)

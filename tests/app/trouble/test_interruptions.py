@@ -4,7 +4,6 @@ import threading
 
 import pytest
 from PIL import Image
-from PySide6.QtGui import QImageWriter
 from PySide6.QtWidgets import QMessageBox
 
 from support.outputs import tree
@@ -81,17 +80,11 @@ def test_a_save_outlives_its_file_and_quitting_asks_first(desk, tmp_path, gate, 
 def test_a_view_is_encoded_off_the_gui_thread(desk, tmp_path, monkeypatch):
     threads = []
 
-    class RecordingWriter(QImageWriter):
-        def write(self, image):
-            threads.append(threading.current_thread())
-            return super().write(image)
-
     def recording_save(*arguments, save=Image.Image.save, **options):
         threads.append(threading.current_thread())
         save(*arguments, **options)
 
-    monkeypatch.setattr("echolume.app.widgets.screenshot.QImageWriter", RecordingWriter)
-    monkeypatch.setattr(Image.Image, "save", recording_save)  # The Volume tab's encoder.
+    monkeypatch.setattr(Image.Image, "save", recording_save)
     desk.save(tmp_path / "view.png", "Save View…")
     assert (tmp_path / "view.png").read_bytes().startswith(b"\x89PNG")
     assert len(threads) == 1 and threads[0] is not threading.main_thread()
