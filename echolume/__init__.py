@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from echolume.tissue.user_masks import Outline
     from echolume.volume.smooth import smooth_volume
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Activities",

@@ -6,9 +6,9 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 
+from echolume import __version__
 from echolume.deidentification.blanking import Box
 from echolume.deidentification.key import Key
 from echolume.errors import InputError
@@ -21,6 +21,9 @@ from echolume.speckle.settings_file import settings_to_json
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSED = " compressed"
+_SOFTWARE = f"Echolume {__version__}"
+# Raise this when the same settings give other pixels. `--resume` then makes older outputs again.
+_SAME_PIXELS_SINCE = "Echolume 0.1.0"
 
 
 @dataclass(frozen=True)
@@ -57,25 +60,21 @@ class Recipe:
             for name in ("method", "sharpen", "weights"):
                 del document["settings"][name]
         frames = [str(self.frames)] if self.frames else []
-        return json.dumps([_software(), json.dumps(document), self.crop, self.filtered, *frames])
+        return json.dumps([_SAME_PIXELS_SINCE, json.dumps(document), self.crop, self.filtered, *frames])
 
     def record(self, excerpt: Excerpt, fingerprint: str) -> Record:
         document = json.loads(settings_to_json(self.settings))
         used = {name: value for name, value in document["settings"].items() if self.settings.uses(name)}
         short = [f"{name}={value}" for name, value in used.items() if len(str(value)) < 64]
-        summary = f"Speckle reduced by {_software()} ({', '.join(short)})."
+        summary = f"Speckle reduced by {_SOFTWARE} ({', '.join(short)})."
         if not self.filtered:
             document = None
-            summary = f"Saved unfiltered by {_software()}."
+            summary = f"Saved unfiltered by {_SOFTWARE}."
         if excerpt.is_cropped:
             summary += " Cropped to columns {0} to {2} and rows {1} to {3}.".format(*excerpt.box)
         if self.key:
             summary += " De-identified."
-        return Record(_software(), summary, document, list(excerpt.box), fingerprint)
-
-
-def _software() -> str:
-    return f"Echolume {metadata.version('echolume')}"
+        return Record(_SOFTWARE, summary, document, list(excerpt.box), fingerprint)
 
 
 def fingerprint(clip: Clip, recipe: Recipe, cancel: threading.Event) -> str:

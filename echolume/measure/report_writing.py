@@ -1,7 +1,6 @@
 """Building a DICOM measurement report (TID 1500) with highdicom. Each measurement is a group of its own."""
 
 import contextlib
-import importlib.metadata
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 from pydicom.tag import BaseTag, Tag
 
+from echolume import __version__
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.dicom.arrangement import arrange
@@ -224,7 +224,7 @@ def _document(groups: list[_Group], images: dict[str, DicomIdentity], *, implici
         sop_instance_uid=uid.generate_uid(None),
         instance_number=1,
         manufacturer=MAKER,
-        software_versions=importlib.metadata.version("echolume"),
+        software_versions=__version__,
         series_description="Measurements",
         specific_character_set="ISO_IR 192",
         transfer_syntax_uid=uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian,

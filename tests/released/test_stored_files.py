@@ -84,8 +84,7 @@ def test_an_output_keeps_its_pixels_and_its_record(name):
 
 
 @pytest.mark.parametrize("name", ["clip.dcm", "clip.tif"])
-def test_a_finished_output_is_not_made_again(name, monkeypatch, capsys):
-    monkeypatch.setattr("echolume.batch.recipe._software", lambda: "Echolume 0.1.0")
+def test_a_finished_output_is_not_made_again(name, capsys):
     assert run(f"despeckle clip.npy -o {name} --settings speckle.json --resume") == 0
     assert "done already" in capsys.readouterr().out
 
