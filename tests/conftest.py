@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 import uuid
@@ -25,6 +26,17 @@ SAMPLE_LIBRARIES = {
     "eye_clarius.mp4": "av",
     "nwire.igs.nrrd": "nrrd",
 }
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The modules and tests last to the end, so searching them for garbage would only take time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_runtest_setup(item):
