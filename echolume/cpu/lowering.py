@@ -1,4 +1,4 @@
-"""Short LLVM code for indexing, since compiling takes time for every instruction.
+"""Short LLVM code for indexing and for arguments, since compiling takes time for every instruction.
 
 Numba's own code copies the array's description to the stack each time, for the optimiser to undo.
 """
@@ -13,8 +13,21 @@ from numba.core.base import BaseContext
 from numba.core.compiler_machinery import register_pass
 from numba.core.ir import Expr, Var
 from numba.core.lowering import Lower
+from numba.core.pythonapi import NativeValue, PythonAPI
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing import Signature
+
+_usual_unpacking = PythonAPI.to_native_value
+
+
+def unpack_argument(api: PythonAPI, kind: types.Type, argument: ir.Value) -> NativeValue:
+    """Numba would check an array again, although the kernel was chosen by its type."""
+    if type(kind) is not types.Array or api.context.enable_nrt:
+        return _usual_unpacking(api, kind, argument)
+    with api.builder.goto_entry_block():
+        array = api.builder.alloca(api.context.get_value_type(kind))
+    status = api.numba_array_adaptor(argument, api.builder.bitcast(array, api.voidptr))
+    return NativeValue(api.builder.load(array), is_error=cgutils.is_not_null(api.builder, status))
 
 
 def item_pointer(

@@ -12,16 +12,19 @@ from types import SimpleNamespace
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import config, errors, typed_passes, untyped_passes
+from numba.core import config, errors, transforms, typed_passes, untyped_passes
+from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.errors import TypingError
+from numba.core.postproc import PostProcessor, VariableLifetime
+from numba.core.pythonapi import PythonAPI
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import Context, Signature
 
-from echolume.cpu.lowering import KernelLowering
+from echolume.cpu.lowering import KernelLowering, unpack_argument
 
 # Kernels have no closures, comprehensions or `with` blocks, and no array expression that is worth fusing.
 _UNUSED_PASSES = (
@@ -32,6 +35,9 @@ _UNUSED_PASSES = (
 
 _usual_pipelines = Compiler.define_pipelines
 _usual_call_type = types.Function.get_call_type
+_usual_post_processing = PostProcessor.run
+_usual_size = BaseContext.get_abi_sizeof
+_sizes: dict[str, int] = {}
 _call_types: dict[object, tuple[Signature, object] | str] = {}
 
 
@@ -52,6 +58,16 @@ class _Library(JITCodeLibrary):
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
         super().add_ir_module(module)
+
+    def _get_module_for_linking(self) -> binding.ModuleRef:
+        """Numba would change a copy. Here the original has no other use left."""
+        self._ensure_finalized()
+        if self._shared_module is None:
+            self._shared_module = self._final_module
+            for function in self._shared_module.functions:
+                if not function.is_declaration and function.linkage == binding.Linkage.external:
+                    function.linkage = "linkonce_odr"
+        return self._shared_module
 
 
 class _CalledLibrary(_Library):
@@ -122,15 +138,44 @@ def _remembered_call_type(
     return signature
 
 
+def _remembered_size(context: BaseContext, kind: ir.Type) -> int:
+    """Numba asks for each variable's, and LLVM parses a module to answer."""
+    if str(kind) not in _sizes:
+        _sizes[str(kind)] = _usual_size(context, kind)
+    return _sizes[str(kind)]
+
+
+def _post_process(processor: PostProcessor, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """Numba traces the variables' lifetimes after many passes. Only releasing references needs them."""
+    function = processor.func_ir
+    flags = ConfigStack.top_or_none()
+    if function.is_generator or not flags or (emit_dels and flags.nrt):
+        _usual_post_processing(processor, emit_dels, extend_lifetimes)
+    else:
+        function.blocks = transforms.canonicalize_cfg(function.blocks)
+        function.variable_lifetime = VariableLifetime(function.blocks)  # It works on demand.
+
+
+def _leave_for_full_collection() -> None:
+    """Make all objects old, without looking at them. A command ends before it would collect them."""
+    if gc.isenabled() and not gc.get_freeze_count():  # Otherwise the program has its own plan.
+        gc.freeze()
+        gc.unfreeze()
+
+
 @contextlib.contextmanager
 def compiling_kernels() -> Iterator[None]:
     """Numba's lock keeps other compilations out of this block, so they never meet these changes."""
     with global_compiler_lock, contextlib.ExitStack() as undo:
         undo.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(0)  # The compiler makes millions of objects, and few of them are garbage yet.
+        undo.callback(_leave_for_full_collection)
         for owner, name, replacement in (
             (Compiler, "define_pipelines", _library_pipelines),
             (types.Function, "get_call_type", _remembered_call_type),
+            (PythonAPI, "to_native_value", unpack_argument),
+            (PostProcessor, "run", _post_process),
+            (BaseContext, "get_abi_sizeof", _remembered_size),
             # It sets up the terminal for each of the thousands of errors that Numba raises and catches.
             (errors, "ColorShell", contextlib.nullcontext),
             (config, "DISABLE_JIT", 0),  # Users set it to debug their own code. Kernels cannot run as Python.

@@ -5,6 +5,7 @@ This process goes forwards as usual, and finds more and more of them there. Shou
 finds fewer.
 """
 
+import atexit
 import contextlib
 import os
 import pickle
@@ -16,10 +17,14 @@ from pathlib import Path
 
 from echolume import compiling
 
-# It takes its job before the slow imports, since the sender waits until then.
+# It takes its job before the slow imports, since the sender waits until then. It is short-lived and does no
+# linear algebra, so it saves the time for collecting garbage and for Numba's import of BLAS.
 _PROGRAM = """
-import pickle, sys
+import gc, os, pickle, sys
 sys.path[:], job = pickle.load(sys.stdin.buffer)
+gc.disable()
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+sys.modules["scipy.linalg"] = None
 from echolume.cpu.compile import compile_backwards
 compile_backwards(pickle.loads(job))
 """
@@ -66,35 +71,53 @@ class _Helper:
                 with compiling.compiler_running():
                     self._changed.wait_for(lambda: self._compiling != name)
 
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
     def stop(self) -> None:
         self._process.kill()
         self._thread.join()
 
 
-_helpers: list[_Helper] = []
+_helpers: list[_Helper] = []  # The latest one, if any.
+
+
+def start_helper(job: Callable[[], object]) -> _Helper | None:
+    """Have the kernels that `job` calls compiled, unless a helper is at work. It ends when it is done.
+
+    `job` can be pickled, and needs none of the kernels' results.
+    """
+    is_busy = any(helper.is_running() for helper in _helpers)
+    # In a program that embeds Python, the executable may be that program.
+    if not is_busy and Path(sys.executable or "").name.lower().startswith("python"):
+        with contextlib.suppress(OSError, RuntimeError):  # The system refused a process or a thread.
+            helper = _Helper(job)
+            _helpers[:] = [helper]
+            return helper
+    return None
 
 
 @contextlib.contextmanager
 def helped_to_compile(job: Callable[[], object]) -> Iterator[None]:
-    """`job` calls the same kernels as this block. It can be pickled, and needs none of their results."""
-    helper = None
-    # In a program that embeds Python, the executable may be that program.
-    if not _helpers and Path(sys.executable or "").name.lower().startswith("python"):
-        with contextlib.suppress(OSError, RuntimeError):  # The system refused a process or a thread.
-            helper = _Helper(job)
-            _helpers.append(helper)
+    """Like `start_helper`, for a job that calls the same kernels as this block. The helper ends with it."""
+    helper = start_helper(job)
     try:
         yield
     finally:
         if helper:
             helper.stop()
-            _helpers.remove(helper)
 
 
 def wait_for_helper(name: str) -> None:
     """Return once no helper is compiling the kernel of this name."""
     for helper in _helpers.copy():
         helper.wait_for(name)
+
+
+@atexit.register
+def _stop_helpers() -> None:
+    for helper in _helpers.copy():
+        helper.stop()
 
 
 if hasattr(os, "register_at_fork"):

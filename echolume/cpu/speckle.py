@@ -118,7 +118,7 @@ class FrameFilter:
     def submit_into(self, frame: Array, out: Array | None = None) -> tuple[Job, Array]:
         if self._masker and self._masker.is_first_use() and thread_count() > 1 and frame.size < _MOST_HELPED:
             with helped_to_compile(
-                functools.partial(_filter_blank, self._shape, self._pixel, self._real, self._plan)
+                functools.partial(filter_blank, self._shape, self._pixel, self._real, self._plan)
             ):
                 return self._run(frame, out)
         return self._run(frame, out)
@@ -159,7 +159,7 @@ class FrameFilter:
         return Job(frame, result, mask if self._masker else None, time.perf_counter() - started), result
 
 
-def _filter_blank(shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype, plan: FilterPlan) -> None:
+def filter_blank(shape: tuple[int, int, int], pixel: np.dtype, real: np.dtype, plan: FilterPlan) -> None:
     blank = FrameFilter(shape, pixel, real)
     blank.configure(plan)
     blank._run(np.zeros(shape, pixel), None)

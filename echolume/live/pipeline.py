@@ -23,6 +23,7 @@ from echolume.live.player import LinesFrame
 from echolume.live.threads import Mailbox
 from echolume.scanlines.clip import BmodeClip
 from echolume.speckle.engine import REMEMBERED_FRAMES, Engine
+from echolume.speckle.first_use import compile_filter_ahead
 from echolume.speckle.inputs import frame_shape, kernel_type
 from echolume.speckle.settings import SpeckleSettings
 from echolume.tissue.analysis import TissueAnalysis, analyse_clip
@@ -254,6 +255,7 @@ class Pipeline:
             self._analysis = None
             self._analysis_key = None  # It refers to a clip, which may be a whole cine buffer.
         elif key != self._analysis_key:
+            compile_filter_ahead(self._backend, clip.shape, clip.dtype, settings)
             fallback = None if converter else frame.pixels
             self._analysis = analyse_clip(clip, settings.value_range, settings.mask, fallback=fallback)
             self._analysis_key = key

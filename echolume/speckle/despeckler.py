@@ -28,6 +28,7 @@ from echolume.formats.missing_values import masked_entries, outlier_notices
 from echolume.formats.rf_evidence import LOOKS_RAW
 from echolume.gpu_memory_errors import explains_full_gpu
 from echolume.speckle.engine import Engine
+from echolume.speckle.first_use import compile_filter_ahead
 from echolume.speckle.inputs import (
     as_pixels,
     blackened,
@@ -119,8 +120,9 @@ class Despeckler:
         """
         value_range = self.settings.value_range or clip.value_range
         settings = self.settings.changed(value_range=value_range)
-        if settings.needs_analysis:
-            found = found or analyse_clip(clip, value_range, settings.mask)
+        if settings.needs_analysis and found is None:
+            compile_filter_ahead(self._backend, clip.shape, clip.dtype, settings)
+            found = analyse_clip(clip, value_range, settings.mask)
         self.forget_frames()
         yield from self._stream(clip if frames is None else frames, settings, found)
 
@@ -269,6 +271,7 @@ def despeckle(
     found = None
     places = list(np.ndindex(frames.shape[:-3])) if frames.ndim > 3 else [()]
     if chosen.needs_analysis:
+        compile_filter_ahead(device, frames.shape[-3:], image.dtype, chosen)
         some = (frames[places[index]] for index in analysed_indices(len(places), frames.shape[-3:]))
         if image.dtype.kind == "f":
             some = (blackened(frame, value_range[0]) for frame in some)

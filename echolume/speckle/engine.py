@@ -10,6 +10,7 @@ from echolume.backends import Backend
 from echolume.contract.speckle import FrameFilter, FrameJob
 from echolume.formats.clip import range_spanning
 from echolume.formats.missing_values import is_missing, outlier_notices
+from echolume.speckle.first_use import compile_filter_ahead
 from echolume.speckle.inputs import blackened, check_outside_mask, known_range
 from echolume.speckle.plan import plan_filter
 from echolume.speckle.settings import SpeckleSettings
@@ -109,6 +110,7 @@ class Engine:
     ) -> TissueAnalysis:
         key = (pixels.shape, pixels.dtype, value_range, settings.mask)
         if self._analyser is None or key != self._analyser_for:
+            compile_filter_ahead(self._backend, pixels.shape, pixels.dtype, settings)
             self._analyser = StreamAnalyser(value_range, settings.mask)
             self._analyser_for = key
         return self._analyser.analysis_for(pixels)

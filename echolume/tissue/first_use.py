@@ -10,10 +10,12 @@ from echolume.cpu.compile import read_only, thread_count, was_never_compiled
 from echolume.cpu.second_process import helped_to_compile
 
 
+def needs_help() -> bool:
+    return was_never_compiled(tissue.measure_bends) and thread_count() > 1  # Every analysis calls that one.
+
+
 def shared_compiling() -> contextlib.AbstractContextManager[None]:
-    if was_never_compiled(tissue.measure_bends) and thread_count() > 1:  # Every analysis calls that one.
-        return helped_to_compile(_call_later_kernels)
-    return contextlib.nullcontext()
+    return helped_to_compile(call_later_kernels) if needs_help() else contextlib.nullcontext()
 
 
 def later_kernels() -> dict[Callable[..., object], tuple[object, ...]]:
@@ -36,6 +38,8 @@ def later_kernels() -> dict[Callable[..., object], tuple[object, ...]]:
     }
 
 
-def _call_later_kernels() -> None:
+def call_later_kernels(*then: Callable[[], object]) -> None:
     for kernel, arguments in later_kernels().items():
         kernel(*arguments)  # The second process only notes the call.
+    for job in then:
+        job()

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -48,6 +49,7 @@ def package(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "user_cache_dir", lambda *_, **__: tmp_path / "cache" / "numba")
     monkeypatch.setenv("ECHOLUME_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.syspath_prepend(tmp_path)
+    second_process._stop_helpers()  # An earlier test's may still be at work.
     folder = tmp_path / "sums"
     folder.mkdir()
     for name, source in SOURCES.items():
@@ -152,6 +154,25 @@ def test_what_a_second_process_is_compiling_is_waited_for(package):
             time.sleep(0.01)
         assert comes_from_the_cache()
     assert helper._process.returncode is not None
+
+
+def test_a_second_process_ends_when_it_is_done_and_works_alone(package):
+    job = load().job
+    helper = second_process.start_helper(job)
+    assert second_process.start_helper(job) is None
+    helper._thread.join()
+    assert helper._process.returncode == 0
+    assert comes_from_the_cache()
+
+
+def test_a_second_process_ends_with_the_program():
+    code = """
+import atexit, functools, time
+atexit.register(lambda: print(helper.is_running()))
+from echolume.cpu.second_process import start_helper
+helper = start_helper(functools.partial(time.sleep, 20))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize("trouble", ["missing", "failing"])

@@ -6,11 +6,13 @@ import pickle
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
 from echolume import despeckle
-from echolume.cpu import mask, speckle
+from echolume.cpu import mask, second_process, speckle
+from echolume.tissue import first_use
 from support.frames import speckled
 
 PRELUDE = """
@@ -69,3 +71,33 @@ def test_the_job_for_a_second_process_can_be_sent_and_run(monkeypatch, preset):
     despeckle(speckled((96, 80), np.uint8), preset=preset, backend="cpu")
     (job,) = sent
     pickle.loads(job)()
+
+
+@pytest.mark.parametrize(
+    ("preset", "pixel", "channels"),
+    [("balanced", np.uint16, 1), ("balanced", np.uint8, 3), ("natural", np.uint8, 1)],
+)
+def test_what_is_compiled_ahead_is_what_the_frame_needs(monkeypatch, preset, pixel, channels):
+    sent, calls = [], []
+
+    def watch(module, name):
+        kernel = getattr(module, name)
+
+        def call(*arguments):
+            calls.append((name, numba.typeof(arguments)))
+            kernel(*arguments)
+
+        monkeypatch.setattr(module, name, call)
+
+    watch(mask, "_classify")
+    watch(speckle, "store_result")
+    monkeypatch.setattr(second_process, "start_helper", lambda job: sent.append(pickle.dumps(job)))
+    monkeypatch.setattr(first_use, "needs_help", lambda: not sent)
+    monkeypatch.setattr(first_use, "later_kernels", dict)  # They cannot really be run without data.
+    despeckle(
+        np.dstack([speckled((96, 80), pixel)] * channels), preset=preset, channel_axis=-1, backend="cpu"
+    )
+    needed = set(calls)
+    calls.clear()
+    pickle.loads(sent[0])()
+    assert set(calls) == needed
