@@ -42,6 +42,8 @@ _call_types: dict[object, tuple[Signature, object] | str] = {}
 
 
 class _Library(JITCodeLibrary):
+    _shared_module: binding.ModuleRef
+
     def _optimize_functions(self, module: binding.ModuleRef) -> None:
         """Only move variables into registers. Without that, the later passes miss some loops."""
         passes = binding.create_new_module_pass_manager()
