@@ -7,6 +7,8 @@ import importlib.util
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from echolume.version import __version__ as __version__
+
 # Each name is imported on first use, from the module that this block gives for it.
 if TYPE_CHECKING:
     from echolume import live, measure, pacs, study
@@ -62,8 +64,6 @@ if TYPE_CHECKING:
     from echolume.spectrum.widths import WidthModel
     from echolume.tissue.user_masks import Outline
     from echolume.volume.smooth import smooth_volume
-
-__version__ = "0.2.0"
 
 __all__ = [
     "Activities",

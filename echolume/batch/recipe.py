@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from echolume import __version__
 from echolume.deidentification.blanking import Box
 from echolume.deidentification.key import Key
 from echolume.errors import InputError
@@ -18,6 +17,7 @@ from echolume.formats.clips.writing import read_record
 from echolume.formats.file_errors import errors_prefixed
 from echolume.speckle.settings import SpeckleSettings
 from echolume.speckle.settings_file import settings_to_json
+from echolume.version import __version__
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSED = " compressed"

@@ -12,7 +12,6 @@ from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 from pydicom.tag import BaseTag, Tag
 
-from echolume import __version__
 from echolume.errors import InputError
 from echolume.formats import Clip
 from echolume.formats.dicom.arrangement import arrange
@@ -31,6 +30,7 @@ from echolume.measure.reported import study_of
 from echolume.measure.scale import Size
 from echolume.measure.shapes import Area, Ellipse, Shape
 from echolume.measure.worksheet import Worksheet
+from echolume.version import __version__
 
 _SERIES_NUMBER = 900  # After the scanner's own series.
 _DEVICE_UID = "2.25.211307460935218946013785520468201973541"  # The program's; it names no installation.
