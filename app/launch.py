@@ -16,7 +16,7 @@ from echolume.app.exception_hook import ExceptionHook
 from echolume.app.garbage import GarbageCollector
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
-from echolume.app.theme import apply_theme
+from echolume.app.theme import apply_theme, clear_style_cache_periodically
 from echolume.live.address import Address
 
 _TRIM_INTERVAL_MS = 3000
@@ -74,6 +74,7 @@ def create_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     qInstallMessageHandler(earlier)
     apply_theme(application)
+    clear_style_cache_periodically(application)
     trim_heap_periodically(application)
     GarbageCollector(application)
     return application

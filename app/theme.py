@@ -3,12 +3,14 @@
 import functools
 from typing import TypeVar
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor, QIcon, QPainter, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
 from echolume.resources import resource_path, resource_text
 
 _Role = QPalette.ColorRole
+_STYLE_CACHE_MS = 300_000
 _DISABLED = "#59636e"
 _COLOURS = {
     "#171b20": (_Role.Window,),
@@ -45,6 +47,20 @@ def apply_theme(application: QApplication) -> None:
     application.setPalette(palette)
     application.setStyleSheet(resource_text("theme.qss").replace("@icons", resource_path("icons").as_posix()))
     application.setWindowIcon(icon("echolume"))
+
+
+def clear_style_cache(application: QApplication) -> None:
+    """Have Qt forget the rules that it has matched to each widget. It matches them again when needed.
+
+    Qt never removes the entry of a spin box's editor or of a list's frame: about 1 kB for each one made.
+    """
+    application.style().unpolish(application)
+
+
+def clear_style_cache_periodically(application: QApplication) -> None:
+    timer = QTimer(application, interval=_STYLE_CACHE_MS)
+    timer.timeout.connect(lambda: clear_style_cache(application))
+    timer.start()
 
 
 def set_tone(widget: QWidget, tone: str) -> None:

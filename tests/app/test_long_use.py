@@ -1,6 +1,7 @@
 """What a long day's work leaves in memory."""
 
 import gc
+import os
 import platform
 import subprocess
 import sys
@@ -86,3 +87,40 @@ print(psutil.Process().memory_info().rss - before)
 def test_what_a_worker_has_freed_goes_back_to_the_system():
     kept = subprocess.check_output([sys.executable, "-c", FREED_ON_A_THREAD], timeout=300)
     assert int(kept) < 10_000_000
+
+
+DELETED_CONTROLS = """
+import ctypes, shiboken6
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QSpinBox, QWidget
+from echolume.app import launch, theme
+
+class Heap(ctypes.Structure):
+    _fields_ = [("before", ctypes.c_size_t * 7), ("used", ctypes.c_size_t), ("after", ctypes.c_size_t * 2)]
+
+def make_and_delete(count):
+    panel = QWidget()
+    for _ in range(count):
+        QSpinBox(panel)
+    panel.ensurePolished()
+    shiboken6.delete(panel)
+    loop = QEventLoop()
+    QTimer.singleShot(20, loop.quit)
+    loop.exec()
+    loop.processEvents()
+    return heap().used
+
+heap = ctypes.CDLL(None).mallinfo2
+heap.restype = Heap
+theme._STYLE_CACHE_MS = 1
+application = launch.create_application()
+before = make_and_delete(10)
+print((make_and_delete(1000) - before) // 1000)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_deleted_controls_leave_no_style_rules():
+    offscreen = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+    bytes_each = subprocess.check_output([sys.executable, "-c", DELETED_CONTROLS], env=offscreen, timeout=300)
+    assert int(bytes_each) < 500  # Qt's entry takes 1,000.
