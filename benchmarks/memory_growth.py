@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from common import report
-from memory_parts import count_types, memory_parts
+from memory_parts import count_types, memory_parts, signatures
 from PySide6.QtWidgets import QWidget
 from vitals import Vitals, take_vitals
 
@@ -55,6 +55,7 @@ class Record:
         self._window = window
         self._started = time.monotonic()
         self._samples: list[_Sample] = []
+        self._signatures: set[str] | None = None  # Known once the first pass is over.
         print("  minute", *(f"{name:>11}" for name in (*Vitals._fields, *_COLUMNS.values())))
 
     @property
@@ -69,11 +70,16 @@ class Record:
         self._samples.append(_Sample(self.seconds, counts, types_file))
         shown = (*vitals, *(counts.get(name, 0) for name in _COLUMNS))
         print(f"  {self.seconds / 60:6.1f}", *(f"{count:11,.0f}" for count in shown), flush=True)
+        if self._signatures is not None:
+            for signature in sorted(signatures() - self._signatures):
+                print(f"  new kernel: {signature[:200]}", flush=True)
+                self._signatures.add(signature)
 
     def end_first_pass(self) -> None:
         print(f"The first pass, which is not judged, took {self.seconds / 60:.1f} minutes:")
         self.report_last_change()
         del self._samples[:-1]
+        self._signatures = signatures()
 
     def report_last_change(self) -> None:
         _report_change(self._samples[-2:-1], self._samples[-1:], all_rows=False)

@@ -47,7 +47,7 @@ def memory_parts() -> dict[str, float]:
         "Python's frozen objects": gc.get_freeze_count(),
         "libraries": len(libraries),
         "modules": len(sys.modules),
-        "Numba's signatures": _count_signatures(),
+        "Numba's signatures": len(signatures()),
     }
 
 
@@ -59,9 +59,10 @@ def count_types() -> collections.Counter[str]:
     return collections.Counter({f"{kind.__module__}.{kind.__qualname__}": n for kind, n in counts.items()})
 
 
-def _count_signatures() -> int:
-    """A kernel is a module's global, or in the closure of one."""
+def signatures() -> set[str]:
+    """Those that Numba has compiled or loaded. A kernel is a module's global, or in the closure of one."""
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("echolume.cpu.")]
     found = [value for module in modules for value in vars(module).values()]
     found += [cell.cell_contents for it in found if inspect.isfunction(it) for cell in it.__closure__ or ()]
-    return sum({id(it): len(it.overloads) for it in found if hasattr(type(it), "signatures")}.values())
+    kernels = [it for it in found if hasattr(type(it), "signatures")]
+    return {f"{it.__module__}.{it.__name__}{kinds}" for it in kernels for kinds in list(it.overloads)}

@@ -27,6 +27,7 @@ from common import report
 from memory_growth import Record
 from PySide6.QtCore import QCoreApplication, Qt
 from random_user import RandomUser
+from tab_layout import TabLayout
 from user_driver import Driver, idle, wait_for
 from user_inputs import archive, make_inputs, scanner
 from user_jobs import Job
@@ -69,11 +70,13 @@ class Soak:
             model: model.settings for model in window.findChildren(SettingsModel) if model.settings
         }
         self._volume_jobs = VolumeJobs(driver, inputs)
-        groups = (UltrasoundJobs(driver, inputs), self._volume_jobs, OtherJobs(driver, inputs))
+        self._ultrasound_jobs = UltrasoundJobs(driver, inputs)
+        groups = (self._ultrasound_jobs, self._volume_jobs, OtherJobs(driver, inputs))
         self.jobs = {job: turns for group in groups for job, turns in group.turns().items()}
         self.user = RandomUser(driver, seed, list(inputs.values()))
         # At their ends these ask for most of the machine's memory, rightly.
         self.user.avoided = [self._omp.signals.controls[name] for name in ("m", "n")]
+        self._layouts: dict[str, TabLayout] = {}
         self.jobs_done = 0
         self.frames = 0
         self._ultrasound.session.picture_ready.connect(self._count_frame)
@@ -115,23 +118,37 @@ class Soak:
                     idle()
 
     def settle(self) -> None:
-        """Come to the same state each time: the live stream, a volume, a spectrum and OMP's three jobs."""
+        """Come to the same state each time: a clip, a volume, a spectrum and OMP's three jobs."""
         window, omp = self._window, self._omp
         with self.attempt("settling"):
             self._reset()
             window.show_tab("omp")
+            self._restore_layout()
             for job in reversed(omp.jobs):
                 omp.show_job(job)
                 job.open_path(self._inputs["picture"]) if job is omp.images else job.open_example()
                 self._driver.finish()
             window.show_tab("spectrum").opening.open_example()
+            self._restore_layout()
             self._volume_jobs.show_volume()
+            self._restore_layout()
             wait_for("the end of the last volume's step", lambda: _count_threads("echolume-smooth") == 1)
             window.show_tab("ultrasound").live.connect_to(self._address)
             view, stream = self._ultrasound.view, self._ultrasound.session.stream
             wait_for(
                 "a live picture", lambda: view.picture and getattr(view.picture.frame, "source", 0) is stream
             )
+            self._ultrasound_jobs.show_clip()  # A stream's buffer would hold more or less at each count.
+            self._restore_layout()
+
+    def _restore_layout(self) -> None:
+        """Give the current tab the layout that it had the first time."""
+        self._driver.finish()
+        name = self._window.tabs.current_name
+        if name not in self._layouts:
+            self._layouts[name] = TabLayout(self._driver)
+        self._layouts[name].restore()
+        self._driver.finish()
 
     def _reset(self) -> None:
         self._driver.close_dialogs()

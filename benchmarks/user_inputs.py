@@ -27,11 +27,16 @@ _FRAME_RATE = 30
 _NAMES = {
     "clip": "пробный clip.npy",
     "volume": "体积.npy",
+    "noisy volume": "noisy.npy",
     "spectrum": "φάσμα.txt",
     "problem": "a b.npz",
     "complex problem": "complex.npz",
+    "complex batch": "batch.npz",
     "picture": "é.png",
     "colour": "colour.png",
+    "tinted": "tinted.png",
+    "floats": "floats.npy",
+    "doubles": "doubles.npy",
     "damaged": "damaged.dcm",
     "lines": "rf.npz",
     "sweep": "sweep.igs.mha",
@@ -45,11 +50,18 @@ def make_inputs(folder: Path) -> dict[str, Path]:
     np.save(paths["clip"], [tissue(256, index) for index in range(8)])
     Image.fromarray(tissue(256)[:96, :96]).save(paths["picture"])
     Image.fromarray(np.dstack([tissue(256, index) for index in range(3)])).save(paths["colour"])
-    np.save(paths["volume"], noisy_phantom(48).data)
+    Image.fromarray((tissue(256)[..., None] * (1, 0.8, 0.5)).astype(np.uint8)).save(paths["tinted"])
+    np.save(paths["floats"], tissue(256)[:96, :96].astype(np.float32))
+    np.save(paths["doubles"], tissue(256)[:96, :96].astype(np.float64))
+    volume = noisy_phantom(48).data
+    np.save(paths["volume"], volume)
+    noise = np.random.default_rng(0).normal(0, volume.std(), volume.shape)
+    np.save(paths["noisy volume"], (volume + noise).astype(np.float32))
     np.savetxt(paths["spectrum"], example_spectrum().counts, fmt="%d")
     real, imaginary = np.random.default_rng(0).normal(size=(2, 60, 200))
     for kind, dictionary in (("problem", real), ("complex problem", real + 1j * imaginary)):
         np.savez(paths[kind], A=dictionary, y=dictionary[:, :4].sum(axis=1))
+    np.savez(paths["complex batch"], A=dictionary, y=np.tile(dictionary + np.roll(dictionary, 1, 1), 4))
     paths["damaged"].write_bytes(bytes(128) + b"DICM" + bytes(range(200)))
     np.savez(paths["lines"], rf=speckle(4, 24, 400), dz=0.05, dx=0.5)
     poses = sweeps.poses_along(np.linspace(3, 17, 20))

@@ -41,12 +41,14 @@ class OtherJobs(Jobs):
 
     def recover_signals(self, turn: int) -> None:
         job = self._omp.signals
-        for kind in ("complex problem", "problem"):
+        for kind in ("complex batch", "complex problem", "problem"):
             self._ui.window.show_tab("omp").show_job(job)
             self.open("omp", kind)
             for _ in variants(job.stop):
                 self._ui.finish()
         job.open_example()
+        job.draw_map()
+        self._ui.finish()
         self._vary_and_save(job.problem)
 
     def restore_picture(self, turn: int) -> None:

@@ -12,7 +12,7 @@ from echolume.parameters import parameters_of
 class UltrasoundJobs(Jobs):
     def turns(self) -> dict[Job, int]:
         return {
-            self.filter_clip: 4,
+            self.filter_clip: 7,
             self.view_clip: 1,
             self.save_clip: 10,
             self.run_batch: 1,
@@ -25,7 +25,7 @@ class UltrasoundJobs(Jobs):
 
     def filter_clip(self, turn: int) -> None:
         tab = self._ultrasound
-        self._freeze(pick(("clip", "cine", "picture", "colour"), turn))
+        self._freeze(pick(("clip", "cine", "picture", "colour", "tinted", "floats", "doubles"), turn))
         model = tab.panel.filter
         usual = model.settings
         for method in parameters_of(usual)["method"].options:
@@ -145,6 +145,9 @@ class UltrasoundJobs(Jobs):
             idle(100)
         self._ultrasound.lines.model.change(gain=turn % 12)
         self._wait_for_picture()
+
+    def show_clip(self) -> None:
+        self._freeze("clip")
 
     def _select_study(self) -> None:
         self.open("ultrasound", "study")

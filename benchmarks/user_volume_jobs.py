@@ -50,6 +50,7 @@ class VolumeJobs(Jobs):
 
     def segment(self, turn: int) -> None:
         ui = self._ui
+        self._grow_segment("noisy volume")  # It is blurred first.
         self._grow_segment()
         for key in ("Shift+B", "Shift+W", "Shift+Q"):
             ui.type(self._volume.grid.slices[0], "Esc", key, "Return")
@@ -94,8 +95,8 @@ class VolumeJobs(Jobs):
         dialog.accept()
         self._ui.save()
 
-    def show_volume(self) -> None:
-        self.open("volume", "volume")
+    def show_volume(self, kind: str = "volume") -> None:
+        self.open("volume", kind)
         self._ui.trigger("3D and Slices")
         self._ui.trigger_if_offered("Forget This Volume's Work…")
         self.agree()
@@ -113,8 +114,8 @@ class VolumeJobs(Jobs):
             self._volume.view.appearance.change(mode=mode)
             self._wait_for_volume()
 
-    def _grow_segment(self) -> None:
-        self.show_volume()
+    def _grow_segment(self, kind: str = "volume") -> None:
+        self.show_volume(kind)
         self._volume.slices.set_cursor((24, 24, 24))
         self._ui.type(self._volume.grid.slices[0], "Esc", "Esc", "Q", "Return")
         self._ui.finish()

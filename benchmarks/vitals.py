@@ -7,9 +7,10 @@ from typing import NamedTuple
 import psutil
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QPixmapCache
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from echolume.app.launch import trim_heap
+from echolume.app.theme import clear_style_cache
 from echolume.app.widgets.gl_surface import GlSurface
 
 _NAMES_BEYOND = 4096  # A driver that uses names again may hand out a low one while higher ones live.
@@ -26,6 +27,7 @@ class Vitals(NamedTuple):
 
 def take_vitals(window: QWidget) -> Vitals:
     QPixmapCache.clear()  # It holds up to 10 MB, and Qt empties it when it is idle.
+    clear_style_cache(QApplication.instance())  # As the program does every few minutes.
     gc.collect()
     trim_heap()  # As the program does every few seconds.
     process, objects, programs = psutil.Process(), 0, 0
