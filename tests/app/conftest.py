@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
 
 from echolume import SpeckleSettings
+from echolume.app import tab_widget
 from echolume.app.launch import configure_qt
 from echolume.app.main_window import MainWindow
 from echolume.app.preferences import Preferences
@@ -155,3 +156,10 @@ def gate():
     gate = Gate()
     yield gate
     gate.open()
+
+
+@pytest.fixture
+def held_import(gate, monkeypatch):
+    """A tab that is clicked stays loading until this gate is opened."""
+    monkeypatch.setattr(tab_widget, "_import_tab", gate.before(tab_widget._import_tab))
+    return gate

@@ -66,39 +66,33 @@ def ui(make_window):
     return make_window()
 
 
-@pytest.fixture
-def held(gate, monkeypatch):
-    monkeypatch.setattr(tab_widget, "_import_tab", gate.before(tab_widget._import_tab))
-    return gate
-
-
 def test_a_first_click_imports_nothing_on_the_gui_thread(qapp):
     command = [sys.executable, "-c", FIRST_CLICKS]
     run = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert run.stdout.splitlines() == ["VolumeTab", "SpectrumTab", "OmpTab"], run.stderr
 
 
-def test_a_tab_says_that_it_is_loading_and_the_user_can_leave_it(ui, held):
+def test_a_tab_says_that_it_is_loading_and_the_user_can_leave_it(ui, held_import):
     window = ui.window
     ui.trigger("Spectrum Tab")
     ui.type("Esc")
     assert page_text(window) == "Loading the Spectrum tab…" and menu_titles(window) == ["File", "View"]
     assert not ui.tab.status.isVisible() and window.tabs.existing == [ui.tab]
     ui.trigger("Ultrasound Tab")
-    held.open()
+    held_import.open()
     ui.wait_until(lambda: len(window.tabs.existing) == 2)
     assert ui.tab.isVisible() and "Playback" in menu_titles(window)
     ui.trigger("Spectrum Tab")
     assert window.tabs.existing[1].isVisible() and "Nuclides" in menu_titles(window)
 
 
-def test_a_file_opened_while_the_tab_loads_goes_to_it(ui, held, tmp_path, monkeypatch):
+def test_a_file_opened_while_the_tab_loads_goes_to_it(ui, held_import, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr("echolume.app.volume.tab.VolumeTab.open_path", lambda _, path: opened.append(path))
     np.save(tmp_path / "cube.npy", np.arange(512.0).reshape(8, 8, 8))
     ui.trigger("Volume Tab")
     ui.window.open_path(tmp_path / "cube.npy")
-    held.open()
+    held_import.open()
     ui.wait_until(lambda: opened)
     assert opened == [tmp_path / "cube.npy"] and ui.window.tabs.current_name == "volume"
 

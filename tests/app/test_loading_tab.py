@@ -15,13 +15,7 @@ def ui(make_window):
     return make_window()
 
 
-@pytest.fixture
-def held(gate, monkeypatch):
-    monkeypatch.setattr(tab_widget, "_import_tab", gate.before(tab_widget._import_tab))
-    return gate
-
-
-def test_several_dropped_files_do_not_wait_for_the_tab(ui, held, tmp_path):
+def test_several_dropped_files_do_not_wait_for_the_tab(ui, held_import, tmp_path):
     ui.trigger("Spectrum Tab")
     files = QMimeData()
     files.setUrls([QUrl.fromLocalFile(tmp_path / name) for name in "ab"])
@@ -29,11 +23,11 @@ def test_several_dropped_files_do_not_wait_for_the_tab(ui, held, tmp_path):
     ui.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, files, *keys))
     tabs = ui.window.tabs
     assert tabs.current_if_ready is None
-    held.open()
+    held_import.open()
     ui.wait_until(lambda: tabs.current_if_ready and "one file at a time" in tabs.current.banner.text)
 
 
-def test_a_failure_to_open_is_shown_on_the_tab_once_it_has_loaded(ui, held, tmp_path, monkeypatch):
+def test_a_failure_to_open_is_shown_on_the_tab_once_it_has_loaded(ui, held_import, tmp_path, monkeypatch):
     def refuse(path):
         raise InputError("it is unreadable")
 
@@ -43,7 +37,7 @@ def test_a_failure_to_open_is_shown_on_the_tab_once_it_has_loaded(ui, held, tmp_
     tabs = ui.window.tabs
     ui.wait_until(lambda: not ui.tab.banner.busy)
     assert tabs.current_if_ready is None
-    held.open()
+    held_import.open()
     ui.wait_until(lambda: tabs.current_if_ready and "unreadable" in tabs.current.banner.text)
 
 
