@@ -1,12 +1,9 @@
 """Echolume despeckles ultrasound, smooths volumes, unfolds spectra and recovers sparse signals."""
 
-import ast
 import functools
-import importlib
-import importlib.util
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from echolume.lazy_names import import_name as _import_name
 from echolume.version import __version__ as __version__
 
 # Each name is imported on first use, from the module that this block gives for it.
@@ -152,29 +149,8 @@ __all__ = [
     "write_volume",
 ]
 
-
-@functools.cache
-def _modules_by_name() -> dict[str, str]:
-    """Read the imports above, so that type checkers and the program follow one list."""
-    source = ast.parse(Path(__file__).read_bytes())
-    block = next(node for node in source.body if isinstance(node, ast.If))
-    imports = [node for node in block.body if isinstance(node, ast.ImportFrom)]
-    return {alias.name: str(node.module) for node in imports for alias in node.names}
-
-
-def _import_name(name: str) -> object:
-    module = _modules_by_name().get(name, __name__)
-    if module != __name__:
-        found = globals()[name] = getattr(importlib.import_module(module), name)
-        return found
-    # A subpackage. `__main__` is left out, since importing it runs the command.
-    if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"{__name__}.{name}"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
 if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
-    __getattr__ = _import_name
+    __getattr__ = functools.partial(_import_name, __name__)
 
 
 def __dir__() -> list[str]:

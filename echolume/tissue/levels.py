@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolume.formats.luma import to_8_bits
+
 
 class Levels(NamedTuple):
     """`grey` is luma from 0 to 255. `colour` is RGB on the same scale, or None if there is none."""
@@ -14,18 +16,14 @@ class Levels(NamedTuple):
 
 def levels_of(pixels: np.ndarray, value_range: tuple[float, float]) -> Levels:
     """`pixels` has channels on its last axis."""
-    black, white = value_range
-    if pixels.dtype != np.uint8 or value_range != (0, 255):
-        scaled = np.subtract(pixels[..., :3], black, dtype=np.float64)
-        scaled *= 255 / (white - black)
-        pixels = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+    pixels = to_8_bits(pixels[..., :3], value_range)
     if pixels.shape[-1] == 1:
         return Levels(pixels[..., 0], None)
     from echolume.cpu.compile import read_only
     from echolume.cpu.tissue import mix_luma
 
     colour = pixels
-    if pixels.shape[-1] != 3 or not pixels.flags.c_contiguous:
+    if not pixels.flags.c_contiguous:
         colour = np.empty((*pixels.shape[:-1], 3), np.uint8)
         for channel in range(3):  # NumPy is slow at copying three values at a time.
             colour[..., channel] = pixels[..., channel]
