@@ -147,15 +147,16 @@ class MainWindow(QMainWindow):
         for number, (name, entry) in enumerate(TABS.items(), 1):
             show = functools.partial(self.tabs.switch_to, name)
             self._view_actions.append(action(f"{entry.title} Tab", show, f"Ctrl+{number}"))
-        self._shared_menus = [
-            fill_menu(QMenu("&File", self), [self._quit_action]),
-            fill_menu(QMenu("&View", self), self._view_actions),
-        ]
         self._help_menu = QMenu("&Help", self)
         self._help_menu.addAction(action("&Keyboard and Mouse", self._show_shortcuts, "F1"))
         self.about_action = action("&About Echolume", lambda: show_about(self))
         self.about_action.setMenuRole(QAction.MenuRole.AboutRole)
         self._help_menu.addAction(self.about_action)
+        self._shared_menus = [
+            fill_menu(QMenu("&File", self), [self._quit_action]),
+            fill_menu(QMenu("&View", self), self._view_actions),
+            self._help_menu,
+        ]
 
     @property
     def examples_menu(self) -> QMenu:
@@ -205,8 +206,8 @@ class MainWindow(QMainWindow):
         self._show_title()
 
     def _show_shortcuts(self) -> None:
-        tab = self.tabs.current
-        show_shortcuts(self, self._menus[tab], tab.gestures)
+        name = self.tabs.current_name
+        self.tabs.when_ready(name, lambda tab: show_shortcuts(self, self._menus[tab], tab.gestures))
 
     def _show_title(self) -> None:
         title = self._titles.get(self.tabs.current_if_ready, "Echolume")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import shiboken6
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QTextBrowser
 
 from echolume.app import tab_widget
 from echolume.app.garbage import GarbageCollector
@@ -76,7 +76,8 @@ def test_a_tab_says_that_it_is_loading_and_the_user_can_leave_it(ui, held_import
     window = ui.window
     ui.trigger("Spectrum Tab")
     ui.type("Esc")
-    assert page_text(window) == "Loading the Spectrum tab…" and menu_titles(window) == ["File", "View"]
+    assert page_text(window) == "Loading the Spectrum tab…"
+    assert menu_titles(window) == ["File", "View", "Help"]
     assert not ui.tab.status.isVisible() and window.tabs.existing == [ui.tab]
     ui.trigger("Ultrasound Tab")
     held_import.open()
@@ -84,6 +85,15 @@ def test_a_tab_says_that_it_is_loading_and_the_user_can_leave_it(ui, held_import
     assert ui.tab.isVisible() and "Playback" in menu_titles(window)
     ui.trigger("Spectrum Tab")
     assert window.tabs.existing[1].isVisible() and "Nuclides" in menu_titles(window)
+
+
+def test_the_keys_asked_for_while_a_tab_loads_are_listed_once_it_is_ready(ui, held_import):
+    ui.trigger("Spectrum Tab")
+    ui.trigger("Keyboard and Mouse")
+    assert ui.window.tabs.existing == [ui.tab]
+    held_import.open()
+    ui.wait_until(lambda: ui.window.findChild(QTextBrowser))
+    assert "Next Peak" in ui.window.findChild(QTextBrowser).toPlainText()
 
 
 def test_a_file_opened_while_the_tab_loads_goes_to_it(ui, held_import, tmp_path, monkeypatch):
