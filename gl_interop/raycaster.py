@@ -10,7 +10,7 @@ from OpenGL import GL
 
 from echolume.gl_interop.errors import check_gl
 from echolume.gl_interop.program import ComputeProgram, Program
-from echolume.gl_interop.texture import SegmentTextures, VolumeTextures, new_texture
+from echolume.gl_interop.texture import SegmentTextures, VolumeTextures, is_software, new_texture
 
 _GROUP = 8
 _SAMPLERS = ("codes", "ranges", "table", "field", "field_ranges", "labels", "palette")
@@ -97,32 +97,33 @@ class Raycaster:
         self.compute = _prefers_compute()
         self.skipping = True
         self._programs: dict[tuple[object, ...], Program] = {}
+        self._prepared: tuple[object, ...] = ()
         self._vertices = GL.glGenVertexArrays(1)
         self.segments = SegmentTextures()  # To be filled before any rays that show segments.
         self._table = _Table()
         self._palette = _Table()
 
-    def prepare(self, rays: Rays) -> None:
-        """Compile the shader ahead of `trace`. Some drivers do so only when it runs, so trace one ray."""
-        if self._variant(rays.macros) not in self._programs:
+    def prepare(self, volume: VolumeTextures, rays: Rays) -> None:
+        """Compile the shader ahead of `trace`.
+
+        Some drivers do so only when it runs, and Mesa again for textures of other sizes, so trace one ray.
+        """
+        wanted = (*self._variant(rays.macros), volume.codes.shape)
+        if wanted != self._prepared:
             target = RenderTarget()
             target.resize(1, 1)
-            volume = VolumeTextures()
-            list(volume.fill(np.zeros((2, 2, 2), np.uint16), np.zeros((1, 1, 1, 2), np.uint16)))
-            self.trace(target, (0, 0, 1, 1), volume, rays, last_brick=(0, 0, 0))
+            self.trace(target, (0, 0, 1, 1), volume, rays)
             self.finish()
             target.close()
-            volume.close()
+            self._prepared = wanted
 
-    def trace(
-        self, target: RenderTarget, region: Region, volume: VolumeTextures, rays: Rays, **overrides: ArrayLike
-    ) -> None:
+    def trace(self, target: RenderTarget, region: Region, volume: VolumeTextures, rays: Rays) -> None:
         left, bottom, right, top = region
         if right <= left or top <= bottom:
             return
         program = self._program(rays.macros)
         program.use()
-        program.set_floats(rays.uniforms | overrides)
+        program.set_floats(rays.uniforms)
         self._bind(volume, rays)
         if self.compute:
             program.set_floats({"region": region})
@@ -133,6 +134,7 @@ class Raycaster:
             GL.glMemoryBarrier(GL.GL_FRAMEBUFFER_BARRIER_BIT | GL.GL_TEXTURE_UPDATE_BARRIER_BIT)
         else:
             target.bind()
+            GL.glDisable(GL.GL_BLEND)  # Qt enables it to paint, and Mesa would compile the shader again.
             GL.glViewport(left, bottom, right - left, top - bottom)
             GL.glBindVertexArray(self._vertices)
             GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
@@ -168,7 +170,7 @@ class Raycaster:
         if variant not in self._programs:
             kind = ComputeProgram if self.compute else Program
             # Software OpenGL runs both sides of a branch, so it would lose by trying blocks of segments.
-            blocks = self.compute or b"llvmpipe" not in GL.glGetString(GL.GL_RENDERER)
+            blocks = self.compute or not is_software()
             try:
                 program = kind("raycast", SKIPPING=self.skipping, BLOCKS=blocks, GROUP=_GROUP, **macros)
             except RuntimeError:

@@ -27,6 +27,11 @@ _LAYER_FORMATS = {
 }
 
 
+def is_software() -> bool:
+    """Return whether Mesa draws on the processor."""
+    return b"llvmpipe" in GL.glGetString(GL.GL_RENDERER)
+
+
 def new_texture(target: int) -> int:
     """Make and bind a texture that is interpolated, and clamped at its edges."""
     name = GL.glGenTextures(1)
@@ -65,23 +70,32 @@ class _Texture:
 class VolumeTexture(_Texture):
     """A 3D texture of uint16 or uint8, as (k, j, i) or (k, j, i, 2)."""
 
-    def fill(self, texels: Array) -> Iterator[None]:
-        """Upload a piece per iteration. A CuPy array goes whole by interop, or raises `InteropError`."""
+    def allocate(self, texels: Array) -> None:
+        """Make room for these texels, unless it has their shape. Software OpenGL clears all that room."""
+        if texels.shape == self.shape:
+            return
         depth, rows, columns = texels.shape[:3]
         stored, *source_format = _VOLUME_FORMATS[texels.ndim, texels.dtype.char]
-        if texels.shape != self.shape:
-            self.close()
-            self.name = new_texture(_VOLUME)
+        self.close()
+        self.name = new_texture(_VOLUME)
+        if is_software():  # The other call would hold a lock that all drawing in the window needs.
+            GL.glTexStorage3D(_VOLUME, 1, stored, columns, rows, depth)
+        else:
             GL.glTexImage3D(_VOLUME, 0, stored, columns, rows, depth, 0, *source_format, None)
-            check_gl(f"hold a volume of {columns} × {rows} × {depth}")
-            self.shape = texels.shape
+        check_gl(f"hold a volume of {columns} × {rows} × {depth}")
+        self.shape = texels.shape
+
+    def fill(self, texels: Array) -> Iterator[None]:
+        """Upload a piece per iteration. A CuPy array goes whole by interop, or raises `InteropError`."""
+        _, *source_format = _VOLUME_FORMATS[texels.ndim, texels.dtype.char]
+        self.allocate(texels)
         if not isinstance(texels, np.ndarray):
             self._link = self._link or CudaLink(self.name, _VOLUME, texels.device.id)
             self._link.copy_volume(texels)
             self.wait()  # The array may go back to CuPy's pool as soon as this returns.
             return
         planes = max(1, _PIECE_BYTES // texels[0].nbytes)
-        for first in range(0, depth, planes):
+        for first in range(0, len(texels), planes):
             _upload(_VOLUME, self.name, (first, 0, 0), source_format, texels[first : first + planes])
             yield
 

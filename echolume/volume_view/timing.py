@@ -3,7 +3,7 @@
 import math
 
 _DRAFT_SECONDS = 0.04
-_BAND_SECONDS = 0.05
+_BAND_SECONDS = 0.02  # At the rate of a draft, whose rays take longer steps.
 _FIRST_PIXELS = 20_000  # Before anything has been timed.
 _MIN_PIXELS = 4_000
 SHORTEST_RUN = 1.5  # Seconds. A quicker run is slowed down, so that it can be watched.
@@ -26,7 +26,7 @@ class RenderBudget:
 
     def band_rows(self, width: int) -> int:
         """Return how many rows to draw at once. Rows through the volume cost more than the average."""
-        return max(int(self._rate * _BAND_SECONDS / width) // 8 * 8, 2)
+        return max(int(self._rate * _BAND_SECONDS / width) // 4 * 4, 2)
 
     def record_frame(self, pixels: int, seconds: float) -> None:
         """Record a whole frame's time. Bands vary too much, because some are empty."""

@@ -1,17 +1,20 @@
 """Uploading volumes, and rendering frames of them: a quick draft, or a full frame in bands."""
 
+import contextlib
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from echolume.app.volume.raycast.background import in_background
 from echolume.app.volume.slices.model import Comparison
+from echolume.array_types import Array
 from echolume.backends import is_device_array, on_host
 from echolume.formats.volume import Box
 from echolume.gl_interop.cuda_link import InteropError
 from echolume.gl_interop.overlays import Annotator
 from echolume.gl_interop.raycaster import Raycaster, RenderTarget
-from echolume.gl_interop.texture import SegmentTextures, VolumeTextures
+from echolume.gl_interop.texture import SegmentTextures, VolumeTexture, VolumeTextures, is_software
 from echolume.volume_view.packing import PackedVolume
 from echolume.volume_view.rays import Pane, RenderState, picked_voxel, picking_rays, plan_rays
 from echolume.volume_view.segment_field import SegmentField
@@ -19,6 +22,13 @@ from echolume.volume_view.slices import Voxel
 from echolume.volume_view.timing import RenderBudget
 
 Size = tuple[int, int]  # Width and height.
+_LARGE_BYTES = 1 << 24
+_compiled: set[tuple[object, ...]] = set()  # The shaders that Mesa's cache should have.
+
+
+def _allocate_ahead(texture: VolumeTexture, texels: Array) -> Iterator[None]:
+    if texels.nbytes >= _LARGE_BYTES and texels.shape != texture.shape:
+        yield from in_background(lambda: texture.allocate(texels))
 
 
 class VolumeUploader:
@@ -53,8 +63,8 @@ class VolumeUploader:
         self.wanted = self.loaded = self._pieces = None
 
     def release_gl(self, *, lost: bool) -> None:
+        self.loaded = self._pieces = None  # First, as this waits for an allocation.
         self.textures.close(lost=lost)
-        self.loaded = self._pieces = None
 
     def _fill(self, packed: PackedVolume) -> Iterator[None]:
         self.through_interop = self._interop_works and is_device_array(packed.codes)
@@ -66,6 +76,7 @@ class VolumeUploader:
                 self.textures.close()
                 self._interop_failed(str(error))
         if not self.through_interop:
+            yield from _allocate_ahead(self.textures.codes, packed.codes)
             yield from self.textures.fill(on_host(packed.codes), on_host(packed.ranges))
         self.loaded = packed
 
@@ -115,6 +126,7 @@ class SegmentUploader:
         pairs = ((textures.field, field.field), (textures.labels, field.labels))
         for texture, texels in pairs:
             if not texture.shape:
+                yield from _allocate_ahead(texture, texels)
                 yield from texture.fill(texels)
         while self._boxes:
             box = self._boxes.popleft()
@@ -161,6 +173,19 @@ class Renderer:
         self._spare = RenderTarget()
         self._probe = RenderTarget(exact=True)
         self.seconds = 0.0  # The time that `shown` took.
+        self._software = is_software()
+        self._variant: tuple[object, ...] = ()
+        self._compiling: Iterator[None] | None = None
+
+    def compile_ahead(self, state: RenderState, part: Part, deadline: float) -> bool:
+        """Have software OpenGL compile the shader on a thread. Return whether that ended by the deadline."""
+        if self._software and self._compiling is None:
+            self._compiling = self._compile(state, part)
+        for _ in self._compiling or ():
+            if time.perf_counter() > deadline:
+                return False
+        self._compiling = None
+        return True
 
     def frame(
         self, state: RenderState, parts: list[Part], surface: Size, size: Size, *, moving: bool
@@ -175,8 +200,8 @@ class Renderer:
             for part in parts
             if part.uploader.loaded
         ]
-        for _, rays in plans:
-            self.raycaster.prepare(rays)  # Keep compilation out of the timing.
+        for part, rays in plans:
+            self.raycaster.prepare(part.uploader.textures, rays)  # Keep compilation out of the timing.
         seconds = 0.0
         rows = self.budget.band_rows(width)
         for bottom in range(0, height, rows):
@@ -204,5 +229,28 @@ class Renderer:
         return picked_voxel(state.space, packed, found[:3]) if found[3] else None
 
     def close(self) -> None:
+        self._compiling = None
         for resource in (self.raycaster, self.annotator, self.shown, self._spare, self._probe):
             resource.close()
+
+    def _compile(self, state: RenderState, part: Part) -> Iterator[None]:
+        """Trace a ray in another context. This one then finds the machine code in Mesa's cache on disk."""
+        assert part.uploader.loaded is not None
+        rays = plan_rays(state, part.uploader.loaded, part.pane.to_screen, (1, 1), moving=True)
+        variant = (*rays.macros.items(), part.uploader.loaded.codes.shape)
+        segments = self.raycaster.segments
+
+        def trace() -> None:
+            with contextlib.closing(Raycaster()) as other:
+                try:
+                    other.segments = segments
+                    other.prepare(part.uploader.textures, rays)
+                finally:
+                    other.segments = SegmentTextures()  # Closing must not free the borrowed ones.
+
+        if variant != self._variant:
+            self._variant = variant
+            self.budget = RenderBudget()  # Another shader or volume can be many times slower.
+        if variant not in _compiled:
+            _compiled.add(variant)
+            yield from in_background(trace)

@@ -161,7 +161,8 @@ class RaycastSurface(GlSurface):
             self._draft = True
             deadline = time.perf_counter() + upload_seconds
             loaded = all(uploader.load(deadline) for uploader in self._uploaders())
-            if not (loaded and self.segments.load(renderer.raycaster.segments, deadline)):
+            loaded = loaded and self.segments.load(renderer.raycaster.segments, deadline)
+            if not (loaded and renderer.compile_ahead(state, self.parts()[0], deadline)):
                 self._timer.start(0)
                 return
             surface = self.device_size()

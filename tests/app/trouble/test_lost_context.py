@@ -44,9 +44,13 @@ def test_the_same_pixels_come_back_in_a_context_that_qt_makes_anew(make_desk, ta
 @with_opengl
 def test_a_texture_that_cannot_be_had_is_told_once_and_hides_the_last_files_picture(desk, tmp_path):
     errors, banner = [], desk.tab.banner
+
+    def refuse(*_):
+        errors.append(GL.GL_OUT_OF_MEMORY)
+
     desk.ui.wait_until(lambda: picture(desk).any())
     with (
-        mock.patch.object(GL, "glTexImage3D", lambda *_: errors.append(GL.GL_OUT_OF_MEMORY)),
+        mock.patch.multiple(GL, glTexImage3D=refuse, glTexStorage3D=refuse),
         mock.patch.object(GL, "glGetError", lambda real=GL.glGetError: errors.pop() if errors else real()),
     ):
         np.save(tmp_path / "other.npy", np.random.default_rng(0).random((9, 30, 40)))

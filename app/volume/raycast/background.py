@@ -1,0 +1,46 @@
+"""Software OpenGL's slowest calls, which cannot be split, made ahead on a thread."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+from OpenGL import GL
+from PySide6.QtGui import QOffscreenSurface, QOpenGLContext
+
+from echolume.gl_interop.texture import is_software
+
+_WAIT_SECONDS = 0.005
+
+
+def in_background(work: Callable[[], object]) -> Iterator[None]:
+    """Try `work` in a context that shares the current one's textures, and yield until it has ended.
+
+    The work must be optional. It is left out on a graphics card and off the GUI thread, and its errors are
+    ignored: the caller's own calls then do it, and report them. Dropping the generator waits for the work.
+    """
+    if threading.current_thread() is not threading.main_thread() or not is_software():
+        return
+    shared = QOpenGLContext.currentContext()
+    surface = QOffscreenSurface()
+    surface.create()
+
+    def run() -> None:
+        context = QOpenGLContext()
+        context.setShareContext(shared)
+        if context.create() and context.areSharing(context, shared) and context.makeCurrent(surface):
+            with contextlib.suppress(Exception):
+                work()
+            GL.glFinish()
+            context.doneCurrent()
+
+    thread = threading.Thread(target=run, name="echolume-opengl")
+    try:
+        thread.start()
+    except RuntimeError:  # The system refused another thread.
+        return
+    try:
+        while thread.is_alive():
+            yield
+            thread.join(_WAIT_SECONDS)
+    finally:
+        thread.join()

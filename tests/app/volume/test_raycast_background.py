@@ -1,0 +1,72 @@
+"""Software OpenGL allocates large textures and compiles shaders off the GUI thread."""
+
+import threading
+
+import numpy as np
+import pytest
+from OpenGL import GL
+
+from echolume.app.volume.raycast import renderer
+from echolume.app.volume.raycast.view import RaycastView
+from echolume.gl_interop.raycaster import Raycaster
+from echolume.gl_interop.texture import is_software
+from support.raycasting import shown_rig
+
+CUBE = np.random.default_rng(0).random((9, 10, 11))
+
+
+def on_gui_thread():
+    return threading.current_thread() is threading.main_thread()
+
+
+@pytest.fixture
+def rig(themed, qtbot, monkeypatch):
+    rig = shown_rig(RaycastView(), qtbot, (120, 90))
+    rig.view.makeCurrent()
+    if not is_software():
+        pytest.skip("needs software OpenGL")
+    monkeypatch.setattr(renderer, "_LARGE_BYTES", 2 * CUBE.size)
+    monkeypatch.setattr(renderer, "_compiled", set())
+    return rig
+
+
+def test_the_texture_is_allocated_and_the_first_ray_traced_on_a_thread(rig, monkeypatch):
+    allocations, rays = [], []
+    allocate, trace = GL.glTexStorage3D, Raycaster.trace
+    monkeypatch.setattr(
+        GL,
+        "glTexStorage3D",
+        lambda *given: (allocations.append((given[3:], on_gui_thread())), allocate(*given)),
+    )
+    monkeypatch.setattr(Raycaster, "trace", lambda *given: (trace(*given), rays.append(on_gui_thread())))
+    rig.load(CUBE)
+    assert rig.frame().any()
+    assert [gui for size, gui in allocations if size == CUBE.shape[::-1]] == [False]
+    assert not rays[0] and all(rays[1:])
+
+
+def test_the_picture_is_the_same_if_the_thread_fails(rig, monkeypatch):
+    rig.load(CUBE)
+    expected = rig.frame()
+    rig.view.release_gl()
+    rig.view.makeCurrent()
+    rig.view.initializeGL()
+    renderer._compiled.clear()
+    generate = GL.glGenTextures
+    monkeypatch.setattr(GL, "glGenTextures", lambda count: generate(count) if on_gui_thread() else 1 / 0)
+    np.testing.assert_array_equal(rig.frame(), expected)
+
+
+def test_events_are_handled_meanwhile_and_closing_waits_for_the_thread(rig, monkeypatch, qtbot):
+    begun, resumed = threading.Event(), threading.Event()
+    allocate = GL.glTexStorage3D
+    monkeypatch.setattr(
+        GL, "glTexStorage3D", lambda *given: (begun.set(), resumed.wait(60), allocate(*given))
+    )
+    rig.load(CUBE)
+    qtbot.waitUntil(begun.is_set)
+    assert not rig.view.settled
+    resumed.set()
+    rig.view.release_gl()
+    assert "echolume-opengl" not in [thread.name for thread in threading.enumerate()]
+    assert rig.view.smoothed.textures.codes.shape == ()
