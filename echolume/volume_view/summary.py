@@ -11,6 +11,7 @@ from echolume.volume_view.unit_space import UnitSpace, Vector
 
 _BINS = 256
 _NOISE_WIDTHS = 3  # The background's noise ends this many standard deviations above its peak.
+_VALLEY_RATIO = 4  # A valley of the histogram has this many times fewer values than a place beside it.
 _SAMPLE = 1 << 20
 _SLAB = 1 << 22
 _OUTLIER_RANGES = 8  # A value this many robust ranges beyond the robust range is an outlier.
@@ -43,7 +44,7 @@ def find_levels(ordered: np.ndarray, low: float, high: float) -> IntensityLevels
     edge = _otsu_threshold(fractions)
     if not fractions[0] < edge <= fractions[-1]:  # The volume is constant. Keep it visible.
         return IntensityLevels(*(float(ordered[0] + step * (high - low)) for step in (-0.4, -0.2, 0, 0.2)))
-    edge = min(max(edge, _noise_end(fractions)), 1 - _noise_end(1 - fractions[::-1]))  # Bright or dark noise.
+    edge = _clear_of_noise(fractions, edge)
     first = np.searchsorted(fractions, edge)
     background = _at(fractions[:first], 0.5)
     body = max(_at(fractions[first:], 0.5), edge + 1 / _BINS)
@@ -53,6 +54,21 @@ def find_levels(ordered: np.ndarray, low: float, high: float) -> IntensityLevels
 
 def _at(ordered: np.ndarray, quantile: float) -> float:
     return float(ordered[int(quantile * (len(ordered) - 1))])
+
+
+def _clear_of_noise(fractions: np.ndarray, edge: float) -> float:
+    """Move a threshold out of bright or dark noise, unless it lies in a valley of the histogram.
+
+    Several dim tissues can pass for one wide peak of noise, which would then end in the bright tissue.
+    """
+    moved = min(max(edge, _noise_end(fractions)), 1 - _noise_end(1 - fractions[::-1]))
+    reach = abs(moved - edge) / 4
+
+    def count_near(threshold: float) -> int:
+        start, stop = np.searchsorted(fractions, (threshold - reach, threshold + reach))
+        return int(stop - start)
+
+    return edge if _VALLEY_RATIO * count_near(edge) < count_near(moved) else moved
 
 
 def _noise_end(fractions: np.ndarray) -> float:

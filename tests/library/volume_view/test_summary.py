@@ -43,6 +43,14 @@ def test_the_first_view_shows_the_object_and_not_its_background(radius, noise, s
     assert summary.window[0] <= np.median(data[~ball]) <= summary.window[1]
 
 
+def test_a_shadow_and_dim_tissue_are_not_taken_for_noise_that_hides_the_bright_tissue():
+    greys = np.repeat([0, 35, 76, 190], [3, 8, 26, 11])[:, None, None]
+    data = (greys + 6 * NOISE * (greys > 0)).astype(np.uint8)
+    opacity = opacity_of(data, summary_of(data))
+    assert np.median(opacity[-11:]) > 0.2
+    assert opacity[:-11].mean() < 0.006
+
+
 def test_the_camera_frames_the_object_and_faces_a_slab():
     data = np.zeros((12, 100, 100))
     data[2:10, 60:90, 10:40] = 1
