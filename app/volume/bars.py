@@ -74,7 +74,9 @@ def show_status(bar: StatusBar, session: Session, view: RaycastView) -> None:
         return
     bar.summary.setText(_describe_volume(session.volume.header))
     seconds = session.flow_thread.step_seconds
-    bar.set_fields(device=session.flow_thread.device, step_time=f"{duration_text(seconds)} a step")
+    if session.flow_thread.device:  # A growing sweep keeps starting threads that have not chosen one yet.
+        bar.set_fields(device=session.flow_thread.device)
+    bar.set_fields(step_time=f"{duration_text(seconds)} a step")
     bar.fields["step_time"].setVisible(seconds > 0)
     smoothed = bool(session.snapshot and session.snapshot.step)
     bar.fields["route"].setVisible(smoothed and view.isVisible())  # The original always comes from the host.

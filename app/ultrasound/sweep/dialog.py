@@ -248,7 +248,7 @@ def _describe(request: SweepRequest, clip: Clip) -> tuple[str, Layout]:
         layout = Layout(clip.shape, request.settings, options)
         grid = options.fixed_grid(layout.spacing)
         size = f"has {_by(grid.size)} voxels" if grid else "grows as you sweep"
-        return f"The volume {size}. Press Stop in the Volume tab when you are done.", layout
+        return f"The volume {size}. Click Stop on the Volume tab when you are done.", layout
     plan = plan_sweep(clip, request.settings, options)
     lengths = np.ceil(plan.grid.spacing * plan.grid.size).astype(int).tolist()
     text = f"{_by(plan.grid.size)} voxels, {_by(lengths)} mm, from {counted(len(plan.indices), 'frame')}."

@@ -15,6 +15,7 @@ from echolume.app.widgets.banner import OfferBanner
 from echolume.error_messages import explain
 from echolume.formats import Clip
 from echolume.formats.clips.reading import reopen
+from echolume.formats.file_errors import counted
 from echolume.formats.plus.calibration import apply_config
 from echolume.formats.volume import Volume
 from echolume.freehand.api import build, plan_named
@@ -192,4 +193,4 @@ class Sweeping(Feature):
 
 
 def _counts(live: LiveSweep) -> str:
-    return f"{live.placed:,} placed, {live.skipped:,} skipped, {live.dropped:,} dropped"
+    return f"{counted(live.placed, 'frame')} placed, {live.skipped:,} skipped, {live.dropped:,} dropped"

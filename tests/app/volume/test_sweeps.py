@@ -208,7 +208,7 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend,
         assert ui.session.volume.shape != first_shape
         assert on_screen(ui, np.add(place, (5, 4, 3, 0))) == pytest.approx(before)
         assert ui.session.volume.affine @ (*ui.slices.cursor[::-1], 1) == pytest.approx(place)
-        ui.wait_until(lambda: "36 placed, 0 skipped, 0 dropped" in ui.messages())
+        ui.wait_until(lambda: "36 frames placed, 0 skipped, 0 dropped" in ui.messages())
         assert ultrasound.session.pipeline._latest.tick == 0  # The hidden tab has left the processor alone.
         ui.type("End", "D")
         assert ui.session.goal is None and ui.slices.tool is None
@@ -224,9 +224,12 @@ def test_a_stream_builds_its_volume_while_the_user_watches(make_window, backend,
         ui.window.show_tab("ultrasound")
         ui.wait_until(lambda: ultrasound.view.picture.frame.tick == 36)
         ui.window.show_tab("volume")
+        devices = set()
+        ui.session.changed.connect(lambda: devices.add(ui.tab.status.fields["device"].text()))
         ui.trigger("Start the Sweep Again")
         send(slice(3))
         shown(3)
+        assert devices == {ui.session.flow_thread.device}
         ultrasound.session.close_stream()
         ui.wait_until(lambda: ui.tab.sweeping.live is None)
         assert ui.session.volume.data.all() and not ui.tab.sweeping.action.isEnabled()
