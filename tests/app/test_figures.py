@@ -320,6 +320,19 @@ def test_text_is_looked_for_only_in_the_frames_that_reach_the_figure(ui, cine, f
     assert np.array_equal(searched[-1], frames[1:5])
 
 
+def test_the_usual_size_follows_the_format_and_a_chosen_one_stays(ui, cine):
+    ui.open(cine)
+    dialog = open_dialog(ui, **PLAIN | {"size": "page"})
+    for choices, size in (
+        ({"format": "mp4"}, "1080p"),
+        ({"format": "png"}, "page"),
+        ({"size": "1080p", "format": "tiff"}, "1080p"),
+        ({"size": "column", "format": "mp4"}, "column"),
+    ):
+        assert choose(ui, dialog, **choices).form.options.size == size
+    dialog.reject()
+
+
 def test_a_box_is_blanked_in_both_panes(ui, cine, frames, tmp_path):
     ui.open(cine)
     dialog = open_dialog(ui, **PLAIN, frame=2)

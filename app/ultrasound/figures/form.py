@@ -8,6 +8,8 @@ from echolume.app.ultrasound.figures.source import Source
 from echolume.app.widgets.layout import even_row, fill_row
 from echolume.app.widgets.options import OptionControls, whole_number_box
 
+_USUAL_SIZES = {False: "page", True: "1080p"}  # By whether it is a movie.
+
 
 class FrameChooser(QWidget):
     """The frame that the preview shows, which is also the one that a picture is made of."""
@@ -41,6 +43,7 @@ class OptionsForm(OptionControls):
             formats = self.choices["format"]
             formats.setCurrentIndex(0 if options.is_movie else formats.currentIndex())
             formats.removeItem(formats.findData("mp4"))
+        self._was_movie = self.options.is_movie
         self.first = whole_number_box("First frame", 1, count, 1)
         self.last = whole_number_box("Last frame", 1, count, count)
         self._range = QWidget()
@@ -81,6 +84,7 @@ class OptionsForm(OptionControls):
     def _connect_signals(self) -> None:
         size = self.choices["size"]
         self.numbers["width"].valueChanged.connect(lambda: size.setCurrentIndex(size.findData("custom")))
+        self.choices["format"].currentIndexChanged.connect(self._suit_size_to_format)
         self.first.valueChanged.connect(lambda value: self.last.setValue(max(value, self.last.value())))
         self.last.valueChanged.connect(lambda value: self.first.setValue(min(value, self.first.value())))
         for end in (self.first, self.last):
@@ -88,6 +92,14 @@ class OptionsForm(OptionControls):
             end.valueChanged.connect(self.changed)
         self.changed.connect(self._show_relevant)
         self.connect_controls()
+
+    def _suit_size_to_format(self) -> None:
+        """A movie is for a screen, and a picture for print, unless the user has chosen another size."""
+        options = self.options
+        if options.is_movie != self._was_movie and options.size == _USUAL_SIZES[self._was_movie]:
+            size = self.choices["size"]
+            size.setCurrentIndex(size.findData(_USUAL_SIZES[options.is_movie]))
+        self._was_movie = options.is_movie
 
     def _show_relevant(self) -> None:
         options = self.options
