@@ -228,6 +228,11 @@ def refuse_existing(path: Path) -> None:
         raise InputError(f"{path}: it exists already; choose another name")
 
 
+def without_suffixes(name: str) -> str:
+    """Return the start of a suggested file name. The numbers of a UID or of an address are no suffix."""
+    return re.sub(r"(?i)(\.igs|\.se[gq])?(\.[a-z]\w{1,4})?(\.gz)?$", "", name, count=1)
+
+
 def _with_suffix(chosen: Path, suffixes: tuple[str, ...]) -> Path:
     """Add the first suffix to a name that has none of them."""
     if chosen.name.lower().endswith(suffixes):
@@ -239,7 +244,7 @@ def _with_suffix(chosen: Path, suffixes: tuple[str, ...]) -> Path:
 
 def _safe_file_name(text: str) -> str:
     """Replace the characters that some file system forbids."""
-    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]+', "_", text)
 
 
 def _show_dialog(dialog: QFileDialog) -> None:

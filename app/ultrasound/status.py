@@ -14,6 +14,7 @@ from echolume.app.widgets.status_bar import Field, StatusBar, duration_text
 from echolume.formats.clip import Clip, describe_frame
 from echolume.gl_interop.frame_renderer import DIFFERENCE_GAIN, Content
 from echolume.live.player import UNTIMED_FRAME_RATE
+from echolume.measure.regions import has_calibrated_trace
 from echolume.speckle.settings import SpeckleSettings, matching_preset
 
 
@@ -23,7 +24,7 @@ def _describe(clip: Clip, by_hand: tuple[float, float] | None) -> str:
         size = " × ".join(dict.fromkeys(f"{mm:.3g}" for mm in reversed(spacing)))
         parts.append(f"{size} mm/px, set by hand" if by_hand else f"{size} mm/px")
     else:
-        parts.append("uncalibrated")
+        parts.append("calibrated trace" if has_calibrated_trace(clip) else "uncalibrated")
     if len(clip) > 1 and clip.times is None:
         parts.append(f"no timing, played at {UNTIMED_FRAME_RATE:g} fps")
     return " · ".join(parts)

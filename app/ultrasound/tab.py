@@ -145,9 +145,11 @@ class UltrasoundTab(Tab):
 
         self.files.open(path.name, read, show, discard)
 
-    def open_clip(self, name: str, load: Callable[[], Clip], path: Path | None = None) -> None:
-        """Call `load` off the GUI thread, and play its clip."""
-        play = functools.partial(self._play, path=path)
+    def open_clip(
+        self, name: str, load: Callable[[], Clip], path: Path | None = None, frozen_on: int | None = None
+    ) -> None:
+        """Call `load` off the GUI thread, and play its clip or show one of its frames."""
+        play = functools.partial(self._play, path=path, frozen_on=frozen_on)
         self.files.open(name, lambda _: load_and_check(load), play, Clip.close)
 
     def current_item(self) -> Frame | None:

@@ -1,6 +1,5 @@
 """Saving the displayed volume."""
 
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLabel, QLayout, QWidget
 
+from echolume.app.files import without_suffixes
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import styled
@@ -71,7 +71,7 @@ class SaveDialog(QDialog):
 
 
 def file_stem(header: VolumeHeader) -> str:
-    stem = re.sub(r"(?i)(\.igs|\.se[gq])?(\.[a-z]\w{1,3})?(\.gz)?$", "", header.name, count=1)
+    stem = without_suffixes(header.name)
     return f"{stem}_{header.index + 1}" if header.choices else stem
 
 

@@ -18,6 +18,11 @@ def trusted_regions(clip: Clip) -> tuple[Region, ...]:
     return () if any(region.shows_resizing for region in clip.regions) else clip.regions
 
 
+def has_calibrated_trace(clip: Clip) -> bool:
+    """Return whether an M-mode or a Doppler spectrum has a scale on both of its axes."""
+    return any(region.layout in _STRIPS and all(region.units) for region in trusted_regions(clip))
+
+
 def inside(shape: Shape, region: Region) -> np.ndarray:
     """Return whether each point of the outline is within the outer edges of a region's pixels."""
     reach = 0.5 + 1e-6

@@ -147,10 +147,12 @@ class Curves(NamedTuple):
 
 
 def curves_of(worksheet: Worksheet, index: int, *images: np.ndarray) -> Curves | None:
-    """Return the curves to plot for a measurement, or None for a region that holds no pixels."""
+    """Return the curves to plot for a measurement, or None for a trace's distance or an empty region."""
     measurement = worksheet.measurements[index]
     if isinstance(measurement.shape, Distance):
         size = worksheet.sizes[index]
+        if size.trace:  # Its axes have different units, so there is no distance to plot against.
+            return None
         profiles = [line_profile(image, measurement.shape) for image in images]
         return Curves(np.linspace(0, size.length or 0, len(profiles[0])), profiles, size.unit)
     regions = [measurement.values(image) for image in images]

@@ -16,6 +16,7 @@ from echolume.app.ultrasound.measure.dialogs import WordsDialog
 from echolume.app.ultrasound.measure.drawing import ANNOTATION, PLAIN
 from echolume.app.ultrasound.measure.painting import paint_measurements
 from echolume.app.ultrasound.measure.tools import Tool
+from echolume.formats import Clip
 from support import doppler
 from support.dicom import dataset, region, save
 from support.measuring import Measurer
@@ -171,6 +172,7 @@ def test_a_still_has_no_m_mode(user):
 
 def test_an_m_mode_is_shown_measured_and_left(wall):
     app = wall.app
+    app.freeze_on(7)
     wall.draw("W", (80, 110), (80, 10))
     view = result_of(wall)
     assert (view.image.image.argmax(axis=0) == 10 + 40 * TIMES).all()
@@ -182,12 +184,34 @@ def test_an_m_mode_is_shown_measured_and_left(wall):
     assert wall.feature.over_time.view is None and not wall.rows()
     wall.draw("D", (0, 10), (40, 90))
     assert wall.sizes() == ["2.00 s, 40.0 mm"] and "Slope 20.0 mm/s" in wall.page.details.text()
+    assert not wall.page.readout.isVisible()  # A profile would be against seconds and millimetres at once.
+    app.wait_until(lambda: app.tab.status.summary.text().startswith("41 × 101"))
+    assert app.tab.status.summary.text().endswith("calibrated trace")
     assert wall.feature.over_time.back.isEnabled()
     wall.feature.over_time.back.trigger()
     app.wait_for_clip("wall.dcm")
     app.wait_until(wall.rows)
+    assert not app.session.playing and app.view.picture.frame.index == 7
     assert wall.sizes() == ["50.0 mm"] and not wall.feature.over_time.back.isEnabled()
     assert not app.messages("error")
+
+
+@pytest.mark.parametrize(
+    ("name", "stem"),
+    [
+        ("neck.igs.mha", "neck"),
+        ("1.2.840.77", "1.2.840.77"),
+        ("igtl://10.0.0.5:18944", "igtl_10.0.0.5_18944"),
+    ],
+)
+def test_an_export_is_named_after_the_whole_clip(app, tmp_path, name, stem):
+    app.tab.open_clip(name, lambda: Clip(name, 1, lambda _: doppler.frame()[:48, :64]))
+    app.wait_for_clip(name)
+    user = Measurer(app)
+    user.draw("D", (10, 10), (40, 30))
+    user.feature.export.trigger()
+    assert app.choose_file(tmp_path / "table.csv") == f"{stem}_measurements.csv"
+    app.wait_until((tmp_path / "table.csv").exists)
 
 
 def test_a_curve_is_plotted_and_exported(wall, tmp_path):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from echolume.app.files import without_suffixes
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure.store import ClipRecord, MeasurementStore
@@ -56,7 +57,7 @@ class Exporter:
         outline = Polygon.whole_frame(frame.clip.shape)
         whole = Measurement("Whole frame", outline, self._store.frame_index, pixels=frame.pixels)
         worksheet = record.worksheet.changed(measurements=record.worksheet.measurements or [whole])
-        self._export({record: worksheet}, f"{Path(record.clip.name).stem}_measurements.csv")
+        self._export({record: worksheet}, f"{without_suffixes(record.clip.name)}_measurements.csv")
 
     def export_all(self) -> None:
         self.export_table(self._store.records)
@@ -67,7 +68,7 @@ class Exporter:
 
     def export_report(self, records: list[ClipRecord]) -> None:
         """Write the measurements of one study's clips as a DICOM report."""
-        stem = Path(records[0].clip.name).stem if len(records) == 1 else "study"
+        stem = without_suffixes(records[0].clip.name) if len(records) == 1 else "study"
         self._export({record: record.worksheet for record in records}, f"{stem}_report.dcm")
 
     def _export(self, worksheets: _Worksheets, name: str, done: Callable[[], object] = lambda: None) -> None:

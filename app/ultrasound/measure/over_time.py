@@ -4,10 +4,11 @@ import functools
 import importlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from PySide6.QtCore import QObject
 
+from echolume.app.files import without_suffixes
 from echolume.app.threads import Task
 from echolume.app.ultrasound.feature import Workspace
 from echolume.app.ultrasound.measure.store import MeasurementStore
@@ -22,7 +23,20 @@ if TYPE_CHECKING:
     from echolume.app.ultrasound.measure.time_views import TimeView
 
 Result = TypeVar("Result")
-OpenClip = Callable[[str, Callable[[], Clip], Path | None], None]
+
+
+class OpenClip(Protocol):
+    def __call__(
+        self, name: str, load: Callable[[], Clip], path: Path | None = None, frozen_on: int | None = None
+    ) -> None: ...
+
+
+class _Origin(NamedTuple):
+    """An M-mode that was opened, its cine, and the frame that its line was drawn on."""
+
+    still: Clip
+    cine: Clip
+    frame: int
 
 
 def _from_the_top(line: Distance) -> Distance:
@@ -40,7 +54,7 @@ class OverTime(QObject):
         self._workspace = workspace
         self._store = store
         self._open_clip = open_clip
-        self._origin: tuple[Clip, Clip] | None = None  # An M-mode that was opened, and its cine.
+        self._origin: _Origin | None = None
         self.view: TimeView | None = None
         self.saver = tab.add_saver()
         self.worker = tab.threads.worker("over-time")
@@ -67,7 +81,7 @@ class OverTime(QObject):
         shape = current.shape if current and self.has_cine and not self._store.previewing else None
         self.show_m_mode.setEnabled(isinstance(shape, Distance))
         self.show_curve.setEnabled(isinstance(shape, Area))
-        self.back.setEnabled(self._origin is not None and self._origin[0] is self._workspace.session.clip)
+        self.back.setEnabled(self._origin is not None and self._origin.still is self._workspace.session.clip)
 
     def close_view(self) -> None:
         if self.view is not None:
@@ -80,12 +94,13 @@ class OverTime(QObject):
             return
         line = _from_the_top(current.shape)
         calibration = self._store.worksheet.calibration
+        frame = current.frame if current.frame is not None and current.frame < len(cine) else 0
 
         def show(still: Clip) -> None:
             from echolume.app.ultrasound.measure.time_views import MModeView
 
             view = MModeView(self._workspace.tab, current.name, still)
-            view.command.clicked.connect(lambda: self._open(still, cine))
+            view.command.clicked.connect(lambda: self._open(_Origin(still, cine, frame)))
             self._show(view)
 
         def compute(clip: Clip, task: Task) -> Clip:
@@ -145,22 +160,22 @@ class OverTime(QObject):
         """Leave nothing of one patient in view of the next."""
         self.worker.cancel()
         self.close_view()
-        if self._origin and self._origin[0] is getattr(self._store.frame, "clip", None):
+        if self._origin and self._origin.still is getattr(self._store.frame, "clip", None):
             self._origin = None  # It may keep a whole cine buffer alive.
 
-    def _open(self, still: Clip, cine: Clip) -> None:
-        self._origin = (still, cine)
-        self._open_clip("the M-mode", lambda: still, None)
+    def _open(self, origin: _Origin) -> None:
+        self._origin = origin
+        self._open_clip("the M-mode", lambda: origin.still)
 
     def _go_back(self) -> None:
         if self._origin:
-            _, cine = self._origin
-            self._open_clip(cine.name, lambda: reopen(cine), cine.path)
+            _, cine, frame = self._origin
+            self._open_clip(cine.name, lambda: reopen(cine), cine.path, frame)
 
     def _export(self, curve: TimeCurve, name: str, inputs: list[Path | None]) -> None:
         self.saver.save(
             "Export the curve",
-            f"{Path(curve.clip_name).stem}_{name}_curve.csv",
+            f"{without_suffixes(curve.clip_name)}_{name}_curve.csv",
             lambda path, _: write_curve_csv(path, curve, name),
             inputs=inputs,
             folder=self._store.folder,

@@ -199,8 +199,8 @@ class MeasurePage(QScrollArea):
         selected = self._store.selected
         current = self._store.current
         self.measurement_list.refresh()
-        self.readout.prepare(worksheet, current)
         size = worksheet.sizes[selected] if worksheet and selected is not None else None
+        self.readout.prepare(worksheet, current, size)
         if tool := self._layer.drawer.tool:
             self.details.setText(f"{TOOL_HELP[tool].hint} Arrows and Enter draw too, and Esc cancels.")
         else:

@@ -15,7 +15,7 @@ from echolume.formats import Clip
 from echolume.live.frame import Filtered
 from echolume.live.pipeline import Pipeline
 from echolume.live.threads import Mailbox
-from echolume.measure import Area, Distance, Measurement, Worksheet
+from echolume.measure import Area, Distance, Measurement, Size, Worksheet
 from echolume.measure.worksheet import Curves, curves_of
 
 _MIN_PAUSE_SECONDS = 0.25  # Figures that change faster cannot be read.
@@ -163,7 +163,9 @@ class Readout(QWidget):
         self._layout.addWidget(self.caption)
         self._layout.addStretch(1)
 
-    def prepare(self, worksheet: Worksheet | None, measurement: Measurement | None) -> None:
+    def prepare(
+        self, worksheet: Worksheet | None, measurement: Measurement | None, size: Size | None
+    ) -> None:
         """Show the rows that apply."""
         names: list[str] = []
         if measurement and isinstance(measurement.shape, Area):
@@ -173,7 +175,8 @@ class Readout(QWidget):
         for name, labels in self.rows.items():
             for label in labels:
                 label.setVisible(name in names)
-        has_plot = measurement is not None and isinstance(measurement.shape, Area | Distance)
+        plotted = Area if size and size.trace else Area | Distance
+        has_plot = measurement is not None and isinstance(measurement.shape, plotted)
         self.setVisible(bool(names) or has_plot)
         if not has_plot:
             self._show_plot(False)

@@ -1,7 +1,6 @@
 """The Save dialog, and the output options that it shares with the Batch dialog."""
 
 import secrets
-from pathlib import PurePath
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
@@ -17,6 +16,7 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
+from echolume.app.files import without_suffixes
 from echolume.app.preferences import Preferences
 from echolume.app.tab import Tab
 from echolume.app.theme import set_tone, styled
@@ -111,9 +111,7 @@ class OutputOptions:
 
 def file_stem(clip: Clip) -> str:
     """Return the start of a suggested file name. The name of a stream or a folder has no suffix to remove."""
-    if len(clip.files) != 1:
-        return clip.name
-    return PurePath(clip.name).stem.removesuffix(".igs").removesuffix(".seq")
+    return without_suffixes(clip.name) if len(clip.files) == 1 else clip.name
 
 
 class SaveDialog(QDialog):
