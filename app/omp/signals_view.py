@@ -97,8 +97,8 @@ class SignalsView(QFrame):
         bottom = [self.coefficients, self.residual] if self._from_files else [self.residual]
         if with_map:
             bottom.append(self.map)
-        while grid.count():
-            grid.takeAt(0)
+        for widget in (self.fit, self.coefficients, self.signal, self.step, self.residual, self.map):
+            grid.removeWidget(widget)
         for row, widget in enumerate((top, self.signal, self.step)):
             grid.addWidget(widget, row, 0, 1, len(bottom))
         for column, plot in enumerate(bottom):

@@ -10,10 +10,15 @@ import weakref
 import numpy as np
 import pytest
 
+from echolume.app.omp.fit_view import FitView
+from echolume.app.omp.signals_view import MapPlot, SignalsView
 from echolume.app.ultrasound.measure.store import MeasurementStore
 from echolume.formats import Clip
 from echolume.live.frame import Frame
 from echolume.measure import Distance
+from support.heap import heap_bytes
+
+needs_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
 
 
 def count_alive(references):
@@ -83,20 +88,18 @@ print(psutil.Process().memory_info().rss - before)
 """
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+@needs_glibc
 def test_what_a_worker_has_freed_goes_back_to_the_system():
     kept = subprocess.check_output([sys.executable, "-c", FREED_ON_A_THREAD], timeout=300)
     assert int(kept) < 10_000_000
 
 
 DELETED_CONTROLS = """
-import ctypes, shiboken6
+import shiboken6
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QSpinBox, QWidget
 from echolume.app import launch, theme
-
-class Heap(ctypes.Structure):
-    _fields_ = [("before", ctypes.c_size_t * 7), ("used", ctypes.c_size_t), ("after", ctypes.c_size_t * 2)]
+from support.heap import heap_bytes
 
 def make_and_delete(count):
     panel = QWidget()
@@ -108,10 +111,8 @@ def make_and_delete(count):
     QTimer.singleShot(20, loop.quit)
     loop.exec()
     loop.processEvents()
-    return heap().used
+    return heap_bytes()
 
-heap = ctypes.CDLL(None).mallinfo2
-heap.restype = Heap
 theme._STYLE_CACHE_MS = 1
 application = launch.create_application()
 before = make_and_delete(10)
@@ -119,8 +120,21 @@ print((make_and_delete(1000) - before) // 1000)
 """
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+@needs_glibc
 def test_deleted_controls_leave_no_style_rules():
-    offscreen = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+    offscreen = os.environ | {"QT_QPA_PLATFORM": "offscreen", "PYTHONPATH": os.pathsep.join(sys.path)}
     bytes_each = subprocess.check_output([sys.executable, "-c", DELETED_CONTROLS], env=offscreen, timeout=300)
     assert int(bytes_each) < 500  # Qt's entry takes 1,000.
+
+
+@needs_glibc
+def test_arranging_the_plots_again_leaves_no_layout_items(qtbot):
+    view = SignalsView(FitView(), MapPlot())
+    qtbot.addWidget(view)
+    growth = []
+    for _ in range(3):
+        before = heap_bytes()
+        for _ in range(100):
+            view.show_map(None)
+        growth.append(heap_bytes() - before)
+    assert min(growth) < 100 * 96  # Each of the five items takes 96 bytes.

@@ -38,6 +38,7 @@ class Tool(SliceTool):
         self.slices = editor.slices
         self.options = QWidget()
         self._layout = fill_column(self.options)
+        self._controls: QWidget | None = None
 
     def show_volume(self) -> None:
         """Fit the options to a volume on another grid."""
@@ -62,10 +63,11 @@ class Tool(SliceTool):
 
     def set_options(self, *controls: QWidget) -> None:
         """Show these in place of the earlier ones."""
-        if (item := self._layout.takeAt(0)) and (earlier := item.widget()):
-            earlier.hide()
-            earlier.deleteLater()
-        self._layout.addWidget(column(*controls, spacing=5))
+        if self._controls:
+            self._controls.hide()
+            self._controls.deleteLater()
+        self._controls = column(*controls, spacing=5)
+        self._layout.addWidget(self._controls)
 
     def number_control(self, number: Number, value: float) -> NumberControl:
         control = NumberControl(number, fine=True)
