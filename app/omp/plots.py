@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QMouseEvent
 
-from echolume.app.widgets.plot_axes import Curve, style_axes
+from echolume.app.widgets.plot_axes import Curve, Dots, style_axes
 
 MEASURED = "#77828f"
 TRUTH = "#72c98a"
@@ -86,10 +86,10 @@ class Stems:
     def __init__(self, plot: Plot, colour: str, *, rings: bool = False) -> None:
         if rings:
             self._lines = None
-            self.heads = pg.ScatterPlotItem(pen=colour, brush=None, size=11)
+            self.heads = Dots(pen=colour, brush=None, size=11)
         else:
             self._lines = plot.add_curve(colour, connect="pairs")
-            self.heads = pg.ScatterPlotItem(pen=None, brush=colour, size=6)
+            self.heads = Dots(pen=None, brush=colour, size=6)
         plot.addItem(self.heads)
 
     def show(self, x: np.ndarray, y: np.ndarray) -> None:

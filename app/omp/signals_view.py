@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout
 from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.job import Scrubber
 from echolume.app.omp.plots import BRIGHT, FITTED, FOUND, TRUTH, Plot, Stems, legend
-from echolume.app.widgets.plot_axes import CountAxis, WholeAxis
+from echolume.app.widgets.plot_axes import CountAxis, Dots, WholeAxis
 from echolume.reconstruction.problems import Problem, synthesise
 from echolume.reconstruction.signals import Steps
 
@@ -21,7 +21,7 @@ class MapPlot(Plot):
         super().__init__("m / n", "k / m")
         self.setToolTip("<p>The share of random problems that OMP recovers. Click one to try it.</p>")
         self.image = pg.ImageItem(axisOrder="row-major")
-        self.marker = pg.ScatterPlotItem(pen=pg.mkPen("white", width=2), brush="#c2185b", size=11)
+        self.marker = Dots(pen=pg.mkPen("white", width=2), brush="#c2185b", size=11)
         self._hint = pg.TextItem("Draw the map to see\nwhere OMP succeeds", color=_TEXT, anchor=(0.5, 0.5))
         self._hint.setPos(0.55, 0.6)
         for item in (self.image, self._hint, self.marker):
@@ -73,7 +73,7 @@ class SignalsView(QFrame):
         self.true_signal = self.signal.add_curve(TRUTH)
         self.found_signal = self.signal.add_curve(FOUND)
         self.history = self.residual.add_curve(FITTED)
-        self._step_marker = pg.ScatterPlotItem(pen=None, brush=FOUND, size=9)
+        self._step_marker = Dots(pen=None, brush=FOUND, size=9)
         self.residual.addItem(self._step_marker)
         self.signal.set_caption(legend({"Truth": TRUTH, "Recovered": FOUND}))
         self.signal.hide()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from echolume.app.spectrum.session import Session
 from echolume.app.spectrum.view import SCREEN, tint
-from echolume.app.widgets.plot_axes import CountAxis, Curve, style_axes
+from echolume.app.widgets.plot_axes import CountAxis, Curve, Dots, style_axes
 from echolume.spectrum.efficiency import Efficiency
 
 _MOST_DOTS = 300
@@ -36,7 +36,7 @@ class _SmallPlot(pg.PlotWidget):
         label = pg.LabelItem(caption, color=SCREEN.text, size=f"{0.85 * self.font().pointSizeF():.0f}pt")
         label.setParentItem(self.getViewBox())
         label.anchor((1, 0), (1, 0), (0, -4))
-        self.dots = pg.ScatterPlotItem(pen=None, brush=SCREEN.unfolded, size=7)
+        self.dots = Dots(pen=None, brush=SCREEN.unfolded, size=7)
         self.dots.setZValue(1)
         self.addItem(self.dots)
 

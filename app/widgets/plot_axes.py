@@ -1,8 +1,9 @@
-"""The axes and the curves of every plot."""
+"""The axes, curves and dots of every plot."""
 
 import math
 
 import pyqtgraph as pg
+from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 from PySide6.QtGui import QFont, QPainter, QPen
 
 _MOST_WIDE_POINTS = 1200
@@ -18,6 +19,13 @@ class Curve(pg.PlotCurveItem):
             self.opts["pen"] = QPen(self.opts["pen"])
             self.opts["pen"].setWidthF(width)
         super().paint(painter, *rest)
+
+
+class Dots(pg.ScatterPlotItem):
+    """They take no clicks. pyqtgraph would make an object for each dot, in a cycle that is never freed."""
+
+    def mouseClickEvent(self, event: MouseClickEvent) -> None:
+        event.ignore()
 
 
 def style_axes(plot: pg.PlotItem, font: QFont, rule: str = "#3a434e", text: str = "#8793a0") -> None:

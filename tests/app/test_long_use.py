@@ -9,6 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QPointF, Qt
 
 from echolume.app.omp.fit_view import FitView
 from echolume.app.omp.signals_view import MapPlot, SignalsView
@@ -138,3 +139,20 @@ def test_arranging_the_plots_again_leaves_no_layout_items(qtbot):
             view.show_map(None)
         growth.append(heap_bytes() - before)
     assert min(growth) < 100 * 96  # Each of the five items takes 96 bytes.
+
+
+def test_dots_that_were_clicked_on_are_freed_with_the_next_data(qtbot):
+    view = SignalsView(FitView(), MapPlot())
+    qtbot.addWidget(view)
+    view.resize(800, 600)
+    with qtbot.waitExposed(view):
+        view.show()
+    plot, dots = view.coefficients, view.found.heads
+    dots.setData([0, 1, 2], [0, 1, 2])
+    plot.setRange(xRange=(0, 2), yRange=(0, 2))
+    place = plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(1, 1)))
+    with qtbot.waitSignal(plot.scene().sigMouseClicked):
+        qtbot.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    data = weakref.ref(dots.data)
+    dots.setData([5], [5])
+    assert count_alive([data]) == 0
