@@ -19,6 +19,7 @@ from echolume.app.preferences import Preferences
 from echolume.app.theme import apply_theme, clear_style_cache_periodically
 from echolume.live.address import Address
 
+_FIRST_PAINT_MS = 20  # For painting to begin. Beside a thread that imports, it would take much longer.
 _TRIM_INTERVAL_MS = 3000
 _M_ARENA_MAX = -8
 _ARENAS = 1  # Trimming does not reach the free end of any other, where up to 64 MB would stay resident.
@@ -85,12 +86,16 @@ def run_window(source: Path | Address | None, backend: str, tab: str | None = No
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would keep Python from seeing Ctrl+C.
     preferences = Preferences()
     window = MainWindow(backend=backend, preferences=preferences)
-    with ExceptionHook(window.alerts.add_error):
-        window.show()
+
+    def open_source() -> None:
         if isinstance(source, Address):
             window.ultrasound.live.connect_to(source)
         else:
             window.start(source, tab)
+
+    with ExceptionHook(window.alerts.add_error):
+        window.show()
+        QTimer.singleShot(_FIRST_PAINT_MS, window, open_source)
         status = application.exec()
         window.wait_for_threads()
     preferences.flush()

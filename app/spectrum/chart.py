@@ -258,7 +258,7 @@ class Chart(pg.GraphicsLayoutWidget):
             floor = self._clipped(np.zeros(len(x)) if under is None else under[part], bottom, top)
             for start, stop in np.flatnonzero(np.diff(np.pad(np.isfinite(lines), 1))).reshape(-1, 2):
                 run = slice(start, stop)
-                outline = np.r_[x[run], x[run][::-1]], np.r_[lines[run], floor[run][::-1]]
+                outline = np.append(x[run], x[run][::-1]), np.append(lines[run], floor[run][::-1])
                 path.addPath(pg.arrayToQPath(*outline))
         self._fill.setPath(path)
 

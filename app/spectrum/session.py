@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Iterable
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
@@ -17,6 +18,7 @@ from echolume.spectrum.settings import UnfoldSettings
 
 _QUIET_SECONDS = 0.4  # Quicker work reports no progress.
 _REPORT_SECONDS = 0.1
+_PAINTING_SECONDS = 0.2
 _REPLAY_STEP_SECONDS = 0.18
 
 
@@ -42,6 +44,8 @@ class Session(QObject):
         self._earlier: Analysis | None = None
         self._selected_channels: list[float] = []
         self.runner = tab.threads.runner("unfold", backend)
+        self._painted = threading.Event()  # Clear while a new spectrum is first drawn.
+        self._painted.set()
         self.runner.changed.connect(self._reset_progress)
         self.runner.produced.connect(self._on_result)
         self.runner.failed.connect(self._fail)
@@ -106,6 +110,8 @@ class Session(QObject):
         self._selected_channels = []
         self.analysis = None
         self.progress = None
+        self._painted.clear()
+        QTimer.singleShot(0, self, self._painted.set)  # Qt paints before it runs timers.
         self._submit(request)
         self.analysed.emit()
 
@@ -167,6 +173,7 @@ class Session(QObject):
             if task.seconds >= _QUIET_SECONDS:
                 task.report(self._report, progress, interval=_REPORT_SECONDS)
 
+        self._painted.wait(_PAINTING_SECONDS)  # Unfolding holds the interpreter, which painting needs too.
         # After a fallback to the CPU, the earlier analysis would continue on the GPU.
         earlier = self._earlier if backend == self.runner.backend else None
         analysis = analyse(request, backend=backend, progress=listen, earlier=earlier)

@@ -4,7 +4,7 @@ import enum
 import functools
 import time
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from echolume.app.volume.raycast.view import RaycastView
@@ -141,7 +141,9 @@ class RaycastLink(QObject):
         self._request_textures()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+        if event.type() == QEvent.Type.Show:  # After painting, which the first packing's imports would slow.
+            QTimer.singleShot(0, self, self._request_textures)
+        elif event.type() == QEvent.Type.Hide:
             self._request_textures()
         return False
 

@@ -3,6 +3,7 @@ import pytest
 
 from echolume import unfold
 from echolume.app.spectrum import session
+from echolume.app.widgets.plot_axes import Curve
 from support.spectrum_files import n42_2012, peaked, spe
 from support.unfolding import dense_response
 
@@ -122,3 +123,13 @@ def test_records_are_chosen_or_summed(ui, tmp_path):
         box.activated.emit(box.currentIndex())
         ui.settle()
         assert ui.positions() == pytest.approx(lines, abs=0.3)
+
+
+def test_a_new_spectrum_is_painted_before_unfolding_begins(ui, source, monkeypatch):
+    order = []
+    analyse, paint = session.analyse, Curve.paint
+    monkeypatch.setattr(session, "_PAINTING_SECONDS", 60)
+    monkeypatch.setattr(session, "analyse", lambda *a, **k: order.append("unfold") or analyse(*a, **k))
+    monkeypatch.setattr(Curve, "paint", lambda *given: order.append("paint") or paint(*given))
+    ui.open(source)
+    assert order[0] == "paint" and "unfold" in order
