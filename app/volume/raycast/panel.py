@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QColor, QPixmap
+from PySide6.QtGui import QColor, QPixmap, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QToolButton, QWidget
 
 from echolume.app.theme import styled
@@ -243,18 +243,27 @@ class AppearancePanel(ScrollPanel):
 
         self.mode.changed.connect(lambda mode: view.appearance.change(mode=mode))
         self.preset.changed.connect(self._apply_preset)
-        view.volume_changed.connect(self._rebuild)
+        view.volume_changed.connect(self._follow_volume)
         view.appearance.changed.connect(self._refresh)
-        self._rebuild()
+        self._follow_volume()
 
-    def _rebuild(self) -> None:
+    def showEvent(self, event: QShowEvent) -> None:
+        self._build()
+        super().showEvent(event)
+
+    def _follow_volume(self) -> None:
         self.setEnabled(self._view.summary is not None)
-        if self._view.summary is None:
-            return
         for part in (self.pages, self.crop_controls):
             if part is not None:
                 part.hide()
                 part.deleteLater()
+        self.pages = self.crop_controls = None
+        if self.isVisible():  # Otherwise the controls wait, so that a volume opens sooner.
+            self._build()
+
+    def _build(self) -> None:
+        if self._view.summary is None or self.pages is not None:
+            return
         self.pages = ModePages(self._view.appearance, self._view.summary)
         self.crop_controls = CropControls(self._view, self._view.summary)
         self.column.insertWidget(2, self.pages)

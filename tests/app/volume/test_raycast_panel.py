@@ -164,3 +164,12 @@ def test_the_panel_fits_and_follows_another_volume(rig):
     assert rig.commands.views["left"].text() == "From −X"
     rig.commands.perspective.trigger()
     assert rig.view.camera.settings.perspective
+
+
+def test_a_hidden_panel_makes_its_controls_once_it_is_shown(rig):
+    rig.panel.hide()
+    rig.load(CT / 1000)
+    rig.view.appearance.change(level=0.25)
+    assert rig.panel.pages is None
+    rig.panel.show()
+    assert rig.panel.pages.level.box.value() == 0.25
