@@ -49,6 +49,7 @@ class FrameRenderer:
     def begin(self, width: int, height: int) -> None:
         self._surface = (width, height)
         GL.glViewport(0, 0, width, height)
+        GL.glDisable(GL.GL_BLEND)  # Qt enables it to paint, and Mesa would compile the shader again.
         GL.glEnable(GL.GL_SCISSOR_TEST)
         self.fill(Box(0, 0, width, height), 0.0)
 

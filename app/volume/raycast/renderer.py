@@ -187,6 +187,14 @@ class Renderer:
         self._compiling = None
         return True
 
+    def compile_stretching(self) -> None:
+        """Have software OpenGL compile the code that enlarges a draft. Mesa's cache does not keep that."""
+        if self._software and not self.seconds:
+            with contextlib.closing(RenderTarget()) as draft, contextlib.closing(RenderTarget()) as enlarged:
+                draft.resize(3, 3)
+                enlarged.resize(5, 5)
+                draft.stretch_onto(enlarged.framebuffer, 5, 5)
+
     def frame(
         self, state: RenderState, parts: list[Part], surface: Size, size: Size, *, moving: bool
     ) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The OpenGL surface of the 3D view. It works in short pieces, so that the window stays responsive."""
 
+import contextlib
 import functools
 import math
 import time
@@ -11,6 +12,7 @@ from PySide6.QtGui import QImage, QOffscreenSurface, QOpenGLContext
 
 from echolume.app.volume.raycast.renderer import Part, Renderer, SegmentUploader, VolumeUploader
 from echolume.app.widgets.gl_surface import GlSurface
+from echolume.errors import BackendError
 from echolume.gl_interop.overlays import Line, Sprite
 from echolume.volume_view.packing import PackedVolume
 from echolume.volume_view.rays import RenderState
@@ -103,6 +105,7 @@ class RaycastSurface(GlSurface):
         self.renderer = Renderer()
         self._stale = True
         self._failing = False
+        QTimer.singleShot(_SETTLE_MS, self, self._compile_stretching)  # While the first volume is packed.
 
     def tear_down_gl(self, *, lost: bool) -> None:
         self._timer.stop()
@@ -125,6 +128,11 @@ class RaycastSurface(GlSurface):
         elif not self.settled:
             self._work_soon()
         self._guarded(self._present)
+
+    def _compile_stretching(self) -> None:
+        if self.renderer is not None and self.make_current():
+            with contextlib.suppress(BackendError):  # The first frame reports it.
+                self.renderer.compile_stretching()
 
     def _uploaders(self) -> set[VolumeUploader]:
         return {self.smoothed, *(part.uploader for part in self.parts())}

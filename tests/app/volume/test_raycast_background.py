@@ -70,3 +70,16 @@ def test_events_are_handled_meanwhile_and_closing_waits_for_the_thread(rig, monk
     rig.view.release_gl()
     assert "echolume-opengl" not in [thread.name for thread in threading.enumerate()]
     assert rig.view.smoothed.textures.codes.shape == ()
+
+
+def test_a_draft_is_traced_without_the_blending_that_qt_enables(rig, monkeypatch):
+    blended = []
+    finish = Raycaster.finish
+    rig.load(CUBE)
+    rig.frame()
+    monkeypatch.setattr(
+        Raycaster, "finish", lambda self: (blended.append(GL.glIsEnabled(GL.GL_BLEND)), finish(self))
+    )
+    rig.view.redraw()
+    rig.view.grabFramebuffer()
+    assert blended and not any(blended)
