@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from OpenGL import GL
@@ -10,6 +11,19 @@ from PySide6.QtGui import QOffscreenSurface, QOpenGLContext
 from echolume.gl_interop.texture import is_software
 
 _WAIT_SECONDS = 0.005
+_LOADING_SECONDS = 0.1  # Of the processor. A shader that takes longer was not in the cache.
+_STORING_SECONDS = 0.1
+_ATTEMPTS = 2
+
+
+def fill_cache(draw: Callable[[], object]) -> None:
+    """Draw until the shader comes from Mesa's cache, which a thread of the lowest priority writes."""
+    for _ in range(_ATTEMPTS):
+        started = time.thread_time()
+        draw()
+        if time.thread_time() - started < _LOADING_SECONDS:
+            return
+        time.sleep(_STORING_SECONDS)
 
 
 def in_background(work: Callable[[], object]) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from echolume.app.volume.raycast.background import in_background
+from echolume.app.volume.raycast.background import fill_cache, in_background
 from echolume.app.volume.slices.model import Comparison
 from echolume.array_types import Array
 from echolume.backends import is_device_array, on_host
@@ -261,4 +261,4 @@ class Renderer:
             self.budget = RenderBudget()  # Another shader or volume can be many times slower.
         if variant not in _compiled:
             _compiled.add(variant)
-            yield from in_background(trace)
+            yield from in_background(lambda: fill_cache(trace))

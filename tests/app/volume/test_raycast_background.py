@@ -42,7 +42,7 @@ def test_the_texture_is_allocated_and_the_first_ray_traced_on_a_thread(rig, monk
     rig.load(CUBE)
     assert rig.frame().any()
     assert [gui for size, gui in allocations if size == CUBE.shape[::-1]] == [False]
-    assert not rays[0] and all(rays[1:])
+    assert not rays[0] and rays[-1] and rays == sorted(rays)
 
 
 def test_the_picture_is_the_same_if_the_thread_fails(rig, monkeypatch):
