@@ -65,6 +65,18 @@ def sample():
 
 
 @pytest.fixture(autouse=True)
+def garbage_collected_between_tests():
+    """A collection that starts within Qt's `disconnect` hangs if it frees the plots of an earlier window.
+
+    Also, while the collector is on, each kernel that is loaded counts all the frozen objects.
+    """
+    gc.collect(1)
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.fixture(autouse=True)
 def no_leaked_threads():
     yield
     assert not [thread.name for thread in threading.enumerate() if thread.name.startswith("echolume")]

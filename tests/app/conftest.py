@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 import threading
@@ -40,15 +39,6 @@ def qapp_args(tmp_path_factory):
 def own_configuration(tmp_path, monkeypatch):
     """A program that a test starts must not meet the user's preferences."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-
-
-@pytest.fixture(autouse=True)
-def garbage_collected_between_tests():
-    """A collection that starts within Qt's `disconnect` hangs if it frees the plots of an earlier window."""
-    gc.collect(1)
-    gc.disable()
-    yield
-    gc.enable()
 
 
 @pytest.fixture(scope="session")
