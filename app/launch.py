@@ -22,7 +22,6 @@ from echolume.live.address import Address
 _FIRST_PAINT_MS = 20  # For painting to begin. Beside a thread that imports, it would take much longer.
 _TRIM_INTERVAL_MS = 3000
 _M_ARENA_MAX = -8
-_ARENAS = 1  # Trimming does not reach the free end of any other, where up to 64 MB would stay resident.
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -31,14 +30,19 @@ def trim_heap() -> None:
         _GLIBC.malloc_trim(ctypes.c_size_t(0))
 
 
-def trim_heap_periodically(owner: QObject) -> None:
-    """Return freed memory to the system every few seconds. Call this before any thread starts.
+def share_one_heap() -> None:
+    """Call this before any thread starts, as one of Qt's does with the application.
 
-    glibc keeps what each thread has freed for that thread. With a thread for every file and kind of work, a
-    long session would hold hundreds of megabytes that nothing uses.
+    glibc would give threads heaps of their own. Trimming does not reach the free end of those, where up to
+    64 MB each would stay resident.
     """
     if _GLIBC is not None:
-        _GLIBC.mallopt(_M_ARENA_MAX, _ARENAS)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def trim_heap_periodically(owner: QObject) -> None:
+    """Return freed memory to the system every few seconds."""
+    if _GLIBC is not None:
         timer = QTimer(owner, interval=_TRIM_INTERVAL_MS)
         timer.timeout.connect(lambda: threading.Thread(target=trim_heap, name="echolume-trim").start())
         timer.start()
@@ -70,6 +74,7 @@ def _explain_failed_start(kind: QtMsgType, _: object, message: str) -> None:
 
 
 def create_application() -> QApplication:
+    share_one_heap()
     configure_qt()
     earlier = qInstallMessageHandler(_explain_failed_start)
     application = QApplication(sys.argv[:1])

@@ -70,27 +70,26 @@ def test_a_measured_still_is_held_once(qapp):
 
 FREED_ON_A_THREAD = """
 import threading, psutil
-from PySide6.QtCore import QCoreApplication
-from echolume.app.launch import trim_heap, trim_heap_periodically
+from echolume.app.launch import create_application, trim_heap
 
 def use_memory():
     for _ in range(2):  # After the first, glibc takes blocks of this size from its heap.
         block = b"x" * 30_000_000
         del block
 
-application = QCoreApplication()
-trim_heap_periodically(application)
+application = create_application()
 before = psutil.Process().memory_info().rss
-thread = threading.Thread(target=use_memory)
-thread.start()
-thread.join()
+for _ in range(3):  # Threads take the heaps in turn.
+    thread = threading.Thread(target=use_memory)
+    thread.start()
+    thread.join()
 trim_heap()
 print(psutil.Process().memory_info().rss - before)
 """
 
 
 @needs_glibc
-def test_what_a_worker_has_freed_goes_back_to_the_system():
+def test_what_a_worker_has_freed_goes_back_to_the_system(qapp):
     kept = subprocess.check_output([sys.executable, "-c", FREED_ON_A_THREAD], timeout=300)
     assert int(kept) < 10_000_000
 
