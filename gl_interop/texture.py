@@ -29,7 +29,7 @@ _LAYER_FORMATS = {
 
 def is_software() -> bool:
     """Return whether Mesa draws on the processor."""
-    return b"llvmpipe" in GL.glGetString(GL.GL_RENDERER)
+    return b"llvmpipe" in (GL.glGetString(GL.GL_RENDERER) or b"")  # A lost context has no name.
 
 
 def new_texture(target: int) -> int:
