@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 from OpenGL import GL
+from OpenGL.arrays import lists, nones  # noqa: F401  PyOpenGL would import them on the GUI thread.
 
 from echolume.gl_interop.errors import check_gl
 from echolume.gl_interop.program import ComputeProgram, Program

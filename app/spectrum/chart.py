@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
+from PySide6.QtGui import QColor, QPainterPath, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem
 
 from echolume.app.spectrum.cells import decimals_for
@@ -201,6 +201,10 @@ class Chart(pg.GraphicsLayoutWidget):
 
     def pixel_of(self, channel: float, counts: float = 1) -> QPointF:
         return self.main.vb.mapViewToScene(QPointF(self._view.x(channel), self._y(counts)))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        self.session.record_drawn()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from echolume.app.tab import Tab
 from echolume.app.threads import Task
@@ -44,8 +44,8 @@ class Session(QObject):
         self._earlier: Analysis | None = None
         self._selected_channels: list[float] = []
         self.runner = tab.threads.runner("unfold", backend)
-        self._painted = threading.Event()  # Clear while a new spectrum is first drawn.
-        self._painted.set()
+        self._drawn = threading.Event()  # Clear until a new spectrum has been drawn.
+        self._drawn.set()
         self.runner.changed.connect(self._reset_progress)
         self.runner.produced.connect(self._on_result)
         self.runner.failed.connect(self._fail)
@@ -110,10 +110,12 @@ class Session(QObject):
         self._selected_channels = []
         self.analysis = None
         self.progress = None
-        self._painted.clear()
-        QTimer.singleShot(0, self, self._painted.set)  # Qt paints before it runs timers.
+        self._drawn.clear()
         self._submit(request)
         self.analysed.emit()
+
+    def record_drawn(self) -> None:
+        self._drawn.set()
 
     def change(self, **fields: Any) -> None:
         if self.request:
@@ -173,7 +175,8 @@ class Session(QObject):
             if task.seconds >= _QUIET_SECONDS:
                 task.report(self._report, progress, interval=_REPORT_SECONDS)
 
-        self._painted.wait(_PAINTING_SECONDS)  # Unfolding holds the interpreter, which painting needs too.
+        self._drawn.wait(_PAINTING_SECONDS)  # Unfolding holds the interpreter, which painting needs too.
+        self._drawn.set()  # A hidden plot is never drawn.
         # After a fallback to the CPU, the earlier analysis would continue on the GPU.
         earlier = self._earlier if backend == self.runner.backend else None
         analysis = analyse(request, backend=backend, progress=listen, earlier=earlier)

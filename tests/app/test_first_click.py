@@ -42,6 +42,7 @@ for index in range(1, bar.count()):
         application.processEvents()
         time.sleep(0.001)
     window.grab()
+    QTest.qWait(300)
     print(type(window.tabs.current).__name__)
 gc.unfreeze()
 for thing in gc.get_objects():

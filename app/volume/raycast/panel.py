@@ -266,8 +266,9 @@ class AppearancePanel(ScrollPanel):
             return
         self.pages = ModePages(self._view.appearance, self._view.summary)
         self.crop_controls = CropControls(self._view, self._view.summary)
-        self.column.insertWidget(2, self.pages)
-        self.column.insertWidget(3, self.crop_controls)
+        for place, part in enumerate((self.pages, self.crop_controls), 2):
+            self.column.insertWidget(place, part)
+            part.show()  # The layout would do it only after the page was painted without them.
         self._refresh()
         self.widen()
 
