@@ -17,7 +17,10 @@ def modules_after(code):
 
 def test_importing_the_package_loads_none_of_it_and_still_lists_its_names():
     loaded = modules_after("import echolume; assert set(echolume.__all__) <= set(dir(echolume))")
-    assert {name for name in loaded if name.startswith(("echolume.", "numpy"))} == {"echolume.lazy_names", "echolume.version"}
+    assert {name for name in loaded if name.startswith(("echolume.", "numpy"))} == {
+        "echolume.lazy_names",
+        "echolume.version",
+    }
 
 
 def test_a_name_loads_its_own_part_and_a_subpackage_needs_no_import():
