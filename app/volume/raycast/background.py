@@ -1,4 +1,4 @@
-"""Software OpenGL's slowest calls, which cannot be split, made ahead on a thread."""
+"""OpenGL's slowest calls, which cannot be split, made ahead on a thread."""
 
 import contextlib
 import threading
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from OpenGL import GL
 from PySide6.QtGui import QOffscreenSurface, QOpenGLContext
 
-from echolume.gl_interop.texture import is_software
+from echolume.compiling import cancellable, compiler_running
 
 _WAIT_SECONDS = 0.005
 _LOADING_SECONDS = 0.1  # Of the processor. A shader that takes longer was not in the cache.
@@ -17,10 +17,10 @@ _ATTEMPTS = 2
 
 
 def fill_cache(draw: Callable[[], object]) -> None:
-    """Draw until the shader comes from Mesa's cache, which a thread of the lowest priority writes."""
+    """Draw until the shader comes from the driver's cache. Mesa writes that at the lowest priority."""
     for _ in range(_ATTEMPTS):
         started = time.thread_time()
-        draw()
+        cancellable(compiler_running()(draw))()  # This counts as a wait, so a long one is announced.
         if time.thread_time() - started < _LOADING_SECONDS:
             return
         time.sleep(_STORING_SECONDS)
@@ -29,10 +29,11 @@ def fill_cache(draw: Callable[[], object]) -> None:
 def in_background(work: Callable[[], object]) -> Iterator[None]:
     """Try `work` in a context that shares the current one's textures, and yield until it has ended.
 
-    The work must be optional. It is left out on a graphics card and off the GUI thread, and its errors are
-    ignored: the caller's own calls then do it, and report them. Dropping the generator waits for the work.
+    The work must be optional. It is left out off the GUI thread, and its errors are ignored: the caller's
+    own calls then do it, and report them. Dropping the generator waits for the work.
     """
-    if threading.current_thread() is not threading.main_thread() or not is_software():
+    on_gui_thread = threading.current_thread() is threading.main_thread()
+    if not (on_gui_thread and QOpenGLContext.supportsThreadedOpenGL()):
         return
     shared = QOpenGLContext.currentContext()
     surface = QOffscreenSurface()

@@ -23,11 +23,15 @@ from echolume.volume_view.timing import RenderBudget
 
 Size = tuple[int, int]  # Width and height.
 _LARGE_BYTES = 1 << 24
-_compiled: set[tuple[object, ...]] = set()  # The shaders that Mesa's cache should have.
+_compiled: set[tuple[object, ...]] = set()  # The shaders that the driver's cache should have.
+
+
+def _ends_by(deadline: float, steps: Iterator[None]) -> bool:
+    return all(time.perf_counter() <= deadline for _ in steps)
 
 
 def _allocate_ahead(texture: VolumeTexture, texels: Array) -> Iterator[None]:
-    if texels.nbytes >= _LARGE_BYTES and texels.shape != texture.shape:
+    if texels.nbytes >= _LARGE_BYTES and texels.shape != texture.shape and is_software():
         yield from in_background(lambda: texture.allocate(texels))
 
 
@@ -175,17 +179,14 @@ class Renderer:
         self.seconds = 0.0  # The time that `shown` took.
         self._software = is_software()
         self._variant: tuple[object, ...] = ()
-        self._compiling: Iterator[None] | None = None
+        self._compiling: Iterator[None] = iter(())
 
     def compile_ahead(self, state: RenderState, part: Part, deadline: float) -> bool:
-        """Have software OpenGL compile the shader on a thread. Return whether that ended by the deadline."""
-        if self._software and self._compiling is None:
-            self._compiling = self._compile(state, part)
-        for _ in self._compiling or ():
-            if time.perf_counter() > deadline:
-                return False
-        self._compiling = None
-        return True
+        """Have the shader compiled on a thread. Return whether that ended by the deadline."""
+        if not _ends_by(deadline, self._compiling):  # This one may be for an earlier state.
+            return False
+        self._compiling = self._compile(state, part)
+        return _ends_by(deadline, self._compiling)
 
     def compile_stretching(self) -> None:
         """Have software OpenGL compile the code that enlarges a draft. Mesa's cache does not keep that."""
@@ -237,15 +238,16 @@ class Renderer:
         return picked_voxel(state.space, packed, found[:3]) if found[3] else None
 
     def close(self) -> None:
-        self._compiling = None
+        self._compiling = iter(())
         for resource in (self.raycaster, self.annotator, self.shown, self._spare, self._probe):
             resource.close()
 
     def _compile(self, state: RenderState, part: Part) -> Iterator[None]:
-        """Trace a ray in another context. This one then finds the machine code in Mesa's cache on disk."""
+        """Trace a ray in another context. This one then finds the machine code in the driver's cache."""
         assert part.uploader.loaded is not None
         rays = plan_rays(state, part.uploader.loaded, part.pane.to_screen, (1, 1), moving=True)
-        variant = (*rays.macros.items(), part.uploader.loaded.codes.shape)
+        # Mesa compiles again for textures of other sizes.
+        variant = (*rays.macros.items(), part.uploader.loaded.codes.shape if self._software else ())
         segments = self.raycaster.segments
 
         def trace() -> None:
@@ -256,7 +258,7 @@ class Renderer:
                 finally:
                     other.segments = SegmentTextures()  # Closing must not free the borrowed ones.
 
-        if variant != self._variant:
+        if self._software and variant != self._variant:
             self._variant = variant
             self.budget = RenderBudget()  # Another shader or volume can be many times slower.
         if variant not in _compiled:

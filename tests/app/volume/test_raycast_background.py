@@ -1,4 +1,4 @@
-"""Software OpenGL allocates large textures and compiles shaders off the GUI thread."""
+"""Ray shaders are compiled off the GUI thread, and software OpenGL's large textures allocated there."""
 
 import threading
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from OpenGL import GL
 
+from echolume import compiling
 from echolume.app.volume.raycast import renderer
 from echolume.app.volume.raycast.view import RaycastView
 from echolume.gl_interop.raycaster import Raycaster
@@ -20,29 +21,52 @@ def on_gui_thread():
 
 
 @pytest.fixture
-def rig(themed, qtbot, monkeypatch):
-    rig = shown_rig(RaycastView(), qtbot, (120, 90))
-    rig.view.makeCurrent()
+def any_rig(themed, qtbot, monkeypatch):
+    monkeypatch.setattr(renderer, "_compiled", set())
+    return shown_rig(RaycastView(), qtbot, (120, 90))
+
+
+@pytest.fixture
+def rig(any_rig, monkeypatch):
+    any_rig.view.makeCurrent()
     if not is_software():
         pytest.skip("needs software OpenGL")
     monkeypatch.setattr(renderer, "_LARGE_BYTES", 2 * CUBE.size)
-    monkeypatch.setattr(renderer, "_compiled", set())
-    return rig
+    return any_rig
 
 
-def test_the_texture_is_allocated_and_the_first_ray_traced_on_a_thread(rig, monkeypatch):
-    allocations, rays = [], []
-    allocate, trace = GL.glTexStorage3D, Raycaster.trace
+def test_the_texture_is_allocated_on_a_thread(rig, monkeypatch):
+    allocations = []
+    allocate = GL.glTexStorage3D
     monkeypatch.setattr(
         GL,
         "glTexStorage3D",
         lambda *given: (allocations.append((given[3:], on_gui_thread())), allocate(*given)),
     )
-    monkeypatch.setattr(Raycaster, "trace", lambda *given: (trace(*given), rays.append(on_gui_thread())))
     rig.load(CUBE)
     assert rig.frame().any()
     assert [gui for size, gui in allocations if size == CUBE.shape[::-1]] == [False]
-    assert not rays[0] and rays[-1] and rays == sorted(rays)
+
+
+@pytest.mark.usefixtures("backend")  # So that it runs on a card too.
+def test_a_shader_is_first_run_on_a_thread_even_if_the_mode_changes_meanwhile(
+    any_rig, monkeypatch, gate, qtbot
+):
+    first_runs = {}
+    trace = Raycaster.trace
+
+    def note(raycaster, target, region, volume, rays):
+        trace(raycaster, target, region, volume, rays)
+        first_runs.setdefault(rays.macros["MODE"], on_gui_thread())
+
+    monkeypatch.setattr(Raycaster, "trace", gate.before(note))
+    any_rig.load(CUBE)
+    qtbot.waitUntil(gate.reached.is_set)
+    qtbot.waitUntil(compiling.notice_is_due)
+    any_rig.view.appearance.change(mode="maximum")
+    gate.open()
+    assert any_rig.frame().any()
+    assert list(first_runs.values()) == [False, False]
 
 
 def test_the_picture_is_the_same_if_the_thread_fails(rig, monkeypatch):
