@@ -23,7 +23,7 @@ Dialog = TypeVar("Dialog", bound=QDialog)
 
 def idle(milliseconds: int = PAUSE_MS) -> None:
     loop = QEventLoop()
-    QTimer.singleShot(milliseconds, loop.quit)
+    QTimer.singleShot(milliseconds, loop, loop.quit)  # Without a context, PySide leaks the slot's name.
     loop.exec()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # As the program's own loop does.
 
