@@ -165,10 +165,13 @@ class Results(QObject):
             task.post(self._deliver, _compute(request, analysis, marks, overlay))
 
         self.worker.cancel()
-        if marks.regions or marks.efficiency or overlay or request.background:
+        is_needed = marks.regions or marks.efficiency or overlay or request.background
+        if is_needed:
             self.worker.start(compute)
-        elif self._latest.spectrum:
-            self._deliver(_Computed())
+        # Another spectrum's sums must not stay on show while the worker is busy.
+        if self._latest.spectrum and not (is_needed and self._latest.spectrum is request.spectrum):
+            self._latest = _Computed()
+            self.changed.emit()
 
     def _deliver(self, computed: _Computed) -> None:
         self._latest = computed

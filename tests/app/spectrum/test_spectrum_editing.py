@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox
 
+from echolume.app.spectrum import results
 from echolume.app.spectrum.cells import plain_number, rounded, with_errors
 from echolume.app.spectrum.peak_table import AREA, EDIT, NAME
 from echolume.app.spectrum.region_table import GROSS, NET
@@ -134,6 +135,23 @@ def test_a_region_is_dragged_typed_moved_saved_and_deleted(opened, counts, tmp_p
     opened.click(315)
     press(opened, "Del")
     assert opened.tab.table.isVisible() and not np.any(sky(345))
+
+
+def test_another_spectrums_sums_are_not_shown_while_these_are_computed(ui, tmp_path, gate, monkeypatch):
+    for name, channel in (("first.spe", 330), ("second.spe", 440)):
+        (tmp_path / name).write_bytes(spe(peaked({channel: 8e4}), (0, 2)))
+        ui.open(tmp_path / name)
+        ui.drag_on(ui.view, ui.spot(channel + 20), ui.spot(channel - 20), keys=CTRL)
+        ui.settle()
+    table = ui.tab.tables.regions.model()
+    assert table.index(0, 1).data() == "420 to 460"
+    monkeypatch.setattr(results, "_compute", gate.before(results._compute))
+    ui.tab.open_path(tmp_path / "first.spe")
+    ui.wait_until(gate.reached.is_set)
+    rows_meanwhile = table.rowCount()
+    gate.open()
+    ui.settle()
+    assert rows_meanwhile == 0 and table.index(0, 1).data() == "310 to 350"
 
 
 def test_each_value_is_rounded_by_its_own_error():
